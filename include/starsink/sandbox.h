@@ -1,0 +1,224 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "starsink/export.h"
+
+/// A local stand-in for a StarRocks cluster, for demos and tests. It is not StarRocks: see docs/sandbox.md.
+namespace starsink::sandbox {
+
+/// A refused statement, fault text or option. `code` is the MySQL error number.
+class STARSINK_API Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, int code = 1064) : std::runtime_error(message), code_(code) {}
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+struct Options {
+  // Fixed once the sandbox has started.
+
+  /// What CURRENT_VERSION() says, and so how the server behaves. Text that does not parse behaves as the newest.
+  std::string version = "4.1.7-sandbox";
+  std::string data_directory;         ///< Empty keeps the tables in memory.
+  std::uint16_t http_port = 0;        ///< Of the leader FE. With 0, and for every other node, the system chooses.
+  std::uint16_t mysql_port = 0;       ///< Likewise.
+  int followers = 0;                  ///< Further FEs, which redirect to the leader.
+  std::string tls_certificate_file;   ///< With the key: HTTP ports speak only TLS, and MySQL ports offer it.
+  std::string tls_key_file;           ///< Both are PEM files.
+  std::uint64_t seed = 1;             ///< For the choice of BE and for `fault_rate`.
+  std::size_t log_capacity = 20'000;  ///< How many of the latest requests `requests()` keeps.
+
+  // Changeable at any time, through Sandbox::configure.
+
+  std::string username = "root";
+  std::string password;
+  bool allow_ddl = true;                             ///< False refuses DDL on the MySQL port, for lack of privilege.
+  std::string backend_host = "127.0.0.1";            ///< The BE's name in redirects and error log URLs.
+  std::chrono::milliseconds reply_delay{0};          ///< Added to every HTTP reply.
+  std::chrono::milliseconds commit_delay{0};         ///< How long a multi-table transaction stays "committing".
+  std::chrono::milliseconds publish_delay{0};        ///< How long a transaction is COMMITTED before it is VISIBLE.
+  std::chrono::milliseconds schema_change_delay{0};  ///< How long an ALTER TABLE job runs.
+  bool followers_lag = false;                        ///< Queries on a follower see no change until SYNC.
+  double fault_rate = 0;                             ///< The share of HTTP requests that meet a recoverable fault.
+  bool deletes_after_upserts = false;                ///< As on shared-data: a load's deletes are applied last.
+  bool discard_rows = false;                         ///< For benchmarks: load bodies are counted, and never read.
+  int max_replicas = 0;                              ///< Refuses a higher `replication_num` (default 3). 0 takes any.
+  int max_running_transactions = 1000;               ///< Per database.
+  std::size_t json_size_limit = 100 << 20;           ///< Over a table's loads, unless `ignore_json_size` is true.
+};
+
+/// What a request asks for. An FE's redirect is not a request of these kinds, except as kRoute.
+enum class RequestKind {
+  kAny,  ///< In a fault: every kind of HTTP request that the effect makes sense for.
+  kBegin,
+  kRoute,  ///< A transaction load or plain Stream Load at an FE, which answers with the BE to send it to.
+  kLoad,   ///< A transaction load at a BE.
+  kPrepare,
+  kCommit,
+  kRollback,
+  kLoadState,
+  kCancel,
+  kStreamLoad,  ///< A plain Stream Load at a BE.
+  kErrorLog,
+  kHealth,
+  kSql,  ///< A statement on the MySQL port, other than SET and SHOW VARIABLES.
+};
+
+enum class Effect {
+  // On any request.
+  kLoseRequest,    ///< The connection closes, and the request has no effect.
+  kLoseReply,      ///< The request takes effect, then the connection closes.
+  kLateRequest,    ///< The connection closes, and the request takes effect after `delay`.
+  kDelay,          ///< The request takes effect, and is answered, after `delay`.
+  kHold,           ///< The request waits, before its effect, for Sandbox::release.
+  kHoldReply,      ///< The request takes effect, and its reply waits for Sandbox::release.
+  kRestartLeader,  ///< The request takes effect, then the leader restarts and the reply is lost.
+  kHttpError,      ///< HTTP 500, and no effect.
+  kUnauthorized,   ///< HTTP 401, and no effect.
+  kFail,           ///< The request fails with `text` (and `status`, from a BE). A failed write aborts its transaction.
+
+  // kFail with the server's own words.
+  kTooManyVersions,
+  kRunningLimit,
+  kCompactionScore,
+  kIngestionSlowdown,
+  kMemoryLimit,
+  kRpcError,
+  kNoBackend,
+  kLoadTimeout,
+  kNoRowsImported,
+  kTxnNotExists,
+
+  kLabelExists,      ///< Begin: somebody else has just opened this label.
+  kTxnInProcessing,  ///< Load, prepare or commit at a BE: refused, with no effect.
+  kWrongLoadBytes,   ///< Load: half the body arrives, and the reply says OK with that count.
+  kCutOffBody,       ///< Load: half the body stays in the BE's buffer, and the connection closes.
+  kOkWithoutLoad,    ///< Route: the FE says OK and does not redirect, as 4.0.0 to 4.0.6 can.
+  kFalseOk,          ///< Multi-table commit: says OK and commits nothing, whatever the version.
+  kSlowCommit,       ///< Multi-table commit: stays "committing" for `delay`.
+  kLockTimeout,      ///< Commit: the last step fails. PREPARED stays so; multi-table gives a false OK before 4.1.7.
+  kPublishDelay,     ///< Commit: stays COMMITTED for `delay`, and the reply waits.
+  kPublishTimeout,   ///< Commit: stays COMMITTED for `delay`, and the reply does not wait.
+  kRejectRows,       ///< Every loaded row that contains `text` is filtered, until the faults are cleared.
+};
+
+/// A scripted failure of the next requests of one kind. The oldest matching fault applies.
+struct STARSINK_API Fault {
+  static constexpr int kAlways = -1;
+
+  RequestKind on = RequestKind::kAny;
+  Effect effect = Effect::kLoseRequest;
+  int times = 1;      ///< How many requests it hits, or kAlways.
+  int skip = 0;       ///< How many matching requests pass first.
+  std::string table;  ///< Only requests that name this table, or whose transaction writes it.
+  std::string text;   ///< See kFail and kRejectRows. On kSql: only statements that contain it.
+  std::string status = "INTERNAL_ERROR";
+  std::chrono::milliseconds delay{200};
+
+  /// Reads `[KIND:]EFFECT[,NAME=VALUE]...`, such as "commit:lose-reply,times=2" or "reject-rows,text=poison".
+  /// Kinds and effects are the enumerators in lower case with dashes. `delay` is in ms, `times` may be "always",
+  /// and `text` takes the rest. Throws Error, listing the valid words.
+  static Fault parse(std::string_view spec);
+};
+
+struct LoggedRequest {
+  RequestKind kind = RequestKind::kAny;
+  std::string label;
+  std::string database;
+  std::string table;
+  std::map<std::string, std::string> headers;  ///< Names are in lower case. Authorization is left out.
+  std::size_t body_bytes = 0;
+  std::string statement;  ///< For kSql.
+};
+
+struct Stats {
+  std::uint64_t labels_committed = 0;   ///< Transactions that have become visible.
+  std::uint64_t open_transactions = 0;  ///< Begun, and neither committed nor aborted.
+  std::uint64_t bytes_loaded = 0;       ///< Load bodies as sent, committed or not.
+  std::uint64_t faults_injected = 0;    ///< Scripted and random.
+  std::uint64_t held_requests = 0;      ///< Waiting for Sandbox::release now.
+  std::uint64_t http_connections = 0;   ///< Accepted so far.
+  std::uint64_t mysql_connections = 0;  ///< Likewise.
+};
+
+/// Values are text, as the MySQL port prints them.
+struct QueryResult {
+  std::vector<std::string> columns;
+  std::vector<std::vector<std::optional<std::string>>> rows;
+};
+
+/// A transaction that has just become visible.
+struct Commit {
+  std::string label;
+  std::string database;
+  std::vector<std::string> tables;
+};
+
+/// Serves FEs and two BEs on 127.0.0.1, from a thread of its own, until destroyed. Every method is thread-safe.
+class STARSINK_API Sandbox {
+ public:
+  /// Returns once every port listens. Throws Error if a port is taken or the data directory cannot be used.
+  explicit Sandbox(Options options = {});
+  ~Sandbox();
+  Sandbox(const Sandbox&) = delete;
+  Sandbox& operator=(const Sandbox&) = delete;
+
+  /// FE 0 is the leader; the followers come after it.
+  std::uint16_t http_port(int frontend = 0) const;
+  std::uint16_t mysql_port(int frontend = 0) const;
+  std::uint16_t backend_port(int backend) const;
+  /// The values of the pipeline file's `load-url` and `jdbc-url`. They list every FE, the leader last.
+  std::string load_url() const;
+  std::string jdbc_url() const;
+
+  /// Runs `;`-separated statements on the leader, with every privilege, and returns the last one's result.
+  /// They meet no fault and are not logged. A USE lasts for later calls. Throws Error.
+  QueryResult query(std::string_view sql);
+  /// Calls `hook` after each transaction turns visible and before anything else happens. The hook may call query()
+  /// and inject(). It runs on the sandbox's thread and must not throw. Pass nullptr to remove it.
+  void on_commit(std::function<void(const Commit&)> hook);
+
+  void configure(const std::function<void(Options&)>& change);
+  void inject(Fault fault);
+  void inject(std::string_view spec) { inject(Fault::parse(spec)); }
+  void clear_faults();
+  /// Lets every held request go on.
+  void release();
+  /// Forgets finished multi-table tasks, so that their labels can be begun again.
+  void purge_tasks();
+  /// Forgets finished transactions, so that their labels read UNKNOWN.
+  void purge_transactions();
+  /// Loses open transactions, and reports committed multi-table tasks as cancelled. Ports stay open.
+  void restart_leader();
+  /// Moves the server's clock forward, so that timeouts and delays pass without waiting.
+  void advance_clock(std::chrono::milliseconds by);
+
+  /// An outage: closes every port and connection, or only those of one FE.
+  void stop_listening(std::optional<int> frontend = std::nullopt);
+  /// Listens again, on the same ports.
+  void resume_listening();
+
+  Stats stats() const;
+  /// The latest requests and statements of one kind, or of all, oldest first.
+  std::vector<LoggedRequest> requests(RequestKind kind = RequestKind::kAny) const;
+  void clear_requests();
+
+ private:
+  class [[gnu::visibility("hidden")]] Server;
+  std::unique_ptr<Server> server_;
+};
+
+}  // namespace starsink::sandbox
