@@ -1,0 +1,155 @@
+#include "config/consistency.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/router.h"
+#include "config/table_pattern.h"
+#include "starsink/error.h"
+
+namespace starsink::config {
+namespace {
+
+/// Whether the format has rows only, with no table name and no deletes.
+bool rows_are_bare(const SourceSettings& source) {
+  return source.format == Format::kJson || source.format == Format::kCsv;
+}
+
+void add_http_conflicts(const HttpSettings& http, std::vector<Conflict>& conflicts) {
+  if (http.tls_cert_file.empty() != http.tls_key_file.empty()) {
+    conflicts.push_back({http.tls_cert_file.empty() ? "source.tls.key-file" : "source.tls.cert-file",
+                         "TLS needs both tls.cert-file and tls.key-file"});
+  }
+  if (!http.auth_token.empty() && !http.auth_token_file.empty()) {
+    conflicts.push_back({"source.auth-token-file", "give auth-token or auth-token-file, not both"});
+  }
+}
+
+void add_kafka_conflicts(const KafkaSettings& kafka, std::vector<Conflict>& conflicts) {
+  if (kafka.topics.empty() == kafka.topic_pattern.empty()) {
+    conflicts.push_back({"source.type", "kafka needs either source.topics or source.topic-pattern, and not both"});
+  }
+  if (!kafka.properties.contains("bootstrap.servers") && !kafka.properties.contains("metadata.broker.list")) {
+    conflicts.push_back({"source.type", "kafka needs its brokers; add properties.bootstrap.servers: host:9092"});
+  }
+  if ((kafka.startup_mode == StartupMode::kTimestamp) != kafka.startup_timestamp_ms.has_value()) {
+    conflicts.push_back({kafka.startup_timestamp_ms ? "source.startup-timestamp" : "source.startup-mode",
+                         "'startup-mode: timestamp' and startup-timestamp need each other"});
+  }
+}
+
+/// `shop.*` is "shop" and any number of dots. Empty if the pattern has no such slip.
+std::string wildcard_slip(std::string_view pattern) {
+  for (const auto& part : pattern_alternatives(pattern)) {
+    if ((part.ends_with(".*") || part.ends_with(".+")) && !part.substr(0, part.size() - 1).ends_with("\\.")) {
+      return fmt::format(R"('{}' has a bare '.', which is a dot; any text is \.*, so all of a database is shop.\.*)",
+                         printable(part));
+    }
+  }
+  return "";
+}
+
+void check_route(const Route& route) {
+  if (route.source_table.empty() || route.sink_table.empty()) {
+    throw Error(ErrorKind::kConfig, "a rule needs both source-table and sink-table, under one '-'");
+  }
+  const std::string& target = route.sink_table;
+  if (target.starts_with('.') || target.ends_with('.') || contains(target, "..") ||
+      std::ranges::count(target, '.') > 2 || contains(target, "\\.")) {
+    throw Error(ErrorKind::kConfig, fmt::format("sink-table '{}' is not database.table; to keep each table's name, "
+                                                "write 'database.<>' and add 'replace-symbol: <>'",
+                                                printable(target)));
+  }
+  if (!route.replace_symbol.empty()) return;
+  if (contains(target, "<>")) throw Error(ErrorKind::kConfig, "sink-table holds <>; add 'replace-symbol: <>'");
+  TablePattern(route.source_table).check_replacement(target);
+}
+
+void check_table_name(const std::string& name) {
+  if (name.empty()) throw Error(ErrorKind::kConfig, "an entry needs a name");
+  if (!contains(name, ".")) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("'{0}' has no database; write the sink table as database.{0}", printable(name)));
+  }
+}
+
+std::string database_of_jdbc_url(std::string_view url) {
+  url = url.substr(0, url.find('?'));
+  const size_t hosts = url.find("//");
+  const size_t slash = url.find('/', hosts == std::string_view::npos ? 0 : hosts + 2);
+  return slash == std::string_view::npos ? "" : std::string(trim(url.substr(slash + 1)));
+}
+
+}  // namespace
+
+std::vector<Conflict> source_conflicts(const SourceSettings& source) {
+  std::vector<Conflict> conflicts;
+  if (rows_are_bare(source) && source.table.empty() && source.type != SourceType::kKafka) {
+    conflicts.push_back({"source.format", "these rows name no table; add 'table: database.table' to the source"});
+  }
+  if (auto slip = wildcard_slip(source.tables); !slip.empty()) conflicts.push_back({"source.tables", slip});
+  if (auto slip = wildcard_slip(source.tables_exclude); !slip.empty()) {
+    conflicts.push_back({"source.tables.exclude", slip});
+  }
+  if (source.type == SourceType::kHttp) add_http_conflicts(source.http, conflicts);
+  if (source.type == SourceType::kKafka) add_kafka_conflicts(source.kafka, conflicts);
+  return conflicts;
+}
+
+std::vector<Conflict> table_conflicts(Settings& settings) {
+  std::vector<Conflict> conflicts;
+  const auto check = [&](const std::string& option, const std::string& pattern, const auto& throw_if_wrong) {
+    try {
+      throw_if_wrong();
+    } catch (const Error& error) {
+      conflicts.push_back({option, error.what()});
+    }
+    if (const auto slip = wildcard_slip(pattern); !slip.empty()) {
+      settings.notices.push_back(fmt::format("{}: {} matches no table: {}", settings.file, option, slip));
+    }
+  };
+  for (size_t i = 0; i < settings.routes.size(); ++i) {
+    const Route& route = settings.routes[i];
+    check(fmt::format("route {}", i + 1), route.source_table, [&] { check_route(route); });
+  }
+  for (size_t i = 0; i < settings.tables.size(); ++i) {
+    const std::string& name = settings.tables[i].name;
+    check(fmt::format("tables {}", i + 1), name, [&] { check_table_name(name); });
+  }
+  return conflicts;
+}
+
+std::vector<Conflict> delete_conflicts(const Settings& settings) {
+  if (rows_are_bare(settings.source)) return {};
+  std::vector<Conflict> conflicts;
+  for (size_t i = 0; i < settings.tables.size(); ++i) {
+    const TableSettings& entry = settings.sink.tables[i];
+    if (entry.merge_condition.empty()) continue;
+    if (pipeline_table_settings(settings, split_table_id(entry.name)).deletes == Deletes::kIgnore) continue;
+    conflicts.push_back({fmt::format("tables {}", i + 1),
+                         "StarRocks does not apply a merge-condition to deletes, which this format can carry; add "
+                         "'deletes: ignore', or remove the condition"});
+  }
+  return conflicts;
+}
+
+std::vector<Conflict> resolve_database(Settings& settings) {
+  const auto shown = shown_targets(settings);
+  if (shown.empty()) {
+    settings.sink.database = database_of_jdbc_url(settings.sink.jdbc_url);
+    return {};
+  }
+  const std::string& first = shown.front().name.database;
+  const auto other = std::ranges::find_if(shown, [&](const auto& target) { return target.name.database != first; });
+  if (other == shown.end()) settings.sink.database = first;
+  if (other == shown.end() || !settings.sink.multi_table) return {};
+  return {{other->origin,
+           fmt::format("this targets database '{}' and {} targets '{}', but sink.transaction.multi-table.enabled "
+                       "allows one database. Turn it off, or name only '{}' in targets, with a route such as: {}",
+                       printable(other->name.database), shown.front().origin, printable(first), printable(first),
+                       route_between(other->name.database, first))}};
+}
+
+}  // namespace starsink::config

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A pipeline file's YAML as plain lists of dotted keys, so that nested and flat spellings look the same.
+
+namespace starsink::config {
+
+struct Entry {
+  std::string key;  ///< Nested keys are joined by dots.
+  int line = 0;
+  std::vector<std::string> items;  ///< Exactly one, unless `is_list`.
+  bool is_list = false;
+  std::vector<std::vector<Entry>> mappings;  ///< The items of a list that are mappings themselves.
+  std::string flaw;                          ///< If set, why YAML did not keep the value as it was written.
+};
+
+/// Reads UTF-8, UTF-16 or UTF-32 with any line ends. Throws kConfig, naming `path` and the line, if it is not YAML.
+std::vector<Entry> parse_document(std::string_view content, const std::string& path);
+
+/// Replaces `${NAME}` and `${NAME:-default}` from the environment, and `$${` by `${`. Throws kConfig if one is unset.
+std::string substitute_variables(std::string_view text);
+
+}  // namespace starsink::config

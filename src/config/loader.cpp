@@ -1,0 +1,268 @@
+#include "config/loader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <map>
+#include <memory>
+#include <set>
+#include <system_error>
+
+#include "base/text.h"
+#include "config/consistency.h"
+#include "config/document.h"
+#include "config/options/flink.h"
+#include "config/options/option.h"
+#include "starsink/error.h"
+
+namespace starsink::config {
+namespace {
+
+constexpr size_t kMaxFileSize = size_t{4} << 20;
+
+std::string read_pipeline_file(const std::string& path) {
+  const auto close = [](FILE* file) { std::fclose(file); };
+  const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
+  std::string content;
+  char block[4096];
+  while (file && content.size() <= kMaxFileSize && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+    content.append(block, std::fread(block, 1, sizeof block, file.get()));
+  }
+  if (!file || std::ferror(file.get()) != 0) {
+    throw Error(ErrorKind::kConfig, fmt::format("{}: cannot read the pipeline file: {}; check the path", path,
+                                                std::generic_category().message(errno)));
+  }
+  if (content.size() > kMaxFileSize) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("{}: too large for a pipeline file; if it holds rows, give it with --input", path));
+  }
+  return content;
+}
+
+/// Applies a document's entries to the option table, and keeps going after a problem.
+class Reader {
+ public:
+  Reader(const std::string& path, const LoadOptions& options)
+      : options_(options), directory_(path.substr(0, path.rfind('/') + 1)), groups_(block_groups(settings_)) {
+    settings_.file = path;
+  }
+
+  Loaded read(const std::vector<Entry>& document) && {
+    for (const auto& entry : document) file_under_block(entry);
+    read_source();
+    read_sink();
+    read_block("pipeline");
+    settings_.pipeline.time_zone_set = lines_.contains("pipeline.local-time-zone");
+    settings_.pipeline.schema_change_behavior_set = lines_.contains("pipeline.schema.change.behavior");
+    read_tables();
+    if (!ignored_.empty()) {
+      settings_.notices.push_back(fmt::format("{}: these Flink options mean nothing here and are ignored: {}",
+                                              settings_.file, join(ignored_, ", ")));
+    }
+    Loaded loaded{.settings = std::move(settings_)};
+    for (auto& problem : problems_) loaded.problems.push_back(std::move(problem.second));
+    return loaded;
+  }
+
+ private:
+  void report(int line, std::string_view message) {
+    problems_.emplace(line, fmt::format("{}{}: {}", settings_.file, line > 0 ? fmt::format(":{}", line) : "", message));
+  }
+
+  /// An option that could not be read has been reported already.
+  void report(const std::vector<Conflict>& conflicts) {
+    for (const auto& [option, message] : conflicts) {
+      if (!unread_.contains(option)) report(lines_[option], fmt::format("{}: {}", option, message));
+    }
+  }
+
+  void file_under_block(Entry entry) {
+    const std::string block = entry.key.substr(0, entry.key.find('.'));
+    const std::vector<std::string> blocks = {"source", "sink", "pipeline", "route", "tables"};
+    if (std::ranges::find(blocks, block) == blocks.end()) {
+      report_unknown_block(block, entry, nearest(block, blocks));
+    } else if (entry.key != block) {
+      entry.key.erase(0, block.size() + 1);
+      blocks_[block].push_back(std::move(entry));
+    } else if (block == "route" || block == "tables") {
+      std::ranges::move(entry.mappings, std::back_inserter(lists_[block]));
+      if (!join(entry.items, "").empty()) {
+        report(entry.line, fmt::format("{} is a list of entries, each starting with '- {}: '", block,
+                                       block == "route" ? "source-table" : "name"));
+      }
+    } else if (!entry.mappings.empty() || !join(entry.items, "").empty()) {
+      report(entry.line, fmt::format("{} takes 'key: value' lines indented under it, with no '-' before them", block));
+      unread_.insert(block);
+    }
+  }
+
+  void report_unknown_block(const std::string& block, const Entry& entry, const std::string& close) {
+    if (passes_as_flink_option(block, entry) || !unread_.insert(block).second) return;
+    const bool misplaced = std::ranges::any_of(
+        groups_, [&](const Group& group) { return find_option(groups_, group.block, entry.key).has_value(); });
+    report(entry.line, close.empty() || misplaced
+                           ? unknown_key_message(groups_, "", entry.key)
+                           : fmt::format("unknown block '{}'; did you mean '{}'?", printable(block), close));
+  }
+
+  /// True if the entry needs no more reading: it is Flink's, and has been either noted or refused.
+  bool passes_as_flink_option(const std::string& name, const Entry& entry) {
+    try {
+      if (!is_ignored_flink_option(name, entry.mappings.empty() ? entry.items : std::vector{name})) return false;
+      ignored_.push_back(name);
+    } catch (const Error& error) {
+      report(entry.line, fmt::format("{}: {}", printable(name), error.what()));
+    }
+    return true;
+  }
+
+  void read_source() {
+    auto& entries = blocks_["source"];
+    if (options_.for_library) {
+      std::erase_if(entries, [&](const Entry& entry) {
+        const auto found = find_option(groups_, "source", entry.key);
+        return !found || !found->group->library;
+      });
+    }
+    // The type comes first, since it says which other options apply.
+    const auto rest = std::ranges::stable_partition(entries, [](const Entry& e) { return e.key == "type"; });
+    any_source_type_ = rest.begin() == entries.begin();
+    if (any_source_type_ && !options_.for_library && !unread_.contains("source")) {
+      report(entries.empty() ? 0 : entries.front().line,
+             "source.type is missing; give a source block with 'type: file', stdin, http or kafka");
+    }
+    for (const auto& entry : entries) {
+      read_entry(groups_, "source", "source", entry);
+      if (unread_.contains("source.type")) return;
+    }
+    if (!any_source_type_) report(source_conflicts(settings_.source));
+  }
+
+  void read_sink() {
+    if (blocks_["sink"].empty() && !unread_.contains("sink") && !options_.skip_connection) {
+      report(0, "the sink block is missing; give one with jdbc-url, load-url, username and password");
+    }
+    read_block("sink");
+    // Two options share the buffer's size; the mode's own has the last word.
+    const auto own = inputs_.find(settings_.sink.multi_table ? "sink.transaction.multi-table.buffer-size"
+                                                             : "sink.buffer-flush.max-bytes");
+    if (own != inputs_.end()) own->second.first->value.read(own->second.second);
+  }
+
+  void read_block(const std::string& block) {
+    for (const auto& entry : blocks_[block]) read_entry(groups_, block, block, entry);
+  }
+
+  void read_tables() {
+    const size_t earlier_problems = problems_.size();
+    read_list("route", [&] { return route_group(settings_.routes.emplace_back()); });
+    read_list("tables",
+              [&] { return table_group(settings_.sink.tables.emplace_back(), settings_.tables.emplace_back()); });
+    for (size_t i = 0; i < settings_.tables.size(); ++i) settings_.tables[i].name = settings_.sink.tables[i].name;
+    report(table_conflicts(settings_));
+    if (!options_.for_library) report(delete_conflicts(settings_));
+    if (problems_.size() == earlier_problems) report(resolve_database(settings_));
+  }
+
+  void read_list(const std::string& block, const std::function<Group()>& add_item) {
+    auto& items = lists_[block];
+    if (!blocks_[block].empty()) items.push_back(blocks_[block]);  // One item, written with no '-'.
+    for (size_t i = 0; i < items.size(); ++i) {
+      const Groups groups = {add_item()};
+      const std::string scope = fmt::format("{} {}", block, i + 1);
+      const size_t earlier_problems = problems_.size();
+      if (!items[i].empty()) lines_[scope] = items[i].front().line;
+      for (const auto& entry : items[i]) read_entry(groups, block, scope, entry);
+      if (problems_.size() > earlier_problems) unread_.insert(scope);
+    }
+  }
+
+  /// `scope` is the block, or for an item of a list, the block and its number.
+  void read_entry(const Groups& groups, const std::string& block, const std::string& scope, const Entry& entry) {
+    if (passes_as_flink_option(qualified_name(block, entry.key), entry)) return;
+    const auto found = find_option(groups, block, entry.key);
+    if (!found) {
+      report(entry.line, unknown_key_message(groups, block, entry.key));
+      return;
+    }
+    const std::string key = std::string(found->option->name) + (found->map_key.empty() ? "" : "." + found->map_key);
+    const std::string name = scope == block ? qualified_name(block, key) : fmt::format("{}, {}", scope, key);
+    if (const auto [first, fresh] = lines_.emplace(name, entry.line); !fresh) {
+      report(entry.line, fmt::format("{} is set on line {} too; keep one", printable(name), first->second));
+      return;
+    }
+    if (options_.skip_connection && found->group->title == kConnectionTitle && key != "type") return;
+    try {
+      check_source_type(*found->group);
+      Input input = input_of(entry, *found);
+      found->option->value.read(input);
+      if (scope == "sink") inputs_[name] = {found->option, std::move(input)};
+    } catch (const Error& error) {
+      unread_.insert(name);
+      const bool bare = found->option->name == key && scope == "sink" && key != "type";
+      report(entry.line, fmt::format("{}: {}", printable(bare ? key : name), error.what()));
+    }
+  }
+
+  void check_source_type(const Group& group) const {
+    if (group.sources.empty() || any_source_type_ || std::ranges::count(group.sources, settings_.source.type) > 0) {
+      return;
+    }
+    const std::string type = find_option(groups_, "source", "type")->option->value.show();
+    throw Error(ErrorKind::kConfig,
+                fmt::format("does not apply to a source of type {}; remove it, or change source.type", type));
+  }
+
+  [[nodiscard]] Input input_of(const Entry& entry, const FoundOption& found) const {
+    if (!entry.flaw.empty()) throw Error(ErrorKind::kConfig, entry.flaw);
+    if (!entry.mappings.empty()) {
+      throw Error(ErrorKind::kConfig, "takes no list of 'key: value' items; remove the '-' or the colon");
+    }
+    Input input{.is_list = entry.is_list, .map_key = found.map_key, .directory = directory_};
+    for (const auto& item : entry.items) input.items.push_back(substitute_variables(item));
+    return input;
+  }
+
+  LoadOptions options_;
+  std::string directory_;
+  Settings settings_;
+  Groups groups_;  ///< Tied to `settings_`.
+  std::map<std::string, std::vector<Entry>> blocks_;
+  std::map<std::string, std::vector<std::vector<Entry>>> lists_;
+  std::map<std::string, int> lines_;                               ///< Of each option seen.
+  std::map<std::string, std::pair<const Option*, Input>> inputs_;  ///< Of the sink block.
+  std::set<std::string> unread_;
+  std::vector<std::string> ignored_;
+  std::multimap<int, std::string> problems_;  ///< By line.
+  bool any_source_type_ = false;
+};
+
+Loaded unreadable(const Error& error) { return {.problems = {error.what()}, .readable = false}; }
+
+}  // namespace
+
+Loaded parse_settings(std::string_view content, const std::string& path, const LoadOptions& options) {
+  try {
+    return Reader(path, options).read(parse_document(content, path));
+  } catch (const Error& error) {
+    return unreadable(error);
+  }
+}
+
+Loaded read_settings(const std::string& path, const LoadOptions& options) {
+  try {
+    return parse_settings(read_pipeline_file(path), path, options);
+  } catch (const Error& error) {
+    return unreadable(error);
+  }
+}
+
+Settings load_settings(const std::string& path, const LoadOptions& options) {
+  Loaded loaded = read_settings(path, options);
+  if (!loaded.problems.empty()) throw Error(ErrorKind::kConfig, join(loaded.problems, "\n"));
+  return std::move(loaded.settings);
+}
+
+}  // namespace starsink::config

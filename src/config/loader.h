@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/settings.h"
+
+namespace starsink::config {
+
+struct LoadOptions {
+  /// Needs no `source` block, and of one that is there reads only what `Config` holds.
+  bool for_library = false;
+  /// Leaves the server's addresses and credentials unread, for a run on the sandbox. Their variables need not be set.
+  bool skip_connection = false;
+};
+
+struct Loaded {
+  Settings settings;                  ///< An option with a problem keeps its default.
+  std::vector<std::string> problems;  ///< Each starts with the file and, where there is one, the line.
+  bool readable = true;               ///< False if the file is missing or is not YAML, so that `settings` says nothing.
+};
+
+/// Reads a pipeline file and collects every problem. `check_config` has the further checks on `settings.sink`.
+Loaded read_settings(const std::string& path, const LoadOptions& options = {});
+/// The same for a file's content. `path` is for messages and relative paths.
+Loaded parse_settings(std::string_view content, const std::string& path, const LoadOptions& options = {});
+
+/// Like `read_settings`, but throws kConfig with a line for each problem.
+Settings load_settings(const std::string& path, const LoadOptions& options = {});
+
+}  // namespace starsink::config

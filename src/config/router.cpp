@@ -1,0 +1,165 @@
+#include "config/router.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "starsink/error.h"
+
+namespace starsink::config {
+namespace {
+
+std::string replace_symbol(std::string text, std::string_view symbol, std::string_view name) {
+  for (size_t at = text.find(symbol); at != std::string::npos; at = text.find(symbol, at + name.size())) {
+    text.replace(at, symbol.size(), name);
+  }
+  return text;
+}
+
+void add_once(std::vector<TableName>& names, const TableName& name) {
+  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+}
+
+/// The database that everything a pattern's alternative matches is in; empty if there is no telling.
+std::string fixed_database(std::string_view alternative) {
+  const size_t dot = alternative.find('.');
+  if (dot == std::string_view::npos || !is_plain_name(alternative.substr(0, dot))) return "";
+  const std::string_view rest = alternative.substr(dot + 1);
+  if (rest.starts_with('*') || rest.starts_with('+') || rest.starts_with('?') || contains(rest, "|")) return "";
+  for (size_t i = 0; i < rest.size(); ++i) {
+    if (rest[i] == '.' && (i == 0 || rest[i - 1] != '\\')) return "";
+  }
+  return std::string(alternative.substr(0, dot));
+}
+
+bool may_be_routed(const std::vector<Route>& routes, const std::string& database) {
+  return std::ranges::any_of(routes, [&](const Route& route) {
+    return std::ranges::any_of(pattern_alternatives(route.source_table), [&](const std::string& alternative) {
+      const std::string fixed = fixed_database(alternative);
+      return fixed.empty() || fixed == database;
+    });
+  });
+}
+
+/// A route's target, with the parts that depend on the source left empty.
+TableName fixed_target(const Route& route) {
+  TableName name = split_table_id(route.sink_table);
+  for (std::string* part : {&name.database, &name.table}) {
+    if (contains(*part, route.replace_symbol.empty() ? "$" : route.replace_symbol)) part->clear();
+  }
+  return name;
+}
+
+std::vector<TableName> targets_if_known(const Router& router, std::string_view id) {
+  try {
+    return router.targets(id);
+  } catch (const Error&) {
+    return {};  // It has no database yet; another option may show one.
+  }
+}
+
+std::vector<TableName> targets_of_selection(const Settings& settings, const Router& router) {
+  std::vector<TableName> names;
+  for (const auto& alternative : pattern_alternatives(settings.source.tables)) {
+    if (is_plain_name(alternative)) {
+      for (const auto& name : targets_if_known(router, alternative)) names.push_back(name);
+    } else if (const auto database = fixed_database(alternative); !may_be_routed(settings.routes, database)) {
+      if (settings.source.tables_exclude.empty()) names.push_back({database, ""});
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+Router::Router(const Settings& settings)
+    : mode_(settings.pipeline.route_mode), default_database_(settings.sink.database) {
+  if (!settings.source.tables.empty()) include_.emplace(settings.source.tables);
+  if (!settings.source.tables_exclude.empty()) exclude_.emplace(settings.source.tables_exclude);
+  for (const auto& route : settings.routes) rules_.push_back({TablePattern(route.source_table), route});
+}
+
+bool Router::selects(std::string_view source_id) const {
+  return (!include_ || include_->matches(source_id)) && !(exclude_ && exclude_->matches(source_id));
+}
+
+std::vector<TableName> Router::targets(std::string_view source_id) const {
+  return route(source_id, split_table_id(source_id));
+}
+
+std::vector<TableName> Router::targets(const TableName& source) const {
+  return route(source.database.empty() ? source.table : source.text(), source);
+}
+
+std::vector<TableName> Router::route(std::string_view id, const TableName& source) const {
+  std::vector<TableName> names;
+  if (!selects(id)) return names;
+  const auto add = [&](TableName name) {
+    if (name.database.empty()) name.database = default_database_;
+    if (name.database.empty() || name.table.empty()) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("the target of '{}' is '{}', which is not database.table; set sink.database, or add a "
+                              "route whose sink-table has both parts",
+                              printable(id), printable(name.table.empty() ? name.text() : name.table)));
+    }
+    add_once(names, name);
+  };
+  for (const auto& [pattern, rule] : rules_) {
+    if (mode_ == RouteMode::kFirstMatch && !names.empty()) break;
+    if (rule.replace_symbol.empty()) {
+      if (const auto target = pattern.expand(id, rule.sink_table)) add(split_table_id(*target));
+    } else if (pattern.matches(id)) {
+      const TableName target = split_table_id(rule.sink_table);
+      add({replace_symbol(target.database, rule.replace_symbol, source.table),
+           replace_symbol(target.table, rule.replace_symbol, source.table)});
+    }
+  }
+  if (names.empty()) add(source);
+  return names;
+}
+
+TableName split_table_id(std::string_view id) {
+  const size_t last = id.rfind('.');
+  if (last == std::string_view::npos) return {"", std::string(id)};
+  const std::string_view front = id.substr(0, last);
+  return {std::string(front.substr(front.rfind('.') + 1)), std::string(id.substr(last + 1))};
+}
+
+std::string route_between(std::string_view from, std::string_view to) {
+  return fmt::format(R"(route: [{{source-table: '{}.\.*', sink-table: '{}.<>', replace-symbol: '<>'}}])",
+                     printable(from), printable(to));
+}
+
+std::vector<ShownTarget> shown_targets(const Settings& settings) {
+  std::vector<ShownTarget> shown;
+  const auto add = [&](const TableName& name, const std::string& origin) {
+    if (!name.database.empty()) shown.push_back({name, origin});
+  };
+  const Router router(settings);
+  add({settings.sink.database, ""}, "sink.database");
+  for (size_t i = 0; i < settings.routes.size(); ++i) {
+    add(fixed_target(settings.routes[i]), fmt::format("route {}", i + 1));
+  }
+  if (!settings.source.table.empty()) {
+    for (const auto& name : targets_if_known(router, settings.source.table)) add(name, "source.table");
+  }
+  for (const auto& name : targets_of_selection(settings, router)) add(name, "source.tables");
+  for (size_t i = 0; i < settings.tables.size(); ++i) {
+    for (const auto& part : pattern_alternatives(settings.tables[i].name)) {
+      add(is_plain_name(part) ? split_table_id(part) : TableName{fixed_database(part), ""},
+          fmt::format("tables {}", i + 1));
+    }
+  }
+  return shown;
+}
+
+std::vector<TableName> shown_tables(const Settings& settings) {
+  std::vector<TableName> names;
+  for (const auto& target : shown_targets(settings)) {
+    if (!target.name.table.empty()) add_once(names, target.name);
+  }
+  return names;
+}
+
+}  // namespace starsink::config

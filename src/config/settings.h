@@ -1,0 +1,154 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "starsink/config.h"
+#include "starsink/schema.h"
+
+// A pipeline file as typed values. The initial values are the options' defaults; the options themselves are declared
+// in options/. Once loaded, a path is absolute or relative to the working directory.
+
+namespace starsink::config {
+
+using Duration = Config::Duration;
+
+struct Address {
+  std::string host;   ///< A name or an IP address, without brackets.
+  uint16_t port = 0;  ///< 0 takes any free port.
+};
+
+enum class SourceType { kFile, kStdin, kHttp, kKafka };
+enum class Format { kEvents, kJson, kCsv, kWal2json, kDebeziumJson, kCanalJson, kMaxwellJson };
+enum class Transactions { kMarked, kPerRow };
+enum class DateOrder { kYearMonthDay, kDayMonthYear, kMonthDayYear };
+enum class MissingColumns { kNull, kUnchanged };
+enum class InvalidDates { kNull, kClamp, kError };
+
+struct FormatSettings {
+  std::optional<char> csv_delimiter;  ///< Unset: found from the header.
+  std::string csv_null = "\\N";
+  bool csv_header = true;
+  std::optional<DateOrder> date_order;    ///< Unset: an ambiguous date is a bad row.
+  std::optional<char> decimal_separator;  ///< '.' or ','. Unset: an ambiguous number is a bad row.
+  std::string debezium_unavailable_value = "__debezium_unavailable_value";
+  MissingColumns maxwell_missing_columns = MissingColumns::kNull;
+  InvalidDates invalid_dates = InvalidDates::kNull;  ///< What becomes of zero and infinite dates.
+};
+
+struct HttpSettings {
+  Address listen{"127.0.0.1", 8470};
+  std::string auth_token;
+  std::string auth_token_file;
+  bool allow_unauthenticated = false;
+  std::string tls_cert_file;
+  std::string tls_key_file;
+  size_t max_body_size = size_t{64} << 20;  ///< After unpacking.
+  Duration request_timeout{30'000};         ///< For receiving one request.
+  Duration idle_timeout{60'000};
+  Duration reply_timeout{30'000};  ///< Beyond the flush interval.
+  size_t max_connections = 1024;
+  size_t max_partitions = 10'000;
+};
+
+enum class StartupMode { kGroupOffsets, kEarliest, kLatest, kTimestamp };
+
+struct KafkaSettings {
+  std::vector<std::string> topics;
+  std::string topic_pattern;
+  std::map<std::string, std::string> properties;
+  StartupMode startup_mode = StartupMode::kGroupOffsets;
+  std::optional<int64_t> startup_timestamp_ms;
+  std::string transaction_topic;
+  Duration transaction_timeout{300'000};  ///< How long a source transaction may wait for its missing records.
+};
+
+struct SourceSettings {
+  SourceType type = SourceType::kFile;
+  Format format = Format::kEvents;
+  std::vector<std::string> paths;  ///< Paths or globs. May be empty, since `--input` can replace them.
+  bool follow = false;
+  std::string table;                         ///< The source id of every row, where the format names none.
+  std::optional<Transactions> transactions;  ///< Unset: the format's default.
+  std::string tables;                        ///< A pattern; empty takes all.
+  std::string tables_exclude;
+  FormatSettings formats;
+  HttpSettings http;
+  KafkaSettings kafka;
+};
+
+struct Route {
+  std::string source_table;
+  std::string sink_table;
+  std::string replace_symbol;
+  std::string description;
+};
+
+enum class RouteMode { kAllMatch, kFirstMatch };
+enum class SchemaChangeBehavior { kException, kEvolve, kTryEvolve, kLenient, kIgnore };
+enum class SchemaChangeType {
+  kCreateTable,
+  kAddColumn,
+  kAlterColumnType,
+  kRenameColumn,
+  kDropColumn,
+  kTruncateTable,
+  kDropTable,
+  kAlterTableComment,
+};
+enum class LogFormat { kText, kJson };
+enum class LogThreshold { kDebug, kInfo, kWarning, kError };
+
+struct PipelineSettings {
+  SchemaChangeBehavior schema_change_behavior = SchemaChangeBehavior::kLenient;
+  bool schema_change_behavior_set = false;                           ///< Whether the file gives it.
+  std::optional<std::set<SchemaChangeType>> include_schema_changes;  ///< As written; ask `allows`.
+  std::optional<std::set<SchemaChangeType>> exclude_schema_changes;
+  RouteMode route_mode = RouteMode::kAllMatch;
+  std::string dead_letter;     ///< A path; if empty, a bad row stops the run.
+  bool time_zone_set = false;  ///< Whether the file gives `local-time-zone`.
+  LogFormat log_format = LogFormat::kText;
+  LogThreshold log_level = LogThreshold::kInfo;
+  Duration shutdown_timeout{30'000};
+  std::optional<Address> metrics_listen;  ///< For /healthz, /readyz and /metrics.
+  size_t max_line_size = size_t{64} << 20;
+  size_t max_nesting = 128;
+  size_t max_tables = 10'000;
+
+  /// Whether a change passes the include and exclude lists. Under `lenient` with no exclude list, TRUNCATE and DROP
+  /// TABLE do not.
+  [[nodiscard]] bool allows(SchemaChangeType change) const;
+};
+
+enum class Deletes { kApply, kIgnore };
+
+/// The part of a `tables` entry that the library has no use for.
+struct PipelineTableSettings {
+  std::string name;
+  std::vector<std::string> primary_key;
+  std::optional<Deletes> deletes;  ///< Unset: apply.
+  std::optional<bool> append_only;
+  std::map<std::string, std::string> source_types;     ///< A column, in lower case, and text such as "epoch-millis".
+  std::map<std::string, std::string> renamed_columns;  ///< A former name, in lower case, and the new one.
+};
+
+struct Settings {
+  std::string file;  ///< The pipeline file, for messages.
+  Config sink;
+  SourceSettings source;
+  std::vector<Route> routes;
+  PipelineSettings pipeline;
+  std::vector<PipelineTableSettings> tables;
+  std::vector<std::string> notices;  ///< To be logged once at the start.
+};
+
+/// The entries that match `table`, merged: each setting comes from the first that has it. Not for a row's way.
+PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table);
+
+}  // namespace starsink::config

@@ -1,0 +1,30 @@
+#include "config/table_settings.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/table_pattern.h"
+
+namespace starsink::config {
+
+TableSettings table_settings(const Config& config, const TableName& table) {
+  TableSettings merged{.name = table.text()};
+  for (const auto& entry : config.tables) {
+    if (!names_table(entry.name, merged.name)) continue;
+    if (merged.include_columns.empty()) merged.include_columns = entry.include_columns;
+    if (merged.exclude_columns.empty()) merged.exclude_columns = entry.exclude_columns;
+    if (!merged.partial_update) merged.partial_update = entry.partial_update;
+    if (merged.merge_condition.empty()) merged.merge_condition = entry.merge_condition;
+    if (merged.partition_by.empty()) merged.partition_by = entry.partition_by;
+    if (merged.order_by.empty()) merged.order_by = entry.order_by;
+  }
+  return merged;
+}
+
+bool takes_column(const TableSettings& settings, std::string_view column) {
+  const auto is_column = [&](const std::string& name) { return equals_ignoring_case(name, column); };
+  return std::ranges::none_of(settings.exclude_columns, is_column) &&
+         (settings.include_columns.empty() || std::ranges::any_of(settings.include_columns, is_column));
+}
+
+}  // namespace starsink::config
