@@ -1,0 +1,2 @@
+find_package(simdjson REQUIRED)
+starsink_module(starrocks starsink_transport simdjson::simdjson)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "starsink/config.h"
+#include "transport/options.h"
+
+namespace starsink::starrocks {
+
+// These throw kConfig on a malformed address.
+transport::SqlOptions sql_options(const Config& config);
+transport::HttpOptions http_options(const Config& config);
+/// Each FE as "http://host:port" or "https://host:port".
+std::vector<std::string> front_ends(const Config& config);
+
+/// "host:port" of a URL.
+std::string_view authority_of(std::string_view url);
+
+/// Where to go when the server at `from` names `location`, with the user's rewrites applied. Servers always write
+/// "http", so a request that came by TLS stays on it.
+std::string follow(std::string_view from, std::string_view location,
+                   const std::map<std::string, std::string>& rewrites);
+
+std::string percent_encoded(std::string_view text);
+
+}  // namespace starsink::starrocks

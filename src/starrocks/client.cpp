@@ -1,0 +1,177 @@
+#include "starrocks/client.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "starrocks/addresses.h"
+
+namespace starsink::starrocks {
+namespace {
+
+using transport::HttpReply;
+using transport::HttpRequest;
+using transport::Reach;
+
+constexpr int kMaxRedirects = 4;
+constexpr int kAccessDenied = 1045;
+constexpr transport::Duration kSideRequestTimeout{5000};
+
+std::string origin_of(std::string_view url) {
+  return fmt::format("{}://{}", url.substr(0, url.find(':')), authority_of(url));
+}
+
+Error login_refused(std::string_view where, std::string_view user) {
+  return {ErrorKind::kDenied, fmt::format("{} refused user '{}'; check username and password, and the account's grants",
+                                          where, printable(user))};
+}
+
+}  // namespace
+
+Client::Client(transport::Io& io, const Config& config, Credentials& credentials)
+    : io_(io), config_(config), credentials_(credentials), front_ends_(front_ends(config)) {}
+
+HttpRequest Client::request(const char* method, std::string path) const {
+  return {.method = method, .url = std::move(path), .timeout = config_.request_timeout};
+}
+
+HttpRequest Client::request(const char* method, const char* verb, const Transaction& transaction,
+                            const std::string& table, const Headers& headers) const {
+  HttpRequest call = request(method, fmt::format("/api/transaction/{}", verb));
+  call.headers = headers;
+  call.headers.push_back("label: " + transaction.label);
+  call.headers.push_back("db: " + transaction.database);
+  if (!table.empty()) call.headers.push_back("table: " + table);
+  if (transaction.multi()) call.headers.emplace_back("transaction_type: multi");
+  return call;
+}
+
+Task<HttpReply> Client::send_with_login(HttpRequest& request) {
+  for (bool renewed = false;; renewed = true) {
+    request.login = credentials_.current();
+    HttpReply reply = co_await transport::exchange<HttpReply>(io_, request);
+    if (reply.status != 401 && reply.status != 403) co_return reply;
+    if (renewed || !credentials_.renew(*request.login))
+      throw login_refused(authority_of(request.url), config_.username);
+  }
+}
+
+Task<Reply> Client::ask(HttpRequest request, Redirects redirects) {
+  for (int hops = 0;; ++hops) {
+    const HttpReply http = co_await send_with_login(request);
+    if (http.status != 307 || http.location.empty() || hops == kMaxRedirects) {
+      Reply reply = Reply::parse(http, request.url);
+      reply.redirected = hops > 0;
+      co_return reply;
+    }
+    const bool from_leader = authority_of(request.url) == leader_;
+    request.url = follow(request.url, http.location, config_.host_rewrites);
+    if (redirects == Redirects::kStopAtBackEnd && from_leader) {
+      Reply reply;
+      reply.status = "OK";
+      reply.url = request.url;
+      reply.load_bytes = 0;
+      co_return reply;
+    }
+  }
+}
+
+Task<Reply> Client::ask_front_end(HttpRequest request, Redirects redirects) {
+  const std::string path = request.url;
+  const size_t first = front_end_;
+  for (size_t tried = 0;; ++tried) {
+    const size_t asked = (first + tried) % front_ends_.size();
+    request.url = front_ends_[asked] + path;
+    Reply reply = co_await ask(request, redirects);
+    if (reply.answered()) co_return reply;
+    if (front_end_ == asked) front_end_ = (asked + 1) % front_ends_.size();
+    if (reply.may_have_arrived() || reply.redirected || tried + 1 == front_ends_.size()) co_return reply;
+  }
+}
+
+Task<Reply> Client::begin(const Transaction& transaction, transport::Duration timeout) {
+  // Without this header a multi-table transaction lives for 20 seconds.
+  Headers headers(1, fmt::format("timeout: {}", std::chrono::ceil<std::chrono::seconds>(timeout).count()));
+  if (const auto warehouse = config_.load_properties.find("warehouse"); warehouse != config_.load_properties.end()) {
+    headers.push_back("warehouse: " + warehouse->second);
+  }
+  HttpRequest call = request("POST", "begin", transaction, transaction.table, headers);
+  Reply reply = co_await ask_front_end(std::move(call), Redirects::kFollow);
+  if (transaction.multi() && reply.ok()) leader_ = authority_of(reply.url);
+  co_return reply;
+}
+
+Task<Reply> Client::locate(const Transaction& transaction, const std::string& table, const Headers& headers) {
+  return ask_front_end(request("PUT", "load", transaction, table, headers), Redirects::kStopAtBackEnd);
+}
+
+Task<Reply> Client::load(const Transaction& transaction, const std::string& table, const Headers& headers,
+                         std::string_view server, Body body) {
+  HttpRequest call = request("PUT", "load", transaction, table, headers);
+  call.url = origin_of(server) + call.url;
+  call.body = body;
+  Reply reply = co_await ask(std::move(call), Redirects::kFollow);
+  reply.redirected = true;
+  co_return reply;
+}
+
+Task<Reply> Client::conclude(const Transaction& transaction, const char* verb) {
+  return ask_front_end(request("POST", verb, transaction, transaction.table, {}), Redirects::kFollow);
+}
+
+Task<Reply> Client::state(const Transaction& transaction) {
+  const auto path = fmt::format("/api/{}/get_load_state?label={}", percent_encoded(transaction.database),
+                                percent_encoded(transaction.label));
+  return ask_front_end(request("GET", path), Redirects::kFollow);
+}
+
+Task<Reply> Client::cancel(const Transaction& transaction) {
+  // The server ignores the table in this path.
+  const auto path = fmt::format("/api/{}/any/_cancel?label={}", percent_encoded(transaction.database),
+                                percent_encoded(transaction.label));
+  return ask_front_end(request("POST", path), Redirects::kFollow);
+}
+
+Task<Reply> Client::stream_load(const Transaction& transaction, const Headers& headers, Body body) {
+  HttpRequest call = request("PUT", fmt::format("/api/{}/{}/_stream_load", percent_encoded(transaction.database),
+                                                percent_encoded(transaction.table)));
+  call.headers = headers;
+  call.headers.push_back("label: " + transaction.label);
+  call.body = body;
+  call.expect_continue = true;
+  return ask_front_end(std::move(call), Redirects::kFollow);
+}
+
+Task<Reply> Client::health(std::string front_end) {
+  HttpRequest call = request("GET", std::move(front_end) + "/api/health");
+  call.timeout = kSideRequestTimeout;
+  return ask(std::move(call), Redirects::kFollow);
+}
+
+Task<std::string> Client::error_log(std::string url) {
+  HttpRequest call = request("GET", follow(front_ends_[front_end_], url, config_.host_rewrites));
+  call.timeout = kSideRequestTimeout;
+  const HttpReply reply = co_await transport::exchange<HttpReply>(io_, call);
+  if (reply.status == 200) co_return "the server's error log says: " + printable(trim(reply.body), 2000);
+  co_return fmt::format("the server's error log at {} is out of reach ({})", printable(url),
+                        reply.reach == Reach::kAnswered ? fmt::format("HTTP {}", reply.status) : reply.error);
+}
+
+Task<transport::SqlReply> Client::query(std::vector<std::string> statements, transport::Duration timeout) {
+  transport::SqlRequest call;
+  call.statements = std::move(statements);
+  call.timeout = timeout;
+  for (bool renewed = false;; renewed = true) {
+    call.login = credentials_.current();
+    transport::SqlReply reply = co_await transport::exchange<transport::SqlReply>(io_, call);
+    if (reply.reach == Reach::kTlsRefused) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("jdbc-url asks for TLS, which failed: {}; the FE must offer TLS, with a certificate "
+                              "for that host name from the CA in sink.tls.ca-file",
+                              reply.error));
+    }
+    if (reply.code != kAccessDenied) co_return reply;
+    if (renewed || !credentials_.renew(call.login)) throw login_refused("the FE's query port", config_.username);
+  }
+}
+
+}  // namespace starsink::starrocks

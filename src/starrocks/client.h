@@ -1,0 +1,73 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "starrocks/credentials.h"
+#include "starrocks/reply.h"
+#include "starsink/config.h"
+#include "starsink/schema.h"
+#include "transport/io.h"
+
+namespace starsink::starrocks {
+
+using transport::Task;
+using Body = std::span<const std::string_view>;
+using Headers = std::vector<std::string>;
+
+struct Transaction {
+  std::string database;
+  std::string label;
+  std::string table;  ///< Empty for a multi-table transaction.
+
+  [[nodiscard]] bool multi() const { return table.empty(); }
+};
+
+/// The server's calls. Each is sent at most once: it follows redirects, and moves to the next FE only while nothing has
+/// been sent. Refused credentials are read again once, and then thrown as kDenied.
+class Client {
+ public:
+  Client(transport::Io& io, const Config& config, Credentials& credentials);
+
+  Task<Reply> begin(const Transaction& transaction, transport::Duration timeout);
+  /// Asks which BE takes a table's rows, with a load that has no body. Success has its address in `url`.
+  Task<Reply> locate(const Transaction& transaction, const std::string& table, const Headers& headers);
+  Task<Reply> load(const Transaction& transaction, const std::string& table, const Headers& headers,
+                   std::string_view server, Body body);
+  Task<Reply> prepare(const Transaction& transaction) { return conclude(transaction, "prepare"); }
+  Task<Reply> commit(const Transaction& transaction) { return conclude(transaction, "commit"); }
+  Task<Reply> rollback(const Transaction& transaction) { return conclude(transaction, "rollback"); }
+  Task<Reply> state(const Transaction& transaction);
+  Task<Reply> cancel(const Transaction& transaction);
+  /// A plain Stream Load, which begins and commits by itself.
+  Task<Reply> stream_load(const Transaction& transaction, const Headers& headers, Body body);
+
+  Task<Reply> health(std::string front_end);
+  /// The start of the error log at `url`, or a sentence saying why it is out of reach.
+  Task<std::string> error_log(std::string url);
+
+  /// Runs the statements on one connection. Other errors than a refused login are the caller's to read.
+  Task<transport::SqlReply> query(std::vector<std::string> statements, transport::Duration timeout);
+
+ private:
+  enum class Redirects { kFollow, kStopAtBackEnd };
+
+  Task<Reply> conclude(const Transaction& transaction, const char* verb);
+  [[nodiscard]] transport::HttpRequest request(const char* method, std::string path) const;
+  [[nodiscard]] transport::HttpRequest request(const char* method, const char* verb, const Transaction& transaction,
+                                               const std::string& table, const Headers& headers) const;
+  Task<Reply> ask_front_end(transport::HttpRequest request, Redirects redirects);
+  Task<Reply> ask(transport::HttpRequest request, Redirects redirects);
+  Task<transport::HttpReply> send_with_login(transport::HttpRequest& request);
+
+  transport::Io& io_;
+  const Config& config_;
+  Credentials& credentials_;
+  std::vector<std::string> front_ends_;
+  size_t front_end_ = 0;
+  std::string leader_;  ///< "host:port" of the FE that answered the last multi-table begin.
+};
+
+}  // namespace starsink::starrocks

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "starsink/config.h"
+#include "starsink/schema.h"
+
+namespace starsink::starrocks {
+
+struct CreateOptions {
+  TableSettings settings;
+  int buckets = 0;
+  std::map<std::string, std::string> properties;
+};
+
+bool is_current_timestamp(const Column& column);
+
+/// Throws kConfig if StarRocks would refuse the table.
+std::string create_table_statement(const TableSchema& schema, const CreateOptions& options);
+
+/// The schema after a change; the same if it reflects the change already. DropTable leaves no columns.
+/// Throws kConfig if StarRocks cannot make the change.
+TableSchema changed(const TableSchema& schema, const SchemaChange& change);
+
+/// The statement that makes the change, or nullopt if the table reflects it already.
+std::optional<std::string> change_statement(const TableSchema& schema, const SchemaChange& change,
+                                            Config::Duration timeout);
+
+}  // namespace starsink::starrocks

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "starsink/error.h"
+#include "transport/io.h"
+
+namespace starsink::starrocks {
+
+/// What a Stream Load call came to, whichever of the server's reply shapes it had.
+struct Reply {
+  transport::Reach reach = transport::Reach::kAnswered;
+  std::string url;      ///< Who answered; or, for a redirect that was not followed, where it points.
+  std::string status;   ///< Empty if no reply of StarRocks' arrived.
+  std::string message;  ///< The server's, or why there is none.
+  std::string state;    ///< Of `get_load_state`.
+  std::string error_url;
+  std::optional<uint64_t> load_bytes;
+  bool redirected = false;
+
+  static Reply parse(const transport::HttpReply& http, std::string url);
+
+  [[nodiscard]] bool answered() const { return !status.empty(); }
+  [[nodiscard]] bool ok() const { return status == "OK"; }
+  [[nodiscard]] bool may_have_arrived() const { return reach <= transport::Reach::kUnanswered; }
+  [[nodiscard]] bool says(std::string_view words) const;
+};
+
+enum class Cause {
+  // Worth another attempt.
+  kNetwork,
+  kUnresolved,
+  kServer,
+  kBusy,         ///< The server asks for fewer commits.
+  kTimeout,      ///< The transaction outlived its deadline.
+  kUnconfirmed,  ///< Commit said OK, but the label did not commit.
+  kSuspect,      ///< A passing fault, or a bad row in disguise.
+  // Not with the same rows.
+  kData,
+  kPermanent,
+};
+
+struct Failure {
+  Cause cause = Cause::kServer;
+  std::string message;
+  std::string error_url;
+  ErrorKind kind = ErrorKind::kConfig;  ///< For kPermanent.
+};
+
+/// Sorts a reply that is not a success. `step` says what was being done, such as "commit of label x".
+Failure classify(const Reply& reply, std::string_view step);
+
+}  // namespace starsink::starrocks

@@ -1,0 +1,197 @@
+#include "transport/http_multi.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <new>
+
+namespace starsink::transport {
+namespace {
+
+constexpr size_t kMaxReplyBytes = 1 << 20;
+constexpr size_t kPrefetchedPieces = 8;
+
+CURLM* new_multi() {
+  [[maybe_unused]] static const CURLcode kInitialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  CURLM* multi = curl_multi_init();
+  if (multi == nullptr) throw std::bad_alloc();
+  return multi;
+}
+
+Reach reach_before_sending(CURLcode code) {
+  switch (code) {
+    case CURLE_COULDNT_RESOLVE_HOST:
+      return Reach::kUnresolved;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+      return Reach::kTlsRefused;
+    default:
+      return Reach::kNotSent;
+  }
+}
+
+}  // namespace
+
+struct HttpMulti::Transfer {
+  const HttpRequest* request = nullptr;
+  std::function<void(HttpReply)> done;
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy{nullptr, curl_easy_cleanup};
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr, curl_slist_free_all};
+  std::array<char, CURL_ERROR_SIZE> error{};
+  HttpReply reply;
+  bool sent = false;
+  size_t piece = 0;
+  size_t offset = 0;
+
+  // libcurl resends a request whose reused connection died. That would double a load or a begin, so refuse.
+  static int before_sending(void* self, char* /*ip*/, char* /*local_ip*/, int /*port*/, int /*local_port*/) {
+    return std::exchange(static_cast<Transfer*>(self)->sent, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+  }
+
+  static size_t read_body(char* out, size_t /*one*/, size_t room, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    const auto pieces = transfer.request->body;
+    size_t piece = transfer.piece;
+    size_t offset = transfer.offset;
+    size_t filled = 0;
+    for (; piece < pieces.size(); ++piece, offset = 0) {
+      if (piece + kPrefetchedPieces < pieces.size()) {
+        const std::string_view ahead = pieces[piece + kPrefetchedPieces];
+        const size_t reach = std::min<size_t>(ahead.size() + 63, 512);
+        for (size_t at = 0; at < reach; at += 64) __builtin_prefetch(ahead.data() + at);
+      }
+      const size_t count = std::min(pieces[piece].size() - offset, room - filled);
+      std::memcpy(out + filled, pieces[piece].data() + offset, count);
+      filled += count;
+      offset += count;
+      if (offset < pieces[piece].size()) break;
+    }
+    transfer.piece = piece;
+    transfer.offset = offset;
+    return filled;
+  }
+
+  static size_t write_reply(char* data, size_t /*one*/, size_t size, void* self) {
+    std::string& body = static_cast<Transfer*>(self)->reply.body;
+    body.append(data, std::min(size, kMaxReplyBytes - body.size()));
+    return size;
+  }
+
+  template <typename Value>
+  void set(CURLoption option, Value value) const {
+    curl_easy_setopt(easy.get(), option, value);
+  }
+
+  void add_header(const char* line) {
+    curl_slist* longer = curl_slist_append(headers.get(), line);
+    if (longer == nullptr) throw std::bad_alloc();
+    if (!headers) headers.reset(longer);
+  }
+
+  void configure_method() {
+    if (request->method == "POST") {
+      set(CURLOPT_POSTFIELDS, "");
+      add_header("Content-Type:");
+    } else if (request->method == "PUT") {
+      curl_off_t size = 0;
+      for (const auto part : request->body) size += static_cast<curl_off_t>(part.size());
+      set(CURLOPT_UPLOAD, 1L);
+      set(CURLOPT_INFILESIZE_LARGE, size);
+      set(CURLOPT_UPLOAD_BUFFERSIZE, std::clamp<long>(size / 16, 16 << 10, 256 << 10));
+      set(CURLOPT_READFUNCTION, read_body);
+      set(CURLOPT_READDATA, this);
+    }
+    add_header(request->expect_continue ? "Expect: 100-continue" : "Expect:");
+  }
+
+  void configure(const HttpOptions& options) {
+    easy.reset(curl_easy_init());
+    if (!easy) throw std::bad_alloc();
+    set(CURLOPT_URL, request->url.c_str());
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_TCP_KEEPALIVE, 1L);
+    set(CURLOPT_PROXY, options.proxy.c_str());
+    set(CURLOPT_NOPROXY, "");
+    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(options.connect_timeout.count()));
+    set(CURLOPT_TIMEOUT_MS, static_cast<long>(request->timeout.count()));
+    set(CURLOPT_SSL_VERIFYPEER, options.verify_tls ? 1L : 0L);
+    set(CURLOPT_SSL_VERIFYHOST, options.verify_tls ? 2L : 0L);
+    if (!options.ca_file.empty()) set(CURLOPT_CAINFO, options.ca_file.c_str());
+    if (request->login) {
+      set(CURLOPT_USERNAME, request->login->user.c_str());
+      set(CURLOPT_PASSWORD, request->login->password.c_str());
+    }
+    set(CURLOPT_ERRORBUFFER, error.data());
+    set(CURLOPT_PREREQFUNCTION, before_sending);
+    set(CURLOPT_PREREQDATA, this);
+    set(CURLOPT_WRITEFUNCTION, write_reply);
+    set(CURLOPT_WRITEDATA, this);
+    configure_method();
+    for (const auto& line : request->headers) add_header(line.c_str());
+    set(CURLOPT_HTTPHEADER, headers.get());
+  }
+
+  void conclude(CURLcode code) {
+    // A BE refuses a load from its headers, and may close the connection under the rest of the body.
+    if (code != CURLE_OK && (code != CURLE_SEND_ERROR || reply.body.empty())) {
+      reply.reach = sent ? Reach::kUnanswered : reach_before_sending(code);
+      reply.error = error[0] != '\0' ? error.data() : curl_easy_strerror(code);
+      if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_SEND_FAIL_REWIND)
+        reply.error = "the connection was closed";
+      return;
+    }
+    long status = 0;
+    char* location = nullptr;
+    curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(easy.get(), CURLINFO_REDIRECT_URL, &location);
+    reply.status = static_cast<int>(status);
+    if (location != nullptr) reply.location = location;
+  }
+};
+
+HttpMulti::HttpMulti(HttpOptions options) : options_(std::move(options)), multi_(new_multi()) {
+  // Room to keep a full set of connections to the FE beside those to the BEs.
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(3 * options_.max_in_flight));
+}
+
+HttpMulti::~HttpMulti() {
+  for (const auto& [easy, transfer] : active_) curl_multi_remove_handle(multi_, easy);
+  active_.clear();
+  curl_multi_cleanup(multi_);
+}
+
+void HttpMulti::send(const HttpRequest& request, std::function<void(HttpReply)> done) {
+  auto& transfer = queued_.emplace_back(std::make_unique<Transfer>());
+  transfer->request = &request;
+  transfer->done = std::move(done);
+}
+
+void HttpMulti::start_queued() {
+  while (!queued_.empty() && active_.size() < options_.max_in_flight) {
+    queued_.front()->configure(options_);
+    CURL* easy = queued_.front()->easy.get();
+    active_.emplace(easy, std::move(queued_.front()));
+    queued_.pop_front();
+    if (curl_multi_add_handle(multi_, easy) != CURLM_OK) throw std::bad_alloc();
+  }
+}
+
+void HttpMulti::poll(Duration limit) {
+  start_queued();
+  curl_multi_poll(multi_, nullptr, 0, static_cast<int>(limit.count()), nullptr);
+  int count = 0;
+  curl_multi_perform(multi_, &count);
+  while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+    const auto transfer = std::move(active_.extract(message->easy_handle).mapped());
+    transfer->conclude(message->data.result);
+    curl_multi_remove_handle(multi_, transfer->easy.get());
+    transfer->done(std::move(transfer->reply));
+  }
+}
+
+void HttpMulti::wake() { curl_multi_wakeup(multi_); }
+
+}  // namespace starsink::transport

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <chrono>
+#include <coroutine>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "transport/task.h"
+
+namespace starsink::transport {
+
+using Duration = std::chrono::milliseconds;
+using Instant = std::chrono::steady_clock::time_point;
+
+struct Login {
+  std::string user;
+  std::string password;
+};
+
+struct HttpRequest {
+  std::string method;
+  std::string url;
+  std::vector<std::string> headers;        ///< "name: value".
+  std::span<const std::string_view> body;  ///< Pieces to send one after another.
+  std::optional<Login> login;
+  bool expect_continue = false;
+  Duration timeout{};
+};
+
+/// How far a request got. Only after kAnswered or kUnanswered can it have had an effect.
+enum class Reach { kAnswered, kUnanswered, kNotSent, kUnresolved, kTlsRefused };
+
+struct HttpReply {
+  Reach reach = Reach::kAnswered;
+  int status = 0;
+  std::string body;
+  std::string location;
+  std::string error;  ///< Why there is no answer.
+};
+
+/// Statements to run in order on one connection.
+struct SqlRequest {
+  std::vector<std::string> statements;
+  Login login;
+  Duration timeout{};
+};
+
+using SqlRow = std::vector<std::optional<std::string>>;
+
+struct SqlReply {
+  Reach reach = Reach::kAnswered;
+  int code = 0;  ///< The server's error number; 0 on success.
+  std::string error;
+  std::vector<std::string> columns;
+  std::vector<SqlRow> rows;  ///< Of the last statement.
+
+  [[nodiscard]] bool ok() const { return reach == Reach::kAnswered && code == 0; }
+};
+
+/// The world outside the protocol: network, clocks and chance. EventLoop is the real one; a simulation is another.
+/// Each callback runs once, later, on the one thread that uses this object, or never if it is destroyed first.
+/// A request is sent at most once, follows no redirect, and stays valid until its callback runs.
+class Io {
+ public:
+  virtual ~Io() = default;
+
+  virtual void send(const HttpRequest& request, std::function<void(HttpReply)> done) = 0;
+  virtual void send(const SqlRequest& request, std::function<void(SqlReply)> done) = 0;
+  virtual void after(Duration delay, std::function<void()> done) = 0;
+  virtual Instant now() = 0;
+  virtual std::chrono::sys_seconds wall_time() = 0;
+  virtual uint64_t random() = 0;
+};
+
+template <typename Reply, typename Request>
+Task<Reply> exchange(Io& io, const Request& request) {
+  Reply reply;
+  Signal answered;
+  io.send(request, [&](Reply arrived) {
+    reply = std::move(arrived);
+    answered.notify();
+  });
+  co_await answered;
+  co_return reply;
+}
+
+inline Task<> sleep(Io& io, Duration delay) {
+  Signal due;
+  io.after(delay, [&] { due.notify(); });
+  co_await due;
+}
+
+}  // namespace starsink::transport
