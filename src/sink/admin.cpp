@@ -1,0 +1,132 @@
+#include "starsink/admin.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "sink/startup.h"
+#include "sink/subtask.h"
+#include "sink/table_checks.h"
+#include "starrocks/addresses.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink {
+namespace {
+
+using sink::Committer;
+using sink::ProgressStore;
+using sink::Task;
+
+/// Someone is waiting at a terminal, so an outage is reported, not ridden out.
+Config impatient(Config config) {
+  config.retry_timeout = std::min(config.retry_timeout, Config::Duration(10'000));
+  return config;
+}
+
+void run_job(const Config& config, const Hooks& hooks, const std::function<Task<>(Committer&)>& job) {
+  sink::Context context(impatient(config), hooks);
+  sink::Subtask(context).run(job);
+}
+
+/// Settings for looking at a job's state, whatever mode the job runs in now.
+Config for_stored_state(Config config) {
+  config.multi_table = true;
+  config.semantic = Semantic::kExactlyOnce;
+  config.dry_run = false;
+  if (config.job_name.empty()) throw Error(ErrorKind::kConfig, "positions are stored by job; name it in pipeline.name");
+  sink::demand_valid(config);
+  return config;
+}
+
+Task<> probe_front_end(sink::Server& server, std::string url) {
+  const starrocks::Reply reply = co_await server.client.health(url);
+  if (reply.ok()) co_return;
+  const sink::Failure failure = starrocks::classify(reply, "load-url " + url);
+  throw Error(failure.cause == sink::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable, failure.message);
+}
+
+Task<> check_table(Committer& committer, TableName name, std::vector<Error>& problems) {
+  sink::Context& context = committer.server().context;
+  const auto table = context.table(name);
+  context.settle_database(name);
+  const auto info = co_await committer.admin().describe(name);
+  if (!info) co_return;
+  for (auto& problem : sink::settings_problems(*table, info->schema, context)) problems.push_back(std::move(problem));
+  if (auto problem = sink::partition_problem(name, info->creates_partitions, context)) problems.push_back(*problem);
+}
+
+Task<> collect_progress(sink::Server& server, std::vector<PartitionProgress>& found) {
+  co_await sink::greet_server(server);
+  const std::string& named = server.context.config.database;
+  const std::string query = fmt::format("SELECT TABLE_SCHEMA FROM information_schema.tables WHERE TABLE_NAME = '{}'{}",
+                                        ProgressStore::kWriters,
+                                        named.empty() ? "" : " AND TABLE_SCHEMA = " + starrocks::quoted_literal(named));
+  const transport::SqlReply databases = co_await server.read(query);
+  for (const auto& row : databases.rows) {
+    ProgressStore store(server, row.at(0).value_or(""));
+    const ProgressStore::Partitions whole_job;
+    auto claims = co_await store.claims(whole_job);
+    auto stored = co_await store.progress(whole_job);
+    for (const auto& [partition, bids] : claims) stored.try_emplace(partition);
+    for (const auto& [partition, progress] : stored) {
+      const sink::Claim owner = claims[partition].empty() ? sink::Claim() : claims[partition].back();
+      found.push_back({store.database(), partition, progress.position, owner.writer, owner.epoch, progress.retired_at});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Error> check_server(const Config& config, const std::vector<TableName>& tables, const Hooks& hooks) {
+  std::vector<Error> problems = check_config(config);
+  if (!problems.empty()) return problems;
+  const auto passes = [&](const std::function<void()>& check) {
+    try {
+      check();
+      return true;
+    } catch (const Error& error) {
+      problems.push_back(error);
+      return false;
+    }
+  };
+  passes([&] {
+    sink::Context context(impatient(config), hooks);
+    sink::Subtask subtask(context);
+    const bool greeted =
+        passes([&] { subtask.run([](Committer& committer) { return sink::greet_server(committer.server()); }); });
+    for (const auto& url : starrocks::front_ends(config)) {
+      passes([&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.server(), url); }); });
+    }
+    for (size_t i = 0; greeted && i < tables.size(); ++i) {
+      passes([&] { subtask.run([&](Committer& committer) { return check_table(committer, tables[i], problems); }); });
+    }
+  });
+  return problems;
+}
+
+std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& hooks) {
+  std::vector<PartitionProgress> found;
+  run_job(for_stored_state(config), hooks,
+          [&](Committer& committer) { return collect_progress(committer.server(), found); });
+  return found;
+}
+
+size_t reset_progress(const Config& config, const std::optional<std::string>& partition, const Hooks& hooks) {
+  std::map<std::string, std::vector<std::string>> by_database;
+  for (const auto& stored : read_progress(config, hooks)) {
+    if (!partition || stored.partition == *partition) by_database[stored.database].push_back(stored.partition);
+  }
+  size_t count = 0;
+  for (const auto& doomed : by_database) {
+    Config there = for_stored_state(config);
+    there.database = doomed.first;
+    run_job(there, hooks, [&](Committer& committer) -> Task<> {
+      co_await sink::greet_server(committer.server());
+      co_await committer.between_commits(committer.ledger()->forget(doomed.second));
+      co_await committer.between_commits(committer.ledger()->close());
+    });
+    count += doomed.second.size();
+  }
+  return count;
+}
+
+}  // namespace starsink

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sink/open_table.h"
+#include "sink/row_log.h"
+#include "sink/row_reader.h"
+
+namespace starsink::sink {
+
+/// Where a row belongs: Tags, with the partition by its number in the log.
+struct Origin {
+  uint32_t partition = 0;
+  bool txn_end = false;
+  uint64_t place = 0;
+};
+
+/// Turns a writer's calls into entries of the log. It knows no server, and blocks only while the log is full.
+/// It owns what entries point to, so it must outlive their reader.
+class Appender {
+ public:
+  Appender(const Config& config, RowLog& log) : config_(config), log_(log), row_(config), old_key_(config) {}
+
+  uint32_t partition(std::string_view name);
+
+  void upsert(OpenTable& table, const Row& row, const Origin& origin);
+  void remove(OpenTable& table, const Row& key, const Origin& origin);
+  void update(OpenTable& table, const Row* old_key, const Row& row, const Origin& origin);
+  void truncate(OpenTable& table, const Origin& origin);
+  void alter(OpenTable& table, const SchemaChange& change);
+
+  void end(uint32_t partition, const std::optional<Position>& position, Completion done);
+  void abort(uint32_t partition);
+  void reject(std::string_view reason, std::string_view text, const Origin& origin);
+
+ private:
+  void append_upsert(OpenTable& table, const Origin& origin, std::string_view copied_json);
+  void append_remove(OpenTable& table, RowReader& key, const Origin& origin, bool moved);
+  void append_values(const OpenTable& table, const RowReader& row, const Entry& entry,
+                     std::string_view last_field = {});
+
+  uint32_t upsert_layout(OpenTable& table);
+  uint32_t layout_listing(OpenTable& table, const std::function<bool(size_t)>& lists_optional, bool exact);
+
+  const Config& config_;
+  RowLog& log_;
+  RowReader row_;
+  RowReader old_key_;
+  std::map<std::string, uint32_t, std::less<>> partitions_;
+  std::deque<Layout> layouts_;
+  std::deque<SchemaChange> changes_;
+};
+
+}  // namespace starsink::sink

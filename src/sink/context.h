@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "sink/shared_table.h"
+#include "starrocks/credentials.h"
+#include "starrocks/version.h"
+#include "starsink/sink.h"
+
+namespace starsink::sink {
+
+/// What a sink's subtasks share. Safe from any thread; nothing here is on a row's way.
+class Context {
+ public:
+  Context(Config settings, Hooks host_hooks);
+
+  const Config config;
+  const Hooks hooks;
+  starrocks::Credentials credentials;
+  /// Known in multi-table mode, and set before any subtask writes.
+  starrocks::Version version;
+
+  // Multi-table mode has one database. Once it is settled, a table in another is thrown as kConfig.
+
+  std::shared_ptr<SharedTable> table(const TableName& name);
+  /// For a table that exists or is about to. A mistyped name settles nothing.
+  void settle_database(const TableName& name);
+  /// Settles on the database last named if need be, and throws kConfig if there is none.
+  std::string database();
+
+  void log(LogLevel level, std::string_view message) const;
+  /// A row's place in the words of the host, for messages.
+  [[nodiscard]] std::string describe(std::string_view partition, uint64_t place) const;
+
+  void count(const std::function<void(Stats&)>& change);
+  void count_retrying(int change);
+  [[nodiscard]] Stats stats() const;
+
+ private:
+  void refuse_second_database(const TableName& name) const;
+
+  mutable std::mutex mutex_;
+  std::string database_;
+  std::string last_named_database_;
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<SharedTable>> tables_;
+  Stats stats_;
+  int retrying_ = 0;
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,177 @@
+#include "sink/load_plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "sink/compression.h"
+#include "sink/load_options.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::sink {
+namespace {
+
+/// An FE takes 32 KB of headers in all.
+constexpr size_t kMaxColumnsHeader = 28'000;
+
+struct LayoutUse {
+  bool upserts = false;
+  bool removes = false;
+  bool updates = false;
+};
+
+std::unordered_map<uint32_t, LayoutUse> layouts_used(const TableRows& rows, std::span<const Run> runs,
+                                                     const std::function<void()>& trim) {
+  std::unordered_map<uint32_t, LayoutUse> used;
+  LayoutUse* use = nullptr;
+  uint32_t last = 0;
+  for (RowCursor cursor(rows.mixed_layouts ? runs : runs.first(1)); !cursor.done(); cursor.next()) {
+    cursor.prefetch();
+    const Entry& row = cursor.row();
+    if (use == nullptr || row.layout != last) use = &used[last = row.layout];
+    (row.kind == EntryKind::kUpsert   ? use->upserts
+     : row.kind == EntryKind::kRemove ? use->removes
+                                      : use->updates) = true;
+    if (cursor.index() % 4096 == 0) trim();
+  }
+  return used;
+}
+
+/// What this writer's changes up to transaction `txn` have made of a layout's column: its name, or empty if it is
+/// dropped.
+std::string after_own_changes(std::string name, uint32_t layout, TxnNumber txn, const Legend& legend) {
+  for (const SchemaStep& step : std::span(legend.changes).subspan(legend.changes_before[layout])) {
+    if (step.txn > txn || step.table != legend.layouts[layout]->table) continue;
+    const auto* rename = std::get_if<RenameColumn>(step.change);
+    const auto* drop = std::get_if<DropColumn>(step.change);
+    if (rename != nullptr && equals_ignoring_case(rename->from, name)) name = rename->to;
+    if (drop != nullptr && equals_ignoring_case(drop->name, name)) return {};
+  }
+  return name;
+}
+
+/// Whether a `columns` header can carry these names. An FE, which plans multi-table loads, reads headers as Latin-1.
+bool header_can_carry(std::string_view names, const Config& config) {
+  const auto is_ascii = [](char c) { return static_cast<unsigned char>(c) < 0x80; };
+  return names.size() <= kMaxColumnsHeader && (!config.multi_table || std::ranges::all_of(names, is_ascii));
+}
+
+/// Where a column is now, after other subtasks' changes too; nullopt if it has been dropped.
+std::optional<size_t> current_column(const SharedTable& table, const TableSchema& schema, const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  if (const auto index = schema.find(name)) return index;
+  const auto successor = table.successor(name);
+  if (successor && successor->empty()) return std::nullopt;
+  if (const auto index = schema.find(successor.value_or(name))) return index;
+  throw Error(ErrorKind::kConfig,
+              fmt::format("table {} no longer has column {}, which rows in the buffer use; add it again, and restart",
+                          printable(table.name.text()), printable(name)));
+}
+
+}  // namespace
+
+LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef current, const Selection& selection,
+                   const Legend& legend, const std::function<void()>& trim, Server& server)
+    : table(*rows.table), schema(std::move(current)), listed(schema->columns.size()) {
+  const auto& columns = schema->columns;
+  const auto used = layouts_used(rows, runs, trim);
+
+  // The load names every column that some row lists. By layout, `supplied` has those that its rows need no help with.
+  std::unordered_map<uint32_t, std::vector<bool>> supplied;
+  for (const auto& [number, use] : used) {
+    const Layout& layout = *legend.layouts[number];
+    LayoutPlan& plan = layouts[number];
+    auto& has = supplied[number] = std::vector<bool>(columns.size());
+    std::vector<bool> taken(columns.size());
+    plan.upserts_verbatim = layout.exact;
+    plan.removes_verbatim = true;
+    for (size_t i = 0; i < layout.listed.size(); ++i) {
+      const std::string& name = layout.schema->columns[i].name;
+      const auto index =
+          layout.schema == schema
+              ? i
+              : current_column(table, *schema, after_own_changes(name, number, runs.front().txn, legend));
+      if (!index || columns[*index].name != name) plan.upserts_verbatim = plan.removes_verbatim = false;
+      if (!index) continue;
+      if (taken[*index]) {
+        throw Error(ErrorKind::kConfig, fmt::format("table {}: another subtask gave the name {} to a different column "
+                                                    "while rows were in the buffer; restart",
+                                                    printable(table.name.text()), printable(columns[*index].name)));
+      }
+      taken[*index] = true;
+      plan.columns.emplace(json_string(name), *index);
+      if (layout.listed[i]) listed[*index] = has[*index] = true;
+    }
+  }
+  std::string all_names;
+  for (const auto& column : columns) all_names += '`' + column.name + "`,";
+  // A row that follows a delete must not inherit the stored columns, and a load without the header names them all.
+  const bool lists_all = selection.revives || (!table.partial() && !header_can_carry(all_names, server.context.config));
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (lists_all && !columns[i].generated && !columns[i].auto_increment) listed[i] = true;
+    if (listed[i] && columns[i].type.kind == TypeKind::kVarbinary && !csv()) {
+      // A first byte that comes nowhere else in a separator keeps a value's end from being taken for its start.
+      column_separator = '|' + server.random_id() + server.random_id();
+      row_delimiter = '~' + server.random_id() + server.random_id();
+    }
+  }
+
+  for (auto& [number, plan] : layouts) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (!listed[i] || supplied[number][i]) continue;
+      if (is_optional(columns[i], table.partial())) plan.upserts_verbatim = false;
+      if (!columns[i].nullable && !plan.columns.contains(json_string(columns[i].name))) plan.removes_verbatim = false;
+    }
+    if (csv()) plan.upserts_verbatim = plan.removes_verbatim = false;
+    const LayoutUse& use = used.at(number);
+    if (use.updates || (use.upserts && !plan.upserts_verbatim) || (use.removes && !plan.removes_verbatim))
+      all_verbatim = false;
+  }
+}
+
+bool LoadPlan::verbatim(const Entry& row) const {
+  const LayoutPlan& plan = layouts.at(row.layout);
+  return row.kind == EntryKind::kUpsert ? plan.upserts_verbatim
+                                        : row.kind == EntryKind::kRemove && plan.removes_verbatim;
+}
+
+starrocks::Headers LoadPlan::headers(const Config& config) const {
+  starrocks::Headers lines = common_load_headers(config);
+  if (csv()) {
+    lines.insert(lines.end(),
+                 {"format: csv", "column_separator: " + column_separator, "row_delimiter: " + row_delimiter});
+  } else {
+    // The server's 100 MB limit on JSON adds up over a table's requests.
+    lines.insert(lines.end(), {"format: json", "ignore_json_size: true"});
+    if (config.compression != Compression::kNone)
+      lines.push_back(fmt::format("compression: {}", codec_name(config.compression)));
+  }
+  if (table.partial()) lines.emplace_back("partial_update: true");
+  if (const auto condition = schema->find(table.settings.merge_condition)) {
+    lines.push_back("merge_condition: " + schema->columns[*condition].name);
+  }
+
+  std::vector<std::string> names;
+  bool as_server_assumes = !csv() && !table.partial() && header_can_carry(table.settings.merge_condition, config);
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const Column& column = schema->columns[i];
+    if (listed[i]) names.push_back(column.name);
+    if (listed[i] == (column.generated || column.auto_increment)) as_server_assumes = false;
+  }
+  std::string columns = "columns: " + starrocks::quoted_names(names);
+  if (csv() && schema->model == TableModel::kPrimaryKey) columns += ",__op";
+  if (header_can_carry(columns, config)) {
+    lines.push_back(std::move(columns));
+  } else if (!as_server_assumes) {
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("table {}: this load must name its columns in a header, which takes 28 KB, and in multi-table mode "
+                    "only ASCII; "
+                    "rename the columns, or do without partial updates, VARBINARY and given AUTO_INCREMENT values",
+                    printable(table.name.text())));
+  }
+  return lines;
+}
+
+}  // namespace starsink::sink

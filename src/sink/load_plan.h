@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "sink/selection.h"
+#include "sink/server.h"
+
+namespace starsink::sink {
+
+/// The columns and format of one table's load, which the server fixes with its first request.
+struct LoadPlan {
+  struct LayoutPlan {
+    /// By a row's quoted key: its column in the table as it is now. A dropped column has none.
+    std::unordered_map<std::string, size_t> columns;
+    bool upserts_verbatim = false;
+    bool removes_verbatim = false;
+  };
+
+  LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef current, const Selection& selection,
+           const Legend& legend, const std::function<void()>& trim, Server& server);
+
+  /// Whether the row's text can be sent as it was written.
+  [[nodiscard]] bool verbatim(const Entry& row) const;
+  [[nodiscard]] bool csv() const { return !row_delimiter.empty(); }
+  [[nodiscard]] starrocks::Headers headers(const Config& config) const;
+
+  const SharedTable& table;
+  SchemaRef schema;
+  std::vector<bool> listed;  ///< By column: whether the load names it.
+  std::unordered_map<uint32_t, LayoutPlan> layouts;
+  bool all_verbatim = true;
+  std::string column_separator;  ///< For CSV, which only a VARBINARY column calls for.
+  std::string row_delimiter;
+};
+
+}  // namespace starsink::sink

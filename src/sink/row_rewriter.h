@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sink/key.h"
+#include "sink/load_plan.h"
+
+namespace starsink::sink {
+
+/// A row that cannot be sent as it is.
+struct Culprit {
+  const Entry* row = nullptr;
+  TxnNumber txn = 0;
+};
+
+/// Makes the text of rows that cannot go as they were written: those from before a schema change, those that leave
+/// columns to an earlier row, the stored one or a default, and all rows of a CSV load.
+class RowRewriter {
+ public:
+  RowRewriter(const LoadPlan& plan, const Selection& selection, Server& server)
+      : plan_(plan), selection_(selection), server_(server), keys_(*plan.schema) {}
+
+  void add(const Entry& row, TxnNumber txn);
+  /// Whether enough rows have been added for one query.
+  [[nodiscard]] bool full() const;
+  /// Appends the rows that have been added. Throws kBadData if one cannot be made whole; `culprit` then has it, unless
+  /// it only cannot share a load with the others.
+  Task<> write(std::string& out);
+
+  std::optional<Culprit> culprit;
+
+ private:
+  using Values = std::vector<std::string_view>;
+  struct Draft {
+    Culprit source;
+    std::vector<const Entry*> chain;  ///< The row, and those before it that it builds on, latest first.
+    std::vector<Values> keys;         ///< Under which the stored row may be, if it is needed.
+  };
+
+  void read_into(Values& values, const Entry& row);
+  Values values_of(const Entry& row);
+  Task<> fetch();
+  [[nodiscard]] std::string key_condition(const Values& key) const;
+  Values merge(const Draft& draft);
+  void fill_defaults(Values& values, const Draft& draft);
+  void append_json(std::string& out, const Values& values, bool removes) const;
+  void append_csv(std::string& out, const Values& values, const Draft& draft);
+  [[noreturn]] void refuse(const Draft* draft, std::string_view why);
+
+  const LoadPlan& plan_;
+  const Selection& selection_;
+  Server& server_;
+  KeyMaker keys_;
+  JsonScanner scanner_;
+  std::vector<JsonField> fields_;
+  std::vector<Draft> drafts_;
+  std::vector<bool> wanted_;  ///< By column: some draft needs its stored value.
+  std::vector<std::pair<Key, std::vector<std::string>>> stored_;
+  std::vector<std::string> defaults_;
+};
+
+}  // namespace starsink::sink

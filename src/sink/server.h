@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sink/context.h"
+#include "starrocks/client.h"
+
+namespace starsink::sink {
+
+using starrocks::Cause;
+using starrocks::Failure;
+using transport::Duration;
+using transport::Task;
+
+/// One subtask's way to StarRocks.
+struct Server {
+  Server(transport::Io& world, Context& shared)
+      : io(world), context(shared), client(world, shared.config, shared.credentials) {}
+
+  /// Runs a read that sees everything visible on the leader, riding out network failures.
+  Task<transport::SqlReply> try_read(std::string query);
+  /// The same, with the server's refusal thrown.
+  Task<transport::SqlReply> read(std::string query);
+  /// 16 random hex digits.
+  std::string random_id();
+
+  transport::Io& io;
+  Context& context;
+  starrocks::Client client;
+};
+
+/// Labels that no other writer has, and that are never used twice.
+class Labels {
+ public:
+  explicit Labels(Server& server) : stem_(server.context.config.label_prefix + '-' + server.random_id() + '-') {}
+  std::string next() { return stem_ + std::to_string(++count_); }
+
+ private:
+  std::string stem_;
+  uint64_t count_ = 0;
+};
+
+/// A failed statement as an error: kDenied for a missing privilege, else kConfig.
+Error sql_error(const transport::SqlReply& reply, std::string_view statement);
+
+/// The patience for one piece of work: pauses that grow, with jitter, until `sink.retry.timeout` has passed.
+class Backoff {
+ public:
+  explicit Backoff(Server& server) : server_(server) {}
+  Backoff(const Backoff&) = delete;
+  ~Backoff();
+
+  /// Waits before the next try. Throws a permanent failure as it is, and any as kUnavailable once patience has run out.
+  Task<> after(Failure failure);
+  /// Waits before asking again about something that is no failure yet.
+  Task<> poll(std::string awaited);
+
+ private:
+  void throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason);
+
+  Server& server_;
+  std::optional<transport::Instant> failing_since_;
+  std::optional<transport::Instant> polling_since_;
+  int failures_ = 0;
+  int polls_ = 0;
+};
+
+}  // namespace starsink::sink

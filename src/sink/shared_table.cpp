@@ -1,0 +1,64 @@
+#include "sink/shared_table.h"
+
+#include <utility>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+
+SchemaRef SharedTable::schema() const {
+  const std::lock_guard lock(mutex_);
+  return schema_;
+}
+
+void SharedTable::set_schema(SchemaRef schema) {
+  const std::lock_guard lock(mutex_);
+  schema_ = std::move(schema);
+}
+
+void SharedTable::record(const SchemaChange& change) {
+  RenameColumn step;
+  if (const auto* rename = std::get_if<RenameColumn>(&change)) step = *rename;
+  if (const auto* drop = std::get_if<DropColumn>(&change)) step.from = drop->name;
+  if (step.from.empty()) return;
+
+  const std::lock_guard lock(mutex_);
+  for (auto& [old_name, current] : successors_) {
+    if (equals_ignoring_case(current, step.from)) current = step.to;
+  }
+  successors_[to_lower(step.from)] = step.to;
+}
+
+std::optional<std::string> SharedTable::successor(std::string_view column) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = successors_.find(to_lower(column));
+  return found == successors_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool SharedTable::try_start_load() {
+  const std::lock_guard lock(mutex_);
+  if (!ddl_) ++loads_;
+  return !ddl_;
+}
+
+void SharedTable::end_load() {
+  const std::lock_guard lock(mutex_);
+  --loads_;
+}
+
+bool SharedTable::try_start_ddl() {
+  const std::lock_guard lock(mutex_);
+  return !std::exchange(ddl_, true);
+}
+
+void SharedTable::end_ddl() {
+  const std::lock_guard lock(mutex_);
+  ddl_ = false;
+}
+
+bool SharedTable::loading() const {
+  const std::lock_guard lock(mutex_);
+  return loads_ > 0;
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "starsink/config.h"
+#include "starsink/schema.h"
+
+namespace starsink::sink {
+
+using SchemaRef = std::shared_ptr<const TableSchema>;
+
+/// A target table as it is on the server, shared by all subtasks. Safe from any thread.
+class SharedTable {
+ public:
+  SharedTable(TableName table_name, TableSettings table_settings)
+      : name(std::move(table_name)), settings(std::move(table_settings)) {}
+
+  const TableName name;
+  const TableSettings settings;
+
+  [[nodiscard]] bool partial() const { return settings.partial_update.value_or(false); }
+
+  /// Null while the table does not exist.
+  [[nodiscard]] SchemaRef schema() const;
+  void set_schema(SchemaRef schema);
+
+  /// Remembers a rename or a drop, so that rows written before it can be reshaped.
+  void record(const SchemaChange& change);
+  /// What a column that the table no longer has is called now: empty if it was dropped, nullopt if we do not know.
+  [[nodiscard]] std::optional<std::string> successor(std::string_view column) const;
+
+  // Loads and DDL exclude each other, and waiting DDL goes first.
+
+  bool try_start_load();
+  void end_load();
+  /// Keeps new loads and other DDL out. Those under way are over once `loading` is false.
+  bool try_start_ddl();
+  void end_ddl();
+  [[nodiscard]] bool loading() const;
+
+ private:
+  mutable std::mutex mutex_;
+  SchemaRef schema_;
+  std::map<std::string, std::string> successors_;
+  int loads_ = 0;
+  bool ddl_ = false;
+};
+
+/// What a row says about its columns. Rows name their layout by number. Never changed once published.
+struct Layout {
+  SharedTable* table = nullptr;
+  SchemaRef schema;  ///< As the writer saw it.
+  /// By column: whether a load of such rows names it in its `columns` header. Those left out get their default, or
+  /// under partial update keep their value.
+  std::vector<bool> listed;
+  bool exact = true;  ///< False if a row may lack a listed column for which NULL is not the right value.
+};
+
+/// Whether leaving the column out of a row means something other than NULL.
+inline bool is_optional(const Column& column, bool partial) {
+  return column.default_value || column.auto_increment || (partial && !column.key);
+}
+
+}  // namespace starsink::sink

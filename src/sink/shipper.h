@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sink/diagnosis.h"
+#include "sink/sifter.h"
+
+namespace starsink::sink {
+
+/// Sees a shipment through: schema steps in their order, retries, and the search for a bad transaction.
+class Shipper {
+ public:
+  /// `ledger` is null under at-least-once.
+  Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, Sifter& sifter,
+          const Legend& legend);
+
+  /// Returns once every transaction is visible or has had its verdict.
+  Task<> ship(Shipment& shipment);
+
+  /// How long to leave between batches, while the server asks for fewer.
+  [[nodiscard]] Duration pace() const { return pace_; }
+
+ private:
+  Task<> deliver(Shipment& shipment, TxnRange whole);
+  Task<std::optional<Refusal>> commit(Shipment& shipment, TxnRange range, Backoff& backoff);
+  void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);
+
+  Server& server_;
+  CommitProtocol& protocol_;
+  TableAdmin& admin_;
+  Ledger* ledger_;
+  Sifter& sifter_;
+  LoadMaker load_maker_;
+  Labels labels_;
+  Diagnosis diagnosis_;
+  bool has_committed_ = false;
+  Duration pace_{};
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace starsink::sink {
+
+/// Holds the rows of open transactions that outgrow the buffer. It has no name, so it goes away even after a crash. It
+/// is written by system calls, so that a full disk is an error (kIo) and no signal, and read through a mapping.
+class SpillFile {
+ public:
+  /// An empty `directory` means $TMPDIR, or else /var/tmp, as /tmp is often memory.
+  SpillFile(std::string directory, size_t capacity);
+  SpillFile(const SpillFile&) = delete;
+  ~SpillFile();
+
+  [[nodiscard]] size_t room() const { return capacity_ - size_; }
+  /// Returns where the pieces can be read, one after another and aligned for any type.
+  const char* append(std::span<const std::string_view> pieces);
+  /// Takes the pages that have been read out of the process's memory.
+  void trim() const;
+
+ private:
+  [[noreturn]] void fail(int error) const;
+
+  std::string directory_;
+  size_t capacity_;
+  size_t size_ = 0;
+  int descriptor_ = -1;
+  char* mapping_ = nullptr;
+};
+
+}  // namespace starsink::sink

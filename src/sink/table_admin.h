@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sink/server.h"
+#include "starrocks/catalog.h"
+#include "starrocks/ddl.h"
+
+namespace starsink::sink {
+
+/// Reads tables' metadata and runs DDL. Every step is safe to repeat.
+class TableAdmin {
+ public:
+  explicit TableAdmin(Server& server) : server_(server) {}
+
+  Task<std::optional<starrocks::TableInfo>> describe(TableName name);
+  /// The table's schema, checked against its settings; null if it does not exist.
+  Task<SchemaRef> open(SharedTable& table);
+  /// Like `open`, creating the table if need be.
+  Task<SchemaRef> create(SharedTable& table, TableSchema schema);
+  /// Creates those of the tables, which are in one database, that do not exist. False if a dry run has left any out.
+  Task<bool> create_missing(std::vector<TableSchema> schemas, starrocks::CreateOptions options);
+
+  /// Makes a change, or truncates if there is none, with the table's loads paused in every subtask.
+  Task<> apply(SharedTable& table, const SchemaChange* change);
+
+ private:
+  struct Job {
+    uint64_t id = 0;
+    std::string state = "FINISHED";
+    std::string message;
+  };
+
+  Task<> change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline);
+  Task<Job> await_jobs(const TableName& name, transport::Instant deadline);
+  bool may_send(const std::vector<std::string>& statements);
+  Task<bool> try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff);
+  Task<> run_statement(std::string statement);
+  Task<> pause_for(std::string awaited, transport::Instant deadline);
+
+  Server& server_;
+  std::vector<std::string> known_databases_;
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,69 @@
+#include "sink/table_checks.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "config/table_settings.h"
+#include "sink/values.h"
+
+namespace starsink::sink {
+
+Error table_is_gone(const TableName& name) {
+  return {ErrorKind::kConfig, fmt::format("table {} is gone, or the account can no longer see it, and its rows have "
+                                          "nowhere to go; restore it, and restart",
+                                          printable(name.text()))};
+}
+
+std::vector<Error> settings_problems(const SharedTable& table, const TableSchema& schema, const Context& context) {
+  std::vector<Error> problems;
+  const auto report = [&](std::string_view why) {
+    problems.emplace_back(ErrorKind::kConfig, fmt::format("table {}: {}", printable(table.name.text()), why));
+  };
+  const std::string& condition = table.settings.merge_condition;
+  if ((table.partial() || !condition.empty()) && schema.model != TableModel::kPrimaryKey) {
+    report("partial-update and merge-condition need a primary-key table; remove them for this one");
+  }
+  if (!condition.empty()) {
+    const auto index = schema.find(condition);
+    const Column* column = index ? &schema.columns[*index] : nullptr;
+    if (column == nullptr || column->key || is_text(column->type) || column->type.array_depth > 0 ||
+        column->type.kind >= TypeKind::kJson || !config::takes_column(table.settings, condition)) {
+      report(fmt::format("merge-condition names '{}'; name a loaded number or time column that is no key",
+                         printable(condition)));
+    }
+    if (context.config.multi_table && context.version < starrocks::kMultiTableMergeConditionSince) {
+      report(
+          "before 4.1 a multi-table transaction may silently ignore merge-condition; upgrade, or turn "
+          "sink.transaction.multi-table.enabled off");
+    }
+  }
+  for (const auto& name : table.settings.order_by) {
+    const auto index = schema.find(name);
+    if (table.partial() && index && !schema.columns[*index].key) {
+      report(fmt::format("the server refuses a partial update that lacks sort key column {}; order by key columns only",
+                         printable(name)));
+    }
+  }
+  for (const auto& column : schema.columns) {
+    const bool needed = !column.generated && !is_optional(column, table.partial()) &&
+                        (!column.nullable || (column.key && schema.keyed()));
+    if (needed && !config::takes_column(table.settings, column.name)) {
+      report(fmt::format("its settings leave out column {}, which needs a value; include it", printable(column.name)));
+    }
+  }
+  return problems;
+}
+
+std::optional<Error> partition_problem(const TableName& name, bool creates_partitions, const Context& context) {
+  if (!creates_partitions || !context.config.multi_table ||
+      context.version >= starrocks::kMultiTableCreatesPartitionsSince) {
+    return std::nullopt;
+  }
+  return Error(ErrorKind::kConfig,
+               fmt::format("table {} is partitioned by an expression, and before 4.1.6 a multi-table transaction "
+                           "cannot create partitions; create them ahead, upgrade, or turn "
+                           "sink.transaction.multi-table.enabled off",
+                           printable(name.text())));
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,89 @@
+#include "sink/table_load.h"
+
+#include <algorithm>
+
+#include "sink/compression.h"
+
+namespace starsink::sink {
+namespace {
+
+/// A BE holds a JSON body whole in memory.
+constexpr size_t kBodyBytes = size_t{32} << 20;
+
+}  // namespace
+
+TableLoad::TableLoad(const TableRows& rows, std::span<const Run> runs, const SchemaRef& schema,
+                     const LoadSetting& setting)
+    : setting_(setting),
+      runs_(runs),
+      selection_(setting.selector.select(runs, *rows.table, *schema, setting.trim)),
+      plan_(rows, runs, schema, selection_, setting.legend, setting.trim, setting.server),
+      cursor_(runs),
+      rows_left_(selection_.selected) {
+  table = name().table;
+  headers = plan_.headers(setting.server.context.config);
+}
+
+RowCursor TableLoad::cursor_at(size_t selected_index) const {
+  RowCursor cursor(runs_);
+  while (!selection_.sends(cursor.index()) || selected_index-- > 0) cursor.next();
+  return cursor;
+}
+
+const Entry& TableLoad::selected_row(size_t index) const { return cursor_at(index).row(); }
+
+void TableLoad::rewind(size_t first, size_t end) {
+  cursor_ = cursor_at(first);
+  rows_left_ = end - first;
+  rewriter_.reset();
+}
+
+/// Takes rows until they fill `budget` or the rewriter, and returns the bytes of those that go as they are.
+size_t TableLoad::gather(size_t budget) {
+  size_t size = 0;
+  size_t rewritten = 0;
+  for (; rows_left_ > 0 && size + rewritten < budget; cursor_.next()) {
+    if (!selection_.sends(cursor_.index())) continue;
+    const Entry& row = cursor_.row();
+    if (plan_.all_verbatim || plan_.verbatim(row)) {
+      size += pieces_.emplace_back(cursor_.text()).size();
+    } else {
+      if (!rewriter_) rewriter_.emplace(plan_, selection_, setting_.server);
+      if (rewriter_->full()) break;
+      rewriter_->add(row, cursor_.txn());
+      rewritten += row.text_size;
+    }
+    --rows_left_;
+  }
+  return size;
+}
+
+Task<starrocks::Body> TableLoad::next_body() {
+  setting_.trim();
+  setting_.spare_pieces.give(std::exchange(pieces_, {}));
+  made_ = std::string();
+  if (rows_left_ == 0) co_return starrocks::Body();
+
+  // Compressed CSV is unreliable on the server.
+  const Compression codec = plan_.csv() ? Compression::kNone : setting_.server.context.config.compression;
+  const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
+  const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
+  pieces_ = setting_.spare_pieces.take();
+  if (!takes_memory && pieces_.capacity() < rows_left_) pieces_.reserve(rows_left_ + rows_left_ / 8);
+  size_t size = 0;
+  while (rows_left_ > 0 && size + made_.size() < budget) {
+    size += gather(budget - size - made_.size());
+    if (rewriter_) co_await rewriter_->write(made_);
+  }
+  // With one row a key, their order does not matter.
+  if (!made_.empty()) pieces_.emplace_back(made_);
+  bytes_ += size + made_.size();
+
+  if (codec != Compression::kNone) {
+    made_ = compress(codec, pieces_);
+    pieces_.assign(1, made_);
+  }
+  co_return starrocks::Body(pieces_);
+}
+
+}  // namespace starsink::sink
