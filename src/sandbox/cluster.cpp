@@ -1,0 +1,201 @@
+#include "sandbox/cluster.h"
+
+#include <openssl/evp.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "sandbox/text.h"
+
+namespace starsink::sandbox {
+namespace {
+
+constexpr std::size_t kMaxLoggedStatementBytes = 64 << 10;
+
+std::string basic_authorization(const Options& options) {
+  const std::string credentials = options.username + ":" + options.password;
+  std::string encoded(credentials.size() / 3 * 4 + 5, '\0');
+  encoded.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
+                                 reinterpret_cast<const unsigned char*>(credentials.data()),
+                                 static_cast<int>(credentials.size())));
+  return "Basic " + encoded;
+}
+
+HttpResponse access_denied() { return JsonReply::rest("Access denied for this user and password", 401); }
+
+/// What a driver sends by itself when it connects.
+bool is_session_setup(std::string_view sql) {
+  const std::string start = to_lower(sql.substr(0, 32));
+  return start.starts_with("set ") || start.starts_with("show session variables") ||
+         start.starts_with("show variables");
+}
+
+}  // namespace
+
+Cluster::Cluster(Options options) : world_(std::move(options)) {}
+
+Cluster::~Cluster() {
+  if (world_.options.data_directory.empty()) return;
+  closing_ = true;
+  world_.transactions.on_visible = nullptr;
+  try {
+    world_.transactions.publish_all();
+  } catch (const Error& error) {
+    std::fprintf(stderr, "sandbox: committed rows were not stored: %s\n", error.what());
+  }
+}
+
+void Cluster::handle(Node node, HttpRequest request, Responder respond) {
+  const auto call = std::make_shared<Call>(Call::parse(node, std::move(request), world_.release));
+  const Responder reply = [this, respond = std::move(respond)](std::optional<HttpResponse> response) {
+    if (closing_) return;
+    world_.clock.after(world_.options.reply_delay, [respond, response = std::move(response)] { respond(response); });
+  };
+  if (auto answer = answer_without_effect(*call)) {
+    call->request.claim = nullptr;
+    return reply(std::move(answer));
+  }
+  const auto run = [this, call, reply](const auto& deliver) {
+    // A reply that the leader still owes is lost when it restarts.
+    call->respond = [this, reply, deliver, restarts = leader_restarts_](std::optional<HttpResponse> response) {
+      if (restarts != leader_restarts_) response.reset();
+      deliver([reply, response = std::move(response)] { reply(response); });
+    };
+    dispatch(*call);
+  };
+  run_with_fault(call->fault, {[reply] { reply(std::nullopt); }, run});
+}
+
+/// Also logs the call, and gives it its fault.
+std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
+  auto answer = refusal(call);
+  if (!answer && !call.node.is_backend) {
+    if (auto redirect = frontend_.pass_on(call)) return redirect;
+  }
+  log_call(call);
+  if (answer) return answer;
+  const auto touches = [&](const std::string& table) { return touches_table(call, table); };
+  call.fault =
+      world_.faults.take({call.kind, call.multi_table, call.node.is_backend, "", touches}, world_.options.fault_rate);
+  if (call.meets(Effect::kUnauthorized)) return access_denied();
+  if (call.meets(Effect::kOkWithoutLoad)) return JsonReply("OK", "stream load task " + call.label + " is not ready");
+  if (call.meets(Effect::kHttpError) || (call.meets(Effect::kFail) && call.kind == RequestKind::kHealth)) {
+    return JsonReply::rest("an error injected in the sandbox", 500);
+  }
+  return std::nullopt;
+}
+
+std::optional<HttpResponse> Cluster::refusal(const Call& call) const {
+  if (call.kind == RequestKind::kAny) return HttpResponse{404, "Not Found"};
+  if (call.kind == RequestKind::kHealth || call.kind == RequestKind::kErrorLog) return std::nullopt;
+  if (header_value(call.request.headers, "authorization") == basic_authorization(world_.options)) return std::nullopt;
+  return access_denied();
+}
+
+void Cluster::dispatch(Call& call) {
+  call.node.is_backend ? backend_.handle(call) : frontend_.handle(call);
+  call.request.claim = nullptr;
+}
+
+void Cluster::run_with_fault(const std::optional<Fault>& fault, const Exchange& exchange) {
+  using Action = std::function<void()>;
+  const auto run_normally = [exchange] { exchange.run([](const Action& send) { send(); }); };
+  switch (fault ? fault->effect : Effect::kFail) {
+    case Effect::kLoseRequest:
+      return exchange.drop();
+    case Effect::kLoseReply:
+      return exchange.run([drop = exchange.drop](const Action&) { drop(); });
+    case Effect::kLateRequest:
+      exchange.drop();
+      return world_.clock.after(fault->delay, [exchange] { exchange.run([](const Action&) {}); });
+    case Effect::kDelay:
+      return world_.clock.after(fault->delay, run_normally);
+    case Effect::kHold:
+      return held_.push_back(run_normally);
+    case Effect::kHoldReply:
+      return exchange.run([this](Action send) { held_.push_back(std::move(send)); });
+    case Effect::kRestartLeader:
+      exchange.run([](const Action&) {});
+      restart_leader();
+      return exchange.drop();
+    default:
+      return run_normally();
+  }
+}
+
+std::optional<HttpResponse> Cluster::accept_head(Node node, HttpRequest& request) {
+  Call call = Call::parse(node, request, world_.release);
+  auto refused = refusal(call);
+  if (!refused && call.kind == RequestKind::kLoad) refused = backend_.admit_load(call);
+  if (refused) log_call(call);
+  request.claim = std::move(call.request.claim);
+  return refused;
+}
+
+void Cluster::cut_off(Node node, HttpRequest request) {
+  if (request.claim) backend_.keep_fragment(Call::parse(node, std::move(request), world_.release));
+}
+
+std::optional<Node> Cluster::node_at(std::string_view url) const {
+  for (const auto& [node, port] : world_.http_ports) {
+    if (url.starts_with(world_.url(node) + "/")) return node;
+  }
+  return std::nullopt;
+}
+
+void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sql, const SqlResponder& respond) {
+  std::optional<Fault> fault;
+  if (!is_session_setup(sql)) {
+    add_to_log({.kind = RequestKind::kSql, .statement = sql.substr(0, kMaxLoggedStatementBytes)});
+    const auto touches = [&](const std::string& table) { return sql.find(table) != std::string::npos; };
+    fault = world_.faults.take({.kind = RequestKind::kSql, .statement = sql, .touches_table = touches}, 0);
+  }
+  if (fault && fault->effect == Effect::kFail) return respond(Error(fault->text));
+  const auto run = [this, session, respond, sql = std::move(sql)](const auto& deliver) {
+    SqlReply reply;
+    try {
+      reply = sql_.execute(*session, sql);
+    } catch (const Error& error) {
+      reply = error;
+    }
+    deliver([respond, reply = std::move(reply)]() mutable { respond(std::move(reply)); });
+  };
+  run_with_fault(fault, {[respond] { respond(std::nullopt); }, run});
+}
+
+bool Cluster::touches_table(const Call& call, const std::string& table) const {
+  if (call.table == table) return true;
+  if (call.kind == RequestKind::kLoad || call.kind == RequestKind::kRoute) return false;
+  TransactionPtr transaction = multi_table_.transaction(call.label);
+  if (!transaction) transaction = world_.transactions.find(call.database, call.label);
+  return transaction && (transaction->table == table || transaction->loads.contains(table));
+}
+
+void Cluster::log_call(const Call& call) {
+  if (world_.options.log_capacity == 0) return;
+  LoggedRequest entry{call.kind, call.label, call.database, call.table, call.request.headers, call.request.body.size()};
+  entry.headers.erase("authorization");
+  add_to_log(std::move(entry));
+}
+
+void Cluster::add_to_log(LoggedRequest entry) {
+  log_.push_back(std::move(entry));
+  if (log_.size() > world_.options.log_capacity) log_.pop_front();
+}
+
+void Cluster::release_held() {
+  for (const auto& action : std::exchange(held_, {})) action();
+}
+
+void Cluster::restart_leader() {
+  ++leader_restarts_;
+  multi_table_.cancel_all();
+  world_.transactions.lose_unprepared();
+}
+
+Stats Cluster::stats() const {
+  return {world_.transactions.visible_count(), world_.transactions.open_count(), world_.bytes_loaded,
+          world_.faults.injected(), held_.size()};
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "sandbox/data/store.h"
+#include "sandbox/text.h"
+#include "starsink/sandbox.h"
+
+namespace starsink::sandbox {
+namespace {
+
+/// A column whose name starts with # is a number. Views of tables begin with the database and the table.
+TablePtr make_view(std::int64_t id, std::string name, std::string_view columns) {
+  Table view{.id = id, .database = std::string(Store::kInformationSchema), .name = std::move(name)};
+  for (const auto column : split(columns, " ")) {
+    const bool number = column.starts_with('#');
+    view.columns.push_back({.name = std::string(column.substr(number ? 1 : 0)),
+                            .type = {number ? Type::Kind::kBigInt : Type::Kind::kVarchar}});
+  }
+  return std::make_shared<const Table>(std::move(view));
+}
+
+struct Views {
+  static constexpr std::int64_t kFirstId = std::int64_t{1} << 60;
+
+  TablePtr schemata = make_view(kFirstId, "schemata", "SCHEMA_NAME CATALOG_NAME");
+  TablePtr tables =
+      make_view(kFirstId + 1, "tables", "TABLE_SCHEMA TABLE_NAME TABLE_CATALOG TABLE_TYPE ENGINE TABLE_COMMENT");
+  TablePtr columns = make_view(
+      kFirstId + 2, "columns",
+      "TABLE_SCHEMA TABLE_NAME TABLE_CATALOG COLUMN_NAME #ORDINAL_POSITION COLUMN_DEFAULT IS_NULLABLE DATA_TYPE "
+      "#CHARACTER_MAXIMUM_LENGTH #CHARACTER_OCTET_LENGTH #NUMERIC_PRECISION #NUMERIC_SCALE COLUMN_TYPE "
+      "COLUMN_KEY EXTRA COLUMN_COMMENT #COLUMN_SIZE #DECIMAL_DIGITS GENERATION_EXPRESSION");
+  TablePtr tables_config =
+      make_view(kFirstId + 3, "tables_config",
+                "TABLE_SCHEMA TABLE_NAME TABLE_ENGINE TABLE_MODEL PRIMARY_KEY PARTITION_KEY DISTRIBUTE_KEY "
+                "DISTRIBUTE_TYPE #DISTRIBUTE_BUCKET SORT_KEY PROPERTIES #TABLE_ID");
+
+  static const Views& get() {
+    static const Views views;
+    return views;
+  }
+};
+
+Value number_if(bool present, std::int64_t number) { return present ? Value(number) : Value(); }
+Value text_if(bool present, const std::string& text) { return present ? Value(text) : Value(); }
+
+Values describe_column(const Table& table, std::size_t position) {
+  constexpr int kIntegerDigits[] = {0, 3, 5, 10, 19, 39};
+  const Column& column = table.columns[position];
+  const Type& type = column.type;
+  const bool bytes = type.between(Type::Kind::kChar, Type::Kind::kVarbinary);
+  const bool numeric = type.between(Type::Kind::kTinyInt, Type::Kind::kDecimal);
+  const int size = type.kind <= Type::Kind::kLargeInt ? kIntegerDigits[static_cast<int>(type.kind)] : type.length;
+  return {table.database,
+          table.name,
+          "def",
+          column.name,
+          static_cast<std::int64_t>(position + 1),
+          text_if(column.default_text.has_value(), column.default_text.value_or("")),
+          column.nullable ? "YES" : "NO",
+          std::string(type.data_type()),
+          number_if(bytes, size),
+          number_if(bytes, std::int64_t{3} * size),
+          number_if(numeric, size),
+          number_if(numeric, type.scale),
+          type.column_type(),
+          table.column_key(position),
+          "",
+          column.comment,
+          number_if(bytes || numeric, size),
+          number_if(numeric, type.scale),
+          text_if(!column.generated_as.empty(), column.generated_as)};
+}
+
+Values describe_layout(const Table& table) {
+  const bool keyed = table.model != Table::Model::kDuplicate;
+  std::vector<std::string> properties;
+  for (const auto& [key, value] : table.properties) properties.push_back(json_quoted(key) + ":" + json_quoted(value));
+  return {table.database,
+          table.name,
+          "OLAP",
+          keyed ? std::string(table.model_name()) + "_KEYS" : "DUP_KEYS",
+          keyed ? name_list(table.key_columns()) : "",
+          name_list(table.partitioning.columns),
+          name_list(table.hash_columns),
+          table.hash_columns.empty() ? "RANDOM" : "HASH",
+          std::int64_t{table.buckets},
+          name_list(table.sort_columns.empty() ? table.key_columns() : table.sort_columns),
+          "{" + join(properties, ",") + "}",
+          table.id};
+}
+
+Sqlite::Statement view_inserter(const Sqlite& sqlite, const Table& view) {
+  return {sqlite, fmt::format("INSERT INTO {} VALUES({})", view.stored_name(), placeholders(view.columns.size()))};
+}
+
+}  // namespace
+
+TablePtr Store::readable(const TableName& name) {
+  if (!equal_ignoring_case(name.database, kInformationSchema)) return table(name);
+  const Views& views = Views::get();
+  for (const auto& view : {views.schemata, views.tables, views.columns, views.tables_config}) {
+    if (!equal_ignoring_case(view->name, name.table)) continue;
+    refresh_information_schema();
+    return view;
+  }
+  throw Error(fmt::format("Unknown table '{}.{}'", name.database, name.table), 5502);
+}
+
+void Store::refresh_information_schema() {
+  const Views& views = Views::get();
+  if (!std::exchange(has_information_schema_, true)) {
+    sqlite_.run("PRAGMA temp_store = MEMORY");
+    for (const auto& view : {views.schemata, views.tables, views.columns, views.tables_config}) {
+      sqlite_.run(fmt::format("CREATE TEMP TABLE {}({})", view->stored_name(), stored_columns(*view)));
+      sqlite_.run(fmt::format("CREATE INDEX {0}_by_name ON {0}(c0, c1)", view->stored_name()));
+    }
+  }
+  sqlite_.run("DELETE FROM " + views.schemata->stored_name());
+  sqlite_.run(
+      fmt::format("INSERT INTO {} SELECT database_name, 'def' FROM catalog WHERE table_name = '' UNION SELECT ?, 'def'",
+                  views.schemata->stored_name()),
+      {std::string(kInformationSchema)});
+  for (const auto& [database, name] : std::exchange(undescribed_, {})) {
+    for (const auto& view : {views.tables, views.columns, views.tables_config}) {
+      sqlite_.run("DELETE FROM " + view->stored_name() + " WHERE c0 = ? AND c1 = ?", {database, name});
+    }
+    const TablePtr found = find({database, name});
+    if (!found) continue;
+    view_inserter(sqlite_, *views.tables).run(Values{database, name, "def", "BASE TABLE", "StarRocks", found->comment});
+    view_inserter(sqlite_, *views.tables_config).run(describe_layout(*found));
+    auto add_column = view_inserter(sqlite_, *views.columns);
+    for (std::size_t i = 0; i < found->columns.size(); ++i) add_column.run(describe_column(*found, i));
+  }
+}
+
+}  // namespace starsink::sandbox

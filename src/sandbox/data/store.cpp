@@ -1,0 +1,260 @@
+#include "sandbox/data/store.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "sandbox/sql/ddl.h"
+#include "sandbox/sql/translator.h"
+#include "sandbox/text.h"
+#include "starsink/sandbox.h"
+
+namespace starsink::sandbox {
+namespace {
+
+std::string data_file(const std::string& directory) {
+  if (directory.empty()) return ":memory:";
+  std::error_code failure;
+  std::filesystem::create_directories(directory, failure);
+  if (failure) throw Error(failure.message());
+  return std::filesystem::absolute(directory) / "sandbox.db";
+}
+
+std::string generation_sql(const Table& table, const Column& column) {
+  Tokens tokens(column.generated_as);
+  Translator translator(tokens);
+  translator.add_columns(Translator::columns_of(table));
+  const std::string sql = translator.expression().sql;
+  if (!tokens.at_end()) tokens.fail();
+  return column.type.kind < Type::Kind::kArray ? sqlite_convert(sql, column.type) : sql;
+}
+
+/// What a column of `to` is filled from when the rows of `from` are copied. Defaults are added to `parameters`.
+std::string copied_value(const Table& from, const Column& to, Values& parameters) {
+  for (std::size_t i = 0; i < from.columns.size(); ++i) {
+    if (from.columns[i].id != to.id) continue;
+    const bool same = from.columns[i].type.declaration() == to.type.declaration();
+    return same ? Table::stored_column(i) : sqlite_convert(Table::stored_column(i), to.type);
+  }
+  parameters.push_back(to.default_value());
+  return "?";
+}
+
+}  // namespace
+
+std::string stored_columns(const Table& table) {
+  std::vector<std::string> parts;
+  for (const auto& column : table.columns) {
+    const Type& type = column.type;
+    std::string part = Table::stored_column(parts.size());
+    part += type.is_integer() ? " INTEGER" : type.is_floating() ? " REAL" : " TEXT";
+    if (type.is_exact()) part += " COLLATE exact";
+    if (!column.generated_as.empty()) part += " AS (" + generation_sql(table, column) + ")";
+    parts.push_back(std::move(part));
+  }
+  return join(parts, ",");
+}
+
+std::string placeholders(std::size_t count) {
+  std::vector<std::string> parts;
+  while (parts.size() < count) parts.push_back(fmt::format("?{}", parts.size() + 1));
+  return join(parts, ",");
+}
+
+Store::Store(const std::string& directory) try : sqlite_(data_file(directory)) {
+  if (!directory.empty()) {
+    sqlite_.run("PRAGMA synchronous = OFF");
+    sqlite_.run("PRAGMA locking_mode = EXCLUSIVE");
+    change([] {});  // Takes the lock, which keeps a second sandbox out.
+  }
+  open_catalog();
+} catch (const Error& error) {
+  throw Error(fmt::format("cannot use the sandbox's data directory {}: {}", directory, error.what()));
+}
+
+Store::Store(Image image) : image_(std::move(image)), sqlite_(":memory:") {
+  sqlite_.load_image(image_.bytes);
+  open_catalog();
+}
+
+// The catalog has a row for each table, and one with an empty table name for each database.
+void Store::open_catalog() {
+  const auto version = std::get<std::int64_t>(sqlite_.run("PRAGMA user_version")[0][0]);
+  if (version > kFormatVersion) {
+    throw Error(
+        fmt::format("it has format {}, and this release reads up to {}; upgrade starsink, or use another directory",
+                    version, kFormatVersion));
+  }
+  if (version == 0) {
+    change([&] {
+      sqlite_.run(
+          "CREATE TABLE catalog(database_name, table_name, id, definition, PRIMARY KEY(database_name, table_name)) "
+          "WITHOUT ROWID");
+      sqlite_.run(fmt::format("PRAGMA user_version = {}", kFormatVersion));
+    });
+  }
+  for (const auto& row : sqlite_.run("SELECT database_name, table_name, id, definition FROM catalog")) {
+    const TableName name{std::get<std::string>(row[0]), std::get<std::string>(row[1])};
+    databases_[name.database];
+    if (name.table.empty()) continue;
+    Tokens tokens(std::get<std::string>(row[3]));
+    tokens.expect("CREATE TABLE");
+    tokens.name();
+    Table table = read_table(tokens, name);
+    table.id = std::get<std::int64_t>(row[2]);
+    last_table_id_ = std::max(last_table_id_, table.id);
+    set_table(table, true);
+  }
+}
+
+const Store::Tables& Store::tables(const std::string& database) const {
+  const auto found = databases_.find(database);
+  if (found == databases_.end()) throw Error(fmt::format("Unknown database '{}'", database), 5501);
+  return found->second;
+}
+
+TablePtr Store::find(const TableName& name) const {
+  const auto database = databases_.find(name.database);
+  if (database == databases_.end()) return nullptr;
+  const auto found = database->second.find(name.table);
+  return found != database->second.end() ? found->second : nullptr;
+}
+
+TablePtr Store::table(const TableName& name) const {
+  if (tables(name.database).contains(name.table)) return find(name);
+  throw Error(fmt::format("Unknown table '{}.{}'", name.database, name.table), 5502);
+}
+
+TablePtr Store::current(const Table& table) const {
+  TablePtr now = find({table.database, table.name});
+  return now && now->id == table.id ? now : nullptr;
+}
+
+void Store::change(const std::function<void()>& steps) {
+  if (before_change) before_change();
+  sqlite_.run("BEGIN EXCLUSIVE");
+  try {
+    steps();
+    sqlite_.run("COMMIT");
+  } catch (const Error&) {
+    sqlite_.run("ROLLBACK");
+    throw;
+  }
+}
+
+void Store::create_database(const std::string& name) {
+  change([&] { sqlite_.run("INSERT INTO catalog VALUES(?, '', 0, '')", {name}); });
+  databases_[name];
+}
+
+void Store::drop_database(const std::string& name) {
+  for (const auto& [table_name, table] : Tables(tables(name))) drop_table(*table);
+  change([&] { sqlite_.run("DELETE FROM catalog WHERE database_name = ?", {name}); });
+  databases_.erase(name);
+}
+
+void Store::add_table(const Table& table) {
+  std::vector<std::string> key;
+  while (key.size() < table.key_count) key.push_back(Table::stored_column(key.size()));
+  const std::string unique = table.model == Table::Model::kDuplicate ? "" : ",UNIQUE(" + join(key, ",") + ")";
+  sqlite_.run(fmt::format("CREATE TABLE {}({}{})", table.stored_name(), stored_columns(table), unique));
+  sqlite_.run("REPLACE INTO catalog VALUES(?, ?, ?, ?)", {table.database, table.name, table.id, table.definition()});
+}
+
+void Store::remove_table(const Table& table) {
+  sqlite_.run("DROP TABLE " + table.stored_name());
+  sqlite_.run("DELETE FROM catalog WHERE database_name = ? AND table_name = ?", {table.database, table.name});
+}
+
+void Store::set_table(const Table& table, bool exists) {
+  undescribed_.emplace(table.database, table.name);
+  if (exists) {
+    databases_[table.database][table.name] = std::make_shared<const Table>(table);
+  } else {
+    databases_[table.database].erase(std::string(table.name));
+  }
+}
+
+void Store::create_table(Table table) {
+  table.id = ++last_table_id_;
+  change([&] { add_table(table); });
+  set_table(table, true);
+}
+
+void Store::drop_table(const Table& table) {
+  change([&] { remove_table(table); });
+  set_table(table, false);
+}
+
+// The table gets a new id, so that a load planned before finds it gone.
+void Store::truncate_table(const Table& table) {
+  Table empty = table;
+  empty.id = ++last_table_id_;
+  change([&] {
+    remove_table(table);
+    add_table(empty);
+  });
+  set_table(empty, true);
+}
+
+void Store::alter_table(const Table& table) {
+  const TablePtr old = current(table);
+  if (!old) throw Error("The table was dropped");
+  Values parameters;
+  std::vector<std::string> values;
+  for (const auto& column : table.columns) {
+    if (column.generated_as.empty()) values.push_back(copied_value(*old, column, parameters));
+  }
+  change([&] {
+    sqlite_.run("CREATE TABLE altered AS SELECT * FROM " + old->stored_name());
+    remove_table(*old);
+    add_table(table);
+    sqlite_.run(fmt::format("INSERT INTO {} SELECT {} FROM altered", table.stored_name(), join(values, ",")),
+                parameters);
+    sqlite_.run("DROP TABLE altered");
+  });
+  set_table(table, true);
+}
+
+void Store::write(const std::vector<RowBatch*>& batches) {
+  change([&] {
+    for (RowBatch* batch : batches) {
+      if (const TablePtr table = current(*batch->table)) write_batch(sqlite_, *table, *batch);
+    }
+  });
+}
+
+void Store::delete_rows(const Table& table, const std::string& sqlite_condition) {
+  change([&] { sqlite_.run(fmt::format("DELETE FROM {} WHERE {}", table.stored_name(), sqlite_condition)); });
+}
+
+std::int64_t Store::next_auto_increment(const Table& table, std::size_t column) {
+  const auto [last, is_new] = last_auto_increment_.emplace(table.id, 0);
+  if (const TablePtr now = is_new ? current(table) : nullptr) {
+    const std::string stored = Table::stored_column(now->find(table.columns[column].name).value_or(column));
+    const auto rows = sqlite_.run(fmt::format("SELECT ifnull(max({}), 0) FROM {}", stored, now->stored_name()));
+    last->second = std::get<std::int64_t>(rows[0][0]);
+  }
+  return ++last->second;
+}
+
+bool Store::has_partitions_for(const RowBatch& batch) const {
+  const TablePtr table = current(*batch.table);
+  if (!table || !table->partitioning.automatic) return true;
+  const Partitioning& partitioning = table->partitioning;
+  const auto partition_of = [&](const Table& layout, const Values& row) {
+    std::string key;
+    for (const auto& name : partitioning.columns) {
+      key += printed(row[layout.position(name)]).value_or("\\N").substr(0, partitioning.significant_characters) + '\0';
+    }
+    return key;
+  };
+  std::set<std::string> existing;
+  for (const auto& row : sqlite_.run("SELECT * FROM " + table->stored_name()))
+    existing.insert(partition_of(*table, row));
+  return std::all_of(batch.rows.begin(), batch.rows.end(),
+                     [&](const auto& row) { return existing.contains(partition_of(*batch.table, row.values)); });
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,90 @@
+#include "sandbox/data/table.h"
+
+#include <fmt/core.h>
+
+#include <ctime>
+
+#include "sandbox/text.h"
+#include "starsink/sandbox.h"
+
+namespace starsink::sandbox {
+namespace {
+
+std::string double_quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || c == '\n') quoted += '\\';
+    quoted += c == '\n' ? 'n' : c;
+  }
+  return quoted + '"';
+}
+
+}  // namespace
+
+Value Column::default_value() const {
+  if (!default_text) return {};
+  return defaults_to_now() ? current_timestamp() : convert(*default_text, type);
+}
+
+std::string Column::declaration() const {
+  std::string text = fmt::format("`{}` {} {}", name, type.declaration(), nullable ? "NULL" : "NOT NULL");
+  if (auto_increment) text += " AUTO_INCREMENT";
+  if (default_text) text += " DEFAULT " + (defaults_to_now() ? *default_text : double_quoted(*default_text));
+  if (!generated_as.empty()) text += " AS " + generated_as;
+  return text + " COMMENT " + double_quoted(comment);
+}
+
+std::optional<std::size_t> Table::find(std::string_view column) const {
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (equal_ignoring_case(columns[i].name, column)) return i;
+  }
+  return std::nullopt;
+}
+
+std::size_t Table::position(std::string_view column) const {
+  if (const auto found = find(column)) return *found;
+  throw Error(fmt::format("Unknown column '{}' in '{}'", column, name), 1054);
+}
+
+std::vector<std::string> Table::key_columns() const {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < key_count; ++i) names.push_back(columns[i].name);
+  return names;
+}
+
+std::string_view Table::model_name() const {
+  if (model == Model::kDuplicate) return "DUPLICATE";
+  return model == Model::kPrimary ? "PRIMARY" : "UNIQUE";
+}
+
+std::string Table::column_key(std::size_t column) const {
+  return std::string(model_name().substr(0, column < key_count ? 3 : 0));
+}
+
+std::string Table::definition() const {
+  std::vector<std::string> lines;
+  for (const auto& column : columns) lines.push_back("  " + column.declaration());
+  std::string text = fmt::format("CREATE TABLE `{}` (\n{}\n) ENGINE=OLAP \n", name, join(lines, ",\n"));
+  if (key_count > 0) text += fmt::format("{} KEY({})\n", model_name(), name_list(key_columns()));
+  if (!comment.empty()) text += "COMMENT " + double_quoted(comment) + "\n";
+  if (!partitioning.clause.empty()) text += "PARTITION BY " + partitioning.clause + "\n";
+  text += "DISTRIBUTED BY " + (hash_columns.empty() ? "RANDOM" : "HASH(" + name_list(hash_columns) + ")");
+  if (buckets > 0) text += fmt::format(" BUCKETS {}", buckets);
+  if (!sort_columns.empty()) text += "\nORDER BY(" + name_list(sort_columns) + ")";
+  lines.clear();
+  for (const auto& [key, value] : properties) lines.push_back(double_quoted(key) + " = " + double_quoted(value));
+  return text + "\nPROPERTIES (\n" + join(lines, ",\n") + "\n);";
+}
+
+std::string name_list(const std::vector<std::string>& names) {
+  return names.empty() ? "" : "`" + join(names, "`, `") + "`";
+}
+
+std::string current_timestamp() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  char text[32];
+  return {text, std::strftime(text, sizeof text, "%Y-%m-%d %H:%M:%S", gmtime_r(&now, &parts))};
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sandbox/data/value.h"
+
+namespace starsink::sandbox {
+
+struct Column {
+  int id = 0;  ///< Survives ALTER TABLE, so that rows planned before it find their place.
+  std::string name;
+  Type type;
+  bool nullable = true;
+  std::optional<std::string> default_text;
+  bool auto_increment = false;
+  std::string generated_as;
+  std::string comment;
+
+  bool defaults_to_now() const { return type.kind == Type::Kind::kDateTime && default_text == "CURRENT_TIMESTAMP"; }
+  /// What a row that leaves the column out gets.
+  Value default_value() const;
+  std::string declaration() const;
+};
+
+struct Partitioning {
+  std::string clause;  ///< What follows PARTITION BY, as written.
+  std::vector<std::string> columns;
+  bool automatic = false;                                  ///< By an expression, so that loads create the partitions.
+  std::size_t significant_characters = std::string::npos;  ///< Of a value's text: 7 when it is cut to the month.
+};
+
+/// Immutable once stored: ALTER TABLE makes another with the same id.
+struct Table {
+  enum class Model : std::uint8_t { kPrimary, kUnique, kDuplicate };
+
+  std::int64_t id = 0;
+  std::string database;
+  std::string name;
+  std::vector<Column> columns;
+  Model model = Model::kDuplicate;
+  std::size_t key_count = 0;  ///< Key columns come first.
+  std::string comment;
+  Partitioning partitioning;
+  std::vector<std::string> hash_columns;  ///< None means DISTRIBUTED BY RANDOM.
+  int buckets = 0;
+  std::vector<std::string> sort_columns;
+  std::map<std::string, std::string> properties;
+  int last_column_id = 0;
+  std::set<std::string> renamed_columns;  ///< Old names, in lower case.
+
+  std::optional<std::size_t> find(std::string_view column) const;
+  /// Throws the server's "Unknown column".
+  std::size_t position(std::string_view column) const;
+  std::vector<std::string> key_columns() const;
+  std::string_view model_name() const;
+  /// PRI, UNI or DUP, or nothing for a value column.
+  std::string column_key(std::size_t column) const;
+  /// As SHOW CREATE TABLE.
+  std::string definition() const;
+
+  /// In SQLite, whose names ignore letter case.
+  std::string stored_name() const { return "t" + std::to_string(id); }
+  static std::string stored_column(std::size_t column) { return "c" + std::to_string(column); }
+};
+
+using TablePtr = std::shared_ptr<const Table>;
+
+/// `a`, `b`
+std::string name_list(const std::vector<std::string>& names);
+/// The time now in UTC, as a DATETIME prints.
+std::string current_timestamp();
+
+}  // namespace starsink::sandbox

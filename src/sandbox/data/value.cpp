@@ -1,0 +1,176 @@
+#include "sandbox/data/value.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+
+#include "sandbox/data/decimal.h"
+#include "sandbox/text.h"
+#include "starsink/sandbox.h"
+
+namespace starsink::sandbox {
+namespace {
+
+std::optional<Value> to_boolean(Field field) {
+  const std::string text = to_lower(trim(field.text()));
+  if (text == "true" || text == "false") return std::int64_t{text == "true"};
+  if (field.kind != Field::Kind::kNumber && !to_integer(text)) return std::nullopt;
+  const auto number = Decimal::parse(text);
+  return std::int64_t{!number || number->units != 0};
+}
+
+std::optional<Value> to_sized_integer(const std::string& text, int bytes) {
+  const auto plain = to_integer(text);
+  const auto number = plain ? Decimal{*plain} : Decimal::parse(text, 0, Decimal::Rounding::kCut);
+  const Int128 limit = Int128{1} << (8 * bytes - 1);
+  if (!number || number->units >= limit || number->units < -limit) return std::nullopt;
+  return static_cast<std::int64_t>(number->units);
+}
+
+std::optional<Value> to_exact(const std::string& text, const Type& type) {
+  const bool decimal = type.kind == Type::Kind::kDecimal;
+  const auto number = Decimal::parse(text, type.scale, decimal ? Decimal::Rounding::kHalfUp : Decimal::Rounding::kCut);
+  if (!number || (decimal && !number->fits(type.length))) return std::nullopt;
+  return number->text();
+}
+
+std::optional<Value> to_floating(std::string_view text, const Type& type) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(number)) return std::nullopt;
+  if (type.kind == Type::Kind::kDouble) return number;
+  // Held as the double that prints like the float.
+  return to_floating(fmt::format("{}", static_cast<float>(number)), {Type::Kind::kDouble});
+}
+
+/// Year, month, day, hour, minute and second, and the digits of the fraction.
+struct TimeParts {
+  std::array<int, 6> numbers{};
+  std::size_t count = 0;
+  std::string fraction;
+};
+
+std::string_view take_digits(std::string_view& text, std::size_t at_most) {
+  const auto digits = text.substr(0, std::min(text.find_first_not_of("0123456789"), at_most));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+/// Digits with no separator are read as packed YYMMDD..., which is how epoch numbers turn into wrong dates.
+std::optional<TimeParts> split_time(std::string_view text) {
+  const std::size_t run = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::size_t year_digits = run <= 4 || run == 8 || run >= 14 ? 4 : 2;
+  TimeParts parts;
+  while (parts.count < parts.numbers.size() && !text.empty() && is_digit(text.front())) {
+    const auto digits = take_digits(text, parts.count == 0 ? year_digits : 2);
+    int number = static_cast<int>(to_integer(digits).value_or(0));
+    if (parts.count == 0 && digits.size() == 2) number += number < 70 ? 2000 : 1900;
+    parts.numbers[parts.count++] = number;
+    const std::string_view separators = parts.count < 3 ? "-/." : parts.count == 3 ? " T" : ":";
+    if (!text.empty() && separators.find(text.front()) != std::string_view::npos) text.remove_prefix(1);
+  }
+  if (parts.count == parts.numbers.size() && text.starts_with('.')) {
+    text.remove_prefix(1);
+    parts.fraction = take_digits(text, text.size()).substr(0, 6);
+  }
+  const bool zone = parts.count > 3 && (text == "Z" || text.starts_with('+') || text.starts_with('-'));
+  if (parts.count < 3 || (!text.empty() && !zone)) return std::nullopt;
+  return parts;
+}
+
+std::optional<Value> to_temporal(std::string_view text, const Type& type) {
+  const auto parts = split_time(text);
+  if (!parts) return std::nullopt;
+  const auto [year, month, day, hour, minute, second] = parts->numbers;
+  if (!(std::chrono::year(year) / month / day).ok() || hour > 23 || minute > 59 || second > 59) return std::nullopt;
+  std::string stored = fmt::format("{:04}-{:02}-{:02}", year, month, day);
+  if (type.kind == Type::Kind::kDate) return stored;
+  stored += fmt::format(" {:02}:{:02}:{:02}", hour, minute, second);
+  if (parts->fraction.find_first_not_of('0') != std::string::npos) stored += fmt::format(".{:0<6}", parts->fraction);
+  return stored;
+}
+
+std::optional<Value> to_bytes(Field field, const Type& type) {
+  std::optional<std::string> bytes = field.text();
+  if (field.kind == Field::Kind::kBoolean) bytes = field.raw == "true" ? "1" : "0";
+  if (field.kind == Field::Kind::kText && type.kind == Type::Kind::kVarbinary) bytes = from_hex(field.raw);
+  if (!bytes || bytes->size() > static_cast<std::size_t>(type.length)) return std::nullopt;
+  return std::move(*bytes);
+}
+
+std::optional<Field> whole_json(std::string_view text) try {
+  JsonReader reader(text);
+  const Field field = reader.value();
+  return reader.at_end() ? std::optional(field) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+std::string array_text(Field field, const Type& element) {
+  const bool quoted = element.between(Type::Kind::kDate, Type::Kind::kVarbinary);
+  std::vector<std::string> items;
+  JsonReader reader(field.raw);
+  reader.array([&] {
+    const auto text = printed(coerce(reader.value(), element).value_or(Value{}));
+    items.push_back(text && quoted ? json_quoted(*text) : text.value_or("null"));
+  });
+  return "[" + join(items, ",") + "]";
+}
+
+std::optional<Value> to_nested(Field given, const Type& type) {
+  const auto field = given.kind == Field::Kind::kText ? whole_json(given.raw) : given;
+  if (type.kind == Type::Kind::kJson) return field ? json_as_stored(*field) : json_quoted(given.raw);
+  const bool array = type.kind == Type::Kind::kArray;
+  if (!field || field->kind != (array ? Field::Kind::kArray : Field::Kind::kObject)) return std::nullopt;
+  return array ? array_text(*field, type.element[0]) : field->text();
+}
+
+}  // namespace
+
+std::optional<std::string> printed(const Value& value) {
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) return std::to_string(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{}", *real);
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  return std::nullopt;
+}
+
+std::optional<Value> coerce(Field field, const Type& type) {
+  if (field.kind == Field::Kind::kNull) return Value{};
+  if (type.kind == Type::Kind::kBoolean) return to_boolean(field);
+  if (type.is_integer()) return to_sized_integer(field.text(), type.fixed_bytes());
+  if (type.is_exact()) return to_exact(field.text(), type);
+  if (type.is_floating()) return to_floating(trim(field.text()), type);
+  if (type.is_temporal()) return to_temporal(trim(field.text()), type);
+  if (type.kind <= Type::Kind::kVarbinary) return to_bytes(field, type);
+  return to_nested(field, type);
+}
+
+Value convert(const Value& value, const Type& type) {
+  const auto text = printed(value);
+  if (!text) return {};
+  if (type.kind == Type::Kind::kVarbinary) return *text;
+  return coerce({Field::Kind::kText, *text}, type).value_or(Value{});
+}
+
+bool is_less(const Value& a, const Value& b, const Type& type) {
+  if (!type.is_exact() || is_null(a) || is_null(b)) return a < b;
+  const auto number = [](const Value& value) {
+    return Decimal::parse(std::get<std::string>(value)).value_or(Decimal{});
+  };
+  return number(a).compare(number(b)) < 0;
+}
+
+std::size_t date_unit_characters(std::string_view unit) {
+  constexpr std::pair<std::string_view, std::size_t> kUnits[] = {
+      {"year", 4}, {"month", 7}, {"hour", 13}, {"minute", 16}, {"second", 19}};
+  for (const auto& [name, characters] : kUnits) {
+    if (equal_ignoring_case(name, unit)) return characters;
+  }
+  return 10;
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,90 @@
+#include <fmt/core.h>
+
+#include "sandbox/data/store.h"
+#include "sandbox/text.h"
+
+namespace starsink::sandbox {
+namespace {
+
+/// Applies the rows of one batch in order.
+class BatchWriter {
+ public:
+  BatchWriter(const Sqlite& sqlite, const Table& table, const RowBatch& batch)
+      : sqlite_(sqlite), table_(table), batch_(batch), planned_(planned_positions()), insert_(sqlite, insert_sql()) {}
+
+  void write(RowBatch::Row& row) {
+    Values values = &table_ == batch_.table.get() ? std::move(row.values) : reshaped(row.values);
+    if ((!batch_.updated.empty() || batch_.condition) && !row.deleted && !merge_with_stored(values)) return;
+    // REPLACE alone would keep two rows whose key holds a NULL, as a unique key may.
+    if (row.deleted || table_.model == Table::Model::kUnique) by_key(delete_, "DELETE").run(values);
+    if (!row.deleted) insert_.run(values);
+  }
+
+ private:
+  /// For each column of the table, its place in the batch's rows.
+  std::vector<std::optional<std::size_t>> planned_positions() const {
+    std::map<int, std::size_t> by_id;
+    for (const auto& column : batch_.table->columns) by_id.emplace(column.id, by_id.size());
+    std::vector<std::optional<std::size_t>> positions;
+    for (const auto& column : table_.columns) {
+      positions.push_back(by_id.contains(column.id) ? std::optional(by_id[column.id]) : std::nullopt);
+    }
+    return positions;
+  }
+
+  std::string insert_sql() const {
+    std::vector<std::string> parameters;
+    for (std::size_t i = 0; i < table_.columns.size(); ++i) {
+      if (table_.columns[i].generated_as.empty()) parameters.push_back(fmt::format("?{}", i + 1));
+    }
+    return fmt::format("REPLACE INTO {} VALUES({})", table_.stored_name(), join(parameters, ","));
+  }
+
+  Sqlite::Statement& by_key(std::optional<Sqlite::Statement>& statement, std::string_view verb) {
+    if (statement) return *statement;
+    std::vector<std::string> terms;
+    while (terms.size() < table_.key_count) terms.push_back(Table::stored_column(terms.size()) + " IS ?");
+    return statement.emplace(sqlite_,
+                             fmt::format("{} FROM {} WHERE {}", verb, table_.stored_name(), join(terms, " AND ")));
+  }
+
+  /// For a table that was altered after the load was planned.
+  Values reshaped(const Values& row) const {
+    Values values;
+    for (const auto& column : table_.columns) {
+      const auto planned = planned_[values.size()];
+      values.push_back(planned ? convert(row[*planned], column.type) : column.default_value());
+    }
+    return values;
+  }
+
+  /// False if the stored row wins.
+  bool merge_with_stored(Values& values) {
+    auto rows = by_key(select_, "SELECT *").run(values);
+    if (rows.empty()) return true;
+    Values& stored = rows[0];
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto planned = planned_[i];
+      if (planned && planned == batch_.condition && is_less(values[i], stored[i], table_.columns[i].type)) return false;
+      if (!batch_.updated.empty() && !(planned && batch_.updated[*planned])) values[i] = std::move(stored[i]);
+    }
+    return true;
+  }
+
+  const Sqlite& sqlite_;
+  const Table& table_;
+  const RowBatch& batch_;
+  std::vector<std::optional<std::size_t>> planned_;
+  Sqlite::Statement insert_;
+  std::optional<Sqlite::Statement> delete_;
+  std::optional<Sqlite::Statement> select_;
+};
+
+}  // namespace
+
+void write_batch(const Sqlite& sqlite, const Table& table, RowBatch& batch) {
+  BatchWriter writer(sqlite, table, batch);
+  for (auto& row : batch.rows) writer.write(row);
+}
+
+}  // namespace starsink::sandbox

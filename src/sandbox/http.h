@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace starsink::sandbox {
+
+/// An FE or a BE. FE 0 is the leader.
+struct Node {
+  bool is_backend = false;
+  int index = 0;
+
+  static constexpr int kBackends = 2;
+  static Node frontend(int index = 0) { return {false, index}; }
+  static Node backend(int index) { return {true, index}; }
+  auto operator<=>(const Node&) const = default;
+};
+
+/// Names are in lower case.
+using Headers = std::map<std::string, std::string>;
+
+inline std::string header_value(const Headers& headers, const std::string& name, const std::string& otherwise = "") {
+  const auto found = headers.find(name);
+  return found != headers.end() ? found->second : otherwise;
+}
+
+struct HttpRequest {
+  std::string method;
+  std::string target;  ///< Path and query.
+  Headers headers;
+  std::string body;
+  std::shared_ptr<void> claim;  ///< Set by Cluster::accept_head. While it lives, the table counts as busy.
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string body;
+  std::string location;  ///< With status 307.
+  bool close = false;    ///< The server closes the connection after it.
+};
+
+/// Called once, now or later. Nothing means that the connection closes without a reply.
+using Responder = std::function<void(std::optional<HttpResponse>)>;
+
+/// Builds a reply whose body is a JSON object.
+class JsonReply {
+ public:
+  /// `Status` and `Message`, as transaction calls and Stream Load answer.
+  JsonReply(std::string_view status, std::string_view message);
+  /// An exception in an FE.
+  static JsonReply exception(std::string_view message);
+  /// Lower-case `status`, `code`, `msg` and `message`. An empty `failure` means success.
+  static JsonReply rest(std::string_view failure = "", int http_status = 200);
+
+  JsonReply& add(std::string_view key, std::string_view text);
+  JsonReply& add(std::string_view key, std::int64_t number);
+  operator HttpResponse() const { return {http_status_, "{" + members_ + "}"}; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  JsonReply() = default;
+  void add_key(std::string_view key);
+
+  int http_status_ = 200;
+  std::string members_;
+};
+
+}  // namespace starsink::sandbox

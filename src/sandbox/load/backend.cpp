@@ -1,0 +1,259 @@
+#include "sandbox/load/backend.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sandbox/text.h"
+
+namespace starsink::sandbox {
+namespace {
+
+constexpr std::chrono::seconds kSingleTableTimeout{600};
+constexpr std::chrono::seconds kBackendPublishWait{60};
+constexpr const char* kInternalError = "INTERNAL_ERROR";
+
+bool is_legal_label(const std::string& label) {
+  const auto is_allowed = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-'; };
+  return !label.empty() && label.size() <= 128 && std::all_of(label.begin(), label.end(), is_allowed);
+}
+
+JsonReply in_processing(const Call& call) {
+  return JsonReply("TXN_IN_PROCESSING", "Transaction is in processing, please retry later").add("Label", call.label);
+}
+
+JsonReply no_such_transaction(const Call& call) {
+  return {"TXN_NOT_EXISTS", fmt::format("{}ransaction with label {} not exists",
+                                        call.kind == RequestKind::kLoad ? 'T' : 't', call.label)};
+}
+
+JsonReply naming(JsonReply reply, const Transaction& transaction) {
+  return reply.add("Label", transaction.label).add("TxnId", transaction.id);
+}
+
+/// Taken before the transaction ends, which frees its rows.
+struct LoadCounts {
+  std::int64_t loaded = 0;
+  std::int64_t filtered = 0;
+  std::int64_t unselected = 0;
+  std::int64_t bytes = 0;
+
+  static LoadCounts of(const TableLoad* load) {
+    if (load == nullptr) return {};
+    return {load->loaded_rows(), load->filtered_rows(), load->unselected_rows(), load->bytes()};
+  }
+
+  JsonReply add_to(JsonReply reply) const {
+    reply.add("NumberTotalRows", loaded + filtered + unselected).add("NumberLoadedRows", loaded);
+    reply.add("NumberFilteredRows", filtered).add("NumberUnselectedRows", unselected).add("LoadBytes", bytes);
+    return reply.add("LoadTimeMs", 0)
+        .add("StreamLoadPlanTimeMs", 0)
+        .add("WriteDataTimeMs", 0)
+        .add("CommitAndPublishTimeMs", 0);
+  }
+};
+
+}  // namespace
+
+void Backend::handle(Call& call) {
+  if (call.kind == RequestKind::kHealth) return call.respond(JsonReply::rest());
+  if (call.kind == RequestKind::kErrorLog) return call.respond(error_log(call));
+  if (call.kind == RequestKind::kStreamLoad) return plain_load(call);
+  if (call.meets(Effect::kTxnInProcessing)) return call.respond(in_processing(call));
+  if (call.kind == RequestKind::kLoad) return call.respond(load(call));
+  if (call.multi_table) {
+    return call.respond(JsonReply("INVALID_ARGUMENT",
+                                  "Multi-statement transaction requests can only be sent to FE nodes, not BE nodes"));
+  }
+  call.kind == RequestKind::kBegin ? call.respond(begin(call)) : end(call);
+}
+
+TransactionPtr Backend::transaction_of(const Call& call) const {
+  TransactionPtr transaction =
+      call.multi_table ? multi_table_.transaction(call.label) : world_.transactions.find(call.database, call.label);
+  if (!transaction || transaction->state != Transaction::State::kPrepare ||
+      transaction->multi_table != call.multi_table)
+    return nullptr;
+  const TableLoad* load = transaction->load(call.table);
+  const bool here =
+      call.multi_table ? load != nullptr && load->backend == call.node.index : transaction->backend == call.node.index;
+  return here ? transaction : nullptr;
+}
+
+// A refusal by a BE aborts a single-table transaction, and leaves a multi-table one free to commit.
+HttpResponse Backend::fail(const TransactionPtr& transaction, const Failure& failure) {
+  JsonReply reply(failure.status, failure.message);
+  if (!failure.error_url.empty()) reply.add("ErrorURL", failure.error_url);
+  if (transaction && !transaction->multi_table) world_.transactions.abort(transaction, failure.message);
+  return reply;
+}
+
+std::optional<Backend::Failure> Backend::begin_failure(const Call& call) const {
+  if (!is_legal_label(call.label))
+    return Failure{"ANALYSIS_ERROR", "Label format error. regex: ^[-\\w]{1,128}$, label: " + call.label};
+  if (!world_.store.databases().contains(call.database))
+    return Failure{"ANALYSIS_ERROR", "unknown database, database=" + call.database};
+  if (!world_.store.find({call.database, call.table}))
+    return Failure{"ANALYSIS_ERROR", "unknown table, tableName=" + call.table};
+  if (auto refusal = world_.transactions.running_limit(call.database)) return Failure{kInternalError, *refusal};
+  return std::nullopt;
+}
+
+TransactionPtr Backend::open(const Call& call) {
+  TransactionPtr transaction = world_.transactions.open(call.database, call.label, call.timeout(kSingleTableTimeout));
+  transaction->table = call.table;
+  transaction->backend = call.node.index;
+  world_.transactions.record(transaction);
+  return transaction;
+}
+
+HttpResponse Backend::begin(const Call& call) {
+  if (call.meets(Effect::kFail)) return JsonReply(call.fault->status, call.fault->text);
+  if (transaction_of(call)) return JsonReply("LABEL_ALREADY_EXISTS", "").add("ExistingJobStatus", "");
+  if (const TransactionPtr holder = world_.transactions.holder(call.database, call.label)) {
+    return label_in_use(call.label, holder->is_committed() ? "FINISHED" : "RUNNING");
+  }
+  if (const auto failure = begin_failure(call)) return fail(nullptr, *failure);
+  const TransactionPtr transaction = open(call);
+  if (call.meets(Effect::kLabelExists)) return label_in_use(call.label, "RUNNING");
+  return naming({"OK", ""}, *transaction).add("BeginTxnTimeMs", 0);
+}
+
+std::optional<Backend::Failure> Backend::plan(const Call& call, Transaction& transaction) try {
+  if (transaction.load(call.table) == nullptr) {
+    const auto ignored = call.plain ? std::vector<std::string>{}
+                                    : std::vector<std::string>{"enclose", "escape", "trim_space", "skip_header"};
+    auto load = std::make_shared<TableLoad>(world_.store, world_.store.table({call.database, call.table}),
+                                            call.request.headers, ignored);
+    transaction.add_load(std::move(load)).backend = call.node.index;
+  }
+  const auto refusal = transaction.load(call.table)->refusal(call.request.headers, world_.options.json_size_limit);
+  return refusal ? std::optional(Failure{kInternalError, *refusal}) : std::nullopt;
+} catch (const Error& error) {
+  return Failure{"ANALYSIS_ERROR", error.what()};
+}
+
+std::optional<HttpResponse> Backend::admit_load(Call& call) {
+  const TransactionPtr transaction = transaction_of(call);
+  if (!transaction) return no_such_transaction(call);
+  if (!call.multi_table && call.table != transaction->table) {
+    return JsonReply("INVALID_ARGUMENT",
+                     fmt::format("Request table {} not equal transaction table {}", call.table, transaction->table));
+  }
+  if (const TableLoad* load = transaction->load(call.table)) {
+    if (!load->claim.expired() && load->claim.lock() != call.request.claim) return in_processing(call);
+    if (!load->failure().empty()) {
+      return call.multi_table ? no_such_transaction(call)
+                              : fail(transaction, {"ABORTED", "current transaction is aborted"});
+    }
+  }
+  if (const auto failure = plan(call, *transaction)) return fail(transaction, *failure);
+  call.request.claim = std::make_shared<bool>();
+  transaction->load(call.table)->claim = call.request.claim;
+  return std::nullopt;
+}
+
+void Backend::keep_fragment(const Call& call) {
+  const TransactionPtr transaction = transaction_of(call);
+  TableLoad* load = transaction ? transaction->load(call.table) : nullptr;
+  if (load != nullptr && load->claim.lock() == call.request.claim) load->append_fragment(call.request.body);
+}
+
+void Backend::append(Call& call, TableLoad& load) {
+  world_.bytes_loaded += call.request.body.size();
+  if (world_.options.discard_rows) return load.discard(call.request.body);
+  load.append(std::move(call.request.body), world_.faults.rejected_texts(call.table));
+}
+
+std::optional<HttpResponse> Backend::load(Call& call) {
+  if (auto refusal = admit_load(call)) return refusal;
+  const auto claim = std::move(call.request.claim);
+  const TransactionPtr transaction = transaction_of(call);
+  if (call.meets(Effect::kFail)) return fail(transaction, {call.fault->status, call.fault->text});
+  TableLoad& load = *transaction->load(call.table);
+  std::string& body = call.request.body;
+  const bool cut = call.meets(Effect::kCutOffBody) || call.meets(Effect::kWrongLoadBytes);
+  if (cut) body.resize(body.size() / 2);
+  const auto bytes = static_cast<std::int64_t>(body.size());
+  cut ? load.append_fragment(body) : append(call, load);
+  if (call.meets(Effect::kCutOffBody)) return std::nullopt;
+  return naming({"OK", ""}, *transaction)
+      .add("LoadBytes", bytes)
+      .add("StreamLoadPlanTimeMs", 0)
+      .add("ReceivedDataTimeMs", 0);
+}
+
+std::optional<Backend::Failure> Backend::finish(const Call& call, Transaction& transaction) {
+  if (call.meets(Effect::kFail)) return Failure{call.fault->status, call.fault->text};
+  if (call.meets(Effect::kLockTimeout)) return Failure{"TIMEOUT", "get database write lock timeout"};
+  TableLoad* load = transaction.load(transaction.table);
+  if (load == nullptr) return Failure{kInternalError, "transaction " + transaction.label + " hasn't send any data yet"};
+  load->finish();
+  if (!load->failure().empty()) return Failure{"DATA_QUALITY_ERROR", load->failure(), world_.save_error_log(*load)};
+  if (load->too_many_filtered()) return Failure{kInternalError, "too many filtered rows", world_.save_error_log(*load)};
+  if (!world_.store.current(load->table()))
+    return Failure{kInternalError, "Fail to get tablet of table " + transaction.table};
+  return std::nullopt;
+}
+
+/// Prepare, commit or rollback.
+void Backend::end(const Call& call) {
+  const TransactionPtr transaction = transaction_of(call);
+  if (!transaction) return call.respond(no_such_transaction(call));
+  if (call.kind == RequestKind::kRollback) {
+    if (call.meets(Effect::kFail)) return call.respond(JsonReply(call.fault->status, call.fault->text));
+    world_.transactions.abort(transaction, "User Aborted");
+    return call.respond(JsonReply("OK", "").add("Label", call.label));
+  }
+  const TableLoad* load = transaction->load(transaction->table);
+  if (load != nullptr && !load->claim.expired()) return call.respond(in_processing(call));
+  if (const auto failure = finish(call, *transaction)) return call.respond(fail(transaction, *failure));
+  const JsonReply ok = LoadCounts::of(load).add_to(naming({"OK", ""}, *transaction));
+  if (call.kind == RequestKind::kPrepare) {
+    transaction->state = Transaction::State::kPrepared;
+    return call.respond(ok);
+  }
+  commit_for(call, world_, transaction, kBackendPublishWait, [ok, respond = call.respond](bool visible) {
+    respond(visible ? ok
+                    : JsonReply("PUBLISH_TIMEOUT", "transaction commit successfully, BUT data will be visible later"));
+  });
+}
+
+void Backend::plain_load(Call& call) {
+  if (call.label.empty()) call.label = fmt::format("generated-{}", ++last_generated_label_);
+  if (const TransactionPtr holder = world_.transactions.holder(call.database, call.label)) {
+    JsonReply reply("Label Already Exists", "Label [" + call.label + "] has already been used.");
+    return call.respond(
+        reply.add("Label", call.label).add("ExistingJobStatus", holder->is_committed() ? "FINISHED" : "RUNNING"));
+  }
+  if (const auto failure = begin_failure(call))
+    return call.respond(JsonReply("Fail", failure->message).add("Label", call.label));
+  const TransactionPtr transaction = open(call);
+  auto failure = plan(call, *transaction);
+  if (!failure) {
+    append(call, *transaction->load(call.table));
+    failure = finish(call, *transaction);
+  }
+  const auto reply = [transaction, counts = LoadCounts::of(transaction->load(call.table))](std::string_view status,
+                                                                                           std::string_view message) {
+    return counts.add_to(naming({status, message}, *transaction));
+  };
+  if (failure) {
+    world_.transactions.abort(transaction, failure->message);
+    JsonReply failed = reply("Fail", failure->message);
+    return call.respond(failure->error_url.empty() ? failed : failed.add("ErrorURL", failure->error_url));
+  }
+  commit_for(call, world_, transaction, kBackendPublishWait, [reply, respond = call.respond](bool visible) {
+    respond(visible ? reply("Success", "OK")
+                    : reply("Publish Timeout", "transaction commit successfully, BUT data will be visible later"));
+  });
+}
+
+HttpResponse Backend::error_log(const Call& call) const {
+  const std::string file = call.query_value("file");
+  const auto found = world_.error_logs.find(to_integer(file.substr(file.rfind('_') + 1)).value_or(0));
+  if (found == world_.error_logs.end() || call.meets(Effect::kFail)) return {404, "Not Found"};
+  return {200, found->second};
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "sandbox/load/row_builder.h"
+
+namespace starsink::sandbox {
+
+/// All that one transaction loads into one table: the plan, fixed by the first load's headers, and the rows so far.
+class TableLoad {
+ public:
+  /// The plan leaves out the `ignored` headers. Throws Error if it cannot be made.
+  TableLoad(Store& store, TablePtr table, Headers headers, const std::vector<std::string>& ignored = {});
+
+  /// Why a BE refuses a further load with these headers, or nothing.
+  std::optional<std::string> refusal(const Headers& headers, std::size_t json_size_limit) const;
+  /// Reads a body. Errors are kept for `failure`. Rows that contain one of `rejected_texts` are filtered.
+  void append(std::string body, std::vector<std::string> rejected_texts);
+  /// Counts a body as a row, without reading it.
+  void discard(const std::string& body);
+  /// Keeps the start of a body that was cut off, to be joined to whatever comes next.
+  void append_fragment(const std::string& bytes) { buffer_ += bytes; }
+  /// Reads what is left in the buffer. Nothing is appended after it.
+  void finish();
+
+  const std::string& failure() const { return failure_; }
+  bool too_many_filtered() const;
+  const std::string& error_log() const { return error_log_; }
+  const Table& table() { return *batch().table; }
+  RowBatch& batch() { return builder_.batch(); }
+  std::int64_t loaded_rows() const { return loaded_rows_; }
+  std::int64_t filtered_rows() const { return filtered_rows_; }
+  std::int64_t unselected_rows() const { return builder_.unselected_rows(); }
+  std::int64_t bytes() const { return bytes_; }
+
+  int backend = 0;
+  std::weak_ptr<void> claim;  ///< Of the request that is sending a body now.
+
+ private:
+  void read_buffer(bool last);
+  void read_json(std::string_view text);
+  void read_csv(bool last);
+  void add_record(std::string_view record, const std::vector<Field>& fields);
+  void filter(std::string_view record, const std::string& reason);
+
+  Headers first_headers_;
+  Headers headers_;
+  bool json_;
+  RowBuilder builder_;
+  std::string compression_;
+  std::string column_separator_;
+  std::string row_delimiter_;
+  std::int64_t lines_to_skip_;
+  std::unordered_map<std::string_view, std::size_t> field_positions_;
+  std::vector<std::string> rejected_texts_;
+  std::string buffer_;
+  std::string failure_;
+  std::string error_log_;
+  std::int64_t loaded_rows_ = 0;
+  std::int64_t filtered_rows_ = 0;
+  std::int64_t bytes_ = 0;
+};
+
+}  // namespace starsink::sandbox

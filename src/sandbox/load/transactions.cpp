@@ -1,0 +1,173 @@
+#include "sandbox/load/transactions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace starsink::sandbox {
+namespace {
+
+bool writes(const Transaction& transaction, const Table& table) {
+  return transaction.database == table.database &&
+         (transaction.table == table.name || transaction.loads.contains(table.name));
+}
+
+}  // namespace
+
+std::string_view Transaction::state_name() const {
+  constexpr std::string_view kNames[] = {"PREPARE", "PREPARED", "COMMITTED", "VISIBLE", "ABORTED"};
+  return kNames[static_cast<int>(state)];
+}
+
+TableLoad* Transaction::load(const std::string& table_name) const {
+  const auto found = loads.find(table_name);
+  return found != loads.end() ? found->second.get() : nullptr;
+}
+
+TableLoad& Transaction::add_load(std::shared_ptr<TableLoad> load) {
+  tables.push_back(load->table().name);
+  return *(loads[tables.back()] = std::move(load));
+}
+
+TransactionPtr Transactions::open(const std::string& database, const std::string& label, Duration timeout) {
+  auto transaction = std::make_shared<Transaction>(Transaction{.id = ++last_id_, .label = label, .database = database});
+  running_[transaction->id] = transaction;
+  clock_.after(timeout, [this, id = transaction->id] {
+    const auto found = running_.find(id);
+    if (found == running_.end() || found->second->state != Transaction::State::kPrepare) return;
+    abort(TransactionPtr(found->second), "timeout by txn manager");
+  });
+  return transaction;
+}
+
+void Transactions::record(const TransactionPtr& transaction) {
+  records_[{transaction->database, transaction->label}] = transaction;
+}
+
+TransactionPtr Transactions::find(const std::string& database, const std::string& label) const {
+  const auto found = records_.find({database, label});
+  return found != records_.end() ? found->second : nullptr;
+}
+
+TransactionPtr Transactions::holder(const std::string& database, const std::string& label) const {
+  TransactionPtr found = find(database, label);
+  return found && found->state != Transaction::State::kAborted ? found : nullptr;
+}
+
+std::optional<std::string> Transactions::running_limit(const std::string& database) const {
+  if (std::ssize(running_) < options_.max_running_transactions) return std::nullopt;
+  const auto count = std::count_if(running_.begin(), running_.end(), [&](const auto& entry) {
+    return find(database, entry.second->label) == entry.second;
+  });
+  if (count < options_.max_running_transactions) return std::nullopt;
+  return fmt::format("current running txns on db {} is {}, larger than limit {}", database, count,
+                     options_.max_running_transactions);
+}
+
+void Transactions::abort(const TransactionPtr& transaction, std::string reason) {
+  if (!transaction->is_open()) return;
+  transaction->reason = std::move(reason);
+  end(transaction, Transaction::State::kAborted);
+}
+
+void Transactions::commit(const TransactionPtr& transaction, Duration publish_delay, Duration wait,
+                          std::function<void(bool)> done) {
+  transaction->state = Transaction::State::kCommitted;
+  committed_.push_back(transaction);
+  const auto pending = std::make_shared<std::function<void(bool)>>(std::move(done));
+  const auto finish = [pending](bool visible) {
+    if (*pending) std::exchange(*pending, nullptr)(visible);
+  };
+  if (wait == Duration::zero()) finish(false);
+  transaction->on_end.emplace_back([finish] { finish(true); });
+  clock_.after(publish_delay, [this, transaction] {
+    transaction->may_publish = true;
+    publish_ready();
+  });
+  if (*pending) clock_.after(wait, [finish] { finish(false); });
+}
+
+// A transaction waits for the earlier ones that share a table with it.
+void Transactions::publish_ready() {
+  for (auto next = committed_.begin(); next != committed_.end(); ++next) {
+    const auto shares_table = [&](const TransactionPtr& earlier) {
+      return std::any_of((*next)->loads.begin(), (*next)->loads.end(),
+                         [&](const auto& entry) { return writes(*earlier, entry.second->table()); });
+    };
+    if (!(*next)->may_publish || std::any_of(committed_.begin(), next, shares_table)) continue;
+    const TransactionPtr transaction = *next;
+    committed_.erase(next);
+    publish(transaction);
+    return publish_ready();
+  }
+}
+
+void Transactions::publish(const TransactionPtr& transaction) {
+  std::vector<RowBatch*> batches;
+  for (const auto& [table, load] : transaction->loads) {
+    auto& rows = batches.emplace_back(&load->batch())->rows;
+    if (options_.deletes_after_upserts)
+      std::stable_partition(rows.begin(), rows.end(), [](const auto& row) { return !row.deleted; });
+  }
+  store_.write(batches);
+  transaction->state = Transaction::State::kVisible;
+  ++visible_count_;
+  if (const auto hook = on_visible) hook({transaction->label, transaction->database, transaction->tables});
+  end(transaction, Transaction::State::kVisible);
+}
+
+void Transactions::publish_all() {
+  for (const auto& transaction : committed_) transaction->may_publish = true;
+  publish_ready();
+}
+
+void Transactions::end(const TransactionPtr& transaction, Transaction::State state) {
+  transaction->state = state;
+  transaction->loads.clear();
+  transaction->tables = {};
+  finished_.push_back(transaction);
+  running_.erase(transaction->id);
+  if (finished_.size() > kKeptRecords) {
+    forget(finished_.front());
+    finished_.pop_front();
+  }
+  for (const auto& action : std::exchange(transaction->on_end, {})) action();
+}
+
+void Transactions::after_writers(const Table& table, std::function<void()> action) {
+  const auto waiting = std::make_shared<int>(1);
+  const auto one_ended = [waiting, action = std::move(action)] {
+    if (--*waiting == 0) action();
+  };
+  for (const auto& [id, transaction] : running_) {
+    if (!writes(*transaction, table)) continue;
+    ++*waiting;
+    transaction->on_end.emplace_back(one_ended);
+  }
+  one_ended();
+}
+
+bool Transactions::has_unpublished(const Table& table) const {
+  return std::any_of(committed_.begin(), committed_.end(),
+                     [&](const auto& transaction) { return writes(*transaction, table); });
+}
+
+void Transactions::forget(const TransactionPtr& transaction) {
+  if (find(transaction->database, transaction->label) == transaction)
+    records_.erase({transaction->database, transaction->label});
+}
+
+void Transactions::purge() {
+  for (const auto& transaction : std::exchange(finished_, {})) forget(transaction);
+}
+
+void Transactions::lose_unprepared() {
+  for (const auto& [id, transaction] : std::map(running_)) {
+    if (transaction->state != Transaction::State::kPrepare) continue;
+    forget(transaction);
+    abort(transaction, "the leader restarted");
+  }
+}
+
+}  // namespace starsink::sandbox

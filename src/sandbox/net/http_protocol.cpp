@@ -1,0 +1,130 @@
+#include "sandbox/net/protocols.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/status.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include "sandbox/text.h"
+
+namespace starsink::sandbox {
+namespace {
+
+namespace beast_http = boost::beast::http;
+
+constexpr std::uint32_t kFrontendHeadBytes = 32 << 10;
+constexpr std::uint32_t kBackendHeadBytes = 64 << 10;
+constexpr std::uint64_t kMaxBodyBytes = std::uint64_t{4} << 30;
+
+std::string serialized(const HttpResponse& response) {
+  const auto reason = beast_http::obsolete_reason(beast_http::int_to_status(response.status));
+  std::string text =
+      fmt::format("HTTP/1.1 {} {}\r\nContent-Length: {}\r\nContent-Type: {}\r\n", response.status, reason.to_string(),
+                  response.body.size(), response.body.starts_with('{') ? "application/json" : "text/plain");
+  if (!response.location.empty()) text += "Location: " + response.location + "\r\n";
+  if (response.status == 401) text += "WWW-Authenticate: Basic realm=\"\"\r\n";
+  if (response.close) text += "Connection: close\r\n";
+  return text + "\r\n" + response.body;
+}
+
+/// Feeds the parser by hand, because an FE answers a PUT before its body and a BE before it asks for one.
+class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpProtocol> {
+ public:
+  HttpProtocol(Connection& connection, Cluster& cluster, Node node)
+      : connection_(connection), cluster_(cluster), node_(node) {}
+
+  void receive(std::string& input) override {
+    if (std::exchange(needs_tls_, false)) return connection_.start_tls("");
+    while (!input.empty() && !closing_ && (parser_ || !reply_owed_) && parse(input)) {
+    }
+  }
+
+  void closed() override {
+    if (!parser_ || !parser_->is_header_done() || !wants_body_) return;
+    request_.body = std::move(parser_->get().body());
+    cluster_.cut_off(node_, std::move(request_));
+  }
+
+ private:
+  /// False if more input is needed.
+  bool parse(std::string& input) {
+    if (!parser_) {
+      parser_.emplace();
+      parser_->header_limit(node_.is_backend ? kBackendHeadBytes : kFrontendHeadBytes);
+      parser_->body_limit(kMaxBodyBytes);
+    }
+    const bool had_head = parser_->is_header_done();
+    boost::system::error_code failure;
+    input.erase(0, parser_->put(boost::asio::const_buffer(input.data(), input.size()), failure));
+    if (failure == beast_http::error::need_more) return false;
+    if (failure) {
+      reply(HttpResponse{.status = 400, .body = failure.message(), .close = true});
+      return false;
+    }
+    if (!had_head) on_head();
+    if (!parser_->is_done()) return true;
+    request_.body = std::move(parser_->get().body());
+    parser_.reset();
+    if (wants_body_) dispatch();
+    request_ = {};
+    return true;
+  }
+
+  void on_head() {
+    const auto& head = parser_->get();
+    request_ = {head.method_string().to_string(), head.target().to_string()};
+    for (const auto& field : head)
+      request_.headers[to_lower(field.name_string().to_string())] = field.value().to_string();
+    keep_alive_ = head.keep_alive();
+    wants_body_ = node_.is_backend || request_.method != "PUT";
+    if (!wants_body_) return dispatch();
+    if (!node_.is_backend || parser_->is_done()) return;
+    const bool expects = request_.headers.contains("expect");
+    auto refusal = cluster_.accept_head(node_, request_);
+    if (refusal) {
+      wants_body_ = false;
+      refusal->close = expects;
+      reply(std::move(refusal));
+    } else if (expects) {
+      connection_.send("HTTP/1.1 100 Continue\r\n\r\n");
+    }
+  }
+
+  void dispatch() {
+    reply_owed_ = true;
+    cluster_.handle(node_, std::move(request_), [weak = weak_from_this()](std::optional<HttpResponse> response) {
+      if (const auto self = weak.lock()) self->reply(std::move(response));
+    });
+  }
+
+  void reply(std::optional<HttpResponse> response) {
+    reply_owed_ = false;
+    closing_ = !response || response->close || !keep_alive_;
+    if (!response) return connection_.drop();
+    response->close = closing_;
+    connection_.send(serialized(*response));
+    closing_ ? connection_.finish() : connection_.wake();
+  }
+
+  Connection& connection_;
+  Cluster& cluster_;
+  Node node_;
+  std::optional<beast_http::request_parser<beast_http::string_body>> parser_;
+  HttpRequest request_;
+  bool needs_tls_ = !cluster_.options().tls_certificate_file.empty();
+  bool wants_body_ = false;
+  bool keep_alive_ = true;
+  bool reply_owed_ = false;
+  bool closing_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Protocol> speak_http(Connection& connection, Cluster& cluster, Node node) {
+  return std::make_shared<HttpProtocol>(connection, cluster, node);
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,162 @@
+#include "sandbox/sql/engine.h"
+
+#include <fmt/core.h>
+
+#include "sandbox/text.h"
+
+namespace starsink::sandbox {
+namespace {
+
+/// Servers before 4.0 stand for those that use MySQL's error numbers.
+int older_error_code(int code) { return code == 5501 ? 1049 : code == 5502 ? 1051 : code == 5203 ? 1142 : code; }
+
+}  // namespace
+
+void expect_statement_end(Tokens& tokens) {
+  if (!tokens.at_statement_end()) tokens.fail();
+}
+
+ResultSet run_select(const Sqlite& sqlite, const Select& query) {
+  ResultSet result;
+  for (const auto& item : query.items) {
+    result.columns.push_back(item.name);
+    result.types.push_back(item.type);
+  }
+  for (const auto& values : sqlite.run(query.sql)) {
+    auto& row = result.rows.emplace_back();
+    for (const auto& value : values) row.push_back(printed(value));
+  }
+  return result;
+}
+
+SqlEngine::SqlEngine(World& world) : world_(world), stale_views_(world.options.followers + 1) {
+  world_.store.before_change = [this] { keep_stale_views(); };
+}
+
+ResultSet SqlEngine::execute(SqlSession& session, std::string_view sql) try {
+  Tokens tokens(sql);
+  ResultSet result;
+  while (!tokens.at_end()) {
+    if (tokens.accept(";")) continue;
+    result = statement(session, tokens);
+    expect_statement_end(tokens);
+  }
+  return result;
+} catch (const Error& error) {
+  throw Error(error.what(), world_.release == Release::k3 ? older_error_code(error.code()) : error.code());
+}
+
+void SqlEngine::use(SqlSession& session, const std::string& database) {
+  if (database != Store::kInformationSchema) world_.store.tables(database);
+  session.database = database;
+}
+
+ResultSet SqlEngine::statement(SqlSession& session, Tokens& tokens) {
+  if (tokens.is("SELECT")) return select(session, tokens);
+  if (tokens.accept("SHOW")) return show(session, tokens);
+  if (tokens.accept("DESCRIBE") || tokens.accept("DESC")) return describe(session, tokens);
+  if (tokens.accept("USE")) {
+    use(session, tokens.name());
+    return {};
+  }
+  if (tokens.accept("SET")) {
+    while (!tokens.at_statement_end()) tokens.take();
+    return {};
+  }
+  if (tokens.accept("INSERT INTO")) {
+    insert(session, tokens);
+  } else if (tokens.accept("DELETE FROM")) {
+    delete_from(session, tokens);
+  } else if (!tokens.accept("SYNC")) {
+    run_ddl(session, tokens);
+  }
+  // These went to the leader, and a follower catches up before it answers.
+  stale_views_.at(session.frontend) = nullptr;
+  return {};
+}
+
+void SqlEngine::keep_stale_views() {
+  std::shared_ptr<StaleView> view;
+  for (std::size_t i = 1; i < stale_views_.size(); ++i) {
+    if (!world_.options.followers_lag) {
+      stale_views_[i] = nullptr;
+    } else if (!stale_views_[i]) {
+      if (!view) view = std::make_shared<StaleView>(StaleView{world_.store.image()});
+      stale_views_[i] = view;
+    }
+  }
+}
+
+Store& SqlEngine::store_for(const SqlSession& session) {
+  const auto& view = stale_views_.at(session.frontend);
+  if (!view || !world_.options.followers_lag) return world_.store;
+  if (!view->store) view->store = std::make_unique<Store>(std::move(view->image));
+  return *view->store;
+}
+
+NameContext SqlEngine::names(const SqlSession& session, Store& store) const {
+  const Options& options = world_.options;
+  return {session.database,
+          [&store](const TableName& name) { return store.readable(name); },
+          {{"current_version", options.version},
+           {"@@version_comment", options.version},
+           {"version", "8.0.33"},
+           {"@@version", "8.0.33"},
+           {"database", session.database},
+           {"user", options.username},
+           {"current_user", options.username}}};
+}
+
+ResultSet SqlEngine::select(const SqlSession& session, Tokens& tokens) {
+  Store& store = store_for(session);
+  const Select query = Translator(tokens, names(session, store)).select();
+  expect_statement_end(tokens);
+  return run_select(store.sqlite(), query);
+}
+
+void SqlEngine::insert(const SqlSession& session, Tokens& tokens) {
+  const TablePtr table = world_.store.table(TableName::read(tokens, session.database));
+  std::vector<std::string> columns;
+  for (const auto& column : table->columns) {
+    if (column.generated_as.empty()) columns.push_back(column.name);
+  }
+  if (tokens.is("(")) columns = tokens.parenthesized_names();
+  Translator translator(tokens, names(session, world_.store));
+  std::vector<Values> rows;
+  if (tokens.accept("VALUES")) {
+    tokens.list([&] {
+      std::vector<std::string> values;
+      tokens.parenthesized_list([&] { values.push_back(translator.expression().sql); });
+      rows.push_back(world_.store.sqlite().run("SELECT " + join(values, ",")).at(0));
+    });
+  } else {
+    rows = world_.store.sqlite().run(translator.select().sql);
+  }
+  expect_statement_end(tokens);
+
+  RowBuilder builder(world_.store, table, {{"columns", name_list(columns)}, {"strict_mode", "true"}}, false);
+  for (const auto& row : rows) {
+    if (row.size() != columns.size()) throw Error("Column count doesn't match value count");
+    std::vector<std::string> texts(row.size());
+    std::vector<Field> fields;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      texts[i] = printed(row[i]).value_or("");
+      if (table->columns[table->position(columns[i])].type.kind == Type::Kind::kVarbinary) texts[i] = to_hex(texts[i]);
+      fields.push_back({is_null(row[i]) ? Field::Kind::kNull : Field::Kind::kText, texts[i]});
+    }
+    if (const auto reason = builder.add(fields)) throw Error("Insert has filtered data in strict mode: " + *reason);
+  }
+  world_.store.write({&builder.batch()});
+}
+
+void SqlEngine::delete_from(const SqlSession& session, Tokens& tokens) {
+  const TablePtr table = world_.store.table(TableName::read(tokens, session.database));
+  if (!tokens.accept("WHERE")) throw Error("Where clause is not set");
+  Translator translator(tokens, names(session, world_.store));
+  translator.add_columns(Translator::columns_of(*table, table->stored_name() + "."));
+  const std::string condition = translator.expression().sql;
+  expect_statement_end(tokens);
+  world_.store.delete_rows(*table, condition);
+}
+
+}  // namespace starsink::sandbox

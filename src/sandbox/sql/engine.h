@@ -1,0 +1,87 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sandbox/sql/translator.h"
+#include "sandbox/world.h"
+
+namespace starsink::sandbox {
+
+struct SqlSession {
+  int frontend = 0;
+  std::string database;
+  bool privileged = false;  ///< May run DDL whatever the options say.
+};
+
+/// With no columns, the statement has no result set.
+struct ResultSet : QueryResult {
+  std::vector<Type> types;  ///< One for each column, or none if all are text.
+};
+
+/// Runs statements. Whatever the server would refuse throws Error.
+class SqlEngine {
+ public:
+  explicit SqlEngine(World& world);
+
+  /// Returns the result of the last of the `;`-separated statements.
+  ResultSet execute(SqlSession& session, std::string_view sql);
+  void use(SqlSession& session, const std::string& database);
+
+ private:
+  /// What a lagging follower still sees. The copy is opened only if it is read.
+  struct StaleView {
+    Store::Image image;
+    std::unique_ptr<Store> store;
+  };
+
+  struct SchemaJob {
+    std::int64_t id = 0;
+    TablePtr table;
+    std::string created;
+    Value finished;
+    std::string state = "WAITING_TXN";
+    std::string message;
+
+    bool is_running() const { return state != "FINISHED" && state != "CANCELLED"; }
+  };
+
+  ResultSet statement(SqlSession& session, Tokens& tokens);
+  Store& store_for(const SqlSession& session);
+  void keep_stale_views();
+  NameContext names(const SqlSession& session, Store& store) const;
+  ResultSet select(const SqlSession& session, Tokens& tokens);
+  void insert(const SqlSession& session, Tokens& tokens);
+  void delete_from(const SqlSession& session, Tokens& tokens);
+
+  // show.cpp
+  ResultSet show(const SqlSession& session, Tokens& tokens);
+  ResultSet show_schema_jobs(const SqlSession& session, Tokens& tokens);
+  ResultSet describe(const SqlSession& session, Tokens& tokens);
+
+  // run_ddl.cpp
+  void run_ddl(const SqlSession& session, Tokens& tokens);
+  void create_database(Tokens& tokens);
+  void drop_database(Tokens& tokens);
+  void create_table(const SqlSession& session, Tokens& tokens);
+  void drop_table(const SqlSession& session, Tokens& tokens);
+  void alter_table(const SqlSession& session, Tokens& tokens);
+  void start_job(Table changed);
+  void finish_job(SchemaJob& job);
+  SchemaJob* running_job(const Table& table);
+  TablePtr idle_table(const SqlSession& session, Tokens& tokens);
+
+  World& world_;
+  std::vector<std::shared_ptr<StaleView>> stale_views_;  ///< For each FE; null while it is up to date.
+  std::list<std::shared_ptr<SchemaJob>> jobs_;
+  std::int64_t last_job_id_ = 20000;
+};
+
+/// Throws unless the statement ends here.
+void expect_statement_end(Tokens& tokens);
+/// Runs a translated query.
+ResultSet run_select(const Sqlite& sqlite, const Select& query);
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace starsink::sandbox {
+
+struct Token {
+  enum class Kind : std::uint8_t { kWord, kQuotedName, kString, kNumber, kVariable, kSymbol, kEnd };
+
+  Kind kind = Kind::kEnd;
+  std::string text;  ///< Without quotes and escapes.
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+/// A cursor over SQL text, which must outlive it. Whatever is expected and not found throws a syntax Error.
+class Tokens {
+ public:
+  explicit Tokens(std::string_view sql);
+
+  const Token& peek(std::size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
+  const Token& take();
+  bool at_end() const { return peek().kind == Token::Kind::kEnd; }
+  bool at_statement_end() const { return at_end() || is(";"); }
+  /// Whether a name comes next: quoted, or a word that is not reserved.
+  bool at_name() const;
+
+  /// `words` are keywords or symbols, separated by spaces.
+  bool is(std::string_view words) const { return match(words) > 0; }
+  bool accept(std::string_view words);
+  void expect(std::string_view words);
+
+  std::string name();
+  std::string string();
+  int integer();
+  /// Calls `read_item` for each item of a comma-separated list.
+  void list(const std::function<void()>& read_item);
+  void parenthesized_list(const std::function<void()>& read_item);
+  std::vector<std::string> parenthesized_names();
+  /// Passes one token, or a whole group in parentheses.
+  void skip();
+
+  std::size_t position() const { return at_; }
+  void seek(std::size_t position) { at_ = position; }
+  /// As written, from `position` to the last token taken.
+  std::string text_since(std::size_t position) const;
+  [[noreturn]] void fail() const;
+
+ private:
+  std::size_t match(std::string_view words) const;
+
+  std::string_view sql_;
+  std::vector<Token> tokens_;
+  std::size_t at_ = 0;
+};
+
+/// [database.]table
+struct TableName {
+  std::string database;
+  std::string table;
+
+  static TableName read(Tokens& tokens, const std::string& current_database);
+};
+
+}  // namespace starsink::sandbox

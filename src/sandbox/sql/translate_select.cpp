@@ -1,0 +1,211 @@
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "sandbox/sql/translator.h"
+#include "sandbox/text.h"
+#include "starsink/sandbox.h"
+
+namespace starsink::sandbox {
+namespace {
+
+constexpr int kMaxSelectNesting = 32;
+
+/// SQLite's words for the join that comes next, or nothing.
+std::string take_join(Tokens& tokens) {
+  if (tokens.accept(",") || tokens.accept("CROSS JOIN") || tokens.accept("INNER JOIN") || tokens.accept("JOIN")) {
+    return " JOIN ";
+  }
+  if (!tokens.is("LEFT") && !tokens.is("RIGHT") && !tokens.is("FULL")) return "";
+  const std::string side = tokens.take().text;
+  tokens.accept("OUTER");
+  tokens.expect("JOIN");
+  return " " + side + " JOIN ";
+}
+
+const Expression* find_named(const std::vector<Expression>& columns, const std::string& name) {
+  for (const auto& column : columns) {
+    if (equal_ignoring_case(column.name, name)) return &column;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<Expression> Translator::columns_of(const Table& table, const std::string& prefix) {
+  std::vector<Expression> columns;
+  for (const auto& column : table.columns) {
+    columns.push_back({prefix + Table::stored_column(columns.size()), column.type, column.name, std::nullopt, true});
+  }
+  return columns;
+}
+
+Select Translator::select() {
+  level_ += 2;
+  if (level_ > 2 * kMaxSelectNesting) throw Error("The query is nested too deeply");
+  const std::size_t outer_sources = sources_.size();
+  Select query = select_core();
+  while (tokens_.accept("UNION")) {
+    query.sql += tokens_.accept("ALL") ? " UNION ALL " : " UNION ";
+    sources_.resize(outer_sources);
+    query.sql += select_core().sql;
+  }
+  if (tokens_.accept("ORDER BY")) {
+    std::vector<std::string> terms;
+    tokens_.list([&] { terms.push_back(order_term(query.items)); });
+    query.sql += " ORDER BY " + join(terms, ",");
+  }
+  query.sql += limit_clause();
+  sources_.resize(outer_sources);
+  level_ -= 2;
+  return query;
+}
+
+Select Translator::select_core() {
+  tokens_.expect("SELECT");
+  Select query{tokens_.accept("DISTINCT") ? "SELECT DISTINCT " : "SELECT "};
+
+  // The items name columns of the tables after them, so FROM is read first.
+  const std::size_t first_item = tokens_.position();
+  while (!tokens_.at_statement_end() && !tokens_.is("FROM") && !tokens_.is(")") && !tokens_.is("UNION")) tokens_.skip();
+  const std::size_t items_end = tokens_.position();
+  const std::string from = tokens_.accept("FROM") ? from_clause() : "";
+  const std::size_t from_end = tokens_.position();
+  tokens_.seek(first_item);
+  tokens_.list([&] { select_item(query.items); });
+  if (!from.empty() && tokens_.position() == items_end) tokens_.seek(from_end);
+
+  std::vector<std::string> parts;
+  for (const auto& item : query.items) parts.push_back(ordered(item) + " AS " + Table::stored_column(parts.size()));
+  query.sql += join(parts, ",") + from;
+  if (tokens_.accept("WHERE")) query.sql += " WHERE " + expression().sql;
+
+  // Later clauses may also name the items, unless a column has that name.
+  sources_.push_back({"", query.items, level_ - 1});
+  if (tokens_.accept("GROUP BY")) {
+    parts.clear();
+    tokens_.list([&] { parts.push_back(ordered(expression())); });
+    query.sql += " GROUP BY " + join(parts, ",");
+  }
+  if (tokens_.accept("HAVING")) query.sql += " HAVING " + expression().sql;
+  return query;
+}
+
+std::string Translator::from_clause() {
+  std::string sql = " FROM " + table_reference();
+  for (auto joint = take_join(tokens_); !joint.empty(); joint = take_join(tokens_)) {
+    sql += joint + table_reference();
+    sql += join_condition();
+  }
+  return sql;
+}
+
+std::string Translator::table_reference() {
+  const std::string stored_alias = "s" + std::to_string(++last_alias_);
+  Source source{.level = level_};
+  std::string sql;
+  if (tokens_.accept("(")) {
+    Select inner = select();
+    tokens_.expect(")");
+    sql = "(" + inner.sql + ")";
+    for (auto& item : inner.items) {
+      source.columns.push_back(
+          {stored_alias + "." + Table::stored_column(source.columns.size()), item.type, item.name});
+    }
+  } else {
+    if (!context_.find_table) tokens_.fail();
+    const TableName name = TableName::read(tokens_, context_.database);
+    const TablePtr table = context_.find_table(name);
+    sql = table->stored_name();
+    source.alias = name.table;
+    source.columns = columns_of(*table, stored_alias + ".");
+  }
+  if (std::string given = alias(); !given.empty()) source.alias = std::move(given);
+  sources_.push_back(std::move(source));
+  return sql + " " + stored_alias;
+}
+
+std::string Translator::join_condition() {
+  if (tokens_.accept("ON")) return " ON " + expression().sql;
+  if (!tokens_.accept("USING")) return "";
+  Source right = std::move(sources_.back());
+  sources_.pop_back();
+  std::vector<std::string> equalities;
+  tokens_.parenthesized_list([&] {
+    const Expression left = column();
+    const Expression* match = find_named(right.columns, left.name);
+    if (match == nullptr) throw Error(fmt::format("Column '{}' cannot be resolved", left.name));
+    equalities.push_back(comparison(left, "=", *match));
+    right.columns.erase(right.columns.begin() + (match - right.columns.data()));
+  });
+  sources_.push_back(std::move(right));
+  return " ON " + join(equalities, " AND ");
+}
+
+void Translator::select_item(std::vector<Expression>& items) {
+  const bool of_one_table = tokens_.peek(1).text == "." && tokens_.peek(2).text == "*";
+  if (of_one_table || tokens_.is("*")) {
+    const std::string table = of_one_table ? tokens_.name() : "";
+    tokens_.expect(of_one_table ? ". *" : "*");
+    for (const auto& source : sources_) {
+      if (source.level != level_ || (of_one_table && source.alias != table)) continue;
+      items.insert(items.end(), source.columns.begin(), source.columns.end());
+    }
+    return;
+  }
+  const std::size_t start = tokens_.position();
+  Expression item = expression();
+  if (item.name.empty()) item.name = tokens_.text_since(start);
+  if (std::string given = alias(); !given.empty()) item.name = std::move(given);
+  items.push_back(std::move(item));
+}
+
+std::string Translator::order_term(const std::vector<Expression>& items) {
+  const std::size_t start = tokens_.position();
+  const Expression* item = tokens_.at_name() ? find_named(items, tokens_.take().text) : nullptr;
+  const bool alone =
+      tokens_.peek().kind != Token::Kind::kSymbol || tokens_.is(",") || tokens_.is(")") || tokens_.is(";");
+  std::string sql;
+  if (item != nullptr && alone && !tokens_.is("IS")) {
+    sql = std::to_string(item - items.data() + 1);
+  } else {
+    tokens_.seek(start);
+    sql = ordered(expression());
+  }
+  for (const char* words : {"ASC", "DESC", "NULLS FIRST", "NULLS LAST"}) {
+    if (tokens_.accept(words)) sql += fmt::format(" {}", words);
+  }
+  return sql;
+}
+
+std::string Translator::limit_clause() {
+  if (!tokens_.accept("LIMIT")) return "";
+  std::string sql = fmt::format(" LIMIT {}", tokens_.integer());
+  if (tokens_.accept(",")) return sql + fmt::format(",{}", tokens_.integer());
+  return tokens_.accept("OFFSET") ? sql + fmt::format(" OFFSET {}", tokens_.integer()) : sql;
+}
+
+std::string Translator::alias() {
+  if (tokens_.accept("AS")) return tokens_.peek().kind == Token::Kind::kString ? tokens_.string() : tokens_.name();
+  return tokens_.at_name() ? tokens_.name() : "";
+}
+
+Expression Translator::column() {
+  std::string table;
+  std::string name = tokens_.name();
+  while (tokens_.accept(".")) table = std::exchange(name, tokens_.take().text);
+  for (int level = level_; level >= 0; --level) {
+    const Expression* found = nullptr;
+    for (const auto& source : sources_) {
+      if (source.level != level || (!table.empty() && source.alias != table)) continue;
+      const Expression* candidate = find_named(source.columns, name);
+      if (candidate == nullptr) continue;
+      if (found != nullptr) throw Error(fmt::format("Column '{}' is ambiguous", name));
+      found = candidate;
+    }
+    if (found != nullptr) return {found->sql, found->type, name, std::nullopt, found->is_column};
+  }
+  throw Error(fmt::format("Getting analyzing error. Detail message: Column '{}' cannot be resolved.", name));
+}
+
+}  // namespace starsink::sandbox
