@@ -1,0 +1,6 @@
+find_package(simdjson REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+starsink_module(formats starsink_base)
+target_link_libraries(starsink_formats PRIVATE simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD OpenSSL::Crypto)

@@ -1,0 +1,172 @@
+// The events format, which dead-letter files are written in too.
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "formats/bad_data.h"
+#include "formats/json_decoder.h"
+
+namespace starsink::formats {
+namespace {
+
+constexpr std::string_view kFirstPartition = "0";
+
+/// The members of one line, as JSON text.
+struct EventText {
+  std::string_view table;
+  std::string_view op;
+  std::string_view partition;
+  std::string_view txn_end;
+  std::string_view dead_letter;
+  std::string_view reason;
+  std::string_view unknown_key;  ///< One that only a dead-letter header may have.
+};
+
+class EventsDecoder final : public JsonDecoder {
+ public:
+  using JsonDecoder::JsonDecoder;
+
+  void finish(Handler& handler) override {
+    if (dead_letters_ && std::exchange(open_, false)) handler.on_end(std::nullopt);
+  }
+
+  [[nodiscard]] bool in_transaction() const override { return open_; }
+
+  void reset() override {
+    partition_ = kFirstPartition;
+    open_ = dead_letters_ = false;
+    open_elsewhere_.clear();
+  }
+
+ private:
+  [[nodiscard]] bool marked() const { return dead_letters_ || options().transactions == Transactions::kMarked; }
+
+  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+    const EventText event = read(json);
+    if (!event.dead_letter.empty()) return open_dead_letter(event, handler);
+    enter(event.partition, event.txn_end, handler);
+    check(event);
+    if (event.op == R"("truncate")") {
+      if (event.table.empty()) refuse(R"(a truncate needs "table")");
+      open_ = marked();
+      handler.on_truncate(SourceTable::parse(text_of(event.table)));
+    } else if (row_.present || !event.table.empty() || is_set(event.op) || !is_set(event.txn_end)) {
+      const Change change = change_of(event, record);
+      learn_layout(record, change, {event.partition, event.txn_end});
+      open_ = marked();
+      handler.on_change(change);
+    }
+    leave(event.txn_end, handler);
+  }
+
+  void emit_matched(Layouts::Match& match, Handler& handler) override {
+    const std::string_view txn_end = match.extras[1];
+    enter(match.extras[0], txn_end, handler);
+    open_ = marked();
+    handler.on_change(match.change);
+    leave(txn_end, handler);
+  }
+
+  void enter(std::string_view partition, std::string_view txn_end, Handler& handler) {
+    if (marked() && !dead_letters_) switch_partition(partition, handler);
+    if (!is_set(txn_end)) return;
+    if (!marked()) refuse(R"("txn_end" has no effect with 'transactions: per-row'; set source.transactions to marked)");
+    if (txn_end != "true" && txn_end != "false") refuse(R"("txn_end" must be true or false)");
+  }
+
+  void leave(std::string_view txn_end, Handler& handler) {
+    if (marked() && txn_end != "true") return;
+    open_ = false;
+    handler.on_end(std::nullopt);
+  }
+
+  EventText read(JsonCursor& json) {
+    EventText event;
+    row_.clear();
+    old_.clear();
+    json.raw_object([&](std::string_view quoted) {
+      const std::string_view key = json.last_name(quoted);
+      if (key == "row") return row_.read(json);
+      if (key == "old") return old_.read(json);
+      if (key == "reason") event.unknown_key = quoted;
+      const bool known = json.read_member(key, {{"table", &event.table},
+                                                {"op", &event.op},
+                                                {"partition", &event.partition},
+                                                {"txn_end", &event.txn_end},
+                                                {"reason", &event.reason},
+                                                {"starsink_dead_letter", &event.dead_letter}});
+      if (!known) event.unknown_key = quoted;
+    });
+    json.expect_end();
+    return event;
+  }
+
+  static void check(const EventText& event) {
+    if (!event.unknown_key.empty()) refuse_key(text_of(event.unknown_key));
+    if (!event.table.empty() && !is_string(event.table)) refuse(R"("table" must be a string such as "shop.orders")");
+  }
+
+  [[noreturn]] static void refuse_key(const std::string& key) {
+    if (key == "unparsed") refuse(R"(this dead letter is still "unparsed"; replace it with an event, or remove it)");
+    const std::string near = nearest(key, {"table", "row", "op", "old", "partition", "txn_end"});
+    refuse(fmt::format(
+        "an event has no key '{}'; {}", printable(key),
+        near.empty() ? R"(columns go inside "row", or check source.format)" : fmt::format("did you mean '{}'?", near)));
+  }
+
+  Change change_of(const EventText& event, const Record& record) {
+    Change change{.op = op_of(event.op)};
+    if (!row_.present) refuse(R"(the event has no "row")");
+    if (old_.present && change.op != Op::kUpdate) refuse(R"("old" needs "op":"update")");
+    (change.op == Op::kDelete ? change.before : change.after) = untyped_image(row_, event.table, record);
+    if (old_.present) change.before = untyped_image(old_, event.table, record);
+    change.absent_unchanged = change.op == Op::kUpdate;
+    return change;
+  }
+
+  static Op op_of(std::string_view op) {
+    if (!is_set(op) || op == R"("upsert")") return Op::kUpsert;
+    if (op == R"("delete")") return Op::kDelete;
+    if (op == R"("update")") return Op::kUpdate;
+    refuse(fmt::format(R"("op" is {}; it must be upsert, update, delete or truncate)", printable(op, 40)));
+  }
+
+  void switch_partition(std::string_view token, Handler& handler) {
+    if (!is_set(token)) token = kFirstPartition;
+    if (token == partition_ && !is_string(token)) return;
+    if (!is_string(token) && !parse_number<uint64_t>(token)) refuse(R"("partition" must be a whole number or a name)");
+    std::string name = text_of(token);
+    if (name == partition_) return;
+    if (open_) open_elsewhere_.insert(partition_);
+    open_ = open_elsewhere_.erase(name) > 0;
+    partition_ = std::move(name);
+    handler.on_partition(partition_);
+  }
+
+  void open_dead_letter(const EventText& event, Handler& handler) {
+    if (parse_number<int>(event.dead_letter) != kDeadLetterVersion) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("this dead-letter file has version {}, and this starsink reads version {}; upgrade it",
+                              printable(event.dead_letter, 20), kDeadLetterVersion));
+    }
+    if (dead_letters_ && open_) handler.on_late_end(std::nullopt);
+    dead_letters_ = open_ = true;
+    handler.on_dead_letter(text_of(event.reason));
+  }
+
+  RowText row_;
+  RowText old_;
+  std::string partition_{kFirstPartition};
+  bool open_ = false;
+  std::set<std::string> open_elsewhere_;
+  bool dead_letters_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_events_decoder(const DecoderOptions& options) {
+  return std::make_unique<EventsDecoder>(options);
+}
+
+}  // namespace starsink::formats

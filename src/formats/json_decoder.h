@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "formats/decoder.h"
+#include "formats/json_cursor.h"
+#include "formats/layouts.h"
+#include "formats/shapes.h"
+
+namespace starsink::formats {
+
+/// What the decoders of the JSON formats share.
+class JsonDecoder : public Decoder {
+ public:
+  explicit JsonDecoder(DecoderOptions options) : options_(std::move(options)) {}
+
+  void decode(const Record& record, Handler& handler) override;
+
+ protected:
+  /// Reads one object and calls `json.expect_end()` before it emits anything.
+  virtual void decode_object(JsonCursor& json, const Record& record, Handler& handler) = 0;
+  virtual void decode_tombstone(const Record& /*record*/, Handler& handler) { handler.on_nothing(); }
+
+  /// Has later records with this one's layout go straight to `emit_matched`. See `Layouts::learn`.
+  void learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras = {});
+  /// Lets values that were read, but are not needed, vary within the layout.
+  void ignore_in_layout(std::initializer_list<std::string_view> values) { ignored_.insert(ignored_.end(), values); }
+  /// Does what `decode_object` would do once it had the change and the extras.
+  virtual void emit_matched(Layouts::Match& match, Handler& handler);
+
+  [[nodiscard]] const DecoderOptions& options() const { return options_; }
+  [[nodiscard]] bool per_row() const { return options_.transactions == Transactions::kPerRow; }
+  ShapeCache& shapes() { return shapes_; }
+
+  /// The table id of a record that names none; empty if there is none to give it.
+  [[nodiscard]] std::string_view implied_table(const Record& record) const {
+    return options_.table.empty() ? record.topic : options_.table;
+  }
+  /// The table that two JSON values name, or else the implied one.
+  [[nodiscard]] SourceTable table_of(std::string_view database, std::string_view name, const Record& record) const;
+  /// A row with no types and no known key. `id` is a JSON string, or empty for the implied table.
+  Image untyped_image(const RowText& row, std::string_view id, const Record& record);
+
+ private:
+  DecoderOptions options_;
+  ShapeCache shapes_;
+  Layouts layouts_;
+  std::vector<std::string_view> ignored_;
+};
+
+/// Emits the steps of a DDL statement, or that there is nothing to do. Returns whether there were any.
+bool emit_ddl(const std::vector<Ddl>& steps, Handler& handler);
+
+std::unique_ptr<Decoder> make_events_decoder(const DecoderOptions& options);
+std::unique_ptr<Decoder> make_json_rows_decoder(const DecoderOptions& options);
+std::unique_ptr<Decoder> make_csv_decoder(const DecoderOptions& options);
+std::unique_ptr<Decoder> make_wal2json_decoder(const DecoderOptions& options);
+std::unique_ptr<Decoder> make_debezium_decoder(const DecoderOptions& options);
+std::unique_ptr<Decoder> make_canal_decoder(const DecoderOptions& options);
+std::unique_ptr<Decoder> make_maxwell_decoder(const DecoderOptions& options);
+
+}  // namespace starsink::formats

@@ -1,0 +1,121 @@
+#include "formats/layouts.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace starsink::formats {
+namespace {
+
+constexpr size_t kMaxLayoutBytes = size_t{32} << 20;
+
+const char* start_of_value(std::string_view value) { return value.data(); }
+
+}  // namespace
+
+Layouts::Match* Layouts::match(JsonCursor& json) {
+  std::string_view* found = found_.data();
+  for (const Node* node = nodes_.data(); json.take(node->text);) {
+    const std::string_view rest = json.rest();
+    if (rest.empty()) return node->leaf == kNone ? nullptr : fill(leaves_[node->leaf]);
+    size_t child = 0;
+    while (child < node->child_bytes.size() && node->child_bytes[child] != rest[0]) ++child;
+    if (child < node->child_bytes.size()) {
+      node = &nodes_[node->children[child]];
+    } else if (node->after_value != kNone) {
+      *found++ = json.value();
+      node = &nodes_[node->after_value];
+    } else {
+      break;
+    }
+  }
+  return nullptr;
+}
+
+Layouts::Match* Layouts::fill(const Leaf& leaf) {
+  std::string_view* values = values_.data();
+  for (const uint32_t place : leaf.places) *values++ = place == kNone ? std::string_view() : found_[place];
+  Change& change = match_.change = leaf.change;
+  match_.after = {values_.data(), change.after.values.size()};
+  change.after.values = match_.after;
+  change.before.values = {values_.data() + match_.after.size(), change.before.values.size()};
+  std::copy(values - match_.extras.size(), values, match_.extras.begin());
+  return &match_;
+}
+
+void Layouts::learn(std::string_view record, const Change& change, const Extras& extras,
+                    std::span<const std::string_view> ignored) {
+  if (bytes_ > kMaxLayoutBytes) clear();
+  std::vector<std::string_view> wanted(change.after.values.begin(), change.after.values.end());
+  wanted.insert(wanted.end(), change.before.values.begin(), change.before.values.end());
+  wanted.insert(wanted.end(), extras.begin(), extras.end());
+  std::vector<std::string_view> in_order = wanted;
+  in_order.insert(in_order.end(), ignored.begin(), ignored.end());
+  std::erase(in_order, "");
+  std::ranges::sort(in_order, {}, start_of_value);
+  in_order.erase(std::ranges::unique(in_order, {}, start_of_value).begin(), in_order.end());
+
+  uint32_t node = 0;
+  const char* from = record.data();
+  for (const std::string_view value : in_order) {
+    node = descend(node, {from, value.data()});
+    from = value.data() + value.size();
+    if (nodes_[node].after_value == kNone) {
+      const uint32_t next = add_node({});
+      nodes_[node].after_value = next;
+    }
+    node = nodes_[node].after_value;
+  }
+  node = descend(node, {from, record.data() + record.size()});
+  found_.resize(std::max(found_.size(), in_order.size()));
+  values_.resize(std::max(values_.size(), wanted.size()));
+  if (nodes_[node].leaf != kNone) return;
+
+  nodes_[node].leaf = static_cast<uint32_t>(leaves_.size());
+  Leaf& leaf = leaves_.emplace_back(Leaf{change});
+  for (const std::string_view value : wanted) {
+    const auto place = std::ranges::lower_bound(in_order, value.data(), {}, start_of_value) - in_order.begin();
+    leaf.places.push_back(value.empty() ? kNone : static_cast<uint32_t>(place));
+  }
+  bytes_ += sizeof(Leaf) + wanted.size() * sizeof(uint32_t);
+}
+
+uint32_t Layouts::add_node(std::string_view text) {
+  bytes_ += sizeof(Node) + text.size();
+  nodes_.push_back({std::string(text)});
+  return static_cast<uint32_t>(nodes_.size() - 1);
+}
+
+uint32_t Layouts::descend(uint32_t node, std::string_view text) {
+  if (Node& fresh = nodes_[node]; fresh.text.empty() && fresh.children.empty()) {
+    bytes_ += text.size();
+    fresh.text = text;
+  }
+  while (true) {
+    const std::string& own = nodes_[node].text;
+    const auto shared = static_cast<size_t>(std::ranges::mismatch(own, text).in1 - own.begin());
+    if (shared < own.size()) {
+      const uint32_t tail = add_node({});
+      nodes_[tail] = std::exchange(nodes_[node], {});
+      nodes_[tail].text.erase(0, shared);
+      nodes_[node] = {std::string(text.substr(0, shared)), nodes_[tail].text.substr(0, 1), {tail}};
+    }
+    text.remove_prefix(shared);
+    if (text.empty()) return node;
+    size_t child = nodes_[node].child_bytes.find(text[0]);
+    if (child == std::string::npos) {
+      const uint32_t added = add_node(text);
+      child = nodes_[node].children.size();
+      nodes_[node].child_bytes += text[0];
+      nodes_[node].children.push_back(added);
+    }
+    node = nodes_[node].children[child];
+  }
+}
+
+void Layouts::clear() {
+  nodes_.assign(1, {});
+  leaves_.clear();
+  bytes_ = 0;
+}
+
+}  // namespace starsink::formats

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/change.h"
+#include "formats/json_cursor.h"
+
+namespace starsink::formats {
+
+/// Most records repeat an earlier one byte for byte, but for their values. A layout is the text between those values,
+/// with the change that it was decoded to. A record that follows a known layout is compared instead of parsed: only
+/// its values are read, and its table, names and types are known from the match.
+class Layouts {
+ public:
+  /// Values besides the row's that a decoder needs from each record; empty where the record has none.
+  using Extras = std::array<std::string_view, 4>;
+
+  struct Match {
+    Change change;
+    std::span<std::string_view> after;  ///< The values of `change.after`.
+    Extras extras;
+  };
+
+  /// Reads all of `json`. The result is good until the next call; null if no layout fits.
+  Match* match(JsonCursor& json);
+
+  /// The values of `change`, `extras` and `ignored` must be views of `record`, and all else in it is fixed. So whatever
+  /// `change` says, its values aside, must follow from the fixed text alone. Its shapes must outlive the next `clear`.
+  void learn(std::string_view record, const Change& change, const Extras& extras,
+             std::span<const std::string_view> ignored);
+  void clear();
+
+ private:
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  /// Of a radix tree. After its text comes the child for the next byte, or else a value, or else the record's end.
+  struct Node {
+    std::string text;
+    std::string child_bytes;
+    std::vector<uint32_t> children;
+    uint32_t after_value = kNone;
+    uint32_t leaf = kNone;
+  };
+
+  struct Leaf {
+    Change change;
+    /// For each value of `after`, `before` and the extras, its place among the record's values.
+    std::vector<uint32_t> places;
+  };
+
+  Match* fill(const Leaf& leaf);
+  uint32_t add_node(std::string_view text);
+  /// Follows `text` down from the start of a node, and returns the node that ends with it.
+  uint32_t descend(uint32_t node, std::string_view text);
+
+  std::vector<Node> nodes_{1};
+  std::vector<Leaf> leaves_;
+  size_t bytes_ = 0;
+  std::vector<std::string_view> found_;
+  std::vector<std::string_view> values_;
+  Match match_;
+};
+
+}  // namespace starsink::formats

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "formats/change.h"
+#include "formats/sql_tokens.h"
+
+namespace starsink::formats {
+
+/// What one MySQL statement does to tables' columns and rows. Indexes, options and other objects leave it empty.
+struct DdlEffect {
+  std::vector<Ddl> steps;
+  std::optional<SourceTable> truncated;
+
+  /// Whether no step is kUnsupported.
+  [[nodiscard]] bool understood() const;
+};
+
+/// `database` is that of tables named without one. What cannot be read or followed becomes a kUnsupported step.
+DdlEffect parse_mysql_ddl(std::string_view sql, std::string_view database);
+
+/// Reads a type, with its length and signedness.
+SourceType read_mysql_type(SqlTokens& sql);
+
+}  // namespace starsink::formats

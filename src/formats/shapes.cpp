@@ -1,0 +1,163 @@
+#include "formats/shapes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <unordered_set>
+
+#include "formats/bad_data.h"
+
+namespace starsink::formats {
+namespace {
+
+constexpr size_t kMaxShapeBytes = size_t{32} << 20;
+
+/// memcpy without the call, for the short texts that names are.
+void copy_name(char* to, std::string_view name) {
+  const char* from = name.data();
+  const size_t size = name.size();
+  if (size > 16) {
+    std::memcpy(to, from, size);
+  } else if (size >= 8) {
+    std::memcpy(to, from, 8);
+    std::memcpy(to + size - 8, from + size - 8, 8);
+  } else if (size >= 4) {
+    std::memcpy(to, from, 4);
+    std::memcpy(to + size - 4, from + size - 4, 4);
+  } else if (size > 0) {
+    to[0] = from[0];
+    to[size / 2] = from[size / 2];
+    to[size - 1] = from[size - 1];
+  }
+}
+
+}  // namespace
+
+void refuse_too_many_columns() { refuse(fmt::format("a row has more than the limit of {} columns", kMaxColumns)); }
+
+void RowText::read(JsonCursor& json) {
+  clear();
+  if (json.take_null()) return;
+  present = true;
+  json.raw_object([&](std::string_view name) { add(name, json.value()); });
+}
+
+void RowText::parse(std::string_view text) {
+  JsonCursor json(text);
+  read(json);
+  json.expect_end();
+}
+
+std::optional<size_t> RowText::find(std::string_view name, size_t start) const {
+  for (size_t i = start; i < names.size(); ++i) {
+    if (names[i] == name) return i;
+  }
+  for (size_t i = 0; i < std::min(start, names.size()); ++i) {
+    if (names[i] == name) return i;
+  }
+  return std::nullopt;
+}
+
+std::string_view RowText::operator[](std::string_view name) const {
+  const auto index = find(name);
+  return index ? values[*index] : std::string_view();
+}
+
+std::string_view RowText::extract(std::string_view name) {
+  const auto index = find(name);
+  if (!index) return {};
+  const std::string_view value = values[*index];
+  names.erase(names.begin() + static_cast<ptrdiff_t>(*index));
+  values.erase(values.begin() + static_cast<ptrdiff_t>(*index));
+  return value;
+}
+
+void RowText::complete_from(const RowText& other) {
+  size_t next = 0;
+  for (size_t i = 0; i < other.names.size(); ++i) {
+    if (const auto index = find(other.names[i], next)) {
+      next = *index + 1;
+    } else {
+      add(other.names[i], other.values[i]);
+    }
+  }
+}
+
+void RowText::lay_over(const RowText& newer) {
+  const size_t changed = names.size();
+  size_t next = 0;
+  values.insert(values.end(), newer.values.begin(), newer.values.end());
+  for (size_t i = 0; i < changed; ++i) {
+    if (const auto index = newer.find(names[i], next)) {
+      values[changed + *index] = values[i];
+      next = *index + 1;
+    }
+  }
+  values.erase(values.begin(), values.begin() + static_cast<ptrdiff_t>(changed));
+  names = newer.names;
+}
+
+std::vector<SourceColumn> RowText::columns(const SourceType& type) const {
+  std::vector<SourceColumn> result;
+  result.reserve(names.size());
+  for (const auto name : names) result.push_back({text_of(name), type});
+  return result;
+}
+
+std::optional<std::vector<std::string>> names_of(std::string_view token) {
+  if (!is_set(token)) return std::nullopt;
+  if (token[0] != '[') refuse("the list of key columns is not an array");
+  std::vector<std::string> names;
+  JsonCursor json(token);
+  json.array([&] { names.push_back(text_of(json.value())); });
+  return names;
+}
+
+void seal(Shape& shape) {
+  static std::atomic<uint64_t> last_id = 0;
+  if (shape.table.name.empty()) refuse("the record names no table");
+  if (shape.columns.empty()) refuse(fmt::format("a row of {} has no columns", printable(shape.table.id)));
+  std::unordered_set<std::string_view> seen;
+  for (const auto& column : shape.columns) {
+    if (seen.insert(column.name).second) continue;
+    refuse(fmt::format("a row of {} has column '{}' twice", printable(shape.table.id), printable(column.name)));
+  }
+  shape.id = ++last_id;
+}
+
+bool ShapeCache::trim() {
+  if (bytes_ <= kMaxShapeBytes) return false;
+  shapes_.clear();
+  bytes_ = 0;
+  return true;
+}
+
+std::string_view ShapeCache::sign(std::initializer_list<std::span<const std::string_view>> parts) {
+  // The separators are bytes that JSON text cannot hold.
+  size_t size = 0;
+  for (const auto texts : parts) {
+    size += texts.size() + 1;
+    for (const auto text : texts) size += text.size();
+  }
+  if (signature_.size() < size) signature_.resize(size);
+  char* to = signature_.data();
+  for (const auto texts : parts) {
+    for (const auto text : texts) {
+      copy_name(to, text);
+      to += text.size();
+      *to++ = '\0';
+    }
+    *to++ = '\1';
+  }
+  return {signature_.data(), size};
+}
+
+const Shape& ShapeCache::insert(std::string_view signature, Shape shape) {
+  seal(shape);
+  bytes_ += sizeof(Shape) + 2 * signature.size() + shape.columns.size() * sizeof(SourceColumn);
+  return shapes_.emplace(signature, std::move(shape)).first->second;
+}
+
+}  // namespace starsink::formats

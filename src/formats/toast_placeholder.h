@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace starsink::formats {
+
+/// Recognises Debezium's stand-in for a large value that an update left alone, in every form that it takes.
+class ToastPlaceholder {
+ public:
+  explicit ToastPlaceholder(std::string_view placeholder);
+
+  [[nodiscard]] bool matches(std::string_view token) const { return token.size() >= shortest_ && is_form(token); }
+
+ private:
+  [[nodiscard]] bool is_form(std::string_view token) const;
+
+  std::vector<std::string> strings_;
+  std::vector<std::string> containers_;
+  size_t shortest_;
+};
+
+}  // namespace starsink::formats

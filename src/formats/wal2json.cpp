@@ -1,0 +1,225 @@
+// wal2json's format 2: one object for each change, between B and C.
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "formats/bad_data.h"
+#include "formats/json_decoder.h"
+
+namespace starsink::formats {
+namespace {
+
+[[noreturn]] void refuse_without(std::string_view option, std::string_view sign) {
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("{}: the wal2json stream needs the option {}; pass '-o {}' to pg_recvlogical", sign, option, option));
+}
+
+/// Reads a string such as "0/31C32C8".
+uint64_t parse_lsn(std::string_view token) {
+  const char* end = token.data() + token.size() - 1;
+  uint32_t high = 0;
+  uint32_t low = 0;
+  if (is_string(token)) {
+    const auto first = std::from_chars(token.data() + 1, end, high, 16);
+    if (first.ec == std::errc{} && *first.ptr == '/') {
+      const auto second = std::from_chars(first.ptr + 1, end, low, 16);
+      if (second.ec == std::errc{} && second.ptr == end) return uint64_t{high} << 32 | low;
+    }
+  }
+  refuse(fmt::format("{} is not an LSN", printable(token, 40)));
+}
+
+/// An array of {"name","type","value"} objects.
+struct TypedRowText {
+  RowText row;
+  std::vector<std::string_view> types;
+
+  void clear() {
+    row.clear();
+    types.clear();
+  }
+
+  void read(JsonCursor& json) {
+    clear();
+    row.present = true;
+    json.array([&] { read_column(json); });
+  }
+
+  void read_column(JsonCursor& json) {
+    std::string_view name;
+    std::string_view type;
+    std::string_view value;
+    json.read_object({{"name", &name}, {"type", &type}, {"value", &value}});
+    if (!is_string(name) || value.empty()) refuse(R"(a column lacks its "name" or "value")");
+    row.add(name, value);
+    types.push_back(type);
+  }
+
+  /// Under REPLICA IDENTITY FULL, the old row has the large values that an update left alone.
+  void complete_from(const TypedRowText& old) {
+    row.complete_from(old.row);
+    while (types.size() < row.names.size()) types.push_back(old.types[old.row.find(row.names[types.size()]).value()]);
+  }
+};
+
+struct WalRecord {
+  std::string_view action;
+  std::string_view lsn;
+  std::string_view schema;
+  std::string_view table;
+  std::string_view pk;
+};
+
+class Wal2jsonDecoder final : public JsonDecoder {
+ public:
+  using JsonDecoder::JsonDecoder;
+
+  void decode(const Record& record, Handler& handler) override {
+    try {
+      JsonDecoder::decode(record, handler);
+    } catch (const Error&) {
+      damaged_ = true;
+      throw;
+    }
+  }
+
+  [[nodiscard]] bool in_transaction() const override { return open_; }
+  void reset() override { open_ = seen_begin_ = false; }
+
+ private:
+  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+    const WalRecord wal = read(json);
+    if (!is_string(wal.action)) refuse(R"(the record has no "action", so it is not wal2json; check source.format)");
+    const char action = wal.action.size() == 3 ? wal.action[1] : '?';
+    if (action == 'M' || (per_row() && (action == 'B' || action == 'C'))) return handler.on_nothing();
+    if (action == 'B') return begin(wal, handler);
+    if (action != 'C' && action != 'T' && action != 'I' && action != 'U' && action != 'D') {
+      refuse(fmt::format("unknown wal2json action {}", printable(wal.action, 40)));
+    }
+    if (!open_ && !per_row()) refuse_outside_transaction();
+    if (action == 'C') return commit(wal, handler);
+    if (action == 'T') {
+      handler.on_truncate(table_of(wal.schema, wal.table, record));
+    } else {
+      const Change change = change_of(action, wal, record);
+      learn_layout(record, change, {wal.lsn});
+      handler.on_change(change);
+    }
+    if (per_row()) handler.on_end(std::nullopt);
+  }
+
+  void emit_matched(Layouts::Match& match, Handler& handler) override {
+    if (!open_ && !per_row()) refuse_outside_transaction();
+    handler.on_change(match.change);
+    if (per_row()) handler.on_end(std::nullopt);
+  }
+
+  WalRecord read(JsonCursor& json) {
+    WalRecord wal;
+    columns_.clear();
+    identity_.clear();
+    json.object([&](std::string_view key) {
+      if (key == "columns") return columns_.read(json);
+      if (key == "identity") return identity_.read(json);
+      if (key == "change") refuse_without("format-version=2", "this is wal2json's format 1");
+      json.read_member(key, {{"action", &wal.action},
+                             {"lsn", &wal.lsn},
+                             {"schema", &wal.schema},
+                             {"table", &wal.table},
+                             {"pk", &wal.pk}});
+    });
+    json.expect_end();
+    return wal;
+  }
+
+  [[noreturn]] void refuse_outside_transaction() const {
+    if (!seen_begin_) refuse_without("include-transaction=1", "no B record comes before this one");
+    refuse("this record stands outside B and C, so the start of its transaction is missing");
+  }
+
+  [[nodiscard]] std::optional<uint64_t> position_of(const WalRecord& wal) const {
+    if (is_set(wal.lsn)) return parse_lsn(wal.lsn);
+    if (options().need_positions) refuse_without("include-lsn=1", "a transaction has no LSN to resume from");
+    return std::nullopt;
+  }
+
+  void begin(const WalRecord& wal, Handler& handler) {
+    const auto position = position_of(wal);
+    if (open_) close_unfinished(position, handler);
+    open_ = seen_begin_ = true;
+    damaged_ = false;
+    position_ = position;
+    handler.on_begin(position);
+  }
+
+  void close_unfinished(std::optional<uint64_t> next, Handler& handler) {
+    const bool passed = next > position_;
+    // If the bad record was its C, it will not come again: it must end, so that it reaches the dead-letter file.
+    if (damaged_ && (passed || !next)) return handler.on_late_end(position_);
+    if (passed) handler.on_notice("a transaction has no C record and was not sent again, so its rows are left out");
+    handler.on_abort();
+  }
+
+  void commit(const WalRecord& wal, Handler& handler) {
+    const auto position = position_of(wal);
+    open_ = false;
+    handler.on_end(position);
+  }
+
+  Change change_of(char action, const WalRecord& wal, const Record& record) {
+    if (action == 'D') {
+      if (!identity_.row.present)
+        refuse(R"(a delete has no "identity"; give the table a key or REPLICA IDENTITY FULL)");
+      return {.op = Op::kDelete, .before = image_of(identity_, wal, record)};
+    }
+    if (!columns_.row.present) refuse(R"(the record has no "columns")");
+    if (action == 'I') return {.op = Op::kInsert, .after = image_of(columns_, wal, record), .all_columns = true};
+    columns_.complete_from(identity_);
+    Change change{.op = Op::kUpdate, .after = image_of(columns_, wal, record), .absent_unchanged = true};
+    if (!identity_.types.empty()) change.before = image_of(identity_, wal, record);
+    return change;
+  }
+
+  Image image_of(const TypedRowText& typed, const WalRecord& wal, const Record& record) {
+    const std::array context{wal.schema, wal.table, wal.pk, implied_table(record)};
+    const Shape& shape = shapes().find({context, typed.row.names, typed.types}, [&](Shape& made) {
+      made.table = table_of(wal.schema, wal.table, record);
+      made.columns = typed.row.columns();
+      for (size_t i = 0; i < typed.types.size(); ++i) {
+        if (typed.types[i].empty()) refuse_without("include-types=1", "columns have no types");
+        made.columns[i].type = postgres_type(text_of(typed.types[i]));
+      }
+      made.key = key_of(wal.pk);
+    });
+    return {&shape, typed.row.values};
+  }
+
+  static std::vector<std::string> key_of(std::string_view pk) {
+    if (pk.empty()) refuse_without("include-pk=1", "rows do not name their primary key");
+    std::vector<std::string> key;
+    RowText column;
+    JsonCursor json(pk);
+    json.array([&] {
+      column.read(json);
+      key.push_back(text_of(column[R"("name")"]));
+    });
+    return key;
+  }
+
+  TypedRowText columns_;
+  TypedRowText identity_;
+  std::optional<uint64_t> position_;
+  bool open_ = false;
+  bool seen_begin_ = false;
+  bool damaged_ = false;  ///< A record of the open transaction was refused.
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_wal2json_decoder(const DecoderOptions& options) {
+  return std::make_unique<Wal2jsonDecoder>(options);
+}
+
+}  // namespace starsink::formats
