@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "formats/change.h"
+#include "pipeline/feed.h"
+#include "pipeline/history.h"
+#include "pipeline/plan.h"
+
+namespace starsink::pipeline {
+
+/// Takes one stream's events to their targets: routes them, keeps the targets' schemas up with them, and writes them.
+/// It knows nothing of transactions or positions.
+class Dispatcher {
+ public:
+  /// What is worked out once for a shape, and kept with it.
+  struct Routed {
+    std::vector<TableName> targets;
+    std::vector<Plan> plans;  ///< For each subtask, one for each target.
+    History* history = nullptr;
+    uint64_t recorded = 0;        ///< The history's version when it last took this shape in.
+    uint64_t recorded_whole = 0;  ///< Likewise, as all of the table's columns.
+    uint64_t skipped = 0;         ///< Likewise, from a row that was skipped,
+    uint64_t skipped_whole = 0;   ///< and from one that was both.
+  };
+  /// Takes a row that does not fit its table: why, and its line for the dead-letter file.
+  using BadRow = std::function<void(const std::string& reason, const std::string& line)>;
+
+  /// Only `ordered` rows, which follow each other as they did at the source, show changes by their shapes.
+  Dispatcher(Job& job, const Origin& origin, bool ordered) : job_(job), origin_(origin), ordered_(ordered) {}
+
+  /// Without this, a bad row throws kBadData.
+  void on_bad_row(BadRow handler) { bad_row_ = std::move(handler); }
+  void hold_ddl(bool hold) { origin_.holds_ddl = hold; }
+
+  [[nodiscard]] std::vector<TableName> targets(const formats::SourceTable& table) const;
+  Routed& routed(const formats::Shape& shape) {
+    return shape.memo ? *static_cast<Routed*>(shape.memo.get()) : route(shape);
+  }
+
+  /// Whether the shape leads to existing tables only, and holds their keys.
+  bool can_delete(Subtask& subtask, const formats::Shape& shape);
+
+  void write(Subtask& subtask, const formats::Change& change, const Tags& tags);
+  void truncate(Subtask& subtask, const formats::SourceTable& table, const Tags& tags);
+  void alter(Subtask& subtask, const formats::Ddl& ddl);
+  /// These learn what they can from an event that an earlier run has stored, and change no table.
+  void skip(const formats::Change& change);
+  void skip(const formats::Ddl& ddl);
+
+ private:
+  Routed& route(const formats::Shape& shape);
+  Feed feed(Subtask& subtask, const formats::SourceTable& source, const TableName& target) const;
+  void follow_shape(Subtask& subtask, const formats::Change& change, Routed& routed);
+  void write_to(Subtask& subtask, const formats::Change& change, size_t target, const Tags& tags);
+  void write_planned(Subtask& subtask, const formats::Change& change, size_t target, const Tags& tags);
+  Plan* plan_of(Subtask& subtask, const formats::Image& image, size_t target);
+  /// False if the target does not exist and need not.
+  bool make_plans(Subtask& subtask, const formats::Change& change, size_t target);
+
+  Job& job_;
+  Origin origin_;
+  bool ordered_;
+  BadRow bad_row_;
+  std::map<std::string, History> histories_;  ///< By source table.
+};
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "config/settings.h"
+#include "formats/decoder.h"
+#include "formats/framer.h"
+#include "pipeline/values/encoder.h"
+
+// The pipeline file's settings, as the formats take them.
+
+namespace starsink::pipeline {
+
+formats::FramerOptions framer_options(const config::Settings& settings);
+formats::DecoderOptions decoder_options(const config::Settings& settings);
+values::Context value_context(const config::Settings& settings);
+
+}  // namespace starsink::pipeline

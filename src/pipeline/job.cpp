@@ -1,0 +1,152 @@
+#include "pipeline/job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "config/table_pattern.h"
+
+namespace starsink::pipeline {
+namespace {
+
+constexpr size_t kMaxWarnings = 10'000;
+constexpr uint64_t kDeadLettersLogged = 100;
+
+bool is_routed_to(const config::Router& router, std::string_view source_id, const TableName& target) {
+  const auto targets = router.targets(source_id);
+  return std::find(targets.begin(), targets.end(), target) != targets.end();
+}
+
+/// Whether one alternative of a route's pattern sends a table other than `source` to `target`. A pattern's matches
+/// cannot be listed, so one that gathers tables under a fixed name, or picks several databases, is taken to.
+bool gathers(const config::Router& router, const config::Route& route, const std::string& pattern,
+             const formats::SourceTable& source, const TableName& target) {
+  if (config::is_plain_name(pattern)) return pattern != source.id && is_routed_to(router, pattern, target);
+  if (route.replace_symbol.empty() || !contains(route.sink_table, route.replace_symbol)) {
+    const TableName fixed = config::split_table_id(route.sink_table);
+    return fixed.table == target.table && (fixed.database.empty() || fixed.database == target.database);
+  }
+  size_t dot = pattern.find('.');
+  while (dot != std::string::npos && dot > 0 && pattern[dot - 1] == '\\') dot = pattern.find('.', dot + 1);
+  if (dot == std::string::npos) return false;
+  const std::string database = pattern.substr(0, dot);
+  if (config::is_plain_name(database)) {
+    return database != source.database && is_routed_to(router, database + '.' + source.name, target);
+  }
+  const bool any_database = database == R"(\.*)" || database == R"(\.+)";
+  return !any_database && config::TablePattern(route.source_table).matches(source.id);
+}
+
+}  // namespace
+
+Job::Job(config::Settings settings, Log log)
+    : settings_(std::move(settings)),
+      router_(settings_),
+      log_(std::move(log)),
+      database_known_(!settings_.sink.database.empty()) {
+  if (!settings_.pipeline.dead_letter.empty()) dead_letter_file_.emplace(settings_.pipeline.dead_letter);
+}
+
+void Job::log(LogLevel level, std::string_view message) const {
+  if (log_) log_(level, message);
+}
+
+void Job::warn_once(const std::string& message) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (warnings_.size() >= kMaxWarnings || !warnings_.insert(message).second) return;
+  }
+  log(LogLevel::kWarning, message);
+}
+
+void Job::note_feed(const formats::SourceTable& source, const TableName& target) {
+  const std::string name = target.text();
+  const std::lock_guard lock(mutex_);
+  if (!feeds_.contains(name) && feeds_.size() >= settings_.pipeline.max_tables) {
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("{} is one table more than the limit of {}; raise pipeline.max-tables, or narrow source.tables",
+                    printable(name), settings_.pipeline.max_tables));
+  }
+  Feeds& feeds = feeds_[name];
+  if (feeds.first_source.empty()) feeds.first_source = source.id;
+  if (feeds.first_source != source.id) feeds.merged = true;
+}
+
+bool Job::merged(const formats::SourceTable& source, const TableName& target) {
+  note_feed(source, target);
+  // After a restart the other sources may not have spoken yet, so the routes are asked too.
+  for (const config::Route& route : settings_.routes) {
+    for (const std::string& pattern : config::pattern_alternatives(route.source_table)) {
+      if (gathers(router_, route, pattern, source, target)) return true;
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  return feeds_[target.text()].merged;
+}
+
+void Job::note_created(const TableName& target) {
+  const std::lock_guard lock(mutex_);
+  feeds_[target.text()].created = true;
+}
+
+values::ColumnMemory& Job::memory(const TableName& target, std::string_view column) {
+  const std::lock_guard lock(mutex_);
+  return memories_[{target.text(), to_lower(column)}];
+}
+
+void Job::note_rename(const TableName& target, std::string_view from, const std::string& to) {
+  const std::lock_guard lock(mutex_);
+  renames_[{target.text(), to_lower(from)}] = to;
+}
+
+std::string Job::renamed_to(const TableName& target, std::string_view column) {
+  const std::lock_guard lock(mutex_);
+  const auto found = renames_.find({target.text(), to_lower(column)});
+  return found == renames_.end() ? std::string() : found->second;
+}
+
+bool Job::created(const TableName& target) {
+  const std::lock_guard lock(mutex_);
+  const auto found = feeds_.find(target.text());
+  return found != feeds_.end() && found->second.created;
+}
+
+void Job::set_rules(const std::string& partition, PartitionRules rules) {
+  const std::lock_guard lock(mutex_);
+  rules_[partition] = std::move(rules);
+}
+
+std::atomic<uint64_t>& Job::visible_offset(const std::string& partition) {
+  const std::lock_guard lock(mutex_);
+  return visible_offsets_[partition];
+}
+
+PartitionRules Job::rules_of(std::string_view partition) {
+  const std::lock_guard lock(mutex_);
+  const auto found = rules_.find(partition);
+  return found != rules_.end() ? found->second : PartitionRules{.verdict = Verdict::kRefuse};
+}
+
+std::string Job::describe_place(std::string_view partition, uint64_t place) {
+  const PartitionRules rules = rules_of(partition);
+  return rules.describe ? rules.describe(place) : fmt::format("line {}", place);
+}
+
+Verdict Job::judge(const Rejection& rejection) {
+  const Verdict verdict = rules_of(rejection.partition).verdict;
+  if (verdict != Verdict::kSkip) return verdict;
+  if (!settings_.sink.dry_run) dead_letter_file_.value().append(rejection);
+  const uint64_t count = ++dead_letters_;
+  if (count <= kDeadLettersLogged) {
+    log(LogLevel::kWarning,
+        fmt::format("a source transaction {} to {}: {}{}", settings_.sink.dry_run ? "would go" : "went",
+                    settings_.pipeline.dead_letter, rejection.reason,
+                    count == kDeadLettersLogged ? ". Further ones are counted, and not logged" : ""));
+  }
+  return verdict;
+}
+
+}  // namespace starsink::pipeline

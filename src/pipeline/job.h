@@ -1,0 +1,107 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "config/router.h"
+#include "config/settings.h"
+#include "formats/change.h"
+#include "pipeline/dead_letter.h"
+#include "pipeline/values/encoder.h"
+#include "starsink/error.h"
+#include "starsink/hooks.h"
+
+namespace starsink::pipeline {
+
+/// Bad data that stops the run even where there is a dead-letter file, as every later row would be bad too.
+class Halt : public Error {
+ public:
+  explicit Halt(const std::string& message) : Error(ErrorKind::kBadData, message) {}
+};
+
+/// How a partition's bad rows are described, and what becomes of them.
+struct PartitionRules {
+  std::function<std::string(uint64_t place)> describe;
+  Verdict verdict = Verdict::kStop;
+};
+
+/// What all subtasks share. Safe from any thread, and not for a row's way.
+class Job {
+ public:
+  using Log = std::function<void(LogLevel, std::string_view)>;
+
+  Job(config::Settings settings, Log log);
+
+  [[nodiscard]] const config::Settings& settings() const { return settings_; }
+  [[nodiscard]] const config::Router& router() const { return router_; }
+  [[nodiscard]] bool exactly_once() const { return settings_.sink.semantic == Semantic::kExactlyOnce; }
+
+  void log(LogLevel level, std::string_view message) const;
+  /// Logs a warning, unless it has been logged before.
+  void warn_once(const std::string& message);
+
+  // Target tables.
+
+  /// Notes that `source` feeds `target`. Throws kConfig if that is one table too many.
+  void note_feed(const formats::SourceTable& source, const TableName& target);
+  /// Whether a source table other than `source` has fed `target`, or by the routes is likely to.
+  [[nodiscard]] bool merged(const formats::SourceTable& source, const TableName& target);
+  void note_created(const TableName& target);
+  /// Whether this process made the table, so that its types are ours and not a user's choice.
+  [[nodiscard]] bool created(const TableName& target);
+  /// Lasts as long as the job.
+  values::ColumnMemory& memory(const TableName& target, std::string_view column);
+  /// Notes what a column of `target` is called from now on; an empty `to` says that `from` is in use again.
+  void note_rename(const TableName& target, std::string_view from, const std::string& to);
+  /// The name that a column was last seen to be given; empty if none.
+  [[nodiscard]] std::string renamed_to(const TableName& target, std::string_view column);
+  /// The sink has met a table, and so knows where positions are stored.
+  void note_database_known() { database_known_ = true; }
+  [[nodiscard]] bool database_known() const { return database_known_; }
+
+  // Partitions and bad rows. A partition without rules holds requests, whose senders hear of their bad rows.
+
+  void set_rules(const std::string& partition, PartitionRules rules);
+  /// A partition's highest visible offset. It lasts as long as the job, so completions may outlive their stream.
+  std::atomic<uint64_t>& visible_offset(const std::string& partition);
+  std::string describe_place(std::string_view partition, uint64_t place);
+  /// Gives the partition's verdict; if that is kSkip, the transaction is in the dead-letter file.
+  Verdict judge(const Rejection& rejection);
+  [[nodiscard]] uint64_t dead_letters() const { return dead_letters_; }
+
+ private:
+  using ColumnId = std::pair<std::string, std::string>;  ///< The table, and the column in lower case.
+  struct Feeds {
+    std::string first_source;
+    bool merged = false;
+    bool created = false;
+  };
+
+  PartitionRules rules_of(std::string_view partition);
+
+  const config::Settings settings_;
+  const config::Router router_;
+  const Log log_;
+  std::optional<DeadLetterFile> dead_letter_file_;
+  std::atomic<uint64_t> dead_letters_ = 0;
+  std::atomic<bool> database_known_;
+
+  std::mutex mutex_;  ///< Guards what follows.
+  std::set<std::string> warnings_;
+  std::map<std::string, Feeds> feeds_;
+  std::map<ColumnId, values::ColumnMemory> memories_;
+  std::map<ColumnId, std::string> renames_;
+  std::map<std::string, PartitionRules, std::less<>> rules_;
+  std::map<std::string, std::atomic<uint64_t>> visible_offsets_;
+};
+
+}  // namespace starsink::pipeline

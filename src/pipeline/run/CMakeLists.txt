@@ -1,0 +1,1 @@
+starsink_module(run starsink_pipeline starsink_file starsink_http starsink_kafka starsink_monitor)

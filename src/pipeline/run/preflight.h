@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "starsink/error.h"
+#include "starsink/hooks.h"
+
+namespace starsink::pipeline {
+
+struct Findings {
+  std::vector<Error> problems;     ///< Each once. The first decides the exit code.
+  std::vector<std::string> notes;  ///< What was, or could not be, checked.
+  std::vector<std::string> ddl;    ///< What the start of the input needs.
+};
+
+/// Every start-up check, and a dry run over the start of the input. Writes nothing; `offline` opens no connection.
+/// Of the hooks, only `log` is used.
+Findings preflight(const config::Settings& settings, bool offline, const Hooks& hooks);
+
+}  // namespace starsink::pipeline

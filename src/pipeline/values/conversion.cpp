@@ -1,0 +1,246 @@
+#include "pipeline/values/conversion.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "formats/json_cursor.h"
+#include "pipeline/values/bad_value.h"
+#include "pipeline/values/postgres_array.h"
+#include "pipeline/values/type_mapping.h"
+#include "pipeline/values/wire_forms.h"
+
+namespace starsink::values {
+namespace {
+
+using formats::is_string;
+using formats::SourceKind;
+using formats::Wire;
+
+bool is_nested(std::string_view token) { return token.starts_with('{') || token.starts_with('['); }
+bool is_boolean(std::string_view token) { return token == "true" || token == "false"; }
+
+/// So that a pretty-printed input gives the same bytes as a compact one.
+std::string_view minified(std::string_view json, std::string& out) {
+  out.clear();
+  formats::append_minified(out, json);
+  return out;
+}
+
+std::string_view to_boolean(std::string_view token, std::string& out) {
+  constexpr std::array<std::string_view, 10> kFalseThenTrue = {"false", "true", "0",   "1", "f",
+                                                               "t",     "no",   "yes", "n", "y"};
+  const std::string_view text = trim(unquote(token, out));
+  const auto* word =
+      std::ranges::find_if(kFalseThenTrue, [&](auto known) { return equals_ignoring_case(known, text); });
+  if (word == kFalseThenTrue.end()) throw BadValue{"is not true, false, 1 or 0"};
+  return kFalseThenTrue[static_cast<size_t>(word - kFalseThenTrue.begin()) % 2];
+}
+
+bool is_moment(SourceKind kind) {
+  return kind == SourceKind::kDate || kind == SourceKind::kDateTime || kind == SourceKind::kInstant;
+}
+
+}  // namespace
+
+std::string_view Conversion::to_column(const ColumnType& target, std::string_view token, std::string& out) {
+  const bool is_text = target.kind == TypeKind::kVarchar || target.kind == TypeKind::kChar;
+  if (target.array_depth == 0 && !source_.array) return to_scalar(target, token, out);
+  // A text column takes a PostgreSQL literal as it is.
+  return target.array_depth == 0 && is_text && is_string(token) ? token : to_array(target, token, out);
+}
+
+std::string_view Conversion::to_array(const ColumnType& target, std::string_view token, std::string& out) {
+  std::string text;
+  if (is_string(token)) {
+    text = formats::text_of(token);
+    if (source_.kind == SourceKind::kSet) {
+      const std::string members = formats::text_of(unpack(source_, token, out));
+      std::vector<std::string> labels = split(members, ',');
+      std::ranges::transform(labels, labels.begin(), json_string);
+      return out = '[' + join(labels, ",") + ']';
+    }
+    if (!trim(text).starts_with('[') || !formats::is_json(text)) text = postgres_array_as_json(text);
+    token = trim(text);
+  }
+  if (!token.starts_with('[')) throw BadValue{"is not an array"};
+  formats::SourceType element = source_;
+  element.array = false;
+  // The elements of a JSON value are JSON already.
+  if (!source_.array && source_.kind == SourceKind::kJson) element = {};
+  const ColumnType element_type =
+      target.array_depth > 0 ? ColumnType{target.kind, target.length, target.scale} : target_type(element, false);
+  out.clear();
+  Conversion(element, Column{}, context_, written_).append_elements(element_type, token, out);
+  return out;
+}
+
+void Conversion::append_elements(const ColumnType& element, std::string_view array, std::string& out) {
+  formats::JsonCursor json(array);
+  std::string buffer;
+  out += '[';
+  json.array([&] {
+    if (out.back() != '[') out += ',';
+    const std::string_view value = json.value();
+    if (value.starts_with('[')) return append_elements(element, value, out);
+    out += value == "null" ? value : to_scalar(element, value, buffer);
+  });
+  out += ']';
+}
+
+std::string_view Conversion::to_scalar(const ColumnType& target, std::string_view token, std::string& out) {
+  if (!is_packed(source_)) return from_unpacked(target, token, out);
+  // The packed forms' text is short-lived, and kept here so that a row allocates nothing for it.
+  thread_local std::string unpacked;
+  const std::string_view result = from_unpacked(target, unpack(source_, token, unpacked), out);
+  return result.data() == out.data() ? result : out.assign(result);
+}
+
+std::string_view Conversion::from_unpacked(const ColumnType& target, std::string_view token, std::string& out) {
+  const bool takes_text = target.kind >= TypeKind::kChar && target.kind <= TypeKind::kVarbinary;
+  if (source_.kind == SourceKind::kCsvText && !takes_text && token.find_first_not_of("\" ") == std::string_view::npos) {
+    return "null";
+  }
+  switch (target.kind) {
+    case TypeKind::kBoolean:
+      return to_boolean(token, out);
+    case TypeKind::kChar:
+    case TypeKind::kVarchar:
+      return to_text(token, out);
+    case TypeKind::kVarbinary:
+      return to_binary(token, out);
+    case TypeKind::kDate:
+    case TypeKind::kDateTime:
+      return to_moment(target.kind == TypeKind::kDateTime, token, out);
+    case TypeKind::kJson:
+    case TypeKind::kOther:
+      return to_json(token, out);
+    default:
+      return to_number(target.kind <= TypeKind::kLargeInt, token, out);
+  }
+}
+
+std::string_view Conversion::to_number(bool whole, std::string_view token, std::string& out) {
+  const bool written = source_.kind == SourceKind::kCsvText && is_string(token);
+  const std::string_view text = unquote(token, out);
+  if (whole ? is_json_integer(text)
+            : is_json_number(text) && (!written || WrittenNumbers::is_plain(text, context_.decimal_separator))) {
+    return text;
+  }
+  if (is_boolean(token) || (written && is_boolean(to_lower(text)))) return text[0] == 't' || text[0] == 'T' ? "1" : "0";
+  if (source_.wire == Wire::kConnect && token.starts_with('{')) {
+    return unpack({.kind = SourceKind::kDecimal, .wire = Wire::kBase64}, token, out);
+  }
+  const auto number = written ? written_.read(text, context_.decimal_separator, whole) : Decimal::parse(text);
+  if (!number) not_a_number(token);
+  return out = number->text();
+}
+
+void Conversion::not_a_number(std::string_view token) const {
+  const std::string text = to_lower(formats::text_of(token));
+  if (text == "nan" || text.ends_with("infinity") || text == "inf" || text == "-inf") {
+    throw BadValue{"is not a finite number, and StarRocks can load no other"};
+  }
+  if (is_string(token) && (source_.wire == Wire::kConnect || token.ends_with("=\""))) {
+    throw BadValue{
+        "is not a number; if it is one of Debezium's packed decimals, give the column the type decimal-base64(SCALE) "
+        "in its table's source-types"};
+  }
+  const bool separator_set = source_.kind == SourceKind::kCsvText && context_.decimal_separator;
+  throw BadValue{separator_set ? "is not a number as source.decimal-separator has them" : "is not a number"};
+}
+
+std::string_view Conversion::to_text(std::string_view token, std::string& out) {
+  if (is_moment(source_.kind) && is_time_unit(source_.wire))
+    return to_moment(source_.kind != SourceKind::kDate, token, out);
+  if (is_string(token)) return token;
+  if (is_nested(token)) return minified(token, out);
+  // Quoted, a number keeps its digits whatever its size.
+  out = '"';
+  out += token;
+  return out += '"';
+}
+
+std::string_view Conversion::to_binary(std::string_view token, std::string& out) const {
+  if (source_.kind == SourceKind::kBinary) return token;
+  if (source_.declared()) return quoted_hex(formats::text_of(token), out);
+  const bool base64 = source_.wire == Wire::kBase64 || source_.wire == Wire::kConnect;
+  return unpack({.kind = SourceKind::kBinary, .wire = base64 ? Wire::kBase64 : Wire::kHex}, token, out);
+}
+
+std::string_view Conversion::to_json(std::string_view token, std::string& out) {
+  if (is_moment(source_.kind)) return to_text(token, out);
+  if (!is_string(token)) return is_nested(token) ? minified(token, out) : token;
+  const bool declared = source_.wire == Wire::kQuoted;
+  if (!declared && source_.kind != SourceKind::kCsvText && source_.wire != Wire::kConnect) return token;
+  thread_local std::string unescaped;
+  const std::string_view text = unquote(token, unescaped);
+  if (formats::is_json(text)) return minified(text, out);
+  if (declared && text.empty()) return "null";  // How MySQL's binlog shows a JSON column that was never set.
+  if (declared || is_nested(trim(text))) throw BadValue{"is not valid JSON"};
+  return token;
+}
+
+Moment Conversion::read_moment(std::string_view text) const {
+  const bool number = is_json_number(text);
+  if (number && is_moment(source_.kind) && is_time_unit(source_.wire)) return epoch_moment(text, source_.wire);
+  constexpr size_t kSerialDigits = 5;
+  if (number && source_.kind == SourceKind::kCsvText && text.substr(0, text.find('.')).size() == kSerialDigits) {
+    throw BadValue{
+        "is a number; if it is a spreadsheet's serial number, format the cells as YYYY-MM-DD and save again, and if it "
+        "counts days since 1970, give the column the type epoch-days in its table's source-types"};
+  }
+  if (number &&
+      !(text.size() == 8 && source_.kind == SourceKind::kCsvText && context_.date_order == DateOrder::kYearMonthDay)) {
+    throw BadValue{
+        "is a number, whose unit is never guessed; in the table's source-types give the column a type such as "
+        "epoch-days, epoch-millis, or local-epoch-micros for a time with no zone"};
+  }
+  return parse_moment(text, context_.date_order);
+}
+
+bool Conversion::replace_special(Moment& moment, bool with_time) {
+  const bool zero = moment.special == Moment::Special::kZero;
+  if (context_.invalid_dates == InvalidDates::kError) {
+    throw BadValue{
+        "is a zero or infinite date, which StarRocks cannot hold; source.invalid-dates can be null or clamp"};
+  }
+  ++(zero ? context_.zero_dates : context_.infinite_dates);
+  if (moment.special != Moment::Special::kInfiniteFuture) {
+    moment = {.civil = cctz::civil_second(0)};
+  } else {
+    moment = with_time ? Moment{.civil = cctz::civil_second(9999, 12, 31, 23, 59, 59), .micros = 999999}
+                       : Moment{.civil = cctz::civil_second(9999, 12, 31)};
+  }
+  return context_.invalid_dates == InvalidDates::kClamp || !column_.nullable;
+}
+
+std::string_view Conversion::to_moment(bool with_time, std::string_view token, std::string& out) {
+  const std::string_view text = unquote(token, out);
+  const bool instant = source_.kind == SourceKind::kInstant;
+  if (!instant && is_plain_moment(text, with_time)) return token;
+  Moment moment = read_moment(text);
+  // Debezium's IsoDate and IsoTimestamp put a Z after a wall-clock time.
+  const bool wall_clock = source_.kind == SourceKind::kDate || source_.kind == SourceKind::kDateTime;
+  if (moment.special != Moment::Special::kNone) {
+    if (!replace_special(moment, with_time)) return "null";
+  } else if (instant || (moment.offset && !(wall_clock && moment.offset == 0))) {
+    const auto utc = cctz::convert(moment.civil - moment.offset.value_or(0), cctz::utc_time_zone());
+    moment.civil = cctz::convert(utc, context_.zone);
+    if (column_.key && context_.zone.lookup(moment.civil).pre != utc) {
+      throw BadValue{
+          "falls in the hour that pipeline.local-time-zone repeats, so it would share its key with an earlier instant; "
+          "use a zone without daylight saving, such as UTC"};
+    }
+    ++context_.instants;
+  }
+  if (!with_time && (moment.civil != cctz::civil_day(moment.civil) || moment.micros != 0)) {
+    throw BadValue{"has a time of day, which a DATE column would lose"};
+  }
+  if (moment.cut) ++context_.cut_fractions;
+  out = '"';
+  append_moment(out, moment, with_time);
+  return out += '"';
+}
+
+}  // namespace starsink::values

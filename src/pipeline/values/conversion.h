@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "formats/source_type.h"
+#include "pipeline/values/encoder.h"
+#include "pipeline/values/numbers.h"
+#include "pipeline/values/times.h"
+
+namespace starsink::values {
+
+/// Turns one value into JSON text for a column of some type. Every function throws BadValue, and returns a view of
+/// `token`, of a constant, or of `out`. `token` never lies in `out`.
+class Conversion {
+ public:
+  Conversion(const formats::SourceType& source, const Column& column, Context& context, WrittenNumbers& written)
+      : source_(source), column_(column), context_(context), written_(written) {}
+
+  std::string_view to_column(const ColumnType& target, std::string_view token, std::string& out);
+
+ private:
+  std::string_view to_array(const ColumnType& target, std::string_view token, std::string& out);
+  void append_elements(const ColumnType& element, std::string_view array, std::string& out);
+
+  std::string_view to_scalar(const ColumnType& target, std::string_view token, std::string& out);
+  std::string_view from_unpacked(const ColumnType& target, std::string_view token, std::string& out);
+  std::string_view to_number(bool whole, std::string_view token, std::string& out);
+  std::string_view to_text(std::string_view token, std::string& out);
+  std::string_view to_binary(std::string_view token, std::string& out) const;
+  std::string_view to_json(std::string_view token, std::string& out);
+  std::string_view to_moment(bool with_time, std::string_view token, std::string& out);
+
+  [[noreturn]] void not_a_number(std::string_view token) const;
+  Moment read_moment(std::string_view text) const;
+  /// False if it becomes NULL.
+  bool replace_special(Moment& moment, bool with_time);
+
+  const formats::SourceType& source_;
+  const Column& column_;  ///< For whether it is nullable, and a key.
+  Context& context_;
+  WrittenNumbers& written_;
+};
+
+}  // namespace starsink::values

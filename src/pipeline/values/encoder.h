@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cctz/time_zone.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+#include "formats/source_type.h"
+#include "pipeline/values/numbers.h"
+#include "starsink/schema.h"
+
+namespace starsink::values {
+
+enum class DateOrder { kYearMonthDay, kDayMonthYear, kMonthDayYear };
+
+/// What becomes of zero and infinite dates.
+enum class InvalidDates {
+  kNull,   ///< NULL; as kClamp where the column is NOT NULL.
+  kClamp,  ///< The first or last moment that StarRocks has.
+  kError,
+};
+
+/// What the encoders of one thread share. It must outlive them.
+struct Context {
+  cctz::time_zone zone = cctz::utc_time_zone();
+  bool sanitize = false;                  ///< Messages name no value.
+  std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is a bad value.
+  std::optional<char> decimal_separator;  ///< '.' or ','. If unset, an ambiguous number is a bad value.
+  InvalidDates invalid_dates = InvalidDates::kNull;
+
+  // Values met so far. The caller warns about them.
+  uint64_t zero_dates = 0;
+  uint64_t infinite_dates = 0;
+  uint64_t cut_fractions = 0;      ///< Times that lost digits past the microsecond.
+  uint64_t instants = 0;           ///< Converted to `zone`.
+  uint64_t doubtful_decimals = 0;  ///< Read as digits, though they are base64 too.
+  std::string doubtful_column;     ///< Of the last of them.
+};
+
+/// What a job has learnt of a column that is fed values of undeclared type. All its threads share it.
+struct ColumnMemory {
+  enum class Integers { kShort, kLong, kDoubles };
+  enum class Decimals { kUnknown, kPlain, kPacked };
+
+  std::atomic<bool> inferred = false;  ///< This process chose its type.
+  /// Whether it has been given an integer that a DOUBLE would round, or has become a DOUBLE; never both.
+  std::atomic<Integers> integers = Integers::kShort;
+  std::atomic<Decimals> decimals = Decimals::kUnknown;  ///< How Kafka Connect has been seen to write its decimals.
+
+  /// Moves `integers` on to this state. False if it is in the other one.
+  bool settle(Integers state) {
+    auto found = Integers::kShort;
+    return integers.compare_exchange_strong(found, state) || found == state;
+  }
+};
+
+/// Writes one source column's values as its target column needs them. It converts only: whether the result fits
+/// (range, length, NOT NULL) is the writer's check.
+class Encoder {
+ public:
+  /// `memory` is for a source of undeclared type and a column whose type may have been inferred. Numbers that such a
+  /// column would change are refused, since nobody chose that.
+  Encoder(const formats::SourceType& source, const Column& target, Context& context, ColumnMemory* memory = nullptr);
+
+  /// The JSON text for a Cell: `token` itself where that will do, else a view of `buffer`, which is overwritten.
+  /// Throws kBadData naming the column, the value and the remedy; the caller adds the table and the place.
+  std::string_view encode(std::string_view token, std::string& buffer) const {
+    return passes(token) ? token : convert(token, buffer);
+  }
+
+ private:
+  [[nodiscard]] bool passes(std::string_view token) const {
+    if (token[0] == '"') return strings_pass_;
+    if (token[0] > '9') return token[0] == 'n';
+    if (token.size() > longest_passing_number_) return false;
+    return numbers_pass_ || (integers_pass_ && std::all_of(token.begin() + 1, token.end(), is_digit));
+  }
+  std::string_view convert(std::string_view token, std::string& buffer) const;
+  // These throw BadValue.
+  void weigh_packing(std::string_view token) const;
+  void demand_unchanged(std::string_view token, std::string_view number) const;
+
+  formats::SourceType source_;
+  Column target_;
+  Context* context_;
+  ColumnMemory* memory_ = nullptr;  ///< Only for a column of numbers.
+  size_t longest_passing_number_ = SIZE_MAX;
+  bool strings_pass_ = false;
+  bool numbers_pass_ = false;
+  bool integers_pass_ = false;
+  mutable WrittenNumbers written_;
+};
+
+/// Reads a value of the `source-types` setting, such as "epoch-millis" or "decimal-base64(4)". Use the result in place
+/// of the type that the format gave. Throws kConfig, listing the choices.
+formats::SourceType parse_source_type(std::string_view text);
+
+}  // namespace starsink::values

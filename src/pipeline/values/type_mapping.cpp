@@ -1,0 +1,234 @@
+#include "pipeline/values/type_mapping.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/json_cursor.h"
+#include "pipeline/values/bad_value.h"
+#include "pipeline/values/numbers.h"
+#include "pipeline/values/times.h"
+#include "starsink/error.h"
+
+namespace starsink::values {
+namespace {
+
+using formats::SourceKind;
+using formats::SourceType;
+
+constexpr int kMaxDecimalDigits = 38;
+constexpr int kBytesPerCharacter = 4;
+constexpr int kKeyTextBytes = 128;  // The longest key that StarRocks loads.
+
+ColumnType varchar(int64_t bytes) {
+  return {TypeKind::kVarchar, bytes <= 0 || bytes > kMaxVarcharBytes ? kMaxVarcharBytes : static_cast<int>(bytes)};
+}
+
+bool is_integer_type(TypeKind kind) { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kLargeInt; }
+bool is_number_type(TypeKind kind) { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kDecimal; }
+
+/// The type for signed integers of so many bits.
+ColumnType integer_type(int bits) {
+  int capacity = 8;
+  for (const auto kind :
+       {TypeKind::kTinyInt, TypeKind::kSmallInt, TypeKind::kInt, TypeKind::kBigInt, TypeKind::kLargeInt}) {
+    if (bits <= capacity) return {kind};
+    capacity *= 2;
+  }
+  return varchar(0);
+}
+
+ColumnType decimal_type(const SourceType& source, bool key) {
+  // A packed decimal may give its scale alone.
+  const bool scale_only = source.length == 0 && source.scale >= 0;
+  const int scale = std::max(source.scale, 0);
+  const int precision = scale_only ? kMaxDecimalDigits : std::max(source.length + scale - source.scale, scale);
+  if (source.length == 0 && !scale_only) return varchar(0);
+  if (key || precision > kMaxDecimalDigits || scale > precision) return varchar(std::max(precision, scale) + 3);
+  return {TypeKind::kDecimal, precision, scale};
+}
+
+ColumnType scalar_type(const SourceType& source, bool key) {
+  constexpr int kTimeBytes = 32;
+  switch (source.kind) {
+    case SourceKind::kBoolean:
+      return {TypeKind::kBoolean};
+    case SourceKind::kInteger:
+      return integer_type(source.length);
+    case SourceKind::kBits:
+      if (source.length == 0) return varchar(0);
+      return source.length == 1 ? ColumnType{TypeKind::kBoolean} : integer_type(source.length + 1);
+    case SourceKind::kFloat:
+    case SourceKind::kDouble:
+      if (key) return varchar(kKeyTextBytes);
+      return {source.kind == SourceKind::kFloat ? TypeKind::kFloat : TypeKind::kDouble};
+    case SourceKind::kDecimal:
+      return decimal_type(source, key);
+    case SourceKind::kText:
+      return varchar(int64_t{source.length} * kBytesPerCharacter);
+    case SourceKind::kBinary:
+      return varchar(int64_t{source.length} * 2);
+    case SourceKind::kJson:
+      return key ? varchar(0) : ColumnType{TypeKind::kJson};
+    case SourceKind::kDate:
+      return {TypeKind::kDate};
+    case SourceKind::kTime:
+      return varchar(kTimeBytes);
+    case SourceKind::kDateTime:
+    case SourceKind::kInstant:
+      return {TypeKind::kDateTime};
+    default:
+      return varchar(0);
+  }
+}
+
+bool fits_integer(const Decimal& number, TypeKind kind) {
+  constexpr std::string_view kFirstTooLarge[] = {"128", "32768", "2147483648", "9223372036854775808",
+                                                 "170141183460469231731687303715884105728"};
+  const std::string_view limit = kFirstTooLarge[static_cast<int>(kind) - static_cast<int>(TypeKind::kTinyInt)];
+  const auto limit_digits = static_cast<int64_t>(limit.size());
+  if (number.scale() > 0 || number.whole_digits() != limit_digits)
+    return number.scale() == 0 && number.whole_digits() < limit_digits;
+  return number.digits < limit || (number.negative && number.digits == limit);
+}
+
+bool number_fits(const Decimal& number, const ColumnType& type) {
+  if (is_integer_type(type.kind)) return fits_integer(number, type.kind);
+  if (type.kind == TypeKind::kFloat) return fits_float<float>(number);
+  if (type.kind == TypeKind::kDouble) return fits_float<double>(number);
+  return number.scale() <= type.scale && number.whole_digits() <= type.length - type.scale;
+}
+
+/// The number that a value is, or that its text would be read as.
+std::optional<Decimal> number_in(const SourceType& source, std::string_view token, const Context& context) {
+  const std::string text = formats::text_of(token);
+  if (source.kind != SourceKind::kCsvText) return Decimal::parse(text);
+  return WrittenNumbers().read(text, context.decimal_separator, false);
+}
+
+std::optional<ColumnType> widest_decimal(int64_t whole_digits, int64_t scale) {
+  if (whole_digits + scale > kMaxDecimalDigits) return std::nullopt;
+  return ColumnType{TypeKind::kDecimal, static_cast<int>(whole_digits + scale), static_cast<int>(scale)};
+}
+
+ColumnType inferred_number_type(const Decimal& number, bool written_whole, bool key) {
+  if (written_whole && fits_integer(number, TypeKind::kBigInt)) return {TypeKind::kBigInt};
+  if (written_whole && fits_integer(number, TypeKind::kLargeInt)) return {TypeKind::kLargeInt};
+  if (key || written_whole) return varchar(0);
+  if (fits_float<double>(number)) return {TypeKind::kDouble};
+  // The spare digits are shared between the two sides of the point.
+  const int64_t spare = kMaxDecimalDigits - number.whole_digits() - number.scale();
+  if (spare < 0) return varchar(0);
+  return {TypeKind::kDecimal, kMaxDecimalDigits, static_cast<int>(number.scale() + spare / 2)};
+}
+
+ColumnType widen_number_type(const ColumnType& current, const Decimal& number) {
+  if (current.kind == TypeKind::kDecimal) {
+    return widest_decimal(std::max<int64_t>(current.length - current.scale, number.whole_digits()),
+                          std::max<int64_t>(current.scale, number.scale()))
+        .value_or(varchar(0));
+  }
+  if (is_integer_type(current.kind)) {
+    for (const auto kind : {TypeKind::kBigInt, TypeKind::kLargeInt}) {
+      if (fits_integer(number, kind)) return {kind};
+    }
+  }
+  return current.kind != TypeKind::kLargeInt && fits_float<double>(number) ? ColumnType{TypeKind::kDouble} : varchar(0);
+}
+
+/// The default as StarRocks takes it, if the column can hold it.
+std::optional<std::string> translate_default(const formats::SourceColumn& source, const Column& target) {
+  const std::string& text = *source.default_value;
+  const ColumnType& type = target.type;
+  if (text == "CURRENT_TIMESTAMP") return type.kind == TypeKind::kDateTime ? std::optional(text) : std::nullopt;
+  if (source.type.array || source.type.kind == SourceKind::kBinary) return std::nullopt;
+  if (type.kind == TypeKind::kVarchar)
+    return text.size() <= static_cast<size_t>(type.length) ? std::optional(text) : std::nullopt;
+  if (type.kind == TypeKind::kJson || source.type.kind == SourceKind::kBits) return std::nullopt;
+  try {
+    Context context{.invalid_dates = InvalidDates::kError};
+    std::string buffer;
+    const std::string token = json_string(text);
+    std::string value = formats::text_of(Encoder({}, target, context).encode(token, buffer));
+    if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) parse_moment(value, {});
+    return widen_for_value(type, {}, json_string(value)) ? std::nullopt : std::optional(value);
+  } catch (const Error&) {
+    return std::nullopt;
+  } catch (const BadValue&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ColumnType target_type(const SourceType& source, bool key) {
+  if (!source.array) return scalar_type(source, key);
+  // An ARRAY column has one depth, and a source array any. JSON would round long decimals.
+  return key || source.kind == SourceKind::kDecimal ? varchar(0) : ColumnType{TypeKind::kJson};
+}
+
+Column target_column(const formats::SourceColumn& source, bool key) {
+  Column column{.name = source.name, .type = target_type(source.type, key), .nullable = !key, .key = key};
+  if (source.default_value && !key) column.default_value = translate_default(source, column);
+  return column;
+}
+
+std::optional<ColumnType> infer_type(const SourceType& source, std::string_view token, bool key,
+                                     const Context& context) {
+  if (token == "null") return std::nullopt;
+  if (token == "true" || token == "false") return ColumnType{TypeKind::kBoolean};
+  if (token[0] == '{' || token[0] == '[') return key ? varchar(0) : ColumnType{TypeKind::kJson};
+  std::string text = formats::text_of(token);
+  if (formats::is_string(token)) {
+    // Only plain numbers count, since "007" or "+44 20" is likelier a code. Text never becomes a date or a boolean,
+    // which StarRocks could not change back.
+    if (context.decimal_separator == ',')
+      std::ranges::transform(text, text.begin(), [](char c) { return c == ',' ? '.' : (c == '.' ? ',' : c); });
+    if (source.kind != SourceKind::kCsvText || !is_json_number(text)) return varchar(0);
+  }
+  const auto number = Decimal::parse(text);
+  return number ? inferred_number_type(*number, is_json_integer(text), key) : varchar(0);
+}
+
+std::optional<ColumnType> widen(const ColumnType& current, const ColumnType& needed) {
+  if (current.holds(needed)) return current;
+  if (current.array_depth > 0 || needed.array_depth > 0) return std::nullopt;
+  if (current.kind == TypeKind::kDate) return needed.kind == TypeKind::kDateTime ? std::optional(needed) : std::nullopt;
+  const bool is_text = current.kind == TypeKind::kChar || current.kind == TypeKind::kVarchar;
+  if (!is_text && !is_number_type(current.kind)) return std::nullopt;
+
+  std::vector<ColumnType> choices;
+  if (is_integer_type(current.kind) && is_integer_type(needed.kind)) choices.push_back(needed);
+  if (!is_text && current.kind != TypeKind::kDecimal) choices.push_back({TypeKind::kDouble});
+  if (current.kind == TypeKind::kDecimal) {
+    const int scale = std::max(current.scale, needed.scale);
+    for (int digits = current.length; digits <= kMaxDecimalDigits; ++digits)
+      choices.push_back({TypeKind::kDecimal, digits, scale});
+  }
+  if (needed.kind == TypeKind::kVarchar || needed.kind == TypeKind::kChar) choices.push_back(varchar(needed.length));
+  choices.push_back(varchar(0));
+  const auto choice =
+      std::ranges::find_if(choices, [&](auto& type) { return type.holds(current) && type.holds(needed); });
+  return choice == choices.end() ? std::nullopt : std::optional(*choice);
+}
+
+std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, std::string_view token,
+                                          const Context& context) {
+  if (token == "null" || current.array_depth > 0) return std::nullopt;
+  if (current.kind == TypeKind::kChar || current.kind == TypeKind::kVarchar) {
+    const auto length = static_cast<size_t>(current.length);
+    if (token.size() <= length) return std::nullopt;
+    const size_t bytes = formats::text_of(token).size();
+    return bytes > length && bytes <= kMaxVarcharBytes ? std::optional(varchar(0)) : std::nullopt;
+  }
+  if (!is_number_type(current.kind) || token == "true" || token == "false") return std::nullopt;
+  if (source.kind == SourceKind::kCsvText && trim(formats::text_of(token)).empty()) return std::nullopt;
+  try {
+    const auto number = number_in(source, token, context);
+    if (!number) return varchar(0);
+    return number_fits(*number, current) ? std::nullopt : std::optional(widen_number_type(current, *number));
+  } catch (const BadValue&) {
+    return std::nullopt;  // An ambiguous number, which the encoder reports.
+  }
+}
+
+}  // namespace starsink::values
