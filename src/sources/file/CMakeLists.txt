@@ -1,0 +1,2 @@
+pkg_check_modules(file_libraries REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+starsink_module(file starsink_formats starsink_config PkgConfig::file_libraries)

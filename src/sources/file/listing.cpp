@@ -1,0 +1,127 @@
+#include "sources/file/listing.h"
+
+#include <fmt/core.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "sources/file/record_reader.h"
+#include "starsink/error.h"
+
+namespace starsink::sources::file {
+namespace {
+
+constexpr std::string_view kWildcards = "*?[";
+
+std::vector<std::string> glob_matches(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return {};
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  std::ranges::sort(paths, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return paths;
+}
+
+std::vector<Input> inputs_of(const std::string& pattern, const std::optional<FileStatus>& dead_letters) {
+  if (pattern == kStdinPath) return {{.path = pattern, .name = "stdin"}};
+  const auto status = status_of(pattern);
+  if (status && status->directory) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("{0} is a directory; to read its files, give '{0}/*'", printable(pattern)));
+  }
+  const bool is_glob = !status && pattern.find_first_of(kWildcards) != std::string::npos;
+  const Input whole{pattern, std::filesystem::path(pattern).filename(), is_glob, status};
+  if (!is_glob) return {whole};
+
+  std::vector<Input> inputs;
+  const std::filesystem::path directory = fixed_directory(pattern);
+  for (const auto& path : glob_matches(pattern)) {
+    const auto match = status_of(path);
+    if (!match || match->directory || (dead_letters && dead_letters->identity == match->identity)) continue;
+    inputs.push_back({path, std::filesystem::path(path).lexically_proximate(directory), true, match});
+  }
+  if (inputs.empty()) inputs.push_back(whole);
+  return inputs;
+}
+
+/// The first `"lsn":"1/2AB"` of a line.
+std::optional<uint64_t> lsn_in(std::string_view line) {
+  constexpr std::string_view kKey = R"("lsn":")";
+  const size_t at = line.find(kKey);
+  if (at == std::string_view::npos) return std::nullopt;
+  const char* const end = line.data() + line.size();
+  uint32_t high = 0;
+  uint32_t low = 0;
+  const char* const slash = std::from_chars(line.data() + at + kKey.size(), end, high, 16).ptr;
+  if (slash == end || *slash != '/' || std::from_chars(slash + 1, end, low, 16).ec != std::errc{}) return std::nullopt;
+  return uint64_t{high} << 32 | low;
+}
+
+}  // namespace
+
+std::vector<Input> list_inputs(const config::Settings& settings) {
+  const auto& source = settings.source;
+  const bool only_stdin = source.type == config::SourceType::kStdin && source.paths.empty();
+  const auto dead_letters = status_of(settings.pipeline.dead_letter);
+  std::vector<Input> inputs;
+  std::set<std::filesystem::path> seen;
+  for (const auto& pattern : only_stdin ? std::vector{std::string(kStdinPath)} : source.paths) {
+    for (auto& input : inputs_of(pattern, dead_letters)) {
+      if (seen.insert(std::filesystem::absolute(input.path).lexically_normal()).second) inputs.push_back(input);
+    }
+  }
+  return inputs;
+}
+
+std::optional<uint64_t> first_lsn(InputFile& file) {
+  std::optional<uint64_t> lsn;
+  // Rows' own LSNs go backwards; only those of a begin or a commit give the order.
+  RecordReader(file, {}).read(
+      [&](const formats::Record& record) {
+        const std::string_view start = record.text.substr(0, 32);
+        if (contains(start, R"("action":"B")") || contains(start, R"("action":"C")")) lsn = lsn_in(record.text);
+        return !lsn;
+      },
+      uint64_t{64} << 20);
+  return lsn;
+}
+
+void sort_by_first_lsn(std::vector<Input>& inputs, Waiter& waiter) {
+  if (inputs.size() < 2 || std::ranges::any_of(inputs, &Input::is_pipe)) return;
+  std::map<std::string, uint64_t> lsns;
+  uint64_t previous = 0;
+  for (const auto& input : inputs) {
+    const auto file = InputFile::open(input.path, waiter);
+    // A file that shows no LSN stays behind the one listed before it.
+    if (file) previous = first_lsn(*file).value_or(previous);
+    lsns[input.path] = previous;
+  }
+  std::ranges::stable_sort(inputs, {}, [&](const Input& input) { return lsns.at(input.path); });
+}
+
+std::vector<Input> rotated_copies(const std::string& path) {
+  std::string pattern;
+  for (const char c : path) {
+    if (c == '\\' || kWildcards.find(c) != std::string_view::npos) pattern += '\\';
+    pattern += c;
+  }
+  std::vector<Input> copies;
+  for (auto& copy : glob_matches(pattern + "[.-][0-9]*")) {
+    const auto status = status_of(copy);
+    if (status && status->regular) copies.push_back({.path = std::move(copy), .status = status});
+  }
+  std::ranges::stable_sort(copies, {}, [](const Input& copy) { return copy.status->modified_ns; });
+  return copies;
+}
+
+std::string fixed_directory(const std::string& pattern) {
+  return std::filesystem::path(pattern.substr(0, pattern.find_first_of(kWildcards))).parent_path();
+}
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,81 @@
+#include "sources/file/mark.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/text.h"
+#include "sources/file/record_reader.h"
+#include "starsink/error.h"
+
+namespace starsink::sources::file {
+namespace {
+
+/// Fifteen hex digits, which a string holds without allocating.
+constexpr uint64_t kHashMask = (uint64_t{1} << 60) - 1;
+
+/// False if the file cannot be framed as far as `visit` wants to go.
+bool visit_all(InputFile& file, const formats::FramerOptions& options, const RecordReader::Visit& visit) {
+  try {
+    RecordReader reader(file, options);
+    if (reader.read(visit)) reader.finish(visit);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadData) throw;
+    return false;
+  }
+}
+
+}  // namespace
+
+Mark Mark::of(const Position& position) {
+  const std::string_view note = position.note;
+  Mark mark;
+  if (const size_t at = note.find('@'); at != std::string_view::npos) {
+    mark.base = std::min(position.offset, parse_number<uint64_t>(note.substr(at + 1)).value_or(0));
+  }
+  mark.end = position.offset - mark.base;
+  std::from_chars(note.data(), note.data() + note.size(), mark.hash, 16);
+  return mark;
+}
+
+std::optional<Mark> Mark::of_whole(InputFile& file, const formats::FramerOptions& options) {
+  Mark mark;
+  const bool whole = visit_all(file, options, [&](const formats::Record& record) {
+    mark.advance(record);
+    return true;
+  });
+  return whole && mark.end != 0 ? std::optional(mark) : std::nullopt;
+}
+
+void Mark::advance(const formats::Record& record) {
+  end = record.end;
+  hash = XXH3_64bits_withSeed(record.text.data(), record.text.size(), hash) & kHashMask;
+}
+
+std::string Mark::note() const {
+  std::array<char, 16> digits;
+  std::string text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), hash, 16).ptr);
+  if (base != 0) text.append("@").append(std::to_string(base));
+  return text;
+}
+
+Match compare(InputFile& file, const formats::FramerOptions& options, std::vector<Mark> marks) {
+  std::ranges::sort(marks, std::greater{}, &Mark::end);
+  Mark here;
+  bool different = false;
+  const RecordReader::Visit visit = [&](const formats::Record& record) {
+    here.advance(record);
+    for (; !marks.empty() && marks.back().end <= here.end; marks.pop_back()) {
+      different |= marks.back().end != here.end || marks.back().hash != here.hash;
+    }
+    return !different && !marks.empty();
+  };
+  visit_all(file, options, visit);
+  if (different) return Match::kDifferent;
+  return marks.empty() ? Match::kSame : Match::kShorter;
+}
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "sources/file/feed.h"
+#include "sources/file/listing.h"
+#include "sources/file/mark.h"
+#include "sources/file/record_reader.h"
+#include "sources/source.h"
+#include "starsink/admin.h"
+
+namespace starsink::sources::file {
+
+/// What the inputs of one run share.
+struct Run {
+  const config::Settings& settings;
+  Context& context;
+  Waiter& waiter;
+  formats::FramerOptions framing;
+  uint64_t records_left;
+  std::vector<PartitionProgress> stored;  ///< Under exactly-once.
+  std::unique_ptr<Feed> common_feed;      ///< For inputs that are parts of one stream.
+  bool endless = false;
+
+  [[nodiscard]] bool exactly_once() const { return settings.sink.semantic == Semantic::kExactlyOnce; }
+  [[nodiscard]] bool by_lsn() const { return settings.source.format == config::Format::kWal2json; }
+  void flush() const;
+};
+
+/// Reads one input name into the pipeline: its file, and when following, each file that takes the name after it.
+class Tail {
+ public:
+  /// Throws kBadData if stored positions show that the file was replaced or cut short.
+  Tail(Run& run, Input input, std::unique_ptr<InputFile> file);
+  ~Tail();
+  Tail(const Tail&) = delete;
+  Tail& operator=(const Tail&) = delete;
+
+  /// Pipes and dead-letter files are read once, even under `source.follow`.
+  [[nodiscard]] bool follows() const { return follows_; }
+  [[nodiscard]] bool dead_letters() const { return dead_letters_; }
+  [[nodiscard]] const Input& input() const { return input_; }
+  [[nodiscard]] FileStatus status() const { return file_->status(); }
+
+  /// Reads what has been written since the last call, across rotations.
+  void catch_up();
+  /// Reads the rest, and ends the input.
+  void finish();
+
+ private:
+  void resume_by_place();
+  void resume_by_lsn();
+  void check_stored(const Position& position);
+  [[noreturn]] void refuse(Match match) const;
+  void open_feed();
+
+  void begin(std::unique_ptr<InputFile> file);
+  void read_from(std::unique_ptr<InputFile> file);
+  void read(uint64_t limit);
+  void finish_file();
+  bool write(const Record& record);
+  void start_over();
+  std::unique_ptr<InputFile> successor() const;
+  void rotate(std::unique_ptr<InputFile> next);
+
+  Run& run_;
+  Input input_;
+  std::unique_ptr<InputFile> file_;
+  const bool dead_letters_;
+  const bool follows_;
+  const bool by_place_;
+  const formats::FramerOptions framing_;
+  const RecordReader::Visit write_;
+
+  std::optional<RecordReader> reader_;
+  int watch_ = -1;
+  uint64_t file_number_ = 0;
+  uint64_t skip_until_ = 0;  ///< Records up to here were already read from the file that this one replaced.
+  Mark mark_;
+  Mark previous_mark_;
+  std::vector<Position> checked_;
+  std::unique_ptr<Feed> own_feed_;
+  Feed* feed_ = nullptr;
+};
+
+}  // namespace starsink::sources::file

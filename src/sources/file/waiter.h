@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <string>
+
+#include "sources/file/descriptor.h"
+
+namespace starsink::sources::file {
+
+/// Unwinds the reading thread once `Waiter::stop` has been called.
+struct Stopped {};
+
+/// Where the reading thread sleeps. Every wait throws Stopped as soon as `stop` is called.
+class Waiter {
+ public:
+  Waiter();
+
+  /// Safe from any thread.
+  void stop();
+  void throw_if_stopped() const {
+    if (stopped_.load(std::memory_order_relaxed)) throw Stopped{};
+  }
+  /// `check` runs about once a second during a wait, and may throw to end it.
+  void while_idle(std::function<void()> check) { idle_check_ = std::move(check); }
+
+  void wait_until_readable(int descriptor);
+  /// Returns when something that is watched has changed, or after `seconds` at the latest.
+  void wait_for_change(size_t seconds);
+
+  /// Watching only shortens `wait_for_change`, so a failure to watch is no error. Returns a handle for `unwatch`.
+  int watch_file(const std::string& path);
+  void watch_directory(const std::string& path);
+  void unwatch(int handle);
+
+ private:
+  bool poll_one_second(int descriptor);
+
+  std::atomic<bool> stopped_{false};
+  Descriptor wake_;
+  Descriptor changes_;
+  std::function<void()> idle_check_;
+};
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "sources/http/message.h"
+#include "sources/source.h"
+
+namespace starsink::sources::http {
+
+/// A received request, on its way to a lane.
+struct Submission {
+  std::string partition;  ///< The name under which its position is stored; empty if it has none.
+  uint64_t position = 0;
+  std::string body;
+  bool gzip = false;
+  Respond respond;
+};
+
+/// What the workers of one source share under exactly-once.
+class Claims {
+ public:
+  /// Every process claims this partition, so a newer one takes the job from an older one.
+  static constexpr const char* kJobPartition = "http";
+
+  explicit Claims(size_t max_partitions) : free_slots_(max_partitions) {}
+
+  /// Does nothing once it has succeeded. Blocks, and throws what Lane::claim does.
+  void claim_job(Lane& lane);
+  [[nodiscard]] bool has_job() const { return has_job_; }
+  /// Whether one more named partition fits.
+  bool take_slot();
+  void return_slots(size_t count) { free_slots_ += count; }
+
+ private:
+  std::mutex job_mutex_;
+  std::atomic<bool> has_job_ = false;
+  std::atomic<size_t> free_slots_;
+};
+
+/// One lane's queue of requests. `run` makes every call that can block; the other methods are quick, and safe from any
+/// thread. A named partition has one request in flight, so its next request is judged by what is really stored.
+class LaneWorker : public std::enable_shared_from_this<LaneWorker> {
+ public:
+  /// `claims` is null under at-least-once.
+  LaneWorker(const config::Settings& settings, Lane& lane, Claims* claims);
+
+  /// Every request is answered: at once if there is no room, or else by `run`, the sink or `expire`.
+  void offer(Submission submission);
+  /// Answers the requests that have waited too long, and returns how many still wait.
+  size_t expire();
+  /// Returns after `close`, with every request answered. Throws the lane's failure.
+  void run();
+  void close();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Job : Submission {
+    Clock::time_point deadline;
+    size_t charge = 0;  ///< Its share of `queued_bytes_`.
+  };
+  using JobPtr = std::shared_ptr<Job>;
+  struct NamedPartition {
+    uint64_t stored = 0;
+    bool busy = false;
+  };
+
+  void work_until_idle(bool wait_for_close);
+  JobPtr next_job(bool wait_for_close);
+  void process(const JobPtr& job);
+  std::optional<Reply> claim(const Job& job);
+  std::optional<Reply> judge_position(const Job& job);
+  void submit(const JobPtr& job);
+  void conclude(const JobPtr& job, Reply reply, bool stored);
+  /// Answers and forgets the jobs whose deadline is at or before `time`. Needs `mutex_`.
+  void give_up(Clock::time_point time, std::string_view reason);
+
+  Lane& lane_;
+  Claims* claims_;
+  const size_t max_body_size_;
+  const size_t max_queued_bytes_;
+  const config::Duration patience_;
+  bool flushed_ = false;  ///< The last flush is over, so nothing more may be submitted. For `run` only.
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<JobPtr> queued_;   ///< In order of arrival, behind a busy partition or not.
+  std::list<JobPtr> started_;  ///< Taken from the queue, and not answered yet.
+  size_t queued_bytes_ = 0;
+  std::map<std::string, NamedPartition> partitions_;
+  bool closed_ = false;
+};
+
+/// The reply to a request that comes too late for this process.
+Reply shutting_down();
+
+}  // namespace starsink::sources::http

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <future>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "sources/kafka/consumer.h"
+#include "sources/kafka/feeder.h"
+#include "sources/kafka/reader.h"
+
+namespace starsink::sources::kafka {
+
+/// The partitions that this process holds: takes them on and gives them up, hands their records to the lanes, and
+/// commits their offsets. For the consumer's thread, and only `finish` waits for the sink.
+class Assignment {
+ public:
+  Assignment(const config::Settings& settings, Context& context, Consumer& consumer, Reader& reader,
+             std::deque<Feeder>& feeders);
+
+  /// Notes which partitions exist, to tell those that appear later.
+  void note(const Listing& listing);
+  /// Throws kBadData if an offset is out of range.
+  void take(Polled polled);
+  /// Moves rebalances on as far as the lanes have come, and returns whether one has ended.
+  bool advance();
+  /// Pauses the partitions that cannot be taken just now, and resumes the others.
+  void regulate();
+  /// Commits the offsets that have become visible, and reports lag.
+  void follow();
+  /// Stops reading, waits until all that has ended is visible, and commits its offsets.
+  void finish();
+
+  [[nodiscard]] bool rebalancing() const { return !rebalances_.empty(); }
+  /// Whether every record taken is visible, and the group knows.
+  [[nodiscard]] bool at_rest() const;
+  [[nodiscard]] Partitions partitions() const;
+  /// Whether the topic's records have all been handed to a lane.
+  [[nodiscard]] bool caught_up(const std::string& topic) const;
+
+ private:
+  struct Held {
+    std::shared_ptr<Tenure> tenure;
+    bool started = false;
+    bool paused = false;
+    int64_t start = kEarliest;
+    int64_t first = kEarliest;  ///< The first record taken.
+    int64_t next = kEarliest;   ///< Just past the last record taken.
+    int64_t committed = -1;
+
+    [[nodiscard]] int64_t safe_offset() const;
+    [[nodiscard]] bool active() const { return started && tenure->assigned; }
+  };
+
+  void deliver(Held& held, Batch batch);
+  /// Queues work for the partition on its lane. It is dropped once the partition is no longer being read.
+  void post(const Held& held, std::function<void(Tenure&)> work, size_t bytes);
+  void open(const Partitions& partitions);
+  bool start(const Partitions& partitions);
+  void close(const Partitions& partitions);
+  void forget(const Partitions& partitions);
+  void commit(const Partitions& partitions, bool last);
+  void report_lag();
+  /// Tells the streams that have had all their records, and may be holding one back.
+  void report_idle();
+  [[noreturn]] void throw_out_of_range(const Held& held, int64_t offset);
+  [[nodiscard]] Partitions partitions_where(const std::function<bool(const Held&)>& test) const;
+
+  const config::Settings& settings_;
+  Context& context_;
+  Consumer& consumer_;
+  Reader& reader_;
+  std::deque<Feeder>& feeders_;
+
+  std::map<TopicPartition, Held> held_;
+  std::deque<Rebalance> rebalances_;
+  std::optional<std::vector<std::future<void>>> steps_;  ///< The lanes' part in the first rebalance, once begun.
+  std::optional<Listing> first_listing_;
+  Offsets remembered_;
+  bool flowing_ = false;  ///< Records have come since the consumer was last prompted.
+  int failed_commits_ = 0;
+  std::optional<Clock::time_point> stuck_since_;  ///< The brokers have not said where new partitions start.
+  Clock::time_point next_start_;
+  Clock::time_point next_commit_;
+  Clock::time_point next_end_lookup_;
+};
+
+}  // namespace starsink::sources::kafka

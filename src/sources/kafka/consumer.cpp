@@ -1,0 +1,349 @@
+#include "sources/kafka/consumer.h"
+
+#include <fmt/core.h>
+#include <syslog.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+#include <span>
+#include <thread>
+#include <utility>
+
+#include "base/text.h"
+#include "config/reference.h"
+#include "sources/kafka/client.h"
+#include "starsink/error.h"
+
+namespace starsink::sources::kafka {
+namespace {
+
+constexpr int kLongestRequestMs = 5000;
+constexpr Duration kDestroyTimeout{2000};
+constexpr int kCloseStepMs = 20;
+constexpr size_t kPollBytes = size_t{256} << 10;
+constexpr size_t kPollRecords = 2000;
+/// Warnings of one kind go to the debug level for this long after the first.
+constexpr std::chrono::seconds kRepeatInterval{60};
+
+using OwnedMessage = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
+using OwnedError = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
+
+bool is_missing_grant(rd_kafka_resp_err_t error) {
+  return error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+         error == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+         error == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
+}
+
+/// librdkafka would skip such records, or fetch them again for ever.
+bool is_unreadable(rd_kafka_resp_err_t error) {
+  return error == RD_KAFKA_RESP_ERR__BAD_MSG || error == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+         error == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED || error == RD_KAFKA_RESP_ERR_INVALID_MSG ||
+         error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
+}
+
+bool is_refused_membership(rd_kafka_resp_err_t error) {
+  return error == RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL || error == RD_KAFKA_RESP_ERR_INVALID_GROUP_ID ||
+         error == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT || error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+}
+
+/// librdkafka 2.0 can wait for ever here, after a topic has vanished. An abandoned client is not polled, so it never
+/// calls back.
+void destroy_or_abandon(rd_kafka_t* client) {
+  std::packaged_task<void()> destroy(
+      [client] { rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE); });
+  const std::future<void> done = destroy.get_future();
+  std::thread thread(std::move(destroy));
+  if (done.wait_for(kDestroyTimeout) == std::future_status::ready) {
+    thread.join();
+  } else {
+    thread.detach();
+  }
+}
+
+std::string_view view_of(const void* bytes, size_t size) { return {static_cast<const char*>(bytes), size}; }
+
+}  // namespace
+
+/// librdkafka calls back only from within a poll, so on the consumer's own thread.
+struct Consumer::State {
+  static State& of(const rd_kafka_t* client) { return *static_cast<State*>(rd_kafka_opaque(client)); }
+
+  static void on_log(const rd_kafka_t* client, int level, const char* facility, const char* text) {
+    State& state = of(client);
+    if (level <= LOG_WARNING) return state.warn(facility, text);
+    state.log(LogLevel::kDebug, "Kafka: " + safe_text(text, state.secrets));
+  }
+
+  static void on_error(rd_kafka_t* client, int code, const char* reason, void* /*opaque*/) {
+    State& state = of(client);
+    const bool denied = code == RD_KAFKA_RESP_ERR__AUTHENTICATION;
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+      state.trouble.all_down = true;
+      rd_kafka_yield(client);
+    } else if (denied || !state.trouble.denied) {
+      state.trouble.cause = safe_text(reason, state.secrets);
+      state.trouble.denied = denied;
+    }
+  }
+
+  static void on_rebalance(rd_kafka_t* client, rd_kafka_resp_err_t kind, rd_kafka_topic_partition_list_t* list,
+                           void* /*opaque*/) {
+    State& state = of(client);
+    state.unanswered = Rebalance{kind == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS, partitions_in(*list)};
+    state.polled.rebalance = state.unanswered;
+    rd_kafka_yield(client);
+  }
+
+  void warn(const std::string& kind, std::string_view text) {
+    auto& quiet_until = warned[kind];
+    const bool repeat = Clock::now() < quiet_until;
+    if (!repeat) quiet_until = Clock::now() + kRepeatInterval;
+    log(repeat ? LogLevel::kDebug : LogLevel::kWarning, "Kafka: " + safe_text(text, secrets));
+  }
+
+  void throw_if_denied(rd_kafka_resp_err_t error, std::string_view text) const {
+    if (!is_missing_grant(error)) return;
+    throw Error(ErrorKind::kDenied, fmt::format("Kafka refused access: {}. Grant Read on the topics and on group '{}'",
+                                                safe_text(text, secrets), printable(group)));
+  }
+
+  void throw_if_fatal() const {
+    std::array<char, 512> reason{};
+    const auto error = rd_kafka_fatal_error(client, reason.data(), reason.size());
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+    const bool fenced = error == RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID;
+    throw Error(fenced ? ErrorKind::kTakenOver : ErrorKind::kUnavailable,
+                fmt::format("the Kafka consumer cannot go on: {}{}", safe_text(reason.data(), secrets),
+                            fenced ? ". Give each process its own source.properties.group.instance.id" : ""));
+  }
+
+  void take_error(const rd_kafka_message_t& message) {
+    const TopicPartition partition{message.rkt != nullptr ? rd_kafka_topic_name(message.rkt) : "", message.partition};
+    const std::string text =
+        (partition.topic.empty() ? "" : partition.topic + ": ") + rd_kafka_message_errstr(&message);
+    throw_if_denied(message.err, text);
+    if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET && message.offset >= 0) {
+      polled.out_of_range[partition] = message.offset;
+    } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
+      throw Error(ErrorKind::kUnavailable,
+                  fmt::format("Kafka cannot tell where {} starts: {}", partition.name(), safe_text(text, secrets)));
+    } else if (is_unreadable(message.err)) {
+      throw Error(ErrorKind::kBadData, fmt::format("{} cannot be read: {}", describe_record(partition, message.offset),
+                                                   safe_text(text, secrets)));
+    } else if (is_refused_membership(message.err)) {
+      throw Error(ErrorKind::kConfig, fmt::format("Kafka refused this member of group '{}': {}. Check source.topics "
+                                                  "and source.properties",
+                                                  printable(group), safe_text(text, secrets)));
+    } else {
+      warn(rd_kafka_err2name(message.err), text);
+    }
+  }
+
+  /// Answers the open rebalance, if there is one.
+  OwnedError change_assignment(bool gained, const OwnedList& list) {
+    unanswered.reset();
+    const char* protocol = rd_kafka_rebalance_protocol(client);
+    if (subscribed && (protocol == nullptr || std::string_view(protocol) != "COOPERATIVE")) {
+      const auto error = rd_kafka_assign(client, gained ? list.get() : nullptr);
+      return OwnedError(error == RD_KAFKA_RESP_ERR_NO_ERROR ? nullptr : rd_kafka_error_new(error, nullptr));
+    }
+    return OwnedError(gained ? rd_kafka_incremental_assign(client, list.get())
+                             : rd_kafka_incremental_unassign(client, list.get()));
+  }
+
+  void throw_if_refused(const OwnedError& error) const {
+    if (!error) return;
+    throw Error(ErrorKind::kUnavailable,
+                "librdkafka refused a change of partitions: " + safe_text(rd_kafka_error_string(error.get()), secrets));
+  }
+
+  std::optional<Offsets> answer(rd_kafka_resp_err_t error, const OwnedList& list) const {
+    throw_if_denied(error, rd_kafka_err2str(error));
+    for (const auto& element : std::span(list->elems, static_cast<size_t>(list->cnt))) {
+      throw_if_denied(element.err, fmt::format("{}: {}", element.topic, rd_kafka_err2str(element.err)));
+    }
+    return error == RD_KAFKA_RESP_ERR_NO_ERROR ? offsets_in(*list) : std::nullopt;
+  }
+
+  /// Whether it has left the group in time. If not, destroying it would wait for brokers that are gone.
+  bool close() {
+    const OwnedError refused(rd_kafka_consumer_close_queue(client, queue.get()));
+    const auto deadline = Clock::now() + Duration(timeout_ms);
+    while (!refused && rd_kafka_consumer_closed(client) == 0 && Clock::now() < deadline) {
+      if (unanswered) change_assignment(false, to_list(unanswered->partitions));
+      const OwnedMessage dropped(rd_kafka_consume_queue(queue.get(), kCloseStepMs));
+    }
+    return rd_kafka_consumer_closed(client) != 0;
+  }
+
+  Log log;
+  std::vector<std::string> secrets;
+  std::string group;
+  rd_kafka_t* client = nullptr;
+  OwnedQueue queue;
+  int timeout_ms = kLongestRequestMs;
+  bool subscribed = false;
+  Polled polled;
+  std::optional<Rebalance> unanswered;
+  Trouble trouble;
+  std::map<std::string, Clock::time_point> warned;
+};
+
+std::vector<std::string> property_problems(const config::Settings& settings) {
+  std::vector<std::string> problems;
+  make_conf(settings, problems);
+  return problems;
+}
+
+Consumer::Consumer(const config::Settings& settings, Log log)
+    : state_(std::make_unique<State>(State{.log = std::move(log), .secrets = config::secrets(settings)})) {
+  std::vector<std::string> problems;
+  OwnedConf conf = make_conf(settings, problems);
+  if (!problems.empty()) throw Error(ErrorKind::kConfig, join(problems, "\n"));
+  rd_kafka_conf_set_opaque(conf.get(), state_.get());
+  rd_kafka_conf_set_log_cb(conf.get(), State::on_log);
+  rd_kafka_conf_set_error_cb(conf.get(), State::on_error);
+  rd_kafka_conf_set_rebalance_cb(conf.get(), State::on_rebalance);
+
+  std::array<char, 512> reason{};
+  state_->client = rd_kafka_new(RD_KAFKA_CONSUMER, conf.get(), reason.data(), reason.size());
+  if (state_->client == nullptr) {
+    throw Error(ErrorKind::kConfig, "source.properties: " + safe_text(reason.data(), state_->secrets));
+  }
+  std::ignore = conf.release();  // The client has taken it.
+  rd_kafka_poll_set_consumer(state_->client);
+  rd_kafka_set_log_queue(state_->client, nullptr);
+  state_->queue.reset(rd_kafka_queue_get_consumer(state_->client));
+  state_->group = property("group.id");
+  state_->timeout_ms = std::min(kLongestRequestMs, std::stoi(property("socket.timeout.ms")));
+}
+
+Consumer::~Consumer() {
+  const bool closed = state_->close();
+  state_->queue.reset();
+  if (closed) destroy_or_abandon(state_->client);
+}
+
+std::string Consumer::property(const char* name) const {
+  std::array<char, 1024> value{};
+  size_t size = value.size() - 1;
+  rd_kafka_conf_get(rd_kafka_conf(state_->client), name, value.data(), &size);
+  return value.data();
+}
+
+const Trouble& Consumer::trouble() const { return state_->trouble; }
+
+void Consumer::subscribe(const std::set<std::string>& topics) {
+  Partitions whole;
+  for (const std::string& topic : topics) whole.push_back({topic, RD_KAFKA_PARTITION_UA});
+  if (const auto error = rd_kafka_subscribe(state_->client, to_list(whole).get())) {
+    throw Error(ErrorKind::kConfig, fmt::format("source.topics cannot be subscribed to: {}", rd_kafka_err2str(error)));
+  }
+  state_->subscribed = true;
+}
+
+Polled Consumer::poll(Duration timeout) {
+  Polled& polled = state_->polled;
+  auto current = polled.batches.end();
+  size_t bytes = 0;
+  for (size_t count = 0; count < kPollRecords && bytes < kPollBytes && !polled.rebalance; ++count) {
+    const OwnedMessage message(
+        rd_kafka_consumer_poll(state_->client, count == 0 ? static_cast<int>(timeout.count()) : 0));
+    if (!message) break;
+    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      state_->take_error(*message);
+      continue;
+    }
+    const char* topic = rd_kafka_topic_name(message->rkt);
+    if (current == polled.batches.end() || current->first.number != message->partition ||
+        current->first.topic != topic) {
+      current = polled.batches.try_emplace({topic, message->partition}).first;
+    }
+    current->second.add(
+        {message->offset, view_of(message->key, message->key_len), view_of(message->payload, message->len)});
+    bytes += message->key_len + message->len;
+  }
+  state_->throw_if_fatal();
+  return std::exchange(polled, {});
+}
+
+void Consumer::wake() { rd_kafka_queue_yield(state_->queue.get()); }
+
+void Consumer::assign(const Offsets& starts) {
+  state_->throw_if_refused(state_->change_assignment(true, to_list(starts)));
+}
+
+void Consumer::unassign(const Partitions& partitions) {
+  state_->throw_if_refused(state_->change_assignment(false, to_list(partitions)));
+}
+
+void Consumer::set_paused(const Partitions& partitions, bool paused) {
+  if (partitions.empty()) return;
+  (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(state_->client, to_list(partitions).get());
+}
+
+void Consumer::prompt(const Partitions& partitions) {
+  // Any request wakes its broker's thread, and the reply is not waited for.
+  if (!partitions.empty()) rd_kafka_offsets_for_times(state_->client, to_list(partitions, kLatest).get(), 0);
+}
+
+std::optional<Listing> Consumer::list_topics() {
+  const rd_kafka_metadata_t* reply = nullptr;
+  if (rd_kafka_metadata(state_->client, 1, nullptr, &reply, state_->timeout_ms) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return std::nullopt;
+  }
+  const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(reply);
+  state_->trouble = {};
+  Listing listing;
+  for (const auto& topic : std::span(metadata->topics, static_cast<size_t>(metadata->topic_cnt))) {
+    if (topic.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
+    listing.topics[topic.topic] = topic.err == RD_KAFKA_RESP_ERR_NO_ERROR ? topic.partition_cnt : 0;
+  }
+  return listing;
+}
+
+std::optional<Offsets> Consumer::committed(const Partitions& partitions) {
+  if (partitions.empty()) return Offsets{};
+  const OwnedList list = to_list(partitions);
+  return state_->answer(rd_kafka_committed(state_->client, list.get(), state_->timeout_ms), list);
+}
+
+std::optional<Offsets> Consumer::offsets_at(const Partitions& partitions, int64_t time) {
+  if (partitions.empty()) return Offsets{};
+  const OwnedList list = to_list(partitions, time);
+  auto offsets = state_->answer(rd_kafka_offsets_for_times(state_->client, list.get(), state_->timeout_ms), list);
+  // A partition that librdkafka did not ask about keeps the question, which must not pass for an offset.
+  const auto unanswered = [time](const auto& entry) { return entry.second == time; };
+  if (offsets && (time < 0 ? offsets->size() < partitions.size()
+                           : time > INT32_MAX && std::ranges::any_of(*offsets, unanswered))) {
+    return std::nullopt;
+  }
+  return offsets;
+}
+
+std::optional<std::string> Consumer::commit(const Offsets& offsets) {
+  const OwnedQueue replies(rd_kafka_queue_new(state_->client));
+  auto error = rd_kafka_commit_queue(state_->client, to_list(offsets).get(), replies.get(), nullptr, nullptr);
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return rd_kafka_err2str(error);
+  const Owned<rd_kafka_event_t, rd_kafka_event_destroy> reply(rd_kafka_queue_poll(replies.get(), state_->timeout_ms));
+  error = reply ? rd_kafka_event_error(reply.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+  state_->throw_if_denied(error, rd_kafka_err2str(error));
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return rd_kafka_err2str(error);
+  const auto* results = rd_kafka_event_topic_partition_list(reply.get());
+  if (results != nullptr && !offsets_in(*results)) return "the coordinator refused some of the partitions";
+  return std::nullopt;
+}
+
+std::optional<int64_t> Consumer::unread(const TopicPartition& partition, int64_t next) const {
+  int64_t low = -1;
+  int64_t high = -1;
+  rd_kafka_get_watermark_offsets(state_->client, partition.topic.c_str(), partition.number, &low, &high);
+  // librdkafka's position also counts the markers of Kafka transactions, which it keeps to itself.
+  const OwnedList position = to_list(Partitions{partition});
+  rd_kafka_position(state_->client, position.get());
+  if (high < 0) return std::nullopt;
+  return std::max<int64_t>(0, high - std::max({low, next, position->elems[0].offset}));
+}
+
+}  // namespace starsink::sources::kafka

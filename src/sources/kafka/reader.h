@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/settings.h"
+#include "sources/kafka/partition.h"
+#include "sources/kafka/topics.h"
+#include "sources/source.h"
+
+namespace starsink::sources::kafka {
+
+/// One spell of reading a partition, from its assignment to its revocation. The consumer's thread and the lane's
+/// share it.
+struct Tenure {
+  TopicPartition partition;
+  size_t lane = 0;
+  /// Once false, queued records are dropped: whoever is next reads them again.
+  std::atomic<bool> reading = true;
+  /// False once the group has taken the partition away, and never true again.
+  std::atomic<bool> assigned = true;
+  /// The reader has enough of this partition for now.
+  std::atomic<bool> ahead = false;
+  /// Where the sink's own state says to resume. Set by `Reader::open`.
+  std::optional<int64_t> stored;
+  /// The offset up to which all is visible: 0 for the one at which reading started, -1 for none. The consumer's thread
+  /// may call it, except during `Reader::open` and `Reader::close`, which set it.
+  std::function<int64_t()> visible = [] { return 0; };
+  std::unique_ptr<Stream> stream;
+};
+
+using Tenures = std::vector<std::shared_ptr<Tenure>>;
+
+/// Takes records to the lanes. Its calls may block, and all but `lane_of` are made on the thread of the lane concerned.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  virtual size_t lane_of(const TopicPartition& partition) = 0;
+  /// The partitions share a lane.
+  virtual void open(const Tenures& tenures) = 0;
+  virtual void write(Tenure& tenure, const Batch& batch) = 0;
+  /// Commits what has ended. It follows every `open`, even one that failed.
+  virtual void close(Tenure& tenure) = 0;
+
+  // On lane 0.
+
+  /// Retires the stored positions of partitions that `listed` does not know by their names.
+  virtual void retire(const std::function<bool(const std::string&)>& listed) = 0;
+  /// Time has passed in which records could arrive; `caught_up` if the transaction topic has no more.
+  virtual void wait(Duration /*elapsed*/, bool /*caught_up*/) {}
+};
+
+/// Each Kafka partition is a sink partition.
+std::unique_ptr<Reader> make_partition_reader(const config::Settings& settings, Context& context);
+/// All Kafka partitions are one sink partition, whose transactions Debezium's transaction topic marks. `wake` tells
+/// the consumer's thread that a `Tenure::ahead` has changed.
+std::unique_ptr<Reader> make_transaction_reader(const config::Settings& settings, Context& context,
+                                                std::function<void()> wake);
+
+inline bool is_exactly_once(const config::Settings& settings) {
+  return settings.sink.semantic == Semantic::kExactlyOnce;
+}
+
+}  // namespace starsink::sources::kafka

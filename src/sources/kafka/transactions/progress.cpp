@@ -1,0 +1,121 @@
+#include "sources/kafka/transactions/progress.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "starsink/error.h"
+
+// A note is words between spaces: "kafka/1 orders-0=0:17,19:25 gone-0=0:4@1798188672 #571". After the version come
+// the partitions, each with its spans and perhaps the time of its retirement, and then the recent ids.
+
+namespace starsink::sources::kafka {
+namespace {
+
+constexpr std::string_view kNoteKind = "kafka/";
+constexpr int kNoteVersion = 1;
+constexpr size_t kNoteLimit = 60'000;
+
+[[noreturn]] void throw_damaged(std::string_view word) {
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("the stored Kafka position is damaged at '{}'; `starsink reset` forgets it", printable(word)));
+}
+
+int64_t note_number(std::string_view text) {
+  const auto number = parse_number<int64_t>(text);
+  if (!number || *number < 0) throw_damaged(text);
+  return *number;
+}
+
+Progress::Entry parse_entry(std::string_view text) {
+  Progress::Entry entry;
+  if (const size_t at = text.find('@'); at != std::string_view::npos) {
+    entry.retired_at = std::chrono::sys_seconds(std::chrono::seconds(note_number(text.substr(at + 1))));
+    text = text.substr(0, at);
+  }
+  for (const std::string& span : split(text, ',')) {
+    const std::vector<std::string> ends = split(span, ':');
+    if (ends.size() != 2) throw_damaged(span);
+    entry.done.add({note_number(ends[0]), note_number(ends[1])});
+  }
+  if (!entry.done.resume()) throw_damaged(text);
+  return entry;
+}
+
+bool is_plain_word(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
+}
+
+}  // namespace
+
+void Coverage::add(Span span) {
+  auto next = spans_.upper_bound(span.begin);
+  const bool joins = next != spans_.begin() && std::prev(next)->second >= span.begin;
+  int64_t& end = joins ? std::prev(next)->second : spans_[span.begin];
+  end = std::max(end, span.end);
+  while (next != spans_.end() && next->first <= end) {
+    end = std::max(end, next->second);
+    next = spans_.erase(next);
+  }
+}
+
+bool Coverage::contains(int64_t offset) const {
+  const auto next = spans_.upper_bound(offset);
+  return next != spans_.begin() && offset < std::prev(next)->second;
+}
+
+std::optional<int64_t> Coverage::resume() const {
+  return spans_.empty() ? std::nullopt : std::optional(spans_.begin()->second);
+}
+
+std::string Progress::note() const {
+  std::string text = fmt::format("{}{}", kNoteKind, kNoteVersion);
+  for (const auto& [name, entry] : partitions) {
+    if (!entry.done.resume()) continue;
+    text.append(" ").append(name);
+    char separator = '=';
+    for (const auto& [begin, end] : entry.done.spans()) {
+      fmt::format_to(std::back_inserter(text), "{}{}:{}", std::exchange(separator, ','), begin, end);
+    }
+    if (entry.retired_at) text += fmt::format("@{}", entry.retired_at->time_since_epoch().count());
+  }
+  if (text.size() > kNoteLimit) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("source.transaction-topic: the offsets of {} partitions do not fit into one stored "
+                            "position of {} bytes; divide the topics among several pipelines",
+                            partitions.size(), kNoteLimit));
+  }
+  for (const std::string& id : recent) {
+    if (is_plain_word(id) && text.size() + id.size() + 2 <= kNoteLimit) text.append(" #").append(id);
+  }
+  return text;
+}
+
+Progress Progress::parse(std::string_view note) {
+  const std::vector<std::string> words = split(note, ' ');
+  if (words.empty() || !words[0].starts_with(kNoteKind)) throw_damaged(note);
+  if (const int64_t version = note_number(words[0].substr(kNoteKind.size())); version > kNoteVersion) {
+    throw Error(ErrorKind::kConfig, fmt::format("the stored Kafka position has format version {}, and this starsink "
+                                                "reads up to {}; use the newer release that wrote it",
+                                                version, kNoteVersion));
+  }
+  Progress progress;
+  for (size_t index = 1; index < words.size(); ++index) {
+    const std::string& word = words[index];
+    if (word.starts_with('#')) {
+      progress.recent.push_back(word.substr(1));
+    } else if (const size_t equals = word.find('='); equals != std::string::npos) {
+      progress.partitions[word.substr(0, equals)] = parse_entry(std::string_view(word).substr(equals + 1));
+    } else {
+      throw_damaged(word);
+    }
+  }
+  return progress;
+}
+
+}  // namespace starsink::sources::kafka

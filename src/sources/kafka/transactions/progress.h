@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sources/kafka/partition.h"
+
+namespace starsink::sources::kafka {
+
+/// The offsets from `begin` up to, and not including, `end`.
+struct Span {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// The offsets of one partition that are dealt with. Released rows can lie beyond one that still waits.
+class Coverage {
+ public:
+  void add(Span span);
+  [[nodiscard]] bool contains(int64_t offset) const;
+  /// The first offset that is not dealt with, unless none is.
+  [[nodiscard]] std::optional<int64_t> resume() const;
+  [[nodiscard]] bool has_holes() const { return spans_.size() > 1; }
+  /// Each span's begin and end. They do not touch.
+  [[nodiscard]] const std::map<int64_t, int64_t>& spans() const { return spans_; }
+
+ private:
+  std::map<int64_t, int64_t> spans_;
+};
+
+/// The position of all topics together, as it is stored in a note.
+struct Progress {
+  struct Entry {
+    Coverage done;
+    std::optional<std::chrono::sys_seconds> retired_at;
+  };
+
+  std::map<std::string, Entry> partitions;  ///< By `TopicPartition::name`.
+  std::deque<std::string> recent;           ///< The ids of the last transactions, which Debezium may send again.
+
+  /// Throws kConfig if it is too long for a note.
+  [[nodiscard]] std::string note() const;
+  /// Throws kConfig on a newer format or a damaged note.
+  static Progress parse(std::string_view note);
+};
+
+}  // namespace starsink::sources::kafka
