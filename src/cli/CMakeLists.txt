@@ -1,0 +1,10 @@
+find_package(CLI11 REQUIRED)
+find_package(spdlog REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(starsink ${sources})
+starsink_compile_options(starsink)
+target_compile_options(starsink PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
+target_link_libraries(starsink PRIVATE starsink_run starsink_sandbox CLI11::CLI11 spdlog::spdlog)
+target_compile_definitions(starsink PRIVATE STARSINK_VERSION="${PROJECT_VERSION}")
+set_target_properties(starsink PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

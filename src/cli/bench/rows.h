@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "starsink/schema.h"
+
+namespace starsink::bench {
+
+inline constexpr size_t kMinRowSize = 160;
+inline constexpr size_t kMaxRowSize = 32'000;
+
+/// A table that takes the generated rows: with a primary key, or append-only.
+TableSchema table_schema(TableName name, bool keyed);
+
+/// Endless JSON rows with distinct keys. They are made once, and each lap only rewrites their keys.
+class Rows {
+ public:
+  /// A prime, so that a table meets every row before one repeats. That is too far apart for a codec to profit.
+  static constexpr size_t kPerLap = 4099;
+
+  /// `size` is the mean length. Different `stream`s, up to 8,000, share no key.
+  explicit Rows(size_t size, size_t stream = 0);
+
+  /// Valid until the next call.
+  std::string_view next() {
+    if (index_ == kPerLap) start_lap();
+    const size_t start = starts_[index_++];
+    return {text_.data() + start, starts_[index_] - start};
+  }
+
+ private:
+  void start_lap();
+
+  std::string text_;
+  std::vector<size_t> starts_;
+  size_t index_ = kPerLap;
+  uint64_t lap_;
+};
+
+}  // namespace starsink::bench

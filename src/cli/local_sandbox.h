@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "starsink/config.h"
+#include "starsink/sandbox.h"
+
+// The sandbox, as the commands use it. What it refuses is thrown as a starsink::Error.
+
+namespace starsink::cli {
+
+/// Starts a sandbox, and runs the statements of `init_file` in it, if one is named.
+std::unique_ptr<sandbox::Sandbox> start_sandbox(const sandbox::Options& options, const std::string& init_file);
+
+/// Gives `config` the sandbox's addresses and account.
+void point_at(const sandbox::Sandbox& sandbox, Config& config);
+
+/// A query's result as aligned text.
+std::string query_text(sandbox::Sandbox& sandbox, const std::string& sql);
+
+}  // namespace starsink::cli

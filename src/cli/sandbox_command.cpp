@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/local_sandbox.h"
+#include "cli/signals.h"
+#include "starsink/error.h"
+
+namespace starsink::cli {
+namespace {
+
+std::vector<sandbox::Fault> parse_faults(const std::vector<std::string>& specs) {
+  std::vector<sandbox::Fault> faults;
+  try {
+    for (const auto& spec : specs) faults.push_back(sandbox::Fault::parse(spec));
+  } catch (const sandbox::Error& error) {
+    throw Error(ErrorKind::kUsage, fmt::format("--fault: {}", error.what()));
+  }
+  return faults;
+}
+
+}  // namespace
+
+int sandbox_command(const SandboxArguments& arguments, Console& console) {
+  const auto faults = parse_faults(arguments.faults);
+  sandbox::Options options{.data_directory = arguments.data,
+                           .http_port = arguments.http_port,
+                           .mysql_port = arguments.mysql_port,
+                           .followers = arguments.followers,
+                           .seed = arguments.seed,
+                           .fault_rate = arguments.fault_rate};
+  if (!arguments.server_version.empty()) options.version = arguments.server_version;
+
+  Signals signals;
+  const auto sandbox = start_sandbox(options, arguments.init);
+  for (const auto& fault : faults) sandbox->inject(fault);
+  console.print(
+      fmt::format("This is the starsink sandbox, a local stand-in. It is not StarRocks; it acts as version {}.\n"
+                  "Its tables are {}. For a pipeline file:\n\n"
+                  "sink:\n  type: starrocks\n  jdbc-url: {}\n  load-url: {}\n  username: {}\n\n"
+                  "To query it: mariadb -h 127.0.0.1 -P {} -u {}\nCtrl-C stops it.\n",
+                  options.version, arguments.data.empty() ? "in memory" : "in " + arguments.data, sandbox->jdbc_url(),
+                  sandbox->load_url(), options.username, sandbox->mysql_port(), options.username));
+  while (!signals.wait(std::chrono::hours(1))) {
+  }
+  return 0;
+}
+
+}  // namespace starsink::cli

@@ -1,0 +1,84 @@
+#include "cli/summary.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/console.h"
+
+namespace starsink::cli {
+namespace {
+
+struct Figure {
+  std::string_view key;
+  std::string_view words;
+  uint64_t value;
+};
+
+/// What a person hears of only when it happened.
+std::vector<Figure> exceptions_of(const pipeline::Summary& summary) {
+  uint64_t retries = 0;
+  for (const auto& [cause, count] : summary.stats.retries) retries += count;
+  const auto& counters = summary.counters;
+  return {{"skipped", "Changes skipped, as already stored", counters.skipped_changes},
+          {"dead_letters", "Source transactions in the dead-letter file", counters.dead_letters},
+          {"ignored_deletes", "Deletes ignored", counters.ignored_deletes},
+          {"zero_dates", "Zero dates replaced", counters.zero_dates},
+          {"infinite_dates", "Infinite dates replaced", counters.infinite_dates},
+          {"retries", "Retries", retries},
+          {"spilled_bytes", "Bytes spilled to disk", summary.stats.spilled_bytes}};
+}
+
+}  // namespace
+
+std::string progress_line(const pipeline::Summary& summary) {
+  return fmt::format("{} read, {} committed, {}, {:.0f} rows/s{}", counted(summary.counters.records, "record"),
+                     counted(summary.rows(), "row"), counted(summary.stats.commits, "label"), summary.rows_per_second(),
+                     summary.stats.retrying ? ", retrying" : "");
+}
+
+std::string summary_text(const Outcome& outcome) {
+  const pipeline::Summary& summary = outcome.summary;
+  TextRows rows;
+  for (const auto& [name, table] : summary.stats.tables) rows.push_back({printable(name), counted(table.rows, "row")});
+  std::string text = sql_script(outcome.ddl) + aligned(rows);
+  const std::string total = counted(summary.rows(), "row") + " into " + counted(rows.size(), "table");
+  text += outcome.dry_run ? fmt::format("Dry run: would load {}. Nothing was written.\n", total)
+                          : fmt::format("Loaded {} under {} in {:.2f} s, {:.0f} rows/s.\n", total,
+                                        counted(summary.stats.commits, "label"), summary.elapsed.count(),
+                                        summary.rows_per_second());
+  for (const auto& figure : exceptions_of(summary)) {
+    if (figure.value != 0) text += fmt::format("{}: {}\n", figure.words, figure.value);
+  }
+  if (outcome.interrupted) text += "A signal stopped the reading.\n";
+  return text;
+}
+
+std::string summary_json(const Outcome& outcome) {
+  const pipeline::Summary& summary = outcome.summary;
+  std::vector<std::string> tables;
+  for (const auto& [name, table] : summary.stats.tables) {
+    tables.push_back(fmt::format(R"({}:{{"rows":{},"rows_sent":{},"bytes":{}}})", json_string(name), table.rows,
+                                 table.rows_sent, table.bytes));
+  }
+  std::string json =
+      fmt::format(R"({{"rows":{},"labels":{},"seconds":{:.3f},"rows_per_second":{:.0f},"tables":{{{}}},"records":{})",
+                  summary.rows(), summary.stats.commits, summary.elapsed.count(), summary.rows_per_second(),
+                  join(tables, ","), summary.counters.records);
+  for (const auto& figure : exceptions_of(summary)) json += fmt::format(R"(,"{}":{})", figure.key, figure.value);
+  if (outcome.dry_run) {
+    std::vector<std::string> statements;
+    for (const auto& sql : outcome.ddl) statements.push_back(json_string(sql));
+    json += fmt::format(R"(,"dry_run":true,"ddl":[{}])", join(statements, ","));
+  }
+  if (outcome.interrupted) json += R"(,"interrupted":true)";
+  if (outcome.error) json += R"(,"error":)" + json_string(outcome.error->what());
+  return json + fmt::format(",\"exit_code\":{}}}\n", outcome.error ? outcome.error->exit_code() : 0);
+}
+
+std::string sql_script(const std::vector<std::string>& statements) {
+  std::string script;
+  for (const auto& sql : statements) script += sql + ";\n";
+  return script;
+}
+
+}  // namespace starsink::cli
