@@ -1,0 +1,2 @@
+starsink_test(cli starsink_test_support starsink_base)
+add_dependencies(cli_test starsink)

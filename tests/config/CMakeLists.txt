@@ -1,0 +1,1 @@
+starsink_test(config starsink_config)

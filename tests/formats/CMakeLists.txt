@@ -1,0 +1,5 @@
+find_package(rapidcheck REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+starsink_test(formats starsink_formats rapidcheck simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD)

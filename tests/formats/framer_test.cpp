@@ -1,0 +1,169 @@
+#include "formats/framer.h"
+
+#define ZLIB_CONST
+#include <gmock/gmock.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "formats/transcript.h"
+
+namespace starsink::formats {
+namespace {
+
+using test::Lines;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+Lines frame_in_pieces(std::string_view bytes, size_t piece, const FramerOptions& options, std::vector<uint64_t>& ends) {
+  Framer framer(options);
+  Lines records;
+  for (size_t at = 0; at < bytes.size() + piece; at += piece) {
+    at < bytes.size() ? framer.feed(bytes.substr(at, piece)) : framer.finish();
+    while (const auto record = framer.next()) {
+      records.push_back(fmt::format("{}:{}", record->line, record->text));
+      ends.push_back(record->end);
+    }
+  }
+  return records;
+}
+
+/// The records as "line:text", which must be the same when the bytes come one at a time.
+Lines frame(std::string_view bytes, const FramerOptions& options = {}) {
+  std::vector<uint64_t> ends;
+  std::vector<uint64_t> bytewise_ends;
+  Lines records = frame_in_pieces(bytes, bytes.size() + 1, options, ends);
+  EXPECT_EQ(frame_in_pieces(bytes, 1, options, bytewise_ends), records);
+  EXPECT_EQ(bytewise_ends, ends);
+  return records;
+}
+
+auto refused_for(const std::string& cause) { return ThrowsMessage<Error>(HasSubstr(cause)); }
+
+std::string gzip(std::string_view text) {
+  std::string packed(text.size() + 100, '\0');
+  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(text.data()),
+                  .avail_in = static_cast<uInt>(text.size()),
+                  .next_out = reinterpret_cast<Bytef*>(packed.data()),
+                  .avail_out = static_cast<uInt>(packed.size())};
+  deflateInit2(&stream, 1, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
+  deflate(&stream, Z_FINISH);
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  return packed;
+}
+
+std::string zstd(std::string_view text) {
+  std::string packed(ZSTD_compressBound(text.size()), '\0');
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 1));
+  return packed;
+}
+
+std::string utf16(std::u16string_view text, bool little) {
+  std::string bytes;
+  for (const char16_t unit : text) {
+    bytes += static_cast<char>(little ? unit : unit >> 8);
+    bytes += static_cast<char>(little ? unit >> 8 : unit);
+  }
+  return bytes;
+}
+
+TEST(Framer, TakesLinesHoweverTheyEnd) {
+  EXPECT_THAT(frame("\xEF\xBB\xBF{\"a\":1}\r\n\r\n  \n{\"a\":2} \r\n{\"a\":3}"),
+              ElementsAre(R"(1:{"a":1})", R"(4:{"a":2})", R"(5:{"a":3})"));
+  EXPECT_THAT(frame("{}\r{}\r"), ElementsAre("1:{}", "2:{}"));
+  EXPECT_THAT(frame("{}{},\n{},\nnull\n"), ElementsAre("1:{}", "1:{}", "2:{}", "3:null"));
+  EXPECT_THAT(frame(""), ElementsAre());
+}
+
+TEST(Framer, TakesPrettyPrintedObjectsAndArrays) {
+  EXPECT_THAT(frame("{\n \"a\": [\n  {\"b\": \"}\\\"\"}\n ]\n}\n{\n}\n"),
+              ElementsAre("1:{\n \"a\": [\n  {\"b\": \"}\\\"\"}\n ]\n}", "6:{\n}"));
+  EXPECT_THAT(frame("[\n{\"a\":1},\n{\"a\":\n2}, null, 7\n]\n"),
+              ElementsAre(R"(2:{"a":1})", "3:{\"a\":\n2}", "4:null", "4:7"));
+  EXPECT_THAT(frame("{}\n{}\n{\n \"a\": 1\n}\n{}\n"), ElementsAre("1:{}", "2:{}", "3:{\n \"a\": 1\n}", "6:{}"));
+  EXPECT_THAT([] { frame("[{},{}"); }, refused_for("inside a JSON array"));
+}
+
+TEST(Framer, SkipsCommentsOnlyAtTheStart) {
+  EXPECT_THAT(frame("/*\n * {\"no\":1}\n */\n# {\n// x\n{}\n/* y\n{}"), ElementsAre("6:{}", "7:/* y", "8:{}"));
+  EXPECT_THAT([] { frame("/* {}\n{}\n"); }, refused_for("inside a comment"));
+}
+
+TEST(Framer, AMalformedLineHarmsNoOther) {
+  for (const std::string bad : {R"({"a":1)", R"({"a":"x)", R"({"a":1,)", R"({"a":{"b":1})", R"({"a":1}})", "oops"}) {
+    EXPECT_THAT(frame(bad + "\n{\"z\":1}\n"), ElementsAre("1:" + bad, R"(2:{"z":1})"));
+  }
+  for (const std::string bad : {R"({"a":)", R"({"a":[)", R"({"a":1}x)", "[INFO] started", "{"}) {
+    EXPECT_THAT(frame("{}\n" + bad + "\n{\"z\":1}\n"), ElementsAre("1:{}", "2:" + bad, R"(3:{"z":1})"));
+  }
+}
+
+TEST(Framer, HoldsAHalfWrittenLineAndResumesAfterARecord) {
+  const std::string_view input = "{\"a\":1}\n{\"a\":2}\n{\"a\":3}\n";
+  Framer framer;
+  framer.feed(input.substr(0, 12));
+  const uint64_t end = framer.next().value().end;
+  const uint64_t line = framer.line();
+  EXPECT_TRUE(framer.seekable());
+  EXPECT_FALSE(framer.next());
+  framer.feed(input.substr(12));
+  const Record second = framer.next().value();
+  EXPECT_EQ(second.text, R"({"a":2})");
+
+  std::vector<uint64_t> ends;
+  EXPECT_THAT(frame_in_pieces(input.substr(end), 5, {.start_offset = end, .start_line = line}, ends),
+              ElementsAre(R"(2:{"a":2})", R"(3:{"a":3})"));
+  EXPECT_THAT(ends, ElementsAre(second.end, 23));
+}
+
+TEST(Framer, UnpacksByContent) {
+  for (const auto pack : {gzip, zstd}) {
+    const std::string members = pack("{\"a\":1}\n{\"a\"") + pack("") + pack(":2}\n");
+    EXPECT_THAT(frame(members), ElementsAre(R"(1:{"a":1})", R"(2:{"a":2})"));
+    EXPECT_THAT([&] { frame(members.substr(0, members.size() - 2)); }, refused_for("cut short"));
+    EXPECT_THROW(frame(members + "trailing"), Error);
+  }
+  EXPECT_THAT([] { frame("PK\x03\x04...", {.csv = true}); }, refused_for("Excel"));
+  EXPECT_THAT(frame("PK,B\n", {.csv = true}), ElementsAre("1:PK,B"));
+}
+
+TEST(Framer, ReadsUtf16) {
+  for (const bool little : {true, false}) {
+    EXPECT_THAT(frame(utf16(u"\uFEFF{\"a\":\"é数🚀\"}\r\n", little)), ElementsAre(R"(1:{"a":"é数🚀"})"));
+    EXPECT_THAT(frame(gzip(utf16(u"{}\n", little))), ElementsAre("1:{}"));
+    EXPECT_THAT([&] { frame(utf16(u"{}", little) + "x"); }, refused_for("middle of a character"));
+  }
+}
+
+TEST(Framer, RefusesALongRecordBeforeUnpackingTheRest) {
+  for (const auto pack : {gzip, zstd}) {
+    const std::string packed = pack("{}\n{\"a\":\"" + std::string(8 << 20, 'x'));
+    Framer framer({.max_record_bytes = 1000});
+    framer.feed(packed);
+    EXPECT_TRUE(framer.next());
+    EXPECT_FALSE(framer.seekable());
+    EXPECT_THAT([&] { framer.next(); }, refused_for("pipeline.max-line-size"));
+    EXPECT_EQ(framer.line(), 2);
+    EXPECT_LE(framer.unpacked_bytes(), 256 << 10);
+  }
+  EXPECT_THAT(frame("{\"a\":1}\r\n{\"a\":2}\r\n", {.max_record_bytes = 7}), testing::SizeIs(2));
+  EXPECT_THAT([] { frame("{\"a\":12}\n", {.max_record_bytes = 7}); }, refused_for("limit of 7 bytes"));
+}
+
+TEST(Framer, TakesALineOfTheDefaultLimit) {
+  const std::string input = "{}\n{" + std::string((64 << 20) - 2, 'x') + "}\n";
+  Framer framer;
+  framer.feed(input);
+  EXPECT_TRUE(framer.next());
+  EXPECT_EQ(framer.next().value().text.size(), 64 << 20);
+}
+
+TEST(Framer, KeepsQuotedLineBreaksInCsv) {
+  EXPECT_THAT(frame("\xEF\xBB\xBF\"a\";b\r\n\r\n1;\"x\r\n\"\"y\"\r2;5\" disk\n3;", {.csv = true}),
+              ElementsAre("1:\"a\";b", "3:1;\"x\r\n\"\"y\"", "5:2;5\" disk", "6:3;"));
+  EXPECT_THAT([] { frame("a\n\"b\nc\n", {.csv = true}); }, refused_for("never closed"));
+}
+
+}  // namespace
+}  // namespace starsink::formats

@@ -1,0 +1,153 @@
+// The events, json and csv formats.
+
+#include <gmock/gmock.h>
+
+#include "formats/transcript.h"
+
+namespace starsink::formats {
+namespace {
+
+using test::Lines;
+using test::transcribe;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+const DecoderOptions kMarkedEvents{.transactions = Transactions::kMarked};
+const DecoderOptions kCsvRows{.format = Format::kCsv, .table = "d.t"};
+
+TEST(Events, EveryRowIsATransactionByDefault) {
+  EXPECT_THAT(transcribe({}, R"({"table":"d.t","row":{"id":1,"n":0.10,"j":{"a":[]}},"partition":3}
+{"row":{"id":1},"op":"delete","t\u0061ble":"d.t"}
+{"table":"d.t","op":"update","old":{"id":1},"row":{"id":2}}
+{"table":"d.t","op":"truncate"})"),
+              ElementsAre(R"(upsert d.t id=1 n=0.10 j={"a":[]})", "end", "delete d.t id=1", "end",
+                          "update d.t id=2 was id=1 ...", "end", "truncate d.t", "end"));
+}
+
+TEST(Events, MarkedTransactionsRunPerPartition) {
+  EXPECT_THAT(
+      transcribe(kMarkedEvents, R"({"table":"d.t","row":{"id":1}}
+{"table":"d.t","row":{"id":2},"partition":3,"txn_end":true}
+{"table":"d.t","row":{"id":3},"partition":"3","txn_end":false}
+{"txn_end":true})"),
+      ElementsAre("upsert d.t id=1", "partition 3", "upsert d.t id=2", "end", "upsert d.t id=3", "partition 0", "end"));
+}
+
+TEST(Events, WhatIsNotUnderstoodIsRefusedWhole) {
+  const std::pair<std::string, std::string> cases[] = {
+      {R"({"table":"d.t","row":{"id":1},"txn_end":true})", "source.transactions"},
+      {R"({"table":"d.t","row":{"id":1},"opp":"delete"})", "did you mean 'op'"},
+      {R"({"table":"d.t","row":{"id":1},"op":"merge"})", "upsert, update, delete or truncate"},
+      {R"({"table":"d.t","row":{"id":1,"id":2}})", "'id' twice"},
+      {R"({"table":"d.t","row":{"id":1,"x":[tru]}})", "malformed JSON at byte 35"},
+      {R"({"table":"d.t","row":{"id":1}} x})", "the end of the record"},
+      {R"({"table":"d.t","row":[1]})", "expected an object"},
+      {R"({"table":"d.t"})", "no \"row\""},
+      {R"({"row":{"id":1}})", "names no table"},
+      {R"({"unparsed":"oops"})", "still \"unparsed\""},
+      {R"({"table":"d.t","row":{"a":)" + std::string(129, '[') + std::string(129, ']') + "}}", "pipeline.max-nesting"},
+  };
+  for (const auto& [line, cause] : cases) {
+    EXPECT_THAT(transcribe({}, line), ElementsAre(AllOf(StartsWith("error 65 at 1"), HasSubstr(cause))));
+  }
+}
+
+TEST(Events, ADeadLetterHeaderOpensATransaction) {
+  EXPECT_THAT(transcribe({}, R"({"starsink_dead_letter":1,"reason":"why","time":"then"}
+{"table":"d.t","row":{"id":1}}
+{"table":"d.t","row":{"id":2}}
+{"starsink_dead_letter":1,"reason":"again"}
+{"table":"d.t","row":{"id":3}})"),
+              ElementsAre("dead letter: why", "upsert d.t id=1", "upsert d.t id=2", "late end", "dead letter: again",
+                          "upsert d.t id=3", "end"));
+  EXPECT_THAT(transcribe({}, R"({"starsink_dead_letter":2})"),
+              ElementsAre(AllOf(StartsWith("error 78"), HasSubstr("version 2"))));
+}
+
+TEST(Shapes, AreSharedByLikeRowsOfATableOnly) {
+  const auto shapes = test::Transcript()
+                          .read({}, R"({"table":"d.t","row":{"a":1,"b":2}}
+{"table":"d.u","row":{"a":1,"b":2}}
+{"table":"d.t","row":{"b":1,"a":2}}
+{"table":"d.t","row":{"a":"x","b":null}})")
+                          .shapes;
+  ASSERT_EQ(shapes.size(), 4);
+  EXPECT_EQ(shapes[0].id, shapes[3].id);
+  EXPECT_NE(shapes[0].id, shapes[1].id);
+  EXPECT_NE(shapes[0].id, shapes[2].id);
+}
+
+TEST(Shapes, AreForgottenOnceTheyGrowTooMany) {
+  const auto decoder = make_decoder({.format = Format::kJson, .table = "d.t"});
+  test::Transcript first;
+  decoder->decode({.text = R"({"a":1})"}, first);
+  for (int i = 0; i < 20; ++i) {
+    test::Transcript other;
+    decoder->decode({.text = fmt::format(R"({{"{}{}":1}})", i, std::string(1 << 20, 'x'))}, other);
+  }
+  decoder->decode({.text = R"({"a":1})"}, first);
+  EXPECT_NE(first.shapes.at(0).id, first.shapes.at(1).id);
+}
+
+TEST(JsonRows, TakeTheirTableFromTheSettingOrTheTopic) {
+  EXPECT_THAT(transcribe({.format = Format::kJson, .table = "d.t"}, R"([{"id":1}])"),
+              ElementsAre("upsert d.t id=1", "end"));
+  test::Transcript seen;
+  const auto decoder = make_decoder({.format = Format::kJson});
+  decoder->decode({.text = R"({"id":1})", .topic = "orders"}, seen);
+  decoder->decode({.key = R"({"id":1})", .topic = "orders"}, seen);
+  decoder->decode({.key = "plain", .topic = "orders"}, seen);
+  EXPECT_THAT(seen.lines, ElementsAre("upsert orders id=1", "end", "delete orders id=1", "end"));
+}
+
+Lines csv_rows(std::string_view text, const Lines& columns, const DecoderOptions& options = kCsvRows) {
+  test::Transcript seen;
+  seen.columns = columns;
+  std::erase_if(seen.read(options, text).lines,
+                [](const auto& line) { return line == "end" || line.starts_with("notice"); });
+  return seen.lines;
+}
+
+TEST(Csv, FilesAsPeopleSaveThemGiveTheSameRows) {
+  for (const auto* text :
+       {"id,name\n1,\"a,;b\"\n2,\n", "id;name\r\n1;\"a,;b\"\r\n2;\r\n;\r\n;\r\n", "id\tname\n1\ta,;b\n\n2\t\\N",
+        "sep=|\nid|name\n1|a,;b\n2|\n", "Sales\n\nid,name\n1,\"a,;b\"\n2,\n", "Sales,\n,\nid,name\n1,\"a,;b\"\n2,\n",
+        "# made by, say, a tool\nid,name\n1,\"a,;b\"\n2,\n", "\"id\",\"name\"\n\"1\",\"a,;b\"\n\"2\",\"\"\n",
+        "id, name\n1, \"a,;b\"\n2, \n", "id ,name ,\n1,\"a,;b\",\n2,,\n", "id,name\n1,\"a,;b\"\nid,name\n2,\n"}) {
+    for (const Lines& columns : {Lines{}, Lines{"id", "name", "other"}}) {
+      EXPECT_THAT(csv_rows(text, columns),
+                  ElementsAre(R"(upsert d.t id="1" name="a,;b")", R"(upsert d.t id="2" name=null)"))
+          << text << " with " << columns.size() << " known columns";
+    }
+  }
+}
+
+TEST(Csv, FindsTheHeaderByTheTargetsColumns) {
+  EXPECT_THAT(csv_rows("Exported by,me\nid,7\n\n ID ,First Name,new\n1,\"x\n\"\"y\"\"\",\"\"\n", {"id", "first_name"}),
+              ElementsAre(R"(upsert d.t id="1" first_name="x\n\"y\"" new="")"));
+  EXPECT_THAT(csv_rows("Title\nid\n1\n", {"id"}), ElementsAre(R"(upsert d.t id="1")"));
+  EXPECT_THAT(csv_rows("id\n1\n2\n", {}), ElementsAre(R"(upsert d.t id="1")", R"(upsert d.t id="2")"));
+  EXPECT_THAT(csv_rows("id,name\n", {}), ElementsAre());
+  EXPECT_THAT([] { csv_rows("1,a\n", {"id", "name"}); }, testing::ThrowsMessage<Error>(HasSubstr("source.csv.header")));
+}
+
+TEST(Csv, TakesItsSettings) {
+  DecoderOptions options = kCsvRows;
+  options.csv_header = false;
+  options.csv_delimiter = '^';
+  options.csv_null = "NA";
+  EXPECT_THAT(csv_rows("1,5^NA\n2^\"NA\"\n", {"a", "b"}, options),
+              ElementsAre(R"(upsert d.t a="1,5" b=null)", R"(upsert d.t a="2" b="NA")"));
+}
+
+TEST(Csv, ARaggedOrMisquotedRowIsBadAlone) {
+  EXPECT_THAT(
+      csv_rows("a,b\nx,y,z\n1\n\"1\"2,3\n1,\xE9\n4,5\n", {}),
+      ElementsAre(HasSubstr("at 2: the row has 3 fields"), HasSubstr("at 3: the row has 1 fields"),
+                  HasSubstr("at 4: a quote"), HasSubstr("at 5: the row is not UTF-8"), R"(upsert d.t a="4" b="5")"));
+}
+
+}  // namespace
+}  // namespace starsink::formats

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "formats/decoder.h"
+#include "formats/framer.h"
+#include "starsink/error.h"
+
+namespace starsink::test {
+
+using Lines = std::vector<std::string>;
+
+/// Writes each event down as a line of text.
+class Transcript : public formats::Handler {
+ public:
+  Lines lines;
+  Lines columns;                       ///< Of the CSV target.
+  std::vector<formats::Shape> shapes;  ///< Of each change.
+  std::vector<formats::Ddl> steps;
+
+  /// Decodes a whole input. A bad record is written down too, and reading goes on.
+  Transcript& read(const formats::DecoderOptions& options, std::string_view bytes, std::string_view topic = {}) {
+    const auto decoder = formats::make_decoder(options);
+    formats::Framer framer({.csv = options.format == formats::Format::kCsv});
+    framer.feed(bytes);
+    framer.finish();
+    while (auto record = framer.next()) {
+      record->topic = topic;
+      try {
+        decoder->decode(*record, *this);
+      } catch (const Error& error) {
+        lines.push_back(fmt::format("error {} at {}: {}", error.exit_code(), record->line, error.what()));
+      }
+    }
+    decoder->finish(*this);
+    return *this;
+  }
+
+  void on_partition(std::string_view name) override { lines.push_back(fmt::format("partition {}", name)); }
+  void on_begin(std::optional<uint64_t> position) override { add("begin", position); }
+  void on_end(std::optional<uint64_t> position) override { add("end", position); }
+  void on_late_end(std::optional<uint64_t> position) override { add("late end", position); }
+  void on_abort() override { lines.emplace_back("abort"); }
+  void on_truncate(const formats::SourceTable& table) override { lines.push_back("truncate " + table.id); }
+  void on_dead_letter(std::string_view reason) override { lines.push_back(fmt::format("dead letter: {}", reason)); }
+  void on_notice(std::string_view text) override { lines.push_back(fmt::format("notice: {}", text)); }
+  Lines target_columns(const formats::SourceTable& /*table*/) override { return columns; }
+
+  void on_change(const formats::Change& change) override {
+    constexpr std::array kOps = {"insert", "update", "upsert", "delete"};
+    lines.push_back(fmt::format("{} {}{}{}{}{}", kOps.at(static_cast<size_t>(change.op)), change.shape().table.id,
+                                text(change.after), change.after && change.before ? " was" : "", text(change.before),
+                                change.absent_unchanged ? " ..." : (change.tentative ? " ?" : "")));
+    shapes.push_back(change.shape());
+  }
+
+  void on_ddl(const formats::Ddl& ddl) override {
+    constexpr std::array kKinds = {"create", "add", "modify", "rename", "drop", "drop table", "unsupported"};
+    Lines words = {kKinds.at(static_cast<size_t>(ddl.kind)), ddl.table.id, ddl.name, ddl.new_name};
+    for (const auto& column : ddl.columns)
+      words.push_back(column.name + (column.default_value ? '=' + *column.default_value : ""));
+    if (!ddl.key.empty()) words.push_back("key " + join(ddl.key, ","));
+    std::erase(words, "");
+    lines.push_back(join(words, " "));
+    steps.push_back(ddl);
+  }
+
+ private:
+  void add(std::string_view event, std::optional<uint64_t> position) {
+    lines.push_back(position ? fmt::format("{} {:x}", event, *position) : std::string(event));
+  }
+
+  static std::string text(const formats::Image& image) {
+    std::string result;
+    for (size_t i = 0; i < image.values.size(); ++i) {
+      result +=
+          fmt::format(" {}={}", image.shape->columns[i].name, image.values[i].empty() ? "(kept)" : image.values[i]);
+    }
+    return result;
+  }
+};
+
+inline Lines transcribe(const formats::DecoderOptions& options, std::string_view bytes) {
+  return Transcript().read(options, bytes).lines;
+}
+
+}  // namespace starsink::test

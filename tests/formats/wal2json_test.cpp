@@ -1,0 +1,90 @@
+#include <gmock/gmock.h>
+
+#include "formats/transcript.h"
+
+namespace starsink::formats {
+namespace {
+
+using test::transcribe;
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+const DecoderOptions kWal{.format = Format::kWal2json};
+const std::string kWalId = R"({"name":"id","type":"integer","value":1})";
+const std::string kWalBody = R"({"name":"body","type":"text","value":"long"})";
+
+std::string wal_mark(char action, std::string_view lsn) {
+  return fmt::format(R"({{"action":"{}","lsn":"{}"}})"
+                     "\n",
+                     action, lsn);
+}
+
+std::string wal_row(char action, std::string_view members) {
+  return fmt::format(R"({{"action":"{}","schema":"s","table":"t",{},"pk":[{{"name":"id","type":"integer"}}]}})"
+                     "\n",
+                     action, members);
+}
+
+const std::string kWalInsert = wal_row('I', R"("columns":[)" + kWalId + "]");
+
+TEST(Wal2json, GivesTheCommitLsnAtBothEnds) {
+  test::Transcript seen;
+  seen.read(kWal, wal_mark('B', "1/A0") + kWalInsert +
+                      R"({"action":"T","schema":"s","table":"t"})"
+                      "\n" +
+                      wal_row('D', R"("identity":[)" + kWalId + "]") + wal_mark('C', "1/A0") +
+                      R"({"action":"M","transactional":false,"xid":null})");
+  EXPECT_THAT(seen.lines,
+              ElementsAre("begin 1000000a0", "insert s.t id=1", "truncate s.t", "delete s.t id=1", "end 1000000a0"));
+  EXPECT_THAT(seen.shapes.at(0).key.value(), ElementsAre("id"));
+  EXPECT_EQ(seen.shapes.at(0).columns.at(0).type, (SourceType{.kind = SourceKind::kInteger, .length = 32}));
+}
+
+TEST(Wal2json, AnUnchangedLargeValueIsKeptOrTakenFromTheOldRow) {
+  const std::string columns = R"("columns":[)" + kWalId + R"(],"identity":[)" + kWalId;
+  EXPECT_THAT(
+      transcribe({.format = Format::kWal2json, .transactions = Transactions::kPerRow},
+                 wal_mark('B', "0/1") + wal_row('U', columns + "]") + wal_row('U', columns + "," + kWalBody + "]")),
+      ElementsAre("update s.t id=1 was id=1 ...", "end", R"(update s.t id=1 body="long" was id=1 body="long" ...)",
+                  "end"));
+}
+
+TEST(Wal2json, ASecondBeginDiscardsTheOpenTransaction) {
+  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/5") + kWalInsert + wal_mark('B', "0/5")),
+              ElementsAre("begin 5", "insert s.t id=1", "abort", "begin 5"));
+  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/5") + wal_mark('B', "0/6")),
+              ElementsAre("begin 5", HasSubstr("not sent again"), "abort", "begin 6"));
+}
+
+TEST(Wal2json, ATransactionWithADamagedEndStillEnds) {
+  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/5") + "{\"action\":\"C\n" + wal_mark('B', "0/6")),
+              ElementsAre("begin 5", StartsWith("error 65 at 2"), "late end 5", "begin 6"));
+}
+
+TEST(Wal2json, NamesTheMissingOption) {
+  const std::string begin = wal_mark('B', "0/1");
+  const std::pair<std::string, std::string> cases[] = {
+      {R"({"xid":1,"change":[]})", "format-version=2"},
+      {kWalInsert, "include-transaction=1"},
+      {R"({"action":"B"})", "include-lsn=1"},
+      {begin + wal_row('I', R"("columns":[{"name":"id","value":1}])"), "include-types=1"},
+      {begin + R"({"action":"I","schema":"s","table":"t","columns":[)" + kWalId + "]}", "include-pk=1"},
+  };
+  for (const auto& [stream, option] : cases) {
+    EXPECT_THAT(transcribe({.format = Format::kWal2json, .need_positions = true}, stream),
+                Contains(AllOf(StartsWith("error 78"), HasSubstr(option))));
+  }
+  EXPECT_THAT(transcribe(kWal, "{\"action\":\"B\"}\n{\"action\":\"C\"}"), ElementsAre("begin", "end"));
+}
+
+TEST(Wal2json, RefusesWhatItDoesNotUnderstand) {
+  for (const auto* line : {R"({"action":"X"})", R"({"id":1})", R"({"action":"B","lsn":"5"})"}) {
+    EXPECT_THAT(transcribe(kWal, line), ElementsAre(StartsWith("error 65")));
+  }
+}
+
+}  // namespace
+}  // namespace starsink::formats

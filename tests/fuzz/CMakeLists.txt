@@ -1,0 +1,10 @@
+# One libFuzzer program with a target for each parser. scripts/fuzz configures a tree for it and runs it.
+option(STARSINK_FUZZ "Build the fuzzer; needs clang and -fsanitize=fuzzer-no-link" OFF)
+if(STARSINK_FUZZ)
+  find_package(simdjson REQUIRED)
+  add_executable(fuzzer fuzzer.cpp)
+  starsink_compile_options(fuzzer)
+  target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(fuzzer PRIVATE starsink_values starsink_sink simdjson::simdjson)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

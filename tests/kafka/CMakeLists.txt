@@ -1,0 +1,12 @@
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka)
+
+add_library(starsink_mock_kafka STATIC mock/cluster.cpp)
+starsink_compile_options(starsink_mock_kafka)
+target_include_directories(starsink_mock_kafka PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(starsink_mock_kafka PUBLIC PkgConfig::rdkafka)
+
+add_executable(mock_kafka mock/main.cpp)
+target_link_libraries(mock_kafka PRIVATE starsink_mock_kafka)
+
+starsink_test(kafka starsink_kafka starsink_pipeline starsink_mock_kafka starsink_test_support)
+add_dependencies(kafka_test starsink)

@@ -1,0 +1,1 @@
+starsink_test(pipeline starsink_pipeline starsink_test_support)

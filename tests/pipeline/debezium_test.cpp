@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include "pipeline/harness.h"
+#include "support/wait.h"
+
+namespace starsink::pipeline {
+namespace {
+
+class DebeziumRows : public PipelineTest {
+ protected:
+  static constexpr std::string_view kUnchanged = "__debezium_unavailable_value";
+
+  void SetUp() override {
+    use("debezium-json");
+    server.create_table("t", "id INT NOT NULL, body STRING", "id");
+  }
+  static std::string row(int id, std::string_view body) { return fmt::format(R"({{"id":{},"body":"{}"}})", id, body); }
+  /// `lsn` is the transaction's id too.
+  static std::string envelope(char op, const std::string& before, const std::string& after, int lsn) {
+    return fmt::format(R"({{"before":{0},"after":{1},"op":"{2}","source":{{"connector":"postgresql","schema":"s",)"
+                       R"("table":"t","txId":{3},"lsn":{3}}}}})",
+                       before, after, op, lsn);
+  }
+  static std::string created(int id, std::string_view body, int lsn) {
+    return envelope('c', "null", row(id, body), lsn);
+  }
+  /// With the default replica identity, a NOT NULL column of the old row is empty.
+  static std::string deleted(int id, int lsn) { return envelope('d', row(id, ""), "null", lsn); }
+  static std::string moved(int from, int to, int lsn) {
+    return lines({deleted(from, lsn), "null", created(to, kUnchanged, lsn)});
+  }
+  Rows contents() { return rows("SELECT * FROM t ORDER BY id"); }
+};
+
+TEST_F(DebeziumRows, AKeyChangeKeepsAnUnchangedValueFromTheBatchOrTheTable) {
+  use_exactly_once();
+  for (const std::string transactions : {"marked", "per-row"}) {
+    source["transactions"] = pipeline["name"] = transactions;
+    server.execute("TRUNCATE TABLE t");
+    const std::string start = lines({created(1, "large", 1), created(7, "gone", 1)}) + moved(1, 2, 2);
+    ASSERT_THAT(run(start), Succeeds());
+    EXPECT_EQ(contents(), (Rows{{"2", "large"}, {"7", "gone"}}));
+    ASSERT_THAT(run(start + moved(2, 3, 3) + moved(3, 4, 4) + lines({deleted(7, 5)})), Succeeds());
+    EXPECT_EQ(contents(), (Rows{{"4", "large"}}));
+  }
+}
+
+TEST_F(DebeziumRows, ACreateNeverTakesTheValueOfAnotherDelete) {
+  EXPECT_THAT(run(lines({created(1, "large", 1), deleted(1, 2), created(2, kUnchanged, 3)})),
+              FailsWith(65, HasSubstr("in1:3")));
+  EXPECT_THAT(contents(), IsEmpty());
+}
+
+TEST_F(DebeziumRows, AnUpdateThatCannotShowAKeyChangeIsWarnedOf) {
+  ASSERT_THAT(run(lines({created(1, "a", 1), envelope('u', "null", row(1, "b"), 2)})), Succeeds());
+  EXPECT_EQ(logged("REPLICA IDENTITY FULL").size(), 1U);
+}
+
+TEST_F(DebeziumRows, ABadDeleteIsNamedByItsOwnPlace) {
+  EXPECT_THAT(run(lines({envelope('d', R"({"body":"x"})", "null", 1), "null", created(2, "later", 2)})),
+              FailsWith(65, AllOf(HasSubstr("in1:1"), HasSubstr("REPLICA IDENTITY FULL"))));
+}
+
+TEST_F(DebeziumRows, AStandInOfTheOldImageIsNotTakenForTheValue) {
+  ASSERT_THAT(run(lines({created(1, "large", 1), envelope('u', row(1, kUnchanged), row(1, kUnchanged), 2),
+                         envelope('u', row(1, ""), row(1, kUnchanged), 3)})),
+              Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "large"}}));
+}
+
+TEST_F(DebeziumRows, OnALogADeleteHoldsItsOffsetUntilItsSequelOrSilence) {
+  const auto running = open();
+  sources::Lane& lane = running->lane(0);
+  auto stream = lane.open({.kind = sources::StreamKind::kLog, .partition = "p.s.t-0"});
+  uint64_t offset = 0;
+  const auto send = [&](int id, const std::string& text) {
+    stream->write({.text = text, .end = ++offset, .key = fmt::format(R"({{"id":{}}})", id), .topic = "p.s.t"});
+    lane.flush();
+    return stream->visible_offset();
+  };
+  EXPECT_EQ(send(1, created(1, "large", 1)), 1U);
+  EXPECT_EQ(send(1, envelope('d', "null", "null", 2)), 1U);
+  EXPECT_EQ(send(1, ""), 1U);
+  EXPECT_EQ(send(2, created(2, kUnchanged, 2)), 4U);
+  EXPECT_EQ(contents(), (Rows{{"2", "large"}}));
+
+  send(2, deleted(2, 3));
+  EXPECT_EQ(send(2, ""), 4U);
+  EXPECT_TRUE(test::wait_until([&] {
+    stream->idle();
+    lane.flush();
+    return stream->visible_offset() == 6;
+  }));
+  EXPECT_THAT(contents(), IsEmpty());
+}
+
+TEST_F(DebeziumRows, ARequestMayEndWithAKeyChangeOrADelete) {
+  const auto running = open();
+  for (const std::string& body :
+       {lines({created(1, "large", 1), created(7, "gone", 1)}), moved(1, 2, 2), deleted(7, 3)}) {
+    running->lane(0).submit({}, body, {}, {});
+  }
+  running->finish();
+  EXPECT_EQ(contents(), (Rows{{"2", "large"}}));
+}
+
+TEST_F(DebeziumRows, AMalformedRowTakesBothTransactionsThatItMayBelongTo) {
+  use_dead_letters();
+  use_exactly_once();
+  const std::string broken = R"({"after":{"id":oops}})";
+  const std::string input =
+      lines({broken, created(1, "", 1), created(2, "", 2), created(3, "", 3), broken, created(4, "", 4),
+             created(5, "", 5), created(6, "", 6), broken, created(7, "", 6), created(8, "", 7)});
+  for (int pass = 0; pass < 2; ++pass) {
+    ASSERT_THAT(run(input), Succeeds());
+    EXPECT_EQ(rows("SELECT id FROM t ORDER BY id"), (Rows{{"2"}, {"5"}, {"8"}}));
+  }
+  EXPECT_THAT(test::read_file(dead_letter_path()),
+              AllOf(HasSubstr(R"("id":1)"), HasSubstr(R"("id":3)"), HasSubstr(R"("id":4)"), HasSubstr(R"("id":7)")));
+}
+
+TEST_F(DebeziumRows, DigitsThatMayBeAPackedDecimalAreNeverStoredInSilence) {
+  server.execute("ALTER TABLE t ADD COLUMN n DECIMAL(12,4)");
+  const auto number = [](int id, std::string_view text) {
+    return envelope('c', "null", fmt::format(R"({{"id":{},"n":"{}"}})", id, text), id) + '\n';
+  };
+  ASSERT_THAT(run(number(1, "1.5") + number(2, "1234")), Succeeds());
+  EXPECT_THAT(logged("packed"), IsEmpty());
+
+  use_dead_letters();
+  const Outcome outcome = run(number(3, "1234") + number(4, "EtaH") + number(5, "1234") + number(6, "+1e2"));
+  EXPECT_EQ(outcome.counters.dead_letters, 3U);
+  EXPECT_THAT(test::read_file(dead_letter_path()), HasSubstr(R"("n":"+1e2")"));
+  EXPECT_THAT(logged("could be"), ElementsAre(AllOf(HasSubstr("'n'"), HasSubstr("decimal-base64"))));
+  EXPECT_EQ(rows("SELECT id FROM t ORDER BY id"), (Rows{{"1"}, {"2"}, {"3"}}));
+}
+
+}  // namespace
+}  // namespace starsink::pipeline

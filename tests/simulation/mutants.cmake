@@ -1,0 +1,90 @@
+# Each mutant is the simulation with one step of the protocol broken, in a copy of its source. Its test passes when some seed
+# finds the harm.
+
+# mutant(name file harm original replacement [original replacement]...)
+function(mutant name file harm)
+  set(path ${PROJECT_SOURCE_DIR}/src/sink/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  math(EXPR last "${ARGC} - 1")
+  foreach(index RANGE 3 ${last} 2)
+    math(EXPR next "${index} + 1")
+    string(FIND "${text}" "${ARGV${index}}" found)
+    if(found EQUAL -1)
+      message(FATAL_ERROR "Mutant ${name} no longer matches src/sink/${file}; update tests/simulation/mutants.cmake")
+    endif()
+    string(REPLACE "${ARGV${index}}" "${ARGV${next}}" text "${text}")
+  endforeach()
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "${text}" @ONLY)
+
+  # The linker takes this object in place of the library's.
+  add_executable(mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  set_target_properties(mutant_${name} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(mutant_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(mutant_${name} PRIVATE simulation)
+  add_test(NAME simulation.catches_${name} COMMAND mutant_${name} 0 10000)
+  set_tests_properties(simulation.catches_${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+: (${harm})" TIMEOUT 400)
+endfunction()
+
+set(doubled "duplicate")
+set(missing "rows missing")
+
+mutant(owner_check_before_begin commit_protocol.cpp ${doubled}
+  [[const Reply begun = co_await client_.begin(transaction, timeout);]]
+  [[Outcome early; if (fence != nullptr) early = co_await fence->check(); if (early) co_return early;
+    const Reply begun = co_await client_.begin(transaction, timeout);]]
+  [[if (!failure && fence != nullptr) failure = co_await fence->check();]] "")
+
+mutant(claim_settles_nobody ledger.cpp ${doubled}
+  [[co_await settle_rivals(partitions, claims);]] "")
+
+mutant(claim_settles_one_label_too_few ledger.cpp ${doubled}
+  [[number <= first + claim.attempt_window]] [[number < first + claim.attempt_window]])
+
+mutant(claim_takes_committed_as_readable ledger.cpp ${doubled}
+  [[co_await protocol_.settle(transaction, backoff);]]
+  [[const auto seen = co_await server_.client.state(transaction);
+    if (seen.state != "COMMITTED") co_await protocol_.settle(transaction, backoff);]])
+
+mutant(commit_takes_committed_as_readable commit_protocol.cpp "${doubled}|${missing}"
+  [[// A multi-table commit can say OK when nothing was committed.]]
+  [[const Reply seen = co_await client_.state(transaction); if (seen.state == "COMMITTED") co_return Outcome();]])
+
+mutant(unknown_means_not_committed commit_protocol.cpp ${doubled}
+  [[if (!committed && fence != nullptr) committed = co_await fence->finds_committed();]] "")
+
+mutant(begin_is_resent commit_protocol.cpp "${doubled}|${missing}"
+  [[const Reply begun = co_await client_.begin(transaction, timeout);]]
+  [[Reply begun = co_await client_.begin(transaction, timeout);
+    if (!begun.answered()) begun = co_await client_.begin(transaction, timeout);]])
+
+mutant(redo_without_rollback commit_protocol.cpp ${doubled}
+  [[const Fate fate = co_await settle(transaction, backoff);]]
+  [[const std::string seen = co_await published_state(transaction, backoff);
+    Fate fate = Fate::kForgotten;
+    if (seen != "UNKNOWN") fate = co_await settle(transaction, backoff);]])
+
+mutant(goes_on_during_committing commit_protocol.cpp ${doubled}
+  [[if (reply.says("during committing")) {]] [[if (reply.says("during committing")) { co_return false;]])
+
+mutant(claims_deleted_before_settling ledger.cpp ${doubled}
+  [[co_await settle_rivals(partitions, claims);]]
+  [[std::string early;
+    for (const auto& partition : partitions) for (const Claim& claim : claims.at(partition))
+      if (claim < own_claim(partition)) early += store_->claim_row(partition, claim, true);
+    if (!early.empty()) co_await store_->put(ProgressStore::kClaims, early);
+    co_await settle_rivals(partitions, claims);]])
+
+mutant(higher_claims_deleted ledger.cpp ${doubled}
+  [[std::string settled_claims;]] [[std::string settled_claims; auto fresh = co_await store_->claims(partitions);]]
+  [[for (const Claim& claim : claims.at(partition)) {
+          if (claim < own_claim(partition))]]
+  "for (const Claim& claim : fresh[partition]) { if (claim != own_claim(partition))")
+
+mutant(another_writers_row_deleted ledger.cpp ${doubled}
+  [[co_await labels.join();]]
+  [[co_await labels.join(); co_await store_->put(ProgressStore::kWriters, store_->writer_row(writer, std::nullopt));]])
+
+mutant(commit_ok_is_trusted commit_protocol.cpp ${missing}
+  [[// A multi-table commit can say OK when nothing was committed.]]
+  [[const std::string seen = co_await published_state(transaction, backoff); if (reply.ok()) co_return Outcome();]])

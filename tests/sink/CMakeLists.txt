@@ -1,0 +1,1 @@
+starsink_test(sink starsink_sink starsink_test_support)

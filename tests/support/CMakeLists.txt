@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(starsink_test_support STATIC ${sources})
+starsink_compile_options(starsink_test_support)
+target_include_directories(starsink_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(starsink_test_support PUBLIC starsink_sandbox Threads::Threads PRIVATE mysqlcppconn)

@@ -1,0 +1,2 @@
+find_package(rapidcheck REQUIRED)
+starsink_test(values starsink_values rapidcheck)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "pipeline/values/encoder.h"
+#include "starsink/error.h"
+
+namespace starsink::test {
+
+inline const formats::SourceType kCsvText{.kind = formats::SourceKind::kCsvText};
+
+/// The cell for a nullable column named c, or the error's message.
+inline std::string encoded(const formats::SourceType& source, std::string_view target, std::string_view token,
+                           values::Context context = {}) {
+  try {
+    std::string buffer;
+    return std::string(values::Encoder(source, {"c", ColumnType::parse(target)}, context).encode(token, buffer));
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace starsink::test

@@ -1,0 +1,141 @@
+#include "pipeline/values/type_mapping.h"
+
+#include <gtest/gtest.h>
+
+#include "values/encoding.h"
+
+namespace starsink::values {
+namespace {
+
+using formats::mysql_type;
+using formats::postgres_type;
+
+const std::string kLongestText = "VARCHAR(1048576)";
+
+std::string sql_of(const std::optional<ColumnType>& type) { return type ? type->sql() : "none"; }
+
+TEST(TypeMapping, HoldsEveryValueOfTheSourceType) {
+  const std::pair<formats::SourceType, std::string> cases[] = {
+      {postgres_type("character varying(16)"), "VARCHAR(64)"},
+      {postgres_type("text"), kLongestText},
+      {postgres_type("numeric(38,10)"), "DECIMAL(38, 10)"},
+      {postgres_type("numeric"), kLongestText},
+      {postgres_type("numeric(3,-2)"), "DECIMAL(5, 0)"},
+      {postgres_type("numeric(2,5)"), "DECIMAL(5, 5)"},
+      {postgres_type("integer[]"), "JSON"},
+      {postgres_type("numeric(9,2)[]"), kLongestText},
+      {postgres_type("double precision"), "DOUBLE"},
+      {postgres_type("timestamp(3) without time zone"), "DATETIME"},
+      {postgres_type("date.mine"), kLongestText},
+      {postgres_type("bit(8)"), kLongestText},
+      {mysql_type("TINYINT(1)"), "TINYINT"},
+      {mysql_type("tinyint unsigned"), "SMALLINT"},
+      {mysql_type("mediumint(8) unsigned"), "INT"},
+      {mysql_type("bigint(20) unsigned zerofill"), "LARGEINT"},
+      {mysql_type("FIXED(40, 3)"), "VARCHAR(43)"},
+      {mysql_type("decimal"), "DECIMAL(10, 0)"},
+      {mysql_type("float(53)"), "DOUBLE"},
+      {mysql_type("varbinary(10)"), "VARCHAR(20)"},
+      {mysql_type("bit"), "BOOLEAN"},
+      {mysql_type("bit(64)"), "LARGEINT"},
+      {parse_source_type("decimal-base64(4)"), "DECIMAL(38, 4)"},
+  };
+  for (const auto& [source, expected] : cases) EXPECT_EQ(target_type(source, false).sql(), expected);
+}
+
+TEST(TypeMapping, OnlyADecimalHasAScale) {
+  EXPECT_EQ(ColumnType::parse("array<varchar(23, 2)>"), ColumnType::parse("array<varchar(23)>"));
+}
+
+TEST(TypeMapping, KeysGetTypesThatStarRocksAccepts) {
+  for (const auto* name :
+       {"numeric(12,2)", "real", "double precision", "jsonb", "bytea", "character(3)", "integer[]"}) {
+    const Column column = target_column({"k", postgres_type(name)}, true);
+    EXPECT_EQ(column.type.kind, TypeKind::kVarchar) << name;
+    EXPECT_TRUE(column.key && !column.nullable);
+  }
+}
+
+TEST(TypeMapping, LeavesOutDefaultsThatDoNotTranslate) {
+  const auto translated = [](const char* type, const char* text) {
+    return target_column({"c", mysql_type(type), text}, false).default_value.value_or("none");
+  };
+  EXPECT_EQ(translated("varchar(5)", "it's"), "it's");
+  EXPECT_EQ(translated("decimal(5,2)", "-1.50"), "-1.50");
+  EXPECT_EQ(translated("datetime", "2020-01-01"), "2020-01-01 00:00:00");
+  EXPECT_EQ(translated("timestamp", "CURRENT_TIMESTAMP"), "CURRENT_TIMESTAMP");
+  for (const auto& [type, text] : {std::pair("datetime", "0000-00-00 00:00:00"),
+                                   {"date", "2023-02-30"},
+                                   {"date", "CURRENT_TIMESTAMP"},
+                                   {"int", "1.5"},
+                                   {"int", ""},
+                                   {"blob", "x"},
+                                   {"json", "{}"}}) {
+    EXPECT_EQ(translated(type, text), "none") << type << ' ' << text;
+  }
+}
+
+TEST(TypeMapping, InfersGenerously) {
+  const std::pair<const char*, std::string> cases[] = {
+      {"1", "BIGINT"},
+      {"9223372036854775808", "LARGEINT"},
+      {"1.0", "DOUBLE"},
+      {"3.140000104904175", "DOUBLE"},
+      {"12345678901234567890.12", "DECIMAL(38, 10)"},
+      {"1e999", kLongestText},
+      {"true", "BOOLEAN"},
+      {"[1]", "JSON"},
+      {R"("1")", kLongestText},
+      {R"("2024-01-01")", kLongestText},
+      {"null", "none"},
+  };
+  for (const auto& [token, expected] : cases) EXPECT_EQ(sql_of(infer_type({}, token, false)), expected) << token;
+  EXPECT_EQ(sql_of(infer_type({}, "1.5", true)), kLongestText);
+  EXPECT_EQ(sql_of(infer_type(test::kCsvText, R"("12")", false)), "BIGINT");
+  EXPECT_EQ(sql_of(infer_type(test::kCsvText, R"("007")", false)), kLongestText);
+  EXPECT_EQ(sql_of(infer_type(test::kCsvText, R"("1,5")", false, {.decimal_separator = ','})), "DOUBLE");
+}
+
+TEST(TypeMapping, WidensOnlyAsStarRocksAllows) {
+  const std::tuple<const char*, const char*, std::string> cases[] = {
+      {"INT", "BIGINT", "BIGINT"},
+      {"BIGINT", "INT", "BIGINT"},
+      {"INT", "FLOAT", "DOUBLE"},
+      {"FLOAT", "DOUBLE", "DOUBLE"},
+      {"INT", "DECIMAL(12,2)", kLongestText},
+      {"DECIMAL(8,3)", "DECIMAL(8,1)", "DECIMAL(10, 3)"},
+      {"CHAR(4)", "VARCHAR(9)", "VARCHAR(9)"},
+      {"DATE", "DATETIME", "DATETIME"},
+      {"BOOLEAN", "INT", "none"},
+      {"DATE", "STRING", "none"},
+  };
+  for (const auto& [current, needed, expected] : cases) {
+    EXPECT_EQ(sql_of(widen(ColumnType::parse(current), ColumnType::parse(needed))), expected)
+        << current << ' ' << needed;
+  }
+}
+
+TEST(TypeMapping, SaysWhichTypeAValueNeeds) {
+  const std::tuple<const char*, const char*, std::string> cases[] = {
+      {"INT", "-2147483648", "none"},
+      {"INT", "2147483648", "BIGINT"},
+      {"INT", "2147483640", "none"},
+      {"BIGINT", "2.0", "none"},
+      {"BIGINT", "2.5", "DOUBLE"},
+      {"BIGINT", "1e20", "LARGEINT"},
+      {"BIGINT", R"("x")", kLongestText},
+      {"FLOAT", "9.9", "none"},
+      {"FLOAT", "9.00000000009", "DOUBLE"},
+      {"DOUBLE", "9007199254740993", kLongestText},
+      {"DECIMAL(5,2)", "1.234", "DECIMAL(6, 3)"},
+      {"VARCHAR(2)", R"("\u00e9")", "none"},
+      {"VARCHAR(2)", R"("abc")", kLongestText},
+      {"BOOLEAN", "5", "none"},
+  };
+  for (const auto& [current, token, expected] : cases) {
+    EXPECT_EQ(sql_of(widen_for_value(ColumnType::parse(current), {}, token)), expected) << current << ' ' << token;
+  }
+}
+
+}  // namespace
+}  // namespace starsink::values
