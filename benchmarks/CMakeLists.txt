@@ -1,0 +1,15 @@
+find_package(CLI11 REQUIRED)
+find_package(simdjson REQUIRED)
+pkg_check_modules(bench_curl REQUIRED IMPORTED_TARGET libcurl)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/src/cli/bench/*.cpp)
+add_executable(starsink_bench ${sources})
+starsink_compile_options(starsink_bench)
+target_compile_options(starsink_bench PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
+target_link_libraries(starsink_bench PRIVATE starsink_sink starsink_test_support PkgConfig::bench_curl CLI11::CLI11
+                                             simdjson::simdjson)
+add_dependencies(starsink_bench starsink)
+
+# Fails if the server counts other rows than a contender wrote. A missed target is no failure.
+add_test(NAME Benchmarks.DeliverEveryRow COMMAND starsink_bench --count-rows --seconds 0.02 --repetitions 1)
+set_tests_properties(Benchmarks.DeliverEveryRow PROPERTIES LABELS benchmarks TIMEOUT 300)

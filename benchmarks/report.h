@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cases.h"
+
+// The results of cases that have run. Each figure is a median, with the lowest and the highest run.
+
+namespace starsink::bench {
+
+/// Two Markdown tables: the figures, then the targets.
+std::string as_tables(const std::vector<Case>& cases);
+std::string as_json(const std::vector<Case>& cases);
+/// An SVG bar chart of rows a second.
+std::string as_chart(const std::vector<Case>& cases);
+
+}  // namespace starsink::bench
