@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace starsink::formats {
+#include "formats/decompressor.h"
 
-class Decompressor;
+namespace starsink::formats {
 
 /// Turns bytes into UTF-8 text, a bounded piece at a time. The first bytes tell gzip, zstd and UTF-16.
 class Unpacker {

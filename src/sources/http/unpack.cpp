@@ -1,12 +1,9 @@
 #include "sources/http/unpack.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
-#include <algorithm>
 #include <array>
-#include <memory>
-#include <new>
+
+#include "formats/decompressor.h"
+#include "starsink/error.h"
 
 namespace starsink::sources::http {
 namespace {
@@ -18,30 +15,20 @@ bool looks_like_zstd(std::string_view bytes) {
   return bytes.starts_with("\x28\xb5\x2f\xfd") || (!bytes.empty() && bytes.substr(1).starts_with("\x2a\x4d\x18"));
 }
 
-/// Takes several members in a row, as gzip does.
 std::optional<Reply> gunzip(std::string_view packed, std::string& text, size_t limit) {
-  z_stream stream{};
-  if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);
+  const auto damaged = [] { return refusal(400, "the body is not gzip, or is damaged or cut short; send it whole"); };
+  const auto gzip = formats::make_gzip_decompressor();
   std::array<char, 64 << 10> piece{};
-  while (true) {
-    const size_t offered = std::min(packed.size(), piece.size());
-    stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
-    stream.avail_in = offered;
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
-    stream.avail_out = piece.size();
-    const int result = inflate(&stream, Z_NO_FLUSH);
-    if (result != Z_OK && result != Z_STREAM_END) {
-      return refusal(400, "the body is not gzip, or is damaged or cut short; send it whole");
+  try {
+    for (size_t made = 0; !packed.empty() || made == piece.size();) {
+      made = gzip->unpack(packed, piece);
+      if (made > limit - text.size()) return body_too_large(limit);
+      text.append(piece.data(), made);
     }
-    const size_t made = piece.size() - stream.avail_out;
-    if (made > limit - text.size()) return body_too_large(limit);
-    text.append(piece.data(), made);
-    packed.remove_prefix(offered - stream.avail_in);
-    if (result != Z_STREAM_END) continue;
-    if (packed.empty()) return std::nullopt;
-    inflateReset(&stream);
+  } catch (const Error&) {
+    return damaged();
   }
+  return gzip->complete() ? std::nullopt : std::optional(damaged());
 }
 
 }  // namespace
