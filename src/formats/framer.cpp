@@ -11,11 +11,8 @@ namespace starsink::formats {
 class Framer::Impl {
  public:
   explicit Impl(const FramerOptions& options)
-      : unpacker(options.start_offset == 0),
-        splitter(options.csv ? make_csv_splitter(options.start_line)
-                             : make_json_splitter(options.start_line, options.start_offset == 0)),
-        max_record_bytes_(options.max_record_bytes),
-        text_end_(options.start_offset) {}
+      : splitter(options.csv ? make_csv_splitter() : make_json_splitter()),
+        max_record_bytes_(options.max_record_bytes) {}
 
   std::optional<Record> next() {
     while (true) {
@@ -29,8 +26,6 @@ class Framer::Impl {
       if (ended_ || !pull()) return std::nullopt;
     }
   }
-
-  [[nodiscard]] uint64_t unpacked_bytes() const { return text_end_; }
 
   Unpacker unpacker;
   std::unique_ptr<Splitter> splitter;
@@ -61,7 +56,7 @@ class Framer::Impl {
   size_t max_record_bytes_;
   std::string text_;
   std::string_view unread_;  ///< The end of `text_`.
-  uint64_t text_end_;        ///< The offset in the input just past `text_`.
+  uint64_t text_end_ = 0;    ///< The offset in the input just past `text_`.
   bool ended_ = false;
 };
 
@@ -74,7 +69,5 @@ void Framer::feed(std::string_view bytes) { impl_->unpacker.feed(bytes); }
 void Framer::finish() { impl_->unpacker.finish(); }
 std::optional<Record> Framer::next() { return impl_->next(); }
 uint64_t Framer::line() const { return impl_->splitter->line(); }
-uint64_t Framer::unpacked_bytes() const { return impl_->unpacked_bytes(); }
-bool Framer::seekable() const { return impl_->unpacker.plain() && impl_->splitter->resumable(); }
 
 }  // namespace starsink::formats

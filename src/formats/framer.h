@@ -13,9 +13,6 @@ namespace starsink::formats {
 struct FramerOptions {
   bool csv = false;
   size_t max_record_bytes = size_t{64} << 20;
-  /// To resume a seekable input: the `end` of the last record taken, and `line()` at that time.
-  uint64_t start_offset = 0;
-  uint64_t start_line = 1;
 };
 
 /// Cuts bytes into records, however they arrive. It unpacks gzip and zstd, reads UTF-16, and takes JSON one value a
@@ -40,10 +37,6 @@ class Framer {
 
   /// The line at which reading stands.
   [[nodiscard]] uint64_t line() const;
-  /// Bytes unpacked so far, which run at most 256 KiB past the last record or the limit on its size.
-  [[nodiscard]] uint64_t unpacked_bytes() const;
-  /// Whether the last record's `end` is an offset into the bytes as fed, at which a new framer can start.
-  [[nodiscard]] bool seekable() const;
 
  private:
   class Impl;

@@ -76,8 +76,6 @@ uint64_t count_line_breaks(std::string_view text) {
 
 class JsonSplitter final : public Splitter {
  public:
-  JsonSplitter(uint64_t line, bool at_start) : Splitter(line), at_start_(at_start) {}
-
   std::optional<Record> next(std::string_view& text, bool last) override {
     if (stage_ == Stage::kBetween && !reach_record(text, last)) {
       if (last && in_array_) refuse("the input ends inside a JSON array, so it is cut short");
@@ -101,8 +99,6 @@ class JsonSplitter final : public Splitter {
     }
     return stage_ == Stage::kAfterObject ? after_object(text, last) : stray_text(text, last);
   }
-
-  [[nodiscard]] bool resumable() const override { return !in_array_; }
 
  private:
   enum class Stage { kBetween, kLine, kObject, kAfterObject, kStrayText };
@@ -194,7 +190,7 @@ class JsonSplitter final : public Splitter {
 
   Stage stage_ = Stage::kBetween;
   Comment comment_ = Comment::kNone;
-  bool at_start_;
+  bool at_start_ = true;
   bool by_line_ = false;  ///< The last object had a line to itself, so the next is sought with one memchr.
   bool in_array_ = false;
   size_t scanned_ = 0;
@@ -203,8 +199,6 @@ class JsonSplitter final : public Splitter {
 
 }  // namespace
 
-std::unique_ptr<Splitter> make_json_splitter(uint64_t line, bool at_start) {
-  return std::make_unique<JsonSplitter>(line, at_start);
-}
+std::unique_ptr<Splitter> make_json_splitter() { return std::make_unique<JsonSplitter>(); }
 
 }  // namespace starsink::formats

@@ -34,8 +34,6 @@ namespace {
 
 class CsvSplitter final : public Splitter {
  public:
-  using Splitter::Splitter;
-
   std::optional<Record> next(std::string_view& text, bool last) override {
     while (scanned_ == 0) {
       const auto skipped = text.empty() ? std::nullopt : skip_break(text, last);
@@ -77,6 +75,6 @@ class CsvSplitter final : public Splitter {
 
 }  // namespace
 
-std::unique_ptr<Splitter> make_csv_splitter(uint64_t line) { return std::make_unique<CsvSplitter>(line); }
+std::unique_ptr<Splitter> make_csv_splitter() { return std::make_unique<CsvSplitter>(); }
 
 }  // namespace starsink::formats

@@ -12,14 +12,11 @@ namespace starsink::formats {
 /// Finds where records start and end in UTF-8 text, looking at each byte once however the text arrives.
 class Splitter {
  public:
-  explicit Splitter(uint64_t line) : line_(line) {}
   virtual ~Splitter() = default;
 
   /// Removes the next record, and what comes before it, from the front of `text`. Without a whole record it leaves the
   /// part that there is, which the next call's text must start with. `last` says that no more will come.
   virtual std::optional<Record> next(std::string_view& text, bool last) = 0;
-  /// Whether a new splitter could take over here.
-  [[nodiscard]] virtual bool resumable() const { return false; }
   [[nodiscard]] uint64_t line() const { return line_; }
 
  protected:
@@ -29,10 +26,10 @@ class Splitter {
   Record cut(std::string_view& text, size_t size, uint64_t breaks);
 
  private:
-  uint64_t line_;
+  uint64_t line_ = 1;
 };
 
-std::unique_ptr<Splitter> make_json_splitter(uint64_t line, bool at_start);
-std::unique_ptr<Splitter> make_csv_splitter(uint64_t line);
+std::unique_ptr<Splitter> make_json_splitter();
+std::unique_ptr<Splitter> make_csv_splitter();
 
 }  // namespace starsink::formats

@@ -47,10 +47,6 @@ void append_code_point(std::string& text, uint32_t point) {
 
 }  // namespace
 
-Unpacker::Unpacker(bool at_start)
-    : packing_known_(!at_start), encoding_(at_start ? Encoding::kUnknown : Encoding::kUtf8) {}
-Unpacker::~Unpacker() = default;
-
 bool Unpacker::detect_packing() {
   const auto undecided = [&](const Signature& known) {
     return known.magic.size() > head_.size() && known.magic.starts_with(head_);

@@ -11,17 +11,12 @@ namespace starsink::formats {
 /// Turns bytes into UTF-8 text, a bounded piece at a time. The first bytes tell gzip, zstd and UTF-16.
 class Unpacker {
  public:
-  /// In the middle of an input there are no first bytes to look at, and it is taken as plain text.
-  explicit Unpacker(bool at_start);
-  ~Unpacker();
-
   void feed(std::string_view bytes) { input_ = bytes; }
   void finish() { finished_ = true; }
   /// Appends more text. False if it needs more bytes, or has ended. Throws kBadData on damaged input.
   bool pull(std::string& text);
 
   [[nodiscard]] bool finished() const { return finished_; }
-  [[nodiscard]] bool plain() const { return !decompressor_ && encoding_ == Encoding::kUtf8; }
 
  private:
   enum class Encoding { kUnknown, kUtf8, kUtf16Little, kUtf16Big };
@@ -33,12 +28,12 @@ class Unpacker {
 
   std::string_view input_;
   bool finished_ = false;
-  bool packing_known_;
+  bool packing_known_ = false;
   std::string head_;            ///< The first bytes, kept until they tell the packing.
   std::string_view head_left_;  ///< What has not been passed on of them.
   std::unique_ptr<Decompressor> decompressor_;
   std::string unpacked_;
-  Encoding encoding_;
+  Encoding encoding_ = Encoding::kUnknown;
   std::string undecoded_;
 };
 

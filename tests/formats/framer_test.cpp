@@ -99,22 +99,17 @@ TEST(Framer, AMalformedLineHarmsNoOther) {
   }
 }
 
-TEST(Framer, HoldsAHalfWrittenLineAndResumesAfterARecord) {
+TEST(Framer, HoldsAHalfWrittenLine) {
   const std::string_view input = "{\"a\":1}\n{\"a\":2}\n{\"a\":3}\n";
   Framer framer;
   framer.feed(input.substr(0, 12));
-  const uint64_t end = framer.next().value().end;
-  const uint64_t line = framer.line();
-  EXPECT_TRUE(framer.seekable());
+  EXPECT_EQ(framer.next().value().end, 7);
   EXPECT_FALSE(framer.next());
   framer.feed(input.substr(12));
   const Record second = framer.next().value();
   EXPECT_EQ(second.text, R"({"a":2})");
 
-  std::vector<uint64_t> ends;
-  EXPECT_THAT(frame_in_pieces(input.substr(end), 5, {.start_offset = end, .start_line = line}, ends),
-              ElementsAre(R"(2:{"a":2})", R"(3:{"a":3})"));
-  EXPECT_THAT(ends, ElementsAre(second.end, 23));
+  EXPECT_EQ(second.end, 15);
 }
 
 TEST(Framer, UnpacksByContent) {
@@ -138,14 +133,13 @@ TEST(Framer, ReadsUtf16) {
 
 TEST(Framer, RefusesALongRecordBeforeUnpackingTheRest) {
   for (const auto pack : {gzip, zstd}) {
-    const std::string packed = pack("{}\n{\"a\":\"" + std::string(8 << 20, 'x'));
+    // Damage at the end would be reported first, if unpacking went that far.
+    const std::string packed = pack("{}\n{\"a\":\"" + std::string(256 << 10, 'x')) + "damage";
     Framer framer({.max_record_bytes = 1000});
     framer.feed(packed);
     EXPECT_TRUE(framer.next());
-    EXPECT_FALSE(framer.seekable());
     EXPECT_THAT([&] { framer.next(); }, refused_for("pipeline.max-line-size"));
     EXPECT_EQ(framer.line(), 2);
-    EXPECT_LE(framer.unpacked_bytes(), 256 << 10);
   }
   EXPECT_THAT(frame("{\"a\":1}\r\n{\"a\":2}\r\n", {.max_record_bytes = 7}), testing::SizeIs(2));
   EXPECT_THAT([] { frame("{\"a\":12}\n", {.max_record_bytes = 7}); }, refused_for("limit of 7 bytes"));
