@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "config/format_choices.h"
 #include "starsink/config.h"
 #include "starsink/schema.h"
 
@@ -25,11 +26,8 @@ struct Address {
 };
 
 enum class SourceType { kFile, kStdin, kHttp, kKafka };
-enum class Format { kEvents, kJson, kCsv, kWal2json, kDebeziumJson, kCanalJson, kMaxwellJson };
 enum class Transactions { kMarked, kPerRow };
-enum class DateOrder { kYearMonthDay, kDayMonthYear, kMonthDayYear };
 enum class MissingColumns { kNull, kUnchanged };
-enum class InvalidDates { kNull, kClamp, kError };
 
 struct FormatSettings {
   std::optional<char> csv_delimiter;  ///< Unset: found from the header.
@@ -39,7 +37,7 @@ struct FormatSettings {
   std::optional<char> decimal_separator;  ///< '.' or ','. Unset: an ambiguous number is a bad row.
   std::string debezium_unavailable_value = "__debezium_unavailable_value";
   MissingColumns maxwell_missing_columns = MissingColumns::kNull;
-  InvalidDates invalid_dates = InvalidDates::kNull;  ///< What becomes of zero and infinite dates.
+  InvalidDates invalid_dates = InvalidDates::kNull;
 };
 
 struct HttpSettings {

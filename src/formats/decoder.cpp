@@ -1,39 +1,28 @@
 #include "formats/decoder.h"
 
-#include <algorithm>
-#include <array>
-
 #include "formats/bad_data.h"
 #include "formats/json_decoder.h"
 
 namespace starsink::formats {
-namespace {
-
-struct KnownFormat {
-  std::string_view name;
-  Format format;
-  std::unique_ptr<Decoder> (*make)(const DecoderOptions&);
-};
-
-constexpr auto kKnownFormats = std::to_array<KnownFormat>({
-    {"events", Format::kEvents, make_events_decoder},
-    {"json", Format::kJson, make_json_rows_decoder},
-    {"csv", Format::kCsv, make_csv_decoder},
-    {"wal2json", Format::kWal2json, make_wal2json_decoder},
-    {"debezium-json", Format::kDebezium, make_debezium_decoder},
-    {"canal-json", Format::kCanal, make_canal_decoder},
-    {"maxwell-json", Format::kMaxwell, make_maxwell_decoder},
-});
-
-}  // namespace
-
-std::optional<Format> parse_format(std::string_view name) {
-  const auto* known = std::ranges::find(kKnownFormats, name, &KnownFormat::name);
-  return known == kKnownFormats.end() ? std::nullopt : std::optional(known->format);
-}
 
 std::unique_ptr<Decoder> make_decoder(const DecoderOptions& options) {
-  return std::ranges::find(kKnownFormats, options.format, &KnownFormat::format)->make(options);
+  switch (options.format) {
+    case Format::kJson:
+      return make_json_rows_decoder(options);
+    case Format::kCsv:
+      return make_csv_decoder(options);
+    case Format::kWal2json:
+      return make_wal2json_decoder(options);
+    case Format::kDebezium:
+      return make_debezium_decoder(options);
+    case Format::kCanal:
+      return make_canal_decoder(options);
+    case Format::kMaxwell:
+      return make_maxwell_decoder(options);
+    case Format::kEvents:
+      break;
+  }
+  return make_events_decoder(options);
 }
 
 std::string_view strip_confluent_framing(std::string_view bytes) {

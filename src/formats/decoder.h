@@ -6,15 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "config/format_choices.h"
 #include "formats/change.h"
 #include "formats/record.h"
 
 namespace starsink::formats {
 
-enum class Format { kEvents, kJson, kCsv, kWal2json, kDebezium, kCanal, kMaxwell };
-
-/// The format that `source.format` names, such as "debezium-json".
-std::optional<Format> parse_format(std::string_view name);
+using config::Format;
 
 enum class Transactions {
   kDefault,  ///< Marked where the format has boundaries; events, json and csv are per row.

@@ -7,41 +7,6 @@
 #include "starsink/error.h"
 
 namespace starsink::pipeline {
-namespace {
-
-formats::Format format_of(config::Format format) {
-  switch (format) {
-    case config::Format::kJson:
-      return formats::Format::kJson;
-    case config::Format::kCsv:
-      return formats::Format::kCsv;
-    case config::Format::kWal2json:
-      return formats::Format::kWal2json;
-    case config::Format::kDebeziumJson:
-      return formats::Format::kDebezium;
-    case config::Format::kCanalJson:
-      return formats::Format::kCanal;
-    case config::Format::kMaxwellJson:
-      return formats::Format::kMaxwell;
-    case config::Format::kEvents:
-      break;
-  }
-  return formats::Format::kEvents;
-}
-
-values::DateOrder date_order_of(config::DateOrder order) {
-  if (order == config::DateOrder::kDayMonthYear) return values::DateOrder::kDayMonthYear;
-  if (order == config::DateOrder::kMonthDayYear) return values::DateOrder::kMonthDayYear;
-  return values::DateOrder::kYearMonthDay;
-}
-
-values::InvalidDates invalid_dates_of(config::InvalidDates rule) {
-  if (rule == config::InvalidDates::kClamp) return values::InvalidDates::kClamp;
-  if (rule == config::InvalidDates::kError) return values::InvalidDates::kError;
-  return values::InvalidDates::kNull;
-}
-
-}  // namespace
 
 formats::FramerOptions framer_options(const config::Settings& settings) {
   return {.csv = settings.source.format == config::Format::kCsv, .max_record_bytes = settings.pipeline.max_line_size};
@@ -50,7 +15,7 @@ formats::FramerOptions framer_options(const config::Settings& settings) {
 formats::DecoderOptions decoder_options(const config::Settings& settings) {
   const config::SourceSettings& source = settings.source;
   formats::DecoderOptions options;
-  options.format = format_of(source.format);
+  options.format = source.format;
   if (source.transactions) {
     const bool marked = *source.transactions == config::Transactions::kMarked;
     options.transactions = marked ? formats::Transactions::kMarked : formats::Transactions::kPerRow;
@@ -76,9 +41,9 @@ values::Context value_context(const config::Settings& settings) {
   values::Context context;
   context.zone = *zone;
   context.sanitize = settings.sink.sanitize_error_log;
-  if (given.date_order) context.date_order = date_order_of(*given.date_order);
+  context.date_order = given.date_order;
   context.decimal_separator = given.decimal_separator;
-  context.invalid_dates = invalid_dates_of(given.invalid_dates);
+  context.invalid_dates = given.invalid_dates;
   return context;
 }
 

@@ -201,7 +201,15 @@ void fuzz_library_rows(std::string_view input) {
 std::function<void(std::string_view)> chosen_target() {
   const char* variable = std::getenv("STARSINK_FUZZ_TARGET");
   const std::string name = variable == nullptr ? "" : variable;
-  if (const auto format = formats::parse_format(name)) return std::bind_front(fuzz_decoder, *format);
+  using enum formats::Format;
+  const std::map<std::string, formats::Format> decoders = {{"events", kEvents},
+                                                           {"json", kJson},
+                                                           {"csv", kCsv},
+                                                           {"wal2json", kWal2json},
+                                                           {"debezium-json", kDebezium},
+                                                           {"canal-json", kCanal},
+                                                           {"maxwell-json", kMaxwell}};
+  if (decoders.contains(name)) return std::bind_front(fuzz_decoder, decoders.at(name));
   const std::map<std::string, void (*)(std::string_view)> others = {
       {"kafka-records", fuzz_kafka_records}, {"framer", fuzz_framer},         {"json-cursor", fuzz_json_cursor},
       {"unescape", fuzz_unescape},           {"type-names", fuzz_type_names}, {"column-type", fuzz_column_type},

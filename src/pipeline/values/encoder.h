@@ -10,20 +10,15 @@
 #include <string_view>
 
 #include "base/text.h"
+#include "config/format_choices.h"
 #include "formats/source_type.h"
 #include "pipeline/values/numbers.h"
 #include "starsink/schema.h"
 
 namespace starsink::values {
 
-enum class DateOrder { kYearMonthDay, kDayMonthYear, kMonthDayYear };
-
-/// What becomes of zero and infinite dates.
-enum class InvalidDates {
-  kNull,   ///< NULL; as kClamp where the column is NOT NULL.
-  kClamp,  ///< The first or last moment that StarRocks has.
-  kError,
-};
+using config::DateOrder;
+using config::InvalidDates;
 
 /// What the encoders of one thread share. It must outlive them.
 struct Context {

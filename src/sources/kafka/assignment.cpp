@@ -233,7 +233,7 @@ void Assignment::regulate() {
 void Assignment::follow() {
   if (Clock::now() >= next_commit_) commit(partitions_where(&Held::active), false);
   report_lag();
-  if (settings_.source.format == config::Format::kDebeziumJson) report_idle();
+  if (settings_.source.format == config::Format::kDebezium) report_idle();
 }
 
 void Assignment::report_idle() {

@@ -42,7 +42,7 @@ const Reserved* find_reserved(std::string_view name) {
 }
 
 void add_transaction_problems(const config::Settings& settings, std::vector<std::string>& problems) {
-  if (settings.source.format != config::Format::kDebeziumJson) {
+  if (settings.source.format != config::Format::kDebezium) {
     problems.emplace_back("source.transaction-topic is Debezium's; set source.format: debezium-json, or remove it");
   }
   if (!settings.sink.multi_table) {
