@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/problems.h"
 #include "base/text.h"
 #include "sink/startup.h"
 #include "sink/subtask.h"
@@ -79,25 +80,18 @@ Task<> collect_progress(sink::Server& server, std::vector<PartitionProgress>& fo
 std::vector<Error> check_server(const Config& config, const std::vector<TableName>& tables, const Hooks& hooks) {
   std::vector<Error> problems = check_config(config);
   if (!problems.empty()) return problems;
-  const auto passes = [&](const std::function<void()>& check) {
-    try {
-      check();
-      return true;
-    } catch (const Error& error) {
-      problems.push_back(error);
-      return false;
-    }
-  };
-  passes([&] {
+  passes(problems, [&] {
     sink::Context context(impatient(config), hooks);
     sink::Subtask subtask(context);
-    const bool greeted =
-        passes([&] { subtask.run([](Committer& committer) { return sink::greet_server(committer.server()); }); });
+    const bool greeted = passes(
+        problems, [&] { subtask.run([](Committer& committer) { return sink::greet_server(committer.server()); }); });
     for (const auto& url : starrocks::front_ends(config)) {
-      passes([&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.server(), url); }); });
+      passes(problems,
+             [&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.server(), url); }); });
     }
     for (size_t i = 0; greeted && i < tables.size(); ++i) {
-      passes([&] { subtask.run([&](Committer& committer) { return check_table(committer, tables[i], problems); }); });
+      passes(problems,
+             [&] { subtask.run([&](Committer& committer) { return check_table(committer, tables[i], problems); }); });
     }
   });
   return problems;

@@ -59,7 +59,7 @@ Task<> Committer::guarded(Task<> task) {
   try {
     co_await task;
   } catch (...) {
-    if (!failure_) failure_ = current_error();
+    note_failure(current_error());
   }
   pump();
 }
@@ -71,7 +71,7 @@ Task<> Committer::between_commits(Task<> task) {
   try {
     co_await task;
   } catch (...) {
-    failure_ = current_error();
+    note_failure(current_error());
   }
   const std::optional<Error> failure = failure_;
   ledger_busy_ = false;
@@ -113,7 +113,7 @@ void Committer::pump() {
       acknowledge();
     }
   } catch (...) {
-    if (!failure_) failure_ = current_error();
+    note_failure(current_error());
   }
   pumping_ = false;
   // The tables that are still shipping get to finish first.
@@ -202,7 +202,7 @@ Task<> Committer::ship_tables() {
     try {
       co_await shipper_.ship(shipment);
     } catch (...) {
-      if (!failure_) failure_ = current_error();
+      note_failure(current_error());
       // Its queue stays, so that nothing later goes to this table. Only after a bad row are the others worth shipping.
       if (failure_->kind() != ErrorKind::kBadData) waiting_.clear();
       continue;
@@ -223,7 +223,7 @@ void Committer::acknowledge() {
     Sealed& done = sealed_.front();
     complete(*done.batch, done.stop ? done.batch->range.to : kEveryTransaction, nullptr);
     if (done.stop) {
-      if (!failure_) failure_ = done.stop;
+      note_failure(*done.stop);
       return;
     }
     collector_.recycle(*done.batch);

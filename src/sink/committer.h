@@ -54,6 +54,10 @@ class Committer {
   void queue_by_table(Sealed& sealed);
   Task<> ship_tables();
   void acknowledge();
+  /// The first failure is the one that is reported.
+  void note_failure(const Error& error) {
+    if (!failure_) failure_ = error;
+  }
   void fail_waiters(const Error& error);
 
   Server server_;

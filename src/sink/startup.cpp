@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/problems.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "sink/load_options.h"
@@ -18,16 +19,10 @@ std::vector<Error> check_config(const Config& config) {
   const auto demand = [&](bool holds, const char* message) {
     if (!holds) problems.emplace_back(ErrorKind::kConfig, message);
   };
-  const auto attempt = [&](const auto& check) {
-    try {
-      check();
-    } catch (const Error& error) {
-      problems.push_back(error);
-    }
-  };
-  attempt([&] { starrocks::sql_options(config); });
-  attempt([&] { starrocks::front_ends(config); });
-  attempt([&] { starrocks::quoted_name(TableName{config.database.empty() ? "any" : config.database, "any"}); });
+  passes(problems, [&] { starrocks::sql_options(config); });
+  passes(problems, [&] { starrocks::front_ends(config); });
+  passes(problems,
+         [&] { starrocks::quoted_name(TableName{config.database.empty() ? "any" : config.database, "any"}); });
   demand(!config.username.empty() && !contains(config.username, ":"),
          "username must name the StarRocks account, without a colon");
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "base/problems.h"
 #include "base/text.h"
 #include "config/router.h"
 #include "config/table_pattern.h"
@@ -61,13 +62,9 @@ class Preflight {
   }
 
   bool passes(const std::function<void()>& step) {
-    try {
-      step();
-      return true;
-    } catch (const Error& problem) {
-      add(problem);
-      return false;
-    }
+    std::vector<Error> problems;
+    starsink::passes(problems, step);
+    return add(problems);
   }
 
   void check_value_settings() {

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/problems.h"
 #include "base/text.h"
 #include "sources/http/access.h"
 #include "sources/http/lane_worker.h"
@@ -214,15 +215,8 @@ std::vector<Error> check_http_source(const config::Settings& settings) {
         ErrorKind::kUsage,
         "--dry-run would answer 200 for rows that are not stored; try the HTTP source with --sandbox");
   }
-  const auto attempt = [&](const std::function<void()>& check) {
-    try {
-      check();
-    } catch (const Error& error) {
-      problems.push_back(error);
-    }
-  };
-  attempt([&] { const http::Access access(settings.source.http); });
-  attempt([&] { http::check_tls_files(settings.source.http); });
+  passes(problems, [&] { const http::Access access(settings.source.http); });
+  passes(problems, [&] { http::check_tls_files(settings.source.http); });
   return problems;
 }
 
