@@ -77,7 +77,8 @@ class HttpSource final : public Source {
     }
     // Listen first: a process that cannot have the port must not take the job from the one that has it.
     const Server server(settings_.source.http, "source.listen", handlers());
-    if (exactly_once()) claim_job();
+    // With no database named, the first request tells it, and claims the job.
+    if (exactly_once() && !settings_.sink.database.empty()) claims_.claim_job(context.lane(0));
     std::vector<std::thread> threads;
     guarded([&] {
       for (const auto& worker : workers_) threads.push_back(start_thread(*worker));
@@ -98,17 +99,6 @@ class HttpSource final : public Source {
 
  private:
   [[nodiscard]] bool exactly_once() const { return settings_.sink.semantic == Semantic::kExactlyOnce; }
-
-  void claim_job() {
-    try {
-      claims_.claim_job(context_->lane(0));
-    } catch (const Error& error) {
-      // With no database known, the first request tells it, and claims the job.
-      if (error.kind() != ErrorKind::kConfig || !contains(error.what(), "sink.database")) throw;
-      if (!settings_.sink.database.empty()) throw;
-      context_->lane(0).throw_if_failed();
-    }
-  }
 
   void change(const std::function<void()>& edit) {
     const std::lock_guard lock(mutex_);
