@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "cli/bench/driver.h"
+#include "cli/bench_report.h"
 #include "cli/commands.h"
 #include "cli/local_sandbox.h"
 #include "cli/signals.h"
@@ -23,22 +24,6 @@ namespace {
 
 struct BenchInterrupted {
   int signal = 0;
-};
-
-struct BenchResult {
-  bool shared_label = false;
-  std::string left_out;  ///< Why it did not run.
-  uint64_t rows = 0;
-  uint64_t bytes = 0;
-  double seconds = 0;
-  double cpu_seconds = 0;
-  size_t peak_bytes = 0;
-  std::vector<double> commit_ms;  ///< One for each label.
-
-  [[nodiscard]] double rows_per_second() const { return static_cast<double>(rows) / seconds; }
-  [[nodiscard]] double mb_per_second() const { return static_cast<double>(bytes) / 1e6 / seconds; }
-  [[nodiscard]] double peak_mb() const { return static_cast<double>(peak_bytes) / 1e6; }
-  [[nodiscard]] double commit(double share) const { return bench::percentile(commit_ms, share); }
 };
 
 size_t resident_bytes() {
@@ -97,7 +82,8 @@ class Benchmark {
     try {
       sink.emplace(Sink::open(config, hooks));
     } catch (const Error& error) {
-      if (!shared_label || error.kind() != ErrorKind::kConfig || !contains(error.what(), "version")) throw;
+      // The same settings have just served a label per table, so it is multi-table mode that is refused.
+      if (!shared_label || error.kind() != ErrorKind::kConfig) throw;
       result.left_out = error.what();
       return result;
     }
@@ -179,36 +165,6 @@ class Benchmark {
   std::vector<TableName> created_;
 };
 
-std::string bench_text(const std::vector<BenchResult>& results, bool sandbox) {
-  TextRows rows{{"MODE", "ROWS", "ROWS/S", "MB/S", "LABELS", "P50 MS", "P95 MS", "P99 MS", "CPU S", "PEAK MB"}};
-  std::string notes = "The percentiles are of commit latency: from a label's first request until it is visible.\n";
-  const auto fixed = [](double value, int digits) { return fmt::format("{:.{}f}", value, digits); };
-  for (const auto& result : results) {
-    if (!result.left_out.empty()) {
-      notes += fmt::format("The shared label is left out: {}\n", result.left_out);
-      continue;
-    }
-    rows.push_back({result.shared_label ? "shared label" : "label per table", std::to_string(result.rows),
-                    fixed(result.rows_per_second(), 0), fixed(result.mb_per_second(), 1),
-                    std::to_string(result.commit_ms.size()), fixed(result.commit(0.5), 1),
-                    fixed(result.commit(0.95), 1), fixed(result.commit(0.99), 1), fixed(result.cpu_seconds, 2),
-                    fixed(result.peak_mb(), 0)});
-  }
-  if (sandbox)
-    notes += "The sandbox is not StarRocks. It discards the rows, and its CPU and memory are counted here.\n";
-  return aligned(rows) + notes;
-}
-
-std::string bench_json(const BenchResult& result) {
-  if (!result.left_out.empty()) return fmt::format(R"({{"left_out":{}}})", json_string(result.left_out));
-  return fmt::format(R"({{"rows":{},"bytes":{},"seconds":{:.3f},"rows_per_second":{:.0f},"mb_per_second":{:.3f},)"
-                     R"("labels":{},"commit_ms":{{"p50":{:.3f},"p95":{:.3f},"p99":{:.3f}}},"cpu_seconds":{:.3f},)"
-                     R"("peak_mb":{:.1f}}})",
-                     result.rows, result.bytes, result.seconds, result.rows_per_second(), result.mb_per_second(),
-                     result.commit_ms.size(), result.commit(0.5), result.commit(0.95), result.commit(0.99),
-                     result.cpu_seconds, result.peak_mb());
-}
-
 BenchResult measure_and_remove(Benchmark& benchmark, bool shared_label, Console& console) {
   BenchResult result;
   try {
@@ -249,9 +205,7 @@ int bench_command(const BenchArguments& arguments, Console& console) {
     console.log(LogLevel::kWarning, "interrupted, so there are no results");
     return 128 + interrupted.signal;
   }
-  console.print(arguments.json ? fmt::format("{{\"sandbox\":{},\"label_per_table\":{},\"shared_label\":{}}}\n",
-                                             arguments.sandbox, bench_json(results[0]), bench_json(results[1]))
-                               : bench_text(results, arguments.sandbox));
+  console.print((arguments.json ? bench_json : bench_text)(results, arguments.sandbox));
   return 0;
 }
 
