@@ -27,6 +27,17 @@ constexpr const char* kExitCodes = R"(Exit codes:
 
 'starsink run --help' also lists the options of a pipeline file.)";
 
+/// `--input` takes all the words of a shell glob, and so takes a pipeline file that follows them too.
+void find_pipeline(std::string& pipeline, std::vector<std::string>& inputs) {
+  if (!pipeline.empty()) return;
+  const auto found = std::ranges::find_if(
+      inputs, [](const std::string& path) { return path.ends_with(".yaml") || path.ends_with(".yml"); });
+  if (found == inputs.end())
+    throw Error(ErrorKind::kUsage, "PIPELINE is required; name the pipeline file first, before any --input");
+  pipeline = std::move(*found);
+  inputs.erase(found);
+}
+
 class CommandLine {
  public:
   explicit CommandLine(Console& console) : console_(console) {
@@ -70,9 +81,13 @@ class CommandLine {
   std::pair<CLI::App&, Arguments&> add(const char* name, const char* help, int (*command)(const Arguments&, Console&)) {
     const auto arguments = std::make_shared<Arguments>();
     CLI::App& app = *app_.add_subcommand(name, help)->footer("");
-    app.callback([=, this] { chosen_ = [=, this] { return command(*arguments, console_); }; });
+    app.callback([=, this] {
+      if constexpr (requires { arguments->inputs; }) find_pipeline(arguments->pipeline, arguments->inputs);
+      chosen_ = [=, this] { return command(*arguments, console_); };
+    });
     if constexpr (requires { arguments->pipeline; }) {
-      app.add_option("PIPELINE", arguments->pipeline, "The pipeline file")->required()->type_name("");
+      constexpr bool kHasInputs = requires { arguments->inputs; };
+      app.add_option("PIPELINE", arguments->pipeline, "The pipeline file")->required(!kHasInputs)->type_name("");
     }
     return {app, *arguments};
   }
@@ -97,6 +112,7 @@ class CommandLine {
         ->needs(sandbox);
     app.add_option("--sandbox-query", arguments.sandbox_queries, "Print this query's result at the end. Repeatable")
         ->type_name("SQL")
+        ->allow_extra_args(false)
         ->needs(sandbox)
         ->excludes(json);
     app.footer([] { return "The pipeline file:\n" + config::options_help(); });
@@ -144,7 +160,8 @@ class CommandLine {
         ->capture_default_str();
     app.add_option("--http-port", arguments.http_port, "The FE's HTTP port, likewise")->capture_default_str();
     app.add_option("--followers", arguments.followers, "Further FEs")->check(CLI::Range(0, 8));
-    app.add_option("--fault", arguments.faults, "A scripted fault, such as commit:lose-reply,times=2. Repeatable");
+    app.add_option("--fault", arguments.faults, "A scripted fault, such as commit:lose-reply,times=2. Repeatable")
+        ->allow_extra_args(false);
     app.add_option("--fault-rate", arguments.fault_rate, "The share of requests that meet a recoverable fault")
         ->check(CLI::Range(0.0, 1.0));
     app.add_option("--seed", arguments.seed, "For random faults");

@@ -204,6 +204,18 @@ TEST_F(SandboxCommand, ServesWithFaultsAndKeepsItsData) {
   EXPECT_THAT(starsink("check"), exits(78, HasSubstr("3.5.0")));
 }
 
+TEST_F(Check, FindsThePipelineFileAfterItsInputs) {
+  create_log();
+  const Words words{starsink_binary(), "check", "--input", dir.write("a", log_rows(1, 1)),
+                    dir.write("b", log_rows(2, 2))};
+  EXPECT_THAT(run_process(words), exits(64, HasSubstr("PIPELINE is required")));
+  for (const Words& rest : {Words{pipeline_file()}, Words{pipeline_file(), "--offline"}}) {
+    Words whole = words;
+    whole.insert(whole.end(), rest.begin(), rest.end());
+    EXPECT_THAT(run_process(whole).out, AllOf(HasSubstr("read 2 records"), HasSubstr("yaml: ok")));
+  }
+}
+
 TEST(Usage, AnUnknownCommandGetsTheKnownOnes) {
   EXPECT_THAT(run_process({starsink_binary(), "chek", "p.yaml"}), exits(64, HasSubstr("did you mean 'check'")));
   EXPECT_THAT(run_process({starsink_binary(), "p.yaml"}), exits(64, HasSubstr("run, check")));
