@@ -15,8 +15,10 @@ int check_command(const CheckArguments& arguments, Console& console) {
 
   // With an option unread, the server would be judged by settings that the user did not mean.
   const bool offline = arguments.offline || !loaded.problems.empty();
+  using enum pipeline::Scope;
+  const pipeline::Scope scope = !loaded.source_read ? kSettings : offline ? kInput : kServer;
   pipeline::Findings findings;
-  if (loaded.readable) findings = pipeline::preflight(loaded.settings, offline, console.hooks());
+  if (loaded.readable) findings = pipeline::preflight(loaded.settings, scope, console.hooks());
   std::vector<Error> problems;
   for (const auto& problem : loaded.problems) problems.emplace_back(ErrorKind::kConfig, problem);
   problems.insert(problems.end(), findings.problems.begin(), findings.problems.end());

@@ -51,7 +51,9 @@ class Reader {
 
   Loaded read(const std::vector<Entry>& document) && {
     for (const auto& entry : document) file_under_block(entry);
+    const size_t earlier_problems = problems_.size();
     read_source();
+    const bool source_read = problems_.size() == earlier_problems;
     read_sink();
     read_block("pipeline");
     settings_.pipeline.time_zone_set = lines_.contains("pipeline.local-time-zone");
@@ -61,7 +63,7 @@ class Reader {
       settings_.notices.push_back(fmt::format("{}: these Flink options mean nothing here and are ignored: {}",
                                               settings_.file, join(ignored_, ", ")));
     }
-    Loaded loaded{.settings = std::move(settings_)};
+    Loaded loaded{.settings = std::move(settings_), .source_read = source_read};
     for (auto& problem : problems_) loaded.problems.push_back(std::move(problem.second));
     return loaded;
   }

@@ -19,6 +19,7 @@ struct Loaded {
   Settings settings;                  ///< An option with a problem keeps its default.
   std::vector<std::string> problems;  ///< Each starts with the file and, where there is one, the line.
   bool readable = true;               ///< False if the file is missing or is not YAML, so that `settings` says nothing.
+  bool source_read = true;  ///< False if an option of the source has a problem, so that its input would be misread.
 };
 
 /// Reads a pipeline file and collects every problem. `check_config` has the further checks on `settings.sink`.

@@ -28,6 +28,14 @@ TEST_F(Check, ListsEveryProblemOfTheFile) {
               exits(78, AllOf(HasSubstr("folow"), HasSubstr("soon"), HasSubstr("pipeline.name"), HasSubstr("Mars"))));
 }
 
+TEST_F(Check, DoesNotJudgeTheInputByAMisspeltFormat) {
+  read_pgbench_stream();
+  source["format"] = "wal2jsn";
+  const Finished check = starsink("check");
+  EXPECT_THAT(check, exits(78, HasSubstr("wal2json")));
+  EXPECT_THAT(check.out, HasSubstr(": 1 problem"));
+}
+
 TEST_F(Check, OfflineOpensNoConnectionAndOnlineReportsTheServer) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   EXPECT_THAT(starsink("check", {"--offline"}), exits(0));

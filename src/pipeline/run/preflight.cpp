@@ -29,15 +29,18 @@ constexpr size_t kTablesTriedAlone = 50;
 
 class Preflight {
  public:
-  Preflight(const config::Settings& settings, bool offline, const Hooks& hooks)
-      : settings_(settings), offline_(offline), hooks_{.log = hooks.log} {}
+  Preflight(const config::Settings& settings, Scope scope, const Hooks& hooks)
+      : settings_(settings),
+        reads_input_(scope != Scope::kSettings),
+        offline_(scope != Scope::kServer),
+        hooks_{.log = hooks.log} {}
 
   Findings run() && {
     const bool connectable = add(check_config(settings_.sink)) && !offline_;
     check_value_settings();
     check_dead_letter_path();
     const bool files = sources::reads_files(settings_.source);
-    if (files) survey_ = survey_input(settings_, kRecordsChecked);
+    if (files && reads_input_) survey_ = survey_input(settings_, kRecordsChecked);
     const std::vector<TableName> tables = tables_to_load();
     const auto server_problems = connectable ? check_server(settings_.sink, tables, hooks_) : std::vector<Error>{};
     add(server_problems);
@@ -117,6 +120,7 @@ class Preflight {
     add(survey_.problems);
     const bool unnamed = settings_.source.type == config::SourceType::kFile && settings_.source.paths.empty();
     if (!unnamed) add(sources::check_file_source(settings_, !offline_));
+    if (!reads_input_) return;
     findings_.notes.push_back(survey_.paths.empty()
                                   ? "no input was read; give a file to --input to check its rows and tables too"
                                   : fmt::format("read {} record{} from the start of the input", survey_.records,
@@ -206,6 +210,7 @@ class Preflight {
   }
 
   const config::Settings& settings_;
+  const bool reads_input_;
   const bool offline_;
   const Hooks hooks_;
   Survey survey_;
@@ -216,8 +221,8 @@ class Preflight {
 
 }  // namespace
 
-Findings preflight(const config::Settings& settings, bool offline, const Hooks& hooks) {
-  return Preflight(settings, offline, hooks).run();
+Findings preflight(const config::Settings& settings, Scope scope, const Hooks& hooks) {
+  return Preflight(settings, scope, hooks).run();
 }
 
 }  // namespace starsink::pipeline

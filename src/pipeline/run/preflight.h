@@ -15,8 +15,10 @@ struct Findings {
   std::vector<std::string> ddl;    ///< What the start of the input needs.
 };
 
-/// Every start-up check, and a dry run over the start of the input. Writes nothing; `offline` opens no connection.
-/// Of the hooks, only `log` is used.
-Findings preflight(const config::Settings& settings, bool offline, const Hooks& hooks);
+/// How far a check goes. Each takes in the one before.
+enum class Scope { kSettings, kInput, kServer };
+
+/// Every start-up check, and a dry run over the start of the input. Writes nothing. Of the hooks, only `log` is used.
+Findings preflight(const config::Settings& settings, Scope scope, const Hooks& hooks);
 
 }  // namespace starsink::pipeline
