@@ -170,7 +170,9 @@ Task<transport::SqlReply> Client::query(std::vector<std::string> statements, tra
                               reply.error));
     }
     if (reply.code != kAccessDenied) co_return reply;
-    if (renewed || !credentials_.renew(call.login)) throw login_refused("the FE's query port", config_.username);
+    if (renewed || !credentials_.renew(call.login)) {
+      throw login_refused(printable(join(sql_options(config_).hosts, " or ")), config_.username);
+    }
   }
 }
 
