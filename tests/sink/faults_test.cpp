@@ -148,7 +148,7 @@ TEST_F(Rules, UnderPressureBatchesComeFewerAndLarger) {
 }
 
 /// Version, multi-table mode, and faults separated by semicolons.
-class Recovery : public Rules, public testing::WithParamInterface<std::tuple<const char*, bool, const char*>> {
+class Recovery : public Rules, public testing::WithParamInterface<std::tuple<std::string, bool, std::string>> {
  protected:
   [[nodiscard]] bool multi_table() const override { return std::get<1>(GetParam()); }
 };
