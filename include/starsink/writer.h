@@ -111,12 +111,15 @@ class STARSINK_API Writer {
   Table table(std::string_view database, std::string_view name);
   /// Like `table`, but a missing table is no error.
   std::optional<Table> find_table(const TableName& name);
+  /// The names of up to 10,000 of the database's tables that the account can see. Asks the server every time.
+  std::vector<std::string> list_tables(std::string_view database);
   /// Creates the database and the table unless they exist, less the columns that its settings exclude.
   Table create_table(const TableSchema& schema);
   /// Queues a change, to run after the transactions that have ended and before all others, whose rows are reshaped.
   /// Later rows must fit the new schema. Throws kConfig, and changes nothing, if StarRocks cannot make the change.
   void alter(Table table, const SchemaChange& change);
   /// Empties the table when this source transaction ends, and drops its earlier rows. Not atomic with its later rows.
+  void truncate(Table table);
   void truncate(Table table, const Tags& tags);
 
   // Rows. Without tags, a row is a source transaction of its own, in the partition named "default".
@@ -129,8 +132,10 @@ class STARSINK_API Writer {
   void remove(Table table, Row key, const Tags& tags);
   /// Changes a row of a keyed table. Columns left out keep their values, which may take a query; if there is no such
   /// row, this one is rejected.
+  void update(Table table, Row row);
   void update(Table table, Row row, const Tags& tags);
   /// Like `update`, for a row that was stored under `old_key`, which is deleted if it differs from the new key.
+  void update(Table table, Row old_key, Row row);
   void update(Table table, Row old_key, Row row, const Tags& tags);
 
   // Source transactions.

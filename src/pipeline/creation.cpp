@@ -33,24 +33,26 @@ void add_sample(const Feed& feed, const formats::SourceColumn& column, std::stri
   }
 }
 
-[[noreturn]] void throw_missing(const Target& target, std::string_view explanation) {
+[[noreturn]] void throw_missing(const Feed& feed, std::string_view explanation) {
+  const TableName& name = feed.target->name;
+  const std::string guess = nearest(name.table, feed.subtask.writer().list_tables(name.database));
   throw Error(ErrorKind::kConfig,
-              fmt::format("table {} does not exist, and {}", printable(target.name.text()), explanation));
+              fmt::format("table {} does not exist{}, and {}", printable(name.text()),
+                          guess.empty() ? "" : fmt::format(" (did you mean '{}'?)", printable(guess)), explanation));
 }
 
 KeyNames choose_key(const Feed& feed, const std::vector<Sample>& samples, const std::optional<KeyNames>& source_key) {
   const Target& target = *feed.target;
   if (!feed.policy().allows(config::SchemaChangeType::kCreateTable)) {
-    throw_missing(target, "exclude.schema.changes rules out create.table. Create it, or remove that entry");
+    throw_missing(feed, "exclude.schema.changes rules out create.table. Create it, or remove that entry");
   }
   if (target.asks_inference()) return target.settings.primary_key;
   const bool declared =
       std::all_of(samples.begin(), samples.end(), [](const Sample& sample) { return sample.column.type.declared(); });
   if (source_key && (declared || !source_key->empty())) return *source_key;
-  throw_missing(target,
-                fmt::format("must exist because these records {}. Create it first, or have it made by giving it "
-                            "`primary-key` or `append-only: true` under `tables`",
-                            declared ? "do not name their key" : "carry no types"));
+  throw_missing(feed, fmt::format("must exist because these records {}. Create it first, or have it made by giving it "
+                                  "`primary-key` or `append-only: true` under `tables`",
+                                  declared ? "do not name their key" : "carry no types"));
 }
 
 Column column_for(const Feed& feed, const Sample& sample, bool key) {

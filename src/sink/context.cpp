@@ -33,7 +33,10 @@ std::shared_ptr<SharedTable> Context::table(const TableName& name) {
   const std::pair key(name.database, name.table);
   if (const auto known = tables_.find(key); known != tables_.end()) return known->second;
   // Names that came to nothing must not pile up.
-  std::erase_if(tables_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  if (tables_.size() >= sweep_at_) {
+    std::erase_if(tables_, [](const auto& entry) { return entry.second.use_count() == 1; });
+    sweep_at_ = 2 * tables_.size();
+  }
   return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name));
 }
 

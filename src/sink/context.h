@@ -50,6 +50,7 @@ class Context {
   std::string database_;
   std::string last_named_database_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<SharedTable>> tables_;
+  size_t sweep_at_ = 0;
   Stats stats_;
   int retrying_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sink/intake.h"
+#include "starrocks/catalog.h"
 
 namespace starsink {
 namespace {
@@ -26,10 +27,21 @@ Writer::~Writer() = default;
 Table Writer::table(std::string_view database, std::string_view name) {
   const TableName full{std::string(database), std::string(name)};
   if (const auto found = find_table(full)) return *found;
+  const std::string guess = nearest(name, list_tables(database));
   throw Error(ErrorKind::kConfig,
-              fmt::format("table {} does not exist, or the account cannot see it; create it, or check the "
-                          "name's spelling and letter case",
-                          printable(full.text())));
+              fmt::format("table {} does not exist, or the account cannot see it; {}", printable(full.text()),
+                          guess.empty() ? "create it, or check the name's spelling and letter case"
+                                        : fmt::format("did you mean '{}'?", printable(guess))));
+}
+
+std::vector<std::string> Writer::list_tables(std::string_view database) {
+  const std::string query = starrocks::tables_query(database);
+  const auto reply =
+      intake_->subtask.ask<transport::SqlReply>([&](Committer& committer) { return committer.server().read(query); });
+  std::vector<std::string> names;
+  names.reserve(reply.rows.size());
+  for (const auto& row : reply.rows) names.push_back(row.at(0).value_or(""));
+  return names;
 }
 
 std::optional<Table> Writer::find_table(const TableName& name) {
@@ -72,6 +84,8 @@ sink::Origin Writer::origin(const Tags& tags) {
   return intake_->origin(resolve(tags.partition), tags.txn_end, tags.place);
 }
 
+void Writer::truncate(Table table) { intake_->appender.truncate(own(table), intake_->untagged()); }
+
 void Writer::truncate(Table table, const Tags& tags) { intake_->appender.truncate(own(table), origin(tags)); }
 
 void Writer::upsert(Table table, Row row) { intake_->appender.upsert(own(table), row, intake_->untagged()); }
@@ -82,8 +96,14 @@ void Writer::remove(Table table, Row key) { intake_->appender.remove(own(table),
 
 void Writer::remove(Table table, Row key, const Tags& tags) { intake_->appender.remove(own(table), key, origin(tags)); }
 
+void Writer::update(Table table, Row row) { intake_->appender.update(own(table), nullptr, row, intake_->untagged()); }
+
 void Writer::update(Table table, Row row, const Tags& tags) {
   intake_->appender.update(own(table), nullptr, row, origin(tags));
+}
+
+void Writer::update(Table table, Row old_key, Row row) {
+  intake_->appender.update(own(table), &old_key, row, intake_->untagged());
 }
 
 void Writer::update(Table table, Row old_key, Row row, const Tags& tags) {

@@ -42,6 +42,12 @@ void read_column_definition(std::string_view definition, Column& column) {
 
 }  // namespace
 
+std::string tables_query(std::string_view database) {
+  return fmt::format(
+      "SELECT TABLE_NAME FROM information_schema.tables WHERE TABLE_SCHEMA = {} ORDER BY TABLE_NAME LIMIT 10000",
+      quoted_literal(database));
+}
+
 std::string columns_query(const TableName& name) {
   return fmt::format(
       "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_KEY, COLUMN_DEFAULT, GENERATION_EXPRESSION "

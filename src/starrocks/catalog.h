@@ -14,6 +14,7 @@ struct TableInfo {
   bool creates_partitions = false;  ///< It is partitioned by an expression, so loads add partitions.
 };
 
+std::string tables_query(std::string_view database);
 std::string columns_query(const TableName& name);
 /// Reads the rows of `columns_query`, of which there must be some.
 TableInfo table_from_columns(const TableName& name, const std::vector<transport::SqlRow>& rows);

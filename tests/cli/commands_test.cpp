@@ -53,6 +53,12 @@ TEST_F(Check, NamesEveryMissingTable) {
   EXPECT_THAT(check.out, HasSubstr("2 problems"));
 }
 
+TEST_F(Check, SuggestsTheTableThatAMissingOneIsNear) {
+  server.create_table("apples", "id BIGINT");
+  dir.write("input.ndjson", R"({"table":"public.aples","row":{"id":1}})");
+  EXPECT_THAT(starsink("check"), exits(78, HasSubstr("did you mean 'apples'?")));
+}
+
 TEST_F(Check, ShowsTableNamesThatMatchNothing) {
   read_pgbench_stream();
   source["tables"] = "public.pgbench_acounts";

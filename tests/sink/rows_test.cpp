@@ -334,6 +334,33 @@ TEST_P(Writing, TruncateWaitsForItsTransactionToEnd) {
   EXPECT_EQ(orders().size(), 3U);
 }
 
+TEST_P(Writing, EveryCallWithoutTagsIsATransactionOfItsOwn) {
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  const Table target = table(writer, "orders");
+  const auto after_flush = [&] {
+    writer.flush();
+    return orders();
+  };
+  writer.upsert(target, R"({"id":1,"total":5})");
+  writer.update(target, R"({"id":1,"total":6})");
+  EXPECT_THAT(after_flush(), ElementsAre("1|6"));
+  writer.update(target, R"({"id":1})", R"({"id":2})");
+  EXPECT_THAT(after_flush(), ElementsAre("2|6"));
+  writer.truncate(target);
+  EXPECT_THAT(after_flush(), IsEmpty());
+  sink.close();
+}
+
+TEST_F(Values, AMissingTableIsComparedWithThoseThatExist) {
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  EXPECT_THAT(writer.list_tables(server().database()), ElementsAre("log", "orders"));
+  EXPECT_THAT(writer.list_tables("it's not there"), IsEmpty());
+  EXPECT_THAT(failure_of([&] { table(writer, "Orders"); }), fails(78, "did you mean 'orders'?"));
+  EXPECT_THAT(failure_of([&] { table(writer, "customers"); }), fails(78, "create it"));
+}
+
 TEST_P(Writing, ADroppedTableCanBeCreatedAnew) {
   auto sink = open();
   Writer& writer = sink.writer(0);
