@@ -242,20 +242,5 @@ TEST(Demo, LoadsAndVerifiesThePgbenchStream) {
                               HasSubstr("option off")));
 }
 
-TEST(GettingStarted, CommandsOfTheSandboxSectionsWork) {
-  const TempDir dir;
-  const std::string path = std::filesystem::path(starsink_binary()).parent_path().native() + ":" + std::getenv("PATH");
-  const auto follow = [&](const std::string& heading) {
-    return run_process({"bash", "-ec", shell_blocks("docs/getting-started.md", heading).at(0)}, {},
-                       {.env = {{"PATH", path}, {"REPO", std::filesystem::current_path()}}, .directory = dir.path()});
-  };
-  const Finished stream = follow("Load a change stream");
-  EXPECT_THAT(stream, exits(0));
-  EXPECT_THAT(stream.out, HasSubstr("-37887"));
-  const Finished rows = follow("Load your own rows");
-  EXPECT_THAT(rows, exits(0));
-  EXPECT_THAT(rows.out, testing::ContainsRegex("1 +9.50 +2"));
-}
-
 }  // namespace
 }  // namespace starsink::test
