@@ -83,7 +83,7 @@ Task<> Committer::keep_time() {
   const Duration interval = server_.context.config.flush_interval;
   for (transport::Instant due = server_.io.now() + interval;; due = std::max(due + interval, server_.io.now())) {
     co_await transport::sleep(server_.io, std::chrono::ceil<Duration>(due - server_.io.now()));
-    interval_passed_ = server_.io.now() - last_seal_ >= shipper_.pace();
+    interval_passed_ = server_.io.now() - last_seal_ >= shipper_.pace().gap();
     pump();
   }
 }

@@ -11,9 +11,6 @@ namespace {
 
 /// Failed commits that the search for bad transactions may take in one shipment.
 constexpr int kMaxRefusals = 4096;
-/// Failures in a row after which a bad row is suspected, or an address is given up.
-constexpr int kMaxSuspectFailures = 4;
-constexpr Duration kLongestPace{30'000};
 
 }  // namespace
 
@@ -26,7 +23,8 @@ Shipper::Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Le
       sifter_(sifter),
       load_maker_(server, legend),
       labels_(server),
-      diagnosis_(server, protocol, load_maker_, labels_, legend) {}
+      diagnosis_(server, protocol, load_maker_, labels_, legend),
+      pace_(server.context.config.flush_interval) {}
 
 Task<> Shipper::ship(Shipment& shipment) {
   TxnNumber next = shipment.range.from;
@@ -91,9 +89,10 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
 Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, TxnRange range, Backoff& backoff) {
   const Config& config = server_.context.config;
   const transport::Instant started = server_.io.now();
-  Duration timeout = config.transaction_timeout;
-  bool pressed = false;
-  for (int suspect_failures = 0;;) {
+  RetryPolicy policy(config, has_committed_);
+  const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, range).size(); };
+  while (true) {
+    // Claims and schemas can change between attempts, so each starts from the batch.
     const Ledger::Changes positions = sifter_.screen(*shipment.batches.front(), range);
     std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, range);
     std::vector<Load*> parts;
@@ -103,16 +102,16 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, TxnRange range,
     Outcome failure;
     std::string label;
     if (ledger_ != nullptr && !config.dry_run) {
-      failure = co_await ledger_->attempt(parts, positions, timeout, backoff);
+      failure = co_await ledger_->attempt(parts, positions, policy.timeout(), backoff);
       label = ledger_->label();
     } else if (!config.dry_run) {
       const TableName& first = loads->tables.front().name();
       const Transaction transaction{first.database, label = labels_.next(), config.multi_table ? "" : first.table};
-      failure = co_await protocol_.attempt(transaction, parts, timeout, nullptr, backoff);
+      failure = co_await protocol_.attempt(transaction, parts, policy.timeout(), nullptr, backoff);
     }
     loads->permit.release();
     if (!failure) {
-      if (!pressed) pace_ = pace_ > config.flush_interval ? pace_ / 2 : Duration::zero();
+      if (!policy.pressed()) pace_.speed_up();
       report(*loads, label, started);
       co_return std::nullopt;
     }
@@ -120,23 +119,10 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, TxnRange range,
     Refusal refusal{.failure = *failure};
     for (const auto& load : loads->tables) refusal.culprit = refusal.culprit ? refusal.culprit : load.culprit();
     loads.reset();
-    const bool is_suspect =
-        failure->cause == Cause::kSuspect || (failure->cause == Cause::kUnresolved && !has_committed_);
-    suspect_failures = is_suspect ? suspect_failures + 1 : 0;
-    if (suspect_failures == kMaxSuspectFailures && failure->cause == Cause::kUnresolved)
-      throw Error(ErrorKind::kUnavailable, failure->message);
-    if (failure->cause == Cause::kData ||
-        (suspect_failures >= kMaxSuspectFailures && !transactions_with_rows(shipment, range).empty()))
-      co_return refusal;
-    if (failure->cause == Cause::kBusy) {
-      pressed = true;
-      pace_ = std::min(2 * std::max({pace_, config.flush_interval, Duration(250)}), kLongestPace);
-    }
+    if (policy.blames_rows(*failure, count_transactions)) co_return refusal;
+    if (failure->cause == Cause::kBusy) pace_.slow_down();
     co_await backoff.after(*failure);
-    if (failure->cause == Cause::kTimeout) {
-      if (timeout > config.transaction_timeout && transactions_with_rows(shipment, range).size() > 1) co_return refusal;
-      timeout = std::min<Duration>(timeout * 2, std::chrono::hours(24));
-    }
+    if (failure->cause == Cause::kTimeout && policy.is_too_large(count_transactions)) co_return refusal;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "sink/diagnosis.h"
+#include "sink/retry_policy.h"
 #include "sink/sifter.h"
 
 namespace starsink::sink {
@@ -18,8 +19,7 @@ class Shipper {
   /// Returns once every transaction is visible or has had its verdict.
   Task<> ship(Shipment& shipment);
 
-  /// How long to leave between batches, while the server asks for fewer.
-  [[nodiscard]] Duration pace() const { return pace_; }
+  [[nodiscard]] const Pace& pace() const { return pace_; }
 
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
@@ -35,7 +35,7 @@ class Shipper {
   Labels labels_;
   Diagnosis diagnosis_;
   bool has_committed_ = false;
-  Duration pace_{};
+  Pace pace_;
 };
 
 }  // namespace starsink::sink
