@@ -21,6 +21,7 @@ class Writer;
 namespace sink {
 class Intake;
 class OpenTable;
+class PlainRows;
 struct Origin;
 }  // namespace sink
 
@@ -178,6 +179,7 @@ class STARSINK_API Writer {
 
  private:
   friend class Sink;
+  friend class sink::PlainRows;
   explicit Writer(std::unique_ptr<sink::Intake> intake);
   sink::OpenTable& own(Table table) const;
   uint32_t resolve(Partition partition);

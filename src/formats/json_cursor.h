@@ -1,16 +1,12 @@
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/plain_text.h"
 #include "base/text.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 namespace starsink::formats {
 
@@ -147,17 +143,7 @@ class JsonCursor {
 
   /// Finds the next quote, backslash, control character or byte beyond ASCII.
   [[nodiscard, gnu::always_inline]] const char* skip_plain(const char* from) const {
-#ifdef __SSE2__
-    for (; end_ - from >= 16; from += 16) {
-      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
-      const __m128i marks =
-          _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
-      const int found = _mm_movemask_epi8(_mm_or_si128(marks, _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))));
-      if (found != 0) return from + std::countr_zero(static_cast<unsigned>(found));
-    }
-#endif
-    while (from != end_ && *from != '"' && *from != '\\' && static_cast<signed char>(*from) >= ' ') ++from;
-    return from;
+    return from + plain_prefix({from, end_});
   }
 
   [[gnu::always_inline]] std::string_view string_token() {
@@ -169,11 +155,10 @@ class JsonCursor {
     return since(start);
   }
 
-  [[gnu::always_inline]] void digits() {
-    const char* next = at_;
-    while (next != end_ && is_digit(*next)) ++next;
-    if (next == at_) fail("a digit");
-    at_ = next;
+  void digits() {
+    const size_t count = digit_prefix(rest());
+    if (count == 0) fail("a digit");
+    at_ += count;
   }
 
   [[gnu::always_inline]] std::string_view number() {

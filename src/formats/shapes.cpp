@@ -7,31 +7,13 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "base/plain_text.h"
 #include "formats/bad_data.h"
 
 namespace starsink::formats {
 namespace {
 
 constexpr size_t kMaxShapeBytes = size_t{32} << 20;
-
-/// memcpy without the call, for the short texts that names are.
-void copy_name(char* to, std::string_view name) {
-  const char* from = name.data();
-  const size_t size = name.size();
-  if (size > 16) {
-    std::memcpy(to, from, size);
-  } else if (size >= 8) {
-    std::memcpy(to, from, 8);
-    std::memcpy(to + size - 8, from + size - 8, 8);
-  } else if (size >= 4) {
-    std::memcpy(to, from, 4);
-    std::memcpy(to + size - 4, from + size - 4, 4);
-  } else if (size > 0) {
-    to[0] = from[0];
-    to[size / 2] = from[size / 2];
-    to[size - 1] = from[size - 1];
-  }
-}
 
 }  // namespace
 
@@ -145,7 +127,7 @@ std::string_view ShapeCache::sign(std::initializer_list<std::span<const std::str
   char* to = signature_.data();
   for (const auto texts : parts) {
     for (const auto text : texts) {
-      copy_name(to, text);
+      put_bytes(to, text);
       to += text.size();
       *to++ = '\0';
     }

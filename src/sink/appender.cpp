@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
+#include "base/plain_text.h"
 #include "base/text.h"
 #include "config/table_settings.h"
-#include "sink/plain_text.h"
 #include "starrocks/catalog.h"
 #include "starrocks/ddl.h"
 
@@ -57,24 +56,55 @@ void Appender::upsert(OpenTable& table, const Row& row, const Origin& origin) {
   if (row.is_cells()) {
     row_.read(table, row, RowReader::Depth::kWholeRow);
     append_upsert(table, origin, {});
-    return;
+  } else if (!config_.validate_rows && table.keys->columns().empty() && !table.has_optional_columns &&
+             table.takes_all_columns) {
+    if (!table.upsert_layout) table.upsert_layout = layout_listing(table, {}, true);
+    append_verbatim(table, row.json(), {}, *table.upsert_layout, origin);
+  } else if (!upsert_plain(table, table.usual_form, row.json(), origin)) {
+    parse_and_upsert(table, row, origin);
   }
-  const bool unread =
-      !config_.validate_rows && table.keys->columns().empty() && !table.has_optional_columns && table.takes_all_columns;
-  if (unread && !table.upsert_layout) table.upsert_layout = layout_listing(table, {}, true);
+}
 
-  // The one copy is made first, and the row is read where it lies.
-  const std::string_view json = row.json();
-  char* copy = log_.reserve(json.size() + 1);
-  *put_bytes(copy, json) = '\n';
-  if (unread) {
-    Entry entry = entry_from(origin, EntryKind::kUpsert);
-    entry.layout = *table.upsert_layout;
-    log_.publish(entry, json.size() + 1);
-    return;
-  }
+bool Appender::upsert_plain(OpenTable& table, const PlainForm& form, std::string_view json, const Origin& origin) {
+  if (!row_.read_plain(table, form, json)) return false;
+  append_verbatim(table, json, row_.key, form.layout(), origin);
+  return true;
+}
+
+[[gnu::always_inline]] inline void Appender::append_verbatim(OpenTable& table, std::string_view json, const Key& key,
+                                                             uint32_t layout, const Origin& origin) {
+  *put_bytes(log_.reserve(table.stretch, json.size() + 1), json) = '\n';
+  Entry entry = entry_from(origin, EntryKind::kUpsert);
+  entry.key = key;
+  entry.layout = layout;
+  log_.publish(table.stretch, entry, json.size() + 1);
+}
+
+void Appender::parse_and_upsert(OpenTable& table, const Row& row, const Origin& origin) {
+  // The one copy is made first, since the parser needs its padding.
+  char* copy = log_.reserve(table.stretch, row.json().size() + 1);
+  *put_bytes(copy, row.json()) = '\n';
   row_.read(table, row, RowReader::Depth::kWholeRow, copy);
-  append_upsert(table, origin, json);
+  append_upsert(table, origin, row.json());
+  PlainForm& usual = table.usual_form;
+  if (row_.verbatim && !(usual.is_for(table.schema()) && usual.has_columns(row_.order)))
+    make_form(table, row_.order, PlainForm::Spelling::kAny, usual);
+}
+
+bool Appender::make_form(OpenTable& table, std::span<const PlainForm::Field> fields, PlainForm::Spelling spelling,
+                         PlainForm& form) {
+  row_.values.assign(table.columns().size(), {});
+  for (const auto& field : fields) {
+    if (!table.columns().at(field.column).writable || !row_.values[field.column].empty()) return false;
+    row_.values[field.column] = kNull;
+  }
+  const auto lacks = [&](size_t column) { return row_.values[column].empty(); };
+  for (size_t column = 0; column < row_.values.size(); ++column) {
+    if (lacks(column) && (table.columns()[column].required || column == table.condition_column)) return false;
+  }
+  if (fields.empty() || std::ranges::any_of(table.keys->columns(), lacks)) return false;
+  form.assign(table.schema(), fields, spelling, upsert_layout(table));
+  return true;
 }
 
 /// `copied_json`, if not empty, has been copied into the room last reserved.
@@ -85,9 +115,9 @@ void Appender::append_upsert(OpenTable& table, const Origin& origin, std::string
   Entry entry = entry_from(origin, EntryKind::kUpsert);
   entry.key = row_.key;
   entry.layout = upsert_layout(table);
-  // Publishing a new layout uses up the room that held the copy.
+  // Publishing a new layout may leave the block that holds the copy.
   if (row_.verbatim && !copied_json.empty() && layouts_.size() == layouts_before) {
-    log_.publish(entry, copied_json.size() + 1);
+    log_.publish(table.stretch, entry, copied_json.size() + 1);
   } else {
     append_values(table, row_, entry);
   }
@@ -139,13 +169,12 @@ void Appender::update(OpenTable& table, const Row* old_key, const Row& row, cons
   append_values(table, row_, entry);
 }
 
-void Appender::append_values(const OpenTable& table, const RowReader& row, const Entry& entry,
-                             std::string_view last_field) {
-  size_t most = last_field.size() + 3;
+void Appender::append_values(OpenTable& table, const RowReader& row, const Entry& entry, std::string_view last_field) {
+  size_t most = last_field.size() + 2;
   for (size_t i = 0; i < row.values.size(); ++i) {
     if (!row.values[i].empty()) most += table.columns()[i].label.size() + row.values[i].size() + 1;
   }
-  char* const start = log_.reserve(most);
+  char* const start = log_.reserve(table.stretch, std::max<size_t>(most, 3));
   char* out = put_bytes(start, "{");
   for (size_t i = 0; i < row.values.size(); ++i) {
     if (row.values[i].empty()) continue;
@@ -154,7 +183,7 @@ void Appender::append_values(const OpenTable& table, const RowReader& row, const
   }
   out = put_bytes(out, last_field);
   out = put_bytes(out[-1] == ',' ? out - 1 : out, "}\n");
-  log_.publish(entry, static_cast<size_t>(out - start));
+  log_.publish(table.stretch, entry, static_cast<size_t>(out - start));
 }
 
 uint32_t Appender::upsert_layout(OpenTable& table) {

@@ -30,6 +30,11 @@ class Appender {
   uint32_t partition(std::string_view name);
 
   void upsert(OpenTable& table, const Row& row, const Origin& origin);
+  /// Makes `form` that of rows with these fields. False, with `form` unchanged, if such rows need more than a check.
+  bool make_form(OpenTable& table, std::span<const PlainForm::Field> fields, PlainForm::Spelling spelling,
+                 PlainForm& form);
+  /// Upserts a row if it has that form and fits. Otherwise it does nothing, and returns false.
+  bool upsert_plain(OpenTable& table, const PlainForm& form, std::string_view json, const Origin& origin);
   void remove(OpenTable& table, const Row& key, const Origin& origin);
   void update(OpenTable& table, const Row* old_key, const Row& row, const Origin& origin);
   void truncate(OpenTable& table, const Origin& origin);
@@ -40,10 +45,11 @@ class Appender {
   void reject(std::string_view reason, std::string_view text, const Origin& origin);
 
  private:
+  void parse_and_upsert(OpenTable& table, const Row& row, const Origin& origin);
+  void append_verbatim(OpenTable& table, std::string_view json, const Key& key, uint32_t layout, const Origin& origin);
   void append_upsert(OpenTable& table, const Origin& origin, std::string_view copied_json);
   void append_remove(OpenTable& table, RowReader& key, const Origin& origin, bool moved);
-  void append_values(const OpenTable& table, const RowReader& row, const Entry& entry,
-                     std::string_view last_field = {});
+  void append_values(OpenTable& table, const RowReader& row, const Entry& entry, std::string_view last_field = {});
 
   uint32_t upsert_layout(OpenTable& table);
   uint32_t layout_listing(OpenTable& table, const std::function<bool(size_t)>& lists_optional, bool exact);

@@ -30,7 +30,7 @@ void Collector::recycle(Batch& finished) {
   for (auto& table : finished.tables) spare_runs_.give(std::move(table.runs));
 }
 
-void Collector::drain() {
+[[gnu::flatten]] void Collector::drain() {
   for (const auto& [block, from, to] : log_.read()) {
     const bool held = !filling_->blocks.empty() && filling_->blocks.back() == block;
     if (!held && from < to) {
@@ -42,6 +42,13 @@ void Collector::drain() {
 }
 
 void Collector::take(const Entry& entry) {
+  if (entry.kind == EntryKind::kEnd) {
+    if (entry.has_position || entry.attached<Completion>() != nullptr)
+      filling_->ends.push_back({&entry, filling_->range.to});
+    end_transaction(open_[entry.partition]);
+    ++filling_->range.to;
+    return;
+  }
   if (entry.kind > EntryKind::kRemove) {
     take_event(entry);
     return;
@@ -57,7 +64,7 @@ void Collector::take(const Entry& entry) {
   }
 }
 
-void Collector::take_event(const Entry& entry) {
+[[gnu::noinline]] void Collector::take_event(const Entry& entry) {
   switch (entry.kind) {
     case EntryKind::kLayout: {
       const Layout* layout = legend_.layouts.emplace_back(entry.attached<const Layout>());
@@ -81,10 +88,6 @@ void Collector::take_event(const Entry& entry) {
     case EntryKind::kAbort:
       open_[entry.partition].clear();
       break;
-    case EntryKind::kEnd:
-      if (entry.has_position || entry.attached<Completion>() != nullptr)
-        filling_->ends.push_back({&entry, filling_->range.to});
-      break;
     case EntryKind::kTruncate:
       open_[entry.partition].wipe(slot_of_layout_[entry.layout]);
       hold(entry, kAside);
@@ -101,7 +104,7 @@ void Collector::take_event(const Entry& entry) {
 void Collector::hold(const Entry& entry, uint32_t slot) {
   OpenTransaction& open = open_[entry.partition];
   if (open.runs.empty()) open.first_place = entry.place;
-  open.runs.push_back({&entry, 1, slot});
+  open.runs.emplace_back() = {&entry, 1, slot};
   const size_t block = filling_->blocks.size() - 1;
   if (open.blocks.empty() || open.blocks.back() != block) open.blocks.push_back(block);
 }
@@ -136,7 +139,7 @@ void Collector::add(const Pending& rows) {
     slot.layout = entry.layout;
   }
   if (slot.layout != entry.layout || entry.kind != EntryKind::kUpsert) slot.mixed_layouts = true;
-  slot.runs.push_back({&entry, filling_->range.to, 1, entry.text_distance, entry.text_size});
+  slot.runs.emplace_back() = {&entry, filling_->range.to, 1, entry.text_distance, entry.text_size};
 }
 
 std::unique_ptr<Batch> Collector::seal() {

@@ -5,9 +5,9 @@
 #include <cstring>
 #include <string>
 
+#include "base/plain_text.h"
 #include "base/text.h"
 #include "sink/number_text.h"
-#include "sink/plain_text.h"
 
 namespace starsink::sink {
 namespace {

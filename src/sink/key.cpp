@@ -38,9 +38,11 @@ KeyMaker::KeyMaker(const TableSchema& schema) {
     columns_.push_back(i);
     types_.push_back(schema.columns[i].type);
   }
+  is_lone_integer_ =
+      types_.size() == 1 && types_[0].kind >= TypeKind::kTinyInt && types_[0].kind <= TypeKind::kLargeInt;
 }
 
-Key KeyMaker::make(std::span<const std::string_view> values) {
+Key KeyMaker::make_any(std::span<const std::string_view> values) {
   // Each part ends in its kind, and a text also in its length, so the whole reads one way only: from the back.
   canonical_.clear();
   encoded_size_ = 0;

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "sink/plain_values.h"
 #include "starsink/schema.h"
 
 namespace starsink::sink {
@@ -31,15 +32,21 @@ class KeyMaker {
   explicit KeyMaker(const TableSchema& schema);
 
   /// `values` are a row's, checked and in column order. An empty one is null.
-  Key make(std::span<const std::string_view> values);
+  [[gnu::always_inline]] Key make(std::span<const std::string_view> values) {
+    const auto number = is_lone_integer_ ? short_number(values[columns_.front()]) : std::nullopt;
+    return number ? Key{*number, 0} : make_any(values);
+  }
   /// What the last key takes in the server's encoding.
   [[nodiscard]] size_t encoded_size() const { return encoded_size_; }
   /// Indexes of the key columns.
   [[nodiscard]] const std::vector<size_t>& columns() const { return columns_; }
 
  private:
+  Key make_any(std::span<const std::string_view> values);
+
   std::vector<size_t> columns_;
   std::vector<ColumnType> types_;
+  bool is_lone_integer_ = false;
   std::string canonical_;
   size_t encoded_size_ = 0;
 };

@@ -17,7 +17,6 @@ void OpenTable::set_schema(SchemaRef schema) {
   upsert_layout.reset();
   remove_layout.reset();
   by_key_.clear();
-  order_.clear();
 
   columns_.assign(schema_->columns.size(), {});
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -39,10 +38,8 @@ void OpenTable::refuse(std::string_view why) const {
   throw Error(ErrorKind::kBadData, "table " + printable(shared.name.text()) + ": " + std::string(why));
 }
 
-std::optional<size_t> OpenTable::column_of(std::string_view key, size_t position, bool& verbatim) {
+std::optional<size_t> OpenTable::column_of(std::string_view key, bool& verbatim) const {
   if (const auto exact = by_key_.find(key); exact != by_key_.end() && columns_[exact->second].taken) {
-    if (position == order_.size()) order_.emplace_back();
-    if (position < order_.size()) order_[position] = exact->second;
     return exact->second;
   }
   verbatim = false;

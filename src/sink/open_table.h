@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "sink/key.h"
+#include "sink/plain_form.h"
+#include "sink/row_log.h"
 #include "sink/shared_table.h"
 
 namespace starsink::sink {
@@ -36,11 +38,9 @@ class OpenTable {
   [[nodiscard]] const SchemaRef& schema() const { return schema_; }
   [[nodiscard]] const std::vector<ColumnFacts>& columns() const { return columns_; }
 
-  /// The column of a row's `position`th field, given its quoted key: an index, kDropped, or nullopt if there is none.
-  /// Clears `verbatim` if the server would not match the key as it is spelled.
-  std::optional<size_t> column_of(std::string_view key, size_t position, bool& verbatim);
-  /// The columns of the last row, in its order, which the next mostly repeats.
-  [[nodiscard]] const std::vector<size_t>& usual_order() const { return order_; }
+  /// The column of a field, given its quoted key: an index, kDropped, or nullopt if there is none. Clears `verbatim` if
+  /// the server would not match the key as it is spelled.
+  std::optional<size_t> column_of(std::string_view key, bool& verbatim) const;
 
   /// Throws kBadData about one of its rows.
   [[noreturn]] void refuse(std::string_view why) const;
@@ -58,12 +58,14 @@ class OpenTable {
   /// Shortcuts into `layouts`: for upserts, as of the last one, and for deletes.
   std::optional<uint32_t> upsert_layout;
   std::optional<uint32_t> remove_layout;
+  /// Of the last row that was parsed, which the next mostly repeats.
+  PlainForm usual_form;
+  Stretch stretch;
 
  private:
   SchemaRef schema_;
   std::vector<ColumnFacts> columns_;
   std::unordered_map<std::string_view, size_t> by_key_;
-  std::vector<size_t> order_;
 };
 
 }  // namespace starsink::sink

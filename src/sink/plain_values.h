@@ -1,35 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
+#include "base/plain_text.h"
 #include "base/text.h"
-#include "sink/plain_text.h"
 #include "starsink/schema.h"
 
 // The quick way past the commonest values. Each function gives the length of a JSON value at the start of `text` that
 // surely fits, or 0 to leave it to ValueChecker. What follows that value is the caller's to check.
 
 namespace starsink::sink {
-
-[[gnu::always_inline]] inline size_t plain_number(std::string_view text, size_t most_before_point,
-                                                  size_t most_after_point) {
-  const size_t sign = text.front() == '-' ? 1 : 0;
-  text.remove_prefix(sign);
-  const size_t whole = digit_prefix(text);
-  if (whole == 0 || whole > most_before_point || (whole > 1 && text.front() == '0')) return 0;
-  if (whole == text.size() || text[whole] != '.') return sign + whole;
-  text.remove_prefix(whole + 1);
-  const size_t fraction = digit_prefix(text);
-  return fraction == 0 || fraction > most_after_point ? 0 : sign + whole + 1 + fraction;
-}
-
-[[gnu::always_inline]] inline size_t plain_string(std::string_view text, size_t most_bytes) {
-  if (text.front() != '"') return 0;
-  text.remove_prefix(1);
-  const size_t bytes = plain_prefix(text);
-  return bytes <= most_bytes && bytes < text.size() && text[bytes] == '"' ? bytes + 2 : 0;
-}
 
 [[gnu::always_inline]] inline size_t plain_time(std::string_view text, bool has_clock) {
   const size_t size = has_clock ? 21 : 12;
@@ -51,6 +33,21 @@ namespace starsink::sink {
   return fraction > 0 && fraction <= 6 && size + fraction < text.size() && text[size + fraction] == '"'
              ? size + fraction + 1
              : 0;
+}
+
+/// The value of a text that is 1 to 18 digits and nothing else.
+[[gnu::always_inline]] inline std::optional<uint64_t> short_number(std::string_view text) {
+  if (text.empty() || text.size() > 18 || digit_prefix(text) != text.size()) return std::nullopt;
+  uint64_t value = 0;
+  // Eight digits at a time: neighbours are joined into pairs, then fours, then eights.
+  for (; std::endian::native == std::endian::little && text.size() >= 8; text.remove_prefix(8)) {
+    uint64_t word = plain_text::load<uint64_t>(text.data()) & 0x0F0F0F0F0F0F0F0F;
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+    value = value * 100'000'000 + ((word * 10'000 + (word >> 32)) & 0xFFFFFFFF);
+  }
+  for (const char digit : text) value = value * 10 + static_cast<uint64_t>(digit - '0');
+  return value;
 }
 
 /// `text` is not empty.

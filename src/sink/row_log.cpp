@@ -9,14 +9,39 @@
 namespace starsink::sink {
 namespace {
 
+constexpr size_t kLongestStretch = 16 << 10;
+constexpr size_t kStretchesPerBlock = 8;
+constexpr size_t kFewestRowsPerStretch = 8;
+
 size_t rounded_for_entries(size_t size) { return (size + alignof(Entry) - 1) / alignof(Entry) * alignof(Entry); }
 
 }  // namespace
 
 RowLog::RowLog(size_t limit, std::function<void()> on_full_block)
     : limit_(limit),
-      block_size_(rounded_for_entries(std::clamp<size_t>(limit / 16, 256, size_t{1} << 20))),
+      block_size_(rounded_for_entries(std::clamp<size_t>(limit / 16, 256, kHugePageBytes - kJsonPadding))),
       on_full_block_(std::move(on_full_block)) {}
+
+void RowLog::renew(Stretch& stretch, size_t text_size) {
+  const auto room = [this] { return static_cast<size_t>(entries_ - text_); };
+  const bool is_last = stretch.block == block_number_ && stretch.end == text_;
+  if (stretch.block == block_number_) stretch.written -= static_cast<size_t>(stretch.end - stretch.next);
+  if (is_last) text_ = stretch.next;
+  stretch.end = stretch.next;
+  if (text_size + sizeof(Entry) > room()) change_block(text_size);
+  if (stretch.block != block_number_) {
+    // What is left of its last stretch in a block is wasted, so each is a small share of what the table needed before.
+    const size_t needed = stretch.block + 1 == block_number_ ? stretch.written : 0;
+    stretch = {.block = block_number_, .next_size = std::min(needed / kStretchesPerBlock, kLongestStretch)};
+  }
+  // Near the block's end, the room is left to the entries of the stretches that are open.
+  const bool pays =
+      stretch.next_size >= kFewestRowsPerStretch * text_size && room() >= 4 * stretch.next_size + sizeof(Entry);
+  const size_t size = pays ? stretch.next_size : text_size;
+  stretch.next = text_;
+  stretch.end = text_ += size;
+  stretch.written += size;
+}
 
 void RowLog::change_block(size_t text_size) {
   if (text_size > kMaxRowBytes) {
@@ -26,6 +51,7 @@ void RowLog::change_block(size_t text_size) {
     writing_->closed.store(true, std::memory_order_release);
     writing_.reset();
     text_ = entries_ = nullptr;
+    ++block_number_;
     on_full_block_();
   }
 
@@ -42,7 +68,7 @@ void RowLog::change_block(size_t text_size) {
     pool_.pop_back();
   } else {
     while (!pool_.empty() && used_ + block->size + pool_.size() * block_size_ > limit_) pool_.pop_back();
-    block->bytes = std::make_unique_for_overwrite<char[]>(block->size + kJsonPadding);
+    block->bytes = allocate_block(block->size + kJsonPadding, used_ > 0);
   }
   used_ += block->size;
   lock.unlock();

@@ -14,6 +14,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/plain_text.h"
+#include "sink/block_memory.h"
 #include "sink/key.h"
 #include "starsink/error.h"
 
@@ -65,7 +67,7 @@ inline constexpr size_t kMaxRowBytes = size_t{1} << 30;
 
 /// Texts from the front and entries from the back.
 struct Block {
-  std::unique_ptr<char[]> bytes;
+  BlockMemory bytes;
   size_t size = 0;
   std::atomic<size_t> published{0};  ///< The number of entries that may be read.
   std::atomic<bool> closed{false};
@@ -76,6 +78,16 @@ struct Block {
 };
 
 using BlockRef = std::shared_ptr<Block>;
+
+/// Where one table's next row goes. A busy table gets stretches of the block to itself, so that its rows lie side by
+/// side and are sent as few large pieces.
+struct Stretch {
+  char* next = nullptr;
+  char* end = nullptr;
+  uint64_t block = 0;    ///< The number of the block that it is in.
+  size_t written = 0;    ///< By the table, in that block.
+  size_t next_size = 0;  ///< Of its further stretches there.
+};
 
 /// The buffer between a writer's thread and its committer's: one queue of pooled blocks. The writer takes a lock only
 /// to change blocks, and the reader sees each entry at once, even if the writer never calls again. A block counts
@@ -88,23 +100,27 @@ class RowLog {
   // For the writer.
 
   /// Room for a text, with kJsonPadding readable bytes after it. Blocks while the log is full.
-  char* reserve(size_t text_size) {
-    if (text_size + sizeof(Entry) > static_cast<size_t>(entries_ - text_)) change_block(text_size);
-    return text_;
+  [[gnu::always_inline]] char* reserve(Stretch& stretch, size_t text_size) {
+    const bool fits = stretch.block == block_number_ && text_size <= static_cast<size_t>(stretch.end - stretch.next);
+    if (!fits || sizeof(Entry) > static_cast<size_t>(entries_ - text_)) renew(stretch, text_size);
+    return stretch.next;
   }
-  /// Publishes an entry whose text is at the start of the room last reserved.
-  void publish(const Entry& entry, size_t text_size) {
-    entries_ -= sizeof(Entry);
-    auto* stored = new (entries_) Entry(entry);
-    stored->text_distance = static_cast<int32_t>(text_ - entries_);
-    stored->text_size = static_cast<uint32_t>(text_size);
-    text_ += text_size;
+  /// Publishes an entry whose text is at the start of the room last reserved, which was in this stretch.
+  [[gnu::always_inline]] void publish(Stretch& stretch, Entry entry, size_t text_size) {
+    char* const place = entries_ -= sizeof(Entry);
+    entry.text_distance = static_cast<int32_t>(stretch.next - place);
+    entry.text_size = static_cast<uint32_t>(text_size);
+    new (place) Entry(entry);
+    stretch.next += text_size;
     writing_->published.store(++written_, std::memory_order_release);
   }
-  void append(const Entry& entry, std::string_view text = {}) {
-    text.copy(reserve(text.size()), text.size());
+  /// For what is no table's row.
+  [[gnu::always_inline]] void append(const Entry& entry, std::string_view text = {}) {
+    put_bytes(reserve(text.size()), text);
     publish(entry, text.size());
   }
+  char* reserve(size_t text_size) { return reserve(events_, text_size); }
+  [[gnu::always_inline]] void publish(const Entry& entry, size_t text_size) { publish(events_, entry, text_size); }
 
   // For the reader.
 
@@ -130,6 +146,7 @@ class RowLog {
   [[nodiscard]] size_t limit() const { return limit_; }
 
  private:
+  void renew(Stretch& stretch, size_t text_size);
   void change_block(size_t text_size);
   void recycle(Block* block);
   [[noreturn]] void throw_failure() const;
@@ -140,9 +157,9 @@ class RowLog {
 
   std::mutex mutex_;
   std::condition_variable room_;
-  std::vector<std::unique_ptr<char[]>> pool_;  // Guarded by mutex_.
-  std::atomic<size_t> used_{0};                // Changed under mutex_.
-  std::optional<Error> failure_;               // Set once, before failed_.
+  std::vector<BlockMemory> pool_;  // Guarded by mutex_.
+  std::atomic<size_t> used_{0};    // Changed under mutex_.
+  std::optional<Error> failure_;   // Set once, before failed_.
   std::atomic<bool> failed_{false};
   mutable std::atomic<bool> reported_{false};
   std::deque<BlockRef> unread_;  // Guarded by mutex_.
@@ -152,6 +169,8 @@ class RowLog {
   char* text_ = nullptr;
   char* entries_ = nullptr;
   size_t written_ = 0;
+  uint64_t block_number_ = 1;
+  Stretch events_;
 };
 
 }  // namespace starsink::sink

@@ -10,15 +10,6 @@
 namespace starsink::sink {
 namespace {
 
-/// The length of the string, number or word at the start of `text`, unchecked but for a string's encoding; 0 if there
-/// is none.
-size_t scalar_size(std::string_view text) {
-  if (text.front() != '"') return text.find_first_not_of("0123456789+-.Eaeflnrstu");
-  size_t end = 1;
-  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
-  return is_json_string(text.substr(0, end + 1)) ? end + 1 : 0;
-}
-
 [[noreturn]] void refuse_unknown_column(const OpenTable& table, std::string_view key) {
   const std::string_view name = key.substr(1, key.size() - 2);
   std::vector<std::string> names;
@@ -47,39 +38,20 @@ void RowReader::read(OpenTable& table, const Row& row, Depth depth, const char* 
   verbatim = !row.is_cells();
   if (row.is_cells()) {
     read_cells(table, row.cells());
-  } else if (!read_usual_object(table, row.json())) {
-    values.assign(values.size(), {});
+  } else {
     read_object(table, row.json(), padded_copy);
   }
   make_key(table);
 }
 
-/// Reads a row that is laid out like the one before, with no space and nothing nested, several times faster than a
-/// parser can. False if it is not such a row.
-bool RowReader::read_usual_object(const OpenTable& table, std::string_view json) {
-  if (depth_ != Depth::kWholeRow || !json.starts_with('{')) return false;
-  json.remove_prefix(1);
-  for (const size_t index : table.usual_order()) {
-    const OpenTable::ColumnFacts& facts = table.columns()[index];
-    if (json.size() <= facts.label.size() || !same_bytes(json.data(), facts.label.data(), facts.label.size()))
-      return false;
-    json.remove_prefix(facts.label.size());
-    size_t size = plain_value(facts.type, json);
-    const bool checked = size > 0;
-    if (!checked) size = std::min(scalar_size(json), json.size());
-    if (size == 0 || size == json.size() || !facts.writable || !values[index].empty()) return false;
-
-    const char next = json[size];
-    if (next != ',' && (next != '}' || size + 1 != json.size())) return false;
-    if (checked) {
-      values[index] = {json.data(), size};
-    } else {
-      take(table, index, {json.data(), size});
-    }
-    if (next == '}') return true;
-    json.remove_prefix(size + 1);
-  }
-  return false;
+bool RowReader::read_plain(OpenTable& table, const PlainForm& form, std::string_view json) {
+  if (!form.is_for(table.schema())) return false;
+  if (values.size() < table.columns().size()) values.resize(table.columns().size());
+  if (!form.read(json, values, checker_)) return false;
+  KeyMaker& keys = *table.keys;
+  if (keys.columns().empty()) return true;
+  key = keys.make(values);
+  return keys.encoded_size() <= kMaxKeyBytes;
 }
 
 void RowReader::read_object(OpenTable& table, std::string_view json, const char* padded_copy) {
@@ -88,11 +60,13 @@ void RowReader::read_object(OpenTable& table, std::string_view json, const char*
   if (problem != nullptr) table.refuse(fmt::format("the row is not one JSON object ({}); correct it", problem));
 
   const char* origin = padded_copy != nullptr ? padded_copy : json.data();
-  for (size_t position = 0; position < fields_.size(); ++position) {
-    const auto [name, value] = fields_[position];
-    const auto index = table.column_of(name, position, verbatim);
+  order.clear();
+  for (const auto [name, value] : fields_) {
+    const auto index = table.column_of(name, verbatim);
     if (!index) refuse_unknown_column(table, name);
-    if (*index != OpenTable::kDropped) take(table, *index, {json.data() + (value.data() - origin), value.size()});
+    if (*index == OpenTable::kDropped) continue;
+    order.push_back({*index});
+    take(table, *index, {json.data() + (value.data() - origin), value.size()});
   }
 }
 

@@ -19,6 +19,8 @@ class RowReader {
 
   /// `padded_copy`, if given, holds the same text as the row, and saves copying it.
   void read(OpenTable& table, const Row& row, Depth depth, const char* padded_copy = nullptr);
+  /// The quick way, which throws nothing, and sets only `key`. False if the row needs `read`.
+  bool read_plain(OpenTable& table, const PlainForm& form, std::string_view json);
   /// Throws if a column that needs a value has none.
   void demand_required_columns(const OpenTable& table) const;
 
@@ -27,9 +29,10 @@ class RowReader {
   Key key;
   /// Whether the server can take the row's JSON text as it is.
   bool verbatim = false;
+  /// The columns that such a text names, in its order.
+  std::vector<PlainForm::Field> order;
 
  private:
-  bool read_usual_object(const OpenTable& table, std::string_view json);
   void read_object(OpenTable& table, std::string_view json, const char* padded_copy);
   void read_cells(const OpenTable& table, std::span<const Cell> cells);
   void take(const OpenTable& table, size_t index, std::string_view value);

@@ -18,13 +18,14 @@ constexpr size_t kSlotLookAhead = 8;
 Selector::Selector(const Legend& legend, size_t buffer_size)
     : legend_(legend), max_slots_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Slot), 1 << 18))) {}
 
-Selection Selector::select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema,
+Selection Selector::select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema, bool spilled,
                            const std::function<void()>& trim) {
-  Selection selection;
-  for (const Run& run : runs) selection.rows += run.count;
+  Selection selection{.rows = runs.size()};
+  if (spilled) {  // Only there can a run hold more than one row.
+    for (const Run& run : runs) selection.rows += run.count - 1U;
+  }
   selection.selected = selection.rows;
   if (!schema.keyed() || selection.rows < 2) return selection;
-  selection.superseded.resize(selection.rows);
 
   // More keys than the hash table takes are handled a share at a time.
   const size_t slot_count = std::min(std::bit_ceil(selection.rows * 2), max_slots_);
@@ -64,6 +65,7 @@ Selection Selector::select(std::span<const Run> runs, const SharedTable& table, 
 void Selector::replace(Slot& slot, const RowCursor& later, const SharedTable& table, Selection& selection) {
   const Entry& row = later.row();
   --selection.selected;
+  selection.superseded.resize(selection.rows);
   if (!table.settings.merge_condition.empty() && fails_condition(row, *slot.row, table.settings.merge_condition)) {
     selection.superseded[later.index()] = true;
     return;

@@ -16,7 +16,7 @@ TableLoad::TableLoad(const TableRows& rows, std::span<const Run> runs, const Sch
                      const LoadSetting& setting)
     : setting_(setting),
       runs_(runs),
-      selection_(setting.selector.select(runs, *rows.table, *schema, setting.trim)),
+      selection_(setting.selector.select(runs, *rows.table, *schema, setting.spilled, setting.trim)),
       plan_(rows, runs, schema, selection_, setting.legend, setting.trim, setting.server),
       cursor_(runs),
       rows_left_(selection_.selected) {
@@ -42,19 +42,36 @@ void TableLoad::rewind(size_t first, size_t end) {
 size_t TableLoad::gather(size_t budget) {
   size_t size = 0;
   size_t rewritten = 0;
-  for (; rows_left_ > 0 && size + rewritten < budget; cursor_.next()) {
-    if (!selection_.sends(cursor_.index())) continue;
-    const Entry& row = cursor_.row();
-    if (plan_.all_verbatim || plan_.verbatim(row)) {
-      size += pieces_.emplace_back(cursor_.text()).size();
+  std::string_view piece;
+  const auto end_piece = [&] {
+    if (!piece.empty()) pieces_.emplace_back(piece.data(), piece.size());
+  };
+  // In locals, since this runs for every row.
+  RowCursor cursor = cursor_;
+  size_t rows_left = rows_left_;
+  const bool all_verbatim = plan_.all_verbatim;
+  for (; rows_left > 0 && size + rewritten < budget; cursor.next()) {
+    if (!selection_.sends(cursor.index())) continue;
+    if (all_verbatim || plan_.verbatim(cursor.row())) [[likely]] {
+      const std::string_view text = cursor.text();
+      if (text.data() == piece.data() + piece.size()) {
+        piece = {piece.data(), piece.size() + text.size()};
+      } else {
+        end_piece();
+        piece = text;
+      }
+      size += text.size();
     } else {
       if (!rewriter_) rewriter_.emplace(plan_, selection_, setting_.server);
       if (rewriter_->full()) break;
-      rewriter_->add(row, cursor_.txn());
-      rewritten += row.text_size;
+      rewriter_->add(cursor.row(), cursor.txn());
+      rewritten += cursor.row().text_size;
     }
-    --rows_left_;
+    --rows_left;
   }
+  end_piece();
+  cursor_ = cursor;
+  rows_left_ = rows_left;
   return size;
 }
 
@@ -69,7 +86,7 @@ Task<starrocks::Body> TableLoad::next_body() {
   const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
   const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
   pieces_ = setting_.spare_pieces.take();
-  if (!takes_memory && pieces_.capacity() < rows_left_) pieces_.reserve(rows_left_ + rows_left_ / 8);
+
   size_t size = 0;
   while (rows_left_ > 0 && size + made_.size() < budget) {
     size += gather(budget - size - made_.size());

@@ -6,9 +6,10 @@
 #include <chrono>
 #include <optional>
 
+#include "base/plain_text.h"
 #include "base/text.h"
 #include "sink/number_text.h"
-#include "sink/plain_text.h"
+#include "sink/plain_values.h"
 
 namespace starsink::sink {
 namespace {
@@ -111,12 +112,6 @@ const char* check_time(TypeKind kind, std::string_view json) {
                   "zone and misreads an epoch number";
 }
 
-int64_t short_number(std::string_view digits) {
-  int64_t value = 0;
-  for (const char digit : digits) value = value * 10 + (digit - '0');
-  return value;
-}
-
 const char* check_hex(const ColumnType& type, std::string_view json) {
   const std::string_view digits = unquoted(json);
   if (json.front() != '"' || digits.size() % 2 != 0 ||
@@ -195,7 +190,7 @@ Int128 ordinal(const ColumnType& type, std::string_view json) {
                                                        : parse_number<double>(unquoted(json)).value_or(0);
     return value < 0 ? -std::bit_cast<int64_t>(-value) : std::bit_cast<int64_t>(value + 0.0);
   }
-  if (json.size() <= 18 && type.scale == 0 && digit_prefix(json) == json.size()) return short_number(json);
+  if (const auto number = type.scale == 0 ? short_number(json) : std::nullopt) return *number;
 
   const NumberText number = NumberText::of(json).value_or(NumberText{});
   Unsigned128 magnitude = 0;

@@ -176,7 +176,8 @@ void fuzz_values(std::string_view input) {
   require(formats::is_json(values::Encoder(source, target, context).encode(token, buffer)));
 }
 
-/// Lines are rows for one table, so that later ones meet the quick way. Whatever the library takes must be valid JSON.
+/// Lines are rows for one table, so that later ones meet the quick way. Whatever the library takes must be valid JSON,
+/// and what the quick way takes the parser must take too, with the same key.
 void fuzz_library_rows(std::string_view input) {
   static const Config kConfig;
   static const auto kSchema = [] {
@@ -193,8 +194,16 @@ void fuzz_library_rows(std::string_view input) {
   sink::SharedTable shared({}, {});
   sink::OpenTable table(shared, kSchema);
   for (const auto& row : split(input, '\n')) {
-    reader.read(table, row, sink::RowReader::Depth::kWholeRow);
-    require(formats::is_json(row));
+    const bool plain = reader.read_plain(table, table.usual_form, row);
+    const sink::Key plain_key = reader.key;
+    try {
+      reader.read(table, row, sink::RowReader::Depth::kWholeRow);
+    } catch (const Error&) {
+      require(!plain);
+      continue;
+    }
+    require(formats::is_json(row) && (!plain || (reader.verbatim && reader.key == plain_key)));
+    if (reader.verbatim) table.usual_form.assign(kSchema, reader.order, sink::PlainForm::Spelling::kAny, 0);
   }
 }
 
