@@ -104,6 +104,9 @@ class Handler {
   /// Only from formats that mark a transaction's start. `position` is wal2json's commit LSN.
   virtual void on_begin(std::optional<uint64_t> /*position*/) {}
   virtual void on_change(const Change& change) = 0;
+  /// Offers an upsert whose row nobody has read: it is likely, but not known, to be valid and of this shape. True if
+  /// the handler found it so, and did what `on_change` would; if not, it must have done nothing.
+  virtual bool on_unread_row(const Shape& /*shape*/, std::string_view /*text*/) { return false; }
   virtual void on_truncate(const SourceTable& table) = 0;
   virtual void on_ddl(const Ddl& ddl) = 0;
   /// Ends the transaction, which may be empty. Every change, truncate and DDL step belongs to one.

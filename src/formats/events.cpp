@@ -16,6 +16,7 @@ constexpr std::string_view kFirstPartition = "0";
 struct EventText {
   std::string_view table;
   std::string_view op;
+  std::string_view row;
   std::string_view partition;
   std::string_view txn_end;
   std::string_view dead_letter;
@@ -54,6 +55,8 @@ class EventsDecoder final : public JsonDecoder {
     } else if (row_.present || !event.table.empty() || is_set(event.op) || !is_set(event.txn_end)) {
       const Change change = change_of(event, record);
       learn_layout(record, change, {event.partition, event.txn_end});
+      if (change.op == Op::kUpsert)
+        learn_envelope(record, *change.after.shape, event.row, {event.partition, event.txn_end});
       open_ = marked();
       handler.on_change(change);
     }
@@ -66,6 +69,18 @@ class EventsDecoder final : public JsonDecoder {
     open_ = marked();
     handler.on_change(match.change);
     leave(txn_end, handler);
+  }
+
+  bool offer_unread(const Shape& shape, std::string_view row, const Layouts::Extras& extras,
+                    Handler& handler) override {
+    const std::string_view txn_end = extras[1];
+    if (is_set(txn_end) && (!marked() || (txn_end != "true" && txn_end != "false"))) return false;
+    // The line may yet prove malformed, so it must not open a partition.
+    if (marked() && !dead_letters_ && !is_current_partition(extras[0])) return false;
+    if (!handler.on_unread_row(shape, row)) return false;
+    open_ = marked();
+    leave(txn_end, handler);
+    return true;
   }
 
   void enter(std::string_view partition, std::string_view txn_end, Handler& handler) {
@@ -87,7 +102,13 @@ class EventsDecoder final : public JsonDecoder {
     old_.clear();
     json.raw_object([&](std::string_view quoted) {
       const std::string_view key = json.last_name(quoted);
-      if (key == "row") return row_.read(json);
+      if (key == "row") {
+        json.peek();
+        const char* start = json.rest().data();
+        row_.read(json);
+        event.row = json.since(start);
+        return;
+      }
       if (key == "old") return old_.read(json);
       if (key == "reason") event.unknown_key = quoted;
       const bool known = json.read_member(key, {{"table", &event.table},
@@ -132,12 +153,16 @@ class EventsDecoder final : public JsonDecoder {
     refuse(fmt::format(R"("op" is {}; it must be upsert, update, delete or truncate)", printable(op, 40)));
   }
 
+  [[nodiscard]] bool is_current_partition(std::string_view token) const {
+    if (!is_set(token)) return partition_ == kFirstPartition;
+    return is_string(token) ? text_of(token) == partition_ : token == partition_;
+  }
+
   void switch_partition(std::string_view token, Handler& handler) {
+    if (is_current_partition(token)) return;
     if (!is_set(token)) token = kFirstPartition;
-    if (token == partition_ && !is_string(token)) return;
     if (!is_string(token) && !parse_number<uint64_t>(token)) refuse(R"("partition" must be a whole number or a name)");
     std::string name = text_of(token);
-    if (name == partition_) return;
     if (open_) open_elsewhere_.insert(partition_);
     open_ = open_elsewhere_.erase(name) > 0;
     partition_ = std::move(name);

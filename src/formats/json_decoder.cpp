@@ -13,12 +13,30 @@ bool stands_alone(const Record& record) { return record.key.empty() && record.to
 
 }  // namespace
 
-void JsonDecoder::decode(const Record& record, Handler& handler) {
-  if (stands_alone(record)) {
-    JsonCursor json(record.text, options_.max_nesting);
-    if (auto* match = layouts_.match(json)) return emit_matched(*match, handler);
+bool JsonDecoder::decode_by_layout(const Record& record, Handler& handler) {
+  const Layouts::Match* envelope = nullptr;
+  if (has_envelopes_) {
+    envelope = envelopes_.match(record.text, options_.max_nesting);
+    if (envelope != nullptr &&
+        offer_unread(*envelope->change.after.shape, envelope->after[0], envelope->extras, handler))
+      return true;
   }
-  if (shapes_.trim()) layouts_.clear();
+  Layouts::Match* match = layouts_.match(record.text, options_.max_nesting);
+  if (match == nullptr) return false;
+  // The table's columns may have changed. A record that repeats a key can fit the envelope of another table.
+  const Shape* shape = match->change.after.shape;
+  if (envelope != nullptr && shape != nullptr && shape->table == envelope->change.after.shape->table)
+    envelopes_.reshape(*shape);
+  emit_matched(*match, handler);
+  return true;
+}
+
+void JsonDecoder::decode(const Record& record, Handler& handler) {
+  if (stands_alone(record) && decode_by_layout(record, handler)) return;
+  if (shapes_.trim()) {
+    layouts_.clear();
+    envelopes_.clear();
+  }
   ignored_.clear();
   JsonCursor json(record.text.starts_with('{') ? record.text : strip_confluent_framing(record.text),
                   options_.max_nesting);
@@ -31,6 +49,20 @@ void JsonDecoder::decode(const Record& record, Handler& handler) {
 
 void JsonDecoder::learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras) {
   if (stands_alone(record)) layouts_.learn(record.text, change, extras, ignored_);
+}
+
+void JsonDecoder::learn_envelope(const Record& record, const Shape& shape, std::string_view row,
+                                 const Layouts::Extras& extras) {
+  if (!stands_alone(record)) return;
+  envelopes_.learn(record.text, {.after = {&shape, {&row, 1}}}, extras, ignored_, row);
+  has_envelopes_ = true;
+}
+
+bool JsonDecoder::offer_unread(const Shape& shape, std::string_view row, const Layouts::Extras& /*extras*/,
+                               Handler& handler) {
+  if (!handler.on_unread_row(shape, row)) return false;
+  handler.on_end(std::nullopt);
+  return true;
 }
 
 void JsonDecoder::emit_matched(Layouts::Match& match, Handler& handler) {

@@ -25,6 +25,11 @@ class JsonDecoder : public Decoder {
 
   /// Has later records with this one's layout go straight to `emit_matched`. See `Layouts::learn`.
   void learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras = {});
+  /// Has later upserts with the same text around their `row` go to `offer_unread`, before anything else is tried.
+  void learn_envelope(const Record& record, const Shape& shape, std::string_view row,
+                      const Layouts::Extras& extras = {});
+  /// Like `emit_matched`, through `Handler::on_unread_row`. If that declines, nothing has happened.
+  virtual bool offer_unread(const Shape& shape, std::string_view row, const Layouts::Extras& extras, Handler& handler);
   /// Lets values that were read, but are not needed, vary within the layout.
   void ignore_in_layout(std::initializer_list<std::string_view> values) { ignored_.insert(ignored_.end(), values); }
   /// Does what `decode_object` would do once it had the change and the extras.
@@ -44,9 +49,14 @@ class JsonDecoder : public Decoder {
   Image untyped_image(const RowText& row, std::string_view id, const Record& record);
 
  private:
+  /// False if no layout fits.
+  bool decode_by_layout(const Record& record, Handler& handler);
+
   DecoderOptions options_;
   ShapeCache shapes_;
   Layouts layouts_;
+  Layouts envelopes_;
+  bool has_envelopes_ = false;
   std::vector<std::string_view> ignored_;
 };
 

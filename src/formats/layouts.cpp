@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/plain_text.h"
+#include "formats/json_cursor.h"
+#include "starsink/error.h"
+
 namespace starsink::formats {
 namespace {
 
@@ -10,20 +14,47 @@ constexpr size_t kMaxLayoutBytes = size_t{32} << 20;
 
 const char* start_of_value(std::string_view value) { return value.data(); }
 
+/// The length of the value at the start of `text`, if it is of the commonest kinds; else 0.
+[[gnu::always_inline]] inline size_t common_value(std::string_view text) {
+  if (text.front() == '"') return plain_string(text);
+  if (text.front() == 'n') return text.starts_with("null") ? 4 : 0;
+  const size_t size = plain_number(text);
+  return size < text.size() && text[size] != 'e' && text[size] != 'E' ? size : 0;
+}
+
+/// Any value at the start of `text`; empty if it is malformed, which parsing the record will then report.
+std::string_view rarer_value(std::string_view text, size_t max_nesting) {
+  try {
+    return JsonCursor(text, max_nesting).value();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+size_t unread_object(std::string_view text) {
+  const size_t end = text.find('}');
+  return end == std::string_view::npos ? text.size() : end + 1;
+}
+
 }  // namespace
 
-Layouts::Match* Layouts::match(JsonCursor& json) {
+Layouts::Match* Layouts::match(std::string_view record, size_t max_nesting) {
   std::string_view* found = found_.data();
-  for (const Node* node = nodes_.data(); json.take(node->text);) {
-    const std::string_view rest = json.rest();
-    if (rest.empty()) return node->leaf == kNone ? nullptr : fill(leaves_[node->leaf]);
+  std::string_view rest = record;
+  const Node* const nodes = nodes_.data();
+  for (const Node* node = nodes; take_prefix(rest, node->text);) {
+    if (rest.empty()) return node->leaf == kNone ? nullptr : fill(node->leaf);
     size_t child = 0;
     while (child < node->child_bytes.size() && node->child_bytes[child] != rest[0]) ++child;
     if (child < node->child_bytes.size()) {
-      node = &nodes_[node->children[child]];
+      node = nodes + node->children[child];
     } else if (node->after_value != kNone) {
-      *found++ = json.value();
-      node = &nodes_[node->after_value];
+      const size_t size = node->value_is_unread ? unread_object(rest) : common_value(rest);
+      const std::string_view value = size > 0 ? std::string_view(rest.data(), size) : rarer_value(rest, max_nesting);
+      if (value.empty()) break;
+      *found++ = value;
+      rest = {value.end(), rest.end()};
+      node = nodes + node->after_value;
     } else {
       break;
     }
@@ -31,7 +62,8 @@ Layouts::Match* Layouts::match(JsonCursor& json) {
   return nullptr;
 }
 
-Layouts::Match* Layouts::fill(const Leaf& leaf) {
+Layouts::Match* Layouts::fill(uint32_t leaf_index) {
+  const Leaf& leaf = leaves_[matched_leaf_ = leaf_index];
   std::string_view* values = values_.data();
   for (const uint32_t place : leaf.places) *values++ = place == kNone ? std::string_view() : found_[place];
   Change& change = match_.change = leaf.change;
@@ -43,7 +75,7 @@ Layouts::Match* Layouts::fill(const Leaf& leaf) {
 }
 
 void Layouts::learn(std::string_view record, const Change& change, const Extras& extras,
-                    std::span<const std::string_view> ignored) {
+                    std::span<const std::string_view> ignored, std::string_view unread) {
   if (bytes_ > kMaxLayoutBytes) clear();
   std::vector<std::string_view> wanted(change.after.values.begin(), change.after.values.end());
   wanted.insert(wanted.end(), change.before.values.begin(), change.before.values.end());
@@ -62,6 +94,7 @@ void Layouts::learn(std::string_view record, const Change& change, const Extras&
     if (nodes_[node].after_value == kNone) {
       const uint32_t next = add_node({});
       nodes_[node].after_value = next;
+      nodes_[node].value_is_unread = value.data() == unread.data();
     }
     node = nodes_[node].after_value;
   }
@@ -86,7 +119,8 @@ uint32_t Layouts::add_node(std::string_view text) {
 }
 
 uint32_t Layouts::descend(uint32_t node, std::string_view text) {
-  if (Node& fresh = nodes_[node]; fresh.text.empty() && fresh.children.empty()) {
+  if (Node& fresh = nodes_[node];
+      fresh.text.empty() && fresh.children.empty() && fresh.after_value == kNone && fresh.leaf == kNone) {
     bytes_ += text.size();
     fresh.text = text;
   }

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "formats/change.h"
-#include "formats/json_cursor.h"
 
 namespace starsink::formats {
 
@@ -28,13 +27,16 @@ class Layouts {
     Extras extras;
   };
 
-  /// Reads all of `json`. The result is good until the next call; null if no layout fits.
-  Match* match(JsonCursor& json);
+  /// Reads all of `record`. The result is good until the next call; null if no layout fits.
+  Match* match(std::string_view record, size_t max_nesting);
 
   /// The values of `change`, `extras` and `ignored` must be views of `record`, and all else in it is fixed. So whatever
   /// `change` says, its values aside, must follow from the fixed text alone. Its shapes must outlive the next `clear`.
+  /// `unread` may be one of the values, an object. A match takes what stands there up to the first '}', unchecked.
   void learn(std::string_view record, const Change& change, const Extras& extras,
-             std::span<const std::string_view> ignored);
+             std::span<const std::string_view> ignored, std::string_view unread = {});
+  /// Gives the layout that matched last another shape for `after`.
+  void reshape(const Shape& shape) { leaves_[matched_leaf_].change.after.shape = &shape; }
   void clear();
 
  private:
@@ -47,6 +49,7 @@ class Layouts {
     std::vector<uint32_t> children;
     uint32_t after_value = kNone;
     uint32_t leaf = kNone;
+    bool value_is_unread = false;
   };
 
   struct Leaf {
@@ -55,7 +58,7 @@ class Layouts {
     std::vector<uint32_t> places;
   };
 
-  Match* fill(const Leaf& leaf);
+  Match* fill(uint32_t leaf_index);
   uint32_t add_node(std::string_view text);
   /// Follows `text` down from the start of a node, and returns the node that ends with it.
   uint32_t descend(uint32_t node, std::string_view text);
@@ -66,6 +69,7 @@ class Layouts {
   std::vector<std::string_view> found_;
   std::vector<std::string_view> values_;
   Match match_;
+  uint32_t matched_leaf_ = 0;
 };
 
 }  // namespace starsink::formats

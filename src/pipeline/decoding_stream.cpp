@@ -212,6 +212,15 @@ void DecodingStream::on_change(const formats::Change& change) {
   }
 }
 
+bool DecodingStream::on_unread_row(const formats::Shape& shape, std::string_view text) {
+  if (!admits_as_is() ||
+      !dispatcher_.write_unread(slot_->subtask, shape, text, {.partition = slot_->partition, .place = place_}))
+    return false;
+  note_event();
+  slot_->written = true;
+  return true;
+}
+
 void DecodingStream::on_truncate(const formats::SourceTable& table) {
   if (start_event(dispatcher_.targets(table))) {
     dispatcher_.truncate(slot_->subtask, table, {.partition = slot_->partition, .place = place_});

@@ -53,6 +53,8 @@ class DecodingStream : public sources::Stream, protected formats::Handler {
 
   /// Whether to write an event for these targets; if not, an earlier run has stored it.
   virtual bool admit(const std::vector<TableName>& /*targets*/) { return true; }
+  /// Whether `admit` would say yes, and do nothing else. Override both or neither.
+  [[nodiscard]] virtual bool admits_as_is() const { return true; }
   /// The format ends the slot's transaction, which reaches up to this offset of the input.
   virtual void end_at(uint64_t offset, std::optional<uint64_t> lsn) = 0;
   /// Called after each record that leaves no transaction open.
@@ -65,6 +67,7 @@ class DecodingStream : public sources::Stream, protected formats::Handler {
 
   void on_begin(std::optional<uint64_t> position) override;
   void on_change(const formats::Change& change) override;
+  bool on_unread_row(const formats::Shape& shape, std::string_view text) override;
   void on_truncate(const formats::SourceTable& table) override;
   void on_ddl(const formats::Ddl& ddl) override;
   void on_end(std::optional<uint64_t> position) override;

@@ -85,6 +85,13 @@ void Dispatcher::write(Subtask& subtask, const formats::Change& change, const Ta
   }
 }
 
+bool Dispatcher::write_unread(Subtask& subtask, const formats::Shape& shape, std::string_view text, const Tags& tags) {
+  auto* route = static_cast<Routed*>(shape.memo.get());
+  if (route == nullptr || route->targets.size() != 1 || origin_.from_database) return false;
+  sink::PlainRows* rows = route->plans[subtask.index()].plain_rows(subtask.writer(), shape);
+  return rows != nullptr && rows->upsert(text, tags);
+}
+
 void Dispatcher::follow_shape(Subtask& subtask, const formats::Change& change, Routed& routed) {
   const formats::Shape& shape = *change.after.shape;
   const Drift drift = routed.history->compare(shape, change.all_columns, origin_.repeats);

@@ -47,6 +47,8 @@ class Dispatcher {
   bool can_delete(Subtask& subtask, const formats::Shape& shape);
 
   void write(Subtask& subtask, const formats::Change& change, const Tags& tags);
+  /// Writes an upsert if its text is of this shape and can go into its one target as it is. Else it does nothing.
+  bool write_unread(Subtask& subtask, const formats::Shape& shape, std::string_view text, const Tags& tags);
   void truncate(Subtask& subtask, const formats::SourceTable& table, const Tags& tags);
   void alter(Subtask& subtask, const formats::Ddl& ddl);
   /// These learn what they can from an event that an earlier run has stored, and change no table.

@@ -67,7 +67,7 @@ class FileStream final : public DecodingStream {
   };
   using Parts = std::map<std::string, Part, std::less<>>;  ///< By the format's name for the partition.
 
-  Part& part() { return static_cast<Part&>(*slot_); }
+  [[nodiscard]] Part& part() const { return static_cast<Part&>(*slot_); }
 
   void select(std::string_view number) {
     auto found = parts_.find(number);
@@ -100,6 +100,10 @@ class FileStream final : public DecodingStream {
     return true;
   }
 
+  [[nodiscard]] bool admits_as_is() const override {
+    return part().pending_verdict.empty() && (!exactly_once_ || (part().claimed && !already_stored()));
+  }
+
   void claim() {
     const auto stored = slot_->subtask.writer().claim(slot_->name);
     part().claimed = true;
@@ -115,7 +119,7 @@ class FileStream final : public DecodingStream {
   }
 
   /// Whether an earlier run has dealt with the current record.
-  bool already_stored() {
+  [[nodiscard]] bool already_stored() const {
     if (!by_lsn_) return offset_ <= part().stored;
     return lsn_ ? *lsn_ <= part().stored : last_lsn_ < part().stored;
   }

@@ -37,6 +37,8 @@ class LogStream final : public DecodingStream {
     return true;
   }
 
+  [[nodiscard]] bool admits_as_is() const override { return current_is_open_; }
+
   void on_idle() override { end_at(offset_, std::nullopt); }
 
   void end_at(uint64_t offset, std::optional<uint64_t> /*lsn*/) override {

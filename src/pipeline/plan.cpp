@@ -64,6 +64,18 @@ Plan Plan::make(const Feed& feed, const formats::Shape& shape) {
   return plan;
 }
 
+std::optional<sink::PlainRows> Plan::find_plain_rows(Writer& writer, const formats::Shape& shape) const {
+  if (fields.size() != shape.columns.size()) return std::nullopt;
+  std::vector<sink::PlainForm::Field> in_source_order(fields.size());
+  for (const Field& field : fields) {
+    const size_t longest = field.encoder.longest_natural();
+    if (longest == 0 || shape.columns[field.source].name != target->schema().columns[field.column].name)
+      return std::nullopt;
+    in_source_order[field.source] = {field.column, longest};
+  }
+  return sink::PlainRows::of(writer, *target->table, in_source_order);
+}
+
 const Plan::Field* Plan::field_for(size_t column) const {
   const auto found = std::lower_bound(fields.begin(), fields.end(), column,
                                       [](const Field& field, size_t wanted) { return field.column < wanted; });

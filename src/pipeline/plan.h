@@ -3,12 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "formats/change.h"
 #include "pipeline/feed.h"
 #include "pipeline/history.h"
 #include "pipeline/values/encoder.h"
+#include "sink/plain_rows.h"
 
 namespace starsink::pipeline {
 
@@ -37,6 +40,13 @@ struct Plan {
     }
     return evolved;
   }
+  /// The way for rows that can go into the target as they are written; null if the shape has none. The plan must have
+  /// been made for this shape, as a new image.
+  sink::PlainRows* plain_rows(Writer& writer, const formats::Shape& shape) {
+    if (!target || generation != target->generation || !evolved) return nullptr;
+    if (!std::exchange(plain_rows_sought_, true)) plain_rows_ = find_plain_rows(writer, shape);
+    return plain_rows_ ? &*plain_rows_ : nullptr;
+  }
   /// The field for a target column; null if the shape has none.
   [[nodiscard]] const Field* field_for(size_t column) const;
   /// The target columns that a row of this shape lacks though its source may have them: unchanged or NULL ones.
@@ -54,6 +64,10 @@ struct Plan {
   std::vector<size_t> waiting;  ///< Source columns that will be added once they have a value.
 
  private:
+  [[nodiscard]] std::optional<sink::PlainRows> find_plain_rows(Writer& writer, const formats::Shape& shape) const;
+
+  bool plain_rows_sought_ = false;
+  std::optional<sink::PlainRows> plain_rows_;
   std::vector<size_t> omitted_;
   std::optional<uint64_t> omitted_version_;
 };

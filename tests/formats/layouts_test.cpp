@@ -35,9 +35,10 @@ void expect_same_as_parsing(Format format, const test::Lines& patterns) {
 }
 
 TEST(Layouts, GiveTheSameEventsAsParsing) {
-  expect_same_as_parsing(Format::kEvents, {R"({"table":"d.#","row":{"id":@,"#":@},"partition":@,"txn_end":@})",
-                                           R"({"table":"d.#","row":{"id":@}})",
-                                           R"({"table":"d.#","op":"update","old":{"#":@},"row":{"id":@}})"});
+  expect_same_as_parsing(
+      Format::kEvents, {R"({"table":"d.#","row":{"id":@,"#":@},"partition":@,"txn_end":@})",
+                        R"({"table":"d.#","row":{"id":@}})", R"({"table":"d.#","row":@,"table":"d.#","row":{"id":@}})",
+                        R"({"table":"d.#","op":"update","old":{"#":@},"row":{"id":@}})"});
   expect_same_as_parsing(Format::kJson, {R"({"#":@})", R"({"#":@,"#":@})", R"({"#": @ })"});
   expect_same_as_parsing(
       Format::kWal2json,
@@ -48,6 +49,16 @@ TEST(Layouts, GiveTheSameEventsAsParsing) {
       {R"({"before":null,"after":{"#":@},"source":{"table":"#","pos":@,"txId":@,"snapshot":@},"op":"c","ts_ms":@})",
        R"({"before":{"#":@},"after":{"#":@},"source":{"table":"#"},"op":"u","transaction":{"id":@}})",
        R"({"before":{"#":@},"after":null,"source":{"table":"#"},"op":"d"})"});
+}
+
+TEST(Layouts, ARecordThatRepeatsAKeyMisroutesNoLaterOne) {
+  const std::string usual = R"({"table":"d.a","row":{"id":1}})"
+                            "\n";
+  const std::string odd = R"({"table":"d.a","row":null,"table":"d.b","op":"update","row":{"id":2}})"
+                          "\n";
+  EXPECT_THAT(test::transcribe({.format = Format::kEvents}, usual + odd + odd + usual),
+              testing::ElementsAre("upsert d.a id=1", "end", "update d.b id=2 ...", "end", "update d.b id=2 ...", "end",
+                                   "upsert d.a id=1", "end"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -10,6 +11,8 @@
 #include "base/text.h"
 #include "formats/decoder.h"
 #include "formats/framer.h"
+#include "formats/json_cursor.h"
+#include "formats/shapes.h"
 #include "starsink/error.h"
 
 namespace starsink::test {
@@ -58,6 +61,16 @@ class Transcript : public formats::Handler {
                                 text(change.after), change.after && change.before ? " was" : "", text(change.before),
                                 change.absent_unchanged ? " ..." : (change.tentative ? " ?" : "")));
     shapes.push_back(change.shape());
+  }
+
+  bool on_unread_row(const formats::Shape& shape, std::string_view row_text) override {
+    if (!row_text.starts_with('{') || contains(row_text, "[") || !formats::is_json(row_text)) return false;
+    formats::RowText row;
+    row.parse(row_text);
+    const auto quoted_name = [](const formats::SourceColumn& column) { return json_string(column.name); };
+    if (!std::ranges::equal(row.names, shape.columns, {}, {}, quoted_name)) return false;
+    on_change({.op = formats::Op::kUpsert, .after = {&shape, row.values}});
+    return true;
   }
 
   void on_ddl(const formats::Ddl& ddl) override {

@@ -19,6 +19,7 @@ constexpr size_t kDigitsOfDouble = std::numeric_limits<double>::digits10;
 
 bool is_rounded_as_double(std::string_view integer) {
   constexpr int64_t kLastExact = int64_t{1} << std::numeric_limits<double>::digits;
+  if (integer.size() == kDigitsOfDouble + 1 && integer.front() < '9') return false;
   const auto value = parse_number<int64_t>(integer);
   return value && (*value > kLastExact || *value < -kLastExact);
 }
@@ -32,6 +33,8 @@ Encoder::Encoder(const formats::SourceType& source, const Column& target, Contex
   strings_pass_ = (kind == TypeKind::kVarchar || kind == TypeKind::kChar) && !is_time_unit(source.wire);
   numbers_pass_ = kind >= TypeKind::kFloat && kind <= TypeKind::kDecimal;
   integers_pass_ = kind >= TypeKind::kTinyInt && kind <= TypeKind::kDecimal;
+  has_clock_ = kind == TypeKind::kDateTime;
+  times_pass_ = (has_clock_ || kind == TypeKind::kDate) && source.kind != formats::SourceKind::kInstant;
   if (integers_pass_) memory_ = memory;
   if (memory_ != nullptr && (kind == TypeKind::kBigInt || kind == TypeKind::kDouble))
     longest_passing_number_ = kDigitsOfDouble;
@@ -78,7 +81,9 @@ std::string_view Encoder::convert(std::string_view token, std::string& buffer) c
     if (memory_ != nullptr && source_.wire == formats::Wire::kConnect && formats::is_string(token))
       weigh_packing(token);
     const std::string_view cell =
-        Conversion(source_, target_, *context_, written_).to_column(target_.type, token, buffer);
+        integers_pass_ && digit_prefix(token) == token.size()
+            ? token
+            : Conversion(source_, target_, *context_, written_).to_column(target_.type, token, buffer);
     if (memory_ != nullptr) demand_unchanged(token, cell);
     return cell;
   } catch (const BadValue& bad) {

@@ -2,7 +2,6 @@
 
 #include <cctz/time_zone.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -13,6 +12,7 @@
 #include "config/format_choices.h"
 #include "formats/source_type.h"
 #include "pipeline/values/numbers.h"
+#include "sink/plain_values.h"
 #include "starsink/schema.h"
 
 namespace starsink::values {
@@ -68,12 +68,18 @@ class Encoder {
     return passes(token) ? token : convert(token, buffer);
   }
 
+  /// The most bytes with which a value in its column's natural spelling passes unchanged and unnoted; 0 if the source's
+  /// type gives it another meaning.
+  [[nodiscard]] size_t longest_natural() const {
+    return source_ == formats::SourceType{} ? longest_passing_number_ : 0;
+  }
+
  private:
-  [[nodiscard]] bool passes(std::string_view token) const {
-    if (token[0] == '"') return strings_pass_;
+  [[nodiscard, gnu::always_inline]] bool passes(std::string_view token) const {
+    if (token[0] == '"') return strings_pass_ || (times_pass_ && sink::plain_time(token, has_clock_) == token.size());
     if (token[0] > '9') return token[0] == 'n';
     if (token.size() > longest_passing_number_) return false;
-    return numbers_pass_ || (integers_pass_ && std::all_of(token.begin() + 1, token.end(), is_digit));
+    return numbers_pass_ || (integers_pass_ && digit_prefix(token.substr(1)) == token.size() - 1);
   }
   std::string_view convert(std::string_view token, std::string& buffer) const;
   // These throw BadValue.
@@ -88,6 +94,8 @@ class Encoder {
   bool strings_pass_ = false;
   bool numbers_pass_ = false;
   bool integers_pass_ = false;
+  bool times_pass_ = false;
+  bool has_clock_ = false;
   mutable WrittenNumbers written_;
 };
 
