@@ -130,7 +130,7 @@ Figures Rig::run_outside(const std::string& case_name, const Words& own) {
   return with_rates(figures);
 }
 
-uint64_t Rig::file_rows() const { return static_cast<uint64_t>(options_.seconds * 400'000); }
+uint64_t Rig::file_rows() const { return static_cast<uint64_t>(options_.seconds * 1'000'000); }
 
 std::string Rig::change_file(const std::string& format) {
   std::string path = directory_.path("changes.ndjson");
