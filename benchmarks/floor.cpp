@@ -1,7 +1,10 @@
 #include <fmt/core.h>
+#include <sys/mman.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <future>
+#include <memory>
 #include <utility>
 
 #include "base/text.h"
@@ -18,8 +21,8 @@ class Floor {
       : front_end_("http://" + job.text("load-url")),
         tables_(job.tables()),
         rounds_per_batch_(static_cast<size_t>(job.number("batch-mb", 64) * 1e6) / kRowSize / tables_.size()),
-        filling_(tables_.size(), {std::string(rounds_per_batch_ * 2 * kRowSize, '\n')}),
-        sending_(filling_) {}
+        filling_(new_buffers()),
+        sending_(new_buffers()) {}
 
   uint64_t write(Seconds duration) {
     const auto end = Clock::now() + duration;
@@ -38,9 +41,22 @@ class Floor {
 
  private:
   struct Buffer {
-    std::string bytes;
+    std::unique_ptr<char[], decltype(&std::free)> bytes{nullptr, std::free};
     size_t size = 0;
   };
+
+  /// In huge pages, as the library's are.
+  [[nodiscard]] std::vector<Buffer> new_buffers() const {
+    constexpr size_t kPage = size_t{2} << 20;
+    const size_t room = (rounds_per_batch_ * 2 * kRowSize / kPage + 1) * kPage;
+    std::vector<Buffer> buffers(tables_.size());
+    for (auto& buffer : buffers) {
+      buffer.bytes.reset(static_cast<char*>(std::aligned_alloc(kPage, room)));
+      if (!buffer.bytes) throw std::bad_alloc();
+      madvise(buffer.bytes.get(), room, MADV_HUGEPAGE);
+    }
+    return buffers;
+  }
 
   void fill() {
     for (size_t round = 0; round < rounds_per_batch_; ++round) {
@@ -63,7 +79,7 @@ class Floor {
       load_headers.push_back("table: " + tables_[index].table);
       const std::string back_end = http_.send("PUT", front_end_ + "/api/transaction/load", load_headers).location;
       Buffer& buffer = sending_[index];
-      expect("OK", http_.send("PUT", back_end, load_headers, {buffer.bytes.data(), std::exchange(buffer.size, 0)}));
+      expect("OK", http_.send("PUT", back_end, load_headers, {buffer.bytes.get(), std::exchange(buffer.size, 0)}));
     }
     expect("OK", http_.send("POST", front_end_ + "/api/transaction/commit", headers));
     expect("VISIBLE",
