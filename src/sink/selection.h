@@ -33,9 +33,12 @@ class RowCursor {
     within_ = 0;
     ++run_;
   }
-  /// Starts fetching an entry that is some rows ahead.
-  void prefetch() const {
-    if (run_ + kLookAhead < runs_.size()) __builtin_prefetch(&runs_[run_ + kLookAhead].first->key.high);
+  /// Starts fetching an entry that is some rows ahead, and may lie across two cache lines.
+  [[gnu::always_inline]] void prefetch() const {
+    if (run_ + kLookAhead >= runs_.size()) return;
+    const char* entry = reinterpret_cast<const char*>(runs_[run_ + kLookAhead].first);
+    __builtin_prefetch(entry);
+    __builtin_prefetch(entry + sizeof(Entry) - 1);
   }
 
  private:
