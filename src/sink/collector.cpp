@@ -42,15 +42,17 @@ void Collector::recycle(Batch& finished) {
 }
 
 void Collector::take(const Entry& entry) {
-  if (entry.kind == EntryKind::kEnd) {
-    if (entry.has_position || entry.attached<Completion>() != nullptr)
-      filling_->ends.push_back({&entry, filling_->range.to});
-    end_transaction(open_[entry.partition]);
-    ++filling_->range.to;
-    return;
-  }
   if (entry.kind > EntryKind::kRemove) {
-    take_event(entry);
+    // An end may follow every row, so it is kept out of the call that rarer events cost.
+    if (entry.kind != EntryKind::kEnd) {
+      take_event(entry);
+    } else if (entry.has_position || entry.attached<Completion>() != nullptr) {
+      filling_->ends.push_back({&entry, filling_->range.to});
+    }
+    if (entry.txn_end) {
+      end_transaction(open_[entry.partition]);
+      ++filling_->range.to;
+    }
     return;
   }
   const uint32_t slot = slot_of_layout_[entry.layout];
@@ -94,10 +96,6 @@ void Collector::take(const Entry& entry) {
       break;
     default:
       hold(entry, kAside);
-  }
-  if (entry.txn_end) {
-    end_transaction(open_[entry.partition]);
-    ++filling_->range.to;
   }
 }
 
