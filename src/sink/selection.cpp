@@ -18,12 +18,10 @@ constexpr size_t kSlotLookAhead = 8;
 Selector::Selector(const Legend& legend, size_t buffer_size)
     : legend_(legend), max_slots_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Slot), 1 << 18))) {}
 
-Selection Selector::select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema, bool spilled,
+Selection Selector::select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema,
                            const std::function<void()>& trim) {
-  Selection selection{.rows = runs.size()};
-  if (spilled) {  // Only there can a run hold more than one row.
-    for (const Run& run : runs) selection.rows += run.count - 1U;
-  }
+  Selection selection;
+  for (const Run& run : runs) selection.rows += run.count;
   selection.selected = selection.rows;
   if (!schema.keyed() || selection.rows < 2) return selection;
 

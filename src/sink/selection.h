@@ -69,7 +69,7 @@ class Selector {
   Selector(const Legend& legend, size_t buffer_size);
 
   /// `trim` is called now and then, to keep spilled rows from piling up in memory.
-  Selection select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema, bool spilled,
+  Selection select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema,
                    const std::function<void()>& trim);
 
  private:

@@ -16,7 +16,7 @@ TableLoad::TableLoad(const TableRows& rows, std::span<const Run> runs, const Sch
                      const LoadSetting& setting)
     : setting_(setting),
       runs_(runs),
-      selection_(setting.selector.select(runs, *rows.table, *schema, setting.spilled, setting.trim)),
+      selection_(setting.selector.select(runs, *rows.table, *schema, setting.trim)),
       plan_(rows, runs, schema, selection_, setting.legend, setting.trim, setting.server),
       cursor_(runs),
       rows_left_(selection_.selected) {
@@ -86,7 +86,6 @@ Task<starrocks::Body> TableLoad::next_body() {
   const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
   const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
   pieces_ = setting_.spare_pieces.take();
-
   size_t size = 0;
   while (rows_left_ > 0 && size + made_.size() < budget) {
     size += gather(budget - size - made_.size());
