@@ -14,13 +14,9 @@ bool stands_alone(const Record& record) { return record.key.empty() && record.to
 }  // namespace
 
 bool JsonDecoder::decode_by_layout(const Record& record, Handler& handler) {
-  const Layouts::Match* envelope = nullptr;
-  if (has_envelopes_) {
-    envelope = envelopes_.match(record.text, options_.max_nesting);
-    if (envelope != nullptr &&
-        offer_unread(*envelope->change.after.shape, envelope->after[0], envelope->extras, handler))
-      return true;
-  }
+  const Layouts::Match* envelope = envelopes_.empty() ? nullptr : envelopes_.match(record.text, options_.max_nesting);
+  if (envelope != nullptr && offer_unread(*envelope->change.after.shape, envelope->after[0], envelope->extras, handler))
+    return true;
   Layouts::Match* match = layouts_.match(record.text, options_.max_nesting);
   if (match == nullptr) return false;
   // The table's columns may have changed. A record that repeats a key can fit the envelope of another table.
@@ -53,9 +49,7 @@ void JsonDecoder::learn_layout(const Record& record, const Change& change, const
 
 void JsonDecoder::learn_envelope(const Record& record, const Shape& shape, std::string_view row,
                                  const Layouts::Extras& extras) {
-  if (!stands_alone(record)) return;
-  envelopes_.learn(record.text, {.after = {&shape, {&row, 1}}}, extras, ignored_, row);
-  has_envelopes_ = true;
+  if (stands_alone(record)) envelopes_.learn(record.text, {.after = {&shape, {&row, 1}}}, extras, ignored_, row);
 }
 
 bool JsonDecoder::offer_unread(const Shape& shape, std::string_view row, const Layouts::Extras& /*extras*/,

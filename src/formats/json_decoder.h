@@ -56,7 +56,6 @@ class JsonDecoder : public Decoder {
   ShapeCache shapes_;
   Layouts layouts_;
   Layouts envelopes_;
-  bool has_envelopes_ = false;
   std::vector<std::string_view> ignored_;
 };
 

@@ -37,6 +37,7 @@ class Layouts {
              std::span<const std::string_view> ignored, std::string_view unread = {});
   /// Gives the layout that matched last another shape for `after`.
   void reshape(const Shape& shape) { leaves_[matched_leaf_].change.after.shape = &shape; }
+  [[nodiscard]] bool empty() const { return leaves_.empty(); }
   void clear();
 
  private:

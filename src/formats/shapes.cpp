@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <unordered_set>
 
 #include "base/plain_text.h"
@@ -127,8 +126,7 @@ std::string_view ShapeCache::sign(std::initializer_list<std::span<const std::str
   char* to = signature_.data();
   for (const auto texts : parts) {
     for (const auto text : texts) {
-      put_bytes(to, text);
-      to += text.size();
+      to = put_bytes(to, text);
       *to++ = '\0';
     }
     *to++ = '\1';

@@ -33,8 +33,8 @@ Encoder::Encoder(const formats::SourceType& source, const Column& target, Contex
   strings_pass_ = (kind == TypeKind::kVarchar || kind == TypeKind::kChar) && !is_time_unit(source.wire);
   numbers_pass_ = kind >= TypeKind::kFloat && kind <= TypeKind::kDecimal;
   integers_pass_ = kind >= TypeKind::kTinyInt && kind <= TypeKind::kDecimal;
-  has_clock_ = kind == TypeKind::kDateTime;
-  times_pass_ = (has_clock_ || kind == TypeKind::kDate) && source.kind != formats::SourceKind::kInstant;
+  times_pass_ =
+      (kind == TypeKind::kDateTime || kind == TypeKind::kDate) && source.kind != formats::SourceKind::kInstant;
   if (integers_pass_) memory_ = memory;
   if (memory_ != nullptr && (kind == TypeKind::kBigInt || kind == TypeKind::kDouble))
     longest_passing_number_ = kDigitsOfDouble;

@@ -76,7 +76,9 @@ class Encoder {
 
  private:
   [[nodiscard, gnu::always_inline]] bool passes(std::string_view token) const {
-    if (token[0] == '"') return strings_pass_ || (times_pass_ && sink::plain_time(token, has_clock_) == token.size());
+    if (token[0] == '"')
+      return strings_pass_ ||
+             (times_pass_ && sink::plain_time(token, target_.type.kind == TypeKind::kDateTime) == token.size());
     if (token[0] > '9') return token[0] == 'n';
     if (token.size() > longest_passing_number_) return false;
     return numbers_pass_ || (integers_pass_ && digit_prefix(token.substr(1)) == token.size() - 1);
@@ -95,7 +97,6 @@ class Encoder {
   bool numbers_pass_ = false;
   bool integers_pass_ = false;
   bool times_pass_ = false;
-  bool has_clock_ = false;
   mutable WrittenNumbers written_;
 };
 
