@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -40,6 +41,10 @@ struct Options {
   std::string tls_key_file;           ///< Both are PEM files.
   std::uint64_t seed = 1;             ///< For the choice of BE and for `fault_rate`.
   std::size_t log_capacity = 20'000;  ///< How many of the latest requests `requests()` keeps.
+  /// As `enable_table_name_case_insensitive`: SQL lower-cases the names of databases and tables, and loads do not.
+  bool case_insensitive_names = false;
+  /// False leaves the BEs on plain HTTP when there is a certificate, as on a cluster with no TLS terminator.
+  bool tls_on_back_ends = true;
 
   // Changeable at any time, through Sandbox::configure.
 
@@ -58,6 +63,19 @@ struct Options {
   int max_replicas = 0;                              ///< Refuses a higher `replication_num` (default 3). 0 takes any.
   int max_running_transactions = 1000;               ///< Per database.
   std::size_t json_size_limit = 100 << 20;           ///< Over a table's loads, unless `ignore_json_size` is true.
+  /// The connector-scan threads of each BE. A table that is open in a multi-table transaction holds one.
+  int scan_threads = 1024;
+  int backends = 2;  ///< How many BEs are alive and take loads: 1 or 2.
+  /// Above 0, as `enable_query_queue_load`: each such table also holds a slot, and its first load waits for one.
+  int query_queue_slots = 0;
+  bool allow_operate = true;                      ///< False refuses SHOW BACKENDS, SHOW COMPUTE NODES and `be_configs`.
+  std::optional<std::uint64_t> sql_select_limit;  ///< Silently cuts each client's SELECT that has no LIMIT.
+  std::string time_zone = "UTC";                  ///< The cluster's: a name, an offset such as +08:00, CST or PRC.
+  /// As `enable_range_distribution`, from 4.1: the default for a table with a key and no DISTRIBUTED BY.
+  bool range_distribution = false;
+  bool http_auth = false;  ///< As `enable_http_auth`: a BE's error log needs the credentials.
+  /// Behaviours to switch to something that StarRocks does not do, by the names in docs/sandbox.md.
+  std::set<std::string> deviations;
 };
 
 /// What a request asks for. An FE's redirect is not a request of these kinds, except as kRoute.
@@ -152,6 +170,7 @@ struct Stats {
   std::uint64_t held_requests = 0;      ///< Waiting for Sandbox::release now.
   std::uint64_t http_connections = 0;   ///< Accepted so far.
   std::uint64_t mysql_connections = 0;  ///< Likewise.
+  std::uint64_t most_open_tables = 0;   ///< The most tables that multi-table transactions have had open at once.
 };
 
 /// Values are text, as the MySQL port prints them.
