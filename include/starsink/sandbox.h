@@ -142,9 +142,10 @@ struct STARSINK_API Fault {
   int times = 1;      ///< How many requests it hits, or kAlways.
   int skip = 0;       ///< How many matching requests pass first.
   std::string table;  ///< Only requests that name this table, or whose transaction writes it.
-  std::string text;   ///< See kFail and kRejectRows. On kSql: only statements that contain it.
-  std::string status = "INTERNAL_ERROR";
+  std::string text;   ///< See kFail and kRejectRows. On kSql with no `statement`, it stands for that.
+  std::string status = "INTERNAL_ERROR";  ///< On kSql it may be a MySQL error number.
   std::chrono::milliseconds delay{200};
+  std::string statement;  ///< On kSql: only statements that contain it. Then `text` is what kFail says.
 
   /// Reads `[KIND:]EFFECT[,NAME=VALUE]...`, such as "commit:lose-reply,times=2" or "reject-rows,text=poison".
   /// Kinds and effects are the enumerators in lower case with dashes. `delay` is in ms, `times` may be "always",
@@ -210,6 +211,7 @@ class STARSINK_API Sandbox {
   /// and inject(). It runs on the sandbox's thread and must not throw. Pass nullptr to remove it.
   void on_commit(std::function<void(const Commit&)> hook);
 
+  /// Throws Error, and changes nothing, if the options that `change` leaves make no sense.
   void configure(const std::function<void(Options&)>& change);
   void inject(Fault fault);
   void inject(std::string_view spec) { inject(Fault::parse(spec)); }

@@ -1,11 +1,13 @@
 #include "sandbox/cluster.h"
 
+#include <fmt/core.h>
 #include <openssl/evp.h>
 
 #include <cstdio>
 #include <utility>
 
 #include "sandbox/text.h"
+#include "sandbox/time_zone.h"
 
 namespace starsink::sandbox {
 namespace {
@@ -30,9 +32,34 @@ bool is_session_setup(std::string_view sql) {
          start.starts_with("show variables");
 }
 
+bool scans_information_schema(const SqlSession& session, std::string_view sql) {
+  const std::string text = to_lower(sql);
+  return text.find("select") != std::string::npos && text.find("from") != std::string::npos &&
+         (session.database == Store::kInformationSchema || text.find(Store::kInformationSchema) != std::string::npos);
+}
+
+Options checked_options(Options options) {
+  constexpr int kMaxFollowers = 8;
+  if (options.followers < 0 || options.followers > kMaxFollowers) {
+    throw Error(fmt::format("the sandbox takes 0 to {} followers", kMaxFollowers));
+  }
+  if (options.backends < 1 || options.backends > Node::kBackends) throw Error("the sandbox takes 1 or 2 backends");
+  if (options.scan_threads < 1) throw Error("the sandbox needs at least 1 scan thread");
+  if (options.query_queue_slots < 0) throw Error("the sandbox takes 0 or more query queue slots");
+  check_time_zone(options.time_zone);
+  return options;
+}
+
 }  // namespace
 
-Cluster::Cluster(Options options) : world_(std::move(options)) {}
+Cluster::Cluster(Options options) : world_(checked_options(std::move(options))) {}
+
+void Cluster::configure(const std::function<void(Options&)>& change) {
+  Options changed = world_.options;
+  change(changed);
+  world_.options = checked_options(std::move(changed));
+  world_.scan_threads.wake();
+}
 
 Cluster::~Cluster() {
   if (world_.options.data_directory.empty()) return;
@@ -87,7 +114,8 @@ std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
 
 std::optional<HttpResponse> Cluster::refusal(const Call& call) const {
   if (call.kind == RequestKind::kAny) return HttpResponse{404, "Not Found"};
-  if (call.kind == RequestKind::kHealth || call.kind == RequestKind::kErrorLog) return std::nullopt;
+  if (call.kind == RequestKind::kHealth) return std::nullopt;
+  if (call.kind == RequestKind::kErrorLog && !world_.options.http_auth) return std::nullopt;
   if (header_value(call.request.headers, "authorization") == basic_authorization(world_.options)) return std::nullopt;
   return access_denied();
 }
@@ -150,15 +178,23 @@ void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sq
     const auto touches = [&](const std::string& table) { return sql.find(table) != std::string::npos; };
     fault = world_.faults.take({.kind = RequestKind::kSql, .statement = sql, .touches_table = touches}, 0);
   }
-  if (fault && fault->effect == Effect::kFail) return respond(Error(fault->text));
-  const auto run = [this, session, respond, sql = std::move(sql)](const auto& deliver) {
-    SqlReply reply;
-    try {
-      reply = sql_.execute(*session, sql);
-    } catch (const Error& error) {
-      reply = error;
-    }
-    deliver([respond, reply = std::move(reply)]() mutable { respond(std::move(reply)); });
+  if (fault && fault->effect == Effect::kFail) {
+    return respond(Error(fault->text, static_cast<int>(to_integer(fault->status).value_or(1064))));
+  }
+  const auto run = [this, session, respond,
+                    text = std::make_shared<const std::string>(std::move(sql))](const auto& deliver) {
+    const auto has_thread = [this, session, text] {
+      return !world_.scan_threads.are_all_taken() || !scans_information_schema(*session, *text);
+    };
+    world_.scan_threads.when(has_thread, [this, session, respond, text, deliver] {
+      SqlReply reply;
+      try {
+        reply = sql_.execute(*session, *text);
+      } catch (const Error& error) {
+        reply = error;
+      }
+      deliver([respond, reply = std::move(reply)]() mutable { respond(std::move(reply)); });
+    });
   };
   run_with_fault(fault, {[respond] { respond(std::nullopt); }, run});
 }
@@ -194,8 +230,12 @@ void Cluster::restart_leader() {
 }
 
 Stats Cluster::stats() const {
-  return {world_.transactions.visible_count(), world_.transactions.open_count(), world_.bytes_loaded,
-          world_.faults.injected(), held_.size()};
+  return {.labels_committed = world_.transactions.visible_count(),
+          .open_transactions = world_.transactions.open_count(),
+          .bytes_loaded = world_.bytes_loaded,
+          .faults_injected = world_.faults.injected(),
+          .held_requests = held_.size(),
+          .most_open_tables = world_.scan_threads.most_open()};
 }
 
 }  // namespace starsink::sandbox

@@ -19,6 +19,7 @@ using SqlResponder = std::function<void(std::optional<SqlReply>)>;
 /// Time passes only through `clock().advance_to`. Responders must not call back into the cluster.
 class Cluster {
  public:
+  /// Throws Error for options that make no sense.
   explicit Cluster(Options options = {});
   /// Publishes what is committed, so that a data directory keeps it.
   ~Cluster();
@@ -40,6 +41,8 @@ class Cluster {
   void use(SqlSession& session, const std::string& database) { sql_.use(session, database); }
 
   Options& options() { return world_.options; }
+  /// Changes the options, and lets go on what they held up. Throws Error, and changes nothing, if they make no sense.
+  void configure(const std::function<void(Options&)>& change);
   Clock& clock() { return world_.clock; }
   Faults& faults() { return world_.faults; }
   Transactions& transactions() { return world_.transactions; }
@@ -70,7 +73,7 @@ class Cluster {
   MultiTable multi_table_{world_};
   Frontend frontend_{world_, multi_table_};
   Backend backend_{world_, multi_table_};
-  SqlEngine sql_{world_};
+  SqlEngine sql_{world_, multi_table_};
   SqlSession own_session_{.privileged = true};
   std::vector<std::function<void()>> held_;
   std::deque<LoggedRequest> log_;

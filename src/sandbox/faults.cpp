@@ -92,7 +92,8 @@ bool suits(Effect effect, const FaultTarget& target) {
 bool fault_matches(const Fault& fault, const FaultTarget& target) {
   const unsigned kinds = fault.on == RequestKind::kAny ? facts_of(fault.effect).kinds & kHttpKinds : kind_set(fault.on);
   if ((kinds & kind_set(target.kind)) == 0 || !suits(fault.effect, target)) return false;
-  if (target.kind == RequestKind::kSql && target.statement.find(fault.text) == std::string_view::npos) return false;
+  const std::string& wanted = fault.statement.empty() ? fault.text : fault.statement;
+  if (target.kind == RequestKind::kSql && target.statement.find(wanted) == std::string_view::npos) return false;
   return fault.table.empty() || target.touches_table(fault.table);
 }
 
@@ -114,12 +115,13 @@ int fault_number(std::string_view name, std::string_view text) {
 void set_fault_field(Fault& fault, std::string_view setting) {
   const auto name = setting.substr(0, setting.find('='));
   const auto value = setting.substr(std::min(name.size() + 1, setting.size()));
-  index_of_word(name, {"times", "skip", "table", "delay", "status", "text"}, "setting");
+  index_of_word(name, {"times", "skip", "table", "delay", "status", "statement", "text"}, "setting");
   if (name == "times") fault.times = value == "always" ? Fault::kAlways : fault_number(name, value);
   if (name == "skip") fault.skip = fault_number(name, value);
   if (name == "delay") fault.delay = std::chrono::milliseconds(fault_number(name, value));
   if (name == "table") fault.table = value;
   if (name == "status") fault.status = value;
+  if (name == "statement") fault.statement = value;
 }
 
 void check_fault(const Fault& fault) {
@@ -168,8 +170,8 @@ std::optional<Fault> Faults::take(const FaultTarget& target, double random_rate)
   const EffectFacts& facts = facts_of(fault->effect);
   if (facts.message.empty()) return fault;
   if (fault->effect != Effect::kFail) fault->status = facts.status;
-  if (fault->effect != Effect::kFail || fault->text.empty() || target.kind == RequestKind::kSql)
-    fault->text = facts.message;
+  const bool text_picks = target.kind == RequestKind::kSql && fault->statement.empty();
+  if (fault->effect != Effect::kFail || fault->text.empty() || text_picks) fault->text = facts.message;
   fault->effect = Effect::kFail;
   return fault;
 }

@@ -18,7 +18,9 @@ Release release_of(std::string_view version) {
   }
   if (numbers < Numbers{4, 0, 0}) return Release::k3;
   if (numbers < Numbers{4, 0, 7}) return Release::k4_0_0;
-  if (numbers < Numbers{4, 1, 6}) return Release::k4_0_7;
+  if (numbers < Numbers{4, 1, 0}) return Release::k4_0_7;
+  if (numbers < Numbers{4, 1, 4}) return Release::k4_1_0;
+  if (numbers < Numbers{4, 1, 6}) return Release::k4_1_4;
   return numbers < Numbers{4, 1, 7} ? Release::k4_1_6 : Release::k4_1_7;
 }
 

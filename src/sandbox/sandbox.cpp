@@ -14,7 +14,7 @@ namespace starsink::sandbox {
 class Sandbox::Server {
  public:
   explicit Server(Options options)
-      : cluster(checked(std::move(options))),
+      : cluster(std::move(options)),
         network(cluster.options().tls_certificate_file, cluster.options().tls_key_file,
                 [this](const auto& event) { return run(event); }) {
     const Options& fixed = cluster.options();
@@ -49,13 +49,6 @@ class Sandbox::Server {
   Network network;  ///< Last, so that its thread ends first.
 
  private:
-  static Options checked(Options options) {
-    constexpr int kMaxFollowers = 8;
-    if (options.followers < 0 || options.followers > kMaxFollowers)
-      throw Error(fmt::format("the sandbox takes 0 to {} followers", kMaxFollowers));
-    return options;
-  }
-
   std::uint16_t listen_for_http(Node node, std::uint16_t wanted_port) {
     const std::uint16_t port = network.listen(wanted_port, [this, node](Connection& connection) {
       ++http_connections;
@@ -113,7 +106,7 @@ void Sandbox::on_commit(std::function<void(const Commit&)> hook) {
 }
 
 void Sandbox::configure(const std::function<void(Options&)>& change) {
-  server_->call([&] { change(server_->cluster.options()); });
+  server_->call([&] { server_->cluster.configure(change); });
 }
 
 void Sandbox::inject(Fault fault) {

@@ -7,6 +7,7 @@
 #include "sandbox/data/store.h"
 #include "sandbox/faults.h"
 #include "sandbox/http.h"
+#include "sandbox/load/scan_threads.h"
 #include "sandbox/load/transactions.h"
 #include "sandbox/release.h"
 
@@ -20,14 +21,17 @@ struct World {
 
   /// http://host:port, as redirects name the node.
   std::string url(Node node) const;
+  /// One of the live BEs, at random.
+  int choose_backend() { return faults.random_below(options.backends); }
   /// Keeps the load's error log, and returns where to fetch it.
   std::string save_error_log(const TableLoad& load);
 
   Options options;
   const Release release = release_of(options.version);
   Clock clock;
-  Store store{options.data_directory};
+  Store store{options};
   Transactions transactions{options, clock, store};
+  ScanThreads scan_threads{options, clock};
   Faults faults{options.seed};
   std::map<Node, std::uint16_t>
       http_ports;  ///< 8030 up for FEs and 8040 up for BEs, unless the network says otherwise.

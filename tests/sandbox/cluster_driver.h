@@ -44,6 +44,16 @@ class ClusterDriver {
     return std::to_string(error.code()) + ": " + error.what();
   }
 
+  /// As `sql`, from a client's session. The text is "waiting" until it is answered.
+  std::shared_ptr<std::string> ask(std::string text) {
+    auto answer = std::make_shared<std::string>("waiting");
+    cluster.execute(std::make_shared<SqlSession>(SqlSession{0, "d"}), std::move(text), [answer](auto reply) {
+      const Error* error = std::get_if<Error>(&reply.value());
+      *answer = error ? std::to_string(error->code()) + ": " + error->what() : flattened(std::get<ResultSet>(*reply));
+    });
+    return answer;
+  }
+
   static std::string flattened(const QueryResult& result) {
     std::vector<std::string> rows;
     for (const auto& row : result.rows) {
@@ -92,10 +102,15 @@ class ClusterDriver {
   }
   std::string state() { return send({"GET", "/api/d/get_load_state?label=" + label})->text; }
   std::string cancel() { return send({"POST", "/api/d/a/_cancel?label=" + label})->text; }
+  /// The error log's address in a failed commit's reply, where the brace that ends the cause follows it.
+  static std::string tracking_url(const std::string& reply) {
+    const auto start = reply.find("http");
+    return reply.substr(start, reply.find('}', start) - start);
+  }
   std::string last_member(std::string_view name) const { return member(last->body, name); }
-  std::string fetch(const std::string& url) {
+  std::string fetch(const std::string& url, Headers headers = {}) {
     std::string body;
-    cluster.handle(cluster.node_at(url).value(), {"GET", url.substr(url.find("/api"))},
+    cluster.handle(cluster.node_at(url).value(), {"GET", url.substr(url.find("/api")), std::move(headers)},
                    [&](auto response) { body = response ? response->body : "lost"; });
     return body;
   }

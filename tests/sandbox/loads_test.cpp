@@ -88,7 +88,7 @@ TEST(SandboxLoads, RejectedRowsAreInTheErrorLog) {
   EXPECT_EQ(d.load("a", R"({"id":2,"x":"poison"} {"v":3})"), "OK: ");
   const std::string reply = d.post("commit");
   ASSERT_THAT(reply, HasSubstr("max filter rate, tracking_url: http"));
-  const std::string url = reply.substr(reply.find("http"));
+  const std::string url = ClusterDriver::tracking_url(reply);
   EXPECT_THAT(d.fetch(url), HasSubstr("poison"));
   EXPECT_THAT(d.fetch(url), HasSubstr("NULL value in non-nullable column 'id'"));
   d.inject("error-log:lose-request");
@@ -105,7 +105,7 @@ TEST(SandboxLoads, TheLastRowOfAKeyWinsUnlessDeletesComeLast) {
 
 TEST(SandboxLoads, OnlyPrimaryKeyTablesDelete) {
   ClusterDriver d;
-  d.sql("CREATE TABLE u (id INT, v INT) UNIQUE KEY (id)");
+  d.sql("CREATE TABLE u (id INT, v INT) UNIQUE KEY (id) DISTRIBUTED BY HASH (id)");
   for (const char* table : {"u", "b"}) d.stream_load(table, R"({"id":1,"v":1} {"id":1,"v":2,"__op":1})");
   d.stream_load("u", R"({"v":3} {"v":4})");
   EXPECT_EQ(d.sql("SELECT * FROM u ORDER BY id"), "NULL|4;1|2");

@@ -233,6 +233,10 @@ TEST(SandboxTls, CoversBothPortsWhileRedirectsSayHttp) {
   EXPECT_EQ(test::SqlClient(loopback(server.mysql_port()), "root", "", certificate).rows("SELECT 1"),
             test::Rows{{"1"}});
   EXPECT_THROW(Sandbox({.tls_certificate_file = certificate}), Error);
+
+  Sandbox real({.tls_certificate_file = certificate, .tls_key_file = key, .tls_on_back_ends = false});
+  EXPECT_EQ(CurlClient(loopback(real.backend_port(0))).health(), "OK");
+  EXPECT_THAT(CurlClient(loopback(real.http_port())).health(), StartsWith("failed"));
 }
 
 // A sandbox plays the real cluster here, for a second copy of this program.

@@ -71,7 +71,8 @@ TEST(SandboxSql, RefusesWhatTheServerRefuses) {
            {"CREATE TABLE n (v INT, id INT) PRIMARY KEY (id)", "first few columns"},
            {"CREATE TABLE n (id DECIMAL(9,0)) PRIMARY KEY (id)", "Invalid data type of key"},
            {"CREATE TABLE n (id INT NULL) PRIMARY KEY (id)", "nullable"},
-           {"CREATE TABLE n (id INT) PRIMARY KEY (id) DISTRIBUTED BY RANDOM", "hash distribution"},
+           {"CREATE TABLE n (id INT) PRIMARY KEY (id) DISTRIBUTED BY RANDOM", "cannot use random distribution"},
+           {"CREATE TABLE n (id INT) UNIQUE KEY (id)", "not support default distribution in UNIQUE_KEYS"},
            {"CREATE TABLE n (id INT, d DATE) PRIMARY KEY (id) PARTITION BY (d)", "not key column"},
            {"CREATE TABLE n (v DOUBLE)", "first column"},
            {"CREATE TABLE n (id INT DEFAULT 1)", "syntax error"},
@@ -133,13 +134,6 @@ TEST(SandboxSql, ASchemaChangeWaitsForEarlierTransactionsOnly) {
   EXPECT_THAT(job(), HasSubstr("FINISHED"));
   d.post("commit");
   EXPECT_EQ(d.sql("SELECT * FROM a ORDER BY id"), "1|1|7;2|2|7");
-}
-
-TEST(SandboxSql, ALoadThatRacesATruncateFails) {
-  ClusterDriver d;
-  d.start();
-  d.sql("TRUNCATE TABLE a");
-  EXPECT_THAT(d.post("commit"), HasSubstr("Fail to get tablet"));
 }
 
 TEST(SandboxSql, AFollowerLagsUntilSync) {

@@ -7,6 +7,8 @@ TEST(SandboxRelease, TheVersionPicksTheBehaviour) {
   EXPECT_EQ(release_of("3.5.2-a01aa59"), Release::k3);
   EXPECT_EQ(release_of("4.0.6 0782ad7"), Release::k4_0_0);
   EXPECT_EQ(release_of("4.0.12"), Release::k4_0_7);
+  EXPECT_EQ(release_of("4.1.3"), Release::k4_1_0);
+  EXPECT_EQ(release_of("4.1.4"), Release::k4_1_4);
   EXPECT_EQ(release_of("4.1.6-rc01-abc"), Release::k4_1_6);
   for (const char* version : {"4.1.7", "5.0.0", "MAIN-RELEASE 03baf49", "2.1", ""})
     EXPECT_EQ(release_of(version), Release::k4_1_7);

@@ -36,6 +36,9 @@ struct Views {
                 "TABLE_SCHEMA TABLE_NAME TABLE_ENGINE TABLE_MODEL PRIMARY_KEY PARTITION_KEY DISTRIBUTE_KEY "
                 "DISTRIBUTE_TYPE #DISTRIBUTE_BUCKET SORT_KEY PROPERTIES #TABLE_ID");
 
+  TablePtr loads = make_view(kFirstId + 4, "loads", "#ID LABEL DB_NAME TABLE_NAME USER STATE TYPE ERROR_MSG #JOB_ID");
+  TablePtr be_configs = make_view(kFirstId + 5, "be_configs", "#BE_ID NAME VALUE TYPE DEFAULT #MUTABLE");
+
   static const Views& get() {
     static const Views views;
     return views;
@@ -74,17 +77,18 @@ Values describe_column(const Table& table, std::size_t position) {
 }
 
 Values describe_layout(const Table& table) {
+  constexpr const char* kDistributions[] = {"HASH", "RANDOM", "RANGE"};
   const bool keyed = table.model != Table::Model::kDuplicate;
   std::vector<std::string> properties;
   for (const auto& [key, value] : table.properties) properties.push_back(json_quoted(key) + ":" + json_quoted(value));
   return {table.database,
           table.name,
           "OLAP",
-          keyed ? std::string(table.model_name()) + "_KEYS" : "DUP_KEYS",
+          table.keys_type(),
           keyed ? name_list(table.key_columns()) : "",
           name_list(table.partitioning.columns),
           name_list(table.hash_columns),
-          table.hash_columns.empty() ? "RANDOM" : "HASH",
+          kDistributions[static_cast<int>(table.distribution)],
           std::int64_t{table.buckets},
           name_list(table.sort_columns.empty() ? table.key_columns() : table.sort_columns),
           "{" + join(properties, ",") + "}",
@@ -108,20 +112,38 @@ TablePtr Store::readable(const TableName& name) {
   throw Error(fmt::format("Unknown table '{}.{}'", name.database, name.table), 5502);
 }
 
+TablePtr Store::live_view(std::string_view name, const std::vector<Values>& rows) {
+  const TablePtr& view = name == "loads" ? Views::get().loads : Views::get().be_configs;
+  create_information_schema();
+  sqlite_.run("DELETE FROM " + view->stored_name());
+  auto add_row = view_inserter(sqlite_, *view);
+  for (const Values& row : rows) add_row.run(row);
+  return view;
+}
+
+void Store::create_information_schema() {
+  if (std::exchange(has_information_schema_, true)) return;
+  const Views& views = Views::get();
+  sqlite_.run("PRAGMA temp_store = MEMORY");
+  for (const auto& view :
+       {views.schemata, views.tables, views.columns, views.tables_config, views.loads, views.be_configs}) {
+    sqlite_.run(fmt::format("CREATE TEMP TABLE {}({})", view->stored_name(), stored_columns(*view)));
+  }
+  for (const auto& view : {views.tables, views.columns, views.tables_config}) {
+    sqlite_.run(fmt::format("CREATE INDEX {0}_by_name ON {0}(c0, c1)", view->stored_name()));
+  }
+}
+
+// Only what has changed is described again, since a client may read these views for every commit.
 void Store::refresh_information_schema() {
   const Views& views = Views::get();
-  if (!std::exchange(has_information_schema_, true)) {
-    sqlite_.run("PRAGMA temp_store = MEMORY");
-    for (const auto& view : {views.schemata, views.tables, views.columns, views.tables_config}) {
-      sqlite_.run(fmt::format("CREATE TEMP TABLE {}({})", view->stored_name(), stored_columns(*view)));
-      sqlite_.run(fmt::format("CREATE INDEX {0}_by_name ON {0}(c0, c1)", view->stored_name()));
-    }
+  create_information_schema();
+  if (std::exchange(databases_changed_, false)) {
+    sqlite_.run("DELETE FROM " + views.schemata->stored_name());
+    auto add_database = view_inserter(sqlite_, *views.schemata);
+    add_database.run(Values{std::string(kInformationSchema), "def"});
+    for (const auto& [name, unused] : databases_) add_database.run(Values{name, "def"});
   }
-  sqlite_.run("DELETE FROM " + views.schemata->stored_name());
-  sqlite_.run(
-      fmt::format("INSERT INTO {} SELECT database_name, 'def' FROM catalog WHERE table_name = '' UNION SELECT ?, 'def'",
-                  views.schemata->stored_name()),
-      {std::string(kInformationSchema)});
   for (const auto& [database, name] : std::exchange(undescribed_, {})) {
     for (const auto& view : {views.tables, views.columns, views.tables_config}) {
       sqlite_.run("DELETE FROM " + view->stored_name() + " WHERE c0 = ? AND c1 = ?", {database, name});

@@ -31,13 +31,13 @@ std::string generation_sql(const Table& table, const Column& column) {
 }
 
 /// What a column of `to` is filled from when the rows of `from` are copied. Defaults are added to `parameters`.
-std::string copied_value(const Table& from, const Column& to, Values& parameters) {
+std::string copied_value(const Table& from, const Column& to, const std::string& time_zone, Values& parameters) {
   for (std::size_t i = 0; i < from.columns.size(); ++i) {
     if (from.columns[i].id != to.id) continue;
     const bool same = from.columns[i].type.declaration() == to.type.declaration();
     return same ? Table::stored_column(i) : sqlite_convert(Table::stored_column(i), to.type);
   }
-  parameters.push_back(to.default_value());
+  parameters.push_back(to.default_value(time_zone));
   return "?";
 }
 
@@ -62,18 +62,18 @@ std::string placeholders(std::size_t count) {
   return join(parts, ",");
 }
 
-Store::Store(const std::string& directory) try : sqlite_(data_file(directory)) {
-  if (!directory.empty()) {
+Store::Store(const Options& options) try : options_(options), sqlite_(data_file(options.data_directory)) {
+  if (!options.data_directory.empty()) {
     sqlite_.run("PRAGMA synchronous = OFF");
     sqlite_.run("PRAGMA locking_mode = EXCLUSIVE");
     change([] {});  // Takes the lock, which keeps a second sandbox out.
   }
   open_catalog();
 } catch (const Error& error) {
-  throw Error(fmt::format("cannot use the sandbox's data directory {}: {}", directory, error.what()));
+  throw Error(fmt::format("cannot use the sandbox's data directory {}: {}", options.data_directory, error.what()));
 }
 
-Store::Store(Image image) : image_(std::move(image)), sqlite_(":memory:") {
+Store::Store(const Options& options, Image image) : options_(options), image_(std::move(image)), sqlite_(":memory:") {
   sqlite_.load_image(image_.bytes);
   open_catalog();
 }
@@ -101,7 +101,8 @@ void Store::open_catalog() {
     Tokens tokens(std::get<std::string>(row[3]));
     tokens.expect("CREATE TABLE");
     tokens.name();
-    Table table = read_table(tokens, name);
+    // A stored definition lacks DISTRIBUTED BY only if the table is distributed by range.
+    Table table = read_table(tokens, name, true);
     table.id = std::get<std::int64_t>(row[2]);
     last_table_id_ = std::max(last_table_id_, table.id);
     set_table(table, true);
@@ -131,6 +132,11 @@ TablePtr Store::current(const Table& table) const {
   return now && now->id == table.id ? now : nullptr;
 }
 
+TablePtr Store::destination(const Table& planned) const {
+  TablePtr now = current(planned);
+  return now && (now->tablets == planned.tablets || now->tablets == planned.shadow_tablets) ? now : nullptr;
+}
+
 void Store::change(const std::function<void()>& steps) {
   if (before_change) before_change();
   sqlite_.run("BEGIN EXCLUSIVE");
@@ -146,12 +152,14 @@ void Store::change(const std::function<void()>& steps) {
 void Store::create_database(const std::string& name) {
   change([&] { sqlite_.run("INSERT INTO catalog VALUES(?, '', 0, '')", {name}); });
   databases_[name];
+  databases_changed_ = true;
 }
 
 void Store::drop_database(const std::string& name) {
   for (const auto& [table_name, table] : Tables(tables(name))) drop_table(*table);
   change([&] { sqlite_.run("DELETE FROM catalog WHERE database_name = ?", {name}); });
   databases_.erase(name);
+  databases_changed_ = true;
 }
 
 void Store::add_table(const Table& table) {
@@ -187,15 +195,27 @@ void Store::drop_table(const Table& table) {
   set_table(table, false);
 }
 
-// The table gets a new id, so that a load planned before finds it gone.
 void Store::truncate_table(const Table& table) {
   Table empty = table;
-  empty.id = ++last_table_id_;
-  change([&] {
-    remove_table(table);
-    add_table(empty);
-  });
+  empty.tablets = ++last_tablets_;
+  change([&] { sqlite_.run("DELETE FROM " + table.stored_name()); });
+  bucket_bytes_.erase(table.id);
   set_table(empty, true);
+}
+
+int Store::add_shadow_tablets(const Table& table) {
+  Table shadowed = table;
+  shadowed.shadow_tablets = ++last_tablets_;
+  set_table(shadowed, true);
+  return last_tablets_;
+}
+
+void Store::drop_shadow_tablets(const Table& table) {
+  const TablePtr now = current(table);
+  if (!now) return;
+  Table plain = *now;
+  plain.shadow_tablets.reset();
+  set_table(plain, true);
 }
 
 void Store::alter_table(const Table& table) {
@@ -204,7 +224,7 @@ void Store::alter_table(const Table& table) {
   Values parameters;
   std::vector<std::string> values;
   for (const auto& column : table.columns) {
-    if (column.generated_as.empty()) values.push_back(copied_value(*old, column, parameters));
+    if (column.generated_as.empty()) values.push_back(copied_value(*old, column, options_.time_zone, parameters));
   }
   change([&] {
     sqlite_.run("CREATE TABLE altered AS SELECT * FROM " + old->stored_name());
@@ -220,7 +240,10 @@ void Store::alter_table(const Table& table) {
 void Store::write(const std::vector<RowBatch*>& batches) {
   change([&] {
     for (RowBatch* batch : batches) {
-      if (const TablePtr table = current(*batch->table)) write_batch(sqlite_, *table, *batch);
+      const TablePtr table = destination(*batch->table);
+      if (!table) continue;
+      write_batch(sqlite_, *table, *batch, options_);
+      if (const std::int64_t size = table->bucket_size(); size > 0) (bucket_bytes_[table->id] += batch->bytes) %= size;
     }
   });
 }
@@ -239,8 +262,14 @@ std::int64_t Store::next_auto_increment(const Table& table, std::size_t column) 
   return ++last->second;
 }
 
+bool Store::has_buckets_for(const RowBatch& batch) const {
+  const std::int64_t size = batch.table->bucket_size();
+  const auto stored = bucket_bytes_.find(batch.table->id);
+  return size <= 0 || batch.bytes + (stored != bucket_bytes_.end() ? stored->second : 0) < size;
+}
+
 bool Store::has_partitions_for(const RowBatch& batch) const {
-  const TablePtr table = current(*batch.table);
+  const TablePtr table = destination(*batch.table);
   if (!table || !table->partitioning.automatic) return true;
   const Partitioning& partitioning = table->partitioning;
   const auto partition_of = [&](const Table& layout, const Values& row) {

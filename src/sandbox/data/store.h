@@ -9,6 +9,7 @@
 #include "sandbox/data/sqlite.h"
 #include "sandbox/data/table.h"
 #include "sandbox/sql/tokens.h"
+#include "starsink/sandbox.h"
 
 namespace starsink::sandbox {
 
@@ -23,6 +24,7 @@ struct RowBatch {
   std::vector<Row> rows;
   std::vector<bool> updated;             ///< In a partial update, the columns that replace stored values.
   std::optional<std::size_t> condition;  ///< A row applies only if this column is at least the stored value.
+  std::int64_t bytes = 0;                ///< Of the rows as they were sent, unpacked.
 };
 
 /// The databases, tables and visible rows, in SQLite. Failures throw Error.
@@ -35,10 +37,11 @@ class Store {
     std::string bytes;
   };
 
-  /// In memory if `directory` is empty.
-  explicit Store(const std::string& directory);
+  /// In memory unless the options name a data directory. They must outlive the store.
+  explicit Store(const Options& options);
   /// A copy of the store that gave the image, for reading.
-  explicit Store(Image image);
+  Store(const Options& options, Image image);
+  const Options& options() const { return options_; }
   Image image() const { return {sqlite_.image()}; }
   /// Called before each change.
   std::function<void()> before_change;
@@ -50,8 +53,12 @@ class Store {
   TablePtr table(const TableName& name) const;
   /// As `table`, and also the views of information_schema.
   TablePtr readable(const TableName& name);
-  /// The table as it is now, or null if it has been dropped or truncated.
+  /// Gives `loads` or `be_configs` of information_schema these rows, and returns it.
+  TablePtr live_view(std::string_view name, const std::vector<Values>& rows);
+  /// The table as it is now, or null if it has been dropped.
   TablePtr current(const Table& table) const;
+  /// As `current`, and also null if the tablets that a plan for `planned` writes to are gone.
+  TablePtr destination(const Table& planned) const;
 
   void create_database(const std::string& name);
   void drop_database(const std::string& name);
@@ -60,13 +67,18 @@ class Store {
   void truncate_table(const Table& table);
   /// Replaces the table that has this id, converting its rows.
   void alter_table(const Table& table);
-  /// Applies all batches, or none.
+  /// Makes the shadow tablets of a rewriting ALTER, and returns their name.
+  int add_shadow_tablets(const Table& table);
+  void drop_shadow_tablets(const Table& table);
+  /// Applies all batches, or none. One that has lost its destination is skipped in silence.
   void write(const std::vector<RowBatch*>& batches);
   void delete_rows(const Table& table, const std::string& sqlite_condition);
 
   std::int64_t next_auto_increment(const Table& table, std::size_t column);
   /// Whether each row's partition already holds a row.
   bool has_partitions_for(const RowBatch& batch) const;
+  /// Whether the rows fit the buckets that a randomly distributed table has now.
+  bool has_buckets_for(const RowBatch& batch) const;
   const Sqlite& sqlite() const { return sqlite_; }
 
  private:
@@ -75,19 +87,24 @@ class Store {
   void add_table(const Table& table);
   void remove_table(const Table& table);
   void set_table(const Table& table, bool exists);
+  void create_information_schema();
   void refresh_information_schema();
 
+  const Options& options_;
   Image image_;
   Sqlite sqlite_;
   std::map<std::string, Tables> databases_;
   std::int64_t last_table_id_ = 0;
   std::map<std::int64_t, std::int64_t> last_auto_increment_;
+  int last_tablets_ = 0;
+  std::map<std::int64_t, std::int64_t> bucket_bytes_;  ///< By table, in its newest buckets.
   bool has_information_schema_ = false;
+  bool databases_changed_ = true;
   std::set<std::pair<std::string, std::string>> undescribed_;  ///< Changed since information_schema was last read.
 };
 
 /// Applies `batch` to `table`, which is the batch's table as it is now.
-void write_batch(const Sqlite& sqlite, const Table& table, RowBatch& batch);
+void write_batch(const Sqlite& sqlite, const Table& table, RowBatch& batch, const Options& options);
 /// The SQLite column list for `table`.
 std::string stored_columns(const Table& table);
 /// "?1,?2,..."

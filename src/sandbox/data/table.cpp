@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
-
 #include "sandbox/text.h"
+#include "sandbox/time_zone.h"
 #include "starsink/sandbox.h"
 
 namespace starsink::sandbox {
@@ -21,9 +20,9 @@ std::string double_quoted(std::string_view text) {
 
 }  // namespace
 
-Value Column::default_value() const {
+Value Column::default_value(const std::string& time_zone) const {
   if (!default_text) return {};
-  return defaults_to_now() ? current_timestamp() : convert(*default_text, type);
+  return defaults_to_now() ? current_timestamp(time_zone) : convert(*default_text, type);
 }
 
 std::string Column::declaration() const {
@@ -57,8 +56,18 @@ std::string_view Table::model_name() const {
   return model == Model::kPrimary ? "PRIMARY" : "UNIQUE";
 }
 
+std::string Table::keys_type() const {
+  return std::string(model == Model::kDuplicate ? "DUP" : model_name()) + "_KEYS";
+}
+
 std::string Table::column_key(std::size_t column) const {
   return std::string(model_name().substr(0, column < key_count ? 3 : 0));
+}
+
+std::int64_t Table::bucket_size() const {
+  const auto found = properties.find("bucket_size");
+  if (distribution != Distribution::kRandom || found == properties.end()) return 0;
+  return to_integer(found->second).value_or(0);
 }
 
 std::string Table::definition() const {
@@ -68,23 +77,18 @@ std::string Table::definition() const {
   if (key_count > 0) text += fmt::format("{} KEY({})\n", model_name(), name_list(key_columns()));
   if (!comment.empty()) text += "COMMENT " + double_quoted(comment) + "\n";
   if (!partitioning.clause.empty()) text += "PARTITION BY " + partitioning.clause + "\n";
-  text += "DISTRIBUTED BY " + (hash_columns.empty() ? "RANDOM" : "HASH(" + name_list(hash_columns) + ")");
-  if (buckets > 0) text += fmt::format(" BUCKETS {}", buckets);
-  if (!sort_columns.empty()) text += "\nORDER BY(" + name_list(sort_columns) + ")";
+  if (distribution != Distribution::kRange) {
+    text += "DISTRIBUTED BY " + (hash_columns.empty() ? "RANDOM" : "HASH(" + name_list(hash_columns) + ")");
+    text += buckets > 0 ? fmt::format(" BUCKETS {} \n", buckets) : "\n";
+  }
+  if (!sort_columns.empty()) text += "ORDER BY(" + name_list(sort_columns) + ")\n";
   lines.clear();
   for (const auto& [key, value] : properties) lines.push_back(double_quoted(key) + " = " + double_quoted(value));
-  return text + "\nPROPERTIES (\n" + join(lines, ",\n") + "\n);";
+  return text + "PROPERTIES (\n" + join(lines, ",\n") + "\n);";
 }
 
 std::string name_list(const std::vector<std::string>& names) {
   return names.empty() ? "" : "`" + join(names, "`, `") + "`";
-}
-
-std::string current_timestamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  char text[32];
-  return {text, std::strftime(text, sizeof text, "%Y-%m-%d %H:%M:%S", gmtime_r(&now, &parts))};
 }
 
 }  // namespace starsink::sandbox

@@ -24,7 +24,7 @@ struct Column {
 
   bool defaults_to_now() const { return type.kind == Type::Kind::kDateTime && default_text == "CURRENT_TIMESTAMP"; }
   /// What a row that leaves the column out gets.
-  Value default_value() const;
+  Value default_value(const std::string& time_zone) const;
   std::string declaration() const;
 };
 
@@ -38,6 +38,7 @@ struct Partitioning {
 /// Immutable once stored: ALTER TABLE makes another with the same id.
 struct Table {
   enum class Model : std::uint8_t { kPrimary, kUnique, kDuplicate };
+  enum class Distribution : std::uint8_t { kHash, kRandom, kRange };
 
   std::int64_t id = 0;
   std::string database;
@@ -47,20 +48,27 @@ struct Table {
   std::size_t key_count = 0;  ///< Key columns come first.
   std::string comment;
   Partitioning partitioning;
-  std::vector<std::string> hash_columns;  ///< None means DISTRIBUTED BY RANDOM.
+  Distribution distribution = Distribution::kHash;
+  std::vector<std::string> hash_columns;
   int buckets = 0;
   std::vector<std::string> sort_columns;
   std::map<std::string, std::string> properties;
   int last_column_id = 0;
   std::set<std::string> renamed_columns;  ///< Old names, in lower case.
+  int tablets = 0;  ///< Names the tablets that hold the rows. TRUNCATE and a rewriting ALTER replace them.
+  std::optional<int> shadow_tablets;  ///< Those that a rewriting ALTER is filling now. A plan writes to both.
 
   std::optional<std::size_t> find(std::string_view column) const;
   /// Throws the server's "Unknown column".
   std::size_t position(std::string_view column) const;
   std::vector<std::string> key_columns() const;
   std::string_view model_name() const;
+  /// As TABLE_MODEL of information_schema.tables_config.
+  std::string keys_type() const;
   /// PRI, UNI or DUP, or nothing for a value column.
   std::string column_key(std::size_t column) const;
+  /// The bytes at which a randomly distributed table asks for new buckets, or 0 if it never does.
+  std::int64_t bucket_size() const;
   /// As SHOW CREATE TABLE.
   std::string definition() const;
 
@@ -73,7 +81,5 @@ using TablePtr = std::shared_ptr<const Table>;
 
 /// `a`, `b`
 std::string name_list(const std::vector<std::string>& names);
-/// The time now in UTC, as a DATETIME prints.
-std::string current_timestamp();
 
 }  // namespace starsink::sandbox

@@ -37,6 +37,7 @@ struct Type {
   std::vector<Type> element;  ///< An ARRAY has one.
   std::string members;        ///< What a MAP or STRUCT declares between its angle brackets.
 
+  bool operator==(const Type&) const = default;
   bool between(Kind first, Kind last) const { return kind >= first && kind <= last; }
   /// Stored as an integer.
   bool is_integer() const { return kind <= Kind::kBigInt; }

@@ -9,8 +9,13 @@ namespace {
 /// Applies the rows of one batch in order.
 class BatchWriter {
  public:
-  BatchWriter(const Sqlite& sqlite, const Table& table, const RowBatch& batch)
-      : sqlite_(sqlite), table_(table), batch_(batch), planned_(planned_positions()), insert_(sqlite, insert_sql()) {}
+  BatchWriter(const Sqlite& sqlite, const Table& table, const RowBatch& batch, const Options& options)
+      : sqlite_(sqlite),
+        table_(table),
+        batch_(batch),
+        options_(options),
+        planned_(planned_positions()),
+        insert_(sqlite, insert_sql()) {}
 
   void write(RowBatch::Row& row) {
     Values values = &table_ == batch_.table.get() ? std::move(row.values) : reshaped(row.values);
@@ -53,7 +58,13 @@ class BatchWriter {
     Values values;
     for (const auto& column : table_.columns) {
       const auto planned = planned_[values.size()];
-      values.push_back(planned ? convert(row[*planned], column.type) : column.default_value());
+      if (!planned) {
+        values.push_back(column.default_value(options_.time_zone));
+      } else if (batch_.table->columns[*planned].type == column.type) {
+        values.push_back(row[*planned]);
+      } else {
+        values.push_back(convert(row[*planned], column.type));
+      }
     }
     return values;
   }
@@ -74,6 +85,7 @@ class BatchWriter {
   const Sqlite& sqlite_;
   const Table& table_;
   const RowBatch& batch_;
+  const Options& options_;
   std::vector<std::optional<std::size_t>> planned_;
   Sqlite::Statement insert_;
   std::optional<Sqlite::Statement> delete_;
@@ -82,8 +94,8 @@ class BatchWriter {
 
 }  // namespace
 
-void write_batch(const Sqlite& sqlite, const Table& table, RowBatch& batch) {
-  BatchWriter writer(sqlite, table, batch);
+void write_batch(const Sqlite& sqlite, const Table& table, RowBatch& batch, const Options& options) {
+  BatchWriter writer(sqlite, table, batch, options);
   for (auto& row : batch.rows) writer.write(row);
 }
 

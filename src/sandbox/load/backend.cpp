@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::chrono::seconds kSingleTableTimeout{600};
 constexpr std::chrono::seconds kBackendPublishWait{60};
+constexpr const char* kDefaultLoadZone = "+08:00";
 constexpr const char* kInternalError = "INTERNAL_ERROR";
 
 bool is_legal_label(const std::string& label) {
@@ -60,7 +61,7 @@ void Backend::handle(Call& call) {
   if (call.kind == RequestKind::kErrorLog) return call.respond(error_log(call));
   if (call.kind == RequestKind::kStreamLoad) return plain_load(call);
   if (call.meets(Effect::kTxnInProcessing)) return call.respond(in_processing(call));
-  if (call.kind == RequestKind::kLoad) return call.respond(load(call));
+  if (call.kind == RequestKind::kLoad) return load(call);
   if (call.multi_table) {
     return call.respond(JsonReply("INVALID_ARGUMENT",
                                   "Multi-statement transaction requests can only be sent to FE nodes, not BE nodes"));
@@ -121,11 +122,14 @@ HttpResponse Backend::begin(const Call& call) {
 
 std::optional<Backend::Failure> Backend::plan(const Call& call, Transaction& transaction) try {
   if (transaction.load(call.table) == nullptr) {
-    const auto ignored = call.plain ? std::vector<std::string>{}
-                                    : std::vector<std::string>{"enclose", "escape", "trim_space", "skip_header"};
+    Headers planned = call.request.headers;
+    if (!call.plain) {
+      for (const char* name : {"enclose", "escape", "trim_space", "skip_header"}) planned.erase(name);
+    }
+    planned.emplace("timezone", kDefaultLoadZone);
     auto load = std::make_shared<TableLoad>(world_.store, world_.store.table({call.database, call.table}),
-                                            call.request.headers, ignored);
-    transaction.add_load(std::move(load)).backend = call.node.index;
+                                            call.request.headers, std::move(planned));
+    transaction.add_load(call.table, std::move(load)).backend = call.node.index;
   }
   const auto refusal = transaction.load(call.table)->refusal(call.request.headers, world_.options.json_size_limit);
   return refusal ? std::optional(Failure{kInternalError, *refusal}) : std::nullopt;
@@ -165,8 +169,23 @@ void Backend::append(Call& call, TableLoad& load) {
   load.append(std::move(call.request.body), world_.faults.rejected_texts(call.table));
 }
 
-std::optional<HttpResponse> Backend::load(Call& call) {
-  if (auto refusal = admit_load(call)) return refusal;
+// A table's pipe holds one body, so the next has to wait until the table's scanner has a thread.
+void Backend::load(Call& call) {
+  if (auto refusal = admit_load(call)) return call.respond(refusal);
+  const TransactionPtr transaction = transaction_of(call);
+  const bool pipe_is_full = !call.request.body.empty() && transaction->load(call.table)->bytes() > 0;
+  const auto is_read = [this, id = transaction->id, table = call.table] {
+    return !world_.scan_threads.is_queued(id, table);
+  };
+  if (!pipe_is_full || is_read()) return call.respond(take_body(call));
+  const auto blocked = std::make_shared<Call>(std::move(call));
+  world_.scan_threads.when(is_read, [this, blocked] {
+    auto refusal = admit_load(*blocked);
+    blocked->respond(refusal ? std::move(refusal) : take_body(*blocked));
+  });
+}
+
+std::optional<HttpResponse> Backend::take_body(Call& call) {
   const auto claim = std::move(call.request.claim);
   const TransactionPtr transaction = transaction_of(call);
   if (call.meets(Effect::kFail)) return fail(transaction, {call.fault->status, call.fault->text});
@@ -191,8 +210,7 @@ std::optional<Backend::Failure> Backend::finish(const Call& call, Transaction& t
   load->finish();
   if (!load->failure().empty()) return Failure{"DATA_QUALITY_ERROR", load->failure(), world_.save_error_log(*load)};
   if (load->too_many_filtered()) return Failure{kInternalError, "too many filtered rows", world_.save_error_log(*load)};
-  if (!world_.store.current(load->table()))
-    return Failure{kInternalError, "Fail to get tablet of table " + transaction.table};
+
   return std::nullopt;
 }
 

@@ -32,7 +32,8 @@ class Backend {
   void append(Call& call, TableLoad& load);
 
   HttpResponse begin(const Call& call);
-  std::optional<HttpResponse> load(Call& call);
+  void load(Call& call);
+  std::optional<HttpResponse> take_body(Call& call);
   void end(const Call& call);
   void plain_load(Call& call);
   HttpResponse error_log(const Call& call) const;

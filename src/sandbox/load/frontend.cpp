@@ -22,8 +22,7 @@ std::optional<HttpResponse> Frontend::pass_on(const Call& call) {
     return std::nullopt;
   const TransactionPtr transaction = world_.transactions.find(call.database, call.label);
   if (call.kind == RequestKind::kBegin) {
-    return call.redirect(
-        world_, Node::backend(transaction ? transaction->backend : world_.faults.random_below(Node::kBackends)));
+    return call.redirect(world_, Node::backend(transaction ? transaction->backend : world_.choose_backend()));
   }
   if (!transaction || transaction->multi_table) return std::nullopt;
   if (call.kind != RequestKind::kPrepare && transaction->state != Transaction::State::kPrepare) return std::nullopt;
@@ -41,7 +40,7 @@ std::optional<HttpResponse> Frontend::refusal(const Call& call) const {
 void Frontend::handle(const Call& call) {
   if (call.kind == RequestKind::kHealth) {
     return call.respond(
-        JsonReply::rest().add("total_backend_num", Node::kBackends).add("online_backend_num", Node::kBackends));
+        JsonReply::rest().add("total_backend_num", Node::kBackends).add("online_backend_num", world_.options.backends));
   }
   if (is_label_request(call)) return call.respond(label_request(call));
   if (call.plain) {
@@ -61,7 +60,7 @@ HttpResponse Frontend::route_plain_load(const Call& call) {
     return JsonReply::exception("There is no 100-continue header");
   }
   if (call.meets(Effect::kFail)) return JsonReply::exception(call.fault->text);
-  return call.redirect(world_, Node::backend(world_.faults.random_below(Node::kBackends)));
+  return call.redirect(world_, Node::backend(world_.choose_backend()));
 }
 
 HttpResponse Frontend::label_request(const Call& call) {
@@ -103,8 +102,8 @@ void Frontend::single_table(const Call& call) {
 
 void Frontend::commit_prepared(const Call& call, const TransactionPtr& transaction) {
   if (call.meets(Effect::kLockTimeout)) return call.respond(JsonReply::exception("get database write lock timeout"));
-  if (call.meets(Effect::kFail) || !world_.store.current(transaction->load(transaction->table)->table())) {
-    world_.transactions.abort(transaction, call.meets(Effect::kFail) ? call.fault->text : "Fail to get tablet");
+  if (call.meets(Effect::kFail)) {
+    world_.transactions.abort(transaction, call.fault->text);
     return call.respond(JsonReply::exception(transaction->reason));
   }
   const Duration wait = call.timeout(kPreparedPublishWait);

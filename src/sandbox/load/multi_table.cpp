@@ -2,15 +2,41 @@
 
 #include <fmt/core.h>
 
+#include "sandbox/time_zone.h"
+
 namespace starsink::sandbox {
 namespace {
 
 constexpr std::chrono::seconds kMultiTableTimeout{20};
 constexpr std::chrono::seconds kQueryTimeout{300};
+constexpr std::chrono::seconds kQueuePendingTimeout{300};
 constexpr std::size_t kKeptTasks = 1000;
 constexpr const char* kDeadlinePassed = "Load timeout. Increase the timeout and retry";
 
-std::string cancelled_for(const std::string& cause) { return "cancel stream task for exception: " + cause; }
+std::string cancelled_for(const Transaction& transaction, const std::string& cause) {
+  return fmt::format("STREAM_LOAD_TASK:{}, label{{{}}}, error_msg{{cancel stream task for exception: {}}}",
+                     transaction.id, transaction.label, cause);
+}
+
+/// An FE takes each byte of a header for one character.
+std::string read_as_latin1(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) {
+    if (byte >= 0x80) text += static_cast<char>(0xC0 | byte >> 6);
+    text += static_cast<char>(byte >= 0x80 ? byte & 0xBF : byte);
+  }
+  return text;
+}
+
+/// What an FE plans from. It checks the load's time zone, and then uses the cluster's.
+Headers headers_at_frontend(Headers headers, const World& world) {
+  for (auto& [name, value] : headers) value = read_as_latin1(value);
+  headers.erase("content-encoding");
+  if (world.release == Release::k4_0_0) headers.erase("merge_condition");
+  if (headers.contains("timezone")) check_time_zone(headers["timezone"]);
+  headers["timezone"] = world.options.time_zone;
+  return headers;
+}
 
 JsonReply with_commit_extras(JsonReply reply, const Transaction& transaction) {
   return reply.add("Label", transaction.label)
@@ -33,12 +59,28 @@ void MultiTable::handle(const Call& call) {
   }
   const TaskPtr task = found->second;
   if (call.kind == RequestKind::kCommit) return commit(call, task);
-  call.respond(call.kind == RequestKind::kRoute ? route(call, *task) : rollback(*task));
+  call.kind == RequestKind::kRoute ? queue_route(call, task) : call.respond(rollback(*task));
 }
 
 TransactionPtr MultiTable::transaction(const std::string& label) const {
   const auto found = tasks_.find(label);
   return found != tasks_.end() ? found->second->transaction : nullptr;
+}
+
+std::vector<LoadRecord> MultiTable::load_records() const {
+  constexpr const char* kStates[] = {"LOADING", "PREPARING", "COMMITED", "CANCELLED"};
+  std::vector<LoadRecord> records;
+  for (const auto& [label, task] : tasks_) {
+    const Transaction& transaction = *task->transaction;
+    const bool visible = transaction.state == Transaction::State::kVisible;
+    const char* state = visible                      ? "FINISHED"
+                        : transaction.is_committed() ? "COMMITED"
+                                                     : kStates[static_cast<int>(task->state)];
+    for (const auto& table : task->tables) {
+      records.push_back({transaction.id, label, transaction.database, table, state, "UNKNOWN", task->reason});
+    }
+  }
+  return records;
 }
 
 void MultiTable::purge() {
@@ -54,6 +96,7 @@ void MultiTable::cancel_all() {
   for (const auto& [label, task] : tasks_) {
     task->state = Task::State::kCancelled;
     task->reason = "fe restart";
+    world_.scan_threads.release(task->transaction->id);
   }
 }
 
@@ -70,6 +113,7 @@ HttpResponse MultiTable::begin(const Call& call) {
       Task{world_.transactions.open(call.database, call.label, lifetime), timeout, world_.clock.now() + timeout});
   task->transaction->multi_table = true;
   tasks_[call.label] = task;
+  world_.clock.after(timeout, [this, id = task->transaction->id] { world_.scan_threads.release(id); });
   return call.meets(Effect::kLabelExists) ? begin_again(*task) : JsonReply("OK", "");
 }
 
@@ -84,6 +128,25 @@ HttpResponse MultiTable::begin_again(const Task& task) const {
       .add("ExistingJobStatus", kStatuses[static_cast<int>(task.state)]);
 }
 
+// A table's first load waits for a slot of the query queue.
+void MultiTable::queue_route(const Call& call, const TaskPtr& task) {
+  const auto needs_no_wait = [this, task, table = call.table] {
+    return world_.scan_threads.has_query_slot() || task->transaction->load(table) != nullptr ||
+           task->state != Task::State::kBegin || world_.clock.now() >= task->deadline;
+  };
+  if (needs_no_wait()) return call.respond(route(call, *task));
+  world_.clock.after(kQueuePendingTimeout, [this] { world_.scan_threads.wake(); });
+  world_.scan_threads.when(
+      [this, needs_no_wait, end = world_.clock.now() + kQueuePendingTimeout] {
+        return needs_no_wait() || world_.clock.now() >= end;
+      },
+      [this, needs_no_wait, call, task] {
+        if (needs_no_wait()) return call.respond(route(call, *task));
+        call.respond(fail_load(
+            *task, cancelled_for(*task->transaction, "Failed to allocate resource to query: pending timeout")));
+      });
+}
+
 HttpResponse MultiTable::route(const Call& call, Task& task) {
   const Transaction& transaction = *task.transaction;
   if (task.state != Task::State::kBegin) {
@@ -92,7 +155,7 @@ HttpResponse MultiTable::route(const Call& call, Task& task) {
                                                                     : "is committing, can not accept new loads";
     return JsonReply(world_.release == Release::k4_0_0 ? "OK" : "FAILED", "stream load task " + call.label + " " + why);
   }
-  if (call.meets(Effect::kFail)) return fail_load(task, cancelled_for(call.fault->text));
+  if (call.meets(Effect::kFail)) return fail_load(task, cancelled_for(transaction, call.fault->text));
   if (call.database != transaction.database) {
     return fail_load(task, fmt::format("Request database {} not equal transaction database {}", call.database,
                                        transaction.database));
@@ -105,42 +168,45 @@ HttpResponse MultiTable::route(const Call& call, Task& task) {
 
 std::optional<HttpResponse> MultiTable::plan(const Call& call, Task& task) {
   Transaction& transaction = *task.transaction;
-  const TablePtr table = world_.store.find({call.database, call.table});
-  if (!table) return fail_load(task, fmt::format("Failed to find table {} in db {}", call.table, call.database));
-  if (world_.clock.now() >= task.deadline) return fail_load(task, cancelled_for(kDeadlinePassed));
+  const std::string name = read_as_latin1(call.table);
+  const TablePtr table = world_.store.find({call.database, name});
+  if (!table) return fail_load(task, fmt::format("Failed to find table {} in db {}", name, call.database));
+  if (world_.clock.now() >= task.deadline) return fail_load(task, cancelled_for(transaction, kDeadlinePassed));
   if (!transaction.is_open())
-    return fail_load(task, cancelled_for("the transaction was aborted: " + transaction.reason));
+    return fail_load(task, cancelled_for(transaction, "the transaction was aborted: " + transaction.reason));
   if (world_.release >= Release::k4_1_6) {
     if (auto refusal = record(task)) return refusal;
   }
-  std::vector<std::string> ignored{"content-encoding"};
-  if (world_.release == Release::k4_0_0) ignored.emplace_back("merge_condition");
   try {
-    auto load = std::make_shared<TableLoad>(world_.store, table, call.request.headers, ignored);
-    transaction.add_load(std::move(load)).backend = world_.faults.random_below(Node::kBackends);
+    auto load = std::make_shared<TableLoad>(world_.store, table, call.request.headers,
+                                            headers_at_frontend(call.request.headers, world_));
+    transaction.add_load(call.table, std::move(load)).backend = world_.choose_backend();
   } catch (const Error& error) {
-    return fail_load(task, cancelled_for(error.what()));
+    return fail_load(task, cancelled_for(transaction, error.what()));
   }
+  task.tables.push_back(name);
+  world_.scan_threads.open(transaction.id, call.table, transaction.load(call.table)->backend);
   return std::nullopt;
 }
 
 std::optional<HttpResponse> MultiTable::record(Task& task) {
   const Transaction& transaction = *task.transaction;
-  if (task.recorded) return std::nullopt;
+  if (transaction.recorded) return std::nullopt;
   if (const TransactionPtr holder = world_.transactions.holder(transaction.database, transaction.label)) {
     cancel(task, "the label is in use");
     return label_in_use(transaction.label, holder->is_committed() ? "FINISHED" : "RUNNING");
   }
   if (const auto refusal = world_.transactions.running_limit(transaction.database))
-    return cancel(task, cancelled_for(*refusal));
+    return cancel(task, cancelled_for(transaction, *refusal));
   world_.transactions.record(task.transaction);
-  task.recorded = true;
+
   return std::nullopt;
 }
 
 JsonReply MultiTable::cancel(Task& task, const std::string& message) {
   task.state = Task::State::kCancelled;
   task.reason = message;
+  world_.scan_threads.release(task.transaction->id);
   world_.transactions.abort(task.transaction, message);
   return {"FAILED", message};
 }
@@ -185,26 +251,44 @@ void MultiTable::commit(const Call& call, const TaskPtr& task) {
   if (task->transaction->is_open() && task->transaction->loads.empty()) {
     task->state = Task::State::kCommitted;
     world_.transactions.abort(task->transaction, "nothing was loaded");
+    world_.scan_threads.wake();
     return call.respond(JsonReply("OK", ""));
   }
   task->state = Task::State::kCommitting;
   const Duration delay = call.meets(Effect::kSlowCommit) ? call.fault->delay : world_.options.commit_delay;
-  world_.clock.after(delay / 2, [this, call, task, delay] {
-    if (task->state != Task::State::kCommitting) return call.respond(std::nullopt);
-    if (auto failure = finish_tables(call, *task)) return call.respond(failure);
-    world_.clock.after(delay - delay / 2, [this, call, task] { final_step(call, task); });
-  });
+  world_.clock.after(delay / 2, [this, call, task, delay] { close_tables(call, task, delay - delay / 2); });
+}
+
+// Before 4.1.4 the tables are closed one by one. The sandbox takes the worst order, which starts with a queued table,
+// so that none of the transaction's own threads comes free.
+void MultiTable::close_tables(const Call& call, const TaskPtr& task, Duration final_delay) {
+  const std::int64_t id = task->transaction->id;
+  if (world_.release >= Release::k4_1_4) world_.scan_threads.close(id);
+  const bool hangs = world_.scan_threads.is_queued(id);
+  world_.scan_threads.when(
+      [this, id] { return !world_.scan_threads.is_queued(id); },
+      [this, call, task, final_delay, id, hangs] {
+        if (task->state != Task::State::kCommitting) return call.respond(std::nullopt);
+        world_.scan_threads.release(id);
+        if (hangs && world_.clock.now() >= task->deadline) {
+          return call.respond(fail_commit(*task, "coordinator could not finished before job timeout"));
+        }
+        if (auto failure = finish_tables(call, *task)) return call.respond(failure);
+        world_.clock.after(final_delay, [this, call, task] { final_step(call, task); });
+      });
+}
+
+JsonReply MultiTable::fail_commit(Task& task, const std::string& cause) {
+  return with_commit_extras(cancel(task, cancelled_for(*task.transaction, cause)), *task.transaction);
 }
 
 std::optional<HttpResponse> MultiTable::finish_tables(const Call& call, Task& task) {
   const Transaction& transaction = *task.transaction;
-  const auto fail = [&](const std::string& cause) {
-    return with_commit_extras(cancel(task, cancelled_for(cause)), transaction);
-  };
-  if (call.meets(Effect::kFail)) return fail(call.fault->text);
-  if (world_.clock.now() >= task.deadline) return fail(kDeadlinePassed);
+
+  if (call.meets(Effect::kFail)) return fail_commit(task, call.fault->text);
+  if (world_.clock.now() >= task.deadline) return fail_commit(task, kDeadlinePassed);
   for (const auto& table : std::vector(transaction.tables)) {
-    if (const auto cause = table_failure(*transaction.load(table), transaction.id)) return fail(*cause);
+    if (const auto cause = table_failure(*transaction.load(table), transaction.id)) return fail_commit(task, *cause);
     if (auto refusal = record(task)) return refusal;
   }
   return std::nullopt;
@@ -221,9 +305,13 @@ std::optional<std::string> MultiTable::table_failure(TableLoad& load, std::int64
   }
   if (!load.failure().empty()) return load.failure() + tracking;
   if (load.too_many_filtered()) return "abnormal data more than max filter rate" + tracking;
-  if (!world_.store.current(load.table())) return "Fail to get tablet of table " + load.table().name;
-  if (world_.release < Release::k4_1_6 && !world_.store.has_partitions_for(load.batch())) {
+  if (world_.release >= Release::k4_1_6) return std::nullopt;
+  // A BE's request for a partition or a bucket names a transaction that the leader has not recorded yet.
+  if (!world_.store.has_partitions_for(load.batch())) {
     return fmt::format("automatic create partition failed. error: txn {} not exist", transaction_id);
+  }
+  if (!world_.store.has_buckets_for(load.batch())) {
+    return fmt::format("immutable partition failed. error: txn {} does not exist", transaction_id);
   }
   return std::nullopt;
 }

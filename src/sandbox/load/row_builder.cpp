@@ -172,7 +172,8 @@ std::optional<std::string> RowBuilder::fill(Values& row, const std::vector<Field
 Value RowBuilder::unlisted_value(std::size_t position) {
   const Column& column = table_.columns[position];
   if (column.auto_increment) return store_.next_auto_increment(table_, position);
-  return column.nullable || column.default_text ? column.default_value() : zero_value(column.type);
+  return column.nullable || column.default_text ? column.default_value(store_.options().time_zone)
+                                                : zero_value(column.type);
 }
 
 bool RowBuilder::is_delete(const std::vector<Field>& fields, const Values& computed) const {

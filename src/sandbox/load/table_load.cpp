@@ -35,8 +35,7 @@ constexpr const char* kFixedHeaders[] = {"format",
 constexpr const char* kUnmodelledHeaders[] = {"jsonpaths", "json_root",  "enclose",
                                               "escape",    "trim_space", "enable_merge_commit"};
 
-Headers planned_headers(Headers headers, const std::vector<std::string>& ignored) {
-  for (const auto& name : ignored) headers.erase(name);
+Headers only_modelled(Headers headers) {
   for (const char* name : kUnmodelledHeaders) {
     if (header_value(headers, name, "false") != "false")
       throw Error(fmt::format("The sandbox does not model the {} header", name));
@@ -75,9 +74,9 @@ std::string separator_of(const Headers& headers, const std::string& name, const 
 
 }  // namespace
 
-TableLoad::TableLoad(Store& store, TablePtr table, Headers headers, const std::vector<std::string>& ignored)
-    : first_headers_(std::move(headers)),
-      headers_(planned_headers(first_headers_, ignored)),
+TableLoad::TableLoad(Store& store, TablePtr table, Headers sent, Headers planned)
+    : first_headers_(std::move(sent)),
+      headers_(only_modelled(std::move(planned))),
       json_(is_json_format(headers_)),
       builder_(store, std::move(table), headers_, json_),
       compression_(json_ ? compression_of(headers_) : ""),
@@ -176,6 +175,7 @@ void TableLoad::add_record(std::string_view record, const std::vector<Field>& fi
   }
   if (const auto reason = builder_.add(fields)) return filter(record, *reason);
   loaded_rows_ = static_cast<std::int64_t>(batch().rows.size());
+  batch().bytes += static_cast<std::int64_t>(record.size());
 }
 
 void TableLoad::filter(std::string_view record, const std::string& reason) {

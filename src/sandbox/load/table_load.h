@@ -12,8 +12,9 @@ namespace starsink::sandbox {
 /// All that one transaction loads into one table: the plan, fixed by the first load's headers, and the rows so far.
 class TableLoad {
  public:
-  /// The plan leaves out the `ignored` headers. Throws Error if it cannot be made.
-  TableLoad(Store& store, TablePtr table, Headers headers, const std::vector<std::string>& ignored = {});
+  /// `sent` are the first load's headers, and `planned` what the planner sees of them. Throws Error if there is no
+  /// plan.
+  TableLoad(Store& store, TablePtr table, Headers sent, Headers planned);
 
   /// Why a BE refuses a further load with these headers, or nothing.
   std::optional<std::string> refusal(const Headers& headers, std::size_t json_size_limit) const;

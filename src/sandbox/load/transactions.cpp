@@ -25,9 +25,9 @@ TableLoad* Transaction::load(const std::string& table_name) const {
   return found != loads.end() ? found->second.get() : nullptr;
 }
 
-TableLoad& Transaction::add_load(std::shared_ptr<TableLoad> load) {
-  tables.push_back(load->table().name);
-  return *(loads[tables.back()] = std::move(load));
+TableLoad& Transaction::add_load(const std::string& table_name, std::shared_ptr<TableLoad> load) {
+  tables.push_back(table_name);
+  return *(loads[table_name] = std::move(load));
 }
 
 TransactionPtr Transactions::open(const std::string& database, const std::string& label, Duration timeout) {
@@ -42,6 +42,7 @@ TransactionPtr Transactions::open(const std::string& database, const std::string
 }
 
 void Transactions::record(const TransactionPtr& transaction) {
+  transaction->recorded = true;
   records_[{transaction->database, transaction->label}] = transaction;
 }
 
@@ -75,6 +76,7 @@ void Transactions::commit(const TransactionPtr& transaction, Duration publish_de
                           std::function<void(bool)> done) {
   transaction->state = Transaction::State::kCommitted;
   committed_.push_back(transaction);
+  if (on_commit) on_commit(*transaction);
   const auto pending = std::make_shared<std::function<void(bool)>>(std::move(done));
   const auto finish = [pending](bool visible) {
     if (*pending) std::exchange(*pending, nullptr)(visible);
@@ -135,17 +137,29 @@ void Transactions::end(const TransactionPtr& transaction, Transaction::State sta
   for (const auto& action : std::exchange(transaction->on_end, {})) action();
 }
 
-void Transactions::after_writers(const Table& table, std::function<void()> action) {
-  const auto waiting = std::make_shared<int>(1);
-  const auto one_ended = [waiting, action = std::move(action)] {
-    if (--*waiting == 0) action();
-  };
+std::vector<TransactionPtr> Transactions::writers(const Table& table) const {
+  std::vector<TransactionPtr> found;
   for (const auto& [id, transaction] : running_) {
-    if (!writes(*transaction, table)) continue;
-    ++*waiting;
-    transaction->on_end.emplace_back(one_ended);
+    if (transaction->recorded && writes(*transaction, table)) found.push_back(transaction);
   }
-  one_ended();
+  return found;
+}
+
+// The leader does not hear of a single-table transaction's loads, so its state never says LOADING.
+std::vector<LoadRecord> Transactions::load_records() const {
+  constexpr const char* kStates[] = {"BEFORE_LOAD", "PREPARED", "COMMITED", "FINISHED", "CANCELLED"};
+  constexpr std::size_t kListedFinished = 1000;
+  std::vector<LoadRecord> records;
+  const auto add = [&](const Transaction& transaction) {
+    if (transaction.multi_table) return;
+    records.push_back({transaction.id, transaction.label, transaction.database, transaction.table,
+                       kStates[static_cast<int>(transaction.state)], "STREAM_LOAD", transaction.reason});
+  };
+  for (std::size_t i = finished_.size() - std::min(finished_.size(), kListedFinished); i < finished_.size(); ++i) {
+    add(*finished_[i]);
+  }
+  for (const auto& [id, transaction] : running_) add(*transaction);
+  return records;
 }
 
 bool Transactions::has_unpublished(const Table& table) const {

@@ -24,6 +24,7 @@ struct Transaction {
   int backend = 0;
   std::vector<std::string> tables;  ///< In the order of their first loads.
   std::map<std::string, std::shared_ptr<TableLoad>> loads;
+  bool recorded = false;  ///< Until then no label request or schema change knows of it.
   bool may_publish = false;
   std::vector<std::function<void()>> on_end;  ///< Run once it is visible or aborted.
 
@@ -32,10 +33,21 @@ struct Transaction {
   std::string_view state_name() const;
   /// Null before the table's first load, and after the transaction's end.
   TableLoad* load(const std::string& table_name) const;
-  TableLoad& add_load(std::shared_ptr<TableLoad> load);
+  TableLoad& add_load(const std::string& table_name, std::shared_ptr<TableLoad> load);
 };
 
 using TransactionPtr = std::shared_ptr<Transaction>;
+
+/// A row of information_schema.loads.
+struct LoadRecord {
+  std::int64_t transaction = 0;
+  std::string label;
+  std::string database;
+  std::string table;
+  std::string state;
+  std::string type;
+  std::string error;
+};
 
 /// The leader's transaction records, and the publishing of committed rows.
 class Transactions {
@@ -59,8 +71,10 @@ class Transactions {
   void abort(const TransactionPtr& transaction, std::string reason);
   /// `done` learns whether the rows became visible within `wait`.
   void commit(const TransactionPtr& transaction, Duration publish_delay, Duration wait, std::function<void(bool)> done);
-  /// Runs `action` once every transaction that now writes the table has ended.
-  void after_writers(const Table& table, std::function<void()> action);
+  /// The recorded transactions that write the table, and have not ended.
+  std::vector<TransactionPtr> writers(const Table& table) const;
+  /// Those of single-table transactions: the running ones, and the latest that have ended.
+  std::vector<LoadRecord> load_records() const;
   bool has_unpublished(const Table& table) const;
   void publish_all();
 
@@ -70,6 +84,7 @@ class Transactions {
 
   std::uint64_t open_count() const { return running_.size() - committed_.size(); }
   std::uint64_t visible_count() const { return visible_count_; }
+  std::function<void(const Transaction&)> on_commit;
   std::function<void(const Commit&)> on_visible;
 
  private:

@@ -114,7 +114,8 @@ class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpPr
   Node node_;
   std::optional<beast_http::request_parser<beast_http::string_body>> parser_;
   HttpRequest request_;
-  bool needs_tls_ = !cluster_.options().tls_certificate_file.empty();
+  bool needs_tls_ =
+      !cluster_.options().tls_certificate_file.empty() && (!node_.is_backend || cluster_.options().tls_on_back_ends);
   bool wants_body_ = false;
   bool keep_alive_ = true;
   bool reply_owed_ = false;

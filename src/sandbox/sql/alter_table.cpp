@@ -99,7 +99,8 @@ void modify_column(Tokens& tokens, Table& table) {
 
 }  // namespace
 
-Table read_column_changes(Tokens& tokens, Table table) {
+ColumnChanges read_column_changes(Tokens& tokens, Table table) {
+  bool modifies = false;
   tokens.list([&] {
     if (tokens.is("ADD COLUMN (")) {
       tokens.expect("ADD COLUMN");
@@ -111,10 +112,11 @@ Table read_column_changes(Tokens& tokens, Table table) {
     } else {
       tokens.expect("MODIFY COLUMN");
       modify_column(tokens, table);
+      modifies = true;
     }
   });
   read_properties(tokens);
-  return table;
+  return {std::move(table), modifies};
 }
 
 Table read_column_rename(Tokens& tokens, Table table) {

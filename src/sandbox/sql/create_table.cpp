@@ -53,7 +53,7 @@ void read_default(Tokens& tokens, Column& column) {
   column.default_text = now ? "CURRENT_TIMESTAMP" : tokens.string();
   const bool takes_text = column.type.kind < Type::Kind::kVarbinary ||
                           (column.type.kind == Type::Kind::kVarbinary && column.default_text->empty());
-  if (!takes_text || now != column.defaults_to_now() || is_null(column.default_value())) {
+  if (!takes_text || now != column.defaults_to_now() || is_null(column.default_value("UTC"))) {
     throw Error(fmt::format("Invalid default value for '{}'", column.name), 1067);
   }
 }
@@ -126,18 +126,28 @@ void read_partitioning(Tokens& tokens, Table& table) {
 }
 
 void read_distribution(Tokens& tokens, Table& table) {
-  const bool keyed = table.model != Table::Model::kDuplicate;
-  if (!tokens.accept("DISTRIBUTED BY")) {
-    if (keyed) table.hash_columns = table.key_columns();
-    return;
-  }
   if (tokens.accept("HASH")) {
     table.hash_columns = tokens.parenthesized_names();
   } else {
     tokens.expect("RANDOM");
-    if (keyed) throw Error(fmt::format("{} KEY must use hash distribution", table.model_name()));
+    if (table.model != Table::Model::kDuplicate)
+      throw Error(fmt::format("{} KEY cannot use random distribution", table.model_name()));
+    table.distribution = Table::Distribution::kRandom;
   }
   if (tokens.accept("BUCKETS")) table.buckets = tokens.integer();
+}
+
+/// For a table with no DISTRIBUTED BY, before it is given a key that it does not declare.
+void choose_distribution(Table& table, bool by_range) {
+  if (by_range && (table.key_count > 0 || !table.sort_columns.empty())) {
+    table.distribution = Table::Distribution::kRange;
+  } else if (table.model == Table::Model::kPrimary) {
+    table.hash_columns = table.key_columns();
+  } else if (table.model == Table::Model::kDuplicate) {
+    table.distribution = Table::Distribution::kRandom;
+  } else {
+    throw Error("Currently not support default distribution in " + table.keys_type());
+  }
 }
 
 void check_layout_columns(const Table& table, const std::vector<std::string>& names, std::string_view role, bool keys) {
@@ -216,9 +226,9 @@ Column read_column(Tokens& tokens, bool* says_null) {
   return column;
 }
 
-std::map<std::string, std::string> read_properties(Tokens& tokens) {
+std::map<std::string, std::string> read_properties(Tokens& tokens, std::string_view keyword) {
   std::map<std::string, std::string> properties;
-  if (!tokens.accept("PROPERTIES")) return properties;
+  if (!tokens.accept(keyword)) return properties;
   tokens.parenthesized_list([&] {
     const std::string key = tokens.string();
     tokens.expect("=");
@@ -227,7 +237,19 @@ std::map<std::string, std::string> read_properties(Tokens& tokens) {
   return properties;
 }
 
-Table read_table(Tokens& tokens, const TableName& name) {
+void set_properties(Table& table, const std::map<std::string, std::string>& properties) {
+  for (const auto& [key, value] : properties) {
+    table.properties[key] = value;
+    if (key != "bucket_size") continue;
+    if (to_integer(value).value_or(-1) < 0) throw Error("Illegal bucket size: " + value);
+    if (table.distribution != Table::Distribution::kRandom) {
+      throw Error("Setting bucket size is not allowed: only supported for tables with RANDOM distribution");
+    }
+    if (table.bucket_size() == 0) table.properties.erase(key);
+  }
+}
+
+Table read_table(Tokens& tokens, const TableName& name, bool by_range) {
   if (!is_legal_name(name.table)) throw Error(fmt::format("Incorrect table name '{}'", name.table), 1104);
   Table table{.database = name.database, .name = name.table};
   std::size_t first_declared_null = std::string::npos;
@@ -249,8 +271,10 @@ Table read_table(Tokens& tokens, const TableName& name) {
   }
   if (tokens.accept("COMMENT")) table.comment = tokens.string();
   if (tokens.accept("PARTITION BY")) read_partitioning(tokens, table);
-  read_distribution(tokens, table);
+  const bool distributed = tokens.accept("DISTRIBUTED BY");
+  if (distributed) read_distribution(tokens, table);
   if (tokens.accept("ORDER BY")) table.sort_columns = tokens.parenthesized_names();
+  if (!distributed) choose_distribution(table, by_range);
   table.properties = read_properties(tokens);
   table.properties.emplace("replication_num", "3");
   if (table.key_count == 0) choose_key(table);

@@ -11,13 +11,21 @@ namespace starsink::sandbox {
 Type read_type(Tokens& tokens);
 /// `says_null`, if given, is set when the declaration says NULL.
 Column read_column(Tokens& tokens, bool* says_null = nullptr);
-std::map<std::string, std::string> read_properties(Tokens& tokens);
-/// Reads what follows the name in CREATE TABLE.
-Table read_table(Tokens& tokens, const TableName& name);
+/// Reads nothing unless `keyword` comes next.
+std::map<std::string, std::string> read_properties(Tokens& tokens, std::string_view keyword = "PROPERTIES");
+/// Reads what follows the name in CREATE TABLE. `by_range` is the setting `enable_range_distribution`.
+Table read_table(Tokens& tokens, const TableName& name, bool by_range);
+/// Sets properties as CREATE TABLE and ALTER TABLE SET do.
+void set_properties(Table& table, const std::map<std::string, std::string>& properties);
 void check_database_name(const std::string& name);
 
-/// Reads the ADD, DROP and MODIFY COLUMN clauses of ALTER TABLE, and returns the table as they leave it.
-Table read_column_changes(Tokens& tokens, Table table);
+struct ColumnChanges {
+  Table table;            ///< As they leave it.
+  bool modifies = false;  ///< One of them is a MODIFY COLUMN.
+};
+
+/// Reads the ADD, DROP and MODIFY COLUMN clauses of ALTER TABLE.
+ColumnChanges read_column_changes(Tokens& tokens, Table table);
 /// Reads what follows RENAME COLUMN.
 Table read_column_rename(Tokens& tokens, Table table);
 void check_column_name(const std::string& name);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "sandbox/sql/variables.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -29,12 +30,13 @@ ResultSet run_select(const Sqlite& sqlite, const Select& query) {
   return result;
 }
 
-SqlEngine::SqlEngine(World& world) : world_(world), stale_views_(world.options.followers + 1) {
+SqlEngine::SqlEngine(World& world, const MultiTable& multi_table)
+    : world_(world), multi_table_(multi_table), stale_views_(world.options.followers + 1) {
   world_.store.before_change = [this] { keep_stale_views(); };
 }
 
 ResultSet SqlEngine::execute(SqlSession& session, std::string_view sql) try {
-  Tokens tokens(sql);
+  Tokens tokens(sql, world_.options.case_insensitive_names);
   ResultSet result;
   while (!tokens.at_end()) {
     if (tokens.accept(";")) continue;
@@ -47,8 +49,9 @@ ResultSet SqlEngine::execute(SqlSession& session, std::string_view sql) try {
 }
 
 void SqlEngine::use(SqlSession& session, const std::string& database) {
-  if (database != Store::kInformationSchema) world_.store.tables(database);
-  session.database = database;
+  std::string name = world_.options.case_insensitive_names ? to_lower(database) : database;
+  if (name != Store::kInformationSchema) world_.store.tables(name);
+  session.database = std::move(name);
 }
 
 ResultSet SqlEngine::statement(SqlSession& session, Tokens& tokens) {
@@ -90,28 +93,32 @@ void SqlEngine::keep_stale_views() {
 Store& SqlEngine::store_for(const SqlSession& session) {
   const auto& view = stale_views_.at(session.frontend);
   if (!view || !world_.options.followers_lag) return world_.store;
-  if (!view->store) view->store = std::make_unique<Store>(std::move(view->image));
+  if (!view->store) view->store = std::make_unique<Store>(world_.options, std::move(view->image));
   return *view->store;
 }
 
 NameContext SqlEngine::names(const SqlSession& session, Store& store) const {
   const Options& options = world_.options;
-  return {session.database,
-          [&store](const TableName& name) { return store.readable(name); },
-          {{"current_version", options.version},
-           {"@@version_comment", options.version},
-           {"version", "8.0.33"},
-           {"@@version", "8.0.33"},
-           {"database", session.database},
-           {"user", options.username},
-           {"current_user", options.username}}};
+  NameContext context{session.database,
+                      [this, &session, &store](const TableName& name) { return readable(session, store, name); },
+                      {{"current_version", options.version},
+                       {"version", "8.0.33"},
+                       {"database", session.database},
+                       {"user", options.username},
+                       {"current_user", options.username}},
+                      options.time_zone};
+  for (const auto& [name, value] : system_variables(world_)) context.constants["@@" + name] = value;
+  return context;
 }
 
 ResultSet SqlEngine::select(const SqlSession& session, Tokens& tokens) {
   Store& store = store_for(session);
   const Select query = Translator(tokens, names(session, store)).select();
   expect_statement_end(tokens);
-  return run_select(store.sqlite(), query);
+  ResultSet result = run_select(store.sqlite(), query);
+  const auto limit = world_.options.sql_select_limit;
+  if (limit && !session.privileged && !query.has_limit && result.rows.size() > *limit) result.rows.resize(*limit);
+  return result;
 }
 
 void SqlEngine::insert(const SqlSession& session, Tokens& tokens) {

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "sandbox/load/multi_table.h"
+#include "sandbox/sql/schema_jobs.h"
 #include "sandbox/sql/translator.h"
-#include "sandbox/world.h"
 
 namespace starsink::sandbox {
 
 struct SqlSession {
   int frontend = 0;
   std::string database;
-  bool privileged = false;  ///< May run DDL whatever the options say.
+  bool privileged = false;  ///< Is bound by none of the options that limit an account.
 };
 
 /// With no columns, the statement has no result set.
@@ -24,7 +24,7 @@ struct ResultSet : QueryResult {
 /// Runs statements. Whatever the server would refuse throws Error.
 class SqlEngine {
  public:
-  explicit SqlEngine(World& world);
+  SqlEngine(World& world, const MultiTable& multi_table);
 
   /// Returns the result of the last of the `;`-separated statements.
   ResultSet execute(SqlSession& session, std::string_view sql);
@@ -35,17 +35,6 @@ class SqlEngine {
   struct StaleView {
     Store::Image image;
     std::unique_ptr<Store> store;
-  };
-
-  struct SchemaJob {
-    std::int64_t id = 0;
-    TablePtr table;
-    std::string created;
-    Value finished;
-    std::string state = "WAITING_TXN";
-    std::string message;
-
-    bool is_running() const { return state != "FINISHED" && state != "CANCELLED"; }
   };
 
   ResultSet statement(SqlSession& session, Tokens& tokens);
@@ -61,6 +50,11 @@ class SqlEngine {
   ResultSet show_schema_jobs(const SqlSession& session, Tokens& tokens);
   ResultSet describe(const SqlSession& session, Tokens& tokens);
 
+  // cluster_views.cpp
+  TablePtr readable(const SqlSession& session, Store& store, const TableName& name) const;
+  ResultSet show_nodes(const SqlSession& session, bool backends) const;
+  void require_operate(const SqlSession& session) const;
+
   // run_ddl.cpp
   void run_ddl(const SqlSession& session, Tokens& tokens);
   void create_database(Tokens& tokens);
@@ -68,15 +62,13 @@ class SqlEngine {
   void create_table(const SqlSession& session, Tokens& tokens);
   void drop_table(const SqlSession& session, Tokens& tokens);
   void alter_table(const SqlSession& session, Tokens& tokens);
-  void start_job(Table changed);
-  void finish_job(SchemaJob& job);
-  SchemaJob* running_job(const Table& table);
+
   TablePtr idle_table(const SqlSession& session, Tokens& tokens);
 
   World& world_;
+  const MultiTable& multi_table_;
+  SchemaJobs jobs_{world_};
   std::vector<std::shared_ptr<StaleView>> stale_views_;  ///< For each FE; null while it is up to date.
-  std::list<std::shared_ptr<SchemaJob>> jobs_;
-  std::int64_t last_job_id_ = 20000;
 };
 
 /// Throws unless the statement ends here.

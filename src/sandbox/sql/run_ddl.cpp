@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "sandbox/sql/ddl.h"
 #include "sandbox/sql/engine.h"
 #include "sandbox/text.h"
@@ -7,7 +9,7 @@
 namespace starsink::sandbox {
 namespace {
 
-constexpr std::size_t kKeptSchemaJobs = 10'000;
+constexpr const char* kDefaultBucketSize = "1073741824";
 
 void check_replicas(const Table& table, int available) {
   const auto replicas = to_integer(table.properties.at("replication_num"));
@@ -42,15 +44,14 @@ void SqlEngine::run_ddl(const SqlSession& session, Tokens& tokens) {
     return world_.store.truncate_table(*table);
   }
   tokens.expect("CANCEL ALTER TABLE COLUMN FROM");
-  SchemaJob* job = running_job(*world_.store.table(TableName::read(tokens, session.database)));
+  SchemaJob* job = jobs_.running(*world_.store.table(TableName::read(tokens, session.database)));
   if (job == nullptr) throw Error("The table is not under SCHEMA_CHANGE.");
-  job->state = "CANCELLED";
-  job->message = "user cancelled";
+  jobs_.cancel(*job, "user cancelled");
 }
 
 void SqlEngine::create_database(Tokens& tokens) {
   const bool may_exist = tokens.accept("IF NOT EXISTS");
-  const std::string name = tokens.name();
+  const std::string name = tokens.object_name();
   expect_statement_end(tokens);
   check_database_name(name);
   if (!world_.store.databases().contains(name) && name != Store::kInformationSchema)
@@ -60,7 +61,7 @@ void SqlEngine::create_database(Tokens& tokens) {
 
 void SqlEngine::drop_database(Tokens& tokens) {
   const bool may_be_missing = tokens.accept("IF EXISTS");
-  const std::string name = tokens.name();
+  const std::string name = tokens.object_name();
   tokens.accept("FORCE");
   expect_statement_end(tokens);
   if (!may_be_missing || world_.store.databases().contains(name)) world_.store.drop_database(name);
@@ -69,7 +70,9 @@ void SqlEngine::drop_database(Tokens& tokens) {
 void SqlEngine::create_table(const SqlSession& session, Tokens& tokens) {
   const bool may_exist = tokens.accept("IF NOT EXISTS");
   const TableName name = TableName::read(tokens, session.database);
-  Table table = read_table(tokens, name);
+  Table table = read_table(tokens, name, world_.options.range_distribution && world_.release >= Release::k4_1_0);
+  if (table.distribution == Table::Distribution::kRandom) table.properties.emplace("bucket_size", kDefaultBucketSize);
+  set_properties(table, std::exchange(table.properties, {}));
   expect_statement_end(tokens);
   if (world_.store.tables(name.database).contains(name.table)) {
     if (may_exist) return;
@@ -93,17 +96,10 @@ void SqlEngine::drop_table(const SqlSession& session, Tokens& tokens) {
   world_.store.drop_table(*table);
 }
 
-SqlEngine::SchemaJob* SqlEngine::running_job(const Table& table) {
-  for (const auto& job : jobs_) {
-    if (job->table->id == table.id && job->is_running()) return job.get();
-  }
-  return nullptr;
-}
-
 /// Reads the name of a table that no schema change is running on.
 TablePtr SqlEngine::idle_table(const SqlSession& session, Tokens& tokens) {
   TablePtr table = world_.store.table(TableName::read(tokens, session.database));
-  if (running_job(*table) == nullptr) return table;
+  if (jobs_.running(*table) == nullptr) return table;
   throw Error("A schema change operation is in progress on the table " + table->name +
                   ". Please wait until the current operation completes.",
               tokens.is("RENAME") ? 5513 : 1064);
@@ -111,35 +107,22 @@ TablePtr SqlEngine::idle_table(const SqlSession& session, Tokens& tokens) {
 
 void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
   const TablePtr table = idle_table(session, tokens);
-  const bool rename = tokens.accept("RENAME COLUMN");
-  Table changed = rename ? read_column_rename(tokens, *table) : read_column_changes(tokens, *table);
+  if (tokens.is("SET")) {
+    Table changed = *table;
+    set_properties(changed, read_properties(tokens, "SET"));
+    expect_statement_end(tokens);
+    check_replicas(changed, world_.options.max_replicas);
+    return world_.store.alter_table(changed);
+  }
+  if (tokens.accept("RENAME COLUMN")) {
+    const Table changed = read_column_rename(tokens, *table);
+    expect_statement_end(tokens);
+    return world_.store.alter_table(changed);
+  }
+  auto [changed, modifies] = read_column_changes(tokens, *table);
   expect_statement_end(tokens);
-  if (rename) return world_.store.alter_table(changed);
-  if (changed.definition() != table->definition() || changed.last_column_id != table->last_column_id)
-    start_job(std::move(changed));
-}
-
-void SqlEngine::start_job(Table changed) {
-  stored_columns(changed);  // Throws now if a generated column has lost what it is made from.
-  const auto job = std::make_shared<SchemaJob>(
-      SchemaJob{++last_job_id_, std::make_shared<const Table>(std::move(changed)), current_timestamp()});
-  jobs_.push_back(job);
-  if (jobs_.size() > kKeptSchemaJobs && !jobs_.front()->is_running()) jobs_.pop_front();
-  world_.transactions.after_writers(*job->table, [this, job] {
-    if (job->is_running()) job->state = "RUNNING";
-    world_.clock.after(world_.options.schema_change_delay, [this, job] { finish_job(*job); });
-  });
-}
-
-void SqlEngine::finish_job(SchemaJob& job) {
-  if (!job.is_running()) return;
-  job.finished = current_timestamp();
-  try {
-    world_.store.alter_table(*job.table);
-    job.state = "FINISHED";
-  } catch (const Error& error) {
-    job.state = "CANCELLED";
-    job.message = error.what();
+  if (changed.definition() != table->definition() || changed.last_column_id != table->last_column_id) {
+    jobs_.start(std::move(changed), modifies);
   }
 }
 

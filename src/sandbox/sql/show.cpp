@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "sandbox/sql/engine.h"
+#include "sandbox/sql/variables.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -19,7 +20,7 @@ ResultSet filtered_by_like(ResultSet result, Tokens& tokens, const Sqlite& sqlit
 }
 
 std::string shown_database(const SqlSession& session, Tokens& tokens) {
-  if (tokens.accept("FROM") || tokens.accept("IN")) return tokens.name();
+  if (tokens.accept("FROM") || tokens.accept("IN")) return tokens.object_name();
   if (session.database.empty()) throw Error("No database selected", 1046);
   return session.database;
 }
@@ -29,6 +30,8 @@ std::string shown_database(const SqlSession& session, Tokens& tokens) {
 ResultSet SqlEngine::show(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("ALTER TABLE COLUMN")) return show_schema_jobs(session, tokens);
   if (tokens.accept("WARNINGS")) return with_columns({"Level", "Code", "Message"});
+  if (tokens.accept("BACKENDS")) return show_nodes(session, true);
+  if (tokens.accept("COMPUTE NODES")) return show_nodes(session, false);
   const Store& store = store_for(session);
   ResultSet result;
   if (tokens.accept("CREATE TABLE")) {
@@ -47,7 +50,7 @@ ResultSet SqlEngine::show(const SqlSession& session, Tokens& tokens) {
     if (!tokens.accept("SESSION")) tokens.accept("GLOBAL");
     tokens.expect("VARIABLES");
     result = with_columns({"Variable_name", "Value"});
-    result.rows = {{"lower_case_table_names", "0"}, {"version_comment", world_.options.version}};
+    for (const auto& [name, value] : system_variables(world_)) result.rows.push_back({name, value});
   }
   return filtered_by_like(std::move(result), tokens, store.sqlite());
 }
@@ -71,11 +74,11 @@ ResultSet SqlEngine::show_schema_jobs(const SqlSession& session, Tokens& tokens)
   scratch.run(fmt::format("CREATE TABLE {}({})", jobs->stored_name(), stored_columns(*jobs)));
   Sqlite::Statement add(
       scratch, fmt::format("INSERT INTO {} VALUES({})", jobs->stored_name(), placeholders(jobs->columns.size())));
-  for (const auto& job : jobs_) {
-    const Table& table = *job->table;
+  for (const auto& job : jobs_.all()) {
+    const Table& table = job->table;
     if (table.database != database) continue;
     add.run(Values{job->id, table.name, job->created, job->finished, table.name, table.id, table.id, "1:0", "-1",
-                   job->state, job->message, Value(), "86400"});
+                   job->state_name(), job->message, Value(), "86400"});
   }
   Tokens query_tokens(query);
   const Select translated = Translator(query_tokens, {database, [&](const TableName&) { return jobs; }}).select();

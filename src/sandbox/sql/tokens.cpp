@@ -105,7 +105,7 @@ class Lexer {
 
 }  // namespace
 
-Tokens::Tokens(std::string_view sql) : sql_(sql) {
+Tokens::Tokens(std::string_view sql, bool fold_names) : sql_(sql), fold_names_(fold_names) {
   Lexer lexer(sql);
   while (tokens_.emplace_back(lexer.next()).kind != Token::Kind::kEnd) {
   }
@@ -146,6 +146,8 @@ std::string Tokens::name() {
   if (!at_name()) fail();
   return take().text;
 }
+
+std::string Tokens::folded(const std::string& object) const { return fold_names_ ? to_lower(object) : object; }
 
 std::string Tokens::string() {
   if (peek().kind != Token::Kind::kString) fail();
@@ -197,8 +199,8 @@ void Tokens::fail() const {
 }
 
 TableName TableName::read(Tokens& tokens, const std::string& current_database) {
-  std::string first = tokens.name();
-  if (tokens.accept(".")) return {std::move(first), tokens.take().text};
+  std::string first = tokens.object_name();
+  if (tokens.accept(".")) return {std::move(first), tokens.folded(tokens.take().text)};
   if (current_database.empty()) throw Error("No database selected", 1046);
   return {current_database, std::move(first)};
 }

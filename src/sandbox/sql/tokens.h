@@ -20,7 +20,8 @@ struct Token {
 /// A cursor over SQL text, which must outlive it. Whatever is expected and not found throws a syntax Error.
 class Tokens {
  public:
-  explicit Tokens(std::string_view sql);
+  /// With `fold_names`, the names of databases and tables are read in lower case.
+  explicit Tokens(std::string_view sql, bool fold_names = false);
 
   const Token& peek(std::size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
   const Token& take();
@@ -35,6 +36,9 @@ class Tokens {
   void expect(std::string_view words);
 
   std::string name();
+  /// The name of a database or a table.
+  std::string object_name() { return folded(name()); }
+  std::string folded(const std::string& object) const;
   std::string string();
   int integer();
   /// Calls `read_item` for each item of a comma-separated list.
@@ -54,6 +58,7 @@ class Tokens {
   std::size_t match(std::string_view words) const;
 
   std::string_view sql_;
+  bool fold_names_;
   std::vector<Token> tokens_;
   std::size_t at_ = 0;
 };

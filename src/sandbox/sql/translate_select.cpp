@@ -55,6 +55,7 @@ Select Translator::select() {
     tokens_.list([&] { terms.push_back(order_term(query.items)); });
     query.sql += " ORDER BY " + join(terms, ",");
   }
+  query.has_limit = tokens_.is("LIMIT");
   query.sql += limit_clause();
   sources_.resize(outer_sources);
   level_ -= 2;
@@ -120,7 +121,7 @@ std::string Translator::table_reference() {
     source.alias = name.table;
     source.columns = columns_of(*table, stored_alias + ".");
   }
-  if (std::string given = alias(); !given.empty()) source.alias = std::move(given);
+  if (std::string given = alias(); !given.empty()) source.alias = tokens_.folded(given);
   sources_.push_back(std::move(source));
   return sql + " " + stored_alias;
 }
@@ -145,7 +146,7 @@ std::string Translator::join_condition() {
 void Translator::select_item(std::vector<Expression>& items) {
   const bool of_one_table = tokens_.peek(1).text == "." && tokens_.peek(2).text == "*";
   if (of_one_table || tokens_.is("*")) {
-    const std::string table = of_one_table ? tokens_.name() : "";
+    const std::string table = of_one_table ? tokens_.object_name() : "";
     tokens_.expect(of_one_table ? ". *" : "*");
     for (const auto& source : sources_) {
       if (source.level != level_ || (of_one_table && source.alias != table)) continue;
@@ -180,9 +181,13 @@ std::string Translator::order_term(const std::vector<Expression>& items) {
 
 std::string Translator::limit_clause() {
   if (!tokens_.accept("LIMIT")) return "";
-  std::string sql = fmt::format(" LIMIT {}", tokens_.integer());
-  if (tokens_.accept(",")) return sql + fmt::format(",{}", tokens_.integer());
-  return tokens_.accept("OFFSET") ? sql + fmt::format(" OFFSET {}", tokens_.integer()) : sql;
+  const auto count = [&] {
+    if (tokens_.peek().kind != Token::Kind::kNumber || !to_integer(tokens_.peek().text)) tokens_.fail();
+    return tokens_.take().text;
+  };
+  std::string sql = " LIMIT " + count();
+  if (tokens_.accept(",")) return sql + "," + count();
+  return tokens_.accept("OFFSET") ? sql + " OFFSET " + count() : sql;
 }
 
 std::string Translator::alias() {
@@ -193,7 +198,7 @@ std::string Translator::alias() {
 Expression Translator::column() {
   std::string table;
   std::string name = tokens_.name();
-  while (tokens_.accept(".")) table = std::exchange(name, tokens_.take().text);
+  while (tokens_.accept(".")) table = tokens_.folded(std::exchange(name, tokens_.take().text));
   for (int level = level_; level >= 0; --level) {
     const Expression* found = nullptr;
     for (const auto& source : sources_) {

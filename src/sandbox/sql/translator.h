@@ -23,6 +23,7 @@ struct Expression {
 struct Select {
   std::string sql;
   std::vector<Expression> items;
+  bool has_limit = false;
 };
 
 /// What the names in a statement refer to.
@@ -31,6 +32,7 @@ struct NameContext {
   std::function<TablePtr(const TableName&)> find_table;
   /// @@variables and functions without arguments, such as "current_version", by their names in lower case.
   std::map<std::string, std::string> constants;
+  std::string time_zone = "UTC";
 };
 
 /// Turns StarRocks' SQL into SQLite's, keeping DECIMAL and LARGEINT exact. Throws Error.

@@ -1,0 +1,101 @@
+#include "sandbox/sql/schema_jobs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sandbox/text.h"
+#include "sandbox/time_zone.h"
+
+namespace starsink::sandbox {
+namespace {
+
+constexpr std::size_t kKeptSchemaJobs = 10'000;
+constexpr Duration kLongestPending{100};
+
+bool has_fast_schema_evolution(const Table& table) {
+  const auto found = table.properties.find("fast_schema_evolution");
+  return found == table.properties.end() || !equal_ignoring_case(found->second, "false");
+}
+
+}  // namespace
+
+std::string SchemaJob::state_name() const {
+  constexpr const char* kNames[] = {"PENDING", "WAITING_TXN", "RUNNING", "FINISHED", "CANCELLED"};
+  return kNames[static_cast<int>(state)];
+}
+
+SchemaJobs::SchemaJobs(World& world) : world_(world) {
+  world_.transactions.on_commit = [this](const Transaction& transaction) { cancel_overtaken(transaction); };
+}
+
+void SchemaJobs::start(Table changed, bool modifies) {
+  stored_columns(changed);  // Throws now if a generated column has lost what it is made from.
+  const bool rewrites = modifies || !has_fast_schema_evolution(changed);
+  const auto job = std::make_shared<SchemaJob>(
+      SchemaJob{++last_id_, std::move(changed), rewrites, current_timestamp(world_.options.time_zone)});
+  jobs_.push_back(job);
+  if (jobs_.size() > kKeptSchemaJobs && jobs_.front()->is_over()) jobs_.pop_front();
+  const Duration delay = world_.options.schema_change_delay;
+  if (!rewrites && delay == Duration::zero()) return finish(*job);
+  world_.clock.after(std::min(delay / 10, kLongestPending), [this, job] { await_writers(job); });
+}
+
+SchemaJob* SchemaJobs::running(const Table& table) const {
+  for (const auto& job : jobs_) {
+    if (job->table.id == table.id && !job->is_over()) return job.get();
+  }
+  return nullptr;
+}
+
+void SchemaJobs::await_writers(const JobPtr& job) {
+  if (job->is_over()) return;
+  const TablePtr table = world_.store.current(job->table);
+  if (!table) return cancel(*job, "The table was dropped");
+  job->state = SchemaJob::State::kWaitingTxn;
+  if (job->rewrites) job->table.tablets = world_.store.add_shadow_tablets(*table);
+  for (const TransactionPtr& writer : world_.transactions.writers(*table)) {
+    job->awaited.insert(writer->id);
+    writer->on_end.emplace_back([this, job, id = writer->id] {
+      job->awaited.erase(id);
+      run_if_ready(job);
+    });
+  }
+  run_if_ready(job);
+}
+
+void SchemaJobs::run_if_ready(const JobPtr& job) {
+  if (job->is_over() || !job->awaited.empty()) return;
+  job->state = SchemaJob::State::kRunning;
+  world_.clock.after(world_.options.schema_change_delay, [this, job] { finish(*job); });
+}
+
+void SchemaJobs::finish(SchemaJob& job) try {
+  if (job.is_over()) return;
+  world_.store.alter_table(job.table);
+  job.state = SchemaJob::State::kFinished;
+  job.finished = current_timestamp(world_.options.time_zone);
+} catch (const Error& error) {
+  cancel(job, error.what());
+}
+
+void SchemaJobs::cancel(SchemaJob& job, std::string message) {
+  world_.store.drop_shadow_tablets(job.table);
+  job.state = SchemaJob::State::kCancelled;
+  job.message = std::move(message);
+  job.finished = current_timestamp(world_.options.time_zone);
+}
+
+// A transaction that a job did not wait for, and that was planned before it, leaves the shadow tablets a version short.
+void SchemaJobs::cancel_overtaken(const Transaction& committed) {
+  for (const auto& [name, load] : committed.loads) {
+    const TablePtr now = world_.store.destination(load->table());
+    if (!now || !now->shadow_tablets || now->shadow_tablets == load->table().shadow_tablets) continue;
+    SchemaJob& job = *running(*now);
+    if (!job.awaited.contains(committed.id)) {
+      cancel(job, fmt::format("the new tablets lack the version of transaction {}", committed.id));
+    }
+  }
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+namespace starsink::sandbox {
+
+/// Throws the server's Error unless `zone` is a name, an offset such as +08:00, CST or PRC.
+void check_time_zone(const std::string& zone);
+/// The time now in `zone`, as a DATETIME prints, with its fraction cut to `precision` digits.
+std::string current_timestamp(const std::string& zone, int precision = 0);
+
+}  // namespace starsink::sandbox
