@@ -112,7 +112,7 @@ class STARSINK_API Writer {
   Table table(std::string_view database, std::string_view name);
   /// Like `table`, but a missing table is no error.
   std::optional<Table> find_table(const TableName& name);
-  /// The names of up to 10,000 of the database's tables that the account can see. Asks the server every time.
+  /// The names of the database's tables that the account can see. Asks the server every time.
   std::vector<std::string> list_tables(std::string_view database);
   /// Creates the database and the table unless they exist, less the columns that its settings exclude.
   Table create_table(const TableSchema& schema);

@@ -9,6 +9,12 @@
 namespace starsink::sink {
 namespace {
 
+/// Room for several claims on each of the most partitions that a writer takes.
+constexpr size_t kMaxRowsRead = 10'000'000;
+
+/// For messages: what follows WHERE may be a row's key.
+std::string_view without_condition(std::string_view query) { return query.substr(0, query.find(" WHERE ")); }
+
 const char* cause_name(Cause cause) {
   switch (cause) {
     case Cause::kNetwork:
@@ -29,23 +35,32 @@ Duration doubled(Duration first, int times, Duration most) {
   return std::min(first * (1 << std::min(times, 16)), most);
 }
 
-/// Whether the same read may work later. Most errors have no code of their own, so this goes by their words.
+}  // namespace
+
 bool is_passing(const transport::SqlReply& reply) {
   constexpr std::string_view kLasting[] = {"denied",         "unknown database",   "unknown table",
                                            "unknown column", "cannot be resolved", "is not found",
-                                           "syntax error",   "analyzing error"};
+                                           "syntax error",   "analyzing error",    "unknown system variable"};
   const std::string text = to_lower(reply.error);
   return reply.reach != transport::Reach::kAnswered ||
          std::ranges::none_of(kLasting, [&](std::string_view words) { return contains(text, words); });
 }
 
-}  // namespace
+Task<transport::SqlReply> Server::read_once(std::string query, Duration timeout) {
+  std::vector<std::string> statements(1, "SYNC");
+  statements.push_back(query.starts_with("SELECT ") ? fmt::format("{} LIMIT {}", query, kMaxRowsRead + 1) : query);
+  transport::SqlReply reply = co_await client.query(std::move(statements), timeout);
+  if (reply.rows.size() > kMaxRowsRead) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("{} finds more than {} rows, which is the most that starsink reads; split the job",
+                            printable(without_condition(query)), kMaxRowsRead));
+  }
+  co_return reply;
+}
 
 Task<transport::SqlReply> Server::try_read(std::string query) {
-  std::vector<std::string> statements(1, "SYNC");
-  statements.push_back(std::move(query));
   for (Backoff backoff(*this);;) {
-    transport::SqlReply reply = co_await client.query(statements, context.config.request_timeout);
+    transport::SqlReply reply = co_await read_once(query, context.config.request_timeout);
     if (reply.ok() || !is_passing(reply)) co_return reply;
     const Failure failure{Cause::kNetwork, "query on the FE's query port: " + printable(reply.error, 1000)};
     co_await backoff.after(failure);
@@ -54,8 +69,7 @@ Task<transport::SqlReply> Server::try_read(std::string query) {
 
 Task<transport::SqlReply> Server::read(std::string query) {
   transport::SqlReply reply = co_await try_read(query);
-  // What follows WHERE may be a row's key.
-  if (!reply.ok()) throw sql_error(reply, query.substr(0, query.find(" WHERE ")));
+  if (!reply.ok()) throw sql_error(reply, without_condition(query));
   co_return reply;
 }
 

@@ -19,10 +19,13 @@ struct Server {
   Server(transport::Io& world, Context& shared)
       : io(world), context(shared), client(world, shared.config, shared.credentials) {}
 
-  /// Runs a read that sees everything visible on the leader, riding out network failures.
+  /// Runs a read that sees everything visible on the leader, riding out passing failures. A SELECT must have no LIMIT:
+  /// it gets one, so that a global `sql_select_limit` cannot cut it, and reaching that is thrown as kConfig.
   Task<transport::SqlReply> try_read(std::string query);
   /// The same, with the server's refusal thrown.
   Task<transport::SqlReply> read(std::string query);
+  /// One try at such a read.
+  Task<transport::SqlReply> read_once(std::string query, Duration timeout);
   /// 16 random hex digits.
   std::string random_id();
 
@@ -42,6 +45,8 @@ class Labels {
   uint64_t count_ = 0;
 };
 
+/// Whether the same read may work later. Most errors have no code of their own, so this goes by their words.
+bool is_passing(const transport::SqlReply& reply);
 /// A failed statement as an error: kDenied for a missing privilege, else kConfig.
 Error sql_error(const transport::SqlReply& reply, std::string_view statement);
 

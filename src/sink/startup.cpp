@@ -95,7 +95,7 @@ void demand_valid(const Config& config) {
 Task<> greet_server(Server& server) {
   const transport::Instant deadline = server.io.now() + kGreetingLimit;
   const auto hosts = static_cast<int>(starrocks::sql_options(server.context.config).hosts.size());
-  std::vector<std::string> query(1, "SELECT CURRENT_VERSION()");
+  std::vector<std::string> query(1, "SELECT CURRENT_VERSION() LIMIT 1");
   transport::SqlReply reply;
   // An FE that takes the connection and then hangs must leave time for the next.
   for (int tries_left = hosts + 1; tries_left > 0 && server.io.now() < deadline; --tries_left) {
@@ -103,7 +103,7 @@ Task<> greet_server(Server& server) {
     reply = co_await server.client.query(query, std::min(left, kGreetingLimit / hosts));
     if (reply.ok() || reply.reach == transport::Reach::kNotSent) break;
     // Older servers need a live BE for that function.
-    if (reply.reach == transport::Reach::kAnswered) query.front() = "SELECT @@version_comment";
+    if (reply.reach == transport::Reach::kAnswered) query.front() = "SELECT @@version_comment LIMIT 1";
   }
   if (!reply.ok()) {
     throw Error(ErrorKind::kUnavailable,

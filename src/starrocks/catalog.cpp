@@ -43,9 +43,8 @@ void read_column_definition(std::string_view definition, Column& column) {
 }  // namespace
 
 std::string tables_query(std::string_view database) {
-  return fmt::format(
-      "SELECT TABLE_NAME FROM information_schema.tables WHERE TABLE_SCHEMA = {} ORDER BY TABLE_NAME LIMIT 10000",
-      quoted_literal(database));
+  return fmt::format("SELECT TABLE_NAME FROM information_schema.tables WHERE TABLE_SCHEMA = {} ORDER BY TABLE_NAME",
+                     quoted_literal(database));
 }
 
 std::string columns_query(const TableName& name) {
