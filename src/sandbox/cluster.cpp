@@ -1,7 +1,6 @@
 #include "sandbox/cluster.h"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include <cstdio>
 #include <utility>
@@ -15,12 +14,7 @@ namespace {
 constexpr std::size_t kMaxLoggedStatementBytes = 64 << 10;
 
 std::string basic_authorization(const Options& options) {
-  const std::string credentials = options.username + ":" + options.password;
-  std::string encoded(credentials.size() / 3 * 4 + 5, '\0');
-  encoded.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
-                                 reinterpret_cast<const unsigned char*>(credentials.data()),
-                                 static_cast<int>(credentials.size())));
-  return "Basic " + encoded;
+  return "Basic " + to_base64(options.username + ":" + options.password);
 }
 
 HttpResponse access_denied() { return JsonReply::rest("Access denied for this user and password", 401); }

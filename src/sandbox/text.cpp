@@ -5,6 +5,8 @@
 namespace starsink::sandbox {
 namespace {
 
+constexpr std::string_view kBase64Digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 }  // namespace
@@ -78,6 +80,33 @@ std::optional<std::string> from_hex(std::string_view digits) {
     unsigned char byte = 0;
     if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2) return std::nullopt;
     bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string text;
+  unsigned pending = 0;
+  int bits = 0;
+  for (const unsigned char byte : bytes) {
+    pending = pending << 8 | byte;
+    for (bits += 8; bits >= 6; bits -= 6) text += kBase64Digits[pending >> (bits - 6) & 63];
+  }
+  if (bits > 0) text += kBase64Digits[pending << (6 - bits) & 63];
+  return text.append((4 - text.size() % 4) % 4, '=');
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  if (text.size() % 4 != 0) return std::nullopt;
+  for (int i = 0; i < 2 && text.ends_with('='); ++i) text.remove_suffix(1);
+  std::string bytes;
+  unsigned pending = 0;
+  int bits = 0;
+  for (const char c : text) {
+    const auto digit = kBase64Digits.find(c);
+    if (digit == std::string_view::npos) return std::nullopt;
+    pending = pending << 6 | static_cast<unsigned>(digit);
+    if ((bits += 6) >= 8) bytes += static_cast<char>(pending >> (bits -= 8));
   }
   return bytes;
 }

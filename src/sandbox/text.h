@@ -23,5 +23,7 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::optional<std::int64_t> to_integer(std::string_view text);
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
+std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace starsink::sandbox

@@ -48,6 +48,13 @@ TEST(SandboxValues, AreCoercedAsOnTheServer) {
       {"ARRAY<INT>", R"([1,"x",null])", "[1,null,null]"},
       {"ARRAY<ARRAY<STRING>>", R"([["a"],[]])", R"([["a"],[]])"},
       {"ARRAY<INT>", R"("[1]")", "NULL"},
+      {"ARRAY<STRING>", R"(["a\nb\"\\"])", "[\"a\nb\\\"\\\\\"]"},
+      {"ARRAY<JSON>", R"([{"a":1}])", R"(['{"a": 1}'])"},
+      {"MAP<INT,DECIMAL(3,1)>", R"({"2":1,"1":"x","2":0.25})", "{1:null,2:0.3}"},
+      {"MAP<STRING,ARRAY<DATE>>", R"({"k":["20240102"]})", R"({"k":["2024-01-02"]})"},
+      {"MAP<STRING,INT>", "[]", "NULL"},
+      {"STRUCT<a INT, B STRING, c BOOLEAN>", R"({"c":true,"a":"x","b":"y","d":1})", R"({"a":null,"B":null,"c":1})"},
+      {"VARBINARY", R"("00ff")", "00ff"},
   };
   for (const auto& [type, json, stored] : kCases) {
     SCOPED_TRACE(std::string(type) + " " + json);
@@ -130,14 +137,14 @@ TEST(SandboxLoads, AKeyMayTake128Bytes) {
   EXPECT_THAT(d.stream_load("t", std::string(129, 'x'), {{"format", "csv"}}), HasSubstr("primary key size exceed"));
 }
 
-TEST(SandboxLoads, CsvTakesHexAndLongSeparators) {
+TEST(SandboxLoads, CsvTakesBase64AndLongSeparators) {
   ClusterDriver d;
   d.sql("CREATE TABLE t (id INT, bytes VARBINARY, note STRING) PRIMARY KEY (id)");
   const Headers headers{{"format", "csv"},
                         {"columns", "id,bytes,note,__op"},
                         {"column_separator", "\\x7c7c"},
                         {"row_delimiter", "<end>"}};
-  EXPECT_EQ(d.stream_load("t", "1||00ff||a\n|b||0<end>2||||\\N||0<end>3||||||0<end>3||||||1<end>", headers),
+  EXPECT_EQ(d.stream_load("t", "1||AP8=||a\n|b||0<end>2||||\\N||0<end>3||||||0<end>3||||||1<end>", headers),
             "Success: OK");
   EXPECT_EQ(d.sql("SELECT id, hex(bytes), note FROM t ORDER BY id"), "1|00FF|a\n|b;2||NULL");
   EXPECT_EQ(d.stream_load("t", "4||00<end>", headers), "Fail: too many filtered rows");

@@ -114,6 +114,52 @@ TEST(SandboxSql, DescribesTables) {
   EXPECT_EQ(d.sql("DROP DATABASE d FORCE; SELECT COUNT(*) FROM information_schema.tables"), "0");
 }
 
+TEST(SandboxSql, DescribesMembersDefaultsAndComments) {
+  ClusterDriver d;
+  d.sql(R"(CREATE TABLE t (id INT COMMENT 'a "key"', m MAP<STRING,BOOLEAN>, s STRUCT<a INT, `B c` DECIMAL(4,1)>,)"
+        "u STRING DEFAULT (uuid()), at DATETIME DEFAULT CURRENT_TIMESTAMP(3)) PRIMARY KEY (id)");
+  EXPECT_EQ(d.sql("SELECT COLUMN_TYPE, COLUMN_DEFAULT, COLUMN_COMMENT FROM information_schema.columns WHERE TABLE_NAME "
+                  "IN ('t') ORDER BY ORDINAL_POSITION"),
+            "int(11)|NULL|a \"key\";map<varchar(65533),boolean>|NULL|;struct<`a` int(11), `B c` decimal(4, 1)>|NULL|;"
+            "varchar(65533)|uuid()|;datetime|current_timestamp(3)|");
+  for (const char* part :
+       {R"(NOT NULL COMMENT "a \"key\"",)", "DEFAULT (uuid()) COMMENT", "DEFAULT current_timestamp(3) COMMENT"}) {
+    EXPECT_THAT(d.sql("SHOW CREATE TABLE t"), HasSubstr(part));
+  }
+}
+
+TEST(SandboxSql, ModifyColumnRestatesTheWholeColumn) {
+  ClusterDriver d;
+  d.sql(
+      "CREATE TABLE t (id INT, h INT, u VARCHAR(36) DEFAULT (uuid()) COMMENT 'note', at DATETIME NOT NULL DEFAULT "
+      "CURRENT_TIMESTAMP(3)) DUPLICATE KEY (id) DISTRIBUTED BY HASH (h)");
+  const auto modify = [&](const std::string& column) { return d.sql("ALTER TABLE t MODIFY COLUMN " + column); };
+  EXPECT_THAT(modify("u VARCHAR(40) DEFAULT 'uuid()'"), HasSubstr("Can not change default value"));
+  EXPECT_THAT(modify("at DATETIME NULL DEFAULT CURRENT_TIMESTAMP"), HasSubstr("Can not change default value"));
+  EXPECT_THAT(modify("h BIGINT"), HasSubstr("Can not modify distribution column[h]"));
+  EXPECT_EQ(modify("at DATETIME NULL DEFAULT current_timestamp(3)"), "");
+  EXPECT_EQ(modify("u VARCHAR(40) DEFAULT (UUID())"), "");
+  EXPECT_THAT(d.sql("SHOW CREATE TABLE t"), HasSubstr(R"(`u` varchar(40) NULL DEFAULT (uuid()) COMMENT "",)"));
+  d.stream_load("t", R"({"id":1} {"id":2})", {{"columns", "id"}});
+  EXPECT_EQ(d.sql("SELECT COUNT(DISTINCT u), MIN(length(u)) FROM t"), "2|36");
+}
+
+TEST(SandboxSql, AnAggregateTableMergesRowsThatShareAKey) {
+  ClusterDriver d;
+  EXPECT_EQ(d.sql("CREATE TABLE t (k INT, s DECIMAL(9,2) SUM, lo DATE MIN, hi LARGEINT MAX, r INT REPLACE, n INT "
+                  "REPLACE_IF_NOT_NULL) AGGREGATE KEY (k) DISTRIBUTED BY HASH (k)"),
+            "");
+  d.stream_load("t", R"({"k":1,"s":1.25,"lo":"2024-01-02","hi":10,"r":1,"n":1} {"s":1} {"s":2})");
+  d.stream_load("t", R"({"k":1,"s":2,"lo":"2024-01-03","hi":9} {"k":1,"__op":1})");
+  EXPECT_EQ(d.sql("SELECT * FROM t ORDER BY k"), "NULL|3.00|NULL|NULL|NULL|NULL;1|3.25|2024-01-02|10|NULL|1");
+  EXPECT_EQ(d.sql("SELECT COLUMN_KEY FROM information_schema.columns WHERE COLUMN_NAME = 'k'"), "AGG");
+  EXPECT_THAT(d.sql("SHOW CREATE TABLE t"), HasSubstr("`s` decimal(9, 2) SUM NULL"));
+  EXPECT_THAT(d.sql("ALTER TABLE t ADD COLUMN x INT"), HasSubstr("should specify aggregate type"));
+  EXPECT_THAT(d.sql("CREATE TABLE n (k INT, v INT SUM) PRIMARY KEY (k)"), HasSubstr("should not specify"));
+  EXPECT_THAT(d.sql("CREATE TABLE n (k INT, v STRING SUM)"), HasSubstr("Invalid aggregate function"));
+  EXPECT_THAT(d.sql("CREATE TABLE n (k INT, v BITMAP)"), HasSubstr("No aggregate function"));
+}
+
 TEST(SandboxSql, ASchemaChangeWaitsForEarlierTransactionsOnly) {
   ClusterDriver d({.schema_change_delay = 5s});
   const auto job = [&] {

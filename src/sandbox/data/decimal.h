@@ -20,6 +20,7 @@ struct Decimal {
   /// Reads a number, with or without an exponent, at `scale`, or else at the scale it is written in.
   static std::optional<Decimal> parse(std::string_view text, std::optional<int> scale = std::nullopt,
                                       Rounding rounding = Rounding::kHalfUp);
+  static Decimal or_zero(std::string_view text) { return parse(text).value_or(Decimal{}); }
   std::string text() const;
   bool fits(int precision) const;
   int compare(const Decimal& other) const;

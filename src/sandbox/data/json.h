@@ -7,9 +7,9 @@
 
 namespace starsink::sandbox {
 
-/// A value as a load or a statement gives it: one JSON value as written, or untyped text.
+/// A value as a load or a statement gives it: one JSON value as written, the text of a SQL value, or a CSV field.
 struct Field {
-  enum class Kind : std::uint8_t { kNull, kBoolean, kNumber, kString, kArray, kObject, kText };
+  enum class Kind : std::uint8_t { kNull, kBoolean, kNumber, kString, kArray, kObject, kText, kCsv };
 
   Kind kind = Kind::kNull;
   std::string_view raw;

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "sandbox/data/decimal.h"
-#include "sandbox/text.h"
+
 #include "starsink/sandbox.h"
 
 namespace starsink::sandbox {
@@ -48,51 +48,16 @@ void set_result(sqlite3_context* call, const Value& value) {
   }
 }
 
-using Texts = std::vector<std::string>;
-
-Decimal exact_or_zero(std::string_view text) { return Decimal::parse(text).value_or(Decimal{}); }
-Value exact_or_null(const std::optional<Decimal>& number) { return number ? Value(number->text()) : Value(); }
-int small_integer(const std::string& text) { return static_cast<int>(to_integer(text).value_or(0)); }
-
-Value convert_call(const Texts& a) {
-  return convert(a[0], {static_cast<Type::Kind>(small_integer(a[1])), small_integer(a[2]), small_integer(a[3])});
-}
-
-Value date_trunc_call(const Texts& a) {
-  const std::string start = "0000-01-01 00:00:00";
-  const std::size_t kept = date_unit_characters(a[0]);
-  return kept >= a[1].size() ? a[1] : (a[1].substr(0, kept) + start.substr(kept)).substr(0, a[1].size());
-}
-
-/// Arguments arrive as text, and any NULL among them gives NULL.
-struct ScalarFunction {
-  const char* name;
-  int arity;
-  Value (*call)(const Texts&);
-};
-
-constexpr ScalarFunction kScalarFunctions[] = {
-    {"convert", 4, convert_call},
-    {"date_trunc", 2, date_trunc_call},
-    {"concat", -1, [](const Texts& a) { return Value(join(a, "")); }},
-    {"unhex", 1, [](const Texts& a) { return Value(from_hex(a[0]).value_or("")); }},
-    {"bytes_hex", 1, [](const Texts& a) { return Value(to_hex(a[0])); }},
-    {"exact_plus", 2, [](const Texts& a) { return exact_or_null(exact_or_zero(a[0]).plus(exact_or_zero(a[1]))); }},
-    {"exact_times", 2, [](const Texts& a) { return exact_or_null(exact_or_zero(a[0]).times(exact_or_zero(a[1]))); }},
-    {"exact_round", 2,
-     [](const Texts& a) {
-       return exact_or_null(Decimal::parse(a[0], std::clamp(small_integer(a[1]), 0, Decimal::kMaxDigits)));
-     }},
-};
-
-void call_scalar(sqlite3_context* call, int count, sqlite3_value** arguments) {
-  Texts texts;
+void call_scalar(sqlite3_context* call, int count, sqlite3_value** arguments) try {
+  std::vector<std::string> texts;
   for (sqlite3_value* argument : std::span(arguments, count)) {
     auto text = printed(from_sqlite(argument));
     if (!text) return;
     texts.push_back(std::move(*text));
   }
   set_result(call, static_cast<const ScalarFunction*>(sqlite3_user_data(call))->call(texts));
+} catch (const Error& error) {
+  sqlite3_result_error(call, error.what(), -1);
 }
 
 /// SQLite's own aggregate memory is not aligned for 128 bits, so it holds a pointer to the total.
@@ -105,7 +70,7 @@ void add_to_exact_sum(sqlite3_context* call, int, sqlite3_value** arguments) {
   if (!text) return;
   Decimal*& total = *running_total(call);
   if (total == nullptr) total = new Decimal;
-  const auto sum = total->plus(exact_or_zero(*text));
+  const auto sum = total->plus(Decimal::or_zero(*text));
   if (!sum) return sqlite3_result_error(call, "The sum overflows 128 bits", -1);
   *total = *sum;
 }
@@ -116,14 +81,14 @@ void finish_exact_sum(sqlite3_context* call) {
 
 int compare_exact(void*, int a_size, const void* a, int b_size, const void* b) {
   const auto number = [](const void* text, std::size_t size) {
-    return exact_or_zero({static_cast<const char*>(text), size});
+    return Decimal::or_zero({static_cast<const char*>(text), size});
   };
   return number(a, a_size).compare(number(b, b_size));
 }
 
 void add_functions(sqlite3* database) {
   constexpr int kFlags = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS;
-  for (const auto& function : kScalarFunctions) {
+  for (const auto& function : scalar_functions()) {
     sqlite3_create_function(database, function.name, function.arity, kFlags, const_cast<ScalarFunction*>(&function),
                             call_scalar, nullptr, nullptr);
   }

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+#include <chrono>
+
 #include "sandbox/text.h"
 #include "sandbox/time_zone.h"
 #include "starsink/sandbox.h"
@@ -18,17 +21,33 @@ std::string double_quoted(std::string_view text) {
   return quoted + '"';
 }
 
+/// Made of the time and a counter, so that none repeats, after a restart either.
+std::string next_uuid(bool numeric) {
+  static std::atomic<std::uint32_t> counter;
+  const std::uint64_t time = std::chrono::system_clock::now().time_since_epoch().count();
+  if (numeric) return fmt::format("{}{:010}", time, ++counter);
+  return fmt::format("{:08x}-{:04x}-{:04x}-8000-{:012x}", time >> 32, time >> 16 & 0xFFFF, time & 0xFFFF, ++counter);
+}
+
 }  // namespace
 
 Value Column::default_value(const std::string& time_zone) const {
   if (!default_text) return {};
-  return defaults_to_now() ? current_timestamp(time_zone) : convert(*default_text, type);
+  if (!default_is_function) return convert(*default_text, type);
+  if (default_text->starts_with("uuid")) return next_uuid(default_text != "uuid()");
+  return current_timestamp(time_zone, default_varies() ? (*default_text)[default_text->size() - 2] - '0' : 0);
 }
 
 std::string Column::declaration() const {
-  std::string text = fmt::format("`{}` {} {}", name, type.declaration(), nullable ? "NULL" : "NOT NULL");
+  std::string text = fmt::format("`{}` {} ", name, type.declaration());
+  if (aggregation != Aggregation::kNone) text += fmt::format("{} ", kAggregationNames[static_cast<int>(aggregation)]);
+  text += nullable ? "NULL" : "NOT NULL";
   if (auto_increment) text += " AUTO_INCREMENT";
-  if (default_text) text += " DEFAULT " + (defaults_to_now() ? *default_text : double_quoted(*default_text));
+  if (default_is_function) {
+    text += " DEFAULT " + (default_text->starts_with("uuid") ? "(" + *default_text + ")" : *default_text);
+  } else if (default_text) {
+    text += " DEFAULT " + double_quoted(*default_text);
+  }
   if (!generated_as.empty()) text += " AS " + generated_as;
   return text + " COMMENT " + double_quoted(comment);
 }
@@ -52,12 +71,13 @@ std::vector<std::string> Table::key_columns() const {
 }
 
 std::string_view Table::model_name() const {
-  if (model == Model::kDuplicate) return "DUPLICATE";
-  return model == Model::kPrimary ? "PRIMARY" : "UNIQUE";
+  constexpr std::string_view kNames[] = {"PRIMARY", "UNIQUE", "DUPLICATE", "AGGREGATE"};
+  return kNames[static_cast<int>(model)];
 }
 
 std::string Table::keys_type() const {
-  return std::string(model == Model::kDuplicate ? "DUP" : model_name()) + "_KEYS";
+  constexpr const char* kNames[] = {"PRIMARY_KEYS", "UNIQUE_KEYS", "DUP_KEYS", "AGG_KEYS"};
+  return kNames[static_cast<int>(model)];
 }
 
 std::string Table::column_key(std::size_t column) const {

@@ -13,16 +13,34 @@
 namespace starsink::sandbox {
 
 struct Column {
+  /// How an aggregate table merges the values of rows that have the same key.
+  enum class Aggregation : std::uint8_t {
+    kNone,
+    kSum,
+    kMin,
+    kMax,
+    kReplace,
+    kReplaceIfNotNull,
+    kBitmapUnion,
+    kHllUnion
+  };
+  static constexpr std::string_view kAggregationNames[] = {
+      "", "SUM", "MIN", "MAX", "REPLACE", "REPLACE_IF_NOT_NULL", "BITMAP_UNION", "HLL_UNION"};
+  static constexpr std::string_view kPlainTimestamp = "CURRENT_TIMESTAMP";
+
   int id = 0;  ///< Survives ALTER TABLE, so that rows planned before it find their place.
   std::string name;
   Type type;
   bool nullable = true;
-  std::optional<std::string> default_text;
+  std::optional<std::string> default_text;  ///< As COLUMN_DEFAULT of information_schema.columns.
+  bool default_is_function = false;         ///< kPlainTimestamp, current_timestamp(n), uuid() or uuid_numeric().
+  Aggregation aggregation = Aggregation::kNone;
   bool auto_increment = false;
   std::string generated_as;
   std::string comment;
 
-  bool defaults_to_now() const { return type.kind == Type::Kind::kDateTime && default_text == "CURRENT_TIMESTAMP"; }
+  /// Whether each row gets a default of its own, rather than one that is fixed when a load is planned.
+  bool default_varies() const { return default_is_function && default_text != kPlainTimestamp; }
   /// What a row that leaves the column out gets.
   Value default_value(const std::string& time_zone) const;
   std::string declaration() const;
@@ -37,7 +55,7 @@ struct Partitioning {
 
 /// Immutable once stored: ALTER TABLE makes another with the same id.
 struct Table {
-  enum class Model : std::uint8_t { kPrimary, kUnique, kDuplicate };
+  enum class Model : std::uint8_t { kPrimary, kUnique, kDuplicate, kAggregate };
   enum class Distribution : std::uint8_t { kHash, kRandom, kRange };
 
   std::int64_t id = 0;
@@ -65,7 +83,7 @@ struct Table {
   std::string_view model_name() const;
   /// As TABLE_MODEL of information_schema.tables_config.
   std::string keys_type() const;
-  /// PRI, UNI or DUP, or nothing for a value column.
+  /// PRI, UNI, DUP or AGG, or nothing for a value column.
   std::string column_key(std::size_t column) const;
   /// The bytes at which a randomly distributed table asks for new buckets, or 0 if it never does.
   std::int64_t bucket_size() const;

@@ -34,6 +34,8 @@ constexpr TypeFacts kTypeFacts[] = {
     {"array", "array<{2}>", 0, 253},
     {"map", "map<{2}>", 0, 253},
     {"struct", "struct<{2}>", 0, 253},
+    {"bitmap", "bitmap", 0, 253},
+    {"hll", "hll", 0, 253},
     {"", "", 0, 253},
 };
 
@@ -47,14 +49,18 @@ std::string_view Type::data_type() const {
 }
 
 std::string Type::column_type() const {
+  std::vector<std::string> members;
+  for (const Type& member : element) {
+    const std::string name = kind == Kind::kStruct ? "`" + field_names[members.size()] + "` " : "";
+    members.push_back(name + member.declaration());
+  }
   return fmt::format(fmt::runtime(facts_of(kind).column_type), length, scale,
-                     element.empty() ? members : element[0].column_type());
+                     join(members, kind == Kind::kStruct ? ", " : ","));
 }
 
 std::string Type::declaration() const {
   if (kind == Kind::kBoolean) return "boolean";
-  if (kind == Kind::kLargeInt) return "largeint(40)";
-  return kind == Kind::kArray ? "array<" + element[0].declaration() + ">" : column_type();
+  return kind == Kind::kLargeInt ? "largeint(40)" : column_type();
 }
 
 int Type::fixed_bytes() const { return facts_of(kind).fixed_bytes; }

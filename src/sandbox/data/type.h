@@ -9,6 +9,7 @@
 namespace starsink::sandbox {
 
 struct Type {
+  /// The numbers up to kJson are in the stored definitions of generated columns, and must not change.
   enum class Kind : std::uint8_t {
     kBoolean,
     kTinyInt,
@@ -28,14 +29,16 @@ struct Type {
     kArray,
     kMap,
     kStruct,
+    kBitmap,
+    kHll,
     kUnknown,  ///< Of an expression.
   };
 
   Kind kind = Kind::kUnknown;
   int length = 0;  ///< In bytes; for DECIMAL, the precision.
   int scale = 0;
-  std::vector<Type> element;  ///< An ARRAY has one.
-  std::string members;        ///< What a MAP or STRUCT declares between its angle brackets.
+  std::vector<Type> element;  ///< Of an ARRAY; the key and value of a MAP; the fields of a STRUCT.
+  std::vector<std::string> field_names;
 
   bool operator==(const Type&) const = default;
   bool between(Kind first, Kind last) const { return kind >= first && kind <= last; }
@@ -46,6 +49,10 @@ struct Type {
   bool is_floating() const { return between(Kind::kFloat, Kind::kDouble); }
   bool is_temporal() const { return between(Kind::kDate, Kind::kDateTime); }
   bool is_string() const { return between(Kind::kChar, Kind::kVarchar); }
+  /// Stored as JSON text.
+  bool is_nested() const { return between(Kind::kArray, Kind::kStruct); }
+  /// Stored as data/sets.h says.
+  bool is_set() const { return between(Kind::kBitmap, Kind::kHll); }
 
   /// As DATA_TYPE and COLUMN_TYPE of information_schema.columns, and as SHOW CREATE TABLE.
   std::string_view data_type() const;

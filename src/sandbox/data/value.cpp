@@ -8,8 +8,9 @@
 #include <cmath>
 
 #include "sandbox/data/decimal.h"
+#include "sandbox/data/nested.h"
+#include "sandbox/data/sets.h"
 #include "sandbox/text.h"
-#include "starsink/sandbox.h"
 
 namespace starsink::sandbox {
 namespace {
@@ -95,38 +96,18 @@ std::optional<Value> to_temporal(std::string_view text, const Type& type) {
 }
 
 std::optional<Value> to_bytes(Field field, const Type& type) {
-  std::optional<std::string> bytes = field.text();
+  std::string bytes = field.text();
   if (field.kind == Field::Kind::kBoolean) bytes = field.raw == "true" ? "1" : "0";
-  if (field.kind == Field::Kind::kText && type.kind == Type::Kind::kVarbinary) bytes = from_hex(field.raw);
-  if (!bytes || bytes->size() > static_cast<std::size_t>(type.length)) return std::nullopt;
-  return std::move(*bytes);
+  if (field.kind == Field::Kind::kCsv && type.kind == Type::Kind::kVarbinary)
+    bytes = from_base64(field.raw).value_or(bytes);
+  if (bytes.size() > static_cast<std::size_t>(type.length)) return std::nullopt;
+  return bytes;
 }
 
-std::optional<Field> whole_json(std::string_view text) try {
-  JsonReader reader(text);
-  const Field field = reader.value();
-  return reader.at_end() ? std::optional(field) : std::nullopt;
-} catch (const Error&) {
-  return std::nullopt;
-}
-
-std::string array_text(Field field, const Type& element) {
-  const bool quoted = element.between(Type::Kind::kDate, Type::Kind::kVarbinary);
-  std::vector<std::string> items;
-  JsonReader reader(field.raw);
-  reader.array([&] {
-    const auto text = printed(coerce(reader.value(), element).value_or(Value{}));
-    items.push_back(text && quoted ? json_quoted(*text) : text.value_or("null"));
-  });
-  return "[" + join(items, ",") + "]";
-}
-
-std::optional<Value> to_nested(Field given, const Type& type) {
-  const auto field = given.kind == Field::Kind::kText ? whole_json(given.raw) : given;
-  if (type.kind == Type::Kind::kJson) return field ? json_as_stored(*field) : json_quoted(given.raw);
-  const bool array = type.kind == Type::Kind::kArray;
-  if (!field || field->kind != (array ? Field::Kind::kArray : Field::Kind::kObject)) return std::nullopt;
-  return array ? array_text(*field, type.element[0]) : field->text();
+/// A load's own text would have to be a serialised set.
+std::optional<Value> to_set(Field field) {
+  if (field.kind != Field::Kind::kText) return std::nullopt;
+  return set_of(field.raw);
 }
 
 }  // namespace
@@ -146,7 +127,7 @@ std::optional<Value> coerce(Field field, const Type& type) {
   if (type.is_floating()) return to_floating(trim(field.text()), type);
   if (type.is_temporal()) return to_temporal(trim(field.text()), type);
   if (type.kind <= Type::Kind::kVarbinary) return to_bytes(field, type);
-  return to_nested(field, type);
+  return type.is_set() ? to_set(field) : coerce_nested(field, type);
 }
 
 Value convert(const Value& value, const Type& type) {

@@ -1,10 +1,37 @@
 #include <fmt/core.h>
 
+#include "sandbox/data/decimal.h"
+#include "sandbox/data/sets.h"
 #include "sandbox/data/store.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
 namespace {
+
+Value sum_of(const Value& a, const Value& b, const Type& type) {
+  if (type.is_floating()) return convert(std::get<double>(a) + std::get<double>(b), type);
+  const auto sum = Decimal::or_zero(*printed(a)).plus(Decimal::or_zero(*printed(b)));
+  return sum ? convert(sum->text(), type) : Value();
+}
+
+/// What an aggregate table keeps of a stored value and a new one.
+Value aggregated(const Column& column, const Value& stored, const Value& added) {
+  using enum Column::Aggregation;
+  if (column.aggregation == kReplace || is_null(stored)) return added;
+  if (is_null(added)) return stored;
+  switch (column.aggregation) {
+    case kSum:
+      return sum_of(stored, added, column.type);
+    case kMin:
+    case kMax:
+      return is_less(added, stored, column.type) == (column.aggregation == kMin) ? added : stored;
+    case kBitmapUnion:
+    case kHllUnion:
+      return set_union(std::get<std::string>(stored), std::get<std::string>(added));
+    default:
+      return added;
+  }
+}
 
 /// Applies the rows of one batch in order.
 class BatchWriter {
@@ -20,8 +47,10 @@ class BatchWriter {
   void write(RowBatch::Row& row) {
     Values values = &table_ == batch_.table.get() ? std::move(row.values) : reshaped(row.values);
     if ((!batch_.updated.empty() || batch_.condition) && !row.deleted && !merge_with_stored(values)) return;
+    const bool aggregates = table_.model == Table::Model::kAggregate;
+    if (aggregates) aggregate_with_stored(values);
     // REPLACE alone would keep two rows whose key holds a NULL, as a unique key may.
-    if (row.deleted || table_.model == Table::Model::kUnique) by_key(delete_, "DELETE").run(values);
+    if (row.deleted || aggregates || table_.model == Table::Model::kUnique) by_key(delete_, "DELETE").run(values);
     if (!row.deleted) insert_.run(values);
   }
 
@@ -67,6 +96,13 @@ class BatchWriter {
       }
     }
     return values;
+  }
+
+  void aggregate_with_stored(Values& values) {
+    for (const Values& stored : by_key(select_, "SELECT *").run(values)) {
+      for (std::size_t i = table_.key_count; i < values.size(); ++i)
+        values[i] = aggregated(table_.columns[i], stored[i], values[i]);
+    }
   }
 
   /// False if the stored row wins.

@@ -4,20 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/data/store.h"
-#include "sandbox/http.h"
+#include "sandbox/load/column_plan.h"
 
 namespace starsink::sandbox {
 
-/// Turns the fields of a record into a row of a table, by a load's `columns`, `where`, `strict_mode`,
-/// `partial_update` and `merge_condition` headers.
+/// Turns the fields of a record into a row of a table, by a load's column plan and its `where`, `strict_mode` and
+/// `timezone` headers.
 class RowBuilder {
  public:
   /// Throws Error for a plan that the server refuses.
-  RowBuilder(Store& store, TablePtr table, const Headers& headers, bool json);
+  RowBuilder(Store& store, TablePtr table, const Headers& headers, RowSource source);
 
   /// The fields that a record is to be split into.
-  const std::vector<std::string>& field_names() const { return field_names_; }
+  const std::vector<std::string>& field_names() const { return plan_.field_names; }
   /// Returns why the row is filtered, or nothing. Throws Error for what fails the whole load.
   std::optional<std::string> add(const std::vector<Field>& fields);
 
@@ -25,18 +24,6 @@ class RowBuilder {
   std::int64_t unselected_rows() const { return unselected_rows_; }
 
  private:
-  /// Where a column's value comes from. With neither, it gets its default.
-  struct Origin {
-    std::optional<std::size_t> field;
-    std::optional<std::size_t> computed;
-
-    bool listed() const { return field || computed; }
-  };
-
-  void read_columns(const std::string& header);
-  void add_field(const std::string& name);
-  Origin* origin_of(const std::string& name);
-  void plan_updates(const Headers& headers);
   void plan_filter(const std::string& where);
   Values compute(const std::vector<Field>& fields);
   std::optional<std::string> fill(Values& row, const std::vector<Field>& fields, const Values& computed);
@@ -48,9 +35,9 @@ class RowBuilder {
   RowBatch batch_;
   const Table& table_;
   bool strict_;
-  std::vector<std::string> field_names_;
-  std::vector<Origin> origins_;
-  Origin operation_;
+  std::string time_zone_;  ///< Of the functions that a BE evaluates.
+  ColumnPlan plan_;
+  Values defaults_;  ///< For each column, as they were when the load was planned.
   std::optional<Sqlite::Statement> expressions_;
   std::optional<Sqlite::Statement> filter_;
   std::int64_t unselected_rows_ = 0;

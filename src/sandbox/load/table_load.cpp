@@ -14,6 +14,7 @@ namespace {
 constexpr std::int64_t kMaxLoggedRows = 50;
 constexpr std::size_t kMaxLoggedRowBytes = 4096;
 constexpr std::size_t kMaxSeparatorBytes = 50;
+constexpr std::size_t kJsonParserWindowBytes = 1'000'000;
 
 /// Those that every load of a table must repeat.
 constexpr const char* kFixedHeaders[] = {"format",
@@ -78,7 +79,7 @@ TableLoad::TableLoad(Store& store, TablePtr table, Headers sent, Headers planned
     : first_headers_(std::move(sent)),
       headers_(only_modelled(std::move(planned))),
       json_(is_json_format(headers_)),
-      builder_(store, std::move(table), headers_, json_),
+      builder_(store, std::move(table), headers_, json_ ? RowSource::kJson : RowSource::kCsv),
       compression_(json_ ? compression_of(headers_) : ""),
       column_separator_(separator_of(headers_, "column_separator", "\t")),
       row_delimiter_(separator_of(headers_, "row_delimiter", "\n")),
@@ -129,23 +130,39 @@ void TableLoad::read_buffer(bool last) {
 
 void TableLoad::read_json(std::string_view text) {
   JsonReader reader(text);
-  std::vector<Field> fields;
-  const std::function<void(Field, Field)> set_field = [&](Field key, Field value) {
-    const auto name = key.raw.substr(1, key.raw.size() - 2);
-    const auto found = field_positions_.find(name.find('\\') == std::string_view::npos ? name : key.text());
-    if (found != field_positions_.end() && fields[found->second].raw.empty()) fields[found->second] = value;
-  };
-  const auto read_record = [&] {
-    fields.assign(builder_.field_names().size(), {});
-    add_record(reader.object(set_field), fields);
-  };
   if (reader.at_end()) return;
   const bool array = equal_ignoring_case(header_value(headers_, "strip_outer_array"), "true");
   if (array != (reader.peek() == '['))
     throw Error("Failed to parse json: the data does not agree with strip_outer_array");
-  if (array) reader.array(read_record);
-  while (!array && !reader.at_end()) read_record();
+  if (!array) return read_json_lines(text);
+  reader.array([&] { read_json_record(reader); });
   if (!reader.at_end()) throw Error("Failed to parse json: there is more after the array");
+}
+
+// A row that outgrows a BE's parser makes it lose its place, and it may then read other rows of the body again. The
+// sandbox always reads all of them again.
+void TableLoad::read_json_lines(std::string_view text) {
+  std::string_view large;
+  for (JsonReader reader(text); !reader.at_end();) {
+    const std::string_view record = read_json_record(reader);
+    if (large.empty() && record.size() > kJsonParserWindowBytes) large = record;
+  }
+  if (large.empty()) return;
+  const std::size_t start = large.data() - text.data();
+  for (const auto others : {text.substr(0, start), text.substr(start + large.size())}) {
+    for (JsonReader reader(others); !reader.at_end();) read_json_record(reader);
+  }
+}
+
+std::string_view TableLoad::read_json_record(JsonReader& reader) {
+  fields_.assign(builder_.field_names().size(), {});
+  const std::string_view record = reader.object([this](Field key, Field value) {
+    const auto name = key.raw.substr(1, key.raw.size() - 2);
+    const auto found = field_positions_.find(name.find('\\') == std::string_view::npos ? name : key.text());
+    if (found != field_positions_.end() && fields_[found->second].raw.empty()) fields_[found->second] = value;
+  });
+  add_record(record, fields_);
+  return record;
 }
 
 void TableLoad::read_csv(bool last) {
@@ -157,7 +174,7 @@ void TableLoad::read_csv(bool last) {
     if (lines_to_skip_-- > 0 || line.empty()) continue;
     std::vector<Field> fields;
     for (const auto part : split(line, column_separator_)) {
-      fields.push_back({part == "\\N" ? Field::Kind::kNull : Field::Kind::kText, part});
+      fields.push_back({part == "\\N" ? Field::Kind::kNull : Field::Kind::kCsv, part});
     }
     const std::size_t expected = builder_.field_names().size();
     if (fields.size() == expected) {

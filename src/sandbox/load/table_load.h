@@ -43,6 +43,8 @@ class TableLoad {
  private:
   void read_buffer(bool last);
   void read_json(std::string_view text);
+  void read_json_lines(std::string_view text);
+  std::string_view read_json_record(JsonReader& reader);
   void read_csv(bool last);
   void add_record(std::string_view record, const std::vector<Field>& fields);
   void filter(std::string_view record, const std::string& reason);
@@ -56,6 +58,7 @@ class TableLoad {
   std::string row_delimiter_;
   std::int64_t lines_to_skip_;
   std::unordered_map<std::string_view, std::size_t> field_positions_;
+  std::vector<Field> fields_;  ///< Of the JSON record that is being read.
   std::vector<std::string> rejected_texts_;
   std::string buffer_;
   std::string failure_;

@@ -60,6 +60,7 @@ void add_column(Tokens& tokens, Table& table) {
   if (!column.nullable && !column.default_text) {
     throw Error(fmt::format("Field '{}' is not null but doesn't have a default value", column.name));
   }
+  check_value_column(table, column);
   std::size_t position = table.columns.size();
   if (tokens.accept("FIRST")) position = 0;
   if (tokens.accept("AFTER")) position = existing_column(table, tokens.name()) + 1;
@@ -90,8 +91,15 @@ void modify_column(Tokens& tokens, Table& table) {
     throw Error(fmt::format("Can not change {} to {}", column.type.declaration(), changed.type.declaration()));
   }
   if (column.nullable && !changed.nullable) throw Error("Can not change from nullable to non-nullable");
-  if (column.default_text != changed.default_text) throw Error("Can not change default value");
+  if (column.aggregation != changed.aggregation) throw Error("Can not change aggregation type");
+  if (column.default_text != changed.default_text || column.default_is_function != changed.default_is_function) {
+    throw Error("Can not change default value");
+  }
   if (primary_key) changed.nullable = false;
+  if (lists_column(table.hash_columns, column.name) &&
+      (changed.type != column.type || changed.nullable != column.nullable)) {
+    throw Error(fmt::format("Can not modify distribution column[{}]. index[{}]", column.name, table.name));
+  }
   changed.id = column.id;
   changed.name = column.name;
   column = std::move(changed);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sandbox/data/decimal.h"
 #include "sandbox/sql/ddl.h"
 #include "sandbox/text.h"
 #include "starsink/sandbox.h"
@@ -10,66 +9,21 @@
 namespace starsink::sandbox {
 namespace {
 
-constexpr int kStringBytes = 65533;
-constexpr int kMaxVarcharBytes = 1048576;
-constexpr int kMaxCharBytes = 255;
-constexpr std::size_t kMaxNameBytes = 1024;
-
-bool is_legal_name(const std::string& name) {
-  return !name.empty() && name.size() <= kMaxNameBytes && name.find('\0') == std::string::npos;
-}
-
-void read_type_size(Tokens& tokens, Type& type) {
-  if (type.kind == Type::Kind::kDecimal) type.length = 10;
-  if (type.kind == Type::Kind::kVarbinary) type.length = kMaxVarcharBytes;
-  if (!tokens.accept("(")) return;
-  const bool sized = type.length > 0;
-  if (!sized && !type.between(Type::Kind::kTinyInt, Type::Kind::kLargeInt)) tokens.fail();
-  const int length = tokens.integer();
-  if (type.kind == Type::Kind::kDecimal && tokens.accept(",")) type.scale = tokens.integer();
-  tokens.expect(")");
-  if (!sized) return;
-  type.length = length;
-  const int limit = type.kind == Type::Kind::kDecimal ? Decimal::kMaxDigits
-                    : type.kind == Type::Kind::kChar  ? kMaxCharBytes
-                                                      : kMaxVarcharBytes;
-  if (length < 1 || length > limit || type.scale > length) {
-    throw Error(fmt::format("Invalid type {}: the size must be from 1 to {}", type.declaration(), limit));
-  }
-}
-
-std::string read_members(Tokens& tokens) {
-  const std::size_t start = tokens.position();
-  for (int depth = 0; depth > 0 || !tokens.is(">"); tokens.take()) {
-    depth += static_cast<int>(tokens.is("<")) - static_cast<int>(tokens.is(">"));
-  }
-  return to_lower(tokens.text_since(start));
-}
-
-void read_default(Tokens& tokens, Column& column) {
-  if (tokens.accept("NULL")) return;
-  const bool now = tokens.accept("CURRENT_TIMESTAMP");
-  if (now) tokens.accept("( )");
-  column.default_text = now ? "CURRENT_TIMESTAMP" : tokens.string();
-  const bool takes_text = column.type.kind < Type::Kind::kVarbinary ||
-                          (column.type.kind == Type::Kind::kVarbinary && column.default_text->empty());
-  if (!takes_text || now != column.defaults_to_now() || is_null(column.default_value("UTC"))) {
-    throw Error(fmt::format("Invalid default value for '{}'", column.name), 1067);
-  }
-}
-
-std::string read_generation(Tokens& tokens) {
-  const std::size_t start = tokens.position();
-  while (!tokens.at_statement_end() && !tokens.is(",") && !tokens.is(")") && !tokens.is("COMMENT")) tokens.skip();
-  return tokens.text_since(start);
-}
-
 void read_key(Tokens& tokens, Table& table) {
   if (tokens.accept("PRIMARY KEY")) {
     table.model = Table::Model::kPrimary;
   } else if (tokens.accept("UNIQUE KEY")) {
     table.model = Table::Model::kUnique;
+  } else if (tokens.accept("AGGREGATE KEY")) {
+    table.model = Table::Model::kAggregate;
   } else if (!tokens.accept("DUPLICATE KEY")) {
+    // With no key clause, the columns before the first aggregated one make an aggregate key.
+    const auto first = std::find_if(table.columns.begin(), table.columns.end(), [](const Column& column) {
+      return column.aggregation != Column::Aggregation::kNone;
+    });
+    if (first == table.columns.begin() || first == table.columns.end()) return;
+    table.model = Table::Model::kAggregate;
+    table.key_count = first - table.columns.begin();
     return;
   }
   for (const auto& name : tokens.parenthesized_names()) {
@@ -165,15 +119,6 @@ void check_layout_columns(const Table& table, const std::vector<std::string>& na
 
 }  // namespace
 
-void check_column_name(const std::string& name) {
-  if (equal_ignoring_case(name, "__op") || equal_ignoring_case(name, "__row")) {
-    throw Error(fmt::format("Column name '{}' is reserved for primary key table", name));
-  }
-  if (!is_legal_name(name) || name.find_first_of("=<>!*") != std::string::npos) {
-    throw Error(fmt::format("Incorrect column name '{}'", name), 1166);
-  }
-}
-
 void check_database_name(const std::string& name) {
   const auto is_alphanumeric = [](char c) { return is_letter(c) || is_digit(c); };
   const auto is_allowed = [&](char c) {
@@ -185,47 +130,6 @@ void check_database_name(const std::string& name) {
   }
 }
 
-Type read_type(Tokens& tokens) {
-  const auto kind = Type::kind_named(tokens.peek().text);
-  if (!kind) tokens.fail();
-  Type type{*kind};
-  if (type.is_string()) type.length = tokens.is("STRING") || tokens.is("TEXT") ? kStringBytes : 1;
-  tokens.take();
-  if (type.kind < Type::Kind::kArray) {
-    read_type_size(tokens, type);
-    return type;
-  }
-  tokens.expect("<");
-  if (type.kind == Type::Kind::kArray) {
-    type.element.push_back(read_type(tokens));
-  } else {
-    type.members = read_members(tokens);
-  }
-  tokens.expect(">");
-  return type;
-}
-
-Column read_column(Tokens& tokens, bool* says_null) {
-  Column column;
-  column.name = tokens.name();
-  check_column_name(column.name);
-  column.type = read_type(tokens);
-  column.nullable = !tokens.accept("NOT NULL");
-  const bool explicitly_nullable = column.nullable && tokens.accept("NULL");
-  if (says_null != nullptr) *says_null = explicitly_nullable;
-  if (tokens.accept("AUTO_INCREMENT")) {
-    if (column.type.kind != Type::Kind::kBigInt) throw Error("The AUTO_INCREMENT column must be BIGINT");
-    column.auto_increment = true;
-    column.nullable = false;
-  } else if (tokens.accept("DEFAULT")) {
-    read_default(tokens, column);
-  } else if (tokens.accept("AS")) {
-    column.generated_as = read_generation(tokens);
-  }
-  if (tokens.accept("COMMENT")) column.comment = tokens.string();
-  return column;
-}
-
 std::map<std::string, std::string> read_properties(Tokens& tokens, std::string_view keyword) {
   std::map<std::string, std::string> properties;
   if (!tokens.accept(keyword)) return properties;
@@ -235,6 +139,17 @@ std::map<std::string, std::string> read_properties(Tokens& tokens, std::string_v
     properties[key] = tokens.string();
   });
   return properties;
+}
+
+void check_value_column(const Table& table, const Column& column) {
+  const bool aggregated = column.aggregation != Column::Aggregation::kNone;
+  if (aggregated != (table.model == Table::Model::kAggregate)) {
+    throw Error(fmt::format("{} table should {}specify aggregate type for non-key column[{}]", table.keys_type(),
+                            aggregated ? "not " : "", column.name));
+  }
+  if (column.type.is_set() && table.model == Table::Model::kDuplicate) {
+    throw Error(fmt::format("No aggregate function specified for '{}'", column.name));
+  }
 }
 
 void set_properties(Table& table, const std::map<std::string, std::string>& properties) {
@@ -278,6 +193,14 @@ Table read_table(Tokens& tokens, const TableName& name, bool by_range) {
   table.properties = read_properties(tokens);
   table.properties.emplace("replication_num", "3");
   if (table.key_count == 0) choose_key(table);
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    const Column& column = table.columns[i];
+    if (i >= table.key_count) {
+      check_value_column(table, column);
+    } else if (column.aggregation != Column::Aggregation::kNone) {
+      throw Error(fmt::format("Key column[{}] should not specify aggregate type", column.name));
+    }
+  }
   check_layout_columns(table, table.hash_columns, "Distribution", true);
   check_layout_columns(table, table.partitioning.columns, "Partition", true);
   check_layout_columns(table, table.sort_columns, "Sort key", false);

@@ -9,6 +9,8 @@
 namespace starsink::sandbox {
 
 Type read_type(Tokens& tokens);
+/// Reads what may follow CURRENT_TIMESTAMP: the digits of a fraction, in parentheses.
+int read_time_precision(Tokens& tokens);
 /// `says_null`, if given, is set when the declaration says NULL.
 Column read_column(Tokens& tokens, bool* says_null = nullptr);
 /// Reads nothing unless `keyword` comes next.
@@ -29,5 +31,9 @@ ColumnChanges read_column_changes(Tokens& tokens, Table table);
 /// Reads what follows RENAME COLUMN.
 Table read_column_rename(Tokens& tokens, Table table);
 void check_column_name(const std::string& name);
+/// Of a table or a column.
+bool is_legal_name(const std::string& name);
+/// Throws unless the table's model allows the column's type and aggregation.
+void check_value_column(const Table& table, const Column& column);
 
 }  // namespace starsink::sandbox

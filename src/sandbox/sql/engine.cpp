@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "sandbox/data/nested.h"
 #include "sandbox/sql/variables.h"
 #include "sandbox/text.h"
 
@@ -10,6 +11,12 @@ namespace {
 
 /// Servers before 4.0 stand for those that use MySQL's error numbers.
 int older_error_code(int code) { return code == 5501 ? 1049 : code == 5502 ? 1051 : code == 5203 ? 1142 : code; }
+
+/// The server prints no BITMAP or HLL.
+std::optional<std::string> printed_for_client(const Value& value, const Type& type) {
+  const auto text = type.is_set() ? std::nullopt : printed(value);
+  return text && type.is_nested() ? printed_nested(*text, type) : text;
+}
 
 }  // namespace
 
@@ -25,7 +32,7 @@ ResultSet run_select(const Sqlite& sqlite, const Select& query) {
   }
   for (const auto& values : sqlite.run(query.sql)) {
     auto& row = result.rows.emplace_back();
-    for (const auto& value : values) row.push_back(printed(value));
+    for (const auto& value : values) row.push_back(printed_for_client(value, result.types.at(row.size())));
   }
   return result;
 }
@@ -141,14 +148,15 @@ void SqlEngine::insert(const SqlSession& session, Tokens& tokens) {
   }
   expect_statement_end(tokens);
 
-  RowBuilder builder(world_.store, table, {{"columns", name_list(columns)}, {"strict_mode", "true"}}, false);
+  RowBuilder builder(world_.store, table, {{"columns", name_list(columns)}, {"strict_mode", "true"}},
+                     RowSource::kInsert);
   for (const auto& row : rows) {
     if (row.size() != columns.size()) throw Error("Column count doesn't match value count");
     std::vector<std::string> texts(row.size());
     std::vector<Field> fields;
     for (std::size_t i = 0; i < row.size(); ++i) {
       texts[i] = printed(row[i]).value_or("");
-      if (table->columns[table->position(columns[i])].type.kind == Type::Kind::kVarbinary) texts[i] = to_hex(texts[i]);
+
       fields.push_back({is_null(row[i]) ? Field::Kind::kNull : Field::Kind::kText, texts[i]});
     }
     if (const auto reason = builder.add(fields)) throw Error("Insert has filtered data in strict mode: " + *reason);

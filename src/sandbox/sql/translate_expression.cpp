@@ -8,6 +8,7 @@
 #include "sandbox/sql/ddl.h"
 #include "sandbox/sql/translator.h"
 #include "sandbox/text.h"
+#include "sandbox/time_zone.h"
 #include "starsink/sandbox.h"
 
 namespace starsink::sandbox {
@@ -102,13 +103,30 @@ constexpr SqlFunction kSqlFunctions[] = {
     {"concat", "concat({0})", Type::Kind::kVarchar},
     {"hex", "bytes_hex({0})", Type::Kind::kVarchar},
     {"unhex", "unhex({0})", Type::Kind::kVarchar},
-    {"to_binary", "unhex({0})", Type::Kind::kVarbinary},
+    {"hex_decode_binary", "unhex({0})", Type::Kind::kVarbinary},
+    {"to_binary", "to_binary({0})", Type::Kind::kVarbinary},
+    {"to_base64", "to_base64({0})", Type::Kind::kVarchar},
+    {"from_base64", "from_base64({0})", Type::Kind::kVarchar},
+    {"base64_decode_binary", "from_base64({0})", Type::Kind::kVarbinary},
+    {"to_bitmap", "to_bitmap({0})", Type::Kind::kBitmap},
+    {"bitmap_from_string", "set_of({0})", Type::Kind::kBitmap},
+    {"bitmap_hash", "ifnull(hash32({0}),'')", Type::Kind::kBitmap},
+    {"bitmap_hash64", "ifnull(hash64({0}),'')", Type::Kind::kBitmap},
+    {"bitmap_empty", "(''{0})", Type::Kind::kBitmap},
+    {"bitmap_union", "set_of(group_concat({0}))", Type::Kind::kBitmap},
+    {"bitmap_to_string", "set_of({0})", Type::Kind::kVarchar},
+    {"bitmap_count", "ifnull(set_size({0}),0)", Type::Kind::kBigInt},
+    {"bitmap_union_count", "ifnull(set_size(set_of(group_concat({0}))),0)", Type::Kind::kBigInt},
+    {"hll_hash", "ifnull(hash64({0}),'')", Type::Kind::kHll},
+    {"hll_empty", "(''{0})", Type::Kind::kHll},
+    {"hll_cardinality", "set_size({0})", Type::Kind::kBigInt},
+    {"hll_union_agg", "ifnull(set_size(set_of(group_concat({0}))),0)", Type::Kind::kBigInt},
     {"date", "substr({0},1,10)", Type::Kind::kDate},
     {"date_trunc", "date_trunc({0})", Type::Kind::kDateTime},
     {"year", "CAST(substr({0},1,4) AS INTEGER)", Type::Kind::kInt},
     {"month", "CAST(substr({0},6,2) AS INTEGER)", Type::Kind::kInt},
     {"day", "CAST(substr({0},9,2) AS INTEGER)", Type::Kind::kInt},
-    {"now", "datetime({0})", Type::Kind::kDateTime},
+
     {"parse_json", "({0})", Type::Kind::kJson},
     {"get_json_string", "CAST(json_extract({0}) AS TEXT)", Type::Kind::kVarchar},
     {"get_json_int", "CAST(json_extract({0}) AS INTEGER)", Type::Kind::kBigInt},
@@ -242,6 +260,7 @@ Expression Translator::primary() {
   if (tokens_.accept("NULL")) return {"NULL"};
   if (tokens_.accept("TRUE")) return number_literal("1");
   if (tokens_.accept("FALSE")) return number_literal("0");
+  if (tokens_.accept("CURRENT_TIMESTAMP") || (tokens_.is("NOW (") && tokens_.accept("NOW"))) return now();
   if (tokens_.accept("EXISTS")) return truth("EXISTS " + subquery().sql);
   if (tokens_.accept("CASE")) return case_expression();
   if (tokens_.accept("CAST (")) return cast();
@@ -302,7 +321,6 @@ Expression Translator::call() {
   if (!tokens_.accept("*") && !tokens_.is(")")) tokens_.list([&] { arguments.push_back(expression()); });
   tokens_.expect(")");
   if (name == "round" && arguments.size() == 1) arguments.push_back(number_literal("0"));
-  if (name == "to_binary" && arguments.size() == 2 && arguments[1].literal == "hex") arguments.pop_back();
 
   std::vector<std::string> parts;
   for (const auto& argument : arguments) parts.push_back(ordered(argument));
@@ -310,6 +328,11 @@ Expression Translator::call() {
   const Type type = function.result ? Type{*function.result} : common_type(std::span(arguments).subspan(first_value));
   const auto sql = type.is_exact() && !function.sql_if_exact.empty() ? function.sql_if_exact : function.sql;
   return {fmt::format(fmt::runtime(sql), distinct + join(parts, ",")), type};
+}
+
+Expression Translator::now() {
+  const int precision = read_time_precision(tokens_);
+  return typed("'" + current_timestamp(context_.time_zone, precision) + "'", Type::Kind::kDateTime);
 }
 
 Expression Translator::constant(const std::string& name) const {

@@ -210,6 +210,7 @@ Expression Translator::column() {
     }
     if (found != nullptr) return {found->sql, found->type, name, std::nullopt, found->is_column};
   }
+  if (context_.on_unknown_column) context_.on_unknown_column(name);
   throw Error(fmt::format("Getting analyzing error. Detail message: Column '{}' cannot be resolved.", name));
 }
 

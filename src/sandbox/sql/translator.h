@@ -33,6 +33,8 @@ struct NameContext {
   /// @@variables and functions without arguments, such as "current_version", by their names in lower case.
   std::map<std::string, std::string> constants;
   std::string time_zone = "UTC";
+  /// May throw a better Error than "cannot be resolved".
+  std::function<void(const std::string&)> on_unknown_column;
 };
 
 /// Turns StarRocks' SQL into SQLite's, keeping DECIMAL and LARGEINT exact. Throws Error.
@@ -77,6 +79,7 @@ class Translator {
   Expression case_expression();
   Expression cast();
   Expression call();
+  Expression now();
   Expression constant(const std::string& name) const;
 
   Tokens& tokens_;

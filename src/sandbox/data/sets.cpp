@@ -1,0 +1,37 @@
+#include "sandbox/data/sets.h"
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "sandbox/text.h"
+
+namespace starsink::sandbox {
+
+std::optional<std::string> set_of(std::string_view list) {
+  std::set<std::uint64_t> members;
+  for (const auto part : split(list, ",")) {
+    const auto digits = trim(part);
+    if (digits.empty()) continue;
+    std::uint64_t member = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), member);
+    if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
+    members.insert(member);
+  }
+  std::string set;
+  for (const std::uint64_t member : members) set += (set.empty() ? "" : ",") + std::to_string(member);
+  return set;
+}
+
+std::string set_union(const std::string& a, const std::string& b) { return set_of(a + "," + b).value_or(""); }
+
+std::int64_t set_size(std::string_view set) { return set.empty() ? 0 : std::count(set.begin(), set.end(), ',') + 1; }
+
+// FNV-1a.
+std::uint64_t member_hash(std::string_view text) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001B3;
+  return hash;
+}
+
+}  // namespace starsink::sandbox

@@ -1,0 +1,193 @@
+#include "sandbox/load/column_plan.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "sandbox/sql/translator.h"
+#include "sandbox/text.h"
+
+namespace starsink::sandbox {
+namespace {
+
+constexpr std::string_view kOperationField = "__op";
+
+[[noreturn]] void refuse_hll(const Column& column) {
+  throw Error(
+      fmt::format("HLL column must use hll_hash function, like {0}=hll_hash(xxx) or {0}=hll_empty()", column.name));
+}
+
+[[noreturn]] void refuse_bitmap(const Column& column) {
+  throw Error(fmt::format("bitmap column {} require the function return type is BITMAP", column.name));
+}
+
+/// `outermost` is the first word of the expression.
+void check_mapped_type(const Column& column, const Type& given, const std::string& outermost) {
+  const Type& wanted = column.type;
+  if (wanted.kind == Type::Kind::kHll && outermost != "hll_hash" && outermost != "hll_empty") refuse_hll(column);
+  if (column.aggregation == Column::Aggregation::kBitmapUnion && given.kind != wanted.kind) refuse_bitmap(column);
+  if (given.kind == wanted.kind || given.kind == Type::Kind::kUnknown) return;
+  if (given.is_set() ||
+      (!given.is_string() && (wanted.is_set() || (wanted.is_nested() && given.kind != Type::Kind::kJson)))) {
+    throw Error(fmt::format("Cannot cast the expression of '{}' from {} to {}", column.name,
+                            to_upper(given.data_type()), to_upper(wanted.data_type())));
+  }
+}
+
+class ColumnPlanner {
+ public:
+  ColumnPlanner(const Store& store, const Table& table, const Headers& headers)
+      : store_(store), table_(table), headers_(headers) {
+    plan_.origins.resize(table.columns.size());
+    plan_.partial = header_value(headers, "partial_update") == "true";
+  }
+
+  ColumnPlan plan(RowSource source) {
+    read_columns(header_value(headers_, "columns"));
+    if (source == RowSource::kJson && is_primary() && !plan_.operation.listed())
+      add_field(std::string(kOperationField));
+    if (plan_.partial && !is_primary()) throw Error("Only primary key table support partial update");
+    for (std::size_t i = 0; i < table_.columns.size(); ++i) {
+      plan_.partial ? check_partial_update(i) : check_has_value(i);
+      if (source != RowSource::kInsert) check_unmapped_set(i);
+    }
+    plan_condition(header_value(headers_, "merge_condition"));
+    return std::move(plan_);
+  }
+
+ private:
+  bool is_primary() const { return table_.model == Table::Model::kPrimary; }
+
+  // Expressions may name fields that are listed after them, so they are read in a second pass.
+  void read_columns(const std::string& header) {
+    Tokens tokens(header);
+    std::vector<std::pair<std::string, std::size_t>> mappings;
+    const auto read_item = [&] {
+      const std::string name = tokens.name();
+      if (!tokens.accept("=")) return add_field(name);
+      mappings.emplace_back(name, tokens.position());
+      while (!tokens.at_end() && !tokens.is(",")) tokens.skip();
+    };
+    if (!tokens.at_end()) tokens.list(read_item);
+    if (!tokens.at_end()) tokens.fail();
+    if (plan_.field_names.empty()) {
+      for (const auto& column : table_.columns) {
+        if (!column.auto_increment && column.generated_as.empty()) add_field(column.name);
+      }
+    }
+    for (const auto& [name, position] : mappings) {
+      tokens.seek(position);
+      add_mapping(name, tokens);
+    }
+  }
+
+  void add_field(const std::string& name) {
+    if (!listed_names_.insert(to_lower(name)).second) throw Error("Duplicate column: " + name);
+    if (ColumnPlan::Origin* origin = origin_of(name)) origin->field = plan_.field_names.size();
+    plan_.field_names.push_back(name);
+  }
+
+  void add_mapping(const std::string& name, Tokens& tokens) {
+    ColumnPlan::Origin* origin = origin_of(name);
+    if (origin == nullptr) throw Error("Mapping column is not in table. column: " + name);
+    if (origin->computed) throw Error("Duplicate column mapping: " + name);
+    const std::string outermost = to_lower(tokens.peek().text);
+    const Expression expression = read_expression(name, tokens);
+    const auto position = table_.find(name);
+    if (position) check_mapped_type(table_.columns[*position], expression.type, outermost);
+    origin->computed = plan_.expressions.size();
+    // Text for a BITMAP column would have to be a serialised one, which the sandbox takes none to be.
+    const bool serialised = position && table_.columns[*position].type.is_set() && !expression.type.is_set();
+    plan_.expressions.push_back(serialised ? "NULL" : expression.sql);
+  }
+
+  /// Every field is text to an expression, even one that has a column's name.
+  Expression read_expression(const std::string& mapped, Tokens& tokens) const {
+    std::vector<Expression> fields;
+    for (const auto& name : plan_.field_names)
+      fields.push_back({fmt::format("?{}", fields.size() + 1), {Type::Kind::kVarchar}, name});
+    std::optional<std::string> unknown;
+    Translator translator(tokens, {.time_zone = header_value(headers_, "timezone", store_.options().time_zone),
+                                   .on_unknown_column = [&](const std::string& name) { unknown = name; }});
+    translator.add_columns(std::move(fields));
+    try {
+      Expression expression = translator.expression();
+      if (!tokens.at_end() && !tokens.is(",")) tokens.fail();
+      const Sqlite::Statement compiles(store_.sqlite(), "SELECT " + expression.sql);
+      return expression;
+    } catch (const Error& error) {
+      if (!unknown) throw Error(fmt::format("Expr of '{}' analyze error: {}", mapped, error.what()));
+      if (is_generated(*unknown)) throw Error("Mapping column can not ref generated column: " + *unknown);
+      throw Error(fmt::format("Referenced column '{}' can't be found in column list, derived column is '{}'", *unknown,
+                              mapped));
+    }
+  }
+
+  bool is_generated(const std::string& name) const {
+    const auto position = table_.find(name);
+    return position && !table_.columns[*position].generated_as.empty();
+  }
+
+  /// Null for a name that the table lacks.
+  ColumnPlan::Origin* origin_of(const std::string& name) {
+    if (name == kOperationField && is_primary()) return &plan_.operation;
+    const auto position = table_.find(name);
+    if (!position) return nullptr;
+    if (!table_.columns[*position].generated_as.empty())
+      throw Error("generated column: " + name + " can not be specified");
+    return &plan_.origins[*position];
+  }
+
+  void check_has_value(std::size_t position) const {
+    const Column& column = table_.columns[position];
+    if (plan_.origins[position].listed() || column.auto_increment || !column.generated_as.empty()) return;
+    if (!column.nullable && !column.default_text) throw Error("Column has no default value. column: " + column.name);
+  }
+
+  void check_partial_update(std::size_t position) const {
+    const Column& column = table_.columns[position];
+    if (position < table_.key_count && !plan_.origins[position].listed()) {
+      throw Error("key column " + column.name + " not in partial update columns");
+    }
+    for (Tokens tokens(column.generated_as); !tokens.at_end(); tokens.take()) {
+      const auto read = tokens.at_name() && tokens.peek(1).text != "(" ? table_.find(tokens.peek().text) : std::nullopt;
+      if (!read || plan_.origins[*read].listed() || table_.columns[*read].auto_increment) continue;
+      throw Error(fmt::format("column {} needs to be used for expression evaluation for materialized column {}",
+                              table_.columns[*read].name, column.name));
+    }
+  }
+
+  // An HLL column needs its mapping even to be left out.
+  void check_unmapped_set(std::size_t position) const {
+    const Column& column = table_.columns[position];
+    const ColumnPlan::Origin& origin = plan_.origins[position];
+    if (origin.computed) return;
+    if (column.type.kind == Type::Kind::kHll && (origin.field || !plan_.partial)) refuse_hll(column);
+    if (column.aggregation == Column::Aggregation::kBitmapUnion && origin.field) refuse_bitmap(column);
+  }
+
+  void plan_condition(const std::string& name) {
+    if (name.empty()) return;
+    const auto position = table_.find(name);
+    if (!is_primary() || !position || *position < table_.key_count || !plan_.origins[*position].listed() ||
+        table_.columns[*position].type.kind > Type::Kind::kDateTime) {
+      throw Error("Merge condition column " + name +
+                  " must be a loaded value column of a primary key table, and not a string or JSON");
+    }
+    plan_.condition = position;
+  }
+
+  const Store& store_;
+  const Table& table_;
+  const Headers& headers_;
+  ColumnPlan plan_;
+  std::set<std::string> listed_names_;  ///< In lower case.
+};
+
+}  // namespace
+
+ColumnPlan ColumnPlan::make(const Store& store, const Table& table, const Headers& headers, RowSource source) {
+  return ColumnPlanner(store, table, headers).plan(source);
+}
+
+}  // namespace starsink::sandbox
