@@ -110,11 +110,6 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
   const bool lists_all = selection.revives || (!table.partial() && !header_can_carry(all_names, server.context.config));
   for (size_t i = 0; i < columns.size(); ++i) {
     if (lists_all && !columns[i].generated && !columns[i].auto_increment) listed[i] = true;
-    if (listed[i] && columns[i].type.kind == TypeKind::kVarbinary && !csv()) {
-      // A first byte that comes nowhere else in a separator keeps a value's end from being taken for its start.
-      column_separator = '|' + server.random_id() + server.random_id();
-      row_delimiter = '~' + server.random_id() + server.random_id();
-    }
   }
 
   for (auto& [number, plan] : layouts) {
@@ -123,7 +118,6 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
       if (is_optional(columns[i], table.partial())) plan.upserts_verbatim = false;
       if (!columns[i].nullable && !plan.columns.contains(json_string(columns[i].name))) plan.removes_verbatim = false;
     }
-    if (csv()) plan.upserts_verbatim = plan.removes_verbatim = false;
     const LayoutUse& use = used.at(number);
     if (use.updates || (use.upserts && !plan.upserts_verbatim) || (use.removes && !plan.removes_verbatim))
       all_verbatim = false;
@@ -138,32 +132,34 @@ bool LoadPlan::verbatim(const Entry& row) const {
 
 starrocks::Headers LoadPlan::headers(const Config& config) const {
   starrocks::Headers lines = common_load_headers(config);
-  if (csv()) {
-    lines.insert(lines.end(),
-                 {"format: csv", "column_separator: " + column_separator, "row_delimiter: " + row_delimiter});
-  } else {
-    // The server's 100 MB limit on JSON adds up over a table's requests.
-    lines.insert(lines.end(), {"format: json", "ignore_json_size: true"});
-    if (config.compression != Compression::kNone)
-      lines.push_back(fmt::format("compression: {}", codec_name(config.compression)));
-  }
+  // The server's 100 MB limit on JSON adds up over a table's requests.
+  lines.insert(lines.end(), {"format: json", "ignore_json_size: true"});
+  if (config.compression != Compression::kNone)
+    lines.push_back(fmt::format("compression: {}", codec_name(config.compression)));
   if (table.partial()) lines.emplace_back("partial_update: true");
   if (const auto condition = schema->find(table.settings.merge_condition)) {
     lines.push_back("merge_condition: " + schema->columns[*condition].name);
   }
 
-  std::vector<std::string> names;
-  bool as_server_assumes = !csv() && !table.partial() && header_can_carry(table.settings.merge_condition, config);
+  std::vector<std::string> terms;
+  std::vector<std::string> mappings;
+  bool as_server_assumes = !table.partial() && header_can_carry(table.settings.merge_condition, config);
   for (size_t i = 0; i < listed.size(); ++i) {
     const Column& column = schema->columns[i];
-    if (listed[i]) names.push_back(column.name);
     if (listed[i] == (column.generated || column.auto_increment)) as_server_assumes = false;
+    if (!listed[i]) continue;
+    terms.push_back(starrocks::quoted_name(column.name));
+    // Without this the server stores the hex digits themselves.
+    if (column.type.kind == TypeKind::kVarbinary && column.type.array_depth == 0)
+      mappings.push_back(fmt::format("{0}=to_binary({0},'hex')", terms.back()));
   }
-  std::string columns = "columns: " + starrocks::quoted_names(names);
-  if (csv() && schema->model == TableModel::kPrimaryKey) columns += ",__op";
-  if (header_can_carry(columns, config)) {
-    lines.push_back(std::move(columns));
-  } else if (!as_server_assumes) {
+  terms.insert(terms.end(), mappings.begin(), mappings.end());
+  if (const std::string whole = join(terms, ","); header_can_carry(whole, config)) {
+    lines.push_back("columns: " + whole);
+  } else if (const std::string least = join(mappings, ","); as_server_assumes && header_can_carry(least, config)) {
+    // With no bare name in the header, the fields are the table's columns.
+    if (!least.empty()) lines.push_back("columns: " + least);
+  } else {
     throw Error(
         ErrorKind::kConfig,
         fmt::format("table {}: this load must name its columns in a header, which takes 28 KB, and in multi-table mode "

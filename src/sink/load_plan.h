@@ -11,7 +11,7 @@
 
 namespace starsink::sink {
 
-/// The columns and format of one table's load, which the server fixes with its first request.
+/// The columns of one table's load, which the server fixes with its first request.
 struct LoadPlan {
   struct LayoutPlan {
     /// By a row's quoted key: its column in the table as it is now. A dropped column has none.
@@ -25,7 +25,6 @@ struct LoadPlan {
 
   /// Whether the row's text can be sent as it was written.
   [[nodiscard]] bool verbatim(const Entry& row) const;
-  [[nodiscard]] bool csv() const { return !row_delimiter.empty(); }
   [[nodiscard]] starrocks::Headers headers(const Config& config) const;
 
   const SharedTable& table;
@@ -33,8 +32,6 @@ struct LoadPlan {
   std::vector<bool> listed;  ///< By column: whether the load names it.
   std::unordered_map<uint32_t, LayoutPlan> layouts;
   bool all_verbatim = true;
-  std::string column_separator;  ///< For CSV, which only a VARBINARY column calls for.
-  std::string row_delimiter;
 };
 
 }  // namespace starsink::sink

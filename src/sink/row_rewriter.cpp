@@ -204,45 +204,12 @@ void RowRewriter::append_json(std::string& out, const Values& values, bool remov
   out += "}\n";
 }
 
-void RowRewriter::append_csv(std::string& out, const Values& values, const Draft& draft) {
-  constexpr std::string_view kCsvNull = "\\N";
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (!plan_.listed[i]) continue;
-    const size_t start = out.size();
-    if (values[i].empty() || values[i] == kNull) {
-      out += kCsvNull;
-    } else if (plan_.schema->columns[i].type.kind == TypeKind::kJson) {
-      out += values[i];
-    } else {
-      append_text(out, values[i]);
-      if (std::string_view(out).substr(start) == kCsvNull) {
-        refuse(&draft,
-               fmt::format(
-                   "column {} has the text \\N, which the CSV load that a VARBINARY column needs would store as NULL; "
-                   "hold the binary column as hex in a VARCHAR",
-                   printable(plan_.schema->columns[i].name)));
-      }
-    }
-    out += plan_.column_separator;
-  }
-  if (plan_.schema->model == TableModel::kPrimaryKey) {
-    out += draft.source.row->kind == EntryKind::kRemove ? '1' : '0';
-  } else {
-    out.resize(out.size() - plan_.column_separator.size());
-  }
-  out += plan_.row_delimiter;
-}
-
 Task<> RowRewriter::write(std::string& out) {
   co_await fetch();
   for (const Draft& draft : drafts_) {
     Values values = merge(draft);
     fill_defaults(values, draft);
-    if (plan_.csv()) {
-      append_csv(out, values, draft);
-    } else {
-      append_json(out, values, draft.source.row->kind == EntryKind::kRemove);
-    }
+    append_json(out, values, draft.source.row->kind == EntryKind::kRemove);
   }
   drafts_.clear();
   stored_.clear();

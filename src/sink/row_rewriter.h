@@ -17,8 +17,8 @@ struct Culprit {
   TxnNumber txn = 0;
 };
 
-/// Makes the text of rows that cannot go as they were written: those from before a schema change, those that leave
-/// columns to an earlier row, the stored one or a default, and all rows of a CSV load.
+/// Makes the text of rows that cannot go as they were written: those from before a schema change, and those that
+/// leave columns to an earlier row, the stored one or a default.
 class RowRewriter {
  public:
   RowRewriter(const LoadPlan& plan, const Selection& selection, Server& server)
@@ -48,7 +48,6 @@ class RowRewriter {
   Values merge(const Draft& draft);
   void fill_defaults(Values& values, const Draft& draft);
   void append_json(std::string& out, const Values& values, bool removes) const;
-  void append_csv(std::string& out, const Values& values, const Draft& draft);
   [[noreturn]] void refuse(const Draft* draft, std::string_view why);
 
   const LoadPlan& plan_;

@@ -81,8 +81,7 @@ Task<starrocks::Body> TableLoad::next_body() {
   made_ = std::string();
   if (rows_left_ == 0) co_return starrocks::Body();
 
-  // Compressed CSV is unreliable on the server.
-  const Compression codec = plan_.csv() ? Compression::kNone : setting_.server.context.config.compression;
+  const Compression codec = setting_.server.context.config.compression;
   const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
   const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
   pieces_ = setting_.spare_pieces.take();

@@ -154,6 +154,8 @@ const char* ValueChecker::check_array(ColumnType type, std::string_view json) {
   if (scanner_.split(json, elements) != nullptr) return "it is not a JSON array of the column's depth; correct it";
   --type.array_depth;
   for (const auto element : elements) {
+    if (type.kind == TypeKind::kVarbinary && element.front() == '"')
+      return "a load cannot decode binary inside an array; hold it as hex in an ARRAY<VARCHAR>";
     if (const char* problem = element == kNull ? nullptr : check(type, element)) return problem;
   }
   return nullptr;

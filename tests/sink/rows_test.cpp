@@ -261,22 +261,6 @@ TEST_P(Writing, CollapsingHonoursTheMergeCondition) {
   EXPECT_THAT(all(), ElementsAre("1|10|0|2", "2|5|0|0"));
 }
 
-TEST_P(Writing, BinaryColumnsLoadAsCsvWithTheSameBytes) {
-  server().create_table("t", "k INT NOT NULL, bin VARBINARY(9) NULL, s STRING NULL", "k");
-  auto sink = open();
-  Writer& writer = sink.writer(0);
-  const Table target = table(writer, "t");
-  writer.upsert(target, R"({"k":1,"bin":"00ff0a09","s":"a\tb\n|~"})");
-  writer.upsert(target, R"({"k":2,"s":""})");
-  writer.upsert(target, R"({"k":3})");
-  writer.flush();
-  writer.remove(target, R"({"k":3})");
-  writer.update(target, R"({"k":1})", R"({"k":0})", kAlone);
-  writer.upsert(target, R"({"k":4,"s":"\\N"})");
-  EXPECT_THAT(failure_of([&] { writer.flush(); }), fails(65, "as NULL"));
-  EXPECT_THAT(rows("SELECT k, hex(bin), s FROM t ORDER BY k"), ElementsAre("0|00FF0A09|a\tb\n|~", "2|NULL|"));
-}
-
 TEST_P(Writing, ExcludedColumnsAreDroppedAndNeverAdded) {
   auto sink = open_with({.exclude_columns = {"Secret"}, .order_by = {"v"}});
   Writer& writer = sink.writer(0);
