@@ -8,6 +8,9 @@
 
 namespace starsink::sink {
 
+/// A BE can read other rows of a body twice if one is over 1,000,000 bytes, so a row past this goes in a body alone.
+inline constexpr size_t kLargeRowBytes = 990'000;
+
 /// One table's part in one attempt at a transaction. It has at least one row, as an empty table fails the whole commit.
 class Load {
  public:

@@ -122,6 +122,10 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
     if (use.updates || (use.upserts && !plan.upserts_verbatim) || (use.removes && !plan.removes_verbatim))
       all_verbatim = false;
   }
+  // Rewritten rows are sent after the others, but a REPLACE column takes the last row of its key.
+  if (!all_verbatim && schema->model == TableModel::kAggregate) {
+    for (auto& [number, plan] : layouts) plan.upserts_verbatim = false;
+  }
 }
 
 bool LoadPlan::verbatim(const Entry& row) const {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/time_zone.h"
+#include "sink/load.h"
 #include "sink/values.h"
 #include "starrocks/catalog.h"
 #include "starrocks/ddl.h"
@@ -204,12 +205,19 @@ void RowRewriter::append_json(std::string& out, const Values& values, bool remov
   out += "}\n";
 }
 
-Task<> RowRewriter::write(std::string& out) {
+Task<> RowRewriter::write(std::string& out, std::deque<std::string>& later) {
   co_await fetch();
+  std::string row;
   for (const Draft& draft : drafts_) {
     Values values = merge(draft);
     fill_defaults(values, draft);
-    append_json(out, values, draft.source.row->kind == EntryKind::kRemove);
+    row.clear();
+    append_json(row, values, draft.source.row->kind == EntryKind::kRemove);
+    if (row.size() > kLargeRowBytes || (!later.empty() && later.back().size() + row.size() > kLargeRowBytes)) {
+      later.push_back(std::move(row));
+    } else {
+      (later.empty() ? out : later.back()) += row;
+    }
   }
   drafts_.clear();
   stored_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,9 +28,10 @@ class RowRewriter {
   void add(const Entry& row, TxnNumber txn);
   /// Whether enough rows have been added for one query.
   [[nodiscard]] bool full() const;
-  /// Appends the rows that have been added. Throws kBadData if one cannot be made whole; `culprit` then has it, unless
-  /// it only cannot share a load with the others.
-  Task<> write(std::string& out);
+  /// Appends the rows that have been added to `out`; from the first large one on, they go to `later` as further bodies.
+  /// Throws kBadData if one cannot be made whole; `culprit` then has it, unless it only cannot share a load with the
+  /// others.
+  Task<> write(std::string& out, std::deque<std::string>& later);
 
   std::optional<Culprit> culprit;
 

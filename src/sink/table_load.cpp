@@ -36,10 +36,12 @@ void TableLoad::rewind(size_t first, size_t end) {
   cursor_ = cursor_at(first);
   rows_left_ = end - first;
   rewriter_.reset();
+  later_.clear();
 }
 
-/// Takes rows until they fill `budget` or the rewriter, and returns the bytes of those that go as they are.
-size_t TableLoad::gather(size_t budget) {
+/// Takes rows until they fill `budget` or the rewriter, or until a large one that goes as it is comes next. Returns the
+/// bytes of those that go as they are.
+size_t TableLoad::gather(size_t budget, bool& at_large_row) {
   size_t size = 0;
   size_t rewritten = 0;
   std::string_view piece;
@@ -54,6 +56,10 @@ size_t TableLoad::gather(size_t budget) {
     if (!selection_.sends(cursor.index())) continue;
     if (all_verbatim || plan_.verbatim(cursor.row())) [[likely]] {
       const std::string_view text = cursor.text();
+      if (text.size() > kLargeRowBytes) [[unlikely]] {
+        at_large_row = true;
+        break;
+      }
       if (text.data() == piece.data() + piece.size()) {
         piece = {piece.data(), piece.size() + text.size()};
       } else {
@@ -75,22 +81,38 @@ size_t TableLoad::gather(size_t budget) {
   return size;
 }
 
+/// Puts the next body's rows into `pieces_` and `made_`, and returns the bytes of the former.
+Task<size_t> TableLoad::fill_body(size_t budget) {
+  size_t size = 0;
+  bool at_large_row = false;
+  while (rows_left_ > 0 && size + made_.size() < budget && !at_large_row && later_.empty()) {
+    size += gather(budget - size - made_.size(), at_large_row);
+    if (rewriter_) co_await rewriter_->write(made_, later_);
+  }
+  if (size + made_.size() > 0) co_return size;
+  if (later_.empty()) {
+    size = pieces_.emplace_back(cursor_.text()).size();
+    cursor_.next();
+    --rows_left_;
+  } else {
+    made_ = std::move(later_.front());
+    later_.pop_front();
+  }
+  co_return size;
+}
+
 Task<starrocks::Body> TableLoad::next_body() {
   setting_.trim();
   setting_.spare_pieces.give(std::exchange(pieces_, {}));
   made_ = std::string();
-  if (rows_left_ == 0) co_return starrocks::Body();
+  if (rows_left_ == 0 && later_.empty()) co_return starrocks::Body();
 
   const Compression codec = setting_.server.context.config.compression;
   const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
   const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
   pieces_ = setting_.spare_pieces.take();
-  size_t size = 0;
-  while (rows_left_ > 0 && size + made_.size() < budget) {
-    size += gather(budget - size - made_.size());
-    if (rewriter_) co_await rewriter_->write(made_);
-  }
-  // With one row a key, their order does not matter.
+  const size_t size = co_await fill_body(budget);
+  // With one row a key their order does not matter, and an aggregate table has rows of one kind only.
   if (!made_.empty()) pieces_.emplace_back(made_);
   bytes_ += size + made_.size();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -44,7 +45,8 @@ class TableLoad final : public Load {
 
  private:
   [[nodiscard]] RowCursor cursor_at(size_t selected_index) const;
-  size_t gather(size_t budget);
+  size_t gather(size_t budget, bool& at_large_row);
+  Task<size_t> fill_body(size_t budget);
 
   const LoadSetting& setting_;
   std::span<const Run> runs_;
@@ -55,7 +57,8 @@ class TableLoad final : public Load {
   size_t rows_left_;
   uint64_t bytes_ = 0;
   std::vector<std::string_view> pieces_;
-  std::string made_;  ///< Rewritten rows, or the compressed body.
+  std::string made_;               ///< Rewritten rows, or the compressed body.
+  std::deque<std::string> later_;  ///< Bodies of rewritten rows that a large one has put off.
 };
 
 }  // namespace starsink::sink

@@ -58,4 +58,38 @@ TEST_P(ServerRules, BinaryInsideAnArrayIsRefused) {
               fails(65, "ARRAY<VARCHAR>"));
 }
 
+TEST_P(ServerRules, ALargeRowDoublesNoOther) {
+  // Rows that leave `tag` to its default are rewritten, and only the default takes row 7 past the limit.
+  server().create_table("t", fmt::format("n INT NULL, tag VARCHAR(20000) NULL DEFAULT '{}', big VARCHAR(1048576) NULL",
+                                         std::string(15'000, 'd')));
+  const std::map<int, size_t> sizes = {{0, 1'040'000}, {3, 1'010'000}, {4, 1'020'000}, {7, 988'000}, {11, 1'000'001}};
+  for (const char* compression : {"none", "lz4"}) {
+    server().execute("TRUNCATE TABLE t");
+    auto sink = open({{"sink.compression", compression}});
+    Writer& writer = sink.writer(0);
+    std::vector<std::string> expected;
+    for (int n = 0; n < 12; ++n) {
+      const size_t size = sizes.contains(n) ? sizes.at(n) : 1;
+      writer.upsert(table(writer, "t"), fmt::format(R"({{"n":{},{}"big":"{}"}})", n, n % 2 == 0 ? R"("tag":"",)" : "",
+                                                    std::string(size, 'x')));
+      expected.push_back(fmt::format("{}|{}", n, size));
+    }
+    sink.close();
+    EXPECT_EQ(rows("SELECT n, length(big) FROM t ORDER BY n"), expected) << compression;
+    EXPECT_EQ(sink.stats().commits, 1U);
+  }
+}
+
+TEST_P(ServerRules, AnAggregateTableTakesAKeysRowsInOrder) {
+  server().execute(
+      "CREATE TABLE t (k INT, total BIGINT SUM DEFAULT '1', last INT REPLACE) AGGREGATE KEY (k) "
+      "DISTRIBUTED BY HASH (k) PROPERTIES ('replication_num' = '1')");
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  writer.upsert(table(writer, "t"), R"({"k":1,"last":1})");
+  writer.upsert(table(writer, "t"), R"({"k":1,"total":10,"last":2})");
+  sink.close();
+  EXPECT_THAT(rows("SELECT k, total, last FROM t"), ElementsAre("1|11|2"));
+}
+
 }  // namespace starsink::test
