@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "sandbox/deviations.h"
 #include "sandbox/text.h"
 #include "sandbox/time_zone.h"
 
@@ -41,6 +42,7 @@ Options checked_options(Options options) {
   if (options.scan_threads < 1) throw Error("the sandbox needs at least 1 scan thread");
   if (options.query_queue_slots < 0) throw Error("the sandbox takes 0 or more query queue slots");
   check_time_zone(options.time_zone);
+  check_deviations(options);
   return options;
 }
 

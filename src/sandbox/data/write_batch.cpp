@@ -3,6 +3,7 @@
 #include "sandbox/data/decimal.h"
 #include "sandbox/data/sets.h"
 #include "sandbox/data/store.h"
+#include "sandbox/deviations.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -45,6 +46,7 @@ class BatchWriter {
         insert_(sqlite, insert_sql()) {}
 
   void write(RowBatch::Row& row) {
+    if (row.deleted && deviates(options_, Deviation::kDeletesIgnored)) return;
     Values values = &table_ == batch_.table.get() ? std::move(row.values) : reshaped(row.values);
     if ((!batch_.updated.empty() || batch_.condition) && !row.deleted && !merge_with_stored(values)) return;
     const bool aggregates = table_.model == Table::Model::kAggregate;

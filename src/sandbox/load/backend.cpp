@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sandbox/deviations.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -167,6 +168,7 @@ void Backend::append(Call& call, TableLoad& load) {
   world_.bytes_loaded += call.request.body.size();
   if (world_.options.discard_rows) return load.discard(call.request.body);
   load.append(std::move(call.request.body), world_.faults.rejected_texts(call.table));
+  if (deviates(world_.options, Deviation::kVisibleBeforeCommit)) world_.transactions.store_rows(load);
 }
 
 // A table's pipe holds one body, so the next has to wait until the table's scanner has a thread.
@@ -220,6 +222,7 @@ void Backend::end(const Call& call) {
   if (!transaction) return call.respond(no_such_transaction(call));
   if (call.kind == RequestKind::kRollback) {
     if (call.meets(Effect::kFail)) return call.respond(JsonReply(call.fault->status, call.fault->text));
+    world_.transactions.before_rollback(*transaction);
     world_.transactions.abort(transaction, "User Aborted");
     return call.respond(JsonReply("OK", "").add("Label", call.label));
   }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "sandbox/deviations.h"
 #include "sandbox/sql/translator.h"
 #include "sandbox/text.h"
 
@@ -106,8 +107,13 @@ class ColumnPlanner {
     std::vector<Expression> fields;
     for (const auto& name : plan_.field_names)
       fields.push_back({fmt::format("?{}", fields.size() + 1), {Type::Kind::kVarchar}, name});
+    const std::size_t start = tokens.position();
+    while (!tokens.at_end() && !tokens.is(",")) tokens.skip();
+    const std::string text = tokens.text_since(start);
+    tokens.seek(start);
     std::optional<std::string> unknown;
     Translator translator(tokens, {.time_zone = header_value(headers_, "timezone", store_.options().time_zone),
+                                   .to_binary_keeps_text = deviates(store_.options(), Deviation::kToBinaryKeepsText),
                                    .on_unknown_column = [&](const std::string& name) { unknown = name; }});
     translator.add_columns(std::move(fields));
     try {
@@ -116,10 +122,12 @@ class ColumnPlanner {
       const Sqlite::Statement compiles(store_.sqlite(), "SELECT " + expression.sql);
       return expression;
     } catch (const Error& error) {
-      if (!unknown) throw Error(fmt::format("Expr of '{}' analyze error: {}", mapped, error.what()));
+      if (!unknown)
+        throw Error(fmt::format("Expr '{}' analyze error: {}, derived column is '{}'", text, error.what(), mapped));
       if (is_generated(*unknown)) throw Error("Mapping column can not ref generated column: " + *unknown);
-      throw Error(fmt::format("Referenced column '{}' can't be found in column list, derived column is '{}'", *unknown,
-                              mapped));
+      throw Error(
+          fmt::format("Referenced column '{}' in expr '{}' can't be found in column list, derived column is '{}'",
+                      *unknown, text, mapped));
     }
   }
 
@@ -174,7 +182,7 @@ class ColumnPlanner {
       throw Error("Merge condition column " + name +
                   " must be a loaded value column of a primary key table, and not a string or JSON");
     }
-    plan_.condition = position;
+    if (!deviates(store_.options(), Deviation::kMergeConditionIgnored)) plan_.condition = position;
   }
 
   const Store& store_;

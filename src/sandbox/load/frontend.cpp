@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "sandbox/deviations.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -70,7 +71,9 @@ HttpResponse Frontend::label_request(const Call& call) {
     return JsonReply::rest("unknown database, database=" + call.database);
   const TransactionPtr transaction = world_.transactions.find(call.database, call.label);
   if (call.kind == RequestKind::kLoadState) {
-    if (!transaction) return JsonReply::rest().add("state", "UNKNOWN");
+    if (!transaction || (transaction->is_committed() && deviates(world_.options, Deviation::kLabelStateUnknown))) {
+      return JsonReply::rest().add("state", "UNKNOWN");
+    }
     return JsonReply::rest().add("state", transaction->state_name()).add("reason", transaction->reason);
   }
   if (!transaction || transaction->state != Transaction::State::kPrepare) {
@@ -90,6 +93,7 @@ void Frontend::single_table(const Call& call) {
   const bool commit = call.kind == RequestKind::kCommit;
   if (transaction->state == Transaction::State::kPrepared) {
     if (commit) return commit_prepared(call, transaction);
+    world_.transactions.before_rollback(*transaction);
     world_.transactions.abort(transaction, "User Aborted");
     return call.respond(JsonReply("OK", "").add("Label", call.label).add("TxnId", transaction->id));
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "sandbox/deviations.h"
 #include "sandbox/time_zone.h"
 
 namespace starsink::sandbox {
@@ -102,6 +103,11 @@ void MultiTable::cancel_all() {
 
 HttpResponse MultiTable::begin(const Call& call) {
   if (tasks_.size() > kKeptTasks) purge();
+  if (deviates(world_.options, Deviation::kLabelReuse)) {
+    std::erase_if(tasks_, [&](const auto& entry) {
+      return entry.first == call.label && entry.second->state == Task::State::kCommitted;
+    });
+  }
   if (const auto found = tasks_.find(call.label); found != tasks_.end()) return begin_again(*found->second);
   const TransactionPtr holder = world_.transactions.holder(call.database, call.label);
   if (holder && world_.release > Release::k4_0_0)
@@ -229,6 +235,7 @@ HttpResponse MultiTable::rollback(Task& task) {
     case Task::State::kCancelled:
       return already("aborted", transaction);
     default:
+      world_.transactions.before_rollback(transaction);
       cancel(task, "User Cancelled");
       return JsonReply("OK", "stream load " + transaction.label + " abort");
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sandbox/deviations.h"
 #include "sandbox/sql/translator.h"
 #include "sandbox/text.h"
 #include "sandbox/time_zone.h"
@@ -30,6 +31,10 @@ Value field_as_text(const Field& field) {
   return field.kind == Field::Kind::kNull || too_long ? Value() : Value(field.text());
 }
 
+std::string default_zone(const Options& options, const std::string& zone) {
+  return deviates(options, Deviation::kDefaultTimestampInUtcPlus3) ? "+03:00" : zone;
+}
+
 bool is_too_long(const Value& value, const Type& type) {
   return type.between(Type::Kind::kChar, Type::Kind::kVarbinary) &&
          std::ssize(printed(value).value_or("")) > type.length;
@@ -41,18 +46,20 @@ RowBuilder::RowBuilder(Store& store, TablePtr table, const Headers& headers, Row
     : store_(store),
       batch_{std::move(table)},
       table_(*batch_.table),
-      strict_(equal_ignoring_case(header_value(headers, "strict_mode"), "true")),
+      strict_(equal_ignoring_case(header_value(headers, "strict_mode"), "true") &&
+              !deviates(store.options(), Deviation::kStrictModeIgnored)),
       time_zone_(header_value(headers, "timezone", store.options().time_zone)),
       plan_(ColumnPlan::make(store, table_, headers, source)) {
   check_time_zone(time_zone_);
   if (!plan_.expressions.empty()) expressions_.emplace(store_.sqlite(), "SELECT " + join(plan_.expressions, ","));
+  const bool wipes = plan_.partial && deviates(store.options(), Deviation::kPartialUpdateWipes);
   for (const Column& column : table_.columns) {
     const bool listed = plan_.origins[defaults_.size()].listed();
-    if (plan_.partial) batch_.updated.push_back(listed);
-    if (listed) {
+    if (plan_.partial && !wipes) batch_.updated.push_back(listed);
+    if (listed || (wipes && column.nullable)) {
       defaults_.emplace_back();
     } else if (column.nullable || column.default_text) {
-      defaults_.push_back(column.default_value(store.options().time_zone));
+      defaults_.push_back(column.default_value(default_zone(store.options(), store.options().time_zone)));
     } else {
       defaults_.push_back(zero_value(column.type));
     }
@@ -105,7 +112,7 @@ std::optional<std::string> RowBuilder::fill(Values& row, const std::vector<Field
     // Strict mode passes over a mapped column, whose length is checked later, in any mode.
     std::optional<Value> value;
     if (!origin.computed) {
-      value = coerce(fields[*origin.field], column.type);
+      value = coerced(fields[*origin.field], column.type);
     } else if (const Value& result = computed[*origin.computed]; is_too_long(result, column.type)) {
       return fmt::format("String is too long. The type of '{}' is {}", column.name,
                          to_upper(column.type.declaration()));
@@ -125,10 +132,23 @@ std::optional<std::string> RowBuilder::fill(Values& row, const std::vector<Field
   return std::nullopt;
 }
 
+std::optional<Value> RowBuilder::coerced(const Field& field, const Type& type) const {
+  auto value = coerce(field, type);
+  if (!value || is_null(*value)) return value;
+  if (type.kind == Type::Kind::kDecimal && deviates(store_.options(), Deviation::kDecimalThroughDouble)) {
+    return convert(convert(*value, {Type::Kind::kDouble}), type);
+  }
+  if (type.kind == Type::Kind::kDateTime && deviates(store_.options(), Deviation::kDatetimeDropsFraction)) {
+    return std::get<std::string>(*value).substr(0, date_unit_characters("second"));
+  }
+  return value;
+}
+
 Value RowBuilder::unlisted_value(std::size_t position) {
   const Column& column = table_.columns[position];
   if (column.auto_increment) return store_.next_auto_increment(table_, position);
-  return column.default_varies() ? column.default_value(time_zone_) : defaults_[position];
+  return column.default_varies() ? column.default_value(default_zone(store_.options(), time_zone_))
+                                 : defaults_[position];
 }
 
 bool RowBuilder::is_delete(const std::vector<Field>& fields, const Values& computed) const {

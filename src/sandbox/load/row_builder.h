@@ -27,6 +27,7 @@ class RowBuilder {
   void plan_filter(const std::string& where);
   Values compute(const std::vector<Field>& fields);
   std::optional<std::string> fill(Values& row, const std::vector<Field>& fields, const Values& computed);
+  std::optional<Value> coerced(const Field& field, const Type& type) const;
   Value unlisted_value(std::size_t position);
   bool is_delete(const std::vector<Field>& fields, const Values& computed) const;
   void check_key_size(const Values& row) const;

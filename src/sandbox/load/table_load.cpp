@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "sandbox/deviations.h"
 #include "sandbox/load/compression.h"
 #include "sandbox/text.h"
 #include "starsink/sandbox.h"
@@ -76,7 +77,8 @@ std::string separator_of(const Headers& headers, const std::string& name, const 
 }  // namespace
 
 TableLoad::TableLoad(Store& store, TablePtr table, Headers sent, Headers planned)
-    : first_headers_(std::move(sent)),
+    : options_(store.options()),
+      first_headers_(std::move(sent)),
       headers_(only_modelled(std::move(planned))),
       json_(is_json_format(headers_)),
       builder_(store, std::move(table), headers_, json_ ? RowSource::kJson : RowSource::kCsv),
@@ -149,8 +151,9 @@ void TableLoad::read_json_lines(std::string_view text) {
   }
   if (large.empty()) return;
   const std::size_t start = large.data() - text.data();
-  for (const auto others : {text.substr(0, start), text.substr(start + large.size())}) {
-    for (JsonReader reader(others); !reader.at_end();) read_json_record(reader);
+  const std::string_view itself = deviates(options_, Deviation::kLoneLargeRowDoubled) ? large : "";
+  for (const auto again : {text.substr(0, start), itself, text.substr(start + large.size())}) {
+    for (JsonReader reader(again); !reader.at_end();) read_json_record(reader);
   }
 }
 
@@ -190,8 +193,9 @@ void TableLoad::add_record(std::string_view record, const std::vector<Field>& fi
   for (const auto& text : rejected_texts_) {
     if (record.find(text) != std::string_view::npos) return filter(record, "The sandbox was told to reject this row");
   }
+  const std::size_t rows_before = batch().rows.size();
   if (const auto reason = builder_.add(fields)) return filter(record, *reason);
-  loaded_rows_ = static_cast<std::int64_t>(batch().rows.size());
+  loaded_rows_ += static_cast<std::int64_t>(batch().rows.size() - rows_before);
   batch().bytes += static_cast<std::int64_t>(record.size());
 }
 

@@ -49,6 +49,7 @@ class TableLoad {
   void add_record(std::string_view record, const std::vector<Field>& fields);
   void filter(std::string_view record, const std::string& reason);
 
+  const Options& options_;
   Headers first_headers_;
   Headers headers_;
   bool json_;

@@ -5,8 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "sandbox/deviations.h"
+
 namespace starsink::sandbox {
 namespace {
+
+constexpr Duration kGapBetweenTables{500};
 
 bool writes(const Transaction& transaction, const Table& table) {
   return transaction.database == table.database &&
@@ -53,6 +57,7 @@ TransactionPtr Transactions::find(const std::string& database, const std::string
 
 TransactionPtr Transactions::holder(const std::string& database, const std::string& label) const {
   TransactionPtr found = find(database, label);
+  if (found && found->is_committed() && deviates(options_, Deviation::kLabelReuse)) return nullptr;
   return found && found->state != Transaction::State::kAborted ? found : nullptr;
 }
 
@@ -77,6 +82,10 @@ void Transactions::commit(const TransactionPtr& transaction, Duration publish_de
   transaction->state = Transaction::State::kCommitted;
   committed_.push_back(transaction);
   if (on_commit) on_commit(*transaction);
+  if (transaction->tables.size() > 1 && deviates(options_, Deviation::kTablesVisibleOneByOne)) {
+    store_rows(*transaction->load(transaction->tables.front()));
+    publish_delay += kGapBetweenTables;
+  }
   const auto pending = std::make_shared<std::function<void(bool)>>(std::move(done));
   const auto finish = [pending](bool visible) {
     if (*pending) std::exchange(*pending, nullptr)(visible);
@@ -117,6 +126,16 @@ void Transactions::publish(const TransactionPtr& transaction) {
   ++visible_count_;
   if (const auto hook = on_visible) hook({transaction->label, transaction->database, transaction->tables});
   end(transaction, Transaction::State::kVisible);
+}
+
+void Transactions::store_rows(TableLoad& load) {
+  store_.write({&load.batch()});
+  load.batch().rows.clear();
+}
+
+void Transactions::before_rollback(const Transaction& transaction) {
+  if (!deviates(options_, Deviation::kRollbackKeepsRows)) return;
+  for (const auto& [table, load] : transaction.loads) store_rows(*load);
 }
 
 void Transactions::publish_all() {

@@ -78,6 +78,11 @@ class Transactions {
   bool has_unpublished(const Table& table) const;
   void publish_all();
 
+  /// Stores the load's rows so far, whatever becomes of its transaction. Only deviations do that.
+  void store_rows(TableLoad& load);
+  /// Does nothing unless a deviation keeps the rows.
+  void before_rollback(const Transaction& transaction);
+
   void purge();
   /// What a leader restart does: transactions that are not yet prepared vanish.
   void lose_unprepared();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "sandbox/deviations.h"
 #include "sandbox/sql/engine.h"
 #include "sandbox/text.h"
 
@@ -37,6 +38,7 @@ TablePtr SqlEngine::readable(const SqlSession& session, Store& store, const Tabl
     return store.live_view(view, backend_settings(world_.options));
   }
   if (view != "loads") return store.readable(name);
+  if (deviates(world_.options, Deviation::kLoadsViewEmpty)) return store.live_view(view, {});
   std::vector<Values> rows;
   for (const auto& records : {world_.transactions.load_records(), multi_table_.load_records()}) {
     for (const LoadRecord& load : records) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sandbox/data/nested.h"
+#include "sandbox/deviations.h"
 #include "sandbox/sql/variables.h"
 #include "sandbox/text.h"
 
@@ -124,7 +125,9 @@ ResultSet SqlEngine::select(const SqlSession& session, Tokens& tokens) {
   expect_statement_end(tokens);
   ResultSet result = run_select(store.sqlite(), query);
   const auto limit = world_.options.sql_select_limit;
-  if (limit && !session.privileged && !query.has_limit && result.rows.size() > *limit) result.rows.resize(*limit);
+  const bool exempt =
+      session.privileged || (query.has_limit && !deviates(world_.options, Deviation::kExplicitLimitIgnored));
+  if (limit && !exempt && result.rows.size() > *limit) result.rows.resize(*limit);
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sandbox/deviations.h"
 #include "sandbox/sql/ddl.h"
 #include "sandbox/sql/engine.h"
 #include "sandbox/text.h"
@@ -41,7 +42,8 @@ void SqlEngine::run_ddl(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("TRUNCATE TABLE")) {
     const TablePtr table = idle_table(session, tokens);
     expect_statement_end(tokens);
-    return world_.store.truncate_table(*table);
+    if (!deviates(world_.options, Deviation::kTruncateIgnored)) world_.store.truncate_table(*table);
+    return;
   }
   tokens.expect("CANCEL ALTER TABLE COLUMN FROM");
   SchemaJob* job = jobs_.running(*world_.store.table(TableName::read(tokens, session.database)));
@@ -115,13 +117,19 @@ void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
     return world_.store.alter_table(changed);
   }
   if (tokens.accept("RENAME COLUMN")) {
-    const Table changed = read_column_rename(tokens, *table);
+    const std::string old_name = tokens.peek().text;
+    Table changed = read_column_rename(tokens, *table);
     expect_statement_end(tokens);
+    if (deviates(world_.options, Deviation::kRenameColumnLosesValues))
+      changed.columns[table->position(old_name)].id = ++changed.last_column_id;
     return world_.store.alter_table(changed);
   }
   auto [changed, modifies] = read_column_changes(tokens, *table);
   expect_statement_end(tokens);
-  if (changed.definition() != table->definition() || changed.last_column_id != table->last_column_id) {
+  const bool adds = changed.last_column_id != table->last_column_id;
+  if (adds && deviates(world_.options, Deviation::kAddColumnIgnored)) return;
+  if (changed.columns.size() < table->columns.size() && deviates(world_.options, Deviation::kDropColumnIgnored)) return;
+  if (changed.definition() != table->definition() || adds) {
     jobs_.start(std::move(changed), modifies);
   }
 }

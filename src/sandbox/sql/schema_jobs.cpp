@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sandbox/deviations.h"
 #include "sandbox/text.h"
 #include "sandbox/time_zone.h"
 
@@ -33,7 +34,7 @@ void SchemaJobs::start(Table changed, bool modifies) {
   stored_columns(changed);  // Throws now if a generated column has lost what it is made from.
   const bool rewrites = modifies || !has_fast_schema_evolution(changed);
   const auto job = std::make_shared<SchemaJob>(
-      SchemaJob{++last_id_, std::move(changed), rewrites, current_timestamp(world_.options.time_zone)});
+      SchemaJob{++last_id_, std::move(changed), modifies, rewrites, current_timestamp(world_.options.time_zone)});
   jobs_.push_back(job);
   if (jobs_.size() > kKeptSchemaJobs && jobs_.front()->is_over()) jobs_.pop_front();
   const Duration delay = world_.options.schema_change_delay;
@@ -73,6 +74,8 @@ void SchemaJobs::run_if_ready(const JobPtr& job) {
 void SchemaJobs::finish(SchemaJob& job) try {
   if (job.is_over()) return;
   world_.store.alter_table(job.table);
+  if (job.modifies && deviates(world_.options, Deviation::kModifyColumnLosesRows))
+    world_.store.delete_rows(job.table, "1");
   job.state = SchemaJob::State::kFinished;
   job.finished = current_timestamp(world_.options.time_zone);
 } catch (const Error& error) {

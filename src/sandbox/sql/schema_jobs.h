@@ -13,7 +13,8 @@ struct SchemaJob {
   enum class State : std::uint8_t { kPending, kWaitingTxn, kRunning, kFinished, kCancelled };
 
   std::int64_t id = 0;
-  Table table;  ///< As the job leaves it.
+  Table table;            ///< As the job leaves it.
+  bool modifies = false;  ///< It has a MODIFY COLUMN.
   bool rewrites = false;
   std::string created;
   Value finished;

@@ -322,6 +322,10 @@ Expression Translator::call() {
   tokens_.expect(")");
   if (name == "round" && arguments.size() == 1) arguments.push_back(number_literal("0"));
 
+  if (name == "to_binary" && context_.to_binary_keeps_text && !arguments.empty()) {
+    return typed(arguments[0].sql, Type::Kind::kVarbinary);
+  }
+
   std::vector<std::string> parts;
   for (const auto& argument : arguments) parts.push_back(ordered(argument));
   const std::size_t first_value = name == "if" && !arguments.empty() ? 1 : 0;

@@ -33,6 +33,7 @@ struct NameContext {
   /// @@variables and functions without arguments, such as "current_version", by their names in lower case.
   std::map<std::string, std::string> constants;
   std::string time_zone = "UTC";
+  bool to_binary_keeps_text = false;
   /// May throw a better Error than "cannot be resolved".
   std::function<void(const std::string&)> on_unknown_column;
 };
