@@ -30,6 +30,13 @@ struct CheckArguments {
 };
 int check_command(const CheckArguments& arguments, Console& console);
 
+struct SelftestArguments {
+  std::string pipeline;
+  std::string database;
+  bool json = false;
+};
+int selftest_command(const SelftestArguments& arguments, Console& console);
+
 struct StatusArguments {
   std::string pipeline;
   bool json = false;

@@ -46,6 +46,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add_run();
     add_check();
+    add_selftest();
     add_status();
     add_reset();
     add_bench();
@@ -122,6 +123,14 @@ class CommandLine {
     auto [app, arguments] = add("check", "List every problem of a pipeline, writing nothing", check_command);
     add_input(app, arguments.inputs);
     app.add_flag("--offline", arguments.offline, "Open no connection");
+  }
+
+  void add_selftest() {
+    auto [app, arguments] =
+        add("selftest", "Try starsink's assumptions on the pipeline's server, in temporary tables", selftest_command);
+    app.add_option("--database", arguments.database, "For the tables; by default the pipeline's target database");
+    app.add_flag("--json", arguments.json, "Print one JSON object");
+    app.footer("Exits with 0 if all assumptions hold, and with 78 if not.");
   }
 
   void add_status() {

@@ -1,0 +1,104 @@
+#include "cli/selftest/manual_transaction.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace starsink::cli::selftest {
+
+using starrocks::Client;
+using starrocks::Reply;
+
+namespace {
+
+/// A call without an answer shows nothing about the server's rules, so no check may take it for a refusal.
+Reply answered(Reply reply, std::string_view step) {
+  if (!reply.answered()) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
+  return reply;
+}
+
+void demand_ok(const Reply& reply, std::string_view step) {
+  if (!reply.ok()) throw Disproved(step, "OK", reply_text(reply));
+}
+
+}  // namespace
+
+starrocks::Headers json_load_headers(const Config& config) {
+  starrocks::Headers headers{"format: json", "strict_mode: true"};
+  if (const auto found = config.load_properties.find("warehouse"); found != config.load_properties.end())
+    headers.push_back("warehouse: " + found->second);
+  return headers;
+}
+
+std::string reply_text(const Reply& reply) {
+  return printable(reply.message.empty() ? reply.status : fmt::format("{} ({})", reply.status, reply.message), 1000);
+}
+
+ManualTransaction::ManualTransaction(Trial& trial, const TableName& table)
+    : trial_(trial), transaction_{table.database, trial.new_name(), trial.config.multi_table ? "" : table.table} {}
+
+Reply ManualTransaction::try_begin(std::chrono::seconds timeout) {
+  trial_.workspace.opened(transaction_);
+  Reply reply = trial_.connection.call([&](Client& client) { return client.begin(transaction_, timeout); });
+  if (reply.ok()) begun_at_ = reply.url;
+  return answered(std::move(reply), "begin");
+}
+
+Reply ManualTransaction::try_load(const TableName& table, std::string_view rows, std::string_view columns) {
+  starrocks::Headers headers = json_load_headers(trial_.config);
+  if (!columns.empty()) headers.push_back(fmt::format("columns: {}", columns));
+  // A per-table transaction is begun on the BE that takes its rows.
+  std::string back_end = begun_at_;
+  if (transaction_.multi()) {
+    Reply located = answered(
+        trial_.connection.call([&](Client& client) { return client.locate(transaction_, table.table, headers); }),
+        "load");
+    if (!located.ok()) return located;
+    back_end = located.url;
+  }
+  const starrocks::Body body(&rows, 1);
+  return answered(trial_.connection.call(
+                      [&](Client& client) { return client.load(transaction_, table.table, headers, back_end, body); }),
+                  "load");
+}
+
+Reply ManualTransaction::try_commit(Connection& connection) {
+  return answered(connection.call([&](Client& client) { return client.commit(transaction_); }), "commit");
+}
+
+Reply ManualTransaction::try_rollback() {
+  return answered(trial_.connection.call([&](Client& client) { return client.rollback(transaction_); }), "rollback");
+}
+
+void ManualTransaction::begin() { demand_ok(try_begin(), "begin"); }
+
+void ManualTransaction::load(const TableName& table, std::string_view rows) {
+  const Reply reply = try_load(table, rows);
+  demand_ok(reply, "load");
+  expect_equal("the bytes that a load took", std::to_string(rows.size()), std::to_string(reply.load_bytes.value_or(0)));
+}
+
+void ManualTransaction::commit(Connection& connection) {
+  const Reply reply = try_commit(connection);
+  if (!reply.says("publish_timeout") && !reply.says("publish timeout")) demand_ok(reply, "commit");
+  if (state(connection) == "VISIBLE") trial_.workspace.ended(transaction_);
+}
+
+void ManualTransaction::rollback() {
+  demand_ok(try_rollback(), "rollback");
+  trial_.workspace.ended(transaction_);
+}
+
+std::string ManualTransaction::state(Connection& connection) {
+  const auto deadline = std::chrono::steady_clock::now() + trial_.config.transaction_timeout;
+  while (true) {
+    const Reply reply = answered(connection.call([&](Client& client) { return client.state(transaction_); }), "state");
+    if (reply.state.empty()) throw Disproved("get_load_state", "a state", reply_text(reply));
+    if (reply.state != "COMMITTED") return reply.state;
+    if (std::chrono::steady_clock::now() > deadline)
+      throw Disproved("a committed label, a minute later", "VISIBLE", reply.state);
+    connection.pause(transport::Duration(20));
+  }
+}
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "cli/selftest/trial.h"
+
+namespace starsink::cli::selftest {
+
+/// A transaction in the trial's mode under a new label, driven call by call so that a check can look in between.
+/// The `try_` calls return the server's reply; the others throw unless it is a success.
+class ManualTransaction {
+ public:
+  /// In per-table mode, `table` is the only one that it can load.
+  ManualTransaction(Trial& trial, const TableName& table);
+
+  [[nodiscard]] const std::string& label() const { return transaction_.label; }
+
+  starrocks::Reply try_begin(std::chrono::seconds timeout = std::chrono::seconds(60));
+  /// `rows` are lines of JSON. `columns` is the header of that name, if any.
+  starrocks::Reply try_load(const TableName& table, std::string_view rows, std::string_view columns = {});
+  starrocks::Reply try_commit() { return try_commit(trial_.connection); }
+  starrocks::Reply try_rollback();
+
+  void begin();
+  void load(const TableName& table, std::string_view rows);
+  /// Also waits while the label is committed but not yet visible.
+  void commit() { commit(trial_.connection); }
+  void commit(Connection& connection);
+  void rollback();
+  /// The label's state, once that is not COMMITTED.
+  std::string state() { return state(trial_.connection); }
+
+ private:
+  starrocks::Reply try_commit(Connection& connection);
+  std::string state(Connection& connection);
+
+  Trial& trial_;
+  starrocks::Transaction transaction_;
+  std::string begun_at_;
+};
+
+/// The headers of a load of JSON lines, with the settings of `config`.
+starrocks::Headers json_load_headers(const Config& config);
+
+/// A reply's status and message, for a check's line.
+std::string reply_text(const starrocks::Reply& reply);
+
+}  // namespace starsink::cli::selftest

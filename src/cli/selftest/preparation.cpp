@@ -1,0 +1,87 @@
+#include "cli/selftest/preparation.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/selftest/manual_transaction.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::cli::selftest {
+namespace {
+
+void learn_version(Workspace& workspace, Connection& connection) {
+  transport::SqlReply reply = connection.try_sql({"SELECT CURRENT_VERSION()"});
+  // Older servers need a live BE for that function.
+  const SqlRows rows = reply.ok() ? std::move(reply.rows) : connection.read("SELECT @@version_comment");
+  if (!rows.empty()) workspace.reported_version = rows[0].at(0).value_or("");
+  const std::string& assumed = workspace.config.assume_server_version;
+  workspace.version = starrocks::Version::parse(assumed.empty() ? workspace.reported_version : assumed);
+}
+
+/// A missing target database is not created, since a job might start to use it before it is dropped again.
+std::string settle_database(Trial& trial, const DatabaseChoice& choice) {
+  if (!choice.name.empty()) {
+    const SqlRows found = trial.connection.read(
+        fmt::format("SELECT SCHEMA_NAME FROM information_schema.schemata WHERE SCHEMA_NAME = {} LIMIT 1",
+                    starrocks::quoted_literal(choice.name)));
+    if (!found.empty()) return found[0].at(0).value_or(choice.name);
+  }
+  const std::string absence =
+      choice.name.empty()
+          ? "the pipeline names no target database"
+          : fmt::format("database {} does not exist, or the account cannot see it", printable(choice.name));
+  if (choice.demanded) throw Error(ErrorKind::kConfig, absence + "; create it, or name another with --database");
+  try {
+    trial.creating([&] { trial.workspace.create_database(trial.connection, trial.workspace.prefix); });
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDenied) throw;
+    throw Error(error.kind(),
+                fmt::format("{}, and {}; name a database with --database, or have an administrator run: GRANT CREATE "
+                            "DATABASE ON CATALOG default_catalog TO USER {}",
+                            absence, error.what(), starrocks::quoted_literal(trial.config.username)));
+  }
+  return trial.workspace.prefix;
+}
+
+void try_one_table(Trial& trial) {
+  const TableName name = trial.create_table("`v` INT NULL");
+  const starrocks::Transaction load{name.database, trial.new_name(), name.table};
+  const starrocks::Headers headers = json_load_headers(trial.config);
+  const std::string_view row = "{\"id\":1}\n";
+  const starrocks::Reply reply = trial.connection.call(
+      [&](starrocks::Client& client) { return client.stream_load(load, headers, starrocks::Body(&row, 1)); });
+  // Any other refusal is for the checks to report.
+  const starrocks::Failure failure = starrocks::classify(reply, "a first load");
+  if (!reply.answered() || failure.kind == ErrorKind::kDenied)
+    throw Error(failure.cause == starrocks::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable,
+                failure.message);
+  trial.select(name, "`id`");
+  trial.remove();
+}
+
+}  // namespace
+
+std::string grants_needed(const std::string& database, const std::string& user) {
+  return fmt::format(
+      "GRANT CREATE TABLE ON DATABASE {0} TO USER {1}; GRANT SELECT, INSERT, DELETE, ALTER, DROP ON ALL TABLES IN "
+      "DATABASE {0} TO USER {1}",
+      database.empty() ? "<database>" : starrocks::quoted_name(database), starrocks::quoted_literal(user));
+}
+
+void prepare(Workspace& workspace, const DatabaseChoice& database, const Hooks& hooks) {
+  Trial trial(workspace, false, hooks);
+  // A sink checks the settings, the address and the login, in the words of the other commands.
+  trial.open();
+  learn_version(workspace, trial.connection);
+  trial.config.database = workspace.config.database = settle_database(trial, database);
+  try {
+    try_one_table(trial);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDenied) throw;
+    throw Error(error.kind(), fmt::format("{}; the self-test needs these grants, here or in a database that you name "
+                                          "with --database: {}",
+                                          error.what(), grants_needed(trial.config.database, trial.config.username)));
+  }
+}
+
+}  // namespace starsink::cli::selftest

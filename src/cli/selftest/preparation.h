@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "cli/selftest/workspace.h"
+#include "starsink/hooks.h"
+
+namespace starsink::cli::selftest {
+
+struct DatabaseChoice {
+  std::string name;       ///< Empty if the pipeline names none.
+  bool demanded = false;  ///< The user named it on the command line, so it must exist.
+};
+
+/// Reaches the server, learns its version, and settles the workspace's database. Then it creates, loads, reads and
+/// drops one table, so that an account which may not do that gets one error, and leaves at most that table.
+/// Throws kUnavailable, kDenied or kConfig.
+void prepare(Workspace& workspace, const DatabaseChoice& database, const Hooks& hooks);
+
+/// The statements that give `user` all that the self-test needs in `database`.
+std::string grants_needed(const std::string& database, const std::string& user);
+
+}  // namespace starsink::cli::selftest

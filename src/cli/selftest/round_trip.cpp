@@ -1,0 +1,148 @@
+#include "cli/selftest/round_trip.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/json_cursor.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::cli::selftest {
+namespace {
+
+/// The text that a JSON string stands for; any other value as it is.
+std::string text_of_json(std::string_view json) {
+  if (!json.starts_with('"')) return std::string(json);
+  std::string text;
+  append_unescaped(text, json);
+  return text;
+}
+
+std::string without_trailing_zeros(std::string text) {
+  if (!contains(text, ".")) return text;
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+template <typename Number>
+std::string shortest_form(const std::string& text) {
+  const auto number = parse_number<Number>(text);
+  return number ? fmt::format("{}", *number) : text;
+}
+
+std::string canonical_json(formats::JsonCursor& cursor) {
+  std::vector<std::string> parts;
+  if (cursor.peek() == '[') {
+    cursor.array([&] { parts.push_back(canonical_json(cursor)); });
+    return '[' + join(parts, ",") + ']';
+  }
+  if (cursor.peek() == '{') {
+    cursor.raw_object([&](std::string_view name) {
+      parts.push_back(json_string(text_of_json(name)) + ':' + canonical_json(cursor));
+    });
+    std::ranges::sort(parts);
+    return '{' + join(parts, ",") + '}';
+  }
+  const std::string token(cursor.value());
+  if (token.starts_with('"')) return json_string(text_of_json(token));
+  return parse_number<int64_t>(token) ? token : shortest_form<double>(token);
+}
+
+/// The server prints arrays, maps and structs like JSON, but leaves the control characters in their strings bare.
+std::string canonical_json(const std::string& text) {
+  std::string escaped;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    escaped += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : std::string(1, c);
+  }
+  try {
+    formats::JsonCursor cursor(escaped);
+    std::string canonical = canonical_json(cursor);
+    cursor.expect_end();
+    return canonical;
+  } catch (const Error&) {
+    return text;
+  }
+}
+
+/// One spelling for each value that the server may print.
+std::string canonical_value(Reading reading, const std::string& text) {
+  switch (reading) {
+    case Reading::kExact:
+      return without_trailing_zeros(text);
+    case Reading::kFloat:
+      return shortest_form<float>(text);
+    case Reading::kDouble:
+      return shortest_form<double>(text);
+    case Reading::kText:
+    case Reading::kBinary:
+      return "x'" + to_lower(text) + '\'';
+    default:
+      return canonical_json(text);
+  }
+}
+
+std::string expected_value(Reading reading, const std::string& json) {
+  if (json == "null") return "NULL";
+  if (reading == Reading::kJson) return canonical_value(reading, json);
+  if (json == "true" || json == "false") return json == "true" ? "1" : "0";
+  const std::string text = text_of_json(json);
+  return canonical_value(reading, reading == Reading::kText ? hex_digits(text) : text);
+}
+
+}  // namespace
+
+std::string hex_digits(std::string_view bytes) {
+  std::string digits;
+  for (const char byte : bytes) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return digits;
+}
+
+RoundTrip::RoundTrip(Trial& trial, std::vector<Sample> samples) : trial_(trial), samples_(std::move(samples)) {
+  std::vector<std::string> columns;
+  for (const auto& sample : samples_) {
+    columns.push_back(fmt::format("{} {} NULL", starrocks::quoted_name(sample.name), sample.type));
+    row_count_ = std::max(row_count_, sample.values.size() + 1);
+  }
+  for (auto& sample : samples_) sample.values.resize(row_count_, "null");
+  table_ = trial.create_table(join(columns, ", "));
+}
+
+std::vector<std::string> RoundTrip::rows() const {
+  std::vector<std::string> rows;
+  for (size_t id = 0; id < row_count_; ++id) {
+    std::string& row = rows.emplace_back(fmt::format(R"({{"id":{})", id));
+    for (const auto& sample : samples_) row += fmt::format(",{}:{}", json_string(sample.name), sample.values[id]);
+    row += '}';
+  }
+  return rows;
+}
+
+void RoundTrip::expect_stored() const {
+  std::vector<std::string> columns;
+  for (const auto& sample : samples_) {
+    const std::string name = starrocks::quoted_name(sample.name);
+    const bool in_hex = sample.reading == Reading::kText || sample.reading == Reading::kBinary;
+    columns.push_back(in_hex ? fmt::format("hex({})", name) : name);
+  }
+  const SqlRows stored = trial_.select(table_, join(columns, ", "));
+  expect_equal("the number of rows", std::to_string(row_count_), std::to_string(stored.size()));
+  for (size_t id = 0; id < row_count_; ++id) {
+    for (size_t column = 0; column < samples_.size(); ++column) {
+      const Sample& sample = samples_[column];
+      const auto& found = stored[id].at(column);
+      expect_equal(fmt::format("{} in row {}", sample.type, id), expected_value(sample.reading, sample.values[id]),
+                   found ? canonical_value(sample.reading, *found) : "NULL");
+    }
+  }
+}
+
+void round_trip(Trial& trial, std::vector<Sample> samples) {
+  const RoundTrip trip(trial, std::move(samples));
+  trial.open(trip.table()).store(trip.rows());
+  trip.expect_stored();
+}
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/selftest/trial.h"
+
+namespace starsink::cli::selftest {
+
+/// How a column is read back and compared, so that no result hangs on how the server prints a value.
+enum class Reading {
+  kExact,   ///< A boolean, integer, decimal or time. Zeros at the end of a fraction do not count.
+  kFloat,   ///< As the nearest float.
+  kDouble,  ///< As the nearest double.
+  kText,    ///< Byte for byte, through hex().
+  kBinary,  ///< Likewise, with the value given as hex digits.
+  kJson,    ///< As JSON, whatever its spacing, its escapes and the order of its members.
+};
+
+struct Sample {
+  std::string name;
+  std::string type;
+  Reading reading;
+  /// JSON text, one for each row. Rows past the last value have NULL.
+  std::vector<std::string> values;
+};
+
+/// A table with a column for each sample, and a last row that is all NULL.
+class RoundTrip {
+ public:
+  RoundTrip(Trial& trial, std::vector<Sample> samples);
+
+  [[nodiscard]] const TableName& table() const { return table_; }
+  /// As JSON objects, with ids from 0.
+  [[nodiscard]] std::vector<std::string> rows() const;
+  /// Throws Disproved for the first value that the table does not hold as it was given.
+  void expect_stored() const;
+
+ private:
+  Trial& trial_;
+  std::vector<Sample> samples_;
+  size_t row_count_ = 0;
+  TableName table_;
+};
+
+/// Writes the samples through a sink, and reads them back.
+void round_trip(Trial& trial, std::vector<Sample> samples);
+
+std::string hex_digits(std::string_view bytes);
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,164 @@
+// What a load does with its rows.
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "base/time_zone.h"
+#include "cli/selftest/check.h"
+#include "cli/selftest/trial.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::cli::selftest {
+namespace {
+
+/// starsink keeps one row for each key, so it must tell keys apart as the server does: byte for byte.
+void check_upserts(Trial& trial) {
+  const TableName name = trial.create_table("`k` VARCHAR(8) NOT NULL, `v` INT NULL", "PRIMARY KEY (`id`, `k`)");
+  const Target target = trial.open(name);
+  target.store({R"({"id":1,"k":"a","v":1})", R"({"id":2,"k":"a","v":2})", R"({"id":3,"k":"a","v":3})"});
+  target.store({R"({"id":1,"k":"a","v":null})", R"({"id":2,"k":"A","v":2})", R"({"id":3,"k":"a ","v":3})"});
+  trial.expect_rows("after upserts of one equal and two nearly equal keys", name, "`id`, `v`",
+                    "(1, NULL) (2, 2) (2, 2) (3, 3) (3, 3)");
+}
+
+void check_deletes(Trial& trial) {
+  const TableName name = trial.create_table("`v` INT NOT NULL");
+  const Target target = trial.open(name);
+  target.store({R"({"id":1,"v":1})", R"({"id":2,"v":2})", R"({"id":3,"v":3})"});
+  for (const char* key : {R"({"id":1})", R"({"id":2})", R"({"id":9})"}) target.writer.remove(target.table, key);
+  target.store({R"({"id":2,"v":20})"});
+  trial.expect_rows("after deleting 1 and 2, and writing 2 again", name, "`id`, `v`", "(2, 20) (3, 3)");
+  target.writer.remove(target.table, R"({"id":3})");
+  target.writer.flush();
+  trial.expect_rows("after a load that only deletes 3", name, "`id`, `v`", "(2, 20)");
+}
+
+void check_partial_updates(Trial& trial) {
+  const TableName name = trial.create_table("`a` INT NULL, `b` INT NULL DEFAULT '7'");
+  trial.config.tables = {{.name = R"(\.*)", .partial_update = true}};
+  const Target target = trial.open(name);
+  target.store({R"({"id":1,"a":1,"b":1})"});
+  target.store({R"({"id":1,"a":10})", R"({"id":2,"a":20})"});
+  trial.expect_rows("after rows that leave the last column out", name, "`id`, `a`, `b`", "(1, 10, 1) (2, 20, 7)");
+}
+
+void check_merge_condition(Trial& trial) {
+  const TableName name = trial.create_table("`seq` INT NOT NULL, `v` VARCHAR(8) NULL");
+  trial.config.tables = {{.name = R"(\.*)", .merge_condition = "seq"}};
+  const Target target = trial.open(name);
+  target.store(
+      {R"({"id":1,"seq":5,"v":"first"})", R"({"id":2,"seq":5,"v":"first"})", R"({"id":3,"seq":5,"v":"first"})"});
+  target.store(
+      {R"({"id":1,"seq":4,"v":"older"})", R"({"id":2,"seq":5,"v":"equal"})", R"({"id":3,"seq":6,"v":"newer"})"});
+  trial.expect_rows("after an older, an equal and a newer row", name, "`id`, `v`", "(1, first) (2, equal) (3, newer)");
+}
+
+void check_strict_mode(Trial& trial) {
+  const TableName name = trial.create_table("`v` INT NULL", Trial::kKeyless);
+  // The row must get past starsink's own check.
+  trial.config.validate_rows = false;
+  const Target target = trial.open(name);
+  target.writer.upsert(target.table, R"({"id":1,"v":1})", {});
+  target.writer.upsert(target.table, R"({"id":2,"v":"no number"})", {.txn_end = true});
+  try {
+    target.writer.flush();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kBadData) return;
+    throw;
+  }
+  throw Disproved("a load with text in an INT column", "a refusal", "that it committed");
+}
+
+void check_large_row(Trial& trial) {
+  constexpr size_t kRows = 201;
+  constexpr size_t kLargeBytes = 1'040'000;
+  const TableName name = trial.create_table("`v` VARCHAR(1048576) NULL", Trial::kKeyless);
+  std::vector<std::string> rows;
+  for (size_t id = 0; id < kRows; ++id)
+    rows.push_back(fmt::format(R"({{"id":{},"v":"{}"}})", id, std::string(id == kRows / 2 ? kLargeBytes : 100, 'x')));
+  trial.open(name).store(rows);
+
+  const transport::SqlRow found =
+      trial.connection
+          .read(fmt::format("SELECT COUNT(*), COUNT(DISTINCT `id`), MAX(length(`v`)) FROM {} LIMIT 1",
+                            starrocks::quoted_name(name)))
+          .at(0);
+  expect_equal("the number of rows", std::to_string(kRows), found.at(0).value_or("NULL"));
+  expect_equal("the number of different rows", std::to_string(kRows), found.at(1).value_or("NULL"));
+  expect_equal("the length of the large value", std::to_string(kLargeBytes), found.at(2).value_or("NULL"));
+}
+
+void check_compression(Trial& trial) {
+  const TableName name = trial.create_table("`v` VARCHAR(8) NULL", Trial::kKeyless);
+  trial.config.load_properties.erase("compression");
+  trial.config.compression = Compression::kLz4;
+  trial.open(name).store({R"({"id":1,"v":"lz4"})"});
+  trial.config.compression = Compression::kZstd;
+  trial.open(name).store({R"({"id":2,"v":"zstd"})"});
+  trial.expect_rows("after a load with each codec", name, "`id`, `v`", "(1, lz4) (2, zstd)");
+}
+
+void check_new_partitions(Trial& trial) {
+  const TableName name = trial.create_table("`on_day` DATE NOT NULL",
+                                            "PRIMARY KEY (`id`, `on_day`) PARTITION BY date_trunc('day', `on_day`)");
+  trial.open(name).store({R"({"id":1,"on_day":"2024-02-29"})"});
+  trial.expect_rows("after a row of a new day", name, "`id`, `on_day`", "(1, 2024-02-29)");
+}
+
+void check_default_timestamp(Trial& trial) {
+  // Clocks may differ a little. Zones differ by a quarter of an hour or more.
+  constexpr std::chrono::minutes kSlack{7};
+  constexpr const char* kFormat = "%Y-%m-%d %H:%M:%S";
+  const std::string zone_name = trial.connection.read("SELECT @@global.time_zone LIMIT 1").at(0).at(0).value_or("");
+  const auto zone = load_time_zone(zone_name == "CST" || zone_name == "PRC" ? "Asia/Shanghai" : zone_name);
+  if (!zone) throw Disproved("the cluster's time_zone", "a zone that this machine knows", printable(zone_name));
+
+  const TableName name = trial.create_table("`at_time` DATETIME NULL DEFAULT CURRENT_TIMESTAMP");
+  // The loads name a zone that few clusters have, and the server must not follow it.
+  trial.config.time_zone = "GMT-09:30";
+  trial.open(name).store({R"({"id":1})"});
+  const auto now = std::chrono::system_clock::now();
+  const std::string found = trial.select(name, "`at_time`").at(0).at(0).value_or("NULL");
+  // The hour that repeats when summer time ends has two readings, so the times are compared as the clock shows them.
+  cctz::time_point<cctz::seconds> shown;
+  const cctz::time_zone utc = cctz::utc_time_zone();
+  const auto expected = cctz::convert(cctz::convert(now, *zone), utc);
+  if (!cctz::parse(kFormat, found.substr(0, 19), utc, &shown) || std::chrono::abs(shown - expected) > kSlack) {
+    throw Disproved(
+        "DEFAULT CURRENT_TIMESTAMP",
+        fmt::format("about {}, this machine's time in the cluster's zone", cctz::format(kFormat, now, *zone)),
+        printable(found));
+  }
+}
+
+void check_read_limit(Trial& trial) {
+  const TableName name = trial.create_table("`v` INT NULL");
+  trial.open(name).store({R"({"id":1})", R"({"id":2})", R"({"id":3})", R"({"id":4})", R"({"id":5})"});
+  // This stands for a global limit, and lasts for this connection only.
+  trial.connection.execute("SET sql_select_limit = 2");
+  const SqlRows rows =
+      trial.connection.read(fmt::format("SELECT `id` FROM {} ORDER BY `id` LIMIT 4", starrocks::quoted_name(name)));
+  expect_equal("the rows of a read with LIMIT 4, under sql_select_limit 2", "4", std::to_string(rows.size()));
+}
+
+}  // namespace
+
+std::vector<Check> row_checks() {
+  return {{"upserts", check_upserts},
+          {"deletes", check_deletes},
+          {"partial-updates", check_partial_updates},
+          {.name = "merge-condition",
+           .run = check_merge_condition,
+           .multi_table_since = starrocks::kMultiTableMergeConditionSince},
+          {"strict-mode", check_strict_mode},
+          {"large-row", check_large_row},
+          {.name = "compression", .run = check_compression, .since = {3, 2, 7}},
+          {.name = "new-partitions",
+           .run = check_new_partitions,
+           .since = {3, 1, 0},
+           .multi_table_since = starrocks::kMultiTableCreatesPartitionsSince},
+          {"default-timestamp", check_default_timestamp},
+          {"read-limit", check_read_limit, Modes::kNeither}};
+}
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,133 @@
+#include "cli/selftest/runner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "base/text.h"
+#include "cli/selftest/trial.h"
+
+namespace starsink::cli::selftest {
+namespace {
+
+constexpr const char* kStoppedEarly = "the self-test stopped early";
+
+/// Why the check does not apply to this server; empty if it does.
+std::string reason_to_skip(const Check& check, bool multi_table, const std::optional<starrocks::Version>& version) {
+  if (!version) {
+    // A build without a release number is most likely a recent one, but the library opens no multi-table sink on it.
+    return multi_table ? "the server's version does not parse; state it in sink.assume-server-version" : "";
+  }
+  const starrocks::Version since = multi_table ? std::max(check.since, check.multi_table_since) : check.since;
+  if (*version >= since) return "";
+  return fmt::format("needs StarRocks {}.{}.{} or later", since.major, since.minor, since.patch);
+}
+
+}  // namespace
+
+Runner::Runner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result)
+    : workspace_(workspace), hooks_(std::move(hooks)), on_result_(std::move(on_result)) {
+  for (const auto group : {type_checks, row_checks, transaction_checks, exactly_once_checks, schema_checks}) {
+    for (const Check& check : group()) {
+      const auto queue = [&](Queue usual) { return check.slow ? Queue::kSlow : usual; };
+      if (check.modes != Modes::kMultiTable) entries_.push_back({check, false, queue(Queue::kPerTable)});
+      if (check.modes != Modes::kNeither) entries_.push_back({check, true, queue(Queue::kMultiTable)});
+    }
+  }
+}
+
+void Runner::run() {
+  // A table that is open in a multi-table transaction holds a thread of a BE, so those checks go one at a time.
+  std::vector<Queue> queues{Queue::kMultiTable, Queue::kPerTable, Queue::kPerTable};
+  queues.insert(queues.end(), std::ranges::count(entries_, Queue::kSlow, &Entry::queue), Queue::kSlow);
+  std::vector<std::future<void>> workers;
+  for (const Queue queue : queues) workers.push_back(std::async(std::launch::async, [this, queue] { work(queue); }));
+  for (auto& worker : workers) worker.get();
+  if (outage_) throw Error(*outage_);
+}
+
+void Runner::interrupt() {
+  const std::scoped_lock lock(mutex_);
+  for (Trial* trial : running_) trial->interrupt();
+}
+
+void Runner::work(Queue queue) {
+  while (Entry* entry = take(queue)) finish(*entry, attempt(*entry));
+}
+
+Runner::Entry* Runner::take(Queue queue) {
+  const std::scoped_lock lock(mutex_);
+  for (Entry& entry : entries_) {
+    if (entry.queue == queue && !std::exchange(entry.taken, true)) return &entry;
+  }
+  return nullptr;
+}
+
+Result Runner::attempt(const Entry& entry) {
+  Result result{.name = entry.check.name, .status = Status::kSkipped};
+  if (entry.check.modes != Modes::kNeither) result.mode = entry.multi_table ? kMultiTableMode : kPerTableMode;
+  result.detail = reason_to_skip(entry.check, entry.multi_table, workspace_.version);
+  if (result.detail.empty() && workspace_.stop() != Stop::kNo) result.detail = kStoppedEarly;
+  if (!result.detail.empty()) return result;
+
+  Trial trial(workspace_, entry.multi_table, hooks_);
+  std::unique_lock lock(mutex_);
+  running_.insert(&trial);
+  lock.unlock();
+  judge(entry.check, trial, result);
+  try {
+    if (workspace_.stop() == Stop::kNo) trial.remove();
+  } catch (...) {
+    // What is left stays listed in the workspace, which tries again at the end and reports it.
+  }
+  lock.lock();
+  running_.erase(&trial);
+  return result;
+}
+
+void Runner::judge(const Check& check, Trial& trial, Result& result) {
+  const auto conclude = [&](Status status, std::string detail) {
+    result.status = status;
+    result.detail = std::move(detail);
+  };
+  try {
+    check.run(trial);
+    conclude(Status::kOk, "");
+  } catch (const Interrupted&) {
+    conclude(Status::kSkipped, kStoppedEarly);
+  } catch (const Skipped& skipped) {
+    conclude(Status::kSkipped, skipped.what());
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kUnavailable) stop_if_unreachable(trial);
+    if (error.kind() == ErrorKind::kUnavailable && workspace_.stop() != Stop::kNo)
+      return conclude(Status::kSkipped, kStoppedEarly);
+    conclude(Status::kFailed, error.what());
+    if (error.kind() == ErrorKind::kDenied)
+      result.detail += "; the self-test needs CREATE TABLE, and SELECT, INSERT, DELETE, ALTER and DROP on all tables";
+  } catch (const std::exception& failure) {
+    conclude(Status::kFailed, failure.what());
+  }
+}
+
+/// An outage disproves nothing, and every further check would wait it out in turn.
+void Runner::stop_if_unreachable(Trial& trial) {
+  try {
+    // The first try may only find that the old connection is gone.
+    if (trial.connection.try_sql({"SYNC"}).reach != transport::Reach::kAnswered) trial.connection.execute("SYNC");
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUnavailable) return;
+    const std::scoped_lock lock(mutex_);
+    outage_.emplace(error.kind(), fmt::format("lost the server during the self-test: {}", error.what()));
+    workspace_.raise(Stop::kNow);
+  } catch (const Interrupted&) {
+  }
+}
+
+void Runner::finish(Entry& entry, Result result) {
+  const std::scoped_lock lock(mutex_);
+  entry.result = std::move(result);
+  while (reported_ < entries_.size() && entries_[reported_].result) on_result_(*entries_[reported_++].result);
+}
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "cli/selftest/check.h"
+#include "cli/selftest/result.h"
+#include "cli/selftest/workspace.h"
+#include "starsink/hooks.h"
+
+namespace starsink::cli::selftest {
+
+/// Runs every check that the server's version allows, a few at a time, each in tables of its own.
+class Runner {
+ public:
+  /// `on_result` gets the results in the order of the checks, one call at a time. A check that `Workspace::stop` has
+  /// kept from ending is skipped.
+  Runner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result);
+
+  /// Returns when all have ended. Throws kUnavailable if the server went away meanwhile.
+  void run();
+  /// Breaks off the calls under way, as far as `Workspace::stop` asks for that. Safe from any thread.
+  void interrupt();
+
+ private:
+  /// Each has threads of its own.
+  enum class Queue { kPerTable, kMultiTable, kSlow };
+  struct Entry {
+    Check check;
+    bool multi_table = false;
+    Queue queue = Queue::kPerTable;
+    bool taken = false;
+    std::optional<Result> result;
+  };
+
+  void work(Queue queue);
+  Entry* take(Queue queue);
+  Result attempt(const Entry& entry);
+  void judge(const Check& check, Trial& trial, Result& result);
+  void stop_if_unreachable(Trial& trial);
+  void finish(Entry& entry, Result result);
+
+  Workspace& workspace_;
+  const Hooks hooks_;
+  const std::function<void(const Result&)> on_result_;
+  std::mutex mutex_;
+  std::vector<Entry> entries_;
+  size_t reported_ = 0;
+  std::set<Trial*> running_;
+  std::optional<Error> outage_;
+};
+
+}  // namespace starsink::cli::selftest

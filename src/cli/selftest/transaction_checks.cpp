@@ -1,0 +1,167 @@
+// The rules that the commit protocol stands on.
+
+#include <fmt/core.h>
+
+#include <array>
+#include <future>
+
+#include "base/text.h"
+#include "cli/selftest/check.h"
+#include "cli/selftest/manual_transaction.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::cli::selftest {
+namespace {
+
+constexpr std::string_view kOneRow = "{\"id\":1,\"v\":1}\n";
+
+TableName create_log(Trial& trial) { return trial.create_table("`v` INT NOT NULL", Trial::kKeyless); }
+
+void check_isolation(Trial& trial) {
+  const TableName name = create_log(trial);
+  ManualTransaction transaction(trial, name);
+  transaction.begin();
+  transaction.load(name, kOneRow);
+  transaction.load(name, "{\"id\":2,\"v\":2}\n");
+  trial.expect_rows("before the commit", name, "`id`", "no rows");
+  transaction.commit();
+  trial.expect_rows("after the commit", name, "`id`", "(1) (2)");
+}
+
+/// Reads the tables in turn while they commit. Once a read has seen the transaction, no later one may miss it.
+void check_atomic_visibility(Trial& trial) {
+  constexpr size_t kCommits = 3;
+  const std::array tables{create_log(trial), create_log(trial)};
+  Connection committer(trial.config, [&] { return trial.interrupted(); });
+  for (size_t commits = 1; commits <= kCommits; ++commits) {
+    ManualTransaction transaction(trial, tables[0]);
+    transaction.begin();
+    for (const auto& table : tables) transaction.load(table, kOneRow);
+
+    auto commit = std::async(std::launch::async, [&] { transaction.commit(committer); });
+    bool seen = false;
+    for (bool ended = false; !ended;) {
+      ended = commit.wait_for(std::chrono::milliseconds(2)) == std::future_status::ready;
+      if (ended) commit.get();
+      for (const auto& table : tables) {
+        const bool visible = trial.select(table, "`id`").size() >= commits;
+        if (!visible && (seen || ended)) {
+          throw Disproved("a transaction over two tables", "its rows in both at once",
+                          seen ? "them in one, and then not in the other" : "a table without them after the commit");
+        }
+        seen = visible;
+      }
+    }
+  }
+}
+
+void check_rollback(Trial& trial) {
+  const TableName name = create_log(trial);
+  ManualTransaction transaction(trial, name);
+  transaction.begin();
+  transaction.load(name, kOneRow);
+  transaction.rollback();
+  trial.expect_rows("after a rollback", name, "`id`", "no rows");
+  // A commit that was held up on its way must find nothing to commit.
+  transaction.try_commit();
+  transaction.state();
+  trial.expect_rows("after a rollback and a late commit", name, "`id`", "no rows");
+}
+
+/// The server registers a multi-table label late, and until then calls it UNKNOWN.
+void expect_uncommitted_state(Trial& trial, ManualTransaction& transaction, std::string_view subject,
+                              std::string_view expected) {
+  const std::string state = transaction.state();
+  if (!trial.config.multi_table || state != "UNKNOWN") expect_equal(subject, expected, state);
+}
+
+void check_label_states(Trial& trial) {
+  const TableName name = create_log(trial);
+  ManualTransaction committed(trial, name);
+  expect_equal("an unused label", "UNKNOWN", committed.state());
+  committed.begin();
+  committed.load(name, kOneRow);
+  expect_uncommitted_state(trial, committed, "an open label", "PREPARE");
+  committed.commit();
+  expect_equal("a committed label", "VISIBLE", committed.state());
+  committed.try_rollback();
+  expect_equal("a committed label, after a late rollback", "VISIBLE", committed.state());
+
+  ManualTransaction aborted(trial, name);
+  aborted.begin();
+  aborted.load(name, kOneRow);
+  aborted.rollback();
+  expect_uncommitted_state(trial, aborted, "a label that was rolled back", "ABORTED");
+}
+
+void check_label_reuse(Trial& trial) {
+  const TableName name = create_log(trial);
+  ManualTransaction transaction(trial, name);
+  const auto expect_refusal = [&](std::string_view subject) {
+    const starrocks::Reply reply = transaction.try_begin();
+    if (reply.status != "LABEL_ALREADY_EXISTS") throw Disproved(subject, "LABEL_ALREADY_EXISTS", reply_text(reply));
+  };
+  transaction.begin();
+  transaction.load(name, kOneRow);
+  // On some servers a second begin breaks an open per-table transaction.
+  if (trial.config.multi_table) expect_refusal("a begin under an open label");
+  transaction.commit();
+  expect_refusal("a begin under a committed label");
+}
+
+/// A server that ignored the `timeout` of a begin would end every transaction after its own 20 seconds.
+void check_timeout(Trial& trial) {
+  const TableName name = create_log(trial);
+  ManualTransaction transaction(trial, name);
+  expect_equal("begin", "OK", transaction.try_begin(std::chrono::seconds(1)).status);
+  trial.connection.pause(transport::Duration(1200));
+  if (transaction.try_load(name, kOneRow).ok()) transaction.try_commit();
+  transaction.state();
+  trial.expect_rows("after a load and a commit past the transaction's timeout", name, "`id`", "no rows");
+}
+
+/// Only its words tell an error that no retry cures from a passing one.
+void check_lasting_errors(Trial& trial) {
+  const TableName name = create_log(trial);
+  ManualTransaction transaction(trial, name);
+  transaction.begin();
+  const starrocks::Reply reply = transaction.try_load(name, "{\"id\":1}\n", "`id`");
+  if (reply.ok() || starrocks::classify(reply, "load").cause != starrocks::Cause::kPermanent)
+    throw Disproved("a load that leaves a NOT NULL column out", "a refusal that starsink knows", reply_text(reply));
+}
+
+/// Before its DDL, a member of a job looks here for the loads that other members have open.
+void check_open_loads(Trial& trial) {
+  const TableName name = create_log(trial);
+  ManualTransaction transaction(trial, name);
+  transaction.begin();
+  transaction.load(name, kOneRow);
+  const SqlRows loads = trial.connection.read(
+      fmt::format("SELECT LABEL, STATE FROM information_schema.loads WHERE DB_NAME = {} AND TABLE_NAME = {} LIMIT 10",
+                  starrocks::quoted_literal(name.database), starrocks::quoted_literal(name.table)));
+  constexpr const char* kSubject = "an open load in information_schema.loads";
+  expect_equal(kSubject, transaction.label(), loads.empty() ? "no row" : loads[0].at(0).value_or("NULL"));
+  const std::string state = loads[0].at(1).value_or("NULL");
+  if (state == "FINISHED" || state == "CANCELLED") throw Disproved(kSubject, "a running state", state);
+  transaction.commit();
+}
+
+}  // namespace
+
+std::vector<Check> transaction_checks() {
+  constexpr starrocks::Version kRollbackWorks = starrocks::kRollbackWorksSince;
+  return {{"isolation", check_isolation},
+          {"atomic-visibility", check_atomic_visibility, Modes::kMultiTable},
+          {.name = "rollback", .run = check_rollback, .multi_table_since = kRollbackWorks},
+          {"label-states", check_label_states},
+          {.name = "label-reuse", .run = check_label_reuse, .multi_table_since = kRollbackWorks},
+          {.name = "timeout",
+           .run = check_timeout,
+           .modes = Modes::kMultiTable,
+           .multi_table_since = kRollbackWorks,
+           .slow = true},
+          {.name = "open-loads", .run = check_open_loads, .since = {3, 4, 5}},
+          {.name = "lasting-errors", .run = check_lasting_errors, .multi_table_since = kRollbackWorks}};
+}
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "cli/selftest/workspace.h"
+#include "starsink/sink.h"
+
+namespace starsink::cli::selftest {
+
+/// Thrown by a check whose assumption does not hold.
+struct Disproved : std::runtime_error {
+  Disproved(std::string_view subject, std::string_view expected, std::string_view found);
+};
+
+/// Thrown by a check that finds that it cannot run here.
+struct Skipped : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+void expect_equal(std::string_view subject, std::string_view expected, std::string_view found);
+
+/// One of a check's tables, as one of its sinks sees it.
+struct Target {
+  Writer& writer;
+  Table table;
+
+  /// Writes the rows in one batch, and waits until they are visible.
+  void store(const std::vector<std::string>& rows) const;
+};
+
+/// One run of one check in one mode: its tables, sinks and connection. For one thread, but for `interrupt`.
+class Trial {
+ public:
+  static constexpr const char* kKeyed = "PRIMARY KEY (`id`)";
+  /// A row that is stored twice shows in such a table.
+  static constexpr const char* kKeyless = "DUPLICATE KEY (`id`)";
+
+  Trial(Workspace& shared, bool multi_table, Hooks hooks);
+  ~Trial();
+
+  Workspace& workspace;
+  /// Of the sinks that `open` makes from now on.
+  Config config;
+  Connection connection;
+
+  /// A new name for a table or a label.
+  std::string new_name();
+  /// Creates a table of one bucket, whose first column is `id BIGINT NOT NULL` and whose others are `columns`.
+  TableName create_table(std::string_view columns, std::string_view layout = kKeyed);
+  /// Runs a call that creates something. If a signal broke it off, its work could land after the removal.
+  void creating(const std::function<void()>& call);
+
+  /// Opens a sink, which lasts as long as the trial.
+  Writer& open();
+  Target open(const TableName& name);
+
+  /// The values of `columns` in order of `id`.
+  SqlRows select(const TableName& name, std::string_view columns);
+  /// Compares them with `expected`, which is written like "(1, a) (2, NULL)" or "no rows".
+  void expect_rows(std::string_view subject, const TableName& name, std::string_view columns,
+                   std::string_view expected);
+
+  /// Whether calls under way must be broken off.
+  [[nodiscard]] bool interrupted() const;
+  /// Cancels the sinks if so.
+  void interrupt();
+  /// Stops the sinks, and removes what the trial has made. Throws if it cannot.
+  void remove();
+
+ private:
+  void throw_if_stopping() const;
+  void close_sinks();
+
+  const Hooks hooks_;
+  const std::string stem_;
+  int names_ = 0;
+  std::atomic<bool> creating_ = false;
+  std::mutex mutex_;  ///< Guards the list of sinks, and the start of `creating_`.
+  std::list<Sink> sinks_;
+};
+
+}  // namespace starsink::cli::selftest

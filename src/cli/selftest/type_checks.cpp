@@ -1,0 +1,150 @@
+// Every type, with awkward values, through the library and back over the MySQL port.
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/selftest/check.h"
+#include "cli/selftest/round_trip.h"
+
+namespace starsink::cli::selftest {
+namespace {
+
+using enum Reading;
+
+void check_integers(Trial& trial) {
+  round_trip(trial, {{"flag", "BOOLEAN", kExact, {"true", "false", "1", "0"}},
+                     {"tiny", "TINYINT", kExact, {"-128", "127", "0"}},
+                     {"small", "SMALLINT", kExact, {"-32768", "32767", "-1"}},
+                     {"medium", "INT", kExact, {"-2147483648", "2147483647", R"("42")"}},
+                     {"big", "BIGINT", kExact, {"-9223372036854775808", "9223372036854775807", "9007199254740993"}},
+                     {"large",
+                      "LARGEINT",
+                      kExact,
+                      {"-170141183460469231731687303715884105727", "170141183460469231731687303715884105727",
+                       "18446744073709551615", R"("18446744073709551617")"}}});
+}
+
+void check_decimals(Trial& trial) {
+  const std::string nines(38, '9');
+  round_trip(trial, {{"whole", "DECIMAL(38, 0)", kExact, {nines, '-' + nines, "0"}},
+                     {"mixed",
+                      "DECIMAL(38, 18)",
+                      kExact,
+                      {"12345678901234567890.123456789012345678", "-0.000000000000000001", R"("9007199254740993.1")"}},
+                     {"money", "DECIMAL(18, 2)", kExact, {"9999999999999999.99", "-0.01", "1.10"}}});
+}
+
+void check_floats(Trial& trial) {
+  round_trip(trial, {{"narrow", "FLOAT", kFloat, {"0.1", "-3.4028234e38", "1.17549435e-38", "16777215"}},
+                     {"wide",
+                      "DOUBLE",
+                      kDouble,
+                      {"0.30000000000000004", "-1.7976931348623157e308", "2.2250738585072014e-308", "0"}}});
+}
+
+void check_dates(Trial& trial) {
+  round_trip(trial, {{"on_day", "DATE", kExact, {R"("0001-01-01")", R"("9999-12-31")", R"("2024-02-29")"}},
+                     {"at_time",
+                      "DATETIME",
+                      kExact,
+                      // The last does not exist in American zones, and must be stored all the same.
+                      {R"("0001-01-01 00:00:00")", R"("9999-12-31 23:59:59")", R"("1969-12-31 23:59:59")",
+                       R"("2024-03-10 02:30:00")"}}});
+}
+
+void check_microseconds(Trial& trial) {
+  round_trip(trial,
+             {{"at_time",
+               "DATETIME",
+               kExact,
+               {R"("2024-02-29 23:59:59.999999")", R"("1970-01-01 00:00:00.000001")", R"("2001-02-03 04:05:06.5")"}}});
+}
+
+void check_text(Trial& trial) {
+  round_trip(trial, {{"free_text",
+                      "VARCHAR(100)",
+                      kText,
+                      {R"("")", R"("it's \"quoted\", `too`")", R"("back\\slash\\")", R"("nul\u0000inside")",
+                       R"("line\nbreak\r\n\ttab")", R"("é 漢字 😀")", R"("\u00e9 \ud83d\ude00")", R"("\\N")",
+                       R"("null")", R"("  spaces  ")", R"("{\"a\": [1]}")"}},
+                     {"filled", "VARCHAR(8)", kText, {R"("12345678")", R"("😀😀")"}},
+                     {"fixed", "CHAR(4)", kText, {R"("ab")", R"("abcd")", R"("")", R"("éé")"}}});
+}
+
+/// Arrays and JSON share the rows, since the way that bytes are sent must not harm them.
+void check_binary(Trial& trial) {
+  std::string every_byte;
+  for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);
+  round_trip(trial, {{"octets",
+                      "VARBINARY(256)",
+                      kBinary,
+                      {R"("deadbeef")", R"("")", "null", json_string(hex_digits(every_byte)), R"("00")", R"("5C4E")"}},
+                     {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["a\"b","c\\d","e,f",null])", R"(["line\nbreak"])"}},
+                     {"doc", "JSON", kJson, {R"({"a":"b\"c\\d","e":[1,null]})", R"({"line":"one\ntwo"})"}},
+                     {"note", "VARCHAR(20)", kText, {R"("\\N")", R"("tab\there")"}}});
+}
+
+void check_json(Trial& trial) {
+  round_trip(trial, {{"doc",
+                      "JSON",
+                      kJson,
+                      {R"({"z":1,"a":{"list":[1,2.5,true,null,"x"],"empty":{}}})", R"({"big":9007199254740993})",
+                       R"({"text":"\"é\" \\ \n 😀","é":false})", "[]", R"([{"a":1},[2]])", "42", "true"}}});
+}
+
+void check_arrays(Trial& trial) {
+  round_trip(trial, {{"numbers", "ARRAY<BIGINT>", kJson, {"[]", "[1,null,-9223372036854775807]", "[null]"}},
+                     {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["","a,b","[c]","null",null])", R"(["\"","\\","😀"])"}},
+                     {"days", "ARRAY<DATE>", kJson, {R"(["2024-02-29",null])"}},
+                     {"nested", "ARRAY<ARRAY<INT>>", kJson, {"[[1,2],[],null,[null]]"}}});
+}
+
+void check_maps_and_structs(Trial& trial) {
+  round_trip(trial,
+             {{"counts", "MAP<VARCHAR(20), INT>", kJson, {R"({"b":2,"a":null,"é":-1})", "{}"}},
+              {"pair", "STRUCT<n INT, s VARCHAR(20)>", kJson, {R"({"n":1,"s":"a\"b"})", R"({"s":null,"n":2})"}}});
+}
+
+void check_column_names(Trial& trial) {
+  round_trip(
+      trial,
+      {{"order", "INT", kExact, {"1"}}, {"Mixed Case", "SMALLINT", kExact, {"2"}}, {"größe", "BIGINT", kExact, {"3"}}});
+}
+
+/// An update that leaves columns out has starsink read them, as the server prints them, and send them again.
+void check_kept_values(Trial& trial) {
+  const RoundTrip trip(trial, {{"flag", "BOOLEAN", kExact, {"true"}},
+                               {"large", "LARGEINT", kExact, {"18446744073709551617"}},
+                               {"money", "DECIMAL(18, 2)", kExact, {"-1.25"}},
+                               {"wide", "DOUBLE", kDouble, {"0.30000000000000004"}},
+                               {"at_time", "DATETIME", kExact, {R"("2024-02-29 23:59:59")"}},
+                               {"note", "VARCHAR(40)", kText, {R"("\"é\" \\ \n 😀")"}},
+                               {"octets", "VARBINARY(8)", kBinary, {R"("00ff5c")"}},
+                               {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["a\"b","c\\d",null])"}},
+                               {"doc", "JSON", kJson, {R"({"a":[1,"b\"c"]})"}}});
+  const Target target = trial.open(trip.table());
+  target.store(trip.rows());
+  target.writer.update(target.table, R"({"id":0,"flag":true})");
+  target.writer.update(target.table, R"({"id":1,"flag":null})");
+  target.writer.flush();
+  trip.expect_stored();
+}
+
+}  // namespace
+
+std::vector<Check> type_checks() {
+  return {{"integers", check_integers},
+          {"decimals", check_decimals},
+          {"floats", check_floats},
+          {"dates", check_dates},
+          {.name = "microseconds", .run = check_microseconds, .since = {3, 3, 5}},
+          {"text", check_text},
+          {"binary", check_binary},
+          {"json", check_json},
+          {"arrays", check_arrays},
+          {.name = "maps-and-structs", .run = check_maps_and_structs, .since = {3, 3, 0}},
+          {"column-names", check_column_names},
+          {"kept-values", check_kept_values}};
+}
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,169 @@
+#include "cli/selftest/workspace.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/text.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::cli::selftest {
+namespace {
+
+constexpr int kRemovalAttempts = 3;
+
+std::string random_prefix() {
+  std::random_device random;
+  return fmt::format("starsink_selftest_{:08x}{:04x}", random(), random() & 0xffff);
+}
+
+Config selftest_config(Config config, const std::string& prefix) {
+  using std::chrono::seconds;
+  const Config defaults;
+  config.multi_table = false;
+  config.semantic = Semantic::kAtLeastOnce;
+  config.job_name.clear();
+  config.database.clear();
+  config.tables.clear();
+  config.parallelism = 1;
+  config.validate_rows = true;
+  config.dry_run = false;
+  config.label_prefix = prefix;
+  config.time_zone = defaults.time_zone;
+  // A batch is what a check has written when it flushes.
+  config.buffer_size = size_t{16} << 20;
+  config.flush_interval = std::chrono::hours(1);
+
+  config.request_timeout = std::min<Config::Duration>(config.request_timeout, seconds(60));
+  config.retry_timeout = std::min<Config::Duration>(config.retry_timeout, seconds(15));
+  config.transaction_timeout = seconds(60);
+  config.schema_change_timeout = seconds(180);
+
+  std::erase_if(config.load_properties,
+                [](const auto& property) { return property.first != "warehouse" && property.first != "compression"; });
+  std::erase_if(config.create_properties, [](const auto& property) {
+    return property.first != "replication_num" && property.first != "storage_volume";
+  });
+  // The server's default of three replicas would fail on a cluster with fewer BEs.
+  config.create_properties.try_emplace("replication_num", "1");
+  config.create_buckets = 1;
+  return config;
+}
+
+/// FORCE skips the recycle bin, and does not wait for a commit to be published.
+std::string forced_drop(const TableName& name) {
+  return fmt::format("DROP TABLE IF EXISTS {} FORCE", starrocks::quoted_name(name));
+}
+
+}  // namespace
+
+Workspace::Workspace(const Config& pipeline) : prefix(random_prefix()), config(selftest_config(pipeline, prefix)) {}
+
+void Workspace::raise(Stop level) {
+  const std::scoped_lock lock(mutex_);
+  stop_ = std::max(stop(), level);
+}
+
+std::string Workspace::new_stem() {
+  const std::scoped_lock lock(mutex_);
+  return fmt::format("{}_{}_", prefix, ++stems_);
+}
+
+/// What an unanswered statement creates may exist, so it is listed first, and taken off only after a refusal.
+void Workspace::create(Connection& connection, const std::string& statement, const std::string& name,
+                       const std::string& undo) {
+  std::unique_lock lock(mutex_);
+  drops_[name] = undo;
+  lock.unlock();
+  const transport::SqlReply reply = connection.try_sql({statement});
+  if (reply.ok()) return;
+  lock.lock();
+  if (reply.reach != transport::Reach::kUnanswered) drops_.erase(name);
+  throw statement_error(reply, statement);
+}
+
+void Workspace::create_database(Connection& connection, const std::string& name) {
+  const std::string quoted = starrocks::quoted_name(name);
+  create(connection, "CREATE DATABASE " + quoted, name, fmt::format("DROP DATABASE IF EXISTS {} FORCE", quoted));
+}
+
+void Workspace::create_table(Connection& connection, const TableName& name, const std::string& definition) {
+  std::vector<std::string> properties;
+  for (const auto& [key, value] : config.create_properties)
+    properties.push_back(starrocks::quoted_literal(key) + " = " + starrocks::quoted_literal(value));
+  create(connection,
+         fmt::format("CREATE TABLE {} {} BUCKETS 1 PROPERTIES ({})", starrocks::quoted_name(name), definition,
+                     join(properties, ", ")),
+         name.table, forced_drop(name));
+}
+
+void Workspace::expect_table(const TableName& name) {
+  const std::scoped_lock lock(mutex_);
+  drops_[name.table] = forced_drop(name);
+}
+
+void Workspace::opened(const starrocks::Transaction& transaction) {
+  const std::scoped_lock lock(mutex_);
+  open_[transaction.label] = transaction;
+}
+
+void Workspace::ended(const starrocks::Transaction& transaction) {
+  const std::scoped_lock lock(mutex_);
+  open_.erase(transaction.label);
+}
+
+void Workspace::remove(Connection& connection, const std::string& stem) {
+  std::unique_lock lock(mutex_);
+  const auto open = open_;
+  const auto drops = drops_;
+  lock.unlock();
+
+  // The server ends a transaction at its deadline anyway, so a rollback gets one try.
+  for (const auto& [label, transaction] : open) {
+    if (!label.starts_with(stem)) continue;
+    ended(transaction);
+    connection.call([&doomed = transaction](starrocks::Client& client) { return client.rollback(doomed); });
+  }
+  std::optional<Error> refusal;
+  for (auto drop = drops.rbegin(); drop != drops.rend(); ++drop) {
+    if (!drop->first.starts_with(stem)) continue;
+    try {
+      connection.execute(drop->second);
+      const std::scoped_lock erasing(mutex_);
+      drops_.erase(drop->first);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kUnavailable) throw;
+      if (!refusal) refusal = error;
+    }
+  }
+  if (refusal) throw Error(*refusal);
+}
+
+std::string Workspace::remove_all() {
+  Config impatient = config;
+  impatient.request_timeout = std::min<Config::Duration>(config.request_timeout, std::chrono::seconds(15));
+  std::string cause;
+  for (int attempt = 0; attempt < kRemovalAttempts; ++attempt) {
+    try {
+      Connection connection(impatient, [this] { return stop() == Stop::kAtOnce; });
+      if (attempt > 0) connection.pause(transport::Duration(200));
+      remove(connection, prefix);
+      return "";
+    } catch (const Error& error) {
+      cause = error.what();
+    } catch (const Interrupted&) {
+      cause = "a second signal came";
+    }
+  }
+  return leftovers().empty() ? "" : cause;
+}
+
+std::vector<std::string> Workspace::leftovers() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> statements;
+  for (auto drop = drops_.rbegin(); drop != drops_.rend(); ++drop) statements.push_back(drop->second);
+  return statements;
+}
+
+}  // namespace starsink::cli::selftest

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/selftest/connection.h"
+#include "starrocks/version.h"
+
+namespace starsink::cli::selftest {
+
+/// How urgently the self-test must end.
+enum class Stop {
+  kNo,
+  kSoon,    ///< Checks end at their next step, which leaves no transaction open.
+  kNow,     ///< Calls are broken off, except those that create or remove something.
+  kAtOnce,  ///< Those are broken off too.
+};
+
+/// What the checks share: the server's settings, and the list of all that must be removed. Its methods are safe from
+/// any thread.
+class Workspace {
+ public:
+  /// Keeps the pipeline's connection settings, and drops what belongs to its job, tables and rows.
+  explicit Workspace(const Config& pipeline);
+
+  /// Starts the name of every table, database and label of this run.
+  const std::string prefix;
+
+  // Settled before the first check starts.
+  Config config;  ///< Its `database` is where the tables go.
+  std::string reported_version;
+  std::optional<starrocks::Version> version;  ///< Nothing if it does not parse.
+
+  [[nodiscard]] Stop stop() const { return stop_; }
+  /// Does nothing if `stop` is as high already.
+  void raise(Stop level);
+
+  /// A start of names that no other call returns.
+  std::string new_stem();
+  /// Creates a database, whose name must start with `prefix`.
+  void create_database(Connection& connection, const std::string& name);
+  void create_table(Connection& connection, const TableName& name, const std::string& definition);
+  /// For a table that the library is about to create.
+  void expect_table(const TableName& name);
+  void opened(const starrocks::Transaction& transaction);
+  void ended(const starrocks::Transaction& transaction);
+
+  /// Rolls back and drops all whose name starts with `stem`. Throws the first failure, and keeps the rest listed.
+  void remove(Connection& connection, const std::string& stem);
+  /// Removes all that is left, trying more than once. Returns why it could not; empty if it could.
+  std::string remove_all();
+  /// The statements that would remove what is still listed.
+  [[nodiscard]] std::vector<std::string> leftovers() const;
+
+ private:
+  void create(Connection& connection, const std::string& statement, const std::string& name, const std::string& undo);
+
+  mutable std::mutex mutex_;
+  std::atomic<Stop> stop_ = Stop::kNo;
+  int stems_ = 0;
+  /// By name, the statement that drops it. A database's name sorts before those of its tables.
+  std::map<std::string, std::string> drops_;
+  std::map<std::string, starrocks::Transaction> open_;  ///< By label.
+};
+
+}  // namespace starsink::cli::selftest
