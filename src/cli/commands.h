@@ -73,6 +73,13 @@ struct SandboxArguments {
   std::vector<std::string> faults;
   double fault_rate = 0;
   uint64_t seed = 1;
+  std::string password;
+  std::optional<int> scan_threads;
+  std::optional<int> backends;
+  std::optional<std::string> time_zone;
+  std::optional<uint64_t> sql_select_limit;
+  bool no_operate = false;
+  std::vector<std::string> deviations;
 };
 int sandbox_command(const SandboxArguments& arguments, Console& console);
 

@@ -174,6 +174,20 @@ class CommandLine {
     app.add_option("--fault-rate", arguments.fault_rate, "The share of requests that meet a recoverable fault")
         ->check(CLI::Range(0.0, 1.0));
     app.add_option("--seed", arguments.seed, "For random faults");
+    app.add_option("--password", arguments.password, "Of the account root; none by default");
+    app.add_option("--scan-threads", arguments.scan_threads,
+                   "Of each BE; a table that is open in a multi-table transaction holds one")
+        ->check(CLI::Range(1, 1'000'000));
+    app.add_option("--backends", arguments.backends, "How many BEs take loads")->check(CLI::Range(1, 2));
+    app.add_option("--time-zone", arguments.time_zone, "The cluster's, such as Asia/Shanghai or +08:00");
+    app.add_option("--sql-select-limit", arguments.sql_select_limit,
+                   "Cut each SELECT without a LIMIT to this many rows")
+        ->check(CLI::NonNegativeNumber);
+    app.add_flag("--no-operate", arguments.no_operate, "Refuse the reads that need the OPERATE privilege");
+    app.add_option("--deviate", arguments.deviations,
+                   "Do one thing as StarRocks does not, such as deletes-ignored. Repeatable")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
   }
 
   void add_init() {
