@@ -133,12 +133,15 @@ void check_default_timestamp(Trial& trial) {
 
 void check_read_limit(Trial& trial) {
   const TableName name = trial.create_table("`v` INT NULL");
-  trial.open(name).store({R"({"id":1})", R"({"id":2})", R"({"id":3})", R"({"id":4})", R"({"id":5})"});
+  std::vector<std::string> stored;
+  for (int id = 0; id < 2000; ++id) stored.push_back(fmt::format(R"({{"id":{}}})", id));
+  trial.open(name).store(stored);
   // This stands for a global limit, and lasts for this connection only.
   trial.connection.execute("SET sql_select_limit = 2");
   const SqlRows rows =
-      trial.connection.read(fmt::format("SELECT `id` FROM {} ORDER BY `id` LIMIT 4", starrocks::quoted_name(name)));
-  expect_equal("the rows of a read with LIMIT 4, under sql_select_limit 2", "4", std::to_string(rows.size()));
+      trial.connection.read(fmt::format("SELECT `id` FROM {} ORDER BY `id` LIMIT 1500", starrocks::quoted_name(name)));
+  expect_equal("the rows of a read with LIMIT 1500, under a lower sql_select_limit", "1500",
+               std::to_string(rows.size()));
 }
 
 }  // namespace
