@@ -214,6 +214,21 @@ TEST_F(SandboxPorts, TheMariadbClientQueriesIt) {
   EXPECT_THAT(run.err, HasSubstr("ERROR 5502 (42602)"));
 }
 
+TEST_F(SandboxPorts, APasswordIsEnforcedForTheMariadbClientAndAtEveryNode) {
+  server.configure([](Options& options) { options.password = "s3cret"; });
+  const auto login = [&](const std::string& password) {
+    return test::run_process({"mariadb", "--no-defaults", "-h127.0.0.1", "-P" + std::to_string(server.mysql_port()),
+                              "-uroot", "--password=" + password},
+                             "SELECT 7 AS n;");
+  };
+  EXPECT_EQ(login("s3cret").out, "n\n7\n");
+  for (const char* wrong : {"", "S3cret"}) EXPECT_THAT(login(wrong).err, HasSubstr("ERROR 1045"));
+  EXPECT_EQ(CurlClient(loopback(server.backend_port(0))).transaction("load", "1\ta\n"), "401");
+  EXPECT_EQ(curl.transaction("begin"), "401");
+  curl.set(CURLOPT_USERPWD, "root:s3cret");
+  EXPECT_EQ(curl.transaction("begin"), "OK");
+}
+
 TEST(SandboxTls, CoversBothPortsWhileRedirectsSayHttp) {
   const test::TempDir directory;
   const std::string certificate = directory.path("certificate.pem");

@@ -160,6 +160,31 @@ TEST(SandboxSql, AnAggregateTableMergesRowsThatShareAKey) {
   EXPECT_THAT(d.sql("CREATE TABLE n (k INT, v BITMAP)"), HasSubstr("No aggregate function"));
 }
 
+TEST(SandboxSql, AnswersWhatConnectorJAsksOnConnecting) {
+  ClusterDriver d;
+  const std::string variables = *d.ask(
+      "/* mysql-connector-j-8.4.0 */SELECT  @@session.auto_increment_increment AS auto_increment_increment, "
+      "@@character_set_client AS character_set_client, @@character_set_connection AS character_set_connection, "
+      "@@character_set_results AS character_set_results, @@character_set_server AS character_set_server, "
+      "@@collation_server AS collation_server, @@collation_connection AS collation_connection, "
+      "@@init_connect AS init_connect, @@interactive_timeout AS interactive_timeout, @@license AS license, "
+      "@@lower_case_table_names AS lower_case_table_names, @@max_allowed_packet AS max_allowed_packet, "
+      "@@net_write_timeout AS net_write_timeout, @@performance_schema AS performance_schema, @@sql_mode AS sql_mode, "
+      "@@system_time_zone AS system_time_zone, @@time_zone AS time_zone, "
+      "@@transaction_isolation AS transaction_isolation, @@wait_timeout AS wait_timeout");
+  EXPECT_THAT(variables, testing::MatchesRegex(R"(1\|utf8\|.*\|UTC\|REPEATABLE-READ\|28800)"));
+  for (const auto& [statement, expected] : Examples{
+           {"SET NAMES utf8mb4", ""},
+           {"SET character_set_results = NULL", ""},
+           {"SET autocommit=1", ""},
+           {"SET sql_mode='ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES'", ""},
+           {"SELECT @@session.transaction_read_only", "0"},
+           {"SELECT @@session.transaction_isolation", "REPEATABLE-READ"},
+       }) {
+    EXPECT_EQ(*d.ask(statement), expected) << statement;
+  }
+}
+
 TEST(SandboxSql, ASchemaChangeWaitsForEarlierTransactionsOnly) {
   ClusterDriver d({.schema_change_delay = 5s});
   const auto job = [&] {
@@ -209,14 +234,25 @@ TEST(SandboxDataDirectory, KeepsCommittedRowsAndAdmitsOneSandbox) {
   EXPECT_EQ(ClusterDriver({.data_directory = directory.path("data")}).sql("SELECT * FROM a"), "1|1");
 }
 
+TEST(SandboxDataDirectory, OpensFormat2) {
+  const test::TempDir directory;
+  directory.write("sandbox.db", test::read_file("tests/sandbox/format-2.db"));
+  ClusterDriver d({.data_directory = directory.path()});
+  d.sql("USE shop; INSERT INTO visits VALUES ('2024-01-02', 1, to_bitmap(8))");
+  EXPECT_EQ(d.sql("SELECT hits, bitmap_to_string(users) FROM visits"), "3|7,8");
+  EXPECT_THAT(d.sql("INSERT INTO visits VALUES ('2024-02-01', 1, NULL)"), HasSubstr("out of partition ranges"));
+  EXPECT_EQ(d.sql("SELECT id, length(token), tags FROM orders"), R"(1|36|{2:"b"})");
+  EXPECT_EQ(d.sql("SELECT DISTRIBUTE_TYPE FROM information_schema.tables_config WHERE TABLE_NAME = 'orders'"), "RANGE");
+}
+
 TEST(SandboxDataDirectory, OpensFormat1AndRefusesANewerOne) {
   const test::TempDir directory;
   const std::string file = directory.write("sandbox.db", test::read_file("tests/sandbox/format-1.db"));
   EXPECT_EQ(ClusterDriver({.data_directory = directory.path()}).sql("SELECT * FROM shop.orders"),
             "1|9.50|2024-01-02 03:04:05|19.00");
-  Sqlite(file).run("PRAGMA user_version = 2");
+  Sqlite(file).run("PRAGMA user_version = 3");
   EXPECT_THAT([&] { Cluster({.data_directory = directory.path()}); },
-              testing::ThrowsMessage<Error>(HasSubstr("has format 2")));
+              testing::ThrowsMessage<Error>(HasSubstr("has format 3")));
 }
 
 }  // namespace

@@ -103,6 +103,11 @@ void Store::open_catalog() {
     tokens.name();
     // A stored definition lacks DISTRIBUTED BY only if the table is distributed by range.
     Table table = read_table(tokens, name, true);
+    try {
+      read_partition_list(table);
+    } catch (const Error&) {
+      // Format 1 kept any text as a list of partitions. Such a table goes on taking every row.
+    }
     table.id = std::get<std::int64_t>(row[2]);
     last_table_id_ = std::max(last_table_id_, table.id);
     set_table(table, true);
@@ -167,7 +172,13 @@ void Store::add_table(const Table& table) {
   while (key.size() < table.key_count) key.push_back(Table::stored_column(key.size()));
   const std::string unique = table.model == Table::Model::kDuplicate ? "" : ",UNIQUE(" + join(key, ",") + ")";
   sqlite_.run(fmt::format("CREATE TABLE {}({}{})", table.stored_name(), stored_columns(table), unique));
+  record_definition(table);
+}
+
+void Store::record_definition(const Table& table) {
   sqlite_.run("REPLACE INTO catalog VALUES(?, ?, ?, ?)", {table.database, table.name, table.id, table.definition()});
+  // The definition may now say what an older release cannot read.
+  sqlite_.run(fmt::format("PRAGMA user_version = {}", kFormatVersion));
 }
 
 void Store::remove_table(const Table& table) {
@@ -201,6 +212,19 @@ void Store::truncate_table(const Table& table) {
   change([&] { sqlite_.run("DELETE FROM " + table.stored_name()); });
   bucket_bytes_.erase(table.id);
   set_table(empty, true);
+}
+
+void Store::drop_partitions(const Table& table) {
+  const TablePtr old = current(table);
+  std::vector<std::string> dropped;
+  for (const Values& row : sqlite_.run("SELECT *, rowid FROM " + table.stored_name())) {
+    if (old->has_place_for(row) && !table.has_place_for(row)) dropped.push_back(*printed(row.back()));
+  }
+  change([&] {
+    sqlite_.run(fmt::format("DELETE FROM {} WHERE rowid IN ({})", table.stored_name(), join(dropped, ",")));
+    record_definition(table);
+  });
+  set_table(table, true);
 }
 
 int Store::add_shadow_tablets(const Table& table) {

@@ -30,7 +30,7 @@ struct RowBatch {
 /// The databases, tables and visible rows, in SQLite. Failures throw Error.
 class Store {
  public:
-  static constexpr int kFormatVersion = 1;
+  static constexpr int kFormatVersion = 2;
   static constexpr std::string_view kInformationSchema = "information_schema";
   using Tables = std::map<std::string, TablePtr>;
   struct Image {
@@ -67,6 +67,8 @@ class Store {
   void truncate_table(const Table& table);
   /// Replaces the table that has this id, converting its rows.
   void alter_table(const Table& table);
+  /// As `alter_table`, for a table that has lost partitions. Their rows go too.
+  void drop_partitions(const Table& table);
   /// Makes the shadow tablets of a rewriting ALTER, and returns their name.
   int add_shadow_tablets(const Table& table);
   void drop_shadow_tablets(const Table& table);
@@ -85,6 +87,7 @@ class Store {
   void open_catalog();
   void change(const std::function<void()>& steps);
   void add_table(const Table& table);
+  void record_definition(const Table& table);
   void remove_table(const Table& table);
   void set_table(const Table& table, bool exists);
   void create_information_schema();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 
@@ -11,15 +12,6 @@
 
 namespace starsink::sandbox {
 namespace {
-
-std::string double_quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || c == '\n') quoted += '\\';
-    quoted += c == '\n' ? 'n' : c;
-  }
-  return quoted + '"';
-}
 
 /// Made of the time and a counter, so that none repeats, after a restart either.
 std::string next_uuid(bool numeric) {
@@ -84,6 +76,26 @@ std::string Table::column_key(std::size_t column) const {
   return std::string(model_name().substr(0, column < key_count ? 3 : 0));
 }
 
+std::vector<Type> Table::partition_types() const {
+  std::vector<Type> types;
+  for (const auto& column : partitioning.columns) types.push_back(columns[position(column)].type);
+  return types;
+}
+
+Partition::Key Table::partition_key(const std::vector<Value>& row) const {
+  Partition::Key key;
+  for (const auto& column : partitioning.columns) key.emplace_back(row[position(column)]);
+  return key;
+}
+
+bool Table::has_place_for(const std::vector<Value>& row) const {
+  if (!partitioning.partitions) return true;
+  const Partition::Key key = partition_key(row);
+  const std::vector<Type> types = partition_types();
+  return std::any_of(partitioning.partitions->begin(), partitioning.partitions->end(),
+                     [&](const Partition& partition) { return partition.holds(key, types); });
+}
+
 std::int64_t Table::bucket_size() const {
   const auto found = properties.find("bucket_size");
   if (distribution != Distribution::kRandom || found == properties.end()) return 0;
@@ -97,6 +109,11 @@ std::string Table::definition() const {
   if (key_count > 0) text += fmt::format("{} KEY({})\n", model_name(), name_list(key_columns()));
   if (!comment.empty()) text += "COMMENT " + double_quoted(comment) + "\n";
   if (!partitioning.clause.empty()) text += "PARTITION BY " + partitioning.clause + "\n";
+  if (partitioning.partitions) {
+    lines.clear();
+    for (const Partition& partition : *partitioning.partitions) lines.push_back(partition.definition);
+    text += "(" + join(lines, ",\n") + ")\n";
+  }
   if (distribution != Distribution::kRange) {
     text += "DISTRIBUTED BY " + (hash_columns.empty() ? "RANDOM" : "HASH(" + name_list(hash_columns) + ")");
     text += buckets > 0 ? fmt::format(" BUCKETS {} \n", buckets) : "\n";
@@ -105,6 +122,15 @@ std::string Table::definition() const {
   lines.clear();
   for (const auto& [key, value] : properties) lines.push_back(double_quoted(key) + " = " + double_quoted(value));
   return text + "PROPERTIES (\n" + join(lines, ",\n") + "\n);";
+}
+
+std::string double_quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || c == '\n') quoted += '\\';
+    quoted += c == '\n' ? 'n' : c;
+  }
+  return quoted + '"';
 }
 
 std::string name_list(const std::vector<std::string>& names) {

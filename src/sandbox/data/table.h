@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/data/value.h"
+#include "sandbox/data/partition.h"
 
 namespace starsink::sandbox {
 
@@ -46,13 +46,6 @@ struct Column {
   std::string declaration() const;
 };
 
-struct Partitioning {
-  std::string clause;  ///< What follows PARTITION BY, as written.
-  std::vector<std::string> columns;
-  bool automatic = false;                                  ///< By an expression, so that loads create the partitions.
-  std::size_t significant_characters = std::string::npos;  ///< Of a value's text: 7 when it is cut to the month.
-};
-
 /// Immutable once stored: ALTER TABLE makes another with the same id.
 struct Table {
   enum class Model : std::uint8_t { kPrimary, kUnique, kDuplicate, kAggregate };
@@ -85,6 +78,10 @@ struct Table {
   std::string keys_type() const;
   /// PRI, UNI, DUP or AGG, or nothing for a value column.
   std::string column_key(std::size_t column) const;
+  std::vector<Type> partition_types() const;
+  Partition::Key partition_key(const std::vector<Value>& row) const;
+  /// False if the row is outside every declared partition.
+  bool has_place_for(const std::vector<Value>& row) const;
   /// The bytes at which a randomly distributed table asks for new buckets, or 0 if it never does.
   std::int64_t bucket_size() const;
   /// As SHOW CREATE TABLE.
@@ -97,6 +94,8 @@ struct Table {
 
 using TablePtr = std::shared_ptr<const Table>;
 
+/// As a SQL literal.
+std::string double_quoted(std::string_view text);
 /// `a`, `b`
 std::string name_list(const std::vector<std::string>& names);
 

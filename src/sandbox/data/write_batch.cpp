@@ -47,7 +47,9 @@ class BatchWriter {
 
   void write(RowBatch::Row& row) {
     if (row.deleted && deviates(options_, Deviation::kDeletesIgnored)) return;
-    Values values = &table_ == batch_.table.get() ? std::move(row.values) : reshaped(row.values);
+    const bool altered = &table_ != batch_.table.get();
+    Values values = altered ? reshaped(row.values) : std::move(row.values);
+    if (altered && !table_.has_place_for(values)) return;
     if ((!batch_.updated.empty() || batch_.condition) && !row.deleted && !merge_with_stored(values)) return;
     const bool aggregates = table_.model == Table::Model::kAggregate;
     if (aggregates) aggregate_with_stored(values);

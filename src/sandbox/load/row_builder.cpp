@@ -51,6 +51,12 @@ RowBuilder::RowBuilder(Store& store, TablePtr table, const Headers& headers, Row
       time_zone_(header_value(headers, "timezone", store.options().time_zone)),
       plan_(ColumnPlan::make(store, table_, headers, source)) {
   check_time_zone(time_zone_);
+  if (table_.partitioning.partitions && table_.partitioning.partitions->empty()) {
+    throw Error(
+        fmt::format("data cannot be inserted into table with empty partition. Use `SHOW PARTITIONS FROM {}` to see the "
+                    "currently partitions of this table.",
+                    table_.name));
+  }
   if (!plan_.expressions.empty()) expressions_.emplace(store_.sqlite(), "SELECT " + join(plan_.expressions, ","));
   const bool wipes = plan_.partial && deviates(store.options(), Deviation::kPartialUpdateWipes);
   for (const Column& column : table_.columns) {
@@ -87,6 +93,7 @@ std::optional<std::string> RowBuilder::add(const std::vector<Field>& fields) {
     ++unselected_rows_;
     return std::nullopt;
   }
+  if (!table_.has_place_for(row.values)) return "The row is out of partition ranges. Please add a new partition";
   if (row.deleted && batch_.condition) throw Error("memtable of tablet: delete with condition column is not supported");
   if (table_.model == Table::Model::kPrimary) check_key_size(row.values);
   batch_.rows.push_back(std::move(row));

@@ -21,6 +21,14 @@ Table read_table(Tokens& tokens, const TableName& name, bool by_range);
 void set_properties(Table& table, const std::map<std::string, std::string>& properties);
 void check_database_name(const std::string& name);
 
+/// Moves the list of RANGE or LIST partitions from the table's clause to its `partitions`, unless the sandbox cannot
+/// tell their bounds: those of an expression or a generated column, and dynamic ones.
+void read_partition_list(Table& table);
+/// Reads what follows ADD in ALTER TABLE.
+Table read_added_partition(Tokens& tokens, Table table);
+/// The table's `partitions`. Throws if it has no list of them.
+std::vector<Partition>& listed_partitions(Table& table);
+
 struct ColumnChanges {
   Table table;            ///< As they leave it.
   bool modifies = false;  ///< One of them is a MODIFY COLUMN.

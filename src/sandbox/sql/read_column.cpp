@@ -40,6 +40,7 @@ void read_members(Tokens& tokens, Type& type, int depth) {
   tokens.expect("<");
   tokens.list([&] {
     if (type.kind == Type::Kind::kStruct) type.field_names.push_back(tokens.take().text);
+    tokens.accept(":");
     type.element.push_back(read_nested_type(tokens, depth + 1));
     if (tokens.accept("COMMENT")) tokens.string();
   });

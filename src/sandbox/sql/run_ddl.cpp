@@ -75,6 +75,7 @@ void SqlEngine::create_table(const SqlSession& session, Tokens& tokens) {
   Table table = read_table(tokens, name, world_.options.range_distribution && world_.release >= Release::k4_1_0);
   if (table.distribution == Table::Distribution::kRandom) table.properties.emplace("bucket_size", kDefaultBucketSize);
   set_properties(table, std::exchange(table.properties, {}));
+  read_partition_list(table);
   expect_statement_end(tokens);
   if (world_.store.tables(name.database).contains(name.table)) {
     if (may_exist) return;
@@ -109,29 +110,48 @@ TablePtr SqlEngine::idle_table(const SqlSession& session, Tokens& tokens) {
 
 void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
   const TablePtr table = idle_table(session, tokens);
+  if (tokens.accept("RENAME COLUMN")) return rename_column(tokens, *table);
+  if (tokens.accept("DROP PARTITION")) return drop_partition(tokens, *table);
+  Table changed = *table;
   if (tokens.is("SET")) {
-    Table changed = *table;
     set_properties(changed, read_properties(tokens, "SET"));
-    expect_statement_end(tokens);
     check_replicas(changed, world_.options.max_replicas);
-    return world_.store.alter_table(changed);
+  } else if (tokens.is("ADD PARTITION") || tokens.is("ADD PARTITIONS")) {
+    tokens.take();
+    changed = read_added_partition(tokens, *table);
+  } else {
+    return change_columns(tokens, *table);
   }
-  if (tokens.accept("RENAME COLUMN")) {
-    const std::string old_name = tokens.peek().text;
-    Table changed = read_column_rename(tokens, *table);
-    expect_statement_end(tokens);
-    if (deviates(world_.options, Deviation::kRenameColumnLosesValues))
-      changed.columns[table->position(old_name)].id = ++changed.last_column_id;
-    return world_.store.alter_table(changed);
-  }
-  auto [changed, modifies] = read_column_changes(tokens, *table);
   expect_statement_end(tokens);
-  const bool adds = changed.last_column_id != table->last_column_id;
+  world_.store.alter_table(changed);
+}
+
+void SqlEngine::drop_partition(Tokens& tokens, Table table) {
+  const bool may_be_missing = tokens.accept("IF EXISTS");
+  const std::string name = tokens.name();
+  tokens.accept("FORCE");
+  expect_statement_end(tokens);
+  const auto is_named = [&](const Partition& partition) { return equal_ignoring_case(partition.name, name); };
+  if (std::erase_if(listed_partitions(table), is_named) > 0) return world_.store.drop_partitions(table);
+  if (!may_be_missing) throw Error("Error in list of partitions to " + name, 1507);
+}
+
+void SqlEngine::rename_column(Tokens& tokens, const Table& table) {
+  const std::string old_name = tokens.peek().text;
+  Table changed = read_column_rename(tokens, table);
+  expect_statement_end(tokens);
+  if (deviates(world_.options, Deviation::kRenameColumnLosesValues))
+    changed.columns[table.position(old_name)].id = ++changed.last_column_id;
+  world_.store.alter_table(changed);
+}
+
+void SqlEngine::change_columns(Tokens& tokens, const Table& table) {
+  auto [changed, modifies] = read_column_changes(tokens, table);
+  expect_statement_end(tokens);
+  const bool adds = changed.last_column_id != table.last_column_id;
   if (adds && deviates(world_.options, Deviation::kAddColumnIgnored)) return;
-  if (changed.columns.size() < table->columns.size() && deviates(world_.options, Deviation::kDropColumnIgnored)) return;
-  if (changed.definition() != table->definition() || adds) {
-    jobs_.start(std::move(changed), modifies);
-  }
+  if (changed.columns.size() < table.columns.size() && deviates(world_.options, Deviation::kDropColumnIgnored)) return;
+  if (adds || changed.definition() != table.definition()) jobs_.start(std::move(changed), modifies);
 }
 
 }  // namespace starsink::sandbox
