@@ -26,6 +26,8 @@ struct TableSettings {
   std::string merge_condition;               ///< A row applies only if this column is at least the stored value.
   std::string partition_by;                  ///< For creation: "date_trunc('day', created)", or column names.
   std::vector<std::string> order_by;         ///< For creation: the sort key.
+  /// By column, the SQL that the server computes it with from a row's fields, such as "to_bitmap(uid)".
+  std::map<std::string, std::string> load_expressions;
 };
 
 /// A sink's settings. Each field is an option of the pipeline file; docs/pipeline-file.md describes them.

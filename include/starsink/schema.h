@@ -62,7 +62,8 @@ struct Column {
   /// The DEFAULT as unquoted text, or "CURRENT_TIMESTAMP".
   std::optional<std::string> default_value;
   bool auto_increment = false;
-  bool generated = false;
+  bool generated = false;   ///< The server computes it, by its definition or by a load expression.
+  bool input_only = false;  ///< A field that a load expression reads, whose value is not stored as it is.
 
   bool operator==(const Column&) const = default;
 };

@@ -111,6 +111,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
   for (size_t i = 0; i < columns.size(); ++i) {
     if (lists_all && !columns[i].generated && !columns[i].auto_increment) listed[i] = true;
   }
+  list_inputs_of_expressions();
 
   for (auto& [number, plan] : layouts) {
     for (size_t i = 0; i < columns.size(); ++i) {
@@ -125,6 +126,18 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
   // Rewritten rows are sent after the others, but a REPLACE column takes the last row of its key.
   if (!all_verbatim && schema->model == TableModel::kAggregate) {
     for (auto& [number, plan] : layouts) plan.upserts_verbatim = false;
+  }
+}
+
+void LoadPlan::list_inputs_of_expressions() {
+  for (const ColumnMapping& mapping : table.mappings) {
+    const auto column = schema->find(mapping.column);
+    const auto is_given = [&](const std::string& field) { return listed[schema->find(field).value()]; };
+    // A partial update leaves the column alone if its rows have none of the fields.
+    if (!column || (table.partial() && !mapping.fields.empty() && std::ranges::none_of(mapping.fields, is_given)))
+      continue;
+    for (const std::string& field : mapping.fields) listed[schema->find(field).value()] = true;
+    computed.push_back(starrocks::quoted_name(schema->columns[*column].name) + '=' + mapping.expression);
   }
 }
 
@@ -146,8 +159,9 @@ starrocks::Headers LoadPlan::headers(const Config& config) const {
   }
 
   std::vector<std::string> terms;
-  std::vector<std::string> mappings;
-  bool as_server_assumes = !table.partial() && header_can_carry(table.settings.merge_condition, config);
+  std::vector<std::string> mappings = computed;
+  bool as_server_assumes =
+      !table.partial() && computed.empty() && header_can_carry(table.settings.merge_condition, config);
   for (size_t i = 0; i < listed.size(); ++i) {
     const Column& column = schema->columns[i];
     if (listed[i] == (column.generated || column.auto_increment)) as_server_assumes = false;
@@ -168,7 +182,8 @@ starrocks::Headers LoadPlan::headers(const Config& config) const {
         ErrorKind::kConfig,
         fmt::format("table {}: this load must name its columns in a header, which takes 28 KB, and in multi-table mode "
                     "only ASCII; "
-                    "rename the columns, or do without partial updates, VARBINARY and given AUTO_INCREMENT values",
+                    "rename the columns, or do without partial updates, load expressions, VARBINARY and given "
+                    "AUTO_INCREMENT values",
                     printable(table.name.text())));
   }
   return lines;

@@ -31,7 +31,11 @@ struct LoadPlan {
   SchemaRef schema;
   std::vector<bool> listed;  ///< By column: whether the load names it.
   std::unordered_map<uint32_t, LayoutPlan> layouts;
+  std::vector<std::string> computed;  ///< The terms of the `columns` header for the table's load expressions.
   bool all_verbatim = true;
+
+ private:
+  void list_inputs_of_expressions();
 };
 
 }  // namespace starsink::sink

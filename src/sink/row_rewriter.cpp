@@ -80,7 +80,17 @@ void RowRewriter::add(const Entry& row, TxnNumber txn) {
   const bool judged = condition && draft.chain.size() > 1;
   bool needs_stored = false;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (plan_.listed[i] && (values[i].empty() || judged)) needs_stored = wanted_[i] = true;
+    if (!plan_.listed[i] || (!values[i].empty() && !judged)) continue;
+    const Column& column = plan_.schema->columns[i];
+    if (!column.input_only) {
+      needs_stored = wanted_[i] = true;
+    } else if (values[i].empty()) {
+      // A partial row is fine in a load of its own kind.
+      refuse(row.kind == EntryKind::kUpdate ? &draft : nullptr,
+             fmt::format("the row leaves field {} unchanged, but a load expression needs it and it is not stored; give "
+                         "it a value",
+                         printable(column.name)));
+    }
   }
   if (!needs_stored) return;
   // The old key comes first. The new one finds a row that an earlier run of the same input has moved already.

@@ -11,7 +11,10 @@ SchemaRef SharedTable::schema() const {
   return schema_;
 }
 
-void SharedTable::set_schema(SchemaRef schema) {
+void SharedTable::set_schema(TableSchema stored) {
+  SchemaRef schema;
+  if (!stored.columns.empty())
+    schema = std::make_shared<const TableSchema>(with_input_fields(std::move(stored), mappings));
   const std::lock_guard lock(mutex_);
   schema_ = std::move(schema);
 }

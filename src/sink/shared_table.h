@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sink/column_mapping.h"
 #include "starsink/config.h"
 #include "starsink/schema.h"
 
@@ -19,16 +20,18 @@ using SchemaRef = std::shared_ptr<const TableSchema>;
 class SharedTable {
  public:
   SharedTable(TableName table_name, TableSettings table_settings)
-      : name(std::move(table_name)), settings(std::move(table_settings)) {}
+      : name(std::move(table_name)), settings(std::move(table_settings)), mappings(column_mappings(settings)) {}
 
   const TableName name;
   const TableSettings settings;
+  const std::vector<ColumnMapping> mappings;
 
   [[nodiscard]] bool partial() const { return settings.partial_update.value_or(false); }
 
-  /// Null while the table does not exist.
+  /// As rows see it, with the fields of its load expressions. Null while the table does not exist.
   [[nodiscard]] SchemaRef schema() const;
-  void set_schema(SchemaRef schema);
+  /// A schema without columns stands for a table that does not exist.
+  void set_schema(TableSchema stored);
 
   /// Remembers a rename or a drop, so that rows written before it can be reshaped.
   void record(const SchemaChange& change);

@@ -22,10 +22,6 @@ bool must_wait(std::string_view refusal) {
          contains(refusal, "transactions in the COMMITTED state");
 }
 
-SchemaRef shared_schema(TableSchema schema) {
-  return schema.columns.empty() ? nullptr : std::make_shared<const TableSchema>(std::move(schema));
-}
-
 }  // namespace
 
 Task<std::optional<starrocks::TableInfo>> TableAdmin::describe(TableName name) {
@@ -52,7 +48,7 @@ Task<SchemaRef> TableAdmin::open(SharedTable& table) {
   if (const auto problem = partition_problem(table.name, info->creates_partitions, server_.context)) {
     server_.context.log(LogLevel::kWarning, problem->what());
   }
-  table.set_schema(shared_schema(std::move(info->schema)));
+  table.set_schema(std::move(info->schema));
   co_return table.schema();
 }
 
@@ -78,7 +74,7 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
   if (config.multi_table) options.properties.try_emplace("fast_schema_evolution", "true");
   const std::vector<TableSchema> schemas(1, schema);
   const bool created = co_await create_missing(schemas, options);
-  if (!created) table.set_schema(shared_schema(std::move(schema)));
+  if (!created) table.set_schema(std::move(schema));
   existing = co_await open(table);
   if (!existing) {
     throw Error(ErrorKind::kDenied,
@@ -131,7 +127,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     const SchemaRef schema = table.schema();
     const auto statement =
         schema ? starrocks::change_statement(*schema, change, config.schema_change_timeout) : std::nullopt;
-    if (statement && !may_send({*statement})) table.set_schema(shared_schema(starrocks::changed(*schema, change)));
+    if (statement && !may_send({*statement})) table.set_schema(starrocks::changed(*schema, change));
     co_return;
   }
 
@@ -147,7 +143,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     const auto statement =
         info ? starrocks::change_statement(info->schema, change, config.schema_change_timeout) : std::nullopt;
     if (!statement) {
-      table.set_schema(info ? shared_schema(std::move(info->schema)) : nullptr);
+      table.set_schema(info ? std::move(info->schema) : TableSchema());
       co_return;
     }
     const bool cancelled = job_before && job.id > *job_before && job.state == "CANCELLED";

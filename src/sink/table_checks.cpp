@@ -44,7 +44,23 @@ std::vector<Error> settings_problems(const SharedTable& table, const TableSchema
                          printable(name)));
     }
   }
-  for (const auto& column : schema.columns) {
+  for (const ColumnMapping& mapping : table.mappings) {
+    const auto index = schema.find(mapping.column);
+    if (!index) {
+      report(fmt::format("load-expressions names '{}', which is not a column; create the table with it yourself",
+                         printable(mapping.column)));
+    } else if (schema.columns[*index].generated || (schema.columns[*index].key && schema.keyed()) ||
+               equals_ignoring_case(mapping.column, condition)) {
+      report(fmt::format("load-expressions cannot compute {}, which is generated, a row's key or the merge condition",
+                         printable(mapping.column)));
+    }
+  }
+  const TableSchema as_rows_see_it = with_input_fields(schema, table.mappings);
+  for (const auto& column : as_rows_see_it.columns) {
+    if (column.input_only && !config::takes_column(table.settings, column.name)) {
+      report(fmt::format("its settings leave out field {}, which a load expression reads; include it",
+                         printable(column.name)));
+    }
     const bool needed = !column.generated && !is_optional(column, table.partial()) &&
                         (!column.nullable || (column.key && schema.keyed()));
     if (needed && !config::takes_column(table.settings, column.name)) {

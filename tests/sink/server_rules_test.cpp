@@ -1,4 +1,5 @@
 #include "sink/fixture.h"
+#include "starrocks/load_expression.h"
 
 // Where the server stores something other than what it was sent, or fails in a way that needs reading.
 
@@ -6,6 +7,12 @@ namespace starsink::test {
 
 class ServerRules : public BothModes {
  protected:
+  Sink open_with(TableSettings settings) {
+    Config made = config();
+    settings.name = server().database() + ".t";
+    made.tables = {std::move(settings)};
+    return Sink::open(made, hooks());
+  }
   static constexpr Tags kAlone{.txn_end = true};
 };
 INSTANTIATE_TEST_SUITE_P(Sink, ServerRules, testing::Bool(), mode_name);
@@ -90,6 +97,72 @@ TEST_P(ServerRules, AnAggregateTableTakesAKeysRowsInOrder) {
   writer.upsert(table(writer, "t"), R"({"k":1,"total":10,"last":2})");
   sink.close();
   EXPECT_THAT(rows("SELECT k, total, last FROM t"), ElementsAre("1|11|2"));
+}
+
+TEST_P(ServerRules, LoadExpressionsFillBitmapAndHllColumns) {
+  server().execute(
+      "CREATE TABLE t (page INT, visitors BITMAP BITMAP_UNION, seen HLL HLL_UNION) AGGREGATE KEY (page) "
+      "DISTRIBUTED BY HASH (page) PROPERTIES ('replication_num' = '1')");
+  auto sink = open_with({.load_expressions = {{"Visitors", "to_bitmap(uid)"}, {"seen", "hll_hash(`seen`)"}}});
+  Writer& writer = sink.writer(0);
+  const Table target = table(writer, "t");
+  writer.upsert(target, R"({"page":1,"uid":7,"seen":"ann"})");
+  writer.upsert(target, R"({"page":1,"UID":"9","seen":"bob"})");
+  writer.upsert(target, R"({"page":1,"uid":7,"seen":"ann"})");
+  EXPECT_THAT(failure_of([&] { writer.upsert(target, R"({"page":1,"uid":"x"})"); }), fails(65, "uid", "not a number"));
+  sink.close();
+  EXPECT_THAT(rows("SELECT page, bitmap_to_string(visitors), hll_cardinality(seen) FROM t"), ElementsAre("1|7,9|2"));
+}
+
+TEST_P(ServerRules, AnUpdateCannotLeaveOutTheInputOfALoadExpression) {
+  server().create_table("t", "k INT NOT NULL, n INT NULL, b BITMAP NULL", "k");
+  auto sink = open_with({.load_expressions = {{"b", "to_bitmap(uid)"}}});
+  Writer& writer = sink.writer(0);
+  const Table target = table(writer, "t");
+  writer.upsert(target, R"({"k":1,"n":1,"uid":5})");
+  writer.flush();
+  writer.update(target, R"({"k":1,"uid":6})");
+  writer.flush();
+  writer.update(target, R"({"k":1,"n":2})");
+  EXPECT_THAT(failure_of([&] { sink.close(); }), fails(65, "field uid", "load expression"));
+  EXPECT_THAT(rows("SELECT k, n, bitmap_to_string(b) FROM t"), ElementsAre("1|1|6"));
+}
+
+TEST_P(ServerRules, APartialUpdateWithoutTheInputKeepsTheComputedColumn) {
+  server().create_table("t", "k INT NOT NULL, n INT NULL, b BITMAP NULL", "k");
+  auto sink = open_with({.partial_update = true, .load_expressions = {{"b", "to_bitmap(uid)"}}});
+  Writer& writer = sink.writer(0);
+  const Table target = table(writer, "t");
+  writer.upsert(target, R"({"k":1,"n":1,"uid":5})");
+  writer.flush();
+  writer.upsert(target, R"({"k":1,"n":2})");
+  writer.upsert(target, R"({"k":2,"n":3,"uid":8})");
+  sink.close();
+  EXPECT_THAT(rows("SELECT k, n, bitmap_to_string(b) FROM t ORDER BY k"), ElementsAre("1|2|5", "2|3|8"));
+}
+
+TEST_P(ServerRules, AnUnusableLoadExpressionIsRefused) {
+  server().create_table("t", "k INT NOT NULL, n INT NULL", "k");
+  const auto refusal = [&](const char* column, const char* expression) {
+    return failure_of([&] {
+      auto sink = open_with({.load_expressions = {{column, expression}}});
+      table(sink.writer(0), "t");
+    });
+  };
+  EXPECT_THAT(refusal("n", "a, __op = 1"), fails(78, "not one expression"));
+  EXPECT_THAT(refusal("n", "abs(a\r\nlabel: x)"), fails(78, "control character"));
+  EXPECT_THAT(refusal("n", "abs(a"), fails(78, "not complete"));
+  EXPECT_THAT(refusal("n", "a -- b"), fails(78, "comment"));
+  EXPECT_THAT(refusal("n", "concat(a, ')"), fails(78, "not closed"));
+  EXPECT_THAT(refusal("m", "a"), fails(78, "'m'", "not a column"));
+  EXPECT_THAT(refusal("k", "a"), fails(78, "key"));
+}
+
+TEST(LoadExpression, ItsFieldsAreItsNamesLessFunctionsKeywordsAndTypes) {
+  EXPECT_THAT(starrocks::fields_read_by(
+                  "CASE WHEN a IS NULL THEN 'it\\'s, b' ELSE cast(`odd name` AS int) + A + 1e3 END + date_add(day, "
+                  "INTERVAL n DAY)"),
+              ElementsAre("a", "odd name", "day", "n"));
 }
 
 }  // namespace starsink::test

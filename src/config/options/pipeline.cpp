@@ -58,6 +58,9 @@ std::vector<Option> table_options(TableSettings& t, PipelineTableSettings& p) {
       {"exclude-columns", list(t.exclude_columns), "Dropped from rows, and never created or added."},
       {"partial-update", flag(t.partial_update), "Columns that an upsert leaves out keep their stored values."},
       {"merge-condition", text(t.merge_condition), "A row applies only if this column is at least the stored value."},
+      {"load-expressions", map(t.load_expressions, Keys::kLowerCase),
+       "A column, and the SQL that computes it from a row's fields, such as `visitors: to_bitmap(uid)`; see "
+       "docs/formats.md."},
       {"partition-by", comma_list(t.partition_by), "For creation: `date_trunc('day', created)`, or columns."},
       {"order-by", list(t.order_by), "For creation: the sort key."},
   };
