@@ -312,7 +312,7 @@ Task<> Ledger::borrow(Partitions partitions, Amendment change) {
 Task<> Ledger::retire_unlisted(std::function<bool(const std::string&)> listed) {
   if (server_.context.config.dry_run) co_return;
   co_await open_store();
-  const auto now = server_.io.wall_time();
+  const auto now = std::chrono::floor<std::chrono::seconds>(server_.io.wall_time());
   const auto has_expired = [&](std::chrono::sys_seconds since) {
     return now - since >= server_.context.config.tombstone_retention;
   };

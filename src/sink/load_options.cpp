@@ -96,13 +96,19 @@ Config with_properties_applied(Config config) {
   return config;
 }
 
+std::string load_time_zone_header(const Config& config) {
+  if (const auto given = config.load_properties.find("timezone"); given != config.load_properties.end())
+    return given->second;
+  const size_t sign = config.time_zone.find_first_of("+-");
+  const bool is_offset = sign == 3 && (config.time_zone.starts_with("GMT") || config.time_zone.starts_with("UTC"));
+  return config.time_zone.substr(is_offset ? sign : 0);
+}
+
 std::vector<std::string> common_load_headers(const Config& config) {
   auto properties = config.load_properties;
   // Without strict mode a value that the server cannot convert silently becomes NULL.
   properties.try_emplace("strict_mode", "true");
-  const size_t sign = config.time_zone.find_first_of("+-");
-  const bool is_offset = sign == 3 && (config.time_zone.starts_with("GMT") || config.time_zone.starts_with("UTC"));
-  properties.try_emplace("timezone", config.time_zone.substr(is_offset ? sign : 0));
+  properties["timezone"] = load_time_zone_header(config);
 
   std::vector<std::string> headers;
   headers.reserve(properties.size());

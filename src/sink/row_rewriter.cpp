@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "base/time_zone.h"
+#include "sink/current_timestamp.h"
 #include "sink/load.h"
 #include "sink/values.h"
 #include "starrocks/catalog.h"
@@ -178,9 +178,19 @@ RowRewriter::Values RowRewriter::merge(const Draft& draft) {
   return values;
 }
 
+Task<> RowRewriter::learn_timestamps(const Values& values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Column& column = plan_.schema->columns[i];
+    if (!plan_.listed[i] || !values[i].empty() || !defaults_[i].empty() || !column.default_value ||
+        !starrocks::is_current_timestamp(column))
+      continue;
+    const std::string now = co_await current_timestamp_for(server_, column);
+    defaults_[i] = json_string(now);
+  }
+}
+
 /// A listed column that a row lacks would be NULL, so its default is written out.
 void RowRewriter::fill_defaults(Values& values, const Draft& draft) {
-  defaults_.resize(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     const Column& column = plan_.schema->columns[i];
     if (!plan_.listed[i] || !values[i].empty()) continue;
@@ -193,10 +203,6 @@ void RowRewriter::fill_defaults(Values& values, const Draft& draft) {
                  "rows of a source transaction, or in none",
                  printable(column.name)));
     } else if (column.default_value) {
-      if (defaults_[i].empty() && starrocks::is_current_timestamp(column)) {
-        const auto zone = load_time_zone(server_.context.config.time_zone).value_or(cctz::utc_time_zone());
-        defaults_[i] = json_string(cctz::format("%Y-%m-%d %H:%M:%S", server_.io.wall_time(), zone));
-      }
       if (defaults_[i].empty()) defaults_[i] = json_from_sql(column.type, column.default_value);
       values[i] = defaults_[i];
     }
@@ -220,6 +226,7 @@ Task<> RowRewriter::write(std::string& out, std::deque<std::string>& later) {
   std::string row;
   for (const Draft& draft : drafts_) {
     Values values = merge(draft);
+    if (draft.source.row->kind != EntryKind::kRemove) co_await learn_timestamps(values);
     fill_defaults(values, draft);
     row.clear();
     append_json(row, values, draft.source.row->kind == EntryKind::kRemove);

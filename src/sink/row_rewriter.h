@@ -23,7 +23,7 @@ struct Culprit {
 class RowRewriter {
  public:
   RowRewriter(const LoadPlan& plan, const Selection& selection, Server& server)
-      : plan_(plan), selection_(selection), server_(server), keys_(*plan.schema) {}
+      : plan_(plan), selection_(selection), server_(server), keys_(*plan.schema), defaults_(plan.listed.size()) {}
 
   void add(const Entry& row, TxnNumber txn);
   /// Whether enough rows have been added for one query.
@@ -48,6 +48,7 @@ class RowRewriter {
   Task<> fetch();
   [[nodiscard]] std::string key_condition(const Values& key) const;
   Values merge(const Draft& draft);
+  Task<> learn_timestamps(const Values& values);
   void fill_defaults(Values& values, const Draft& draft);
   void append_json(std::string& out, const Values& values, bool removes) const;
   [[noreturn]] void refuse(const Draft* draft, std::string_view why);
@@ -61,7 +62,7 @@ class RowRewriter {
   std::vector<Draft> drafts_;
   std::vector<bool> wanted_;  ///< By column: some draft needs its stored value.
   std::vector<std::pair<Key, std::vector<std::string>>> stored_;
-  std::vector<std::string> defaults_;
+  std::vector<std::string> defaults_;  ///< By column, as JSON, once a row has needed it.
 };
 
 }  // namespace starsink::sink

@@ -77,8 +77,6 @@ void EventLoop::finish_query(SqlReply reply) {
 
 void EventLoop::after(Duration delay, std::function<void()> done) { timers_.emplace(now() + delay, std::move(done)); }
 
-std::chrono::sys_seconds EventLoop::wall_time() {
-  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-}
+WallTime EventLoop::wall_time() { return std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now()); }
 
 }  // namespace starsink::transport

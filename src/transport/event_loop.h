@@ -26,7 +26,7 @@ class EventLoop final : public Io {
   void send(const SqlRequest& request, std::function<void(SqlReply)> done) override;
   void after(Duration delay, std::function<void()> done) override;
   Instant now() override { return std::chrono::steady_clock::now(); }
-  std::chrono::sys_seconds wall_time() override;
+  WallTime wall_time() override;
   uint64_t random() override { return random_(); }
 
  private:

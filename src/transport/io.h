@@ -16,6 +16,7 @@ namespace starsink::transport {
 
 using Duration = std::chrono::milliseconds;
 using Instant = std::chrono::steady_clock::time_point;
+using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
 
 struct Login {
   std::string user;
@@ -73,7 +74,7 @@ class Io {
   virtual void send(const SqlRequest& request, std::function<void(SqlReply)> done) = 0;
   virtual void after(Duration delay, std::function<void()> done) = 0;
   virtual Instant now() = 0;
-  virtual std::chrono::sys_seconds wall_time() = 0;
+  virtual WallTime wall_time() = 0;
   virtual uint64_t random() = 0;
 };
 

@@ -50,7 +50,7 @@ class FakeIo final : public transport::Io {
   void send(const transport::SqlRequest& request, std::function<void(transport::SqlReply)> done) override;
   void after(Duration delay, std::function<void()> done) override;
   transport::Instant now() override { return transport::Instant(world_.cluster.clock().now()); }
-  std::chrono::sys_seconds wall_time() override { return std::chrono::sys_seconds(std::chrono::days(20'000)); }
+  transport::WallTime wall_time() override { return std::chrono::sys_seconds(std::chrono::days(20'000)); }
   uint64_t random() override { return world_.random(); }
 
  private:

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <ctime>
+
 #include "sink/fixture.h"
 #include "starrocks/load_expression.h"
 
@@ -16,6 +19,8 @@ class ServerRules : public BothModes {
   static constexpr Tags kAlone{.txn_end = true};
 };
 INSTANTIATE_TEST_SUITE_P(Sink, ServerRules, testing::Bool(), mode_name);
+
+class OneLabel : public SinkFixture {};
 
 TEST_P(ServerRules, BinaryKeepsItsBytesBesideArraysAndJson) {
   server().create_table("t", "k INT NOT NULL, bin VARBINARY(9) NULL, s STRING NULL, a ARRAY<STRING> NULL, j JSON NULL",
@@ -85,6 +90,63 @@ TEST_P(ServerRules, ALargeRowDoublesNoOther) {
     EXPECT_EQ(rows("SELECT n, length(big) FROM t ORDER BY n"), expected) << compression;
     EXPECT_EQ(sink.stats().commits, 1U);
   }
+}
+
+TEST_P(ServerRules, ADefaultTimestampIsInTheSameZoneWhoeverFillsIt) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  start({.time_zone = "CST"});
+  server().create_table("t",
+                        "k INT NOT NULL, at DATETIME NULL DEFAULT CURRENT_TIMESTAMP, "
+                        "fine DATETIME NULL DEFAULT CURRENT_TIMESTAMP(3)",
+                        "k");
+  Config settings = config();
+  settings.time_zone = "GMT-05:00";
+  auto sink = Sink::open(settings);
+  Writer& writer = sink.writer(0);
+  writer.upsert(table(writer, "t"), R"({"k":1})");
+  writer.flush();
+  // Beside a row that gives the columns, this one's defaults must be written out.
+  writer.upsert(table(writer, "t"), R"({"k":2})");
+  writer.upsert(table(writer, "t"), R"({"k":3,"at":"2020-01-01 00:00:00","fine":"2020-01-01 00:00:00"})");
+  sink.close();
+
+  const auto hours_from_now = [](const std::string& text) {
+    std::tm time{};
+    strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &time);
+    return std::lround(std::difftime(timegm(&time), std::time(nullptr)) / 3600);
+  };
+  for (const auto& row : server().rows("SELECT at, fine, k FROM t WHERE k < 3")) {
+    EXPECT_EQ(hours_from_now(row[0]), 8) << row[2];
+    EXPECT_EQ(hours_from_now(row[1]), multi_table() ? 8 : -5) << row[2];
+  }
+  EXPECT_EQ(server().value("SELECT COUNT(*) FROM t"), "3");
+}
+
+TEST_P(ServerRules, AGlobalSelectLimitCutsNoRead) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  start({.sql_select_limit = 1});
+  server().create_table("t", "k INT NOT NULL, a INT NULL, b INT NULL", "k");
+  server().execute("INSERT INTO t VALUES (1, 1, 10), (2, 2, 20)");
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  writer.update(table(writer, "t"), R"({"k":1,"a":3})");
+  writer.update(table(writer, "t"), R"({"k":2,"a":4})");
+  sink.close();
+  EXPECT_THAT(rows("SELECT * FROM t ORDER BY k"), ElementsAre("1|3|10", "2|4|20"));
+}
+
+TEST_F(OneLabel, AGlobalSelectLimitHidesNoPosition) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  const std::vector<std::string> names = {"a", "b", "c"};
+  auto first = Sink::open(exactly_once());
+  first.writer(0).claim_all(names);
+  for (const auto& name : names) first.writer(0).end_transaction(first.writer(0).partition(name), Position{7});
+  first.close();
+
+  box().configure([](sandbox::Options& options) { options.sql_select_limit = 2; });
+  EXPECT_THAT(Sink::open(exactly_once({{"sink.retry.timeout", "2s"}})).writer(0).claim_all(names),
+              ElementsAre(Position{7}, Position{7}, Position{7}));
+  EXPECT_EQ(read_progress(exactly_once()).size(), 3U);
 }
 
 TEST_P(ServerRules, AnAggregateTableTakesAKeysRowsInOrder) {
