@@ -27,6 +27,12 @@ void Context::refuse_second_database(const TableName& name) const {
 
 std::shared_ptr<SharedTable> Context::table(const TableName& name) {
   starrocks::quoted_name(name);  // Refuses a name that no statement or header could carry.
+  if (config.multi_table && !is_ascii(name.text())) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("table {}: a multi-table transaction can name only tables whose names are ASCII; route it "
+                            "to such a name, or turn sink.transaction.multi-table.enabled off",
+                            printable(name.text())));
+  }
   const std::lock_guard lock(mutex_);
   refuse_second_database(name);
   last_named_database_ = name.database;

@@ -53,8 +53,7 @@ std::string after_own_changes(std::string name, uint32_t layout, TxnNumber txn, 
 
 /// Whether a `columns` header can carry these names. An FE, which plans multi-table loads, reads headers as Latin-1.
 bool header_can_carry(std::string_view names, const Config& config) {
-  const auto is_ascii = [](char c) { return static_cast<unsigned char>(c) < 0x80; };
-  return names.size() <= kMaxColumnsHeader && (!config.multi_table || std::ranges::all_of(names, is_ascii));
+  return names.size() <= kMaxColumnsHeader && (!config.multi_table || is_ascii(names));
 }
 
 /// Where a column is now, after other subtasks' changes too; nullopt if it has been dropped.

@@ -25,6 +25,8 @@ bool must_wait(std::string_view refusal) {
 }  // namespace
 
 Task<std::optional<starrocks::TableInfo>> TableAdmin::describe(TableName name) {
+  if (!tls_checked_) co_await server_.client.check_back_end_tls(name);
+  tls_checked_ = true;
   const transport::SqlReply columns = co_await server_.read(starrocks::columns_query(name));
   if (columns.rows.empty()) co_return std::nullopt;
   starrocks::TableInfo info = starrocks::table_from_columns(name, columns.rows);

@@ -43,6 +43,7 @@ class TableAdmin {
 
   Server& server_;
   std::vector<std::string> known_databases_;
+  bool tls_checked_ = false;
 };
 
 }  // namespace starsink::sink

@@ -13,11 +13,16 @@ using transport::HttpRequest;
 using transport::Reach;
 
 constexpr int kMaxRedirects = 4;
+constexpr size_t kMaxNodes = 10'000;
 constexpr int kAccessDenied = 1045;
 constexpr transport::Duration kSideRequestTimeout{5000};
 
 std::string origin_of(std::string_view url) {
   return fmt::format("{}://{}", url.substr(0, url.find(':')), authority_of(url));
+}
+
+std::string stream_load_path(std::string_view database, std::string_view table) {
+  return fmt::format("/api/{}/{}/_stream_load", percent_encoded(database), percent_encoded(table));
 }
 
 Error login_refused(std::string_view where, std::string_view user) {
@@ -61,10 +66,12 @@ Task<Reply> Client::ask(HttpRequest request, Redirects redirects) {
     if (http.status != 307 || http.location.empty() || hops == kMaxRedirects) {
       Reply reply = Reply::parse(http, request.url);
       reply.redirected = hops > 0;
+      if (reply.redirected && reply.reach == Reach::kNotSent) co_await refuse_if_plain(request.url);
       co_return reply;
     }
     const bool from_leader = authority_of(request.url) == leader_;
     request.url = follow(request.url, http.location, config_.host_rewrites);
+    if (nodes_.size() < kMaxNodes) nodes_.emplace(authority_of(request.url));
     if (redirects == Redirects::kStopAtBackEnd && from_leader) {
       Reply reply;
       reply.status = "OK";
@@ -72,6 +79,38 @@ Task<Reply> Client::ask(HttpRequest request, Redirects redirects) {
       reply.load_bytes = 0;
       co_return reply;
     }
+  }
+}
+
+/// For a node that could not be reached. A failed handshake does not say why, so its plain port is asked.
+Task<> Client::refuse_if_plain(std::string url) {
+  if (!url.starts_with("https:")) co_return;
+  HttpRequest call = request("GET", fmt::format("http://{}/api/health", authority_of(url)));
+  call.timeout = kSideRequestTimeout;
+  const HttpReply http = co_await transport::exchange<HttpReply>(io_, call);
+  if (http.status != 401 && !Reply::parse(http, call.url).answered()) co_return;
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("load-url uses https, but the FE sends loads on to {0}, which speaks only plain HTTP, as every "
+                  "BE does. Put a TLS terminator before each BE and the leader FE, and name them in "
+                  "sink.host-rewrite, such as '{0}': 'https://HOST:PORT'; or use an http load-url",
+                  printable(authority_of(url))));
+}
+
+Task<> Client::check_back_end_tls(TableName table) {
+  for (const std::string& front_end : front_ends_) {
+    if (!front_end.starts_with("https:")) continue;
+    // Any FE answers this with a BE's address, and does nothing else.
+    HttpRequest call = request("PUT", front_end + stream_load_path(table.database, table.table));
+    call.expect_continue = true;
+    call.timeout = kSideRequestTimeout;
+    call.login = credentials_.current();
+    const HttpReply redirect = co_await transport::exchange<HttpReply>(io_, call);
+    if (redirect.status != 307 || redirect.location.empty()) continue;
+    const std::string back_end = origin_of(follow(call.url, redirect.location, config_.host_rewrites));
+    const Reply reply = co_await health(back_end);
+    if (reply.reach == Reach::kNotSent) co_await refuse_if_plain(back_end);
+    co_return;
   }
 }
 
@@ -132,8 +171,7 @@ Task<Reply> Client::cancel(const Transaction& transaction) {
 }
 
 Task<Reply> Client::stream_load(const Transaction& transaction, const Headers& headers, Body body) {
-  HttpRequest call = request("PUT", fmt::format("/api/{}/{}/_stream_load", percent_encoded(transaction.database),
-                                                percent_encoded(transaction.table)));
+  HttpRequest call = request("PUT", stream_load_path(transaction.database, transaction.table));
   call.headers = headers;
   call.headers.push_back("label: " + transaction.label);
   call.body = body;
@@ -150,6 +188,7 @@ Task<Reply> Client::health(std::string front_end) {
 Task<std::string> Client::error_log(std::string url) {
   HttpRequest call = request("GET", follow(front_ends_[front_end_], url, config_.host_rewrites));
   call.timeout = kSideRequestTimeout;
+  if (nodes_.contains(authority_of(call.url))) call.login = credentials_.current();
   const HttpReply reply = co_await transport::exchange<HttpReply>(io_, call);
   if (reply.status == 200) co_return "the server's error log says: " + printable(trim(reply.body), 2000);
   co_return fmt::format("the server's error log at {} is out of reach ({})", printable(url),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -45,6 +46,8 @@ class Client {
   Task<Reply> stream_load(const Transaction& transaction, const Headers& headers, Body body);
 
   Task<Reply> health(std::string front_end);
+  /// Throws kConfig if the load URLs use TLS and the BE that they lead to has none. It loads nothing.
+  Task<> check_back_end_tls(TableName table);
   /// The start of the error log at `url`, or a sentence saying why it is out of reach.
   Task<std::string> error_log(std::string url);
 
@@ -60,6 +63,7 @@ class Client {
                                                const std::string& table, const Headers& headers) const;
   Task<Reply> ask_front_end(transport::HttpRequest request, Redirects redirects);
   Task<Reply> ask(transport::HttpRequest request, Redirects redirects);
+  Task<> refuse_if_plain(std::string url);
   Task<transport::HttpReply> send_with_login(transport::HttpRequest& request);
 
   transport::Io& io_;
@@ -68,6 +72,9 @@ class Client {
   std::vector<std::string> front_ends_;
   size_t front_end_ = 0;
   std::string leader_;  ///< "host:port" of the FE that answered the last multi-table begin.
+  /// "host:port" of the nodes that the cluster has sent us to. A URL in an error's text may have come from a row, so no
+  /// other is given the password.
+  std::set<std::string, std::less<>> nodes_;
 };
 
 }  // namespace starsink::starrocks

@@ -21,6 +21,10 @@ struct Symptom {
 constexpr std::string_view kCheckLoadUrl = "load-url must name the FE's HTTP port, 8030 by default";
 constexpr std::string_view kCheckTable = "check that the table exists as it did when the sink started";
 constexpr std::string_view kCheckSettings = "check the table's settings and sink.properties.*";
+constexpr std::string_view kGiveColumn = "give that column in every row, or change the table's settings";
+constexpr std::string_view kCheckExpressions = "check the table's load-expressions";
+constexpr std::string_view kGiveExpression =
+    "give the column one of the table's load-expressions, such as to_bitmap(uid) or hll_hash(uid)";
 constexpr std::string_view kSmallerBatches = "lower sink.transaction.multi-table.buffer-size";
 
 // The first match counts.
@@ -28,6 +32,7 @@ constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"automatic create partition failed", Cause::kPermanent,
      "before 4.1.6 a multi-table transaction cannot create partitions: create them ahead, upgrade, or turn "
      "sink.transaction.multi-table.enabled off"},
+    {"immutable partition failed", Cause::kPermanent, kRemedyForAutomaticBuckets},
     {"larger than limit", Cause::kBusy},
     {"too many versions", Cause::kBusy},
     {"compaction score", Cause::kBusy},
@@ -38,6 +43,7 @@ constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"no backend alive", Cause::kBusy},
     {"load timeout", Cause::kTimeout},
     {"before job timeout", Cause::kTimeout},
+    {"pending timeout", Cause::kTimeout},
     {"max filter rate", Cause::kData},
     {"too many filtered rows", Cause::kData},
     {"data_quality_error", Cause::kData},
@@ -56,7 +62,23 @@ constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"unknown database", Cause::kPermanent, kCheckTable},
     {"database[", Cause::kPermanent, kCheckTable},
     {"unknown column", Cause::kPermanent, kCheckTable},
-    {"has no default value", Cause::kPermanent, kCheckTable},
+    // Errors of planning. In a multi-table transaction only their words tell them from passing ones.
+    {"has no default value", Cause::kPermanent, kGiveColumn},
+    {"not in partial update columns", Cause::kPermanent, kGiveColumn},
+    {"needs to be used for expression evaluation", Cause::kPermanent, kGiveColumn},
+    {"can not be specified", Cause::kPermanent, "exclude the generated column in the table's settings"},
+    {"hll column must use", Cause::kPermanent, kGiveExpression},
+    {"function return type is bitmap", Cause::kPermanent, kGiveExpression},
+    {"can not ref generated column", Cause::kPermanent, kCheckExpressions},
+    {"duplicate column", Cause::kPermanent, kCheckExpressions},
+    {"mapping column is not in table", Cause::kPermanent, kCheckExpressions},
+    {"can't be found in column list", Cause::kPermanent, kCheckExpressions},
+    {"analyze error", Cause::kPermanent, kCheckExpressions},
+    {"analyzing error", Cause::kPermanent, kCheckExpressions},
+    {"syntax error", Cause::kPermanent, kCheckExpressions},
+    {"cannot cast", Cause::kPermanent, kCheckExpressions},
+    {"table with empty partition", Cause::kPermanent, "add a partition to the table"},
+    {"unknown partition", Cause::kPermanent, "check sink.properties.partitions"},
     {"can only be sent to fe nodes", Cause::kPermanent, "load-url must name an FE, not a BE"},
     {"not equal", Cause::kPermanent, kCheckSettings},
     {"analysis_error", Cause::kPermanent, kCheckSettings},
@@ -78,7 +100,7 @@ std::string tracking_url(std::string_view message) {
   const size_t mark = message.find("tracking_url");
   const size_t start = message.find("http", mark);
   if (start == std::string_view::npos) return {};
-  return std::string(message.substr(start, message.find_first_of(" ,\n", start) - start));
+  return std::string(message.substr(start, message.find_first_of(" ,}\n", start) - start));
 }
 
 }  // namespace

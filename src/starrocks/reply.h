@@ -50,6 +50,12 @@ struct Failure {
   ErrorKind kind = ErrorKind::kConfig;  ///< For kPermanent.
 };
 
+inline constexpr std::string_view kRemedyForAutomaticBuckets =
+    "before 4.1.6 a multi-table transaction cannot add buckets to a randomly distributed table: turn them off with "
+    "ALTER "
+    "TABLE ... SET ('bucket_size' = '0'), distribute it by hash, upgrade, or turn sink.transaction.multi-table.enabled "
+    "off";
+
 /// Sorts a reply that is not a success. `step` says what was being done, such as "commit of label x".
 Failure classify(const Reply& reply, std::string_view step);
 
