@@ -105,6 +105,19 @@ void check_maps_and_structs(Trial& trial) {
               {"pair", "STRUCT<n INT, s VARCHAR(20)>", kJson, {R"({"n":1,"s":"a\"b"})", R"({"s":null,"n":2})"}}});
 }
 
+/// One expression reads a field of its own, and the other a field that has its column's name.
+void check_load_expressions(Trial& trial) {
+  const TableName name =
+      trial.create_table("`visitors` BITMAP BITMAP_UNION, `seen` HLL HLL_UNION", "AGGREGATE KEY (`id`)");
+  trial.config.tables = {
+      {.name = R"(\.*)", .load_expressions = {{"visitors", "to_bitmap(uid)"}, {"seen", "hll_hash(seen)"}}}};
+  const Target target = trial.open(name);
+  target.store({R"({"id":1,"uid":7,"seen":"ann"})", R"({"id":1,"uid":5000000000,"seen":"bob"})"});
+  target.store({R"({"id":1,"uid":7,"seen":"ann"})", R"({"id":2,"uid":0,"seen":"cy"})"});
+  trial.expect_rows("the members of a BITMAP and the count of an HLL", name,
+                    "`id`, bitmap_to_string(`visitors`), hll_cardinality(`seen`)", "(1, 7,5000000000, 2) (2, 0, 1)");
+}
+
 void check_column_names(Trial& trial) {
   round_trip(
       trial,
@@ -144,7 +157,8 @@ std::vector<Check> type_checks() {
           {"arrays", check_arrays},
           {.name = "maps-and-structs", .run = check_maps_and_structs, .since = {3, 3, 0}},
           {"column-names", check_column_names},
-          {"kept-values", check_kept_values}};
+          {"kept-values", check_kept_values},
+          {"load-expressions", check_load_expressions}};
 }
 
 }  // namespace starsink::cli::selftest
