@@ -59,8 +59,9 @@ std::string_view host_in(std::string_view word) {
 /// Whether the words before a name say that it is a host's, as in "host: be1", "hostname=be1" or "'etl'@'be1'".
 bool announces_host(std::string_view before) {
   const size_t end = before.find_last_not_of(" '\"[") + 1;
-  const std::string lead = to_lower(before.substr(end - std::min<size_t>(end, 16), std::min<size_t>(end, 16)));
-  constexpr std::string_view kLeads[] = {"host:", "host=", "hostname:", "hostname=", "@", "connect to", "://"};
+  const std::string lead = to_lower(before.substr(end - std::min<size_t>(end, 20), std::min<size_t>(end, 20)));
+  constexpr std::string_view kLeads[] = {"host:", "host=", "hostname:", "hostname=", "@", "failed to connect to",
+                                         "://"};
   return std::ranges::any_of(kLeads, [&](std::string_view words) { return lead.ends_with(words); });
 }
 
