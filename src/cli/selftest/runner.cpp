@@ -53,7 +53,8 @@ void Runner::interrupt() {
 }
 
 void Runner::work(Queue queue) {
-  while (Entry* entry = take(queue)) finish(*entry, attempt(*entry));
+  bool gave_up = false;
+  while (Entry* entry = take(queue)) finish(*entry, attempt(*entry, gave_up));
 }
 
 Runner::Entry* Runner::take(Queue queue) {
@@ -64,7 +65,7 @@ Runner::Entry* Runner::take(Queue queue) {
   return nullptr;
 }
 
-Result Runner::attempt(const Entry& entry) {
+Result Runner::attempt(const Entry& entry, bool& gave_up) {
   Result result{.name = entry.check.name, .status = Status::kSkipped};
   if (entry.check.modes != Modes::kNeither) result.mode = entry.multi_table ? kMultiTableMode : kPerTableMode;
   result.detail = reason_to_skip(entry.check, entry.multi_table, workspace_.version);
@@ -72,10 +73,13 @@ Result Runner::attempt(const Entry& entry) {
   if (!result.detail.empty()) return result;
 
   Trial trial(workspace_, entry.multi_table, hooks_);
+  // If no commit ever works, each check would wait that out anew.
+  if (gave_up)
+    trial.config.retry_timeout = std::min<Config::Duration>(trial.config.retry_timeout, std::chrono::seconds(1));
   std::unique_lock lock(mutex_);
   running_.insert(&trial);
   lock.unlock();
-  judge(entry.check, trial, result);
+  gave_up = judge(entry.check, trial, result) || (gave_up && result.status != Status::kOk);
   try {
     if (workspace_.stop() == Stop::kNo) trial.remove();
   } catch (...) {
@@ -86,7 +90,7 @@ Result Runner::attempt(const Entry& entry) {
   return result;
 }
 
-void Runner::judge(const Check& check, Trial& trial, Result& result) {
+bool Runner::judge(const Check& check, Trial& trial, Result& result) {
   const auto conclude = [&](Status status, std::string detail) {
     result.status = status;
     result.detail = std::move(detail);
@@ -99,15 +103,17 @@ void Runner::judge(const Check& check, Trial& trial, Result& result) {
   } catch (const Skipped& skipped) {
     conclude(Status::kSkipped, skipped.what());
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kUnavailable) stop_if_unreachable(trial);
-    if (error.kind() == ErrorKind::kUnavailable && workspace_.stop() != Stop::kNo)
-      return conclude(Status::kSkipped, kStoppedEarly);
     conclude(Status::kFailed, error.what());
     if (error.kind() == ErrorKind::kDenied)
       result.detail += "; the self-test needs CREATE TABLE, and SELECT, INSERT, DELETE, ALTER and DROP on all tables";
+    if (error.kind() != ErrorKind::kUnavailable) return false;
+    stop_if_unreachable(trial);
+    if (workspace_.stop() != Stop::kNo) conclude(Status::kSkipped, kStoppedEarly);
+    return true;
   } catch (const std::exception& failure) {
     conclude(Status::kFailed, failure.what());
   }
+  return false;
 }
 
 /// An outage disproves nothing, and every further check would wait it out in turn.

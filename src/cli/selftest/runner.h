@@ -38,8 +38,10 @@ class Runner {
 
   void work(Queue queue);
   Entry* take(Queue queue);
-  Result attempt(const Entry& entry);
-  void judge(const Check& check, Trial& trial, Result& result);
+  /// `gave_up` says whether the thread's last check ran out of retries, and is set for this one.
+  Result attempt(const Entry& entry, bool& gave_up);
+  /// True if the check ran out of retries.
+  bool judge(const Check& check, Trial& trial, Result& result);
   void stop_if_unreachable(Trial& trial);
   void finish(Entry& entry, Result result);
 
