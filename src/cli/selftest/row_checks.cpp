@@ -116,19 +116,26 @@ void check_default_timestamp(Trial& trial) {
   const TableName name = trial.create_table("`at_time` DATETIME NULL DEFAULT CURRENT_TIMESTAMP");
   // The loads name a zone that few clusters have, and the server must not follow it.
   trial.config.time_zone = "GMT-09:30";
-  trial.open(name).store({R"({"id":1})"});
-  const auto now = std::chrono::system_clock::now();
-  const std::string found = trial.select(name, "`at_time`").at(0).at(0).value_or("NULL");
-  // The hour that repeats when summer time ends has two readings, so the times are compared as the clock shows them.
-  cctz::time_point<cctz::seconds> shown;
-  const cctz::time_zone utc = cctz::utc_time_zone();
-  const auto expected = cctz::convert(cctz::convert(now, *zone), utc);
-  if (!cctz::parse(kFormat, found.substr(0, 19), utc, &shown) || std::chrono::abs(shown - expected) > kSlack) {
+  const Target target = trial.open(name);
+  const auto expect_now = [&](std::string_view subject, size_t row) {
+    const std::string found = trial.select(name, "`at_time`").at(row).at(0).value_or("NULL");
+    const auto now = std::chrono::system_clock::now();
+    // The hour that repeats when summer time ends has two readings, so the times are compared as a clock shows them.
+    const cctz::time_zone utc = cctz::utc_time_zone();
+    cctz::time_point<cctz::seconds> shown;
+    if (cctz::parse(kFormat, found.substr(0, 19), utc, &shown) &&
+        std::chrono::abs(shown - cctz::convert(cctz::convert(now, *zone), utc)) <= kSlack) {
+      return;
+    }
     throw Disproved(
-        "DEFAULT CURRENT_TIMESTAMP",
-        fmt::format("about {}, this machine's time in the cluster's zone", cctz::format(kFormat, now, *zone)),
+        subject, fmt::format("about {}, this machine's time in the cluster's zone", cctz::format(kFormat, now, *zone)),
         printable(found));
-  }
+  };
+  target.store({R"({"id":1})"});
+  expect_now("the default as the server fills it", 0);
+  // Once one row of a load gives the column, starsink has to fill it in the others.
+  target.store({R"({"id":2})", R"({"id":3,"at_time":"2000-01-01 00:00:00"})"});
+  expect_now("the default as starsink fills it", 1);
 }
 
 void check_read_limit(Trial& trial) {
