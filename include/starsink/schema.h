@@ -64,6 +64,11 @@ struct Column {
   bool auto_increment = false;
   bool generated = false;   ///< The server computes it, by its definition or by a load expression.
   bool input_only = false;  ///< A field that a load expression reads, whose value is not stored as it is.
+  std::string comment;
+  /// The DEFAULT is SQL, such as uuid(), and no literal. It is kept from the server's own definition only.
+  bool default_is_expression = false;
+  std::string aggregation;  ///< In an aggregate table, such as "SUM".
+  bool hashed = false;      ///< The table is distributed by it, so it can be neither changed nor dropped.
 
   bool operator==(const Column&) const = default;
 };

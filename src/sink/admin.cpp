@@ -52,7 +52,8 @@ Task<> check_table(Committer& committer, TableName name, std::vector<Error>& pro
   const auto info = co_await committer.admin().describe(name);
   if (!info) co_return;
   for (auto& problem : sink::settings_problems(*table, info->schema, context)) problems.push_back(std::move(problem));
-  if (auto problem = sink::partition_problem(name, info->creates_partitions, context)) problems.push_back(*problem);
+  if (auto problem = sink::distribution_problem(*info, context)) problems.push_back(*problem);
+  for (auto& problem : sink::growth_problems(*info, context)) problems.push_back(std::move(problem));
 }
 
 Task<> collect_progress(sink::Server& server, std::vector<PartitionProgress>& found) {

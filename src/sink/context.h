@@ -27,6 +27,11 @@ class Context {
   /// Known in multi-table mode, and set before any subtask writes.
   starrocks::Version version;
 
+  /// Whether our open transactions are unknown to the rest of the server; see kRegistersAtFirstLoadSince.
+  [[nodiscard]] bool loads_are_unregistered() const {
+    return config.multi_table && version < starrocks::kRegistersAtFirstLoadSince;
+  }
+
   // Multi-table mode has one database. Once it is settled, a table in another is thrown as kConfig.
 
   std::shared_ptr<SharedTable> table(const TableName& name);

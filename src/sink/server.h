@@ -61,6 +61,7 @@ class Backoff {
   Task<> after(Failure failure);
   /// Waits before asking again about something that is no failure yet.
   Task<> poll(std::string awaited);
+  [[nodiscard]] int failures() const { return failures_; }
 
  private:
   void throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason);

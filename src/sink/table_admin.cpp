@@ -17,9 +17,32 @@ namespace {
 constexpr Duration kJobPause{100};
 constexpr int kMaxIneffectiveStatements = 3;
 
+/// Whether `text` has the words by themselves, and not inside a name such as `clock_id` or [timeout].
+bool has_words(std::string_view text, std::string_view words) {
+  const auto is_break = [&](size_t at) { return at >= text.size() || contains(" .,:;", text.substr(at, 1)); };
+  for (size_t at = text.find(words); at != std::string_view::npos; at = text.find(words, at + 1)) {
+    if (is_break(at - 1) && is_break(at + words.size())) return true;
+  }
+  return false;
+}
+
 bool must_wait(std::string_view refusal) {
   return contains(refusal, "schema change operation is in progress") || contains(refusal, "is not NORMAL") ||
          contains(refusal, "transactions in the COMMITTED state");
+}
+
+/// A statement has too many lasting refusals to list. So trouble inside the cluster is ridden out, and an error in
+/// other words gets only a few more tries.
+bool is_worth_repeating(const transport::SqlReply& reply, const Backoff& backoff) {
+  constexpr int kTriesInDoubt = 3;
+  constexpr std::string_view kClusterTrouble[] = {
+      "leader", "master",  "forward",     "rpc",       "thrift",    "connection",     "timed out", "timeout",
+      "lock",   "journal", "unavailable", "not ready", "not alive", "internal error", "try again", "retry"};
+  if (reply.reach != transport::Reach::kAnswered) return true;
+  const std::string text = to_lower(reply.error);
+  return is_passing(reply) &&
+         (backoff.failures() < kTriesInDoubt ||
+          std::ranges::any_of(kClusterTrouble, [&](std::string_view words) { return has_words(text, words); }));
 }
 
 }  // namespace
@@ -47,9 +70,9 @@ Task<SchemaRef> TableAdmin::open(SharedTable& table) {
   server_.context.settle_database(table.name);
   if (const auto problems = settings_problems(table, info->schema, server_.context); !problems.empty())
     throw Error(problems.front());
-  if (const auto problem = partition_problem(table.name, info->creates_partitions, server_.context)) {
-    server_.context.log(LogLevel::kWarning, problem->what());
-  }
+  if (const auto problem = distribution_problem(*info, server_.context)) throw Error(*problem);
+  for (const Error& problem : growth_problems(*info, server_.context))
+    server_.context.log(LogLevel::kWarning, problem.what());
   table.set_schema(std::move(info->schema));
   co_return table.schema();
 }
@@ -67,11 +90,12 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
     column.nullable = column.nullable && !(column.key && schema.model == TableModel::kPrimaryKey);
   if (const auto problems = settings_problems(table, schema, server_.context); !problems.empty())
     throw Error(problems.front());
-  if (auto problem = partition_problem(table.name, !table.settings.partition_by.empty(), server_.context))
-    throw Error(*problem);
+  const starrocks::TableInfo planned{.schema = schema, .creates_partitions = !table.settings.partition_by.empty()};
+  if (const auto problems = growth_problems(planned, server_.context); !problems.empty()) throw Error(problems.front());
 
   server_.context.settle_database(table.name);
-  starrocks::CreateOptions options{table.settings, config.create_buckets, config.create_properties};
+  starrocks::CreateOptions options{table.settings, config.create_buckets, config.create_properties,
+                                   !server_.context.loads_are_unregistered()};
   // Releases differ in their default, and it can be set only now. The version is known in multi-table mode alone.
   if (config.multi_table) options.properties.try_emplace("fast_schema_evolution", "true");
   const std::vector<TableSchema> schemas(1, schema);
@@ -202,11 +226,11 @@ Task<bool> TableAdmin::try_statement(const std::string& statement, transport::In
   const transport::SqlReply reply = co_await server_.client.query(statements, server_.context.config.request_timeout);
   // Another process may have just made the same change.
   if (reply.ok() || contains(reply.error, "already exists") || contains(reply.error, "does not exists")) co_return true;
-  if (reply.reach != transport::Reach::kAnswered) {
-    const Failure failure{Cause::kNetwork, fmt::format("{}: {}", printable(statement), reply.error)};
-    co_await backoff.after(failure);
-  } else if (must_wait(reply.error)) {
+  if (must_wait(reply.error)) {
     co_await pause_for(fmt::format("the server to allow {}", printable(statement)), deadline);
+  } else if (is_worth_repeating(reply, backoff)) {
+    const Failure failure{Cause::kNetwork, fmt::format("{}: {}", printable(statement), printable(reply.error, 1000))};
+    co_await backoff.after(failure);
   } else {
     throw sql_error(reply, statement);
   }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "sink/values.h"
+#include "starrocks/reply.h"
 
 namespace starsink::sink {
 
@@ -70,16 +71,36 @@ std::vector<Error> settings_problems(const SharedTable& table, const TableSchema
   return problems;
 }
 
-std::optional<Error> partition_problem(const TableName& name, bool creates_partitions, const Context& context) {
-  if (!creates_partitions || !context.config.multi_table ||
-      context.version >= starrocks::kMultiTableCreatesPartitionsSince) {
+std::optional<Error> distribution_problem(const starrocks::TableInfo& info, const Context& context) {
+  if (!info.range_distributed || !context.loads_are_unregistered() ||
+      context.version < starrocks::kRangeDistributionSince)
     return std::nullopt;
+  return Error(
+      ErrorKind::kConfig,
+      fmt::format("table {} is distributed by range, and before 4.1.6 the server can split its tablets under a "
+                  "multi-table transaction, which silently loses rows; upgrade, distribute it by hash, or turn "
+                  "sink.transaction.multi-table.enabled off",
+                  printable(info.schema.name.text())));
+}
+
+std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Context& context) {
+  std::vector<Error> problems;
+  if (!context.loads_are_unregistered()) return problems;
+  const std::string name = printable(info.schema.name.text());
+  if (info.creates_partitions) {
+    problems.emplace_back(ErrorKind::kConfig,
+                          fmt::format("table {} is partitioned by an expression, and before 4.1.6 a multi-table "
+                                      "transaction cannot create partitions; create them ahead, upgrade, or turn "
+                                      "sink.transaction.multi-table.enabled off",
+                                      name));
   }
-  return Error(ErrorKind::kConfig,
-               fmt::format("table {} is partitioned by an expression, and before 4.1.6 a multi-table transaction "
-                           "cannot create partitions; create them ahead, upgrade, or turn "
-                           "sink.transaction.multi-table.enabled off",
-                           printable(name.text())));
+  if (info.creates_buckets) {
+    problems.emplace_back(ErrorKind::kConfig,
+                          fmt::format("loads into table {} will fail once a tablet reaches its bucket_size, 1 GB by "
+                                      "default; {}",
+                                      name, starrocks::kRemedyForAutomaticBuckets));
+  }
+  return problems;
 }
 
 }  // namespace starsink::sink

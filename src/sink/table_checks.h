@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sink/context.h"
+#include "starrocks/catalog.h"
 
 namespace starsink::sink {
 
@@ -11,7 +12,9 @@ Error table_is_gone(const TableName& name);
 
 /// Why this server would ignore or refuse the table's settings; empty if it would not.
 std::vector<Error> settings_problems(const SharedTable& table, const TableSchema& schema, const Context& context);
-/// Why this server cannot always load the table in multi-table mode.
-std::optional<Error> partition_problem(const TableName& name, bool creates_partitions, const Context& context);
+/// Why this server could lose the table's rows in multi-table mode.
+std::optional<Error> distribution_problem(const starrocks::TableInfo& info, const Context& context);
+/// Why this server cannot always load the table in multi-table mode. Such a load fails, and loses nothing.
+std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Context& context);
 
 }  // namespace starsink::sink

@@ -11,6 +11,9 @@
 namespace starsink::starrocks {
 namespace {
 
+constexpr const char* kAggregations[] = {
+    "SUM", "MIN", "MAX", "REPLACE", "REPLACE_IF_NOT_NULL", "BITMAP_UNION", "HLL_UNION", "PERCENTILE_UNION"};
+
 ColumnType type_or_other(std::string_view text) {
   try {
     return ColumnType::parse(text);
@@ -25,6 +28,10 @@ TableModel model_of(std::string_view column_key) {
   return column_key == "AGG" ? TableModel::kAggregate : TableModel::kDuplicateKey;
 }
 
+bool is_uuid_call(std::string_view text) {
+  return equals_ignoring_case(text, "uuid()") || equals_ignoring_case(text, "uuid_numeric()");
+}
+
 /// `definition` is what follows the name on the column's line.
 void read_column_definition(std::string_view definition, Column& column) {
   const std::string_view keywords = definition.substr(0, definition.find('"'));
@@ -34,10 +41,20 @@ void read_column_definition(std::string_view definition, Column& column) {
   if (contains(keywords, " NULL") && !contains(keywords, " NOT NULL")) column.nullable = true;
   if (column.type.kind == TypeKind::kOther && keywords.starts_with("varbinary"))
     column.type = ColumnType::parse("varbinary");
-  if (!column.default_value && keywords.ends_with(" DEFAULT ")) {
-    const std::string_view rest = definition.substr(keywords.size() + 1);
-    column.default_value = rest.substr(0, rest.find("\" COMMENT"));
+  for (const char* aggregation : kAggregations) {
+    if (contains(keywords, fmt::format(" {} ", aggregation))) column.aggregation = aggregation;
   }
+
+  constexpr std::string_view kDefault = " DEFAULT ";
+  const size_t mark = keywords.find(kDefault);
+  if (mark == std::string_view::npos) return;
+  std::string_view value = definition.substr(mark + kDefault.size());
+  value = value.substr(0, value.find(" COMMENT \""));
+  if (value.size() < 2 || value == "NULL") return;
+  column.default_is_expression = value.front() != '"';
+  if (value.front() == '"' || value.front() == '(') value = value.substr(1, value.size() - 2);
+  // Before 4.1.2 information_schema shows an added column's CURRENT_TIMESTAMP as the time of that ALTER.
+  if (!column.default_value || column.default_is_expression) column.default_value = value;
 }
 
 }  // namespace
@@ -49,7 +66,7 @@ std::string tables_query(std::string_view database) {
 
 std::string columns_query(const TableName& name) {
   return fmt::format(
-      "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_KEY, COLUMN_DEFAULT, GENERATION_EXPRESSION "
+      "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_KEY, COLUMN_DEFAULT, GENERATION_EXPRESSION, COLUMN_COMMENT "
       "FROM information_schema.columns WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} ORDER BY ORDINAL_POSITION",
       quoted_literal(name.database), quoted_literal(name.table));
 }
@@ -62,13 +79,25 @@ TableInfo table_from_columns(const TableName& name, const std::vector<transport:
                                    .nullable = row.at(2) == "YES",
                                    .key = !row.at(3).value_or("").empty(),
                                    .default_value = row.at(4),
-                                   .generated = !row.at(5).value_or("").empty()});
+                                   .generated = !row.at(5).value_or("").empty(),
+                                   .comment = row.at(6).value_or("")});
+    Column& column = info.schema.columns.back();
+    column.default_is_expression = is_uuid_call(column.default_value.value_or(""));
   }
   return info;
 }
 
 void read_create_statement(std::string_view statement, TableInfo& info) {
+  // Only a range-distributed table shows no distribution.
+  info.range_distributed = contains(statement, "ENGINE=OLAP");
+  bool random = false;
   for (const auto& line : split(statement, '\n')) {
+    if (line.starts_with("DISTRIBUTED BY")) {
+      info.range_distributed = false;
+      random = line.starts_with("DISTRIBUTED BY RANDOM");
+      for (Column& column : info.schema.columns) column.hashed = contains(line, '`' + column.name + '`');
+    }
+    if (random && line.starts_with(R"("bucket_size" = ")")) info.creates_buckets = !contains(line, R"("0")");
     if (line.starts_with("PARTITION BY")) {
       // "RANGE(" and "LIST(" have their partitions written out.
       const std::string_view method = trim(std::string_view(line).substr(12));
@@ -84,8 +113,7 @@ void read_create_statement(std::string_view statement, TableInfo& info) {
 
 bool is_computed(const Column& column) {
   if (!column.default_value) return column.auto_increment;
-  const std::string text = to_lower(*column.default_value);
-  return contains(text, "uuid()") || contains(text, "uuid_numeric()");
+  return column.default_is_expression && is_uuid_call(*column.default_value);
 }
 
 }  // namespace starsink::starrocks

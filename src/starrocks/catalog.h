@@ -12,6 +12,8 @@ namespace starsink::starrocks {
 struct TableInfo {
   TableSchema schema;
   bool creates_partitions = false;  ///< It is partitioned by an expression, so loads add partitions.
+  bool creates_buckets = false;     ///< It is distributed at random, and loads add buckets as it grows.
+  bool range_distributed = false;   ///< The server splits and merges its tablets by itself.
 };
 
 std::string tables_query(std::string_view database);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "starrocks/catalog.h"
 #include "starrocks/sql_text.h"
 #include "starsink/error.h"
 
@@ -17,16 +18,27 @@ Error refusal(const TableSchema& schema, std::string_view reason) {
   return {ErrorKind::kConfig, fmt::format("{}: {}", printable(schema.name.text()), reason)};
 }
 
-std::string column_definition(const TableSchema& schema, const Column& column) {
+std::string default_clause(const Column& column) {
+  const std::string& value = column.default_value.value();
+  if (is_current_timestamp(column)) {
+    const auto precision = timestamp_precision(column);
+    return precision ? fmt::format("CURRENT_TIMESTAMP({})", *precision) : "CURRENT_TIMESTAMP";
+  }
+  // The only other functions that a default may call are the two that make a UUID.
+  return is_computed(column) ? '(' + value + ')' : quoted_literal(value);
+}
+
+/// `attribute` is KEY or an aggregation, for a column that is restated.
+std::string column_definition(const TableSchema& schema, const Column& column, std::string_view attribute = {}) {
   if (equals_ignoring_case(column.name, "__op") || equals_ignoring_case(column.name, "__row")) {
     throw refusal(schema, fmt::format("StarRocks reserves the column name {}; exclude the column", column.name));
   }
-  std::string text =
-      fmt::format("{} {} {}", quoted_name(column.name), column.type.sql(), column.nullable ? "NULL" : "NOT NULL");
+  std::string text = quoted_name(column.name) + ' ' + column.type.sql();
+  if (!attribute.empty()) text += fmt::format(" {}", attribute);
+  text += column.nullable ? " NULL" : " NOT NULL";
   if (column.auto_increment) text += " AUTO_INCREMENT";
-  if (column.default_value) {
-    text += " DEFAULT " + (is_current_timestamp(column) ? "CURRENT_TIMESTAMP" : quoted_literal(*column.default_value));
-  }
+  if (column.default_value) text += " DEFAULT " + default_clause(column);
+  if (!column.comment.empty()) text += " COMMENT " + quoted_literal(column.comment);
   return text;
 }
 
@@ -100,6 +112,18 @@ ColumnType widened(const ColumnType& current, ColumnType wanted) {
   return wanted;
 }
 
+const char* role_of(const TableSchema& schema, const Column& column) {
+  if (column.hashed && !schema.keyed()) return "hash ";
+  return column.key ? "key " : "";
+}
+
+/// A table with no key is spread at random where that works at any size, and otherwise by its first sort column.
+std::vector<std::string> hash_columns(const TableSchema& schema, std::vector<std::string> keys,
+                                      const CreateOptions& options) {
+  if (!keys.empty() || options.loads_add_buckets || schema.columns.empty()) return keys;
+  return {options.settings.order_by.empty() ? schema.columns.front().name : options.settings.order_by.front()};
+}
+
 void apply(TableSchema& schema, const AddColumn& add) {
   if (schema.find(add.column.name)) return;
   if (add.column.key || (!add.column.nullable && !add.column.default_value)) {
@@ -119,11 +143,11 @@ void apply(TableSchema& schema, const WidenColumn& widen) {
   const bool nullable = column.nullable || widen.nullable;
   if (type == column.type && nullable == column.nullable) return;
   const bool too_wide = type.kind == TypeKind::kDecimal && type.length > 38;
-  if ((column.key && schema.keyed()) || column.auto_increment || too_wide ||
+  if ((column.key && schema.keyed()) || column.hashed || column.auto_increment || too_wide ||
       (type != column.type && !server_converts(column.type, type))) {
     throw refusal(schema,
                   fmt::format("StarRocks cannot change {}column {} from {} to {}{}; recreate the table with that type",
-                              column.key ? "key " : "", printable(column.name), column.type.sql(), type.sql(),
+                              role_of(schema, column), printable(column.name), column.type.sql(), type.sql(),
                               nullable == column.nullable ? "" : " NULL"));
   }
   column.type = type;
@@ -145,8 +169,9 @@ void apply(TableSchema& schema, const RenameColumn& rename) {
 void apply(TableSchema& schema, const DropColumn& drop) {
   const auto index = schema.find(drop.name);
   if (!index) return;
-  if (schema.columns[*index].key && schema.keyed()) {
-    throw refusal(schema, fmt::format("StarRocks cannot drop key column {}; recreate the table", printable(drop.name)));
+  if (const Column& column = schema.columns[*index]; (column.key && schema.keyed()) || column.hashed) {
+    throw refusal(schema, fmt::format("StarRocks cannot drop {}column {}; recreate the table", role_of(schema, column),
+                                      printable(drop.name)));
   }
   schema.columns.erase(schema.columns.begin() + static_cast<ptrdiff_t>(*index));
 }
@@ -182,8 +207,8 @@ std::string create_table_statement(const TableSchema& schema, const CreateOption
   if (const auto partition_by = trim(options.settings.partition_by); !partition_by.empty()) {
     text += partition_clause(schema, partition_by);
   }
-  // Hashing a keyless table too avoids automatic bucketing, which multi-table transactions lack before 4.1.6.
-  text += keys.empty() ? " DISTRIBUTED BY RANDOM" : fmt::format(" DISTRIBUTED BY HASH ({})", quoted_names(keys));
+  const std::vector<std::string> hashed = hash_columns(schema, keys, options);
+  text += hashed.empty() ? " DISTRIBUTED BY RANDOM" : fmt::format(" DISTRIBUTED BY HASH ({})", quoted_names(hashed));
   if (options.buckets > 0) text += fmt::format(" BUCKETS {}", options.buckets);
   for (const auto& name : options.settings.order_by) {
     if (!schema.find(name))
@@ -193,9 +218,10 @@ std::string create_table_statement(const TableSchema& schema, const CreateOption
     text += fmt::format(" ORDER BY ({})", quoted_names(options.settings.order_by));
 
   std::vector<std::string> properties;
-  properties.reserve(options.properties.size());
-  for (const auto& [name, value] : options.properties)
-    properties.push_back(quoted_literal(name) + " = " + quoted_literal(value));
+  auto given = options.properties;
+  if (hashed.empty() && !options.loads_add_buckets) given["bucket_size"] = "0";
+  properties.reserve(given.size());
+  for (const auto& [name, value] : given) properties.push_back(quoted_literal(name) + " = " + quoted_literal(value));
   return properties.empty() ? text : fmt::format("{} PROPERTIES ({})", text, join(properties, ", "));
 }
 
@@ -220,8 +246,10 @@ std::optional<std::string> change_statement(const TableSchema& schema, const Sch
   if (const auto* add = std::get_if<AddColumn>(&change)) {
     clause = "ADD COLUMN " + column_definition(schema, add->column);
   } else if (const auto* widen = std::get_if<WidenColumn>(&change)) {
-    // MODIFY restates the whole column, its default included.
-    clause = "MODIFY COLUMN " + column_definition(schema, after.columns[after.find(widen->name).value()]);
+    // MODIFY restates the whole column. Without its aggregation, a column would become a key.
+    const Column& column = after.columns[after.find(widen->name).value()];
+    const std::string attribute = column.key ? "KEY" : schema.model == TableModel::kAggregate ? column.aggregation : "";
+    clause = "MODIFY COLUMN " + column_definition(schema, column, attribute);
   } else {
     clause = "DROP COLUMN " + quoted_name(std::get<DropColumn>(change).name);
   }

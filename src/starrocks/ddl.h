@@ -13,6 +13,7 @@ struct CreateOptions {
   TableSettings settings;
   int buckets = 0;
   std::map<std::string, std::string> properties;
+  bool loads_add_buckets = true;  ///< If not, a table must not need automatic bucketing.
 };
 
 bool is_current_timestamp(const Column& column);

@@ -56,6 +56,22 @@ TEST_F(Reaching, StaysOnTlsThroughRedirects) {
   EXPECT_EQ(ids("orders"), "1");
 }
 
+TEST_F(Reaching, RefusesHttpsUpFrontIfTheBackEndsHaveNoTls) {
+  make_certificate("server");
+  open_server({.tls_certificate_file = files_.path("server.pem"),
+               .tls_key_file = files_.path("server.key"),
+               .tls_on_back_ends = false});
+  ask_for_tls();
+  sink_.erase("sink.retry.timeout");
+  source_ = {{"type", "file"}, {"path", files_.write("in.ndjson", event("orders", 1))}};
+  for (const char* verb : {"check", "run"}) {
+    const Finished finished = run_process(command(verb));
+    EXPECT_EQ(finished.exit_code, 78) << verb;
+    EXPECT_THAT(finished.err, AllOf(HasSubstr("only plain HTTP"), HasSubstr("sink.host-rewrite"))) << verb;
+  }
+  EXPECT_TRUE(box().requests(sandbox::RequestKind::kBegin).empty());
+}
+
 TEST_F(Reaching, VerifiesTheCertificateOfEachPort) {
   open_tls_server();
   make_certificate("stranger");

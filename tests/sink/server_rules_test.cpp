@@ -3,6 +3,7 @@
 
 #include "sink/fixture.h"
 #include "starrocks/load_expression.h"
+#include "starrocks/reply.h"
 
 // Where the server stores something other than what it was sent, or fails in a way that needs reading.
 
@@ -147,6 +148,51 @@ TEST_F(OneLabel, AGlobalSelectLimitHidesNoPosition) {
   EXPECT_THAT(Sink::open(exactly_once({{"sink.retry.timeout", "2s"}})).writer(0).claim_all(names),
               ElementsAre(Position{7}, Position{7}, Position{7}));
   EXPECT_EQ(read_progress(exactly_once()).size(), 3U);
+}
+
+TEST_P(ServerRules, ALastingPlanningErrorEndsAtOnce) {
+  server().create_table("t", "k INT NOT NULL, a INT NULL, b INT NULL, sum BIGINT NULL AS (a + b)", "k");
+  auto sink = open_with({.partial_update = true});
+  sink.writer(0).upsert(table(sink.writer(0), "t"), R"({"k":1,"a":1})");
+  EXPECT_THAT(failure_of([&] { sink.close(); }), fails(78, "expression evaluation", "every row"));
+  EXPECT_THAT(sink.stats().retries, IsEmpty());
+}
+
+TEST_P(ServerRules, AnHllColumnWithoutAnExpressionNamesTheSetting) {
+  server().create_table("t", "k INT NOT NULL, h HLL NULL", "k");
+  auto sink = open();
+  sink.writer(0).upsert(table(sink.writer(0), "t"), R"({"k":1})");
+  EXPECT_THAT(failure_of([&] { sink.close(); }), fails(78, "load-expressions", "hll_hash"));
+}
+
+TEST_P(ServerRules, ATableNameBeyondAsciiLoadsOrIsRefusedUpFront) {
+  server().create_table("`grüße`", "k INT NOT NULL", "k");
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  if (multi_table()) {
+    EXPECT_THAT(failure_of([&] { table(writer, "grüße"); }), fails(78, "ASCII", "route it"));
+  } else {
+    writer.upsert(table(writer, "grüße"), R"({"k":1})");
+    sink.close();
+    EXPECT_THAT(rows("SELECT k FROM `grüße`"), ElementsAre("1"));
+  }
+}
+
+TEST_P(ServerRules, TheErrorLogIsReadWithTheCredentials) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  start({.password = "secret", .http_auth = true});
+  box().inject("reject-rows,text=poison");
+  auto sink = open();
+  sink.writer(0).upsert(table(sink.writer(0), "log"), R"({"note":"poison"})");
+  EXPECT_THAT(failure_of([&] { sink.close(); }), fails(65, "the server's error log says", "poison"));
+}
+
+TEST(Reply, ATrackingUrlEndsBeforeTheBraceThatWrapsItsCause) {
+  const transport::HttpReply http{
+      .status = 200,
+      .body =
+          R"({"Status":"FAILED","Message":"error_msg{too bad, tracking_url: http://be:8040/api/_load_error_log?file=f}"})"};
+  EXPECT_EQ(starrocks::Reply::parse(http, "").error_url, "http://be:8040/api/_load_error_log?file=f");
 }
 
 TEST_P(ServerRules, AnAggregateTableTakesAKeysRowsInOrder) {

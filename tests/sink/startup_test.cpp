@@ -146,8 +146,8 @@ TEST_F(Startup, CheckListsEveryProblem) {
            settings, {{"test", "daily"}, {"test", "log"}, {"test", "orders"}, {"test", "new"}, {"crm", "t"}})) {
     problems.emplace_back(problem.what());
   }
-  EXPECT_THAT(problems, ElementsAre(HasSubstr("4.1.6"), HasSubstr("primary-key table"), HasSubstr("silently ignore"),
-                                    HasSubstr("database crm")));
+  EXPECT_THAT(problems, ElementsAre(HasSubstr("4.1.6"), HasSubstr("primary-key table"), HasSubstr("bucket_size"),
+                                    HasSubstr("silently ignore"), HasSubstr("database crm")));
 }
 
 TEST_F(Startup, WithoutDdlTheErrorQuotesTheStatements) {
