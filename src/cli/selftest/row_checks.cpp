@@ -166,7 +166,7 @@ std::vector<Check> row_checks() {
           {.name = "new-partitions",
            .run = check_new_partitions,
            .since = {3, 1, 0},
-           .multi_table_since = starrocks::kMultiTableCreatesPartitionsSince},
+           .multi_table_since = starrocks::kRegistersAtFirstLoadSince},
           {"default-timestamp", check_default_timestamp},
           {"read-limit", check_read_limit, Modes::kNeither}};
 }
