@@ -28,7 +28,8 @@ struct Origin;
 /// A target table as one writer sees it. A cheap handle, valid as long as the sink, for that writer only.
 class STARSINK_API Table {
  public:
-  /// The schema that the next row must fit, changes not yet carried out included. Valid until the next `alter`.
+  /// The schema that the next row must fit, changes not yet carried out included. Valid until the next `alter`;
+  /// see also `refresh`.
   [[nodiscard]] const TableSchema& schema() const;
   bool operator==(const Table&) const = default;
 
@@ -119,6 +120,13 @@ class STARSINK_API Writer {
   /// Queues a change, to run after the transactions that have ended and before all others, whose rows are reshaped.
   /// Later rows must fit the new schema. Throws kConfig, and changes nothing, if StarRocks cannot make the change.
   void alter(Table table, const SchemaChange& change);
+  /// Takes over the columns that somebody else has added to the table or widened, and says whether there are any. A
+  /// JSON row that does not fit does this by itself. Columns keep their indexes. It asks the server, but after a burst
+  /// of calls only twice a second. Throws kConfig if the table has changed in a way that cannot be followed.
+  bool refresh(Table table);
+  /// Says that rows are written without this field of their source, for want of a column. If the table gains one, the
+  /// subtask stops rather than store such rows.
+  void withhold(Table table, std::string_view field);
   /// Empties the table when this source transaction ends, and drops its earlier rows. Not atomic with its later rows.
   void truncate(Table table);
   void truncate(Table table, const Tags& tags);

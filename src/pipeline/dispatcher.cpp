@@ -114,7 +114,9 @@ void Dispatcher::write_to(Subtask& subtask, const formats::Change& change, size_
   } catch (const Error& error) {
     if (!change.after || !is_bad_row(subtask, error)) throw;
     const Feed way = feed(subtask, change.shape().table, routed(change.shape()).targets[target]);
-    if (!way.target->table || !Evolution(way).widen_for(change.after)) throw;
+    if (!way.target->table) throw;
+    if (subtask.refresh(*way.target)) return write_to(subtask, change, target, tags);
+    if (!Evolution(way).widen_for(change.after)) throw;
     write_planned(subtask, change, target, tags);
   }
 }

@@ -42,6 +42,7 @@ void Evolution::follow(const formats::Ddl& ddl) {
     case Kind::kCreateTable:
       break;
     case Kind::kAddColumn:
+      feed_.subtask.refresh(target_);
       add(feed_.typed(ddl.columns.at(0)));
       break;
     case Kind::kModifyColumn:
@@ -84,6 +85,12 @@ void Evolution::truncate(const Tags& tags) {
 }
 
 std::vector<size_t> Evolution::fit_columns(const formats::Image& image) {
+  // Somebody may have added the column already, with a type of their choice.
+  const auto is_new = [&](const formats::SourceColumn& column) {
+    return target_.takes(column.name) && find(feed_.typed(column).name) == nullptr;
+  };
+  if (std::ranges::any_of(image.shape->columns, is_new)) feed_.subtask.refresh(target_);
+
   std::vector<size_t> waiting;
   for (size_t i = 0; i < image.values.size(); ++i) {
     if (!target_.takes(image.shape->columns[i].name)) continue;
@@ -94,7 +101,9 @@ std::vector<size_t> Evolution::fit_columns(const formats::Image& image) {
       add(column);
     } else if (!add_inferred(column, image.values[i])) {
       waiting.push_back(i);
+      continue;
     }
+    if (find(column.name) == nullptr) feed_.subtask.writer().withhold(*target_.table, column.name);
   }
   return waiting;
 }

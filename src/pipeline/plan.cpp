@@ -56,6 +56,7 @@ Plan Plan::make(const Feed& feed, const formats::Shape& shape) {
   plan.column_count = schema.columns.size();
   for (size_t column = 0; column < sources.size(); ++column) {
     if (schema.keyed() && schema.columns[column].key) ++plan.key_size;
+    if (!schema.columns[column].generated) ++plan.stored_count;
     if (!sources[column]) continue;
     const formats::SourceType type = feed.typed(shape.columns[*sources[column]]).type;
     plan.fields.push_back({*sources[column], column, make_encoder(feed, type, column, feed.subtask.values)});

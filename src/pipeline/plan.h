@@ -56,6 +56,7 @@ struct Plan {
   uint64_t generation = 0;
   std::vector<Field> fields;  ///< In the target's order, so the key's come first.
   size_t column_count = 0;    ///< Of the target.
+  size_t stored_count = 0;    ///< Of the target's columns, those that rows can give.
   size_t key_size = 0;        ///< Of the target; 0 unless a key holds one row.
   /// A key column of the target that can change while the source's key stays the same.
   std::optional<size_t> unstable_key;

@@ -64,7 +64,10 @@ void RowWriter::write(const Origin& origin, const History* history, const Tags& 
 
   Writer& writer = subtask_.writer();
   const Table table = *plan_.target->table;
-  if (kept.empty()) {
+  // An update with every column that we know of must still keep any that the table has gained meanwhile.
+  const bool keeps_others = change_.absent_unchanged && !origin.omits_only_large_values &&
+                            !plan_.target->ignores_deletes() && subtask_.row.cells.size() == plan_.stored_count;
+  if (kept.empty() && !keeps_others) {
     if (!plan_.target->ignores_deletes() && key_changed()) writer.remove(table, subtask_.old_key.cells, tags);
     writer.upsert(table, subtask_.row.cells, tags);
   } else if (key_changed()) {

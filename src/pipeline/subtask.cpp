@@ -54,6 +54,12 @@ void Subtask::alter(Target& target, const SchemaChange& change) {
   }
 }
 
+bool Subtask::refresh(Target& target) {
+  const bool changed = writer_.refresh(*target.table);
+  if (changed) ++target.generation;
+  return changed;
+}
+
 void Subtask::note_new_values(Target& target) {
   const auto count_dates = [&](Tally& tally, uint64_t count, std::string_view kind) {
     if (tally.get() == 0 && count > 0) {

@@ -69,6 +69,8 @@ class Subtask {
   std::shared_ptr<Target> target(const TableName& name);
   void create(const std::shared_ptr<Target>& target, const TableSchema& schema);
   void alter(Target& target, const SchemaChange& change);
+  /// Whether the table turns out to have new or wider columns.
+  bool refresh(Target& target);
 
   /// Counts, and warns of, the dates and instants that the encoders have met since the last call.
   void note_values(Target& target) {

@@ -157,14 +157,15 @@ void Appender::update(OpenTable& table, const Row* old_key, const Row& row, cons
   bool complete = true;
   for (size_t i = 0; i < row_.values.size(); ++i)
     complete = complete && (!row_.values[i].empty() || table.columns()[i].column->generated);
-  if (moved) append_remove(table, old_key_, {origin.partition, false, origin.place}, !complete);
-  if (complete || (table.shared.partial() && !moved)) {
+  if (moved) append_remove(table, old_key_, {origin.partition, false, origin.place}, true);
+  if (table.shared.partial() && !moved) {
     append_upsert(table, origin, {});
     return;
   }
+  // Even a complete row stays an update, as the table may have gained a column whose value it must keep.
   Entry entry = entry_from(origin, EntryKind::kUpdate);
   entry.key = row_.key;
-  entry.layout = layout_listing(table, [](size_t) { return true; }, false);
+  entry.layout = layout_listing(table, [](size_t) { return true; }, complete);
   entry.moved = moved;
   append_values(table, row_, entry);
 }
@@ -235,7 +236,7 @@ void Appender::alter(OpenTable& table, const SchemaChange& change) {
   entry.layout = layout_listing(table, {}, true);
   entry.attach(&changes_.emplace_back(change));
   log_.append(entry);
-  table.set_schema(std::move(after));
+  table.make(change, std::move(after));
 }
 
 void Appender::end(uint32_t partition, const std::optional<Position>& position, Completion done) {

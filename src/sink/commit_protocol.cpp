@@ -19,9 +19,10 @@ Failure failure_of(const Reply& reply, std::string_view call, const Transaction&
 }
 
 /// Which of two tables' failures to act on. One table's failure aborts the transaction, and the others then only say
-/// so.
+/// so. A table that has been altered explains any failure.
 bool outranks(const Failure& failure, const Outcome& other) {
   const auto rank = [](Cause cause) {
+    if (cause == Cause::kAltered) return 3;
     return cause == Cause::kServer || cause == Cause::kSuspect ? 0 : cause < Cause::kData ? 1 : 2;
   };
   return !other || rank(failure.cause) > rank(other->cause);
@@ -58,33 +59,47 @@ Task<Outcome> CommitProtocol::load_all(const Transaction& transaction, std::span
                                        std::string begun_at) {
   // A per-table transaction is begun on the BE that takes its rows.
   const std::string back_end = transaction.multi() ? std::string() : std::move(begun_at);
-  Outcome failure;
+  Loading loading{.unplanned = loads.size()};
   transport::TaskGroup tables;
-  for (Load* load : loads) tables.spawn(load_table(transaction, *load, back_end, failure));
+  for (Load* load : loads) tables.spawn(load_table(transaction, *load, back_end, loading));
+  tables.spawn(check_columns(transaction, loads, loading));
   co_await tables.join();
-  co_return failure;
+  co_return loading.failure;
 }
 
-Task<> CommitProtocol::load_table(const Transaction& transaction, Load& load, std::string back_end,
-                                  Outcome& first_failure) {
+/// Runs while the bodies are sent, and while the BEs write them.
+Task<> CommitProtocol::check_columns(const Transaction& transaction, std::span<Load* const> loads, Loading& loading) {
+  while (loading.unplanned > 0) co_await loading.planned;
+  if (loading.failure && loading.failure->cause < Cause::kData) co_return;
+  Outcome failure = co_await watch_.check(transaction.database, loads);
+  if (failure && outranks(*failure, loading.failure)) loading.failure = std::move(failure);
+}
+
+Task<> CommitProtocol::load_table(const Transaction& transaction, Load& load, std::string back_end, Loading& loading) {
+  bool planned = false;
+  const std::function<void()> on_planned = [&] {
+    if (!std::exchange(planned, true) && --loading.unplanned == 0) loading.planned.notify();
+  };
   Outcome failure;
   try {
-    failure = co_await send_bodies(transaction, load, std::move(back_end), first_failure);
+    failure = co_await send_bodies(transaction, load, std::move(back_end), loading.failure, on_planned);
   } catch (const Error& error) {
     failure = {.cause = error.kind() == ErrorKind::kBadData ? Cause::kData : Cause::kPermanent,
                .message = error.what(),
                .kind = error.kind()};
   }
-  if (failure && outranks(*failure, first_failure)) first_failure = std::move(failure);
+  if (failure && outranks(*failure, loading.failure)) loading.failure = std::move(failure);
+  on_planned();
 }
 
 Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& load, std::string back_end,
-                                          const Outcome& abandoned) {
+                                          const Outcome& abandoned, const std::function<void()>& on_planned) {
   const std::string call = fmt::format("load into {}.{}", printable(transaction.database), printable(load.table));
   if (back_end.empty()) {
     const Reply located = co_await client_.locate(transaction, load.table, load.headers);
     if (!located.ok() || located.load_bytes != 0) co_return failure_of(located, call, transaction);
     back_end = located.url;
+    on_planned();
   }
   while (!abandoned) {
     const starrocks::Body body = co_await load.next_body();
@@ -102,6 +117,7 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
       reply.message = fmt::format("but it took {} of {} bytes: {}", reply.load_bytes.value_or(0), size, reply.message);
     }
     if (!reply.ok() || reply.load_bytes != size) co_return failure_of(reply, call, transaction);
+    on_planned();
   }
   co_return Outcome();
 }
@@ -187,8 +203,9 @@ Task<std::string> CommitProtocol::published_state(const Transaction& transaction
 Task<Outcome> CommitProtocol::rehearse(Transaction transaction, Load& load, Backoff& backoff) {
   const Reply begun = co_await client_.begin(transaction, server_.context.config.transaction_timeout);
   if (!begun.ok()) co_return failure_of(begun, "begin", transaction);
-  Outcome failure;
-  co_await load_table(transaction, load, begun.url, failure);
+  Loading loading{.unplanned = 1};
+  co_await load_table(transaction, load, begun.url, loading);
+  Outcome failure = loading.failure;
   if (!failure) {
     const Reply prepared = co_await client_.prepare(transaction);
     if (!prepared.ok()) failure = failure_of(prepared, "prepare", transaction);

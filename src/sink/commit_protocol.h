@@ -4,15 +4,13 @@
 #include <optional>
 #include <span>
 
+#include "sink/column_watch.h"
 #include "sink/load.h"
 #include "sink/server.h"
 
 namespace starsink::sink {
 
 using starrocks::Transaction;
-
-/// Nothing, or why something failed.
-using Outcome = std::optional<Failure>;
 
 /// Exactly-once's part in an attempt.
 class Fence {
@@ -28,7 +26,7 @@ class Fence {
 /// It sees the world only through Io, so a seed can replay any failure.
 class CommitProtocol {
  public:
-  explicit CommitProtocol(Server& server) : server_(server), client_(server.client) {}
+  explicit CommitProtocol(Server& server) : server_(server), client_(server.client), watch_(server) {}
 
   /// One try, under a label that has never been used. No failure means that the rows are visible. After a failure they
   /// are not stored and never will be. If neither can be learned in time, it throws.
@@ -43,15 +41,25 @@ class CommitProtocol {
   Task<Fate> settle(const Transaction& transaction, Backoff& backoff);
 
  private:
+  /// The loads of one transaction, under way side by side.
+  struct Loading {
+    Outcome failure;       ///< The one to act on. Once there is one, no further body is sent.
+    size_t unplanned = 0;  ///< Tables whose load the server has yet to plan.
+    transport::Signal planned;
+  };
+
   Task<Outcome> load_all(const Transaction& transaction, std::span<Load* const> loads, std::string begun_at);
-  Task<> load_table(const Transaction& transaction, Load& load, std::string back_end, Outcome& first_failure);
-  Task<Outcome> send_bodies(const Transaction& transaction, Load& load, std::string back_end, const Outcome& abandoned);
+  Task<> load_table(const Transaction& transaction, Load& load, std::string back_end, Loading& loading);
+  Task<Outcome> send_bodies(const Transaction& transaction, Load& load, std::string back_end, const Outcome& abandoned,
+                            const std::function<void()>& on_planned);
+  Task<> check_columns(const Transaction& transaction, std::span<Load* const> loads, Loading& loading);
   Task<Outcome> commit(const Transaction& transaction, transport::Instant deadline, Backoff& backoff);
   Task<bool> stop(const Transaction& transaction, Backoff& backoff);
   Task<std::string> published_state(const Transaction& transaction, Backoff& backoff);
 
   Server& server_;
   starrocks::Client& client_;
+  ColumnWatch watch_;
 };
 
 }  // namespace starsink::sink

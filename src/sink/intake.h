@@ -8,6 +8,7 @@
 
 #include "sink/appender.h"
 #include "sink/subtask.h"
+#include "sink/throttle.h"
 
 namespace starsink::sink {
 
@@ -38,6 +39,8 @@ class Intake {
   Subtask subtask;
   Appender appender;
   std::map<std::shared_ptr<SharedTable>, OpenTable> tables;
+  /// A flood of bad rows must not become a flood of queries.
+  Throttle refreshes{Duration(500)};
   std::vector<bool> claimed;  ///< By the log's number.
 
  private:

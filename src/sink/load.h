@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,6 +24,9 @@ class Load {
 
   std::string table;
   starrocks::Headers headers;
+  /// Of the columns that the rows were laid out for; nullopt for the sink's own tables, which are not watched.
+  std::optional<uint64_t> fingerprint;
+  bool altered = false;  ///< The table has been found to have other columns.
 };
 
 /// The sink's own rows, as JSON lines.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "base/text.h"
 #include "sink/compression.h"
@@ -56,16 +57,18 @@ bool header_can_carry(std::string_view names, const Config& config) {
   return names.size() <= kMaxColumnsHeader && (!config.multi_table || is_ascii(names));
 }
 
-/// Where a column is now, after other subtasks' changes too; nullopt if it has been dropped.
-std::optional<size_t> current_column(const SharedTable& table, const TableSchema& schema, const std::string& name) {
-  if (name.empty()) return std::nullopt;
-  if (const auto index = schema.find(name)) return index;
-  const auto successor = table.successor(name);
-  if (successor && successor->empty()) return std::nullopt;
-  if (const auto index = schema.find(successor.value_or(name))) return index;
-  throw Error(ErrorKind::kConfig,
-              fmt::format("table {} no longer has column {}, which rows in the buffer use; add it again, and restart",
-                          printable(table.name.text()), printable(name)));
+/// What a layout's column is called now, after other subtasks' changes too. Empty if it has been dropped, and nullopt
+/// if we do not know what became of it.
+std::optional<std::string> current_name(const std::string& original, uint32_t layout, TxnNumber txn,
+                                        const TableSchema& schema, const Legend& legend) {
+  const auto is_settled = [&](const std::string& name) { return name.empty() || schema.find(name); };
+  std::string name = after_own_changes(original, layout, txn, legend);
+  if (is_settled(name)) return name;
+  name = legend.layouts[layout]->table->successor(name).value_or(name);
+  if (is_settled(name)) return name;
+  // Another member of the job may already have made a change that is still ahead of us.
+  name = after_own_changes(original, layout, std::numeric_limits<TxnNumber>::max(), legend);
+  return is_settled(name) ? std::optional(name) : std::nullopt;
 }
 
 }  // namespace
@@ -83,14 +86,16 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
     LayoutPlan& plan = layouts[number];
     auto& has = supplied[number] = std::vector<bool>(columns.size());
     std::vector<bool> taken(columns.size());
-    plan.upserts_verbatim = layout.exact;
+    plan.upserts_verbatim = plan.updates_are_whole = plan.exact = layout.exact;
     plan.removes_verbatim = true;
     for (size_t i = 0; i < layout.listed.size(); ++i) {
       const std::string& name = layout.schema->columns[i].name;
-      const auto index =
-          layout.schema == schema
-              ? i
-              : current_column(table, *schema, after_own_changes(name, number, runs.front().txn, legend));
+      std::optional<size_t> index = i;
+      if (layout.schema != schema) {
+        const auto called = current_name(name, number, runs.front().txn, *schema, legend);
+        if (!called) plan.lost.push_back(json_string(name));
+        index = schema->find(called.value_or(""));
+      }
       if (!index || columns[*index].name != name) plan.upserts_verbatim = plan.removes_verbatim = false;
       if (!index) continue;
       if (taken[*index]) {
@@ -107,19 +112,23 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
   for (const auto& column : columns) all_names += '`' + column.name + "`,";
   // A row that follows a delete must not inherit the stored columns, and a load without the header names them all.
   const bool lists_all = selection.revives || (!table.partial() && !header_can_carry(all_names, server.context.config));
+  // An update keeps the columns that its writer has not heard of, too.
+  const bool updates = std::ranges::any_of(used, [](const auto& entry) { return entry.second.updates; });
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (lists_all && !columns[i].generated && !columns[i].auto_increment) listed[i] = true;
+    if (!columns[i].generated && (updates || (lists_all && !columns[i].auto_increment))) listed[i] = true;
   }
   list_inputs_of_expressions();
 
   for (auto& [number, plan] : layouts) {
     for (size_t i = 0; i < columns.size(); ++i) {
       if (!listed[i] || supplied[number][i]) continue;
+      plan.updates_are_whole = false;
       if (is_optional(columns[i], table.partial())) plan.upserts_verbatim = false;
       if (!columns[i].nullable && !plan.columns.contains(json_string(columns[i].name))) plan.removes_verbatim = false;
     }
     const LayoutUse& use = used.at(number);
-    if (use.updates || (use.upserts && !plan.upserts_verbatim) || (use.removes && !plan.removes_verbatim))
+    if ((use.updates && !plan.updates_are_whole) || ((use.upserts || use.updates) && !plan.upserts_verbatim) ||
+        (use.removes && !plan.removes_verbatim))
       all_verbatim = false;
   }
   // Rewritten rows are sent after the others, but a REPLACE column takes the last row of its key.
@@ -142,8 +151,13 @@ void LoadPlan::list_inputs_of_expressions() {
 
 bool LoadPlan::verbatim(const Entry& row) const {
   const LayoutPlan& plan = layouts.at(row.layout);
-  return row.kind == EntryKind::kUpsert ? plan.upserts_verbatim
-                                        : row.kind == EntryKind::kRemove && plan.removes_verbatim;
+  if (row.kind == EntryKind::kRemove) return plan.removes_verbatim;
+  return plan.upserts_verbatim && (row.kind == EntryKind::kUpsert || plan.updates_are_whole);
+}
+
+bool LoadPlan::builds_on_another(const Entry& row) const {
+  return row.kind == EntryKind::kUpdate ? !layouts.at(row.layout).updates_are_whole
+                                        : row.kind == EntryKind::kUpsert && table.partial();
 }
 
 starrocks::Headers LoadPlan::headers(const Config& config) const {

@@ -16,6 +16,10 @@ struct LoadPlan {
   struct LayoutPlan {
     /// By a row's quoted key: its column in the table as it is now. A dropped column has none.
     std::unordered_map<std::string, size_t> columns;
+    /// The quoted keys of columns that the table has lost to somebody else's DDL. No row may give one.
+    std::vector<std::string> lost;
+    bool exact = false;              ///< As `Layout::exact`: its updates gave every column that their writer knew.
+    bool updates_are_whole = false;  ///< They give every column of this load too, and so build on no other row.
     bool upserts_verbatim = false;
     bool removes_verbatim = false;
   };
@@ -25,9 +29,11 @@ struct LoadPlan {
 
   /// Whether the row's text can be sent as it was written.
   [[nodiscard]] bool verbatim(const Entry& row) const;
+  /// Whether the row leaves columns to an earlier row of its key, or to the stored one.
+  [[nodiscard]] bool builds_on_another(const Entry& row) const;
   [[nodiscard]] starrocks::Headers headers(const Config& config) const;
 
-  const SharedTable& table;
+  SharedTable& table;
   SchemaRef schema;
   std::vector<bool> listed;  ///< By column: whether the load names it.
   std::unordered_map<uint32_t, LayoutPlan> layouts;

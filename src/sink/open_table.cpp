@@ -1,5 +1,7 @@
 #include "sink/open_table.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "starsink/error.h"
@@ -32,6 +34,35 @@ void OpenTable::set_schema(SchemaRef schema) {
     has_optional_columns = has_optional_columns || facts.optional;
     by_key_.emplace(std::string_view(facts.label).substr(0, facts.label.size() - 1), i);
   }
+}
+
+void OpenTable::make(const SchemaChange& change, SchemaRef after) {
+  if (const auto* rename = std::get_if<RenameColumn>(&change)) given_up_.insert(to_lower(rename->from));
+  if (const auto* drop = std::get_if<DropColumn>(&change)) given_up_.insert(to_lower(drop->name));
+  set_schema(std::move(after));
+  outgrown_.clear();
+}
+
+bool OpenTable::follow(const TableSchema& stored) {
+  TableSchema followed = *schema_;
+  for (const Column& found : stored.columns) {
+    // Our own changes may not have run yet, so a name that we gave up says nothing of its present column.
+    if (given_up_.contains(to_lower(found.name))) continue;
+    const auto is_former_self = [&](const Column& column) {
+      return !stored.find(column.name) && equals_ignoring_case(shared.successor(column.name).value_or(""), found.name);
+    };
+    if (const auto index = followed.find(found.name)) {
+      Column& column = followed.columns[*index];
+      if (found.type.holds(column.type)) column.type = found.type;
+      column.nullable = column.nullable || found.nullable;
+    } else if (std::ranges::none_of(schema_->columns, is_former_self)) {
+      followed.columns.push_back(found);
+    }
+  }
+  if (followed.columns == schema_->columns) return false;
+  outgrown_.push_back(schema_);
+  set_schema(std::make_shared<const TableSchema>(std::move(followed)));
+  return true;
 }
 
 void OpenTable::refuse(std::string_view why) const {

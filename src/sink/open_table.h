@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -35,6 +36,10 @@ class OpenTable {
 
   /// A schema without columns stands for a dropped table.
   void set_schema(SchemaRef schema);
+  /// Takes the schema that this writer's own change leads to.
+  void make(const SchemaChange& change, SchemaRef after);
+  /// Takes over the columns that others have added or widened, and keeps every index. False if there are none.
+  bool follow(const TableSchema& stored);
   [[nodiscard]] const SchemaRef& schema() const { return schema_; }
   [[nodiscard]] const std::vector<ColumnFacts>& columns() const { return columns_; }
 
@@ -64,6 +69,8 @@ class OpenTable {
 
  private:
   SchemaRef schema_;
+  std::vector<SchemaRef> outgrown_;  ///< The host may hold these until its next `alter`.
+  std::set<std::string> given_up_;   ///< In lower case, the columns that this writer has dropped or renamed.
   std::vector<ColumnFacts> columns_;
   std::unordered_map<std::string_view, size_t> by_key_;
 };

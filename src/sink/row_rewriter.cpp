@@ -35,10 +35,19 @@ void RowRewriter::refuse(const Draft* draft, std::string_view why) {
 /// Takes the row's values for the columns that have none yet.
 void RowRewriter::read_into(Values& values, const Entry& row) {
   if (const char* problem = scanner_.split(row.text(), fields_)) refuse(nullptr, problem);
-  const auto& columns = plan_.layouts.at(row.layout).columns;
+  const LoadPlan::LayoutPlan& layout = plan_.layouts.at(row.layout);
   for (const auto& [key, value] : fields_) {
-    const auto column = columns.find(std::string(key));
-    if (column != columns.end() && values[column->second].empty()) values[column->second] = value;
+    const auto column = layout.columns.find(std::string(key));
+    if (column != layout.columns.end()) {
+      if (values[column->second].empty()) values[column->second] = value;
+    } else if (row.kind != EntryKind::kRemove && std::ranges::count(layout.lost, key) > 0) {
+      throw Error(
+          ErrorKind::kConfig,
+          fmt::format("table {} was altered from outside: column {} has been renamed or dropped, but rows still "
+                      "give it, and they are not stored. Undo the change; or list it in the table's "
+                      "renamed-columns or exclude-columns, and start again",
+                      printable(plan_.table.name.text()), printable(key)));
+    }
   }
 }
 
@@ -46,6 +55,12 @@ RowRewriter::Values RowRewriter::values_of(const Entry& row) {
   Values values(plan_.listed.size());
   read_into(values, row);
   return values;
+}
+
+/// An update that gave every column its writer knew can stand alone.
+bool RowRewriter::needs_a_row(const Draft& draft) const {
+  const Entry& oldest = *draft.chain.back();
+  return oldest.kind == EntryKind::kUpdate && !plan_.layouts.at(oldest.layout).exact;
 }
 
 void RowRewriter::add(const Entry& row, TxnNumber txn) {
@@ -63,10 +78,8 @@ void RowRewriter::add(const Entry& row, TxnNumber txn) {
     oldest = link;
     if (is_old_key) continue;
     if (link->kind != EntryKind::kRemove || link == &row) draft.chain.push_back(link);
-    const bool builds_on_more =
-        link->kind == EntryKind::kUpdate || (link->kind == EntryKind::kUpsert && plan_.table.partial());
-    if (builds_on_more) continue;
-    if (link != &row && link->kind == EntryKind::kRemove && !plan_.table.partial()) {
+    if (plan_.builds_on_another(*link)) continue;
+    if (link != &row && link->kind == EntryKind::kRemove && !plan_.table.partial() && needs_a_row(draft)) {
       refuse(&draft, "the update leaves columns unchanged, but its row has been deleted; send the whole row");
     }
     return;
@@ -148,7 +161,7 @@ RowRewriter::Values RowRewriter::merge(const Draft& draft) {
     const auto found = std::ranges::find(stored_, keys_.make(key), [](const auto& row) { return row.first; });
     if (stored == nullptr && found != stored_.end()) stored = &found->second;
   }
-  if (stored == nullptr && !draft.keys.empty() && draft.chain.back()->kind == EntryKind::kUpdate) {
+  if (stored == nullptr && !draft.keys.empty() && needs_a_row(draft)) {
     refuse(
         &draft,
         "the update leaves columns unchanged, but no stored row has its key; load the existing rows first, or have the "

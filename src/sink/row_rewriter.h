@@ -45,6 +45,7 @@ class RowRewriter {
 
   void read_into(Values& values, const Entry& row);
   Values values_of(const Entry& row);
+  [[nodiscard]] bool needs_a_row(const Draft& draft) const;
   Task<> fetch();
   [[nodiscard]] std::string key_condition(const Values& key) const;
   Values merge(const Draft& draft);

@@ -11,6 +11,7 @@ namespace starsink::sink {
 
 using starrocks::Cause;
 using starrocks::Failure;
+using starrocks::Outcome;
 using transport::Duration;
 using transport::Task;
 

@@ -5,18 +5,40 @@
 #include "base/text.h"
 
 namespace starsink::sink {
+namespace {
+
+/// Past this many names, every name counts as withheld.
+constexpr size_t kMaxWithheld = 10'000;
+
+}  // namespace
 
 SchemaRef SharedTable::schema() const {
   const std::lock_guard lock(mutex_);
   return schema_;
 }
 
-void SharedTable::set_schema(TableSchema stored) {
+uint64_t SharedTable::fingerprint() const {
+  const std::lock_guard lock(mutex_);
+  return fingerprint_;
+}
+
+void SharedTable::set_schema(TableSchema stored, uint64_t fingerprint) {
   SchemaRef schema;
   if (!stored.columns.empty())
     schema = std::make_shared<const TableSchema>(with_input_fields(std::move(stored), mappings));
   const std::lock_guard lock(mutex_);
   schema_ = std::move(schema);
+  fingerprint_ = fingerprint;
+}
+
+void SharedTable::withhold(std::string_view field) {
+  const std::lock_guard lock(mutex_);
+  if (withheld_.size() < kMaxWithheld) withheld_.insert(to_lower(field));
+}
+
+bool SharedTable::withholds(std::string_view field) const {
+  const std::lock_guard lock(mutex_);
+  return withheld_.size() == kMaxWithheld || withheld_.contains(to_lower(field));
 }
 
 void SharedTable::record(const SchemaChange& change) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,8 +32,14 @@ class SharedTable {
 
   /// As rows see it, with the fields of its load expressions. Null while the table does not exist.
   [[nodiscard]] SchemaRef schema() const;
+  /// Of its columns when they were last read; see `starrocks::column_fingerprints`.
+  [[nodiscard]] uint64_t fingerprint() const;
   /// A schema without columns stands for a table that does not exist.
-  void set_schema(TableSchema stored);
+  void set_schema(TableSchema stored, uint64_t fingerprint = 0);
+
+  /// Remembers that rows are written without a field of their source, since the table has no such column.
+  void withhold(std::string_view field);
+  [[nodiscard]] bool withholds(std::string_view field) const;
 
   /// Remembers a rename or a drop, so that rows written before it can be reshaped.
   void record(const SchemaChange& change);
@@ -50,6 +58,8 @@ class SharedTable {
  private:
   mutable std::mutex mutex_;
   SchemaRef schema_;
+  uint64_t fingerprint_ = 0;
+  std::set<std::string> withheld_;  ///< In lower case.
   std::map<std::string, std::string> successors_;
   int loads_ = 0;
   bool ddl_ = false;
@@ -62,7 +72,8 @@ struct Layout {
   /// By column: whether a load of such rows names it in its `columns` header. Those left out get their default, or
   /// under partial update keep their value.
   std::vector<bool> listed;
-  bool exact = true;  ///< False if a row may lack a listed column for which NULL is not the right value.
+  /// False if a row may lack a listed column for which NULL is not the right value.
+  bool exact = true;
 };
 
 /// Whether leaving the column out of a row means something other than NULL.

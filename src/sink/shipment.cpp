@@ -47,9 +47,11 @@ Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment
   for (const auto& rows : shipment.tables) {
     const auto runs = within(rows.runs, range);
     if (runs.empty()) continue;
+    // In this order, another subtask that reads the table in between costs a retry, and hides nothing.
+    const uint64_t fingerprint = rows.table->fingerprint();
     const SchemaRef schema = rows.table->schema();
     if (!schema) throw table_is_gone(rows.table->name);
-    loads->tables.emplace_back(rows, runs, schema, loads->setting);
+    loads->tables.emplace_back(rows, runs, schema, loads->setting).fingerprint = fingerprint;
   }
   co_return loads;
 }

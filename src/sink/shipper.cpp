@@ -118,6 +118,9 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, TxnRange range,
 
     Refusal refusal{.failure = *failure};
     for (const auto& load : loads->tables) refusal.culprit = refusal.culprit ? refusal.culprit : load.culprit();
+    for (const auto& load : loads->tables) {
+      if (load.altered) co_await admin_.refresh(load.target());
+    }
     loads.reset();
     if (policy.blames_rows(*failure, count_transactions)) co_return refusal;
     if (failure->cause == Cause::kBusy) pace_.slow_down();

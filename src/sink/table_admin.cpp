@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "sink/load_permit.h"
+#include "sink/outside_change.h"
 #include "sink/table_checks.h"
 #include "starrocks/sql_text.h"
 
@@ -62,19 +63,38 @@ Task<std::optional<starrocks::TableInfo>> TableAdmin::describe(TableName name) {
 
 Task<SchemaRef> TableAdmin::open(SharedTable& table) {
   if (auto known = table.schema()) co_return known;
+  co_return co_await read_schema(table);
+}
+
+Task<> TableAdmin::refresh(SharedTable& table) {
+  const SchemaRef schema = co_await read_schema(table);
+  if (!schema) throw table_is_gone(table.name);
+}
+
+Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
   LoadPermit permit;
   std::vector<SharedTable*> tables(1, &table);
   co_await permit.acquire(server_.io, tables);
+  const SchemaRef known = table.schema();
   auto info = co_await describe(table.name);
   if (!info) co_return nullptr;
+  // Another subtask that has read the table meanwhile may have seen a later state.
+  if (table.schema() != known || (known && info->fingerprint == table.fingerprint())) co_return table.schema();
   server_.context.settle_database(table.name);
   if (const auto problems = settings_problems(table, info->schema, server_.context); !problems.empty())
     throw Error(problems.front());
   if (const auto problem = distribution_problem(*info, server_.context)) throw Error(*problem);
   for (const Error& problem : growth_problems(*info, server_.context))
     server_.context.log(LogLevel::kWarning, problem.what());
-  table.set_schema(std::move(info->schema));
+  adopt(table, known.get(), std::move(*info));
   co_return table.schema();
+}
+
+/// `expected` is the table as rows have been written for it, or null if none have.
+void TableAdmin::adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found) {
+  if (expected != nullptr)
+    judge_outside_change(table, *expected, with_input_fields(found.schema, table.mappings), server_.context);
+  table.set_schema(std::move(found.schema), found.fingerprint);
 }
 
 Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
@@ -168,9 +188,12 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     if (!info && !std::holds_alternative<DropTable>(change)) throw table_is_gone(table.name);
     const auto statement =
         info ? starrocks::change_statement(info->schema, change, config.schema_change_timeout) : std::nullopt;
+    if (!info) co_return table.set_schema({});
     if (!statement) {
-      table.set_schema(info ? std::move(info->schema) : TableSchema());
-      co_return;
+      const SchemaRef known = table.schema();
+      const TableSchema expected =
+          known ? with_input_fields(starrocks::changed(*known, change), table.mappings) : TableSchema();
+      co_return adopt(table, known ? &expected : nullptr, std::move(*info));
     }
     const bool cancelled = job_before && job.id > *job_before && job.state == "CANCELLED";
     if (cancelled || ineffective == kMaxIneffectiveStatements) {

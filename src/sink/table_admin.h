@@ -19,6 +19,8 @@ class TableAdmin {
   Task<std::optional<starrocks::TableInfo>> describe(TableName name);
   /// The table's schema, checked against its settings; null if it does not exist.
   Task<SchemaRef> open(SharedTable& table);
+  /// Reads an open table again. Throws kConfig if it has changed in a way that rows in the buffer cannot follow.
+  Task<> refresh(SharedTable& table);
   /// Like `open`, creating the table if need be.
   Task<SchemaRef> create(SharedTable& table, TableSchema schema);
   /// Creates those of the tables, which are in one database, that do not exist. False if a dry run has left any out.
@@ -34,6 +36,8 @@ class TableAdmin {
     std::string message;
   };
 
+  Task<SchemaRef> read_schema(SharedTable& table);
+  void adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found);
   Task<> change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline);
   Task<Job> await_jobs(const TableName& name, transport::Instant deadline);
   bool may_send(const std::vector<std::string>& statements);

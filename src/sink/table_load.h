@@ -38,6 +38,7 @@ class TableLoad final : public Load {
   /// The `index`th selected row.
   [[nodiscard]] const Entry& selected_row(size_t index) const;
 
+  [[nodiscard]] SharedTable& target() const { return plan_.table; }
   [[nodiscard]] const TableName& name() const { return plan_.table.name; }
   [[nodiscard]] const Selection& selection() const { return selection_; }
   [[nodiscard]] uint64_t bytes() const { return bytes_; }

@@ -14,6 +14,17 @@ namespace {
               fmt::format("this {0} came from another writer; ask each writer for its own with Writer::{0}", kind));
 }
 
+/// A row that does not fit may be for a column that the table has gained since it was read.
+template <typename Write>
+void write_following(Writer& writer, Table table, const Row& row, const Write& write) {
+  try {
+    write();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadData || row.is_cells() || !writer.refresh(table)) throw;
+    write();
+  }
+}
+
 }  // namespace
 
 using sink::Committer;
@@ -69,6 +80,18 @@ void Writer::alter(Table table, const SchemaChange& change) {
   intake_->appender.alter(own(table), change);
 }
 
+bool Writer::refresh(Table table) {
+  constexpr int kBurst = 100;
+  sink::OpenTable& open = own(table);
+  if (open.columns().empty() || intake_->context.config.dry_run) return false;
+  if (intake_->refreshes.try_take(std::chrono::steady_clock::now(), kBurst))
+    intake_->subtask.run([&](Committer& committer) { return committer.admin().refresh(open.shared); });
+  const SchemaRef stored = open.shared.schema();
+  return stored && open.follow(*stored);
+}
+
+void Writer::withhold(Table table, std::string_view field) { own(table).shared.withhold(field); }
+
 sink::OpenTable& Writer::own(Table table) const {
   if (table.table_->owner != intake_.get()) refuse_foreign_handle("table");
   return *table.table_;
@@ -88,26 +111,32 @@ void Writer::truncate(Table table) { intake_->appender.truncate(own(table), inta
 
 void Writer::truncate(Table table, const Tags& tags) { intake_->appender.truncate(own(table), origin(tags)); }
 
-void Writer::upsert(Table table, Row row) { intake_->appender.upsert(own(table), row, intake_->untagged()); }
+void Writer::upsert(Table table, Row row) {
+  write_following(*this, table, row, [&] { intake_->appender.upsert(own(table), row, intake_->untagged()); });
+}
 
-void Writer::upsert(Table table, Row row, const Tags& tags) { intake_->appender.upsert(own(table), row, origin(tags)); }
+void Writer::upsert(Table table, Row row, const Tags& tags) {
+  write_following(*this, table, row, [&] { intake_->appender.upsert(own(table), row, origin(tags)); });
+}
 
 void Writer::remove(Table table, Row key) { intake_->appender.remove(own(table), key, intake_->untagged()); }
 
 void Writer::remove(Table table, Row key, const Tags& tags) { intake_->appender.remove(own(table), key, origin(tags)); }
 
-void Writer::update(Table table, Row row) { intake_->appender.update(own(table), nullptr, row, intake_->untagged()); }
+void Writer::update(Table table, Row row) {
+  write_following(*this, table, row, [&] { intake_->appender.update(own(table), nullptr, row, intake_->untagged()); });
+}
 
 void Writer::update(Table table, Row row, const Tags& tags) {
-  intake_->appender.update(own(table), nullptr, row, origin(tags));
+  write_following(*this, table, row, [&] { intake_->appender.update(own(table), nullptr, row, origin(tags)); });
 }
 
 void Writer::update(Table table, Row old_key, Row row) {
-  intake_->appender.update(own(table), &old_key, row, intake_->untagged());
+  write_following(*this, table, row, [&] { intake_->appender.update(own(table), &old_key, row, intake_->untagged()); });
 }
 
 void Writer::update(Table table, Row old_key, Row row, const Tags& tags) {
-  intake_->appender.update(own(table), &old_key, row, origin(tags));
+  write_following(*this, table, row, [&] { intake_->appender.update(own(table), &old_key, row, origin(tags)); });
 }
 
 Partition Writer::partition(std::string_view name) {

@@ -64,15 +64,39 @@ std::string tables_query(std::string_view database) {
                      quoted_literal(database));
 }
 
-std::string columns_query(const TableName& name) {
+std::string columns_query(std::string_view database, const std::vector<std::string>& tables) {
+  constexpr size_t kLongestList = 1000;
+  std::vector<std::string> literals;
+  literals.reserve(tables.size());
+  for (const auto& table : tables) literals.push_back(quoted_literal(table));
+  // Only an equality keeps the server from describing every table of the database.
+  std::string condition;
+  if (tables.size() <= kLongestList) {
+    condition = tables.size() == 1 ? " AND TABLE_NAME = " + literals.front()
+                                   : fmt::format(" AND TABLE_NAME IN ({})", join(literals, ", "));
+  }
   return fmt::format(
-      "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_KEY, COLUMN_DEFAULT, GENERATION_EXPRESSION, COLUMN_COMMENT "
-      "FROM information_schema.columns WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} ORDER BY ORDINAL_POSITION",
-      quoted_literal(name.database), quoted_literal(name.table));
+      "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_KEY, COLUMN_DEFAULT, GENERATION_EXPRESSION, "
+      "COLUMN_COMMENT, "
+      "TABLE_NAME FROM information_schema.columns WHERE TABLE_SCHEMA = {}{} ORDER BY ORDINAL_POSITION",
+      quoted_literal(database), condition);
+}
+
+std::map<std::string, uint64_t> column_fingerprints(const std::vector<transport::SqlRow>& rows) {
+  constexpr size_t kFieldsBeforeComment = 6;
+  constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+  std::map<std::string, uint64_t> fingerprints;
+  for (const auto& row : rows) {
+    uint64_t& hash = fingerprints[row.back().value_or("")];
+    for (size_t i = 0; i < kFieldsBeforeComment; ++i)
+      hash = hash * kOddMultiplier + std::hash<std::optional<std::string>>{}(row.at(i));
+  }
+  return fingerprints;
 }
 
 TableInfo table_from_columns(const TableName& name, const std::vector<transport::SqlRow>& rows) {
   TableInfo info{.schema = {.name = name, .model = model_of(rows.front().at(3).value_or(""))}};
+  info.fingerprint = column_fingerprints(rows).begin()->second;
   for (const auto& row : rows) {
     info.schema.columns.push_back({.name = row.at(0).value_or(""),
                                    .type = type_or_other(row.at(1).value_or("")),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,13 +13,18 @@ namespace starsink::starrocks {
 
 struct TableInfo {
   TableSchema schema;
+  uint64_t fingerprint = 0;         ///< See `column_fingerprints`.
   bool creates_partitions = false;  ///< It is partitioned by an expression, so loads add partitions.
   bool creates_buckets = false;     ///< It is distributed at random, and loads add buckets as it grows.
   bool range_distributed = false;   ///< The server splits and merges its tablets by itself.
 };
 
 std::string tables_query(std::string_view database);
-std::string columns_query(const TableName& name);
+/// The columns of these tables of one database, and perhaps of others.
+std::string columns_query(std::string_view database, const std::vector<std::string>& tables);
+inline std::string columns_query(const TableName& name) { return columns_query(name.database, {name.table}); }
+/// By table, a hash of what the rows of `columns_query` say about it that matters to a load.
+std::map<std::string, uint64_t> column_fingerprints(const std::vector<transport::SqlRow>& rows);
 /// Reads the rows of `columns_query`, of which there must be some.
 TableInfo table_from_columns(const TableName& name, const std::vector<transport::SqlRow>& rows);
 /// Adds what only SHOW CREATE TABLE reveals.

@@ -218,10 +218,9 @@ std::string create_table_statement(const TableSchema& schema, const CreateOption
     text += fmt::format(" ORDER BY ({})", quoted_names(options.settings.order_by));
 
   std::vector<std::string> properties;
-  auto given = options.properties;
-  if (hashed.empty() && !options.loads_add_buckets) given["bucket_size"] = "0";
-  properties.reserve(given.size());
-  for (const auto& [name, value] : given) properties.push_back(quoted_literal(name) + " = " + quoted_literal(value));
+  properties.reserve(options.properties.size());
+  for (const auto& [name, value] : options.properties)
+    properties.push_back(quoted_literal(name) + " = " + quoted_literal(value));
   return properties.empty() ? text : fmt::format("{} PROPERTIES ({})", text, join(properties, ", "));
 }
 

@@ -38,6 +38,7 @@ enum class Cause {
   kTimeout,      ///< The transaction outlived its deadline.
   kUnconfirmed,  ///< Commit said OK, but the label did not commit.
   kSuspect,      ///< A passing fault, or a bad row in disguise.
+  kAltered,      ///< A table's columns are not those that its load was made for.
   // Not with the same rows.
   kData,
   kPermanent,
@@ -49,6 +50,9 @@ struct Failure {
   std::string error_url;
   ErrorKind kind = ErrorKind::kConfig;  ///< For kPermanent.
 };
+
+/// Nothing, or why something failed.
+using Outcome = std::optional<Failure>;
 
 inline constexpr std::string_view kRemedyForAutomaticBuckets =
     "before 4.1.6 a multi-table transaction cannot add buckets to a randomly distributed table: turn them off with "
