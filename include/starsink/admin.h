@@ -32,6 +32,8 @@ struct PartitionProgress {
   std::string owner;  ///< The id of the writer that claimed it last, which may have stopped since.
   uint64_t epoch = 0;
   std::optional<std::chrono::sys_seconds> retired_at;  ///< Set on a tombstone.
+  /// Set while some tables have rows beyond `position`: how far they go. See `Writer::end_record`.
+  std::optional<Position> ahead;
 };
 
 /// What is stored for `Config::job_name`: in `Config::database`, or if that is empty, in any database.

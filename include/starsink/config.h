@@ -61,6 +61,8 @@ struct STARSINK_API Config {
   std::map<std::string, std::string> load_properties;  ///< `sink.properties.*`: Stream Load headers, in lower case.
   Compression compression = Compression::kNone;
   size_t max_requests_in_flight = 128;  ///< Per subtask.
+  /// Over all subtasks, in multi-table mode. 0 takes it from the cluster's scan threads.
+  size_t max_open_tables = 0;
   std::string assume_server_version;
   std::string time_zone = "UTC";  ///< `pipeline.local-time-zone`.
 

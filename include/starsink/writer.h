@@ -153,6 +153,10 @@ class STARSINK_API Writer {
   /// Ends the partition's transaction, which may be empty. Under exactly-once, a claimed partition must give a
   /// position, which is stored with the rows, and a transaction at or below the stored position is skipped.
   void end_transaction(Partition partition, std::optional<Position> position = {}, Completion done = {});
+  /// Like `end_transaction`, for a source that has no transactions. Such records keep their order within each table,
+  /// but a batch with more tables than the cluster can have open is committed some tables at a time. So are untagged
+  /// rows.
+  void end_record(Partition partition, std::optional<Position> position = {}, Completion done = {});
   /// Forgets the rows of the partition's open transaction.
   void abort_transaction(Partition partition);
   /// Condemns the partition's open transaction: when it ends, it goes to `Hooks::on_rejected` and none of it is stored.
@@ -192,6 +196,7 @@ class STARSINK_API Writer {
   sink::OpenTable& own(Table table) const;
   uint32_t resolve(Partition partition);
   sink::Origin origin(const Tags& tags);
+  void end(Partition partition, std::optional<Position>& position, Completion& done, bool per_row);
   std::unique_ptr<sink::Intake> intake_;
 };
 

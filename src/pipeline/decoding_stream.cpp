@@ -30,6 +30,14 @@ std::string_view end_marker_of(const formats::DecoderOptions& decoding) {
   return marked && decoding.format == formats::Format::kEvents ? "txn_end" : "";
 }
 
+/// Whether a record that ends by itself stands for no transaction. wal2json and Maxwell mark every one, even of one
+/// row.
+bool has_lone_records(const formats::DecoderOptions& decoding) {
+  if (decoding.transactions != formats::Transactions::kDefault)
+    return decoding.transactions == formats::Transactions::kPerRow;
+  return decoding.format != formats::Format::kWal2json && decoding.format != formats::Format::kMaxwell;
+}
+
 }  // namespace
 
 Slot::Slot(Subtask& owner, std::string partition_name)
@@ -43,8 +51,12 @@ Slot::~Slot() {
   }
 }
 
-void Slot::end(std::optional<Position> position, Completion done) {
-  subtask.writer().end_transaction(partition, std::move(position), std::move(done));
+void Slot::end(std::optional<Position> position, Completion done, bool per_row) {
+  if (per_row) {
+    subtask.writer().end_record(partition, std::move(position), std::move(done));
+  } else {
+    subtask.writer().end_transaction(partition, std::move(position), std::move(done));
+  }
   written = condemned = false;
   began_at.reset();
 }
@@ -67,7 +79,8 @@ DecodingStream::DecodingStream(Subtask& home, sources::StreamOptions options, co
       options_(std::move(options)),
       decoder_(formats::make_decoder(decoding)),
       dispatcher_(job_, origin_of(options_, decoding), ordered),
-      end_marker_(end_marker_of(decoding)) {
+      end_marker_(end_marker_of(decoding)),
+      has_lone_records_(has_lone_records(decoding)) {
   set_diverting(!job_.settings().pipeline.dead_letter.empty());
 }
 

@@ -22,7 +22,8 @@ struct Slot {
   Slot(const Slot&) = delete;
   Slot& operator=(const Slot&) = delete;
 
-  void end(std::optional<Position> position, Completion done);
+  /// `per_row` says that it is only a record, and no transaction of the source's.
+  void end(std::optional<Position> position, Completion done, bool per_row = false);
   void abort();
   /// Condemns the transaction. `line` joins it in the dead-letter file.
   void reject(const std::string& reason, const std::string& line, uint64_t place);
@@ -82,6 +83,8 @@ class DecodingStream : public sources::Stream, protected formats::Handler {
   void publish_rules(const Slot& slot);
   /// Whether the current record is part of a transaction that a later one will end.
   [[nodiscard]] bool inside_transaction() const { return slot_->began_at || decoder_->in_transaction(); }
+  /// Whether what ends with the current record is only that record, for want of transactions in the input.
+  [[nodiscard]] bool ends_per_row() const { return has_lone_records_ && slot_->began_at == place_; }
   /// Whether a malformed record looks like a row that is not the last of its transaction, in a format that marks no
   /// start. The rest of that transaction must not be stored without it.
   [[nodiscard]] bool may_open_transaction(std::string_view text) const;
@@ -120,6 +123,7 @@ class DecodingStream : public sources::Stream, protected formats::Handler {
   void handle_failure(const Error& error, const sources::Record& record);
 
   const std::string_view end_marker_;  ///< The key that marks a last row; empty if the format has none.
+  const bool has_lone_records_;
   uint64_t previous_offset_ = 0;
   const sources::Record* holdable_ = nullptr;  ///< The record being decoded, if a delete in it may wait.
   HeldDelete held_;

@@ -128,7 +128,7 @@ class FileStream final : public DecodingStream {
     lsn_.reset();
     last_lsn_ = lsn.value_or(last_lsn_);
     part().pending_verdict.clear();
-    if (!exactly_once_) return slot_->written ? slot_->end({}, {}) : slot_->abort();
+    if (!exactly_once_) return slot_->written ? slot_->end({}, {}, ends_per_row()) : slot_->abort();
     if (by_lsn_ && !lsn && slot_->written) {
       throw Error(ErrorKind::kConfig,
                   fmt::format("{}: exactly-once resumes wal2json by commit LSN, and this row has none. Leave "
@@ -137,7 +137,8 @@ class FileStream final : public DecodingStream {
     }
     const uint64_t position = by_lsn_ ? lsn.value_or(0) : offset;
     if (!part().claimed || position <= part().stored) return slot_->abort();
-    slot_->end(Position{position, by_lsn_ || !options_.note ? std::string() : options_.note(offset)}, {});
+    slot_->end(Position{position, by_lsn_ || !options_.note ? std::string() : options_.note(offset)}, {},
+               ends_per_row());
     part().stored = position;
   }
 

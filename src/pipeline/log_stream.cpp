@@ -50,7 +50,7 @@ class LogStream final : public DecodingStream {
     const auto done = [visible = &visible_, offset](const Error* error) {
       if (error == nullptr && offset > *visible) *visible = offset;
     };
-    slot_->end(job_.exactly_once() ? std::optional(Position{offset}) : std::nullopt, done);
+    slot_->end(job_.exactly_once() ? std::optional(Position{offset}) : std::nullopt, done, ends_per_row());
   }
 
   Slot own_slot_;

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/problems.h"
 #include "base/text.h"
+#include "sink/capacity.h"
 #include "sink/startup.h"
 #include "sink/subtask.h"
 #include "sink/table_checks.h"
@@ -45,6 +48,14 @@ Task<> probe_front_end(sink::Server& server, std::string url) {
   throw Error(failure.cause == sink::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable, failure.message);
 }
 
+Task<> report_capacity(sink::Server& server, size_t tables) {
+  const sink::Capacity capacity = co_await sink::read_capacity(server);
+  const std::string advice = sink::width_advice(capacity, server.context.config);
+  if (tables <= capacity.usable) co_return server.context.log(LogLevel::kInfo, advice);
+  server.context.log(LogLevel::kWarning,
+                     fmt::format("the pipeline has {} tables, so a batch may take several labels: {}", tables, advice));
+}
+
 Task<> check_table(Committer& committer, TableName name, std::vector<Error>& problems) {
   sink::Context& context = committer.server().context;
   const auto table = context.table(name);
@@ -72,6 +83,8 @@ Task<> collect_progress(sink::Server& server, std::vector<PartitionProgress>& fo
     for (const auto& [partition, progress] : stored) {
       const sink::Claim owner = claims[partition].empty() ? sink::Claim() : claims[partition].back();
       found.push_back({store.database(), partition, progress.position, owner.writer, owner.epoch, progress.retired_at});
+      const auto offset_of = [](const sink::Lead& lead) { return lead.position.offset; };
+      if (!progress.leads.empty()) found.back().ahead = std::ranges::max(progress.leads, {}, offset_of).position;
     }
   }
 }
@@ -89,6 +102,11 @@ std::vector<Error> check_server(const Config& config, const std::vector<TableNam
     for (const auto& url : starrocks::front_ends(config)) {
       passes(problems,
              [&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.server(), url); }); });
+    }
+    if (greeted && config.multi_table) {
+      passes(problems, [&] {
+        subtask.run([&](Committer& committer) { return report_capacity(committer.server(), tables.size()); });
+      });
     }
     for (size_t i = 0; greeted && i < tables.size(); ++i) {
       passes(problems,

@@ -18,7 +18,7 @@ constexpr size_t kMaxExactLayouts = 64;
 constexpr size_t kMaxNoteBytes = 60'000;
 
 Entry entry_from(const Origin& origin, EntryKind kind) {
-  Entry entry{.place = origin.place, .kind = kind, .txn_end = origin.txn_end};
+  Entry entry{.place = origin.place, .kind = kind, .txn_end = origin.txn_end, .per_row = origin.per_row};
   entry.partition = origin.partition;
   return entry;
 }
@@ -239,13 +239,13 @@ void Appender::alter(OpenTable& table, const SchemaChange& change) {
   table.make(change, std::move(after));
 }
 
-void Appender::end(uint32_t partition, const std::optional<Position>& position, Completion done) {
+void Appender::end(uint32_t partition, const std::optional<Position>& position, Completion done, bool per_row) {
   const std::string_view note = position ? std::string_view(position->note) : std::string_view();
   if (note.size() > kMaxNoteBytes || (plain_prefix(note) < note.size() && !is_json_string(json_string(note)))) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("a position's note must be UTF-8 text of up to {} bytes", kMaxNoteBytes));
   }
-  Entry entry = entry_from({partition, true}, EntryKind::kEnd);
+  Entry entry = entry_from({.partition = partition, .txn_end = true, .per_row = per_row}, EntryKind::kEnd);
   entry.has_position = position.has_value();
   entry.key.low = position ? position->offset : 0;
   put_bytes(log_.reserve(note.size()), note);

@@ -19,6 +19,7 @@ struct Origin {
   uint32_t partition = 0;
   bool txn_end = false;
   uint64_t place = 0;
+  bool per_row = false;  ///< See `Writer::end_record`.
 };
 
 /// Turns a writer's calls into entries of the log. It knows no server, and blocks only while the log is full.
@@ -40,7 +41,7 @@ class Appender {
   void truncate(OpenTable& table, const Origin& origin);
   void alter(OpenTable& table, const SchemaChange& change);
 
-  void end(uint32_t partition, const std::optional<Position>& position, Completion done);
+  void end(uint32_t partition, const std::optional<Position>& position, Completion done, bool per_row = false);
   void abort(uint32_t partition);
   void reject(std::string_view reason, std::string_view text, const Origin& origin);
 

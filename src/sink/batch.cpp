@@ -39,6 +39,17 @@ std::span<const Run> within(std::span<const Run> runs, TxnRange range) {
   return {std::ranges::lower_bound(runs, range.from, {}, txn_of), std::ranges::lower_bound(runs, range.to, {}, txn_of)};
 }
 
+std::span<const Run> TableRows::in(const Piece& piece) const {
+  if (table->rank < piece.tables.first || table->rank > piece.tables.last) return {};
+  return within(runs, piece.txns);
+}
+
+TxnNumber Batch::per_row_until(TxnNumber txn) const {
+  const auto next = std::ranges::upper_bound(per_row_bounds, txn);
+  if ((next - per_row_bounds.begin()) % 2 == 0) return txn;
+  return next == per_row_bounds.end() ? range.to : *next;
+}
+
 bool Batch::refused(TxnNumber txn) const {
   const auto found = left_out.find(txn);
   return found != left_out.end() && found->second;

@@ -26,6 +26,21 @@ struct TxnRange {
   TxnNumber to = 0;  ///< One past the last.
 };
 
+/// The tables whose `SharedTable::rank` lies from `first` to `last`.
+struct TableRange {
+  uint64_t first = 0;
+  uint64_t last = UINT64_MAX;
+
+  [[nodiscard]] bool reaches_end() const { return last == UINT64_MAX; }
+};
+
+/// The rows of a batch that go under one label. Only per-row transactions are ever divided by table, and then their
+/// pieces are committed in the order of the tables' ranks.
+struct Piece {
+  TxnRange txns;
+  TableRange tables;
+};
+
 /// Adjacent entries of one transaction. In memory it is a single entry; in a spill file, a table's run of them.
 struct Run {
   static constexpr size_t kMaxCount = 255;
@@ -47,6 +62,8 @@ struct TableRows {
   SharedTable* table = nullptr;
   std::vector<Run> runs;
   bool mixed_layouts = false;  ///< If not, all are upserts of one layout, and need not be looked at to learn that.
+
+  [[nodiscard]] std::span<const Run> in(const Piece& piece) const;
 };
 
 /// DDL that runs once the transactions before `txn` are visible.
@@ -72,6 +89,8 @@ struct Batch {
   std::vector<Run> ends;    ///< Of the transactions that have a position or a completion.
   std::vector<Run> asides;  ///< Truncates, rejections and unread rows.
   std::vector<Completion> flushes;
+  /// The transactions at which a stretch of per-row ones starts, ends, starts again and so on.
+  std::vector<TxnNumber> per_row_bounds;
 
   std::vector<BlockRef> blocks;
   size_t block_bytes = 0;
@@ -82,6 +101,8 @@ struct Batch {
   size_t completed_ends = 0;
 
   [[nodiscard]] bool empty() const { return range.from == range.to && steps.empty() && flushes.empty(); }
+  /// The first transaction from `txn` on that has rows and is a real one; at most the batch's end.
+  [[nodiscard]] TxnNumber per_row_until(TxnNumber txn) const;
   [[nodiscard]] bool refused(TxnNumber txn) const;
   /// Runs the completions of the transactions before `txn` that have not run yet.
   void complete_before(TxnNumber txn, const Error* error);

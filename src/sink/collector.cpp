@@ -50,6 +50,7 @@ void Collector::take(const Entry& entry) {
       filling_->ends.push_back({&entry, filling_->range.to});
     }
     if (entry.txn_end) {
+      if (!open_[entry.partition].runs.empty()) note_kind(entry);
       end_transaction(open_[entry.partition]);
       ++filling_->range.to;
     }
@@ -59,6 +60,7 @@ void Collector::take(const Entry& entry) {
   OpenTransaction& open = open_[entry.partition];
   if (entry.txn_end) {
     if (!open.runs.empty()) end_transaction(open);
+    note_kind(entry);
     add({&entry, 1, slot});
     ++filling_->range.to;
   } else {
@@ -128,6 +130,13 @@ void Collector::end_transaction(OpenTransaction& open) {
   open.clear();
 }
 
+void Collector::note_kind(const Entry& end) {
+  if (end.per_row == per_row_) [[likely]]
+    return;
+  per_row_ = end.per_row;
+  filling_->per_row_bounds.push_back(filling_->range.to);
+}
+
 void Collector::add(const Pending& rows) {
   TableSlot& slot = slots_[rows.slot];
   const Entry& entry = *rows.first;
@@ -143,6 +152,7 @@ void Collector::add(const Pending& rows) {
 std::unique_ptr<Batch> Collector::seal() {
   auto sealed = std::exchange(filling_, std::make_unique<Batch>());
   filling_->range = {sealed->range.to, sealed->range.to};
+  per_row_ = false;
   spare_runs_.age();
   for (auto& slot : slots_) {
     slot.last_size = slot.runs.size();

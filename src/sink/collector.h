@@ -63,6 +63,7 @@ class Collector {
   void take_event(const Entry& entry);
   void hold(const Entry& entry, uint32_t slot);
   void end_transaction(OpenTransaction& open);
+  void note_kind(const Entry& end);
   void add(const Pending& rows);
   void spill(OpenTransaction& open);
 
@@ -75,6 +76,7 @@ class Collector {
   std::vector<OpenTransaction> open_;  ///< By partition.
   std::weak_ptr<SpillFile> spill_file_;
   SpareVectors<Run> spare_runs_;
+  bool per_row_ = false;  ///< The kind of the filling batch's last transaction with rows.
   std::unique_ptr<Batch> filling_ = std::make_unique<Batch>();
 };
 

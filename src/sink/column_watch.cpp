@@ -52,6 +52,8 @@ Task<> ColumnWatch::read(std::string database, Reading& reading) {
     if (!reply.ok()) {
       reading.failure = {Cause::kNetwork,
                          "check of the tables' columns on the FE's query port: " + printable(reply.error, 1000)};
+      // It needs a scan thread, so it is the first to hang when the tables have taken them all.
+      reading.failure->unanswered = reply.reach == transport::Reach::kUnanswered;
     }
   } catch (const Error& error) {
     reading.failure = {.cause = Cause::kPermanent, .message = error.what(), .kind = error.kind()};

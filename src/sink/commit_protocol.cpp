@@ -13,9 +13,18 @@ namespace {
 using starrocks::Reply;
 
 constexpr int kMaxTriesWhileProcessing = 8;
+/// A reply that is lost sooner than this is the network's doing. After it, a proxy may have given up on the server.
+constexpr Duration kLongWait{10'000};
 
 Failure failure_of(const Reply& reply, std::string_view call, const Transaction& transaction) {
   return starrocks::classify(reply, fmt::format("{} of label {}", call, transaction.label));
+}
+
+/// For a call that carries the rows' weight, so that fewer of them may help.
+Failure failure_under_load(const Reply& reply, std::string_view call, const Transaction& transaction) {
+  Failure failure = failure_of(reply, call, transaction);
+  failure.unanswered = !reply.answered() && reply.may_have_arrived();
+  return failure;
 }
 
 /// Which of two tables' failures to act on. One table's failure aborts the transaction, and the others then only say
@@ -32,9 +41,12 @@ bool outranks(const Failure& failure, const Outcome& other) {
 
 Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* const> loads, Duration timeout,
                                       Fence* fence, Backoff& backoff) {
+  OpenTables open_tables(server_.context.table_budget);
+  if (transaction.multi()) co_await open_tables.acquire(server_.io, loads.size());
+
   // Begin is never sent twice: an unanswered one may have opened the label, and an aborted label is burnt.
   const Reply begun = co_await client_.begin(transaction, timeout);
-  const transport::Instant deadline = server_.io.now() + timeout;
+  const transport::Instant begun_at = server_.io.now();
   Outcome failure;
   if (!begun.ok()) failure = failure_of(begun, "begin", transaction);
   if (failure && (!begun.may_have_arrived() || failure->cause == Cause::kPermanent)) co_return failure;
@@ -44,8 +56,11 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
 
   // After any failed load the server may hold half a body, so there is no commit.
   const bool commit_sent = !failure;
-  if (commit_sent) failure = co_await commit(transaction, deadline, backoff);
+  if (commit_sent) failure = co_await commit(transaction, begun_at + timeout, backoff);
   if (!failure) co_return failure;
+  const Duration long_wait = std::min(server_.context.config.request_timeout * 9 / 10, kLongWait);
+  failure->stalled =
+      failure->cause == Cause::kTimeout || (failure->unanswered && server_.io.now() - begun_at >= long_wait);
 
   const Fate fate = co_await settle(transaction, backoff);
   if (!commit_sent || fate == Fate::kNotCommitted) co_return failure;
@@ -97,7 +112,7 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
   const std::string call = fmt::format("load into {}.{}", printable(transaction.database), printable(load.table));
   if (back_end.empty()) {
     const Reply located = co_await client_.locate(transaction, load.table, load.headers);
-    if (!located.ok() || located.load_bytes != 0) co_return failure_of(located, call, transaction);
+    if (!located.ok() || located.load_bytes != 0) co_return failure_under_load(located, call, transaction);
     back_end = located.url;
     on_planned();
   }
@@ -116,7 +131,7 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
     if (reply.ok() && reply.load_bytes != size) {
       reply.message = fmt::format("but it took {} of {} bytes: {}", reply.load_bytes.value_or(0), size, reply.message);
     }
-    if (!reply.ok() || reply.load_bytes != size) co_return failure_of(reply, call, transaction);
+    if (!reply.ok() || reply.load_bytes != size) co_return failure_under_load(reply, call, transaction);
     on_planned();
   }
   co_return Outcome();
@@ -136,7 +151,7 @@ Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::
     reply = co_await client_.commit(transaction);
   }
   const bool in_progress = unstoppable && !reply.ok() && reply.says("channel state");
-  if (!reply.ok() && !in_progress) co_return failure_of(reply, "commit", transaction);
+  if (!reply.ok() && !in_progress) co_return failure_under_load(reply, "commit", transaction);
 
   // A multi-table commit can say OK when nothing was committed.
   std::string state = co_await published_state(transaction, backoff);
@@ -145,8 +160,10 @@ Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::
     state = co_await published_state(transaction, backoff);
   }
   if (state == "VISIBLE") co_return Outcome();
-  co_return Failure{Cause::kUnconfirmed, fmt::format("commit of label {} said {}, but its state is {}",
-                                                     transaction.label, reply.status, state)};
+  co_return Failure{
+      .cause = Cause::kUnconfirmed,
+      .message = fmt::format("commit of label {} said {}, but its state is {}", transaction.label, reply.status, state),
+      .unanswered = in_progress};
 }
 
 Task<CommitProtocol::Fate> CommitProtocol::settle(const Transaction& transaction, Backoff& backoff) {

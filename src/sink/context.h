@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "sink/shared_table.h"
+#include "sink/table_budget.h"
 #include "starrocks/credentials.h"
 #include "starrocks/version.h"
 #include "starsink/sink.h"
@@ -26,6 +27,7 @@ class Context {
   starrocks::Credentials credentials;
   /// Known in multi-table mode, and set before any subtask writes.
   starrocks::Version version;
+  TableBudget table_budget;
 
   /// Whether our open transactions are unknown to the rest of the server; see kRegistersAtFirstLoadSince.
   [[nodiscard]] bool loads_are_unregistered() const {

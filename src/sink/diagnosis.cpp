@@ -15,14 +15,15 @@ bool blames_rows(const Outcome& failure) {
 
 }  // namespace
 
-Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, TxnNumber txn, Refusal refusal) {
+Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, TxnNumber txn, TableRange tables,
+                                                    Refusal refusal) {
   const auto place_of = [&](const Entry& row) {
     return server_.context.describe(legend_.partitions[row.partition], row.place);
   };
   if (refusal.culprit) co_return fmt::format("{}: {}", place_of(*refusal.culprit->row), refusal.failure.message);
 
   // The server judges a prepared per-table transaction without storing it, which narrows the blame to one row.
-  const TxnRange alone{txn, txn + 1};
+  const Piece alone{{txn, txn + 1}, tables};
   const std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, alone);
   std::string where =
       place_of(first_row(shipment, txn)) + ": the server rejected a row of the source transaction that has this row";

@@ -21,7 +21,7 @@ class Diagnosis {
       : server_(server), protocol_(protocol), load_maker_(load_maker), labels_(labels), legend_(legend) {}
 
   /// Words for what is wrong; nullopt if nothing shows that the rows are.
-  Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, Refusal refusal);
+  Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
 
  private:
   Task<Outcome> rehearse(TableLoad& load, size_t first, size_t end);

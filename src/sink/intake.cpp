@@ -24,7 +24,9 @@ void Intake::refuse_end_without_position() {
 
 Origin Intake::untagged() {
   if (untagged_ == kUnknown) untagged_ = appender.partition("default");
-  return origin(untagged_, true, 0);
+  Origin alone = origin(untagged_, true, 0);
+  alone.per_row = true;
+  return alone;
 }
 
 OpenTable& Intake::adopt(const std::shared_ptr<SharedTable>& table, SchemaRef schema) {

@@ -84,7 +84,7 @@ Task<> Ledger::claim(Partitions partitions, StillAssigned still_assigned) {
   const Amendment revive = [&](const std::string& partition, const Progress& stored) {
     server_.context.log(LogLevel::kInfo,
                         fmt::format("partition {} is back, and resumes from its tombstone", printable(partition)));
-    return Progress{stored.position};
+    return Progress{stored.position, std::nullopt, stored.leads};
   };
   std::erase_if(partitions, [&](const std::string& partition) { return !held_.at(partition).stored.retired_at; });
   co_await store(partitions, revive);
@@ -326,8 +326,8 @@ Task<> Ledger::retire_unlisted(std::function<bool(const std::string&)> listed) {
   std::map<std::string, bool> removed;
   const Amendment retire = [&](const std::string& partition, const Progress& stored) {
     const auto since = stored.retired_at.value_or(now);
-    removed[partition] = has_expired(since) || !stored.position;
-    return removed[partition] ? std::nullopt : std::optional(Progress{stored.position, since});
+    removed[partition] = has_expired(since) || (!stored.position && stored.leads.empty());
+    return removed[partition] ? std::nullopt : std::optional(Progress{stored.position, since, stored.leads});
   };
   co_await borrow(due, retire);
   for (const auto& [partition, gone] : removed) {

@@ -86,12 +86,13 @@ Task<std::vector<transport::SqlRow>> ProgressStore::select(const char* table, co
   // A newer format may have other columns.
   if (!first.ok()) reply = co_await server_.try_read(query("`format_version`"));
   for (const auto& row : reply.rows) {
-    if (stored_number(row.back()) <= kFormatVersion) continue;
+    if (stored_number(row.back()) <= kFormatWithLeads) continue;
     throw Error(
         ErrorKind::kConfig,
-        fmt::format("{} holds job '{}' in format version {}, and this starsink reads only version {}; upgrade starsink",
-                    printable(name.text()), printable(server_.context.config.job_name), stored_number(row.back()),
-                    kFormatVersion));
+        fmt::format(
+            "{} holds job '{}' in format version {}, and this starsink reads only up to version {}; upgrade starsink",
+            printable(name.text()), printable(server_.context.config.job_name), stored_number(row.back()),
+            kFormatWithLeads));
   }
   if (!first.ok()) throw sql_error(first, "a read of " + name.text());
   co_return std::move(reply.rows);
@@ -115,7 +116,16 @@ Task<std::map<std::string, Progress>> ProgressStore::progress(Partitions partiti
   std::map<std::string, Progress> found;
   for (const auto& row : rows) {
     Progress& progress = found[row[0].value_or("")];
-    if (row[1]) progress.position = Position{stored_number(row[1]), row[2].value_or("")};
+    std::string_view note = row[2] ? std::string_view(*row[2]) : std::string_view();
+    if (stored_number(row.back()) == kFormatWithLeads) {
+      auto leads = take_leads(note);
+      if (!leads) {
+        throw Error(ErrorKind::kConfig, fmt::format("{}.{} has a damaged note for partition {}; restore that row",
+                                                    printable(database_), kProgress, printable(row[0].value_or(""))));
+      }
+      progress.leads = std::move(*leads);
+    }
+    if (row[1]) progress.position = Position{stored_number(row[1]), std::string(note)};
     if (row[3]) progress.retired_at = std::chrono::sys_seconds(std::chrono::seconds(stored_number(row[3])));
   }
   co_return found;
@@ -128,10 +138,10 @@ Task<uint64_t> ProgressStore::last_label(std::string writer) {
   co_return rows.empty() ? 0 : stored_number(rows[0][0]);
 }
 
-std::string ProgressStore::row(std::string_view fields, bool removes) const {
+std::string ProgressStore::row(std::string_view fields, bool removes, int format) const {
   return fmt::format(R"({{"job_key":"{}","format_version":{},"job":{},{},"__op":{}}})"
                      "\n",
-                     job_key_, kFormatVersion, json_string(server_.context.config.job_name), fields, removes ? 1 : 0);
+                     job_key_, format, json_string(server_.context.config.job_name), fields, removes ? 1 : 0);
 }
 
 std::string ProgressStore::claim_row(const std::string& partition, const Claim& claim, bool removes) const {
@@ -143,13 +153,16 @@ std::string ProgressStore::claim_row(const std::string& partition, const Claim& 
 
 std::string ProgressStore::progress_row(const std::string& partition, const std::optional<Progress>& progress) const {
   std::string fields = partition_fields(partition);
-  if (progress && progress->position) {
-    fields += fmt::format(R"(,"source_offset":"{}","note":{})", progress->position->offset,
-                          json_string(progress->position->note));
+  if (!progress) return row(fields, true);
+  std::string note = progress->leads.empty() ? "" : leads_as_text(progress->leads);
+  if (progress->position) {
+    fields += fmt::format(R"(,"source_offset":"{}")", progress->position->offset);
+    note += progress->position->note;
   }
-  if (progress && progress->retired_at)
+  fields += R"(,"note":)" + json_string(note);
+  if (progress->retired_at)
     fields += fmt::format(R"(,"retired_at":{})", progress->retired_at->time_since_epoch().count());
-  return row(fields, !progress);
+  return row(fields, false, progress->leads.empty() ? kFirstFormat : kFormatWithLeads);
 }
 
 std::string ProgressStore::writer_row(const std::string& writer, std::optional<uint64_t> last_label) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sink/commit_protocol.h"
+#include "sink/progress.h"
 #include "sink/table_admin.h"
 #include "starsink/writer.h"
 
@@ -22,16 +23,13 @@ struct Claim {
   auto operator<=>(const Claim&) const = default;
 };
 
-struct Progress {
-  std::optional<Position> position;
-  std::optional<std::chrono::sys_seconds> retired_at;
-};
-
 /// The three tables in which a job keeps its exactly-once state: their layout, and how to read and write them.
 /// Jobs and partitions are keyed by hash, as a primary key takes only 128 bytes.
 class ProgressStore {
  public:
-  static constexpr int kFormatVersion = 1;
+  /// Each row has the lowest version that can hold it. Version 2 is for a progress row with leads.
+  static constexpr int kFirstFormat = 1;
+  static constexpr int kFormatWithLeads = 2;
   static constexpr const char* kClaims = "starsink_claims";
   static constexpr const char* kProgress = "starsink_progress";
   static constexpr const char* kWriters = "starsink_writers";
@@ -63,7 +61,7 @@ class ProgressStore {
  private:
   Task<std::vector<transport::SqlRow>> select(const char* table, const char* columns, Partitions partitions,
                                               std::string condition);
-  [[nodiscard]] std::string row(std::string_view fields, bool removes) const;
+  [[nodiscard]] std::string row(std::string_view fields, bool removes, int format = kFirstFormat) const;
 
   Server& server_;
   std::string database_;

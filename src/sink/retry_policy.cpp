@@ -24,9 +24,9 @@ bool RetryPolicy::blames_rows(const Failure& failure, const std::function<size_t
   return count_transactions() > 0;
 }
 
-bool RetryPolicy::is_too_large(const std::function<size_t()>& count_transactions) {
-  if (timeout_ > first_timeout_ && count_transactions() > 1) return true;
-  timeout_ = std::min<Duration>(timeout_ * 2, std::chrono::hours(24));
+bool RetryPolicy::wants_fewer_rows(const Failure& failure, const std::function<size_t()>& count_transactions) {
+  if ((failure.unanswered || failure.stalled) && count_transactions() > 1) return true;
+  if (failure.cause == Cause::kTimeout) timeout_ = std::min<Duration>(timeout_ * 2, std::chrono::hours(24));
   return false;
 }
 

@@ -25,7 +25,7 @@ class RetryPolicy {
  public:
   /// Before anything `has_committed`, a name that does not resolve is likelier a mistake than an outage.
   RetryPolicy(const Config& config, bool has_committed)
-      : first_timeout_(config.transaction_timeout), timeout_(first_timeout_), has_committed_(has_committed) {}
+      : timeout_(config.transaction_timeout), has_committed_(has_committed) {}
 
   /// For the next attempt.
   [[nodiscard]] Duration timeout() const { return timeout_; }
@@ -34,11 +34,10 @@ class RetryPolicy {
 
   /// Whether to look for a bad row, instead of trying the same again. Throws kUnavailable if neither can help.
   bool blames_rows(const Failure& failure, const std::function<size_t()>& count_transactions);
-  /// After a timeout: whether to split the range. If not, the next attempt gets more time.
-  bool is_too_large(const std::function<size_t()>& count_transactions);
+  /// Whether to halve the range, as it went unanswered or ran out of time. One transaction gets more time instead.
+  bool wants_fewer_rows(const Failure& failure, const std::function<size_t()>& count_transactions);
 
  private:
-  const Duration first_timeout_;
   Duration timeout_;
   const bool has_committed_;
   bool pressed_ = false;

@@ -49,7 +49,8 @@ struct Entry {
   EntryKind kind : 4 = EntryKind::kUpsert;
   bool txn_end : 1 = false;
   bool has_position : 1 = false;
-  bool moved : 1 = false;  ///< A changed key: marks the delete of the old one and the update right after it.
+  bool moved : 1 = false;    ///< A changed key: marks the delete of the old one and the update right after it.
+  bool per_row : 1 = false;  ///< With txn_end: the source has no transactions, and this one is only a record.
 
   [[nodiscard]] std::string_view text() const {
     return {reinterpret_cast<const char*>(this) + text_distance, text_size};

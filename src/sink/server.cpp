@@ -86,8 +86,10 @@ Error sql_error(const transport::SqlReply& reply, std::string_view statement) {
           fmt::format("the server refused {}: {}{}", printable(statement, 1000), printable(reply.error, 1000), remedy)};
 }
 
-Backoff::~Backoff() {
+void Backoff::reset() {
   if (failures_ > 0) server_.context.count_retrying(-1);
+  failing_since_ = polling_since_ = std::nullopt;
+  failures_ = polls_ = 0;
 }
 
 void Backoff::throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason) {

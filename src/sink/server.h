@@ -56,8 +56,10 @@ class Backoff {
  public:
   explicit Backoff(Server& server) : server_(server) {}
   Backoff(const Backoff&) = delete;
-  ~Backoff();
+  ~Backoff() { reset(); }
 
+  /// Starts the patience anew, after progress.
+  void reset();
   /// Waits before the next try. Throws a permanent failure as it is, and any as kUnavailable once patience has run out.
   Task<> after(Failure failure);
   /// Waits before asking again about something that is no failure yet.

@@ -1,5 +1,7 @@
 #include "sink/shared_table.h"
 
+#include <xxhash.h>
+
 #include <utility>
 
 #include "base/text.h"
@@ -11,6 +13,12 @@ namespace {
 constexpr size_t kMaxWithheld = 10'000;
 
 }  // namespace
+
+SharedTable::SharedTable(TableName table_name, TableSettings table_settings)
+    : name(std::move(table_name)),
+      settings(std::move(table_settings)),
+      mappings(column_mappings(settings)),
+      rank(XXH3_64bits(name.table.data(), name.table.size())) {}
 
 SchemaRef SharedTable::schema() const {
   const std::lock_guard lock(mutex_);

@@ -21,12 +21,13 @@ using SchemaRef = std::shared_ptr<const TableSchema>;
 /// A target table as it is on the server, shared by all subtasks. Safe from any thread.
 class SharedTable {
  public:
-  SharedTable(TableName table_name, TableSettings table_settings)
-      : name(std::move(table_name)), settings(std::move(table_settings)), mappings(column_mappings(settings)) {}
+  SharedTable(TableName table_name, TableSettings table_settings);
 
   const TableName name;
   const TableSettings settings;
   const std::vector<ColumnMapping> mappings;
+  /// A hash of its name, by which tables are put in order. Progress rows store it, so it must never change.
+  const uint64_t rank;
 
   [[nodiscard]] bool partial() const { return settings.partial_update.value_or(false); }
 

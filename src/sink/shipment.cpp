@@ -6,10 +6,10 @@
 
 namespace starsink::sink {
 
-std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, TxnRange range) {
+std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Piece& piece) {
   std::vector<TxnNumber> txns;
   for (const auto& table : shipment.tables) {
-    for (const Run& run : within(table.runs, range)) {
+    for (const Run& run : table.in(piece)) {
       if (txns.empty() || txns.back() != run.txn) txns.push_back(run.txn);
     }
   }
@@ -27,10 +27,10 @@ const Entry& first_row(const Shipment& shipment, TxnNumber txn) {
   return *within(std::ranges::find_if(shipment.tables, has_rows)->runs, {txn, txn + 1}).front().first;
 }
 
-Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment, TxnRange range) {
+Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment, Piece piece) {
   std::vector<SharedTable*> tables;
   for (const auto& rows : shipment.tables) {
-    if (!within(rows.runs, range).empty()) tables.push_back(rows.table);
+    if (!rows.in(piece).empty()) tables.push_back(rows.table);
   }
   const size_t at_once = std::max<size_t>(1, tables.size() * shipment.parallel_shipments);
   const bool spilled = std::ranges::any_of(shipment.batches, [](const Batch* batch) { return !batch->spills.empty(); });
@@ -45,7 +45,7 @@ Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment
 
   co_await loads->permit.acquire(server_.io, tables);
   for (const auto& rows : shipment.tables) {
-    const auto runs = within(rows.runs, range);
+    const auto runs = rows.in(piece);
     if (runs.empty()) continue;
     // In this order, another subtask that reads the table in between costs a retry, and hides nothing.
     const uint64_t fingerprint = rows.table->fingerprint();

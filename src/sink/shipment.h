@@ -19,8 +19,8 @@ struct Shipment {
   size_t parallel_shipments = 1;
 };
 
-/// The transactions in `range` that have rows, in order.
-std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, TxnRange range);
+/// The piece's transactions that have rows, in order.
+std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Piece& piece);
 Batch& batch_of(const Shipment& shipment, TxnNumber txn);
 /// Of a transaction that has rows.
 const Entry& first_row(const Shipment& shipment, TxnNumber txn);
@@ -39,8 +39,8 @@ class LoadMaker {
   LoadMaker(Server& server, const Legend& legend)
       : server_(server), legend_(legend), selector_(legend, server.context.config.buffer_size) {}
 
-  /// A load for each table that has rows in `range`.
-  Task<std::unique_ptr<PreparedLoads>> prepare(const Shipment& shipment, TxnRange range);
+  /// A load for each table that has rows in the piece.
+  Task<std::unique_ptr<PreparedLoads>> prepare(const Shipment& shipment, Piece piece);
 
  private:
   Server& server_;

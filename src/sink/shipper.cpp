@@ -24,7 +24,8 @@ Shipper::Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Le
       load_maker_(server, legend),
       labels_(server),
       diagnosis_(server, protocol, load_maker_, labels_, legend),
-      pace_(server.context.config.flush_interval) {}
+      pace_(server.context.config.flush_interval),
+      width_(server, legend) {}
 
 Task<> Shipper::ship(Shipment& shipment) {
   TxnNumber next = shipment.range.from;
@@ -35,47 +36,56 @@ Task<> Shipper::ship(Shipment& shipment) {
       // A TRUNCATE cannot be fenced, but it need not run for a transaction that is known to be stored or lost.
       if (ledger_ != nullptr) co_await ledger_->watch();
       Batch& batch = batch_of(shipment, step.txn);
-      sifter_.screen(batch, {step.txn, step.txn + 1});
+      sifter_.screen(batch, {.txns = {step.txn, step.txn + 1}});
       if (batch.left_out.contains(step.txn)) continue;
     }
     co_await admin_.apply(*step.table, step.change);
+    width_.note_schema_step();
   }
   const TxnRange rest{next, shipment.range.to};
   co_await deliver(shipment, rest);
 }
 
-/// A failed commit names no row, so the range is halved, and committed in order, until the bad transaction stands
-/// alone.
+/// Commits the range in order, in pieces that the cluster has room for. A failed commit names no row, so its piece is
+/// halved until the bad transaction stands alone.
 Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
-  std::vector<TxnRange> pending(1, whole);
-  std::optional<Backoff> backoff(std::in_place, server_);
+  std::vector<Piece> pending(1, {.txns = whole});
+  Backoff backoff(server_);
   for (int refusals = 0; !pending.empty();) {
-    const TxnRange range = pending.back();
-    const auto refusal = co_await commit(shipment, range, *backoff);
-    if (!refusal) {
-      if (server_.context.config.multi_table) shipment.batches.front()->complete_before(range.to, nullptr);
-      pending.pop_back();
-      backoff.emplace(server_);
+    const Piece piece = pending.back();
+    const std::optional<Halves> halves = co_await width_.cut(shipment, piece);
+    if (halves) {
+      pending.back() = halves->second;
+      pending.push_back(halves->first);
       continue;
     }
-    if (++refusals > kMaxRefusals) {
+    const auto refusal = co_await commit(shipment, piece, backoff);
+    if (!refusal) {
+      width_.note_committed(piece);
+      if (server_.context.config.multi_table && piece.tables.reaches_end())
+        shipment.batches.front()->complete_before(piece.txns.to, nullptr);
+      pending.pop_back();
+      backoff.reset();
+      continue;
+    }
+    if (!refusal->failure.unanswered && ++refusals > kMaxRefusals) {
       throw Error(ErrorKind::kBadData,
                   fmt::format("too many transactions of one batch are bad to sort them out; the last: {}",
                               refusal->failure.message));
     }
 
-    const auto txns = transactions_with_rows(shipment, range);
+    const auto txns = transactions_with_rows(shipment, piece);
     if (txns.empty())
       throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
     if (txns.size() > 1) {
       const TxnNumber cut = refusal->culprit ? std::max(refusal->culprit->txn, txns[1]) : txns[txns.size() / 2];
-      pending.back().from = cut;
-      pending.push_back({range.from, cut});
+      pending.back().txns.from = cut;
+      pending.push_back({{piece.txns.from, cut}, piece.tables});
       continue;
     }
-    const auto reason = co_await diagnosis_.explain(shipment, txns.front(), *refusal);
+    const auto reason = co_await diagnosis_.explain(shipment, txns.front(), piece.tables, *refusal);
     if (!reason) {
-      co_await backoff->after(refusal->failure);
+      co_await backoff.after(refusal->failure);
       continue;
     }
     if (auto stop =
@@ -85,20 +95,21 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   }
 }
 
-/// Redoes the range under new labels until it is visible, or the rows themselves are the trouble.
-Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, TxnRange range, Backoff& backoff) {
+/// Redoes the piece under new labels until it is visible, the rows themselves are the trouble, or fewer might pass.
+Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Backoff& backoff) {
   const Config& config = server_.context.config;
   const transport::Instant started = server_.io.now();
   RetryPolicy policy(config, has_committed_);
-  const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, range).size(); };
+  const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, piece).size(); };
   while (true) {
     // Claims and schemas can change between attempts, so each starts from the batch.
-    const Ledger::Changes positions = sifter_.screen(*shipment.batches.front(), range);
-    std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, range);
+    const Ledger::Changes positions = sifter_.screen(*shipment.batches.front(), piece);
+    std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, piece);
     std::vector<Load*> parts;
     for (auto& load : loads->tables) parts.push_back(&load);
-    if (parts.empty() && positions.empty()) co_return std::nullopt;
+    if (parts.empty() && (positions.empty() || !piece.tables.reaches_end())) co_return std::nullopt;
 
+    const transport::Instant begun = server_.io.now();
     Outcome failure;
     std::string label;
     if (ledger_ != nullptr && !config.dry_run) {
@@ -124,8 +135,11 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, TxnRange range,
     loads.reset();
     if (policy.blames_rows(*failure, count_transactions)) co_return refusal;
     if (failure->cause == Cause::kBusy) pace_.slow_down();
+    const bool narrowed = failure->stalled && width_.note_stall(shipment, piece, parts.size(), begun, *failure);
     co_await backoff.after(*failure);
-    if (failure->cause == Cause::kTimeout && policy.is_too_large(count_transactions)) co_return refusal;
+    // Each stall takes minutes, so a search for the width that works would otherwise run out of patience.
+    if (narrowed) backoff.reset();
+    if (policy.wants_fewer_rows(*failure, count_transactions)) co_return refusal;
   }
 }
 

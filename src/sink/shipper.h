@@ -6,6 +6,7 @@
 #include "sink/diagnosis.h"
 #include "sink/retry_policy.h"
 #include "sink/sifter.h"
+#include "sink/width_limit.h"
 
 namespace starsink::sink {
 
@@ -23,7 +24,7 @@ class Shipper {
 
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
-  Task<std::optional<Refusal>> commit(Shipment& shipment, TxnRange range, Backoff& backoff);
+  Task<std::optional<Refusal>> commit(Shipment& shipment, Piece piece, Backoff& backoff);
   void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);
 
   Server& server_;
@@ -36,6 +37,7 @@ class Shipper {
   Diagnosis diagnosis_;
   bool has_committed_ = false;
   Pace pace_;
+  WidthLimit width_;
 };
 
 }  // namespace starsink::sink

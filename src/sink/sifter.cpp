@@ -2,14 +2,34 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/text.h"
 
 namespace starsink::sink {
+namespace {
+
+/// A transaction whose rows the tables up to a rank have already.
+struct LedTransaction {
+  TxnNumber txn = 0;
+  uint64_t last_rank = 0;
+};
+
+void erase_led_rows(std::vector<TableRows>& tables, const std::vector<LedTransaction>& led) {
+  if (led.empty()) return;
+  for (auto& rows : tables) {
+    std::erase_if(rows.runs, [&](const Run& run) {
+      const auto found = std::ranges::lower_bound(led, TxnNumber{run.txn}, {}, &LedTransaction::txn);
+      return found != led.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
+    });
+  }
+}
+
+}  // namespace
 
 std::optional<Error> Sifter::sift(Batch& batch) {
-  screen(batch, batch.range);
+  screen(batch, {.txns = batch.range});
   std::vector<TxnNumber> rejected;
   std::optional<Error> stop;
   for (const Run& aside : batch.asides) {
@@ -26,7 +46,7 @@ std::optional<Error> Sifter::sift(Batch& batch) {
   return stop;
 }
 
-Ledger::Changes Sifter::screen(Batch& batch, TxnRange range) {
+Ledger::Changes Sifter::screen(Batch& batch, const Piece& piece) {
   Ledger::Changes positions;
   if (ledger_ == nullptr) return positions;
   struct Reached {
@@ -35,7 +55,8 @@ Ledger::Changes Sifter::screen(Batch& batch, TxnRange range) {
   };
   std::unordered_map<uint32_t, Reached> reached;
   std::vector<TxnNumber> dropped;
-  for (const Run& run : within(batch.ends, range)) {
+  std::vector<LedTransaction> led;
+  for (const Run& run : within(batch.ends, piece.txns)) {
     const Entry& end = *run.first;
     if (!end.has_position || batch.refused(run.txn)) continue;
     const std::string& partition = legend_.partitions[end.partition];
@@ -45,6 +66,8 @@ Ledger::Changes Sifter::screen(Batch& batch, TxnRange range) {
     const bool is_stored = stored && end.key.low <= stored->offset;
     if (!state.held->given_up && !is_stored && (state.end == nullptr || end.key.low > state.end->key.low)) {
       state.end = &end;
+      const auto last_rank = state.held->stored.led_ranks(end.key.low);
+      if (last_rank && *last_rank >= piece.tables.first) led.push_back({run.txn, *last_rank});
       continue;
     }
     if (!batch.left_out.contains(run.txn)) dropped.push_back(run.txn);
@@ -55,9 +78,12 @@ Ledger::Changes Sifter::screen(Batch& batch, TxnRange range) {
     }
   }
   erase_transactions(batch.tables, dropped);
+  erase_led_rows(batch.tables, led);
   for (const auto& [partition, state] : reached) {
-    if (state.end != nullptr)
-      positions[legend_.partitions[partition]] = Progress{Position{state.end->key.low, std::string(state.end->text())}};
+    if (state.end == nullptr) continue;
+    Progress progress = state.held->stored;
+    progress.advance(piece.tables.last, {state.end->key.low, std::string(state.end->text())});
+    positions[legend_.partitions[partition]] = std::move(progress);
   }
   return positions;
 }

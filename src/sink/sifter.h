@@ -19,8 +19,8 @@ class Sifter {
   /// short before that transaction and returns the error.
   std::optional<Error> sift(Batch& batch);
   /// Under exactly-once, takes out what is stored already or whose partition has been given up, and returns the
-  /// positions that the rest reaches.
-  Ledger::Changes screen(Batch& batch, TxnRange range);
+  /// progress to store with the rest.
+  Ledger::Changes screen(Batch& batch, const Piece& piece);
   /// Asks the host about a bad transaction, and returns an error if that stops the sink.
   std::optional<Error> judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason);
 

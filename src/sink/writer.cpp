@@ -146,6 +146,14 @@ Partition Writer::partition(std::string_view name) {
 }
 
 void Writer::end_transaction(Partition partition, std::optional<Position> position, Completion done) {
+  end(partition, position, done, false);
+}
+
+void Writer::end_record(Partition partition, std::optional<Position> position, Completion done) {
+  end(partition, position, done, true);
+}
+
+void Writer::end(Partition partition, std::optional<Position>& position, Completion& done, bool per_row) {
   const uint32_t number = intake_->origin(resolve(partition), !position, 0).partition;
   if (position && !intake_->is_claimed(number)) {
     if (intake_->context.config.semantic == Semantic::kExactlyOnce) {
@@ -154,7 +162,7 @@ void Writer::end_transaction(Partition partition, std::optional<Position> positi
     }
     position.reset();  // At-least-once stores none.
   }
-  intake_->appender.end(number, position, std::move(done));
+  intake_->appender.end(number, position, std::move(done), per_row);
 }
 
 void Writer::abort_transaction(Partition partition) {

@@ -115,6 +115,7 @@ Reply Reply::parse(const transport::HttpReply& http, std::string url) {
     for (const auto [key, value] : object) {
       uint64_t number = 0;
       if (key == "LoadBytes" && value.get(number) == simdjson::SUCCESS) reply.load_bytes = number;
+      if (key == "online_backend_num" && value.get(number) == simdjson::SUCCESS) reply.live_back_ends = number;
       std::string_view text;
       if (value.get(text) != simdjson::SUCCESS) continue;
       if (key == "Status" || key == "status") reply.status = text;

@@ -19,6 +19,7 @@ struct Reply {
   std::string state;    ///< Of `get_load_state`.
   std::string error_url;
   std::optional<uint64_t> load_bytes;
+  uint64_t live_back_ends = 0;  ///< Of an FE's health.
   bool redirected = false;
 
   static Reply parse(const transport::HttpReply& http, std::string url);
@@ -49,6 +50,8 @@ struct Failure {
   std::string message;
   std::string error_url;
   ErrorKind kind = ErrorKind::kConfig;  ///< For kPermanent.
+  bool unanswered = false;              ///< A load or a commit was sent, and no reply of the server's came.
+  bool stalled = false;                 ///< The server sat on it: no reply came for long, or the deadline passed.
 };
 
 /// Nothing, or why something failed.

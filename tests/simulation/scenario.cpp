@@ -99,6 +99,7 @@ struct Stage {
   Config config;
   int transactions = 0;  ///< In each shared partition.
   bool assigned_by_group = false;
+  bool per_row = false;
   std::array<int, kSharedPartitions> assignee{};
 };
 
@@ -185,10 +186,12 @@ class Process {
     const sink::Origin origin{appender_.partition(std::to_string(partition))};
     for (auto& table : tables_) appender_.upsert(table, fmt::format(R"({{"p":{},"n":{}}})", partition, n), origin);
     const bool positioned = partition < kSharedPartitions && committer_.ledger() != nullptr;
-    appender_.end(origin.partition, positioned ? std::optional(Position{static_cast<uint64_t>(n)}) : std::nullopt,
-                  [&auditor = stage_.auditor, partition, n](const Error* error) {
-                    if (error == nullptr) auditor.acknowledge(partition, n);
-                  });
+    appender_.end(
+        origin.partition, positioned ? std::optional(Position{static_cast<uint64_t>(n)}) : std::nullopt,
+        [&auditor = stage_.auditor, partition, n](const Error* error) {
+          if (error == nullptr) auditor.acknowledge(partition, n);
+        },
+        stage_.per_row);
   }
 
   Stage& stage_;
@@ -234,6 +237,8 @@ Result run_scenario(uint64_t seed, bool tracing) {
   // One seed in ten is multi-table at-least-once, and one is per-table.
   const bool exactly_once = seed % 10 >= 2;
   const bool multi_table = seed % 10 >= 1;
+  // Some have no real transactions, and room for one table under a label, so a table gets ahead of the position.
+  const bool per_row = seed % 10 == 9 || seed % 20 == 1;
   const std::array versions = {"4.0.9", "4.1.6", "4.0.7", "4.1.7", "4.0.9", "4.0.9", multi_table ? "4.1.0" : "3.3.16"};
   World world(seed, {.version = versions.at(seed % versions.size()), .followers = 1, .seed = seed, .log_capacity = 1});
   world.tracing = tracing;
@@ -244,7 +249,7 @@ Result run_scenario(uint64_t seed, bool tracing) {
 
   // Under at-least-once a restart replays, but a process that stays alive must double nothing.
   const int restarts = exactly_once ? 1 + world.below(4) : world.below(2);
-  Auditor auditor(world, multi_table, !exactly_once && restarts > 0);
+  Auditor auditor(world, multi_table && !per_row, !exactly_once && restarts > 0);
   world.cluster.transactions().on_visible = [&](const sandbox::Commit& commit) {
     if (commit.label.find("-state-") == std::string::npos) auditor.inspect();
   };
@@ -257,9 +262,13 @@ Result run_scenario(uint64_t seed, bool tracing) {
                .semantic = exactly_once ? Semantic::kExactlyOnce : Semantic::kAtLeastOnce,
                .job_name = "job",
                .database = "db",
-               .flush_interval = Duration(100) + world.up_to(200)},
+               .flush_interval = Duration(100) + world.up_to(200),
+               .max_open_tables = !per_row       ? 0U
+                                  : exactly_once ? 3U
+                                                 : 1U},
               12 + world.below(20),
-              world.chance(0.5)};
+              world.chance(0.5),
+              per_row};
 
   raise_storm(world);
   std::list<Process> processes;

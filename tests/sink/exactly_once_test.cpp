@@ -193,9 +193,9 @@ TEST_F(ExactlyOnce, FormatVersionOneOpensAndANewerOneIsRefused) {
   EXPECT_EQ(open_job().writer(0).claim("p"), (Position{UINT64_MAX - 1, "fingerprint"}));
 
   server().execute(
-      "INSERT INTO starsink_progress SELECT job_key, partition_key, 2, job, partition_name, source_offset, note, "
+      "INSERT INTO starsink_progress SELECT job_key, partition_key, 3, job, partition_name, source_offset, note, "
       "retired_at FROM starsink_progress");
-  EXPECT_THAT(failure_of([&] { open_job().writer(0).claim("p"); }), fails(78, "format version 2", "upgrade"));
+  EXPECT_THAT(failure_of([&] { open_job().writer(0).claim("p"); }), fails(78, "format version 3", "upgrade"));
 }
 
 }  // namespace starsink::test

@@ -85,6 +85,9 @@ std::vector<Option> commit_options(Config& c) {
        "Multi-table mode's one database, and that of any target whose name has none."},
       {"sink.transaction.multi-table.buffer-size", size(c.buffer_size),
        "The buffer of each subtask in multi-table mode. A flush starts at half of it."},
+      {"sink.transaction.multi-table.max-open-tables", count(c.max_open_tables, 0, 1'000'000),
+       "The most tables that all subtasks together have open on the server at once. 0 takes it from the cluster's scan "
+       "threads; see docs/operating.md."},
       {"sink.buffer-flush.max-bytes", size(c.buffer_size),
        "The buffer of each subtask when multi-table mode is off. If only one of the two is given, it serves both."},
       {"sink.buffer-flush.interval-ms", duration(c.flush_interval), "The longest that a row waits for a flush."},

@@ -53,10 +53,14 @@ void Tail::resume_by_place() {
   }
   std::vector<Mark> marks;
   for (const auto& stored : run_.stored) {
-    if (!stored.position || !belongs_to(stored.partition, input_.name)) continue;
-    checked_.push_back(*stored.position);
-    marks.push_back(Mark::of(*stored.position));
-    mark_.base = std::max(mark_.base, marks.back().base);
+    if (!belongs_to(stored.partition, input_.name)) continue;
+    // Rows that some tables have beyond the position are known by their place too.
+    for (const auto& position : {stored.position, stored.ahead}) {
+      if (!position) continue;
+      checked_.push_back(*position);
+      marks.push_back(Mark::of(*position));
+      mark_.base = std::max(mark_.base, marks.back().base);
+    }
   }
   std::erase_if(marks, [&](const Mark& mark) { return mark.base < mark_.base; });
   const Match match = marks.empty() ? Match::kSame : compare(*file_, framing_, marks);
