@@ -36,7 +36,7 @@ Committer::Committer(transport::Io& io, Context& context, RowLog& log)
     : server_(io, context),
       log_(log),
       protocol_(server_),
-      admin_(server_),
+      admin_(server_, protocol_),
       ledger_(context.config.semantic == Semantic::kExactlyOnce ? std::make_optional<Ledger>(server_, protocol_, admin_)
                                                                 : std::nullopt),
       collector_(context, log),

@@ -63,6 +63,16 @@ std::string Context::database() {
   return database_;
 }
 
+void Context::add_writer(std::string id) {
+  const std::lock_guard lock(mutex_);
+  writers_.insert(std::move(id));
+}
+
+bool Context::has_writer(std::string_view id) const {
+  const std::lock_guard lock(mutex_);
+  return writers_.contains(id);
+}
+
 void Context::log(LogLevel level, std::string_view message) const {
   if (hooks.log) hooks.log(level, message);
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,6 +43,10 @@ class Context {
   /// Settles on the database last named if need be, and throws kConfig if there is none.
   std::string database();
 
+  /// The ids in this process's labels, under at-least-once.
+  void add_writer(std::string id);
+  [[nodiscard]] bool has_writer(std::string_view id) const;
+
   void log(LogLevel level, std::string_view message) const;
   /// A row's place in the words of the host, for messages.
   [[nodiscard]] std::string describe(std::string_view partition, uint64_t place) const;
@@ -57,6 +62,7 @@ class Context {
   std::string database_;
   std::string last_named_database_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<SharedTable>> tables_;
+  std::set<std::string, std::less<>> writers_;
   size_t sweep_at_ = 0;
   Stats stats_;
   int retrying_ = 0;

@@ -75,6 +75,12 @@ Task<transport::SqlReply> Server::read(std::string query) {
 
 std::string Server::random_id() { return fmt::format("{:016x}", io.random()); }
 
+Labels::Labels(Server& server) {
+  const std::string id = server.random_id();
+  stem_ = fmt::format("{}-{}-", server.context.config.label_prefix, id);
+  server.context.add_writer(id);
+}
+
 Error sql_error(const transport::SqlReply& reply, std::string_view statement) {
   const bool denied = contains(to_lower(reply.error), "denied");
   std::string_view remedy =

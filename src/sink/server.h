@@ -38,7 +38,7 @@ struct Server {
 /// Labels that no other writer has, and that are never used twice.
 class Labels {
  public:
-  explicit Labels(Server& server) : stem_(server.context.config.label_prefix + '-' + server.random_id() + '-') {}
+  explicit Labels(Server& server);
   std::string next() { return stem_ + std::to_string(++count_); }
 
  private:

@@ -17,6 +17,7 @@ namespace {
 
 constexpr Duration kJobPause{100};
 constexpr int kMaxIneffectiveStatements = 3;
+constexpr int kMaxCancelledJobs = 10;
 
 /// Whether `text` has the words by themselves, and not inside a name such as `clock_id` or [timeout].
 bool has_words(std::string_view text, std::string_view words) {
@@ -164,7 +165,11 @@ Task<> TableAdmin::apply(SharedTable& table, const SchemaChange* change) {
     co_return;
   }
   const std::vector<std::string> truncate(1, "TRUNCATE TABLE " + starrocks::quoted_name(table.name));
-  if (table.schema() && may_send(truncate)) co_await run_statement(truncate.front());
+  if (!table.schema() || !may_send(truncate)) co_return;
+  co_await open_loads_.settle(table.name);
+  co_await run_statement(truncate.front());
+  // One that began in between would commit into the table's old tablets.
+  co_await open_loads_.settle(table.name);
 }
 
 Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline) {
@@ -196,7 +201,9 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
       co_return adopt(table, known ? &expected : nullptr, std::move(*info));
     }
     const bool cancelled = job_before && job.id > *job_before && job.state == "CANCELLED";
-    if (cancelled || ineffective == kMaxIneffectiveStatements) {
+    // Where a job does not wait for loads, another member's commit can cancel it.
+    const int most_cancelled = server_.context.loads_are_unregistered() ? kMaxCancelledJobs : 1;
+    if (ineffective >= (cancelled ? most_cancelled : kMaxIneffectiveStatements)) {
       throw Error(ErrorKind::kConfig,
                   fmt::format("the server did not carry out {}: {}; make the change by hand and restart, or if it adds "
                               "a renamed column's old name, list that in the table's renamed-columns",
@@ -204,25 +211,60 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     }
     if (!job_before) may_send({*statement});
     job_before = job.id;
-    const bool accepted = co_await try_statement(*statement, deadline, backoff);
+    const bool accepted = co_await try_change(table.name, change, *statement, deadline, backoff);
     if (accepted) ++ineffective;
   }
 }
 
+/// Like `try_statement`, so that no other member's transaction commits into tablets that the change replaces.
+Task<bool> TableAdmin::try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
+                                  transport::Instant deadline, Backoff& backoff) {
+  const bool drops_table = std::holds_alternative<DropTable>(change);
+  const bool needs_guard =
+      !drops_table && !std::holds_alternative<RenameColumn>(change) && server_.context.loads_are_unregistered();
+  if (drops_table || needs_guard) co_await open_loads_.settle(name);
+  std::optional<Transaction> guard;
+  if (needs_guard) guard = co_await open_loads_.hold_back_jobs(name);
+
+  bool accepted = false;
+  std::exception_ptr error;
+  try {
+    accepted = co_await try_statement(statement, deadline, backoff);
+    // Loads that are planned once the job has left PENDING write to its new tablets too.
+    Job job;
+    if (guard) job = co_await latest_job(name);
+    while (job.state == "PENDING") {
+      co_await pause_for(fmt::format("the schema change on {} to start", printable(name.text())), deadline);
+      job = co_await latest_job(name);
+    }
+    if (drops_table || job.state == "WAITING_TXN") co_await open_loads_.settle(name);
+  } catch (const Error& failure) {
+    if (failure.kind() == ErrorKind::kUnavailable) throw;
+    error = std::current_exception();
+  }
+  if (guard) co_await open_loads_.release(*guard);
+  if (error) std::rethrow_exception(error);
+  co_return accepted;
+}
+
+Task<TableAdmin::Job> TableAdmin::latest_job(const TableName& name) {
+  const transport::SqlReply reply = co_await server_.read(
+      fmt::format("SHOW ALTER TABLE COLUMN FROM {} WHERE TableName = {} ORDER BY JobId DESC LIMIT 1",
+                  starrocks::quoted_name(name.database), starrocks::quoted_literal(name.table)));
+  Job job;
+  for (size_t i = 0; !reply.rows.empty() && i < reply.columns.size(); ++i) {
+    const std::string value = reply.rows[0][i].value_or("");
+    if (reply.columns[i] == "JobId") job.id = parse_number<uint64_t>(value).value_or(0);
+    if (reply.columns[i] == "State") job.state = value;
+    if (reply.columns[i] == "Msg") job.message = value;
+  }
+  co_return job;
+}
+
 /// Waits until the table has no schema change running, and returns its latest.
 Task<TableAdmin::Job> TableAdmin::await_jobs(const TableName& name, transport::Instant deadline) {
-  const std::string query =
-      fmt::format("SHOW ALTER TABLE COLUMN FROM {} WHERE TableName = {} ORDER BY JobId DESC LIMIT 1",
-                  starrocks::quoted_name(name.database), starrocks::quoted_literal(name.table));
   while (true) {
-    const transport::SqlReply reply = co_await server_.read(query);
-    Job job;
-    for (size_t i = 0; !reply.rows.empty() && i < reply.columns.size(); ++i) {
-      const std::string value = reply.rows[0][i].value_or("");
-      if (reply.columns[i] == "JobId") job.id = parse_number<uint64_t>(value).value_or(0);
-      if (reply.columns[i] == "State") job.state = value;
-      if (reply.columns[i] == "Msg") job.message = value;
-    }
+    const Job job = co_await latest_job(name);
     if (job.state == "FINISHED" || job.state == "CANCELLED") co_return job;
     co_await pause_for(fmt::format("the schema change on {}, which is {}", printable(name.text()), job.state),
                        deadline);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "sink/open_loads.h"
 #include "sink/server.h"
 #include "starrocks/catalog.h"
 #include "starrocks/ddl.h"
@@ -14,7 +15,7 @@ namespace starsink::sink {
 /// Reads tables' metadata and runs DDL. Every step is safe to repeat.
 class TableAdmin {
  public:
-  explicit TableAdmin(Server& server) : server_(server) {}
+  TableAdmin(Server& server, CommitProtocol& protocol) : server_(server), open_loads_(server, protocol) {}
 
   Task<std::optional<starrocks::TableInfo>> describe(TableName name);
   /// The table's schema, checked against its settings; null if it does not exist.
@@ -26,7 +27,8 @@ class TableAdmin {
   /// Creates those of the tables, which are in one database, that do not exist. False if a dry run has left any out.
   Task<bool> create_missing(std::vector<TableSchema> schemas, starrocks::CreateOptions options);
 
-  /// Makes a change, or truncates if there is none, with the table's loads paused in every subtask.
+  /// Makes a change, or truncates if there is none, with the table's loads paused in every subtask, and those of
+  /// the job's other members ended.
   Task<> apply(SharedTable& table, const SchemaChange* change);
 
  private:
@@ -39,6 +41,9 @@ class TableAdmin {
   Task<SchemaRef> read_schema(SharedTable& table);
   void adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found);
   Task<> change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline);
+  Task<bool> try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
+                        transport::Instant deadline, Backoff& backoff);
+  Task<Job> latest_job(const TableName& name);
   Task<Job> await_jobs(const TableName& name, transport::Instant deadline);
   bool may_send(const std::vector<std::string>& statements);
   Task<bool> try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff);
@@ -46,6 +51,7 @@ class TableAdmin {
   Task<> pause_for(std::string awaited, transport::Instant deadline);
 
   Server& server_;
+  OpenLoads open_loads_;
   std::vector<std::string> known_databases_;
   bool tls_checked_ = false;
 };
