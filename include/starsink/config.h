@@ -84,6 +84,9 @@ struct STARSINK_API Config {
   int create_buckets = 0;           ///< 0 leaves it to the server.
   std::map<std::string, std::string> create_properties;
   std::vector<TableSettings> tables;
+  /// Goes before the names of exactly-once's tables, for a job that must not share them. No option of the file sets
+  /// it, and `read_progress` does not find such tables.
+  std::string progress_table_prefix;
 };
 
 }  // namespace starsink

@@ -225,8 +225,8 @@ Task<Outcome> Ledger::attempt(std::vector<Load*> loads, Changes changes, Duratio
     partitions.push_back(partition);
     rows += store_->progress_row(partition, progress);
   }
-  TextLoad progress_load(ProgressStore::kProgress, rows);
-  TextLoad writer_load(ProgressStore::kWriters, store_->writer_row(writer_, last_label_));
+  TextLoad progress_load(store_->table_name(ProgressStore::kProgress), rows);
+  TextLoad writer_load(store_->table_name(ProgressStore::kWriters), store_->writer_row(writer_, last_label_));
   if (!changes.empty()) loads.push_back(&progress_load);
   loads.push_back(&writer_load);
 

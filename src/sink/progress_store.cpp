@@ -54,13 +54,13 @@ ProgressStore::ProgressStore(Server& server, std::string database)
 
 Task<bool> ProgressStore::create_tables(TableAdmin& admin) {
   std::vector<TableSchema> schemas = {
-      stored_schema({database_, kClaims},
+      stored_schema({database_, table_name(kClaims)},
                     {{"partition_key", "VARCHAR(32)"}, {"epoch", "BIGINT"}, {"writer", "VARCHAR(16)"}},
                     {{"partition_name", "STRING"}, {"label_prefix", "VARCHAR(128)"}, {"attempt_window", "INT"}}),
       stored_schema(
-          {database_, kProgress}, {{"partition_key", "VARCHAR(32)"}},
+          {database_, table_name(kProgress)}, {{"partition_key", "VARCHAR(32)"}},
           {{"partition_name", "STRING"}, {"source_offset", "LARGEINT"}, {"note", "STRING"}, {"retired_at", "BIGINT"}}),
-      stored_schema({database_, kWriters}, {{"writer", "VARCHAR(16)"}}, {{"last_label", "BIGINT"}}),
+      stored_schema({database_, table_name(kWriters)}, {{"writer", "VARCHAR(16)"}}, {{"last_label", "BIGINT"}}),
   };
   starrocks::CreateOptions options{.buckets = 1};
   // Other properties may name the data tables' columns.
@@ -76,7 +76,7 @@ Task<std::vector<transport::SqlRow>> ProgressStore::select(const char* table, co
     for (auto& partition : partitions) partition = '\'' + stored_key(partition) + '\'';
     condition += fmt::format(" AND `partition_key` IN ({})", join(partitions, ", "));
   }
-  const TableName name{database_, table};
+  const TableName name{database_, table_name(table)};
   const auto query = [&](std::string_view selected) {
     return fmt::format("SELECT {} FROM {} WHERE `job_key` = '{}'{}", selected, starrocks::quoted_name(name), job_key_,
                        condition);
@@ -170,12 +170,12 @@ std::string ProgressStore::writer_row(const std::string& writer, std::optional<u
 }
 
 Task<Outcome> ProgressStore::put(const char* table, std::string rows) {
-  const TextLoad load(table, std::move(rows));
+  const TextLoad load(table_name(table), std::move(rows));
   const Transaction transaction{
-      database_, fmt::format("{}-state-{}", server_.context.config.label_prefix, server_.random_id()), table};
+      database_, fmt::format("{}-state-{}", server_.context.config.label_prefix, server_.random_id()), load.table};
   const starrocks::Reply reply = co_await server_.client.stream_load(transaction, load.headers, load.body());
   if (reply.status == "Success" || reply.status == "Publish Timeout") co_return Outcome();
-  co_return starrocks::classify(reply, fmt::format("load into {}.{}", printable(database_), table));
+  co_return starrocks::classify(reply, fmt::format("load into {}.{}", printable(database_), printable(load.table)));
 }
 
 }  // namespace starsink::sink

@@ -41,6 +41,10 @@ class ProgressStore {
   ProgressStore(Server& server, std::string database);
 
   [[nodiscard]] const std::string& database() const { return database_; }
+  /// This job's name for `kClaims`, `kProgress` or `kWriters`.
+  [[nodiscard]] std::string table_name(const char* table) const {
+    return server_.context.config.progress_table_prefix + table;
+  }
   /// False if a dry run has left the tables missing.
   Task<bool> create_tables(TableAdmin& admin);
 

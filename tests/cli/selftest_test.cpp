@@ -73,6 +73,7 @@ TEST_F(Selftest, PassesWhateverThePipelineDoesToRows) {
   EXPECT_EQ(select("[.skipped, .server_version, .modes_tried]"),
             R"([0,"4.1.7-sandbox",["per-table","multi-table","exactly-once"]])"
             "\n");
+  EXPECT_THAT(databases_used(), ElementsAre(server.database()));
   EXPECT_EQ(server.sandbox().stats().open_transactions, 0U);
   EXPECT_LE(server.sandbox().stats().most_open_tables, 3U);
   const std::string manual = read_file("docs/selftest.md");

@@ -4,6 +4,7 @@
 
 #include "cli/selftest/check.h"
 #include "cli/selftest/trial.h"
+#include "sink/progress_store.h"
 
 namespace starsink::cli::selftest {
 namespace {
@@ -11,15 +12,11 @@ namespace {
 constexpr const char* kSourcePartition = "source";
 
 /// A database's progress tables are shared by its jobs, and dropping them could harm one that has just started.
-void move_to_own_database(Trial& trial) {
-  if (trial.config.database == trial.workspace.prefix) return;
-  trial.config.database = trial.new_name();
-  try {
-    trial.creating([&] { trial.workspace.create_database(trial.connection, trial.config.database); });
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDenied) throw;
-    throw Skipped("its progress tables need a database of their own, and the account lacks CREATE DATABASE");
-  }
+void use_own_progress_tables(Trial& trial) {
+  using sink::ProgressStore;
+  trial.config.progress_table_prefix = trial.new_name() + '_';
+  for (const char* table : {ProgressStore::kClaims, ProgressStore::kProgress, ProgressStore::kWriters})
+    trial.workspace.expect_table({trial.config.database, trial.config.progress_table_prefix + table});
 }
 
 /// Writes a source transaction for each offset, with one row whose id is the offset.
@@ -39,7 +36,7 @@ std::string claimed_position(Trial& trial, const Target& target) {
 }
 
 void check_takeover(Trial& trial) {
-  move_to_own_database(trial);
+  use_own_progress_tables(trial);
   const TableName name = trial.create_table("`v` VARCHAR(8) NULL", Trial::kKeyless);
   trial.config.semantic = Semantic::kExactlyOnce;
   trial.config.job_name = trial.workspace.prefix;

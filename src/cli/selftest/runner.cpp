@@ -100,8 +100,6 @@ bool Runner::judge(const Check& check, Trial& trial, Result& result) {
     conclude(Status::kOk, "");
   } catch (const Interrupted&) {
     conclude(Status::kSkipped, kStoppedEarly);
-  } catch (const Skipped& skipped) {
-    conclude(Status::kSkipped, skipped.what());
   } catch (const Error& error) {
     conclude(Status::kFailed, error.what());
     if (error.kind() == ErrorKind::kDenied)

@@ -18,11 +18,6 @@ struct Disproved : std::runtime_error {
   Disproved(std::string_view subject, std::string_view expected, std::string_view found);
 };
 
-/// Thrown by a check that finds that it cannot run here.
-struct Skipped : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 void expect_equal(std::string_view subject, std::string_view expected, std::string_view found);
 
 /// One of a check's tables, as one of its sinks sees it.
