@@ -115,6 +115,8 @@ class STARSINK_API Writer {
   std::optional<Table> find_table(const TableName& name);
   /// The names of the database's tables that the account can see. Asks the server every time.
   std::vector<std::string> list_tables(std::string_view database);
+  /// Whether the cluster takes the names of databases and tables in any letter case. Never blocks.
+  [[nodiscard]] bool ignores_name_case() const;
   /// Creates the database and the table unless they exist, less the columns that its settings exclude.
   Table create_table(const TableSchema& schema);
   /// Queues a change, to run after the transactions that have ended and before all others, whose rows are reshaped.

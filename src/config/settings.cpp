@@ -15,10 +15,10 @@ bool PipelineSettings::allows(SchemaChangeType change) const {
          include_schema_changes->contains(change);
 }
 
-PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table) {
+PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table, bool any_case) {
   PipelineTableSettings merged{.name = table.text()};
   for (const auto& entry : settings.tables) {
-    if (!names_table(entry.name, merged.name)) continue;
+    if (!names_table(entry.name, merged.name, any_case)) continue;
     if (merged.primary_key.empty()) merged.primary_key = entry.primary_key;
     if (!merged.deletes) merged.deletes = entry.deletes;
     if (!merged.append_only) merged.append_only = entry.append_only;

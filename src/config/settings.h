@@ -147,6 +147,6 @@ struct Settings {
 };
 
 /// The entries that match `table`, merged: each setting comes from the first that has it. Not for a row's way.
-PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table);
+PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table, bool any_case = false);
 
 }  // namespace starsink::config

@@ -136,12 +136,12 @@ std::vector<std::string> pattern_alternatives(std::string_view pattern) {
 
 bool is_plain_name(std::string_view text) { return text.find_first_of("\\^$*+?()[]{}|,") == std::string_view::npos; }
 
-bool names_table(std::string_view name, std::string_view id) {
-  if (name == id) return true;
+bool names_table(std::string_view name, std::string_view id, bool any_case) {
+  if (any_case ? equals_ignoring_case(name, id) : name == id) return true;
   if (is_plain_name(name)) return false;
   std::optional<TablePattern> pattern;
   try {
-    pattern.emplace(name);
+    pattern.emplace((any_case ? "(?i)" : "") + std::string(name));
   } catch (const Error&) {
     return false;  // No pattern, so the exact name of another table.
   }

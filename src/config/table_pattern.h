@@ -37,6 +37,6 @@ std::vector<std::string> pattern_alternatives(std::string_view pattern);
 bool is_plain_name(std::string_view text);
 
 /// Whether the `name` of a `tables` entry is `id` itself, or a pattern that matches it.
-bool names_table(std::string_view name, std::string_view id);
+bool names_table(std::string_view name, std::string_view id, bool any_case = false);
 
 }  // namespace starsink::config

@@ -7,10 +7,10 @@
 
 namespace starsink::config {
 
-TableSettings table_settings(const Config& config, const TableName& table) {
+TableSettings table_settings(const Config& config, const TableName& table, bool any_case) {
   TableSettings merged{.name = table.text()};
   for (const auto& entry : config.tables) {
-    if (!names_table(entry.name, merged.name)) continue;
+    if (!names_table(entry.name, merged.name, any_case)) continue;
     if (merged.include_columns.empty()) merged.include_columns = entry.include_columns;
     if (merged.exclude_columns.empty()) merged.exclude_columns = entry.exclude_columns;
     if (!merged.partial_update) merged.partial_update = entry.partial_update;

@@ -22,26 +22,30 @@ formats::SourceColumn Target::as_configured(formats::SourceColumn column) const 
 Subtask::Subtask(Job& job, Writer& writer, size_t index)
     : values(value_context(job.settings())), job_(job), writer_(writer), index_(index) {}
 
+std::string Subtask::key_of(const TableName& name) const {
+  return writer_.ignores_name_case() ? to_lower(name.text()) : name.text();
+}
+
 std::shared_ptr<Target> Subtask::target(const TableName& name) {
-  if (const auto found = targets_.find(name.text()); found != targets_.end()) return found->second;
+  if (const auto found = targets_.find(key_of(name)); found != targets_.end()) return found->second;
 
   const config::Settings& settings = job_.settings();
   auto target = std::make_shared<Target>();
   target->name = name;
-  target->sink_settings = config::table_settings(settings.sink, name);
-  target->settings = config::pipeline_table_settings(settings, name);
+  target->sink_settings = config::table_settings(settings.sink, name, writer_.ignores_name_case());
+  target->settings = config::pipeline_table_settings(settings, name, writer_.ignores_name_case());
   for (const auto& [column, type] : target->settings.source_types) {
     target->source_types[column] = values::parse_source_type(type);
   }
   target->table = writer_.find_table(name);
   job_.note_database_known();
-  if (target->table) targets_[name.text()] = target;
+  if (target->table) targets_[key_of(name)] = target;
   return target;
 }
 
 void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& schema) {
   target->table = writer_.create_table(schema);
-  targets_[target->name.text()] = target;
+  targets_[key_of(target->name)] = target;
   job_.note_created(target->name);
 }
 
@@ -50,7 +54,7 @@ void Subtask::alter(Target& target, const SchemaChange& change) {
   ++target.generation;
   if (std::holds_alternative<DropTable>(change)) {
     target.table.reset();
-    targets_.erase(target.name.text());
+    targets_.erase(key_of(target.name));
   }
 }
 

@@ -90,6 +90,7 @@ class Subtask {
            values.doubtful_decimals;
   }
   void note_new_values(Target& target);
+  [[nodiscard]] std::string key_of(const TableName& name) const;
 
   Job& job_;
   Writer& writer_;

@@ -59,8 +59,8 @@ Task<> report_capacity(sink::Server& server, size_t tables) {
 Task<> check_table(Committer& committer, TableName name, std::vector<Error>& problems) {
   sink::Context& context = committer.server().context;
   const auto table = context.table(name);
-  context.settle_database(name);
-  const auto info = co_await committer.admin().describe(name);
+  context.settle_database(table->name);
+  const auto info = co_await committer.admin().describe(table->name);
   if (!info) co_return;
   for (auto& problem : sink::settings_problems(*table, info->schema, context)) problems.push_back(std::move(problem));
   if (auto problem = sink::distribution_problem(*info, context)) problems.push_back(*problem);
@@ -69,7 +69,7 @@ Task<> check_table(Committer& committer, TableName name, std::vector<Error>& pro
 
 Task<> collect_progress(sink::Server& server, std::vector<PartitionProgress>& found) {
   co_await sink::greet_server(server);
-  const std::string& named = server.context.config.database;
+  const std::string named = server.context.stored_name(server.context.config.database);
   const std::string query = fmt::format("SELECT TABLE_SCHEMA FROM information_schema.tables WHERE TABLE_NAME = '{}'{}",
                                         ProgressStore::kWriters,
                                         named.empty() ? "" : " AND TABLE_SCHEMA = " + starrocks::quoted_literal(named));

@@ -25,7 +25,17 @@ void Context::refuse_second_database(const TableName& name) const {
                   printable(name.database), printable(name.table), printable(database_)));
 }
 
-std::shared_ptr<SharedTable> Context::table(const TableName& name) {
+void Context::fold_names() {
+  folds_names_ = true;
+  database_ = to_lower(database_);
+}
+
+std::string Context::stored_name(std::string_view name) const {
+  return folds_names_ ? to_lower(name) : std::string(name);
+}
+
+std::shared_ptr<SharedTable> Context::table(const TableName& given) {
+  const TableName name{stored_name(given.database), stored_name(given.table)};
   starrocks::quoted_name(name);  // Refuses a name that no statement or header could carry.
   if (config.multi_table && !is_ascii(name.text())) {
     throw Error(ErrorKind::kConfig,
@@ -43,7 +53,7 @@ std::shared_ptr<SharedTable> Context::table(const TableName& name) {
     std::erase_if(tables_, [](const auto& entry) { return entry.second.use_count() == 1; });
     sweep_at_ = 2 * tables_.size();
   }
-  return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name));
+  return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name, folds_names_));
 }
 
 void Context::settle_database(const TableName& name) {

@@ -35,9 +35,16 @@ class Context {
     return config.multi_table && version < starrocks::kRegistersAtFirstLoadSince;
   }
 
+  /// The cluster lower-cases the names of databases and tables in SQL, but not in loads. Call it before any subtask
+  /// writes.
+  void fold_names();
+  [[nodiscard]] bool folds_names() const { return folds_names_; }
+  /// A database's or a table's name as the server keeps it.
+  [[nodiscard]] std::string stored_name(std::string_view name) const;
+
   // Multi-table mode has one database. Once it is settled, a table in another is thrown as kConfig.
 
-  std::shared_ptr<SharedTable> table(const TableName& name);
+  std::shared_ptr<SharedTable> table(const TableName& given);
   /// For a table that exists or is about to. A mistyped name settles nothing.
   void settle_database(const TableName& name);
   /// Settles on the database last named if need be, and throws kConfig if there is none.
@@ -58,6 +65,7 @@ class Context {
  private:
   void refuse_second_database(const TableName& name) const;
 
+  bool folds_names_ = false;
   mutable std::mutex mutex_;
   std::string database_;
   std::string last_named_database_;

@@ -85,6 +85,30 @@ void check_version(Context& context, const std::string& reported) {
   context.version = *version;
 }
 
+/// Tries each FE until one answers, if only with a refusal.
+Task<transport::SqlReply> ask_promptly(Server& server, std::string query, transport::Instant deadline) {
+  const auto hosts = static_cast<int>(starrocks::sql_options(server.context.config).hosts.size());
+  const std::vector<std::string> statements(1, query + " LIMIT 1");
+  transport::SqlReply reply{.reach = transport::Reach::kUnanswered, .error = "no answer in time"};
+  // An FE that takes the connection and then hangs must leave time for the next.
+  for (int tries_left = hosts + 1; tries_left > 0 && server.io.now() < deadline; --tries_left) {
+    const auto left = std::chrono::ceil<Duration>(deadline - server.io.now());
+    reply = co_await server.client.query(statements, std::min(left, kGreetingLimit / hosts));
+    if (reply.reach != transport::Reach::kUnanswered) break;
+  }
+  co_return reply;
+}
+
+std::string only_value(const transport::SqlReply& reply) {
+  if (!reply.ok()) {
+    throw Error(ErrorKind::kUnavailable,
+                fmt::format("cannot query StarRocks: {}; check that it runs, and that jdbc-url names the FE's "
+                            "query port, 9030 by default",
+                            printable(reply.error, 1000)));
+  }
+  return reply.rows.empty() || reply.rows[0].empty() ? "" : reply.rows[0][0].value_or("");
+}
+
 }  // namespace
 
 void demand_valid(const Config& config) {
@@ -95,25 +119,18 @@ void demand_valid(const Config& config) {
 
 Task<> greet_server(Server& server) {
   const transport::Instant deadline = server.io.now() + kGreetingLimit;
-  const auto hosts = static_cast<int>(starrocks::sql_options(server.context.config).hosts.size());
-  std::vector<std::string> query(1, "SELECT CURRENT_VERSION() LIMIT 1");
-  transport::SqlReply reply;
-  // An FE that takes the connection and then hangs must leave time for the next.
-  for (int tries_left = hosts + 1; tries_left > 0 && server.io.now() < deadline; --tries_left) {
-    const auto left = std::chrono::ceil<Duration>(deadline - server.io.now());
-    reply = co_await server.client.query(query, std::min(left, kGreetingLimit / hosts));
-    if (reply.ok() || reply.reach == transport::Reach::kNotSent) break;
-    // Older servers need a live BE for that function.
-    if (reply.reach == transport::Reach::kAnswered) query.front() = "SELECT @@version_comment LIMIT 1";
-  }
-  if (!reply.ok()) {
-    throw Error(ErrorKind::kUnavailable,
-                fmt::format("cannot query StarRocks: {}; check that it runs, and that jdbc-url names the FE's "
-                            "query port, 9030 by default",
-                            printable(reply.error, 1000)));
-  }
-  const bool has_value = !reply.rows.empty() && !reply.rows[0].empty();
-  if (server.context.config.multi_table) check_version(server.context, has_value ? reply.rows[0][0].value_or("") : "");
+  const auto is_refusal = [](const transport::SqlReply& reply) { return reply.code != 0; };
+  transport::SqlReply reply = co_await ask_promptly(server, "SELECT CURRENT_VERSION()", deadline);
+  // Older servers need a live BE for that function.
+  if (is_refusal(reply)) reply = co_await ask_promptly(server, "SELECT @@version_comment", deadline);
+  const std::string reported = only_value(reply);
+  if (server.context.config.multi_table) check_version(server.context, reported);
+
+  const auto version = starrocks::Version::parse(reported);
+  if (version && *version < starrocks::kCaseInsensitiveNamesSince) co_return;
+  reply = co_await ask_promptly(server, "SELECT @@enable_table_name_case_insensitive", deadline);
+  const std::string folds = is_refusal(reply) ? "" : to_lower(only_value(reply));
+  if (folds == "1" || folds == "true") server.context.fold_names();
 }
 
 }  // namespace sink

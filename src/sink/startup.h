@@ -8,7 +8,7 @@ namespace starsink::sink {
 void demand_valid(const Config& config);
 
 /// Reaches the FE's query port within seconds, or throws. In multi-table mode it checks the server's version, and sets
-/// it in the context.
+/// it in the context, which also learns how the server treats the letter case of names.
 Task<> greet_server(Server& server);
 
 }  // namespace starsink::sink

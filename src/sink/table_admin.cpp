@@ -103,6 +103,7 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
   if (existing) co_return existing;
 
   const Config& config = server_.context.config;
+  schema.name = table.name;
   std::erase_if(schema.columns, [&](const Column& column) {
     return !column.key && !config::takes_column(table.settings, column.name);
   });

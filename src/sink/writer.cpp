@@ -46,7 +46,7 @@ Table Writer::table(std::string_view database, std::string_view name) {
 }
 
 std::vector<std::string> Writer::list_tables(std::string_view database) {
-  const std::string query = starrocks::tables_query(database);
+  const std::string query = starrocks::tables_query(intake_->context.stored_name(database));
   const auto reply =
       intake_->subtask.ask<transport::SqlReply>([&](Committer& committer) { return committer.server().read(query); });
   std::vector<std::string> names;
@@ -54,6 +54,8 @@ std::vector<std::string> Writer::list_tables(std::string_view database) {
   for (const auto& row : reply.rows) names.push_back(row.at(0).value_or(""));
   return names;
 }
+
+bool Writer::ignores_name_case() const { return intake_->context.folds_names(); }
 
 std::optional<Table> Writer::find_table(const TableName& name) {
   const auto shared = intake_->context.table(name);

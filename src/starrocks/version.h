@@ -17,6 +17,7 @@ struct Version {
 };
 
 inline constexpr Version kMultiTableSince{4, 0, 0};
+inline constexpr Version kCaseInsensitiveNamesSince{4, 0, 0};
 /// Earlier servers let a second begin join an open transaction, and their rollback stops nothing.
 inline constexpr Version kRollbackWorksSince{4, 0, 7};
 /// Earlier servers may silently ignore `merge_condition` in a multi-table transaction.

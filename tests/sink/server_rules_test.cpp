@@ -178,6 +178,25 @@ TEST_P(ServerRules, ATableNameBeyondAsciiLoadsOrIsRefusedUpFront) {
   }
 }
 
+TEST_P(ServerRules, NamesWorkInAnyCaseWhereTheClusterIgnoresIt) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  start({.case_insensitive_names = true});
+  Config settings = multi_table() ? exactly_once() : config();
+  settings.database = "TEST";
+  settings.tables = {{.name = R"(Test.New\.*)", .exclude_columns = {"secret"}}};
+  auto sink = Sink::open(settings);
+  Writer& writer = sink.writer(0);
+  EXPECT_EQ(writer.table("Test", "Orders"), writer.table("test", "ORDERS"));
+  writer.upsert(writer.table("Test", "Orders"), R"({"id":1,"total":2})");
+  const Table made = writer.create_table(
+      {{"Test", "NEWcomer"}, TableModel::kPrimaryKey, {{.name = "k", .type = {TypeKind::kInt}, .key = true}}});
+  writer.alter(made, AddColumn{{.name = "v", .type = {TypeKind::kInt}}});
+  writer.upsert(made, R"({"k":3,"v":4,"secret":5})");
+  sink.close();
+  EXPECT_THAT(orders(), ElementsAre("1|2"));
+  EXPECT_THAT(rows("SELECT * FROM newcomer"), ElementsAre("3|4"));
+}
+
 TEST_P(ServerRules, TheErrorLogIsReadWithTheCredentials) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   start({.password = "secret", .http_auth = true});
