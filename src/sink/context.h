@@ -12,6 +12,7 @@
 
 #include "sink/shared_table.h"
 #include "sink/table_budget.h"
+#include "sink/throttle.h"
 #include "starrocks/credentials.h"
 #include "starrocks/version.h"
 #include "starsink/sink.h"
@@ -29,6 +30,8 @@ class Context {
   /// Known in multi-table mode, and set before any subtask writes.
   starrocks::Version version;
   TableBudget table_budget;
+  /// Every exactly-once commit adds a version to the same two tablets, which keep up with about eight a second.
+  Throttle progress_commits{transport::Duration(167)};
 
   /// Whether our open transactions are unknown to the rest of the server; see kRegistersAtFirstLoadSince.
   [[nodiscard]] bool loads_are_unregistered() const {

@@ -101,13 +101,14 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
   const transport::Instant started = server_.io.now();
   RetryPolicy policy(config, has_committed_);
   const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, piece).size(); };
-  while (true) {
+  for (bool had_turn = false;;) {
     // Claims and schemas can change between attempts, so each starts from the batch.
     const Ledger::Changes positions = sifter_.screen(*shipment.batches.front(), piece);
     std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, piece);
     std::vector<Load*> parts;
     for (auto& load : loads->tables) parts.push_back(&load);
     if (parts.empty() && (positions.empty() || !piece.tables.reaches_end())) co_return std::nullopt;
+    if (!std::exchange(had_turn, true)) co_await await_turn(shipment);
 
     const transport::Instant begun = server_.io.now();
     Outcome failure;
@@ -141,6 +142,17 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
     if (narrowed) backoff.reset();
     if (policy.wants_fewer_rows(*failure, count_transactions)) co_return refusal;
   }
+}
+
+/// The subtasks take turns at the progress tables. Meanwhile their next batches grow, so this costs time but no rate.
+Task<> Shipper::await_turn(const Shipment& shipment) {
+  constexpr int kBurst = 4;
+  constexpr int kBurstOnDemand = 100;
+  Context& context = server_.context;
+  if (ledger_ == nullptr || context.config.parallelism == 1 || context.config.dry_run) co_return;
+  const bool demanded = !shipment.batches.front()->flushes.empty();
+  const Duration wait = context.progress_commits.book(server_.io.now(), demanded ? kBurstOnDemand : kBurst);
+  if (wait > Duration::zero()) co_await transport::sleep(server_.io, wait);
 }
 
 void Shipper::report(const PreparedLoads& loads, const std::string& label, transport::Instant started) {

@@ -25,6 +25,7 @@ class Shipper {
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
   Task<std::optional<Refusal>> commit(Shipment& shipment, Piece piece, Backoff& backoff);
+  Task<> await_turn(const Shipment& shipment);
   void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);
 
   Server& server_;
