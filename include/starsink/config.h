@@ -52,6 +52,7 @@ struct STARSINK_API Config {
   std::string database;                    ///< Multi-table mode's one database. If empty, that of the first table.
   size_t parallelism = 1;                  ///< The number of subtasks.
   size_t buffer_size = size_t{128} << 20;  ///< Bytes per subtask. A batch is sealed at half of it.
+  size_t max_transaction_bytes = 0;        ///< Of the rows in a subtask's open source transactions. 0 is no limit.
   Duration flush_interval{1000};
   std::string spill_directory;  ///< If empty, $TMPDIR or else /var/tmp.
   bool validate_rows =

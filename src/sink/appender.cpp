@@ -52,6 +52,29 @@ uint32_t Appender::partition(std::string_view name) {
   return partitions_.emplace(name, partitions_.size()).first->second;
 }
 
+[[gnu::always_inline]] inline void Appender::publish_row(OpenTable& table, const Entry& entry, size_t text_size) {
+  if (config_.max_transaction_bytes != 0) [[unlikely]]
+    count_open_bytes(entry, text_size);
+  log_.publish(table.stretch, entry, text_size);
+}
+
+void Appender::count_open_bytes(const Entry& entry, size_t text_size) {
+  if (all_open_bytes_ + text_size > config_.max_transaction_bytes) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("this row takes the open source transactions past {} bytes, which is "
+                            "sink.transaction.multi-table.max-txn-bytes; raise that, or set it to 0",
+                            config_.max_transaction_bytes));
+  }
+  if (entry.txn_end) return forget_open_bytes(entry.partition);
+  open_bytes_[entry.partition] += text_size;
+  all_open_bytes_ += text_size;
+}
+
+void Appender::forget_open_bytes(uint32_t partition) {
+  if (open_bytes_.empty()) return;
+  if (const auto counted = open_bytes_.extract(partition)) all_open_bytes_ -= counted.mapped();
+}
+
 void Appender::upsert(OpenTable& table, const Row& row, const Origin& origin) {
   if (row.is_cells()) {
     row_.read(table, row, RowReader::Depth::kWholeRow);
@@ -77,7 +100,7 @@ bool Appender::upsert_plain(OpenTable& table, const PlainForm& form, std::string
   Entry entry = entry_from(origin, EntryKind::kUpsert);
   entry.key = key;
   entry.layout = layout;
-  log_.publish(table.stretch, entry, json.size() + 1);
+  publish_row(table, entry, json.size() + 1);
 }
 
 void Appender::parse_and_upsert(OpenTable& table, const Row& row, const Origin& origin) {
@@ -117,7 +140,7 @@ void Appender::append_upsert(OpenTable& table, const Origin& origin, std::string
   entry.layout = upsert_layout(table);
   // Publishing a new layout may leave the block that holds the copy.
   if (row_.verbatim && !copied_json.empty() && layouts_.size() == layouts_before) {
-    log_.publish(table.stretch, entry, copied_json.size() + 1);
+    publish_row(table, entry, copied_json.size() + 1);
   } else {
     append_values(table, row_, entry);
   }
@@ -184,7 +207,7 @@ void Appender::append_values(OpenTable& table, const RowReader& row, const Entry
   }
   out = put_bytes(out, last_field);
   out = put_bytes(out[-1] == ',' ? out - 1 : out, "}\n");
-  log_.publish(table.stretch, entry, static_cast<size_t>(out - start));
+  publish_row(table, entry, static_cast<size_t>(out - start));
 }
 
 uint32_t Appender::upsert_layout(OpenTable& table) {
@@ -224,6 +247,7 @@ void Appender::truncate(OpenTable& table, const Origin& origin) {
   Entry entry = entry_from(origin, EntryKind::kTruncate);
   entry.layout = layout_listing(table, {}, true);
   log_.append(entry);
+  if (origin.txn_end) forget_open_bytes(origin.partition);
 }
 
 void Appender::alter(OpenTable& table, const SchemaChange& change) {
@@ -251,9 +275,13 @@ void Appender::end(uint32_t partition, const std::optional<Position>& position, 
   put_bytes(log_.reserve(note.size()), note);
   if (done) entry.attach(new Completion(std::move(done)));
   log_.publish(entry, note.size());
+  forget_open_bytes(partition);
 }
 
-void Appender::abort(uint32_t partition) { log_.append(entry_from({partition}, EntryKind::kAbort)); }
+void Appender::abort(uint32_t partition) {
+  log_.append(entry_from({partition}, EntryKind::kAbort));
+  forget_open_bytes(partition);
+}
 
 void Appender::reject(std::string_view reason, std::string_view text, const Origin& origin) {
   log_.append(entry_from({origin.partition, false, origin.place}, EntryKind::kReject), reason);

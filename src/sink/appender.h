@@ -52,6 +52,10 @@ class Appender {
   void append_remove(OpenTable& table, RowReader& key, const Origin& origin, bool moved);
   void append_values(OpenTable& table, const RowReader& row, const Entry& entry, std::string_view last_field = {});
 
+  void publish_row(OpenTable& table, const Entry& entry, size_t text_size);
+  void count_open_bytes(const Entry& entry, size_t text_size);
+  void forget_open_bytes(uint32_t partition);
+
   uint32_t upsert_layout(OpenTable& table);
   uint32_t layout_listing(OpenTable& table, const std::function<bool(size_t)>& lists_optional, bool exact);
 
@@ -62,6 +66,9 @@ class Appender {
   std::map<std::string, uint32_t, std::less<>> partitions_;
   std::deque<Layout> layouts_;
   std::deque<SchemaChange> changes_;
+  // The rows of open source transactions, counted only under `Config::max_transaction_bytes`.
+  std::map<uint32_t, size_t> open_bytes_;  ///< By partition.
+  size_t all_open_bytes_ = 0;
 };
 
 }  // namespace starsink::sink

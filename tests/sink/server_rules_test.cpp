@@ -136,6 +136,25 @@ TEST_P(ServerRules, AGlobalSelectLimitCutsNoRead) {
   EXPECT_THAT(rows("SELECT * FROM t ORDER BY k"), ElementsAre("1|3|10", "2|4|20"));
 }
 
+TEST_F(OneLabel, FlinksNewerKeysAreTakenAndItsLimitOnATransactionHolds) {
+  auto sink = open({{"sink.http.keep-alive.enabled", "true"},
+                    {"sink.http.keep-alive.idle-timeout-ms", "60000"},
+                    {"sink.transaction.multi-table.mini-switch-interval-ms", "-1"},
+                    {"sink.transaction.multi-table.min-switch-bytes", "1048576"},
+                    {"sink.transaction.multi-table.max-txn-bytes", "60"}});
+  Writer& writer = sink.writer(0);
+  for (int n = 1; n <= 3; ++n) write_pair(writer, n);
+  write_pair(writer, 4, 1, false);
+  write_pair(writer, 5, 2, false);
+  EXPECT_THAT(failure_of([&] { write_pair(writer, 6, 2); }), fails(78, "60 bytes", "max-txn-bytes"));
+  writer.abort_transaction(2);
+  writer.end_transaction(1);
+  write_pair(writer, 7, 2, false);
+  write_pair(writer, 8, 2);
+  sink.close();
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3", "4", "7", "8"));
+}
+
 TEST_F(OneLabel, AGlobalSelectLimitHidesNoPosition) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   const std::vector<std::string> names = {"a", "b", "c"};

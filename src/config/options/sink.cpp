@@ -88,6 +88,8 @@ std::vector<Option> commit_options(Config& c) {
       {"sink.transaction.multi-table.max-open-tables", count(c.max_open_tables, 0, 1'000'000),
        "The most tables that all subtasks together have open on the server at once. 0 takes it from the cluster's scan "
        "threads; see docs/operating.md."},
+      {"sink.transaction.multi-table.max-txn-bytes", size(c.max_transaction_bytes, 0),
+       "The most row bytes in a subtask's open source transactions; more is an error. 0 leaves it to the disk."},
       {"sink.buffer-flush.max-bytes", size(c.buffer_size),
        "The buffer of each subtask when multi-table mode is off. If only one of the two is given, it serves both."},
       {"sink.buffer-flush.interval-ms", duration(c.flush_interval), "The longest that a row waits for a flush."},
