@@ -48,10 +48,12 @@ Task<> probe_front_end(sink::Server& server, std::string url) {
   throw Error(failure.cause == sink::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable, failure.message);
 }
 
+/// Some sources show no tables before they run, and then the user must judge.
 Task<> report_capacity(sink::Server& server, size_t tables) {
   const sink::Capacity capacity = co_await sink::read_capacity(server);
   const std::string advice = sink::width_advice(capacity, server.context.config);
-  if (tables <= capacity.usable) co_return server.context.log(LogLevel::kInfo, advice);
+  if (tables == 0) server.context.log(LogLevel::kInfo, advice);
+  if (tables <= capacity.usable) co_return;
   server.context.log(LogLevel::kWarning,
                      fmt::format("the pipeline has {} tables, so a batch may take several labels: {}", tables, advice));
 }
