@@ -5,6 +5,8 @@
 
 #include <exception>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "simulation/scenario.h"
 
@@ -13,16 +15,19 @@ int main(int argc, char** argv) try {
   const auto first = starsink::parse_number<uint64_t>(argc > 1 ? argv[1] : "");
   const auto count = starsink::parse_number<uint64_t>(argc > 2 ? argv[2] : "1");
   if (!first || !count) {
-    fmt::print(stderr, "usage: simulate FIRST_SEED [COUNT]\n");
+    fmt::print(stderr, "usage: simulate FIRST_SEED [COUNT [HARM|HARM...]]\n");
     return 64;
   }
+  // A broken protocol may do other harm first, so a search for one harm passes over the rest.
+  const auto harms = starsink::split(argc > 3 ? argv[3] : "", '|');
   uint64_t commits = 0;
   for (uint64_t seed = *first; seed < *first + *count; ++seed) {
     auto result = run_scenario(seed, argc == 2);
     if (result.violation.empty() && seed % 100 == 2 && run_scenario(seed, false).fingerprint != result.fingerprint) {
       result.violation = "it does not replay";
     }
-    if (!result.violation.empty()) {
+    const auto is_shown = [&](const std::string& harm) { return result.violation.starts_with(harm); };
+    if (harms.empty() ? !result.violation.empty() : std::ranges::any_of(harms, is_shown)) {
       fmt::print("seed {}: {}\n", seed, result.violation);
       return 1;
     }

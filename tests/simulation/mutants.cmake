@@ -22,7 +22,7 @@ function(mutant name file harm)
   set_target_properties(mutant_${name} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
   target_include_directories(mutant_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(mutant_${name} PRIVATE simulation)
-  add_test(NAME simulation.catches_${name} COMMAND mutant_${name} 0 10000)
+  add_test(NAME simulation.catches_${name} COMMAND mutant_${name} 0 10000 ${harm})
   set_tests_properties(simulation.catches_${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+: (${harm})" TIMEOUT 400)
 endfunction()
 
