@@ -1,11 +1,11 @@
 // simulate FIRST_SEED COUNT   runs seeds until one breaks a promise
+// simulate FIRST_SEED COUNT "HARM|HARM"   until one does harm that starts with such words
 // simulate SEED               replays one, printing every request
 
 #include <fmt/core.h>
 
-#include <exception>
-
 #include <algorithm>
+#include <exception>
 
 #include "base/text.h"
 #include "simulation/scenario.h"

@@ -85,7 +85,7 @@ mutant(another_writers_row_deleted ledger.cpp ${doubled}
   [[co_await labels.join();]]
   [[co_await labels.join(); co_await store_->put(ProgressStore::kWriters, store_->writer_row(writer, std::nullopt));]])
 
-mutant(claim_forgets_leads ledger.cpp ${doubled}
+mutant(claim_forgets_leads ledger.cpp "${doubled}|key"
   [[held_.at(partition).stored = stored[partition];]] [[held_.at(partition).stored = {stored[partition].position};]])
 
 mutant(commit_ok_is_trusted commit_protocol.cpp ${missing}
