@@ -50,24 +50,29 @@ std::map<std::string, size_t> cores_by_node(const transport::SqlReply& nodes, co
   return cores;
 }
 
-/// Of each node that takes loads; empty if the server does not say.
-Task<std::vector<size_t>> read_scan_threads(Server& server) {
+struct ScanThreads {
+  std::vector<size_t> by_node;  ///< Of those that take loads; empty if the server does not say.
+  bool certain = false;         ///< If not, each core is taken to have the default number.
+};
+
+Task<ScanThreads> read_scan_threads(Server& server) {
   transport::SqlReply nodes = co_await server.read_once("SHOW BACKENDS", kQuestionTimeout);
   if (nodes.ok() && cores_by_node(nodes, server.context.config).empty())
     nodes = co_await server.read_once("SHOW COMPUTE NODES", kQuestionTimeout);
   const auto cores = cores_by_node(nodes, server.context.config);
-  std::vector<size_t> threads;
+  ScanThreads threads;
   if (cores.empty()) co_return threads;
 
   const std::string query =
       fmt::format("SELECT BE_ID, VALUE FROM information_schema.be_configs WHERE NAME = '{}'", kScanThreadsSetting);
   const transport::SqlReply settings = co_await server.read_once(query, kQuestionTimeout);
+  threads.certain = settings.ok();
   for (const auto& [node, count] : cores) {
     double per_core = kDefaultThreadsPerCore;
     for (const auto& row : settings.rows) {
       if (row.at(0) == node) per_core = parse_number<double>(row.at(1).value_or("")).value_or(per_core);
     }
-    threads.push_back(static_cast<size_t>(std::clamp(per_core * static_cast<double>(count), 1.0, 1e6)));
+    threads.by_node.push_back(static_cast<size_t>(std::clamp(per_core * static_cast<double>(count), 1.0, 1e6)));
   }
   co_return threads;
 }
@@ -86,7 +91,8 @@ Task<Capacity> read_capacity(Server& server) {
   if (const size_t given = server.context.config.max_open_tables; given > 0)
     co_return Capacity{given, given, fmt::format("{} is {}", kOpenTablesOption, given)};
 
-  const std::vector<size_t> threads = co_await read_scan_threads(server);
+  const ScanThreads found = co_await read_scan_threads(server);
+  const std::vector<size_t>& threads = found.by_node;
   if (threads.empty()) {
     const size_t nodes = co_await count_back_ends(server);
     co_return Capacity{
@@ -97,8 +103,9 @@ Task<Capacity> read_capacity(Server& server) {
   }
   const size_t total = std::accumulate(threads.begin(), threads.end(), size_t{0});
   // One thread must stay free, for the check of the tables' columns.
-  co_return Capacity{usable_threads(threads.size(), std::ranges::min(threads)), total - 1,
-                     fmt::format("the cluster's BEs have {} scan threads in all", total)};
+  co_return Capacity{usable_threads(threads.size(), std::ranges::min(threads)), found.certain ? total - 1 : SIZE_MAX,
+                     fmt::format("the cluster's BEs have {} scan threads in all{}", total,
+                                 found.certain ? "" : ", if their settings are the default")};
 }
 
 }  // namespace starsink::sink

@@ -13,18 +13,9 @@ namespace {
 using starrocks::Reply;
 
 constexpr int kMaxTriesWhileProcessing = 8;
-/// A reply that is lost sooner than this is the network's doing. After it, a proxy may have given up on the server.
-constexpr Duration kLongWait{10'000};
 
 Failure failure_of(const Reply& reply, std::string_view call, const Transaction& transaction) {
   return starrocks::classify(reply, fmt::format("{} of label {}", call, transaction.label));
-}
-
-/// For a call that carries the rows' weight, so that fewer of them may help.
-Failure failure_under_load(const Reply& reply, std::string_view call, const Transaction& transaction) {
-  Failure failure = failure_of(reply, call, transaction);
-  failure.unanswered = !reply.answered() && reply.may_have_arrived();
-  return failure;
 }
 
 /// Which of two tables' failures to act on. One table's failure aborts the transaction, and the others then only say
@@ -46,7 +37,7 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
 
   // Begin is never sent twice: an unanswered one may have opened the label, and an aborted label is burnt.
   const Reply begun = co_await client_.begin(transaction, timeout);
-  const transport::Instant begun_at = server_.io.now();
+  const transport::Instant deadline = server_.io.now() + timeout;
   Outcome failure;
   if (!begun.ok()) failure = failure_of(begun, "begin", transaction);
   if (failure && (!begun.may_have_arrived() || failure->cause == Cause::kPermanent)) co_return failure;
@@ -56,11 +47,8 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
 
   // After any failed load the server may hold half a body, so there is no commit.
   const bool commit_sent = !failure;
-  if (commit_sent) failure = co_await commit(transaction, begun_at + timeout, backoff);
+  if (commit_sent) failure = co_await commit(transaction, deadline, backoff);
   if (!failure) co_return failure;
-  const Duration long_wait = std::min(server_.context.config.request_timeout * 9 / 10, kLongWait);
-  failure->stalled =
-      failure->cause == Cause::kTimeout || (failure->unanswered && server_.io.now() - begun_at >= long_wait);
 
   const Fate fate = co_await settle(transaction, backoff);
   if (!commit_sent || fate == Fate::kNotCommitted) co_return failure;
@@ -68,6 +56,14 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
   if (!committed && fence != nullptr) committed = co_await fence->finds_committed();
   if (committed) failure.reset();
   co_return failure;
+}
+
+/// For a call that carries the rows' weight, so that fewer of them may help.
+Failure CommitProtocol::failure_under_load(const Reply& reply, std::string_view call,
+                                           const Transaction& transaction) const {
+  Failure failure = failure_of(reply, call, transaction);
+  if (!reply.answered() && reply.may_have_arrived()) server_.mark_unanswered(failure, reply.waited);
+  return failure;
 }
 
 Task<Outcome> CommitProtocol::load_all(const Transaction& transaction, std::span<Load* const> loads,
@@ -163,7 +159,7 @@ Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::
   co_return Failure{
       .cause = Cause::kUnconfirmed,
       .message = fmt::format("commit of label {} said {}, but its state is {}", transaction.label, reply.status, state),
-      .unanswered = in_progress};
+      .stalled = in_progress};
 }
 
 Task<CommitProtocol::Fate> CommitProtocol::settle(const Transaction& transaction, Backoff& backoff) {

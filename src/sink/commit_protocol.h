@@ -48,6 +48,8 @@ class CommitProtocol {
     transport::Signal planned;
   };
 
+  [[nodiscard]] Failure failure_under_load(const starrocks::Reply& reply, std::string_view call,
+                                           const Transaction& transaction) const;
   Task<Outcome> load_all(const Transaction& transaction, std::span<Load* const> loads, std::string begun_at);
   Task<> load_table(const Transaction& transaction, Load& load, std::string back_end, Loading& loading);
   Task<Outcome> send_bodies(const Transaction& transaction, Load& load, std::string back_end, const Outcome& abandoned,

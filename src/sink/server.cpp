@@ -73,6 +73,13 @@ Task<transport::SqlReply> Server::read(std::string query) {
   co_return reply;
 }
 
+void Server::mark_unanswered(Failure& failure, Duration waited) const {
+  // A reply that is lost sooner than this is the network's doing. After it, a proxy may have given up on the server.
+  constexpr Duration kLongWait{25'000};
+  failure.unanswered = true;
+  failure.stalled = waited >= std::min(context.config.request_timeout * 9 / 10, kLongWait);
+}
+
 std::string Server::random_id() { return fmt::format("{:016x}", io.random()); }
 
 Labels::Labels(Server& server) {

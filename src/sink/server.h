@@ -27,6 +27,8 @@ struct Server {
   Task<transport::SqlReply> read(std::string query);
   /// One try at such a read.
   Task<transport::SqlReply> read_once(std::string query, Duration timeout);
+  /// For a request that got no reply: says so in its failure, and whether the server sat on it.
+  void mark_unanswered(Failure& failure, Duration waited) const;
   /// 16 random hex digits.
   std::string random_id();
 

@@ -41,11 +41,14 @@ bool TableBudget::lower(size_t tables, transport::Instant begun, transport::Inst
   const std::lock_guard lock(mutex_);
   if (begun < lowered_at_) return true;
   const size_t before = limit_locked(now);
-  // The stall may have had another cause, so the full capacity gets another try, each time after a longer wait.
-  if (now >= lowered_at_ + hold_) hold_ = std::clamp(4 * hold_, kFirstHold, kLongestHold);
+  // One stall may have any cause, so it only halves the limit. Another soon after shows that even these tables, with
+  // those of other subtasks, are too many.
+  const bool recurs = now < lowered_at_ + 2 * hold_;
+  lowered_ = std::max<size_t>(1, (recurs ? std::min(before, tables + open_) : before) / 2);
+  // The full capacity gets another try, after a longer wait each time that it has failed one.
+  if (!recurs) hold_ = kFirstHold;
+  if (recurs && now >= lowered_at_ + hold_) hold_ = std::min(4 * hold_, kLongestHold);
   lowered_at_ = now;
-  // Other subtasks' tables may have filled the pool, so ours alone do not say how many are too many.
-  lowered_ = std::max<size_t>(1, std::min(before, tables + open_) / 2);
   return lowered_ < before;
 }
 

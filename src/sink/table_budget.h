@@ -35,7 +35,7 @@ class TableBudget {
   /// The tables that may be open at once now: fewer than the capacity for a while after a stall.
   [[nodiscard]] size_t limit(transport::Instant now) const;
   /// Takes note that a transaction over so many tables has stalled. False if the limit can go no lower. Transactions
-  /// that stall together halve it once.
+  /// that stall together lower it once.
   bool lower(size_t tables, transport::Instant begun, transport::Instant now);
 
  private:

@@ -62,10 +62,12 @@ Task<HttpReply> Client::send_with_login(HttpRequest& request) {
 
 Task<Reply> Client::ask(HttpRequest request, Redirects redirects) {
   for (int hops = 0;; ++hops) {
+    const transport::Instant asked_at = io_.now();
     const HttpReply http = co_await send_with_login(request);
     if (http.status != 307 || http.location.empty() || hops == kMaxRedirects) {
       Reply reply = Reply::parse(http, request.url);
       reply.redirected = hops > 0;
+      reply.waited = std::chrono::ceil<transport::Duration>(io_.now() - asked_at);
       if (reply.redirected && reply.reach == Reach::kNotSent) co_await refuse_if_plain(request.url);
       co_return reply;
     }

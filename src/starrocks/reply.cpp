@@ -158,6 +158,7 @@ Failure classify(const Reply& reply, std::string_view step) {
     if (!reply.says(symptom.words)) continue;
     failure.cause = symptom.cause;
     failure.kind = symptom.kind;
+    failure.stalled = symptom.cause == Cause::kTimeout;
     if (!symptom.remedy.empty()) failure.message += fmt::format("; {}", symptom.remedy);
     break;
   }

@@ -21,6 +21,7 @@ struct Reply {
   std::optional<uint64_t> load_bytes;
   uint64_t live_back_ends = 0;  ///< Of an FE's health.
   bool redirected = false;
+  transport::Duration waited{};  ///< For the last node that was asked.
 
   static Reply parse(const transport::HttpReply& http, std::string url);
 

@@ -1,4 +1,5 @@
 #include "sink/fixture.h"
+#include "sink/table_budget.h"
 #include "sink/throttle.h"
 
 namespace starsink::test {
@@ -15,6 +16,26 @@ TEST(Throttle, AllowsABurstAndThenOneEventAGap) {
   EXPECT_FALSE(throttle.try_take(start + milliseconds(299), 2));
   EXPECT_TRUE(throttle.try_take(start + milliseconds(300), 2));
   EXPECT_EQ(throttle.book(start + std::chrono::minutes(1), 0), milliseconds(0));
+}
+
+TEST(TableBudget, OneStallHalvesTheLimitForAWhileAndAnotherGoesByTheTablesThatWereOpen) {
+  using std::chrono::minutes;
+  sink::TableBudget budget;
+  transport::Instant now(std::chrono::hours(1));
+  budget.set_capacity({.usable = 80}, now);
+  const auto stall = [&](minutes later, size_t tables) {
+    now += later;
+    budget.lower(tables, now - milliseconds(1), now);
+    return budget.limit(now);
+  };
+  EXPECT_EQ(stall(minutes(1), 3), 40U);
+  EXPECT_EQ(stall(minutes(0), 3), 40U) << "it had begun under the old limit";
+  EXPECT_EQ(budget.limit(now + minutes(5)), 80U);
+  EXPECT_EQ(stall(minutes(60), 20), 40U);
+  EXPECT_EQ(stall(minutes(4), 20), 10U);
+  EXPECT_EQ(stall(minutes(9), 20), 10U);
+  EXPECT_EQ(budget.limit(now + minutes(19)), 10U);
+  EXPECT_EQ(budget.limit(now + minutes(20)), 80U);
 }
 
 class Pacing : public SinkFixture {};

@@ -134,7 +134,7 @@ TEST_F(Stalling, AnUnknownCapacityIsFoundByHalving) {
   for (int n = 1; n <= 40; ++n) write_transaction(sink.writer(0), n, n * 2, 2, 20);
   sink.close();
   EXPECT_EQ(totals(), "80|40|40");
-  EXPECT_THAT(logged(), HasSubstr("so 5 are now open at once"));
+  EXPECT_THAT(logged(), HasSubstr("so 12 are now open at once"));
 }
 
 TEST_F(Stalling, AFullQueryQueueMakesTheNextAttemptNarrower) {
