@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "starsink/error.h"
 #include "starsink/schema.h"
 
 namespace starsink {
@@ -36,10 +37,12 @@ struct Rejection {
   std::string_view reason;
   /// Visits its rows: each table's in the order written.
   std::function<void(const std::function<void(const RejectedRow&)>&)> for_each_row;
+  /// kConfig if its rows are sound, and it only has more tables than the cluster can hold open.
+  ErrorKind kind = ErrorKind::kBadData;
 };
 
 enum class Verdict {
-  kStop,    ///< The subtask fails with kBadData.
+  kStop,    ///< The subtask fails, with the rejection's kind.
   kSkip,    ///< The rows are safe elsewhere: go on, store the position, and complete the transaction without error.
   kRefuse,  ///< Go on, but do not store its position, and complete it with kBadData. A later position passes it.
 };

@@ -138,6 +138,8 @@ std::string Job::describe_place(std::string_view partition, uint64_t place) {
 Verdict Job::judge(const Rejection& rejection) {
   const Verdict verdict = rules_of(rejection.partition).verdict;
   if (verdict != Verdict::kSkip) return verdict;
+  // The dead-letter file is for bad rows. Sound ones wait for the settings to be mended.
+  if (rejection.kind != ErrorKind::kBadData) return Verdict::kStop;
   if (!settings_.sink.dry_run) dead_letter_file_.value().append(rejection);
   const uint64_t count = ++dead_letters_;
   if (count <= kDeadLettersLogged) {

@@ -53,13 +53,19 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   Backoff backoff(server_);
   for (int refusals = 0; !pending.empty();) {
     const Piece piece = pending.back();
-    const std::optional<Halves> halves = co_await width_.cut(shipment, piece);
-    if (halves) {
-      pending.back() = halves->second;
-      pending.push_back(halves->first);
+    std::optional<Refusal> refusal;
+    try {
+      const std::optional<Halves> halves = co_await width_.cut(shipment, piece);
+      if (halves) {
+        pending.back() = halves->second;
+        pending.push_back(halves->first);
+        continue;
+      }
+      refusal = co_await commit(shipment, piece, backoff);
+    } catch (const TooWide& wide) {
+      set_aside(shipment, wide.txn, wide.what(), wide.kind());
       continue;
     }
-    const auto refusal = co_await commit(shipment, piece, backoff);
     if (!refusal) {
       width_.note_committed(piece);
       if (server_.context.config.multi_table && piece.tables.reaches_end())
@@ -88,11 +94,15 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
       co_await backoff.after(refusal->failure);
       continue;
     }
-    if (auto stop =
-            sifter_.judge(batch_of(shipment, txns.front()), txns.front(), first_row(shipment, txns.front()), *reason))
-      throw Error(*stop);
-    erase_transactions(shipment.tables, txns);
+    set_aside(shipment, txns.front(), *reason, ErrorKind::kBadData);
   }
+}
+
+/// Takes a transaction out of the shipment, or throws if the host's verdict is to stop.
+void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind) {
+  if (auto stop = sifter_.judge(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
+    throw Error(*stop);
+  erase_transactions(shipment.tables, {txn});
 }
 
 /// Redoes the piece under new labels until it is visible, the rows themselves are the trouble, or fewer might pass.

@@ -24,6 +24,7 @@ class Shipper {
 
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
+  void set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind);
   Task<std::optional<Refusal>> commit(Shipment& shipment, Piece piece, Backoff& backoff);
   Task<> await_turn(const Shipment& shipment);
   void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);

@@ -88,16 +88,17 @@ Ledger::Changes Sifter::screen(Batch& batch, const Piece& piece) {
   return positions;
 }
 
-std::optional<Error> Sifter::judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason) {
+std::optional<Error> Sifter::judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
+                                   ErrorKind kind) {
   // In per-table mode, two of its tables may each find it bad.
   if (batch.left_out.contains(txn)) return std::nullopt;
   const Rejection rejection{
       legend_.partitions[row.partition], reason,
-      [&](const std::function<void(const RejectedRow&)>& visit) { batch.for_each_row(txn, legend_, visit); }};
+      [&](const std::function<void(const RejectedRow&)>& visit) { batch.for_each_row(txn, legend_, visit); }, kind};
   const Hooks& hooks = context_.hooks;
   const Verdict verdict = hooks.on_rejected ? hooks.on_rejected(rejection) : Verdict::kStop;
-  Error error(ErrorKind::kBadData, reason);
-  if (verdict == Verdict::kStop) return error;
+  if (verdict == Verdict::kStop) return Error(kind, reason);
+  const Error error(ErrorKind::kBadData, reason);
 
   context_.count([](Stats& stats) { ++stats.rejected_transactions; });
   batch.left_out[txn] = verdict == Verdict::kRefuse ? std::optional(error) : std::nullopt;

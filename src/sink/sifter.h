@@ -22,7 +22,8 @@ class Sifter {
   /// progress to store with the rest.
   Ledger::Changes screen(Batch& batch, const Piece& piece);
   /// Asks the host about a bad transaction, and returns an error if that stops the sink.
-  std::optional<Error> judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason);
+  std::optional<Error> judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
+                             ErrorKind kind = ErrorKind::kBadData);
 
  private:
   Context& context_;

@@ -78,7 +78,7 @@ Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piec
   if (uses.size() <= most) co_return std::nullopt;
   if (const Capacity capacity = budget_.capacity();
       uses.size() + own_tables_ > capacity.usable && !std::exchange(warned_, true)) {
-    server_.context.log(LogLevel::kWarning, fmt::format("a batch has {} tables, so it takes several labels: {}",
+    server_.context.log(LogLevel::kWarning, fmt::format("a batch has {} tables, more than a label should take: {}",
                                                         uses.size(), width_advice(capacity, server_.context.config)));
   }
 
@@ -112,7 +112,7 @@ bool WidthLimit::note_stall(const Shipment& shipment, const Piece& piece, size_t
   const Config& config = server_.context.config;
   if (!config.multi_table || tables == 0) return false;
   const auto txns = transactions_with_rows(shipment, piece);
-  if (txns.size() == 1 && tables + own_tables_ > budget_.capacity().usable && ++wide_stalls_ == 2)
+  if (txns.size() == 1 && tables + own_tables_ > budget_.capacity().usable && ++wide_stalls_ % 2 == 0)
     throw too_wide(shipment, txns.front(), tables, "the server has twice left it unanswered");
   if (tables + own_tables_ == 1) return false;
   const bool lowered = budget_.lower(tables + own_tables_, begun, server_.io.now());
@@ -123,12 +123,12 @@ bool WidthLimit::note_stall(const Shipment& shipment, const Piece& piece, size_t
   return lowered;
 }
 
-Error WidthLimit::too_wide(const Shipment& shipment, TxnNumber txn, size_t tables, std::string_view why) const {
+TooWide WidthLimit::too_wide(const Shipment& shipment, TxnNumber txn, size_t tables, std::string_view why) const {
   const Entry& row = first_row(shipment, txn);
-  return {ErrorKind::kConfig,
+  return {txn,
           fmt::format("{}: the source transaction that has this row writes {} tables{}, and each would hold a scan "
-                      "thread until the commit, but {}. It is not stored, and all before it are; {}, or turn "
-                      "sink.transaction.multi-table.enabled off",
+                      "thread until the commit, but {}. It is not stored, and all before it are; {}, or write fewer "
+                      "tables in one transaction",
                       server_.context.describe(legend_.partitions[row.partition], row.place), tables,
                       own_tables_ == 0 ? "" : " beside the two for its position", why,
                       way_to_more_tables(server_.context.config))};

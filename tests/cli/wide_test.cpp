@@ -70,6 +70,7 @@ TEST_F(WidePipeline, AKillBetweenTheLabelsOfABatchDoublesNothingAndAnEditIsNotic
 
 TEST_F(WidePipeline, CheckFindsASourceTransactionThatIsTooWide) {
   source["transactions"] = "marked";
+  pipeline["dead-letter"] = "dead.ndjson";
   dir.write("input.ndjson", events(100) + R"({"txn_end":true})"
                                           "\n");
   for (const char* command : {"check", "run"})

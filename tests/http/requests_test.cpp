@@ -235,5 +235,14 @@ TEST_F(Requests, WithAPositionNeedExactlyOnce) {
   EXPECT_EQ(ids("log"), "2");
 }
 
+TEST_F(Requests, OneWithTooManyTablesIsRefusedAlone) {
+  sink_["sink.transaction.multi-table.max-open-tables"] = "1";
+  Sidecar sidecar = start();
+  EXPECT_THAT(sidecar.post(event("orders", 1) + event("log", 1)), Says(400, "max-open-tables"));
+  EXPECT_THAT(sidecar.post(event("orders", 2)), Is(200));
+  EXPECT_EQ(ids("orders"), "2");
+  EXPECT_EQ(ids("log"), "");
+}
+
 }  // namespace
 }  // namespace starsink::test
