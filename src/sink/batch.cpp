@@ -110,6 +110,15 @@ void Batch::trim_spills() const {
   for (const auto& spill : spills) spill->trim();
 }
 
+void erase_piece(std::vector<TableRows>& tables, const Piece& piece) {
+  for (auto& table : tables) {
+    const std::span<const Run> runs = table.in(piece);
+    if (runs.empty()) continue;
+    const auto first = table.runs.begin() + (runs.data() - table.runs.data());
+    table.runs.erase(first, first + std::ssize(runs));
+  }
+}
+
 void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns) {
   if (txns.empty()) return;
   for (auto& table : tables) {

@@ -111,6 +111,7 @@ struct Batch {
   void trim_spills() const;
 };
 
+void erase_piece(std::vector<TableRows>& tables, const Piece& piece);
 /// Takes the rows of the given transactions, which are in order, out of `tables`.
 void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns);
 

@@ -70,6 +70,8 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
       width_.note_committed(piece);
       if (server_.context.config.multi_table && piece.tables.reaches_end())
         shipment.batches.front()->complete_before(piece.txns.to, nullptr);
+      // If a later table refuses its copy of a record, the copies that are stored must not be set aside with it.
+      if (!piece.tables.reaches_end()) erase_piece(shipment.tables, piece);
       pending.pop_back();
       backoff.reset();
       continue;

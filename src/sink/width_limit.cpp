@@ -83,11 +83,9 @@ Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piec
   }
 
   const TxnNumber first = uses.front().first_txn;
-  const TxnNumber per_row_until = shipment.batches.front()->per_row_until(first);
-  if (per_row_until >= piece.txns.to) {
-    if (after_step_ && piece.txns.from + 1 < piece.txns.to) co_return cut_before(piece, piece.txns.from + 1);
-    co_return cut_after_tables(piece, uses, most);
-  }
+  if (after_step_ && first > piece.txns.from) co_return cut_before(piece, first);
+  const TxnNumber per_row_until = after_step_ ? first : shipment.batches.front()->per_row_until(first);
+  if (per_row_until >= piece.txns.to) co_return cut_after_tables(piece, uses, most);
   // The first transaction's tables go in any case, and later ones that need no others go with it.
   const auto beyond = std::find_if(uses.begin() + static_cast<ptrdiff_t>(most), uses.end(),
                                    [&](const TableUse& use) { return use.first_txn > first; });

@@ -199,6 +199,24 @@ TEST_F(Wide, RecordsAreAcknowledgedOnlyOnceEveryTableHasThem) {
   EXPECT_EQ(acknowledged, 12);
 }
 
+TEST_F(Wide, EachCopyOfARecordIsStoredOrSetAsideButNotBoth) {
+  start_with(4, {});
+  int set_aside = 0;
+  const auto count_rows = [&](const Rejection& rejection) {
+    rejection.for_each_row([&](const RejectedRow&) { ++set_aside; });
+    return Verdict::kSkip;
+  };
+  auto sink = Sink::open(config({{"sink.transaction.multi-table.max-open-tables", "1"}}), {.on_rejected = count_rows});
+  box().inject("reject-rows,text=666");
+  for (int bad = 0; bad < 4; ++bad) {
+    for (int i = 0; i < 4; ++i) write(sink.writer(0), i, i == bad ? 666 : 1, {});
+    sink.writer(0).end_record(0);
+  }
+  sink.close();
+  EXPECT_EQ(totals(), "6|1|1");
+  EXPECT_EQ(set_aside, 10);
+}
+
 TEST_F(Wide, ExactlyOnceResumesBetweenTheLabelsOfOneBatch) {
   start_with(12, {});
   const auto run = [&](const char* open_tables, int records, int commits_before_crash) {
