@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -30,6 +31,7 @@ class Context {
   /// Known in multi-table mode, and set before any subtask writes.
   starrocks::Version version;
   TableBudget table_budget;
+  std::atomic<bool> freed_scan_threads = false;  ///< See `OpenLoads::free_scan_threads`, which is for the start only.
   /// Every exactly-once commit adds a version to the same two tablets, which keep up with about eight a second.
   Throttle progress_commits{transport::Duration(167)};
 

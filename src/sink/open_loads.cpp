@@ -26,9 +26,10 @@ std::string_view writer_of(std::string_view label, const std::string& prefix) {
 
 Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
   const std::string query = fmt::format(
-      "SELECT LABEL, TYPE FROM information_schema.loads WHERE DB_NAME = {} AND TABLE_NAME = {} AND STATE NOT IN "
+      "SELECT DISTINCT LABEL, TYPE FROM information_schema.loads WHERE DB_NAME = {}{} AND STATE NOT IN "
       "('COMMITED', 'FINISHED', 'CANCELLED')",
-      starrocks::quoted_literal(table.database), starrocks::quoted_literal(table.table));
+      starrocks::quoted_literal(table.database),
+      table.table.empty() ? "" : " AND TABLE_NAME = " + starrocks::quoted_literal(table.table));
   const transport::SqlReply reply = co_await server_.try_read(query);
   if (!reply.ok() && !std::exchange(warned_, true)) {
     server_.context.log(LogLevel::kWarning,
@@ -40,9 +41,10 @@ Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
   for (const auto& row : reply.rows) {
     const std::string label = row.at(0).value_or("");
     const std::string_view writer = writer_of(label, server_.context.config.label_prefix);
-    // This process has paused the table's loads, and will commit none of its earlier labels.
+    // This process keeps its own loads and DDL apart.
     if (writer.empty() || server_.context.has_writer(writer)) continue;
-    open.push_back({table.database, label, row.at(1) == "STREAM_LOAD" ? table.table : ""});
+    const bool multi = row.at(1) != "STREAM_LOAD";
+    if (multi || !table.table.empty()) open.push_back({table.database, label, multi ? "" : table.table});
   }
   co_return open;
 }
@@ -52,6 +54,12 @@ Task<> OpenLoads::settle(TableName table) {
   transport::TaskGroup labels;
   for (const Transaction& transaction : open) labels.spawn(settle_one(transaction));
   co_await labels.join();
+}
+
+Task<> OpenLoads::free_scan_threads(std::string database) {
+  if (server_.context.version < starrocks::kRollbackWorksSince) co_return;
+  const TableName every_table{std::move(database), ""};
+  co_await settle(every_table);
 }
 
 Task<bool> OpenLoads::is_over(const Transaction& transaction) {
@@ -66,8 +74,7 @@ Task<> OpenLoads::settle_one(Transaction transaction) {
   const Context& context = server_.context;
   if (transaction.multi() && context.config.multi_table && context.version < starrocks::kRollbackWorksSince)
     co_return co_await outwait(std::move(transaction));
-  context.log(LogLevel::kInfo,
-              fmt::format("ending label {}, which another process has open, before DDL", transaction.label));
+  context.log(LogLevel::kInfo, fmt::format("ending label {}, which another process has open", transaction.label));
   Backoff backoff(server_);
   co_await protocol_.settle(transaction, backoff);
 }

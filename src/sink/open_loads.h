@@ -19,12 +19,17 @@ class OpenLoads {
   /// rolled back. A writer redoes one that is rolled back, as it does after any failure.
   Task<> settle(TableName table);
 
+  /// A process that was killed leaves its tables open, and their scan threads taken, until their deadline. Under
+  /// at-least-once nothing tells its label from a live member's, so this ends all the database's multi-table ones.
+  Task<> free_scan_threads(std::string database);
+
   /// Begins an empty single-table transaction. A schema change does wait for that, so none gets past WAITING_TXN until
   /// `release`, or should this process die, until the transactions that were open have timed out.
   Task<Transaction> hold_back_jobs(TableName table);
   Task<> release(Transaction guard);
 
  private:
+  /// With no table's name, those of the whole database.
   Task<std::vector<Transaction>> list(TableName table);
   Task<bool> is_over(const Transaction& transaction);
   Task<> settle_one(Transaction transaction);

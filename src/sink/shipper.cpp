@@ -25,7 +25,7 @@ Shipper::Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Le
       labels_(server),
       diagnosis_(server, protocol, load_maker_, labels_, legend),
       pace_(server.context.config.flush_interval),
-      width_(server, legend) {}
+      width_(server, admin.open_loads(), legend) {}
 
 Task<> Shipper::ship(Shipment& shipment) {
   TxnNumber next = shipment.range.from;

@@ -27,6 +27,8 @@ class TableAdmin {
   /// Creates those of the tables, which are in one database, that do not exist. False if a dry run has left any out.
   Task<bool> create_missing(std::vector<TableSchema> schemas, starrocks::CreateOptions options);
 
+  OpenLoads& open_loads() { return open_loads_; }
+
   /// Makes a change, or truncates if there is none, with the table's loads paused in every subtask, and those of
   /// the job's other members ended.
   Task<> apply(SharedTable& table, const SchemaChange* change);

@@ -53,8 +53,9 @@ std::string width_advice(const Capacity& capacity, const Config& config) {
       capacity.usable, capacity.basis, way_to_more_tables(config));
 }
 
-WidthLimit::WidthLimit(Server& server, const Legend& legend)
+WidthLimit::WidthLimit(Server& server, OpenLoads& open_loads, const Legend& legend)
     : server_(server),
+      open_loads_(open_loads),
       budget_(server.context.table_budget),
       legend_(legend),
       own_tables_(server.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
@@ -74,6 +75,11 @@ Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piec
   const std::vector<TableUse> uses = tables_used(shipment, piece);
   if (uses.empty()) co_return std::nullopt;
   co_await learn_capacity(uses.size() > room() ? kCapacityAgeWhileCutting : kCapacityAge);
+  // Exactly-once has ended its predecessor's labels by claiming. A narrow batch fits beside one in any case.
+  Context& context = server_.context;
+  if (own_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().usable &&
+      !context.freed_scan_threads.exchange(true))
+    co_await open_loads_.free_scan_threads(context.database());
   const size_t most = room();
   if (uses.size() <= most) co_return std::nullopt;
   if (const Capacity capacity = budget_.capacity();

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "sink/open_loads.h"
 #include "sink/shipment.h"
 
 namespace starsink::sink {
@@ -21,7 +22,7 @@ struct TooWide : Error {
 /// Keeps one subtask's multi-table transactions within the tables that the cluster can have open.
 class WidthLimit {
  public:
-  WidthLimit(Server& server, const Legend& legend);
+  WidthLimit(Server& server, OpenLoads& open_loads, const Legend& legend);
 
   /// Takes as much off the front of a piece as fits one label; nullopt if the piece can go as it is. Real transactions
   /// stay whole and in order. Throws TooWide if the first is too wide by itself.
@@ -40,6 +41,7 @@ class WidthLimit {
   [[nodiscard]] TooWide too_wide(const Shipment& shipment, TxnNumber txn, size_t tables, std::string_view why) const;
 
   Server& server_;
+  OpenLoads& open_loads_;
   TableBudget& budget_;
   const Legend& legend_;
   const size_t own_tables_;  ///< Exactly-once opens tables of its own under each label.

@@ -90,6 +90,22 @@ TEST_F(Wide, SubtasksShareTheThreads) {
   EXPECT_THAT(sink.stats().retries, IsEmpty());
 }
 
+TEST_F(Wide, ARestartFreesTheThreadsThatADeadProcessHolds) {
+  start_with(12, {.version = "4.0.9", .scan_threads = 16, .backends = 1});
+  auto dead = open();
+  box().inject("commit:hold");
+  write_transaction(dead.writer(0), 1, 0, 12, 12);
+  dead.writer(0).request_flush();
+  ASSERT_TRUE(wait_until([&] { return box().stats().held_requests == 1; }));
+  dead.cancel();
+
+  auto sink = open(brisk());
+  write_transaction(sink.writer(0), 1, 0, 12, 12);
+  sink.close();
+  EXPECT_EQ(totals(), "12|1|1");
+  EXPECT_THAT(sink.stats().retries, IsEmpty());
+}
+
 TEST_F(Wide, WithoutThePrivilegeItAssumesASmallClusterUnlessTold) {
   start_with(40, {.backends = 1, .allow_operate = false});
   for (const auto& [given, most] : {std::pair{"0", 24U}, {"30", 30U}}) {
