@@ -211,21 +211,27 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
                               printable(*statement, 1000), cancelled ? printable(job.message) : "it had no effect"));
     }
     if (!job_before) may_send({*statement});
+    // Only before a fresh job: the others must not be rolled back for as long as the server keeps us waiting.
+    if ((!job_before || cancelled) && (std::holds_alternative<DropTable>(change) || needs_guard(change)))
+      co_await open_loads_.settle(table.name);
     job_before = job.id;
     const bool accepted = co_await try_change(table.name, change, *statement, deadline, backoff);
     if (accepted) ++ineffective;
   }
 }
 
+/// Whether the change may run as a job that would not wait for other members' transactions.
+bool TableAdmin::needs_guard(const SchemaChange& change) const {
+  return !std::holds_alternative<DropTable>(change) && !std::holds_alternative<RenameColumn>(change) &&
+         server_.context.loads_are_unregistered();
+}
+
 /// Like `try_statement`, so that no other member's transaction commits into tablets that the change replaces.
 Task<bool> TableAdmin::try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
                                   transport::Instant deadline, Backoff& backoff) {
   const bool drops_table = std::holds_alternative<DropTable>(change);
-  const bool needs_guard =
-      !drops_table && !std::holds_alternative<RenameColumn>(change) && server_.context.loads_are_unregistered();
-  if (drops_table || needs_guard) co_await open_loads_.settle(name);
   std::optional<Transaction> guard;
-  if (needs_guard) guard = co_await open_loads_.hold_back_jobs(name);
+  if (needs_guard(change)) guard = co_await open_loads_.hold_back_jobs(name);
 
   bool accepted = false;
   std::exception_ptr error;

@@ -43,6 +43,7 @@ class TableAdmin {
   Task<SchemaRef> read_schema(SharedTable& table);
   void adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found);
   Task<> change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline);
+  [[nodiscard]] bool needs_guard(const SchemaChange& change) const;
   Task<bool> try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
                         transport::Instant deadline, Backoff& backoff);
   Task<Job> latest_job(const TableName& name);
