@@ -50,6 +50,10 @@ bool SharedTable::withholds(std::string_view field) const {
 }
 
 void SharedTable::record(const SchemaChange& change) {
+  if (const auto* add = std::get_if<AddColumn>(&change)) {
+    const std::lock_guard lock(mutex_);
+    successors_.erase(to_lower(add->column.name));
+  }
   RenameColumn step;
   if (const auto* rename = std::get_if<RenameColumn>(&change)) step = *rename;
   if (const auto* drop = std::get_if<DropColumn>(&change)) step.from = drop->name;

@@ -62,6 +62,15 @@ TEST_P(Altered, ARenamedColumnIsNeverWiped) {
   EXPECT_THAT(logged(), HasSubstr("column s is gone; column z is new"));
 }
 
+TEST_P(Altered, ARenameIsNotTakenForOurOwnEarlierDrop) {
+  writer().alter(table(writer(), "t"), DropColumn{"n"});
+  writer().alter(table(writer(), "t"), AddColumn{{.name = "n", .type = {TypeKind::kInt}}});
+  sink_->flush();
+  server().execute("ALTER TABLE t RENAME COLUMN n TO z");
+  upsert(R"({"k":1,"n":3})");
+  EXPECT_THAT(flush_failure(), fails(78, "renamed or dropped"));
+}
+
 TEST_P(Altered, ARenameJustBeforeTheLoadIsPlannedIsSeen) {
   box().inject(multi_table() ? "route:hold" : "load:hold");
   upsert(R"({"k":1,"n":3,"s":"b"})");
