@@ -41,7 +41,10 @@ Plan Plan::make(const Feed& feed, const formats::Shape& shape) {
   for (size_t source = 0; source < shape.columns.size(); ++source) {
     const std::string& name = shape.columns[source].name;
     const auto column = schema.find(feed.typed(shape.columns[source]).name);
-    if (!column || schema.columns[*column].generated || !feed.target->takes(name)) continue;
+    if (!column || !feed.target->takes(name)) continue;
+    // A source may have a generated column too. A value for what a load expression computes is the writer's to refuse.
+    const Column& target = schema.columns[*column];
+    if (target.generated && !feed.target->sink_settings.load_expressions.contains(to_lower(target.name))) continue;
     if (const auto other = sources[*column]) {
       throw Error(ErrorKind::kBadData, fmt::format("'{}' and '{}' are one column to StarRocks, which ignores letter "
                                                    "case and cannot use a renamed column's old name again; rename one",

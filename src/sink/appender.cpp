@@ -59,7 +59,9 @@ uint32_t Appender::partition(std::string_view name) {
 }
 
 void Appender::count_open_bytes(const Entry& entry, size_t text_size) {
-  if (all_open_bytes_ + text_size > config_.max_transaction_bytes) {
+  // The delete of a changed key is in the log already, and must not be left without its update.
+  const bool completes_move = entry.moved && entry.kind == EntryKind::kUpdate;
+  if (!completes_move && all_open_bytes_ + text_size > config_.max_transaction_bytes) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("this row takes the open source transactions past {} bytes, which is "
                             "sink.transaction.multi-table.max-txn-bytes; raise that, or set it to 0",
@@ -157,6 +159,8 @@ void Appender::append_remove(OpenTable& table, RowReader& key, const Origin& ori
   for (size_t i = 0; i < key.values.size(); ++i) {
     const Column& column = *table.columns()[i].column;
     if (!column.key && !column.nullable && !column.generated) key.values[i] = filler(column.type);
+    // So does what a load expression makes of its input.
+    if (column.input_only) key.values[i] = "0";
   }
   if (!table.remove_layout) {
     table.remove_layout = layout_listing(table, [&](size_t i) { return table.columns()[i].column->key; }, true);

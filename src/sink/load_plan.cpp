@@ -191,13 +191,11 @@ starrocks::Headers LoadPlan::headers(const Config& config) const {
     // With no bare name in the header, the fields are the table's columns.
     if (!least.empty()) lines.push_back("columns: " + least);
   } else {
-    throw Error(
-        ErrorKind::kConfig,
-        fmt::format("table {}: this load must name its columns in a header, which takes 28 KB, and in multi-table mode "
-                    "only ASCII; "
-                    "rename the columns, or do without partial updates, load expressions, VARBINARY and given "
-                    "AUTO_INCREMENT values",
-                    printable(table.name.text())));
+    throw Error(ErrorKind::kConfig,
+                fmt::format("table {}: this load must put its columns' names and load expressions in a header, which "
+                            "takes 28 KB, and in multi-table mode only ASCII; reword them, or do without partial "
+                            "updates, VARBINARY and given AUTO_INCREMENT values",
+                            printable(table.name.text())));
   }
   return lines;
 }

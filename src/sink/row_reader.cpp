@@ -95,7 +95,9 @@ void RowReader::take(const OpenTable& table, size_t index, std::string_view valu
   const Column& column = *table.columns()[index].column;
   if (depth_ == Depth::kKeyOnly && !column.key) return;
   if (!values[index].empty()) refuse(table, index, value, "the row gives that column twice; remove one");
-  if (column.generated) refuse(table, index, value, "the column is generated; exclude it in the table's settings");
+  if (column.generated)
+    refuse(table, index, value,
+           "the column is generated, or computed by a load expression; exclude it in the table's settings");
   if (value == kNull) {
     if (!column.nullable) refuse(table, index, value, "the column is NOT NULL; give it a value, or make it nullable");
   } else if (validate_ || column.key) {

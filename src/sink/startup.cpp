@@ -23,7 +23,11 @@ std::vector<Error> check_config(const Config& config) {
   passes(problems, [&] { starrocks::front_ends(config); });
   passes(problems,
          [&] { starrocks::quoted_name(TableName{config.database.empty() ? "any" : config.database, "any"}); });
-  for (const auto& table : config.tables) passes(problems, [&] { sink::column_mappings(table); });
+  for (const auto& table : config.tables) {
+    if (!passes(problems, [&] { sink::column_mappings(table); }))
+      problems.back() = {ErrorKind::kConfig,
+                         fmt::format("tables: {}: {}", printable(table.name), problems.back().what())};
+  }
   demand(!config.username.empty() && !contains(config.username, ":"),
          "username must name the StarRocks account, without a colon");
 

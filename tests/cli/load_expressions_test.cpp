@@ -18,6 +18,9 @@ TEST_F(LoadExpressions, OneReadsACsvColumn) {
   EXPECT_THAT(starsink("run"), exits(0));
   EXPECT_EQ(server.rows("SELECT page, bitmap_to_string(visitors) FROM visits ORDER BY page"),
             (Rows{{"1", "7,18446744073709551615"}, {"2", "7"}}));
+
+  dir.write("in.csv", "page,visitors\n3,7\n");
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("computed by a load expression")));
 }
 
 }  // namespace

@@ -274,6 +274,17 @@ TEST_P(ServerRules, AnUpdateCannotLeaveOutTheInputOfALoadExpression) {
   EXPECT_THAT(rows("SELECT k, n, bitmap_to_string(b) FROM t"), ElementsAre("1|1|6"));
 }
 
+TEST_P(ServerRules, ADeletePassesAComputedColumnThatIsNotNull) {
+  server().create_table("t", "k INT NOT NULL, b BITMAP NOT NULL", "k");
+  auto sink = open_with({.load_expressions = {{"b", "to_bitmap(uid)"}}});
+  Writer& writer = sink.writer(0);
+  writer.upsert(table(writer, "t"), R"({"k":1,"uid":5})");
+  writer.flush();
+  writer.remove(table(writer, "t"), R"({"k":1})");
+  sink.close();
+  EXPECT_THAT(rows("SELECT k FROM t"), IsEmpty());
+}
+
 TEST_P(ServerRules, APartialUpdateWithoutTheInputKeepsTheComputedColumn) {
   server().create_table("t", "k INT NOT NULL, n INT NULL, b BITMAP NULL", "k");
   auto sink = open_with({.partial_update = true, .load_expressions = {{"b", "to_bitmap(uid)"}}});
