@@ -20,7 +20,13 @@ constexpr size_t kRowsPerQuery = 64;
 /// The JSON for a value as SQL prints it. The server reads numbers and times from strings too.
 std::string json_from_sql(const ColumnType& type, const std::optional<std::string>& text) {
   if (!text) return std::string(kNull);
-  return type.array_depth > 0 || type.kind >= TypeKind::kJson ? *text : json_string(*text);
+  if (type.array_depth == 0 && type.kind <= TypeKind::kJson)
+    return type.kind == TypeKind::kJson ? *text : json_string(*text);
+  // Inside a nested value's strings, the server escapes only quotes and backslashes.
+  std::string json;
+  for (const char c : *text)
+    json += static_cast<unsigned char>(c) < 0x20 ? fmt::format("\\u{:04x}", int{c}) : std::string(1, c);
+  return json;
 }
 
 }  // namespace

@@ -71,6 +71,18 @@ TEST_P(ServerRules, BinaryInsideAnArrayIsRefused) {
               fails(65, "ARRAY<VARCHAR>"));
 }
 
+TEST_P(ServerRules, AnUpdateKeepsAnArrayWithLineBreaks) {
+  server().create_table("t", "k INT NOT NULL, n INT NULL, a ARRAY<STRING> NULL", "k");
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  writer.upsert(table(writer, "t"), R"({"k":1,"a":["x\ny\t\"z\\"]})");
+  writer.flush();
+  const std::string stored = server().value("SELECT a FROM t");
+  writer.update(table(writer, "t"), R"({"k":1,"n":2})");
+  sink.close();
+  EXPECT_THAT(rows("SELECT n, a FROM t"), ElementsAre("2|" + stored));
+}
+
 TEST_P(ServerRules, ALargeRowDoublesNoOther) {
   // Rows that leave `tag` to its default are rewritten, and only the default takes row 7 past the limit.
   server().create_table("t", fmt::format("n INT NULL, tag VARCHAR(20000) NULL DEFAULT '{}', big VARCHAR(1048576) NULL",
