@@ -74,7 +74,7 @@ std::optional<std::string> current_name(const std::string& original, uint32_t la
 }  // namespace
 
 LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef current, const Selection& selection,
-                   const Legend& legend, const std::function<void()>& trim, Server& server)
+                   const Legend& legend, const std::function<void()>& trim, const Config& config)
     : table(*rows.table), schema(std::move(current)), listed(schema->columns.size()) {
   const auto& columns = schema->columns;
   const auto used = layouts_used(rows, runs, trim);
@@ -111,7 +111,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
   std::string all_names;
   for (const auto& column : columns) all_names += '`' + column.name + "`,";
   // A row that follows a delete must not inherit the stored columns, and a load without the header names them all.
-  const bool lists_all = selection.revives || (!table.partial() && !header_can_carry(all_names, server.context.config));
+  const bool lists_all = selection.revives || (!table.partial() && !header_can_carry(all_names, config));
   // An update keeps the columns that its writer has not heard of, too.
   const bool updates = std::ranges::any_of(used, [](const auto& entry) { return entry.second.updates; });
   for (size_t i = 0; i < columns.size(); ++i) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sink/selection.h"
-#include "sink/server.h"
+#include "starrocks/client.h"
 
 namespace starsink::sink {
 
@@ -25,7 +25,7 @@ struct LoadPlan {
   };
 
   LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef current, const Selection& selection,
-           const Legend& legend, const std::function<void()>& trim, Server& server);
+           const Legend& legend, const std::function<void()>& trim, const Config& config);
 
   /// Whether the row's text can be sent as it was written.
   [[nodiscard]] bool verbatim(const Entry& row) const;

@@ -9,6 +9,7 @@
 
 #include "sink/key.h"
 #include "sink/load_plan.h"
+#include "sink/server.h"
 
 namespace starsink::sink {
 

@@ -17,7 +17,7 @@ TableLoad::TableLoad(const TableRows& rows, std::span<const Run> runs, const Sch
     : setting_(setting),
       runs_(runs),
       selection_(setting.selector.select(runs, *rows.table, *schema, setting.trim)),
-      plan_(rows, runs, schema, selection_, setting.legend, setting.trim, setting.server),
+      plan_(rows, runs, schema, selection_, setting.legend, setting.trim, setting.server.context.config),
       cursor_(runs),
       rows_left_(selection_.selected) {
   table = name().table;
