@@ -200,6 +200,23 @@ TEST_F(Selftest, ASecondSignalEndsItAndNamesWhatIsLeft) {
   EXPECT_THAT(process->err(), HasSubstr(server.value("SHOW TABLES LIKE 'starsink%'")));
 }
 
+TEST_F(Selftest, RepeatsItsOwnStatementsAfterPassingErrors) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  for (const char* fault :
+       {"sql:fail,statement=DROP TABLE,text=lock timeout", "sql:lose-reply,statement=CREATE DATABASE",
+        "sql:lose-reply,statement=CREATE TABLE", "sql:lose-request,statement=ORDER BY `id`", "stream-load:lose-reply"})
+    server.sandbox().inject(fault);
+  EXPECT_THAT(selftest_of(server.sink_yaml()), exits(0, IsEmpty()));
+  expect_nothing_left();
+}
+
+TEST_F(Selftest, GivesUpOnAStatementThatKeepsFailing) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  server.sandbox().inject("sql:fail,statement=CREATE TABLE,times=3,text=lock timeout");
+  EXPECT_THAT(starsink("selftest"), exits(78, HasSubstr("lock timeout")));
+  expect_nothing_left();
+}
+
 struct SelftestWithSecrets : Selftest {
   SelftestWithSecrets() : Selftest({.username = "etl_anna", .password = "hunter2-x"}) {}
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "sink/server.h"
 #include "starrocks/addresses.h"
 #include "transport/event_loop.h"
 
@@ -12,8 +13,8 @@ namespace starsink::cli::selftest {
 
 using transport::Task;
 
-Connection::Connection(Config config, std::function<bool()> interrupted)
-    : config_(std::move(config)), credentials_(config_), interrupted_(std::move(interrupted)) {}
+Connection::Connection(Config config, std::function<bool()> interrupted, int tries)
+    : config_(std::move(config)), tries_(tries), credentials_(config_), interrupted_(std::move(interrupted)) {}
 
 Connection::~Connection() = default;
 
@@ -48,10 +49,17 @@ starrocks::Reply Connection::call(const Call& call) {
   return reply;
 }
 
-transport::SqlReply Connection::try_sql(const std::vector<std::string>& statements) {
+transport::SqlReply Connection::try_sql_once(const std::vector<std::string>& statements) {
   transport::SqlReply reply;
   run([&]() -> Task<> { reply = co_await client_->query(statements, config_.request_timeout); });
   return reply;
+}
+
+transport::SqlReply Connection::try_sql(const std::vector<std::string>& statements) {
+  for (int tried = 1;; ++tried) {
+    transport::SqlReply reply = try_sql_once(statements);
+    if (reply.ok() || !sink::is_passing(reply) || !pause_for_retry(tried)) return reply;
+  }
 }
 
 void Connection::execute(const std::string& statement) {
@@ -66,6 +74,12 @@ SqlRows Connection::read(const std::string& query) {
 
 void Connection::pause(transport::Duration length) {
   run([&] { return transport::sleep(*loop_, length); });
+}
+
+bool Connection::pause_for_retry(int tried) {
+  if (tried >= tries_) return false;
+  pause(transport::Duration(200) * tried);
+  return true;
 }
 
 Error statement_error(const transport::SqlReply& reply, std::string_view statement) {

@@ -43,18 +43,24 @@ std::string settle_database(Trial& trial, const DatabaseChoice& choice) {
   return trial.workspace.prefix;
 }
 
-void try_one_table(Trial& trial) {
-  const TableName name = trial.create_table("`v` INT NULL");
-  const starrocks::Transaction load{name.database, trial.new_name(), name.table};
+void try_one_load(Trial& trial, const TableName& name) {
   const starrocks::Headers headers = json_load_headers(trial.config);
   const std::string_view row = "{\"id\":1}\n";
-  const starrocks::Reply reply = trial.connection.call(
-      [&](starrocks::Client& client) { return client.stream_load(load, headers, starrocks::Body(&row, 1)); });
-  // Any other refusal is for the checks to report.
-  const starrocks::Failure failure = starrocks::classify(reply, "a first load");
-  if (!reply.answered() || failure.kind == ErrorKind::kDenied)
-    throw Error(failure.cause == starrocks::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable,
-                failure.message);
+  for (int tried = 1;; ++tried) {
+    const starrocks::Transaction load{name.database, trial.new_name(), name.table};
+    const starrocks::Reply reply = trial.connection.call(
+        [&](starrocks::Client& client) { return client.stream_load(load, headers, starrocks::Body(&row, 1)); });
+    const starrocks::Failure failure = starrocks::classify(reply, "a first load");
+    // Any other refusal is for the checks to report.
+    if (reply.answered() && failure.kind != ErrorKind::kDenied) return;
+    if (failure.cause == starrocks::Cause::kPermanent) throw Error(failure.kind, failure.message);
+    if (!trial.connection.pause_for_retry(tried)) throw Error(ErrorKind::kUnavailable, failure.message);
+  }
+}
+
+void try_one_table(Trial& trial) {
+  const TableName name = trial.create_table("`v` INT NULL");
+  try_one_load(trial, name);
   trial.select(name, "`id`");
   trial.remove();
 }

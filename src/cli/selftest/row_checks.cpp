@@ -143,12 +143,12 @@ void check_read_limit(Trial& trial) {
   std::vector<std::string> stored;
   for (int id = 0; id < 2000; ++id) stored.push_back(fmt::format(R"({{"id":{}}})", id));
   trial.open(name).store(stored);
-  // This stands for a global limit, and lasts for this connection only.
-  trial.connection.execute("SET sql_select_limit = 2");
-  const SqlRows rows =
-      trial.connection.read(fmt::format("SELECT `id` FROM {} ORDER BY `id` LIMIT 1500", starrocks::quoted_name(name)));
+  const std::string query = fmt::format("SELECT `id` FROM {} ORDER BY `id` LIMIT 1500", starrocks::quoted_name(name));
+  // This stands for a global limit. It lasts for one connection only, so each try of the read sets it.
+  const transport::SqlReply reply = trial.connection.try_sql({"SET sql_select_limit = 2", "SYNC", query});
+  if (!reply.ok()) throw statement_error(reply, query);
   expect_equal("the rows of a read with LIMIT 1500, under a lower sql_select_limit", "1500",
-               std::to_string(rows.size()));
+               std::to_string(reply.rows.size()));
 }
 
 }  // namespace

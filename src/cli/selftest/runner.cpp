@@ -117,8 +117,7 @@ bool Runner::judge(const Check& check, Trial& trial, Result& result) {
 /// An outage disproves nothing, and every further check would wait it out in turn.
 void Runner::stop_if_unreachable(Trial& trial) {
   try {
-    // The first try may only find that the old connection is gone.
-    if (trial.connection.try_sql({"SYNC"}).reach != transport::Reach::kAnswered) trial.connection.execute("SYNC");
+    trial.connection.execute("SYNC");
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kUnavailable) return;
     const std::scoped_lock lock(mutex_);

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "sink/server.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
@@ -56,6 +57,11 @@ std::string forced_drop(const TableName& name) {
   return fmt::format("DROP TABLE IF EXISTS {} FORCE", starrocks::quoted_name(name));
 }
 
+bool name_is_taken(const transport::SqlReply& reply) {
+  const std::string error = to_lower(reply.error);
+  return contains(error, "already exists") || contains(error, "database exists");
+}
+
 }  // namespace
 
 Workspace::Workspace(const Config& pipeline) : prefix(random_prefix()), config(selftest_config(pipeline, prefix)) {}
@@ -76,11 +82,17 @@ void Workspace::create(Connection& connection, const std::string& statement, con
   std::unique_lock lock(mutex_);
   drops_[name] = undo;
   lock.unlock();
-  const transport::SqlReply reply = connection.try_sql({statement});
-  if (reply.ok()) return;
-  lock.lock();
-  if (reply.reach != transport::Reach::kUnanswered) drops_.erase(name);
-  throw statement_error(reply, statement);
+  bool may_exist = false;
+  for (int tried = 1;; ++tried) {
+    const transport::SqlReply reply = connection.try_sql_once({statement});
+    // The name is this run's alone, so only an earlier try can have taken it.
+    if (reply.ok() || (tried > 1 && name_is_taken(reply))) return;
+    may_exist = may_exist || reply.reach == transport::Reach::kUnanswered;
+    if (sink::is_passing(reply) && connection.pause_for_retry(tried)) continue;
+    lock.lock();
+    if (!may_exist) drops_.erase(name);
+    throw statement_error(reply, statement);
+  }
 }
 
 void Workspace::create_database(Connection& connection, const std::string& name) {
@@ -146,7 +158,7 @@ std::string Workspace::remove_all() {
   std::string cause;
   for (int attempt = 0; attempt < kRemovalAttempts; ++attempt) {
     try {
-      Connection connection(impatient, [this] { return stop() == Stop::kAtOnce; });
+      Connection connection(impatient, [this] { return stop() == Stop::kAtOnce; }, /*tries=*/1);
       if (attempt > 0) connection.pause(transport::Duration(200));
       remove(connection, prefix);
       return "";
