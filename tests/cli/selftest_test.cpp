@@ -217,6 +217,34 @@ TEST_F(Selftest, GivesUpOnAStatementThatKeepsFailing) {
   expect_nothing_left();
 }
 
+TEST_F(Selftest, RunsACheckAgainAfterPassingTrouble) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  // Without other faults, only the checks that drive a transaction by hand roll back.
+  server.sandbox().inject("rollback:lose-reply");
+  server.sandbox().inject("rollback:running-limit,times=2");
+  const Finished run = starsink("selftest");
+  EXPECT_THAT(run, exits(0)) << run.out;
+  expect_nothing_left();
+}
+
+TEST_F(Selftest, FailsACheckWhoseTroubleDoesNotPass) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  server.sandbox().inject("rollback:running-limit,times=always");
+  const Finished run = starsink("selftest");
+  EXPECT_THAT(run, exits(78));
+  EXPECT_THAT(without_modes(checks_with("FAILED", run.out)), ElementsAre("label-states", "rollback"));
+  EXPECT_THAT(run.out, HasSubstr("the check was run 4 times"));
+}
+
+TEST_F(Selftest, FailsACheckThatGetsAWrongAnswerOnce) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  // The first two may be late ones, whose answers do not count.
+  server.sandbox().inject("rollback:fail,times=3,text=rollback is not supported");
+  const Finished run = starsink("selftest");
+  EXPECT_THAT(run, exits(78));
+  EXPECT_THAT(run.out, AllOf(HasSubstr("rollback is not supported"), Not(HasSubstr("the check was run"))));
+}
+
 struct SelftestWithSecrets : Selftest {
   SelftestWithSecrets() : Selftest({.username = "etl_anna", .password = "hunter2-x"}) {}
 };

@@ -11,9 +11,17 @@ using starrocks::Reply;
 
 namespace {
 
-/// A call without an answer shows nothing about the server's rules, so no check may take it for a refusal.
+/// Narrower than what a sink retries: an error that starsink does not know may be the very deviation that is sought.
+bool is_passing_trouble(const Reply& reply) {
+  if (!reply.answered()) return true;
+  return !reply.ok() &&
+         (starrocks::classify(reply, "").cause == starrocks::Cause::kBusy || reply.says("lock timeout") ||
+          reply.says("txn_in_processing") || reply.says("thrift_rpc_error"));
+}
+
+/// Passing trouble shows nothing about the server's rules, so no check may take it for a refusal.
 Reply answered(Reply reply, std::string_view step) {
-  if (!reply.answered()) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
+  if (is_passing_trouble(reply)) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
   return reply;
 }
 

@@ -9,7 +9,8 @@
 namespace starsink::cli::selftest {
 
 /// A transaction in the trial's mode under a new label, driven call by call so that a check can look in between.
-/// The `try_` calls return the server's reply; the others throw unless it is a success.
+/// The `try_` calls return the server's reply; the others throw unless it is a success. All throw kUnavailable
+/// if no answer comes, or the server is busy.
 class ManualTransaction {
  public:
   /// In per-table mode, `table` is the only one that it can load.

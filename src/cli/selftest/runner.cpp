@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <future>
+#include <thread>
 
 #include "base/text.h"
 #include "cli/selftest/trial.h"
@@ -12,6 +13,9 @@ namespace starsink::cli::selftest {
 namespace {
 
 constexpr const char* kStoppedEarly = "the self-test stopped early";
+constexpr int kRunsOfACheck = 4;
+constexpr int kRunsAfterGivingUp = 2;
+constexpr std::chrono::milliseconds kPauseBetweenRuns{100};
 
 /// Why the check does not apply to this server; empty if it does.
 std::string reason_to_skip(const Check& check, bool multi_table, const std::optional<starrocks::Version>& version) {
@@ -72,14 +76,31 @@ Result Runner::attempt(const Entry& entry, bool& gave_up) {
   if (result.detail.empty() && workspace_.stop() != Stop::kNo) result.detail = kStoppedEarly;
   if (!result.detail.empty()) return result;
 
+  // If no commit ever works, each check and each run would wait that out anew.
+  const int runs = gave_up ? kRunsAfterGivingUp : kRunsOfACheck;
+  bool troubled = run_once(entry, gave_up, result);
+  for (int done = 1; troubled && done < runs && workspace_.stop() == Stop::kNo; ++done) {
+    std::this_thread::sleep_for(kPauseBetweenRuns * done * done);
+    troubled = run_once(entry, true, result);
+  }
+  if (troubled && workspace_.stop() != Stop::kNo) {
+    result.status = Status::kSkipped;
+    result.detail = kStoppedEarly;
+  } else if (troubled) {
+    result.detail += fmt::format("; the check was run {} times", runs);
+  }
+  gave_up = troubled || (gave_up && result.status != Status::kOk);
+  return result;
+}
+
+bool Runner::run_once(const Entry& entry, bool impatient, Result& result) {
   Trial trial(workspace_, entry.multi_table, hooks_);
-  // If no commit ever works, each check would wait that out anew.
-  if (gave_up)
+  if (impatient)
     trial.config.retry_timeout = std::min<Config::Duration>(trial.config.retry_timeout, std::chrono::seconds(1));
   std::unique_lock lock(mutex_);
   running_.insert(&trial);
   lock.unlock();
-  gave_up = judge(entry.check, trial, result) || (gave_up && result.status != Status::kOk);
+  const bool troubled = judge(entry.check, trial, result);
   try {
     if (workspace_.stop() == Stop::kNo) trial.remove();
   } catch (...) {
@@ -87,7 +108,7 @@ Result Runner::attempt(const Entry& entry, bool& gave_up) {
   }
   lock.lock();
   running_.erase(&trial);
-  return result;
+  return troubled;
 }
 
 bool Runner::judge(const Check& check, Trial& trial, Result& result) {
@@ -106,7 +127,6 @@ bool Runner::judge(const Check& check, Trial& trial, Result& result) {
       result.detail += "; the self-test needs CREATE TABLE, and SELECT, INSERT, DELETE, ALTER and DROP on all tables";
     if (error.kind() != ErrorKind::kUnavailable) return false;
     stop_if_unreachable(trial);
-    if (workspace_.stop() != Stop::kNo) conclude(Status::kSkipped, kStoppedEarly);
     return true;
   } catch (const std::exception& failure) {
     conclude(Status::kFailed, failure.what());

@@ -40,7 +40,9 @@ class Runner {
   Entry* take(Queue queue);
   /// `gave_up` says whether the thread's last check ran out of retries, and is set for this one.
   Result attempt(const Entry& entry, bool& gave_up);
-  /// True if the check ran out of retries.
+  /// Runs the check once, in tables of its own. True if passing trouble ended it.
+  bool run_once(const Entry& entry, bool impatient, Result& result);
+  /// True if passing trouble ended the check.
   bool judge(const Check& check, Trial& trial, Result& result);
   void stop_if_unreachable(Trial& trial);
   void finish(Entry& entry, Result result);
