@@ -117,8 +117,9 @@ class Selftest {
                     exactly_once ? "exactly-once" : "at-least-once");
     const auto needed = exactly_once ? starrocks::kRollbackWorksSince : starrocks::kMultiTableSince;
     if (pipeline_.multi_table && workspace_.version < needed) {
-      console_.log(LogLevel::kWarning,
-                   "this server cannot run the pipeline's mode, so its checks are skipped; 'starsink check' says why");
+      report_.warning =
+          "this server cannot run the pipeline's mode, so its checks are skipped; 'starsink check' says why";
+      console_.log(LogLevel::kWarning, report_.warning);
     }
   }
 

@@ -64,8 +64,8 @@ TEST_F(Selftest, PassesWhateverThePipelineDoesToRows) {
   const Finished run = starsink("selftest", {"--json"});
   ASSERT_THAT(run, exits(0, IsEmpty()));
   const auto select = [&](const std::string& filter) { return run_process({"jq", "-c", filter}, run.out).out; };
-  EXPECT_EQ(select("[.ok, .failed, .passed + .skipped == (.checks | length), .pipeline_mode]"),
-            "[true,0,true,\"multi-table, exactly-once\"]\n");
+  EXPECT_EQ(select("[.ok, .warning, .failed, .passed + .skipped == (.checks | length), .pipeline_mode]"),
+            "[true,null,0,true,\"multi-table, exactly-once\"]\n");
   expect_nothing_left();
   EXPECT_EQ(logged(), "");
 
@@ -243,6 +243,20 @@ TEST_F(Selftest, FailsACheckThatGetsAWrongAnswerOnce) {
   const Finished run = starsink("selftest");
   EXPECT_THAT(run, exits(78));
   EXPECT_THAT(run.out, AllOf(HasSubstr("rollback is not supported"), Not(HasSubstr("the check was run"))));
+}
+
+struct SelftestOnOldServer : Selftest {
+  SelftestOnOldServer() : Selftest({.version = "3.5.0"}) {}
+};
+
+TEST_F(SelftestOnOldServer, ReportsThatThePipelinesModeCannotRun) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  exactly_once();
+  const auto warns = HasSubstr("cannot run the pipeline's mode");
+  const Finished run = starsink("selftest");
+  ASSERT_THAT(run, exits(0, warns));
+  EXPECT_THAT(run.out.substr(run.out.find("\nReport.")), warns);
+  EXPECT_THAT(run_process({"jq", "-r", ".warning"}, starsink("selftest", {"--json"}).out).out, warns);
 }
 
 struct SelftestWithSecrets : Selftest {

@@ -42,13 +42,15 @@ std::string result_line(const Result& result) {
 std::string report_text(const Report& report) {
   const std::string assumed = report.assumed_version.empty() ? "" : ", taken for " + report.assumed_version;
   std::string text = "\nReport. It names no host, account or database, so it can go into a bug report.\n";
-  text += aligned({{"starsink:", STARSINK_VERSION},
-                   {"server:", report.server_version + assumed},
-                   {"pipeline:", report.pipeline_mode},
-                   {"modes tried:", join(modes_tried(report), ", ")},
-                   {"results:", fmt::format("{} ok, {} failed, {} skipped, in {:.1f} s{}", report.count(Status::kOk),
-                                            report.count(Status::kFailed), report.count(Status::kSkipped),
-                                            report.seconds, report.complete ? "" : "; it stopped early")}});
+  TextRows rows{{"starsink:", STARSINK_VERSION},
+                {"server:", report.server_version + assumed},
+                {"pipeline:", report.pipeline_mode},
+                {"modes tried:", join(modes_tried(report), ", ")},
+                {"results:", fmt::format("{} ok, {} failed, {} skipped, in {:.1f} s{}", report.count(Status::kOk),
+                                         report.count(Status::kFailed), report.count(Status::kSkipped), report.seconds,
+                                         report.complete ? "" : "; it stopped early")}};
+  if (!report.warning.empty()) rows.push_back({"warning:", report.warning});
+  text += aligned(rows);
   for (const auto& result : report.results) {
     if (result.status == Status::kFailed) text += "  " + result_line(result);
   }
@@ -65,12 +67,12 @@ std::string report_json(const Report& report) {
   }
   return fmt::format(
       R"({{"ok":{},"complete":{},"starsink_version":"{}","server_version":{},"assumed_version":{},"pipeline_mode":{},)"
-      R"("modes_tried":[{}],"passed":{},"failed":{},"skipped":{},"seconds":{:.1f},"checks":[{}]}})"
+      R"("warning":{},"modes_tried":[{}],"passed":{},"failed":{},"skipped":{},"seconds":{:.1f},"checks":[{}]}})"
       "\n",
       report.passed(), report.complete, STARSINK_VERSION, json_string(report.server_version),
-      json_or_null(report.assumed_version), json_string(report.pipeline_mode), join(modes, ","),
-      report.count(Status::kOk), report.count(Status::kFailed), report.count(Status::kSkipped), report.seconds,
-      join(checks, ","));
+      json_or_null(report.assumed_version), json_string(report.pipeline_mode), json_or_null(report.warning),
+      join(modes, ","), report.count(Status::kOk), report.count(Status::kFailed), report.count(Status::kSkipped),
+      report.seconds, join(checks, ","));
 }
 
 }  // namespace starsink::cli::selftest

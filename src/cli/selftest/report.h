@@ -12,6 +12,7 @@ struct Report {
   std::string server_version;
   std::string assumed_version;  ///< `sink.assume-server-version`.
   std::string pipeline_mode;
+  std::string warning;  ///< Empty unless the pipeline's mode cannot run on the server.
   double seconds = 0;
   bool complete = true;  ///< False if it stopped early.
   std::vector<Result> results;
