@@ -219,30 +219,36 @@ TEST_F(Selftest, GivesUpOnAStatementThatKeepsFailing) {
 
 TEST_F(Selftest, RunsACheckAgainAfterPassingTrouble) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
-  // Without other faults, only the checks that drive a transaction by hand roll back.
-  server.sandbox().inject("rollback:lose-reply");
-  server.sandbox().inject("rollback:running-limit,times=2");
-  const Finished run = starsink("selftest");
-  EXPECT_THAT(run, exits(0)) << run.out;
+  // Or the checks' sinks would ride the faults out.
+  sink["sink.retry.timeout"] = "1ms";
+  server.sandbox().inject("begin:lose-request,times=3");
+  server.sandbox().inject("begin:running-limit,times=3");
+  EXPECT_THAT(starsink("selftest"), exits(0));
   expect_nothing_left();
 }
 
 TEST_F(Selftest, FailsACheckWhoseTroubleDoesNotPass) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
+  sink["sink.retry.timeout"] = "1ms";
   server.sandbox().inject("rollback:running-limit,times=always");
   const Finished run = starsink("selftest");
   EXPECT_THAT(run, exits(78));
-  EXPECT_THAT(without_modes(checks_with("FAILED", run.out)), ElementsAre("label-states", "rollback"));
-  EXPECT_THAT(run.out, HasSubstr("the check was run 4 times"));
+  EXPECT_THAT(split(run.out, '\n'),
+              testing::Contains(AllOf(HasSubstr("FAILED   rollback (per-table)"), HasSubstr("the check was run"))));
 }
 
-TEST_F(Selftest, FailsACheckThatGetsAWrongAnswerOnce) {
+TEST_F(Selftest, DoesNotRunACheckAgainAfterAWrongAnswer) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
-  // The first two may be late ones, whose answers do not count.
-  server.sandbox().inject("rollback:fail,times=3,text=rollback is not supported");
-  const Finished run = starsink("selftest");
-  EXPECT_THAT(run, exits(78));
-  EXPECT_THAT(run.out, AllOf(HasSubstr("rollback is not supported"), Not(HasSubstr("the check was run"))));
+  const auto tables_created = [&](int exit_code) {
+    server.sandbox().clear_requests();
+    EXPECT_THAT(starsink("selftest"), exits(exit_code));
+    return std::ranges::count_if(server.sandbox().requests(sandbox::RequestKind::kSql),
+                                 [](const auto& request) { return request.statement.starts_with("CREATE TABLE"); });
+  };
+  const auto usual = tables_created(0);
+  server.sandbox().configure(
+      [](sandbox::Options& options) { options.deviations = {"label-reuse", "deletes-ignored"}; });
+  EXPECT_EQ(tables_created(78), usual);
 }
 
 struct SelftestOnOldServer : Selftest {

@@ -16,7 +16,7 @@ bool is_passing_trouble(const Reply& reply) {
   if (!reply.answered()) return true;
   return !reply.ok() &&
          (starrocks::classify(reply, "").cause == starrocks::Cause::kBusy || reply.says("lock timeout") ||
-          reply.says("txn_in_processing") || reply.says("thrift_rpc_error"));
+          reply.says("txn_in_processing") || reply.says("thrift_rpc_error") || reply.says("rpc failed"));
 }
 
 /// Passing trouble shows nothing about the server's rules, so no check may take it for a refusal.
