@@ -19,7 +19,7 @@ TEST_F(LoadExpressions, OneReadsACsvColumn) {
   EXPECT_EQ(server.rows("SELECT page, bitmap_to_string(visitors) FROM visits ORDER BY page"),
             (Rows{{"1", "7,18446744073709551615"}, {"2", "7"}}));
 
-  dir.write("in.csv", "page,visitors\n3,7\n");
+  dir.write("in.csv", "page,uid,visitors\n3,,7\n");
   EXPECT_THAT(starsink("run"), exits(65, HasSubstr("computed by a load expression")));
 }
 
