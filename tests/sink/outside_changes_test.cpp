@@ -8,7 +8,7 @@ class Altered : public BothModes {
   void SetUp() override {
     STARSINK_SKIP_ON_REAL_CLUSTER();
     server().create_table("t", "k INT NOT NULL, n INT NULL, s VARCHAR(4) NULL", "k");
-    sink_.emplace(open());
+    sink_ = std::make_unique<Sink>(open());
     upsert(R"({"k":1,"n":1,"s":"a"})");
     sink_->flush();
   }
@@ -25,7 +25,7 @@ class Altered : public BothModes {
     }));
   }
 
-  std::optional<Sink> sink_;
+  std::unique_ptr<Sink> sink_;
 };
 INSTANTIATE_TEST_SUITE_P(Sink, Altered, testing::Bool(), mode_name);
 
