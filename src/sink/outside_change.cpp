@@ -20,9 +20,8 @@ std::string row_identity(const TableSchema& schema) {
 
 /// ALTER parses text on its way to JSON, and a load does not.
 bool takes_same_values(const ColumnType& found, const ColumnType& known) {
-  return found == known ||
-         (found.holds(known) && found.kind != TypeKind::kJson && known.kind != TypeKind::kVarbinary) ||
-         (found.kind == known.kind && found.holds(known));
+  return found.holds(known) &&
+         (found.kind == known.kind || (found.kind != TypeKind::kJson && known.kind != TypeKind::kVarbinary));
 }
 
 }  // namespace

@@ -192,9 +192,8 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     if (config.send_ddl) job = co_await await_jobs(table.name, deadline);
     auto info = co_await describe(table.name);
     if (!info && !std::holds_alternative<DropTable>(change)) throw table_is_gone(table.name);
-    const auto statement =
-        info ? starrocks::change_statement(info->schema, change, config.schema_change_timeout) : std::nullopt;
     if (!info) co_return table.set_schema({});
+    const auto statement = starrocks::change_statement(info->schema, change, config.schema_change_timeout);
     if (!statement) {
       const SchemaRef known = table.schema();
       const TableSchema expected =
