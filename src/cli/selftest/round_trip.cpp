@@ -5,19 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/binary_text.h"
 #include "formats/json_cursor.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
 namespace {
-
-/// The text that a JSON string stands for; any other value as it is.
-std::string text_of_json(std::string_view json) {
-  if (!json.starts_with('"')) return std::string(json);
-  std::string text;
-  append_unescaped(text, json);
-  return text;
-}
 
 std::string without_trailing_zeros(std::string text) {
   if (!contains(text, ".")) return text;
@@ -40,13 +33,13 @@ std::string canonical_json(formats::JsonCursor& cursor) {
   }
   if (cursor.peek() == '{') {
     cursor.raw_object([&](std::string_view name) {
-      parts.push_back(json_string(text_of_json(name)) + ':' + canonical_json(cursor));
+      parts.push_back(json_string(formats::text_of(name)) + ':' + canonical_json(cursor));
     });
     std::ranges::sort(parts);
     return '{' + join(parts, ",") + '}';
   }
   const std::string token(cursor.value());
-  if (token.starts_with('"')) return json_string(text_of_json(token));
+  if (token.starts_with('"')) return json_string(formats::text_of(token));
   return parse_number<int64_t>(token) ? token : shortest_form<double>(token);
 }
 
@@ -88,7 +81,7 @@ std::string expected_value(Reading reading, const std::string& json) {
   if (json == "null") return "NULL";
   if (reading == Reading::kJson) return canonical_value(reading, json);
   if (json == "true" || json == "false") return json == "true" ? "1" : "0";
-  const std::string text = text_of_json(json);
+  const std::string text = formats::text_of(json);
   return canonical_value(reading, reading == Reading::kText ? hex_digits(text) : text);
 }
 
@@ -96,7 +89,7 @@ std::string expected_value(Reading reading, const std::string& json) {
 
 std::string hex_digits(std::string_view bytes) {
   std::string digits;
-  for (const char byte : bytes) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  formats::append_hex(digits, bytes);
   return digits;
 }
 
