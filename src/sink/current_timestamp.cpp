@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "base/time_zone.h"
 #include "sink/load_options.h"
 #include "starrocks/ddl.h"
+#include "starrocks/time_zone.h"
 
 namespace starsink::sink {
 
@@ -18,7 +18,7 @@ Task<std::string> current_timestamp_for(Server& server, const Column& column) {
     const transport::SqlReply reply = co_await server.read("SELECT @@global.time_zone");
     name = reply.rows.empty() ? "" : reply.rows[0].at(0).value_or("");
   }
-  const auto zone = load_time_zone(name == "CST" || name == "PRC" ? "Asia/Shanghai" : name);
+  const auto zone = starrocks::server_time_zone(name);
   if (!zone) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("column {} defaults to the time in zone '{}', which this machine does not know; install "

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "base/time_zone.h"
 #include "cli/selftest/check.h"
 #include "cli/selftest/trial.h"
 #include "starrocks/sql_text.h"
+#include "starrocks/time_zone.h"
 
 namespace starsink::cli::selftest {
 namespace {
@@ -110,7 +110,7 @@ void check_default_timestamp(Trial& trial) {
   constexpr std::chrono::minutes kSlack{7};
   constexpr const char* kFormat = "%Y-%m-%d %H:%M:%S";
   const std::string zone_name = trial.connection.read("SELECT @@global.time_zone LIMIT 1").at(0).at(0).value_or("");
-  const auto zone = load_time_zone(zone_name == "CST" || zone_name == "PRC" ? "Asia/Shanghai" : zone_name);
+  const auto zone = starrocks::server_time_zone(zone_name);
   if (!zone) throw Disproved("the cluster's time_zone", "a zone that this machine knows", printable(zone_name));
 
   const TableName name = trial.create_table("`at_time` DATETIME NULL DEFAULT CURRENT_TIMESTAMP");

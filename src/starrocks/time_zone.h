@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/time_zone.h"
+
+namespace starsink::starrocks {
+
+/// The zone that the server means by `name`. To it, CST and PRC are China's.
+inline std::optional<cctz::time_zone> server_time_zone(std::string_view name) {
+  return load_time_zone(name == "CST" || name == "PRC" ? "Asia/Shanghai" : name);
+}
+
+}  // namespace starsink::starrocks
