@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(starsink VERSION 1.0.0 LANGUAGES CXX DESCRIPTION "Writes rows from many tables into StarRocks")
+project(starsink VERSION 1.1.0 LANGUAGES CXX DESCRIPTION "Writes rows from many tables into StarRocks")
 
 option(STARSINK_BUILD_SANDBOX "Build the local StarRocks stand-in" ${PROJECT_IS_TOP_LEVEL})
 option(STARSINK_BUILD_BINARY "Build the starsink binary, with its Kafka and HTTP sources" ${PROJECT_IS_TOP_LEVEL})

@@ -1,3 +1,6 @@
+# Minor releases share no binary interface, so the soname and the runtime packages carry the minor version too.
+set(STARSINK_SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
 # starsink_public_library(name MODULES modules... NEEDS libraries...) makes starsink::<name>, static or shared, from
 # objects that the modules have compiled already. NEEDS names the system libraries that a program must link beside an
 # installed static copy.
@@ -22,7 +25,7 @@ function(starsink_public_library name)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME ${file_name} LINKER_LANGUAGE CXX
-                        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} STARSINK_NEEDS "${arg_NEEDS}")
+                        VERSION ${PROJECT_VERSION} SOVERSION ${STARSINK_SOVERSION} STARSINK_NEEDS "${arg_NEEDS}")
 
   if(BUILD_SHARED_LIBS)
     set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)

@@ -20,8 +20,8 @@ macro(starsink_package component package section depends description)
   install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/${package} COMPONENT ${component})
 endmacro()
 
-set(runtime libstarsink${PROJECT_VERSION_MAJOR})
-set(sandbox_runtime libstarsink-sandbox${PROJECT_VERSION_MAJOR})
+set(runtime libstarsink${STARSINK_SOVERSION})
+set(sandbox_runtime libstarsink-sandbox${STARSINK_SOVERSION})
 
 starsink_package(binary starsink database "tzdata, ca-certificates"
                  "The program, which loads files, HTTP requests and Kafka topics.")
