@@ -1,0 +1,22 @@
+# A program outside starsink's build, for scripts/test-packages.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+if(STARSINK_GIT_URL)
+  include(FetchContent)
+  set(STARSINK_BUILD_SANDBOX ON)
+  FetchContent_Declare(starsink GIT_REPOSITORY ${STARSINK_GIT_URL} GIT_TAG ${STARSINK_GIT_TAG})
+  set(settings_before "${CMAKE_CXX_FLAGS}|${CMAKE_BUILD_TYPE}|${CMAKE_CXX_STANDARD}|${BUILD_SHARED_LIBS}")
+  FetchContent_MakeAvailable(starsink)
+  if(NOT settings_before STREQUAL "${CMAKE_CXX_FLAGS}|${CMAKE_BUILD_TYPE}|${CMAKE_CXX_STANDARD}|${BUILD_SHARED_LIBS}")
+    message(FATAL_ERROR "starsink changed a global setting")
+  endif()
+  if(TARGET starsink OR TARGET starsink_sources OR TARGET sink_test)
+    message(FATAL_ERROR "starsink added its binary or its tests unasked")
+  endif()
+else()
+  find_package(starsink 1 REQUIRED COMPONENTS sandbox)
+endif()
+
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE starsink::starsink starsink::sandbox)

@@ -1,0 +1,3 @@
+starsink::Hooks hooks;
+hooks.log = [](starsink::LogLevel, std::string_view line) { std::cerr << line << '\n'; };
+auto sink = starsink::Sink::open(config, hooks);

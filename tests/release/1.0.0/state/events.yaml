@@ -1,0 +1,15 @@
+source:
+  type: file
+  format: events
+  transactions: marked
+sink:
+  type: starrocks
+  jdbc-url: ${JDBC_URL}
+  load-url: ${LOAD_URL}
+  username: root
+  sink.database: shop
+  sink.semantic: exactly-once
+  sink.transaction.multi-table.enabled: true
+  sink.buffer-flush.interval-ms: 50
+pipeline:
+  name: job

@@ -1,0 +1,18 @@
+source:
+  type: kafka
+  format: json
+  table: shop.log
+  topics: [log]
+  properties.bootstrap.servers: ${BROKERS}
+  properties.fetch.wait.max.ms: 50
+sink:
+  type: starrocks
+  jdbc-url: ${JDBC_URL}
+  load-url: ${LOAD_URL}
+  username: root
+  sink.database: shop
+  sink.semantic: exactly-once
+  sink.transaction.multi-table.enabled: true
+  sink.buffer-flush.interval-ms: 50
+pipeline:
+  name: job
