@@ -2,8 +2,21 @@ find_package(CLI11 REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(bench_curl REQUIRED IMPORTED_TARGET libcurl)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/src/cli/bench/*.cpp)
-add_executable(starsink_bench ${sources})
+add_executable(starsink_bench
+    cases.cpp
+    change_files.cpp
+    contenders.cpp
+    floor.cpp
+    http_client.cpp
+    listener.cpp
+    main.cpp
+    report.cpp
+    rig.cpp
+    server.cpp
+    simdjson_pass.cpp
+    ${PROJECT_SOURCE_DIR}/src/cli/bench/driver.cpp
+    ${PROJECT_SOURCE_DIR}/src/cli/bench/rows.cpp
+)
 starsink_compile_options(starsink_bench)
 target_compile_options(starsink_bench PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
 target_link_libraries(starsink_bench PRIVATE starsink_sink starsink_test_support PkgConfig::bench_curl CLI11::CLI11

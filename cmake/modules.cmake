@@ -1,14 +1,6 @@
 # The modules that make up starsink::starsink.
 set(STARSINK_LIBRARY_MODULES base config transport starrocks sink)
 
-function(starsink_add_directories)
-  foreach(directory IN LISTS ARGN)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${directory}/CMakeLists.txt)
-      add_subdirectory(${directory})
-    endif()
-  endforeach()
-endfunction()
-
 function(starsink_compile_options target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -22,13 +14,13 @@ function(starsink_compile_options target)
   endif()
 endfunction()
 
-# starsink_module(name [libraries...]) makes the static library starsink_<name> from every source below this directory.
+# starsink_module(name LIBRARIES libraries... SOURCES files...) makes the static library starsink_<name>.
 function(starsink_module name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(starsink_${name} STATIC ${sources})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LIBRARIES;SOURCES")
+  add_library(starsink_${name} STATIC ${arg_SOURCES})
   starsink_compile_options(starsink_${name})
   target_compile_options(starsink_${name} PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
-  target_link_libraries(starsink_${name} PUBLIC ${ARGN})
+  target_link_libraries(starsink_${name} PUBLIC ${arg_LIBRARIES})
   # These modules' objects also go into the public libraries, which may be shared.
   if(name IN_LIST STARSINK_LIBRARY_MODULES OR name STREQUAL "sandbox")
     set_target_properties(starsink_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
@@ -36,13 +28,13 @@ function(starsink_module name)
   endif()
 endfunction()
 
-# starsink_test(name [libraries...]) makes the GoogleTest program <name>_test from every source in this directory.
+# starsink_test(name LIBRARIES libraries... SOURCES files...) makes the GoogleTest program <name>_test.
 function(starsink_test name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(${name}_test ${sources})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LIBRARIES;SOURCES")
+  add_executable(${name}_test ${arg_SOURCES})
   starsink_compile_options(${name}_test)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock_main)
+  target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                        PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()

@@ -1,15 +1,26 @@
 find_package(simdjson REQUIRED)
 
-# Each subdirectory is a module of its own.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(starsink_pipeline STATIC ${sources})
-starsink_compile_options(starsink_pipeline)
-target_compile_options(starsink_pipeline PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
-target_link_libraries(starsink_pipeline PUBLIC starsink_values starsink_formats starsink_config starsink_sink
-                                        PRIVATE simdjson::simdjson)
-
-foreach(module values monitor run)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
-    add_subdirectory(${module})
-  endif()
-endforeach()
+add_subdirectory(values)
+add_subdirectory(monitor)
+add_subdirectory(run)
+starsink_module(pipeline
+  LIBRARIES starsink_values starsink_formats starsink_config starsink_sink
+  SOURCES
+    creation.cpp
+    dead_letter.cpp
+    decoding_stream.cpp
+    dispatcher.cpp
+    evolution.cpp
+    feed.cpp
+    file_stream.cpp
+    format_options.cpp
+    history.cpp
+    job.cpp
+    log_stream.cpp
+    manual_stream.cpp
+    pipeline.cpp
+    plan.cpp
+    row_writer.cpp
+    subtask.cpp
+)
+target_link_libraries(starsink_pipeline PRIVATE simdjson::simdjson)

@@ -4,8 +4,57 @@ find_package(OpenSSL REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 pkg_check_modules(sandbox_libraries REQUIRED IMPORTED_TARGET GLOBAL sqlite3 liblz4 libzstd zlib)
 
-starsink_module(sandbox PkgConfig::sandbox_libraries Boost::headers fmt::fmt OpenSSL::SSL Threads::Threads
-                ${CCTZ_LIBRARY})
+starsink_module(sandbox
+  LIBRARIES PkgConfig::sandbox_libraries Boost::headers fmt::fmt OpenSSL::SSL Threads::Threads ${CCTZ_LIBRARY}
+  SOURCES
+    cluster.cpp
+    deviations.cpp
+    faults.cpp
+    http.cpp
+    release.cpp
+    sandbox.cpp
+    text.cpp
+    time_zone.cpp
+    world.cpp
+    data/decimal.cpp
+    data/information_schema.cpp
+    data/json.cpp
+    data/nested.cpp
+    data/partition.cpp
+    data/sets.cpp
+    data/sqlite.cpp
+    data/sqlite_functions.cpp
+    data/store.cpp
+    data/table.cpp
+    data/type.cpp
+    data/value.cpp
+    data/write_batch.cpp
+    load/backend.cpp
+    load/column_plan.cpp
+    load/compression.cpp
+    load/frontend.cpp
+    load/multi_table.cpp
+    load/row_builder.cpp
+    load/scan_threads.cpp
+    load/table_load.cpp
+    load/transactions.cpp
+    net/http_protocol.cpp
+    net/mysql_protocol.cpp
+    net/network.cpp
+    sql/alter_table.cpp
+    sql/cluster_views.cpp
+    sql/create_table.cpp
+    sql/engine.cpp
+    sql/read_column.cpp
+    sql/read_partitions.cpp
+    sql/run_ddl.cpp
+    sql/schema_jobs.cpp
+    sql/show.cpp
+    sql/tokens.cpp
+    sql/translate_expression.cpp
+    sql/translate_select.cpp
+    sql/variables.cpp
+)
 # Every test links the sandbox and few change it, so it is always compiled in large pieces.
 set_target_properties(starsink_sandbox PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 set_source_files_properties(net/network.cpp net/http_protocol.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,2 +1,14 @@
 find_package(simdjson REQUIRED)
-starsink_module(starrocks starsink_transport simdjson::simdjson)
+starsink_module(starrocks
+  LIBRARIES starsink_transport simdjson::simdjson
+  SOURCES
+    addresses.cpp
+    catalog.cpp
+    client.cpp
+    credentials.cpp
+    ddl.cpp
+    load_expression.cpp
+    reply.cpp
+    sql_text.cpp
+    version.cpp
+)

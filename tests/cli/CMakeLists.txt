@@ -1,2 +1,17 @@
-starsink_test(cli starsink_test_support starsink_base)
+starsink_test(cli
+  LIBRARIES starsink_test_support starsink_base
+  SOURCES
+    bench_test.cpp
+    commands_test.cpp
+    exactly_once_test.cpp
+    fixture.cpp
+    follow_test.cpp
+    load_expressions_test.cpp
+    manual_commands_test.cpp
+    memory_test.cpp
+    postgres_test.cpp
+    run_test.cpp
+    selftest_test.cpp
+    wide_test.cpp
+)
 add_dependencies(cli_test starsink)

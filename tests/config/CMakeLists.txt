@@ -1,1 +1,7 @@
-starsink_test(config starsink_config)
+starsink_test(config
+  LIBRARIES starsink_config
+  SOURCES
+    loader_test.cpp
+    options_test.cpp
+    router_test.cpp
+)

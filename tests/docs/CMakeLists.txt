@@ -18,5 +18,10 @@ add_library(doc_snippets OBJECT ${CMAKE_CURRENT_BINARY_DIR}/snippets.cpp)
 target_compile_features(doc_snippets PRIVATE cxx_std_20)
 target_include_directories(doc_snippets PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
-starsink_test(docs starsink_config starsink_test_support)
+starsink_test(docs
+  LIBRARIES starsink_config starsink_test_support
+  SOURCES
+    examples_test.cpp
+    manual_test.cpp
+)
 add_dependencies(docs_test starsink first_program resumable_job doc_snippets)

@@ -2,4 +2,14 @@ find_package(rapidcheck REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-starsink_test(formats starsink_formats rapidcheck simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD)
+starsink_test(formats
+  LIBRARIES starsink_formats rapidcheck simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD
+  SOURCES
+    debezium_test.cpp
+    framer_test.cpp
+    json_cursor_test.cpp
+    layouts_test.cpp
+    mysql_formats_test.cpp
+    plain_formats_test.cpp
+    wal2json_test.cpp
+)

@@ -1,4 +1,15 @@
 find_package(simdjson REQUIRED)
 
-starsink_test(http starsink_test_support starsink_base simdjson::simdjson)
+starsink_test(http
+  LIBRARIES starsink_test_support starsink_base simdjson::simdjson
+  SOURCES
+    altered_targets_test.cpp
+    client.cpp
+    connections_test.cpp
+    monitor_test.cpp
+    positions_test.cpp
+    reaching_test.cpp
+    requests_test.cpp
+    sidecar.cpp
+)
 add_dependencies(http_test starsink)

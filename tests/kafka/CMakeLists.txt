@@ -8,5 +8,15 @@ target_link_libraries(starsink_mock_kafka PUBLIC PkgConfig::rdkafka)
 add_executable(mock_kafka mock/main.cpp)
 target_link_libraries(mock_kafka PRIVATE starsink_mock_kafka)
 
-starsink_test(kafka starsink_kafka starsink_pipeline starsink_mock_kafka starsink_test_support)
+starsink_test(kafka
+  LIBRARIES starsink_kafka starsink_pipeline starsink_mock_kafka starsink_test_support
+  SOURCES
+    assembler_test.cpp
+    group_test.cpp
+    kafka_job.cpp
+    offsets_test.cpp
+    records_test.cpp
+    settings_test.cpp
+    transactions_test.cpp
+)
 add_dependencies(kafka_test starsink)

@@ -1,1 +1,12 @@
-starsink_test(pipeline starsink_pipeline starsink_test_support)
+starsink_test(pipeline
+  LIBRARIES starsink_pipeline starsink_test_support
+  SOURCES
+    bad_rows_test.cpp
+    debezium_test.cpp
+    harness.cpp
+    plain_rows_test.cpp
+    rows_test.cpp
+    samples_test.cpp
+    schema_changes_test.cpp
+    streams_test.cpp
+)

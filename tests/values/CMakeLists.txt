@@ -1,2 +1,9 @@
 find_package(rapidcheck REQUIRED)
-starsink_test(values starsink_values rapidcheck)
+starsink_test(values
+  LIBRARIES starsink_values rapidcheck
+  SOURCES
+    encoder_test.cpp
+    properties_test.cpp
+    samples_test.cpp
+    type_mapping_test.cpp
+)

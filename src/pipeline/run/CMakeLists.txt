@@ -1,1 +1,7 @@
-starsink_module(run starsink_pipeline starsink_file starsink_http starsink_kafka starsink_monitor)
+starsink_module(run
+  LIBRARIES starsink_pipeline starsink_file starsink_http starsink_kafka starsink_monitor
+  SOURCES
+    preflight.cpp
+    runner.cpp
+    survey.cpp
+)

@@ -1,3 +1,15 @@
 find_package(OpenSSL REQUIRED)
-starsink_module(values starsink_formats)
+starsink_module(values
+  LIBRARIES starsink_formats
+  SOURCES
+    conversion.cpp
+    encoder.cpp
+    numbers.cpp
+    postgres_array.cpp
+    source_types_setting.cpp
+    time_text.cpp
+    times.cpp
+    type_mapping.cpp
+    wire_forms.cpp
+)
 target_link_libraries(starsink_values PRIVATE OpenSSL::Crypto)
