@@ -6,7 +6,6 @@ starsink_module(sink
     admin.cpp
     appender.cpp
     batch.cpp
-    block_memory.cpp
     capacity.cpp
     collector.cpp
     column_mapping.cpp
@@ -26,7 +25,6 @@ starsink_module(sink
     load_plan.cpp
     open_loads.cpp
     open_table.cpp
-    outside_change.cpp
     plain_form.cpp
     plain_rows.cpp
     progress.cpp

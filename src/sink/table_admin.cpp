@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "sink/load_permit.h"
-#include "sink/outside_change.h"
 #include "sink/table_checks.h"
 #include "starrocks/sql_text.h"
 
