@@ -4,52 +4,52 @@ starsink_module(sink
   LIBRARIES starsink_starrocks starsink_config simdjson::simdjson PkgConfig::STARSINK_CODECS
   SOURCES
     admin.cpp
-    appender.cpp
-    batch.cpp
-    capacity.cpp
-    collector.cpp
-    column_mapping.cpp
-    column_watch.cpp
-    commit_protocol.cpp
-    committer.cpp
-    compression.cpp
-    context.cpp
-    current_timestamp.cpp
-    diagnosis.cpp
     intake.cpp
-    json_scanner.cpp
-    key.cpp
-    ledger.cpp
-    load_options.cpp
-    load_permit.cpp
-    load_plan.cpp
-    open_loads.cpp
-    open_table.cpp
-    plain_form.cpp
     plain_rows.cpp
-    progress.cpp
-    progress_store.cpp
-    retry_policy.cpp
-    row_log.cpp
-    row_reader.cpp
-    row_rewriter.cpp
-    selection.cpp
-    server.cpp
-    shared_table.cpp
-    shipment.cpp
-    shipper.cpp
-    sifter.cpp
     sink.cpp
-    spill_file.cpp
-    startup.cpp
-    subtask.cpp
-    table_admin.cpp
-    table_budget.cpp
-    table_checks.cpp
-    table_load.cpp
-    values.cpp
-    width_limit.cpp
+    worker.cpp
     writer.cpp
+    bodies/compression.cpp
+    bodies/current_timestamp.cpp
+    bodies/deduplicator.cpp
+    bodies/load_plan.cpp
+    bodies/row_rewriter.cpp
+    bodies/table_load.cpp
+    buffer/appender.cpp
+    buffer/batch.cpp
+    buffer/collector.cpp
+    buffer/row_log.cpp
+    buffer/spill_file.cpp
+    commit/committer.cpp
+    commit/diagnosis.cpp
+    commit/retry_policy.cpp
+    commit/shipment.cpp
+    commit/shipper.cpp
+    commit/transaction_filter.cpp
+    commit/width_limit.cpp
+    protocol/capacity.cpp
+    protocol/column_watch.cpp
+    protocol/commit_protocol.cpp
+    protocol/ledger.cpp
+    protocol/load_permit.cpp
+    protocol/open_loads.cpp
+    protocol/progress.cpp
+    protocol/progress_store.cpp
+    protocol/session.cpp
+    protocol/startup.cpp
+    protocol/table_admin.cpp
+    protocol/table_checks.cpp
+    rows/column_mapping.cpp
+    rows/context.cpp
+    rows/json_scanner.cpp
+    rows/key.cpp
+    rows/load_options.cpp
+    rows/open_table.cpp
+    rows/row_reader.cpp
+    rows/row_template.cpp
+    rows/shared_table.cpp
+    rows/table_budget.cpp
+    rows/value_check.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
-set_source_files_properties(commit_protocol.cpp ledger.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -6,10 +6,10 @@
 
 #include "base/problems.h"
 #include "base/text.h"
-#include "sink/capacity.h"
-#include "sink/startup.h"
-#include "sink/subtask.h"
-#include "sink/table_checks.h"
+#include "sink/protocol/capacity.h"
+#include "sink/protocol/startup.h"
+#include "sink/protocol/table_checks.h"
+#include "sink/worker.h"
 #include "starrocks/addresses.h"
 #include "starrocks/sql_text.h"
 

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sink/appender.h"
-#include "sink/subtask.h"
-#include "sink/throttle.h"
+#include "sink/buffer/appender.h"
+#include "sink/rows/throttle.h"
+#include "sink/worker.h"
 
 namespace starsink::sink {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "sink/plain_form.h"
+#include "sink/rows/row_template.h"
 #include "starsink/writer.h"
 
 namespace starsink::sink {

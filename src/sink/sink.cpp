@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "sink/intake.h"
-#include "sink/startup.h"
+#include "sink/protocol/startup.h"
 
 namespace starsink {
 

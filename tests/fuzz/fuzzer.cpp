@@ -13,7 +13,7 @@
 #include "formats/mysql_ddl.h"
 #include "formats/transcript.h"
 #include "pipeline/values/type_mapping.h"
-#include "sink/row_reader.h"
+#include "sink/rows/row_reader.h"
 
 namespace starsink::test {
 namespace {

@@ -9,9 +9,9 @@
 #include <set>
 
 #include "simulation/world.h"
-#include "sink/appender.h"
-#include "sink/committer.h"
-#include "sink/startup.h"
+#include "sink/buffer/appender.h"
+#include "sink/commit/committer.h"
+#include "sink/protocol/startup.h"
 
 namespace starsink::simulation {
 namespace {

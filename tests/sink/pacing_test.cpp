@@ -1,6 +1,6 @@
 #include "sink/fixture.h"
-#include "sink/table_budget.h"
-#include "sink/throttle.h"
+#include "sink/rows/table_budget.h"
+#include "sink/rows/throttle.h"
 
 namespace starsink::test {
 

@@ -1,4 +1,4 @@
-#include "sink/row_log.h"
+#include "sink/buffer/row_log.h"
 
 #include <gtest/gtest.h>
 

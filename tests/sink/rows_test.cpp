@@ -2,7 +2,7 @@
 
 #include "sink/fixture.h"
 #include "sink/plain_values.h"
-#include "sink/values.h"
+#include "sink/rows/value_check.h"
 
 namespace starsink::test {
 

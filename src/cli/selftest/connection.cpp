@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "sink/server.h"
+#include "sink/protocol/session.h"
 #include "starrocks/addresses.h"
 #include "transport/event_loop.h"
 

@@ -4,7 +4,7 @@
 
 #include "cli/selftest/check.h"
 #include "cli/selftest/trial.h"
-#include "sink/progress_store.h"
+#include "sink/protocol/progress_store.h"
 
 namespace starsink::cli::selftest {
 namespace {

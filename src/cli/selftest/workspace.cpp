@@ -6,7 +6,7 @@
 #include <random>
 
 #include "base/text.h"
-#include "sink/server.h"
+#include "sink/protocol/session.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {

@@ -1,0 +1,105 @@
+#include "sink/bodies/deduplicator.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "base/text.h"
+#include "sink/rows/value_check.h"
+
+namespace starsink::sink {
+namespace {
+
+constexpr size_t kRowsBetweenTrims = 4096;
+constexpr size_t kSlotLookAhead = 8;
+
+}  // namespace
+
+Selector::Selector(const Legend& legend, size_t buffer_size)
+    : legend_(legend), max_slots_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Slot), 1 << 18))) {}
+
+Selection Selector::select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema,
+                           const std::function<void()>& trim) {
+  Selection selection;
+  for (const Run& run : runs) selection.rows += run.count;
+  selection.selected = selection.rows;
+  if (!schema.keyed() || selection.rows < 2) return selection;
+
+  // More keys than the hash table takes are handled a share at a time.
+  const size_t slot_count = std::min(std::bit_ceil(selection.rows * 2), max_slots_);
+  const size_t passes = std::bit_ceil((selection.rows * 2 + slot_count - 1) / slot_count);
+  const size_t mask = slot_count - 1;
+  for (size_t pass = 0; pass < passes; ++pass) {
+    slots_.assign(slot_count, {});
+    const Entry* before = nullptr;
+    RowCursor ahead(runs);
+    for (size_t i = 0; i < kSlotLookAhead && !ahead.done(); ++i) ahead.next();
+    for (RowCursor cursor(runs); !cursor.done(); before = &cursor.row(), cursor.next()) {
+      if (!ahead.done()) {
+        __builtin_prefetch(&slots_[ahead.row().key.hash() & mask]);
+        ahead.prefetch();
+        ahead.next();
+      }
+      if (cursor.index() % kRowsBetweenTrims == 0) trim();
+      const Entry& row = cursor.row();
+      const uint64_t hash = row.key.hash();
+      const auto tag = static_cast<uint32_t>(hash >> 32);
+      if ((tag & (passes - 1)) != pass) continue;
+
+      size_t at = hash & mask;
+      while (slots_[at].row != nullptr && (slots_[at].tag != tag || slots_[at].row->key != row.key))
+        at = (at + 1) & mask;
+      if (slots_[at].row == nullptr) {
+        slots_[at] = {&row, static_cast<uint32_t>(cursor.index()), tag};
+      } else {
+        replace(slots_[at], cursor, table, selection);
+      }
+      if (row.moved && row.kind == EntryKind::kUpdate) selection.predecessors[&row] = before;
+    }
+  }
+  return selection;
+}
+
+void Selector::replace(Slot& slot, const RowCursor& later, const SharedTable& table, Selection& selection) {
+  const Entry& row = later.row();
+  --selection.selected;
+  selection.superseded.resize(selection.rows);
+  if (!table.settings.merge_condition.empty() && fails_condition(row, *slot.row, table.settings.merge_condition)) {
+    selection.superseded[later.index()] = true;
+    return;
+  }
+  selection.superseded[slot.index] = true;
+
+  if (row.kind == EntryKind::kUpdate || row.moved) {
+    selection.predecessors[&row] = slot.row;
+  } else if (row.kind == EntryKind::kUpsert && table.partial()) {
+    selection.revives = selection.revives || slot.row->kind == EntryKind::kRemove;
+    const bool overwrites =
+        slot.row->kind == EntryKind::kUpsert && slot.row->layout == row.layout && legend_.layouts[row.layout]->exact;
+    if (!overwrites) {
+      selection.predecessors[&row] = slot.row;
+    } else if (auto link = selection.predecessors.extract(slot.row)) {
+      selection.predecessors[&row] = link.mapped();
+    }
+  }
+  slot.row = &row;
+  slot.index = static_cast<uint32_t>(later.index());
+}
+
+bool Selector::fails_condition(const Entry& later, const Entry& earlier, const std::string& column) {
+  const auto condition_of = [&](const Entry& row) -> std::optional<Int128> {
+    const TableSchema& schema = *legend_.layouts[row.layout]->schema;
+    const auto index = schema.find(column);
+    if (!index) return std::nullopt;
+    const std::string key = json_string(schema.columns[*index].name);
+    scanner_.split(row.text(), fields_);
+    const auto field = std::ranges::find(fields_, key, &JsonField::key);
+    if (field == fields_.end() || field->value == kNull) return std::nullopt;
+    // By the later row's type, in case the column has been widened since.
+    const TableSchema& latest = *legend_.layouts[later.layout]->schema;
+    return ordinal(latest.columns[latest.find(column).value_or(*index)].type, field->value);
+  };
+  return condition_of(later) < condition_of(earlier);
+}
+
+}  // namespace starsink::sink

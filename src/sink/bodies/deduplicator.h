@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "sink/buffer/batch.h"
+#include "sink/rows/json_scanner.h"
+
+namespace starsink::sink {
+
+/// Walks a table's rows in order.
+class RowCursor {
+ public:
+  explicit RowCursor(std::span<const Run> runs) : runs_(runs) {}
+
+  [[nodiscard]] bool done() const { return run_ == runs_.size(); }
+  [[nodiscard]] const Entry& row() const { return runs_[run_].first[within_]; }
+  [[nodiscard]] TxnNumber txn() const { return runs_[run_].txn; }
+  [[nodiscard]] std::string_view text() const {
+    const Run& run = runs_[run_];
+    return run.text_size == 0
+               ? row().text()
+               : std::string_view(reinterpret_cast<const char*>(run.first) + run.text_distance, run.text_size);
+  }
+  [[nodiscard]] size_t index() const { return index_; }
+
+  void next() {
+    ++index_;
+    if (++within_ < runs_[run_].count) return;
+    within_ = 0;
+    ++run_;
+  }
+  /// Starts fetching an entry that is some rows ahead, and may lie across two cache lines.
+  [[gnu::always_inline]] void prefetch() const {
+    if (run_ + kLookAhead >= runs_.size()) return;
+    const char* entry = reinterpret_cast<const char*>(runs_[run_ + kLookAhead].first);
+    __builtin_prefetch(entry);
+    __builtin_prefetch(entry + sizeof(Entry) - 1);
+  }
+
+ private:
+  static constexpr size_t kLookAhead = 24;
+
+  std::span<const Run> runs_;
+  size_t run_ = 0;
+  size_t within_ = 0;
+  size_t index_ = 0;
+};
+
+/// Which of a table's rows to send. A key gets one, as the server may apply a transaction's rows out of order.
+struct Selection {
+  size_t rows = 0;
+  size_t selected = 0;
+  std::vector<bool> superseded;  ///< By row; empty if none is.
+  /// For a row that leaves columns to an earlier one: the last change before it to the same key. For the update of a
+  /// changed key it is the delete of the old key, whose own predecessor is the old row.
+  std::unordered_map<const Entry*, const Entry*> predecessors;
+  bool revives = false;  ///< A partial row follows a delete of its key.
+
+  [[nodiscard]] bool sends(size_t row) const { return superseded.empty() || !superseded[row]; }
+};
+
+/// Makes selections, reusing one hash table of bounded size.
+class Selector {
+ public:
+  Selector(const Legend& legend, size_t buffer_size);
+
+  /// `trim` is called now and then, to keep spilled rows from piling up in memory.
+  Selection select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema,
+                   const std::function<void()>& trim);
+
+ private:
+  struct Slot {
+    const Entry* row = nullptr;
+    uint32_t index = 0;
+    uint32_t tag = 0;
+  };
+
+  void replace(Slot& slot, const RowCursor& later, const SharedTable& table, Selection& selection);
+  bool fails_condition(const Entry& later, const Entry& earlier, const std::string& column);
+
+  const Legend& legend_;
+  size_t max_slots_;
+  std::vector<Slot> slots_;
+  JsonScanner scanner_;
+  std::vector<JsonField> fields_;
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,263 @@
+#include "sink/bodies/row_rewriter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "sink/bodies/current_timestamp.h"
+#include "sink/protocol/load.h"
+#include "sink/rows/value_check.h"
+#include "starrocks/catalog.h"
+#include "starrocks/ddl.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::sink {
+namespace {
+
+constexpr size_t kRowsPerQuery = 64;
+
+/// The JSON for a value as SQL prints it. The server reads numbers and times from strings too.
+std::string json_from_sql(const ColumnType& type, const std::optional<std::string>& text) {
+  if (!text) return std::string(kNull);
+  if (type.array_depth == 0 && type.kind <= TypeKind::kJson)
+    return type.kind == TypeKind::kJson ? *text : json_string(*text);
+  // Inside a nested value's strings, the server escapes only quotes and backslashes.
+  std::string json;
+  for (const char c : *text)
+    json += static_cast<unsigned char>(c) < 0x20 ? fmt::format("\\u{:04x}", int{c}) : std::string(1, c);
+  return json;
+}
+
+}  // namespace
+
+bool RowRewriter::full() const { return drafts_.size() >= kRowsPerQuery; }
+
+void RowRewriter::refuse(const Draft* draft, std::string_view why) {
+  if (draft != nullptr) culprit = draft->source;
+  throw Error(ErrorKind::kBadData, fmt::format("table {}: {}", printable(plan_.table.name.text()), why));
+}
+
+/// Takes the row's values for the columns that have none yet.
+void RowRewriter::read_into(Values& values, const Entry& row) {
+  if (const char* problem = scanner_.split(row.text(), fields_)) refuse(nullptr, problem);
+  const LoadPlan::LayoutPlan& layout = plan_.layouts.at(row.layout);
+  for (const auto& [key, value] : fields_) {
+    const auto column = layout.columns.find(std::string(key));
+    if (column != layout.columns.end()) {
+      if (values[column->second].empty()) values[column->second] = value;
+    } else if (row.kind != EntryKind::kRemove && std::ranges::count(layout.lost, key) > 0) {
+      throw Error(
+          ErrorKind::kConfig,
+          fmt::format("table {} was altered from outside: column {} has been renamed or dropped, but rows still "
+                      "give it, and they are not stored. Undo the change; or list it in the table's "
+                      "renamed-columns or exclude-columns, and start again",
+                      printable(plan_.table.name.text()), printable(key)));
+    }
+  }
+}
+
+RowRewriter::Values RowRewriter::values_of(const Entry& row) {
+  Values values(plan_.listed.size());
+  read_into(values, row);
+  return values;
+}
+
+/// An update that gave every column its writer knew can stand alone.
+bool RowRewriter::needs_a_row(const Draft& draft) const {
+  const Entry& oldest = *draft.chain.back();
+  return oldest.kind == EntryKind::kUpdate && !plan_.layouts.at(oldest.layout).exact;
+}
+
+void RowRewriter::add(const Entry& row, TxnNumber txn) {
+  Draft& draft = drafts_.emplace_back(Draft{.source = {&row, txn}});
+  const auto predecessor_of = [&](const Entry* later) {
+    const auto link = selection_.predecessors.find(later);
+    return link == selection_.predecessors.end() ? nullptr : link->second;
+  };
+  const Entry* oldest = &row;
+  std::vector<const Entry*> known_as;  // The row under each key that it has had, latest first.
+  for (const Entry* link = &row; link != nullptr; link = predecessor_of(link)) {
+    const bool is_old_key =
+        link->kind == EntryKind::kRemove && link != &row && oldest->moved && oldest->kind == EntryKind::kUpdate;
+    if (link == &row || is_old_key) known_as.push_back(link);
+    oldest = link;
+    if (is_old_key) continue;
+    if (link->kind != EntryKind::kRemove || link == &row) draft.chain.push_back(link);
+    if (plan_.builds_on_another(*link)) continue;
+    if (link != &row && link->kind == EntryKind::kRemove && !plan_.table.partial() && needs_a_row(draft)) {
+      refuse(&draft, "the update leaves columns unchanged, but its row has been deleted; send the whole row");
+    }
+    return;
+  }
+
+  Values values(plan_.listed.size());
+  for (const Entry* link : draft.chain) read_into(values, *link);
+  wanted_.resize(values.size());
+  // Under a merge condition, the stored row also decides which of several changes apply.
+  const auto condition = plan_.schema->find(plan_.table.settings.merge_condition);
+  const bool judged = condition && draft.chain.size() > 1;
+  bool needs_stored = false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!plan_.listed[i] || (!values[i].empty() && !judged)) continue;
+    const Column& column = plan_.schema->columns[i];
+    if (!column.input_only) {
+      needs_stored = wanted_[i] = true;
+    } else if (values[i].empty()) {
+      // A partial row is fine in a load of its own kind.
+      refuse(row.kind == EntryKind::kUpdate ? &draft : nullptr,
+             fmt::format("the row leaves field {} unchanged, but a load expression needs it and it is not stored; give "
+                         "it a value",
+                         printable(column.name)));
+    }
+  }
+  if (!needs_stored) return;
+  // The old key comes first. The new one finds a row that an earlier run of the same input has moved already.
+  for (auto link = known_as.rbegin(); link != known_as.rend(); ++link) draft.keys.push_back(values_of(**link));
+}
+
+std::string RowRewriter::key_condition(const Values& key) const {
+  std::vector<std::string> terms;
+  for (const size_t i : keys_.columns()) {
+    const Column& column = plan_.schema->columns[i];
+    std::string text;
+    if (key[i].empty() || key[i] == kNull) {
+      terms.push_back(starrocks::quoted_name(column.name) + " IS NULL");
+      continue;
+    }
+    append_text(text, key[i]);
+    if (column.type.kind == TypeKind::kDateTime) std::ranges::replace(text, 'T', ' ');
+    // Numbers have been checked, and stay bare so that they are not compared as doubles.
+    terms.push_back(fmt::format("{} = {}", starrocks::quoted_name(column.name),
+                                column.type.kind <= TypeKind::kDecimal ? text : starrocks::quoted_literal(text)));
+  }
+  return '(' + join(terms, " AND ") + ')';
+}
+
+Task<> RowRewriter::fetch() {
+  std::vector<std::string> conditions;
+  for (const Draft& draft : drafts_) {
+    for (const Values& key : draft.keys) conditions.push_back(key_condition(key));
+  }
+  if (conditions.empty()) co_return;
+
+  const auto& columns = plan_.schema->columns;
+  std::vector<size_t> fetched;
+  std::vector<std::string> selected;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!wanted_[i] && !columns[i].key) continue;
+    const std::string name = starrocks::quoted_name(columns[i].name);
+    fetched.push_back(i);
+    selected.push_back(columns[i].type.kind == TypeKind::kVarbinary ? "hex(" + name + ')' : name);
+  }
+  const std::string query = fmt::format("SELECT {} FROM {} WHERE {}", join(selected, ", "),
+                                        starrocks::quoted_name(plan_.table.name), join(conditions, " OR "));
+  const transport::SqlReply reply = co_await server_.read(query);
+  for (const auto& row : reply.rows) {
+    std::vector<std::string> texts(columns.size());
+    for (size_t i = 0; i < fetched.size(); ++i) texts[fetched[i]] = json_from_sql(columns[fetched[i]].type, row.at(i));
+    const Key key = keys_.make(Values(texts.begin(), texts.end()));
+    stored_.emplace_back(key, std::move(texts));
+  }
+}
+
+RowRewriter::Values RowRewriter::merge(const Draft& draft) {
+  const std::vector<std::string>* stored = nullptr;
+  for (const Values& key : draft.keys) {
+    const auto found = std::ranges::find(stored_, keys_.make(key), [](const auto& row) { return row.first; });
+    if (stored == nullptr && found != stored_.end()) stored = &found->second;
+  }
+  if (stored == nullptr && !draft.keys.empty() && needs_a_row(draft)) {
+    refuse(
+        &draft,
+        "the update leaves columns unchanged, but no stored row has its key; load the existing rows first, or have the "
+        "source send whole rows (in PostgreSQL, REPLICA IDENTITY FULL)");
+  }
+
+  const auto condition = plan_.schema->find(plan_.table.settings.merge_condition);
+  const auto rank = [&](std::string_view json) {
+    return json.empty() || json == kNull ? std::nullopt
+                                         : std::optional(ordinal(plan_.schema->columns[condition.value()].type, json));
+  };
+  Values values(plan_.listed.size());
+  for (const Entry* link : draft.chain) {
+    const bool judged = condition && stored != nullptr && link != draft.chain.front();
+    if (judged && rank(values_of(*link)[*condition]) < rank((*stored)[*condition])) break;
+    read_into(values, *link);
+  }
+  for (size_t i = 0; stored != nullptr && i < values.size(); ++i) {
+    if (!values[i].empty() || (*stored)[i].empty()) continue;
+    values[i] = (*stored)[i];
+    if ((values[i].front() == '[' || values[i].front() == '{') && scanner_.validate(values[i]) != nullptr) {
+      refuse(&draft,
+             fmt::format("the stored value of column {} does not read back as JSON; have the source send whole rows",
+                         printable(plan_.schema->columns[i].name)));
+    }
+  }
+  return values;
+}
+
+Task<> RowRewriter::learn_timestamps(const Values& values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Column& column = plan_.schema->columns[i];
+    if (!plan_.listed[i] || !values[i].empty() || !defaults_[i].empty() || !column.default_value ||
+        !starrocks::is_current_timestamp(column))
+      continue;
+    const std::string now = co_await current_timestamp_for(server_, column);
+    defaults_[i] = json_string(now);
+  }
+}
+
+/// A listed column that a row lacks would be NULL, so its default is written out.
+void RowRewriter::fill_defaults(Values& values, const Draft& draft) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Column& column = plan_.schema->columns[i];
+    if (!plan_.listed[i] || !values[i].empty()) continue;
+    if (draft.source.row->kind == EntryKind::kRemove) {
+      if (!column.nullable) values[i] = filler(column.type);
+    } else if (starrocks::is_computed(column)) {
+      refuse(nullptr,
+             fmt::format(
+                 "some rows give column {} and some leave it to the server, which one load cannot do; give it in all "
+                 "rows of a source transaction, or in none",
+                 printable(column.name)));
+    } else if (column.default_value) {
+      if (defaults_[i].empty()) defaults_[i] = json_from_sql(column.type, column.default_value);
+      values[i] = defaults_[i];
+    }
+  }
+}
+
+void RowRewriter::append_json(std::string& out, const Values& values, bool removes) const {
+  out += '{';
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i].empty()) continue;
+    append_json_string(out, plan_.schema->columns[i].name);
+    out.append(":").append(values[i]).append(",");
+  }
+  if (removes) out += R"("__op":1)";
+  if (out.ends_with(',')) out.pop_back();
+  out += "}\n";
+}
+
+Task<> RowRewriter::write(std::string& out, std::deque<std::string>& later) {
+  co_await fetch();
+  std::string row;
+  for (const Draft& draft : drafts_) {
+    Values values = merge(draft);
+    if (draft.source.row->kind != EntryKind::kRemove) co_await learn_timestamps(values);
+    fill_defaults(values, draft);
+    row.clear();
+    append_json(row, values, draft.source.row->kind == EntryKind::kRemove);
+    if (row.size() > kLargeRowBytes || (!later.empty() && later.back().size() + row.size() > kLargeRowBytes)) {
+      later.push_back(std::move(row));
+    } else {
+      (later.empty() ? out : later.back()) += row;
+    }
+  }
+  drafts_.clear();
+  stored_.clear();
+  wanted_.clear();
+}
+
+}  // namespace starsink::sink

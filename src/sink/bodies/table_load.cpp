@@ -1,0 +1,126 @@
+#include "sink/bodies/table_load.h"
+
+#include <algorithm>
+
+#include "sink/bodies/compression.h"
+
+namespace starsink::sink {
+namespace {
+
+/// A BE holds a JSON body whole in memory.
+constexpr size_t kBodyBytes = size_t{32} << 20;
+
+}  // namespace
+
+TableLoad::TableLoad(const TableRows& rows, std::span<const Run> runs, const SchemaRef& schema,
+                     const LoadSetting& setting)
+    : setting_(setting),
+      runs_(runs),
+      selection_(setting.selector.select(runs, *rows.table, *schema, setting.trim)),
+      plan_(rows, runs, schema, selection_, setting.legend, setting.trim, setting.server.context.config),
+      cursor_(runs),
+      rows_left_(selection_.selected) {
+  table = name().table;
+  headers = plan_.headers(setting.server.context.config);
+}
+
+RowCursor TableLoad::cursor_at(size_t selected_index) const {
+  RowCursor cursor(runs_);
+  while (!selection_.sends(cursor.index()) || selected_index-- > 0) cursor.next();
+  return cursor;
+}
+
+const Entry& TableLoad::selected_row(size_t index) const { return cursor_at(index).row(); }
+
+void TableLoad::rewind(size_t first, size_t end) {
+  cursor_ = cursor_at(first);
+  rows_left_ = end - first;
+  rewriter_.reset();
+  later_.clear();
+}
+
+/// Takes rows until they fill `budget` or the rewriter, or until a large one that goes as it is comes next. Returns the
+/// bytes of those that go as they are.
+size_t TableLoad::gather(size_t budget, bool& at_large_row) {
+  size_t size = 0;
+  size_t rewritten = 0;
+  std::string_view piece;
+  const auto end_piece = [&] {
+    if (!piece.empty()) pieces_.emplace_back(piece.data(), piece.size());
+  };
+  // In locals, since this runs for every row.
+  RowCursor cursor = cursor_;
+  size_t rows_left = rows_left_;
+  const bool all_verbatim = plan_.all_verbatim;
+  for (; rows_left > 0 && size + rewritten < budget; cursor.next()) {
+    if (!selection_.sends(cursor.index())) continue;
+    if (all_verbatim || plan_.verbatim(cursor.row())) [[likely]] {
+      const std::string_view text = cursor.text();
+      if (text.size() > kLargeRowBytes) [[unlikely]] {
+        at_large_row = true;
+        break;
+      }
+      if (text.data() == piece.data() + piece.size()) {
+        piece = {piece.data(), piece.size() + text.size()};
+      } else {
+        end_piece();
+        piece = text;
+      }
+      size += text.size();
+    } else {
+      if (!rewriter_) rewriter_.emplace(plan_, selection_, setting_.server);
+      if (rewriter_->full()) break;
+      rewriter_->add(cursor.row(), cursor.txn());
+      rewritten += cursor.row().text_size;
+    }
+    --rows_left;
+  }
+  end_piece();
+  cursor_ = cursor;
+  rows_left_ = rows_left;
+  return size;
+}
+
+/// Puts the next body's rows into `pieces_` and `made_`, and returns the bytes of the former.
+Task<size_t> TableLoad::fill_body(size_t budget) {
+  size_t size = 0;
+  bool at_large_row = false;
+  while (rows_left_ > 0 && size + made_.size() < budget && !at_large_row && later_.empty()) {
+    size += gather(budget - size - made_.size(), at_large_row);
+    if (rewriter_) co_await rewriter_->write(made_, later_);
+  }
+  if (size + made_.size() > 0) co_return size;
+  if (later_.empty()) {
+    size = pieces_.emplace_back(cursor_.text()).size();
+    cursor_.next();
+    --rows_left_;
+  } else {
+    made_ = std::move(later_.front());
+    later_.pop_front();
+  }
+  co_return size;
+}
+
+Task<starrocks::Body> TableLoad::next_body() {
+  setting_.trim();
+  setting_.spare_pieces.give(std::exchange(pieces_, {}));
+  made_ = std::string();
+  if (rows_left_ == 0 && later_.empty()) co_return starrocks::Body();
+
+  const Compression codec = setting_.server.context.config.compression;
+  const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
+  const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
+  pieces_ = setting_.spare_pieces.take();
+  const size_t size = co_await fill_body(budget);
+  // With one row a key their order does not matter, and an aggregate table has rows of one kind only.
+  if (!made_.empty()) pieces_.emplace_back(made_);
+  bytes_ += size + made_.size();
+
+  if (codec != Compression::kNone) {
+    made_ = compress(codec, pieces_);
+    pieces_.assign(1, made_);
+  }
+  co_return starrocks::Body(pieces_);
+}
+
+}  // namespace starsink::sink

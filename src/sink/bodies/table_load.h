@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sink/bodies/row_rewriter.h"
+#include "sink/buffer/spare_vectors.h"
+#include "sink/protocol/load.h"
+
+namespace starsink::sink {
+
+/// What the loads of one attempt have in common.
+struct LoadSetting {
+  Server& server;
+  Selector& selector;
+  const Legend& legend;
+  SpareVectors<std::string_view>& spare_pieces;
+  std::function<void()> trim;  ///< Lets go of spilled rows that have been read.
+  size_t copy_budget = 0;      ///< The size of a body that takes memory of its own.
+  bool spilled = false;
+};
+
+/// A table's rows from a range of source transactions, as bodies. Rows are sent from where they lie whenever they can
+/// be.
+class TableLoad final : public Load {
+ public:
+  /// `runs` is a part of `rows` that is not empty.
+  TableLoad(const TableRows& rows, std::span<const Run> runs, const SchemaRef& schema, const LoadSetting& setting);
+
+  Task<starrocks::Body> next_body() override;
+
+  /// Starts again, with only the selected rows from `first` up to `end`.
+  void rewind(size_t first, size_t end);
+  /// The `index`th selected row.
+  [[nodiscard]] const Entry& selected_row(size_t index) const;
+
+  [[nodiscard]] SharedTable& target() const { return plan_.table; }
+  [[nodiscard]] const TableName& name() const { return plan_.table.name; }
+  [[nodiscard]] const Selection& selection() const { return selection_; }
+  [[nodiscard]] uint64_t bytes() const { return bytes_; }
+  [[nodiscard]] std::optional<Culprit> culprit() const { return rewriter_ ? rewriter_->culprit : std::nullopt; }
+
+ private:
+  [[nodiscard]] RowCursor cursor_at(size_t selected_index) const;
+  size_t gather(size_t budget, bool& at_large_row);
+  Task<size_t> fill_body(size_t budget);
+
+  const LoadSetting& setting_;
+  std::span<const Run> runs_;
+  Selection selection_;
+  LoadPlan plan_;
+  std::optional<RowRewriter> rewriter_;
+  RowCursor cursor_;
+  size_t rows_left_;
+  uint64_t bytes_ = 0;
+  std::vector<std::string_view> pieces_;
+  std::string made_;               ///< Rewritten rows, or the compressed body.
+  std::deque<std::string> later_;  ///< Bodies of rewritten rows that a large one has put off.
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,129 @@
+#include "sink/buffer/batch.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "sink/rows/json_scanner.h"
+
+namespace starsink::sink {
+namespace {
+
+RejectedRow::Kind rejected_kind(EntryKind kind) {
+  switch (kind) {
+    case EntryKind::kUpsert:
+      return RejectedRow::Kind::kUpsert;
+    case EntryKind::kUpdate:
+      return RejectedRow::Kind::kUpdate;
+    case EntryKind::kRemove:
+      return RejectedRow::Kind::kRemove;
+    case EntryKind::kTruncate:
+      return RejectedRow::Kind::kTruncate;
+    default:
+      return RejectedRow::Kind::kUnread;
+  }
+}
+
+/// A delete's key columns come first, and after them only what the server needs.
+std::string key_of_delete(std::string_view text, const TableSchema& schema, JsonScanner& scanner) {
+  std::vector<JsonField> fields;
+  scanner.split(text, fields);
+  const auto keys = static_cast<size_t>(std::ranges::count_if(schema.columns, &Column::key));
+  const std::string_view last = fields.at(keys - 1).value;
+  return std::string(text.data(), last.data() + last.size()) + '}';
+}
+
+}  // namespace
+
+std::span<const Run> within(std::span<const Run> runs, TxnRange range) {
+  const auto txn_of = [](const Run& run) { return TxnNumber{run.txn}; };
+  return {std::ranges::lower_bound(runs, range.from, {}, txn_of), std::ranges::lower_bound(runs, range.to, {}, txn_of)};
+}
+
+std::span<const Run> TableRows::in(const Piece& piece) const {
+  if (table->rank < piece.tables.first || table->rank > piece.tables.last) return {};
+  return within(runs, piece.txns);
+}
+
+TxnNumber Batch::per_row_until(TxnNumber txn) const {
+  const auto next = std::ranges::upper_bound(per_row_bounds, txn);
+  if ((next - per_row_bounds.begin()) % 2 == 0) return txn;
+  return next == per_row_bounds.end() ? range.to : *next;
+}
+
+bool Batch::refused(TxnNumber txn) const {
+  const auto found = left_out.find(txn);
+  return found != left_out.end() && found->second;
+}
+
+void Batch::complete_before(TxnNumber txn, const Error* error) {
+  while (completed_ends < ends.size() && ends[completed_ends].txn < txn) {
+    const Run& end = ends[completed_ends++];
+    const std::unique_ptr<Completion> done(end.first->attached<Completion>());
+    if (done) (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
+  }
+}
+
+void Batch::for_each_row(TxnNumber txn, const Legend& legend,
+                         const std::function<void(const RejectedRow&)>& visit) const {
+  // Unread rows have no table, so all are merged by their place, which keeps each table's own order.
+  std::vector<Run> runs;
+  for (const Run& aside : within(asides, {txn, txn + 1})) {
+    if (aside.first->kind != EntryKind::kReject) runs.push_back(aside);
+  }
+  const auto unread =
+      std::ranges::stable_partition(runs, [](const Run& run) { return run.first->kind == EntryKind::kTruncate; });
+  const auto truncates = unread.begin() - runs.begin();
+  const auto by_place = [](const Run& a, const Run& b) { return a.first->place < b.first->place; };
+  for (const auto& table : tables) {
+    const auto rows = within(table.runs, {txn, txn + 1});
+    if (rows.empty()) continue;
+    std::vector<Run> merged(runs.begin(), runs.begin() + truncates);
+    auto earlier = runs.begin() + truncates;
+    for (const Run& row : rows) {
+      while (earlier != runs.end() && !by_place(row, *earlier)) merged.push_back(*earlier++);
+      merged.push_back(row);
+    }
+    merged.insert(merged.end(), earlier, runs.end());
+    runs = std::move(merged);
+  }
+
+  JsonScanner scanner;
+  std::unordered_map<const TableName*, std::string> removed_keys;
+  for (const Run& run : runs) {
+    for (const Entry& entry : run.entries()) {
+      RejectedRow row{.kind = rejected_kind(entry.kind), .text = entry.text(), .place = entry.place};
+      if (entry.kind != EntryKind::kUnread) row.table = &legend.layouts[entry.layout]->table->name;
+      if (entry.kind <= EntryKind::kUpdate) row.text.remove_suffix(1);
+      if (entry.kind == EntryKind::kRemove) {
+        row.text = removed_keys[row.table] = key_of_delete(row.text, *legend.layouts[entry.layout]->schema, scanner);
+        // The update that follows needs the old row, so the two are given as one.
+        if (entry.moved) continue;
+      }
+      if (entry.moved) row.old_key = removed_keys[row.table];
+      visit(row);
+    }
+    if (run.count > 1) trim_spills();
+  }
+}
+
+void Batch::trim_spills() const {
+  for (const auto& spill : spills) spill->trim();
+}
+
+void erase_piece(std::vector<TableRows>& tables, const Piece& piece) {
+  for (auto& table : tables) {
+    const std::span<const Run> runs = table.in(piece);
+    if (runs.empty()) continue;
+    const auto first = table.runs.begin() + (runs.data() - table.runs.data());
+    table.runs.erase(first, first + std::ssize(runs));
+  }
+}
+
+void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns) {
+  if (txns.empty()) return;
+  for (auto& table : tables) {
+    std::erase_if(table.runs, [&](const Run& run) { return std::ranges::binary_search(txns, TxnNumber{run.txn}); });
+  }
+}
+
+}  // namespace starsink::sink

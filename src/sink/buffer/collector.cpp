@@ -1,0 +1,238 @@
+#include "sink/buffer/collector.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace starsink::sink {
+namespace {
+
+constexpr size_t kSpillFileBytes = size_t{1} << 30;
+constexpr size_t kSpilledRunBytes = size_t{1} << 20;
+
+}  // namespace
+
+void Collector::OpenTransaction::clear() {
+  // One huge transaction must not leave its index behind.
+  if (runs.capacity() > 4096) runs = std::vector<Pending>();
+  runs.clear();
+  spilled_runs = 0;
+  blocks.clear();
+  spills.clear();
+}
+
+void Collector::OpenTransaction::wipe(uint32_t slot) {
+  const auto is_wiped = [slot](const Pending& rows) { return rows.slot == slot; };
+  spilled_runs -= static_cast<size_t>(std::ranges::count_if(std::span(runs).first(spilled_runs), is_wiped));
+  std::erase_if(runs, is_wiped);
+}
+
+void Collector::recycle(Batch& finished) {
+  for (auto& table : finished.tables) spare_runs_.give(std::move(table.runs));
+}
+
+[[gnu::flatten]] void Collector::drain() {
+  for (const auto& [block, from, to] : log_.read()) {
+    const bool held = !filling_->blocks.empty() && filling_->blocks.back() == block;
+    if (!held && from < to) {
+      filling_->blocks.push_back(block);
+      filling_->block_bytes += block->size;
+    }
+    for (size_t i = from; i < to; ++i) take(block->entry(i));
+  }
+}
+
+void Collector::take(const Entry& entry) {
+  if (entry.kind > EntryKind::kRemove) {
+    // An end may follow every row, so it is kept out of the call that rarer events cost.
+    if (entry.kind != EntryKind::kEnd) {
+      take_event(entry);
+    } else if (entry.has_position || entry.attached<Completion>() != nullptr) {
+      filling_->ends.push_back({&entry, filling_->range.to});
+    }
+    if (entry.txn_end) {
+      if (!open_[entry.partition].runs.empty()) note_kind(entry);
+      end_transaction(open_[entry.partition]);
+      ++filling_->range.to;
+    }
+    return;
+  }
+  const uint32_t slot = slot_of_layout_[entry.layout];
+  OpenTransaction& open = open_[entry.partition];
+  if (entry.txn_end) {
+    if (!open.runs.empty()) end_transaction(open);
+    note_kind(entry);
+    add({&entry, 1, slot});
+    ++filling_->range.to;
+  } else {
+    hold(entry, slot);
+  }
+}
+
+[[gnu::noinline]] void Collector::take_event(const Entry& entry) {
+  switch (entry.kind) {
+    case EntryKind::kLayout: {
+      const Layout* layout = legend_.layouts.emplace_back(entry.attached<const Layout>());
+      const auto [slot, is_new] = slot_of_table_.emplace(layout->table, slots_.size());
+      if (is_new) slots_.push_back({.table = layout->table});
+      slot_of_layout_.push_back(slot->second);
+      legend_.changes_before.push_back(legend_.changes.size());
+      break;
+    }
+    case EntryKind::kPartition:
+      legend_.partitions.emplace_back(entry.text());
+      open_.emplace_back();
+      break;
+    case EntryKind::kAlter:
+      filling_->steps.push_back(
+          {filling_->range.to, legend_.layouts[entry.layout]->table, entry.attached<const SchemaChange>()});
+      legend_.changes.push_back(filling_->steps.back());
+      if (!std::holds_alternative<DropTable>(*entry.attached<const SchemaChange>())) break;
+      for (auto& open : open_) open.wipe(slot_of_layout_[entry.layout]);
+      break;
+    case EntryKind::kAbort:
+      open_[entry.partition].clear();
+      break;
+    case EntryKind::kTruncate:
+      open_[entry.partition].wipe(slot_of_layout_[entry.layout]);
+      hold(entry, kAside);
+      break;
+    default:
+      hold(entry, kAside);
+  }
+}
+
+void Collector::hold(const Entry& entry, uint32_t slot) {
+  OpenTransaction& open = open_[entry.partition];
+  if (open.runs.empty()) open.first_place = entry.place;
+  open.runs.emplace_back() = {&entry, 1, slot};
+  const size_t block = filling_->blocks.size() - 1;
+  if (open.blocks.empty() || open.blocks.back() != block) open.blocks.push_back(block);
+}
+
+void Collector::end_transaction(OpenTransaction& open) {
+  for (size_t i = 0; i < open.runs.size(); ++i) {
+    const Pending& rows = open.runs[i];
+    if (rows.slot == kAside) {
+      filling_->asides.push_back({rows.first, filling_->range.to});
+      if (rows.first->kind == EntryKind::kTruncate)
+        filling_->steps.push_back({filling_->range.to, legend_.layouts[rows.first->layout]->table});
+    } else if (i < open.spilled_runs) {
+      slots_[rows.slot].runs.push_back({rows.first, filling_->range.to, rows.count});
+      slots_[rows.slot].mixed_layouts = true;
+    } else {
+      add(rows);
+    }
+  }
+  for (auto& spill : open.spills) {
+    if (std::ranges::find(filling_->spills, spill) == filling_->spills.end())
+      filling_->spills.push_back(std::move(spill));
+  }
+  open.clear();
+}
+
+void Collector::note_kind(const Entry& end) {
+  if (end.per_row == per_row_) [[likely]]
+    return;
+  per_row_ = end.per_row;
+  filling_->per_row_bounds.push_back(filling_->range.to);
+}
+
+void Collector::add(const Pending& rows) {
+  TableSlot& slot = slots_[rows.slot];
+  const Entry& entry = *rows.first;
+  if (slot.runs.empty()) {
+    slot.runs = spare_runs_.take();
+    if (slot.runs.capacity() < slot.last_size) slot.runs.reserve(slot.last_size + slot.last_size / 8);
+    slot.layout = entry.layout;
+  }
+  if (slot.layout != entry.layout || entry.kind != EntryKind::kUpsert) slot.mixed_layouts = true;
+  slot.runs.emplace_back() = {&entry, filling_->range.to, 1, entry.text_distance, entry.text_size};
+}
+
+std::unique_ptr<Batch> Collector::seal() {
+  auto sealed = std::exchange(filling_, std::make_unique<Batch>());
+  filling_->range = {sealed->range.to, sealed->range.to};
+  per_row_ = false;
+  spare_runs_.age();
+  for (auto& slot : slots_) {
+    slot.last_size = slot.runs.size();
+    if (!slot.runs.empty())
+      sealed->tables.push_back({slot.table, std::exchange(slot.runs, {}), std::exchange(slot.mixed_layouts, false)});
+  }
+
+  // The blocks that hold open transactions stay with the next batch too, in their order.
+  std::vector<size_t> kept;
+  for (const auto& open : open_) kept.insert(kept.end(), open.blocks.begin(), open.blocks.end());
+  std::ranges::sort(kept);
+  kept.erase(std::unique(kept.begin(), kept.end()), kept.end());
+  for (const size_t block : kept) {
+    filling_->blocks.push_back(sealed->blocks[block]);
+    filling_->block_bytes += sealed->blocks[block]->size;
+  }
+  for (auto& open : open_) {
+    for (size_t& block : open.blocks) block = static_cast<size_t>(std::ranges::lower_bound(kept, block) - kept.begin());
+  }
+  return sealed;
+}
+
+void Collector::spill_if_crowded() {
+  if (filling_->block_bytes < log_.limit() / 8 * 3) return;
+  for (auto& open : open_) spill(open);
+  filling_->blocks.clear();
+  filling_->block_bytes = 0;
+}
+
+/// Writes each table's rows as runs of entries followed by their texts.
+void Collector::spill(OpenTransaction& open) {
+  std::vector<Pending> rows(open.runs.begin() + static_cast<ptrdiff_t>(open.spilled_runs), open.runs.end());
+  std::ranges::stable_sort(rows, {}, &Pending::slot);
+  open.runs.resize(open.spilled_runs);
+
+  std::vector<Entry> entries;
+  std::vector<std::string_view> pieces;
+  for (size_t next = 0; next < rows.size();) {
+    const uint32_t slot = rows[next].slot;
+    const size_t most = slot == kAside ? 1 : Run::kMaxCount;
+    size_t text_bytes = 0;
+    entries.clear();
+    pieces.resize(1);
+    for (; next < rows.size() && rows[next].slot == slot && entries.size() < most && text_bytes < kSpilledRunBytes;
+         ++next) {
+      entries.push_back(*rows[next].first);
+      text_bytes += pieces.emplace_back(rows[next].first->text()).size();
+    }
+    const size_t index_bytes = entries.size() * sizeof(Entry);
+    for (size_t i = 0, text_at = index_bytes; i < entries.size(); text_at += entries[i++].text_size) {
+      entries[i].text_distance = static_cast<int32_t>(text_at - i * sizeof(Entry));
+    }
+    pieces.front() = {reinterpret_cast<const char*>(entries.data()), index_bytes};
+
+    auto file = spill_file_.lock();
+    if (!file || file->room() < index_bytes + text_bytes) {
+      file = std::make_shared<SpillFile>(context_.config.spill_directory,
+                                         std::max(kSpillFileBytes, index_bytes + text_bytes));
+      spill_file_ = file;
+    }
+    if (open.spills.empty() || open.spills.back() != file) open.spills.push_back(file);
+    open.runs.push_back(
+        {reinterpret_cast<const Entry*>(file->append(pieces)), static_cast<uint32_t>(entries.size()), slot});
+    context_.count([&](Stats& stats) { stats.spilled_bytes += index_bytes + text_bytes; });
+  }
+  open.spilled_runs = open.runs.size();
+  open.blocks.clear();
+}
+
+void Collector::abandon_open() {
+  for (auto& open : open_) open.clear();
+}
+
+std::vector<std::string> Collector::open_transactions() const {
+  std::vector<std::string> places;
+  for (size_t partition = 0; partition < open_.size(); ++partition) {
+    if (!open_[partition].runs.empty())
+      places.push_back(context_.describe(legend_.partitions[partition], open_[partition].first_place));
+  }
+  return places;
+}
+
+}  // namespace starsink::sink

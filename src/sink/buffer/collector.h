@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "sink/buffer/batch.h"
+#include "sink/buffer/spare_vectors.h"
+#include "sink/rows/context.h"
+
+namespace starsink::sink {
+
+/// Reads the log, and gathers whole source transactions into a batch. Open ones stay behind, and go to disk when they
+/// take up too much of the buffer.
+class Collector {
+ public:
+  Collector(Context& context, RowLog& log) : context_(context), log_(log) {}
+
+  void drain();
+  /// Hands over what has been gathered, and starts the next batch.
+  std::unique_ptr<Batch> seal();
+  /// Call after `seal`. Throws kIo if the disk fails.
+  void spill_if_crowded();
+  /// Takes back what the next batches can use.
+  void recycle(Batch& finished);
+  /// Forgets all open transactions.
+  void abandon_open();
+
+  Batch& filling() { return *filling_; }
+  [[nodiscard]] const Legend& legend() const { return legend_; }
+  /// Where each open transaction began, in words.
+  [[nodiscard]] std::vector<std::string> open_transactions() const;
+
+ private:
+  static constexpr uint32_t kAside = UINT32_MAX;
+
+  struct Pending {
+    const Entry* first;
+    uint32_t count;
+    uint32_t slot;  ///< Its table's, or kAside.
+  };
+  struct OpenTransaction {
+    std::vector<Pending> runs;
+    size_t spilled_runs = 0;  ///< The first so many are on disk.
+    uint64_t first_place = 0;
+    std::vector<size_t> blocks;  ///< Indexes into the filling batch's blocks.
+    std::vector<std::shared_ptr<SpillFile>> spills;
+
+    void clear();
+    /// Forgets the rows of one table.
+    void wipe(uint32_t slot);
+  };
+  struct TableSlot {
+    SharedTable* table = nullptr;
+    std::vector<Run> runs;  ///< For the filling batch.
+    size_t last_size = 0;
+    uint32_t layout = 0;  ///< Of its last row.
+    bool mixed_layouts = false;
+  };
+
+  void take(const Entry& entry);
+  void take_event(const Entry& entry);
+  void hold(const Entry& entry, uint32_t slot);
+  void end_transaction(OpenTransaction& open);
+  void note_kind(const Entry& end);
+  void add(const Pending& rows);
+  void spill(OpenTransaction& open);
+
+  Context& context_;
+  RowLog& log_;
+  Legend legend_;
+  std::vector<uint32_t> slot_of_layout_;
+  std::unordered_map<const SharedTable*, uint32_t> slot_of_table_;
+  std::vector<TableSlot> slots_;
+  std::vector<OpenTransaction> open_;  ///< By partition.
+  std::weak_ptr<SpillFile> spill_file_;
+  SpareVectors<Run> spare_runs_;
+  bool per_row_ = false;  ///< The kind of the filling batch's last transaction with rows.
+  std::unique_ptr<Batch> filling_ = std::make_unique<Batch>();
+};
+
+}  // namespace starsink::sink

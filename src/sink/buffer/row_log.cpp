@@ -1,0 +1,146 @@
+#include "sink/buffer/row_log.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include <sys/mman.h>
+#include <cstdint>
+#include <new>
+#include "sink/rows/json_scanner.h"
+
+namespace starsink::sink {
+
+void FreeBlockMemory::operator()(char* bytes) const {
+  if (mapped_bytes == 0) {
+    delete[] bytes;
+  } else {
+    munmap(bytes, mapped_bytes);
+  }
+}
+
+BlockMemory allocate_block(size_t size, bool busy) {
+  if (size != kHugePageBytes || !busy) return BlockMemory(new char[size]);
+  // Twice the size holds an aligned page, and the rest is given back.
+  void* mapped = mmap(nullptr, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const size_t before = (size - reinterpret_cast<uintptr_t>(mapped) % size) % size;
+  char* bytes = static_cast<char*>(mapped) + before;
+  if (before > 0) munmap(mapped, before);
+  munmap(bytes + size, size - before);
+  madvise(bytes, size, MADV_HUGEPAGE);  // Only advice: a kernel without huge pages gives small ones.
+  return {bytes, {size}};
+}
+namespace {
+
+constexpr size_t kLongestStretch = 16 << 10;
+constexpr size_t kStretchesPerBlock = 8;
+constexpr size_t kFewestRowsPerStretch = 8;
+
+size_t rounded_for_entries(size_t size) { return (size + alignof(Entry) - 1) / alignof(Entry) * alignof(Entry); }
+
+}  // namespace
+
+RowLog::RowLog(size_t limit, std::function<void()> on_full_block)
+    : limit_(limit),
+      block_size_(rounded_for_entries(std::clamp<size_t>(limit / 16, 256, kHugePageBytes - kJsonPadding))),
+      on_full_block_(std::move(on_full_block)) {}
+
+void RowLog::renew(Stretch& stretch, size_t text_size) {
+  const auto room = [this] { return static_cast<size_t>(entries_ - text_); };
+  const bool is_last = stretch.block == block_number_ && stretch.end == text_;
+  if (stretch.block == block_number_) stretch.written -= static_cast<size_t>(stretch.end - stretch.next);
+  if (is_last) text_ = stretch.next;
+  stretch.end = stretch.next;
+  if (text_size + sizeof(Entry) > room()) change_block(text_size);
+  if (stretch.block != block_number_) {
+    // What is left of its last stretch in a block is wasted, so each is a small share of what the table needed before.
+    const size_t needed = stretch.block + 1 == block_number_ ? stretch.written : 0;
+    stretch = {.block = block_number_, .next_size = std::min(needed / kStretchesPerBlock, kLongestStretch)};
+  }
+  // Near the block's end, the room is left to the entries of the stretches that are open.
+  const bool pays =
+      stretch.next_size >= kFewestRowsPerStretch * text_size && room() >= 4 * stretch.next_size + sizeof(Entry);
+  const size_t size = pays ? stretch.next_size : text_size;
+  stretch.next = text_;
+  stretch.end = text_ += size;
+  stretch.written += size;
+}
+
+void RowLog::change_block(size_t text_size) {
+  if (text_size > kMaxRowBytes) {
+    throw Error(ErrorKind::kBadData, fmt::format("a row of {} bytes is past the limit of 1 GiB; split it", text_size));
+  }
+  if (writing_) {
+    writing_->closed.store(true, std::memory_order_release);
+    writing_.reset();
+    text_ = entries_ = nullptr;
+    ++block_number_;
+    on_full_block_();
+  }
+
+  auto block = std::make_unique<Block>();
+  // A block that would hold only a row or two is cut to size, so that half-empty blocks do not fill the buffer.
+  const size_t needed = rounded_for_entries(text_size + 2 * sizeof(Entry));
+  block->size = needed > block_size_ / 2 ? needed : block_size_;
+
+  std::unique_lock lock(mutex_);
+  room_.wait(lock, [&] { return used_ < limit_ || failed_; });
+  throw_if_failed();
+  if (block->size == block_size_ && !pool_.empty()) {
+    block->bytes = std::move(pool_.back());
+    pool_.pop_back();
+  } else {
+    while (!pool_.empty() && used_ + block->size + pool_.size() * block_size_ > limit_) pool_.pop_back();
+    block->bytes = allocate_block(block->size + kJsonPadding, used_ > 0);
+  }
+  used_ += block->size;
+  lock.unlock();
+
+  writing_ = BlockRef(block.release(), [this](Block* done) { recycle(done); });
+  text_ = writing_->bytes.get();
+  entries_ = text_ + writing_->size;
+  written_ = 0;
+  lock.lock();
+  unread_.push_back(writing_);
+}
+
+void RowLog::recycle(Block* block) {
+  const std::unique_ptr<Block> owned(block);
+  const std::lock_guard lock(mutex_);
+  used_ -= block->size;
+  if (block->size == block_size_) pool_.push_back(std::move(block->bytes));
+  room_.notify_one();
+}
+
+std::vector<RowLog::Unread> RowLog::read() {
+  std::vector<Unread> runs;
+  const std::lock_guard lock(mutex_);
+  while (!unread_.empty()) {
+    const bool closed = unread_.front()->closed.load(std::memory_order_acquire);
+    const size_t published = unread_.front()->published.load(std::memory_order_acquire);
+    runs.push_back({unread_.front(), read_, published});
+    read_ = closed ? 0 : published;
+    if (!closed) break;
+    unread_.pop_front();
+  }
+  return runs;
+}
+
+void RowLog::fail(const Error& error, bool known) {
+  const std::lock_guard lock(mutex_);
+  if (failed_) return;
+  failure_ = error;
+  reported_ = known;
+  failed_.store(true, std::memory_order_release);
+  room_.notify_all();
+}
+
+void RowLog::throw_failure() const {
+  reported_ = true;
+  throw Error(failure_.value());
+}
+
+std::optional<Error> RowLog::unreported_failure() const { return failed() && !reported_ ? failure_ : std::nullopt; }
+
+}  // namespace starsink::sink

@@ -1,0 +1,179 @@
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/plain_text.h"
+#include "sink/rows/extent.h"
+#include "sink/rows/key.h"
+#include "starsink/error.h"
+
+namespace starsink::sink {
+
+inline constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+struct FreeBlockMemory {
+  size_t mapped_bytes = 0;  ///< 0 if it came from the heap.
+  void operator()(char* bytes) const;
+};
+using BlockMemory = std::unique_ptr<char[], FreeBlockMemory>;
+
+/// Uninitialised bytes. A block of just one huge page asks the kernel for one if `busy`: that saves 511 page faults,
+/// and a TLB miss for each row that is sent, but takes all of its memory at once.
+BlockMemory allocate_block(size_t size, bool busy);
+
+enum class EntryKind : uint8_t {
+  // Rows. Their text is a JSON object and a newline.
+  kUpsert,
+  kUpdate,
+  kRemove,
+  // Other parts of a source transaction.
+  kTruncate,
+  kUnread,  ///< Text: what stands for a bad row.
+  kReject,  ///< Text: the reason.
+  kEnd,     ///< key.low: the position. Text: its note. Attached: a Completion that the reader deletes, or null.
+  kAbort,
+  // Outside transactions.
+  kAlter,      ///< Attached: a SchemaChange.
+  kLayout,     ///< Attached: the Layout with the next number.
+  kPartition,  ///< Text: the name of the partition with the next number.
+};
+
+/// The index record of one row or event. It finds its text by distance, so that both can move to a spill file.
+struct Entry {
+  Key key;
+  uint64_t place = 0;
+  int32_t text_distance = 0;
+  uint32_t text_size = 0;
+  uint32_t layout = 0;
+  uint32_t partition : 24 = 0;
+  EntryKind kind : 4 = EntryKind::kUpsert;
+  bool txn_end : 1 = false;
+  bool has_position : 1 = false;
+  bool moved : 1 = false;    ///< A changed key: marks the delete of the old one and the update right after it.
+  bool per_row : 1 = false;  ///< With txn_end: the source has no transactions, and this one is only a record.
+
+  [[nodiscard]] std::string_view text() const {
+    return {reinterpret_cast<const char*>(this) + text_distance, text_size};
+  }
+
+  void attach(const void* object) { key.high = std::bit_cast<uintptr_t>(object); }
+  template <typename T>
+  [[nodiscard]] T* attached() const {
+    return std::bit_cast<T*>(static_cast<uintptr_t>(key.high));
+  }
+};
+
+inline constexpr size_t kMaxPartitions = size_t{1} << 20;
+inline constexpr size_t kMaxRowBytes = size_t{1} << 30;
+
+/// Texts from the front and entries from the back.
+struct Block {
+  BlockMemory bytes;
+  size_t size = 0;
+  std::atomic<size_t> published{0};  ///< The number of entries that may be read.
+  std::atomic<bool> closed{false};
+
+  [[nodiscard]] const Entry& entry(size_t index) const {
+    return *(reinterpret_cast<const Entry*>(bytes.get() + size) - 1 - index);
+  }
+};
+
+using BlockRef = std::shared_ptr<Block>;
+
+/// The buffer between a writer's thread and its committer's: one queue of pooled blocks. The writer takes a lock only
+/// to change blocks, and the reader sees each entry at once, even if the writer never calls again. A block counts
+/// against the limit until its last reference goes, which must be before the log does.
+class RowLog {
+ public:
+  /// `on_full_block` tells the reader that there is a block's worth to read.
+  RowLog(size_t limit, std::function<void()> on_full_block);
+
+  // For the writer.
+
+  /// Room for a text, with kJsonPadding readable bytes after it. Blocks while the log is full.
+  [[gnu::always_inline]] char* reserve(Stretch& stretch, size_t text_size) {
+    const bool fits = stretch.block == block_number_ && text_size <= static_cast<size_t>(stretch.end - stretch.next);
+    if (!fits || sizeof(Entry) > static_cast<size_t>(entries_ - text_)) renew(stretch, text_size);
+    return stretch.next;
+  }
+  /// Publishes an entry whose text is at the start of the room last reserved, which was in this stretch.
+  [[gnu::always_inline]] void publish(Stretch& stretch, Entry entry, size_t text_size) {
+    char* const place = entries_ -= sizeof(Entry);
+    entry.text_distance = static_cast<int32_t>(stretch.next - place);
+    entry.text_size = static_cast<uint32_t>(text_size);
+    new (place) Entry(entry);
+    stretch.next += text_size;
+    writing_->published.store(++written_, std::memory_order_release);
+  }
+  /// For what is no table's row.
+  [[gnu::always_inline]] void append(const Entry& entry, std::string_view text = {}) {
+    put_bytes(reserve(text.size()), text);
+    publish(entry, text.size());
+  }
+  char* reserve(size_t text_size) { return reserve(events_, text_size); }
+  [[gnu::always_inline]] void publish(const Entry& entry, size_t text_size) { publish(events_, entry, text_size); }
+
+  // For the reader.
+
+  struct Unread {
+    BlockRef block;
+    size_t from = 0;
+    size_t to = 0;
+  };
+  /// Takes all that has been published, in order.
+  std::vector<Unread> read();
+
+  // For any thread.
+
+  /// From now on, `throw_if_failed` and a wait for room throw this. `known` says that the host needs no telling.
+  void fail(const Error& error, bool known = false);
+  [[nodiscard]] bool failed() const { return failed_.load(std::memory_order_acquire); }
+  void throw_if_failed() const {
+    if (failed()) throw_failure();
+  }
+  /// The failure, unless it has been thrown at some caller.
+  [[nodiscard]] std::optional<Error> unreported_failure() const;
+  [[nodiscard]] size_t used() const { return used_.load(std::memory_order_relaxed); }
+  [[nodiscard]] size_t limit() const { return limit_; }
+
+ private:
+  void renew(Stretch& stretch, size_t text_size);
+  void change_block(size_t text_size);
+  void recycle(Block* block);
+  [[noreturn]] void throw_failure() const;
+
+  const size_t limit_;
+  const size_t block_size_;
+  const std::function<void()> on_full_block_;
+
+  std::mutex mutex_;
+  std::condition_variable room_;
+  std::vector<BlockMemory> pool_;  // Guarded by mutex_.
+  std::atomic<size_t> used_{0};    // Changed under mutex_.
+  std::optional<Error> failure_;   // Set once, before failed_.
+  std::atomic<bool> failed_{false};
+  mutable std::atomic<bool> reported_{false};
+  std::deque<BlockRef> unread_;  // Guarded by mutex_.
+  size_t read_ = 0;              // The reader's place in the first of unread_.
+
+  alignas(64) BlockRef writing_;
+  char* text_ = nullptr;
+  char* entries_ = nullptr;
+  size_t written_ = 0;
+  uint64_t block_number_ = 1;
+  Stretch events_;
+};
+
+}  // namespace starsink::sink

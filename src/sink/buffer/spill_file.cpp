@@ -1,0 +1,84 @@
+#include "sink/buffer/spill_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <system_error>
+#include <vector>
+
+#include "base/text.h"
+#include "starsink/error.h"
+
+namespace starsink::sink {
+namespace {
+
+int open_nameless(const std::string& directory) {
+  const int descriptor = open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR)) return descriptor;
+  std::string path = directory + "/starsink-spill-XXXXXX";
+  const int named = mkostemp(path.data(), O_CLOEXEC);
+  if (named >= 0) unlink(path.c_str());
+  return named;
+}
+
+}  // namespace
+
+SpillFile::SpillFile(std::string directory, size_t capacity) : directory_(std::move(directory)), capacity_(capacity) {
+  if (directory_.empty()) {
+    const char* from_environment = std::getenv("TMPDIR");
+    directory_ = from_environment != nullptr && *from_environment != '\0' ? from_environment : "/var/tmp";
+  }
+  descriptor_ = open_nameless(directory_);
+  if (descriptor_ < 0) fail(errno);
+  void* mapping = mmap(nullptr, capacity_, PROT_READ, MAP_SHARED, descriptor_, 0);
+  if (mapping == MAP_FAILED) {
+    const int error = errno;
+    close(descriptor_);
+    fail(error);
+  }
+  mapping_ = static_cast<char*>(mapping);
+}
+
+SpillFile::~SpillFile() {
+  munmap(mapping_, capacity_);
+  close(descriptor_);
+}
+
+void SpillFile::fail(int error) const {
+  throw Error(ErrorKind::kIo,
+              fmt::format("a source transaction outgrew the buffer, and cannot spill to {}: {}; make room there, "
+                          "name another sink.spill-directory, or enlarge the buffer",
+                          printable(directory_), std::generic_category().message(error)));
+}
+
+const char* SpillFile::append(std::span<const std::string_view> pieces) {
+  const char* start = mapping_ + size_;
+  std::vector<iovec> parts;
+  for (const auto piece : pieces) {
+    if (!piece.empty()) parts.push_back({const_cast<char*>(piece.data()), piece.size()});
+  }
+  for (std::span left(parts); !left.empty();) {
+    const ssize_t result = pwritev(descriptor_, left.data(), static_cast<int>(std::min<size_t>(left.size(), IOV_MAX)),
+                                   static_cast<off_t>(size_));
+    if (result <= 0) fail(result == 0 ? ENOSPC : errno);
+    auto written = static_cast<size_t>(result);
+    size_ += written;
+    for (; !left.empty() && written >= left.front().iov_len; left = left.subspan(1)) written -= left.front().iov_len;
+    if (!left.empty())
+      left.front() = {static_cast<char*>(left.front().iov_base) + written, left.front().iov_len - written};
+  }
+  size_ = std::min(capacity_,
+                   (size_ + alignof(std::max_align_t) - 1) / alignof(std::max_align_t) * alignof(std::max_align_t));
+  return start;
+}
+
+void SpillFile::trim() const { madvise(mapping_, capacity_, MADV_DONTNEED); }
+
+}  // namespace starsink::sink

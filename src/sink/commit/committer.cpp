@@ -1,0 +1,241 @@
+#include "sink/commit/committer.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace starsink::sink {
+namespace {
+
+constexpr Duration kWatchInterval{3000};
+constexpr TxnNumber kEveryTransaction = std::numeric_limits<TxnNumber>::max();
+
+/// The exception being handled, which may be a hook's.
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return {ErrorKind::kIo, std::string("a subtask failed: ") + error.what()};
+  } catch (...) {
+    return {ErrorKind::kUsage, "a hook threw something that is no std::exception"};
+  }
+}
+
+void complete(Batch& batch, TxnNumber before, const Error* error) {
+  batch.complete_before(before, error);
+  if (before != kEveryTransaction) return;
+  for (const auto& done : std::exchange(batch.flushes, {})) {
+    if (done) done(error);
+  }
+}
+
+}  // namespace
+
+Committer::Committer(transport::Io& io, Context& context, RowLog& log)
+    : server_(io, context),
+      log_(log),
+      protocol_(server_),
+      admin_(server_, protocol_),
+      ledger_(context.config.semantic == Semantic::kExactlyOnce ? std::make_optional<Ledger>(server_, protocol_, admin_)
+                                                                : std::nullopt),
+      collector_(context, log),
+      sifter_(context, ledger(), collector_.legend()),
+      shipper_(server_, protocol_, admin_, ledger(), sifter_, collector_.legend()),
+      last_seal_(io.now()) {
+  spawn(keep_time());
+  if (ledger_) spawn(watch_claims());
+}
+
+Committer::~Committer() {
+  collector_.drain();
+  fail_waiters(
+      failure_.value_or(Error(ErrorKind::kUnavailable, "the sink was stopped before this was known to be stored")));
+}
+
+void Committer::spawn(Task<> task) { tasks_.spawn(guarded(std::move(task))); }
+
+Task<> Committer::guarded(Task<> task) {
+  try {
+    co_await task;
+  } catch (...) {
+    note_failure(current_error());
+  }
+  pump();
+}
+
+Task<> Committer::between_commits(Task<> task) {
+  while (ledger_busy_) co_await ledger_free_;
+  if (failure_) throw Error(*failure_);
+  ledger_busy_ = true;
+  try {
+    co_await task;
+  } catch (...) {
+    note_failure(current_error());
+  }
+  const std::optional<Error> failure = failure_;
+  ledger_busy_ = false;
+  ledger_free_.notify();
+  if (failure) throw Error(*failure);
+}
+
+Task<> Committer::keep_time() {
+  const Duration interval = server_.context.config.flush_interval;
+  for (transport::Instant due = server_.io.now() + interval;; due = std::max(due + interval, server_.io.now())) {
+    co_await transport::sleep(server_.io, std::chrono::ceil<Duration>(due - server_.io.now()));
+    interval_passed_ = server_.io.now() - last_seal_ >= shipper_.pace().gap();
+    pump();
+  }
+}
+
+Task<> Committer::watch_claims() {
+  while (true) {
+    co_await transport::sleep(server_.io, kWatchInterval);
+    co_await between_commits(ledger_->watch());
+  }
+}
+
+void Committer::flush(Completion done) {
+  collector_.drain();
+  auto& flushes = collector_.filling().flushes;
+  if (done || flushes.empty()) flushes.push_back(std::move(done));
+  pump();
+}
+
+void Committer::pump() {
+  // A shipment that ends without waiting comes back here.
+  if (std::exchange(pumping_, true)) return;
+  try {
+    acknowledge();
+    collector_.drain();
+    while (!failure_ && seal_is_due()) {
+      seal();
+      acknowledge();
+    }
+  } catch (...) {
+    note_failure(current_error());
+  }
+  pumping_ = false;
+  // The tables that are still shipping get to finish first.
+  if (failure_ && shipping_ == 0) fail_waiters(*failure_);
+}
+
+bool Committer::seal_is_due() {
+  const bool takes_more = sealed_.empty() || (!server_.context.config.multi_table && !sealed_.back().stop);
+  const Batch& filling = collector_.filling();
+  if (filling.empty()) interval_passed_ = false;
+  return takes_more && (interval_passed_ || !filling.flushes.empty() || filling.block_bytes >= log_.limit() / 2);
+}
+
+void Committer::seal() {
+  interval_passed_ = false;
+  last_seal_ = server_.io.now();
+  Sealed& sealed = sealed_.emplace_back(Sealed{.batch = collector_.seal(), .unfinished = 1});
+  std::optional<Error> spill_failure;
+  try {
+    collector_.spill_if_crowded();
+  } catch (const Error& error) {
+    spill_failure = error;
+    collector_.abandon_open();
+  }
+  // Whole transactions are committed even if an open one cannot be kept.
+  sealed.stop = spill_failure;
+  if (server_.context.config.multi_table) {
+    ++shipping_;
+    spawn(ship_batch(sealed));
+  } else {
+    if (auto stop = sifter_.sift(*sealed.batch)) sealed.stop = std::move(stop);
+    queue_by_table(sealed);
+  }
+}
+
+Task<> Committer::ship_batch(Sealed& sealed) {
+  const auto ship = [&]() -> Task<> {
+    Batch& batch = *sealed.batch;
+    if (auto stop = sifter_.sift(batch)) sealed.stop = std::move(stop);
+    Shipment shipment{batch.tables, batch.steps, batch.range, {&batch}};
+    co_await shipper_.ship(shipment);
+    sealed.unfinished = 0;
+  };
+  try {
+    co_await between_commits(ship());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is in failure_.
+  }
+  --shipping_;
+}
+
+void Committer::queue_by_table(Sealed& sealed) {
+  const auto enqueue = [&](SharedTable* table, const TableRows* rows) {
+    const auto [queue, is_new] = queues_.try_emplace(table);
+    if (is_new) waiting_.push_back(table);
+    if (!queue->second.empty() && queue->second.back().sealed == &sealed) return;
+    queue->second.push_back({&sealed, rows});
+    ++sealed.unfinished;
+  };
+  for (const auto& rows : sealed.batch->tables) enqueue(rows.table, &rows);
+  for (const auto& step : sealed.batch->steps) enqueue(step.table, nullptr);
+  --sealed.unfinished;
+  while (!waiting_.empty() && shipping_ < server_.context.config.max_requests_in_flight) {
+    ++shipping_;
+    spawn(ship_tables());
+  }
+}
+
+/// Takes one waiting table after another, and ships all that it has queued under one label.
+Task<> Committer::ship_tables() {
+  while (!waiting_.empty()) {
+    SharedTable* table = waiting_.front();
+    waiting_.pop_front();
+    const auto queued = std::exchange(queues_[table], {});
+    std::vector<TableRows> tables(1, {.table = table, .mixed_layouts = queued.size() > 1});
+    Shipment shipment{.tables = tables,
+                      .range = {queued.front().sealed->batch->range.from, queued.back().sealed->batch->range.to},
+                      .parallel_shipments = std::min(queues_.size(), server_.context.config.max_requests_in_flight)};
+    for (const auto& [sealed, rows] : queued) {
+      shipment.batches.push_back(sealed->batch.get());
+      std::ranges::copy_if(sealed->batch->steps, std::back_inserter(shipment.steps),
+                           [&](const SchemaStep& step) { return step.table == table; });
+      if (rows == nullptr) continue;
+      tables[0].runs.insert(tables[0].runs.end(), rows->runs.begin(), rows->runs.end());
+      tables[0].mixed_layouts = tables[0].mixed_layouts || rows->mixed_layouts;
+    }
+    try {
+      co_await shipper_.ship(shipment);
+    } catch (...) {
+      note_failure(current_error());
+      // Its queue stays, so that nothing later goes to this table. Only after a bad row are the others worth shipping.
+      if (failure_->kind() != ErrorKind::kBadData) waiting_.clear();
+      continue;
+    }
+    for (const auto& part : queued) --part.sealed->unfinished;
+    if (queues_[table].empty()) {
+      queues_.erase(table);
+    } else {
+      waiting_.push_back(table);
+    }
+    pump();
+  }
+  --shipping_;
+}
+
+void Committer::acknowledge() {
+  while (!sealed_.empty() && sealed_.front().unfinished == 0) {
+    Sealed& done = sealed_.front();
+    complete(*done.batch, done.stop ? done.batch->range.to : kEveryTransaction, nullptr);
+    if (done.stop) {
+      note_failure(*done.stop);
+      return;
+    }
+    collector_.recycle(*done.batch);
+    sealed_.pop_front();
+  }
+}
+
+void Committer::fail_waiters(const Error& error) {
+  log_.fail(error);
+  for (auto& sealed : sealed_) complete(*sealed.batch, kEveryTransaction, &error);
+  collector_.abandon_open();
+  complete(*collector_.seal(), kEveryTransaction, &error);
+}
+
+}  // namespace starsink::sink

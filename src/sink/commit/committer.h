@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "sink/buffer/collector.h"
+#include "sink/commit/shipper.h"
+
+namespace starsink::sink {
+
+/// One subtask's side of the log: decides when to seal a batch, ships it, and acknowledges in order.
+/// It runs on its Io's thread, and the Io must stop before it is destroyed.
+class Committer {
+ public:
+  Committer(transport::Io& io, Context& context, RowLog& log);
+  /// Tells every completion that is still waiting of the failure, or that the sink has stopped.
+  ~Committer();
+
+  /// Reads the log, and starts what is due.
+  void pump();
+  /// `done` is called once all that has ended by now is visible.
+  void flush(Completion done);
+  /// Runs a task beside the commits. What it throws fails the subtask.
+  void spawn(Task<> task);
+  /// Runs a task on the ledger, between commits. A failure fails the subtask, as the claims are then in doubt.
+  Task<> between_commits(Task<> task);
+
+  Server& server() { return server_; }
+  TableAdmin& admin() { return admin_; }
+  Ledger* ledger() { return ledger_ ? &*ledger_ : nullptr; }
+  [[nodiscard]] std::vector<std::string> open_transactions() const { return collector_.open_transactions(); }
+
+ private:
+  struct Sealed {
+    std::unique_ptr<Batch> batch;
+    size_t unfinished = 0;      ///< Shipments.
+    std::optional<Error> stop;  ///< Fails the subtask once the batch, which has been cut short, is visible.
+  };
+  struct QueuedRows {
+    Sealed* sealed = nullptr;
+    const TableRows* rows = nullptr;  ///< Null if the batch has only schema steps for the table.
+  };
+
+  Task<> keep_time();
+  Task<> watch_claims();
+  Task<> guarded(Task<> task);
+  [[nodiscard]] bool seal_is_due();
+  void seal();
+  Task<> ship_batch(Sealed& sealed);
+  void queue_by_table(Sealed& sealed);
+  Task<> ship_tables();
+  void acknowledge();
+  /// The first failure is the one that is reported.
+  void note_failure(const Error& error) {
+    if (!failure_) failure_ = error;
+  }
+  void fail_waiters(const Error& error);
+
+  Server server_;
+  RowLog& log_;
+  CommitProtocol protocol_;
+  TableAdmin admin_;
+  std::optional<Ledger> ledger_;
+  Collector collector_;
+  Sifter sifter_;
+  Shipper shipper_;
+
+  std::deque<Sealed> sealed_;
+  bool interval_passed_ = false;
+  transport::Instant last_seal_;
+  std::optional<Error> failure_;
+  bool pumping_ = false;
+  bool ledger_busy_ = false;
+  transport::Signal ledger_free_;
+
+  // Per-table mode. A table has a queue while its rows wait or ship; those that only wait are also in `waiting_`.
+  std::unordered_map<SharedTable*, std::vector<QueuedRows>> queues_;
+  std::deque<SharedTable*> waiting_;
+  size_t shipping_ = 0;
+
+  transport::TaskGroup tasks_;
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,73 @@
+#include "sink/commit/diagnosis.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+constexpr int kMaxRehearsals = 4;
+
+bool blames_rows(const Outcome& failure) {
+  return failure && (failure->cause == Cause::kData || failure->cause == Cause::kSuspect);
+}
+
+}  // namespace
+
+Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, TxnNumber txn, TableRange tables,
+                                                    Refusal refusal) {
+  const auto place_of = [&](const Entry& row) {
+    return server_.context.describe(legend_.partitions[row.partition], row.place);
+  };
+  if (refusal.culprit) co_return fmt::format("{}: {}", place_of(*refusal.culprit->row), refusal.failure.message);
+
+  // The server judges a prepared per-table transaction without storing it, which narrows the blame to one row.
+  const Piece alone{{txn, txn + 1}, tables};
+  const std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, alone);
+  std::string where =
+      place_of(first_row(shipment, txn)) + ": the server rejected a row of the source transaction that has this row";
+  bool sound = true;
+  for (auto& load : loads->tables) {
+    size_t first = 0;
+    size_t end = load.selection().selected;
+    Outcome failure = co_await rehearse(load, first, end);
+    if (!blames_rows(failure)) continue;
+    sound = false;
+    refusal.failure = *failure;
+    while (end - first > 1) {
+      const size_t middle = first + (end - first) / 2;
+      failure = co_await rehearse(load, first, middle);
+      if (failure && !blames_rows(failure)) break;
+      if (failure) refusal.failure = *failure;
+      (failure ? end : first) = middle;
+    }
+    where = fmt::format("{}: table {}: the server rejected {}", place_of(load.selected_row(first)),
+                        printable(load.name().text()),
+                        end - first == 1 ? "the row" : "this row or a later one of its source transaction");
+    break;
+  }
+  if (refusal.failure.cause != Cause::kData && sound) co_return std::nullopt;
+
+  const Failure& failure = refusal.failure;
+  if (server_.context.config.sanitize_error_log) {
+    co_return fmt::format("{}; sink.sanitize-error-log withholds its words{}", where,
+                          failure.error_url.empty() ? "" : ", which are at " + failure.error_url);
+  }
+  std::string log = "the server gave no error log";
+  if (!failure.error_url.empty()) log = co_await server_.client.error_log(failure.error_url);
+  co_return fmt::format("{} ({}); {}; correct the row or the table", where, failure.message, log);
+}
+
+Task<Outcome> Diagnosis::rehearse(TableLoad& load, size_t first, size_t end) {
+  Backoff backoff(server_);
+  for (int tries = 1;; ++tries) {
+    load.rewind(first, end);
+    const Transaction transaction{load.name().database, labels_.next(), load.table};
+    Outcome failure = co_await protocol_.rehearse(transaction, load, backoff);
+    if (!failure || failure->cause >= Cause::kData || tries == kMaxRehearsals) co_return failure;
+    co_await backoff.after(*failure);
+  }
+}
+
+}  // namespace starsink::sink

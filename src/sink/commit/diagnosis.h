@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sink/commit/shipment.h"
+#include "sink/protocol/commit_protocol.h"
+
+namespace starsink::sink {
+
+/// A failure that the rows themselves may have caused.
+struct Refusal {
+  Failure failure;
+  std::optional<Culprit> culprit;
+};
+
+/// Finds the row to blame in a source transaction that fails alone.
+class Diagnosis {
+ public:
+  Diagnosis(Server& server, CommitProtocol& protocol, LoadMaker& load_maker, Labels& labels, const Legend& legend)
+      : server_(server), protocol_(protocol), load_maker_(load_maker), labels_(labels), legend_(legend) {}
+
+  /// Words for what is wrong; nullopt if nothing shows that the rows are.
+  Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
+
+ private:
+  Task<Outcome> rehearse(TableLoad& load, size_t first, size_t end);
+
+  Server& server_;
+  CommitProtocol& protocol_;
+  LoadMaker& load_maker_;
+  Labels& labels_;
+  const Legend& legend_;
+};
+
+}  // namespace starsink::sink

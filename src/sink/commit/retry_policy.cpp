@@ -1,0 +1,33 @@
+#include "sink/commit/retry_policy.h"
+
+#include <algorithm>
+
+namespace starsink::sink {
+namespace {
+
+/// Failures in a row after which a bad row is suspected, or an address is given up.
+constexpr int kMaxSuspectFailures = 4;
+constexpr Duration kLongestGap{30'000};
+
+}  // namespace
+
+void Pace::slow_down() { gap_ = std::min(2 * std::max({gap_, flush_interval_, Duration(250)}), kLongestGap); }
+
+void Pace::speed_up() { gap_ = gap_ > flush_interval_ ? gap_ / 2 : Duration::zero(); }
+
+bool RetryPolicy::blames_rows(const Failure& failure, const std::function<size_t()>& count_transactions) {
+  pressed_ = pressed_ || failure.cause == Cause::kBusy;
+  const bool unresolved = failure.cause == Cause::kUnresolved && !has_committed_;
+  suspect_failures_ = unresolved || failure.cause == Cause::kSuspect ? suspect_failures_ + 1 : 0;
+  if (suspect_failures_ < kMaxSuspectFailures) return failure.cause == Cause::kData;
+  if (unresolved) throw Error(ErrorKind::kUnavailable, failure.message);
+  return count_transactions() > 0;
+}
+
+bool RetryPolicy::wants_fewer_rows(const Failure& failure, const std::function<size_t()>& count_transactions) {
+  if ((failure.unanswered || failure.stalled) && count_transactions() > 1) return true;
+  if (failure.cause == Cause::kTimeout) timeout_ = std::min<Duration>(timeout_ * 2, std::chrono::hours(24));
+  return false;
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,59 @@
+#include "sink/commit/shipment.h"
+
+#include <algorithm>
+
+#include "sink/protocol/table_checks.h"
+
+namespace starsink::sink {
+
+std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Piece& piece) {
+  std::vector<TxnNumber> txns;
+  for (const auto& table : shipment.tables) {
+    for (const Run& run : table.in(piece)) {
+      if (txns.empty() || txns.back() != run.txn) txns.push_back(run.txn);
+    }
+  }
+  std::ranges::sort(txns);
+  txns.erase(std::unique(txns.begin(), txns.end()), txns.end());
+  return txns;
+}
+
+Batch& batch_of(const Shipment& shipment, TxnNumber txn) {
+  return **std::ranges::find_if(shipment.batches, [&](const Batch* batch) { return txn < batch->range.to; });
+}
+
+const Entry& first_row(const Shipment& shipment, TxnNumber txn) {
+  const auto has_rows = [&](const TableRows& table) { return !within(table.runs, {txn, txn + 1}).empty(); };
+  return *within(std::ranges::find_if(shipment.tables, has_rows)->runs, {txn, txn + 1}).front().first;
+}
+
+Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment, Piece piece) {
+  std::vector<SharedTable*> tables;
+  for (const auto& rows : shipment.tables) {
+    if (!rows.in(piece).empty()) tables.push_back(rows.table);
+  }
+  const size_t at_once = std::max<size_t>(1, tables.size() * shipment.parallel_shipments);
+  const bool spilled = std::ranges::any_of(shipment.batches, [](const Batch* batch) { return !batch->spills.empty(); });
+  const auto trim = [&shipment, spilled] {
+    for (size_t i = 0; spilled && i < shipment.batches.size(); ++i) shipment.batches[i]->trim_spills();
+  };
+  const size_t budget =
+      std::clamp<size_t>((server_.context.config.buffer_size / 8 + (4 << 20)) / at_once, 4 << 10, 8 << 20);
+  spare_pieces_.age();
+  auto loads =
+      std::make_unique<PreparedLoads>(LoadSetting{server_, selector_, legend_, spare_pieces_, trim, budget, spilled});
+
+  co_await loads->permit.acquire(server_.io, tables);
+  for (const auto& rows : shipment.tables) {
+    const auto runs = rows.in(piece);
+    if (runs.empty()) continue;
+    // In this order, another subtask that reads the table in between costs a retry, and hides nothing.
+    const uint64_t fingerprint = rows.table->fingerprint();
+    const SchemaRef schema = rows.table->schema();
+    if (!schema) throw table_is_gone(rows.table->name);
+    loads->tables.emplace_back(rows, runs, schema, loads->setting).fingerprint = fingerprint;
+  }
+  co_return loads;
+}
+
+}  // namespace starsink::sink

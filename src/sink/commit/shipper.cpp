@@ -1,0 +1,189 @@
+#include "sink/commit/shipper.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+/// Failed commits that the search for bad transactions may take in one shipment.
+constexpr int kMaxRefusals = 4096;
+
+}  // namespace
+
+Shipper::Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, Sifter& sifter,
+                 const Legend& legend)
+    : server_(server),
+      protocol_(protocol),
+      admin_(admin),
+      ledger_(ledger),
+      sifter_(sifter),
+      load_maker_(server, legend),
+      labels_(server),
+      diagnosis_(server, protocol, load_maker_, labels_, legend),
+      pace_(server.context.config.flush_interval),
+      width_(server, admin.open_loads(), legend) {}
+
+Task<> Shipper::ship(Shipment& shipment) {
+  TxnNumber next = shipment.range.from;
+  for (const SchemaStep& step : shipment.steps) {
+    const TxnRange earlier{std::exchange(next, step.txn), step.txn};
+    co_await deliver(shipment, earlier);
+    if (step.change == nullptr) {
+      // A TRUNCATE cannot be fenced, but it need not run for a transaction that is known to be stored or lost.
+      if (ledger_ != nullptr) co_await ledger_->watch();
+      Batch& batch = batch_of(shipment, step.txn);
+      sifter_.screen(batch, {.txns = {step.txn, step.txn + 1}});
+      if (batch.left_out.contains(step.txn)) continue;
+    }
+    co_await admin_.apply(*step.table, step.change);
+    width_.note_schema_step();
+  }
+  const TxnRange rest{next, shipment.range.to};
+  co_await deliver(shipment, rest);
+}
+
+/// Commits the range in order, in pieces that the cluster has room for. A failed commit names no row, so its piece is
+/// halved until the bad transaction stands alone.
+Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
+  std::vector<Piece> pending(1, {.txns = whole});
+  Backoff backoff(server_);
+  for (int refusals = 0; !pending.empty();) {
+    const Piece piece = pending.back();
+    std::optional<Refusal> refusal;
+    try {
+      const std::optional<Halves> halves = co_await width_.cut(shipment, piece);
+      if (halves) {
+        pending.back() = halves->second;
+        pending.push_back(halves->first);
+        continue;
+      }
+      refusal = co_await commit(shipment, piece, backoff);
+    } catch (const TooWide& wide) {
+      set_aside(shipment, wide.txn, wide.what(), wide.kind());
+      continue;
+    }
+    if (!refusal) {
+      width_.note_committed(piece);
+      if (server_.context.config.multi_table && piece.tables.reaches_end())
+        shipment.batches.front()->complete_before(piece.txns.to, nullptr);
+      // If a later table refuses its copy of a record, the copies that are stored must not be set aside with it.
+      if (!piece.tables.reaches_end()) erase_piece(shipment.tables, piece);
+      pending.pop_back();
+      backoff.reset();
+      continue;
+    }
+    if (!refusal->failure.unanswered && ++refusals > kMaxRefusals) {
+      throw Error(ErrorKind::kBadData,
+                  fmt::format("too many transactions of one batch are bad to sort them out; the last: {}",
+                              refusal->failure.message));
+    }
+
+    const auto txns = transactions_with_rows(shipment, piece);
+    if (txns.empty())
+      throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
+    if (txns.size() > 1) {
+      const TxnNumber cut = refusal->culprit ? std::max(refusal->culprit->txn, txns[1]) : txns[txns.size() / 2];
+      pending.back().txns.from = cut;
+      pending.push_back({{piece.txns.from, cut}, piece.tables});
+      continue;
+    }
+    const auto reason = co_await diagnosis_.explain(shipment, txns.front(), piece.tables, *refusal);
+    if (!reason) {
+      co_await backoff.after(refusal->failure);
+      continue;
+    }
+    set_aside(shipment, txns.front(), *reason, ErrorKind::kBadData);
+  }
+}
+
+/// Takes a transaction out of the shipment, or throws if the host's verdict is to stop.
+void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind) {
+  if (auto stop = sifter_.judge(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
+    throw Error(*stop);
+  erase_transactions(shipment.tables, {txn});
+}
+
+/// Redoes the piece under new labels until it is visible, the rows themselves are the trouble, or fewer might pass.
+Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Backoff& backoff) {
+  const Config& config = server_.context.config;
+  const transport::Instant started = server_.io.now();
+  RetryPolicy policy(config, has_committed_);
+  const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, piece).size(); };
+  for (bool had_turn = false;;) {
+    // Claims and schemas can change between attempts, so each starts from the batch.
+    const Ledger::Changes positions = sifter_.screen(*shipment.batches.front(), piece);
+    std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, piece);
+    std::vector<Load*> parts;
+    for (auto& load : loads->tables) parts.push_back(&load);
+    if (parts.empty() && (positions.empty() || !piece.tables.reaches_end())) co_return std::nullopt;
+    if (!std::exchange(had_turn, true)) co_await await_turn(shipment);
+
+    const transport::Instant begun = server_.io.now();
+    Outcome failure;
+    std::string label;
+    if (ledger_ != nullptr && !config.dry_run) {
+      failure = co_await ledger_->attempt(parts, positions, policy.timeout(), backoff);
+      label = ledger_->label();
+    } else if (!config.dry_run) {
+      const TableName& first = loads->tables.front().name();
+      const Transaction transaction{first.database, label = labels_.next(), config.multi_table ? "" : first.table};
+      failure = co_await protocol_.attempt(transaction, parts, policy.timeout(), nullptr, backoff);
+    }
+    loads->permit.release();
+    if (!failure) {
+      if (!policy.pressed()) pace_.speed_up();
+      report(*loads, label, started);
+      co_return std::nullopt;
+    }
+
+    Refusal refusal{.failure = *failure};
+    for (const auto& load : loads->tables) refusal.culprit = refusal.culprit ? refusal.culprit : load.culprit();
+    for (const auto& load : loads->tables) {
+      if (load.altered) co_await admin_.refresh(load.target());
+    }
+    loads.reset();
+    if (policy.blames_rows(*failure, count_transactions)) co_return refusal;
+    if (failure->cause == Cause::kBusy) pace_.slow_down();
+    const bool narrowed = failure->stalled && width_.note_stall(shipment, piece, parts.size(), begun, *failure);
+    co_await backoff.after(*failure);
+    // Each stall takes minutes, so a search for the width that works would otherwise run out of patience.
+    if (narrowed) backoff.reset();
+    if (policy.wants_fewer_rows(*failure, count_transactions)) co_return refusal;
+  }
+}
+
+/// The subtasks take turns at the progress tables. Meanwhile their next batches grow, so this costs time but no rate.
+Task<> Shipper::await_turn(const Shipment& shipment) {
+  constexpr int kBurst = 4;
+  constexpr int kBurstOnDemand = 100;
+  Context& context = server_.context;
+  if (ledger_ == nullptr || context.config.parallelism == 1 || context.config.dry_run) co_return;
+  const bool demanded = !shipment.batches.front()->flushes.empty();
+  const Duration wait = context.progress_commits.book(server_.io.now(), demanded ? kBurstOnDemand : kBurst);
+  if (wait > Duration::zero()) co_await transport::sleep(server_.io, wait);
+}
+
+void Shipper::report(const PreparedLoads& loads, const std::string& label, transport::Instant started) {
+  has_committed_ = true;
+  CommitReport commit{.label = label,
+                      .tables = loads.tables.size(),
+                      .latency = std::chrono::duration_cast<std::chrono::microseconds>(server_.io.now() - started)};
+  server_.context.count([&](Stats& stats) {
+    if (!label.empty()) ++stats.commits;
+    for (const auto& load : loads.tables) {
+      Stats::Table& table = stats.tables[load.name().text()];
+      table.rows += load.selection().rows;
+      table.rows_sent += load.selection().selected;
+      table.bytes += load.bytes();
+      commit.rows += load.selection().selected;
+      commit.bytes += load.bytes();
+    }
+  });
+  if (server_.context.hooks.on_commit && !label.empty()) server_.context.hooks.on_commit(commit);
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sink/commit/diagnosis.h"
+#include "sink/commit/retry_policy.h"
+#include "sink/commit/transaction_filter.h"
+#include "sink/commit/width_limit.h"
+
+namespace starsink::sink {
+
+/// Sees a shipment through: schema steps in their order, retries, and the search for a bad transaction.
+class Shipper {
+ public:
+  /// `ledger` is null under at-least-once.
+  Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, Sifter& sifter,
+          const Legend& legend);
+
+  /// Returns once every transaction is visible or has had its verdict.
+  Task<> ship(Shipment& shipment);
+
+  [[nodiscard]] const Pace& pace() const { return pace_; }
+
+ private:
+  Task<> deliver(Shipment& shipment, TxnRange whole);
+  void set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind);
+  Task<std::optional<Refusal>> commit(Shipment& shipment, Piece piece, Backoff& backoff);
+  Task<> await_turn(const Shipment& shipment);
+  void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);
+
+  Server& server_;
+  CommitProtocol& protocol_;
+  TableAdmin& admin_;
+  Ledger* ledger_;
+  Sifter& sifter_;
+  LoadMaker load_maker_;
+  Labels labels_;
+  Diagnosis diagnosis_;
+  bool has_committed_ = false;
+  Pace pace_;
+  WidthLimit width_;
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,117 @@
+#include "sink/commit/transaction_filter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+/// A transaction whose rows the tables up to a rank have already.
+struct LedTransaction {
+  TxnNumber txn = 0;
+  uint64_t last_rank = 0;
+};
+
+void erase_led_rows(std::vector<TableRows>& tables, const std::vector<LedTransaction>& led) {
+  if (led.empty()) return;
+  for (auto& rows : tables) {
+    std::erase_if(rows.runs, [&](const Run& run) {
+      const auto found = std::ranges::lower_bound(led, TxnNumber{run.txn}, {}, &LedTransaction::txn);
+      return found != led.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
+    });
+  }
+}
+
+}  // namespace
+
+std::optional<Error> Sifter::sift(Batch& batch) {
+  screen(batch, {.txns = batch.range});
+  std::vector<TxnNumber> rejected;
+  std::optional<Error> stop;
+  for (const Run& aside : batch.asides) {
+    if (aside.first->kind != EntryKind::kReject || batch.left_out.contains(aside.txn)) continue;
+    stop = judge(batch, aside.txn, *aside.first, std::string(aside.first->text()));
+    if (stop) {
+      batch.range.to = aside.txn;
+      break;
+    }
+    rejected.push_back(aside.txn);
+  }
+  erase_transactions(batch.tables, rejected);
+  std::erase_if(batch.steps, [&](const SchemaStep& step) { return stop && step.txn >= batch.range.to; });
+  return stop;
+}
+
+Ledger::Changes Sifter::screen(Batch& batch, const Piece& piece) {
+  Ledger::Changes positions;
+  if (ledger_ == nullptr) return positions;
+  struct Reached {
+    const Ledger::Holding* held = nullptr;
+    const Entry* end = nullptr;
+  };
+  std::unordered_map<uint32_t, Reached> reached;
+  std::vector<TxnNumber> dropped;
+  std::vector<LedTransaction> led;
+  for (const Run& run : within(batch.ends, piece.txns)) {
+    const Entry& end = *run.first;
+    if (!end.has_position || batch.refused(run.txn)) continue;
+    const std::string& partition = legend_.partitions[end.partition];
+    Reached& state = reached[end.partition];
+    if (state.held == nullptr) state.held = ledger_->holding(partition);
+    const auto& stored = state.held->stored.position;
+    const bool is_stored = stored && end.key.low <= stored->offset;
+    if (!state.held->given_up && !is_stored && (state.end == nullptr || end.key.low > state.end->key.low)) {
+      state.end = &end;
+      const auto last_rank = state.held->stored.led_ranks(end.key.low);
+      if (last_rank && *last_rank >= piece.tables.first) led.push_back({run.txn, *last_rank});
+      continue;
+    }
+    if (!batch.left_out.contains(run.txn)) dropped.push_back(run.txn);
+    auto& verdict = batch.left_out[run.txn];
+    if (state.held->given_up && !is_stored) {
+      verdict =
+          Error(ErrorKind::kTakenOver, fmt::format("partition {} has gone to another writer", printable(partition)));
+    }
+  }
+  erase_transactions(batch.tables, dropped);
+  erase_led_rows(batch.tables, led);
+  for (const auto& [partition, state] : reached) {
+    if (state.end == nullptr) continue;
+    Progress progress = state.held->stored;
+    progress.advance(piece.tables.last, {state.end->key.low, std::string(state.end->text())});
+    positions[legend_.partitions[partition]] = std::move(progress);
+  }
+  return positions;
+}
+
+std::optional<Error> Sifter::judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
+                                   ErrorKind kind) {
+  // In per-table mode, two of its tables may each find it bad.
+  if (batch.left_out.contains(txn)) return std::nullopt;
+  const Rejection rejection{
+      legend_.partitions[row.partition], reason,
+      [&](const std::function<void(const RejectedRow&)>& visit) { batch.for_each_row(txn, legend_, visit); }, kind};
+  const Hooks& hooks = context_.hooks;
+  const Verdict verdict = hooks.on_rejected ? hooks.on_rejected(rejection) : Verdict::kStop;
+  if (verdict == Verdict::kStop) return Error(kind, reason);
+  const Error error(ErrorKind::kBadData, reason);
+
+  context_.count([](Stats& stats) { ++stats.rejected_transactions; });
+  batch.left_out[txn] = verdict == Verdict::kRefuse ? std::optional(error) : std::nullopt;
+  // Repeats of a refused position have been left out as if it were stored, so they share its fate.
+  const auto own_end = within(batch.ends, {txn, txn + 1});
+  if (verdict == Verdict::kRefuse && !own_end.empty()) {
+    for (const Run& later : within(batch.ends, {txn + 1, batch.range.to})) {
+      const bool repeats =
+          later.first->partition == row.partition && later.first->key.low <= own_end.front().first->key.low;
+      if (repeats && ledger_ != nullptr && later.first->has_position) batch.left_out[later.txn] = error;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,141 @@
+#include "sink/commit/width_limit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sink/protocol/capacity.h"
+
+namespace starsink::sink {
+namespace {
+
+/// Nodes come and go, and their setting can change while they run.
+constexpr Duration kCapacityAgeWhileCutting = std::chrono::minutes(1);
+constexpr Duration kCapacityAge = std::chrono::minutes(10);
+
+struct TableUse {
+  TxnNumber first_txn = 0;
+  uint64_t rank = 0;
+};
+
+/// The piece's tables, in the order in which its transactions come to need them.
+std::vector<TableUse> tables_used(const Shipment& shipment, const Piece& piece) {
+  std::vector<TableUse> uses;
+  for (const auto& rows : shipment.tables) {
+    if (const auto runs = rows.in(piece); !runs.empty()) uses.push_back({runs.front().txn, rows.table->rank});
+  }
+  std::ranges::sort(uses, {}, &TableUse::first_txn);
+  return uses;
+}
+
+Halves cut_before(const Piece& piece, TxnNumber txn) {
+  return {{{piece.txns.from, txn}, piece.tables}, {{txn, piece.txns.to}, piece.tables}};
+}
+
+Halves cut_after_tables(const Piece& piece, std::vector<TableUse> uses, size_t count) {
+  std::ranges::sort(uses, {}, &TableUse::rank);
+  const uint64_t last = uses[count - 1].rank;
+  return {{piece.txns, {piece.tables.first, last}}, {piece.txns, {last + 1, piece.tables.last}}};
+}
+
+std::string way_to_more_tables(const Config& config) {
+  return config.max_open_tables > 0
+             ? fmt::format("raise {}, and with it the BEs' {}", kOpenTablesOption, kScanThreadsSetting)
+             : fmt::format("raise the BEs' {}, or state what fits in {}", kScanThreadsSetting, kOpenTablesOption);
+}
+
+}  // namespace
+
+std::string width_advice(const Capacity& capacity, const Config& config) {
+  return fmt::format(
+      "up to {} tables are open at once, since each holds a scan thread until its commit, and {}; for "
+      "more, {}",
+      capacity.usable, capacity.basis, way_to_more_tables(config));
+}
+
+WidthLimit::WidthLimit(Server& server, OpenLoads& open_loads, const Legend& legend)
+    : server_(server),
+      open_loads_(open_loads),
+      budget_(server.context.table_budget),
+      legend_(legend),
+      own_tables_(server.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
+
+Task<> WidthLimit::learn_capacity(Duration tolerated_age) {
+  const auto read_at = budget_.read_at();
+  if (read_at && server_.io.now() - *read_at < tolerated_age) co_return;
+  Capacity capacity = co_await read_capacity(server_);
+  budget_.set_capacity(std::move(capacity), server_.io.now());
+}
+
+/// For users' tables, under one label.
+size_t WidthLimit::room() const { return std::max(budget_.limit(server_.io.now()), own_tables_ + 1) - own_tables_; }
+
+Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piece) {
+  if (!server_.context.config.multi_table) co_return std::nullopt;
+  const std::vector<TableUse> uses = tables_used(shipment, piece);
+  if (uses.empty()) co_return std::nullopt;
+  co_await learn_capacity(uses.size() > room() ? kCapacityAgeWhileCutting : kCapacityAge);
+  // Exactly-once has ended its predecessor's labels by claiming. A narrow batch fits beside one in any case.
+  Context& context = server_.context;
+  if (own_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().usable &&
+      !context.freed_scan_threads.exchange(true))
+    co_await open_loads_.free_scan_threads(context.database());
+  const size_t most = room();
+  if (uses.size() <= most) co_return std::nullopt;
+  if (const Capacity capacity = budget_.capacity();
+      uses.size() + own_tables_ > capacity.usable && !std::exchange(warned_, true)) {
+    server_.context.log(LogLevel::kWarning, fmt::format("a batch has {} tables, more than a label should take: {}",
+                                                        uses.size(), width_advice(capacity, server_.context.config)));
+  }
+
+  const TxnNumber first = uses.front().first_txn;
+  if (after_step_ && first > piece.txns.from) co_return cut_before(piece, first);
+  const TxnNumber per_row_until = after_step_ ? first : shipment.batches.front()->per_row_until(first);
+  if (per_row_until >= piece.txns.to) co_return cut_after_tables(piece, uses, most);
+  // The first transaction's tables go in any case, and later ones that need no others go with it.
+  const auto beyond = std::find_if(uses.begin() + static_cast<ptrdiff_t>(most), uses.end(),
+                                   [&](const TableUse& use) { return use.first_txn > first; });
+  const TxnNumber fits_until = beyond == uses.end() ? piece.txns.to : beyond->first_txn;
+  if (per_row_until > first && (per_row_until > fits_until || uses[most].first_txn == first))
+    co_return cut_before(piece, per_row_until);
+  if (fits_until < piece.txns.to) co_return cut_before(piece, fits_until);
+
+  const auto fits_alone = [&] { return uses.size() + own_tables_ <= budget_.capacity().widest; };
+  if (!fits_alone()) co_await learn_capacity(Duration::zero());
+  if (!fits_alone()) throw too_wide(shipment, first, uses.size(), budget_.capacity().basis);
+  co_return std::nullopt;
+}
+
+void WidthLimit::note_committed(const Piece& piece) {
+  if (piece.tables.reaches_end() && piece.txns.from < piece.txns.to) after_step_ = false;
+  wide_stalls_ = 0;
+}
+
+bool WidthLimit::note_stall(const Shipment& shipment, const Piece& piece, size_t tables, transport::Instant begun,
+                            Failure& failure) {
+  const Config& config = server_.context.config;
+  if (!config.multi_table || tables == 0) return false;
+  const auto txns = transactions_with_rows(shipment, piece);
+  if (txns.size() == 1 && tables + own_tables_ > budget_.capacity().usable && ++wide_stalls_ % 2 == 0)
+    throw too_wide(shipment, txns.front(), tables, "the server has twice left it unanswered");
+  if (tables + own_tables_ == 1) return false;
+  const bool lowered = budget_.lower(tables + own_tables_, begun, server_.io.now());
+  failure.message += fmt::format(
+      "; its {} tables may have used up the BEs' scan threads ({}) or the query queue (enable_query_queue_load), so {} "
+      "are now open at once",
+      tables + own_tables_, kScanThreadsSetting, budget_.limit(server_.io.now()));
+  return lowered;
+}
+
+TooWide WidthLimit::too_wide(const Shipment& shipment, TxnNumber txn, size_t tables, std::string_view why) const {
+  const Entry& row = first_row(shipment, txn);
+  return {txn,
+          fmt::format("{}: the source transaction that has this row writes {} tables{}, and each would hold a scan "
+                      "thread until the commit, but {}. It is not stored, and all before it are; {}, or write fewer "
+                      "tables in one transaction",
+                      server_.context.describe(legend_.partitions[row.partition], row.place), tables,
+                      own_tables_ == 0 ? "" : " beside the two for its position", why,
+                      way_to_more_tables(server_.context.config))};
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,64 @@
+#include "sink/protocol/column_watch.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "starrocks/catalog.h"
+
+namespace starsink::sink {
+
+Task<Outcome> ColumnWatch::check(std::string database, std::span<Load* const> loads) {
+  std::shared_ptr<Reading> reading;
+  for (const Load* load : loads) {
+    if (!load->fingerprint) continue;
+    // A query that is under way may have read the table before this load was planned, so only the next one counts.
+    if (!reading) reading = unsent_.try_emplace(database, std::make_shared<Reading>()).first->second;
+    reading->tables.push_back(load->table);
+  }
+  if (!reading) co_return Outcome();
+  while (busy_ && !reading->done) co_await idle_;
+  if (!reading->done) {
+    unsent_.erase(database);
+    busy_ = true;
+    co_await read(database, *reading);
+    reading->done = true;
+    busy_ = false;
+    idle_.notify();
+  }
+
+  Outcome failure = reading->failure;
+  if (failure) co_return failure;
+  for (Load* load : loads) {
+    if (!load->fingerprint || reading->fingerprints[load->table] == *load->fingerprint) continue;
+    load->altered = true;
+    failure = {Cause::kAltered, fmt::format("the columns of table {}.{} have changed since they were last read",
+                                            printable(database), printable(load->table))};
+  }
+  co_return failure;
+}
+
+/// The transactions stay open meanwhile, so this gets only quick tries; the attempt as a whole has the patience.
+Task<> ColumnWatch::read(std::string database, Reading& reading) {
+  constexpr int kTries = 3;
+  const Duration timeout = server_.context.config.request_timeout;
+  const transport::Instant began = server_.io.now();
+  const std::string query = starrocks::columns_query(database, reading.tables);
+  try {
+    transport::SqlReply reply = co_await server_.read_once(query, timeout);
+    for (int tries = 1; !reply.ok() && tries < kTries && server_.io.now() < began + timeout; ++tries)
+      reply = co_await server_.read_once(query, timeout);
+    if (!reply.ok() && !is_passing(reply)) throw sql_error(reply, "a read of information_schema.columns");
+    reading.fingerprints = starrocks::column_fingerprints(reply.rows);
+    if (!reply.ok()) {
+      reading.failure = {Cause::kNetwork,
+                         "check of the tables' columns on the FE's query port: " + printable(reply.error, 1000)};
+      // It needs a scan thread, so it is the first to hang when the tables have taken them all.
+      if (reply.reach == transport::Reach::kUnanswered)
+        server_.mark_unanswered(*reading.failure, std::chrono::ceil<Duration>(server_.io.now() - began));
+    }
+  } catch (const Error& error) {
+    reading.failure = {.cause = Cause::kPermanent, .message = error.what(), .kind = error.kind()};
+  }
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,230 @@
+#include "sink/protocol/commit_protocol.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+using starrocks::Reply;
+
+constexpr int kMaxTriesWhileProcessing = 8;
+
+Failure failure_of(const Reply& reply, std::string_view call, const Transaction& transaction) {
+  return starrocks::classify(reply, fmt::format("{} of label {}", call, transaction.label));
+}
+
+/// Which of two tables' failures to act on. One table's failure aborts the transaction, and the others then only say
+/// so. A table that has been altered explains any failure.
+bool outranks(const Failure& failure, const Outcome& other) {
+  const auto rank = [](Cause cause) {
+    if (cause == Cause::kAltered) return 3;
+    return cause == Cause::kServer || cause == Cause::kSuspect ? 0 : cause < Cause::kData ? 1 : 2;
+  };
+  return !other || rank(failure.cause) > rank(other->cause);
+}
+
+}  // namespace
+
+Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* const> loads, Duration timeout,
+                                      Fence* fence, Backoff& backoff) {
+  OpenTables open_tables(server_.context.table_budget);
+  if (transaction.multi()) co_await open_tables.acquire(server_.io, loads.size());
+
+  // Begin is never sent twice: an unanswered one may have opened the label, and an aborted label is burnt.
+  const Reply begun = co_await client_.begin(transaction, timeout);
+  const transport::Instant deadline = server_.io.now() + timeout;
+  Outcome failure;
+  if (!begun.ok()) failure = failure_of(begun, "begin", transaction);
+  if (failure && (!begun.may_have_arrived() || failure->cause == Cause::kPermanent)) co_return failure;
+
+  if (!failure && fence != nullptr) failure = co_await fence->check();
+  if (!failure) failure = co_await load_all(transaction, loads, begun.url);
+
+  // After any failed load the server may hold half a body, so there is no commit.
+  const bool commit_sent = !failure;
+  if (commit_sent) failure = co_await commit(transaction, deadline, backoff);
+  if (!failure) co_return failure;
+
+  const Fate fate = co_await settle(transaction, backoff);
+  if (!commit_sent || fate == Fate::kNotCommitted) co_return failure;
+  bool committed = fate == Fate::kVisible;
+  if (!committed && fence != nullptr) committed = co_await fence->finds_committed();
+  if (committed) failure.reset();
+  co_return failure;
+}
+
+/// For a call that carries the rows' weight, so that fewer of them may help.
+Failure CommitProtocol::failure_under_load(const Reply& reply, std::string_view call,
+                                           const Transaction& transaction) const {
+  Failure failure = failure_of(reply, call, transaction);
+  if (!reply.answered() && reply.may_have_arrived()) server_.mark_unanswered(failure, reply.waited);
+  return failure;
+}
+
+Task<Outcome> CommitProtocol::load_all(const Transaction& transaction, std::span<Load* const> loads,
+                                       std::string begun_at) {
+  // A per-table transaction is begun on the BE that takes its rows.
+  const std::string back_end = transaction.multi() ? std::string() : std::move(begun_at);
+  Loading loading{.unplanned = loads.size()};
+  transport::TaskGroup tables;
+  for (Load* load : loads) tables.spawn(load_table(transaction, *load, back_end, loading));
+  tables.spawn(check_columns(transaction, loads, loading));
+  co_await tables.join();
+  co_return loading.failure;
+}
+
+/// Runs while the bodies are sent, and while the BEs write them.
+Task<> CommitProtocol::check_columns(const Transaction& transaction, std::span<Load* const> loads, Loading& loading) {
+  while (loading.unplanned > 0) co_await loading.planned;
+  if (loading.failure && loading.failure->cause < Cause::kData) co_return;
+  Outcome failure = co_await watch_.check(transaction.database, loads);
+  if (failure && outranks(*failure, loading.failure)) loading.failure = std::move(failure);
+}
+
+Task<> CommitProtocol::load_table(const Transaction& transaction, Load& load, std::string back_end, Loading& loading) {
+  bool planned = false;
+  const std::function<void()> on_planned = [&] {
+    if (!std::exchange(planned, true) && --loading.unplanned == 0) loading.planned.notify();
+  };
+  Outcome failure;
+  try {
+    failure = co_await send_bodies(transaction, load, std::move(back_end), loading.failure, on_planned);
+  } catch (const Error& error) {
+    failure = {.cause = error.kind() == ErrorKind::kBadData ? Cause::kData : Cause::kPermanent,
+               .message = error.what(),
+               .kind = error.kind()};
+  }
+  if (failure && outranks(*failure, loading.failure)) loading.failure = std::move(failure);
+  on_planned();
+}
+
+Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& load, std::string back_end,
+                                          const Outcome& abandoned, const std::function<void()>& on_planned) {
+  const std::string call = fmt::format("load into {}.{}", printable(transaction.database), printable(load.table));
+  if (back_end.empty()) {
+    const Reply located = co_await client_.locate(transaction, load.table, load.headers);
+    if (!located.ok() || located.load_bytes != 0) co_return failure_under_load(located, call, transaction);
+    back_end = located.url;
+    on_planned();
+  }
+  while (!abandoned) {
+    const starrocks::Body body = co_await load.next_body();
+    if (body.empty()) break;
+    uint64_t size = 0;
+    for (const auto piece : body) size += piece.size();
+
+    // A body whose fate is unknown is never sent again. This refusal comes before the body is read.
+    Reply reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
+    for (int tries = 1; reply.status == "TXN_IN_PROCESSING" && tries < kMaxTriesWhileProcessing; ++tries) {
+      co_await transport::sleep(server_.io, Duration(5 << tries));
+      reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
+    }
+    if (reply.ok() && reply.load_bytes != size) {
+      reply.message = fmt::format("but it took {} of {} bytes: {}", reply.load_bytes.value_or(0), size, reply.message);
+    }
+    if (!reply.ok() || reply.load_bytes != size) co_return failure_under_load(reply, call, transaction);
+    on_planned();
+  }
+  co_return Outcome();
+}
+
+/// No failure means visible. A failure says nothing until the label is settled.
+Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::Instant deadline, Backoff& backoff) {
+  Reply reply = co_await client_.commit(transaction);
+  // Only a BE waits for the rows to be visible before it says OK.
+  if (reply.ok() && !transaction.multi() && reply.redirected && reply.load_bytes) co_return Outcome();
+
+  // Before 4.0.7 a rollback cannot stop a commit that may still be running, so see it through.
+  const bool unstoppable = !reply.answered() && reply.may_have_arrived() && transaction.multi() &&
+                           server_.context.version < starrocks::kRollbackWorksSince;
+  while (unstoppable && !reply.answered()) {
+    co_await backoff.after(failure_of(reply, "commit", transaction));
+    reply = co_await client_.commit(transaction);
+  }
+  const bool in_progress = unstoppable && !reply.ok() && reply.says("channel state");
+  if (!reply.ok() && !in_progress) co_return failure_under_load(reply, "commit", transaction);
+
+  // A multi-table commit can say OK when nothing was committed.
+  std::string state = co_await published_state(transaction, backoff);
+  while (in_progress && state != "VISIBLE" && state != "ABORTED" && server_.io.now() < deadline) {
+    co_await backoff.poll("the commit of label " + transaction.label);
+    state = co_await published_state(transaction, backoff);
+  }
+  if (state == "VISIBLE") co_return Outcome();
+  co_return Failure{
+      .cause = Cause::kUnconfirmed,
+      .message = fmt::format("commit of label {} said {}, but its state is {}", transaction.label, reply.status, state),
+      .stalled = in_progress};
+}
+
+Task<CommitProtocol::Fate> CommitProtocol::settle(const Transaction& transaction, Backoff& backoff) {
+  // An open multi-table transaction reads UNKNOWN, so its state means nothing until it has been stopped.
+  bool said_committed = false;
+  if (transaction.multi()) said_committed = co_await stop(transaction, backoff);
+
+  for (int round = 0;; ++round) {
+    const std::string state = co_await published_state(transaction, backoff);
+    if (state == "VISIBLE") co_return Fate::kVisible;
+    if (state == "ABORTED") co_return Fate::kNotCommitted;
+    if (state == "UNKNOWN") co_return said_committed ? Fate::kVisible : Fate::kForgotten;
+
+    // PREPARE or PREPARED. Only a false OK leaves a multi-table label PREPARED, and nothing is left to commit that.
+    if (round > 0) co_await backoff.poll(fmt::format("label {} to leave state {}", transaction.label, state));
+    if (transaction.multi() && state == "PREPARED") co_return Fate::kNotCommitted;
+    Reply rolled_back;
+    if (!transaction.multi()) rolled_back = co_await client_.rollback(transaction);
+    if (!rolled_back.ok()) co_await client_.cancel(transaction);
+  }
+}
+
+/// Rolls a multi-table transaction back, until no commit can start or is running. True if the server says it has
+/// committed.
+Task<bool> CommitProtocol::stop(const Transaction& transaction, Backoff& backoff) {
+  while (true) {
+    const Reply reply = co_await client_.rollback(transaction);
+    if (reply.says("can not abort visible") || reply.says("can not abort committed")) co_return true;
+    if (reply.ok() || (reply.answered() && reply.says("does not exist"))) co_return false;
+    if (reply.says("during committing")) {
+      co_await backoff.poll("the commit of label " + transaction.label);
+    } else {
+      co_await backoff.after(failure_of(reply, "rollback", transaction));
+    }
+  }
+}
+
+/// The label's state, once it is past COMMITTED, which is not yet readable.
+Task<std::string> CommitProtocol::published_state(const Transaction& transaction, Backoff& backoff) {
+  for (bool committed = false;;) {
+    const Reply reply = co_await client_.state(transaction);
+    if (reply.state.empty()) {
+      co_await backoff.after(failure_of(reply, "get_load_state", transaction));
+    } else if (reply.state == "COMMITTED") {
+      committed = true;
+      co_await backoff.poll(fmt::format("label {}, which has committed, to become visible", transaction.label));
+    } else {
+      // The server forgets a committed label only after it has become visible.
+      co_return committed ? "VISIBLE" : reply.state;
+    }
+  }
+}
+
+Task<Outcome> CommitProtocol::rehearse(Transaction transaction, Load& load, Backoff& backoff) {
+  const Reply begun = co_await client_.begin(transaction, server_.context.config.transaction_timeout);
+  if (!begun.ok()) co_return failure_of(begun, "begin", transaction);
+  Loading loading{.unplanned = 1};
+  co_await load_table(transaction, load, begun.url, loading);
+  Outcome failure = loading.failure;
+  if (!failure) {
+    const Reply prepared = co_await client_.prepare(transaction);
+    if (!prepared.ok()) failure = failure_of(prepared, "prepare", transaction);
+  }
+  co_await settle(transaction, backoff);
+  co_return failure;
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,114 @@
+#include "sink/protocol/open_loads.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::sink {
+namespace {
+
+constexpr Duration kOutwaitPause{100};
+/// The server keeps about so many tasks.
+constexpr size_t kMaxOutwaited = 1000;
+
+/// The id in a label of the form "prefix-id-number"; empty for any other label.
+std::string_view writer_of(std::string_view label, const std::string& prefix) {
+  constexpr size_t kIdDigits = 16;
+  if (!label.starts_with(prefix + '-')) return {};
+  label.remove_prefix(prefix.size() + 1);
+  const bool fits = label.find_first_not_of("0123456789abcdef") == kIdDigits && label[kIdDigits] == '-' &&
+                    parse_number<uint64_t>(label.substr(kIdDigits + 1));
+  return fits ? label.substr(0, kIdDigits) : std::string_view();
+}
+
+}  // namespace
+
+Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
+  const std::string query = fmt::format(
+      "SELECT DISTINCT LABEL, TYPE FROM information_schema.loads WHERE DB_NAME = {}{} AND STATE NOT IN "
+      "('COMMITED', 'FINISHED', 'CANCELLED')",
+      starrocks::quoted_literal(table.database),
+      table.table.empty() ? "" : " AND TABLE_NAME = " + starrocks::quoted_literal(table.table));
+  const transport::SqlReply reply = co_await server_.try_read(query);
+  if (!reply.ok() && !std::exchange(warned_, true)) {
+    server_.context.log(LogLevel::kWarning,
+                        fmt::format("the server does not list its open loads ({}), so DDL cannot wait for those of "
+                                    "another process; run this job as one process, or upgrade the server",
+                                    printable(reply.error)));
+  }
+  std::vector<Transaction> open;
+  for (const auto& row : reply.rows) {
+    const std::string label = row.at(0).value_or("");
+    const std::string_view writer = writer_of(label, server_.context.config.label_prefix);
+    // This process keeps its own loads and DDL apart.
+    if (writer.empty() || server_.context.has_writer(writer)) continue;
+    const bool multi = row.at(1) != "STREAM_LOAD";
+    if (multi || !table.table.empty()) open.push_back({table.database, label, multi ? "" : table.table});
+  }
+  co_return open;
+}
+
+Task<> OpenLoads::settle(TableName table) {
+  const std::vector<Transaction> open = co_await list(std::move(table));
+  transport::TaskGroup labels;
+  for (const Transaction& transaction : open) labels.spawn(settle_one(transaction));
+  co_await labels.join();
+}
+
+Task<> OpenLoads::free_scan_threads(std::string database) {
+  if (server_.context.version < starrocks::kRollbackWorksSince) co_return;
+  const TableName every_table{std::move(database), ""};
+  co_await settle(every_table);
+}
+
+Task<bool> OpenLoads::is_over(const Transaction& transaction) {
+  const starrocks::Reply reply = co_await server_.client.state(transaction);
+  co_return reply.state == "VISIBLE" || reply.state == "ABORTED";
+}
+
+Task<> OpenLoads::settle_one(Transaction transaction) {
+  // Before 4.0.12 the list goes on calling a committed multi-table load open.
+  const bool over = co_await is_over(transaction);
+  if (over) co_return;
+  const Context& context = server_.context;
+  if (transaction.multi() && context.config.multi_table && context.version < starrocks::kRollbackWorksSince)
+    co_return co_await outwait(std::move(transaction));
+  context.log(LogLevel::kInfo, fmt::format("ending label {}, which another process has open", transaction.label));
+  Backoff backoff(server_);
+  co_await protocol_.settle(transaction, backoff);
+}
+
+/// Where a rollback stops nothing, a transaction is over only when it has committed or its deadline has passed.
+Task<> OpenLoads::outwait(Transaction transaction) {
+  if (outwaited_.contains(transaction.label)) co_return;
+  server_.context.log(LogLevel::kInfo, fmt::format("waiting for label {}, which another process has open, before DDL",
+                                                   transaction.label));
+  const transport::Instant deadline = server_.io.now() + server_.context.config.transaction_timeout;
+  while (server_.io.now() < deadline) {
+    const bool over = co_await is_over(transaction);
+    if (over) co_return;
+    co_await transport::sleep(server_.io, kOutwaitPause);
+  }
+  if (outwaited_.size() == kMaxOutwaited) outwaited_.clear();
+  outwaited_.insert(transaction.label);
+}
+
+Task<Transaction> OpenLoads::hold_back_jobs(TableName table) {
+  const Config& config = server_.context.config;
+  for (Backoff backoff(server_);;) {
+    const Transaction guard{table.database, fmt::format("{}-guard-{}", config.label_prefix, server_.random_id()),
+                            table.table};
+    const starrocks::Reply begun = co_await server_.client.begin(guard, 2 * config.transaction_timeout);
+    if (begun.ok()) co_return guard;
+    if (!begun.answered() && begun.may_have_arrived()) co_await protocol_.settle(guard, backoff);
+    co_await backoff.after(starrocks::classify(begun, "begin of label " + guard.label));
+  }
+}
+
+Task<> OpenLoads::release(Transaction guard) {
+  Backoff backoff(server_);
+  co_await protocol_.settle(guard, backoff);
+}
+
+}  // namespace starsink::sink

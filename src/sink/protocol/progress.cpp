@@ -1,0 +1,66 @@
+#include "sink/protocol/progress.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+/// Leads share a column with the position's own note. Theirs only lets a source check its input, so a long one goes.
+constexpr size_t kLongestLeadNote = 200;
+
+std::optional<uint64_t> take_number(std::string_view& text) {
+  const size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const auto number = parse_number<uint64_t>(text.substr(0, colon));
+  text.remove_prefix(colon + 1);
+  return number;
+}
+
+}  // namespace
+
+void Progress::advance(uint64_t last_rank, Position reached) {
+  retired_at.reset();
+  std::erase_if(
+      leads, [&](const Lead& lead) { return lead.last_rank <= last_rank && lead.position.offset <= reached.offset; });
+  if (last_rank == UINT64_MAX) {
+    position = std::move(reached);
+  } else if (led_ranks(reached.offset) < last_rank) {
+    if (reached.note.size() > kLongestLeadNote) reached.note.clear();
+    leads.push_back({last_rank, std::move(reached)});
+  }
+}
+
+std::optional<uint64_t> Progress::led_ranks(uint64_t offset) const {
+  std::optional<uint64_t> last_rank;
+  for (const Lead& lead : leads) {
+    if (offset <= lead.position.offset) last_rank = std::max(last_rank.value_or(0), lead.last_rank);
+  }
+  return last_rank;
+}
+
+std::string leads_as_text(const std::vector<Lead>& leads) {
+  std::string text;
+  for (const auto& [last_rank, position] : leads)
+    text += fmt::format("{}:{}:{}:{}", last_rank, position.offset, position.note.size(), position.note);
+  return text + ';';
+}
+
+std::optional<std::vector<Lead>> take_leads(std::string_view& note) {
+  std::vector<Lead> leads;
+  while (!note.starts_with(';')) {
+    const auto last_rank = take_number(note);
+    const auto offset = take_number(note);
+    const auto size = take_number(note);
+    if (!last_rank || !offset || !size || *size > note.size()) return std::nullopt;
+    leads.push_back({*last_rank, {*offset, std::string(note.substr(0, *size))}});
+    note.remove_prefix(*size);
+  }
+  note.remove_prefix(1);
+  return leads;
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,181 @@
+#include "sink/protocol/progress_store.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::sink {
+namespace {
+
+constexpr size_t kPartitionsPerQuery = 500;
+
+/// Stored, so it must never change.
+std::string stored_key(std::string_view name) {
+  const XXH128_hash_t hash = XXH3_128bits(name.data(), name.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+struct StoredColumn {
+  const char* name;
+  const char* type;
+};
+
+TableSchema stored_schema(TableName name, std::initializer_list<StoredColumn> keys,
+                          std::initializer_list<StoredColumn> values) {
+  TableSchema schema{.name = std::move(name)};
+  const auto add = [&](const StoredColumn& column, bool key) {
+    schema.columns.push_back(
+        {.name = column.name, .type = ColumnType::parse(column.type), .nullable = !key, .key = key});
+  };
+  add({"job_key", "VARCHAR(32)"}, true);
+  for (const auto& column : keys) add(column, true);
+  add({"format_version", "INT"}, false);
+  add({"job", "STRING"}, false);
+  for (const auto& column : values) add(column, false);
+  return schema;
+}
+
+uint64_t stored_number(const std::optional<std::string>& text) {
+  return parse_number<uint64_t>(text.value_or("")).value_or(0);
+}
+
+std::string partition_fields(const std::string& partition) {
+  return fmt::format(R"("partition_key":"{}","partition_name":{})", stored_key(partition), json_string(partition));
+}
+
+}  // namespace
+
+ProgressStore::ProgressStore(Server& server, std::string database)
+    : server_(server), database_(std::move(database)), job_key_(stored_key(server.context.config.job_name)) {}
+
+Task<bool> ProgressStore::create_tables(TableAdmin& admin) {
+  std::vector<TableSchema> schemas = {
+      stored_schema({database_, table_name(kClaims)},
+                    {{"partition_key", "VARCHAR(32)"}, {"epoch", "BIGINT"}, {"writer", "VARCHAR(16)"}},
+                    {{"partition_name", "STRING"}, {"label_prefix", "VARCHAR(128)"}, {"attempt_window", "INT"}}),
+      stored_schema(
+          {database_, table_name(kProgress)}, {{"partition_key", "VARCHAR(32)"}},
+          {{"partition_name", "STRING"}, {"source_offset", "LARGEINT"}, {"note", "STRING"}, {"retired_at", "BIGINT"}}),
+      stored_schema({database_, table_name(kWriters)}, {{"writer", "VARCHAR(16)"}}, {{"last_label", "BIGINT"}}),
+  };
+  starrocks::CreateOptions options{.buckets = 1};
+  // Other properties may name the data tables' columns.
+  for (const auto& property : server_.context.config.create_properties) {
+    if (property.first == "replication_num" || property.first == "storage_volume") options.properties.insert(property);
+  }
+  return admin.create_missing(std::move(schemas), std::move(options));
+}
+
+Task<std::vector<transport::SqlRow>> ProgressStore::select(const char* table, const char* columns,
+                                                           Partitions partitions, std::string condition) {
+  if (!partitions.empty() && partitions.size() <= kPartitionsPerQuery) {
+    for (auto& partition : partitions) partition = '\'' + stored_key(partition) + '\'';
+    condition += fmt::format(" AND `partition_key` IN ({})", join(partitions, ", "));
+  }
+  const TableName name{database_, table_name(table)};
+  const auto query = [&](std::string_view selected) {
+    return fmt::format("SELECT {} FROM {} WHERE `job_key` = '{}'{}", selected, starrocks::quoted_name(name), job_key_,
+                       condition);
+  };
+  transport::SqlReply reply = co_await server_.try_read(query(fmt::format("{}, `format_version`", columns)));
+  const transport::SqlReply first = reply.ok() ? transport::SqlReply() : reply;
+  // A newer format may have other columns.
+  if (!first.ok()) reply = co_await server_.try_read(query("`format_version`"));
+  for (const auto& row : reply.rows) {
+    if (stored_number(row.back()) <= kFormatWithLeads) continue;
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format(
+            "{} holds job '{}' in format version {}, and this starsink reads only up to version {}; upgrade starsink",
+            printable(name.text()), printable(server_.context.config.job_name), stored_number(row.back()),
+            kFormatWithLeads));
+  }
+  if (!first.ok()) throw sql_error(first, "a read of " + name.text());
+  co_return std::move(reply.rows);
+}
+
+Task<ProgressStore::Claims> ProgressStore::claims(Partitions partitions) {
+  const auto rows = co_await select(kClaims, "`partition_name`, `epoch`, `writer`, `label_prefix`, `attempt_window`",
+                                    std::move(partitions), "");
+  Claims found;
+  for (const auto& row : rows) {
+    found[row[0].value_or("")].push_back(
+        {stored_number(row[1]), row[2].value_or(""), row[3].value_or(""), stored_number(row[4])});
+  }
+  for (auto& [partition, bids] : found) std::ranges::sort(bids);
+  co_return found;
+}
+
+Task<std::map<std::string, Progress>> ProgressStore::progress(Partitions partitions) {
+  const auto rows =
+      co_await select(kProgress, "`partition_name`, `source_offset`, `note`, `retired_at`", std::move(partitions), "");
+  std::map<std::string, Progress> found;
+  for (const auto& row : rows) {
+    Progress& progress = found[row[0].value_or("")];
+    std::string_view note = row[2] ? std::string_view(*row[2]) : std::string_view();
+    if (stored_number(row.back()) == kFormatWithLeads) {
+      auto leads = take_leads(note);
+      if (!leads) {
+        throw Error(ErrorKind::kConfig, fmt::format("{}.{} has a damaged note for partition {}; restore that row",
+                                                    printable(database_), kProgress, printable(row[0].value_or(""))));
+      }
+      progress.leads = std::move(*leads);
+    }
+    if (row[1]) progress.position = Position{stored_number(row[1]), std::string(note)};
+    if (row[3]) progress.retired_at = std::chrono::sys_seconds(std::chrono::seconds(stored_number(row[3])));
+  }
+  co_return found;
+}
+
+Task<uint64_t> ProgressStore::last_label(std::string writer) {
+  const Partitions any;
+  const auto rows =
+      co_await select(kWriters, "`last_label`", any, " AND `writer` = " + starrocks::quoted_literal(writer));
+  co_return rows.empty() ? 0 : stored_number(rows[0][0]);
+}
+
+std::string ProgressStore::row(std::string_view fields, bool removes, int format) const {
+  return fmt::format(R"({{"job_key":"{}","format_version":{},"job":{},{},"__op":{}}})"
+                     "\n",
+                     job_key_, format, json_string(server_.context.config.job_name), fields, removes ? 1 : 0);
+}
+
+std::string ProgressStore::claim_row(const std::string& partition, const Claim& claim, bool removes) const {
+  return row(
+      fmt::format(R"({},"epoch":{},"writer":{},"label_prefix":{},"attempt_window":{})", partition_fields(partition),
+                  claim.epoch, json_string(claim.writer), json_string(claim.label_prefix), claim.attempt_window),
+      removes);
+}
+
+std::string ProgressStore::progress_row(const std::string& partition, const std::optional<Progress>& progress) const {
+  std::string fields = partition_fields(partition);
+  if (!progress) return row(fields, true);
+  std::string note = progress->leads.empty() ? "" : leads_as_text(progress->leads);
+  if (progress->position) {
+    fields += fmt::format(R"(,"source_offset":"{}")", progress->position->offset);
+    note += progress->position->note;
+  }
+  fields += R"(,"note":)" + json_string(note);
+  if (progress->retired_at)
+    fields += fmt::format(R"(,"retired_at":{})", progress->retired_at->time_since_epoch().count());
+  return row(fields, false, progress->leads.empty() ? kFirstFormat : kFormatWithLeads);
+}
+
+std::string ProgressStore::writer_row(const std::string& writer, std::optional<uint64_t> last_label) const {
+  return row(fmt::format(R"("writer":"{}","last_label":{})", writer, last_label.value_or(0)), !last_label);
+}
+
+Task<Outcome> ProgressStore::put(const char* table, std::string rows) {
+  const TextLoad load(table_name(table), std::move(rows));
+  const Transaction transaction{
+      database_, fmt::format("{}-state-{}", server_.context.config.label_prefix, server_.random_id()), load.table};
+  const starrocks::Reply reply = co_await server_.client.stream_load(transaction, load.headers, load.body());
+  if (reply.status == "Success" || reply.status == "Publish Timeout") co_return Outcome();
+  co_return starrocks::classify(reply, fmt::format("load into {}.{}", printable(database_), printable(load.table)));
+}
+
+}  // namespace starsink::sink

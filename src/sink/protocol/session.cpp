@@ -1,0 +1,139 @@
+#include "sink/protocol/session.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+/// Room for several claims on each of the most partitions that a writer takes.
+constexpr size_t kMaxRowsRead = 10'000'000;
+
+/// For messages: what follows WHERE may be a row's key.
+std::string_view without_condition(std::string_view query) { return query.substr(0, query.find(" WHERE ")); }
+
+const char* cause_name(Cause cause) {
+  switch (cause) {
+    case Cause::kNetwork:
+    case Cause::kUnresolved:
+      return "network";
+    case Cause::kBusy:
+      return "busy";
+    case Cause::kTimeout:
+      return "timeout";
+    case Cause::kUnconfirmed:
+      return "unconfirmed";
+    default:
+      return "server";
+  }
+}
+
+Duration doubled(Duration first, int times, Duration most) {
+  return std::min(first * (1 << std::min(times, 16)), most);
+}
+
+}  // namespace
+
+bool is_passing(const transport::SqlReply& reply) {
+  constexpr std::string_view kLasting[] = {"denied",         "unknown database",   "unknown table",
+                                           "unknown column", "cannot be resolved", "is not found",
+                                           "syntax error",   "analyzing error",    "unknown system variable"};
+  const std::string text = to_lower(reply.error);
+  return reply.reach != transport::Reach::kAnswered ||
+         std::ranges::none_of(kLasting, [&](std::string_view words) { return contains(text, words); });
+}
+
+Task<transport::SqlReply> Server::read_once(std::string query, Duration timeout) {
+  std::vector<std::string> statements(1, "SYNC");
+  statements.push_back(query.starts_with("SELECT ") ? fmt::format("{} LIMIT {}", query, kMaxRowsRead + 1) : query);
+  transport::SqlReply reply = co_await client.query(std::move(statements), timeout);
+  if (reply.rows.size() > kMaxRowsRead) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("{} finds more than {} rows, which is the most that starsink reads; split the job",
+                            printable(without_condition(query)), kMaxRowsRead));
+  }
+  co_return reply;
+}
+
+Task<transport::SqlReply> Server::try_read(std::string query) {
+  for (Backoff backoff(*this);;) {
+    transport::SqlReply reply = co_await read_once(query, context.config.request_timeout);
+    if (reply.ok() || !is_passing(reply)) co_return reply;
+    const Failure failure{Cause::kNetwork, "query on the FE's query port: " + printable(reply.error, 1000)};
+    co_await backoff.after(failure);
+  }
+}
+
+Task<transport::SqlReply> Server::read(std::string query) {
+  transport::SqlReply reply = co_await try_read(query);
+  if (!reply.ok()) throw sql_error(reply, without_condition(query));
+  co_return reply;
+}
+
+void Server::mark_unanswered(Failure& failure, Duration waited) const {
+  // A reply that is lost sooner than this is the network's doing. After it, a proxy may have given up on the server.
+  constexpr Duration kLongWait{25'000};
+  failure.unanswered = true;
+  failure.stalled = waited >= std::min(context.config.request_timeout * 9 / 10, kLongWait);
+}
+
+std::string Server::random_id() { return fmt::format("{:016x}", io.random()); }
+
+Labels::Labels(Server& server) {
+  const std::string id = server.random_id();
+  stem_ = fmt::format("{}-{}-", server.context.config.label_prefix, id);
+  server.context.add_writer(id);
+}
+
+Error sql_error(const transport::SqlReply& reply, std::string_view statement) {
+  const bool denied = contains(to_lower(reply.error), "denied");
+  std::string_view remedy =
+      denied ? "; grant the account that privilege, or set sink.ddl.enabled: false and have an administrator run DDL"
+             : "";
+  if (contains(reply.error, "replication num"))
+    remedy = "; set table.create.properties.replication_num to the number of BEs or less";
+  return {denied ? ErrorKind::kDenied : ErrorKind::kConfig,
+          fmt::format("the server refused {}: {}{}", printable(statement, 1000), printable(reply.error, 1000), remedy)};
+}
+
+void Backoff::reset() {
+  if (failures_ > 0) server_.context.count_retrying(-1);
+  failing_since_ = polling_since_ = std::nullopt;
+  failures_ = polls_ = 0;
+}
+
+void Backoff::throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason) {
+  if (!since) since = server_.io.now();
+  const Duration limit = server_.context.config.retry_timeout;
+  if (server_.io.now() - *since >= limit) {
+    throw Error(ErrorKind::kUnavailable, fmt::format("gave up after {:g} s (sink.retry.timeout): {}",
+                                                     std::chrono::duration<double>(limit).count(), reason));
+  }
+}
+
+Task<> Backoff::after(Failure failure) {
+  if (failure.cause == Cause::kPermanent) throw Error(failure.kind, failure.message);
+  throw_if_exhausted(failing_since_, failure.message);
+  polling_since_.reset();
+  const Duration longest = failure.cause == Cause::kBusy ? doubled(Duration(250), failures_, Duration(15'000))
+                                                         : doubled(Duration(20), failures_, Duration(3000));
+  const auto left =
+      std::chrono::ceil<Duration>(failing_since_.value() + server_.context.config.retry_timeout - server_.io.now());
+  const Duration pause =
+      std::min(left, longest / 2 + Duration(server_.io.random() % static_cast<uint64_t>(longest.count() / 2)));
+
+  if (failures_++ == 0) server_.context.count_retrying(1);
+  server_.context.count([&](Stats& stats) { ++stats.retries[cause_name(failure.cause)]; });
+  server_.context.log(LogLevel::kWarning, fmt::format("{}; trying again in {} ms", failure.message, pause.count()));
+  co_await transport::sleep(server_.io, pause);
+}
+
+Task<> Backoff::poll(std::string awaited) {
+  throw_if_exhausted(polling_since_, "still waiting for " + awaited);
+  co_await transport::sleep(server_.io, doubled(Duration(2), polls_++, Duration(500)));
+}
+
+}  // namespace starsink::sink

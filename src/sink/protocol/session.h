@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sink/rows/context.h"
+#include "starrocks/client.h"
+
+namespace starsink::sink {
+
+using starrocks::Cause;
+using starrocks::Failure;
+using starrocks::Outcome;
+using transport::Duration;
+using transport::Task;
+
+/// One subtask's way to StarRocks.
+struct Server {
+  Server(transport::Io& world, Context& shared)
+      : io(world), context(shared), client(world, shared.config, shared.credentials) {}
+
+  /// Runs a read that sees everything visible on the leader, riding out passing failures. A SELECT must have no LIMIT:
+  /// it gets one, so that a global `sql_select_limit` cannot cut it, and reaching that is thrown as kConfig.
+  Task<transport::SqlReply> try_read(std::string query);
+  /// The same, with the server's refusal thrown.
+  Task<transport::SqlReply> read(std::string query);
+  /// One try at such a read.
+  Task<transport::SqlReply> read_once(std::string query, Duration timeout);
+  /// For a request that got no reply: says so in its failure, and whether the server sat on it.
+  void mark_unanswered(Failure& failure, Duration waited) const;
+  /// 16 random hex digits.
+  std::string random_id();
+
+  transport::Io& io;
+  Context& context;
+  starrocks::Client client;
+};
+
+/// Labels that no other writer has, and that are never used twice.
+class Labels {
+ public:
+  explicit Labels(Server& server);
+  std::string next() { return stem_ + std::to_string(++count_); }
+
+ private:
+  std::string stem_;
+  uint64_t count_ = 0;
+};
+
+/// Whether the same read may work later. Most errors have no code of their own, so this goes by their words.
+bool is_passing(const transport::SqlReply& reply);
+/// A failed statement as an error: kDenied for a missing privilege, else kConfig.
+Error sql_error(const transport::SqlReply& reply, std::string_view statement);
+
+/// The patience for one piece of work: pauses that grow, with jitter, until `sink.retry.timeout` has passed.
+class Backoff {
+ public:
+  explicit Backoff(Server& server) : server_(server) {}
+  Backoff(const Backoff&) = delete;
+  ~Backoff() { reset(); }
+
+  /// Starts the patience anew, after progress.
+  void reset();
+  /// Waits before the next try. Throws a permanent failure as it is, and any as kUnavailable once patience has run out.
+  Task<> after(Failure failure);
+  /// Waits before asking again about something that is no failure yet.
+  Task<> poll(std::string awaited);
+  [[nodiscard]] int failures() const { return failures_; }
+
+ private:
+  void throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason);
+
+  Server& server_;
+  std::optional<transport::Instant> failing_since_;
+  std::optional<transport::Instant> polling_since_;
+  int failures_ = 0;
+  int polls_ = 0;
+};
+
+}  // namespace starsink::sink

@@ -1,0 +1,141 @@
+#include "sink/protocol/startup.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/problems.h"
+#include "base/text.h"
+#include "base/time_zone.h"
+#include "sink/rows/load_options.h"
+#include "starrocks/addresses.h"
+#include "starrocks/sql_text.h"
+#include "starsink/admin.h"
+
+namespace starsink {
+
+std::vector<Error> check_config(const Config& config) {
+  std::vector<Error> problems = sink::check_load_properties(config);
+  const auto demand = [&](bool holds, const char* message) {
+    if (!holds) problems.emplace_back(ErrorKind::kConfig, message);
+  };
+  passes(problems, [&] { starrocks::sql_options(config); });
+  passes(problems, [&] { starrocks::front_ends(config); });
+  passes(problems,
+         [&] { starrocks::quoted_name(TableName{config.database.empty() ? "any" : config.database, "any"}); });
+  for (const auto& table : config.tables) {
+    if (!passes(problems, [&] { sink::column_mappings(table); }))
+      problems.back() = {ErrorKind::kConfig,
+                         fmt::format("tables: {}: {}", printable(table.name), problems.back().what())};
+  }
+  demand(!config.username.empty() && !contains(config.username, ":"),
+         "username must name the StarRocks account, without a colon");
+
+  const std::string_view label_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+  demand(
+      config.label_prefix.size() <= 90 && config.label_prefix.find_first_not_of(label_characters) == std::string::npos,
+      "sink.label-prefix takes up to 90 letters, digits, - and _");
+  demand(config.parallelism >= 1 && config.parallelism <= 1024, "pipeline.parallelism must be from 1 to 1024");
+  demand(config.buffer_size >= 1024, "sink.transaction.multi-table.buffer-size must be at least 1kb");
+  demand(config.max_requests_in_flight >= 1, "sink.max-requests-in-flight must be at least 1");
+  demand(std::min({config.flush_interval, config.connect_timeout, config.request_timeout, config.transaction_timeout,
+                   config.schema_change_timeout}) > Config::Duration::zero(),
+         "the flush interval and the timeouts must be above zero");
+  demand(load_time_zone(config.time_zone).has_value(),
+         "pipeline.local-time-zone must be a zone such as Asia/Shanghai or GMT-08:00");
+  demand(config.assume_server_version.empty() || starrocks::Version::parse(config.assume_server_version),
+         "sink.assume-server-version must be a version such as 4.0.7");
+  if (config.semantic == Semantic::kExactlyOnce) {
+    demand(config.multi_table, "sink.semantic: exactly-once needs sink.transaction.multi-table.enabled: true");
+    demand(!config.job_name.empty(),
+           "sink.semantic: exactly-once needs pipeline.name, the job's identity across restarts");
+  }
+  return problems;
+}
+
+namespace sink {
+namespace {
+
+constexpr Duration kGreetingLimit{13'000};
+
+void check_version(Context& context, const std::string& reported) {
+  const Config& config = context.config;
+  const std::string text = printable(config.assume_server_version.empty() ? reported : config.assume_server_version);
+  const auto version = starrocks::Version::parse(text);
+  if (!version) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("the server's version '{}' does not parse, and sink.transaction.multi-table.enabled "
+                            "needs 4.0 or later; state the version in sink.assume-server-version",
+                            text));
+  }
+  if (*version < starrocks::kMultiTableSince) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("the server is version {}, but sink.transaction.multi-table.enabled needs 4.0 or "
+                            "later; upgrade, or turn that option off",
+                            text));
+  }
+  if (*version < starrocks::kRollbackWorksSince) {
+    if (config.semantic == Semantic::kExactlyOnce) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("the server is version {}, but sink.semantic: exactly-once needs 4.0.7 or later; "
+                              "upgrade, or use at-least-once",
+                              text));
+    }
+    context.log(LogLevel::kWarning,
+                fmt::format("the server is version {}, where a rollback does not stop a multi-table transaction, "
+                            "so a retry may store rows twice; upgrade to 4.0.7 or later",
+                            text));
+  }
+  context.version = *version;
+}
+
+/// Tries each FE until one answers, if only with a refusal.
+Task<transport::SqlReply> ask_promptly(Server& server, std::string query, transport::Instant deadline) {
+  const auto hosts = static_cast<int>(starrocks::sql_options(server.context.config).hosts.size());
+  const std::vector<std::string> statements(1, query + " LIMIT 1");
+  transport::SqlReply reply{.reach = transport::Reach::kUnanswered, .error = "no answer in time"};
+  // An FE that takes the connection and then hangs must leave time for the next.
+  for (int tries_left = hosts + 1; tries_left > 0 && server.io.now() < deadline; --tries_left) {
+    const auto left = std::chrono::ceil<Duration>(deadline - server.io.now());
+    reply = co_await server.client.query(statements, std::min(left, kGreetingLimit / hosts));
+    if (reply.reach != transport::Reach::kUnanswered) break;
+  }
+  co_return reply;
+}
+
+std::string only_value(const transport::SqlReply& reply) {
+  if (!reply.ok()) {
+    throw Error(ErrorKind::kUnavailable,
+                fmt::format("cannot query StarRocks: {}; check that it runs, and that jdbc-url names the FE's "
+                            "query port, 9030 by default",
+                            printable(reply.error, 1000)));
+  }
+  return reply.rows.empty() || reply.rows[0].empty() ? "" : reply.rows[0][0].value_or("");
+}
+
+}  // namespace
+
+void demand_valid(const Config& config) {
+  std::vector<std::string> messages;
+  for (const auto& problem : check_config(config)) messages.emplace_back(problem.what());
+  if (!messages.empty()) throw Error(ErrorKind::kConfig, join(messages, "\n"));
+}
+
+Task<> greet_server(Server& server) {
+  const transport::Instant deadline = server.io.now() + kGreetingLimit;
+  const auto is_refusal = [](const transport::SqlReply& reply) { return reply.code != 0; };
+  transport::SqlReply reply = co_await ask_promptly(server, "SELECT CURRENT_VERSION()", deadline);
+  // Older servers need a live BE for that function.
+  if (is_refusal(reply)) reply = co_await ask_promptly(server, "SELECT @@version_comment", deadline);
+  const std::string reported = only_value(reply);
+  if (server.context.config.multi_table) check_version(server.context, reported);
+
+  const auto version = starrocks::Version::parse(reported);
+  if (version && *version < starrocks::kCaseInsensitiveNamesSince) co_return;
+  reply = co_await ask_promptly(server, "SELECT @@enable_table_name_case_insensitive", deadline);
+  const std::string folds = is_refusal(reply) ? "" : to_lower(only_value(reply));
+  if (folds == "1" || folds == "true") server.context.fold_names();
+}
+
+}  // namespace sink
+}  // namespace starsink

@@ -1,0 +1,324 @@
+#include "sink/protocol/table_admin.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+#include "config/table_settings.h"
+#include "sink/protocol/load_permit.h"
+#include "sink/protocol/table_checks.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::sink {
+namespace {
+
+constexpr Duration kJobPause{100};
+constexpr int kMaxIneffectiveStatements = 3;
+constexpr int kMaxCancelledJobs = 10;
+
+/// Whether `text` has the words by themselves, and not inside a name such as `clock_id` or [timeout].
+bool has_words(std::string_view text, std::string_view words) {
+  const auto is_break = [&](size_t at) { return at >= text.size() || contains(" .,:;", text.substr(at, 1)); };
+  for (size_t at = text.find(words); at != std::string_view::npos; at = text.find(words, at + 1)) {
+    if (is_break(at - 1) && is_break(at + words.size())) return true;
+  }
+  return false;
+}
+
+bool must_wait(std::string_view refusal) {
+  return contains(refusal, "schema change operation is in progress") || contains(refusal, "is not NORMAL") ||
+         contains(refusal, "transactions in the COMMITTED state");
+}
+
+/// A statement has too many lasting refusals to list. So trouble inside the cluster is ridden out, and an error in
+/// other words gets only a few more tries.
+bool is_worth_repeating(const transport::SqlReply& reply, const Backoff& backoff) {
+  constexpr int kTriesInDoubt = 3;
+  constexpr std::string_view kClusterTrouble[] = {
+      "leader", "master",  "forward",     "rpc",       "thrift",    "connection",     "timed out", "timeout",
+      "lock",   "journal", "unavailable", "not ready", "not alive", "internal error", "try again", "retry"};
+  if (reply.reach != transport::Reach::kAnswered) return true;
+  const std::string text = to_lower(reply.error);
+  return is_passing(reply) &&
+         (backoff.failures() < kTriesInDoubt ||
+          std::ranges::any_of(kClusterTrouble, [&](std::string_view words) { return has_words(text, words); }));
+}
+
+}  // namespace
+
+Task<std::optional<starrocks::TableInfo>> TableAdmin::describe(TableName name) {
+  if (!tls_checked_) co_await server_.client.check_back_end_tls(name);
+  tls_checked_ = true;
+  const transport::SqlReply columns = co_await server_.read(starrocks::columns_query(name));
+  if (columns.rows.empty()) co_return std::nullopt;
+  starrocks::TableInfo info = starrocks::table_from_columns(name, columns.rows);
+  // An account that may only insert can do without this.
+  const transport::SqlReply shown = co_await server_.try_read("SHOW CREATE TABLE " + starrocks::quoted_name(name));
+  if (!shown.rows.empty() && shown.columns.size() > 1)
+    starrocks::read_create_statement(shown.rows[0][1].value_or(""), info);
+  co_return info;
+}
+
+Task<SchemaRef> TableAdmin::open(SharedTable& table) {
+  if (auto known = table.schema()) co_return known;
+  co_return co_await read_schema(table);
+}
+
+Task<> TableAdmin::refresh(SharedTable& table) {
+  const SchemaRef schema = co_await read_schema(table);
+  if (!schema) throw table_is_gone(table.name);
+}
+
+Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
+  LoadPermit permit;
+  std::vector<SharedTable*> tables(1, &table);
+  co_await permit.acquire(server_.io, tables);
+  const SchemaRef known = table.schema();
+  auto info = co_await describe(table.name);
+  if (!info) co_return nullptr;
+  // Another subtask that has read the table meanwhile may have seen a later state.
+  if (table.schema() != known || (known && info->fingerprint == table.fingerprint())) co_return table.schema();
+  server_.context.settle_database(table.name);
+  if (const auto problems = settings_problems(table, info->schema, server_.context); !problems.empty())
+    throw Error(problems.front());
+  if (const auto problem = distribution_problem(*info, server_.context)) throw Error(*problem);
+  for (const Error& problem : growth_problems(*info, server_.context))
+    server_.context.log(LogLevel::kWarning, problem.what());
+  adopt(table, known.get(), std::move(*info));
+  co_return table.schema();
+}
+
+/// `expected` is the table as rows have been written for it, or null if none have.
+void TableAdmin::adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found) {
+  if (expected != nullptr)
+    judge_outside_change(table, *expected, with_input_fields(found.schema, table.mappings), server_.context);
+  table.set_schema(std::move(found.schema), found.fingerprint);
+}
+
+Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
+  SchemaRef existing = co_await open(table);
+  if (existing) co_return existing;
+
+  const Config& config = server_.context.config;
+  schema.name = table.name;
+  std::erase_if(schema.columns, [&](const Column& column) {
+    return !column.key && !config::takes_column(table.settings, column.name);
+  });
+  std::ranges::stable_partition(schema.columns, &Column::key);
+  for (auto& column : schema.columns)
+    column.nullable = column.nullable && !(column.key && schema.model == TableModel::kPrimaryKey);
+  if (const auto problems = settings_problems(table, schema, server_.context); !problems.empty())
+    throw Error(problems.front());
+  const starrocks::TableInfo planned{.schema = schema, .creates_partitions = !table.settings.partition_by.empty()};
+  if (const auto problems = growth_problems(planned, server_.context); !problems.empty()) throw Error(problems.front());
+
+  server_.context.settle_database(table.name);
+  starrocks::CreateOptions options{table.settings, config.create_buckets, config.create_properties,
+                                   !server_.context.loads_are_unregistered()};
+  // Releases differ in their default, and it can be set only now. The version is known in multi-table mode alone.
+  if (config.multi_table) options.properties.try_emplace("fast_schema_evolution", "true");
+  const std::vector<TableSchema> schemas(1, schema);
+  const bool created = co_await create_missing(schemas, options);
+  if (!created) table.set_schema(std::move(schema));
+  existing = co_await open(table);
+  if (!existing) {
+    throw Error(ErrorKind::kDenied,
+                fmt::format("table {} was created, but the account cannot see it; grant it SELECT and INSERT there",
+                            printable(table.name.text())));
+  }
+  co_return existing;
+}
+
+Task<bool> TableAdmin::create_missing(std::vector<TableSchema> schemas, starrocks::CreateOptions options) {
+  const std::string database = schemas.front().name.database;
+  std::vector<std::string> statements;
+  for (const auto& schema : schemas) {
+    const transport::SqlReply columns = co_await server_.read(starrocks::columns_query(schema.name));
+    if (columns.rows.empty()) statements.push_back(starrocks::create_table_statement(schema, options));
+  }
+  if (statements.empty()) co_return true;
+  if (std::ranges::find(known_databases_, database) == known_databases_.end()) {
+    const transport::SqlReply found =
+        co_await server_.read("SELECT SCHEMA_NAME FROM information_schema.schemata WHERE SCHEMA_NAME = " +
+                              starrocks::quoted_literal(database));
+    if (found.rows.empty())
+      statements.insert(statements.begin(), "CREATE DATABASE IF NOT EXISTS " + starrocks::quoted_name(database));
+  }
+  const bool sending = may_send(statements);
+  for (size_t i = 0; sending && i < statements.size(); ++i) co_await run_statement(statements[i]);
+  if (std::ranges::find(known_databases_, database) == known_databases_.end()) known_databases_.push_back(database);
+  co_return sending;
+}
+
+Task<> TableAdmin::apply(SharedTable& table, const SchemaChange* change) {
+  const transport::Instant deadline = server_.io.now() + server_.context.config.schema_change_timeout;
+  while (!table.try_start_ddl()) co_await transport::sleep(server_.io, kGatePause);
+  const std::unique_ptr<SharedTable, void (*)(SharedTable*)> gate(&table,
+                                                                  [](SharedTable* paused) { paused->end_ddl(); });
+  while (table.loading()) co_await transport::sleep(server_.io, kGatePause);
+
+  if (change != nullptr) {
+    co_await change_columns(table, *change, deadline);
+    table.record(*change);
+    co_return;
+  }
+  const std::vector<std::string> truncate(1, "TRUNCATE TABLE " + starrocks::quoted_name(table.name));
+  if (!table.schema() || !may_send(truncate)) co_return;
+  co_await open_loads_.settle(table.name);
+  co_await run_statement(truncate.front());
+  // One that began in between would commit into the table's old tablets.
+  co_await open_loads_.settle(table.name);
+}
+
+Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline) {
+  const Config& config = server_.context.config;
+  if (config.dry_run) {
+    const SchemaRef schema = table.schema();
+    const auto statement =
+        schema ? starrocks::change_statement(*schema, change, config.schema_change_timeout) : std::nullopt;
+    if (statement && !may_send({*statement})) table.set_schema(starrocks::changed(*schema, change));
+    co_return;
+  }
+
+  // Each round looks at the table as it is, so a change made by an earlier run, or by a statement whose reply was lost,
+  // counts.
+  Backoff backoff(server_);
+  std::optional<uint64_t> job_before;
+  for (int ineffective = 0;;) {
+    Job job;
+    if (config.send_ddl) job = co_await await_jobs(table.name, deadline);
+    auto info = co_await describe(table.name);
+    if (!info && !std::holds_alternative<DropTable>(change)) throw table_is_gone(table.name);
+    if (!info) co_return table.set_schema({});
+    const auto statement = starrocks::change_statement(info->schema, change, config.schema_change_timeout);
+    if (!statement) {
+      const SchemaRef known = table.schema();
+      const TableSchema expected =
+          known ? with_input_fields(starrocks::changed(*known, change), table.mappings) : TableSchema();
+      co_return adopt(table, known ? &expected : nullptr, std::move(*info));
+    }
+    const bool cancelled = job_before && job.id > *job_before && job.state == "CANCELLED";
+    // Where a job does not wait for loads, another member's commit can cancel it.
+    const int most_cancelled = server_.context.loads_are_unregistered() ? kMaxCancelledJobs : 1;
+    if (ineffective >= (cancelled ? most_cancelled : kMaxIneffectiveStatements)) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("the server did not carry out {}: {}; make the change by hand and restart, or if it adds "
+                              "a renamed column's old name, list that in the table's renamed-columns",
+                              printable(*statement, 1000), cancelled ? printable(job.message) : "it had no effect"));
+    }
+    if (!job_before) may_send({*statement});
+    // Only before a fresh job: the others must not be rolled back for as long as the server keeps us waiting.
+    if ((!job_before || cancelled) && (std::holds_alternative<DropTable>(change) || needs_guard(change)))
+      co_await open_loads_.settle(table.name);
+    job_before = job.id;
+    const bool accepted = co_await try_change(table.name, change, *statement, deadline, backoff);
+    if (accepted) ++ineffective;
+  }
+}
+
+/// Whether the change may run as a job that would not wait for other members' transactions.
+bool TableAdmin::needs_guard(const SchemaChange& change) const {
+  return !std::holds_alternative<DropTable>(change) && !std::holds_alternative<RenameColumn>(change) &&
+         server_.context.loads_are_unregistered();
+}
+
+/// Like `try_statement`, so that no other member's transaction commits into tablets that the change replaces.
+Task<bool> TableAdmin::try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
+                                  transport::Instant deadline, Backoff& backoff) {
+  const bool drops_table = std::holds_alternative<DropTable>(change);
+  std::optional<Transaction> guard;
+  if (needs_guard(change)) guard = co_await open_loads_.hold_back_jobs(name);
+
+  bool accepted = false;
+  std::exception_ptr error;
+  try {
+    accepted = co_await try_statement(statement, deadline, backoff);
+    // Loads that are planned once the job has left PENDING write to its new tablets too.
+    Job job;
+    if (guard) job = co_await latest_job(name);
+    while (job.state == "PENDING") {
+      co_await pause_for(fmt::format("the schema change on {} to start", printable(name.text())), deadline);
+      job = co_await latest_job(name);
+    }
+    if (drops_table || job.state == "WAITING_TXN") co_await open_loads_.settle(name);
+  } catch (const Error& failure) {
+    if (failure.kind() == ErrorKind::kUnavailable) throw;
+    error = std::current_exception();
+  }
+  if (guard) co_await open_loads_.release(*guard);
+  if (error) std::rethrow_exception(error);
+  co_return accepted;
+}
+
+Task<TableAdmin::Job> TableAdmin::latest_job(const TableName& name) {
+  const transport::SqlReply reply = co_await server_.read(
+      fmt::format("SHOW ALTER TABLE COLUMN FROM {} WHERE TableName = {} ORDER BY JobId DESC LIMIT 1",
+                  starrocks::quoted_name(name.database), starrocks::quoted_literal(name.table)));
+  Job job;
+  for (size_t i = 0; !reply.rows.empty() && i < reply.columns.size(); ++i) {
+    const std::string value = reply.rows[0][i].value_or("");
+    if (reply.columns[i] == "JobId") job.id = parse_number<uint64_t>(value).value_or(0);
+    if (reply.columns[i] == "State") job.state = value;
+    if (reply.columns[i] == "Msg") job.message = value;
+  }
+  co_return job;
+}
+
+/// Waits until the table has no schema change running, and returns its latest.
+Task<TableAdmin::Job> TableAdmin::await_jobs(const TableName& name, transport::Instant deadline) {
+  while (true) {
+    const Job job = co_await latest_job(name);
+    if (job.state == "FINISHED" || job.state == "CANCELLED") co_return job;
+    co_await pause_for(fmt::format("the schema change on {}, which is {}", printable(name.text()), job.state),
+                       deadline);
+  }
+}
+
+/// Reports statements that are due. False in a dry run; throws if the settings allow no DDL.
+bool TableAdmin::may_send(const std::vector<std::string>& statements) {
+  const Context& context = server_.context;
+  if (!context.config.send_ddl && !context.config.dry_run) {
+    throw Error(ErrorKind::kConfig,
+                "sink.ddl.enabled is off; have an administrator run this, and start again: " + join(statements, "; "));
+  }
+  for (const auto& statement : statements) {
+    if (context.hooks.on_ddl) context.hooks.on_ddl(statement);
+    if (!context.config.dry_run) context.log(LogLevel::kInfo, statement);
+  }
+  return !context.config.dry_run;
+}
+
+/// False if the statement should be tried again; it may have taken effect all the same.
+Task<bool> TableAdmin::try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff) {
+  const std::vector<std::string> statements(1, statement);
+  const transport::SqlReply reply = co_await server_.client.query(statements, server_.context.config.request_timeout);
+  // Another process may have just made the same change.
+  if (reply.ok() || contains(reply.error, "already exists") || contains(reply.error, "does not exists")) co_return true;
+  if (must_wait(reply.error)) {
+    co_await pause_for(fmt::format("the server to allow {}", printable(statement)), deadline);
+  } else if (is_worth_repeating(reply, backoff)) {
+    const Failure failure{Cause::kNetwork, fmt::format("{}: {}", printable(statement), printable(reply.error, 1000))};
+    co_await backoff.after(failure);
+  } else {
+    throw sql_error(reply, statement);
+  }
+  co_return false;
+}
+
+Task<> TableAdmin::run_statement(std::string statement) {
+  const transport::Instant deadline = server_.io.now() + server_.context.config.schema_change_timeout;
+  Backoff backoff(server_);
+  for (bool accepted = false; !accepted;) accepted = co_await try_statement(statement, deadline, backoff);
+}
+
+Task<> TableAdmin::pause_for(std::string awaited, transport::Instant deadline) {
+  if (server_.io.now() >= deadline) {
+    throw Error(ErrorKind::kUnavailable,
+                fmt::format("gave up waiting for {}; raise table.schema-change.timeout", awaited));
+  }
+  co_await transport::sleep(server_.io, kJobPause);
+}
+
+}  // namespace starsink::sink

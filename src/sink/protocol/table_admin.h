@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sink/protocol/open_loads.h"
+#include "sink/protocol/session.h"
+#include "starrocks/catalog.h"
+#include "starrocks/ddl.h"
+
+namespace starsink::sink {
+
+/// Reads tables' metadata and runs DDL. Every step is safe to repeat.
+class TableAdmin {
+ public:
+  TableAdmin(Server& server, CommitProtocol& protocol) : server_(server), open_loads_(server, protocol) {}
+
+  Task<std::optional<starrocks::TableInfo>> describe(TableName name);
+  /// The table's schema, checked against its settings; null if it does not exist.
+  Task<SchemaRef> open(SharedTable& table);
+  /// Reads an open table again. Throws kConfig if it has changed in a way that rows in the buffer cannot follow.
+  Task<> refresh(SharedTable& table);
+  /// Like `open`, creating the table if need be.
+  Task<SchemaRef> create(SharedTable& table, TableSchema schema);
+  /// Creates those of the tables, which are in one database, that do not exist. False if a dry run has left any out.
+  Task<bool> create_missing(std::vector<TableSchema> schemas, starrocks::CreateOptions options);
+
+  OpenLoads& open_loads() { return open_loads_; }
+
+  /// Makes a change, or truncates if there is none, with the table's loads paused in every subtask, and those of
+  /// the job's other members ended.
+  Task<> apply(SharedTable& table, const SchemaChange* change);
+
+ private:
+  struct Job {
+    uint64_t id = 0;
+    std::string state = "FINISHED";
+    std::string message;
+  };
+
+  Task<SchemaRef> read_schema(SharedTable& table);
+  void adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found);
+  Task<> change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline);
+  [[nodiscard]] bool needs_guard(const SchemaChange& change) const;
+  Task<bool> try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
+                        transport::Instant deadline, Backoff& backoff);
+  Task<Job> latest_job(const TableName& name);
+  Task<Job> await_jobs(const TableName& name, transport::Instant deadline);
+  bool may_send(const std::vector<std::string>& statements);
+  Task<bool> try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff);
+  Task<> run_statement(std::string statement);
+  Task<> pause_for(std::string awaited, transport::Instant deadline);
+
+  Server& server_;
+  OpenLoads open_loads_;
+  std::vector<std::string> known_databases_;
+  bool tls_checked_ = false;
+};
+
+}  // namespace starsink::sink

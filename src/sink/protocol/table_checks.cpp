@@ -1,0 +1,169 @@
+#include "sink/protocol/table_checks.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "config/table_settings.h"
+#include "sink/rows/value_check.h"
+#include "starrocks/reply.h"
+
+namespace starsink::sink {
+
+Error table_is_gone(const TableName& name) {
+  return {ErrorKind::kConfig, fmt::format("table {} is gone, or the account can no longer see it, and its rows have "
+                                          "nowhere to go; restore it, and restart",
+                                          printable(name.text()))};
+}
+
+std::vector<Error> settings_problems(const SharedTable& table, const TableSchema& schema, const Context& context) {
+  std::vector<Error> problems;
+  const auto report = [&](std::string_view why) {
+    problems.emplace_back(ErrorKind::kConfig, fmt::format("table {}: {}", printable(table.name.text()), why));
+  };
+  const std::string& condition = table.settings.merge_condition;
+  if ((table.partial() || !condition.empty()) && schema.model != TableModel::kPrimaryKey) {
+    report("partial-update and merge-condition need a primary-key table; remove them for this one");
+  }
+  if (!condition.empty()) {
+    const auto index = schema.find(condition);
+    const Column* column = index ? &schema.columns[*index] : nullptr;
+    if (column == nullptr || column->key || is_text(column->type) || column->type.array_depth > 0 ||
+        column->type.kind >= TypeKind::kJson || !config::takes_column(table.settings, condition)) {
+      report(fmt::format("merge-condition names '{}'; name a loaded number or time column that is no key",
+                         printable(condition)));
+    }
+    if (context.config.multi_table && context.version < starrocks::kMultiTableMergeConditionSince) {
+      report(
+          "before 4.1 a multi-table transaction may silently ignore merge-condition; upgrade, or turn "
+          "sink.transaction.multi-table.enabled off");
+    }
+  }
+  for (const auto& name : table.settings.order_by) {
+    const auto index = schema.find(name);
+    if (table.partial() && index && !schema.columns[*index].key) {
+      report(fmt::format("the server refuses a partial update that lacks sort key column {}; order by key columns only",
+                         printable(name)));
+    }
+  }
+  for (const ColumnMapping& mapping : table.mappings) {
+    const auto index = schema.find(mapping.column);
+    if (!index) {
+      report(fmt::format("load-expressions names '{}', which is not a column; create the table with it yourself",
+                         printable(mapping.column)));
+    } else if (schema.columns[*index].generated || (schema.columns[*index].key && schema.keyed()) ||
+               equals_ignoring_case(mapping.column, condition)) {
+      report(fmt::format("load-expressions cannot compute {}, which is generated, a row's key or the merge condition",
+                         printable(mapping.column)));
+    }
+  }
+  const TableSchema as_rows_see_it = with_input_fields(schema, table.mappings);
+  for (const auto& column : as_rows_see_it.columns) {
+    if (column.input_only && !config::takes_column(table.settings, column.name)) {
+      report(fmt::format("its settings leave out field {}, which a load expression reads; include it",
+                         printable(column.name)));
+    }
+    const bool needed = !column.generated && !is_optional(column, table.partial()) &&
+                        (!column.nullable || (column.key && schema.keyed()));
+    if (needed && !config::takes_column(table.settings, column.name)) {
+      report(fmt::format("its settings leave out column {}, which needs a value; include it", printable(column.name)));
+    }
+  }
+  return problems;
+}
+
+std::optional<Error> distribution_problem(const starrocks::TableInfo& info, const Context& context) {
+  if (!info.range_distributed || !context.loads_are_unregistered() ||
+      context.version < starrocks::kRangeDistributionSince)
+    return std::nullopt;
+  return Error(
+      ErrorKind::kConfig,
+      fmt::format("table {} is distributed by range, and before 4.1.6 the server can split its tablets under a "
+                  "multi-table transaction, which silently loses rows; upgrade, distribute it by hash, or turn "
+                  "sink.transaction.multi-table.enabled off",
+                  printable(info.schema.name.text())));
+}
+
+std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Context& context) {
+  std::vector<Error> problems;
+  if (!context.loads_are_unregistered()) return problems;
+  const std::string name = printable(info.schema.name.text());
+  if (info.creates_partitions) {
+    problems.emplace_back(ErrorKind::kConfig,
+                          fmt::format("table {} is partitioned by an expression, and before 4.1.6 a multi-table "
+                                      "transaction cannot create partitions; create them ahead, upgrade, or turn "
+                                      "sink.transaction.multi-table.enabled off",
+                                      name));
+  }
+  if (info.creates_buckets) {
+    problems.emplace_back(ErrorKind::kConfig,
+                          fmt::format("loads into table {} will fail once a tablet reaches its bucket_size, 1 GB by "
+                                      "default; {}",
+                                      name, starrocks::kRemedyForAutomaticBuckets));
+  }
+  return problems;
+}
+
+namespace {
+
+/// The model, and the columns that tell rows apart.
+std::string row_identity(const TableSchema& schema) {
+  if (schema.model == TableModel::kDuplicateKey) return "no key";
+  std::vector<std::string> names;
+  for (const Column& column : schema.columns) {
+    if (column.key) names.push_back(to_lower(column.name));
+  }
+  const char* model = schema.model == TableModel::kPrimaryKey ? "primary" : schema.keyed() ? "unique" : "aggregate";
+  return fmt::format("{} key ({})", model, printable(join(names, ", ")));
+}
+
+/// ALTER parses text on its way to JSON, and a load does not.
+bool takes_same_values(const ColumnType& found, const ColumnType& known) {
+  return found.holds(known) &&
+         (found.kind == known.kind || (found.kind != TypeKind::kJson && known.kind != TypeKind::kVarbinary));
+}
+
+}  // namespace
+
+void judge_outside_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
+                          const Context& context) {
+  std::vector<std::string> changes;
+  bool safe = true;
+  const auto note = [&](bool harmless, std::string change) {
+    safe = safe && harmless;
+    changes.push_back(std::move(change));
+  };
+  if (row_identity(found) != row_identity(known))
+    note(false, fmt::format("it has {} in place of {}", row_identity(found), row_identity(known)));
+  for (const Column& was : known.columns) {
+    const auto index = found.find(was.name);
+    const std::string name = printable(was.name);
+    // Whether rows give a column that is gone shows only as they are sent.
+    if (!index) {
+      note(true, fmt::format("column {} is gone", name));
+      continue;
+    }
+    const Column& now = found.columns[*index];
+    if (now.type != was.type) {
+      note(takes_same_values(now.type, was.type),
+           fmt::format("column {} is {} in place of {}", name, now.type.sql(), was.type.sql()));
+    }
+    if (now.generated != was.generated || now.auto_increment != was.auto_increment)
+      note(false, fmt::format("the server fills column {} in another way", name));
+  }
+  for (const Column& now : found.columns) {
+    if (known.find(now.name)) continue;
+    const bool withheld = table.withholds(now.name);
+    note(!withheld, fmt::format("column {} is new{}", printable(now.name),
+                                withheld ? ", and the source's values for it were being left out" : ""));
+  }
+  if (changes.empty()) return;
+
+  const std::string account =
+      fmt::format("table {} was altered from outside: {}", printable(table.name.text()), join(changes, "; "));
+  if (safe) return context.log(LogLevel::kInfo, account);
+  throw Error(ErrorKind::kConfig, account +
+                                      ". Rows that were made for the old table are not stored; start again to "
+                                      "load them into the new one, or undo the change");
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,111 @@
+#include "sink/rows/context.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "config/table_settings.h"
+#include "sink/rows/load_options.h"
+#include "starrocks/sql_text.h"
+
+namespace starsink::sink {
+
+Context::Context(Config settings, Hooks host_hooks)
+    : config(with_properties_applied(std::move(settings))),
+      hooks(std::move(host_hooks)),
+      credentials(config),
+      database_(config.database) {}
+
+void Context::refuse_second_database(const TableName& name) const {
+  if (!config.multi_table || database_.empty() || name.database == database_) return;
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("{0}.{1} is in database {0}, but sink.transaction.multi-table.enabled allows one database, and that "
+                  "is {2}; turn it off, or add this route: {{source-table: '{0}.\\.*', sink-table: '{2}.<>', "
+                  "replace-symbol: '<>'}}",
+                  printable(name.database), printable(name.table), printable(database_)));
+}
+
+void Context::fold_names() {
+  folds_names_ = true;
+  database_ = to_lower(database_);
+}
+
+std::string Context::stored_name(std::string_view name) const {
+  return folds_names_ ? to_lower(name) : std::string(name);
+}
+
+std::shared_ptr<SharedTable> Context::table(const TableName& given) {
+  const TableName name{stored_name(given.database), stored_name(given.table)};
+  starrocks::quoted_name(name);  // Refuses a name that no statement or header could carry.
+  if (config.multi_table && !is_ascii(name.text())) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("table {}: a multi-table transaction can name only tables whose names are ASCII; route it "
+                            "to such a name, or turn sink.transaction.multi-table.enabled off",
+                            printable(name.text())));
+  }
+  const std::lock_guard lock(mutex_);
+  refuse_second_database(name);
+  last_named_database_ = name.database;
+  const std::pair key(name.database, name.table);
+  if (const auto known = tables_.find(key); known != tables_.end()) return known->second;
+  // Names that came to nothing must not pile up.
+  if (tables_.size() >= sweep_at_) {
+    std::erase_if(tables_, [](const auto& entry) { return entry.second.use_count() == 1; });
+    sweep_at_ = 2 * tables_.size();
+  }
+  return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name, folds_names_));
+}
+
+void Context::settle_database(const TableName& name) {
+  const std::lock_guard lock(mutex_);
+  refuse_second_database(name);
+  database_ = name.database;
+}
+
+std::string Context::database() {
+  const std::lock_guard lock(mutex_);
+  if (database_.empty()) database_ = last_named_database_;
+  if (database_.empty()) {
+    throw Error(
+        ErrorKind::kConfig,
+        "exactly-once keeps its progress in the target database, which is not known yet; name it in sink.database");
+  }
+  return database_;
+}
+
+void Context::add_writer(std::string id) {
+  const std::lock_guard lock(mutex_);
+  writers_.insert(std::move(id));
+}
+
+bool Context::has_writer(std::string_view id) const {
+  const std::lock_guard lock(mutex_);
+  return writers_.contains(id);
+}
+
+void Context::log(LogLevel level, std::string_view message) const {
+  if (hooks.log) hooks.log(level, message);
+}
+
+std::string Context::describe(std::string_view partition, uint64_t place) const {
+  if (hooks.describe_place) return hooks.describe_place(partition, place);
+  return fmt::format("partition {}{}", printable(partition), place == 0 ? "" : fmt::format(", place {}", place));
+}
+
+void Context::count(const std::function<void(Stats&)>& change) {
+  const std::lock_guard lock(mutex_);
+  change(stats_);
+}
+
+void Context::count_retrying(int change) {
+  const std::lock_guard lock(mutex_);
+  retrying_ += change;
+  stats_.retrying = retrying_ > 0;
+}
+
+Stats Context::stats() const {
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+}  // namespace starsink::sink

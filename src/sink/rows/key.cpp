@@ -1,0 +1,74 @@
+#include "sink/rows/key.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <bit>
+#include <random>
+
+#include "sink/rows/value_check.h"
+
+namespace starsink::sink {
+namespace {
+
+uint64_t key_seed() {
+  static const uint64_t kSeed = [] {
+    std::random_device entropy;
+    return uint64_t{entropy()} << 32 | entropy();
+  }();
+  return kSeed;
+}
+
+size_t encoded_width(TypeKind kind) {
+  if (kind <= TypeKind::kTinyInt) return 1;
+  if (kind <= TypeKind::kLargeInt) return size_t{1} << (static_cast<int>(kind) - 1);
+  return kind == TypeKind::kDate ? 4 : 8;
+}
+
+template <typename Value>
+void append_bytes(std::string& out, Value value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+}  // namespace
+
+KeyMaker::KeyMaker(const TableSchema& schema) {
+  for (size_t i = 0; i < schema.columns.size(); ++i) {
+    if (!schema.columns[i].key || !schema.keyed()) continue;
+    columns_.push_back(i);
+    types_.push_back(schema.columns[i].type);
+  }
+  is_lone_integer_ =
+      types_.size() == 1 && types_[0].kind >= TypeKind::kTinyInt && types_[0].kind <= TypeKind::kLargeInt;
+}
+
+Key KeyMaker::make_any(std::span<const std::string_view> values) {
+  // Each part ends in its kind, and a text also in its length, so the whole reads one way only: from the back.
+  canonical_.clear();
+  encoded_size_ = 0;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    const std::string_view value = values[columns_[i]];
+    if (value.empty() || value == kNull) {
+      canonical_ += 'n';
+    } else if (is_text(types_[i])) {
+      const size_t start = canonical_.size();
+      append_text(canonical_, value);
+      const std::string_view text = std::string_view(canonical_).substr(start);
+      encoded_size_ += text.size();
+      // All but the last text have their zero bytes escaped, and a two-byte end.
+      if (i + 1 < columns_.size()) encoded_size_ += 2 + static_cast<size_t>(std::ranges::count(text, '\0'));
+      append_bytes(canonical_, text.size());
+      canonical_ += 't';
+    } else {
+      const Int128 number = ordinal(types_[i], value);
+      if (columns_.size() == 1) return std::bit_cast<Key>(number);
+      append_bytes(canonical_, number);
+      canonical_ += 'v';
+      encoded_size_ += encoded_width(types_[i].kind);
+    }
+  }
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(canonical_.data(), canonical_.size(), key_seed());
+  return {hash.low64, hash.high64};
+}
+
+}  // namespace starsink::sink

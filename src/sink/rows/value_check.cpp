@@ -1,0 +1,220 @@
+#include "sink/rows/value_check.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <chrono>
+#include <optional>
+
+#include "base/plain_text.h"
+#include "base/text.h"
+#include "sink/plain_values.h"
+#include "sink/rows/number_text.h"
+
+namespace starsink::sink {
+namespace {
+
+__extension__ using Unsigned128 = unsigned __int128;
+
+constexpr int64_t kMicrosPerDay = 86'400'000'000;
+constexpr const char* kNotANumber = "it is not a number; correct it, or change the column's type";
+constexpr const char* kOutOfRange = "it is out of the column's range; widen the column";
+constexpr const char* kTooLong = "it has more bytes than the column holds; widen the column";
+constexpr const char* kBadEscape = "it has a malformed escape or half a surrogate pair; correct it";
+
+std::string_view unquoted(std::string_view json) {
+  return json.front() == '"' ? json.substr(1, json.size() - 2) : json;
+}
+
+const char* check_integer(TypeKind kind, std::string_view json) {
+  static constexpr std::array<std::string_view, 6> kLeastOutOfRange = {
+      "", "128", "32768", "2147483648", "9223372036854775808", "170141183460469231731687303715884105728"};
+  const auto number = NumberText::of(json);
+  if (!number) return kNotANumber;
+  if (number->has_exponent || !number->fraction.empty()) {
+    // The server takes these through a double, and cuts a fraction off.
+    const bool exact =
+        !number->has_exponent && json.front() != '"' && kind != TypeKind::kLargeInt && number->whole.size() <= 15;
+    if (!exact || number->extent().after_point > 0)
+      return "it is not written as a whole number; round it, or use a DECIMAL column";
+  }
+  const std::string_view limit = kLeastOutOfRange[static_cast<size_t>(kind)];
+  if (number->whole.size() < limit.size()) return nullptr;
+  const std::string_view digits =
+      number->whole.substr(std::min(number->whole.find_first_not_of('0'), number->whole.size()));
+  if (digits.size() != limit.size()) return digits.size() < limit.size() ? nullptr : kOutOfRange;
+  return digits < limit || (number->negative && digits == limit) ? nullptr : kOutOfRange;
+}
+
+const char* check_floating(TypeKind kind, std::string_view json) {
+  const auto number = NumberText::of(json);
+  if (!number) return kNotANumber;
+  if (!number->has_exponent && json.size() < 38) return nullptr;
+  const bool fits = kind == TypeKind::kFloat ? parse_number<float>(unquoted(json)).has_value()
+                                             : parse_number<double>(unquoted(json)).has_value();
+  return fits ? nullptr : kOutOfRange;
+}
+
+const char* check_decimal(const ColumnType& type, std::string_view json) {
+  const auto number = NumberText::of(json);
+  if (!number) return kNotANumber;
+  const auto [before_point, after_point] = number->extent();
+  if (before_point > type.length - type.scale) return kOutOfRange;
+  return after_point > type.scale ? "it would be rounded; round it first, or give the column a larger scale" : nullptr;
+}
+
+std::optional<bool> read_boolean(std::string_view json) {
+  const std::string_view text = unquoted(json);
+  if (text == "true" || text == "1") return true;
+  if (text == "false" || text == "0") return false;
+  return std::nullopt;
+}
+
+/// Microseconds since 1970 of "YYYY-MM-DD[ HH:MM:SS[.ffffff]]", with a space or a T.
+std::optional<int64_t> read_time(std::string_view json) {
+  if (json.front() != '"') return std::nullopt;
+  const std::string_view text = unquoted(json);
+  if (text.size() != 10 && text.size() != 19 && text.size() < 21) return std::nullopt;
+  bool valid = true;
+  const auto two_digits = [&](size_t at) {
+    valid = valid && is_digit(text[at]) && is_digit(text[at + 1]);
+    return (text[at] - '0') * 10 + (text[at + 1] - '0');
+  };
+  const std::chrono::year_month_day day{std::chrono::year(two_digits(0) * 100 + two_digits(2)),
+                                        std::chrono::month(static_cast<unsigned>(two_digits(5))),
+                                        std::chrono::day(static_cast<unsigned>(two_digits(8)))};
+  if (!valid || text[4] != '-' || text[7] != '-' || !day.ok()) return std::nullopt;
+  int64_t micros = std::chrono::sys_days(day).time_since_epoch().count() * kMicrosPerDay;
+  if (text.size() == 10) return micros;
+
+  const int hour = two_digits(11);
+  const int minute = two_digits(14);
+  const int second = two_digits(17);
+  if (!valid || (text[10] != ' ' && text[10] != 'T') || text[13] != ':' || text[16] != ':') return std::nullopt;
+  if (hour > 23 || minute > 59 || second > 59 || (text.size() > 19 && text[19] != '.')) return std::nullopt;
+  micros += int64_t{hour * 3600 + minute * 60 + second} * 1'000'000;
+  for (size_t at = 20, weight = 100'000; at < text.size(); ++at, weight /= 10) {
+    if (!is_digit(text[at]) || (weight == 0 && text[at] != '0')) return std::nullopt;
+    micros += (text[at] - '0') * static_cast<int64_t>(weight);
+  }
+  return micros;
+}
+
+const char* check_time(TypeKind kind, std::string_view json) {
+  const auto micros = read_time(json);
+  if (kind == TypeKind::kDate) {
+    return micros && *micros % kMicrosPerDay == 0 ? nullptr
+                                                  : "it is not a real date written as \"YYYY-MM-DD\"; correct it";
+  }
+  return micros ? nullptr
+                : "it is not a real time written as \"YYYY-MM-DD HH:MM:SS[.ffffff]\"; convert it first, as the server "
+                  "drops a "
+                  "zone and misreads an epoch number";
+}
+
+const char* check_hex(const ColumnType& type, std::string_view json) {
+  const std::string_view digits = unquoted(json);
+  if (json.front() != '"' || digits.size() % 2 != 0 ||
+      digits.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos) {
+    return "it is not a string of hex digits; encode it so";
+  }
+  return digits.size() / 2 > static_cast<size_t>(type.length) ? kTooLong : nullptr;
+}
+
+}  // namespace
+
+const char* ValueChecker::check(const ColumnType& type, std::string_view json) {
+  if (type.array_depth > 0) return check_array(type, json);
+  switch (type.kind) {
+    case TypeKind::kBoolean:
+      return read_boolean(json) ? nullptr : "it is not true, false, 1 or 0; correct it";
+    case TypeKind::kFloat:
+    case TypeKind::kDouble:
+      return check_floating(type.kind, json);
+    case TypeKind::kDecimal:
+      return check_decimal(type, json);
+    case TypeKind::kChar:
+    case TypeKind::kVarchar:
+      return check_text(type, json);
+    case TypeKind::kVarbinary:
+      return check_hex(type, json);
+    case TypeKind::kDate:
+    case TypeKind::kDateTime:
+      return check_time(type.kind, json);
+    case TypeKind::kJson:
+    case TypeKind::kOther:
+      return check_any(json);
+    default:
+      return check_integer(type.kind, json);
+  }
+}
+
+const char* ValueChecker::check_array(ColumnType type, std::string_view json) {
+  std::vector<std::string_view> elements;
+  if (scanner_.split(json, elements) != nullptr) return "it is not a JSON array of the column's depth; correct it";
+  --type.array_depth;
+  for (const auto element : elements) {
+    if (type.kind == TypeKind::kVarbinary && element.front() == '"')
+      return "a load cannot decode binary inside an array; hold it as hex in an ARRAY<VARCHAR>";
+    if (const char* problem = element == kNull ? nullptr : check(type, element)) return problem;
+  }
+  return nullptr;
+}
+
+const char* ValueChecker::check_text(const ColumnType& type, std::string_view json) {
+  size_t bytes = json.size();
+  if (json.front() != '"') {
+    if (json == "true" || json == "false") return "the server would store a boolean as 1 or 0; quote it";
+    if (const char* problem = check_any(json)) return problem;
+  } else if (json.find('\\') == std::string_view::npos) {
+    bytes -= 2;
+  } else {
+    unescaped_.clear();
+    if (!append_unescaped(unescaped_, json)) return kBadEscape;
+    bytes = unescaped_.size();
+  }
+  return bytes > static_cast<size_t>(type.length) ? kTooLong : nullptr;
+}
+
+const char* ValueChecker::check_any(std::string_view json) {
+  constexpr const char* kNotJson = "it is not valid JSON; correct it";
+  if (json.front() == '{' || json.front() == '[') return scanner_.validate(json) == nullptr ? nullptr : kNotJson;
+  if (json.front() != '"') return json == "true" || json == "false" || NumberText::of(json) ? nullptr : kNotJson;
+  unescaped_.clear();
+  return append_unescaped(unescaped_, json) ? nullptr : kBadEscape;
+}
+
+Int128 ordinal(const ColumnType& type, std::string_view json) {
+  if (type.kind == TypeKind::kBoolean) return read_boolean(json).value_or(false) ? 1 : 0;
+  if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) return read_time(json).value_or(0);
+  if (type.kind == TypeKind::kFloat || type.kind == TypeKind::kDouble) {
+    const double value = type.kind == TypeKind::kFloat ? parse_number<float>(unquoted(json)).value_or(0)
+                                                       : parse_number<double>(unquoted(json)).value_or(0);
+    return value < 0 ? -std::bit_cast<int64_t>(-value) : std::bit_cast<int64_t>(value + 0.0);
+  }
+  if (const auto number = type.scale == 0 ? short_number(json) : std::nullopt) return *number;
+
+  const NumberText number = NumberText::of(json).value_or(NumberText{});
+  Unsigned128 magnitude = 0;
+  for (long i = number.point() - std::min(number.extent().before_point, 76L); i < number.point() + type.scale; ++i) {
+    magnitude = magnitude * 10 + static_cast<unsigned>(number.digit(i));
+  }
+  return static_cast<Int128>(number.negative ? -magnitude : magnitude);
+}
+
+void append_text(std::string& out, std::string_view json) {
+  if (json.front() == '"') {
+    append_unescaped(out, json);
+  } else {
+    out += json;
+  }
+}
+
+std::string_view filler(const ColumnType& type) {
+  if (type.array_depth > 0) return "[]";
+  if (is_text(type)) return R"("")";
+  if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) return R"("1970-01-01")";
+  return type.kind == TypeKind::kOther ? "{}" : "0";
+}
+
+}  // namespace starsink::sink
