@@ -22,7 +22,7 @@ namespace sink {
 class Intake;
 class OpenTable;
 class PlainRows;
-struct Origin;
+struct LogTags;
 }  // namespace sink
 
 /// A target table as one writer sees it. A cheap handle, valid as long as the sink, for that writer only.
@@ -197,7 +197,7 @@ class STARSINK_API Writer {
   explicit Writer(std::unique_ptr<sink::Intake> intake);
   sink::OpenTable& own(Table table) const;
   uint32_t resolve(Partition partition);
-  sink::Origin origin(const Tags& tags);
+  sink::LogTags origin(const Tags& tags);
   void end(Partition partition, std::optional<Position>& position, Completion& done, bool per_row);
   std::unique_ptr<sink::Intake> intake_;
 };

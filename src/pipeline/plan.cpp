@@ -70,7 +70,7 @@ Plan Plan::make(const Feed& feed, const formats::Shape& shape) {
 
 std::optional<sink::PlainRows> Plan::find_plain_rows(Writer& writer, const formats::Shape& shape) const {
   if (fields.size() != shape.columns.size()) return std::nullopt;
-  std::vector<sink::PlainForm::Field> in_source_order(fields.size());
+  std::vector<sink::RowTemplate::Field> in_source_order(fields.size());
   for (const Field& field : fields) {
     const size_t longest = field.encoder.longest_natural();
     if (longest == 0 || shape.columns[field.source].name != target->schema().columns[field.column].name)

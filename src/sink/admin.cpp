@@ -28,7 +28,7 @@ Config impatient(Config config) {
 
 void run_job(const Config& config, const Hooks& hooks, const std::function<Task<>(Committer&)>& job) {
   sink::Context context(impatient(config), hooks);
-  sink::Subtask(context).run(job);
+  sink::Worker(context).run(job);
 }
 
 /// Settings for looking at a job's state, whatever mode the job runs in now.
@@ -41,25 +41,26 @@ Config for_stored_state(Config config) {
   return config;
 }
 
-Task<> probe_front_end(sink::Server& server, std::string url) {
-  const starrocks::Reply reply = co_await server.client.health(url);
+Task<> probe_front_end(sink::Session& session, std::string url) {
+  const starrocks::Reply reply = co_await session.client.health(url);
   if (reply.ok()) co_return;
   const sink::Failure failure = starrocks::classify(reply, "load-url " + url);
   throw Error(failure.cause == sink::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable, failure.message);
 }
 
 /// Some sources show no tables before they run, and then the user must judge.
-Task<> report_capacity(sink::Server& server, size_t tables) {
-  const sink::Capacity capacity = co_await sink::read_capacity(server);
-  const std::string advice = sink::width_advice(capacity, server.context.config);
-  if (tables == 0) server.context.log(LogLevel::kInfo, advice);
+Task<> report_capacity(sink::Session& session, size_t tables) {
+  const sink::Capacity capacity = co_await sink::read_capacity(session);
+  const std::string advice = sink::width_advice(capacity, session.context.config);
+  if (tables == 0) session.context.log(LogLevel::kInfo, advice);
   if (tables <= capacity.usable) co_return;
-  server.context.log(LogLevel::kWarning,
-                     fmt::format("the pipeline has {} tables, so a batch may take several labels: {}", tables, advice));
+  session.context.log(
+      LogLevel::kWarning,
+      fmt::format("the pipeline has {} tables, so a batch may take several labels: {}", tables, advice));
 }
 
 Task<> check_table(Committer& committer, TableName name, std::vector<Error>& problems) {
-  sink::Context& context = committer.server().context;
+  sink::Context& context = committer.session().context;
   const auto table = context.table(name);
   context.settle_database(table->name);
   const auto info = co_await committer.admin().describe(table->name);
@@ -69,15 +70,15 @@ Task<> check_table(Committer& committer, TableName name, std::vector<Error>& pro
   for (auto& problem : sink::growth_problems(*info, context)) problems.push_back(std::move(problem));
 }
 
-Task<> collect_progress(sink::Server& server, std::vector<PartitionProgress>& found) {
-  co_await sink::greet_server(server);
-  const std::string named = server.context.stored_name(server.context.config.database);
+Task<> collect_progress(sink::Session& session, std::vector<PartitionProgress>& found) {
+  co_await sink::greet_server(session);
+  const std::string named = session.context.stored_name(session.context.config.database);
   const std::string query = fmt::format("SELECT TABLE_SCHEMA FROM information_schema.tables WHERE TABLE_NAME = '{}'{}",
                                         ProgressStore::kWriters,
                                         named.empty() ? "" : " AND TABLE_SCHEMA = " + starrocks::quoted_literal(named));
-  const transport::SqlReply databases = co_await server.read(query);
+  const transport::SqlReply databases = co_await session.read(query);
   for (const auto& row : databases.rows) {
-    ProgressStore store(server, row.at(0).value_or(""));
+    ProgressStore store(session, row.at(0).value_or(""));
     const ProgressStore::Partitions whole_job;
     auto claims = co_await store.claims(whole_job);
     auto stored = co_await store.progress(whole_job);
@@ -98,16 +99,16 @@ std::vector<Error> check_server(const Config& config, const std::vector<TableNam
   if (!problems.empty()) return problems;
   passes(problems, [&] {
     sink::Context context(impatient(config), hooks);
-    sink::Subtask subtask(context);
+    sink::Worker subtask(context);
     const bool greeted = passes(
-        problems, [&] { subtask.run([](Committer& committer) { return sink::greet_server(committer.server()); }); });
+        problems, [&] { subtask.run([](Committer& committer) { return sink::greet_server(committer.session()); }); });
     for (const auto& url : starrocks::front_ends(config)) {
       passes(problems,
-             [&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.server(), url); }); });
+             [&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.session(), url); }); });
     }
     if (greeted && config.multi_table) {
       passes(problems, [&] {
-        subtask.run([&](Committer& committer) { return report_capacity(committer.server(), tables.size()); });
+        subtask.run([&](Committer& committer) { return report_capacity(committer.session(), tables.size()); });
       });
     }
     for (size_t i = 0; greeted && i < tables.size(); ++i) {
@@ -121,7 +122,7 @@ std::vector<Error> check_server(const Config& config, const std::vector<TableNam
 std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& hooks) {
   std::vector<PartitionProgress> found;
   run_job(for_stored_state(config), hooks,
-          [&](Committer& committer) { return collect_progress(committer.server(), found); });
+          [&](Committer& committer) { return collect_progress(committer.session(), found); });
   return found;
 }
 
@@ -135,7 +136,7 @@ size_t reset_progress(const Config& config, const std::optional<std::string>& pa
     Config there = for_stored_state(config);
     there.database = doomed.first;
     run_job(there, hooks, [&](Committer& committer) -> Task<> {
-      co_await sink::greet_server(committer.server());
+      co_await sink::greet_server(committer.session());
       co_await committer.between_commits(committer.ledger()->forget(doomed.second));
       co_await committer.between_commits(committer.ledger()->close());
     });

@@ -22,9 +22,9 @@ void Intake::refuse_end_without_position() {
               "a claimed partition's transaction needs a position; end it with Writer::end_transaction");
 }
 
-Origin Intake::untagged() {
+LogTags Intake::untagged() {
   if (untagged_ == kUnknown) untagged_ = appender.partition("default");
-  Origin alone = origin(untagged_, true, 0);
+  LogTags alone = origin(untagged_, true, 0);
   alone.per_row = true;
   return alone;
 }

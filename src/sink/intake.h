@@ -25,18 +25,18 @@ class Intake {
                                                                                 : look_up_partition(number);
   }
   /// Checks that the subtask is well, and that a row may end its transaction.
-  Origin origin(uint32_t partition, bool txn_end, uint64_t place) {
+  LogTags origin(uint32_t partition, bool txn_end, uint64_t place) {
     subtask.log().throw_if_failed();
     if (txn_end && is_claimed(partition)) refuse_end_without_position();
     return {partition, txn_end, place};
   }
-  Origin untagged();
+  LogTags untagged();
   [[nodiscard]] bool is_claimed(uint32_t partition) const { return partition < claimed.size() && claimed[partition]; }
   OpenTable& adopt(const std::shared_ptr<SharedTable>& table, SchemaRef schema);
   void demand_exactly_once(const char* call) const;
 
   Context& context;
-  Subtask subtask;
+  Worker subtask;
   Appender appender;
   std::map<std::shared_ptr<SharedTable>, OpenTable> tables;
   /// A flood of bad rows must not become a flood of queries.

@@ -4,9 +4,9 @@
 
 namespace starsink::sink {
 
-std::optional<PlainRows> PlainRows::of(Writer& writer, Table table, std::span<const PlainForm::Field> fields) {
+std::optional<PlainRows> PlainRows::of(Writer& writer, Table table, std::span<const RowTemplate::Field> fields) {
   PlainRows rows(writer, writer.own(table));
-  if (!writer.intake_->appender.make_form(*rows.table_, fields, PlainForm::Spelling::kNatural, rows.form_))
+  if (!writer.intake_->appender.make_form(*rows.table_, fields, RowTemplate::Spelling::kNatural, rows.form_))
     return std::nullopt;
   return rows;
 }

@@ -14,7 +14,7 @@ namespace starsink::sink {
 class PlainRows {
  public:
   /// Nullopt if the table cannot take rows with these fields as they are.
-  static std::optional<PlainRows> of(Writer& writer, Table table, std::span<const PlainForm::Field> fields);
+  static std::optional<PlainRows> of(Writer& writer, Table table, std::span<const RowTemplate::Field> fields);
 
   /// Like `Writer::upsert` for a text of this form, with each value in its natural spelling. For any other text, valid
   /// or not, it does nothing and returns false.
@@ -25,7 +25,7 @@ class PlainRows {
 
   Writer* writer_;
   OpenTable* table_;
-  PlainForm form_;
+  RowTemplate form_;
 };
 
 }  // namespace starsink::sink

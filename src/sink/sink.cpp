@@ -34,7 +34,7 @@ Sink Sink::open(Config config, Hooks hooks) {
   for (size_t i = 0; i < context.config.parallelism; ++i)
     state->writers.emplace_back(new Writer(std::make_unique<sink::Intake>(context)));
   state->writers.front()->intake_->subtask.run(
-      [](sink::Committer& committer) { return sink::greet_server(committer.server()); });
+      [](sink::Committer& committer) { return sink::greet_server(committer.session()); });
 
   const auto ratio = context.config.load_properties.find("max_filter_ratio");
   if (ratio != context.config.load_properties.end() && parse_number<double>(ratio->second) != 0) {
@@ -52,7 +52,7 @@ Sink::~Sink() noexcept(false) {
   // A failure that some call has thrown is known to the host already.
   std::optional<Error> loss;
   for (auto& writer : state_->writers) {
-    sink::Subtask& subtask = writer->intake_->subtask;
+    sink::Worker& subtask = writer->intake_->subtask;
     subtask.start_flush().wait();
     if (!loss) loss = subtask.log().unreported_failure();
   }

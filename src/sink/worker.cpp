@@ -27,7 +27,7 @@ Task<> fulfil(Promise promise, const std::function<Task<>(Committer&)>& work, Co
 
 }  // namespace
 
-Subtask::Subtask(Context& context)
+Worker::Worker(Context& context)
     : log_(context.config.buffer_size, [this] { post([this] { committer_->pump(); }); }),
       loop_(std::make_unique<transport::EventLoop>(starrocks::http_options(context.config),
                                                    starrocks::sql_options(context.config))),
@@ -46,9 +46,9 @@ Subtask::Subtask(Context& context)
   });
 }
 
-Subtask::~Subtask() { stop({ErrorKind::kUsage, "the sink is closed"}); }
+Worker::~Worker() { stop({ErrorKind::kUsage, "the sink is closed"}); }
 
-void Subtask::stop(const Error& reason) {
+void Worker::stop(const Error& reason) {
   log_.fail(reason);
   std::call_once(stopped_, [this] {
     post([this] { running_ = false; });
@@ -56,12 +56,12 @@ void Subtask::stop(const Error& reason) {
   });
 }
 
-void Subtask::post(std::function<void()> work) {
+void Worker::post(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
   if (loop_) loop_->post(std::move(work));
 }
 
-void Subtask::run(const std::function<Task<>(Committer&)>& work) {
+void Worker::run(const std::function<Task<>(Committer&)>& work) {
   log_.throw_if_failed();
   auto promise = std::make_shared<std::promise<void>>();
   auto ended = promise->get_future();
@@ -71,7 +71,7 @@ void Subtask::run(const std::function<Task<>(Committer&)>& work) {
   ended.get();
 }
 
-std::future<void> Subtask::start_flush() {
+std::future<void> Worker::start_flush() {
   auto promise = std::make_shared<std::promise<void>>();
   auto ended = promise->get_future();
   post([this, owned = std::move(promise)] {
@@ -80,11 +80,11 @@ std::future<void> Subtask::start_flush() {
   return ended;
 }
 
-void Subtask::request_flush() {
+void Worker::request_flush() {
   post([this] { committer_->flush({}); });
 }
 
-void Subtask::flush() {
+void Worker::flush() {
   start_flush().wait();
   log_.throw_if_failed();
 }

@@ -13,10 +13,10 @@
 namespace starsink::sink {
 
 /// A committer on a thread of its own, and the ways in from other threads.
-class Subtask {
+class Worker {
  public:
-  explicit Subtask(Context& context);
-  ~Subtask();
+  explicit Worker(Context& context);
+  ~Worker();
 
   RowLog& log() { return log_; }
 

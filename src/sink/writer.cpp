@@ -48,7 +48,7 @@ Table Writer::table(std::string_view database, std::string_view name) {
 std::vector<std::string> Writer::list_tables(std::string_view database) {
   const std::string query = starrocks::tables_query(intake_->context.stored_name(database));
   const auto reply =
-      intake_->subtask.ask<transport::SqlReply>([&](Committer& committer) { return committer.server().read(query); });
+      intake_->subtask.ask<transport::SqlReply>([&](Committer& committer) { return committer.session().read(query); });
   std::vector<std::string> names;
   names.reserve(reply.rows.size());
   for (const auto& row : reply.rows) names.push_back(row.at(0).value_or(""));
@@ -105,7 +105,7 @@ uint32_t Writer::resolve(Partition partition) {
   return partition.value_;
 }
 
-sink::Origin Writer::origin(const Tags& tags) {
+sink::LogTags Writer::origin(const Tags& tags) {
   return intake_->origin(resolve(tags.partition), tags.txn_end, tags.place);
 }
 

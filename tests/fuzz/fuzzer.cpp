@@ -203,7 +203,7 @@ void fuzz_library_rows(std::string_view input) {
       continue;
     }
     require(formats::is_json(row) && (!plain || (reader.verbatim && reader.key == plain_key)));
-    if (reader.verbatim) table.usual_form.assign(kSchema, reader.order, sink::PlainForm::Spelling::kAny, 0);
+    if (reader.verbatim) table.usual_form.assign(kSchema, reader.order, sink::RowTemplate::Spelling::kAny, 0);
   }
 }
 

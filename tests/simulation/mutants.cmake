@@ -43,7 +43,7 @@ mutant(claim_settles_one_label_too_few ledger.cpp ${doubled}
 
 mutant(claim_takes_committed_as_readable ledger.cpp ${doubled}
   [[co_await protocol_.settle(transaction, backoff);]]
-  [[const auto seen = co_await server_.client.state(transaction);
+  [[const auto seen = co_await session_.client.state(transaction);
     if (seen.state != "COMMITTED") co_await protocol_.settle(transaction, backoff);]])
 
 mutant(commit_takes_committed_as_readable commit_protocol.cpp "${doubled}|${missing}"

@@ -133,7 +133,7 @@ class Process {
   }
 
   Task<> run(std::vector<int> partitions) {
-    co_await sink::greet_server(committer_.server());
+    co_await sink::greet_server(committer_.session());
     for (const char* name : {"log", "latest"}) {
       sink::SharedTable& shared = *shared_.emplace_back(context_.table({"db", name}));
       const sink::SchemaRef schema = co_await committer_.admin().open(shared);

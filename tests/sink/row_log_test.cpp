@@ -46,7 +46,7 @@ class LogRig {
 
  private:
   sink::RowLog log_;
-  std::vector<sink::Stretch> stretches_;
+  std::vector<sink::Extent> stretches_;
   std::vector<const char*> ends_;
   std::deque<std::string> unread_;
 };

@@ -9,13 +9,13 @@
 
 namespace starsink::sink {
 
-Task<std::string> current_timestamp_for(Server& server, const Column& column) {
+Task<std::string> current_timestamp_for(Session& session, const Column& column) {
   // The FE fills a plain default, in the cluster's zone. One with a precision is a function that a BE evaluates, in the
   // zone of the `timezone` header, which only a single-table load passes on.
   const std::optional<int> precision = starrocks::timestamp_precision(column);
-  std::string name = load_time_zone_header(server.context.config);
-  if (!precision || server.context.config.multi_table) {
-    const transport::SqlReply reply = co_await server.read("SELECT @@global.time_zone");
+  std::string name = load_time_zone_header(session.context.config);
+  if (!precision || session.context.config.multi_table) {
+    const transport::SqlReply reply = co_await session.read("SELECT @@global.time_zone");
     name = reply.rows.empty() ? "" : reply.rows[0].at(0).value_or("");
   }
   const auto zone = starrocks::server_time_zone(name);
@@ -25,7 +25,7 @@ Task<std::string> current_timestamp_for(Server& server, const Column& column) {
                             "tzdata, or give the column a value in every row",
                             printable(column.name), printable(name)));
   }
-  co_return cctz::format(fmt::format("%Y-%m-%d %H:%M:%E{}S", precision.value_or(0)), server.io.wall_time(), *zone);
+  co_return cctz::format(fmt::format("%Y-%m-%d %H:%M:%E{}S", precision.value_or(0)), session.io.wall_time(), *zone);
 }
 
 }  // namespace starsink::sink

@@ -7,6 +7,6 @@
 namespace starsink::sink {
 
 /// What the server would store now for a column's DEFAULT CURRENT_TIMESTAMP, as "YYYY-MM-DD HH:MM:SS[.fff]".
-Task<std::string> current_timestamp_for(Server& server, const Column& column);
+Task<std::string> current_timestamp_for(Session& session, const Column& column);
 
 }  // namespace starsink::sink

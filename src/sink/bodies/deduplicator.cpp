@@ -15,13 +15,14 @@ constexpr size_t kSlotLookAhead = 8;
 
 }  // namespace
 
-Selector::Selector(const Legend& legend, size_t buffer_size)
-    : legend_(legend), max_slots_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Slot), 1 << 18))) {}
+Deduplicator::Deduplicator(const LogDictionary& dictionary, size_t buffer_size)
+    : dictionary_(dictionary),
+      max_slots_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Bucket), 1 << 18))) {}
 
-Selection Selector::select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema,
-                           const std::function<void()>& trim) {
+Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable& table, const TableSchema& schema,
+                               const std::function<void()>& trim) {
   Selection selection;
-  for (const Run& run : runs) selection.rows += run.count;
+  for (const EntryRun& run : runs) selection.rows += run.count;
   selection.selected = selection.rows;
   if (!schema.keyed() || selection.rows < 2) return selection;
 
@@ -60,7 +61,7 @@ Selection Selector::select(std::span<const Run> runs, const SharedTable& table, 
   return selection;
 }
 
-void Selector::replace(Slot& slot, const RowCursor& later, const SharedTable& table, Selection& selection) {
+void Deduplicator::replace(Bucket& slot, const RowCursor& later, const SharedTable& table, Selection& selection) {
   const Entry& row = later.row();
   --selection.selected;
   selection.superseded.resize(selection.rows);
@@ -74,8 +75,8 @@ void Selector::replace(Slot& slot, const RowCursor& later, const SharedTable& ta
     selection.predecessors[&row] = slot.row;
   } else if (row.kind == EntryKind::kUpsert && table.partial()) {
     selection.revives = selection.revives || slot.row->kind == EntryKind::kRemove;
-    const bool overwrites =
-        slot.row->kind == EntryKind::kUpsert && slot.row->layout == row.layout && legend_.layouts[row.layout]->exact;
+    const bool overwrites = slot.row->kind == EntryKind::kUpsert && slot.row->layout == row.layout &&
+                            dictionary_.layouts[row.layout]->exact;
     if (!overwrites) {
       selection.predecessors[&row] = slot.row;
     } else if (auto link = selection.predecessors.extract(slot.row)) {
@@ -86,9 +87,9 @@ void Selector::replace(Slot& slot, const RowCursor& later, const SharedTable& ta
   slot.index = static_cast<uint32_t>(later.index());
 }
 
-bool Selector::fails_condition(const Entry& later, const Entry& earlier, const std::string& column) {
+bool Deduplicator::fails_condition(const Entry& later, const Entry& earlier, const std::string& column) {
   const auto condition_of = [&](const Entry& row) -> std::optional<Int128> {
-    const TableSchema& schema = *legend_.layouts[row.layout]->schema;
+    const TableSchema& schema = *dictionary_.layouts[row.layout]->schema;
     const auto index = schema.find(column);
     if (!index) return std::nullopt;
     const std::string key = json_string(schema.columns[*index].name);
@@ -96,7 +97,7 @@ bool Selector::fails_condition(const Entry& later, const Entry& earlier, const s
     const auto field = std::ranges::find(fields_, key, &JsonField::key);
     if (field == fields_.end() || field->value == kNull) return std::nullopt;
     // By the later row's type, in case the column has been widened since.
-    const TableSchema& latest = *legend_.layouts[later.layout]->schema;
+    const TableSchema& latest = *dictionary_.layouts[later.layout]->schema;
     return ordinal(latest.columns[latest.find(column).value_or(*index)].type, field->value);
   };
   return condition_of(later) < condition_of(earlier);

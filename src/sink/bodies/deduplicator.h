@@ -14,13 +14,13 @@ namespace starsink::sink {
 /// Walks a table's rows in order.
 class RowCursor {
  public:
-  explicit RowCursor(std::span<const Run> runs) : runs_(runs) {}
+  explicit RowCursor(std::span<const EntryRun> runs) : runs_(runs) {}
 
   [[nodiscard]] bool done() const { return run_ == runs_.size(); }
   [[nodiscard]] const Entry& row() const { return runs_[run_].first[within_]; }
   [[nodiscard]] TxnNumber txn() const { return runs_[run_].txn; }
   [[nodiscard]] std::string_view text() const {
-    const Run& run = runs_[run_];
+    const EntryRun& run = runs_[run_];
     return run.text_size == 0
                ? row().text()
                : std::string_view(reinterpret_cast<const char*>(run.first) + run.text_distance, run.text_size);
@@ -44,7 +44,7 @@ class RowCursor {
  private:
   static constexpr size_t kLookAhead = 24;
 
-  std::span<const Run> runs_;
+  std::span<const EntryRun> runs_;
   size_t run_ = 0;
   size_t within_ = 0;
   size_t index_ = 0;
@@ -64,27 +64,27 @@ struct Selection {
 };
 
 /// Makes selections, reusing one hash table of bounded size.
-class Selector {
+class Deduplicator {
  public:
-  Selector(const Legend& legend, size_t buffer_size);
+  Deduplicator(const LogDictionary& dictionary, size_t buffer_size);
 
   /// `trim` is called now and then, to keep spilled rows from piling up in memory.
-  Selection select(std::span<const Run> runs, const SharedTable& table, const TableSchema& schema,
+  Selection select(std::span<const EntryRun> runs, const SharedTable& table, const TableSchema& schema,
                    const std::function<void()>& trim);
 
  private:
-  struct Slot {
+  struct Bucket {
     const Entry* row = nullptr;
     uint32_t index = 0;
     uint32_t tag = 0;
   };
 
-  void replace(Slot& slot, const RowCursor& later, const SharedTable& table, Selection& selection);
+  void replace(Bucket& slot, const RowCursor& later, const SharedTable& table, Selection& selection);
   bool fails_condition(const Entry& later, const Entry& earlier, const std::string& column);
 
-  const Legend& legend_;
+  const LogDictionary& dictionary_;
   size_t max_slots_;
-  std::vector<Slot> slots_;
+  std::vector<Bucket> slots_;
   JsonScanner scanner_;
   std::vector<JsonField> fields_;
 };

@@ -22,7 +22,7 @@ struct LayoutUse {
   bool updates = false;
 };
 
-std::unordered_map<uint32_t, LayoutUse> layouts_used(const TableRows& rows, std::span<const Run> runs,
+std::unordered_map<uint32_t, LayoutUse> layouts_used(const TableRows& rows, std::span<const EntryRun> runs,
                                                      const std::function<void()>& trim) {
   std::unordered_map<uint32_t, LayoutUse> used;
   LayoutUse* use = nullptr;
@@ -41,9 +41,9 @@ std::unordered_map<uint32_t, LayoutUse> layouts_used(const TableRows& rows, std:
 
 /// What this writer's changes up to transaction `txn` have made of a layout's column: its name, or empty if it is
 /// dropped.
-std::string after_own_changes(std::string name, uint32_t layout, TxnNumber txn, const Legend& legend) {
-  for (const SchemaStep& step : std::span(legend.changes).subspan(legend.changes_before[layout])) {
-    if (step.txn > txn || step.table != legend.layouts[layout]->table) continue;
+std::string after_own_changes(std::string name, uint32_t layout, TxnNumber txn, const LogDictionary& dictionary) {
+  for (const SchemaStep& step : std::span(dictionary.changes).subspan(dictionary.changes_before[layout])) {
+    if (step.txn > txn || step.table != dictionary.layouts[layout]->table) continue;
     const auto* rename = std::get_if<RenameColumn>(step.change);
     const auto* drop = std::get_if<DropColumn>(step.change);
     if (rename != nullptr && equals_ignoring_case(rename->from, name)) name = rename->to;
@@ -60,21 +60,21 @@ bool header_can_carry(std::string_view names, const Config& config) {
 /// What a layout's column is called now, after other subtasks' changes too. Empty if it has been dropped, and nullopt
 /// if we do not know what became of it.
 std::optional<std::string> current_name(const std::string& original, uint32_t layout, TxnNumber txn,
-                                        const TableSchema& schema, const Legend& legend) {
+                                        const TableSchema& schema, const LogDictionary& dictionary) {
   const auto is_settled = [&](const std::string& name) { return name.empty() || schema.find(name); };
-  std::string name = after_own_changes(original, layout, txn, legend);
+  std::string name = after_own_changes(original, layout, txn, dictionary);
   if (is_settled(name)) return name;
-  name = legend.layouts[layout]->table->successor(name).value_or(name);
+  name = dictionary.layouts[layout]->table->successor(name).value_or(name);
   if (is_settled(name)) return name;
   // Another member of the job may already have made a change that is still ahead of us.
-  name = after_own_changes(original, layout, std::numeric_limits<TxnNumber>::max(), legend);
+  name = after_own_changes(original, layout, std::numeric_limits<TxnNumber>::max(), dictionary);
   return is_settled(name) ? std::optional(name) : std::nullopt;
 }
 
 }  // namespace
 
-LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef current, const Selection& selection,
-                   const Legend& legend, const std::function<void()>& trim, const Config& config)
+LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, SchemaRef current, const Selection& selection,
+                   const LogDictionary& dictionary, const std::function<void()>& trim, const Config& config)
     : table(*rows.table), schema(std::move(current)), listed(schema->columns.size()) {
   const auto& columns = schema->columns;
   const auto used = layouts_used(rows, runs, trim);
@@ -82,7 +82,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
   // The load names every column that some row lists. By layout, `supplied` has those that its rows need no help with.
   std::unordered_map<uint32_t, std::vector<bool>> supplied;
   for (const auto& [number, use] : used) {
-    const Layout& layout = *legend.layouts[number];
+    const Layout& layout = *dictionary.layouts[number];
     LayoutPlan& plan = layouts[number];
     auto& has = supplied[number] = std::vector<bool>(columns.size());
     std::vector<bool> taken(columns.size());
@@ -92,7 +92,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef c
       const std::string& name = layout.schema->columns[i].name;
       std::optional<size_t> index = i;
       if (layout.schema != schema) {
-        const auto called = current_name(name, number, runs.front().txn, *schema, legend);
+        const auto called = current_name(name, number, runs.front().txn, *schema, dictionary);
         if (!called) plan.lost.push_back(json_string(name));
         index = schema->find(called.value_or(""));
       }

@@ -24,8 +24,8 @@ struct LoadPlan {
     bool removes_verbatim = false;
   };
 
-  LoadPlan(const TableRows& rows, std::span<const Run> runs, SchemaRef current, const Selection& selection,
-           const Legend& legend, const std::function<void()>& trim, const Config& config);
+  LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, SchemaRef current, const Selection& selection,
+           const LogDictionary& dictionary, const std::function<void()>& trim, const Config& config);
 
   /// Whether the row's text can be sent as it was written.
   [[nodiscard]] bool verbatim(const Entry& row) const;

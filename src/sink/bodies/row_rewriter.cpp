@@ -34,7 +34,7 @@ std::string json_from_sql(const ColumnType& type, const std::optional<std::strin
 bool RowRewriter::full() const { return drafts_.size() >= kRowsPerQuery; }
 
 void RowRewriter::refuse(const Draft* draft, std::string_view why) {
-  if (draft != nullptr) culprit = draft->source;
+  if (draft != nullptr) bad_row = draft->source;
   throw Error(ErrorKind::kBadData, fmt::format("table {}: {}", printable(plan_.table.name.text()), why));
 }
 
@@ -152,7 +152,7 @@ Task<> RowRewriter::fetch() {
   }
   const std::string query = fmt::format("SELECT {} FROM {} WHERE {}", join(selected, ", "),
                                         starrocks::quoted_name(plan_.table.name), join(conditions, " OR "));
-  const transport::SqlReply reply = co_await server_.read(query);
+  const transport::SqlReply reply = co_await session_.read(query);
   for (const auto& row : reply.rows) {
     std::vector<std::string> texts(columns.size());
     for (size_t i = 0; i < fetched.size(); ++i) texts[fetched[i]] = json_from_sql(columns[fetched[i]].type, row.at(i));
@@ -203,7 +203,7 @@ Task<> RowRewriter::learn_timestamps(const Values& values) {
     if (!plan_.listed[i] || !values[i].empty() || !defaults_[i].empty() || !column.default_value ||
         !starrocks::is_current_timestamp(column))
       continue;
-    const std::string now = co_await current_timestamp_for(server_, column);
+    const std::string now = co_await current_timestamp_for(session_, column);
     defaults_[i] = json_string(now);
   }
 }

@@ -14,7 +14,7 @@
 namespace starsink::sink {
 
 /// A row that cannot be sent as it is.
-struct Culprit {
+struct BadRow {
   const Entry* row = nullptr;
   TxnNumber txn = 0;
 };
@@ -23,8 +23,8 @@ struct Culprit {
 /// leave columns to an earlier row, the stored one or a default.
 class RowRewriter {
  public:
-  RowRewriter(const LoadPlan& plan, const Selection& selection, Server& server)
-      : plan_(plan), selection_(selection), server_(server), keys_(*plan.schema), defaults_(plan.listed.size()) {}
+  RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session)
+      : plan_(plan), selection_(selection), session_(session), keys_(*plan.schema), defaults_(plan.listed.size()) {}
 
   void add(const Entry& row, TxnNumber txn);
   /// Whether enough rows have been added for one query.
@@ -34,12 +34,12 @@ class RowRewriter {
   /// others.
   Task<> write(std::string& out, std::deque<std::string>& later);
 
-  std::optional<Culprit> culprit;
+  std::optional<BadRow> bad_row;
 
  private:
   using Values = std::vector<std::string_view>;
   struct Draft {
-    Culprit source;
+    BadRow source;
     std::vector<const Entry*> chain;  ///< The row, and those before it that it builds on, latest first.
     std::vector<Values> keys;         ///< Under which the stored row may be, if it is needed.
   };
@@ -57,7 +57,7 @@ class RowRewriter {
 
   const LoadPlan& plan_;
   const Selection& selection_;
-  Server& server_;
+  Session& session_;
   KeyMaker keys_;
   JsonScanner scanner_;
   std::vector<JsonField> fields_;

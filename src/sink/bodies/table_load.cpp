@@ -12,16 +12,16 @@ constexpr size_t kBodyBytes = size_t{32} << 20;
 
 }  // namespace
 
-TableLoad::TableLoad(const TableRows& rows, std::span<const Run> runs, const SchemaRef& schema,
+TableLoad::TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema,
                      const LoadSetting& setting)
     : setting_(setting),
       runs_(runs),
-      selection_(setting.selector.select(runs, *rows.table, *schema, setting.trim)),
-      plan_(rows, runs, schema, selection_, setting.legend, setting.trim, setting.server.context.config),
+      selection_(setting.deduplicator.select(runs, *rows.table, *schema, setting.trim)),
+      plan_(rows, runs, schema, selection_, setting.dictionary, setting.trim, setting.session.context.config),
       cursor_(runs),
       rows_left_(selection_.selected) {
   table = name().table;
-  headers = plan_.headers(setting.server.context.config);
+  headers = plan_.headers(setting.session.context.config);
 }
 
 RowCursor TableLoad::cursor_at(size_t selected_index) const {
@@ -68,7 +68,7 @@ size_t TableLoad::gather(size_t budget, bool& at_large_row) {
       }
       size += text.size();
     } else {
-      if (!rewriter_) rewriter_.emplace(plan_, selection_, setting_.server);
+      if (!rewriter_) rewriter_.emplace(plan_, selection_, setting_.session);
       if (rewriter_->full()) break;
       rewriter_->add(cursor.row(), cursor.txn());
       rewritten += cursor.row().text_size;
@@ -107,7 +107,7 @@ Task<starrocks::Body> TableLoad::next_body() {
   made_ = std::string();
   if (rows_left_ == 0 && later_.empty()) co_return starrocks::Body();
 
-  const Compression codec = setting_.server.context.config.compression;
+  const Compression codec = setting_.session.context.config.compression;
   const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
   const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
   pieces_ = setting_.spare_pieces.take();

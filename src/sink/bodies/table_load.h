@@ -15,9 +15,9 @@ namespace starsink::sink {
 
 /// What the loads of one attempt have in common.
 struct LoadSetting {
-  Server& server;
-  Selector& selector;
-  const Legend& legend;
+  Session& session;
+  Deduplicator& deduplicator;
+  const LogDictionary& dictionary;
   SpareVectors<std::string_view>& spare_pieces;
   std::function<void()> trim;  ///< Lets go of spilled rows that have been read.
   size_t copy_budget = 0;      ///< The size of a body that takes memory of its own.
@@ -29,7 +29,7 @@ struct LoadSetting {
 class TableLoad final : public Load {
  public:
   /// `runs` is a part of `rows` that is not empty.
-  TableLoad(const TableRows& rows, std::span<const Run> runs, const SchemaRef& schema, const LoadSetting& setting);
+  TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema, const LoadSetting& setting);
 
   Task<starrocks::Body> next_body() override;
 
@@ -42,7 +42,7 @@ class TableLoad final : public Load {
   [[nodiscard]] const TableName& name() const { return plan_.table.name; }
   [[nodiscard]] const Selection& selection() const { return selection_; }
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] std::optional<Culprit> culprit() const { return rewriter_ ? rewriter_->culprit : std::nullopt; }
+  [[nodiscard]] std::optional<BadRow> bad_row() const { return rewriter_ ? rewriter_->bad_row : std::nullopt; }
 
  private:
   [[nodiscard]] RowCursor cursor_at(size_t selected_index) const;
@@ -50,7 +50,7 @@ class TableLoad final : public Load {
   Task<size_t> fill_body(size_t budget);
 
   const LoadSetting& setting_;
-  std::span<const Run> runs_;
+  std::span<const EntryRun> runs_;
   Selection selection_;
   LoadPlan plan_;
   std::optional<RowRewriter> rewriter_;

@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kMaxExactLayouts = 64;
 constexpr size_t kMaxNoteBytes = 60'000;
 
-Entry entry_from(const Origin& origin, EntryKind kind) {
+Entry entry_from(const LogTags& origin, EntryKind kind) {
   Entry entry{.place = origin.place, .kind = kind, .txn_end = origin.txn_end, .per_row = origin.per_row};
   entry.partition = origin.partition;
   return entry;
@@ -55,7 +55,7 @@ uint32_t Appender::partition(std::string_view name) {
 [[gnu::always_inline]] inline void Appender::publish_row(OpenTable& table, const Entry& entry, size_t text_size) {
   if (config_.max_transaction_bytes != 0) [[unlikely]]
     count_open_bytes(entry, text_size);
-  log_.publish(table.stretch, entry, text_size);
+  log_.publish(table.extent, entry, text_size);
 }
 
 void Appender::count_open_bytes(const Entry& entry, size_t text_size) {
@@ -77,7 +77,7 @@ void Appender::forget_open_bytes(uint32_t partition) {
   if (const auto counted = open_bytes_.extract(partition)) all_open_bytes_ -= counted.mapped();
 }
 
-void Appender::upsert(OpenTable& table, const Row& row, const Origin& origin) {
+void Appender::upsert(OpenTable& table, const Row& row, const LogTags& origin) {
   if (row.is_cells()) {
     row_.read(table, row, RowReader::Depth::kWholeRow);
     append_upsert(table, origin, {});
@@ -90,34 +90,34 @@ void Appender::upsert(OpenTable& table, const Row& row, const Origin& origin) {
   }
 }
 
-bool Appender::upsert_plain(OpenTable& table, const PlainForm& form, std::string_view json, const Origin& origin) {
+bool Appender::upsert_plain(OpenTable& table, const RowTemplate& form, std::string_view json, const LogTags& origin) {
   if (!row_.read_plain(table, form, json)) return false;
   append_verbatim(table, json, row_.key, form.layout(), origin);
   return true;
 }
 
 [[gnu::always_inline]] inline void Appender::append_verbatim(OpenTable& table, std::string_view json, const Key& key,
-                                                             uint32_t layout, const Origin& origin) {
-  *put_bytes(log_.reserve(table.stretch, json.size() + 1), json) = '\n';
+                                                             uint32_t layout, const LogTags& origin) {
+  *put_bytes(log_.reserve(table.extent, json.size() + 1), json) = '\n';
   Entry entry = entry_from(origin, EntryKind::kUpsert);
   entry.key = key;
   entry.layout = layout;
   publish_row(table, entry, json.size() + 1);
 }
 
-void Appender::parse_and_upsert(OpenTable& table, const Row& row, const Origin& origin) {
+void Appender::parse_and_upsert(OpenTable& table, const Row& row, const LogTags& origin) {
   // The one copy is made first, since the parser needs its padding.
-  char* copy = log_.reserve(table.stretch, row.json().size() + 1);
+  char* copy = log_.reserve(table.extent, row.json().size() + 1);
   *put_bytes(copy, row.json()) = '\n';
   row_.read(table, row, RowReader::Depth::kWholeRow, copy);
   append_upsert(table, origin, row.json());
-  PlainForm& usual = table.usual_form;
+  RowTemplate& usual = table.usual_form;
   if (row_.verbatim && !(usual.is_for(table.schema()) && usual.has_columns(row_.order)))
-    make_form(table, row_.order, PlainForm::Spelling::kAny, usual);
+    make_form(table, row_.order, RowTemplate::Spelling::kAny, usual);
 }
 
-bool Appender::make_form(OpenTable& table, std::span<const PlainForm::Field> fields, PlainForm::Spelling spelling,
-                         PlainForm& form) {
+bool Appender::make_form(OpenTable& table, std::span<const RowTemplate::Field> fields, RowTemplate::Spelling spelling,
+                         RowTemplate& form) {
   row_.values.assign(table.columns().size(), {});
   for (const auto& field : fields) {
     if (!table.columns().at(field.column).writable || !row_.values[field.column].empty()) return false;
@@ -133,7 +133,7 @@ bool Appender::make_form(OpenTable& table, std::span<const PlainForm::Field> fie
 }
 
 /// `copied_json`, if not empty, has been copied into the room last reserved.
-void Appender::append_upsert(OpenTable& table, const Origin& origin, std::string_view copied_json) {
+void Appender::append_upsert(OpenTable& table, const LogTags& origin, std::string_view copied_json) {
   row_.demand_required_columns(table);
   demand_condition(table, row_);
   const size_t layouts_before = layouts_.size();
@@ -148,13 +148,13 @@ void Appender::append_upsert(OpenTable& table, const Origin& origin, std::string
   }
 }
 
-void Appender::remove(OpenTable& table, const Row& key, const Origin& origin) {
+void Appender::remove(OpenTable& table, const Row& key, const LogTags& origin) {
   demand_deletes(table);
   row_.read(table, key, RowReader::Depth::kKeyOnly);
   append_remove(table, row_, origin, false);
 }
 
-void Appender::append_remove(OpenTable& table, RowReader& key, const Origin& origin, bool moved) {
+void Appender::append_remove(OpenTable& table, RowReader& key, const LogTags& origin, bool moved) {
   // A delete passes the server's NOT NULL checks like any row.
   for (size_t i = 0; i < key.values.size(); ++i) {
     const Column& column = *table.columns()[i].column;
@@ -172,7 +172,7 @@ void Appender::append_remove(OpenTable& table, RowReader& key, const Origin& ori
   append_values(table, key, entry, R"("__op":1,)");
 }
 
-void Appender::update(OpenTable& table, const Row* old_key, const Row& row, const Origin& origin) {
+void Appender::update(OpenTable& table, const Row* old_key, const Row& row, const LogTags& origin) {
   if (!table.schema()->keyed()) table.refuse("a table without a key cannot update a row; give it a primary-key");
   // The key that finds the stored row must be whole.
   old_key_.read(table, old_key != nullptr ? *old_key : row, RowReader::Depth::kKeyOnly);
@@ -202,7 +202,7 @@ void Appender::append_values(OpenTable& table, const RowReader& row, const Entry
   for (size_t i = 0; i < row.values.size(); ++i) {
     if (!row.values[i].empty()) most += table.columns()[i].label.size() + row.values[i].size() + 1;
   }
-  char* const start = log_.reserve(table.stretch, std::max<size_t>(most, 3));
+  char* const start = log_.reserve(table.extent, std::max<size_t>(most, 3));
   char* out = put_bytes(start, "{");
   for (size_t i = 0; i < row.values.size(); ++i) {
     if (row.values[i].empty()) continue;
@@ -247,7 +247,7 @@ uint32_t Appender::layout_listing(OpenTable& table, const std::function<bool(siz
   return table.layouts[shape] = static_cast<uint32_t>(layouts_.size() - 1);
 }
 
-void Appender::truncate(OpenTable& table, const Origin& origin) {
+void Appender::truncate(OpenTable& table, const LogTags& origin) {
   Entry entry = entry_from(origin, EntryKind::kTruncate);
   entry.layout = layout_listing(table, {}, true);
   log_.append(entry);
@@ -287,7 +287,7 @@ void Appender::abort(uint32_t partition) {
   forget_open_bytes(partition);
 }
 
-void Appender::reject(std::string_view reason, std::string_view text, const Origin& origin) {
+void Appender::reject(std::string_view reason, std::string_view text, const LogTags& origin) {
   log_.append(entry_from({origin.partition, false, origin.place}, EntryKind::kReject), reason);
   if (!text.empty()) log_.append(entry_from({origin.partition, false, origin.place}, EntryKind::kUnread), text);
   if (origin.txn_end) end(origin.partition, std::nullopt, {});

@@ -15,7 +15,7 @@
 namespace starsink::sink {
 
 /// Where a row belongs: Tags, with the partition by its number in the log.
-struct Origin {
+struct LogTags {
   uint32_t partition = 0;
   bool txn_end = false;
   uint64_t place = 0;
@@ -30,26 +30,26 @@ class Appender {
 
   uint32_t partition(std::string_view name);
 
-  void upsert(OpenTable& table, const Row& row, const Origin& origin);
+  void upsert(OpenTable& table, const Row& row, const LogTags& origin);
   /// Makes `form` that of rows with these fields. False, with `form` unchanged, if such rows need more than a check.
-  bool make_form(OpenTable& table, std::span<const PlainForm::Field> fields, PlainForm::Spelling spelling,
-                 PlainForm& form);
+  bool make_form(OpenTable& table, std::span<const RowTemplate::Field> fields, RowTemplate::Spelling spelling,
+                 RowTemplate& form);
   /// Upserts a row if it has that form and fits. Otherwise it does nothing, and returns false.
-  bool upsert_plain(OpenTable& table, const PlainForm& form, std::string_view json, const Origin& origin);
-  void remove(OpenTable& table, const Row& key, const Origin& origin);
-  void update(OpenTable& table, const Row* old_key, const Row& row, const Origin& origin);
-  void truncate(OpenTable& table, const Origin& origin);
+  bool upsert_plain(OpenTable& table, const RowTemplate& form, std::string_view json, const LogTags& origin);
+  void remove(OpenTable& table, const Row& key, const LogTags& origin);
+  void update(OpenTable& table, const Row* old_key, const Row& row, const LogTags& origin);
+  void truncate(OpenTable& table, const LogTags& origin);
   void alter(OpenTable& table, const SchemaChange& change);
 
   void end(uint32_t partition, const std::optional<Position>& position, Completion done, bool per_row = false);
   void abort(uint32_t partition);
-  void reject(std::string_view reason, std::string_view text, const Origin& origin);
+  void reject(std::string_view reason, std::string_view text, const LogTags& origin);
 
  private:
-  void parse_and_upsert(OpenTable& table, const Row& row, const Origin& origin);
-  void append_verbatim(OpenTable& table, std::string_view json, const Key& key, uint32_t layout, const Origin& origin);
-  void append_upsert(OpenTable& table, const Origin& origin, std::string_view copied_json);
-  void append_remove(OpenTable& table, RowReader& key, const Origin& origin, bool moved);
+  void parse_and_upsert(OpenTable& table, const Row& row, const LogTags& origin);
+  void append_verbatim(OpenTable& table, std::string_view json, const Key& key, uint32_t layout, const LogTags& origin);
+  void append_upsert(OpenTable& table, const LogTags& origin, std::string_view copied_json);
+  void append_remove(OpenTable& table, RowReader& key, const LogTags& origin, bool moved);
   void append_values(OpenTable& table, const RowReader& row, const Entry& entry, std::string_view last_field = {});
 
   void publish_row(OpenTable& table, const Entry& entry, size_t text_size);

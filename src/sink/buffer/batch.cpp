@@ -34,12 +34,12 @@ std::string key_of_delete(std::string_view text, const TableSchema& schema, Json
 
 }  // namespace
 
-std::span<const Run> within(std::span<const Run> runs, TxnRange range) {
-  const auto txn_of = [](const Run& run) { return TxnNumber{run.txn}; };
+std::span<const EntryRun> within(std::span<const EntryRun> runs, TxnRange range) {
+  const auto txn_of = [](const EntryRun& run) { return TxnNumber{run.txn}; };
   return {std::ranges::lower_bound(runs, range.from, {}, txn_of), std::ranges::lower_bound(runs, range.to, {}, txn_of)};
 }
 
-std::span<const Run> TableRows::in(const Piece& piece) const {
+std::span<const EntryRun> TableRows::in(const Piece& piece) const {
   if (table->rank < piece.tables.first || table->rank > piece.tables.last) return {};
   return within(runs, piece.txns);
 }
@@ -57,29 +57,29 @@ bool Batch::refused(TxnNumber txn) const {
 
 void Batch::complete_before(TxnNumber txn, const Error* error) {
   while (completed_ends < ends.size() && ends[completed_ends].txn < txn) {
-    const Run& end = ends[completed_ends++];
+    const EntryRun& end = ends[completed_ends++];
     const std::unique_ptr<Completion> done(end.first->attached<Completion>());
     if (done) (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
   }
 }
 
-void Batch::for_each_row(TxnNumber txn, const Legend& legend,
+void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
                          const std::function<void(const RejectedRow&)>& visit) const {
   // Unread rows have no table, so all are merged by their place, which keeps each table's own order.
-  std::vector<Run> runs;
-  for (const Run& aside : within(asides, {txn, txn + 1})) {
+  std::vector<EntryRun> runs;
+  for (const EntryRun& aside : within(asides, {txn, txn + 1})) {
     if (aside.first->kind != EntryKind::kReject) runs.push_back(aside);
   }
   const auto unread =
-      std::ranges::stable_partition(runs, [](const Run& run) { return run.first->kind == EntryKind::kTruncate; });
+      std::ranges::stable_partition(runs, [](const EntryRun& run) { return run.first->kind == EntryKind::kTruncate; });
   const auto truncates = unread.begin() - runs.begin();
-  const auto by_place = [](const Run& a, const Run& b) { return a.first->place < b.first->place; };
+  const auto by_place = [](const EntryRun& a, const EntryRun& b) { return a.first->place < b.first->place; };
   for (const auto& table : tables) {
     const auto rows = within(table.runs, {txn, txn + 1});
     if (rows.empty()) continue;
-    std::vector<Run> merged(runs.begin(), runs.begin() + truncates);
+    std::vector<EntryRun> merged(runs.begin(), runs.begin() + truncates);
     auto earlier = runs.begin() + truncates;
-    for (const Run& row : rows) {
+    for (const EntryRun& row : rows) {
       while (earlier != runs.end() && !by_place(row, *earlier)) merged.push_back(*earlier++);
       merged.push_back(row);
     }
@@ -89,13 +89,14 @@ void Batch::for_each_row(TxnNumber txn, const Legend& legend,
 
   JsonScanner scanner;
   std::unordered_map<const TableName*, std::string> removed_keys;
-  for (const Run& run : runs) {
+  for (const EntryRun& run : runs) {
     for (const Entry& entry : run.entries()) {
       RejectedRow row{.kind = rejected_kind(entry.kind), .text = entry.text(), .place = entry.place};
-      if (entry.kind != EntryKind::kUnread) row.table = &legend.layouts[entry.layout]->table->name;
+      if (entry.kind != EntryKind::kUnread) row.table = &dictionary.layouts[entry.layout]->table->name;
       if (entry.kind <= EntryKind::kUpdate) row.text.remove_suffix(1);
       if (entry.kind == EntryKind::kRemove) {
-        row.text = removed_keys[row.table] = key_of_delete(row.text, *legend.layouts[entry.layout]->schema, scanner);
+        row.text = removed_keys[row.table] =
+            key_of_delete(row.text, *dictionary.layouts[entry.layout]->schema, scanner);
         // The update that follows needs the old row, so the two are given as one.
         if (entry.moved) continue;
       }
@@ -112,7 +113,7 @@ void Batch::trim_spills() const {
 
 void erase_piece(std::vector<TableRows>& tables, const Piece& piece) {
   for (auto& table : tables) {
-    const std::span<const Run> runs = table.in(piece);
+    const std::span<const EntryRun> runs = table.in(piece);
     if (runs.empty()) continue;
     const auto first = table.runs.begin() + (runs.data() - table.runs.data());
     table.runs.erase(first, first + std::ssize(runs));
@@ -122,7 +123,8 @@ void erase_piece(std::vector<TableRows>& tables, const Piece& piece) {
 void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns) {
   if (txns.empty()) return;
   for (auto& table : tables) {
-    std::erase_if(table.runs, [&](const Run& run) { return std::ranges::binary_search(txns, TxnNumber{run.txn}); });
+    std::erase_if(table.runs,
+                  [&](const EntryRun& run) { return std::ranges::binary_search(txns, TxnNumber{run.txn}); });
   }
 }
 

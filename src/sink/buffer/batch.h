@@ -42,7 +42,7 @@ struct Piece {
 };
 
 /// Adjacent entries of one transaction. In memory it is a single entry; in a spill file, a table's run of them.
-struct Run {
+struct EntryRun {
   static constexpr size_t kMaxCount = 255;
 
   const Entry* first = nullptr;
@@ -56,14 +56,14 @@ struct Run {
 };
 
 /// The part of `runs`, which are in transaction order, that lies in `range`.
-std::span<const Run> within(std::span<const Run> runs, TxnRange range);
+std::span<const EntryRun> within(std::span<const EntryRun> runs, TxnRange range);
 
 struct TableRows {
   SharedTable* table = nullptr;
-  std::vector<Run> runs;
+  std::vector<EntryRun> runs;
   bool mixed_layouts = false;  ///< If not, all are upserts of one layout, and need not be looked at to learn that.
 
-  [[nodiscard]] std::span<const Run> in(const Piece& piece) const;
+  [[nodiscard]] std::span<const EntryRun> in(const Piece& piece) const;
 };
 
 /// DDL that runs once the transactions before `txn` are visible.
@@ -74,7 +74,7 @@ struct SchemaStep {
 };
 
 /// What the numbers in entries stand for.
-struct Legend {
+struct LogDictionary {
   std::vector<const Layout*> layouts;
   std::deque<std::string> partitions;
   std::vector<SchemaStep> changes;     ///< All that this writer has made, truncates aside.
@@ -86,8 +86,8 @@ struct Batch {
   TxnRange range;
   std::vector<TableRows> tables;
   std::vector<SchemaStep> steps;
-  std::vector<Run> ends;    ///< Of the transactions that have a position or a completion.
-  std::vector<Run> asides;  ///< Truncates, rejections and unread rows.
+  std::vector<EntryRun> ends;    ///< Of the transactions that have a position or a completion.
+  std::vector<EntryRun> asides;  ///< Truncates, rejections and unread rows.
   std::vector<Completion> flushes;
   /// The transactions at which a stretch of per-row ones starts, ends, starts again and so on.
   std::vector<TxnNumber> per_row_bounds;
@@ -106,7 +106,8 @@ struct Batch {
   [[nodiscard]] bool refused(TxnNumber txn) const;
   /// Runs the completions of the transactions before `txn` that have not run yet.
   void complete_before(TxnNumber txn, const Error* error);
-  void for_each_row(TxnNumber txn, const Legend& legend, const std::function<void(const RejectedRow&)>& visit) const;
+  void for_each_row(TxnNumber txn, const LogDictionary& dictionary,
+                    const std::function<void(const RejectedRow&)>& visit) const;
   /// Lets go of the pages of spill files that have been read.
   void trim_spills() const;
 };

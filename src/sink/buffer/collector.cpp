@@ -71,21 +71,21 @@ void Collector::take(const Entry& entry) {
 [[gnu::noinline]] void Collector::take_event(const Entry& entry) {
   switch (entry.kind) {
     case EntryKind::kLayout: {
-      const Layout* layout = legend_.layouts.emplace_back(entry.attached<const Layout>());
+      const Layout* layout = dictionary_.layouts.emplace_back(entry.attached<const Layout>());
       const auto [slot, is_new] = slot_of_table_.emplace(layout->table, slots_.size());
       if (is_new) slots_.push_back({.table = layout->table});
       slot_of_layout_.push_back(slot->second);
-      legend_.changes_before.push_back(legend_.changes.size());
+      dictionary_.changes_before.push_back(dictionary_.changes.size());
       break;
     }
     case EntryKind::kPartition:
-      legend_.partitions.emplace_back(entry.text());
+      dictionary_.partitions.emplace_back(entry.text());
       open_.emplace_back();
       break;
     case EntryKind::kAlter:
       filling_->steps.push_back(
-          {filling_->range.to, legend_.layouts[entry.layout]->table, entry.attached<const SchemaChange>()});
-      legend_.changes.push_back(filling_->steps.back());
+          {filling_->range.to, dictionary_.layouts[entry.layout]->table, entry.attached<const SchemaChange>()});
+      dictionary_.changes.push_back(filling_->steps.back());
       if (!std::holds_alternative<DropTable>(*entry.attached<const SchemaChange>())) break;
       for (auto& open : open_) open.wipe(slot_of_layout_[entry.layout]);
       break;
@@ -115,7 +115,7 @@ void Collector::end_transaction(OpenTransaction& open) {
     if (rows.slot == kAside) {
       filling_->asides.push_back({rows.first, filling_->range.to});
       if (rows.first->kind == EntryKind::kTruncate)
-        filling_->steps.push_back({filling_->range.to, legend_.layouts[rows.first->layout]->table});
+        filling_->steps.push_back({filling_->range.to, dictionary_.layouts[rows.first->layout]->table});
     } else if (i < open.spilled_runs) {
       slots_[rows.slot].runs.push_back({rows.first, filling_->range.to, rows.count});
       slots_[rows.slot].mixed_layouts = true;
@@ -192,7 +192,7 @@ void Collector::spill(OpenTransaction& open) {
   std::vector<std::string_view> pieces;
   for (size_t next = 0; next < rows.size();) {
     const uint32_t slot = rows[next].slot;
-    const size_t most = slot == kAside ? 1 : Run::kMaxCount;
+    const size_t most = slot == kAside ? 1 : EntryRun::kMaxCount;
     size_t text_bytes = 0;
     entries.clear();
     pieces.resize(1);
@@ -230,7 +230,7 @@ std::vector<std::string> Collector::open_transactions() const {
   std::vector<std::string> places;
   for (size_t partition = 0; partition < open_.size(); ++partition) {
     if (!open_[partition].runs.empty())
-      places.push_back(context_.describe(legend_.partitions[partition], open_[partition].first_place));
+      places.push_back(context_.describe(dictionary_.partitions[partition], open_[partition].first_place));
   }
   return places;
 }

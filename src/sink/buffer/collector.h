@@ -28,7 +28,7 @@ class Collector {
   void abandon_open();
 
   Batch& filling() { return *filling_; }
-  [[nodiscard]] const Legend& legend() const { return legend_; }
+  [[nodiscard]] const LogDictionary& dictionary() const { return dictionary_; }
   /// Where each open transaction began, in words.
   [[nodiscard]] std::vector<std::string> open_transactions() const;
 
@@ -53,7 +53,7 @@ class Collector {
   };
   struct TableSlot {
     SharedTable* table = nullptr;
-    std::vector<Run> runs;  ///< For the filling batch.
+    std::vector<EntryRun> runs;  ///< For the filling batch.
     size_t last_size = 0;
     uint32_t layout = 0;  ///< Of its last row.
     bool mixed_layouts = false;
@@ -69,13 +69,13 @@ class Collector {
 
   Context& context_;
   RowLog& log_;
-  Legend legend_;
+  LogDictionary dictionary_;
   std::vector<uint32_t> slot_of_layout_;
   std::unordered_map<const SharedTable*, uint32_t> slot_of_table_;
   std::vector<TableSlot> slots_;
   std::vector<OpenTransaction> open_;  ///< By partition.
   std::weak_ptr<SpillFile> spill_file_;
-  SpareVectors<Run> spare_runs_;
+  SpareVectors<EntryRun> spare_runs_;
   bool per_row_ = false;  ///< The kind of the filling batch's last transaction with rows.
   std::unique_ptr<Batch> filling_ = std::make_unique<Batch>();
 };

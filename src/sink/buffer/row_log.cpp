@@ -46,25 +46,25 @@ RowLog::RowLog(size_t limit, std::function<void()> on_full_block)
       block_size_(rounded_for_entries(std::clamp<size_t>(limit / 16, 256, kHugePageBytes - kJsonPadding))),
       on_full_block_(std::move(on_full_block)) {}
 
-void RowLog::renew(Stretch& stretch, size_t text_size) {
+void RowLog::renew(Extent& extent, size_t text_size) {
   const auto room = [this] { return static_cast<size_t>(entries_ - text_); };
-  const bool is_last = stretch.block == block_number_ && stretch.end == text_;
-  if (stretch.block == block_number_) stretch.written -= static_cast<size_t>(stretch.end - stretch.next);
-  if (is_last) text_ = stretch.next;
-  stretch.end = stretch.next;
+  const bool is_last = extent.block == block_number_ && extent.end == text_;
+  if (extent.block == block_number_) extent.written -= static_cast<size_t>(extent.end - extent.next);
+  if (is_last) text_ = extent.next;
+  extent.end = extent.next;
   if (text_size + sizeof(Entry) > room()) change_block(text_size);
-  if (stretch.block != block_number_) {
+  if (extent.block != block_number_) {
     // What is left of its last stretch in a block is wasted, so each is a small share of what the table needed before.
-    const size_t needed = stretch.block + 1 == block_number_ ? stretch.written : 0;
-    stretch = {.block = block_number_, .next_size = std::min(needed / kStretchesPerBlock, kLongestStretch)};
+    const size_t needed = extent.block + 1 == block_number_ ? extent.written : 0;
+    extent = {.block = block_number_, .next_size = std::min(needed / kStretchesPerBlock, kLongestStretch)};
   }
   // Near the block's end, the room is left to the entries of the stretches that are open.
   const bool pays =
-      stretch.next_size >= kFewestRowsPerStretch * text_size && room() >= 4 * stretch.next_size + sizeof(Entry);
-  const size_t size = pays ? stretch.next_size : text_size;
-  stretch.next = text_;
-  stretch.end = text_ += size;
-  stretch.written += size;
+      extent.next_size >= kFewestRowsPerStretch * text_size && room() >= 4 * extent.next_size + sizeof(Entry);
+  const size_t size = pays ? extent.next_size : text_size;
+  extent.next = text_;
+  extent.end = text_ += size;
+  extent.written += size;
 }
 
 void RowLog::change_block(size_t text_size) {

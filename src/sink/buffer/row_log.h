@@ -103,18 +103,18 @@ class RowLog {
   // For the writer.
 
   /// Room for a text, with kJsonPadding readable bytes after it. Blocks while the log is full.
-  [[gnu::always_inline]] char* reserve(Stretch& stretch, size_t text_size) {
-    const bool fits = stretch.block == block_number_ && text_size <= static_cast<size_t>(stretch.end - stretch.next);
-    if (!fits || sizeof(Entry) > static_cast<size_t>(entries_ - text_)) renew(stretch, text_size);
-    return stretch.next;
+  [[gnu::always_inline]] char* reserve(Extent& extent, size_t text_size) {
+    const bool fits = extent.block == block_number_ && text_size <= static_cast<size_t>(extent.end - extent.next);
+    if (!fits || sizeof(Entry) > static_cast<size_t>(entries_ - text_)) renew(extent, text_size);
+    return extent.next;
   }
   /// Publishes an entry whose text is at the start of the room last reserved, which was in this stretch.
-  [[gnu::always_inline]] void publish(Stretch& stretch, Entry entry, size_t text_size) {
+  [[gnu::always_inline]] void publish(Extent& extent, Entry entry, size_t text_size) {
     char* const place = entries_ -= sizeof(Entry);
-    entry.text_distance = static_cast<int32_t>(stretch.next - place);
+    entry.text_distance = static_cast<int32_t>(extent.next - place);
     entry.text_size = static_cast<uint32_t>(text_size);
     new (place) Entry(entry);
-    stretch.next += text_size;
+    extent.next += text_size;
     writing_->published.store(++written_, std::memory_order_release);
   }
   /// For what is no table's row.
@@ -149,7 +149,7 @@ class RowLog {
   [[nodiscard]] size_t limit() const { return limit_; }
 
  private:
-  void renew(Stretch& stretch, size_t text_size);
+  void renew(Extent& extent, size_t text_size);
   void change_block(size_t text_size);
   void recycle(Block* block);
   [[noreturn]] void throw_failure() const;
@@ -173,7 +173,7 @@ class RowLog {
   char* entries_ = nullptr;
   size_t written_ = 0;
   uint64_t block_number_ = 1;
-  Stretch events_;
+  Extent events_;
 };
 
 }  // namespace starsink::sink

@@ -33,15 +33,16 @@ void complete(Batch& batch, TxnNumber before, const Error* error) {
 }  // namespace
 
 Committer::Committer(transport::Io& io, Context& context, RowLog& log)
-    : server_(io, context),
+    : session_(io, context),
       log_(log),
-      protocol_(server_),
-      admin_(server_, protocol_),
-      ledger_(context.config.semantic == Semantic::kExactlyOnce ? std::make_optional<Ledger>(server_, protocol_, admin_)
-                                                                : std::nullopt),
+      protocol_(session_),
+      admin_(session_, protocol_),
+      ledger_(context.config.semantic == Semantic::kExactlyOnce
+                  ? std::make_optional<Ledger>(session_, protocol_, admin_)
+                  : std::nullopt),
       collector_(context, log),
-      sifter_(context, ledger(), collector_.legend()),
-      shipper_(server_, protocol_, admin_, ledger(), sifter_, collector_.legend()),
+      filter_(context, ledger(), collector_.dictionary()),
+      shipper_(session_, protocol_, admin_, ledger(), filter_, collector_.dictionary()),
       last_seal_(io.now()) {
   spawn(keep_time());
   if (ledger_) spawn(watch_claims());
@@ -80,17 +81,17 @@ Task<> Committer::between_commits(Task<> task) {
 }
 
 Task<> Committer::keep_time() {
-  const Duration interval = server_.context.config.flush_interval;
-  for (transport::Instant due = server_.io.now() + interval;; due = std::max(due + interval, server_.io.now())) {
-    co_await transport::sleep(server_.io, std::chrono::ceil<Duration>(due - server_.io.now()));
-    interval_passed_ = server_.io.now() - last_seal_ >= shipper_.pace().gap();
+  const Duration interval = session_.context.config.flush_interval;
+  for (transport::Instant due = session_.io.now() + interval;; due = std::max(due + interval, session_.io.now())) {
+    co_await transport::sleep(session_.io, std::chrono::ceil<Duration>(due - session_.io.now()));
+    interval_passed_ = session_.io.now() - last_seal_ >= shipper_.pace().gap();
     pump();
   }
 }
 
 Task<> Committer::watch_claims() {
   while (true) {
-    co_await transport::sleep(server_.io, kWatchInterval);
+    co_await transport::sleep(session_.io, kWatchInterval);
     co_await between_commits(ledger_->watch());
   }
 }
@@ -121,7 +122,7 @@ void Committer::pump() {
 }
 
 bool Committer::seal_is_due() {
-  const bool takes_more = sealed_.empty() || (!server_.context.config.multi_table && !sealed_.back().stop);
+  const bool takes_more = sealed_.empty() || (!session_.context.config.multi_table && !sealed_.back().stop);
   const Batch& filling = collector_.filling();
   if (filling.empty()) interval_passed_ = false;
   return takes_more && (interval_passed_ || !filling.flushes.empty() || filling.block_bytes >= log_.limit() / 2);
@@ -129,7 +130,7 @@ bool Committer::seal_is_due() {
 
 void Committer::seal() {
   interval_passed_ = false;
-  last_seal_ = server_.io.now();
+  last_seal_ = session_.io.now();
   Sealed& sealed = sealed_.emplace_back(Sealed{.batch = collector_.seal(), .unfinished = 1});
   std::optional<Error> spill_failure;
   try {
@@ -140,11 +141,11 @@ void Committer::seal() {
   }
   // Whole transactions are committed even if an open one cannot be kept.
   sealed.stop = spill_failure;
-  if (server_.context.config.multi_table) {
+  if (session_.context.config.multi_table) {
     ++shipping_;
     spawn(ship_batch(sealed));
   } else {
-    if (auto stop = sifter_.sift(*sealed.batch)) sealed.stop = std::move(stop);
+    if (auto stop = filter_.sift(*sealed.batch)) sealed.stop = std::move(stop);
     queue_by_table(sealed);
   }
 }
@@ -152,7 +153,7 @@ void Committer::seal() {
 Task<> Committer::ship_batch(Sealed& sealed) {
   const auto ship = [&]() -> Task<> {
     Batch& batch = *sealed.batch;
-    if (auto stop = sifter_.sift(batch)) sealed.stop = std::move(stop);
+    if (auto stop = filter_.sift(batch)) sealed.stop = std::move(stop);
     Shipment shipment{batch.tables, batch.steps, batch.range, {&batch}};
     co_await shipper_.ship(shipment);
     sealed.unfinished = 0;
@@ -175,7 +176,7 @@ void Committer::queue_by_table(Sealed& sealed) {
   for (const auto& rows : sealed.batch->tables) enqueue(rows.table, &rows);
   for (const auto& step : sealed.batch->steps) enqueue(step.table, nullptr);
   --sealed.unfinished;
-  while (!waiting_.empty() && shipping_ < server_.context.config.max_requests_in_flight) {
+  while (!waiting_.empty() && shipping_ < session_.context.config.max_requests_in_flight) {
     ++shipping_;
     spawn(ship_tables());
   }
@@ -190,7 +191,7 @@ Task<> Committer::ship_tables() {
     std::vector<TableRows> tables(1, {.table = table, .mixed_layouts = queued.size() > 1});
     Shipment shipment{.tables = tables,
                       .range = {queued.front().sealed->batch->range.from, queued.back().sealed->batch->range.to},
-                      .parallel_shipments = std::min(queues_.size(), server_.context.config.max_requests_in_flight)};
+                      .parallel_shipments = std::min(queues_.size(), session_.context.config.max_requests_in_flight)};
     for (const auto& [sealed, rows] : queued) {
       shipment.batches.push_back(sealed->batch.get());
       std::ranges::copy_if(sealed->batch->steps, std::back_inserter(shipment.steps),

@@ -29,7 +29,7 @@ class Committer {
   /// Runs a task on the ledger, between commits. A failure fails the subtask, as the claims are then in doubt.
   Task<> between_commits(Task<> task);
 
-  Server& server() { return server_; }
+  Session& session() { return session_; }
   TableAdmin& admin() { return admin_; }
   Ledger* ledger() { return ledger_ ? &*ledger_ : nullptr; }
   [[nodiscard]] std::vector<std::string> open_transactions() const { return collector_.open_transactions(); }
@@ -60,13 +60,13 @@ class Committer {
   }
   void fail_waiters(const Error& error);
 
-  Server server_;
+  Session session_;
   RowLog& log_;
   CommitProtocol protocol_;
   TableAdmin admin_;
   std::optional<Ledger> ledger_;
   Collector collector_;
-  Sifter sifter_;
+  TransactionFilter filter_;
   Shipper shipper_;
 
   std::deque<Sealed> sealed_;

@@ -18,9 +18,9 @@ bool blames_rows(const Outcome& failure) {
 Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, TxnNumber txn, TableRange tables,
                                                     Refusal refusal) {
   const auto place_of = [&](const Entry& row) {
-    return server_.context.describe(legend_.partitions[row.partition], row.place);
+    return session_.context.describe(dictionary_.partitions[row.partition], row.place);
   };
-  if (refusal.culprit) co_return fmt::format("{}: {}", place_of(*refusal.culprit->row), refusal.failure.message);
+  if (refusal.bad_row) co_return fmt::format("{}: {}", place_of(*refusal.bad_row->row), refusal.failure.message);
 
   // The server judges a prepared per-table transaction without storing it, which narrows the blame to one row.
   const Piece alone{{txn, txn + 1}, tables};
@@ -50,17 +50,17 @@ Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, Tx
   if (refusal.failure.cause != Cause::kData && sound) co_return std::nullopt;
 
   const Failure& failure = refusal.failure;
-  if (server_.context.config.sanitize_error_log) {
+  if (session_.context.config.sanitize_error_log) {
     co_return fmt::format("{}; sink.sanitize-error-log withholds its words{}", where,
                           failure.error_url.empty() ? "" : ", which are at " + failure.error_url);
   }
   std::string log = "the server gave no error log";
-  if (!failure.error_url.empty()) log = co_await server_.client.error_log(failure.error_url);
+  if (!failure.error_url.empty()) log = co_await session_.client.error_log(failure.error_url);
   co_return fmt::format("{} ({}); {}; correct the row or the table", where, failure.message, log);
 }
 
 Task<Outcome> Diagnosis::rehearse(TableLoad& load, size_t first, size_t end) {
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   for (int tries = 1;; ++tries) {
     load.rewind(first, end);
     const Transaction transaction{load.name().database, labels_.next(), load.table};

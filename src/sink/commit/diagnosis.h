@@ -11,14 +11,15 @@ namespace starsink::sink {
 /// A failure that the rows themselves may have caused.
 struct Refusal {
   Failure failure;
-  std::optional<Culprit> culprit;
+  std::optional<BadRow> bad_row;
 };
 
 /// Finds the row to blame in a source transaction that fails alone.
 class Diagnosis {
  public:
-  Diagnosis(Server& server, CommitProtocol& protocol, LoadMaker& load_maker, Labels& labels, const Legend& legend)
-      : server_(server), protocol_(protocol), load_maker_(load_maker), labels_(labels), legend_(legend) {}
+  Diagnosis(Session& session, CommitProtocol& protocol, LoadMaker& load_maker, Labels& labels,
+            const LogDictionary& dictionary)
+      : session_(session), protocol_(protocol), load_maker_(load_maker), labels_(labels), dictionary_(dictionary) {}
 
   /// Words for what is wrong; nullopt if nothing shows that the rows are.
   Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
@@ -26,11 +27,11 @@ class Diagnosis {
  private:
   Task<Outcome> rehearse(TableLoad& load, size_t first, size_t end);
 
-  Server& server_;
+  Session& session_;
   CommitProtocol& protocol_;
   LoadMaker& load_maker_;
   Labels& labels_;
-  const Legend& legend_;
+  const LogDictionary& dictionary_;
 };
 
 }  // namespace starsink::sink

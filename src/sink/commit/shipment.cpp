@@ -9,7 +9,7 @@ namespace starsink::sink {
 std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Piece& piece) {
   std::vector<TxnNumber> txns;
   for (const auto& table : shipment.tables) {
-    for (const Run& run : table.in(piece)) {
+    for (const EntryRun& run : table.in(piece)) {
       if (txns.empty() || txns.back() != run.txn) txns.push_back(run.txn);
     }
   }
@@ -38,12 +38,12 @@ Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment
     for (size_t i = 0; spilled && i < shipment.batches.size(); ++i) shipment.batches[i]->trim_spills();
   };
   const size_t budget =
-      std::clamp<size_t>((server_.context.config.buffer_size / 8 + (4 << 20)) / at_once, 4 << 10, 8 << 20);
+      std::clamp<size_t>((session_.context.config.buffer_size / 8 + (4 << 20)) / at_once, 4 << 10, 8 << 20);
   spare_pieces_.age();
-  auto loads =
-      std::make_unique<PreparedLoads>(LoadSetting{server_, selector_, legend_, spare_pieces_, trim, budget, spilled});
+  auto loads = std::make_unique<PreparedLoads>(
+      LoadSetting{session_, deduplicator_, dictionary_, spare_pieces_, trim, budget, spilled});
 
-  co_await loads->permit.acquire(server_.io, tables);
+  co_await loads->permit.acquire(session_.io, tables);
   for (const auto& rows : shipment.tables) {
     const auto runs = rows.in(piece);
     if (runs.empty()) continue;

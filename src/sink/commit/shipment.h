@@ -36,16 +36,16 @@ struct PreparedLoads {
 
 class LoadMaker {
  public:
-  LoadMaker(Server& server, const Legend& legend)
-      : server_(server), legend_(legend), selector_(legend, server.context.config.buffer_size) {}
+  LoadMaker(Session& session, const LogDictionary& dictionary)
+      : session_(session), dictionary_(dictionary), deduplicator_(dictionary, session.context.config.buffer_size) {}
 
   /// A load for each table that has rows in the piece.
   Task<std::unique_ptr<PreparedLoads>> prepare(const Shipment& shipment, Piece piece);
 
  private:
-  Server& server_;
-  const Legend& legend_;
-  Selector selector_;
+  Session& session_;
+  const LogDictionary& dictionary_;
+  Deduplicator deduplicator_;
   SpareVectors<std::string_view> spare_pieces_;
 };
 

@@ -14,18 +14,18 @@ constexpr int kMaxRefusals = 4096;
 
 }  // namespace
 
-Shipper::Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, Sifter& sifter,
-                 const Legend& legend)
-    : server_(server),
+Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger,
+                 TransactionFilter& filter, const LogDictionary& dictionary)
+    : session_(session),
       protocol_(protocol),
       admin_(admin),
       ledger_(ledger),
-      sifter_(sifter),
-      load_maker_(server, legend),
-      labels_(server),
-      diagnosis_(server, protocol, load_maker_, labels_, legend),
-      pace_(server.context.config.flush_interval),
-      width_(server, admin.open_loads(), legend) {}
+      filter_(filter),
+      load_maker_(session, dictionary),
+      labels_(session),
+      diagnosis_(session, protocol, load_maker_, labels_, dictionary),
+      pace_(session.context.config.flush_interval),
+      width_(session, admin.open_loads(), dictionary) {}
 
 Task<> Shipper::ship(Shipment& shipment) {
   TxnNumber next = shipment.range.from;
@@ -36,7 +36,7 @@ Task<> Shipper::ship(Shipment& shipment) {
       // A TRUNCATE cannot be fenced, but it need not run for a transaction that is known to be stored or lost.
       if (ledger_ != nullptr) co_await ledger_->watch();
       Batch& batch = batch_of(shipment, step.txn);
-      sifter_.screen(batch, {.txns = {step.txn, step.txn + 1}});
+      filter_.screen(batch, {.txns = {step.txn, step.txn + 1}});
       if (batch.left_out.contains(step.txn)) continue;
     }
     co_await admin_.apply(*step.table, step.change);
@@ -50,7 +50,7 @@ Task<> Shipper::ship(Shipment& shipment) {
 /// halved until the bad transaction stands alone.
 Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   std::vector<Piece> pending(1, {.txns = whole});
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   for (int refusals = 0; !pending.empty();) {
     const Piece piece = pending.back();
     std::optional<Refusal> refusal;
@@ -68,7 +68,7 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
     }
     if (!refusal) {
       width_.note_committed(piece);
-      if (server_.context.config.multi_table && piece.tables.reaches_end())
+      if (session_.context.config.multi_table && piece.tables.reaches_end())
         shipment.batches.front()->complete_before(piece.txns.to, nullptr);
       // If a later table refuses its copy of a record, the copies that are stored must not be set aside with it.
       if (!piece.tables.reaches_end()) erase_piece(shipment.tables, piece);
@@ -86,7 +86,7 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
     if (txns.empty())
       throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
     if (txns.size() > 1) {
-      const TxnNumber cut = refusal->culprit ? std::max(refusal->culprit->txn, txns[1]) : txns[txns.size() / 2];
+      const TxnNumber cut = refusal->bad_row ? std::max(refusal->bad_row->txn, txns[1]) : txns[txns.size() / 2];
       pending.back().txns.from = cut;
       pending.push_back({{piece.txns.from, cut}, piece.tables});
       continue;
@@ -102,27 +102,27 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
 
 /// Takes a transaction out of the shipment, or throws if the host's verdict is to stop.
 void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind) {
-  if (auto stop = sifter_.judge(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
+  if (auto stop = filter_.judge(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
     throw Error(*stop);
   erase_transactions(shipment.tables, {txn});
 }
 
 /// Redoes the piece under new labels until it is visible, the rows themselves are the trouble, or fewer might pass.
 Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Backoff& backoff) {
-  const Config& config = server_.context.config;
-  const transport::Instant started = server_.io.now();
+  const Config& config = session_.context.config;
+  const transport::Instant started = session_.io.now();
   RetryPolicy policy(config, has_committed_);
   const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, piece).size(); };
   for (bool had_turn = false;;) {
     // Claims and schemas can change between attempts, so each starts from the batch.
-    const Ledger::Changes positions = sifter_.screen(*shipment.batches.front(), piece);
+    const Ledger::Changes positions = filter_.screen(*shipment.batches.front(), piece);
     std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, piece);
     std::vector<Load*> parts;
     for (auto& load : loads->tables) parts.push_back(&load);
     if (parts.empty() && (positions.empty() || !piece.tables.reaches_end())) co_return std::nullopt;
     if (!std::exchange(had_turn, true)) co_await await_turn(shipment);
 
-    const transport::Instant begun = server_.io.now();
+    const transport::Instant begun = session_.io.now();
     Outcome failure;
     std::string label;
     if (ledger_ != nullptr && !config.dry_run) {
@@ -141,7 +141,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
     }
 
     Refusal refusal{.failure = *failure};
-    for (const auto& load : loads->tables) refusal.culprit = refusal.culprit ? refusal.culprit : load.culprit();
+    for (const auto& load : loads->tables) refusal.bad_row = refusal.bad_row ? refusal.bad_row : load.bad_row();
     for (const auto& load : loads->tables) {
       if (load.altered) co_await admin_.refresh(load.target());
     }
@@ -160,19 +160,19 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
 Task<> Shipper::await_turn(const Shipment& shipment) {
   constexpr int kBurst = 4;
   constexpr int kBurstOnDemand = 100;
-  Context& context = server_.context;
+  Context& context = session_.context;
   if (ledger_ == nullptr || context.config.parallelism == 1 || context.config.dry_run) co_return;
   const bool demanded = !shipment.batches.front()->flushes.empty();
-  const Duration wait = context.progress_commits.book(server_.io.now(), demanded ? kBurstOnDemand : kBurst);
-  if (wait > Duration::zero()) co_await transport::sleep(server_.io, wait);
+  const Duration wait = context.progress_commits.book(session_.io.now(), demanded ? kBurstOnDemand : kBurst);
+  if (wait > Duration::zero()) co_await transport::sleep(session_.io, wait);
 }
 
 void Shipper::report(const PreparedLoads& loads, const std::string& label, transport::Instant started) {
   has_committed_ = true;
   CommitReport commit{.label = label,
                       .tables = loads.tables.size(),
-                      .latency = std::chrono::duration_cast<std::chrono::microseconds>(server_.io.now() - started)};
-  server_.context.count([&](Stats& stats) {
+                      .latency = std::chrono::duration_cast<std::chrono::microseconds>(session_.io.now() - started)};
+  session_.context.count([&](Stats& stats) {
     if (!label.empty()) ++stats.commits;
     for (const auto& load : loads.tables) {
       Stats::Table& table = stats.tables[load.name().text()];
@@ -183,7 +183,7 @@ void Shipper::report(const PreparedLoads& loads, const std::string& label, trans
       commit.bytes += load.bytes();
     }
   });
-  if (server_.context.hooks.on_commit && !label.empty()) server_.context.hooks.on_commit(commit);
+  if (session_.context.hooks.on_commit && !label.empty()) session_.context.hooks.on_commit(commit);
 }
 
 }  // namespace starsink::sink

@@ -14,8 +14,8 @@ namespace starsink::sink {
 class Shipper {
  public:
   /// `ledger` is null under at-least-once.
-  Shipper(Server& server, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, Sifter& sifter,
-          const Legend& legend);
+  Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, TransactionFilter& filter,
+          const LogDictionary& dictionary);
 
   /// Returns once every transaction is visible or has had its verdict.
   Task<> ship(Shipment& shipment);
@@ -29,11 +29,11 @@ class Shipper {
   Task<> await_turn(const Shipment& shipment);
   void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);
 
-  Server& server_;
+  Session& session_;
   CommitProtocol& protocol_;
   TableAdmin& admin_;
   Ledger* ledger_;
-  Sifter& sifter_;
+  TransactionFilter& filter_;
   LoadMaker load_maker_;
   Labels labels_;
   Diagnosis diagnosis_;

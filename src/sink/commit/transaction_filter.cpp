@@ -19,7 +19,7 @@ struct LedTransaction {
 void erase_led_rows(std::vector<TableRows>& tables, const std::vector<LedTransaction>& led) {
   if (led.empty()) return;
   for (auto& rows : tables) {
-    std::erase_if(rows.runs, [&](const Run& run) {
+    std::erase_if(rows.runs, [&](const EntryRun& run) {
       const auto found = std::ranges::lower_bound(led, TxnNumber{run.txn}, {}, &LedTransaction::txn);
       return found != led.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
     });
@@ -28,11 +28,11 @@ void erase_led_rows(std::vector<TableRows>& tables, const std::vector<LedTransac
 
 }  // namespace
 
-std::optional<Error> Sifter::sift(Batch& batch) {
+std::optional<Error> TransactionFilter::sift(Batch& batch) {
   screen(batch, {.txns = batch.range});
   std::vector<TxnNumber> rejected;
   std::optional<Error> stop;
-  for (const Run& aside : batch.asides) {
+  for (const EntryRun& aside : batch.asides) {
     if (aside.first->kind != EntryKind::kReject || batch.left_out.contains(aside.txn)) continue;
     stop = judge(batch, aside.txn, *aside.first, std::string(aside.first->text()));
     if (stop) {
@@ -46,7 +46,7 @@ std::optional<Error> Sifter::sift(Batch& batch) {
   return stop;
 }
 
-Ledger::Changes Sifter::screen(Batch& batch, const Piece& piece) {
+Ledger::Changes TransactionFilter::screen(Batch& batch, const Piece& piece) {
   Ledger::Changes positions;
   if (ledger_ == nullptr) return positions;
   struct Reached {
@@ -56,10 +56,10 @@ Ledger::Changes Sifter::screen(Batch& batch, const Piece& piece) {
   std::unordered_map<uint32_t, Reached> reached;
   std::vector<TxnNumber> dropped;
   std::vector<LedTransaction> led;
-  for (const Run& run : within(batch.ends, piece.txns)) {
+  for (const EntryRun& run : within(batch.ends, piece.txns)) {
     const Entry& end = *run.first;
     if (!end.has_position || batch.refused(run.txn)) continue;
-    const std::string& partition = legend_.partitions[end.partition];
+    const std::string& partition = dictionary_.partitions[end.partition];
     Reached& state = reached[end.partition];
     if (state.held == nullptr) state.held = ledger_->holding(partition);
     const auto& stored = state.held->stored.position;
@@ -83,18 +83,18 @@ Ledger::Changes Sifter::screen(Batch& batch, const Piece& piece) {
     if (state.end == nullptr) continue;
     Progress progress = state.held->stored;
     progress.advance(piece.tables.last, {state.end->key.low, std::string(state.end->text())});
-    positions[legend_.partitions[partition]] = std::move(progress);
+    positions[dictionary_.partitions[partition]] = std::move(progress);
   }
   return positions;
 }
 
-std::optional<Error> Sifter::judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
-                                   ErrorKind kind) {
+std::optional<Error> TransactionFilter::judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
+                                              ErrorKind kind) {
   // In per-table mode, two of its tables may each find it bad.
   if (batch.left_out.contains(txn)) return std::nullopt;
   const Rejection rejection{
-      legend_.partitions[row.partition], reason,
-      [&](const std::function<void(const RejectedRow&)>& visit) { batch.for_each_row(txn, legend_, visit); }, kind};
+      dictionary_.partitions[row.partition], reason,
+      [&](const std::function<void(const RejectedRow&)>& visit) { batch.for_each_row(txn, dictionary_, visit); }, kind};
   const Hooks& hooks = context_.hooks;
   const Verdict verdict = hooks.on_rejected ? hooks.on_rejected(rejection) : Verdict::kStop;
   if (verdict == Verdict::kStop) return Error(kind, reason);
@@ -105,7 +105,7 @@ std::optional<Error> Sifter::judge(Batch& batch, TxnNumber txn, const Entry& row
   // Repeats of a refused position have been left out as if it were stored, so they share its fate.
   const auto own_end = within(batch.ends, {txn, txn + 1});
   if (verdict == Verdict::kRefuse && !own_end.empty()) {
-    for (const Run& later : within(batch.ends, {txn + 1, batch.range.to})) {
+    for (const EntryRun& later : within(batch.ends, {txn + 1, batch.range.to})) {
       const bool repeats =
           later.first->partition == row.partition && later.first->key.low <= own_end.front().first->key.low;
       if (repeats && ledger_ != nullptr && later.first->has_position) batch.left_out[later.txn] = error;

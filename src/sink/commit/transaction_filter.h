@@ -9,11 +9,11 @@
 namespace starsink::sink {
 
 /// Decides which of a batch's source transactions are left out.
-class Sifter {
+class TransactionFilter {
  public:
   /// `ledger` is null under at-least-once.
-  Sifter(Context& context, const Ledger* ledger, const Legend& legend)
-      : context_(context), ledger_(ledger), legend_(legend) {}
+  TransactionFilter(Context& context, const Ledger* ledger, const LogDictionary& dictionary)
+      : context_(context), ledger_(ledger), dictionary_(dictionary) {}
 
   /// Takes out what is stored already, and what the writer rejected. If a rejection stops the sink, it cuts the batch
   /// short before that transaction and returns the error.
@@ -28,7 +28,7 @@ class Sifter {
  private:
   Context& context_;
   const Ledger* ledger_;
-  const Legend& legend_;
+  const LogDictionary& dictionary_;
 };
 
 }  // namespace starsink::sink

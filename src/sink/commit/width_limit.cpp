@@ -53,30 +53,30 @@ std::string width_advice(const Capacity& capacity, const Config& config) {
       capacity.usable, capacity.basis, way_to_more_tables(config));
 }
 
-WidthLimit::WidthLimit(Server& server, OpenLoads& open_loads, const Legend& legend)
-    : server_(server),
+WidthLimit::WidthLimit(Session& session, OpenLoads& open_loads, const LogDictionary& dictionary)
+    : session_(session),
       open_loads_(open_loads),
-      budget_(server.context.table_budget),
-      legend_(legend),
-      own_tables_(server.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
+      budget_(session.context.table_budget),
+      dictionary_(dictionary),
+      own_tables_(session.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
 
 Task<> WidthLimit::learn_capacity(Duration tolerated_age) {
   const auto read_at = budget_.read_at();
-  if (read_at && server_.io.now() - *read_at < tolerated_age) co_return;
-  Capacity capacity = co_await read_capacity(server_);
-  budget_.set_capacity(std::move(capacity), server_.io.now());
+  if (read_at && session_.io.now() - *read_at < tolerated_age) co_return;
+  Capacity capacity = co_await read_capacity(session_);
+  budget_.set_capacity(std::move(capacity), session_.io.now());
 }
 
 /// For users' tables, under one label.
-size_t WidthLimit::room() const { return std::max(budget_.limit(server_.io.now()), own_tables_ + 1) - own_tables_; }
+size_t WidthLimit::room() const { return std::max(budget_.limit(session_.io.now()), own_tables_ + 1) - own_tables_; }
 
 Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piece) {
-  if (!server_.context.config.multi_table) co_return std::nullopt;
+  if (!session_.context.config.multi_table) co_return std::nullopt;
   const std::vector<TableUse> uses = tables_used(shipment, piece);
   if (uses.empty()) co_return std::nullopt;
   co_await learn_capacity(uses.size() > room() ? kCapacityAgeWhileCutting : kCapacityAge);
   // Exactly-once has ended its predecessor's labels by claiming. A narrow batch fits beside one in any case.
-  Context& context = server_.context;
+  Context& context = session_.context;
   if (own_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().usable &&
       !context.freed_scan_threads.exchange(true))
     co_await open_loads_.free_scan_threads(context.database());
@@ -84,8 +84,8 @@ Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piec
   if (uses.size() <= most) co_return std::nullopt;
   if (const Capacity capacity = budget_.capacity();
       uses.size() + own_tables_ > capacity.usable && !std::exchange(warned_, true)) {
-    server_.context.log(LogLevel::kWarning, fmt::format("a batch has {} tables, more than a label should take: {}",
-                                                        uses.size(), width_advice(capacity, server_.context.config)));
+    session_.context.log(LogLevel::kWarning, fmt::format("a batch has {} tables, more than a label should take: {}",
+                                                         uses.size(), width_advice(capacity, session_.context.config)));
   }
 
   const TxnNumber first = uses.front().first_txn;
@@ -113,17 +113,17 @@ void WidthLimit::note_committed(const Piece& piece) {
 
 bool WidthLimit::note_stall(const Shipment& shipment, const Piece& piece, size_t tables, transport::Instant begun,
                             Failure& failure) {
-  const Config& config = server_.context.config;
+  const Config& config = session_.context.config;
   if (!config.multi_table || tables == 0) return false;
   const auto txns = transactions_with_rows(shipment, piece);
   if (txns.size() == 1 && tables + own_tables_ > budget_.capacity().usable && ++wide_stalls_ % 2 == 0)
     throw too_wide(shipment, txns.front(), tables, "the server has twice left it unanswered");
   if (tables + own_tables_ == 1) return false;
-  const bool lowered = budget_.lower(tables + own_tables_, begun, server_.io.now());
+  const bool lowered = budget_.lower(tables + own_tables_, begun, session_.io.now());
   failure.message += fmt::format(
       "; its {} tables may have used up the BEs' scan threads ({}) or the query queue (enable_query_queue_load), so {} "
       "are now open at once",
-      tables + own_tables_, kScanThreadsSetting, budget_.limit(server_.io.now()));
+      tables + own_tables_, kScanThreadsSetting, budget_.limit(session_.io.now()));
   return lowered;
 }
 
@@ -133,9 +133,9 @@ TooWide WidthLimit::too_wide(const Shipment& shipment, TxnNumber txn, size_t tab
           fmt::format("{}: the source transaction that has this row writes {} tables{}, and each would hold a scan "
                       "thread until the commit, but {}. It is not stored, and all before it are; {}, or write fewer "
                       "tables in one transaction",
-                      server_.context.describe(legend_.partitions[row.partition], row.place), tables,
+                      session_.context.describe(dictionary_.partitions[row.partition], row.place), tables,
                       own_tables_ == 0 ? "" : " beside the two for its position", why,
-                      way_to_more_tables(server_.context.config))};
+                      way_to_more_tables(session_.context.config))};
 }
 
 }  // namespace starsink::sink

@@ -22,7 +22,7 @@ struct TooWide : Error {
 /// Keeps one subtask's multi-table transactions within the tables that the cluster can have open.
 class WidthLimit {
  public:
-  WidthLimit(Server& server, OpenLoads& open_loads, const Legend& legend);
+  WidthLimit(Session& session, OpenLoads& open_loads, const LogDictionary& dictionary);
 
   /// Takes as much off the front of a piece as fits one label; nullopt if the piece can go as it is. Real transactions
   /// stay whole and in order. Throws TooWide if the first is too wide by itself.
@@ -40,10 +40,10 @@ class WidthLimit {
   [[nodiscard]] size_t room() const;
   [[nodiscard]] TooWide too_wide(const Shipment& shipment, TxnNumber txn, size_t tables, std::string_view why) const;
 
-  Server& server_;
+  Session& session_;
   OpenLoads& open_loads_;
   TableBudget& budget_;
-  const Legend& legend_;
+  const LogDictionary& dictionary_;
   const size_t own_tables_;  ///< Exactly-once opens tables of its own under each label.
   bool after_step_ = false;
   bool warned_ = false;

@@ -55,17 +55,17 @@ struct ScanThreads {
   bool certain = false;         ///< If not, each core is taken to have the default number.
 };
 
-Task<ScanThreads> read_scan_threads(Server& server) {
-  transport::SqlReply nodes = co_await server.read_once("SHOW BACKENDS", kQuestionTimeout);
-  if (nodes.ok() && cores_by_node(nodes, server.context.config).empty())
-    nodes = co_await server.read_once("SHOW COMPUTE NODES", kQuestionTimeout);
-  const auto cores = cores_by_node(nodes, server.context.config);
+Task<ScanThreads> read_scan_threads(Session& session) {
+  transport::SqlReply nodes = co_await session.read_once("SHOW BACKENDS", kQuestionTimeout);
+  if (nodes.ok() && cores_by_node(nodes, session.context.config).empty())
+    nodes = co_await session.read_once("SHOW COMPUTE NODES", kQuestionTimeout);
+  const auto cores = cores_by_node(nodes, session.context.config);
   ScanThreads threads;
   if (cores.empty()) co_return threads;
 
   const std::string query =
       fmt::format("SELECT BE_ID, VALUE FROM information_schema.be_configs WHERE NAME = '{}'", kScanThreadsSetting);
-  const transport::SqlReply settings = co_await server.read_once(query, kQuestionTimeout);
+  const transport::SqlReply settings = co_await session.read_once(query, kQuestionTimeout);
   threads.certain = settings.ok();
   for (const auto& [node, count] : cores) {
     double per_core = kDefaultThreadsPerCore;
@@ -77,9 +77,9 @@ Task<ScanThreads> read_scan_threads(Server& server) {
   co_return threads;
 }
 
-Task<size_t> count_back_ends(Server& server) {
-  for (const std::string& front_end : starrocks::front_ends(server.context.config)) {
-    const starrocks::Reply health = co_await server.client.health(front_end);
+Task<size_t> count_back_ends(Session& session) {
+  for (const std::string& front_end : starrocks::front_ends(session.context.config)) {
+    const starrocks::Reply health = co_await session.client.health(front_end);
     if (health.ok()) co_return std::clamp<size_t>(health.live_back_ends, 1, 10'000);
   }
   co_return 1;
@@ -87,14 +87,14 @@ Task<size_t> count_back_ends(Server& server) {
 
 }  // namespace
 
-Task<Capacity> read_capacity(Server& server) {
-  if (const size_t given = server.context.config.max_open_tables; given > 0)
+Task<Capacity> read_capacity(Session& session) {
+  if (const size_t given = session.context.config.max_open_tables; given > 0)
     co_return Capacity{given, given, fmt::format("{} is {}", kOpenTablesOption, given)};
 
-  const ScanThreads found = co_await read_scan_threads(server);
+  const ScanThreads found = co_await read_scan_threads(session);
   const std::vector<size_t>& threads = found.by_node;
   if (threads.empty()) {
-    const size_t nodes = co_await count_back_ends(server);
+    const size_t nodes = co_await count_back_ends(session);
     co_return Capacity{
         usable_threads(nodes, kAssumedThreads), SIZE_MAX,
         fmt::format("starsink assumes {} scan threads on each of {} BEs, as it could not read them, which "

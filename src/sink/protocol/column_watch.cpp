@@ -40,13 +40,13 @@ Task<Outcome> ColumnWatch::check(std::string database, std::span<Load* const> lo
 /// The transactions stay open meanwhile, so this gets only quick tries; the attempt as a whole has the patience.
 Task<> ColumnWatch::read(std::string database, Reading& reading) {
   constexpr int kTries = 3;
-  const Duration timeout = server_.context.config.request_timeout;
-  const transport::Instant began = server_.io.now();
+  const Duration timeout = session_.context.config.request_timeout;
+  const transport::Instant began = session_.io.now();
   const std::string query = starrocks::columns_query(database, reading.tables);
   try {
-    transport::SqlReply reply = co_await server_.read_once(query, timeout);
-    for (int tries = 1; !reply.ok() && tries < kTries && server_.io.now() < began + timeout; ++tries)
-      reply = co_await server_.read_once(query, timeout);
+    transport::SqlReply reply = co_await session_.read_once(query, timeout);
+    for (int tries = 1; !reply.ok() && tries < kTries && session_.io.now() < began + timeout; ++tries)
+      reply = co_await session_.read_once(query, timeout);
     if (!reply.ok() && !is_passing(reply)) throw sql_error(reply, "a read of information_schema.columns");
     reading.fingerprints = starrocks::column_fingerprints(reply.rows);
     if (!reply.ok()) {
@@ -54,7 +54,7 @@ Task<> ColumnWatch::read(std::string database, Reading& reading) {
                          "check of the tables' columns on the FE's query port: " + printable(reply.error, 1000)};
       // It needs a scan thread, so it is the first to hang when the tables have taken them all.
       if (reply.reach == transport::Reach::kUnanswered)
-        server_.mark_unanswered(*reading.failure, std::chrono::ceil<Duration>(server_.io.now() - began));
+        session_.mark_unanswered(*reading.failure, std::chrono::ceil<Duration>(session_.io.now() - began));
     }
   } catch (const Error& error) {
     reading.failure = {.cause = Cause::kPermanent, .message = error.what(), .kind = error.kind()};

@@ -16,7 +16,7 @@ namespace starsink::sink {
 /// between the plan and the commit leaves no gap.
 class ColumnWatch {
  public:
-  explicit ColumnWatch(Server& server) : server_(server) {}
+  explicit ColumnWatch(Session& session) : session_(session) {}
 
   /// Fails with kAltered, and marks the loads concerned, if their tables' columns are not as expected. Checks that wait
   /// at the same time share one query for each database.
@@ -32,7 +32,7 @@ class ColumnWatch {
 
   Task<> read(std::string database, Reading& reading);
 
-  Server& server_;
+  Session& session_;
   std::map<std::string, std::shared_ptr<Reading>> unsent_;  ///< By database.
   bool busy_ = false;
   transport::Signal idle_;

@@ -32,12 +32,12 @@ bool outranks(const Failure& failure, const Outcome& other) {
 
 Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* const> loads, Duration timeout,
                                       Fence* fence, Backoff& backoff) {
-  OpenTables open_tables(server_.context.table_budget);
-  if (transaction.multi()) co_await open_tables.acquire(server_.io, loads.size());
+  OpenTables open_tables(session_.context.table_budget);
+  if (transaction.multi()) co_await open_tables.acquire(session_.io, loads.size());
 
   // Begin is never sent twice: an unanswered one may have opened the label, and an aborted label is burnt.
   const Reply begun = co_await client_.begin(transaction, timeout);
-  const transport::Instant deadline = server_.io.now() + timeout;
+  const transport::Instant deadline = session_.io.now() + timeout;
   Outcome failure;
   if (!begun.ok()) failure = failure_of(begun, "begin", transaction);
   if (failure && (!begun.may_have_arrived() || failure->cause == Cause::kPermanent)) co_return failure;
@@ -62,7 +62,7 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
 Failure CommitProtocol::failure_under_load(const Reply& reply, std::string_view call,
                                            const Transaction& transaction) const {
   Failure failure = failure_of(reply, call, transaction);
-  if (!reply.answered() && reply.may_have_arrived()) server_.mark_unanswered(failure, reply.waited);
+  if (!reply.answered() && reply.may_have_arrived()) session_.mark_unanswered(failure, reply.waited);
   return failure;
 }
 
@@ -121,7 +121,7 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
     // A body whose fate is unknown is never sent again. This refusal comes before the body is read.
     Reply reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
     for (int tries = 1; reply.status == "TXN_IN_PROCESSING" && tries < kMaxTriesWhileProcessing; ++tries) {
-      co_await transport::sleep(server_.io, Duration(5 << tries));
+      co_await transport::sleep(session_.io, Duration(5 << tries));
       reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
     }
     if (reply.ok() && reply.load_bytes != size) {
@@ -141,7 +141,7 @@ Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::
 
   // Before 4.0.7 a rollback cannot stop a commit that may still be running, so see it through.
   const bool unstoppable = !reply.answered() && reply.may_have_arrived() && transaction.multi() &&
-                           server_.context.version < starrocks::kRollbackWorksSince;
+                           session_.context.version < starrocks::kRollbackWorksSince;
   while (unstoppable && !reply.answered()) {
     co_await backoff.after(failure_of(reply, "commit", transaction));
     reply = co_await client_.commit(transaction);
@@ -151,7 +151,7 @@ Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::
 
   // A multi-table commit can say OK when nothing was committed.
   std::string state = co_await published_state(transaction, backoff);
-  while (in_progress && state != "VISIBLE" && state != "ABORTED" && server_.io.now() < deadline) {
+  while (in_progress && state != "VISIBLE" && state != "ABORTED" && session_.io.now() < deadline) {
     co_await backoff.poll("the commit of label " + transaction.label);
     state = co_await published_state(transaction, backoff);
   }
@@ -214,7 +214,7 @@ Task<std::string> CommitProtocol::published_state(const Transaction& transaction
 }
 
 Task<Outcome> CommitProtocol::rehearse(Transaction transaction, Load& load, Backoff& backoff) {
-  const Reply begun = co_await client_.begin(transaction, server_.context.config.transaction_timeout);
+  const Reply begun = co_await client_.begin(transaction, session_.context.config.transaction_timeout);
   if (!begun.ok()) co_return failure_of(begun, "begin", transaction);
   Loading loading{.unplanned = 1};
   co_await load_table(transaction, load, begun.url, loading);

@@ -26,7 +26,7 @@ class Fence {
 /// It sees the world only through Io, so a seed can replay any failure.
 class CommitProtocol {
  public:
-  explicit CommitProtocol(Server& server) : server_(server), client_(server.client), watch_(server) {}
+  explicit CommitProtocol(Session& session) : session_(session), client_(session.client), watch_(session) {}
 
   /// One try, under a label that has never been used. No failure means that the rows are visible. After a failure they
   /// are not stored and never will be. If neither can be learned in time, it throws.
@@ -59,7 +59,7 @@ class CommitProtocol {
   Task<bool> stop(const Transaction& transaction, Backoff& backoff);
   Task<std::string> published_state(const Transaction& transaction, Backoff& backoff);
 
-  Server& server_;
+  Session& session_;
   starrocks::Client& client_;
   ColumnWatch watch_;
 };

@@ -48,8 +48,8 @@ class Ledger::OwnerFence final : public Fence {
   Partitions partitions_;
 };
 
-Ledger::Ledger(Server& server, CommitProtocol& protocol, TableAdmin& admin)
-    : server_(server), protocol_(protocol), admin_(admin), writer_(server.random_id()) {}
+Ledger::Ledger(Session& session, CommitProtocol& protocol, TableAdmin& admin)
+    : session_(session), protocol_(protocol), admin_(admin), writer_(session.random_id()) {}
 
 const Ledger::Holding* Ledger::holding(const std::string& partition) const {
   const auto found = held_.find(partition);
@@ -57,12 +57,12 @@ const Ledger::Holding* Ledger::holding(const std::string& partition) const {
 }
 
 Claim Ledger::own_claim(const std::string& partition) const {
-  return {held_.at(partition).epoch, writer_, server_.context.config.label_prefix, kAttemptWindow};
+  return {held_.at(partition).epoch, writer_, session_.context.config.label_prefix, kAttemptWindow};
 }
 
 Task<> Ledger::open_store() {
   if (store_) co_return;
-  ProgressStore store(server_, server_.context.database());
+  ProgressStore store(session_, session_.context.database());
   store_exists_ = co_await store.create_tables(admin_);
   store_.emplace(std::move(store));
 }
@@ -73,17 +73,17 @@ Task<> Ledger::claim(Partitions partitions, StillAssigned still_assigned) {
   co_await open_store();
   for (const auto& partition : partitions) held_[partition] = {.still_assigned = still_assigned};
   if (partitions.empty() || !store_exists_) co_return;
-  if (server_.context.config.dry_run) {
+  if (session_.context.config.dry_run) {
     auto stored = co_await store_->progress(partitions);
     for (const auto& partition : partitions) held_[partition].stored = stored[partition];
     co_return;
   }
 
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   co_await take(partitions, backoff);
   const Amendment revive = [&](const std::string& partition, const Progress& stored) {
-    server_.context.log(LogLevel::kInfo,
-                        fmt::format("partition {} is back, and resumes from its tombstone", printable(partition)));
+    session_.context.log(LogLevel::kInfo,
+                         fmt::format("partition {} is back, and resumes from its tombstone", printable(partition)));
     return Progress{stored.position, std::nullopt, stored.leads};
   };
   std::erase_if(partitions, [&](const std::string& partition) { return !held_.at(partition).stored.retired_at; });
@@ -163,7 +163,7 @@ Task<> Ledger::settle_rivals(const Partitions& partitions, const ProgressStore::
 }
 
 Task<> Ledger::settle_label(Transaction transaction) {
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   co_await protocol_.settle(transaction, backoff);
 }
 
@@ -196,7 +196,7 @@ Ledger::Partitions Ledger::worth_claiming_again(const Losses& lost) {
           ErrorKind::kTakenOver,
           fmt::format(
               "partition {} of job '{}' has been {}; this process stops, and what it had not committed is not stored",
-              printable(partition), printable(server_.context.config.job_name),
+              printable(partition), printable(session_.context.config.job_name),
               owners_epoch ? "taken over by another process" : "reset or removed"));
     }
   }
@@ -208,9 +208,9 @@ Task<> Ledger::watch() {
   for (const auto& [partition, held] : held_) {
     if (!held.still_assigned) watched.push_back(partition);
   }
-  if (watched.empty() || server_.context.config.dry_run) co_return;
+  if (watched.empty() || session_.context.config.dry_run) co_return;
   const auto claims = co_await store_->claims(watched);
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   co_await take(worth_claiming_again(losses(watched, claims)), backoff);
 }
 
@@ -218,7 +218,7 @@ Task<> Ledger::watch() {
 
 Task<Outcome> Ledger::attempt(std::vector<Load*> loads, Changes changes, Duration timeout, Backoff& backoff) {
   co_await open_store();
-  label_ = numbered_label(server_.context.config.label_prefix, writer_, ++last_label_);
+  label_ = numbered_label(session_.context.config.label_prefix, writer_, ++last_label_);
   Partitions partitions;
   std::string rows;
   for (const auto& [partition, progress] : changes) {
@@ -256,7 +256,7 @@ Task<> Ledger::take_new_id(Backoff& backoff) {
     std::erase_if(partitions, [&](const std::string& partition) { return held_.at(partition).given_up; });
   }
   co_await close();
-  writer_ = server_.random_id();
+  writer_ = session_.random_id();
   last_label_ = last_committed_ = 0;
   co_await take(partitions, backoff);
 }
@@ -269,14 +269,14 @@ Task<> Ledger::close() {
 
 /// Commits a change to the stored progress of partitions that are ours.
 Task<> Ledger::store(Partitions partitions, Amendment change) {
-  for (Backoff backoff(server_);;) {
+  for (Backoff backoff(session_);;) {
     Changes changes;
     for (const auto& partition : partitions) {
       if (!held_.at(partition).given_up) changes[partition] = change(partition, held_.at(partition).stored);
     }
     if (changes.empty()) co_return;
     const std::vector<Load*> no_rows;
-    const Outcome failure = co_await attempt(no_rows, changes, server_.context.config.transaction_timeout, backoff);
+    const Outcome failure = co_await attempt(no_rows, changes, session_.context.config.transaction_timeout, backoff);
     if (!failure) co_return;
     co_await backoff.after(*failure);
   }
@@ -289,7 +289,7 @@ Task<> Ledger::borrow(Partitions partitions, Amendment change) {
     const Holding brief{.still_assigned = [](const std::string&) { return false; }};
     if (held_.emplace(partition, brief).second) borrowed.push_back(partition);
   }
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   co_await take(borrowed, backoff);
   co_await store(partitions, change);
 
@@ -310,11 +310,11 @@ Task<> Ledger::borrow(Partitions partitions, Amendment change) {
 }
 
 Task<> Ledger::retire_unlisted(std::function<bool(const std::string&)> listed) {
-  if (server_.context.config.dry_run) co_return;
+  if (session_.context.config.dry_run) co_return;
   co_await open_store();
-  const auto now = std::chrono::floor<std::chrono::seconds>(server_.io.wall_time());
+  const auto now = std::chrono::floor<std::chrono::seconds>(session_.io.wall_time());
   const auto has_expired = [&](std::chrono::sys_seconds since) {
-    return now - since >= server_.context.config.tombstone_retention;
+    return now - since >= session_.context.config.tombstone_retention;
   };
   const Partitions whole_job;
   const auto all = co_await store_->progress(whole_job);
@@ -331,10 +331,10 @@ Task<> Ledger::retire_unlisted(std::function<bool(const std::string&)> listed) {
   };
   co_await borrow(due, retire);
   for (const auto& [partition, gone] : removed) {
-    server_.context.log(LogLevel::kInfo,
-                        fmt::format("the source no longer lists partition {}; {}", printable(partition),
-                                    gone ? "its tombstone has expired, and is removed"
-                                         : "it is retired, and keeps its position as a tombstone"));
+    session_.context.log(LogLevel::kInfo,
+                         fmt::format("the source no longer lists partition {}; {}", printable(partition),
+                                     gone ? "its tombstone has expired, and is removed"
+                                          : "it is retired, and keeps its position as a tombstone"));
   }
 }
 

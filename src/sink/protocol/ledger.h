@@ -26,7 +26,7 @@ class Ledger {
     bool given_up = false;
   };
 
-  Ledger(Server& server, CommitProtocol& protocol, TableAdmin& admin);
+  Ledger(Session& session, CommitProtocol& protocol, TableAdmin& admin);
 
   Task<> claim(Partitions partitions, StillAssigned still_assigned);
   void release(const std::string& partition) { held_.erase(partition); }
@@ -67,7 +67,7 @@ class Ledger {
   Task<> borrow(Partitions partitions, Amendment change);
   [[nodiscard]] Claim own_claim(const std::string& partition) const;
 
-  Server& server_;
+  Session& session_;
   CommitProtocol& protocol_;
   TableAdmin& admin_;
   std::optional<ProgressStore> store_;

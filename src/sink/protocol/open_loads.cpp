@@ -30,19 +30,19 @@ Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
       "('COMMITED', 'FINISHED', 'CANCELLED')",
       starrocks::quoted_literal(table.database),
       table.table.empty() ? "" : " AND TABLE_NAME = " + starrocks::quoted_literal(table.table));
-  const transport::SqlReply reply = co_await server_.try_read(query);
+  const transport::SqlReply reply = co_await session_.try_read(query);
   if (!reply.ok() && !std::exchange(warned_, true)) {
-    server_.context.log(LogLevel::kWarning,
-                        fmt::format("the server does not list its open loads ({}), so DDL cannot wait for those of "
-                                    "another process; run this job as one process, or upgrade the server",
-                                    printable(reply.error)));
+    session_.context.log(LogLevel::kWarning,
+                         fmt::format("the server does not list its open loads ({}), so DDL cannot wait for those of "
+                                     "another process; run this job as one process, or upgrade the server",
+                                     printable(reply.error)));
   }
   std::vector<Transaction> open;
   for (const auto& row : reply.rows) {
     const std::string label = row.at(0).value_or("");
-    const std::string_view writer = writer_of(label, server_.context.config.label_prefix);
+    const std::string_view writer = writer_of(label, session_.context.config.label_prefix);
     // This process keeps its own loads and DDL apart.
-    if (writer.empty() || server_.context.has_writer(writer)) continue;
+    if (writer.empty() || session_.context.has_writer(writer)) continue;
     const bool multi = row.at(1) != "STREAM_LOAD";
     if (multi || !table.table.empty()) open.push_back({table.database, label, multi ? "" : table.table});
   }
@@ -57,13 +57,13 @@ Task<> OpenLoads::settle(TableName table) {
 }
 
 Task<> OpenLoads::free_scan_threads(std::string database) {
-  if (server_.context.version < starrocks::kRollbackWorksSince) co_return;
+  if (session_.context.version < starrocks::kRollbackWorksSince) co_return;
   const TableName every_table{std::move(database), ""};
   co_await settle(every_table);
 }
 
 Task<bool> OpenLoads::is_over(const Transaction& transaction) {
-  const starrocks::Reply reply = co_await server_.client.state(transaction);
+  const starrocks::Reply reply = co_await session_.client.state(transaction);
   co_return reply.state == "VISIBLE" || reply.state == "ABORTED";
 }
 
@@ -71,35 +71,35 @@ Task<> OpenLoads::settle_one(Transaction transaction) {
   // Before 4.0.12 the list goes on calling a committed multi-table load open.
   const bool over = co_await is_over(transaction);
   if (over) co_return;
-  const Context& context = server_.context;
+  const Context& context = session_.context;
   if (transaction.multi() && context.config.multi_table && context.version < starrocks::kRollbackWorksSince)
     co_return co_await outwait(std::move(transaction));
   context.log(LogLevel::kInfo, fmt::format("ending label {}, which another process has open", transaction.label));
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   co_await protocol_.settle(transaction, backoff);
 }
 
 /// Where a rollback stops nothing, a transaction is over only when it has committed or its deadline has passed.
 Task<> OpenLoads::outwait(Transaction transaction) {
   if (outwaited_.contains(transaction.label)) co_return;
-  server_.context.log(LogLevel::kInfo, fmt::format("waiting for label {}, which another process has open, before DDL",
-                                                   transaction.label));
-  const transport::Instant deadline = server_.io.now() + server_.context.config.transaction_timeout;
-  while (server_.io.now() < deadline) {
+  session_.context.log(LogLevel::kInfo, fmt::format("waiting for label {}, which another process has open, before DDL",
+                                                    transaction.label));
+  const transport::Instant deadline = session_.io.now() + session_.context.config.transaction_timeout;
+  while (session_.io.now() < deadline) {
     const bool over = co_await is_over(transaction);
     if (over) co_return;
-    co_await transport::sleep(server_.io, kOutwaitPause);
+    co_await transport::sleep(session_.io, kOutwaitPause);
   }
   if (outwaited_.size() == kMaxOutwaited) outwaited_.clear();
   outwaited_.insert(transaction.label);
 }
 
 Task<Transaction> OpenLoads::hold_back_jobs(TableName table) {
-  const Config& config = server_.context.config;
-  for (Backoff backoff(server_);;) {
-    const Transaction guard{table.database, fmt::format("{}-guard-{}", config.label_prefix, server_.random_id()),
+  const Config& config = session_.context.config;
+  for (Backoff backoff(session_);;) {
+    const Transaction guard{table.database, fmt::format("{}-guard-{}", config.label_prefix, session_.random_id()),
                             table.table};
-    const starrocks::Reply begun = co_await server_.client.begin(guard, 2 * config.transaction_timeout);
+    const starrocks::Reply begun = co_await session_.client.begin(guard, 2 * config.transaction_timeout);
     if (begun.ok()) co_return guard;
     if (!begun.answered() && begun.may_have_arrived()) co_await protocol_.settle(guard, backoff);
     co_await backoff.after(starrocks::classify(begun, "begin of label " + guard.label));
@@ -107,7 +107,7 @@ Task<Transaction> OpenLoads::hold_back_jobs(TableName table) {
 }
 
 Task<> OpenLoads::release(Transaction guard) {
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   co_await protocol_.settle(guard, backoff);
 }
 

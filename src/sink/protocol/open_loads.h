@@ -13,7 +13,7 @@ namespace starsink::sink {
 /// members share no state under at-least-once, so their transactions are found in the server's list of loads.
 class OpenLoads {
  public:
-  OpenLoads(Server& server, CommitProtocol& protocol) : server_(server), protocol_(protocol) {}
+  OpenLoads(Session& session, CommitProtocol& protocol) : session_(session), protocol_(protocol) {}
 
   /// Returns once every transaction that a writer with our label prefix had open on the table has committed or been
   /// rolled back. A writer redoes one that is rolled back, as it does after any failure.
@@ -35,7 +35,7 @@ class OpenLoads {
   Task<> settle_one(Transaction transaction);
   Task<> outwait(Transaction transaction);
 
-  Server& server_;
+  Session& session_;
   CommitProtocol& protocol_;
   std::set<std::string> outwaited_;  ///< Labels past their deadline, which the server still lists.
   bool warned_ = false;

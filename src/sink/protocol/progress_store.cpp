@@ -49,8 +49,8 @@ std::string partition_fields(const std::string& partition) {
 
 }  // namespace
 
-ProgressStore::ProgressStore(Server& server, std::string database)
-    : server_(server), database_(std::move(database)), job_key_(stored_key(server.context.config.job_name)) {}
+ProgressStore::ProgressStore(Session& session, std::string database)
+    : session_(session), database_(std::move(database)), job_key_(stored_key(session.context.config.job_name)) {}
 
 Task<bool> ProgressStore::create_tables(TableAdmin& admin) {
   std::vector<TableSchema> schemas = {
@@ -64,7 +64,7 @@ Task<bool> ProgressStore::create_tables(TableAdmin& admin) {
   };
   starrocks::CreateOptions options{.buckets = 1};
   // Other properties may name the data tables' columns.
-  for (const auto& property : server_.context.config.create_properties) {
+  for (const auto& property : session_.context.config.create_properties) {
     if (property.first == "replication_num" || property.first == "storage_volume") options.properties.insert(property);
   }
   return admin.create_missing(std::move(schemas), std::move(options));
@@ -81,17 +81,17 @@ Task<std::vector<transport::SqlRow>> ProgressStore::select(const char* table, co
     return fmt::format("SELECT {} FROM {} WHERE `job_key` = '{}'{}", selected, starrocks::quoted_name(name), job_key_,
                        condition);
   };
-  transport::SqlReply reply = co_await server_.try_read(query(fmt::format("{}, `format_version`", columns)));
+  transport::SqlReply reply = co_await session_.try_read(query(fmt::format("{}, `format_version`", columns)));
   const transport::SqlReply first = reply.ok() ? transport::SqlReply() : reply;
   // A newer format may have other columns.
-  if (!first.ok()) reply = co_await server_.try_read(query("`format_version`"));
+  if (!first.ok()) reply = co_await session_.try_read(query("`format_version`"));
   for (const auto& row : reply.rows) {
     if (stored_number(row.back()) <= kFormatWithLeads) continue;
     throw Error(
         ErrorKind::kConfig,
         fmt::format(
             "{} holds job '{}' in format version {}, and this starsink reads only up to version {}; upgrade starsink",
-            printable(name.text()), printable(server_.context.config.job_name), stored_number(row.back()),
+            printable(name.text()), printable(session_.context.config.job_name), stored_number(row.back()),
             kFormatWithLeads));
   }
   if (!first.ok()) throw sql_error(first, "a read of " + name.text());
@@ -141,7 +141,7 @@ Task<uint64_t> ProgressStore::last_label(std::string writer) {
 std::string ProgressStore::row(std::string_view fields, bool removes, int format) const {
   return fmt::format(R"({{"job_key":"{}","format_version":{},"job":{},{},"__op":{}}})"
                      "\n",
-                     job_key_, format, json_string(server_.context.config.job_name), fields, removes ? 1 : 0);
+                     job_key_, format, json_string(session_.context.config.job_name), fields, removes ? 1 : 0);
 }
 
 std::string ProgressStore::claim_row(const std::string& partition, const Claim& claim, bool removes) const {
@@ -172,8 +172,8 @@ std::string ProgressStore::writer_row(const std::string& writer, std::optional<u
 Task<Outcome> ProgressStore::put(const char* table, std::string rows) {
   const TextLoad load(table_name(table), std::move(rows));
   const Transaction transaction{
-      database_, fmt::format("{}-state-{}", server_.context.config.label_prefix, server_.random_id()), load.table};
-  const starrocks::Reply reply = co_await server_.client.stream_load(transaction, load.headers, load.body());
+      database_, fmt::format("{}-state-{}", session_.context.config.label_prefix, session_.random_id()), load.table};
+  const starrocks::Reply reply = co_await session_.client.stream_load(transaction, load.headers, load.body());
   if (reply.status == "Success" || reply.status == "Publish Timeout") co_return Outcome();
   co_return starrocks::classify(reply, fmt::format("load into {}.{}", printable(database_), printable(load.table)));
 }

@@ -38,12 +38,12 @@ class ProgressStore {
   /// By partition, lowest first.
   using Claims = std::map<std::string, std::vector<Claim>>;
 
-  ProgressStore(Server& server, std::string database);
+  ProgressStore(Session& session, std::string database);
 
   [[nodiscard]] const std::string& database() const { return database_; }
   /// This job's name for `kClaims`, `kProgress` or `kWriters`.
   [[nodiscard]] std::string table_name(const char* table) const {
-    return server_.context.config.progress_table_prefix + table;
+    return session_.context.config.progress_table_prefix + table;
   }
   /// False if a dry run has left the tables missing.
   Task<bool> create_tables(TableAdmin& admin);
@@ -67,7 +67,7 @@ class ProgressStore {
                                               std::string condition);
   [[nodiscard]] std::string row(std::string_view fields, bool removes, int format = kFirstFormat) const;
 
-  Server& server_;
+  Session& session_;
   std::string database_;
   std::string job_key_;
 };

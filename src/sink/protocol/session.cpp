@@ -46,7 +46,7 @@ bool is_passing(const transport::SqlReply& reply) {
          std::ranges::none_of(kLasting, [&](std::string_view words) { return contains(text, words); });
 }
 
-Task<transport::SqlReply> Server::read_once(std::string query, Duration timeout) {
+Task<transport::SqlReply> Session::read_once(std::string query, Duration timeout) {
   std::vector<std::string> statements(1, "SYNC");
   statements.push_back(query.starts_with("SELECT ") ? fmt::format("{} LIMIT {}", query, kMaxRowsRead + 1) : query);
   transport::SqlReply reply = co_await client.query(std::move(statements), timeout);
@@ -58,7 +58,7 @@ Task<transport::SqlReply> Server::read_once(std::string query, Duration timeout)
   co_return reply;
 }
 
-Task<transport::SqlReply> Server::try_read(std::string query) {
+Task<transport::SqlReply> Session::try_read(std::string query) {
   for (Backoff backoff(*this);;) {
     transport::SqlReply reply = co_await read_once(query, context.config.request_timeout);
     if (reply.ok() || !is_passing(reply)) co_return reply;
@@ -67,25 +67,25 @@ Task<transport::SqlReply> Server::try_read(std::string query) {
   }
 }
 
-Task<transport::SqlReply> Server::read(std::string query) {
+Task<transport::SqlReply> Session::read(std::string query) {
   transport::SqlReply reply = co_await try_read(query);
   if (!reply.ok()) throw sql_error(reply, without_condition(query));
   co_return reply;
 }
 
-void Server::mark_unanswered(Failure& failure, Duration waited) const {
+void Session::mark_unanswered(Failure& failure, Duration waited) const {
   // A reply that is lost sooner than this is the network's doing. After it, a proxy may have given up on the server.
   constexpr Duration kLongWait{25'000};
   failure.unanswered = true;
   failure.stalled = waited >= std::min(context.config.request_timeout * 9 / 10, kLongWait);
 }
 
-std::string Server::random_id() { return fmt::format("{:016x}", io.random()); }
+std::string Session::random_id() { return fmt::format("{:016x}", io.random()); }
 
-Labels::Labels(Server& server) {
-  const std::string id = server.random_id();
-  stem_ = fmt::format("{}-{}-", server.context.config.label_prefix, id);
-  server.context.add_writer(id);
+Labels::Labels(Session& session) {
+  const std::string id = session.random_id();
+  stem_ = fmt::format("{}-{}-", session.context.config.label_prefix, id);
+  session.context.add_writer(id);
 }
 
 Error sql_error(const transport::SqlReply& reply, std::string_view statement) {
@@ -100,15 +100,15 @@ Error sql_error(const transport::SqlReply& reply, std::string_view statement) {
 }
 
 void Backoff::reset() {
-  if (failures_ > 0) server_.context.count_retrying(-1);
+  if (failures_ > 0) session_.context.count_retrying(-1);
   failing_since_ = polling_since_ = std::nullopt;
   failures_ = polls_ = 0;
 }
 
 void Backoff::throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason) {
-  if (!since) since = server_.io.now();
-  const Duration limit = server_.context.config.retry_timeout;
-  if (server_.io.now() - *since >= limit) {
+  if (!since) since = session_.io.now();
+  const Duration limit = session_.context.config.retry_timeout;
+  if (session_.io.now() - *since >= limit) {
     throw Error(ErrorKind::kUnavailable, fmt::format("gave up after {:g} s (sink.retry.timeout): {}",
                                                      std::chrono::duration<double>(limit).count(), reason));
   }
@@ -121,19 +121,19 @@ Task<> Backoff::after(Failure failure) {
   const Duration longest = failure.cause == Cause::kBusy ? doubled(Duration(250), failures_, Duration(15'000))
                                                          : doubled(Duration(20), failures_, Duration(3000));
   const auto left =
-      std::chrono::ceil<Duration>(failing_since_.value() + server_.context.config.retry_timeout - server_.io.now());
+      std::chrono::ceil<Duration>(failing_since_.value() + session_.context.config.retry_timeout - session_.io.now());
   const Duration pause =
-      std::min(left, longest / 2 + Duration(server_.io.random() % static_cast<uint64_t>(longest.count() / 2)));
+      std::min(left, longest / 2 + Duration(session_.io.random() % static_cast<uint64_t>(longest.count() / 2)));
 
-  if (failures_++ == 0) server_.context.count_retrying(1);
-  server_.context.count([&](Stats& stats) { ++stats.retries[cause_name(failure.cause)]; });
-  server_.context.log(LogLevel::kWarning, fmt::format("{}; trying again in {} ms", failure.message, pause.count()));
-  co_await transport::sleep(server_.io, pause);
+  if (failures_++ == 0) session_.context.count_retrying(1);
+  session_.context.count([&](Stats& stats) { ++stats.retries[cause_name(failure.cause)]; });
+  session_.context.log(LogLevel::kWarning, fmt::format("{}; trying again in {} ms", failure.message, pause.count()));
+  co_await transport::sleep(session_.io, pause);
 }
 
 Task<> Backoff::poll(std::string awaited) {
   throw_if_exhausted(polling_since_, "still waiting for " + awaited);
-  co_await transport::sleep(server_.io, doubled(Duration(2), polls_++, Duration(500)));
+  co_await transport::sleep(session_.io, doubled(Duration(2), polls_++, Duration(500)));
 }
 
 }  // namespace starsink::sink

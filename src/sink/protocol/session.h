@@ -16,8 +16,8 @@ using transport::Duration;
 using transport::Task;
 
 /// One subtask's way to StarRocks.
-struct Server {
-  Server(transport::Io& world, Context& shared)
+struct Session {
+  Session(transport::Io& world, Context& shared)
       : io(world), context(shared), client(world, shared.config, shared.credentials) {}
 
   /// Runs a read that sees everything visible on the leader, riding out passing failures. A SELECT must have no LIMIT:
@@ -40,7 +40,7 @@ struct Server {
 /// Labels that no other writer has, and that are never used twice.
 class Labels {
  public:
-  explicit Labels(Server& server);
+  explicit Labels(Session& session);
   std::string next() { return stem_ + std::to_string(++count_); }
 
  private:
@@ -56,7 +56,7 @@ Error sql_error(const transport::SqlReply& reply, std::string_view statement);
 /// The patience for one piece of work: pauses that grow, with jitter, until `sink.retry.timeout` has passed.
 class Backoff {
  public:
-  explicit Backoff(Server& server) : server_(server) {}
+  explicit Backoff(Session& session) : session_(session) {}
   Backoff(const Backoff&) = delete;
   ~Backoff() { reset(); }
 
@@ -71,7 +71,7 @@ class Backoff {
  private:
   void throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason);
 
-  Server& server_;
+  Session& session_;
   std::optional<transport::Instant> failing_since_;
   std::optional<transport::Instant> polling_since_;
   int failures_ = 0;

@@ -90,14 +90,14 @@ void check_version(Context& context, const std::string& reported) {
 }
 
 /// Tries each FE until one answers, if only with a refusal.
-Task<transport::SqlReply> ask_promptly(Server& server, std::string query, transport::Instant deadline) {
-  const auto hosts = static_cast<int>(starrocks::sql_options(server.context.config).hosts.size());
+Task<transport::SqlReply> ask_promptly(Session& session, std::string query, transport::Instant deadline) {
+  const auto hosts = static_cast<int>(starrocks::sql_options(session.context.config).hosts.size());
   const std::vector<std::string> statements(1, query + " LIMIT 1");
   transport::SqlReply reply{.reach = transport::Reach::kUnanswered, .error = "no answer in time"};
   // An FE that takes the connection and then hangs must leave time for the next.
-  for (int tries_left = hosts + 1; tries_left > 0 && server.io.now() < deadline; --tries_left) {
-    const auto left = std::chrono::ceil<Duration>(deadline - server.io.now());
-    reply = co_await server.client.query(statements, std::min(left, kGreetingLimit / hosts));
+  for (int tries_left = hosts + 1; tries_left > 0 && session.io.now() < deadline; --tries_left) {
+    const auto left = std::chrono::ceil<Duration>(deadline - session.io.now());
+    reply = co_await session.client.query(statements, std::min(left, kGreetingLimit / hosts));
     if (reply.reach != transport::Reach::kUnanswered) break;
   }
   co_return reply;
@@ -121,20 +121,20 @@ void demand_valid(const Config& config) {
   if (!messages.empty()) throw Error(ErrorKind::kConfig, join(messages, "\n"));
 }
 
-Task<> greet_server(Server& server) {
-  const transport::Instant deadline = server.io.now() + kGreetingLimit;
+Task<> greet_server(Session& session) {
+  const transport::Instant deadline = session.io.now() + kGreetingLimit;
   const auto is_refusal = [](const transport::SqlReply& reply) { return reply.code != 0; };
-  transport::SqlReply reply = co_await ask_promptly(server, "SELECT CURRENT_VERSION()", deadline);
+  transport::SqlReply reply = co_await ask_promptly(session, "SELECT CURRENT_VERSION()", deadline);
   // Older servers need a live BE for that function.
-  if (is_refusal(reply)) reply = co_await ask_promptly(server, "SELECT @@version_comment", deadline);
+  if (is_refusal(reply)) reply = co_await ask_promptly(session, "SELECT @@version_comment", deadline);
   const std::string reported = only_value(reply);
-  if (server.context.config.multi_table) check_version(server.context, reported);
+  if (session.context.config.multi_table) check_version(session.context, reported);
 
   const auto version = starrocks::Version::parse(reported);
   if (version && *version < starrocks::kCaseInsensitiveNamesSince) co_return;
-  reply = co_await ask_promptly(server, "SELECT @@enable_table_name_case_insensitive", deadline);
+  reply = co_await ask_promptly(session, "SELECT @@enable_table_name_case_insensitive", deadline);
   const std::string folds = is_refusal(reply) ? "" : to_lower(only_value(reply));
-  if (folds == "1" || folds == "true") server.context.fold_names();
+  if (folds == "1" || folds == "true") session.context.fold_names();
 }
 
 }  // namespace sink

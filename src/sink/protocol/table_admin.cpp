@@ -49,13 +49,13 @@ bool is_worth_repeating(const transport::SqlReply& reply, const Backoff& backoff
 }  // namespace
 
 Task<std::optional<starrocks::TableInfo>> TableAdmin::describe(TableName name) {
-  if (!tls_checked_) co_await server_.client.check_back_end_tls(name);
+  if (!tls_checked_) co_await session_.client.check_back_end_tls(name);
   tls_checked_ = true;
-  const transport::SqlReply columns = co_await server_.read(starrocks::columns_query(name));
+  const transport::SqlReply columns = co_await session_.read(starrocks::columns_query(name));
   if (columns.rows.empty()) co_return std::nullopt;
   starrocks::TableInfo info = starrocks::table_from_columns(name, columns.rows);
   // An account that may only insert can do without this.
-  const transport::SqlReply shown = co_await server_.try_read("SHOW CREATE TABLE " + starrocks::quoted_name(name));
+  const transport::SqlReply shown = co_await session_.try_read("SHOW CREATE TABLE " + starrocks::quoted_name(name));
   if (!shown.rows.empty() && shown.columns.size() > 1)
     starrocks::read_create_statement(shown.rows[0][1].value_or(""), info);
   co_return info;
@@ -74,18 +74,18 @@ Task<> TableAdmin::refresh(SharedTable& table) {
 Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
   LoadPermit permit;
   std::vector<SharedTable*> tables(1, &table);
-  co_await permit.acquire(server_.io, tables);
+  co_await permit.acquire(session_.io, tables);
   const SchemaRef known = table.schema();
   auto info = co_await describe(table.name);
   if (!info) co_return nullptr;
   // Another subtask that has read the table meanwhile may have seen a later state.
   if (table.schema() != known || (known && info->fingerprint == table.fingerprint())) co_return table.schema();
-  server_.context.settle_database(table.name);
-  if (const auto problems = settings_problems(table, info->schema, server_.context); !problems.empty())
+  session_.context.settle_database(table.name);
+  if (const auto problems = settings_problems(table, info->schema, session_.context); !problems.empty())
     throw Error(problems.front());
-  if (const auto problem = distribution_problem(*info, server_.context)) throw Error(*problem);
-  for (const Error& problem : growth_problems(*info, server_.context))
-    server_.context.log(LogLevel::kWarning, problem.what());
+  if (const auto problem = distribution_problem(*info, session_.context)) throw Error(*problem);
+  for (const Error& problem : growth_problems(*info, session_.context))
+    session_.context.log(LogLevel::kWarning, problem.what());
   adopt(table, known.get(), std::move(*info));
   co_return table.schema();
 }
@@ -93,7 +93,7 @@ Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
 /// `expected` is the table as rows have been written for it, or null if none have.
 void TableAdmin::adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found) {
   if (expected != nullptr)
-    judge_outside_change(table, *expected, with_input_fields(found.schema, table.mappings), server_.context);
+    judge_outside_change(table, *expected, with_input_fields(found.schema, table.mappings), session_.context);
   table.set_schema(std::move(found.schema), found.fingerprint);
 }
 
@@ -101,7 +101,7 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
   SchemaRef existing = co_await open(table);
   if (existing) co_return existing;
 
-  const Config& config = server_.context.config;
+  const Config& config = session_.context.config;
   schema.name = table.name;
   std::erase_if(schema.columns, [&](const Column& column) {
     return !column.key && !config::takes_column(table.settings, column.name);
@@ -109,14 +109,15 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
   std::ranges::stable_partition(schema.columns, &Column::key);
   for (auto& column : schema.columns)
     column.nullable = column.nullable && !(column.key && schema.model == TableModel::kPrimaryKey);
-  if (const auto problems = settings_problems(table, schema, server_.context); !problems.empty())
+  if (const auto problems = settings_problems(table, schema, session_.context); !problems.empty())
     throw Error(problems.front());
   const starrocks::TableInfo planned{.schema = schema, .creates_partitions = !table.settings.partition_by.empty()};
-  if (const auto problems = growth_problems(planned, server_.context); !problems.empty()) throw Error(problems.front());
+  if (const auto problems = growth_problems(planned, session_.context); !problems.empty())
+    throw Error(problems.front());
 
-  server_.context.settle_database(table.name);
+  session_.context.settle_database(table.name);
   starrocks::CreateOptions options{table.settings, config.create_buckets, config.create_properties,
-                                   !server_.context.loads_are_unregistered()};
+                                   !session_.context.loads_are_unregistered()};
   // Releases differ in their default, and it can be set only now. The version is known in multi-table mode alone.
   if (config.multi_table) options.properties.try_emplace("fast_schema_evolution", "true");
   const std::vector<TableSchema> schemas(1, schema);
@@ -135,14 +136,14 @@ Task<bool> TableAdmin::create_missing(std::vector<TableSchema> schemas, starrock
   const std::string database = schemas.front().name.database;
   std::vector<std::string> statements;
   for (const auto& schema : schemas) {
-    const transport::SqlReply columns = co_await server_.read(starrocks::columns_query(schema.name));
+    const transport::SqlReply columns = co_await session_.read(starrocks::columns_query(schema.name));
     if (columns.rows.empty()) statements.push_back(starrocks::create_table_statement(schema, options));
   }
   if (statements.empty()) co_return true;
   if (std::ranges::find(known_databases_, database) == known_databases_.end()) {
     const transport::SqlReply found =
-        co_await server_.read("SELECT SCHEMA_NAME FROM information_schema.schemata WHERE SCHEMA_NAME = " +
-                              starrocks::quoted_literal(database));
+        co_await session_.read("SELECT SCHEMA_NAME FROM information_schema.schemata WHERE SCHEMA_NAME = " +
+                               starrocks::quoted_literal(database));
     if (found.rows.empty())
       statements.insert(statements.begin(), "CREATE DATABASE IF NOT EXISTS " + starrocks::quoted_name(database));
   }
@@ -153,11 +154,11 @@ Task<bool> TableAdmin::create_missing(std::vector<TableSchema> schemas, starrock
 }
 
 Task<> TableAdmin::apply(SharedTable& table, const SchemaChange* change) {
-  const transport::Instant deadline = server_.io.now() + server_.context.config.schema_change_timeout;
-  while (!table.try_start_ddl()) co_await transport::sleep(server_.io, kGatePause);
+  const transport::Instant deadline = session_.io.now() + session_.context.config.schema_change_timeout;
+  while (!table.try_start_ddl()) co_await transport::sleep(session_.io, kGatePause);
   const std::unique_ptr<SharedTable, void (*)(SharedTable*)> gate(&table,
                                                                   [](SharedTable* paused) { paused->end_ddl(); });
-  while (table.loading()) co_await transport::sleep(server_.io, kGatePause);
+  while (table.loading()) co_await transport::sleep(session_.io, kGatePause);
 
   if (change != nullptr) {
     co_await change_columns(table, *change, deadline);
@@ -173,7 +174,7 @@ Task<> TableAdmin::apply(SharedTable& table, const SchemaChange* change) {
 }
 
 Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline) {
-  const Config& config = server_.context.config;
+  const Config& config = session_.context.config;
   if (config.dry_run) {
     const SchemaRef schema = table.schema();
     const auto statement =
@@ -184,10 +185,10 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
 
   // Each round looks at the table as it is, so a change made by an earlier run, or by a statement whose reply was lost,
   // counts.
-  Backoff backoff(server_);
+  Backoff backoff(session_);
   std::optional<uint64_t> job_before;
   for (int ineffective = 0;;) {
-    Job job;
+    AlterJob job;
     if (config.send_ddl) job = co_await await_jobs(table.name, deadline);
     auto info = co_await describe(table.name);
     if (!info && !std::holds_alternative<DropTable>(change)) throw table_is_gone(table.name);
@@ -201,7 +202,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     }
     const bool cancelled = job_before && job.id > *job_before && job.state == "CANCELLED";
     // Where a job does not wait for loads, another member's commit can cancel it.
-    const int most_cancelled = server_.context.loads_are_unregistered() ? kMaxCancelledJobs : 1;
+    const int most_cancelled = session_.context.loads_are_unregistered() ? kMaxCancelledJobs : 1;
     if (ineffective >= (cancelled ? most_cancelled : kMaxIneffectiveStatements)) {
       throw Error(ErrorKind::kConfig,
                   fmt::format("the server did not carry out {}: {}; make the change by hand and restart, or if it adds "
@@ -221,7 +222,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
 /// Whether the change may run as a job that would not wait for other members' transactions.
 bool TableAdmin::needs_guard(const SchemaChange& change) const {
   return !std::holds_alternative<DropTable>(change) && !std::holds_alternative<RenameColumn>(change) &&
-         server_.context.loads_are_unregistered();
+         session_.context.loads_are_unregistered();
 }
 
 /// Like `try_statement`, so that no other member's transaction commits into tablets that the change replaces.
@@ -236,7 +237,7 @@ Task<bool> TableAdmin::try_change(const TableName& name, const SchemaChange& cha
   try {
     accepted = co_await try_statement(statement, deadline, backoff);
     // Loads that are planned once the job has left PENDING write to its new tablets too.
-    Job job;
+    AlterJob job;
     if (guard) job = co_await latest_job(name);
     while (job.state == "PENDING") {
       co_await pause_for(fmt::format("the schema change on {} to start", printable(name.text())), deadline);
@@ -252,11 +253,11 @@ Task<bool> TableAdmin::try_change(const TableName& name, const SchemaChange& cha
   co_return accepted;
 }
 
-Task<TableAdmin::Job> TableAdmin::latest_job(const TableName& name) {
-  const transport::SqlReply reply = co_await server_.read(
+Task<TableAdmin::AlterJob> TableAdmin::latest_job(const TableName& name) {
+  const transport::SqlReply reply = co_await session_.read(
       fmt::format("SHOW ALTER TABLE COLUMN FROM {} WHERE TableName = {} ORDER BY JobId DESC LIMIT 1",
                   starrocks::quoted_name(name.database), starrocks::quoted_literal(name.table)));
-  Job job;
+  AlterJob job;
   for (size_t i = 0; !reply.rows.empty() && i < reply.columns.size(); ++i) {
     const std::string value = reply.rows[0][i].value_or("");
     if (reply.columns[i] == "JobId") job.id = parse_number<uint64_t>(value).value_or(0);
@@ -267,9 +268,9 @@ Task<TableAdmin::Job> TableAdmin::latest_job(const TableName& name) {
 }
 
 /// Waits until the table has no schema change running, and returns its latest.
-Task<TableAdmin::Job> TableAdmin::await_jobs(const TableName& name, transport::Instant deadline) {
+Task<TableAdmin::AlterJob> TableAdmin::await_jobs(const TableName& name, transport::Instant deadline) {
   while (true) {
-    const Job job = co_await latest_job(name);
+    const AlterJob job = co_await latest_job(name);
     if (job.state == "FINISHED" || job.state == "CANCELLED") co_return job;
     co_await pause_for(fmt::format("the schema change on {}, which is {}", printable(name.text()), job.state),
                        deadline);
@@ -278,7 +279,7 @@ Task<TableAdmin::Job> TableAdmin::await_jobs(const TableName& name, transport::I
 
 /// Reports statements that are due. False in a dry run; throws if the settings allow no DDL.
 bool TableAdmin::may_send(const std::vector<std::string>& statements) {
-  const Context& context = server_.context;
+  const Context& context = session_.context;
   if (!context.config.send_ddl && !context.config.dry_run) {
     throw Error(ErrorKind::kConfig,
                 "sink.ddl.enabled is off; have an administrator run this, and start again: " + join(statements, "; "));
@@ -293,7 +294,7 @@ bool TableAdmin::may_send(const std::vector<std::string>& statements) {
 /// False if the statement should be tried again; it may have taken effect all the same.
 Task<bool> TableAdmin::try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff) {
   const std::vector<std::string> statements(1, statement);
-  const transport::SqlReply reply = co_await server_.client.query(statements, server_.context.config.request_timeout);
+  const transport::SqlReply reply = co_await session_.client.query(statements, session_.context.config.request_timeout);
   // Another process may have just made the same change.
   if (reply.ok() || contains(reply.error, "already exists") || contains(reply.error, "does not exists")) co_return true;
   if (must_wait(reply.error)) {
@@ -308,17 +309,17 @@ Task<bool> TableAdmin::try_statement(const std::string& statement, transport::In
 }
 
 Task<> TableAdmin::run_statement(std::string statement) {
-  const transport::Instant deadline = server_.io.now() + server_.context.config.schema_change_timeout;
-  Backoff backoff(server_);
+  const transport::Instant deadline = session_.io.now() + session_.context.config.schema_change_timeout;
+  Backoff backoff(session_);
   for (bool accepted = false; !accepted;) accepted = co_await try_statement(statement, deadline, backoff);
 }
 
 Task<> TableAdmin::pause_for(std::string awaited, transport::Instant deadline) {
-  if (server_.io.now() >= deadline) {
+  if (session_.io.now() >= deadline) {
     throw Error(ErrorKind::kUnavailable,
                 fmt::format("gave up waiting for {}; raise table.schema-change.timeout", awaited));
   }
-  co_await transport::sleep(server_.io, kJobPause);
+  co_await transport::sleep(session_.io, kJobPause);
 }
 
 }  // namespace starsink::sink

@@ -15,7 +15,7 @@ namespace starsink::sink {
 /// Reads tables' metadata and runs DDL. Every step is safe to repeat.
 class TableAdmin {
  public:
-  TableAdmin(Server& server, CommitProtocol& protocol) : server_(server), open_loads_(server, protocol) {}
+  TableAdmin(Session& session, CommitProtocol& protocol) : session_(session), open_loads_(session, protocol) {}
 
   Task<std::optional<starrocks::TableInfo>> describe(TableName name);
   /// The table's schema, checked against its settings; null if it does not exist.
@@ -34,7 +34,7 @@ class TableAdmin {
   Task<> apply(SharedTable& table, const SchemaChange* change);
 
  private:
-  struct Job {
+  struct AlterJob {
     uint64_t id = 0;
     std::string state = "FINISHED";
     std::string message;
@@ -46,14 +46,14 @@ class TableAdmin {
   [[nodiscard]] bool needs_guard(const SchemaChange& change) const;
   Task<bool> try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
                         transport::Instant deadline, Backoff& backoff);
-  Task<Job> latest_job(const TableName& name);
-  Task<Job> await_jobs(const TableName& name, transport::Instant deadline);
+  Task<AlterJob> latest_job(const TableName& name);
+  Task<AlterJob> await_jobs(const TableName& name, transport::Instant deadline);
   bool may_send(const std::vector<std::string>& statements);
   Task<bool> try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff);
   Task<> run_statement(std::string statement);
   Task<> pause_for(std::string awaited, transport::Instant deadline);
 
-  Server& server_;
+  Session& session_;
   OpenLoads open_loads_;
   std::vector<std::string> known_databases_;
   bool tls_checked_ = false;

@@ -7,7 +7,7 @@ namespace starsink::sink {
 
 /// Where one table's next row goes. A busy table gets stretches of the block to itself, so that its rows lie side by
 /// side and are sent as few large pieces.
-struct Stretch {
+struct Extent {
   char* next = nullptr;
   char* end = nullptr;
   uint64_t block = 0;    ///< The number of the block that it is in.

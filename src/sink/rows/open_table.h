@@ -64,8 +64,8 @@ class OpenTable {
   std::optional<uint32_t> upsert_layout;
   std::optional<uint32_t> remove_layout;
   /// Of the last row that was parsed, which the next mostly repeats.
-  PlainForm usual_form;
-  Stretch stretch;
+  RowTemplate usual_form;
+  Extent extent;
 
  private:
   SchemaRef schema_;

@@ -44,7 +44,7 @@ void RowReader::read(OpenTable& table, const Row& row, Depth depth, const char* 
   make_key(table);
 }
 
-bool RowReader::read_plain(OpenTable& table, const PlainForm& form, std::string_view json) {
+bool RowReader::read_plain(OpenTable& table, const RowTemplate& form, std::string_view json) {
   if (!form.is_for(table.schema())) return false;
   if (values.size() < table.columns().size()) values.resize(table.columns().size());
   if (!form.read(json, values, checker_)) return false;

@@ -20,7 +20,7 @@ class RowReader {
   /// `padded_copy`, if given, holds the same text as the row, and saves copying it.
   void read(OpenTable& table, const Row& row, Depth depth, const char* padded_copy = nullptr);
   /// The quick way, which throws nothing, and sets only `key`. False if the row needs `read`.
-  bool read_plain(OpenTable& table, const PlainForm& form, std::string_view json);
+  bool read_plain(OpenTable& table, const RowTemplate& form, std::string_view json);
   /// Throws if a column that needs a value has none.
   void demand_required_columns(const OpenTable& table) const;
 
@@ -30,7 +30,7 @@ class RowReader {
   /// Whether the server can take the row's JSON text as it is.
   bool verbatim = false;
   /// The columns that such a text names, in its order.
-  std::vector<PlainForm::Field> order;
+  std::vector<RowTemplate::Field> order;
 
  private:
   void read_object(OpenTable& table, std::string_view json, const char* padded_copy);

@@ -25,7 +25,7 @@ bool is_natural(const ColumnType& type, std::string_view value) {
 
 }  // namespace
 
-void PlainForm::assign(SchemaRef schema, std::span<const Field> fields, Spelling spelling, uint32_t layout) {
+void RowTemplate::assign(SchemaRef schema, std::span<const Field> fields, Spelling spelling, uint32_t layout) {
   schema_ = std::move(schema);
   spelling_ = spelling;
   layout_ = layout;
@@ -43,11 +43,11 @@ void PlainForm::assign(SchemaRef schema, std::span<const Field> fields, Spelling
   }
 }
 
-bool PlainForm::has_columns(std::span<const Field> fields) const {
+bool RowTemplate::has_columns(std::span<const Field> fields) const {
   return std::ranges::equal(steps_, fields, {}, &Step::column, &Field::column);
 }
 
-bool PlainForm::read(std::string_view json, std::span<std::string_view> values, ValueChecker& checker) const {
+bool RowTemplate::read(std::string_view json, std::span<std::string_view> values, ValueChecker& checker) const {
   const char* label = labels_.data();
   for (const Step& step : steps_) {
     if (!take_prefix(json, {label, step.label_size}) || json.empty()) return false;
@@ -64,7 +64,7 @@ bool PlainForm::read(std::string_view json, std::span<std::string_view> values, 
   return json.size() == 1 && json.front() == '}';
 }
 
-size_t PlainForm::rarer_value(const Step& step, std::string_view text, ValueChecker& checker) const {
+size_t RowTemplate::rarer_value(const Step& step, std::string_view text, ValueChecker& checker) const {
   if (text.starts_with(kNull)) return step.nullable ? kNull.size() : 0;
   const std::string_view value = text.substr(0, scalar_size(text));
   if (value.empty() || (spelling_ == Spelling::kNatural && !is_natural(step.type, value))) return 0;

@@ -14,7 +14,7 @@ namespace starsink::sink {
 
 /// Rows of one table that name the same columns in the same order, with no space and nothing nested. Such a row is
 /// checked in one pass, several times faster than a parser can, and is sent as it is.
-class PlainForm {
+class RowTemplate {
  public:
   struct Field {
     size_t column = 0;
