@@ -1,8 +1,10 @@
 find_package(fmt REQUIRED)
+find_package(simdjson REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 starsink_module(base
-  LIBRARIES fmt::fmt ${CCTZ_LIBRARY}
+  LIBRARIES fmt::fmt simdjson::simdjson ${CCTZ_LIBRARY}
   SOURCES
+    json_cursor.cpp
     schema.cpp
     text.cpp
     time_zone.cpp

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "change/change.h"
 #include "config/format_choices.h"
-#include "formats/change.h"
 #include "formats/record.h"
 
 namespace starsink::formats {

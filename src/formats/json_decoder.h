@@ -4,8 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/json_cursor.h"
 #include "formats/decoder.h"
-#include "formats/json_cursor.h"
 #include "formats/layouts.h"
 #include "formats/shapes.h"
 

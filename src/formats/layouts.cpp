@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/json_cursor.h"
 #include "base/plain_text.h"
-#include "formats/json_cursor.h"
 #include "starsink/error.h"
 
 namespace starsink::formats {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/change.h"
+#include "change/change.h"
 
 namespace starsink::formats {
 

@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/change.h"
-#include "formats/json_cursor.h"
+#include "base/json_cursor.h"
+#include "change/change.h"
 
 namespace starsink::formats {
 

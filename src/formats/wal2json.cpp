@@ -6,6 +6,7 @@
 
 #include "formats/bad_data.h"
 #include "formats/json_decoder.h"
+#include "formats/type_names.h"
 
 namespace starsink::formats {
 namespace {

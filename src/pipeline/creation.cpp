@@ -17,7 +17,7 @@ using KeyNames = std::vector<std::string>;
 
 /// A source column, with a value to infer its type from.
 struct Sample {
-  formats::SourceColumn column;
+  SourceColumn column;
   std::string_view token;
 };
 
@@ -26,8 +26,7 @@ auto find_sample(const std::vector<Sample>& samples, std::string_view name) {
                       [&](const Sample& sample) { return equals_ignoring_case(sample.column.name, name); });
 }
 
-void add_sample(const Feed& feed, const formats::SourceColumn& column, std::string_view token,
-                std::vector<Sample>& samples) {
+void add_sample(const Feed& feed, const SourceColumn& column, std::string_view token, std::vector<Sample>& samples) {
   if (feed.target->takes(column.name) && find_sample(samples, column.name) == samples.end()) {
     samples.push_back({feed.typed(column), token});
   }
@@ -115,7 +114,7 @@ void create_from(const Feed& feed, const std::vector<Sample>& samples, const Key
   job.log(LogLevel::kInfo,
           fmt::format("{}: inferred from its first row: {}. For other types, create the table yourself",
                       printable(schema.name.text()), join(inferred, ", ")));
-  const auto from_connect = [](const Sample& sample) { return sample.column.type.wire == formats::Wire::kConnect; };
+  const auto from_connect = [](const Sample& sample) { return sample.column.type.wire == Wire::kConnect; };
   if (std::ranges::any_of(samples, from_connect)) {
     job.warn_once(
         "Debezium records without a schema block do not say which numbers are dates, or which strings are packed "
@@ -126,14 +125,14 @@ void create_from(const Feed& feed, const std::vector<Sample>& samples, const Key
 
 }  // namespace
 
-void create_target(const Feed& feed, const formats::Change& change) {
+void create_target(const Feed& feed, const Change& change) {
   std::vector<Sample> samples;
-  for (const formats::Image& image : {change.after, change.before}) {
+  for (const Image& image : {change.after, change.before}) {
     for (size_t i = 0; i < image.values.size(); ++i)
       add_sample(feed, image.shape->columns[i], image.values[i], samples);
   }
   const KeyNames key = choose_key(feed, samples, change.shape().key);
-  if (change.op == formats::Op::kDelete) {
+  if (change.op == Op::kDelete) {
     const auto shown =
         std::count_if(samples.begin(), samples.end(), [](const Sample& sample) { return !is_blank(sample.token); });
     if (!key.empty() && static_cast<size_t>(shown) <= key.size()) return;
@@ -141,10 +140,10 @@ void create_target(const Feed& feed, const formats::Change& change) {
   create_from(feed, samples, key);
 }
 
-void create_target(const Feed& feed, const formats::Ddl& ddl) {
+void create_target(const Feed& feed, const Ddl& ddl) {
   if (ddl.columns.empty() || !feed.policy().allows(config::SchemaChangeType::kCreateTable)) return;
   std::vector<Sample> samples;
-  for (const formats::SourceColumn& column : ddl.columns) add_sample(feed, column, {}, samples);
+  for (const SourceColumn& column : ddl.columns) add_sample(feed, column, {}, samples);
   create_from(feed, samples, choose_key(feed, samples, ddl.key));
 }
 

@@ -14,15 +14,13 @@
 #include <system_error>
 #include <utility>
 
+#include "base/descriptor.h"
 #include "base/text.h"
 #include "formats/decoder.h"
-#include "sources/file/descriptor.h"
 #include "starsink/error.h"
 
 namespace starsink::pipeline {
 namespace {
-
-using sources::file::Descriptor;
 
 constexpr size_t kWriteSize = size_t{256} << 10;
 

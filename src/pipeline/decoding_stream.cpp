@@ -215,7 +215,7 @@ bool DecodingStream::start_event(const std::vector<TableName>& targets) {
 
 void DecodingStream::on_begin(std::optional<uint64_t> /*position*/) { note_event(); }
 
-void DecodingStream::on_change(const formats::Change& change) {
+void DecodingStream::on_change(const Change& change) {
   if (change.tentative && !dispatcher_.can_delete(slot_->subtask, change.shape())) return;
   if (change.may_move && holdable_ != nullptr) return hold(*holdable_);
   if (start_event(dispatcher_.routed(change.shape()).targets)) {
@@ -225,7 +225,7 @@ void DecodingStream::on_change(const formats::Change& change) {
   }
 }
 
-bool DecodingStream::on_unread_row(const formats::Shape& shape, std::string_view text) {
+bool DecodingStream::on_unread_row(const Shape& shape, std::string_view text) {
   if (!admits_as_is() ||
       !dispatcher_.write_unread(slot_->subtask, shape, text, {.partition = slot_->partition, .place = place_}))
     return false;
@@ -234,13 +234,13 @@ bool DecodingStream::on_unread_row(const formats::Shape& shape, std::string_view
   return true;
 }
 
-void DecodingStream::on_truncate(const formats::SourceTable& table) {
+void DecodingStream::on_truncate(const SourceTable& table) {
   if (start_event(dispatcher_.targets(table))) {
     dispatcher_.truncate(slot_->subtask, table, {.partition = slot_->partition, .place = place_});
   }
 }
 
-void DecodingStream::on_ddl(const formats::Ddl& ddl) {
+void DecodingStream::on_ddl(const Ddl& ddl) {
   if (!start_event(dispatcher_.targets(ddl.table))) return dispatcher_.skip(ddl);
   dispatcher_.alter(slot_->subtask, ddl);
 }
@@ -255,7 +255,7 @@ void DecodingStream::on_abort() { slot_->abort(); }
 
 void DecodingStream::on_notice(std::string_view text) { job_.warn_once(describe(place_) + ": " + std::string(text)); }
 
-std::vector<std::string> DecodingStream::target_columns(const formats::SourceTable& table) {
+std::vector<std::string> DecodingStream::target_columns(const SourceTable& table) {
   std::vector<std::string> names;
   const std::vector<TableName> targets = dispatcher_.targets(table);
   if (targets.empty()) return names;

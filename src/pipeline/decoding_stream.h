@@ -38,7 +38,7 @@ struct Slot {
 
 /// What all kinds of stream share: decoding, bad records, and the way from an event to the dispatcher. The kinds differ
 /// in where transactions end and what their positions are.
-class DecodingStream : public sources::Stream, protected formats::Handler {
+class DecodingStream : public sources::Stream, protected Handler {
  public:
   void begin_file(const std::string& path) override;
   void write(const sources::Record& record) override;
@@ -67,15 +67,15 @@ class DecodingStream : public sources::Stream, protected formats::Handler {
   virtual void throw_if_open() const;
 
   void on_begin(std::optional<uint64_t> position) override;
-  void on_change(const formats::Change& change) override;
-  bool on_unread_row(const formats::Shape& shape, std::string_view text) override;
-  void on_truncate(const formats::SourceTable& table) override;
-  void on_ddl(const formats::Ddl& ddl) override;
+  void on_change(const Change& change) override;
+  bool on_unread_row(const Shape& shape, std::string_view text) override;
+  void on_truncate(const SourceTable& table) override;
+  void on_ddl(const Ddl& ddl) override;
   void on_end(std::optional<uint64_t> position) override;
   void on_late_end(std::optional<uint64_t> position) override;
   void on_abort() override;
   void on_notice(std::string_view text) override;
-  std::vector<std::string> target_columns(const formats::SourceTable& table) override;
+  std::vector<std::string> target_columns(const SourceTable& table) override;
 
   /// Whether bad rows go to the dead-letter file, rather than being thrown.
   void set_diverting(bool diverting);

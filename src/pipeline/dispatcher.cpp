@@ -11,7 +11,7 @@ namespace starsink::pipeline {
 namespace {
 
 /// Whether the old image can hold values that the new one left out.
-bool draws_on_old_image(const formats::Change& change) { return change.has_unchanged || change.absent_unchanged; }
+bool draws_on_old_image(const Change& change) { return change.has_unchanged || change.absent_unchanged; }
 
 /// Whether the error is the row's own fault. Throws the subtask's failure, if that is what the writer reported.
 bool is_bad_row(const Subtask& subtask, const Error& error) {
@@ -27,7 +27,7 @@ std::string naming_table(const TableName& table, std::string_view message) {
 
 }  // namespace
 
-std::vector<TableName> Dispatcher::targets(const formats::SourceTable& table) const {
+std::vector<TableName> Dispatcher::targets(const SourceTable& table) const {
   if (!origin_.replay) return job_.router().targets(TableName{table.database, table.name});
   // A database's name has no dot, though a table's may.
   const size_t dot = table.id.find('.');
@@ -35,7 +35,7 @@ std::vector<TableName> Dispatcher::targets(const formats::SourceTable& table) co
   return {{table.id.substr(0, dot), table.id.substr(dot + 1)}};
 }
 
-Dispatcher::Routed& Dispatcher::route(const formats::Shape& shape) {
+Dispatcher::Routed& Dispatcher::route(const Shape& shape) {
   auto routed = std::make_shared<Routed>();
   routed->targets = targets(shape.table);
   routed->plans.resize(routed->targets.size() * job_.settings().sink.parallelism);
@@ -44,11 +44,11 @@ Dispatcher::Routed& Dispatcher::route(const formats::Shape& shape) {
   return *routed;
 }
 
-Feed Dispatcher::feed(Subtask& subtask, const formats::SourceTable& source, const TableName& target) const {
+Feed Dispatcher::feed(Subtask& subtask, const SourceTable& source, const TableName& target) const {
   return {subtask, origin_, source, subtask.target(target)};
 }
 
-bool Dispatcher::can_delete(Subtask& subtask, const formats::Shape& shape) {
+bool Dispatcher::can_delete(Subtask& subtask, const Shape& shape) {
   try {
     for (const TableName& name : routed(shape).targets) {
       const Feed way = feed(subtask, shape.table, name);
@@ -67,7 +67,7 @@ bool Dispatcher::can_delete(Subtask& subtask, const formats::Shape& shape) {
   }
 }
 
-void Dispatcher::write(Subtask& subtask, const formats::Change& change, const Tags& tags) {
+void Dispatcher::write(Subtask& subtask, const Change& change, const Tags& tags) {
   Routed& route = routed(change.shape());
   if (route.history != nullptr && change.after &&
       (change.all_columns ? route.recorded_whole : route.recorded) != route.history->version()) {
@@ -85,15 +85,15 @@ void Dispatcher::write(Subtask& subtask, const formats::Change& change, const Ta
   }
 }
 
-bool Dispatcher::write_unread(Subtask& subtask, const formats::Shape& shape, std::string_view text, const Tags& tags) {
+bool Dispatcher::write_unread(Subtask& subtask, const Shape& shape, std::string_view text, const Tags& tags) {
   auto* route = static_cast<Routed*>(shape.memo.get());
   if (route == nullptr || route->targets.size() != 1 || origin_.from_database) return false;
   sink::PlainRows* rows = route->plans[subtask.index()].plain_rows(subtask.writer(), shape);
   return rows != nullptr && rows->upsert(text, tags);
 }
 
-void Dispatcher::follow_shape(Subtask& subtask, const formats::Change& change, Routed& routed) {
-  const formats::Shape& shape = *change.after.shape;
+void Dispatcher::follow_shape(Subtask& subtask, const Change& change, Routed& routed) {
+  const Shape& shape = *change.after.shape;
   const Drift drift = routed.history->compare(shape, change.all_columns, origin_.repeats);
   if (!drift.retyped.empty() || !drift.dropped.empty()) {
     for (const TableName& name : routed.targets) {
@@ -108,7 +108,7 @@ void Dispatcher::follow_shape(Subtask& subtask, const formats::Change& change, R
   (change.all_columns ? routed.recorded_whole : routed.recorded) = routed.history->version();
 }
 
-void Dispatcher::write_to(Subtask& subtask, const formats::Change& change, size_t target, const Tags& tags) {
+void Dispatcher::write_to(Subtask& subtask, const Change& change, size_t target, const Tags& tags) {
   try {
     write_planned(subtask, change, target, tags);
   } catch (const Error& error) {
@@ -121,7 +121,7 @@ void Dispatcher::write_to(Subtask& subtask, const formats::Change& change, size_
   }
 }
 
-void Dispatcher::write_planned(Subtask& subtask, const formats::Change& change, size_t target, const Tags& tags) {
+void Dispatcher::write_planned(Subtask& subtask, const Change& change, size_t target, const Tags& tags) {
   Plan* after = plan_of(subtask, change.after, target);
   Plan* before = plan_of(subtask, change.before, target);
   const bool planned = (after == nullptr || after->serves(change.after, true)) &&
@@ -131,13 +131,13 @@ void Dispatcher::write_planned(Subtask& subtask, const formats::Change& change, 
   subtask.note_values(*(after != nullptr ? after : before)->target);
 }
 
-Plan* Dispatcher::plan_of(Subtask& subtask, const formats::Image& image, size_t target) {
+Plan* Dispatcher::plan_of(Subtask& subtask, const Image& image, size_t target) {
   if (!image) return nullptr;
   Routed& route = routed(*image.shape);
   return &route.plans[subtask.index() * route.targets.size() + target];
 }
 
-bool Dispatcher::make_plans(Subtask& subtask, const formats::Change& change, size_t target) {
+bool Dispatcher::make_plans(Subtask& subtask, const Change& change, size_t target) {
   const Feed way = feed(subtask, change.shape().table, routed(change.shape()).targets[target]);
   if (!way.target->table) create_target(way, change);
   if (!way.target->table) return false;
@@ -148,7 +148,7 @@ bool Dispatcher::make_plans(Subtask& subtask, const formats::Change& change, siz
   std::vector<size_t> waiting_before;
   if (change.after) waiting_after = Evolution(way).fit_columns(change.after);
   if (change.before && draws_on_old_image(change)) waiting_before = Evolution(way).fit_columns(change.before);
-  const auto plan = [&](const formats::Image& image, bool evolved, std::vector<size_t>& waiting) {
+  const auto plan = [&](const Image& image, bool evolved, std::vector<size_t>& waiting) {
     if (!image) return;
     Plan& made = *plan_of(subtask, image, target) = Plan::make(way, *image.shape);
     made.evolved = evolved;
@@ -159,26 +159,26 @@ bool Dispatcher::make_plans(Subtask& subtask, const formats::Change& change, siz
   return true;
 }
 
-void Dispatcher::truncate(Subtask& subtask, const formats::SourceTable& table, const Tags& tags) {
+void Dispatcher::truncate(Subtask& subtask, const SourceTable& table, const Tags& tags) {
   for (const TableName& name : targets(table)) {
     const Feed way = feed(subtask, table, name);
     if (way.target->table) Evolution(way).truncate(tags);
   }
 }
 
-void Dispatcher::alter(Subtask& subtask, const formats::Ddl& ddl) {
+void Dispatcher::alter(Subtask& subtask, const Ddl& ddl) {
   skip(ddl);
   for (const TableName& name : targets(ddl.table)) {
     const Feed way = feed(subtask, ddl.table, name);
     if (way.target->table) {
       Evolution(way).follow(ddl);
-    } else if (ddl.kind == formats::Ddl::Kind::kCreateTable) {
+    } else if (ddl.kind == Ddl::Kind::kCreateTable) {
       create_target(way, ddl);
     }
   }
 }
 
-void Dispatcher::skip(const formats::Change& change) {
+void Dispatcher::skip(const Change& change) {
   Routed& route = routed(change.shape());
   if (route.history == nullptr || !change.after) return;
   uint64_t& skipped = change.all_columns ? route.skipped_whole : route.skipped;
@@ -188,8 +188,8 @@ void Dispatcher::skip(const formats::Change& change) {
   skipped = route.history->version();
 }
 
-void Dispatcher::skip(const formats::Ddl& ddl) {
-  using Kind = formats::Ddl::Kind;
+void Dispatcher::skip(const Ddl& ddl) {
+  using Kind = Ddl::Kind;
   const std::vector<TableName> names = targets(ddl.table);
   if (ordered_ && !names.empty()) histories_[ddl.table.id].record(ddl);
   for (const TableName& name : names) {

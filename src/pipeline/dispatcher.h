@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/change.h"
+#include "change/change.h"
 #include "pipeline/feed.h"
 #include "pipeline/history.h"
 #include "pipeline/plan.h"
@@ -38,32 +38,30 @@ class Dispatcher {
   void on_bad_row(BadRow handler) { bad_row_ = std::move(handler); }
   void hold_ddl(bool hold) { origin_.holds_ddl = hold; }
 
-  [[nodiscard]] std::vector<TableName> targets(const formats::SourceTable& table) const;
-  Routed& routed(const formats::Shape& shape) {
-    return shape.memo ? *static_cast<Routed*>(shape.memo.get()) : route(shape);
-  }
+  [[nodiscard]] std::vector<TableName> targets(const SourceTable& table) const;
+  Routed& routed(const Shape& shape) { return shape.memo ? *static_cast<Routed*>(shape.memo.get()) : route(shape); }
 
   /// Whether the shape leads to existing tables only, and holds their keys.
-  bool can_delete(Subtask& subtask, const formats::Shape& shape);
+  bool can_delete(Subtask& subtask, const Shape& shape);
 
-  void write(Subtask& subtask, const formats::Change& change, const Tags& tags);
+  void write(Subtask& subtask, const Change& change, const Tags& tags);
   /// Writes an upsert if its text is of this shape and can go into its one target as it is. Else it does nothing.
-  bool write_unread(Subtask& subtask, const formats::Shape& shape, std::string_view text, const Tags& tags);
-  void truncate(Subtask& subtask, const formats::SourceTable& table, const Tags& tags);
-  void alter(Subtask& subtask, const formats::Ddl& ddl);
+  bool write_unread(Subtask& subtask, const Shape& shape, std::string_view text, const Tags& tags);
+  void truncate(Subtask& subtask, const SourceTable& table, const Tags& tags);
+  void alter(Subtask& subtask, const Ddl& ddl);
   /// These learn what they can from an event that an earlier run has stored, and change no table.
-  void skip(const formats::Change& change);
-  void skip(const formats::Ddl& ddl);
+  void skip(const Change& change);
+  void skip(const Ddl& ddl);
 
  private:
-  Routed& route(const formats::Shape& shape);
-  Feed feed(Subtask& subtask, const formats::SourceTable& source, const TableName& target) const;
-  void follow_shape(Subtask& subtask, const formats::Change& change, Routed& routed);
-  void write_to(Subtask& subtask, const formats::Change& change, size_t target, const Tags& tags);
-  void write_planned(Subtask& subtask, const formats::Change& change, size_t target, const Tags& tags);
-  Plan* plan_of(Subtask& subtask, const formats::Image& image, size_t target);
+  Routed& route(const Shape& shape);
+  Feed feed(Subtask& subtask, const SourceTable& source, const TableName& target) const;
+  void follow_shape(Subtask& subtask, const Change& change, Routed& routed);
+  void write_to(Subtask& subtask, const Change& change, size_t target, const Tags& tags);
+  void write_planned(Subtask& subtask, const Change& change, size_t target, const Tags& tags);
+  Plan* plan_of(Subtask& subtask, const Image& image, size_t target);
   /// False if the target does not exist and need not.
-  bool make_plans(Subtask& subtask, const formats::Change& change, size_t target);
+  bool make_plans(Subtask& subtask, const Change& change, size_t target);
 
   Job& job_;
   Origin origin_;

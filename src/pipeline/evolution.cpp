@@ -36,8 +36,8 @@ std::string about_column(std::string_view action, std::string_view column) {
 
 }  // namespace
 
-void Evolution::follow(const formats::Ddl& ddl) {
-  using Kind = formats::Ddl::Kind;
+void Evolution::follow(const Ddl& ddl) {
+  using Kind = Ddl::Kind;
   switch (ddl.kind) {
     case Kind::kCreateTable:
       break;
@@ -63,7 +63,7 @@ void Evolution::follow(const formats::Ddl& ddl) {
   }
 }
 
-void Evolution::follow(const Drift& drift, const formats::Shape& shape) {
+void Evolution::follow(const Drift& drift, const Shape& shape) {
   for (const auto& [column, was] : drift.retyped) {
     const Column* current = find(column.name);
     if (current == nullptr || target_.source_types.contains(to_lower(column.name))) continue;
@@ -71,7 +71,7 @@ void Evolution::follow(const Drift& drift, const formats::Shape& shape) {
     if (followed_source || behavior() == Behavior::kException) retype(column);
   }
   for (const std::string& name : drift.dropped) {
-    const auto is_former_name = [&](const formats::SourceColumn& column) {
+    const auto is_former_name = [&](const SourceColumn& column) {
       return equals_ignoring_case(feed_.typed(column).name, name);
     };
     if (std::ranges::none_of(shape.columns, is_former_name)) drop(name);
@@ -84,9 +84,9 @@ void Evolution::truncate(const Tags& tags) {
   }
 }
 
-std::vector<size_t> Evolution::fit_columns(const formats::Image& image) {
+std::vector<size_t> Evolution::fit_columns(const Image& image) {
   // Somebody may have added the column already, with a type of their choice.
-  const auto is_new = [&](const formats::SourceColumn& column) {
+  const auto is_new = [&](const SourceColumn& column) {
     return target_.takes(column.name) && find(feed_.typed(column).name) == nullptr;
   };
   if (std::ranges::any_of(image.shape->columns, is_new)) feed_.subtask.refresh(target_);
@@ -94,7 +94,7 @@ std::vector<size_t> Evolution::fit_columns(const formats::Image& image) {
   std::vector<size_t> waiting;
   for (size_t i = 0; i < image.values.size(); ++i) {
     if (!target_.takes(image.shape->columns[i].name)) continue;
-    const formats::SourceColumn column = feed_.typed(image.shape->columns[i]);
+    const SourceColumn column = feed_.typed(image.shape->columns[i]);
     if (const Column* current = find(column.name)) {
       if (column.type.declared()) widen_at_first_sight(*current, column);
     } else if (column.type.declared()) {
@@ -108,11 +108,11 @@ std::vector<size_t> Evolution::fit_columns(const formats::Image& image) {
   return waiting;
 }
 
-bool Evolution::widen_for(const formats::Image& image) {
+bool Evolution::widen_for(const Image& image) {
   if (!applies(ChangeType::kAlterColumnType)) return false;
   bool widened = false;
   for (size_t i = 0; i < image.values.size(); ++i) {
-    const formats::SourceColumn column = feed_.typed(image.shape->columns[i]);
+    const SourceColumn column = feed_.typed(image.shape->columns[i]);
     const Column* current = find(column.name);
     if (current == nullptr || current->key || !target_.takes(column.name) || is_blank(image.values[i])) continue;
     const auto type = column.type.declared() ? type_needed(*current, column, image.values[i])
@@ -122,7 +122,7 @@ bool Evolution::widen_for(const formats::Image& image) {
   return widened;
 }
 
-std::optional<ColumnType> Evolution::type_inferred(const Column& current, const formats::SourceColumn& column,
+std::optional<ColumnType> Evolution::type_inferred(const Column& current, const SourceColumn& column,
                                                    std::string_view token) const {
   const auto type = values::widen_for_value(current.type, column.type, token, feed_.subtask.values);
   values::ColumnMemory& memory = feed_.memory(column.name);
@@ -139,7 +139,7 @@ std::optional<ColumnType> Evolution::type_inferred(const Column& current, const 
   return is_code || rounds_stored ? values::kTypeForNulls : type;
 }
 
-std::optional<ColumnType> Evolution::type_needed(const Column& current, const formats::SourceColumn& column,
+std::optional<ColumnType> Evolution::type_needed(const Column& current, const SourceColumn& column,
                                                  std::string_view token) const {
   values::Context context = feed_.subtask.values;  // A copy, so that nothing is counted twice.
   // The source's type may have grown while no stream was watching. One without a size says nothing of the kind.
@@ -156,14 +156,14 @@ std::optional<ColumnType> Evolution::type_needed(const Column& current, const fo
   return values::widen(current.type, needed);
 }
 
-void Evolution::add(const formats::SourceColumn& column) {
+void Evolution::add(const SourceColumn& column) {
   if (!target_.takes(column.name) || find(column.name) != nullptr) return;
   if (permits(ChangeType::kAddColumn, about_column("has a new", column.name))) {
     apply(AddColumn{values::target_column(column, false)});
   }
 }
 
-bool Evolution::add_inferred(const formats::SourceColumn& column, std::string_view token) {
+bool Evolution::add_inferred(const SourceColumn& column, std::string_view token) {
   if (!permits(ChangeType::kAddColumn, about_column("has a new", column.name))) return true;
   if (!feed_.infers()) throw_unknown_column(target_.schema(), column.name);
   if (is_blank(token)) return false;
@@ -178,7 +178,7 @@ bool Evolution::add_inferred(const formats::SourceColumn& column, std::string_vi
   return true;
 }
 
-void Evolution::widen_at_first_sight(const Column& current, const formats::SourceColumn& column) {
+void Evolution::widen_at_first_sight(const Column& current, const SourceColumn& column) {
   const ColumnType needed = values::target_type(column.type, current.key);
   if (current.key || current.type.holds(needed) || !applies(ChangeType::kAlterColumnType)) return;
   // Other columns wait for a value that does not fit. These two would round it instead.
@@ -190,7 +190,7 @@ void Evolution::widen_at_first_sight(const Column& current, const formats::Sourc
   if (type && *type != current.type) apply(WidenColumn{current.name, *type});
 }
 
-void Evolution::retype(const formats::SourceColumn& column) {
+void Evolution::retype(const SourceColumn& column) {
   const Column* current = find(column.name);
   if (current == nullptr || !target_.takes(column.name) || !column.type.declared()) return;
   const ColumnType needed = values::target_type(column.type, current->key);

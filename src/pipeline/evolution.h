@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/change.h"
+#include "change/change.h"
 #include "pipeline/feed.h"
 #include "pipeline/history.h"
 
@@ -17,34 +17,34 @@ class Evolution {
  public:
   explicit Evolution(const Feed& feed) : feed_(feed), target_(*feed.target) {}
 
-  void follow(const formats::Ddl& ddl);
+  void follow(const Ddl& ddl);
   /// `shape` is the one that showed the drift.
-  void follow(const Drift& drift, const formats::Shape& shape);
+  void follow(const Drift& drift, const Shape& shape);
   void truncate(const Tags& tags);
 
   /// Adds the image's columns that the target lacks. Returns the indexes of those that must wait for a value that is
   /// not null, to infer a type from.
-  std::vector<size_t> fit_columns(const formats::Image& image);
+  std::vector<size_t> fit_columns(const Image& image);
   /// After a row was refused: widens the columns that are too narrow for it and may follow their source. False if
   /// there are none.
-  bool widen_for(const formats::Image& image);
+  bool widen_for(const Image& image);
 
  private:
   using ChangeType = config::SchemaChangeType;
   using Behavior = config::SchemaChangeBehavior;
 
-  void add(const formats::SourceColumn& column);
-  bool add_inferred(const formats::SourceColumn& column, std::string_view token);
-  void widen_at_first_sight(const Column& current, const formats::SourceColumn& column);
-  void retype(const formats::SourceColumn& column);
+  void add(const SourceColumn& column);
+  bool add_inferred(const SourceColumn& column, std::string_view token);
+  void widen_at_first_sight(const Column& current, const SourceColumn& column);
+  void retype(const SourceColumn& column);
   void rename(const std::string& from, const std::string& to);
   void drop(const std::string& name);
   void make_nullable(const std::string& name);
   void refuse_unsupported(const std::string& statement);
   /// The type that a column may be widened to for a value: of undeclared type, and of a declared one.
-  std::optional<ColumnType> type_inferred(const Column& current, const formats::SourceColumn& column,
+  std::optional<ColumnType> type_inferred(const Column& current, const SourceColumn& column,
                                           std::string_view token) const;
-  std::optional<ColumnType> type_needed(const Column& current, const formats::SourceColumn& column,
+  std::optional<ColumnType> type_needed(const Column& current, const SourceColumn& column,
                                         std::string_view token) const;
 
   [[nodiscard]] const Column* find(std::string_view name) const;

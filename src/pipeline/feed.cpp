@@ -24,7 +24,7 @@ std::string present_name(const Feed& feed, const std::string& original) {
 
 }  // namespace
 
-formats::SourceColumn Feed::typed(formats::SourceColumn column) const {
+SourceColumn Feed::typed(SourceColumn column) const {
   if (!origin.replay) column = target->as_configured(std::move(column));
   column.name = present_name(*this, column.name);
   return origin.replay ? column : target->as_configured(std::move(column));

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "formats/change.h"
+#include "change/change.h"
 #include "pipeline/subtask.h"
 
 namespace starsink::pipeline {
@@ -29,11 +29,11 @@ struct DdlHeld {};
 struct Feed {
   Subtask& subtask;
   const Origin& origin;
-  const formats::SourceTable& source;
+  const SourceTable& source;
   std::shared_ptr<Target> target;
 
   /// The column under the name that the target has for it, and with the type by which its values are read.
-  [[nodiscard]] formats::SourceColumn typed(formats::SourceColumn column) const;
+  [[nodiscard]] SourceColumn typed(SourceColumn column) const;
   /// Whether the target may have types that were inferred from values, now or by an earlier run.
   [[nodiscard]] bool infers() const {
     return origin.from_database || target->asks_inference() || policy().schema_change_behavior_set;

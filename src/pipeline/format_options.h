@@ -2,7 +2,7 @@
 
 #include "config/settings.h"
 #include "formats/decoder.h"
-#include "formats/framer.h"
+#include "formats/framing/framer.h"
 #include "pipeline/values/encoder.h"
 
 // The pipeline file's settings, as the formats take them.

@@ -5,13 +5,13 @@
 
 namespace starsink::pipeline {
 
-Drift History::compare(const formats::Shape& shape, bool all_columns, bool repeats) const {
+Drift History::compare(const Shape& shape, bool all_columns, bool repeats) const {
   Drift drift;
   std::set<std::string> present;
-  for (const formats::SourceColumn& column : shape.columns) {
+  for (const SourceColumn& column : shape.columns) {
     const auto known = columns_.find(*present.insert(to_lower(column.name)).first);
     if (known == columns_.end()) continue;
-    const formats::SourceType& was = known->second.type;
+    const SourceType& was = known->second.type;
     if (was.declared() && column.type.declared() &&
         values::target_type(was, false) != values::target_type(column.type, false)) {
       drift.retyped.push_back({column, was});
@@ -24,9 +24,9 @@ Drift History::compare(const formats::Shape& shape, bool all_columns, bool repea
   return drift;
 }
 
-void History::record(const formats::Shape& shape, bool all_columns, bool skipped) {
+void History::record(const Shape& shape, bool all_columns, bool skipped) {
   auto columns = all_columns ? decltype(columns_){} : columns_;
-  for (const formats::SourceColumn& column : shape.columns) {
+  for (const SourceColumn& column : shape.columns) {
     const std::string name = to_lower(column.name);
     if (!columns_.empty() && !columns_.contains(name)) latecomers_.insert(name);
     columns[name] = column;
@@ -38,15 +38,15 @@ void History::record(const formats::Shape& shape, bool all_columns, bool skipped
   ++version_;
 }
 
-void History::record(const formats::Ddl& ddl) {
-  if (ddl.kind == formats::Ddl::Kind::kCreateTable || ddl.kind == formats::Ddl::Kind::kDropTable) {
+void History::record(const Ddl& ddl) {
+  if (ddl.kind == Ddl::Kind::kCreateTable || ddl.kind == Ddl::Kind::kDropTable) {
     columns_.clear();
     declared_.clear();
   }
   declared_.erase(to_lower(ddl.name));
   if (!ddl.new_name.empty()) declared_.insert(to_lower(ddl.new_name));
   columns_.erase(to_lower(ddl.name));
-  for (const formats::SourceColumn& column : ddl.columns) {
+  for (const SourceColumn& column : ddl.columns) {
     columns_.erase(*declared_.insert(to_lower(column.name)).first);
   }
   complete_ = false;

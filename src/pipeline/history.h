@@ -7,15 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/change.h"
+#include "change/change.h"
 
 namespace starsink::pipeline {
 
 /// How a row's shape differs from what its stream showed before. New columns are found against the target instead.
 struct Drift {
   struct Retyped {
-    formats::SourceColumn column;
-    formats::SourceType was;
+    SourceColumn column;
+    SourceType was;
   };
   std::vector<Retyped> retyped;
   std::vector<std::string> dropped;
@@ -28,12 +28,12 @@ class History {
  public:
   /// `all_columns` is that of Change. If the stream `repeats` old rows, one that lacks a column which came later proves
   /// no drop.
-  [[nodiscard]] Drift compare(const formats::Shape& shape, bool all_columns, bool repeats) const;
+  [[nodiscard]] Drift compare(const Shape& shape, bool all_columns, bool repeats) const;
   /// Rows that an earlier run stored are `skipped`. They need not be all that it stored, so they leave the history
   /// incomplete.
-  void record(const formats::Shape& shape, bool all_columns, bool skipped);
+  void record(const Shape& shape, bool all_columns, bool skipped);
   /// Forgets what a DDL step has made untrue, so that the next row is not taken for a second change.
-  void record(const formats::Ddl& ddl);
+  void record(const Ddl& ddl);
 
   /// Whether rows or DDL have shown the column.
   [[nodiscard]] bool has(std::string_view column) const;
@@ -43,9 +43,9 @@ class History {
   [[nodiscard]] uint64_t version() const { return version_; }
 
  private:
-  std::map<std::string, formats::SourceColumn> columns_;  ///< By name in lower case.
-  std::set<std::string> latecomers_;                      ///< Those that the first row lacked.
-  std::set<std::string> declared_;                        ///< Those that DDL has named.
+  std::map<std::string, SourceColumn> columns_;  ///< By name in lower case.
+  std::set<std::string> latecomers_;             ///< Those that the first row lacked.
+  std::set<std::string> declared_;               ///< Those that DDL has named.
   bool complete_ = false;
   uint64_t version_ = 1;
 };

@@ -22,7 +22,7 @@ bool is_routed_to(const config::Router& router, std::string_view source_id, cons
 /// Whether one alternative of a route's pattern sends a table other than `source` to `target`. A pattern's matches
 /// cannot be listed, so one that gathers tables under a fixed name, or picks several databases, is taken to.
 bool gathers(const config::Router& router, const config::Route& route, const std::string& pattern,
-             const formats::SourceTable& source, const TableName& target) {
+             const SourceTable& source, const TableName& target) {
   if (config::is_plain_name(pattern)) return pattern != source.id && is_routed_to(router, pattern, target);
   if (route.replace_symbol.empty() || !contains(route.sink_table, route.replace_symbol)) {
     const TableName fixed = config::split_table_id(route.sink_table);
@@ -61,7 +61,7 @@ void Job::warn_once(const std::string& message) {
   log(LogLevel::kWarning, message);
 }
 
-void Job::note_feed(const formats::SourceTable& source, const TableName& target) {
+void Job::note_feed(const SourceTable& source, const TableName& target) {
   const std::string name = target.text();
   const std::lock_guard lock(mutex_);
   if (!feeds_.contains(name) && feeds_.size() >= settings_.pipeline.max_tables) {
@@ -75,7 +75,7 @@ void Job::note_feed(const formats::SourceTable& source, const TableName& target)
   if (feeds.first_source != source.id) feeds.merged = true;
 }
 
-bool Job::merged(const formats::SourceTable& source, const TableName& target) {
+bool Job::merged(const SourceTable& source, const TableName& target) {
   note_feed(source, target);
   // After a restart the other sources may not have spoken yet, so the routes are asked too.
   for (const config::Route& route : settings_.routes) {

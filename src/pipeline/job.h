@@ -12,9 +12,9 @@
 #include <string_view>
 #include <utility>
 
+#include "change/change.h"
 #include "config/router.h"
 #include "config/settings.h"
-#include "formats/change.h"
 #include "pipeline/dead_letter.h"
 #include "pipeline/values/encoder.h"
 #include "starsink/error.h"
@@ -52,9 +52,9 @@ class Job {
   // Target tables.
 
   /// Notes that `source` feeds `target`. Throws kConfig if that is one table too many.
-  void note_feed(const formats::SourceTable& source, const TableName& target);
+  void note_feed(const SourceTable& source, const TableName& target);
   /// Whether a source table other than `source` has fed `target`, or by the routes is likely to.
-  [[nodiscard]] bool merged(const formats::SourceTable& source, const TableName& target);
+  [[nodiscard]] bool merged(const SourceTable& source, const TableName& target);
   void note_created(const TableName& target);
   /// Whether this process made the table, so that its types are ours and not a user's choice.
   [[nodiscard]] bool created(const TableName& target);

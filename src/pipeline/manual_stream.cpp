@@ -90,7 +90,7 @@ void RequestStream::write_records(formats::Framer& framer) {
   while (const auto record = next_record(framer)) write(*record);
 }
 
-void RequestStream::on_change(const formats::Change& change) {
+void RequestStream::on_change(const Change& change) {
   if (held_statement_ || held_shapes_.contains(change.shape().id)) return;
   try {
     DecodingStream::on_change(change);
@@ -99,7 +99,7 @@ void RequestStream::on_change(const formats::Change& change) {
   }
 }
 
-void RequestStream::on_ddl(const formats::Ddl& ddl) {
+void RequestStream::on_ddl(const Ddl& ddl) {
   try {
     DecodingStream::on_ddl(ddl);
   } catch (const DdlHeld&) {

@@ -4,7 +4,7 @@
 #include <set>
 #include <string_view>
 
-#include "formats/framer.h"
+#include "formats/framing/framer.h"
 #include "pipeline/decoding_stream.h"
 
 namespace starsink::pipeline {
@@ -41,8 +41,8 @@ class RequestStream final : private ManualStream {
   /// Writes the body into a new transaction, which is dropped if this throws. A trial changes no table.
   void read(std::string_view partition, std::string_view body, bool trial);
   void write_records(formats::Framer& framer);
-  void on_change(const formats::Change& change) override;
-  void on_ddl(const formats::Ddl& ddl) override;
+  void on_change(const Change& change) override;
+  void on_ddl(const Ddl& ddl) override;
 
   // What a trial has found to need DDL.
   std::set<uint64_t> held_shapes_;

@@ -16,7 +16,7 @@ bool can_be_large(const ColumnType& type) {
          kind == TypeKind::kVarbinary || kind == TypeKind::kJson || kind == TypeKind::kOther;
 }
 
-std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_size, const formats::Shape& shape) {
+std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_size, const Shape& shape) {
   if (!shape.key) return std::nullopt;
   for (size_t column = 0; column < key_size; ++column) {
     const auto same = [&](const std::string& name) { return equals_ignoring_case(name, schema.columns[column].name); };
@@ -27,15 +27,14 @@ std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_si
 
 }  // namespace
 
-values::Encoder make_encoder(const Feed& feed, const formats::SourceType& source, size_t column,
-                             values::Context& context) {
+values::Encoder make_encoder(const Feed& feed, const SourceType& source, size_t column, values::Context& context) {
   const TableSchema& schema = feed.target->schema();
   Column target = schema.columns[column];
   target.key = target.key && schema.keyed();  // A sort key may repeat.
   return {source, target, context, !source.declared() && feed.infers() ? &feed.memory(target.name) : nullptr};
 }
 
-Plan Plan::make(const Feed& feed, const formats::Shape& shape) {
+Plan Plan::make(const Feed& feed, const Shape& shape) {
   const TableSchema& schema = feed.target->schema();
   std::vector<std::optional<size_t>> sources(schema.columns.size());
   for (size_t source = 0; source < shape.columns.size(); ++source) {
@@ -61,14 +60,14 @@ Plan Plan::make(const Feed& feed, const formats::Shape& shape) {
     if (schema.keyed() && schema.columns[column].key) ++plan.key_size;
     if (!schema.columns[column].generated) ++plan.stored_count;
     if (!sources[column]) continue;
-    const formats::SourceType type = feed.typed(shape.columns[*sources[column]]).type;
+    const SourceType type = feed.typed(shape.columns[*sources[column]]).type;
     plan.fields.push_back({*sources[column], column, make_encoder(feed, type, column, feed.subtask.values)});
   }
   plan.unstable_key = find_unstable_key(schema, plan.key_size, shape);
   return plan;
 }
 
-std::optional<sink::PlainRows> Plan::find_plain_rows(Writer& writer, const formats::Shape& shape) const {
+std::optional<sink::PlainRows> Plan::find_plain_rows(Writer& writer, const Shape& shape) const {
   if (fields.size() != shape.columns.size()) return std::nullopt;
   std::vector<sink::RowTemplate::Field> in_source_order(fields.size());
   for (const Field& field : fields) {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/change.h"
+#include "change/change.h"
 #include "pipeline/feed.h"
 #include "pipeline/history.h"
 #include "pipeline/values/encoder.h"
@@ -16,8 +16,7 @@
 namespace starsink::pipeline {
 
 /// For values of this type, and the target's column of this index.
-values::Encoder make_encoder(const Feed& feed, const formats::SourceType& source, size_t column,
-                             values::Context& context);
+values::Encoder make_encoder(const Feed& feed, const SourceType& source, size_t column, values::Context& context);
 
 /// How the values of one shape become the cells of one target. It is worked out once, so that a row costs an encode
 /// for each field.
@@ -29,10 +28,10 @@ struct Plan {
   };
 
   /// Matches the shape's columns with the target's, in any letter case. Throws kBadData if two match the same one.
-  static Plan make(const Feed& feed, const formats::Shape& shape);
+  static Plan make(const Feed& feed, const Shape& shape);
 
   /// Whether the plan still fits the target and, if the target must follow the image, has nothing more to add.
-  [[nodiscard]] bool serves(const formats::Image& image, bool evolving) const {
+  [[nodiscard]] bool serves(const Image& image, bool evolving) const {
     if (!target || generation != target->generation) return false;
     if (!evolving) return true;
     for (const size_t source : waiting) {
@@ -42,7 +41,7 @@ struct Plan {
   }
   /// The way for rows that can go into the target as they are written; null if the shape has none. The plan must have
   /// been made for this shape, as a new image.
-  sink::PlainRows* plain_rows(Writer& writer, const formats::Shape& shape) {
+  sink::PlainRows* plain_rows(Writer& writer, const Shape& shape) {
     if (!target || generation != target->generation || !evolved) return nullptr;
     if (!std::exchange(plain_rows_sought_, true)) plain_rows_ = find_plain_rows(writer, shape);
     return plain_rows_ ? &*plain_rows_ : nullptr;
@@ -65,7 +64,7 @@ struct Plan {
   std::vector<size_t> waiting;  ///< Source columns that will be added once they have a value.
 
  private:
-  [[nodiscard]] std::optional<sink::PlainRows> find_plain_rows(Writer& writer, const formats::Shape& shape) const;
+  [[nodiscard]] std::optional<sink::PlainRows> find_plain_rows(Writer& writer, const Shape& shape) const;
 
   bool plain_rows_sought_ = false;
   std::optional<sink::PlainRows> plain_rows_;

@@ -21,7 +21,7 @@ void add_cell(RowScratch& scratch, const Plan::Field& field, std::string_view to
 }
 
 /// A value in the target's form if it has one, and otherwise as it came, for the user to fix.
-std::string best_encoding(const Feed& feed, const formats::SourceColumn& column, std::string_view token) {
+std::string best_encoding(const Feed& feed, const SourceColumn& column, std::string_view token) {
   const Target& target = *feed.target;
   const auto index = target.table ? target.schema().find(column.name) : std::nullopt;
   if (!index) return std::string(token);
@@ -34,11 +34,11 @@ std::string best_encoding(const Feed& feed, const formats::SourceColumn& column,
   }
 }
 
-std::string object_of(const Feed& feed, const formats::Image& image) {
+std::string object_of(const Feed& feed, const Image& image) {
   if (!image) return {};
   std::vector<std::string> members;
   for (size_t i = 0; i < image.values.size(); ++i) {
-    const formats::SourceColumn column = feed.typed(image.shape->columns[i]);
+    const SourceColumn column = feed.typed(image.shape->columns[i]);
     if (image.values[i].empty() || !feed.target->takes(column.name)) continue;
     members.push_back(json_string(column.name) + ':' + best_encoding(feed, column, image.values[i]));
   }
@@ -48,7 +48,7 @@ std::string object_of(const Feed& feed, const formats::Image& image) {
 }  // namespace
 
 void RowWriter::write(const Origin& origin, const History* history, const Tags& tags) {
-  if (change_.op == formats::Op::kDelete) return remove(tags);
+  if (change_.op == Op::kDelete) return remove(tags);
 
   encode_row();
   std::vector<size_t>& kept = subtask_.kept_columns;
@@ -60,7 +60,7 @@ void RowWriter::write(const Origin& origin, const History* history, const Tags& 
   if (!kept.empty() && before_ != nullptr) fill_from_old_image();
   if (plan_.key_size == 0) return append(tags);
 
-  if (origin.from_database && change_.op == formats::Op::kUpdate && before_ == nullptr) warn_of_unseen_key();
+  if (origin.from_database && change_.op == Op::kUpdate && before_ == nullptr) warn_of_unseen_key();
 
   Writer& writer = subtask_.writer();
   const Table table = *plan_.target->table;
@@ -85,7 +85,7 @@ void RowWriter::remove(const Tags& tags) {
 }
 
 void RowWriter::append(const Tags& tags) {
-  if (change_.op == formats::Op::kUpdate && !plan_.target->ignores_deletes()) refuse_keyless("an update");
+  if (change_.op == Op::kUpdate && !plan_.target->ignores_deletes()) refuse_keyless("an update");
   if (!subtask_.kept_columns.empty()) {
     throw Error(
         ErrorKind::kBadData,
@@ -135,7 +135,7 @@ void RowWriter::fill_from_old_image() {
 
 bool RowWriter::key_changed() {
   if (before_ == nullptr) {
-    const bool whole_update = change_.op == formats::Op::kUpdate && plan_.unstable_key;
+    const bool whole_update = change_.op == Op::kUpdate && plan_.unstable_key;
     if (whole_update) throw_lacks_key(*plan_.unstable_key);
     return false;
   }
@@ -179,10 +179,10 @@ void RowWriter::throw_lacks_key(size_t column) const {
                           printable(plan_.target->schema().columns[column].name)));
 }
 
-std::string dead_letter_line(const Feed& feed, const formats::Change& change) {
+std::string dead_letter_line(const Feed& feed, const Change& change) {
   const TableName& table = feed.target->name;
-  if (change.op == formats::Op::kDelete) return event_line(table, "delete", object_of(feed, change.before));
-  const bool update = change.op == formats::Op::kUpdate || change.has_unchanged || change.absent_unchanged;
+  if (change.op == Op::kDelete) return event_line(table, "delete", object_of(feed, change.before));
+  const bool update = change.op == Op::kUpdate || change.has_unchanged || change.absent_unchanged;
   return event_line(table, update ? "update" : "upsert", object_of(feed, change.after), object_of(feed, change.before));
 }
 

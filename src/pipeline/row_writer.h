@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/change.h"
+#include "change/change.h"
 #include "pipeline/feed.h"
 #include "pipeline/history.h"
 #include "pipeline/plan.h"
@@ -15,7 +15,7 @@ namespace starsink::pipeline {
 class RowWriter {
  public:
   /// Each plan serves its image of the change, and is null if there is no such image.
-  RowWriter(Subtask& subtask, const formats::Change& change, Plan* after, Plan* before)
+  RowWriter(Subtask& subtask, const Change& change, Plan* after, Plan* before)
       : subtask_(subtask),
         change_(change),
         after_(after),
@@ -40,13 +40,13 @@ class RowWriter {
   [[noreturn]] void throw_lacks_key(size_t column) const;
 
   Subtask& subtask_;
-  const formats::Change& change_;
+  const Change& change_;
   Plan* after_;
   Plan* before_;
   Plan& plan_;
 };
 
 /// The change as a line of the dead-letter file. Values are encoded for the target where they can be.
-std::string dead_letter_line(const Feed& feed, const formats::Change& change);
+std::string dead_letter_line(const Feed& feed, const Change& change);
 
 }  // namespace starsink::pipeline

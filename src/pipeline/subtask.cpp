@@ -13,7 +13,7 @@ namespace starsink::pipeline {
 
 bool Target::takes(std::string_view column) const { return config::takes_column(sink_settings, column); }
 
-formats::SourceColumn Target::as_configured(formats::SourceColumn column) const {
+SourceColumn Target::as_configured(SourceColumn column) const {
   const auto found = source_types.find(to_lower(column.name));
   if (found != source_types.end()) column.type = found->second;
   return column;

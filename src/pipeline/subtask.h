@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "change/change.h"
 #include "config/settings.h"
-#include "formats/change.h"
 #include "pipeline/job.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/values/encoder.h"
@@ -23,9 +23,9 @@ struct Target {
   TableName name;
   TableSettings sink_settings;
   config::PipelineTableSettings settings;
-  std::map<std::string, formats::SourceType> source_types;  ///< By column, in lower case.
-  std::optional<Table> table;                               ///< Unset while it does not exist.
-  uint64_t generation = 0;                                  ///< Rises with each change to the schema.
+  std::map<std::string, SourceType> source_types;  ///< By column, in lower case.
+  std::optional<Table> table;                      ///< Unset while it does not exist.
+  uint64_t generation = 0;                         ///< Rises with each change to the schema.
   bool has_instants = false;
 
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
@@ -36,7 +36,7 @@ struct Target {
     return !settings.primary_key.empty() || settings.append_only.value_or(false);
   }
   /// The column with the type that `source-types` gives it, if any.
-  [[nodiscard]] formats::SourceColumn as_configured(formats::SourceColumn column) const;
+  [[nodiscard]] SourceColumn as_configured(SourceColumn column) const;
 };
 
 /// A count that one thread raises and any may read.

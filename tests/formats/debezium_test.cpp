@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "formats/debezium_peek.h"
+#include "formats/debezium/peek.h"
 #include "formats/transcript.h"
+#include "formats/type_names.h"
 
 namespace starsink::formats {
 namespace {
@@ -167,8 +168,8 @@ TEST(Debezium, FollowsSchemaChanges) {
           change("ALTER TABLE t RENAME COLUMN n TO m", "") + change("", dropped));
   ASSERT_THAT(seen.lines,
               ElementsAre("create d.t id n key id", "end", "rename d.t n m", "end", "drop table d.t", "end"));
-  EXPECT_EQ(seen.steps[0].columns[0].type, mysql_type("int unsigned"));
-  EXPECT_EQ(seen.steps[0].columns[1].type, mysql_type("decimal(9,2)"));
+  EXPECT_EQ(seen.steps[0].columns[0].type, formats::mysql_type("int unsigned"));
+  EXPECT_EQ(seen.steps[0].columns[1].type, formats::mysql_type("decimal(9,2)"));
 }
 
 }  // namespace

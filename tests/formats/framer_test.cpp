@@ -1,4 +1,4 @@
-#include "formats/framer.h"
+#include "formats/framing/framer.h"
 
 #define ZLIB_CONST
 #include <gmock/gmock.h>

@@ -1,4 +1,4 @@
-#include "formats/json_cursor.h"
+#include "base/json_cursor.h"
 
 #include <simdjson.h>
 

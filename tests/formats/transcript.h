@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/decoder.h"
-#include "formats/framer.h"
-#include "formats/json_cursor.h"
+#include "formats/framing/framer.h"
 #include "formats/shapes.h"
 #include "starsink/error.h"
 
@@ -20,12 +20,12 @@ namespace starsink::test {
 using Lines = std::vector<std::string>;
 
 /// Writes each event down as a line of text.
-class Transcript : public formats::Handler {
+class Transcript : public Handler {
  public:
   Lines lines;
-  Lines columns;                       ///< Of the CSV target.
-  std::vector<formats::Shape> shapes;  ///< Of each change.
-  std::vector<formats::Ddl> steps;
+  Lines columns;              ///< Of the CSV target.
+  std::vector<Shape> shapes;  ///< Of each change.
+  std::vector<Ddl> steps;
 
   /// Decodes a whole input. A bad record is written down too, and reading goes on.
   Transcript& read(const formats::DecoderOptions& options, std::string_view bytes, std::string_view topic = {}) {
@@ -50,12 +50,12 @@ class Transcript : public formats::Handler {
   void on_end(std::optional<uint64_t> position) override { add("end", position); }
   void on_late_end(std::optional<uint64_t> position) override { add("late end", position); }
   void on_abort() override { lines.emplace_back("abort"); }
-  void on_truncate(const formats::SourceTable& table) override { lines.push_back("truncate " + table.id); }
+  void on_truncate(const SourceTable& table) override { lines.push_back("truncate " + table.id); }
   void on_dead_letter(std::string_view reason) override { lines.push_back(fmt::format("dead letter: {}", reason)); }
   void on_notice(std::string_view text) override { lines.push_back(fmt::format("notice: {}", text)); }
-  Lines target_columns(const formats::SourceTable& /*table*/) override { return columns; }
+  Lines target_columns(const SourceTable& /*table*/) override { return columns; }
 
-  void on_change(const formats::Change& change) override {
+  void on_change(const Change& change) override {
     constexpr std::array kOps = {"insert", "update", "upsert", "delete"};
     lines.push_back(fmt::format("{} {}{}{}{}{}", kOps.at(static_cast<size_t>(change.op)), change.shape().table.id,
                                 text(change.after), change.after && change.before ? " was" : "", text(change.before),
@@ -63,17 +63,17 @@ class Transcript : public formats::Handler {
     shapes.push_back(change.shape());
   }
 
-  bool on_unread_row(const formats::Shape& shape, std::string_view row_text) override {
-    if (!row_text.starts_with('{') || contains(row_text, "[") || !formats::is_json(row_text)) return false;
+  bool on_unread_row(const Shape& shape, std::string_view row_text) override {
+    if (!row_text.starts_with('{') || contains(row_text, "[") || !is_json(row_text)) return false;
     formats::RowText row;
     row.parse(row_text);
-    const auto quoted_name = [](const formats::SourceColumn& column) { return json_string(column.name); };
+    const auto quoted_name = [](const SourceColumn& column) { return json_string(column.name); };
     if (!std::ranges::equal(row.names, shape.columns, {}, {}, quoted_name)) return false;
-    on_change({.op = formats::Op::kUpsert, .after = {&shape, row.values}});
+    on_change({.op = Op::kUpsert, .after = {&shape, row.values}});
     return true;
   }
 
-  void on_ddl(const formats::Ddl& ddl) override {
+  void on_ddl(const Ddl& ddl) override {
     constexpr std::array kKinds = {"create", "add", "modify", "rename", "drop", "drop table", "unsupported"};
     Lines words = {kKinds.at(static_cast<size_t>(ddl.kind)), ddl.table.id, ddl.name, ddl.new_name};
     for (const auto& column : ddl.columns)
@@ -89,7 +89,7 @@ class Transcript : public formats::Handler {
     lines.push_back(position ? fmt::format("{} {:x}", event, *position) : std::string(event));
   }
 
-  static std::string text(const formats::Image& image) {
+  static std::string text(const Image& image) {
     std::string result;
     for (size_t i = 0; i < image.values.size(); ++i) {
       result +=

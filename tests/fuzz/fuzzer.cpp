@@ -7,11 +7,12 @@
 #include <functional>
 #include <map>
 
+#include "base/json_cursor.h"
 #include "base/time_zone.h"
-#include "formats/debezium_peek.h"
-#include "formats/json_cursor.h"
-#include "formats/mysql_ddl.h"
+#include "formats/debezium/peek.h"
+#include "formats/mysql/ddl.h"
 #include "formats/transcript.h"
+#include "formats/type_names.h"
 #include "pipeline/values/type_mapping.h"
 #include "sink/rows/row_reader.h"
 
@@ -26,28 +27,28 @@ void require(bool condition) {
 
 /// Requires that every value is valid JSON, and stays so when it is encoded for its own type.
 class CheckingHandler final : public Transcript {
-  void on_change(const formats::Change& change) override {
-    require(change.op == formats::Op::kDelete ? change.before && !change.after : bool(change.after));
+  void on_change(const Change& change) override {
+    require(change.op == Op::kDelete ? change.before && !change.after : bool(change.after));
     Transcript::on_change(change);
     for (const auto& image : {change.after, change.before}) {
       if (image) check(image);
     }
   }
 
-  void on_ddl(const formats::Ddl& ddl) override {
+  void on_ddl(const Ddl& ddl) override {
     for (const auto& column : ddl.columns) values::target_column(column, false);
   }
 
-  static void check(const formats::Image& image) {
+  static void check(const Image& image) {
     require(image.values.size() == image.shape->columns.size());
     values::Context context;
     std::string buffer;
     for (size_t i = 0; i < image.values.size(); ++i) {
       if (image.values[i].empty()) continue;
       const auto& column = image.shape->columns[i];
-      require(formats::is_json(image.values[i]));
+      require(is_json(image.values[i]));
       const values::Encoder encoder(column.type, values::target_column(column, false), context);
-      require(formats::is_json(encoder.encode(image.values[i], buffer)));
+      require(is_json(encoder.encode(image.values[i], buffer)));
     }
   }
 };
@@ -105,17 +106,16 @@ void fuzz_json_cursor(std::string_view input) {
   const auto verdict = parser.parse(input.data(), input.size()).error();
   // simdjson refuses numbers that a double or 64 bits cannot hold.
   if (verdict == simdjson::NUMBER_ERROR || verdict == simdjson::DEPTH_ERROR || contains(input, {"\0", 1})) {
-    formats::is_json(input);
+    is_json(input);
   } else {
-    require(formats::is_json(input) == (verdict == simdjson::SUCCESS));
+    require(is_json(input) == (verdict == simdjson::SUCCESS));
   }
 }
 
 void fuzz_unescape(std::string_view input) {
   std::string text;
   const bool unescaped = append_unescaped(text, input);
-  if (input.starts_with('"') && input.ends_with('"') && formats::is_json(input))
-    require(unescaped && formats::is_utf8(text));
+  if (input.starts_with('"') && input.ends_with('"') && is_json(input)) require(unescaped && is_utf8(text));
   text.clear();
   require(append_unescaped(text, json_string(input)) && text == input);
 }
@@ -143,25 +143,24 @@ void fuzz_mysql_ddl(std::string_view input) {
 
 /// The first three bytes choose the source type, the target type and the settings.
 void fuzz_values(std::string_view input) {
-  static const std::vector<formats::SourceType> kSources = {
-      {},
-      {.kind = formats::SourceKind::kCsvText},
-      {.wire = formats::Wire::kConnect},
-      {.kind = formats::SourceKind::kBits, .wire = formats::Wire::kBase64},
-      formats::postgres_type("text[]"),
-      formats::postgres_type("date[]"),
-      formats::postgres_type("jsonb"),
-      formats::postgres_type("bytea"),
-      formats::mysql_type("blob"),
-      formats::mysql_type("set('a','b')"),
-      values::parse_source_type("decimal-base64(2)"),
-      values::parse_source_type("epoch-days"),
-      values::parse_source_type("epoch-seconds"),
-      values::parse_source_type("time-nanos")};
+  static const std::vector<SourceType> kSources = {{},
+                                                   {.kind = SourceKind::kCsvText},
+                                                   {.wire = Wire::kConnect},
+                                                   {.kind = SourceKind::kBits, .wire = Wire::kBase64},
+                                                   formats::postgres_type("text[]"),
+                                                   formats::postgres_type("date[]"),
+                                                   formats::postgres_type("jsonb"),
+                                                   formats::postgres_type("bytea"),
+                                                   formats::mysql_type("blob"),
+                                                   formats::mysql_type("set('a','b')"),
+                                                   values::parse_source_type("decimal-base64(2)"),
+                                                   values::parse_source_type("epoch-days"),
+                                                   values::parse_source_type("epoch-seconds"),
+                                                   values::parse_source_type("time-nanos")};
   static const Lines kTargets =
       split("BOOLEAN INT FLOAT DECIMAL(9,2) STRING VARBINARY DATE DATETIME JSON ARRAY<INT>", ' ');
   static const cctz::time_zone kZone = load_time_zone("America/New_York").value();
-  if (input.size() < 3 || !formats::is_utf8(input.substr(3))) return;
+  if (input.size() < 3 || !is_utf8(input.substr(3))) return;
   const auto choice = [&](size_t at) { return static_cast<unsigned char>(input[at]); };
   const auto& source = kSources[choice(0) % kSources.size()];
   const Column target{"c", ColumnType::parse(kTargets[choice(1) % kTargets.size()])};
@@ -169,11 +168,11 @@ void fuzz_values(std::string_view input) {
   if (choice(2) % 4 < 3) context.date_order = static_cast<values::DateOrder>(choice(2) % 4);
   if (choice(2) % 3 < 2) context.decimal_separator = ".,"[choice(2) % 3];
   const std::string_view text = trim(input.substr(3));
-  const std::string token = formats::is_json(text) ? std::string(text) : json_string(text);
+  const std::string token = is_json(text) ? std::string(text) : json_string(text);
   values::infer_type(source, token, false, context);
   values::widen_for_value(target.type, source, token, context);
   std::string buffer;
-  require(formats::is_json(values::Encoder(source, target, context).encode(token, buffer)));
+  require(is_json(values::Encoder(source, target, context).encode(token, buffer)));
 }
 
 /// Lines are rows for one table, so that later ones meet the quick way. Whatever the library takes must be valid JSON,
@@ -202,7 +201,7 @@ void fuzz_library_rows(std::string_view input) {
       require(!plain);
       continue;
     }
-    require(formats::is_json(row) && (!plain || (reader.verbatim && reader.key == plain_key)));
+    require(is_json(row) && (!plain || (reader.verbatim && reader.key == plain_key)));
     if (reader.verbatim) table.usual_form.assign(kSchema, reader.order, sink::RowTemplate::Spelling::kAny, 0);
   }
 }

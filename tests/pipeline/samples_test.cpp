@@ -9,14 +9,14 @@
 namespace starsink::pipeline {
 namespace {
 
-using RowVisitor = std::function<void(const formats::Image&)>;
+using RowVisitor = std::function<void(const Image&)>;
 
 /// Visits the row of each record.
 void for_each_row(const formats::DecoderOptions& options, const std::vector<std::string>& records, RowVisitor visitor) {
-  struct : formats::Handler {
-    void on_change(const formats::Change& change) override { visit(change.after); }
-    void on_truncate(const formats::SourceTable&) override {}
-    void on_ddl(const formats::Ddl&) override {}
+  struct : Handler {
+    void on_change(const Change& change) override { visit(change.after); }
+    void on_truncate(const SourceTable&) override {}
+    void on_ddl(const Ddl&) override {}
     void on_end(std::optional<uint64_t>) override {}
     void on_abort() override {}
     RowVisitor visit;
@@ -45,7 +45,7 @@ struct DumpedTable {
 /// The source's own dump of its tables, which is in the `events` format.
 std::map<std::string, DumpedTable> read_dump(const std::string& path) {
   std::map<std::string, DumpedTable> dump;
-  for_each_row({}, split(test::read_file(path), '\n'), [&](const formats::Image& image) {
+  for_each_row({}, split(test::read_file(path), '\n'), [&](const Image& image) {
     DumpedTable& table = dump[image.shape->table.name];
     table.columns.clear();
     for (const auto& column : image.shape->columns) table.columns.push_back('`' + column.name + '`');
@@ -172,7 +172,7 @@ class Samples : public PipelineTest {
     std::vector<std::string> events;
     for_each_row({.format = formats::Format::kJson, .table = "s.t"},
                  {test::read_file(fmt::format("{}debezium/{}", kDirectory, file))},
-                 [&](const formats::Image& image) { events.assign(image.values.begin(), image.values.end()); });
+                 [&](const Image& image) { events.assign(image.values.begin(), image.values.end()); });
     ASSERT_EQ(events.size(), 2U);
     use("debezium-json");
     source["table"] = "s.full_types";

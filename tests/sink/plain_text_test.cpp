@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/plain_values.h"
+#include "base/plain_values.h"
 
 namespace starsink::test {
 namespace {
@@ -65,10 +65,10 @@ TEST(PlainText, ShortNumbersHaveTheirValue) {
   for (size_t round = 0; round < 2000; ++round) {
     std::string digits(1 + round % 18, '9');
     if (round >= 18) std::ranges::generate(digits, [&] { return static_cast<char>('0' + random() % 10); });
-    ASSERT_EQ(sink::short_number(digits), std::stoull(digits));
+    ASSERT_EQ(short_number(digits), std::stoull(digits));
   }
   for (const char* other : {"", "-1", "1.0", "1234567:", "1234567890123456789"})
-    EXPECT_EQ(sink::short_number(other), std::nullopt) << other;
+    EXPECT_EQ(short_number(other), std::nullopt) << other;
 }
 
 }  // namespace

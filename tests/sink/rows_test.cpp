@@ -1,7 +1,7 @@
 #include <random>
 
+#include "base/plain_values.h"
 #include "sink/fixture.h"
-#include "sink/plain_values.h"
 #include "sink/rows/value_check.h"
 
 namespace starsink::test {
@@ -107,13 +107,13 @@ TEST(PlainValues, WhatTheQuickWayTakesTheFullCheckTakes) {
   sink::ValueChecker checker;
   for (const auto& [type_name, seed] : seeds) {
     const ColumnType type = ColumnType::parse(type_name);
-    EXPECT_EQ(sink::plain_value(type, seed), seed.size()) << seed;
+    EXPECT_EQ(plain_value(type, seed), seed.size()) << seed;
     for (int round = 0; round < 5000; ++round) {
       std::string text = seed;
       for (int edit = 0; edit <= round % 2; ++edit)
         text.replace(random() % text.size(), random() % 2, 1, kLetters[random() % kLetters.size()]);
       text.append(round % 3 == 0 ? 20 : 0, ',');
-      const std::string value = text.substr(0, sink::plain_value(type, text));
+      const std::string value = text.substr(0, plain_value(type, text));
       if (value.empty()) continue;
       ASSERT_TRUE(value.front() != '"' || sink::is_json_string(value)) << value;
       ASSERT_EQ(checker.check(type, value), nullptr) << type_name << ' ' << value;

@@ -2,16 +2,12 @@
 
 #include "base/text.h"
 #include "base/time_zone.h"
+#include "formats/type_names.h"
 #include "values/encoding.h"
 
 namespace starsink::values {
 namespace {
 
-using formats::mysql_type;
-using formats::postgres_type;
-using formats::SourceKind;
-using formats::SourceType;
-using formats::Wire;
 using test::encoded;
 using test::kCsvText;
 using testing::AllOf;
@@ -45,7 +41,7 @@ TEST(Encoder, ConvertsBetweenNumbersBooleansAndText) {
   EXPECT_EQ(encoded({}, "INT", "true"), "1");
   EXPECT_EQ(encoded({}, "INT", "1.20e2"), "120");
   EXPECT_EQ(encoded({}, "INT", "1.5"), "1.5") << "left for the writer to refuse, never cut";
-  EXPECT_EQ(encoded(mysql_type("int zerofill"), "BIGINT", R"("00042")"), "42");
+  EXPECT_EQ(encoded(formats::mysql_type("int zerofill"), "BIGINT", R"("00042")"), "42");
   EXPECT_EQ(encoded({}, "VARCHAR(9)", "false"), R"("false")");
   EXPECT_EQ(encoded({}, "VARCHAR(9)", "1.50"), R"("1.50")");
   EXPECT_EQ(encoded({}, "BOOLEAN", R"("YES")"), "true");
@@ -69,50 +65,50 @@ TEST(Encoder, UnpacksDecimals) {
 
 TEST(Encoder, WritesBinaryAsHex) {
   for (const auto* target : {"VARCHAR(9)", "VARBINARY"}) {
-    EXPECT_EQ(encoded(postgres_type("bytea"), target, R"("\\x00FF")"), R"("00ff")");
-    EXPECT_EQ(encoded(mysql_type("blob"), target, R"("\u0000ÿ")"), R"("00ff")");
+    EXPECT_EQ(encoded(formats::postgres_type("bytea"), target, R"("\\x00FF")"), R"("00ff")");
+    EXPECT_EQ(encoded(formats::mysql_type("blob"), target, R"("\u0000ÿ")"), R"("00ff")");
     EXPECT_EQ(encoded(parse_source_type("base64"), target, R"("AP8=")"), R"("00ff")");
   }
   EXPECT_EQ(encoded(kNoSchema, "VARBINARY", R"("AAAA")"), R"("000000")");
-  EXPECT_EQ(encoded(postgres_type("text"), "VARBINARY", R"("é")"), R"("c3a9")");
+  EXPECT_EQ(encoded(formats::postgres_type("text"), "VARBINARY", R"("é")"), R"("c3a9")");
   EXPECT_THAT(encoded({}, "VARBINARY", R"("AP8=")"), HasSubstr("source-types"));
-  EXPECT_THAT(encoded(mysql_type("blob"), "VARBINARY", R"("数")"), HasSubstr("ISO-8859-1"));
+  EXPECT_THAT(encoded(formats::mysql_type("blob"), "VARBINARY", R"("数")"), HasSubstr("ISO-8859-1"));
   EXPECT_EQ(encoded({.kind = SourceKind::kBits, .wire = Wire::kBase64}, "LARGEINT", R"("x4c=")"), "34759");
 }
 
 TEST(Encoder, NamesEnumAndSetMembers) {
-  EXPECT_EQ(encoded(mysql_type("enum('a','it''s')"), "STRING", R"("2")"), R"("it's")");
-  EXPECT_EQ(encoded(mysql_type("enum('a','b')"), "STRING", R"("b")"), R"("b")");
-  EXPECT_EQ(encoded(mysql_type("set('a','b','c')"), "STRING", R"("5")"), R"("a,c")");
-  EXPECT_EQ(encoded(mysql_type("set('a','b','c')"), "ARRAY<STRING>", R"("5")"), R"(["a","c"])");
-  EXPECT_THAT(encoded(mysql_type("enum('a')"), "STRING", R"("2")"), HasSubstr("not one of"));
+  EXPECT_EQ(encoded(formats::mysql_type("enum('a','it''s')"), "STRING", R"("2")"), R"("it's")");
+  EXPECT_EQ(encoded(formats::mysql_type("enum('a','b')"), "STRING", R"("b")"), R"("b")");
+  EXPECT_EQ(encoded(formats::mysql_type("set('a','b','c')"), "STRING", R"("5")"), R"("a,c")");
+  EXPECT_EQ(encoded(formats::mysql_type("set('a','b','c')"), "ARRAY<STRING>", R"("5")"), R"(["a","c"])");
+  EXPECT_THAT(encoded(formats::mysql_type("enum('a')"), "STRING", R"("2")"), HasSubstr("not one of"));
 }
 
 TEST(Encoder, WritesJsonAsJson) {
-  EXPECT_EQ(encoded(postgres_type("jsonb"), "JSON", R"("{\"a\": [1.10, \" \"]}")"), R"({"a":[1.10," "]})");
-  EXPECT_EQ(encoded(postgres_type("jsonb"), "STRING", R"("{ }")"), R"("{ }")");
+  EXPECT_EQ(encoded(formats::postgres_type("jsonb"), "JSON", R"("{\"a\": [1.10, \" \"]}")"), R"({"a":[1.10," "]})");
+  EXPECT_EQ(encoded(formats::postgres_type("jsonb"), "STRING", R"("{ }")"), R"("{ }")");
   EXPECT_EQ(encoded({}, "JSON", R"("{}")"), R"("{}")");
   EXPECT_EQ(encoded(kNoSchema, "JSON", R"("{}")"), "{}");
   EXPECT_EQ(encoded({}, "STRING", "{\n \"a\": 1\n}"), R"({"a":1})");
-  EXPECT_THAT(encoded(postgres_type("json"), "JSON", R"("1,\"x\":2")"), HasSubstr("not valid JSON"));
+  EXPECT_THAT(encoded(formats::postgres_type("json"), "JSON", R"("1,\"x\":2")"), HasSubstr("not valid JSON"));
 }
 
 TEST(Encoder, ReadsArrays) {
-  EXPECT_EQ(encoded(postgres_type("integer[]"), "JSON", R"("{{1,2},{3,NULL}}")"), "[[1,2],[3,null]]");
-  EXPECT_EQ(encoded(postgres_type("boolean[]"), "ARRAY<BOOLEAN>", R"("[0:1]={t,f}")"), "[true,false]");
-  EXPECT_EQ(encoded(postgres_type("text[]"), "ARRAY<STRING>", json_string(R"({"a b","e\"f",NULL,"NULL",""})")),
+  EXPECT_EQ(encoded(formats::postgres_type("integer[]"), "JSON", R"("{{1,2},{3,NULL}}")"), "[[1,2],[3,null]]");
+  EXPECT_EQ(encoded(formats::postgres_type("boolean[]"), "ARRAY<BOOLEAN>", R"("[0:1]={t,f}")"), "[true,false]");
+  EXPECT_EQ(encoded(formats::postgres_type("text[]"), "ARRAY<STRING>", json_string(R"({"a b","e\"f",NULL,"NULL",""})")),
             R"(["a b","e\"f",null,"NULL",""])");
-  EXPECT_EQ(encoded(postgres_type("timestamp with time zone[]"), "ARRAY<DATETIME>",
+  EXPECT_EQ(encoded(formats::postgres_type("timestamp with time zone[]"), "ARRAY<DATETIME>",
                     json_string(R"({"2024-01-01 01:00:00+01"})")),
             R"(["2024-01-01 00:00:00"])");
-  EXPECT_EQ(encoded(postgres_type("integer[]"), "STRING", R"("{1}")"), R"("{1}")");
+  EXPECT_EQ(encoded(formats::postgres_type("integer[]"), "STRING", R"("{1}")"), R"("{1}")");
   EXPECT_EQ(from_csv("ARRAY<INT>", "[1, 2]"), "[1,2]");
-  EXPECT_THAT(encoded(postgres_type("integer[]"), "JSON", R"("{1,")"), HasSubstr("not an array"));
+  EXPECT_THAT(encoded(formats::postgres_type("integer[]"), "JSON", R"("{1,")"), HasSubstr("not an array"));
 }
 
 TEST(Encoder, ShiftsInstantsAndNothingElse) {
   const Context pacific = in_zone("America/Los_Angeles");
-  const SourceType instant = postgres_type("timestamp(6) with time zone");
+  const SourceType instant = formats::postgres_type("timestamp(6) with time zone");
   EXPECT_EQ(encoded(instant, "DATETIME", R"("2024-03-10 09:59:59.999999+00")", pacific),
             R"("2024-03-10 01:59:59.999999")");
   EXPECT_EQ(encoded(instant, "DATETIME", R"("2024-03-10 10:00:00+00")", pacific), R"("2024-03-10 03:00:00")");

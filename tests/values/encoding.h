@@ -8,10 +8,10 @@
 
 namespace starsink::test {
 
-inline const formats::SourceType kCsvText{.kind = formats::SourceKind::kCsvText};
+inline const SourceType kCsvText{.kind = SourceKind::kCsvText};
 
 /// The cell for a nullable column named c, or the error's message.
-inline std::string encoded(const formats::SourceType& source, std::string_view target, std::string_view token,
+inline std::string encoded(const SourceType& source, std::string_view target, std::string_view token,
                            values::Context context = {}) {
   try {
     std::string buffer;

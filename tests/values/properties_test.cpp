@@ -2,11 +2,12 @@
 
 #include <ctime>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "formats/binary_text.h"
-#include "formats/json_cursor.h"
 #include "formats/property.h"
+#include "formats/type_names.h"
 #include "pipeline/values/type_mapping.h"
 #include "values/encoding.h"
 

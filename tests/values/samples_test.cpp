@@ -31,7 +31,7 @@ class Replica : public test::Transcript {
   std::string key = "id";
   std::map<std::string, std::string> source_types;
 
-  void on_change(const formats::Change& change) override {
+  void on_change(const Change& change) override {
     auto& rows = tables[change.shape().table.name];
     if (change.before) rows.erase(cells_of(change.before)[key]);
     if (!change.after) return;
@@ -51,23 +51,23 @@ class Replica : public test::Transcript {
 
  private:
   /// As the table's CREATE statement has it, if there was one.
-  Column target_of(const formats::SourceTable& table, const formats::SourceColumn& source) const {
+  Column target_of(const SourceTable& table, const SourceColumn& source) const {
     for (const auto& step : steps) {
-      const auto created = std::ranges::find(step.columns, source.name, &formats::SourceColumn::name);
+      const auto created = std::ranges::find(step.columns, source.name, &SourceColumn::name);
       if (step.table == table && created != step.columns.end()) return target_column(*created, false);
     }
     return target_column(source, false);
   }
 
-  Cells cells_of(const formats::Image& image) const {
+  Cells cells_of(const Image& image) const {
     Cells cells;
     Context context;
     std::string buffer;
     for (size_t i = 0; i < image.values.size(); ++i) {
-      formats::SourceColumn source = image.shape->columns[i];
+      SourceColumn source = image.shape->columns[i];
       if (source_types.contains(source.name)) source.type = parse_source_type(source_types.at(source.name));
-      cells[source.name] = formats::text_of(
-          Encoder(source.type, target_of(image.shape->table, source), context).encode(image.values[i], buffer));
+      cells[source.name] =
+          text_of(Encoder(source.type, target_of(image.shape->table, source), context).encode(image.values[i], buffer));
     }
     return cells;
   }

@@ -2,42 +2,40 @@
 
 #include <gtest/gtest.h>
 
+#include "formats/type_names.h"
 #include "values/encoding.h"
 
 namespace starsink::values {
 namespace {
-
-using formats::mysql_type;
-using formats::postgres_type;
 
 const std::string kLongestText = "VARCHAR(1048576)";
 
 std::string sql_of(const std::optional<ColumnType>& type) { return type ? type->sql() : "none"; }
 
 TEST(TypeMapping, HoldsEveryValueOfTheSourceType) {
-  const std::pair<formats::SourceType, std::string> cases[] = {
-      {postgres_type("character varying(16)"), "VARCHAR(64)"},
-      {postgres_type("text"), kLongestText},
-      {postgres_type("numeric(38,10)"), "DECIMAL(38, 10)"},
-      {postgres_type("numeric"), kLongestText},
-      {postgres_type("numeric(3,-2)"), "DECIMAL(5, 0)"},
-      {postgres_type("numeric(2,5)"), "DECIMAL(5, 5)"},
-      {postgres_type("integer[]"), "JSON"},
-      {postgres_type("numeric(9,2)[]"), kLongestText},
-      {postgres_type("double precision"), "DOUBLE"},
-      {postgres_type("timestamp(3) without time zone"), "DATETIME"},
-      {postgres_type("date.mine"), kLongestText},
-      {postgres_type("bit(8)"), kLongestText},
-      {mysql_type("TINYINT(1)"), "TINYINT"},
-      {mysql_type("tinyint unsigned"), "SMALLINT"},
-      {mysql_type("mediumint(8) unsigned"), "INT"},
-      {mysql_type("bigint(20) unsigned zerofill"), "LARGEINT"},
-      {mysql_type("FIXED(40, 3)"), "VARCHAR(43)"},
-      {mysql_type("decimal"), "DECIMAL(10, 0)"},
-      {mysql_type("float(53)"), "DOUBLE"},
-      {mysql_type("varbinary(10)"), "VARCHAR(20)"},
-      {mysql_type("bit"), "BOOLEAN"},
-      {mysql_type("bit(64)"), "LARGEINT"},
+  const std::pair<SourceType, std::string> cases[] = {
+      {formats::postgres_type("character varying(16)"), "VARCHAR(64)"},
+      {formats::postgres_type("text"), kLongestText},
+      {formats::postgres_type("numeric(38,10)"), "DECIMAL(38, 10)"},
+      {formats::postgres_type("numeric"), kLongestText},
+      {formats::postgres_type("numeric(3,-2)"), "DECIMAL(5, 0)"},
+      {formats::postgres_type("numeric(2,5)"), "DECIMAL(5, 5)"},
+      {formats::postgres_type("integer[]"), "JSON"},
+      {formats::postgres_type("numeric(9,2)[]"), kLongestText},
+      {formats::postgres_type("double precision"), "DOUBLE"},
+      {formats::postgres_type("timestamp(3) without time zone"), "DATETIME"},
+      {formats::postgres_type("date.mine"), kLongestText},
+      {formats::postgres_type("bit(8)"), kLongestText},
+      {formats::mysql_type("TINYINT(1)"), "TINYINT"},
+      {formats::mysql_type("tinyint unsigned"), "SMALLINT"},
+      {formats::mysql_type("mediumint(8) unsigned"), "INT"},
+      {formats::mysql_type("bigint(20) unsigned zerofill"), "LARGEINT"},
+      {formats::mysql_type("FIXED(40, 3)"), "VARCHAR(43)"},
+      {formats::mysql_type("decimal"), "DECIMAL(10, 0)"},
+      {formats::mysql_type("float(53)"), "DOUBLE"},
+      {formats::mysql_type("varbinary(10)"), "VARCHAR(20)"},
+      {formats::mysql_type("bit"), "BOOLEAN"},
+      {formats::mysql_type("bit(64)"), "LARGEINT"},
       {parse_source_type("decimal-base64(4)"), "DECIMAL(38, 4)"},
   };
   for (const auto& [source, expected] : cases) EXPECT_EQ(target_type(source, false).sql(), expected);
@@ -50,7 +48,7 @@ TEST(TypeMapping, OnlyADecimalHasAScale) {
 TEST(TypeMapping, KeysGetTypesThatStarRocksAccepts) {
   for (const auto* name :
        {"numeric(12,2)", "real", "double precision", "jsonb", "bytea", "character(3)", "integer[]"}) {
-    const Column column = target_column({"k", postgres_type(name)}, true);
+    const Column column = target_column({"k", formats::postgres_type(name)}, true);
     EXPECT_EQ(column.type.kind, TypeKind::kVarchar) << name;
     EXPECT_TRUE(column.key && !column.nullable);
   }
@@ -58,7 +56,7 @@ TEST(TypeMapping, KeysGetTypesThatStarRocksAccepts) {
 
 TEST(TypeMapping, LeavesOutDefaultsThatDoNotTranslate) {
   const auto translated = [](const char* type, const char* text) {
-    return target_column({"c", mysql_type(type), text}, false).default_value.value_or("none");
+    return target_column({"c", formats::mysql_type(type), text}, false).default_value.value_or("none");
   };
   EXPECT_EQ(translated("varchar(5)", "it's"), "it's");
   EXPECT_EQ(translated("decimal(5,2)", "-1.50"), "-1.50");

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/binary_text.h"
-#include "formats/json_cursor.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
@@ -25,21 +25,20 @@ std::string shortest_form(const std::string& text) {
   return number ? fmt::format("{}", *number) : text;
 }
 
-std::string canonical_json(formats::JsonCursor& cursor) {
+std::string canonical_json(JsonCursor& cursor) {
   std::vector<std::string> parts;
   if (cursor.peek() == '[') {
     cursor.array([&] { parts.push_back(canonical_json(cursor)); });
     return '[' + join(parts, ",") + ']';
   }
   if (cursor.peek() == '{') {
-    cursor.raw_object([&](std::string_view name) {
-      parts.push_back(json_string(formats::text_of(name)) + ':' + canonical_json(cursor));
-    });
+    cursor.raw_object(
+        [&](std::string_view name) { parts.push_back(json_string(text_of(name)) + ':' + canonical_json(cursor)); });
     std::ranges::sort(parts);
     return '{' + join(parts, ",") + '}';
   }
   const std::string token(cursor.value());
-  if (token.starts_with('"')) return json_string(formats::text_of(token));
+  if (token.starts_with('"')) return json_string(text_of(token));
   return parse_number<int64_t>(token) ? token : shortest_form<double>(token);
 }
 
@@ -51,7 +50,7 @@ std::string canonical_json(const std::string& text) {
     escaped += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : std::string(1, c);
   }
   try {
-    formats::JsonCursor cursor(escaped);
+    JsonCursor cursor(escaped);
     std::string canonical = canonical_json(cursor);
     cursor.expect_end();
     return canonical;
@@ -81,7 +80,7 @@ std::string expected_value(Reading reading, const std::string& json) {
   if (json == "null") return "NULL";
   if (reading == Reading::kJson) return canonical_value(reading, json);
   if (json == "true" || json == "false") return json == "true" ? "1" : "0";
-  const std::string text = formats::text_of(json);
+  const std::string text = text_of(json);
   return canonical_value(reading, reading == Reading::kText ? hex_digits(text) : text);
 }
 

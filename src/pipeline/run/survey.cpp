@@ -15,7 +15,7 @@
 namespace starsink::pipeline {
 namespace {
 
-class Surveyor final : public formats::Handler {
+class Surveyor final : public Handler {
  public:
   Surveyor(const config::Settings& settings, Survey& survey)
       : settings_(settings), router_(settings), survey_(survey) {}
@@ -47,7 +47,7 @@ class Surveyor final : public formats::Handler {
     return true;
   }
 
-  void meet(const formats::SourceTable& table) {
+  void meet(const SourceTable& table) {
     if (!met_.insert(table.id).second) return;
     const auto targets = router_.targets(TableName{table.database, table.name});
     (targets.empty() ? survey_.left_out : survey_.source_tables).insert(table.id);
@@ -56,9 +56,9 @@ class Surveyor final : public formats::Handler {
     }
   }
 
-  void on_change(const formats::Change& change) override { meet(change.shape().table); }
-  void on_truncate(const formats::SourceTable& table) override { meet(table); }
-  void on_ddl(const formats::Ddl& ddl) override { meet(ddl.table); }
+  void on_change(const Change& change) override { meet(change.shape().table); }
+  void on_truncate(const SourceTable& table) override { meet(table); }
+  void on_ddl(const Ddl& ddl) override { meet(ddl.table); }
   void on_end(std::optional<uint64_t> /*position*/) override {}
   void on_abort() override {}
 

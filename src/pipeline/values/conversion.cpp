@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
-#include "formats/json_cursor.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/postgres_array.h"
 #include "pipeline/values/type_mapping.h"
@@ -13,17 +13,13 @@
 namespace starsink::values {
 namespace {
 
-using formats::is_string;
-using formats::SourceKind;
-using formats::Wire;
-
 bool is_nested(std::string_view token) { return token.starts_with('{') || token.starts_with('['); }
 bool is_boolean(std::string_view token) { return token == "true" || token == "false"; }
 
 /// So that a pretty-printed input gives the same bytes as a compact one.
 std::string_view minified(std::string_view json, std::string& out) {
   out.clear();
-  formats::append_minified(out, json);
+  append_minified(out, json);
   return out;
 }
 
@@ -53,18 +49,18 @@ std::string_view Conversion::to_column(const ColumnType& target, std::string_vie
 std::string_view Conversion::to_array(const ColumnType& target, std::string_view token, std::string& out) {
   std::string text;
   if (is_string(token)) {
-    text = formats::text_of(token);
+    text = text_of(token);
     if (source_.kind == SourceKind::kSet) {
-      const std::string members = formats::text_of(unpack(source_, token, out));
+      const std::string members = text_of(unpack(source_, token, out));
       std::vector<std::string> labels = split(members, ',');
       std::ranges::transform(labels, labels.begin(), json_string);
       return out = '[' + join(labels, ",") + ']';
     }
-    if (!trim(text).starts_with('[') || !formats::is_json(text)) text = postgres_array_as_json(text);
+    if (!trim(text).starts_with('[') || !is_json(text)) text = postgres_array_as_json(text);
     token = trim(text);
   }
   if (!token.starts_with('[')) throw BadValue{"is not an array"};
-  formats::SourceType element = source_;
+  SourceType element = source_;
   element.array = false;
   // The elements of a JSON value are JSON already.
   if (!source_.array && source_.kind == SourceKind::kJson) element = {};
@@ -76,7 +72,7 @@ std::string_view Conversion::to_array(const ColumnType& target, std::string_view
 }
 
 void Conversion::append_elements(const ColumnType& element, std::string_view array, std::string& out) {
-  formats::JsonCursor json(array);
+  JsonCursor json(array);
   std::string buffer;
   out += '[';
   json.array([&] {
@@ -137,7 +133,7 @@ std::string_view Conversion::to_number(bool whole, std::string_view token, std::
 }
 
 void Conversion::not_a_number(std::string_view token) const {
-  const std::string text = to_lower(formats::text_of(token));
+  const std::string text = to_lower(text_of(token));
   if (text == "nan" || text.ends_with("infinity") || text == "inf" || text == "-inf") {
     throw BadValue{"is not a finite number, and StarRocks can load no other"};
   }
@@ -163,7 +159,7 @@ std::string_view Conversion::to_text(std::string_view token, std::string& out) {
 
 std::string_view Conversion::to_binary(std::string_view token, std::string& out) const {
   if (source_.kind == SourceKind::kBinary) return token;
-  if (source_.declared()) return quoted_hex(formats::text_of(token), out);
+  if (source_.declared()) return quoted_hex(text_of(token), out);
   const bool base64 = source_.wire == Wire::kBase64 || source_.wire == Wire::kConnect;
   return unpack({.kind = SourceKind::kBinary, .wire = base64 ? Wire::kBase64 : Wire::kHex}, token, out);
 }
@@ -175,7 +171,7 @@ std::string_view Conversion::to_json(std::string_view token, std::string& out) {
   if (!declared && source_.kind != SourceKind::kCsvText && source_.wire != Wire::kConnect) return token;
   thread_local std::string unescaped;
   const std::string_view text = unquote(token, unescaped);
-  if (formats::is_json(text)) return minified(text, out);
+  if (is_json(text)) return minified(text, out);
   if (declared && text.empty()) return "null";  // How MySQL's binlog shows a JSON column that was never set.
   if (declared || is_nested(trim(text))) throw BadValue{"is not valid JSON"};
   return token;

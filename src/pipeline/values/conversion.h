@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/source_type.h"
+#include "change/source_type.h"
 #include "pipeline/values/encoder.h"
 #include "pipeline/values/numbers.h"
 #include "pipeline/values/times.h"
@@ -14,7 +14,7 @@ namespace starsink::values {
 /// `token`, of a constant, or of `out`. `token` never lies in `out`.
 class Conversion {
  public:
-  Conversion(const formats::SourceType& source, const Column& column, Context& context, WrittenNumbers& written)
+  Conversion(const SourceType& source, const Column& column, Context& context, WrittenNumbers& written)
       : source_(source), column_(column), context_(context), written_(written) {}
 
   std::string_view to_column(const ColumnType& target, std::string_view token, std::string& out);
@@ -36,7 +36,7 @@ class Conversion {
   /// False if it becomes NULL.
   bool replace_special(Moment& moment, bool with_time);
 
-  const formats::SourceType& source_;
+  const SourceType& source_;
   const Column& column_;  ///< For whether it is nullable, and a key.
   Context& context_;
   WrittenNumbers& written_;

@@ -4,9 +4,9 @@
 
 #include <limits>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/binary_text.h"
-#include "formats/json_cursor.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/conversion.h"
 #include "pipeline/values/wire_forms.h"
@@ -26,15 +26,14 @@ bool is_rounded_as_double(std::string_view integer) {
 
 }  // namespace
 
-Encoder::Encoder(const formats::SourceType& source, const Column& target, Context& context, ColumnMemory* memory)
+Encoder::Encoder(const SourceType& source, const Column& target, Context& context, ColumnMemory* memory)
     : source_(source), target_(target), context_(&context) {
   if (source.array || target.type.array_depth > 0 || is_packed(source)) return;
   const TypeKind kind = target.type.kind;
   strings_pass_ = (kind == TypeKind::kVarchar || kind == TypeKind::kChar) && !is_time_unit(source.wire);
   numbers_pass_ = kind >= TypeKind::kFloat && kind <= TypeKind::kDecimal;
   integers_pass_ = kind >= TypeKind::kTinyInt && kind <= TypeKind::kDecimal;
-  times_pass_ =
-      (kind == TypeKind::kDateTime || kind == TypeKind::kDate) && source.kind != formats::SourceKind::kInstant;
+  times_pass_ = (kind == TypeKind::kDateTime || kind == TypeKind::kDate) && source.kind != SourceKind::kInstant;
   if (integers_pass_) memory_ = memory;
   if (memory_ != nullptr && (kind == TypeKind::kBigInt || kind == TypeKind::kDouble))
     longest_passing_number_ = kDigitsOfDouble;
@@ -42,7 +41,7 @@ Encoder::Encoder(const formats::SourceType& source, const Column& target, Contex
 
 void Encoder::weigh_packing(std::string_view token) const {
   using Decimals = ColumnMemory::Decimals;
-  const std::string text = formats::text_of(token);
+  const std::string text = text_of(token);
   const bool number = Decimal::parse(text).has_value();
   if (text.empty() || (number && text.front() == '-') || !formats::from_base64(text)) {
     if (auto unknown = Decimals::kUnknown; number) memory_->decimals.compare_exchange_strong(unknown, Decimals::kPlain);
@@ -78,8 +77,7 @@ void Encoder::demand_unchanged(std::string_view token, std::string_view number) 
 
 std::string_view Encoder::convert(std::string_view token, std::string& buffer) const {
   try {
-    if (memory_ != nullptr && source_.wire == formats::Wire::kConnect && formats::is_string(token))
-      weigh_packing(token);
+    if (memory_ != nullptr && source_.wire == Wire::kConnect && is_string(token)) weigh_packing(token);
     const std::string_view cell =
         integers_pass_ && digit_prefix(token) == token.size()
             ? token

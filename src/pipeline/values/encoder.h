@@ -8,11 +8,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/plain_values.h"
 #include "base/text.h"
+#include "change/source_type.h"
 #include "config/format_choices.h"
-#include "formats/source_type.h"
 #include "pipeline/values/numbers.h"
-#include "sink/plain_values.h"
 #include "starsink/schema.h"
 
 namespace starsink::values {
@@ -60,7 +60,7 @@ class Encoder {
  public:
   /// `memory` is for a source of undeclared type and a column whose type may have been inferred. Numbers that such a
   /// column would change are refused, since nobody chose that.
-  Encoder(const formats::SourceType& source, const Column& target, Context& context, ColumnMemory* memory = nullptr);
+  Encoder(const SourceType& source, const Column& target, Context& context, ColumnMemory* memory = nullptr);
 
   /// The JSON text for a Cell: `token` itself where that will do, else a view of `buffer`, which is overwritten.
   /// Throws kBadData naming the column, the value and the remedy; the caller adds the table and the place.
@@ -70,15 +70,13 @@ class Encoder {
 
   /// The most bytes with which a value in its column's natural spelling passes unchanged and unnoted; 0 if the source's
   /// type gives it another meaning.
-  [[nodiscard]] size_t longest_natural() const {
-    return source_ == formats::SourceType{} ? longest_passing_number_ : 0;
-  }
+  [[nodiscard]] size_t longest_natural() const { return source_ == SourceType{} ? longest_passing_number_ : 0; }
 
  private:
   [[nodiscard, gnu::always_inline]] bool passes(std::string_view token) const {
     if (token[0] == '"')
       return strings_pass_ ||
-             (times_pass_ && sink::plain_time(token, target_.type.kind == TypeKind::kDateTime) == token.size());
+             (times_pass_ && plain_time(token, target_.type.kind == TypeKind::kDateTime) == token.size());
     if (token[0] > '9') return token[0] == 'n';
     if (token.size() > longest_passing_number_) return false;
     return numbers_pass_ || (integers_pass_ && digit_prefix(token.substr(1)) == token.size() - 1);
@@ -88,7 +86,7 @@ class Encoder {
   void weigh_packing(std::string_view token) const;
   void demand_unchanged(std::string_view token, std::string_view number) const;
 
-  formats::SourceType source_;
+  SourceType source_;
   Column target_;
   Context* context_;
   ColumnMemory* memory_ = nullptr;  ///< Only for a column of numbers.
@@ -102,6 +100,6 @@ class Encoder {
 
 /// Reads a value of the `source-types` setting, such as "epoch-millis" or "decimal-base64(4)". Use the result in place
 /// of the type that the format gave. Throws kConfig, listing the choices.
-formats::SourceType parse_source_type(std::string_view text);
+SourceType parse_source_type(std::string_view text);
 
 }  // namespace starsink::values

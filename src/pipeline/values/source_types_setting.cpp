@@ -9,9 +9,6 @@
 namespace starsink::values {
 namespace {
 
-using formats::SourceKind;
-using formats::Wire;
-
 struct NamedSourceType {
   std::string_view name;
   SourceKind kind;
@@ -42,7 +39,7 @@ constexpr auto kNamedSourceTypes = std::to_array<NamedSourceType>({
 
 }  // namespace
 
-formats::SourceType parse_source_type(std::string_view text) {
+SourceType parse_source_type(std::string_view text) {
   const std::string name = to_lower(trim(text));
   std::string choices;
   for (const auto& named : kNamedSourceTypes) {

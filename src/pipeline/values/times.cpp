@@ -11,8 +11,6 @@
 namespace starsink::values {
 namespace {
 
-using formats::Wire;
-
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 constexpr int64_t kSecondsPerDay = 86400;
 constexpr const char* kOutOfRange = "is outside the years 0000 to 9999 that StarRocks can hold";

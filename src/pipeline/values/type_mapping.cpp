@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
-#include "formats/json_cursor.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/numbers.h"
 #include "pipeline/values/times.h"
@@ -11,9 +11,6 @@
 
 namespace starsink::values {
 namespace {
-
-using formats::SourceKind;
-using formats::SourceType;
 
 constexpr int kMaxDecimalDigits = 38;
 constexpr int kBytesPerCharacter = 4;
@@ -100,7 +97,7 @@ bool number_fits(const Decimal& number, const ColumnType& type) {
 
 /// The number that a value is, or that its text would be read as.
 std::optional<Decimal> number_in(const SourceType& source, std::string_view token, const Context& context) {
-  const std::string text = formats::text_of(token);
+  const std::string text = text_of(token);
   if (source.kind != SourceKind::kCsvText) return Decimal::parse(text);
   return WrittenNumbers().read(text, context.decimal_separator, false);
 }
@@ -136,7 +133,7 @@ ColumnType widen_number_type(const ColumnType& current, const Decimal& number) {
 }
 
 /// The default as StarRocks takes it, if the column can hold it.
-std::optional<std::string> translate_default(const formats::SourceColumn& source, const Column& target) {
+std::optional<std::string> translate_default(const SourceColumn& source, const Column& target) {
   const std::string& text = *source.default_value;
   const ColumnType& type = target.type;
   if (text == "CURRENT_TIMESTAMP") return type.kind == TypeKind::kDateTime ? std::optional(text) : std::nullopt;
@@ -148,7 +145,7 @@ std::optional<std::string> translate_default(const formats::SourceColumn& source
     Context context{.invalid_dates = InvalidDates::kError};
     std::string buffer;
     const std::string token = json_string(text);
-    std::string value = formats::text_of(Encoder({}, target, context).encode(token, buffer));
+    std::string value = text_of(Encoder({}, target, context).encode(token, buffer));
     if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) parse_moment(value, {});
     return widen_for_value(type, {}, json_string(value)) ? std::nullopt : std::optional(value);
   } catch (const Error&) {
@@ -166,7 +163,7 @@ ColumnType target_type(const SourceType& source, bool key) {
   return key || source.kind == SourceKind::kDecimal ? varchar(0) : ColumnType{TypeKind::kJson};
 }
 
-Column target_column(const formats::SourceColumn& source, bool key) {
+Column target_column(const SourceColumn& source, bool key) {
   Column column{.name = source.name, .type = target_type(source.type, key), .nullable = !key, .key = key};
   if (source.default_value && !key) column.default_value = translate_default(source, column);
   return column;
@@ -177,8 +174,8 @@ std::optional<ColumnType> infer_type(const SourceType& source, std::string_view 
   if (token == "null") return std::nullopt;
   if (token == "true" || token == "false") return ColumnType{TypeKind::kBoolean};
   if (token[0] == '{' || token[0] == '[') return key ? varchar(0) : ColumnType{TypeKind::kJson};
-  std::string text = formats::text_of(token);
-  if (formats::is_string(token)) {
+  std::string text = text_of(token);
+  if (is_string(token)) {
     // Only plain numbers count, since "007" or "+44 20" is likelier a code. Text never becomes a date or a boolean,
     // which StarRocks could not change back.
     if (context.decimal_separator == ',')
@@ -217,11 +214,11 @@ std::optional<ColumnType> widen_for_value(const ColumnType& current, const Sourc
   if (current.kind == TypeKind::kChar || current.kind == TypeKind::kVarchar) {
     const auto length = static_cast<size_t>(current.length);
     if (token.size() <= length) return std::nullopt;
-    const size_t bytes = formats::text_of(token).size();
+    const size_t bytes = text_of(token).size();
     return bytes > length && bytes <= kMaxVarcharBytes ? std::optional(varchar(0)) : std::nullopt;
   }
   if (!is_number_type(current.kind) || token == "true" || token == "false") return std::nullopt;
-  if (source.kind == SourceKind::kCsvText && trim(formats::text_of(token)).empty()) return std::nullopt;
+  if (source.kind == SourceKind::kCsvText && trim(text_of(token)).empty()) return std::nullopt;
   try {
     const auto number = number_in(source, token, context);
     if (!number) return varchar(0);

@@ -3,21 +3,21 @@
 #include <optional>
 #include <string_view>
 
-#include "formats/change.h"
+#include "change/change.h"
 #include "pipeline/values/encoder.h"
 #include "starsink/schema.h"
 
 namespace starsink::values {
 
 /// The StarRocks type that holds every value of a declared source type exactly.
-ColumnType target_type(const formats::SourceType& source, bool key);
+ColumnType target_type(const SourceType& source, bool key);
 
 /// The column to create for a declared source column: nullable unless `key`, with its default if that translates.
-Column target_column(const formats::SourceColumn& source, bool key);
+Column target_column(const SourceColumn& source, bool key);
 
 /// The type for a new column of undeclared type, from one value: wide enough that later values fit, or that
 /// `widen_for_value` reaches them. Nullopt for a null, which says nothing; `kTypeForNulls` then holds anything.
-std::optional<ColumnType> infer_type(const formats::SourceType& source, std::string_view token, bool key,
+std::optional<ColumnType> infer_type(const SourceType& source, std::string_view token, bool key,
                                      const Context& context = {});
 
 inline constexpr int kMaxVarcharBytes = 1048576;
@@ -29,7 +29,7 @@ std::optional<ColumnType> widen(const ColumnType& current, const ColumnType& nee
 
 /// The type that a column of type `current` must be changed to for this value of undeclared type. Nullopt if the value
 /// fits already, or if no change would help.
-std::optional<ColumnType> widen_for_value(const ColumnType& current, const formats::SourceType& source,
-                                          std::string_view token, const Context& context = {});
+std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, std::string_view token,
+                                          const Context& context = {});
 
 }  // namespace starsink::values

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/binary_text.h"
-#include "formats/json_cursor.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/numbers.h"
 #include "pipeline/values/times.h"
@@ -12,21 +12,17 @@
 namespace starsink::values {
 namespace {
 
-using formats::SourceKind;
-using formats::SourceType;
-using formats::Wire;
-
 std::string_view unpack_decimal(const SourceType& source, std::string_view token, std::string& buffer) {
   std::string_view packed = token;
   std::optional<int> scale = source.length == 0 && source.scale == -1 ? std::nullopt : std::optional(source.scale);
   if (token.starts_with('{')) {
     std::string_view scale_text;
-    formats::JsonCursor(token).read_object({{"scale", &scale_text}, {"value", &packed}});
+    JsonCursor(token).read_object({{"scale", &scale_text}, {"value", &packed}});
     scale = parse_number<int16_t>(scale_text);
-  } else if (!formats::is_string(token)) {
+  } else if (!is_string(token)) {
     return token;
   }
-  if (!scale || !formats::is_string(packed)) throw BadValue{"is a packed decimal with no scale or no digits"};
+  if (!scale || !is_string(packed)) throw BadValue{"is a packed decimal with no scale or no digits"};
   const std::string bytes = bytes_of_base64(unquote(packed, buffer));
   buffer.clear();
   append_scaled_integer(buffer, bytes, *scale);
@@ -60,7 +56,7 @@ std::string bytes_of_latin1(std::string_view text) {
 }
 
 std::string_view unpack_binary(Wire wire, std::string_view token, std::string& buffer) {
-  if (!formats::is_string(token)) throw BadValue{"is not a string, as binary must be"};
+  if (!is_string(token)) throw BadValue{"is not a string, as binary must be"};
   const std::string_view text = unquote(token, buffer);
   if (wire == Wire::kBase64) return quoted_hex(bytes_of_base64(text), buffer);
   if (wire == Wire::kLatin1) return quoted_hex(bytes_of_latin1(text), buffer);
@@ -100,7 +96,7 @@ std::string_view unpack_time(Wire unit, std::string_view token, std::string& buf
 }  // namespace
 
 std::string_view unquote(std::string_view token, std::string& buffer) {
-  if (!formats::is_string(token)) return token;
+  if (!is_string(token)) return token;
   if (token.find('\\') == std::string_view::npos) return token.substr(1, token.size() - 2);
   buffer.clear();
   append_unescaped(buffer, token);
@@ -131,7 +127,7 @@ std::string_view unpack(const SourceType& source, std::string_view token, std::s
     case SourceKind::kDecimal:
       return unpack_decimal(source, token, buffer);
     case SourceKind::kBits:
-      return formats::is_string(token) ? unpack_bits(token, buffer) : token;
+      return is_string(token) ? unpack_bits(token, buffer) : token;
     case SourceKind::kBinary:
       return unpack_binary(source.wire, token, buffer);
     case SourceKind::kTime:

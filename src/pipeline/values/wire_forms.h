@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/source_type.h"
+#include "change/source_type.h"
 
 namespace starsink::values {
 
@@ -14,10 +14,10 @@ std::string_view unquote(std::string_view token, std::string& buffer);
 
 /// Undoes the way that a source packs a value: a decimal or bits become a number, binary a string of hex, an ENUM or
 /// SET its labels, a time of day its text. Other values stay as they are.
-std::string_view unpack(const formats::SourceType& source, std::string_view token, std::string& buffer);
+std::string_view unpack(const SourceType& source, std::string_view token, std::string& buffer);
 
 /// Whether `unpack` can change a value of this type.
-bool is_packed(const formats::SourceType& source);
+bool is_packed(const SourceType& source);
 
 /// Bytes as a JSON string of hex digits.
 std::string_view quoted_hex(std::string_view bytes, std::string& buffer);

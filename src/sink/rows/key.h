@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "sink/plain_values.h"
+#include "base/plain_values.h"
 #include "starsink/schema.h"
 
 namespace starsink::sink {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/plain_values.h"
 #include "base/text.h"
-#include "sink/plain_values.h"
 
 namespace starsink::sink {
 namespace {

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "base/plain_text.h"
+#include "base/plain_values.h"
 #include "base/text.h"
-#include "sink/plain_values.h"
 #include "sink/rows/number_text.h"
 
 namespace starsink::sink {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "formats/framer.h"
+#include "formats/framing/framer.h"
 #include "sources/source.h"
 #include "starsink/admin.h"
 

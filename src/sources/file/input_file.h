@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "sources/file/descriptor.h"
+#include "base/descriptor.h"
 #include "sources/file/waiter.h"
 
 namespace starsink::sources::file {

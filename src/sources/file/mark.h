@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/framer.h"
+#include "formats/framing/framer.h"
 #include "sources/file/input_file.h"
 #include "starsink/writer.h"
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "formats/framer.h"
+#include "formats/framing/framer.h"
 #include "sources/file/input_file.h"
 
 namespace starsink::sources::file {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "sources/file/descriptor.h"
+#include "base/descriptor.h"
 
 namespace starsink::sources::file {
 

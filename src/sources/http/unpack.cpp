@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "formats/decompressor.h"
+#include "formats/framing/decompressor.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::http {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "formats/debezium_peek.h"
+#include "formats/debezium/peek.h"
 #include "sources/kafka/partition.h"
 #include "sources/kafka/transactions/progress.h"
 #include "sources/kafka/transactions/read_tables.h"

@@ -1,0 +1,5 @@
+starsink_module(change
+  LIBRARIES starsink_base
+  SOURCES
+    change.cpp
+)

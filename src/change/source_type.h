@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace starsink {
+
+/// What a source value means.
+enum class SourceKind {
+  kUntyped,  ///< Any JSON value, from a format that states no types.
+  kCsvText,  ///< A string as a person or a spreadsheet wrote it.
+  kBoolean,
+  kInteger,  ///< `length` is the bits that it needs as a signed number.
+  kFloat,
+  kDouble,
+  kDecimal,  ///< `length` is the precision, 0 if undeclared.
+  kText,     ///< `length` is in characters, 0 if unbounded.
+  kBinary,   ///< `length` is in bytes, 0 if unbounded.
+  kBits,     ///< `length` is in bits.
+  kJson,
+  kDate,
+  kTime,
+  kDateTime,  ///< A wall-clock time, which is never shifted.
+  kInstant,
+  kEnum,
+  kSet,
+};
+
+/// How a source value is written.
+enum class Wire {
+  kPlain,
+  kBase64,  ///< If untyped: binary would be base64.
+  kHex,
+  kLatin1,   ///< One character a byte.
+  kQuoted,   ///< JSON text inside a string.
+  kOrdinal,  ///< An ENUM's index or a SET's bit mask, or else its labels.
+  kConnect,  ///< Untyped, from Kafka Connect: binary would be base64, and JSON inside a string.
+  kDays,     ///< This and those below are counts of time.
+  kSeconds,
+  kMillis,
+  kMicros,
+  kNanos,
+};
+
+struct SourceType {
+  SourceKind kind = SourceKind::kUntyped;
+  Wire wire = Wire::kPlain;
+  int length = 0;
+  int scale = -1;                   ///< Of a decimal; -1 if undeclared.
+  bool array = false;               ///< An array of the above, of any depth: JSON, or a PostgreSQL literal.
+  std::vector<std::string> labels;  ///< Of an ENUM or SET.
+
+  /// Whether the source states the type. If not, a new column's type must be inferred from its values.
+  [[nodiscard]] bool declared() const { return kind != SourceKind::kUntyped && kind != SourceKind::kCsvText; }
+  bool operator==(const SourceType&) const = default;
+};
+
+}  // namespace starsink

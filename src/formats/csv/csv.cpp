@@ -1,0 +1,134 @@
+// The csv format: a header, then the rows of one table.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/bad_data.h"
+#include "formats/csv/header.h"
+#include "formats/json_decoder.h"
+
+namespace starsink::formats {
+namespace {
+
+class CsvDecoder final : public Decoder {
+ public:
+  explicit CsvDecoder(DecoderOptions options) : options_(std::move(options)) {}
+
+  void decode(const Record& record, Handler& handler) override {
+    const std::string_view row = strip_confluent_framing(record.text);
+    if (row.find_first_not_of(" \t,;|\"\r\n") == std::string_view::npos && !holds_text(row))
+      return handler.on_nothing();
+    if (!is_utf8(row)) refuse("the row is not UTF-8; save the file as UTF-8 (in Excel, as 'CSV UTF-8')");
+    if (!shape_ && !find_header(row, record, handler)) return handler.on_nothing();
+    if (!split_csv(row, header_.dialect, fields_)) {
+      refuse("a quote in this row is not closed, or text follows it; write a quote inside quotes as two");
+    }
+    // Files joined end to end, and Kafka values, repeat the header.
+    if (options_.csv_header && is_header()) return handler.on_nothing();
+    check_width();
+    encode_fields();
+    handler.on_change({.op = Op::kUpsert, .after = {&*shape_, values_}});
+    handler.on_end(std::nullopt);
+  }
+
+  void finish(Handler& /*handler*/) override {
+    if (finder_ && !shape_) finder_->finish();
+  }
+
+  void reset() override {
+    finder_.reset();
+    shape_.reset();
+  }
+
+ private:
+  /// Whether a row of nothing but punctuation has any of it inside a field.
+  bool holds_text(std::string_view row) {
+    if (!shape_) return false;
+    return !split_csv(row, header_.dialect, fields_) ||
+           std::ranges::any_of(fields_, [](const CsvField& field) { return !trim(field.text).empty(); });
+  }
+
+  /// Returns whether `row` is data.
+  bool find_header(std::string_view row, const Record& record, Handler& handler) {
+    using Verdict = CsvHeaderFinder::Verdict;
+    const SourceTable table = SourceTable::parse(options_.table.empty() ? record.topic : options_.table);
+    if (table.id.empty()) throw Error(ErrorKind::kConfig, "CSV names no table; set source.table");
+    if (!finder_) finder_.emplace(handler.target_columns(table), options_.csv_delimiter);
+    if (!options_.csv_header) finder_->assume(row);
+    const Verdict verdict = options_.csv_header ? finder_->look_at(row, record.line) : Verdict::kEarlierRow;
+    if (verdict == Verdict::kNotYet) return false;
+
+    header_ = finder_->header();
+    Shape shape{.table = table};
+    for (const auto& name : header_.names) {
+      if (!name.empty()) shape.columns.push_back({name, {.kind = SourceKind::kCsvText}});
+    }
+    seal(shape);
+    shape_ = std::move(shape);
+    if (header_.rows_above > 0)
+      handler.on_notice(fmt::format("skipped {} rows above the CSV header", header_.rows_above));
+    return verdict == Verdict::kEarlierRow;
+  }
+
+  [[nodiscard]] bool is_header() const {
+    return fields_.size() > 1 &&
+           std::ranges::equal(fields_, header_.names, [](const CsvField& field, const std::string& name) {
+             return equals_ignoring_case(trim(field.text), name);
+           });
+  }
+
+  /// Empty fields under no name are a spreadsheet's unused columns.
+  void check_width() const {
+    const auto& names = header_.names;
+    for (size_t i = 0; i < std::max(fields_.size(), names.size()); ++i) {
+      const bool named = i < names.size() && !names[i].empty();
+      if (named ? i < fields_.size() : (i >= fields_.size() || trim(fields_[i].text).empty())) continue;
+      if (i < std::min(fields_.size(), names.size()))
+        refuse(fmt::format("field {} has a value, but no name in the header", i + 1));
+      refuse(fmt::format("the row has {} fields and the header has {}; quote values that hold the delimiter {}",
+                         fields_.size(), names.size(), json_string({&header_.dialect.delimiter, 1})));
+    }
+  }
+
+  void encode_fields() {
+    // A writer that quotes everything, the header included, has no other way to write NULL than "".
+    const bool quotes_tell = !header_.all_quoted || !std::ranges::all_of(fields_, &CsvField::quoted);
+    json_.clear();
+    ends_.clear();
+    for (size_t i = 0; i < header_.names.size(); ++i) {
+      if (header_.names[i].empty()) continue;
+      const CsvField& field = fields_[i];
+      if (!(field.quoted && quotes_tell) && (field.text.empty() || field.text == options_.csv_null)) {
+        json_ += "null";
+      } else {
+        append_json_string(json_, field.value(unquoted_));
+      }
+      ends_.push_back(json_.size());
+    }
+    values_.clear();
+    size_t start = 0;
+    for (const size_t end : ends_) {
+      values_.emplace_back(json_.data() + start, end - start);
+      start = end;
+    }
+  }
+
+  DecoderOptions options_;
+  std::optional<CsvHeaderFinder> finder_;
+  CsvHeader header_;
+  std::optional<Shape> shape_;
+  std::vector<CsvField> fields_;
+  std::string unquoted_;
+  std::string json_;
+  std::vector<size_t> ends_;
+  std::vector<std::string_view> values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_csv_decoder(const DecoderOptions& options) {
+  return std::make_unique<CsvDecoder>(options);
+}
+
+}  // namespace starsink::formats

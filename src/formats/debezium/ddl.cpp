@@ -1,0 +1,82 @@
+#include "formats/debezium/ddl.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "formats/mysql/ddl.h"
+#include "formats/type_names.h"
+
+namespace starsink::formats {
+namespace {
+
+/// Calls `visit` with each object of a JSON array, if it is one.
+template <typename Visit>
+void for_each_object(std::string_view array, Visit&& visit) {
+  if (!array.starts_with('[')) return;
+  RowText object;
+  JsonCursor json(array);
+  json.array([&] {
+    object.read(json);
+    visit(object);
+  });
+}
+
+/// Reads an id such as "shop"."orders".
+SourceTable changed_table(std::string_view id) {
+  const std::string text = text_of(id);
+  SqlTokens sql(text);
+  std::string database;
+  std::string name = sql.next().text;
+  while (sql.take(".")) database = std::exchange(name, sql.next().text);
+  return SourceTable::of(database, name);
+}
+
+SourceColumn described_column(const RowText& column) {
+  const std::string name = text_of(column[R"("typeName")"]);
+  const size_t space = std::min(name.find(' '), name.size());
+  std::string size = text_of(column[R"("length")"]);
+  if (const auto scale = column[R"("scale")"]; is_set(scale)) size += ',' + text_of(scale);
+  SourceType type = mysql_type(fmt::format("{}({}){}", name.substr(0, space), size, name.substr(space)));
+  type.labels.clear();
+  return {text_of(column[R"("name")"]), type};
+}
+
+Ddl described_table(std::string_view definition, const SourceTable& table) {
+  RowText members;
+  members.parse(definition);
+  Ddl create{.kind = Ddl::Kind::kCreateTable, .table = table};
+  create.key = names_of(members[R"("primaryKeyColumnNames")"]).value_or(std::vector<std::string>());
+  for_each_object(members[R"("columns")"],
+                  [&](const RowText& column) { create.columns.push_back(described_column(column)); });
+  return create;
+}
+
+}  // namespace
+
+std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message) {
+  const std::string connector = text_of(message.source.connector);
+  if (!connector.empty() && connector != "mysql" && connector != "mariadb") return {};
+  const std::string sql = text_of(message.members[R"("ddl")"]);
+  const std::string_view database = message.members[R"("databaseName")"];
+  DdlEffect effect = parse_mysql_ddl(sql, text_of(is_set(database) ? database : message.source.database));
+  std::vector<Ddl> steps = std::move(effect.steps);
+
+  // The text is preferred, since "tableChanges" shows a table only as it is afterwards.
+  if (steps.empty()) {
+    for_each_object(message.members[R"("tableChanges")"], [&](const RowText& change) {
+      const SourceTable table = changed_table(change[R"("id")"]);
+      const std::string_view type = change[R"("type")"];
+      const std::string_view definition = change[R"("table")"];
+      if (type == R"("CREATE")" && is_set(definition)) steps.push_back(described_table(definition, table));
+      if (type == R"("DROP")") steps.push_back({.kind = Ddl::Kind::kDropTable, .table = table});
+    });
+  }
+  // A snapshot opens by "dropping" every table, in the connector's own model only.
+  if (is_snapshot(message.source.snapshot)) {
+    std::erase_if(steps, [](const Ddl& step) { return step.kind == Ddl::Kind::kDropTable; });
+  }
+  return steps;
+}
+
+}  // namespace starsink::formats

@@ -1,0 +1,342 @@
+// Debezium's JSON: envelopes, transaction markers, schema changes, and rows flattened by ExtractNewRecordState.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "formats/bad_data.h"
+#include "formats/debezium/boundaries.h"
+#include "formats/debezium/ddl.h"
+#include "formats/debezium/message.h"
+#include "formats/debezium/toast_placeholder.h"
+#include "formats/json_decoder.h"
+
+namespace starsink::formats {
+namespace {
+
+/// The JSON text of a table's name and of its database or schema; empty where the record does not give them.
+struct TableText {
+  std::string_view space;
+  std::string_view name;
+};
+
+/// What a topic's last row says about its tombstones.
+struct TombstoneRule {
+  bool deletes = true;      ///< Only flattened rows leave a delete to a tombstone.
+  std::string deleted_key;  ///< Set if that row was a delete, which its tombstone need not repeat.
+  std::string space;
+  std::string name;
+};
+
+class DebeziumDecoder final : public JsonDecoder {
+ public:
+  explicit DebeziumDecoder(const DecoderOptions& options)
+      : JsonDecoder(options), boundaries_(options), placeholder_(options.unavailable_value) {}
+
+  void decode(const Record& record, Handler& handler) override {
+    boundaries_.start_record();
+    try {
+      JsonDecoder::decode(record, handler);
+    } catch (const Error&) {
+      boundaries_.fail_record();
+      throw;
+    }
+  }
+
+  Sequel sequel(const Record& deletion, const Record& next) override {
+    if (next.text.empty()) return next.key == deletion.key ? Sequel::kTombstone : Sequel::kUnrelated;
+    try {
+      schemas_.trim();
+      read_value(value_, next);
+      if (value_.kind() == Kind::kNull) return Sequel::kTombstone;
+      const auto is_placeholder = [&](std::string_view value) { return placeholder_.matches(value); };
+      if (value_.op != R"("c")" || std::ranges::none_of(value_.after.values, is_placeholder)) return Sequel::kUnrelated;
+      read_value(deleted_, deletion);
+    } catch (const Error&) {
+      return Sequel::kUnrelated;
+    }
+    // A Kafka partition may hold one half each of two key changes, which only their LSNs tell apart.
+    const auto identity = [](const DebeziumMessage::Source& source) {
+      return std::array{source.database, source.schema, source.table, source.tx_id, source.lsn};
+    };
+    const bool told_apart = is_set(value_.source.lsn) || next.topic.empty();
+    return told_apart && identity(value_.source) == identity(deleted_.source) ? Sequel::kNewKey : Sequel::kUnrelated;
+  }
+
+  void decode_key_change(const Record& deletion, const Record& creation, Handler& handler) override {
+    read_value(deleted_, deletion);
+    read_value(value_, creation);
+    const TableText table{value_.source.space(), value_.source.table};
+    read_key(creation);
+    Change change = storing(Op::kUpdate, value_.after, table, creation);
+    read_key(deletion);
+    RowText& old = deleted_.before.names.empty() ? key_.members : deleted_.before;
+    change.before = image_of(old, &old == &key_.members ? key_.schema : deleted_.schema, table, deletion);
+    handler.on_change(without_placeholders(change, value_.after.values));
+    boundaries_.leave(handler);
+  }
+
+  void finish(Handler& handler) override { boundaries_.finish(handler); }
+  [[nodiscard]] bool in_transaction() const override { return boundaries_.open(); }
+  void reset() override { boundaries_.reset(); }
+
+ private:
+  using Kind = DebeziumMessage::Kind;
+
+  void read_value(DebeziumMessage& message, const Record& record) {
+    JsonCursor json(trim(strip_confluent_framing(record.text)), options().max_nesting);
+    if (json.rest() == "null") return message.members.clear();
+    message.read(json, schemas_);
+  }
+
+  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+    schemas_.trim();
+    value_.read(json, schemas_);
+    switch (value_.kind()) {
+      case Kind::kEnvelope:
+        return decode_envelope(record, handler);
+      case Kind::kFlatRow:
+        return decode_flat_row(record, handler);
+      case Kind::kBegin:
+        return boundaries_.begin(transaction_key(value_.members[R"("id")"]), handler);
+      case Kind::kEnd:
+        return boundaries_.end(handler);
+      case Kind::kSchemaChange:
+        return decode_schema_change(handler);
+      case Kind::kNull:
+        return decode_tombstone(record, handler);
+      case Kind::kHeartbeat:
+        return handler.on_nothing();
+    }
+  }
+
+  void decode_schema_change(Handler& handler) {
+    const std::vector<Ddl> steps = debezium_ddl_steps(value_);
+    if (!steps.empty()) boundaries_.enter({}, handler);
+    if (emit_ddl(steps, handler)) boundaries_.leave(handler);
+  }
+
+  /// The values that may tell a row's transaction.
+  [[nodiscard]] Layouts::Extras transaction_extras() const {
+    return {value_.transaction_id, value_.source.tx_id, value_.source.gtid, value_.source.snapshot};
+  }
+
+  static std::string_view transaction_of(const Layouts::Extras& extras, bool is_read) {
+    const auto& [id, tx_id, gtid, snapshot] = extras;
+    if (is_read || is_snapshot(snapshot)) return {};
+    return transaction_key(is_set(id) ? id : (is_set(tx_id) ? tx_id : gtid));
+  }
+
+  void decode_envelope(const Record& record, Handler& handler) {
+    if (value_.op == R"("m")") return handler.on_nothing();
+    const TableText table{value_.source.space(), value_.source.table};
+    boundaries_.enter(transaction_of(transaction_extras(), value_.op == R"("r")"), handler);
+    if (value_.op == R"("t")") {
+      handler.on_truncate(table_of(table.space, table.name, record));
+    } else {
+      read_key(record);
+      remember(record, false, {}, {});
+      const Change change = envelope_change(table, record);
+      ignore_in_layout({value_.total_order, value_.source.lsn, value_.members[R"("ts_ms")"],
+                        value_.members[R"("ts_us")"], value_.members[R"("ts_ns")"]});
+      learn_layout(record, change, transaction_extras());
+      handler.on_change(without_placeholders(change, value_.after.values));
+    }
+    boundaries_.leave(handler);
+  }
+
+  void emit_matched(Layouts::Match& match, Handler& handler) override {
+    boundaries_.enter(transaction_of(match.extras, match.change.op == Op::kUpsert), handler);
+    handler.on_change(without_placeholders(match.change, match.after));
+    boundaries_.leave(handler);
+  }
+
+  static Op op_of(std::string_view op) {
+    if (op == R"("c")") return Op::kInsert;
+    if (op == R"("u")") return Op::kUpdate;
+    if (op == R"("d")") return Op::kDelete;
+    if (op == R"("r")") return Op::kUpsert;
+    if (op.empty()) refuse(R"(the event has no "op")");
+    refuse(fmt::format("unknown Debezium op {}; it must be c, r, u, d, t or m", printable(op, 40)));
+  }
+
+  Change envelope_change(const TableText& table, const Record& record) {
+    const Op op = op_of(value_.op);
+    if (op == Op::kDelete) {
+      Change change = deletion(value_.before, table, record);
+      // MySQL's binlog has whole rows, so its creates never hold a placeholder.
+      change.may_move = value_.source.connector != R"("mysql")" && value_.source.connector != R"("mariadb")";
+      return change;
+    }
+    if (!value_.after.present) refuse(R"(the event has no row in "after")");
+    if (is_string(value_.members[R"("before")"])) refuse(R"("before" is not an object)");
+    Change change = storing(op, value_.after, table, record);
+    if (op != Op::kUpdate || value_.before.names.empty()) return change;
+    const bool same_columns = value_.before.names == value_.after.names;
+    change.before = same_columns ? Image{change.after.shape, value_.before.values}
+                                 : image_of(value_.before, value_.schema, table, record);
+    return change;
+  }
+
+  Change storing(Op op, const RowText& row, const TableText& table, const Record& record) {
+    Change change{.op = op, .after = image_of(row, value_.schema, table, record)};
+    // Without a schema, a converter may have left NULL columns out.
+    change.all_columns = value_.schema != nullptr && value_.schema->types.size() == row.names.size();
+    return change;
+  }
+
+  /// `after` holds the values of `change.after`.
+  [[nodiscard]] Change without_placeholders(Change change, std::span<std::string_view> after) {
+    if (change.op == Op::kDelete) return change;
+    for (auto& value : after) {
+      if (!placeholder_.matches(value)) continue;
+      value = {};
+      change.op = Op::kUpdate;
+      change.has_unchanged = true;
+    }
+    if (change.has_unchanged && change.before) drop_stand_ins(change);
+    return change;
+  }
+
+  /// For a column outside the replica identity an old image may hold the placeholder too or, if the column is NOT NULL,
+  /// an empty value. Neither may be taken for the value that was left out.
+  void drop_stand_ins(Change& change) {
+    old_values_.assign(change.before.values.begin(), change.before.values.end());
+    change.before.values = old_values_;
+    const auto& columns = change.after.shape->columns;
+    for (size_t i = 0; i < old_values_.size(); ++i) {
+      const auto column = std::ranges::find(columns, change.before.shape->columns[i].name, &SourceColumn::name);
+      if (column == columns.end() || !change.after.values[static_cast<size_t>(column - columns.begin())].empty())
+        continue;
+      constexpr std::array<std::string_view, 4> kEmptyValues = {R"("")", R"("{}")", "{}", "[]"};
+      const bool empty = std::ranges::find(kEmptyValues, old_values_[i]) != kEmptyValues.end();
+      if (empty || placeholder_.matches(old_values_[i])) old_values_[i] = {};
+    }
+  }
+
+  Change deletion(const RowText& old, const TableText& table, const Record& record) {
+    if (!old.names.empty()) return {.op = Op::kDelete, .before = image_of(old, value_.schema, table, record)};
+    if (key_.members.names.empty()) {
+      refuse(fmt::format(R"(a delete from {} has neither "before" nor a record key, so it names no row; )"
+                         "give the source table a primary key or REPLICA IDENTITY FULL",
+                         printable(table_of(table.space, table.name, record).id)));
+    }
+    return {.op = Op::kDelete, .before = image_of(key_.members, key_.schema, table, record)};
+  }
+
+  void decode_flat_row(const Record& record, Handler& handler) {
+    RowText& row = value_.members;
+    const std::string_view deleted = row.extract(R"("__deleted")");
+    const std::string_view op = row.extract(R"("__op")");
+    const TableText table = extract_table(row);
+    if (table.name.empty() && implied_table(record).empty()) {
+      refuse(R"(the record has no "op" and "source", so it is not a Debezium event; check source.format, )"
+             "or set source.table if these are flattened rows");
+    }
+    const bool is_delete = deleted == R"("true")" || deleted == "true";
+    const Op parsed = is_delete ? Op::kDelete : (is_set(op) ? op_of(op) : Op::kUpsert);
+    read_key(record);
+    remember(record, true, table, parsed == Op::kDelete ? record.key : std::string_view());
+    if (parsed == Op::kDelete) {
+      emit_alone(deletion(row, table, record), handler);
+    } else {
+      const Change change = storing(parsed == Op::kUpdate ? Op::kUpsert : parsed, row, table, record);
+      emit_alone(without_placeholders(change, row.values), handler);
+    }
+  }
+
+  /// Removes the fields that `add.fields` adds to name a table. A name without its database counts for nothing.
+  static TableText extract_table(RowText& row) {
+    const auto either = [&](std::string_view plain, std::string_view prefixed) {
+      const std::string_view first = row.extract(plain);
+      const std::string_view second = row.extract(prefixed);
+      return is_string(first) ? first : second;
+    };
+    const DebeziumMessage::Source source{.database = either(R"("__db")", R"("__source_db")"),
+                                         .schema = either(R"("__schema")", R"("__source_schema")"),
+                                         .table = either(R"("__table")", R"("__source_table")")};
+    return is_string(source.space()) && is_string(source.table) ? TableText{source.space(), source.table} : TableText{};
+  }
+
+  void decode_tombstone(const Record& record, Handler& handler) override {
+    const auto rule = tombstone_rules_.find(record.topic);
+    const bool known = rule != tombstone_rules_.end();
+    const bool done_already = known && (!rule->second.deletes || rule->second.deleted_key == record.key);
+    if (record.key.empty() || done_already) return handler.on_nothing();
+    schemas_.trim();
+    read_key(record);
+    if (key_.members.names.empty()) {
+      if (known)
+        refuse("a tombstone's key is not a JSON object, so it names no row; set key.converter to JsonConverter");
+      return handler.on_nothing();
+    }
+    Change change = deletion({}, known ? TableText{rule->second.space, rule->second.name} : TableText{}, record);
+    change.tentative = !known;
+    emit_alone(change, handler);
+  }
+
+  void emit_alone(const Change& change, Handler& handler) {
+    boundaries_.enter({}, handler);
+    handler.on_change(change);
+    boundaries_.leave(handler);
+  }
+
+  void remember(const Record& record, bool tombstones_delete, const TableText& table, std::string_view deleted_key) {
+    if (record.topic.empty()) return;
+    auto rule = tombstone_rules_.find(record.topic);
+    if (rule == tombstone_rules_.end()) rule = tombstone_rules_.emplace(record.topic, TombstoneRule{}).first;
+    rule->second.deletes = tombstones_delete;
+    rule->second.deleted_key = deleted_key;
+    rule->second.space = table.space;
+    rule->second.name = table.name;
+  }
+
+  /// A key in another form than a JSON object is taken as none.
+  void read_key(const Record& record) {
+    key_.members.clear();
+    if (record.key.empty()) return;
+    try {
+      JsonCursor json(strip_confluent_framing(record.key));
+      if (json.peek() == '{') key_.read(json, schemas_);
+    } catch (const Error&) {
+      key_.members.clear();
+    }
+    // The ByLogicalTableRouter transform adds this to keys only.
+    key_.members.extract(R"("__dbz__physicalTableIdentifier")");
+  }
+
+  Image image_of(const RowText& row, const ConnectSchema* schema, const TableText& table, const Record& record) {
+    const std::array context{table.space, table.name, schema ? std::string_view(schema->id) : std::string_view(),
+                             implied_table(record)};
+    const Shape& shape = shapes().find({context, key_.members.names, row.names}, [&](Shape& made) {
+      made.table = table_of(table.space, table.name, record);
+      made.columns = row.columns({.wire = Wire::kConnect});
+      for (const auto name : key_.members.names) (made.key ? *made.key : made.key.emplace()).push_back(text_of(name));
+      if (schema == nullptr) return;
+      for (auto& column : made.columns) {
+        if (const auto typed = schema->types.find(column.name); typed != schema->types.end())
+          column.type = typed->second;
+      }
+    });
+    return {&shape, row.values};
+  }
+
+  DebeziumBoundaries boundaries_;
+  ToastPlaceholder placeholder_;
+  ConnectSchemas schemas_;
+  DebeziumMessage value_;
+  DebeziumMessage key_;
+  DebeziumMessage deleted_;  ///< The first half of a key change.
+  std::vector<std::string_view> old_values_;
+  std::map<std::string, TombstoneRule, std::less<>> tombstone_rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_debezium_decoder(const DecoderOptions& options) {
+  return std::make_unique<DebeziumDecoder>(options);
+}
+
+}  // namespace starsink::formats

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/json_cursor.h"
+#include "formats/debezium/schema.h"
+#include "formats/shapes.h"
+
+namespace starsink::formats {
+
+/// A Debezium key or value, out of its {"schema","payload"} wrapping. Members are JSON text, empty if absent.
+class DebeziumMessage {
+ public:
+  enum class Kind { kNull, kEnvelope, kBegin, kEnd, kSchemaChange, kHeartbeat, kFlatRow };
+
+  struct Source {
+    std::string_view connector;
+    std::string_view database;
+    std::string_view schema;
+    std::string_view table;
+    std::string_view snapshot;
+    std::string_view tx_id;
+    std::string_view gtid;
+    std::string_view lsn;
+
+    /// The first part of a table's id.
+    [[nodiscard]] std::string_view space() const { return is_string(schema) && schema.size() > 2 ? schema : database; }
+  };
+
+  /// Reads up to the end of the text. It makes no demands on members' types, since a flat row may have any.
+  void read(JsonCursor& json, ConnectSchemas& schemas);
+  [[nodiscard]] Kind kind() const;
+
+  const ConnectSchema* schema = nullptr;
+  RowText members;
+  RowText before;
+  RowText after;
+  Source source;
+  std::string_view op;
+  std::string_view transaction_id;
+  std::string_view total_order;
+
+ private:
+  void start_payload();
+  void read_payload(JsonCursor& json);
+  void read_member(JsonCursor& json, std::string_view quoted);
+  bool read_nested(JsonCursor& json, std::string_view name);
+  void unwrap_late(ConnectSchemas& schemas);
+};
+
+/// Whether `source.snapshot` says so.
+inline bool is_snapshot(std::string_view flag) { return is_set(flag) && flag != R"("false")" && flag != "false"; }
+
+/// What BEGIN, rows and END of one transaction have in common, from the JSON text of an id.
+std::string_view transaction_key(std::string_view id);
+
+}  // namespace starsink::formats

@@ -1,0 +1,141 @@
+#include "formats/debezium/schema.h"
+
+#include <algorithm>
+#include <array>
+
+namespace starsink::formats {
+namespace {
+
+constexpr size_t kMaxSchemaBytes = size_t{32} << 20;
+
+struct ConnectType {
+  std::string_view name;
+  SourceKind kind;
+  Wire wire = Wire::kPlain;
+  int length = 0;
+};
+
+// Logical names, then the primitive types that stand when a field has none of them.
+constexpr auto kConnectTypes = std::to_array<ConnectType>({
+    {"org.apache.kafka.connect.data.Decimal", SourceKind::kDecimal, Wire::kBase64},
+    {"org.apache.kafka.connect.data.Date", SourceKind::kDate, Wire::kDays},
+    {"org.apache.kafka.connect.data.Time", SourceKind::kTime, Wire::kMillis},
+    {"org.apache.kafka.connect.data.Timestamp", SourceKind::kDateTime, Wire::kMillis},
+    {"io.debezium.data.VariableScaleDecimal", SourceKind::kDecimal, Wire::kBase64},
+    {"io.debezium.data.Json", SourceKind::kJson, Wire::kQuoted},
+    {"io.debezium.data.Bits", SourceKind::kBits, Wire::kBase64},
+    {"io.debezium.data.Uuid", SourceKind::kText, Wire::kPlain, 36},
+    {"io.debezium.data.EnumSet", SourceKind::kSet},
+    {"io.debezium.time.Date", SourceKind::kDate, Wire::kDays},
+    {"io.debezium.time.Time", SourceKind::kTime, Wire::kMillis},
+    {"io.debezium.time.MicroTime", SourceKind::kTime, Wire::kMicros},
+    {"io.debezium.time.NanoTime", SourceKind::kTime, Wire::kNanos},
+    {"io.debezium.time.ZonedTime", SourceKind::kTime},
+    {"io.debezium.time.Timestamp", SourceKind::kDateTime, Wire::kMillis},
+    {"io.debezium.time.MicroTimestamp", SourceKind::kDateTime, Wire::kMicros},
+    {"io.debezium.time.NanoTimestamp", SourceKind::kDateTime, Wire::kNanos},
+    {"io.debezium.time.ZonedTimestamp", SourceKind::kInstant},
+    {"io.debezium.time.IsoDate", SourceKind::kDate},
+    {"io.debezium.time.IsoTime", SourceKind::kTime},
+    {"io.debezium.time.IsoTimestamp", SourceKind::kDateTime},
+    {"boolean", SourceKind::kBoolean},
+    {"int8", SourceKind::kInteger, Wire::kPlain, 8},
+    {"int16", SourceKind::kInteger, Wire::kPlain, 16},
+    {"int32", SourceKind::kInteger, Wire::kPlain, 32},
+    {"int64", SourceKind::kInteger, Wire::kPlain, 64},
+    {"float", SourceKind::kFloat},
+    {"float32", SourceKind::kFloat},
+    {"double", SourceKind::kDouble},
+    {"float64", SourceKind::kDouble},
+    {"string", SourceKind::kText},
+    {"bytes", SourceKind::kBinary, Wire::kBase64},
+});
+
+/// One node of a schema, as JSON text.
+struct ConnectField {
+  std::string_view type;
+  std::string_view name;
+  std::string_view field;
+  std::string_view parameters;
+  std::string_view items;
+  std::string_view fields;
+
+  explicit ConnectField(std::string_view text) {
+    if (!text.starts_with('{')) return;
+    JsonCursor(text).read_object({{"type", &type},
+                                  {"name", &name},
+                                  {"field", &field},
+                                  {"parameters", &parameters},
+                                  {"items", &items},
+                                  {"fields", &fields}});
+  }
+
+  [[nodiscard]] std::vector<ConnectField> children() const {
+    std::vector<ConnectField> result;
+    JsonCursor json(fields);
+    if (json.peek() == '[') json.array([&] { result.emplace_back(json.value()); });
+    return result;
+  }
+
+  [[nodiscard]] std::optional<int> parameter(std::string_view key) const {
+    std::string_view value;
+    if (parameters.starts_with('{')) JsonCursor(parameters).read_object({{key, &value}});
+    return parse_number<int16_t>(text_of(value));
+  }
+};
+
+void size_decimal(SourceType& type, const ConnectField& field) {
+  const auto scale = field.parameter("scale");
+  if (!scale) return;
+  type.scale = *scale;
+  type.length = std::max(field.parameter("connect.decimal.precision").value_or(0), 0);
+}
+
+SourceType connect_type(const ConnectField& field) {
+  if (field.type == R"("array")") {
+    SourceType element = connect_type(ConnectField(field.items));
+    element.array = true;
+    return element;
+  }
+  const auto* known = std::ranges::find(kConnectTypes, text_of(field.name), &ConnectType::name);
+  if (known == kConnectTypes.end()) known = std::ranges::find(kConnectTypes, text_of(field.type), &ConnectType::name);
+  if (known == kConnectTypes.end()) return {.kind = SourceKind::kJson};
+  SourceType type{.kind = known->kind, .wire = known->wire, .length = known->length};
+  if (type.kind == SourceKind::kDecimal) size_decimal(type, field);
+  if (type.kind == SourceKind::kBits) type.length = std::max(field.parameter("length").value_or(0), 0);
+  return type;
+}
+
+ConnectSchema parse_connect_schema(std::string_view text) {
+  std::vector<ConnectField> columns = ConnectField(text).children();
+  const auto image = std::ranges::find_if(columns, [](const ConnectField& field) {
+    return (field.field == R"("after")" || field.field == R"("before")") && field.type == R"("struct")";
+  });
+  if (image != columns.end()) columns = image->children();
+  ConnectSchema schema;
+  for (const auto& column : columns) schema.types.emplace(text_of(column.field), connect_type(column));
+  return schema;
+}
+
+}  // namespace
+
+void ConnectSchemas::trim() {
+  if (bytes_ <= kMaxSchemaBytes) return;
+  schemas_.clear();
+  bytes_ = 0;
+}
+
+const ConnectSchema& ConnectSchemas::read(JsonCursor& json) {
+  // No JSON object is a prefix of another, so only the last text that sorts before the input can start it.
+  json.peek();
+  if (auto known = schemas_.upper_bound(json.rest()); known != schemas_.begin() && json.take((--known)->first)) {
+    return known->second;
+  }
+  const std::string_view text = json.value();
+  ConnectSchema schema = parse_connect_schema(text);
+  schema.id = std::to_string(++count_);
+  bytes_ += sizeof(ConnectSchema) + 2 * text.size();
+  return schemas_.emplace(text, std::move(schema)).first->second;
+}
+
+}  // namespace starsink::formats

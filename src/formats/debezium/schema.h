@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/json_cursor.h"
+#include "change/source_type.h"
+
+namespace starsink::formats {
+
+/// The column types in one schema block: of an envelope's rows, or of a flattened row or a key.
+struct ConnectSchema {
+  std::string id;  ///< Short, and never given twice by one cache.
+  std::map<std::string, SourceType, std::less<>> types;
+};
+
+/// Remembers schema blocks by their text, so that one seen before is neither parsed nor validated again.
+class ConnectSchemas {
+ public:
+  /// Call between records. It forgets every schema if they have grown too many.
+  void trim();
+  /// Reads the object that is next.
+  const ConnectSchema& read(JsonCursor& json);
+
+ private:
+  std::map<std::string, ConnectSchema, std::less<>> schemas_;
+  size_t bytes_ = 0;
+  uint64_t count_ = 0;
+};
+
+}  // namespace starsink::formats

@@ -1,0 +1,204 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "formats/bad_data.h"
+#include "formats/framing/splitter.h"
+
+namespace starsink::formats {
+namespace {
+
+/// Follows the brackets of one object to its end. If it is cut short, it ends where the next one plainly starts.
+class ObjectScan {
+ public:
+  enum class Result { kNeedMore, kClosed, kBroken };
+
+  /// If `lines_expected`, a brace that starts a line starts a record.
+  Result advance(std::string_view text, bool lines_expected) {
+    for (; at_ < text.size(); ++at_) {
+      const char c = text[at_];
+      if (c == '\n' || c == '\r') {
+        if (in_string_ && !multiline_) return Result::kBroken;
+        in_string_ = escaped_ = false;
+        multiline_ = line_start_ = true;
+      } else if (in_string_) {
+        in_string_ = escaped_ || c != '"';
+        escaped_ = !escaped_ && c == '\\';
+        end_ = at_ + 1;
+      } else if (c != ' ' && c != '\t') {
+        const bool at_margin = lines_expected && line_start_ && text[at_ - 1] == '\n';
+        if (c == '{' && line_start_ && (at_margin || !value_may_follow())) return Result::kBroken;
+        if (pass(c)) return Result::kClosed;
+      }
+    }
+    return Result::kNeedMore;
+  }
+
+  /// Just past the last character that belongs to the object.
+  [[nodiscard]] size_t end() const { return end_; }
+
+ private:
+  [[nodiscard]] bool value_may_follow() const {
+    return previous_ == ':' || previous_ == '[' || (previous_ == ',' && (arrays_ & 1) != 0);
+  }
+
+  /// True if this closes the object.
+  bool pass(char c) {
+    previous_ = c;
+    line_start_ = false;
+    end_ = at_ + 1;
+    in_string_ = c == '"';
+    if (c == '{' || c == '[') {
+      ++depth_;
+      arrays_ = arrays_ << 1 | (c == '[' ? 1 : 0);
+    } else if (c == '}' || c == ']') {
+      arrays_ = arrays_ >> 1 | uint64_t{1} << 63;  // Levels that were shifted out count as arrays, which break nothing.
+      return --depth_ == 0;
+    }
+    return false;
+  }
+
+  size_t at_ = 0;
+  size_t end_ = 0;
+  size_t depth_ = 0;
+  uint64_t arrays_ = 0;  ///< A bit for each open bracket, innermost lowest.
+  char previous_ = 0;
+  bool in_string_ = false;
+  bool escaped_ = false;
+  bool multiline_ = false;
+  bool line_start_ = false;
+};
+
+uint64_t count_line_breaks(std::string_view text) {
+  const auto feeds = std::ranges::count(text, '\n');
+  return static_cast<uint64_t>(feeds > 0 ? feeds : std::ranges::count(text, '\r'));
+}
+
+class JsonSplitter final : public Splitter {
+ public:
+  std::optional<Record> next(std::string_view& text, bool last) override {
+    if (stage_ == Stage::kBetween && !reach_record(text, last)) {
+      if (last && in_array_) refuse("the input ends inside a JSON array, so it is cut short");
+      if (last && comment_ == Comment::kBlock) refuse("the input ends inside a comment");
+      return std::nullopt;
+    }
+    if (stage_ == Stage::kLine) {
+      const size_t feed = text.find('\n', scanned_);
+      if (feed == std::string_view::npos && !last) return wait(text);
+      size_t size = std::min(feed, text.size());
+      while (text[size - 1] == '\r' || text[size - 1] == ' ' || text[size - 1] == '\t') --size;
+      if (text[size - 1] == '}') return end_record(text, size, 0);
+      stage_ = Stage::kObject;
+    }
+    if (stage_ == Stage::kObject) {
+      const auto result = scan_.advance(text, by_line_);
+      if (result == ObjectScan::Result::kNeedMore && !last) return std::nullopt;
+      if (result != ObjectScan::Result::kClosed || in_array_) return end_scanned(text, scan_.end());
+      stage_ = Stage::kAfterObject;
+      scanned_ = scan_.end();
+    }
+    return stage_ == Stage::kAfterObject ? after_object(text, last) : stray_text(text, last);
+  }
+
+ private:
+  enum class Stage { kBetween, kLine, kObject, kAfterObject, kStrayText };
+  enum class Comment { kNone, kLine, kBlock };
+
+  bool reach_record(std::string_view& text, bool last) {
+    while (!text.empty()) {
+      const char c = text[0];
+      if (c == '{' && comment_ == Comment::kNone) return start(by_line_ && !in_array_ ? Stage::kLine : Stage::kObject);
+      const auto skipped = skip_break(text, last);
+      if (!skipped) return false;
+      if (*skipped) {
+        if (comment_ == Comment::kLine && (c == '\n' || c == '\r')) comment_ = Comment::kNone;
+        continue;
+      }
+      if (at_start_ && text.size() == 1 && !last && (c == '/' || c == '*' || c == '-')) return false;
+      const size_t size = at_start_ ? pass_comment(text) : 0;
+      if (size == 0 && !pass_punctuation(c)) return start(Stage::kStrayText);
+      text.remove_prefix(std::max<size_t>(size, 1));
+    }
+    return false;
+  }
+
+  /// How many bytes at the front belong to a comment.
+  size_t pass_comment(std::string_view text) {
+    if (comment_ == Comment::kBlock && text.starts_with("*/")) {
+      comment_ = Comment::kNone;
+      return 2;
+    }
+    if (comment_ != Comment::kNone) return 1;
+    if (text.starts_with("/*")) {
+      comment_ = Comment::kBlock;
+      return 2;
+    }
+    if (text[0] != '#' && !text.starts_with("//") && !text.starts_with("--")) return 0;
+    comment_ = Comment::kLine;
+    return 1;
+  }
+
+  bool pass_punctuation(char c) {
+    if (in_array_ ? c == ']' : (c == '[' && !by_line_)) {
+      in_array_ = !in_array_;
+      return true;
+    }
+    return c == ' ' || c == '\t' || (c == ',' && !at_start_);
+  }
+
+  bool start(Stage stage) {
+    stage_ = stage;
+    at_start_ = false;
+    return true;
+  }
+
+  /// What follows an object tells whether records come one a line, and whether its line is malformed.
+  std::optional<Record> after_object(std::string_view& text, bool last) {
+    scanned_ = std::min(text.find_first_not_of(" \t", scanned_), text.size());
+    const std::string_view after = text.substr(scanned_, 2);
+    if ((after.empty() || after == "\r") && !last) return std::nullopt;
+    if (!after.empty() && !contains("\n\r{,", after.substr(0, 1))) {
+      stage_ = Stage::kStrayText;
+      return stray_text(text, last);
+    }
+    by_line_ = (after.starts_with('\n') || after == "\r\n") && count_line_breaks(text.substr(0, scanned_)) == 0;
+    return end_scanned(text, scan_.end());
+  }
+
+  /// What is not an object is a record up to the end of its line, or of its place in an array.
+  std::optional<Record> stray_text(std::string_view& text, bool last) {
+    const size_t end = text.find_first_of(in_array_ ? "\n\r,]" : "\n\r", std::max<size_t>(scanned_, 1));
+    if (end == std::string_view::npos && !last) return wait(text);
+    return end_scanned(text, trim(text.substr(0, end)).size());
+  }
+
+  std::nullopt_t wait(std::string_view text) {
+    scanned_ = text.size();
+    return std::nullopt;
+  }
+
+  Record end_scanned(std::string_view& text, size_t size) {
+    scan_ = {};
+    return end_record(text, size, count_line_breaks(text.substr(0, size)));
+  }
+
+  Record end_record(std::string_view& text, size_t size, uint64_t breaks) {
+    stage_ = Stage::kBetween;
+    scanned_ = 0;
+    return cut(text, size, breaks);
+  }
+
+  Stage stage_ = Stage::kBetween;
+  Comment comment_ = Comment::kNone;
+  bool at_start_ = true;
+  bool by_line_ = false;  ///< The last object had a line to itself, so the next is sought with one memchr.
+  bool in_array_ = false;
+  size_t scanned_ = 0;
+  ObjectScan scan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Splitter> make_json_splitter() { return std::make_unique<JsonSplitter>(); }
+
+}  // namespace starsink::formats

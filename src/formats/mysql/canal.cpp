@@ -1,0 +1,145 @@
+// Canal's flat messages. One message, with all its rows, is one transaction.
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "formats/bad_data.h"
+#include "formats/json_decoder.h"
+#include "formats/mysql/ddl.h"
+#include "formats/type_names.h"
+
+namespace starsink::formats {
+namespace {
+
+/// An array of rows, in storage that the next message reuses.
+class RowList {
+ public:
+  void clear() { size_ = 0; }
+
+  void read(JsonCursor& json) {
+    clear();
+    if (json.take_null()) return;
+    json.array([&] {
+      if (size_ == rows_.size()) rows_.emplace_back();
+      rows_[size_++].read(json);
+    });
+  }
+
+  [[nodiscard]] size_t size() const { return size_; }
+  RowText& operator[](size_t index) { return rows_[index]; }
+
+ private:
+  std::vector<RowText> rows_;
+  size_t size_ = 0;
+};
+
+struct CanalMessage {
+  std::string_view type;
+  std::string_view database;
+  std::string_view table;
+  std::string_view is_ddl;
+  std::string_view sql;
+  std::string_view types;
+  std::string_view key;
+};
+
+class CanalDecoder final : public JsonDecoder {
+ public:
+  using JsonDecoder::JsonDecoder;
+
+ private:
+  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+    const CanalMessage message = read(json);
+    if (message.is_ddl == "true") return emit_statement(message, handler);
+    if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Canal's; check source.format)");
+    // With binlog_rows_query_log_events, a statement's text comes ahead of its rows.
+    if (data_.size() == 0 && (message.type == R"("QUERY")" || is_logged_statement(message))) {
+      return handler.on_nothing();
+    }
+    collect_changes(message, record);
+    for (const Change& change : changes_) handler.on_change(change);
+    handler.on_end(std::nullopt);
+  }
+
+  static bool is_logged_statement(const CanalMessage& message) {
+    return is_string(message.sql) && message.sql != R"("")" && !is_set(message.types);
+  }
+
+  CanalMessage read(JsonCursor& json) {
+    CanalMessage message;
+    data_.clear();
+    old_.clear();
+    json.object([&](std::string_view key) {
+      if (key == "data") return data_.read(json);
+      if (key == "old") return old_.read(json);
+      json.read_member(key, {{"type", &message.type},
+                             {"database", &message.database},
+                             {"table", &message.table},
+                             {"isDdl", &message.is_ddl},
+                             {"sql", &message.sql},
+                             {"mysqlType", &message.types},
+                             {"pkNames", &message.key}});
+    });
+    json.expect_end();
+    return message;
+  }
+
+  static void emit_statement(const CanalMessage& message, Handler& handler) {
+    if (!is_string(message.sql)) refuse(R"(a DDL message has no "sql")");
+    const DdlEffect effect = parse_mysql_ddl(text_of(message.sql), text_of(message.database));
+    if (effect.truncated) handler.on_truncate(*effect.truncated);
+    if (effect.truncated || emit_ddl(effect.steps, handler)) handler.on_end(std::nullopt);
+  }
+
+  static Op op_of(std::string_view type) {
+    if (type == R"("INSERT")") return Op::kInsert;
+    if (type == R"("UPDATE")") return Op::kUpdate;
+    if (type == R"("DELETE")") return Op::kDelete;
+    refuse(fmt::format("unknown Canal type {}; it must be INSERT, UPDATE or DELETE", printable(type, 40)));
+  }
+
+  void collect_changes(const CanalMessage& message, const Record& record) {
+    const Op op = op_of(message.type);
+    if (data_.size() == 0) refuse(R"(the message has no rows in "data")");
+    const bool has_old = op == Op::kUpdate && old_.size() > 0;
+    if (has_old && old_.size() != data_.size()) refuse(R"("old" and "data" hold different numbers of rows)");
+    changes_.clear();
+    for (size_t i = 0; i < data_.size(); ++i) {
+      Change& change = changes_.emplace_back(Change{.op = op});
+      const Shape& shape = shape_of(data_[i], message, record);
+      (op == Op::kDelete ? change.before : change.after) = {&shape, data_[i].values};
+      if (!has_old) continue;
+      old_[i].lay_over(data_[i]);
+      change.before = {&shape, old_[i].values};
+    }
+  }
+
+  const Shape& shape_of(const RowText& row, const CanalMessage& message, const Record& record) {
+    const std::array context{message.database, message.table, message.key, message.types, implied_table(record)};
+    return shapes().find({context, row.names}, [&](Shape& made) {
+      made.table = table_of(message.database, message.table, record);
+      made.key = names_of(message.key);
+      made.columns = row.columns();
+      RowText types;
+      if (is_set(message.types)) types.parse(message.types);
+      for (size_t i = 0; i < row.names.size(); ++i) {
+        if (const auto index = types.find(row.names[i], i)) {
+          made.columns[i].type = mysql_type(text_of(types.values[*index]));
+        }
+      }
+    });
+  }
+
+  RowList data_;
+  RowList old_;
+  std::vector<Change> changes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_canal_decoder(const DecoderOptions& options) {
+  return std::make_unique<CanalDecoder>(options);
+}
+
+}  // namespace starsink::formats

@@ -1,0 +1,229 @@
+#include "formats/mysql/ddl.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "formats/type_names.h"
+
+namespace starsink::formats {
+namespace {
+
+class DdlParser {
+ public:
+  DdlParser(std::string_view sql, std::string_view database) : statement_(sql), database_(database), sql_(sql) {}
+
+  DdlEffect parse() && {
+    if (sql_.take("create")) {
+      sql_.take_all({"or", "replace"});
+      if (sql_.take("table")) create_table();
+    } else if (sql_.take("alter")) {
+      while (sql_.at_any({"online", "offline", "ignore"})) sql_.next();
+      if (sql_.take("table")) alter_table();
+    } else if (sql_.take_all({"drop", "table"}) || sql_.take_all({"drop", "tables"})) {
+      drop_tables();
+    } else if (sql_.take("truncate")) {
+      sql_.take("table");
+      if (read_table()) effect_.truncated = table_;
+    } else if (sql_.take_all({"rename", "table"}) || sql_.take_all({"rename", "tables"})) {
+      while (read_table()) {
+        unsupported();
+        if (!sql_.take("to") && !sql_.take(",")) break;
+      }
+    }
+    return std::move(effect_);
+  }
+
+ private:
+  using Kind = Ddl::Kind;
+
+  Ddl& step(Kind kind) { return effect_.steps.emplace_back(Ddl{.kind = kind, .table = table_}); }
+  void unsupported() { step(Kind::kUnsupported).statement = printable(statement_, 500); }
+
+  [[nodiscard]] bool at_clause_end() const { return sql_.done() || sql_.at_any({",", ")", ";"}); }
+  [[nodiscard]] bool at_index() const {
+    return sql_.at_any({"primary", "unique", "key", "index", "fulltext", "spatial", "foreign", "check", "constraint"});
+  }
+
+  void skip_clause() {
+    while (!at_clause_end()) sql_.skip();
+  }
+
+  void skip_condition() {
+    if (!sql_.take_all({"if", "exists"})) sql_.take_all({"if", "not", "exists"});
+  }
+
+  /// Empty if no name is next.
+  std::string name() { return sql_.peek().kind == SqlToken::Kind::kSymbol ? "" : sql_.next().text; }
+
+  bool read_table() {
+    skip_condition();
+    const std::string first = name();
+    table_ = sql_.take(".") ? SourceTable::of(first, name()) : SourceTable::of(database_, first);
+    return !table_.name.empty();
+  }
+
+  void drop_tables() {
+    do {
+      if (read_table()) step(Kind::kDropTable);
+    } while (sql_.take(","));
+  }
+
+  /// With LIKE or SELECT the text lacks the columns, so the table is left to be made from its first row.
+  void create_table() {
+    if (!read_table() || !sql_.take("(") || sql_.at_any({"like", "select"})) return;
+    std::vector<SourceColumn> columns;
+    do {
+      if (at_index()) {
+        read_index();
+      } else if (auto column = read_column()) {
+        columns.push_back(std::move(*column));
+      } else {
+        return unsupported();
+      }
+    } while (sql_.take(","));
+    if (!sql_.take(")") || columns.empty()) return unsupported();
+    for (auto& part : key_) {
+      const auto column = std::ranges::find_if(columns, [&](auto& c) { return equals_ignoring_case(c.name, part); });
+      if (column == columns.end()) return unsupported();
+      part = column->name;
+    }
+    Ddl& create = step(Kind::kCreateTable);
+    create.columns = std::move(columns);
+    create.key = std::move(key_);
+  }
+
+  /// Notes the columns of a primary key, and passes over any other index.
+  void read_index() {
+    while (!at_clause_end() && !sql_.at("primary")) sql_.skip();
+    if (sql_.take("primary")) {
+      while (!at_clause_end() && !sql_.at("(")) sql_.next();
+      for (bool more = sql_.take("("); more; more = sql_.take(",")) {
+        key_.push_back(name());
+        skip_clause();
+      }
+      sql_.take(")");
+    }
+    skip_clause();
+  }
+
+  std::optional<SourceColumn> read_column() {
+    SourceColumn column{.name = name()};
+    if (column.name.empty() || sql_.peek().kind != SqlToken::Kind::kWord) return std::nullopt;
+    column.type = read_mysql_type(sql_);
+    while (!at_clause_end()) {
+      if (sql_.take("default")) {
+        column.default_value = read_default();
+      } else if (sql_.take("after") || sql_.take("references")) {
+        skip_clause();
+      } else if (sql_.take("unique")) {
+        sql_.take("key");
+      } else if (sql_.take("key")) {
+        key_.push_back(column.name);
+      } else {
+        sql_.skip();
+      }
+    }
+    return column;
+  }
+
+  std::optional<std::string> read_default() {
+    if (sql_.peek().kind == SqlToken::Kind::kString) return sql_.next().text;
+    if (sql_.at_any({"current_timestamp", "now", "localtime", "localtimestamp"})) return "CURRENT_TIMESTAMP";
+    if (sql_.at_any({"true", "false"})) return sql_.at("true") ? "1" : "0";
+    std::string number = sql_.take("-") ? "-" : "";
+    while (sql_.at(".") || (sql_.peek().kind == SqlToken::Kind::kWord && is_digit(sql_.peek().text[0]))) {
+      number += sql_.next().text;
+    }
+    return parse_number<double>(number) ? std::optional(number) : std::nullopt;
+  }
+
+  void alter_table() {
+    if (!read_table()) return;
+    bool followed = true;
+    do {
+      followed = alter_clause() && followed;
+      skip_clause();
+    } while (sql_.take(","));
+    if (!followed || !key_.empty() || !(sql_.done() || sql_.at(";"))) unsupported();
+  }
+
+  /// False if the clause changes the table's rows, key or name, or cannot be read.
+  bool alter_clause() {
+    if (sql_.take("add")) return add_clause();
+    if (sql_.take("drop")) return drop_clause();
+    if (sql_.take("modify")) return change_clause(false);
+    if (sql_.take("change")) return change_clause(true);
+    if (sql_.take_all({"rename", "column"})) {
+      const std::string from = name();
+      return sql_.take("to") && rename_column(from, name());
+    }
+    if (sql_.take("rename")) return sql_.at_any({"index", "key"});
+    return !sql_.at_any({"truncate", "exchange", "import", "discard"});
+  }
+
+  bool add_clause() {
+    if (at_index()) read_index();
+    if (at_clause_end() || sql_.at("partition")) return true;
+    sql_.take("column");
+    skip_condition();
+    const bool list = sql_.take("(");
+    do {
+      if (at_index()) {
+        read_index();
+      } else if (auto column = read_column()) {
+        step(Kind::kAddColumn).columns.push_back(std::move(*column));
+      } else {
+        return false;
+      }
+    } while (list && sql_.take(","));
+    return !list || sql_.take(")");
+  }
+
+  bool drop_clause() {
+    if (sql_.at_any({"primary", "partition"})) return false;
+    if (at_index()) return true;
+    sql_.take("column");
+    skip_condition();
+    std::string column = name();
+    if (column.empty()) return false;
+    step(Kind::kDropColumn).name = std::move(column);
+    return true;
+  }
+
+  bool change_clause(bool renames) {
+    sql_.take("column");
+    skip_condition();
+    const std::string from = renames ? name() : "";
+    auto column = read_column();
+    if (!column || (renames && !rename_column(from, column->name))) return false;
+    step(Kind::kModifyColumn).columns.push_back(std::move(*column));
+    return true;
+  }
+
+  bool rename_column(const std::string& from, const std::string& to) {
+    if (from.empty() || to.empty()) return false;
+    if (equals_ignoring_case(from, to)) return true;
+    Ddl& rename = step(Kind::kRenameColumn);
+    rename.name = from;
+    rename.new_name = to;
+    return true;
+  }
+
+  std::string_view statement_;
+  std::string_view database_;
+  SqlTokens sql_;
+  SourceTable table_;
+  std::vector<std::string> key_;
+  DdlEffect effect_;
+};
+
+}  // namespace
+
+bool DdlEffect::understood() const {
+  return std::ranges::none_of(steps, [](const Ddl& step) { return step.kind == Ddl::Kind::kUnsupported; });
+}
+
+DdlEffect parse_mysql_ddl(std::string_view sql, std::string_view database) { return DdlParser(sql, database).parse(); }
+
+}  // namespace starsink::formats

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "change/change.h"
+
+namespace starsink::formats {
+
+/// What one MySQL statement does to tables' columns and rows. Indexes, options and other objects leave it empty.
+struct DdlEffect {
+  std::vector<Ddl> steps;
+  std::optional<SourceTable> truncated;
+
+  /// Whether no step is kUnsupported.
+  [[nodiscard]] bool understood() const;
+};
+
+/// `database` is that of tables named without one. What cannot be read or followed becomes a kUnsupported step.
+DdlEffect parse_mysql_ddl(std::string_view sql, std::string_view database);
+
+}  // namespace starsink::formats

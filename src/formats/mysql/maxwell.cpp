@@ -1,0 +1,194 @@
+// Maxwell's JSON. Its rows carry no types.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "formats/bad_data.h"
+#include "formats/json_decoder.h"
+#include "formats/mysql/ddl.h"
+#include "formats/type_names.h"
+
+namespace starsink::formats {
+namespace {
+
+struct MaxwellMessage {
+  std::string_view type;
+  std::string_view database;
+  std::string_view table;
+  std::string_view xid;
+  std::string_view commit;
+  std::string_view key;
+  std::string_view sql;
+  std::string_view definition;
+};
+
+SourceColumn maxwell_column(const RowText& fields) {
+  const std::string name = text_of(fields[R"("type")"]);
+  SourceType type = mysql_type(fields[R"("signed")"] == "false" ? name + " unsigned" : name);
+  // A definition leaves out these types' sizes.
+  if (type.kind == SourceKind::kDecimal) type = {.kind = SourceKind::kDecimal};
+  if (type.kind == SourceKind::kBits) type.length = 64;
+  return {text_of(fields[R"("name")"]), type};
+}
+
+/// Reads a table definition as the step that would create it.
+Ddl maxwell_table(const RowText& definition, const SourceTable& table) {
+  Ddl create{.kind = Ddl::Kind::kCreateTable, .table = table};
+  const std::string_view columns = definition[R"("columns")"];
+  if (!columns.starts_with('[')) refuse(R"(a table definition has no "columns")");
+  RowText fields;
+  JsonCursor json(columns);
+  json.array([&] {
+    fields.read(json);
+    create.columns.push_back(maxwell_column(fields));
+  });
+  create.key = names_of(definition[R"("primary-key")"]).value_or(std::vector<std::string>());
+  return create;
+}
+
+std::vector<Ddl> differences(const Ddl& before, const Ddl& after) {
+  std::vector<Ddl> steps;
+  for (const auto& column : after.columns) {
+    const auto old = std::ranges::find(before.columns, column.name, &SourceColumn::name);
+    if (old != before.columns.end() && old->type == column.type) continue;
+    const auto kind = old == before.columns.end() ? Ddl::Kind::kAddColumn : Ddl::Kind::kModifyColumn;
+    steps.push_back({.kind = kind, .table = after.table, .columns = {column}});
+  }
+  for (const auto& column : before.columns) {
+    if (std::ranges::find(after.columns, column.name, &SourceColumn::name) != after.columns.end()) continue;
+    steps.push_back({.kind = Ddl::Kind::kDropColumn, .table = after.table, .name = column.name});
+  }
+  return steps;
+}
+
+/// Rows do not say which strings are base64, and a restart would forget what DDL said, so a column takes the values as
+/// they are written.
+void fit_to_untyped_rows(Ddl& step, Handler& handler) {
+  for (auto& column : step.columns) {
+    if (column.type.kind == SourceKind::kBinary) {
+      handler.on_notice(
+          fmt::format("Maxwell sends {}.{} as base64 text; to store it as hex, give it the type base64 in source-types",
+                      printable(step.table.id), printable(column.name)));
+    }
+    if (column.type.kind == SourceKind::kBinary || column.type.kind == SourceKind::kSet) {
+      column = {column.name, {.kind = SourceKind::kText}};
+    }
+  }
+}
+
+class MaxwellDecoder final : public JsonDecoder {
+ public:
+  using JsonDecoder::JsonDecoder;
+
+  [[nodiscard]] bool in_transaction() const override { return open_; }
+  void reset() override { open_ = false; }
+
+ private:
+  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+    const MaxwellMessage message = read(json);
+    if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Maxwell's; check source.format)");
+    const std::string_view type = message.type.substr(1, message.type.size() - 2);
+    if (type.starts_with("database-") || type == "bootstrap-start" || type == "bootstrap-complete" ||
+        type == "heartbeat") {
+      return handler.on_nothing();
+    }
+    if (type.starts_with("table-")) {
+      std::vector<Ddl> steps = steps_of(type, message, record);
+      for (Ddl& step : steps) fit_to_untyped_rows(step, handler);
+      if (!emit_ddl(steps, handler)) return;
+    } else {
+      const Change change = change_of(type, message, record);
+      // Bootstrap rows have no xid, and neither wait for a commit nor end a transaction that is open.
+      if (is_set(message.xid) || message.commit == "true") open_ = message.commit != "true" && !per_row();
+      handler.on_change(change);
+    }
+    if (!open_) handler.on_end(std::nullopt);
+  }
+
+  MaxwellMessage read(JsonCursor& json) {
+    MaxwellMessage message;
+    data_.clear();
+    old_.clear();
+    json.object([&](std::string_view key) {
+      if (key == "data") return data_.read(json);
+      if (key == "old") return old_.read(json);
+      json.read_member(key, {{"type", &message.type},
+                             {"database", &message.database},
+                             {"table", &message.table},
+                             {"xid", &message.xid},
+                             {"commit", &message.commit},
+                             {"primary_key_columns", &message.key},
+                             {"sql", &message.sql},
+                             {"def", &message.definition}});
+    });
+    json.expect_end();
+    return message;
+  }
+
+  /// The SQL text is preferred, since only it shows renames, lengths and defaults.
+  std::vector<Ddl> steps_of(std::string_view type, const MaxwellMessage& message, const Record& record) const {
+    const SourceTable table = table_of(message.database, message.table, record);
+    if (type == "table-drop") return {{.kind = Ddl::Kind::kDropTable, .table = table}};
+    if (type != "table-create" && type != "table-alter") refuse_type(type);
+    DdlEffect effect = parse_mysql_ddl(text_of(message.sql), table.database);
+    if (!effect.steps.empty() && (type == "table-alter" || effect.understood())) return std::move(effect.steps);
+    if (!is_set(message.definition)) refuse(R"(a DDL message has no "def")");
+    RowText definition;
+    definition.parse(message.definition);
+    const Ddl after = maxwell_table(definition, table);
+    return type == "table-create" ? std::vector{after} : differences(maxwell_table(old_, table), after);
+  }
+
+  [[noreturn]] static void refuse_type(std::string_view type) {
+    refuse(fmt::format("unknown Maxwell type '{}'", printable(type, 40)));
+  }
+
+  static Op op_of(std::string_view type) {
+    if (type == "insert") return Op::kInsert;
+    if (type == "update") return Op::kUpdate;
+    if (type == "delete") return Op::kDelete;
+    if (type == "bootstrap-insert") return Op::kUpsert;
+    refuse_type(type);
+  }
+
+  Change change_of(std::string_view type, const MaxwellMessage& message, const Record& record) {
+    Change change{.op = op_of(type)};
+    if (!data_.present) refuse(R"(the message has no "data")");
+    const bool update = change.op == Op::kUpdate;
+    change.absent_unchanged = update && options().absent_unchanged;
+    if (update) complete_update();
+    const std::array context{message.database, message.table, message.key, implied_table(record)};
+    const Shape& shape = shapes().find({context, data_.names}, [&](Shape& made) {
+      made.table = table_of(message.database, message.table, record);
+      made.key = names_of(message.key);
+      made.columns = data_.columns({.wire = Wire::kBase64});
+    });
+    (change.op == Op::kDelete ? change.before : change.after) = {&shape, data_.values};
+    if (update && old_.present) change.before = {&shape, old_.values};
+    return change;
+  }
+
+  /// A column that is only in "old" is the key of a minimal row image, or else has become NULL.
+  void complete_update() {
+    const size_t given = data_.values.size();
+    data_.complete_from(old_);
+    if (!options().absent_unchanged) {
+      std::fill(data_.values.begin() + static_cast<ptrdiff_t>(given), data_.values.end(), "null");
+    }
+    old_.lay_over(data_);
+  }
+
+  RowText data_;
+  RowText old_;
+  bool open_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_maxwell_decoder(const DecoderOptions& options) {
+  return std::make_unique<MaxwellDecoder>(options);
+}
+
+}  // namespace starsink::formats
