@@ -1,22 +1,28 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 add_executable(starsink
-    bench_command.cpp
-    bench_report.cpp
-    check_command.cpp
     console.cpp
-    init_command.cpp
     local_sandbox.cpp
     main.cpp
-    progress_commands.cpp
-    run_command.cpp
-    sandbox_command.cpp
-    selftest_command.cpp
     signals.cpp
     summary.cpp
     bench/driver.cpp
+    bench/report.cpp
     bench/rows.cpp
+    commands/bench.cpp
+    commands/check.cpp
+    commands/init.cpp
+    commands/progress.cpp
+    commands/run.cpp
+    commands/sandbox.cpp
+    commands/selftest.cpp
+    monitor/metrics.cpp
+    monitor/monitor.cpp
+    runner/preflight.cpp
+    runner/runner.cpp
+    runner/survey.cpp
     selftest/connection.cpp
     selftest/exactly_once_checks.cpp
     selftest/manual_transaction.cpp
@@ -34,6 +40,7 @@ add_executable(starsink
 )
 starsink_compile_options(starsink)
 target_compile_options(starsink PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
-target_link_libraries(starsink PRIVATE starsink_run starsink_sandbox CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(starsink PRIVATE starsink_pipeline starsink_file starsink_http starsink_kafka starsink_sandbox
+                                       CLI11::CLI11 spdlog::spdlog PkgConfig::prometheus)
 target_compile_definitions(starsink PRIVATE STARSINK_VERSION="${PROJECT_VERSION}")
 set_target_properties(starsink PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

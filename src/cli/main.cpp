@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "config/reference.h"
 #include "starsink/error.h"
 

@@ -15,7 +15,7 @@ struct Figure {
 };
 
 /// What a person hears of only when it happened.
-std::vector<Figure> exceptions_of(const pipeline::Summary& summary) {
+std::vector<Figure> exceptions_of(const Summary& summary) {
   uint64_t retries = 0;
   for (const auto& [cause, count] : summary.stats.retries) retries += count;
   const auto& counters = summary.counters;
@@ -30,14 +30,14 @@ std::vector<Figure> exceptions_of(const pipeline::Summary& summary) {
 
 }  // namespace
 
-std::string progress_line(const pipeline::Summary& summary) {
+std::string progress_line(const Summary& summary) {
   return fmt::format("{} read, {} committed, {}, {:.0f} rows/s{}", counted(summary.counters.records, "record"),
                      counted(summary.rows(), "row"), counted(summary.stats.commits, "label"), summary.rows_per_second(),
                      summary.stats.retrying ? ", retrying" : "");
 }
 
 std::string summary_text(const Outcome& outcome) {
-  const pipeline::Summary& summary = outcome.summary;
+  const Summary& summary = outcome.summary;
   TextRows rows;
   for (const auto& [name, table] : summary.stats.tables) rows.push_back({printable(name), counted(table.rows, "row")});
   std::string text = sql_script(outcome.ddl) + aligned(rows);
@@ -54,7 +54,7 @@ std::string summary_text(const Outcome& outcome) {
 }
 
 std::string summary_json(const Outcome& outcome) {
-  const pipeline::Summary& summary = outcome.summary;
+  const Summary& summary = outcome.summary;
   std::vector<std::string> tables;
   for (const auto& [name, table] : summary.stats.tables) {
     tables.push_back(fmt::format(R"({}:{{"rows":{},"rows_sent":{},"bytes":{}}})", json_string(name), table.rows,

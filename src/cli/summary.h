@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/run/runner.h"
+#include "cli/runner/runner.h"
 #include "starsink/error.h"
 
 // A run's figures, for people and for programs.
@@ -12,14 +12,14 @@
 namespace starsink::cli {
 
 struct Outcome {
-  pipeline::Summary summary;
+  Summary summary;
   bool dry_run = false;
   bool interrupted = false;
   std::vector<std::string> ddl;  ///< Of a dry run.
   std::optional<Error> error;
 };
 
-std::string progress_line(const pipeline::Summary& summary);
+std::string progress_line(const Summary& summary);
 std::string summary_text(const Outcome& outcome);
 std::string summary_json(const Outcome& outcome);
 

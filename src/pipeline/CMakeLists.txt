@@ -1,26 +1,24 @@
 find_package(simdjson REQUIRED)
 
 add_subdirectory(values)
-add_subdirectory(monitor)
-add_subdirectory(run)
 starsink_module(pipeline
   LIBRARIES starsink_values starsink_formats starsink_config starsink_sink
   SOURCES
-    creation.cpp
-    dead_letter.cpp
-    decoding_stream.cpp
-    dispatcher.cpp
-    evolution.cpp
-    feed.cpp
-    file_stream.cpp
-    format_options.cpp
-    history.cpp
     job.cpp
-    log_stream.cpp
-    manual_stream.cpp
     pipeline.cpp
-    plan.cpp
-    row_writer.cpp
     subtask.cpp
+    mapping/dispatcher.cpp
+    mapping/plan.cpp
+    mapping/row_writer.cpp
+    mapping/table_mapping.cpp
+    schema/creation.cpp
+    schema/evolution.cpp
+    schema/history.cpp
+    streams/dead_letter.cpp
+    streams/decoding_stream.cpp
+    streams/file_stream.cpp
+    streams/format_options.cpp
+    streams/log_stream.cpp
+    streams/manual_stream.cpp
 )
 target_link_libraries(starsink_pipeline PRIVATE simdjson::simdjson)

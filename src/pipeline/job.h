@@ -15,7 +15,7 @@
 #include "change/change.h"
 #include "config/router.h"
 #include "config/settings.h"
-#include "pipeline/dead_letter.h"
+#include "pipeline/streams/dead_letter.h"
 #include "pipeline/values/encoder.h"
 #include "starsink/error.h"
 #include "starsink/hooks.h"

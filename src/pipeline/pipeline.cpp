@@ -5,9 +5,9 @@
 #include <mutex>
 #include <utility>
 
-#include "pipeline/decoding_stream.h"
 #include "pipeline/job.h"
-#include "pipeline/manual_stream.h"
+#include "pipeline/streams/decoding_stream.h"
+#include "pipeline/streams/manual_stream.h"
 #include "pipeline/subtask.h"
 
 namespace starsink::pipeline {

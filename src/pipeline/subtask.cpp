@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "config/table_settings.h"
-#include "pipeline/format_options.h"
+#include "pipeline/streams/format_options.h"
 
 namespace starsink::pipeline {
 

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "config/loader.h"
-#include "pipeline/format_options.h"
+#include "pipeline/streams/format_options.h"
 #include "support/wait.h"
 
 namespace starsink::pipeline {

@@ -30,7 +30,7 @@ std::string reason_to_skip(const Check& check, bool multi_table, const std::opti
 
 }  // namespace
 
-Runner::Runner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result)
+CheckRunner::CheckRunner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result)
     : workspace_(workspace), hooks_(std::move(hooks)), on_result_(std::move(on_result)) {
   for (const auto group : {type_checks, row_checks, transaction_checks, exactly_once_checks, schema_checks}) {
     for (const Check& check : group()) {
@@ -41,7 +41,7 @@ Runner::Runner(Workspace& workspace, Hooks hooks, std::function<void(const Resul
   }
 }
 
-void Runner::run() {
+void CheckRunner::run() {
   // A table that is open in a multi-table transaction holds a thread of a BE, so those checks go one at a time.
   std::vector<Queue> queues{Queue::kMultiTable, Queue::kPerTable, Queue::kPerTable};
   queues.insert(queues.end(), std::ranges::count(entries_, Queue::kSlow, &Entry::queue), Queue::kSlow);
@@ -51,17 +51,17 @@ void Runner::run() {
   if (outage_) throw Error(*outage_);
 }
 
-void Runner::interrupt() {
+void CheckRunner::interrupt() {
   const std::scoped_lock lock(mutex_);
   for (Trial* trial : running_) trial->interrupt();
 }
 
-void Runner::work(Queue queue) {
+void CheckRunner::work(Queue queue) {
   bool gave_up = false;
   while (Entry* entry = take(queue)) finish(*entry, attempt(*entry, gave_up));
 }
 
-Runner::Entry* Runner::take(Queue queue) {
+CheckRunner::Entry* CheckRunner::take(Queue queue) {
   const std::scoped_lock lock(mutex_);
   for (Entry& entry : entries_) {
     if (entry.queue == queue && !std::exchange(entry.taken, true)) return &entry;
@@ -69,7 +69,7 @@ Runner::Entry* Runner::take(Queue queue) {
   return nullptr;
 }
 
-Result Runner::attempt(const Entry& entry, bool& gave_up) {
+Result CheckRunner::attempt(const Entry& entry, bool& gave_up) {
   Result result{.name = entry.check.name, .status = Status::kSkipped};
   if (entry.check.modes != Modes::kNeither) result.mode = entry.multi_table ? kMultiTableMode : kPerTableMode;
   result.detail = reason_to_skip(entry.check, entry.multi_table, workspace_.version);
@@ -93,7 +93,7 @@ Result Runner::attempt(const Entry& entry, bool& gave_up) {
   return result;
 }
 
-bool Runner::run_once(const Entry& entry, bool impatient, Result& result) {
+bool CheckRunner::run_once(const Entry& entry, bool impatient, Result& result) {
   Trial trial(workspace_, entry.multi_table, hooks_);
   if (impatient)
     trial.config.retry_timeout = std::min<Config::Duration>(trial.config.retry_timeout, std::chrono::seconds(1));
@@ -111,7 +111,7 @@ bool Runner::run_once(const Entry& entry, bool impatient, Result& result) {
   return troubled;
 }
 
-bool Runner::judge(const Check& check, Trial& trial, Result& result) {
+bool CheckRunner::judge(const Check& check, Trial& trial, Result& result) {
   const auto conclude = [&](Status status, std::string detail) {
     result.status = status;
     result.detail = std::move(detail);
@@ -135,7 +135,7 @@ bool Runner::judge(const Check& check, Trial& trial, Result& result) {
 }
 
 /// An outage disproves nothing, and every further check would wait it out in turn.
-void Runner::stop_if_unreachable(Trial& trial) {
+void CheckRunner::stop_if_unreachable(Trial& trial) {
   try {
     trial.connection.execute("SYNC");
   } catch (const Error& error) {
@@ -147,7 +147,7 @@ void Runner::stop_if_unreachable(Trial& trial) {
   }
 }
 
-void Runner::finish(Entry& entry, Result result) {
+void CheckRunner::finish(Entry& entry, Result result) {
   const std::scoped_lock lock(mutex_);
   entry.result = std::move(result);
   while (reported_ < entries_.size() && entries_[reported_].result) on_result_(*entries_[reported_++].result);

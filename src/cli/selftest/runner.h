@@ -14,11 +14,11 @@
 namespace starsink::cli::selftest {
 
 /// Runs every check that the server's version allows, a few at a time, each in tables of its own.
-class Runner {
+class CheckRunner {
  public:
   /// `on_result` gets the results in the order of the checks, one call at a time. A check that `Workspace::stop` has
   /// kept from ending is skipped.
-  Runner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result);
+  CheckRunner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result);
 
   /// Returns when all have ended. Throws kUnavailable if the server went away meanwhile.
   void run();

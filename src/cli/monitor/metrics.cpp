@@ -1,0 +1,136 @@
+#include "cli/monitor/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/text.h"
+
+namespace starsink::cli {
+namespace {
+
+using prometheus::MetricType;
+
+constexpr size_t kMaxLabelBytes = 4096;
+
+/// Collects the families of one scrape.
+class Scrape {
+ public:
+  /// Starts a family: a counter if its name ends in _total, else a gauge.
+  Scrape& family(const std::string& name, const char* help) {
+    families.push_back({name, help, name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge, {}});
+    return *this;
+  }
+
+  template <typename Number>
+  void add(Number value, const char* label = nullptr, std::string_view label_value = {}) {
+    prometheus::ClientMetric& metric = families.back().metric.emplace_back();
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+    if (label != nullptr) metric.label.push_back({label, printable(label_value, kMaxLabelBytes)});
+  }
+
+  std::vector<prometheus::MetricFamily> families;
+};
+
+void scrape_sink(Scrape& scrape, const pipeline::Pipeline& pipeline) {
+  Stats stats = pipeline.stats();
+  const auto per_table = [&](const char* name, const char* help, uint64_t Stats::Table::* field) {
+    scrape.family(name, help);
+    for (const auto& [table, totals] : stats.tables) scrape.add(totals.*field, "table", table);
+  };
+  per_table("starsink_rows_total", "Rows committed.", &Stats::Table::rows);
+  per_table("starsink_sent_rows_total", "Rows committed, after keeping one row per key.", &Stats::Table::rows_sent);
+  per_table("starsink_sent_bytes_total", "Bytes of the rows committed.", &Stats::Table::bytes);
+  scrape.family("starsink_commits_total", "Labels that became visible.").add(stats.commits);
+
+  // A counter that first appears at 1 shows no increase.
+  for (const char* cause : {"network", "server", "busy", "timeout", "unconfirmed"}) stats.retries.try_emplace(cause);
+  scrape.family("starsink_retries_total", "Failed attempts that were tried again.");
+  for (const auto& [cause, count] : stats.retries) scrape.add(count, "cause", cause);
+  scrape.family("starsink_retrying", "1 while a subtask waits out a failure.").add(stats.retrying);
+
+  const Config& config = pipeline.settings().sink;
+  scrape.family("starsink_buffer_used_bytes", "Bytes in the buffers of all subtasks.").add(stats.buffered_bytes);
+  scrape.family("starsink_buffer_capacity_bytes", "The size of those buffers.")
+      .add(config.buffer_size * config.parallelism);
+  scrape.family("starsink_spilled_bytes_total", "Bytes of open transactions moved to disk.").add(stats.spilled_bytes);
+  scrape.family("starsink_rejected_transactions_total", "Source transactions that the sink refused for a bad row.")
+      .add(stats.rejected_transactions);
+}
+
+void scrape_source(Scrape& scrape, const pipeline::Pipeline& pipeline) {
+  const pipeline::Counters counters = pipeline.counters();
+  scrape.family("starsink_source_records_total", "Records read.").add(counters.records);
+  scrape.family("starsink_source_bytes_total", "Bytes of the records read.").add(counters.record_bytes);
+  scrape.family("starsink_skipped_changes_total", "Changes that an earlier run stored.").add(counters.skipped_changes);
+  scrape.family("starsink_ignored_deletes_total", "Deletes dropped by deletes: ignore.").add(counters.ignored_deletes);
+  scrape.family("starsink_dead_letters_total", "Source transactions in the dead-letter file.")
+      .add(counters.dead_letters);
+  scrape.family("starsink_invalid_dates_total", "Dates that StarRocks cannot hold.");
+  scrape.add(counters.zero_dates, "kind", "zero");
+  scrape.add(counters.infinite_dates, "kind", "infinite");
+
+  const config::SourceType type = pipeline.settings().source.type;
+  const std::string unit = type == config::SourceType::kKafka  ? "records"
+                           : type == config::SourceType::kHttp ? "requests"
+                                                               : "bytes";
+  scrape.family("starsink_source_lag_" + unit, "How far a partition of the source is behind.");
+  for (const auto& [partition, lag] : pipeline.lag()) scrape.add(lag, "partition", partition);
+}
+
+void scrape_process(Scrape& scrape) {
+  if (rusage usage{}; getrusage(RUSAGE_SELF, &usage) == 0) {
+    timeval total{};
+    timeradd(&usage.ru_utime, &usage.ru_stime, &total);
+    scrape.family("process_cpu_seconds_total", "User and system CPU time.")
+        .add(static_cast<double>(total.tv_sec) + static_cast<double>(total.tv_usec) / 1e6);
+  }
+  if (long pages = 0; std::ifstream("/proc/self/statm") >> pages >> pages) {
+    scrape.family("process_resident_memory_bytes", "Resident memory.").add(pages * sysconf(_SC_PAGESIZE));
+  }
+  std::error_code error;
+  const std::filesystem::directory_iterator descriptors("/proc/self/fd", error);
+  if (!error) scrape.family("process_open_fds", "Open file descriptors.").add(std::distance(descriptors, {}) - 1);
+}
+
+}  // namespace
+
+struct Metrics::Events {
+  prometheus::Registry registry;
+  prometheus::Histogram& latency =
+      prometheus::BuildHistogram()
+          .Name("starsink_commit_duration_seconds")
+          .Help("From a batch's first attempt until it is visible.")
+          .Register(registry)
+          .Add({}, prometheus::Histogram::BucketBoundaries{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120});
+  prometheus::Family<prometheus::Counter>& replies =
+      prometheus::BuildCounter().Name("starsink_http_requests_total").Help("Replies to /v1/events.").Register(registry);
+};
+
+Metrics::Metrics() : events_(std::make_unique<Events>()) {}
+Metrics::~Metrics() = default;
+
+void Metrics::count_commit(const CommitReport& report) {
+  events_->latency.Observe(std::chrono::duration<double>(report.latency).count());
+}
+
+void Metrics::count_reply(int status) { events_->replies.Add({{"code", std::to_string(status)}}).Increment(); }
+
+std::string Metrics::text(const pipeline::Pipeline* pipeline) const {
+  Scrape scrape{events_->registry.Collect()};
+  if (pipeline != nullptr) {
+    scrape_sink(scrape, *pipeline);
+    scrape_source(scrape, *pipeline);
+  }
+  scrape_process(scrape);
+  return prometheus::TextSerializer().Serialize(scrape.families);
+}
+
+}  // namespace starsink::cli

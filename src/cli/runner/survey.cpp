@@ -1,0 +1,90 @@
+#include "cli/runner/survey.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/router.h"
+#include "formats/decoder.h"
+#include "pipeline/streams/format_options.h"
+#include "sources/file/listing.h"
+#include "sources/file/record_reader.h"
+#include "sources/source.h"
+
+namespace starsink::cli {
+namespace {
+
+class Surveyor final : public Handler {
+ public:
+  Surveyor(const config::Settings& settings, Survey& survey)
+      : settings_(settings), router_(settings), survey_(survey) {}
+
+  void read(sources::file::InputFile& file, uint64_t max_records) {
+    if (sources::is_dead_letter_file(file.start())) return;
+    formats::DecoderOptions options = pipeline::decoder_options(settings_);
+    options.need_positions = settings_.sink.semantic == Semantic::kExactlyOnce;
+    const auto decoder = formats::make_decoder(options);
+    const auto visit = [&](const formats::Record& record) {
+      return decode(*decoder, record, file.label()) && ++survey_.records < max_records;
+    };
+    sources::file::RecordReader reader(file, pipeline::framer_options(settings_));
+    if (reader.read(visit) && !settings_.source.follow) reader.finish(visit);
+  }
+
+ private:
+  bool decode(formats::Decoder& decoder, const formats::Record& record, const std::string& label) {
+    try {
+      decoder.decode(record, *this);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kBadData && !settings_.pipeline.dead_letter.empty()) return true;
+      // Finding a CSV header can take the target's columns, so only a run can judge CSV.
+      if (settings_.source.format == config::Format::kCsv) return false;
+      survey_.problems.emplace_back(error.kind(),
+                                    fmt::format("{}:{}: {}", printable(label), record.line, error.what()));
+      return false;
+    }
+    return true;
+  }
+
+  void meet(const SourceTable& table) {
+    if (!met_.insert(table.id).second) return;
+    const auto targets = router_.targets(TableName{table.database, table.name});
+    (targets.empty() ? survey_.left_out : survey_.source_tables).insert(table.id);
+    for (const auto& target : targets) {
+      if (std::ranges::find(survey_.targets, target) == survey_.targets.end()) survey_.targets.push_back(target);
+    }
+  }
+
+  void on_change(const Change& change) override { meet(change.shape().table); }
+  void on_truncate(const SourceTable& table) override { meet(table); }
+  void on_ddl(const Ddl& ddl) override { meet(ddl.table); }
+  void on_end(std::optional<uint64_t> /*position*/) override {}
+  void on_abort() override {}
+
+  const config::Settings& settings_;
+  const config::Router router_;
+  Survey& survey_;
+  std::set<std::string> met_;
+};
+
+}  // namespace
+
+Survey survey_input(const config::Settings& settings, uint64_t max_records) {
+  Survey survey;
+  try {
+    sources::file::Waiter waiter;
+    Surveyor surveyor(settings, survey);
+    for (const auto& input : sources::file::list_inputs(settings)) {
+      const auto file = input.is_pipe() ? nullptr : sources::file::InputFile::open(input.path, waiter);
+      if (!file) continue;
+      survey.paths.push_back(input.path);
+      if (survey.records < max_records) surveyor.read(*file, max_records);
+    }
+  } catch (const Error& error) {
+    survey.problems.push_back(error);
+  }
+  return survey;
+}
+
+}  // namespace starsink::cli

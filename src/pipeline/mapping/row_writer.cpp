@@ -1,0 +1,189 @@
+#include "pipeline/mapping/row_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "pipeline/streams/dead_letter.h"
+
+namespace starsink::pipeline {
+namespace {
+
+void start_row(RowScratch& scratch, size_t column_count) {
+  scratch.cells.clear();
+  if (scratch.buffers.size() < column_count) scratch.buffers.resize(column_count);
+}
+
+void add_cell(RowScratch& scratch, const Plan::Field& field, std::string_view token) {
+  scratch.cells.push_back({field.column, field.encoder.encode(token, scratch.buffers[field.column])});
+}
+
+/// A value in the target's form if it has one, and otherwise as it came, for the user to fix.
+std::string best_encoding(const Feed& feed, const SourceColumn& column, std::string_view token) {
+  const Target& target = *feed.target;
+  const auto index = target.table ? target.schema().find(column.name) : std::nullopt;
+  if (!index) return std::string(token);
+  values::Context context = feed.subtask.values;  // A copy, so that nothing is counted twice.
+  try {
+    std::string buffer;
+    return std::string(make_encoder(feed, column.type, *index, context).encode(token, buffer));
+  } catch (const Error&) {
+    return std::string(token);
+  }
+}
+
+std::string object_of(const Feed& feed, const Image& image) {
+  if (!image) return {};
+  std::vector<std::string> members;
+  for (size_t i = 0; i < image.values.size(); ++i) {
+    const SourceColumn column = feed.typed(image.shape->columns[i]);
+    if (image.values[i].empty() || !feed.target->takes(column.name)) continue;
+    members.push_back(json_string(column.name) + ':' + best_encoding(feed, column, image.values[i]));
+  }
+  return '{' + join(members, ",") + '}';
+}
+
+}  // namespace
+
+void RowWriter::write(const Origin& origin, const History* history, const Tags& tags) {
+  if (change_.op == Op::kDelete) return remove(tags);
+
+  encode_row();
+  std::vector<size_t>& kept = subtask_.kept_columns;
+  if (change_.absent_unchanged) {
+    const std::vector<size_t>& absent = plan_.omitted_columns(origin, history);
+    kept.insert(kept.end(), absent.begin(), absent.end());
+  }
+  if (origin.omits_nulls) add_nulls(plan_.omitted_columns(origin, history));
+  if (!kept.empty() && before_ != nullptr) fill_from_old_image();
+  if (plan_.key_size == 0) return append(tags);
+
+  if (origin.from_database && change_.op == Op::kUpdate && before_ == nullptr) warn_of_unseen_key();
+
+  Writer& writer = subtask_.writer();
+  const Table table = *plan_.target->table;
+  // An update with every column that we know of must still keep any that the table has gained meanwhile.
+  const bool keeps_others = change_.absent_unchanged && !origin.omits_only_large_values &&
+                            !plan_.target->ignores_deletes() && subtask_.row.cells.size() == plan_.stored_count;
+  if (kept.empty() && !keeps_others) {
+    if (!plan_.target->ignores_deletes() && key_changed()) writer.remove(table, subtask_.old_key.cells, tags);
+    writer.upsert(table, subtask_.row.cells, tags);
+  } else if (key_changed()) {
+    writer.update(table, subtask_.old_key.cells, subtask_.row.cells, tags);
+  } else {
+    writer.update(table, subtask_.row.cells, tags);
+  }
+}
+
+void RowWriter::remove(const Tags& tags) {
+  if (plan_.target->ignores_deletes()) return subtask_.ignored_deletes.add(1);
+  if (plan_.key_size == 0) refuse_keyless("a delete");
+  encode_old_key();
+  subtask_.writer().remove(*plan_.target->table, subtask_.old_key.cells, tags);
+}
+
+void RowWriter::append(const Tags& tags) {
+  if (change_.op == Op::kUpdate && !plan_.target->ignores_deletes()) refuse_keyless("an update");
+  if (!subtask_.kept_columns.empty()) {
+    throw Error(
+        ErrorKind::kBadData,
+        fmt::format("the source left column '{}' out as unchanged, and without a key its stored value cannot be "
+                    "found. Set REPLICA IDENTITY FULL on the source table, or give the target a primary-key",
+                    printable(plan_.target->schema().columns[subtask_.kept_columns.front()].name)));
+  }
+  subtask_.writer().upsert(*plan_.target->table, subtask_.row.cells, tags);
+}
+
+void RowWriter::encode_row() {
+  start_row(subtask_.row, plan_.column_count);
+  subtask_.kept_columns.clear();
+  for (const Plan::Field& field : plan_.fields) {
+    const std::string_view token = change_.after.values[field.source];
+    if (token.empty()) {
+      subtask_.kept_columns.push_back(field.column);
+    } else {
+      add_cell(subtask_.row, field, token);
+    }
+  }
+}
+
+void RowWriter::add_nulls(const std::vector<size_t>& columns) {
+  for (const size_t column : columns) subtask_.row.cells.push_back({column, "null"});
+}
+
+void RowWriter::warn_of_unseen_key() {
+  if (change_.shape().key || std::exchange(plan_.warned_of_key, true)) return;
+  subtask_.job().warn_once(fmt::format(
+      "{}: updates carry neither the old row nor the source's key, so the target's key is taken to be the source's. If "
+      "it is not, a changed key leaves two rows: set REPLICA IDENTITY FULL on the source table",
+      printable(plan_.target->name.text())));
+}
+
+void RowWriter::fill_from_old_image() {
+  // A null there may only mean that the image does not hold the column.
+  std::erase_if(subtask_.kept_columns, [&](size_t column) {
+    const Plan::Field* field = before_->field_for(column);
+    if (field == nullptr || is_blank(change_.before.values[field->source])) return false;
+    add_cell(subtask_.row, *field, change_.before.values[field->source]);
+    return true;
+  });
+  std::vector<Cell>& cells = subtask_.row.cells;
+  std::sort(cells.begin(), cells.end(), [](const Cell& a, const Cell& b) { return a.column < b.column; });
+}
+
+bool RowWriter::key_changed() {
+  if (before_ == nullptr) {
+    const bool whole_update = change_.op == Op::kUpdate && plan_.unstable_key;
+    if (whole_update) throw_lacks_key(*plan_.unstable_key);
+    return false;
+  }
+  encode_old_key();
+  const std::vector<Cell>& old_key = subtask_.old_key.cells;
+  const std::vector<Cell>& row = subtask_.row.cells;
+  return row.size() < old_key.size() ||
+         !std::equal(
+             old_key.begin(), old_key.end(), row.begin(),
+             [](const Cell& a, const Cell& b) { return a.column == b.column && a.json == b.json; });
+}
+
+void RowWriter::encode_old_key() {
+  start_row(subtask_.old_key, plan_.key_size);
+  for (size_t column = 0; column < plan_.key_size; ++column) {
+    const std::vector<Cell>& row = subtask_.row.cells;
+    if (const Plan::Field* field = before_->field_for(column)) {
+      const std::string_view token = change_.before.values[field->source];
+      if (is_blank(token)) throw_lacks_key(column);
+      add_cell(subtask_.old_key, *field, token);
+    } else if (after_ != nullptr && !plan_.unstable_key && column < row.size() && row[column].column == column) {
+      subtask_.old_key.cells.push_back(row[column]);  // An old image of changed columns only.
+    } else {
+      throw_lacks_key(column);
+    }
+  }
+}
+
+void RowWriter::refuse_keyless(std::string_view action) const {
+  throw Error(
+      ErrorKind::kBadData,
+      fmt::format("{} cannot be applied to a table without a primary key. Under `tables`, give it a `primary-key` "
+                  "and have it created anew, or set `deletes: ignore` to skip deletes and append updates",
+                  action));
+}
+
+void RowWriter::throw_lacks_key(size_t column) const {
+  throw Error(ErrorKind::kBadData,
+              fmt::format("the old row lacks key column '{}', so the stored row cannot be found. Have the source send "
+                          "whole old rows (in PostgreSQL, REPLICA IDENTITY FULL), or key the target as the source is",
+                          printable(plan_.target->schema().columns[column].name)));
+}
+
+std::string dead_letter_line(const Feed& feed, const Change& change) {
+  const TableName& table = feed.target->name;
+  if (change.op == Op::kDelete) return event_line(table, "delete", object_of(feed, change.before));
+  const bool update = change.op == Op::kUpdate || change.has_unchanged || change.absent_unchanged;
+  return event_line(table, update ? "update" : "upsert", object_of(feed, change.after), object_of(feed, change.before));
+}
+
+}  // namespace starsink::pipeline

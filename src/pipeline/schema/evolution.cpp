@@ -1,0 +1,307 @@
+#include "pipeline/schema/evolution.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "pipeline/values/type_mapping.h"
+
+namespace starsink::pipeline {
+namespace {
+
+bool is_integer_kind(TypeKind kind) { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kLargeInt; }
+bool is_text_kind(TypeKind kind) { return kind == TypeKind::kChar || kind == TypeKind::kVarchar; }
+
+/// Whether the types differ in size alone. If not, the target's type is somebody's choice, and not an old size.
+bool same_family(const ColumnType& a, const ColumnType& b) {
+  if (a.array_depth != b.array_depth) return false;
+  return a.kind == b.kind || (is_integer_kind(a.kind) && is_integer_kind(b.kind)) ||
+         (is_text_kind(a.kind) && is_text_kind(b.kind)) || (a.kind == TypeKind::kFloat && b.kind == TypeKind::kDouble);
+}
+
+std::string about_column(std::string_view action, std::string_view column) {
+  return fmt::format("{} column '{}'", action, printable(column));
+}
+
+[[noreturn]] void throw_unknown_column(const TableSchema& schema, const std::string& name) {
+  std::vector<std::string> names;
+  for (const Column& column : schema.columns) names.push_back(column.name);
+  const std::string near = nearest(name, names);
+  throw Error(ErrorKind::kBadData,
+              fmt::format("no column '{}'{} Add it, name it in `exclude-columns`, or have new columns added by setting "
+                          "pipeline.schema.change.behavior to evolve",
+                          printable(name), near.empty() ? "." : fmt::format("; did you mean '{}'?", printable(near))));
+}
+
+}  // namespace
+
+void Evolution::follow(const Ddl& ddl) {
+  using Kind = Ddl::Kind;
+  switch (ddl.kind) {
+    case Kind::kCreateTable:
+      break;
+    case Kind::kAddColumn:
+      feed_.subtask.refresh(target_);
+      add(feed_.typed(ddl.columns.at(0)));
+      break;
+    case Kind::kModifyColumn:
+      retype(feed_.typed(ddl.columns.at(0)));
+      break;
+    case Kind::kRenameColumn:
+      rename(ddl.name, ddl.new_name);
+      break;
+    case Kind::kDropColumn:
+      drop(ddl.name);
+      break;
+    case Kind::kDropTable:
+      if (permits_emptying(ChangeType::kDropTable, "was dropped")) apply(DropTable{});
+      break;
+    case Kind::kUnsupported:
+      refuse_unsupported(ddl.statement);
+      break;
+  }
+}
+
+void Evolution::follow(const Drift& drift, const Shape& shape) {
+  for (const auto& [column, was] : drift.retyped) {
+    const Column* current = find(column.name);
+    if (current == nullptr || target_.source_types.contains(to_lower(column.name))) continue;
+    const bool followed_source = same_family(current->type, values::target_type(was, current->key));
+    if (followed_source || behavior() == Behavior::kException) retype(column);
+  }
+  for (const std::string& name : drift.dropped) {
+    const auto is_former_name = [&](const SourceColumn& column) {
+      return equals_ignoring_case(feed_.typed(column).name, name);
+    };
+    if (std::ranges::none_of(shape.columns, is_former_name)) drop(name);
+  }
+}
+
+void Evolution::truncate(const Tags& tags) {
+  if (feed_.origin.replay || permits_emptying(ChangeType::kTruncateTable, "was truncated")) {
+    feed_.subtask.writer().truncate(*target_.table, tags);
+  }
+}
+
+std::vector<size_t> Evolution::fit_columns(const Image& image) {
+  // Somebody may have added the column already, with a type of their choice.
+  const auto is_new = [&](const SourceColumn& column) {
+    return target_.takes(column.name) && find(feed_.typed(column).name) == nullptr;
+  };
+  if (std::ranges::any_of(image.shape->columns, is_new)) feed_.subtask.refresh(target_);
+
+  std::vector<size_t> waiting;
+  for (size_t i = 0; i < image.values.size(); ++i) {
+    if (!target_.takes(image.shape->columns[i].name)) continue;
+    const SourceColumn column = feed_.typed(image.shape->columns[i]);
+    if (const Column* current = find(column.name)) {
+      if (column.type.declared()) widen_at_first_sight(*current, column);
+    } else if (column.type.declared()) {
+      add(column);
+    } else if (!add_inferred(column, image.values[i])) {
+      waiting.push_back(i);
+      continue;
+    }
+    if (find(column.name) == nullptr) feed_.subtask.writer().withhold(*target_.table, column.name);
+  }
+  return waiting;
+}
+
+bool Evolution::widen_for(const Image& image) {
+  if (!applies(ChangeType::kAlterColumnType)) return false;
+  bool widened = false;
+  for (size_t i = 0; i < image.values.size(); ++i) {
+    const SourceColumn column = feed_.typed(image.shape->columns[i]);
+    const Column* current = find(column.name);
+    if (current == nullptr || current->key || !target_.takes(column.name) || is_blank(image.values[i])) continue;
+    const auto type = column.type.declared() ? type_needed(*current, column, image.values[i])
+                                             : type_inferred(*current, column, image.values[i]);
+    if (type && *type != current->type) widened |= apply(WidenColumn{current->name, *type});
+  }
+  return widened;
+}
+
+std::optional<ColumnType> Evolution::type_inferred(const Column& current, const SourceColumn& column,
+                                                   std::string_view token) const {
+  const auto type = values::widen_for_value(current.type, column.type, token, feed_.subtask.values);
+  values::ColumnMemory& memory = feed_.memory(column.name);
+  if (!memory.inferred) {
+    // After a restart an inferred column looks like a user's, which may at most grow from BIGINT.
+    const bool grows =
+        target_.asks_inference() && current.type.kind == TypeKind::kBigInt && type && type->kind == TypeKind::kLargeInt;
+    return grows ? type : std::nullopt;
+  }
+  const bool holds_numbers = current.type.kind >= TypeKind::kTinyInt && current.type.kind <= TypeKind::kDecimal;
+  const bool is_code = holds_numbers && values::is_more_than_number(token);
+  const bool rounds_stored =
+      type && type->kind == TypeKind::kDouble && !memory.settle(values::ColumnMemory::Integers::kDoubles);
+  return is_code || rounds_stored ? values::kTypeForNulls : type;
+}
+
+std::optional<ColumnType> Evolution::type_needed(const Column& current, const SourceColumn& column,
+                                                 std::string_view token) const {
+  values::Context context = feed_.subtask.values;  // A copy, so that nothing is counted twice.
+  // The source's type may have grown while no stream was watching. One without a size says nothing of the kind.
+  const ColumnType needed = values::target_type(column.type, false);
+  const bool sized = column.type.length > 0;
+  if (!same_family(current.type, needed) || current.type.holds(needed) || !(sized || merged())) return std::nullopt;
+  try {
+    std::string buffer;
+    const std::string_view encoded = values::Encoder(column.type, current, context).encode(token, buffer);
+    if (!values::widen_for_value(current.type, {}, encoded, context)) return std::nullopt;
+  } catch (const Error&) {
+    // The value does not fit, which is the question.
+  }
+  return values::widen(current.type, needed);
+}
+
+void Evolution::add(const SourceColumn& column) {
+  if (!target_.takes(column.name) || find(column.name) != nullptr) return;
+  if (permits(ChangeType::kAddColumn, about_column("has a new", column.name))) {
+    apply(AddColumn{values::target_column(column, false)});
+  }
+}
+
+bool Evolution::add_inferred(const SourceColumn& column, std::string_view token) {
+  if (!permits(ChangeType::kAddColumn, about_column("has a new", column.name))) return true;
+  if (!feed_.infers()) throw_unknown_column(target_.schema(), column.name);
+  if (is_blank(token)) return false;
+  const ColumnType type =
+      values::infer_type(column.type, token, false, feed_.subtask.values).value_or(values::kTypeForNulls);
+  if (apply(AddColumn{{.name = column.name, .type = type}})) {
+    feed_.memory(column.name).inferred = true;
+    feed_.subtask.job().log(LogLevel::kInfo,
+                            fmt::format("{}: inferred {} for the new column '{}'", printable(target_.name.text()),
+                                        type.sql(), printable(column.name)));
+  }
+  return true;
+}
+
+void Evolution::widen_at_first_sight(const Column& current, const SourceColumn& column) {
+  const ColumnType needed = values::target_type(column.type, current.key);
+  if (current.key || current.type.holds(needed) || !applies(ChangeType::kAlterColumnType)) return;
+  // Other columns wait for a value that does not fit. These two would round it instead.
+  const bool rounds = same_family(current.type, needed) &&
+                      (needed.kind == TypeKind::kDouble ||
+                       (needed.kind == TypeKind::kDecimal && column.type.scale > current.type.scale));
+  if (!rounds && !feed_.subtask.job().created(target_.name)) return;
+  const auto type = values::widen(current.type, needed);
+  if (type && *type != current.type) apply(WidenColumn{current.name, *type});
+}
+
+void Evolution::retype(const SourceColumn& column) {
+  const Column* current = find(column.name);
+  if (current == nullptr || !target_.takes(column.name) || !column.type.declared()) return;
+  const ColumnType needed = values::target_type(column.type, current->key);
+  if (!permits(ChangeType::kAlterColumnType, about_column("changed the type of", column.name))) return;
+  if (const auto type = values::widen(current->type, needed); !type) {
+    warn(fmt::format("StarRocks cannot change column '{}' from {} to {}; values that do not fit will be bad rows",
+                     printable(current->name), current->type.sql(), needed.sql()));
+  } else if (*type != current->type) {
+    apply(WidenColumn{current->name, *type});
+  }
+}
+
+void Evolution::rename(const std::string& from, const std::string& to) {
+  const Column* old = find(from);
+  if (old == nullptr || equals_ignoring_case(from, to)) return;
+  const bool name_is_free = find(to) == nullptr && target_.takes(to);
+  // A key column cannot be left empty beside its successor, so even `lenient` renames it.
+  const bool in_key = old->key && target_.schema().keyed();
+  if (name_is_free && (in_key ? !merged() : !keeps_columns())) {
+    if (permits(ChangeType::kRenameColumn, about_column("renamed", from))) apply(RenameColumn{old->name, to});
+    return;
+  }
+  if (find(to) != nullptr && !keeps_columns() && permits(ChangeType::kRenameColumn, about_column("renamed", from))) {
+    warn(
+        fmt::format("column '{}' cannot be renamed to '{}', which the table has too; stored rows keep their values "
+                    "under the old names. If the rename was made before, list it in the table's renamed-columns",
+                    printable(from), printable(to)));
+  }
+  if (name_is_free && permits(ChangeType::kAddColumn, about_column("renamed", from))) {
+    apply(AddColumn{{.name = to, .type = old->type, .default_value = old->default_value}});
+  }
+  make_nullable(from);
+}
+
+void Evolution::drop(const std::string& name) {
+  const Column* current = find(name);
+  if (current == nullptr || !target_.takes(name)) return;
+  if (keeps_columns()) {
+    make_nullable(name);
+  } else if (permits(ChangeType::kDropColumn, about_column("dropped", name))) {
+    apply(DropColumn{current->name});
+  }
+}
+
+void Evolution::make_nullable(const std::string& name) {
+  const Column* current = find(name);
+  if (current->nullable || current->key || !applies(ChangeType::kAlterColumnType)) return;
+  apply(WidenColumn{current->name, current->type, true});
+}
+
+void Evolution::refuse_unsupported(const std::string& statement) {
+  const bool sanitize = feed_.subtask.job().settings().sink.sanitize_error_log;
+  const std::string problem = fmt::format("cannot follow a change to {}{}", printable(feed_.source.id),
+                                          sanitize ? "" : ": " + printable(statement));
+  if (behavior() == Behavior::kIgnore || behavior() == Behavior::kTryEvolve) return warn(problem);
+  throw Halt(
+      fmt::format("{}: {}. Make the change by hand, and pass it with pipeline.schema.change.behavior: try_evolve",
+                  printable(target_.name.text()), problem));
+}
+
+const Column* Evolution::find(std::string_view name) const {
+  const auto index = target_.schema().find(name);
+  return index ? &target_.schema().columns[*index] : nullptr;
+}
+
+bool Evolution::merged() const { return feed_.subtask.job().merged(feed_.source, target_.name); }
+
+bool Evolution::keeps_columns() const {
+  return behavior() == Behavior::kLenient || (behavior() != Behavior::kException && merged());
+}
+
+bool Evolution::applies(ChangeType type) const {
+  return behavior() != Behavior::kIgnore && behavior() != Behavior::kException && feed_.policy().allows(type);
+}
+
+bool Evolution::permits(ChangeType type, const std::string& what) {
+  if (applies(type)) return true;
+  const std::string change = fmt::format("source table {} {}", printable(feed_.source.id), what);
+  if (behavior() == Behavior::kException && feed_.policy().allows(type)) {
+    throw Halt(
+        fmt::format("{}: {}, and pipeline.schema.change.behavior is exception. Choose another behavior, or name "
+                    "the change in exclude.schema.changes",
+                    printable(target_.name.text()), change));
+  }
+  warn(change + ", which is not applied, by pipeline.schema.change.behavior and the lists of schema changes");
+  return false;
+}
+
+bool Evolution::permits_emptying(ChangeType type, const std::string& what) {
+  if (!permits(type, what)) return false;
+  if (!merged()) return true;
+  warn(fmt::format("source table {} {}, which is not applied because the routes can send other tables here too",
+                   printable(feed_.source.id), what));
+  return false;
+}
+
+bool Evolution::apply(const SchemaChange& change) {
+  if (feed_.origin.holds_ddl) throw DdlHeld{};
+  try {
+    feed_.subtask.alter(target_, change);
+    return true;
+  } catch (const Error& error) {
+    feed_.subtask.writer().throw_if_failed();
+    if (error.kind() != ErrorKind::kConfig || behavior() != Behavior::kTryEvolve) throw;
+    warn(fmt::format("try_evolve skips a change: {}", error.what()));
+    return false;
+  }
+}
+
+void Evolution::warn(std::string_view message) {
+  feed_.subtask.job().warn_once(fmt::format("{}: {}", printable(target_.name.text()), message));
+}
+
+}  // namespace starsink::pipeline
