@@ -123,10 +123,10 @@ class Flattener {
  public:
   Flattener(std::string_view text, const std::string& path) : text_(text), path_(path) {}
 
-  void add_mapping(const YAML::Node& mapping, const std::string& prefix, int depth, std::vector<Entry>& entries) {
+  void add_mapping(const YAML::Node& mapping, const std::string& prefix, int depth, std::vector<YamlKey>& entries) {
     for (const auto& pair : mapping) {
       const int line = pair.first.Mark().line + 1;
-      Entry entry{.key = prefix + as_written(pair.first, line), .line = line};
+      YamlKey entry{.key = prefix + as_written(pair.first, line), .line = line};
       count_node(depth, line);
       if (pair.second.IsMap() && pair.second.size() > 0) {
         add_mapping(pair.second, entry.key + '.', depth + 1, entries);
@@ -148,7 +148,7 @@ class Flattener {
     throw Error(ErrorKind::kConfig, fmt::format("{}:{}: too deep or too large for a pipeline file", path_, line));
   }
 
-  void add_list(const YAML::Node& list, int depth, Entry& entry) {
+  void add_list(const YAML::Node& list, int depth, YamlKey& entry) {
     entry.is_list = true;
     for (const auto& item : list) {
       count_node(depth, entry.line);
@@ -160,7 +160,7 @@ class Flattener {
     }
   }
 
-  void add_item(const YAML::Node& node, int line, Entry& entry) const {
+  void add_item(const YAML::Node& node, int line, YamlKey& entry) const {
     entry.items.push_back(as_written(node, line));
     const bool tagged = node.Tag().size() > 1 && !node.Tag().starts_with("tag:yaml.org");
     if (node.IsSequence()) {
@@ -211,9 +211,9 @@ std::optional<std::string> variable_value(std::string_view reference) {
 
 }  // namespace
 
-std::vector<Entry> parse_document(std::string_view content, const std::string& path) {
+std::vector<YamlKey> parse_document(std::string_view content, const std::string& path) {
   const std::string text = plain_text(content, path);
-  std::vector<Entry> entries;
+  std::vector<YamlKey> entries;
   try {
     if (const auto line = later_document_line(text)) {
       throw Error(ErrorKind::kConfig, fmt::format("{}:{}: a second YAML document starts here; remove the '---' above "

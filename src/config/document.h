@@ -8,17 +8,17 @@
 
 namespace starsink::config {
 
-struct Entry {
+struct YamlKey {
   std::string key;  ///< Nested keys are joined by dots.
   int line = 0;
   std::vector<std::string> items;  ///< Exactly one, unless `is_list`.
   bool is_list = false;
-  std::vector<std::vector<Entry>> mappings;  ///< The items of a list that are mappings themselves.
-  std::string flaw;                          ///< If set, why YAML did not keep the value as it was written.
+  std::vector<std::vector<YamlKey>> mappings;  ///< The items of a list that are mappings themselves.
+  std::string flaw;                            ///< If set, why YAML did not keep the value as it was written.
 };
 
 /// Reads UTF-8, UTF-16 or UTF-32 with any line ends. Throws kConfig, naming `path` and the line, if it is not YAML.
-std::vector<Entry> parse_document(std::string_view content, const std::string& path);
+std::vector<YamlKey> parse_document(std::string_view content, const std::string& path);
 
 /// Replaces `${NAME}` and `${NAME:-default}` from the environment, and `$${` by `${`. Throws kConfig if one is unset.
 std::string substitute_variables(std::string_view text);

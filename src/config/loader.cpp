@@ -49,7 +49,7 @@ class Reader {
     settings_.file = path;
   }
 
-  Loaded read(const std::vector<Entry>& document) && {
+  Loaded read(const std::vector<YamlKey>& document) && {
     for (const auto& entry : document) file_under_block(entry);
     const size_t earlier_problems = problems_.size();
     read_source();
@@ -80,7 +80,7 @@ class Reader {
     }
   }
 
-  void file_under_block(Entry entry) {
+  void file_under_block(YamlKey entry) {
     const std::string block = entry.key.substr(0, entry.key.find('.'));
     const std::vector<std::string> blocks = {"source", "sink", "pipeline", "route", "tables"};
     if (std::ranges::find(blocks, block) == blocks.end()) {
@@ -100,7 +100,7 @@ class Reader {
     }
   }
 
-  void report_unknown_block(const std::string& block, const Entry& entry, const std::string& close) {
+  void report_unknown_block(const std::string& block, const YamlKey& entry, const std::string& close) {
     if (passes_as_flink_option(block, entry) || !unread_.insert(block).second) return;
     const bool misplaced = std::ranges::any_of(
         groups_, [&](const Group& group) { return find_option(groups_, group.block, entry.key).has_value(); });
@@ -110,7 +110,7 @@ class Reader {
   }
 
   /// True if the entry needs no more reading: it is Flink's, and has been either noted or refused.
-  bool passes_as_flink_option(const std::string& name, const Entry& entry) {
+  bool passes_as_flink_option(const std::string& name, const YamlKey& entry) {
     try {
       if (!is_ignored_flink_option(name, entry.mappings.empty() ? entry.items : std::vector{name})) return false;
       ignored_.push_back(name);
@@ -123,13 +123,13 @@ class Reader {
   void read_source() {
     auto& entries = blocks_["source"];
     if (options_.for_library) {
-      std::erase_if(entries, [&](const Entry& entry) {
+      std::erase_if(entries, [&](const YamlKey& entry) {
         const auto found = find_option(groups_, "source", entry.key);
         return !found || !found->group->library;
       });
     }
     // The type comes first, since it says which other options apply.
-    const auto rest = std::ranges::stable_partition(entries, [](const Entry& e) { return e.key == "type"; });
+    const auto rest = std::ranges::stable_partition(entries, [](const YamlKey& e) { return e.key == "type"; });
     any_source_type_ = rest.begin() == entries.begin();
     if (any_source_type_ && !options_.for_library && !unread_.contains("source")) {
       report(entries.empty() ? 0 : entries.front().line,
@@ -182,7 +182,7 @@ class Reader {
   }
 
   /// `scope` is the block, or for an item of a list, the block and its number.
-  void read_entry(const Groups& groups, const std::string& block, const std::string& scope, const Entry& entry) {
+  void read_entry(const Groups& groups, const std::string& block, const std::string& scope, const YamlKey& entry) {
     if (passes_as_flink_option(qualified_name(block, entry.key), entry)) return;
     const auto found = find_option(groups, block, entry.key);
     if (!found) {
@@ -217,7 +217,7 @@ class Reader {
                 fmt::format("does not apply to a source of type {}; remove it, or change source.type", type));
   }
 
-  [[nodiscard]] Input input_of(const Entry& entry, const FoundOption& found) const {
+  [[nodiscard]] Input input_of(const YamlKey& entry, const FoundOption& found) const {
     if (!entry.flaw.empty()) throw Error(ErrorKind::kConfig, entry.flaw);
     if (!entry.mappings.empty()) {
       throw Error(ErrorKind::kConfig, "takes no list of 'key: value' items; remove the '-' or the colon");
@@ -231,8 +231,8 @@ class Reader {
   std::string directory_;
   Settings settings_;
   Groups groups_;  ///< Tied to `settings_`.
-  std::map<std::string, std::vector<Entry>> blocks_;
-  std::map<std::string, std::vector<std::vector<Entry>>> lists_;
+  std::map<std::string, std::vector<YamlKey>> blocks_;
+  std::map<std::string, std::vector<std::vector<YamlKey>>> lists_;
   std::map<std::string, int> lines_;                               ///< Of each option seen.
   std::map<std::string, std::pair<const Option*, Input>> inputs_;  ///< Of the sink block.
   std::set<std::string> unread_;

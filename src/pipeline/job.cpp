@@ -64,15 +64,15 @@ void Job::warn_once(const std::string& message) {
 void Job::note_feed(const SourceTable& source, const TableName& target) {
   const std::string name = target.text();
   const std::lock_guard lock(mutex_);
-  if (!feeds_.contains(name) && feeds_.size() >= settings_.pipeline.max_tables) {
+  if (!mappings_.contains(name) && mappings_.size() >= settings_.pipeline.max_tables) {
     throw Error(
         ErrorKind::kConfig,
         fmt::format("{} is one table more than the limit of {}; raise pipeline.max-tables, or narrow source.tables",
                     printable(name), settings_.pipeline.max_tables));
   }
-  Feeds& feeds = feeds_[name];
-  if (feeds.first_source.empty()) feeds.first_source = source.id;
-  if (feeds.first_source != source.id) feeds.merged = true;
+  Feeds& mappings = mappings_[name];
+  if (mappings.first_source.empty()) mappings.first_source = source.id;
+  if (mappings.first_source != source.id) mappings.merged = true;
 }
 
 bool Job::merged(const SourceTable& source, const TableName& target) {
@@ -84,12 +84,12 @@ bool Job::merged(const SourceTable& source, const TableName& target) {
     }
   }
   const std::lock_guard lock(mutex_);
-  return feeds_[target.text()].merged;
+  return mappings_[target.text()].merged;
 }
 
 void Job::note_created(const TableName& target) {
   const std::lock_guard lock(mutex_);
-  feeds_[target.text()].created = true;
+  mappings_[target.text()].created = true;
 }
 
 values::ColumnMemory& Job::memory(const TableName& target, std::string_view column) {
@@ -110,8 +110,8 @@ std::string Job::renamed_to(const TableName& target, std::string_view column) {
 
 bool Job::created(const TableName& target) {
   const std::lock_guard lock(mutex_);
-  const auto found = feeds_.find(target.text());
-  return found != feeds_.end() && found->second.created;
+  const auto found = mappings_.find(target.text());
+  return found != mappings_.end() && found->second.created;
 }
 
 void Job::set_rules(const std::string& partition, PartitionRules rules) {

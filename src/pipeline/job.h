@@ -97,7 +97,7 @@ class Job {
 
   std::mutex mutex_;  ///< Guards what follows.
   std::set<std::string> warnings_;
-  std::map<std::string, Feeds> feeds_;
+  std::map<std::string, Feeds> mappings_;
   std::map<ColumnId, values::ColumnMemory> memories_;
   std::map<ColumnId, std::string> renames_;
   std::map<std::string, PartitionRules, std::less<>> rules_;

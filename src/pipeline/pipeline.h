@@ -33,7 +33,7 @@ struct Counters {
 ///     pipeline.finish();
 ///
 /// Safe from any thread, but for `finish`.
-class Pipeline final : public sources::Context {
+class Pipeline final : public sources::Host {
  public:
   /// Opens the sink, and throws what Sink::open does. Of the hooks, give `log`, `on_commit` and `on_ddl`; the others
   /// are the pipeline's own.

@@ -78,7 +78,7 @@ class Subtask {
   }
   void add_to(Counters& counters) const;
 
-  values::Context values;
+  values::EncoderState values;
   RowScratch row;
   RowScratch old_key;
   std::vector<size_t> kept_columns;

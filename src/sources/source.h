@@ -133,9 +133,9 @@ class Lane {
 };
 
 /// The pipeline, as a source sees it. Safe from any thread.
-class Context {
+class Host {
  public:
-  virtual ~Context() = default;
+  virtual ~Host() = default;
 
   [[nodiscard]] virtual size_t lane_count() const = 0;
   virtual Lane& lane(size_t index) = 0;
@@ -157,7 +157,7 @@ class Source {
 
   /// Reads until the input ends, `stop` is called, or an error is thrown. The caller then commits every transaction
   /// that has ended; a source that must hear of that first, to reply or to commit offsets, flushes its lanes itself.
-  virtual void run(Context& context) = 0;
+  virtual void run(Host& host) = 0;
   /// Makes `run` return soon, even if it has not started yet. Safe from any thread, and more than once.
   virtual void stop() = 0;
 };

@@ -41,7 +41,7 @@ class CheckingHandler final : public Transcript {
 
   static void check(const Image& image) {
     require(image.values.size() == image.shape->columns.size());
-    values::Context context;
+    values::EncoderState context;
     std::string buffer;
     for (size_t i = 0; i < image.values.size(); ++i) {
       if (image.values[i].empty()) continue;
@@ -164,7 +164,7 @@ void fuzz_values(std::string_view input) {
   const auto choice = [&](size_t at) { return static_cast<unsigned char>(input[at]); };
   const auto& source = kSources[choice(0) % kSources.size()];
   const Column target{"c", ColumnType::parse(kTargets[choice(1) % kTargets.size()])};
-  values::Context context{.zone = kZone};
+  values::EncoderState context{.zone = kZone};
   if (choice(2) % 4 < 3) context.date_order = static_cast<values::DateOrder>(choice(2) % 4);
   if (choice(2) % 3 < 2) context.decimal_separator = ".,"[choice(2) % 3];
   const std::string_view text = trim(input.substr(3));

@@ -38,7 +38,8 @@ class Assembling : public testing::Test, public Assembler::Output {
   /// As after a crash: only the note is kept.
   void restart() {
     open_.clear();
-    assembler_.emplace(settings_, memory_limit_, note_.empty() ? Progress{} : Progress::parse(note_), *this);
+    assembler_.emplace(settings_, memory_limit_, note_.empty() ? TopicsPosition{} : TopicsPosition::parse(note_),
+                       *this);
     for (const auto& partition : {kOrders0, kOrders1, kItems0, kMarks0}) {
       read_[partition] = assembler_->open(partition).value_or(0);
     }
@@ -47,7 +48,7 @@ class Assembling : public testing::Test, public Assembler::Output {
   bool read_one(const TopicPartition& partition) {
     int64_t& offset = read_[partition];
     if (offset >= std::ssize(logs_[partition])) return false;
-    Batch batch;
+    RecordBatch batch;
     batch.add({.offset = offset, .value = logs_[partition][offset]});
     ++offset;
     assembler_->add(partition, batch);
@@ -66,10 +67,10 @@ class Assembling : public testing::Test, public Assembler::Output {
   }
   void arrive(const TopicPartition& partition, int xid, int order) { arrive(partition, row(partition, xid, order)); }
 
-  void write(const TopicPartition& /*partition*/, const Batch::Entry& record) override {
+  void write(const TopicPartition& /*partition*/, const RecordBatch::Message& record) override {
     open_.push_back(std::stoi(std::string(record.value.substr(record.value.find("\"id\":") + 5))));
   }
-  void end(const Progress& progress) override {
+  void end(const TopicsPosition& progress) override {
     if (!open_.empty()) released_.push_back(std::exchange(open_, {}));
     note_ = progress.note();
   }
@@ -192,7 +193,7 @@ TEST_F(Assembling, AnUnlistedPartitionKeepsItsOffsetForTheRetention) {
   const std::chrono::sys_seconds now(std::chrono::seconds(1000));
   EXPECT_THAT(assembler_->retire(listed, now), IsEmpty());
   EXPECT_EQ(note_, "kafka/1 shop.public.items-0=0:1@1000");
-  EXPECT_EQ(Progress::parse(note_).note(), note_);
+  EXPECT_EQ(TopicsPosition::parse(note_).note(), note_);
 
   EXPECT_THAT(assembler_->retire(listed, now + std::chrono::days(7)), ElementsAre(kItems0.name()));
   EXPECT_EQ(note_, "kafka/1");
@@ -234,9 +235,9 @@ TEST_F(Assembling, AnyOrderOfArrivalWithCrashesReleasesEachTransactionOnceAndWho
 }
 
 TEST(KafkaNote, ANewerOrDamagedOneIsRefused) {
-  EXPECT_THAT([] { Progress::parse("kafka/2 whatever"); }, ThrowsMessage<Error>(HasSubstr("format version 2")));
+  EXPECT_THAT([] { TopicsPosition::parse("kafka/2 whatever"); }, ThrowsMessage<Error>(HasSubstr("format version 2")));
   for (const char* note : {"", "crc 12", "kafka/1 a-0", "kafka/1 a-0=", "kafka/1 a-0=1", "kafka/1 a-0=0:x"}) {
-    EXPECT_THAT([&] { Progress::parse(note); }, ThrowsMessage<Error>(HasSubstr("damaged"))) << note;
+    EXPECT_THAT([&] { TopicsPosition::parse(note); }, ThrowsMessage<Error>(HasSubstr("damaged"))) << note;
   }
 }
 

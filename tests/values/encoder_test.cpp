@@ -16,8 +16,8 @@ using testing::Not;
 
 const SourceType kNoSchema{.wire = Wire::kConnect};
 
-Context in_zone(std::string_view name) { return {.zone = load_time_zone(name).value()}; }
-std::string from_csv(std::string_view target, std::string_view text, const Context& context = {}) {
+EncoderState in_zone(std::string_view name) { return {.zone = load_time_zone(name).value()}; }
+std::string from_csv(std::string_view target, std::string_view text, const EncoderState& context = {}) {
   return encoded(kCsvText, target, json_string(text), context);
 }
 
@@ -30,7 +30,7 @@ TEST(Encoder, ReturnsTheUsualTokenItself) {
       {"DATETIME", R"("2024-02-29 23:59:59.123456")"},
       {"DATE", "null"}};
   for (const auto& [target, token] : cases) {
-    Context context;
+    EncoderState context;
     std::string buffer;
     const std::string_view cell = Encoder({}, {"c", ColumnType::parse(target)}, context).encode(token, buffer);
     EXPECT_TRUE(cell.data() == token.data() && cell.size() == token.size()) << token;
@@ -107,7 +107,7 @@ TEST(Encoder, ReadsArrays) {
 }
 
 TEST(Encoder, ShiftsInstantsAndNothingElse) {
-  const Context pacific = in_zone("America/Los_Angeles");
+  const EncoderState pacific = in_zone("America/Los_Angeles");
   const SourceType instant = formats::postgres_type("timestamp(6) with time zone");
   EXPECT_EQ(encoded(instant, "DATETIME", R"("2024-03-10 09:59:59.999999+00")", pacific),
             R"("2024-03-10 01:59:59.999999")");
@@ -138,13 +138,13 @@ TEST(Encoder, RefusesTimesThatWouldBeGuessedOrChanged) {
 }
 
 TEST(Encoder, ZeroAndInfiniteDatesFollowOneRuleAndAreCounted) {
-  const Context clamp{.invalid_dates = InvalidDates::kClamp};
+  const EncoderState clamp{.invalid_dates = InvalidDates::kClamp};
   EXPECT_EQ(encoded({}, "DATETIME", R"("infinity")", clamp), R"("9999-12-31 23:59:59.999999")");
   EXPECT_EQ(encoded({}, "DATE", R"("-infinity")", clamp), R"("0000-01-01")");
   EXPECT_THAT(encoded({}, "DATE", R"("2024-00-00")", {.invalid_dates = InvalidDates::kError}),
               HasSubstr("source.invalid-dates"));
 
-  Context context;
+  EncoderState context;
   std::string buffer;
   const Encoder nullable(parse_source_type("epoch-nanos"), {"c", {TypeKind::kDateTime}}, context);
   const Encoder required({}, {"c", {TypeKind::kDateTime}, false}, context);
@@ -190,7 +190,7 @@ TEST(Encoder, ReadsNumbersAsPeopleWriteThem) {
 
 TEST(Encoder, ADecimalCommaMakesAThousandsPointInItsColumnAmbiguous) {
   for (const auto& [first, second] : {std::pair(R"("2,5")", R"("1.234")"), std::pair(R"("1.234")", R"("2,5")")}) {
-    Context context;
+    EncoderState context;
     std::string buffer;
     const Encoder encoder(kCsvText, {"c", {TypeKind::kDouble}}, context);
     encoder.encode(first, buffer);

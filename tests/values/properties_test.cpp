@@ -53,8 +53,8 @@ TEST(ValueProperties, AWallClockTimeIsTheSameInAnyZone) {
   expect_property([] {
     const int64_t seconds = any_second();
     const int micros = any_between(0, 1'000'000);
-    const Context context{.zone =
-                              load_time_zone(*rc::gen::element("UTC", "Asia/Kathmandu", "America/New_York")).value()};
+    const EncoderState context{
+        .zone = load_time_zone(*rc::gen::element("UTC", "Asia/Kathmandu", "America/New_York")).value()};
     RC_ASSERT(encoded(parse_source_type("local-epoch-micros"), "DATETIME", std::to_string(seconds * 1'000'000 + micros),
                       context) == json_string(utc_text(seconds, micros)));
   });

@@ -61,7 +61,7 @@ class Replica : public test::Transcript {
 
   Cells cells_of(const Image& image) const {
     Cells cells;
-    Context context;
+    EncoderState context;
     std::string buffer;
     for (size_t i = 0; i < image.values.size(); ++i) {
       SourceColumn source = image.shape->columns[i];

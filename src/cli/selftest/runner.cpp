@@ -44,7 +44,7 @@ CheckRunner::CheckRunner(Workspace& workspace, Hooks hooks, std::function<void(c
 void CheckRunner::run() {
   // A table that is open in a multi-table transaction holds a thread of a BE, so those checks go one at a time.
   std::vector<Queue> queues{Queue::kMultiTable, Queue::kPerTable, Queue::kPerTable};
-  queues.insert(queues.end(), std::ranges::count(entries_, Queue::kSlow, &Entry::queue), Queue::kSlow);
+  queues.insert(queues.end(), std::ranges::count(entries_, Queue::kSlow, &QueuedCheck::queue), Queue::kSlow);
   std::vector<std::future<void>> workers;
   for (const Queue queue : queues) workers.push_back(std::async(std::launch::async, [this, queue] { work(queue); }));
   for (auto& worker : workers) worker.get();
@@ -58,18 +58,18 @@ void CheckRunner::interrupt() {
 
 void CheckRunner::work(Queue queue) {
   bool gave_up = false;
-  while (Entry* entry = take(queue)) finish(*entry, attempt(*entry, gave_up));
+  while (QueuedCheck* entry = take(queue)) finish(*entry, attempt(*entry, gave_up));
 }
 
-CheckRunner::Entry* CheckRunner::take(Queue queue) {
+CheckRunner::QueuedCheck* CheckRunner::take(Queue queue) {
   const std::scoped_lock lock(mutex_);
-  for (Entry& entry : entries_) {
+  for (QueuedCheck& entry : entries_) {
     if (entry.queue == queue && !std::exchange(entry.taken, true)) return &entry;
   }
   return nullptr;
 }
 
-Result CheckRunner::attempt(const Entry& entry, bool& gave_up) {
+Result CheckRunner::attempt(const QueuedCheck& entry, bool& gave_up) {
   Result result{.name = entry.check.name, .status = Status::kSkipped};
   if (entry.check.modes != Modes::kNeither) result.mode = entry.multi_table ? kMultiTableMode : kPerTableMode;
   result.detail = reason_to_skip(entry.check, entry.multi_table, workspace_.version);
@@ -93,7 +93,7 @@ Result CheckRunner::attempt(const Entry& entry, bool& gave_up) {
   return result;
 }
 
-bool CheckRunner::run_once(const Entry& entry, bool impatient, Result& result) {
+bool CheckRunner::run_once(const QueuedCheck& entry, bool impatient, Result& result) {
   Trial trial(workspace_, entry.multi_table, hooks_);
   if (impatient)
     trial.config.retry_timeout = std::min<Config::Duration>(trial.config.retry_timeout, std::chrono::seconds(1));
@@ -147,7 +147,7 @@ void CheckRunner::stop_if_unreachable(Trial& trial) {
   }
 }
 
-void CheckRunner::finish(Entry& entry, Result result) {
+void CheckRunner::finish(QueuedCheck& entry, Result result) {
   const std::scoped_lock lock(mutex_);
   entry.result = std::move(result);
   while (reported_ < entries_.size() && entries_[reported_].result) on_result_(*entries_[reported_++].result);

@@ -28,7 +28,7 @@ class CheckRunner {
  private:
   /// Each has threads of its own.
   enum class Queue { kPerTable, kMultiTable, kSlow };
-  struct Entry {
+  struct QueuedCheck {
     Check check;
     bool multi_table = false;
     Queue queue = Queue::kPerTable;
@@ -37,21 +37,21 @@ class CheckRunner {
   };
 
   void work(Queue queue);
-  Entry* take(Queue queue);
+  QueuedCheck* take(Queue queue);
   /// `gave_up` says whether the thread's last check ran out of retries, and is set for this one.
-  Result attempt(const Entry& entry, bool& gave_up);
+  Result attempt(const QueuedCheck& entry, bool& gave_up);
   /// Runs the check once, in tables of its own. True if passing trouble ended it.
-  bool run_once(const Entry& entry, bool impatient, Result& result);
+  bool run_once(const QueuedCheck& entry, bool impatient, Result& result);
   /// True if passing trouble ended the check.
   bool judge(const Check& check, Trial& trial, Result& result);
   void stop_if_unreachable(Trial& trial);
-  void finish(Entry& entry, Result result);
+  void finish(QueuedCheck& entry, Result result);
 
   Workspace& workspace_;
   const Hooks hooks_;
   const std::function<void(const Result&)> on_result_;
   std::mutex mutex_;
-  std::vector<Entry> entries_;
+  std::vector<QueuedCheck> entries_;
   size_t reported_ = 0;
   std::set<Trial*> running_;
   std::optional<Error> outage_;

@@ -44,14 +44,14 @@ Dispatcher::Routed& Dispatcher::route(const Shape& shape) {
   return *routed;
 }
 
-Feed Dispatcher::feed(Subtask& subtask, const SourceTable& source, const TableName& target) const {
+TableMapping Dispatcher::mapping(Subtask& subtask, const SourceTable& source, const TableName& target) const {
   return {subtask, origin_, source, subtask.target(target)};
 }
 
 bool Dispatcher::can_delete(Subtask& subtask, const Shape& shape) {
   try {
     for (const TableName& name : routed(shape).targets) {
-      const Feed way = feed(subtask, shape.table, name);
+      const TableMapping way = mapping(subtask, shape.table, name);
       if (!way.target->table) return false;
       const Plan plan = Plan::make(way, shape);
       if (plan.key_size == 0) return false;
@@ -80,7 +80,7 @@ void Dispatcher::write(Subtask& subtask, const Change& change, const Tags& tags)
       if (!is_bad_row(subtask, error)) throw;
       const std::string reason = naming_table(route.targets[target], error.what());
       if (!bad_row_) throw Error(ErrorKind::kBadData, reason);
-      bad_row_(reason, dead_letter_line(feed(subtask, change.shape().table, route.targets[target]), change));
+      bad_row_(reason, dead_letter_line(mapping(subtask, change.shape().table, route.targets[target]), change));
     }
   }
 }
@@ -97,7 +97,7 @@ void Dispatcher::follow_shape(Subtask& subtask, const Change& change, Routed& ro
   const Drift drift = routed.history->compare(shape, change.all_columns, origin_.repeats);
   if (!drift.retyped.empty() || !drift.dropped.empty()) {
     for (const TableName& name : routed.targets) {
-      const Feed way = feed(subtask, shape.table, name);
+      const TableMapping way = mapping(subtask, shape.table, name);
       if (!way.target->table) continue;
       // New columns come first, so that a table is never left with its key alone.
       if (!drift.dropped.empty()) Evolution(way).fit_columns(change.after);
@@ -113,7 +113,7 @@ void Dispatcher::write_to(Subtask& subtask, const Change& change, size_t target,
     write_planned(subtask, change, target, tags);
   } catch (const Error& error) {
     if (!change.after || !is_bad_row(subtask, error)) throw;
-    const Feed way = feed(subtask, change.shape().table, routed(change.shape()).targets[target]);
+    const TableMapping way = mapping(subtask, change.shape().table, routed(change.shape()).targets[target]);
     if (!way.target->table) throw;
     if (subtask.refresh(*way.target)) return write_to(subtask, change, target, tags);
     if (!Evolution(way).widen_for(change.after)) throw;
@@ -138,7 +138,7 @@ Plan* Dispatcher::plan_of(Subtask& subtask, const Image& image, size_t target) {
 }
 
 bool Dispatcher::make_plans(Subtask& subtask, const Change& change, size_t target) {
-  const Feed way = feed(subtask, change.shape().table, routed(change.shape()).targets[target]);
+  const TableMapping way = mapping(subtask, change.shape().table, routed(change.shape()).targets[target]);
   if (!way.target->table) create_target(way, change);
   if (!way.target->table) return false;
   if (!origin_.replay) job_.note_feed(way.source, way.target->name);
@@ -161,7 +161,7 @@ bool Dispatcher::make_plans(Subtask& subtask, const Change& change, size_t targe
 
 void Dispatcher::truncate(Subtask& subtask, const SourceTable& table, const Tags& tags) {
   for (const TableName& name : targets(table)) {
-    const Feed way = feed(subtask, table, name);
+    const TableMapping way = mapping(subtask, table, name);
     if (way.target->table) Evolution(way).truncate(tags);
   }
 }
@@ -169,7 +169,7 @@ void Dispatcher::truncate(Subtask& subtask, const SourceTable& table, const Tags
 void Dispatcher::alter(Subtask& subtask, const Ddl& ddl) {
   skip(ddl);
   for (const TableName& name : targets(ddl.table)) {
-    const Feed way = feed(subtask, ddl.table, name);
+    const TableMapping way = mapping(subtask, ddl.table, name);
     if (way.target->table) {
       Evolution(way).follow(ddl);
     } else if (ddl.kind == Ddl::Kind::kCreateTable) {

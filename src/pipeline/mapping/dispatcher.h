@@ -55,7 +55,7 @@ class Dispatcher {
 
  private:
   Routed& route(const Shape& shape);
-  Feed feed(Subtask& subtask, const SourceTable& source, const TableName& target) const;
+  TableMapping mapping(Subtask& subtask, const SourceTable& source, const TableName& target) const;
   void follow_shape(Subtask& subtask, const Change& change, Routed& routed);
   void write_to(Subtask& subtask, const Change& change, size_t target, const Tags& tags);
   void write_planned(Subtask& subtask, const Change& change, size_t target, const Tags& tags);

@@ -27,23 +27,24 @@ std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_si
 
 }  // namespace
 
-values::Encoder make_encoder(const Feed& feed, const SourceType& source, size_t column, values::Context& context) {
-  const TableSchema& schema = feed.target->schema();
+values::Encoder make_encoder(const TableMapping& mapping, const SourceType& source, size_t column,
+                             values::EncoderState& context) {
+  const TableSchema& schema = mapping.target->schema();
   Column target = schema.columns[column];
   target.key = target.key && schema.keyed();  // A sort key may repeat.
-  return {source, target, context, !source.declared() && feed.infers() ? &feed.memory(target.name) : nullptr};
+  return {source, target, context, !source.declared() && mapping.infers() ? &mapping.memory(target.name) : nullptr};
 }
 
-Plan Plan::make(const Feed& feed, const Shape& shape) {
-  const TableSchema& schema = feed.target->schema();
+Plan Plan::make(const TableMapping& mapping, const Shape& shape) {
+  const TableSchema& schema = mapping.target->schema();
   std::vector<std::optional<size_t>> sources(schema.columns.size());
   for (size_t source = 0; source < shape.columns.size(); ++source) {
     const std::string& name = shape.columns[source].name;
-    const auto column = schema.find(feed.typed(shape.columns[source]).name);
-    if (!column || !feed.target->takes(name)) continue;
+    const auto column = schema.find(mapping.typed(shape.columns[source]).name);
+    if (!column || !mapping.target->takes(name)) continue;
     // A source may have a generated column too. A value for what a load expression computes is the writer's to refuse.
     const Column& target = schema.columns[*column];
-    if (target.generated && !feed.target->sink_settings.load_expressions.contains(to_lower(target.name))) continue;
+    if (target.generated && !mapping.target->sink_settings.load_expressions.contains(to_lower(target.name))) continue;
     if (const auto other = sources[*column]) {
       throw Error(ErrorKind::kBadData, fmt::format("'{}' and '{}' are one column to StarRocks, which ignores letter "
                                                    "case and cannot use a renamed column's old name again; rename one",
@@ -53,15 +54,15 @@ Plan Plan::make(const Feed& feed, const Shape& shape) {
   }
 
   Plan plan;
-  plan.target = feed.target;
-  plan.generation = feed.target->generation;
+  plan.target = mapping.target;
+  plan.generation = mapping.target->generation;
   plan.column_count = schema.columns.size();
   for (size_t column = 0; column < sources.size(); ++column) {
     if (schema.keyed() && schema.columns[column].key) ++plan.key_size;
     if (!schema.columns[column].generated) ++plan.stored_count;
     if (!sources[column]) continue;
-    const SourceType type = feed.typed(shape.columns[*sources[column]]).type;
-    plan.fields.push_back({*sources[column], column, make_encoder(feed, type, column, feed.subtask.values)});
+    const SourceType type = mapping.typed(shape.columns[*sources[column]]).type;
+    plan.fields.push_back({*sources[column], column, make_encoder(mapping, type, column, mapping.subtask.values)});
   }
   plan.unstable_key = find_unstable_key(schema, plan.key_size, shape);
   return plan;

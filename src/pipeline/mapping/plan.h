@@ -16,7 +16,8 @@
 namespace starsink::pipeline {
 
 /// For values of this type, and the target's column of this index.
-values::Encoder make_encoder(const Feed& feed, const SourceType& source, size_t column, values::Context& context);
+values::Encoder make_encoder(const TableMapping& mapping, const SourceType& source, size_t column,
+                             values::EncoderState& context);
 
 /// How the values of one shape become the cells of one target. It is worked out once, so that a row costs an encode
 /// for each field.
@@ -28,7 +29,7 @@ struct Plan {
   };
 
   /// Matches the shape's columns with the target's, in any letter case. Throws kBadData if two match the same one.
-  static Plan make(const Feed& feed, const Shape& shape);
+  static Plan make(const TableMapping& mapping, const Shape& shape);
 
   /// Whether the plan still fits the target and, if the target must follow the image, has nothing more to add.
   [[nodiscard]] bool serves(const Image& image, bool evolving) const {

@@ -21,26 +21,26 @@ void add_cell(RowScratch& scratch, const Plan::Field& field, std::string_view to
 }
 
 /// A value in the target's form if it has one, and otherwise as it came, for the user to fix.
-std::string best_encoding(const Feed& feed, const SourceColumn& column, std::string_view token) {
-  const Target& target = *feed.target;
+std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, std::string_view token) {
+  const Target& target = *mapping.target;
   const auto index = target.table ? target.schema().find(column.name) : std::nullopt;
   if (!index) return std::string(token);
-  values::Context context = feed.subtask.values;  // A copy, so that nothing is counted twice.
+  values::EncoderState context = mapping.subtask.values;  // A copy, so that nothing is counted twice.
   try {
     std::string buffer;
-    return std::string(make_encoder(feed, column.type, *index, context).encode(token, buffer));
+    return std::string(make_encoder(mapping, column.type, *index, context).encode(token, buffer));
   } catch (const Error&) {
     return std::string(token);
   }
 }
 
-std::string object_of(const Feed& feed, const Image& image) {
+std::string object_of(const TableMapping& mapping, const Image& image) {
   if (!image) return {};
   std::vector<std::string> members;
   for (size_t i = 0; i < image.values.size(); ++i) {
-    const SourceColumn column = feed.typed(image.shape->columns[i]);
-    if (image.values[i].empty() || !feed.target->takes(column.name)) continue;
-    members.push_back(json_string(column.name) + ':' + best_encoding(feed, column, image.values[i]));
+    const SourceColumn column = mapping.typed(image.shape->columns[i]);
+    if (image.values[i].empty() || !mapping.target->takes(column.name)) continue;
+    members.push_back(json_string(column.name) + ':' + best_encoding(mapping, column, image.values[i]));
   }
   return '{' + join(members, ",") + '}';
 }
@@ -179,11 +179,12 @@ void RowWriter::throw_lacks_key(size_t column) const {
                           printable(plan_.target->schema().columns[column].name)));
 }
 
-std::string dead_letter_line(const Feed& feed, const Change& change) {
-  const TableName& table = feed.target->name;
-  if (change.op == Op::kDelete) return event_line(table, "delete", object_of(feed, change.before));
+std::string dead_letter_line(const TableMapping& mapping, const Change& change) {
+  const TableName& table = mapping.target->name;
+  if (change.op == Op::kDelete) return event_line(table, "delete", object_of(mapping, change.before));
   const bool update = change.op == Op::kUpdate || change.has_unchanged || change.absent_unchanged;
-  return event_line(table, update ? "update" : "upsert", object_of(feed, change.after), object_of(feed, change.before));
+  return event_line(table, update ? "update" : "upsert", object_of(mapping, change.after),
+                    object_of(mapping, change.before));
 }
 
 }  // namespace starsink::pipeline

@@ -47,6 +47,6 @@ class RowWriter {
 };
 
 /// The change as a line of the dead-letter file. Values are encoded for the target where they can be.
-std::string dead_letter_line(const Feed& feed, const Change& change);
+std::string dead_letter_line(const TableMapping& mapping, const Change& change);
 
 }  // namespace starsink::pipeline

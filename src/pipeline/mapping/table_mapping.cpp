@@ -8,23 +8,23 @@ namespace starsink::pipeline {
 namespace {
 
 /// Rows from before a rename can come after it: from a slower partition, or when an input is read again.
-std::string present_name(const Feed& feed, const std::string& original) {
+std::string present_name(const TableMapping& mapping, const std::string& original) {
   constexpr int kMostRenames = 16;
-  const Target& target = *feed.target;
+  const Target& target = *mapping.target;
   if (!target.table || !target.takes(original)) return original;
   std::string name = original;
   for (int step = 0; step <= kMostRenames && !name.empty(); ++step) {
     if (target.schema().find(name)) return name;
     const auto configured = target.settings.renamed_columns.find(to_lower(name));
     name = configured != target.settings.renamed_columns.end() ? configured->second
-                                                               : feed.subtask.job().renamed_to(target.name, name);
+                                                               : mapping.subtask.job().renamed_to(target.name, name);
   }
   return original;
 }
 
 }  // namespace
 
-SourceColumn Feed::typed(SourceColumn column) const {
+SourceColumn TableMapping::typed(SourceColumn column) const {
   if (!origin.replay) column = target->as_configured(std::move(column));
   column.name = present_name(*this, column.name);
   return origin.replay ? column : target->as_configured(std::move(column));

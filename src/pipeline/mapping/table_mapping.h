@@ -26,7 +26,7 @@ struct Origin {
 struct DdlHeld {};
 
 /// One source table's way into one target table.
-struct Feed {
+struct TableMapping {
   Subtask& subtask;
   const Origin& origin;
   const SourceTable& source;

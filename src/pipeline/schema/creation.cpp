@@ -26,38 +26,41 @@ auto find_sample(const std::vector<Sample>& samples, std::string_view name) {
                       [&](const Sample& sample) { return equals_ignoring_case(sample.column.name, name); });
 }
 
-void add_sample(const Feed& feed, const SourceColumn& column, std::string_view token, std::vector<Sample>& samples) {
-  if (feed.target->takes(column.name) && find_sample(samples, column.name) == samples.end()) {
-    samples.push_back({feed.typed(column), token});
+void add_sample(const TableMapping& mapping, const SourceColumn& column, std::string_view token,
+                std::vector<Sample>& samples) {
+  if (mapping.target->takes(column.name) && find_sample(samples, column.name) == samples.end()) {
+    samples.push_back({mapping.typed(column), token});
   }
 }
 
-[[noreturn]] void throw_missing(const Feed& feed, std::string_view explanation) {
-  const TableName& name = feed.target->name;
-  const std::string guess = nearest(name.table, feed.subtask.writer().list_tables(name.database));
+[[noreturn]] void throw_missing(const TableMapping& mapping, std::string_view explanation) {
+  const TableName& name = mapping.target->name;
+  const std::string guess = nearest(name.table, mapping.subtask.writer().list_tables(name.database));
   throw Error(ErrorKind::kConfig,
               fmt::format("table {} does not exist{}, and {}", printable(name.text()),
                           guess.empty() ? "" : fmt::format(" (did you mean '{}'?)", printable(guess)), explanation));
 }
 
-KeyNames choose_key(const Feed& feed, const std::vector<Sample>& samples, const std::optional<KeyNames>& source_key) {
-  const Target& target = *feed.target;
-  if (!feed.policy().allows(config::SchemaChangeType::kCreateTable)) {
-    throw_missing(feed, "exclude.schema.changes rules out create.table. Create it, or remove that entry");
+KeyNames choose_key(const TableMapping& mapping, const std::vector<Sample>& samples,
+                    const std::optional<KeyNames>& source_key) {
+  const Target& target = *mapping.target;
+  if (!mapping.policy().allows(config::SchemaChangeType::kCreateTable)) {
+    throw_missing(mapping, "exclude.schema.changes rules out create.table. Create it, or remove that entry");
   }
   if (target.asks_inference()) return target.settings.primary_key;
   const bool declared =
       std::all_of(samples.begin(), samples.end(), [](const Sample& sample) { return sample.column.type.declared(); });
   if (source_key && (declared || !source_key->empty())) return *source_key;
-  throw_missing(feed, fmt::format("must exist because these records {}. Create it first, or have it made by giving it "
-                                  "`primary-key` or `append-only: true` under `tables`",
-                                  declared ? "do not name their key" : "carry no types"));
+  throw_missing(mapping,
+                fmt::format("must exist because these records {}. Create it first, or have it made by giving it "
+                            "`primary-key` or `append-only: true` under `tables`",
+                            declared ? "do not name their key" : "carry no types"));
 }
 
-Column column_for(const Feed& feed, const Sample& sample, bool key) {
+Column column_for(const TableMapping& mapping, const Sample& sample, bool key) {
   if (sample.column.type.declared()) return values::target_column(sample.column, key);
   std::optional<ColumnType> type;
-  if (!sample.token.empty()) type = values::infer_type(sample.column.type, sample.token, key, feed.subtask.values);
+  if (!sample.token.empty()) type = values::infer_type(sample.column.type, sample.token, key, mapping.subtask.values);
   if (!type && key) {
     throw Error(ErrorKind::kBadData, fmt::format("key column '{}' is null", printable(sample.column.name)));
   }
@@ -76,8 +79,8 @@ void sort_by_one_column(std::vector<Column>& columns) {
   std::rotate(columns.begin(), first, first + 1);
 }
 
-TableSchema design_table(const Feed& feed, const std::vector<Sample>& samples, const KeyNames& key) {
-  TableSchema schema{.name = feed.target->name,
+TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
+  TableSchema schema{.name = mapping.target->name,
                      .model = key.empty() ? TableModel::kDuplicateKey : TableModel::kPrimaryKey};
   for (const std::string& name : key) {
     const auto sample = find_sample(samples, name);
@@ -87,27 +90,27 @@ TableSchema design_table(const Feed& feed, const std::vector<Sample>& samples, c
                               "columns that `tables` includes and excludes",
                               printable(name)));
     }
-    schema.columns.push_back(column_for(feed, *sample, true));
+    schema.columns.push_back(column_for(mapping, *sample, true));
   }
   for (const Sample& sample : samples) {
-    if (!schema.find(sample.column.name)) schema.columns.push_back(column_for(feed, sample, false));
+    if (!schema.find(sample.column.name)) schema.columns.push_back(column_for(mapping, sample, false));
   }
   if (schema.columns.empty()) throw Error(ErrorKind::kBadData, "the row has no columns to create the table from");
-  if (key.empty() && feed.target->sink_settings.order_by.empty()) sort_by_one_column(schema.columns);
+  if (key.empty() && mapping.target->sink_settings.order_by.empty()) sort_by_one_column(schema.columns);
   return schema;
 }
 
-void create_from(const Feed& feed, const std::vector<Sample>& samples, const KeyNames& key) {
-  const TableSchema schema = design_table(feed, samples, key);
-  if (feed.origin.holds_ddl) throw DdlHeld{};
-  Job& job = feed.subtask.job();
-  job.note_feed(feed.source, schema.name);
-  feed.subtask.create(feed.target, schema);
+void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
+  const TableSchema schema = design_table(mapping, samples, key);
+  if (mapping.origin.holds_ddl) throw DdlHeld{};
+  Job& job = mapping.subtask.job();
+  job.note_feed(mapping.source, schema.name);
+  mapping.subtask.create(mapping.target, schema);
 
   std::vector<std::string> inferred;
   for (const Column& column : schema.columns) {
     if (find_sample(samples, column.name)->column.type.declared()) continue;
-    feed.memory(column.name).inferred = true;
+    mapping.memory(column.name).inferred = true;
     inferred.push_back(printable(column.name) + ' ' + column.type.sql());
   }
   if (inferred.empty()) return;
@@ -125,26 +128,26 @@ void create_from(const Feed& feed, const std::vector<Sample>& samples, const Key
 
 }  // namespace
 
-void create_target(const Feed& feed, const Change& change) {
+void create_target(const TableMapping& mapping, const Change& change) {
   std::vector<Sample> samples;
   for (const Image& image : {change.after, change.before}) {
     for (size_t i = 0; i < image.values.size(); ++i)
-      add_sample(feed, image.shape->columns[i], image.values[i], samples);
+      add_sample(mapping, image.shape->columns[i], image.values[i], samples);
   }
-  const KeyNames key = choose_key(feed, samples, change.shape().key);
+  const KeyNames key = choose_key(mapping, samples, change.shape().key);
   if (change.op == Op::kDelete) {
     const auto shown =
         std::count_if(samples.begin(), samples.end(), [](const Sample& sample) { return !is_blank(sample.token); });
     if (!key.empty() && static_cast<size_t>(shown) <= key.size()) return;
   }
-  create_from(feed, samples, key);
+  create_from(mapping, samples, key);
 }
 
-void create_target(const Feed& feed, const Ddl& ddl) {
-  if (ddl.columns.empty() || !feed.policy().allows(config::SchemaChangeType::kCreateTable)) return;
+void create_target(const TableMapping& mapping, const Ddl& ddl) {
+  if (ddl.columns.empty() || !mapping.policy().allows(config::SchemaChangeType::kCreateTable)) return;
   std::vector<Sample> samples;
-  for (const SourceColumn& column : ddl.columns) add_sample(feed, column, {}, samples);
-  create_from(feed, samples, choose_key(feed, samples, ddl.key));
+  for (const SourceColumn& column : ddl.columns) add_sample(mapping, column, {}, samples);
+  create_from(mapping, samples, choose_key(mapping, samples, ddl.key));
 }
 
 }  // namespace starsink::pipeline

@@ -141,7 +141,7 @@ std::optional<ColumnType> Evolution::type_inferred(const Column& current, const 
 
 std::optional<ColumnType> Evolution::type_needed(const Column& current, const SourceColumn& column,
                                                  std::string_view token) const {
-  values::Context context = feed_.subtask.values;  // A copy, so that nothing is counted twice.
+  values::EncoderState context = feed_.subtask.values;  // A copy, so that nothing is counted twice.
   // The source's type may have grown while no stream was watching. One without a size says nothing of the kind.
   const ColumnType needed = values::target_type(column.type, false);
   const bool sized = column.type.length > 0;

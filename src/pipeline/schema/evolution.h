@@ -15,7 +15,7 @@ namespace starsink::pipeline {
 /// writer. Under `exception`, a change throws Halt.
 class Evolution {
  public:
-  explicit Evolution(const Feed& feed) : feed_(feed), target_(*feed.target) {}
+  explicit Evolution(const TableMapping& mapping) : feed_(mapping), target_(*mapping.target) {}
 
   void follow(const Ddl& ddl);
   /// `shape` is the one that showed the drift.
@@ -61,7 +61,7 @@ class Evolution {
   bool apply(const SchemaChange& change);
   void warn(std::string_view message);
 
-  const Feed& feed_;
+  const TableMapping& feed_;
   Target& target_;
 };
 

@@ -40,10 +40,10 @@ bool has_lone_records(const formats::DecoderOptions& decoding) {
 
 }  // namespace
 
-Slot::Slot(Subtask& owner, std::string partition_name)
+PartitionState::PartitionState(Subtask& owner, std::string partition_name)
     : subtask(owner), name(std::move(partition_name)), partition(owner.writer().partition(name)) {}
 
-Slot::~Slot() {
+PartitionState::~PartitionState() {
   try {
     abort();
   } catch (const Error&) {
@@ -51,7 +51,7 @@ Slot::~Slot() {
   }
 }
 
-void Slot::end(std::optional<Position> position, Completion done, bool per_row) {
+void PartitionState::end(std::optional<Position> position, Completion done, bool per_row) {
   if (per_row) {
     subtask.writer().end_record(partition, std::move(position), std::move(done));
   } else {
@@ -61,13 +61,13 @@ void Slot::end(std::optional<Position> position, Completion done, bool per_row) 
   began_at.reset();
 }
 
-void Slot::abort() {
+void PartitionState::abort() {
   began_at.reset();
   condemned = false;
   if (std::exchange(written, false)) subtask.writer().abort_transaction(partition);
 }
 
-void Slot::reject(const std::string& reason, const std::string& line, uint64_t place) {
+void PartitionState::reject(const std::string& reason, const std::string& line, uint64_t place) {
   written = condemned = true;
   subtask.writer().reject(reason, line, {.partition = partition, .place = place});
 }
@@ -92,7 +92,7 @@ void DecodingStream::set_diverting(bool diverting) {
   dispatcher_.on_bad_row(diverting ? Dispatcher::BadRow(reject) : nullptr);
 }
 
-void DecodingStream::publish_rules(const Slot& slot) {
+void DecodingStream::publish_rules(const PartitionState& slot) {
   job_.set_rules(slot.name, {options_.describe, diverting_ ? Verdict::kSkip : Verdict::kStop});
 }
 

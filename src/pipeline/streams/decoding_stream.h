@@ -15,12 +15,12 @@
 namespace starsink::pipeline {
 
 /// A sink partition, and the state of its source transaction.
-struct Slot {
-  Slot(Subtask& owner, std::string partition);
+struct PartitionState {
+  PartitionState(Subtask& owner, std::string partition);
   /// Drops an open transaction.
-  ~Slot();
-  Slot(const Slot&) = delete;
-  Slot& operator=(const Slot&) = delete;
+  ~PartitionState();
+  PartitionState(const PartitionState&) = delete;
+  PartitionState& operator=(const PartitionState&) = delete;
 
   /// `per_row` says that it is only a record, and no transaction of the source's.
   void end(std::optional<Position> position, Completion done, bool per_row = false);
@@ -80,7 +80,7 @@ class DecodingStream : public sources::Stream, protected Handler {
   /// Whether bad rows go to the dead-letter file, rather than being thrown.
   void set_diverting(bool diverting);
   /// Tells the job how to treat the slot's rejected transactions.
-  void publish_rules(const Slot& slot);
+  void publish_rules(const PartitionState& slot);
   /// Whether the current record is part of a transaction that a later one will end.
   [[nodiscard]] bool inside_transaction() const { return slot_->began_at || decoder_->in_transaction(); }
   /// Whether what ends with the current record is only that record, for want of transactions in the input.
@@ -98,9 +98,9 @@ class DecodingStream : public sources::Stream, protected Handler {
   const sources::StreamOptions options_;
   const std::unique_ptr<formats::Decoder> decoder_;
   Dispatcher dispatcher_;
-  Slot* slot_ = nullptr;  ///< Where events go now.
-  uint64_t place_ = 0;    ///< Of the current record.
-  uint64_t offset_ = 0;   ///< Just after the current record.
+  PartitionState* slot_ = nullptr;  ///< Where events go now.
+  uint64_t place_ = 0;              ///< Of the current record.
+  uint64_t offset_ = 0;             ///< Just after the current record.
   bool diverting_ = false;
 
  private:

@@ -59,8 +59,8 @@ class FileStream final : public DecodingStream {
   }
 
  private:
-  struct Part : Slot {
-    using Slot::Slot;
+  struct Part : PartitionState {
+    using PartitionState::PartitionState;
     bool claimed = false;
     uint64_t stored = 0;          ///< The position of its last ended transaction.
     std::string pending_verdict;  ///< Why its transaction is condemned, until it has a row.

@@ -30,7 +30,7 @@ formats::DecoderOptions decoder_options(const config::Settings& settings) {
   return options;
 }
 
-values::Context value_context(const config::Settings& settings) {
+values::EncoderState value_context(const config::Settings& settings) {
   const config::FormatSettings& given = settings.source.formats;
   const auto zone = load_time_zone(settings.sink.time_zone);
   if (!zone) {
@@ -38,7 +38,7 @@ values::Context value_context(const config::Settings& settings) {
                 fmt::format("pipeline.local-time-zone: there is no zone '{}'; give one such as UTC or Asia/Shanghai",
                             printable(settings.sink.time_zone)));
   }
-  values::Context context;
+  values::EncoderState context;
   context.zone = *zone;
   context.sanitize = settings.sink.sanitize_error_log;
   context.date_order = given.date_order;

@@ -53,7 +53,7 @@ class LogStream final : public DecodingStream {
     slot_->end(job_.exactly_once() ? std::optional(Position{offset}) : std::nullopt, done, ends_per_row());
   }
 
-  Slot own_slot_;
+  PartitionState own_slot_;
   std::atomic<uint64_t>& visible_;
   uint64_t ended_ = 0;
   std::string current_ = "0";

@@ -20,7 +20,7 @@ class ManualStream : public DecodingStream {
   /// Leaves it to the subclass to give the stream a slot.
   ManualStream(Subtask& home, sources::StreamOptions options, bool ordered);
 
-  std::optional<Slot> own_slot_;
+  std::optional<PartitionState> own_slot_;
 
  private:
   void on_begin(std::optional<uint64_t> /*position*/) override {}

@@ -14,7 +14,7 @@ namespace starsink::values {
 /// `token`, of a constant, or of `out`. `token` never lies in `out`.
 class Conversion {
  public:
-  Conversion(const SourceType& source, const Column& column, Context& context, WrittenNumbers& written)
+  Conversion(const SourceType& source, const Column& column, EncoderState& context, WrittenNumbers& written)
       : source_(source), column_(column), context_(context), written_(written) {}
 
   std::string_view to_column(const ColumnType& target, std::string_view token, std::string& out);
@@ -38,7 +38,7 @@ class Conversion {
 
   const SourceType& source_;
   const Column& column_;  ///< For whether it is nullable, and a key.
-  Context& context_;
+  EncoderState& context_;
   WrittenNumbers& written_;
 };
 

@@ -26,7 +26,7 @@ bool is_rounded_as_double(std::string_view integer) {
 
 }  // namespace
 
-Encoder::Encoder(const SourceType& source, const Column& target, Context& context, ColumnMemory* memory)
+Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& context, ColumnMemory* memory)
     : source_(source), target_(target), context_(&context) {
   if (source.array || target.type.array_depth > 0 || is_packed(source)) return;
   const TypeKind kind = target.type.kind;

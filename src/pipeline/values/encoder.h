@@ -21,7 +21,7 @@ using config::DateOrder;
 using config::InvalidDates;
 
 /// What the encoders of one thread share. It must outlive them.
-struct Context {
+struct EncoderState {
   cctz::time_zone zone = cctz::utc_time_zone();
   bool sanitize = false;                  ///< Messages name no value.
   std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is a bad value.
@@ -60,7 +60,7 @@ class Encoder {
  public:
   /// `memory` is for a source of undeclared type and a column whose type may have been inferred. Numbers that such a
   /// column would change are refused, since nobody chose that.
-  Encoder(const SourceType& source, const Column& target, Context& context, ColumnMemory* memory = nullptr);
+  Encoder(const SourceType& source, const Column& target, EncoderState& context, ColumnMemory* memory = nullptr);
 
   /// The JSON text for a Cell: `token` itself where that will do, else a view of `buffer`, which is overwritten.
   /// Throws kBadData naming the column, the value and the remedy; the caller adds the table and the place.
@@ -88,7 +88,7 @@ class Encoder {
 
   SourceType source_;
   Column target_;
-  Context* context_;
+  EncoderState* context_;
   ColumnMemory* memory_ = nullptr;  ///< Only for a column of numbers.
   size_t longest_passing_number_ = SIZE_MAX;
   bool strings_pass_ = false;

@@ -96,7 +96,7 @@ bool number_fits(const Decimal& number, const ColumnType& type) {
 }
 
 /// The number that a value is, or that its text would be read as.
-std::optional<Decimal> number_in(const SourceType& source, std::string_view token, const Context& context) {
+std::optional<Decimal> number_in(const SourceType& source, std::string_view token, const EncoderState& context) {
   const std::string text = text_of(token);
   if (source.kind != SourceKind::kCsvText) return Decimal::parse(text);
   return WrittenNumbers().read(text, context.decimal_separator, false);
@@ -142,7 +142,7 @@ std::optional<std::string> translate_default(const SourceColumn& source, const C
     return text.size() <= static_cast<size_t>(type.length) ? std::optional(text) : std::nullopt;
   if (type.kind == TypeKind::kJson || source.type.kind == SourceKind::kBits) return std::nullopt;
   try {
-    Context context{.invalid_dates = InvalidDates::kError};
+    EncoderState context{.invalid_dates = InvalidDates::kError};
     std::string buffer;
     const std::string token = json_string(text);
     std::string value = text_of(Encoder({}, target, context).encode(token, buffer));
@@ -170,7 +170,7 @@ Column target_column(const SourceColumn& source, bool key) {
 }
 
 std::optional<ColumnType> infer_type(const SourceType& source, std::string_view token, bool key,
-                                     const Context& context) {
+                                     const EncoderState& context) {
   if (token == "null") return std::nullopt;
   if (token == "true" || token == "false") return ColumnType{TypeKind::kBoolean};
   if (token[0] == '{' || token[0] == '[') return key ? varchar(0) : ColumnType{TypeKind::kJson};
@@ -209,7 +209,7 @@ std::optional<ColumnType> widen(const ColumnType& current, const ColumnType& nee
 }
 
 std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, std::string_view token,
-                                          const Context& context) {
+                                          const EncoderState& context) {
   if (token == "null" || current.array_depth > 0) return std::nullopt;
   if (current.kind == TypeKind::kChar || current.kind == TypeKind::kVarchar) {
     const auto length = static_cast<size_t>(current.length);

@@ -50,12 +50,12 @@ std::vector<Error> problems_of(const std::vector<Input>& inputs, const config::S
 /// One pass over the inputs or, under `source.follow`, passes without end.
 class Reading {
  public:
-  Reading(const config::Settings& settings, const FileSourceOptions& options, Context& context, Waiter& waiter)
-      : options_(options), run_{settings, context, waiter, options.framing, options.max_records} {}
+  Reading(const config::Settings& settings, const FileSourceOptions& options, Host& host, Waiter& waiter)
+      : options_(options), run_{settings, host, waiter, options.framing, options.max_records} {}
 
   void run() {
     run_.waiter.while_idle([this] {
-      for (size_t i = 0; i < run_.context.lane_count(); ++i) run_.context.lane(i).throw_if_failed();
+      for (size_t i = 0; i < run_.host.lane_count(); ++i) run_.host.lane(i).throw_if_failed();
       if (run_.common_feed) run_.common_feed->stream().idle();
     });
     try {
@@ -104,7 +104,7 @@ class Reading {
     std::vector<Input> fresh = fresh_among(inputs);
     if (run_.by_lsn()) sort_by_first_lsn(fresh, run_.waiter);
     if (run_.exactly_once() && (first || !fresh.empty())) run_.stored = options_.read_progress();
-    run_.context.set_ready(true);
+    run_.host.set_ready(true);
     for (const auto& input : fresh) start(input);
     if (run_.exactly_once()) retire_unlisted(inputs);
   }
@@ -114,7 +114,7 @@ class Reading {
     for (const auto& input : inputs) {
       waiting_for_files_ |= input.missing() || input.from_glob;
       if (first && input.missing()) {
-        run_.context.log(LogLevel::kWarning, fmt::format("{}: no such file yet; waiting", printable(input.path)));
+        run_.host.log(LogLevel::kWarning, fmt::format("{}: no such file yet; waiting", printable(input.path)));
       }
     }
   }
@@ -203,11 +203,11 @@ class Reading {
     };
     if (run_.settings.source.follow) run_.stored = options_.read_progress();
     if (std::ranges::all_of(run_.stored, listed, &PartitionProgress::partition)) return;
-    run_.context.lane(0).retire_unlisted(std::move(listed));
+    run_.host.lane(0).retire_unlisted(std::move(listed));
   }
 
   const FileSourceOptions& options_;
-  Run run_;
+  SharedByTails run_;
   std::list<Followed> followed_;
   std::set<std::string> started_;
   std::map<Identity, std::string> held_;  ///< Files that are or were followed, with the path that they had.
@@ -222,11 +222,11 @@ class FileSource final : public Source {
   FileSource(config::Settings settings, FileSourceOptions options)
       : settings_(std::move(settings)), options_(std::move(options)) {}
 
-  void run(Context& context) override {
+  void run(Host& host) override {
     try {
-      Reading(settings_, options_, context, waiter_).run();
+      Reading(settings_, options_, host, waiter_).run();
     } catch (const Stopped&) {
-      context.set_ready(false);
+      host.set_ready(false);
     }
   }
 

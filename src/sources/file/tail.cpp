@@ -15,12 +15,12 @@ constexpr uint64_t kLagStep = uint64_t{4} << 20;
 
 }  // namespace
 
-void Run::flush() const {
-  for (size_t i = 0; i < context.lane_count(); ++i) context.lane(i).request_flush();
-  for (size_t i = 0; i < context.lane_count(); ++i) context.lane(i).flush();
+void SharedByTails::flush() const {
+  for (size_t i = 0; i < host.lane_count(); ++i) host.lane(i).request_flush();
+  for (size_t i = 0; i < host.lane_count(); ++i) host.lane(i).flush();
 }
 
-Tail::Tail(Run& run, Input input, std::unique_ptr<InputFile> file)
+Tail::Tail(SharedByTails& run, Input input, std::unique_ptr<InputFile> file)
     : run_(run),
       input_(std::move(input)),
       file_(std::move(file)),
@@ -40,7 +40,7 @@ Tail::Tail(Run& run, Input input, std::unique_ptr<InputFile> file)
 
 Tail::~Tail() {
   if (watch_ >= 0) run_.waiter.unwatch(watch_);
-  run_.context.set_lag(input_.name, std::nullopt);
+  run_.host.set_lag(input_.name, std::nullopt);
 }
 
 // Every partition's position is checked before a record is written: one that the file no longer holds is never
@@ -51,18 +51,18 @@ void Tail::resume_by_place() {
                                                 "place in a file; give the file's path to --input",
                                                 printable(file_->label())));
   }
-  std::vector<Mark> marks;
+  std::vector<FileCheckpoint> marks;
   for (const auto& stored : run_.stored) {
     if (!belongs_to(stored.partition, input_.name)) continue;
     // Rows that some tables have beyond the position are known by their place too.
     for (const auto& position : {stored.position, stored.ahead}) {
       if (!position) continue;
       checked_.push_back(*position);
-      marks.push_back(Mark::of(*position));
+      marks.push_back(FileCheckpoint::of(*position));
       mark_.base = std::max(mark_.base, marks.back().base);
     }
   }
-  std::erase_if(marks, [&](const Mark& mark) { return mark.base < mark_.base; });
+  std::erase_if(marks, [&](const FileCheckpoint& mark) { return mark.base < mark_.base; });
   const Match match = marks.empty() ? Match::kSame : compare(*file_, framing_, marks);
   if (match == Match::kSame) return;
 
@@ -89,7 +89,7 @@ void Tail::resume_by_lsn() {
 
 // A claim can find a later position than the start did, since an earlier process may have been committing still.
 void Tail::check_stored(const Position& position) {
-  const Mark stored = Mark::of(position);
+  const FileCheckpoint stored = FileCheckpoint::of(position);
   if (stored.base < mark_.base || std::ranges::find(checked_, position) != checked_.end()) return;
   const Match match = stored.base > mark_.base ? Match::kDifferent : compare(*file_, framing_, {stored});
   if (match != Match::kSame) refuse(match);
@@ -117,7 +117,7 @@ void Tail::open_feed() {
       options.note = [this](uint64_t offset) { return (offset == mark_.offset() ? mark_ : previous_mark_).note(); };
       options.on_resume = [this](const std::string&, const Position& stored) { check_stored(stored); };
     }
-    feed = std::make_unique<Feed>(run_.context.lane(0), std::move(options));
+    feed = std::make_unique<Feed>(run_.host.lane(0), std::move(options));
   }
   feed_ = feed.get();
 }
@@ -155,7 +155,7 @@ void Tail::read(uint64_t limit) {
     reader_->read(write_, step_end);
     if (file_->is_pipe()) continue;
     const uint64_t size = status().size;
-    run_.context.set_lag(input_.name, size - std::min(size, reader_->offset()));
+    run_.host.set_lag(input_.name, size - std::min(size, reader_->offset()));
   } while (reader_->offset() == step_end && step_end < limit);
 }
 
@@ -190,10 +190,10 @@ void Tail::catch_up() {
 
 void Tail::start_over() {
   if (by_place_) refuse(Match::kShorter);
-  run_.context.log(LogLevel::kWarning,
-                   fmt::format("{} was cut short, and is read again from its start. Lines written just before may be "
-                               "missed; rotate it by renaming instead",
-                               printable(file_->label())));
+  run_.host.log(LogLevel::kWarning,
+                fmt::format("{} was cut short, and is read again from its start. Lines written just before may be "
+                            "missed; rotate it by renaming instead",
+                            printable(file_->label())));
   begin(std::move(file_));
 }
 
@@ -207,13 +207,13 @@ std::unique_ptr<InputFile> Tail::successor() const {
     if (copy.status->identity == current.identity || copy.status->modified_ns <= current.modified_ns) continue;
     auto file = InputFile::open(copy.path, run_.waiter);
     // It may also be this file again, packed or still being packed.
-    const auto content = file ? Mark::of_whole(*file, framing_) : std::nullopt;
-    if (content && content != Mark::of_whole(*file_, framing_)) return file;
+    const auto content = file ? FileCheckpoint::of_whole(*file, framing_) : std::nullopt;
+    if (content && content != FileCheckpoint::of_whole(*file_, framing_)) return file;
     if (!content && copy.status->size != 0) {
-      run_.context.log(LogLevel::kWarning,
-                       fmt::format("{} is newer than the file that was rotated, but is not complete, so it is not "
-                                   "read. If it holds other rows, give it to --input",
-                                   printable(copy.path)));
+      run_.host.log(LogLevel::kWarning,
+                    fmt::format("{} is newer than the file that was rotated, but is not complete, so it is not "
+                                "read. If it holds other rows, give it to --input",
+                                printable(copy.path)));
     }
   }
   return InputFile::open(input_.path, run_.waiter);
@@ -235,7 +235,7 @@ void Tail::rotate(std::unique_ptr<InputFile> next) {
     mark_ = {.base = mark_.offset()};
     skip_until_ = 0;
   }
-  run_.context.log(LogLevel::kDebug, fmt::format("{} was rotated", printable(input_.path)));
+  run_.host.log(LogLevel::kDebug, fmt::format("{} was rotated", printable(input_.path)));
   begin(std::move(next));
 }
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "sources/file/checkpoint.h"
 #include "sources/file/feed.h"
 #include "sources/file/listing.h"
-#include "sources/file/mark.h"
 #include "sources/file/record_reader.h"
 #include "sources/source.h"
 #include "starsink/admin.h"
@@ -16,9 +16,9 @@
 namespace starsink::sources::file {
 
 /// What the inputs of one run share.
-struct Run {
+struct SharedByTails {
   const config::Settings& settings;
-  Context& context;
+  Host& host;
   Waiter& waiter;
   formats::FramerOptions framing;
   uint64_t records_left;
@@ -35,7 +35,7 @@ struct Run {
 class Tail {
  public:
   /// Throws kBadData if stored positions show that the file was replaced or cut short.
-  Tail(Run& run, Input input, std::unique_ptr<InputFile> file);
+  Tail(SharedByTails& run, Input input, std::unique_ptr<InputFile> file);
   ~Tail();
   Tail(const Tail&) = delete;
   Tail& operator=(const Tail&) = delete;
@@ -67,7 +67,7 @@ class Tail {
   std::unique_ptr<InputFile> successor() const;
   void rotate(std::unique_ptr<InputFile> next);
 
-  Run& run_;
+  SharedByTails& run_;
   Input input_;
   std::unique_ptr<InputFile> file_;
   const bool dead_letters_;
@@ -80,8 +80,8 @@ class Tail {
   int watch_ = -1;
   uint64_t file_number_ = 0;
   uint64_t skip_until_ = 0;  ///< Records up to here were already read from the file that this one replaced.
-  Mark mark_;
-  Mark previous_mark_;
+  FileCheckpoint mark_;
+  FileCheckpoint previous_mark_;
   std::vector<Position> checked_;
   std::unique_ptr<Feed> own_feed_;
   Feed* feed_ = nullptr;

@@ -70,23 +70,23 @@ class HttpSource final : public Source {
         access_(settings.source.http),
         claims_(settings.source.http.max_partitions) {}
 
-  void run(Context& context) override {
-    context_ = &context;
-    for (size_t i = 0; i < context.lane_count(); ++i) {
-      workers_.push_back(std::make_shared<LaneWorker>(settings_, context.lane(i), exactly_once() ? &claims_ : nullptr));
+  void run(Host& host) override {
+    host_ = &host;
+    for (size_t i = 0; i < host.lane_count(); ++i) {
+      workers_.push_back(std::make_shared<LaneWorker>(settings_, host.lane(i), exactly_once() ? &claims_ : nullptr));
     }
     // Listen first: a process that cannot have the port must not take the job from the one that has it.
     const Server server(settings_.source.http, "source.listen", handlers());
     // With no database named, the first request tells it, and claims the job.
-    if (exactly_once() && !settings_.sink.database.empty()) claims_.claim_job(context.lane(0));
+    if (exactly_once() && !settings_.sink.database.empty()) claims_.claim_job(host.lane(0));
     std::vector<std::thread> threads;
     guarded([&] {
       for (const auto& worker : workers_) threads.push_back(start_thread(*worker));
-      context.set_ready(true);
-      context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
+      host.set_ready(true);
+      host.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
       watch_until([this] { return stopping_; }, /*check_lanes=*/true);
     });
-    context.set_ready(false);
+    host.set_ready(false);
     for (const auto& worker : workers_) worker->close();
     watch_until([&] { return finished_threads_ == threads.size(); }, /*check_lanes=*/false);
     for (auto& thread : threads) thread.join();
@@ -130,11 +130,11 @@ class HttpSource final : public Source {
       lock.unlock();
       size_t waiting = 0;
       for (size_t i = 0; i < workers_.size(); ++i) {
-        if (check_lanes) context_->lane(i).throw_if_failed();
+        if (check_lanes) host_->lane(i).throw_if_failed();
         waiting += workers_[i]->expire();
       }
-      context_->set_lag(Claims::kJobPartition, waiting);
-      retrying_ticks_ = context_->retrying() ? retrying_ticks_ + 1 : 0;
+      host_->set_lag(PartitionClaims::kJobPartition, waiting);
+      retrying_ticks_ = host_->retrying() ? retrying_ticks_ + 1 : 0;
     }
   }
 
@@ -147,7 +147,7 @@ class HttpSource final : public Source {
                 [this](std::string_view path, int status) {
                   if (path == kEventsPath && monitoring_.on_reply) monitoring_.on_reply(status);
                 },
-            .log = [this](LogLevel level, std::string_view message) { context_->log(level, message); }};
+            .log = [this](LogLevel level, std::string_view message) { host_->log(level, message); }};
   }
 
   std::optional<Reply> screen(const Request& request) const {
@@ -161,7 +161,7 @@ class HttpSource final : public Source {
   }
 
   void take(Request request, Respond respond) {
-    if (retrying_ticks_ >= kTicksUntilOutage && context_->retrying()) {
+    if (retrying_ticks_ >= kTicksUntilOutage && host_->retrying()) {
       return respond(refusal(503, "StarRocks is out of reach or failing; send the request again later"));
     }
     Submission submission{.position = position_of(request),
@@ -169,16 +169,16 @@ class HttpSource final : public Source {
                           .gzip = encoding_of(request) == "gzip",
                           .respond = std::move(respond)};
     const auto name = request.header(kPartitionHeader);
-    const std::string partition = name ? fmt::format("{}/{}", Claims::kJobPartition, *name) : "";
+    const std::string partition = name ? fmt::format("{}/{}", PartitionClaims::kJobPartition, *name) : "";
     if (exactly_once()) submission.partition = partition;
-    workers_[name ? context_->lane_index(partition) : next_lane_++ % workers_.size()]->offer(std::move(submission));
+    workers_[name ? host_->lane_index(partition) : next_lane_++ % workers_.size()]->offer(std::move(submission));
   }
 
   const config::Settings settings_;
   const Monitoring monitoring_;
   const Access access_;
-  Claims claims_;
-  Context* context_ = nullptr;
+  PartitionClaims claims_;
+  Host* host_ = nullptr;
   std::vector<std::shared_ptr<LaneWorker>> workers_;
   size_t next_lane_ = 0;
   std::atomic<int> retrying_ticks_ = 0;

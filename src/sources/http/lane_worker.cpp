@@ -29,20 +29,20 @@ Reply refusal_for(const Error& error) {
 
 Reply shutting_down() { return refusal(503, "starsink is shutting down; send the request again later"); }
 
-void Claims::claim_job(Lane& lane) {
+void PartitionClaims::claim_job(Lane& lane) {
   const std::lock_guard lock(job_mutex_);
   if (!has_job_) lane.claim({kJobPartition});
   has_job_ = true;
 }
 
-bool Claims::take_slot() {
+bool PartitionClaims::take_slot() {
   size_t slots = free_slots_;
   while (slots > 0 && !free_slots_.compare_exchange_weak(slots, slots - 1)) {
   }
   return slots > 0;
 }
 
-LaneWorker::LaneWorker(const config::Settings& settings, Lane& lane, Claims* claims)
+LaneWorker::LaneWorker(const config::Settings& settings, Lane& lane, PartitionClaims* claims)
     : lane_(lane),
       claims_(claims),
       max_body_size_(settings.source.http.max_body_size),
@@ -57,7 +57,8 @@ void LaneWorker::offer(Submission submission) {
   if (buffer_full || (!queued_.empty() && queued_bytes_ + charge > max_queued_bytes_)) {
     return submission.respond(refusal(429, "the buffer is full; send the request again later"));
   }
-  queued_.push_back(std::make_shared<Job>(Job{std::move(submission), Clock::now() + patience_, charge}));
+  queued_.push_back(
+      std::make_shared<QueuedRequest>(QueuedRequest{std::move(submission), Clock::now() + patience_, charge}));
   queued_bytes_ += charge;
   changed_.notify_one();
 }
@@ -69,13 +70,13 @@ size_t LaneWorker::expire() {
 }
 
 void LaneWorker::give_up(Clock::time_point time, std::string_view reason) {
-  queued_.remove_if([&](const JobPtr& job) {
+  queued_.remove_if([&](const RequestPtr& job) {
     if (job->deadline > time) return false;
     queued_bytes_ -= job->charge;
     job->respond(refusal(503, fmt::format("{}; send it again later", reason)));
     return true;
   });
-  started_.remove_if([&](const JobPtr& job) {
+  started_.remove_if([&](const RequestPtr& job) {
     if (job->deadline > time) return false;
     job->respond(unknown_outcome(fmt::format("{}; its rows may yet be stored", reason)));
     return true;
@@ -105,7 +106,7 @@ void LaneWorker::run() {
 }
 
 void LaneWorker::work_until_idle(bool wait_for_close) {
-  while (const JobPtr job = next_job(wait_for_close)) {
+  while (const RequestPtr job = next_job(wait_for_close)) {
     try {
       process(job);
     } catch (const Error& error) {
@@ -116,8 +117,8 @@ void LaneWorker::work_until_idle(bool wait_for_close) {
   }
 }
 
-LaneWorker::JobPtr LaneWorker::next_job(bool wait_for_close) {
-  const auto may_start = [this](const JobPtr& job) {
+LaneWorker::RequestPtr LaneWorker::next_job(bool wait_for_close) {
+  const auto may_start = [this](const RequestPtr& job) {
     const auto partition = partitions_.find(job->partition);
     return partition == partitions_.end() || !partition->second.busy;
   };
@@ -133,7 +134,7 @@ LaneWorker::JobPtr LaneWorker::next_job(bool wait_for_close) {
   return started_.back();
 }
 
-void LaneWorker::process(const JobPtr& job) {
+void LaneWorker::process(const RequestPtr& job) {
   auto answer = unpack(job->body, job->gzip, max_body_size_);
   if (!answer && claims_ != nullptr) answer = claim(*job);
   if (!answer && !job->partition.empty()) answer = judge_position(*job);
@@ -141,7 +142,7 @@ void LaneWorker::process(const JobPtr& job) {
   answer ? conclude(job, std::move(*answer), false) : submit(job);
 }
 
-std::optional<Reply> LaneWorker::claim(const Job& job) {
+std::optional<Reply> LaneWorker::claim(const QueuedRequest& job) {
   if (!claims_->has_job()) {
     if (trim(job.body).empty()) {
       if (job.partition.empty()) return success("stored", 0);
@@ -157,7 +158,7 @@ std::optional<Reply> LaneWorker::claim(const Job& job) {
   }
   // A claim takes several round trips, so all the new names in the queue share one.
   std::vector<std::string> names{job.partition};
-  for (const JobPtr& other : queued_) {
+  for (const RequestPtr& other : queued_) {
     const std::string& name = other->partition;
     const bool is_new = !name.empty() && !partitions_.contains(name) && std::ranges::find(names, name) == names.end();
     if (is_new && claims_->take_slot()) names.push_back(name);
@@ -174,7 +175,7 @@ std::optional<Reply> LaneWorker::claim(const Job& job) {
   return std::nullopt;
 }
 
-std::optional<Reply> LaneWorker::judge_position(const Job& job) {
+std::optional<Reply> LaneWorker::judge_position(const QueuedRequest& job) {
   const std::lock_guard lock(mutex_);
   const uint64_t stored = partitions_.at(job.partition).stored;
   if (job.position <= stored) return success("already-stored", job.position);
@@ -184,7 +185,7 @@ std::optional<Reply> LaneWorker::judge_position(const Job& job) {
   return with_field(std::move(reply), "expected", stored + 1);
 }
 
-void LaneWorker::submit(const JobPtr& job) {
+void LaneWorker::submit(const RequestPtr& job) {
   std::optional<Position> position;
   if (!job->partition.empty()) {
     position = Position{job->position};
@@ -198,7 +199,7 @@ void LaneWorker::submit(const JobPtr& job) {
   });
 }
 
-void LaneWorker::conclude(const JobPtr& job, Reply reply, bool stored) {
+void LaneWorker::conclude(const RequestPtr& job, Reply reply, bool stored) {
   const std::lock_guard lock(mutex_);
   if (const auto partition = partitions_.find(job->partition); partition != partitions_.end()) {
     if (stored) partition->second.stored = job->position;

@@ -30,12 +30,12 @@ struct Submission {
 };
 
 /// What the workers of one source share under exactly-once.
-class Claims {
+class PartitionClaims {
  public:
   /// Every process claims this partition, so a newer one takes the job from an older one.
   static constexpr const char* kJobPartition = "http";
 
-  explicit Claims(size_t max_partitions) : free_slots_(max_partitions) {}
+  explicit PartitionClaims(size_t max_partitions) : free_slots_(max_partitions) {}
 
   /// Does nothing once it has succeeded. Blocks, and throws what Lane::claim does.
   void claim_job(Lane& lane);
@@ -55,7 +55,7 @@ class Claims {
 class LaneWorker : public std::enable_shared_from_this<LaneWorker> {
  public:
   /// `claims` is null under at-least-once.
-  LaneWorker(const config::Settings& settings, Lane& lane, Claims* claims);
+  LaneWorker(const config::Settings& settings, Lane& lane, PartitionClaims* claims);
 
   /// Every request is answered: at once if there is no room, or else by `run`, the sink or `expire`.
   void offer(Submission submission);
@@ -67,28 +67,28 @@ class LaneWorker : public std::enable_shared_from_this<LaneWorker> {
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct Job : Submission {
+  struct QueuedRequest : Submission {
     Clock::time_point deadline;
     size_t charge = 0;  ///< Its share of `queued_bytes_`.
   };
-  using JobPtr = std::shared_ptr<Job>;
+  using RequestPtr = std::shared_ptr<QueuedRequest>;
   struct NamedPartition {
     uint64_t stored = 0;
     bool busy = false;
   };
 
   void work_until_idle(bool wait_for_close);
-  JobPtr next_job(bool wait_for_close);
-  void process(const JobPtr& job);
-  std::optional<Reply> claim(const Job& job);
-  std::optional<Reply> judge_position(const Job& job);
-  void submit(const JobPtr& job);
-  void conclude(const JobPtr& job, Reply reply, bool stored);
+  RequestPtr next_job(bool wait_for_close);
+  void process(const RequestPtr& job);
+  std::optional<Reply> claim(const QueuedRequest& job);
+  std::optional<Reply> judge_position(const QueuedRequest& job);
+  void submit(const RequestPtr& job);
+  void conclude(const RequestPtr& job, Reply reply, bool stored);
   /// Answers and forgets the jobs whose deadline is at or before `time`. Needs `mutex_`.
   void give_up(Clock::time_point time, std::string_view reason);
 
   Lane& lane_;
-  Claims* claims_;
+  PartitionClaims* claims_;
   const size_t max_body_size_;
   const size_t max_queued_bytes_;
   const config::Duration patience_;
@@ -96,8 +96,8 @@ class LaneWorker : public std::enable_shared_from_this<LaneWorker> {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<JobPtr> queued_;   ///< In order of arrival, behind a busy partition or not.
-  std::list<JobPtr> started_;  ///< Taken from the queue, and not answered yet.
+  std::list<RequestPtr> queued_;   ///< In order of arrival, behind a busy partition or not.
+  std::list<RequestPtr> started_;  ///< Taken from the queue, and not answered yet.
   size_t queued_bytes_ = 0;
   std::map<std::string, NamedPartition> partitions_;
   bool closed_ = false;

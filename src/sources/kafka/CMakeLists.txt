@@ -7,14 +7,14 @@ starsink_module(kafka
     cluster_watch.cpp
     consumer.cpp
     database_scout.cpp
-    feeder.cpp
     kafka_source.cpp
+    lane_thread.cpp
     partition_reader.cpp
     properties.cpp
     start.cpp
     topics.cpp
     transactions/assembler.cpp
-    transactions/progress.cpp
+    transactions/position.cpp
     transactions/read_tables.cpp
     transactions/transaction_reader.cpp
 )

@@ -25,9 +25,9 @@ std::string names_of(const Partitions& partitions) {
 }
 
 /// librdkafka can fetch records again after a pause.
-Batch from_offset(Batch batch, int64_t next) {
+RecordBatch from_offset(RecordBatch batch, int64_t next) {
   if (batch[0].offset >= next) return batch;
-  Batch rest;
+  RecordBatch rest;
   for (size_t index = 0; index < batch.size(); ++index) {
     if (batch[index].offset >= next) rest.add(batch[index]);
   }
@@ -37,13 +37,13 @@ Batch from_offset(Batch batch, int64_t next) {
 }  // namespace
 
 int64_t Assignment::Held::safe_offset() const {
-  const int64_t visible = tenure->visible();
+  const int64_t visible = owned->visible();
   return visible != 0 ? visible : start;
 }
 
-Assignment::Assignment(const config::Settings& settings, Context& context, Consumer& consumer, Reader& reader,
-                       std::deque<Feeder>& feeders)
-    : settings_(settings), context_(context), consumer_(consumer), reader_(reader), feeders_(feeders) {}
+Assignment::Assignment(const config::Settings& settings, Host& host, Consumer& consumer, Reader& reader,
+                       std::deque<LaneThread>& feeders)
+    : settings_(settings), host_(host), consumer_(consumer), reader_(reader), lane_threads_(feeders) {}
 
 void Assignment::note(const Listing& listing) {
   if (!first_listing_) first_listing_ = listing;
@@ -54,7 +54,7 @@ void Assignment::take(Polled polled) {
     flowing_ = true;
   } else if (std::exchange(flowing_, false)) {
     consumer_.prompt(partitions_where([this](const Held& held) {
-      return held.active() && !held.paused && consumer_.unread(held.tenure->partition, held.next) > 0;
+      return held.active() && !held.paused && consumer_.unread(held.owned->partition, held.next) > 0;
     }));
   }
   for (auto& [partition, batch] : polled.batches) {
@@ -68,29 +68,31 @@ void Assignment::take(Polled polled) {
   if (polled.rebalance) rebalances_.push_back(std::move(*polled.rebalance));
 }
 
-void Assignment::deliver(Held& held, Batch batch) {
+void Assignment::deliver(Held& held, RecordBatch batch) {
   batch = from_offset(std::move(batch), held.next);
   if (batch.size() == 0) return;
   if (held.first < 0) held.first = batch[0].offset;
   held.next = batch[batch.size() - 1].offset + 1;
   const size_t bytes = batch.memory();
-  post(held, [&reader = reader_, records = std::move(batch)](Tenure& tenure) { reader.write(tenure, records); }, bytes);
+  post(
+      held, [&reader = reader_, records = std::move(batch)](OwnedPartition& owned) { reader.write(owned, records); },
+      bytes);
 }
 
-void Assignment::post(const Held& held, std::function<void(Tenure&)> work, size_t bytes) {
-  auto task = [tenure = held.tenure, run = std::move(work)] {
+void Assignment::post(const Held& held, std::function<void(OwnedPartition&)> work, size_t bytes) {
+  auto task = [owned = held.owned, run = std::move(work)] {
     try {
-      if (tenure->reading) run(*tenure);
+      if (owned->reading) run(*owned);
     } catch (...) {
-      tenure->reading = false;  // A later record would move the position past this one.
+      owned->reading = false;  // A later record would move the position past this one.
       throw;
     }
   };
-  feeders_[held.tenure->lane].post(std::move(task), bytes);
+  lane_threads_[held.owned->lane].post(std::move(task), bytes);
 }
 
 void Assignment::throw_out_of_range(const Held& held, int64_t offset) {
-  const TopicPartition& partition = held.tenure->partition;
+  const TopicPartition& partition = held.owned->partition;
   const auto first = consumer_.offsets_at({partition}, kEarliest);
   const auto end = consumer_.offsets_at({partition}, kLatest);
   std::string cause = "Kafka no longer has that record";
@@ -116,13 +118,13 @@ bool Assignment::advance() {
       open(partitions);
     } else {
       for (const auto& partition : partitions) {
-        if (held_.contains(partition)) held_.at(partition).tenure->assigned = false;
+        if (held_.contains(partition)) held_.at(partition).owned->assigned = false;
       }
       close(partitions);
     }
   }
   if (!std::ranges::all_of(*steps_, is_done)) return false;
-  for (const Feeder& feeder : feeders_) feeder.throw_if_failed();
+  for (const LaneThread& lane_thread : lane_threads_) lane_thread.throw_if_failed();
 
   if (gained && !start(partitions)) return false;
   if (!gained) {
@@ -130,7 +132,7 @@ bool Assignment::advance() {
     consumer_.unassign(partitions);
   }
   if (!partitions.empty()) {
-    context_.log(LogLevel::kInfo, fmt::format("Kafka: {} {}", gained ? "reading" : "gave up", names_of(partitions)));
+    host_.log(LogLevel::kInfo, fmt::format("Kafka: {} {}", gained ? "reading" : "gave up", names_of(partitions)));
   }
   steps_.reset();
   rebalances_.pop_front();
@@ -143,14 +145,15 @@ void Assignment::open(const Partitions& partitions) {
     if (held_.contains(partition)) {
       throw Error(ErrorKind::kUnavailable, fmt::format("Kafka assigned {} twice; start again", partition.name()));
     }
-    const auto tenure = std::make_shared<Tenure>();
-    tenure->partition = partition;
-    tenure->lane = reader_.lane_of(partition);
-    held_[partition].tenure = tenure;
-    by_lane[tenure->lane].push_back(tenure);
+    const auto owned = std::make_shared<OwnedPartition>();
+    owned->partition = partition;
+    owned->lane = reader_.lane_of(partition);
+    held_[partition].owned = owned;
+    by_lane[owned->lane].push_back(owned);
   }
   for (auto& [lane, tenures] : by_lane) {
-    steps_->push_back(feeders_[lane].post_step([&reader = reader_, all = std::move(tenures)] { reader.open(all); }));
+    steps_->push_back(
+        lane_threads_[lane].post_step([&reader = reader_, all = std::move(tenures)] { reader.open(all); }));
   }
 }
 
@@ -159,7 +162,7 @@ bool Assignment::start(const Partitions& partitions) {
   StartFacts facts{.remembered = remembered_, .offsets_at = std::bind_front(&Consumer::offsets_at, &consumer_)};
   Partitions unstored;
   for (const auto& partition : partitions) {
-    if (const auto stored = held_.at(partition).tenure->stored) {
+    if (const auto stored = held_.at(partition).owned->stored) {
       facts.stored[partition] = *stored;
     } else {
       unstored.push_back(partition);
@@ -193,10 +196,10 @@ bool Assignment::start(const Partitions& partitions) {
 void Assignment::close(const Partitions& partitions) {
   Tenures closing;
   for (const auto& partition : partitions) {
-    if (held_.contains(partition)) closing.emplace_back(held_.at(partition).tenure)->reading = false;
+    if (held_.contains(partition)) closing.emplace_back(held_.at(partition).owned)->reading = false;
   }
-  for (const auto& tenure : closing) {
-    steps_->push_back(feeders_[tenure->lane].post_step([&reader = reader_, tenure] { reader.close(*tenure); }));
+  for (const auto& owned : closing) {
+    steps_->push_back(lane_threads_[owned->lane].post_step([&reader = reader_, owned] { reader.close(*owned); }));
   }
 }
 
@@ -209,7 +212,7 @@ void Assignment::forget(const Partitions& partitions) {
     const Held& held = node.mapped();
     if (held.paused) paused.push_back(partition);
     if (held.started && held.safe_offset() >= 0) remembered_[partition] = held.safe_offset();
-    context_.set_lag(partition.name(), std::nullopt);
+    host_.set_lag(partition.name(), std::nullopt);
   }
   // librdkafka would keep them paused into their next assignment.
   consumer_.set_paused(paused, false);
@@ -217,11 +220,11 @@ void Assignment::forget(const Partitions& partitions) {
 
 void Assignment::regulate() {
   std::vector<bool> full;
-  for (Feeder& feeder : feeders_) full.push_back(feeder.stays_full(kPauseAfter));
+  for (LaneThread& lane_thread : lane_threads_) full.push_back(lane_thread.stays_full(kPauseAfter));
   Partitions to_pause;
   Partitions to_resume;
   for (auto& [partition, held] : held_) {
-    const bool pause = full[held.tenure->lane] || held.tenure->ahead;
+    const bool pause = full[held.owned->lane] || held.owned->ahead;
     if (held.active() && pause != std::exchange(held.paused, pause))
       (pause ? to_pause : to_resume).push_back(partition);
   }
@@ -241,8 +244,8 @@ void Assignment::report_idle() {
   for (const auto& [partition, held] : held_) {
     const bool under_way = held.active() && held.first >= 0 && held.safe_offset() < held.next;
     if (!under_way || held.paused || consumer_.unread(partition, held.next) > 0) continue;
-    const auto idle = [](Tenure& tenure) {
-      if (tenure.stream) tenure.stream->idle();
+    const auto idle = [](OwnedPartition& owned) {
+      if (owned.stream) owned.stream->idle();
     };
     post(held, idle, kTaskBytes);
   }
@@ -268,10 +271,10 @@ void Assignment::commit(const Partitions& partitions, bool last) {
   // A coordinator that keeps us waiting must not take all the time that there is for reading.
   next_commit_ = Clock::now() + 2 * (Clock::now() - start);
   const bool matters = ++failed_commits_ == kFailedCommitsBeforeWarning || (last && !is_exactly_once(settings_));
-  context_.log(matters ? LogLevel::kWarning : LogLevel::kDebug,
-               fmt::format("Kafka did not take the group's offsets: {}. {}", *failure,
-                           is_exactly_once(settings_) ? "Only lag monitors are affected"
-                                                      : "Another process would store the latest records again"));
+  host_.log(matters ? LogLevel::kWarning : LogLevel::kDebug,
+            fmt::format("Kafka did not take the group's offsets: {}. {}", *failure,
+                        is_exactly_once(settings_) ? "Only lag monitors are affected"
+                                                   : "Another process would store the latest records again"));
 }
 
 void Assignment::report_lag() {
@@ -287,7 +290,7 @@ void Assignment::report_lag() {
     const auto unread =
         held.paused ? ends.at(partition) - std::max<int64_t>(held.next, 0) : consumer_.unread(partition, held.next);
     const int64_t under_way = held.first < 0 ? 0 : held.next - std::max(held.safe_offset(), held.first);
-    if (unread) context_.set_lag(partition.name(), static_cast<uint64_t>(std::max<int64_t>(0, *unread + under_way)));
+    if (unread) host_.set_lag(partition.name(), static_cast<uint64_t>(std::max<int64_t>(0, *unread + under_way)));
   }
 }
 

@@ -12,7 +12,7 @@
 
 #include "config/settings.h"
 #include "sources/kafka/consumer.h"
-#include "sources/kafka/feeder.h"
+#include "sources/kafka/lane_thread.h"
 #include "sources/kafka/reader.h"
 
 namespace starsink::sources::kafka {
@@ -21,8 +21,8 @@ namespace starsink::sources::kafka {
 /// commits their offsets. For the consumer's thread, and only `finish` waits for the sink.
 class Assignment {
  public:
-  Assignment(const config::Settings& settings, Context& context, Consumer& consumer, Reader& reader,
-             std::deque<Feeder>& feeders);
+  Assignment(const config::Settings& settings, Host& host, Consumer& consumer, Reader& reader,
+             std::deque<LaneThread>& feeders);
 
   /// Notes which partitions exist, to tell those that appear later.
   void note(const Listing& listing);
@@ -46,7 +46,7 @@ class Assignment {
 
  private:
   struct Held {
-    std::shared_ptr<Tenure> tenure;
+    std::shared_ptr<OwnedPartition> owned;
     bool started = false;
     bool paused = false;
     int64_t start = kEarliest;
@@ -55,12 +55,12 @@ class Assignment {
     int64_t committed = -1;
 
     [[nodiscard]] int64_t safe_offset() const;
-    [[nodiscard]] bool active() const { return started && tenure->assigned; }
+    [[nodiscard]] bool active() const { return started && owned->assigned; }
   };
 
-  void deliver(Held& held, Batch batch);
+  void deliver(Held& held, RecordBatch batch);
   /// Queues work for the partition on its lane. It is dropped once the partition is no longer being read.
-  void post(const Held& held, std::function<void(Tenure&)> work, size_t bytes);
+  void post(const Held& held, std::function<void(OwnedPartition&)> work, size_t bytes);
   void open(const Partitions& partitions);
   bool start(const Partitions& partitions);
   void close(const Partitions& partitions);
@@ -73,10 +73,10 @@ class Assignment {
   [[nodiscard]] Partitions partitions_where(const std::function<bool(const Held&)>& test) const;
 
   const config::Settings& settings_;
-  Context& context_;
+  Host& host_;
   Consumer& consumer_;
   Reader& reader_;
-  std::deque<Feeder>& feeders_;
+  std::deque<LaneThread>& lane_threads_;
 
   std::map<TopicPartition, Held> held_;
   std::deque<Rebalance> rebalances_;

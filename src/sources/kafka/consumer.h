@@ -24,7 +24,7 @@ struct Rebalance {
 };
 
 struct Polled {
-  std::map<TopicPartition, Batch> batches;  ///< They came before `rebalance`.
+  std::map<TopicPartition, RecordBatch> batches;  ///< They came before `rebalance`.
   std::optional<Rebalance> rebalance;
   Offsets out_of_range;  ///< Where reading has stopped.
 };

@@ -47,14 +47,14 @@ void assign_new_partitions(Consumer& consumer, const Listing& listing, std::set<
 
 }  // namespace
 
-void scout_database(const config::Settings& settings, Context& context, const std::atomic<bool>& stopping) {
-  Lane& lane = context.lane(0);
+void scout_database(const config::Settings& settings, Host& host, const std::atomic<bool>& stopping) {
+  Lane& lane = host.lane(0);
   const auto complaint = is_exactly_once(settings) ? unknown_database(lane) : std::nullopt;
   if (!complaint) return;
   // "Latest" would come to lie past the records that were waited for.
   if (settings.source.kafka.startup_mode == config::StartupMode::kLatest) throw Error(*complaint);
 
-  const Consumer::Log log = std::bind_front(&Context::log, &context);
+  const Consumer::Log log = std::bind_front(&Host::log, &host);
   const Topics topics(settings.source.kafka);
   Consumer consumer(settings, log);
   ClusterWatch watch(consumer, topics, settings.sink.retry_timeout, log);
@@ -63,7 +63,7 @@ void scout_database(const config::Settings& settings, Context& context, const st
   bool unreadable = false;
   while (!stopping) {
     if (const auto listing = watch.look()) assign_new_partitions(consumer, *listing, assigned);
-    context.set_ready(watch.reachable());
+    host.set_ready(watch.reachable());
     const Polled polled = consumer.poll(kScoutPoll);
     if (records > kMostScoutedRecords || (unreadable && polled.batches.empty())) throw Error(*complaint);
     for (const auto& [partition, batch] : polled.batches) {

@@ -37,20 +37,20 @@ std::vector<std::string> offline_problems(const config::Settings& settings) {
 }
 
 /// One run of the source, on the consumer's thread.
-class Run {
+class ConsumerLoop {
  public:
-  Run(const config::Settings& settings, Context& context, Consumer& consumer)
+  ConsumerLoop(const config::Settings& settings, Host& host, Consumer& consumer)
       : settings_(settings),
         kafka_(settings.source.kafka),
-        context_(context),
+        host_(host),
         consumer_(consumer),
         topics_(kafka_),
-        watch_(consumer, topics_, settings.sink.retry_timeout, std::bind_front(&Context::log, &context)),
-        reader_(in_group() ? make_partition_reader(settings, context)
-                           : make_transaction_reader(settings, context, std::bind_front(&Consumer::wake, &consumer))),
-        assignment_(settings, context, consumer, *reader_, feeders_) {
-    for (size_t lane = 0; lane < (in_group() ? context.lane_count() : 1); ++lane) {
-      feeders_.emplace_back(kQueueBytes, std::bind_front(&Consumer::wake, &consumer));
+        watch_(consumer, topics_, settings.sink.retry_timeout, std::bind_front(&Host::log, &host)),
+        reader_(in_group() ? make_partition_reader(settings, host)
+                           : make_transaction_reader(settings, host, std::bind_front(&Consumer::wake, &consumer))),
+        assignment_(settings, host, consumer, *reader_, lane_threads_) {
+    for (size_t lane = 0; lane < (in_group() ? host.lane_count() : 1); ++lane) {
+      lane_threads_.emplace_back(kQueueBytes, std::bind_front(&Consumer::wake, &consumer));
     }
   }
 
@@ -67,7 +67,7 @@ class Run {
     attempt([&] {
       while (!stopping) step();
     });
-    context_.set_ready(false);
+    host_.set_ready(false);
     attempt([&] { assignment_.finish(); });
     attempt([&] { throw_if_failed(); });
     if (failure) std::rethrow_exception(failure);
@@ -97,15 +97,15 @@ class Run {
   }
 
   void tick() {
-    for (size_t lane = 0; lane < feeders_.size(); ++lane) context_.lane(lane).throw_if_failed();
+    for (size_t lane = 0; lane < lane_threads_.size(); ++lane) host_.lane(lane).throw_if_failed();
     if (watch_.reachable()) assignment_.follow();
     const bool ready = watch_.reachable() && (has_assignment_ || listing_.topics.empty());
-    context_.set_ready(ready);
+    host_.set_ready(ready);
     const bool idle = ready && assignment_.at_rest();
     next_tick_ = Clock::now() + (idle ? kIdleTick : kTick);
     // Time in which the lane is busy or the brokers are away does not count against a source transaction.
     if (!in_group() && ready && !idle && !assignment_.rebalancing() && (!waited_.valid() || is_done(waited_))) {
-      waited_ = feeders_[0].post_step(
+      waited_ = lane_threads_[0].post_step(
           [this, caught_up = assignment_.caught_up(kafka_.transaction_topic)] { reader_->wait(kTick, caught_up); });
     }
   }
@@ -115,7 +115,7 @@ class Run {
     assignment_.note(listing);
     std::vector<std::string> missing = missing_topics(kafka_, listing);
     for (const std::string& line : missing) {
-      if (std::ranges::find(missing_, line) == missing_.end()) context_.log(LogLevel::kWarning, line + "; waiting");
+      if (std::ranges::find(missing_, line) == missing_.end()) host_.log(LogLevel::kWarning, line + "; waiting");
     }
     missing_ = std::move(missing);
     if (listing != listing_) next_sweep_ = {};
@@ -155,23 +155,23 @@ class Run {
     // One that is still held is retired after the rebalance that releases it.
     std::set<std::string> held;
     for (const auto& partition : assignment_.partitions()) held.insert(partition.name());
-    swept_ = feeders_[0].post_step([this, listing = listing_, held = std::move(held)] {
+    swept_ = lane_threads_[0].post_step([this, listing = listing_, held = std::move(held)] {
       reader_->retire([listing, held](const std::string& name) { return listing.has(name) || held.contains(name); });
     });
   }
 
   void throw_if_failed() const {
-    for (const Feeder& feeder : feeders_) feeder.throw_if_failed();
+    for (const LaneThread& lane_thread : lane_threads_) lane_thread.throw_if_failed();
   }
 
   const config::Settings& settings_;
   const config::KafkaSettings& kafka_;
-  Context& context_;
+  Host& host_;
   Consumer& consumer_;
   const Topics topics_;
   ClusterWatch watch_;
   std::unique_ptr<Reader> reader_;
-  std::deque<Feeder> feeders_;  // After the reader, which their tasks use.
+  std::deque<LaneThread> lane_threads_;  // After the reader, which their tasks use.
   Assignment assignment_;
 
   Listing listing_;
@@ -189,10 +189,10 @@ class KafkaSource final : public Source {
  public:
   explicit KafkaSource(config::Settings settings) : settings_(std::move(settings)) {}
 
-  void run(Context& context) override {
-    scout_database(settings_, context, stopping_);
+  void run(Host& host) override {
+    scout_database(settings_, host, stopping_);
     if (stopping_) return;
-    Consumer consumer(settings_, std::bind_front(&Context::log, &context));
+    Consumer consumer(settings_, std::bind_front(&Host::log, &host));
     {
       const std::lock_guard lock(mutex_);
       consumer_ = &consumer;
@@ -202,7 +202,7 @@ class KafkaSource final : public Source {
       consumer_ = nullptr;
     };
     const std::unique_ptr<void, decltype(detach)> attached(this, detach);
-    Run(settings_, context, consumer).until(stopping_);
+    ConsumerLoop(settings_, host, consumer).until(stopping_);
   }
 
   void stop() override {

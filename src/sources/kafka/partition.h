@@ -32,16 +32,16 @@ inline constexpr int64_t kLatest = -1;
 inline constexpr int64_t kEarliest = -2;
 
 /// Copies of one partition's records, in order.
-class Batch {
+class RecordBatch {
  public:
-  struct Entry {
+  struct Message {
     int64_t offset = 0;
     std::string_view key;
     std::string_view value;  ///< Empty for a tombstone.
   };
 
   /// Ignores a record that is not past the last one.
-  void add(const Entry& entry) {
+  void add(const Message& entry) {
     if (!places_.empty() && entry.offset <= places_.back().offset) return;
     places_.push_back({entry.offset, bytes_.size(), entry.key.size(), entry.value.size()});
     bytes_.append(entry.key).append(entry.value);
@@ -49,7 +49,7 @@ class Batch {
 
   [[nodiscard]] size_t size() const { return places_.size(); }
   [[nodiscard]] size_t memory() const { return bytes_.capacity() + places_.capacity() * sizeof(Place); }
-  Entry operator[](size_t index) const {
+  Message operator[](size_t index) const {
     const Place& place = places_[index];
     const std::string_view rest = std::string_view(bytes_).substr(place.start);
     return {place.offset, rest.substr(0, place.key_size), rest.substr(place.key_size, place.value_size)};

@@ -17,7 +17,7 @@ namespace starsink::sources::kafka {
 
 /// One spell of reading a partition, from its assignment to its revocation. The consumer's thread and the lane's
 /// share it.
-struct Tenure {
+struct OwnedPartition {
   TopicPartition partition;
   size_t lane = 0;
   /// Once false, queued records are dropped: whoever is next reads them again.
@@ -34,7 +34,7 @@ struct Tenure {
   std::unique_ptr<Stream> stream;
 };
 
-using Tenures = std::vector<std::shared_ptr<Tenure>>;
+using Tenures = std::vector<std::shared_ptr<OwnedPartition>>;
 
 /// Takes records to the lanes. Its calls may block, and all but `lane_of` are made on the thread of the lane concerned.
 class Reader {
@@ -44,9 +44,9 @@ class Reader {
   virtual size_t lane_of(const TopicPartition& partition) = 0;
   /// The partitions share a lane.
   virtual void open(const Tenures& tenures) = 0;
-  virtual void write(Tenure& tenure, const Batch& batch) = 0;
+  virtual void write(OwnedPartition& owned, const RecordBatch& batch) = 0;
   /// Commits what has ended. It follows every `open`, even one that failed.
-  virtual void close(Tenure& tenure) = 0;
+  virtual void close(OwnedPartition& owned) = 0;
 
   // On lane 0.
 
@@ -57,10 +57,10 @@ class Reader {
 };
 
 /// Each Kafka partition is a sink partition.
-std::unique_ptr<Reader> make_partition_reader(const config::Settings& settings, Context& context);
+std::unique_ptr<Reader> make_partition_reader(const config::Settings& settings, Host& host);
 /// All Kafka partitions are one sink partition, whose transactions Debezium's transaction topic marks. `wake` tells
-/// the consumer's thread that a `Tenure::ahead` has changed.
-std::unique_ptr<Reader> make_transaction_reader(const config::Settings& settings, Context& context,
+/// the consumer's thread that a `OwnedPartition::ahead` has changed.
+std::unique_ptr<Reader> make_transaction_reader(const config::Settings& settings, Host& host,
                                                 std::function<void()> wake);
 
 inline bool is_exactly_once(const config::Settings& settings) {

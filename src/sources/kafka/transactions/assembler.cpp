@@ -23,7 +23,7 @@ size_t end_memory(const DebeziumPeek& peek) { return kOverheadBytes * (1 + peek.
 
 }  // namespace
 
-Assembler::Assembler(const config::Settings& settings, size_t memory_limit, Progress stored, Output& output)
+Assembler::Assembler(const config::Settings& settings, size_t memory_limit, TopicsPosition stored, Output& output)
     : settings_(settings),
       memory_limit_(memory_limit),
       output_(output),
@@ -34,7 +34,7 @@ Assembler::Assembler(const config::Settings& settings, size_t memory_limit, Prog
 
 std::optional<int64_t> Assembler::open(const TopicPartition& partition) {
   if (partition.topic != settings_.source.kafka.transaction_topic) tables_.add_topic(partition.topic);
-  Progress::Entry& entry = progress_.partitions[partition.name()];
+  TopicsPosition::PartitionPosition& entry = progress_.partitions[partition.name()];
   if (std::exchange(entry.retired_at, std::nullopt)) unsaved_ = true;
   Log& log = logs_[partition];
   log.partition = partition;
@@ -43,11 +43,11 @@ std::optional<int64_t> Assembler::open(const TopicPartition& partition) {
   return log.next;
 }
 
-void Assembler::add(const TopicPartition& partition, const Batch& batch) {
+void Assembler::add(const TopicPartition& partition, const RecordBatch& batch) {
   Log& log = logs_.at(partition);
   const bool marks = partition.topic == settings_.source.kafka.transaction_topic;
   for (size_t index = 0; index < batch.size(); ++index) {
-    const Batch::Entry record = batch[index];
+    const RecordBatch::Message record = batch[index];
     if (!log.next) log.done->add({0, record.offset});
     // Offsets have gaps, so a record also stands for the gap before it.
     const Span span{log.next.value_or(record.offset), record.offset + 1};
@@ -63,7 +63,7 @@ void Assembler::add(const TopicPartition& partition, const Batch& batch) {
   release();
 }
 
-void Assembler::add_end(Log& log, Span span, const Batch::Entry& record) {
+void Assembler::add_end(Log& log, Span span, const RecordBatch::Message& record) {
   DebeziumPeek peek;
   try {
     peek = formats::peek_debezium(record.value);
@@ -85,7 +85,7 @@ void Assembler::add_end(Log& log, Span span, const Batch::Entry& record) {
   }
 }
 
-void Assembler::add_data(Log& log, Span span, const Batch::Entry& record) {
+void Assembler::add_data(Log& log, Span span, const RecordBatch::Message& record) {
   DebeziumPeek peek;
   try {
     peek = formats::peek_debezium(record.value);
@@ -111,7 +111,7 @@ void Assembler::add_tombstone(Log& log, Span span) {
   pass_over(log, span);
 }
 
-void Assembler::add_row(Log& log, Span span, const Batch::Entry& record, const DebeziumPeek& peek) {
+void Assembler::add_row(Log& log, Span span, const RecordBatch::Message& record, const DebeziumPeek& peek) {
   tables_.note_row(peek.data_collection, log.partition.topic);
   if (const auto released = released_.find(peek.id); released != released_.end()) {
     if (!released->second.contains(peek.data_collection)) return pass_over(log, span);
@@ -135,7 +135,7 @@ void Assembler::add_row(Log& log, Span span, const Batch::Entry& record, const D
   hold(transaction, log, span, record);
 }
 
-void Assembler::add_loose(Log& log, Span span, const Batch::Entry& record) {
+void Assembler::add_loose(Log& log, Span span, const RecordBatch::Message& record) {
   // It must not overtake a waiting row of its partition, which may have the same key.
   if (const auto waiting = transactions_.find(log.last_id); waiting != transactions_.end()) {
     return hold(waiting->second, log, span, record);
@@ -145,7 +145,7 @@ void Assembler::add_loose(Log& log, Span span, const Batch::Entry& record) {
   if (!streaming_) end_transaction();
 }
 
-void Assembler::hold(Transaction& transaction, Log& log, Span span, const Batch::Entry& record) {
+void Assembler::hold(Transaction& transaction, Log& log, Span span, const RecordBatch::Message& record) {
   transaction.records.push_back(
       {&log, span, record.offset, log.last_order, std::string(record.key), std::string(record.value)});
   row_bytes_ += kOverheadBytes + record.key.size() + record.value.size();

@@ -14,7 +14,7 @@
 #include "config/settings.h"
 #include "formats/debezium/peek.h"
 #include "sources/kafka/partition.h"
-#include "sources/kafka/transactions/progress.h"
+#include "sources/kafka/transactions/position.h"
 #include "sources/kafka/transactions/read_tables.h"
 
 namespace starsink::sources::kafka {
@@ -29,18 +29,18 @@ class Assembler {
   class Output {
    public:
     virtual ~Output() = default;
-    virtual void write(const TopicPartition& partition, const Batch::Entry& record) = 0;
+    virtual void write(const TopicPartition& partition, const RecordBatch::Message& record) = 0;
     /// Ends the transaction, which may be empty. `progress` covers it.
-    virtual void end(const Progress& progress) = 0;
+    virtual void end(const TopicsPosition& progress) = 0;
     virtual void warn(const std::string& message) = 0;
   };
 
-  Assembler(const config::Settings& settings, size_t memory_limit, Progress stored, Output& output);
+  Assembler(const config::Settings& settings, size_t memory_limit, TopicsPosition stored, Output& output);
 
   /// Makes ready for a partition's records, and returns the offset that they must start at, if it knows one.
   std::optional<int64_t> open(const TopicPartition& partition);
   /// Throws kBadData on a malformed record of the transaction topic.
-  void add(const TopicPartition& partition, const Batch& batch);
+  void add(const TopicPartition& partition, const RecordBatch& batch);
   /// Throws kBadData if a transaction has waited too long. `caught_up` if the transaction topic has no more records.
   void wait(Duration elapsed, bool caught_up);
   /// Marks the partitions that are not `listed`, and forgets and returns those marked for longer than the retention.
@@ -81,12 +81,12 @@ class Assembler {
     std::optional<Duration> first_since;  ///< When it became the next to release.
   };
 
-  void add_end(Log& log, Span span, const Batch::Entry& record);
-  void add_data(Log& log, Span span, const Batch::Entry& record);
-  void add_row(Log& log, Span span, const Batch::Entry& record, const formats::DebeziumPeek& peek);
+  void add_end(Log& log, Span span, const RecordBatch::Message& record);
+  void add_data(Log& log, Span span, const RecordBatch::Message& record);
+  void add_row(Log& log, Span span, const RecordBatch::Message& record, const formats::DebeziumPeek& peek);
   void add_tombstone(Log& log, Span span);
-  void add_loose(Log& log, Span span, const Batch::Entry& record);
-  void hold(Transaction& transaction, Log& log, Span span, const Batch::Entry& record);
+  void add_loose(Log& log, Span span, const RecordBatch::Message& record);
+  void hold(Transaction& transaction, Log& log, Span span, const RecordBatch::Message& record);
   void pass_over(Log& log, Span span);
 
   void release();
@@ -100,7 +100,7 @@ class Assembler {
   const config::Settings& settings_;
   const size_t memory_limit_;
   Output& output_;
-  Progress progress_;
+  TopicsPosition progress_;
   ReadTables tables_;
 
   std::map<TopicPartition, Log> logs_;

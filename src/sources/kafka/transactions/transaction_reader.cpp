@@ -42,31 +42,31 @@ class Places {
 
 class TransactionReader final : public Reader, Assembler::Output {
  public:
-  TransactionReader(const config::Settings& settings, Context& context, std::function<void()> wake)
-      : settings_(settings), context_(context), lane_(context.lane(0)), wake_(std::move(wake)) {}
+  TransactionReader(const config::Settings& settings, Host& host, std::function<void()> wake)
+      : settings_(settings), host_(host), lane_(host.lane(0)), wake_(std::move(wake)) {}
 
   size_t lane_of(const TopicPartition& /*partition*/) override { return 0; }
 
   void open(const Tenures& tenures) override {
     guarded([&] {
-      for (const auto& tenure : tenures) {
-        tenure->stored = assembler_->open(tenure->partition);
-        auto& offset = offsets_[tenure->partition.name()];
+      for (const auto& owned : tenures) {
+        owned->stored = assembler_->open(owned->partition);
+        auto& offset = offsets_[owned->partition.name()];
         if (!offset.visible) offset.visible = std::make_shared<std::atomic<int64_t>>(0);
         // A partition that returns is read on past its waiting rows, so that start must not be committed.
-        if (tenure->stored && *offset.visible == 0) *offset.visible = -1;
-        tenure->visible = [visible = offset.visible] { return visible->load(); };
-        tenures_[tenure->partition] = tenure;
+        if (owned->stored && *offset.visible == 0) *offset.visible = -1;
+        owned->visible = [visible = offset.visible] { return visible->load(); };
+        tenures_[owned->partition] = owned;
       }
     });
   }
 
-  void write(Tenure& tenure, const Batch& batch) override {
-    guarded([&] { assembler_->add(tenure.partition, batch); });
+  void write(OwnedPartition& owned, const RecordBatch& batch) override {
+    guarded([&] { assembler_->add(owned.partition, batch); });
   }
 
-  void close(Tenure& tenure) override {
-    tenures_.erase(tenure.partition);
+  void close(OwnedPartition& owned) override {
+    tenures_.erase(owned.partition);
     if (stream_) lane_.flush();
     throw_if_taken_over();
   }
@@ -76,7 +76,7 @@ class TransactionReader final : public Reader, Assembler::Output {
       const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
       for (const std::string& name : assembler_->retire(listed, now)) {
         offsets_.erase(name);
-        context_.log(LogLevel::kInfo, fmt::format("forgot the offset of {}, which Kafka no longer lists", name));
+        host_.log(LogLevel::kInfo, fmt::format("forgot the offset of {}, which Kafka no longer lists", name));
       }
       if (is_exactly_once(settings_)) lane_.retire_unlisted([](const auto& name) { return name == kSinkPartition; });
     });
@@ -100,9 +100,9 @@ class TransactionReader final : public Reader, Assembler::Output {
     work();
     broken_ = false;
     bool changed = false;
-    for (const auto& [partition, tenure] : tenures_) {
+    for (const auto& [partition, owned] : tenures_) {
       const bool ahead = !assembler_->wants(partition);
-      changed = tenure->ahead.exchange(ahead) != ahead || changed;
+      changed = owned->ahead.exchange(ahead) != ahead || changed;
     }
     if (changed) wake_();
   }
@@ -115,12 +115,12 @@ class TransactionReader final : public Reader, Assembler::Output {
   }
 
   void begin() {
-    Progress progress;
+    TopicsPosition progress;
     if (is_exactly_once(settings_)) {
       // Two processes number their transactions differently, so a lost claim is never made again.
       const auto on_lost = [taken_over = taken_over_](const std::string&) { return !(*taken_over = true); };
       if (const auto stored = lane_.claim({kSinkPartition}, on_lost).front()) {
-        progress = Progress::parse(stored->note);
+        progress = TopicsPosition::parse(stored->note);
         transactions_ = stored->offset;
       }
     }
@@ -136,7 +136,7 @@ class TransactionReader final : public Reader, Assembler::Output {
                        static_cast<Assembler::Output&>(*this));
   }
 
-  void write(const TopicPartition& partition, const Batch::Entry& record) override {
+  void write(const TopicPartition& partition, const RecordBatch::Message& record) override {
     stream_->write({.text = record.value,
                     .line = places_->pack(partition, record.offset),
                     .end = ++records_,
@@ -144,7 +144,7 @@ class TransactionReader final : public Reader, Assembler::Output {
                     .topic = partition.topic});
   }
 
-  void end(const Progress& progress) override {
+  void end(const TopicsPosition& progress) override {
     const bool exactly_once = is_exactly_once(settings_);
     std::vector<Offset> moved;
     // Without a note, rows that were released beyond an offset would be read again and wait for an END that is past.
@@ -165,11 +165,11 @@ class TransactionReader final : public Reader, Assembler::Output {
   }
 
   void warn(const std::string& message) override {
-    if (warned_.insert(message).second) context_.log(LogLevel::kWarning, message);
+    if (warned_.insert(message).second) host_.log(LogLevel::kWarning, message);
   }
 
   const config::Settings& settings_;
-  Context& context_;
+  Host& host_;
   Lane& lane_;
   const std::function<void()> wake_;
   const std::shared_ptr<Places> places_ = std::make_shared<Places>();
@@ -177,7 +177,7 @@ class TransactionReader final : public Reader, Assembler::Output {
 
   std::unique_ptr<Stream> stream_;
   std::optional<Assembler> assembler_;
-  std::map<TopicPartition, std::shared_ptr<Tenure>> tenures_;
+  std::map<TopicPartition, std::shared_ptr<OwnedPartition>> tenures_;
   std::map<std::string, Offset> offsets_;
   std::set<std::string> warned_;
   uint64_t records_ = 0;
@@ -187,9 +187,9 @@ class TransactionReader final : public Reader, Assembler::Output {
 
 }  // namespace
 
-std::unique_ptr<Reader> make_transaction_reader(const config::Settings& settings, Context& context,
+std::unique_ptr<Reader> make_transaction_reader(const config::Settings& settings, Host& host,
                                                 std::function<void()> wake) {
-  return std::make_unique<TransactionReader>(settings, context, std::move(wake));
+  return std::make_unique<TransactionReader>(settings, host, std::move(wake));
 }
 
 }  // namespace starsink::sources::kafka

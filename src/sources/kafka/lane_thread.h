@@ -15,12 +15,12 @@
 namespace starsink::sources::kafka {
 
 /// A lane's thread. It makes the calls that may block, in order, so that the consumer's thread can go on polling.
-class Feeder {
+class LaneThread {
  public:
   /// `wake` tells the consumer's thread that a step is done, a task has failed, or a full queue has drained.
-  Feeder(size_t capacity, std::function<void()> wake);
+  LaneThread(size_t capacity, std::function<void()> wake);
   /// Runs the tasks that are left.
-  ~Feeder();
+  ~LaneThread();
 
   /// Queues a task that holds `bytes` of records. Never blocks: the caller keeps to the capacity.
   void post(std::function<void()> task, size_t bytes);

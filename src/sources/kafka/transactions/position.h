@@ -34,19 +34,19 @@ class Coverage {
 };
 
 /// The position of all topics together, as it is stored in a note.
-struct Progress {
-  struct Entry {
+struct TopicsPosition {
+  struct PartitionPosition {
     Coverage done;
     std::optional<std::chrono::sys_seconds> retired_at;
   };
 
-  std::map<std::string, Entry> partitions;  ///< By `TopicPartition::name`.
-  std::deque<std::string> recent;           ///< The ids of the last transactions, which Debezium may send again.
+  std::map<std::string, PartitionPosition> partitions;  ///< By `TopicPartition::name`.
+  std::deque<std::string> recent;  ///< The ids of the last transactions, which Debezium may send again.
 
   /// Throws kConfig if it is too long for a note.
   [[nodiscard]] std::string note() const;
   /// Throws kConfig on a newer format or a damaged note.
-  static Progress parse(std::string_view note);
+  static TopicsPosition parse(std::string_view note);
 };
 
 }  // namespace starsink::sources::kafka

@@ -1,4 +1,4 @@
-#include "sources/kafka/transactions/progress.h"
+#include "sources/kafka/transactions/position.h"
 
 #include <fmt/core.h>
 
@@ -32,8 +32,8 @@ int64_t note_number(std::string_view text) {
   return *number;
 }
 
-Progress::Entry parse_entry(std::string_view text) {
-  Progress::Entry entry;
+TopicsPosition::PartitionPosition parse_entry(std::string_view text) {
+  TopicsPosition::PartitionPosition entry;
   if (const size_t at = text.find('@'); at != std::string_view::npos) {
     entry.retired_at = std::chrono::sys_seconds(std::chrono::seconds(note_number(text.substr(at + 1))));
     text = text.substr(0, at);
@@ -73,7 +73,7 @@ std::optional<int64_t> Coverage::resume() const {
   return spans_.empty() ? std::nullopt : std::optional(spans_.begin()->second);
 }
 
-std::string Progress::note() const {
+std::string TopicsPosition::note() const {
   std::string text = fmt::format("{}{}", kNoteKind, kNoteVersion);
   for (const auto& [name, entry] : partitions) {
     if (!entry.done.resume()) continue;
@@ -96,7 +96,7 @@ std::string Progress::note() const {
   return text;
 }
 
-Progress Progress::parse(std::string_view note) {
+TopicsPosition TopicsPosition::parse(std::string_view note) {
   const std::vector<std::string> words = split(note, ' ');
   if (words.empty() || !words[0].starts_with(kNoteKind)) throw_damaged(note);
   if (const int64_t version = note_number(words[0].substr(kNoteKind.size())); version > kNoteVersion) {
@@ -104,7 +104,7 @@ Progress Progress::parse(std::string_view note) {
                                                 "reads up to {}; use the newer release that wrote it",
                                                 version, kNoteVersion));
   }
-  Progress progress;
+  TopicsPosition progress;
   for (size_t index = 1; index < words.size(); ++index) {
     const std::string& word = words[index];
     if (word.starts_with('#')) {

@@ -1,13 +1,13 @@
-#include "sources/kafka/feeder.h"
+#include "sources/kafka/lane_thread.h"
 
 #include <utility>
 
 namespace starsink::sources::kafka {
 
-Feeder::Feeder(size_t capacity, std::function<void()> wake)
+LaneThread::LaneThread(size_t capacity, std::function<void()> wake)
     : capacity_(capacity), wake_(std::move(wake)), thread_([this] { serve(); }) {}
 
-Feeder::~Feeder() {
+LaneThread::~LaneThread() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
@@ -16,34 +16,34 @@ Feeder::~Feeder() {
   thread_.join();
 }
 
-void Feeder::post(std::function<void()> task, size_t bytes) { push({std::move(task), bytes}); }
+void LaneThread::post(std::function<void()> task, size_t bytes) { push({std::move(task), bytes}); }
 
-std::future<void> Feeder::post_step(std::function<void()> task) {
+std::future<void> LaneThread::post_step(std::function<void()> task) {
   std::promise<void> done;
   std::future<void> step = done.get_future();
   push({std::move(task), 0, std::move(done)});
   return step;
 }
 
-void Feeder::push(Task task) {
+void LaneThread::push(Task task) {
   const std::lock_guard lock(mutex_);
   bytes_ += task.bytes;
   tasks_.push_back(std::move(task));
   has_work_.notify_one();
 }
 
-bool Feeder::stays_full(Duration patience) {
+bool LaneThread::stays_full(Duration patience) {
   std::unique_lock lock(mutex_);
   if (!full_) full_ = !has_room_.wait_for(lock, patience, [this] { return bytes_ < capacity_; });
   return full_;
 }
 
-void Feeder::throw_if_failed() const {
+void LaneThread::throw_if_failed() const {
   const std::lock_guard lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void Feeder::serve() {
+void LaneThread::serve() {
   while (true) {
     std::unique_lock lock(mutex_);
     has_work_.wait(lock, [this] { return closing_ || !tasks_.empty(); });
@@ -55,7 +55,7 @@ void Feeder::serve() {
   }
 }
 
-void Feeder::run(Task& task) {
+void LaneThread::run(Task& task) {
   std::exception_ptr failure;
   try {
     task.work();

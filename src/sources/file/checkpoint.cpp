@@ -1,4 +1,4 @@
-#include "sources/file/mark.h"
+#include "sources/file/checkpoint.h"
 
 #include <xxhash.h>
 
@@ -30,9 +30,9 @@ bool visit_all(InputFile& file, const formats::FramerOptions& options, const Rec
 
 }  // namespace
 
-Mark Mark::of(const Position& position) {
+FileCheckpoint FileCheckpoint::of(const Position& position) {
   const std::string_view note = position.note;
-  Mark mark;
+  FileCheckpoint mark;
   if (const size_t at = note.find('@'); at != std::string_view::npos) {
     mark.base = std::min(position.offset, parse_number<uint64_t>(note.substr(at + 1)).value_or(0));
   }
@@ -41,8 +41,8 @@ Mark Mark::of(const Position& position) {
   return mark;
 }
 
-std::optional<Mark> Mark::of_whole(InputFile& file, const formats::FramerOptions& options) {
-  Mark mark;
+std::optional<FileCheckpoint> FileCheckpoint::of_whole(InputFile& file, const formats::FramerOptions& options) {
+  FileCheckpoint mark;
   const bool whole = visit_all(file, options, [&](const formats::Record& record) {
     mark.advance(record);
     return true;
@@ -50,21 +50,21 @@ std::optional<Mark> Mark::of_whole(InputFile& file, const formats::FramerOptions
   return whole && mark.end != 0 ? std::optional(mark) : std::nullopt;
 }
 
-void Mark::advance(const formats::Record& record) {
+void FileCheckpoint::advance(const formats::Record& record) {
   end = record.end;
   hash = XXH3_64bits_withSeed(record.text.data(), record.text.size(), hash) & kHashMask;
 }
 
-std::string Mark::note() const {
+std::string FileCheckpoint::note() const {
   std::array<char, 16> digits;
   std::string text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), hash, 16).ptr);
   if (base != 0) text.append("@").append(std::to_string(base));
   return text;
 }
 
-Match compare(InputFile& file, const formats::FramerOptions& options, std::vector<Mark> marks) {
-  std::ranges::sort(marks, std::greater{}, &Mark::end);
-  Mark here;
+Match compare(InputFile& file, const formats::FramerOptions& options, std::vector<FileCheckpoint> marks) {
+  std::ranges::sort(marks, std::greater{}, &FileCheckpoint::end);
+  FileCheckpoint here;
   bool different = false;
   const RecordReader::Visit visit = [&](const formats::Record& record) {
     here.advance(record);
