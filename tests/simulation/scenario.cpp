@@ -183,7 +183,7 @@ class Process {
   }
 
   void write(int partition, int n) {
-    const sink::Origin origin{appender_.partition(std::to_string(partition))};
+    const sink::LogTags origin{appender_.partition(std::to_string(partition))};
     for (auto& table : tables_) appender_.upsert(table, fmt::format(R"({{"p":{},"n":{}}})", partition, n), origin);
     const bool positioned = partition < kSharedPartitions && committer_.ledger() != nullptr;
     appender_.end(

@@ -3,6 +3,10 @@
 #include <algorithm>
 
 namespace starsink::sink {
+
+using transport::Duration;
+using transport::Task;
+
 namespace {
 
 constexpr Duration kFirstHold = std::chrono::minutes(5);
