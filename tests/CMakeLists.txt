@@ -5,6 +5,7 @@ if(CMAKE_BUILD_TYPE MATCHES "Rel")
   add_compile_definitions(SIMDJSON_DEVELOPMENT_CHECKS=0)
 endif()
 
+add_subdirectory(base)
 add_subdirectory(cli)
 add_subdirectory(config)
 add_subdirectory(docs)

@@ -4,8 +4,10 @@ find_library(CCTZ_LIBRARY cctz REQUIRED)
 starsink_module(base
   LIBRARIES fmt::fmt simdjson::simdjson ${CCTZ_LIBRARY}
   SOURCES
+    assertion.cpp
     json_cursor.cpp
     schema.cpp
     text.cpp
     time_zone.cpp
+    value.cpp
 )

@@ -1,0 +1,6 @@
+starsink_test(base
+  LIBRARIES starsink_base Threads::Threads
+  SOURCES
+    assertion_test.cpp
+    value_test.cpp
+)
