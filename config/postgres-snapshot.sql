@@ -5,7 +5,7 @@
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 CREATE_REPLICATION_SLOT starsink LOGICAL wal2json USE_SNAPSHOT \g /dev/null
 
--- One query for each table, which \gexec runs. Values are spelled as wal2json spells them.
+-- Builds one query for each table, which \gexec then runs. The queries format values the same way as wal2json.
 WITH columns AS (
   SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod) AS type,
          a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1]) AS in_key,
