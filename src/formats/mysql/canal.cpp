@@ -108,7 +108,7 @@ class CanalDecoder final : public JsonDecoder {
     for (size_t i = 0; i < data_.size(); ++i) {
       Change& change = changes_.emplace_back(Change{.op = op});
       const Shape& shape = shape_of(data_[i], message, record);
-      (op == Op::kDelete ? change.before : change.after) = {&shape, data_[i].values};
+      (op == Op::kDelete ? change.before : change.after) = Image{&shape, data_[i].values};
       if (!has_old) continue;
       old_[i].lay_over(data_[i]);
       change.before = {&shape, old_[i].values};

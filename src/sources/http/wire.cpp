@@ -77,6 +77,11 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
     header->second.append(is_new ? "" : ", ").append(value.data(), value.size());
   }
 
+  /// Recent releases of Boost pass a trailer here. Older ones lack this virtual function, so it cannot say `override`.
+  void on_trailer_field_impl(beast::http::field field, Text name, Text value, beast::error_code& error) {
+    on_field_impl(field, name, value, error);
+  }
+
   size_t on_body_impl(Text body, beast::error_code& /*error*/) override {
     request.body.append(body.data(), body.size());
     return body.size();
