@@ -4,6 +4,7 @@
 #include <cppconn/exception.h>
 #include <cppconn/resultset.h>
 #include <cppconn/statement.h>
+#include <cppconn/version_info.h>
 #include <fmt/core.h>
 #include <mysql_driver.h>
 
@@ -47,8 +48,13 @@ sql::ConnectOptionsMap connect_options(const SqlOptions& options, const std::str
   map["OPT_READ_TIMEOUT"] = whole_seconds(options.read_timeout);
   map["OPT_WRITE_TIMEOUT"] = whole_seconds(options.read_timeout);
   if (options.tls) {
+#ifdef MYCPPCONN_MARIADB_BUILD
     // Only this option guarantees TLS; with the others Connector/C++ may silently use plain text.
     map["sslVerify"] = true;
+#else
+    // On MySQL's own client library, sslVerify would check the certificate but not the host name in it.
+    map["OPT_SSL_MODE"] = static_cast<int>(sql::SSL_MODE_VERIFY_IDENTITY);
+#endif
     if (!options.ca_file.empty()) map["sslCA"] = sql::SQLString(options.ca_file);
   }
   return map;
