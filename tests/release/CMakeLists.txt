@@ -10,8 +10,8 @@ endfunction()
 
 add_executable(release_test pipeline_files_test.cpp programs_test.cpp snippets_test.cpp stored_state_test.cpp)
 target_compile_options(release_test PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
-target_link_libraries(release_test PRIVATE starsink::starsink starsink_test_support starsink_mock_kafka yaml-cpp
-                                           GTest::gmock_main)
+target_link_libraries(release_test PRIVATE starsink::starsink starsink_test_support starsink_mock_kafka
+                                           PkgConfig::yaml_cpp GTest::gmock_main)
 target_compile_definitions(release_test PRIVATE STARSINK_FROZEN_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(release_test starsink)
 gtest_discover_tests(release_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
