@@ -17,8 +17,9 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# is_installed PATTERN: whether any package that matches is installed.
 is_installed() {
-  [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+  [[ $(dpkg-query --show --showformat ' ${db:Status-Status}' "$1" 2>/dev/null) == *' installed'* ]]
 }
 
 # Debian starts a server when it installs one, unless policy-rc.d forbids it.
@@ -58,12 +59,18 @@ install_packages() {
   ((${#missing[@]} > 0)) || return 0
   echo "Installing ${missing[*]}" >&2
   as_root apt-get update -qq >&2 || echo "apt-get update failed; trying the package lists at hand." >&2
-  apt_install_without_services "${missing[@]}"
+  local postgresql
+  postgresql=$(apt-cache depends postgresql | sed -n 's/^ *Depends: postgresql-//p') || true
+  apt_install_without_services "${missing[@]/#postgresql-\*/postgresql-$postgresql}"
   disable_new_services "${missing[@]}"
 }
 
 # build PRESET [OPTION...]
 build() {
-  cmake --preset "$1" --log-level WARNING >/dev/null
+  # Each release of g++ gives false warnings of its own when it optimises. They must not stop a user's build, so
+  # warnings are errors only with the release that CI builds with.
+  local options=()
+  [[ $("${CXX:-c++}" -dumpversion) == 12 ]] || options=(-DSTARSINK_WERROR=OFF)
+  cmake --preset "$1" "${options[@]}" --log-level WARNING >/dev/null
   cmake --build --preset "$@"
 }

@@ -12,7 +12,13 @@
 namespace starsink::test {
 namespace {
 
-constexpr const char* kPostgresPrograms = "/usr/lib/postgresql/15/bin";
+/// The directory of the programs of an installed PostgreSQL version that has wal2json.
+std::string postgres_programs() {
+  for (const auto& version : std::filesystem::directory_iterator("/usr/lib/postgresql")) {
+    if (std::filesystem::exists(version.path() / "lib/wal2json.so")) return version.path() / "bin";
+  }
+  throw std::runtime_error("no version in /usr/lib/postgresql has wal2json; scripts/test installs it");
+}
 
 /// A PostgreSQL cluster of its own, reached through a Unix socket in its directory.
 class PostgresCluster {
@@ -40,7 +46,7 @@ class PostgresCluster {
 
   /// For a client of this cluster, which works in `directory`.
   [[nodiscard]] ProcessOptions options(const std::string& directory = {}) const {
-    return {.env = {{"PATH", fmt::format("{}:{}", kPostgresPrograms, std::getenv("PATH"))},
+    return {.env = {{"PATH", fmt::format("{}:{}", postgres_programs(), std::getenv("PATH"))},
                     {"PGHOST", dir_.path()},
                     {"PGPORT", "5432"},
                     {"PGUSER", "tester"},
