@@ -20,3 +20,11 @@ starsink_test(kafka
     transactions_test.cpp
 )
 add_dependencies(kafka_test starsink)
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  add_library(librdkafka_tsan OBJECT tsan/librdkafka.cpp)
+  starsink_compile_options(librdkafka_tsan)
+  foreach(program starsink kafka_test mock_kafka)
+    target_sources(${program} PRIVATE $<TARGET_OBJECTS:librdkafka_tsan>)
+  endforeach()
+endif()
