@@ -1,6 +1,6 @@
 #include "cases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace starsink::bench {
 namespace {

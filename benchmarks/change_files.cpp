@@ -1,6 +1,6 @@
 #include "change_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "base/json_cursor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "cli/local_sandbox.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <iterator>

@@ -1,6 +1,6 @@
 #include "cli/summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/console.h"

@@ -1,6 +1,6 @@
 #include "starsink/config.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "config/loader.h"

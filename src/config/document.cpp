@@ -1,6 +1,6 @@
 #include "config/document.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>

@@ -1,6 +1,6 @@
 // The events format, which dead-letter files are written in too.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 // wal2json's format 2: one object for each change, between B and C.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

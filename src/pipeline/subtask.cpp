@@ -1,6 +1,6 @@
 #include "pipeline/subtask.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 #include <variant>

@@ -1,6 +1,6 @@
 #include "sandbox/cluster.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "sandbox/faults.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

@@ -1,6 +1,6 @@
 #include "sandbox/http.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/data/json.h"
 

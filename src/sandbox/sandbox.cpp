@@ -1,6 +1,6 @@
 #include "starsink/sandbox.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <future>

@@ -1,7 +1,7 @@
 #include "sandbox/time_zone.h"
 
 #include <cctz/time_zone.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/text.h"
 #include "starsink/sandbox.h"

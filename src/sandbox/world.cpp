@@ -1,6 +1,6 @@
 #include "sandbox/world.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

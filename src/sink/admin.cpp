@@ -1,6 +1,6 @@
 #include "starsink/admin.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sink/intake.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

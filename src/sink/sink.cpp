@@ -1,6 +1,6 @@
 #include "starsink/sink.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "starrocks/client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "starrocks/addresses.h"

@@ -1,6 +1,6 @@
 #include "starrocks/credentials.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

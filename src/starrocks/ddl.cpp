@@ -1,6 +1,6 @@
 #include "starrocks/ddl.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

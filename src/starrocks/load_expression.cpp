@@ -1,6 +1,6 @@
 #include "starrocks/load_expression.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "starrocks/reply.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <array>

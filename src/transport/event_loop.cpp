@@ -1,6 +1,6 @@
 #include "transport/event_loop.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <cppconn/resultset.h>
 #include <cppconn/statement.h>
 #include <cppconn/version_info.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mysql_driver.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "http/sidecar.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <stdexcept>

@@ -1,6 +1,6 @@
 #include "kafka/kafka_job.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <iostream>

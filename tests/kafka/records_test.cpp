@@ -1,6 +1,6 @@
 // Topics as people really have them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kafka/debezium_records.h"
 #include "kafka/kafka_job.h"

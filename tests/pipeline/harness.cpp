@@ -1,6 +1,6 @@
 #include "pipeline/harness.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <future>
 

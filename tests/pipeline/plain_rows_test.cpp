@@ -1,6 +1,6 @@
 // A compact row may go into its table unparsed, and one with a space in it never does. Both must end the same way.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <random>

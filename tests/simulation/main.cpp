@@ -2,7 +2,7 @@
 // simulate FIRST_SEED COUNT "HARM|HARM"   until one does harm that starts with such words
 // simulate SEED               replays one, printing every request
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <exception>

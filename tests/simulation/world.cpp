@@ -1,6 +1,6 @@
 #include "simulation/world.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 #include "cli/bench/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/console.h"

@@ -1,5 +1,5 @@
 #include <cctz/time_zone.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>

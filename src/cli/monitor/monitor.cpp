@@ -1,6 +1,6 @@
 #include "cli/monitor/monitor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 #include <optional>

@@ -1,6 +1,6 @@
 #include "cli/runner/survey.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

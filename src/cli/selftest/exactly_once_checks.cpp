@@ -1,6 +1,6 @@
 // One writer takes a partition over from another that is still running.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/selftest/check.h"
 #include "cli/selftest/trial.h"

@@ -1,6 +1,6 @@
 #include "cli/selftest/preparation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/selftest/manual_transaction.h"

@@ -1,6 +1,6 @@
 #include "cli/selftest/round_trip.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

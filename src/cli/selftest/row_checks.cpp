@@ -1,6 +1,6 @@
 // What a load does with its rows.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/selftest/check.h"

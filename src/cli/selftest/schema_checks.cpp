@@ -1,6 +1,6 @@
 // Each kind of DDL, through the library, with rows before it and after it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/selftest/check.h"

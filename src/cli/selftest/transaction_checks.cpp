@@ -1,6 +1,6 @@
 // The rules that the commit protocol stands on.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <future>

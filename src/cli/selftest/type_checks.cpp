@@ -1,6 +1,6 @@
 // Every type, with awkward values, through the library and back over the MySQL port.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/selftest/check.h"

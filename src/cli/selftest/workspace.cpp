@@ -1,6 +1,6 @@
 #include "cli/selftest/workspace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

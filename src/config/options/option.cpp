@@ -1,6 +1,6 @@
 #include "config/options/option.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

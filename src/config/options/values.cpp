@@ -1,6 +1,6 @@
 #include "config/options/values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ctime>

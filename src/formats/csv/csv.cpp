@@ -1,6 +1,6 @@
 // The csv format: a header, then the rows of one table.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

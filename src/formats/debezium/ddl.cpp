@@ -1,6 +1,6 @@
 #include "formats/debezium/ddl.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 // Debezium's JSON: envelopes, transaction markers, schema changes, and rows flattened by ExtractNewRecordState.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

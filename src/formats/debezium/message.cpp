@@ -1,6 +1,6 @@
 #include "formats/debezium/message.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

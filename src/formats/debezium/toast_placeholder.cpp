@@ -1,6 +1,6 @@
 #include "formats/debezium/toast_placeholder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <algorithm>

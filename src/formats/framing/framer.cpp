@@ -1,6 +1,6 @@
 #include "formats/framing/framer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/bad_data.h"
 #include "formats/framing/splitter.h"

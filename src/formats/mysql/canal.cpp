@@ -1,6 +1,6 @@
 // Canal's flat messages. One message, with all its rows, is one transaction.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 // Maxwell's JSON. Its rows carry no types.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "pipeline/mapping/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "pipeline/mapping/row_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

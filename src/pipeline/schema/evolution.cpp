@@ -1,6 +1,6 @@
 #include "pipeline/schema/evolution.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

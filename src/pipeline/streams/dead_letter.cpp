@@ -2,7 +2,7 @@
 
 #include <cctz/time_zone.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simdjson.h>
 #include <sys/file.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "pipeline/streams/format_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "base/time_zone.h"

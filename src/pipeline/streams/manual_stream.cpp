@@ -1,6 +1,6 @@
 #include "pipeline/streams/manual_stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "pipeline/values/times.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

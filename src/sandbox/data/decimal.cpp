@@ -1,6 +1,6 @@
 #include "sandbox/data/decimal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

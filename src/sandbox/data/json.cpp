@@ -1,6 +1,6 @@
 #include "sandbox/data/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <map>

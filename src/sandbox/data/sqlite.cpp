@@ -1,6 +1,6 @@
 #include "sandbox/data/sqlite.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sqlite3.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // The functions that translated statements call, beside SQLite's own.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sandbox/data/store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

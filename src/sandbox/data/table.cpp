@@ -1,6 +1,6 @@
 #include "sandbox/data/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "sandbox/data/type.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/text.h"
 

@@ -1,6 +1,6 @@
 #include "sandbox/data/value.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "sandbox/load/column_plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "sandbox/load/frontend.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/deviations.h"
 #include "sandbox/text.h"

@@ -1,6 +1,6 @@
 #include "sandbox/load/multi_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/deviations.h"
 #include "sandbox/time_zone.h"

@@ -1,6 +1,6 @@
 #include "sandbox/load/table_load.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

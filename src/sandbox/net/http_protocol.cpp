@@ -1,6 +1,6 @@
 #include "sandbox/net/protocols.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

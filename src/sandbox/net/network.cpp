@@ -3,7 +3,7 @@
 // Boost 1.74 uses std::exchange without including this.
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <boost/asio/executor_work_guard.hpp>

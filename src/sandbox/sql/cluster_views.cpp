@@ -1,6 +1,6 @@
 // What SQL tells about the nodes and the loads.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/deviations.h"
 #include "sandbox/sql/engine.h"

@@ -1,6 +1,6 @@
 #include "sandbox/sql/engine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/data/nested.h"
 #include "sandbox/deviations.h"

@@ -1,6 +1,6 @@
 #include "sandbox/sql/schema_jobs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sandbox/sql/engine.h"
 #include "sandbox/sql/variables.h"

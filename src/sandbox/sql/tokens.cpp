@@ -1,6 +1,6 @@
 #include "sandbox/sql/tokens.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 

@@ -1,6 +1,6 @@
 #include "sink/bodies/current_timestamp.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "sink/rows/load_options.h"

@@ -1,6 +1,6 @@
 #include "sink/bodies/row_rewriter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

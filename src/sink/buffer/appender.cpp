@@ -1,6 +1,6 @@
 #include "sink/buffer/appender.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

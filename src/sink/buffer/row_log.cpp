@@ -1,6 +1,6 @@
 #include "sink/buffer/row_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

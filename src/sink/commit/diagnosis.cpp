@@ -1,6 +1,6 @@
 #include "sink/commit/diagnosis.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 #include "sink/commit/transaction_filter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,6 +1,6 @@
 #include "sink/protocol/column_watch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "starrocks/catalog.h"

@@ -1,6 +1,6 @@
 #include "sink/protocol/commit_protocol.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

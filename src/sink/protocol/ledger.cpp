@@ -1,6 +1,6 @@
 #include "sink/protocol/ledger.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sink/protocol/open_loads.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "starrocks/sql_text.h"

@@ -1,6 +1,6 @@
 #include "sink/protocol/progress.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sink/protocol/progress_store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "sink/protocol/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

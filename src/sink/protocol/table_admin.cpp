@@ -1,6 +1,6 @@
 #include "sink/protocol/table_admin.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>

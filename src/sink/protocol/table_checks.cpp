@@ -1,6 +1,6 @@
 #include "sink/protocol/table_checks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "config/table_settings.h"

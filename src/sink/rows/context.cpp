@@ -1,6 +1,6 @@
 #include "sink/rows/context.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "config/table_settings.h"

@@ -1,6 +1,6 @@
 #include "sink/rows/row_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

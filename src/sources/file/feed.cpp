@@ -1,6 +1,6 @@
 #include "sources/file/feed.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "sources/file/file_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

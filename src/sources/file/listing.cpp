@@ -1,6 +1,6 @@
 #include "sources/file/listing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "sources/file/tail.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sources/http/access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 

@@ -1,6 +1,6 @@
 #include "sources/http/lane_worker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "sources/http/server.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "sources/http/wire.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>

@@ -1,6 +1,6 @@
 #include "sources/kafka/assignment.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

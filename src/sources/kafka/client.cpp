@@ -1,6 +1,6 @@
 #include "sources/kafka/client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <span>

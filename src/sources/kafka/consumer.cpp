@@ -1,6 +1,6 @@
 #include "sources/kafka/consumer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <syslog.h>
 
 #include <algorithm>

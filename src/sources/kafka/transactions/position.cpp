@@ -1,6 +1,6 @@
 #include "sources/kafka/transactions/position.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
