@@ -5,6 +5,12 @@ if(CMAKE_BUILD_TYPE MATCHES "Rel")
   add_compile_definitions(SIMDJSON_DEVELOPMENT_CHECKS=0)
 endif()
 
+option(STARSINK_UNITY_TESTS "Make the tests a unity build, even if the rest is not" OFF)
+if(STARSINK_UNITY_TESTS)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
+endif()
+
 add_subdirectory(base)
 add_subdirectory(cli)
 add_subdirectory(config)

@@ -55,6 +55,8 @@ starsink_module(sandbox
     sql/translate_select.cpp
     sql/variables.cpp
 )
-# Every test links the sandbox and few change it, so it is always compiled in large pieces.
-set_target_properties(starsink_sandbox PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+# Every test links the sandbox and few changes touch it, so it is a unity build unless CMAKE_UNITY_BUILD says otherwise.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(starsink_sandbox PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 24)
+endif()
 set_source_files_properties(net/network.cpp net/http_protocol.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
