@@ -5,6 +5,7 @@ starsink_module(base
   LIBRARIES fmt::fmt simdjson::simdjson ${CCTZ_LIBRARY}
   SOURCES
     assertion.cpp
+    date_time.cpp
     json_cursor.cpp
     schema.cpp
     text.cpp

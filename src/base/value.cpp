@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <iterator>
 
+#include "base/date_time.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "starsink/error.h"
@@ -13,28 +15,12 @@
 namespace starsink {
 namespace {
 
-using std::chrono::microseconds;
-
 [[noreturn]] void refuse_value(const std::string& reason) { throw Error(ErrorKind::kBadData, reason); }
 
-void append_day(std::string& out, int64_t days_since_1970) {
-  constexpr int64_t kFirstDay = -719'528;  // 0000-01-01
-  constexpr int64_t kLastDay = 2'932'896;  // 9999-12-31
-  if (days_since_1970 < kFirstDay || days_since_1970 > kLastDay) {
+void append_time(std::string& out, int64_t micros_since_1970, bool with_time) {
+  if (!append_json_time(out, LocalTime(std::chrono::microseconds(micros_since_1970)), with_time)) {
     refuse_value("the date lies outside the years 0000 to 9999, which are all that StarRocks stores");
   }
-  const std::chrono::year_month_day day{std::chrono::sys_days(std::chrono::days(days_since_1970))};
-  fmt::format_to(std::back_inserter(out), "{:04}-{:02}-{:02}", static_cast<int>(day.year()),
-                 static_cast<unsigned>(day.month()), static_cast<unsigned>(day.day()));
-}
-
-void append_day_and_clock(std::string& out, microseconds since_1970) {
-  const auto day = std::chrono::floor<std::chrono::days>(since_1970);
-  append_day(out, day.count());
-  const std::chrono::hh_mm_ss clock(since_1970 - day);
-  fmt::format_to(std::back_inserter(out), " {:02}:{:02}:{:02}", clock.hours().count(), clock.minutes().count(),
-                 clock.seconds().count());
-  if (clock.subseconds().count() != 0) fmt::format_to(std::back_inserter(out), ".{:06}", clock.subseconds().count());
 }
 
 }  // namespace
@@ -73,19 +59,20 @@ void Value::append_json(std::string& out) const {
       return;
     case Kind::kBytes:
       out += '"';
-      for (const char byte : view()) fmt::format_to(std::back_inserter(out), "{:02x}", static_cast<uint8_t>(byte));
+      append_hex(out, view());
       out += '"';
       return;
-    case Kind::kDate:
-      out += '"';
-      append_day(out, payload_);
-      out += '"';
+    case Kind::kDate: {
+      // The clamp keeps the product from overflowing. A day that it moves is still out of range.
+      constexpr int64_t kMicrosPerDay = 86'400'000'000;
+      append_time(out, std::clamp(payload_, INT64_MIN / kMicrosPerDay, INT64_MAX / kMicrosPerDay) * kMicrosPerDay,
+                  false);
       return;
+    }
     case Kind::kDateTime:
     case Kind::kInstant:
-      out += '"';
-      append_day_and_clock(out, microseconds(payload_));
-      out += kind() == Kind::kInstant ? "Z\"" : "\"";
+      append_time(out, payload_, true);
+      if (kind() == Kind::kInstant) out.insert(out.size() - 1, 1, 'Z');
       return;
   }
 }

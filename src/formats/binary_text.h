@@ -6,7 +6,6 @@
 
 namespace starsink::formats {
 
-void append_hex(std::string& out, std::string_view bytes);
 std::string to_base64(std::string_view bytes);
 /// Takes the standard and the URL-safe alphabet, with padding.
 std::optional<std::string> from_base64(std::string_view text);

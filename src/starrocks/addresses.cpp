@@ -13,7 +13,7 @@ namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
 
-bool is_alphanumeric(char c) { return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); }
+bool is_alphanumeric(char c) { return is_digit(c) || is_letter(c); }
 
 size_t port_colon(std::string_view authority) { return authority.ends_with(']') ? kNowhere : authority.rfind(':'); }
 

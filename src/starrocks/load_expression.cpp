@@ -21,9 +21,7 @@ constexpr std::string_view kIntervalUnits[] = {"year", "quarter", "month",  "wee
               fmt::format("the load expression '{}' {}; write one such as to_bitmap(uid)", printable(expression), why));
 }
 
-bool is_word_character(char c) {
-  return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c == '$' || (c & 0x80) != 0;
-}
+bool is_word_character(char c) { return is_digit(c) || is_letter(c) || c == '_' || c == '$' || (c & 0x80) != 0; }
 
 /// The length of the word, quoted text or single character at the start of `text`; 0 if its quote is never closed.
 size_t token_size(std::string_view text) {

@@ -2,5 +2,6 @@ starsink_test(base
   LIBRARIES starsink_base Threads::Threads
   SOURCES
     assertion_test.cpp
+    date_time_test.cpp
     value_test.cpp
 )

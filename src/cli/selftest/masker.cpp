@@ -15,8 +15,7 @@ constexpr const char* kHostMask = "<host>";
 /// A shorter secret inside other words would garble the text, and show by the gaps.
 constexpr size_t kShortestSecretInWords = 4;
 
-bool is_ascii_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
-bool is_word_character(char c) { return is_ascii_letter(c) || is_digit(c) || c == '_'; }
+bool is_word_character(char c) { return is_letter(c) || is_digit(c) || c == '_'; }
 bool is_address_character(char c) { return is_word_character(c) || c == '.' || c == '-' || c == ':'; }
 bool has_only(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
@@ -50,9 +49,9 @@ std::string_view host_in(std::string_view word) {
   host.remove_prefix(host.rfind(':') + 1);
   if (is_known_dotted_name(host)) return {};
   if (has_only(host, "0123456789.")) return std::ranges::count(host, '.') == 3 ? host : std::string_view();
-  if (has_port) return std::ranges::any_of(host, is_ascii_letter) ? host : std::string_view();
+  if (has_port) return std::ranges::any_of(host, is_letter) ? host : std::string_view();
   const size_t dot = host.rfind('.');
-  const bool has_domain = dot != std::string_view::npos && dot + 1 < host.size() && is_ascii_letter(host[dot + 1]);
+  const bool has_domain = dot != std::string_view::npos && dot + 1 < host.size() && is_letter(host[dot + 1]);
   return has_domain && !contains(host, ".starsink_") ? host : std::string_view();
 }
 

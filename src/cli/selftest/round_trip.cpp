@@ -6,7 +6,6 @@
 
 #include "base/json_cursor.h"
 #include "base/text.h"
-#include "formats/binary_text.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
@@ -88,7 +87,7 @@ std::string expected_value(Reading reading, const std::string& json) {
 
 std::string hex_digits(std::string_view bytes) {
   std::string digits;
-  formats::append_hex(digits, bytes);
+  append_hex(digits, bytes);
   return digits;
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 bool is_word_byte(char c) {
   const auto byte = static_cast<unsigned char>(c);
-  return is_digit(c) || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') || c == '_' || c == '$' || byte >= 0x80;
+  return is_digit(c) || is_letter(c) || c == '_' || c == '$' || byte >= 0x80;
 }
 
 char mysql_escape(char letter) {

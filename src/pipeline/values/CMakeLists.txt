@@ -7,7 +7,6 @@ starsink_module(values
     numbers.cpp
     postgres_array.cpp
     source_types_setting.cpp
-    time_text.cpp
     times.cpp
     type_mapping.cpp
     wire_forms.cpp

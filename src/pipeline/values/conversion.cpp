@@ -5,6 +5,7 @@
 
 #include "base/json_cursor.h"
 #include "base/text.h"
+#include "base/time_zone.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/postgres_array.h"
 #include "pipeline/values/type_mapping.h"
@@ -33,8 +34,21 @@ std::string_view to_boolean(std::string_view token, std::string& out) {
   return kFalseThenTrue[static_cast<size_t>(word - kFalseThenTrue.begin()) % 2];
 }
 
-bool is_moment(SourceKind kind) {
+bool has_date(SourceKind kind) {
   return kind == SourceKind::kDate || kind == SourceKind::kDateTime || kind == SourceKind::kInstant;
+}
+
+/// Whether `text` is spelled as StarRocks spells a DATE or a DATETIME, and is not a zero date. The day need not exist,
+/// since the writer checks that.
+bool has_stored_form(std::string_view text, bool with_time) {
+  constexpr size_t kDateSize = std::string_view("YYYY-MM-DD").size();
+  constexpr size_t kLongest = std::string_view("YYYY-MM-DD HH:MM:SS.ffffff").size();
+  if (with_time ? text.size() <= kDateSize || text.size() > kLongest || text[kDateSize] != ' '
+                : text.size() != kDateSize) {
+    return false;
+  }
+  const auto fields = DateTimeFields::parse(text);
+  return fields && !fields->utc_offset && fields->month != 0 && fields->day != 0;
 }
 
 }  // namespace
@@ -107,7 +121,7 @@ std::string_view Conversion::from_unpacked(const ColumnType& target, std::string
       return to_binary(token, out);
     case TypeKind::kDate:
     case TypeKind::kDateTime:
-      return to_moment(target.kind == TypeKind::kDateTime, token, out);
+      return to_time(target.kind == TypeKind::kDateTime, token, out);
     case TypeKind::kJson:
     case TypeKind::kOther:
       return to_json(token, out);
@@ -147,8 +161,8 @@ void Conversion::not_a_number(std::string_view token) const {
 }
 
 std::string_view Conversion::to_text(std::string_view token, std::string& out) {
-  if (is_moment(source_.kind) && is_time_unit(source_.wire))
-    return to_moment(source_.kind != SourceKind::kDate, token, out);
+  if (has_date(source_.kind) && is_time_unit(source_.wire))
+    return to_time(source_.kind != SourceKind::kDate, token, out);
   if (is_string(token)) return token;
   if (is_nested(token)) return minified(token, out);
   // Quoted, a number keeps its digits whatever its size.
@@ -165,7 +179,7 @@ std::string_view Conversion::to_binary(std::string_view token, std::string& out)
 }
 
 std::string_view Conversion::to_json(std::string_view token, std::string& out) {
-  if (is_moment(source_.kind)) return to_text(token, out);
+  if (has_date(source_.kind)) return to_text(token, out);
   if (!is_string(token)) return is_nested(token) ? minified(token, out) : token;
   const bool declared = source_.wire == Wire::kQuoted;
   if (!declared && source_.kind != SourceKind::kCsvText && source_.wire != Wire::kConnect) return token;
@@ -177,9 +191,9 @@ std::string_view Conversion::to_json(std::string_view token, std::string& out) {
   return token;
 }
 
-Moment Conversion::read_moment(std::string_view text) const {
+SourceTime Conversion::read_time(std::string_view text) const {
   const bool number = is_json_number(text);
-  if (number && is_moment(source_.kind) && is_time_unit(source_.wire)) return epoch_moment(text, source_.wire);
+  if (number && has_date(source_.kind) && is_time_unit(source_.wire)) return read_epoch_time(text, source_.wire);
   constexpr size_t kSerialDigits = 5;
   if (number && source_.kind == SourceKind::kCsvText && text.substr(0, text.find('.')).size() == kSerialDigits) {
     throw BadValue{
@@ -192,51 +206,44 @@ Moment Conversion::read_moment(std::string_view text) const {
         "is a number, whose unit is never guessed; in the table's source-types give the column a type such as "
         "epoch-days, epoch-millis, or local-epoch-micros for a time with no zone"};
   }
-  return parse_moment(text, context_.date_order);
+  return read_time_text(text, context_.date_order);
 }
 
-bool Conversion::replace_special(Moment& moment, bool with_time) {
-  const bool zero = moment.special == Moment::Special::kZero;
+bool Conversion::replace_special(SourceTime& time, bool with_time) {
   if (context_.invalid_dates == InvalidDates::kError) {
     throw BadValue{
         "is a zero or infinite date, which StarRocks cannot hold; source.invalid-dates can be null or clamp"};
   }
-  ++(zero ? context_.zero_dates : context_.infinite_dates);
-  if (moment.special != Moment::Special::kInfiniteFuture) {
-    moment = {.civil = cctz::civil_second(0)};
-  } else {
-    moment = with_time ? Moment{.civil = cctz::civil_second(9999, 12, 31, 23, 59, 59), .micros = 999999}
-                       : Moment{.civil = cctz::civil_second(9999, 12, 31)};
-  }
+  ++(time.special == SourceTime::Special::kZero ? context_.zero_dates : context_.infinite_dates);
+  const LocalTime latest = with_time ? kLatestTime : LocalTime(std::chrono::floor<std::chrono::days>(kLatestTime));
+  time = {.local = time.special == SourceTime::Special::kInfiniteFuture ? latest : kEarliestTime};
   return context_.invalid_dates == InvalidDates::kClamp || !column_.nullable;
 }
 
-std::string_view Conversion::to_moment(bool with_time, std::string_view token, std::string& out) {
+std::string_view Conversion::to_time(bool with_time, std::string_view token, std::string& out) {
   const std::string_view text = unquote(token, out);
-  const bool instant = source_.kind == SourceKind::kInstant;
-  if (!instant && is_plain_moment(text, with_time)) return token;
-  Moment moment = read_moment(text);
+  const bool is_instant = source_.kind == SourceKind::kInstant;
+  if (!is_instant && has_stored_form(text, with_time)) return token;
+  SourceTime time = read_time(text);
   // Debezium's IsoDate and IsoTimestamp put a Z after a wall-clock time.
-  const bool wall_clock = source_.kind == SourceKind::kDate || source_.kind == SourceKind::kDateTime;
-  if (moment.special != Moment::Special::kNone) {
-    if (!replace_special(moment, with_time)) return "null";
-  } else if (instant || (moment.offset && !(wall_clock && moment.offset == 0))) {
-    const auto utc = cctz::convert(moment.civil - moment.offset.value_or(0), cctz::utc_time_zone());
-    moment.civil = cctz::convert(utc, context_.zone);
-    if (column_.key && context_.zone.lookup(moment.civil).pre != utc) {
+  const bool is_local = source_.kind == SourceKind::kDate || source_.kind == SourceKind::kDateTime;
+  if (time.special != SourceTime::Special::kNone) {
+    if (!replace_special(time, with_time)) return "null";
+  } else if (is_instant || (time.utc_offset && !(is_local && time.utc_offset == 0))) {
+    const UtcTime instant = instant_of(time.local, time.utc_offset.value_or(0));
+    if (column_.key && repeats_wall_clock(instant, context_.zone)) {
       throw BadValue{
           "falls in the hour that pipeline.local-time-zone repeats, so it would share its key with an earlier instant; "
           "use a zone without daylight saving, such as UTC"};
     }
+    time.local = wall_clock(instant, context_.zone);
     ++context_.instants;
   }
-  if (!with_time && (moment.civil != cctz::civil_day(moment.civil) || moment.micros != 0)) {
-    throw BadValue{"has a time of day, which a DATE column would lose"};
-  }
-  if (moment.cut) ++context_.cut_fractions;
-  out = '"';
-  append_moment(out, moment, with_time);
-  return out += '"';
+  if (!with_time && !is_midnight(time.local)) throw BadValue{"has a time of day, which a DATE column would lose"};
+  if (time.truncated) ++context_.cut_fractions;
+  out.clear();
+  if (!append_json_time(out, time.local, with_time)) throw BadValue{kYearOutOfRange};
+  return out;
 }
 
 }  // namespace starsink::values

@@ -29,12 +29,12 @@ class Conversion {
   std::string_view to_text(std::string_view token, std::string& out);
   std::string_view to_binary(std::string_view token, std::string& out) const;
   std::string_view to_json(std::string_view token, std::string& out);
-  std::string_view to_moment(bool with_time, std::string_view token, std::string& out);
+  std::string_view to_time(bool with_time, std::string_view token, std::string& out);
 
   [[noreturn]] void not_a_number(std::string_view token) const;
-  Moment read_moment(std::string_view text) const;
+  SourceTime read_time(std::string_view text) const;
   /// False if it becomes NULL.
-  bool replace_special(Moment& moment, bool with_time);
+  bool replace_special(SourceTime& time, bool with_time);
 
   const SourceType& source_;
   const Column& column_;  ///< For whether it is nullable, and a key.

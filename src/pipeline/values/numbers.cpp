@@ -17,14 +17,6 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-std::string_view take_digits(std::string_view& text) {
-  size_t count = 0;
-  while (count < text.size() && is_digit(text[count])) ++count;
-  const std::string_view digits = text.substr(0, count);
-  text.remove_prefix(count);
-  return digits;
-}
-
 bool take_one_of(std::string_view& text, char a, char b) {
   if (text.empty() || (text[0] != a && text[0] != b)) return false;
   text.remove_prefix(1);

@@ -1,41 +1,37 @@
 #pragma once
 
-#include <cctz/civil_time.h>
-
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/date_time.h"
 #include "change/source_type.h"
-#include "pipeline/values/encoder.h"
+#include "config/format_choices.h"
 
 namespace starsink::values {
 
-/// A date, or a date and a time, as the source gave it.
-struct Moment {
+/// A date, or a date and time, as the source gave it: before any change of time zone.
+struct SourceTime {
+  /// MySQL's zero date and PostgreSQL's infinities, for which the other fields are unset.
   enum class Special { kNone, kZero, kInfinitePast, kInfiniteFuture };
 
   Special special = Special::kNone;
-  cctz::civil_second civil;
-  int micros = 0;
-  bool cut = false;           ///< There were more digits than microseconds.
-  std::optional<int> offset;  ///< Seconds east of UTC, if it is an instant.
+  LocalTime local;
+  bool truncated = false;         ///< Digits past the microsecond were dropped.
+  std::optional<int> utc_offset;  ///< Seconds east of UTC, if the source named a zone.
 };
 
-// Each of these throws BadValue.
+inline constexpr const char* kYearOutOfRange = "is outside the years 0000 to 9999 that StarRocks can hold";
 
-/// Reads ISO 8601, SQL's form, and dates as people write them, such as "31/01/2026 3:04 PM" or "31 Jan 2026".
-Moment parse_moment(std::string_view text, std::optional<DateOrder> order);
-/// Reads a count of `unit` since 1970, as a wall-clock time.
-Moment epoch_moment(std::string_view number, Wire unit);
-/// Appends "YYYY-MM-DD", or that and " HH:MM:SS[.ffffff]".
-void append_moment(std::string& out, const Moment& moment, bool with_time);
+// These three functions throw BadValue.
+
+/// Reads what `DateTimeFields::parse` reads, and also dates as people write them, such as "31/01/2026 3:04 PM" or
+/// "31 Jan 2026". `order` is the setting `source.date-order`.
+SourceTime read_time_text(std::string_view text, std::optional<config::DateOrder> order);
+/// Reads a count of `unit` since 1970-01-01 00:00:00.
+SourceTime read_epoch_time(std::string_view number, Wire unit);
 /// Appends a count of `unit` as "[-]HH:MM:SS[.fraction]".
 void append_time_of_day(std::string& out, std::string_view number, Wire unit);
-
-/// Whether it has just the form that `append_moment` writes, and is no zero date. The day may still be impossible.
-bool is_plain_moment(std::string_view text, bool with_time);
 
 inline bool is_time_unit(Wire wire) { return wire >= Wire::kDays; }
 

@@ -146,7 +146,7 @@ std::optional<std::string> translate_default(const SourceColumn& source, const C
     std::string buffer;
     const std::string token = json_string(text);
     std::string value = text_of(Encoder({}, target, context).encode(token, buffer));
-    if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) parse_moment(value, {});
+    if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) read_time_text(value, {});
     return widen_for_value(type, {}, json_string(value)) ? std::nullopt : std::optional(value);
   } catch (const Error&) {
     return std::nullopt;

@@ -61,7 +61,7 @@ std::string_view unpack_binary(Wire wire, std::string_view token, std::string& b
   if (wire == Wire::kBase64) return quoted_hex(bytes_of_base64(text), buffer);
   if (wire == Wire::kLatin1) return quoted_hex(bytes_of_latin1(text), buffer);
   const std::string_view digits = text.substr(text.starts_with("\\x") || text.starts_with("0x") ? 2 : 0);
-  if (digits.size() % 2 != 0 || digits.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos) {
+  if (!is_hex_bytes(digits)) {
     throw BadValue{"is not hex; if it is base64, give the column the type base64 in its table's source-types"};
   }
   return buffer = '"' + to_lower(digits) + '"';
@@ -111,7 +111,7 @@ std::string bytes_of_base64(std::string_view text) {
 
 std::string_view quoted_hex(std::string_view bytes, std::string& buffer) {
   buffer = '"';
-  formats::append_hex(buffer, bytes);
+  append_hex(buffer, bytes);
   return buffer += '"';
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <chrono>
 #include <optional>
 
+#include "base/date_time.h"
 #include "base/plain_text.h"
 #include "base/plain_values.h"
 #include "base/text.h"
@@ -16,7 +16,6 @@ namespace {
 
 __extension__ using Unsigned128 = unsigned __int128;
 
-constexpr int64_t kMicrosPerDay = 86'400'000'000;
 constexpr const char* kNotANumber = "it is not a number; correct it, or change the column's type";
 constexpr const char* kOutOfRange = "it is out of the column's range; widen the column";
 constexpr const char* kTooLong = "it has more bytes than the column holds; widen the column";
@@ -70,52 +69,26 @@ std::optional<bool> read_boolean(std::string_view json) {
   return std::nullopt;
 }
 
-/// Microseconds since 1970 of "YYYY-MM-DD[ HH:MM:SS[.ffffff]]", with a space or a T.
-std::optional<int64_t> read_time(std::string_view json) {
-  if (json.front() != '"') return std::nullopt;
-  const std::string_view text = unquoted(json);
-  if (text.size() != 10 && text.size() != 19 && text.size() < 21) return std::nullopt;
-  bool valid = true;
-  const auto two_digits = [&](size_t at) {
-    valid = valid && is_digit(text[at]) && is_digit(text[at + 1]);
-    return (text[at] - '0') * 10 + (text[at + 1] - '0');
-  };
-  const std::chrono::year_month_day day{std::chrono::year(two_digits(0) * 100 + two_digits(2)),
-                                        std::chrono::month(static_cast<unsigned>(two_digits(5))),
-                                        std::chrono::day(static_cast<unsigned>(two_digits(8)))};
-  if (!valid || text[4] != '-' || text[7] != '-' || !day.ok()) return std::nullopt;
-  int64_t micros = std::chrono::sys_days(day).time_since_epoch().count() * kMicrosPerDay;
-  if (text.size() == 10) return micros;
-
-  const int hour = two_digits(11);
-  const int minute = two_digits(14);
-  const int second = two_digits(17);
-  if (!valid || (text[10] != ' ' && text[10] != 'T') || text[13] != ':' || text[16] != ':') return std::nullopt;
-  if (hour > 23 || minute > 59 || second > 59 || (text.size() > 19 && text[19] != '.')) return std::nullopt;
-  micros += int64_t{hour * 3600 + minute * 60 + second} * 1'000'000;
-  for (size_t at = 20, weight = 100'000; at < text.size(); ++at, weight /= 10) {
-    if (!is_digit(text[at]) || (weight == 0 && text[at] != '0')) return std::nullopt;
-    micros += (text[at] - '0') * static_cast<int64_t>(weight);
-  }
-  return micros;
+/// Reads a JSON string as a time that the server stores exactly, which rules out a zone and digits past the
+/// microsecond.
+std::optional<LocalTime> read_time(std::string_view json) {
+  const auto fields = json.front() == '"' ? DateTimeFields::parse(unquoted(json)) : std::nullopt;
+  return fields && !fields->utc_offset && !fields->truncated ? fields->local_time() : std::nullopt;
 }
 
 const char* check_time(TypeKind kind, std::string_view json) {
-  const auto micros = read_time(json);
+  const auto time = read_time(json);
   if (kind == TypeKind::kDate) {
-    return micros && *micros % kMicrosPerDay == 0 ? nullptr
-                                                  : "it is not a real date written as \"YYYY-MM-DD\"; correct it";
+    return time && is_midnight(*time) ? nullptr : "it is not a real date written as \"YYYY-MM-DD\"; correct it";
   }
-  return micros ? nullptr
-                : "it is not a real time written as \"YYYY-MM-DD HH:MM:SS[.ffffff]\"; convert it first, as the server "
-                  "drops a "
-                  "zone and misreads an epoch number";
+  return time ? nullptr
+              : "it is not a real time written as \"YYYY-MM-DD HH:MM:SS[.ffffff]\"; convert it first, as the server "
+                "drops a zone and misreads an epoch number";
 }
 
 const char* check_hex(const ColumnType& type, std::string_view json) {
   const std::string_view digits = unquoted(json);
-  if (json.front() != '"' || digits.size() % 2 != 0 ||
-      digits.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos) {
+  if (json.front() != '"' || !is_hex_bytes(digits)) {
     return "it is not a string of hex digits; encode it so";
   }
   return digits.size() / 2 > static_cast<size_t>(type.length) ? kTooLong : nullptr;
@@ -186,7 +159,9 @@ const char* ValueChecker::check_any(std::string_view json) {
 
 Int128 ordinal(const ColumnType& type, std::string_view json) {
   if (type.kind == TypeKind::kBoolean) return read_boolean(json).value_or(false) ? 1 : 0;
-  if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) return read_time(json).value_or(0);
+  if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) {
+    return read_time(json).value_or(LocalTime()).time_since_epoch().count();
+  }
   if (type.kind == TypeKind::kFloat || type.kind == TypeKind::kDouble) {
     const double value = type.kind == TypeKind::kFloat ? parse_number<float>(unquoted(json)).value_or(0)
                                                        : parse_number<double>(unquoted(json)).value_or(0);
