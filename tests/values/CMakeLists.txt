@@ -6,4 +6,5 @@ starsink_test(values
     properties_test.cpp
     samples_test.cpp
     type_mapping_test.cpp
+    typed_values_test.cpp
 )

@@ -11,11 +11,11 @@ namespace starsink::test {
 inline const SourceType kCsvText{.kind = SourceKind::kCsvText};
 
 /// The cell for a nullable column named c, or the error's message.
-inline std::string encoded(const SourceType& source, std::string_view target, std::string_view token,
+inline std::string encoded(const SourceType& source, std::string_view target, Value value,
                            values::EncoderState context = {}) {
   try {
     std::string buffer;
-    return std::string(values::Encoder(source, {"c", ColumnType::parse(target)}, context).encode(token, buffer));
+    return std::string(values::Encoder(source, {"c", ColumnType::parse(target)}, context).encode(value, buffer));
   } catch (const Error& error) {
     return error.what();
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <iterator>
 #include <limits>
 
 #include "base/json_cursor.h"
@@ -22,6 +23,40 @@ bool is_rounded_as_double(std::string_view integer) {
   if (integer.size() == kDigitsOfDouble + 1 && integer.front() < '9') return false;
   const auto value = parse_number<int64_t>(integer);
   return value && (*value > kLastExact || *value < -kLastExact);
+}
+
+/// Rewrites a double that came from a FLOAT with the float's own digits: 0.1 instead of 0.10000000149011612.
+void shorten_float(std::string& number) {
+  const auto narrow = parse_number<float>(number);
+  if (narrow && static_cast<double>(*narrow) == parse_number<double>(number)) {
+    number.clear();
+    fmt::format_to(std::back_inserter(number), "{}", *narrow);
+  }
+}
+
+/// The source type under which the JSON text of a typed value is converted. Nullopt if it is the declared type.
+std::optional<SourceType> type_of_typed(Value::Kind kind, const SourceType& declared) {
+  // With a time unit as its wire form, a time is converted for a text column too, and not merely copied.
+  switch (kind) {
+    case Value::Kind::kDate:
+      return SourceType{.kind = SourceKind::kDate, .wire = Wire::kDays};
+    case Value::Kind::kDateTime:
+      // The setting `source-types` can declare that a column's wall-clock times are UTC.
+      if (declared.kind != SourceKind::kInstant)
+        return SourceType{.kind = SourceKind::kDateTime, .wire = Wire::kMicros};
+      [[fallthrough]];
+    case Value::Kind::kInstant:
+      return SourceType{.kind = SourceKind::kInstant, .wire = Wire::kMicros};
+    case Value::Kind::kText:
+      // The text of a JSON column is the document, and not a string within it.
+      if (declared.kind == SourceKind::kJson) {
+        return SourceType{.kind = SourceKind::kJson, .wire = Wire::kQuoted, .array = declared.array};
+      }
+      if (declared.kind == SourceKind::kUntyped) return SourceType{.kind = SourceKind::kText};
+      [[fallthrough]];
+    default:
+      return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -75,20 +110,60 @@ void Encoder::demand_unchanged(std::string_view token, std::string_view number) 
   }
 }
 
-std::string_view Encoder::convert(std::string_view token, std::string& buffer) const {
+std::string_view Encoder::convert(const SourceType& source, std::string_view token, std::string& buffer) const {
   try {
-    if (memory_ != nullptr && source_.wire == Wire::kConnect && is_string(token)) weigh_packing(token);
+    if (memory_ != nullptr && source.wire == Wire::kConnect && is_string(token)) weigh_packing(token);
     const std::string_view cell =
         integers_pass_ && digit_prefix(token) == token.size()
             ? token
-            : Conversion(source_, target_, *context_, written_).to_column(target_.type, token, buffer);
+            : Conversion(source, target_, *context_, written_).to_column(target_.type, token, buffer);
     if (memory_ != nullptr) demand_unchanged(token, cell);
     return cell;
   } catch (const BadValue& bad) {
-    const std::string shown = context_->sanitize ? "" : printable(token, 100) + ' ';
-    throw Error(ErrorKind::kBadData, fmt::format("column '{}' ({}): the value {}{}", printable(target_.name),
-                                                 target_.type.sql(), shown, bad.reason));
+    refuse(token, bad.reason);
   }
+}
+
+std::string_view Encoder::convert_typed(Value value, std::string& buffer) const {
+  using Kind = Value::Kind;
+  const Kind kind = value.kind();
+  if (kind == Kind::kNull) return "null";
+  buffer.clear();
+  try {
+    value.append_json(buffer);
+  } catch (const Error& error) {
+    refuse("", fmt::format("cannot be stored: {}", error.what()));
+  }
+  if (kind == Kind::kReal && source_.kind == SourceKind::kFloat) shorten_float(buffer);
+
+  const TypeKind target = target_.type.kind;
+  const bool is_scalar = target_.type.array_depth == 0;
+  const bool takes_any_string = target == TypeKind::kChar || target == TypeKind::kVarchar ||
+                                target == TypeKind::kJson || target == TypeKind::kOther;
+  if (kind == Kind::kBytes) {
+    // The hex digits must not reach a converter, which could read them as a number or a date.
+    if (is_scalar && (takes_any_string || target == TypeKind::kVarbinary)) return buffer;
+    refuse(buffer, "is binary data, which only a VARBINARY, CHAR, VARCHAR or JSON column can hold");
+  }
+  if (kind == Kind::kDate || kind == Kind::kDateTime || kind == Kind::kInstant) {
+    if (!is_scalar || !(takes_any_string || target == TypeKind::kDate || target == TypeKind::kDateTime)) {
+      refuse(buffer, "is a date or time, which only a DATE, DATETIME, CHAR, VARCHAR or JSON column can hold");
+    }
+  } else if (passes(buffer)) {
+    return buffer;
+  }
+  // The converters write to `buffer`, so their input is kept elsewhere. It is reused, so that a row allocates nothing.
+  thread_local std::string token;
+  token = buffer;
+  const std::optional<SourceType> own_type = type_of_typed(kind, source_);
+  const std::string_view cell = convert(own_type ? *own_type : source_, token, buffer);
+  return cell.data() == buffer.data() ? cell : buffer.assign(cell);
+}
+
+void Encoder::refuse(std::string_view token, std::string_view reason) const {
+  const std::string shown = context_->sanitize || token.empty() ? "" : printable(token, 100) + ' ';
+  throw Error(ErrorKind::kBadData, fmt::format("column '{}' ({}): the value {}{}", printable(target_.name),
+                                               target_.type.sql(), shown, reason));
 }
 
 }  // namespace starsink::values

@@ -14,6 +14,7 @@
 #include "config/format_choices.h"
 #include "pipeline/values/numbers.h"
 #include "starsink/schema.h"
+#include "starsink/value.h"
 
 namespace starsink::values {
 
@@ -62,10 +63,15 @@ class Encoder {
   /// column would change are refused, since nobody chose that.
   Encoder(const SourceType& source, const Column& target, EncoderState& context, ColumnMemory* memory = nullptr);
 
-  /// The JSON text for a Cell: `token` itself where that will do, else a view of `buffer`, which is overwritten.
-  /// Throws kBadData naming the column, the value and the remedy; the caller adds the table and the place.
-  std::string_view encode(std::string_view token, std::string& buffer) const {
-    return passes(token) ? token : convert(token, buffer);
+  /// Returns the JSON text to store in the column. That is the value's own text if it needs no change; otherwise it is
+  /// a constant or lies in `buffer`, which is overwritten. A kJson value must be valid JSON.
+  /// Throws kBadData naming the column, the value and the remedy. The caller adds the table and the place.
+  std::string_view encode(Value value, std::string& buffer) const {
+    if (value.kind() != Value::Kind::kJson) [[unlikely]] {
+      return convert_typed(value, buffer);
+    }
+    const std::string_view token = value.view();
+    return passes(token) ? token : convert(source_, token, buffer);
   }
 
   /// The most bytes with which a value in its column's natural spelling passes unchanged and unnoted; 0 if the source's
@@ -81,7 +87,9 @@ class Encoder {
     if (token.size() > longest_passing_number_) return false;
     return numbers_pass_ || (integers_pass_ && digit_prefix(token.substr(1)) == token.size() - 1);
   }
-  std::string_view convert(std::string_view token, std::string& buffer) const;
+  std::string_view convert(const SourceType& source, std::string_view token, std::string& buffer) const;
+  std::string_view convert_typed(Value value, std::string& buffer) const;
+  [[noreturn]] void refuse(std::string_view token, std::string_view reason) const;
   // These throw BadValue.
   void weigh_packing(std::string_view token) const;
   void demand_unchanged(std::string_view token, std::string_view number) const;

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "starsink/value.h"
+
 namespace starsink::values {
 
 /// A number, exactly: `digits` times ten to the `exponent`.
@@ -27,8 +29,8 @@ template <typename Float>
 bool fits_float(const Decimal& number);
 /// `fits_float<double>` for the text of a number.
 bool is_double(std::string_view number);
-/// Whether a JSON value can be read as a number but says more than that number does, as "007", "+44" and true do.
-bool is_more_than_number(std::string_view token);
+/// Whether a value can be read as a number, but would lose information if it were, as "007", "+44" and true would.
+bool is_more_than_number(Value value);
 
 bool is_json_number(std::string_view text);
 /// Whether it is a JSON number with no fraction or exponent.

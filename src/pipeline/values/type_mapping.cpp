@@ -95,6 +95,19 @@ bool number_fits(const Decimal& number, const ColumnType& type) {
   return number.scale() <= type.scale && number.whole_digits() <= type.length - type.scale;
 }
 
+bool has_clock(Value value) { return value.kind() == Value::Kind::kDateTime || value.kind() == Value::Kind::kInstant; }
+
+/// The value as JSON text. A value that has none, such as NaN, counts as null here; the encoder then refuses it.
+std::string_view json_of(Value value, std::string& buffer) {
+  if (value.kind() == Value::Kind::kJson) return value.view();
+  try {
+    value.append_json(buffer);
+    return buffer;
+  } catch (const Error&) {
+    return "null";
+  }
+}
+
 /// The number that a value is, or that its text would be read as.
 std::optional<Decimal> number_in(const SourceType& source, std::string_view token, const EncoderState& context) {
   const std::string text = text_of(token);
@@ -169,8 +182,13 @@ Column target_column(const SourceColumn& source, bool key) {
   return column;
 }
 
-std::optional<ColumnType> infer_type(const SourceType& source, std::string_view token, bool key,
-                                     const EncoderState& context) {
+std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& context) {
+  if (value.kind() == Value::Kind::kDate) return ColumnType{TypeKind::kDate};
+  if (has_clock(value)) return ColumnType{TypeKind::kDateTime};
+  if (value.kind() == Value::Kind::kReal) return key ? varchar(0) : ColumnType{TypeKind::kDouble};
+  if (value.kind() == Value::Kind::kText || value.kind() == Value::Kind::kBytes) return varchar(0);
+  std::string buffer;
+  const std::string_view token = json_of(value, buffer);
   if (token == "null") return std::nullopt;
   if (token == "true" || token == "false") return ColumnType{TypeKind::kBoolean};
   if (token[0] == '{' || token[0] == '[') return key ? varchar(0) : ColumnType{TypeKind::kJson};
@@ -208,8 +226,11 @@ std::optional<ColumnType> widen(const ColumnType& current, const ColumnType& nee
   return choice == choices.end() ? std::nullopt : std::optional(*choice);
 }
 
-std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, std::string_view token,
+std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, Value value,
                                           const EncoderState& context) {
+  if (has_clock(value) && current == ColumnType{TypeKind::kDate}) return ColumnType{TypeKind::kDateTime};
+  std::string buffer;
+  const std::string_view token = json_of(value, buffer);
   if (token == "null" || current.array_depth > 0) return std::nullopt;
   if (current.kind == TypeKind::kChar || current.kind == TypeKind::kVarchar) {
     const auto length = static_cast<size_t>(current.length);
@@ -220,7 +241,7 @@ std::optional<ColumnType> widen_for_value(const ColumnType& current, const Sourc
   if (!is_number_type(current.kind) || token == "true" || token == "false") return std::nullopt;
   if (source.kind == SourceKind::kCsvText && trim(text_of(token)).empty()) return std::nullopt;
   try {
-    const auto number = number_in(source, token, context);
+    const auto number = value.kind() == Value::Kind::kBytes ? std::nullopt : number_in(source, token, context);
     if (!number) return varchar(0);
     return number_fits(*number, current) ? std::nullopt : std::optional(widen_number_type(current, *number));
   } catch (const BadValue&) {

@@ -6,6 +6,7 @@
 #include "change/change.h"
 #include "pipeline/values/encoder.h"
 #include "starsink/schema.h"
+#include "starsink/value.h"
 
 namespace starsink::values {
 
@@ -17,8 +18,7 @@ Column target_column(const SourceColumn& source, bool key);
 
 /// The type for a new column of undeclared type, from one value: wide enough that later values fit, or that
 /// `widen_for_value` reaches them. Nullopt for a null, which says nothing; `kTypeForNulls` then holds anything.
-std::optional<ColumnType> infer_type(const SourceType& source, std::string_view token, bool key,
-                                     const EncoderState& context = {});
+std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& context = {});
 
 inline constexpr int kMaxVarcharBytes = 1048576;
 inline constexpr ColumnType kTypeForNulls{TypeKind::kVarchar, kMaxVarcharBytes};
@@ -29,7 +29,7 @@ std::optional<ColumnType> widen(const ColumnType& current, const ColumnType& nee
 
 /// The type that a column of type `current` must be changed to for this value of undeclared type. Nullopt if the value
 /// fits already, or if no change would help.
-std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, std::string_view token,
+std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, Value value,
                                           const EncoderState& context = {});
 
 }  // namespace starsink::values
