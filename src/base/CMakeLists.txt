@@ -6,6 +6,7 @@ starsink_module(base
   SOURCES
     assertion.cpp
     date_time.cpp
+    exact_number.cpp
     json_cursor.cpp
     schema.cpp
     text.cpp

@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "base/date_time.h"
+#include "base/exact_number.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "starsink/error.h"
@@ -48,7 +49,7 @@ void Value::append_json(std::string& out) const {
       return;
     }
     case Kind::kDecimal:
-      if (view().find_first_not_of("0123456789+-.eE") != std::string_view::npos || !is_json(view())) {
+      if (!is_json_number(view())) {
         refuse_value("the decimal is not a number; write it like -12.50");
       }
       out += view();

@@ -3,5 +3,6 @@ starsink_test(base
   SOURCES
     assertion_test.cpp
     date_time_test.cpp
+    exact_number_test.cpp
     value_test.cpp
 )

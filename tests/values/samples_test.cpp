@@ -146,7 +146,7 @@ TEST_F(Samples, AllTypes) {
                                    Pair("_json", R"({"a":"b"})"), Pair("_enum", "value1"), Pair("_set", "a,b")}));
     EXPECT_EQ(row["_timestamp"],
               format == Format::kCanal ? "2023-03-23 15:00:10.123456" : "2023-03-23 22:00:10.123456");
-    EXPECT_EQ(Decimal::parse(row["_fixed"]).value().text(), "123456789876543212345678987654321.11");
+    EXPECT_EQ(normalized_number(row["_fixed"]), "123456789876543212345678987654321.11");
   }
 }
 

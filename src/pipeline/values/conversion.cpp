@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/exact_number.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "base/time_zone.h"
@@ -141,9 +142,9 @@ std::string_view Conversion::to_number(bool whole, std::string_view token, std::
   if (source_.wire == Wire::kConnect && token.starts_with('{')) {
     return unpack({.kind = SourceKind::kDecimal, .wire = Wire::kBase64}, token, out);
   }
-  const auto number = written ? written_.read(text, context_.decimal_separator, whole) : Decimal::parse(text);
+  auto number = written ? written_.read(text, context_.decimal_separator, whole) : normalized_number(text);
   if (!number) not_a_number(token);
-  return out = number->text();
+  return out = std::move(*number);
 }
 
 void Conversion::not_a_number(std::string_view token) const {

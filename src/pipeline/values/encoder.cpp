@@ -5,6 +5,7 @@
 #include <iterator>
 #include <limits>
 
+#include "base/exact_number.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/binary_text.h"
@@ -77,7 +78,7 @@ Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& c
 void Encoder::weigh_packing(std::string_view token) const {
   using Decimals = ColumnMemory::Decimals;
   const std::string text = text_of(token);
-  const bool number = Decimal::parse(text).has_value();
+  const bool number = parse_loose_number(text).has_value();
   if (text.empty() || (number && text.front() == '-') || !formats::from_base64(text)) {
     if (auto unknown = Decimals::kUnknown; number) memory_->decimals.compare_exchange_strong(unknown, Decimals::kPlain);
   } else if (!number) {

@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "base/exact_number.h"
 #include "base/text.h"
 #include "pipeline/values/bad_value.h"
-#include "pipeline/values/numbers.h"
 
 namespace starsink::values {
 namespace {
@@ -27,7 +27,7 @@ int64_t units_per_second(Wire unit) {
 
 int64_t whole_count(std::string_view text) {
   if (const auto count = parse_number<int64_t>(text)) return *count;
-  const auto number = Decimal::parse(text);
+  const auto number = parse_loose_number(text);
   if (const auto count = number ? parse_number<int64_t>(number->text()) : std::nullopt) return *count;
   throw BadValue{"is not a whole number of its time unit"};
 }
@@ -169,8 +169,10 @@ SourceTime read_time_text(std::string_view text, std::optional<DateOrder> order)
 SourceTime read_epoch_time(std::string_view number, Wire unit) {
   constexpr int64_t kFarSeconds = 400'000'000'000;  // Past the year 9999, but it does not overflow as microseconds.
   // A count of seconds often has a fraction, so it is read as a whole number of nanoseconds.
-  const auto point = unit == Wire::kSeconds && contains(number, ".") ? Decimal::parse(number) : std::nullopt;
-  if (point) return read_epoch_time(Decimal{point->negative, point->digits, point->exponent + 9}.text(), Wire::kNanos);
+  if (auto seconds = unit == Wire::kSeconds && contains(number, ".") ? parse_loose_number(number) : std::nullopt) {
+    seconds->exponent += 9;
+    return read_epoch_time(seconds->text(), Wire::kNanos);
+  }
 
   const int64_t count = whole_count(number);
   if (const auto special = infinity_of(count); special != SourceTime::Special::kNone) return {.special = special};

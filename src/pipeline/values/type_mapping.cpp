@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/exact_number.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "pipeline/values/bad_value.h"
@@ -78,23 +79,6 @@ ColumnType scalar_type(const SourceType& source, bool key) {
   }
 }
 
-bool fits_integer(const Decimal& number, TypeKind kind) {
-  constexpr std::string_view kFirstTooLarge[] = {"128", "32768", "2147483648", "9223372036854775808",
-                                                 "170141183460469231731687303715884105728"};
-  const std::string_view limit = kFirstTooLarge[static_cast<int>(kind) - static_cast<int>(TypeKind::kTinyInt)];
-  const auto limit_digits = static_cast<int64_t>(limit.size());
-  if (number.scale() > 0 || number.whole_digits() != limit_digits)
-    return number.scale() == 0 && number.whole_digits() < limit_digits;
-  return number.digits < limit || (number.negative && number.digits == limit);
-}
-
-bool number_fits(const Decimal& number, const ColumnType& type) {
-  if (is_integer_type(type.kind)) return fits_integer(number, type.kind);
-  if (type.kind == TypeKind::kFloat) return fits_float<float>(number);
-  if (type.kind == TypeKind::kDouble) return fits_float<double>(number);
-  return number.scale() <= type.scale && number.whole_digits() <= type.length - type.scale;
-}
-
 bool has_clock(Value value) { return value.kind() == Value::Kind::kDateTime || value.kind() == Value::Kind::kInstant; }
 
 /// The value as JSON text. A value that has none, such as NaN, counts as null here; the encoder then refuses it.
@@ -108,30 +92,23 @@ std::string_view json_of(Value value, std::string& buffer) {
   }
 }
 
-/// The number that a value is, or that its text would be read as.
-std::optional<Decimal> number_in(const SourceType& source, std::string_view token, const EncoderState& context) {
-  const std::string text = text_of(token);
-  if (source.kind != SourceKind::kCsvText) return Decimal::parse(text);
-  return WrittenNumbers().read(text, context.decimal_separator, false);
-}
-
 std::optional<ColumnType> widest_decimal(int64_t whole_digits, int64_t scale) {
   if (whole_digits + scale > kMaxDecimalDigits) return std::nullopt;
   return ColumnType{TypeKind::kDecimal, static_cast<int>(whole_digits + scale), static_cast<int>(scale)};
 }
 
-ColumnType inferred_number_type(const Decimal& number, bool written_whole, bool key) {
-  if (written_whole && fits_integer(number, TypeKind::kBigInt)) return {TypeKind::kBigInt};
-  if (written_whole && fits_integer(number, TypeKind::kLargeInt)) return {TypeKind::kLargeInt};
+ColumnType inferred_number_type(const ExactNumber& number, bool written_whole, bool key) {
+  if (written_whole && number.fits({TypeKind::kBigInt})) return {TypeKind::kBigInt};
+  if (written_whole && number.fits({TypeKind::kLargeInt})) return {TypeKind::kLargeInt};
   if (key || written_whole) return varchar(0);
-  if (fits_float<double>(number)) return {TypeKind::kDouble};
+  if (number.fits({TypeKind::kDouble})) return {TypeKind::kDouble};
   // The spare digits are shared between the two sides of the point.
   const int64_t spare = kMaxDecimalDigits - number.whole_digits() - number.scale();
   if (spare < 0) return varchar(0);
   return {TypeKind::kDecimal, kMaxDecimalDigits, static_cast<int>(number.scale() + spare / 2)};
 }
 
-ColumnType widen_number_type(const ColumnType& current, const Decimal& number) {
+ColumnType widen_number_type(const ColumnType& current, const ExactNumber& number) {
   if (current.kind == TypeKind::kDecimal) {
     return widest_decimal(std::max<int64_t>(current.length - current.scale, number.whole_digits()),
                           std::max<int64_t>(current.scale, number.scale()))
@@ -139,10 +116,11 @@ ColumnType widen_number_type(const ColumnType& current, const Decimal& number) {
   }
   if (is_integer_type(current.kind)) {
     for (const auto kind : {TypeKind::kBigInt, TypeKind::kLargeInt}) {
-      if (fits_integer(number, kind)) return {kind};
+      if (number.fits({kind})) return {kind};
     }
   }
-  return current.kind != TypeKind::kLargeInt && fits_float<double>(number) ? ColumnType{TypeKind::kDouble} : varchar(0);
+  return current.kind != TypeKind::kLargeInt && number.fits({TypeKind::kDouble}) ? ColumnType{TypeKind::kDouble}
+                                                                                 : varchar(0);
 }
 
 /// The default as StarRocks takes it, if the column can hold it.
@@ -200,7 +178,7 @@ std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool
       std::ranges::transform(text, text.begin(), [](char c) { return c == ',' ? '.' : (c == '.' ? ',' : c); });
     if (source.kind != SourceKind::kCsvText || !is_json_number(text)) return varchar(0);
   }
-  const auto number = Decimal::parse(text);
+  const auto number = parse_loose_number(text);
   return number ? inferred_number_type(*number, is_json_integer(text), key) : varchar(0);
 }
 
@@ -241,9 +219,12 @@ std::optional<ColumnType> widen_for_value(const ColumnType& current, const Sourc
   if (!is_number_type(current.kind) || token == "true" || token == "false") return std::nullopt;
   if (source.kind == SourceKind::kCsvText && trim(text_of(token)).empty()) return std::nullopt;
   try {
-    const auto number = value.kind() == Value::Kind::kBytes ? std::nullopt : number_in(source, token, context);
+    std::string text = text_of(token);
+    if (source.kind == SourceKind::kCsvText)
+      text = WrittenNumbers().read(text, context.decimal_separator, false).value_or("");
+    const auto number = value.kind() == Value::Kind::kBytes ? std::nullopt : parse_loose_number(text);
     if (!number) return varchar(0);
-    return number_fits(*number, current) ? std::nullopt : std::optional(widen_number_type(current, *number));
+    return number->fits(current) ? std::nullopt : std::optional(widen_number_type(current, *number));
   } catch (const BadValue&) {
     return std::nullopt;  // An ambiguous number, which the encoder reports.
   }

@@ -1,16 +1,56 @@
 #include "pipeline/values/wire_forms.h"
 
+#include <openssl/bn.h>
+
 #include <algorithm>
+#include <memory>
+#include <new>
 
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/binary_text.h"
 #include "pipeline/values/bad_value.h"
-#include "pipeline/values/numbers.h"
 #include "pipeline/values/times.h"
 
 namespace starsink::values {
 namespace {
+
+/// The decimal digits of a big-endian two's-complement integer, which has at least one byte.
+std::string integer_text(std::string_view bytes) {
+  const bool negative = static_cast<signed char>(bytes[0]) < 0;
+  if (bytes.size() <= sizeof(int64_t)) {
+    uint64_t bits = negative ? ~uint64_t{0} : 0;
+    for (const char byte : bytes) bits = bits << 8 | static_cast<unsigned char>(byte);
+    return std::to_string(static_cast<int64_t>(bits));
+  }
+  std::basic_string<unsigned char> magnitude(bytes.begin(), bytes.end());
+  if (negative) std::ranges::transform(magnitude, magnitude.begin(), [](unsigned char byte) { return ~byte; });
+  const std::unique_ptr<BIGNUM, void (*)(BIGNUM*)> number(
+      BN_bin2bn(magnitude.data(), static_cast<int>(magnitude.size()), nullptr), BN_free);
+  if (!number || BN_add_word(number.get(), negative ? 1 : 0) == 0) throw std::bad_alloc();
+  const std::unique_ptr<char, void (*)(char*)> text(BN_bn2dec(number.get()), [](char* p) { OPENSSL_free(p); });
+  if (!text) throw std::bad_alloc();
+  return (negative ? "-" : "") + std::string(text.get());
+}
+
+/// Appends a big-endian two's-complement integer, divided by ten to the power of `scale`.
+void append_scaled_integer(std::string& out, std::string_view bytes, int scale) {
+  constexpr size_t kMostBytes = 64 << 10;  // PostgreSQL's longest numeric.
+  if (bytes.empty() || bytes.size() > kMostBytes) throw BadValue{"is not an encoded number"};
+  const std::string integer = integer_text(bytes);
+  std::string_view digits = integer;
+  if (take_char(digits, '-')) out += '-';
+  if (scale <= 0) {
+    out += digits;
+    if (digits != "0") out.append(static_cast<size_t>(-scale), '0');
+    return;
+  }
+  const size_t fraction = std::min(static_cast<size_t>(scale), digits.size());
+  out += fraction == digits.size() ? "0" : digits.substr(0, digits.size() - fraction);
+  out += '.';
+  out.append(static_cast<size_t>(scale) - fraction, '0');
+  out += digits.substr(digits.size() - fraction);
+}
 
 std::string_view unpack_decimal(const SourceType& source, std::string_view token, std::string& buffer) {
   std::string_view packed = token;

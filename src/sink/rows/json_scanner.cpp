@@ -5,9 +5,9 @@
 #include <cstring>
 #include <string>
 
+#include "base/exact_number.h"
 #include "base/plain_text.h"
 #include "base/text.h"
-#include "sink/rows/number_text.h"
 
 namespace starsink::sink {
 namespace {
@@ -45,7 +45,7 @@ std::string_view key_before(const char* raw, const char* value) {
 }
 
 bool is_valid_scalar(std::string_view token, std::string& scratch) {
-  if (!token.starts_with('"')) return token == "null" || token == "true" || token == "false" || NumberText::of(token);
+  if (!token.starts_with('"')) return token == "null" || token == "true" || token == "false" || is_json_number(token);
   scratch.clear();
   return !contains(token, "\\") || append_unescaped(scratch, token);
 }

@@ -1,15 +1,14 @@
 #include "sink/rows/value_check.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <optional>
 
 #include "base/date_time.h"
+#include "base/exact_number.h"
 #include "base/plain_text.h"
 #include "base/plain_values.h"
 #include "base/text.h"
-#include "sink/rows/number_text.h"
 
 namespace starsink::sink {
 namespace {
@@ -22,31 +21,29 @@ constexpr const char* kTooLong = "it has more bytes than the column holds; widen
 constexpr const char* kBadEscape = "it has a malformed escape or half a surrogate pair; correct it";
 
 std::string_view unquoted(std::string_view json) {
-  return json.front() == '"' ? json.substr(1, json.size() - 2) : json;
+  return json.starts_with('"') ? json.substr(1, json.size() - 2) : json;
 }
 
-const char* check_integer(TypeKind kind, std::string_view json) {
-  static constexpr std::array<std::string_view, 6> kLeastOutOfRange = {
-      "", "128", "32768", "2147483648", "9223372036854775808", "170141183460469231731687303715884105728"};
-  const auto number = NumberText::of(json);
+/// Reads a JSON number, or a JSON string that holds one. In a string, the number may have leading zeros.
+std::optional<ExactNumber> read_number(std::string_view json) {
+  using Spelling = ExactNumber::Spelling;
+  return ExactNumber::parse(unquoted(json), json.starts_with('"') ? Spelling::kLeadingZeros : Spelling::kJson);
+}
+
+const char* check_integer(const ColumnType& type, std::string_view json) {
+  const auto number = read_number(json);
   if (!number) return kNotANumber;
-  if (number->has_exponent || !number->fraction.empty()) {
-    // The server takes these through a double, and cuts a fraction off.
+  if (!number->is_written_as_integer()) {
+    // The server converts such a number to a double, and drops the fraction. A double keeps 15 digits.
     const bool exact =
-        !number->has_exponent && json.front() != '"' && kind != TypeKind::kLargeInt && number->whole.size() <= 15;
-    if (!exact || number->extent().after_point > 0)
-      return "it is not written as a whole number; round it, or use a DECIMAL column";
+        !number->has_exponent && json.front() != '"' && type.kind != TypeKind::kLargeInt && number->whole.size() <= 15;
+    if (!exact || number->scale() > 0) return "it is not written as a whole number; round it, or use a DECIMAL column";
   }
-  const std::string_view limit = kLeastOutOfRange[static_cast<size_t>(kind)];
-  if (number->whole.size() < limit.size()) return nullptr;
-  const std::string_view digits =
-      number->whole.substr(std::min(number->whole.find_first_not_of('0'), number->whole.size()));
-  if (digits.size() != limit.size()) return digits.size() < limit.size() ? nullptr : kOutOfRange;
-  return digits < limit || (number->negative && digits == limit) ? nullptr : kOutOfRange;
+  return number->fits(type) ? nullptr : kOutOfRange;
 }
 
 const char* check_floating(TypeKind kind, std::string_view json) {
-  const auto number = NumberText::of(json);
+  const auto number = read_number(json);
   if (!number) return kNotANumber;
   if (!number->has_exponent && json.size() < 38) return nullptr;
   const bool fits = kind == TypeKind::kFloat ? parse_number<float>(unquoted(json)).has_value()
@@ -55,11 +52,11 @@ const char* check_floating(TypeKind kind, std::string_view json) {
 }
 
 const char* check_decimal(const ColumnType& type, std::string_view json) {
-  const auto number = NumberText::of(json);
+  const auto number = read_number(json);
   if (!number) return kNotANumber;
-  const auto [before_point, after_point] = number->extent();
-  if (before_point > type.length - type.scale) return kOutOfRange;
-  return after_point > type.scale ? "it would be rounded; round it first, or give the column a larger scale" : nullptr;
+  if (number->whole_digits() > type.length - type.scale) return kOutOfRange;
+  return number->scale() > type.scale ? "it would be rounded; round it first, or give the column a larger scale"
+                                      : nullptr;
 }
 
 std::optional<bool> read_boolean(std::string_view json) {
@@ -118,7 +115,7 @@ const char* ValueChecker::check(const ColumnType& type, std::string_view json) {
     case TypeKind::kOther:
       return check_any(json);
     default:
-      return check_integer(type.kind, json);
+      return check_integer(type, json);
   }
 }
 
@@ -152,7 +149,7 @@ const char* ValueChecker::check_text(const ColumnType& type, std::string_view js
 const char* ValueChecker::check_any(std::string_view json) {
   constexpr const char* kNotJson = "it is not valid JSON; correct it";
   if (json.front() == '{' || json.front() == '[') return scanner_.validate(json) == nullptr ? nullptr : kNotJson;
-  if (json.front() != '"') return json == "true" || json == "false" || NumberText::of(json) ? nullptr : kNotJson;
+  if (json.front() != '"') return json == "true" || json == "false" || is_json_number(json) ? nullptr : kNotJson;
   unescaped_.clear();
   return append_unescaped(unescaped_, json) ? nullptr : kBadEscape;
 }
@@ -169,9 +166,10 @@ Int128 ordinal(const ColumnType& type, std::string_view json) {
   }
   if (const auto number = type.scale == 0 ? short_number(json) : std::nullopt) return *number;
 
-  const NumberText number = NumberText::of(json).value_or(NumberText{});
+  const ExactNumber number = read_number(json).value_or(ExactNumber{});
   Unsigned128 magnitude = 0;
-  for (long i = number.point() - std::min(number.extent().before_point, 76L); i < number.point() + type.scale; ++i) {
+  for (int64_t i = number.point() - std::min<int64_t>(number.whole_digits(), 76); i < number.point() + type.scale;
+       ++i) {
     magnitude = magnitude * 10 + static_cast<unsigned>(number.digit(i));
   }
   return static_cast<Int128>(number.negative ? -magnitude : magnitude);
