@@ -39,12 +39,16 @@ void* run_c11_thread(void* owned_start) {
 
 extern "C" {
 
-/// The first line ignores the calls that librdkafka itself makes to the C library: it frees buffers after an atomic
-/// reference count that the sanitizer cannot see. A `race:` line would be too wide, because it would also hide a race
-/// in a callback of starsink's. The second line allows librdkafka's threads to stay unjoined, as they do when starsink
-/// abandons a client that it could not close.
+/// Each suppression covers librdkafka alone. `race:librdkafka.so` would be too wide, because it would also hide a race
+/// in a callback of starsink's.
 [[gnu::no_sanitize_thread]] const char* __tsan_default_suppressions() {
+  // librdkafka frees buffers by atomic reference counts, which the sanitizer cannot see. So its own calls to the C
+  // library are ignored.
   return "called_from_lib:librdkafka.so\n"
+         // Those calls include the read-write locks under which it hands new mutexes and conditions to other threads.
+         "race:^mtx_\n"
+         "race:^cnd_\n"
+         // Its threads stay unjoined when starsink abandons a client that it could not close.
          "thread:^thrd_create$\n";
 }
 
