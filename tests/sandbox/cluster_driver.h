@@ -18,9 +18,9 @@ using testing::StartsWith;
 /// A member of a JSON reply, or "" if it has none.
 inline std::string member(const std::string& json, std::string_view name) {
   std::string found;
-  JsonReader(json).object([&](Field key, Field value) {
+  for (const auto& [key, value] : json_items(json)) {
     if (key.text() == name) found = value.text();
-  });
+  }
   return found;
 }
 

@@ -88,6 +88,64 @@ TEST(SandboxLoads, BadJsonFailsWhateverTheFilterRatio) {
   EXPECT_EQ(d.last_member("NumberFilteredRows"), "1");
 }
 
+/// Loads `json` into a column of `type`, and returns the stored value, or "refused" if the load fails as bad JSON.
+std::string stored_json(const std::string& type, const std::string& json) {
+  ClusterDriver d;
+  d.sql("CREATE TABLE t (id INT, v " + type + ") PRIMARY KEY (id)");
+  const std::string reply = d.stream_load("t", R"({"id":1,"v":)" + json + "}");
+  return reply.starts_with("Fail: Failed to parse json") ? "refused" : d.sql("SELECT v FROM t");
+}
+
+TEST(SandboxJson, NumbersOfAnySizeKeepTheirDigits) {
+  for (const std::string& number : std::vector<std::string>{"-0", "1.2300E+02", "18446744073709551616", "-1e400",
+                                                            "1e99999", "1e-99999", std::string(6000, '7')}) {
+    EXPECT_EQ(stored_json("STRING", number), number);
+    EXPECT_EQ(stored_json("JSON", "[ " + number + " ," + number + "]"), "[" + number + ", " + number + "]");
+  }
+  for (const char* number : {"00000", "1234.", "12345e", "-", "+1", ".5", "NaN"}) {
+    EXPECT_EQ(stored_json("STRING", number), "refused") << number;
+  }
+}
+
+TEST(SandboxJson, StringsKeepInvalidUtf8ButNeedValidEscapes) {
+  EXPECT_EQ(stored_json("STRING", "\"\xFF\\n\xC3\\u00e9\\u123456\""), "\xFF\n\xC3\u00e9\u123456");
+  EXPECT_EQ(stored_json("JSON", "\"\xFF\\u000a\\u0001\\/\""), "\"\xFF\\n\\u0001/\"");
+  EXPECT_EQ(stored_json("STRING", R"([ "\u0041 \/" ])"), R"(["\u0041 \/"])");
+  for (const char* text :
+       {R"("\ud800")", R"("\udc00")", R"("\ud800\u0041")", R"("\u123")", "\"\\\xC3\xA9\"", "\"\t\""}) {
+    EXPECT_EQ(stored_json("STRING", text), "refused") << text;
+  }
+}
+
+TEST(SandboxJson, TheFirstOfTwoEqualKeysCountsExceptInAMap) {
+  EXPECT_EQ(stored_json("INT", R"(1,"\u0076":2)"), "1");
+  EXPECT_EQ(stored_json("JSON", R"({"a":1,"a":2})"), R"({"a": 1})");
+  EXPECT_EQ(stored_json("STRUCT<a INT>", R"({"a":1,"a":2})"), R"({"a":1})");
+  EXPECT_EQ(stored_json("MAP<STRING,INT>", R"({"a":1,"a":2})"), R"({"a":2})");
+}
+
+TEST(SandboxJson, ARowMayBeNested1024Deep) {
+  const std::string nested = std::string(1023, '[') + std::string(1023, ']');
+  EXPECT_EQ(stored_json("JSON", nested), nested);
+  EXPECT_EQ(stored_json("JSON", "[" + nested + "]"), "refused");
+}
+
+TEST(SandboxJson, OnlyWhiteSpaceMaySurroundADocument) {
+  ClusterDriver d;
+  EXPECT_EQ(d.stream_load("b", "\n{\"id\":1}{\"id\":2}\r\n\t {\"id\":3} "), "Success: OK");
+  EXPECT_EQ(d.last_member("NumberLoadedRows"), "3");
+  const std::string row = R"({"id":1})";
+  for (const std::string& body : {"\xEF\xBB\xBF" + row, row + '\0', row + "," + row}) {
+    EXPECT_THAT(d.stream_load("b", body), HasSubstr("Failed to parse json"));
+  }
+  EXPECT_THAT(d.stream_load("b", "[" + row + "] []", {{"strip_outer_array", "true"}}), HasSubstr("after the array"));
+
+  // CSV text that is not exactly one JSON value is stored as a JSON string.
+  d.sql("CREATE TABLE t (id INT, v JSON) PRIMARY KEY (id)");
+  d.stream_load("t", std::string("1\t 12345 \n2\t01\n3\t1 2\n4\t\xEF\xBB\xBF[]\n5\t1") + '\0', {{"format", "csv"}});
+  EXPECT_EQ(d.sql("SELECT v FROM t ORDER BY id"), "12345;\"01\";\"1 2\";\"\xEF\xBB\xBF[]\";\"1\\u0000\"");
+}
+
 TEST(SandboxLoads, RejectedRowsAreInTheErrorLog) {
   ClusterDriver d;
   d.inject("reject-rows,text=poison");

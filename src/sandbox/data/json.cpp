@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
+#include <algorithm>
+#include <iterator>
 #include <map>
+#include <utility>
+
+#include <nlohmann/json.hpp>
 
 #include "sandbox/text.h"
 #include "starsink/sandbox.h"
@@ -12,53 +16,147 @@ namespace starsink::sandbox {
 namespace {
 
 constexpr int kMaxJsonDepth = 1024;
-constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
-constexpr std::string_view kEscapedBytes = "\"\\/\b\f\n\r\t";
 
-[[noreturn]] void bad_json(std::string_view why) { throw Error(fmt::format("Failed to parse json: {}", why)); }
+/// Its floats are long doubles, so that every number that MaskingIterator lets through is in range.
+using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t, std::uint64_t, long double>;
 
-unsigned take_code_unit(std::string_view& rest) {
-  unsigned unit = 0;
-  if (rest.size() < 6 || !rest.starts_with("\\u") ||
-      std::from_chars(&rest[2], &rest[5] + 1, unit, 16).ptr != &rest[5] + 1) {
-    bad_json("bad escape in a string");
+bool is_ascii(char c) { return (c & 0x80) == 0; }
+
+/// Feeds text to nlohmann's parser, which then only has to check the syntax: JsonItemFinder takes the values from the
+/// original text. The iterator masks the input on which that parser would give another verdict than the sandbox:
+/// - A byte beyond ASCII becomes a letter. The parser would refuse invalid UTF-8 and skip a byte order mark.
+/// - A zero byte becomes another control character. The parser would take it for the end of the text.
+/// - A run of digits is cut to three, or to four after the `u` of an escape. The parser would refuse a huge number.
+struct MaskingIterator {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = std::ptrdiff_t;
+  using pointer = const char*;
+  using reference = char;
+
+  std::string_view* unread = nullptr;  ///< Shared with JsonItemFinder, because SAX events carry no position.
+  int digits_left = 3;
+
+  char operator*() const {
+    const char c = unread->front();
+    return c == '\0' ? '\1' : is_ascii(c) ? c : 'x';
   }
-  rest.remove_prefix(6);
-  return unit;
-}
-
-unsigned take_code_point(std::string_view& rest) {
-  const unsigned unit = take_code_unit(rest);
-  if (unit < 0xD800 || unit > 0xDFFF) return unit;
-  const unsigned low = take_code_unit(rest);
-  if (unit > 0xDBFF || low < 0xDC00 || low > 0xDFFF) bad_json("half a surrogate pair");
-  return 0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00);
-}
-
-void append_utf8(std::string& text, unsigned point) {
-  constexpr unsigned kLeadBits[] = {0, 0xC0, 0xE0, 0xF0};
-  int following =
-      static_cast<int>(point >= 0x80) + static_cast<int>(point >= 0x800) + static_cast<int>(point >= 0x10000);
-  text += static_cast<char>(kLeadBits[following] | point >> (6 * following));
-  while (following-- > 0) text += static_cast<char>(0x80 | (point >> (6 * following) & 0x3F));
-}
-
-/// Takes the escape at the front of `rest`, and appends what it stands for.
-void take_escape(std::string_view& rest, std::string& text) {
-  const auto letter = rest.size() > 1 ? kEscapeLetters.find(rest[1]) : std::string_view::npos;
-  if (letter == std::string_view::npos) return append_utf8(text, take_code_point(rest));
-  text += kEscapedBytes[letter];
-  rest.remove_prefix(2);
-}
-
-std::string unescaped(std::string_view rest) {
-  std::string text;
-  for (auto plain = rest.find('\\'); plain != std::string_view::npos; plain = rest.find('\\')) {
-    text += rest.substr(0, plain);
-    rest.remove_prefix(plain);
-    take_escape(rest, text);
+  MaskingIterator& operator++() {
+    const char c = unread->front();
+    unread->remove_prefix(1);
+    if (!is_digit(c)) {
+      digits_left = c == 'u' ? 4 : 3;
+    } else if (--digits_left == 0) {
+      while (!unread->empty() && is_digit(unread->front())) unread->remove_prefix(1);
+    }
+    return *this;
   }
-  return text += rest;
+  /// The parser compares an iterator only with the end.
+  bool operator==(const MaskingIterator&) const { return unread->empty(); }
+};
+
+/// `raw` is one valid JSON value.
+Field json_field(std::string_view raw) {
+  switch (raw.front()) {
+    case '"':
+      return {Field::Kind::kString, raw};
+    case '[':
+      return {Field::Kind::kArray, raw};
+    case '{':
+      return {Field::Kind::kObject, raw};
+    case 'n':
+      return {Field::Kind::kNull, raw};
+    case 't':
+    case 'f':
+      return {Field::Kind::kBoolean, raw};
+    default:
+      return {Field::Kind::kNumber, raw};
+  }
+}
+
+/// A SAX handler that finds the text of each item of the outermost array or object.
+class JsonItemFinder {
+ public:
+  JsonItemFinder(std::string_view text, const std::function<void(const JsonItem&)>& on_item)
+      : text_(text), unread_(text), on_item_(on_item) {}
+
+  /// Parses one value, and returns the text that was read. With `to_end`, only white space may follow the value.
+  std::string_view parse(bool to_end) {
+    Json::sax_parse(MaskingIterator{&unread_}, MaskingIterator{&unread_}, this, Json::input_format_t::json, to_end);
+    return text_.substr(0, position());
+  }
+
+  bool null() { return end_value(position()); }
+  bool boolean(bool) { return end_value(position()); }
+  bool string(const std::string&) { return end_value(position()); }
+  bool number_integer(std::int64_t) { return end_number(); }
+  bool number_unsigned(std::uint64_t) { return end_number(); }
+  bool number_float(long double, const std::string&) { return end_number(); }
+  bool binary(const Json::binary_t&) { return false; }
+  bool start_object(std::size_t) { return open(); }
+  bool start_array(std::size_t) { return open(); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+  bool key(const std::string&) {
+    if (depth_ == 1) key_ = take_until(position());
+    return true;
+  }
+  // The parser's own message is left out. It quotes the row, and clients classify a failure by the words in it.
+  [[noreturn]] bool parse_error(std::size_t, const std::string&, const Json::exception&) const {
+    throw Error(fmt::format("Failed to parse json: bad input after {} bytes of a document", position()));
+  }
+
+ private:
+  std::size_t position() const { return text_.size() - unread_.size(); }
+
+  bool open() {
+    if (++depth_ > kMaxJsonDepth) throw Error("Failed to parse json: the document is nested too deeply");
+    if (depth_ == 1) taken_ = position();
+    return true;
+  }
+  bool close() {
+    --depth_;
+    return end_value(position());
+  }
+  /// The parser has read one character past the number, unless the text ends with it.
+  bool end_number() { return end_value(is_digit(text_[position() - 1]) ? position() : position() - 1); }
+  bool end_value(std::size_t end) {
+    if (depth_ == 1) on_item_({key_, take_until(end)});
+    return true;
+  }
+
+  /// Returns the key or value that ends at `end`. Only separators lie between it and the previous one.
+  Field take_until(std::size_t end) {
+    std::size_t start = std::exchange(taken_, end);
+    while (is_space(text_[start]) || text_[start] == ',' || text_[start] == ':') ++start;
+    return json_field(text_.substr(start, end - start));
+  }
+
+  std::string_view text_;
+  std::string_view unread_;
+  const std::function<void(const JsonItem&)>& on_item_;
+  Field key_;
+  std::size_t taken_ = 0;
+  int depth_ = 0;
+};
+
+/// Replaces each run of ASCII in `text` with `convert(run)`, and copies the other bytes. They must not reach nlohmann,
+/// which refuses invalid UTF-8.
+std::string convert_ascii_runs(std::string_view text, std::string (*convert)(const std::string&)) {
+  std::string converted;
+  for (auto start = text.begin(); start != text.end();) {
+    const auto ascii_end = std::find_if_not(start, text.end(), is_ascii);
+    converted += convert({start, ascii_end});
+    start = std::find_if(ascii_end, text.end(), is_ascii);
+    converted.append(ascii_end, start);
+  }
+  return converted;
+}
+
+std::string json_unescaped(std::string_view content) {
+  if (content.find('\\') == std::string_view::npos) return std::string(content);
+  return convert_ascii_runs(content,
+                            [](const std::string& run) { return Json::parse('"' + run + '"').get<std::string>(); });
 }
 
 std::string without_spaces(std::string_view json) {
@@ -75,132 +173,43 @@ std::string without_spaces(std::string_view json) {
 }  // namespace
 
 std::string Field::text() const {
-  if (kind == Kind::kString) return unescaped(raw.substr(1, raw.size() - 2));
+  if (kind == Kind::kString) return json_unescaped(raw.substr(1, raw.size() - 2));
   return kind == Kind::kArray || kind == Kind::kObject ? without_spaces(raw) : std::string(raw);
 }
 
-char JsonReader::peek() {
-  while (at_ != end_ && is_space(*at_)) ++at_;
-  return at_ != end_ ? *at_ : '\0';
+std::string_view read_json_items(std::string_view text, const std::function<void(const JsonItem&)>& on_item) {
+  return JsonItemFinder(text, on_item).parse(false);
 }
 
-Field JsonReader::value() {
-  const char first = peek();
-  const char* start = at_;
-  auto kind = Field::Kind::kNumber;
-  if (first == '"') {
-    kind = Field::Kind::kString;
-    skip_string();
-  } else if (first == '{') {
-    kind = Field::Kind::kObject;
-    object([](Field, Field) {});
-  } else if (first == '[') {
-    kind = Field::Kind::kArray;
-    array([this] { value(); });
-  } else if (first == 't' || first == 'f') {
-    kind = Field::Kind::kBoolean;
-    skip_word(first == 't' ? "true" : "false");
-  } else if (first == 'n') {
-    kind = Field::Kind::kNull;
-    skip_word("null");
-  } else {
-    skip_number();
-  }
-  return {kind, {start, at_}};
+std::vector<JsonItem> json_items(std::string_view text) {
+  std::vector<JsonItem> items;
+  read_json_items(text, [&](const JsonItem& item) { items.push_back(item); });
+  return items;
 }
 
-std::string_view JsonReader::object(const std::function<void(Field, Field)>& on_member) {
-  peek();
-  const char* start = at_;
-  sequence('{', '}', [&] {
-    const Field key = value();
-    if (key.kind != Field::Kind::kString) bad_json("a key must be a string");
-    expect(':');
-    on_member(key, value());
-  });
-  return {start, at_};
-}
-
-void JsonReader::array(const std::function<void()>& read_element) { sequence('[', ']', read_element); }
-
-void JsonReader::sequence(char open, char close, const std::function<void()>& read_item) {
-  if (++depth_ > kMaxJsonDepth) bad_json("the document is nested too deeply");
-  expect(open);
-  if (peek() != close) {
-    for (read_item(); peek() == ','; read_item()) ++at_;
-  }
-  expect(close);
-  --depth_;
-}
-
-void JsonReader::expect(char c) {
-  if (peek() != c) bad_json(fmt::format("expected '{}'", c));
-  ++at_;
-}
-
-void JsonReader::skip_string() {
-  for (++at_; at_ != end_ && *at_ != '"';) {
-    if (static_cast<unsigned char>(*at_) < ' ') bad_json("a control character in a string is not escaped");
-    if (*at_ != '\\') {
-      ++at_;
-      continue;
-    }
-    std::string_view rest(at_, end_);
-    std::string ignored;
-    take_escape(rest, ignored);
-    at_ = rest.data();
-  }
-  expect('"');
-}
-
-void JsonReader::skip_number() {
-  const auto skip_one_of = [this](char a, char b) {
-    const bool found = at_ != end_ && (*at_ == a || *at_ == b);
-    if (found) ++at_;
-    return found;
-  };
-  skip_one_of('-', '-');
-  if (!skip_one_of('0', '0')) skip_digits();
-  if (skip_one_of('.', '.')) skip_digits();
-  if (!skip_one_of('e', 'E')) return;
-  skip_one_of('+', '-');
-  skip_digits();
-}
-
-void JsonReader::skip_digits() {
-  if (at_ == end_ || !is_digit(*at_)) bad_json("expected a value");
-  while (at_ != end_ && is_digit(*at_)) ++at_;
-}
-
-void JsonReader::skip_word(std::string_view word) {
-  if (!std::string_view(at_, end_).starts_with(word)) bad_json("expected a value");
-  at_ += word.size();
+std::optional<Field> parse_json(std::string_view text) try {
+  return json_field(trim(JsonItemFinder(text, [](const JsonItem&) {}).parse(true)));
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 std::string json_quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c != '"' && c != '\\' && static_cast<unsigned char>(c) >= ' ') {
-      quoted += c;
-    } else if (const auto known = kEscapedBytes.find(c); known != std::string_view::npos) {
-      quoted += {'\\', kEscapeLetters[known]};
-    } else {
-      quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
-    }
-  }
-  return quoted + '"';
+  const auto escape = [](const std::string& run) {
+    const std::string quoted = Json(run).dump();
+    return quoted.substr(1, quoted.size() - 2);
+  };
+  return '"' + convert_ascii_runs(text, escape) + '"';
 }
 
 std::string json_as_stored(Field field) {
-  JsonReader reader(field.raw);
   std::vector<std::string> items;
   if (field.kind == Field::Kind::kArray) {
-    reader.array([&] { items.push_back(json_as_stored(reader.value())); });
+    for (const JsonItem& element : json_items(field.raw)) items.push_back(json_as_stored(element.value));
     return "[" + join(items, ", ") + "]";
   }
   if (field.kind == Field::Kind::kObject) {
     std::map<std::string, Field> members;
-    reader.object([&](Field key, Field value) { members.emplace(key.text(), value); });
+    for (const auto& [key, value] : json_items(field.raw)) members.emplace(key.text(), value);
     for (const auto& [key, value] : members) items.push_back(json_quoted(key) + ": " + json_as_stored(value));
     return "{" + join(items, ", ") + "}";
   }

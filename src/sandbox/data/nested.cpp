@@ -11,14 +11,6 @@ namespace {
 
 bool is_quoted_member(const Type& type) { return type.between(Type::Kind::kDate, Type::Kind::kVarbinary); }
 
-std::optional<Field> whole_json(std::string_view text) try {
-  JsonReader reader(text);
-  const Field field = reader.value();
-  return reader.at_end() ? std::optional(field) : std::nullopt;
-} catch (const Error&) {
-  return std::nullopt;
-}
-
 std::string stored_member(const Value& value, const Type& type) {
   const auto text = printed(value);
   return text && is_quoted_member(type) ? json_quoted(*text) : text.value_or("null");
@@ -31,32 +23,31 @@ std::string coerced_member(Field field, const Type& type) {
 
 std::string array_from_json(std::string_view json, const Type& type) {
   std::vector<std::string> items;
-  JsonReader reader(json);
-  reader.array([&] { items.push_back(coerced_member(reader.value(), type.element[0])); });
+  for (const JsonItem& element : json_items(json)) items.push_back(coerced_member(element.value, type.element[0]));
   return "[" + join(items, ",") + "]";
 }
 
 /// Of keys that are equal, the last one's value counts. An entry with a bad key is dropped.
 std::string map_from_json(std::string_view json, const Type& type) {
   std::vector<std::string> entries;
-  JsonReader(json).object([&](Field key, Field value) {
+  for (const auto& [key, value] : json_items(json)) {
     const auto name = printed(coerce(key, type.element[0]).value_or(Value{}));
-    if (!name) return;
+    if (!name) continue;
     const std::string start = json_quoted(*name) + ":";
     std::erase_if(entries, [&](const std::string& entry) { return entry.starts_with(start); });
     entries.push_back(start + coerced_member(value, type.element[1]));
-  });
+  }
   return "{" + join(entries, ",") + "}";
 }
 
 std::string struct_from_json(std::string_view json, const Type& type) {
   std::vector<std::string> members;
+  const std::vector<JsonItem> given = json_items(json);
   for (const std::string& name : type.field_names) {
-    Field found;
-    JsonReader(json).object([&](Field key, Field value) {
-      if (found.raw.empty() && key.text() == name) found = value;
-    });
-    members.push_back(json_quoted(name) + ":" + coerced_member(found, type.element[members.size()]));
+    const auto found =
+        std::find_if(given.begin(), given.end(), [&](const JsonItem& item) { return item.key.text() == name; });
+    const Field value = found != given.end() ? found->value : Field{};
+    members.push_back(json_quoted(name) + ":" + coerced_member(value, type.element[members.size()]));
   }
   return "{" + join(members, ",") + "}";
 }
@@ -124,7 +115,7 @@ std::string printed_member(Field field, const Type& type) {
 std::optional<Value> coerce_nested(Field given, const Type& type) {
   const bool array = type.kind == Type::Kind::kArray;
   if (array && given.kind == Field::Kind::kCsv) return array_from_csv(given.raw, type);
-  const auto field = given.kind >= Field::Kind::kText ? whole_json(given.raw) : given;
+  const auto field = given.kind >= Field::Kind::kText ? parse_json(given.raw) : given;
   if (type.kind == Type::Kind::kJson) return field ? json_as_stored(*field) : json_quoted(given.raw);
   if (!field || field->kind != (array ? Field::Kind::kArray : Field::Kind::kObject)) return std::nullopt;
   if (array) return array_from_json(field->raw, type);
@@ -136,22 +127,20 @@ std::string printed_nested(const std::string& stored, const Type& type) {
   const bool array = type.kind == Type::Kind::kArray;
   if (type.element.empty() || !stored.starts_with(array ? '[' : '{')) return stored;
   std::vector<std::string> items;
-  JsonReader reader(stored);
-  if (array) {
-    reader.array([&] { items.push_back(printed_member(reader.value(), type.element[0])); });
-    return "[" + join(items, ",") + "]";
-  }
-  reader.object([&](Field key, Field value) {
-    if (type.kind == Type::Kind::kMap) {
-      return items.push_back(printed_member(key, type.element[0]) + ":" + printed_member(value, type.element[1]));
+  for (const auto& [key, value] : json_items(stored)) {
+    if (array) {
+      items.push_back(printed_member(value, type.element[0]));
+    } else if (type.kind == Type::Kind::kMap) {
+      items.push_back(printed_member(key, type.element[0]) + ":" + printed_member(value, type.element[1]));
+    } else {
+      const std::size_t field =
+          std::find(type.field_names.begin(), type.field_names.end(), key.text()) - type.field_names.begin();
+      items.push_back(
+          between_quotes(key.text(), '"') + ":" +
+          (field < type.element.size() ? printed_member(value, type.element[field]) : std::string(value.raw)));
     }
-    const std::size_t field =
-        std::find(type.field_names.begin(), type.field_names.end(), key.text()) - type.field_names.begin();
-    items.push_back(
-        between_quotes(key.text(), '"') + ":" +
-        (field < type.element.size() ? printed_member(value, type.element[field]) : std::string(value.raw)));
-  });
-  return "{" + join(items, ",") + "}";
+  }
+  return array ? "[" + join(items, ",") + "]" : "{" + join(items, ",") + "}";
 }
 
 }  // namespace starsink::sandbox

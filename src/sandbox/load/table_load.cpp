@@ -131,38 +131,43 @@ void TableLoad::read_buffer(bool last) {
 }
 
 void TableLoad::read_json(std::string_view text) {
-  JsonReader reader(text);
-  if (reader.at_end()) return;
+  text = trim(text);
+  if (text.empty()) return;
   const bool array = equal_ignoring_case(header_value(headers_, "strip_outer_array"), "true");
-  if (array != (reader.peek() == '['))
+  if (array != text.starts_with('['))
     throw Error("Failed to parse json: the data does not agree with strip_outer_array");
-  if (!array) return read_json_lines(text);
-  reader.array([&] { read_json_record(reader); });
-  if (!reader.at_end()) throw Error("Failed to parse json: there is more after the array");
-}
-
-// A row that outgrows a BE's parser makes it lose its place, and it may then read other rows of the body again. The
-// sandbox always reads all of them again.
-void TableLoad::read_json_lines(std::string_view text) {
-  std::string_view large;
-  for (JsonReader reader(text); !reader.at_end();) {
-    const std::string_view record = read_json_record(reader);
-    if (large.empty() && record.size() > kJsonParserWindowBytes) large = record;
+  if (array) {
+    const auto read = read_json_items(text, [this](const JsonItem& element) { read_json_record(element.value.raw); });
+    if (read.size() != text.size()) throw Error("Failed to parse json: there is more after the array");
+    return;
   }
+  // A row that is larger than the window of a BE's JSON parser can make the BE read other rows of the body twice. The
+  // sandbox always reads all the other rows twice.
+  const std::string_view large = read_json_records(text);
   if (large.empty()) return;
   const std::size_t start = large.data() - text.data();
-  const std::string_view itself = deviates(options_, Deviation::kLoneLargeRowDoubled) ? large : "";
-  for (const auto again : {text.substr(0, start), itself, text.substr(start + large.size())}) {
-    for (JsonReader reader(again); !reader.at_end();) read_json_record(reader);
-  }
+  read_json_records(text.substr(0, start));
+  if (deviates(options_, Deviation::kLoneLargeRowDoubled)) read_json_record(large);
+  read_json_records(text.substr(start + large.size()));
 }
 
-std::string_view TableLoad::read_json_record(JsonReader& reader) {
+std::string_view TableLoad::read_json_records(std::string_view text) {
+  std::string_view large;
+  for (text = trim(text); !text.empty();) {
+    const std::string_view record = read_json_record(text);
+    if (large.empty() && record.size() > kJsonParserWindowBytes) large = record;
+    text = trim(text.substr(record.size()));
+  }
+  return large;
+}
+
+std::string_view TableLoad::read_json_record(std::string_view text) {
+  if (!text.starts_with('{')) throw Error("Failed to parse json: expected '{'");
   fields_.assign(builder_.field_names().size(), {});
-  const std::string_view record = reader.object([this](Field key, Field value) {
-    const auto name = key.raw.substr(1, key.raw.size() - 2);
-    const auto found = field_positions_.find(name.find('\\') == std::string_view::npos ? name : key.text());
-    if (found != field_positions_.end() && fields_[found->second].raw.empty()) fields_[found->second] = value;
+  const std::string_view record = read_json_items(text, [this](const JsonItem& member) {
+    const auto name = member.key.raw.substr(1, member.key.raw.size() - 2);
+    const auto found = field_positions_.find(name.find('\\') == std::string_view::npos ? name : member.key.text());
+    if (found != field_positions_.end() && fields_[found->second].raw.empty()) fields_[found->second] = member.value;
   });
   add_record(record, fields_);
   return record;

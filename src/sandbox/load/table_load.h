@@ -43,8 +43,10 @@ class TableLoad {
  private:
   void read_buffer(bool last);
   void read_json(std::string_view text);
-  void read_json_lines(std::string_view text);
-  std::string_view read_json_record(JsonReader& reader);
+  /// Reads a sequence of objects. Returns the first one that is too large for a BE's parser window, or an empty view.
+  std::string_view read_json_records(std::string_view text);
+  /// Reads the object that `text` starts with, and returns it as written.
+  std::string_view read_json_record(std::string_view text);
   void read_csv(bool last);
   void add_record(std::string_view record, const std::vector<Field>& fields);
   void filter(std::string_view record, const std::string& reason);

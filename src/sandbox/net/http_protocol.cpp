@@ -22,7 +22,7 @@ constexpr std::uint64_t kMaxBodyBytes = std::uint64_t{4} << 30;
 std::string serialized(const HttpResponse& response) {
   const auto reason = beast_http::obsolete_reason(beast_http::int_to_status(response.status));
   std::string text =
-      fmt::format("HTTP/1.1 {} {}\r\nContent-Length: {}\r\nContent-Type: {}\r\n", response.status, std::string(reason),
+      fmt::format("HTTP/1.1 {} {}\r\nContent-Length: {}\r\nContent-Type: {}\r\n", response.status, reason.to_string(),
                   response.body.size(), response.body.starts_with('{') ? "application/json" : "text/plain");
   if (!response.location.empty()) text += "Location: " + response.location + "\r\n";
   if (response.status == 401) text += "WWW-Authenticate: Basic realm=\"\"\r\n";
@@ -75,9 +75,9 @@ class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpPr
 
   void on_head() {
     const auto& head = parser_->get();
-    request_ = {std::string(head.method_string()), std::string(head.target())};
+    request_ = {head.method_string().to_string(), head.target().to_string()};
     for (const auto& field : head)
-      request_.headers[to_lower(std::string(field.name_string()))] = std::string(field.value());
+      request_.headers[to_lower(field.name_string().to_string())] = field.value().to_string();
     keep_alive_ = head.keep_alive();
     wants_body_ = node_.is_backend || request_.method != "PUT";
     if (!wants_body_) return dispatch();
