@@ -3,16 +3,36 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+
+#include <boost/multiprecision/cpp_int.hpp>
 
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
 namespace {
 
-Int128 power_of_ten(int exponent) {
-  Int128 power = 1;
-  while (exponent-- > 0) power *= 10;
-  return power;
+/// Holds the product of any two 128-bit numbers, and never allocates.
+using Int256 = boost::multiprecision::int256_t;
+
+/// `exponent` is at most Decimal::kMaxDigits.
+const Int256& power_of_ten(int exponent) {
+  static const auto powers = [] {
+    std::array<Int256, Decimal::kMaxDigits + 1> table;
+    for (unsigned i = 0; i < table.size(); ++i) table[i] = pow(Int256(10), i);
+    return table;
+  }();
+  return powers.at(exponent);
+}
+
+/// `scale` is at least the number's own.
+Int256 units_at(const Decimal& number, int scale) { return Int256(number.units) * power_of_ten(scale - number.scale); }
+
+/// Returns nothing if `units` does not fit 128 bits.
+std::optional<Decimal> narrowed(const Int256& units, int scale) {
+  static const Int256 limit = Int256(1) << 127;
+  if (units >= limit || units < -limit) return std::nullopt;
+  return Decimal{units.convert_to<Int128>(), scale};
 }
 
 /// The number `digits` * 10^`exponent`.
@@ -48,20 +68,18 @@ std::optional<Scientific> read_scientific(std::string_view text) {
 }  // namespace
 
 std::optional<Decimal> Decimal::parse(std::string_view text, std::optional<int> scale, Rounding rounding) {
-  const auto number = read_scientific(trim(text));
+  constexpr std::int64_t kInt128Digits = 39;
+  auto number = read_scientific(trim(text));
   if (!number) return std::nullopt;
-  Decimal result{0, scale.value_or(static_cast<int>(std::clamp<std::int64_t>(-number->exponent, 0, kMaxDigits)))};
-  const auto written = static_cast<std::int64_t>(number->digits.size());
-  const std::int64_t kept = written + number->exponent + result.scale;
-  const int sign = number->negative ? -1 : 1;
-  for (std::int64_t i = 0; i < kept; ++i) {
-    const int digit = i < written ? number->digits[i] - '0' : 0;
-    if (__builtin_mul_overflow(result.units, 10, &result.units)) return std::nullopt;
-    if (__builtin_add_overflow(result.units, sign * digit, &result.units)) return std::nullopt;
-  }
-  const bool up = rounding == Rounding::kHalfUp && kept >= 0 && kept < written && number->digits[kept] >= '5';
-  if (up && __builtin_add_overflow(result.units, sign, &result.units)) return std::nullopt;
-  return result;
+  if (!scale) scale = static_cast<int>(std::clamp<std::int64_t>(-number->exponent, 0, kMaxDigits));
+  std::string& digits = number->digits;
+  digits.erase(0, digits.find_first_not_of('0'));  // Boost reads a number with a leading zero as octal.
+  const std::int64_t kept = std::ssize(digits) + number->exponent + *scale;
+  if (digits.empty() || kept < 0) return Decimal{0, *scale};
+  if (kept > kInt128Digits) return std::nullopt;
+  digits.resize(kept + 1, '0');  // The extra digit decides the rounding.
+  const Int256 units = (Int256(digits) + (rounding == Rounding::kHalfUp ? 5 : 0)) / 10;
+  return narrowed(number->negative ? -units : units, *scale);
 }
 
 std::string Decimal::text() const {
@@ -72,33 +90,22 @@ std::string Decimal::text() const {
   return digits.insert(digits.size() - scale, ".");
 }
 
-bool Decimal::fits(int precision) const {
-  const Int128 limit = power_of_ten(precision);
-  return units < limit && units > -limit;
-}
+bool Decimal::fits(int precision) const { return abs(Int256(units)) < power_of_ten(precision); }
 
 int Decimal::compare(const Decimal& other) const {
-  const auto parts = [common = std::max(scale, other.scale)](const Decimal& number) {
-    const Int128 one = power_of_ten(number.scale);
-    return std::pair(number.units / one, number.units % one * power_of_ten(common - number.scale));
-  };
-  const auto ours = parts(*this);
-  const auto theirs = parts(other);
-  return static_cast<int>(ours > theirs) - static_cast<int>(ours < theirs);
+  const int common = std::max(scale, other.scale);
+  return units_at(*this, common).compare(units_at(other, common));
 }
 
 std::optional<Decimal> Decimal::plus(const Decimal& other) const {
   if (scale < other.scale) return other.plus(*this);
-  Decimal sum{0, scale};
-  if (__builtin_mul_overflow(other.units, power_of_ten(scale - other.scale), &sum.units)) return std::nullopt;
-  if (__builtin_add_overflow(sum.units, units, &sum.units)) return std::nullopt;
-  return sum;
+  const Int256 added = units_at(other, scale);
+  return narrowed(added, scale) ? narrowed(added + Int256(units), scale) : std::nullopt;
 }
 
 std::optional<Decimal> Decimal::times(const Decimal& other) const {
-  Decimal product{0, scale + other.scale};
-  if (product.scale > kMaxDigits || __builtin_mul_overflow(units, other.units, &product.units)) return std::nullopt;
-  return product;
+  if (scale + other.scale > kMaxDigits) return std::nullopt;
+  return narrowed(Int256(units) * Int256(other.units), scale + other.scale);
 }
 
 }  // namespace starsink::sandbox
