@@ -22,7 +22,7 @@ starsink_public_library(starsink MODULES ${STARSINK_LIBRARY_MODULES}
 
 if(STARSINK_BUILD_SANDBOX OR STARSINK_BUILD_BINARY OR STARSINK_BUILD_TESTS)
   add_subdirectory(src/sandbox)
-  starsink_public_library(sandbox MODULES sandbox NEEDS sqlite3 ssl crypto cctz fmt lz4 zstd z)
+  starsink_public_library(sandbox MODULES sandbox NEEDS sqlite3 curl ssl crypto cctz fmt lz4 zstd z)
 endif()
 if(STARSINK_BUILD_BINARY OR STARSINK_BUILD_TESTS)
   add_subdirectory(src/change)

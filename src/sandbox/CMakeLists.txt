@@ -1,4 +1,5 @@
 find_package(Boost 1.74 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenSSL REQUIRED)
@@ -56,7 +57,7 @@ starsink_module(sandbox
     sql/translate_select.cpp
     sql/variables.cpp
 )
-target_link_libraries(starsink_sandbox PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(starsink_sandbox PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
 # Every test links the sandbox and few changes touch it, so it is a unity build unless CMAKE_UNITY_BUILD says otherwise.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(starsink_sandbox PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 24)

@@ -1,11 +1,17 @@
 #include "sandbox/text.h"
 
+#include <curl/curl.h>
+#include <openssl/evp.h>
+
 #include <charconv>
+#include <memory>
+#include <new>
+
+#include <boost/algorithm/hex.hpp>
+#include <boost/locale/encoding_utf.hpp>
 
 namespace starsink::sandbox {
 namespace {
-
-constexpr std::string_view kBase64Digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
@@ -63,52 +69,46 @@ std::optional<std::int64_t> to_integer(std::string_view text) {
   return number;
 }
 
-std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kHexDigits = "0123456789ABCDEF";
-  std::string digits;
-  for (const unsigned char byte : bytes) {
-    digits += kHexDigits[byte >> 4];
-    digits += kHexDigits[byte & 15];
-  }
-  return digits;
-}
+std::string to_hex(std::string_view bytes) { return boost::algorithm::hex(std::string(bytes)); }
 
-std::optional<std::string> from_hex(std::string_view digits) {
-  if (digits.size() % 2 != 0) return std::nullopt;
-  std::string bytes;
-  for (const char* pair = digits.data(); pair != digits.data() + digits.size(); pair += 2) {
-    unsigned char byte = 0;
-    if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2) return std::nullopt;
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
+std::optional<std::string> from_hex(std::string_view digits) try {
+  return boost::algorithm::unhex(std::string(digits));
+} catch (const boost::algorithm::hex_decode_error&) {
+  return std::nullopt;
 }
 
 std::string to_base64(std::string_view bytes) {
-  std::string text;
-  unsigned pending = 0;
-  int bits = 0;
-  for (const unsigned char byte : bytes) {
-    pending = pending << 8 | byte;
-    for (bits += 8; bits >= 6; bits -= 6) text += kBase64Digits[pending >> (bits - 6) & 63];
-  }
-  if (bits > 0) text += kBase64Digits[pending << (6 - bits) & 63];
-  return text.append((4 - text.size() % 4) % 4, '=');
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                              reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
+  return text;
 }
 
+// OpenSSL decodes '=' as zero bits wherever it stands, and skips white space at both ends, which shortens its result.
 std::optional<std::string> from_base64(std::string_view text) {
-  if (text.size() % 4 != 0) return std::nullopt;
-  for (int i = 0; i < 2 && text.ends_with('='); ++i) text.remove_suffix(1);
-  std::string bytes;
-  unsigned pending = 0;
-  int bits = 0;
-  for (const char c : text) {
-    const auto digit = kBase64Digits.find(c);
-    if (digit == std::string_view::npos) return std::nullopt;
-    pending = pending << 6 | static_cast<unsigned>(digit);
-    if ((bits += 6) >= 8) bytes += static_cast<char>(pending >> (bits -= 8));
-  }
+  if (text.empty()) return "";
+  const std::size_t padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
+  if (text.size() % 4 != 0 || text.find('=') < text.size() - padding) return std::nullopt;
+  std::string bytes(text.size() / 4 * 3, '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  if (size != std::ssize(bytes)) return std::nullopt;
+  bytes.resize(bytes.size() - padding);
   return bytes;
+}
+
+std::string percent_decoded(std::string_view text) {
+  int size = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> decoded(
+      curl_easy_unescape(nullptr, std::string(text).c_str(), static_cast<int>(text.size()), &size), curl_free);
+  if (!decoded) throw std::bad_alloc();
+  return {decoded.get(), static_cast<std::size_t>(size)};
+}
+
+// Each byte of Latin-1 is the code point of its character.
+std::string latin1_to_utf8(std::string_view bytes) {
+  const auto* first = reinterpret_cast<const unsigned char*>(bytes.data());
+  return boost::locale::conv::utf_to_utf<char>(std::wstring(first, first + bytes.size()));
 }
 
 }  // namespace starsink::sandbox

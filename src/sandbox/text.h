@@ -25,5 +25,8 @@ std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
+/// Decodes the %XX escapes of a URL. A plus sign and a malformed escape stay as they are.
+std::string percent_decoded(std::string_view text);
+std::string latin1_to_utf8(std::string_view bytes);
 
 }  // namespace starsink::sandbox

@@ -9,16 +9,6 @@
 namespace starsink::sandbox {
 namespace {
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' && i + 2 < text.size() ? from_hex(text.substr(i + 1, 2)) : std::nullopt;
-    decoded += byte ? byte->front() : text[i];
-    if (byte) i += 2;
-  }
-  return decoded;
-}
-
 RequestKind transaction_kind(std::string_view method, std::string_view operation, Node node) {
   if (method == "PUT" && operation == "load") return node.is_backend ? RequestKind::kLoad : RequestKind::kRoute;
   if (method != "POST") return RequestKind::kAny;

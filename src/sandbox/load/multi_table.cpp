@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sandbox/deviations.h"
+#include "sandbox/text.h"
 #include "sandbox/time_zone.h"
 
 namespace starsink::sandbox {
@@ -19,19 +20,9 @@ std::string cancelled_for(const Transaction& transaction, const std::string& cau
                      transaction.id, transaction.label, cause);
 }
 
-/// An FE takes each byte of a header for one character.
-std::string read_as_latin1(std::string_view bytes) {
-  std::string text;
-  for (const unsigned char byte : bytes) {
-    if (byte >= 0x80) text += static_cast<char>(0xC0 | byte >> 6);
-    text += static_cast<char>(byte >= 0x80 ? byte & 0xBF : byte);
-  }
-  return text;
-}
-
 /// What an FE plans from. It checks the load's time zone, and then uses the cluster's.
 Headers headers_at_frontend(Headers headers, const World& world) {
-  for (auto& [name, value] : headers) value = read_as_latin1(value);
+  for (auto& [name, value] : headers) value = latin1_to_utf8(value);
   headers.erase("content-encoding");
   if (world.release == Release::k4_0_0) headers.erase("merge_condition");
   if (headers.contains("timezone")) check_time_zone(headers["timezone"]);
@@ -174,7 +165,7 @@ HttpResponse MultiTable::route(const Call& call, Task& task) {
 
 std::optional<HttpResponse> MultiTable::plan(const Call& call, Task& task) {
   Transaction& transaction = *task.transaction;
-  const std::string name = read_as_latin1(call.table);
+  const std::string name = latin1_to_utf8(call.table);
   const TablePtr table = world_.store.find({call.database, name});
   if (!table) return fail_load(task, fmt::format("Failed to find table {} in db {}", name, call.database));
   if (world_.clock.now() >= task.deadline) return fail_load(task, cancelled_for(transaction, kDeadlinePassed));

@@ -1,12 +1,11 @@
 #include "sandbox/net/protocols.h"
 
-#include <fmt/format.h>
-
+#include <sstream>
 #include <utility>
 
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/status.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
 
 #include "sandbox/text.h"
 
@@ -20,14 +19,20 @@ constexpr std::uint32_t kBackendHeadBytes = 64 << 10;
 constexpr std::uint64_t kMaxBodyBytes = std::uint64_t{4} << 30;
 
 std::string serialized(const HttpResponse& response) {
-  const auto reason = beast_http::obsolete_reason(beast_http::int_to_status(response.status));
-  std::string text =
-      fmt::format("HTTP/1.1 {} {}\r\nContent-Length: {}\r\nContent-Type: {}\r\n", response.status, reason.to_string(),
-                  response.body.size(), response.body.starts_with('{') ? "application/json" : "text/plain");
-  if (!response.location.empty()) text += "Location: " + response.location + "\r\n";
-  if (response.status == 401) text += "WWW-Authenticate: Basic realm=\"\"\r\n";
-  if (response.close) text += "Connection: close\r\n";
-  return text + "\r\n" + response.body;
+  using Header = beast_http::field;
+  beast_http::response<beast_http::string_body> message;
+  message.result(response.status);
+  if (message.result() != beast_http::status::continue_) {
+    message.body() = response.body;
+    message.prepare_payload();
+    message.set(Header::content_type, response.body.starts_with('{') ? "application/json" : "text/plain");
+  }
+  if (!response.location.empty()) message.set(Header::location, response.location);
+  if (response.status == 401) message.set(Header::www_authenticate, "Basic realm=\"\"");
+  message.keep_alive(!response.close);
+  std::ostringstream text;
+  text << message;
+  return std::move(text).str();
 }
 
 /// Feeds the parser by hand, because an FE answers a PUT before its body and a BE before it asks for one.
@@ -75,9 +80,9 @@ class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpPr
 
   void on_head() {
     const auto& head = parser_->get();
-    request_ = {head.method_string().to_string(), head.target().to_string()};
+    request_ = {std::string(head.method_string()), std::string(head.target())};
     for (const auto& field : head)
-      request_.headers[to_lower(field.name_string().to_string())] = field.value().to_string();
+      request_.headers[to_lower(std::string(field.name_string()))] = std::string(field.value());
     keep_alive_ = head.keep_alive();
     wants_body_ = node_.is_backend || request_.method != "PUT";
     if (!wants_body_) return dispatch();
@@ -89,7 +94,7 @@ class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpPr
       refusal->close = expects;
       reply(std::move(refusal));
     } else if (expects) {
-      connection_.send("HTTP/1.1 100 Continue\r\n\r\n");
+      connection_.send(serialized({.status = 100}));
     }
   }
 
