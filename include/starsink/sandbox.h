@@ -95,64 +95,6 @@ enum class RequestKind {
   kSql,  ///< A statement on the MySQL port, other than SET and SHOW VARIABLES.
 };
 
-enum class Effect {
-  // On any request.
-  kLoseRequest,    ///< The connection closes, and the request has no effect.
-  kLoseReply,      ///< The request takes effect, then the connection closes.
-  kLateRequest,    ///< The connection closes, and the request takes effect after `delay`.
-  kDelay,          ///< The request takes effect, and is answered, after `delay`.
-  kHold,           ///< The request waits, before its effect, for Sandbox::release.
-  kHoldReply,      ///< The request takes effect, and its reply waits for Sandbox::release.
-  kRestartLeader,  ///< The request takes effect, then the leader restarts and the reply is lost.
-  kHttpError,      ///< HTTP 500, and no effect.
-  kUnauthorized,   ///< HTTP 401, and no effect.
-  kFail,           ///< The request fails with `text` (and `status`, from a BE). A failed write aborts its transaction.
-
-  // kFail with the server's own words.
-  kTooManyVersions,
-  kRunningLimit,
-  kCompactionScore,
-  kIngestionSlowdown,
-  kMemoryLimit,
-  kRpcError,
-  kNoBackend,
-  kLoadTimeout,
-  kNoRowsImported,
-  kTxnNotExists,
-
-  kLabelExists,      ///< Begin: somebody else has just opened this label.
-  kTxnInProcessing,  ///< Load, prepare or commit at a BE: refused, with no effect.
-  kWrongLoadBytes,   ///< Load: half the body arrives, and the reply says OK with that count.
-  kCutOffBody,       ///< Load: half the body stays in the BE's buffer, and the connection closes.
-  kOkWithoutLoad,    ///< Route: the FE says OK and does not redirect, as 4.0.0 to 4.0.6 can.
-  kFalseOk,          ///< Multi-table commit: says OK and commits nothing, whatever the version.
-  kSlowCommit,       ///< Multi-table commit: stays "committing" for `delay`.
-  kLockTimeout,      ///< Commit: the last step fails. PREPARED stays so; multi-table gives a false OK before 4.1.7.
-  kPublishDelay,     ///< Commit: stays COMMITTED for `delay`, and the reply waits.
-  kPublishTimeout,   ///< Commit: stays COMMITTED for `delay`, and the reply does not wait.
-  kRejectRows,       ///< Every loaded row that contains `text` is filtered, until the faults are cleared.
-};
-
-/// A scripted failure of the next requests of one kind. The oldest matching fault applies.
-struct STARSINK_API Fault {
-  static constexpr int kAlways = -1;
-
-  RequestKind on = RequestKind::kAny;
-  Effect effect = Effect::kLoseRequest;
-  int times = 1;      ///< How many requests it hits, or kAlways.
-  int skip = 0;       ///< How many matching requests pass first.
-  std::string table;  ///< Only requests that name this table, or whose transaction writes it.
-  std::string text;   ///< See kFail and kRejectRows. On kSql with no `statement`, it stands for that.
-  std::string status = "INTERNAL_ERROR";  ///< On kSql it may be a MySQL error number.
-  std::chrono::milliseconds delay{200};
-  std::string statement;  ///< On kSql: only statements that contain it. Then `text` is what kFail says.
-
-  /// Reads `[KIND:]EFFECT[,NAME=VALUE]...`, such as "commit:lose-reply,times=2" or "reject-rows,text=poison".
-  /// Kinds and effects are the enumerators in lower case with dashes. `delay` is in ms, `times` may be "always",
-  /// and `text` takes the rest. Throws Error, listing the valid words.
-  static Fault parse(std::string_view spec);
-};
-
 struct LoggedRequest {
   RequestKind kind = RequestKind::kAny;
   std::string label;
@@ -213,8 +155,10 @@ class STARSINK_API Sandbox {
 
   /// Throws Error, and changes nothing, if the options that `change` leaves make no sense.
   void configure(const std::function<void(Options&)>& change);
-  void inject(Fault fault);
-  void inject(std::string_view spec) { inject(Fault::parse(spec)); }
+  /// Scripts a fault for the next matching requests. `fault` is `[KIND:]EFFECT[,SETTING=VALUE]...`, such as
+  /// "commit:lose-reply,times=2"; docs/sandbox.md lists the words. Throws Error, naming the valid words, if it is
+  /// wrong.
+  void inject(std::string_view fault);
   void clear_faults();
   /// Lets every held request go on.
   void release();

@@ -157,8 +157,8 @@ Fault Fault::parse(std::string_view spec) {
   return fault;
 }
 
-void Faults::add(Fault fault) {
-  check_fault(fault);
+void Faults::add(std::string_view spec) {
+  Fault fault = Fault::parse(spec);
   if (fault.times != 0) scripted_.push_back(std::move(fault));
 }
 

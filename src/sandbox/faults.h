@@ -1,14 +1,77 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <random>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "starsink/sandbox.h"
 
 namespace starsink::sandbox {
 
-/// What a fault is matched against.
+/// What a fault does. docs/sandbox.md describes each effect, under the name that kEffects in faults.cpp gives it.
+enum class Effect : std::uint8_t {
+  // These do not depend on what the request asks for.
+  kLoseRequest,
+  kLoseReply,
+  kLateRequest,
+  kDelay,
+  kHold,
+  kHoldReply,
+  kRestartLeader,
+  kHttpError,
+  kUnauthorized,
+  kFail,
+
+  // Each of these is kFail with one of the server's error messages.
+  kTooManyVersions,
+  kRunningLimit,
+  kCompactionScore,
+  kIngestionSlowdown,
+  kMemoryLimit,
+  kRpcError,
+  kNoBackend,
+  kLoadTimeout,
+  kNoRowsImported,
+  kTxnNotExists,
+
+  // Each of these belongs to particular kinds of request.
+  kLabelExists,
+  kTxnInProcessing,
+  kWrongLoadBytes,
+  kCutOffBody,
+  kOkWithoutLoad,
+  kFalseOk,
+  kSlowCommit,
+  kLockTimeout,
+  kPublishDelay,
+  kPublishTimeout,
+  kRejectRows,
+};
+
+/// A parsed fault text. docs/sandbox.md describes the settings.
+struct Fault {
+  static constexpr int kAlways = -1;
+
+  RequestKind on = RequestKind::kAny;
+  Effect effect = Effect::kLoseRequest;
+  int times = 1;  ///< How many more requests it hits, or kAlways.
+  int skip = 0;
+  std::string table;
+  std::string text;
+  std::string status = "INTERNAL_ERROR";
+  std::chrono::milliseconds delay{200};
+  std::string statement;
+
+  /// Throws Error for an unknown word, and for an effect that cannot happen to that kind of request.
+  static Fault parse(std::string_view spec);
+};
+
+/// The facts about a request that decide whether a fault matches it.
 struct FaultTarget {
   RequestKind kind = RequestKind::kAny;
   bool multi_table = false;
@@ -22,8 +85,8 @@ class Faults {
  public:
   explicit Faults(std::uint64_t seed) : random_(seed) {}
 
-  /// Throws Error if the effect cannot apply to that kind of request.
-  void add(Fault fault);
+  /// Throws as Fault::parse does.
+  void add(std::string_view spec);
   void clear() { scripted_.clear(); }
   /// The fault that this request meets, if any. The effects that are kFail in the server's words come back as kFail.
   std::optional<Fault> take(const FaultTarget& target, double random_rate);

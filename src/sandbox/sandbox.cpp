@@ -109,8 +109,8 @@ void Sandbox::configure(const std::function<void(Options&)>& change) {
   server_->call([&] { server_->cluster.configure(change); });
 }
 
-void Sandbox::inject(Fault fault) {
-  server_->call([&] { server_->cluster.faults().add(std::move(fault)); });
+void Sandbox::inject(std::string_view fault) {
+  server_->call([&] { server_->cluster.faults().add(fault); });
 }
 
 void Sandbox::clear_faults() {

@@ -115,7 +115,7 @@ class ClusterDriver {
     return body;
   }
 
-  void inject(std::string_view spec) { cluster.faults().add(Fault::parse(spec)); }
+  void inject(std::string_view spec) { cluster.faults().add(spec); }
   void wait(Duration time) { cluster.clock().advance_to(cluster.clock().now() + time); }
 
   Cluster cluster;

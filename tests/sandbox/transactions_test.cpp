@@ -267,7 +267,7 @@ TEST(SandboxFaults, CountSkipAndPickATable) {
   for (const char* table : {"b", "a", "b", "b", "b"}) replies += d.stream_load(table, R"({"id":1})").front();
   EXPECT_EQ(replies, "SSHHS");
   for (const char* spec : {"", "comit:hold", "begin:false-ok", "hold,times=x", "hold,tims=1", "reject-rows"}) {
-    EXPECT_THROW(Fault::parse(spec), Error) << spec;
+    EXPECT_THROW(d.inject(spec), Error) << spec;
   }
 }
 

@@ -222,7 +222,7 @@ void raise_storm(World& world) {
   world.loss_rate = world.chance(0.5) ? 0.03 : 0.005;
   for (int i = world.below(4); i > 0; --i) {
     const char* fault = kScriptedFaults.at(world.below(kScriptedFaults.size()));
-    world.after(world.up_to(kStormMs), [&world, fault] { world.cluster.faults().add(sandbox::Fault::parse(fault)); });
+    world.after(world.up_to(kStormMs), [&world, fault] { world.cluster.faults().add(fault); });
   }
 }
 

@@ -4,19 +4,17 @@
 #include "cli/commands/commands.h"
 #include "cli/local_sandbox.h"
 #include "cli/signals.h"
+#include "sandbox/faults.h"
 #include "starsink/error.h"
 
 namespace starsink::cli {
 namespace {
 
-std::vector<sandbox::Fault> parse_faults(const std::vector<std::string>& specs) {
-  std::vector<sandbox::Fault> faults;
-  try {
-    for (const auto& spec : specs) faults.push_back(sandbox::Fault::parse(spec));
-  } catch (const sandbox::Error& error) {
-    throw Error(ErrorKind::kUsage, fmt::format("--fault: {}", error.what()));
-  }
-  return faults;
+/// Refuses a wrong fault text before the sandbox opens its ports or changes its data directory.
+void check_faults(const std::vector<std::string>& faults) try {
+  for (const auto& fault : faults) sandbox::Fault::parse(fault);
+} catch (const sandbox::Error& error) {
+  throw Error(ErrorKind::kUsage, fmt::format("--fault: {}", error.what()));
 }
 
 sandbox::Options sandbox_options(const SandboxArguments& arguments) {
@@ -37,10 +35,10 @@ sandbox::Options sandbox_options(const SandboxArguments& arguments) {
   return options;
 }
 
-/// The password as a line of the `sink` block, if there is one.
+/// Returns the `password` line of the `sink` block, or nothing if the password is empty.
 std::string password_line(std::string password) {
   if (password.empty()) return "";
-  // In a pipeline file, "${" starts a variable and "$${" stands for itself.
+  // In a pipeline file, "${" starts a variable, so a literal one is written "$${".
   for (size_t at = password.find("${"); at != std::string::npos; at = password.find("${", at + 3))
     password.insert(at, "$");
   return fmt::format("  password: {}\n", json_string(password));
@@ -49,12 +47,12 @@ std::string password_line(std::string password) {
 }  // namespace
 
 int sandbox_command(const SandboxArguments& arguments, Console& console) {
-  const auto faults = parse_faults(arguments.faults);
+  check_faults(arguments.faults);
   const sandbox::Options options = sandbox_options(arguments);
 
   Signals signals;
   const auto sandbox = start_sandbox(options, arguments.init);
-  for (const auto& fault : faults) sandbox->inject(fault);
+  for (const auto& fault : arguments.faults) sandbox->inject(fault);
   console.print(
       fmt::format("This is the starsink sandbox, a local stand-in. It is not StarRocks; it acts as version {}.\n"
                   "Its tables are {}. For a pipeline file:\n\n"
