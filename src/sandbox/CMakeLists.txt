@@ -21,17 +21,15 @@ starsink_module(sandbox
     data/decimal.cpp
     data/information_schema.cpp
     data/json.cpp
-    data/nested.cpp
-    data/partition.cpp
     data/sets.cpp
     data/sqlite.cpp
-    data/sqlite_functions.cpp
     data/store.cpp
     data/table.cpp
     data/type.cpp
     data/value.cpp
     data/write_batch.cpp
     load/backend.cpp
+    load/call.cpp
     load/column_plan.cpp
     load/compression.cpp
     load/frontend.cpp
@@ -44,18 +42,16 @@ starsink_module(sandbox
     net/mysql_protocol.cpp
     net/network.cpp
     sql/alter_table.cpp
-    sql/cluster_views.cpp
     sql/create_table.cpp
     sql/engine.cpp
+    sql/introspection.cpp
     sql/read_column.cpp
     sql/read_partitions.cpp
     sql/run_ddl.cpp
     sql/schema_jobs.cpp
-    sql/show.cpp
     sql/tokens.cpp
     sql/translate_expression.cpp
     sql/translate_select.cpp
-    sql/variables.cpp
 )
 target_link_libraries(starsink_sandbox PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
 # Every test links the sandbox and few changes touch it, so it is a unity build unless CMAKE_UNITY_BUILD says otherwise.

@@ -2,35 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
-#include "sandbox/text.h"
+#include <utility>
 
 namespace starsink::sandbox {
-namespace {
-
-RequestKind transaction_kind(std::string_view method, std::string_view operation, Node node) {
-  if (method == "PUT" && operation == "load") return node.is_backend ? RequestKind::kLoad : RequestKind::kRoute;
-  if (method != "POST") return RequestKind::kAny;
-  if (operation == "begin") return RequestKind::kBegin;
-  if (operation == "prepare") return RequestKind::kPrepare;
-  if (operation == "commit") return RequestKind::kCommit;
-  return operation == "rollback" ? RequestKind::kRollback : RequestKind::kAny;
-}
-
-/// `path` is what follows /api/.
-RequestKind other_kind(std::string_view method, const std::vector<std::string_view>& path, Node node) {
-  const auto is = [&](std::string_view wanted_method, std::size_t parts, std::string_view last) {
-    return method == wanted_method && path.size() == parts && path.back() == last;
-  };
-  if (is("GET", 1, "health")) return RequestKind::kHealth;
-  if (is("PUT", 3, "_stream_load")) return node.is_backend ? RequestKind::kStreamLoad : RequestKind::kRoute;
-  if (node.is_backend) return is("GET", 1, "_load_error_log") ? RequestKind::kErrorLog : RequestKind::kAny;
-  if (is("GET", 2, "get_load_state")) return RequestKind::kLoadState;
-  return is("POST", 3, "_cancel") ? RequestKind::kCancel : RequestKind::kAny;
-}
-
-}  // namespace
 
 World::World(Options initial) : options(std::move(initial)) {
   for (int i = 0; i <= options.followers; ++i) http_ports[Node::frontend(i)] = 8030 + i;
@@ -46,66 +20,6 @@ std::string World::save_error_log(const TableLoad& load) {
   error_logs[id] = load.error_log();
   if (error_logs.size() > kKeptErrorLogs) error_logs.erase(error_logs.begin());
   return fmt::format("{}/api/_load_error_log?file=error_log_{}", url(Node::backend(load.backend)), id);
-}
-
-Call Call::parse(Node node, HttpRequest request, Release release) {
-  constexpr std::string_view kPrefix = "/api/";
-  Call call{node, std::move(request)};
-  const std::string_view target = call.request.target;
-  if (!target.starts_with(kPrefix)) return call;
-  const auto path = split(target.substr(0, target.find('?')).substr(kPrefix.size()), "/");
-  const Headers& headers = call.request.headers;
-  call.label = header_value(headers, "label", call.query_value("label"));
-  call.kind = other_kind(call.request.method, path, node);
-  if (call.kind == RequestKind::kAny && path.size() == 2 && path[0] == "transaction") {
-    call.kind = transaction_kind(call.request.method, path[1], node);
-    call.database = header_value(headers, "db");
-    call.table = header_value(headers, "table");
-    call.multi_table =
-        release != Release::k3 && equal_ignoring_case(header_value(headers, "transaction_type"), "multi");
-  } else {
-    if (path.size() > 1) call.database = percent_decoded(path[0]);
-    if (path.size() > 2) call.table = percent_decoded(path[1]);
-    call.plain = path.back() == "_stream_load";
-  }
-  return call;
-}
-
-std::string Call::query_value(std::string_view name) const {
-  const std::string_view target = request.target;
-  for (const auto pair : split(target.substr(std::min(target.find('?'), target.size() - 1) + 1), "&")) {
-    if (pair.starts_with(name) && pair.substr(name.size()).starts_with('='))
-      return percent_decoded(pair.substr(name.size() + 1));
-  }
-  return "";
-}
-
-Duration Call::timeout(Duration otherwise) const {
-  constexpr std::int64_t kLongestSeconds = 259200;
-  const auto seconds = to_integer(header_value(request.headers, "timeout"));
-  return seconds ? std::chrono::seconds(std::clamp<std::int64_t>(*seconds, 1, kLongestSeconds)) : otherwise;
-}
-
-void commit_for(const Call& call, World& world, const TransactionPtr& transaction, Duration wait,
-                std::function<void(bool)> done) {
-  const bool times_out = call.meets(Effect::kPublishTimeout);
-  const Duration delay =
-      times_out || call.meets(Effect::kPublishDelay) ? call.fault->delay : world.options.publish_delay;
-  world.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
-}
-
-JsonReply label_in_use(const std::string& label, std::string_view existing_status) {
-  return JsonReply("LABEL_ALREADY_EXISTS", "Label [" + label + "] has already been used.")
-      .add("ExistingJobStatus", existing_status);
-}
-
-std::string about(std::string_view before, const Transaction& transaction, std::string_view after) {
-  return fmt::format("{} {}{}, label is {}", before, transaction.id, after, transaction.label);
-}
-
-JsonReply already(std::string_view outcome, const Transaction& transaction) {
-  JsonReply reply("OK", about("Transaction", transaction, fmt::format(" has already {}", outcome)));
-  return reply.add("Label", transaction.label).add("TxnId", transaction.id);
 }
 
 }  // namespace starsink::sandbox

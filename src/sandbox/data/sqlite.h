@@ -41,14 +41,6 @@ class Sqlite {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
-/// Arguments arrive as text, and any NULL among them gives NULL. An Error that it throws fails the statement.
-struct ScalarFunction {
-  const char* name;
-  int arity;
-  Value (*call)(const std::vector<std::string>&);
-};
-std::span<const ScalarFunction> scalar_functions();
-
 /// SQLite text that converts `operand` as `convert` does. The type must not be an ARRAY, MAP or STRUCT.
 std::string sqlite_convert(const std::string& operand, const Type& type);
 

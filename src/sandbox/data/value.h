@@ -15,6 +15,9 @@ using Value = std::variant<std::monostate, std::int64_t, double, std::string>;
 
 inline bool is_null(const Value& value) { return value.index() == 0; }
 std::optional<std::string> printed(const Value& value);
+/// Formats a stored ARRAY, MAP or STRUCT as the MySQL port prints it. The result is not JSON: a string escapes only its
+/// quote and backslashes, and a map's keys are quoted only if their type is.
+std::string printed_nested(const std::string& stored, const Type& type);
 
 /// What a load stores for `field` in a column of `type`. Nothing means that the value is bad.
 std::optional<Value> coerce(Field field, const Type& type);

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "sandbox/world.h"
+#include "sandbox/load/call.h"
 
 namespace starsink::sandbox {
 

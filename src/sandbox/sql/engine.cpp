@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "sandbox/data/nested.h"
 #include "sandbox/deviations.h"
-#include "sandbox/sql/variables.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -115,7 +113,7 @@ NameContext SqlEngine::names(const SqlSession& session, Store& store) const {
                        {"user", options.username},
                        {"current_user", options.username}},
                       options.time_zone};
-  for (const auto& [name, value] : system_variables(world_)) context.constants["@@" + name] = value;
+  for (const auto& [name, value] : system_variables()) context.constants["@@" + name] = value;
   return context;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -45,17 +46,17 @@ class SqlEngine {
   void insert(const SqlSession& session, Tokens& tokens);
   void delete_from(const SqlSession& session, Tokens& tokens);
 
-  // show.cpp
+  // Defined in introspection.cpp.
   ResultSet show(const SqlSession& session, Tokens& tokens);
   ResultSet show_schema_jobs(const SqlSession& session, Tokens& tokens);
   ResultSet describe(const SqlSession& session, Tokens& tokens);
-
-  // cluster_views.cpp
   TablePtr readable(const SqlSession& session, Store& store, const TableName& name) const;
   ResultSet show_nodes(const SqlSession& session, bool backends) const;
   void require_operate(const SqlSession& session) const;
+  /// Names are in lower case. Every session has the same values.
+  std::map<std::string, std::string> system_variables() const;
 
-  // run_ddl.cpp
+  // Defined in run_ddl.cpp.
   void run_ddl(const SqlSession& session, Tokens& tokens);
   void create_database(Tokens& tokens);
   void drop_database(Tokens& tokens);
@@ -65,7 +66,6 @@ class SqlEngine {
   void drop_partition(Tokens& tokens, Table table);
   void rename_column(Tokens& tokens, const Table& table);
   void change_columns(Tokens& tokens, const Table& table);
-
   TablePtr idle_table(const SqlSession& session, Tokens& tokens);
 
   World& world_;

@@ -1,7 +1,11 @@
+// What SQL reports about the cluster: SHOW, DESCRIBE, system variables, and the views `loads` and `be_configs`.
+
 #include <fmt/format.h>
 
+#include <limits>
+
+#include "sandbox/deviations.h"
 #include "sandbox/sql/engine.h"
-#include "sandbox/sql/variables.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -23,6 +27,21 @@ std::string shown_database(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("FROM") || tokens.accept("IN")) return tokens.object_name();
   if (session.database.empty()) throw Error("No database selected", 1046);
   return session.database;
+}
+
+constexpr std::int64_t kFirstBackendId = 10001;
+
+/// A count that makes the threads for each core 8, or else a fraction that a double holds exactly.
+int cpu_cores(const Options& options) { return options.scan_threads % 8 == 0 ? options.scan_threads / 8 : 8; }
+
+std::vector<Values> backend_settings(const Options& options) {
+  const std::string per_core = fmt::format("{}", static_cast<double>(options.scan_threads) / cpu_cores(options));
+  std::vector<Values> rows;
+  for (int i = 0; i < options.backends; ++i) {
+    rows.push_back(
+        {kFirstBackendId + i, "pipeline_connector_scan_thread_num_per_cpu", per_core, "double", "8", std::int64_t{1}});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -50,7 +69,7 @@ ResultSet SqlEngine::show(const SqlSession& session, Tokens& tokens) {
     if (!tokens.accept("SESSION")) tokens.accept("GLOBAL");
     tokens.expect("VARIABLES");
     result = with_columns({"Variable_name", "Value"});
-    for (const auto& [name, value] : system_variables(world_)) result.rows.push_back({name, value});
+    for (const auto& [name, value] : system_variables()) result.rows.push_back({name, value});
   }
   return filtered_by_like(std::move(result), tokens, store.sqlite());
 }
@@ -94,6 +113,90 @@ ResultSet SqlEngine::describe(const SqlSession& session, Tokens& tokens) {
                            result.rows.size() < table->key_count ? "true" : "false", column.default_text, ""});
   }
   return result;
+}
+
+void SqlEngine::require_operate(const SqlSession& session) const {
+  if (session.privileged || world_.options.allow_operate) return;
+  throw Error("Access denied; you need (at least one of) the OPERATE privilege(s) on SYSTEM for this operation", 5203);
+}
+
+TablePtr SqlEngine::readable(const SqlSession& session, Store& store, const TableName& name) const {
+  const std::string view = equal_ignoring_case(name.database, Store::kInformationSchema) ? to_lower(name.table) : "";
+  if (view == "be_configs") {
+    require_operate(session);
+    return store.live_view(view, backend_settings(world_.options));
+  }
+  if (view != "loads") return store.readable(name);
+  if (deviates(world_.options, Deviation::kLoadsViewEmpty)) return store.live_view(view, {});
+  std::vector<Values> rows;
+  for (const auto& records : {world_.transactions.load_records(), multi_table_.load_records()}) {
+    for (const LoadRecord& load : records) {
+      rows.push_back({load.transaction, load.label, load.database, load.table, world_.options.username, load.state,
+                      load.type, load.error.empty() ? Value() : load.error, load.transaction});
+    }
+  }
+  return store.live_view(view, rows);
+}
+
+ResultSet SqlEngine::show_nodes(const SqlSession& session, bool backends) const {
+  require_operate(session);
+  const Options& options = world_.options;
+  ResultSet result;
+  result.columns = {backends ? "BackendId" : "ComputeNodeId",
+                    "IP",
+                    "HttpPort",
+                    "Alive",
+                    "SystemDecommissioned",
+                    "Version",
+                    "CpuCores"};
+  for (int i = 0; backends && i < Node::kBackends; ++i) {
+    result.rows.push_back({std::to_string(kFirstBackendId + i), options.backend_host,
+                           std::to_string(world_.http_ports.at(Node::backend(i))),
+                           i < options.backends ? "true" : "false", "false", options.version,
+                           std::to_string(cpu_cores(options))});
+  }
+  return result;
+}
+
+std::map<std::string, std::string> SqlEngine::system_variables() const {
+  const Options& options = world_.options;
+  // Most are here because MySQL Connector/J asks for them when it connects.
+  std::map<std::string, std::string> variables{
+      {"auto_increment_increment", "1"},
+      {"autocommit", "1"},
+      {"character_set_client", "utf8"},
+      {"character_set_connection", "utf8"},
+      {"character_set_results", "utf8"},
+      {"character_set_server", "utf8"},
+      {"collation_connection", "utf8_general_ci"},
+      {"collation_server", "utf8_general_ci"},
+      {"init_connect", ""},
+      {"interactive_timeout", "3600"},
+      {"language", "/starrocks/share/english/"},
+      {"license", "Apache License 2.0"},
+      {"lower_case_table_names", "0"},
+      {"max_allowed_packet", "33554432"},
+      {"net_buffer_length", "16384"},
+      {"net_write_timeout", "60"},
+      {"performance_schema", "0"},
+      {"query_cache_size", "1048576"},
+      {"query_cache_type", "0"},
+      {"sql_mode", "ONLY_FULL_GROUP_BY"},
+      {"sql_select_limit", std::to_string(options.sql_select_limit.value_or(std::numeric_limits<std::int64_t>::max()))},
+      {"system_time_zone", "UTC"},
+      {"time_zone", options.time_zone},
+      {"transaction_isolation", "REPEATABLE-READ"},
+      {"transaction_read_only", "0"},
+      {"tx_isolation", "REPEATABLE-READ"},
+      {"tx_read_only", "0"},
+      {"version", "8.0.33"},
+      {"version_comment", options.version},
+      {"wait_timeout", "28800"},
+  };
+  if (world_.release >= Release::k4_0_0) {
+    variables["enable_table_name_case_insensitive"] = options.case_insensitive_names ? "1" : "0";
+  }
+  return variables;
 }
 
 }  // namespace starsink::sandbox
