@@ -15,9 +15,9 @@ starsink_module(sandbox
     http.cpp
     release.cpp
     sandbox.cpp
+    shared_state.cpp
     text.cpp
     time_zone.cpp
-    world.cpp
     data/decimal.cpp
     data/information_schema.cpp
     data/json.cpp

@@ -48,34 +48,34 @@ Options checked_options(Options options) {
 
 }  // namespace
 
-Cluster::Cluster(Options options) : world_(checked_options(std::move(options))) {}
+Cluster::Cluster(Options options) : shared_(checked_options(std::move(options))) {}
 
 void Cluster::configure(const std::function<void(Options&)>& change) {
-  Options changed = world_.options;
+  Options changed = shared_.options;
   change(changed);
-  world_.options = checked_options(std::move(changed));
-  world_.scan_threads.wake();
+  shared_.options = checked_options(std::move(changed));
+  shared_.scan_threads.wake();
 }
 
 Cluster::~Cluster() {
-  if (world_.options.data_directory.empty()) return;
+  if (shared_.options.data_directory.empty()) return;
   closing_ = true;
-  world_.transactions.on_visible = nullptr;
+  shared_.transactions.on_visible = nullptr;
   try {
-    world_.transactions.publish_all();
+    shared_.transactions.publish_all();
   } catch (const Error& error) {
     std::fprintf(stderr, "sandbox: committed rows were not stored: %s\n", error.what());
   }
 }
 
 void Cluster::handle(Node node, HttpRequest request, Responder respond) {
-  const auto call = std::make_shared<Call>(Call::parse(node, std::move(request), world_.release));
+  const auto call = std::make_shared<Call>(Call::parse(node, std::move(request), shared_.release));
   const Responder reply = [this, respond = std::move(respond)](std::optional<HttpResponse> response) {
     if (closing_) return;
-    world_.clock.after(world_.options.reply_delay, [respond, response = std::move(response)] { respond(response); });
+    shared_.clock.after(shared_.options.reply_delay, [respond, response = std::move(response)] { respond(response); });
   };
   if (auto answer = answer_without_effect(*call)) {
-    call->request.claim = nullptr;
+    call->request.busy_token = nullptr;
     return reply(std::move(answer));
   }
   const auto run = [this, call, reply](const auto& deliver) {
@@ -93,13 +93,13 @@ void Cluster::handle(Node node, HttpRequest request, Responder respond) {
 std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
   auto answer = refusal(call);
   if (!answer && !call.node.is_backend) {
-    if (auto redirect = frontend_.pass_on(call)) return redirect;
+    if (auto redirect = frontend_.redirect_for(call)) return redirect;
   }
   log_call(call);
   if (answer) return answer;
   const auto touches = [&](const std::string& table) { return touches_table(call, table); };
   call.fault =
-      world_.faults.take({call.kind, call.multi_table, call.node.is_backend, "", touches}, world_.options.fault_rate);
+      shared_.faults.take({call.kind, call.multi_table, call.node.is_backend, "", touches}, shared_.options.fault_rate);
   if (call.meets(Effect::kUnauthorized)) return access_denied();
   if (call.meets(Effect::kOkWithoutLoad)) return JsonReply("OK", "stream load task " + call.label + " is not ready");
   if (call.meets(Effect::kHttpError) || (call.meets(Effect::kFail) && call.kind == RequestKind::kHealth)) {
@@ -111,58 +111,58 @@ std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
 std::optional<HttpResponse> Cluster::refusal(const Call& call) const {
   if (call.kind == RequestKind::kAny) return HttpResponse{404, "Not Found"};
   if (call.kind == RequestKind::kHealth) return std::nullopt;
-  if (call.kind == RequestKind::kErrorLog && !world_.options.http_auth) return std::nullopt;
-  if (header_value(call.request.headers, "authorization") == basic_authorization(world_.options)) return std::nullopt;
+  if (call.kind == RequestKind::kErrorLog && !shared_.options.http_auth) return std::nullopt;
+  if (header_value(call.request.headers, "authorization") == basic_authorization(shared_.options)) return std::nullopt;
   return access_denied();
 }
 
 void Cluster::dispatch(Call& call) {
   call.node.is_backend ? backend_.handle(call) : frontend_.handle(call);
-  call.request.claim = nullptr;
+  call.request.busy_token = nullptr;
 }
 
-void Cluster::run_with_fault(const std::optional<Fault>& fault, const Exchange& exchange) {
+void Cluster::run_with_fault(const std::optional<Fault>& fault, const PendingRequest& pending) {
   using Action = std::function<void()>;
-  const auto run_normally = [exchange] { exchange.run([](const Action& send) { send(); }); };
+  const auto run_normally = [pending] { pending.run([](const Action& send) { send(); }); };
   switch (fault ? fault->effect : Effect::kFail) {
     case Effect::kLoseRequest:
-      return exchange.drop();
+      return pending.drop();
     case Effect::kLoseReply:
-      return exchange.run([drop = exchange.drop](const Action&) { drop(); });
+      return pending.run([drop = pending.drop](const Action&) { drop(); });
     case Effect::kLateRequest:
-      exchange.drop();
-      return world_.clock.after(fault->delay, [exchange] { exchange.run([](const Action&) {}); });
+      pending.drop();
+      return shared_.clock.after(fault->delay, [pending] { pending.run([](const Action&) {}); });
     case Effect::kDelay:
-      return world_.clock.after(fault->delay, run_normally);
+      return shared_.clock.after(fault->delay, run_normally);
     case Effect::kHold:
       return held_.push_back(run_normally);
     case Effect::kHoldReply:
-      return exchange.run([this](Action send) { held_.push_back(std::move(send)); });
+      return pending.run([this](Action send) { held_.push_back(std::move(send)); });
     case Effect::kRestartLeader:
-      exchange.run([](const Action&) {});
+      pending.run([](const Action&) {});
       restart_leader();
-      return exchange.drop();
+      return pending.drop();
     default:
       return run_normally();
   }
 }
 
 std::optional<HttpResponse> Cluster::accept_head(Node node, HttpRequest& request) {
-  Call call = Call::parse(node, request, world_.release);
+  Call call = Call::parse(node, request, shared_.release);
   auto refused = refusal(call);
   if (!refused && call.kind == RequestKind::kLoad) refused = backend_.admit_load(call);
   if (refused) log_call(call);
-  request.claim = std::move(call.request.claim);
+  request.busy_token = std::move(call.request.busy_token);
   return refused;
 }
 
 void Cluster::cut_off(Node node, HttpRequest request) {
-  if (request.claim) backend_.keep_fragment(Call::parse(node, std::move(request), world_.release));
+  if (request.busy_token) backend_.keep_fragment(Call::parse(node, std::move(request), shared_.release));
 }
 
 std::optional<Node> Cluster::node_at(std::string_view url) const {
-  for (const auto& [node, port] : world_.http_ports) {
-    if (url.starts_with(world_.url(node) + "/")) return node;
+  for (const auto& [node, port] : shared_.http_ports) {
+    if (url.starts_with(shared_.url(node) + "/")) return node;
   }
   return std::nullopt;
 }
@@ -172,7 +172,7 @@ void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sq
   if (!is_session_setup(sql)) {
     add_to_log({.kind = RequestKind::kSql, .statement = sql.substr(0, kMaxLoggedStatementBytes)});
     const auto touches = [&](const std::string& table) { return sql.find(table) != std::string::npos; };
-    fault = world_.faults.take({.kind = RequestKind::kSql, .statement = sql, .touches_table = touches}, 0);
+    fault = shared_.faults.take({.kind = RequestKind::kSql, .statement = sql, .touches_table = touches}, 0);
   }
   if (fault && fault->effect == Effect::kFail) {
     return respond(Error(fault->text, static_cast<int>(to_integer(fault->status).value_or(1064))));
@@ -180,9 +180,9 @@ void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sq
   const auto run = [this, session, respond,
                     text = std::make_shared<const std::string>(std::move(sql))](const auto& deliver) {
     const auto has_thread = [this, session, text] {
-      return !world_.scan_threads.are_all_taken() || !scans_information_schema(*session, *text);
+      return !shared_.scan_threads.are_all_taken() || !scans_information_schema(*session, *text);
     };
-    world_.scan_threads.when(has_thread, [this, session, respond, text, deliver] {
+    shared_.scan_threads.when(has_thread, [this, session, respond, text, deliver] {
       SqlReply reply;
       try {
         reply = sql_.execute(*session, *text);
@@ -199,12 +199,12 @@ bool Cluster::touches_table(const Call& call, const std::string& table) const {
   if (call.table == table) return true;
   if (call.kind == RequestKind::kLoad || call.kind == RequestKind::kRoute) return false;
   TransactionPtr transaction = multi_table_.transaction(call.label);
-  if (!transaction) transaction = world_.transactions.find(call.database, call.label);
+  if (!transaction) transaction = shared_.transactions.find(call.database, call.label);
   return transaction && (transaction->table == table || transaction->loads.contains(table));
 }
 
 void Cluster::log_call(const Call& call) {
-  if (world_.options.log_capacity == 0) return;
+  if (shared_.options.log_capacity == 0) return;
   LoggedRequest entry{call.kind, call.label, call.database, call.table, call.request.headers, call.request.body.size()};
   entry.headers.erase("authorization");
   add_to_log(std::move(entry));
@@ -212,7 +212,7 @@ void Cluster::log_call(const Call& call) {
 
 void Cluster::add_to_log(LoggedRequest entry) {
   log_.push_back(std::move(entry));
-  if (log_.size() > world_.options.log_capacity) log_.pop_front();
+  if (log_.size() > shared_.options.log_capacity) log_.pop_front();
 }
 
 void Cluster::release_held() {
@@ -222,16 +222,16 @@ void Cluster::release_held() {
 void Cluster::restart_leader() {
   ++leader_restarts_;
   multi_table_.cancel_all();
-  world_.transactions.lose_unprepared();
+  shared_.transactions.lose_unprepared();
 }
 
 Stats Cluster::stats() const {
-  return {.labels_committed = world_.transactions.visible_count(),
-          .open_transactions = world_.transactions.open_count(),
-          .bytes_loaded = world_.bytes_loaded,
-          .faults_injected = world_.faults.injected(),
+  return {.labels_committed = shared_.transactions.visible_count(),
+          .open_transactions = shared_.transactions.open_count(),
+          .bytes_loaded = shared_.bytes_loaded,
+          .faults_injected = shared_.faults.injected(),
           .held_requests = held_.size(),
-          .most_open_tables = world_.scan_threads.most_open()};
+          .most_open_tables = shared_.scan_threads.most_open()};
 }
 
 }  // namespace starsink::sandbox

@@ -40,13 +40,13 @@ class Cluster {
   ResultSet query(std::string_view sql) { return sql_.execute(own_session_, sql); }
   void use(SqlSession& session, const std::string& database) { sql_.use(session, database); }
 
-  Options& options() { return world_.options; }
+  Options& options() { return shared_.options; }
   /// Changes the options, and lets go on what they held up. Throws Error, and changes nothing, if they make no sense.
   void configure(const std::function<void(Options&)>& change);
-  Clock& clock() { return world_.clock; }
-  Faults& faults() { return world_.faults; }
-  Transactions& transactions() { return world_.transactions; }
-  void set_http_port(Node node, std::uint16_t port) { world_.http_ports[node] = port; }
+  Clock& clock() { return shared_.clock; }
+  Faults& faults() { return shared_.faults; }
+  Transactions& transactions() { return shared_.transactions; }
+  void set_http_port(Node node, std::uint16_t port) { shared_.http_ports[node] = port; }
   void release_held();
   void purge_tasks() { multi_table_.purge(); }
   void restart_leader();
@@ -55,13 +55,13 @@ class Cluster {
 
  private:
   /// How the faults that strike any request see it.
-  struct Exchange {
+  struct PendingRequest {
     std::function<void()> drop;
     /// Lets the request take effect. `deliver` gets an action that sends the reply.
     std::function<void(std::function<void(std::function<void()>)> deliver)> run;
   };
 
-  void run_with_fault(const std::optional<Fault>& fault, const Exchange& exchange);
+  void run_with_fault(const std::optional<Fault>& fault, const PendingRequest& pending);
   std::optional<HttpResponse> refusal(const Call& call) const;
   std::optional<HttpResponse> answer_without_effect(Call& call);
   void dispatch(Call& call);
@@ -69,11 +69,11 @@ class Cluster {
   void log_call(const Call& call);
   void add_to_log(LoggedRequest entry);
 
-  World world_;
-  MultiTable multi_table_{world_};
-  Frontend frontend_{world_, multi_table_};
-  Backend backend_{world_, multi_table_};
-  SqlEngine sql_{world_, multi_table_};
+  SharedState shared_;
+  MultiTable multi_table_{shared_};
+  Frontend frontend_{shared_, multi_table_};
+  Backend backend_{shared_, multi_table_};
+  SqlEngine sql_{shared_, multi_table_};
   SqlSession own_session_{.privileged = true};
   std::vector<std::function<void()>> held_;
   std::deque<LoggedRequest> log_;

@@ -34,7 +34,7 @@ struct HttpRequest {
   std::string target;  ///< Path and query.
   Headers headers;
   std::string body;
-  std::shared_ptr<void> claim;  ///< Set by Cluster::accept_head. While it lives, the table counts as busy.
+  std::shared_ptr<void> busy_token;  ///< Set by Cluster::accept_head. While it lives, the table counts as busy.
 };
 
 struct HttpResponse {

@@ -30,11 +30,11 @@ class Sandbox::Server {
   }
 
   /// Runs `action` on the network's thread and waits for it, passing on what it throws.
-  void call(const std::function<void()>& action) {
+  void synchronously(const std::function<void()>& action) {
     if (network.on_own_thread()) return action();
-    const auto task = std::make_shared<std::packaged_task<void()>>(action);
-    auto done = task->get_future();
-    network.post([task] { (*task)(); });
+    const auto packaged = std::make_shared<std::packaged_task<void()>>(action);
+    auto done = packaged->get_future();
+    network.post([packaged] { (*packaged)(); });
     done.get();
   }
 
@@ -97,51 +97,51 @@ std::string Sandbox::jdbc_url() const { return "jdbc:mysql://" + leader_last(ser
 
 QueryResult Sandbox::query(std::string_view sql) {
   QueryResult result;
-  server_->call([&] { result = server_->cluster.query(sql); });
+  server_->synchronously([&] { result = server_->cluster.query(sql); });
   return result;
 }
 
 void Sandbox::on_commit(std::function<void(const Commit&)> hook) {
-  server_->call([&] { server_->cluster.transactions().on_visible = std::move(hook); });
+  server_->synchronously([&] { server_->cluster.transactions().on_visible = std::move(hook); });
 }
 
 void Sandbox::configure(const std::function<void(Options&)>& change) {
-  server_->call([&] { server_->cluster.configure(change); });
+  server_->synchronously([&] { server_->cluster.configure(change); });
 }
 
 void Sandbox::inject(std::string_view fault) {
-  server_->call([&] { server_->cluster.faults().add(fault); });
+  server_->synchronously([&] { server_->cluster.faults().add(fault); });
 }
 
 void Sandbox::clear_faults() {
-  server_->call([&] { server_->cluster.faults().clear(); });
+  server_->synchronously([&] { server_->cluster.faults().clear(); });
 }
 
 void Sandbox::release() {
-  server_->call([&] { server_->cluster.release_held(); });
+  server_->synchronously([&] { server_->cluster.release_held(); });
 }
 
 void Sandbox::purge_tasks() {
-  server_->call([&] { server_->cluster.purge_tasks(); });
+  server_->synchronously([&] { server_->cluster.purge_tasks(); });
 }
 
 void Sandbox::purge_transactions() {
-  server_->call([&] { server_->cluster.transactions().purge(); });
+  server_->synchronously([&] { server_->cluster.transactions().purge(); });
 }
 
 void Sandbox::restart_leader() {
-  server_->call([&] { server_->cluster.restart_leader(); });
+  server_->synchronously([&] { server_->cluster.restart_leader(); });
 }
 
 void Sandbox::advance_clock(std::chrono::milliseconds by) {
-  server_->call([&] {
+  server_->synchronously([&] {
     server_->started -= by;
     server_->cluster.clock().advance_to(server_->cluster.clock().now() + by);
   });
 }
 
 void Sandbox::stop_listening(std::optional<int> frontend) {
-  server_->call([&] {
+  server_->synchronously([&] {
     if (frontend) {
       server_->network.suspend(http_port(*frontend));
       return server_->network.suspend(mysql_port(*frontend));
@@ -153,12 +153,12 @@ void Sandbox::stop_listening(std::optional<int> frontend) {
 }
 
 void Sandbox::resume_listening() {
-  server_->call([&] { server_->network.resume_all(); });
+  server_->synchronously([&] { server_->network.resume_all(); });
 }
 
 Stats Sandbox::stats() const {
   Stats stats;
-  server_->call([&] {
+  server_->synchronously([&] {
     stats = server_->cluster.stats();
     stats.http_connections = server_->http_connections;
     stats.mysql_connections = server_->mysql_connections;
@@ -168,7 +168,7 @@ Stats Sandbox::stats() const {
 
 std::vector<LoggedRequest> Sandbox::requests(RequestKind kind) const {
   std::vector<LoggedRequest> found;
-  server_->call([&] {
+  server_->synchronously([&] {
     for (const auto& entry : server_->cluster.log()) {
       if (kind == RequestKind::kAny || entry.kind == kind) found.push_back(entry);
     }
@@ -177,7 +177,7 @@ std::vector<LoggedRequest> Sandbox::requests(RequestKind kind) const {
 }
 
 void Sandbox::clear_requests() {
-  server_->call([&] { server_->cluster.log().clear(); });
+  server_->synchronously([&] { server_->cluster.log().clear(); });
 }
 
 }  // namespace starsink::sandbox

@@ -200,7 +200,7 @@ Sqlite::Sqlite(const std::string& path) : handle_(nullptr, sqlite3_close_v2) {
   run("PRAGMA case_sensitive_like = ON");
 }
 
-std::string Sqlite::image() const {
+std::string Sqlite::serialize() const {
   sqlite3_int64 size = 0;
   const std::unique_ptr<unsigned char, void (*)(void*)> bytes(sqlite3_serialize(handle_.get(), "main", &size, 0),
                                                               sqlite3_free);
@@ -208,9 +208,9 @@ std::string Sqlite::image() const {
   return {reinterpret_cast<const char*>(bytes.get()), static_cast<std::size_t>(size)};
 }
 
-void Sqlite::load_image(std::string& image) {
-  const auto size = static_cast<sqlite3_int64>(image.size());
-  if (sqlite3_deserialize(handle_.get(), "main", reinterpret_cast<unsigned char*>(image.data()), size, size, 0) !=
+void Sqlite::deserialize(std::string& serialized) {
+  const auto size = static_cast<sqlite3_int64>(serialized.size());
+  if (sqlite3_deserialize(handle_.get(), "main", reinterpret_cast<unsigned char*>(serialized.data()), size, size, 0) !=
       SQLITE_OK) {
     throw Error(sqlite3_errmsg(handle_.get()));
   }

@@ -33,9 +33,9 @@ class Sqlite {
     return Statement(*this, sql).run(parameters);
   }
   /// The whole database, for load_image.
-  std::string image() const;
+  std::string serialize() const;
   /// Reads from `image` from now on, which must outlive this connection.
-  void load_image(std::string& image);
+  void deserialize(std::string& serialized);
 
  private:
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;

@@ -73,8 +73,9 @@ Store::Store(const Options& options) try : options_(options), sqlite_(data_file(
   throw Error(fmt::format("cannot use the sandbox's data directory {}: {}", options.data_directory, error.what()));
 }
 
-Store::Store(const Options& options, Image image) : options_(options), image_(std::move(image)), sqlite_(":memory:") {
-  sqlite_.load_image(image_.bytes);
+Store::Store(const Options& options, Serialized serialized)
+    : options_(options), serialized_(std::move(serialized)), sqlite_(":memory:") {
+  sqlite_.deserialize(serialized_.bytes);
   open_catalog();
 }
 
@@ -218,7 +219,7 @@ void Store::drop_partitions(const Table& table) {
   const TablePtr old = current(table);
   std::vector<std::string> dropped;
   for (const Values& row : sqlite_.run("SELECT *, rowid FROM " + table.stored_name())) {
-    if (old->has_place_for(row) && !table.has_place_for(row)) dropped.push_back(*printed(row.back()));
+    if (old->has_partition_for(row) && !table.has_partition_for(row)) dropped.push_back(*printed(row.back()));
   }
   change([&] {
     sqlite_.run(fmt::format("DELETE FROM {} WHERE rowid IN ({})", table.stored_name(), join(dropped, ",")));

@@ -33,16 +33,16 @@ class Store {
   static constexpr int kFormatVersion = 2;
   static constexpr std::string_view kInformationSchema = "information_schema";
   using Tables = std::map<std::string, TablePtr>;
-  struct Image {
+  struct Serialized {
     std::string bytes;
   };
 
   /// In memory unless the options name a data directory. They must outlive the store.
   explicit Store(const Options& options);
   /// A copy of the store that gave the image, for reading.
-  Store(const Options& options, Image image);
+  Store(const Options& options, Serialized serialized);
   const Options& options() const { return options_; }
-  Image image() const { return {sqlite_.image()}; }
+  Serialized serialize() const { return {sqlite_.serialize()}; }
   /// Called before each change.
   std::function<void()> before_change;
 
@@ -94,7 +94,7 @@ class Store {
   void refresh_information_schema();
 
   const Options& options_;
-  Image image_;
+  Serialized serialized_;
   Sqlite sqlite_;
   std::map<std::string, Tables> databases_;
   std::int64_t last_table_id_ = 0;

@@ -34,13 +34,13 @@ bool is_less(const Partition::Key& a, const Partition::Key& b, const std::vector
 }
 
 bool Partition::holds(const Key& key, const std::vector<Type>& types) const {
-  if (!members.empty()) return std::find(members.begin(), members.end(), key) != members.end();
+  if (!list_values.empty()) return std::find(list_values.begin(), list_values.end(), key) != list_values.end();
   return !is_less(key, lower, types) && is_less(key, upper, types);
 }
 
 bool Partition::overlaps(const Partition& other, const std::vector<Type>& types) const {
-  if (members.empty()) return is_less(lower, other.upper, types) && is_less(other.lower, upper, types);
-  return std::any_of(members.begin(), members.end(), [&](const Key& key) { return other.holds(key, types); });
+  if (list_values.empty()) return is_less(lower, other.upper, types) && is_less(other.lower, upper, types);
+  return std::any_of(list_values.begin(), list_values.end(), [&](const Key& key) { return other.holds(key, types); });
 }
 
 Value Column::default_value(const std::string& time_zone) const {
@@ -108,7 +108,7 @@ Partition::Key Table::partition_key(const std::vector<Value>& row) const {
   return key;
 }
 
-bool Table::has_place_for(const std::vector<Value>& row) const {
+bool Table::has_partition_for(const std::vector<Value>& row) const {
   if (!partitioning.partitions) return true;
   const Partition::Key key = partition_key(row);
   const std::vector<Type> types = partition_types();

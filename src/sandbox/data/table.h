@@ -20,8 +20,8 @@ struct Partition {
   std::string name;
   std::string definition;  ///< As in CREATE TABLE.
   Key lower;
-  Key upper;                 ///< The first key beyond the range.
-  std::vector<Key> members;  ///< Of a LIST partition, which has no range.
+  Key upper;                     ///< The first key beyond the range.
+  std::vector<Key> list_values;  ///< Of a LIST partition, which has no range.
 
   bool holds(const Key& key, const std::vector<Type>& types) const;
   bool overlaps(const Partition& other, const std::vector<Type>& types) const;
@@ -106,7 +106,7 @@ struct Table {
   std::vector<Type> partition_types() const;
   Partition::Key partition_key(const std::vector<Value>& row) const;
   /// False if the row is outside every declared partition.
-  bool has_place_for(const std::vector<Value>& row) const;
+  bool has_partition_for(const std::vector<Value>& row) const;
   /// The bytes at which a randomly distributed table asks for new buckets, or 0 if it never does.
   std::int64_t bucket_size() const;
   /// As SHOW CREATE TABLE.

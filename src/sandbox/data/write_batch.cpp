@@ -49,7 +49,7 @@ class BatchWriter {
     if (row.deleted && deviates(options_, Deviation::kDeletesIgnored)) return;
     const bool altered = &table_ != batch_.table.get();
     Values values = altered ? reshaped(row.values) : std::move(row.values);
-    if (altered && !table_.has_place_for(values)) return;
+    if (altered && !table_.has_partition_for(values)) return;
     if ((!batch_.updated.empty() || batch_.condition) && !row.deleted && !merge_with_stored(values)) return;
     const bool aggregates = table_.model == Table::Model::kAggregate;
     if (aggregates) aggregate_with_stored(values);

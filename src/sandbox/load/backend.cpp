@@ -60,7 +60,7 @@ struct LoadCounts {
 void Backend::handle(Call& call) {
   if (call.kind == RequestKind::kHealth) return call.respond(JsonReply::rest());
   if (call.kind == RequestKind::kErrorLog) return call.respond(error_log(call));
-  if (call.kind == RequestKind::kStreamLoad) return plain_load(call);
+  if (call.kind == RequestKind::kStreamLoad) return standalone_load(call);
   if (call.meets(Effect::kTxnInProcessing)) return call.respond(in_processing(call));
   if (call.kind == RequestKind::kLoad) return load(call);
   if (call.multi_table) {
@@ -72,7 +72,7 @@ void Backend::handle(Call& call) {
 
 TransactionPtr Backend::transaction_of(const Call& call) const {
   TransactionPtr transaction =
-      call.multi_table ? multi_table_.transaction(call.label) : world_.transactions.find(call.database, call.label);
+      call.multi_table ? multi_table_.transaction(call.label) : shared_.transactions.find(call.database, call.label);
   if (!transaction || transaction->state != Transaction::State::kPrepare ||
       transaction->multi_table != call.multi_table)
     return nullptr;
@@ -86,34 +86,34 @@ TransactionPtr Backend::transaction_of(const Call& call) const {
 HttpResponse Backend::fail(const TransactionPtr& transaction, const Failure& failure) {
   JsonReply reply(failure.status, failure.message);
   if (!failure.error_url.empty()) reply.add("ErrorURL", failure.error_url);
-  if (transaction && !transaction->multi_table) world_.transactions.abort(transaction, failure.message);
+  if (transaction && !transaction->multi_table) shared_.transactions.abort(transaction, failure.message);
   return reply;
 }
 
 std::optional<Backend::Failure> Backend::begin_failure(const Call& call) const {
   if (!is_legal_label(call.label))
     return Failure{"ANALYSIS_ERROR", "Label format error. regex: ^[-\\w]{1,128}$, label: " + call.label};
-  if (!world_.store.databases().contains(call.database))
+  if (!shared_.store.databases().contains(call.database))
     return Failure{"ANALYSIS_ERROR", "unknown database, database=" + call.database};
-  if (!world_.store.find({call.database, call.table}))
+  if (!shared_.store.find({call.database, call.table}))
     return Failure{"ANALYSIS_ERROR", "unknown table, tableName=" + call.table};
-  if (auto refusal = world_.transactions.running_limit(call.database)) return Failure{kInternalError, *refusal};
+  if (auto refusal = shared_.transactions.running_limit(call.database)) return Failure{kInternalError, *refusal};
   return std::nullopt;
 }
 
 TransactionPtr Backend::open(const Call& call) {
-  TransactionPtr transaction = world_.transactions.open(call.database, call.label, call.timeout(kSingleTableTimeout));
+  TransactionPtr transaction = shared_.transactions.open(call.database, call.label, call.timeout(kSingleTableTimeout));
   transaction->table = call.table;
   transaction->backend = call.node.index;
-  world_.transactions.record(transaction);
+  shared_.transactions.register_label(transaction);
   return transaction;
 }
 
 HttpResponse Backend::begin(const Call& call) {
   if (call.meets(Effect::kFail)) return JsonReply(call.fault->status, call.fault->text);
   if (transaction_of(call)) return JsonReply("LABEL_ALREADY_EXISTS", "").add("ExistingJobStatus", "");
-  if (const TransactionPtr holder = world_.transactions.holder(call.database, call.label)) {
-    return label_in_use(call.label, holder->is_committed() ? "FINISHED" : "RUNNING");
+  if (const TransactionPtr label_owner = shared_.transactions.label_owner(call.database, call.label)) {
+    return label_in_use(call.label, label_owner->is_committed() ? "FINISHED" : "RUNNING");
   }
   if (const auto failure = begin_failure(call)) return fail(nullptr, *failure);
   const TransactionPtr transaction = open(call);
@@ -124,15 +124,15 @@ HttpResponse Backend::begin(const Call& call) {
 std::optional<Backend::Failure> Backend::plan(const Call& call, Transaction& transaction) try {
   if (transaction.load(call.table) == nullptr) {
     Headers planned = call.request.headers;
-    if (!call.plain) {
+    if (!call.standalone) {
       for (const char* name : {"enclose", "escape", "trim_space", "skip_header"}) planned.erase(name);
     }
     planned.emplace("timezone", kDefaultLoadZone);
-    auto load = std::make_shared<TableLoad>(world_.store, world_.store.table({call.database, call.table}),
+    auto load = std::make_shared<TableLoad>(shared_.store, shared_.store.table({call.database, call.table}),
                                             call.request.headers, std::move(planned));
     transaction.add_load(call.table, std::move(load)).backend = call.node.index;
   }
-  const auto refusal = transaction.load(call.table)->refusal(call.request.headers, world_.options.json_size_limit);
+  const auto refusal = transaction.load(call.table)->refusal(call.request.headers, shared_.options.json_size_limit);
   return refusal ? std::optional(Failure{kInternalError, *refusal}) : std::nullopt;
 } catch (const Error& error) {
   return Failure{"ANALYSIS_ERROR", error.what()};
@@ -146,29 +146,29 @@ std::optional<HttpResponse> Backend::admit_load(Call& call) {
                      fmt::format("Request table {} not equal transaction table {}", call.table, transaction->table));
   }
   if (const TableLoad* load = transaction->load(call.table)) {
-    if (!load->claim.expired() && load->claim.lock() != call.request.claim) return in_processing(call);
+    if (!load->busy_token.expired() && load->busy_token.lock() != call.request.busy_token) return in_processing(call);
     if (!load->failure().empty()) {
       return call.multi_table ? no_such_transaction(call)
                               : fail(transaction, {"ABORTED", "current transaction is aborted"});
     }
   }
   if (const auto failure = plan(call, *transaction)) return fail(transaction, *failure);
-  call.request.claim = std::make_shared<bool>();
-  transaction->load(call.table)->claim = call.request.claim;
+  call.request.busy_token = std::make_shared<bool>();
+  transaction->load(call.table)->busy_token = call.request.busy_token;
   return std::nullopt;
 }
 
 void Backend::keep_fragment(const Call& call) {
   const TransactionPtr transaction = transaction_of(call);
   TableLoad* load = transaction ? transaction->load(call.table) : nullptr;
-  if (load != nullptr && load->claim.lock() == call.request.claim) load->append_fragment(call.request.body);
+  if (load != nullptr && load->busy_token.lock() == call.request.busy_token) load->append_fragment(call.request.body);
 }
 
 void Backend::append(Call& call, TableLoad& load) {
-  world_.bytes_loaded += call.request.body.size();
-  if (world_.options.discard_rows) return load.discard(call.request.body);
-  load.append(std::move(call.request.body), world_.faults.rejected_texts(call.table));
-  if (deviates(world_.options, Deviation::kVisibleBeforeCommit)) world_.transactions.store_rows(load);
+  shared_.bytes_loaded += call.request.body.size();
+  if (shared_.options.discard_rows) return load.discard(call.request.body);
+  load.append(std::move(call.request.body), shared_.faults.rejected_texts(call.table));
+  if (deviates(shared_.options, Deviation::kVisibleBeforeCommit)) shared_.transactions.store_rows(load);
 }
 
 // A table's pipe holds one body, so the next has to wait until the table's scanner has a thread.
@@ -177,18 +177,18 @@ void Backend::load(Call& call) {
   const TransactionPtr transaction = transaction_of(call);
   const bool pipe_is_full = !call.request.body.empty() && transaction->load(call.table)->bytes() > 0;
   const auto is_read = [this, id = transaction->id, table = call.table] {
-    return !world_.scan_threads.is_queued(id, table);
+    return !shared_.scan_threads.is_queued(id, table);
   };
   if (!pipe_is_full || is_read()) return call.respond(take_body(call));
   const auto blocked = std::make_shared<Call>(std::move(call));
-  world_.scan_threads.when(is_read, [this, blocked] {
+  shared_.scan_threads.when(is_read, [this, blocked] {
     auto refusal = admit_load(*blocked);
     blocked->respond(refusal ? std::move(refusal) : take_body(*blocked));
   });
 }
 
 std::optional<HttpResponse> Backend::take_body(Call& call) {
-  const auto claim = std::move(call.request.claim);
+  const auto busy_token = std::move(call.request.busy_token);
   const TransactionPtr transaction = transaction_of(call);
   if (call.meets(Effect::kFail)) return fail(transaction, {call.fault->status, call.fault->text});
   TableLoad& load = *transaction->load(call.table);
@@ -210,8 +210,9 @@ std::optional<Backend::Failure> Backend::finish(const Call& call, Transaction& t
   TableLoad* load = transaction.load(transaction.table);
   if (load == nullptr) return Failure{kInternalError, "transaction " + transaction.label + " hasn't send any data yet"};
   load->finish();
-  if (!load->failure().empty()) return Failure{"DATA_QUALITY_ERROR", load->failure(), world_.save_error_log(*load)};
-  if (load->too_many_filtered()) return Failure{kInternalError, "too many filtered rows", world_.save_error_log(*load)};
+  if (!load->failure().empty()) return Failure{"DATA_QUALITY_ERROR", load->failure(), shared_.save_error_log(*load)};
+  if (load->too_many_filtered())
+    return Failure{kInternalError, "too many filtered rows", shared_.save_error_log(*load)};
 
   return std::nullopt;
 }
@@ -222,30 +223,30 @@ void Backend::end(const Call& call) {
   if (!transaction) return call.respond(no_such_transaction(call));
   if (call.kind == RequestKind::kRollback) {
     if (call.meets(Effect::kFail)) return call.respond(JsonReply(call.fault->status, call.fault->text));
-    world_.transactions.before_rollback(*transaction);
-    world_.transactions.abort(transaction, "User Aborted");
+    shared_.transactions.before_rollback(*transaction);
+    shared_.transactions.abort(transaction, "User Aborted");
     return call.respond(JsonReply("OK", "").add("Label", call.label));
   }
   const TableLoad* load = transaction->load(transaction->table);
-  if (load != nullptr && !load->claim.expired()) return call.respond(in_processing(call));
+  if (load != nullptr && !load->busy_token.expired()) return call.respond(in_processing(call));
   if (const auto failure = finish(call, *transaction)) return call.respond(fail(transaction, *failure));
   const JsonReply ok = LoadCounts::of(load).add_to(naming({"OK", ""}, *transaction));
   if (call.kind == RequestKind::kPrepare) {
     transaction->state = Transaction::State::kPrepared;
     return call.respond(ok);
   }
-  commit_for(call, world_, transaction, kBackendPublishWait, [ok, respond = call.respond](bool visible) {
+  commit_for(call, shared_, transaction, kBackendPublishWait, [ok, respond = call.respond](bool visible) {
     respond(visible ? ok
                     : JsonReply("PUBLISH_TIMEOUT", "transaction commit successfully, BUT data will be visible later"));
   });
 }
 
-void Backend::plain_load(Call& call) {
+void Backend::standalone_load(Call& call) {
   if (call.label.empty()) call.label = fmt::format("generated-{}", ++last_generated_label_);
-  if (const TransactionPtr holder = world_.transactions.holder(call.database, call.label)) {
+  if (const TransactionPtr label_owner = shared_.transactions.label_owner(call.database, call.label)) {
     JsonReply reply("Label Already Exists", "Label [" + call.label + "] has already been used.");
     return call.respond(
-        reply.add("Label", call.label).add("ExistingJobStatus", holder->is_committed() ? "FINISHED" : "RUNNING"));
+        reply.add("Label", call.label).add("ExistingJobStatus", label_owner->is_committed() ? "FINISHED" : "RUNNING"));
   }
   if (const auto failure = begin_failure(call))
     return call.respond(JsonReply("Fail", failure->message).add("Label", call.label));
@@ -260,11 +261,11 @@ void Backend::plain_load(Call& call) {
     return counts.add_to(naming({status, message}, *transaction));
   };
   if (failure) {
-    world_.transactions.abort(transaction, failure->message);
+    shared_.transactions.abort(transaction, failure->message);
     JsonReply failed = reply("Fail", failure->message);
     return call.respond(failure->error_url.empty() ? failed : failed.add("ErrorURL", failure->error_url));
   }
-  commit_for(call, world_, transaction, kBackendPublishWait, [reply, respond = call.respond](bool visible) {
+  commit_for(call, shared_, transaction, kBackendPublishWait, [reply, respond = call.respond](bool visible) {
     respond(visible ? reply("Success", "OK")
                     : reply("Publish Timeout", "transaction commit successfully, BUT data will be visible later"));
   });
@@ -272,8 +273,8 @@ void Backend::plain_load(Call& call) {
 
 HttpResponse Backend::error_log(const Call& call) const {
   const std::string file = call.query_value("file");
-  const auto found = world_.error_logs.find(to_integer(file.substr(file.rfind('_') + 1)).value_or(0));
-  if (found == world_.error_logs.end() || call.meets(Effect::kFail)) return {404, "Not Found"};
+  const auto found = shared_.error_logs.find(to_integer(file.substr(file.rfind('_') + 1)).value_or(0));
+  if (found == shared_.error_logs.end() || call.meets(Effect::kFail)) return {404, "Not Found"};
   return {200, found->second};
 }
 

@@ -7,7 +7,7 @@ namespace starsink::sandbox {
 /// The HTTP endpoints of the BEs.
 class Backend {
  public:
-  Backend(World& world, MultiTable& multi_table) : world_(world), multi_table_(multi_table) {}
+  Backend(SharedState& shared, MultiTable& multi_table) : shared_(shared), multi_table_(multi_table) {}
 
   /// Checks the headers of a transaction load. Returns the refusal, or else claims the table for the request.
   std::optional<HttpResponse> admit_load(Call& call);
@@ -35,10 +35,10 @@ class Backend {
   void load(Call& call);
   std::optional<HttpResponse> take_body(Call& call);
   void end(const Call& call);
-  void plain_load(Call& call);
+  void standalone_load(Call& call);
   HttpResponse error_log(const Call& call) const;
 
-  World& world_;
+  SharedState& shared_;
   MultiTable& multi_table_;
   std::int64_t last_generated_label_ = 0;
 };

@@ -50,7 +50,7 @@ Call Call::parse(Node node, HttpRequest request, Release release) {
   } else {
     if (path.size() > 1) call.database = percent_decoded(path[0]);
     if (path.size() > 2) call.table = percent_decoded(path[1]);
-    call.plain = path.back() == "_stream_load";
+    call.standalone = path.back() == "_stream_load";
   }
   return call;
 }
@@ -70,12 +70,12 @@ Duration Call::timeout(Duration otherwise) const {
   return seconds ? std::chrono::seconds(std::clamp<std::int64_t>(*seconds, 1, kLongestSeconds)) : otherwise;
 }
 
-void commit_for(const Call& call, World& world, const TransactionPtr& transaction, Duration wait,
+void commit_for(const Call& call, SharedState& shared, const TransactionPtr& transaction, Duration wait,
                 std::function<void(bool)> done) {
   const bool times_out = call.meets(Effect::kPublishTimeout);
   const Duration delay =
-      times_out || call.meets(Effect::kPublishDelay) ? call.fault->delay : world.options.publish_delay;
-  world.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
+      times_out || call.meets(Effect::kPublishDelay) ? call.fault->delay : shared.options.publish_delay;
+  shared.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
 }
 
 JsonReply label_in_use(const std::string& label, std::string_view existing_status) {
@@ -83,12 +83,12 @@ JsonReply label_in_use(const std::string& label, std::string_view existing_statu
       .add("ExistingJobStatus", existing_status);
 }
 
-std::string about(std::string_view before, const Transaction& transaction, std::string_view after) {
+std::string transaction_message(std::string_view before, const Transaction& transaction, std::string_view after) {
   return fmt::format("{} {}{}, label is {}", before, transaction.id, after, transaction.label);
 }
 
-JsonReply already(std::string_view outcome, const Transaction& transaction) {
-  JsonReply reply("OK", about("Transaction", transaction, fmt::format(" has already {}", outcome)));
+JsonReply already_ended(std::string_view outcome, const Transaction& transaction) {
+  JsonReply reply("OK", transaction_message("Transaction", transaction, fmt::format(" has already {}", outcome)));
   return reply.add("Label", transaction.label).add("TxnId", transaction.id);
 }
 

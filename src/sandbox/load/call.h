@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "sandbox/world.h"
+#include "sandbox/shared_state.h"
 
 namespace starsink::sandbox {
 
@@ -18,7 +18,7 @@ struct Call {
   std::string database;
   std::string table;
   bool multi_table = false;
-  bool plain = false;          ///< A Stream Load that is a transaction of its own.
+  bool standalone = false;     ///< A Stream Load that is a transaction of its own.
   std::optional<Fault> fault;  ///< One that the endpoint is to act out.
   Responder respond;
 
@@ -27,16 +27,16 @@ struct Call {
   bool meets(Effect effect) const { return fault && fault->effect == effect; }
   /// The `timeout` header, or `otherwise`.
   Duration timeout(Duration otherwise) const;
-  HttpResponse redirect(const World& world, Node to) const { return {307, "", world.url(to) + request.target}; }
+  HttpResponse redirect(const SharedState& shared, Node to) const { return {307, "", shared.url(to) + request.target}; }
 };
 
 /// Commits with the publish delay that the options or the call's fault ask for.
-void commit_for(const Call& call, World& world, const TransactionPtr& transaction, Duration wait,
+void commit_for(const Call& call, SharedState& shared, const TransactionPtr& transaction, Duration wait,
                 std::function<void(bool)> done);
 JsonReply label_in_use(const std::string& label, std::string_view existing_status);
 /// "`before` N`after`, label is L"
-std::string about(std::string_view before, const Transaction& transaction, std::string_view after = "");
+std::string transaction_message(std::string_view before, const Transaction& transaction, std::string_view after = "");
 /// The FE's answer to a commit or rollback that has already happened. `outcome` is "committed" or "aborted".
-JsonReply already(std::string_view outcome, const Transaction& transaction);
+JsonReply already_ended(std::string_view outcome, const Transaction& transaction);
 
 }  // namespace starsink::sandbox

@@ -39,18 +39,18 @@ class ColumnPlanner {
  public:
   ColumnPlanner(const Store& store, const Table& table, const Headers& headers)
       : store_(store), table_(table), headers_(headers) {
-    plan_.origins.resize(table.columns.size());
+    plan_.inputs.resize(table.columns.size());
     plan_.partial = header_value(headers, "partial_update") == "true";
   }
 
-  ColumnPlan plan(RowSource source) {
+  ColumnPlan plan(RowFormat format) {
     read_columns(header_value(headers_, "columns"));
-    if (source == RowSource::kJson && is_primary() && !plan_.operation.listed())
+    if (format == RowFormat::kJson && is_primary() && !plan_.operation.listed())
       add_field(std::string(kOperationField));
     if (plan_.partial && !is_primary()) throw Error("Only primary key table support partial update");
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {
       plan_.partial ? check_partial_update(i) : check_has_value(i);
-      if (source != RowSource::kInsert) check_unmapped_set(i);
+      if (format != RowFormat::kInsert) check_unmapped_set(i);
     }
     plan_condition(header_value(headers_, "merge_condition"));
     return std::move(plan_);
@@ -84,19 +84,19 @@ class ColumnPlanner {
 
   void add_field(const std::string& name) {
     if (!listed_names_.insert(to_lower(name)).second) throw Error("Duplicate column: " + name);
-    if (ColumnPlan::Origin* origin = origin_of(name)) origin->field = plan_.field_names.size();
+    if (ColumnPlan::Input* input = input_of(name)) input->field = plan_.field_names.size();
     plan_.field_names.push_back(name);
   }
 
   void add_mapping(const std::string& name, Tokens& tokens) {
-    ColumnPlan::Origin* origin = origin_of(name);
-    if (origin == nullptr) throw Error("Mapping column is not in table. column: " + name);
-    if (origin->computed) throw Error("Duplicate column mapping: " + name);
+    ColumnPlan::Input* input = input_of(name);
+    if (input == nullptr) throw Error("Mapping column is not in table. column: " + name);
+    if (input->computed) throw Error("Duplicate column mapping: " + name);
     const std::string outermost = to_lower(tokens.peek().text);
     const Expression expression = read_expression(name, tokens);
     const auto position = table_.find(name);
     if (position) check_mapped_type(table_.columns[*position], expression.type, outermost);
-    origin->computed = plan_.expressions.size();
+    input->computed = plan_.expressions.size();
     // Text for a BITMAP column would have to be a serialised one, which the sandbox takes none to be.
     const bool serialised = position && table_.columns[*position].type.is_set() && !expression.type.is_set();
     plan_.expressions.push_back(serialised ? "NULL" : expression.sql);
@@ -137,29 +137,29 @@ class ColumnPlanner {
   }
 
   /// Null for a name that the table lacks.
-  ColumnPlan::Origin* origin_of(const std::string& name) {
+  ColumnPlan::Input* input_of(const std::string& name) {
     if (name == kOperationField && is_primary()) return &plan_.operation;
     const auto position = table_.find(name);
     if (!position) return nullptr;
     if (!table_.columns[*position].generated_as.empty())
       throw Error("generated column: " + name + " can not be specified");
-    return &plan_.origins[*position];
+    return &plan_.inputs[*position];
   }
 
   void check_has_value(std::size_t position) const {
     const Column& column = table_.columns[position];
-    if (plan_.origins[position].listed() || column.auto_increment || !column.generated_as.empty()) return;
+    if (plan_.inputs[position].listed() || column.auto_increment || !column.generated_as.empty()) return;
     if (!column.nullable && !column.default_text) throw Error("Column has no default value. column: " + column.name);
   }
 
   void check_partial_update(std::size_t position) const {
     const Column& column = table_.columns[position];
-    if (position < table_.key_count && !plan_.origins[position].listed()) {
+    if (position < table_.key_count && !plan_.inputs[position].listed()) {
       throw Error("key column " + column.name + " not in partial update columns");
     }
     for (Tokens tokens(column.generated_as); !tokens.at_end(); tokens.take()) {
       const auto read = tokens.at_name() && tokens.peek(1).text != "(" ? table_.find(tokens.peek().text) : std::nullopt;
-      if (!read || plan_.origins[*read].listed() || table_.columns[*read].auto_increment) continue;
+      if (!read || plan_.inputs[*read].listed() || table_.columns[*read].auto_increment) continue;
       throw Error(fmt::format("column {} needs to be used for expression evaluation for materialized column {}",
                               table_.columns[*read].name, column.name));
     }
@@ -168,16 +168,16 @@ class ColumnPlanner {
   // An HLL column needs its mapping even to be left out.
   void check_unmapped_set(std::size_t position) const {
     const Column& column = table_.columns[position];
-    const ColumnPlan::Origin& origin = plan_.origins[position];
-    if (origin.computed) return;
-    if (column.type.kind == Type::Kind::kHll && (origin.field || !plan_.partial)) refuse_hll(column);
-    if (column.aggregation == Column::Aggregation::kBitmapUnion && origin.field) refuse_bitmap(column);
+    const ColumnPlan::Input& input = plan_.inputs[position];
+    if (input.computed) return;
+    if (column.type.kind == Type::Kind::kHll && (input.field || !plan_.partial)) refuse_hll(column);
+    if (column.aggregation == Column::Aggregation::kBitmapUnion && input.field) refuse_bitmap(column);
   }
 
   void plan_condition(const std::string& name) {
     if (name.empty()) return;
     const auto position = table_.find(name);
-    if (!is_primary() || !position || *position < table_.key_count || !plan_.origins[*position].listed() ||
+    if (!is_primary() || !position || *position < table_.key_count || !plan_.inputs[*position].listed() ||
         table_.columns[*position].type.kind > Type::Kind::kDateTime) {
       throw Error("Merge condition column " + name +
                   " must be a loaded value column of a primary key table, and not a string or JSON");
@@ -194,8 +194,8 @@ class ColumnPlanner {
 
 }  // namespace
 
-ColumnPlan ColumnPlan::make(const Store& store, const Table& table, const Headers& headers, RowSource source) {
-  return ColumnPlanner(store, table, headers).plan(source);
+ColumnPlan ColumnPlan::make(const Store& store, const Table& table, const Headers& headers, RowFormat format) {
+  return ColumnPlanner(store, table, headers).plan(format);
 }
 
 }  // namespace starsink::sandbox

@@ -16,36 +16,37 @@ bool is_label_request(const Call& call) {
 
 }  // namespace
 
-std::optional<HttpResponse> Frontend::pass_on(const Call& call) {
-  if (call.plain || call.kind == RequestKind::kHealth) return std::nullopt;
-  if (call.node.index != 0) return call.redirect(world_, Node::frontend());
+std::optional<HttpResponse> Frontend::redirect_for(const Call& call) {
+  if (call.standalone || call.kind == RequestKind::kHealth) return std::nullopt;
+  if (call.node.index != 0) return call.redirect(shared_, Node::frontend());
   if (call.multi_table || is_label_request(call) || call.kind == RequestKind::kRoute || refusal(call))
     return std::nullopt;
-  const TransactionPtr transaction = world_.transactions.find(call.database, call.label);
+  const TransactionPtr transaction = shared_.transactions.find(call.database, call.label);
   if (call.kind == RequestKind::kBegin) {
-    return call.redirect(world_, Node::backend(transaction ? transaction->backend : world_.choose_backend()));
+    return call.redirect(shared_, Node::backend(transaction ? transaction->backend : shared_.choose_backend()));
   }
   if (!transaction || transaction->multi_table) return std::nullopt;
   if (call.kind != RequestKind::kPrepare && transaction->state != Transaction::State::kPrepare) return std::nullopt;
-  return call.redirect(world_, Node::backend(transaction->backend));
+  return call.redirect(shared_, Node::backend(transaction->backend));
 }
 
 std::optional<HttpResponse> Frontend::refusal(const Call& call) const {
   if (call.database.empty()) return JsonReply::exception("No database selected.");
-  if (call.label.empty() && !call.plain) return JsonReply::exception("Empty label.");
-  if (!world_.store.databases().contains(call.database))
+  if (call.label.empty() && !call.standalone) return JsonReply::exception("Empty label.");
+  if (!shared_.store.databases().contains(call.database))
     return JsonReply::exception("Database[" + call.database + "] does not exist");
   return std::nullopt;
 }
 
 void Frontend::handle(const Call& call) {
   if (call.kind == RequestKind::kHealth) {
-    return call.respond(
-        JsonReply::rest().add("total_backend_num", Node::kBackends).add("online_backend_num", world_.options.backends));
+    return call.respond(JsonReply::rest()
+                            .add("total_backend_num", Node::kBackends)
+                            .add("online_backend_num", shared_.options.backends));
   }
   if (is_label_request(call)) return call.respond(label_request(call));
-  if (call.plain) {
-    HttpResponse response = route_plain_load(call);
+  if (call.standalone) {
+    HttpResponse response = route_standalone_load(call);
     response.close = true;
     return call.respond(response);
   }
@@ -56,22 +57,22 @@ void Frontend::handle(const Call& call) {
   call.multi_table ? multi_table_.handle(call) : single_table(call);
 }
 
-HttpResponse Frontend::route_plain_load(const Call& call) {
+HttpResponse Frontend::route_standalone_load(const Call& call) {
   if (!equal_ignoring_case(header_value(call.request.headers, "expect"), "100-continue")) {
     return JsonReply::exception("There is no 100-continue header");
   }
   if (call.meets(Effect::kFail)) return JsonReply::exception(call.fault->text);
-  return call.redirect(world_, Node::backend(world_.choose_backend()));
+  return call.redirect(shared_, Node::backend(shared_.choose_backend()));
 }
 
 HttpResponse Frontend::label_request(const Call& call) {
   if (call.meets(Effect::kFail)) return JsonReply::rest(call.fault->text);
   if (call.label.empty()) return JsonReply::rest("No label selected.");
-  if (!world_.store.databases().contains(call.database))
+  if (!shared_.store.databases().contains(call.database))
     return JsonReply::rest("unknown database, database=" + call.database);
-  const TransactionPtr transaction = world_.transactions.find(call.database, call.label);
+  const TransactionPtr transaction = shared_.transactions.find(call.database, call.label);
   if (call.kind == RequestKind::kLoadState) {
-    if (!transaction || (transaction->is_committed() && deviates(world_.options, Deviation::kLabelStateUnknown))) {
+    if (!transaction || (transaction->is_committed() && deviates(shared_.options, Deviation::kLabelStateUnknown))) {
       return JsonReply::rest().add("state", "UNKNOWN");
     }
     return JsonReply::rest().add("state", transaction->state_name()).add("reason", transaction->reason);
@@ -79,39 +80,39 @@ HttpResponse Frontend::label_request(const Call& call) {
   if (!transaction || transaction->state != Transaction::State::kPrepare) {
     return JsonReply::rest("running transaction not found, label=" + call.label);
   }
-  world_.transactions.abort(transaction, "user cancel");
+  shared_.transactions.abort(transaction, "user cancel");
   return JsonReply::rest();
 }
 
 void Frontend::single_table(const Call& call) {
-  const TransactionPtr transaction = world_.transactions.find(call.database, call.label);
+  const TransactionPtr transaction = shared_.transactions.find(call.database, call.label);
   if (!transaction || transaction->multi_table)
     return call.respond(JsonReply::exception("No transaction found with label " + call.label));
   if (call.kind == RequestKind::kRoute || transaction->state == Transaction::State::kPrepare) {
-    return call.respond(call.redirect(world_, Node::backend(transaction->backend)));
+    return call.respond(call.redirect(shared_, Node::backend(transaction->backend)));
   }
   const bool commit = call.kind == RequestKind::kCommit;
   if (transaction->state == Transaction::State::kPrepared) {
     if (commit) return commit_prepared(call, transaction);
-    world_.transactions.before_rollback(*transaction);
-    world_.transactions.abort(transaction, "User Aborted");
+    shared_.transactions.before_rollback(*transaction);
+    shared_.transactions.abort(transaction, "User Aborted");
     return call.respond(JsonReply("OK", "").add("Label", call.label).add("TxnId", transaction->id));
   }
   if (commit == transaction->is_committed())
-    return call.respond(already(commit ? "committed" : "aborted", *transaction));
+    return call.respond(already_ended(commit ? "committed" : "aborted", *transaction));
   const std::string refused =
       fmt::format("Can not {} {} transaction", commit ? "commit" : "abort", transaction->state_name());
-  call.respond(JsonReply("FAILED", about(refused, *transaction)));
+  call.respond(JsonReply("FAILED", transaction_message(refused, *transaction)));
 }
 
 void Frontend::commit_prepared(const Call& call, const TransactionPtr& transaction) {
   if (call.meets(Effect::kLockTimeout)) return call.respond(JsonReply::exception("get database write lock timeout"));
   if (call.meets(Effect::kFail)) {
-    world_.transactions.abort(transaction, call.fault->text);
+    shared_.transactions.abort(transaction, call.fault->text);
     return call.respond(JsonReply::exception(transaction->reason));
   }
   const Duration wait = call.timeout(kPreparedPublishWait);
-  commit_for(call, world_, transaction, wait, [transaction, wait, respond = call.respond](bool visible) {
+  commit_for(call, shared_, transaction, wait, [transaction, wait, respond = call.respond](bool visible) {
     if (visible) return respond(JsonReply("OK", "").add("Label", transaction->label).add("TxnId", transaction->id));
     respond(JsonReply::exception(fmt::format("publish timeout: {}, transactionId={}", wait.count(), transaction->id)));
   });

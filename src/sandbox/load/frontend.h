@@ -7,20 +7,20 @@ namespace starsink::sandbox {
 /// The HTTP endpoints of the FEs.
 class Frontend {
  public:
-  Frontend(World& world, MultiTable& multi_table) : world_(world), multi_table_(multi_table) {}
+  Frontend(SharedState& shared, MultiTable& multi_table) : shared_(shared), multi_table_(multi_table) {}
 
   /// The redirect, if this FE only passes the call on to the leader or to the BE that owns its label.
-  std::optional<HttpResponse> pass_on(const Call& call);
+  std::optional<HttpResponse> redirect_for(const Call& call);
   void handle(const Call& call);
 
  private:
   std::optional<HttpResponse> refusal(const Call& call) const;
-  HttpResponse route_plain_load(const Call& call);
+  HttpResponse route_standalone_load(const Call& call);
   HttpResponse label_request(const Call& call);
   void single_table(const Call& call);
   void commit_prepared(const Call& call, const TransactionPtr& transaction);
 
-  World& world_;
+  SharedState& shared_;
   MultiTable& multi_table_;
 };
 

@@ -21,12 +21,12 @@ std::string cancelled_for(const Transaction& transaction, const std::string& cau
 }
 
 /// What an FE plans from. It checks the load's time zone, and then uses the cluster's.
-Headers headers_at_frontend(Headers headers, const World& world) {
+Headers headers_at_frontend(Headers headers, const SharedState& shared) {
   for (auto& [name, value] : headers) value = latin1_to_utf8(value);
   headers.erase("content-encoding");
-  if (world.release == Release::k4_0_0) headers.erase("merge_condition");
+  if (shared.release == Release::k4_0_0) headers.erase("merge_condition");
   if (headers.contains("timezone")) check_time_zone(headers["timezone"]);
-  headers["timezone"] = world.options.time_zone;
+  headers["timezone"] = shared.options.time_zone;
   return headers;
 }
 
@@ -49,7 +49,7 @@ void MultiTable::handle(const Call& call) {
     const std::string_view gap = call.kind == RequestKind::kRollback ? "" : " ";
     return call.respond(JsonReply::exception(fmt::format("stream load task{0}{1}{0}does not exist", gap, call.label)));
   }
-  const TaskPtr task = found->second;
+  const LoadTaskPtr task = found->second;
   if (call.kind == RequestKind::kCommit) return commit(call, task);
   call.kind == RequestKind::kRoute ? queue_route(call, task) : call.respond(rollback(*task));
 }
@@ -59,9 +59,9 @@ TransactionPtr MultiTable::transaction(const std::string& label) const {
   return found != tasks_.end() ? found->second->transaction : nullptr;
 }
 
-std::vector<LoadRecord> MultiTable::load_records() const {
+std::vector<LoadsViewRow> MultiTable::loads_view_rows() const {
   constexpr const char* kStates[] = {"LOADING", "PREPARING", "COMMITED", "CANCELLED"};
-  std::vector<LoadRecord> records;
+  std::vector<LoadsViewRow> rows;
   for (const auto& [label, task] : tasks_) {
     const Transaction& transaction = *task->transaction;
     const bool visible = transaction.state == Transaction::State::kVisible;
@@ -69,55 +69,55 @@ std::vector<LoadRecord> MultiTable::load_records() const {
                         : transaction.is_committed() ? "COMMITED"
                                                      : kStates[static_cast<int>(task->state)];
     for (const auto& table : task->tables) {
-      records.push_back({transaction.id, label, transaction.database, table, state, "UNKNOWN", task->reason});
+      rows.push_back({transaction.id, label, transaction.database, table, state, "UNKNOWN", task->reason});
     }
   }
-  return records;
+  return rows;
 }
 
 void MultiTable::purge() {
   std::erase_if(tasks_, [&](const auto& entry) {
-    const Task& task = *entry.second;
-    const bool abandoned = task.state == Task::State::kBegin && world_.clock.now() >= task.deadline;
-    if (abandoned) world_.transactions.abort(task.transaction, kDeadlinePassed);
-    return abandoned || task.state >= Task::State::kCommitted;
+    const LoadTask& task = *entry.second;
+    const bool abandoned = task.state == LoadTask::State::kBegin && shared_.clock.now() >= task.deadline;
+    if (abandoned) shared_.transactions.abort(task.transaction, kDeadlinePassed);
+    return abandoned || task.state >= LoadTask::State::kCommitted;
   });
 }
 
 void MultiTable::cancel_all() {
   for (const auto& [label, task] : tasks_) {
-    task->state = Task::State::kCancelled;
+    task->state = LoadTask::State::kCancelled;
     task->reason = "fe restart";
-    world_.scan_threads.release(task->transaction->id);
+    shared_.scan_threads.remove(task->transaction->id);
   }
 }
 
 HttpResponse MultiTable::begin(const Call& call) {
   if (tasks_.size() > kKeptTasks) purge();
-  if (deviates(world_.options, Deviation::kLabelReuse)) {
+  if (deviates(shared_.options, Deviation::kLabelReuse)) {
     std::erase_if(tasks_, [&](const auto& entry) {
-      return entry.first == call.label && entry.second->state == Task::State::kCommitted;
+      return entry.first == call.label && entry.second->state == LoadTask::State::kCommitted;
     });
   }
   if (const auto found = tasks_.find(call.label); found != tasks_.end()) return begin_again(*found->second);
-  const TransactionPtr holder = world_.transactions.holder(call.database, call.label);
-  if (holder && world_.release > Release::k4_0_0)
-    return label_in_use(call.label, holder->state_name()).add("Db", call.database);
+  const TransactionPtr label_owner = shared_.transactions.label_owner(call.database, call.label);
+  if (label_owner && shared_.release > Release::k4_0_0)
+    return label_in_use(call.label, label_owner->state_name()).add("Db", call.database);
 
   const Duration timeout = call.timeout(kMultiTableTimeout);
-  const Duration lifetime = world_.release == Release::k4_1_7 ? timeout : kQueryTimeout;
-  const auto task = std::make_shared<Task>(
-      Task{world_.transactions.open(call.database, call.label, lifetime), timeout, world_.clock.now() + timeout});
+  const Duration lifetime = shared_.release == Release::k4_1_7 ? timeout : kQueryTimeout;
+  const auto task = std::make_shared<LoadTask>(
+      LoadTask{shared_.transactions.open(call.database, call.label, lifetime), timeout, shared_.clock.now() + timeout});
   task->transaction->multi_table = true;
   tasks_[call.label] = task;
-  world_.clock.after(timeout, [this, id = task->transaction->id] { world_.scan_threads.release(id); });
+  shared_.clock.after(timeout, [this, id = task->transaction->id] { shared_.scan_threads.remove(id); });
   return call.meets(Effect::kLabelExists) ? begin_again(*task) : JsonReply("OK", "");
 }
 
-HttpResponse MultiTable::begin_again(const Task& task) const {
+HttpResponse MultiTable::begin_again(const LoadTask& task) const {
   const Transaction& transaction = *task.transaction;
-  if (world_.release == Release::k4_0_0) return JsonReply("OK", "");
-  if (task.state == Task::State::kCommitted) return label_in_use(transaction.label, "COMMITED");
+  if (shared_.release == Release::k4_0_0) return JsonReply("OK", "");
+  if (task.state == LoadTask::State::kCommitted) return label_in_use(transaction.label, "COMMITED");
   constexpr std::string_view kStatuses[] = {"BEGIN", "COMMITING", "", "CANCELLED"};
   return JsonReply("LABEL_ALREADY_EXISTS", fmt::format("Transaction already started with label [{}], txnId: {}",
                                                        transaction.label, transaction.id))
@@ -126,16 +126,16 @@ HttpResponse MultiTable::begin_again(const Task& task) const {
 }
 
 // A table's first load waits for a slot of the query queue.
-void MultiTable::queue_route(const Call& call, const TaskPtr& task) {
+void MultiTable::queue_route(const Call& call, const LoadTaskPtr& task) {
   const auto needs_no_wait = [this, task, table = call.table] {
-    return world_.scan_threads.has_query_slot() || task->transaction->load(table) != nullptr ||
-           task->state != Task::State::kBegin || world_.clock.now() >= task->deadline;
+    return shared_.scan_threads.has_query_slot() || task->transaction->load(table) != nullptr ||
+           task->state != LoadTask::State::kBegin || shared_.clock.now() >= task->deadline;
   };
   if (needs_no_wait()) return call.respond(route(call, *task));
-  world_.clock.after(kQueuePendingTimeout, [this] { world_.scan_threads.wake(); });
-  world_.scan_threads.when(
-      [this, needs_no_wait, end = world_.clock.now() + kQueuePendingTimeout] {
-        return needs_no_wait() || world_.clock.now() >= end;
+  shared_.clock.after(kQueuePendingTimeout, [this] { shared_.scan_threads.wake(); });
+  shared_.scan_threads.when(
+      [this, needs_no_wait, end = shared_.clock.now() + kQueuePendingTimeout] {
+        return needs_no_wait() || shared_.clock.now() >= end;
       },
       [this, needs_no_wait, call, task] {
         if (needs_no_wait()) return call.respond(route(call, *task));
@@ -144,13 +144,14 @@ void MultiTable::queue_route(const Call& call, const TaskPtr& task) {
       });
 }
 
-HttpResponse MultiTable::route(const Call& call, Task& task) {
+HttpResponse MultiTable::route(const Call& call, LoadTask& task) {
   const Transaction& transaction = *task.transaction;
-  if (task.state != Task::State::kBegin) {
-    const std::string why = task.state == Task::State::kCancelled   ? "has already been cancelled: " + task.reason
-                            : task.state == Task::State::kCommitted ? "has already been commited"
-                                                                    : "is committing, can not accept new loads";
-    return JsonReply(world_.release == Release::k4_0_0 ? "OK" : "FAILED", "stream load task " + call.label + " " + why);
+  if (task.state != LoadTask::State::kBegin) {
+    const std::string why = task.state == LoadTask::State::kCancelled   ? "has already been cancelled: " + task.reason
+                            : task.state == LoadTask::State::kCommitted ? "has already been commited"
+                                                                        : "is committing, can not accept new loads";
+    return JsonReply(shared_.release == Release::k4_0_0 ? "OK" : "FAILED",
+                     "stream load task " + call.label + " " + why);
   }
   if (call.meets(Effect::kFail)) return fail_load(task, cancelled_for(transaction, call.fault->text));
   if (call.database != transaction.database) {
@@ -160,134 +161,134 @@ HttpResponse MultiTable::route(const Call& call, Task& task) {
   if (transaction.load(call.table) == nullptr) {
     if (auto refusal = plan(call, task)) return *refusal;
   }
-  return call.redirect(world_, Node::backend(transaction.load(call.table)->backend));
+  return call.redirect(shared_, Node::backend(transaction.load(call.table)->backend));
 }
 
-std::optional<HttpResponse> MultiTable::plan(const Call& call, Task& task) {
+std::optional<HttpResponse> MultiTable::plan(const Call& call, LoadTask& task) {
   Transaction& transaction = *task.transaction;
   const std::string name = latin1_to_utf8(call.table);
-  const TablePtr table = world_.store.find({call.database, name});
+  const TablePtr table = shared_.store.find({call.database, name});
   if (!table) return fail_load(task, fmt::format("Failed to find table {} in db {}", name, call.database));
-  if (world_.clock.now() >= task.deadline) return fail_load(task, cancelled_for(transaction, kDeadlinePassed));
+  if (shared_.clock.now() >= task.deadline) return fail_load(task, cancelled_for(transaction, kDeadlinePassed));
   if (!transaction.is_open())
     return fail_load(task, cancelled_for(transaction, "the transaction was aborted: " + transaction.reason));
-  if (world_.release >= Release::k4_1_6) {
-    if (auto refusal = record(task)) return refusal;
+  if (shared_.release >= Release::k4_1_6) {
+    if (auto refusal = register_label(task)) return refusal;
   }
   try {
-    auto load = std::make_shared<TableLoad>(world_.store, table, call.request.headers,
-                                            headers_at_frontend(call.request.headers, world_));
-    transaction.add_load(call.table, std::move(load)).backend = world_.choose_backend();
+    auto load = std::make_shared<TableLoad>(shared_.store, table, call.request.headers,
+                                            headers_at_frontend(call.request.headers, shared_));
+    transaction.add_load(call.table, std::move(load)).backend = shared_.choose_backend();
   } catch (const Error& error) {
     return fail_load(task, cancelled_for(transaction, error.what()));
   }
   task.tables.push_back(name);
-  world_.scan_threads.open(transaction.id, call.table, transaction.load(call.table)->backend);
+  shared_.scan_threads.open(transaction.id, call.table, transaction.load(call.table)->backend);
   return std::nullopt;
 }
 
-std::optional<HttpResponse> MultiTable::record(Task& task) {
+std::optional<HttpResponse> MultiTable::register_label(LoadTask& task) {
   const Transaction& transaction = *task.transaction;
-  if (transaction.recorded) return std::nullopt;
-  if (const TransactionPtr holder = world_.transactions.holder(transaction.database, transaction.label)) {
+  if (transaction.registered) return std::nullopt;
+  if (const TransactionPtr label_owner = shared_.transactions.label_owner(transaction.database, transaction.label)) {
     cancel(task, "the label is in use");
-    return label_in_use(transaction.label, holder->is_committed() ? "FINISHED" : "RUNNING");
+    return label_in_use(transaction.label, label_owner->is_committed() ? "FINISHED" : "RUNNING");
   }
-  if (const auto refusal = world_.transactions.running_limit(transaction.database))
+  if (const auto refusal = shared_.transactions.running_limit(transaction.database))
     return cancel(task, cancelled_for(transaction, *refusal));
-  world_.transactions.record(task.transaction);
+  shared_.transactions.register_label(task.transaction);
 
   return std::nullopt;
 }
 
-JsonReply MultiTable::cancel(Task& task, const std::string& message) {
-  task.state = Task::State::kCancelled;
+JsonReply MultiTable::cancel(LoadTask& task, const std::string& message) {
+  task.state = LoadTask::State::kCancelled;
   task.reason = message;
-  world_.scan_threads.release(task.transaction->id);
-  world_.transactions.abort(task.transaction, message);
+  shared_.scan_threads.remove(task.transaction->id);
+  shared_.transactions.abort(task.transaction, message);
   return {"FAILED", message};
 }
 
-JsonReply MultiTable::fail_load(Task& task, const std::string& message) {
-  return world_.release == Release::k4_0_0 ? JsonReply("FAILED", message) : cancel(task, message);
+JsonReply MultiTable::fail_load(LoadTask& task, const std::string& message) {
+  return shared_.release == Release::k4_0_0 ? JsonReply("FAILED", message) : cancel(task, message);
 }
 
-HttpResponse MultiTable::rollback(Task& task) {
+HttpResponse MultiTable::rollback(LoadTask& task) {
   const Transaction& transaction = *task.transaction;
-  if (world_.release == Release::k4_0_0) {
+  if (shared_.release == Release::k4_0_0) {
     return JsonReply("OK", "stream load " + transaction.label + " abort fail")
         .add("Abort fail reason", "transaction not found");
   }
   switch (task.state) {
-    case Task::State::kCommitting:
-      return JsonReply("FAILED", about("Can not abort transaction", transaction, " during committing"));
-    case Task::State::kCommitted:
-      return JsonReply("FAILED", about("Can not abort VISIBLE transaction", transaction));
-    case Task::State::kCancelled:
-      return already("aborted", transaction);
+    case LoadTask::State::kCommitting:
+      return JsonReply("FAILED", transaction_message("Can not abort transaction", transaction, " during committing"));
+    case LoadTask::State::kCommitted:
+      return JsonReply("FAILED", transaction_message("Can not abort VISIBLE transaction", transaction));
+    case LoadTask::State::kCancelled:
+      return already_ended("aborted", transaction);
     default:
-      world_.transactions.before_rollback(transaction);
+      shared_.transactions.before_rollback(transaction);
       cancel(task, "User Cancelled");
       return JsonReply("OK", "stream load " + transaction.label + " abort");
   }
 }
 
-std::optional<HttpResponse> MultiTable::commit_refusal(const Task& task) const {
+std::optional<HttpResponse> MultiTable::commit_refusal(const LoadTask& task) const {
   const Transaction& transaction = *task.transaction;
-  if (task.state == Task::State::kBegin) return std::nullopt;
-  if (world_.release == Release::k4_0_0)
+  if (task.state == LoadTask::State::kBegin) return std::nullopt;
+  if (shared_.release == Release::k4_0_0)
     return JsonReply("FAILED", "channel state should be LOADING, WAIT_FINISH or FINISHED");
-  if (task.state == Task::State::kCommitted) return already("committed", transaction);
-  return JsonReply("FAILED", task.state == Task::State::kCommitting
-                                 ? about("Transaction", transaction, " is already committing")
-                                 : about("Can not commit CANCELLED transaction", transaction));
+  if (task.state == LoadTask::State::kCommitted) return already_ended("committed", transaction);
+  return JsonReply("FAILED", task.state == LoadTask::State::kCommitting
+                                 ? transaction_message("Transaction", transaction, " is already committing")
+                                 : transaction_message("Can not commit CANCELLED transaction", transaction));
 }
 
 // The commit's time is split between finishing the tables and the final step, since the record differs in each.
-void MultiTable::commit(const Call& call, const TaskPtr& task) {
+void MultiTable::commit(const Call& call, const LoadTaskPtr& task) {
   if (auto refusal = commit_refusal(*task)) return call.respond(refusal);
   if (task->transaction->is_open() && task->transaction->loads.empty()) {
-    task->state = Task::State::kCommitted;
-    world_.transactions.abort(task->transaction, "nothing was loaded");
-    world_.scan_threads.wake();
+    task->state = LoadTask::State::kCommitted;
+    shared_.transactions.abort(task->transaction, "nothing was loaded");
+    shared_.scan_threads.wake();
     return call.respond(JsonReply("OK", ""));
   }
-  task->state = Task::State::kCommitting;
-  const Duration delay = call.meets(Effect::kSlowCommit) ? call.fault->delay : world_.options.commit_delay;
-  world_.clock.after(delay / 2, [this, call, task, delay] { close_tables(call, task, delay - delay / 2); });
+  task->state = LoadTask::State::kCommitting;
+  const Duration delay = call.meets(Effect::kSlowCommit) ? call.fault->delay : shared_.options.commit_delay;
+  shared_.clock.after(delay / 2, [this, call, task, delay] { close_tables(call, task, delay - delay / 2); });
 }
 
 // Before 4.1.4 the tables are closed one by one. The sandbox takes the worst order, which starts with a queued table,
 // so that none of the transaction's own threads comes free.
-void MultiTable::close_tables(const Call& call, const TaskPtr& task, Duration final_delay) {
+void MultiTable::close_tables(const Call& call, const LoadTaskPtr& task, Duration final_delay) {
   const std::int64_t id = task->transaction->id;
-  if (world_.release >= Release::k4_1_4) world_.scan_threads.close(id);
-  const bool hangs = world_.scan_threads.is_queued(id);
-  world_.scan_threads.when(
-      [this, id] { return !world_.scan_threads.is_queued(id); },
+  if (shared_.release >= Release::k4_1_4) shared_.scan_threads.close(id);
+  const bool hangs = shared_.scan_threads.is_queued(id);
+  shared_.scan_threads.when(
+      [this, id] { return !shared_.scan_threads.is_queued(id); },
       [this, call, task, final_delay, id, hangs] {
-        if (task->state != Task::State::kCommitting) return call.respond(std::nullopt);
-        world_.scan_threads.release(id);
-        if (hangs && world_.clock.now() >= task->deadline) {
+        if (task->state != LoadTask::State::kCommitting) return call.respond(std::nullopt);
+        shared_.scan_threads.remove(id);
+        if (hangs && shared_.clock.now() >= task->deadline) {
           return call.respond(fail_commit(*task, "coordinator could not finished before job timeout"));
         }
         if (auto failure = finish_tables(call, *task)) return call.respond(failure);
-        world_.clock.after(final_delay, [this, call, task] { final_step(call, task); });
+        shared_.clock.after(final_delay, [this, call, task] { final_step(call, task); });
       });
 }
 
-JsonReply MultiTable::fail_commit(Task& task, const std::string& cause) {
+JsonReply MultiTable::fail_commit(LoadTask& task, const std::string& cause) {
   return with_commit_extras(cancel(task, cancelled_for(*task.transaction, cause)), *task.transaction);
 }
 
-std::optional<HttpResponse> MultiTable::finish_tables(const Call& call, Task& task) {
+std::optional<HttpResponse> MultiTable::finish_tables(const Call& call, LoadTask& task) {
   const Transaction& transaction = *task.transaction;
 
   if (call.meets(Effect::kFail)) return fail_commit(task, call.fault->text);
-  if (world_.clock.now() >= task.deadline) return fail_commit(task, kDeadlinePassed);
+  if (shared_.clock.now() >= task.deadline) return fail_commit(task, kDeadlinePassed);
   for (const auto& table : std::vector(transaction.tables)) {
     if (const auto cause = table_failure(*transaction.load(table), transaction.id)) return fail_commit(task, *cause);
-    if (auto refusal = record(task)) return refusal;
+    if (auto refusal = register_label(task)) return refusal;
   }
   return std::nullopt;
 }
@@ -295,43 +296,43 @@ std::optional<HttpResponse> MultiTable::finish_tables(const Call& call, Task& ta
 // The test for zero rows comes first, and so hides an error that left none.
 std::optional<std::string> MultiTable::table_failure(TableLoad& load, std::int64_t transaction_id) {
   load.finish();
-  const std::string tracking = load.error_log().empty() ? "" : ", tracking_url: " + world_.save_error_log(load);
+  const std::string tracking = load.error_log().empty() ? "" : ", tracking_url: " + shared_.save_error_log(load);
   if (load.loaded_rows() == 0) {
     const std::string cause = "No rows were imported from upstream";
-    return world_.release < Release::k4_1_7 ? cause
-                                            : "Failed to load table " + load.table().name + ": " + cause + tracking;
+    return shared_.release < Release::k4_1_7 ? cause
+                                             : "Failed to load table " + load.table().name + ": " + cause + tracking;
   }
   if (!load.failure().empty()) return load.failure() + tracking;
   if (load.too_many_filtered()) return "abnormal data more than max filter rate" + tracking;
-  if (world_.release >= Release::k4_1_6) return std::nullopt;
+  if (shared_.release >= Release::k4_1_6) return std::nullopt;
   // A BE's request for a partition or a bucket names a transaction that the leader has not recorded yet.
-  if (!world_.store.has_partitions_for(load.batch())) {
+  if (!shared_.store.has_partitions_for(load.batch())) {
     return fmt::format("automatic create partition failed. error: txn {} not exist", transaction_id);
   }
-  if (!world_.store.has_buckets_for(load.batch())) {
+  if (!shared_.store.has_buckets_for(load.batch())) {
     return fmt::format("immutable partition failed. error: txn {} does not exist", transaction_id);
   }
   return std::nullopt;
 }
 
-void MultiTable::final_step(const Call& call, const TaskPtr& task) {
-  if (task->state != Task::State::kCommitting) return call.respond(std::nullopt);
+void MultiTable::final_step(const Call& call, const LoadTaskPtr& task) {
+  if (task->state != LoadTask::State::kCommitting) return call.respond(std::nullopt);
   const Transaction& transaction = *task->transaction;
   const JsonReply ok = with_commit_extras({"OK", ""}, transaction);
   if (transaction.is_open() && !call.meets(Effect::kFalseOk) && !call.meets(Effect::kLockTimeout)) {
-    const Duration wait = world_.release == Release::k4_1_7 ? task->timeout : kQueryTimeout;
-    return commit_for(call, world_, task->transaction, wait, [task, ok, respond = call.respond](bool) {
-      if (task->state == Task::State::kCommitting) task->state = Task::State::kCommitted;
+    const Duration wait = shared_.release == Release::k4_1_7 ? task->timeout : kQueryTimeout;
+    return commit_for(call, shared_, task->transaction, wait, [task, ok, respond = call.respond](bool) {
+      if (task->state == LoadTask::State::kCommitting) task->state = LoadTask::State::kCommitted;
       respond(ok);
     });
   }
   const std::string cause =
       transaction.is_open() ? "get database write lock timeout" : "the transaction was aborted: " + transaction.reason;
-  if (world_.release == Release::k4_1_7 && !call.meets(Effect::kFalseOk)) {
+  if (shared_.release == Release::k4_1_7 && !call.meets(Effect::kFalseOk)) {
     return call.respond(with_commit_extras(cancel(*task, cause), transaction));
   }
   // The false OK. The transaction record stays as it is, until a timeout or _cancel ends it.
-  task->state = Task::State::kCancelled;
+  task->state = LoadTask::State::kCancelled;
   task->reason = cause;
   call.respond(ok);
 }

@@ -42,14 +42,14 @@ bool is_too_long(const Value& value, const Type& type) {
 
 }  // namespace
 
-RowBuilder::RowBuilder(Store& store, TablePtr table, const Headers& headers, RowSource source)
+RowBuilder::RowBuilder(Store& store, TablePtr table, const Headers& headers, RowFormat format)
     : store_(store),
       batch_{std::move(table)},
       table_(*batch_.table),
       strict_(equal_ignoring_case(header_value(headers, "strict_mode"), "true") &&
               !deviates(store.options(), Deviation::kStrictModeIgnored)),
       time_zone_(header_value(headers, "timezone", store.options().time_zone)),
-      plan_(ColumnPlan::make(store, table_, headers, source)) {
+      plan_(ColumnPlan::make(store, table_, headers, format)) {
   check_time_zone(time_zone_);
   if (table_.partitioning.partitions && table_.partitioning.partitions->empty()) {
     throw Error(
@@ -60,7 +60,7 @@ RowBuilder::RowBuilder(Store& store, TablePtr table, const Headers& headers, Row
   if (!plan_.expressions.empty()) expressions_.emplace(store_.sqlite(), "SELECT " + join(plan_.expressions, ","));
   const bool wipes = plan_.partial && deviates(store.options(), Deviation::kPartialUpdateWipes);
   for (const Column& column : table_.columns) {
-    const bool listed = plan_.origins[defaults_.size()].listed();
+    const bool listed = plan_.inputs[defaults_.size()].listed();
     if (plan_.partial && !wipes) batch_.updated.push_back(listed);
     if (listed || (wipes && column.nullable)) {
       defaults_.emplace_back();
@@ -93,7 +93,7 @@ std::optional<std::string> RowBuilder::add(const std::vector<Field>& fields) {
     ++unselected_rows_;
     return std::nullopt;
   }
-  if (!table_.has_place_for(row.values)) return "The row is out of partition ranges. Please add a new partition";
+  if (!table_.has_partition_for(row.values)) return "The row is out of partition ranges. Please add a new partition";
   if (row.deleted && batch_.condition) throw Error("memtable of tablet: delete with condition column is not supported");
   if (table_.model == Table::Model::kPrimary) check_key_size(row.values);
   batch_.rows.push_back(std::move(row));
@@ -108,19 +108,19 @@ Values RowBuilder::compute(const std::vector<Field>& fields) {
 }
 
 std::optional<std::string> RowBuilder::fill(Values& row, const std::vector<Field>& fields, const Values& computed) {
-  row.reserve(plan_.origins.size());
-  for (std::size_t i = 0; i < plan_.origins.size(); ++i) {
-    const ColumnPlan::Origin& origin = plan_.origins[i];
+  row.reserve(plan_.inputs.size());
+  for (std::size_t i = 0; i < plan_.inputs.size(); ++i) {
+    const ColumnPlan::Input& input = plan_.inputs[i];
     const Column& column = table_.columns[i];
-    if (!origin.listed()) {
+    if (!input.listed()) {
       row.push_back(unlisted_value(i));
       continue;
     }
     // Strict mode passes over a mapped column, whose length is checked later, in any mode.
     std::optional<Value> value;
-    if (!origin.computed) {
-      value = coerced(fields[*origin.field], column.type);
-    } else if (const Value& result = computed[*origin.computed]; is_too_long(result, column.type)) {
+    if (!input.computed) {
+      value = coerced(fields[*input.field], column.type);
+    } else if (const Value& result = computed[*input.computed]; is_too_long(result, column.type)) {
       return fmt::format("String is too long. The type of '{}' is {}", column.name,
                          to_upper(column.type.declaration()));
     } else {
@@ -128,7 +128,7 @@ std::optional<std::string> RowBuilder::fill(Values& row, const std::vector<Field
     }
     if (!value && strict_) {
       return fmt::format("Value '{}' is out of range or of another type. The type of '{}' is {}",
-                         fields[*origin.field].text().substr(0, 200), column.name, to_upper(column.type.declaration()));
+                         fields[*input.field].text().substr(0, 200), column.name, to_upper(column.type.declaration()));
     }
     if (!column.nullable && (!value || is_null(*value))) {
       if (column.auto_increment) throw Error(fmt::format("NULL value in auto increment column '{}'", column.name));
@@ -159,9 +159,9 @@ Value RowBuilder::unlisted_value(std::size_t position) {
 }
 
 bool RowBuilder::is_delete(const std::vector<Field>& fields, const Values& computed) const {
-  const ColumnPlan::Origin& origin = plan_.operation;
-  if (!origin.computed) return origin.field && fields[*origin.field].text() == "1";
-  const auto operation = printed(computed[*origin.computed]);
+  const ColumnPlan::Input& input = plan_.operation;
+  if (!input.computed) return input.field && fields[*input.field].text() == "1";
+  const auto operation = printed(computed[*input.computed]);
   return operation == "1" || operation == "delete";
 }
 

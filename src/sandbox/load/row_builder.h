@@ -13,7 +13,7 @@ namespace starsink::sandbox {
 class RowBuilder {
  public:
   /// Throws Error for a plan that the server refuses.
-  RowBuilder(Store& store, TablePtr table, const Headers& headers, RowSource source);
+  RowBuilder(Store& store, TablePtr table, const Headers& headers, RowFormat format);
 
   /// The fields that a record is to be split into.
   const std::vector<std::string>& field_names() const { return plan_.field_names; }

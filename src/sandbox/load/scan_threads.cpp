@@ -17,7 +17,7 @@ void ScanThreads::close(std::int64_t transaction) {
   wake();
 }
 
-void ScanThreads::release(std::int64_t transaction) {
+void ScanThreads::remove(std::int64_t transaction) {
   for (auto& scanners : scanners_) {
     std::erase_if(scanners, [&](const Scanner& scanner) { return scanner.transaction == transaction; });
   }
@@ -50,7 +50,7 @@ std::size_t ScanThreads::open_count() const {
 
 void ScanThreads::when(std::function<bool()> ready, std::function<void()> action) {
   if (ready()) return action();
-  waiters_.push_back({std::move(ready), std::move(action)});
+  blocked_.push_back({std::move(ready), std::move(action)});
 }
 
 void ScanThreads::wake() {
@@ -61,11 +61,11 @@ void ScanThreads::wake() {
     }
     scanners = std::move(left);
   }
-  if (!waiters_.empty()) clock_.after(Duration(1), [this] { run_ready_waiters(); });
+  if (!blocked_.empty()) clock_.after(Duration(1), [this] { resume_ready_requests(); });
 }
 
-void ScanThreads::run_ready_waiters() {
-  for (Waiter& waiter : std::exchange(waiters_, {})) when(std::move(waiter.ready), std::move(waiter.action));
+void ScanThreads::resume_ready_requests() {
+  for (BlockedRequest& request : std::exchange(blocked_, {})) when(std::move(request.ready), std::move(request.action));
 }
 
 }  // namespace starsink::sandbox

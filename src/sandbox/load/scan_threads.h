@@ -22,7 +22,7 @@ class ScanThreads {
   /// Ends the input of the transaction's scanners, so that each is done as soon as it has a thread.
   void close(std::int64_t transaction);
   /// Removes the transaction's scanners, queued or not.
-  void release(std::int64_t transaction);
+  void remove(std::int64_t transaction);
 
   /// Whether the transaction's scanner for `table`, or with no table any of its scanners, lacks a thread.
   bool is_queued(std::int64_t transaction, const std::string& table = "") const;
@@ -42,18 +42,18 @@ class ScanThreads {
     std::string table;
     bool closed = false;
   };
-  struct Waiter {
+  struct BlockedRequest {
     std::function<bool()> ready;
     std::function<void()> action;
   };
 
   std::size_t open_count() const;
-  void run_ready_waiters();
+  void resume_ready_requests();
 
   const Options& options_;
   Clock& clock_;
   std::array<std::vector<Scanner>, Node::kBackends> scanners_;  ///< Oldest first, and those have the threads.
-  std::list<Waiter> waiters_;
+  std::list<BlockedRequest> blocked_;
   std::uint64_t most_open_ = 0;
 };
 

@@ -81,7 +81,7 @@ TableLoad::TableLoad(Store& store, TablePtr table, Headers sent, Headers planned
       first_headers_(std::move(sent)),
       headers_(only_modelled(std::move(planned))),
       json_(is_json_format(headers_)),
-      builder_(store, std::move(table), headers_, json_ ? RowSource::kJson : RowSource::kCsv),
+      builder_(store, std::move(table), headers_, json_ ? RowFormat::kJson : RowFormat::kCsv),
       compression_(json_ ? compression_of(headers_) : ""),
       column_separator_(separator_of(headers_, "column_separator", "\t")),
       row_delimiter_(separator_of(headers_, "row_delimiter", "\n")),

@@ -38,7 +38,7 @@ class TableLoad {
   std::int64_t bytes() const { return bytes_; }
 
   int backend = 0;
-  std::weak_ptr<void> claim;  ///< Of the request that is sending a body now.
+  std::weak_ptr<void> busy_token;  ///< Of the request that is sending a body now.
 
  private:
   void read_buffer(bool last);

@@ -45,17 +45,17 @@ TransactionPtr Transactions::open(const std::string& database, const std::string
   return transaction;
 }
 
-void Transactions::record(const TransactionPtr& transaction) {
-  transaction->recorded = true;
-  records_[{transaction->database, transaction->label}] = transaction;
+void Transactions::register_label(const TransactionPtr& transaction) {
+  transaction->registered = true;
+  by_label_[{transaction->database, transaction->label}] = transaction;
 }
 
 TransactionPtr Transactions::find(const std::string& database, const std::string& label) const {
-  const auto found = records_.find({database, label});
-  return found != records_.end() ? found->second : nullptr;
+  const auto found = by_label_.find({database, label});
+  return found != by_label_.end() ? found->second : nullptr;
 }
 
-TransactionPtr Transactions::holder(const std::string& database, const std::string& label) const {
+TransactionPtr Transactions::label_owner(const std::string& database, const std::string& label) const {
   TransactionPtr found = find(database, label);
   if (found && found->is_committed() && deviates(options_, Deviation::kLabelReuse)) return nullptr;
   return found && found->state != Transaction::State::kAborted ? found : nullptr;
@@ -149,7 +149,7 @@ void Transactions::end(const TransactionPtr& transaction, Transaction::State sta
   transaction->tables = {};
   finished_.push_back(transaction);
   running_.erase(transaction->id);
-  if (finished_.size() > kKeptRecords) {
+  if (finished_.size() > kKeptFinished) {
     forget(finished_.front());
     finished_.pop_front();
   }
@@ -159,26 +159,26 @@ void Transactions::end(const TransactionPtr& transaction, Transaction::State sta
 std::vector<TransactionPtr> Transactions::writers(const Table& table) const {
   std::vector<TransactionPtr> found;
   for (const auto& [id, transaction] : running_) {
-    if (transaction->recorded && writes(*transaction, table)) found.push_back(transaction);
+    if (transaction->registered && writes(*transaction, table)) found.push_back(transaction);
   }
   return found;
 }
 
 // The leader does not hear of a single-table transaction's loads, so its state never says LOADING.
-std::vector<LoadRecord> Transactions::load_records() const {
+std::vector<LoadsViewRow> Transactions::loads_view_rows() const {
   constexpr const char* kStates[] = {"BEFORE_LOAD", "PREPARED", "COMMITED", "FINISHED", "CANCELLED"};
   constexpr std::size_t kListedFinished = 1000;
-  std::vector<LoadRecord> records;
+  std::vector<LoadsViewRow> rows;
   const auto add = [&](const Transaction& transaction) {
     if (transaction.multi_table) return;
-    records.push_back({transaction.id, transaction.label, transaction.database, transaction.table,
-                       kStates[static_cast<int>(transaction.state)], "STREAM_LOAD", transaction.reason});
+    rows.push_back({transaction.id, transaction.label, transaction.database, transaction.table,
+                    kStates[static_cast<int>(transaction.state)], "STREAM_LOAD", transaction.reason});
   };
   for (std::size_t i = finished_.size() - std::min(finished_.size(), kListedFinished); i < finished_.size(); ++i) {
     add(*finished_[i]);
   }
   for (const auto& [id, transaction] : running_) add(*transaction);
-  return records;
+  return rows;
 }
 
 bool Transactions::has_unpublished(const Table& table) const {
@@ -188,7 +188,7 @@ bool Transactions::has_unpublished(const Table& table) const {
 
 void Transactions::forget(const TransactionPtr& transaction) {
   if (find(transaction->database, transaction->label) == transaction)
-    records_.erase({transaction->database, transaction->label});
+    by_label_.erase({transaction->database, transaction->label});
 }
 
 void Transactions::purge() {

@@ -24,7 +24,7 @@ struct Transaction {
   int backend = 0;
   std::vector<std::string> tables;  ///< In the order of their first loads.
   std::map<std::string, std::shared_ptr<TableLoad>> loads;
-  bool recorded = false;  ///< Until then no label request or schema change knows of it.
+  bool registered = false;  ///< Until then no label request or schema change knows of it.
   bool may_publish = false;
   std::vector<std::function<void()>> on_end;  ///< Run once it is visible or aborted.
 
@@ -39,7 +39,7 @@ struct Transaction {
 using TransactionPtr = std::shared_ptr<Transaction>;
 
 /// A row of information_schema.loads.
-struct LoadRecord {
+struct LoadsViewRow {
   std::int64_t transaction = 0;
   std::string label;
   std::string database;
@@ -53,17 +53,17 @@ struct LoadRecord {
 class Transactions {
  public:
   /// Finished records beyond this many are forgotten, oldest first.
-  static constexpr std::size_t kKeptRecords = 10'000;
+  static constexpr std::size_t kKeptFinished = 10'000;
 
   Transactions(const Options& options, Clock& clock, Store& store) : options_(options), clock_(clock), store_(store) {}
 
   /// A transaction that `find` does not know until it is recorded. It aborts if it is not prepared by `timeout`.
   TransactionPtr open(const std::string& database, const std::string& label, Duration timeout);
-  void record(const TransactionPtr& transaction);
+  void register_label(const TransactionPtr& transaction);
   /// The newest recorded transaction with this label, or null.
   TransactionPtr find(const std::string& database, const std::string& label) const;
   /// As `find`, but null if that one was aborted, which frees its label.
-  TransactionPtr holder(const std::string& database, const std::string& label) const;
+  TransactionPtr label_owner(const std::string& database, const std::string& label) const;
   /// The refusal, if the database cannot have another running transaction.
   std::optional<std::string> running_limit(const std::string& database) const;
 
@@ -74,7 +74,7 @@ class Transactions {
   /// The recorded transactions that write the table, and have not ended.
   std::vector<TransactionPtr> writers(const Table& table) const;
   /// Those of single-table transactions: the running ones, and the latest that have ended.
-  std::vector<LoadRecord> load_records() const;
+  std::vector<LoadsViewRow> loads_view_rows() const;
   bool has_unpublished(const Table& table) const;
   void publish_all();
 
@@ -102,7 +102,7 @@ class Transactions {
   Clock& clock_;
   Store& store_;
   std::int64_t last_id_ = 1000;
-  std::map<std::pair<std::string, std::string>, TransactionPtr> records_;
+  std::map<std::pair<std::string, std::string>, TransactionPtr> by_label_;
   std::map<std::int64_t, TransactionPtr> running_;
   std::vector<TransactionPtr> committed_;  ///< Not yet visible, in the order of their commits.
   std::deque<TransactionPtr> finished_;

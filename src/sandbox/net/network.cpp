@@ -60,17 +60,17 @@ class Socket : public Connection, public std::enable_shared_from_this<Socket> {
     tls_.emplace(socket_, *tls_context_);
     handshake_ = std::move(received);
     reading_ = true;
-    tls_->async_handshake(asio::ssl::stream_base::server, asio::buffer(handshake_), completion(&Socket::on_handshake));
+    tls_->async_handshake(asio::ssl::stream_base::server, asio::buffer(handshake_), io_handler(&Socket::on_handshake));
   }
 
   void wake() override {
-    asio::post(socket_.get_executor(), [done = completion(&Socket::on_wake)] { done({}, 0); });
+    asio::post(socket_.get_executor(), [done = io_handler(&Socket::on_wake)] { done({}, 0); });
   }
 
  private:
-  using Completion = std::function<void(const ErrorCode&, std::size_t)>;
+  using IoHandler = std::function<void(const ErrorCode&, std::size_t)>;
 
-  Completion completion(void (Socket::*step)(std::size_t)) {
+  IoHandler io_handler(void (Socket::*step)(std::size_t)) {
     return [self = shared_from_this(), step](const ErrorCode& failure, std::size_t bytes) {
       self->run_([&] { failure || !self->socket_.is_open() ? self->on_closed() : ((*self).*step)(bytes); });
     };
@@ -99,13 +99,13 @@ class Socket : public Connection, public std::enable_shared_from_this<Socket> {
     }
     if (input_.size() > kMaxInputBytes) drop();
     if (std::exchange(reading_, true)) return;
-    const auto done = completion(&Socket::on_read);
+    const auto done = io_handler(&Socket::on_read);
     tls_ ? tls_->async_read_some(asio::buffer(chunk_), done) : socket_.async_read_some(asio::buffer(chunk_), done);
   }
 
   void write() {
     const auto bytes = asio::buffer(std::as_const(output_.front())) + written_;
-    const auto done = completion(&Socket::on_written);
+    const auto done = io_handler(&Socket::on_written);
     tls_ ? tls_->async_write_some(bytes, done) : socket_.async_write_some(bytes, done);
   }
 

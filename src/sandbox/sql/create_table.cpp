@@ -9,7 +9,7 @@
 namespace starsink::sandbox {
 namespace {
 
-void read_key(Tokens& tokens, Table& table) {
+void read_key_clause(Tokens& tokens, Table& table) {
   if (tokens.accept("PRIMARY KEY")) {
     table.model = Table::Model::kPrimary;
   } else if (tokens.accept("UNIQUE KEY")) {
@@ -177,7 +177,7 @@ Table read_table(Tokens& tokens, const TableName& name, bool by_range) {
     table.columns.push_back(std::move(column));
   });
   tokens.accept("ENGINE = OLAP");
-  read_key(tokens, table);
+  read_key_clause(tokens, table);
   if (table.model == Table::Model::kPrimary) {
     if (first_declared_null < table.key_count) {
       throw Error("primary key column " + table.columns[first_declared_null].name + " should not be nullable");

@@ -36,13 +36,13 @@ ResultSet run_select(const Sqlite& sqlite, const Select& query) {
   return result;
 }
 
-SqlEngine::SqlEngine(World& world, const MultiTable& multi_table)
-    : world_(world), multi_table_(multi_table), stale_views_(world.options.followers + 1) {
-  world_.store.before_change = [this] { keep_stale_views(); };
+SqlEngine::SqlEngine(SharedState& shared, const MultiTable& multi_table)
+    : shared_(shared), multi_table_(multi_table), stale_copies_(shared.options.followers + 1) {
+  shared_.store.before_change = [this] { keep_stale_copies(); };
 }
 
 ResultSet SqlEngine::execute(SqlSession& session, std::string_view sql) try {
-  Tokens tokens(sql, world_.options.case_insensitive_names);
+  Tokens tokens(sql, shared_.options.case_insensitive_names);
   ResultSet result;
   while (!tokens.at_end()) {
     if (tokens.accept(";")) continue;
@@ -51,12 +51,12 @@ ResultSet SqlEngine::execute(SqlSession& session, std::string_view sql) try {
   }
   return result;
 } catch (const Error& error) {
-  throw Error(error.what(), world_.release == Release::k3 ? older_error_code(error.code()) : error.code());
+  throw Error(error.what(), shared_.release == Release::k3 ? older_error_code(error.code()) : error.code());
 }
 
 void SqlEngine::use(SqlSession& session, const std::string& database) {
-  std::string name = world_.options.case_insensitive_names ? to_lower(database) : database;
-  if (name != Store::kInformationSchema) world_.store.tables(name);
+  std::string name = shared_.options.case_insensitive_names ? to_lower(database) : database;
+  if (name != Store::kInformationSchema) shared_.store.tables(name);
   session.database = std::move(name);
 }
 
@@ -80,31 +80,31 @@ ResultSet SqlEngine::statement(SqlSession& session, Tokens& tokens) {
     run_ddl(session, tokens);
   }
   // These went to the leader, and a follower catches up before it answers.
-  stale_views_.at(session.frontend) = nullptr;
+  stale_copies_.at(session.frontend) = nullptr;
   return {};
 }
 
-void SqlEngine::keep_stale_views() {
-  std::shared_ptr<StaleView> view;
-  for (std::size_t i = 1; i < stale_views_.size(); ++i) {
-    if (!world_.options.followers_lag) {
-      stale_views_[i] = nullptr;
-    } else if (!stale_views_[i]) {
-      if (!view) view = std::make_shared<StaleView>(StaleView{world_.store.image()});
-      stale_views_[i] = view;
+void SqlEngine::keep_stale_copies() {
+  std::shared_ptr<StaleCopy> copy;
+  for (std::size_t i = 1; i < stale_copies_.size(); ++i) {
+    if (!shared_.options.followers_lag) {
+      stale_copies_[i] = nullptr;
+    } else if (!stale_copies_[i]) {
+      if (!copy) copy = std::make_shared<StaleCopy>(StaleCopy{shared_.store.serialize()});
+      stale_copies_[i] = copy;
     }
   }
 }
 
 Store& SqlEngine::store_for(const SqlSession& session) {
-  const auto& view = stale_views_.at(session.frontend);
-  if (!view || !world_.options.followers_lag) return world_.store;
-  if (!view->store) view->store = std::make_unique<Store>(world_.options, std::move(view->image));
-  return *view->store;
+  const auto& copy = stale_copies_.at(session.frontend);
+  if (!copy || !shared_.options.followers_lag) return shared_.store;
+  if (!copy->store) copy->store = std::make_unique<Store>(shared_.options, std::move(copy->serialized));
+  return *copy->store;
 }
 
 NameContext SqlEngine::names(const SqlSession& session, Store& store) const {
-  const Options& options = world_.options;
+  const Options& options = shared_.options;
   NameContext context{session.database,
                       [this, &session, &store](const TableName& name) { return readable(session, store, name); },
                       {{"current_version", options.version},
@@ -122,35 +122,35 @@ ResultSet SqlEngine::select(const SqlSession& session, Tokens& tokens) {
   const Select query = Translator(tokens, names(session, store)).select();
   expect_statement_end(tokens);
   ResultSet result = run_select(store.sqlite(), query);
-  const auto limit = world_.options.sql_select_limit;
+  const auto limit = shared_.options.sql_select_limit;
   const bool exempt =
-      session.privileged || (query.has_limit && !deviates(world_.options, Deviation::kExplicitLimitIgnored));
+      session.privileged || (query.has_limit && !deviates(shared_.options, Deviation::kExplicitLimitIgnored));
   if (limit && !exempt && result.rows.size() > *limit) result.rows.resize(*limit);
   return result;
 }
 
 void SqlEngine::insert(const SqlSession& session, Tokens& tokens) {
-  const TablePtr table = world_.store.table(TableName::read(tokens, session.database));
+  const TablePtr table = shared_.store.table(TableName::read(tokens, session.database));
   std::vector<std::string> columns;
   for (const auto& column : table->columns) {
     if (column.generated_as.empty()) columns.push_back(column.name);
   }
   if (tokens.is("(")) columns = tokens.parenthesized_names();
-  Translator translator(tokens, names(session, world_.store));
+  Translator translator(tokens, names(session, shared_.store));
   std::vector<Values> rows;
   if (tokens.accept("VALUES")) {
     tokens.list([&] {
       std::vector<std::string> values;
       tokens.parenthesized_list([&] { values.push_back(translator.expression().sql); });
-      rows.push_back(world_.store.sqlite().run("SELECT " + join(values, ",")).at(0));
+      rows.push_back(shared_.store.sqlite().run("SELECT " + join(values, ",")).at(0));
     });
   } else {
-    rows = world_.store.sqlite().run(translator.select().sql);
+    rows = shared_.store.sqlite().run(translator.select().sql);
   }
   expect_statement_end(tokens);
 
-  RowBuilder builder(world_.store, table, {{"columns", name_list(columns)}, {"strict_mode", "true"}},
-                     RowSource::kInsert);
+  RowBuilder builder(shared_.store, table, {{"columns", name_list(columns)}, {"strict_mode", "true"}},
+                     RowFormat::kInsert);
   for (const auto& row : rows) {
     if (row.size() != columns.size()) throw Error("Column count doesn't match value count");
     std::vector<std::string> texts(row.size());
@@ -162,17 +162,17 @@ void SqlEngine::insert(const SqlSession& session, Tokens& tokens) {
     }
     if (const auto reason = builder.add(fields)) throw Error("Insert has filtered data in strict mode: " + *reason);
   }
-  world_.store.write({&builder.batch()});
+  shared_.store.write({&builder.batch()});
 }
 
 void SqlEngine::delete_from(const SqlSession& session, Tokens& tokens) {
-  const TablePtr table = world_.store.table(TableName::read(tokens, session.database));
+  const TablePtr table = shared_.store.table(TableName::read(tokens, session.database));
   if (!tokens.accept("WHERE")) throw Error("Where clause is not set");
-  Translator translator(tokens, names(session, world_.store));
+  Translator translator(tokens, names(session, shared_.store));
   translator.add_columns(Translator::columns_of(*table, table->stored_name() + "."));
   const std::string condition = translator.expression().sql;
   expect_statement_end(tokens);
-  world_.store.delete_rows(*table, condition);
+  shared_.store.delete_rows(*table, condition);
 }
 
 }  // namespace starsink::sandbox

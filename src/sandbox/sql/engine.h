@@ -25,7 +25,7 @@ struct ResultSet : QueryResult {
 /// Runs statements. Whatever the server would refuse throws Error.
 class SqlEngine {
  public:
-  SqlEngine(World& world, const MultiTable& multi_table);
+  SqlEngine(SharedState& shared, const MultiTable& multi_table);
 
   /// Returns the result of the last of the `;`-separated statements.
   ResultSet execute(SqlSession& session, std::string_view sql);
@@ -33,14 +33,14 @@ class SqlEngine {
 
  private:
   /// What a lagging follower still sees. The copy is opened only if it is read.
-  struct StaleView {
-    Store::Image image;
+  struct StaleCopy {
+    Store::Serialized serialized;
     std::unique_ptr<Store> store;
   };
 
   ResultSet statement(SqlSession& session, Tokens& tokens);
   Store& store_for(const SqlSession& session);
-  void keep_stale_views();
+  void keep_stale_copies();
   NameContext names(const SqlSession& session, Store& store) const;
   ResultSet select(const SqlSession& session, Tokens& tokens);
   void insert(const SqlSession& session, Tokens& tokens);
@@ -68,10 +68,10 @@ class SqlEngine {
   void change_columns(Tokens& tokens, const Table& table);
   TablePtr idle_table(const SqlSession& session, Tokens& tokens);
 
-  World& world_;
+  SharedState& shared_;
   const MultiTable& multi_table_;
-  SchemaJobs jobs_{world_};
-  std::vector<std::shared_ptr<StaleView>> stale_views_;  ///< For each FE; null while it is up to date.
+  SchemaJobs jobs_{shared_};
+  std::vector<std::shared_ptr<StaleCopy>> stale_copies_;  ///< For each FE; null while it is up to date.
 };
 
 /// Throws unless the statement ends here.

@@ -77,7 +77,7 @@ ResultSet SqlEngine::show(const SqlSession& session, Tokens& tokens) {
 // The jobs go into a table of their own, so that WHERE, ORDER BY and LIMIT work as in any query.
 ResultSet SqlEngine::show_schema_jobs(const SqlSession& session, Tokens& tokens) {
   const std::string database = shown_database(session, tokens);
-  world_.store.tables(database);
+  shared_.store.tables(database);
   const std::size_t clauses = tokens.position();
   while (!tokens.at_statement_end()) tokens.take();
   const std::string query = "SELECT * FROM jobs " + tokens.text_since(clauses);
@@ -116,7 +116,7 @@ ResultSet SqlEngine::describe(const SqlSession& session, Tokens& tokens) {
 }
 
 void SqlEngine::require_operate(const SqlSession& session) const {
-  if (session.privileged || world_.options.allow_operate) return;
+  if (session.privileged || shared_.options.allow_operate) return;
   throw Error("Access denied; you need (at least one of) the OPERATE privilege(s) on SYSTEM for this operation", 5203);
 }
 
@@ -124,14 +124,14 @@ TablePtr SqlEngine::readable(const SqlSession& session, Store& store, const Tabl
   const std::string view = equal_ignoring_case(name.database, Store::kInformationSchema) ? to_lower(name.table) : "";
   if (view == "be_configs") {
     require_operate(session);
-    return store.live_view(view, backend_settings(world_.options));
+    return store.live_view(view, backend_settings(shared_.options));
   }
   if (view != "loads") return store.readable(name);
-  if (deviates(world_.options, Deviation::kLoadsViewEmpty)) return store.live_view(view, {});
+  if (deviates(shared_.options, Deviation::kLoadsViewEmpty)) return store.live_view(view, {});
   std::vector<Values> rows;
-  for (const auto& records : {world_.transactions.load_records(), multi_table_.load_records()}) {
-    for (const LoadRecord& load : records) {
-      rows.push_back({load.transaction, load.label, load.database, load.table, world_.options.username, load.state,
+  for (const auto& loads : {shared_.transactions.loads_view_rows(), multi_table_.loads_view_rows()}) {
+    for (const LoadsViewRow& load : loads) {
+      rows.push_back({load.transaction, load.label, load.database, load.table, shared_.options.username, load.state,
                       load.type, load.error.empty() ? Value() : load.error, load.transaction});
     }
   }
@@ -140,7 +140,7 @@ TablePtr SqlEngine::readable(const SqlSession& session, Store& store, const Tabl
 
 ResultSet SqlEngine::show_nodes(const SqlSession& session, bool backends) const {
   require_operate(session);
-  const Options& options = world_.options;
+  const Options& options = shared_.options;
   ResultSet result;
   result.columns = {backends ? "BackendId" : "ComputeNodeId",
                     "IP",
@@ -151,7 +151,7 @@ ResultSet SqlEngine::show_nodes(const SqlSession& session, bool backends) const 
                     "CpuCores"};
   for (int i = 0; backends && i < Node::kBackends; ++i) {
     result.rows.push_back({std::to_string(kFirstBackendId + i), options.backend_host,
-                           std::to_string(world_.http_ports.at(Node::backend(i))),
+                           std::to_string(shared_.http_ports.at(Node::backend(i))),
                            i < options.backends ? "true" : "false", "false", options.version,
                            std::to_string(cpu_cores(options))});
   }
@@ -159,7 +159,7 @@ ResultSet SqlEngine::show_nodes(const SqlSession& session, bool backends) const 
 }
 
 std::map<std::string, std::string> SqlEngine::system_variables() const {
-  const Options& options = world_.options;
+  const Options& options = shared_.options;
   // Most are here because MySQL Connector/J asks for them when it connects.
   std::map<std::string, std::string> variables{
       {"auto_increment_increment", "1"},
@@ -193,7 +193,7 @@ std::map<std::string, std::string> SqlEngine::system_variables() const {
       {"version_comment", options.version},
       {"wait_timeout", "28800"},
   };
-  if (world_.release >= Release::k4_0_0) {
+  if (shared_.release >= Release::k4_0_0) {
     variables["enable_table_name_case_insensitive"] = options.case_insensitive_names ? "1" : "0";
   }
   return variables;

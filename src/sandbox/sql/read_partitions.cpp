@@ -35,7 +35,7 @@ class PartitionReader {
       may_exist = tokens_.accept("IF NOT EXISTS");
       partition.name = tokens_.name();
       tokens_.expect("VALUES");
-      is_list_ ? read_members(partition) : read_range(partition);
+      is_list_ ? read_list_values(partition) : read_range(partition);
     }
     if (partition.definition.empty()) partition.definition = tokens_.text_since(start);
     if (tokens_.is("(")) tokens_.skip();  // The partition's own properties.
@@ -60,9 +60,9 @@ class PartitionReader {
     return key;
   }
 
-  void read_members(Partition& partition) {
+  void read_list_values(Partition& partition) {
     tokens_.expect("IN");
-    tokens_.parenthesized_list([&] { partition.members.push_back(read_key()); });
+    tokens_.parenthesized_list([&] { partition.list_values.push_back(read_key()); });
   }
 
   void read_series(Partition& partition) {

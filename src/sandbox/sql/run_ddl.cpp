@@ -29,7 +29,7 @@ void SqlEngine::run_ddl(const SqlSession& session, Tokens& tokens) {
   if (!tokens.is("CREATE") && !tokens.is("DROP") && !tokens.is("ALTER") && !tokens.is("TRUNCATE") &&
       !tokens.is("CANCEL"))
     tokens.fail();
-  if (!session.privileged && !world_.options.allow_ddl) {
+  if (!session.privileged && !shared_.options.allow_ddl) {
     throw Error(fmt::format("Access denied; you need (at least one of) the {} privilege(s) for this operation",
                             to_upper(tokens.peek().text)),
                 5203);
@@ -42,11 +42,11 @@ void SqlEngine::run_ddl(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("TRUNCATE TABLE")) {
     const TablePtr table = idle_table(session, tokens);
     expect_statement_end(tokens);
-    if (!deviates(world_.options, Deviation::kTruncateIgnored)) world_.store.truncate_table(*table);
+    if (!deviates(shared_.options, Deviation::kTruncateIgnored)) shared_.store.truncate_table(*table);
     return;
   }
   tokens.expect("CANCEL ALTER TABLE COLUMN FROM");
-  SchemaJob* job = jobs_.running(*world_.store.table(TableName::read(tokens, session.database)));
+  SchemaJob* job = jobs_.running(*shared_.store.table(TableName::read(tokens, session.database)));
   if (job == nullptr) throw Error("The table is not under SCHEMA_CHANGE.");
   jobs_.cancel(*job, "user cancelled");
 }
@@ -56,8 +56,8 @@ void SqlEngine::create_database(Tokens& tokens) {
   const std::string name = tokens.object_name();
   expect_statement_end(tokens);
   check_database_name(name);
-  if (!world_.store.databases().contains(name) && name != Store::kInformationSchema)
-    return world_.store.create_database(name);
+  if (!shared_.store.databases().contains(name) && name != Store::kInformationSchema)
+    return shared_.store.create_database(name);
   if (!may_exist) throw Error(fmt::format("Can't create database '{}'; database exists", name), 1007);
 }
 
@@ -66,23 +66,23 @@ void SqlEngine::drop_database(Tokens& tokens) {
   const std::string name = tokens.object_name();
   tokens.accept("FORCE");
   expect_statement_end(tokens);
-  if (!may_be_missing || world_.store.databases().contains(name)) world_.store.drop_database(name);
+  if (!may_be_missing || shared_.store.databases().contains(name)) shared_.store.drop_database(name);
 }
 
 void SqlEngine::create_table(const SqlSession& session, Tokens& tokens) {
   const bool may_exist = tokens.accept("IF NOT EXISTS");
   const TableName name = TableName::read(tokens, session.database);
-  Table table = read_table(tokens, name, world_.options.range_distribution && world_.release >= Release::k4_1_0);
+  Table table = read_table(tokens, name, shared_.options.range_distribution && shared_.release >= Release::k4_1_0);
   if (table.distribution == Table::Distribution::kRandom) table.properties.emplace("bucket_size", kDefaultBucketSize);
   set_properties(table, std::exchange(table.properties, {}));
   read_partition_list(table);
   expect_statement_end(tokens);
-  if (world_.store.tables(name.database).contains(name.table)) {
+  if (shared_.store.tables(name.database).contains(name.table)) {
     if (may_exist) return;
     throw Error(fmt::format("Table '{}' already exists", name.table), 1050);
   }
-  check_replicas(table, world_.options.max_replicas);
-  world_.store.create_table(std::move(table));
+  check_replicas(table, shared_.options.max_replicas);
+  shared_.store.create_table(std::move(table));
 }
 
 void SqlEngine::drop_table(const SqlSession& session, Tokens& tokens) {
@@ -90,18 +90,18 @@ void SqlEngine::drop_table(const SqlSession& session, Tokens& tokens) {
   const TableName name = TableName::read(tokens, session.database);
   const bool force = tokens.accept("FORCE");
   expect_statement_end(tokens);
-  if (may_be_missing && !world_.store.find(name)) return;
-  const TablePtr table = world_.store.table(name);
-  if (!force && world_.transactions.has_unpublished(*table)) {
+  if (may_be_missing && !shared_.store.find(name)) return;
+  const TablePtr table = shared_.store.table(name);
+  if (!force && shared_.transactions.has_unpublished(*table)) {
     throw Error("There are still some transactions in the COMMITTED state waiting to be completed. The table [" +
                 name.table + "] cannot be dropped.");
   }
-  world_.store.drop_table(*table);
+  shared_.store.drop_table(*table);
 }
 
 /// Reads the name of a table that no schema change is running on.
 TablePtr SqlEngine::idle_table(const SqlSession& session, Tokens& tokens) {
-  TablePtr table = world_.store.table(TableName::read(tokens, session.database));
+  TablePtr table = shared_.store.table(TableName::read(tokens, session.database));
   if (jobs_.running(*table) == nullptr) return table;
   throw Error("A schema change operation is in progress on the table " + table->name +
                   ". Please wait until the current operation completes.",
@@ -115,7 +115,7 @@ void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
   Table changed = *table;
   if (tokens.is("SET")) {
     set_properties(changed, read_properties(tokens, "SET"));
-    check_replicas(changed, world_.options.max_replicas);
+    check_replicas(changed, shared_.options.max_replicas);
   } else if (tokens.is("ADD PARTITION") || tokens.is("ADD PARTITIONS")) {
     tokens.take();
     changed = read_added_partition(tokens, *table);
@@ -123,7 +123,7 @@ void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
     return change_columns(tokens, *table);
   }
   expect_statement_end(tokens);
-  world_.store.alter_table(changed);
+  shared_.store.alter_table(changed);
 }
 
 void SqlEngine::drop_partition(Tokens& tokens, Table table) {
@@ -132,7 +132,7 @@ void SqlEngine::drop_partition(Tokens& tokens, Table table) {
   tokens.accept("FORCE");
   expect_statement_end(tokens);
   const auto is_named = [&](const Partition& partition) { return equal_ignoring_case(partition.name, name); };
-  if (std::erase_if(listed_partitions(table), is_named) > 0) return world_.store.drop_partitions(table);
+  if (std::erase_if(listed_partitions(table), is_named) > 0) return shared_.store.drop_partitions(table);
   if (!may_be_missing) throw Error("Error in list of partitions to " + name, 1507);
 }
 
@@ -140,17 +140,17 @@ void SqlEngine::rename_column(Tokens& tokens, const Table& table) {
   const std::string old_name = tokens.peek().text;
   Table changed = read_column_rename(tokens, table);
   expect_statement_end(tokens);
-  if (deviates(world_.options, Deviation::kRenameColumnLosesValues))
+  if (deviates(shared_.options, Deviation::kRenameColumnLosesValues))
     changed.columns[table.position(old_name)].id = ++changed.last_column_id;
-  world_.store.alter_table(changed);
+  shared_.store.alter_table(changed);
 }
 
 void SqlEngine::change_columns(Tokens& tokens, const Table& table) {
   auto [changed, modifies] = read_column_changes(tokens, table);
   expect_statement_end(tokens);
   const bool adds = changed.last_column_id != table.last_column_id;
-  if (adds && deviates(world_.options, Deviation::kAddColumnIgnored)) return;
-  if (changed.columns.size() < table.columns.size() && deviates(world_.options, Deviation::kDropColumnIgnored)) return;
+  if (adds && deviates(shared_.options, Deviation::kAddColumnIgnored)) return;
+  if (changed.columns.size() < table.columns.size() && deviates(shared_.options, Deviation::kDropColumnIgnored)) return;
   if (adds || changed.definition() != table.definition()) jobs_.start(std::move(changed), modifies);
 }
 

@@ -26,36 +26,36 @@ std::string SchemaJob::state_name() const {
   return kNames[static_cast<int>(state)];
 }
 
-SchemaJobs::SchemaJobs(World& world) : world_(world) {
-  world_.transactions.on_commit = [this](const Transaction& transaction) { cancel_overtaken(transaction); };
+SchemaJobs::SchemaJobs(SharedState& shared) : shared_(shared) {
+  shared_.transactions.on_commit = [this](const Transaction& transaction) { cancel_jobs_missed_by(transaction); };
 }
 
 void SchemaJobs::start(Table changed, bool modifies) {
   stored_columns(changed);  // Throws now if a generated column has lost what it is made from.
   const bool rewrites = modifies || !has_fast_schema_evolution(changed);
   const auto job = std::make_shared<SchemaJob>(
-      SchemaJob{++last_id_, std::move(changed), modifies, rewrites, current_timestamp(world_.options.time_zone)});
+      SchemaJob{++last_id_, std::move(changed), modifies, rewrites, current_timestamp(shared_.options.time_zone)});
   jobs_.push_back(job);
-  if (jobs_.size() > kKeptSchemaJobs && jobs_.front()->is_over()) jobs_.pop_front();
-  const Duration delay = world_.options.schema_change_delay;
+  if (jobs_.size() > kKeptSchemaJobs && jobs_.front()->has_ended()) jobs_.pop_front();
+  const Duration delay = shared_.options.schema_change_delay;
   if (!rewrites && delay == Duration::zero()) return finish(*job);
-  world_.clock.after(std::min(delay / 10, kLongestPending), [this, job] { await_writers(job); });
+  shared_.clock.after(std::min(delay / 10, kLongestPending), [this, job] { await_writers(job); });
 }
 
 SchemaJob* SchemaJobs::running(const Table& table) const {
   for (const auto& job : jobs_) {
-    if (job->table.id == table.id && !job->is_over()) return job.get();
+    if (job->table.id == table.id && !job->has_ended()) return job.get();
   }
   return nullptr;
 }
 
 void SchemaJobs::await_writers(const JobPtr& job) {
-  if (job->is_over()) return;
-  const TablePtr table = world_.store.current(job->table);
+  if (job->has_ended()) return;
+  const TablePtr table = shared_.store.current(job->table);
   if (!table) return cancel(*job, "The table was dropped");
   job->state = SchemaJob::State::kWaitingTxn;
-  if (job->rewrites) job->table.tablets = world_.store.add_shadow_tablets(*table);
-  for (const TransactionPtr& writer : world_.transactions.writers(*table)) {
+  if (job->rewrites) job->table.tablets = shared_.store.add_shadow_tablets(*table);
+  for (const TransactionPtr& writer : shared_.transactions.writers(*table)) {
     job->awaited.insert(writer->id);
     writer->on_end.emplace_back([this, job, id = writer->id] {
       job->awaited.erase(id);
@@ -66,33 +66,33 @@ void SchemaJobs::await_writers(const JobPtr& job) {
 }
 
 void SchemaJobs::run_if_ready(const JobPtr& job) {
-  if (job->is_over() || !job->awaited.empty()) return;
+  if (job->has_ended() || !job->awaited.empty()) return;
   job->state = SchemaJob::State::kRunning;
-  world_.clock.after(world_.options.schema_change_delay, [this, job] { finish(*job); });
+  shared_.clock.after(shared_.options.schema_change_delay, [this, job] { finish(*job); });
 }
 
 void SchemaJobs::finish(SchemaJob& job) try {
-  if (job.is_over()) return;
-  world_.store.alter_table(job.table);
-  if (job.modifies && deviates(world_.options, Deviation::kModifyColumnLosesRows))
-    world_.store.delete_rows(job.table, "1");
+  if (job.has_ended()) return;
+  shared_.store.alter_table(job.table);
+  if (job.modifies && deviates(shared_.options, Deviation::kModifyColumnLosesRows))
+    shared_.store.delete_rows(job.table, "1");
   job.state = SchemaJob::State::kFinished;
-  job.finished = current_timestamp(world_.options.time_zone);
+  job.finished = current_timestamp(shared_.options.time_zone);
 } catch (const Error& error) {
   cancel(job, error.what());
 }
 
 void SchemaJobs::cancel(SchemaJob& job, std::string message) {
-  world_.store.drop_shadow_tablets(job.table);
+  shared_.store.drop_shadow_tablets(job.table);
   job.state = SchemaJob::State::kCancelled;
   job.message = std::move(message);
-  job.finished = current_timestamp(world_.options.time_zone);
+  job.finished = current_timestamp(shared_.options.time_zone);
 }
 
 // A transaction that a job did not wait for, and that was planned before it, leaves the shadow tablets a version short.
-void SchemaJobs::cancel_overtaken(const Transaction& committed) {
+void SchemaJobs::cancel_jobs_missed_by(const Transaction& committed) {
   for (const auto& [name, load] : committed.loads) {
-    const TablePtr now = world_.store.destination(load->table());
+    const TablePtr now = shared_.store.destination(load->table());
     if (!now || !now->shadow_tablets || now->shadow_tablets == load->table().shadow_tablets) continue;
     SchemaJob& job = *running(*now);
     if (!job.awaited.contains(committed.id)) {

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "sandbox/world.h"
+#include "sandbox/shared_state.h"
 
 namespace starsink::sandbox {
 
@@ -22,7 +22,7 @@ struct SchemaJob {
   std::string message;
   std::set<std::int64_t> awaited;  ///< The earlier transactions that have not ended.
 
-  bool is_over() const { return state >= State::kFinished; }
+  bool has_ended() const { return state >= State::kFinished; }
   std::string state_name() const;
 };
 
@@ -31,7 +31,7 @@ class SchemaJobs {
  public:
   using JobPtr = std::shared_ptr<SchemaJob>;
 
-  explicit SchemaJobs(World& world);
+  explicit SchemaJobs(SharedState& shared);
 
   /// Starts the job that gives the table the columns of `changed`. One that takes the fast path is over on return.
   void start(Table changed, bool modifies);
@@ -44,9 +44,9 @@ class SchemaJobs {
   void await_writers(const JobPtr& job);
   void run_if_ready(const JobPtr& job);
   void finish(SchemaJob& job);
-  void cancel_overtaken(const Transaction& committed);
+  void cancel_jobs_missed_by(const Transaction& committed);
 
-  World& world_;
+  SharedState& shared_;
   std::list<JobPtr> jobs_;
   std::int64_t last_id_ = 20000;
 };

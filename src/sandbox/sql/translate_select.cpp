@@ -43,11 +43,11 @@ std::vector<Expression> Translator::columns_of(const Table& table, const std::st
 Select Translator::select() {
   level_ += 2;
   if (level_ > 2 * kMaxSelectNesting) throw Error("The query is nested too deeply");
-  const std::size_t outer_sources = sources_.size();
+  const std::size_t outer_relations = relations_.size();
   Select query = select_core();
   while (tokens_.accept("UNION")) {
     query.sql += tokens_.accept("ALL") ? " UNION ALL " : " UNION ";
-    sources_.resize(outer_sources);
+    relations_.resize(outer_relations);
     query.sql += select_core().sql;
   }
   if (tokens_.accept("ORDER BY")) {
@@ -57,7 +57,7 @@ Select Translator::select() {
   }
   query.has_limit = tokens_.is("LIMIT");
   query.sql += limit_clause();
-  sources_.resize(outer_sources);
+  relations_.resize(outer_relations);
   level_ -= 2;
   return query;
 }
@@ -82,7 +82,7 @@ Select Translator::select_core() {
   if (tokens_.accept("WHERE")) query.sql += " WHERE " + expression().sql;
 
   // Later clauses may also name the items, unless a column has that name.
-  sources_.push_back({"", query.items, level_ - 1});
+  relations_.push_back({"", query.items, level_ - 1});
   if (tokens_.accept("GROUP BY")) {
     parts.clear();
     tokens_.list([&] { parts.push_back(ordered(expression())); });
@@ -103,34 +103,34 @@ std::string Translator::from_clause() {
 
 std::string Translator::table_reference() {
   const std::string stored_alias = "s" + std::to_string(++last_alias_);
-  Source source{.level = level_};
+  Relation relation{.level = level_};
   std::string sql;
   if (tokens_.accept("(")) {
     Select inner = select();
     tokens_.expect(")");
     sql = "(" + inner.sql + ")";
     for (auto& item : inner.items) {
-      source.columns.push_back(
-          {stored_alias + "." + Table::stored_column(source.columns.size()), item.type, item.name});
+      relation.columns.push_back(
+          {stored_alias + "." + Table::stored_column(relation.columns.size()), item.type, item.name});
     }
   } else {
     if (!context_.find_table) tokens_.fail();
     const TableName name = TableName::read(tokens_, context_.database);
     const TablePtr table = context_.find_table(name);
     sql = table->stored_name();
-    source.alias = name.table;
-    source.columns = columns_of(*table, stored_alias + ".");
+    relation.alias = name.table;
+    relation.columns = columns_of(*table, stored_alias + ".");
   }
-  if (std::string given = alias(); !given.empty()) source.alias = tokens_.folded(given);
-  sources_.push_back(std::move(source));
+  if (std::string given = alias(); !given.empty()) relation.alias = tokens_.folded(given);
+  relations_.push_back(std::move(relation));
   return sql + " " + stored_alias;
 }
 
 std::string Translator::join_condition() {
   if (tokens_.accept("ON")) return " ON " + expression().sql;
   if (!tokens_.accept("USING")) return "";
-  Source right = std::move(sources_.back());
-  sources_.pop_back();
+  Relation right = std::move(relations_.back());
+  relations_.pop_back();
   std::vector<std::string> equalities;
   tokens_.parenthesized_list([&] {
     const Expression left = column();
@@ -139,7 +139,7 @@ std::string Translator::join_condition() {
     equalities.push_back(comparison(left, "=", *match));
     right.columns.erase(right.columns.begin() + (match - right.columns.data()));
   });
-  sources_.push_back(std::move(right));
+  relations_.push_back(std::move(right));
   return " ON " + join(equalities, " AND ");
 }
 
@@ -148,9 +148,9 @@ void Translator::select_item(std::vector<Expression>& items) {
   if (of_one_table || tokens_.is("*")) {
     const std::string table = of_one_table ? tokens_.object_name() : "";
     tokens_.expect(of_one_table ? ". *" : "*");
-    for (const auto& source : sources_) {
-      if (source.level != level_ || (of_one_table && source.alias != table)) continue;
-      items.insert(items.end(), source.columns.begin(), source.columns.end());
+    for (const auto& relation : relations_) {
+      if (relation.level != level_ || (of_one_table && relation.alias != table)) continue;
+      items.insert(items.end(), relation.columns.begin(), relation.columns.end());
     }
     return;
   }
@@ -201,9 +201,9 @@ Expression Translator::column() {
   while (tokens_.accept(".")) table = tokens_.folded(std::exchange(name, tokens_.take().text));
   for (int level = level_; level >= 0; --level) {
     const Expression* found = nullptr;
-    for (const auto& source : sources_) {
-      if (source.level != level || (!table.empty() && source.alias != table)) continue;
-      const Expression* candidate = find_named(source.columns, name);
+    for (const auto& relation : relations_) {
+      if (relation.level != level || (!table.empty() && relation.alias != table)) continue;
+      const Expression* candidate = find_named(relation.columns, name);
       if (candidate == nullptr) continue;
       if (found != nullptr) throw Error(fmt::format("Column '{}' is ambiguous", name));
       found = candidate;

@@ -44,14 +44,14 @@ class Translator {
   explicit Translator(Tokens& tokens, NameContext context = {}) : tokens_(tokens), context_(std::move(context)) {}
 
   /// Lets expressions name these columns.
-  void add_columns(std::vector<Expression> columns) { sources_.push_back({"", std::move(columns), level_}); }
+  void add_columns(std::vector<Expression> columns) { relations_.push_back({"", std::move(columns), level_}); }
   static std::vector<Expression> columns_of(const Table& table, const std::string& prefix = "");
 
   Select select();
   Expression expression();
 
  private:
-  struct Source {
+  struct Relation {
     std::string alias;
     std::vector<Expression> columns;
     int level = 0;  ///< A name is found at the highest level. A SELECT takes two: its items, then its tables.
@@ -85,7 +85,7 @@ class Translator {
 
   Tokens& tokens_;
   NameContext context_;
-  std::vector<Source> sources_;
+  std::vector<Relation> relations_;
   int level_ = 0;
   int depth_ = 0;
   int last_alias_ = 0;

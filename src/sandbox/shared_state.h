@@ -14,10 +14,10 @@
 namespace starsink::sandbox {
 
 /// The state that all nodes and endpoints of a cluster share.
-struct World {
+struct SharedState {
   static constexpr std::size_t kKeptErrorLogs = 1000;
 
-  explicit World(Options initial);
+  explicit SharedState(Options initial);
 
   /// http://host:port, as redirects name the node.
   std::string url(Node node) const;
