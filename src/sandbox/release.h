@@ -5,6 +5,9 @@
 
 namespace starsink::sandbox {
 
+/// The MySQL version that every release reports to clients.
+inline constexpr const char* kMysqlVersion = "8.0.33";
+
 /// The first release of each generation of server behaviour.
 enum class Release : std::uint8_t {
   k3,      ///< No multi-table transactions.

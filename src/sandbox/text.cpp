@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <openssl/evp.h>
 
-#include <charconv>
 #include <memory>
 #include <new>
 
@@ -60,13 +59,6 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     result += part;
   }
   return result;
-}
-
-std::optional<std::int64_t> to_integer(std::string_view text) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
 }
 
 std::string to_hex(std::string_view bytes) { return boost::algorithm::hex(std::string(bytes)); }

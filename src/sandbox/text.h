@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,8 +20,16 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
-/// Nothing unless the whole text is the number.
-std::optional<std::int64_t> to_integer(std::string_view text);
+/// Returns nothing unless the whole text is a number that `Number` can hold.
+template <typename Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+inline std::optional<std::int64_t> to_integer(std::string_view text) { return to_number<std::int64_t>(text); }
+
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
 std::string to_base64(std::string_view bytes);

@@ -95,10 +95,6 @@ Values describe_layout(const Table& table) {
           table.id};
 }
 
-Sqlite::Statement view_inserter(const Sqlite& sqlite, const Table& view) {
-  return {sqlite, fmt::format("INSERT INTO {} VALUES({})", view.stored_name(), placeholders(view.columns.size()))};
-}
-
 }  // namespace
 
 TablePtr Store::readable(const TableName& name) {
@@ -109,14 +105,14 @@ TablePtr Store::readable(const TableName& name) {
     refresh_information_schema();
     return view;
   }
-  throw Error(fmt::format("Unknown table '{}.{}'", name.database, name.table), 5502);
+  throw unknown_table(name);
 }
 
 TablePtr Store::live_view(std::string_view name, const std::vector<Values>& rows) {
   const TablePtr& view = name == "loads" ? Views::get().loads : Views::get().be_configs;
   create_information_schema();
   sqlite_.run("DELETE FROM " + view->stored_name());
-  auto add_row = view_inserter(sqlite_, *view);
+  auto add_row = row_inserter(sqlite_, *view);
   for (const Values& row : rows) add_row.run(row);
   return view;
 }
@@ -140,7 +136,7 @@ void Store::refresh_information_schema() {
   create_information_schema();
   if (std::exchange(databases_changed_, false)) {
     sqlite_.run("DELETE FROM " + views.schemata->stored_name());
-    auto add_database = view_inserter(sqlite_, *views.schemata);
+    auto add_database = row_inserter(sqlite_, *views.schemata);
     add_database.run(Values{std::string(kInformationSchema), "def"});
     for (const auto& [name, unused] : databases_) add_database.run(Values{name, "def"});
   }
@@ -150,9 +146,9 @@ void Store::refresh_information_schema() {
     }
     const TablePtr found = find({database, name});
     if (!found) continue;
-    view_inserter(sqlite_, *views.tables).run(Values{database, name, "def", "BASE TABLE", "StarRocks", found->comment});
-    view_inserter(sqlite_, *views.tables_config).run(describe_layout(*found));
-    auto add_column = view_inserter(sqlite_, *views.columns);
+    row_inserter(sqlite_, *views.tables).run(Values{database, name, "def", "BASE TABLE", "StarRocks", found->comment});
+    row_inserter(sqlite_, *views.tables_config).run(describe_layout(*found));
+    auto add_column = row_inserter(sqlite_, *views.columns);
     for (std::size_t i = 0; i < found->columns.size(); ++i) add_column.run(describe_column(*found, i));
   }
 }

@@ -1,7 +1,6 @@
 #include "sandbox/data/sets.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "sandbox/text.h"
@@ -13,10 +12,9 @@ std::optional<std::string> set_of(std::string_view list) {
   for (const auto part : split(list, ",")) {
     const auto digits = trim(part);
     if (digits.empty()) continue;
-    std::uint64_t member = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), member);
-    if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
-    members.insert(member);
+    const auto member = to_number<std::uint64_t>(digits);
+    if (!member) return std::nullopt;
+    members.insert(*member);
   }
   std::string set;
   for (const std::uint64_t member : members) set += (set.empty() ? "" : ",") + std::to_string(member);

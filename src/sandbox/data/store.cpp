@@ -56,10 +56,9 @@ std::string stored_columns(const Table& table) {
   return join(parts, ",");
 }
 
-std::string placeholders(std::size_t count) {
-  std::vector<std::string> parts;
-  while (parts.size() < count) parts.push_back(fmt::format("?{}", parts.size() + 1));
-  return join(parts, ",");
+Sqlite::Statement row_inserter(const Sqlite& sqlite, const Table& table) {
+  const std::vector<std::string> parameters(table.columns.size(), "?");
+  return {sqlite, fmt::format("INSERT INTO {} VALUES({})", table.stored_name(), join(parameters, ","))};
 }
 
 Store::Store(const Options& options) try : options_(options), sqlite_(data_file(options.data_directory)) {
@@ -130,7 +129,11 @@ TablePtr Store::find(const TableName& name) const {
 
 TablePtr Store::table(const TableName& name) const {
   if (tables(name.database).contains(name.table)) return find(name);
-  throw Error(fmt::format("Unknown table '{}.{}'", name.database, name.table), 5502);
+  throw unknown_table(name);
+}
+
+Error Store::unknown_table(const TableName& name) {
+  return Error(fmt::format("Unknown table '{}.{}'", name.database, name.table), 5502);
 }
 
 TablePtr Store::current(const Table& table) const {

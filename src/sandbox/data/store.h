@@ -84,6 +84,7 @@ class Store {
   const Sqlite& sqlite() const { return sqlite_; }
 
  private:
+  static Error unknown_table(const TableName& name);
   void open_catalog();
   void change(const std::function<void()>& steps);
   void add_table(const Table& table);
@@ -110,7 +111,7 @@ class Store {
 void write_batch(const Sqlite& sqlite, const Table& table, RowBatch& batch, const Options& options);
 /// The SQLite column list for `table`.
 std::string stored_columns(const Table& table);
-/// "?1,?2,..."
-std::string placeholders(std::size_t count);
+/// Prepares a statement that inserts its parameters as one row of `table`.
+Sqlite::Statement row_inserter(const Sqlite& sqlite, const Table& table);
 
 }  // namespace starsink::sandbox

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <vector>
@@ -41,12 +40,11 @@ std::optional<Value> to_exact(const std::string& text, const Type& type) {
 
 std::optional<Value> to_floating(std::string_view text, const Type& type) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(number)) return std::nullopt;
-  if (type.kind == Type::Kind::kDouble) return number;
+  const auto number = to_number<double>(text);
+  if (!number || !std::isfinite(*number)) return std::nullopt;
+  if (type.kind == Type::Kind::kDouble) return *number;
   // Held as the double that prints like the float.
-  return to_floating(fmt::format("{}", static_cast<float>(number)), {Type::Kind::kDouble});
+  return to_floating(fmt::format("{}", static_cast<float>(*number)), {Type::Kind::kDouble});
 }
 
 /// Year, month, day, hour, minute and second, and the digits of the fraction.
@@ -252,10 +250,7 @@ Value convert(const Value& value, const Type& type) {
 
 bool is_less(const Value& a, const Value& b, const Type& type) {
   if (!type.is_exact() || is_null(a) || is_null(b)) return a < b;
-  const auto number = [](const Value& value) {
-    return Decimal::parse(std::get<std::string>(value)).value_or(Decimal{});
-  };
-  return number(a).compare(number(b)) < 0;
+  return Decimal::or_zero(std::get<std::string>(a)).compare(Decimal::or_zero(std::get<std::string>(b))) < 0;
 }
 
 std::size_t date_unit_characters(std::string_view unit) {

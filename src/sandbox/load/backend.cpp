@@ -14,6 +14,7 @@ constexpr std::chrono::seconds kSingleTableTimeout{600};
 constexpr std::chrono::seconds kBackendPublishWait{60};
 constexpr const char* kDefaultLoadZone = "+08:00";
 constexpr const char* kInternalError = "INTERNAL_ERROR";
+constexpr const char* kVisibleLater = "transaction commit successfully, BUT data will be visible later";
 
 bool is_legal_label(const std::string& label) {
   const auto is_allowed = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-'; };
@@ -27,10 +28,6 @@ JsonReply in_processing(const Call& call) {
 JsonReply no_such_transaction(const Call& call) {
   return {"TXN_NOT_EXISTS", fmt::format("{}ransaction with label {} not exists",
                                         call.kind == RequestKind::kLoad ? 'T' : 't', call.label)};
-}
-
-JsonReply naming(JsonReply reply, const Transaction& transaction) {
-  return reply.add("Label", transaction.label).add("TxnId", transaction.id);
 }
 
 /// Taken before the transaction ends, which frees its rows.
@@ -112,13 +109,13 @@ TransactionPtr Backend::open(const Call& call) {
 HttpResponse Backend::begin(const Call& call) {
   if (call.meets(Effect::kFail)) return JsonReply(call.fault->status, call.fault->text);
   if (transaction_of(call)) return JsonReply("LABEL_ALREADY_EXISTS", "").add("ExistingJobStatus", "");
-  if (const TransactionPtr label_owner = shared_.transactions.label_owner(call.database, call.label)) {
-    return label_in_use(call.label, label_owner->is_committed() ? "FINISHED" : "RUNNING");
+  if (const TransactionPtr owner = shared_.transactions.label_owner(call.database, call.label)) {
+    return label_in_use(call.label, owner->job_status());
   }
   if (const auto failure = begin_failure(call)) return fail(nullptr, *failure);
   const TransactionPtr transaction = open(call);
   if (call.meets(Effect::kLabelExists)) return label_in_use(call.label, "RUNNING");
-  return naming({"OK", ""}, *transaction).add("BeginTxnTimeMs", 0);
+  return with_label_and_id({"OK", ""}, *transaction).add("BeginTxnTimeMs", 0);
 }
 
 std::optional<Backend::Failure> Backend::plan(const Call& call, Transaction& transaction) try {
@@ -198,7 +195,7 @@ std::optional<HttpResponse> Backend::take_body(Call& call) {
   const auto bytes = static_cast<std::int64_t>(body.size());
   cut ? load.append_fragment(body) : append(call, load);
   if (call.meets(Effect::kCutOffBody)) return std::nullopt;
-  return naming({"OK", ""}, *transaction)
+  return with_label_and_id({"OK", ""}, *transaction)
       .add("LoadBytes", bytes)
       .add("StreamLoadPlanTimeMs", 0)
       .add("ReceivedDataTimeMs", 0);
@@ -206,7 +203,7 @@ std::optional<HttpResponse> Backend::take_body(Call& call) {
 
 std::optional<Backend::Failure> Backend::finish(const Call& call, Transaction& transaction) {
   if (call.meets(Effect::kFail)) return Failure{call.fault->status, call.fault->text};
-  if (call.meets(Effect::kLockTimeout)) return Failure{"TIMEOUT", "get database write lock timeout"};
+  if (call.meets(Effect::kLockTimeout)) return Failure{"TIMEOUT", kLockTimeoutMessage};
   TableLoad* load = transaction.load(transaction.table);
   if (load == nullptr) return Failure{kInternalError, "transaction " + transaction.label + " hasn't send any data yet"};
   load->finish();
@@ -230,23 +227,21 @@ void Backend::end(const Call& call) {
   const TableLoad* load = transaction->load(transaction->table);
   if (load != nullptr && !load->busy_token.expired()) return call.respond(in_processing(call));
   if (const auto failure = finish(call, *transaction)) return call.respond(fail(transaction, *failure));
-  const JsonReply ok = LoadCounts::of(load).add_to(naming({"OK", ""}, *transaction));
+  const JsonReply ok = LoadCounts::of(load).add_to(with_label_and_id({"OK", ""}, *transaction));
   if (call.kind == RequestKind::kPrepare) {
     transaction->state = Transaction::State::kPrepared;
     return call.respond(ok);
   }
   commit_for(call, shared_, transaction, kBackendPublishWait, [ok, respond = call.respond](bool visible) {
-    respond(visible ? ok
-                    : JsonReply("PUBLISH_TIMEOUT", "transaction commit successfully, BUT data will be visible later"));
+    respond(visible ? ok : JsonReply("PUBLISH_TIMEOUT", kVisibleLater));
   });
 }
 
 void Backend::standalone_load(Call& call) {
   if (call.label.empty()) call.label = fmt::format("generated-{}", ++last_generated_label_);
-  if (const TransactionPtr label_owner = shared_.transactions.label_owner(call.database, call.label)) {
-    JsonReply reply("Label Already Exists", "Label [" + call.label + "] has already been used.");
-    return call.respond(
-        reply.add("Label", call.label).add("ExistingJobStatus", label_owner->is_committed() ? "FINISHED" : "RUNNING"));
+  if (const TransactionPtr owner = shared_.transactions.label_owner(call.database, call.label)) {
+    JsonReply reply("Label Already Exists", label_in_use_message(call.label));
+    return call.respond(reply.add("Label", call.label).add("ExistingJobStatus", owner->job_status()));
   }
   if (const auto failure = begin_failure(call))
     return call.respond(JsonReply("Fail", failure->message).add("Label", call.label));
@@ -258,7 +253,7 @@ void Backend::standalone_load(Call& call) {
   }
   const auto reply = [transaction, counts = LoadCounts::of(transaction->load(call.table))](std::string_view status,
                                                                                            std::string_view message) {
-    return counts.add_to(naming({status, message}, *transaction));
+    return counts.add_to(with_label_and_id({status, message}, *transaction));
   };
   if (failure) {
     shared_.transactions.abort(transaction, failure->message);
@@ -266,8 +261,7 @@ void Backend::standalone_load(Call& call) {
     return call.respond(failure->error_url.empty() ? failed : failed.add("ErrorURL", failure->error_url));
   }
   commit_for(call, shared_, transaction, kBackendPublishWait, [reply, respond = call.respond](bool visible) {
-    respond(visible ? reply("Success", "OK")
-                    : reply("Publish Timeout", "transaction commit successfully, BUT data will be visible later"));
+    respond(visible ? reply("Success", "OK") : reply("Publish Timeout", kVisibleLater));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "sandbox/text.h"
 
@@ -78,9 +79,14 @@ void commit_for(const Call& call, SharedState& shared, const TransactionPtr& tra
   shared.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
 }
 
+JsonReply with_label_and_id(JsonReply reply, const Transaction& transaction) {
+  return reply.add("Label", transaction.label).add("TxnId", transaction.id);
+}
+
+std::string label_in_use_message(const std::string& label) { return "Label [" + label + "] has already been used."; }
+
 JsonReply label_in_use(const std::string& label, std::string_view existing_status) {
-  return JsonReply("LABEL_ALREADY_EXISTS", "Label [" + label + "] has already been used.")
-      .add("ExistingJobStatus", existing_status);
+  return JsonReply("LABEL_ALREADY_EXISTS", label_in_use_message(label)).add("ExistingJobStatus", existing_status);
 }
 
 std::string transaction_message(std::string_view before, const Transaction& transaction, std::string_view after) {
@@ -89,7 +95,7 @@ std::string transaction_message(std::string_view before, const Transaction& tran
 
 JsonReply already_ended(std::string_view outcome, const Transaction& transaction) {
   JsonReply reply("OK", transaction_message("Transaction", transaction, fmt::format(" has already {}", outcome)));
-  return reply.add("Label", transaction.label).add("TxnId", transaction.id);
+  return with_label_and_id(std::move(reply), transaction);
 }
 
 }  // namespace starsink::sandbox

@@ -33,6 +33,11 @@ struct Call {
 /// Commits with the publish delay that the options or the call's fault ask for.
 void commit_for(const Call& call, SharedState& shared, const TransactionPtr& transaction, Duration wait,
                 std::function<void(bool)> done);
+
+inline constexpr const char* kLockTimeoutMessage = "get database write lock timeout";
+
+JsonReply with_label_and_id(JsonReply reply, const Transaction& transaction);
+std::string label_in_use_message(const std::string& label);
 JsonReply label_in_use(const std::string& label, std::string_view existing_status);
 /// "`before` N`after`, label is L"
 std::string transaction_message(std::string_view before, const Transaction& transaction, std::string_view after = "");

@@ -35,6 +35,10 @@ void check_mapped_type(const Column& column, const Type& given, const std::strin
   }
 }
 
+void skip_expression(Tokens& tokens) {
+  while (!tokens.at_end() && !tokens.is(",")) tokens.skip();
+}
+
 class ColumnPlanner {
  public:
   ColumnPlanner(const Store& store, const Table& table, const Headers& headers)
@@ -67,7 +71,7 @@ class ColumnPlanner {
       const std::string name = tokens.name();
       if (!tokens.accept("=")) return add_field(name);
       mappings.emplace_back(name, tokens.position());
-      while (!tokens.at_end() && !tokens.is(",")) tokens.skip();
+      skip_expression(tokens);
     };
     if (!tokens.at_end()) tokens.list(read_item);
     if (!tokens.at_end()) tokens.fail();
@@ -108,7 +112,7 @@ class ColumnPlanner {
     for (const auto& name : plan_.field_names)
       fields.push_back({fmt::format("?{}", fields.size() + 1), {Type::Kind::kVarchar}, name});
     const std::size_t start = tokens.position();
-    while (!tokens.at_end() && !tokens.is(",")) tokens.skip();
+    skip_expression(tokens);
     const std::string text = tokens.text_since(start);
     tokens.seek(start);
     std::optional<std::string> unknown;

@@ -96,7 +96,7 @@ void Frontend::single_table(const Call& call) {
     if (commit) return commit_prepared(call, transaction);
     shared_.transactions.before_rollback(*transaction);
     shared_.transactions.abort(transaction, "User Aborted");
-    return call.respond(JsonReply("OK", "").add("Label", call.label).add("TxnId", transaction->id));
+    return call.respond(with_label_and_id({"OK", ""}, *transaction));
   }
   if (commit == transaction->is_committed())
     return call.respond(already_ended(commit ? "committed" : "aborted", *transaction));
@@ -106,14 +106,14 @@ void Frontend::single_table(const Call& call) {
 }
 
 void Frontend::commit_prepared(const Call& call, const TransactionPtr& transaction) {
-  if (call.meets(Effect::kLockTimeout)) return call.respond(JsonReply::exception("get database write lock timeout"));
+  if (call.meets(Effect::kLockTimeout)) return call.respond(JsonReply::exception(kLockTimeoutMessage));
   if (call.meets(Effect::kFail)) {
     shared_.transactions.abort(transaction, call.fault->text);
     return call.respond(JsonReply::exception(transaction->reason));
   }
   const Duration wait = call.timeout(kPreparedPublishWait);
   commit_for(call, shared_, transaction, wait, [transaction, wait, respond = call.respond](bool visible) {
-    if (visible) return respond(JsonReply("OK", "").add("Label", transaction->label).add("TxnId", transaction->id));
+    if (visible) return respond(with_label_and_id({"OK", ""}, *transaction));
     respond(JsonReply::exception(fmt::format("publish timeout: {}, transactionId={}", wait.count(), transaction->id)));
   });
 }

@@ -31,10 +31,7 @@ Headers headers_at_frontend(Headers headers, const SharedState& shared) {
 }
 
 JsonReply with_commit_extras(JsonReply reply, const Transaction& transaction) {
-  return reply.add("Label", transaction.label)
-      .add("TxnId", transaction.id)
-      .add("ChannelId", 0)
-      .add("Prepared Channel Num", 1);
+  return with_label_and_id(std::move(reply), transaction).add("ChannelId", 0).add("Prepared Channel Num", 1);
 }
 
 }  // namespace
@@ -100,9 +97,9 @@ HttpResponse MultiTable::begin(const Call& call) {
     });
   }
   if (const auto found = tasks_.find(call.label); found != tasks_.end()) return begin_again(*found->second);
-  const TransactionPtr label_owner = shared_.transactions.label_owner(call.database, call.label);
-  if (label_owner && shared_.release > Release::k4_0_0)
-    return label_in_use(call.label, label_owner->state_name()).add("Db", call.database);
+  const TransactionPtr owner = shared_.transactions.label_owner(call.database, call.label);
+  if (owner && shared_.release > Release::k4_0_0)
+    return label_in_use(call.label, owner->state_name()).add("Db", call.database);
 
   const Duration timeout = call.timeout(kMultiTableTimeout);
   const Duration lifetime = shared_.release == Release::k4_1_7 ? timeout : kQueryTimeout;
@@ -190,9 +187,9 @@ std::optional<HttpResponse> MultiTable::plan(const Call& call, LoadTask& task) {
 std::optional<HttpResponse> MultiTable::register_label(LoadTask& task) {
   const Transaction& transaction = *task.transaction;
   if (transaction.registered) return std::nullopt;
-  if (const TransactionPtr label_owner = shared_.transactions.label_owner(transaction.database, transaction.label)) {
+  if (const TransactionPtr owner = shared_.transactions.label_owner(transaction.database, transaction.label)) {
     cancel(task, "the label is in use");
-    return label_in_use(transaction.label, label_owner->is_committed() ? "FINISHED" : "RUNNING");
+    return label_in_use(transaction.label, owner->job_status());
   }
   if (const auto refusal = shared_.transactions.running_limit(transaction.database))
     return cancel(task, cancelled_for(transaction, *refusal));
@@ -327,7 +324,7 @@ void MultiTable::final_step(const Call& call, const LoadTaskPtr& task) {
     });
   }
   const std::string cause =
-      transaction.is_open() ? "get database write lock timeout" : "the transaction was aborted: " + transaction.reason;
+      transaction.is_open() ? kLockTimeoutMessage : "the transaction was aborted: " + transaction.reason;
   if (shared_.release == Release::k4_1_7 && !call.meets(Effect::kFalseOk)) {
     return call.respond(with_commit_extras(cancel(*task, cause), transaction));
   }

@@ -31,6 +31,8 @@ struct Transaction {
   bool is_open() const { return state <= State::kPrepared; }
   bool is_committed() const { return state == State::kCommitted || state == State::kVisible; }
   std::string_view state_name() const;
+  /// The `ExistingJobStatus` of a reply that refuses to reuse this transaction's label.
+  std::string_view job_status() const { return is_committed() ? "FINISHED" : "RUNNING"; }
   /// Null before the table's first load, and after the transaction's end.
   TableLoad* load(const std::string& table_name) const;
   TableLoad& add_load(const std::string& table_name, std::shared_ptr<TableLoad> load);

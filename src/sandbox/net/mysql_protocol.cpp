@@ -17,6 +17,7 @@ constexpr std::size_t kLoginHeadBytes = 32;
 constexpr std::size_t kPacketHeadBytes = 4;
 constexpr std::size_t kMaxPacketBytes = 0xFFFFFF;
 constexpr std::size_t kScrambleBytes = 20;
+constexpr std::uint8_t kProtocolVersion = 10;
 constexpr std::uint8_t kUtf8 = 33;
 constexpr std::uint8_t kBinaryCharset = 63;
 constexpr std::string_view kNativePassword = "mysql_native_password";
@@ -121,12 +122,10 @@ class MysqlProtocol : public Protocol, public std::enable_shared_from_this<Mysql
   void greet() {
     stage_ = Stage::kLogin;
     const std::uint32_t capabilities = kFrontendCapabilities | (offers_tls() ? kWithTls : 0);
-    add_packet(std::string("\x0A"
-                           "8.0.33") +
-               '\0' + little_endian(1, 4) + scramble_.substr(0, 8) + '\0' + little_endian(capabilities, 2) +
-               little_endian(kUtf8, 1) + little_endian(0, 2) + little_endian(capabilities >> 16, 2) +
-               little_endian(kScrambleBytes + 1, 1) + std::string(10, '\0') + scramble_.substr(8) + '\0' +
-               std::string(kNativePassword) + '\0');
+    add_packet(little_endian(kProtocolVersion, 1) + kMysqlVersion + '\0' + little_endian(1, 4) +
+               scramble_.substr(0, 8) + '\0' + little_endian(capabilities, 2) + little_endian(kUtf8, 1) +
+               little_endian(0, 2) + little_endian(capabilities >> 16, 2) + little_endian(kScrambleBytes + 1, 1) +
+               std::string(10, '\0') + scramble_.substr(8) + '\0' + std::string(kNativePassword) + '\0');
     flush();
   }
 

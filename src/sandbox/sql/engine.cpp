@@ -108,7 +108,7 @@ NameContext SqlEngine::names(const SqlSession& session, Store& store) const {
   NameContext context{session.database,
                       [this, &session, &store](const TableName& name) { return readable(session, store, name); },
                       {{"current_version", options.version},
-                       {"version", "8.0.33"},
+                       {"version", kMysqlVersion},
                        {"database", session.database},
                        {"user", options.username},
                        {"current_user", options.username}},

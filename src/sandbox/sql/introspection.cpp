@@ -91,8 +91,7 @@ ResultSet SqlEngine::show_schema_jobs(const SqlSession& session, Tokens& tokens)
   }
   const Sqlite scratch(":memory:");
   scratch.run(fmt::format("CREATE TABLE {}({})", jobs->stored_name(), stored_columns(*jobs)));
-  Sqlite::Statement add(
-      scratch, fmt::format("INSERT INTO {} VALUES({})", jobs->stored_name(), placeholders(jobs->columns.size())));
+  Sqlite::Statement add = row_inserter(scratch, *jobs);
   for (const auto& job : jobs_.all()) {
     const Table& table = job->table;
     if (table.database != database) continue;
@@ -189,7 +188,7 @@ std::map<std::string, std::string> SqlEngine::system_variables() const {
       {"transaction_read_only", "0"},
       {"tx_isolation", "REPEATABLE-READ"},
       {"tx_read_only", "0"},
-      {"version", "8.0.33"},
+      {"version", kMysqlVersion},
       {"version_comment", options.version},
       {"wait_timeout", "28800"},
   };
