@@ -15,10 +15,11 @@
 
 #include "starsink/export.h"
 
-/// A local stand-in for a StarRocks cluster, for demos and tests. It is not StarRocks: see docs/sandbox.md.
+/// A local stand-in for a StarRocks cluster, for demos and tests. It is not StarRocks: see docs/sandbox.md. As in
+/// StarRocks, an FE (frontend) runs SQL and coordinates transactions, and a BE (backend) receives the rows of a load.
 namespace starsink::sandbox {
 
-/// A refused statement, fault text or option. `code` is the MySQL error number.
+/// Thrown for a statement, fault text or option that the sandbox refuses. `code` is the MySQL error number.
 class STARSINK_API Error : public std::runtime_error {
  public:
   explicit Error(const std::string& message, int code = 1064) : std::runtime_error(message), code_(code) {}
@@ -29,67 +30,79 @@ class STARSINK_API Error : public std::runtime_error {
 };
 
 struct Options {
-  // Fixed once the sandbox has started.
+  // These options cannot change after the sandbox has started.
 
-  /// What CURRENT_VERSION() says, and so how the server behaves. Text that does not parse behaves as the newest.
+  /// The result of CURRENT_VERSION(), and the release to imitate. Text that does not parse means the newest.
   std::string version = "4.1.7-sandbox";
-  std::string data_directory;         ///< Empty keeps the tables in memory.
-  std::uint16_t http_port = 0;        ///< Of the leader FE. With 0, and for every other node, the system chooses.
-  std::uint16_t mysql_port = 0;       ///< Likewise.
-  int followers = 0;                  ///< Further FEs, which redirect to the leader.
-  std::string tls_certificate_file;   ///< With the key: HTTP ports speak only TLS, and MySQL ports offer it.
-  std::string tls_key_file;           ///< Both are PEM files.
-  std::uint64_t seed = 1;             ///< For the choice of BE and for `fault_rate`.
+  std::string data_directory;  ///< If it is empty, the tables are kept in memory.
+  /// The leader FE's HTTP port. With 0, the system chooses one, as it does for all other nodes.
+  std::uint16_t http_port = 0;
+  std::uint16_t mysql_port = 0;  ///< The leader FE's MySQL port. With 0, the system chooses one.
+  int followers = 0;             ///< The number of follower FEs. They redirect transactions to the leader.
+  /// With a certificate and its key, HTTP ports accept only TLS, and MySQL ports offer it. Both are PEM files.
+  std::string tls_certificate_file;
+  std::string tls_key_file;
+  std::uint64_t seed = 1;             ///< Seeds the choice of a BE for each load, and the faults of `fault_rate`.
   std::size_t log_capacity = 20'000;  ///< How many of the latest requests `requests()` keeps.
-  /// As `enable_table_name_case_insensitive`: SQL lower-cases the names of databases and tables, and loads do not.
+  /// The server's `enable_table_name_case_insensitive`: SQL statements convert the names of databases and tables to
+  /// lower case, but loads do not.
   bool case_insensitive_names = false;
-  /// False leaves the BEs on plain HTTP when there is a certificate, as on a cluster with no TLS terminator.
+  /// If false, the BEs serve plain HTTP even with a certificate, as real BEs do without a TLS proxy.
   bool tls_on_back_ends = true;
 
-  // Changeable at any time, through Sandbox::configure.
+  // Sandbox::configure can change these options at any time.
 
   std::string username = "root";
   std::string password;
-  bool allow_ddl = true;                             ///< False refuses DDL on the MySQL port, for lack of privilege.
-  std::string backend_host = "127.0.0.1";            ///< The BE's name in redirects and error log URLs.
+  bool allow_ddl = true;                             ///< If false, the MySQL port refuses DDL with a privilege error.
+  std::string backend_host = "127.0.0.1";            ///< The BEs' host name in redirects and error log URLs.
   std::chrono::milliseconds reply_delay{0};          ///< Added to every HTTP reply.
   std::chrono::milliseconds commit_delay{0};         ///< How long a multi-table transaction stays "committing".
   std::chrono::milliseconds publish_delay{0};        ///< How long a transaction is COMMITTED before it is VISIBLE.
   std::chrono::milliseconds schema_change_delay{0};  ///< How long an ALTER TABLE job runs.
-  bool followers_lag = false;                        ///< Queries on a follower see no change until SYNC.
-  double fault_rate = 0;                             ///< The share of HTTP requests that meet a recoverable fault.
-  bool deletes_after_upserts = false;                ///< As on shared-data: a load's deletes are applied last.
-  bool discard_rows = false;                         ///< For benchmarks: load bodies are counted, and never read.
-  int max_replicas = 0;                              ///< Refuses a higher `replication_num` (default 3). 0 takes any.
-  int max_running_transactions = 1000;               ///< Per database.
-  std::size_t json_size_limit = 100 << 20;           ///< Over a table's loads, unless `ignore_json_size` is true.
-  /// The connector-scan threads of each BE. A table that is open in a multi-table transaction holds one.
+  bool followers_lag = false;  ///< If true, queries on a follower see no changes until the client runs SYNC.
+  /// The probability that an HTTP request gets a random fault from which a client can recover.
+  double fault_rate = 0;
+  /// If true, a load's deletes are applied after all its upserts, as on a shared-data cluster.
+  bool deletes_after_upserts = false;
+  /// For benchmarks: if true, a BE counts each load body as one row, and neither parses nor stores it.
+  bool discard_rows = false;
+  /// The highest `replication_num` that a table may have; a table's default is 3. With 0, there is no limit.
+  int max_replicas = 0;
+  int max_running_transactions = 1000;  ///< The limit for each database.
+  /// The most bytes of JSON that one transaction may load into one table, unless it sends `ignore_json_size: true`.
+  std::size_t json_size_limit = 100 << 20;
+  /// The number of connector-scan threads on each BE. Each open table of a multi-table transaction holds one.
   int scan_threads = 1024;
   int backends = 2;  ///< How many BEs are alive and take loads: 1 or 2.
-  /// Above 0, as `enable_query_queue_load`: each such table also holds a slot, and its first load waits for one.
+  /// A value above 0 imitates `enable_query_queue_load`: each open table of a multi-table transaction also holds one of
+  /// these slots, and the table's first load waits until a slot is free.
   int query_queue_slots = 0;
-  bool allow_operate = true;                      ///< False refuses SHOW BACKENDS, SHOW COMPUTE NODES and `be_configs`.
-  std::optional<std::uint64_t> sql_select_limit;  ///< Silently cuts each client's SELECT that has no LIMIT.
-  std::string time_zone = "UTC";                  ///< The cluster's: a name, an offset such as +08:00, CST or PRC.
-  /// As `enable_range_distribution`, from 4.1: the default for a table with a key and no DISTRIBUTED BY.
+  /// If false, SHOW BACKENDS, SHOW COMPUTE NODES and queries on `be_configs` fail with a privilege error.
+  bool allow_operate = true;
+  /// The most rows that a client's SELECT returns if it has no LIMIT. The other rows are left out without an error.
+  std::optional<std::uint64_t> sql_select_limit;
+  std::string time_zone = "UTC";  ///< The cluster's time zone: a name, an offset such as +08:00, CST or PRC.
+  /// The server's `enable_range_distribution` (from 4.1): a keyed table with no DISTRIBUTED BY uses ranges.
   bool range_distribution = false;
-  bool http_auth = false;  ///< As `enable_http_auth`: a BE's error log needs the credentials.
-  /// Behaviours to switch to something that StarRocks does not do, by the names in docs/sandbox.md.
+  bool http_auth = false;  ///< The server's `enable_http_auth`: a client needs credentials to fetch a BE's error log.
+  /// Makes the sandbox differ from StarRocks on purpose. docs/sandbox.md lists the names.
   std::set<std::string> deviations;
 };
 
-/// What a request asks for. An FE's redirect is not a request of these kinds, except as kRoute.
+/// The operation that a request asks for. If an FE only passes a request on, to the leader or to the BE that owns its
+/// label, it is neither logged nor given a fault there. Choosing the BE for a load is a request of its own, kRoute.
 enum class RequestKind {
-  kAny,  ///< In a fault: every kind of HTTP request that the effect makes sense for.
+  kAny,  ///< In Sandbox::requests, every kind. In a logged request, an unknown path.
   kBegin,
-  kRoute,  ///< A transaction load or plain Stream Load at an FE, which answers with the BE to send it to.
-  kLoad,   ///< A transaction load at a BE.
+  kRoute,  ///< A transaction's load or a standalone Stream Load at an FE, which redirects it to a BE.
+  kLoad,   ///< A transaction's load at a BE.
   kPrepare,
   kCommit,
   kRollback,
   kLoadState,
   kCancel,
-  kStreamLoad,  ///< A plain Stream Load at a BE.
+  kStreamLoad,  ///< A standalone Stream Load at a BE.
   kErrorLog,
   kHealth,
   kSql,  ///< A statement on the MySQL port, other than SET and SHOW VARIABLES.
@@ -102,17 +115,17 @@ struct LoggedRequest {
   std::string table;
   std::map<std::string, std::string> headers;  ///< Names are in lower case. Authorization is left out.
   std::size_t body_bytes = 0;
-  std::string statement;  ///< For kSql.
+  std::string statement;  ///< Set only for kSql.
 };
 
 struct Stats {
   std::uint64_t labels_committed = 0;   ///< Transactions that have become visible.
-  std::uint64_t open_transactions = 0;  ///< Begun, and neither committed nor aborted.
-  std::uint64_t bytes_loaded = 0;       ///< Load bodies as sent, committed or not.
-  std::uint64_t faults_injected = 0;    ///< Scripted and random.
-  std::uint64_t held_requests = 0;      ///< Waiting for Sandbox::release now.
-  std::uint64_t http_connections = 0;   ///< Accepted so far.
-  std::uint64_t mysql_connections = 0;  ///< Likewise.
+  std::uint64_t open_transactions = 0;  ///< Transactions that have begun, and are neither committed nor aborted.
+  std::uint64_t bytes_loaded = 0;       ///< The bytes of all load bodies as they were sent, committed or not.
+  std::uint64_t faults_injected = 0;    ///< Both scripted and random faults.
+  std::uint64_t held_requests = 0;      ///< Requests that are waiting for Sandbox::release.
+  std::uint64_t http_connections = 0;   ///< HTTP connections accepted so far.
+  std::uint64_t mysql_connections = 0;  ///< MySQL connections accepted so far.
   std::uint64_t most_open_tables = 0;   ///< The most tables that multi-table transactions have had open at once.
 };
 
@@ -129,7 +142,7 @@ struct Commit {
   std::vector<std::string> tables;
 };
 
-/// Serves FEs and two BEs on 127.0.0.1, from a thread of its own, until destroyed. Every method is thread-safe.
+/// Runs the FEs and two BEs on 127.0.0.1, on a thread of its own, until it is destroyed. Every method is thread-safe.
 class STARSINK_API Sandbox {
  public:
   /// Returns once every port listens. Throws Error if a port is taken or the data directory cannot be used.
@@ -146,38 +159,39 @@ class STARSINK_API Sandbox {
   std::string load_url() const;
   std::string jdbc_url() const;
 
-  /// Runs `;`-separated statements on the leader, with every privilege, and returns the last one's result.
-  /// They meet no fault and are not logged. A USE lasts for later calls. Throws Error.
+  /// Runs `;`-separated statements on the leader, with every privilege, and returns the result of the last one. The
+  /// statements get no faults and are not logged. A USE also applies to later calls. Throws Error if a statement fails.
   QueryResult query(std::string_view sql);
-  /// Calls `hook` after each transaction turns visible and before anything else happens. The hook may call query()
-  /// and inject(). It runs on the sandbox's thread and must not throw. Pass nullptr to remove it.
+  /// Calls `hook` each time a transaction becomes visible, before the sandbox does anything else. The hook runs on the
+  /// sandbox's thread, may call query() and inject(), and must not throw. Pass nullptr to remove it.
   void on_commit(std::function<void(const Commit&)> hook);
 
-  /// Throws Error, and changes nothing, if the options that `change` leaves make no sense.
+  /// Lets `change` edit the options. If the result is invalid, throws Error and keeps the old options.
   void configure(const std::function<void(Options&)>& change);
   /// Scripts a fault for the next matching requests. `fault` is `[KIND:]EFFECT[,SETTING=VALUE]...`, such as
-  /// "commit:lose-reply,times=2"; docs/sandbox.md lists the words. Throws Error, naming the valid words, if it is
-  /// wrong.
+  /// "commit:lose-reply,times=2"; docs/sandbox.md lists the words. If several faults match a request, the oldest
+  /// applies. Throws Error if the text is wrong.
   void inject(std::string_view fault);
   void clear_faults();
-  /// Lets every held request go on.
+  /// Resumes every request that a `hold` or `hold-reply` fault has stopped.
   void release();
-  /// Forgets finished multi-table tasks, so that their labels can be begun again.
+  /// Makes the leader forget its finished multi-table load tasks, so that a client can begin their labels again.
   void purge_tasks();
-  /// Forgets finished transactions, so that their labels read UNKNOWN.
+  /// Makes the leader forget its finished transactions, so that `get_load_state` answers UNKNOWN for their labels.
   void purge_transactions();
-  /// Loses open transactions, and reports committed multi-table tasks as cancelled. Ports stay open.
+  /// Imitates a restart of the leader. It loses the transactions that are not yet prepared, and reports every
+  /// multi-table load task as cancelled, even a committed one. The ports stay open.
   void restart_leader();
   /// Moves the server's clock forward, so that timeouts and delays pass without waiting.
   void advance_clock(std::chrono::milliseconds by);
 
-  /// An outage: closes every port and connection, or only those of one FE.
+  /// Imitates an outage: closes every port and connection, or only those of the given FE.
   void stop_listening(std::optional<int> frontend = std::nullopt);
-  /// Listens again, on the same ports.
+  /// Ends the outage, and listens on the same ports as before.
   void resume_listening();
 
   Stats stats() const;
-  /// The latest requests and statements of one kind, or of all, oldest first.
+  /// Returns the latest requests and SQL statements of the given kind, oldest first.
   std::vector<LoggedRequest> requests(RequestKind kind = RequestKind::kAny) const;
   void clear_requests();
 

@@ -9,17 +9,17 @@ namespace starsink::sandbox {
 
 using Duration = std::chrono::milliseconds;
 
-/// Time that moves only when told to, and the actions that wait for it.
+/// A simulated clock with timers. Time passes only in `advance_to`.
 class Clock {
  public:
-  /// Since the cluster started.
+  /// The time since the cluster started.
   Duration now() const { return now_; }
-  /// With no delay, runs `action` at once.
+  /// Runs `action` after `delay`, or before returning if the delay is not positive.
   void after(Duration delay, std::function<void()> action) {
     if (delay <= Duration::zero()) return action();
     timers_.emplace(now_ + delay, std::move(action));
   }
-  /// Runs the actions that are due by `time`, in order.
+  /// Moves the clock to `time`, and runs the timers that are due by then, in order.
   void advance_to(Duration time) {
     while (!timers_.empty() && timers_.begin()->first <= time) {
       const auto timer = timers_.extract(timers_.begin());

@@ -20,7 +20,7 @@ std::string basic_authorization(const Options& options) {
 
 HttpResponse access_denied() { return JsonReply::rest("Access denied for this user and password", 401); }
 
-/// What a driver sends by itself when it connects.
+/// Recognises the statements that a driver sends by itself when it connects.
 bool is_session_setup(std::string_view sql) {
   const std::string start = to_lower(sql.substr(0, 32));
   return start.starts_with("set ") || start.starts_with("show session variables") ||
@@ -79,7 +79,7 @@ void Cluster::handle(Node node, HttpRequest request, Responder respond) {
     return reply(std::move(answer));
   }
   const auto run = [this, call, reply](const auto& deliver) {
-    // A reply that the leader still owes is lost when it restarts.
+    // If the leader restarts before the reply is ready, the reply is lost.
     call->respond = [this, reply, deliver, restarts = leader_restarts_](std::optional<HttpResponse> response) {
       if (restarts != leader_restarts_) response.reset();
       deliver([reply, response = std::move(response)] { reply(response); });
@@ -89,7 +89,8 @@ void Cluster::handle(Node node, HttpRequest request, Responder respond) {
   run_with_fault(call->fault, {[reply] { reply(std::nullopt); }, run});
 }
 
-/// Also logs the call, and gives it its fault.
+/// Returns the reply if the call ends here, with a refusal, a redirect or an injected error. Unless an FE only
+/// redirects the call, this also logs it. A call that is not refused gets its fault here.
 std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
   auto answer = refusal(call);
   if (!answer && !call.node.is_backend) {

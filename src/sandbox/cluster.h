@@ -12,36 +12,38 @@
 namespace starsink::sandbox {
 
 using SqlReply = std::variant<ResultSet, Error>;
-/// Called once, now or later. Nothing means that the connection closes without a reply.
+/// Receives a statement's reply exactly once, possibly later. With nullopt, the connection closes without a reply.
 using SqlResponder = std::function<void(std::optional<SqlReply>)>;
 
-/// The whole server without sockets, threads or a real clock: the same calls and seed give the same answers.
-/// Time passes only through `clock().advance_to`. Responders must not call back into the cluster.
+/// The whole server without sockets, threads or a real clock. The same calls with the same seed give the same answers.
+/// Time passes only through `clock().advance_to`. A responder must not call back into the cluster.
 class Cluster {
  public:
-  /// Throws Error for options that make no sense.
+  /// Throws Error if the options are invalid.
   explicit Cluster(Options options = {});
-  /// Publishes what is committed, so that a data directory keeps it.
+  /// Publishes the committed transactions, so that a data directory keeps their rows.
   ~Cluster();
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
 
   void handle(Node node, HttpRequest request, Responder respond);
-  /// For a request whose body is still to come. Returns a BE's refusal of the headers, after which `handle` must not
-  /// be called. Otherwise, if the body never completes, pass the request with what arrived to `cut_off`.
+  /// Checks a request's headers before its body has arrived. If this returns a refusal, send that and do not call
+  /// `handle`. Otherwise call `handle` once the body is complete, or `cut_off` with the partial body if the connection
+  /// ends first.
   std::optional<HttpResponse> accept_head(Node node, HttpRequest& request);
   void cut_off(Node node, HttpRequest request);
-  /// The node that a redirect or an error log URL names.
+  /// Returns the node that a redirect or an error log URL points to.
   std::optional<Node> node_at(std::string_view url) const;
 
-  /// A statement from a client, which is logged and may meet a fault.
+  /// Runs a client's statement. Unlike `query`, it is logged and can get a fault.
   void execute(const std::shared_ptr<SqlSession>& session, std::string sql, const SqlResponder& respond);
-  /// As Sandbox::query.
+  /// Implements Sandbox::query.
   ResultSet query(std::string_view sql) { return sql_.execute(own_session_, sql); }
   void use(SqlSession& session, const std::string& database) { sql_.use(session, database); }
 
   Options& options() { return shared_.options; }
-  /// Changes the options, and lets go on what they held up. Throws Error, and changes nothing, if they make no sense.
+  /// Changes the options, and resumes the requests that the old limits blocked. If the new options are invalid, throws
+  /// Error and keeps the old ones.
   void configure(const std::function<void(Options&)>& change);
   Clock& clock() { return shared_.clock; }
   Faults& faults() { return shared_.faults; }
@@ -54,10 +56,11 @@ class Cluster {
   std::deque<LoggedRequest>& log() { return log_; }
 
  private:
-  /// How the faults that strike any request see it.
+  /// An HTTP request or a SQL statement, reduced to what the faults that apply to both need.
   struct PendingRequest {
+    /// Closes the connection without a reply.
     std::function<void()> drop;
-    /// Lets the request take effect. `deliver` gets an action that sends the reply.
+    /// Executes the request. When its reply is ready, `deliver` is called with a function that sends the reply.
     std::function<void(std::function<void(std::function<void()>)> deliver)> run;
   };
 

@@ -6,7 +6,7 @@
 
 namespace starsink::sandbox {
 
-/// What the sandbox can be told to do although StarRocks does not. docs/sandbox.md describes each.
+/// The ways in which the sandbox can be made to differ from StarRocks. docs/sandbox.md describes each.
 enum class Deviation : std::uint8_t {
   kTablesVisibleOneByOne,
   kVisibleBeforeCommit,
@@ -32,7 +32,7 @@ enum class Deviation : std::uint8_t {
 };
 
 bool deviates(const Options& options, Deviation deviation);
-/// Throws Error, listing the valid names, if the options have another.
+/// Throws Error, listing the valid names, if the options name an unknown deviation.
 void check_deviations(const Options& options);
 
 }  // namespace starsink::sandbox

@@ -29,8 +29,9 @@ constexpr unsigned kStepKinds = kind_set(RequestKind::kLoad, RequestKind::kPrepa
 
 struct EffectFacts {
   std::string_view name;
-  unsigned kinds;  ///< Where it makes sense. An effect with a message may also be asked for on any other kind.
-  bool random = false;
+  /// The kinds of request that the effect hits by default. If it has a message, a fault may also name any other kind.
+  unsigned kinds;
+  bool random = false;  ///< Whether Options::fault_rate may choose it.
   std::string_view message;
   std::string_view status = "INTERNAL_ERROR";
 };
@@ -76,7 +77,7 @@ static_assert(std::size(kEffects) == static_cast<std::size_t>(Effect::kRejectRow
 
 const EffectFacts& facts_of(Effect effect) { return kEffects[static_cast<int>(effect)]; }
 
-/// Whether the node and the kind of transaction allow the effect.
+/// Whether the effect can happen on the target's node and kind of transaction. kRejectRows hits rows, never a request.
 bool suits(Effect effect, const FaultTarget& target) {
   switch (effect) {
     case Effect::kFalseOk:

@@ -80,7 +80,7 @@ struct FaultTarget {
   std::function<bool(const std::string&)> touches_table;
 };
 
-/// The scripted faults, and the random ones.
+/// Decides which fault, scripted or random, each request gets.
 class Faults {
  public:
   explicit Faults(std::uint64_t seed) : random_(seed) {}
@@ -88,12 +88,13 @@ class Faults {
   /// Throws as Fault::parse does.
   void add(std::string_view spec);
   void clear() { scripted_.clear(); }
-  /// The fault that this request meets, if any. The effects that are kFail in the server's words come back as kFail.
+  /// Returns the fault for this request, if any, and counts it as used. An effect that stands for one of the server's
+  /// errors is returned as kFail, with that error's status and text.
   std::optional<Fault> take(const FaultTarget& target, double random_rate);
-  /// The texts of the kRejectRows faults for this table.
+  /// Returns the `text` of each kRejectRows fault that applies to this table.
   std::vector<std::string> rejected_texts(const std::string& table) const;
   std::uint64_t injected() const { return injected_; }
-  /// From 0 up to, but without, `limit`.
+  /// Returns a seeded random number from 0 to `limit` - 1.
   int random_below(int limit) { return static_cast<int>(random_() % limit); }
 
  private:

@@ -26,7 +26,8 @@ void JsonReply::add_key(std::string_view key) {
   members_ += fmt::format("{}\"{}\": ", members_.empty() ? "" : ", ", key);
 }
 
-// The FE's JSON library escapes a few characters needlessly, which defeats a client that searches the raw text.
+// The FE's JSON library escapes =, ', < and >, although JSON does not require it. The sandbox does too, so that a
+// client which searches the raw text of a reply fails here as it would on the server.
 JsonReply& JsonReply::add(std::string_view key, std::string_view text) {
   add_key(key);
   for (const char c : json_quoted(text)) {

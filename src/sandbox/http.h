@@ -21,7 +21,7 @@ struct Node {
   auto operator<=>(const Node&) const = default;
 };
 
-/// Names are in lower case.
+/// HTTP headers, by their names in lower case.
 using Headers = std::map<std::string, std::string>;
 
 inline std::string header_value(const Headers& headers, const std::string& name, const std::string& otherwise = "") {
@@ -34,27 +34,28 @@ struct HttpRequest {
   std::string target;  ///< Path and query.
   Headers headers;
   std::string body;
-  std::shared_ptr<void> busy_token;  ///< Set by Cluster::accept_head. While it lives, the table counts as busy.
+  /// Set when a BE admits a load. While the token exists, the BE refuses other loads of that table in that transaction.
+  std::shared_ptr<void> busy_token;
 };
 
 struct HttpResponse {
   int status = 200;
   std::string body;
-  std::string location;  ///< With status 307.
-  bool close = false;    ///< The server closes the connection after it.
+  std::string location;  ///< Set only with status 307.
+  bool close = false;    ///< If true, the server closes the connection after this reply.
 };
 
-/// Called once, now or later. Nothing means that the connection closes without a reply.
+/// Receives a request's reply exactly once, possibly later. With nullopt, the connection closes without a reply.
 using Responder = std::function<void(std::optional<HttpResponse>)>;
 
 /// Builds a reply whose body is a JSON object.
 class JsonReply {
  public:
-  /// `Status` and `Message`, as transaction calls and Stream Load answer.
+  /// A reply with `Status` and `Message`, as the transaction and Stream Load endpoints give.
   JsonReply(std::string_view status, std::string_view message);
-  /// An exception in an FE.
+  /// The reply that an FE gives when a request throws a Java exception.
   static JsonReply exception(std::string_view message);
-  /// Lower-case `status`, `code`, `msg` and `message`. An empty `failure` means success.
+  /// A reply with `status`, `code`, `msg` and `message`, as the other endpoints give. An empty `failure` means success.
   static JsonReply rest(std::string_view failure = "", int http_status = 200);
 
   JsonReply& add(std::string_view key, std::string_view text);

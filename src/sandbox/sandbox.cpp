@@ -10,7 +10,7 @@
 
 namespace starsink::sandbox {
 
-/// Joins the cluster to the network and to the real clock. Only the network's thread touches the cluster.
+/// Connects the cluster to the network and to the real clock. Only the network's thread uses the cluster.
 class Sandbox::Server {
  public:
   explicit Server(Options options)
@@ -29,7 +29,7 @@ class Sandbox::Server {
     network.start();
   }
 
-  /// Runs `action` on the network's thread and waits for it, passing on what it throws.
+  /// Runs `action` on the network's thread, waits for it, and rethrows its exception.
   void synchronously(const std::function<void()>& action) {
     if (network.on_own_thread()) return action();
     const auto packaged = std::make_shared<std::packaged_task<void()>>(action);
@@ -46,7 +46,7 @@ class Sandbox::Server {
   std::uint64_t http_connections = 0;
   std::uint64_t mysql_connections = 0;
   std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
-  Network network;  ///< Last, so that its thread ends first.
+  Network network;  ///< Declared last, so that its thread stops before the other members are destroyed.
 
  private:
   std::uint16_t listen_for_http(Node node, std::uint16_t wanted_port) {
@@ -67,7 +67,7 @@ class Sandbox::Server {
     return due ? std::optional(*due - clock.now()) : std::nullopt;
   }
 
-  /// A full disk, say, costs one request and not the process.
+  /// Prints an exception, such as that of a full disk, so that it fails one request and does not end the process.
   static void report_failure(const std::function<void()>& step) try { step(); } catch (const std::exception& error) {
     std::fprintf(stderr, "sandbox: %s\n", error.what());
   }
@@ -86,7 +86,7 @@ std::string leader_last(const std::vector<std::uint16_t>& ports, std::string_vie
 
 Sandbox::Sandbox(Options options) : server_(std::make_unique<Server>(std::move(options))) {}
 
-// A commit hook may still be using server_.
+// The commit hook may call back into this object, so it must be removed before server_ is destroyed.
 Sandbox::~Sandbox() { on_commit(nullptr); }
 
 std::uint16_t Sandbox::http_port(int frontend) const { return server_->http_ports.at(frontend); }

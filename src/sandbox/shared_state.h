@@ -19,11 +19,11 @@ struct SharedState {
 
   explicit SharedState(Options initial);
 
-  /// http://host:port, as redirects name the node.
+  /// Returns the node's address as redirects give it: http://host:port.
   std::string url(Node node) const;
-  /// One of the live BEs, at random.
+  /// Picks one of the live BEs at random.
   int choose_backend() { return faults.random_below(options.backends); }
-  /// Keeps the load's error log, and returns where to fetch it.
+  /// Stores the load's error log, and returns the URL at which a client can fetch it.
   std::string save_error_log(const TableLoad& load);
 
   Options options;
@@ -33,8 +33,8 @@ struct SharedState {
   Transactions transactions{options, clock, store};
   ScanThreads scan_threads{options, clock};
   Faults faults{options.seed};
-  std::map<Node, std::uint16_t>
-      http_ports;  ///< 8030 up for FEs and 8040 up for BEs, unless the network says otherwise.
+  /// FEs count from 8030 and BEs from 8040, until Cluster::set_http_port gives the real ports.
+  std::map<Node, std::uint16_t> http_ports;
   std::map<std::int64_t, std::string> error_logs;
   std::uint64_t bytes_loaded = 0;
 };

@@ -18,7 +18,7 @@ std::optional<cctz::time_zone> zone_at_offset(std::string_view text) {
 }
 
 std::optional<cctz::time_zone> zone_by_name(const std::string& name) {
-  // cctz would open anything else as a path.
+  // cctz would treat any other name as the path of a file to open.
   if (!is_letter(name[0]) || name.find_first_of(".:") != std::string::npos) return std::nullopt;
   cctz::time_zone zone;
   if (!cctz::load_time_zone(name == "CST" || name == "PRC" ? "Asia/Shanghai" : name, &zone)) return std::nullopt;

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
-/// A member of a JSON reply, or "" if it has none.
+/// Returns a member of a JSON reply as text, or "" if there is no such member.
 inline std::string member(const std::string& json, std::string_view name) {
   std::string found;
   for (const auto& [key, value] : json_items(json)) {
@@ -24,10 +24,12 @@ inline std::string member(const std::string& json, std::string_view name) {
   return found;
 }
 
-/// Talks to a cluster as a client that follows redirects. It has a database `d` with tables `a` and `b`.
+/// Calls a socket-free cluster as a client that follows redirects. It creates a database `d`, with the primary key
+/// table `a` and the duplicate key table `b`.
 class ClusterDriver {
  public:
-  /// "Status: Message" or the state once it is answered; until then "waiting", and "lost" if it never will be.
+  /// `text` is "Status: Message", or the state of a label. It is "waiting" until the reply comes, and "lost" if the
+  /// connection closes without one.
   struct Reply {
     std::string text = "waiting";
     std::string body;
@@ -39,12 +41,13 @@ class ClusterDriver {
         "CREATE TABLE IF NOT EXISTS b (id INT NOT NULL, v INT) DUPLICATE KEY (id)");
   }
 
-  /// Rows separated by ";" and values by "|", or the error's number and text.
+  /// Runs SQL. Returns the rows separated by ";" with their values separated by "|", or else the error's number and
+  /// text.
   std::string sql(std::string_view text) try { return flattened(cluster.query(text)); } catch (const Error& error) {
     return std::to_string(error.code()) + ": " + error.what();
   }
 
-  /// As `sql`, from a client's session. The text is "waiting" until it is answered.
+  /// Like `sql`, but in a client's session. The result is "waiting" until the statement is answered.
   std::shared_ptr<std::string> ask(std::string text) {
     auto answer = std::make_shared<std::string>("waiting");
     cluster.execute(std::make_shared<SqlSession>(SqlSession{0, "d"}), std::move(text), [answer](auto reply) {
@@ -90,7 +93,7 @@ class ClusterDriver {
     headers.insert({{"table", table}, {"format", "json"}});
     return send({"PUT", "/api/transaction/load", std::move(headers), std::move(body)})->text;
   }
-  /// A plain Stream Load, under a label of its own.
+  /// Sends a standalone Stream Load, for which the server generates a label.
   std::string stream_load(const std::string& table, std::string body, Headers headers = {}) {
     headers.insert({{"format", "json"}, {"expect", "100-continue"}, {"label", ""}});
     return send({"PUT", "/api/d/" + table + "/_stream_load", std::move(headers), std::move(body)})->text;
@@ -102,7 +105,7 @@ class ClusterDriver {
   }
   std::string state() { return send({"GET", "/api/d/get_load_state?label=" + label})->text; }
   std::string cancel() { return send({"POST", "/api/d/a/_cancel?label=" + label})->text; }
-  /// The error log's address in a failed commit's reply, where the brace that ends the cause follows it.
+  /// Returns the error log's URL from a failed commit's reply, in which a closing brace follows it.
   static std::string tracking_url(const std::string& reply) {
     const auto start = reply.find("http");
     return reply.substr(start, reply.find('}', start) - start);

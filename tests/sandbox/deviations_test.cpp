@@ -3,7 +3,7 @@
 namespace starsink::sandbox {
 namespace {
 
-/// Tells `story` to a sandbox that is true to the server, and to one that has only this deviation.
+/// Runs `story` on a sandbox without deviations, and on one with only this deviation.
 void expect_change(const std::string& name, const std::function<std::string(ClusterDriver&)>& story,
                    const std::string& usual, const std::string& deviant) {
   SCOPED_TRACE(name);
@@ -55,7 +55,7 @@ TEST(SandboxDeviations, OfTransactions) {
 }
 
 TEST(SandboxDeviations, OfLoads) {
-  // Each loads one body into a keyed table whose row 1 has the value 5.
+  // Each case loads one body into a primary key table in which row 1 has the value 5.
   const auto loading = [](const std::string& type, const std::string& body, const Headers& headers = {}) {
     return [=](ClusterDriver& d) {
       d.sql("CREATE TABLE t (id INT, v " + type + ") PRIMARY KEY (id); INSERT INTO t VALUES (1, 5)");

@@ -11,7 +11,7 @@ TEST(SandboxValues, AreCoercedAsOnTheServer) {
   struct Case {
     const char* type;
     const char* json;
-    const char* stored;  ///< NULL means bad: strict mode then filters the row.
+    const char* stored;  ///< "NULL" means that the value is invalid, so strict mode filters the row.
   };
   constexpr Case kCases[] = {
       {"BOOLEAN", "true", "1"},

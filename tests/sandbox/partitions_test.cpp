@@ -3,7 +3,7 @@
 namespace starsink::sandbox {
 namespace {
 
-/// Loads a row for each value of `k`, and returns those that are stored.
+/// Loads one row for each value of `k`, and returns the values that were stored.
 std::string placed(ClusterDriver& d, const std::vector<std::string>& keys) {
   std::string body;
   for (const auto& key : keys) body += R"({"k":)" + key + "}";

@@ -9,7 +9,7 @@
 namespace starsink::sandbox {
 namespace {
 
-/// One libcurl handle, so that connections are reused.
+/// An HTTP client with a single libcurl handle, so that it reuses its connections.
 class CurlClient {
  public:
   explicit CurlClient(std::string base_url) : base_url_(std::move(base_url)) {
@@ -31,7 +31,7 @@ class CurlClient {
     curl_easy_setopt(curl_.get(), option, value);
   }
 
-  /// The reply's `Status`, the HTTP code if that is not 200, or libcurl's error.
+  /// Returns the reply's `Status`, or the HTTP code if that is not 200, or libcurl's error.
   std::string send(const char* method, const std::string& path, const std::vector<std::string>& headers,
                    const std::string& body = "") {
     curl_slist* list = nullptr;
@@ -80,7 +80,7 @@ class SandboxPorts : public testing::Test {
   SandboxPorts() { server.query("CREATE DATABASE test; USE test; CREATE TABLE t (id INT, v STRING) PRIMARY KEY (id)"); }
 
   std::string rows() { return ClusterDriver::flattened(server.query("SELECT * FROM t ORDER BY id")); }
-  /// The BE that the open transaction's table is on.
+  /// Finds the BE that receives the open transaction's table.
   std::string backend() {
     CurlClient asker(loopback(server.http_port()));
     asker.set(CURLOPT_FOLLOWLOCATION, 0L);
@@ -254,7 +254,7 @@ TEST(SandboxTls, CoversBothPortsWhileRedirectsSayHttp) {
   EXPECT_THAT(CurlClient(loopback(real.http_port())).health(), StartsWith("failed"));
 }
 
-// A sandbox plays the real cluster here, for a second copy of this program.
+// Runs a second copy of this program, with a sandbox in the place of a real cluster.
 TEST(TestServerFixture, UsesTheClusterThatTheEnvironmentNames) {
   Sandbox cluster({.username = "etl", .password = "pw"});
   const auto run = test::run_process({"/proc/self/exe", "--gtest_filter=TestServerFixture.HasADatabaseOfItsOwn"}, "",

@@ -5,7 +5,7 @@ namespace {
 
 constexpr Duration kMoment{10};
 
-/// Opens `a` and `b`, of which `b` queues where there is one thread.
+/// Opens the tables `a` and `b` in a transaction. If there is only one scan thread, `b` waits for it.
 void open_two_tables(ClusterDriver& d) {
   d.start();
   ASSERT_EQ(d.load("b", R"({"id":2})"), "OK: ");

@@ -205,8 +205,8 @@ TEST(SandboxSingleTable, ARefusalAbortsAndFreesTheLabel) {
 
 struct FaultCase {
   const char* spec;
-  const char* reply;  ///< To the first request that does not simply succeed.
-  const char* rows;   ///< A second later.
+  const char* reply;  ///< The reply to the first request that does not succeed.
+  const char* rows;   ///< The stored rows one second later.
 };
 
 void run_fault_case(const FaultCase& story, bool multi) {

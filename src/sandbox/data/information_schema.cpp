@@ -9,7 +9,8 @@
 namespace starsink::sandbox {
 namespace {
 
-/// A column whose name starts with # is a number. Views of tables begin with the database and the table.
+/// Defines a view from a space-separated list of columns. A name that starts with # is a BIGINT, and the others are
+/// VARCHAR. In the views that describe tables, the first two columns must be the database and the table.
 TablePtr make_view(std::int64_t id, std::string name, std::string_view columns) {
   Table view{.id = id, .database = std::string(Store::kInformationSchema), .name = std::move(name)};
   for (const auto column : split(columns, " ")) {
@@ -130,7 +131,7 @@ void Store::create_information_schema() {
   }
 }
 
-// Only what has changed is described again, since a client may read these views for every commit.
+// Rewrites only the rows of the tables that have changed, because a client may read these views for every commit.
 void Store::refresh_information_schema() {
   const Views& views = Views::get();
   create_information_schema();

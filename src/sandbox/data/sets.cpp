@@ -25,7 +25,7 @@ std::string set_union(const std::string& a, const std::string& b) { return set_o
 
 std::int64_t set_size(std::string_view set) { return set.empty() ? 0 : std::count(set.begin(), set.end(), ',') + 1; }
 
-// FNV-1a.
+// The 64-bit FNV-1a hash.
 std::uint64_t member_hash(std::string_view text) {
   std::uint64_t hash = 0xCBF29CE484222325;
   for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001B3;

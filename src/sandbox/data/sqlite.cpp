@@ -39,10 +39,10 @@ Value date_trunc_call(const Texts& a) {
 
 Value unhex_call(const Texts& a) { return from_hex(a[0]).value_or(""); }
 
-/// The empty text gives NULL, as bad text does.
+/// Empty text gives NULL, as invalid base64 does.
 Value from_base64_call(const Texts& a) { return a[0].empty() ? Value() : text_or_null(from_base64(a[0])); }
 
-/// Any other format means hex, "base64" too.
+/// As on the server, every format other than "utf8" and "encode64" means hex, even "base64".
 Value to_binary_call(const Texts& a) {
   if (equal_ignoring_case(a[1], "utf8")) return a[0];
   return equal_ignoring_case(a[1], "encode64") ? from_base64_call(a) : unhex_call(a);
@@ -129,7 +129,7 @@ void call_scalar(sqlite3_context* call, int count, sqlite3_value** arguments) tr
   sqlite3_result_error(call, error.what(), -1);
 }
 
-/// SQLite's own aggregate memory is not aligned for 128 bits, so it holds a pointer to the total.
+/// SQLite's memory for an aggregate is not aligned for a 128-bit number, so it holds only a pointer to the total.
 Decimal** running_total(sqlite3_context* call) {
   return static_cast<Decimal**>(sqlite3_aggregate_context(call, sizeof(Decimal*)));
 }

@@ -14,13 +14,14 @@ namespace starsink::sandbox {
 
 using Values = std::vector<Value>;
 
-/// A connection that has the collation `exact` and the functions that translated queries call. Failures throw Error.
+/// A SQLite connection with the collation `exact`, which compares text as decimal numbers, and with the functions that
+/// translated queries call. Failures throw Error.
 class Sqlite {
  public:
   class Statement {
    public:
     Statement(const Sqlite& database, const std::string& sql);
-    /// Runs it to the end. Parameters beyond those that it uses are ignored.
+    /// Runs the statement and returns all its rows. Surplus parameters are ignored.
     std::vector<Values> run(std::span<const Value> parameters = {});
 
    private:
@@ -32,16 +33,16 @@ class Sqlite {
   std::vector<Values> run(const std::string& sql, const Values& parameters = {}) const {
     return Statement(*this, sql).run(parameters);
   }
-  /// The whole database, for load_image.
+  /// Returns a copy of the whole database, for `deserialize`.
   std::string serialize() const;
-  /// Reads from `image` from now on, which must outlive this connection.
+  /// Makes `serialized` this connection's database. The string is not copied, and must outlive the connection.
   void deserialize(std::string& serialized);
 
  private:
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
-/// SQLite text that converts `operand` as `convert` does. The type must not be an ARRAY, MAP or STRUCT.
+/// Returns a SQLite expression that applies `convert` to `operand`. The type must not be an ARRAY, MAP or STRUCT.
 std::string sqlite_convert(const std::string& operand, const Type& type);
 
 }  // namespace starsink::sandbox

@@ -30,7 +30,8 @@ std::string generation_sql(const Table& table, const Column& column) {
   return column.type.kind < Type::Kind::kArray ? sqlite_convert(sql, column.type) : sql;
 }
 
-/// What a column of `to` is filled from when the rows of `from` are copied. Defaults are added to `parameters`.
+/// Returns the SQLite expression that fills the column `to` when ALTER copies the rows of `from`. If the column is new,
+/// its default is appended to `parameters`.
 std::string copied_value(const Table& from, const Column& to, const std::string& time_zone, Values& parameters) {
   for (std::size_t i = 0; i < from.columns.size(); ++i) {
     if (from.columns[i].id != to.id) continue;
@@ -65,7 +66,7 @@ Store::Store(const Options& options) try : options_(options), sqlite_(data_file(
   if (!options.data_directory.empty()) {
     sqlite_.run("PRAGMA synchronous = OFF");
     sqlite_.run("PRAGMA locking_mode = EXCLUSIVE");
-    change([] {});  // Takes the lock, which keeps a second sandbox out.
+    change([] {});  // Takes SQLite's exclusive lock, which keeps a second sandbox out of the directory.
   }
   open_catalog();
 } catch (const Error& error) {
@@ -106,7 +107,7 @@ void Store::open_catalog() {
     try {
       read_partition_list(table);
     } catch (const Error&) {
-      // Format 1 kept any text as a list of partitions. Such a table goes on taking every row.
+      // Format 1 stored the list of partitions unchecked. If it does not parse, the table accepts every row.
     }
     table.id = std::get<std::int64_t>(row[2]);
     last_table_id_ = std::max(last_table_id_, table.id);
@@ -181,7 +182,7 @@ void Store::add_table(const Table& table) {
 
 void Store::record_definition(const Table& table) {
   sqlite_.run("REPLACE INTO catalog VALUES(?, ?, ?, ?)", {table.database, table.name, table.id, table.definition()});
-  // The definition may now say what an older release cannot read.
+  // The definition may use syntax that a release with an older format cannot read.
   sqlite_.run(fmt::format("PRAGMA user_version = {}", kFormatVersion));
 }
 

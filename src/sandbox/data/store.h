@@ -13,7 +13,7 @@
 
 namespace starsink::sandbox {
 
-/// Rows for one table, each with a value for every column that the table had when the load was planned.
+/// The rows of one load. Each has a value for every column that the table had when the load was planned.
 struct RowBatch {
   struct Row {
     Values values;
@@ -22,12 +22,14 @@ struct RowBatch {
 
   TablePtr table;
   std::vector<Row> rows;
-  std::vector<bool> updated;             ///< In a partial update, the columns that replace stored values.
-  std::optional<std::size_t> condition;  ///< A row applies only if this column is at least the stored value.
-  std::int64_t bytes = 0;                ///< Of the rows as they were sent, unpacked.
+  /// For a partial update, whether each column replaces the stored value. Otherwise empty.
+  std::vector<bool> updated;
+  /// The `merge_condition` column. A row applies only if its value there is at least the stored one.
+  std::optional<std::size_t> condition;
+  std::int64_t bytes = 0;  ///< The size of the rows as they were sent, after decompression.
 };
 
-/// The databases, tables and visible rows, in SQLite. Failures throw Error.
+/// Keeps the databases, tables and visible rows in SQLite. Failures throw Error.
 class Store {
  public:
   static constexpr int kFormatVersion = 2;
@@ -37,9 +39,9 @@ class Store {
     std::string bytes;
   };
 
-  /// In memory unless the options name a data directory. They must outlive the store.
+  /// Keeps the data in memory unless the options name a data directory. The options must outlive the store.
   explicit Store(const Options& options);
-  /// A copy of the store that gave the image, for reading.
+  /// Opens, for reading, a copy that `serialize` made.
   Store(const Options& options, Serialized serialized);
   const Options& options() const { return options_; }
   Serialized serialize() const { return {sqlite_.serialize()}; }
@@ -48,16 +50,18 @@ class Store {
 
   const std::map<std::string, Tables>& databases() const { return databases_; }
   const Tables& tables(const std::string& database) const;
-  /// Null if there is none.
+  /// Returns null if there is no such table.
   TablePtr find(const TableName& name) const;
+  /// Throws the server's error if there is no such table.
   TablePtr table(const TableName& name) const;
-  /// As `table`, and also the views of information_schema.
+  /// Like `table`, but it also finds the views of information_schema that describe databases and tables.
   TablePtr readable(const TableName& name);
-  /// Gives `loads` or `be_configs` of information_schema these rows, and returns it.
+  /// Replaces the rows of information_schema's view `loads` or `be_configs`, and returns that view.
   TablePtr live_view(std::string_view name, const std::vector<Values>& rows);
-  /// The table as it is now, or null if it has been dropped.
+  /// Returns the table's current definition, or null if it has been dropped.
   TablePtr current(const Table& table) const;
-  /// As `current`, and also null if the tablets that a plan for `planned` writes to are gone.
+  /// Returns the table that receives the rows of a load that was planned against `planned`. Returns null if the table
+  /// has been dropped, or if TRUNCATE or ALTER has replaced the tablets that the load writes to.
   TablePtr destination(const Table& planned) const;
 
   void create_database(const std::string& name);
@@ -65,21 +69,21 @@ class Store {
   void create_table(Table table);
   void drop_table(const Table& table);
   void truncate_table(const Table& table);
-  /// Replaces the table that has this id, converting its rows.
+  /// Gives the table with this id the new definition, and converts its rows.
   void alter_table(const Table& table);
-  /// As `alter_table`, for a table that has lost partitions. Their rows go too.
+  /// Gives the table a definition with fewer partitions, and deletes the rows of the dropped ones.
   void drop_partitions(const Table& table);
-  /// Makes the shadow tablets of a rewriting ALTER, and returns their name.
+  /// Creates the shadow tablets, into which an ALTER rewrites the table, and returns their id.
   int add_shadow_tablets(const Table& table);
   void drop_shadow_tablets(const Table& table);
-  /// Applies all batches, or none. One that has lost its destination is skipped in silence.
+  /// Applies all batches atomically. As on the server, a batch with no `destination` is skipped without an error.
   void write(const std::vector<RowBatch*>& batches);
   void delete_rows(const Table& table, const std::string& sqlite_condition);
 
   std::int64_t next_auto_increment(const Table& table, std::size_t column);
-  /// Whether each row's partition already holds a row.
+  /// Whether every row's partition exists. An automatic partition exists while it holds a stored row.
   bool has_partitions_for(const RowBatch& batch) const;
-  /// Whether the rows fit the buckets that a randomly distributed table has now.
+  /// Whether a randomly distributed table can take the rows without creating new buckets.
   bool has_buckets_for(const RowBatch& batch) const;
   const Sqlite& sqlite() const { return sqlite_; }
 
@@ -101,15 +105,17 @@ class Store {
   std::int64_t last_table_id_ = 0;
   std::map<std::int64_t, std::int64_t> last_auto_increment_;
   int last_tablets_ = 0;
-  std::map<std::int64_t, std::int64_t> bucket_bytes_;  ///< By table, in its newest buckets.
+  /// For each table id, the bytes loaded into its newest buckets.
+  std::map<std::int64_t, std::int64_t> bucket_bytes_;
   bool has_information_schema_ = false;
   bool databases_changed_ = true;
-  std::set<std::pair<std::string, std::string>> undescribed_;  ///< Changed since information_schema was last read.
+  /// The tables that have changed since information_schema was last read.
+  std::set<std::pair<std::string, std::string>> undescribed_;
 };
 
-/// Applies `batch` to `table`, which is the batch's table as it is now.
+/// Applies `batch` to `table`, the current definition of the table for which the batch was planned.
 void write_batch(const Sqlite& sqlite, const Table& table, RowBatch& batch, const Options& options);
-/// The SQLite column list for `table`.
+/// Returns the column definitions of `table` for SQLite's CREATE TABLE.
 std::string stored_columns(const Table& table);
 /// Prepares a statement that inserts its parameters as one row of `table`.
 Sqlite::Statement row_inserter(const Sqlite& sqlite, const Table& table);

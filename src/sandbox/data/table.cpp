@@ -13,7 +13,7 @@
 namespace starsink::sandbox {
 namespace {
 
-/// Made of the time and a counter, so that none repeats, after a restart either.
+/// Combines the time and a counter, so that no value repeats, even after a restart.
 std::string next_uuid(bool numeric) {
   static std::atomic<std::uint32_t> counter;
   const std::uint64_t time = std::chrono::system_clock::now().time_since_epoch().count();

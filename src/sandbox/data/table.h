@@ -12,16 +12,16 @@
 
 namespace starsink::sandbox {
 
-/// A partition of a RANGE or LIST table, or all those that one START ... END ... EVERY makes.
+/// A partition of a RANGE or LIST table. All the partitions of one START ... END ... EVERY clause count as one.
 struct Partition {
-  /// Values of the first partition columns. Nothing stands for MAXVALUE, and a column left out for its lowest value.
+  /// Values for the leading partition columns. nullopt stands for MAXVALUE, and a missing column for its lowest value.
   using Key = std::vector<std::optional<Value>>;
 
   std::string name;
-  std::string definition;  ///< As in CREATE TABLE.
+  std::string definition;  ///< The partition's clause in CREATE TABLE.
   Key lower;
-  Key upper;                     ///< The first key beyond the range.
-  std::vector<Key> list_values;  ///< Of a LIST partition, which has no range.
+  Key upper;                     ///< The exclusive upper bound.
+  std::vector<Key> list_values;  ///< The keys of a LIST partition. Empty for a RANGE one.
 
   bool holds(const Key& key, const std::vector<Type>& types) const;
   bool overlaps(const Partition& other, const std::vector<Type>& types) const;
@@ -30,11 +30,14 @@ struct Partition {
 bool is_less(const Partition::Key& a, const Partition::Key& b, const std::vector<Type>& types);
 
 struct Partitioning {
-  std::string clause;  ///< What follows PARTITION BY, as written, up to any list that is in `partitions`.
+  std::string clause;  ///< The text after PARTITION BY, without the list of partitions if `partitions` holds that.
   std::vector<std::string> columns;
-  bool automatic = false;                                  ///< By an expression, so that loads create the partitions.
-  std::size_t significant_characters = std::string::npos;  ///< Of a value's text: 7 when it is cut to the month.
-  std::optional<std::vector<Partition>> partitions;        ///< With none given, any row has a place.
+  /// True if the table is partitioned by an expression, so that loads create its partitions.
+  bool automatic = false;
+  /// How many leading characters of a value's text select its automatic partition: 7 for one partition a month.
+  std::size_t significant_characters = std::string::npos;
+  /// The declared partitions. If this is unset, the table accepts every row.
+  std::optional<std::vector<Partition>> partitions;
 };
 
 struct Column {
@@ -53,25 +56,27 @@ struct Column {
       "", "SUM", "MIN", "MAX", "REPLACE", "REPLACE_IF_NOT_NULL", "BITMAP_UNION", "HLL_UNION"};
   static constexpr std::string_view kPlainTimestamp = "CURRENT_TIMESTAMP";
 
-  int id = 0;  ///< Survives ALTER TABLE, so that rows planned before it find their place.
+  int id = 0;  ///< ALTER TABLE keeps the id, which matches the values of a load planned before it to their columns.
   std::string name;
   Type type;
   bool nullable = true;
-  std::optional<std::string> default_text;  ///< As COLUMN_DEFAULT of information_schema.columns.
-  bool default_is_function = false;         ///< kPlainTimestamp, current_timestamp(n), uuid() or uuid_numeric().
+  /// The default, as COLUMN_DEFAULT of information_schema.columns shows it.
+  std::optional<std::string> default_text;
+  /// True if the default is CURRENT_TIMESTAMP, current_timestamp(n), uuid() or uuid_numeric().
+  bool default_is_function = false;
   Aggregation aggregation = Aggregation::kNone;
   bool auto_increment = false;
   std::string generated_as;
   std::string comment;
 
-  /// Whether each row gets a default of its own, rather than one that is fixed when a load is planned.
+  /// Whether the default is computed for each row. Other defaults are computed once, when a load is planned.
   bool default_varies() const { return default_is_function && default_text != kPlainTimestamp; }
-  /// What a row that leaves the column out gets.
+  /// Returns the value for a row that leaves the column out.
   Value default_value(const std::string& time_zone) const;
   std::string declaration() const;
 };
 
-/// Immutable once stored: ALTER TABLE makes another with the same id.
+/// A table's definition. A stored one never changes: ALTER TABLE makes a new one with the same id.
 struct Table {
   enum class Model : std::uint8_t { kPrimary, kUnique, kDuplicate, kAggregate };
   enum class Distribution : std::uint8_t { kHash, kRandom, kRange };
@@ -90,38 +95,40 @@ struct Table {
   std::vector<std::string> sort_columns;
   std::map<std::string, std::string> properties;
   int last_column_id = 0;
-  std::set<std::string> renamed_columns;  ///< Old names, in lower case.
-  int tablets = 0;  ///< Names the tablets that hold the rows. TRUNCATE and a rewriting ALTER replace them.
-  std::optional<int> shadow_tablets;  ///< Those that a rewriting ALTER is filling now. A plan writes to both.
+  std::set<std::string> renamed_columns;  ///< The former names of renamed columns, in lower case.
+  /// An id for the set of tablets that holds the rows. TRUNCATE, and an ALTER that rewrites the table, replace the set.
+  int tablets = 0;
+  /// The id of the tablets that a running ALTER is filling. A load that is planned meanwhile writes to both sets.
+  std::optional<int> shadow_tablets;
 
   std::optional<std::size_t> find(std::string_view column) const;
-  /// Throws the server's "Unknown column".
+  /// Like `find`, but throws the server's "Unknown column" error.
   std::size_t position(std::string_view column) const;
   std::vector<std::string> key_columns() const;
   std::string_view model_name() const;
-  /// As TABLE_MODEL of information_schema.tables_config.
+  /// The value of TABLE_MODEL in information_schema.tables_config.
   std::string keys_type() const;
-  /// PRI, UNI, DUP or AGG, or nothing for a value column.
+  /// Returns PRI, UNI, DUP or AGG for a key column, and an empty string for a value column.
   std::string column_key(std::size_t column) const;
   std::vector<Type> partition_types() const;
   Partition::Key partition_key(const std::vector<Value>& row) const;
   /// False if the row is outside every declared partition.
   bool has_partition_for(const std::vector<Value>& row) const;
-  /// The bytes at which a randomly distributed table asks for new buckets, or 0 if it never does.
+  /// The number of bytes at which a randomly distributed table needs new buckets, or 0 if it never does.
   std::int64_t bucket_size() const;
-  /// As SHOW CREATE TABLE.
+  /// The statement that SHOW CREATE TABLE prints.
   std::string definition() const;
 
-  /// In SQLite, whose names ignore letter case.
+  /// The names in SQLite. They are numbered, because SQLite ignores the letter case of names and StarRocks does not.
   std::string stored_name() const { return "t" + std::to_string(id); }
   static std::string stored_column(std::size_t column) { return "c" + std::to_string(column); }
 };
 
 using TablePtr = std::shared_ptr<const Table>;
 
-/// As a SQL literal.
+/// Returns `text` as a SQL string literal in double quotes.
 std::string double_quoted(std::string_view text);
-/// `a`, `b`
+/// Returns the names in backticks, separated by commas.
 std::string name_list(const std::vector<std::string>& names);
 
 }  // namespace starsink::sandbox

@@ -9,7 +9,8 @@
 namespace starsink::sandbox {
 
 struct Type {
-  /// The numbers up to kJson are in the stored definitions of generated columns, and must not change.
+  /// Data directories store the numeric values up to kJson, in the definitions of generated columns. Do not change
+  /// them.
   enum class Kind : std::uint8_t {
     kBoolean,
     kTinyInt,
@@ -31,30 +32,31 @@ struct Type {
     kStruct,
     kBitmap,
     kHll,
-    kUnknown,  ///< Of an expression.
+    kUnknown,  ///< The type of an expression that the sandbox cannot infer.
   };
 
   Kind kind = Kind::kUnknown;
-  int length = 0;  ///< In bytes; for DECIMAL, the precision.
+  int length = 0;  ///< The maximum length in bytes, or a DECIMAL's precision.
   int scale = 0;
-  std::vector<Type> element;  ///< Of an ARRAY; the key and value of a MAP; the fields of a STRUCT.
+  /// The element type of an ARRAY, the key and value types of a MAP, or the field types of a STRUCT.
+  std::vector<Type> element;
   std::vector<std::string> field_names;
 
   bool operator==(const Type&) const = default;
   bool between(Kind first, Kind last) const { return kind >= first && kind <= last; }
-  /// Stored as an integer.
+  /// BOOLEAN to BIGINT, which SQLite stores as integers.
   bool is_integer() const { return kind <= Kind::kBigInt; }
-  /// Stored as digits.
+  /// LARGEINT and DECIMAL, which SQLite stores as text so that no digit is lost.
   bool is_exact() const { return between(Kind::kLargeInt, Kind::kDecimal); }
   bool is_floating() const { return between(Kind::kFloat, Kind::kDouble); }
   bool is_temporal() const { return between(Kind::kDate, Kind::kDateTime); }
   bool is_string() const { return between(Kind::kChar, Kind::kVarchar); }
-  /// Stored as JSON text.
+  /// ARRAY, MAP and STRUCT, which SQLite stores as JSON text.
   bool is_nested() const { return between(Kind::kArray, Kind::kStruct); }
-  /// Stored as data/sets.h says.
+  /// BITMAP and HLL, whose stored form data/sets.h describes.
   bool is_set() const { return between(Kind::kBitmap, Kind::kHll); }
 
-  /// As DATA_TYPE and COLUMN_TYPE of information_schema.columns, and as SHOW CREATE TABLE.
+  /// The type's name in DATA_TYPE and COLUMN_TYPE of information_schema.columns, and in SHOW CREATE TABLE.
   std::string_view data_type() const;
   std::string column_type() const;
   std::string declaration() const;

@@ -43,7 +43,7 @@ std::optional<Value> to_floating(std::string_view text, const Type& type) {
   const auto number = to_number<double>(text);
   if (!number || !std::isfinite(*number)) return std::nullopt;
   if (type.kind == Type::Kind::kDouble) return *number;
-  // Held as the double that prints like the float.
+  // A FLOAT is stored as the double that prints with the same digits.
   return to_floating(fmt::format("{}", static_cast<float>(*number)), {Type::Kind::kDouble});
 }
 
@@ -60,7 +60,8 @@ std::string_view take_digits(std::string_view& text, std::size_t at_most) {
   return digits;
 }
 
-/// Digits with no separator are read as packed YYMMDD..., which is how epoch numbers turn into wrong dates.
+/// Digits without separators are read as YYMMDD... or YYYYMMDD..., as on the server. So a Unix timestamp can be taken
+/// for a valid but wrong date.
 std::optional<TimeParts> split_time(std::string_view text) {
   const std::size_t run = std::min(text.find_first_not_of("0123456789"), text.size());
   const std::size_t year_digits = run <= 4 || run == 8 || run >= 14 ? 4 : 2;
@@ -103,7 +104,8 @@ std::optional<Value> to_bytes(Field field, const Type& type) {
   return bytes;
 }
 
-/// A load's own text would have to be a serialised set.
+/// Only SQL can produce a BITMAP or HLL. A load's field would have to hold the server's binary form, which is not
+/// modelled.
 std::optional<Value> to_set(Field field) {
   if (field.kind != Field::Kind::kText) return std::nullopt;
   return set_of(field.raw);
@@ -116,7 +118,7 @@ std::string stored_member(const Value& value, const Type& type) {
   return text && is_quoted_member(type) ? json_quoted(*text) : text.value_or("null");
 }
 
-/// A bad member is NULL, in strict mode too.
+/// An invalid member of a nested value becomes NULL, even in strict mode.
 std::string coerced_member(Field field, const Type& type) {
   return stored_member(coerce(field, type).value_or(Value{}), type);
 }
@@ -127,7 +129,7 @@ std::string array_from_json(std::string_view json, const Type& type) {
   return "[" + join(items, ",") + "]";
 }
 
-/// Of keys that are equal, the last one's value counts. An entry with a bad key is dropped.
+/// If a key repeats, its last value counts. An entry whose key is invalid is dropped.
 std::string map_from_json(std::string_view json, const Type& type) {
   std::vector<std::string> entries;
   for (const auto& [key, value] : json_items(json)) {
@@ -152,7 +154,7 @@ std::string struct_from_json(std::string_view json, const Type& type) {
   return "{" + join(members, ",") + "}";
 }
 
-/// Splits at the commas that are outside quotes and brackets. A backslash means nothing.
+/// Splits an array in CSV at the commas that are outside quotes and brackets. A backslash is not an escape.
 std::optional<std::vector<std::string_view>> csv_elements(std::string_view text) {
   if (text.size() < 2 || text.front() != '[' || text.back() != ']') return std::nullopt;
   text = text.substr(1, text.size() - 2);
@@ -181,7 +183,7 @@ std::optional<Value> csv_element(std::string_view text, const Type& type) {
   return coerce({Field::Kind::kCsv, join({parts.begin(), parts.end()}, "\"")}, type);
 }
 
-/// One bad element makes the whole value bad.
+/// In CSV, one invalid element makes the whole array invalid.
 std::optional<Value> array_from_csv(std::string_view text, const Type& type) {
   const auto elements = csv_elements(text);
   if (!elements) return std::nullopt;
@@ -262,7 +264,8 @@ std::size_t date_unit_characters(std::string_view unit) {
   return 10;
 }
 
-// What does not fit the type is printed as it is: a data directory of format 1 holds objects as they were sent.
+// Text that does not match the type is printed unchanged, because format 1 of the data directory stored objects as they
+// were sent.
 std::string printed_nested(const std::string& stored, const Type& type) {
   const bool array = type.kind == Type::Kind::kArray;
   if (type.element.empty() || !stored.starts_with(array ? '[' : '{')) return stored;

@@ -15,7 +15,7 @@ Value sum_of(const Value& a, const Value& b, const Type& type) {
   return sum ? convert(sum->text(), type) : Value();
 }
 
-/// What an aggregate table keeps of a stored value and a new one.
+/// Merges a new value into the stored one, as an aggregate table does.
 Value aggregated(const Column& column, const Value& stored, const Value& added) {
   using enum Column::Aggregation;
   if (column.aggregation == kReplace || is_null(stored)) return added;
@@ -53,13 +53,14 @@ class BatchWriter {
     if ((!batch_.updated.empty() || batch_.condition) && !row.deleted && !merge_with_stored(values)) return;
     const bool aggregates = table_.model == Table::Model::kAggregate;
     if (aggregates) aggregate_with_stored(values);
-    // REPLACE alone would keep two rows whose key holds a NULL, as a unique key may.
+    // A unique or aggregate key may contain NULL. SQLite's REPLACE would not match such a key, and would keep both
+    // rows.
     if (row.deleted || aggregates || table_.model == Table::Model::kUnique) by_key(delete_, "DELETE").run(values);
     if (!row.deleted) insert_.run(values);
   }
 
  private:
-  /// For each column of the table, its place in the batch's rows.
+  /// Returns, for each column of the table, its index in the batch's rows, or nothing if it was added later.
   std::vector<std::optional<std::size_t>> planned_positions() const {
     std::map<int, std::size_t> by_id;
     for (const auto& column : batch_.table->columns) by_id.emplace(column.id, by_id.size());
@@ -86,7 +87,7 @@ class BatchWriter {
                              fmt::format("{} FROM {} WHERE {}", verb, table_.stored_name(), join(terms, " AND ")));
   }
 
-  /// For a table that was altered after the load was planned.
+  /// Converts a row to the columns of a table that was altered after the load was planned.
   Values reshaped(const Values& row) const {
     Values values;
     for (const auto& column : table_.columns) {
@@ -109,7 +110,8 @@ class BatchWriter {
     }
   }
 
-  /// False if the stored row wins.
+  /// Applies the merge condition, and fills in the stored values that a partial update keeps. Returns false if the
+  /// condition rejects the row.
   bool merge_with_stored(Values& values) {
     auto rows = by_key(select_, "SELECT *").run(values);
     if (rows.empty()) return true;

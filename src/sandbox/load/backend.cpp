@@ -30,7 +30,7 @@ JsonReply no_such_transaction(const Call& call) {
                                         call.kind == RequestKind::kLoad ? 'T' : 't', call.label)};
 }
 
-/// Taken before the transaction ends, which frees its rows.
+/// The row counts of a load. Copy them before the transaction ends, because that destroys the load.
 struct LoadCounts {
   std::int64_t loaded = 0;
   std::int64_t filtered = 0;
@@ -79,7 +79,7 @@ TransactionPtr Backend::transaction_of(const Call& call) const {
   return here ? transaction : nullptr;
 }
 
-// A refusal by a BE aborts a single-table transaction, and leaves a multi-table one free to commit.
+// A BE's refusal aborts a single-table transaction. A multi-table transaction stays open, and can still commit.
 HttpResponse Backend::fail(const TransactionPtr& transaction, const Failure& failure) {
   JsonReply reply(failure.status, failure.message);
   if (!failure.error_url.empty()) reply.add("ErrorURL", failure.error_url);
@@ -168,7 +168,7 @@ void Backend::append(Call& call, TableLoad& load) {
   if (deviates(shared_.options, Deviation::kVisibleBeforeCommit)) shared_.transactions.store_rows(load);
 }
 
-// A table's pipe holds one body, so the next has to wait until the table's scanner has a thread.
+// A BE buffers one body for each table. A further body waits until the table's scanner has a thread to read the first.
 void Backend::load(Call& call) {
   if (auto refusal = admit_load(call)) return call.respond(refusal);
   const TransactionPtr transaction = transaction_of(call);
@@ -214,7 +214,7 @@ std::optional<Backend::Failure> Backend::finish(const Call& call, Transaction& t
   return std::nullopt;
 }
 
-/// Prepare, commit or rollback.
+/// Handles the prepare, commit or rollback of a single-table transaction.
 void Backend::end(const Call& call) {
   const TransactionPtr transaction = transaction_of(call);
   if (!transaction) return call.respond(no_such_transaction(call));

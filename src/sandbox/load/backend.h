@@ -9,9 +9,10 @@ class Backend {
  public:
   Backend(SharedState& shared, MultiTable& multi_table) : shared_(shared), multi_table_(multi_table) {}
 
-  /// Checks the headers of a transaction load. Returns the refusal, or else claims the table for the request.
+  /// Checks the headers of a transaction's load, and returns the refusal if there is one. Otherwise it sets the
+  /// request's busy token, which reserves the table until the body has arrived.
   std::optional<HttpResponse> admit_load(Call& call);
-  /// Keeps what arrived of an admitted load's body.
+  /// Keeps the partial body of an admitted load whose connection has closed.
   void keep_fragment(const Call& call);
   void handle(Call& call);
 
@@ -22,7 +23,7 @@ class Backend {
     std::string error_url;
   };
 
-  /// The open transaction that this BE takes part in, or null.
+  /// Returns the call's transaction if it still accepts loads and this BE takes part in it, and null otherwise.
   TransactionPtr transaction_of(const Call& call) const;
   std::optional<Failure> begin_failure(const Call& call) const;
   TransactionPtr open(const Call& call);

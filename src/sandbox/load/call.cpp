@@ -19,7 +19,7 @@ RequestKind transaction_kind(std::string_view method, std::string_view operation
   return operation == "rollback" ? RequestKind::kRollback : RequestKind::kAny;
 }
 
-/// `path` is what follows /api/.
+/// Classifies the requests other than /api/transaction/. `path` holds the segments after /api/.
 RequestKind other_kind(std::string_view method, const std::vector<std::string_view>& path, Node node) {
   const auto is = [&](std::string_view wanted_method, std::size_t parts, std::string_view last) {
     return method == wanted_method && path.size() == parts && path.back() == last;

@@ -22,7 +22,7 @@ constexpr std::string_view kOperationField = "__op";
   throw Error(fmt::format("bitmap column {} require the function return type is BITMAP", column.name));
 }
 
-/// `outermost` is the first word of the expression.
+/// Throws unless the column may be mapped to an expression of type `given`. `outermost` is the expression's first word.
 void check_mapped_type(const Column& column, const Type& given, const std::string& outermost) {
   const Type& wanted = column.type;
   if (wanted.kind == Type::Kind::kHll && outermost != "hll_hash" && outermost != "hll_empty") refuse_hll(column);
@@ -101,12 +101,12 @@ class ColumnPlanner {
     const auto position = table_.find(name);
     if (position) check_mapped_type(table_.columns[*position], expression.type, outermost);
     input->computed = plan_.expressions.size();
-    // Text for a BITMAP column would have to be a serialised one, which the sandbox takes none to be.
+    // The server would read text for a BITMAP column as a bitmap in its binary form. The sandbox treats it as invalid.
     const bool serialised = position && table_.columns[*position].type.is_set() && !expression.type.is_set();
     plan_.expressions.push_back(serialised ? "NULL" : expression.sql);
   }
 
-  /// Every field is text to an expression, even one that has a column's name.
+  /// In an expression every field has the type VARCHAR, even a field that is named like a column of another type.
   Expression read_expression(const std::string& mapped, Tokens& tokens) const {
     std::vector<Expression> fields;
     for (const auto& name : plan_.field_names)
@@ -140,7 +140,7 @@ class ColumnPlanner {
     return position && !table_.columns[*position].generated_as.empty();
   }
 
-  /// Null for a name that the table lacks.
+  /// Returns null if the table has no such column.
   ColumnPlan::Input* input_of(const std::string& name) {
     if (name == kOperationField && is_primary()) return &plan_.operation;
     const auto position = table_.find(name);
@@ -169,7 +169,7 @@ class ColumnPlanner {
     }
   }
 
-  // An HLL column needs its mapping even to be left out.
+  // Except in a partial update, an HLL column needs a mapping even if the load has no field for it.
   void check_unmapped_set(std::size_t position) const {
     const Column& column = table_.columns[position];
     const ColumnPlan::Input& input = plan_.inputs[position];

@@ -22,7 +22,8 @@ struct UnpackStep {
   std::size_t written = 0;
 };
 
-/// `step` unpacks from the front of its input into kUnpackStepBytes of room.
+/// Calls `step` until the frame ends. Each call decompresses from the front of its input into a buffer of
+/// kUnpackStepBytes.
 std::string unpack(std::string_view packed, const std::function<UnpackStep(std::string_view, char*)>& step) {
   std::string unpacked;
   for (UnpackStep done; !done.finished;) {

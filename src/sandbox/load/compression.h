@@ -7,7 +7,7 @@ namespace starsink::sandbox {
 
 /// `name` is in lower case.
 bool is_known_compression(std::string_view name);
-/// Unpacks the first frame of `packed`, and drops what follows it, as a BE does. Throws Error.
+/// Decompresses the first frame of `packed` and ignores the rest, as a BE does. Throws Error if the frame is invalid.
 std::string decompress(std::string_view name, std::string_view packed);
 
 }  // namespace starsink::sandbox

@@ -9,7 +9,7 @@ class Frontend {
  public:
   Frontend(SharedState& shared, MultiTable& multi_table) : shared_(shared), multi_table_(multi_table) {}
 
-  /// The redirect, if this FE only passes the call on to the leader or to the BE that owns its label.
+  /// Returns a redirect if this FE does not handle the call itself: to the leader, or to the BE that owns the label.
   std::optional<HttpResponse> redirect_for(const Call& call);
   void handle(const Call& call);
 

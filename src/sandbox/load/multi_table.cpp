@@ -20,7 +20,8 @@ std::string cancelled_for(const Transaction& transaction, const std::string& cau
                      transaction.id, transaction.label, cause);
 }
 
-/// What an FE plans from. It checks the load's time zone, and then uses the cluster's.
+/// Returns the headers as an FE sees them when it plans a load. It reads them as Latin-1. It checks the `timezone`
+/// header, but then uses the cluster's time zone.
 Headers headers_at_frontend(Headers headers, const SharedState& shared) {
   for (auto& [name, value] : headers) value = latin1_to_utf8(value);
   headers.erase("content-encoding");
@@ -241,7 +242,8 @@ std::optional<HttpResponse> MultiTable::commit_refusal(const LoadTask& task) con
                                  : transaction_message("Can not commit CANCELLED transaction", transaction));
 }
 
-// The commit's time is split between finishing the tables and the final step, since the record differs in each.
+// The commit's delay is split between closing the tables and the final step. Before 4.1.6 the label is registered
+// between the two, so `get_load_state` answers differently in each half.
 void MultiTable::commit(const Call& call, const LoadTaskPtr& task) {
   if (auto refusal = commit_refusal(*task)) return call.respond(refusal);
   if (task->transaction->is_open() && task->transaction->loads.empty()) {
@@ -255,8 +257,8 @@ void MultiTable::commit(const Call& call, const LoadTaskPtr& task) {
   shared_.clock.after(delay / 2, [this, call, task, delay] { close_tables(call, task, delay - delay / 2); });
 }
 
-// Before 4.1.4 the tables are closed one by one. The sandbox takes the worst order, which starts with a queued table,
-// so that none of the transaction's own threads comes free.
+// Before 4.1.4 the server closes the tables one by one. The sandbox takes the worst order: it starts with a table that
+// is waiting for a scan thread, so the transaction frees none of its own threads.
 void MultiTable::close_tables(const Call& call, const LoadTaskPtr& task, Duration final_delay) {
   const std::int64_t id = task->transaction->id;
   if (shared_.release >= Release::k4_1_4) shared_.scan_threads.close(id);
@@ -290,7 +292,7 @@ std::optional<HttpResponse> MultiTable::finish_tables(const Call& call, LoadTask
   return std::nullopt;
 }
 
-// The test for zero rows comes first, and so hides an error that left none.
+// The server checks for zero rows first. So if an error left no rows, the client is told only that there were none.
 std::optional<std::string> MultiTable::table_failure(TableLoad& load, std::int64_t transaction_id) {
   load.finish();
   const std::string tracking = load.error_log().empty() ? "" : ", tracking_url: " + shared_.save_error_log(load);
@@ -302,7 +304,7 @@ std::optional<std::string> MultiTable::table_failure(TableLoad& load, std::int64
   if (!load.failure().empty()) return load.failure() + tracking;
   if (load.too_many_filtered()) return "abnormal data more than max filter rate" + tracking;
   if (shared_.release >= Release::k4_1_6) return std::nullopt;
-  // A BE's request for a partition or a bucket names a transaction that the leader has not recorded yet.
+  // Before 4.1.6 a BE cannot get a new partition or bucket, because the leader has not registered the transaction yet.
   if (!shared_.store.has_partitions_for(load.batch())) {
     return fmt::format("automatic create partition failed. error: txn {} not exist", transaction_id);
   }
@@ -328,7 +330,8 @@ void MultiTable::final_step(const Call& call, const LoadTaskPtr& task) {
   if (shared_.release == Release::k4_1_7 && !call.meets(Effect::kFalseOk)) {
     return call.respond(with_commit_extras(cancel(*task, cause), transaction));
   }
-  // The false OK. The transaction record stays as it is, until a timeout or _cancel ends it.
+  // The server says OK although nothing was committed. The transaction stays as it is, until a timeout or _cancel ends
+  // it.
   task->state = LoadTask::State::kCancelled;
   task->reason = cause;
   call.respond(ok);

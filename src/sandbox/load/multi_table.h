@@ -7,19 +7,20 @@
 
 namespace starsink::sandbox {
 
-/// The leader's side of multi-table transactions. Its task records are kept apart from the transaction records, and
-/// the two can disagree.
+/// The leader's handling of multi-table transactions. Like the server, it keeps a load task for each label, apart from
+/// the transaction itself, and the states of the two can disagree.
 class MultiTable {
  public:
   explicit MultiTable(SharedState& shared) : shared_(shared) {}
 
   void handle(const Call& call);
-  /// Null if there is no such task.
+  /// Returns the transaction of the task with this label, or null if there is no such task.
   TransactionPtr transaction(const std::string& label) const;
-  /// One for each table of each task.
+  /// Returns one row for each table of each task.
   std::vector<LoadsViewRow> loads_view_rows() const;
+  /// Forgets the tasks that have ended, and aborts and forgets those that are still open after their deadline.
   void purge();
-  /// What a leader restart does, even to committed tasks.
+  /// Marks every task as cancelled, even a committed one, as a restart of the leader does.
   void cancel_all();
 
  private:
@@ -53,7 +54,7 @@ class MultiTable {
   JsonReply fail_load(LoadTask& task, const std::string& message);
 
   SharedState& shared_;
-  std::map<std::string, LoadTaskPtr> tasks_;  ///< By label, across databases.
+  std::map<std::string, LoadTaskPtr> tasks_;  ///< By label. All databases share these labels.
 };
 
 }  // namespace starsink::sandbox

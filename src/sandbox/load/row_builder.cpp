@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kMaxKeyBytes = 128;
 constexpr std::size_t kMaxCsvTextBytes = 1 << 20;
 
-/// What a partial update stores in a new row's NOT NULL column that has no default.
+/// The value that a partial update gives a new row in a NOT NULL column without a default.
 Value zero_value(const Type& type) {
   if (type.is_temporal()) return convert("1970-01-01", type);
   if (type.kind == Type::Kind::kArray) return "[]";
@@ -24,7 +24,7 @@ Value zero_value(const Type& type) {
   return type.kind < Type::Kind::kDate ? convert("0", type) : Value("");
 }
 
-/// A field as an expression reads it.
+/// Returns a field as the mappings in `columns` see it.
 Value field_as_text(const Field& field) {
   if (field.kind == Field::Kind::kBoolean) return field.raw == "true" ? "1" : "0";
   const bool too_long = field.kind == Field::Kind::kCsv && field.raw.size() > kMaxCsvTextBytes;
@@ -116,7 +116,7 @@ std::optional<std::string> RowBuilder::fill(Values& row, const std::vector<Field
       row.push_back(unlisted_value(i));
       continue;
     }
-    // Strict mode passes over a mapped column, whose length is checked later, in any mode.
+    // Strict mode does not apply to a mapped column. But a mapped string that is too long filters the row in any mode.
     std::optional<Value> value;
     if (!input.computed) {
       value = coerced(fields[*input.field], column.type);
@@ -165,7 +165,8 @@ bool RowBuilder::is_delete(const std::vector<Field>& fields, const Values& compu
   return operation == "1" || operation == "delete";
 }
 
-// In a composite key, a string that is not last ends in two zero bytes, and its own zero bytes are escaped.
+// The limit applies to the encoded key. There, each string but the last column gains two terminating zero bytes, and
+// one more byte for each zero byte that it contains.
 void RowBuilder::check_key_size(const Values& row) const {
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < table_.key_count; ++i) {

@@ -8,16 +8,16 @@
 
 namespace starsink::sandbox {
 
-/// Turns the fields of a record into a row of a table, by a load's column plan and its `where`, `strict_mode` and
-/// `timezone` headers.
+/// Turns the fields of input records into rows of a table. It follows the load's column plan and its headers `where`,
+/// `strict_mode` and `timezone`.
 class RowBuilder {
  public:
-  /// Throws Error for a plan that the server refuses.
+  /// Throws Error if the server would refuse to plan this load.
   RowBuilder(Store& store, TablePtr table, const Headers& headers, RowFormat format);
 
-  /// The fields that a record is to be split into.
+  /// The fields that `add` expects, in order.
   const std::vector<std::string>& field_names() const { return plan_.field_names; }
-  /// Returns why the row is filtered, or nothing. Throws Error for what fails the whole load.
+  /// Adds a row. If the row is filtered as invalid, returns the reason. Throws Error if the row fails the whole load.
   std::optional<std::string> add(const std::vector<Field>& fields);
 
   RowBatch& batch() { return batch_; }
@@ -36,9 +36,9 @@ class RowBuilder {
   RowBatch batch_;
   const Table& table_;
   bool strict_;
-  std::string time_zone_;  ///< Of the functions that a BE evaluates.
+  std::string time_zone_;  ///< The time zone of the functions that a BE evaluates.
   ColumnPlan plan_;
-  Values defaults_;  ///< For each column, as they were when the load was planned.
+  Values defaults_;  ///< Each column's default, computed when the load was planned.
   std::optional<Sqlite::Statement> expressions_;
   std::optional<Sqlite::Statement> filter_;
   std::int64_t unselected_rows_ = 0;

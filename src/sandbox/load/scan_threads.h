@@ -19,21 +19,22 @@ class ScanThreads {
   ScanThreads(const Options& options, Clock& clock) : options_(options), clock_(clock) {}
 
   void open(std::int64_t transaction, const std::string& table, int backend);
-  /// Ends the input of the transaction's scanners, so that each is done as soon as it has a thread.
+  /// Ends the input of the transaction's scanners. Each then finishes as soon as it has a thread.
   void close(std::int64_t transaction);
   /// Removes the transaction's scanners, queued or not.
   void remove(std::int64_t transaction);
 
-  /// Whether the transaction's scanner for `table`, or with no table any of its scanners, lacks a thread.
+  /// Whether the transaction's scanner for `table` is waiting for a thread. An empty `table` means any of its scanners.
   bool is_queued(std::int64_t transaction, const std::string& table = "") const;
   /// Whether no live BE has a thread left for a query.
   bool are_all_taken() const;
   bool has_query_slot() const;
   std::uint64_t most_open() const { return most_open_; }
 
-  /// Runs `action` now if `ready`, and otherwise after the first `wake` that finds it so.
+  /// Runs `action` now if `ready` returns true. Otherwise it runs after the first `wake` at which `ready` does.
   void when(std::function<bool()> ready, std::function<void()> action);
-  /// Hands out free threads. Waiting requests go on a moment later, and so never inside another request.
+  /// Gives free threads to queued scanners. Blocked requests resume 1 ms later, so never in the middle of another
+  /// request.
   void wake();
 
  private:
@@ -52,7 +53,8 @@ class ScanThreads {
 
   const Options& options_;
   Clock& clock_;
-  std::array<std::vector<Scanner>, Node::kBackends> scanners_;  ///< Oldest first, and those have the threads.
+  /// For each BE, oldest first. The first Options::scan_threads of them have a thread.
+  std::array<std::vector<Scanner>, Node::kBackends> scanners_;
   std::list<BlockedRequest> blocked_;
   std::uint64_t most_open_ = 0;
 };

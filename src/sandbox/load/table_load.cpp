@@ -17,7 +17,7 @@ constexpr std::size_t kMaxLoggedRowBytes = 4096;
 constexpr std::size_t kMaxSeparatorBytes = 50;
 constexpr std::size_t kJsonParserWindowBytes = 1'000'000;
 
-/// Those that every load of a table must repeat.
+/// All loads of one table in a transaction must agree on these headers.
 constexpr const char* kFixedHeaders[] = {"format",
                                          "columns",
                                          "where",
@@ -33,7 +33,7 @@ constexpr const char* kFixedHeaders[] = {"format",
                                          "compression",
                                          "content-encoding"};
 
-/// Refused, because ignoring them would store other rows than a server does.
+/// The sandbox refuses these headers. If it ignored them, it would store different rows than the server does.
 constexpr const char* kUnmodelledHeaders[] = {"jsonpaths", "json_root",  "enclose",
                                               "escape",    "trim_space", "enable_merge_commit"};
 
@@ -60,7 +60,7 @@ std::string compression_of(const Headers& headers) {
   return name;
 }
 
-/// Hex is written as \x0102 or \x01\x02.
+/// Reads a separator from a header. It may be given in hex, as \x0102, \x01\x02 or 0x0102.
 std::string separator_of(const Headers& headers, const std::string& name, const std::string& otherwise) {
   std::optional<std::string> bytes = header_value(headers, name, otherwise);
   if (bytes == "\\t" || bytes == "\\n") return bytes == "\\t" ? "\t" : "\n";

@@ -9,22 +9,24 @@
 
 namespace starsink::sandbox {
 
-/// All that one transaction loads into one table: the plan, fixed by the first load's headers, and the rows so far.
+/// Everything that one transaction loads into one table: the plan, which the first load's headers fix, and the rows so
+/// far.
 class TableLoad {
  public:
-  /// `sent` are the first load's headers, and `planned` what the planner sees of them. Throws Error if there is no
-  /// plan.
+  /// `sent` are the headers of the first load, and `planned` are those headers as the planning node sees them. Throws
+  /// Error if the load cannot be planned.
   TableLoad(Store& store, TablePtr table, Headers sent, Headers planned);
 
-  /// Why a BE refuses a further load with these headers, or nothing.
+  /// Returns the reason if a BE would refuse a further load with these headers.
   std::optional<std::string> refusal(const Headers& headers, std::size_t json_size_limit) const;
-  /// Reads a body. Errors are kept for `failure`. Rows that contain one of `rejected_texts` are filtered.
+  /// Parses a body. An error is not thrown, but kept for `failure`. Rows that contain one of `rejected_texts` are
+  /// filtered.
   void append(std::string body, std::vector<std::string> rejected_texts);
-  /// Counts a body as a row, without reading it.
+  /// Counts a body as one row, without parsing it.
   void discard(const std::string& body);
-  /// Keeps the start of a body that was cut off, to be joined to whatever comes next.
+  /// Keeps the start of a body that was cut off. As on the server, the next body is appended to it.
   void append_fragment(const std::string& bytes) { buffer_ += bytes; }
-  /// Reads what is left in the buffer. Nothing is appended after it.
+  /// Parses what is left in the buffer. Do not append after this call.
   void finish();
 
   const std::string& failure() const { return failure_; }
@@ -38,7 +40,7 @@ class TableLoad {
   std::int64_t bytes() const { return bytes_; }
 
   int backend = 0;
-  std::weak_ptr<void> busy_token;  ///< Of the request that is sending a body now.
+  std::weak_ptr<void> busy_token;  ///< The token of the request that is sending a body, if one is.
 
  private:
   void read_buffer(bool last);
@@ -61,7 +63,7 @@ class TableLoad {
   std::string row_delimiter_;
   std::int64_t lines_to_skip_;
   std::unordered_map<std::string_view, std::size_t> field_positions_;
-  std::vector<Field> fields_;  ///< Of the JSON record that is being read.
+  std::vector<Field> fields_;  ///< The fields of the JSON record that is being read.
   std::vector<std::string> rejected_texts_;
   std::string buffer_;
   std::string failure_;

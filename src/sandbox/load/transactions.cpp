@@ -99,7 +99,7 @@ void Transactions::commit(const TransactionPtr& transaction, Duration publish_de
   if (*pending) clock_.after(wait, [finish] { finish(false); });
 }
 
-// A transaction waits for the earlier ones that share a table with it.
+// A transaction is published only after the earlier commits that write to one of its tables.
 void Transactions::publish_ready() {
   for (auto next = committed_.begin(); next != committed_.end(); ++next) {
     const auto shares_table = [&](const TransactionPtr& earlier) {
@@ -164,7 +164,7 @@ std::vector<TransactionPtr> Transactions::writers(const Table& table) const {
   return found;
 }
 
-// The leader does not hear of a single-table transaction's loads, so its state never says LOADING.
+// The leader is not told of a single-table transaction's loads, so such a row never has the state LOADING.
 std::vector<LoadsViewRow> Transactions::loads_view_rows() const {
   constexpr const char* kStates[] = {"BEFORE_LOAD", "PREPARED", "COMMITED", "FINISHED", "CANCELLED"};
   constexpr std::size_t kListedFinished = 1000;

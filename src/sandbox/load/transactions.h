@@ -20,20 +20,20 @@ struct Transaction {
   State state = State::kPrepare;
   std::string reason;  ///< Why it was aborted.
   bool multi_table = false;
-  std::string table;  ///< Of a single-table transaction, as is `backend`.
+  std::string table;  ///< `table` and `backend` are set only for a single-table transaction.
   int backend = 0;
-  std::vector<std::string> tables;  ///< In the order of their first loads.
+  std::vector<std::string> tables;  ///< The loaded tables, in the order of their first loads.
   std::map<std::string, std::shared_ptr<TableLoad>> loads;
-  bool registered = false;  ///< Until then no label request or schema change knows of it.
+  bool registered = false;  ///< Until it is registered, `get_load_state`, `_cancel` and schema changes do not see it.
   bool may_publish = false;
-  std::vector<std::function<void()>> on_end;  ///< Run once it is visible or aborted.
+  std::vector<std::function<void()>> on_end;  ///< These run when the transaction becomes visible or is aborted.
 
   bool is_open() const { return state <= State::kPrepared; }
   bool is_committed() const { return state == State::kCommitted || state == State::kVisible; }
   std::string_view state_name() const;
   /// The `ExistingJobStatus` of a reply that refuses to reuse this transaction's label.
   std::string_view job_status() const { return is_committed() ? "FINISHED" : "RUNNING"; }
-  /// Null before the table's first load, and after the transaction's end.
+  /// Returns null before the table's first load, and after the transaction has ended.
   TableLoad* load(const std::string& table_name) const;
   TableLoad& add_load(const std::string& table_name, std::shared_ptr<TableLoad> load);
 };
@@ -51,42 +51,45 @@ struct LoadsViewRow {
   std::string error;
 };
 
-/// The leader's transaction records, and the publishing of committed rows.
+/// The leader's transaction manager. It tracks transactions by label, and publishes committed rows to the store.
 class Transactions {
  public:
-  /// Finished records beyond this many are forgotten, oldest first.
+  /// When more transactions than this have finished, the oldest are forgotten.
   static constexpr std::size_t kKeptFinished = 10'000;
 
   Transactions(const Options& options, Clock& clock, Store& store) : options_(options), clock_(clock), store_(store) {}
 
-  /// A transaction that `find` does not know until it is recorded. It aborts if it is not prepared by `timeout`.
+  /// Starts a transaction, which `find` does not return until `register_label` is called. The transaction is aborted
+  /// unless it is prepared or committed within `timeout`.
   TransactionPtr open(const std::string& database, const std::string& label, Duration timeout);
   void register_label(const TransactionPtr& transaction);
-  /// The newest recorded transaction with this label, or null.
+  /// Returns the newest registered transaction with this label, or null.
   TransactionPtr find(const std::string& database, const std::string& label) const;
-  /// As `find`, but null if that one was aborted, which frees its label.
+  /// Returns the transaction that prevents the reuse of this label, or null. An aborted transaction frees its label.
   TransactionPtr label_owner(const std::string& database, const std::string& label) const;
-  /// The refusal, if the database cannot have another running transaction.
+  /// Returns the server's error message if the database has reached its limit of running transactions.
   std::optional<std::string> running_limit(const std::string& database) const;
 
   /// Does nothing unless the transaction is open.
   void abort(const TransactionPtr& transaction, std::string reason);
-  /// `done` learns whether the rows became visible within `wait`.
+  /// Commits, and publishes the rows after `publish_delay`. Calls `done` once: with true when the rows become visible,
+  /// or with false if `wait` passes first.
   void commit(const TransactionPtr& transaction, Duration publish_delay, Duration wait, std::function<void(bool)> done);
-  /// The recorded transactions that write the table, and have not ended.
+  /// Returns the registered transactions that write to the table and have not ended.
   std::vector<TransactionPtr> writers(const Table& table) const;
-  /// Those of single-table transactions: the running ones, and the latest that have ended.
+  /// Returns a row for each running single-table transaction, and for the latest ones that have ended.
   std::vector<LoadsViewRow> loads_view_rows() const;
   bool has_unpublished(const Table& table) const;
   void publish_all();
 
-  /// Stores the load's rows so far, whatever becomes of its transaction. Only deviations do that.
+  /// Makes the load's rows so far visible, whatever happens to its transaction. Only deviations do this.
   void store_rows(TableLoad& load);
-  /// Does nothing unless a deviation keeps the rows.
+  /// Stores the transaction's rows under the deviation `rollback-keeps-rows`, and otherwise does nothing.
   void before_rollback(const Transaction& transaction);
 
+  /// Forgets the transactions that have ended.
   void purge();
-  /// What a leader restart does: transactions that are not yet prepared vanish.
+  /// Aborts and forgets the transactions that are not yet prepared, as a restart of the leader does.
   void lose_unprepared();
 
   std::uint64_t open_count() const { return running_.size() - committed_.size(); }
@@ -106,7 +109,7 @@ class Transactions {
   std::int64_t last_id_ = 1000;
   std::map<std::pair<std::string, std::string>, TransactionPtr> by_label_;
   std::map<std::int64_t, TransactionPtr> running_;
-  std::vector<TransactionPtr> committed_;  ///< Not yet visible, in the order of their commits.
+  std::vector<TransactionPtr> committed_;  ///< Committed but not yet visible, in commit order.
   std::deque<TransactionPtr> finished_;
   std::uint64_t visible_count_ = 0;
 };

@@ -35,7 +35,8 @@ std::string serialized(const HttpResponse& response) {
   return std::move(text).str();
 }
 
-/// Feeds the parser by hand, because an FE answers a PUT before its body and a BE before it asks for one.
+/// Serves HTTP on one connection. It feeds Beast's parser step by step, because a node may answer after the headers
+/// alone: an FE redirects a PUT without waiting for its body, and a BE may refuse one before it sends 100 Continue.
 class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpProtocol> {
  public:
   HttpProtocol(Connection& connection, Cluster& cluster, Node node)
@@ -54,7 +55,7 @@ class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpPr
   }
 
  private:
-  /// False if more input is needed.
+  /// Parses the next part of `input`. Returns false if it needs more input or the request is malformed.
   bool parse(std::string& input) {
     if (!parser_) {
       parser_.emplace();

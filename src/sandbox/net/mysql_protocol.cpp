@@ -95,7 +95,7 @@ std::string column_definition(const std::string& name, const Type& type) {
          little_endian(type.is_floating() ? kUnknownDecimals : type.scale, 1) + little_endian(0, 2);
 }
 
-/// The text protocol, with mysql_native_password and EOF packets, as an FE speaks it.
+/// Serves the MySQL text protocol on one connection, with mysql_native_password and EOF packets, as an FE does.
 class MysqlProtocol : public Protocol, public std::enable_shared_from_this<MysqlProtocol> {
  public:
   MysqlProtocol(Connection& connection, Cluster& cluster, int frontend)

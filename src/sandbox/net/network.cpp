@@ -44,7 +44,7 @@ class Socket : public Connection, public std::enable_shared_from_this<Socket> {
     if (output_.size() == 1) write();
   }
 
-  // The socket stays open for reading, since closing it with unread input would reset it and lose the reply.
+  // Only the sending side is shut down. Closing a socket with unread input would reset it, and lose the reply.
   void finish() override {
     finishing_ = true;
     ErrorCode ignored;
@@ -246,7 +246,7 @@ bool Network::on_own_thread() const { return loop_->io.get_executor().running_in
 void Network::suspend(std::uint16_t port) {
   Listener& listener = loop_->listeners.at(port);
   if (std::exchange(listener.suspended, true)) return;
-  // A child process may hold a copy of the descriptor, which would go on listening after a mere close.
+  // A child process may have inherited the descriptor. Without the shutdown, its copy would keep listening.
   ::shutdown(listener.acceptor.native_handle(), SHUT_RDWR);
   listener.acceptor.close();
   listener.bind(port);

@@ -10,49 +10,51 @@
 
 namespace starsink::sandbox {
 
-/// One accepted connection. Calls after it has closed do nothing.
+/// One accepted connection. After it has closed, calls do nothing.
 class Connection {
  public:
   virtual ~Connection() = default;
   virtual void send(std::string bytes) = 0;
-  /// Closes once everything sent has gone out.
+  /// Closes the connection after all pending output has been written.
   virtual void finish() = 0;
+  /// Closes the connection at once.
   virtual void drop() = 0;
-  /// All further bytes are TLS. `received` are those of the handshake that have arrived already.
+  /// Switches to TLS. `received` holds the bytes of the handshake that have already been read.
   virtual void start_tls(std::string received) = 0;
-  /// Gives the protocol another `receive`, with no bytes, after the current event.
+  /// Calls Protocol::receive again after the current event, even if no new bytes have arrived.
   virtual void wake() = 0;
 };
 
-/// What is spoken on one connection, which owns it.
+/// The protocol handler of one connection. The connection owns it.
 class Protocol {
  public:
   virtual ~Protocol() = default;
-  /// Takes what it can use from the front of `input`. The first call comes before any byte has arrived.
+  /// Consumes what it can from the front of `input`. The first call comes before any byte has arrived.
   virtual void receive(std::string& input) = 0;
   virtual void closed() {}
 };
 
 using ProtocolFactory = std::function<std::shared_ptr<Protocol>(Connection&)>;
 
-/// Listeners on 127.0.0.1 and their connections, served by one thread. Only `post` may be called from another
-/// thread while that one runs.
+/// Listens on ports of 127.0.0.1 and serves their connections on one thread. While that thread runs, other threads may
+/// call only `post` and `on_own_thread`.
 class Network {
  public:
-  /// Runs each event on the network's thread, and returns how soon it wants one even if nothing happens.
+  /// Runs one event on the network's thread. It returns the delay after which it wants to be called again, even if
+  /// there is no event, or nothing if it has no timer.
   using EventRunner = std::function<std::optional<Duration>(const std::function<void()>& event)>;
 
-  /// Throws Error if the files, when given, cannot be used.
+  /// The PEM files are optional. Throws Error if they are given and cannot be used.
   Network(const std::string& certificate_file, const std::string& key_file, EventRunner runner);
   ~Network();
 
-  /// Returns the port, which the system chooses if `port` is 0. Throws Error.
+  /// Starts listening and returns the port, which the system chooses if `port` is 0. Throws Error if it cannot listen.
   std::uint16_t listen(std::uint16_t port, ProtocolFactory factory);
   void start();
   void post(std::function<void()> event);
   bool on_own_thread() const;
 
-  /// Refuses connections to the port, and closes those that it has. The port stays reserved.
+  /// Closes the port's connections and refuses new ones. The port stays reserved for `resume_all`.
   void suspend(std::uint16_t port);
   void resume_all();
 

@@ -9,7 +9,7 @@
 namespace starsink::sandbox {
 namespace {
 
-/// The shortest VARCHAR that a column of this type may become.
+/// Returns the length of the shortest VARCHAR to which a column of this type may be changed.
 int characters_needed(const Type& type) {
   constexpr int kIntegerCharacters[] = {0, 4, 6, 11, 20, 40};
   constexpr int kJsonCharacters = 1024;
@@ -40,7 +40,7 @@ bool lists_column(const std::vector<std::string>& names, const std::string& colu
   return std::any_of(names.begin(), names.end(), [&](const auto& name) { return equal_ignoring_case(name, column); });
 }
 
-/// Whether rows are placed or ordered by the column.
+/// Whether the column is part of the key, or of the sort, distribution or partition key.
 bool is_structural(const Table& table, std::size_t position) {
   const std::string& name = table.columns[position].name;
   return position < table.key_count || lists_column(table.sort_columns, name) ||

@@ -91,7 +91,8 @@ void read_distribution(Tokens& tokens, Table& table) {
   if (tokens.accept("BUCKETS")) table.buckets = tokens.integer();
 }
 
-/// For a table with no DISTRIBUTED BY, before it is given a key that it does not declare.
+/// Chooses the distribution of a table without DISTRIBUTED BY. Call it before choose_key, because only a declared key
+/// counts.
 void choose_distribution(Table& table, bool by_range) {
   if (by_range && (table.key_count > 0 || !table.sort_columns.empty())) {
     table.distribution = Table::Distribution::kRange;

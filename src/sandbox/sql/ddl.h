@@ -5,15 +5,15 @@
 #include "sandbox/data/table.h"
 #include "sandbox/sql/tokens.h"
 
-/// Reads table definitions and changes, and throws Error for those that the server refuses.
+/// These functions parse table definitions and ALTER clauses. They throw Error for those that the server refuses.
 namespace starsink::sandbox {
 
 Type read_type(Tokens& tokens);
-/// Reads what may follow CURRENT_TIMESTAMP: the digits of a fraction, in parentheses.
+/// Reads the optional precision in parentheses after CURRENT_TIMESTAMP. Returns 0 if there is none.
 int read_time_precision(Tokens& tokens);
-/// `says_null`, if given, is set when the declaration says NULL.
+/// If `says_null` is given, it is set to whether the declaration has an explicit NULL.
 Column read_column(Tokens& tokens, bool* says_null = nullptr);
-/// Reads nothing unless `keyword` comes next.
+/// Reads `keyword ("key" = "value", ...)`. Returns no properties if `keyword` does not come next.
 std::map<std::string, std::string> read_properties(Tokens& tokens, std::string_view keyword = "PROPERTIES");
 /// Reads what follows the name in CREATE TABLE. `by_range` is the setting `enable_range_distribution`.
 Table read_table(Tokens& tokens, const TableName& name, bool by_range);
@@ -21,17 +21,17 @@ Table read_table(Tokens& tokens, const TableName& name, bool by_range);
 void set_properties(Table& table, const std::map<std::string, std::string>& properties);
 void check_database_name(const std::string& name);
 
-/// Moves the list of RANGE or LIST partitions from the table's clause to its `partitions`, unless the sandbox cannot
-/// tell their bounds: those of an expression or a generated column, and dynamic ones.
+/// Parses the list of RANGE or LIST partitions in the table's clause, and moves it to `partitions`. Does nothing if the
+/// sandbox cannot work out their bounds: for dynamic partitions, and for those on an expression or a generated column.
 void read_partition_list(Table& table);
 /// Reads what follows ADD in ALTER TABLE.
 Table read_added_partition(Tokens& tokens, Table table);
-/// The table's `partitions`. Throws if it has no list of them.
+/// Returns the table's declared partitions. Throws if it has no list of them.
 std::vector<Partition>& listed_partitions(Table& table);
 
 struct ColumnChanges {
-  Table table;            ///< As they leave it.
-  bool modifies = false;  ///< One of them is a MODIFY COLUMN.
+  Table table;            ///< The table after the changes.
+  bool modifies = false;  ///< True if one of the changes is a MODIFY COLUMN.
 };
 
 /// Reads the ADD, DROP and MODIFY COLUMN clauses of ALTER TABLE.
@@ -39,7 +39,7 @@ ColumnChanges read_column_changes(Tokens& tokens, Table table);
 /// Reads what follows RENAME COLUMN.
 Table read_column_rename(Tokens& tokens, Table table);
 void check_column_name(const std::string& name);
-/// Of a table or a column.
+/// Checks the rules that the names of tables and columns share.
 bool is_legal_name(const std::string& name);
 /// Throws unless the table's model allows the column's type and aggregation.
 void check_value_column(const Table& table, const Column& column);

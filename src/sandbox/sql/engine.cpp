@@ -8,10 +8,10 @@
 namespace starsink::sandbox {
 namespace {
 
-/// Servers before 4.0 stand for those that use MySQL's error numbers.
+/// Returns MySQL's error number for one of StarRocks' own. The sandbox uses MySQL's numbers for releases before 4.0.
 int older_error_code(int code) { return code == 5501 ? 1049 : code == 5502 ? 1051 : code == 5203 ? 1142 : code; }
 
-/// The server prints no BITMAP or HLL.
+/// The server sends NULL for a BITMAP or HLL value.
 std::optional<std::string> printed_for_client(const Value& value, const Type& type) {
   const auto text = type.is_set() ? std::nullopt : printed(value);
   return text && type.is_nested() ? printed_nested(*text, type) : text;
@@ -79,7 +79,7 @@ ResultSet SqlEngine::statement(SqlSession& session, Tokens& tokens) {
   } else if (!tokens.accept("SYNC")) {
     run_ddl(session, tokens);
   }
-  // These went to the leader, and a follower catches up before it answers.
+  // A follower forwards these statements to the leader, and catches up with it before answering.
   stale_copies_.at(session.frontend) = nullptr;
   return {};
 }

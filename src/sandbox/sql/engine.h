@@ -14,15 +14,15 @@ namespace starsink::sandbox {
 struct SqlSession {
   int frontend = 0;
   std::string database;
-  bool privileged = false;  ///< Is bound by none of the options that limit an account.
+  bool privileged = false;  ///< If true, the options that limit an account do not apply to this session.
 };
 
-/// With no columns, the statement has no result set.
+/// A statement's result. If it has no columns, the statement returns no result set.
 struct ResultSet : QueryResult {
-  std::vector<Type> types;  ///< One for each column, or none if all are text.
+  std::vector<Type> types;  ///< One for each column, or empty if all columns are text.
 };
 
-/// Runs statements. Whatever the server would refuse throws Error.
+/// Runs SQL statements. It throws Error for a statement that the server would refuse.
 class SqlEngine {
  public:
   SqlEngine(SharedState& shared, const MultiTable& multi_table);
@@ -32,7 +32,7 @@ class SqlEngine {
   void use(SqlSession& session, const std::string& database);
 
  private:
-  /// What a lagging follower still sees. The copy is opened only if it is read.
+  /// The old data that a lagging follower still shows. `store` is opened from `serialized` by the first query.
   struct StaleCopy {
     Store::Serialized serialized;
     std::unique_ptr<Store> store;
@@ -71,7 +71,8 @@ class SqlEngine {
   SharedState& shared_;
   const MultiTable& multi_table_;
   SchemaJobs jobs_{shared_};
-  std::vector<std::shared_ptr<StaleCopy>> stale_copies_;  ///< For each FE; null while it is up to date.
+  /// One for each FE, which is null while that FE is up to date.
+  std::vector<std::shared_ptr<StaleCopy>> stale_copies_;
 };
 
 /// Throws unless the statement ends here.

@@ -31,7 +31,8 @@ std::string shown_database(const SqlSession& session, Tokens& tokens) {
 
 constexpr std::int64_t kFirstBackendId = 10001;
 
-/// A count that makes the threads for each core 8, or else a fraction that a double holds exactly.
+/// Returns the number of cores to report. Clients multiply it by the threads per core, so that quotient must be exact
+/// as a double: it is 8 if possible, and otherwise a multiple of 1/8.
 int cpu_cores(const Options& options) { return options.scan_threads % 8 == 0 ? options.scan_threads / 8 : 8; }
 
 std::vector<Values> backend_settings(const Options& options) {
@@ -74,7 +75,7 @@ ResultSet SqlEngine::show(const SqlSession& session, Tokens& tokens) {
   return filtered_by_like(std::move(result), tokens, store.sqlite());
 }
 
-// The jobs go into a table of their own, so that WHERE, ORDER BY and LIMIT work as in any query.
+// The jobs are copied into a temporary table, so that WHERE, ORDER BY and LIMIT work as in any query.
 ResultSet SqlEngine::show_schema_jobs(const SqlSession& session, Tokens& tokens) {
   const std::string database = shown_database(session, tokens);
   shared_.store.tables(database);

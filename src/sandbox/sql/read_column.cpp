@@ -143,7 +143,7 @@ Column read_column(Tokens& tokens, bool* says_null) {
   column.name = tokens.name();
   check_column_name(column.name);
   column.type = read_type(tokens);
-  tokens.accept("KEY");  // MODIFY restates it, and the key stays as it is.
+  tokens.accept("KEY");  // MODIFY COLUMN may repeat KEY for a key column. The word changes nothing.
   read_aggregation(tokens, column);
   column.nullable = !tokens.accept("NOT NULL");
   const bool explicitly_nullable = column.nullable && tokens.accept("NULL");

@@ -38,7 +38,7 @@ class PartitionReader {
       is_list_ ? read_list_values(partition) : read_range(partition);
     }
     if (partition.definition.empty()) partition.definition = tokens_.text_since(start);
-    if (tokens_.is("(")) tokens_.skip();  // The partition's own properties.
+    if (tokens_.is("(")) tokens_.skip();  // Skips the partition's own properties.
     add(std::move(partition), may_exist);
   }
 
@@ -73,7 +73,7 @@ class PartitionReader {
     tokens_.skip();
   }
 
-  // The definition states both bounds, so that it means the same after the partition below it is dropped.
+  // The stored definition has both bounds, so that the range stays the same if the partition below it is dropped.
   void read_range(Partition& partition) {
     if (tokens_.accept("LESS THAN")) {
       partition.upper = read_key();
@@ -93,7 +93,7 @@ class PartitionReader {
     partition.definition = fmt::format("PARTITION `{}` VALUES {}", partition.name, range);
   }
 
-  /// Ranges are kept in order.
+  /// Adds the partition to the list, in which RANGE partitions are sorted. Throws if it overlaps another one.
   void add(Partition partition, bool may_exist) {
     if (!is_list_ && !is_less(partition.lower, partition.upper, types_))
       throw Error("The lower values must smaller than upper values");

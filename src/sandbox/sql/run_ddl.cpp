@@ -99,7 +99,7 @@ void SqlEngine::drop_table(const SqlSession& session, Tokens& tokens) {
   shared_.store.drop_table(*table);
 }
 
-/// Reads the name of a table that no schema change is running on.
+/// Reads a table's name and returns the table. Throws if a schema change is running on it.
 TablePtr SqlEngine::idle_table(const SqlSession& session, Tokens& tokens) {
   TablePtr table = shared_.store.table(TableName::read(tokens, session.database));
   if (jobs_.running(*table) == nullptr) return table;

@@ -31,7 +31,7 @@ SchemaJobs::SchemaJobs(SharedState& shared) : shared_(shared) {
 }
 
 void SchemaJobs::start(Table changed, bool modifies) {
-  stored_columns(changed);  // Throws now if a generated column has lost what it is made from.
+  stored_columns(changed);  // Throws if a generated column refers to a column that no longer exists.
   const bool rewrites = modifies || !has_fast_schema_evolution(changed);
   const auto job = std::make_shared<SchemaJob>(
       SchemaJob{++last_id_, std::move(changed), modifies, rewrites, current_timestamp(shared_.options.time_zone)});
@@ -89,7 +89,8 @@ void SchemaJobs::cancel(SchemaJob& job, std::string message) {
   job.finished = current_timestamp(shared_.options.time_zone);
 }
 
-// A transaction that a job did not wait for, and that was planned before it, leaves the shadow tablets a version short.
+// A load that was planned before a job does not write to the job's shadow tablets. If the job did not wait for that
+// transaction, its commit leaves those tablets without its version, and the job is cancelled.
 void SchemaJobs::cancel_jobs_missed_by(const Transaction& committed) {
   for (const auto& [name, load] : committed.loads) {
     const TablePtr now = shared_.store.destination(load->table());

@@ -13,29 +13,30 @@ struct SchemaJob {
   enum class State : std::uint8_t { kPending, kWaitingTxn, kRunning, kFinished, kCancelled };
 
   std::int64_t id = 0;
-  Table table;            ///< As the job leaves it.
-  bool modifies = false;  ///< It has a MODIFY COLUMN.
+  Table table;            ///< The table after the change.
+  bool modifies = false;  ///< True if the change includes a MODIFY COLUMN.
   bool rewrites = false;
   std::string created;
   Value finished;
   State state = State::kPending;
   std::string message;
-  std::set<std::int64_t> awaited;  ///< The earlier transactions that have not ended.
+  std::set<std::int64_t> awaited;  ///< The ids of the earlier transactions that the job still waits for.
 
   bool has_ended() const { return state >= State::kFinished; }
   std::string state_name() const;
 };
 
-/// The jobs that change tables' columns.
+/// Runs the schema change jobs of ALTER TABLE, which add, drop and modify columns.
 class SchemaJobs {
  public:
   using JobPtr = std::shared_ptr<SchemaJob>;
 
   explicit SchemaJobs(SharedState& shared);
 
-  /// Starts the job that gives the table the columns of `changed`. One that takes the fast path is over on return.
+  /// Starts a job that gives the table the columns of `changed`. If the job need not rewrite the table, and there is no
+  /// Options::schema_change_delay, it has finished when this returns.
   void start(Table changed, bool modifies);
-  /// The table's job that is not over, or null.
+  /// Returns the table's unfinished job, or null.
   SchemaJob* running(const Table& table) const;
   void cancel(SchemaJob& job, std::string message);
   const std::list<JobPtr>& all() const { return jobs_; }

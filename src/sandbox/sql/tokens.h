@@ -12,12 +12,13 @@ struct Token {
   enum class Kind : std::uint8_t { kWord, kQuotedName, kString, kNumber, kVariable, kSymbol, kEnd };
 
   Kind kind = Kind::kEnd;
-  std::string text;  ///< Without quotes and escapes.
+  std::string text;  ///< The text with its quotes removed and its escapes decoded.
   std::size_t begin = 0;
   std::size_t end = 0;
 };
 
-/// A cursor over SQL text, which must outlive it. Whatever is expected and not found throws a syntax Error.
+/// A cursor over the tokens of SQL text, which must outlive it. A method that does not find the token it expects throws
+/// a syntax Error.
 class Tokens {
  public:
   /// With `fold_names`, the names of databases and tables are read in lower case.
@@ -30,13 +31,14 @@ class Tokens {
   /// Whether a name comes next: quoted, or a word that is not reserved.
   bool at_name() const;
 
-  /// `words` are keywords or symbols, separated by spaces.
+  /// Whether `words` come next. They are keywords or symbols, separated by spaces. `accept` and `expect` also consume
+  /// them.
   bool is(std::string_view words) const { return match(words) > 0; }
   bool accept(std::string_view words);
   void expect(std::string_view words);
 
   std::string name();
-  /// The name of a database or a table.
+  /// Reads the name of a database or a table, in lower case if names are folded.
   std::string object_name() { return folded(name()); }
   std::string folded(const std::string& object) const;
   std::string string();
@@ -45,12 +47,12 @@ class Tokens {
   void list(const std::function<void()>& read_item);
   void parenthesized_list(const std::function<void()>& read_item);
   std::vector<std::string> parenthesized_names();
-  /// Passes one token, or a whole group in parentheses.
+  /// Skips one token, or a whole group in parentheses.
   void skip();
 
   std::size_t position() const { return at_; }
   void seek(std::size_t position) { at_ = position; }
-  /// As written, from `position` to the last token taken.
+  /// Returns the original text from the token at `position` to the last one consumed.
   std::string text_since(std::size_t position) const;
   [[noreturn]] void fail() const;
 
@@ -63,7 +65,7 @@ class Tokens {
   std::size_t at_ = 0;
 };
 
-/// [database.]table
+/// A name of the form [database.]table.
 struct TableName {
   std::string database;
   std::string table;

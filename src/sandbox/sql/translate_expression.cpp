@@ -26,7 +26,8 @@ Expression number_literal(const std::string& text) {
   return {"'" + exact->text() + "'", {Type::Kind::kDecimal}, "", text};
 }
 
-/// A constant compared with a date, a boolean or an integer is read as one.
+/// Converts a literal that is compared with a date, a boolean or an integer to that type. Returns nothing for other
+/// types.
 std::optional<std::string> constant_as(const std::string& text, const Type& type) {
   if (type.is_integer() && to_integer(text)) return "(" + text + ")";
   if (type.kind == Type::Kind::kBoolean) return printed(convert(text, type)).value_or("NULL");
@@ -37,7 +38,7 @@ std::optional<std::string> constant_as(const std::string& text, const Type& type
   return "'" + *time + "'";
 }
 
-/// `side` in the form that SQLite compares rightly with `other`.
+/// Returns the SQL of `side`, converted so that SQLite compares it with `other` as StarRocks would.
 std::string comparable(const Expression& side, const Expression& other) {
   if (side.literal && !other.literal) {
     if (auto sql = constant_as(*side.literal, other.type); sql && !side.type.is_exact()) return *sql;
@@ -48,7 +49,7 @@ std::string comparable(const Expression& side, const Expression& other) {
   return "CAST(" + side.sql + " AS TEXT) COLLATE exact";
 }
 
-/// A balanced tree, since SQLite limits the depth of an expression.
+/// Joins the operands as a balanced tree, because SQLite limits the depth of an expression.
 std::string balanced(std::span<const std::string> operands, std::string_view connective) {
   if (operands.size() == 1) return operands[0];
   const std::size_t half = operands.size() / 2;
@@ -70,8 +71,8 @@ Expression arithmetic(const Expression& left, const std::string& sign, const Exp
 
 struct SqlFunction {
   std::string_view name;
-  std::string_view sql;              ///< {0} is the list of arguments.
-  std::optional<Type::Kind> result;  ///< Nothing means the type of the first argument that has one.
+  std::string_view sql;              ///< The SQLite form, in which {0} stands for the arguments.
+  std::optional<Type::Kind> result;  ///< If this is unset, the result has the common type of the arguments.
   std::string_view sql_if_exact;
 };
 
@@ -140,7 +141,8 @@ const SqlFunction& function_named(const std::string& name) {
   throw Error(fmt::format("No matching function with signature: {}. The sandbox has only a few functions.", name));
 }
 
-/// The type of a choice among `values`: the first one's, unless a later number is wider.
+/// Returns the type of an expression that yields one of `values`. It is the first known type, unless that is an integer
+/// and a later value is a DECIMAL, LARGEINT or floating-point number. All integers widen to BIGINT.
 Type common_type(std::span<const Expression> values) {
   Type type;
   for (const auto& value : values) {

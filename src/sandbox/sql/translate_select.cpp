@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kMaxSelectNesting = 32;
 
-/// SQLite's words for the join that comes next, or nothing.
+/// Consumes the join keywords that come next, and returns them in SQLite's dialect. Returns "" if there are none.
 std::string take_join(Tokens& tokens) {
   if (tokens.accept(",") || tokens.accept("CROSS JOIN") || tokens.accept("INNER JOIN") || tokens.accept("JOIN")) {
     return " JOIN ";
@@ -66,7 +66,7 @@ Select Translator::select_core() {
   tokens_.expect("SELECT");
   Select query{tokens_.accept("DISTINCT") ? "SELECT DISTINCT " : "SELECT "};
 
-  // The items name columns of the tables after them, so FROM is read first.
+  // The SELECT list refers to the tables of the FROM clause, so that clause is translated first.
   const std::size_t first_item = tokens_.position();
   while (!tokens_.at_statement_end() && !tokens_.is("FROM") && !tokens_.is(")") && !tokens_.is("UNION")) tokens_.skip();
   const std::size_t items_end = tokens_.position();
@@ -81,7 +81,7 @@ Select Translator::select_core() {
   query.sql += join(parts, ",") + from;
   if (tokens_.accept("WHERE")) query.sql += " WHERE " + expression().sql;
 
-  // Later clauses may also name the items, unless a column has that name.
+  // Later clauses may also refer to an item of the SELECT list, unless a table has a column of that name.
   relations_.push_back({"", query.items, level_ - 1});
   if (tokens_.accept("GROUP BY")) {
     parts.clear();

@@ -11,12 +11,12 @@
 
 namespace starsink::sandbox {
 
-/// An expression in SQLite's dialect, which is safe to use as an operand, and its StarRocks type.
+/// An expression in SQLite's dialect, with its StarRocks type. `sql` can be an operand without further parentheses.
 struct Expression {
   std::string sql;
   Type type;
-  std::string name;                    ///< Of a column or a selected item.
-  std::optional<std::string> literal;  ///< The text of a constant.
+  std::string name;                    ///< The name, if this is a column or an item of a SELECT list.
+  std::optional<std::string> literal;  ///< The value's text, if this is a literal.
   bool is_column = false;
 };
 
@@ -34,16 +34,17 @@ struct NameContext {
   std::map<std::string, std::string> constants;
   std::string time_zone = "UTC";
   bool to_binary_keeps_text = false;
-  /// May throw a better Error than "cannot be resolved".
+  /// Called for an unknown column, before the translator throws "cannot be resolved".
   std::function<void(const std::string&)> on_unknown_column;
 };
 
-/// Turns StarRocks' SQL into SQLite's, keeping DECIMAL and LARGEINT exact. Throws Error.
+/// Translates StarRocks' SQL into SQLite's, and keeps DECIMAL and LARGEINT exact. Throws Error for SQL that it cannot
+/// read.
 class Translator {
  public:
   explicit Translator(Tokens& tokens, NameContext context = {}) : tokens_(tokens), context_(std::move(context)) {}
 
-  /// Lets expressions name these columns.
+  /// Makes these columns available to the expressions that are translated afterwards.
   void add_columns(std::vector<Expression> columns) { relations_.push_back({"", std::move(columns), level_}); }
   static std::vector<Expression> columns_of(const Table& table, const std::string& prefix = "");
 
@@ -51,10 +52,13 @@ class Translator {
   Expression expression();
 
  private:
+  /// A table, subquery or SELECT list whose columns expressions can name.
   struct Relation {
     std::string alias;
     std::vector<Expression> columns;
-    int level = 0;  ///< A name is found at the highest level. A SELECT takes two: its items, then its tables.
+    /// A name resolves at the highest level that has it. Each SELECT adds two levels: its items, and above them its
+    /// tables.
+    int level = 0;
   };
 
   Select select_core();
@@ -92,7 +96,7 @@ class Translator {
 };
 
 Expression text_literal(const std::string& text);
-/// `expression` in the form that SQLite orders and groups rightly.
+/// Returns the SQL of `expression`, with the collation that makes SQLite order and group exact numbers by value.
 std::string ordered(const Expression& expression);
 std::string comparison(const Expression& left, std::string_view sql_operator, const Expression& right);
 
