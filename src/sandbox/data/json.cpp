@@ -21,12 +21,14 @@ constexpr int kMaxJsonDepth = 1024;
 using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t, std::uint64_t, long double>;
 
 bool is_ascii(char c) { return (c & 0x80) == 0; }
+bool is_masked_letter(char c) { return is_letter(c) || !is_ascii(c); }
 
 /// Feeds text to nlohmann's parser, which then only has to check the syntax: JsonItemFinder takes the values from the
 /// original text. The iterator masks the input on which that parser would give another verdict than the sandbox:
 /// - A byte beyond ASCII becomes a letter. The parser would refuse invalid UTF-8 and skip a byte order mark.
 /// - A zero byte becomes another control character. The parser would take it for the end of the text.
 /// - A run of digits is cut to three, or to four after the `u` of an escape. The parser would refuse a huge number.
+/// For speed, it also cuts a run of letters to six, which is longer than any keyword or escape.
 struct MaskingIterator {
   using iterator_category = std::input_iterator_tag;
   using value_type = char;
@@ -34,25 +36,23 @@ struct MaskingIterator {
   using pointer = const char*;
   using reference = char;
 
-  std::string_view* unread = nullptr;  ///< Shared with JsonItemFinder, because SAX events carry no position.
+  const char** next = nullptr;  ///< Shared with JsonItemFinder, because SAX events carry no position.
+  const char* end = nullptr;
   int digits_left = 3;
+  int letters = 0;
 
-  char operator*() const {
-    const char c = unread->front();
-    return c == '\0' ? '\1' : is_ascii(c) ? c : 'x';
-  }
+  char operator*() const { return **next == '\0' ? '\1' : is_ascii(**next) ? **next : 'x'; }
   MaskingIterator& operator++() {
-    const char c = unread->front();
-    unread->remove_prefix(1);
-    if (!is_digit(c)) {
-      digits_left = c == 'u' ? 4 : 3;
-    } else if (--digits_left == 0) {
-      while (!unread->empty() && is_digit(unread->front())) unread->remove_prefix(1);
-    }
+    const char*& at = *next;
+    const char c = *at++;
+    digits_left = is_digit(c) ? digits_left - 1 : c == 'u' ? 4 : 3;
+    letters = is_masked_letter(c) ? letters + 1 : 0;
+    while (digits_left == 0 && at != end && is_digit(*at)) ++at;
+    while (letters == 6 && at != end && is_masked_letter(*at)) ++at;
     return *this;
   }
   /// The parser compares an iterator only with the end.
-  bool operator==(const MaskingIterator&) const { return unread->empty(); }
+  bool operator==(const MaskingIterator&) const { return *next == end; }
 };
 
 /// `raw` is one valid JSON value.
@@ -78,11 +78,12 @@ Field json_field(std::string_view raw) {
 class JsonItemFinder {
  public:
   JsonItemFinder(std::string_view text, const std::function<void(const JsonItem&)>& on_item)
-      : text_(text), unread_(text), on_item_(on_item) {}
+      : text_(text), next_(text.data()), on_item_(on_item) {}
 
   /// Parses one value, and returns the text that was read. With `to_end`, only white space may follow the value.
   std::string_view parse(bool to_end) {
-    Json::sax_parse(MaskingIterator{&unread_}, MaskingIterator{&unread_}, this, Json::input_format_t::json, to_end);
+    const MaskingIterator input{&next_, text_.data() + text_.size()};
+    Json::sax_parse(input, input, this, Json::input_format_t::json, to_end);
     return text_.substr(0, position());
   }
 
@@ -107,7 +108,7 @@ class JsonItemFinder {
   }
 
  private:
-  std::size_t position() const { return text_.size() - unread_.size(); }
+  std::size_t position() const { return next_ - text_.data(); }
 
   bool open() {
     if (++depth_ > kMaxJsonDepth) throw Error("Failed to parse json: the document is nested too deeply");
@@ -133,7 +134,7 @@ class JsonItemFinder {
   }
 
   std::string_view text_;
-  std::string_view unread_;
+  const char* next_;
   const std::function<void(const JsonItem&)>& on_item_;
   Field key_;
   std::size_t taken_ = 0;
@@ -194,6 +195,8 @@ std::optional<Field> parse_json(std::string_view text) try {
 }
 
 std::string json_quoted(std::string_view text) {
+  const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
+  if (std::none_of(text.begin(), text.end(), needs_escape)) return '"' + std::string(text) + '"';
   const auto escape = [](const std::string& run) {
     const std::string quoted = Json(run).dump();
     return quoted.substr(1, quoted.size() - 2);
