@@ -20,6 +20,7 @@ struct STARSINK_API TableName {
   bool operator==(const TableName&) const = default;
 };
 
+/// A column type without its size. The order of the values has no meaning; use the predicates below.
 enum class TypeKind {
   kBoolean,
   kTinyInt,
@@ -32,17 +33,45 @@ enum class TypeKind {
   kDecimal,
   kChar,
   kVarchar,
-  kVarbinary,  ///< Rows give it as a string of hex digits.
+  kVarbinary,  ///< In a JSON row, a value is a string of hex digits.
   kDate,
   kDateTime,
   kJson,
-  kOther,  ///< MAP, STRUCT and the like: values are passed on unchecked.
+  kOther,  ///< MAP, STRUCT and the like. The sink sends their values without checking them.
 };
 
+/// The size in bytes of TINYINT, SMALLINT, INT, BIGINT or LARGEINT, and 0 for any other kind.
+constexpr int integer_bytes(TypeKind kind) {
+  switch (kind) {
+    case TypeKind::kTinyInt:
+      return 1;
+    case TypeKind::kSmallInt:
+      return 2;
+    case TypeKind::kInt:
+      return 4;
+    case TypeKind::kBigInt:
+      return 8;
+    case TypeKind::kLargeInt:
+      return 16;
+    default:
+      return 0;
+  }
+}
+constexpr bool is_integer(TypeKind kind) { return integer_bytes(kind) != 0; }
+constexpr bool is_floating(TypeKind kind) { return kind == TypeKind::kFloat || kind == TypeKind::kDouble; }
+/// Whether the kind is an integer, FLOAT, DOUBLE or DECIMAL. BOOLEAN is not numeric.
+constexpr bool is_numeric(TypeKind kind) { return is_integer(kind) || is_floating(kind) || kind == TypeKind::kDecimal; }
+constexpr bool is_character(TypeKind kind) { return kind == TypeKind::kChar || kind == TypeKind::kVarchar; }
+constexpr bool is_temporal(TypeKind kind) { return kind == TypeKind::kDate || kind == TypeKind::kDateTime; }
+
 struct STARSINK_API ColumnType {
+  static constexpr int kMaxVarcharBytes = 1048576;
+  /// The largest precision that every supported StarRocks release accepts.
+  static constexpr int kMaxDecimalDigits = 38;
+
   TypeKind kind = TypeKind::kVarchar;
   int length = 0;       ///< Bytes of a CHAR, VARCHAR or VARBINARY; precision of a DECIMAL.
-  int scale = 0;        ///< Of a DECIMAL.
+  int scale = 0;        ///< The digits of a DECIMAL after the point.
   int array_depth = 0;  ///< 1 for an array of the type above, 2 for an array of arrays.
 
   /// Reads a StarRocks type such as "decimal(10, 2)" or "ARRAY<INT>". Throws kConfig on anything else.
@@ -51,6 +80,11 @@ struct STARSINK_API ColumnType {
   [[nodiscard]] std::string sql() const;
   /// Whether every value of `other` fits this type unchanged.
   [[nodiscard]] bool holds(const ColumnType& other) const;
+  /// Whether starsink can have StarRocks change a column of this type to `other`. The change may round values.
+  [[nodiscard]] bool converts_to(const ColumnType& other) const;
+  /// Returns a type that holds every value of both types, and that a column of this type can be changed to. The first
+  /// that qualifies is chosen: this type, `needed`, DOUBLE, a wider DECIMAL, the longest VARCHAR. Nullopt if none does.
+  [[nodiscard]] std::optional<ColumnType> widened_for(const ColumnType& needed) const;
   bool operator==(const ColumnType&) const = default;
 };
 
@@ -62,13 +96,13 @@ struct Column {
   /// The DEFAULT as unquoted text, or "CURRENT_TIMESTAMP".
   std::optional<std::string> default_value;
   bool auto_increment = false;
-  bool generated = false;   ///< The server computes it, by its definition or by a load expression.
-  bool input_only = false;  ///< A field that a load expression reads, whose value is not stored as it is.
+  bool generated = false;   ///< The server computes the value, from the column's definition or a load expression.
+  bool input_only = false;  ///< A field that only a load expression reads. Its value is not stored as given.
   std::string comment;
-  /// The DEFAULT is SQL, such as uuid(), and no literal. It is kept from the server's own definition only.
+  /// The DEFAULT is an SQL expression and not a literal. A new column may only use uuid() or uuid_numeric().
   bool default_is_expression = false;
   std::string aggregation;  ///< In an aggregate table, such as "SUM".
-  bool hashed = false;      ///< The table is distributed by it, so it can be neither changed nor dropped.
+  bool hashed = false;      ///< The table is distributed by this column, so it cannot be changed or dropped.
 
   bool operator==(const Column&) const = default;
 };
@@ -80,21 +114,24 @@ struct STARSINK_API TableSchema {
   TableModel model = TableModel::kPrimaryKey;
   std::vector<Column> columns;  ///< Key columns first, in key order.
 
-  /// The index of a column, named in any letter case.
+  /// Returns the index of a column. The letter case of the name does not matter.
   [[nodiscard]] std::optional<size_t> find(std::string_view column) const;
-  /// Whether a key holds one row, so that a later row replaces an earlier one.
+  /// Whether the table keeps one row for each key, so that a later row replaces an earlier one.
   [[nodiscard]] bool keyed() const { return model == TableModel::kPrimaryKey || model == TableModel::kUniqueKey; }
 };
 
-/// Adds a column last. It must be nullable or have a default.
+/// Adds a column at the end of the table. The column must be nullable or have a default.
 struct AddColumn {
   Column column;
 };
-/// Widens a column's type, makes it nullable, or both. It never narrows: what the column already holds is left alone.
+/// Changes a column so that it also holds the values of `type`, makes it nullable, or both. It never narrows a column,
+/// and it turns a number into text only if `type` is CHAR or VARCHAR.
 struct WidenColumn {
   std::string name;
   ColumnType type;
   bool nullable = false;
+  /// Allows a change that can round stored values, which is BIGINT to DOUBLE. Otherwise such a change throws kConfig.
+  bool may_round = false;
 };
 struct RenameColumn {
   std::string from;
@@ -105,7 +142,7 @@ struct DropColumn {
 };
 struct DropTable {};
 
-/// Each change is safe to repeat: one that the table already reflects does nothing.
+/// Each change is safe to repeat. It does nothing if the table already reflects it.
 using SchemaChange = std::variant<AddColumn, WidenColumn, RenameColumn, DropColumn, DropTable>;
 
 }  // namespace starsink

@@ -14,7 +14,7 @@ namespace {
 struct TypeSpelling {
   std::string_view name;
   TypeKind kind;
-  int length = 0;  ///< When none is given.
+  int length = 0;  ///< The length that the type has if its text gives none.
 };
 
 // The first spelling of a kind is the one that DDL uses.
@@ -48,35 +48,6 @@ constexpr std::array<TypeSpelling, 27> kTypeSpellings = {{
     {"BITMAP", TypeKind::kOther},
 }};
 
-bool is_integer_kind(TypeKind kind) { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kLargeInt; }
-
-/// Decimal digits of the type's largest value.
-int integer_digits(const ColumnType& type) {
-  constexpr std::array<int, 6> kDigits = {1, 3, 5, 10, 19, 39};
-  return type.kind == TypeKind::kDecimal ? type.length - type.scale : kDigits.at(static_cast<size_t>(type.kind));
-}
-
-/// Bytes of the longest text of the type's values.
-int text_length(const ColumnType& type) {
-  if (type.kind <= TypeKind::kLargeInt) return integer_digits(type) + 1;
-  switch (type.kind) {
-    case TypeKind::kDecimal:
-      return type.length + 3;
-    case TypeKind::kChar:
-    case TypeKind::kVarchar:
-      return type.length;
-    case TypeKind::kVarbinary:
-      return type.length * 2;
-    case TypeKind::kDate:
-      return 10;
-    case TypeKind::kJson:
-    case TypeKind::kOther:
-      return 1048576;
-    default:
-      return 26;
-  }
-}
-
 }  // namespace
 
 ColumnType ColumnType::parse(std::string_view text) {
@@ -95,7 +66,7 @@ ColumnType ColumnType::parse(std::string_view text) {
   if (spelling == kTypeSpellings.end()) throw refuse();
 
   ColumnType type{.kind = spelling->kind, .length = spelling->length, .array_depth = depth};
-  // information_schema has no names of its own for these two.
+  // information_schema shows BOOLEAN as "tinyint(1)", and LARGEINT as an unsigned bigint.
   if (rest == "tinyint(1)") type.kind = TypeKind::kBoolean;
   if (type.kind == TypeKind::kBigInt && rest.ends_with("unsigned")) type.kind = TypeKind::kLargeInt;
   if (const size_t open = rest.find('('); type.length != 0 && open != std::string_view::npos) {
@@ -119,29 +90,6 @@ std::string ColumnType::sql() const {
   }
   for (int i = 0; i < array_depth; ++i) text = fmt::format("ARRAY<{}>", text);
   return text;
-}
-
-bool ColumnType::holds(const ColumnType& other) const {
-  if (kind == TypeKind::kJson && array_depth == 0) return true;
-  if (array_depth != other.array_depth) return false;
-  const bool other_is_whole = other.kind <= TypeKind::kLargeInt;
-  if (is_integer_kind(kind)) return other_is_whole && other.kind <= kind;
-  switch (kind) {
-    case TypeKind::kDouble:
-      return other.kind <= TypeKind::kInt || other.kind == TypeKind::kFloat || other.kind == kind;
-    case TypeKind::kDecimal:
-      return (other_is_whole || other.kind == kind) && scale >= other.scale &&
-             integer_digits(*this) >= integer_digits(other);
-    case TypeKind::kChar:
-    case TypeKind::kVarchar:
-      return length >= text_length(other);
-    case TypeKind::kVarbinary:
-      return other.kind == kind && length >= other.length;
-    case TypeKind::kDateTime:
-      return other.kind == kind || other.kind == TypeKind::kDate;
-    default:
-      return other.kind == kind;
-  }
 }
 
 std::optional<size_t> TableSchema::find(std::string_view column) const {

@@ -11,4 +11,5 @@ starsink_module(starrocks
     reply.cpp
     sql_text.cpp
     version.cpp
+    widening.cpp
 )

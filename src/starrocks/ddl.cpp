@@ -12,8 +12,6 @@
 namespace starsink::starrocks {
 namespace {
 
-constexpr int kLongestVarchar = 1048576;
-
 Error refusal(const TableSchema& schema, std::string_view reason) {
   return {ErrorKind::kConfig, fmt::format("{}: {}", printable(schema.name.text()), reason)};
 }
@@ -24,8 +22,9 @@ std::string default_clause(const Column& column) {
     const auto precision = timestamp_precision(column);
     return precision ? fmt::format("CURRENT_TIMESTAMP({})", *precision) : "CURRENT_TIMESTAMP";
   }
-  // The only other functions that a default may call are the two that make a UUID.
-  return is_computed(column) ? '(' + value + ')' : quoted_literal(value);
+  if (!column.default_is_expression) return quoted_literal(value);
+  // A function call needs its parentheses, which the catalog has removed.
+  return value.ends_with(')') ? '(' + value + ')' : value;
 }
 
 /// `attribute` is KEY or an aggregation, for a column that is restated.
@@ -42,9 +41,20 @@ std::string column_definition(const TableSchema& schema, const Column& column, s
   return text;
 }
 
+/// The definition of a column that the program describes. Only known expressions may go into the statement unquoted.
+std::string new_column_definition(const TableSchema& schema, const Column& column) {
+  if (column.default_value && column.default_is_expression && !is_computed(column) && !is_current_timestamp(column)) {
+    throw refusal(schema,
+                  fmt::format("the default of new column {} is an expression that starsink does not know; use a "
+                              "literal, CURRENT_TIMESTAMP, uuid() or uuid_numeric()",
+                              printable(column.name)));
+  }
+  return column_definition(schema, column);
+}
+
 bool can_be_primary_key(const ColumnType& type) {
-  return type.array_depth == 0 && (type.kind <= TypeKind::kLargeInt || type.kind == TypeKind::kVarchar ||
-                                   type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime);
+  return type.array_depth == 0 && (is_integer(type.kind) || is_temporal(type.kind) || type.kind == TypeKind::kBoolean ||
+                                   type.kind == TypeKind::kVarchar);
 }
 
 /// Accepts column names, or date_trunc('unit', column), and quotes them anew.
@@ -82,36 +92,6 @@ std::string key_clause(const TableSchema& schema, const std::vector<std::string>
   return fmt::format(" {} KEY ({})", model, quoted_names(keys));
 }
 
-bool is_character_type(const ColumnType& type) {
-  return type.kind == TypeKind::kChar || type.kind == TypeKind::kVarchar;
-}
-
-bool server_converts(const ColumnType& from, const ColumnType& to) {
-  if (from.array_depth != 0 || to.array_depth != 0 || from.kind == TypeKind::kBoolean) return false;
-  if (to.kind == TypeKind::kVarchar) return from.kind <= TypeKind::kVarchar || from.kind == TypeKind::kJson;
-  if (to.kind == TypeKind::kDouble) return from.kind <= TypeKind::kBigInt || from.kind == TypeKind::kFloat;
-  if (to.kind <= TypeKind::kLargeInt) return from.kind < to.kind;
-  return from.kind == to.kind || (from.kind == TypeKind::kDate && to.kind == TypeKind::kDateTime);
-}
-
-/// A type that holds what `current` does, and the values of `wanted`.
-ColumnType widened(const ColumnType& current, ColumnType wanted) {
-  if (current.holds(wanted)) return current;
-  if (current.kind == TypeKind::kDecimal && wanted.kind == TypeKind::kDecimal) {
-    const int scale = std::max(current.scale, wanted.scale);
-    wanted.length = std::max(current.length - current.scale, wanted.length - wanted.scale) + scale;
-    wanted.scale = scale;
-  } else if (is_character_type(current) || is_character_type(wanted)) {
-    ColumnType text{.length = is_character_type(wanted) ? wanted.length : 64};
-    while (text.length < kLongestVarchar && !(text.holds(current) && text.holds(wanted))) text.length *= 2;
-    text.length = std::min(text.length, kLongestVarchar);
-    return text;
-  } else if (current.kind == TypeKind::kFloat && wanted.kind <= TypeKind::kInt) {
-    wanted.kind = TypeKind::kDouble;
-  }
-  return wanted;
-}
-
 const char* role_of(const TableSchema& schema, const Column& column) {
   if (column.hashed && !schema.keyed()) return "hash ";
   return column.key ? "key " : "";
@@ -130,8 +110,23 @@ void apply(TableSchema& schema, const AddColumn& add) {
     throw refusal(schema, fmt::format("cannot add column {}: it must be no key, and be nullable or have a default",
                                       printable(add.column.name)));
   }
-  column_definition(schema, add.column);  // Refuses an unusable name.
+  new_column_definition(schema, add.column);  // Throws on an unusable name or default.
   schema.columns.push_back(add.column);
+}
+
+/// The type that `widen` gives the column, or nullopt if StarRocks cannot make the change.
+std::optional<ColumnType> widened_type(const TableSchema& schema, const Column& column, const WidenColumn& widen) {
+  const ColumnType& current = column.type;
+  if (!current.holds(widen.type) && current.converts_to(widen.type) && !widen.type.holds(current)) {
+    if (widen.may_round) return widen.type;
+    throw refusal(schema, fmt::format("changing column {} from {} to {} can round its values; choose a type that holds "
+                                      "them, or set WidenColumn::may_round",
+                                      printable(column.name), current.sql(), widen.type.sql()));
+  }
+  const auto type = current.widened_for(widen.type);
+  const bool text_is_unasked =
+      type && is_character(type->kind) && !is_character(current.kind) && !is_character(widen.type.kind);
+  return text_is_unasked ? std::nullopt : type;
 }
 
 void apply(TableSchema& schema, const WidenColumn& widen) {
@@ -139,18 +134,16 @@ void apply(TableSchema& schema, const WidenColumn& widen) {
   if (!index)
     throw refusal(schema, fmt::format("cannot change column {}, which it does not have", printable(widen.name)));
   Column& column = schema.columns[*index];
-  const ColumnType type = widened(column.type, widen.type);
+  const auto type = widened_type(schema, column, widen);
   const bool nullable = column.nullable || widen.nullable;
   if (type == column.type && nullable == column.nullable) return;
-  const bool too_wide = type.kind == TypeKind::kDecimal && type.length > 38;
-  if ((column.key && schema.keyed()) || column.hashed || column.auto_increment || too_wide ||
-      (type != column.type && !server_converts(column.type, type))) {
+  if (!type || (column.key && schema.keyed()) || column.hashed || column.auto_increment) {
     throw refusal(schema,
                   fmt::format("StarRocks cannot change {}column {} from {} to {}{}; recreate the table with that type",
-                              role_of(schema, column), printable(column.name), column.type.sql(), type.sql(),
-                              nullable == column.nullable ? "" : " NULL"));
+                              role_of(schema, column), printable(column.name), column.type.sql(),
+                              type.value_or(widen.type).sql(), nullable == column.nullable ? "" : " NULL"));
   }
-  column.type = type;
+  column.type = *type;
   column.nullable = nullable;
 }
 
@@ -200,7 +193,7 @@ std::string create_table_statement(const TableSchema& schema, const CreateOption
                                         printable(column.name), column.type.sql()));
     }
     if (column.key) keys.push_back(column.name);
-    definitions.push_back(column_definition(schema, column));
+    definitions.push_back(new_column_definition(schema, column));
   }
   std::string text = fmt::format("CREATE TABLE IF NOT EXISTS {} ({}){}", quoted_name(schema.name),
                                  join(definitions, ", "), key_clause(schema, keys));

@@ -1,3 +1,5 @@
+#include "starrocks/ddl.h"
+
 #include "sink/fixture.h"
 
 namespace starsink::test {
@@ -29,6 +31,36 @@ TEST_F(Ddl, AWidenedColumnKeepsItsDefaultCommentAndAggregation) {
                                      HasSubstr(R"x(varchar(50) NULL DEFAULT "uuid()")x"),
                                      HasSubstr("datetime NULL DEFAULT current_timestamp(3)")));
   EXPECT_THAT(definition("sums"), HasSubstr("bigint(20) SUM"));
+}
+
+TEST_F(Ddl, AWideningThatCanRoundNeedsPermission) {
+  server().create_table("t", "k INT NOT NULL, big BIGINT NULL, lossy BIGINT NULL, small INT NULL", "k");
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  const Table target = table(writer, "t");
+  writer.upsert(target, R"({"k":1,"big":9007199254740993,"lossy":5,"small":2147483647})");
+  const auto widening = [&](const char* type) {
+    return failure_of([&] { writer.alter(target, WidenColumn{"big", ColumnType::parse(type)}); });
+  };
+  EXPECT_THAT(widening("DOUBLE"), fails(78, "column big", "round", "may_round"));
+  for (const char* type : {"FLOAT", "DECIMAL(10, 2)", "DATE"}) EXPECT_THAT(widening(type), fails(78, "cannot change"));
+  writer.alter(target, WidenColumn{.name = "lossy", .type = {TypeKind::kDouble}, .may_round = true});
+  writer.alter(target, WidenColumn{"small", {TypeKind::kDouble}});
+  sink.close();
+  EXPECT_THAT(rows("SELECT big, lossy, small FROM t"), ElementsAre("9007199254740993|5|2147483647"));
+  EXPECT_THAT(definition("t"),
+              AllOf(HasSubstr("`big` bigint"), HasSubstr("`lossy` double"), HasSubstr("`small` double")));
+}
+
+TEST(DdlText, AnExpressionDefaultIsNeverQuoted) {
+  const Column column{.name = "c",
+                      .type = ColumnType::parse("VARCHAR(40)"),
+                      .default_value = "uuid_v7()",
+                      .default_is_expression = true};
+  const TableSchema schema{{"d", "t"}, TableModel::kDuplicateKey, {column}};
+  EXPECT_THAT(starrocks::change_statement(schema, WidenColumn{"c", ColumnType::parse("VARCHAR(50)")}, {}).value_or(""),
+              HasSubstr("`c` VARCHAR(50) NULL DEFAULT (uuid_v7())"));
+  EXPECT_THAT(failure_of([&] { starrocks::create_table_statement(schema, {}); }), fails(78, "column c", "expression"));
 }
 
 TEST_F(Ddl, AHashColumnIsNeverSentForChanging) {

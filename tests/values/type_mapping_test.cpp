@@ -108,7 +108,7 @@ TEST(TypeMapping, WidensOnlyAsStarRocksAllows) {
       {"DATE", "STRING", "none"},
   };
   for (const auto& [current, needed, expected] : cases) {
-    EXPECT_EQ(sql_of(widen(ColumnType::parse(current), ColumnType::parse(needed))), expected)
+    EXPECT_EQ(sql_of(ColumnType::parse(current).widened_for(ColumnType::parse(needed))), expected)
         << current << ' ' << needed;
   }
 }

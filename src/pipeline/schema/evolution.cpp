@@ -10,14 +10,11 @@
 namespace starsink::pipeline {
 namespace {
 
-bool is_integer_kind(TypeKind kind) { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kLargeInt; }
-bool is_text_kind(TypeKind kind) { return kind == TypeKind::kChar || kind == TypeKind::kVarchar; }
-
 /// Whether the types differ in size alone. If not, the target's type is somebody's choice, and not an old size.
 bool same_family(const ColumnType& a, const ColumnType& b) {
   if (a.array_depth != b.array_depth) return false;
-  return a.kind == b.kind || (is_integer_kind(a.kind) && is_integer_kind(b.kind)) ||
-         (is_text_kind(a.kind) && is_text_kind(b.kind)) || (a.kind == TypeKind::kFloat && b.kind == TypeKind::kDouble);
+  return a.kind == b.kind || (is_integer(a.kind) && is_integer(b.kind)) ||
+         (is_character(a.kind) && is_character(b.kind)) || (a.kind == TypeKind::kFloat && b.kind == TypeKind::kDouble);
 }
 
 std::string about_column(std::string_view action, std::string_view column) {
@@ -117,7 +114,8 @@ bool Evolution::widen_for(const Image& image) {
     if (current == nullptr || current->key || !target_.takes(column.name) || is_blank(image.values[i])) continue;
     const auto type = column.type.declared() ? type_needed(*current, column, image.values[i])
                                              : type_inferred(*current, column, image.values[i]);
-    if (type && *type != current->type) widened |= apply(WidenColumn{current->name, *type});
+    if (type && *type != current->type)
+      widened |= apply(WidenColumn{.name = current->name, .type = *type, .may_round = !column.type.declared()});
   }
   return widened;
 }
@@ -132,7 +130,7 @@ std::optional<ColumnType> Evolution::type_inferred(const Column& current, const 
         target_.asks_inference() && current.type.kind == TypeKind::kBigInt && type && type->kind == TypeKind::kLargeInt;
     return grows ? type : std::nullopt;
   }
-  const bool holds_numbers = current.type.kind >= TypeKind::kTinyInt && current.type.kind <= TypeKind::kDecimal;
+  const bool holds_numbers = is_numeric(current.type.kind);
   const bool is_code = holds_numbers && values::is_more_than_number(token);
   const bool rounds_stored =
       type && type->kind == TypeKind::kDouble && !memory.settle(values::ColumnMemory::Integers::kDoubles);
@@ -153,7 +151,7 @@ std::optional<ColumnType> Evolution::type_needed(const Column& current, const So
   } catch (const Error&) {
     // The value does not fit, which is the question.
   }
-  return values::widen(current.type, needed);
+  return current.type.widened_for(needed);
 }
 
 void Evolution::add(const SourceColumn& column) {
@@ -186,7 +184,7 @@ void Evolution::widen_at_first_sight(const Column& current, const SourceColumn& 
                       (needed.kind == TypeKind::kDouble ||
                        (needed.kind == TypeKind::kDecimal && column.type.scale > current.type.scale));
   if (!rounds && !feed_.subtask.job().created(target_.name)) return;
-  const auto type = values::widen(current.type, needed);
+  const auto type = current.type.widened_for(needed);
   if (type && *type != current.type) apply(WidenColumn{current.name, *type});
 }
 
@@ -195,7 +193,7 @@ void Evolution::retype(const SourceColumn& column) {
   if (current == nullptr || !target_.takes(column.name) || !column.type.declared()) return;
   const ColumnType needed = values::target_type(column.type, current->key);
   if (!permits(ChangeType::kAlterColumnType, about_column("changed the type of", column.name))) return;
-  if (const auto type = values::widen(current->type, needed); !type) {
+  if (const auto type = current->type.widened_for(needed); !type) {
     warn(fmt::format("StarRocks cannot change column '{}' from {} to {}; values that do not fit will be bad rows",
                      printable(current->name), current->type.sql(), needed.sql()));
   } else if (*type != current->type) {

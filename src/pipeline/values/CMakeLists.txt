@@ -1,6 +1,6 @@
 find_package(OpenSSL REQUIRED)
 starsink_module(values
-  LIBRARIES starsink_formats
+  LIBRARIES starsink_formats starsink_starrocks
   SOURCES
     conversion.cpp
     encoder.cpp

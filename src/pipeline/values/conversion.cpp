@@ -108,7 +108,7 @@ std::string_view Conversion::to_scalar(const ColumnType& target, std::string_vie
 }
 
 std::string_view Conversion::from_unpacked(const ColumnType& target, std::string_view token, std::string& out) {
-  const bool takes_text = target.kind >= TypeKind::kChar && target.kind <= TypeKind::kVarbinary;
+  const bool takes_text = is_character(target.kind) || target.kind == TypeKind::kVarbinary;
   if (source_.kind == SourceKind::kCsvText && !takes_text && token.find_first_not_of("\" ") == std::string_view::npos) {
     return "null";
   }
@@ -127,7 +127,7 @@ std::string_view Conversion::from_unpacked(const ColumnType& target, std::string
     case TypeKind::kOther:
       return to_json(token, out);
     default:
-      return to_number(target.kind <= TypeKind::kLargeInt, token, out);
+      return to_number(is_integer(target.kind), token, out);
   }
 }
 

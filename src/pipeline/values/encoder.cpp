@@ -67,8 +67,8 @@ Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& c
   if (source.array || target.type.array_depth > 0 || is_packed(source)) return;
   const TypeKind kind = target.type.kind;
   strings_pass_ = (kind == TypeKind::kVarchar || kind == TypeKind::kChar) && !is_time_unit(source.wire);
-  numbers_pass_ = kind >= TypeKind::kFloat && kind <= TypeKind::kDecimal;
-  integers_pass_ = kind >= TypeKind::kTinyInt && kind <= TypeKind::kDecimal;
+  numbers_pass_ = is_floating(kind) || kind == TypeKind::kDecimal;
+  integers_pass_ = is_numeric(kind);
   times_pass_ = (kind == TypeKind::kDateTime || kind == TypeKind::kDate) && source.kind != SourceKind::kInstant;
   if (integers_pass_) memory_ = memory;
   if (memory_ != nullptr && (kind == TypeKind::kBigInt || kind == TypeKind::kDouble))

@@ -13,16 +13,13 @@
 namespace starsink::values {
 namespace {
 
-constexpr int kMaxDecimalDigits = 38;
+constexpr int kMaxDecimalDigits = ColumnType::kMaxDecimalDigits;
 constexpr int kBytesPerCharacter = 4;
 constexpr int kKeyTextBytes = 128;  // The longest key that StarRocks loads.
 
 ColumnType varchar(int64_t bytes) {
   return {TypeKind::kVarchar, bytes <= 0 || bytes > kMaxVarcharBytes ? kMaxVarcharBytes : static_cast<int>(bytes)};
 }
-
-bool is_integer_type(TypeKind kind) { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kLargeInt; }
-bool is_number_type(TypeKind kind) { return kind >= TypeKind::kTinyInt && kind <= TypeKind::kDecimal; }
 
 /// The type for signed integers of so many bits.
 ColumnType integer_type(int bits) {
@@ -114,13 +111,13 @@ ColumnType widen_number_type(const ColumnType& current, const ExactNumber& numbe
                           std::max<int64_t>(current.scale, number.scale()))
         .value_or(varchar(0));
   }
-  if (is_integer_type(current.kind)) {
+  if (is_integer(current.kind)) {
     for (const auto kind : {TypeKind::kBigInt, TypeKind::kLargeInt}) {
       if (number.fits({kind})) return {kind};
     }
   }
-  return current.kind != TypeKind::kLargeInt && number.fits({TypeKind::kDouble}) ? ColumnType{TypeKind::kDouble}
-                                                                                 : varchar(0);
+  return current.converts_to({TypeKind::kDouble}) && number.fits({TypeKind::kDouble}) ? ColumnType{TypeKind::kDouble}
+                                                                                      : varchar(0);
 }
 
 /// The default as StarRocks takes it, if the column can hold it.
@@ -182,41 +179,19 @@ std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool
   return number ? inferred_number_type(*number, is_json_integer(text), key) : varchar(0);
 }
 
-std::optional<ColumnType> widen(const ColumnType& current, const ColumnType& needed) {
-  if (current.holds(needed)) return current;
-  if (current.array_depth > 0 || needed.array_depth > 0) return std::nullopt;
-  if (current.kind == TypeKind::kDate) return needed.kind == TypeKind::kDateTime ? std::optional(needed) : std::nullopt;
-  const bool is_text = current.kind == TypeKind::kChar || current.kind == TypeKind::kVarchar;
-  if (!is_text && !is_number_type(current.kind)) return std::nullopt;
-
-  std::vector<ColumnType> choices;
-  if (is_integer_type(current.kind) && is_integer_type(needed.kind)) choices.push_back(needed);
-  if (!is_text && current.kind != TypeKind::kDecimal) choices.push_back({TypeKind::kDouble});
-  if (current.kind == TypeKind::kDecimal) {
-    const int scale = std::max(current.scale, needed.scale);
-    for (int digits = current.length; digits <= kMaxDecimalDigits; ++digits)
-      choices.push_back({TypeKind::kDecimal, digits, scale});
-  }
-  if (needed.kind == TypeKind::kVarchar || needed.kind == TypeKind::kChar) choices.push_back(varchar(needed.length));
-  choices.push_back(varchar(0));
-  const auto choice =
-      std::ranges::find_if(choices, [&](auto& type) { return type.holds(current) && type.holds(needed); });
-  return choice == choices.end() ? std::nullopt : std::optional(*choice);
-}
-
 std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, Value value,
                                           const EncoderState& context) {
   if (has_clock(value) && current == ColumnType{TypeKind::kDate}) return ColumnType{TypeKind::kDateTime};
   std::string buffer;
   const std::string_view token = json_of(value, buffer);
   if (token == "null" || current.array_depth > 0) return std::nullopt;
-  if (current.kind == TypeKind::kChar || current.kind == TypeKind::kVarchar) {
+  if (is_character(current.kind)) {
     const auto length = static_cast<size_t>(current.length);
     if (token.size() <= length) return std::nullopt;
     const size_t bytes = text_of(token).size();
     return bytes > length && bytes <= kMaxVarcharBytes ? std::optional(varchar(0)) : std::nullopt;
   }
-  if (!is_number_type(current.kind) || token == "true" || token == "false") return std::nullopt;
+  if (!is_numeric(current.kind) || token == "true" || token == "false") return std::nullopt;
   if (source.kind == SourceKind::kCsvText && trim(text_of(token)).empty()) return std::nullopt;
   try {
     std::string text = text_of(token);

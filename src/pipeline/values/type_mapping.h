@@ -20,12 +20,8 @@ Column target_column(const SourceColumn& source, bool key);
 /// `widen_for_value` reaches them. Nullopt for a null, which says nothing; `kTypeForNulls` then holds anything.
 std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& context = {});
 
-inline constexpr int kMaxVarcharBytes = 1048576;
+inline constexpr int kMaxVarcharBytes = ColumnType::kMaxVarcharBytes;
 inline constexpr ColumnType kTypeForNulls{TypeKind::kVarchar, kMaxVarcharBytes};
-
-/// The narrowest type that holds the values of both and that StarRocks can change a column of type `current` to. It is
-/// `current` if that will do, and nullopt if there is none.
-std::optional<ColumnType> widen(const ColumnType& current, const ColumnType& needed);
 
 /// The type that a column of type `current` must be changed to for this value of undeclared type. Nullopt if the value
 /// fits already, or if no change would help.

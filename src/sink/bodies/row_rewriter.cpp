@@ -20,7 +20,7 @@ constexpr size_t kRowsPerQuery = 64;
 /// The JSON for a value as SQL prints it. The server reads numbers and times from strings too.
 std::string json_from_sql(const ColumnType& type, const std::optional<std::string>& text) {
   if (!text) return std::string(kNull);
-  if (type.array_depth == 0 && type.kind <= TypeKind::kJson)
+  if (type.array_depth == 0 && type.kind != TypeKind::kOther)
     return type.kind == TypeKind::kJson ? *text : json_string(*text);
   // Inside a nested value's strings, the server escapes only quotes and backslashes.
   std::string json;
@@ -129,7 +129,9 @@ std::string RowRewriter::key_condition(const Values& key) const {
     if (column.type.kind == TypeKind::kDateTime) std::ranges::replace(text, 'T', ' ');
     // Numbers have been checked, and stay bare so that they are not compared as doubles.
     terms.push_back(fmt::format("{} = {}", starrocks::quoted_name(column.name),
-                                column.type.kind <= TypeKind::kDecimal ? text : starrocks::quoted_literal(text)));
+                                is_numeric(column.type.kind) || column.type.kind == TypeKind::kBoolean
+                                    ? text
+                                    : starrocks::quoted_literal(text)));
   }
   return '(' + join(terms, " AND ") + ')';
 }

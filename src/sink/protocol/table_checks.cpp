@@ -28,7 +28,8 @@ std::vector<Error> settings_problems(const SharedTable& table, const TableSchema
     const auto index = schema.find(condition);
     const Column* column = index ? &schema.columns[*index] : nullptr;
     if (column == nullptr || column->key || is_text(column->type) || column->type.array_depth > 0 ||
-        column->type.kind >= TypeKind::kJson || !config::takes_column(table.settings, condition)) {
+        column->type.kind == TypeKind::kJson || column->type.kind == TypeKind::kOther ||
+        !config::takes_column(table.settings, condition)) {
       report(fmt::format("merge-condition names '{}'; name a loaded number or time column that is no key",
                          printable(condition)));
     }

@@ -20,8 +20,8 @@ uint64_t key_seed() {
 }
 
 size_t encoded_width(TypeKind kind) {
-  if (kind <= TypeKind::kTinyInt) return 1;
-  if (kind <= TypeKind::kLargeInt) return size_t{1} << (static_cast<int>(kind) - 1);
+  if (kind == TypeKind::kBoolean) return 1;
+  if (is_integer(kind)) return static_cast<size_t>(integer_bytes(kind));
   return kind == TypeKind::kDate ? 4 : 8;
 }
 
@@ -38,8 +38,7 @@ KeyMaker::KeyMaker(const TableSchema& schema) {
     columns_.push_back(i);
     types_.push_back(schema.columns[i].type);
   }
-  is_lone_integer_ =
-      types_.size() == 1 && types_[0].kind >= TypeKind::kTinyInt && types_[0].kind <= TypeKind::kLargeInt;
+  is_lone_integer_ = types_.size() == 1 && is_integer(types_[0].kind);
 }
 
 Key KeyMaker::make_any(std::span<const std::string_view> values) {

@@ -19,8 +19,7 @@ size_t scalar_size(std::string_view text) {
 
 bool is_natural(const ColumnType& type, std::string_view value) {
   if (value.front() == '"') return type.kind == TypeKind::kChar || type.kind == TypeKind::kVarchar;
-  if (type.kind >= TypeKind::kFloat) return type.kind <= TypeKind::kDecimal;
-  return type.kind != TypeKind::kBoolean && !contains(value, ".");
+  return is_integer(type.kind) ? !contains(value, ".") : is_numeric(type.kind);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ __extension__ using Int128 = __int128;
 inline constexpr std::string_view kNull = "null";
 
 inline bool is_text(const ColumnType& type) {
-  return type.array_depth == 0 && type.kind >= TypeKind::kChar && type.kind <= TypeKind::kVarbinary;
+  return type.array_depth == 0 && (is_character(type.kind) || type.kind == TypeKind::kVarbinary);
 }
 
 /// Finds the values that the server would refuse, or store as something else.
