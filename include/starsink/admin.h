@@ -13,33 +13,36 @@
 #include "starsink/hooks.h"
 #include "starsink/writer.h"
 
-// Looking after a job from outside. Each call opens its own connections, blocks, and is safe from any thread.
+// Checks and maintenance that need no open sink. Each call opens its own connections, blocks, and is thread-safe.
 
 namespace starsink {
 
-/// Every problem with the settings that shows without a server.
+/// Returns every problem in the settings that can be found without contacting the server.
 STARSINK_API std::vector<Error> check_config(const Config& config);
 
-/// Every problem that `Sink::open` would meet, load URLs that do not answer, and what keeps any of `tables` from being
-/// loaded. A missing table is no problem here. Writes nothing.
+/// Returns every problem that `Sink::open` would report, each load URL that does not answer, and each reason why one of
+/// `tables` cannot be loaded. A table that does not exist is not reported. The call writes nothing to the server.
 STARSINK_API std::vector<Error> check_server(const Config& config, const std::vector<TableName>& tables,
                                              const Hooks& hooks = {});
 
+/// The exactly-once state that StarRocks holds for one source partition.
 struct PartitionProgress {
   std::string database;
   std::string partition;
   std::optional<Position> position;
-  std::string owner;  ///< The id of the writer that claimed it last, which may have stopped since.
-  uint64_t epoch = 0;
-  std::optional<std::chrono::sys_seconds> retired_at;  ///< Set on a tombstone.
-  /// Set while some tables have rows beyond `position`: how far they go. See `Writer::end_record`.
+  std::string owner;   ///< The id of the last writer that claimed the partition. It may have stopped since.
+  uint64_t epoch = 0;  ///< The number of the owner's claim. Each new claim has a higher one.
+  std::optional<std::chrono::sys_seconds> retired_at;  ///< Set if the source no longer lists the partition.
+  /// If some tables already hold rows beyond `position`, the furthest position of any table. See `Writer::end_record`.
   std::optional<Position> ahead;
 };
 
-/// What is stored for `Config::job_name`: in `Config::database`, or if that is empty, in any database.
+/// Reads the stored state of the job `Config::job_name` from `Config::database`, or from every database if that is
+/// empty.
 STARSINK_API std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& hooks = {});
 
-/// Forgets the job's partitions, or only the named one, and returns how many. A running owner is fenced off first.
+/// Deletes the stored state of all the job's partitions, or of the named one, and returns the number of partitions.
+/// A writer that still owns one is fenced off first, so it can commit nothing more to that partition.
 STARSINK_API size_t reset_progress(const Config& config, const std::optional<std::string>& partition = {},
                                    const Hooks& hooks = {});
 
