@@ -1,33 +1,56 @@
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "starsink/export.h"
 
 namespace starsink {
 
-/// What went wrong, sorted by remedy. Each value is the matching exit code of sysexits.h.
+/// What went wrong, grouped by remedy. Each value is the matching exit code of sysexits.h.
 enum class ErrorKind {
-  kUsage = 64,        ///< The call is wrong; fix the program.
+  kUsage = 64,        ///< The program called the library incorrectly; fix the program.
   kBadData = 65,      ///< The same rows would fail again; fix the input.
-  kUnavailable = 69,  ///< The server stayed out of reach. Rows not yet acknowledged may or may not be stored.
-  kIo = 74,           ///< A local file failed, such as a spill file on a full disk.
-  kTakenOver = 75,    ///< Another writer now owns the partition or the job.
-  kDenied = 77,       ///< The server refused the credentials or a privilege.
-  kConfig = 78,       ///< The settings are wrong, or this server or table cannot serve them.
+  kUnavailable = 69,  ///< The server stayed unreachable, a timeout expired, or the sink was cancelled.
+  kInternal = 70,     ///< A hook, a callback or starsink itself threw an exception that is not an `Error`.
+  kIo = 74,           ///< An operation on a local file failed, such as writing a spill file to a full disk.
+  kTakenOver = 75,    ///< Another writer has taken over the partition or the job.
+  kDenied = 77,       ///< The server refused the credentials, or the account lacks a privilege.
+  kConfig = 78,       ///< The settings are wrong, or this server or table does not support them.
 };
 
-/// Everything starsink throws, std::bad_alloc aside. The message names the place, the cause and the remedy.
+/// The only exception that starsink throws, apart from std::bad_alloc. The message names the place, the cause and the
+/// remedy. Copying an Error never throws.
 class STARSINK_API Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
+  /// Makes an error for which `may_have_committed` is true. `label` is empty if it is not known.
+  static Error in_doubt(ErrorKind kind, const std::string& message, std::string label = {}) {
+    Error error(kind, message);
+    error.label_ = std::make_shared<const std::string>(std::move(label));
+    return error;
+  }
+
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
   [[nodiscard]] int exit_code() const noexcept { return static_cast<int>(kind_); }
 
+  /// Whether StarRocks may hold, or may yet store, rows of the source transactions that this error reports as failed.
+  /// If so, sending them again may store rows twice. It is true, whatever the kind, in these cases:
+  /// - A commit was sent, and the sink could not learn its outcome.
+  /// - Some of the rows were committed before the failure, such as those of another table in per-table mode.
+  /// - A flush timed out, and the sink is still trying to commit the rows.
+  [[nodiscard]] bool may_have_committed() const noexcept { return label_ != nullptr; }
+  /// The label of a StarRocks transaction that may hold those rows; `get_load_state` tells its outcome. It is empty if
+  /// `may_have_committed` is false, and while the sink is still running, as after a flush that timed out.
+  [[nodiscard]] std::string_view label() const noexcept { return label_ ? *label_ : std::string_view(); }
+
  private:
   ErrorKind kind_;
+  std::shared_ptr<const std::string> label_;  // Shared, so that a copy allocates nothing.
 };
 
 }  // namespace starsink

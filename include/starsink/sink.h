@@ -18,21 +18,24 @@ namespace starsink {
 /// Totals since the sink was opened.
 struct Stats {
   struct Table {
-    uint64_t rows = 0;       ///< Written and committed, counting those that a later row of the same key replaced.
-    uint64_t rows_sent = 0;  ///< After keeping one row per key.
+    uint64_t rows = 0;       ///< Committed rows, including those that a later row with the same key replaced.
+    uint64_t rows_sent = 0;  ///< The rows that were sent, after only the last row of each key was kept.
     uint64_t bytes = 0;
   };
   std::map<std::string, Table> tables;      ///< By "database.table".
   std::map<std::string, uint64_t> retries;  ///< By cause: network, server, busy, timeout or unconfirmed.
-  uint64_t commits = 0;                     ///< Labels that became visible.
+  uint64_t commits = 0;                     ///< StarRocks transactions that became visible.
+  /// Source transactions for which `Hooks::on_rejected` returned kSkip or kRefuse.
   uint64_t rejected_transactions = 0;
+  /// Source transactions that exactly-once left out, because their partition had already reached their position.
+  uint64_t skipped_transactions = 0;
   uint64_t spilled_bytes = 0;
-  size_t buffered_bytes = 0;  ///< Right now.
-  bool retrying = false;      ///< Right now: some subtask is waiting out a failure.
+  size_t buffered_bytes = 0;  ///< The current value, not a total.
+  bool retrying = false;      ///< Whether a subtask is retrying after a failure at this moment.
 };
 
-/// Writes rows into StarRocks through `Config::parallelism` subtasks, each with a writer, a buffer and a thread that
-/// commits. Subtasks commit independently. Safe to call from any thread, but for `close`.
+/// Writes rows into StarRocks through `Config::parallelism` subtasks. Each subtask has a writer, a buffer and a thread
+/// that commits, and commits independently of the others. Every call except `close` is thread-safe.
 class STARSINK_API Sink {
  public:
   /// Checks the settings, the credentials and, in multi-table mode, the server's version. Gives up on an unreachable
@@ -41,9 +44,9 @@ class STARSINK_API Sink {
 
   Sink(Sink&& other) noexcept;
   Sink& operator=(Sink&&) = delete;
-  /// Closes the sink. A failure that no call has thrown yet goes to `Hooks::log`; if there is none, it is thrown from
-  /// here, unless another exception is under way. Inside a smart pointer that ends the program, so call `close`
-  /// yourself.
+  /// Closes the sink, and reports to `Hooks::log` a failure that no call has thrown yet. If that hook is missing or
+  /// throws, the destructor throws the failure, unless another exception is in flight. A destructor that throws inside
+  /// a smart pointer terminates the program, so call `close` yourself.
   ~Sink() noexcept(false);
 
   [[nodiscard]] size_t parallelism() const;
@@ -51,11 +54,15 @@ class STARSINK_API Sink {
   /// The same key gets the same subtask every time, in every process and release, at the same parallelism.
   Writer& writer_for(std::string_view key);
 
-  /// `Writer::flush` on all subtasks at once.
-  void flush();
-  /// Flushes and stops, once no thread is writing. An open source transaction is not stored, and is thrown as kBadData.
-  void close();
-  /// Stops without waiting. Blocked and later calls throw kUnavailable, and unacknowledged rows may be lost.
+  /// Runs `Writer::flush` on all subtasks at once. If the timeout expires, it throws kUnavailable, and the sink goes on
+  /// committing the rows.
+  void flush(Timeout timeout = {});
+  /// Flushes and stops the sink. Call it when no thread is writing. A source transaction that is still open is not
+  /// stored, and makes the call throw kBadData. If the timeout expires, the sink stops as after `cancel`, and the call
+  /// throws kUnavailable.
+  void close(Timeout timeout = {});
+  /// Stops the sink without waiting for commits. Blocked and later calls throw kUnavailable. Rows that have not been
+  /// acknowledged may or may not be stored; see `Error::may_have_committed`.
   void cancel();
 
   [[nodiscard]] Stats stats() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -24,6 +25,8 @@ class OpenTable;
 class PlainRows;
 struct LogTags;
 }  // namespace sink
+
+using Timeout = std::optional<std::chrono::milliseconds>;
 
 /// A target table as one writer sees it. A cheap handle, valid as long as the sink, for that writer only.
 class STARSINK_API Table {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
-#include <algorithm>
 #include <exception>
 #include <vector>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "sink/intake.h"
 #include "sink/protocol/startup.h"
@@ -16,12 +16,38 @@ namespace starsink {
 struct Sink::State {
   State(Config config, Hooks hooks) : context(std::move(config), std::move(hooks)) {}
 
-  void stop(const Error& reason) {
-    for (auto& writer : writers) writer->intake_->subtask.stop(reason);
+  /// Stops every subtask. Blocked and later calls throw `reason`, which `is_reported` if the program needs no report.
+  void stop(const Error& reason, bool is_reported) {
+    // Until its thread has ended, a subtask may still send a commit. The thread then corrects the error.
+    const Error meanwhile = Error::in_doubt(reason.kind(), reason.what());
+    for (sink::Worker* worker : workers) worker->log().fail(meanwhile, is_reported);
+    for (sink::Worker* worker : workers) worker->stop(reason);
+  }
+
+  /// The failure of a subtask whose unacknowledged rows may be stored, if there is one.
+  [[nodiscard]] std::optional<Error> failure_in_doubt() const {
+    for (sink::Worker* worker : workers) {
+      if (auto failure = worker->log().failure(); failure && failure->may_have_committed()) return failure;
+    }
+    return std::nullopt;
+  }
+
+  void flush(transport::Instant deadline) {
+    std::vector<std::future<void>> flushes;
+    for (sink::Worker* worker : workers) flushes.push_back(worker->start_flush());
+    for (const auto& ended : flushes) sink::Worker::wait(ended, deadline);
+    try {
+      for (sink::Worker* worker : workers) worker->log().throw_if_failed();
+    } catch (const Error& error) {
+      const auto doubt = failure_in_doubt();
+      if (!doubt || error.may_have_committed()) throw;
+      throw Error::in_doubt(error.kind(), error.what(), std::string(doubt->label()));
+    }
   }
 
   sink::Context context;
   std::vector<std::unique_ptr<Writer>> writers;
+  std::vector<sink::Worker*> workers;  ///< Those of `writers`.
   bool closed = false;
   std::optional<Error> close_failure;
   const int exceptions_at_open = std::uncaught_exceptions();
@@ -31,10 +57,11 @@ Sink Sink::open(Config config, Hooks hooks) {
   sink::demand_valid(config);
   auto state = std::make_unique<State>(std::move(config), std::move(hooks));
   sink::Context& context = state->context;
-  for (size_t i = 0; i < context.config.parallelism; ++i)
-    state->writers.emplace_back(new Writer(std::make_unique<sink::Intake>(context)));
-  state->writers.front()->intake_->subtask.run(
-      [](sink::Committer& committer) { return sink::greet_server(committer.session()); });
+  for (size_t i = 0; i < context.config.parallelism; ++i) {
+    const auto& writer = state->writers.emplace_back(new Writer(std::make_unique<sink::Intake>(context)));
+    state->workers.push_back(&writer->intake_->subtask);
+  }
+  state->workers.front()->run([](sink::Committer& committer) { return sink::greet_server(committer.session()); });
 
   const auto ratio = context.config.load_properties.find("max_filter_ratio");
   if (ratio != context.config.load_properties.end() && parse_number<double>(ratio->second) != 0) {
@@ -49,26 +76,27 @@ Sink::Sink(Sink&& other) noexcept = default;
 
 Sink::~Sink() noexcept(false) {
   if (!state_ || state_->closed) return;
-  // A failure that some call has thrown is known to the host already.
+  // A failure that some call has thrown is not reported again.
   std::optional<Error> loss;
-  for (auto& writer : state_->writers) {
-    sink::Worker& subtask = writer->intake_->subtask;
-    subtask.start_flush().wait();
-    if (!loss) loss = subtask.log().unreported_failure();
+  bool failed = false;
+  for (sink::Worker* worker : state_->workers) {
+    worker->start_flush().wait();
+    if (!loss) loss = worker->log().unreported_failure();
+    failed = failed || worker->log().failed();
   }
-  const bool failed =
-      std::ranges::any_of(state_->writers, [](const auto& writer) { return writer->intake_->subtask.log().failed(); });
   try {
     close();
   } catch (const Error& error) {
     if (!failed) loss = error;
   }
   if (!loss) return;
-  if (state_->context.hooks.log) {
+  try {
     state_->context.log(LogLevel::kError, fmt::format("the sink closed with rows not stored: {}", loss->what()));
-  } else if (std::uncaught_exceptions() <= state_->exceptions_at_open) {
-    throw Error(*loss);  // NOLINT(bugprone-exception-escape): the only way left to tell of a loss.
+    if (state_->context.hooks.log) return;
+  } catch (const CallbackError&) {
+    // The hook may not have recorded the loss.
   }
+  if (std::uncaught_exceptions() <= state_->exceptions_at_open) throw Error(*loss);
 }
 
 size_t Sink::parallelism() const { return state_->writers.size(); }
@@ -85,49 +113,54 @@ Writer& Sink::writer_for(std::string_view key) {
   return *state_->writers[XXH3_64bits(key.data(), key.size()) % parallelism()];
 }
 
-void Sink::flush() {
-  std::vector<std::future<void>> flushes;
-  for (auto& writer : state_->writers) flushes.push_back(writer->intake_->subtask.start_flush());
-  for (const auto& ended : flushes) ended.wait();
-  for (const auto& writer : state_->writers) writer->throw_if_failed();
-}
+void Sink::flush(Timeout timeout) { state_->flush(sink::deadline_after(timeout)); }
 
-void Sink::close() {
+void Sink::close(Timeout timeout) {
   if (std::exchange(state_->closed, true)) {
     if (state_->close_failure) throw Error(*state_->close_failure);
     return;
   }
+  const transport::Instant deadline = sink::deadline_after(timeout);
+  // A task that times out uses these two until its thread is stopped.
   std::vector<std::string> open;
+  const std::function<sink::Task<>(sink::Committer&)> finish = [&](sink::Committer& committer) -> sink::Task<> {
+    for (auto& place : committer.open_transactions()) open.push_back(std::move(place));
+    if (committer.ledger() != nullptr) co_await committer.between_commits(committer.ledger()->close());
+  };
+  std::optional<Error> failure;
   try {
-    flush();
-    for (auto& writer : state_->writers) {
-      writer->intake_->subtask.run([&](sink::Committer& committer) -> sink::Task<> {
-        for (auto& place : committer.open_transactions()) open.push_back(std::move(place));
-        if (committer.ledger() != nullptr) co_await committer.between_commits(committer.ledger()->close());
-      });
+    state_->flush(deadline);
+    for (sink::Worker* worker : state_->workers) {
+      auto ended = worker->start(finish);
+      sink::Worker::wait(ended, deadline);
+      worker->log().throw_if_failed();
+      ended.get();
     }
     if (!open.empty()) {
       throw Error(ErrorKind::kBadData,
                   fmt::format("the source transaction that began at {} never ended, and is not stored; end or abort it",
                               printable(join(open, " and the one at "), 1000)));
     }
-  } catch (const Error& error) {
-    state_->close_failure = error;
+  } catch (...) {
+    failure = current_error();
   }
-  state_->stop({ErrorKind::kUsage, "the sink is closed"});
-  if (state_->close_failure) throw Error(*state_->close_failure);
+  state_->stop({ErrorKind::kUsage, "the sink is closed"}, false);
+  if (!failure) return;
+  // With the threads stopped, it is known whether a commit may have succeeded.
+  const auto doubt = state_->failure_in_doubt();
+  state_->close_failure = doubt ? Error::in_doubt(failure->kind(), failure->what(), std::string(doubt->label()))
+                                : Error(failure->kind(), failure->what());
+  throw Error(*state_->close_failure);
 }
 
 void Sink::cancel() {
-  const Error reason(ErrorKind::kUnavailable,
-                     "the sink was cancelled; rows that were not acknowledged may not be stored");
-  for (auto& writer : state_->writers) writer->intake_->subtask.log().fail(reason, true);
-  state_->stop(reason);
+  state_->stop({ErrorKind::kUnavailable, "the sink was cancelled; rows that were not acknowledged may not be stored"},
+               true);
 }
 
 Stats Sink::stats() const {
   Stats stats = state_->context.stats();
-  for (const auto& writer : state_->writers) stats.buffered_bytes += writer->intake_->subtask.log().used();
+  for (sink::Worker* worker : state_->workers) stats.buffered_bytes += worker->log().used();
   return stats;
 }
 

@@ -1,22 +1,29 @@
 #include "sink/worker.h"
 
+#include "base/exceptions.h"
 #include "starrocks/addresses.h"
 #include "transport/quiet_thread.h"
 
 namespace starsink::sink {
 namespace {
 
-// A promise is shared so that work which is dropped, when the subtask stops, breaks it and wakes its caller.
+// The queued work owns its promise. If the subtask stops and drops the work, the broken promise wakes the caller.
 using Promise = std::shared_ptr<std::promise<void>>;
 
 Task<> fulfil(Promise promise, const std::function<Task<>(Committer&)>& work, Committer& committer) {
   std::exception_ptr error;
   try {
     co_await work(committer);
-  } catch (...) {
+  } catch (const CallbackError& thrown) {
+    committer.note_failure(thrown);
     error = std::current_exception();
+  } catch (const Error&) {
+    error = std::current_exception();
+  } catch (...) {
+    committer.note_failure(current_error());
+    error = std::make_exception_ptr(current_error());
   }
-  // If the work has failed the subtask, that must show before its caller goes on.
+  // If the work has failed the subtask, the row log must have that failure before the caller goes on.
   committer.pump();
   if (error) {
     promise->set_exception(std::move(error));
@@ -27,6 +34,10 @@ Task<> fulfil(Promise promise, const std::function<Task<>(Committer&)>& work, Co
 
 }  // namespace
 
+transport::Instant deadline_after(Timeout timeout) {
+  return std::chrono::steady_clock::now() + transport::bounded(timeout.value_or(Duration::max()));
+}
+
 Worker::Worker(Context& context)
     : log_(context.config.buffer_size, [this] { post([this] { committer_->pump(); }); }),
       loop_(std::make_unique<transport::EventLoop>(starrocks::http_options(context.config),
@@ -35,8 +46,9 @@ Worker::Worker(Context& context)
   thread_ = transport::start_quiet_thread([this, loop = loop_.get()] {
     try {
       while (running_) loop->run_once();
-    } catch (const std::exception& error) {
-      log_.fail({ErrorKind::kIo, std::string("a subtask failed: ") + error.what()});
+    } catch (...) {
+      committer_->note_failure(current_error());
+      log_.fail(current_error());
     }
     std::unique_lock lock(mutex_);
     auto ended = std::move(loop_);
@@ -61,11 +73,16 @@ void Worker::post(std::function<void()> work) {
   if (loop_) loop_->post(std::move(work));
 }
 
-void Worker::run(const std::function<Task<>(Committer&)>& work) {
-  log_.throw_if_failed();
+std::future<void> Worker::start(const std::function<Task<>(Committer&)>& work) {
   auto promise = std::make_shared<std::promise<void>>();
   auto ended = promise->get_future();
   post([this, &work, owned = std::move(promise)] { committer_->spawn(fulfil(owned, work, *committer_)); });
+  return ended;
+}
+
+void Worker::run(const std::function<Task<>(Committer&)>& work) {
+  log_.throw_if_failed();
+  auto ended = start(work);
   ended.wait();
   log_.throw_if_failed();
   ended.get();
@@ -84,9 +101,16 @@ void Worker::request_flush() {
   post([this] { committer_->flush({}); });
 }
 
-void Worker::flush() {
-  start_flush().wait();
+void Worker::flush(Timeout timeout) {
+  wait(start_flush(), deadline_after(timeout));
   log_.throw_if_failed();
+}
+
+void Worker::wait(const std::future<void>& ended, transport::Instant deadline) {
+  if (ended.wait_until(deadline) == std::future_status::ready) return;
+  throw Error::in_doubt(ErrorKind::kUnavailable,
+                        "the timeout expired before the rows were known to be stored; allow more time, or look for "
+                        "the cause in the sink's log");
 }
 
 }  // namespace starsink::sink

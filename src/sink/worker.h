@@ -12,7 +12,10 @@
 
 namespace starsink::sink {
 
-/// A committer on a thread of its own, and the ways in from other threads.
+/// The moment at which a timeout that starts now expires. Without a timeout, that is decades away.
+transport::Instant deadline_after(Timeout timeout);
+
+/// Runs one subtask's committer on a thread of its own, and passes it work from other threads.
 class Worker {
  public:
   explicit Worker(Context& context);
@@ -20,8 +23,12 @@ class Worker {
 
   RowLog& log() { return log_; }
 
-  /// Runs a task on the subtask's thread, and blocks until it ends. Throws what it throws.
+  /// Runs a task on the subtask's thread, blocks until it ends, and throws the Error that it throws. Any other
+  /// exception, and any exception from one of the program's callbacks, also fails the subtask.
   void run(const std::function<Task<>(Committer&)>& work);
+  /// Like `run`, but returns at once. `work` must live until the future is ready or `stop` has returned.
+  std::future<void> start(const std::function<Task<>(Committer&)>& work);
+  /// Like `run`, for a task that returns a value.
   template <typename Result>
   Result ask(const std::function<Task<Result>(Committer&)>& work) {
     std::optional<Result> result;
@@ -32,7 +39,9 @@ class Worker {
   /// Starts a flush. Once the future is ready, `RowLog::throw_if_failed` has the result.
   std::future<void> start_flush();
   void request_flush();
-  void flush();
+  void flush(Timeout timeout = {});
+  /// Waits for a future from `start` or `start_flush`. Throws kUnavailable if the deadline passes first.
+  static void wait(const std::future<void>& ended, transport::Instant deadline);
 
   /// Ends the thread at once, and makes later and blocked calls throw `reason`, unless there is an earlier failure.
   void stop(const Error& reason);
@@ -43,8 +52,8 @@ class Worker {
   RowLog log_;
   std::mutex mutex_;
   std::unique_ptr<transport::EventLoop> loop_;  // Guarded by mutex_; null once stopped.
-  std::unique_ptr<Committer> committer_;        // For the thread only.
-  bool running_ = true;                         // For the thread only.
+  std::unique_ptr<Committer> committer_;        // Used only on the subtask's thread.
+  bool running_ = true;                         // Used only on the subtask's thread.
   std::once_flag stopped_;
   std::thread thread_;
 };

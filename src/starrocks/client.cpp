@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "starrocks/addresses.h"
 
@@ -131,7 +133,9 @@ Task<Reply> Client::ask_front_end(HttpRequest request, Redirects redirects) {
 
 Task<Reply> Client::begin(const Transaction& transaction, transport::Duration timeout) {
   // Without this header a multi-table transaction lives for 20 seconds.
-  Headers headers(1, fmt::format("timeout: {}", std::chrono::ceil<std::chrono::seconds>(timeout).count()));
+  Headers headers(1,
+                  fmt::format("timeout: {}",
+                              std::chrono::ceil<std::chrono::seconds>(std::min(timeout, kLongestTransaction)).count()));
   if (const auto warehouse = config_.load_properties.find("warehouse"); warehouse != config_.load_properties.end()) {
     headers.push_back("warehouse: " + warehouse->second);
   }

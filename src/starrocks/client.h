@@ -18,6 +18,9 @@ using transport::Task;
 using Body = std::span<const std::string_view>;
 using Headers = std::vector<std::string>;
 
+/// The longest `timeout` that StarRocks accepts for a transaction.
+inline constexpr transport::Duration kLongestTransaction = std::chrono::days(3);
+
 struct Transaction {
   std::string database;
   std::string label;

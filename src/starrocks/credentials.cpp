@@ -4,13 +4,16 @@
 
 #include <fstream>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
 namespace starsink::starrocks {
 
 std::string Credentials::read() const {
-  if (config_.password_callback) return config_.password_callback();
+  if (config_.password_callback)
+    return guard_callback("Config::password_callback",
+                          std::function<std::string()>(std::cref(config_.password_callback)))();
   if (config_.password_file.empty()) return config_.password;
 
   std::ifstream file(config_.password_file);

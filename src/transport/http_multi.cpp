@@ -115,8 +115,8 @@ struct HttpMulti::Transfer {
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_PROXY, options.proxy.c_str());
     set(CURLOPT_NOPROXY, "");
-    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(options.connect_timeout.count()));
-    set(CURLOPT_TIMEOUT_MS, static_cast<long>(request->timeout.count()));
+    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(std::min(options.connect_timeout, kLongestSocketTimeout).count()));
+    set(CURLOPT_TIMEOUT_MS, static_cast<long>(std::min(request->timeout, kLongestSocketTimeout).count()));
     set(CURLOPT_SSL_VERIFYPEER, options.verify_tls ? 1L : 0L);
     set(CURLOPT_SSL_VERIFYHOST, options.verify_tls ? 2L : 0L);
     if (!options.ca_file.empty()) set(CURLOPT_CAINFO, options.ca_file.c_str());

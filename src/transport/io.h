@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <coroutine>
 #include <cstdint>
@@ -17,6 +18,10 @@ namespace starsink::transport {
 using Duration = std::chrono::milliseconds;
 using Instant = std::chrono::steady_clock::time_point;
 using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
+
+/// Limits a duration to the range from zero to 50 years. The result can be added to an Instant, and its seconds fit an
+/// int.
+constexpr Duration bounded(Duration duration) { return std::clamp<Duration>(duration, {}, std::chrono::years(50)); }
 
 struct Login {
   std::string user;

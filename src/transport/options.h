@@ -8,6 +8,9 @@
 
 namespace starsink::transport {
 
+/// libcurl and the MySQL client library keep a timeout as milliseconds in an int, so longer ones are cut to this.
+inline constexpr Duration kLongestSocketTimeout = std::chrono::days(24);
+
 struct HttpOptions {
   Duration connect_timeout{};
   size_t max_in_flight = 1;

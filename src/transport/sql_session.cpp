@@ -21,7 +21,8 @@ constexpr int kTlsError = 2026;
 bool is_client_error(int code) { return code == 0 || (code >= 2000 && code < 3000); }
 
 int whole_seconds(Duration duration) {
-  return static_cast<int>(std::max<int64_t>(1, std::chrono::ceil<std::chrono::seconds>(duration).count()));
+  return static_cast<int>(
+      std::chrono::ceil<std::chrono::seconds>(std::clamp(duration, Duration(1), kLongestSocketTimeout)).count());
 }
 
 /// Making a driver is not thread-safe, and makes the whole process ignore SIGPIPE, which is the host's to decide.

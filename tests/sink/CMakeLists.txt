@@ -3,6 +3,7 @@ starsink_test(sink
   SOURCES
     buffering_test.cpp
     ddl_test.cpp
+    errors_test.cpp
     exactly_once_test.cpp
     faults_test.cpp
     members_test.cpp

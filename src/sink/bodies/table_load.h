@@ -41,6 +41,7 @@ class TableLoad final : public Load {
   [[nodiscard]] SharedTable& target() const { return plan_.table; }
   [[nodiscard]] const TableName& name() const { return plan_.table.name; }
   [[nodiscard]] const Selection& selection() const { return selection_; }
+  [[nodiscard]] TxnNumber last_transaction() const { return runs_.back().txn; }
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
   [[nodiscard]] std::optional<BadRow> bad_row() const { return rewriter_ ? rewriter_->bad_row : std::nullopt; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/exceptions.h"
 #include "sink/rows/json_scanner.h"
 
 namespace starsink::sink {
@@ -55,12 +56,19 @@ bool Batch::refused(TxnNumber txn) const {
   return found != left_out.end() && found->second;
 }
 
-void Batch::complete_before(TxnNumber txn, const Error* error) {
+std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
+  std::optional<Error> thrown;
+  if (error == nullptr) acknowledged_end = std::max(acknowledged_end, std::min(txn, range.to));
   while (completed_ends < ends.size() && ends[completed_ends].txn < txn) {
     const EntryRun& end = ends[completed_ends++];
     const std::unique_ptr<Completion> done(end.first->attached<Completion>());
-    if (done) (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
+    try {
+      if (done) (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
+    } catch (...) {
+      if (!thrown) thrown = current_error("a completion");
+    }
   }
+  return thrown;
 }
 
 void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,

@@ -99,13 +99,15 @@ struct Batch {
   /// Transactions that are not stored by this batch. With an error, that is what their completion is told.
   std::map<TxnNumber, std::optional<Error>> left_out;
   size_t completed_ends = 0;
+  TxnNumber acknowledged_end = 0;  ///< One past the last of its transactions that has been acknowledged, or 0.
 
   [[nodiscard]] bool empty() const { return range.from == range.to && steps.empty() && flushes.empty(); }
   /// The first transaction from `txn` on that has rows and is a real one; at most the batch's end.
   [[nodiscard]] TxnNumber per_row_until(TxnNumber txn) const;
   [[nodiscard]] bool refused(TxnNumber txn) const;
-  /// Runs the completions of the transactions before `txn` that have not run yet.
-  void complete_before(TxnNumber txn, const Error* error);
+  /// Runs the completions of the transactions before `txn` that have not run yet. If any throws, the others still run,
+  /// and the first exception is returned.
+  std::optional<Error> complete_before(TxnNumber txn, const Error* error);
   void for_each_row(TxnNumber txn, const LogDictionary& dictionary,
                     const std::function<void(const RejectedRow&)>& visit) const;
   /// Lets go of the pages of spill files that have been read.

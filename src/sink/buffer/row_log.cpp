@@ -86,7 +86,10 @@ void RowLog::change_block(size_t text_size) {
 
   std::unique_lock lock(mutex_);
   room_.wait(lock, [&] { return used_ < limit_ || failed_; });
-  throw_if_failed();
+  if (failed_) {
+    lock.unlock();
+    throw_failure();
+  }
   if (block->size == block_size_ && !pool_.empty()) {
     block->bytes = std::move(pool_.back());
     pool_.pop_back();
@@ -136,11 +139,23 @@ void RowLog::fail(const Error& error, bool known) {
   room_.notify_all();
 }
 
-void RowLog::throw_failure() const {
-  reported_ = true;
-  throw Error(failure_.value());
+void RowLog::copy_doubt(const Error& error) {
+  const std::lock_guard lock(mutex_);
+  const Error stored = failure_.value();
+  failure_ = error.may_have_committed() ? Error::in_doubt(stored.kind(), stored.what(), std::string(error.label()))
+                                        : Error(stored.kind(), stored.what());
 }
 
-std::optional<Error> RowLog::unreported_failure() const { return failed() && !reported_ ? failure_ : std::nullopt; }
+std::optional<Error> RowLog::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void RowLog::throw_failure() const {
+  reported_ = true;
+  throw Error(failure().value());
+}
+
+std::optional<Error> RowLog::unreported_failure() const { return reported_ ? std::nullopt : failure(); }
 
 }  // namespace starsink::sink

@@ -139,10 +139,14 @@ class RowLog {
 
   /// From now on, `throw_if_failed` and a wait for room throw this. `known` says that the host needs no telling.
   void fail(const Error& error, bool known = false);
+  /// Gives the stored failure the `may_have_committed` and `label` of `error`. A thread that stops the subtask cannot
+  /// know these, so the reader supplies them when it ends.
+  void copy_doubt(const Error& error);
   [[nodiscard]] bool failed() const { return failed_.load(std::memory_order_acquire); }
   void throw_if_failed() const {
     if (failed()) throw_failure();
   }
+  [[nodiscard]] std::optional<Error> failure() const;
   /// The failure, unless it has been thrown at some caller.
   [[nodiscard]] std::optional<Error> unreported_failure() const;
   [[nodiscard]] size_t used() const { return used_.load(std::memory_order_relaxed); }
@@ -158,11 +162,11 @@ class RowLog {
   const size_t block_size_;
   const std::function<void()> on_full_block_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable room_;
   std::vector<BlockMemory> pool_;  // Guarded by mutex_.
   std::atomic<size_t> used_{0};    // Changed under mutex_.
-  std::optional<Error> failure_;   // Set once, before failed_.
+  std::optional<Error> failure_;   // Guarded by mutex_, and set before failed_.
   std::atomic<bool> failed_{false};
   mutable std::atomic<bool> reported_{false};
   std::deque<BlockRef> unread_;  // Guarded by mutex_.

@@ -1,7 +1,11 @@
 #include "sink/commit/committer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
+
+#include "base/exceptions.h"
 
 namespace starsink::sink {
 namespace {
@@ -9,22 +13,7 @@ namespace {
 constexpr Duration kWatchInterval{3000};
 constexpr TxnNumber kEveryTransaction = std::numeric_limits<TxnNumber>::max();
 
-/// The exception being handled, which may be a hook's.
-Error current_error() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::exception& error) {
-    return {ErrorKind::kIo, std::string("a subtask failed: ") + error.what()};
-  } catch (...) {
-    return {ErrorKind::kUsage, "a hook threw something that is no std::exception"};
-  }
-}
-
-void complete(Batch& batch, TxnNumber before, const Error* error) {
-  batch.complete_before(before, error);
-  if (before != kEveryTransaction) return;
+void complete_flushes(Batch& batch, const Error* error) {
   for (const auto& done : std::exchange(batch.flushes, {})) {
     if (done) done(error);
   }
@@ -222,21 +211,38 @@ Task<> Committer::ship_tables() {
 void Committer::acknowledge() {
   while (!sealed_.empty() && sealed_.front().unfinished == 0) {
     Sealed& done = sealed_.front();
-    complete(*done.batch, done.stop ? done.batch->range.to : kEveryTransaction, nullptr);
-    if (done.stop) {
-      note_failure(*done.stop);
-      return;
-    }
+    auto thrown = done.batch->complete_before(done.batch->range.to, nullptr);
+    if (!done.stop) done.stop = std::move(thrown);
+    if (done.stop) return note_failure(*done.stop);
+    complete_flushes(*done.batch, nullptr);
     collector_.recycle(*done.batch);
     sealed_.pop_front();
   }
 }
 
 void Committer::fail_waiters(const Error& error) {
-  log_.fail(error);
-  for (auto& sealed : sealed_) complete(*sealed.batch, kEveryTransaction, &error);
+  // With no sealed batch, every transaction that has been sent has also been acknowledged.
+  const Batch& oldest = sealed_.empty() ? collector_.filling() : *sealed_.front().batch;
+  const CommitFrontier frontier = shipper_.frontier();
+  Error in_doubt = error;
+  if (frontier.end > std::max(oldest.range.from, oldest.acknowledged_end)) {
+    const std::string unknown = fmt::format(
+        "; the outcome of the commit of label {} is unknown, so rows that were not acknowledged may be stored",
+        frontier.label);
+    in_doubt = Error::in_doubt(error.kind(), error.what() + (frontier.outcome_known ? "" : unknown), frontier.label);
+  }
+  log_.fail(in_doubt);
+  log_.copy_doubt(in_doubt);
+
+  // The subtask has its failure already, so an exception from a completion adds nothing.
+  const auto fail_batch = [&](Batch& batch) {
+    batch.complete_before(frontier.end, &in_doubt);
+    batch.complete_before(kEveryTransaction, &error);
+    complete_flushes(batch, &in_doubt);
+  };
+  for (auto& sealed : sealed_) fail_batch(*sealed.batch);
   collector_.abandon_open();
-  complete(*collector_.seal(), kEveryTransaction, &error);
+  fail_batch(*collector_.seal());
 }
 
 }  // namespace starsink::sink

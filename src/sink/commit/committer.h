@@ -29,6 +29,11 @@ class Committer {
   /// Runs a task on the ledger, between commits. A failure fails the subtask, as the claims are then in doubt.
   Task<> between_commits(Task<> task);
 
+  /// Fails the subtask at the next `pump`, unless it has failed already.
+  void note_failure(const Error& error) {
+    if (!failure_) failure_ = error;
+  }
+
   Session& session() { return session_; }
   TableAdmin& admin() { return admin_; }
   Ledger* ledger() { return ledger_ ? &*ledger_ : nullptr; }
@@ -54,10 +59,6 @@ class Committer {
   void queue_by_table(Sealed& sealed);
   Task<> ship_tables();
   void acknowledge();
-  /// The first failure is the one that is reported.
-  void note_failure(const Error& error) {
-    if (!failure_) failure_ = error;
-  }
   void fail_waiters(const Error& error);
 
   Session session_;

@@ -26,7 +26,8 @@ bool RetryPolicy::blames_rows(const Failure& failure, const std::function<size_t
 
 bool RetryPolicy::wants_fewer_rows(const Failure& failure, const std::function<size_t()>& count_transactions) {
   if ((failure.unanswered || failure.stalled) && count_transactions() > 1) return true;
-  if (failure.cause == Cause::kTimeout) timeout_ = std::min<Duration>(timeout_ * 2, std::chrono::hours(24));
+  if (failure.cause == Cause::kTimeout)
+    timeout_ = std::max(timeout_, std::min<Duration>(timeout_ * 2, std::chrono::hours(24)));
   return false;
 }
 

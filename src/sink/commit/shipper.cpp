@@ -27,6 +27,11 @@ Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, 
       pace_(session.context.config.flush_interval),
       width_(session, admin.open_loads(), dictionary) {}
 
+CommitFrontier Shipper::frontier() const {
+  const auto& in_doubt = protocol_.labels_in_doubt();
+  return in_doubt.empty() ? committed_ : CommitFrontier{attempted_end_, *in_doubt.begin(), false};
+}
+
 Task<> Shipper::ship(Shipment& shipment) {
   TxnNumber next = shipment.range.from;
   for (const SchemaStep& step : shipment.steps) {
@@ -68,8 +73,10 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
     }
     if (!refusal) {
       width_.note_committed(piece);
-      if (session_.context.config.multi_table && piece.tables.reaches_end())
-        shipment.batches.front()->complete_before(piece.txns.to, nullptr);
+      if (session_.context.config.multi_table && piece.tables.reaches_end()) {
+        if (const auto failure = shipment.batches.front()->complete_before(piece.txns.to, nullptr))
+          throw Error(*failure);
+      }
       // If a later table refuses its copy of a record, the copies that are stored must not be set aside with it.
       if (!piece.tables.reaches_end()) erase_piece(shipment.tables, piece);
       pending.pop_back();
@@ -122,6 +129,10 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
     if (parts.empty() && (positions.empty() || !piece.tables.reaches_end())) co_return std::nullopt;
     if (!std::exchange(had_turn, true)) co_await await_turn(shipment);
 
+    TxnNumber end = 0;
+    for (const auto& load : loads->tables) end = std::max(end, load.last_transaction() + 1);
+    attempted_end_ = std::max(attempted_end_, end);
+
     const transport::Instant begun = session_.io.now();
     Outcome failure;
     std::string label;
@@ -135,6 +146,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
     }
     loads->permit.release();
     if (!failure) {
+      if (!label.empty() && end > committed_.end) committed_ = {end, label};
       if (!policy.pressed()) pace_.speed_up();
       report(*loads, label, started);
       co_return std::nullopt;

@@ -10,6 +10,13 @@
 
 namespace starsink::sink {
 
+/// How far a subtask's rows have got to StarRocks. Source transactions from `end` on have no row there.
+struct CommitFrontier {
+  TxnNumber end = 0;
+  std::string label;  ///< Of a StarRocks transaction that has, or may have, some of the last rows before `end`.
+  bool outcome_known = true;
+};
+
 /// Sees a shipment through: schema steps in their order, retries, and the search for a bad transaction.
 class Shipper {
  public:
@@ -21,6 +28,8 @@ class Shipper {
   Task<> ship(Shipment& shipment);
 
   [[nodiscard]] const Pace& pace() const { return pace_; }
+  /// Counts commits of unknown outcome as if they had succeeded.
+  [[nodiscard]] CommitFrontier frontier() const;
 
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
@@ -38,6 +47,8 @@ class Shipper {
   Labels labels_;
   Diagnosis diagnosis_;
   bool has_committed_ = false;
+  CommitFrontier committed_;
+  TxnNumber attempted_end_ = 0;  ///< One past the last source transaction that any attempt has had rows of.
   Pace pace_;
   WidthLimit width_;
 };

@@ -55,6 +55,7 @@ Ledger::Changes TransactionFilter::screen(Batch& batch, const Piece& piece) {
   };
   std::unordered_map<uint32_t, Reached> reached;
   std::vector<TxnNumber> dropped;
+  uint64_t skipped = 0;
   std::vector<LedTransaction> led;
   for (const EntryRun& run : within(batch.ends, piece.txns)) {
     const Entry& end = *run.first;
@@ -70,13 +71,18 @@ Ledger::Changes TransactionFilter::screen(Batch& batch, const Piece& piece) {
       if (last_rank && *last_rank >= piece.tables.first) led.push_back({run.txn, *last_rank});
       continue;
     }
-    if (!batch.left_out.contains(run.txn)) dropped.push_back(run.txn);
+    const bool is_lost = state.held->given_up && !is_stored;
+    if (!batch.left_out.contains(run.txn)) {
+      dropped.push_back(run.txn);
+      if (!is_lost) ++skipped;
+    }
     auto& verdict = batch.left_out[run.txn];
-    if (state.held->given_up && !is_stored) {
+    if (is_lost) {
       verdict =
           Error(ErrorKind::kTakenOver, fmt::format("partition {} has gone to another writer", printable(partition)));
     }
   }
+  if (skipped > 0) context_.count([&](Stats& stats) { stats.skipped_transactions += skipped; });
   erase_transactions(batch.tables, dropped);
   erase_led_rows(batch.tables, led);
   for (const auto& [partition, state] : reached) {

@@ -56,8 +56,8 @@ Task<> ColumnWatch::read(std::string database, Reading& reading) {
       if (reply.reach == transport::Reach::kUnanswered)
         session_.mark_unanswered(*reading.failure, std::chrono::ceil<Duration>(session_.io.now() - began));
     }
-  } catch (const Error& error) {
-    reading.failure = {.cause = Cause::kPermanent, .message = error.what(), .kind = error.kind()};
+  } catch (...) {
+    reading.failure = current_failure();
   }
 }
 

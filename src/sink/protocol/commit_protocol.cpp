@@ -47,14 +47,20 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
 
   // After any failed load the server may hold half a body, so there is no commit.
   const bool commit_sent = !failure;
+  const bool has_user_rows = std::ranges::any_of(loads, [](const Load* load) { return load->fingerprint.has_value(); });
+  if (commit_sent && has_user_rows) labels_in_doubt_.insert(transaction.label);
   if (commit_sent) failure = co_await commit(transaction, deadline, backoff);
-  if (!failure) co_return failure;
 
-  const Fate fate = co_await settle(transaction, backoff);
-  if (!commit_sent || fate == Fate::kNotCommitted) co_return failure;
-  bool committed = fate == Fate::kVisible;
-  if (!committed && fence != nullptr) committed = co_await fence->finds_committed();
-  if (committed) failure.reset();
+  if (failure) {
+    const Fate fate = co_await settle(transaction, backoff);
+    if (commit_sent && fate != Fate::kNotCommitted) {
+      bool committed = fate == Fate::kVisible;
+      if (!committed && fence != nullptr) committed = co_await fence->finds_committed();
+      if (committed) failure.reset();
+    }
+  }
+  // An exception skips this line, and so leaves the label in doubt.
+  labels_in_doubt_.erase(transaction.label);
   co_return failure;
 }
 
@@ -94,10 +100,8 @@ Task<> CommitProtocol::load_table(const Transaction& transaction, Load& load, st
   Outcome failure;
   try {
     failure = co_await send_bodies(transaction, load, std::move(back_end), loading.failure, on_planned);
-  } catch (const Error& error) {
-    failure = {.cause = error.kind() == ErrorKind::kBadData ? Cause::kData : Cause::kPermanent,
-               .message = error.what(),
-               .kind = error.kind()};
+  } catch (...) {
+    failure = current_failure();
   }
   if (failure && outranks(*failure, loading.failure)) loading.failure = std::move(failure);
   on_planned();
@@ -136,6 +140,7 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
 /// No failure means visible. A failure says nothing until the label is settled.
 Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::Instant deadline, Backoff& backoff) {
   Reply reply = co_await client_.commit(transaction);
+  if (!reply.may_have_arrived()) labels_in_doubt_.erase(transaction.label);
   // Only a BE waits for the rows to be visible before it says OK.
   if (reply.ok() && !transaction.multi() && reply.redirected && reply.load_bytes) co_return Outcome();
 

@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
 
 #include "sink/protocol/column_watch.h"
 #include "sink/protocol/load.h"
@@ -40,6 +42,9 @@ class CommitProtocol {
   /// Makes sure that a label, ours or another writer's, can no longer change, and says how it ended.
   Task<Fate> settle(const Transaction& transaction, Backoff& backoff);
 
+  /// The labels with users' rows whose commit has been sent, and whose outcome is not known.
+  [[nodiscard]] const std::set<std::string>& labels_in_doubt() const { return labels_in_doubt_; }
+
  private:
   /// The loads of one transaction, under way side by side.
   struct Loading {
@@ -62,6 +67,7 @@ class CommitProtocol {
   Session& session_;
   starrocks::Client& client_;
   ColumnWatch watch_;
+  std::set<std::string> labels_in_doubt_;
 };
 
 }  // namespace starsink::sink

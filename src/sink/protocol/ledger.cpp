@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 
 namespace starsink::sink {
@@ -71,6 +72,7 @@ Task<> Ledger::open_store() {
 
 Task<> Ledger::claim(Partitions partitions, StillAssigned still_assigned) {
   co_await open_store();
+  still_assigned = guard_callback("the still_assigned callback", std::move(still_assigned));
   for (const auto& partition : partitions) held_[partition] = {.still_assigned = still_assigned};
   if (partitions.empty() || !store_exists_) co_return;
   if (session_.context.config.dry_run) {
@@ -312,6 +314,7 @@ Task<> Ledger::borrow(Partitions partitions, Amendment change) {
 Task<> Ledger::retire_unlisted(std::function<bool(const std::string&)> listed) {
   if (session_.context.config.dry_run) co_return;
   co_await open_store();
+  listed = guard_callback("the callback of Writer::retire_unlisted", std::move(listed));
   const auto now = std::chrono::floor<std::chrono::seconds>(session_.io.wall_time());
   const auto has_expired = [&](std::chrono::sys_seconds since) {
     return now - since >= session_.context.config.tombstone_retention;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 
 namespace starsink::sink {
@@ -86,6 +87,19 @@ Labels::Labels(Session& session) {
   const std::string id = session.random_id();
   stem_ = fmt::format("{}-{}-", session.context.config.label_prefix, id);
   session.context.add_writer(id);
+}
+
+Failure current_failure() {
+  const Error error = current_error();
+  Failure failure{.cause = Cause::kPermanent, .message = error.what(), .kind = error.kind()};
+  try {
+    throw;
+  } catch (const CallbackError&) {
+    // A callback's error never blames the rows that are being sent.
+  } catch (...) {
+    if (error.kind() == ErrorKind::kBadData) failure.cause = Cause::kData;
+  }
+  return failure;
 }
 
 Error sql_error(const transport::SqlReply& reply, std::string_view statement) {

@@ -50,6 +50,8 @@ class Labels {
 
 /// Whether the same read may work later. Most errors have no code of their own, so this goes by their words.
 bool is_passing(const transport::SqlReply& reply);
+/// Turns the exception that is being handled into a failure, for tasks that must not end by throwing.
+Failure current_failure();
 /// A failed statement as an error: kDenied for a missing privilege, else kConfig.
 Error sql_error(const transport::SqlReply& reply, std::string_view statement);
 

@@ -2,16 +2,40 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "sink/rows/load_options.h"
+#include "starrocks/client.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::sink {
+namespace {
+
+/// Shortens the durations that mean "no limit", so that they can be added to the time without overflow.
+Config with_bounded_durations(Config config) {
+  for (auto* duration : {&config.flush_interval, &config.connect_timeout, &config.request_timeout,
+                         &config.retry_timeout, &config.schema_change_timeout, &config.tombstone_retention})
+    *duration = transport::bounded(*duration);
+  config.transaction_timeout = std::min(config.transaction_timeout, starrocks::kLongestTransaction);
+  return config;
+}
+
+Hooks guarded_hooks(Hooks hooks) {
+  return {.log = guard_callback("Hooks::log", std::move(hooks.log)),
+          .on_commit = guard_callback("Hooks::on_commit", std::move(hooks.on_commit)),
+          .on_ddl = guard_callback("Hooks::on_ddl", std::move(hooks.on_ddl)),
+          .on_rejected = guard_callback("Hooks::on_rejected", std::move(hooks.on_rejected)),
+          .describe_place = guard_callback("Hooks::describe_place", std::move(hooks.describe_place))};
+}
+
+}  // namespace
 
 Context::Context(Config settings, Hooks host_hooks)
-    : config(with_properties_applied(std::move(settings))),
-      hooks(std::move(host_hooks)),
+    : config(with_bounded_durations(with_properties_applied(std::move(settings)))),
+      hooks(guarded_hooks(std::move(host_hooks))),
       credentials(config),
       database_(config.database) {}
 

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "starsink/error.h"
+
+namespace starsink {
+
+/// Returns the exception that is being handled as an Error. Any other exception becomes kInternal, with a message that
+/// names `thrower`.
+inline Error current_error(std::string_view thrower = "starsink itself") {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return {ErrorKind::kInternal, std::string(thrower) + " threw an unexpected exception: " + error.what()};
+  } catch (...) {
+    return {ErrorKind::kInternal, std::string(thrower) + " threw something that is not a std::exception"};
+  }
+}
+
+/// An exception from one of the program's callbacks. It fails the subtask, whatever its kind.
+struct CallbackError : Error {
+  explicit CallbackError(const Error& error) : Error(error) {}
+};
+
+/// Wraps one of the program's callbacks so that it throws only CallbackError. An empty callback stays empty.
+template <typename Returned, typename... Arguments>
+std::function<Returned(Arguments...)> guard_callback(const char* name, std::function<Returned(Arguments...)> callback) {
+  if (!callback) return callback;
+  return [name, call = std::move(callback)](Arguments... arguments) {
+    try {
+      return call(arguments...);
+    } catch (...) {
+      throw CallbackError(current_error(name));
+    }
+  };
+}
+
+}  // namespace starsink
