@@ -90,7 +90,7 @@ Figures run_latency(const Job& job) {
   size_t written = 0;
   do {
     const auto start = Clock::now();
-    writer.upsert(tables[written++ % tables.size()], rows.next(), {});
+    writer.upsert(tables[written++ % tables.size()], rows.next(), {.partition = 0});
     writer.end_transaction(0, {},
                            [&latencies, start](const Error*) { latencies.push_back(milliseconds_since(start)); });
     std::this_thread::sleep_for(Seconds(pause(random)));
@@ -110,7 +110,7 @@ Figures run_flush(const Job& job) {
   Rows rows(kRowSize);
   std::vector<double> times;
   for (size_t flush = 0; flush < kFlushes; ++flush) {
-    for (const auto& table : tables) writer.upsert(table, rows.next(), {});
+    for (const auto& table : tables) writer.upsert(table, rows.next(), {.partition = 0});
     const auto start = Clock::now();
     writer.end_transaction(0);
     writer.flush();

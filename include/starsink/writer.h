@@ -14,36 +14,39 @@
 #include "starsink/error.h"
 #include "starsink/export.h"
 #include "starsink/schema.h"
+#include "starsink/value.h"
 
 namespace starsink {
 
 class Writer;
 
 namespace sink {
-class Intake;
-class OpenTable;
-class PlainRows;
-struct LogTags;
+class Context;
+class Worker;
+class WriterTable;
 }  // namespace sink
 
+/// How long a call may wait before it throws kUnavailable. No value, or a huge one, means no limit.
 using Timeout = std::optional<std::chrono::milliseconds>;
 
-/// A target table as one writer sees it. A cheap handle, valid as long as the sink, for that writer only.
+/// A handle to a target table. It is cheap to copy and valid as long as the sink. It works only with the writer that
+/// returned it.
 class STARSINK_API Table {
  public:
-  /// The schema that the next row must fit, changes not yet carried out included. Valid until the next `alter`;
-  /// see also `refresh`.
+  /// The schema that the next row must fit, including changes that are queued but not yet applied. The reference is
+  /// valid until the next `Writer::alter` of this table.
   [[nodiscard]] const TableSchema& schema() const;
-  bool operator==(const Table&) const = default;
+  bool operator==(const Table& other) const { return table_ == other.table_; }
 
  private:
   friend class Writer;
-  explicit Table(sink::OpenTable* table) : table_(table) {}
-  sink::OpenTable* table_;
+  explicit Table(sink::WriterTable* table, uint64_t template_id = 0) : table_(table), template_id_(template_id) {}
+  sink::WriterTable* table_;
+  uint64_t template_id_;  // Set by Writer::expect_fields.
 };
 
-/// A source partition: a number, or a name from `Writer::partition`, for that writer only. Number 3 and name "3" are
-/// the same partition.
+/// A partition of the source: a number, or a name from `Writer::partition`. A named one works only with the writer
+/// that returned it. Number 3 and name "3" are the same partition.
 class Partition {
  public:
   constexpr Partition(uint32_t number = 0) : value_(number) {}  // NOLINT(google-explicit-constructor)
@@ -54,14 +57,13 @@ class Partition {
   const Writer* named_by_ = nullptr;
 };
 
-/// One value of a row: a column's index in `Table::schema()`, and its value as JSON text, such as `12`, `"a"` or
-/// `null`.
+/// One column's value in a row.
 struct Cell {
-  size_t column = 0;
-  std::string_view json;
+  size_t column = 0;  ///< An index into the columns of `Table::schema()`.
+  Value value;
 };
 
-/// A view of a row: the text of one JSON object, or cells. The writer copies it.
+/// A row, given as the text of one JSON object or as cells. It is a view; the writer copies the data during the call.
 class Row {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -82,112 +84,145 @@ class Row {
   bool is_cells_ = false;
 };
 
+/// Says which source transaction a row belongs to, and where the row came from.
 struct Tags {
-  Partition partition;
-  bool txn_end = false;  ///< This row ends its partition's source transaction.
-  uint64_t place = 0;    ///< Where the row came from, such as a line number, for messages.
+  /// The row joins this partition's open transaction. Without a partition, the call is a whole transaction by itself,
+  /// in the partition named "default".
+  std::optional<Partition> partition;
+  bool txn_end = false;  ///< The row ends its partition's transaction. Without a partition, the call throws kUsage.
+  uint64_t place = 0;    ///< A line number or the like, which error messages and `Hooks::on_rejected` report.
 };
 
-/// How far a partition has come. Offsets rise from one transaction to the next.
+/// How far the source has been read in one partition. Offsets must rise from one transaction to the next.
 struct Position {
   uint64_t offset = 0;
-  std::string note;  ///< Opaque UTF-8 text of up to 60,000 bytes, stored with the offset.
+  std::string note;  ///< Any UTF-8 text of up to 60,000 bytes, stored with the offset.
 
   bool operator==(const Position&) const = default;
 };
 
-/// Called once: with nullptr when the transaction is visible, else with the reason why it is not, or may not be.
-/// Runs on the subtask's own thread, so it must be quick, must not throw, and must not call the sink.
+/// Reports the outcome of a source transaction: nullptr once it is visible, or else the reason why it is not, or may
+/// not be. If the call that was given the completion returns, the completion is called exactly once. If that call
+/// throws, the completion is never called.
+/// It runs on the subtask's commit thread, so it must be quick, must not throw, and must not call the sink.
 using Completion = std::function<void(const Error* error)>;
 
-/// One subtask's entrance. Use it from one thread at a time; only `flush`, `request_flush`, `buffer_use` and
-/// `throw_if_failed` are safe from any thread.
+/// One field of the rows that `Writer::try_upsert` is to take.
+struct ExpectedField {
+  size_t column = 0;            ///< An index into the columns of `Table::schema()`.
+  size_t max_bytes = SIZE_MAX;  ///< A row is declined if this field's JSON text is longer.
+
+  bool operator==(const ExpectedField&) const = default;
+};
+
+/// Writes rows into one subtask of a sink. Use it from one thread at a time; only `flush`, `request_flush`,
+/// `buffer_use` and `throw_if_failed` are safe from any thread.
 ///
-/// Calls that write block while the buffer is full. Returning means queued, not stored. A row that does not fit its
-/// table throws kBadData and changes nothing. Once the subtask has failed, calls throw that failure.
+/// A call that writes blocks while the buffer is full. When it returns, the row is queued but not yet stored. A row
+/// that does not fit its table throws kBadData and changes nothing. Once the subtask has failed, calls throw that
+/// failure.
 class STARSINK_API Writer {
  public:
   ~Writer();
 
-  // Tables. These calls block on the server the first time that they meet a table.
+  // Tables. These calls wait for the server the first time that they meet a table.
 
-  /// Throws kConfig if the table is missing, lies in a second database in multi-table mode, or cannot serve its
+  /// Throws kConfig if the table is missing, is in a second database in multi-table mode, or does not support its
   /// settings.
   Table table(std::string_view database, std::string_view name);
-  /// Like `table`, but a missing table is no error.
-  std::optional<Table> find_table(const TableName& name);
-  /// The names of the database's tables that the account can see. Asks the server every time.
-  std::vector<std::string> list_tables(std::string_view database);
-  /// Whether the cluster takes the names of databases and tables in any letter case. Never blocks.
-  [[nodiscard]] bool ignores_name_case() const;
-  /// Creates the database and the table unless they exist, less the columns that its settings exclude.
+  /// Creates the database and the table unless they exist. Columns that the table's settings exclude are left out.
   Table create_table(const TableSchema& schema);
-  /// Queues a change, to run after the transactions that have ended and before all others, whose rows are reshaped.
-  /// Later rows must fit the new schema. Throws kConfig, and changes nothing, if StarRocks cannot make the change.
+  /// Queues a schema change and returns. The change runs after the transactions that have ended and before all others;
+  /// rows of open transactions are adapted to it. Later rows must fit the new schema. Throws kConfig, and changes
+  /// nothing, if StarRocks cannot make the change.
   void alter(Table table, const SchemaChange& change);
-  /// Takes over the columns that somebody else has added to the table or widened, and says whether there are any. A
-  /// JSON row that does not fit does this by itself. Columns keep their indexes. It asks the server, but after a burst
-  /// of calls only twice a second. Throws kConfig if the table has changed in a way that cannot be followed.
+  /// Picks up the columns that another client has added to the table or widened, and returns whether there are any.
+  /// Existing columns keep their indexes. The writer calls this itself when a JSON row does not fit. It queries the
+  /// server, but after a burst of calls only twice a second. Throws kConfig if the table has changed in a way that the
+  /// writer cannot follow.
   bool refresh(Table table);
-  /// Says that rows are written without this field of their source, for want of a column. If the table gains one, the
-  /// subtask stops rather than store such rows.
-  void withhold(Table table, std::string_view field);
-  /// Empties the table when this source transaction ends, and drops its earlier rows. Not atomic with its later rows.
-  void truncate(Table table);
-  void truncate(Table table, const Tags& tags);
 
-  // Rows. Without tags, a row is a source transaction of its own, in the partition named "default".
+  // Rows. Under exactly-once, a row that no key identifies throws kUsage unless its partition is claimed, because
+  // writing it again after a restart would store it twice.
 
-  /// Stores a row. Columns left out get their DEFAULT, or NULL.
-  void upsert(Table table, Row row);
-  void upsert(Table table, Row row, const Tags& tags);
-  /// Deletes from a primary-key table. Only the row's key columns are read.
-  void remove(Table table, Row key);
-  void remove(Table table, Row key, const Tags& tags);
-  /// Changes a row of a keyed table. Columns left out keep their values, which may take a query; if there is no such
-  /// row, this one is rejected.
-  void update(Table table, Row row);
-  void update(Table table, Row row, const Tags& tags);
-  /// Like `update`, for a row that was stored under `old_key`, which is deleted if it differs from the new key.
-  void update(Table table, Row old_key, Row row);
-  void update(Table table, Row old_key, Row row, const Tags& tags);
+  /// Inserts a row, or replaces the row with the same key. Columns left out get their DEFAULT, or NULL.
+  void upsert(Table table, Row row, const Tags& tags = {});
+  /// Changes a row of a keyed table. Columns left out keep their values, which may take a query. If a value is needed
+  /// and no row has that key, the transaction is rejected.
+  void update(Table table, Row row, const Tags& tags = {});
+  /// Like `update`, for a row that is stored under `old_key`. If the key changes, the old row is deleted.
+  void update(Table table, Row old_key, Row row, const Tags& tags = {});
+  /// Deletes a row from a primary-key table. Only the key columns of `key` are read.
+  void remove(Table table, Row key, const Tags& tags = {});
+  /// Empties the table when this source transaction ends, and drops the transaction's earlier rows for the table.
+  /// Readers may see the empty table before the transaction's later rows.
+  void truncate(Table table, const Tags& tags = {});
 
   // Source transactions.
 
   Partition partition(std::string_view name);
   /// Ends the partition's transaction, which may be empty. Under exactly-once, a claimed partition must give a
-  /// position, which is stored with the rows, and a transaction at or below the stored position is skipped.
+  /// position. The position is stored with the rows, and a transaction at or below the stored position is skipped.
   void end_transaction(Partition partition, std::optional<Position> position = {}, Completion done = {});
   /// Like `end_transaction`, for a source that has no transactions. Such records keep their order within each table,
-  /// but a batch with more tables than the cluster can have open is committed some tables at a time. So are untagged
-  /// rows.
+  /// but a batch with more tables than the cluster can have open is committed a few tables at a time. Rows without a
+  /// partition are treated the same way.
   void end_record(Partition partition, std::optional<Position> position = {}, Completion done = {});
-  /// Forgets the rows of the partition's open transaction.
+  /// Discards the rows of the partition's open transaction.
   void abort_transaction(Partition partition);
-  /// Condemns the partition's open transaction: when it ends, it goes to `Hooks::on_rejected` and none of it is stored.
-  /// `text` takes its place among the transaction's rows, unread; it stands for a row that could not be written.
-  void reject(std::string_view reason, std::string_view text, const Tags& tags);
 
-  // Exactly-once. These calls block on the server, and throw kUsage under at-least-once.
+  // Exactly-once. These calls wait for the server, and throw kUsage under at-least-once.
 
-  /// Takes the partitions over from any other writer, and returns where each must resume; nullopt if it is new.
-  /// Losing one later fails the subtask with kTakenOver, unless `still_assigned` is given: then the partition is
-  /// claimed again while that returns true, and is otherwise given up, with its rows. It is called on the subtask's own
-  /// thread.
+  /// Takes the partition over from any other writer, and returns its stored position, or nullopt if it has none. If
+  /// another writer takes the partition later, the subtask fails with kTakenOver. Throws kBadData, and changes nothing,
+  /// if the partition has an open transaction.
+  std::optional<Position> claim(const std::string& partition);
+  /// Commits the partition's ended transactions and gives up the claim. The position stays stored. Throws kBadData,
+  /// and changes nothing, if the partition has an open transaction.
+  void release(const std::string& partition);
+
+  /// Returns once every source transaction that had ended is visible, or throws the reason why not. Only its completion
+  /// reports a transaction that `Hooks::on_rejected` refused, or whose partition was given up.
+  /// When the timeout runs out, the call throws kUnavailable; the subtask goes on committing.
+  void flush(Timeout timeout = {});
+
+  // The remaining calls serve starsink's own sources. They are not in the manual, and may change in any release.
+
+  /// Like `table`, but returns nullopt for a missing table.
+  std::optional<Table> find_table(const TableName& name);
+  /// The names of the database's tables that the account can see. Queries the server every time.
+  std::vector<std::string> list_tables(std::string_view database);
+  /// Whether the cluster accepts the names of databases and tables in any letter case. Never blocks.
+  [[nodiscard]] bool ignores_name_case() const;
+  /// Records that the caller drops this field from its rows because the table has no such column. If the table gains
+  /// the column, the subtask stops rather than store rows that lack the value.
+  void withhold(Table table, std::string_view field);
+
+  /// Returns a handle to the same table with which `try_upsert` takes rows that have exactly these fields, in this
+  /// order, until the table's schema changes. Returns nullopt if such rows cannot be stored as they are written, or if
+  /// the table has too many such handles.
+  std::optional<Table> expect_fields(Table table, std::span<const ExpectedField> fields);
+  /// Like `upsert`, for a row that needs no converting, so that the caller need not parse it. The row must be compact
+  /// JSON with the fields given to `expect_fields`, and each value must be a scalar of its column's own JSON type that
+  /// fits the column. For any other text, valid or not, the call does nothing and returns false.
+  bool try_upsert(Table table, std::string_view json, const Tags& tags = {});
+  /// Marks the open transaction as bad. When it ends, it goes to `Hooks::on_rejected` and none of it is stored. `text`
+  /// stands for the row that could not be written, and is passed on unparsed among the transaction's rows.
+  void reject(std::string_view reason, std::string_view text, const Tags& tags = {});
+
+  /// Like `claim`, for several partitions in one go. If `still_assigned` is given, losing a partition does not fail
+  /// the subtask. The partition is claimed again while the function returns true, and is otherwise given up together
+  /// with its uncommitted rows. The function runs on the subtask's commit thread.
   std::vector<std::optional<Position>> claim_all(const std::vector<std::string>& partitions,
                                                  std::function<bool(const std::string&)> still_assigned = {});
-  std::optional<Position> claim(const std::string& partition);
-  /// Commits the partition's ended transactions, forgets its open one, and lets go of it. Its position stays stored.
-  void release(const std::string& partition);
-  /// Tells the job which partitions its source has now. Stored ones for which `listed` is false become tombstones,
-  /// which keep their position for `Config::tombstone_retention` and are then removed. Claiming one revives it.
+  /// Under exactly-once, lets this unclaimed partition write rows that no key identifies. It is for a source that never
+  /// writes a row again by itself, and whose clients know that a resend may store rows twice.
+  void allow_duplicates(Partition partition);
+  /// Tells the job which partitions its source has. Stored partitions for which `listed` returns false become
+  /// tombstones, which keep their position for `Config::tombstone_retention` and are then removed. Claiming a tombstone
+  /// revives it.
   void retire_unlisted(std::function<bool(const std::string&)> listed);
 
-  // Flow.
-
-  /// Returns once every source transaction that had ended is visible, or throws the reason why not. One that was
-  /// refused, or whose partition was given up, is told of only through its completion.
-  void flush();
   /// Starts a flush and returns at once.
   void request_flush();
   /// The share of the buffer in use. Writing blocks at 1.
@@ -196,13 +231,12 @@ class STARSINK_API Writer {
 
  private:
   friend class Sink;
-  friend class sink::PlainRows;
-  explicit Writer(std::unique_ptr<sink::Intake> intake);
-  sink::OpenTable& own(Table table) const;
-  uint32_t resolve(Partition partition);
-  sink::LogTags origin(const Tags& tags);
-  void end(Partition partition, std::optional<Position>& position, Completion& done, bool per_row);
-  std::unique_ptr<sink::Intake> intake_;
+  struct [[gnu::visibility("hidden")]] State;
+
+  explicit Writer(sink::Context& context);
+  [[nodiscard]] sink::Worker& worker() const;
+
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace starsink

@@ -45,8 +45,8 @@ class WriterLane final : public sources::Lane {
   }
 
   void release(const std::string& partition) override {
-    if (subtask_.job().exactly_once()) return writer().release(partition);
     writer().abort_transaction(writer().partition(partition));
+    if (subtask_.job().exactly_once()) return writer().release(partition);
     writer().flush();
   }
 

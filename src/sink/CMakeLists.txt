@@ -4,8 +4,6 @@ starsink_module(sink
   LIBRARIES starsink_starrocks starsink_config simdjson::simdjson PkgConfig::STARSINK_CODECS
   SOURCES
     admin.cpp
-    intake.cpp
-    plain_rows.cpp
     sink.cpp
     worker.cpp
     writer.cpp
@@ -44,12 +42,13 @@ starsink_module(sink
     rows/json_scanner.cpp
     rows/key.cpp
     rows/load_options.cpp
-    rows/open_table.cpp
     rows/row_reader.cpp
     rows/row_template.cpp
     rows/shared_table.cpp
     rows/table_budget.cpp
+    rows/typed_value.cpp
     rows/value_check.cpp
+    rows/writer_table.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
 set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -8,8 +8,8 @@
 
 #include "base/exceptions.h"
 #include "base/text.h"
-#include "sink/intake.h"
 #include "sink/protocol/startup.h"
+#include "sink/worker.h"
 
 namespace starsink {
 
@@ -58,8 +58,8 @@ Sink Sink::open(Config config, Hooks hooks) {
   auto state = std::make_unique<State>(std::move(config), std::move(hooks));
   sink::Context& context = state->context;
   for (size_t i = 0; i < context.config.parallelism; ++i) {
-    const auto& writer = state->writers.emplace_back(new Writer(std::make_unique<sink::Intake>(context)));
-    state->workers.push_back(&writer->intake_->subtask);
+    const auto& writer = state->writers.emplace_back(new Writer(context));
+    state->workers.push_back(&writer->worker());
   }
   state->workers.front()->run([](sink::Committer& committer) { return sink::greet_server(committer.session()); });
 

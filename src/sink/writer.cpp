@@ -1,22 +1,37 @@
 #include "starsink/writer.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
+#include "base/assertion.h"
 #include "base/text.h"
-#include "sink/intake.h"
+#include "sink/buffer/appender.h"
+#include "sink/rows/throttle.h"
+#include "sink/worker.h"
 #include "starrocks/catalog.h"
 
 namespace starsink {
+
+using sink::Committer;
+using sink::LogTags;
+using sink::SchemaRef;
+using sink::WriterTable;
+
 namespace {
+
+[[noreturn]] void refuse_call(const char* reason) { throw Error(ErrorKind::kUsage, reason); }
 
 [[noreturn]] void refuse_foreign_handle(const char* kind) {
   throw Error(ErrorKind::kUsage,
               fmt::format("this {0} came from another writer; ask each writer for its own with Writer::{0}", kind));
 }
 
-/// A row that does not fit may be for a column that the table has gained since it was read.
+/// If a JSON row does not fit, the table may have gained or widened a column since its schema was read. The row then
+/// gets a second try with the current schema.
 template <typename Write>
-void write_following(Writer& writer, Table table, const Row& row, const Write& write) {
+void write_or_refresh(Writer& writer, Table table, const Row& row, const Write& write) {
   try {
     write();
   } catch (const Error& error) {
@@ -27,13 +42,116 @@ void write_following(Writer& writer, Table table, const Row& row, const Write& w
 
 }  // namespace
 
-using sink::Committer;
-using sink::SchemaRef;
+struct Writer::State {
+  static constexpr uint32_t kUnknown = UINT32_MAX;
+
+  State(const Writer& owner, sink::Context& shared)
+      : writer(owner), context(shared), worker(shared), appender(shared.config, worker.log()) {}
+  /// The commit thread reads objects that the appender and the tables own, so it must stop first.
+  ~State() { worker.stop({ErrorKind::kUsage, "the sink is closed"}); }
+
+  [[nodiscard]] WriterTable& own(Table table) const {
+    if (table.table_->owner != &writer) refuse_foreign_handle("table");
+    return *table.table_;
+  }
+
+  Table adopt(const std::shared_ptr<sink::SharedTable>& shared, SchemaRef schema) {
+    const auto [found, is_new] = tables.try_emplace(shared, *shared, schema);
+    if (!is_new) found->second.set_schema(std::move(schema));
+    found->second.owner = &writer;
+    return Table(&found->second);
+  }
+
+  /// The number that the row log uses for the partition.
+  [[gnu::always_inline]] uint32_t log_number(Partition partition) {
+    const uint32_t value = partition.value_;
+    if (partition.named_by_ == &writer) return value;
+    if (partition.named_by_ != nullptr) refuse_foreign_handle("partition");
+    return value < numbered.size() && numbered[value] != kUnknown ? numbered[value] : look_up_numbered(value);
+  }
+
+  uint32_t look_up_numbered(uint32_t value) {
+    constexpr uint32_t kLargestCached = 65535;
+    const uint32_t number = appender.partition(std::to_string(value));
+    if (value <= kLargestCached) {
+      numbered.resize(std::max<size_t>(numbered.size(), value + 1), kUnknown);
+      numbered[value] = number;
+    }
+    return number;
+  }
+
+  /// Translates a row's tags for the row log. Throws if the subtask has failed, or if the tags are not allowed.
+  [[gnu::always_inline]] LogTags log_tags(const Tags& tags) {
+    worker.log().throw_if_failed();
+    const LogTags result =
+        tags.partition ? LogTags{log_number(*tags.partition), tags.txn_end, tags.place} : whole_transaction(tags);
+    if (result.txn_end) demand_unclaimed(result.partition);
+    return result;
+  }
+
+  [[gnu::always_inline]] LogTags whole_transaction(const Tags& tags) {
+    if (tags.txn_end) {
+      refuse_call(
+          "txn_end needs a partition; name the partition in the tags, such as .partition = 0, or leave txn_end out "
+          "to make this call a whole transaction");
+    }
+    if (default_partition == kUnknown) default_partition = appender.partition("default");
+    return {.partition = default_partition, .txn_end = true, .place = tags.place, .per_row = true};
+  }
+
+  /// For a transaction that ends without a position.
+  [[gnu::always_inline]] void demand_unclaimed(uint32_t partition) const {
+    if (appender.is_claimed(partition))
+      refuse_call("a claimed partition's transaction needs a position; end it with Writer::end_transaction");
+  }
+
+  void end(Partition partition, std::optional<Position>& position, Completion& done, bool per_row) {
+    worker.log().throw_if_failed();
+    const uint32_t number = log_number(partition);
+    if (!position) {
+      demand_unclaimed(number);
+    } else if (!appender.is_claimed(number)) {
+      if (context.config.semantic == Semantic::kExactlyOnce)
+        refuse_call("under exactly-once a position needs a claimed partition; call Writer::claim first");
+      position.reset();  // At-least-once stores no positions.
+    }
+    appender.end(number, position, std::move(done), per_row);
+  }
+
+  void demand_exactly_once(const char* call) const {
+    if (context.config.semantic != Semantic::kExactlyOnce)
+      throw Error(ErrorKind::kUsage, fmt::format("Writer::{} needs sink.semantic: exactly-once", call));
+  }
+
+  /// Returns the partition's number in the row log. Throws kBadData if the partition has an open transaction.
+  uint32_t idle_partition(const std::string& name, const char* call) {
+    worker.log().throw_if_failed();
+    const uint32_t number = appender.partition(name);
+    if (appender.in_transaction(number)) {
+      throw Error(ErrorKind::kBadData,
+                  fmt::format("partition {} has an open source transaction; end or abort it before Writer::{}",
+                              printable(name), call));
+    }
+    return number;
+  }
+
+  const Writer& writer;
+  sink::Context& context;
+  sink::Worker worker;
+  sink::Appender appender;
+  std::map<std::shared_ptr<sink::SharedTable>, WriterTable> tables;
+  /// Keeps a flood of bad rows from becoming a flood of schema queries.
+  sink::Throttle refreshes{std::chrono::milliseconds(500)};
+  std::vector<uint32_t> numbered;  ///< Caches the row log's numbers of partitions that the caller gives by number.
+  uint32_t default_partition = kUnknown;
+};
 
 const TableSchema& Table::schema() const { return *table_->schema(); }
 
-Writer::Writer(std::unique_ptr<sink::Intake> intake) : intake_(std::move(intake)) {}
+Writer::Writer(sink::Context& context) : state_(std::make_unique<State>(*this, context)) {}
 Writer::~Writer() = default;
+
+sink::Worker& Writer::worker() const { return state_->worker; }
 
 Table Writer::table(std::string_view database, std::string_view name) {
   const TableName full{std::string(database), std::string(name)};
@@ -46,145 +164,122 @@ Table Writer::table(std::string_view database, std::string_view name) {
 }
 
 std::vector<std::string> Writer::list_tables(std::string_view database) {
-  const std::string query = starrocks::tables_query(intake_->context.stored_name(database));
+  const std::string query = starrocks::tables_query(state_->context.stored_name(database));
   const auto reply =
-      intake_->subtask.ask<transport::SqlReply>([&](Committer& committer) { return committer.session().read(query); });
+      worker().ask<transport::SqlReply>([&](Committer& committer) { return committer.session().read(query); });
   std::vector<std::string> names;
   names.reserve(reply.rows.size());
   for (const auto& row : reply.rows) names.push_back(row.at(0).value_or(""));
   return names;
 }
 
-bool Writer::ignores_name_case() const { return intake_->context.folds_names(); }
+bool Writer::ignores_name_case() const { return state_->context.folds_names(); }
 
 std::optional<Table> Writer::find_table(const TableName& name) {
-  const auto shared = intake_->context.table(name);
-  if (const auto open = intake_->tables.find(shared); open != intake_->tables.end()) {
-    if (!open->second.columns().empty()) return Table(&open->second);
-    flush();  // Carries out the drop that is queued.
-    if (intake_->context.config.dry_run) return std::nullopt;
+  const auto shared = state_->context.table(name);
+  if (const auto known = state_->tables.find(shared); known != state_->tables.end()) {
+    if (!known->second.columns().empty()) return Table(&known->second);
+    flush();  // This writer has queued a DROP TABLE, which must run before the server is asked.
+    if (state_->context.config.dry_run) return std::nullopt;
   }
-  auto schema = intake_->subtask.ask<SchemaRef>([&](Committer& committer) { return committer.admin().open(*shared); });
+  auto schema = worker().ask<SchemaRef>([&](Committer& committer) { return committer.admin().open(*shared); });
   if (!schema) return std::nullopt;
-  return Table(&intake_->adopt(shared, std::move(schema)));
+  return state_->adopt(shared, std::move(schema));
 }
 
 Table Writer::create_table(const TableSchema& schema) {
   if (const auto found = find_table(schema.name)) return *found;
-  const auto shared = intake_->context.table(schema.name);
-  auto created =
-      intake_->subtask.ask<SchemaRef>([&](Committer& committer) { return committer.admin().create(*shared, schema); });
-  return Table(&intake_->adopt(shared, std::move(created)));
+  const auto shared = state_->context.table(schema.name);
+  return state_->adopt(
+      shared, worker().ask<SchemaRef>([&](Committer& committer) { return committer.admin().create(*shared, schema); }));
 }
 
 void Writer::alter(Table table, const SchemaChange& change) {
   throw_if_failed();
-  intake_->appender.alter(own(table), change);
+  state_->appender.alter(state_->own(table), change);
 }
 
 bool Writer::refresh(Table table) {
   constexpr int kBurst = 100;
-  sink::OpenTable& open = own(table);
-  if (open.columns().empty() || intake_->context.config.dry_run) return false;
-  if (intake_->refreshes.try_take(std::chrono::steady_clock::now(), kBurst))
-    intake_->subtask.run([&](Committer& committer) { return committer.admin().refresh(open.shared); });
-  const SchemaRef stored = open.shared.schema();
-  return stored && open.follow(*stored);
+  WriterTable& target = state_->own(table);
+  if (target.columns().empty() || state_->context.config.dry_run) return false;
+  if (state_->refreshes.try_take(std::chrono::steady_clock::now(), kBurst))
+    worker().run([&](Committer& committer) { return committer.admin().refresh(target.shared); });
+  const SchemaRef stored = target.shared.schema();
+  return stored && target.follow(*stored);
 }
 
-void Writer::withhold(Table table, std::string_view field) { own(table).shared.withhold(field); }
-
-sink::OpenTable& Writer::own(Table table) const {
-  if (table.table_->owner != intake_.get()) refuse_foreign_handle("table");
-  return *table.table_;
-}
-
-uint32_t Writer::resolve(Partition partition) {
-  if (partition.named_by_ == nullptr) return intake_->numbered_partition(partition.value_);
-  if (partition.named_by_ != this) refuse_foreign_handle("partition");
-  return partition.value_;
-}
-
-sink::LogTags Writer::origin(const Tags& tags) {
-  return intake_->origin(resolve(tags.partition), tags.txn_end, tags.place);
-}
-
-void Writer::truncate(Table table) { intake_->appender.truncate(own(table), intake_->untagged()); }
-
-void Writer::truncate(Table table, const Tags& tags) { intake_->appender.truncate(own(table), origin(tags)); }
-
-void Writer::upsert(Table table, Row row) {
-  write_following(*this, table, row, [&] { intake_->appender.upsert(own(table), row, intake_->untagged()); });
-}
+void Writer::withhold(Table table, std::string_view field) { state_->own(table).shared.withhold(field); }
 
 void Writer::upsert(Table table, Row row, const Tags& tags) {
-  write_following(*this, table, row, [&] { intake_->appender.upsert(own(table), row, origin(tags)); });
+  write_or_refresh(*this, table, row,
+                   [&] { state_->appender.upsert(state_->own(table), row, state_->log_tags(tags)); });
 }
 
-void Writer::remove(Table table, Row key) { intake_->appender.remove(own(table), key, intake_->untagged()); }
+std::optional<Table> Writer::expect_fields(Table table, std::span<const ExpectedField> fields) {
+  const auto id = state_->appender.add_template(state_->own(table), fields);
+  if (!id) return std::nullopt;
+  return Table(table.table_, *id);
+}
 
-void Writer::remove(Table table, Row key, const Tags& tags) { intake_->appender.remove(own(table), key, origin(tags)); }
-
-void Writer::update(Table table, Row row) {
-  write_following(*this, table, row, [&] { intake_->appender.update(own(table), nullptr, row, intake_->untagged()); });
+bool Writer::try_upsert(Table table, std::string_view json, const Tags& tags) {
+  WriterTable& target = state_->own(table);
+  const LogTags log_tags = state_->log_tags(tags);
+  const sink::RowTemplate* expected = target.expected_template(table.template_id_);
+  return expected != nullptr && state_->appender.upsert_if_matches(target, *expected, json, log_tags);
 }
 
 void Writer::update(Table table, Row row, const Tags& tags) {
-  write_following(*this, table, row, [&] { intake_->appender.update(own(table), nullptr, row, origin(tags)); });
-}
-
-void Writer::update(Table table, Row old_key, Row row) {
-  write_following(*this, table, row, [&] { intake_->appender.update(own(table), &old_key, row, intake_->untagged()); });
+  write_or_refresh(*this, table, row,
+                   [&] { state_->appender.update(state_->own(table), nullptr, row, state_->log_tags(tags)); });
 }
 
 void Writer::update(Table table, Row old_key, Row row, const Tags& tags) {
-  write_following(*this, table, row, [&] { intake_->appender.update(own(table), &old_key, row, origin(tags)); });
+  write_or_refresh(*this, table, row,
+                   [&] { state_->appender.update(state_->own(table), &old_key, row, state_->log_tags(tags)); });
+}
+
+void Writer::remove(Table table, Row key, const Tags& tags) {
+  state_->appender.remove(state_->own(table), key, state_->log_tags(tags));
+}
+
+void Writer::truncate(Table table, const Tags& tags) {
+  state_->appender.truncate(state_->own(table), state_->log_tags(tags));
 }
 
 Partition Writer::partition(std::string_view name) {
-  Partition named(intake_->appender.partition(name));
+  Partition named(state_->appender.partition(name));
   named.named_by_ = this;
   return named;
 }
 
 void Writer::end_transaction(Partition partition, std::optional<Position> position, Completion done) {
-  end(partition, position, done, false);
+  state_->end(partition, position, done, false);
 }
 
 void Writer::end_record(Partition partition, std::optional<Position> position, Completion done) {
-  end(partition, position, done, true);
-}
-
-void Writer::end(Partition partition, std::optional<Position>& position, Completion& done, bool per_row) {
-  const uint32_t number = intake_->origin(resolve(partition), !position, 0).partition;
-  if (position && !intake_->is_claimed(number)) {
-    if (intake_->context.config.semantic == Semantic::kExactlyOnce) {
-      throw Error(ErrorKind::kUsage,
-                  "under exactly-once a position needs a claimed partition; call Writer::claim first");
-    }
-    position.reset();  // At-least-once stores none.
-  }
-  intake_->appender.end(number, position, std::move(done), per_row);
+  state_->end(partition, position, done, true);
 }
 
 void Writer::abort_transaction(Partition partition) {
   throw_if_failed();
-  intake_->appender.abort(resolve(partition));
+  state_->appender.abort(state_->log_number(partition));
 }
 
 void Writer::reject(std::string_view reason, std::string_view text, const Tags& tags) {
-  intake_->appender.reject(reason, text, origin(tags));
+  state_->appender.reject(reason, text, state_->log_tags(tags));
 }
 
 std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::string>& partitions,
                                                        std::function<bool(const std::string&)> still_assigned) {
-  intake_->demand_exactly_once("claim");
-  intake_->context.database();  // Throws while that is still harmless.
+  state_->demand_exactly_once("claim");
+  state_->context.database();  // If it is unknown, throwing on this thread spares the subtask from failing.
   std::vector<uint32_t> numbers;
-  for (const auto& name : partitions) {
-    numbers.push_back(intake_->appender.partition(name));
-    // Rows written under an earlier claim must not be taken for a continuation of the position that this one finds.
-    if (intake_->is_claimed(numbers.back())) release(name);
+  numbers.reserve(partitions.size());
+  for (const auto& name : partitions) numbers.push_back(state_->idle_partition(name, "claim"));
+  // Transactions written under an earlier claim must commit before this claim reads the stored position.
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    if (state_->appender.is_claimed(numbers[i])) release(partitions[i]);
   }
 
   std::vector<std::optional<Position>> positions;
@@ -192,44 +287,42 @@ std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::st
     co_await ledger.claim(partitions, still_assigned);
     for (const auto& name : partitions) positions.push_back(ledger.holding(name)->stored.position);
   };
-  intake_->subtask.run(
-      [&](Committer& committer) { return committer.between_commits(claim_and_read(*committer.ledger())); });
-  for (const uint32_t number : numbers) {
-    intake_->claimed.resize(std::max<size_t>(intake_->claimed.size(), number + 1));
-    intake_->claimed[number] = true;
-  }
+  worker().run([&](Committer& committer) { return committer.between_commits(claim_and_read(*committer.ledger())); });
+  STARSINK_ASSERT(positions.size() == partitions.size());
+  for (const uint32_t number : numbers) state_->appender.set_claimed(number, true);
   return positions;
 }
 
 std::optional<Position> Writer::claim(const std::string& partition) { return claim_all({partition}).front(); }
 
 void Writer::release(const std::string& partition) {
-  intake_->demand_exactly_once("release");
-  const uint32_t number = intake_->appender.partition(partition);
-  intake_->appender.abort(number);
+  state_->demand_exactly_once("release");
+  const uint32_t number = state_->idle_partition(partition, "release");
   flush();
-  if (!intake_->is_claimed(number)) return;
-  const auto let_go = [&](sink::Ledger& ledger) -> sink::Task<> { co_return ledger.release(partition); };
-  intake_->subtask.run([&](Committer& committer) { return committer.between_commits(let_go(*committer.ledger())); });
-  intake_->claimed[number] = false;
+  if (!state_->appender.is_claimed(number)) return;
+  const auto give_up = [&](sink::Ledger& ledger) -> sink::Task<> { co_return ledger.release(partition); };
+  worker().run([&](Committer& committer) { return committer.between_commits(give_up(*committer.ledger())); });
+  state_->appender.set_claimed(number, false);
 }
 
+void Writer::allow_duplicates(Partition partition) { state_->appender.allow_duplicates(state_->log_number(partition)); }
+
 void Writer::retire_unlisted(std::function<bool(const std::string&)> listed) {
-  intake_->demand_exactly_once("retire_unlisted");
-  intake_->context.database();  // Throws while that is still harmless.
-  intake_->subtask.run(
+  state_->demand_exactly_once("retire_unlisted");
+  state_->context.database();  // If it is unknown, throwing on this thread spares the subtask from failing.
+  worker().run(
       [&](Committer& committer) { return committer.between_commits(committer.ledger()->retire_unlisted(listed)); });
 }
 
-void Writer::flush() { intake_->subtask.flush(); }
+void Writer::flush(Timeout timeout) { worker().flush(timeout); }
 
-void Writer::request_flush() { intake_->subtask.request_flush(); }
+void Writer::request_flush() { worker().request_flush(); }
 
 double Writer::buffer_use() const {
-  const sink::RowLog& log = intake_->subtask.log();
+  const sink::RowLog& log = worker().log();
   return static_cast<double>(log.used()) / static_cast<double>(log.limit());
 }
 
-void Writer::throw_if_failed() const { intake_->subtask.log().throw_if_failed(); }
+void Writer::throw_if_failed() const { state_->worker.log().throw_if_failed(); }
 
 }  // namespace starsink

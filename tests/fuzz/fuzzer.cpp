@@ -191,18 +191,18 @@ void fuzz_library_rows(std::string_view input) {
   }();
   static sink::RowReader reader(kConfig);
   sink::SharedTable shared({}, {});
-  sink::OpenTable table(shared, kSchema);
+  sink::WriterTable table(shared, kSchema);
   for (const auto& row : split(input, '\n')) {
-    const bool plain = reader.read_plain(table, table.usual_form, row);
+    const bool plain = reader.match(table, table.last_template, row);
     const sink::Key plain_key = reader.key;
     try {
-      reader.read(table, row, sink::RowReader::Depth::kWholeRow);
+      reader.read(table, row, sink::RowReader::Scope::kWholeRow);
     } catch (const Error&) {
       require(!plain);
       continue;
     }
     require(is_json(row) && (!plain || (reader.verbatim && reader.key == plain_key)));
-    if (reader.verbatim) table.usual_form.assign(kSchema, reader.order, sink::RowTemplate::Spelling::kAny, 0);
+    if (reader.verbatim) table.last_template.assign(kSchema, reader.field_order, sink::RowTemplate::Spelling::kAny, 0);
   }
 }
 

@@ -202,7 +202,7 @@ class Process {
   sink::RowLog log_;
   sink::Appender appender_;
   std::vector<std::shared_ptr<sink::SharedTable>> shared_;
-  std::list<sink::OpenTable> tables_;
+  std::list<sink::WriterTable> tables_;
   sink::Committer committer_;
 };
 

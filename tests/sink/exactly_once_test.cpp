@@ -91,6 +91,7 @@ TEST_F(ExactlyOnce, AnAssignedPartitionIsClaimedAgainAndAnUnassignedOneGivenUp) 
 TEST_F(ExactlyOnce, AForgottenLabelIsLookedUpInTheWritersRow) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   auto sink = open_job();
+  sink.writer(0).allow_duplicates(0);  // So that no stored position can show the commit.
   box().inject("commit:lose-reply");
   box().inject("rollback:hold");
   write_pair(sink.writer(0), 1);

@@ -196,7 +196,7 @@ class Trouble : public BothModes {
     box().inject("reject-rows,text=poison");
     for (int n = 1; n <= 9; ++n) {
       write_pair(writer, n, 0, false);
-      if (n == 6) writer.upsert(table(writer, "log"), R"({"n":60,"note":"poison"})", {.place = 600});
+      if (n == 6) writer.upsert(table(writer, "log"), R"({"n":60,"note":"poison"})", {.partition = 0, .place = 600});
       writer.end_transaction(0, {}, [completions](const Error* error) {
         if (completions != nullptr) completions->push_back(error != nullptr ? error->exit_code() : 0);
       });
@@ -277,8 +277,8 @@ TEST_P(Trouble, TheHostCanSetARejectedTransactionAsideAndGoOn) {
   };
   auto sink = Sink::open(config(), host);
   Writer& writer = sink.writer(0);
-  writer.remove(table(writer, "orders"), R"({"id":77})", {.place = 1});
-  writer.reject("mine", "garbled", {.txn_end = true, .place = 2});
+  writer.remove(table(writer, "orders"), R"({"id":77})", {.partition = 0, .place = 1});
+  writer.reject("mine", "garbled", {.partition = 0, .txn_end = true, .place = 2});
   write_with_poison(writer, &completions);
   sink.close();
   EXPECT_THAT(set_aside, ElementsAre(R"({"id":77})", "garbled", R"({"id":6,"total":1})", R"({"n":6})",

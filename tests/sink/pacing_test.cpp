@@ -45,6 +45,7 @@ TEST_F(Pacing, ManySubtasksCommitLessOftenThanTheProgressTabletsAllow) {
   Config settings = exactly_once({{kInterval, "5"}});
   settings.parallelism = 8;
   auto sink = Sink::open(settings);
+  for (size_t subtask = 0; subtask < sink.parallelism(); ++subtask) sink.writer(subtask).allow_duplicates(0);
   const auto began = std::chrono::steady_clock::now();
   int n = 0;
   ASSERT_TRUE(wait_until([&] {

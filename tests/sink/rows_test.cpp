@@ -15,7 +15,7 @@ class Writing : public BothModes {
     return Sink::open(made, hooks());
   }
   std::vector<std::string> all() { return rows("SELECT * FROM t ORDER BY 1"); }
-  static constexpr Tags kAlone{.txn_end = true};
+  static constexpr Tags kAlone{.partition = 0, .txn_end = true};
 };
 INSTANTIATE_TEST_SUITE_P(Sink, Writing, testing::Bool(), mode_name);
 
@@ -156,7 +156,7 @@ TEST_P(Writing, AReusedColumnNameGetsItsOwnValues) {
   auto sink = open();
   Writer& writer = sink.writer(0);
   const Table target = table(writer, "t");
-  writer.upsert(target, R"({"k":1,"price":1,"price2":2})", {});
+  writer.upsert(target, R"({"k":1,"price":1,"price2":2})", {.partition = 0});
   writer.alter(target, DropColumn{"price"});
   writer.alter(target, RenameColumn{"price2", "price"});
   writer.end_transaction(0);
@@ -226,7 +226,7 @@ TEST_P(Writing, AnUpdateKeepsWhatItLeavesOutAcrossAChangedKey) {
   EXPECT_THAT(all(), ElementsAre("1|1|one\n\"1\"", "2|9|new two", "21|2|two", "30|3|three"));
 
   writer.update(target, R"({"k":3})", R"({"k":30,"n":4})", kAlone);  // As after a replay.
-  writer.update(target, R"({"k":99,"n":1})", {.txn_end = true, .place = 17});
+  writer.update(target, R"({"k":99,"n":1})", {.partition = 0, .txn_end = true, .place = 17});
   EXPECT_THAT(failure_of([&] { writer.flush(); }), fails(65, "place 17", "no stored row"));
   EXPECT_EQ(all().back(), "30|4|three");
 }
@@ -291,14 +291,14 @@ TEST_P(Writing, SchemaChangesRunInOrderAndReshapeAnOpenTransaction) {
   const Table target = table(writer, "t");
   writer.upsert(target, R"({"k":1,"a":1,"gone":1})");
   writer.upsert(target, R"({"k":2,"a":2,"gone":2})");
-  writer.upsert(target, R"({"k":3,"a":3,"gone":3})", {});
+  writer.upsert(target, R"({"k":3,"a":3,"gone":3})", {.partition = 0});
   writer.alter(target, RenameColumn{"a", "b"});
   writer.alter(target, DropColumn{"gone"});
   writer.alter(target, WidenColumn{"b", {TypeKind::kBigInt}});
   writer.alter(target, AddColumn{{.name = "c", .type = {TypeKind::kInt}, .default_value = "7"}});
   EXPECT_THAT(failure_of([&] { writer.alter(target, WidenColumn{"k", {TypeKind::kBigInt}}); }),
               fails(78, "key column k"));
-  writer.remove(target, R"({"k":1})", {});
+  writer.remove(target, R"({"k":1})", {.partition = 0});
   writer.upsert(target, R"({"k":4,"b":5000000000,"c":4})", kAlone);
   sink.close();
   EXPECT_THAT(all(), ElementsAre("2|2|7", "3|3|7", "4|5000000000|4"));
@@ -309,7 +309,7 @@ TEST_P(Writing, TruncateWaitsForItsTransactionToEnd) {
   Writer& writer = sink.writer(0);
   write_pair(writer, 1);
   write_pair(writer, 2, 0, false);
-  writer.truncate(table(writer, "log"), {});
+  writer.truncate(table(writer, "log"), {.partition = 0});
   writer.flush();
   EXPECT_THAT(log_numbers(), ElementsAre("1"));
   write_pair(writer, 3);
@@ -399,7 +399,7 @@ TEST_P(Writing, RandomChangesEndAsInASimpleModel) {
     const auto key = static_cast<int>(random() % 8);
     const auto other = static_cast<int>(random() % 8);
     const std::string key_only = fmt::format(R"({{"k":{}}})", key);
-    const Tags tags{.txn_end = random() % 10 == 0};
+    const Tags tags{.partition = 0, .txn_end = random() % 10 == 0};
     const auto choice = model.contains(key) ? random() % 4 : 0;
     if (choice == 0) {
       writer.upsert(target, fmt::format(R"({{"k":{},"a":{},"b":{}}})", key, step, step), tags);

@@ -17,7 +17,7 @@ class ServerRules : public BothModes {
     made.tables = {std::move(settings)};
     return Sink::open(made, hooks());
   }
-  static constexpr Tags kAlone{.txn_end = true};
+  static constexpr Tags kAlone{.partition = 0, .txn_end = true};
 };
 INSTANTIATE_TEST_SUITE_P(Sink, ServerRules, testing::Bool(), mode_name);
 

@@ -128,7 +128,7 @@ TEST_F(Startup, TextCannotBreakOutOfAHeaderOrAStatement) {
   const std::vector<Cell> key = {{0, R"("') OR ('1'='1\\")"}};
   writer.upsert(created, key);
   writer.flush();
-  writer.update(created, key, {.txn_end = true});
+  writer.update(created, key, {.partition = 0, .txn_end = true});
   sink.close();
   EXPECT_THAT(rows("SELECT * FROM `" + odd + "`"), ElementsAre("') OR ('1'='1\\|" + odd));
   EXPECT_THAT(log_numbers(), IsEmpty());

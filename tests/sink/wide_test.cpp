@@ -29,7 +29,7 @@ class Wide : public SinkFixture {
   /// Source transaction n, over `width` tables in a row.
   void write_transaction(Writer& writer, int n, int first_table, int width, int count) {
     for (int i = 0; i < width; ++i)
-      write(writer, (first_table + i) % count, n, {.txn_end = i + 1 == width, .place = 100U + n});
+      write(writer, (first_table + i) % count, n, {.partition = 0, .txn_end = i + 1 == width, .place = 100U + n});
   }
   void write_records(Writer& writer, int records, int count) {
     for (int n = 1; n <= records; ++n) {
@@ -203,7 +203,7 @@ TEST_F(Wide, RecordsAreAcknowledgedOnlyOnceEveryTableHasThem) {
   Writer& writer = sink.writer(0);
   std::atomic<int> acknowledged = 0;
   for (int n = 1; n <= 12; ++n) {
-    write(writer, n % 6, n, {});
+    write(writer, n % 6, n, {.partition = 0});
     writer.end_record(0, {}, [&](const Error* error) { acknowledged += error == nullptr ? 1 : 0; });
   }
   box().inject("commit:hold,skip=2");
@@ -225,7 +225,7 @@ TEST_F(Wide, EachCopyOfARecordIsStoredOrSetAsideButNotBoth) {
   auto sink = Sink::open(config({{"sink.transaction.multi-table.max-open-tables", "1"}}), {.on_rejected = count_rows});
   box().inject("reject-rows,text=666");
   for (int bad = 0; bad < 4; ++bad) {
-    for (int i = 0; i < 4; ++i) write(sink.writer(0), i, i == bad ? 666 : 1, {});
+    for (int i = 0; i < 4; ++i) write(sink.writer(0), i, i == bad ? 666 : 1, {.partition = 0});
     sink.writer(0).end_record(0);
   }
   sink.close();

@@ -58,8 +58,8 @@ void check_strict_mode(Trial& trial) {
   // The row must get past starsink's own check.
   trial.config.validate_rows = false;
   const Target target = trial.open(name);
-  target.writer.upsert(target.table, R"({"id":1,"v":1})", {});
-  target.writer.upsert(target.table, R"({"id":2,"v":"no number"})", {.txn_end = true});
+  target.writer.upsert(target.table, R"({"id":1,"v":1})", {.partition = 0});
+  target.writer.upsert(target.table, R"({"id":2,"v":"no number"})", {.partition = 0, .txn_end = true});
   try {
     target.writer.flush();
   } catch (const Error& error) {

@@ -88,8 +88,8 @@ void Dispatcher::write(Subtask& subtask, const Change& change, const Tags& tags)
 bool Dispatcher::write_unread(Subtask& subtask, const Shape& shape, std::string_view text, const Tags& tags) {
   auto* route = static_cast<Routed*>(shape.memo.get());
   if (route == nullptr || route->targets.size() != 1 || origin_.from_database) return false;
-  sink::PlainRows* rows = route->plans[subtask.index()].plain_rows(subtask.writer(), shape);
-  return rows != nullptr && rows->upsert(text, tags);
+  const Table* table = route->plans[subtask.index()].verbatim_table(subtask.writer(), shape);
+  return table != nullptr && subtask.writer().try_upsert(*table, text, tags);
 }
 
 void Dispatcher::follow_shape(Subtask& subtask, const Change& change, Routed& routed) {

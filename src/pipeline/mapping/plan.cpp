@@ -68,16 +68,16 @@ Plan Plan::make(const TableMapping& mapping, const Shape& shape) {
   return plan;
 }
 
-std::optional<sink::PlainRows> Plan::find_plain_rows(Writer& writer, const Shape& shape) const {
+std::optional<Table> Plan::find_verbatim_table(Writer& writer, const Shape& shape) const {
   if (fields.size() != shape.columns.size()) return std::nullopt;
-  std::vector<sink::RowTemplate::Field> in_source_order(fields.size());
+  std::vector<ExpectedField> in_source_order(fields.size());
   for (const Field& field : fields) {
     const size_t longest = field.encoder.longest_natural();
     if (longest == 0 || shape.columns[field.source].name != target->schema().columns[field.column].name)
       return std::nullopt;
     in_source_order[field.source] = {field.column, longest};
   }
-  return sink::PlainRows::of(writer, *target->table, in_source_order);
+  return writer.expect_fields(*target->table, in_source_order);
 }
 
 const Plan::Field* Plan::field_for(size_t column) const {

@@ -11,7 +11,7 @@
 #include "pipeline/mapping/table_mapping.h"
 #include "pipeline/schema/history.h"
 #include "pipeline/values/encoder.h"
-#include "sink/plain_rows.h"
+#include "starsink/writer.h"
 
 namespace starsink::pipeline {
 
@@ -40,12 +40,12 @@ struct Plan {
     }
     return evolved;
   }
-  /// The way for rows that can go into the target as they are written; null if the shape has none. The plan must have
-  /// been made for this shape, as a new image.
-  sink::PlainRows* plain_rows(Writer& writer, const Shape& shape) {
+  /// The handle for `Writer::try_upsert`, or null if rows of this shape always need converting. The plan must have been
+  /// made for this shape, as a new image.
+  const Table* verbatim_table(Writer& writer, const Shape& shape) {
     if (!target || generation != target->generation || !evolved) return nullptr;
-    if (!std::exchange(plain_rows_sought_, true)) plain_rows_ = find_plain_rows(writer, shape);
-    return plain_rows_ ? &*plain_rows_ : nullptr;
+    if (!std::exchange(verbatim_table_sought_, true)) verbatim_table_ = find_verbatim_table(writer, shape);
+    return verbatim_table_ ? &*verbatim_table_ : nullptr;
   }
   /// The field for a target column; null if the shape has none.
   [[nodiscard]] const Field* field_for(size_t column) const;
@@ -65,10 +65,10 @@ struct Plan {
   std::vector<size_t> waiting;  ///< Source columns that will be added once they have a value.
 
  private:
-  [[nodiscard]] std::optional<sink::PlainRows> find_plain_rows(Writer& writer, const Shape& shape) const;
+  [[nodiscard]] std::optional<Table> find_verbatim_table(Writer& writer, const Shape& shape) const;
 
-  bool plain_rows_sought_ = false;
-  std::optional<sink::PlainRows> plain_rows_;
+  bool verbatim_table_sought_ = false;
+  std::optional<Table> verbatim_table_;
   std::vector<size_t> omitted_;
   std::optional<uint64_t> omitted_version_;
 };

@@ -145,7 +145,7 @@ bool RowWriter::key_changed() {
   return row.size() < old_key.size() ||
          !std::equal(
              old_key.begin(), old_key.end(), row.begin(),
-             [](const Cell& a, const Cell& b) { return a.column == b.column && a.json == b.json; });
+             [](const Cell& a, const Cell& b) { return a.column == b.column && a.value.view() == b.value.view(); });
 }
 
 void RowWriter::encode_old_key() {

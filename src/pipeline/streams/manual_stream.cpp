@@ -68,6 +68,8 @@ void RequestStream::rehearse(std::string_view body) {
 
 void RequestStream::read(std::string_view partition, std::string_view body, bool trial) {
   slot_ = &own_slot_.emplace(home_, std::string(partition.empty() ? kAnonymousPartition : partition));
+  // The client of a request without a position is told when a resend may duplicate rows.
+  if (partition.empty()) home_.writer().allow_duplicates(slot_->partition);
   held_shapes_.clear();
   held_statement_ = false;
   dispatcher_.hold_ddl(trial);

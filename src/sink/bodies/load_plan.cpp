@@ -82,7 +82,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
   // The load names every column that some row lists. By layout, `supplied` has those that its rows need no help with.
   std::unordered_map<uint32_t, std::vector<bool>> supplied;
   for (const auto& [number, use] : used) {
-    const Layout& layout = *dictionary.layouts[number];
+    const RowLayout& layout = *dictionary.layouts[number];
     LayoutPlan& plan = layouts[number];
     auto& has = supplied[number] = std::vector<bool>(columns.size());
     std::vector<bool> taken(columns.size());

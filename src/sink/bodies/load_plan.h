@@ -18,7 +18,7 @@ struct LoadPlan {
     std::unordered_map<std::string, size_t> columns;
     /// The quoted keys of columns that the table has lost to somebody else's DDL. No row may give one.
     std::vector<std::string> lost;
-    bool exact = false;              ///< As `Layout::exact`: its updates gave every column that their writer knew.
+    bool exact = false;              ///< As `RowLayout::exact`: its updates gave every column that their writer knew.
     bool updates_are_whole = false;  ///< They give every column of this load too, and so build on no other row.
     bool upserts_verbatim = false;
     bool removes_verbatim = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "base/plain_text.h"
 #include "base/text.h"
 #include "config/table_settings.h"
@@ -13,29 +14,34 @@
 namespace starsink::sink {
 namespace {
 
-/// Rows with more patterns of missing columns than this share a layout, and are filled in as they are sent.
+/// A table gets a layout for each set of columns that its rows leave out, up to this many. Further rows share one
+/// layout, and their missing values are filled in when they are sent.
 constexpr size_t kMaxExactLayouts = 64;
+constexpr size_t kMaxExpectedTemplates = 256;
 constexpr size_t kMaxNoteBytes = 60'000;
 
-Entry entry_from(const LogTags& origin, EntryKind kind) {
-  Entry entry{.place = origin.place, .kind = kind, .txn_end = origin.txn_end, .per_row = origin.per_row};
-  entry.partition = origin.partition;
+Entry entry_from(const LogTags& tags, EntryKind kind) {
+  Entry entry{.place = tags.place, .kind = kind, .txn_end = tags.txn_end, .per_row = tags.per_row};
+  entry.partition = tags.partition;
   return entry;
 }
 
-void demand_deletes(const OpenTable& table) {
+[[noreturn]] void refuse_unclaimed(const WriterTable& table) {
+  throw Error(ErrorKind::kUsage,
+              fmt::format("table {}: {}, so writing the row again after a restart would store it twice. Under "
+                          "exactly-once, call Writer::claim, tag the row with that partition, and end its transaction "
+                          "with a position",
+                          printable(table.shared.name.text()),
+                          table.schema()->keyed() ? "the row leaves its key to AUTO_INCREMENT"
+                                                  : "the table has no primary or unique key"));
+}
+
+void demand_deletes(const WriterTable& table) {
   if (table.schema()->model != TableModel::kPrimaryKey) {
     table.refuse("only a primary-key table can delete a row; give it a primary-key, or set deletes: ignore");
   }
   if (table.condition_column) {
     table.refuse("the server fails a load that has both a merge condition and a delete; set deletes: ignore");
-  }
-}
-
-void demand_condition(const OpenTable& table, const RowReader& row) {
-  if (table.condition_column && row.values[*table.condition_column].empty()) {
-    table.refuse(fmt::format("the row lacks its merge condition column {}; give it a value",
-                             printable(table.shared.settings.merge_condition)));
   }
 }
 
@@ -49,17 +55,22 @@ uint32_t Appender::partition(std::string_view name) {
                             printable(name), kMaxPartitions, kMaxNoteBytes));
   }
   log_.append(entry_from({}, EntryKind::kPartition), name);
+  partition_flags_.push_back({.allows_duplicates = config_.semantic != Semantic::kExactlyOnce});
+  STARSINK_ASSERT(partition_flags_.size() == partitions_.size() + 1);
   return partitions_.emplace(name, partitions_.size()).first->second;
 }
 
-[[gnu::always_inline]] inline void Appender::publish_row(OpenTable& table, const Entry& entry, size_t text_size) {
+[[gnu::always_inline]] inline void Appender::publish_row(WriterTable& table, const Entry& entry, size_t text_size) {
+  STARSINK_DEBUG_ASSERT(entry.partition < partition_flags_.size() && entry.layout < layouts_.size());
+  STARSINK_DEBUG_ASSERT(layouts_[entry.layout].schema == table.schema());
   if (config_.max_transaction_bytes != 0) [[unlikely]]
     count_open_bytes(entry, text_size);
+  partition_flags_[entry.partition].in_transaction = !entry.txn_end;
   log_.publish(table.extent, entry, text_size);
 }
 
 void Appender::count_open_bytes(const Entry& entry, size_t text_size) {
-  // The delete of a changed key is in the log already, and must not be left without its update.
+  // For a changed key, the delete of the old key is already in the log, so the update must not be refused.
   const bool completes_move = entry.moved && entry.kind == EntryKind::kUpdate;
   if (!completes_move && all_open_bytes_ + text_size > config_.max_transaction_bytes) {
     throw Error(ErrorKind::kConfig,
@@ -67,80 +78,84 @@ void Appender::count_open_bytes(const Entry& entry, size_t text_size) {
                             "sink.transaction.multi-table.max-txn-bytes; raise that, or set it to 0",
                             config_.max_transaction_bytes));
   }
-  if (entry.txn_end) return forget_open_bytes(entry.partition);
+  if (entry.txn_end) return close_transaction(entry.partition);
   open_bytes_[entry.partition] += text_size;
   all_open_bytes_ += text_size;
 }
 
-void Appender::forget_open_bytes(uint32_t partition) {
+void Appender::close_transaction(uint32_t partition) {
+  partition_flags_[partition].in_transaction = false;
   if (open_bytes_.empty()) return;
   if (const auto counted = open_bytes_.extract(partition)) all_open_bytes_ -= counted.mapped();
 }
 
-void Appender::upsert(OpenTable& table, const Row& row, const LogTags& origin) {
+[[gnu::always_inline]] inline void Appender::demand_claim(const WriterTable& table, uint32_t partition) const {
+  const PartitionFlags& flags = partition_flags_[partition];
+  if (!flags.claimed && !flags.allows_duplicates) refuse_unclaimed(table);
+}
+
+void Appender::upsert(WriterTable& table, const Row& row, const LogTags& tags) {
   if (row.is_cells()) {
-    row_.read(table, row, RowReader::Depth::kWholeRow);
-    append_upsert(table, origin, {});
+    row_.read(table, row, RowReader::Scope::kWholeRow);
+    append_upsert(table, tags, {});
   } else if (!config_.validate_rows && table.keys->columns().empty() && !table.has_optional_columns &&
-             table.takes_all_columns) {
+             table.includes_all_columns) {
     if (!table.upsert_layout) table.upsert_layout = layout_listing(table, {}, true);
-    append_verbatim(table, row.json(), {}, *table.upsert_layout, origin);
-  } else if (!upsert_plain(table, table.usual_form, row.json(), origin)) {
-    parse_and_upsert(table, row, origin);
+    append_verbatim(table, row.json(), {}, *table.upsert_layout, tags);
+  } else if (!upsert_if_matches(table, table.last_template, row.json(), tags)) {
+    parse_and_upsert(table, row, tags);
   }
 }
 
-bool Appender::upsert_plain(OpenTable& table, const RowTemplate& form, std::string_view json, const LogTags& origin) {
-  if (!row_.read_plain(table, form, json)) return false;
-  append_verbatim(table, json, row_.key, form.layout(), origin);
+bool Appender::upsert_if_matches(WriterTable& table, const RowTemplate& row_template, std::string_view json,
+                                 const LogTags& tags) {
+  if (!row_.match(table, row_template, json)) return false;
+  append_verbatim(table, json, row_.key, row_template.layout(), tags);
   return true;
 }
 
-[[gnu::always_inline]] inline void Appender::append_verbatim(OpenTable& table, std::string_view json, const Key& key,
-                                                             uint32_t layout, const LogTags& origin) {
+[[gnu::always_inline]] inline void Appender::append_verbatim(WriterTable& table, std::string_view json, const Key& key,
+                                                             uint32_t layout, const LogTags& tags) {
+  if (table.keys->columns().empty()) demand_claim(table, tags.partition);
   *put_bytes(log_.reserve(table.extent, json.size() + 1), json) = '\n';
-  Entry entry = entry_from(origin, EntryKind::kUpsert);
+  Entry entry = entry_from(tags, EntryKind::kUpsert);
   entry.key = key;
   entry.layout = layout;
   publish_row(table, entry, json.size() + 1);
 }
 
-void Appender::parse_and_upsert(OpenTable& table, const Row& row, const LogTags& origin) {
+void Appender::parse_and_upsert(WriterTable& table, const Row& row, const LogTags& tags) {
   // The one copy is made first, since the parser needs its padding.
   char* copy = log_.reserve(table.extent, row.json().size() + 1);
   *put_bytes(copy, row.json()) = '\n';
-  row_.read(table, row, RowReader::Depth::kWholeRow, copy);
-  append_upsert(table, origin, row.json());
-  RowTemplate& usual = table.usual_form;
-  if (row_.verbatim && !(usual.is_for(table.schema()) && usual.has_columns(row_.order)))
-    make_form(table, row_.order, RowTemplate::Spelling::kAny, usual);
+  row_.read(table, row, RowReader::Scope::kWholeRow, copy);
+  append_upsert(table, tags, row.json());
+  RowTemplate& last = table.last_template;
+  const bool is_known = last.is_for(table.schema()) && last.has_fields(row_.field_order);
+  if (row_.verbatim && !is_known && row_.accepts_fields(table, row_.field_order))
+    last.assign(table.schema(), row_.field_order, RowTemplate::Spelling::kAny, upsert_layout(table));
 }
 
-bool Appender::make_form(OpenTable& table, std::span<const RowTemplate::Field> fields, RowTemplate::Spelling spelling,
-                         RowTemplate& form) {
-  row_.values.assign(table.columns().size(), {});
-  for (const auto& field : fields) {
-    if (!table.columns().at(field.column).writable || !row_.values[field.column].empty()) return false;
-    row_.values[field.column] = kNull;
+std::optional<uint64_t> Appender::add_template(WriterTable& table, std::span<const ExpectedField> fields) {
+  std::vector<RowTemplate>& templates = table.expected_templates;
+  const auto known = std::ranges::find_if(templates, [&](const RowTemplate& each) { return each.has_fields(fields); });
+  const auto index = static_cast<size_t>(known - templates.begin());
+  if (index == templates.size()) {
+    if (index == kMaxExpectedTemplates || !row_.accepts_fields(table, fields)) return std::nullopt;
+    const uint32_t layout = upsert_layout(table);
+    templates.emplace_back().assign(table.schema(), fields, RowTemplate::Spelling::kNatural, layout);
   }
-  const auto lacks = [&](size_t column) { return row_.values[column].empty(); };
-  for (size_t column = 0; column < row_.values.size(); ++column) {
-    if (lacks(column) && (table.columns()[column].required || column == table.condition_column)) return false;
-  }
-  if (fields.empty() || std::ranges::any_of(table.keys->columns(), lacks)) return false;
-  form.assign(table.schema(), fields, spelling, upsert_layout(table));
-  return true;
+  return table.first_template_id + index;
 }
 
-/// `copied_json`, if not empty, has been copied into the room last reserved.
-void Appender::append_upsert(OpenTable& table, const LogTags& origin, std::string_view copied_json) {
-  row_.demand_required_columns(table);
-  demand_condition(table, row_);
+void Appender::append_upsert(WriterTable& table, const LogTags& tags, std::string_view copied_json) {
+  row_.demand_complete(table, false);
+  if (table.keys->columns().empty() || row_.server_assigns_key) demand_claim(table, tags.partition);
   const size_t layouts_before = layouts_.size();
-  Entry entry = entry_from(origin, EntryKind::kUpsert);
+  Entry entry = entry_from(tags, EntryKind::kUpsert);
   entry.key = row_.key;
   entry.layout = upsert_layout(table);
-  // Publishing a new layout may leave the block that holds the copy.
+  // Publishing a new layout can move the log to another block, away from the copy.
   if (row_.verbatim && !copied_json.empty() && layouts_.size() == layouts_before) {
     publish_row(table, entry, copied_json.size() + 1);
   } else {
@@ -148,76 +163,78 @@ void Appender::append_upsert(OpenTable& table, const LogTags& origin, std::strin
   }
 }
 
-void Appender::remove(OpenTable& table, const Row& key, const LogTags& origin) {
+void Appender::remove(WriterTable& table, const Row& key, const LogTags& tags) {
   demand_deletes(table);
-  row_.read(table, key, RowReader::Depth::kKeyOnly);
-  append_remove(table, row_, origin, false);
+  row_.read(table, key, RowReader::Scope::kKeyOnly);
+  append_remove(table, row_, tags, false);
 }
 
-void Appender::append_remove(OpenTable& table, RowReader& key, const LogTags& origin, bool moved) {
-  // A delete passes the server's NOT NULL checks like any row.
+void Appender::append_remove(WriterTable& table, RowReader& key, const LogTags& tags, bool moved) {
+  // The server applies its NOT NULL checks to a delete as to any other row.
   for (size_t i = 0; i < key.values.size(); ++i) {
     const Column& column = *table.columns()[i].column;
     if (!column.key && !column.nullable && !column.generated) key.values[i] = filler(column.type);
-    // So does what a load expression makes of its input.
+    // It also evaluates load expressions, whose results must pass the same checks.
     if (column.input_only) key.values[i] = "0";
   }
   if (!table.remove_layout) {
     table.remove_layout = layout_listing(table, [&](size_t i) { return table.columns()[i].column->key; }, true);
   }
-  Entry entry = entry_from(origin, EntryKind::kRemove);
+  Entry entry = entry_from(tags, EntryKind::kRemove);
   entry.key = key.key;
   entry.layout = *table.remove_layout;
   entry.moved = moved;
   append_values(table, key, entry, R"("__op":1,)");
 }
 
-void Appender::update(OpenTable& table, const Row* old_key, const Row& row, const LogTags& origin) {
+void Appender::update(WriterTable& table, const Row* old_key, const Row& row, const LogTags& tags) {
   if (!table.schema()->keyed()) table.refuse("a table without a key cannot update a row; give it a primary-key");
-  // The key that finds the stored row must be whole.
-  old_key_.read(table, old_key != nullptr ? *old_key : row, RowReader::Depth::kKeyOnly);
-  row_.read(table, row, RowReader::Depth::kWholeRow);
-  demand_condition(table, row_);
+  // Reading the key alone refuses a row that would leave it to AUTO_INCREMENT.
+  old_key_.read(table, old_key != nullptr ? *old_key : row, RowReader::Scope::kKeyOnly);
+  row_.read(table, row, RowReader::Scope::kWholeRow);
+  row_.demand_complete(table, true);
   const bool moved = old_key_.key != row_.key;
   if (moved) demand_deletes(table);
 
   bool complete = true;
   for (size_t i = 0; i < row_.values.size(); ++i)
     complete = complete && (!row_.values[i].empty() || table.columns()[i].column->generated);
-  if (moved) append_remove(table, old_key_, {origin.partition, false, origin.place}, true);
+  if (moved) append_remove(table, old_key_, {tags.partition, false, tags.place}, true);
   if (table.shared.partial() && !moved) {
-    append_upsert(table, origin, {});
+    append_upsert(table, tags, {});
     return;
   }
-  // Even a complete row stays an update, as the table may have gained a column whose value it must keep.
-  Entry entry = entry_from(origin, EntryKind::kUpdate);
+  // Even a row with every column is logged as an update: the table may have gained a column whose value must be kept.
+  Entry entry = entry_from(tags, EntryKind::kUpdate);
   entry.key = row_.key;
   entry.layout = layout_listing(table, [](size_t) { return true; }, complete);
   entry.moved = moved;
   append_values(table, row_, entry);
 }
 
-void Appender::append_values(OpenTable& table, const RowReader& row, const Entry& entry, std::string_view last_field) {
-  size_t most = last_field.size() + 2;
+void Appender::append_values(WriterTable& table, const RowReader& row, const Entry& entry,
+                             std::string_view last_field) {
+  size_t most = last_field.size() + 3;
   for (size_t i = 0; i < row.values.size(); ++i) {
-    if (!row.values[i].empty()) most += table.columns()[i].label.size() + row.values[i].size() + 1;
+    if (!row.values[i].empty()) most += table.columns()[i].json_prefix.size() + row.values[i].size() + 1;
   }
-  char* const start = log_.reserve(table.extent, std::max<size_t>(most, 3));
+  char* const start = log_.reserve(table.extent, most);
   char* out = put_bytes(start, "{");
   for (size_t i = 0; i < row.values.size(); ++i) {
     if (row.values[i].empty()) continue;
-    out = put_bytes(put_bytes(out, table.columns()[i].label), row.values[i]);
+    out = put_bytes(put_bytes(out, table.columns()[i].json_prefix), row.values[i]);
     *out++ = ',';
   }
   out = put_bytes(out, last_field);
   out = put_bytes(out[-1] == ',' ? out - 1 : out, "}\n");
+  STARSINK_DEBUG_ASSERT(static_cast<size_t>(out - start) <= most);
   publish_row(table, entry, static_cast<size_t>(out - start));
 }
 
-uint32_t Appender::upsert_layout(OpenTable& table) {
+uint32_t Appender::upsert_layout(WriterTable& table) {
   bool same = table.upsert_layout.has_value();
   if (same && table.has_optional_columns) {
-    const Layout& last = layouts_[*table.upsert_layout];
+    const RowLayout& last = layouts_[*table.upsert_layout];
     for (size_t i = 0; same && i < last.listed.size(); ++i) {
       same = !table.columns()[i].optional || last.listed[i] != row_.values[i].empty();
     }
@@ -232,29 +249,31 @@ uint32_t Appender::upsert_layout(OpenTable& table) {
   return *table.upsert_layout;
 }
 
-uint32_t Appender::layout_listing(OpenTable& table, const std::function<bool(size_t)>& lists_optional, bool exact) {
-  std::pair<std::vector<bool>, bool> shape({}, exact);
+uint32_t Appender::layout_listing(WriterTable& table, const std::function<bool(size_t)>& lists_optional, bool exact) {
+  std::pair<std::vector<bool>, bool> wanted({}, exact);
   for (const auto& facts : table.columns()) {
-    shape.first.push_back(!facts.column->generated &&
-                          (!facts.optional || (lists_optional && lists_optional(shape.first.size()))));
+    wanted.first.push_back(!facts.column->generated &&
+                           (!facts.optional || (lists_optional && lists_optional(wanted.first.size()))));
   }
-  if (const auto known = table.layouts.find(shape); known != table.layouts.end()) return known->second;
+  if (const auto known = table.layouts.find(wanted); known != table.layouts.end()) return known->second;
 
+  // The reader numbers layouts in the order of their entries, so nothing may throw between adding and publishing one.
   log_.reserve(0);
   Entry entry = entry_from({}, EntryKind::kLayout);
-  entry.attach(&layouts_.emplace_back(Layout{&table.shared, table.schema(), shape.first, exact}));
+  entry.attach(&layouts_.emplace_back(RowLayout{&table.shared, table.schema(), wanted.first, exact}));
   log_.publish(entry, 0);
-  return table.layouts[shape] = static_cast<uint32_t>(layouts_.size() - 1);
+  return table.layouts[wanted] = static_cast<uint32_t>(layouts_.size() - 1);
 }
 
-void Appender::truncate(OpenTable& table, const LogTags& origin) {
-  Entry entry = entry_from(origin, EntryKind::kTruncate);
+void Appender::truncate(WriterTable& table, const LogTags& tags) {
+  Entry entry = entry_from(tags, EntryKind::kTruncate);
   entry.layout = layout_listing(table, {}, true);
   log_.append(entry);
-  if (origin.txn_end) forget_open_bytes(origin.partition);
+  partition_flags_[tags.partition].in_transaction = true;
+  if (tags.txn_end) close_transaction(tags.partition);
 }
 
-void Appender::alter(OpenTable& table, const SchemaChange& change) {
+void Appender::alter(WriterTable& table, const SchemaChange& change) {
   const auto* add = std::get_if<AddColumn>(&change);
   if (add != nullptr && !config::takes_column(table.shared.settings, add->column.name)) return;
   auto after = std::make_shared<const TableSchema>(starrocks::changed(*table.schema(), change));
@@ -264,7 +283,7 @@ void Appender::alter(OpenTable& table, const SchemaChange& change) {
   entry.layout = layout_listing(table, {}, true);
   entry.attach(&changes_.emplace_back(change));
   log_.append(entry);
-  table.make(change, std::move(after));
+  table.apply(change, std::move(after));
 }
 
 void Appender::end(uint32_t partition, const std::optional<Position>& position, Completion done, bool per_row) {
@@ -279,18 +298,19 @@ void Appender::end(uint32_t partition, const std::optional<Position>& position, 
   put_bytes(log_.reserve(note.size()), note);
   if (done) entry.attach(new Completion(std::move(done)));
   log_.publish(entry, note.size());
-  forget_open_bytes(partition);
+  close_transaction(partition);
 }
 
 void Appender::abort(uint32_t partition) {
   log_.append(entry_from({partition}, EntryKind::kAbort));
-  forget_open_bytes(partition);
+  close_transaction(partition);
 }
 
-void Appender::reject(std::string_view reason, std::string_view text, const LogTags& origin) {
-  log_.append(entry_from({origin.partition, false, origin.place}, EntryKind::kReject), reason);
-  if (!text.empty()) log_.append(entry_from({origin.partition, false, origin.place}, EntryKind::kUnread), text);
-  if (origin.txn_end) end(origin.partition, std::nullopt, {});
+void Appender::reject(std::string_view reason, std::string_view text, const LogTags& tags) {
+  log_.append(entry_from({tags.partition, false, tags.place}, EntryKind::kReject), reason);
+  partition_flags_[tags.partition].in_transaction = true;
+  if (!text.empty()) log_.append(entry_from({tags.partition, false, tags.place}, EntryKind::kUnread), text);
+  if (tags.txn_end) end(tags.partition, std::nullopt, {});
 }
 
 }  // namespace starsink::sink

@@ -4,69 +4,91 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sink/buffer/row_log.h"
-#include "sink/rows/open_table.h"
 #include "sink/rows/row_reader.h"
+#include "sink/rows/writer_table.h"
 
 namespace starsink::sink {
 
-/// Where a row belongs: Tags, with the partition by its number in the log.
+/// A row's Tags in the row log's terms.
 struct LogTags {
-  uint32_t partition = 0;
+  uint32_t partition = 0;  ///< From `Appender::partition`.
   bool txn_end = false;
   uint64_t place = 0;
   bool per_row = false;  ///< See `Writer::end_record`.
 };
 
-/// Turns a writer's calls into entries of the log. It knows no server, and blocks only while the log is full.
-/// It owns what entries point to, so it must outlive their reader.
+/// Checks a writer's calls and appends them to the row log. It never talks to the server, and blocks only while the log
+/// is full. Log entries point to objects that the appender owns, so it must outlive the log's reader.
 class Appender {
  public:
   Appender(const Config& config, RowLog& log) : config_(config), log_(log), row_(config), old_key_(config) {}
 
+  /// Returns the log's number for the partition, and registers the name if it is new.
   uint32_t partition(std::string_view name);
+  /// Whether anything has been written to the partition since its last transaction ended or was aborted.
+  [[nodiscard]] bool in_transaction(uint32_t partition) const { return partition_flags_[partition].in_transaction; }
+  [[nodiscard]] bool is_claimed(uint32_t partition) const { return partition_flags_[partition].claimed; }
+  void set_claimed(uint32_t partition, bool claimed) { partition_flags_[partition].claimed = claimed; }
+  void allow_duplicates(uint32_t partition) { partition_flags_[partition].allows_duplicates = true; }
 
-  void upsert(OpenTable& table, const Row& row, const LogTags& origin);
-  /// Makes `form` that of rows with these fields. False, with `form` unchanged, if such rows need more than a check.
-  bool make_form(OpenTable& table, std::span<const RowTemplate::Field> fields, RowTemplate::Spelling spelling,
-                 RowTemplate& form);
-  /// Upserts a row if it has that form and fits. Otherwise it does nothing, and returns false.
-  bool upsert_plain(OpenTable& table, const RowTemplate& form, std::string_view json, const LogTags& origin);
-  void remove(OpenTable& table, const Row& key, const LogTags& origin);
-  void update(OpenTable& table, const Row* old_key, const Row& row, const LogTags& origin);
-  void truncate(OpenTable& table, const LogTags& origin);
-  void alter(OpenTable& table, const SchemaChange& change);
+  void upsert(WriterTable& table, const Row& row, const LogTags& tags);
+  /// See `Writer::expect_fields`. Returns an id for `WriterTable::expected_template`.
+  std::optional<uint64_t> add_template(WriterTable& table, std::span<const ExpectedField> fields);
+  /// Upserts the row if it matches the template. Otherwise does nothing, and returns false.
+  bool upsert_if_matches(WriterTable& table, const RowTemplate& row_template, std::string_view json,
+                         const LogTags& tags);
+  void remove(WriterTable& table, const Row& key, const LogTags& tags);
+  void update(WriterTable& table, const Row* old_key, const Row& row, const LogTags& tags);
+  void truncate(WriterTable& table, const LogTags& tags);
+  void alter(WriterTable& table, const SchemaChange& change);
 
   void end(uint32_t partition, const std::optional<Position>& position, Completion done, bool per_row = false);
   void abort(uint32_t partition);
-  void reject(std::string_view reason, std::string_view text, const LogTags& origin);
+  void reject(std::string_view reason, std::string_view text, const LogTags& tags);
 
  private:
-  void parse_and_upsert(OpenTable& table, const Row& row, const LogTags& origin);
-  void append_verbatim(OpenTable& table, std::string_view json, const Key& key, uint32_t layout, const LogTags& origin);
-  void append_upsert(OpenTable& table, const LogTags& origin, std::string_view copied_json);
-  void append_remove(OpenTable& table, RowReader& key, const LogTags& origin, bool moved);
-  void append_values(OpenTable& table, const RowReader& row, const Entry& entry, std::string_view last_field = {});
+  struct PartitionFlags {
+    bool in_transaction = false;
+    bool claimed = false;
+    bool allows_duplicates = false;
+  };
 
-  void publish_row(OpenTable& table, const Entry& entry, size_t text_size);
+  /// For a row that no key identifies. Under exactly-once, only a stored position keeps it from being stored twice.
+  void demand_claim(const WriterTable& table, uint32_t partition) const;
+  void parse_and_upsert(WriterTable& table, const Row& row, const LogTags& tags);
+  void append_verbatim(WriterTable& table, std::string_view json, const Key& key, uint32_t layout, const LogTags& tags);
+  /// Appends the row that `row_` has read. `copied_json`, if not empty, is the row's text, which is already in the
+  /// space that was last reserved in the log.
+  void append_upsert(WriterTable& table, const LogTags& tags, std::string_view copied_json);
+  void append_remove(WriterTable& table, RowReader& key, const LogTags& tags, bool moved);
+  /// Writes the row's values into the log as one JSON object. `last_field` is added as it is, and ends with a comma.
+  void append_values(WriterTable& table, const RowReader& row, const Entry& entry, std::string_view last_field = {});
+
+  void publish_row(WriterTable& table, const Entry& entry, size_t text_size);
   void count_open_bytes(const Entry& entry, size_t text_size);
-  void forget_open_bytes(uint32_t partition);
+  void close_transaction(uint32_t partition);
 
-  uint32_t upsert_layout(OpenTable& table);
-  uint32_t layout_listing(OpenTable& table, const std::function<bool(size_t)>& lists_optional, bool exact);
+  /// The number of the layout for an upsert of the columns that have a value in `row_`.
+  uint32_t upsert_layout(WriterTable& table);
+  /// The number of the layout that lists all mandatory columns, and the optional ones for which `lists_optional`
+  /// returns true. A new layout is published to the log first.
+  uint32_t layout_listing(WriterTable& table, const std::function<bool(size_t)>& lists_optional, bool exact);
 
   const Config& config_;
   RowLog& log_;
   RowReader row_;
   RowReader old_key_;
   std::map<std::string, uint32_t, std::less<>> partitions_;
-  std::deque<Layout> layouts_;
+  std::vector<PartitionFlags> partition_flags_;  ///< By the log's number.
+  std::deque<RowLayout> layouts_;
   std::deque<SchemaChange> changes_;
-  // The rows of open source transactions, counted only under `Config::max_transaction_bytes`.
+  // The size of the rows in open source transactions. It is counted only if `Config::max_transaction_bytes` is set.
   std::map<uint32_t, size_t> open_bytes_;  ///< By partition.
   size_t all_open_bytes_ = 0;
 };

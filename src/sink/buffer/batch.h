@@ -75,7 +75,7 @@ struct SchemaStep {
 
 /// What the numbers in entries stand for.
 struct LogDictionary {
-  std::vector<const Layout*> layouts;
+  std::vector<const RowLayout*> layouts;
   std::deque<std::string> partitions;
   std::vector<SchemaStep> changes;     ///< All that this writer has made, truncates aside.
   std::vector<size_t> changes_before;  ///< By layout: how many of those it reflects.

@@ -71,7 +71,7 @@ void Collector::take(const Entry& entry) {
 [[gnu::noinline]] void Collector::take_event(const Entry& entry) {
   switch (entry.kind) {
     case EntryKind::kLayout: {
-      const Layout* layout = dictionary_.layouts.emplace_back(entry.attached<const Layout>());
+      const RowLayout* layout = dictionary_.layouts.emplace_back(entry.attached<const RowLayout>());
       const auto [slot, is_new] = slot_of_table_.emplace(layout->table, slots_.size());
       if (is_new) slots_.push_back({.table = layout->table});
       slot_of_layout_.push_back(slot->second);

@@ -46,7 +46,7 @@ enum class EntryKind : uint8_t {
   kAbort,
   // Outside transactions.
   kAlter,      ///< Attached: a SchemaChange.
-  kLayout,     ///< Attached: the Layout with the next number.
+  kLayout,     ///< Attached: the RowLayout with the next number.
   kPartition,  ///< Text: the name of the partition with the next number.
 };
 

@@ -6,11 +6,12 @@
 
 #include "base/plain_values.h"
 #include "base/text.h"
+#include "sink/rows/typed_value.h"
 
 namespace starsink::sink {
 namespace {
 
-[[noreturn]] void refuse_unknown_column(const OpenTable& table, std::string_view key) {
+[[noreturn]] void refuse_unknown_column(const WriterTable& table, std::string_view key) {
   const std::string_view name = key.substr(1, key.size() - 2);
   std::vector<std::string> names;
   for (const auto& column : table.schema()->columns) names.push_back(column.name);
@@ -20,21 +21,50 @@ namespace {
                            guess.empty() ? "" : fmt::format("did you mean '{}'? If not, ", printable(guess))));
 }
 
-}  // namespace
-
-void RowReader::refuse(const OpenTable& table, size_t index, std::string_view value, std::string_view why) const {
-  const Column& column = *table.columns()[index].column;
-  table.refuse(fmt::format("column {} ({}) cannot take {}: {}", printable(column.name), column.type.sql(),
-                           sanitize_ ? "the value" : printable(value), why));
+/// Checks the key that the table's KeyMaker made last.
+[[gnu::always_inline]] inline bool key_is_too_long(const WriterTable& table) {
+  return table.keys->encoded_size() > kMaxKeyBytes && table.schema()->model == TableModel::kPrimaryKey;
 }
 
-void RowReader::read(OpenTable& table, const Row& row, Depth depth, const char* padded_copy) {
+}  // namespace
+
+RowReader::RowReader(const Config& config) : validate_(config.validate_rows), sanitize_(config.sanitize_error_log) {}
+
+[[gnu::always_inline]] inline const char* RowReader::column_problem(const WriterTable& table, size_t index) const {
+  if (!values[index].empty()) return "the row gives that column twice; remove one";
+  if (table.columns()[index].writable) return nullptr;
+  return "the column is generated, or computed by a load expression; exclude it in the table's settings";
+}
+
+inline std::optional<size_t> RowReader::missing_column(const WriterTable& table, bool is_update) const {
+  for (size_t index = 0; !is_update && index < values.size(); ++index) {
+    if (values[index].empty() && table.columns()[index].required) return index;
+  }
+  if (table.condition_column && values[*table.condition_column].empty()) return table.condition_column;
+  return std::nullopt;
+}
+
+inline std::optional<size_t> RowReader::missing_key_column(const WriterTable& table) const {
+  for (const size_t index : table.keys->columns()) {
+    if (values[index].empty()) return index;
+  }
+  return std::nullopt;
+}
+
+void RowReader::refuse(const WriterTable& table, size_t index, std::string_view value, std::string_view why) const {
+  const Column& column = *table.columns()[index].column;
+  table.refuse(fmt::format("column {} ({}) cannot take {}: {}", printable(column.name), column.type.sql(),
+                           sanitize_ || value.empty() ? "the value" : printable(value), why));
+}
+
+void RowReader::read(WriterTable& table, const Row& row, Scope scope, const char* padded_copy) {
   if (table.columns().empty()) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("table {} has been dropped; create it again", printable(table.shared.name.text())));
   }
-  depth_ = depth;
+  scope_ = scope;
   values.assign(table.columns().size(), {});
+  if (texts_.size() < values.size()) texts_.resize(values.size());
   verbatim = !row.is_cells();
   if (row.is_cells()) {
     read_cells(table, row.cells());
@@ -44,60 +74,86 @@ void RowReader::read(OpenTable& table, const Row& row, Depth depth, const char* 
   make_key(table);
 }
 
-bool RowReader::read_plain(OpenTable& table, const RowTemplate& form, std::string_view json) {
-  if (!form.is_for(table.schema())) return false;
+bool RowReader::match(WriterTable& table, const RowTemplate& row_template, std::string_view json) {
+  if (!row_template.is_for(table.schema())) return false;
   if (values.size() < table.columns().size()) values.resize(table.columns().size());
-  if (!form.read(json, values, checker_)) return false;
+  if (!row_template.match(json, values, checker_)) return false;
   KeyMaker& keys = *table.keys;
   if (keys.columns().empty()) return true;
   key = keys.make(values);
-  return keys.encoded_size() <= kMaxKeyBytes;
+  return !key_is_too_long(table);
 }
 
-void RowReader::read_object(OpenTable& table, std::string_view json, const char* padded_copy) {
+bool RowReader::accepts_fields(const WriterTable& table, std::span<const ExpectedField> fields) {
+  values.assign(table.columns().size(), {});
+  for (const auto& field : fields) {
+    if (field.column >= values.size() || column_problem(table, field.column) != nullptr) return false;
+    values[field.column] = kNull;
+  }
+  return !fields.empty() && !missing_key_column(table) && !missing_column(table, false);
+}
+
+void RowReader::read_object(WriterTable& table, std::string_view json, const char* padded_copy) {
   const char* problem = padded_copy != nullptr ? scanner_.split_padded({padded_copy, json.size()}, fields_)
                                                : scanner_.split(json, fields_);
   if (problem != nullptr) table.refuse(fmt::format("the row is not one JSON object ({}); correct it", problem));
 
   const char* origin = padded_copy != nullptr ? padded_copy : json.data();
-  order.clear();
+  field_order.clear();
   for (const auto [name, value] : fields_) {
     const auto index = table.column_of(name, verbatim);
     if (!index) refuse_unknown_column(table, name);
-    if (*index == OpenTable::kDropped) continue;
-    order.push_back({*index});
-    take(table, *index, {json.data() + (value.data() - origin), value.size()});
+    if (*index == WriterTable::kExcluded) continue;
+    field_order.push_back({*index});
+    set_value(table, *index, {json.data() + (value.data() - origin), value.size()});
   }
 }
 
-void RowReader::read_cells(const OpenTable& table, std::span<const Cell> cells) {
+void RowReader::read_cells(const WriterTable& table, std::span<const Cell> cells) {
   for (const auto& [index, value] : cells) {
-    if (index >= values.size() || value.empty()) {
+    const bool is_json_text = value.kind() == Value::Kind::kJson;
+    const std::string_view json = value.view();
+    if (index >= values.size() || (is_json_text && json.empty())) {
       throw Error(ErrorKind::kUsage,
                   fmt::format("table {}: the cell for column {} is empty or past the schema's end; take indexes "
                               "from Table::schema()",
                               printable(table.shared.name.text()), index));
     }
-    const OpenTable::ColumnFacts& facts = table.columns()[index];
-    if (depth_ == Depth::kWholeRow && facts.writable && values[index].empty() &&
-        plain_value(facts.type, value) == value.size()) {
-      values[index] = value;
+    const WriterTable::ColumnFacts& facts = table.columns()[index];
+    if (is_json_text && scope_ == Scope::kWholeRow && column_problem(table, index) == nullptr &&
+        plain_value(facts.type, json) == json.size()) {
+      values[index] = json;
       continue;
     }
-    if (!facts.taken) continue;
-    if (value.front() == '"' && !is_json_string(value))
-      refuse(table, index, value, "it is not a JSON string in UTF-8; correct it");
-    take(table, index, value);
+    if (!facts.included) continue;
+    if (!is_json_text) {
+      set_typed_value(table, index, value);
+      continue;
+    }
+    if (json.front() == '"' && !is_json_string(json))
+      refuse(table, index, json, "it is not a JSON string in UTF-8; correct it");
+    set_value(table, index, json);
   }
 }
 
-void RowReader::take(const OpenTable& table, size_t index, std::string_view value) {
+void RowReader::set_typed_value(const WriterTable& table, size_t index, Value value) {
   const Column& column = *table.columns()[index].column;
-  if (depth_ == Depth::kKeyOnly && !column.key) return;
-  if (!values[index].empty()) refuse(table, index, value, "the row gives that column twice; remove one");
-  if (column.generated)
-    refuse(table, index, value,
-           "the column is generated, or computed by a load expression; exclude it in the table's settings");
+  if (scope_ == Scope::kKeyOnly && !column.key) return;
+  std::string& json = texts_[index];
+  json.clear();
+  try {
+    value.append_json(json);
+  } catch (const Error& error) {
+    refuse(table, index, {}, error.what());
+  }
+  if (const char* problem = check_value_kind(column.type, value.kind(), json)) refuse(table, index, json, problem);
+  set_value(table, index, json);
+}
+
+void RowReader::set_value(const WriterTable& table, size_t index, std::string_view value) {
+  const Column& column = *table.columns()[index].column;
+  if (scope_ == Scope::kKeyOnly && !column.key) return;
+  if (const char* problem = column_problem(table, index)) refuse(table, index, value, problem);
   if (value == kNull) {
     if (!column.nullable) refuse(table, index, value, "the column is NOT NULL; give it a value, or make it nullable");
   } else if (validate_ || column.key) {
@@ -106,21 +162,21 @@ void RowReader::take(const OpenTable& table, size_t index, std::string_view valu
   values[index] = value;
 }
 
-void RowReader::make_key(OpenTable& table) {
+void RowReader::make_key(WriterTable& table) {
+  server_assigns_key = false;
   KeyMaker& keys = *table.keys;
   if (keys.columns().empty()) return;
-  for (const size_t index : keys.columns()) {
-    if (!values[index].empty()) continue;
-    const Column& column = *table.columns()[index].column;
-    if (column.auto_increment && depth_ == Depth::kWholeRow) {
-      // The server will issue a new key, so this row replaces no other.
-      key = {++table.issued_keys, UINT64_MAX / 3};
-      return;
-    }
-    table.refuse(fmt::format("the row lacks key column {}; give it a value", printable(column.name)));
+  if (const auto missing = missing_key_column(table)) {
+    const Column& column = *table.columns()[*missing].column;
+    server_assigns_key = column.auto_increment && scope_ == Scope::kWholeRow;
+    if (!server_assigns_key)
+      table.refuse(fmt::format("the row lacks key column {}; give it a value", printable(column.name)));
+    // The row replaces no other row, so it gets a key of its own.
+    key = {++table.auto_increment_rows, UINT64_MAX / 3};
+    return;
   }
   key = keys.make(values);
-  if (keys.encoded_size() > kMaxKeyBytes && table.schema()->model == TableModel::kPrimaryKey) {
+  if (key_is_too_long(table)) {
     const size_t last = keys.columns().back();
     refuse(table, last, values[last],
            fmt::format("the primary key takes {} bytes, and StarRocks allows {}; use a shorter key",
@@ -128,13 +184,14 @@ void RowReader::make_key(OpenTable& table) {
   }
 }
 
-void RowReader::demand_required_columns(const OpenTable& table) const {
-  for (size_t index = 0; index < values.size(); ++index) {
-    if (values[index].empty() && table.columns()[index].required) {
-      table.refuse(fmt::format("the row lacks column {}, which is NOT NULL and has no default; give it a value",
-                               printable(table.columns()[index].column->name)));
-    }
-  }
+void RowReader::demand_complete(const WriterTable& table, bool is_update) const {
+  const auto missing = missing_column(table, is_update);
+  if (!missing) return;
+  const std::string name = printable(table.columns()[*missing].column->name);
+  table.refuse(
+      missing == table.condition_column
+          ? fmt::format("the row lacks its merge condition column {}; give it a value", name)
+          : fmt::format("the row lacks column {}, which is NOT NULL and has no default; give it a value", name));
 }
 
 }  // namespace starsink::sink

@@ -1,50 +1,72 @@
 #pragma once
 
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "sink/rows/json_scanner.h"
-#include "sink/rows/open_table.h"
 #include "sink/rows/value_check.h"
+#include "sink/rows/writer_table.h"
 #include "starsink/writer.h"
 
 namespace starsink::sink {
 
-/// Sorts a row's values into its table's columns and checks them. What does not fit is thrown as kBadData.
+/// Assigns a row's values to its table's columns, checks them, and computes the row's key.
 class RowReader {
  public:
-  enum class Depth { kWholeRow, kKeyOnly };
+  /// Which of the row's columns are read.
+  enum class Scope { kWholeRow, kKeyOnly };
 
-  explicit RowReader(const Config& config) : validate_(config.validate_rows), sanitize_(config.sanitize_error_log) {}
+  explicit RowReader(const Config& config);
 
-  /// `padded_copy`, if given, holds the same text as the row, and saves copying it.
-  void read(OpenTable& table, const Row& row, Depth depth, const char* padded_copy = nullptr);
-  /// The quick way, which throws nothing, and sets only `key`. False if the row needs `read`.
-  bool read_plain(OpenTable& table, const RowTemplate& form, std::string_view json);
-  /// Throws if a column that needs a value has none.
-  void demand_required_columns(const OpenTable& table) const;
+  /// Throws kBadData if the row does not fit. `padded_copy`, if given, holds the same text as the row.
+  void read(WriterTable& table, const Row& row, Scope scope, const char* padded_copy = nullptr);
+  /// Throws kBadData if the row just read lacks a column that an upsert must give or, with `is_update`, that an update
+  /// must give.
+  void demand_complete(const WriterTable& table, bool is_update) const;
 
-  /// By column, views of the row that was given; empty where it has none.
+  /// The fast path, which sets only `key` and never throws. Returns false if the row must go through `read`.
+  bool match(WriterTable& table, const RowTemplate& row_template, std::string_view json);
+  /// Returns whether rows with these fields pass every check that does not depend on their values, so that a template
+  /// may stand for them. Leaves a placeholder in `values` for each field.
+  bool accepts_fields(const WriterTable& table, std::span<const ExpectedField> fields);
+
+  /// Each column's value as JSON text, or empty if the row has none. Valid as long as the row, until the next call.
   std::vector<std::string_view> values;
   Key key;
-  /// Whether the server can take the row's JSON text as it is.
+  /// Whether the row leaves its key to AUTO_INCREMENT.
+  bool server_assigns_key = false;
+  /// Whether the row's JSON text can be sent to the server as it is.
   bool verbatim = false;
-  /// The columns that such a text names, in its order.
-  std::vector<RowTemplate::Field> order;
+  /// The columns that a verbatim row names, in its order.
+  std::vector<ExpectedField> field_order;
 
  private:
-  void read_object(OpenTable& table, std::string_view json, const char* padded_copy);
-  void read_cells(const OpenTable& table, std::span<const Cell> cells);
-  void take(const OpenTable& table, size_t index, std::string_view value);
-  void make_key(OpenTable& table);
-  [[noreturn]] void refuse(const OpenTable& table, size_t index, std::string_view value, std::string_view why) const;
+  void read_object(WriterTable& table, std::string_view json, const char* padded_copy);
+  void read_cells(const WriterTable& table, std::span<const Cell> cells);
+  void set_typed_value(const WriterTable& table, size_t index, Value value);
+  void set_value(const WriterTable& table, size_t index, std::string_view value);
+  void make_key(WriterTable& table);
+
+  // `read` refuses a row that fails one of these checks, and the fast path declines it.
+
+  /// Why the row cannot give a value for this column, or nullptr if it can.
+  [[nodiscard]] const char* column_problem(const WriterTable& table, size_t index) const;
+  /// The first of the columns that the row lacks although it must give them.
+  [[nodiscard]] std::optional<size_t> missing_column(const WriterTable& table, bool is_update) const;
+  [[nodiscard]] std::optional<size_t> missing_key_column(const WriterTable& table) const;
+
+  [[noreturn]] void refuse(const WriterTable& table, size_t index, std::string_view value, std::string_view why) const;
 
   const bool validate_;
   const bool sanitize_;
-  Depth depth_ = Depth::kWholeRow;
+  Scope scope_ = Scope::kWholeRow;
   JsonScanner scanner_;
   ValueChecker checker_;
   std::vector<JsonField> fields_;
+  std::vector<std::string> texts_;  ///< By column, the JSON text of a value that was not given in that form.
 };
 
 }  // namespace starsink::sink

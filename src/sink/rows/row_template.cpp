@@ -8,14 +8,16 @@
 namespace starsink::sink {
 namespace {
 
-/// The length of the string, number or word at the start of `text`, unchecked but for a string's encoding; 0 if there
-/// is none.
+/// The length of the string, number or literal at the start of `text`, or 0 if there is none. Only a string is
+/// validated here.
 size_t scalar_size(std::string_view text) {
   if (text.front() != '"') return std::min(text.find_first_not_of("0123456789+-.Eaeflnrstu"), text.size());
   size_t end = 1;
   while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
   return is_json_string(text.substr(0, end + 1)) ? end + 1 : 0;
 }
+
+uint32_t clamped_size(size_t size) { return static_cast<uint32_t>(std::min<size_t>(size, UINT32_MAX)); }
 
 bool is_natural(const ColumnType& type, std::string_view value) {
   if (value.front() == '"') return type.kind == TypeKind::kChar || type.kind == TypeKind::kVarchar;
@@ -24,50 +26,51 @@ bool is_natural(const ColumnType& type, std::string_view value) {
 
 }  // namespace
 
-void RowTemplate::assign(SchemaRef schema, std::span<const Field> fields, Spelling spelling, uint32_t layout) {
+void RowTemplate::assign(SchemaRef schema, std::span<const ExpectedField> fields, Spelling spelling, uint32_t layout) {
   schema_ = std::move(schema);
   spelling_ = spelling;
   layout_ = layout;
-  steps_.clear();
-  labels_.clear();
-  for (const auto& [index, longest] : fields) {
+  members_.clear();
+  prefixes_.clear();
+  for (const auto& [index, max_bytes] : fields) {
     const Column& column = schema_->columns[index];
-    const size_t start = labels_.size();
-    labels_ += start == 0 ? '{' : ',';
-    append_json_string(labels_, column.name);
-    labels_ += ':';
-    steps_.push_back({column.type, static_cast<uint32_t>(labels_.size() - start),
-                      static_cast<uint32_t>(std::min<size_t>(longest, UINT32_MAX)), static_cast<uint32_t>(index),
-                      column.key, column.nullable});
+    const size_t start = prefixes_.size();
+    prefixes_ += start == 0 ? '{' : ',';
+    append_json_string(prefixes_, column.name);
+    prefixes_ += ':';
+    members_.push_back({column.type, static_cast<uint32_t>(prefixes_.size() - start), clamped_size(max_bytes),
+                        static_cast<uint32_t>(index), column.key, column.nullable});
   }
 }
 
-bool RowTemplate::has_columns(std::span<const Field> fields) const {
-  return std::ranges::equal(steps_, fields, {}, &Step::column, &Field::column);
+bool RowTemplate::has_fields(std::span<const ExpectedField> fields) const {
+  return std::ranges::equal(members_, fields, [](const Member& member, const ExpectedField& field) {
+    return member.column == field.column && member.max_bytes == clamped_size(field.max_bytes);
+  });
 }
 
-bool RowTemplate::read(std::string_view json, std::span<std::string_view> values, ValueChecker& checker) const {
-  const char* label = labels_.data();
-  for (const Step& step : steps_) {
-    if (!take_prefix(json, {label, step.label_size}) || json.empty()) return false;
-    label += step.label_size;
-    size_t size = plain_value(step.type, json);
+bool RowTemplate::match(std::string_view json, std::span<std::string_view> values, ValueChecker& checker) const {
+  const char* prefix = prefixes_.data();
+  for (const Member& member : members_) {
+    if (!take_prefix(json, {prefix, member.prefix_size}) || json.empty()) return false;
+    prefix += member.prefix_size;
+    size_t size = plain_value(member.type, json);
     if (size == 0 || size == json.size() || (json[size] != ',' && json[size] != '}')) [[unlikely]] {
-      size = rarer_value(step, json, checker);
+      size = uncommon_value_size(member, json, checker);
       if (size == 0) return false;
     }
-    if (size > step.longest) return false;
-    if (step.key) values[step.column] = {json.data(), size};
+    if (size > member.max_bytes) return false;
+    if (member.key) values[member.column] = {json.data(), size};
     json.remove_prefix(size);
   }
   return json.size() == 1 && json.front() == '}';
 }
 
-size_t RowTemplate::rarer_value(const Step& step, std::string_view text, ValueChecker& checker) const {
-  if (text.starts_with(kNull)) return step.nullable ? kNull.size() : 0;
+size_t RowTemplate::uncommon_value_size(const Member& member, std::string_view text, ValueChecker& checker) const {
+  if (text.starts_with(kNull)) return member.nullable ? kNull.size() : 0;
   const std::string_view value = text.substr(0, scalar_size(text));
-  if (value.empty() || (spelling_ == Spelling::kNatural && !is_natural(step.type, value))) return 0;
-  return checker.check(step.type, value) == nullptr ? value.size() : 0;
+  if (value.empty() || (spelling_ == Spelling::kNatural && !is_natural(member.type, value))) return 0;
+  return checker.check(member.type, value) == nullptr ? value.size() : 0;
 }
 
 }  // namespace starsink::sink

@@ -67,7 +67,7 @@ class SharedTable {
 };
 
 /// What a row says about its columns. Rows name their layout by number. Never changed once published.
-struct Layout {
+struct RowLayout {
   SharedTable* table = nullptr;
   SchemaRef schema;  ///< As the writer saw it.
   /// By column: whether a load of such rows names it in its `columns` header. Those left out get their default, or
