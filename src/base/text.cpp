@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <numeric>
 
+#include "base/json_cursor.h"
+
 namespace starsink {
 namespace {
 
@@ -26,7 +28,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// Takes "\uXXXX" off the front of `text`.
+/// Removes "\uXXXX" from the front of `text`, and returns its value.
 std::optional<uint32_t> take_code_unit(std::string_view& text) {
   uint32_t unit = 0;
   if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
@@ -35,6 +37,8 @@ std::optional<uint32_t> take_code_unit(std::string_view& text) {
   return unit;
 }
 
+/// Removes one "\uXXXX", or a surrogate pair, from the front of `text`, and appends the character as UTF-8. simdjson
+/// does this only for padded input, which would cost a copy of each string.
 bool take_code_point(std::string_view& text, std::string& out) {
   const auto first = take_code_unit(text);
   if (!first || (*first >= 0xDC00 && *first <= 0xDFFF)) return false;
@@ -65,19 +69,10 @@ void append_escape(std::string& out, char c) {
 
 bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20; }
 
-/// The bytes of the UTF-8 character that starts `text`; 0 if none does.
+/// The length of the UTF-8 character at the start of `text`, or 0 if it is not valid.
 size_t utf8_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  uint32_t point = lead & (0x7FU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if ((c & 0xC0) != 0x80) return 0;
-    point = point << 6 | (c & 0x3F);
-  }
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  return point >= kLeast[length] && point <= 0x10FFFF && (point < 0xD800 || point > 0xDFFF) ? length : 0;
+  const auto length = static_cast<size_t>(std::max(std::countl_one(static_cast<unsigned char>(text[0])), 1));
+  return is_utf8(text.substr(0, length)) ? length : 0;
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 starsink_module(formats
   LIBRARIES starsink_change
   SOURCES
-    binary_text.cpp
+    base64.cpp
     decoder.cpp
     events.cpp
     json_decoder.cpp

@@ -1,6 +1,6 @@
 find_package(rapidcheck REQUIRED)
 starsink_test(values
-  LIBRARIES starsink_values rapidcheck
+  LIBRARIES starsink_values starsink_formats rapidcheck
   SOURCES
     encoder_test.cpp
     properties_test.cpp

@@ -5,7 +5,7 @@
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "base/time_zone.h"
-#include "formats/binary_text.h"
+#include "formats/base64.h"
 #include "formats/property.h"
 #include "formats/type_names.h"
 #include "pipeline/values/type_mapping.h"

@@ -121,12 +121,10 @@ void check_default_timestamp(Trial& trial) {
     const std::string found = trial.select(name, "`at_time`").at(row).at(0).value_or("NULL");
     const auto now = std::chrono::system_clock::now();
     // The hour that repeats when summer time ends has two readings, so the times are compared as a clock shows them.
-    const cctz::time_zone utc = cctz::utc_time_zone();
-    cctz::time_point<cctz::seconds> shown;
-    if (cctz::parse(kFormat, found.substr(0, 19), utc, &shown) &&
-        std::chrono::abs(shown - cctz::convert(cctz::convert(now, *zone), utc)) <= kSlack) {
+    const auto fields = DateTimeFields::parse(found);
+    const auto shown = fields ? fields->local_time() : std::nullopt;
+    if (shown && std::chrono::abs(*shown - wall_clock(std::chrono::floor<std::chrono::seconds>(now), *zone)) <= kSlack)
       return;
-    }
     throw Disproved(
         subject, fmt::format("about {}, this machine's time in the cluster's zone", cctz::format(kFormat, now, *zone)),
         printable(found));

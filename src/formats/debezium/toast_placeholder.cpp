@@ -7,7 +7,7 @@
 #include <array>
 
 #include "base/json_cursor.h"
-#include "formats/binary_text.h"
+#include "formats/base64.h"
 
 namespace starsink::formats {
 namespace {

@@ -1,6 +1,7 @@
 find_package(OpenSSL REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 starsink_module(values
-  LIBRARIES starsink_formats starsink_starrocks
+  LIBRARIES starsink_change starsink_starrocks
   SOURCES
     conversion.cpp
     encoder.cpp
@@ -11,4 +12,4 @@ starsink_module(values
     type_mapping.cpp
     wire_forms.cpp
 )
-target_link_libraries(starsink_values PRIVATE OpenSSL::Crypto)
+target_link_libraries(starsink_values PRIVATE OpenSSL::Crypto ICU::uc)

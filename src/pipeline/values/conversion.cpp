@@ -152,7 +152,7 @@ void Conversion::not_a_number(std::string_view token) const {
   if (text == "nan" || text.ends_with("infinity") || text == "inf" || text == "-inf") {
     throw BadValue{"is not a finite number, and StarRocks can load no other"};
   }
-  if (is_string(token) && (source_.wire == Wire::kConnect || token.ends_with("=\""))) {
+  if (is_string(token) && (source_.wire == Wire::kConnect || text.ends_with('='))) {
     throw BadValue{
         "is not a number; if it is one of Debezium's packed decimals, give the column the type decimal-base64(SCALE) "
         "in its table's source-types"};

@@ -8,7 +8,6 @@
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
-#include "formats/binary_text.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/conversion.h"
 #include "pipeline/values/wire_forms.h"
@@ -79,7 +78,7 @@ void Encoder::weigh_packing(std::string_view token) const {
   using Decimals = ColumnMemory::Decimals;
   const std::string text = text_of(token);
   const bool number = parse_loose_number(text).has_value();
-  if (text.empty() || (number && text.front() == '-') || !formats::from_base64(text)) {
+  if (text.empty() || (number && text.front() == '-') || !from_base64(text)) {
     if (auto unknown = Decimals::kUnknown; number) memory_->decimals.compare_exchange_strong(unknown, Decimals::kPlain);
   } else if (!number) {
     if (to_lower(text) != "infinity") memory_->decimals = Decimals::kPacked;

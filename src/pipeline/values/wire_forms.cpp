@@ -1,6 +1,8 @@
 #include "pipeline/values/wire_forms.h"
 
 #include <openssl/bn.h>
+#include <openssl/evp.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <memory>
@@ -8,12 +10,18 @@
 
 #include "base/json_cursor.h"
 #include "base/text.h"
-#include "formats/binary_text.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/times.h"
+#include "starsink/value.h"
 
 namespace starsink::values {
 namespace {
+
+std::string bytes_of_base64(std::string_view text) {
+  auto bytes = from_base64(text);
+  if (!bytes) throw BadValue{"is not base64"};
+  return std::move(*bytes);
+}
 
 /// The decimal digits of a big-endian two's-complement integer, which has at least one byte.
 std::string integer_text(std::string_view bytes) {
@@ -84,13 +92,15 @@ std::string_view unpack_bits(std::string_view token, std::string& buffer) {
   return buffer;
 }
 
+/// The bytes whose values are the code points of `text`, which is UTF-8.
 std::string bytes_of_latin1(std::string_view text) {
+  const auto* const utf8 = reinterpret_cast<const uint8_t*>(text.data());
   std::string bytes;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto lead = static_cast<unsigned char>(text[i]);
-    if (lead > 0xC3 || (lead >= 0x80 && ++i == text.size()))
-      throw BadValue{"is binary, but has a character beyond ISO-8859-1"};
-    bytes += lead < 0x80 ? text[i] : static_cast<char>(lead << 6 | (text[i] & 0x3F));
+  for (size_t at = 0; at < text.size();) {
+    UChar32 code_point = 0;
+    U8_NEXT(utf8, at, text.size(), code_point);
+    if (code_point < 0 || code_point > 0xFF) throw BadValue{"is binary, but has a character beyond ISO-8859-1"};
+    bytes += static_cast<char>(code_point);
   }
   return bytes;
 }
@@ -127,9 +137,10 @@ std::string_view unpack_labels(const SourceType& source, std::string_view token,
 }
 
 std::string_view unpack_time(Wire unit, std::string_view token, std::string& buffer) {
-  if (contains(token, ":")) return token;
+  const std::string_view given = unquote(token, buffer);
+  if (contains(given, ":")) return token;
   std::string text = "\"";
-  append_time_of_day(text, unquote(token, buffer), unit);
+  append_time_of_day(text, given, unit);
   return buffer = text + '"';
 }
 
@@ -143,16 +154,27 @@ std::string_view unquote(std::string_view token, std::string& buffer) {
   return buffer;
 }
 
-std::string bytes_of_base64(std::string_view text) {
-  auto bytes = formats::from_base64(text);
-  if (!bytes) throw BadValue{"is not base64"};
-  return std::move(*bytes);
+std::optional<std::string> from_base64(std::string_view text) {
+  // OpenSSL skips white space, accepts '=' anywhere, and counts the padding as bytes.
+  const size_t padding = text.size() - std::min(text.find('='), text.size());
+  const bool blanks = std::ranges::any_of(text, [](char c) { return c <= ' '; });
+  if (text.size() % 4 != 0 || padding > 2 || (padding > 0 && text.back() != '=') || blanks) return std::nullopt;
+  std::string standard(text);
+  std::ranges::replace(standard, '-', '+');
+  std::ranges::replace(standard, '_', '/');
+  std::string bytes(text.size() / 4 * 3, '\0');
+  const int size =
+      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(standard.data()), static_cast<int>(text.size()));
+  if (size != static_cast<int>(bytes.size())) return std::nullopt;
+  bytes.resize(bytes.size() - padding);
+  return bytes;
 }
 
 std::string_view quoted_hex(std::string_view bytes, std::string& buffer) {
-  buffer = '"';
-  append_hex(buffer, bytes);
-  return buffer += '"';
+  buffer.clear();
+  Value::bytes(bytes).append_json(buffer);
+  return buffer;
 }
 
 bool is_packed(const SourceType& source) {

@@ -1,26 +1,30 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "change/source_type.h"
 
+// Some sources encode a value before they write it as JSON: a decimal as base64, for example, or an ENUM as its index.
+// Such a value is called packed here, and `Wire` names the encodings. A returned view points into `token` or `buffer`.
+
 namespace starsink::values {
 
-// Each function throws BadValue. A view that it returns is of `token` or of `buffer`.
-
-/// The text of a JSON string; any other token as it is.
+/// Returns the text of a JSON string, and any other JSON value as it is.
 std::string_view unquote(std::string_view token, std::string& buffer);
 
-/// Undoes the way that a source packs a value: a decimal or bits become a number, binary a string of hex, an ENUM or
-/// SET its labels, a time of day its text. Other values stay as they are.
+/// Decodes a packed value to JSON. A decimal or a bit field becomes a number, binary data a string of hex digits, an
+/// ENUM or SET its labels, and a time of day its text. Other values are returned as they are. Throws BadValue.
 std::string_view unpack(const SourceType& source, std::string_view token, std::string& buffer);
 
 /// Whether `unpack` can change a value of this type.
 bool is_packed(const SourceType& source);
 
-/// Bytes as a JSON string of hex digits.
+/// Writes `bytes` to `buffer` as a JSON string of hex digits.
 std::string_view quoted_hex(std::string_view bytes, std::string& buffer);
-std::string bytes_of_base64(std::string_view text);
+
+/// Decodes padded base64, in the standard or the URL-safe alphabet. Returns nullopt for any other text.
+std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace starsink::values
