@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "pipeline/streams/format_options.h"
+#include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
 
@@ -20,7 +21,7 @@ SourceColumn Target::as_configured(SourceColumn column) const {
 }
 
 Subtask::Subtask(Job& job, Writer& writer, size_t index)
-    : values(value_context(job.settings())), job_(job), writer_(writer), index_(index) {}
+    : values(make_encoder_state(job.settings())), job_(job), writer_(writer), index_(index) {}
 
 std::string Subtask::key_of(const TableName& name) const {
   return writer_.ignores_name_case() ? to_lower(name.text()) : name.text();

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "formats/type_names.h"
+#include "pipeline/values/type_mapping.h"
 #include "values/encoding.h"
 
 namespace starsink::values {
@@ -17,8 +18,8 @@ using testing::Not;
 const SourceType kNoSchema{.wire = Wire::kConnect};
 
 EncoderState in_zone(std::string_view name) { return {.zone = load_time_zone(name).value()}; }
-std::string from_csv(std::string_view target, std::string_view text, const EncoderState& context = {}) {
-  return encoded(kCsvText, target, json_string(text), context);
+std::string from_csv(std::string_view target, std::string_view text, const EncoderState& state = {}) {
+  return encoded(kCsvText, target, json_string(text), state);
 }
 
 TEST(Encoder, ReturnsTheUsualTokenItself) {
@@ -30,9 +31,9 @@ TEST(Encoder, ReturnsTheUsualTokenItself) {
       {"DATETIME", R"("2024-02-29 23:59:59.123456")"},
       {"DATE", "null"}};
   for (const auto& [target, token] : cases) {
-    EncoderState context;
+    EncoderState state;
     std::string buffer;
-    const std::string_view cell = Encoder({}, {"c", ColumnType::parse(target)}, context).encode(token, buffer);
+    const std::string_view cell = Encoder({}, {"c", ColumnType::parse(target)}, state).encode(token, buffer);
     EXPECT_TRUE(cell.data() == token.data() && cell.size() == token.size()) << token;
   }
 }
@@ -144,15 +145,15 @@ TEST(Encoder, ZeroAndInfiniteDatesFollowOneRuleAndAreCounted) {
   EXPECT_THAT(encoded({}, "DATE", R"("2024-00-00")", {.invalid_dates = InvalidDates::kError}),
               HasSubstr("source.invalid-dates"));
 
-  EncoderState context;
+  EncoderState state;
   std::string buffer;
-  const Encoder nullable(parse_source_type("epoch-nanos"), {"c", {TypeKind::kDateTime}}, context);
-  const Encoder required({}, {"c", {TypeKind::kDateTime}, false}, context);
+  const Encoder nullable(parse_source_type("epoch-nanos"), {"c", {TypeKind::kDateTime}}, state);
+  const Encoder required({}, {"c", {TypeKind::kDateTime}, false}, state);
   EXPECT_EQ(nullable.encode("9223372036825200000", buffer), "null");
   EXPECT_EQ(nullable.encode(R"("0000-00-00 00:00:00")", buffer), "null");
   EXPECT_EQ(nullable.encode("1999", buffer), R"("1970-01-01 00:00:00.000001")");
   EXPECT_EQ(required.encode(R"("0000-00-00")", buffer), R"("0000-01-01 00:00:00")");
-  EXPECT_EQ(std::tuple(context.zero_dates, context.infinite_dates, context.cut_fractions, context.instants),
+  EXPECT_EQ(std::tuple(state.zero_dates, state.infinite_dates, state.cut_fractions, state.instants),
             std::tuple(2, 1, 1, 1));
 }
 
@@ -190,9 +191,9 @@ TEST(Encoder, ReadsNumbersAsPeopleWriteThem) {
 
 TEST(Encoder, ADecimalCommaMakesAThousandsPointInItsColumnAmbiguous) {
   for (const auto& [first, second] : {std::pair(R"("2,5")", R"("1.234")"), std::pair(R"("1.234")", R"("2,5")")}) {
-    EncoderState context;
+    EncoderState state;
     std::string buffer;
-    const Encoder encoder(kCsvText, {"c", {TypeKind::kDouble}}, context);
+    const Encoder encoder(kCsvText, {"c", {TypeKind::kDouble}}, state);
     encoder.encode(first, buffer);
     EXPECT_THROW(encoder.encode(second, buffer), Error);
   }

@@ -12,10 +12,10 @@ inline const SourceType kCsvText{.kind = SourceKind::kCsvText};
 
 /// The cell for a nullable column named c, or the error's message.
 inline std::string encoded(const SourceType& source, std::string_view target, Value value,
-                           values::EncoderState context = {}) {
+                           values::EncoderState state = {}) {
   try {
     std::string buffer;
-    return std::string(values::Encoder(source, {"c", ColumnType::parse(target)}, context).encode(value, buffer));
+    return std::string(values::Encoder(source, {"c", ColumnType::parse(target)}, state).encode(value, buffer));
   } catch (const Error& error) {
     return error.what();
   }

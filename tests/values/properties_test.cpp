@@ -53,10 +53,10 @@ TEST(ValueProperties, AWallClockTimeIsTheSameInAnyZone) {
   expect_property([] {
     const int64_t seconds = any_second();
     const int micros = any_between(0, 1'000'000);
-    const EncoderState context{
+    const EncoderState state{
         .zone = load_time_zone(*rc::gen::element("UTC", "Asia/Kathmandu", "America/New_York")).value()};
     RC_ASSERT(encoded(parse_source_type("local-epoch-micros"), "DATETIME", std::to_string(seconds * 1'000'000 + micros),
-                      context) == json_string(utc_text(seconds, micros)));
+                      state) == json_string(utc_text(seconds, micros)));
   });
 }
 

@@ -61,13 +61,13 @@ class Replica : public test::Transcript {
 
   Cells cells_of(const Image& image) const {
     Cells cells;
-    EncoderState context;
+    EncoderState state;
     std::string buffer;
     for (size_t i = 0; i < image.values.size(); ++i) {
       SourceColumn source = image.shape->columns[i];
       if (source_types.contains(source.name)) source.type = parse_source_type(source_types.at(source.name));
       cells[source.name] =
-          text_of(Encoder(source.type, target_of(image.shape->table, source), context).encode(image.values[i], buffer));
+          text_of(Encoder(source.type, target_of(image.shape->table, source), state).encode(image.values[i], buffer));
     }
     return cells;
   }

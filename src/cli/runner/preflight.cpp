@@ -71,7 +71,7 @@ class Preflight {
   }
 
   void check_value_settings() {
-    passes([&] { pipeline::value_context(settings_); });
+    passes([&] { pipeline::make_encoder_state(settings_); });
     for (const auto& table : settings_.tables) {
       for (const auto& entry : table.source_types) passes([&] { values::parse_source_type(entry.second); });
     }

@@ -30,7 +30,7 @@ formats::DecoderOptions decoder_options(const config::Settings& settings) {
   return options;
 }
 
-values::EncoderState value_context(const config::Settings& settings) {
+values::EncoderState make_encoder_state(const config::Settings& settings) {
   const config::FormatSettings& given = settings.source.formats;
   const auto zone = load_time_zone(settings.sink.time_zone);
   if (!zone) {
@@ -38,13 +38,13 @@ values::EncoderState value_context(const config::Settings& settings) {
                 fmt::format("pipeline.local-time-zone: there is no zone '{}'; give one such as UTC or Asia/Shanghai",
                             printable(settings.sink.time_zone)));
   }
-  values::EncoderState context;
-  context.zone = *zone;
-  context.sanitize = settings.sink.sanitize_error_log;
-  context.date_order = given.date_order;
-  context.decimal_separator = given.decimal_separator;
-  context.invalid_dates = given.invalid_dates;
-  return context;
+  values::EncoderState state;
+  state.zone = *zone;
+  state.sanitize = settings.sink.sanitize_error_log;
+  state.date_order = given.date_order;
+  state.decimal_separator = given.decimal_separator;
+  state.invalid_dates = given.invalid_dates;
+  return state;
 }
 
 }  // namespace starsink::pipeline

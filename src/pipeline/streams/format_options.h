@@ -11,6 +11,6 @@ namespace starsink::pipeline {
 
 formats::FramerOptions framer_options(const config::Settings& settings);
 formats::DecoderOptions decoder_options(const config::Settings& settings);
-values::EncoderState value_context(const config::Settings& settings);
+values::EncoderState make_encoder_state(const config::Settings& settings);
 
 }  // namespace starsink::pipeline

@@ -3,11 +3,10 @@ find_package(ICU REQUIRED COMPONENTS uc)
 starsink_module(values
   LIBRARIES starsink_change starsink_starrocks
   SOURCES
-    conversion.cpp
+    converter.cpp
     encoder.cpp
     numbers.cpp
     postgres_array.cpp
-    source_types_setting.cpp
     times.cpp
     type_mapping.cpp
     wire_forms.cpp

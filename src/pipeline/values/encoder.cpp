@@ -9,7 +9,7 @@
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "pipeline/values/bad_value.h"
-#include "pipeline/values/conversion.h"
+#include "pipeline/values/converter.h"
 #include "pipeline/values/wire_forms.h"
 #include "starsink/error.h"
 
@@ -61,8 +61,8 @@ std::optional<SourceType> type_of_typed(Value::Kind kind, const SourceType& decl
 
 }  // namespace
 
-Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& context, ColumnMemory* memory)
-    : source_(source), target_(target), context_(&context) {
+Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory)
+    : source_(source), target_(target), state_(&state) {
   if (source.array || target.type.array_depth > 0 || is_packed(source)) return;
   const TypeKind kind = target.type.kind;
   strings_pass_ = (kind == TypeKind::kVarchar || kind == TypeKind::kChar) && !is_time_unit(source.wire);
@@ -74,25 +74,26 @@ Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& c
     longest_passing_number_ = kDigitsOfDouble;
 }
 
-void Encoder::weigh_packing(std::string_view token) const {
-  using Decimals = ColumnMemory::Decimals;
+void Encoder::check_decimal_encoding(std::string_view token) const {
+  using DecimalEncoding = ColumnMemory::DecimalEncoding;
   const std::string text = text_of(token);
   const bool number = parse_loose_number(text).has_value();
   if (text.empty() || (number && text.front() == '-') || !from_base64(text)) {
-    if (auto unknown = Decimals::kUnknown; number) memory_->decimals.compare_exchange_strong(unknown, Decimals::kPlain);
+    if (auto unknown = DecimalEncoding::kUnknown; number)
+      memory_->decimal_encoding.compare_exchange_strong(unknown, DecimalEncoding::kPlain);
   } else if (!number) {
-    if (to_lower(text) != "infinity") memory_->decimals = Decimals::kPacked;
-  } else if (memory_->decimals == Decimals::kPacked) {
+    if (to_lower(text) != "infinity") memory_->decimal_encoding = DecimalEncoding::kPacked;
+  } else if (memory_->decimal_encoding == DecimalEncoding::kPacked) {
     throw BadValue{
         "may be one of Debezium's packed decimals, as other values of the column are; give the column the type "
         "decimal-base64(SCALE) in its table's source-types"};
-  } else if (memory_->decimals == Decimals::kUnknown) {
-    ++context_->doubtful_decimals;
-    context_->doubtful_column = target_.name;
+  } else if (memory_->decimal_encoding == DecimalEncoding::kUnknown) {
+    ++state_->doubtful_decimals;
+    state_->doubtful_column = target_.name;
   }
 }
 
-void Encoder::demand_unchanged(std::string_view token, std::string_view number) const {
+void Encoder::check_unchanged(std::string_view token, std::string_view number) const {
   if (memory_->inferred && is_more_than_number(token)) {
     throw BadValue{
         "would not stay as it is in a column of numbers; give the column the type text in its table's "
@@ -112,12 +113,12 @@ void Encoder::demand_unchanged(std::string_view token, std::string_view number) 
 
 std::string_view Encoder::convert(const SourceType& source, std::string_view token, std::string& buffer) const {
   try {
-    if (memory_ != nullptr && source.wire == Wire::kConnect && is_string(token)) weigh_packing(token);
+    if (memory_ != nullptr && source.wire == Wire::kConnect && is_string(token)) check_decimal_encoding(token);
     const std::string_view cell =
         integers_pass_ && digit_prefix(token) == token.size()
             ? token
-            : Conversion(source, target_, *context_, written_).to_column(target_.type, token, buffer);
-    if (memory_ != nullptr) demand_unchanged(token, cell);
+            : Converter(source, target_, *state_, written_numbers_).to_column(target_.type, token, buffer);
+    if (memory_ != nullptr) check_unchanged(token, cell);
     return cell;
   } catch (const BadValue& bad) {
     refuse(token, bad.reason);
@@ -161,7 +162,7 @@ std::string_view Encoder::convert_typed(Value value, std::string& buffer) const 
 }
 
 void Encoder::refuse(std::string_view token, std::string_view reason) const {
-  const std::string shown = context_->sanitize || token.empty() ? "" : printable(token, 100) + ' ';
+  const std::string shown = state_->sanitize || token.empty() ? "" : printable(token, 100) + ' ';
   throw Error(ErrorKind::kBadData, fmt::format("column '{}' ({}): the value {}{}", printable(target_.name),
                                                target_.type.sql(), shown, reason));
 }

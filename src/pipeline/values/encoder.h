@@ -41,17 +41,18 @@ struct EncoderState {
 /// What a job has learnt of a column that is fed values of undeclared type. All its threads share it.
 struct ColumnMemory {
   enum class Integers { kShort, kLong, kDoubles };
-  enum class Decimals { kUnknown, kPlain, kPacked };
+  enum class DecimalEncoding { kUnknown, kPlain, kPacked };
 
   std::atomic<bool> inferred = false;  ///< This process chose its type.
   /// Whether it has been given an integer that a DOUBLE would round, or has become a DOUBLE; never both.
   std::atomic<Integers> integers = Integers::kShort;
-  std::atomic<Decimals> decimals = Decimals::kUnknown;  ///< How Kafka Connect has been seen to write its decimals.
+  std::atomic<DecimalEncoding> decimal_encoding =
+      DecimalEncoding::kUnknown;  ///< How Kafka Connect has been seen to write its decimals.
 
   /// Moves `integers` on to this state. False if it is in the other one.
-  bool settle(Integers state) {
+  bool settle(Integers wanted) {
     auto found = Integers::kShort;
-    return integers.compare_exchange_strong(found, state) || found == state;
+    return integers.compare_exchange_strong(found, wanted) || found == wanted;
   }
 };
 
@@ -61,7 +62,7 @@ class Encoder {
  public:
   /// `memory` is for a source of undeclared type and a column whose type may have been inferred. Numbers that such a
   /// column would change are refused, since nobody chose that.
-  Encoder(const SourceType& source, const Column& target, EncoderState& context, ColumnMemory* memory = nullptr);
+  Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory = nullptr);
 
   /// Returns the JSON text to store in the column. That is the value's own text if it needs no change; otherwise it is
   /// a constant or lies in `buffer`, which is overwritten. A kJson value must be valid JSON.
@@ -91,23 +92,19 @@ class Encoder {
   std::string_view convert_typed(Value value, std::string& buffer) const;
   [[noreturn]] void refuse(std::string_view token, std::string_view reason) const;
   // These throw BadValue.
-  void weigh_packing(std::string_view token) const;
-  void demand_unchanged(std::string_view token, std::string_view number) const;
+  void check_decimal_encoding(std::string_view token) const;
+  void check_unchanged(std::string_view token, std::string_view number) const;
 
   SourceType source_;
   Column target_;
-  EncoderState* context_;
+  EncoderState* state_;
   ColumnMemory* memory_ = nullptr;  ///< Only for a column of numbers.
   size_t longest_passing_number_ = SIZE_MAX;
   bool strings_pass_ = false;
   bool numbers_pass_ = false;
   bool integers_pass_ = false;
   bool times_pass_ = false;
-  mutable WrittenNumbers written_;
+  mutable WrittenNumbers written_numbers_;
 };
-
-/// Reads a value of the `source-types` setting, such as "epoch-millis" or "decimal-base64(4)". Use the result in place
-/// of the type that the format gave. Throws kConfig, listing the choices.
-SourceType parse_source_type(std::string_view text);
 
 }  // namespace starsink::values

@@ -1,6 +1,9 @@
 #include "pipeline/values/type_mapping.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
@@ -16,6 +19,34 @@ namespace {
 constexpr int kMaxDecimalDigits = ColumnType::kMaxDecimalDigits;
 constexpr int kBytesPerCharacter = 4;
 constexpr int kKeyTextBytes = 128;  // The longest key that StarRocks loads.
+
+struct NamedSourceType {
+  std::string_view name;
+  SourceKind kind;
+  Wire wire;
+};
+
+constexpr auto kNamedSourceTypes = std::to_array<NamedSourceType>({
+    {"epoch-days", SourceKind::kDate, Wire::kDays},
+    {"epoch-seconds", SourceKind::kInstant, Wire::kSeconds},
+    {"epoch-millis", SourceKind::kInstant, Wire::kMillis},
+    {"epoch-micros", SourceKind::kInstant, Wire::kMicros},
+    {"epoch-nanos", SourceKind::kInstant, Wire::kNanos},
+    {"utc-datetime", SourceKind::kInstant, Wire::kPlain},
+    {"local-epoch-seconds", SourceKind::kDateTime, Wire::kSeconds},
+    {"local-epoch-millis", SourceKind::kDateTime, Wire::kMillis},
+    {"local-epoch-micros", SourceKind::kDateTime, Wire::kMicros},
+    {"local-epoch-nanos", SourceKind::kDateTime, Wire::kNanos},
+    {"time-millis", SourceKind::kTime, Wire::kMillis},
+    {"time-micros", SourceKind::kTime, Wire::kMicros},
+    {"time-nanos", SourceKind::kTime, Wire::kNanos},
+    {"decimal", SourceKind::kDecimal, Wire::kPlain},
+    {"double", SourceKind::kDouble, Wire::kPlain},
+    {"base64", SourceKind::kBinary, Wire::kBase64},
+    {"hex", SourceKind::kBinary, Wire::kHex},
+    {"json-text", SourceKind::kJson, Wire::kQuoted},
+    {"text", SourceKind::kText, Wire::kPlain},
+});
 
 ColumnType varchar(int64_t bytes) {
   return {TypeKind::kVarchar, bytes <= 0 || bytes > kMaxVarcharBytes ? kMaxVarcharBytes : static_cast<int>(bytes)};
@@ -130,10 +161,10 @@ std::optional<std::string> translate_default(const SourceColumn& source, const C
     return text.size() <= static_cast<size_t>(type.length) ? std::optional(text) : std::nullopt;
   if (type.kind == TypeKind::kJson || source.type.kind == SourceKind::kBits) return std::nullopt;
   try {
-    EncoderState context{.invalid_dates = InvalidDates::kError};
+    EncoderState state{.invalid_dates = InvalidDates::kError};
     std::string buffer;
     const std::string token = json_string(text);
-    std::string value = text_of(Encoder({}, target, context).encode(token, buffer));
+    std::string value = text_of(Encoder({}, target, state).encode(token, buffer));
     if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) read_time_text(value, {});
     return widen_for_value(type, {}, json_string(value)) ? std::nullopt : std::optional(value);
   } catch (const Error&) {
@@ -144,6 +175,24 @@ std::optional<std::string> translate_default(const SourceColumn& source, const C
 }
 
 }  // namespace
+
+SourceType parse_source_type(std::string_view text) {
+  const std::string name = to_lower(trim(text));
+  std::string choices;
+  for (const auto& named : kNamedSourceTypes) {
+    if (named.name == name) return {.kind = named.kind, .wire = named.wire};
+    choices += fmt::format("{}, ", named.name);
+  }
+  constexpr std::string_view kDecimal = "decimal-base64(";
+  if (name.starts_with(kDecimal) && name.ends_with(')')) {
+    const auto digits = std::string_view(name).substr(kDecimal.size(), name.size() - kDecimal.size() - 1);
+    if (const auto scale = parse_number<uint8_t>(trim(digits))) {
+      return {.kind = SourceKind::kDecimal, .wire = Wire::kBase64, .scale = *scale};
+    }
+  }
+  throw Error(ErrorKind::kConfig, fmt::format("source-types: '{}' is not a source type; use one of {}{}SCALE)",
+                                              printable(text), choices, kDecimal));
+}
 
 ColumnType target_type(const SourceType& source, bool key) {
   if (!source.array) return scalar_type(source, key);
@@ -157,7 +206,7 @@ Column target_column(const SourceColumn& source, bool key) {
   return column;
 }
 
-std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& context) {
+std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& state) {
   if (value.kind() == Value::Kind::kDate) return ColumnType{TypeKind::kDate};
   if (has_clock(value)) return ColumnType{TypeKind::kDateTime};
   if (value.kind() == Value::Kind::kReal) return key ? varchar(0) : ColumnType{TypeKind::kDouble};
@@ -171,7 +220,7 @@ std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool
   if (is_string(token)) {
     // Only plain numbers count, since "007" or "+44 20" is likelier a code. Text never becomes a date or a boolean,
     // which StarRocks could not change back.
-    if (context.decimal_separator == ',')
+    if (state.decimal_separator == ',')
       std::ranges::transform(text, text.begin(), [](char c) { return c == ',' ? '.' : (c == '.' ? ',' : c); });
     if (source.kind != SourceKind::kCsvText || !is_json_number(text)) return varchar(0);
   }
@@ -180,7 +229,7 @@ std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool
 }
 
 std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, Value value,
-                                          const EncoderState& context) {
+                                          const EncoderState& state) {
   if (has_clock(value) && current == ColumnType{TypeKind::kDate}) return ColumnType{TypeKind::kDateTime};
   std::string buffer;
   const std::string_view token = json_of(value, buffer);
@@ -196,7 +245,7 @@ std::optional<ColumnType> widen_for_value(const ColumnType& current, const Sourc
   try {
     std::string text = text_of(token);
     if (source.kind == SourceKind::kCsvText)
-      text = WrittenNumbers().read(text, context.decimal_separator, false).value_or("");
+      text = WrittenNumbers().read(text, state.decimal_separator, false).value_or("");
     const auto number = value.kind() == Value::Kind::kBytes ? std::nullopt : parse_loose_number(text);
     if (!number) return varchar(0);
     return number->fits(current) ? std::nullopt : std::optional(widen_number_type(current, *number));

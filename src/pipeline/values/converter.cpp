@@ -1,4 +1,4 @@
-#include "pipeline/values/conversion.h"
+#include "pipeline/values/converter.h"
 
 #include <algorithm>
 #include <array>
@@ -54,14 +54,14 @@ bool has_stored_form(std::string_view text, bool with_time) {
 
 }  // namespace
 
-std::string_view Conversion::to_column(const ColumnType& target, std::string_view token, std::string& out) {
+std::string_view Converter::to_column(const ColumnType& target, std::string_view token, std::string& out) {
   const bool is_text = target.kind == TypeKind::kVarchar || target.kind == TypeKind::kChar;
   if (target.array_depth == 0 && !source_.array) return to_scalar(target, token, out);
   // A text column takes a PostgreSQL literal as it is.
   return target.array_depth == 0 && is_text && is_string(token) ? token : to_array(target, token, out);
 }
 
-std::string_view Conversion::to_array(const ColumnType& target, std::string_view token, std::string& out) {
+std::string_view Converter::to_array(const ColumnType& target, std::string_view token, std::string& out) {
   std::string text;
   if (is_string(token)) {
     text = text_of(token);
@@ -82,11 +82,11 @@ std::string_view Conversion::to_array(const ColumnType& target, std::string_view
   const ColumnType element_type =
       target.array_depth > 0 ? ColumnType{target.kind, target.length, target.scale} : target_type(element, false);
   out.clear();
-  Conversion(element, Column{}, context_, written_).append_elements(element_type, token, out);
+  Converter(element, Column{}, state_, written_numbers_).append_elements(element_type, token, out);
   return out;
 }
 
-void Conversion::append_elements(const ColumnType& element, std::string_view array, std::string& out) {
+void Converter::append_elements(const ColumnType& element, std::string_view array, std::string& out) {
   JsonCursor json(array);
   std::string buffer;
   out += '[';
@@ -99,7 +99,7 @@ void Conversion::append_elements(const ColumnType& element, std::string_view arr
   out += ']';
 }
 
-std::string_view Conversion::to_scalar(const ColumnType& target, std::string_view token, std::string& out) {
+std::string_view Converter::to_scalar(const ColumnType& target, std::string_view token, std::string& out) {
   if (!is_packed(source_)) return from_unpacked(target, token, out);
   // The packed forms' text is short-lived, and kept here so that a row allocates nothing for it.
   thread_local std::string unpacked;
@@ -107,7 +107,7 @@ std::string_view Conversion::to_scalar(const ColumnType& target, std::string_vie
   return result.data() == out.data() ? result : out.assign(result);
 }
 
-std::string_view Conversion::from_unpacked(const ColumnType& target, std::string_view token, std::string& out) {
+std::string_view Converter::from_unpacked(const ColumnType& target, std::string_view token, std::string& out) {
   const bool takes_text = is_character(target.kind) || target.kind == TypeKind::kVarbinary;
   if (source_.kind == SourceKind::kCsvText && !takes_text && token.find_first_not_of("\" ") == std::string_view::npos) {
     return "null";
@@ -131,23 +131,23 @@ std::string_view Conversion::from_unpacked(const ColumnType& target, std::string
   }
 }
 
-std::string_view Conversion::to_number(bool whole, std::string_view token, std::string& out) {
+std::string_view Converter::to_number(bool whole, std::string_view token, std::string& out) {
   const bool written = source_.kind == SourceKind::kCsvText && is_string(token);
   const std::string_view text = unquote(token, out);
   if (whole ? is_json_integer(text)
-            : is_json_number(text) && (!written || WrittenNumbers::is_plain(text, context_.decimal_separator))) {
+            : is_json_number(text) && (!written || WrittenNumbers::is_plain(text, state_.decimal_separator))) {
     return text;
   }
   if (is_boolean(token) || (written && is_boolean(to_lower(text)))) return text[0] == 't' || text[0] == 'T' ? "1" : "0";
   if (source_.wire == Wire::kConnect && token.starts_with('{')) {
     return unpack({.kind = SourceKind::kDecimal, .wire = Wire::kBase64}, token, out);
   }
-  auto number = written ? written_.read(text, context_.decimal_separator, whole) : normalized_number(text);
+  auto number = written ? written_numbers_.read(text, state_.decimal_separator, whole) : normalized_number(text);
   if (!number) not_a_number(token);
   return out = std::move(*number);
 }
 
-void Conversion::not_a_number(std::string_view token) const {
+void Converter::not_a_number(std::string_view token) const {
   const std::string text = to_lower(text_of(token));
   if (text == "nan" || text.ends_with("infinity") || text == "inf" || text == "-inf") {
     throw BadValue{"is not a finite number, and StarRocks can load no other"};
@@ -157,11 +157,11 @@ void Conversion::not_a_number(std::string_view token) const {
         "is not a number; if it is one of Debezium's packed decimals, give the column the type decimal-base64(SCALE) "
         "in its table's source-types"};
   }
-  const bool separator_set = source_.kind == SourceKind::kCsvText && context_.decimal_separator;
+  const bool separator_set = source_.kind == SourceKind::kCsvText && state_.decimal_separator;
   throw BadValue{separator_set ? "is not a number as source.decimal-separator has them" : "is not a number"};
 }
 
-std::string_view Conversion::to_text(std::string_view token, std::string& out) {
+std::string_view Converter::to_text(std::string_view token, std::string& out) {
   if (has_date(source_.kind) && is_time_unit(source_.wire))
     return to_time(source_.kind != SourceKind::kDate, token, out);
   if (is_string(token)) return token;
@@ -172,14 +172,14 @@ std::string_view Conversion::to_text(std::string_view token, std::string& out) {
   return out += '"';
 }
 
-std::string_view Conversion::to_binary(std::string_view token, std::string& out) const {
+std::string_view Converter::to_binary(std::string_view token, std::string& out) const {
   if (source_.kind == SourceKind::kBinary) return token;
   if (source_.declared()) return quoted_hex(text_of(token), out);
   const bool base64 = source_.wire == Wire::kBase64 || source_.wire == Wire::kConnect;
   return unpack({.kind = SourceKind::kBinary, .wire = base64 ? Wire::kBase64 : Wire::kHex}, token, out);
 }
 
-std::string_view Conversion::to_json(std::string_view token, std::string& out) {
+std::string_view Converter::to_json(std::string_view token, std::string& out) {
   if (has_date(source_.kind)) return to_text(token, out);
   if (!is_string(token)) return is_nested(token) ? minified(token, out) : token;
   const bool declared = source_.wire == Wire::kQuoted;
@@ -192,7 +192,7 @@ std::string_view Conversion::to_json(std::string_view token, std::string& out) {
   return token;
 }
 
-SourceTime Conversion::read_time(std::string_view text) const {
+SourceTime Converter::read_time(std::string_view text) const {
   const bool number = is_json_number(text);
   if (number && has_date(source_.kind) && is_time_unit(source_.wire)) return read_epoch_time(text, source_.wire);
   constexpr size_t kSerialDigits = 5;
@@ -202,26 +202,26 @@ SourceTime Conversion::read_time(std::string_view text) const {
         "counts days since 1970, give the column the type epoch-days in its table's source-types"};
   }
   if (number &&
-      !(text.size() == 8 && source_.kind == SourceKind::kCsvText && context_.date_order == DateOrder::kYearMonthDay)) {
+      !(text.size() == 8 && source_.kind == SourceKind::kCsvText && state_.date_order == DateOrder::kYearMonthDay)) {
     throw BadValue{
         "is a number, whose unit is never guessed; in the table's source-types give the column a type such as "
         "epoch-days, epoch-millis, or local-epoch-micros for a time with no zone"};
   }
-  return read_time_text(text, context_.date_order);
+  return read_time_text(text, state_.date_order);
 }
 
-bool Conversion::replace_special(SourceTime& time, bool with_time) {
-  if (context_.invalid_dates == InvalidDates::kError) {
+bool Converter::replace_special(SourceTime& time, bool with_time) {
+  if (state_.invalid_dates == InvalidDates::kError) {
     throw BadValue{
         "is a zero or infinite date, which StarRocks cannot hold; source.invalid-dates can be null or clamp"};
   }
-  ++(time.special == SourceTime::Special::kZero ? context_.zero_dates : context_.infinite_dates);
+  ++(time.special == SourceTime::Special::kZero ? state_.zero_dates : state_.infinite_dates);
   const LocalTime latest = with_time ? kLatestTime : LocalTime(std::chrono::floor<std::chrono::days>(kLatestTime));
   time = {.local = time.special == SourceTime::Special::kInfiniteFuture ? latest : kEarliestTime};
-  return context_.invalid_dates == InvalidDates::kClamp || !column_.nullable;
+  return state_.invalid_dates == InvalidDates::kClamp || !column_.nullable;
 }
 
-std::string_view Conversion::to_time(bool with_time, std::string_view token, std::string& out) {
+std::string_view Converter::to_time(bool with_time, std::string_view token, std::string& out) {
   const std::string_view text = unquote(token, out);
   const bool is_instant = source_.kind == SourceKind::kInstant;
   if (!is_instant && has_stored_form(text, with_time)) return token;
@@ -232,16 +232,16 @@ std::string_view Conversion::to_time(bool with_time, std::string_view token, std
     if (!replace_special(time, with_time)) return "null";
   } else if (is_instant || (time.utc_offset && !(is_local && time.utc_offset == 0))) {
     const UtcTime instant = instant_of(time.local, time.utc_offset.value_or(0));
-    if (column_.key && repeats_wall_clock(instant, context_.zone)) {
+    if (column_.key && repeats_wall_clock(instant, state_.zone)) {
       throw BadValue{
           "falls in the hour that pipeline.local-time-zone repeats, so it would share its key with an earlier instant; "
           "use a zone without daylight saving, such as UTC"};
     }
-    time.local = wall_clock(instant, context_.zone);
-    ++context_.instants;
+    time.local = wall_clock(instant, state_.zone);
+    ++state_.instants;
   }
   if (!with_time && !is_midnight(time.local)) throw BadValue{"has a time of day, which a DATE column would lose"};
-  if (time.truncated) ++context_.cut_fractions;
+  if (time.truncated) ++state_.cut_fractions;
   out.clear();
   if (!append_json_time(out, time.local, with_time)) throw BadValue{kYearOutOfRange};
   return out;

@@ -12,10 +12,10 @@ namespace starsink::values {
 
 /// Turns one value into JSON text for a column of some type. Every function throws BadValue, and returns a view of
 /// `token`, of a constant, or of `out`. `token` never lies in `out`.
-class Conversion {
+class Converter {
  public:
-  Conversion(const SourceType& source, const Column& column, EncoderState& context, WrittenNumbers& written)
-      : source_(source), column_(column), context_(context), written_(written) {}
+  Converter(const SourceType& source, const Column& column, EncoderState& state, WrittenNumbers& written)
+      : source_(source), column_(column), state_(state), written_numbers_(written) {}
 
   std::string_view to_column(const ColumnType& target, std::string_view token, std::string& out);
 
@@ -38,8 +38,8 @@ class Conversion {
 
   const SourceType& source_;
   const Column& column_;  ///< For whether it is nullable, and a key.
-  EncoderState& context_;
-  WrittenNumbers& written_;
+  EncoderState& state_;
+  WrittenNumbers& written_numbers_;
 };
 
 }  // namespace starsink::values
