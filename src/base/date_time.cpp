@@ -1,7 +1,9 @@
 #include "base/date_time.h"
 
+#include <algorithm>
 #include <cstdint>
 
+#include "base/assertion.h"
 #include "base/text.h"
 
 namespace starsink {
@@ -52,6 +54,7 @@ void DateTimeFields::set_fraction(std::string_view digits) {
 
 std::optional<LocalTime> DateTimeFields::local_time() const {
   namespace chrono = std::chrono;
+  STARSINK_DEBUG_ASSERT(std::min({year, month, day, hour, minute, second}) >= 0);
   // The calendar types keep only the low bits of a number, so the ranges are checked first.
   if (year > static_cast<int>(chrono::year::max()) || month > 12 || day > 31) return std::nullopt;
   const chrono::year_month_day date = chrono::year(year) / month / day;

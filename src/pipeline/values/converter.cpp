@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
+#include "base/assertion.h"
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
@@ -55,6 +57,7 @@ bool has_stored_form(std::string_view text, bool with_time) {
 }  // namespace
 
 std::string_view Converter::to_column(const ColumnType& target, std::string_view token, std::string& out) {
+  STARSINK_DEBUG_ASSERT(std::less()(token.data(), out.data()) || !std::less()(token.data(), out.data() + out.size()));
   const bool is_text = target.kind == TypeKind::kVarchar || target.kind == TypeKind::kChar;
   if (target.array_depth == 0 && !source_.array) return to_scalar(target, token, out);
   // A text column takes a PostgreSQL literal as it is.

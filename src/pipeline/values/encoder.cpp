@@ -63,6 +63,7 @@ std::optional<SourceType> type_of_typed(Value::Kind kind, const SourceType& decl
 
 Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory)
     : source_(source), target_(target), state_(&state) {
+  STARSINK_ASSERT(memory == nullptr || !source.declared());
   if (source.array || target.type.array_depth > 0 || is_packed(source)) return;
   const TypeKind kind = target.type.kind;
   strings_pass_ = (kind == TypeKind::kVarchar || kind == TypeKind::kChar) && !is_time_unit(source.wire);

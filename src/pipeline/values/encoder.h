@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/assertion.h"
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "change/source_type.h"
@@ -72,6 +73,7 @@ class Encoder {
       return convert_typed(value, buffer);
     }
     const std::string_view token = value.view();
+    STARSINK_DEBUG_ASSERT(!token.empty());
     return passes(token) ? token : convert(source_, token, buffer);
   }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "base/assertion.h"
 #include "base/exact_number.h"
 #include "base/text.h"
 #include "pipeline/values/bad_value.h"
@@ -19,7 +20,9 @@ using config::DateOrder;
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 constexpr int64_t kSecondsPerDay = 86400;
 
+/// The result for days is 1, as for seconds.
 int64_t units_per_second(Wire unit) {
+  STARSINK_DEBUG_ASSERT(is_time_unit(unit));
   if (unit == Wire::kMillis) return 1000;
   if (unit == Wire::kMicros) return 1'000'000;
   return unit == Wire::kNanos ? kNanosPerSecond : 1;

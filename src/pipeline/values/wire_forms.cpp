@@ -8,6 +8,7 @@
 #include <memory>
 #include <new>
 
+#include "base/assertion.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "pipeline/values/bad_value.h"
@@ -150,7 +151,8 @@ std::string_view unquote(std::string_view token, std::string& buffer) {
   if (!is_string(token)) return token;
   if (token.find('\\') == std::string_view::npos) return token.substr(1, token.size() - 2);
   buffer.clear();
-  append_unescaped(buffer, token);
+  const bool is_valid = append_unescaped(buffer, token);
+  STARSINK_ASSERT(is_valid);  // Decoders validate their JSON. Otherwise the text would be stored cut short.
   return buffer;
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 
+#include "base/assertion.h"
 #include "base/date_time.h"
 #include "base/exact_number.h"
 #include "base/plain_text.h"
@@ -177,7 +178,8 @@ Int128 ordinal(const ColumnType& type, std::string_view json) {
 
 void append_text(std::string& out, std::string_view json) {
   if (json.front() == '"') {
-    append_unescaped(out, json);
+    const bool is_valid = append_unescaped(out, json);
+    STARSINK_DEBUG_ASSERT(is_valid);  // Otherwise two keys that differ after a bad escape would count as one.
   } else {
     out += json;
   }
