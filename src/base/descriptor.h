@@ -4,7 +4,7 @@
 
 namespace starsink {
 
-/// Owns a file descriptor, or -1.
+/// Closes a file descriptor when it is destroyed. A negative number means that there is none.
 class Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}

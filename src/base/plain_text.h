@@ -10,8 +10,8 @@
 #include <emmintrin.h>
 #endif
 
-// Scans and copies for a row's names and values, which are mostly too short to be worth a call. None reads past the
-// end of its text.
+// Inline functions that scan, compare and copy a row's names and values. Most of those are so short that a call to the
+// C library would cost more than the work. No function reads past the end of its text.
 
 namespace starsink {
 namespace plain_text {
@@ -23,7 +23,7 @@ template <typename Word>
   return word;
 }
 
-/// Copies from one to two words' worth of bytes, as two words that may overlap.
+/// Copies a text of `kWord` to 2 * `kWord` bytes as its first and its last `kWord` bytes, which may overlap.
 template <size_t kWord>
 [[gnu::always_inline]] inline void copy_ends(char* out, std::string_view text) {
   std::memcpy(out, text.data(), kWord);
@@ -56,7 +56,7 @@ struct NotDigit {
 #endif
 };
 
-/// How many bytes come before the first one at which `Rule` stops.
+/// The number of bytes before the first one for which `Rule::stops` is true.
 template <typename Rule>
 [[gnu::always_inline]] inline size_t prefix(const char* text, size_t size) {
 #ifdef __SSE2__
@@ -87,7 +87,7 @@ template <typename Rule>
 
 }  // namespace plain_text
 
-/// How many leading bytes are printable ASCII other than a quote or a backslash, and so stand for themselves in JSON.
+/// The number of leading bytes that are ASCII and need no escape in a JSON string.
 [[gnu::always_inline]] inline size_t plain_prefix(std::string_view text) {
   return plain_text::prefix<plain_text::NotPlain>(text.data(), text.size());
 }
@@ -96,12 +96,12 @@ template <typename Rule>
   return plain_text::prefix<plain_text::NotDigit>(text.data(), text.size());
 }
 
-/// The length of the JSON number at the start of `text`, which is not empty, up to any exponent; 0 if there is none, or
-/// it has more digits than these.
+/// The length of the JSON number at the start of `text`, not counting an exponent. Returns 0 if there is no number, or
+/// if it has more digits than the limits allow. `text` must not be empty.
 [[gnu::always_inline]] inline size_t plain_number(std::string_view text, size_t most_before_point = SIZE_MAX,
                                                   size_t most_after_point = SIZE_MAX) {
   size_t sign = 0;
-  // A branch, so that the scan need not wait for this byte.
+  // This is a branch and not arithmetic, so that the CPU can start the scan before it has loaded this byte.
   if (text.front() == '-') [[unlikely]] {
     text.remove_prefix(sign = 1);
   }
@@ -113,7 +113,8 @@ template <typename Rule>
   return fraction == 0 || fraction > most_after_point ? 0 : sign + whole + 1 + fraction;
 }
 
-/// Likewise for a JSON string of plain bytes, with its quotes.
+/// The length of the JSON string at the start of `text`, with its quotes. Returns 0 if there is no string, or if it has
+/// an escape, a byte beyond ASCII or more than `most_bytes` bytes. `text` must not be empty.
 [[gnu::always_inline]] inline size_t plain_string(std::string_view text, size_t most_bytes = SIZE_MAX) {
   if (text.front() != '"') return 0;
   text.remove_prefix(1);
@@ -140,7 +141,7 @@ template <typename Rule>
   return true;
 }
 
-/// Returns the end of the copy.
+/// Copies `text` to `out`, and returns the end of the copy.
 [[gnu::always_inline]] inline char* put_bytes(char* out, std::string_view text) {
   const size_t size = text.size();
   if (size > 32) {

@@ -8,11 +8,15 @@
 #include "base/text.h"
 #include "starsink/schema.h"
 
-// The quick way past the commonest values. Each function gives the length of a JSON value at the start of `text` that
-// surely fits, or 0 to leave it to ValueChecker. What follows that value is the caller's to check.
+// Quick checks for the most common values. A value is "plain" if it is spelled in the simplest way, and is so short
+// that it certainly fits its column. `plain_time` and `plain_value` return the length of the plain JSON value at the
+// start of `text`. They return 0 for any other value, which may still be valid and needs the full check of
+// ValueChecker. The caller must check what follows the value.
 
 namespace starsink {
 
+/// Accepts "YYYY-MM-DD", or "YYYY-MM-DD HH:MM:SS[.ffffff]" if `has_clock` is set. 29 February is left to the full
+/// check.
 [[gnu::always_inline]] inline size_t plain_time(std::string_view text, bool has_clock) {
   const size_t size = has_clock ? 21 : 12;
   if (text.size() < size || text[0] != '"' || text[5] != '-' || text[8] != '-') return 0;
@@ -35,11 +39,11 @@ namespace starsink {
              : 0;
 }
 
-/// The value of a text that is 1 to 18 digits and nothing else.
+/// Converts a text of 1 to 18 digits. Returns nullopt for any other text.
 [[gnu::always_inline]] inline std::optional<uint64_t> short_number(std::string_view text) {
   if (text.empty() || text.size() > 18 || digit_prefix(text) != text.size()) return std::nullopt;
   uint64_t value = 0;
-  // Eight digits at a time: neighbours are joined into pairs, then fours, then eights.
+  // Converts eight digits at a time, by combining adjacent digits into groups of two, then four, then eight.
   for (; std::endian::native == std::endian::little && text.size() >= 8; text.remove_prefix(8)) {
     uint64_t word = plain_text::load<uint64_t>(text.data()) & 0x0F0F0F0F0F0F0F0F;
     word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
@@ -50,7 +54,7 @@ namespace starsink {
   return value;
 }
 
-/// `text` is not empty.
+/// `text` must not be empty.
 [[gnu::always_inline]] inline size_t plain_value(const ColumnType& type, std::string_view text) {
   if (type.array_depth > 0) return 0;
   switch (type.kind) {

@@ -6,7 +6,8 @@
 
 namespace starsink {
 
-/// Runs one of several checks that are reported together. What it throws joins `problems`.
+/// Runs one of several checks whose failures are reported together. If the check throws an Error, this adds the error
+/// to `problems` and returns false.
 template <typename Check>
 bool passes(std::vector<Error>& problems, const Check& check) {
   try {

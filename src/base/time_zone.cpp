@@ -13,7 +13,7 @@ std::optional<cctz::time_zone> load_time_zone(std::string_view name) {
   if (!name.empty() && (offset.empty() || name == "Z")) return cctz::utc_time_zone();
   if (const auto seconds = parse_utc_offset(offset)) return cctz::fixed_time_zone(cctz::seconds(*seconds));
 
-  // cctz would also open "localtime" and any path. IANA names start with a capital and hold no dot.
+  // cctz would also load "localtime" or a file's path. An IANA name starts with a capital letter and has no dot.
   const bool iana = !name.empty() && name[0] >= 'A' && name[0] <= 'Z' &&
                     std::none_of(name.begin(), name.end(), [](char c) { return c == '.' || c == '\0'; });
   cctz::time_zone zone;

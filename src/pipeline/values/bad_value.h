@@ -4,9 +4,9 @@
 
 namespace starsink::values {
 
-/// Why a value cannot be converted, in words that follow "the value". The encoder turns it into an Error.
+/// Thrown when a value cannot be converted. The encoder catches it and throws an Error that also names the column.
 struct BadValue {
-  std::string reason;
+  std::string reason;  ///< Completes the sentence "the value ...".
 };
 
 }  // namespace starsink::values

@@ -20,7 +20,7 @@ namespace {
 bool is_nested(std::string_view token) { return token.starts_with('{') || token.starts_with('['); }
 bool is_boolean(std::string_view token) { return token == "true" || token == "false"; }
 
-/// So that a pretty-printed input gives the same bytes as a compact one.
+/// Removes white space, so that pretty-printed input is stored as the same bytes as compact input.
 std::string_view minified(std::string_view json, std::string& out) {
   out.clear();
   append_minified(out, json);
@@ -60,7 +60,7 @@ std::string_view Converter::to_column(const ColumnType& target, std::string_view
   STARSINK_DEBUG_ASSERT(std::less()(token.data(), out.data()) || !std::less()(token.data(), out.data() + out.size()));
   const bool is_text = target.kind == TypeKind::kVarchar || target.kind == TypeKind::kChar;
   if (target.array_depth == 0 && !source_.array) return to_scalar(target, token, out);
-  // A text column takes a PostgreSQL literal as it is.
+  // A text column stores PostgreSQL's array literal unchanged.
   return target.array_depth == 0 && is_text && is_string(token) ? token : to_array(target, token, out);
 }
 
@@ -80,7 +80,7 @@ std::string_view Converter::to_array(const ColumnType& target, std::string_view 
   if (!token.starts_with('[')) throw BadValue{"is not an array"};
   SourceType element = source_;
   element.array = false;
-  // The elements of a JSON value are JSON already.
+  // The elements of a JSON document are plain JSON values, and need no decoding.
   if (!source_.array && source_.kind == SourceKind::kJson) element = {};
   const ColumnType element_type =
       target.array_depth > 0 ? ColumnType{target.kind, target.length, target.scale} : target_type(element, false);
@@ -104,7 +104,7 @@ void Converter::append_elements(const ColumnType& element, std::string_view arra
 
 std::string_view Converter::to_scalar(const ColumnType& target, std::string_view token, std::string& out) {
   if (!is_packed(source_)) return from_unpacked(target, token, out);
-  // The packed forms' text is short-lived, and kept here so that a row allocates nothing for it.
+  // The unpacked text is needed only during this call. Its buffer is reused, so that a row allocates nothing.
   thread_local std::string unpacked;
   const std::string_view result = from_unpacked(target, unpack(source_, token, unpacked), out);
   return result.data() == out.data() ? result : out.assign(result);
@@ -169,7 +169,7 @@ std::string_view Converter::to_text(std::string_view token, std::string& out) {
     return to_time(source_.kind != SourceKind::kDate, token, out);
   if (is_string(token)) return token;
   if (is_nested(token)) return minified(token, out);
-  // Quoted, a number keeps its digits whatever its size.
+  // A number is quoted, so that it keeps all its digits whatever its size.
   out = '"';
   out += token;
   return out += '"';
@@ -190,7 +190,7 @@ std::string_view Converter::to_json(std::string_view token, std::string& out) {
   thread_local std::string unescaped;
   const std::string_view text = unquote(token, unescaped);
   if (is_json(text)) return minified(text, out);
-  if (declared && text.empty()) return "null";  // How MySQL's binlog shows a JSON column that was never set.
+  if (declared && text.empty()) return "null";  // MySQL's binlog has this for a JSON column that was never set.
   if (declared || is_nested(trim(text))) throw BadValue{"is not valid JSON"};
   return token;
 }

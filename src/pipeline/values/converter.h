@@ -10,8 +10,11 @@
 
 namespace starsink::values {
 
-/// Turns one value into JSON text for a column of some type. Every function throws BadValue, and returns a view of
-/// `token`, of a constant, or of `out`. `token` never lies in `out`.
+/// Converts a JSON value, `token`, to the JSON text that a column's type needs. The encoder calls it for the values
+/// that it cannot pass on unchanged.
+///
+/// The conversions throw BadValue. They return a view of `token`, of a constant or of `out`. `token` must not point
+/// into `out`.
 class Converter {
  public:
   Converter(const SourceType& source, const Column& column, EncoderState& state, WrittenNumbers& written)
@@ -33,11 +36,12 @@ class Converter {
 
   [[noreturn]] void not_a_number(std::string_view token) const;
   SourceTime read_time(std::string_view text) const;
-  /// False if it becomes NULL.
+  /// Applies `source.invalid-dates` to a zero or infinite date. Returns false if NULL is to be stored instead of
+  /// `time`.
   bool replace_special(SourceTime& time, bool with_time);
 
   const SourceType& source_;
-  const Column& column_;  ///< For whether it is nullable, and a key.
+  const Column& column_;  ///< Only `nullable` and `key` are read.
   EncoderState& state_;
   WrittenNumbers& written_numbers_;
 };

@@ -22,47 +22,51 @@ namespace starsink::values {
 using config::DateOrder;
 using config::InvalidDates;
 
-/// What the encoders of one thread share. It must outlive them.
+/// The settings and counters that the encoders of one thread share. It must outlive them.
 struct EncoderState {
   cctz::time_zone zone = cctz::utc_time_zone();
-  bool sanitize = false;                  ///< Messages name no value.
-  std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is a bad value.
-  std::optional<char> decimal_separator;  ///< '.' or ','. If unset, an ambiguous number is a bad value.
+  bool sanitize = false;                  ///< Error messages leave out the value.
+  std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is refused.
+  std::optional<char> decimal_separator;  ///< '.' or ','. If unset, an ambiguous number is refused.
   InvalidDates invalid_dates = InvalidDates::kNull;
 
-  // Values met so far. The caller warns about them.
+  // Counts of the values that the pipeline tells the user about.
   uint64_t zero_dates = 0;
   uint64_t infinite_dates = 0;
   uint64_t cut_fractions = 0;      ///< Times that lost digits past the microsecond.
-  uint64_t instants = 0;           ///< Converted to `zone`.
-  uint64_t doubtful_decimals = 0;  ///< Read as digits, though they are base64 too.
-  std::string doubtful_column;     ///< Of the last of them.
+  uint64_t instants = 0;           ///< Times that were converted to `zone`.
+  uint64_t doubtful_decimals = 0;  ///< Strings such as "1234" that were read as numbers, but are also valid base64.
+  std::string doubtful_column;     ///< The column of the last such string.
 };
 
-/// What a job has learnt of a column that is fed values of undeclared type. All its threads share it.
+/// What the pipeline has learnt about a target column whose source declares no type. All threads share it.
 struct ColumnMemory {
-  enum class Integers { kShort, kLong, kDoubles };
+  /// A column that holds an integer beyond 2^53 must not become a DOUBLE, and the reverse. Whichever comes first wins.
+  enum class Integers {
+    kShort,    ///< Neither has happened.
+    kLong,     ///< The column has been given an integer that a DOUBLE would round.
+    kDoubles,  ///< The column is being changed to DOUBLE, or has been.
+  };
+  /// Whether Kafka Connect writes the column's decimals as digits or as base64.
   enum class DecimalEncoding { kUnknown, kPlain, kPacked };
 
-  std::atomic<bool> inferred = false;  ///< This process chose its type.
-  /// Whether it has been given an integer that a DOUBLE would round, or has become a DOUBLE; never both.
+  std::atomic<bool> inferred = false;  ///< This process chose the column's type.
   std::atomic<Integers> integers = Integers::kShort;
-  std::atomic<DecimalEncoding> decimal_encoding =
-      DecimalEncoding::kUnknown;  ///< How Kafka Connect has been seen to write its decimals.
+  std::atomic<DecimalEncoding> decimal_encoding = DecimalEncoding::kUnknown;
 
-  /// Moves `integers` on to this state. False if it is in the other one.
+  /// Sets `integers` to kLong or kDoubles. Returns false if it already has the other of the two.
   bool settle(Integers wanted) {
     auto found = Integers::kShort;
     return integers.compare_exchange_strong(found, wanted) || found == wanted;
   }
 };
 
-/// Writes one source column's values as its target column needs them. It converts only: whether the result fits
-/// (range, length, NOT NULL) is the writer's check.
+/// Converts the values of one source column for its target column. The writer then checks that the result fits the
+/// column's range, length and NOT NULL.
 class Encoder {
  public:
-  /// `memory` is for a source of undeclared type and a column whose type may have been inferred. Numbers that such a
-  /// column would change are refused, since nobody chose that.
+  /// Pass `memory` if the source declares no type and the column's type may have been inferred. The encoder then
+  /// refuses a number that the column would change, because the user did not choose that type.
   Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory = nullptr);
 
   /// Returns the JSON text to store in the column. That is the value's own text if it needs no change; otherwise it is
@@ -77,11 +81,12 @@ class Encoder {
     return passes(token) ? token : convert(source_, token, buffer);
   }
 
-  /// The most bytes with which a value in its column's natural spelling passes unchanged and unnoted; 0 if the source's
-  /// type gives it another meaning.
+  /// A value that `plain_value` accepts for the column can bypass the encoder if it has at most this many bytes.
+  /// Returns 0 if the source has a type of its own, since the same text may then mean another value.
   [[nodiscard]] size_t longest_natural() const { return source_ == SourceType{} ? longest_passing_number_ : 0; }
 
  private:
+  /// A quick test for the common values that need no conversion. It may miss some.
   [[nodiscard, gnu::always_inline]] bool passes(std::string_view token) const {
     if (token[0] == '"')
       return strings_pass_ ||
@@ -93,14 +98,16 @@ class Encoder {
   std::string_view convert(const SourceType& source, std::string_view token, std::string& buffer) const;
   std::string_view convert_typed(Value value, std::string& buffer) const;
   [[noreturn]] void refuse(std::string_view token, std::string_view reason) const;
-  // These throw BadValue.
+  /// Learns from a string how Kafka Connect encodes the column's decimals. Throws BadValue for digits such as "1234" if
+  /// earlier values were base64.
   void check_decimal_encoding(std::string_view token) const;
+  /// Throws BadValue if the column would not keep all of `token`, which was converted to `number`.
   void check_unchanged(std::string_view token, std::string_view number) const;
 
   SourceType source_;
   Column target_;
   EncoderState* state_;
-  ColumnMemory* memory_ = nullptr;  ///< Only for a column of numbers.
+  ColumnMemory* memory_ = nullptr;  ///< Set only for a numeric column.
   size_t longest_passing_number_ = SIZE_MAX;
   bool strings_pass_ = false;
   bool numbers_pass_ = false;

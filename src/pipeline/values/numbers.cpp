@@ -18,7 +18,7 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
     text.replace(at, from.size(), to);
 }
 
-/// Removes a sign, however it is written, and returns whether it was a minus.
+/// Removes the sign of "-1", "+1", "1-" or "(1)", and returns whether the number is negative.
 bool take_written_sign(std::string_view& text) {
   const bool bracketed = text.starts_with('(') && text.ends_with(')');
   const bool leading = text.starts_with('-') || text.starts_with('+');
@@ -28,13 +28,14 @@ bool take_written_sign(std::string_view& text) {
   return negative;
 }
 
-/// Whether the mark at `at` could be the only thousands separator.
+/// Whether the point or comma at `at` could be the number's only thousands separator.
 bool could_group(std::string_view text, size_t at) {
   return at >= 1 && at <= 3 && text[0] != '0' && text.size() - at == 4 && is_digit(text[at + 2]) &&
          is_json_integer(text.substr(0, at));
 }
 
-/// The digits of a whole part that is grouped in threes by one kind of mark, or not at all.
+/// Removes the thousands separators from the part before the decimal separator. Returns nullopt unless they are all the
+/// same character and form groups of three digits.
 std::optional<std::string> ungroup(std::string_view whole) {
   std::string digits(take_digits(whole));
   const char mark = whole.empty() ? '\0' : whole[0];
@@ -58,7 +59,7 @@ std::optional<std::string> normalized_number(std::string_view text) {
 }
 
 bool is_double(std::string_view number) {
-  // Most writers give a double's shortest form, which is quick to tell.
+  // Most programs write a double in its shortest form, which is quick to recognize.
   std::array<char, 32> shortest{};
   const char* end = std::to_chars(shortest.begin(), shortest.end(), parse_number<double>(number).value_or(0)).ptr;
   if (std::string_view(shortest.data(), end) == number) return true;

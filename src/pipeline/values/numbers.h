@@ -16,18 +16,20 @@ bool is_double(std::string_view number);
 /// Whether a value can be read as a number, but would lose information if it were, as "007", "+44" and true would.
 bool is_more_than_number(Value value);
 
-/// Reads one column's numbers as people write them: "1,234.5", "1 234,5", "(12)".
+/// Reads the numbers of one CSV column as people write them: "1,234.5", "1 234,5" or "(12)". `separator` is the setting
+/// `source.decimal-separator`. If it is unset, the reader guesses, and checks that its guesses agree with each other.
 class WrittenNumbers {
  public:
-  /// Nullopt if the text is no number. Throws BadValue if it could be two, and `separator` does not say which.
+  /// Returns the JSON number, or nullopt if the text is not a number. Throws BadValue if the text is ambiguous.
+  /// `whole_expected` says that the column holds integers, so that the point in "1.234" may well group thousands.
   std::optional<std::string> read(std::string_view text, std::optional<char> separator, bool whole_expected);
-  /// Whether a text that is a JSON number can be taken as one without `read`.
+  /// Whether `number`, which is a valid JSON number, means what it means in JSON, so that `read` is not needed.
   static bool is_plain(std::string_view number, std::optional<char> separator);
 
  private:
   char guess_separator(std::string_view text, bool whole_expected);
 
-  bool seen_comma_ = false;
+  bool seen_comma_ = false;     ///< A number had a decimal comma.
   bool assumed_point_ = false;  ///< A number such as 1.234 was taken to have a decimal point.
 };
 

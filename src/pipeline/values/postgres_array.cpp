@@ -13,7 +13,7 @@ class ArrayLiteralReader {
   explicit ArrayLiteralReader(std::string_view literal) : rest_(literal) {}
 
   std::string read() && {
-    // Bounds other than from 1 stand in front, as in [0:1]={5,6}.
+    // An array whose indexes do not start at 1 has its bounds in front, as in [0:1]={5,6}.
     if (rest_.starts_with('[')) rest_.remove_prefix(std::min(rest_.find('{'), rest_.size()));
     array(1);
     if (!trim(rest_).empty()) malformed();

@@ -48,11 +48,12 @@ constexpr auto kNamedSourceTypes = std::to_array<NamedSourceType>({
     {"text", SourceKind::kText, Wire::kPlain},
 });
 
+/// A VARCHAR of `bytes` bytes, or the longest one if `bytes` is 0 or too large.
 ColumnType varchar(int64_t bytes) {
   return {TypeKind::kVarchar, bytes <= 0 || bytes > kMaxVarcharBytes ? kMaxVarcharBytes : static_cast<int>(bytes)};
 }
 
-/// The type for signed integers of so many bits.
+/// The narrowest type that holds a signed integer of `bits` bits.
 ColumnType integer_type(int bits) {
   int capacity = 8;
   for (const auto kind :
@@ -64,7 +65,7 @@ ColumnType integer_type(int bits) {
 }
 
 ColumnType decimal_type(const SourceType& source, bool key) {
-  // A packed decimal may give its scale alone.
+  // A base64 decimal may declare a scale and no precision.
   const bool scale_only = source.length == 0 && source.scale >= 0;
   const int scale = std::max(source.scale, 0);
   const int precision = scale_only ? kMaxDecimalDigits : std::max(source.length + scale - source.scale, scale);
@@ -130,7 +131,7 @@ ColumnType inferred_number_type(const ExactNumber& number, bool written_whole, b
   if (written_whole && number.fits({TypeKind::kLargeInt})) return {TypeKind::kLargeInt};
   if (key || written_whole) return varchar(0);
   if (number.fits({TypeKind::kDouble})) return {TypeKind::kDouble};
-  // The spare digits are shared between the two sides of the point.
+  // The digits that this value does not need are divided between the two sides of the point.
   const int64_t spare = kMaxDecimalDigits - number.whole_digits() - number.scale();
   if (spare < 0) return varchar(0);
   return {TypeKind::kDecimal, kMaxDecimalDigits, static_cast<int>(number.scale() + spare / 2)};
@@ -151,7 +152,7 @@ ColumnType widen_number_type(const ColumnType& current, const ExactNumber& numbe
                                                                                       : varchar(0);
 }
 
-/// The default as StarRocks takes it, if the column can hold it.
+/// The source's default as StarRocks writes it. Returns nullopt if the target column cannot hold it.
 std::optional<std::string> translate_default(const SourceColumn& source, const Column& target) {
   const std::string& text = *source.default_value;
   const ColumnType& type = target.type;
@@ -165,7 +166,8 @@ std::optional<std::string> translate_default(const SourceColumn& source, const C
     std::string buffer;
     const std::string token = json_string(text);
     std::string value = text_of(Encoder({}, target, state).encode(token, buffer));
-    if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) read_time_text(value, {});
+    if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime)
+      read_time_text(value, {});  // Throws if the day does not exist.
     return widen_for_value(type, {}, json_string(value)) ? std::nullopt : std::optional(value);
   } catch (const Error&) {
     return std::nullopt;
@@ -196,7 +198,8 @@ SourceType parse_source_type(std::string_view text) {
 
 ColumnType target_type(const SourceType& source, bool key) {
   if (!source.array) return scalar_type(source, key);
-  // An ARRAY column has one depth, and a source array any. JSON would round long decimals.
+  // An ARRAY column has a fixed depth, while a source array can have any, so it is stored as JSON. Decimals are stored
+  // as text, because a JSON column would round long ones.
   return key || source.kind == SourceKind::kDecimal ? varchar(0) : ColumnType{TypeKind::kJson};
 }
 
@@ -218,8 +221,8 @@ std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool
   if (token[0] == '{' || token[0] == '[') return key ? varchar(0) : ColumnType{TypeKind::kJson};
   std::string text = text_of(token);
   if (is_string(token)) {
-    // Only plain numbers count, since "007" or "+44 20" is likelier a code. Text never becomes a date or a boolean,
-    // which StarRocks could not change back.
+    // Only CSV text in JSON's spelling counts as a number, since "007" or "+44 20" is more likely a code. Text is never
+    // inferred to be a date or a boolean, because StarRocks could not change such a column to text later.
     if (state.decimal_separator == ',')
       std::ranges::transform(text, text.begin(), [](char c) { return c == ',' ? '.' : (c == '.' ? ',' : c); });
     if (source.kind != SourceKind::kCsvText || !is_json_number(text)) return varchar(0);
@@ -250,7 +253,7 @@ std::optional<ColumnType> widen_for_value(const ColumnType& current, const Sourc
     if (!number) return varchar(0);
     return number->fits(current) ? std::nullopt : std::optional(widen_number_type(current, *number));
   } catch (const BadValue&) {
-    return std::nullopt;  // An ambiguous number, which the encoder reports.
+    return std::nullopt;  // The number is ambiguous. The encoder reports that.
   }
 }
 

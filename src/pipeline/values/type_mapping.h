@@ -17,18 +17,20 @@ SourceType parse_source_type(std::string_view text);
 /// The StarRocks type that holds every value of a declared source type exactly.
 ColumnType target_type(const SourceType& source, bool key);
 
-/// The column to create for a declared source column: nullable unless `key`, with its default if that translates.
+/// The column to create for a source column of declared type. Unless it is a key, it is nullable, and it has the
+/// source's default if StarRocks can express that.
 Column target_column(const SourceColumn& source, bool key);
 
-/// The type for a new column of undeclared type, from one value: wide enough that later values fit, or that
-/// `widen_for_value` reaches them. Nullopt for a null, which says nothing; `kTypeForNulls` then holds anything.
+/// Infers the type of a new column from one value, if the source declares none. Later values either fit that type or
+/// lead `widen_for_value` to a wider one. Returns nullopt for a null; the caller can then use `kTypeForNulls`, which
+/// holds any value as text.
 std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& state = {});
 
 inline constexpr int kMaxVarcharBytes = ColumnType::kMaxVarcharBytes;
 inline constexpr ColumnType kTypeForNulls{TypeKind::kVarchar, kMaxVarcharBytes};
 
-/// The type that a column of type `current` must be changed to for this value of undeclared type. Nullopt if the value
-/// fits already, or if no change would help.
+/// The type to which a column of type `current` must be changed to hold a value of undeclared type. Returns nullopt if
+/// the value already fits, or if no change would help.
 std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, Value value,
                                           const EncoderState& state = {});
 

@@ -44,7 +44,7 @@ std::string integer_text(std::string_view bytes) {
 
 /// Appends a big-endian two's-complement integer, divided by ten to the power of `scale`.
 void append_scaled_integer(std::string& out, std::string_view bytes, int scale) {
-  constexpr size_t kMostBytes = 64 << 10;  // PostgreSQL's longest numeric.
+  constexpr size_t kMostBytes = 64 << 10;  // Enough for PostgreSQL's longest NUMERIC.
   if (bytes.empty() || bytes.size() > kMostBytes) throw BadValue{"is not an encoded number"};
   const std::string integer = integer_text(bytes);
   std::string_view digits = integer;
@@ -86,7 +86,7 @@ std::string_view unpack_decimal(const SourceType& source, std::string_view token
 
 std::string_view unpack_bits(std::string_view token, std::string& buffer) {
   std::string bytes = bytes_of_base64(unquote(token, buffer));
-  bytes += '\0';  // A sign byte, since bits have no sign.
+  bytes += '\0';  // Bits are little-endian and unsigned, so this becomes the sign byte.
   std::ranges::reverse(bytes);
   buffer.clear();
   append_scaled_integer(buffer, bytes, 0);
@@ -121,7 +121,7 @@ std::string_view unpack_binary(Wire wire, std::string_view token, std::string& b
 std::string_view unpack_labels(const SourceType& source, std::string_view token, std::string& buffer) {
   const auto& labels = source.labels;
   const std::string_view text = unquote(token, buffer);
-  // The 64th member of a SET makes Java's long negative.
+  // The source holds a SET's bit mask in a Java long, which the 64th member makes negative.
   const auto negative = text.starts_with('-') ? parse_number<int64_t>(text) : std::nullopt;
   const auto ordinal = negative ? std::optional<uint64_t>(*negative) : parse_number<uint64_t>(text);
   if (!ordinal || labels.empty()) return token;

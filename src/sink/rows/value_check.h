@@ -7,7 +7,7 @@
 #include "sink/rows/json_scanner.h"
 #include "starsink/schema.h"
 
-// Values are JSON text throughout.
+// In this file, every value is JSON text.
 
 namespace starsink::sink {
 
@@ -19,11 +19,11 @@ inline bool is_text(const ColumnType& type) {
   return type.array_depth == 0 && (is_character(type.kind) || type.kind == TypeKind::kVarbinary);
 }
 
-/// Finds the values that the server would refuse, or store as something else.
+/// Finds the values that the server would refuse, or would silently store as a different value.
 class ValueChecker {
  public:
-  /// Returns nullptr if the value, which is not null, arrives exactly; else the cause and the remedy.
-  /// A string must be known to be UTF-8 and to end at its last byte.
+  /// Returns nullptr if the column can store the value, and otherwise the cause and the remedy. The value must not be
+  /// null. The caller must have checked that a string is UTF-8, and that its last byte is its closing quote.
   const char* check(const ColumnType& type, std::string_view json);
 
  private:
@@ -35,13 +35,14 @@ class ValueChecker {
   std::string unescaped_;
 };
 
-/// A number that orders and identifies the checked values of a numeric, boolean or time type.
+/// Maps a checked value of a numeric, boolean, DATE or DATETIME column to an integer. The integers have the order of
+/// the values, and two spellings of one value give the same integer.
 Int128 ordinal(const ColumnType& type, std::string_view json);
 
-/// Appends what a checked value stands for in a text column.
+/// Appends the text that a text column stores for a checked value.
 void append_text(std::string& out, std::string_view json);
 
-/// Some value that fits the type, to stand in the NOT NULL columns of a delete.
+/// Returns an arbitrary value of the type, with which a delete fills a NOT NULL column.
 std::string_view filler(const ColumnType& type);
 
 }  // namespace starsink::sink
