@@ -210,6 +210,9 @@ class STARSINK_API Writer {
   /// stands for the row that could not be written, and is passed on unparsed among the transaction's rows.
   void reject(std::string_view reason, std::string_view text, const Tags& tags = {});
 
+  /// Whether the database that stores positions is known, from `Config::database` or from a table that some writer has
+  /// looked up. Until it is, claiming and `retire_unlisted` throw kConfig. Never blocks.
+  [[nodiscard]] bool knows_progress_database() const;
   /// Like `claim`, for several partitions in one go. If `still_assigned` is given, losing a partition does not fail
   /// the subtask. The partition is claimed again while the function returns true, and is otherwise given up together
   /// with its uncommitted rows. The function runs on the subtask's commit thread.

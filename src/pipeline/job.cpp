@@ -42,10 +42,7 @@ bool gathers(const config::Router& router, const config::Route& route, const std
 }  // namespace
 
 Job::Job(config::Settings settings, Log log)
-    : settings_(std::move(settings)),
-      router_(settings_),
-      log_(std::move(log)),
-      database_known_(!settings_.sink.database.empty()) {
+    : settings_(std::move(settings)), router_(settings_), log_(std::move(log)) {
   if (!settings_.pipeline.dead_letter.empty()) dead_letter_file_.emplace(settings_.pipeline.dead_letter);
 }
 

@@ -64,9 +64,6 @@ class Job {
   void note_rename(const TableName& target, std::string_view from, const std::string& to);
   /// The name that a column was last seen to be given; empty if none.
   [[nodiscard]] std::string renamed_to(const TableName& target, std::string_view column);
-  /// The sink has met a table, and so knows where positions are stored.
-  void note_database_known() { database_known_ = true; }
-  [[nodiscard]] bool database_known() const { return database_known_; }
 
   // Partitions and bad rows. A partition without rules holds requests, whose senders hear of their bad rows.
 
@@ -93,7 +90,6 @@ class Job {
   const Log log_;
   std::optional<DeadLetterFile> dead_letter_file_;
   std::atomic<uint64_t> dead_letters_ = 0;
-  std::atomic<bool> database_known_;
 
   std::mutex mutex_;  ///< Guards what follows.
   std::set<std::string> warnings_;

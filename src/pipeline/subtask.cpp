@@ -39,7 +39,6 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
     target->source_types[column] = values::parse_source_type(type);
   }
   target->table = writer_.find_table(name);
-  job_.note_database_known();
   if (target->table) targets_[key_of(name)] = target;
   return target;
 }

@@ -270,6 +270,8 @@ void Writer::reject(std::string_view reason, std::string_view text, const Tags& 
   state_->appender.reject(reason, text, state_->log_tags(tags));
 }
 
+bool Writer::knows_progress_database() const { return state_->context.knows_database(); }
+
 std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::string>& partitions,
                                                        std::function<bool(const std::string&)> still_assigned) {
   state_->demand_exactly_once("claim");

@@ -147,7 +147,7 @@ class FileStream final : public DecodingStream {
     for (auto& [number, other] : parts_) {
       if (&other != slot_ && other.written) other.reject(reason, {}, place_);
     }
-    if (exactly_once_ && !part().claimed && job_.database_known()) claim();
+    if (exactly_once_ && !part().claimed && home_.writer().knows_progress_database()) claim();
     if (part().claimed && already_stored()) return;
     const bool inside = inside_transaction();
     if (inside && (part().claimed || !exactly_once_)) return DecodingStream::divert(reason, line);

@@ -97,6 +97,11 @@ std::string Context::database() {
   return database_;
 }
 
+bool Context::knows_database() const {
+  const std::lock_guard lock(mutex_);
+  return !database_.empty() || !last_named_database_.empty();
+}
+
 void Context::add_writer(std::string id) {
   const std::lock_guard lock(mutex_);
   writers_.insert(std::move(id));

@@ -54,6 +54,8 @@ class Context {
   void settle_database(const TableName& name);
   /// Settles on the database last named if need be, and throws kConfig if there is none.
   std::string database();
+  /// Whether `database` would succeed.
+  [[nodiscard]] bool knows_database() const;
 
   /// The ids in this process's labels, under at-least-once.
   void add_writer(std::string id);
