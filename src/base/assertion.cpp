@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 
 namespace starsink {
 
@@ -13,6 +14,22 @@ void fail_assertion(const char* condition, const char* file, int line) noexcept 
                "than commit wrong rows; please report it with this message\n",
                condition, file, line);
   std::_Exit(EX_SOFTWARE);
+}
+
+void exit_on_uncaught_exceptions() {
+  std::set_terminate([] {
+    const char* cause = "the program was terminated";
+    const std::exception_ptr uncaught = std::current_exception();
+    try {
+      if (uncaught) std::rethrow_exception(uncaught);
+    } catch (const std::exception& error) {
+      cause = error.what();
+    } catch (...) {
+      cause = "an exception of unknown type";
+    }
+    std::fprintf(stderr, "starsink: internal error: %s\n", cause);
+    std::_Exit(EX_SOFTWARE);
+  });
 }
 
 }  // namespace starsink

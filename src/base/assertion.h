@@ -18,4 +18,8 @@ namespace starsink {
 
 [[noreturn, gnu::cold]] void fail_assertion(const char* condition, const char* file, int line) noexcept;
 
+/// Makes an exception that nobody catches end the process as a failed assertion does, on any thread. This replaces the
+/// process's terminate handler, so only a program's `main` may call it.
+void exit_on_uncaught_exceptions();
+
 }  // namespace starsink

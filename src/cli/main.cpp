@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "config/reference.h"
@@ -204,6 +205,7 @@ class CommandLine {
 }  // namespace starsink::cli
 
 int main(int argc, char** argv) {
+  starsink::exit_on_uncaught_exceptions();
   std::signal(SIGPIPE, SIG_IGN);
   // A file size limit then fails the write, with a message, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
