@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "change/source_type.h"
+#include "starsink/value.h"
 
 namespace starsink {
 
@@ -45,11 +46,20 @@ struct Shape {
   mutable std::shared_ptr<void> memo;
 };
 
-/// A row before or after a change. `values[i]` is the valid JSON text of `shape->columns[i]`, exactly as it was
-/// written, or empty if the source left that value out as unchanged.
+/// Whether the source left the value out because it did not change. `Value()` is such a value.
+inline bool is_unchanged(Value value) { return value.kind() == Value::Kind::kJson && value.view().empty(); }
+
+/// Whether the value is null or was left out.
+inline bool is_blank(Value value) {
+  if (value.kind() != Value::Kind::kJson) return value.kind() == Value::Kind::kNull;
+  return value.view().empty() || value.view().front() == 'n';
+}
+
+/// A row before or after a change. `values[i]` belongs to `shape->columns[i]`. A JSON format gives each value as valid
+/// JSON text, exactly as it was written. Other sources may give any kind of value.
 struct Image {
   const Shape* shape = nullptr;
-  std::span<const std::string_view> values;
+  std::span<const Value> values;
 
   explicit operator bool() const { return shape != nullptr; }
 };
@@ -93,37 +103,26 @@ struct Ddl {
   std::string statement;
 };
 
-/// Receives a decoder's events. Views are good only during the call. If a call throws, the rest of that record's
-/// events are lost, its transaction end included, so a handler that means to go on catches its own errors.
-class Handler {
- public:
-  virtual ~Handler() = default;
-
-  /// The events that follow belong to this partition. It is "0" until the first call. Only the events format has any.
-  virtual void on_partition(std::string_view /*name*/) {}
-  /// Only from formats that mark a transaction's start. `position` is wal2json's commit LSN.
-  virtual void on_begin(std::optional<uint64_t> /*position*/) {}
-  virtual void on_change(const Change& change) = 0;
-  /// Offers an upsert whose row nobody has read: it is likely, but not known, to be valid and of this shape. True if
-  /// the handler found it so, and did what `on_change` would; if not, it must have done nothing.
-  virtual bool on_unread_row(const Shape& /*shape*/, std::string_view /*text*/) { return false; }
-  virtual void on_truncate(const SourceTable& table) = 0;
-  virtual void on_ddl(const Ddl& ddl) = 0;
-  /// Ends the transaction, which may be empty. Every change, truncate and DDL step belongs to one.
-  virtual void on_end(std::optional<uint64_t> position) = 0;
-  /// Like `on_end`, for a transaction that the current record shows to have ended before it. The current record is
-  /// not part of it, so a position in the input must be the previous record's.
-  virtual void on_late_end(std::optional<uint64_t> position) { on_end(position); }
-  /// The open transaction was cut off and will be sent again: forget its rows.
-  virtual void on_abort() = 0;
-  /// The record holds nothing to store: a tombstone, a heartbeat, a header, a message.
-  virtual void on_nothing() {}
-  /// The next transaction comes from a dead-letter file.
-  virtual void on_dead_letter(std::string_view /*reason*/) {}
-  /// Something that the user should be told, such as a title line that was skipped.
-  virtual void on_notice(std::string_view /*text*/) {}
-  /// Asked once per CSV input, to find its header: the columns of the target, or none if it does not exist yet.
-  virtual std::vector<std::string> target_columns(const SourceTable& /*table*/) { return {}; }
+/// What holds for all the changes of one stream. The source or its decoder states these facts, and the pipeline acts on
+/// them without knowing which source or format it is.
+struct ChangeTraits {
+  /// The changes come from a dead-letter file, so their table names and values are already those of the target.
+  bool from_dead_letters = false;
+  /// A database produced the changes, so a column that the target lacks is a new column and not a typing error.
+  bool from_database = false;
+  /// A column that an update lacks is either a large value that did not change, or a column that was dropped.
+  bool omits_only_large_values = false;
+  /// If the source table has a column and a row lacks it, its value is NULL.
+  bool omits_nulls = false;
+  /// The producer may send old rows again after newer ones.
+  bool repeats = false;
+  /// Rows arrive in the source's order, so a row of a new shape shows that the table's schema has changed.
+  bool ordered = true;
+  /// The changes are only being tried out. Where one would need DDL, the pipeline throws DdlNeeded instead.
+  bool trial = false;
 };
+
+/// See `ChangeTraits::trial`.
+struct DdlNeeded {};
 
 }  // namespace starsink

@@ -12,34 +12,6 @@
 namespace starsink::config {
 namespace {
 
-/// Whether the format has rows only, with no table name and no deletes.
-bool rows_are_bare(const SourceSettings& source) {
-  return source.format == Format::kJson || source.format == Format::kCsv;
-}
-
-void add_http_conflicts(const HttpSettings& http, std::vector<Conflict>& conflicts) {
-  if (http.tls_cert_file.empty() != http.tls_key_file.empty()) {
-    conflicts.push_back({http.tls_cert_file.empty() ? "source.tls.key-file" : "source.tls.cert-file",
-                         "TLS needs both tls.cert-file and tls.key-file"});
-  }
-  if (!http.auth_token.empty() && !http.auth_token_file.empty()) {
-    conflicts.push_back({"source.auth-token-file", "give auth-token or auth-token-file, not both"});
-  }
-}
-
-void add_kafka_conflicts(const KafkaSettings& kafka, std::vector<Conflict>& conflicts) {
-  if (kafka.topics.empty() == kafka.topic_pattern.empty()) {
-    conflicts.push_back({"source.type", "kafka needs either source.topics or source.topic-pattern, and not both"});
-  }
-  if (!kafka.properties.contains("bootstrap.servers") && !kafka.properties.contains("metadata.broker.list")) {
-    conflicts.push_back({"source.type", "kafka needs its brokers; add properties.bootstrap.servers: host:9092"});
-  }
-  if ((kafka.startup_mode == StartupMode::kTimestamp) != kafka.startup_timestamp_ms.has_value()) {
-    conflicts.push_back({kafka.startup_timestamp_ms ? "source.startup-timestamp" : "source.startup-mode",
-                         "'startup-mode: timestamp' and startup-timestamp need each other"});
-  }
-}
-
 /// `shop.*` is "shop" and any number of dots. Empty if the pattern has no such slip.
 std::string wildcard_slip(std::string_view pattern) {
   for (const auto& part : pattern_alternatives(pattern)) {
@@ -86,15 +58,15 @@ std::string database_of_jdbc_url(std::string_view url) {
 
 std::vector<Conflict> source_conflicts(const SourceSettings& source) {
   std::vector<Conflict> conflicts;
-  if (rows_are_bare(source) && source.table.empty() && source.type != SourceType::kKafka) {
+  const SourceChoice& type = source_choice(source);
+  if (format_choice(source).bare_rows && source.table.empty() && !type.names_tables) {
     conflicts.push_back({"source.format", "these rows name no table; add 'table: database.table' to the source"});
   }
   if (auto slip = wildcard_slip(source.tables); !slip.empty()) conflicts.push_back({"source.tables", slip});
   if (auto slip = wildcard_slip(source.tables_exclude); !slip.empty()) {
     conflicts.push_back({"source.tables.exclude", slip});
   }
-  if (source.type == SourceType::kHttp) add_http_conflicts(source.http, conflicts);
-  if (source.type == SourceType::kKafka) add_kafka_conflicts(source.kafka, conflicts);
+  if (type.add_conflicts != nullptr) type.add_conflicts(source, conflicts);
   return conflicts;
 }
 
@@ -122,7 +94,7 @@ std::vector<Conflict> table_conflicts(Settings& settings) {
 }
 
 std::vector<Conflict> delete_conflicts(const Settings& settings) {
-  if (rows_are_bare(settings.source)) return {};
+  if (format_choice(settings.source).bare_rows) return {};
   std::vector<Conflict> conflicts;
   for (size_t i = 0; i < settings.tables.size(); ++i) {
     const TableSettings& entry = settings.sink.tables[i];

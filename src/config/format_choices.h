@@ -4,7 +4,6 @@
 
 namespace starsink::config {
 
-enum class Format { kEvents, kJson, kCsv, kWal2json, kDebezium, kCanal, kMaxwell };
 enum class DateOrder { kYearMonthDay, kDayMonthYear, kMonthDayYear };
 
 /// What becomes of zero and infinite dates.

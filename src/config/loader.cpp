@@ -212,9 +212,9 @@ class Reader {
     if (group.sources.empty() || any_source_type_ || std::ranges::count(group.sources, settings_.source.type) > 0) {
       return;
     }
-    const std::string type = find_option(groups_, "source", "type")->option->value.show();
-    throw Error(ErrorKind::kConfig,
-                fmt::format("does not apply to a source of type {}; remove it, or change source.type", type));
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("does not apply to a source of type {}; remove it, or change source.type", settings_.source.type));
   }
 
   [[nodiscard]] Input input_of(const YamlKey& entry, const FoundOption& found) const {

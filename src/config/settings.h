@@ -25,7 +25,6 @@ struct Address {
   uint16_t port = 0;  ///< 0 takes any free port.
 };
 
-enum class SourceType { kFile, kStdin, kHttp, kKafka };
 enum class Transactions { kMarked, kPerRow };
 enum class MissingColumns { kNull, kUnchanged };
 
@@ -68,8 +67,8 @@ struct KafkaSettings {
 };
 
 struct SourceSettings {
-  SourceType type = SourceType::kFile;
-  Format format = Format::kEvents;
+  std::string type = "file";
+  std::string format = "events";
   std::vector<std::string> paths;  ///< Paths or globs. May be empty, since `--input` can replace them.
   bool follow = false;
   std::string table;                         ///< The source id of every row, where the format names none.

@@ -6,11 +6,11 @@ starsink_module(formats
   LIBRARIES starsink_change
   SOURCES
     base64.cpp
-    decoder.cpp
     events.cpp
     json_decoder.cpp
     json_rows.cpp
     layouts.cpp
+    registry.cpp
     shapes.cpp
     type_names.cpp
     wal2json.cpp

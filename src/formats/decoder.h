@@ -1,77 +1,108 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "change/change.h"
-#include "config/format_choices.h"
+#include "config/settings.h"
 #include "formats/record.h"
 
 namespace starsink::formats {
 
-using config::Format;
-
-enum class Transactions {
-  kDefault,  ///< Marked where the format has boundaries; events, json and csv are per row.
-  kMarked,
-  kPerRow,
-};
-
-/// The version that this build writes to, and reads from, a dead-letter file.
-inline constexpr int kDeadLetterVersion = 1;
+using config::Transactions;
 
 struct DecoderOptions {
-  Format format = Format::kEvents;
-  Transactions transactions = Transactions::kDefault;
-  std::string table;  ///< The source table id of records that name none. If empty, their topic is.
-  /// The input may fall silent without ending. Debezium rows outside BEGIN and END then commit one by one, unless
-  /// `transactions` is kMarked, instead of waiting for a row with another transaction id.
+  std::string format = "events";
+  std::optional<Transactions> transactions;  ///< Unset: the format's default.
+  std::string table;  ///< The source table id of records that name no table. If it is empty, their topic is used.
+  /// The input may fall silent without ending, so a transaction must not wait for the next one to show that it ended.
+  /// Debezium rows outside BEGIN and END then commit one by one, unless `transactions` is kMarked.
   bool endless = false;
-  bool need_positions = false;  ///< wal2json must carry LSNs.
-  size_t max_nesting = 128;     ///< Of one value.
-  /// Maxwell leaves out unchanged columns (a minimal binlog row image) rather than NULL ones.
-  bool absent_unchanged = false;
-  std::string unavailable_value = "__debezium_unavailable_value";
-  std::optional<char> csv_delimiter;  ///< If unset, it is found from the header.
-  std::string csv_null = "\\N";       ///< Unquoted, it is NULL, as an empty field is.
-  bool csv_header = true;             ///< Without one, fields are the target's columns in order.
+  bool need_positions = false;  ///< A format with `Format::log_positions` refuses a transaction that has no position.
+  size_t max_nesting = 128;     ///< How deeply one value may be nested.
+  config::FormatSettings settings;
 };
 
-/// What a record is to a delete before it that has `Change::may_move`.
-enum class Sequel {
+/// Receives the events that a decoder finds in a record. Views are valid only during the call. If a call throws, the
+/// decoder emits no more events of that record, not even the end of its transaction.
+class DecoderOutput {
+ public:
+  virtual ~DecoderOutput() = default;
+
+  /// The following events belong to this partition; see `Format::has_partitions`. It is "0" until the first call.
+  virtual void on_partition(std::string_view /*name*/) {}
+  /// Called only by formats that mark the start of a transaction. `position` is its place in the database's log.
+  virtual void on_begin(std::optional<uint64_t> /*position*/) {}
+  virtual void on_change(const Change& change) = 0;
+  /// Offers an upsert whose row has not been parsed. The row is probably valid and of this shape, but need not be.
+  /// Return true after doing what `on_change` would do, or false after doing nothing; the decoder then parses the row.
+  virtual bool on_unparsed_row(const Shape& /*shape*/, std::string_view /*text*/) { return false; }
+  virtual void on_truncate(const SourceTable& table) = 0;
+  virtual void on_ddl(const Ddl& ddl) = 0;
+  /// Ends the transaction, which may be empty. Every change, truncate and DDL step belongs to a transaction.
+  virtual void on_end(std::optional<uint64_t> /*position*/) {}
+  /// Like `on_end`, when the current record reveals that the transaction ended with the previous record. The current
+  /// record is not part of it, so an offset that is stored for it must be that of the previous record.
+  virtual void on_late_end(std::optional<uint64_t> position) { on_end(position); }
+  /// The open transaction was cut off and will be sent again, so its rows must be dropped.
+  virtual void on_abort() {}
+  /// The next transaction comes from a dead-letter file.
+  virtual void on_dead_letter(std::string_view /*reason*/) {}
+  /// A warning for the user, for example that a title line was skipped.
+  virtual void on_notice(std::string_view /*text*/) {}
+  /// Returns the columns of the table's target, or none if it does not exist. CSV asks once a file, to find the header.
+  virtual std::vector<std::string> target_columns(const SourceTable& /*table*/) { return {}; }
+};
+
+/// How a record relates to a preceding delete that has `Change::may_move`.
+enum class AfterDelete {
   kUnrelated,
-  kTombstone,  ///< It says nothing new, and the next record decides.
-  kNewKey,     ///< The row again under its new key, less values that only the stored row has.
+  kTombstone,  ///< It is the delete's tombstone, so the next record decides.
+  kNewKey,     ///< It inserts the same row under a new key, without the values that only the stored row has.
 };
 
-/// Turns the records of one ordered stream (a file, a request, a Kafka partition) into events. For one thread.
+/// Turns the records of one ordered stream (a file, a request, a Kafka partition) into events. Not thread-safe.
 class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  /// Emits the record's events, or throws kBadData having emitted none of its changes; the caller adds the place, and
-  /// may go on with the next record. Throws kConfig if the stream was made with, or is read with, the wrong options.
-  /// Confluent's framing is removed here.
-  virtual void decode(const Record& record, Handler& handler) = 0;
-  /// Emits nothing. A malformed record is unrelated.
-  virtual Sequel sequel(const Record& /*deletion*/, const Record& /*next*/) { return Sequel::kUnrelated; }
-  /// In place of `decode` for both records of a kNewKey: emits one update.
-  virtual void decode_key_change(const Record& /*deletion*/, const Record& /*creation*/, Handler& /*handler*/) {}
-  /// The input has ended. Ends a transaction whose end is only implied; a marked one stays open.
-  virtual void finish(Handler& /*handler*/) {}
-  /// Whether a later record will end the current partition's transaction. A bad record is part of it if so, and is
-  /// a transaction of its own if not.
+  [[nodiscard]] virtual ChangeTraits traits() const { return {}; }
+
+  /// Emits the record's events. A bad record throws kBadData before any of its changes is emitted; the caller adds the
+  /// place to the message, and may continue with the next record. Throws kConfig if the producer's options or ours are
+  /// wrong. The record may have Confluent's framing.
+  virtual void decode(const Record& record, DecoderOutput& output) = 0;
+  /// Emits nothing. A malformed record counts as unrelated.
+  virtual AfterDelete classify_after_delete(const Record& /*deletion*/, const Record& /*next*/) {
+    return AfterDelete::kUnrelated;
+  }
+  /// Emits one update for both records of a kNewKey. Call it instead of `decode`.
+  virtual void decode_key_change(const Record& /*deletion*/, const Record& /*creation*/, DecoderOutput& /*output*/) {}
+  /// Call at the end of the input. It ends a transaction whose end is implied. One that lacks its marker stays open.
+  virtual void finish(DecoderOutput& /*output*/) {}
+  /// Whether the current partition has a transaction that a later record will end. If so, a bad record belongs to it.
   [[nodiscard]] virtual bool in_transaction() const { return false; }
-  /// Makes ready for another input. Shapes are kept, with their memos.
+  /// For formats that mark only the last row of a transaction: whether a record that could not be decoded looks like
+  /// an earlier row. The rest of its transaction must then not be stored without it.
+  [[nodiscard]] virtual bool may_open_transaction(std::string_view /*bad_text*/) const { return false; }
+  /// Prepares for another input. Shapes are kept, with their memos.
   virtual void reset() {}
 };
 
-std::unique_ptr<Decoder> make_decoder(const DecoderOptions& options);
-
-/// A Kafka key or value less Confluent's five-byte prefix, if it has one. Throws kBadData on Avro and Protobuf.
+/// Removes Confluent's five-byte prefix from a Kafka key or value that has one. Throws kBadData on Avro and Protobuf.
 std::string_view strip_confluent_framing(std::string_view bytes);
+
+// A dead-letter file is in the events format, whatever the pipeline's format is.
+
+/// The version of that file which this build reads and writes.
+inline constexpr int kDeadLetterVersion = 1;
+/// Whether a file is a dead-letter file, judging by its first 64 bytes or more.
+bool is_dead_letter_file(std::string_view start);
+/// Changes a pipeline's options into those that read a dead-letter file.
+DecoderOptions for_dead_letters(DecoderOptions options);
 
 }  // namespace starsink::formats

@@ -11,6 +11,7 @@ namespace starsink::formats {
 namespace {
 
 constexpr std::string_view kFirstPartition = "0";
+constexpr std::string_view kDeadLetterKey = "starsink_dead_letter";
 
 /// The members of one line, as JSON text.
 struct EventText {
@@ -28,11 +29,16 @@ class EventsDecoder final : public JsonDecoder {
  public:
   using JsonDecoder::JsonDecoder;
 
-  void finish(Handler& handler) override {
-    if (dead_letters_ && std::exchange(open_, false)) handler.on_end(std::nullopt);
+  void finish(DecoderOutput& output) override {
+    if (dead_letters_ && std::exchange(open_, false)) output.on_end(std::nullopt);
   }
 
   [[nodiscard]] bool in_transaction() const override { return open_; }
+
+  [[nodiscard]] bool may_open_transaction(std::string_view bad_text) const override {
+    return options().transactions == Transactions::kMarked && contains(bad_text, "table") &&
+           !contains(bad_text, "txn_end");
+  }
 
   void reset() override {
     partition_ = kFirstPartition;
@@ -43,57 +49,57 @@ class EventsDecoder final : public JsonDecoder {
  private:
   [[nodiscard]] bool marked() const { return dead_letters_ || options().transactions == Transactions::kMarked; }
 
-  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+  void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const EventText event = read(json);
-    if (!event.dead_letter.empty()) return open_dead_letter(event, handler);
-    enter(event.partition, event.txn_end, handler);
+    if (!event.dead_letter.empty()) return open_dead_letter(event, output);
+    enter(event.partition, event.txn_end, output);
     check(event);
     if (event.op == R"("truncate")") {
       if (event.table.empty()) refuse(R"(a truncate needs "table")");
       open_ = marked();
-      handler.on_truncate(SourceTable::parse(text_of(event.table)));
+      output.on_truncate(SourceTable::parse(text_of(event.table)));
     } else if (row_.present || !event.table.empty() || is_set(event.op) || !is_set(event.txn_end)) {
       const Change change = change_of(event, record);
       learn_layout(record, change, {event.partition, event.txn_end});
       if (change.op == Op::kUpsert)
         learn_envelope(record, *change.after.shape, event.row, {event.partition, event.txn_end});
       open_ = marked();
-      handler.on_change(change);
+      output.on_change(change);
     }
-    leave(event.txn_end, handler);
+    leave(event.txn_end, output);
   }
 
-  void emit_matched(Layouts::Match& match, Handler& handler) override {
+  void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
     const std::string_view txn_end = match.extras[1];
-    enter(match.extras[0], txn_end, handler);
+    enter(match.extras[0], txn_end, output);
     open_ = marked();
-    handler.on_change(match.change);
-    leave(txn_end, handler);
+    output.on_change(match.change);
+    leave(txn_end, output);
   }
 
-  bool offer_unread(const Shape& shape, std::string_view row, const Layouts::Extras& extras,
-                    Handler& handler) override {
+  bool offer_unparsed(const Shape& shape, std::string_view row, const Layouts::Extras& extras,
+                      DecoderOutput& output) override {
     const std::string_view txn_end = extras[1];
     if (is_set(txn_end) && (!marked() || (txn_end != "true" && txn_end != "false"))) return false;
     // The line may yet prove malformed, so it must not open a partition.
     if (marked() && !dead_letters_ && !is_current_partition(extras[0])) return false;
-    if (!handler.on_unread_row(shape, row)) return false;
+    if (!output.on_unparsed_row(shape, row)) return false;
     open_ = marked();
-    leave(txn_end, handler);
+    leave(txn_end, output);
     return true;
   }
 
-  void enter(std::string_view partition, std::string_view txn_end, Handler& handler) {
-    if (marked() && !dead_letters_) switch_partition(partition, handler);
+  void enter(std::string_view partition, std::string_view txn_end, DecoderOutput& output) {
+    if (marked() && !dead_letters_) switch_partition(partition, output);
     if (!is_set(txn_end)) return;
     if (!marked()) refuse(R"("txn_end" has no effect with 'transactions: per-row'; set source.transactions to marked)");
     if (txn_end != "true" && txn_end != "false") refuse(R"("txn_end" must be true or false)");
   }
 
-  void leave(std::string_view txn_end, Handler& handler) {
+  void leave(std::string_view txn_end, DecoderOutput& output) {
     if (marked() && txn_end != "true") return;
     open_ = false;
-    handler.on_end(std::nullopt);
+    output.on_end(std::nullopt);
   }
 
   EventText read(JsonCursor& json) {
@@ -116,7 +122,7 @@ class EventsDecoder final : public JsonDecoder {
                                                 {"partition", &event.partition},
                                                 {"txn_end", &event.txn_end},
                                                 {"reason", &event.reason},
-                                                {"starsink_dead_letter", &event.dead_letter}});
+                                                {kDeadLetterKey, &event.dead_letter}});
       if (!known) event.unknown_key = quoted;
     });
     json.expect_end();
@@ -158,7 +164,7 @@ class EventsDecoder final : public JsonDecoder {
     return is_string(token) ? text_of(token) == partition_ : token == partition_;
   }
 
-  void switch_partition(std::string_view token, Handler& handler) {
+  void switch_partition(std::string_view token, DecoderOutput& output) {
     if (is_current_partition(token)) return;
     if (!is_set(token)) token = kFirstPartition;
     if (!is_string(token) && !parse_number<uint64_t>(token)) refuse(R"("partition" must be a whole number or a name)");
@@ -166,18 +172,18 @@ class EventsDecoder final : public JsonDecoder {
     if (open_) open_elsewhere_.insert(partition_);
     open_ = open_elsewhere_.erase(name) > 0;
     partition_ = std::move(name);
-    handler.on_partition(partition_);
+    output.on_partition(partition_);
   }
 
-  void open_dead_letter(const EventText& event, Handler& handler) {
+  void open_dead_letter(const EventText& event, DecoderOutput& output) {
     if (parse_number<int>(event.dead_letter) != kDeadLetterVersion) {
       throw Error(ErrorKind::kConfig,
                   fmt::format("this dead-letter file has version {}, and this starsink reads version {}; upgrade it",
                               printable(event.dead_letter, 20), kDeadLetterVersion));
     }
-    if (dead_letters_ && open_) handler.on_late_end(std::nullopt);
+    if (dead_letters_ && open_) output.on_late_end(std::nullopt);
     dead_letters_ = open_ = true;
-    handler.on_dead_letter(text_of(event.reason));
+    output.on_dead_letter(text_of(event.reason));
   }
 
   RowText row_;
@@ -190,8 +196,33 @@ class EventsDecoder final : public JsonDecoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_events_decoder(const DecoderOptions& options) {
-  return std::make_unique<EventsDecoder>(options);
+extern constexpr Format kEventsFormat{
+    .name = "events",
+    .make_decoder = construct<EventsDecoder>,
+    .markers_are_opt_in = true,
+    .has_partitions = true,
+};
+
+bool is_dead_letter_file(std::string_view start) {
+  bool found = false;
+  try {
+    JsonCursor json(start);
+    json.take("\xEF\xBB\xBF");  // A byte order mark.
+    json.take('[');
+    json.object([&](std::string_view key) {
+      found = found || key == kDeadLetterKey;
+      json.value();
+    });
+  } catch (const Error&) {
+    // The text usually stops in the middle of the first record.
+  }
+  return found;
+}
+
+DecoderOptions for_dead_letters(DecoderOptions options) {
+  options.format = kEventsFormat.name;
+  options.transactions = Transactions::kMarked;
+  return options;
 }
 
 }  // namespace starsink::formats

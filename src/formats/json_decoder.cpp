@@ -13,9 +13,21 @@ bool stands_alone(const Record& record) { return record.key.empty() && record.to
 
 }  // namespace
 
-bool JsonDecoder::decode_by_layout(const Record& record, Handler& handler) {
+std::string_view strip_confluent_framing(std::string_view bytes) {
+  constexpr size_t kPrefixBytes = 5;  // A zero, then the schema's id.
+  constexpr std::string_view kRemedy = ", which starsink does not read; have the producer write JSON (JsonConverter)";
+  if (bytes.starts_with("Obj\x01") || bytes.starts_with("\xC3\x01")) refuse("this is Avro" + std::string(kRemedy));
+  if (bytes.size() < kPrefixBytes || bytes[0] != '\0') return bytes;
+  bytes.remove_prefix(kPrefixBytes);
+  const std::string_view body = trim(bytes);
+  if (body == "null" || (body.starts_with('{') && body.ends_with('}'))) return bytes;
+  refuse("this is Avro or Protobuf in Confluent's framing" + std::string(kRemedy));
+}
+
+bool JsonDecoder::decode_by_layout(const Record& record, DecoderOutput& output) {
   const Layouts::Match* envelope = envelopes_.empty() ? nullptr : envelopes_.match(record.text, options_.max_nesting);
-  if (envelope != nullptr && offer_unread(*envelope->change.after.shape, envelope->after[0], envelope->extras, handler))
+  if (envelope != nullptr &&
+      offer_unparsed(*envelope->change.after.shape, envelope->after[0].view(), envelope->extras, output))
     return true;
   Layouts::Match* match = layouts_.match(record.text, options_.max_nesting);
   if (match == nullptr) return false;
@@ -23,12 +35,12 @@ bool JsonDecoder::decode_by_layout(const Record& record, Handler& handler) {
   const Shape* shape = match->change.after.shape;
   if (envelope != nullptr && shape != nullptr && shape->table == envelope->change.after.shape->table)
     envelopes_.reshape(*shape);
-  emit_matched(*match, handler);
+  emit_matched(*match, output);
   return true;
 }
 
-void JsonDecoder::decode(const Record& record, Handler& handler) {
-  if (stands_alone(record) && decode_by_layout(record, handler)) return;
+void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
+  if (stands_alone(record) && decode_by_layout(record, output)) return;
   if (shapes_.trim()) {
     layouts_.clear();
     envelopes_.clear();
@@ -37,10 +49,10 @@ void JsonDecoder::decode(const Record& record, Handler& handler) {
   JsonCursor json(record.text.starts_with('{') ? record.text : strip_confluent_framing(record.text),
                   options_.max_nesting);
   json.list_ignored(ignored_);
-  if (json.peek() == '{') return decode_object(json, record, handler);
+  if (json.peek() == '{') return decode_object(json, record, output);
   if (!json.rest().empty() && !json.take_null()) json.fail("an object");
   json.expect_end();
-  decode_tombstone(record, handler);
+  decode_tombstone(record, output);
 }
 
 void JsonDecoder::learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras) {
@@ -49,19 +61,20 @@ void JsonDecoder::learn_layout(const Record& record, const Change& change, const
 
 void JsonDecoder::learn_envelope(const Record& record, const Shape& shape, std::string_view row,
                                  const Layouts::Extras& extras) {
-  if (stands_alone(record)) envelopes_.learn(record.text, {.after = {&shape, {&row, 1}}}, extras, ignored_, row);
+  const Value whole_row = row;
+  if (stands_alone(record)) envelopes_.learn(record.text, {.after = {&shape, {&whole_row, 1}}}, extras, ignored_, row);
 }
 
-bool JsonDecoder::offer_unread(const Shape& shape, std::string_view row, const Layouts::Extras& /*extras*/,
-                               Handler& handler) {
-  if (!handler.on_unread_row(shape, row)) return false;
-  handler.on_end(std::nullopt);
+bool JsonDecoder::offer_unparsed(const Shape& shape, std::string_view row, const Layouts::Extras& /*extras*/,
+                                 DecoderOutput& output) {
+  if (!output.on_unparsed_row(shape, row)) return false;
+  output.on_end(std::nullopt);
   return true;
 }
 
-void JsonDecoder::emit_matched(Layouts::Match& match, Handler& handler) {
-  handler.on_change(match.change);
-  handler.on_end(std::nullopt);
+void JsonDecoder::emit_matched(Layouts::Match& match, DecoderOutput& output) {
+  output.on_change(match.change);
+  output.on_end(std::nullopt);
 }
 
 SourceTable JsonDecoder::table_of(std::string_view database, std::string_view name, const Record& record) const {
@@ -78,9 +91,8 @@ Image JsonDecoder::untyped_image(const RowText& row, std::string_view id, const 
   return {&shape, row.values};
 }
 
-bool emit_ddl(const std::vector<Ddl>& steps, Handler& handler) {
-  for (const Ddl& step : steps) handler.on_ddl(step);
-  if (steps.empty()) handler.on_nothing();
+bool emit_ddl(const std::vector<Ddl>& steps, DecoderOutput& output) {
+  for (const Ddl& step : steps) output.on_ddl(step);
   return !steps.empty();
 }
 

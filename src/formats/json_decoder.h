@@ -1,11 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <string_view>
 #include <utility>
 
 #include "base/json_cursor.h"
-#include "formats/decoder.h"
+#include "formats/format.h"
 #include "formats/layouts.h"
 #include "formats/shapes.h"
 
@@ -16,24 +15,25 @@ class JsonDecoder : public Decoder {
  public:
   explicit JsonDecoder(DecoderOptions options) : options_(std::move(options)) {}
 
-  void decode(const Record& record, Handler& handler) override;
+  void decode(const Record& record, DecoderOutput& output) override;
 
  protected:
   /// Reads one object and calls `json.expect_end()` before it emits anything.
-  virtual void decode_object(JsonCursor& json, const Record& record, Handler& handler) = 0;
-  virtual void decode_tombstone(const Record& /*record*/, Handler& handler) { handler.on_nothing(); }
+  virtual void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) = 0;
+  virtual void decode_tombstone(const Record& /*record*/, DecoderOutput& /*output*/) {}
 
   /// Has later records with this one's layout go straight to `emit_matched`. See `Layouts::learn`.
   void learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras = {});
   /// Has later upserts with the same text around their `row` go to `offer_unread`, before anything else is tried.
   void learn_envelope(const Record& record, const Shape& shape, std::string_view row,
                       const Layouts::Extras& extras = {});
-  /// Like `emit_matched`, through `Handler::on_unread_row`. If that declines, nothing has happened.
-  virtual bool offer_unread(const Shape& shape, std::string_view row, const Layouts::Extras& extras, Handler& handler);
+  /// Like `emit_matched`, through `DecoderOutput::on_unread_row`. If that declines, nothing has happened.
+  virtual bool offer_unparsed(const Shape& shape, std::string_view row, const Layouts::Extras& extras,
+                              DecoderOutput& output);
   /// Lets values that were read, but are not needed, vary within the layout.
   void ignore_in_layout(std::initializer_list<std::string_view> values) { ignored_.insert(ignored_.end(), values); }
   /// Does what `decode_object` would do once it had the change and the extras.
-  virtual void emit_matched(Layouts::Match& match, Handler& handler);
+  virtual void emit_matched(Layouts::Match& match, DecoderOutput& output);
 
   [[nodiscard]] const DecoderOptions& options() const { return options_; }
   [[nodiscard]] bool per_row() const { return options_.transactions == Transactions::kPerRow; }
@@ -50,7 +50,7 @@ class JsonDecoder : public Decoder {
 
  private:
   /// False if no layout fits.
-  bool decode_by_layout(const Record& record, Handler& handler);
+  bool decode_by_layout(const Record& record, DecoderOutput& output);
 
   DecoderOptions options_;
   ShapeCache shapes_;
@@ -60,14 +60,6 @@ class JsonDecoder : public Decoder {
 };
 
 /// Emits the steps of a DDL statement, or that there is nothing to do. Returns whether there were any.
-bool emit_ddl(const std::vector<Ddl>& steps, Handler& handler);
-
-std::unique_ptr<Decoder> make_events_decoder(const DecoderOptions& options);
-std::unique_ptr<Decoder> make_json_rows_decoder(const DecoderOptions& options);
-std::unique_ptr<Decoder> make_csv_decoder(const DecoderOptions& options);
-std::unique_ptr<Decoder> make_wal2json_decoder(const DecoderOptions& options);
-std::unique_ptr<Decoder> make_debezium_decoder(const DecoderOptions& options);
-std::unique_ptr<Decoder> make_canal_decoder(const DecoderOptions& options);
-std::unique_ptr<Decoder> make_maxwell_decoder(const DecoderOptions& options);
+bool emit_ddl(const std::vector<Ddl>& steps, DecoderOutput& output);
 
 }  // namespace starsink::formats

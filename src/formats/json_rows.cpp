@@ -10,7 +10,7 @@ class JsonRowsDecoder final : public JsonDecoder {
   using JsonDecoder::JsonDecoder;
 
  private:
-  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+  void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const char* start = json.rest().data();
     row_.read(json);
     const std::string_view text = json.since(start);
@@ -18,16 +18,16 @@ class JsonRowsDecoder final : public JsonDecoder {
     const Change change{.op = Op::kUpsert, .after = untyped_image(row_, {}, record)};
     learn_layout(record, change);
     learn_envelope(record, *change.after.shape, text);
-    handler.on_change(change);
-    handler.on_end(std::nullopt);
+    output.on_change(change);
+    output.on_end(std::nullopt);
   }
 
-  void decode_tombstone(const Record& record, Handler& handler) override {
+  void decode_tombstone(const Record& record, DecoderOutput& output) override {
     const std::string_view key = strip_confluent_framing(record.key);
-    if (!key.starts_with('{')) return handler.on_nothing();
+    if (!key.starts_with('{')) return;
     row_.parse(key);
-    handler.on_change({.op = Op::kDelete, .before = untyped_image(row_, {}, record)});
-    handler.on_end(std::nullopt);
+    output.on_change({.op = Op::kDelete, .before = untyped_image(row_, {}, record)});
+    output.on_end(std::nullopt);
   }
 
   RowText row_;
@@ -35,8 +35,9 @@ class JsonRowsDecoder final : public JsonDecoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_json_rows_decoder(const DecoderOptions& options) {
-  return std::make_unique<JsonRowsDecoder>(options);
-}
+extern constexpr Format kJsonFormat{
+    .name = "json",
+    .make_decoder = construct<JsonRowsDecoder>,
+};
 
 }  // namespace starsink::formats

@@ -31,7 +31,7 @@ std::string_view rarer_value(std::string_view text, size_t max_nesting) {
   }
 }
 
-size_t unread_object(std::string_view text) {
+size_t unparsed_object(std::string_view text) {
   const size_t end = text.find('}');
   return end == std::string_view::npos ? text.size() : end + 1;
 }
@@ -39,7 +39,7 @@ size_t unread_object(std::string_view text) {
 }  // namespace
 
 Layouts::Match* Layouts::match(std::string_view record, size_t max_nesting) {
-  std::string_view* found = found_.data();
+  Value* found = found_.data();
   std::string_view rest = record;
   const Node* const nodes = nodes_.data();
   for (const Node* node = nodes; take_prefix(rest, node->text);) {
@@ -49,7 +49,7 @@ Layouts::Match* Layouts::match(std::string_view record, size_t max_nesting) {
     if (child < node->child_bytes.size()) {
       node = nodes + node->children[child];
     } else if (node->after_value != kNone) {
-      const size_t size = node->value_is_unread ? unread_object(rest) : common_value(rest);
+      const size_t size = node->value_is_unparsed ? unparsed_object(rest) : common_value(rest);
       const std::string_view value = size > 0 ? std::string_view(rest.data(), size) : rarer_value(rest, max_nesting);
       if (value.empty()) break;
       *found++ = value;
@@ -64,21 +64,24 @@ Layouts::Match* Layouts::match(std::string_view record, size_t max_nesting) {
 
 Layouts::Match* Layouts::fill(uint32_t leaf_index) {
   const Leaf& leaf = leaves_[matched_leaf_ = leaf_index];
-  std::string_view* values = values_.data();
-  for (const uint32_t place : leaf.places) *values++ = place == kNone ? std::string_view() : found_[place];
+  Value* values = values_.data();
+  for (const uint32_t place : leaf.places) *values++ = place == kNone ? Value() : found_[place];
   Change& change = match_.change = leaf.change;
   match_.after = {values_.data(), change.after.values.size()};
   change.after.values = match_.after;
   change.before.values = {values_.data() + match_.after.size(), change.before.values.size()};
-  std::copy(values - match_.extras.size(), values, match_.extras.begin());
+  std::transform(values - match_.extras.size(), values, match_.extras.begin(),
+                 [](Value extra) { return extra.view(); });
   return &match_;
 }
 
 void Layouts::learn(std::string_view record, const Change& change, const Extras& extras,
-                    std::span<const std::string_view> ignored, std::string_view unread) {
+                    std::span<const std::string_view> ignored, std::string_view unparsed) {
   if (bytes_ > kMaxLayoutBytes) clear();
-  std::vector<std::string_view> wanted(change.after.values.begin(), change.after.values.end());
-  wanted.insert(wanted.end(), change.before.values.begin(), change.before.values.end());
+  std::vector<std::string_view> wanted;
+  for (const Image& image : {change.after, change.before}) {
+    for (const Value value : image.values) wanted.push_back(value.view());
+  }
   wanted.insert(wanted.end(), extras.begin(), extras.end());
   std::vector<std::string_view> in_order = wanted;
   in_order.insert(in_order.end(), ignored.begin(), ignored.end());
@@ -94,7 +97,7 @@ void Layouts::learn(std::string_view record, const Change& change, const Extras&
     if (nodes_[node].after_value == kNone) {
       const uint32_t next = add_node({});
       nodes_[node].after_value = next;
-      nodes_[node].value_is_unread = value.data() == unread.data();
+      nodes_[node].value_is_unparsed = value.data() == unparsed.data();
     }
     node = nodes_[node].after_value;
   }

@@ -23,7 +23,7 @@ class Layouts {
 
   struct Match {
     Change change;
-    std::span<std::string_view> after;  ///< The values of `change.after`.
+    std::span<Value> after;  ///< The values of `change.after`.
     Extras extras;
   };
 
@@ -34,7 +34,7 @@ class Layouts {
   /// `change` says, its values aside, must follow from the fixed text alone. Its shapes must outlive the next `clear`.
   /// `unread` may be one of the values, an object. A match takes what stands there up to the first '}', unchecked.
   void learn(std::string_view record, const Change& change, const Extras& extras,
-             std::span<const std::string_view> ignored, std::string_view unread = {});
+             std::span<const std::string_view> ignored, std::string_view unparsed = {});
   /// Gives the layout that matched last another shape for `after`.
   void reshape(const Shape& shape) { leaves_[matched_leaf_].change.after.shape = &shape; }
   [[nodiscard]] bool empty() const { return leaves_.empty(); }
@@ -50,7 +50,7 @@ class Layouts {
     std::vector<uint32_t> children;
     uint32_t after_value = kNone;
     uint32_t leaf = kNone;
-    bool value_is_unread = false;
+    bool value_is_unparsed = false;
   };
 
   struct Leaf {
@@ -67,8 +67,8 @@ class Layouts {
   std::vector<Node> nodes_{1};
   std::vector<Leaf> leaves_;
   size_t bytes_ = 0;
-  std::vector<std::string_view> found_;
-  std::vector<std::string_view> values_;
+  std::vector<Value> found_;
+  std::vector<Value> values_;
   Match match_;
   uint32_t matched_leaf_ = 0;
 };

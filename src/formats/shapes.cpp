@@ -43,13 +43,13 @@ std::optional<size_t> RowText::find(std::string_view name, size_t start) const {
 
 std::string_view RowText::operator[](std::string_view name) const {
   const auto index = find(name);
-  return index ? values[*index] : std::string_view();
+  return index ? values[*index].view() : std::string_view();
 }
 
 std::string_view RowText::extract(std::string_view name) {
   const auto index = find(name);
   if (!index) return {};
-  const std::string_view value = values[*index];
+  const std::string_view value = values[*index].view();
   names.erase(names.begin() + static_cast<ptrdiff_t>(*index));
   values.erase(values.begin() + static_cast<ptrdiff_t>(*index));
   return value;

@@ -22,14 +22,14 @@ inline constexpr size_t kMaxColumns = 10000;
 struct RowText {
   bool present = false;
   std::vector<std::string_view> names;
-  std::vector<std::string_view> values;
+  std::vector<Value> values;
 
   void clear() {
     present = false;
     names.clear();
     values.clear();
   }
-  void add(std::string_view name, std::string_view value) {
+  void add(std::string_view name, Value value) {
     if (names.size() == kMaxColumns) refuse_too_many_columns();
     names.push_back(name);
     values.push_back(value);

@@ -32,6 +32,30 @@ uint64_t parse_lsn(std::string_view token) {
   refuse(fmt::format("{} is not an LSN", printable(token, 40)));
 }
 
+std::string lsn_text(uint64_t lsn) { return fmt::format("{:X}/{:X}", lsn >> 32, lsn & 0xffffffff); }
+
+/// Only B and C records count. The LSNs of rows do not rise from one transaction to the next.
+std::optional<uint64_t> lsn_of_marker(std::string_view record) {
+  try {
+    std::string_view action;
+    std::string_view lsn;
+    JsonCursor(record).read_object({{"action", &action}, {"lsn", &lsn}});
+    if ((action == R"("B")" || action == R"("C")") && is_set(lsn)) return parse_lsn(lsn);
+  } catch (const Error&) {
+    // The decoder reports a malformed record when it gets there.
+  }
+  return std::nullopt;
+}
+
+constexpr LogPositions kCommitLsns{
+    .partition = "wal2json",
+    .of_marker = lsn_of_marker,
+    .text = lsn_text,
+    .remedy =
+        "exactly-once resumes wal2json by commit LSN, and this row has none. Leave source.transactions unset, "
+        "and use include-transaction=1 and include-lsn=1",
+};
+
 /// An array of {"name","type","value"} objects.
 struct TypedRowText {
   RowText row;
@@ -77,9 +101,13 @@ class Wal2jsonDecoder final : public JsonDecoder {
  public:
   using JsonDecoder::JsonDecoder;
 
-  void decode(const Record& record, Handler& handler) override {
+  [[nodiscard]] ChangeTraits traits() const override {
+    return {.from_database = true, .omits_only_large_values = true};
+  }
+
+  void decode(const Record& record, DecoderOutput& output) override {
     try {
-      JsonDecoder::decode(record, handler);
+      JsonDecoder::decode(record, output);
     } catch (const Error&) {
       damaged_ = true;
       throw;
@@ -90,31 +118,31 @@ class Wal2jsonDecoder final : public JsonDecoder {
   void reset() override { open_ = seen_begin_ = false; }
 
  private:
-  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+  void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const WalRecord wal = read(json);
     if (!is_string(wal.action)) refuse(R"(the record has no "action", so it is not wal2json; check source.format)");
     const char action = wal.action.size() == 3 ? wal.action[1] : '?';
-    if (action == 'M' || (per_row() && (action == 'B' || action == 'C'))) return handler.on_nothing();
-    if (action == 'B') return begin(wal, handler);
+    if (action == 'M' || (per_row() && (action == 'B' || action == 'C'))) return;
+    if (action == 'B') return begin(wal, output);
     if (action != 'C' && action != 'T' && action != 'I' && action != 'U' && action != 'D') {
       refuse(fmt::format("unknown wal2json action {}", printable(wal.action, 40)));
     }
     if (!open_ && !per_row()) refuse_outside_transaction();
-    if (action == 'C') return commit(wal, handler);
+    if (action == 'C') return commit(wal, output);
     if (action == 'T') {
-      handler.on_truncate(table_of(wal.schema, wal.table, record));
+      output.on_truncate(table_of(wal.schema, wal.table, record));
     } else {
       const Change change = change_of(action, wal, record);
       learn_layout(record, change, {wal.lsn});
-      handler.on_change(change);
+      output.on_change(change);
     }
-    if (per_row()) handler.on_end(std::nullopt);
+    if (per_row()) output.on_end(std::nullopt);
   }
 
-  void emit_matched(Layouts::Match& match, Handler& handler) override {
+  void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
     if (!open_ && !per_row()) refuse_outside_transaction();
-    handler.on_change(match.change);
-    if (per_row()) handler.on_end(std::nullopt);
+    output.on_change(match.change);
+    if (per_row()) output.on_end(std::nullopt);
   }
 
   WalRecord read(JsonCursor& json) {
@@ -146,27 +174,27 @@ class Wal2jsonDecoder final : public JsonDecoder {
     return std::nullopt;
   }
 
-  void begin(const WalRecord& wal, Handler& handler) {
+  void begin(const WalRecord& wal, DecoderOutput& output) {
     const auto position = position_of(wal);
-    if (open_) close_unfinished(position, handler);
+    if (open_) close_unfinished(position, output);
     open_ = seen_begin_ = true;
     damaged_ = false;
     position_ = position;
-    handler.on_begin(position);
+    output.on_begin(position);
   }
 
-  void close_unfinished(std::optional<uint64_t> next, Handler& handler) {
+  void close_unfinished(std::optional<uint64_t> next, DecoderOutput& output) {
     const bool passed = next > position_;
     // If the bad record was its C, it will not come again: it must end, so that it reaches the dead-letter file.
-    if (damaged_ && (passed || !next)) return handler.on_late_end(position_);
-    if (passed) handler.on_notice("a transaction has no C record and was not sent again, so its rows are left out");
-    handler.on_abort();
+    if (damaged_ && (passed || !next)) return output.on_late_end(position_);
+    if (passed) output.on_notice("a transaction has no C record and was not sent again, so its rows are left out");
+    output.on_abort();
   }
 
-  void commit(const WalRecord& wal, Handler& handler) {
+  void commit(const WalRecord& wal, DecoderOutput& output) {
     const auto position = position_of(wal);
     open_ = false;
-    handler.on_end(position);
+    output.on_end(position);
   }
 
   Change change_of(char action, const WalRecord& wal, const Record& record) {
@@ -219,8 +247,11 @@ class Wal2jsonDecoder final : public JsonDecoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_wal2json_decoder(const DecoderOptions& options) {
-  return std::make_unique<Wal2jsonDecoder>(options);
-}
+extern constexpr Format kWal2jsonFormat{
+    .name = "wal2json",
+    .make_decoder = construct<Wal2jsonDecoder>,
+    .marks_every_transaction = true,
+    .log_positions = &kCommitLsns,
+};
 
 }  // namespace starsink::formats

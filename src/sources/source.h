@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/record.h"
+#include "formats/format.h"
 #include "starsink/error.h"
 #include "starsink/hooks.h"
 #include "starsink/writer.h"
@@ -40,11 +40,6 @@ enum class StreamKind {
 };
 
 inline constexpr std::string_view kLsnPartition = "wal2json";
-
-/// Whether a file that starts with these bytes (give at least 64, less any byte order mark) is a dead-letter file.
-inline bool is_dead_letter_file(std::string_view start) {
-  return start.substr(0, 64).find("\"starsink_dead_letter\"") != std::string_view::npos;
-}
 
 struct StreamOptions {
   StreamKind kind = StreamKind::kFile;

@@ -39,7 +39,7 @@ pipeline:
 
 TEST(Loader, ReadsEveryBlock) {
   const Settings s = settings_of(kFlinkFile, "jobs/p.yaml");
-  EXPECT_EQ(s.source.format, Format::kWal2json);
+  EXPECT_EQ(s.source.format, "wal2json");
   EXPECT_THAT(s.source.paths, ElementsAre("jobs/changes.ndjson"));
   EXPECT_EQ(s.sink.jdbc_url, "jdbc:mysql://fe1:9030,fe2:9030");
   EXPECT_THAT(s.sink.load_urls, ElementsAre("fe1:8030", "fe2:8030"));

@@ -90,7 +90,7 @@ TEST(OptionTable, TheReferencePageIsCurrent) {
 
 TEST(ShippedPipelines, LoadAndCoverEverySource) {
   setenv("STARROCKS_PASSWORD", "x", 1);
-  std::set<SourceType> types;
+  std::set<std::string> types;
   for (const auto& file : std::filesystem::directory_iterator("config")) {
     if (file.path().extension() != ".yaml") continue;
     const Settings settings = load_settings(file.path());
@@ -98,7 +98,7 @@ TEST(ShippedPipelines, LoadAndCoverEverySource) {
     EXPECT_EQ(Config::load(file.path()).password, "x") << file.path();
     types.insert(settings.source.type);
   }
-  EXPECT_THAT(types, ElementsAre(SourceType::kFile, SourceType::kStdin, SourceType::kHttp, SourceType::kKafka));
+  EXPECT_THAT(types, ElementsAre("file", "http", "kafka", "stdin"));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-const DecoderOptions kDbz{.format = Format::kDebezium};
+const DecoderOptions kDbz{.format = "debezium-json"};
 
 std::string envelope(std::string_view op, std::string_view before, std::string_view after, std::string_view source = "",
                      std::string_view transaction = "null") {
@@ -29,7 +29,7 @@ std::string creation(int id, std::string_view source = "", std::string_view tran
 /// Decodes pairs of key and value from one topic.
 test::Transcript from_topic(const std::vector<std::pair<std::string, std::string>>& records) {
   test::Transcript seen;
-  const auto decoder = make_decoder({.format = Format::kDebezium, .endless = true});
+  const auto decoder = make_decoder({.format = "debezium-json", .endless = true});
   for (const auto& [key, value] : records) decoder->decode({.text = value, .key = key, .topic = "p.d.t"}, seen);
   std::erase(seen.lines, "end");
   return seen;
@@ -82,7 +82,7 @@ TEST(Debezium, APlaceholderMeansUnchanged) {
           << form;
     }
   }
-  EXPECT_THAT(transcribe({.format = Format::kDebezium, .unavailable_value = "?"},
+  EXPECT_THAT(transcribe({.format = "debezium-json", .settings = {.debezium_unavailable_value = "?"}},
                          envelope("u", "null", R"({"a":"?","b":"??"})")),
               ElementsAre(R"(update d.t a=(kept) b="??")", "end"));
 }
@@ -92,8 +92,8 @@ TEST(Debezium, AChangedTransactionIdEndsATransactionInAFiniteInput) {
   EXPECT_THAT(transcribe(kDbz, stream),
               ElementsAre("insert d.t id=1", "insert d.t id=2", "late end", "insert d.t id=3", "end"));
   for (const DecoderOptions& options :
-       {DecoderOptions{.format = Format::kDebezium, .endless = true},
-        DecoderOptions{.format = Format::kDebezium, .transactions = Transactions::kPerRow}}) {
+       {DecoderOptions{.format = "debezium-json", .endless = true},
+        DecoderOptions{.format = "debezium-json", .transactions = Transactions::kPerRow}}) {
     EXPECT_THAT(transcribe(options, stream),
                 ElementsAre("insert d.t id=1", "end", "insert d.t id=2", "end", "insert d.t id=3", "end"));
   }

@@ -23,7 +23,7 @@ std::string fill_pattern(std::string_view pattern) {
 }
 
 /// Records from a topic are always parsed in full.
-void expect_same_as_parsing(Format format, const test::Lines& patterns) {
+void expect_same_as_parsing(const std::string& format, const test::Lines& patterns) {
   test::expect_property(
       [&] {
         std::string input;
@@ -36,16 +36,16 @@ void expect_same_as_parsing(Format format, const test::Lines& patterns) {
 
 TEST(Layouts, GiveTheSameEventsAsParsing) {
   expect_same_as_parsing(
-      Format::kEvents, {R"({"table":"d.#","row":{"id":@,"#":@},"partition":@,"txn_end":@})",
-                        R"({"table":"d.#","row":{"id":@}})", R"({"table":"d.#","row":@,"table":"d.#","row":{"id":@}})",
-                        R"({"table":"d.#","op":"update","old":{"#":@},"row":{"id":@}})"});
-  expect_same_as_parsing(Format::kJson, {R"({"#":@})", R"({"#":@,"#":@})", R"({"#": @ })"});
+      "events", {R"({"table":"d.#","row":{"id":@,"#":@},"partition":@,"txn_end":@})",
+                 R"({"table":"d.#","row":{"id":@}})", R"({"table":"d.#","row":@,"table":"d.#","row":{"id":@}})",
+                 R"({"table":"d.#","op":"update","old":{"#":@},"row":{"id":@}})"});
+  expect_same_as_parsing("json", {R"({"#":@})", R"({"#":@,"#":@})", R"({"#": @ })"});
   expect_same_as_parsing(
-      Format::kWal2json,
+      "wal2json",
       {R"({"action":"B"})", R"({"action":"C"})",
        R"({"action":"U","xid":@,"lsn":@,"table":"#","columns":[{"name":"#","type":"text","value":@}],"identity":[{"name":"a","type":"text","value":@}],"pk":[]})"});
   expect_same_as_parsing(
-      Format::kDebezium,
+      "debezium-json",
       {R"({"before":null,"after":{"#":@},"source":{"table":"#","pos":@,"txId":@,"snapshot":@},"op":"c","ts_ms":@})",
        R"({"before":{"#":@},"after":{"#":@},"source":{"table":"#"},"op":"u","transaction":{"id":@}})",
        R"({"before":{"#":@},"after":null,"source":{"table":"#"},"op":"d"})"});
@@ -56,7 +56,7 @@ TEST(Layouts, ARecordThatRepeatsAKeyMisroutesNoLaterOne) {
                             "\n";
   const std::string odd = R"({"table":"d.a","row":null,"table":"d.b","op":"update","row":{"id":2}})"
                           "\n";
-  EXPECT_THAT(test::transcribe({.format = Format::kEvents}, usual + odd + odd + usual),
+  EXPECT_THAT(test::transcribe({.format = "events"}, usual + odd + odd + usual),
               testing::ElementsAre("upsert d.a id=1", "end", "update d.b id=2 ...", "end", "update d.b id=2 ...", "end",
                                    "upsert d.a id=1", "end"));
 }

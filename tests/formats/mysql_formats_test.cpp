@@ -12,8 +12,8 @@ using test::transcribe;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const DecoderOptions kCanalFormat{.format = Format::kCanal};
-const DecoderOptions kMaxwellFormat{.format = Format::kMaxwell};
+const DecoderOptions kCanal{.format = "canal-json"};
+const DecoderOptions kMaxwell{.format = "maxwell-json"};
 
 std::string mysql_message(std::string_view type, std::string_view members) {
   return fmt::format(R"({{{},"database":"d","table":"t","type":"{}"}})"
@@ -22,8 +22,7 @@ std::string mysql_message(std::string_view type, std::string_view members) {
 }
 
 Lines steps_of_statement(std::string_view sql) {
-  Lines lines =
-      transcribe(kCanalFormat, mysql_message("ALTER", R"("isDdl":true,"data":null,"sql":)" + json_string(sql)));
+  Lines lines = transcribe(kCanal, mysql_message("ALTER", R"("isDdl":true,"data":null,"sql":)" + json_string(sql)));
   std::erase(lines, "end");
   return lines;
 }
@@ -31,7 +30,7 @@ Lines steps_of_statement(std::string_view sql) {
 TEST(Canal, AMessageIsOneTransaction) {
   test::Transcript seen;
   seen.read(
-      kCanalFormat,
+      kCanal,
       mysql_message(
           "UPDATE",
           R"x("data":[{"id":"2","v":"a"},{"id":"3","v":"b"}],"old":[{"id":"1"},{"v":null}],"pkNames":["id"],"mysqlType":{"v":"VARCHAR(5)","id":"int(10) unsigned"})x") +
@@ -45,10 +44,10 @@ TEST(Canal, AMessageIsOneTransaction) {
 }
 
 TEST(Canal, ABadMessageGivesNoneOfItsRows) {
-  EXPECT_THAT(transcribe(kCanalFormat, mysql_message("INSERT", R"("data":[{"id":"1"},{"id":"2","id":"3"}])") +
-                                           mysql_message("UPDATE", R"("data":[{"a":"1"},{"a":"2"}],"old":[{}])") +
-                                           mysql_message("MERGE", R"("data":[{"a":"1"}])") +
-                                           mysql_message("INSERT", R"("data":null)")),
+  EXPECT_THAT(transcribe(kCanal, mysql_message("INSERT", R"("data":[{"id":"1"},{"id":"2","id":"3"}])") +
+                                     mysql_message("UPDATE", R"("data":[{"a":"1"},{"a":"2"}],"old":[{}])") +
+                                     mysql_message("MERGE", R"("data":[{"a":"1"}])") +
+                                     mysql_message("INSERT", R"("data":null)")),
               ElementsAre(HasSubstr("twice"), HasSubstr("different numbers"), HasSubstr("unknown Canal type"),
                           HasSubstr("no rows")));
 }
@@ -97,25 +96,26 @@ TEST(Maxwell, ATransactionRunsToItsCommitFlag) {
   const std::string stream = mysql_message("insert", R"("xid":1,"data":{"id":1,"v":1})") +
                              mysql_message("update", R"("xid":1,"commit":true,"data":{"id":2,"v":1},"old":{"id":1})") +
                              mysql_message("delete", R"("xid":2,"data":{"id":2})");
-  EXPECT_THAT(transcribe(kMaxwellFormat, stream),
+  EXPECT_THAT(transcribe(kMaxwell, stream),
               ElementsAre("insert d.t id=1 v=1", "update d.t id=2 v=1 was id=1 v=1", "end", "delete d.t id=2"));
-  EXPECT_EQ(std::ranges::count(transcribe({.format = Format::kMaxwell, .transactions = Transactions::kPerRow}, stream),
-                               "end"),
-            3);
+  EXPECT_EQ(
+      std::ranges::count(transcribe({.format = "maxwell-json", .transactions = Transactions::kPerRow}, stream), "end"),
+      3);
 }
 
 TEST(Maxwell, BootstrapRowsWaitForNoCommit) {
-  EXPECT_THAT(transcribe(kMaxwellFormat, mysql_message("bootstrap-start", R"("data":{})") +
-                                             mysql_message("bootstrap-insert", R"("data":{"id":1})") +
-                                             mysql_message("bootstrap-complete", R"("data":{})") +
-                                             mysql_message("replace", R"("data":{"id":1})")),
+  EXPECT_THAT(transcribe(kMaxwell, mysql_message("bootstrap-start", R"("data":{})") +
+                                       mysql_message("bootstrap-insert", R"("data":{"id":1})") +
+                                       mysql_message("bootstrap-complete", R"("data":{})") +
+                                       mysql_message("replace", R"("data":{"id":1})")),
               ElementsAre("upsert d.t id=1", "end", HasSubstr("unknown Maxwell type")));
 }
 
 TEST(Maxwell, AbsentColumnsMeanWhatTheSettingSays) {
-  EXPECT_THAT(transcribe(kMaxwellFormat, mysql_message("update", R"("data":{"id":1},"old":{"v":5})")),
+  EXPECT_THAT(transcribe(kMaxwell, mysql_message("update", R"("data":{"id":1},"old":{"v":5})")),
               ElementsAre("update d.t id=1 v=null was id=1 v=5", "end"));
-  EXPECT_THAT(transcribe({.format = Format::kMaxwell, .absent_unchanged = true},
+  EXPECT_THAT(transcribe({.format = "maxwell-json",
+                          .settings = {.maxwell_missing_columns = config::MissingColumns::kUnchanged}},
                          mysql_message("update", R"("data":{"v":6},"old":{"id":1})")),
               ElementsAre("update d.t v=6 id=1 was v=6 id=1 ...", "end"));
 }
@@ -126,10 +126,10 @@ TEST(Maxwell, FollowsDdlByItsTextOrItsDefinitions) {
   const std::string after = R"({"columns":[{"name":"id","type":"int","signed":false},{"name":"b","type":"text"}]})";
   const std::string both = R"("old":)" + before + R"(,"def":)" + after;
   Lines lines = transcribe(
-      kMaxwellFormat, mysql_message("database-create", R"("sql":"")") +
-                          mysql_message("table-create", R"("def":)" + before) + mysql_message("table-alter", both) +
-                          mysql_message("table-alter", both + R"(,"sql":"alter table t change a b blob")") +
-                          mysql_message("table-drop", R"("sql":"")"));
+      kMaxwell, mysql_message("database-create", R"("sql":"")") + mysql_message("table-create", R"("def":)" + before) +
+                    mysql_message("table-alter", both) +
+                    mysql_message("table-alter", both + R"(,"sql":"alter table t change a b blob")") +
+                    mysql_message("table-drop", R"("sql":"")"));
   std::erase(lines, "end");
   EXPECT_THAT(lines, ElementsAre("create d.t id a key id", "modify d.t id", "add d.t b", "drop d.t a",
                                  HasSubstr("source-types"), "rename d.t a b", "modify d.t b", "drop table d.t"));

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 using testing::StartsWith;
 
 const DecoderOptions kMarkedEvents{.transactions = Transactions::kMarked};
-const DecoderOptions kCsvRows{.format = Format::kCsv, .table = "d.t"};
+const DecoderOptions kCsvRows{.format = "csv", .table = "d.t"};
 
 TEST(Events, EveryRowIsATransactionByDefault) {
   EXPECT_THAT(transcribe({}, R"({"table":"d.t","row":{"id":1,"n":0.10,"j":{"a":[]}},"partition":3}
@@ -80,7 +80,7 @@ TEST(Shapes, AreSharedByLikeRowsOfATableOnly) {
 }
 
 TEST(Shapes, AreForgottenOnceTheyGrowTooMany) {
-  const auto decoder = make_decoder({.format = Format::kJson, .table = "d.t"});
+  const auto decoder = make_decoder({.format = "json", .table = "d.t"});
   test::Transcript first;
   decoder->decode({.text = R"({"a":1})"}, first);
   for (int i = 0; i < 20; ++i) {
@@ -92,10 +92,9 @@ TEST(Shapes, AreForgottenOnceTheyGrowTooMany) {
 }
 
 TEST(JsonRows, TakeTheirTableFromTheSettingOrTheTopic) {
-  EXPECT_THAT(transcribe({.format = Format::kJson, .table = "d.t"}, R"([{"id":1}])"),
-              ElementsAre("upsert d.t id=1", "end"));
+  EXPECT_THAT(transcribe({.format = "json", .table = "d.t"}, R"([{"id":1}])"), ElementsAre("upsert d.t id=1", "end"));
   test::Transcript seen;
-  const auto decoder = make_decoder({.format = Format::kJson});
+  const auto decoder = make_decoder({.format = "json"});
   decoder->decode({.text = R"({"id":1})", .topic = "orders"}, seen);
   decoder->decode({.key = R"({"id":1})", .topic = "orders"}, seen);
   decoder->decode({.key = "plain", .topic = "orders"}, seen);
@@ -135,9 +134,9 @@ TEST(Csv, FindsTheHeaderByTheTargetsColumns) {
 
 TEST(Csv, TakesItsSettings) {
   DecoderOptions options = kCsvRows;
-  options.csv_header = false;
-  options.csv_delimiter = '^';
-  options.csv_null = "NA";
+  options.settings.csv_header = false;
+  options.settings.csv_delimiter = '^';
+  options.settings.csv_null = "NA";
   EXPECT_THAT(csv_rows("1,5^NA\n2^\"NA\"\n", {"a", "b"}, options),
               ElementsAre(R"(upsert d.t a="1,5" b=null)", R"(upsert d.t a="2" b="NA")"));
 }

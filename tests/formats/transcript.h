@@ -10,8 +10,7 @@
 
 #include "base/json_cursor.h"
 #include "base/text.h"
-#include "formats/decoder.h"
-#include "formats/framing/framer.h"
+#include "formats/format.h"
 #include "formats/shapes.h"
 #include "starsink/error.h"
 
@@ -20,7 +19,7 @@ namespace starsink::test {
 using Lines = std::vector<std::string>;
 
 /// Writes each event down as a line of text.
-class Transcript : public Handler {
+class Transcript : public formats::DecoderOutput {
  public:
   Lines lines;
   Lines columns;              ///< Of the CSV target.
@@ -30,7 +29,7 @@ class Transcript : public Handler {
   /// Decodes a whole input. A bad record is written down too, and reading goes on.
   Transcript& read(const formats::DecoderOptions& options, std::string_view bytes, std::string_view topic = {}) {
     const auto decoder = formats::make_decoder(options);
-    formats::Framer framer({.csv = options.format == formats::Format::kCsv});
+    formats::Framer framer({.csv = formats::format_named(options.format).delimited});
     framer.feed(bytes);
     framer.finish();
     while (auto record = framer.next()) {
@@ -63,7 +62,7 @@ class Transcript : public Handler {
     shapes.push_back(change.shape());
   }
 
-  bool on_unread_row(const Shape& shape, std::string_view row_text) override {
+  bool on_unparsed_row(const Shape& shape, std::string_view row_text) override {
     if (!row_text.starts_with('{') || contains(row_text, "[") || !is_json(row_text)) return false;
     formats::RowText row;
     row.parse(row_text);
@@ -92,8 +91,8 @@ class Transcript : public Handler {
   static std::string text(const Image& image) {
     std::string result;
     for (size_t i = 0; i < image.values.size(); ++i) {
-      result +=
-          fmt::format(" {}={}", image.shape->columns[i].name, image.values[i].empty() ? "(kept)" : image.values[i]);
+      result += fmt::format(" {}={}", image.shape->columns[i].name,
+                            is_unchanged(image.values[i]) ? "(kept)" : image.values[i].view());
     }
     return result;
   }

@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-const DecoderOptions kWal{.format = Format::kWal2json};
+const DecoderOptions kWal{.format = "wal2json"};
 const std::string kWalId = R"({"name":"id","type":"integer","value":1})";
 const std::string kWalBody = R"({"name":"body","type":"text","value":"long"})";
 
@@ -46,7 +46,7 @@ TEST(Wal2json, GivesTheCommitLsnAtBothEnds) {
 TEST(Wal2json, AnUnchangedLargeValueIsKeptOrTakenFromTheOldRow) {
   const std::string columns = R"("columns":[)" + kWalId + R"(],"identity":[)" + kWalId;
   EXPECT_THAT(
-      transcribe({.format = Format::kWal2json, .transactions = Transactions::kPerRow},
+      transcribe({.format = "wal2json", .transactions = Transactions::kPerRow},
                  wal_mark('B', "0/1") + wal_row('U', columns + "]") + wal_row('U', columns + "," + kWalBody + "]")),
       ElementsAre("update s.t id=1 was id=1 ...", "end", R"(update s.t id=1 body="long" was id=1 body="long" ...)",
                   "end"));
@@ -74,7 +74,7 @@ TEST(Wal2json, NamesTheMissingOption) {
       {begin + R"({"action":"I","schema":"s","table":"t","columns":[)" + kWalId + "]}", "include-pk=1"},
   };
   for (const auto& [stream, option] : cases) {
-    EXPECT_THAT(transcribe({.format = Format::kWal2json, .need_positions = true}, stream),
+    EXPECT_THAT(transcribe({.format = "wal2json", .need_positions = true}, stream),
                 Contains(AllOf(StartsWith("error 78"), HasSubstr(option))));
   }
   EXPECT_THAT(transcribe(kWal, "{\"action\":\"B\"}\n{\"action\":\"C\"}"), ElementsAre("begin", "end"));

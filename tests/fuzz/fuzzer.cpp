@@ -19,14 +19,12 @@
 namespace starsink::test {
 namespace {
 
-using formats::Format;
-
 void require(bool condition) {
   if (!condition) std::abort();
 }
 
 /// Requires that every value is valid JSON, and stays so when it is encoded for its own type.
-class CheckingHandler final : public Transcript {
+class CheckingOutput final : public Transcript {
   void on_change(const Change& change) override {
     require(change.op == Op::kDelete ? change.before && !change.after : bool(change.after));
     Transcript::on_change(change);
@@ -44,9 +42,9 @@ class CheckingHandler final : public Transcript {
     values::EncoderState context;
     std::string buffer;
     for (size_t i = 0; i < image.values.size(); ++i) {
-      if (image.values[i].empty()) continue;
+      if (is_unchanged(image.values[i])) continue;
       const auto& column = image.shape->columns[i];
-      require(is_json(image.values[i]));
+      require(is_json(image.values[i].view()));
       const values::Encoder encoder(column.type, values::target_column(column, false), context);
       require(is_json(encoder.encode(image.values[i], buffer)));
     }
@@ -54,13 +52,13 @@ class CheckingHandler final : public Transcript {
 };
 
 /// Records from a topic are always parsed in full, so they show what matching a known layout must give.
-void fuzz_decoder(Format format, std::string_view input) {
+void fuzz_decoder(const std::string& format, std::string_view input) {
   const bool odd = input.size() % 2 == 1;
   const auto events_from = [&](std::string_view topic) {
-    CheckingHandler handler;
-    if (odd) handler.columns = {"id", "name"};
+    CheckingOutput output;
+    if (odd) output.columns = {"id", "name"};
     const auto transactions = odd ? formats::Transactions::kMarked : formats::Transactions::kPerRow;
-    Lines lines = handler.read({.format = format, .transactions = transactions, .table = "d.t"}, input, topic).lines;
+    Lines lines = output.read({.format = format, .transactions = transactions, .table = "d.t"}, input, topic).lines;
     for (auto& line : lines) {
       if (line.starts_with("error")) line.resize(line.find(':'));
     }
@@ -71,12 +69,12 @@ void fuzz_decoder(Format format, std::string_view input) {
 
 /// Lines are a Kafka record's key and value in turn.
 void fuzz_kafka_records(std::string_view input) {
-  CheckingHandler handler;
-  const auto decoder = formats::make_decoder({.format = Format::kDebezium});
+  CheckingOutput output;
+  const auto decoder = formats::make_decoder({.format = "debezium-json"});
   const Lines lines = split(input, '\n');
   for (size_t i = 0; i + 1 < lines.size(); i += 2) {
     formats::peek_debezium(lines[i + 1]);
-    decoder->decode({.text = lines[i + 1], .key = lines[i], .topic = "d.t"}, handler);
+    decoder->decode({.text = lines[i + 1], .key = lines[i], .topic = "d.t"}, output);
   }
 }
 
@@ -209,15 +207,9 @@ void fuzz_library_rows(std::string_view input) {
 std::function<void(std::string_view)> chosen_target() {
   const char* variable = std::getenv("STARSINK_FUZZ_TARGET");
   const std::string name = variable == nullptr ? "" : variable;
-  using enum formats::Format;
-  const std::map<std::string, formats::Format> decoders = {{"events", kEvents},
-                                                           {"json", kJson},
-                                                           {"csv", kCsv},
-                                                           {"wal2json", kWal2json},
-                                                           {"debezium-json", kDebezium},
-                                                           {"canal-json", kCanal},
-                                                           {"maxwell-json", kMaxwell}};
-  if (decoders.contains(name)) return std::bind_front(fuzz_decoder, decoders.at(name));
+  for (const formats::Format* format : formats::all_formats()) {
+    if (format->name == name) return std::bind_front(fuzz_decoder, name);
+  }
   const std::map<std::string, void (*)(std::string_view)> others = {
       {"kafka-records", fuzz_kafka_records}, {"framer", fuzz_framer},         {"json-cursor", fuzz_json_cursor},
       {"unescape", fuzz_unescape},           {"type-names", fuzz_type_names}, {"column-type", fuzz_column_type},

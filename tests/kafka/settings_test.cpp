@@ -12,7 +12,7 @@ namespace {
 class KafkaSettingsTest : public testing::Test {
  protected:
   KafkaSettingsTest() {
-    settings_.source.type = config::SourceType::kKafka;
+    settings_.source.type = "kafka";
     settings_.sink.job_name = "bank";
     kafka_.topics = {"orders"};
   }
@@ -60,7 +60,7 @@ TEST_F(KafkaSettingsTest, PropertiesThatWouldBreakTheGuaranteesAreRefusedByName)
 
 TEST_F(KafkaSettingsTest, SettingsThatKafkaCannotServeAreAllListed) {
   settings_.sink.job_name.clear();
-  settings_.source.format = config::Format::kCsv;
+  settings_.source.format = "csv";
   kafka_.topic_pattern = "(";
   kafka_.transaction_topic = "shop.transaction";
   for (const char* option : {"pipeline.name", "csv.header", "topic-pattern", "debezium-json", "multi-table"}) {
@@ -89,7 +89,7 @@ TEST_F(KafkaSettingsTest, UnderExactlyOnceOnlyAStoredPositionMakesAPartitionOld)
 }
 
 TEST(KafkaListing, ATopicThatTheBrokersCannotDescribeKeepsAllItsPartitions) {
-  const Listing listing{{{"a-1", 2}, {"leaderless", 0}}};
+  const TopicMetadata listing{{{"a-1", 2}, {"leaderless", 0}}};
   EXPECT_TRUE(listing.has("a-1-1"));
   EXPECT_FALSE(listing.has("a-1-2"));
   EXPECT_FALSE(listing.has("a-1"));

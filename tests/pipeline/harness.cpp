@@ -101,7 +101,7 @@ Outcome PipelineTest::run(const std::vector<std::string>& inputs) {
 
 Outcome PipelineTest::replay(const std::string& path) {
   const std::string content = test::read_file(path);
-  EXPECT_TRUE(sources::is_dead_letter_file(content));
+  EXPECT_TRUE(formats::is_dead_letter_file(content));
   return feed(*open(), {content}, path);
 }
 
@@ -115,7 +115,7 @@ Outcome PipelineTest::feed(Pipeline& running, const std::vector<std::string>& in
     }
   };
   sources::StreamOptions options{.partition = "input"};
-  formats::FramerOptions framing = framer_options(running.settings());
+  formats::FramerOptions framing = formats::framer_options(running.settings());
   if (!letters_path.empty()) {
     options = {.kind = sources::StreamKind::kDeadLetters, .partition = "letters"};
     framing.csv = false;

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "formats/decoder.h"
+#include "formats/format.h"
 #include "pipeline/harness.h"
 
 namespace starsink::pipeline {
@@ -13,17 +13,17 @@ using RowVisitor = std::function<void(const Image&)>;
 
 /// Visits the row of each record.
 void for_each_row(const formats::DecoderOptions& options, const std::vector<std::string>& records, RowVisitor visitor) {
-  struct : Handler {
+  struct : formats::DecoderOutput {
     void on_change(const Change& change) override { visit(change.after); }
     void on_truncate(const SourceTable&) override {}
     void on_ddl(const Ddl&) override {}
     void on_end(std::optional<uint64_t>) override {}
     void on_abort() override {}
     RowVisitor visit;
-  } handler;
-  handler.visit = std::move(visitor);
+  } output;
+  output.visit = std::move(visitor);
   const auto decoder = formats::make_decoder(options);
-  for (const std::string& record : records) decoder->decode({.text = record}, handler);
+  for (const std::string& record : records) decoder->decode({.text = record}, output);
 }
 
 /// A JSON value as the SQL port prints it.
@@ -50,7 +50,7 @@ std::map<std::string, DumpedTable> read_dump(const std::string& path) {
     table.columns.clear();
     for (const auto& column : image.shape->columns) table.columns.push_back('`' + column.name + '`');
     auto& row = table.rows.emplace_back();
-    for (const std::string_view token : image.values) row.push_back(as_printed(token));
+    for (const Value value : image.values) row.push_back(as_printed(value.view()));
   });
   return dump;
 }
@@ -170,9 +170,10 @@ class Samples : public PipelineTest {
   void expect_decimals(const std::string& file, const std::string& source_types) {
     // The file is one object that holds two events.
     std::vector<std::string> events;
-    for_each_row({.format = formats::Format::kJson, .table = "s.t"},
-                 {test::read_file(fmt::format("{}debezium/{}", kDirectory, file))},
-                 [&](const Image& image) { events.assign(image.values.begin(), image.values.end()); });
+    for_each_row({.format = "json", .table = "s.t"}, {test::read_file(fmt::format("{}debezium/{}", kDirectory, file))},
+                 [&](const Image& image) {
+                   for (const Value value : image.values) events.emplace_back(value.view());
+                 });
     ASSERT_EQ(events.size(), 2U);
     use("debezium-json");
     source["table"] = "s.full_types";

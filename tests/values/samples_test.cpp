@@ -15,7 +15,6 @@
 namespace starsink::values {
 namespace {
 
-using formats::Format;
 using test::Lines;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -87,7 +86,8 @@ class Samples : public testing::Test {
     return text.str();
   }
 
-  static Replica replay(Format format, const Lines& names, const std::string& key = "id", size_t errors = 0) {
+  static Replica replay(const std::string& format, const Lines& names, const std::string& key = "id",
+                        size_t errors = 0) {
     Replica replica;
     replica.key = key;
     for (const auto& name : names) replica.read({.format = format}, contents(name));
@@ -102,32 +102,32 @@ const Lines kProductsA =
 const Lines kProductsB = split("101:5.17 104:0.75 105:0.875 106:1 107:5.1 108:0.1 109:22.2 110:0.5", ' ');
 
 TEST_F(Samples, Products) {
-  EXPECT_EQ(replay(Format::kDebezium, {"debezium/mysql-products.txt"}).column("products", "weight"), kProductsA);
-  EXPECT_EQ(replay(Format::kDebezium, {"debezium/postgres-products.txt"}).column("products", "weight"), kProductsA);
-  EXPECT_EQ(replay(Format::kCanal, {"canal/products.txt"}).column("products2", "weight"), kProductsB);
-  EXPECT_EQ(replay(Format::kCanal, {"canal/three-tables.txt"}).column("product", "weight"), kProductsB);
-  EXPECT_EQ(replay(Format::kMaxwell, {"maxwell/products.txt"}).column("product", "weight"), kProductsB);
-  EXPECT_EQ(replay(Format::kMaxwell, {"maxwell/products-with-key.txt"}).column("product", "weight"), kProductsB);
-  EXPECT_EQ(replay(Format::kCanal, {"canal/products-with-ddl.txt"}).column("products", "weight"),
+  EXPECT_EQ(replay("debezium-json", {"debezium/mysql-products.txt"}).column("products", "weight"), kProductsA);
+  EXPECT_EQ(replay("debezium-json", {"debezium/postgres-products.txt"}).column("products", "weight"), kProductsA);
+  EXPECT_EQ(replay("canal-json", {"canal/products.txt"}).column("products2", "weight"), kProductsB);
+  EXPECT_EQ(replay("canal-json", {"canal/three-tables.txt"}).column("product", "weight"), kProductsB);
+  EXPECT_EQ(replay("maxwell-json", {"maxwell/products.txt"}).column("product", "weight"), kProductsB);
+  EXPECT_EQ(replay("maxwell-json", {"maxwell/products-with-key.txt"}).column("product", "weight"), kProductsB);
+  EXPECT_EQ(replay("canal-json", {"canal/products-with-ddl.txt"}).column("products", "weight"),
             split("1101:4.56 1102:8.1 1103:0.8 1104:0.75 1105:0.875 1106:1 1107:7.88 1108:0.1", ' '));
 }
 
 TEST_F(Samples, DeletesWithLittleToGoOn) {
-  Replica replica = replay(Format::kDebezium, {"debezium/postgres-products-no-before.txt"}, "id", 1);
+  Replica replica = replay("debezium-json", {"debezium/postgres-products-no-before.txt"}, "id", 1);
   EXPECT_THAT(replica.lines, ElementsAre(HasSubstr("at 16: a delete from inventory.products")));
   EXPECT_EQ(join(replica.column("products", "weight"), " "), join(kProductsA, " ") + " 111:5.17");
-  EXPECT_THAT(replay(Format::kDebezium, {"debezium/null-schema-delete.txt"}).tables,
+  EXPECT_THAT(replay("debezium-json", {"debezium/null-schema-delete.txt"}).tables,
               ElementsAre(Pair("product", ElementsAre())));
 }
 
 TEST_F(Samples, ColumnsThatAppear) {
   for (const auto& [format, tool] :
-       {std::pair<Format, std::string>(Format::kDebezium, "debezium"), {Format::kMaxwell, "maxwell"}}) {
+       {std::pair<std::string, std::string>("debezium-json", "debezium"), {"maxwell-json", "maxwell"}}) {
     Replica replica = replay(format, {tool + "/evolution-1.txt", tool + "/evolution-2.txt", tool + "/evolution-3.txt"});
     EXPECT_THAT(replica.column("product", "age"), ElementsAre("102:", "103:18", "104:24", "105:", "107:"));
     EXPECT_THAT(replica.column("product", "address"), ElementsAre("102:", "103:", "104:", "105:Beijing", "107:"));
   }
-  Replica canal = replay(Format::kCanal,
+  Replica canal = replay("canal-json",
                          split("canal/evolution-1.txt canal/evolution-2.txt canal/evolution-3.txt "
                                "canal/evolution-4.txt canal/evolution-5.txt",
                                ' '),
@@ -139,13 +139,13 @@ TEST_F(Samples, ColumnsThatAppear) {
 
 TEST_F(Samples, AllTypes) {
   for (const auto& [format, name] :
-       {std::pair(Format::kDebezium, "debezium/mysql-all-types.txt"), {Format::kCanal, "canal/all-types.txt"}}) {
+       {std::pair<std::string, std::string>("debezium-json", "debezium/mysql-all-types.txt"),
+        {"canal-json", "canal/all-types.txt"}}) {
     Cells row = replay(format, {name}, "_id").tables.begin()->second.at("1");
     EXPECT_THAT(row, IsSupersetOf({Pair("_date", "2023-03-23"), Pair("_datetime6", "2023-03-23 14:30:05.123456"),
                                    Pair("_time", "10:13:23"), Pair("_varbin", "6d6f7265206279746573"),
                                    Pair("_json", R"({"a":"b"})"), Pair("_enum", "value1"), Pair("_set", "a,b")}));
-    EXPECT_EQ(row["_timestamp"],
-              format == Format::kCanal ? "2023-03-23 15:00:10.123456" : "2023-03-23 22:00:10.123456");
+    EXPECT_EQ(row["_timestamp"], format == "canal-json" ? "2023-03-23 15:00:10.123456" : "2023-03-23 22:00:10.123456");
     EXPECT_EQ(normalized_number(row["_fixed"]), "123456789876543212345678987654321.11");
   }
 }
@@ -160,7 +160,7 @@ TEST_F(Samples, PackedDecimalsEqualPlainOnes) {
     replica.source_types = {
         {"id", "decimal-base64(0)"}, {"big_un_c", "decimal-base64(0)"}, {"big_decimal_c", "decimal-base64(1)"}};
     for (const auto event : events.values) {
-      replica.read({.format = Format::kDebezium, .table = "d.full_types"}, event);
+      replica.read({.format = "debezium-json", .table = "d.full_types"}, event.view());
       EXPECT_THAT(replica.tables["full_types"]["1"],
                   IsSupersetOf({Pair("decimal_c", "123.4567"), Pair("numeric_c", "346"),
                                 Pair("big_decimal_c", "34567892.1"), Pair("big_un_c", "18446744073709551615")}))
@@ -172,9 +172,8 @@ TEST_F(Samples, PackedDecimalsEqualPlainOnes) {
 }
 
 TEST_F(Samples, Wal2json) {
-  EXPECT_THAT(replay(Format::kWal2json, {"wal2json/pgbench.ndjson"}, "aid").tables["pgbench_accounts"],
-              testing::SizeIs(300));
-  Replica replica = replay(Format::kWal2json, {"wal2json/types.ndjson"});
+  EXPECT_THAT(replay("wal2json", {"wal2json/pgbench.ndjson"}, "aid").tables["pgbench_accounts"], testing::SizeIs(300));
+  Replica replica = replay("wal2json", {"wal2json/types.ndjson"});
   EXPECT_THAT(replica.tables["kinds"]["1"], IsSupersetOf({Pair("amount", "9999999999999999999999999999.9999999999"),
                                                           Pair("free", "0.000000000000000000000000000001"),
                                                           Pair("at_tz", "2024-03-10 09:59:59.999999"),

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "config/loader.h"
+#include "formats/format.h"
 #include "sources/file/file_source.h"
-#include "sources/source.h"
 #include "starsink/admin.h"
 
 namespace starsink::cli {
@@ -31,10 +31,7 @@ std::string utc_text(std::chrono::sys_seconds time) {
 }
 
 std::string position_text(const PartitionProgress& stored) {
-  if (!stored.position) return "none";
-  const uint64_t offset = stored.position->offset;
-  if (stored.partition != sources::kLsnPartition) return std::to_string(offset);
-  return fmt::format("{:X}/{:X}", offset >> 32, offset & 0xffffffff);
+  return stored.position ? formats::position_text(stored.partition, stored.position->offset) : "none";
 }
 
 std::string progress_text(const std::vector<PartitionProgress>& partitions, const Config& config) {

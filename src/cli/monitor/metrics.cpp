@@ -77,10 +77,8 @@ void scrape_source(Scrape& scrape, const pipeline::Pipeline& pipeline) {
   scrape.add(counters.zero_dates, "kind", "zero");
   scrape.add(counters.infinite_dates, "kind", "infinite");
 
-  const config::SourceType type = pipeline.settings().source.type;
-  const std::string unit = type == config::SourceType::kKafka  ? "records"
-                           : type == config::SourceType::kHttp ? "requests"
-                                                               : "bytes";
+  const std::string& type = pipeline.settings().source.type;
+  const std::string unit = type == "kafka" ? "records" : type == "http" ? "requests" : "bytes";
   scrape.family("starsink_source_lag_" + unit, "How far a partition of the source is behind.");
   for (const auto& [partition, lag] : pipeline.lag()) scrape.add(lag, "partition", partition);
 }

@@ -118,7 +118,7 @@ class Preflight {
 
   void check_files() {
     add(survey_.problems);
-    const bool unnamed = settings_.source.type == config::SourceType::kFile && settings_.source.paths.empty();
+    const bool unnamed = settings_.source.type == "file" && settings_.source.paths.empty();
     if (!unnamed) add(sources::check_file_source(settings_, !offline_));
     if (!reads_input_) return;
     findings_.notes.push_back(survey_.paths.empty()
@@ -147,8 +147,8 @@ class Preflight {
   }
 
   void check_service() {
-    if (settings_.source.type == config::SourceType::kHttp) add(sources::check_http_source(settings_));
-    if (settings_.source.type == config::SourceType::kKafka) add(sources::check_kafka_source(settings_, offline_));
+    if (settings_.source.type == "http") add(sources::check_http_source(settings_));
+    if (settings_.source.type == "kafka") add(sources::check_kafka_source(settings_, offline_));
   }
 
   void rehearse(bool server_is_fine) {

@@ -14,9 +14,9 @@ std::unique_ptr<sources::Source> make_source(const config::Settings& settings, c
                                              uint64_t max_records) {
   if (sources::reads_files(settings.source)) {
     const auto stored = [&settings, &hooks] { return read_progress(settings.sink, {.log = hooks.log}); };
-    return sources::make_file_source(settings, {pipeline::framer_options(settings), stored, max_records});
+    return sources::make_file_source(settings, {formats::framer_options(settings), stored, max_records});
   }
-  if (settings.source.type == config::SourceType::kKafka) return sources::make_kafka_source(settings);
+  if (settings.source.type == "kafka") return sources::make_kafka_source(settings);
   return sources::make_http_source(settings, monitor.monitoring());
 }
 

@@ -15,20 +15,20 @@
 namespace starsink::cli {
 namespace {
 
-class Surveyor final : public Handler {
+class Surveyor final : public formats::DecoderOutput {
  public:
   Surveyor(const config::Settings& settings, Survey& survey)
       : settings_(settings), router_(settings), survey_(survey) {}
 
   void read(sources::file::InputFile& file, uint64_t max_records) {
-    if (sources::is_dead_letter_file(file.start())) return;
-    formats::DecoderOptions options = pipeline::decoder_options(settings_);
+    if (formats::is_dead_letter_file(file.start())) return;
+    formats::DecoderOptions options = formats::decoder_options(settings_);
     options.need_positions = settings_.sink.semantic == Semantic::kExactlyOnce;
     const auto decoder = formats::make_decoder(options);
     const auto visit = [&](const formats::Record& record) {
       return decode(*decoder, record, file.label()) && ++survey_.records < max_records;
     };
-    sources::file::RecordReader reader(file, pipeline::framer_options(settings_));
+    sources::file::RecordReader reader(file, formats::framer_options(settings_));
     if (reader.read(visit) && !settings_.source.follow) reader.finish(visit);
   }
 
@@ -39,7 +39,7 @@ class Surveyor final : public Handler {
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kBadData && !settings_.pipeline.dead_letter.empty()) return true;
       // Finding a CSV header can take the target's columns, so only a run can judge CSV.
-      if (settings_.source.format == config::Format::kCsv) return false;
+      if (formats::format_of(settings_).has_header) return false;
       survey_.problems.emplace_back(error.kind(),
                                     fmt::format("{}:{}: {}", printable(label), record.line, error.what()));
       return false;

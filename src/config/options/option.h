@@ -45,8 +45,8 @@ struct Group {
   std::string_view block;
   std::string_view title;
   std::vector<Option> options;
-  std::vector<SourceType> sources;  ///< The source types that it applies to; empty for all.
-  bool library = false;             ///< Whether its fields are in `Config`.
+  std::vector<std::string_view> sources;  ///< The source types that it applies to; empty for all.
+  bool library = false;                   ///< Whether its fields are in `Config`.
 };
 
 using Groups = std::vector<Group>;

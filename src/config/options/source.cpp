@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "base/text.h"
+#include "config/consistency.h"
 #include "config/options/values.h"
 #include "starsink/error.h"
 
@@ -10,8 +12,61 @@ namespace starsink::config {
 namespace values {
 namespace {
 
-Value source_type(SourceType& field) {
-  Value value = choice(field, {"file", "stdin", "http", "kafka"});
+void add_http_conflicts(const SourceSettings& source, std::vector<Conflict>& conflicts) {
+  const HttpSettings& http = source.http;
+  if (http.tls_cert_file.empty() != http.tls_key_file.empty()) {
+    conflicts.push_back({http.tls_cert_file.empty() ? "source.tls.key-file" : "source.tls.cert-file",
+                         "TLS needs both tls.cert-file and tls.key-file"});
+  }
+  if (!http.auth_token.empty() && !http.auth_token_file.empty()) {
+    conflicts.push_back({"source.auth-token-file", "give auth-token or auth-token-file, not both"});
+  }
+}
+
+void add_kafka_conflicts(const SourceSettings& source, std::vector<Conflict>& conflicts) {
+  const KafkaSettings& kafka = source.kafka;
+  if (kafka.topics.empty() == kafka.topic_pattern.empty()) {
+    conflicts.push_back({"source.type", "kafka needs either source.topics or source.topic-pattern, and not both"});
+  }
+  if (!kafka.properties.contains("bootstrap.servers") && !kafka.properties.contains("metadata.broker.list")) {
+    conflicts.push_back({"source.type", "kafka needs its brokers; add properties.bootstrap.servers: host:9092"});
+  }
+  if ((kafka.startup_mode == StartupMode::kTimestamp) != kafka.startup_timestamp_ms.has_value()) {
+    conflicts.push_back({kafka.startup_timestamp_ms ? "source.startup-timestamp" : "source.startup-mode",
+                         "'startup-mode: timestamp' and startup-timestamp need each other"});
+  }
+}
+
+constexpr SourceChoice kSourceChoices[] = {
+    {.name = "file"},
+    {.name = "stdin"},
+    {.name = "http", .add_conflicts = add_http_conflicts},
+    {.name = "kafka", .names_tables = true, .add_conflicts = add_kafka_conflicts},
+};
+
+constexpr FormatChoice kFormatChoices[] = {
+    {.name = "events"},       {.name = "json", .bare_rows = true}, {.name = "csv", .bare_rows = true},
+    {.name = "wal2json"},     {.name = "debezium-json"},           {.name = "canal-json"},
+    {.name = "maxwell-json"},
+};
+
+size_t index_of_choice(const auto& choices, std::string_view name) {
+  const auto* found = std::ranges::find(choices, name, [](const auto& row) { return row.name; });
+  STARSINK_ASSERT(found != std::end(choices));
+  return found - choices;
+}
+
+/// The name of one row of `choices`.
+Value named_choice(std::string& field, const auto& choices) {
+  std::vector<std::string> names;
+  for (const auto& row : choices) names.emplace_back(row.name);
+  return choice_by_index(
+      std::move(names), [&](size_t index) { field = choices[index].name; },
+      [&] { return index_of_choice(choices, field); });
+}
+
+Value source_type(std::string& field) {
+  Value value = named_choice(field, kSourceChoices);
   value.read = [read = value.read](const Input& input) {
     constexpr std::string_view kDatabases[] = {"mysql",   "mariadb", "postgres", "oracle",    "sqlserver",
                                                "mongodb", "tidb",    "db2",      "oceanbase", "vitess"};
@@ -47,8 +102,7 @@ Value startup_mode(StartupMode& field) {
 std::vector<Option> common_source_options(SourceSettings& s) {
   return {
       {"type", source_type(s.type), "Where rows come from."},
-      {"format", choice(s.format, {"events", "json", "csv", "wal2json", "debezium-json", "canal-json", "maxwell-json"}),
-       "How they are written; see docs/formats.md."},
+      {"format", named_choice(s.format, kFormatChoices), "How they are written; see docs/formats.md."},
       {"table", text(s.table), "For `json` and `csv`, whose rows name no table: the one target, as `database.table`."},
       {"transactions", choice(s.transactions, {"marked", "per-row"}),
        "Whether the input's transaction boundaries count. Unset: `marked` where the format has them, and `per-row` "
@@ -129,14 +183,22 @@ std::vector<Option> kafka_options(KafkaSettings& k) {
 }  // namespace
 }  // namespace values
 
+const SourceChoice& source_choice(const SourceSettings& source) {
+  return values::kSourceChoices[values::index_of_choice(values::kSourceChoices, source.type)];
+}
+
+const FormatChoice& format_choice(const SourceSettings& source) {
+  return values::kFormatChoices[values::index_of_choice(values::kFormatChoices, source.format)];
+}
+
 Groups source_groups(Settings& settings) {
   SourceSettings& source = settings.source;
   return {
       {"source", "Every source", values::common_source_options(source)},
       {"source", "Formats", values::format_options(source.formats)},
-      {"source", "Files", values::file_options(source), {SourceType::kFile}},
-      {"source", "HTTP", values::http_options(source.http), {SourceType::kHttp}},
-      {"source", "Kafka", values::kafka_options(source.kafka), {SourceType::kKafka}},
+      {"source", "Files", values::file_options(source), {"file"}},
+      {"source", "HTTP", values::http_options(source.http), {"http"}},
+      {"source", "Kafka", values::kafka_options(source.kafka), {"kafka"}},
       {"source", "Stored positions", values::progress_options(settings.sink), {}, true},
   };
 }

@@ -15,24 +15,23 @@ class CsvDecoder final : public Decoder {
  public:
   explicit CsvDecoder(DecoderOptions options) : options_(std::move(options)) {}
 
-  void decode(const Record& record, Handler& handler) override {
+  void decode(const Record& record, DecoderOutput& output) override {
     const std::string_view row = strip_confluent_framing(record.text);
-    if (row.find_first_not_of(" \t,;|\"\r\n") == std::string_view::npos && !holds_text(row))
-      return handler.on_nothing();
+    if (row.find_first_not_of(" \t,;|\"\r\n") == std::string_view::npos && !holds_text(row)) return;
     if (!is_utf8(row)) refuse("the row is not UTF-8; save the file as UTF-8 (in Excel, as 'CSV UTF-8')");
-    if (!shape_ && !find_header(row, record, handler)) return handler.on_nothing();
+    if (!shape_ && !find_header(row, record, output)) return;
     if (!split_csv(row, header_.dialect, fields_)) {
       refuse("a quote in this row is not closed, or text follows it; write a quote inside quotes as two");
     }
     // Files joined end to end, and Kafka values, repeat the header.
-    if (options_.csv_header && is_header()) return handler.on_nothing();
+    if (options_.settings.csv_header && is_header()) return;
     check_width();
     encode_fields();
-    handler.on_change({.op = Op::kUpsert, .after = {&*shape_, values_}});
-    handler.on_end(std::nullopt);
+    output.on_change({.op = Op::kUpsert, .after = {&*shape_, values_}});
+    output.on_end(std::nullopt);
   }
 
-  void finish(Handler& /*handler*/) override {
+  void finish(DecoderOutput& /*output*/) override {
     if (finder_ && !shape_) finder_->finish();
   }
 
@@ -50,13 +49,13 @@ class CsvDecoder final : public Decoder {
   }
 
   /// Returns whether `row` is data.
-  bool find_header(std::string_view row, const Record& record, Handler& handler) {
+  bool find_header(std::string_view row, const Record& record, DecoderOutput& output) {
     using Verdict = CsvHeaderFinder::Verdict;
     const SourceTable table = SourceTable::parse(options_.table.empty() ? record.topic : options_.table);
     if (table.id.empty()) throw Error(ErrorKind::kConfig, "CSV names no table; set source.table");
-    if (!finder_) finder_.emplace(handler.target_columns(table), options_.csv_delimiter);
-    if (!options_.csv_header) finder_->assume(row);
-    const Verdict verdict = options_.csv_header ? finder_->look_at(row, record.line) : Verdict::kEarlierRow;
+    if (!finder_) finder_.emplace(output.target_columns(table), options_.settings.csv_delimiter);
+    if (!options_.settings.csv_header) finder_->assume(row);
+    const Verdict verdict = options_.settings.csv_header ? finder_->look_at(row, record.line) : Verdict::kEarlierRow;
     if (verdict == Verdict::kNotYet) return false;
 
     header_ = finder_->header();
@@ -67,7 +66,7 @@ class CsvDecoder final : public Decoder {
     seal(shape);
     shape_ = std::move(shape);
     if (header_.rows_above > 0)
-      handler.on_notice(fmt::format("skipped {} rows above the CSV header", header_.rows_above));
+      output.on_notice(fmt::format("skipped {} rows above the CSV header", header_.rows_above));
     return verdict == Verdict::kEarlierRow;
   }
 
@@ -99,7 +98,7 @@ class CsvDecoder final : public Decoder {
     for (size_t i = 0; i < header_.names.size(); ++i) {
       if (header_.names[i].empty()) continue;
       const CsvField& field = fields_[i];
-      if (!(field.quoted && quotes_tell) && (field.text.empty() || field.text == options_.csv_null)) {
+      if (!(field.quoted && quotes_tell) && (field.text.empty() || field.text == options_.settings.csv_null)) {
         json_ += "null";
       } else {
         append_json_string(json_, field.value(unquoted_));
@@ -109,7 +108,7 @@ class CsvDecoder final : public Decoder {
     values_.clear();
     size_t start = 0;
     for (const size_t end : ends_) {
-      values_.emplace_back(json_.data() + start, end - start);
+      values_.emplace_back(std::string_view(json_.data() + start, end - start));
       start = end;
     }
   }
@@ -122,13 +121,16 @@ class CsvDecoder final : public Decoder {
   std::string unquoted_;
   std::string json_;
   std::vector<size_t> ends_;
-  std::vector<std::string_view> values_;
+  std::vector<Value> values_;
 };
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_csv_decoder(const DecoderOptions& options) {
-  return std::make_unique<CsvDecoder>(options);
-}
+extern constexpr Format kCsvFormat{
+    .name = "csv",
+    .make_decoder = construct<CsvDecoder>,
+    .delimited = true,
+    .has_header = true,
+};
 
 }  // namespace starsink::formats

@@ -18,24 +18,24 @@ class DebeziumBoundaries {
   [[nodiscard]] bool open() const { return state_ != State::kClosed; }
   void reset() { state_ = State::kClosed; }
 
-  void begin(std::string_view id, Handler& handler) {
-    if (!use_markers_) return handler.on_nothing();
-    enter({}, handler);
+  void begin(std::string_view id, DecoderOutput& output) {
+    if (!use_markers_) return;
+    enter({}, output);
     // With another id, it is not known that the open rows will come again, so they stay.
-    if (open() && id == id_) handler.on_abort();
-    if (!open() || id == id_) handler.on_begin(std::nullopt);
+    if (open() && id == id_) output.on_abort();
+    if (!open() || id == id_) output.on_begin(std::nullopt);
     state_ = State::kMarked;
     id_ = id;
   }
 
-  void end(Handler& handler) {
-    if (!open()) return handler.on_nothing();
+  void end(DecoderOutput& output) {
+    if (!open()) return;
     reset();
-    handler.on_end(std::nullopt);
+    output.on_end(std::nullopt);
   }
 
   /// Before a change, whose transaction has this id, or none.
-  void enter(std::string_view id, Handler& handler) {
+  void enter(std::string_view id, DecoderOutput& output) {
     placed_ = true;
     if (state_ == State::kAdrift && !id.empty()) {
       state_ = State::kImplied;
@@ -43,7 +43,7 @@ class DebeziumBoundaries {
     }
     if (state_ == State::kAdrift || (state_ == State::kImplied && id != id_)) {
       reset();
-      handler.on_late_end(std::nullopt);
+      output.on_late_end(std::nullopt);
     }
     if (open() || !use_ids_ || id.empty()) return;
     state_ = State::kImplied;
@@ -57,12 +57,12 @@ class DebeziumBoundaries {
     if (!placed_ && use_ids_ && state_ != State::kMarked) state_ = State::kAdrift;
   }
 
-  void leave(Handler& handler) const {
-    if (!open()) handler.on_end(std::nullopt);
+  void leave(DecoderOutput& output) const {
+    if (!open()) output.on_end(std::nullopt);
   }
 
-  void finish(Handler& handler) {
-    if (state_ == State::kImplied || state_ == State::kAdrift) end(handler);
+  void finish(DecoderOutput& output) {
+    if (state_ == State::kImplied || state_ == State::kAdrift) end(output);
   }
 
  private:

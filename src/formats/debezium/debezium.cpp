@@ -33,39 +33,43 @@ struct TombstoneRule {
 class DebeziumDecoder final : public JsonDecoder {
  public:
   explicit DebeziumDecoder(const DecoderOptions& options)
-      : JsonDecoder(options), boundaries_(options), placeholder_(options.unavailable_value) {}
+      : JsonDecoder(options), boundaries_(options), placeholder_(options.settings.debezium_unavailable_value) {}
 
-  void decode(const Record& record, Handler& handler) override {
+  [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true}; }
+
+  void decode(const Record& record, DecoderOutput& output) override {
     boundaries_.start_record();
     try {
-      JsonDecoder::decode(record, handler);
+      JsonDecoder::decode(record, output);
     } catch (const Error&) {
       boundaries_.fail_record();
       throw;
     }
   }
 
-  Sequel sequel(const Record& deletion, const Record& next) override {
-    if (next.text.empty()) return next.key == deletion.key ? Sequel::kTombstone : Sequel::kUnrelated;
+  AfterDelete classify_after_delete(const Record& deletion, const Record& next) override {
+    if (next.text.empty()) return next.key == deletion.key ? AfterDelete::kTombstone : AfterDelete::kUnrelated;
     try {
       schemas_.trim();
       read_value(value_, next);
-      if (value_.kind() == Kind::kNull) return Sequel::kTombstone;
-      const auto is_placeholder = [&](std::string_view value) { return placeholder_.matches(value); };
-      if (value_.op != R"("c")" || std::ranges::none_of(value_.after.values, is_placeholder)) return Sequel::kUnrelated;
+      if (value_.kind() == Kind::kNull) return AfterDelete::kTombstone;
+      const auto is_placeholder = [&](Value value) { return placeholder_.matches(value.view()); };
+      if (value_.op != R"("c")" || std::ranges::none_of(value_.after.values, is_placeholder))
+        return AfterDelete::kUnrelated;
       read_value(deleted_, deletion);
     } catch (const Error&) {
-      return Sequel::kUnrelated;
+      return AfterDelete::kUnrelated;
     }
     // A Kafka partition may hold one half each of two key changes, which only their LSNs tell apart.
     const auto identity = [](const DebeziumMessage::Source& source) {
       return std::array{source.database, source.schema, source.table, source.tx_id, source.lsn};
     };
     const bool told_apart = is_set(value_.source.lsn) || next.topic.empty();
-    return told_apart && identity(value_.source) == identity(deleted_.source) ? Sequel::kNewKey : Sequel::kUnrelated;
+    return told_apart && identity(value_.source) == identity(deleted_.source) ? AfterDelete::kNewKey
+                                                                              : AfterDelete::kUnrelated;
   }
 
-  void decode_key_change(const Record& deletion, const Record& creation, Handler& handler) override {
+  void decode_key_change(const Record& deletion, const Record& creation, DecoderOutput& output) override {
     read_value(deleted_, deletion);
     read_value(value_, creation);
     const TableText table{value_.source.space(), value_.source.table};
@@ -74,11 +78,11 @@ class DebeziumDecoder final : public JsonDecoder {
     read_key(deletion);
     RowText& old = deleted_.before.names.empty() ? key_.members : deleted_.before;
     change.before = image_of(old, &old == &key_.members ? key_.schema : deleted_.schema, table, deletion);
-    handler.on_change(without_placeholders(change, value_.after.values));
-    boundaries_.leave(handler);
+    output.on_change(without_placeholders(change, value_.after.values));
+    boundaries_.leave(output);
   }
 
-  void finish(Handler& handler) override { boundaries_.finish(handler); }
+  void finish(DecoderOutput& output) override { boundaries_.finish(output); }
   [[nodiscard]] bool in_transaction() const override { return boundaries_.open(); }
   void reset() override { boundaries_.reset(); }
 
@@ -91,31 +95,31 @@ class DebeziumDecoder final : public JsonDecoder {
     message.read(json, schemas_);
   }
 
-  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+  void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     schemas_.trim();
     value_.read(json, schemas_);
     switch (value_.kind()) {
       case Kind::kEnvelope:
-        return decode_envelope(record, handler);
+        return decode_envelope(record, output);
       case Kind::kFlatRow:
-        return decode_flat_row(record, handler);
+        return decode_flat_row(record, output);
       case Kind::kBegin:
-        return boundaries_.begin(transaction_key(value_.members[R"("id")"]), handler);
+        return boundaries_.begin(transaction_key(value_.members[R"("id")"]), output);
       case Kind::kEnd:
-        return boundaries_.end(handler);
+        return boundaries_.end(output);
       case Kind::kSchemaChange:
-        return decode_schema_change(handler);
+        return decode_schema_change(output);
       case Kind::kNull:
-        return decode_tombstone(record, handler);
+        return decode_tombstone(record, output);
       case Kind::kHeartbeat:
-        return handler.on_nothing();
+        return;
     }
   }
 
-  void decode_schema_change(Handler& handler) {
+  void decode_schema_change(DecoderOutput& output) {
     const std::vector<Ddl> steps = debezium_ddl_steps(value_);
-    if (!steps.empty()) boundaries_.enter({}, handler);
-    if (emit_ddl(steps, handler)) boundaries_.leave(handler);
+    if (!steps.empty()) boundaries_.enter({}, output);
+    if (emit_ddl(steps, output)) boundaries_.leave(output);
   }
 
   /// The values that may tell a row's transaction.
@@ -129,12 +133,12 @@ class DebeziumDecoder final : public JsonDecoder {
     return transaction_key(is_set(id) ? id : (is_set(tx_id) ? tx_id : gtid));
   }
 
-  void decode_envelope(const Record& record, Handler& handler) {
-    if (value_.op == R"("m")") return handler.on_nothing();
+  void decode_envelope(const Record& record, DecoderOutput& output) {
+    if (value_.op == R"("m")") return;
     const TableText table{value_.source.space(), value_.source.table};
-    boundaries_.enter(transaction_of(transaction_extras(), value_.op == R"("r")"), handler);
+    boundaries_.enter(transaction_of(transaction_extras(), value_.op == R"("r")"), output);
     if (value_.op == R"("t")") {
-      handler.on_truncate(table_of(table.space, table.name, record));
+      output.on_truncate(table_of(table.space, table.name, record));
     } else {
       read_key(record);
       remember(record, false, {}, {});
@@ -142,15 +146,15 @@ class DebeziumDecoder final : public JsonDecoder {
       ignore_in_layout({value_.total_order, value_.source.lsn, value_.members[R"("ts_ms")"],
                         value_.members[R"("ts_us")"], value_.members[R"("ts_ns")"]});
       learn_layout(record, change, transaction_extras());
-      handler.on_change(without_placeholders(change, value_.after.values));
+      output.on_change(without_placeholders(change, value_.after.values));
     }
-    boundaries_.leave(handler);
+    boundaries_.leave(output);
   }
 
-  void emit_matched(Layouts::Match& match, Handler& handler) override {
-    boundaries_.enter(transaction_of(match.extras, match.change.op == Op::kUpsert), handler);
-    handler.on_change(without_placeholders(match.change, match.after));
-    boundaries_.leave(handler);
+  void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
+    boundaries_.enter(transaction_of(match.extras, match.change.op == Op::kUpsert), output);
+    output.on_change(without_placeholders(match.change, match.after));
+    boundaries_.leave(output);
   }
 
   static Op op_of(std::string_view op) {
@@ -188,11 +192,11 @@ class DebeziumDecoder final : public JsonDecoder {
   }
 
   /// `after` holds the values of `change.after`.
-  [[nodiscard]] Change without_placeholders(Change change, std::span<std::string_view> after) {
+  [[nodiscard]] Change without_placeholders(Change change, std::span<Value> after) {
     if (change.op == Op::kDelete) return change;
     for (auto& value : after) {
-      if (!placeholder_.matches(value)) continue;
-      value = {};
+      if (!placeholder_.matches(value.view())) continue;
+      value = Value();
       change.op = Op::kUpdate;
       change.has_unchanged = true;
     }
@@ -208,11 +212,11 @@ class DebeziumDecoder final : public JsonDecoder {
     const auto& columns = change.after.shape->columns;
     for (size_t i = 0; i < old_values_.size(); ++i) {
       const auto column = std::ranges::find(columns, change.before.shape->columns[i].name, &SourceColumn::name);
-      if (column == columns.end() || !change.after.values[static_cast<size_t>(column - columns.begin())].empty())
+      if (column == columns.end() || !is_unchanged(change.after.values[static_cast<size_t>(column - columns.begin())]))
         continue;
       constexpr std::array<std::string_view, 4> kEmptyValues = {R"("")", R"("{}")", "{}", "[]"};
-      const bool empty = std::ranges::find(kEmptyValues, old_values_[i]) != kEmptyValues.end();
-      if (empty || placeholder_.matches(old_values_[i])) old_values_[i] = {};
+      const bool empty = std::ranges::find(kEmptyValues, old_values_[i].view()) != kEmptyValues.end();
+      if (empty || placeholder_.matches(old_values_[i].view())) old_values_[i] = Value();
     }
   }
 
@@ -226,7 +230,7 @@ class DebeziumDecoder final : public JsonDecoder {
     return {.op = Op::kDelete, .before = image_of(key_.members, key_.schema, table, record)};
   }
 
-  void decode_flat_row(const Record& record, Handler& handler) {
+  void decode_flat_row(const Record& record, DecoderOutput& output) {
     RowText& row = value_.members;
     const std::string_view deleted = row.extract(R"("__deleted")");
     const std::string_view op = row.extract(R"("__op")");
@@ -240,10 +244,10 @@ class DebeziumDecoder final : public JsonDecoder {
     read_key(record);
     remember(record, true, table, parsed == Op::kDelete ? record.key : std::string_view());
     if (parsed == Op::kDelete) {
-      emit_alone(deletion(row, table, record), handler);
+      emit_alone(deletion(row, table, record), output);
     } else {
       const Change change = storing(parsed == Op::kUpdate ? Op::kUpsert : parsed, row, table, record);
-      emit_alone(without_placeholders(change, row.values), handler);
+      emit_alone(without_placeholders(change, row.values), output);
     }
   }
 
@@ -260,27 +264,27 @@ class DebeziumDecoder final : public JsonDecoder {
     return is_string(source.space()) && is_string(source.table) ? TableText{source.space(), source.table} : TableText{};
   }
 
-  void decode_tombstone(const Record& record, Handler& handler) override {
+  void decode_tombstone(const Record& record, DecoderOutput& output) override {
     const auto rule = tombstone_rules_.find(record.topic);
     const bool known = rule != tombstone_rules_.end();
     const bool done_already = known && (!rule->second.deletes || rule->second.deleted_key == record.key);
-    if (record.key.empty() || done_already) return handler.on_nothing();
+    if (record.key.empty() || done_already) return;
     schemas_.trim();
     read_key(record);
     if (key_.members.names.empty()) {
       if (known)
         refuse("a tombstone's key is not a JSON object, so it names no row; set key.converter to JsonConverter");
-      return handler.on_nothing();
+      return;
     }
     Change change = deletion({}, known ? TableText{rule->second.space, rule->second.name} : TableText{}, record);
     change.tentative = !known;
-    emit_alone(change, handler);
+    emit_alone(change, output);
   }
 
-  void emit_alone(const Change& change, Handler& handler) {
-    boundaries_.enter({}, handler);
-    handler.on_change(change);
-    boundaries_.leave(handler);
+  void emit_alone(const Change& change, DecoderOutput& output) {
+    boundaries_.enter({}, output);
+    output.on_change(change);
+    boundaries_.leave(output);
   }
 
   void remember(const Record& record, bool tombstones_delete, const TableText& table, std::string_view deleted_key) {
@@ -329,14 +333,17 @@ class DebeziumDecoder final : public JsonDecoder {
   DebeziumMessage value_;
   DebeziumMessage key_;
   DebeziumMessage deleted_;  ///< The first half of a key change.
-  std::vector<std::string_view> old_values_;
+  std::vector<Value> old_values_;
   std::map<std::string, TombstoneRule, std::less<>> tombstone_rules_;
 };
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_debezium_decoder(const DecoderOptions& options) {
-  return std::make_unique<DebeziumDecoder>(options);
-}
+extern constexpr Format kDebeziumFormat{
+    .name = "debezium-json",
+    .make_decoder = construct<DebeziumDecoder>,
+    .delays_deletes = true,
+    .has_transaction_topic = true,
+};
 
 }  // namespace starsink::formats

@@ -19,7 +19,7 @@ struct FramerOptions {
 /// line, pretty-printed or as one array. Malformed JSON comes out as a record, for the decoder to refuse.
 ///
 ///     framer.feed(bytes);  // and, after the last ones, framer.finish()
-///     while (auto record = framer.next()) decoder->decode(*record, handler);
+///     while (auto record = framer.next()) decoder->decode(*record, output);
 class Framer {
  public:
   explicit Framer(const FramerOptions& options = {});

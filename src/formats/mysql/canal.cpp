@@ -48,18 +48,20 @@ class CanalDecoder final : public JsonDecoder {
  public:
   using JsonDecoder::JsonDecoder;
 
+  [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true}; }
+
  private:
-  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+  void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const CanalMessage message = read(json);
-    if (message.is_ddl == "true") return emit_statement(message, handler);
+    if (message.is_ddl == "true") return emit_statement(message, output);
     if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Canal's; check source.format)");
     // With binlog_rows_query_log_events, a statement's text comes ahead of its rows.
     if (data_.size() == 0 && (message.type == R"("QUERY")" || is_logged_statement(message))) {
-      return handler.on_nothing();
+      return;
     }
     collect_changes(message, record);
-    for (const Change& change : changes_) handler.on_change(change);
-    handler.on_end(std::nullopt);
+    for (const Change& change : changes_) output.on_change(change);
+    output.on_end(std::nullopt);
   }
 
   static bool is_logged_statement(const CanalMessage& message) {
@@ -85,11 +87,11 @@ class CanalDecoder final : public JsonDecoder {
     return message;
   }
 
-  static void emit_statement(const CanalMessage& message, Handler& handler) {
+  static void emit_statement(const CanalMessage& message, DecoderOutput& output) {
     if (!is_string(message.sql)) refuse(R"(a DDL message has no "sql")");
     const DdlEffect effect = parse_mysql_ddl(text_of(message.sql), text_of(message.database));
-    if (effect.truncated) handler.on_truncate(*effect.truncated);
-    if (effect.truncated || emit_ddl(effect.steps, handler)) handler.on_end(std::nullopt);
+    if (effect.truncated) output.on_truncate(*effect.truncated);
+    if (effect.truncated || emit_ddl(effect.steps, output)) output.on_end(std::nullopt);
   }
 
   static Op op_of(std::string_view type) {
@@ -125,7 +127,7 @@ class CanalDecoder final : public JsonDecoder {
       if (is_set(message.types)) types.parse(message.types);
       for (size_t i = 0; i < row.names.size(); ++i) {
         if (const auto index = types.find(row.names[i], i)) {
-          made.columns[i].type = mysql_type(text_of(types.values[*index]));
+          made.columns[i].type = mysql_type(text_of(types.values[*index].view()));
         }
       }
     });
@@ -138,8 +140,9 @@ class CanalDecoder final : public JsonDecoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_canal_decoder(const DecoderOptions& options) {
-  return std::make_unique<CanalDecoder>(options);
-}
+extern constexpr Format kCanalFormat{
+    .name = "canal-json",
+    .make_decoder = construct<CanalDecoder>,
+};
 
 }  // namespace starsink::formats

@@ -65,10 +65,10 @@ std::vector<Ddl> differences(const Ddl& before, const Ddl& after) {
 
 /// Rows do not say which strings are base64, and a restart would forget what DDL said, so a column takes the values as
 /// they are written.
-void fit_to_untyped_rows(Ddl& step, Handler& handler) {
+void fit_to_untyped_rows(Ddl& step, DecoderOutput& output) {
   for (auto& column : step.columns) {
     if (column.type.kind == SourceKind::kBinary) {
-      handler.on_notice(
+      output.on_notice(
           fmt::format("Maxwell sends {}.{} as base64 text; to store it as hex, give it the type base64 in source-types",
                       printable(step.table.id), printable(column.name)));
     }
@@ -82,29 +82,40 @@ class MaxwellDecoder final : public JsonDecoder {
  public:
   using JsonDecoder::JsonDecoder;
 
+  [[nodiscard]] ChangeTraits traits() const override {
+    return {.from_database = true, .omits_nulls = !omits_unchanged()};
+  }
   [[nodiscard]] bool in_transaction() const override { return open_; }
+  [[nodiscard]] bool may_open_transaction(std::string_view bad_text) const override {
+    return !per_row() && contains(bad_text, "table") && !contains(bad_text, "commit");
+  }
   void reset() override { open_ = false; }
 
  private:
-  void decode_object(JsonCursor& json, const Record& record, Handler& handler) override {
+  /// Whether rows leave out unchanged columns, as with a minimal binlog row image. Otherwise they leave out NULL ones.
+  [[nodiscard]] bool omits_unchanged() const {
+    return options().settings.maxwell_missing_columns == config::MissingColumns::kUnchanged;
+  }
+
+  void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const MaxwellMessage message = read(json);
     if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Maxwell's; check source.format)");
     const std::string_view type = message.type.substr(1, message.type.size() - 2);
     if (type.starts_with("database-") || type == "bootstrap-start" || type == "bootstrap-complete" ||
         type == "heartbeat") {
-      return handler.on_nothing();
+      return;
     }
     if (type.starts_with("table-")) {
       std::vector<Ddl> steps = steps_of(type, message, record);
-      for (Ddl& step : steps) fit_to_untyped_rows(step, handler);
-      if (!emit_ddl(steps, handler)) return;
+      for (Ddl& step : steps) fit_to_untyped_rows(step, output);
+      if (!emit_ddl(steps, output)) return;
     } else {
       const Change change = change_of(type, message, record);
       // Bootstrap rows have no xid, and neither wait for a commit nor end a transaction that is open.
       if (is_set(message.xid) || message.commit == "true") open_ = message.commit != "true" && !per_row();
-      handler.on_change(change);
+      output.on_change(change);
     }
-    if (!open_) handler.on_end(std::nullopt);
+    if (!open_) output.on_end(std::nullopt);
   }
 
   MaxwellMessage read(JsonCursor& json) {
@@ -157,7 +168,7 @@ class MaxwellDecoder final : public JsonDecoder {
     Change change{.op = op_of(type)};
     if (!data_.present) refuse(R"(the message has no "data")");
     const bool update = change.op == Op::kUpdate;
-    change.absent_unchanged = update && options().absent_unchanged;
+    change.absent_unchanged = update && omits_unchanged();
     if (update) complete_update();
     const std::array context{message.database, message.table, message.key, implied_table(record)};
     const Shape& shape = shapes().find({context, data_.names}, [&](Shape& made) {
@@ -174,7 +185,7 @@ class MaxwellDecoder final : public JsonDecoder {
   void complete_update() {
     const size_t given = data_.values.size();
     data_.complete_from(old_);
-    if (!options().absent_unchanged) {
+    if (!omits_unchanged()) {
       std::fill(data_.values.begin() + static_cast<ptrdiff_t>(given), data_.values.end(), "null");
     }
     old_.lay_over(data_);
@@ -187,8 +198,10 @@ class MaxwellDecoder final : public JsonDecoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_maxwell_decoder(const DecoderOptions& options) {
-  return std::make_unique<MaxwellDecoder>(options);
-}
+extern constexpr Format kMaxwellFormat{
+    .name = "maxwell-json",
+    .make_decoder = construct<MaxwellDecoder>,
+    .marks_every_transaction = true,
+};
 
 }  // namespace starsink::formats

@@ -28,7 +28,7 @@ std::string naming_table(const TableName& table, std::string_view message) {
 }  // namespace
 
 std::vector<TableName> Dispatcher::targets(const SourceTable& table) const {
-  if (!origin_.replay) return job_.router().targets(TableName{table.database, table.name});
+  if (!traits_.from_dead_letters) return job_.router().targets(TableName{table.database, table.name});
   // A database's name has no dot, though a table's may.
   const size_t dot = table.id.find('.');
   if (dot == std::string::npos) return job_.router().targets(table.id);
@@ -39,13 +39,13 @@ Dispatcher::Routed& Dispatcher::route(const Shape& shape) {
   auto routed = std::make_shared<Routed>();
   routed->targets = targets(shape.table);
   routed->plans.resize(routed->targets.size() * job_.settings().sink.parallelism);
-  if (ordered_ && origin_.from_database && !routed->targets.empty()) routed->history = &histories_[shape.table.id];
+  if (ordered_ && traits_.from_database && !routed->targets.empty()) routed->history = &histories_[shape.table.id];
   shape.memo = routed;
   return *routed;
 }
 
 TableMapping Dispatcher::mapping(Subtask& subtask, const SourceTable& source, const TableName& target) const {
-  return {subtask, origin_, source, subtask.target(target)};
+  return {subtask, traits_, source, subtask.target(target)};
 }
 
 bool Dispatcher::can_delete(Subtask& subtask, const Shape& shape) {
@@ -87,14 +87,14 @@ void Dispatcher::write(Subtask& subtask, const Change& change, const Tags& tags)
 
 bool Dispatcher::write_unread(Subtask& subtask, const Shape& shape, std::string_view text, const Tags& tags) {
   auto* route = static_cast<Routed*>(shape.memo.get());
-  if (route == nullptr || route->targets.size() != 1 || origin_.from_database) return false;
+  if (route == nullptr || route->targets.size() != 1 || traits_.from_database) return false;
   const Table* table = route->plans[subtask.index()].verbatim_table(subtask.writer(), shape);
   return table != nullptr && subtask.writer().try_upsert(*table, text, tags);
 }
 
 void Dispatcher::follow_shape(Subtask& subtask, const Change& change, Routed& routed) {
   const Shape& shape = *change.after.shape;
-  const Drift drift = routed.history->compare(shape, change.all_columns, origin_.repeats);
+  const Drift drift = routed.history->compare(shape, change.all_columns, traits_.repeats);
   if (!drift.retyped.empty() || !drift.dropped.empty()) {
     for (const TableName& name : routed.targets) {
       const TableMapping way = mapping(subtask, shape.table, name);
@@ -127,7 +127,7 @@ void Dispatcher::write_planned(Subtask& subtask, const Change& change, size_t ta
   const bool planned = (after == nullptr || after->serves(change.after, true)) &&
                        (before == nullptr || before->serves(change.before, draws_on_old_image(change)));
   if (!planned && !make_plans(subtask, change, target)) return;
-  RowWriter(subtask, change, after, before).write(origin_, routed(change.shape()).history, tags);
+  RowWriter(subtask, change, after, before).write(traits_, routed(change.shape()).history, tags);
   subtask.note_values(*(after != nullptr ? after : before)->target);
 }
 
@@ -141,7 +141,7 @@ bool Dispatcher::make_plans(Subtask& subtask, const Change& change, size_t targe
   const TableMapping way = mapping(subtask, change.shape().table, routed(change.shape()).targets[target]);
   if (!way.target->table) create_target(way, change);
   if (!way.target->table) return false;
-  if (!origin_.replay) job_.note_feed(way.source, way.target->name);
+  if (!traits_.from_dead_letters) job_.note_feed(way.source, way.target->name);
 
   // Both images change the target before either is planned. They may share a shape, and so a plan; the new one wins.
   std::vector<size_t> waiting_after;

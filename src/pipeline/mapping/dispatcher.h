@@ -32,11 +32,11 @@ class Dispatcher {
   using BadRow = std::function<void(const std::string& reason, const std::string& line)>;
 
   /// Only `ordered` rows, which follow each other as they did at the source, show changes by their shapes.
-  Dispatcher(Job& job, const Origin& origin, bool ordered) : job_(job), origin_(origin), ordered_(ordered) {}
+  Dispatcher(Job& job, const ChangeTraits& traits, bool ordered) : job_(job), traits_(traits), ordered_(ordered) {}
 
   /// Without this, a bad row throws kBadData.
-  void on_bad_row(BadRow handler) { bad_row_ = std::move(handler); }
-  void hold_ddl(bool hold) { origin_.holds_ddl = hold; }
+  void on_bad_row(BadRow output) { bad_row_ = std::move(output); }
+  void hold_ddl(bool hold) { traits_.trial = hold; }
 
   [[nodiscard]] std::vector<TableName> targets(const SourceTable& table) const;
   Routed& routed(const Shape& shape) { return shape.memo ? *static_cast<Routed*>(shape.memo.get()) : route(shape); }
@@ -64,7 +64,7 @@ class Dispatcher {
   bool make_plans(Subtask& subtask, const Change& change, size_t target);
 
   Job& job_;
-  Origin origin_;
+  ChangeTraits traits_;
   bool ordered_;
   BadRow bad_row_;
   std::map<std::string, History> histories_;  ///< By source table.

@@ -86,7 +86,7 @@ const Plan::Field* Plan::field_for(size_t column) const {
   return found != fields.end() && found->column == column ? &*found : nullptr;
 }
 
-const std::vector<size_t>& Plan::omitted_columns(const Origin& origin, const History* history) {
+const std::vector<size_t>& Plan::omitted_columns(const ChangeTraits& traits, const History* history) {
   const uint64_t version = history != nullptr ? history->version() : 0;
   if (omitted_version_ == version) return omitted_;
   omitted_version_ = version;
@@ -98,7 +98,7 @@ const std::vector<size_t>& Plan::omitted_columns(const Origin& origin, const His
     const bool known = history != nullptr && history->has(column.name);
     const bool possible = (history == nullptr || !history->complete()) && can_be_large(column.type);
     const bool omitted =
-        origin.omits_nulls ? known && column.nullable : !origin.omits_only_large_values || known || possible;
+        traits.omits_nulls ? known && column.nullable : !traits.omits_only_large_values || known || possible;
     if (omitted) omitted_.push_back(index);
   }
   return omitted_;

@@ -50,7 +50,7 @@ struct Plan {
   /// The field for a target column; null if the shape has none.
   [[nodiscard]] const Field* field_for(size_t column) const;
   /// The target columns that a row of this shape lacks though its source may have them: unchanged or NULL ones.
-  const std::vector<size_t>& omitted_columns(const Origin& origin, const History* history);
+  const std::vector<size_t>& omitted_columns(const ChangeTraits& traits, const History* history);
 
   std::shared_ptr<Target> target;
   uint64_t generation = 0;

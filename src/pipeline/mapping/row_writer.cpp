@@ -16,21 +16,21 @@ void start_row(RowScratch& scratch, size_t column_count) {
   if (scratch.buffers.size() < column_count) scratch.buffers.resize(column_count);
 }
 
-void add_cell(RowScratch& scratch, const Plan::Field& field, std::string_view token) {
-  scratch.cells.push_back({field.column, field.encoder.encode(token, scratch.buffers[field.column])});
+void add_cell(RowScratch& scratch, const Plan::Field& field, Value value) {
+  scratch.cells.push_back({field.column, field.encoder.encode(value, scratch.buffers[field.column])});
 }
 
 /// A value in the target's form if it has one, and otherwise as it came, for the user to fix.
-std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, std::string_view token) {
+std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, Value value) {
   const Target& target = *mapping.target;
   const auto index = target.table ? target.schema().find(column.name) : std::nullopt;
-  if (!index) return std::string(token);
+  if (!index) return std::string(value.view());
   values::EncoderState context = mapping.subtask.values;  // A copy, so that nothing is counted twice.
   try {
     std::string buffer;
-    return std::string(make_encoder(mapping, column.type, *index, context).encode(token, buffer));
+    return std::string(make_encoder(mapping, column.type, *index, context).encode(value, buffer));
   } catch (const Error&) {
-    return std::string(token);
+    return std::string(value.view());
   }
 }
 
@@ -39,7 +39,7 @@ std::string object_of(const TableMapping& mapping, const Image& image) {
   std::vector<std::string> members;
   for (size_t i = 0; i < image.values.size(); ++i) {
     const SourceColumn column = mapping.typed(image.shape->columns[i]);
-    if (image.values[i].empty() || !mapping.target->takes(column.name)) continue;
+    if (is_unchanged(image.values[i]) || !mapping.target->takes(column.name)) continue;
     members.push_back(json_string(column.name) + ':' + best_encoding(mapping, column, image.values[i]));
   }
   return '{' + join(members, ",") + '}';
@@ -47,25 +47,25 @@ std::string object_of(const TableMapping& mapping, const Image& image) {
 
 }  // namespace
 
-void RowWriter::write(const Origin& origin, const History* history, const Tags& tags) {
+void RowWriter::write(const ChangeTraits& traits, const History* history, const Tags& tags) {
   if (change_.op == Op::kDelete) return remove(tags);
 
   encode_row();
   std::vector<size_t>& kept = subtask_.kept_columns;
   if (change_.absent_unchanged) {
-    const std::vector<size_t>& absent = plan_.omitted_columns(origin, history);
+    const std::vector<size_t>& absent = plan_.omitted_columns(traits, history);
     kept.insert(kept.end(), absent.begin(), absent.end());
   }
-  if (origin.omits_nulls) add_nulls(plan_.omitted_columns(origin, history));
+  if (traits.omits_nulls) add_nulls(plan_.omitted_columns(traits, history));
   if (!kept.empty() && before_ != nullptr) fill_from_old_image();
   if (plan_.key_size == 0) return append(tags);
 
-  if (origin.from_database && change_.op == Op::kUpdate && before_ == nullptr) warn_of_unseen_key();
+  if (traits.from_database && change_.op == Op::kUpdate && before_ == nullptr) warn_of_unseen_key();
 
   Writer& writer = subtask_.writer();
   const Table table = *plan_.target->table;
   // An update with every column that we know of must still keep any that the table has gained meanwhile.
-  const bool keeps_others = change_.absent_unchanged && !origin.omits_only_large_values &&
+  const bool keeps_others = change_.absent_unchanged && !traits.omits_only_large_values &&
                             !plan_.target->ignores_deletes() && subtask_.row.cells.size() == plan_.stored_count;
   if (kept.empty() && !keeps_others) {
     if (!plan_.target->ignores_deletes() && key_changed()) writer.remove(table, subtask_.old_key.cells, tags);
@@ -100,11 +100,11 @@ void RowWriter::encode_row() {
   start_row(subtask_.row, plan_.column_count);
   subtask_.kept_columns.clear();
   for (const Plan::Field& field : plan_.fields) {
-    const std::string_view token = change_.after.values[field.source];
-    if (token.empty()) {
+    const Value value = change_.after.values[field.source];
+    if (is_unchanged(value)) {
       subtask_.kept_columns.push_back(field.column);
     } else {
-      add_cell(subtask_.row, field, token);
+      add_cell(subtask_.row, field, value);
     }
   }
 }
@@ -153,9 +153,9 @@ void RowWriter::encode_old_key() {
   for (size_t column = 0; column < plan_.key_size; ++column) {
     const std::vector<Cell>& row = subtask_.row.cells;
     if (const Plan::Field* field = before_->field_for(column)) {
-      const std::string_view token = change_.before.values[field->source];
-      if (is_blank(token)) throw_lacks_key(column);
-      add_cell(subtask_.old_key, *field, token);
+      const Value value = change_.before.values[field->source];
+      if (is_blank(value)) throw_lacks_key(column);
+      add_cell(subtask_.old_key, *field, value);
     } else if (after_ != nullptr && !plan_.unstable_key && column < row.size() && row[column].column == column) {
       subtask_.old_key.cells.push_back(row[column]);  // An old image of changed columns only.
     } else {

@@ -22,7 +22,7 @@ class RowWriter {
         before_(before),
         plan_(after != nullptr ? *after : *before) {}
 
-  void write(const Origin& origin, const History* history, const Tags& tags);
+  void write(const ChangeTraits& traits, const History* history, const Tags& tags);
 
  private:
   void remove(const Tags& tags);

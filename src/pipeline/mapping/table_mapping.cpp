@@ -25,9 +25,9 @@ std::string present_name(const TableMapping& mapping, const std::string& origina
 }  // namespace
 
 SourceColumn TableMapping::typed(SourceColumn column) const {
-  if (!origin.replay) column = target->as_configured(std::move(column));
+  if (!traits.from_dead_letters) column = target->as_configured(std::move(column));
   column.name = present_name(*this, column.name);
-  return origin.replay ? column : target->as_configured(std::move(column));
+  return traits.from_dead_letters ? column : target->as_configured(std::move(column));
 }
 
 }  // namespace starsink::pipeline

@@ -18,7 +18,7 @@ using KeyNames = std::vector<std::string>;
 /// A source column, with a value to infer its type from.
 struct Sample {
   SourceColumn column;
-  std::string_view token;
+  Value value;
 };
 
 auto find_sample(const std::vector<Sample>& samples, std::string_view name) {
@@ -26,10 +26,9 @@ auto find_sample(const std::vector<Sample>& samples, std::string_view name) {
                       [&](const Sample& sample) { return equals_ignoring_case(sample.column.name, name); });
 }
 
-void add_sample(const TableMapping& mapping, const SourceColumn& column, std::string_view token,
-                std::vector<Sample>& samples) {
+void add_sample(const TableMapping& mapping, const SourceColumn& column, Value value, std::vector<Sample>& samples) {
   if (mapping.target->takes(column.name) && find_sample(samples, column.name) == samples.end()) {
-    samples.push_back({mapping.typed(column), token});
+    samples.push_back({mapping.typed(column), value});
   }
 }
 
@@ -60,7 +59,8 @@ KeyNames choose_key(const TableMapping& mapping, const std::vector<Sample>& samp
 Column column_for(const TableMapping& mapping, const Sample& sample, bool key) {
   if (sample.column.type.declared()) return values::target_column(sample.column, key);
   std::optional<ColumnType> type;
-  if (!sample.token.empty()) type = values::infer_type(sample.column.type, sample.token, key, mapping.subtask.values);
+  if (!is_unchanged(sample.value))
+    type = values::infer_type(sample.column.type, sample.value, key, mapping.subtask.values);
   if (!type && key) {
     throw Error(ErrorKind::kBadData, fmt::format("key column '{}' is null", printable(sample.column.name)));
   }
@@ -102,7 +102,7 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
 
 void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
   const TableSchema schema = design_table(mapping, samples, key);
-  if (mapping.origin.holds_ddl) throw DdlHeld{};
+  if (mapping.traits.trial) throw DdlNeeded{};
   Job& job = mapping.subtask.job();
   job.note_feed(mapping.source, schema.name);
   mapping.subtask.create(mapping.target, schema);
@@ -137,7 +137,7 @@ void create_target(const TableMapping& mapping, const Change& change) {
   const KeyNames key = choose_key(mapping, samples, change.shape().key);
   if (change.op == Op::kDelete) {
     const auto shown =
-        std::count_if(samples.begin(), samples.end(), [](const Sample& sample) { return !is_blank(sample.token); });
+        std::count_if(samples.begin(), samples.end(), [](const Sample& sample) { return !is_blank(sample.value); });
     if (!key.empty() && static_cast<size_t>(shown) <= key.size()) return;
   }
   create_from(mapping, samples, key);

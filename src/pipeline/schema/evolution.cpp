@@ -76,7 +76,7 @@ void Evolution::follow(const Drift& drift, const Shape& shape) {
 }
 
 void Evolution::truncate(const Tags& tags) {
-  if (feed_.origin.replay || permits_emptying(ChangeType::kTruncateTable, "was truncated")) {
+  if (feed_.traits.from_dead_letters || permits_emptying(ChangeType::kTruncateTable, "was truncated")) {
     feed_.subtask.writer().truncate(*target_.table, tags);
   }
 }
@@ -121,8 +121,8 @@ bool Evolution::widen_for(const Image& image) {
 }
 
 std::optional<ColumnType> Evolution::type_inferred(const Column& current, const SourceColumn& column,
-                                                   std::string_view token) const {
-  const auto type = values::widen_for_value(current.type, column.type, token, feed_.subtask.values);
+                                                   Value value) const {
+  const auto type = values::widen_for_value(current.type, column.type, value, feed_.subtask.values);
   values::ColumnMemory& memory = feed_.memory(column.name);
   if (!memory.inferred) {
     // After a restart an inferred column looks like a user's, which may at most grow from BIGINT.
@@ -130,15 +130,15 @@ std::optional<ColumnType> Evolution::type_inferred(const Column& current, const 
         target_.asks_inference() && current.type.kind == TypeKind::kBigInt && type && type->kind == TypeKind::kLargeInt;
     return grows ? type : std::nullopt;
   }
-  const bool holds_numbers = is_numeric(current.type.kind);
-  const bool is_code = holds_numbers && values::is_more_than_number(token);
+  std::string token;
+  value.append_json(token);
+  const bool is_code = is_numeric(current.type.kind) && values::is_more_than_number(token);
   const bool rounds_stored =
       type && type->kind == TypeKind::kDouble && !memory.settle(values::ColumnMemory::Integers::kDoubles);
   return is_code || rounds_stored ? values::kTypeForNulls : type;
 }
 
-std::optional<ColumnType> Evolution::type_needed(const Column& current, const SourceColumn& column,
-                                                 std::string_view token) const {
+std::optional<ColumnType> Evolution::type_needed(const Column& current, const SourceColumn& column, Value value) const {
   values::EncoderState context = feed_.subtask.values;  // A copy, so that nothing is counted twice.
   // The source's type may have grown while no stream was watching. One without a size says nothing of the kind.
   const ColumnType needed = values::target_type(column.type, false);
@@ -146,7 +146,7 @@ std::optional<ColumnType> Evolution::type_needed(const Column& current, const So
   if (!same_family(current.type, needed) || current.type.holds(needed) || !(sized || merged())) return std::nullopt;
   try {
     std::string buffer;
-    const std::string_view encoded = values::Encoder(column.type, current, context).encode(token, buffer);
+    const std::string_view encoded = values::Encoder(column.type, current, context).encode(value, buffer);
     if (!values::widen_for_value(current.type, {}, encoded, context)) return std::nullopt;
   } catch (const Error&) {
     // The value does not fit, which is the question.
@@ -161,12 +161,12 @@ void Evolution::add(const SourceColumn& column) {
   }
 }
 
-bool Evolution::add_inferred(const SourceColumn& column, std::string_view token) {
+bool Evolution::add_inferred(const SourceColumn& column, Value value) {
   if (!permits(ChangeType::kAddColumn, about_column("has a new", column.name))) return true;
   if (!feed_.infers()) throw_unknown_column(target_.schema(), column.name);
-  if (is_blank(token)) return false;
+  if (is_blank(value)) return false;
   const ColumnType type =
-      values::infer_type(column.type, token, false, feed_.subtask.values).value_or(values::kTypeForNulls);
+      values::infer_type(column.type, value, false, feed_.subtask.values).value_or(values::kTypeForNulls);
   if (apply(AddColumn{{.name = column.name, .type = type}})) {
     feed_.memory(column.name).inferred = true;
     feed_.subtask.job().log(LogLevel::kInfo,
@@ -286,7 +286,7 @@ bool Evolution::permits_emptying(ChangeType type, const std::string& what) {
 }
 
 bool Evolution::apply(const SchemaChange& change) {
-  if (feed_.origin.holds_ddl) throw DdlHeld{};
+  if (feed_.traits.trial) throw DdlNeeded{};
   try {
     feed_.subtask.alter(target_, change);
     return true;

@@ -34,7 +34,7 @@ class Evolution {
   using Behavior = config::SchemaChangeBehavior;
 
   void add(const SourceColumn& column);
-  bool add_inferred(const SourceColumn& column, std::string_view token);
+  bool add_inferred(const SourceColumn& column, Value value);
   void widen_at_first_sight(const Column& current, const SourceColumn& column);
   void retype(const SourceColumn& column);
   void rename(const std::string& from, const std::string& to);
@@ -42,10 +42,8 @@ class Evolution {
   void make_nullable(const std::string& name);
   void refuse_unsupported(const std::string& statement);
   /// The type that a column may be widened to for a value: of undeclared type, and of a declared one.
-  std::optional<ColumnType> type_inferred(const Column& current, const SourceColumn& column,
-                                          std::string_view token) const;
-  std::optional<ColumnType> type_needed(const Column& current, const SourceColumn& column,
-                                        std::string_view token) const;
+  std::optional<ColumnType> type_inferred(const Column& current, const SourceColumn& column, Value value) const;
+  std::optional<ColumnType> type_needed(const Column& current, const SourceColumn& column, Value value) const;
 
   [[nodiscard]] const Column* find(std::string_view name) const;
   [[nodiscard]] Behavior behavior() const { return feed_.policy().schema_change_behavior; }

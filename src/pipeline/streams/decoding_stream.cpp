@@ -13,29 +13,18 @@ namespace {
 /// Debezium sends the records of a key change together, so this only has to outlast a hiccup on their way.
 constexpr std::chrono::milliseconds kKeyChangePatience{500};
 
-Origin origin_of(const sources::StreamOptions& options, const formats::DecoderOptions& decoding) {
-  using formats::Format;
-  const Format format = decoding.format;
-  return {.replay = options.kind == sources::StreamKind::kDeadLetters,
-          .from_database = format != Format::kEvents && format != Format::kJson && format != Format::kCsv,
-          .omits_only_large_values = format == Format::kWal2json,
-          .omits_nulls = format == Format::kMaxwell && !decoding.absent_unchanged,
-          .repeats = options.kind == sources::StreamKind::kLog || options.kind == sources::StreamKind::kByHand};
-}
-
-std::string_view end_marker_of(const formats::DecoderOptions& decoding) {
-  if (decoding.transactions == formats::Transactions::kPerRow) return {};
-  if (decoding.format == formats::Format::kMaxwell) return "commit";
-  const bool marked = decoding.transactions == formats::Transactions::kMarked;
-  return marked && decoding.format == formats::Format::kEvents ? "txn_end" : "";
+ChangeTraits traits_of(const sources::StreamOptions& options, const formats::Decoder& decoder) {
+  ChangeTraits traits = decoder.traits();
+  traits.from_dead_letters = options.kind == sources::StreamKind::kDeadLetters;
+  traits.repeats = options.kind == sources::StreamKind::kLog || options.kind == sources::StreamKind::kByHand;
+  return traits;
 }
 
 /// Whether a record that ends by itself stands for no transaction. wal2json and Maxwell mark every one, even of one
 /// row.
 bool has_lone_records(const formats::DecoderOptions& decoding) {
-  if (decoding.transactions != formats::Transactions::kDefault)
-    return decoding.transactions == formats::Transactions::kPerRow;
-  return decoding.format != formats::Format::kWal2json && decoding.format != formats::Format::kMaxwell;
+  if (decoding.transactions) return decoding.transactions == formats::Transactions::kPerRow;
+  return !formats::format_named(decoding.format).marks_every_transaction;
 }
 
 }  // namespace
@@ -78,8 +67,7 @@ DecodingStream::DecodingStream(Subtask& home, sources::StreamOptions options, co
       job_(home.job()),
       options_(std::move(options)),
       decoder_(formats::make_decoder(decoding)),
-      dispatcher_(job_, origin_of(options_, decoding), ordered),
-      end_marker_(end_marker_of(decoding)),
+      dispatcher_(job_, traits_of(options_, *decoder_), ordered),
       has_lone_records_(has_lone_records(decoding)) {
   set_diverting(!job_.settings().pipeline.dead_letter.empty());
 }
@@ -98,7 +86,7 @@ void DecodingStream::publish_rules(const PartitionState& slot) {
 
 void DecodingStream::begin_file(const std::string& /*path*/) {
   // Only CSV has state that belongs to a file. The other formats' transactions may span files.
-  if (job_.settings().source.format == config::Format::kCsv && options_.kind != sources::StreamKind::kDeadLetters) {
+  if (formats::format_of(job_.settings()).has_header && options_.kind != sources::StreamKind::kDeadLetters) {
     decoder_->reset();
   }
 }
@@ -122,15 +110,16 @@ void DecodingStream::process(const sources::Record& record, const Decode& decode
 void DecodingStream::write(const sources::Record& record) {
   home_.records.add(1);
   home_.record_bytes.add(record.text.size());
-  using formats::Sequel;
-  const Sequel sequel = holding_ ? decoder_->sequel(held_.record(), record) : Sequel::kUnrelated;
-  if (sequel == Sequel::kUnrelated) stop_waiting();
+  using formats::AfterDelete;
+  const AfterDelete relation =
+      holding_ ? decoder_->classify_after_delete(held_.record(), record) : AfterDelete::kUnrelated;
+  if (relation == AfterDelete::kUnrelated) stop_waiting();
   previous_offset_ = std::exchange(offset_, record.end);
-  if (sequel == Sequel::kUnrelated) {
+  if (relation == AfterDelete::kUnrelated) {
     holdable_ = &record;
     process(record, [&] { decoder_->decode(record, *this); });
     holdable_ = nullptr;
-  } else if (sequel == Sequel::kNewKey) {
+  } else if (relation == AfterDelete::kNewKey) {
     holding_ = false;
     process(record, [&] { decoder_->decode_key_change(held_.record(), record, *this); });
   }
@@ -170,9 +159,7 @@ void DecodingStream::divert(const std::string& reason, const std::string& line) 
   slot_->reject(reason, line, place_);
 }
 
-bool DecodingStream::may_open_transaction(std::string_view text) const {
-  return !end_marker_.empty() && contains(text, "table") && !contains(text, end_marker_);
-}
+bool DecodingStream::may_open_transaction(std::string_view text) const { return decoder_->may_open_transaction(text); }
 
 void DecodingStream::write_dead_letter(const std::string& reason, const std::string& line) {
   const auto rows = [&](const auto& visit) { visit(RejectedRow{.kind = RejectedRow::Kind::kUnread, .text = line}); };
@@ -225,7 +212,7 @@ void DecodingStream::on_change(const Change& change) {
   }
 }
 
-bool DecodingStream::on_unread_row(const Shape& shape, std::string_view text) {
+bool DecodingStream::on_unparsed_row(const Shape& shape, std::string_view text) {
   if (!admits_as_is() ||
       !dispatcher_.write_unread(slot_->subtask, shape, text, {.partition = slot_->partition, .place = place_}))
     return false;

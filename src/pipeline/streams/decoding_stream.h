@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/decoder.h"
+#include "formats/format.h"
 #include "pipeline/mapping/dispatcher.h"
 #include "pipeline/subtask.h"
 #include "sources/source.h"
@@ -38,7 +38,7 @@ struct PartitionState {
 
 /// What all kinds of stream share: decoding, bad records, and the way from an event to the dispatcher. The kinds differ
 /// in where transactions end and what their positions are.
-class DecodingStream : public sources::Stream, protected Handler {
+class DecodingStream : public sources::Stream, protected formats::DecoderOutput {
  public:
   void begin_file(const std::string& path) override;
   void write(const sources::Record& record) override;
@@ -68,7 +68,7 @@ class DecodingStream : public sources::Stream, protected Handler {
 
   void on_begin(std::optional<uint64_t> position) override;
   void on_change(const Change& change) override;
-  bool on_unread_row(const Shape& shape, std::string_view text) override;
+  bool on_unparsed_row(const Shape& shape, std::string_view text) override;
   void on_truncate(const SourceTable& table) override;
   void on_ddl(const Ddl& ddl) override;
   void on_end(std::optional<uint64_t> position) override;
@@ -122,7 +122,6 @@ class DecodingStream : public sources::Stream, protected Handler {
   void note_event();
   void handle_failure(const Error& error, const sources::Record& record);
 
-  const std::string_view end_marker_;  ///< The key that marks a last row; empty if the format has none.
   const bool has_lone_records_;
   uint64_t previous_offset_ = 0;
   const sources::Record* holdable_ = nullptr;  ///< The record being decoded, if a delete in it may wait.

@@ -15,11 +15,8 @@ namespace {
 bool is_replay(const sources::StreamOptions& options) { return options.kind == sources::StreamKind::kDeadLetters; }
 
 formats::DecoderOptions file_decoding(const Job& job, const sources::StreamOptions& options) {
-  formats::DecoderOptions decoding = decoder_options(job.settings());
-  if (is_replay(options)) {
-    decoding.format = formats::Format::kEvents;
-    decoding.transactions = formats::Transactions::kMarked;
-  }
+  formats::DecoderOptions decoding = formats::decoder_options(job.settings());
+  if (is_replay(options)) decoding = formats::for_dead_letters(std::move(decoding));
   decoding.endless = options.endless;
   decoding.need_positions = job.exactly_once();
   return decoding;
@@ -33,8 +30,8 @@ class FileStream final : public DecodingStream {
       : DecodingStream(home, options, decoding, true),
         subtask_for_(std::move(subtask_for)),
         exactly_once_(job_.exactly_once()),
-        by_lsn_(decoding.format == formats::Format::kWal2json),
-        interleaved_(decoding.format == formats::Format::kEvents &&
+        by_lsn_(formats::format_named(decoding.format).log_positions != nullptr),
+        interleaved_(formats::format_named(decoding.format).has_partitions &&
                      decoding.transactions == formats::Transactions::kMarked && !is_replay(options)) {
     select("0");
   }

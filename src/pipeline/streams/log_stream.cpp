@@ -64,7 +64,7 @@ class LogStream final : public DecodingStream {
 }  // namespace
 
 std::unique_ptr<sources::Stream> open_log_stream(Subtask& home, sources::StreamOptions options) {
-  formats::DecoderOptions decoding = decoder_options(home.job().settings());
+  formats::DecoderOptions decoding = formats::decoder_options(home.job().settings());
   decoding.endless = true;
   return std::make_unique<LogStream>(home, std::move(options), decoding);
 }

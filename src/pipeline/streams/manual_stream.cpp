@@ -14,8 +14,8 @@ constexpr std::string_view kAnonymousPartition = " requests";
 
 /// Options under which markers may be there or not.
 formats::DecoderOptions manual_decoding(const config::Settings& settings) {
-  formats::DecoderOptions decoding = decoder_options(settings);
-  const bool events = decoding.format == formats::Format::kEvents;
+  formats::DecoderOptions decoding = formats::decoder_options(settings);
+  const bool events = formats::format_of(settings).markers_are_opt_in;
   decoding.transactions = events ? formats::Transactions::kMarked : formats::Transactions::kPerRow;
   return decoding;
 }
@@ -75,7 +75,7 @@ void RequestStream::read(std::string_view partition, std::string_view body, bool
   dispatcher_.hold_ddl(trial);
   reset_decoder();
   try {
-    formats::Framer framer(framer_options(job_.settings()));
+    formats::Framer framer(formats::framer_options(job_.settings()));
     framer.feed(body);
     write_records(framer);
     framer.finish();
@@ -96,7 +96,7 @@ void RequestStream::on_change(const Change& change) {
   if (held_statement_ || held_shapes_.contains(change.shape().id)) return;
   try {
     DecodingStream::on_change(change);
-  } catch (const DdlHeld&) {
+  } catch (const DdlNeeded&) {
     held_shapes_.insert(change.shape().id);
   }
 }
@@ -104,7 +104,7 @@ void RequestStream::on_change(const Change& change) {
 void RequestStream::on_ddl(const Ddl& ddl) {
   try {
     DecodingStream::on_ddl(ddl);
-  } catch (const DdlHeld&) {
+  } catch (const DdlNeeded&) {
     held_statement_ = true;
   }
 }

@@ -17,7 +17,7 @@ namespace file {
 namespace {
 
 bool resumes_by_place(const config::Settings& settings) {
-  return settings.sink.semantic == Semantic::kExactlyOnce && settings.source.format != config::Format::kWal2json;
+  return settings.sink.semantic == Semantic::kExactlyOnce && formats::format_of(settings).log_positions == nullptr;
 }
 
 Error no_such_input(const Input& input) {
@@ -182,8 +182,7 @@ class Reading {
 
   void retire_unlisted(const std::vector<Input>& inputs) {
     // Feeding in dead letters, or a file beside a broker's topics, says nothing about the job's other inputs.
-    if (only_dead_letters_ || run_.settings.source.type == config::SourceType::kKafka ||
-        run_.settings.source.type == config::SourceType::kHttp) {
+    if (only_dead_letters_ || run_.settings.source.type == "kafka" || run_.settings.source.type == "http") {
       return;
     }
     // Until a row names the database, the sink does not know where positions are stored.
@@ -259,7 +258,7 @@ bool belongs_to(std::string_view partition, std::string_view input_name) {
 }
 
 bool reads_files(const config::SourceSettings& source) {
-  return !source.paths.empty() || source.type == config::SourceType::kFile || source.type == config::SourceType::kStdin;
+  return !source.paths.empty() || source.type == "file" || source.type == "stdin";
 }
 
 std::unique_ptr<Source> make_file_source(const config::Settings& settings, FileSourceOptions options) {

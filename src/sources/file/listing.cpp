@@ -67,7 +67,7 @@ std::optional<uint64_t> lsn_in(std::string_view line) {
 
 std::vector<Input> list_inputs(const config::Settings& settings) {
   const auto& source = settings.source;
-  const bool only_stdin = source.type == config::SourceType::kStdin && source.paths.empty();
+  const bool only_stdin = source.type == "stdin" && source.paths.empty();
   const auto dead_letters = status_of(settings.pipeline.dead_letter);
   std::vector<Input> inputs;
   std::set<std::filesystem::path> seen;

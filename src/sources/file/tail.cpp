@@ -24,7 +24,7 @@ Tail::Tail(SharedByTails& run, Input input, std::unique_ptr<InputFile> file)
     : run_(run),
       input_(std::move(input)),
       file_(std::move(file)),
-      dead_letters_(is_dead_letter_file(file_->start())),
+      dead_letters_(formats::is_dead_letter_file(file_->start())),
       follows_(run.settings.source.follow && !file_->is_pipe() && !dead_letters_),
       by_place_(run.exactly_once() && (dead_letters_ || !run.by_lsn())),
       framing_{.csv = run.framing.csv && !dead_letters_, .max_record_bytes = run.framing.max_record_bytes},
@@ -229,7 +229,7 @@ void Tail::rotate(std::unique_ptr<InputFile> next) {
   finish_file();
   if (by_place_) {
     // Once one partition has a position in the new file, a restart reads no other partition's rows from the old one.
-    if (run_.settings.source.format == config::Format::kEvents) feed_->stream().finish();
+    if (formats::format_of(run_.settings).has_partitions) feed_->stream().finish();
     run_.flush();
     if (mark_.end != 0) previous_mark_ = mark_;
     mark_ = {.base = mark_.offset()};

@@ -27,7 +27,7 @@ struct SharedByTails {
   bool endless = false;
 
   [[nodiscard]] bool exactly_once() const { return settings.sink.semantic == Semantic::kExactlyOnce; }
-  [[nodiscard]] bool by_lsn() const { return settings.source.format == config::Format::kWal2json; }
+  [[nodiscard]] bool by_lsn() const { return formats::format_of(settings).log_positions != nullptr; }
   void flush() const;
 };
 

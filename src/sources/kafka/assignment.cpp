@@ -45,11 +45,11 @@ Assignment::Assignment(const config::Settings& settings, Host& host, Consumer& c
                        std::deque<LaneThread>& feeders)
     : settings_(settings), host_(host), consumer_(consumer), reader_(reader), lane_threads_(feeders) {}
 
-void Assignment::note(const Listing& listing) {
+void Assignment::note(const TopicMetadata& listing) {
   if (!first_listing_) first_listing_ = listing;
 }
 
-void Assignment::take(Polled polled) {
+void Assignment::take(PollResult polled) {
   if (!polled.batches.empty()) {
     flowing_ = true;
   } else if (std::exchange(flowing_, false)) {
@@ -236,7 +236,7 @@ void Assignment::regulate() {
 void Assignment::follow() {
   if (Clock::now() >= next_commit_) commit(partitions_where(&Held::active), false);
   report_lag();
-  if (settings_.source.format == config::Format::kDebezium) report_idle();
+  if (formats::format_of(settings_).delays_deletes) report_idle();
 }
 
 void Assignment::report_idle() {

@@ -25,9 +25,9 @@ class Assignment {
              std::deque<LaneThread>& feeders);
 
   /// Notes which partitions exist, to tell those that appear later.
-  void note(const Listing& listing);
+  void note(const TopicMetadata& listing);
   /// Throws kBadData if an offset is out of range.
-  void take(Polled polled);
+  void take(PollResult polled);
   /// Moves rebalances on as far as the lanes have come, and returns whether one has ended.
   bool advance();
   /// Pauses the partitions that cannot be taken just now, and resumes the others.
@@ -81,7 +81,7 @@ class Assignment {
   std::map<TopicPartition, Held> held_;
   std::deque<Rebalance> rebalances_;
   std::optional<std::vector<std::future<void>>> steps_;  ///< The lanes' part in the first rebalance, once begun.
-  std::optional<Listing> first_listing_;
+  std::optional<TopicMetadata> first_listing_;
   Offsets remembered_;
   bool flowing_ = false;  ///< Records have come since the consumer was last prompted.
   int failed_commits_ = 0;

@@ -28,7 +28,7 @@ ClusterWatch::ClusterWatch(Consumer& consumer, const Topics& topics, Duration ou
       interval_(refresh_interval(consumer)),
       log_(std::move(log)) {}
 
-std::optional<Listing> ClusterWatch::look() {
+std::optional<TopicMetadata> ClusterWatch::look() {
   if (failing_since_) throw_if_hopeless();
   const auto start = Clock::now();
   if (start < next_look()) return std::nullopt;
@@ -55,7 +55,7 @@ Clock::time_point ClusterWatch::next_look() const {
 }
 
 void ClusterWatch::throw_if_hopeless() const {
-  const Trouble& trouble = consumer_.trouble();
+  const ConnectionErrors& trouble = consumer_.trouble();
   const auto failed_for = std::chrono::duration_cast<Duration>(Clock::now() - *failing_since_);
   const bool out_of_time = failed_for >= (has_answered_ ? outage_limit_ : std::min(outage_limit_, kFirstContactLimit));
   // A broker that restarts can break off a sound login, so one that has worked before gets the whole time.
@@ -75,7 +75,7 @@ std::string ClusterWatch::brokers() const {
   return "the Kafka brokers at " + printable(consumer_.property("metadata.broker.list"));
 }
 
-std::optional<Error> listing_problem(const config::KafkaSettings& settings, const Listing& listing) {
+std::optional<Error> listing_problem(const config::KafkaSettings& settings, const TopicMetadata& listing) {
   const auto found = listing.topics.find(settings.transaction_topic);
   if (found == listing.topics.end() || found->second <= 1) return std::nullopt;
   return Error(ErrorKind::kConfig,
@@ -84,7 +84,7 @@ std::optional<Error> listing_problem(const config::KafkaSettings& settings, cons
                            printable(found->first), found->second));
 }
 
-std::vector<std::string> missing_topics(const config::KafkaSettings& settings, const Listing& listing) {
+std::vector<std::string> missing_topics(const config::KafkaSettings& settings, const TopicMetadata& listing) {
   std::vector<std::string> names = settings.topics;
   if (!settings.transaction_topic.empty()) names.push_back(settings.transaction_topic);
   std::vector<std::string> lines;

@@ -17,7 +17,7 @@ class ClusterWatch {
 
   /// The pipeline's topics, if it was time to ask and the brokers answered. Throws kUnavailable or kDenied when they
   /// have failed for too long. Poll the consumer between calls, so that it hears of the cause.
-  std::optional<Listing> look();
+  std::optional<TopicMetadata> look();
   void look_soon() { next_look_ = {}; }
   [[nodiscard]] Clock::time_point next_look() const;
   [[nodiscard]] bool reachable() const { return has_answered_ && !failing_since_; }
@@ -38,8 +38,8 @@ class ClusterWatch {
 };
 
 /// What in `listing` keeps the pipeline from running at all.
-std::optional<Error> listing_problem(const config::KafkaSettings& settings, const Listing& listing);
+std::optional<Error> listing_problem(const config::KafkaSettings& settings, const TopicMetadata& listing);
 /// A line for each named topic, or for a pattern, that `listing` lacks.
-std::vector<std::string> missing_topics(const config::KafkaSettings& settings, const Listing& listing);
+std::vector<std::string> missing_topics(const config::KafkaSettings& settings, const TopicMetadata& listing);
 
 }  // namespace starsink::sources::kafka

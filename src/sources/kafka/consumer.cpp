@@ -184,9 +184,9 @@ struct Consumer::State {
   OwnedQueue queue;
   int timeout_ms = kLongestRequestMs;
   bool subscribed = false;
-  Polled polled;
+  PollResult polled;
   std::optional<Rebalance> unanswered;
-  Trouble trouble;
+  ConnectionErrors trouble;
   std::map<std::string, Clock::time_point> warned;
 };
 
@@ -232,7 +232,7 @@ std::string Consumer::property(const char* name) const {
   return value.data();
 }
 
-const Trouble& Consumer::trouble() const { return state_->trouble; }
+const ConnectionErrors& Consumer::trouble() const { return state_->trouble; }
 
 void Consumer::subscribe(const std::set<std::string>& topics) {
   Partitions whole;
@@ -243,8 +243,8 @@ void Consumer::subscribe(const std::set<std::string>& topics) {
   state_->subscribed = true;
 }
 
-Polled Consumer::poll(Duration timeout) {
-  Polled& polled = state_->polled;
+PollResult Consumer::poll(Duration timeout) {
+  PollResult& polled = state_->polled;
   auto current = polled.batches.end();
   size_t bytes = 0;
   for (size_t count = 0; count < kPollRecords && bytes < kPollBytes && !polled.rebalance; ++count) {
@@ -288,14 +288,14 @@ void Consumer::prompt(const Partitions& partitions) {
   if (!partitions.empty()) rd_kafka_offsets_for_times(state_->client, to_list(partitions, kLatest).get(), 0);
 }
 
-std::optional<Listing> Consumer::list_topics() {
+std::optional<TopicMetadata> Consumer::list_topics() {
   const rd_kafka_metadata_t* reply = nullptr;
   if (rd_kafka_metadata(state_->client, 1, nullptr, &reply, state_->timeout_ms) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     return std::nullopt;
   }
   const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(reply);
   state_->trouble = {};
-  Listing listing;
+  TopicMetadata listing;
   for (const auto& topic : std::span(metadata->topics, static_cast<size_t>(metadata->topic_cnt))) {
     if (topic.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
     listing.topics[topic.topic] = topic.err == RD_KAFKA_RESP_ERR_NO_ERROR ? topic.partition_cnt : 0;

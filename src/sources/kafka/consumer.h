@@ -23,14 +23,14 @@ struct Rebalance {
   Partitions partitions;
 };
 
-struct Polled {
+struct PollResult {
   std::map<TopicPartition, RecordBatch> batches;  ///< They came before `rebalance`.
   std::optional<Rebalance> rebalance;
   Offsets out_of_range;  ///< Where reading has stopped.
 };
 
 /// What has gone wrong with the connections since the brokers last answered.
-struct Trouble {
+struct ConnectionErrors {
   std::string cause;
   bool denied = false;
   bool all_down = false;
@@ -50,12 +50,12 @@ class Consumer {
   Consumer& operator=(const Consumer&) = delete;
 
   [[nodiscard]] std::string property(const char* name) const;
-  [[nodiscard]] const Trouble& trouble() const;
+  [[nodiscard]] const ConnectionErrors& trouble() const;
 
   /// Without a subscription the consumer joins no group, and the caller assigns what it likes.
   void subscribe(const std::set<std::string>& topics);
   /// Waits up to `timeout` for something to happen, and takes a bounded share of the records that have arrived.
-  Polled poll(Duration timeout);
+  PollResult poll(Duration timeout);
   /// Makes the current or next `poll` return.
   void wake();
 
@@ -65,7 +65,7 @@ class Consumer {
   /// Makes fetching go on now. After a pause or a full prefetch queue, librdkafka would sleep for up to a second.
   void prompt(const Partitions& partitions);
 
-  std::optional<Listing> list_topics();
+  std::optional<TopicMetadata> list_topics();
   /// The group's offsets, less the partitions that have none.
   std::optional<Offsets> committed(const Partitions& partitions);
   /// Each first offset at or after a time in milliseconds, if there is one; or kEarliest's, or kLatest's.

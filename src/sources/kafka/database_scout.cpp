@@ -37,7 +37,7 @@ bool rehearse_record(Lane& lane, std::string_view value) {
   }
 }
 
-void assign_new_partitions(Consumer& consumer, const Listing& listing, std::set<TopicPartition>& assigned) {
+void assign_new_partitions(Consumer& consumer, const TopicMetadata& listing, std::set<TopicPartition>& assigned) {
   Offsets starts;
   for (const TopicPartition& partition : listing.partitions()) {
     if (assigned.insert(partition).second) starts[partition] = kEarliest;
@@ -64,7 +64,7 @@ void scout_database(const config::Settings& settings, Host& host, const std::ato
   while (!stopping) {
     if (const auto listing = watch.look()) assign_new_partitions(consumer, *listing, assigned);
     host.set_ready(watch.reachable());
-    const Polled polled = consumer.poll(kScoutPoll);
+    const PollResult polled = consumer.poll(kScoutPoll);
     if (records > kMostScoutedRecords || (unreadable && polled.batches.empty())) throw Error(*complaint);
     for (const auto& [partition, batch] : polled.batches) {
       for (size_t index = 0; index < batch.size(); ++index, ++records) {

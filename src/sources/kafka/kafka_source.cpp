@@ -90,7 +90,7 @@ class ConsumerLoop {
     throw_if_failed();
     const auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_look()) - Clock::now());
     // librdkafka's fetchers are prompted when the records run dry, so that must not take long to notice.
-    Polled polled = consumer_.poll(flowing_ ? Duration(2) : std::max(left, Duration(1)));
+    PollResult polled = consumer_.poll(flowing_ ? Duration(2) : std::max(left, Duration(1)));
     flowing_ = !polled.batches.empty();
     if (flowing_ || polled.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);
     assignment_.take(std::move(polled));
@@ -110,7 +110,7 @@ class ConsumerLoop {
     }
   }
 
-  void follow(Listing listing) {
+  void follow(TopicMetadata listing) {
     if (auto problem = listing_problem(kafka_, listing)) throw std::move(*problem);
     assignment_.note(listing);
     std::vector<std::string> missing = missing_topics(kafka_, listing);
@@ -174,7 +174,7 @@ class ConsumerLoop {
   std::deque<LaneThread> lane_threads_;  // After the reader, which their tasks use.
   Assignment assignment_;
 
-  Listing listing_;
+  TopicMetadata listing_;
   std::vector<std::string> missing_;
   std::set<std::string> subscription_;
   bool has_assignment_ = false;
@@ -224,7 +224,7 @@ std::vector<Error> cluster_problems(const config::Settings& settings) {
   const Topics topics(kafka);
   Consumer consumer(settings, quiet);
   ClusterWatch watch(consumer, topics, settings.sink.retry_timeout, quiet);
-  std::optional<Listing> listing;
+  std::optional<TopicMetadata> listing;
   while (!(listing = watch.look())) consumer.poll(kTick);
 
   std::vector<Error> problems;

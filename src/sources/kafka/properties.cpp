@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/text.h"
+#include "formats/format.h"
 
 namespace starsink::sources::kafka {
 namespace {
@@ -42,7 +43,7 @@ const Reserved* find_reserved(std::string_view name) {
 }
 
 void add_transaction_problems(const config::Settings& settings, std::vector<std::string>& problems) {
-  if (settings.source.format != config::Format::kDebezium) {
+  if (!formats::format_of(settings).has_transaction_topic) {
     problems.emplace_back("source.transaction-topic is Debezium's; set source.format: debezium-json, or remove it");
   }
   if (!settings.sink.multi_table) {
@@ -90,7 +91,7 @@ std::vector<std::string> setting_problems(const config::Settings& settings) {
       problems.push_back(fmt::format("source.topics: '{}' is a pattern; use source.topic-pattern", printable(topic)));
     }
   }
-  if (settings.source.format == config::Format::kCsv && settings.source.formats.csv_header) {
+  if (formats::format_of(settings).has_header && settings.source.formats.csv_header) {
     problems.emplace_back(
         "a Kafka partition resumes past any CSV header; set source.csv.header: false, and send one row a record, with "
         "the table's columns in order");

@@ -11,7 +11,7 @@
 
 namespace starsink::sources::kafka {
 
-bool Listing::has(std::string_view partition_name) const {
+bool TopicMetadata::has(std::string_view partition_name) const {
   const size_t dash = partition_name.rfind('-');
   if (dash == std::string_view::npos) return false;
   const auto topic = topics.find(partition_name.substr(0, dash));
@@ -19,7 +19,7 @@ bool Listing::has(std::string_view partition_name) const {
   return topic != topics.end() && number && (topic->second == 0 || *number < topic->second);
 }
 
-Partitions Listing::partitions() const {
+Partitions TopicMetadata::partitions() const {
   Partitions all;
   for (const auto& [topic, count] : topics) {
     for (int32_t number = 0; number < count; ++number) all.push_back({topic, number});
@@ -61,7 +61,7 @@ bool Topics::covers(std::string_view topic) const {
   return named_.contains(topic) || (pattern_ && !topic.starts_with("__") && pattern_->matches(topic));
 }
 
-Listing Topics::within(Listing cluster) const {
+TopicMetadata Topics::within(TopicMetadata cluster) const {
   std::erase_if(cluster.topics, [this](const auto& topic) { return !covers(topic.first); });
   return cluster;
 }

@@ -14,14 +14,14 @@
 namespace starsink::sources::kafka {
 
 /// What the cluster's metadata says exists.
-struct Listing {
+struct TopicMetadata {
   /// Each topic's number of partitions; 0 if the topic exists, but the brokers cannot tell more just now.
   std::map<std::string, int32_t, std::less<>> topics;
 
   /// Whether the partition with this `TopicPartition::name` may exist.
   [[nodiscard]] bool has(std::string_view partition_name) const;
   [[nodiscard]] Partitions partitions() const;
-  bool operator==(const Listing&) const = default;
+  bool operator==(const TopicMetadata&) const = default;
 };
 
 /// The topics that a pipeline reads, its transaction topic included. Safe to share between threads.
@@ -32,7 +32,7 @@ class Topics {
 
   [[nodiscard]] bool covers(std::string_view topic) const;
   /// The part of a cluster's listing that it covers.
-  [[nodiscard]] Listing within(Listing cluster) const;
+  [[nodiscard]] TopicMetadata within(TopicMetadata cluster) const;
   /// Those given by name, which need not exist.
   [[nodiscard]] const std::set<std::string, std::less<>>& named() const { return named_; }
 

@@ -50,7 +50,7 @@ void Assembler::add(const TopicPartition& partition, const RecordBatch& batch) {
     const RecordBatch::Message record = batch[index];
     if (!log.next) log.done->add({0, record.offset});
     // Offsets have gaps, so a record also stands for the gap before it.
-    const Span span{log.next.value_or(record.offset), record.offset + 1};
+    const OffsetRange span{log.next.value_or(record.offset), record.offset + 1};
     log.next = span.end;
     if (log.done->contains(record.offset)) {
       pass_over(log, span);
@@ -63,7 +63,7 @@ void Assembler::add(const TopicPartition& partition, const RecordBatch& batch) {
   release();
 }
 
-void Assembler::add_end(Log& log, Span span, const RecordBatch::Message& record) {
+void Assembler::add_end(Log& log, OffsetRange span, const RecordBatch::Message& record) {
   DebeziumPeek peek;
   try {
     peek = formats::peek_debezium(record.value);
@@ -85,7 +85,7 @@ void Assembler::add_end(Log& log, Span span, const RecordBatch::Message& record)
   }
 }
 
-void Assembler::add_data(Log& log, Span span, const RecordBatch::Message& record) {
+void Assembler::add_data(Log& log, OffsetRange span, const RecordBatch::Message& record) {
   DebeziumPeek peek;
   try {
     peek = formats::peek_debezium(record.value);
@@ -99,7 +99,7 @@ void Assembler::add_data(Log& log, Span span, const RecordBatch::Message& record
   add_loose(log, span, record);
 }
 
-void Assembler::add_tombstone(Log& log, Span span) {
+void Assembler::add_tombstone(Log& log, OffsetRange span) {
   if (const auto waiting = transactions_.find(log.last_id); waiting != transactions_.end()) {
     auto& records = waiting->second.records;
     const auto last = std::ranges::find(records.rbegin(), records.rend(), &log, &Waiting::log);
@@ -111,7 +111,7 @@ void Assembler::add_tombstone(Log& log, Span span) {
   pass_over(log, span);
 }
 
-void Assembler::add_row(Log& log, Span span, const RecordBatch::Message& record, const DebeziumPeek& peek) {
+void Assembler::add_row(Log& log, OffsetRange span, const RecordBatch::Message& record, const DebeziumPeek& peek) {
   tables_.note_row(peek.data_collection, log.partition.topic);
   if (const auto released = released_.find(peek.id); released != released_.end()) {
     if (!released->second.contains(peek.data_collection)) return pass_over(log, span);
@@ -135,7 +135,7 @@ void Assembler::add_row(Log& log, Span span, const RecordBatch::Message& record,
   hold(transaction, log, span, record);
 }
 
-void Assembler::add_loose(Log& log, Span span, const RecordBatch::Message& record) {
+void Assembler::add_loose(Log& log, OffsetRange span, const RecordBatch::Message& record) {
   // It must not overtake a waiting row of its partition, which may have the same key.
   if (const auto waiting = transactions_.find(log.last_id); waiting != transactions_.end()) {
     return hold(waiting->second, log, span, record);
@@ -145,13 +145,13 @@ void Assembler::add_loose(Log& log, Span span, const RecordBatch::Message& recor
   if (!streaming_) end_transaction();
 }
 
-void Assembler::hold(Transaction& transaction, Log& log, Span span, const RecordBatch::Message& record) {
+void Assembler::hold(Transaction& transaction, Log& log, OffsetRange span, const RecordBatch::Message& record) {
   transaction.records.push_back(
       {&log, span, record.offset, log.last_order, std::string(record.key), std::string(record.value)});
   row_bytes_ += kOverheadBytes + record.key.size() + record.value.size();
 }
 
-void Assembler::pass_over(Log& log, Span span) {
+void Assembler::pass_over(Log& log, OffsetRange span) {
   log.done->add(span);
   unsaved_ = true;
 }

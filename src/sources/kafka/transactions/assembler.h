@@ -60,7 +60,7 @@ class Assembler {
   };
   struct Waiting {
     Log* log = nullptr;
-    Span span;
+    OffsetRange span;
     int64_t offset = 0;
     uint64_t order = 0;
     std::string key;
@@ -75,19 +75,19 @@ class Assembler {
   };
   struct End {
     Log* log = nullptr;
-    Span span;
+    OffsetRange span;
     int64_t offset = 0;
     formats::DebeziumPeek peek;
     std::optional<Duration> first_since;  ///< When it became the next to release.
   };
 
-  void add_end(Log& log, Span span, const RecordBatch::Message& record);
-  void add_data(Log& log, Span span, const RecordBatch::Message& record);
-  void add_row(Log& log, Span span, const RecordBatch::Message& record, const formats::DebeziumPeek& peek);
-  void add_tombstone(Log& log, Span span);
-  void add_loose(Log& log, Span span, const RecordBatch::Message& record);
-  void hold(Transaction& transaction, Log& log, Span span, const RecordBatch::Message& record);
-  void pass_over(Log& log, Span span);
+  void add_end(Log& log, OffsetRange span, const RecordBatch::Message& record);
+  void add_data(Log& log, OffsetRange span, const RecordBatch::Message& record);
+  void add_row(Log& log, OffsetRange span, const RecordBatch::Message& record, const formats::DebeziumPeek& peek);
+  void add_tombstone(Log& log, OffsetRange span);
+  void add_loose(Log& log, OffsetRange span, const RecordBatch::Message& record);
+  void hold(Transaction& transaction, Log& log, OffsetRange span, const RecordBatch::Message& record);
+  void pass_over(Log& log, OffsetRange span);
 
   void release();
   void write_out(Transaction& transaction);

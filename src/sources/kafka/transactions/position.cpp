@@ -53,7 +53,7 @@ bool is_plain_word(std::string_view text) {
 
 }  // namespace
 
-void Coverage::add(Span span) {
+void Coverage::add(OffsetRange span) {
   auto next = spans_.upper_bound(span.begin);
   const bool joins = next != spans_.begin() && std::prev(next)->second >= span.begin;
   int64_t& end = joins ? std::prev(next)->second : spans_[span.begin];

@@ -13,7 +13,7 @@
 namespace starsink::sources::kafka {
 
 /// The offsets from `begin` up to, and not including, `end`.
-struct Span {
+struct OffsetRange {
   int64_t begin = 0;
   int64_t end = 0;
 };
@@ -21,7 +21,7 @@ struct Span {
 /// The offsets of one partition that are dealt with. Released rows can lie beyond one that still waits.
 class Coverage {
  public:
-  void add(Span span);
+  void add(OffsetRange span);
   [[nodiscard]] bool contains(int64_t offset) const;
   /// The first offset that is not dealt with, unless none is.
   [[nodiscard]] std::optional<int64_t> resume() const;

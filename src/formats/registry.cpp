@@ -1,0 +1,44 @@
+#include <algorithm>
+
+#include "base/assertion.h"
+#include "formats/format.h"
+
+namespace starsink::formats {
+
+extern const Format kEventsFormat, kJsonFormat, kCsvFormat, kWal2jsonFormat, kDebeziumFormat, kCanalFormat,
+    kMaxwellFormat;
+
+std::span<const Format* const> all_formats() {
+  static constexpr const Format* kAll[] = {&kEventsFormat,   &kJsonFormat,  &kCsvFormat,    &kWal2jsonFormat,
+                                           &kDebeziumFormat, &kCanalFormat, &kMaxwellFormat};
+  return kAll;
+}
+
+const Format& format_named(std::string_view name) {
+  const auto found = std::ranges::find(all_formats(), name, &Format::name);
+  STARSINK_ASSERT(found != all_formats().end());
+  return **found;
+}
+
+DecoderOptions decoder_options(const config::Settings& settings) {
+  const config::SourceSettings& source = settings.source;
+  return {.format = source.format,
+          .transactions = source.transactions,
+          .table = source.table,
+          .max_nesting = settings.pipeline.max_nesting,
+          .settings = source.formats};
+}
+
+FramerOptions framer_options(const config::Settings& settings) {
+  return {.csv = format_of(settings).delimited, .max_record_bytes = settings.pipeline.max_line_size};
+}
+
+std::string position_text(std::string_view partition, uint64_t offset) {
+  for (const Format* format : all_formats()) {
+    const LogPositions* log = format->log_positions;
+    if (log != nullptr && log->partition == partition) return log->text(offset);
+  }
+  return std::to_string(offset);
+}
+
+}  // namespace starsink::formats
