@@ -4,26 +4,20 @@
 
 #include <string>
 
+#include "base/exact_number.h"
 #include "base/text.h"
 
 namespace starsink::sink {
 namespace {
 
-/// The digits of a JSON number, without the point, the exponent, and leading and trailing zeros.
-std::string significant_digits(std::string_view number) {
-  std::string digits;
-  for (const char c : number.substr(0, number.find_first_of("eE"))) {
-    if (is_digit(c) && (c != '0' || !digits.empty())) digits += c;
-  }
-  digits.erase(digits.find_last_not_of('0') + 1);
-  return digits;
-}
-
 /// Checks that an exact number reads back with the same digits from a binary floating-point type.
 template <typename Floating>
 const char* check_unrounded(std::string_view number) {
   const auto stored = parse_number<Floating>(number);
-  if (stored && significant_digits(fmt::to_string(*stored)) == significant_digits(number)) return nullptr;
+  const auto digits = [](std::string_view text) {
+    return ExactNumber::parse(text, ExactNumber::Spelling::kJson).value().significant_digits();
+  };
+  if (stored && digits(fmt::to_string(*stored)) == digits(number)) return nullptr;
   return "the column would round this exact number; use a DECIMAL column, or pass it as Value::real";
 }
 
