@@ -8,14 +8,32 @@
 #include "starsink/error.h"
 
 namespace starsink {
+namespace {
+
+/// A rule for `plain_text::prefix` that stops at a quote, a backslash or a control character, but not at UTF-8.
+struct StringSyntax {
+  static bool stops(char c) { return static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\'; }
+#ifdef __SSE2__
+  static __m128i stops(__m128i bytes) {
+    return _mm_andnot_si128(_mm_cmplt_epi8(bytes, _mm_setzero_si128()), plain_text::NotPlain::stops(bytes));
+  }
+#endif
+};
+
+}  // namespace
 
 void JsonCursor::fail(std::string_view expected) const {
   const std::string_view passed = since(begin_);
   const auto breaks = std::count(passed.begin(), passed.end(), '\n');
   std::string place = fmt::format("byte {}", passed.size() - (passed.rfind('\n') + 1) + 1);
   if (breaks > 0) place += fmt::format(" of the record's line {}", breaks + 1);
-  throw Error(ErrorKind::kBadData, fmt::format("malformed JSON at {}: expected {}{}", place, expected,
-                                               at_ == end_ ? ", but the record ends there" : ""));
+  const char* hint = "";
+  if (at_ == end_) {
+    hint = ", but the record ends there";
+  } else if (passed.ends_with('0') && is_digit(*at_)) {
+    hint = ", since digits with a leading zero are not a number in JSON";
+  }
+  throw Error(ErrorKind::kBadData, fmt::format("malformed JSON at {}: expected {}{}", place, expected, hint));
 }
 
 std::string_view JsonCursor::literal_or_nested(size_t depth) {
@@ -23,9 +41,9 @@ std::string_view JsonCursor::literal_or_nested(size_t depth) {
   if (take("null") || take("true") || take("false")) return since(start);
   const char first = peek();
   if (depth >= max_depth_ && (first == '{' || first == '[')) {
-    throw Error(
-        ErrorKind::kBadData,
-        fmt::format("JSON nesting is deeper than the limit of {} levels; see pipeline.max-nesting", max_depth_));
+    throw Error(ErrorKind::kBadData,
+                fmt::format("JSON nesting is deeper than the limit of {} levels; {}", max_depth_,
+                            max_depth_ < kMaxJsonDepth ? "see pipeline.max-nesting" : "flatten the value"));
   }
   if (first == '{') {
     raw_object([&](std::string_view) { value(depth + 1); });
@@ -38,18 +56,17 @@ std::string_view JsonCursor::literal_or_nested(size_t depth) {
 }
 
 void JsonCursor::reach_closing_quote(const char* start) {
-  const auto beyond_ascii = [](char c) { return static_cast<signed char>(c) < 0; };
   bool ascii = true;
-  for (; at_ == end_ || *at_ != '"'; at_ = skip_plain(at_)) {
+  while (at_ == end_ || *at_ != '"') {
     if (at_ == end_) fail("a closing quote");
     if (*at_ == '\\') {
       pass_escape();
-    } else if (beyond_ascii(*at_)) {
+    } else if (static_cast<signed char>(*at_) < 0) {
       ascii = false;
-      at_ = std::find_if_not(at_, end_, beyond_ascii);
     } else {
       fail("a closing quote, or an escape in place of this control character");
     }
+    at_ = ascii ? skip_plain(at_) : at_ + plain_text::prefix<StringSyntax>(at_, rest().size());
   }
   if (!ascii && !is_utf8(since(start))) {
     at_ = start;
@@ -57,7 +74,7 @@ void JsonCursor::reach_closing_quote(const char* start) {
   }
 }
 
-void JsonCursor::pass_escape() {
+[[gnu::always_inline]] inline void JsonCursor::pass_escape() {
   escaped_ = true;
   if (take("\\u")) {
     const unsigned unit = code_unit();
@@ -66,7 +83,9 @@ void JsonCursor::pass_escape() {
     return;
   }
   ++at_;
-  if (at_ == end_ || !contains("\"\\/bfnrt", rest().substr(0, 1))) fail("a valid escape");
+  const char c = at_ == end_ ? '\0' : *at_;
+  if (c != '"' && c != '\\' && c != 'n' && c != 't' && c != 'r' && c != '/' && c != 'b' && c != 'f')
+    fail("a valid escape");
   ++at_;
 }
 
@@ -80,6 +99,18 @@ unsigned JsonCursor::code_unit() {
 std::string_view JsonCursor::unescape_name(std::string_view quoted) {
   name_ = text_of(quoted);
   return name_;
+}
+
+std::optional<std::string> split_object(std::string_view text, std::vector<JsonMember>& members) {
+  members.clear();
+  try {
+    JsonCursor json(text);
+    json.raw_object([&](std::string_view name) { members.push_back({name, json.value()}); });
+    json.expect_end();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
 }
 
 std::string text_of(std::string_view token) {

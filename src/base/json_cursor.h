@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -192,6 +193,15 @@ class JsonCursor {
 inline bool is_string(std::string_view token) { return token.starts_with('"'); }
 /// Whether a value is there and is not null.
 inline bool is_set(std::string_view token) { return !token.empty() && token[0] != 'n'; }
+
+struct JsonMember {
+  std::string_view name;   ///< With its quotes and escapes.
+  std::string_view value;  ///< As written.
+};
+
+/// Replaces `members` with views of the members of the object in `text`. If the text is not one valid JSON object, it
+/// returns the reason, and `members` holds those that came before the fault.
+std::optional<std::string> split_object(std::string_view text, std::vector<JsonMember>& members);
 
 /// What a string stands for; the digits of a number; nothing for null.
 std::string text_of(std::string_view token);

@@ -1,7 +1,6 @@
-find_package(simdjson REQUIRED)
 pkg_check_modules(STARSINK_CODECS REQUIRED IMPORTED_TARGET liblz4 libzstd libxxhash)
 starsink_module(sink
-  LIBRARIES starsink_starrocks starsink_config simdjson::simdjson PkgConfig::STARSINK_CODECS
+  LIBRARIES starsink_starrocks starsink_config PkgConfig::STARSINK_CODECS
   SOURCES
     admin.cpp
     sink.cpp
@@ -39,7 +38,6 @@ starsink_module(sink
     protocol/table_checks.cpp
     rows/column_mapping.cpp
     rows/context.cpp
-    rows/json_scanner.cpp
     rows/key.cpp
     rows/load_options.cpp
     rows/row_reader.cpp

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "base/json_cursor.h"
 #include "base/plain_values.h"
 #include "sink/fixture.h"
 #include "sink/rows/value_check.h"
@@ -115,7 +116,7 @@ TEST(PlainValues, WhatTheQuickWayTakesTheFullCheckTakes) {
       text.append(round % 3 == 0 ? 20 : 0, ',');
       const std::string value = text.substr(0, plain_value(type, text));
       if (value.empty()) continue;
-      ASSERT_TRUE(value.front() != '"' || sink::is_json_string(value)) << value;
+      ASSERT_TRUE(value.front() != '"' || is_json(value)) << value;
       ASSERT_EQ(checker.check(type, value), nullptr) << type_name << ' ' << value;
     }
   }

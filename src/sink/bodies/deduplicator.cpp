@@ -93,8 +93,8 @@ bool Deduplicator::fails_condition(const Entry& later, const Entry& earlier, con
     const auto index = schema.find(column);
     if (!index) return std::nullopt;
     const std::string key = json_string(schema.columns[*index].name);
-    scanner_.split(row.text(), fields_);
-    const auto field = std::ranges::find(fields_, key, &JsonField::key);
+    split_object(row.text(), fields_);
+    const auto field = std::ranges::find(fields_, key, &JsonMember::name);
     if (field == fields_.end() || field->value == kNull) return std::nullopt;
     // By the later row's type, in case the column has been widened since.
     const TableSchema& latest = *dictionary_.layouts[later.layout]->schema;

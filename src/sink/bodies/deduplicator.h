@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/json_cursor.h"
 #include "sink/buffer/batch.h"
-#include "sink/rows/json_scanner.h"
 
 namespace starsink::sink {
 
@@ -85,8 +85,7 @@ class Deduplicator {
   const LogDictionary& dictionary_;
   size_t max_slots_;
   std::vector<Bucket> slots_;
-  JsonScanner scanner_;
-  std::vector<JsonField> fields_;
+  std::vector<JsonMember> fields_;
 };
 
 }  // namespace starsink::sink

@@ -40,7 +40,7 @@ void RowRewriter::refuse(const Draft* draft, std::string_view why) {
 
 /// Takes the row's values for the columns that have none yet.
 void RowRewriter::read_into(Values& values, const Entry& row) {
-  if (const char* problem = scanner_.split(row.text(), fields_)) refuse(nullptr, problem);
+  if (const auto problem = split_object(row.text(), fields_)) refuse(nullptr, *problem);
   const LoadPlan::LayoutPlan& layout = plan_.layouts.at(row.layout);
   for (const auto& [key, value] : fields_) {
     const auto column = layout.columns.find(std::string(key));
@@ -190,7 +190,7 @@ RowRewriter::Values RowRewriter::merge(const Draft& draft) {
   for (size_t i = 0; stored != nullptr && i < values.size(); ++i) {
     if (!values[i].empty() || (*stored)[i].empty()) continue;
     values[i] = (*stored)[i];
-    if ((values[i].front() == '[' || values[i].front() == '{') && scanner_.validate(values[i]) != nullptr) {
+    if ((values[i].front() == '[' || values[i].front() == '{') && !is_json(values[i])) {
       refuse(&draft,
              fmt::format("the stored value of column {} does not read back as JSON; have the source send whole rows",
                          printable(plan_.schema->columns[i].name)));

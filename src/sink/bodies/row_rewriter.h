@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_cursor.h"
 #include "sink/bodies/load_plan.h"
 #include "sink/protocol/session.h"
 #include "sink/rows/key.h"
@@ -59,8 +60,7 @@ class RowRewriter {
   const Selection& selection_;
   Session& session_;
   KeyMaker keys_;
-  JsonScanner scanner_;
-  std::vector<JsonField> fields_;
+  std::vector<JsonMember> fields_;
   std::vector<Draft> drafts_;
   std::vector<bool> wanted_;  ///< By column: some draft needs its stored value.
   std::vector<std::pair<Key, std::vector<std::string>>> stored_;

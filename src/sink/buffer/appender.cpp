@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/assertion.h"
+#include "base/json_cursor.h"
 #include "base/plain_text.h"
 #include "base/text.h"
 #include "config/table_settings.h"
@@ -49,7 +50,7 @@ void demand_deletes(const WriterTable& table) {
 
 uint32_t Appender::partition(std::string_view name) {
   if (const auto known = partitions_.find(name); known != partitions_.end()) return known->second;
-  if (partitions_.size() == kMaxPartitions || name.size() > kMaxNoteBytes || !is_json_string(json_string(name))) {
+  if (partitions_.size() == kMaxPartitions || name.size() > kMaxNoteBytes || !is_utf8(name)) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("partition '{}': a writer takes {} partitions, named in up to {} bytes of UTF-8",
                             printable(name), kMaxPartitions, kMaxNoteBytes));
@@ -97,9 +98,10 @@ void Appender::close_transaction(uint32_t partition) {
 void Appender::upsert(WriterTable& table, const Row& row, const LogTags& tags) {
   if (row.is_cells()) {
     row_.read(table, row, RowReader::Scope::kWholeRow);
-    append_upsert(table, tags, {});
+    append_upsert(table, row, tags);
   } else if (!config_.validate_rows && table.keys->columns().empty() && !table.has_optional_columns &&
              table.includes_all_columns) {
+    demand_claim(table, tags.partition);
     if (!table.upsert_layout) table.upsert_layout = layout_listing(table, {}, true);
     append_verbatim(table, row.json(), {}, *table.upsert_layout, tags);
   } else if (!upsert_if_matches(table, table.last_template, row.json(), tags)) {
@@ -110,13 +112,13 @@ void Appender::upsert(WriterTable& table, const Row& row, const LogTags& tags) {
 bool Appender::upsert_if_matches(WriterTable& table, const RowTemplate& row_template, std::string_view json,
                                  const LogTags& tags) {
   if (!row_.match(table, row_template, json)) return false;
+  if (table.keys->columns().empty()) demand_claim(table, tags.partition);
   append_verbatim(table, json, row_.key, row_template.layout(), tags);
   return true;
 }
 
 [[gnu::always_inline]] inline void Appender::append_verbatim(WriterTable& table, std::string_view json, const Key& key,
                                                              uint32_t layout, const LogTags& tags) {
-  if (table.keys->columns().empty()) demand_claim(table, tags.partition);
   *put_bytes(log_.reserve(table.extent, json.size() + 1), json) = '\n';
   Entry entry = entry_from(tags, EntryKind::kUpsert);
   entry.key = key;
@@ -125,11 +127,8 @@ bool Appender::upsert_if_matches(WriterTable& table, const RowTemplate& row_temp
 }
 
 void Appender::parse_and_upsert(WriterTable& table, const Row& row, const LogTags& tags) {
-  // The one copy is made first, since the parser needs its padding.
-  char* copy = log_.reserve(table.extent, row.json().size() + 1);
-  *put_bytes(copy, row.json()) = '\n';
-  row_.read(table, row, RowReader::Scope::kWholeRow, copy);
-  append_upsert(table, tags, row.json());
+  row_.read(table, row, RowReader::Scope::kWholeRow);
+  append_upsert(table, row, tags);
   RowTemplate& last = table.last_template;
   const bool is_known = last.is_for(table.schema()) && last.has_fields(row_.field_order);
   if (row_.verbatim && !is_known && row_.accepts_fields(table, row_.field_order))
@@ -148,19 +147,14 @@ std::optional<uint64_t> Appender::add_template(WriterTable& table, std::span<con
   return table.first_template_id + index;
 }
 
-void Appender::append_upsert(WriterTable& table, const LogTags& tags, std::string_view copied_json) {
+void Appender::append_upsert(WriterTable& table, const Row& row, const LogTags& tags) {
   row_.demand_complete(table, false);
   if (table.keys->columns().empty() || row_.server_assigns_key) demand_claim(table, tags.partition);
-  const size_t layouts_before = layouts_.size();
+  if (row_.verbatim) return append_verbatim(table, row.json(), row_.key, upsert_layout(table), tags);
   Entry entry = entry_from(tags, EntryKind::kUpsert);
   entry.key = row_.key;
   entry.layout = upsert_layout(table);
-  // Publishing a new layout can move the log to another block, away from the copy.
-  if (row_.verbatim && !copied_json.empty() && layouts_.size() == layouts_before) {
-    publish_row(table, entry, copied_json.size() + 1);
-  } else {
-    append_values(table, row_, entry);
-  }
+  append_values(table, row_, entry);
 }
 
 void Appender::remove(WriterTable& table, const Row& key, const LogTags& tags) {
@@ -201,7 +195,7 @@ void Appender::update(WriterTable& table, const Row* old_key, const Row& row, co
     complete = complete && (!row_.values[i].empty() || table.columns()[i].column->generated);
   if (moved) append_remove(table, old_key_, {tags.partition, false, tags.place}, true);
   if (table.shared.partial() && !moved) {
-    append_upsert(table, tags, {});
+    append_upsert(table, row, tags);
     return;
   }
   // Even a row with every column is logged as an update: the table may have gained a column whose value must be kept.
@@ -288,7 +282,7 @@ void Appender::alter(WriterTable& table, const SchemaChange& change) {
 
 void Appender::end(uint32_t partition, const std::optional<Position>& position, Completion done, bool per_row) {
   const std::string_view note = position ? std::string_view(position->note) : std::string_view();
-  if (note.size() > kMaxNoteBytes || (plain_prefix(note) < note.size() && !is_json_string(json_string(note)))) {
+  if (note.size() > kMaxNoteBytes || (plain_prefix(note) < note.size() && !is_utf8(note))) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("a position's note must be UTF-8 text of up to {} bytes", kMaxNoteBytes));
   }

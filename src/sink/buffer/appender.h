@@ -63,9 +63,8 @@ class Appender {
   void demand_claim(const WriterTable& table, uint32_t partition) const;
   void parse_and_upsert(WriterTable& table, const Row& row, const LogTags& tags);
   void append_verbatim(WriterTable& table, std::string_view json, const Key& key, uint32_t layout, const LogTags& tags);
-  /// Appends the row that `row_` has read. `copied_json`, if not empty, is the row's text, which is already in the
-  /// space that was last reserved in the log.
-  void append_upsert(WriterTable& table, const LogTags& tags, std::string_view copied_json);
+  /// `row_` must have read the row.
+  void append_upsert(WriterTable& table, const Row& row, const LogTags& tags);
   void append_remove(WriterTable& table, RowReader& key, const LogTags& tags, bool moved);
   /// Writes the row's values into the log as one JSON object. `last_field` is added as it is, and ends with a comma.
   void append_values(WriterTable& table, const RowReader& row, const Entry& entry, std::string_view last_field = {});

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/exceptions.h"
-#include "sink/rows/json_scanner.h"
+#include "base/json_cursor.h"
 
 namespace starsink::sink {
 namespace {
@@ -25,9 +25,9 @@ RejectedRow::Kind rejected_kind(EntryKind kind) {
 }
 
 /// A delete's key columns come first, and after them only what the server needs.
-std::string key_of_delete(std::string_view text, const TableSchema& schema, JsonScanner& scanner) {
-  std::vector<JsonField> fields;
-  scanner.split(text, fields);
+std::string key_of_delete(std::string_view text, const TableSchema& schema) {
+  std::vector<JsonMember> fields;
+  split_object(text, fields);
   const auto keys = static_cast<size_t>(std::ranges::count_if(schema.columns, &Column::key));
   const std::string_view last = fields.at(keys - 1).value;
   return std::string(text.data(), last.data() + last.size()) + '}';
@@ -95,7 +95,6 @@ void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
     runs = std::move(merged);
   }
 
-  JsonScanner scanner;
   std::unordered_map<const TableName*, std::string> removed_keys;
   for (const EntryRun& run : runs) {
     for (const Entry& entry : run.entries()) {
@@ -103,8 +102,7 @@ void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
       if (entry.kind != EntryKind::kUnread) row.table = &dictionary.layouts[entry.layout]->table->name;
       if (entry.kind <= EntryKind::kUpdate) row.text.remove_suffix(1);
       if (entry.kind == EntryKind::kRemove) {
-        row.text = removed_keys[row.table] =
-            key_of_delete(row.text, *dictionary.layouts[entry.layout]->schema, scanner);
+        row.text = removed_keys[row.table] = key_of_delete(row.text, *dictionary.layouts[entry.layout]->schema);
         // The update that follows needs the old row, so the two are given as one.
         if (entry.moved) continue;
       }

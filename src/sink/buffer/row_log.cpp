@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <cstdint>
 #include <new>
-#include "sink/rows/json_scanner.h"
 
 namespace starsink::sink {
 
@@ -43,7 +42,7 @@ size_t rounded_for_entries(size_t size) { return (size + alignof(Entry) - 1) / a
 
 RowLog::RowLog(size_t limit, std::function<void()> on_full_block)
     : limit_(limit),
-      block_size_(rounded_for_entries(std::clamp<size_t>(limit / 16, 256, kHugePageBytes - kJsonPadding))),
+      block_size_(rounded_for_entries(std::clamp<size_t>(limit / 16, 256, kHugePageBytes))),
       on_full_block_(std::move(on_full_block)) {}
 
 void RowLog::renew(Extent& extent, size_t text_size) {
@@ -95,7 +94,7 @@ void RowLog::change_block(size_t text_size) {
     pool_.pop_back();
   } else {
     while (!pool_.empty() && used_ + block->size + pool_.size() * block_size_ > limit_) pool_.pop_back();
-    block->bytes = allocate_block(block->size + kJsonPadding, used_ > 0);
+    block->bytes = allocate_block(block->size, used_ > 0);
   }
   used_ += block->size;
   lock.unlock();

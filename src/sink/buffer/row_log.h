@@ -102,7 +102,7 @@ class RowLog {
 
   // For the writer.
 
-  /// Room for a text, with kJsonPadding readable bytes after it. Blocks while the log is full.
+  /// Room for a text. Blocks while the log is full.
   [[gnu::always_inline]] char* reserve(Extent& extent, size_t text_size) {
     const bool fits = extent.block == block_number_ && text_size <= static_cast<size_t>(extent.end - extent.next);
     if (!fits || sizeof(Entry) > static_cast<size_t>(entries_ - text_)) renew(extent, text_size);

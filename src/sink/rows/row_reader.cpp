@@ -57,19 +57,18 @@ void RowReader::refuse(const WriterTable& table, size_t index, std::string_view 
                            sanitize_ || value.empty() ? "the value" : printable(value), why));
 }
 
-void RowReader::read(WriterTable& table, const Row& row, Scope scope, const char* padded_copy) {
+void RowReader::read(WriterTable& table, const Row& row, Scope scope) {
   if (table.columns().empty()) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("table {} has been dropped; create it again", printable(table.shared.name.text())));
   }
   scope_ = scope;
   values.assign(table.columns().size(), {});
-  if (texts_.size() < values.size()) texts_.resize(values.size());
   verbatim = !row.is_cells();
   if (row.is_cells()) {
     read_cells(table, row.cells());
   } else {
-    read_object(table, row.json(), padded_copy);
+    read_object(table, row.json());
   }
   make_key(table);
 }
@@ -93,19 +92,21 @@ bool RowReader::accepts_fields(const WriterTable& table, std::span<const Expecte
   return !fields.empty() && !missing_key_column(table) && !missing_column(table, false);
 }
 
-void RowReader::read_object(WriterTable& table, std::string_view json, const char* padded_copy) {
-  const char* problem = padded_copy != nullptr ? scanner_.split_padded({padded_copy, json.size()}, fields_)
-                                               : scanner_.split(json, fields_);
-  if (problem != nullptr) table.refuse(fmt::format("the row is not one JSON object ({}); correct it", problem));
+void RowReader::read_object(WriterTable& table, std::string_view json) {
+  if (const auto problem = split_object(json, members_))
+    table.refuse(fmt::format("the row is not one JSON object ({}); write it as valid JSON", *problem));
 
-  const char* origin = padded_copy != nullptr ? padded_copy : json.data();
   field_order.clear();
-  for (const auto [name, value] : fields_) {
+  for (const auto [name, value] : members_) {
     const auto index = table.column_of(name, verbatim);
     if (!index) refuse_unknown_column(table, name);
     if (*index == WriterTable::kExcluded) continue;
     field_order.push_back({*index});
-    set_value(table, *index, {json.data() + (value.data() - origin), value.size()});
+    const ColumnType& type = table.columns()[*index].type;
+    // The parser has validated the value, and a column that takes any JSON needs no second pass over it.
+    const bool takes_any_json =
+        type.array_depth == 0 && (type.kind == TypeKind::kJson || type.kind == TypeKind::kOther);
+    set_value(table, *index, value, validate_ && !takes_any_json);
   }
 }
 
@@ -130,16 +131,23 @@ void RowReader::read_cells(const WriterTable& table, std::span<const Cell> cells
       set_typed_value(table, index, value);
       continue;
     }
-    if (json.front() == '"' && !is_json_string(json))
-      refuse(table, index, json, "it is not a JSON string in UTF-8; correct it");
-    set_value(table, index, json);
+    if (is_string(json) && !(json.ends_with('"') && is_json(json)))
+      refuse(table, index, json,
+             "it is not a JSON string in UTF-8 with valid escapes; correct it, or pass it as Value::text");
+    set_value(table, index, json, validate_);
   }
+}
+
+std::string& RowReader::text_buffer(size_t index) {
+  // This grows at most once for a row, before any of the row's values points into it.
+  if (texts_.size() < values.size()) texts_.resize(values.size());
+  return texts_[index];
 }
 
 void RowReader::set_typed_value(const WriterTable& table, size_t index, Value value) {
   const Column& column = *table.columns()[index].column;
   if (scope_ == Scope::kKeyOnly && !column.key) return;
-  std::string& json = texts_[index];
+  std::string& json = text_buffer(index);
   json.clear();
   try {
     value.append_json(json);
@@ -147,16 +155,16 @@ void RowReader::set_typed_value(const WriterTable& table, size_t index, Value va
     refuse(table, index, {}, error.what());
   }
   if (const char* problem = check_value_kind(column.type, value.kind(), json)) refuse(table, index, json, problem);
-  set_value(table, index, json);
+  set_value(table, index, json, true);
 }
 
-void RowReader::set_value(const WriterTable& table, size_t index, std::string_view value) {
+void RowReader::set_value(const WriterTable& table, size_t index, std::string_view value, bool check) {
   const Column& column = *table.columns()[index].column;
   if (scope_ == Scope::kKeyOnly && !column.key) return;
   if (const char* problem = column_problem(table, index)) refuse(table, index, value, problem);
   if (value == kNull) {
     if (!column.nullable) refuse(table, index, value, "the column is NOT NULL; give it a value, or make it nullable");
-  } else if (validate_ || column.key) {
+  } else if ((check || column.key) && plain_value(column.type, value) != value.size()) {
     if (const char* problem = checker_.check(column.type, value)) refuse(table, index, value, problem);
   }
   values[index] = value;

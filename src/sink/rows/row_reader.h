@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sink/rows/json_scanner.h"
+#include "base/json_cursor.h"
 #include "sink/rows/value_check.h"
 #include "sink/rows/writer_table.h"
 #include "starsink/writer.h"
@@ -21,8 +21,8 @@ class RowReader {
 
   explicit RowReader(const Config& config);
 
-  /// Throws kBadData if the row does not fit. `padded_copy`, if given, holds the same text as the row.
-  void read(WriterTable& table, const Row& row, Scope scope, const char* padded_copy = nullptr);
+  /// Throws kBadData if the row does not fit.
+  void read(WriterTable& table, const Row& row, Scope scope);
   /// Throws kBadData if the row just read lacks a column that an upsert must give or, with `is_update`, that an update
   /// must give.
   void demand_complete(const WriterTable& table, bool is_update) const;
@@ -44,10 +44,12 @@ class RowReader {
   std::vector<ExpectedField> field_order;
 
  private:
-  void read_object(WriterTable& table, std::string_view json, const char* padded_copy);
+  void read_object(WriterTable& table, std::string_view json);
   void read_cells(const WriterTable& table, std::span<const Cell> cells);
   void set_typed_value(const WriterTable& table, size_t index, Value value);
-  void set_value(const WriterTable& table, size_t index, std::string_view value);
+  /// A key column's value is checked even without `check`.
+  void set_value(const WriterTable& table, size_t index, std::string_view value, bool check);
+  std::string& text_buffer(size_t index);
   void make_key(WriterTable& table);
 
   // `read` refuses a row that fails one of these checks, and the fast path declines it.
@@ -63,9 +65,8 @@ class RowReader {
   const bool validate_;
   const bool sanitize_;
   Scope scope_ = Scope::kWholeRow;
-  JsonScanner scanner_;
   ValueChecker checker_;
-  std::vector<JsonField> fields_;
+  std::vector<JsonMember> members_;
   std::vector<std::string> texts_;  ///< By column, the JSON text of a value that was not given in that form.
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json_cursor.h"
 #include "base/plain_values.h"
 #include "base/text.h"
 
@@ -14,7 +15,7 @@ size_t scalar_size(std::string_view text) {
   if (text.front() != '"') return std::min(text.find_first_not_of("0123456789+-.Eaeflnrstu"), text.size());
   size_t end = 1;
   while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
-  return is_json_string(text.substr(0, end + 1)) ? end + 1 : 0;
+  return end < text.size() && is_json(text.substr(0, end + 1)) ? end + 1 : 0;
 }
 
 uint32_t clamped_size(size_t size) { return static_cast<uint32_t>(std::min<size_t>(size, UINT32_MAX)); }

@@ -7,9 +7,11 @@
 #include "base/assertion.h"
 #include "base/date_time.h"
 #include "base/exact_number.h"
+#include "base/json_cursor.h"
 #include "base/plain_text.h"
 #include "base/plain_values.h"
 #include "base/text.h"
+#include "starsink/error.h"
 
 namespace starsink::sink {
 namespace {
@@ -19,7 +21,6 @@ __extension__ using Unsigned128 = unsigned __int128;
 constexpr const char* kNotANumber = "it is not a number; correct it, or change the column's type";
 constexpr const char* kOutOfRange = "it is out of the column's range; widen the column";
 constexpr const char* kTooLong = "it has more bytes than the column holds; widen the column";
-constexpr const char* kBadEscape = "it has a malformed escape or half a surrogate pair; correct it";
 
 std::string_view unquoted(std::string_view json) {
   return json.starts_with('"') ? json.substr(1, json.size() - 2) : json;
@@ -92,6 +93,13 @@ const char* check_hex(const ColumnType& type, std::string_view json) {
   return digits.size() / 2 > static_cast<size_t>(type.length) ? kTooLong : nullptr;
 }
 
+const char* check_any(std::string_view json) {
+  const bool is_nested = json.front() == '{' || json.front() == '[';
+  const bool is_valid =
+      is_nested ? is_json(json) : is_string(json) || json == "true" || json == "false" || is_json_number(json);
+  return is_valid ? nullptr : "it is not valid JSON; correct it";
+}
+
 }  // namespace
 
 const char* ValueChecker::check(const ColumnType& type, std::string_view json) {
@@ -121,15 +129,22 @@ const char* ValueChecker::check(const ColumnType& type, std::string_view json) {
 }
 
 const char* ValueChecker::check_array(ColumnType type, std::string_view json) {
-  std::vector<std::string_view> elements;
-  if (scanner_.split(json, elements) != nullptr) return "it is not a JSON array of the column's depth; correct it";
   --type.array_depth;
-  for (const auto element : elements) {
-    if (type.kind == TypeKind::kVarbinary && element.front() == '"')
-      return "a load cannot decode binary inside an array; hold it as hex in an ARRAY<VARCHAR>";
-    if (const char* problem = element == kNull ? nullptr : check(type, element)) return problem;
+  const char* problem = nullptr;
+  try {
+    JsonCursor cursor(json);
+    cursor.array([&] {
+      const std::string_view element = cursor.value();
+      if (problem != nullptr || element == kNull) return;
+      problem = type.kind == TypeKind::kVarbinary && is_string(element)
+                    ? "a load cannot decode binary inside an array; hold it as hex in an ARRAY<VARCHAR>"
+                    : check(type, element);
+    });
+    cursor.expect_end();
+  } catch (const Error&) {
+    return "it is not a JSON array of the column's depth; correct it";
   }
-  return nullptr;
+  return problem;
 }
 
 const char* ValueChecker::check_text(const ColumnType& type, std::string_view json) {
@@ -137,22 +152,14 @@ const char* ValueChecker::check_text(const ColumnType& type, std::string_view js
   if (json.front() != '"') {
     if (json == "true" || json == "false") return "the server would store a boolean as 1 or 0; quote it";
     if (const char* problem = check_any(json)) return problem;
-  } else if (json.find('\\') == std::string_view::npos) {
-    bytes -= 2;
+  } else if (bytes - 2 <= static_cast<size_t>(type.length)) {
+    return nullptr;  // Unescaping never makes a string longer.
   } else {
     unescaped_.clear();
-    if (!append_unescaped(unescaped_, json)) return kBadEscape;
+    append_unescaped(unescaped_, json);
     bytes = unescaped_.size();
   }
   return bytes > static_cast<size_t>(type.length) ? kTooLong : nullptr;
-}
-
-const char* ValueChecker::check_any(std::string_view json) {
-  constexpr const char* kNotJson = "it is not valid JSON; correct it";
-  if (json.front() == '{' || json.front() == '[') return scanner_.validate(json) == nullptr ? nullptr : kNotJson;
-  if (json.front() != '"') return json == "true" || json == "false" || is_json_number(json) ? nullptr : kNotJson;
-  unescaped_.clear();
-  return append_unescaped(unescaped_, json) ? nullptr : kBadEscape;
 }
 
 Int128 ordinal(const ColumnType& type, std::string_view json) {

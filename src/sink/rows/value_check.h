@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "sink/rows/json_scanner.h"
 #include "starsink/schema.h"
 
 // In this file, every value is JSON text.
@@ -23,15 +22,13 @@ inline bool is_text(const ColumnType& type) {
 class ValueChecker {
  public:
   /// Returns nullptr if the column can store the value, and otherwise the cause and the remedy. The value must not be
-  /// null. The caller must have checked that a string is UTF-8, and that its last byte is its closing quote.
+  /// null. If it is a string, the caller must have checked that it is valid JSON.
   const char* check(const ColumnType& type, std::string_view json);
 
  private:
   const char* check_array(ColumnType type, std::string_view json);
   const char* check_text(const ColumnType& type, std::string_view json);
-  const char* check_any(std::string_view json);
 
-  JsonScanner scanner_;
   std::string unescaped_;
 };
 
