@@ -47,6 +47,7 @@ starsink_module(sink
     rows/typed_value.cpp
     rows/value_check.cpp
     rows/writer_table.cpp
+    rows/zoned_times.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
 set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -47,7 +47,7 @@ TEST_F(Values, WhatTheServerWouldChangeOrRefuseIsFoundBeforeSending) {
       {R"("day":"2023-02-30")", "real date"},
       {R"("day":19123)", "real date"},
       {R"("day":"2023-02-03 10:00:00")", "real date"},
-      {R"("at":"2024-01-02T03:04:05Z")", "zone"},
+      {R"("at":"2024-01-02T03:04:05+25:00")", "zone"},
       {R"("at":"2024-01-02 03:04:05.1234567")", "real time"},
       {R"("j":{"a":[tru]})", "valid JSON"},
       {R"("j":{"a" 1})", "JSON"},

@@ -6,7 +6,9 @@
 
 #include "base/plain_values.h"
 #include "base/text.h"
+#include "base/time_zone.h"
 #include "sink/rows/typed_value.h"
+#include "sink/rows/zoned_times.h"
 
 namespace starsink::sink {
 namespace {
@@ -28,7 +30,10 @@ namespace {
 
 }  // namespace
 
-RowReader::RowReader(const Config& config) : validate_(config.validate_rows), sanitize_(config.sanitize_error_log) {}
+RowReader::RowReader(const Config& config)
+    : validate_(config.validate_rows),
+      sanitize_(config.sanitize_error_log),
+      zone_(load_time_zone(config.time_zone).value()) {}
 
 [[gnu::always_inline]] inline const char* RowReader::column_problem(const WriterTable& table, size_t index) const {
   if (!values[index].empty()) return "the row gives that column twice; remove one";
@@ -164,10 +169,28 @@ void RowReader::set_value(const WriterTable& table, size_t index, std::string_vi
   if (const char* problem = column_problem(table, index)) refuse(table, index, value, problem);
   if (value == kNull) {
     if (!column.nullable) refuse(table, index, value, "the column is NOT NULL; give it a value, or make it nullable");
-  } else if ((check || column.key) && plain_value(column.type, value) != value.size()) {
-    if (const char* problem = checker_.check(column.type, value)) refuse(table, index, value, problem);
+  } else if (plain_value(column.type, value) != value.size()) {
+    if (column.type.kind == TypeKind::kDateTime || column.type.kind == TypeKind::kDate)
+      value = in_sink_zone(table, index, value);
+    if (const char* problem = check || column.key ? checker_.check(column.type, value) : nullptr)
+      refuse(table, index, value, problem);
   }
   values[index] = value;
+}
+
+std::string_view RowReader::in_sink_zone(const WriterTable& table, size_t index, std::string_view value) {
+  if (!may_have_zone(value)) return value;
+  const auto converted = convert_zoned_times(value, zone_);
+  if (!converted) return value;
+  const bool orders_rows =
+      index == table.condition_column || (table.columns()[index].column->key && table.schema()->keyed());
+  if (converted->is_ambiguous && orders_rows) {
+    refuse(table, index, value,
+           "it falls in the hour that the sink's time zone repeats, so it could not be told from an earlier instant; "
+           "use a zone without daylight saving time, such as UTC");
+  }
+  verbatim = false;
+  return text_buffer(index) = converted->json;
 }
 
 void RowReader::make_key(WriterTable& table) {

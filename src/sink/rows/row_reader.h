@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cctz/time_zone.h>
+
 #include <optional>
 #include <span>
 #include <string>
@@ -49,6 +51,8 @@ class RowReader {
   void set_typed_value(const WriterTable& table, size_t index, Value value);
   /// A key column's value is checked even without `check`.
   void set_value(const WriterTable& table, size_t index, std::string_view value, bool check);
+  /// Converts times that end in Z or an offset. Returns any other value as it is.
+  std::string_view in_sink_zone(const WriterTable& table, size_t index, std::string_view value);
   std::string& text_buffer(size_t index);
   void make_key(WriterTable& table);
 
@@ -64,10 +68,11 @@ class RowReader {
 
   const bool validate_;
   const bool sanitize_;
+  const cctz::time_zone zone_;
   Scope scope_ = Scope::kWholeRow;
   ValueChecker checker_;
   std::vector<JsonMember> members_;
-  std::vector<std::string> texts_;  ///< By column, the JSON text of a value that was not given in that form.
+  std::vector<std::string> texts_;  ///< By column, the JSON text of a value that is typed or was converted.
 };
 
 }  // namespace starsink::sink

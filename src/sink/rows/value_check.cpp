@@ -81,8 +81,8 @@ const char* check_time(TypeKind kind, std::string_view json) {
     return time && is_midnight(*time) ? nullptr : "it is not a real date written as \"YYYY-MM-DD\"; correct it";
   }
   return time ? nullptr
-              : "it is not a real time written as \"YYYY-MM-DD HH:MM:SS[.ffffff]\"; convert it first, as the server "
-                "drops a zone and misreads an epoch number";
+              : "it is not a real time written as \"YYYY-MM-DD HH:MM:SS[.ffffff]\", with or without a zone; convert "
+                "it first, as the server misreads an epoch number";
 }
 
 const char* check_hex(const ColumnType& type, std::string_view json) {
