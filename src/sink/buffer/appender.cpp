@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
+#include <tuple>
 
 #include "base/assertion.h"
 #include "base/json_cursor.h"
@@ -290,8 +292,17 @@ void Appender::end(uint32_t partition, const std::optional<Position>& position, 
   entry.has_position = position.has_value();
   entry.key.low = position ? position->offset : 0;
   put_bytes(log_.reserve(note.size()), note);
-  if (done) entry.attach(new Completion(std::move(done)));
-  log_.publish(entry, note.size());
+  if (done) {
+    // The reader calls and deletes the completion. If the reader may have stopped, the call must throw instead.
+    auto completion = std::make_unique<Completion>(std::move(done));
+    entry.attach(completion.get());
+    const bool published = log_.publish_unless_failed(entry, note.size());
+    if (!published) log_.throw_if_failed();
+    STARSINK_ASSERT(published);
+    std::ignore = completion.release();
+  } else {
+    log_.publish(entry, note.size());
+  }
   close_transaction(partition);
 }
 

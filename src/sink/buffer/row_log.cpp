@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include <sys/mman.h>
 #include <cstdint>
@@ -135,6 +136,9 @@ void RowLog::fail(const Error& error, bool known) {
   failure_ = error;
   reported_ = known;
   failed_.store(true, std::memory_order_release);
+  // The writer holds the gate only for a few stores, and never blocks meanwhile.
+  for (Gate open = Gate::kOpen; !gate_.compare_exchange_strong(open, Gate::kClosed); open = Gate::kOpen)
+    std::this_thread::yield();
   room_.notify_all();
 }
 

@@ -124,6 +124,15 @@ class RowLog {
   }
   char* reserve(size_t text_size) { return reserve(events_, text_size); }
   [[gnu::always_inline]] void publish(const Entry& entry, size_t text_size) { publish(events_, entry, text_size); }
+  /// Like `publish`, for an entry that the reader must not miss. Once the log has failed, it publishes nothing and
+  /// returns false. Otherwise any `read` that follows `fail` is sure to find the entry.
+  [[nodiscard]] bool publish_unless_failed(const Entry& entry, size_t text_size) {
+    Gate expected = Gate::kOpen;
+    if (!gate_.compare_exchange_strong(expected, Gate::kPublishing, std::memory_order_acquire)) return false;
+    publish(entry, text_size);
+    gate_.store(Gate::kOpen, std::memory_order_release);
+    return true;
+  }
 
   // For the reader.
 
@@ -153,6 +162,8 @@ class RowLog {
   [[nodiscard]] size_t limit() const { return limit_; }
 
  private:
+  enum class Gate : uint8_t { kOpen, kPublishing, kClosed };
+
   void renew(Extent& extent, size_t text_size);
   void change_block(size_t text_size);
   void recycle(Block* block);
@@ -178,6 +189,7 @@ class RowLog {
   size_t written_ = 0;
   uint64_t block_number_ = 1;
   Extent events_;
+  std::atomic<Gate> gate_{Gate::kOpen};  // Orders `publish_unless_failed` against `fail`.
 };
 
 }  // namespace starsink::sink

@@ -38,7 +38,6 @@ Committer::Committer(transport::Io& io, Context& context, RowLog& log)
 }
 
 Committer::~Committer() {
-  collector_.drain();
   fail_waiters(
       failure_.value_or(Error(ErrorKind::kUnavailable, "the sink was stopped before this was known to be stored")));
 }
@@ -233,6 +232,7 @@ void Committer::fail_waiters(const Error& error) {
   }
   log_.fail(in_doubt);
   log_.copy_doubt(in_doubt);
+  collector_.drain();  // A failed log takes no more completions, so this finds the last of them.
 
   // The subtask has its failure already, so an exception from a completion adds nothing.
   const auto fail_batch = [&](Batch& batch) {
