@@ -14,5 +14,7 @@ starsink_test(sink
     rows_test.cpp
     server_rules_test.cpp
     startup_test.cpp
+    typed_values_test.cpp
     wide_test.cpp
+    writer_test.cpp
 )

@@ -6,6 +6,7 @@
 #include <bit>
 #include <random>
 
+#include "base/text.h"
 #include "sink/rows/value_check.h"
 
 namespace starsink::sink {
@@ -52,6 +53,9 @@ Key KeyMaker::make_any(std::span<const std::string_view> values) {
     } else if (is_text(types_[i])) {
       const size_t start = canonical_.size();
       append_text(canonical_, value);
+      // Hex digits stand for the same bytes in either letter case.
+      if (types_[i].kind == TypeKind::kVarbinary)
+        canonical_.replace(start, std::string::npos, to_lower(std::string_view(canonical_).substr(start)));
       const std::string_view text = std::string_view(canonical_).substr(start);
       encoded_size_ += text.size();
       // All but the last text have their zero bytes escaped, and a two-byte end.

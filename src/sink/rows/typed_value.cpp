@@ -1,23 +1,15 @@
 #include "sink/rows/typed_value.h"
 
-#include <fmt/format.h>
-
-#include <string>
-
 #include "base/exact_number.h"
 #include "base/text.h"
 
 namespace starsink::sink {
 namespace {
 
-/// Checks that an exact number reads back with the same digits from a binary floating-point type.
-template <typename Floating>
-const char* check_unrounded(std::string_view number) {
-  const auto stored = parse_number<Floating>(number);
-  const auto digits = [](std::string_view text) {
-    return ExactNumber::parse(text, ExactNumber::Spelling::kJson).value().significant_digits();
-  };
-  if (stored && digits(fmt::to_string(*stored)) == digits(number)) return nullptr;
+/// Checks that an exact number reads back with the same digits from a FLOAT or a DOUBLE.
+const char* check_unrounded(TypeKind floating, std::string_view json) {
+  const auto number = ExactNumber::parse(json, ExactNumber::Spelling::kJson);
+  if (number && number->fits({.kind = floating})) return nullptr;
   return "the column would round this exact number; use a DECIMAL column, or pass it as Value::real";
 }
 
@@ -35,13 +27,13 @@ const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::stri
   const bool is_exact_number = kind == Kind::kInteger || kind == Kind::kDecimal;
   switch (type.kind) {
     case TypeKind::kFloat:
-      return is_exact_number ? check_unrounded<float>(json) : nullptr;
     case TypeKind::kDouble:
-      return is_exact_number ? check_unrounded<double>(json) : nullptr;
+      return is_exact_number ? check_unrounded(type.kind, json) : nullptr;
     case TypeKind::kJson:
       if (json.front() == '"') return "it would be stored as one JSON string; pass JSON text as a plain string";
       // A JSON column holds a number as a 64-bit integer or as a double.
-      return kind == Kind::kDecimal && !parse_number<int64_t>(json) ? check_unrounded<double>(json) : nullptr;
+      return kind == Kind::kDecimal && !parse_number<int64_t>(json) ? check_unrounded(TypeKind::kDouble, json)
+                                                                    : nullptr;
     default:
       return nullptr;
   }
