@@ -2,6 +2,9 @@
 add_executable(first_program first_program.cpp)
 target_link_libraries(first_program PRIVATE starsink::starsink)
 
+add_executable(typed_values typed_values.cpp)
+target_link_libraries(typed_values PRIVATE starsink::starsink)
+
 add_executable(resumable_job resumable_job.cpp)
 target_link_libraries(resumable_job PRIVATE starsink::starsink)
 

@@ -4,13 +4,15 @@
 #include <starsink/sandbox.h>
 #include <starsink/starsink.h>
 
-#include <string>
+#include <vector>
 
 namespace {
 
 /// The code under test.
 void record_visit(starsink::Writer& writer, int page) {
-  writer.upsert(writer.table("web", "visits"), R"({"page":)" + std::to_string(page) + "}");
+  const starsink::Table visits = writer.table("web", "visits");
+  const std::vector<starsink::Cell> row = {{visits.schema().find("page").value(), starsink::Value::integer(page)}};
+  writer.upsert(visits, row);
 }
 
 TEST(RecordVisit, StoresOneRowThoughTheCommitsReplyIsLost) {

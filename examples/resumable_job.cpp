@@ -6,6 +6,7 @@
 
 #include <starsink/starsink.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <future>
@@ -18,12 +19,16 @@ namespace {
 constexpr size_t kShards = 4;
 
 void load_shard(starsink::Writer& writer, starsink::Table readings, size_t shard, uint64_t count) {
+  using starsink::Value;
+  const size_t shard_column = readings.schema().find("shard").value();
+  const size_t n_column = readings.schema().find("n").value();
   const std::string name = "shard-" + std::to_string(shard);
   const auto stored = writer.claim(name);
   const starsink::Partition partition = writer.partition(name);
   for (uint64_t n = stored ? stored->offset + 1 : 1; n <= count; ++n) {
-    const std::string row = R"({"shard":)" + std::to_string(shard) + R"(,"n":)" + std::to_string(n) + "}";
-    writer.upsert(readings, row, {.partition = partition});
+    const std::array<starsink::Cell, 2> row = {{{shard_column, Value::integer(static_cast<int64_t>(shard))},
+                                                {n_column, Value::integer(static_cast<int64_t>(n))}}};
+    writer.upsert(readings, {row}, {.partition = partition});
     writer.end_transaction(partition, starsink::Position{.offset = n, .note = {}});
   }
   writer.release(name);

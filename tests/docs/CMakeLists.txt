@@ -24,4 +24,4 @@ starsink_test(docs
     examples_test.cpp
     manual_test.cpp
 )
-add_dependencies(docs_test starsink first_program resumable_job doc_snippets)
+add_dependencies(docs_test starsink first_program typed_values resumable_job doc_snippets)

@@ -37,6 +37,19 @@ TEST_F(Examples, TheFirstProgramCommitsTwoTablesUnderOneLabel) {
   EXPECT_EQ(server_->sandbox().stats().labels_committed, 1U);
 }
 
+TEST_F(Examples, TheTypedValuesArriveAsTheyWereGiven) {
+  server_->execute(
+      "CREATE TABLE shop.reviews (id BIGINT NOT NULL, body VARCHAR(200), photo VARBINARY(100), price DECIMAL(8,2), "
+      "rating DOUBLE, verified BOOLEAN, bought_on DATE, delivered_at DATETIME, posted_at DATETIME, reply VARCHAR(200)) "
+      "PRIMARY KEY (id) DISTRIBUTED BY HASH (id)");
+  const auto pipeline = files_.write("p.yaml", server_->sink_yaml() + "pipeline:\n  local-time-zone: Europe/Berlin\n");
+  const Finished run = run_process({example("typed_values"), pipeline});
+  EXPECT_EQ(run.exit_code, 0) << run.err;
+  EXPECT_EQ(server_->rows("SELECT * FROM shop.reviews"),
+            (Rows{{"1", "The box said \"fragile\".\nIt was not.", std::string("\x89PNG\r\n\0", 7), "19.90", "4.5", "1",
+                   "2024-06-28", "2024-07-01 09:15:00", "2024-07-01 20:30:00", "NULL"}}));
+}
+
 TEST_F(Examples, TheResumableJobStoresEachReadingOnceAcrossAKill) {
   server_->execute("CREATE TABLE shop.readings (shard INT, n INT) DUPLICATE KEY (shard) DISTRIBUTED BY HASH (shard)");
   const auto pipeline = [&](const std::string& parallelism) {
