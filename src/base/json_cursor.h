@@ -11,19 +11,20 @@
 
 namespace starsink {
 
-/// The most that the limit on nesting can be set to.
+/// The highest limit on nesting that can be set.
 inline constexpr size_t kMaxJsonDepth = 1024;
 
-/// Walks JSON text once, validating all that it passes and yielding values as the text that they were written in.
-/// simdjson offers one or the other: its DOM turns numbers into doubles, and its on-demand parser checks neither raw
-/// tokens nor what it skips. Every call throws kBadData on malformed text, quoting none of it.
+/// Reads JSON text in one pass. It validates everything that it reads or skips, and returns each value as a view of its
+/// original text, so that numbers keep their digits. simdjson cannot do both: its DOM turns numbers into doubles, and
+/// its on-demand parser validates neither raw tokens nor what it skips. Calls throw kBadData on malformed text. The
+/// message gives the position, but quotes none of the text.
 class JsonCursor {
  public:
   /// `max_depth` limits the nesting within one `value`.
   explicit JsonCursor(std::string_view text, size_t max_depth = kMaxJsonDepth)
       : begin_(text.data()), at_(begin_), end_(begin_ + text.size()), max_depth_(max_depth) {}
 
-  /// The first character of what comes next; '\0' at the end.
+  /// Skips white space, and returns the next character without consuming it, or '\0' at the end.
   [[gnu::always_inline]] char peek() {
     while (at_ != end_ && *at_ <= ' ' && is_space(*at_)) ++at_;
     return at_ == end_ ? '\0' : *at_;
@@ -35,31 +36,31 @@ class JsonCursor {
     return is_digit(first) || first == '-' ? number() : literal_or_nested(depth);
   }
 
-  /// A string, with its quotes.
+  /// Reads a string, and returns it with its quotes.
   std::string_view string() {
     if (peek() != '"') fail("a string");
     return string_token();
   }
 
-  /// Calls `member(name)` with each name still quoted. It must read the member's value.
+  /// Reads an object. Calls `member(name)` with each name still quoted; the callback must read the member's value.
   template <typename Member>
   void raw_object(Member&& member) {
     for (bool more = open('{', '}'); more; more = go_on('}')) member(member_name());
   }
 
-  /// Like `raw_object`, with the names as text. A name is good until its value is read.
+  /// Like `raw_object`, with the names unescaped. A name is valid until the member's value is read.
   template <typename Member>
   void object(Member&& member) {
     raw_object([&](std::string_view name) { member(last_name(name)); });
   }
 
-  /// Where the value of the member with this name goes.
+  /// Says where to store the value of the member with this name.
   struct Binding {
     std::string_view name;
     std::string_view* value;
   };
 
-  /// Reads the value of the member `name` into its slot. Without one, it passes over the value and returns false.
+  /// Reads the value of the member `name` into its binding. If it has none, skips the value and returns false.
   template <size_t kCount>
   [[gnu::always_inline]] bool read_member(std::string_view name, const Binding (&bindings)[kCount]) {
     std::string_view* target = nullptr;
@@ -73,29 +74,29 @@ class JsonCursor {
     return target != nullptr;
   }
 
-  /// Reads an object's members into their slots, and passes over the others.
+  /// Reads an object's members into their bindings, and skips the other members.
   template <size_t kCount>
   [[gnu::always_inline]] void read_object(const Binding (&bindings)[kCount]) {
     for (bool more = open('{', '}'); more; more = go_on('}')) read_member(last_name(member_name()), bindings);
   }
 
-  /// Has the values that `read_member` passes over added to `list`.
+  /// Makes `read_member` add the values that it skips to `list`.
   void list_ignored(std::vector<std::string_view>& list) { ignored_ = &list; }
 
-  /// Calls `element()`, which must read the element.
+  /// Reads an array. Calls `element()` for each element; the callback must read the element.
   template <typename Element>
   void array(Element&& element) {
     for (bool more = open('[', ']'); more; more = go_on(']')) element();
   }
 
-  /// The text of the name that `raw_object` has just passed.
+  /// Unescapes the name that `raw_object` has just read.
   std::string_view last_name(std::string_view quoted) {
     return escaped_ ? unescape_name(quoted) : std::string_view(quoted.data() + 1, quoted.size() - 2);
   }
 
   bool take_null() { return peek() == 'n' && take("null"); }
 
-  /// Passes over `text`, unchecked, if exactly that comes next.
+  /// Consumes `text`, without validating it, if exactly that text comes next.
   [[gnu::always_inline]] bool take(std::string_view text) {
     if (!rest().starts_with(text)) return false;
     at_ += text.size();
@@ -110,7 +111,7 @@ class JsonCursor {
   }
 
   [[nodiscard]] std::string_view rest() const { return {at_, static_cast<size_t>(end_ - at_)}; }
-  /// The text passed since `rest()` began at `start`.
+  /// The text consumed since the cursor was at `start`.
   [[nodiscard]] std::string_view since(const char* start) const { return {start, static_cast<size_t>(at_ - start)}; }
 
   [[noreturn]] void fail(std::string_view expected) const;
@@ -124,7 +125,7 @@ class JsonCursor {
     return true;
   }
 
-  /// Enters an object or array. False if it is empty, and so passed already.
+  /// Enters an object or an array. If it is empty, consumes its end too and returns false.
   bool open(char opening, char closing) {
     if (!take(opening)) fail(opening == '{' ? "an object" : "an array");
     return !take(closing);
@@ -189,9 +190,9 @@ class JsonCursor {
   std::string name_;
 };
 
-/// Whether a value's text is a string. An absent value is empty.
+/// Whether a value's JSON text is a string. An empty `token` stands for an absent value.
 inline bool is_string(std::string_view token) { return token.starts_with('"'); }
-/// Whether a value is there and is not null.
+/// Whether a value is present and is not null.
 inline bool is_set(std::string_view token) { return !token.empty() && token[0] != 'n'; }
 
 struct JsonMember {
@@ -203,12 +204,12 @@ struct JsonMember {
 /// returns the reason, and `members` holds those that came before the fault.
 std::optional<std::string> split_object(std::string_view text, std::vector<JsonMember>& members);
 
-/// What a string stands for; the digits of a number; nothing for null.
+/// Returns a string unescaped, an empty text for null or an absent value, and any other value as it is written.
 std::string text_of(std::string_view token);
 /// Whether `text` is one valid JSON value.
 bool is_json(std::string_view text);
 bool is_utf8(std::string_view text);
-/// Appends valid JSON less the white space between its tokens.
+/// Appends valid JSON without the white space between its tokens.
 void append_minified(std::string& out, std::string_view json);
 
 }  // namespace starsink

@@ -9,7 +9,7 @@ namespace starsink::sink {
 namespace {
 
 Column input_field(std::string name, const ColumnMapping& mapping) {
-  // Strict mode passes over mapped columns, so what is known of a function's input is checked here.
+  // The server's strict mode does not check mapped columns. The input gets a type, so that the writer checks it.
   const bool whole_number = mapping.fields.size() == 1 && to_lower(mapping.expression).starts_with("to_bitmap(") &&
                             std::ranges::count(mapping.expression, '(') == 1;
   return {.name = std::move(name),

@@ -13,7 +13,7 @@ namespace starsink::sink {
 struct ColumnMapping {
   std::string column;
   std::string expression;
-  std::vector<std::string> fields;
+  std::vector<std::string> fields;  ///< The fields that the expression reads.
 
   /// Whether rows give the expression's input under the column's own name.
   [[nodiscard]] bool reads_own_name() const;
@@ -22,8 +22,9 @@ struct ColumnMapping {
 /// Throws kConfig on a malformed expression.
 std::vector<ColumnMapping> column_mappings(const TableSettings& settings);
 
-/// The table as rows see it. A mapped column is generated, unless its expression reads a field of its name. Fields that
-/// are no columns come last. Both kinds of field are `Column::input_only`.
+/// Returns the schema that rows must fit. A mapped column is marked as generated, unless its expression reads a field
+/// with the column's name; then that field takes the column's place. Fields that match no column are added at the end.
+/// Both kinds of field are marked `Column::input_only`.
 TableSchema with_input_fields(TableSchema stored, const std::vector<ColumnMapping>& mappings);
 
 }  // namespace starsink::sink

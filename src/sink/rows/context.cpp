@@ -72,7 +72,7 @@ std::shared_ptr<SharedTable> Context::table(const TableName& given) {
   last_named_database_ = name.database;
   const std::pair key(name.database, name.table);
   if (const auto known = tables_.find(key); known != tables_.end()) return known->second;
-  // Names that came to nothing must not pile up.
+  // Drop the entries that no writer uses, such as those of missing tables, so that the map cannot grow without bound.
   if (tables_.size() >= sweep_at_) {
     std::erase_if(tables_, [](const auto& entry) { return entry.second.use_count() == 1; });
     sweep_at_ = 2 * tables_.size();

@@ -20,7 +20,7 @@
 
 namespace starsink::sink {
 
-/// What a sink's subtasks share. Safe from any thread; nothing here is on a row's way.
+/// The state that a sink's subtasks share. It is thread-safe, and is not used on the per-row path.
 class Context {
  public:
   Context(Config settings, Hooks host_hooks);
@@ -28,41 +28,42 @@ class Context {
   const Config config;
   const Hooks hooks;
   starrocks::Credentials credentials;
-  /// Known in multi-table mode, and set before any subtask writes.
+  /// The server's version. It is known in multi-table mode, and is set before any subtask writes.
   starrocks::Version version;
   TableBudget table_budget;
-  std::atomic<bool> freed_scan_threads = false;  ///< See `OpenLoads::free_scan_threads`, which is for the start only.
-  /// Every exactly-once commit adds a version to the same two tablets, which keep up with about eight a second.
+  std::atomic<bool> freed_scan_threads = false;  ///< Makes `OpenLoads::free_scan_threads` run only at the start.
+  /// Paces exactly-once commits. Each adds a version to the same two tablets, which sustain about eight a second.
   Throttle progress_commits{transport::Duration(167)};
 
-  /// Whether our open transactions are unknown to the rest of the server; see kRegistersAtFirstLoadSince.
+  /// Whether the server does not register this sink's open transactions; see kRegistersAtFirstLoadSince.
   [[nodiscard]] bool loads_are_unregistered() const {
     return config.multi_table && version < starrocks::kRegistersAtFirstLoadSince;
   }
 
-  /// The cluster lower-cases the names of databases and tables in SQL, but not in loads. Call it before any subtask
-  /// writes.
+  /// Makes the sink lower-case the names of databases and tables, for a cluster that does so in SQL but not in loads.
+  /// Call it before any subtask writes.
   void fold_names();
   [[nodiscard]] bool folds_names() const { return folds_names_; }
-  /// A database's or a table's name as the server keeps it.
+  /// Returns the name of a database or a table as the server stores it.
   [[nodiscard]] std::string stored_name(std::string_view name) const;
 
-  // Multi-table mode has one database. Once it is settled, a table in another is thrown as kConfig.
+  // Multi-table mode writes to one database. Once that database is settled, these calls throw kConfig for a table in
+  // another one.
 
   std::shared_ptr<SharedTable> table(const TableName& given);
-  /// For a table that exists or is about to. A mistyped name settles nothing.
+  /// Call it only for a table that exists or is about to be created, so that a mistyped name settles nothing.
   void settle_database(const TableName& name);
-  /// Settles on the database last named if need be, and throws kConfig if there is none.
+  /// Returns the settled database. If there is none yet, settles on that of the table named last, or throws kConfig.
   std::string database();
   /// Whether `database` would succeed.
   [[nodiscard]] bool knows_database() const;
 
-  /// The ids in this process's labels, under at-least-once.
+  /// Records a writer id that this sink uses in its labels under at-least-once.
   void add_writer(std::string id);
   [[nodiscard]] bool has_writer(std::string_view id) const;
 
   void log(LogLevel level, std::string_view message) const;
-  /// A row's place in the words of the host, for messages.
+  /// Describes a row's place for a message, through `Hooks::describe_place` if that is set.
   [[nodiscard]] std::string describe(std::string_view partition, uint64_t place) const;
 
   void count(const std::function<void(Stats&)>& change);

@@ -6,6 +6,7 @@
 #include <bit>
 #include <random>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "sink/rows/value_check.h"
 
@@ -26,8 +27,8 @@ size_t encoded_width(TypeKind kind) {
   return kind == TypeKind::kDate ? 4 : 8;
 }
 
-template <typename Value>
-void append_bytes(std::string& out, Value value) {
+template <typename Number>
+void append_bytes(std::string& out, Number value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
@@ -43,10 +44,11 @@ KeyMaker::KeyMaker(const TableSchema& schema) {
 }
 
 Key KeyMaker::make_any(std::span<const std::string_view> values) {
-  // Each part ends in its kind, and a text also in its length, so the whole reads one way only: from the back.
+  // Each value is followed by a tag for its kind, and text also by its length, so no two keys give the same bytes.
   canonical_.clear();
   encoded_size_ = 0;
   for (size_t i = 0; i < columns_.size(); ++i) {
+    STARSINK_DEBUG_ASSERT(columns_[i] < values.size());
     const std::string_view value = values[columns_[i]];
     if (value.empty() || value == kNull) {
       canonical_ += 'n';
@@ -58,7 +60,7 @@ Key KeyMaker::make_any(std::span<const std::string_view> values) {
         canonical_.replace(start, std::string::npos, to_lower(std::string_view(canonical_).substr(start)));
       const std::string_view text = std::string_view(canonical_).substr(start);
       encoded_size_ += text.size();
-      // All but the last text have their zero bytes escaped, and a two-byte end.
+      // In every key column but the last, the server escapes zero bytes and adds a two-byte terminator.
       if (i + 1 < columns_.size()) encoded_size_ += 2 + static_cast<size_t>(std::ranges::count(text, '\0'));
       append_bytes(canonical_, text.size());
       canonical_ += 't';

@@ -11,8 +11,9 @@
 
 namespace starsink::sink {
 
-/// A row's key by typed value, so that 7 and "07" are one key. A lone number or time is held exactly. Any other key is
-/// a randomly seeded 128-bit hash: two of a billion keys collide with odds of 1 in 10^20.
+/// Identifies a row by the typed values of its key columns, so that 7 and "07" are the same key. A key of one numeric
+/// or time column is held exactly. Any other key is a randomly seeded 128-bit hash; the odds of a collision among a
+/// billion keys are below 1 in 10^20.
 struct Key {
   uint64_t low = 0;
   uint64_t high = 0;
@@ -24,21 +25,22 @@ struct Key {
   bool operator==(const Key&) const = default;
 };
 
-/// The most bytes that the server takes in an encoded primary key.
+/// The server's limit on the size of an encoded primary key.
 inline constexpr size_t kMaxKeyBytes = 128;
 
+/// Computes the Keys of one table's rows.
 class KeyMaker {
  public:
   explicit KeyMaker(const TableSchema& schema);
 
-  /// `values` are a row's, checked and in column order. An empty one is null.
+  /// `values` holds the row's checked values as JSON text, in column order. An empty value counts as null.
   [[gnu::always_inline]] Key make(std::span<const std::string_view> values) {
     const auto number = is_lone_integer_ ? short_number(values[columns_.front()]) : std::nullopt;
     return number ? Key{*number, 0} : make_any(values);
   }
-  /// What the last key takes in the server's encoding.
+  /// The size of the last key in the server's encoding. It is 0 for a key of one numeric or time column.
   [[nodiscard]] size_t encoded_size() const { return encoded_size_; }
-  /// Indexes of the key columns.
+  /// The indexes of the key columns. Empty unless the table has a primary or unique key.
   [[nodiscard]] const std::vector<size_t>& columns() const { return columns_; }
 
  private:

@@ -36,7 +36,7 @@ constexpr std::array kOwnedProperties = std::to_array<OwnedProperty>({
     {"skip_header", kRemoveIt},
 });
 
-/// These only describe a body, which is ours to lay out. Flink files often have them.
+/// These describe the body's format, which starsink chooses itself. They are ignored, as Flink files often have them.
 constexpr std::array kBodyProperties =
     std::to_array<std::string_view>({"format", "strip_outer_array", "ignore_json_size", "column_separator",
                                      "row_delimiter", "enclose", "escape", "trim_space"});

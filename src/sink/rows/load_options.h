@@ -6,19 +6,19 @@
 #include "starsink/config.h"
 #include "starsink/error.h"
 
-// What becomes of `sink.properties.*`.
+// Checks the `sink.properties.*` options, and turns them into settings and Stream Load headers.
 
 namespace starsink::sink {
 
 std::vector<Error> check_load_properties(const Config& config);
 
-/// Turns the properties that the sink must know of, such as `partial_update`, into the settings that they stand for.
+/// Replaces the properties that change the sink's own behaviour, such as `partial_update`, with the matching settings.
 Config with_properties_applied(Config config);
 
 /// The value of the `timezone` header.
 std::string load_time_zone_header(const Config& config);
 
-/// The headers of every load of users' rows.
+/// The headers that every load into a target table carries.
 std::vector<std::string> common_load_headers(const Config& config);
 
 }  // namespace starsink::sink

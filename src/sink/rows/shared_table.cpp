@@ -4,12 +4,13 @@
 
 #include <utility>
 
+#include "base/assertion.h"
 #include "base/text.h"
 
 namespace starsink::sink {
 namespace {
 
-/// Past this many names, every name counts as withheld.
+/// Once this many fields have been recorded, every field counts as withheld.
 constexpr size_t kMaxWithheld = 10'000;
 
 }  // namespace
@@ -54,16 +55,16 @@ void SharedTable::record(const SchemaChange& change) {
     const std::lock_guard lock(mutex_);
     successors_.erase(to_lower(add->column.name));
   }
-  RenameColumn step;
-  if (const auto* rename = std::get_if<RenameColumn>(&change)) step = *rename;
-  if (const auto* drop = std::get_if<DropColumn>(&change)) step.from = drop->name;
-  if (step.from.empty()) return;
+  RenameColumn renamed;
+  if (const auto* rename = std::get_if<RenameColumn>(&change)) renamed = *rename;
+  if (const auto* drop = std::get_if<DropColumn>(&change)) renamed.from = drop->name;
+  if (renamed.from.empty()) return;
 
   const std::lock_guard lock(mutex_);
   for (auto& [old_name, current] : successors_) {
-    if (equals_ignoring_case(current, step.from)) current = step.to;
+    if (equals_ignoring_case(current, renamed.from)) current = renamed.to;
   }
-  successors_[to_lower(step.from)] = step.to;
+  successors_[to_lower(renamed.from)] = renamed.to;
 }
 
 std::optional<std::string> SharedTable::successor(std::string_view column) const {
@@ -80,6 +81,7 @@ bool SharedTable::try_start_load() {
 
 void SharedTable::end_load() {
   const std::lock_guard lock(mutex_);
+  STARSINK_ASSERT(loads_ > 0);
   --loads_;
 }
 
@@ -90,6 +92,7 @@ bool SharedTable::try_start_ddl() {
 
 void SharedTable::end_ddl() {
   const std::lock_guard lock(mutex_);
+  STARSINK_ASSERT(ddl_);
   ddl_ = false;
 }
 

@@ -18,7 +18,7 @@ namespace starsink::sink {
 
 using SchemaRef = std::shared_ptr<const TableSchema>;
 
-/// A target table as it is on the server, shared by all subtasks. Safe from any thread.
+/// A target table as it is on the server, shared by all subtasks. It is thread-safe.
 class SharedTable {
  public:
   SharedTable(TableName table_name, TableSettings table_settings);
@@ -26,32 +26,32 @@ class SharedTable {
   const TableName name;
   const TableSettings settings;
   const std::vector<ColumnMapping> mappings;
-  /// A hash of its name, by which tables are put in order. Progress rows store it, so it must never change.
+  /// A hash of the table's name, by which tables are ordered. Progress rows store it, so the hash must never change.
   const uint64_t rank;
 
   [[nodiscard]] bool partial() const { return settings.partial_update.value_or(false); }
 
-  /// As rows see it, with the fields of its load expressions. Null while the table does not exist.
+  /// The schema that rows must fit, with the input fields of load expressions. Null while the table does not exist.
   [[nodiscard]] SchemaRef schema() const;
-  /// Of its columns when they were last read; see `starrocks::column_fingerprints`.
+  /// The fingerprint of the columns when they were last read; see `starrocks::column_fingerprints`.
   [[nodiscard]] uint64_t fingerprint() const;
-  /// A schema without columns stands for a table that does not exist.
+  /// A schema without columns means that the table does not exist.
   void set_schema(TableSchema stored, uint64_t fingerprint = 0);
 
-  /// Remembers that rows are written without a field of their source, since the table has no such column.
+  /// Records that rows are written without a field of their source, because the table has no such column.
   void withhold(std::string_view field);
   [[nodiscard]] bool withholds(std::string_view field) const;
 
-  /// Remembers a rename or a drop, so that rows written before it can be reshaped.
+  /// Records a renamed or dropped column, so that rows written before the change can be adapted.
   void record(const SchemaChange& change);
-  /// What a column that the table no longer has is called now: empty if it was dropped, nullopt if we do not know.
+  /// Returns the new name of a renamed column, an empty name for a dropped one, and nullopt if neither was recorded.
   [[nodiscard]] std::optional<std::string> successor(std::string_view column) const;
 
-  // Loads and DDL exclude each other, and waiting DDL goes first.
+  // Loads and DDL exclude each other. DDL that is waiting goes before new loads.
 
   bool try_start_load();
   void end_load();
-  /// Keeps new loads and other DDL out. Those under way are over once `loading` is false.
+  /// Blocks new loads and other DDL. The caller must then wait until `loading` is false.
   bool try_start_ddl();
   void end_ddl();
   [[nodiscard]] bool loading() const;
@@ -66,14 +66,15 @@ class SharedTable {
   bool ddl_ = false;
 };
 
-/// What a row says about its columns. Rows name their layout by number. Never changed once published.
+/// Says which table, schema and set of columns a row in the log was written for. Entries refer to a layout by number.
+/// A layout never changes once it is published.
 struct RowLayout {
   SharedTable* table = nullptr;
-  SchemaRef schema;  ///< As the writer saw it.
-  /// By column: whether a load of such rows names it in its `columns` header. Those left out get their default, or
-  /// under partial update keep their value.
+  SchemaRef schema;  ///< The writer's schema at the time.
+  /// For each column, whether a load of such rows names it in the `columns` header. The other columns get their
+  /// default or, under partial update, keep their value.
   std::vector<bool> listed;
-  /// False if a row may lack a listed column for which NULL is not the right value.
+  /// False if a row may lack a listed column that must not become NULL, so that its value has to be filled in.
   bool exact = true;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
+
 namespace starsink::sink {
 
 using transport::Duration;
@@ -43,11 +45,11 @@ bool TableBudget::lower(size_t tables, transport::Instant begun, transport::Inst
   const std::lock_guard lock(mutex_);
   if (begun < lowered_at_) return true;
   const size_t before = limit_locked(now);
-  // One stall may have any cause, so it only halves the limit. Another soon after shows that even these tables, with
-  // those of other subtasks, are too many.
+  // One stall may have any cause, so it only halves the limit. A second one soon after shows that the tables open at
+  // that moment, in all subtasks, were too many, so the limit drops to at most half their number.
   const bool recurs = now < lowered_at_ + 2 * hold_;
   lowered_ = std::max<size_t>(1, (recurs ? std::min(before, tables + open_) : before) / 2);
-  // The full capacity gets another try, after a longer wait each time that it has failed one.
+  // The full capacity is tried again after `hold_`, which grows each time that such a try stalls.
   if (!recurs) hold_ = kFirstHold;
   if (recurs && now >= lowered_at_ + hold_) hold_ = std::min(4 * hold_, kLongestHold);
   lowered_at_ = now;
@@ -56,6 +58,7 @@ bool TableBudget::lower(size_t tables, transport::Instant begun, transport::Inst
 
 OpenTables::~OpenTables() {
   const std::lock_guard lock(budget_.mutex_);
+  STARSINK_ASSERT(budget_.open_ >= held_);
   budget_.open_ -= held_;
   budget_.waiting_.remove(this);
 }

@@ -10,35 +10,35 @@
 
 #include "transport/io.h"
 
-// Each table that is open in a multi-table transaction holds one of a BE's scan threads until the commit. With none
-// left, the commit hangs and the cluster's queries starve.
+// Each table that is open in a multi-table transaction holds one of a BE's scan threads until the commit. If no
+// thread is left, the commit hangs, and the cluster's queries cannot run.
 
 namespace starsink::sink {
 
 inline constexpr std::string_view kScanThreadsSetting = "pipeline_connector_scan_thread_num_per_cpu";
 inline constexpr std::string_view kOpenTablesOption = "sink.transaction.multi-table.max-open-tables";
 
-/// How often a task that waits for another subtask looks whether it may go on.
+/// How often a task that waits for another subtask checks whether it may continue.
 inline constexpr transport::Duration kGatePause{5};
 
 struct Capacity {
-  size_t usable = 24;        ///< The tables that this process may have open at once. This many fit a small BE.
-  size_t widest = SIZE_MAX;  ///< The most that one source transaction may open, if it goes alone.
-  std::string basis;         ///< Where the figures come from, in words.
+  size_t usable = 24;        ///< The tables that this process may have open at once. The default fits a small BE.
+  size_t widest = SIZE_MAX;  ///< The most tables that one source transaction may open if it is committed alone.
+  std::string basis;         ///< Says where the figures come from, for messages.
 };
 
-/// Shares the cluster's capacity among a sink's subtasks, first come first served. Safe from any thread.
+/// Shares the cluster's capacity among a sink's subtasks, in order of arrival. It is thread-safe.
 class TableBudget {
  public:
   [[nodiscard]] Capacity capacity() const;
   void set_capacity(Capacity capacity, transport::Instant now);
-  /// Nullopt until it has been set.
+  /// When the capacity was last set, or nullopt if it never was.
   [[nodiscard]] std::optional<transport::Instant> read_at() const;
 
-  /// The tables that may be open at once now: fewer than the capacity for a while after a stall.
+  /// How many tables may be open at once. For a while after a stall, this is less than the capacity.
   [[nodiscard]] size_t limit(transport::Instant now) const;
-  /// Takes note that a transaction over so many tables has stalled. False if the limit can go no lower. Transactions
-  /// that stall together lower it once.
+  /// Lowers the limit after a transaction over this many tables has stalled. Returns false if the limit can go no
+  /// lower. Transactions that stall together lower it only once.
   bool lower(size_t tables, transport::Instant begun, transport::Instant now);
 
  private:
@@ -55,14 +55,15 @@ class TableBudget {
   std::list<const void*> waiting_;
 };
 
-/// One transaction's part of the budget, for as long as this lives.
+/// Holds one transaction's share of the budget until it is destroyed.
 class OpenTables {
  public:
   explicit OpenTables(TableBudget& budget) : budget_(budget) {}
   OpenTables(const OpenTables&) = delete;
   ~OpenTables();
 
-  /// Waits for other transactions, each of which has a time limit of its own. More tables than the limit go alone.
+  /// Waits until the tables fit the limit or, if they exceed it, until no other transaction is open. The wait is
+  /// bounded, since each of the other transactions has a time limit.
   transport::Task<> acquire(transport::Io& io, size_t tables);
 
  private:

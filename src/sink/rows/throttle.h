@@ -7,12 +7,12 @@
 
 namespace starsink::sink {
 
-/// Spaces events `gap` apart in the long run, while letting them run ahead by a burst. Safe from any thread.
+/// Limits events to one per `gap` on average, and allows a burst of them ahead of that rate. It is thread-safe.
 class Throttle {
  public:
   explicit Throttle(transport::Duration gap) : gap_(gap) {}
 
-  /// Books the next turn, and says how long to wait for it.
+  /// Reserves the next turn, and returns how long the caller must wait for it.
   transport::Duration book(transport::Instant now, int burst) {
     const std::lock_guard lock(mutex_);
     const auto wait = wait_at(now, burst);
@@ -20,7 +20,7 @@ class Throttle {
     return wait;
   }
 
-  /// Takes a turn only if there is one now.
+  /// Takes a turn only if that needs no wait.
   bool try_take(transport::Instant now, int burst) {
     const std::lock_guard lock(mutex_);
     if (wait_at(now, burst) > transport::Duration::zero()) return false;
