@@ -7,30 +7,33 @@
 
 #include "base/text.h"
 #include "starsink/error.h"
+#include "transport/url.h"
 
 namespace starsink::starrocks {
 namespace {
 
+using transport::Url;
+
 constexpr auto kNowhere = std::string_view::npos;
 
-bool is_alphanumeric(char c) { return is_digit(c) || is_letter(c); }
+[[noreturn]] void refuse_address(std::string_view option, std::string_view address, int usual_port) {
+  // The text before an @ may be a password, so the message leaves it out.
+  throw Error(ErrorKind::kConfig,
+              fmt::format("{}: '{}' is not host:port, or has credentials in it; write it like fe1:{}", option,
+                          printable(address.substr(address.rfind('@') + 1)), usual_port));
+}
 
-size_t port_colon(std::string_view authority) { return authority.ends_with(']') ? kNowhere : authority.rfind(':'); }
-
-std::string checked_authority(std::string_view authority, std::string_view option, int default_port) {
-  const size_t colon = port_colon(authority);
-  const std::string_view host = authority.substr(0, colon);
+/// Returns "host:port" for one entry of a JDBC URL's host list.
+std::string checked_jdbc_host(std::string_view entry) {
+  constexpr int kQueryPort = 9030;
+  const size_t colon = entry.ends_with(']') ? kNowhere : entry.rfind(':');
+  const std::string_view host = entry.substr(0, colon);
   const std::string_view punctuation = host.starts_with('[') ? "[]:." : "-._";
   const bool host_ok = !host.empty() && std::ranges::all_of(host, [&](char c) {
-    return is_alphanumeric(c) || punctuation.find(c) != kNowhere;
+    return is_digit(c) || is_letter(c) || punctuation.find(c) != kNowhere;
   });
-  const int port = colon == kNowhere ? default_port : parse_number<uint16_t>(authority.substr(colon + 1)).value_or(0);
-  if (!host_ok || port == 0) {
-    // What stands before an @ may be a password.
-    throw Error(ErrorKind::kConfig,
-                fmt::format("{}: '{}' is not host:port, or has credentials in it; write it like fe1:{}", option,
-                            printable(authority.substr(authority.rfind('@') + 1)), default_port));
-  }
+  const int port = colon == kNowhere ? kQueryPort : parse_number<uint16_t>(entry.substr(colon + 1)).value_or(0);
+  if (!host_ok || port == 0) refuse_address("jdbc-url", entry, kQueryPort);
   return fmt::format("{}:{}", host, port);
 }
 
@@ -41,17 +44,14 @@ bool asks_for_tls(std::string_view parameters) {
   });
 }
 
-std::string_view without_scheme(std::string_view url) {
-  const size_t mark = url.find("://");
-  return mark == kNowhere ? url : url.substr(mark + 3);
-}
-
 }  // namespace
 
-std::string_view authority_of(std::string_view url) {
-  url = without_scheme(url);
-  return url.substr(0, url.find_first_of("/?"));
+std::vector<std::string> jdbc_hosts(std::string_view jdbc_url) {
+  if (const size_t mark = jdbc_url.find("://"); mark != kNowhere) jdbc_url.remove_prefix(mark + 3);
+  return split(jdbc_url.substr(0, jdbc_url.find_first_of("/?")), ',');
 }
+
+std::string authority_of(std::string_view url) { return Url::parse(url).value_or(Url()).authority(); }
 
 transport::SqlOptions sql_options(const Config& config) {
   const std::string_view url = trim(config.jdbc_url);
@@ -59,8 +59,7 @@ transport::SqlOptions sql_options(const Config& config) {
                                 .tls = contains(url, "?") && asks_for_tls(url.substr(url.find('?') + 1)),
                                 .ca_file = config.tls_ca_file};
   if (url.starts_with("jdbc:mysql:") || url.starts_with("jdbc:starrocks:") || url.starts_with("jdbc:mariadb:")) {
-    for (const auto& host : split(authority_of(url), ','))
-      options.hosts.push_back(checked_authority(host, "jdbc-url", 9030));
+    for (const auto& host : jdbc_hosts(url)) options.hosts.push_back(checked_jdbc_host(host));
   }
   if (options.hosts.empty()) {
     throw Error(ErrorKind::kConfig, "jdbc-url must name the FE's query port, like jdbc:mysql://fe1:9030");
@@ -87,14 +86,16 @@ transport::HttpOptions http_options(const Config& config) {
 
 std::vector<std::string> front_ends(const Config& config) {
   std::vector<std::string> urls;
-  for (const auto& url : config.load_urls) {
-    const std::string scheme = contains(url, "://") ? to_lower(url.substr(0, url.find("://"))) : "http";
-    if (scheme != "http" && scheme != "https") {
+  for (const auto& text : config.load_urls) {
+    auto url = Url::parse(text);
+    if (url && url->scheme != "http" && url->scheme != "https") {
       throw Error(ErrorKind::kConfig,
                   fmt::format("load-url: '{}' is not http or https; name the FE's HTTP port, like fe1:8030",
-                              printable(scheme)));
+                              printable(url->scheme)));
     }
-    urls.push_back(scheme + "://" + checked_authority(authority_of(url), "load-url", scheme == "http" ? 80 : 443));
+    if (!url || url->has_credentials || url->port == "0") refuse_address("load-url", text, 8030);
+    if (url->port.empty()) url->port = url->scheme == "http" ? "80" : "443";
+    urls.push_back(url->origin());
   }
   if (urls.empty()) throw Error(ErrorKind::kConfig, "load-url must name the FE's HTTP port, like fe1:8030");
   return urls;
@@ -102,30 +103,20 @@ std::vector<std::string> front_ends(const Config& config) {
 
 std::string follow(std::string_view from, std::string_view location,
                    const std::map<std::string, std::string>& rewrites) {
-  std::string_view authority = authority_of(location);
-  const std::string_view path = without_scheme(location).substr(authority.size());
-  authority.remove_prefix(authority.rfind('@') + 1);
-  const size_t colon = std::min(port_colon(authority), authority.size());
-  bool secure = from.starts_with("https:") || location.starts_with("https:");
+  auto url = Url::parse(location);
+  if (!url) return {};
+  bool secure = from.starts_with("https:") || url->scheme == "https";
 
-  std::string target(authority);
-  auto rewrite = rewrites.find(target);
-  if (rewrite == rewrites.end()) rewrite = rewrites.find(target.substr(0, colon));
+  auto rewrite = rewrites.find(url->authority());
+  if (rewrite == rewrites.end()) rewrite = rewrites.find(url->host);
   if (rewrite != rewrites.end()) {
-    if (contains(rewrite->second, "://")) secure = rewrite->second.starts_with("https:");
-    target = authority_of(rewrite->second);
-    if (port_colon(target) == kNowhere) target += authority.substr(colon);
+    const Url replacement = Url::parse(rewrite->second).value_or(Url{.host = rewrite->second});
+    if (contains(rewrite->second, "://")) secure = replacement.scheme == "https";
+    url->host = replacement.host;
+    if (!replacement.port.empty()) url->port = replacement.port;
   }
-  return fmt::format("{}://{}{}", secure ? "https" : "http", target, path);
-}
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const bool plain = is_alphanumeric(c) || c == '-' || c == '_';
-    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return encoded;
+  url->scheme = secure ? "https" : "http";
+  return url->origin() + url->target;
 }
 
 }  // namespace starsink::starrocks

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "starsink/config.h"
 #include "transport/options.h"
@@ -15,14 +16,14 @@ transport::HttpOptions http_options(const Config& config);
 /// Each FE as "http://host:port" or "https://host:port".
 std::vector<std::string> front_ends(const Config& config);
 
-/// "host:port" of a URL.
-std::string_view authority_of(std::string_view url);
+/// The entries of a JDBC URL's host list, unchecked.
+std::vector<std::string> jdbc_hosts(std::string_view jdbc_url);
+/// The "host:port" of an HTTP URL; empty if the URL is malformed.
+std::string authority_of(std::string_view url);
 
 /// Where to go when the server at `from` names `location`, with the user's rewrites applied. Servers always write
 /// "http", so a request that came by TLS stays on it.
 std::string follow(std::string_view from, std::string_view location,
                    const std::map<std::string, std::string>& rewrites);
-
-std::string percent_encoded(std::string_view text);
 
 }  // namespace starsink::starrocks

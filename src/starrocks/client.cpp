@@ -6,12 +6,14 @@
 
 #include "base/text.h"
 #include "starrocks/addresses.h"
+#include "transport/url.h"
 
 namespace starsink::starrocks {
 namespace {
 
 using transport::HttpReply;
 using transport::HttpRequest;
+using transport::percent_encoded;
 using transport::Reach;
 
 constexpr int kMaxRedirects = 4;
@@ -19,11 +21,9 @@ constexpr size_t kMaxNodes = 10'000;
 constexpr int kAccessDenied = 1045;
 constexpr transport::Duration kSideRequestTimeout{5000};
 
-std::string origin_of(std::string_view url) {
-  return fmt::format("{}://{}", url.substr(0, url.find(':')), authority_of(url));
-}
+std::string origin_of(std::string_view url) { return transport::Url::parse(url).value_or(transport::Url()).origin(); }
 
-std::string stream_load_path(std::string_view database, std::string_view table) {
+std::string stream_load_path(const std::string& database, const std::string& table) {
   return fmt::format("/api/{}/{}/_stream_load", percent_encoded(database), percent_encoded(table));
 }
 

@@ -16,4 +16,5 @@ starsink_module(transport
     http_multi.cpp
     sql_session.cpp
     sql_worker.cpp
+    url.cpp
 )

@@ -1,6 +1,7 @@
 starsink_test(sink
   LIBRARIES starsink_sink starsink_test_support
   SOURCES
+    addresses_test.cpp
     buffering_test.cpp
     ddl_test.cpp
     errors_test.cpp

@@ -7,6 +7,7 @@
 #include "config/router.h"
 #include "starrocks/addresses.h"
 #include "starrocks/credentials.h"
+#include "transport/url.h"
 
 namespace starsink::cli::selftest {
 namespace {
@@ -88,7 +89,7 @@ Masker::Masker(const config::Settings& settings) {
   hide(config.username, "<user>");
   for (const auto& target : config::shown_targets(settings)) hide(target.name.database, "<database>");
 
-  for (const auto& address : split(starrocks::authority_of(config.jdbc_url), ',')) hide_host(address);
+  for (const auto& address : starrocks::jdbc_hosts(config.jdbc_url)) hide_host(address);
   for (const auto& url : config.load_urls) hide_host(url);
   hide_host(config.proxy);
   for (const auto& [from, to] : config.host_rewrites) {
@@ -115,9 +116,10 @@ void Masker::hide_secret(const std::string& secret) {
 }
 
 void Masker::hide_host(std::string_view address) {
-  std::string_view host = starrocks::authority_of(address);
-  host.remove_prefix(host.rfind('@') + 1);
-  hide(host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':')), kHostMask);
+  const auto url = transport::Url::parse(address);
+  // The error message for a malformed address quotes what follows its credentials.
+  const std::string_view host = url ? url->host : address.substr(address.rfind('@') + 1);
+  hide(host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host, kHostMask);
 }
 
 std::string Masker::masked(std::string_view text) const {

@@ -1,0 +1,34 @@
+#include "starrocks/addresses.h"
+
+#include "sink/fixture.h"
+#include "transport/url.h"
+
+namespace starsink::test {
+
+TEST(Addresses, ALoadUrlBecomesAnOrigin) {
+  const Config config{.load_urls = {"fe1:8030", "HTTPS://fe_2/path?x", "http://[::1]:8030", "ftp.example.com"}};
+  EXPECT_THAT(starrocks::front_ends(config),
+              ElementsAre("http://fe1:8030", "https://fe_2:443", "http://[::1]:8030", "http://ftp.example.com:80"));
+}
+
+TEST(Addresses, AMalformedLoadUrlIsRefusedWithoutItsPassword) {
+  for (const char* url : {"fe 1:8030", "fe1:0", "fe1:99999", "fe1:port", "http://", "root:hush@fe1:8030",
+                          "http://root:hush/x@fe1:8030", "jdbc:mysql://fe1:9030", "ftp://fe1:8030", "file:///tmp/x"}) {
+    EXPECT_THAT(failure_of([&] { starrocks::front_ends({.load_urls = {url}}); }),
+                AllOf(fails(78, "load-url", "fe1:8030"), Not(HasSubstr("hush"))))
+        << url;
+  }
+}
+
+TEST(Addresses, ARedirectIsRewrittenAndKeepsTls) {
+  const std::map<std::string, std::string> rewrites = {{"be1", "near"}, {"be2:8040", "https://proxy:9000"}};
+  const auto follow = [&](const char* from, const char* to) { return starrocks::follow(from, to, rewrites); };
+  EXPECT_EQ(follow("http://fe:8030", "http://root:@be1:8040/api/a%20b?x=1"), "http://near:8040/api/a%20b?x=1");
+  EXPECT_EQ(follow("http://fe:8030", "http://be2:8040/api"), "https://proxy:9000/api");
+  EXPECT_EQ(follow("https://fe:8443", "http://[::1]:8040/api"), "https://[::1]:8040/api");
+  EXPECT_EQ(follow("http://fe:8030", "file:///tmp/x"), "");
+}
+
+TEST(Addresses, NamesAreEscapedForAUrl) { EXPECT_EQ(transport::percent_encoded("a-b_c/é &"), "a-b_c%2F%C3%A9%20%26"); }
+
+}  // namespace starsink::test
