@@ -24,9 +24,11 @@ starsink_module(sink
     commit/shipper.cpp
     commit/transaction_filter.cpp
     commit/width_limit.cpp
+    protocol/backoff.cpp
     protocol/capacity.cpp
     protocol/column_watch.cpp
     protocol/commit_protocol.cpp
+    protocol/labels.cpp
     protocol/ledger.cpp
     protocol/load_permit.cpp
     protocol/open_loads.cpp

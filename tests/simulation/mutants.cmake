@@ -42,9 +42,12 @@ mutant(claim_settles_one_label_too_few ledger.cpp ${doubled}
   [[number <= first + claim.attempt_window]] [[number < first + claim.attempt_window]])
 
 mutant(claim_takes_committed_as_readable ledger.cpp ${doubled}
-  [[co_await protocol_.settle(transaction, backoff);]]
-  [[const auto seen = co_await session_.client.state(transaction);
-    if (seen.state != "COMMITTED") co_await protocol_.settle(transaction, backoff);]])
+  [[labels.spawn(protocol_.settle_label(transaction));]]
+  [[const auto settle = [](Ledger* self, Transaction label) -> Task<> {
+      const auto seen = co_await self->session_.client.state(label);
+      if (seen.state != "COMMITTED") co_await self->protocol_.settle_label(label);
+    };
+    labels.spawn(settle(this, transaction));]])
 
 mutant(commit_takes_committed_as_readable commit_protocol.cpp "${doubled}|${missing}"
   [[// A multi-table commit can say OK when nothing was committed.]]

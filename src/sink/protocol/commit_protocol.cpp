@@ -187,6 +187,11 @@ Task<CommitProtocol::Fate> CommitProtocol::settle(const Transaction& transaction
   }
 }
 
+Task<> CommitProtocol::settle_label(Transaction transaction) {
+  Backoff backoff(session_);
+  co_await settle(transaction, backoff);
+}
+
 /// Rolls a multi-table transaction back, until no commit can start or is running. True if the server says it has
 /// committed.
 Task<bool> CommitProtocol::stop(const Transaction& transaction, Backoff& backoff) {

@@ -6,7 +6,9 @@
 #include <span>
 #include <string>
 
+#include "sink/protocol/backoff.h"
 #include "sink/protocol/column_watch.h"
+#include "sink/protocol/labels.h"
 #include "sink/protocol/load.h"
 #include "sink/protocol/session.h"
 
@@ -41,6 +43,8 @@ class CommitProtocol {
   enum class Fate { kVisible, kNotCommitted, kForgotten };
   /// Makes sure that a label, ours or another writer's, can no longer change, and says how it ended.
   Task<Fate> settle(const Transaction& transaction, Backoff& backoff);
+  /// Like `settle`, with a back-off of its own, for a caller that does not need the outcome.
+  Task<> settle_label(Transaction transaction);
 
   /// The labels with users' rows whose commit has been sent, and whose outcome is not known.
   [[nodiscard]] const std::set<std::string>& labels_in_doubt() const { return labels_in_doubt_; }

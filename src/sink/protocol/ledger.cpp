@@ -13,10 +13,6 @@ namespace {
 /// Failed attempts after which a writer takes a new id. A successor must settle this many labels, and one more.
 constexpr uint64_t kAttemptWindow = 8;
 
-std::string numbered_label(std::string_view prefix, std::string_view writer, uint64_t number) {
-  return fmt::format("{}-{}-{}", prefix, writer, number);
-}
-
 Failure contested(const std::string& partition) {
   return {Cause::kServer, fmt::format("another writer has claimed partition {}", printable(partition))};
 }
@@ -158,15 +154,11 @@ Task<> Ledger::settle_rivals(const Partitions& partitions, const ProgressStore::
     const uint64_t first = co_await store_->last_label(writer);
     transport::TaskGroup labels;
     for (uint64_t number = first; number <= first + claim.attempt_window; ++number) {
-      labels.spawn(settle_label({store_->database(), numbered_label(claim.label_prefix, writer, number)}));
+      const Transaction transaction{store_->database(), NumberedLabel{writer, number}.text(claim.label_prefix)};
+      labels.spawn(protocol_.settle_label(transaction));
     }
     co_await labels.join();
   }
-}
-
-Task<> Ledger::settle_label(Transaction transaction) {
-  Backoff backoff(session_);
-  co_await protocol_.settle(transaction, backoff);
 }
 
 // Losing.
@@ -220,7 +212,7 @@ Task<> Ledger::watch() {
 
 Task<Outcome> Ledger::attempt(std::vector<Load*> loads, Changes changes, Duration timeout, Backoff& backoff) {
   co_await open_store();
-  label_ = numbered_label(session_.context.config.label_prefix, writer_, ++last_label_);
+  label_ = NumberedLabel{writer_, ++last_label_}.text(session_.context.config.label_prefix);
   Partitions partitions;
   std::string rows;
   for (const auto& [partition, progress] : changes) {

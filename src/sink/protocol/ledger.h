@@ -59,7 +59,6 @@ class Ledger {
   Task<> take(Partitions partitions, Backoff& backoff);
   Task<ProgressStore::Claims> bid(const Partitions& partitions, Backoff& backoff);
   Task<> settle_rivals(const Partitions& partitions, const ProgressStore::Claims& claims);
-  Task<> settle_label(Transaction transaction);
   [[nodiscard]] Losses losses(const Partitions& partitions, const ProgressStore::Claims& claims) const;
   Partitions worth_claiming_again(const Losses& lost);
   Task<> take_new_id(Backoff& backoff);

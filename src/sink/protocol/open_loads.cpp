@@ -12,16 +12,6 @@ constexpr Duration kOutwaitPause{100};
 /// The server keeps about so many tasks.
 constexpr size_t kMaxOutwaited = 1000;
 
-/// The id in a label of the form "prefix-id-number"; empty for any other label.
-std::string_view writer_of(std::string_view label, const std::string& prefix) {
-  constexpr size_t kIdDigits = 16;
-  if (!label.starts_with(prefix + '-')) return {};
-  label.remove_prefix(prefix.size() + 1);
-  const bool fits = label.find_first_not_of("0123456789abcdef") == kIdDigits && label[kIdDigits] == '-' &&
-                    parse_number<uint64_t>(label.substr(kIdDigits + 1));
-  return fits ? label.substr(0, kIdDigits) : std::string_view();
-}
-
 }  // namespace
 
 Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
@@ -40,9 +30,9 @@ Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
   std::vector<Transaction> open;
   for (const auto& row : reply.rows) {
     const std::string label = row.at(0).value_or("");
-    const std::string_view writer = writer_of(label, session_.context.config.label_prefix);
+    const auto parsed = NumberedLabel::parse(label, session_.context.config.label_prefix);
     // This process keeps its own loads and DDL apart.
-    if (writer.empty() || session_.context.has_writer(writer)) continue;
+    if (!parsed || session_.context.has_writer(parsed->writer)) continue;
     const bool multi = row.at(1) != "STREAM_LOAD";
     if (multi || !table.table.empty()) open.push_back({table.database, label, multi ? "" : table.table});
   }
@@ -75,8 +65,7 @@ Task<> OpenLoads::settle_one(Transaction transaction) {
   if (transaction.multi() && context.config.multi_table && context.version < starrocks::kRollbackWorksSince)
     co_return co_await outwait(std::move(transaction));
   context.log(LogLevel::kInfo, fmt::format("ending label {}, which another process has open", transaction.label));
-  Backoff backoff(session_);
-  co_await protocol_.settle(transaction, backoff);
+  co_await protocol_.settle_label(transaction);
 }
 
 /// Where a rollback stops nothing, a transaction is over only when it has committed or its deadline has passed.
@@ -97,18 +86,12 @@ Task<> OpenLoads::outwait(Transaction transaction) {
 Task<Transaction> OpenLoads::hold_back_jobs(TableName table) {
   const Config& config = session_.context.config;
   for (Backoff backoff(session_);;) {
-    const Transaction guard{table.database, fmt::format("{}-guard-{}", config.label_prefix, session_.random_id()),
-                            table.table};
+    const Transaction guard{table.database, one_off_label(session_, "guard"), table.table};
     const starrocks::Reply begun = co_await session_.client.begin(guard, 2 * config.transaction_timeout);
     if (begun.ok()) co_return guard;
     if (!begun.answered() && begun.may_have_arrived()) co_await protocol_.settle(guard, backoff);
     co_await backoff.after(starrocks::classify(begun, "begin of label " + guard.label));
   }
-}
-
-Task<> OpenLoads::release(Transaction guard) {
-  Backoff backoff(session_);
-  co_await protocol_.settle(guard, backoff);
 }
 
 }  // namespace starsink::sink

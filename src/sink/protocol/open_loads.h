@@ -2,6 +2,7 @@
 
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sink/protocol/commit_protocol.h"
@@ -26,7 +27,7 @@ class OpenLoads {
   /// Begins an empty single-table transaction. A schema change does wait for that, so none gets past WAITING_TXN until
   /// `release`, or should this process die, until the transactions that were open have timed out.
   Task<Transaction> hold_back_jobs(TableName table);
-  Task<> release(Transaction guard);
+  Task<> release(Transaction guard) { return protocol_.settle_label(std::move(guard)); }
 
  private:
   /// With no table's name, those of the whole database.

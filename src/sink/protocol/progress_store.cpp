@@ -171,8 +171,7 @@ std::string ProgressStore::writer_row(const std::string& writer, std::optional<u
 
 Task<Outcome> ProgressStore::put(const char* table, std::string rows) {
   const TextLoad load(table_name(table), std::move(rows));
-  const Transaction transaction{
-      database_, fmt::format("{}-state-{}", session_.context.config.label_prefix, session_.random_id()), load.table};
+  const Transaction transaction{database_, one_off_label(session_, "state"), load.table};
   const starrocks::Reply reply = co_await session_.client.stream_load(transaction, load.headers, load.body());
   if (reply.status == "Success" || reply.status == "Publish Timeout") co_return Outcome();
   co_return starrocks::classify(reply, fmt::format("load into {}.{}", printable(database_), printable(load.table)));

@@ -37,47 +37,11 @@ struct Session {
   starrocks::Client client;
 };
 
-/// Labels that no other writer has, and that are never used twice.
-class Labels {
- public:
-  explicit Labels(Session& session);
-  std::string next() { return stem_ + std::to_string(++count_); }
-
- private:
-  std::string stem_;
-  uint64_t count_ = 0;
-};
-
 /// Whether the same read may work later. Most errors have no code of their own, so this goes by their words.
 bool is_passing(const transport::SqlReply& reply);
 /// Turns the exception that is being handled into a failure, for tasks that must not end by throwing.
 Failure current_failure();
 /// A failed statement as an error: kDenied for a missing privilege, else kConfig.
 Error sql_error(const transport::SqlReply& reply, std::string_view statement);
-
-/// The patience for one piece of work: pauses that grow, with jitter, until `sink.retry.timeout` has passed.
-class Backoff {
- public:
-  explicit Backoff(Session& session) : session_(session) {}
-  Backoff(const Backoff&) = delete;
-  ~Backoff() { reset(); }
-
-  /// Starts the patience anew, after progress.
-  void reset();
-  /// Waits before the next try. Throws a permanent failure as it is, and any as kUnavailable once patience has run out.
-  Task<> after(Failure failure);
-  /// Waits before asking again about something that is no failure yet.
-  Task<> poll(std::string awaited);
-  [[nodiscard]] int failures() const { return failures_; }
-
- private:
-  void throw_if_exhausted(std::optional<transport::Instant>& since, const std::string& reason);
-
-  Session& session_;
-  std::optional<transport::Instant> failing_since_;
-  std::optional<transport::Instant> polling_since_;
-  int failures_ = 0;
-  int polls_ = 0;
-};
 
 }  // namespace starsink::sink
