@@ -7,7 +7,6 @@ starsink_module(sink
     worker.cpp
     writer.cpp
     bodies/compression.cpp
-    bodies/current_timestamp.cpp
     bodies/deduplicator.cpp
     bodies/load_plan.cpp
     bodies/row_rewriter.cpp

@@ -100,8 +100,7 @@ std::vector<Error> check_server(const Config& config, const std::vector<TableNam
   passes(problems, [&] {
     sink::Context context(impatient(config), hooks);
     sink::Worker subtask(context);
-    const bool greeted = passes(
-        problems, [&] { subtask.run([](Committer& committer) { return sink::greet_server(committer.session()); }); });
+    const bool greeted = passes(problems, [&] { subtask.connect(); });
     for (const auto& url : starrocks::front_ends(config)) {
       passes(problems,
              [&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.session(), url); }); });

@@ -61,7 +61,7 @@ Sink Sink::open(Config config, Hooks hooks) {
     const auto& writer = state->writers.emplace_back(new Writer(context));
     state->workers.push_back(&writer->worker());
   }
-  state->workers.front()->run([](sink::Committer& committer) { return sink::greet_server(committer.session()); });
+  state->workers.front()->connect();
 
   const auto ratio = context.config.load_properties.find("max_filter_ratio");
   if (ratio != context.config.load_properties.end() && parse_number<double>(ratio->second) != 0) {

@@ -1,6 +1,7 @@
 #include "sink/worker.h"
 
 #include "base/exceptions.h"
+#include "sink/protocol/startup.h"
 #include "starrocks/addresses.h"
 #include "transport/quiet_thread.h"
 
@@ -86,6 +87,10 @@ void Worker::run(const std::function<Task<>(Committer&)>& work) {
   ended.wait();
   log_.throw_if_failed();
   ended.get();
+}
+
+std::string Worker::connect() {
+  return ask<std::string>([](Committer& committer) { return greet_server(committer.session()); });
 }
 
 std::future<void> Worker::start_flush() {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 
 #include "sink/commit/committer.h"
@@ -35,6 +36,9 @@ class Worker {
     run([&](Committer& committer) -> Task<> { result.emplace(co_await work(committer)); });
     return std::move(result).value();
   }
+
+  /// Runs `connect_to_server`, and returns the version that the server reports.
+  std::string connect();
 
   /// Starts a flush. Once the future is ready, `RowLog::throw_if_failed` has the result.
   std::future<void> start_flush();

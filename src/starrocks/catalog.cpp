@@ -135,6 +135,13 @@ void read_create_statement(std::string_view statement, TableInfo& info) {
   }
 }
 
+std::string json_of_nested_value(std::string_view printed) {
+  std::string json;
+  for (const char c : printed)
+    json += static_cast<unsigned char>(c) < 0x20 ? fmt::format("\\u{:04x}", int{c}) : std::string(1, c);
+  return json;
+}
+
 bool is_computed(const Column& column) {
   if (!column.default_value) return column.auto_increment;
   return column.default_is_expression && is_uuid_call(*column.default_value);

@@ -30,6 +30,10 @@ TableInfo table_from_columns(const TableName& name, const std::vector<transport:
 /// Adds what only SHOW CREATE TABLE reveals.
 void read_create_statement(std::string_view statement, TableInfo& info);
 
+/// Turns an ARRAY, MAP or STRUCT as a query prints it into JSON. The server prints them like JSON, but does not escape
+/// the control characters in their strings.
+std::string json_of_nested_value(std::string_view printed);
+
 /// Whether only the server can work out the value of a row that leaves the column out.
 bool is_computed(const Column& column);
 

@@ -4,16 +4,18 @@
 
 #include "base/text.h"
 #include "cli/selftest/manual_transaction.h"
+#include "sink/protocol/startup.h"
+#include "sink/worker.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
 namespace {
 
-void learn_version(Workspace& workspace, Connection& connection) {
-  transport::SqlReply reply = connection.try_sql({"SELECT CURRENT_VERSION()"});
-  // Older servers need a live BE for that function.
-  const SqlRows rows = reply.ok() ? std::move(reply.rows) : connection.read("SELECT @@version_comment");
-  if (!rows.empty()) workspace.reported_version = rows[0].at(0).value_or("");
+/// Checks the settings, the address and the login as `Sink::open` does, so that errors match the other commands'.
+void connect_workspace(Workspace& workspace, const Hooks& hooks) {
+  sink::demand_valid(workspace.config);
+  sink::Context context(workspace.config, hooks);
+  workspace.reported_version = sink::Worker(context).connect();
   const std::string& assumed = workspace.config.assume_server_version;
   workspace.version = starrocks::Version::parse(assumed.empty() ? workspace.reported_version : assumed);
 }
@@ -76,9 +78,7 @@ std::string grants_needed(const std::string& database, const std::string& user) 
 
 void prepare(Workspace& workspace, const DatabaseChoice& database, const Hooks& hooks) {
   Trial trial(workspace, false, hooks);
-  // A sink checks the settings, the address and the login, in the words of the other commands.
-  trial.open();
-  learn_version(workspace, trial.connection);
+  connect_workspace(workspace, hooks);
   trial.config.database = workspace.config.database = settle_database(trial, database);
   try {
     try_one_table(trial);

@@ -6,6 +6,7 @@
 
 #include "base/json_cursor.h"
 #include "base/text.h"
+#include "starrocks/catalog.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
@@ -41,13 +42,8 @@ std::string canonical_json(JsonCursor& cursor) {
   return parse_number<int64_t>(token) ? token : shortest_form<double>(token);
 }
 
-/// The server prints arrays, maps and structs like JSON, but leaves the control characters in their strings bare.
 std::string canonical_json(const std::string& text) {
-  std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    escaped += byte < 0x20 ? fmt::format("\\u{:04x}", byte) : std::string(1, c);
-  }
+  const std::string escaped = starrocks::json_of_nested_value(text);
   try {
     JsonCursor cursor(escaped);
     std::string canonical = canonical_json(cursor);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/selftest/check.h"
-#include "cli/selftest/result.h"
+#include "cli/selftest/report.h"
 #include "cli/selftest/workspace.h"
 #include "starsink/hooks.h"
 

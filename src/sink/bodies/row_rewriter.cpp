@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "sink/bodies/current_timestamp.h"
 #include "sink/protocol/load.h"
+#include "sink/rows/load_options.h"
 #include "sink/rows/value_check.h"
 #include "starrocks/catalog.h"
 #include "starrocks/ddl.h"
 #include "starrocks/sql_text.h"
+#include "starrocks/time_zone.h"
 
 namespace starsink::sink {
 namespace {
@@ -22,14 +23,37 @@ std::string json_from_sql(const ColumnType& type, const std::optional<std::strin
   if (!text) return std::string(kNull);
   if (type.array_depth == 0 && type.kind != TypeKind::kOther)
     return type.kind == TypeKind::kJson ? *text : json_string(*text);
-  // Inside a nested value's strings, the server escapes only quotes and backslashes.
-  std::string json;
-  for (const char c : *text)
-    json += static_cast<unsigned char>(c) < 0x20 ? fmt::format("\\u{:04x}", int{c}) : std::string(1, c);
-  return json;
+  return starrocks::json_of_nested_value(*text);
+}
+
+/// The value that the server would store now for a column's DEFAULT CURRENT_TIMESTAMP, as "YYYY-MM-DD HH:MM:SS[.fff]".
+Task<std::string> current_timestamp_for(Session& session, const Column& column) {
+  // The FE fills a plain default, in the cluster's zone. One with a precision is a function that a BE evaluates, in the
+  // zone of the `timezone` header, which only a single-table load passes on.
+  const std::optional<int> precision = starrocks::timestamp_precision(column);
+  std::string name = load_time_zone_header(session.context.config);
+  if (!precision || session.context.config.multi_table) {
+    const transport::SqlReply reply = co_await session.read("SELECT @@global.time_zone");
+    name = reply.rows.empty() ? "" : reply.rows[0].at(0).value_or("");
+  }
+  const auto zone = starrocks::server_time_zone(name);
+  if (!zone) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("column {} defaults to the time in zone '{}', which this machine does not know; install "
+                            "tzdata, or give the column a value in every row",
+                            printable(column.name), printable(name)));
+  }
+  co_return cctz::format(fmt::format("%Y-%m-%d %H:%M:%E{}S", precision.value_or(0)), session.io.wall_time(), *zone);
 }
 
 }  // namespace
+
+RowRewriter::RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session)
+    : plan_(plan), selection_(selection), session_(session), keys_(*plan.schema), defaults_(plan.listed.size()) {
+  for (size_t i = 0; i < plan.listed.size(); ++i) {
+    if (plan.listed[i] && starrocks::is_current_timestamp(plan.schema->columns[i])) timestamp_columns_.push_back(i);
+  }
+}
 
 bool RowRewriter::full() const { return drafts_.size() >= kRowsPerQuery; }
 
@@ -199,17 +223,6 @@ RowRewriter::Values RowRewriter::merge(const Draft& draft) {
   return values;
 }
 
-Task<> RowRewriter::learn_timestamps(const Values& values) {
-  for (size_t i = 0; i < values.size(); ++i) {
-    const Column& column = plan_.schema->columns[i];
-    if (!plan_.listed[i] || !values[i].empty() || !defaults_[i].empty() || !column.default_value ||
-        !starrocks::is_current_timestamp(column))
-      continue;
-    const std::string now = co_await current_timestamp_for(session_, column);
-    defaults_[i] = json_string(now);
-  }
-}
-
 /// A listed column that a row lacks would be NULL, so its default is written out.
 void RowRewriter::fill_defaults(Values& values, const Draft& draft) {
   for (size_t i = 0; i < values.size(); ++i) {
@@ -247,7 +260,11 @@ Task<> RowRewriter::write(std::string& out, std::deque<std::string>& later) {
   std::string row;
   for (const Draft& draft : drafts_) {
     Values values = merge(draft);
-    if (draft.source.row->kind != EntryKind::kRemove) co_await learn_timestamps(values);
+    for (const size_t i : timestamp_columns_) {
+      if (!defaults_[i].empty() || !values[i].empty() || draft.source.row->kind == EntryKind::kRemove) continue;
+      const std::string now = co_await current_timestamp_for(session_, plan_.schema->columns[i]);
+      defaults_[i] = json_string(now);
+    }
     fill_defaults(values, draft);
     row.clear();
     append_json(row, values, draft.source.row->kind == EntryKind::kRemove);

@@ -24,8 +24,7 @@ struct BadRow {
 /// leave columns to an earlier row, the stored one or a default.
 class RowRewriter {
  public:
-  RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session)
-      : plan_(plan), selection_(selection), session_(session), keys_(*plan.schema), defaults_(plan.listed.size()) {}
+  RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session);
 
   void add(const Entry& row, TxnNumber txn);
   /// Whether enough rows have been added for one query.
@@ -51,7 +50,6 @@ class RowRewriter {
   Task<> fetch();
   [[nodiscard]] std::string key_condition(const Values& key) const;
   Values merge(const Draft& draft);
-  Task<> learn_timestamps(const Values& values);
   void fill_defaults(Values& values, const Draft& draft);
   void append_json(std::string& out, const Values& values, bool removes) const;
   [[noreturn]] void refuse(const Draft* draft, std::string_view why);
@@ -64,7 +62,8 @@ class RowRewriter {
   std::vector<Draft> drafts_;
   std::vector<bool> wanted_;  ///< By column: some draft needs its stored value.
   std::vector<std::pair<Key, std::vector<std::string>>> stored_;
-  std::vector<std::string> defaults_;  ///< By column, as JSON, once a row has needed it.
+  std::vector<std::string> defaults_;      ///< By column, as JSON, once a row has needed it.
+  std::vector<size_t> timestamp_columns_;  ///< The columns of the load that default to CURRENT_TIMESTAMP.
 };
 
 }  // namespace starsink::sink

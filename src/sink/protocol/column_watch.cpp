@@ -12,7 +12,11 @@ Task<Outcome> ColumnWatch::check(std::string database, std::span<Load* const> lo
   for (const Load* load : loads) {
     if (!load->fingerprint) continue;
     // A query that is under way may have read the table before this load was planned, so only the next one counts.
-    if (!reading) reading = unsent_.try_emplace(database, std::make_shared<Reading>()).first->second;
+    if (!reading) {
+      auto& next = unsent_[database];
+      if (!next) next = std::make_shared<Reading>();
+      reading = next;
+    }
     reading->tables.push_back(load->table);
   }
   if (!reading) co_return Outcome();
@@ -42,8 +46,8 @@ Task<> ColumnWatch::read(std::string database, Reading& reading) {
   constexpr int kTries = 3;
   const Duration timeout = session_.context.config.request_timeout;
   const transport::Instant began = session_.io.now();
-  const std::string query = starrocks::columns_query(database, reading.tables);
   try {
+    const std::string query = starrocks::columns_query(database, reading.tables);
     transport::SqlReply reply = co_await session_.read_once(query, timeout);
     for (int tries = 1; !reply.ok() && tries < kTries && session_.io.now() < began + timeout; ++tries)
       reply = co_await session_.read_once(query, timeout);

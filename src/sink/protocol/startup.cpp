@@ -121,7 +121,7 @@ void demand_valid(const Config& config) {
   if (!messages.empty()) throw Error(ErrorKind::kConfig, join(messages, "\n"));
 }
 
-Task<> greet_server(Session& session) {
+Task<std::string> greet_server(Session& session) {
   const transport::Instant deadline = session.io.now() + kGreetingLimit;
   const auto is_refusal = [](const transport::SqlReply& reply) { return reply.code != 0; };
   transport::SqlReply reply = co_await ask_promptly(session, "SELECT CURRENT_VERSION()", deadline);
@@ -131,10 +131,11 @@ Task<> greet_server(Session& session) {
   if (session.context.config.multi_table) check_version(session.context, reported);
 
   const auto version = starrocks::Version::parse(reported);
-  if (version && *version < starrocks::kCaseInsensitiveNamesSince) co_return;
+  if (version && *version < starrocks::kCaseInsensitiveNamesSince) co_return reported;
   reply = co_await ask_promptly(session, "SELECT @@enable_table_name_case_insensitive", deadline);
   const std::string folds = is_refusal(reply) ? "" : to_lower(only_value(reply));
   if (folds == "1" || folds == "true") session.context.fold_names();
+  co_return reported;
 }
 
 }  // namespace sink

@@ -9,6 +9,6 @@ void demand_valid(const Config& config);
 
 /// Reaches the FE's query port within seconds, or throws. In multi-table mode it checks the server's version, and sets
 /// it in the context, which also learns how the server treats the letter case of names.
-Task<> greet_server(Session& session);
+Task<std::string> greet_server(Session& session);
 
 }  // namespace starsink::sink
