@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 
 #include "transport/quiet_thread.h"
 #include "transport/sql_session.h"
@@ -16,7 +17,7 @@ struct SqlWorker::Mailbox {
   bool closed = false;
 
   void serve(const SqlOptions& options) {
-    SqlSession session(options);
+    std::optional<SqlSession> session;
     std::unique_lock lock(mutex);
     while (true) {
       changed.wait(lock, [&] { return closed || request; });
@@ -24,7 +25,8 @@ struct SqlWorker::Mailbox {
       lock.unlock();
       SqlReply reply;
       try {
-        reply = session.run(*request);
+        if (!session) session.emplace(options);
+        reply = session->run(*request);
       } catch (const std::exception& error) {
         reply = {.reach = Reach::kUnanswered, .error = error.what()};
       }

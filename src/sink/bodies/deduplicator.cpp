@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "sink/rows/value_check.h"
 
@@ -58,6 +59,7 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
       if (row.moved && row.kind == EntryKind::kUpdate) selection.predecessors[&row] = before;
     }
   }
+  STARSINK_ASSERT(selection.selected >= 1 && selection.selected <= selection.rows);
   return selection;
 }
 
@@ -65,6 +67,7 @@ void Deduplicator::replace(Bucket& slot, const RowCursor& later, const SharedTab
   const Entry& row = later.row();
   --selection.selected;
   selection.superseded.resize(selection.rows);
+  STARSINK_DEBUG_ASSERT(slot.index < later.index() && !selection.superseded[slot.index]);
   if (!table.settings.merge_condition.empty() && fails_condition(row, *slot.row, table.settings.merge_condition)) {
     selection.superseded[later.index()] = true;
     return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "sink/bodies/compression.h"
 
 namespace starsink::sink {
@@ -20,6 +21,7 @@ TableLoad::TableLoad(const TableRows& rows, std::span<const EntryRun> runs, cons
       plan_(rows, runs, schema, selection_, setting.dictionary, setting.trim, setting.session.context.config),
       cursor_(runs),
       rows_left_(selection_.selected) {
+  STARSINK_ASSERT(rows_left_ > 0);
   table = name().table;
   headers = plan_.headers(setting.session.context.config);
 }
@@ -33,6 +35,8 @@ RowCursor TableLoad::cursor_at(size_t selected_index) const {
 const Entry& TableLoad::selected_row(size_t index) const { return cursor_at(index).row(); }
 
 void TableLoad::rewind(size_t first, size_t end) {
+  STARSINK_ASSERT(first < end && end <= selection_.selected);
+  state = State::kUnsent;
   cursor_ = cursor_at(first);
   rows_left_ = end - first;
   rewriter_.reset();
@@ -114,6 +118,8 @@ Task<starrocks::Body> TableLoad::next_body() {
   const size_t size = co_await fill_body(budget);
   // With one row a key their order does not matter, and an aggregate table has rows of one kind only.
   if (!made_.empty()) pieces_.emplace_back(made_);
+  // An empty body would be taken for the end of the rows.
+  STARSINK_ASSERT(size + made_.size() > 0);
   bytes_ += size + made_.size();
 
   if (codec != Compression::kNone) {

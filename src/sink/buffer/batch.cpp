@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/assertion.h"
 #include "base/exceptions.h"
 #include "base/json_cursor.h"
 
@@ -36,6 +37,7 @@ std::string key_of_delete(std::string_view text, const TableSchema& schema) {
 }  // namespace
 
 std::span<const EntryRun> within(std::span<const EntryRun> runs, TxnRange range) {
+  STARSINK_ASSERT(range.from <= range.to);
   const auto txn_of = [](const EntryRun& run) { return TxnNumber{run.txn}; };
   return {std::ranges::lower_bound(runs, range.from, {}, txn_of), std::ranges::lower_bound(runs, range.to, {}, txn_of)};
 }
@@ -128,6 +130,7 @@ void erase_piece(std::vector<TableRows>& tables, const Piece& piece) {
 
 void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns) {
   if (txns.empty()) return;
+  STARSINK_ASSERT(std::ranges::is_sorted(txns));
   for (auto& table : tables) {
     std::erase_if(table.runs,
                   [&](const EntryRun& run) { return std::ranges::binary_search(txns, TxnNumber{run.txn}); });

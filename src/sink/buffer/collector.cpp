@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/assertion.h"
+
 namespace starsink::sink {
 namespace {
 
@@ -56,6 +58,7 @@ void Collector::take(const Entry& entry) {
     }
     return;
   }
+  STARSINK_DEBUG_ASSERT(entry.layout < slot_of_layout_.size() && entry.partition < open_.size());
   const uint32_t slot = slot_of_layout_[entry.layout];
   OpenTransaction& open = open_[entry.partition];
   if (entry.txn_end) {
@@ -105,6 +108,7 @@ void Collector::hold(const Entry& entry, uint32_t slot) {
   OpenTransaction& open = open_[entry.partition];
   if (open.runs.empty()) open.first_place = entry.place;
   open.runs.emplace_back() = {&entry, 1, slot};
+  STARSINK_DEBUG_ASSERT(!filling_->blocks.empty());
   const size_t block = filling_->blocks.size() - 1;
   if (open.blocks.empty() || open.blocks.back() != block) open.blocks.push_back(block);
 }
@@ -156,8 +160,9 @@ std::unique_ptr<Batch> Collector::seal() {
   spare_runs_.age();
   for (auto& slot : slots_) {
     slot.last_size = slot.runs.size();
-    if (!slot.runs.empty())
-      sealed->tables.push_back({slot.table, std::exchange(slot.runs, {}), std::exchange(slot.mixed_layouts, false)});
+    if (slot.runs.empty()) continue;
+    STARSINK_ASSERT(slot.runs.front().txn >= sealed->range.from && slot.runs.back().txn < sealed->range.to);
+    sealed->tables.push_back({slot.table, std::exchange(slot.runs, {}), std::exchange(slot.mixed_layouts, false)});
   }
 
   // The blocks that hold open transactions stay with the next batch too, in their order.
@@ -165,6 +170,7 @@ std::unique_ptr<Batch> Collector::seal() {
   for (const auto& open : open_) kept.insert(kept.end(), open.blocks.begin(), open.blocks.end());
   std::ranges::sort(kept);
   kept.erase(std::unique(kept.begin(), kept.end()), kept.end());
+  STARSINK_ASSERT(kept.empty() || kept.back() < sealed->blocks.size());
   for (const size_t block : kept) {
     filling_->blocks.push_back(sealed->blocks[block]);
     filling_->block_bytes += sealed->blocks[block]->size;
@@ -177,6 +183,8 @@ std::unique_ptr<Batch> Collector::seal() {
 
 void Collector::spill_if_crowded() {
   if (filling_->block_bytes < log_.limit() / 8 * 3) return;
+  // The blocks are released below, so no ended transaction may point into them.
+  STARSINK_ASSERT(filling_->range.from == filling_->range.to);
   for (auto& open : open_) spill(open);
   filling_->blocks.clear();
   filling_->block_bytes = 0;
@@ -184,6 +192,7 @@ void Collector::spill_if_crowded() {
 
 /// Writes each table's rows as runs of entries followed by their texts.
 void Collector::spill(OpenTransaction& open) {
+  STARSINK_ASSERT(open.spilled_runs <= open.runs.size());
   std::vector<Pending> rows(open.runs.begin() + static_cast<ptrdiff_t>(open.spilled_runs), open.runs.end());
   std::ranges::stable_sort(rows, {}, &Pending::slot);
   open.runs.resize(open.spilled_runs);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <cstdint>
 #include <new>
+#include "base/assertion.h"
 
 namespace starsink::sink {
 
@@ -72,6 +73,7 @@ void RowLog::change_block(size_t text_size) {
     throw Error(ErrorKind::kBadData, fmt::format("a row of {} bytes is past the limit of 1 GiB; split it", text_size));
   }
   if (writing_) {
+    STARSINK_ASSERT(text_ <= entries_);
     writing_->closed.store(true, std::memory_order_release);
     writing_.reset();
     text_ = entries_ = nullptr;
@@ -103,6 +105,7 @@ void RowLog::change_block(size_t text_size) {
   writing_ = BlockRef(block.release(), [this](Block* done) { recycle(done); });
   text_ = writing_->bytes.get();
   entries_ = text_ + writing_->size;
+  STARSINK_ASSERT(text_size + sizeof(Entry) <= writing_->size);
   written_ = 0;
   lock.lock();
   unread_.push_back(writing_);
@@ -111,6 +114,7 @@ void RowLog::change_block(size_t text_size) {
 void RowLog::recycle(Block* block) {
   const std::unique_ptr<Block> owned(block);
   const std::lock_guard lock(mutex_);
+  STARSINK_ASSERT(used_ >= block->size);
   used_ -= block->size;
   if (block->size == block_size_) pool_.push_back(std::move(block->bytes));
   room_.notify_one();
@@ -122,6 +126,7 @@ std::vector<RowLog::Unread> RowLog::read() {
   while (!unread_.empty()) {
     const bool closed = unread_.front()->closed.load(std::memory_order_acquire);
     const size_t published = unread_.front()->published.load(std::memory_order_acquire);
+    STARSINK_ASSERT(read_ <= published);
     runs.push_back({unread_.front(), read_, published});
     read_ = closed ? 0 : published;
     if (!closed) break;

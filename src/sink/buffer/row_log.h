@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/assertion.h"
 #include "base/plain_text.h"
 #include "sink/rows/extent.h"
 #include "sink/rows/key.h"
@@ -111,6 +112,7 @@ class RowLog {
   /// Publishes an entry whose text is at the start of the room last reserved, which was in this stretch.
   [[gnu::always_inline]] void publish(Extent& extent, Entry entry, size_t text_size) {
     char* const place = entries_ -= sizeof(Entry);
+    STARSINK_DEBUG_ASSERT(extent.block == block_number_ && extent.next + text_size <= extent.end && text_ <= place);
     entry.text_distance = static_cast<int32_t>(extent.next - place);
     entry.text_size = static_cast<uint32_t>(text_size);
     new (place) Entry(entry);

@@ -13,6 +13,7 @@
 #include <system_error>
 #include <vector>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -61,9 +62,12 @@ void SpillFile::fail(int error) const {
 const char* SpillFile::append(std::span<const std::string_view> pieces) {
   const char* start = mapping_ + size_;
   std::vector<iovec> parts;
+  size_t bytes = 0;
   for (const auto piece : pieces) {
     if (!piece.empty()) parts.push_back({const_cast<char*>(piece.data()), piece.size()});
+    bytes += piece.size();
   }
+  STARSINK_ASSERT(bytes <= room());
   for (std::span left(parts); !left.empty();) {
     const ssize_t result = pwritev(descriptor_, left.data(), static_cast<int>(std::min<size_t>(left.size(), IOV_MAX)),
                                    static_cast<off_t>(size_));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/assertion.h"
 #include "base/exceptions.h"
 
 namespace starsink::sink {
@@ -50,7 +51,12 @@ Task<> Committer::guarded(Task<> task) {
   } catch (...) {
     note_failure(current_error());
   }
-  pump();
+  // Nobody joins `tasks_`, so an exception must not be left there.
+  try {
+    pump();
+  } catch (...) {
+    log_.fail(current_error());
+  }
 }
 
 Task<> Committer::between_commits(Task<> task) {
@@ -130,6 +136,7 @@ void Committer::seal() {
   // Whole transactions are committed even if an open one cannot be kept.
   sealed.stop = spill_failure;
   if (session_.context.config.multi_table) {
+    STARSINK_ASSERT(sealed_.size() == 1);
     ++shipping_;
     spawn(ship_batch(sealed));
   } else {
@@ -196,7 +203,10 @@ Task<> Committer::ship_tables() {
       if (failure_->kind() != ErrorKind::kBadData) waiting_.clear();
       continue;
     }
-    for (const auto& part : queued) --part.sealed->unfinished;
+    for (const auto& part : queued) {
+      STARSINK_ASSERT(part.sealed->unfinished > 0);
+      --part.sealed->unfinished;
+    }
     if (queues_[table].empty()) {
       queues_.erase(table);
     } else {
@@ -210,21 +220,23 @@ Task<> Committer::ship_tables() {
 void Committer::acknowledge() {
   while (!sealed_.empty() && sealed_.front().unfinished == 0) {
     Sealed& done = sealed_.front();
+    STARSINK_ASSERT(done.batch->range.from == next_to_acknowledge_);
     auto thrown = done.batch->complete_before(done.batch->range.to, nullptr);
     if (!done.stop) done.stop = std::move(thrown);
     if (done.stop) return note_failure(*done.stop);
     complete_flushes(*done.batch, nullptr);
+    next_to_acknowledge_ = done.batch->range.to;
     collector_.recycle(*done.batch);
     sealed_.pop_front();
   }
 }
 
 void Committer::fail_waiters(const Error& error) {
-  // With no sealed batch, every transaction that has been sent has also been acknowledged.
-  const Batch& oldest = sealed_.empty() ? collector_.filling() : *sealed_.front().batch;
+  const TxnNumber acknowledged_end =
+      std::max(next_to_acknowledge_, sealed_.empty() ? 0 : sealed_.front().batch->acknowledged_end);
   const CommitFrontier frontier = shipper_.frontier();
   Error in_doubt = error;
-  if (frontier.end > std::max(oldest.range.from, oldest.acknowledged_end)) {
+  if (frontier.end > acknowledged_end) {
     const std::string unknown = fmt::format(
         "; the outcome of the commit of label {} is unknown, so rows that were not acknowledged may be stored",
         frontier.label);

@@ -71,6 +71,7 @@ class Committer {
   Shipper shipper_;
 
   std::deque<Sealed> sealed_;
+  TxnNumber next_to_acknowledge_ = 0;  ///< The first source transaction of the oldest batch that is not finished.
   bool interval_passed_ = false;
   transport::Instant last_seal_;
   std::optional<Error> failure_;

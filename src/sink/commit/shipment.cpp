@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "sink/protocol/table_checks.h"
 
 namespace starsink::sink {
@@ -19,12 +20,16 @@ std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Pi
 }
 
 Batch& batch_of(const Shipment& shipment, TxnNumber txn) {
-  return **std::ranges::find_if(shipment.batches, [&](const Batch* batch) { return txn < batch->range.to; });
+  const auto found = std::ranges::find_if(shipment.batches, [&](const Batch* batch) { return txn < batch->range.to; });
+  STARSINK_ASSERT(found != shipment.batches.end() && txn >= (*found)->range.from);
+  return **found;
 }
 
 const Entry& first_row(const Shipment& shipment, TxnNumber txn) {
   const auto has_rows = [&](const TableRows& table) { return !within(table.runs, {txn, txn + 1}).empty(); };
-  return *within(std::ranges::find_if(shipment.tables, has_rows)->runs, {txn, txn + 1}).front().first;
+  const auto found = std::ranges::find_if(shipment.tables, has_rows);
+  STARSINK_ASSERT(found != shipment.tables.end());
+  return *within(found->runs, {txn, txn + 1}).front().first;
 }
 
 Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment, Piece piece) {

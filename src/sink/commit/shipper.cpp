@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "base/text.h"
 
 namespace starsink::sink {
@@ -74,8 +75,9 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
     if (!refusal) {
       width_.note_committed(piece);
       if (session_.context.config.multi_table && piece.tables.reaches_end()) {
-        if (const auto failure = shipment.batches.front()->complete_before(piece.txns.to, nullptr))
-          throw Error(*failure);
+        Batch& batch = *shipment.batches.front();
+        STARSINK_ASSERT(piece.txns.from == std::max(batch.range.from, batch.acknowledged_end));
+        if (const auto failure = batch.complete_before(piece.txns.to, nullptr)) throw Error(*failure);
       }
       // If a later table refuses its copy of a record, the copies that are stored must not be set aside with it.
       if (!piece.tables.reaches_end()) erase_piece(shipment.tables, piece);

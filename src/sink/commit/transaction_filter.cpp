@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/assertion.h"
 #include "base/text.h"
 
 namespace starsink::sink {
@@ -63,6 +64,7 @@ Ledger::Changes TransactionFilter::screen(Batch& batch, const Piece& piece) {
     const std::string& partition = dictionary_.partitions[end.partition];
     Reached& state = reached[end.partition];
     if (state.held == nullptr) state.held = ledger_->holding(partition);
+    STARSINK_ASSERT(state.held != nullptr);
     const auto& stored = state.held->stored.position;
     const bool is_stored = stored && end.key.low <= stored->offset;
     if (!state.held->given_up && !is_stored && (state.end == nullptr || end.key.low > state.end->key.low)) {

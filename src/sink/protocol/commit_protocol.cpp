@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/assertion.h"
 #include "base/text.h"
 
 namespace starsink::sink {
@@ -32,6 +33,8 @@ bool outranks(const Failure& failure, const Outcome& other) {
 
 Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* const> loads, Duration timeout,
                                       Fence* fence, Backoff& backoff) {
+  STARSINK_ASSERT(transaction.multi() ? !loads.empty() : loads.size() == 1);
+  note_new_label(transaction.label);
   OpenTables open_tables(session_.context.table_budget);
   if (transaction.multi()) co_await open_tables.acquire(session_.io, loads.size());
 
@@ -47,6 +50,7 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
 
   // After any failed load the server may hold half a body, so there is no commit.
   const bool commit_sent = !failure;
+  for (const Load* load : loads) STARSINK_ASSERT(!commit_sent || load->state == Load::State::kSent);
   const bool has_user_rows = std::ranges::any_of(loads, [](const Load* load) { return load->fingerprint.has_value(); });
   if (commit_sent && has_user_rows) labels_in_doubt_.insert(transaction.label);
   if (commit_sent) failure = co_await commit(transaction, deadline, backoff);
@@ -62,6 +66,13 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
   // An exception skips this line, and so leaves the label in doubt.
   labels_in_doubt_.erase(transaction.label);
   co_return failure;
+}
+
+/// Asserts that the label has not been used, as the numbers of one writer only rise.
+void CommitProtocol::note_new_label(const std::string& label) {
+  const auto parsed = NumberedLabel::parse(label, session_.context.config.label_prefix);
+  STARSINK_ASSERT(parsed && (parsed->writer != last_label_.writer || parsed->number > last_label_.number));
+  last_label_ = *parsed;
 }
 
 /// For a call that carries the rows' weight, so that fewer of them may help.
@@ -110,15 +121,21 @@ Task<> CommitProtocol::load_table(const Transaction& transaction, Load& load, st
 Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& load, std::string back_end,
                                           const Outcome& abandoned, const std::function<void()>& on_planned) {
   const std::string call = fmt::format("load into {}.{}", printable(transaction.database), printable(load.table));
+  STARSINK_ASSERT(load.state == Load::State::kUnsent);
+  load.state = Load::State::kSending;
   if (back_end.empty()) {
     const Reply located = co_await client_.locate(transaction, load.table, load.headers);
     if (!located.ok() || located.load_bytes != 0) co_return failure_under_load(located, call, transaction);
     back_end = located.url;
     on_planned();
   }
-  while (!abandoned) {
+  for (bool first = true; !abandoned; first = false) {
     const starrocks::Body body = co_await load.next_body();
-    if (body.empty()) break;
+    if (body.empty()) {
+      STARSINK_ASSERT(!first);
+      load.state = Load::State::kSent;
+      break;
+    }
     uint64_t size = 0;
     for (const auto piece : body) size += piece.size();
 
@@ -224,6 +241,7 @@ Task<std::string> CommitProtocol::published_state(const Transaction& transaction
 }
 
 Task<Outcome> CommitProtocol::rehearse(Transaction transaction, Load& load, Backoff& backoff) {
+  note_new_label(transaction.label);
   const Reply begun = co_await client_.begin(transaction, session_.context.config.transaction_timeout);
   if (!begun.ok()) co_return failure_of(begun, "begin", transaction);
   Loading loading{.unplanned = 1};

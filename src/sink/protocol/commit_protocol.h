@@ -57,6 +57,7 @@ class CommitProtocol {
     transport::Signal planned;
   };
 
+  void note_new_label(const std::string& label);
   [[nodiscard]] Failure failure_under_load(const starrocks::Reply& reply, std::string_view call,
                                            const Transaction& transaction) const;
   Task<Outcome> load_all(const Transaction& transaction, std::span<Load* const> loads, std::string begun_at);
@@ -71,6 +72,7 @@ class CommitProtocol {
   Session& session_;
   starrocks::Client& client_;
   ColumnWatch watch_;
+  NumberedLabel last_label_;
   std::set<std::string> labels_in_doubt_;
 };
 

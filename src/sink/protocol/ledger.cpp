@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "base/exceptions.h"
 #include "base/text.h"
 
@@ -213,9 +214,15 @@ Task<> Ledger::watch() {
 Task<Outcome> Ledger::attempt(std::vector<Load*> loads, Changes changes, Duration timeout, Backoff& backoff) {
   co_await open_store();
   label_ = NumberedLabel{writer_, ++last_label_}.text(session_.context.config.label_prefix);
+  // A successor settles only the labels within this window.
+  STARSINK_ASSERT(last_label_ - last_committed_ <= kAttemptWindow);
   Partitions partitions;
   std::string rows;
   for (const auto& [partition, progress] : changes) {
+    const Holding* owned = holding(partition);
+    STARSINK_ASSERT(owned != nullptr && owned->epoch > 0 && !owned->given_up);
+    const std::optional<Position>& stored = owned->stored.position;
+    STARSINK_ASSERT(!progress || !stored || (progress->position && progress->position->offset >= stored->offset));
     partitions.push_back(partition);
     rows += store_->progress_row(partition, progress);
   }

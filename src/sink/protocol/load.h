@@ -16,6 +16,9 @@ inline constexpr size_t kLargeRowBytes = 990'000;
 /// One table's part in one attempt at a transaction. It has at least one row, as an empty table fails the whole commit.
 class Load {
  public:
+  /// A load that fails stays kSending. It must be neither resumed nor committed, as the server may hold half a body.
+  enum class State { kUnsent, kSending, kSent };
+
   virtual ~Load() = default;
 
   /// The next request's body, valid until the next call; empty after the last. Throws kBadData on a row that it cannot
@@ -26,6 +29,7 @@ class Load {
   starrocks::Headers headers;
   /// Of the columns that the rows were laid out for; nullopt for the sink's own tables, which are not watched.
   std::optional<uint64_t> fingerprint;
+  State state = State::kUnsent;
   bool altered = false;  ///< The table has been found to have other columns.
 };
 

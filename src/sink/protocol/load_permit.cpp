@@ -1,8 +1,11 @@
 #include "sink/protocol/load_permit.h"
 
+#include "base/assertion.h"
+
 namespace starsink::sink {
 
 Task<> LoadPermit::acquire(transport::Io& io, std::vector<SharedTable*> tables) {
+  STARSINK_ASSERT(held_.empty());
   // All or none, so that two subtasks and their DDL cannot wait on each other.
   while (held_.size() < tables.size()) {
     if (tables[held_.size()]->try_start_load()) {
