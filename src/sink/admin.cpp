@@ -20,7 +20,7 @@ using sink::Committer;
 using sink::ProgressStore;
 using sink::Task;
 
-/// Someone is waiting at a terminal, so an outage is reported, not ridden out.
+/// Somebody is waiting for these calls at a terminal, so they report an outage after ten seconds.
 Config impatient(Config config) {
   config.retry_timeout = std::min(config.retry_timeout, Config::Duration(10'000));
   return config;
@@ -31,7 +31,7 @@ void run_job(const Config& config, const Hooks& hooks, const std::function<Task<
   sink::Worker(context).run(job);
 }
 
-/// Settings for looking at a job's state, whatever mode the job runs in now.
+/// Returns settings for reading a job's stored state, even if the job no longer runs under exactly-once.
 Config for_stored_state(Config config) {
   config.multi_table = true;
   config.semantic = Semantic::kExactlyOnce;
@@ -48,7 +48,8 @@ Task<> probe_front_end(sink::Session& session, std::string url) {
   throw Error(failure.cause == sink::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable, failure.message);
 }
 
-/// Some sources show no tables before they run, and then the user must judge.
+/// Warns if the pipeline has more tables than the cluster can have open. Some sources cannot name their tables before
+/// they run; then `tables` is 0, and the limit is logged for the user to judge.
 Task<> report_capacity(sink::Session& session, size_t tables) {
   const sink::Capacity capacity = co_await sink::read_capacity(session);
   const std::string advice = sink::width_advice(capacity, session.context.config);

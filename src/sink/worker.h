@@ -40,14 +40,15 @@ class Worker {
   /// Runs `connect_to_server`, and returns the version that the server reports.
   std::string connect();
 
-  /// Starts a flush. Once the future is ready, `RowLog::throw_if_failed` has the result.
+  /// Starts a flush. When the future is ready, `RowLog::throw_if_failed` tells whether the flush failed.
   std::future<void> start_flush();
   void request_flush();
   void flush(Timeout timeout = {});
   /// Waits for a future from `start` or `start_flush`. Throws kUnavailable if the deadline passes first.
   static void wait(const std::future<void>& ended, transport::Instant deadline);
 
-  /// Ends the thread at once, and makes later and blocked calls throw `reason`, unless there is an earlier failure.
+  /// Ends the thread without waiting for commits. Blocked and later calls throw `reason`, unless the subtask had
+  /// already failed.
   void stop(const Error& reason);
 
  private:

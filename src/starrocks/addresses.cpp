@@ -70,7 +70,7 @@ transport::SqlOptions sql_options(const Config& config) {
                 "it on, and "
                 "name the server's CA in sink.tls.ca-file");
   }
-  // Every host must get its turn within the start-up limit.
+  // Shorten the timeout, so that every host is tried before the start-up limit.
   constexpr transport::Duration kForAllHosts{10'000};
   options.connect_timeout = std::min(config.connect_timeout, kForAllHosts / static_cast<int>(options.hosts.size()));
   return options;

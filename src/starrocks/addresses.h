@@ -21,8 +21,8 @@ std::vector<std::string> jdbc_hosts(std::string_view jdbc_url);
 /// The "host:port" of an HTTP URL; empty if the URL is malformed.
 std::string authority_of(std::string_view url);
 
-/// Where to go when the server at `from` names `location`, with the user's rewrites applied. Servers always write
-/// "http", so a request that came by TLS stays on it.
+/// Returns the URL to request when the server at `from` redirects to `location`, with the rewrites applied; empty if
+/// `location` is malformed. Servers always write "http", so a request that used TLS keeps using it.
 std::string follow(std::string_view from, std::string_view location,
                    const std::map<std::string, std::string>& rewrites);
 

@@ -20,21 +20,21 @@ struct TableInfo {
 };
 
 std::string tables_query(std::string_view database);
-/// The columns of these tables of one database, and perhaps of others.
+/// A query for the columns of these tables. For a long list, it returns those of every table in the database.
 std::string columns_query(std::string_view database, const std::vector<std::string>& tables);
 inline std::string columns_query(const TableName& name) { return columns_query(name.database, {name.table}); }
-/// By table, a hash of what the rows of `columns_query` say about it that matters to a load.
+/// Returns, for each table in the result of `columns_query`, a hash of the column properties that affect a load.
 std::map<std::string, uint64_t> column_fingerprints(const std::vector<transport::SqlRow>& rows);
-/// Reads the rows of `columns_query`, of which there must be some.
+/// Builds a table from the result of `columns_query`, which must not be empty.
 TableInfo table_from_columns(const TableName& name, const std::vector<transport::SqlRow>& rows);
-/// Adds what only SHOW CREATE TABLE reveals.
+/// Adds the properties that only SHOW CREATE TABLE shows.
 void read_create_statement(std::string_view statement, TableInfo& info);
 
 /// Turns an ARRAY, MAP or STRUCT as a query prints it into JSON. The server prints them like JSON, but does not escape
 /// the control characters in their strings.
 std::string json_of_nested_value(std::string_view printed);
 
-/// Whether only the server can work out the value of a row that leaves the column out.
+/// Whether only the server can compute the value for a row that omits the column, as with AUTO_INCREMENT or uuid().
 bool is_computed(const Column& column);
 
 }  // namespace starsink::starrocks

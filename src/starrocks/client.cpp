@@ -86,7 +86,8 @@ Task<Reply> Client::ask(HttpRequest request, Redirects redirects) {
   }
 }
 
-/// For a node that could not be reached. A failed handshake does not say why, so its plain port is asked.
+/// Throws kConfig if a node that could not be reached over TLS answers plain HTTP. A failed handshake does not show
+/// that cause.
 Task<> Client::refuse_if_plain(std::string url) {
   if (!url.starts_with("https:")) co_return;
   HttpRequest call = request("GET", fmt::format("http://{}/api/health", authority_of(url)));

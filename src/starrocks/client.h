@@ -29,14 +29,15 @@ struct Transaction {
   [[nodiscard]] bool multi() const { return table.empty(); }
 };
 
-/// The server's calls. Each is sent at most once: it follows redirects, and moves to the next FE only while nothing has
-/// been sent. Refused credentials are read again once, and then thrown as kDenied.
+/// The HTTP calls and SQL queries of StarRocks. No call is retried here. A call follows redirects, and moves to the
+/// next FE only if nothing has been sent. If the server refuses the login, the client reads the password again and
+/// tries a new one once; otherwise it throws kDenied.
 class Client {
  public:
   Client(transport::Io& io, const Config& config, Credentials& credentials);
 
   Task<Reply> begin(const Transaction& transaction, transport::Duration timeout);
-  /// Asks which BE takes a table's rows, with a load that has no body. Success has its address in `url`.
+  /// Asks which BE takes a table's rows, by sending a load without a body. On success the reply's `url` names the BE.
   Task<Reply> locate(const Transaction& transaction, const std::string& table, const Headers& headers);
   Task<Reply> load(const Transaction& transaction, const std::string& table, const Headers& headers,
                    std::string_view server, Body body);
@@ -51,10 +52,10 @@ class Client {
   Task<Reply> health(std::string front_end);
   /// Throws kConfig if the load URLs use TLS and the BE that they lead to has none. It loads nothing.
   Task<> check_back_end_tls(TableName table);
-  /// The start of the error log at `url`, or a sentence saying why it is out of reach.
+  /// Returns a sentence that quotes the start of the error log at `url`, or says why it cannot be read.
   Task<std::string> error_log(std::string url);
 
-  /// Runs the statements on one connection. Other errors than a refused login are the caller's to read.
+  /// Runs the statements on one connection. Throws if the login or TLS is refused, and returns any other error.
   Task<transport::SqlReply> query(std::vector<std::string> statements, transport::Duration timeout);
 
  private:
@@ -75,8 +76,8 @@ class Client {
   std::vector<std::string> front_ends_;
   size_t front_end_ = 0;
   std::string leader_;  ///< "host:port" of the FE that answered the last multi-table begin.
-  /// "host:port" of the nodes that the cluster has sent us to. A URL in an error's text may have come from a row, so no
-  /// other is given the password.
+  /// The "host:port" of each node that the cluster has redirected to. Only these are sent the password for an error
+  /// log, because a URL in an error message may have come from a row.
   std::set<std::string, std::less<>> nodes_;
 };
 

@@ -14,7 +14,7 @@ class Credentials {
   explicit Credentials(const Config& config) : config_(config), password_(read()) {}
 
   transport::Login current();
-  /// Reads the password again after `refused` failed, and says whether there is now another to try.
+  /// Reads the password again after the server refused `refused`, and returns whether it has changed.
   bool renew(const transport::Login& refused);
 
  private:

@@ -27,7 +27,7 @@ std::string default_clause(const Column& column) {
   return value.ends_with(')') ? '(' + value + ')' : value;
 }
 
-/// `attribute` is KEY or an aggregation, for a column that is restated.
+/// `attribute` is KEY or an aggregation, which MODIFY COLUMN must repeat.
 std::string column_definition(const TableSchema& schema, const Column& column, std::string_view attribute = {}) {
   if (equals_ignoring_case(column.name, "__op") || equals_ignoring_case(column.name, "__row")) {
     throw refusal(schema, fmt::format("StarRocks reserves the column name {}; exclude the column", column.name));
@@ -57,7 +57,7 @@ bool can_be_primary_key(const ColumnType& type) {
                                    type.kind == TypeKind::kVarchar);
 }
 
-/// Accepts column names, or date_trunc('unit', column), and quotes them anew.
+/// Builds PARTITION BY from column names or date_trunc('unit', column). It quotes every part itself.
 std::string partition_clause(const TableSchema& schema, std::string_view setting) {
   const auto bare = [](std::string text) {
     std::erase_if(text, [](char c) { return c == '`' || c == '\'' || c == '"'; });
@@ -97,7 +97,8 @@ const char* role_of(const TableSchema& schema, const Column& column) {
   return column.key ? "key " : "";
 }
 
-/// A table with no key is spread at random where that works at any size, and otherwise by its first sort column.
+/// Returns the columns to distribute by, or none for random distribution. A table without a key is distributed at
+/// random if loads can add buckets, and otherwise by its first sort column.
 std::vector<std::string> hash_columns(const TableSchema& schema, std::vector<std::string> keys,
                                       const CreateOptions& options) {
   if (!keys.empty() || options.loads_add_buckets || schema.columns.empty()) return keys;
@@ -156,7 +157,7 @@ void apply(TableSchema& schema, const RenameColumn& rename) {
                                       printable(rename.from), printable(rename.to), to ? "both" : "neither"));
   }
   schema.columns[*from].name = rename.to;
-  column_definition(schema, schema.columns[*from]);  // Refuses an unusable name.
+  column_definition(schema, schema.columns[*from]);  // Throws on an unusable name.
 }
 
 void apply(TableSchema& schema, const DropColumn& drop) {

@@ -13,7 +13,7 @@ struct CreateOptions {
   TableSettings settings;
   int buckets = 0;
   std::map<std::string, std::string> properties;
-  bool loads_add_buckets = true;  ///< If not, a table must not need automatic bucketing.
+  bool loads_add_buckets = true;  ///< If false, a new table must not depend on automatic bucketing.
 };
 
 bool is_current_timestamp(const Column& column);
@@ -23,8 +23,8 @@ std::optional<int> timestamp_precision(const Column& column);
 /// Throws kConfig if StarRocks would refuse the table.
 std::string create_table_statement(const TableSchema& schema, const CreateOptions& options);
 
-/// The schema after a change; the same if it reflects the change already. DropTable leaves no columns.
-/// Throws kConfig if StarRocks cannot make the change.
+/// Returns the schema after a change. It is the same if it already reflects the change, and has no columns after
+/// DropTable. Throws kConfig if StarRocks cannot make the change.
 TableSchema changed(const TableSchema& schema, const SchemaChange& change);
 
 /// The statement that makes the change, or nullopt if the table reflects it already.

@@ -62,7 +62,8 @@ constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"unknown database", Cause::kPermanent, kCheckTable},
     {"database[", Cause::kPermanent, kCheckTable},
     {"unknown column", Cause::kPermanent, kCheckTable},
-    // Errors of planning. In a multi-table transaction only their words tell them from passing ones.
+    // Errors from planning a load. In a multi-table transaction, only their text distinguishes them from transient
+    // ones.
     {"has no default value", Cause::kPermanent, kGiveColumn},
     {"not in partial update columns", Cause::kPermanent, kGiveColumn},
     {"needs to be used for expression evaluation", Cause::kPermanent, kGiveColumn},

@@ -10,18 +10,18 @@
 
 namespace starsink::starrocks {
 
-/// What a Stream Load call came to, whichever of the server's reply shapes it had.
+/// The result of a Stream Load call. The server has several reply formats, and all are read into this one.
 struct Reply {
   transport::Reach reach = transport::Reach::kAnswered;
-  std::string url;      ///< Who answered; or, for a redirect that was not followed, where it points.
-  std::string status;   ///< Empty if no reply of StarRocks' arrived.
-  std::string message;  ///< The server's, or why there is none.
-  std::string state;    ///< Of `get_load_state`.
+  std::string url;      ///< The URL that answered, or the target of a redirect that was not followed.
+  std::string status;   ///< Empty unless a reply from StarRocks itself arrived.
+  std::string message;  ///< The server's message, or the reason why there is no reply.
+  std::string state;    ///< The label's state, from `get_load_state`.
   std::string error_url;
   std::optional<uint64_t> load_bytes;
-  uint64_t live_back_ends = 0;  ///< Of an FE's health.
+  uint64_t live_back_ends = 0;  ///< From an FE's health check.
   bool redirected = false;
-  transport::Duration waited{};  ///< For the last node that was asked.
+  transport::Duration waited{};  ///< How long the request to the last node took.
 
   static Reply parse(const transport::HttpReply& http, std::string url);
 
@@ -32,16 +32,16 @@ struct Reply {
 };
 
 enum class Cause {
-  // Worth another attempt.
+  // A retry may succeed.
   kNetwork,
   kUnresolved,
   kServer,
-  kBusy,         ///< The server asks for fewer commits.
+  kBusy,         ///< The server is overloaded, and needs fewer commits.
   kTimeout,      ///< The transaction outlived its deadline.
   kUnconfirmed,  ///< Commit said OK, but the label did not commit.
-  kSuspect,      ///< A passing fault, or a bad row in disguise.
-  kAltered,      ///< A table's columns are not those that its load was made for.
-  // Not with the same rows.
+  kSuspect,      ///< Either a transient fault or a bad row; the message does not tell which.
+  kAltered,      ///< A table's columns differ from those that its load was built for.
+  // A retry with the same rows would fail again.
   kData,
   kPermanent,
 };
@@ -50,12 +50,12 @@ struct Failure {
   Cause cause = Cause::kServer;
   std::string message;
   std::string error_url;
-  ErrorKind kind = ErrorKind::kConfig;  ///< For kPermanent.
-  bool unanswered = false;              ///< A load or a commit was sent, and no reply of the server's came.
-  bool stalled = false;                 ///< The server sat on it: no reply came for long, or the deadline passed.
+  ErrorKind kind = ErrorKind::kConfig;  ///< The kind of the error to throw for kPermanent.
+  bool unanswered = false;              ///< A load or a commit was sent, and the server did not reply.
+  bool stalled = false;                 ///< The server gave no reply for a long time, or the transaction timed out.
 };
 
-/// Nothing, or why something failed.
+/// Empty on success.
 using Outcome = std::optional<Failure>;
 
 inline constexpr std::string_view kRemedyForAutomaticBuckets =
@@ -64,7 +64,7 @@ inline constexpr std::string_view kRemedyForAutomaticBuckets =
     "TABLE ... SET ('bucket_size' = '0'), distribute it by hash, upgrade, or turn sink.transaction.multi-table.enabled "
     "off";
 
-/// Sorts a reply that is not a success. `step` says what was being done, such as "commit of label x".
+/// Classifies a reply that is not a success. `step` names the operation for the message, such as "commit of label x".
 Failure classify(const Reply& reply, std::string_view step);
 
 }  // namespace starsink::starrocks

@@ -7,7 +7,7 @@
 
 namespace starsink::starrocks {
 
-/// The zone that the server means by `name`. To it, CST and PRC are China's.
+/// Returns the time zone that the server means by `name`. It takes CST and PRC for China's time zone.
 inline std::optional<cctz::time_zone> server_time_zone(std::string_view name) {
   return load_time_zone(name == "CST" || name == "PRC" ? "Asia/Shanghai" : name);
 }

@@ -22,8 +22,8 @@ inline constexpr Version kCaseInsensitiveNamesSince{4, 0, 0};
 inline constexpr Version kRollbackWorksSince{4, 0, 7};
 /// Earlier servers may silently ignore `merge_condition` in a multi-table transaction.
 inline constexpr Version kMultiTableMergeConditionSince{4, 1, 0};
-/// Earlier servers register a multi-table transaction only as it commits. Until then it can create no partition or
-/// bucket, and neither a schema change nor the split of a tablet waits for it.
+/// Earlier servers register a multi-table transaction only when it commits. Until then the transaction can create no
+/// partition or bucket, and neither a schema change nor a tablet split waits for it.
 inline constexpr Version kRegistersAtFirstLoadSince{4, 1, 6};
 inline constexpr Version kRangeDistributionSince{4, 1, 0};
 

@@ -13,7 +13,7 @@
 
 namespace starsink::transport {
 
-/// The real Io. One thread calls `run_once` over and over; any thread may `post`.
+/// The Io that uses the real network and clock. One thread calls `run_once` in a loop, and any thread may call `post`.
 class EventLoop final : public Io {
  public:
   EventLoop(HttpOptions http, SqlOptions sql);
@@ -46,9 +46,9 @@ class EventLoop final : public Io {
   std::vector<std::function<void()>> posted_;  // Guarded by mutex_.
 
   SqlOptions sql_options_;
-  std::deque<Query> queries_;  ///< The first is under way.
+  std::deque<Query> queries_;  ///< The first one is running.
   Timers::iterator query_deadline_;
-  uint64_t sql_generation_ = 0;  ///< Tells a late answer of an abandoned worker from a current one.
+  uint64_t sql_generation_ = 0;  ///< Identifies the current worker, so that late answers of abandoned ones are dropped.
   std::optional<SqlWorker> sql_worker_;
 };
 

@@ -45,7 +45,8 @@ struct HttpMulti::Transfer {
   size_t piece = 0;
   size_t offset = 0;
 
-  // libcurl resends a request whose reused connection died. That would double a load or a begin, so refuse.
+  // libcurl resends a request if its reused connection died. That could double a load or a begin, so this aborts the
+  // second try.
   static int before_sending(void* self, char* /*ip*/, char* /*local_ip*/, int /*port*/, int /*local_port*/) {
     return std::exchange(static_cast<Transfer*>(self)->sent, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   }
@@ -135,7 +136,8 @@ struct HttpMulti::Transfer {
   }
 
   void conclude(CURLcode code) {
-    // A BE refuses a load from its headers, and may close the connection under the rest of the body.
+    // A BE can refuse a load after reading only its headers, and close the connection while the body is still being
+    // sent. Its reply is valid then.
     if (code != CURLE_OK && (code != CURLE_SEND_ERROR || reply.body.empty())) {
       reply.reach = sent ? Reach::kUnanswered : reach_before_sending(code);
       reply.error = error[0] != '\0' ? error.data() : curl_easy_strerror(code);
@@ -153,7 +155,7 @@ struct HttpMulti::Transfer {
 };
 
 HttpMulti::HttpMulti(HttpOptions options) : options_(std::move(options)), multi_(new_multi()) {
-  // Room to keep a full set of connections to the FE beside those to the BEs.
+  // Keep a full set of connections to the FE open, besides those to the BEs.
   curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(3 * options_.max_in_flight));
 }
 

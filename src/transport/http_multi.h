@@ -9,15 +9,15 @@
 
 namespace starsink::transport {
 
-/// Concurrent HTTP requests on libcurl's multi interface, over reused connections. For one thread, but for `wake`.
+/// Runs concurrent HTTP requests on libcurl's multi interface, and reuses connections. Only `wake` is thread-safe.
 class HttpMulti {
  public:
   explicit HttpMulti(HttpOptions options);
   ~HttpMulti();
 
   void send(const HttpRequest& request, std::function<void(HttpReply)> done);
-  /// Waits up to `limit` for the network or for `wake`, then moves the transfers on and runs the callbacks that are
-  /// due.
+  /// Waits up to `limit` for network activity or `wake`. Then it advances the transfers, and runs the callbacks of
+  /// those that have ended.
   void poll(Duration limit);
   void wake();
 

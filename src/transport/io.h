@@ -38,7 +38,7 @@ struct HttpRequest {
   Duration timeout{};
 };
 
-/// How far a request got. Only after kAnswered or kUnanswered can it have had an effect.
+/// How far a request got. It can have had an effect only after kAnswered or kUnanswered.
 enum class Reach { kAnswered, kUnanswered, kNotSent, kUnresolved, kTlsRefused };
 
 struct HttpReply {
@@ -63,14 +63,17 @@ struct SqlReply {
   int code = 0;  ///< The server's error number; 0 on success.
   std::string error;
   std::vector<std::string> columns;
-  std::vector<SqlRow> rows;  ///< Of the last statement.
+  std::vector<SqlRow> rows;  ///< The result of the last statement.
 
   [[nodiscard]] bool ok() const { return reach == Reach::kAnswered && code == 0; }
 };
 
-/// The world outside the protocol: network, clocks and chance. EventLoop is the real one; a simulation is another.
-/// Each callback runs once, later, on the one thread that uses this object, or never if it is destroyed first.
-/// A request is sent at most once, follows no redirect, and stays valid until its callback runs.
+/// The commit protocol's only access to the network, the clocks and random numbers. EventLoop implements it for real,
+/// and the simulation has its own implementation.
+///
+/// Each callback runs once, after the call has returned, on the thread that uses this object. It never runs if the
+/// object is destroyed first. A request is sent at most once and follows no redirect. The caller keeps it valid until
+/// its callback runs.
 class Io {
  public:
   virtual ~Io() = default;

@@ -9,7 +9,8 @@
 
 namespace starsink::transport {
 
-/// Starts a thread that takes no signal: they are the host's, and a closed socket must not raise SIGPIPE there.
+/// Starts a thread with asynchronous signals blocked. Signals are for the program to handle, and a write to a closed
+/// socket must not raise SIGPIPE in it.
 inline std::thread start_quiet_thread(std::function<void()> work) {
   sigset_t all;
   sigset_t before;

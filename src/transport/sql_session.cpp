@@ -25,7 +25,8 @@ int whole_seconds(Duration duration) {
       std::chrono::ceil<std::chrono::seconds>(std::clamp(duration, Duration(1), kLongestSocketTimeout)).count());
 }
 
-/// Making a driver is not thread-safe, and makes the whole process ignore SIGPIPE, which is the host's to decide.
+/// Creating a driver is not thread-safe. It also makes the whole process ignore SIGPIPE, so the program's own setting
+/// is restored afterwards.
 sql::Driver& sql_driver() {
   static sql::Driver* const kDriver = [] {
     struct sigaction hosts_choice{};
@@ -117,7 +118,7 @@ SqlReply SqlSession::run(const SqlRequest& request) {
     reply = lost ? SqlReply{.reach = Reach::kUnanswered,
                             .error = fmt::format("{}: {}", options_.hosts[host_], error.what())}
                  : SqlReply{.code = error.getErrorCode(), .error = error.what()};
-    // An FE that fails the SYNC before a read may be cut off from the leader, so the next one gets a turn.
+    // An FE that fails the SYNC before a read may be cut off from the leader, so the next request uses the next FE.
     if (lost || done + 1 < request.statements.size()) {
       connection_.reset();
       host_ = (host_ + 1) % options_.hosts.size();

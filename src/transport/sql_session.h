@@ -10,8 +10,8 @@ class Connection;
 
 namespace starsink::transport {
 
-/// A blocking connection through Connector/C++, made when needed to the first host that answers. For one thread,
-/// which must have SIGPIPE blocked.
+/// A blocking MySQL connection through Connector/C++. It connects on demand to the first host that answers. Use it from
+/// one thread, which must have SIGPIPE blocked.
 class SqlSession {
  public:
   explicit SqlSession(SqlOptions options);

@@ -13,7 +13,7 @@ class SqlWorker {
  public:
   /// `answer` is called on the worker's thread, and never once the destructor has returned.
   SqlWorker(SqlOptions options, std::function<void(SqlReply)> answer);
-  /// Does not wait for a request under way: that thread ends by itself, at the read timeout at the latest.
+  /// Does not wait for a running request. Its thread ends by itself, at the latest when the read times out.
   ~SqlWorker();
 
   void start(SqlRequest request);

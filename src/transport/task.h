@@ -7,7 +7,8 @@
 #include <utility>
 #include <vector>
 
-// Coroutines for one thread. They let a protocol read top to bottom while owning no socket, clock or thread.
+// Coroutines for a single thread. They let a protocol be written as sequential code that owns no socket, clock or
+// thread.
 //
 // g++ 12 destroys aggregate and lambda temporaries of a co_await expression twice, so give those a name first.
 
@@ -26,7 +27,8 @@ struct TaskResult<void> {
   void take() {}
 };
 
-/// Starts when awaited. Destroying it abandons the work, so whatever would resume it must be gone first.
+/// A coroutine that starts when it is awaited. Destroying it abandons the work, so first destroy whatever could resume
+/// it.
 template <typename T = void>
 class [[nodiscard]] Task {
  public:
@@ -88,7 +90,7 @@ class Signal {
   std::vector<std::coroutine_handle<>> waiting_;
 };
 
-/// Runs tasks side by side.
+/// Runs tasks concurrently.
 class TaskGroup {
  public:
   void spawn(Task<> task) {
@@ -106,7 +108,8 @@ class TaskGroup {
  private:
   using Slots = std::list<std::optional<Task<>>>;
 
-  /// Wakes the joiner only once the task is suspended for good, as the joiner may then destroy it.
+  /// Wakes the task in `join` only after the finished task has suspended for the last time, because `join`'s caller may
+  /// then destroy it.
   struct Finish : std::suspend_always {
     explicit Finish(TaskGroup& of) : group(&of) {}
     void await_suspend(std::coroutine_handle<> /*task*/) const {

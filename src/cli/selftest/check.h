@@ -17,13 +17,13 @@ enum class Modes {
 /// One assumption about the server.
 struct Check {
   const char* name;
-  /// Returns if the assumption holds. Throws Disproved, or the Error that it met, if not.
+  /// Returns normally if the assumption holds. Otherwise it throws CheckFailed or an Error.
   void (*run)(Trial&);
   Modes modes = Modes::kBoth;
-  /// starsink does not make the assumption of earlier servers.
+  /// The check is skipped on earlier servers, because starsink does not rely on the assumption there.
   starrocks::Version since{};
   starrocks::Version multi_table_since = starrocks::kMultiTableSince;
-  /// It spends its time waiting, so it runs beside the others.
+  /// The check mostly waits, so it gets a thread of its own.
   bool slow = false;
 };
 

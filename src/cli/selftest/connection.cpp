@@ -36,7 +36,7 @@ void Connection::run(const std::function<Task<>()>& work) {
       if (interrupted_()) throw Interrupted();
     }
   } catch (...) {
-    // The loop's requests point into the task, so the loop goes first.
+    // The loop's requests point into the task, so the loop must be destroyed first.
     loop_.reset();
     throw;
   }
@@ -84,7 +84,7 @@ bool Connection::pause_for_retry(int tried) {
 
 Error statement_error(const transport::SqlReply& reply, std::string_view statement) {
   const std::string cause = printable(reply.error, 1000);
-  // The opening keywords tell enough, and hold no name.
+  // The message quotes only the statement's first keywords, so that it reveals no name.
   const std::string_view kind = trim(statement.substr(
       0, std::min(statement.find(" IF "), statement.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ "))));
   if (reply.reach != transport::Reach::kAnswered)

@@ -18,7 +18,7 @@ using SqlRows = std::vector<transport::SqlRow>;
 /// Thrown by work that was told to stop.
 struct Interrupted {};
 
-/// The server's calls, one at a time and blocking, for what the library's API does not show. For one thread.
+/// Makes blocking calls to the server, for checks that need more than the library's API shows. Use it from one thread.
 class Connection {
  public:
   using Call = std::function<transport::Task<starrocks::Reply>(starrocks::Client&)>;
@@ -30,13 +30,13 @@ class Connection {
   ~Connection();
 
   starrocks::Reply call(const Call& call);
-  /// Runs the statements in order, and leaves a failure to the caller.
+  /// Runs the statements in order, and returns the reply even if it is an error.
   transport::SqlReply try_sql_once(const std::vector<std::string>& statements);
-  /// Likewise, but starts over after a passing error, so they must be safe to repeat.
+  /// Like `try_sql_once`, but repeats all the statements after a transient error, so they must be safe to repeat.
   transport::SqlReply try_sql(const std::vector<std::string>& statements);
-  /// Runs one statement, and throws a refusal.
+  /// Runs one statement, and throws if it fails.
   void execute(const std::string& statement);
-  /// Runs a query that sees all that is visible on the leader, and throws a refusal.
+  /// Runs a query that sees everything that is visible on the leader FE, and throws if it fails.
   SqlRows read(const std::string& query);
   void pause(transport::Duration length);
   /// Pauses after try number `tried`, counted from 1. Returns false at once if that was the last.

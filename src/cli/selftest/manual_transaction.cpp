@@ -11,7 +11,8 @@ using starrocks::Reply;
 
 namespace {
 
-/// Narrower than what a sink retries: an error that starsink does not know may be the very deviation that is sought.
+/// This accepts fewer errors than a sink retries, because an unknown error may be the deviation that the check looks
+/// for.
 bool is_passing_trouble(const Reply& reply) {
   if (!reply.answered()) return true;
   return !reply.ok() &&
@@ -19,7 +20,7 @@ bool is_passing_trouble(const Reply& reply) {
           reply.says("txn_in_processing") || reply.says("thrift_rpc_error") || reply.says("rpc failed"));
 }
 
-/// Passing trouble shows nothing about the server's rules, so no check may take it for a refusal.
+/// Throws on a transient failure. It shows nothing about the server's rules, so no check may take it for a refusal.
 Reply answered(Reply reply, std::string_view step) {
   if (is_passing_trouble(reply)) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
   return reply;

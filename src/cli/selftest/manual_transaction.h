@@ -8,9 +8,9 @@
 
 namespace starsink::cli::selftest {
 
-/// A transaction in the trial's mode under a new label, driven call by call so that a check can look in between.
-/// The `try_` calls return the server's reply; the others throw unless it is a success. All throw kUnavailable
-/// if no answer comes, or the server is busy.
+/// A transaction in the trial's mode under a new label. A check makes each call itself, so it can inspect the server in
+/// between. The `try_` calls return the server's reply, and the others throw unless the reply is a success. All throw
+/// kUnavailable if the server does not answer or is busy.
 class ManualTransaction {
  public:
   /// In per-table mode, `table` is the only one that it can load.

@@ -13,7 +13,7 @@ namespace starsink::cli::selftest {
 namespace {
 
 constexpr const char* kHostMask = "<host>";
-/// A shorter secret inside other words would garble the text, and show by the gaps.
+/// A shorter secret is not hidden inside other words. That would garble the text, and the gaps would reveal the secret.
 constexpr size_t kShortestSecretInWords = 4;
 
 bool is_word_character(char c) { return is_letter(c) || is_digit(c) || c == '_'; }
@@ -104,7 +104,7 @@ Masker::Masker(const config::Settings& settings) {
 
 void Masker::hide(std::string_view name, std::string_view mask) {
   if (name.empty()) return;
-  // Messages hold it as `printable` writes it.
+  // Messages may contain the name as `printable` escapes it.
   for (const auto& text : {std::string(name), printable(name, 10'000)})
     names_.push_back({to_lower(text), std::string(mask)});
 }
@@ -123,10 +123,10 @@ void Masker::hide_host(std::string_view address) {
 }
 
 std::string Masker::masked(std::string_view text) const {
-  // A host that shows by its form in one place is hidden in all.
+  // A host that is recognised in one place is hidden everywhere in the text.
   Masker all = *this;
   for (const auto host : hosts_in(text)) all.hide(host, kHostMask);
-  // The longest first, since one may hold another.
+  // Try the longest names first, because one name may contain another.
   std::ranges::stable_sort(all.names_, std::greater{}, [](const Name& name) { return name.text.size(); });
 
   const std::string lower = to_lower(text);

@@ -22,7 +22,7 @@ class Masker {
   struct Name {
     std::string text;
     std::string mask;
-    bool anywhere = false;  ///< Also inside a longer word.
+    bool anywhere = false;  ///< Whether to hide it inside a longer word too.
   };
 
   void hide_secret(const std::string& secret);

@@ -12,9 +12,9 @@ struct DatabaseChoice {
   bool demanded = false;  ///< The user named it on the command line, so it must exist.
 };
 
-/// Reaches the server, learns its version, and settles the workspace's database. Then it creates, loads, reads and
-/// drops one table, so that an account which may not do that gets one error, and leaves at most that table.
-/// Throws kUnavailable, kDenied or kConfig.
+/// Connects to the server, reads its version, and chooses the workspace's database. Then it creates, loads, reads and
+/// drops one table. An account that lacks those privileges therefore gets a single error, and leaves at most that table
+/// behind. Throws kUnavailable, kDenied or kConfig.
 void prepare(Workspace& workspace, const DatabaseChoice& database, const Hooks& hooks);
 
 /// The statements that give `user` all that the self-test needs in `database`.

@@ -18,7 +18,7 @@ struct Result {
   std::string detail;  ///< What was expected and found, or why it was skipped.
 };
 
-/// All that the self-test prints. Its texts must be masked already.
+/// Everything that the self-test prints. Its texts must already be masked.
 struct Report {
   std::string server_version;
   std::string assumed_version;  ///< `sink.assume-server-version`.
@@ -33,7 +33,7 @@ struct Report {
 };
 
 std::string result_line(const Result& result);
-/// What follows the lines.
+/// The summary that follows the result lines.
 std::string report_text(const Report& report);
 std::string report_json(const Report& report);
 

@@ -54,7 +54,7 @@ std::string canonical_json(const std::string& text) {
   }
 }
 
-/// One spelling for each value that the server may print.
+/// Normalises a value, because the server may print it in several ways.
 std::string canonical_value(Reading reading, const std::string& text) {
   switch (reading) {
     case Reading::kExact:

@@ -8,7 +8,7 @@
 
 namespace starsink::cli::selftest {
 
-/// How a column is read back and compared, so that no result hangs on how the server prints a value.
+/// How a column is read back and compared, so that no result depends on how the server prints a value.
 enum class Reading {
   kExact,   ///< A boolean, integer, decimal or time. Zeros at the end of a fraction do not count.
   kFloat,   ///< As the nearest float.
@@ -26,7 +26,7 @@ struct Sample {
   std::vector<std::string> values;
 };
 
-/// A table with a column for each sample, and a last row that is all NULL.
+/// A table with the given columns. Its last row is all NULL.
 class RoundTrip {
  public:
   RoundTrip(Trial& trial, std::vector<Sample> samples);
@@ -44,7 +44,7 @@ class RoundTrip {
   TableName table_;
 };
 
-/// Writes the samples through a sink, and reads them back.
+/// Writes the columns' values through a sink, and checks what the table holds.
 void round_trip(Trial& trial, std::vector<Sample> samples);
 
 std::string hex_digits(std::string_view bytes);

@@ -76,7 +76,7 @@ Result CheckRunner::attempt(const QueuedCheck& entry, bool& gave_up) {
   if (result.detail.empty() && workspace_.stop() != Stop::kNo) result.detail = kStoppedEarly;
   if (!result.detail.empty()) return result;
 
-  // If no commit ever works, each check and each run would wait that out anew.
+  // If commits never succeed, fewer and shorter runs keep every check from waiting for the full retry timeout.
   const int runs = gave_up ? kRunsAfterGivingUp : kRunsOfACheck;
   bool troubled = run_once(entry, gave_up, result);
   for (int done = 1; troubled && done < runs && workspace_.stop() == Stop::kNo; ++done) {
@@ -134,7 +134,8 @@ bool CheckRunner::judge(const Check& check, Trial& trial, Result& result) {
   return false;
 }
 
-/// An outage disproves nothing, and every further check would wait it out in turn.
+/// Stops the self-test if the server is unreachable. An outage says nothing about its rules, and every later check
+/// would wait for it too.
 void CheckRunner::stop_if_unreachable(Trial& trial) {
   try {
     trial.connection.execute("SYNC");

@@ -22,11 +22,11 @@ class CheckRunner {
 
   /// Returns when all have ended. Throws kUnavailable if the server went away meanwhile.
   void run();
-  /// Breaks off the calls under way, as far as `Workspace::stop` asks for that. Safe from any thread.
+  /// Interrupts the running calls, if `Workspace::stop` asks for that. It is thread-safe.
   void interrupt();
 
  private:
-  /// Each has threads of its own.
+  /// Each queue has its own threads.
   enum class Queue { kPerTable, kMultiTable, kSlow };
   struct QueuedCheck {
     Check check;
@@ -38,11 +38,12 @@ class CheckRunner {
 
   void work(Queue queue);
   QueuedCheck* take(Queue queue);
-  /// `gave_up` says whether the thread's last check ran out of retries, and is set for this one.
+  /// Runs a check, and repeats it after transient failures. `gave_up` says whether the thread's previous check ran out
+  /// of retries, and is updated for this one.
   Result attempt(const QueuedCheck& entry, bool& gave_up);
-  /// Runs the check once, in tables of its own. True if passing trouble ended it.
+  /// Runs the check once, in tables of its own. Returns true if a transient failure ended it.
   bool run_once(const QueuedCheck& entry, bool impatient, Result& result);
-  /// True if passing trouble ended the check.
+  /// Runs the check and fills in `result`. Returns true if a transient failure ended it.
   bool judge(const Check& check, Trial& trial, Result& result);
   void stop_if_unreachable(Trial& trial);
   void finish(QueuedCheck& entry, Result result);

@@ -1,4 +1,4 @@
-// The rules that the commit protocol stands on.
+// The server rules that the commit protocol depends on.
 
 #include <fmt/format.h>
 
@@ -62,7 +62,7 @@ void check_rollback(Trial& trial) {
   transaction.load(name, kOneRow);
   transaction.rollback();
   trial.expect_rows("after a rollback", name, "`id`", "no rows");
-  // A commit that was held up on its way must find nothing to commit.
+  // A commit that was delayed in the network must find nothing to commit.
   transaction.try_commit();
   transaction.state();
   trial.expect_rows("after a rollback and a late commit", name, "`id`", "no rows");
@@ -120,7 +120,7 @@ void check_timeout(Trial& trial) {
   trial.expect_rows("after a load and a commit past the transaction's timeout", name, "`id`", "no rows");
 }
 
-/// Only its words tell an error that no retry cures from a passing one.
+/// Only the text of an error tells starsink that a retry cannot help.
 void check_lasting_errors(Trial& trial) {
   const TableName name = create_log(trial);
   ManualTransaction transaction(trial, name);
@@ -130,7 +130,7 @@ void check_lasting_errors(Trial& trial) {
     throw Disproved("a load that leaves a NOT NULL column out", "a refusal that starsink knows", reply_text(reply));
 }
 
-/// Before its DDL, a member of a job looks here for the loads that other members have open.
+/// Before it runs DDL, a process looks in this table for the loads that the job's other processes have open.
 void check_open_loads(Trial& trial) {
   const TableName name = create_log(trial);
   ManualTransaction transaction(trial, name);

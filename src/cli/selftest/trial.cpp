@@ -110,7 +110,8 @@ void Trial::throw_if_stopping() const {
   if (workspace.stop() != Stop::kNo) throw Interrupted();
 }
 
-/// A check has flushed all that it cares about, and after a failure a flush would only fail again.
+/// Cancels the sinks without flushing. A check has flushed the rows that it needs, and after a failure a flush would
+/// fail again.
 void Trial::close_sinks() {
   const std::scoped_lock lock(mutex_);
   for (Sink& sink : sinks_) sink.cancel();

@@ -29,18 +29,18 @@ struct Target {
   void store(const std::vector<std::string>& rows) const;
 };
 
-/// One run of one check in one mode: its tables, sinks and connection. For one thread, but for `interrupt`.
+/// One run of one check in one mode, with its tables, sinks and connection. Only `interrupt` is thread-safe.
 class Trial {
  public:
   static constexpr const char* kKeyed = "PRIMARY KEY (`id`)";
-  /// A row that is stored twice shows in such a table.
+  /// A table without a key reveals a row that is stored twice.
   static constexpr const char* kKeyless = "DUPLICATE KEY (`id`)";
 
   Trial(Workspace& shared, bool multi_table, Hooks hooks);
   ~Trial();
 
   Workspace& workspace;
-  /// Of the sinks that `open` makes from now on.
+  /// The settings for later calls of `open`.
   Config config;
   Connection connection;
 
@@ -48,7 +48,8 @@ class Trial {
   std::string new_name();
   /// Creates a table of one bucket, whose first column is `id BIGINT NOT NULL` and whose others are `columns`.
   TableName create_table(std::string_view columns, std::string_view layout = kKeyed);
-  /// Runs a call that creates something. If a signal broke it off, its work could land after the removal.
+  /// Runs a call that creates something. Only `Stop::kAtOnce` interrupts it, because an interrupted call could take
+  /// effect after the clean-up.
   void creating(const std::function<void()>& call);
 
   /// Opens a sink, which lasts as long as the trial.
@@ -61,9 +62,9 @@ class Trial {
   void expect_rows(std::string_view subject, const TableName& name, std::string_view columns,
                    std::string_view expected);
 
-  /// Whether calls under way must be broken off.
+  /// Whether running calls must be interrupted.
   [[nodiscard]] bool interrupted() const;
-  /// Cancels the sinks if so.
+  /// Cancels the sinks if `interrupted` is true.
   void interrupt();
   /// Stops the sinks, and removes what the trial has made. Throws if it cannot.
   void remove();

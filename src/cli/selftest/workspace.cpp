@@ -32,7 +32,7 @@ Config selftest_config(Config config, const std::string& prefix) {
   config.dry_run = false;
   config.label_prefix = prefix;
   config.time_zone = defaults.time_zone;
-  // A batch is what a check has written when it flushes.
+  // With these two, a batch is sealed only when a check flushes.
   config.buffer_size = size_t{16} << 20;
   config.flush_interval = std::chrono::hours(1);
 
@@ -76,7 +76,8 @@ std::string Workspace::new_stem() {
   return fmt::format("{}_{}_", prefix, ++stems_);
 }
 
-/// What an unanswered statement creates may exist, so it is listed first, and taken off only after a refusal.
+/// An unanswered statement may have created the object. So the object is listed before the statement is sent, and
+/// unlisted only if the server refused it.
 void Workspace::create(Connection& connection, const std::string& statement, const std::string& name,
                        const std::string& undo) {
   std::unique_lock lock(mutex_);

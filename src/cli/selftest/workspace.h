@@ -16,12 +16,12 @@ namespace starsink::cli::selftest {
 enum class Stop {
   kNo,
   kSoon,    ///< Checks end at their next step, which leaves no transaction open.
-  kNow,     ///< Calls are broken off, except those that create or remove something.
-  kAtOnce,  ///< Those are broken off too.
+  kNow,     ///< Calls are interrupted, except those that create or remove something.
+  kAtOnce,  ///< Every call is interrupted.
 };
 
-/// What the checks share: the server's settings, and the list of all that must be removed. Its methods are safe from
-/// any thread.
+/// What the checks share: the connection settings, and the list of everything that must be removed. Its methods are
+/// thread-safe.
 class Workspace {
  public:
   /// Keeps the pipeline's connection settings, and drops what belongs to its job, tables and rows.
@@ -30,7 +30,7 @@ class Workspace {
   /// Starts the name of every table, database and label of this run.
   const std::string prefix;
 
-  // Settled before the first check starts.
+  // These are set before the first check starts.
   Config config;  ///< Its `database` is where the tables go.
   std::string reported_version;
   std::optional<starrocks::Version> version;  ///< Nothing if it does not parse.
@@ -39,19 +39,21 @@ class Workspace {
   /// Does nothing if `stop` is as high already.
   void raise(Stop level);
 
-  /// A start of names that no other call returns.
+  /// Returns a name prefix that no other call returns.
   std::string new_stem();
   /// Creates a database, whose name must start with `prefix`.
   void create_database(Connection& connection, const std::string& name);
   void create_table(Connection& connection, const TableName& name, const std::string& definition);
-  /// For a table that the library is about to create.
+  /// Lists a table for removal before the library creates it.
   void expect_table(const TableName& name);
   void opened(const starrocks::Transaction& transaction);
   void ended(const starrocks::Transaction& transaction);
 
-  /// Rolls back and drops all whose name starts with `stem`. Throws the first failure, and keeps the rest listed.
+  /// Rolls back the labels and drops the objects whose names start with `stem`. Throws the first failure; whatever was
+  /// not dropped stays listed.
   void remove(Connection& connection, const std::string& stem);
-  /// Removes all that is left, trying more than once. Returns why it could not; empty if it could.
+  /// Removes everything that is still listed, with retries. Returns the reason if that fails, and otherwise an empty
+  /// string.
   std::string remove_all();
   /// The statements that would remove what is still listed.
   [[nodiscard]] std::vector<std::string> leftovers() const;

@@ -27,7 +27,7 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
   selection.selected = selection.rows;
   if (!schema.keyed() || selection.rows < 2) return selection;
 
-  // More keys than the hash table takes are handled a share at a time.
+  // If the keys do not fit the hash table, each pass handles the share of them that their hash selects.
   const size_t slot_count = std::min(std::bit_ceil(selection.rows * 2), max_slots_);
   const size_t passes = std::bit_ceil((selection.rows * 2 + slot_count - 1) / slot_count);
   const size_t mask = slot_count - 1;
@@ -99,7 +99,7 @@ bool Deduplicator::fails_condition(const Entry& later, const Entry& earlier, con
     split_object(row.text(), fields_);
     const auto field = std::ranges::find(fields_, key, &JsonMember::name);
     if (field == fields_.end() || field->value == kNull) return std::nullopt;
-    // By the later row's type, in case the column has been widened since.
+    // Compare by the later row's type, because the column may have been widened between the two.
     const TableSchema& latest = *dictionary_.layouts[later.layout]->schema;
     return ordinal(latest.columns[latest.find(column).value_or(*index)].type, field->value);
   };

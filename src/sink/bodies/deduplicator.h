@@ -33,7 +33,7 @@ class RowCursor {
     within_ = 0;
     ++run_;
   }
-  /// Starts fetching an entry that is some rows ahead, and may lie across two cache lines.
+  /// Prefetches the entry of a later row. An entry may span two cache lines.
   [[gnu::always_inline]] void prefetch() const {
     if (run_ + kLookAhead >= runs_.size()) return;
     const char* entry = reinterpret_cast<const char*>(runs_[run_ + kLookAhead].first);
@@ -50,25 +50,26 @@ class RowCursor {
   size_t index_ = 0;
 };
 
-/// Which of a table's rows to send. A key gets one, as the server may apply a transaction's rows out of order.
+/// Says which of a table's rows to send. Only one row is sent for each key, because the server may apply the rows of a
+/// transaction out of order.
 struct Selection {
   size_t rows = 0;
   size_t selected = 0;
-  std::vector<bool> superseded;  ///< By row; empty if none is.
-  /// For a row that leaves columns to an earlier one: the last change before it to the same key. For the update of a
-  /// changed key it is the delete of the old key, whose own predecessor is the old row.
+  std::vector<bool> superseded;  ///< Indexed by row; empty if no row is superseded.
+  /// Maps a row that takes some columns from an earlier row to the previous change of the same key. An update that
+  /// changes the key maps to the delete of the old key, and that delete maps to the old row.
   std::unordered_map<const Entry*, const Entry*> predecessors;
-  bool revives = false;  ///< A partial row follows a delete of its key.
+  bool revives = false;  ///< Whether a partial row follows a delete of its key.
 
   [[nodiscard]] bool sends(size_t row) const { return superseded.empty() || !superseded[row]; }
 };
 
-/// Makes selections, reusing one hash table of bounded size.
+/// Finds the row to send for each key. It reuses one hash table of bounded size.
 class Deduplicator {
  public:
   Deduplicator(const LogDictionary& dictionary, size_t buffer_size);
 
-  /// `trim` is called now and then, to keep spilled rows from piling up in memory.
+  /// Calls `trim` at intervals, so that the pages of spilled rows do not accumulate in memory.
   Selection select(std::span<const EntryRun> runs, const SharedTable& table, const TableSchema& schema,
                    const std::function<void()>& trim);
 

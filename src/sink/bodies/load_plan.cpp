@@ -39,8 +39,8 @@ std::unordered_map<uint32_t, LayoutUse> layouts_used(const TableRows& rows, std:
   return used;
 }
 
-/// What this writer's changes up to transaction `txn` have made of a layout's column: its name, or empty if it is
-/// dropped.
+/// Returns the name of a layout's column after this writer's schema changes up to transaction `txn`; empty if one of
+/// them dropped the column.
 std::string after_own_changes(std::string name, uint32_t layout, TxnNumber txn, const LogDictionary& dictionary) {
   for (const SchemaStep& step : std::span(dictionary.changes).subspan(dictionary.changes_before[layout])) {
     if (step.txn > txn || step.table != dictionary.layouts[layout]->table) continue;
@@ -57,8 +57,8 @@ bool header_can_carry(std::string_view names, const Config& config) {
   return names.size() <= kMaxColumnsHeader && (!config.multi_table || is_ascii(names));
 }
 
-/// What a layout's column is called now, after other subtasks' changes too. Empty if it has been dropped, and nullopt
-/// if we do not know what became of it.
+/// Returns the current name of a layout's column, after other subtasks' changes too. It is empty if the column was
+/// dropped, and nullopt if no known change explains its absence.
 std::optional<std::string> current_name(const std::string& original, uint32_t layout, TxnNumber txn,
                                         const TableSchema& schema, const LogDictionary& dictionary) {
   const auto is_settled = [&](const std::string& name) { return name.empty() || schema.find(name); };
@@ -66,7 +66,7 @@ std::optional<std::string> current_name(const std::string& original, uint32_t la
   if (is_settled(name)) return name;
   name = dictionary.layouts[layout]->table->successor(name).value_or(name);
   if (is_settled(name)) return name;
-  // Another member of the job may already have made a change that is still ahead of us.
+  // Another process of the job may already have made a change that this writer has only queued.
   name = after_own_changes(original, layout, std::numeric_limits<TxnNumber>::max(), dictionary);
   return is_settled(name) ? std::optional(name) : std::nullopt;
 }
@@ -79,7 +79,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
   const auto& columns = schema->columns;
   const auto used = layouts_used(rows, runs, trim);
 
-  // The load names every column that some row lists. By layout, `supplied` has those that its rows need no help with.
+  // The load names every column that any layout lists. `supplied` holds the columns that each layout lists itself.
   std::unordered_map<uint32_t, std::vector<bool>> supplied;
   for (const auto& [number, use] : used) {
     const RowLayout& layout = *dictionary.layouts[number];
@@ -110,9 +110,10 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
   }
   std::string all_names;
   for (const auto& column : columns) all_names += '`' + column.name + "`,";
-  // A row that follows a delete must not inherit the stored columns, and a load without the header names them all.
+  // List every column if a partial row follows a delete, because it must not inherit the stored values. Do so too if
+  // the names do not fit a header, because a load without that header names every column.
   const bool lists_all = selection.revives || (!table.partial() && !header_can_carry(all_names, config));
-  // An update keeps the columns that its writer has not heard of, too.
+  // An update must also keep the stored values of columns that its writer does not know.
   const bool updates = std::ranges::any_of(used, [](const auto& entry) { return entry.second.updates; });
   for (size_t i = 0; i < columns.size(); ++i) {
     if (!columns[i].generated && (updates || (lists_all && !columns[i].auto_increment))) listed[i] = true;
@@ -131,7 +132,8 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
         (use.removes && !plan.removes_verbatim))
       all_verbatim = false;
   }
-  // Rewritten rows are sent after the others, but a REPLACE column takes the last row of its key.
+  // Rewritten rows are sent after the others. A REPLACE column takes the last row of its key, so an aggregate table
+  // rewrites all rows to keep their order.
   if (!all_verbatim && schema->model == TableModel::kAggregate) {
     for (auto& [number, plan] : layouts) plan.upserts_verbatim = false;
   }
@@ -188,7 +190,7 @@ starrocks::Headers LoadPlan::headers(const Config& config) const {
   if (const std::string whole = join(terms, ","); header_can_carry(whole, config)) {
     lines.push_back("columns: " + whole);
   } else if (const std::string least = join(mappings, ","); as_server_assumes && header_can_carry(least, config)) {
-    // With no bare name in the header, the fields are the table's columns.
+    // If the header has only expressions, the server takes the fields from the columns of the table.
     if (!least.empty()) lines.push_back("columns: " + least);
   } else {
     throw Error(ErrorKind::kConfig,

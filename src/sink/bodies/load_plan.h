@@ -11,15 +11,16 @@
 
 namespace starsink::sink {
 
-/// The columns of one table's load, which the server fixes with its first request.
+/// Decides which columns one table's load names, and which rows must be rewritten for them. The server fixes the
+/// columns at the load's first request, so they must suit all of its rows.
 struct LoadPlan {
   struct LayoutPlan {
-    /// By a row's quoted key: its column in the table as it is now. A dropped column has none.
+    /// Maps a quoted field name to its column in the table's current schema. A dropped column has no entry.
     std::unordered_map<std::string, size_t> columns;
-    /// The quoted keys of columns that the table has lost to somebody else's DDL. No row may give one.
+    /// The quoted names of columns that another client has dropped or renamed. A row with such a field stops the load.
     std::vector<std::string> lost;
     bool exact = false;              ///< As `RowLayout::exact`: its updates gave every column that their writer knew.
-    bool updates_are_whole = false;  ///< They give every column of this load too, and so build on no other row.
+    bool updates_are_whole = false;  ///< Its updates also have every column of this load.
     bool upserts_verbatim = false;
     bool removes_verbatim = false;
   };
@@ -29,7 +30,7 @@ struct LoadPlan {
 
   /// Whether the row's text can be sent as it was written.
   [[nodiscard]] bool verbatim(const Entry& row) const;
-  /// Whether the row leaves columns to an earlier row of its key, or to the stored one.
+  /// Whether the row takes some columns from an earlier row with its key, or from the stored row.
   [[nodiscard]] bool builds_on_another(const Entry& row) const;
   [[nodiscard]] starrocks::Headers headers(const Config& config) const;
 

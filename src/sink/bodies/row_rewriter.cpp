@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kRowsPerQuery = 64;
 
-/// The JSON for a value as SQL prints it. The server reads numbers and times from strings too.
+/// Turns a value as a query prints it into JSON. Numbers and times become strings, which the server also accepts.
 std::string json_from_sql(const ColumnType& type, const std::optional<std::string>& text) {
   if (!text) return std::string(kNull);
   if (type.array_depth == 0 && type.kind != TypeKind::kOther)
@@ -28,8 +28,8 @@ std::string json_from_sql(const ColumnType& type, const std::optional<std::strin
 
 /// The value that the server would store now for a column's DEFAULT CURRENT_TIMESTAMP, as "YYYY-MM-DD HH:MM:SS[.fff]".
 Task<std::string> current_timestamp_for(Session& session, const Column& column) {
-  // The FE fills a plain default, in the cluster's zone. One with a precision is a function that a BE evaluates, in the
-  // zone of the `timezone` header, which only a single-table load passes on.
+  // The FE evaluates a plain CURRENT_TIMESTAMP in the cluster's time zone. A BE evaluates one that has a precision, in
+  // the zone of the `timezone` header, which only a single-table load passes on.
   const std::optional<int> precision = starrocks::timestamp_precision(column);
   std::string name = load_time_zone_header(session.context.config);
   if (!precision || session.context.config.multi_table) {
@@ -87,7 +87,8 @@ RowRewriter::Values RowRewriter::values_of(const Entry& row) {
   return values;
 }
 
-/// An update that gave every column its writer knew can stand alone.
+/// Whether the draft is invalid without a stored row. An update that has every column that its writer knew is valid
+/// alone.
 bool RowRewriter::needs_a_row(const Draft& draft) const {
   const Entry& oldest = *draft.chain.back();
   return oldest.kind == EntryKind::kUpdate && !plan_.layouts.at(oldest.layout).exact;
@@ -128,7 +129,7 @@ void RowRewriter::add(const Entry& row, TxnNumber txn) {
     if (!column.input_only) {
       needs_stored = wanted_[i] = true;
     } else if (values[i].empty()) {
-      // A partial row is fine in a load of its own kind.
+      // A partial upsert is valid in a load in which no row has this field, so it is not blamed.
       refuse(row.kind == EntryKind::kUpdate ? &draft : nullptr,
              fmt::format("the row leaves field {} unchanged, but a load expression needs it and it is not stored; give "
                          "it a value",
@@ -136,7 +137,7 @@ void RowRewriter::add(const Entry& row, TxnNumber txn) {
     }
   }
   if (!needs_stored) return;
-  // The old key comes first. The new one finds a row that an earlier run of the same input has moved already.
+  // The old key is tried first. The new key finds a row that an earlier run over the same input has already moved.
   for (auto link = known_as.rbegin(); link != known_as.rend(); ++link) draft.keys.push_back(values_of(**link));
 }
 
@@ -151,7 +152,7 @@ std::string RowRewriter::key_condition(const Values& key) const {
     }
     append_text(text, key[i]);
     if (column.type.kind == TypeKind::kDateTime) std::ranges::replace(text, 'T', ' ');
-    // Numbers have been checked, and stay bare so that they are not compared as doubles.
+    // Numbers were validated when the row was written. They stay unquoted, or the server would compare them as doubles.
     terms.push_back(fmt::format("{} = {}", starrocks::quoted_name(column.name),
                                 is_numeric(column.type.kind) || column.type.kind == TypeKind::kBoolean
                                     ? text
@@ -223,7 +224,7 @@ RowRewriter::Values RowRewriter::merge(const Draft& draft) {
   return values;
 }
 
-/// A listed column that a row lacks would be NULL, so its default is written out.
+/// The server stores NULL for a column that the load names and a row lacks, so this writes the default into the row.
 void RowRewriter::fill_defaults(Values& values, const Draft& draft) {
   for (size_t i = 0; i < values.size(); ++i) {
     const Column& column = plan_.schema->columns[i];

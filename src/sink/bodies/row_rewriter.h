@@ -14,14 +14,14 @@
 
 namespace starsink::sink {
 
-/// A row that cannot be sent as it is.
+/// A row that could not be rewritten, and its source transaction.
 struct BadRow {
   const Entry* row = nullptr;
   TxnNumber txn = 0;
 };
 
-/// Makes the text of rows that cannot go as they were written: those from before a schema change, and those that
-/// leave columns to an earlier row, the stored one or a default.
+/// Builds the JSON of rows that cannot be sent as they were written. These are rows from before a schema change, and
+/// rows that take some columns from an earlier row, the stored row or a default.
 class RowRewriter {
  public:
   RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session);
@@ -29,9 +29,8 @@ class RowRewriter {
   void add(const Entry& row, TxnNumber txn);
   /// Whether enough rows have been added for one query.
   [[nodiscard]] bool full() const;
-  /// Appends the rows that have been added to `out`; from the first large one on, they go to `later` as further bodies.
-  /// Throws kBadData if one cannot be made whole; `culprit` then has it, unless it only cannot share a load with the
-  /// others.
+  /// Appends the added rows to `out`. The first large row and all after it go to `later`, as further bodies. Throws
+  /// kBadData if a row cannot be completed, and sets `bad_row`, unless the row would be valid in a load of its own.
   Task<> write(std::string& out, std::deque<std::string>& later);
 
   std::optional<BadRow> bad_row;
@@ -40,8 +39,8 @@ class RowRewriter {
   using Values = std::vector<std::string_view>;
   struct Draft {
     BadRow source;
-    std::vector<const Entry*> chain;  ///< The row, and those before it that it builds on, latest first.
-    std::vector<Values> keys;         ///< Under which the stored row may be, if it is needed.
+    std::vector<const Entry*> chain;  ///< The row and the earlier rows that it takes values from, latest first.
+    std::vector<Values> keys;         ///< The keys that the stored row may have; empty if it is not needed.
   };
 
   void read_into(Values& values, const Entry& row);
@@ -60,9 +59,9 @@ class RowRewriter {
   KeyMaker keys_;
   std::vector<JsonMember> fields_;
   std::vector<Draft> drafts_;
-  std::vector<bool> wanted_;  ///< By column: some draft needs its stored value.
+  std::vector<bool> wanted_;  ///< By column: whether any draft needs the stored value.
   std::vector<std::pair<Key, std::vector<std::string>>> stored_;
-  std::vector<std::string> defaults_;      ///< By column, as JSON, once a row has needed it.
+  std::vector<std::string> defaults_;      ///< Each column's default as JSON, filled in when a row first needs it.
   std::vector<size_t> timestamp_columns_;  ///< The columns of the load that default to CURRENT_TIMESTAMP.
 };
 

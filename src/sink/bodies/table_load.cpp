@@ -43,8 +43,8 @@ void TableLoad::rewind(size_t first, size_t end) {
   later_.clear();
 }
 
-/// Takes rows until they fill `budget` or the rewriter, or until a large one that goes as it is comes next. Returns the
-/// bytes of those that go as they are.
+/// Takes rows until they fill `budget` or the rewriter, or until the next row is large and needs no rewriting. Returns
+/// the bytes of the rows that need no rewriting.
 size_t TableLoad::gather(size_t budget, bool& at_large_row) {
   size_t size = 0;
   size_t rewritten = 0;
@@ -52,7 +52,7 @@ size_t TableLoad::gather(size_t budget, bool& at_large_row) {
   const auto end_piece = [&] {
     if (!piece.empty()) pieces_.emplace_back(piece.data(), piece.size());
   };
-  // In locals, since this runs for every row.
+  // Local copies are faster than members in this loop, which runs for every row.
   RowCursor cursor = cursor_;
   size_t rows_left = rows_left_;
   const bool all_verbatim = plan_.all_verbatim;
@@ -85,7 +85,7 @@ size_t TableLoad::gather(size_t budget, bool& at_large_row) {
   return size;
 }
 
-/// Puts the next body's rows into `pieces_` and `made_`, and returns the bytes of the former.
+/// Puts the next body's rows into `pieces_` and `made_`, and returns the number of bytes in `pieces_`.
 Task<size_t> TableLoad::fill_body(size_t budget) {
   size_t size = 0;
   bool at_large_row = false;
@@ -116,7 +116,8 @@ Task<starrocks::Body> TableLoad::next_body() {
   const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
   pieces_ = setting_.spare_pieces.take();
   const size_t size = co_await fill_body(budget);
-  // With one row a key their order does not matter, and an aggregate table has rows of one kind only.
+  // Rewritten rows can go last. A keyed table has one row for each key, and an aggregate table's rows are either all
+  // rewritten or all verbatim.
   if (!made_.empty()) pieces_.emplace_back(made_);
   // An empty body would be taken for the end of the rows.
   STARSINK_ASSERT(size + made_.size() > 0);

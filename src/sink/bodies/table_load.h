@@ -19,21 +19,21 @@ struct LoadSetting {
   Deduplicator& deduplicator;
   const LogDictionary& dictionary;
   SpareVectors<std::string_view>& spare_pieces;
-  std::function<void()> trim;  ///< Lets go of spilled rows that have been read.
-  size_t copy_budget = 0;      ///< The size of a body that takes memory of its own.
+  std::function<void()> trim;  ///< Releases the memory of spilled rows that have been read.
+  size_t copy_budget = 0;      ///< The size limit of a body that is copied or read from a spill file.
   bool spilled = false;
 };
 
-/// A table's rows from a range of source transactions, as bodies. Rows are sent from where they lie whenever they can
-/// be.
+/// Turns one table's rows from a range of source transactions into request bodies. Where it can, a body points into the
+/// buffer and copies nothing.
 class TableLoad final : public Load {
  public:
-  /// `runs` is a part of `rows` that is not empty.
+  /// `runs` is a non-empty part of `rows`.
   TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema, const LoadSetting& setting);
 
   Task<starrocks::Body> next_body() override;
 
-  /// Starts again, with only the selected rows from `first` up to `end`.
+  /// Restarts the load with only the selected rows from index `first` up to, but not including, `end`.
   void rewind(size_t first, size_t end);
   /// The `index`th selected row.
   [[nodiscard]] const Entry& selected_row(size_t index) const;
@@ -60,7 +60,7 @@ class TableLoad final : public Load {
   uint64_t bytes_ = 0;
   std::vector<std::string_view> pieces_;
   std::string made_;               ///< Rewritten rows, or the compressed body.
-  std::deque<std::string> later_;  ///< Bodies of rewritten rows that a large one has put off.
+  std::deque<std::string> later_;  ///< Bodies of rewritten rows that wait behind a large row.
 };
 
 }  // namespace starsink::sink

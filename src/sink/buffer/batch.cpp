@@ -25,7 +25,8 @@ RejectedRow::Kind rejected_kind(EntryKind kind) {
   }
 }
 
-/// A delete's key columns come first, and after them only what the server needs.
+/// Returns the key of a delete as a JSON object. The stored text has the key columns first, and then fields that only
+/// the server needs.
 std::string key_of_delete(std::string_view text, const TableSchema& schema) {
   std::vector<JsonMember> fields;
   split_object(text, fields);
@@ -75,7 +76,7 @@ std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
 
 void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
                          const std::function<void(const RejectedRow&)>& visit) const {
-  // Unread rows have no table, so all are merged by their place, which keeps each table's own order.
+  // Truncates come first. The other rows are merged by their place, which keeps the order within each table.
   std::vector<EntryRun> runs;
   for (const EntryRun& aside : within(asides, {txn, txn + 1})) {
     if (aside.first->kind != EntryKind::kReject) runs.push_back(aside);
@@ -105,7 +106,7 @@ void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
       if (entry.kind <= EntryKind::kUpdate) row.text.remove_suffix(1);
       if (entry.kind == EntryKind::kRemove) {
         row.text = removed_keys[row.table] = key_of_delete(row.text, *dictionary.layouts[entry.layout]->schema);
-        // The update that follows needs the old row, so the two are given as one.
+        // A key change is logged as a delete and an update, and is reported as one update with its old key.
         if (entry.moved) continue;
       }
       if (entry.moved) row.old_key = removed_keys[row.table];

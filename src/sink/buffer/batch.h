@@ -34,21 +34,22 @@ struct TableRange {
   [[nodiscard]] bool reaches_end() const { return last == UINT64_MAX; }
 };
 
-/// The rows of a batch that go under one label. Only per-row transactions are ever divided by table, and then their
-/// pieces are committed in the order of the tables' ranks.
+/// The part of a batch that is committed under one label. Only independent records (`Writer::end_record`) are split by
+/// table, and their slices are committed in the order of the tables' ranks.
 struct Piece {
   TxnRange txns;
   TableRange tables;
 };
 
-/// Adjacent entries of one transaction. In memory it is a single entry; in a spill file, a table's run of them.
+/// Adjacent entries of one source transaction. In memory a run has one entry. In a spill file it has several, of one
+/// table.
 struct EntryRun {
   static constexpr size_t kMaxCount = 255;
 
   const Entry* first = nullptr;
   uint64_t txn : 56 = 0;
   uint64_t count : 8 = 1;
-  // For a row in memory, copied from its entry, so that sending need not fetch that again.
+  // Copies from the entry of a row in memory, which save a cache miss when the row is sent.
   int32_t text_distance = 0;
   uint32_t text_size = 0;
 
@@ -61,7 +62,7 @@ std::span<const EntryRun> within(std::span<const EntryRun> runs, TxnRange range)
 struct TableRows {
   SharedTable* table = nullptr;
   std::vector<EntryRun> runs;
-  bool mixed_layouts = false;  ///< If not, all are upserts of one layout, and need not be looked at to learn that.
+  bool mixed_layouts = false;  ///< If false, all rows are upserts of one layout.
 
   [[nodiscard]] std::span<const EntryRun> in(const Piece& piece) const;
 };
@@ -73,36 +74,37 @@ struct SchemaStep {
   const SchemaChange* change = nullptr;  ///< Null for a TRUNCATE, which belongs to transaction `txn`.
 };
 
-/// What the numbers in entries stand for.
+/// The layouts, partitions and schema changes that log entries refer to by number.
 struct LogDictionary {
   std::vector<const RowLayout*> layouts;
   std::deque<std::string> partitions;
-  std::vector<SchemaStep> changes;     ///< All that this writer has made, truncates aside.
-  std::vector<size_t> changes_before;  ///< By layout: how many of those it reflects.
+  std::vector<SchemaStep> changes;     ///< All schema changes of this writer, without truncates.
+  std::vector<size_t> changes_before;  ///< For each layout, how many of `changes` came before it.
 };
 
-/// Whole source transactions, sealed together. Sending selects their rows and never edits them.
+/// The source transactions that had ended when the batch was sealed. The text of their rows is never modified.
 struct Batch {
   TxnRange range;
   std::vector<TableRows> tables;
   std::vector<SchemaStep> steps;
-  std::vector<EntryRun> ends;    ///< Of the transactions that have a position or a completion.
+  std::vector<EntryRun> ends;    ///< The ends of the transactions that have a position or a completion.
   std::vector<EntryRun> asides;  ///< Truncates, rejections and unread rows.
   std::vector<Completion> flushes;
-  /// The transactions at which a stretch of per-row ones starts, ends, starts again and so on.
+  /// The transactions at which a sequence of independent records starts and ends, alternately.
   std::vector<TxnNumber> per_row_bounds;
 
   std::vector<BlockRef> blocks;
   size_t block_bytes = 0;
   std::vector<std::shared_ptr<SpillFile>> spills;
 
-  /// Transactions that are not stored by this batch. With an error, that is what their completion is told.
+  /// Transactions that this batch does not store, each with the error for its completion, or nullopt for success.
   std::map<TxnNumber, std::optional<Error>> left_out;
   size_t completed_ends = 0;
   TxnNumber acknowledged_end = 0;  ///< One past the last of its transactions that has been acknowledged, or 0.
 
   [[nodiscard]] bool empty() const { return range.from == range.to && steps.empty() && flushes.empty(); }
-  /// The first transaction from `txn` on that has rows and is a real one; at most the batch's end.
+  /// Returns the first transaction from `txn` on that has rows and is not an independent record, or else the batch's
+  /// end.
   [[nodiscard]] TxnNumber per_row_until(TxnNumber txn) const;
   [[nodiscard]] bool refused(TxnNumber txn) const;
   /// Runs the completions of the transactions before `txn` that have not run yet. If any throws, the others still run,
@@ -110,7 +112,7 @@ struct Batch {
   std::optional<Error> complete_before(TxnNumber txn, const Error* error);
   void for_each_row(TxnNumber txn, const LogDictionary& dictionary,
                     const std::function<void(const RejectedRow&)>& visit) const;
-  /// Lets go of the pages of spill files that have been read.
+  /// Releases the memory of the pages that have been read from spill files.
   void trim_spills() const;
 };
 

@@ -14,7 +14,7 @@ constexpr size_t kSpilledRunBytes = size_t{1} << 20;
 }  // namespace
 
 void Collector::OpenTransaction::clear() {
-  // One huge transaction must not leave its index behind.
+  // Free a large index, so that one huge transaction does not hold memory for good.
   if (runs.capacity() > 4096) runs = std::vector<Pending>();
   runs.clear();
   spilled_runs = 0;
@@ -45,7 +45,7 @@ void Collector::recycle(Batch& finished) {
 
 void Collector::take(const Entry& entry) {
   if (entry.kind > EntryKind::kRemove) {
-    // An end may follow every row, so it is kept out of the call that rarer events cost.
+    // An end may follow every row, so it is handled inline. Rarer events pay for a call.
     if (entry.kind != EntryKind::kEnd) {
       take_event(entry);
     } else if (entry.has_position || entry.attached<Completion>() != nullptr) {
@@ -165,7 +165,7 @@ std::unique_ptr<Batch> Collector::seal() {
     sealed->tables.push_back({slot.table, std::exchange(slot.runs, {}), std::exchange(slot.mixed_layouts, false)});
   }
 
-  // The blocks that hold open transactions stay with the next batch too, in their order.
+  // The next batch also refers to the blocks that hold rows of open transactions, in the same order.
   std::vector<size_t> kept;
   for (const auto& open : open_) kept.insert(kept.end(), open.blocks.begin(), open.blocks.end());
   std::ranges::sort(kept);

@@ -11,25 +11,26 @@
 
 namespace starsink::sink {
 
-/// Reads the log, and gathers whole source transactions into a batch. Open ones stay behind, and go to disk when they
-/// take up too much of the buffer.
+/// Reads the row log, and gathers ended source transactions into a batch. Open transactions stay here, and move to a
+/// spill file when they take too much of the buffer.
 class Collector {
  public:
   Collector(Context& context, RowLog& log) : context_(context), log_(log) {}
 
   void drain();
-  /// Hands over what has been gathered, and starts the next batch.
+  /// Returns the current batch, and starts the next.
   std::unique_ptr<Batch> seal();
-  /// Call after `seal`. Throws kIo if the disk fails.
+  /// Spills the open transactions if they hold three eighths of the buffer or more. Call it right after `seal`. Throws
+  /// kIo if the disk fails.
   void spill_if_crowded();
-  /// Takes back what the next batches can use.
+  /// Keeps a finished batch's vectors for reuse.
   void recycle(Batch& finished);
   /// Forgets all open transactions.
   void abandon_open();
 
   Batch& filling() { return *filling_; }
   [[nodiscard]] const LogDictionary& dictionary() const { return dictionary_; }
-  /// Where each open transaction began, in words.
+  /// Describes where each open transaction began, for a message.
   [[nodiscard]] std::vector<std::string> open_transactions() const;
 
  private:
@@ -38,11 +39,11 @@ class Collector {
   struct Pending {
     const Entry* first;
     uint32_t count;
-    uint32_t slot;  ///< Its table's, or kAside.
+    uint32_t slot;  ///< The index of its table in `slots_`, or kNoTable.
   };
   struct OpenTransaction {
     std::vector<Pending> runs;
-    size_t spilled_runs = 0;  ///< The first so many are on disk.
+    size_t spilled_runs = 0;  ///< How many runs at the start of `runs` are on disk.
     uint64_t first_place = 0;
     std::vector<size_t> blocks;  ///< Indexes into the filling batch's blocks.
     std::vector<std::shared_ptr<SpillFile>> spills;
@@ -55,7 +56,7 @@ class Collector {
     SharedTable* table = nullptr;
     std::vector<EntryRun> runs;  ///< For the filling batch.
     size_t last_size = 0;
-    uint32_t layout = 0;  ///< Of its last row.
+    uint32_t layout = 0;  ///< The layout of the first row in `runs`.
     bool mixed_layouts = false;
   };
 
@@ -76,7 +77,7 @@ class Collector {
   std::vector<OpenTransaction> open_;  ///< By partition.
   std::weak_ptr<SpillFile> spill_file_;
   SpareVectors<EntryRun> spare_runs_;
-  bool per_row_ = false;  ///< The kind of the filling batch's last transaction with rows.
+  bool per_row_ = false;  ///< Whether the filling batch's last transaction with rows was an independent record.
   std::unique_ptr<Batch> filling_ = std::make_unique<Batch>();
 };
 

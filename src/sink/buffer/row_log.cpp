@@ -22,7 +22,7 @@ void FreeBlockMemory::operator()(char* bytes) const {
 
 BlockMemory allocate_block(size_t size, bool busy) {
   if (size != kHugePageBytes || !busy) return BlockMemory(new char[size]);
-  // Twice the size holds an aligned page, and the rest is given back.
+  // Map twice the size, which must contain an aligned huge page, and unmap the rest.
   void* mapped = mmap(nullptr, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
   const size_t before = (size - reinterpret_cast<uintptr_t>(mapped) % size) % size;
@@ -55,11 +55,12 @@ void RowLog::renew(Extent& extent, size_t text_size) {
   extent.end = extent.next;
   if (text_size + sizeof(Entry) > room()) change_block(text_size);
   if (extent.block != block_number_) {
-    // What is left of its last stretch in a block is wasted, so each is a small share of what the table needed before.
+    // The unused end of a table's last extent in a block is wasted, so each extent is a small share of what the table
+    // wrote in the previous block.
     const size_t needed = extent.block + 1 == block_number_ ? extent.written : 0;
     extent = {.block = block_number_, .next_size = std::min(needed / kStretchesPerBlock, kLongestStretch)};
   }
-  // Near the block's end, the room is left to the entries of the stretches that are open.
+  // Near the end of the block, leave the space for the entries of the extents that are still being filled.
   const bool pays =
       extent.next_size >= kFewestRowsPerStretch * text_size && room() >= 4 * extent.next_size + sizeof(Entry);
   const size_t size = pays ? extent.next_size : text_size;

@@ -30,8 +30,9 @@ struct FreeBlockMemory {
 };
 using BlockMemory = std::unique_ptr<char[], FreeBlockMemory>;
 
-/// Uninitialised bytes. A block of just one huge page asks the kernel for one if `busy`: that saves 511 page faults,
-/// and a TLB miss for each row that is sent, but takes all of its memory at once.
+/// Allocates uninitialised bytes. If `busy` is set and the size is exactly one huge page, it asks the kernel for a huge
+/// page. That saves 511 page faults, and a TLB miss for each row that is sent, but makes the whole block resident at
+/// once.
 BlockMemory allocate_block(size_t size, bool busy);
 
 enum class EntryKind : uint8_t {
@@ -41,7 +42,7 @@ enum class EntryKind : uint8_t {
   kRemove,
   // Other parts of a source transaction.
   kTruncate,
-  kUnread,  ///< Text: what stands for a bad row.
+  kUnread,  ///< Text: the input that `Writer::reject` was given.
   kReject,  ///< Text: the reason.
   kEnd,     ///< key.low: the position. Text: its note. Attached: a Completion that the reader deletes, or null.
   kAbort,
@@ -51,7 +52,7 @@ enum class EntryKind : uint8_t {
   kPartition,  ///< Text: the name of the partition with the next number.
 };
 
-/// The index record of one row or event. It finds its text by distance, so that both can move to a spill file.
+/// The index record of one row or event. It locates its text by a relative offset, so both can move to a spill file.
 struct Entry {
   Key key;
   uint64_t place = 0;
@@ -62,8 +63,8 @@ struct Entry {
   EntryKind kind : 4 = EntryKind::kUpsert;
   bool txn_end : 1 = false;
   bool has_position : 1 = false;
-  bool moved : 1 = false;    ///< A changed key: marks the delete of the old one and the update right after it.
-  bool per_row : 1 = false;  ///< With txn_end: the source has no transactions, and this one is only a record.
+  bool moved : 1 = false;    ///< Marks both halves of a key change: the delete of the old key, and the update after it.
+  bool per_row : 1 = false;  ///< With txn_end: this ends an independent record, not a source transaction.
 
   [[nodiscard]] std::string_view text() const {
     return {reinterpret_cast<const char*>(this) + text_distance, text_size};
@@ -79,7 +80,7 @@ struct Entry {
 inline constexpr size_t kMaxPartitions = size_t{1} << 20;
 inline constexpr size_t kMaxRowBytes = size_t{1} << 30;
 
-/// Texts from the front and entries from the back.
+/// A block is filled with texts from the front and with entries from the back.
 struct Block {
   BlockMemory bytes;
   size_t size = 0;
@@ -93,9 +94,10 @@ struct Block {
 
 using BlockRef = std::shared_ptr<Block>;
 
-/// The buffer between a writer's thread and its committer's: one queue of pooled blocks. The writer takes a lock only
-/// to change blocks, and the reader sees each entry at once, even if the writer never calls again. A block counts
-/// against the limit until its last reference goes, which must be before the log does.
+/// The buffer between a writer's thread and its committer's thread: a queue of pooled blocks. The writer takes a lock
+/// only to change blocks. The reader can see each entry as soon as it is published, even if the writer never calls
+/// again. A block counts against the limit until its last reference is released, which must happen before the log is
+/// destroyed.
 class RowLog {
  public:
   /// `on_full_block` tells the reader that there is a block's worth to read.
@@ -103,13 +105,13 @@ class RowLog {
 
   // For the writer.
 
-  /// Room for a text. Blocks while the log is full.
+  /// Returns space for a text. Blocks while the log is full.
   [[gnu::always_inline]] char* reserve(Extent& extent, size_t text_size) {
     const bool fits = extent.block == block_number_ && text_size <= static_cast<size_t>(extent.end - extent.next);
     if (!fits || sizeof(Entry) > static_cast<size_t>(entries_ - text_)) renew(extent, text_size);
     return extent.next;
   }
-  /// Publishes an entry whose text is at the start of the room last reserved, which was in this stretch.
+  /// Publishes an entry whose text is at the start of the space that was last reserved in `extent`.
   [[gnu::always_inline]] void publish(Extent& extent, Entry entry, size_t text_size) {
     char* const place = entries_ -= sizeof(Entry);
     STARSINK_DEBUG_ASSERT(extent.block == block_number_ && extent.next + text_size <= extent.end && text_ <= place);
@@ -119,7 +121,7 @@ class RowLog {
     extent.next += text_size;
     writing_->published.store(++written_, std::memory_order_release);
   }
-  /// For what is no table's row.
+  /// Appends an entry that is not a row.
   [[gnu::always_inline]] void append(const Entry& entry, std::string_view text = {}) {
     put_bytes(reserve(text.size()), text);
     publish(entry, text.size());
@@ -143,12 +145,13 @@ class RowLog {
     size_t from = 0;
     size_t to = 0;
   };
-  /// Takes all that has been published, in order.
+  /// Returns the entries that have been published since the last call, in order.
   std::vector<Unread> read();
 
   // For any thread.
 
-  /// From now on, `throw_if_failed` and a wait for room throw this. `known` says that the host needs no telling.
+  /// Makes `throw_if_failed` and any wait for space throw `error`, unless the log has already failed. `known` says that
+  /// the program is aware of the failure, so `unreported_failure` does not return it.
   void fail(const Error& error, bool known = false);
   /// Gives the stored failure the `may_have_committed` and `label` of `error`. A thread that stops the subtask cannot
   /// know these, so the reader supplies them when it ends.
@@ -158,7 +161,7 @@ class RowLog {
     if (failed()) throw_failure();
   }
   [[nodiscard]] std::optional<Error> failure() const;
-  /// The failure, unless it has been thrown at some caller.
+  /// Returns the failure, unless a call has already thrown it.
   [[nodiscard]] std::optional<Error> unreported_failure() const;
   [[nodiscard]] size_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] size_t limit() const { return limit_; }
@@ -183,7 +186,7 @@ class RowLog {
   std::atomic<bool> failed_{false};
   mutable std::atomic<bool> reported_{false};
   std::deque<BlockRef> unread_;  // Guarded by mutex_.
-  size_t read_ = 0;              // The reader's place in the first of unread_.
+  size_t read_ = 0;              // How many entries of the first block in unread_ have been read.
 
   alignas(64) BlockRef writing_;
   char* text_ = nullptr;

@@ -5,7 +5,7 @@
 
 namespace starsink::sink {
 
-/// Hands one batch's large vectors on to the next, which saves a page fault for every hundred rows.
+/// Reuses one batch's large vectors for the next batch, which saves about one page fault for every hundred rows.
 template <typename T>
 class SpareVectors {
  public:
@@ -17,13 +17,14 @@ class SpareVectors {
     shelf.pop_back();
     return spare;
   }
-  /// Keeps only a vector that was well used, so that spares never hold much more than a batch did.
+  /// Keeps the vector only if it is large and at least half full, so the spares never take much more memory than a
+  /// batch did.
   void give(std::vector<T> used) {
     if (used.size() < 256 || used.size() < used.capacity() / 2) return;
     used.clear();
     fresh_.push_back(std::move(used));
   }
-  /// Frees those that have gone unused since the last call.
+  /// Frees the vectors that have not been taken since the previous call.
   void age() { old_ = std::exchange(fresh_, {}); }
 
  private:

@@ -7,8 +7,9 @@
 
 namespace starsink::sink {
 
-/// Holds the rows of open transactions that outgrow the buffer. It has no name, so it goes away even after a crash. It
-/// is written by system calls, so that a full disk is an error (kIo) and no signal, and read through a mapping.
+/// Holds the rows of open transactions that outgrow the buffer. The file has no name, so it disappears even after a
+/// crash. It is read through a mapping, but written with system calls, so that a full disk throws kIo and raises no
+/// signal.
 class SpillFile {
  public:
   /// An empty `directory` means $TMPDIR, or else /var/tmp, as /tmp is often memory.
@@ -17,7 +18,8 @@ class SpillFile {
   ~SpillFile();
 
   [[nodiscard]] size_t room() const { return capacity_ - size_; }
-  /// Returns where the pieces can be read, one after another and aligned for any type.
+  /// Writes the pieces one after another, and returns the address at which they can be read. It is aligned for any
+  /// type.
   const char* append(std::span<const std::string_view> pieces);
   /// Takes the pages that have been read out of the process's memory.
   void trim() const;

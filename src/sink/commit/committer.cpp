@@ -98,7 +98,7 @@ void Committer::flush(Completion done) {
 }
 
 void Committer::pump() {
-  // A shipment that ends without waiting comes back here.
+  // A shipment that finishes without suspending calls this function again from inside it.
   if (std::exchange(pumping_, true)) return;
   try {
     acknowledge();
@@ -111,7 +111,7 @@ void Committer::pump() {
     note_failure(current_error());
   }
   pumping_ = false;
-  // The tables that are still shipping get to finish first.
+  // Shipments that are in progress finish before the failure is reported.
   if (failure_ && shipping_ == 0) fail_waiters(*failure_);
 }
 
@@ -133,7 +133,7 @@ void Committer::seal() {
     spill_failure = error;
     collector_.abandon_open();
   }
-  // Whole transactions are committed even if an open one cannot be kept.
+  // The transactions that have ended are committed even if an open one could not be spilled.
   sealed.stop = spill_failure;
   if (session_.context.config.multi_table) {
     STARSINK_ASSERT(sealed_.size() == 1);
@@ -177,7 +177,7 @@ void Committer::queue_by_table(Sealed& sealed) {
   }
 }
 
-/// Takes one waiting table after another, and ships all that it has queued under one label.
+/// Takes waiting tables one by one, and ships all of a table's queued rows as one shipment.
 Task<> Committer::ship_tables() {
   while (!waiting_.empty()) {
     SharedTable* table = waiting_.front();
@@ -199,7 +199,8 @@ Task<> Committer::ship_tables() {
       co_await shipper_.ship(shipment);
     } catch (...) {
       note_failure(current_error());
-      // Its queue stays, so that nothing later goes to this table. Only after a bad row are the others worth shipping.
+      // The table's queue stays, so that no later rows are sent to it. The other tables go on only if the cause was a
+      // bad row.
       if (failure_->kind() != ErrorKind::kBadData) waiting_.clear();
       continue;
     }

@@ -12,21 +12,22 @@
 
 namespace starsink::sink {
 
-/// One subtask's side of the log: decides when to seal a batch, ships it, and acknowledges in order.
-/// It runs on its Io's thread, and the Io must stop before it is destroyed.
+/// Reads one subtask's row log, decides when to seal a batch, has the batch shipped, and acknowledges source
+/// transactions in order. It runs on its Io's thread. The Io must stop before the committer is destroyed.
 class Committer {
  public:
   Committer(transport::Io& io, Context& context, RowLog& log);
-  /// Tells every completion that is still waiting of the failure, or that the sink has stopped.
+  /// Calls every waiting completion with the subtask's failure, or with an error that says that the sink has stopped.
   ~Committer();
 
-  /// Reads the log, and starts what is due.
+  /// Acknowledges finished batches, reads new rows from the log, and seals a batch if one is due.
   void pump();
-  /// `done` is called once all that has ended by now is visible.
+  /// Calls `done` when every source transaction that has ended so far is visible, or when the subtask has failed.
   void flush(Completion done);
-  /// Runs a task beside the commits. What it throws fails the subtask.
+  /// Runs a task concurrently with the commits. An exception from it fails the subtask.
   void spawn(Task<> task);
-  /// Runs a task on the ledger, between commits. A failure fails the subtask, as the claims are then in doubt.
+  /// Runs a task that uses the ledger, while no commit is running. An exception from it fails the subtask, because the
+  /// state of the claims is then unknown.
   Task<> between_commits(Task<> task);
 
   /// Fails the subtask at the next `pump`, unless it has failed already.
@@ -42,8 +43,8 @@ class Committer {
  private:
   struct Sealed {
     std::unique_ptr<Batch> batch;
-    size_t unfinished = 0;      ///< Shipments.
-    std::optional<Error> stop;  ///< Fails the subtask once the batch, which has been cut short, is visible.
+    size_t unfinished = 0;      ///< The number of shipments that are not visible yet.
+    std::optional<Error> stop;  ///< Fails the subtask once the transactions in `batch->range` are acknowledged.
   };
   struct QueuedRows {
     Sealed* sealed = nullptr;
@@ -79,7 +80,8 @@ class Committer {
   bool ledger_busy_ = false;
   transport::Signal ledger_free_;
 
-  // Per-table mode. A table has a queue while its rows wait or ship; those that only wait are also in `waiting_`.
+  // In per-table mode, a table has a queue while its rows wait or are being shipped. Tables that only wait are also in
+  // `waiting_`.
   std::unordered_map<SharedTable*, std::vector<QueuedRows>> queues_;
   std::deque<SharedTable*> waiting_;
   size_t shipping_ = 0;

@@ -22,7 +22,8 @@ Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, Tx
   };
   if (refusal.bad_row) co_return fmt::format("{}: {}", place_of(*refusal.bad_row->row), refusal.failure.message);
 
-  // The server judges a prepared per-table transaction without storing it, which narrows the blame to one row.
+  // The server validates a per-table transaction when it is prepared, and stores nothing. So trial loads can bisect the
+  // rows.
   const Piece alone{{txn, txn + 1}, tables};
   const std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, alone);
   std::string where =

@@ -14,14 +14,14 @@ struct Refusal {
   std::optional<BadRow> bad_row;
 };
 
-/// Finds the row to blame in a source transaction that fails alone.
+/// Finds the bad row in a source transaction that fails when it is committed alone.
 class Diagnosis {
  public:
   Diagnosis(Session& session, CommitProtocol& protocol, LoadMaker& load_maker, Labels& labels,
             const LogDictionary& dictionary)
       : session_(session), protocol_(protocol), load_maker_(load_maker), labels_(labels), dictionary_(dictionary) {}
 
-  /// Words for what is wrong; nullopt if nothing shows that the rows are.
+  /// Returns a message that names the row and the cause, or nullopt if nothing shows that a row is at fault.
   Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
 
  private:

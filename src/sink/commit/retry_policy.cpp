@@ -5,7 +5,7 @@
 namespace starsink::sink {
 namespace {
 
-/// Failures in a row after which a bad row is suspected, or an address is given up.
+/// After this many such failures in a row, a bad row is suspected, or a host name that does not resolve is given up.
 constexpr int kMaxSuspectFailures = 4;
 constexpr Duration kLongestGap{30'000};
 

@@ -6,7 +6,7 @@
 
 namespace starsink::sink {
 
-/// How long to leave between batches, while the server asks for fewer.
+/// The least time between batches. It grows while the server reports overload, and shrinks as commits succeed.
 class Pace {
  public:
   explicit Pace(Duration flush_interval) : flush_interval_(flush_interval) {}
@@ -20,21 +20,23 @@ class Pace {
   Duration gap_{};
 };
 
-/// Judges the failed attempts at one range of source transactions.
+/// Decides what to do after each failed attempt to commit one range of source transactions.
 class RetryPolicy {
  public:
-  /// Before anything `has_committed`, a name that does not resolve is likelier a mistake than an outage.
+  /// Until the subtask `has_committed` once, a host name that does not resolve is taken for a mistake and not an
+  /// outage.
   RetryPolicy(const Config& config, bool has_committed)
       : timeout_(config.transaction_timeout), has_committed_(has_committed) {}
 
-  /// For the next attempt.
+  /// The transaction timeout for the next attempt.
   [[nodiscard]] Duration timeout() const { return timeout_; }
-  /// Whether the server has asked for less load.
+  /// Whether the server has reported overload in any attempt.
   [[nodiscard]] bool pressed() const { return pressed_; }
 
-  /// Whether to look for a bad row, instead of trying the same again. Throws kUnavailable if neither can help.
+  /// Whether to search for a bad row instead of retrying. Throws kUnavailable if a host name keeps failing to resolve.
   bool blames_rows(const Failure& failure, const std::function<size_t()>& count_transactions);
-  /// Whether to halve the range, as it went unanswered or ran out of time. One transaction gets more time instead.
+  /// Whether to halve the range because the attempt went unanswered or timed out. A single source transaction cannot be
+  /// halved, so after a timeout it gets more time.
   bool wants_fewer_rows(const Failure& failure, const std::function<size_t()>& count_transactions);
 
  private:

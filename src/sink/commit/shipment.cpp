@@ -52,7 +52,8 @@ Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment
   for (const auto& rows : shipment.tables) {
     const auto runs = rows.in(piece);
     if (runs.empty()) continue;
-    // In this order, another subtask that reads the table in between costs a retry, and hides nothing.
+    // Read the fingerprint first. If another subtask refreshes the table between the two reads, the column check then
+    // fails and the attempt is retried. In the other order, the check would miss the change.
     const uint64_t fingerprint = rows.table->fingerprint();
     const SchemaRef schema = rows.table->schema();
     if (!schema) throw table_is_gone(rows.table->name);

@@ -9,8 +9,8 @@
 
 namespace starsink::sink {
 
-/// What goes under one label if all is well: a whole batch in multi-table mode, else one table's rows from some
-/// batches.
+/// The rows that are committed under one label, unless they must be split. In multi-table mode that is a whole batch.
+/// In per-table mode it is one table's rows from one or more batches.
 struct Shipment {
   std::vector<TableRows>& tables;
   std::vector<SchemaStep> steps;
@@ -19,13 +19,13 @@ struct Shipment {
   size_t parallel_shipments = 1;
 };
 
-/// The piece's transactions that have rows, in order.
+/// Returns the source transactions that have rows in the slice, in order.
 std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Piece& piece);
 Batch& batch_of(const Shipment& shipment, TxnNumber txn);
-/// Of a transaction that has rows.
+/// Returns a row of a source transaction, which must have one.
 const Entry& first_row(const Shipment& shipment, TxnNumber txn);
 
-/// The loads of one attempt. DDL stays off their tables while the permit is held.
+/// The loads of one attempt. No DDL runs on their tables while the permit is held.
 struct PreparedLoads {
   explicit PreparedLoads(LoadSetting common) : setting(std::move(common)) {}
 
@@ -39,7 +39,7 @@ class LoadMaker {
   LoadMaker(Session& session, const LogDictionary& dictionary)
       : session_(session), dictionary_(dictionary), deduplicator_(dictionary, session.context.config.buffer_size) {}
 
-  /// A load for each table that has rows in the piece.
+  /// Builds a load for each table that has rows in the slice.
   Task<std::unique_ptr<PreparedLoads>> prepare(const Shipment& shipment, Piece piece);
 
  private:

@@ -10,7 +10,7 @@
 namespace starsink::sink {
 namespace {
 
-/// Failed commits that the search for bad transactions may take in one shipment.
+/// The most failed commits that the search for bad source transactions may take in one range.
 constexpr int kMaxRefusals = 4096;
 
 }  // namespace
@@ -39,7 +39,8 @@ Task<> Shipper::ship(Shipment& shipment) {
     const TxnRange earlier{std::exchange(next, step.txn), step.txn};
     co_await deliver(shipment, earlier);
     if (step.change == nullptr) {
-      // A TRUNCATE cannot be fenced, but it need not run for a transaction that is known to be stored or lost.
+      // A TRUNCATE cannot be fenced like a commit. It is skipped if its source transaction is already stored, or its
+      // partition has been given up.
       if (ledger_ != nullptr) co_await ledger_->watch();
       Batch& batch = batch_of(shipment, step.txn);
       filter_.screen(batch, {.txns = {step.txn, step.txn + 1}});
@@ -52,8 +53,8 @@ Task<> Shipper::ship(Shipment& shipment) {
   co_await deliver(shipment, rest);
 }
 
-/// Commits the range in order, in pieces that the cluster has room for. A failed commit names no row, so its piece is
-/// halved until the bad transaction stands alone.
+/// Commits the range in order, in slices whose tables the cluster can have open. A failed commit names no row, so its
+/// slice is halved until the bad source transaction is alone.
 Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   std::vector<Piece> pending(1, {.txns = whole});
   Backoff backoff(session_);
@@ -79,7 +80,8 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
         STARSINK_ASSERT(piece.txns.from == std::max(batch.range.from, batch.acknowledged_end));
         if (const auto failure = batch.complete_before(piece.txns.to, nullptr)) throw Error(*failure);
       }
-      // If a later table refuses its copy of a record, the copies that are stored must not be set aside with it.
+      // Remove the committed rows. If another table then refuses a row of the same record, they must not be reported as
+      // rejected too.
       if (!piece.tables.reaches_end()) erase_piece(shipment.tables, piece);
       pending.pop_back();
       backoff.reset();
@@ -109,21 +111,22 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   }
 }
 
-/// Takes a transaction out of the shipment, or throws if the host's verdict is to stop.
+/// Removes a rejected source transaction from the shipment, or throws if `Hooks::on_rejected` says to stop.
 void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind) {
   if (auto stop = filter_.judge(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
     throw Error(*stop);
   erase_transactions(shipment.tables, {txn});
 }
 
-/// Redoes the piece under new labels until it is visible, the rows themselves are the trouble, or fewer might pass.
+/// Attempts the slice under new labels until it is visible. Returns a refusal instead if a row may be at fault, or if a
+/// smaller slice may succeed.
 Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Backoff& backoff) {
   const Config& config = session_.context.config;
   const transport::Instant started = session_.io.now();
   RetryPolicy policy(config, has_committed_);
   const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, piece).size(); };
   for (bool had_turn = false;;) {
-    // Claims and schemas can change between attempts, so each starts from the batch.
+    // Claims and schemas can change between attempts, so each attempt builds its loads from the batch again.
     const Ledger::Changes positions = filter_.screen(*shipment.batches.front(), piece);
     std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, piece);
     std::vector<Load*> parts;
@@ -164,13 +167,15 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
     if (failure->cause == Cause::kBusy) pace_.slow_down();
     const bool narrowed = failure->stalled && width_.note_stall(shipment, piece, parts.size(), begun, *failure);
     co_await backoff.after(*failure);
-    // Each stall takes minutes, so a search for the width that works would otherwise run out of patience.
+    // Each stall takes minutes, so the search for a number of tables that works would otherwise use up the retry
+    // timeout.
     if (narrowed) backoff.reset();
     if (policy.wants_fewer_rows(*failure, count_transactions)) co_return refusal;
   }
 }
 
-/// The subtasks take turns at the progress tables. Meanwhile their next batches grow, so this costs time but no rate.
+/// Limits the rate of all subtasks' commits to the progress tables. The next batches grow during the wait, so it adds
+/// latency but does not lower throughput.
 Task<> Shipper::await_turn(const Shipment& shipment) {
   constexpr int kBurst = 4;
   constexpr int kBurstOnDemand = 100;

@@ -17,14 +17,14 @@ struct CommitFrontier {
   bool outcome_known = true;
 };
 
-/// Sees a shipment through: schema steps in their order, retries, and the search for a bad transaction.
+/// Commits a shipment: it runs the schema steps in order, retries failures, and searches for bad source transactions.
 class Shipper {
  public:
   /// `ledger` is null under at-least-once.
   Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, TransactionFilter& filter,
           const LogDictionary& dictionary);
 
-  /// Returns once every transaction is visible or has had its verdict.
+  /// Returns when every source transaction is visible or has been set aside.
   Task<> ship(Shipment& shipment);
 
   [[nodiscard]] const Pace& pace() const { return pace_; }

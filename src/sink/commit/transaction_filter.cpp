@@ -11,7 +11,7 @@
 namespace starsink::sink {
 namespace {
 
-/// A transaction whose rows the tables up to a rank have already.
+/// A transaction whose rows are already stored in the tables up to `last_rank`.
 struct LedTransaction {
   TxnNumber txn = 0;
   uint64_t last_rank = 0;
@@ -98,7 +98,7 @@ Ledger::Changes TransactionFilter::screen(Batch& batch, const Piece& piece) {
 
 std::optional<Error> TransactionFilter::judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
                                               ErrorKind kind) {
-  // In per-table mode, two of its tables may each find it bad.
+  // In per-table mode, two tables may each reject the same transaction.
   if (batch.left_out.contains(txn)) return std::nullopt;
   const Rejection rejection{
       dictionary_.partitions[row.partition], reason,
@@ -110,7 +110,7 @@ std::optional<Error> TransactionFilter::judge(Batch& batch, TxnNumber txn, const
 
   context_.count([](Stats& stats) { ++stats.rejected_transactions; });
   batch.left_out[txn] = verdict == Verdict::kRefuse ? std::optional(error) : std::nullopt;
-  // Repeats of a refused position have been left out as if it were stored, so they share its fate.
+  // Later transactions that repeat the refused position were skipped as if it were stored, so they are refused too.
   const auto own_end = within(batch.ends, {txn, txn + 1});
   if (verdict == Verdict::kRefuse && !own_end.empty()) {
     for (const EntryRun& later : within(batch.ends, {txn + 1, batch.range.to})) {

@@ -15,13 +15,13 @@ class TransactionFilter {
   TransactionFilter(Context& context, const Ledger* ledger, const LogDictionary& dictionary)
       : context_(context), ledger_(ledger), dictionary_(dictionary) {}
 
-  /// Takes out what is stored already, and what the writer rejected. If a rejection stops the sink, it cuts the batch
-  /// short before that transaction and returns the error.
+  /// Removes the transactions that are already stored, and those that the writer rejected. If a rejection stops the
+  /// subtask, it ends the batch before that transaction and returns the error.
   std::optional<Error> sift(Batch& batch);
-  /// Under exactly-once, takes out what is stored already or whose partition has been given up, and returns the
-  /// progress to store with the rest.
+  /// Under exactly-once, removes the transactions that are already stored or whose partition has been given up. Returns
+  /// the progress to store with the others.
   Ledger::Changes screen(Batch& batch, const Piece& piece);
-  /// Asks the host about a bad transaction, and returns an error if that stops the sink.
+  /// Passes a bad transaction to `Hooks::on_rejected` and records the verdict. Returns an error if that is kStop.
   std::optional<Error> judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
                              ErrorKind kind = ErrorKind::kBadData);
 

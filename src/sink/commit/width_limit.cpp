@@ -9,7 +9,7 @@
 namespace starsink::sink {
 namespace {
 
-/// Nodes come and go, and their setting can change while they run.
+/// The capacity is read again at these ages, because nodes come and go, and their settings can change.
 constexpr Duration kCapacityAgeWhileCutting = std::chrono::minutes(1);
 constexpr Duration kCapacityAge = std::chrono::minutes(10);
 
@@ -18,7 +18,7 @@ struct TableUse {
   uint64_t rank = 0;
 };
 
-/// The piece's tables, in the order in which its transactions come to need them.
+/// Returns the slice's tables, ordered by the first source transaction that writes each.
 std::vector<TableUse> tables_used(const Shipment& shipment, const Piece& piece) {
   std::vector<TableUse> uses;
   for (const auto& rows : shipment.tables) {
@@ -67,7 +67,7 @@ Task<> WidthLimit::learn_capacity(Duration tolerated_age) {
   budget_.set_capacity(std::move(capacity), session_.io.now());
 }
 
-/// For users' tables, under one label.
+/// The number of the user's tables that fit under one label.
 size_t WidthLimit::room() const { return std::max(budget_.limit(session_.io.now()), own_tables_ + 1) - own_tables_; }
 
 Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piece) {
@@ -75,7 +75,8 @@ Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piec
   const std::vector<TableUse> uses = tables_used(shipment, piece);
   if (uses.empty()) co_return std::nullopt;
   co_await learn_capacity(uses.size() > room() ? kCapacityAgeWhileCutting : kCapacityAge);
-  // Exactly-once has ended its predecessor's labels by claiming. A narrow batch fits beside one in any case.
+  // A killed process may still hold scan threads. Under exactly-once, the claim has already ended its transactions, and
+  // a batch with few tables fits beside them.
   Context& context = session_.context;
   if (own_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().usable &&
       !context.freed_scan_threads.exchange(true))
@@ -92,7 +93,7 @@ Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piec
   if (after_step_ && first > piece.txns.from) co_return cut_before(piece, first);
   const TxnNumber per_row_until = after_step_ ? first : shipment.batches.front()->per_row_until(first);
   if (per_row_until >= piece.txns.to) co_return cut_after_tables(piece, uses, most);
-  // The first transaction's tables go in any case, and later ones that need no others go with it.
+  // The first source transaction cannot be split. Later ones go with it until one needs a table that does not fit.
   const auto beyond = std::find_if(uses.begin() + static_cast<ptrdiff_t>(most), uses.end(),
                                    [&](const TableUse& use) { return use.first_txn > first; });
   const TxnNumber fits_until = beyond == uses.end() ? piece.txns.to : beyond->first_txn;

@@ -10,7 +10,7 @@
 
 namespace starsink::sink {
 
-/// Two pieces that make up one, in the order in which they must be committed.
+/// The two parts of a split slice, in the order in which they must be committed.
 using Halves = std::pair<Piece, Piece>;
 
 /// A source transaction with more tables than the cluster can have open.
@@ -19,19 +19,22 @@ struct TooWide : Error {
   TxnNumber txn;
 };
 
-/// Keeps one subtask's multi-table transactions within the tables that the cluster can have open.
+/// Splits one subtask's batches so that no multi-table transaction has more tables than the cluster can have open.
 class WidthLimit {
  public:
   WidthLimit(Session& session, OpenLoads& open_loads, const LogDictionary& dictionary);
 
-  /// Takes as much off the front of a piece as fits one label; nullopt if the piece can go as it is. Real transactions
-  /// stay whole and in order. Throws TooWide if the first is too wide by itself.
+  /// Splits off as much of the start of a slice as fits under one label. Returns nullopt if the whole slice fits.
+  /// Source transactions stay whole and in order; only independent records are split by table. Throws TooManyTables if
+  /// the first source transaction does not fit alone.
   Task<std::optional<Halves>> cut(const Shipment& shipment, Piece piece);
-  /// DDL is repeated until the position of its transaction is stored, so no table may run ahead of that one.
+  /// Call this after DDL. A restart repeats the DDL until the position of its source transaction is stored, so until
+  /// then the batch is not split by table.
   void note_schema_step() { after_step_ = true; }
   void note_committed(const Piece& piece);
-  /// Lowers the limit after an attempt with so many tables has stalled, and adds the remedy to its failure. False if
-  /// the limit can go no lower. Throws TooWide if one source transaction keeps stalling for its width.
+  /// Lowers the limit after an attempt with this many tables has stalled, and adds the remedy to `failure`. Returns
+  /// false if the limit cannot go lower. Throws TooManyTables if a single source transaction above the limit stalls
+  /// twice.
   bool note_stall(const Shipment& shipment, const Piece& piece, size_t tables, transport::Instant begun,
                   Failure& failure);
 
@@ -44,13 +47,13 @@ class WidthLimit {
   OpenLoads& open_loads_;
   TableBudget& budget_;
   const LogDictionary& dictionary_;
-  const size_t own_tables_;  ///< Exactly-once opens tables of its own under each label.
+  const size_t own_tables_;  ///< The progress tables that exactly-once opens under each label.
   bool after_step_ = false;
   bool warned_ = false;
-  int wide_stalls_ = 0;  ///< In a row, of one source transaction that is past the capacity.
+  int wide_stalls_ = 0;  ///< Consecutive stalls of a single source transaction that is above the limit.
 };
 
-/// How many tables may be open at once, why, and how to allow more.
+/// Returns text that says how many tables may be open at once, why, and how to allow more.
 std::string width_advice(const Capacity& capacity, const Config& config);
 
 }  // namespace starsink::sink

@@ -7,18 +7,20 @@
 
 namespace starsink::sink {
 
-/// The patience for one piece of work: pauses that grow, with jitter, until `sink.retry.timeout` has passed.
+/// Spaces the retries of one operation with exponential back-off and jitter, until `sink.retry.timeout` has passed.
 class Backoff {
  public:
   explicit Backoff(Session& session) : session_(session) {}
   Backoff(const Backoff&) = delete;
   ~Backoff() { reset(); }
 
-  /// Starts the patience anew, after progress.
+  /// Restarts the delays and the time limit. Call it when the operation has made progress.
   void reset();
-  /// Waits before the next try. Throws a permanent failure as it is, and any as kUnavailable once patience has run out.
+  /// Waits before the next attempt. Throws at once on a permanent failure, and throws kUnavailable when the time limit
+  /// has passed.
   Task<> after(Failure failure);
-  /// Waits before asking again about something that is no failure yet.
+  /// Waits before polling again for a state that is expected to change. It has the same time limit, but logs nothing
+  /// and counts no retry.
   Task<> poll(std::string awaited);
   [[nodiscard]] int failures() const { return failures_; }
 

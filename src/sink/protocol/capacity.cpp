@@ -14,11 +14,11 @@ namespace {
 
 constexpr Duration kQuestionTimeout{5000};
 constexpr double kDefaultThreadsPerCore = 8;
-/// Those of a BE with four cores.
+/// The scan threads of a BE with four cores.
 constexpr size_t kAssumedThreads = 32;
 
-/// The server gives each table to a node at random, so the smallest one must take its share even on a bad day: five
-/// standard deviations above the mean. A quarter of the threads is left to queries.
+/// Returns how many tables may be open on the cluster. The server assigns each table to a random node, so the smallest
+/// node must cope with five standard deviations more than its mean share. A quarter of the threads is left for queries.
 size_t usable_threads(size_t nodes, size_t threads_each) {
   const size_t room = std::max<size_t>(1, threads_each * 3 / 4);
   const double share = 1.0 / static_cast<double>(nodes);
@@ -31,7 +31,7 @@ size_t usable_threads(size_t nodes, size_t threads_each) {
   return tables;
 }
 
-/// By id, the cores of the live nodes that a SHOW statement lists in our warehouse.
+/// Returns the cores of each live node in the sink's warehouse, by node id. `nodes` is the result of a SHOW statement.
 std::map<std::string, size_t> cores_by_node(const transport::SqlReply& nodes, const Config& config) {
   const auto named = config.load_properties.find("warehouse");
   const std::string warehouse = named == config.load_properties.end() ? "default_warehouse" : named->second;
@@ -51,8 +51,8 @@ std::map<std::string, size_t> cores_by_node(const transport::SqlReply& nodes, co
 }
 
 struct ScanThreads {
-  std::vector<size_t> by_node;  ///< Of those that take loads; empty if the server does not say.
-  bool certain = false;         ///< If not, each core is taken to have the default number.
+  std::vector<size_t> by_node;  ///< One entry for each node that takes loads; empty if the server does not say.
+  bool certain = false;         ///< False if the default number of threads per core had to be assumed.
 };
 
 Task<ScanThreads> read_scan_threads(Session& session) {
@@ -102,7 +102,7 @@ Task<Capacity> read_capacity(Session& session) {
                     kAssumedThreads, nodes)};
   }
   const size_t total = std::accumulate(threads.begin(), threads.end(), size_t{0});
-  // One thread must stay free, for the check of the tables' columns.
+  // One thread must stay free for the query that checks the tables' columns.
   co_return Capacity{usable_threads(threads.size(), std::ranges::min(threads)), found.certain ? total - 1 : SIZE_MAX,
                      fmt::format("the cluster's BEs have {} scan threads in all{}", total,
                                  found.certain ? "" : ", if their settings are the default")};

@@ -11,7 +11,7 @@ Task<Outcome> ColumnWatch::check(std::string database, std::span<Load* const> lo
   std::shared_ptr<Reading> reading;
   for (const Load* load : loads) {
     if (!load->fingerprint) continue;
-    // A query that is under way may have read the table before this load was planned, so only the next one counts.
+    // A query that is already running may have read the table before this load was planned, so wait for the next one.
     if (!reading) {
       auto& next = unsent_[database];
       if (!next) next = std::make_shared<Reading>();
@@ -41,7 +41,8 @@ Task<Outcome> ColumnWatch::check(std::string database, std::span<Load* const> lo
   co_return failure;
 }
 
-/// The transactions stay open meanwhile, so this gets only quick tries; the attempt as a whole has the patience.
+/// The transactions stay open during this query, so it is tried only a few times, without pauses. If it fails, the
+/// whole attempt is retried with back-off.
 Task<> ColumnWatch::read(std::string database, Reading& reading) {
   constexpr int kTries = 3;
   const Duration timeout = session_.context.config.request_timeout;
@@ -56,7 +57,7 @@ Task<> ColumnWatch::read(std::string database, Reading& reading) {
     if (!reply.ok()) {
       reading.failure = {Cause::kNetwork,
                          "check of the tables' columns on the FE's query port: " + printable(reply.error, 1000)};
-      // It needs a scan thread, so it is the first to hang when the tables have taken them all.
+      // The query needs a scan thread, so it is the first request to hang when open tables have taken them all.
       if (reply.reach == transport::Reach::kUnanswered)
         session_.mark_unanswered(*reading.failure, std::chrono::ceil<Duration>(session_.io.now() - began));
     }

@@ -11,15 +11,16 @@
 
 namespace starsink::sink {
 
-/// Notices that a table has been altered from outside. The server drops a field that a table lacks without an error, so
-/// a load for yesterday's columns would lose values. A load's plan keeps the columns that it found, so reading them
-/// between the plan and the commit leaves no gap.
+/// Detects that another client has altered a table. The server silently drops a field that the table lacks, so a load
+/// that was built for an outdated schema would lose values. Once the server has planned a load, the load keeps the
+/// columns of that plan. Reading the columns between the plan and the commit therefore catches every change that
+/// matters.
 class ColumnWatch {
  public:
   explicit ColumnWatch(Session& session) : session_(session) {}
 
-  /// Fails with kAltered, and marks the loads concerned, if their tables' columns are not as expected. Checks that wait
-  /// at the same time share one query for each database.
+  /// Returns a kAltered failure if a table's columns differ from those that its load was built for, and sets
+  /// `Load::altered` on each such load. Checks that are waiting at the same time share one query for each database.
   Task<Outcome> check(std::string database, std::span<Load* const> loads);
 
  private:
@@ -33,7 +34,7 @@ class ColumnWatch {
   Task<> read(std::string database, Reading& reading);
 
   Session& session_;
-  std::map<std::string, std::shared_ptr<Reading>> unsent_;  ///< By database.
+  std::map<std::string, std::shared_ptr<Reading>> unsent_;  ///< The next query for each database.
   bool busy_ = false;
   transport::Signal idle_;
 };

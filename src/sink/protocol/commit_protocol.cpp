@@ -19,8 +19,8 @@ Failure failure_of(const Reply& reply, std::string_view call, const Transaction&
   return starrocks::classify(reply, fmt::format("{} of label {}", call, transaction.label));
 }
 
-/// Which of two tables' failures to act on. One table's failure aborts the transaction, and the others then only say
-/// so. A table that has been altered explains any failure.
+/// Returns whether `failure` explains more than `other`. When one table's load fails, the transaction is aborted, and
+/// the other loads only report that. An altered table explains any other failure.
 bool outranks(const Failure& failure, const Outcome& other) {
   const auto rank = [](Cause cause) {
     if (cause == Cause::kAltered) return 3;
@@ -38,7 +38,7 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
   OpenTables open_tables(session_.context.table_budget);
   if (transaction.multi()) co_await open_tables.acquire(session_.io, loads.size());
 
-  // Begin is never sent twice: an unanswered one may have opened the label, and an aborted label is burnt.
+  // Begin is never resent: an unanswered one may have opened the label, and an aborted label cannot begin again.
   const Reply begun = co_await client_.begin(transaction, timeout);
   const transport::Instant deadline = session_.io.now() + timeout;
   Outcome failure;
@@ -48,7 +48,7 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
   if (!failure && fence != nullptr) failure = co_await fence->check();
   if (!failure) failure = co_await load_all(transaction, loads, begun.url);
 
-  // After any failed load the server may hold half a body, so there is no commit.
+  // After a failed load the server may hold half a body, so the transaction must not commit.
   const bool commit_sent = !failure;
   for (const Load* load : loads) STARSINK_ASSERT(!commit_sent || load->state == Load::State::kSent);
   const bool has_user_rows = std::ranges::any_of(loads, [](const Load* load) { return load->fingerprint.has_value(); });
@@ -75,7 +75,8 @@ void CommitProtocol::note_new_label(const std::string& label) {
   last_label_ = *parsed;
 }
 
-/// For a call that carries the rows' weight, so that fewer of them may help.
+/// Classifies the failure of a load or a commit. These calls take longer with more rows, so the failure records whether
+/// the call went unanswered, and the caller can try a smaller batch.
 Failure CommitProtocol::failure_under_load(const Reply& reply, std::string_view call,
                                            const Transaction& transaction) const {
   Failure failure = failure_of(reply, call, transaction);
@@ -95,7 +96,7 @@ Task<Outcome> CommitProtocol::load_all(const Transaction& transaction, std::span
   co_return loading.failure;
 }
 
-/// Runs while the bodies are sent, and while the BEs write them.
+/// Checks the tables' columns as soon as every load is planned, while the bodies are still being sent and written.
 Task<> CommitProtocol::check_columns(const Transaction& transaction, std::span<Load* const> loads, Loading& loading) {
   while (loading.unplanned > 0) co_await loading.planned;
   if (loading.failure && loading.failure->cause < Cause::kData) co_return;
@@ -139,7 +140,7 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
     uint64_t size = 0;
     for (const auto piece : body) size += piece.size();
 
-    // A body whose fate is unknown is never sent again. This refusal comes before the body is read.
+    // A body is never resent if the server may have read it. TXN_IN_PROCESSING comes before the body is read.
     Reply reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
     for (int tries = 1; reply.status == "TXN_IN_PROCESSING" && tries < kMaxTriesWhileProcessing; ++tries) {
       co_await transport::sleep(session_.io, Duration(5 << tries));
@@ -154,14 +155,14 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
   co_return Outcome();
 }
 
-/// No failure means visible. A failure says nothing until the label is settled.
+/// Returns no failure if the rows are visible. After a failure the label may still commit, so the caller settles it.
 Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::Instant deadline, Backoff& backoff) {
   Reply reply = co_await client_.commit(transaction);
   if (!reply.may_have_arrived()) labels_in_doubt_.erase(transaction.label);
-  // Only a BE waits for the rows to be visible before it says OK.
+  // Only a BE's OK proves that the rows are visible.
   if (reply.ok() && !transaction.multi() && reply.redirected && reply.load_bytes) co_return Outcome();
 
-  // Before 4.0.7 a rollback cannot stop a commit that may still be running, so see it through.
+  // Before 4.0.7 a rollback cannot stop a commit that may still be running, so repeat the commit until it is answered.
   const bool unstoppable = !reply.answered() && reply.may_have_arrived() && transaction.multi() &&
                            session_.context.version < starrocks::kRollbackWorksSince;
   while (unstoppable && !reply.answered()) {
@@ -185,7 +186,7 @@ Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::
 }
 
 Task<CommitProtocol::Fate> CommitProtocol::settle(const Transaction& transaction, Backoff& backoff) {
-  // An open multi-table transaction reads UNKNOWN, so its state means nothing until it has been stopped.
+  // An open multi-table transaction has the state UNKNOWN, so its state means nothing until it is rolled back.
   bool said_committed = false;
   if (transaction.multi()) said_committed = co_await stop(transaction, backoff);
 
@@ -195,7 +196,8 @@ Task<CommitProtocol::Fate> CommitProtocol::settle(const Transaction& transaction
     if (state == "ABORTED") co_return Fate::kNotCommitted;
     if (state == "UNKNOWN") co_return said_committed ? Fate::kVisible : Fate::kForgotten;
 
-    // PREPARE or PREPARED. Only a false OK leaves a multi-table label PREPARED, and nothing is left to commit that.
+    // The state is PREPARE or PREPARED. A multi-table label is PREPARED only after a commit that falsely said OK, and
+    // nothing can commit it any more.
     if (round > 0) co_await backoff.poll(fmt::format("label {} to leave state {}", transaction.label, state));
     if (transaction.multi() && state == "PREPARED") co_return Fate::kNotCommitted;
     Reply rolled_back;
@@ -209,8 +211,8 @@ Task<> CommitProtocol::settle_label(Transaction transaction) {
   co_await settle(transaction, backoff);
 }
 
-/// Rolls a multi-table transaction back, until no commit can start or is running. True if the server says it has
-/// committed.
+/// Repeats the rollback of a multi-table transaction until no commit is running and none can start. Returns true if the
+/// server says that the transaction has committed.
 Task<bool> CommitProtocol::stop(const Transaction& transaction, Backoff& backoff) {
   while (true) {
     const Reply reply = co_await client_.rollback(transaction);
@@ -224,7 +226,7 @@ Task<bool> CommitProtocol::stop(const Transaction& transaction, Backoff& backoff
   }
 }
 
-/// The label's state, once it is past COMMITTED, which is not yet readable.
+/// Returns the label's state. While that is COMMITTED the rows are not readable yet, so it keeps polling.
 Task<std::string> CommitProtocol::published_state(const Transaction& transaction, Backoff& backoff) {
   for (bool committed = false;;) {
     const Reply reply = co_await client_.state(transaction);

@@ -16,32 +16,34 @@ namespace starsink::sink {
 
 using starrocks::Transaction;
 
-/// Exactly-once's part in an attempt.
+/// The two checks that exactly-once adds to an attempt.
 class Fence {
  public:
   virtual ~Fence() = default;
-  /// Asked once the transaction has begun. A failure ends the attempt.
+  /// Checks that the writer still owns its partitions. It is called after begin, and a failure ends the attempt.
   virtual Task<Outcome> check() = 0;
-  /// Asked when the server has forgotten a settled label: did it commit?
+  /// Returns whether the attempt committed. It is called if the server no longer knows the label.
   virtual Task<bool> finds_committed() = 0;
 };
 
-/// The commit protocol, for multi-table and per-table transactions alike: the one owner of a transaction's state.
-/// It sees the world only through Io, so a seed can replay any failure.
+/// Runs StarRocks transactions, multi-table and per-table alike, and is the only code that tracks their state. It
+/// reaches the network and the clock only through Io, so the simulation can replay any failure from a seed.
 class CommitProtocol {
  public:
   explicit CommitProtocol(Session& session) : session_(session), client_(session.client), watch_(session) {}
 
-  /// One try, under a label that has never been used. No failure means that the rows are visible. After a failure they
-  /// are not stored and never will be. If neither can be learned in time, it throws.
+  /// Makes one attempt to commit the loads, under a label that has never been used. If it returns no failure, the rows
+  /// are visible. If it returns a failure, the rows are not stored and never will be. It throws if it cannot learn the
+  /// outcome in time.
   Task<Outcome> attempt(Transaction transaction, std::span<Load* const> loads, Duration timeout, Fence* fence,
                         Backoff& backoff);
 
-  /// Has the server judge one table's rows without storing them.
+  /// Has the server validate one table's rows, by preparing a transaction and then rolling it back.
   Task<Outcome> rehearse(Transaction transaction, Load& load, Backoff& backoff);
 
   enum class Fate { kVisible, kNotCommitted, kForgotten };
-  /// Makes sure that a label, ours or another writer's, can no longer change, and says how it ended.
+  /// Rolls a label back or waits for its commit, until its state can no longer change, and returns that state. The
+  /// label may be another writer's. kForgotten means that the server does not know the label.
   Task<Fate> settle(const Transaction& transaction, Backoff& backoff);
   /// Like `settle`, with a back-off of its own, for a caller that does not need the outcome.
   Task<> settle_label(Transaction transaction);
@@ -50,10 +52,10 @@ class CommitProtocol {
   [[nodiscard]] const std::set<std::string>& labels_in_doubt() const { return labels_in_doubt_; }
 
  private:
-  /// The loads of one transaction, under way side by side.
+  /// The state that the concurrent loads of one transaction share.
   struct Loading {
-    Outcome failure;       ///< The one to act on. Once there is one, no further body is sent.
-    size_t unplanned = 0;  ///< Tables whose load the server has yet to plan.
+    Outcome failure;       ///< The failure to report. Once it is set, no further body is sent.
+    size_t unplanned = 0;  ///< The number of loads that the server has not planned yet.
     transport::Signal planned;
   };
 

@@ -11,7 +11,8 @@
 namespace starsink::sink {
 namespace {
 
-/// Failed attempts after which a writer takes a new id. A successor must settle this many labels, and one more.
+/// After this many failed attempts in a row, a writer takes a new id. That bounds the labels that a successor must
+/// settle.
 constexpr uint64_t kAttemptWindow = 8;
 
 Failure contested(const std::string& partition) {
@@ -24,8 +25,8 @@ class Ledger::OwnerFence final : public Fence {
  public:
   OwnerFence(Ledger& ledger, Partitions partitions) : ledger_(ledger), partitions_(std::move(partitions)) {}
 
-  // A writer that passes this had begun before any later claim was visible, so that claimant finds and settles its
-  // label.
+  // A transaction that passes this check began before any later claim was visible. The writer that makes such a claim
+  // therefore finds this transaction's label, and settles it.
   Task<Outcome> check() override {
     if (partitions_.empty()) co_return Outcome();
     const auto claims = co_await ledger_.store_->claims(partitions_);
@@ -89,7 +90,7 @@ Task<> Ledger::claim(Partitions partitions, StillAssigned still_assigned) {
   co_await store(partitions, revive);
 }
 
-/// Claims the partitions until each is ours, has been given up, or is thrown as taken over.
+/// Repeats the claims until this writer owns each partition or has given it up. Throws kTakenOver if it must stop.
 Task<> Ledger::take(Partitions partitions, Backoff& backoff) {
   while (!partitions.empty()) {
     const auto claims = co_await bid(partitions, backoff);
@@ -106,7 +107,7 @@ Task<> Ledger::take(Partitions partitions, Backoff& backoff) {
           if (claim < own_claim(partition)) settled_claims += store_->claim_row(partition, claim, true);
         }
       }
-      // Only tidying: what stays is settled again by the next claimant.
+      // This only cleans up. If the delete fails, the next owner settles those claims again.
       if (!settled_claims.empty()) co_await store_->put(ProgressStore::kClaims, settled_claims);
     }
 
@@ -115,7 +116,8 @@ Task<> Ledger::take(Partitions partitions, Backoff& backoff) {
   }
 }
 
-/// Inserts a claim one epoch higher on each partition, and returns all their claims once ours are visible or outbid.
+/// Inserts a claim with the next epoch for each partition. Returns all the partitions' claims as soon as each partition
+/// shows this writer's claim or a higher one.
 Task<ProgressStore::Claims> Ledger::bid(const Partitions& partitions, Backoff& backoff) {
   auto claims = co_await store_->claims(partitions);
   std::string rows;
@@ -142,7 +144,7 @@ Task<ProgressStore::Claims> Ledger::bid(const Partitions& partitions, Backoff& b
   }
 }
 
-/// Stops, or waits for, every transaction that an earlier owner of the partitions may have open.
+/// Rolls back, or waits for, every transaction that an earlier owner of the partitions may have open.
 Task<> Ledger::settle_rivals(const Partitions& partitions, const ProgressStore::Claims& claims) {
   std::map<std::string, Claim> rivals;
   for (const auto& partition : partitions) {
@@ -151,7 +153,7 @@ Task<> Ledger::settle_rivals(const Partitions& partitions, const ProgressStore::
     }
   }
   for (const auto& [writer, claim] : rivals) {
-    // Its last committed label counts too, in case a transaction's tables become visible one by one.
+    // The last committed label is included, in case that transaction's tables become visible one by one.
     const uint64_t first = co_await store_->last_label(writer);
     transport::TaskGroup labels;
     for (uint64_t number = first; number <= first + claim.attempt_window; ++number) {
@@ -181,7 +183,7 @@ Ledger::Partitions Ledger::worth_claiming_again(const Losses& lost) {
   Partitions again;
   for (const auto& [partition, owners_epoch] : lost) {
     Holding& held = held_.at(partition);
-    // A dead writer's claim can land late, so a tie does not prove a live successor.
+    // A dead writer's claim can arrive late, so an equal epoch does not prove that a live writer has taken over.
     if (held.still_assigned ? owners_epoch && held.still_assigned(partition) : owners_epoch == held.epoch) {
       again.push_back(partition);
     } else if (held.still_assigned && owners_epoch) {
@@ -250,7 +252,7 @@ Task<> Ledger::take_new_id(Backoff& backoff) {
   for (const auto& [partition, held] : held_) {
     if (!held.given_up) partitions.push_back(partition);
   }
-  // A new id is no licence to outbid a successor.
+  // Check ownership first, or the claims under the new id would take partitions back from a rightful successor.
   if (!partitions.empty()) {
     const auto claims = co_await store_->claims(partitions);
     worth_claiming_again(losses(partitions, claims));
@@ -268,7 +270,7 @@ Task<> Ledger::close() {
 
 // Tombstones.
 
-/// Commits a change to the stored progress of partitions that are ours.
+/// Commits a change to the stored progress of partitions that this writer owns.
 Task<> Ledger::store(Partitions partitions, Amendment change) {
   for (Backoff backoff(session_);;) {
     Changes changes;
@@ -283,7 +285,8 @@ Task<> Ledger::store(Partitions partitions, Amendment change) {
   }
 }
 
-/// Like `store`, claiming the partitions for just that long. Those that another writer wants meanwhile are left to it.
+/// Like `store`, but claims the partitions only for that commit. A partition that another writer claims in the meantime
+/// is left to that writer.
 Task<> Ledger::borrow(Partitions partitions, Amendment change) {
   Partitions borrowed;
   for (const auto& partition : partitions) {

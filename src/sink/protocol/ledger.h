@@ -10,49 +10,53 @@
 
 namespace starsink::sink {
 
-/// Exactly-once for one subtask: its claims on partitions, and commits that only their owner can make. The steps and
-/// their reasons are in docs/guarantees.md. One call at a time.
+/// Implements exactly-once for one subtask. It claims source partitions, and commits their positions together with the
+/// rows in such a way that only a partition's owner can commit. docs/guarantees.md gives the steps and their reasons.
+/// Calls must not overlap.
 class Ledger {
  public:
   using Partitions = ProgressStore::Partitions;
   using StillAssigned = std::function<bool(const std::string&)>;
-  /// By partition, the progress to store; without a value, to delete.
+  /// The progress to store for each partition; nullopt deletes the stored progress.
   using Changes = std::map<std::string, std::optional<Progress>>;
 
   struct Holding {
     uint64_t epoch = 0;
     Progress stored;
     StillAssigned still_assigned;
+    /// Another writer has taken the partition, and `still_assigned` returned false. Its rows are left out.
     bool given_up = false;
   };
 
   Ledger(Session& session, CommitProtocol& protocol, TableAdmin& admin);
 
+  /// Takes the partitions over from any other writer, and reads their stored progress.
   Task<> claim(Partitions partitions, StillAssigned still_assigned);
   void release(const std::string& partition) { held_.erase(partition); }
-  /// Null unless the partition has been claimed.
+  /// Returns null unless this writer has claimed the partition.
   [[nodiscard]] const Holding* holding(const std::string& partition) const;
 
-  /// CommitProtocol::attempt, with the changes in the same transaction. After a failure, look at the holdings again: a
-  /// partition may have been given up, or its stored position may have moved.
+  /// Runs `CommitProtocol::attempt` with `changes` in the same transaction. After a failure the caller must call
+  /// `claimed` again, because a partition may have been given up, or its stored position may have moved.
   Task<Outcome> attempt(std::vector<Load*> loads, Changes changes, Duration timeout, Backoff& backoff);
   /// The label of the last attempt.
   [[nodiscard]] const std::string& label() const { return label_; }
 
-  /// Throws kTakenOver if another process has taken the job, so that an idle one notices too.
+  /// Checks the claims, so that an idle writer also notices a takeover. Throws kTakenOver if another process owns a
+  /// partition. Partitions with a `still_assigned` callback are checked only when they commit.
   Task<> watch();
   /// Turns the stored partitions that are not listed into tombstones, and removes those that have expired.
   Task<> retire_unlisted(std::function<bool(const std::string&)> listed);
-  /// Removes all that is stored for the partitions.
+  /// Deletes the stored state of the partitions.
   Task<> forget(Partitions partitions);
-  /// This writer's last act.
+  /// Deletes this writer's row from the writers table. The writer must not commit under the same id afterwards.
   Task<> close();
 
  private:
   class OwnerFence;
-  /// From a partition and its stored progress, the progress to store.
+  /// Computes the progress to store from a partition's name and its stored progress.
   using Amendment = std::function<std::optional<Progress>(const std::string&, const Progress&)>;
-  /// By partition that is no longer ours: its owner's epoch, or nullopt if its claims have been removed.
+  /// For each partition that this writer has lost: the new owner's epoch, or nullopt if the claims were deleted.
   using Losses = std::map<std::string, std::optional<uint64_t>>;
 
   Task<> open_store();
@@ -72,7 +76,7 @@ class Ledger {
   std::optional<ProgressStore> store_;
   bool store_exists_ = false;
   std::map<std::string, Holding> held_;
-  /// Of the claims that we deleted, so that a delete that lands late cannot hit a new one.
+  /// The epochs of this writer's deleted claims. A new claim gets a higher one, so a late delete cannot remove it.
   std::map<std::string, uint64_t> deleted_epochs_;
   std::string writer_;
   uint64_t last_label_ = 0;

@@ -10,10 +10,12 @@
 
 namespace starsink::sink {
 
-/// A BE can read other rows of a body twice if one is over 1,000,000 bytes, so a row past this goes in a body alone.
+/// If a row has over 1,000,000 bytes, a BE can read the other rows of its body twice. So a row above this size is sent
+/// in a body of its own.
 inline constexpr size_t kLargeRowBytes = 990'000;
 
-/// One table's part in one attempt at a transaction. It has at least one row, as an empty table fails the whole commit.
+/// The rows of one table in one attempt at a transaction. There is at least one, because a table without rows fails the
+/// whole commit.
 class Load {
  public:
   /// A load that fails stays kSending. It must be neither resumed nor committed, as the server may hold half a body.
@@ -21,19 +23,20 @@ class Load {
 
   virtual ~Load() = default;
 
-  /// The next request's body, valid until the next call; empty after the last. Throws kBadData on a row that it cannot
-  /// make.
+  /// Returns the next request's body, which is valid until the next call, or an empty body after the last. Throws
+  /// kBadData if a row cannot be built.
   virtual transport::Task<starrocks::Body> next_body() = 0;
 
   std::string table;
   starrocks::Headers headers;
-  /// Of the columns that the rows were laid out for; nullopt for the sink's own tables, which are not watched.
+  /// The fingerprint of the columns that the rows were built for. It is nullopt for the progress tables, whose columns
+  /// are not checked.
   std::optional<uint64_t> fingerprint;
   State state = State::kUnsent;
-  bool altered = false;  ///< The table has been found to have other columns.
+  bool altered = false;  ///< Set by ColumnWatch if the table's columns differ from `fingerprint`.
 };
 
-/// The sink's own rows, as JSON lines.
+/// A load of JSON lines in one body, for the progress tables.
 class TextLoad final : public Load {
  public:
   TextLoad(std::string table_name, std::string rows) : rows_(std::move(rows)) {

@@ -6,7 +6,7 @@ namespace starsink::sink {
 
 Task<> LoadPermit::acquire(transport::Io& io, std::vector<SharedTable*> tables) {
   STARSINK_ASSERT(held_.empty());
-  // All or none, so that two subtasks and their DDL cannot wait on each other.
+  // Take all tables or none, so that two subtasks and their DDL cannot deadlock.
   while (held_.size() < tables.size()) {
     if (tables[held_.size()]->try_start_load()) {
       held_.push_back(tables[held_.size()]);

@@ -6,14 +6,14 @@
 
 namespace starsink::sink {
 
-/// Keeps DDL off some tables while it lives.
+/// Blocks this process's DDL on some tables for as long as it is held.
 class LoadPermit {
  public:
   LoadPermit() = default;
   LoadPermit(const LoadPermit&) = delete;
   ~LoadPermit() { release(); }
 
-  /// Waits for any DDL on the tables, which has a time limit of its own.
+  /// Waits until no DDL runs on the tables. The wait is bounded, because DDL has a time limit.
   Task<> acquire(transport::Io& io, std::vector<SharedTable*> tables);
   void release();
 

@@ -9,7 +9,7 @@ namespace starsink::sink {
 namespace {
 
 constexpr Duration kOutwaitPause{100};
-/// The server keeps about so many tasks.
+/// The server lists about this many loads, so remembering more labels would not help.
 constexpr size_t kMaxOutwaited = 1000;
 
 }  // namespace
@@ -31,7 +31,7 @@ Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
   for (const auto& row : reply.rows) {
     const std::string label = row.at(0).value_or("");
     const auto parsed = NumberedLabel::parse(label, session_.context.config.label_prefix);
-    // This process keeps its own loads and DDL apart.
+    // LoadPermit already separates this process's loads from its DDL.
     if (!parsed || session_.context.has_writer(parsed->writer)) continue;
     const bool multi = row.at(1) != "STREAM_LOAD";
     if (multi || !table.table.empty()) open.push_back({table.database, label, multi ? "" : table.table});
@@ -58,7 +58,7 @@ Task<bool> OpenLoads::is_over(const Transaction& transaction) {
 }
 
 Task<> OpenLoads::settle_one(Transaction transaction) {
-  // Before 4.0.12 the list goes on calling a committed multi-table load open.
+  // Before 4.0.12 the server keeps listing a multi-table load as open after it has committed.
   const bool over = co_await is_over(transaction);
   if (over) co_return;
   const Context& context = session_.context;
@@ -68,7 +68,7 @@ Task<> OpenLoads::settle_one(Transaction transaction) {
   co_await protocol_.settle_label(transaction);
 }
 
-/// Where a rollback stops nothing, a transaction is over only when it has committed or its deadline has passed.
+/// Before 4.0.7 a rollback does not stop a multi-table transaction, so this waits until it ends or times out.
 Task<> OpenLoads::outwait(Transaction transaction) {
   if (outwaited_.contains(transaction.label)) co_return;
   session_.context.log(LogLevel::kInfo, fmt::format("waiting for label {}, which another process has open, before DDL",

@@ -9,28 +9,31 @@
 
 namespace starsink::sink {
 
-/// Keeps DDL from destroying the rows of the job's other members. TRUNCATE and DROP wait for no open transaction, nor
-/// before 4.1.6 does a rewriting ALTER wait for a multi-table one, which then commits without that table's rows. The
-/// members share no state under at-least-once, so their transactions are found in the server's list of loads.
+/// Keeps DDL from destroying the rows of the job's other processes. TRUNCATE and DROP do not wait for open
+/// transactions. Before 4.1.6, an ALTER that rewrites the table does not wait for a multi-table transaction either,
+/// which then commits without that table's rows. Under at-least-once the processes share no state, so this class finds
+/// their transactions in information_schema.loads.
 class OpenLoads {
  public:
   OpenLoads(Session& session, CommitProtocol& protocol) : session_(session), protocol_(protocol) {}
 
-  /// Returns once every transaction that a writer with our label prefix had open on the table has committed or been
-  /// rolled back. A writer redoes one that is rolled back, as it does after any failure.
+  /// Returns when every transaction that another process with the same label prefix had open on the table has committed
+  /// or been rolled back. That process retries a rolled-back transaction, as it does after any failure.
   Task<> settle(TableName table);
 
-  /// A process that was killed leaves its tables open, and their scan threads taken, until their deadline. Under
-  /// at-least-once nothing tells its label from a live member's, so this ends all the database's multi-table ones.
+  /// Ends the multi-table transactions that other processes with the same label prefix have open in the database. A
+  /// killed process's transactions hold their scan threads until they time out, and under at-least-once their labels
+  /// look like those of a live process.
   Task<> free_scan_threads(std::string database);
 
-  /// Begins an empty single-table transaction. A schema change does wait for that, so none gets past WAITING_TXN until
-  /// `release`, or should this process die, until the transactions that were open have timed out.
+  /// Begins an empty single-table transaction as a guard. A schema change job waits for such a transaction, so no job
+  /// gets past WAITING_TXN until `release`. If this process dies, the guard times out later than the transactions that
+  /// were open.
   Task<Transaction> hold_back_jobs(TableName table);
   Task<> release(Transaction guard) { return protocol_.settle_label(std::move(guard)); }
 
  private:
-  /// With no table's name, those of the whole database.
+  /// Lists the open transactions of other processes on a table, or in the whole database if the table's name is empty.
   Task<std::vector<Transaction>> list(TableName table);
   Task<bool> is_over(const Transaction& transaction);
   Task<> settle_one(Transaction transaction);
@@ -38,7 +41,7 @@ class OpenLoads {
 
   Session& session_;
   CommitProtocol& protocol_;
-  std::set<std::string> outwaited_;  ///< Labels past their deadline, which the server still lists.
+  std::set<std::string> outwaited_;  ///< Labels that have timed out, but that the server still lists.
   bool warned_ = false;
 };
 

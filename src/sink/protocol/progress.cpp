@@ -9,7 +9,8 @@
 namespace starsink::sink {
 namespace {
 
-/// Leads share a column with the position's own note. Theirs only lets a source check its input, so a long one goes.
+/// Partial commits share one column with the position's note. Their own notes only let a source verify its input, so a
+/// note longer than this is dropped.
 constexpr size_t kLongestLeadNote = 200;
 
 std::optional<uint64_t> take_number(std::string_view& text) {

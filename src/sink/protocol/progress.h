@@ -11,10 +11,10 @@
 
 namespace starsink::sink {
 
-/// Says that some tables have a partition's rows up to a later position than the partition's own. That happens while a
-/// batch of per-row transactions is committed some tables at a time.
+/// Records that some tables have a partition's rows up to a later position than the partition's own. That happens when
+/// a batch of independent records is committed a few tables at a time.
 struct Lead {
-  uint64_t last_rank = 0;  ///< It holds for the tables up to this `SharedTable::rank`.
+  uint64_t last_rank = 0;  ///< The position applies to the tables whose `SharedTable::rank` is at most this.
   Position position;
 };
 
@@ -26,13 +26,14 @@ struct Progress {
 
   /// Records that the tables up to `last_rank`, or with UINT64_MAX all tables, have the rows up to `reached`.
   void advance(uint64_t last_rank, Position reached);
-  /// The rank up to which tables have the rows of the transaction that ends at `offset`, by a lead.
+  /// If partial commits have stored the transaction that ends at `offset` in some tables, returns the highest rank of
+  /// those tables.
   [[nodiscard]] std::optional<uint64_t> led_ranks(uint64_t offset) const;
 };
 
-/// How a note starts in format version 2: "RANK:OFFSET:BYTES:NOTE" for each lead, and then ";".
+/// Returns the start of a stored note in format version 2: "RANK:OFFSET:BYTES:NOTE" for each partial commit, then ";".
 std::string leads_as_text(const std::vector<Lead>& leads);
-/// Takes that off the start of `note`; nullopt if it is malformed.
+/// Parses that text and removes it from the start of `note`. Returns nullopt if it is malformed.
 std::optional<std::vector<Lead>> take_leads(std::string_view& note);
 
 }  // namespace starsink::sink

@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kPartitionsPerQuery = 500;
 
-/// Stored, so it must never change.
+/// The result is stored, so this function must never change.
 std::string stored_key(std::string_view name) {
   const XXH128_hash_t hash = XXH3_128bits(name.data(), name.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
@@ -63,7 +63,7 @@ Task<bool> ProgressStore::create_tables(TableAdmin& admin) {
       stored_schema({database_, table_name(kWriters)}, {{"writer", "VARCHAR(16)"}}, {{"last_label", "BIGINT"}}),
   };
   starrocks::CreateOptions options{.buckets = 1};
-  // Other properties may name the data tables' columns.
+  // Other properties are not copied, because they may name columns of the data tables.
   for (const auto& property : session_.context.config.create_properties) {
     if (property.first == "replication_num" || property.first == "storage_volume") options.properties.insert(property);
   }
@@ -83,7 +83,7 @@ Task<std::vector<transport::SqlRow>> ProgressStore::select(const char* table, co
   };
   transport::SqlReply reply = co_await session_.try_read(query(fmt::format("{}, `format_version`", columns)));
   const transport::SqlReply first = reply.ok() ? transport::SqlReply() : reply;
-  // A newer format may have other columns.
+  // The read may have failed because a newer format has other columns, so check the version alone.
   if (!first.ok()) reply = co_await session_.try_read(query("`format_version`"));
   for (const auto& row : reply.rows) {
     if (stored_number(row.back()) <= kFormatWithLeads) continue;

@@ -13,21 +13,21 @@
 
 namespace starsink::sink {
 
-/// One writer's bid for a partition. The highest (epoch, writer) owns it.
+/// One writer's claim to a partition. The claim with the highest (epoch, writer) owns the partition.
 struct Claim {
   uint64_t epoch = 0;
   std::string writer;
   std::string label_prefix;
-  uint64_t attempt_window = 0;  ///< The writer never uses a label more than this past its last committed one.
+  uint64_t attempt_window = 0;  ///< The writer's label numbers stay within this distance of its last committed one.
 
   auto operator<=>(const Claim&) const = default;
 };
 
-/// The three tables in which a job keeps its exactly-once state: their layout, and how to read and write them.
-/// Jobs and partitions are keyed by hash, as a primary key takes only 128 bytes.
+/// Reads and writes the three tables in which a job keeps its exactly-once state. Jobs and partitions are keyed by a
+/// hash of their name, because a primary key holds only 128 bytes.
 class ProgressStore {
  public:
-  /// Each row has the lowest version that can hold it. Version 2 is for a progress row with leads.
+  /// Each row is written in the lowest format version that can hold it. Only partial commits need version 2.
   static constexpr int kFirstFormat = 1;
   static constexpr int kFormatWithLeads = 2;
   static constexpr const char* kClaims = "starsink_claims";
@@ -35,7 +35,7 @@ class ProgressStore {
   static constexpr const char* kWriters = "starsink_writers";
 
   using Partitions = std::vector<std::string>;
-  /// By partition, lowest first.
+  /// The claims of each partition, lowest first.
   using Claims = std::map<std::string, std::vector<Claim>>;
 
   ProgressStore(Session& session, std::string database);
@@ -45,21 +45,21 @@ class ProgressStore {
   [[nodiscard]] std::string table_name(const char* table) const {
     return session_.context.config.progress_table_prefix + table;
   }
-  /// False if a dry run has left the tables missing.
+  /// Creates the tables that do not exist. Returns false if a dry run left any missing.
   Task<bool> create_tables(TableAdmin& admin);
 
-  // Reads cover the given partitions, or with none given, the whole job. A newer format is thrown as kConfig.
+  // These read the given partitions, or the whole job if none is given. They throw kConfig on a newer format.
   Task<Claims> claims(Partitions partitions);
   Task<std::map<std::string, Progress>> progress(Partitions partitions);
   /// The number of the writer's last committed label; 0 if it has none.
   Task<uint64_t> last_label(std::string writer);
 
-  // Rows for a load. Without a value, they delete.
+  // These return one JSON line for a load. With `removes` or nullopt, the line deletes the row.
   [[nodiscard]] std::string claim_row(const std::string& partition, const Claim& claim, bool removes) const;
   [[nodiscard]] std::string progress_row(const std::string& partition, const std::optional<Progress>& progress) const;
   [[nodiscard]] std::string writer_row(const std::string& writer, std::optional<uint64_t> last_label) const;
 
-  /// One plain Stream Load, outside any transaction. After a failure the rows may still land.
+  /// Sends rows in one plain Stream Load, outside any transaction. After a failure the rows may still be stored.
   Task<Outcome> put(const char* table, std::string rows);
 
  private:

@@ -11,10 +11,10 @@
 namespace starsink::sink {
 namespace {
 
-/// Room for several claims on each of the most partitions that a writer takes.
+/// This allows several claims on each partition of a writer that has the most partitions.
 constexpr size_t kMaxRowsRead = 10'000'000;
 
-/// For messages: what follows WHERE may be a row's key.
+/// Cuts a query for use in a message, because the text after WHERE may hold a row's key.
 std::string_view without_condition(std::string_view query) { return query.substr(0, query.find(" WHERE ")); }
 
 }  // namespace
@@ -56,7 +56,8 @@ Task<transport::SqlReply> Session::read(std::string query) {
 }
 
 void Session::mark_unanswered(Failure& failure, Duration waited) const {
-  // A reply that is lost sooner than this is the network's doing. After it, a proxy may have given up on the server.
+  // A connection that breaks sooner is taken for a network fault. After this long, a proxy may have closed it because
+  // the server was slow.
   constexpr Duration kLongWait{25'000};
   failure.unanswered = true;
   failure.stalled = waited >= std::min(context.config.request_timeout * 9 / 10, kLongWait);

@@ -15,19 +15,20 @@ using starrocks::Outcome;
 using transport::Duration;
 using transport::Task;
 
-/// One subtask's way to StarRocks.
+/// One subtask's access to StarRocks: its Io, its client, and the context that all subtasks share.
 struct Session {
   Session(transport::Io& world, Context& shared)
       : io(world), context(shared), client(world, shared.config, shared.credentials) {}
 
-  /// Runs a read that sees everything visible on the leader, riding out passing failures. A SELECT must have no LIMIT:
-  /// it gets one, so that a global `sql_select_limit` cannot cut it, and reaching that is thrown as kConfig.
+  /// Runs a query that sees everything that is visible on the leader FE, and retries transient failures. A SELECT must
+  /// have no LIMIT. This function adds one, so that a global `sql_select_limit` cannot cut the result, and throws
+  /// kConfig if the result reaches it.
   Task<transport::SqlReply> try_read(std::string query);
-  /// The same, with the server's refusal thrown.
+  /// Like `try_read`, but throws if the server refuses the query.
   Task<transport::SqlReply> read(std::string query);
-  /// One try at such a read.
+  /// Like `try_read`, without retries.
   Task<transport::SqlReply> read_once(std::string query, Duration timeout);
-  /// For a request that got no reply: says so in its failure, and whether the server sat on it.
+  /// Marks the failure of a request that got no reply as `unanswered`, and as `stalled` if the wait was long.
   void mark_unanswered(Failure& failure, Duration waited) const;
   /// 16 random hex digits.
   std::string random_id();
@@ -37,11 +38,11 @@ struct Session {
   starrocks::Client client;
 };
 
-/// Whether the same read may work later. Most errors have no code of their own, so this goes by their words.
+/// Whether a retry of the failed query may succeed. Most errors have no code of their own, so this checks their text.
 bool is_passing(const transport::SqlReply& reply);
 /// Turns the exception that is being handled into a failure, for tasks that must not end by throwing.
 Failure current_failure();
-/// A failed statement as an error: kDenied for a missing privilege, else kConfig.
+/// Turns a failed statement into an error: kDenied for a missing privilege, otherwise kConfig.
 Error sql_error(const transport::SqlReply& reply, std::string_view statement);
 
 }  // namespace starsink::sink

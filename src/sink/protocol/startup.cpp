@@ -89,12 +89,12 @@ void check_version(Context& context, const std::string& reported) {
   context.version = *version;
 }
 
-/// Tries each FE until one answers, if only with a refusal.
+/// Tries each FE until one answers. An error from the server counts as an answer.
 Task<transport::SqlReply> ask_promptly(Session& session, std::string query, transport::Instant deadline) {
   const auto hosts = static_cast<int>(starrocks::sql_options(session.context.config).hosts.size());
   const std::vector<std::string> statements(1, query + " LIMIT 1");
   transport::SqlReply reply{.reach = transport::Reach::kUnanswered, .error = "no answer in time"};
-  // An FE that takes the connection and then hangs must leave time for the next.
+  // Limit each try, so that an FE that accepts the connection and then hangs leaves time for the next.
   for (int tries_left = hosts + 1; tries_left > 0 && session.io.now() < deadline; --tries_left) {
     const auto left = std::chrono::ceil<Duration>(deadline - session.io.now());
     reply = co_await session.client.query(statements, std::min(left, kGreetingLimit / hosts));

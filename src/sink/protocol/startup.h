@@ -4,11 +4,11 @@
 
 namespace starsink::sink {
 
-/// Throws the first problem that `check_config` finds, with the others in its message.
+/// Throws kConfig with every problem that `check_config` finds.
 void demand_valid(const Config& config);
 
-/// Reaches the FE's query port within seconds, or throws. In multi-table mode it checks the server's version, and sets
-/// it in the context, which also learns how the server treats the letter case of names.
+/// Connects to an FE's query port and returns the version that the server reports, or throws within seconds. It records
+/// in the context whether the server lower-cases names. In multi-table mode it also checks the version, and records it.
 Task<std::string> greet_server(Session& session);
 
 }  // namespace starsink::sink

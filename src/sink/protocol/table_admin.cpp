@@ -32,8 +32,8 @@ bool must_wait(std::string_view refusal) {
          contains(refusal, "transactions in the COMMITTED state");
 }
 
-/// A statement has too many lasting refusals to list. So trouble inside the cluster is ridden out, and an error in
-/// other words gets only a few more tries.
+/// DDL has too many permanent errors to list. So errors that point to trouble inside the cluster are retried until the
+/// time limit, and unknown ones only a few times.
 bool is_worth_repeating(const transport::SqlReply& reply, const Backoff& backoff) {
   constexpr int kTriesInDoubt = 3;
   constexpr std::string_view kClusterTrouble[] = {
@@ -54,7 +54,7 @@ Task<std::optional<starrocks::TableInfo>> TableAdmin::describe(TableName name) {
   const transport::SqlReply columns = co_await session_.read(starrocks::columns_query(name));
   if (columns.rows.empty()) co_return std::nullopt;
   starrocks::TableInfo info = starrocks::table_from_columns(name, columns.rows);
-  // An account that may only insert can do without this.
+  // An account that may only insert can be refused this statement, so a refusal is no error.
   const transport::SqlReply shown = co_await session_.try_read("SHOW CREATE TABLE " + starrocks::quoted_name(name));
   if (!shown.rows.empty() && shown.columns.size() > 1)
     starrocks::read_create_statement(shown.rows[0][1].value_or(""), info);
@@ -78,7 +78,7 @@ Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
   const SchemaRef known = table.schema();
   auto info = co_await describe(table.name);
   if (!info) co_return nullptr;
-  // Another subtask that has read the table meanwhile may have seen a later state.
+  // If another subtask has read the table in the meantime, its result may be newer than this one.
   if (table.schema() != known || (known && info->fingerprint == table.fingerprint())) co_return table.schema();
   session_.context.settle_database(table.name);
   if (const auto problems = settings_problems(table, info->schema, session_.context); !problems.empty())
@@ -90,7 +90,7 @@ Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
   co_return table.schema();
 }
 
-/// `expected` is the table as rows have been written for it, or null if none have.
+/// Makes `found` the table's schema. `expected` is the schema that rows were written for, or null if there is none.
 void TableAdmin::adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found) {
   if (expected != nullptr)
     judge_outside_change(table, *expected, with_input_fields(found.schema, table.mappings), session_.context);
@@ -118,7 +118,8 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
   session_.context.settle_database(table.name);
   starrocks::CreateOptions options{table.settings, config.create_buckets, config.create_properties,
                                    !session_.context.loads_are_unregistered()};
-  // Releases differ in their default, and it can be set only now. The version is known in multi-table mode alone.
+  // StarRocks releases differ in the default of this property, and it can be set only at creation. Only in multi-table
+  // mode is the server known to be recent enough to have it.
   if (config.multi_table) options.properties.try_emplace("fast_schema_evolution", "true");
   const std::vector<TableSchema> schemas(1, schema);
   const bool created = co_await create_missing(schemas, options);
@@ -169,7 +170,7 @@ Task<> TableAdmin::apply(SharedTable& table, const SchemaChange* change) {
   if (!table.schema() || !may_send(truncate)) co_return;
   co_await open_loads_.settle(table.name);
   co_await run_statement(truncate.front());
-  // One that began in between would commit into the table's old tablets.
+  // A transaction that began between the two calls would commit into the old tablets.
   co_await open_loads_.settle(table.name);
 }
 
@@ -183,8 +184,8 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     co_return;
   }
 
-  // Each round looks at the table as it is, so a change made by an earlier run, or by a statement whose reply was lost,
-  // counts.
+  // Each round reads the table again, so it notices a change made by an earlier run or by a statement whose reply was
+  // lost.
   Backoff backoff(session_);
   std::optional<uint64_t> job_before;
   for (int ineffective = 0;;) {
@@ -201,7 +202,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
       co_return adopt(table, known ? &expected : nullptr, std::move(*info));
     }
     const bool cancelled = job_before && job.id > *job_before && job.state == "CANCELLED";
-    // Where a job does not wait for loads, another member's commit can cancel it.
+    // On servers where a schema change job does not wait for loads, another process's commit can cancel the job.
     const int most_cancelled = session_.context.loads_are_unregistered() ? kMaxCancelledJobs : 1;
     if (ineffective >= (cancelled ? most_cancelled : kMaxIneffectiveStatements)) {
       throw Error(ErrorKind::kConfig,
@@ -210,7 +211,8 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
                               printable(*statement, 1000), cancelled ? printable(job.message) : "it had no effect"));
     }
     if (!job_before) may_send({*statement});
-    // Only before a fresh job: the others must not be rolled back for as long as the server keeps us waiting.
+    // End other processes' transactions only before a new job, and not on every round in which the server makes this
+    // one wait.
     if ((!job_before || cancelled) && (std::holds_alternative<DropTable>(change) || needs_guard(change)))
       co_await open_loads_.settle(table.name);
     job_before = job.id;
@@ -219,13 +221,13 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
   }
 }
 
-/// Whether the change may run as a job that would not wait for other members' transactions.
+/// Whether the change may run as a schema change job that does not wait for other processes' transactions.
 bool TableAdmin::needs_guard(const SchemaChange& change) const {
   return !std::holds_alternative<DropTable>(change) && !std::holds_alternative<RenameColumn>(change) &&
          session_.context.loads_are_unregistered();
 }
 
-/// Like `try_statement`, so that no other member's transaction commits into tablets that the change replaces.
+/// Like `try_statement`, and keeps other processes' transactions from committing into tablets that the change replaces.
 Task<bool> TableAdmin::try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
                                   transport::Instant deadline, Backoff& backoff) {
   const bool drops_table = std::holds_alternative<DropTable>(change);
@@ -267,7 +269,7 @@ Task<TableAdmin::AlterJob> TableAdmin::latest_job(const TableName& name) {
   co_return job;
 }
 
-/// Waits until the table has no schema change running, and returns its latest.
+/// Waits until the table has no schema change job running, and returns its latest job.
 Task<TableAdmin::AlterJob> TableAdmin::await_jobs(const TableName& name, transport::Instant deadline) {
   while (true) {
     const AlterJob job = co_await latest_job(name);
@@ -277,7 +279,8 @@ Task<TableAdmin::AlterJob> TableAdmin::await_jobs(const TableName& name, transpo
   }
 }
 
-/// Reports statements that are due. False in a dry run; throws if the settings allow no DDL.
+/// Reports the statements to the hook and the log, and returns whether to send them, which a dry run does not. Throws
+/// if the settings allow no DDL.
 bool TableAdmin::may_send(const std::vector<std::string>& statements) {
   const Context& context = session_.context;
   if (!context.config.send_ddl && !context.config.dry_run) {
@@ -291,7 +294,7 @@ bool TableAdmin::may_send(const std::vector<std::string>& statements) {
   return !context.config.dry_run;
 }
 
-/// False if the statement should be tried again; it may have taken effect all the same.
+/// Returns false if the statement should be sent again. It may have taken effect even then.
 Task<bool> TableAdmin::try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff) {
   const std::vector<std::string> statements(1, statement);
   const transport::SqlReply reply = co_await session_.client.query(statements, session_.context.config.request_timeout);

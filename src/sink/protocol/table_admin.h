@@ -18,19 +18,19 @@ class TableAdmin {
   TableAdmin(Session& session, CommitProtocol& protocol) : session_(session), open_loads_(session, protocol) {}
 
   Task<std::optional<starrocks::TableInfo>> describe(TableName name);
-  /// The table's schema, checked against its settings; null if it does not exist.
+  /// Returns the table's schema, after checking it against the table's settings. Null if the table does not exist.
   Task<SchemaRef> open(SharedTable& table);
-  /// Reads an open table again. Throws kConfig if it has changed in a way that rows in the buffer cannot follow.
+  /// Reads the schema of an open table again. Throws kConfig if buffered rows cannot be loaded into the changed table.
   Task<> refresh(SharedTable& table);
-  /// Like `open`, creating the table if need be.
+  /// Like `open`, but creates the table if it does not exist.
   Task<SchemaRef> create(SharedTable& table, TableSchema schema);
-  /// Creates those of the tables, which are in one database, that do not exist. False if a dry run has left any out.
+  /// Creates the tables that do not exist. All must be in one database. Returns false if a dry run left any missing.
   Task<bool> create_missing(std::vector<TableSchema> schemas, starrocks::CreateOptions options);
 
   OpenLoads& open_loads() { return open_loads_; }
 
-  /// Makes a change, or truncates if there is none, with the table's loads paused in every subtask, and those of
-  /// the job's other members ended.
+  /// Applies a schema change, or truncates the table if `change` is null. Meanwhile it pauses the table's loads in
+  /// every subtask, and ends those of the job's other processes.
   Task<> apply(SharedTable& table, const SchemaChange* change);
 
  private:

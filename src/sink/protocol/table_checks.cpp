@@ -106,7 +106,7 @@ std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Conte
 
 namespace {
 
-/// The model, and the columns that tell rows apart.
+/// Describes the table's model and key columns.
 std::string row_identity(const TableSchema& schema) {
   if (schema.model == TableModel::kDuplicateKey) return "no key";
   std::vector<std::string> names;
@@ -117,7 +117,9 @@ std::string row_identity(const TableSchema& schema) {
   return fmt::format("{} key ({})", model, printable(join(names, ", ")));
 }
 
-/// ALTER parses text on its way to JSON, and a load does not.
+/// Whether rows that were written for the type `known` store the same values in `found`. ALTER parses text when it
+/// changes a column to JSON, but a load does not. VARBINARY values are sent as hex digits, which another type would
+/// keep.
 bool takes_same_values(const ColumnType& found, const ColumnType& known) {
   return found.holds(known) &&
          (found.kind == known.kind || (found.kind != TypeKind::kJson && known.kind != TypeKind::kVarbinary));
@@ -138,7 +140,7 @@ void judge_outside_change(const SharedTable& table, const TableSchema& known, co
   for (const Column& was : known.columns) {
     const auto index = found.find(was.name);
     const std::string name = printable(was.name);
-    // Whether rows give a column that is gone shows only as they are sent.
+    // RowRewriter stops the load later if a row still has a value for this column.
     if (!index) {
       note(true, fmt::format("column {} is gone", name));
       continue;

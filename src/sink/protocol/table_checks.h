@@ -10,15 +10,15 @@ namespace starsink::sink {
 
 Error table_is_gone(const TableName& name);
 
-/// Why this server would ignore or refuse the table's settings; empty if it would not.
+/// Returns the reasons why this server would ignore or refuse the table's settings.
 std::vector<Error> settings_problems(const SharedTable& table, const TableSchema& schema, const Context& context);
-/// Why this server could lose the table's rows in multi-table mode.
+/// Returns the reason why this server could lose the table's rows in multi-table mode, if there is one.
 std::optional<Error> distribution_problem(const starrocks::TableInfo& info, const Context& context);
-/// Why this server cannot always load the table in multi-table mode. Such a load fails, and loses nothing.
+/// Returns the reasons why loads into the table may fail in multi-table mode as it grows. Such a failure loses no rows.
 std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Context& context);
 
-/// Compares a table as rows have been written for it with the table as the server has it now. Logs what somebody else
-/// has changed, or throws that as kConfig if those rows would no longer be stored as they were meant.
+/// Compares the schema that rows were written for with the one that the server has. Logs what another client has
+/// changed, or throws kConfig if those rows would no longer be stored correctly.
 void judge_outside_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
                           const Context& context);
 
