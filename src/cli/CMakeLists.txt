@@ -23,7 +23,7 @@ add_executable(starsink
     runner/preflight.cpp
     runner/runner.cpp
     runner/survey.cpp
-    selftest/connection.cpp
+    selftest/blocking_client.cpp
     selftest/exactly_once_checks.cpp
     selftest/manual_transaction.cpp
     selftest/masker.cpp

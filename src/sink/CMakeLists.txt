@@ -16,13 +16,13 @@ starsink_module(sink
     buffer/collector.cpp
     buffer/row_log.cpp
     buffer/spill_file.cpp
+    commit/batch_splitter.cpp
     commit/committer.cpp
     commit/diagnosis.cpp
     commit/retry_policy.cpp
     commit/shipment.cpp
     commit/shipper.cpp
     commit/transaction_filter.cpp
-    commit/width_limit.cpp
     protocol/backoff.cpp
     protocol/capacity.cpp
     protocol/column_watch.cpp

@@ -21,13 +21,13 @@ using sink::ProgressStore;
 using sink::Task;
 
 /// Somebody is waiting for these calls at a terminal, so they report an outage after ten seconds.
-Config impatient(Config config) {
+Config with_short_retries(Config config) {
   config.retry_timeout = std::min(config.retry_timeout, Config::Duration(10'000));
   return config;
 }
 
 void run_job(const Config& config, const Hooks& hooks, const std::function<Task<>(Committer&)>& job) {
-  sink::Context context(impatient(config), hooks);
+  sink::Context context(with_short_retries(config), hooks);
   sink::Worker(context).run(job);
 }
 
@@ -37,12 +37,12 @@ Config for_stored_state(Config config) {
   config.semantic = Semantic::kExactlyOnce;
   config.dry_run = false;
   if (config.job_name.empty()) throw Error(ErrorKind::kConfig, "positions are stored by job; name it in pipeline.name");
-  sink::demand_valid(config);
+  sink::require_valid(config);
   return config;
 }
 
 Task<> probe_front_end(sink::Session& session, std::string url) {
-  const starrocks::Reply reply = co_await session.client.health(url);
+  const starrocks::LoadReply reply = co_await session.client.health(url);
   if (reply.ok()) co_return;
   const sink::Failure failure = starrocks::classify(reply, "load-url " + url);
   throw Error(failure.cause == sink::Cause::kPermanent ? failure.kind : ErrorKind::kUnavailable, failure.message);
@@ -51,10 +51,10 @@ Task<> probe_front_end(sink::Session& session, std::string url) {
 /// Warns if the pipeline has more tables than the cluster can have open. Some sources cannot name their tables before
 /// they run; then `tables` is 0, and the limit is logged for the user to judge.
 Task<> report_capacity(sink::Session& session, size_t tables) {
-  const sink::Capacity capacity = co_await sink::read_capacity(session);
-  const std::string advice = sink::width_advice(capacity, session.context.config);
+  const sink::TableCapacity capacity = co_await sink::read_capacity(session);
+  const std::string advice = sink::open_tables_advice(capacity, session.context.config);
   if (tables == 0) session.context.log(LogLevel::kInfo, advice);
-  if (tables <= capacity.usable) co_return;
+  if (tables <= capacity.max_open) co_return;
   session.context.log(
       LogLevel::kWarning,
       fmt::format("the pipeline has {} tables, so a batch may take several labels: {}", tables, advice));
@@ -72,7 +72,7 @@ Task<> check_table(Committer& committer, TableName name, std::vector<Error>& pro
 }
 
 Task<> collect_progress(sink::Session& session, std::vector<PartitionProgress>& found) {
-  co_await sink::greet_server(session);
+  co_await sink::connect_to_server(session);
   const std::string named = session.context.stored_name(session.context.config.database);
   const std::string query = fmt::format("SELECT TABLE_SCHEMA FROM information_schema.tables WHERE TABLE_NAME = '{}'{}",
                                         ProgressStore::kWriters,
@@ -83,12 +83,13 @@ Task<> collect_progress(sink::Session& session, std::vector<PartitionProgress>& 
     const ProgressStore::Partitions whole_job;
     auto claims = co_await store.claims(whole_job);
     auto stored = co_await store.progress(whole_job);
-    for (const auto& [partition, bids] : claims) stored.try_emplace(partition);
+    for (const auto& [partition, partition_claims] : claims) stored.try_emplace(partition);
     for (const auto& [partition, progress] : stored) {
       const sink::Claim owner = claims[partition].empty() ? sink::Claim() : claims[partition].back();
       found.push_back({store.database(), partition, progress.position, owner.writer, owner.epoch, progress.retired_at});
-      const auto offset_of = [](const sink::Lead& lead) { return lead.position.offset; };
-      if (!progress.leads.empty()) found.back().ahead = std::ranges::max(progress.leads, {}, offset_of).position;
+      const auto offset_of = [](const sink::PartialCommit& partial) { return partial.position.offset; };
+      if (!progress.partial_commits.empty())
+        found.back().ahead = std::ranges::max(progress.partial_commits, {}, offset_of).position;
     }
   }
 }
@@ -99,21 +100,21 @@ std::vector<Error> check_server(const Config& config, const std::vector<TableNam
   std::vector<Error> problems = check_config(config);
   if (!problems.empty()) return problems;
   passes(problems, [&] {
-    sink::Context context(impatient(config), hooks);
-    sink::Worker subtask(context);
-    const bool greeted = passes(problems, [&] { subtask.connect(); });
+    sink::Context context(with_short_retries(config), hooks);
+    sink::Worker worker(context);
+    const bool connected = passes(problems, [&] { worker.connect(); });
     for (const auto& url : starrocks::front_ends(config)) {
       passes(problems,
-             [&] { subtask.run([&](Committer& committer) { return probe_front_end(committer.session(), url); }); });
+             [&] { worker.run([&](Committer& committer) { return probe_front_end(committer.session(), url); }); });
     }
-    if (greeted && config.multi_table) {
+    if (connected && config.multi_table) {
       passes(problems, [&] {
-        subtask.run([&](Committer& committer) { return report_capacity(committer.session(), tables.size()); });
+        worker.run([&](Committer& committer) { return report_capacity(committer.session(), tables.size()); });
       });
     }
-    for (size_t i = 0; greeted && i < tables.size(); ++i) {
+    for (size_t i = 0; connected && i < tables.size(); ++i) {
       passes(problems,
-             [&] { subtask.run([&](Committer& committer) { return check_table(committer, tables[i], problems); }); });
+             [&] { worker.run([&](Committer& committer) { return check_table(committer, tables[i], problems); }); });
     }
   });
   return problems;
@@ -132,15 +133,15 @@ size_t reset_progress(const Config& config, const std::optional<std::string>& pa
     if (!partition || stored.partition == *partition) by_database[stored.database].push_back(stored.partition);
   }
   size_t count = 0;
-  for (const auto& doomed : by_database) {
+  for (const auto& group : by_database) {
     Config there = for_stored_state(config);
-    there.database = doomed.first;
+    there.database = group.first;
     run_job(there, hooks, [&](Committer& committer) -> Task<> {
-      co_await sink::greet_server(committer.session());
-      co_await committer.between_commits(committer.ledger()->forget(doomed.second));
+      co_await sink::connect_to_server(committer.session());
+      co_await committer.between_commits(committer.ledger()->forget(group.second));
       co_await committer.between_commits(committer.ledger()->close());
     });
-    count += doomed.second.size();
+    count += group.second.size();
   }
   return count;
 }

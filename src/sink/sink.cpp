@@ -54,7 +54,7 @@ struct Sink::State {
 };
 
 Sink Sink::open(Config config, Hooks hooks) {
-  sink::demand_valid(config);
+  sink::require_valid(config);
   auto state = std::make_unique<State>(std::move(config), std::move(hooks));
   sink::Context& context = state->context;
   for (size_t i = 0; i < context.config.parallelism; ++i) {

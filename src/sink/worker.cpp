@@ -90,7 +90,7 @@ void Worker::run(const std::function<Task<>(Committer&)>& work) {
 }
 
 std::string Worker::connect() {
-  return ask<std::string>([](Committer& committer) { return greet_server(committer.session()); });
+  return ask<std::string>([](Committer& committer) { return connect_to_server(committer.session()); });
 }
 
 std::future<void> Worker::start_flush() {

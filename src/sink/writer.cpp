@@ -173,7 +173,7 @@ std::vector<std::string> Writer::list_tables(std::string_view database) {
   return names;
 }
 
-bool Writer::ignores_name_case() const { return state_->context.folds_names(); }
+bool Writer::ignores_name_case() const { return state_->context.lowercases_names(); }
 
 std::optional<Table> Writer::find_table(const TableName& name) {
   const auto shared = state_->context.table(name);
@@ -287,7 +287,7 @@ std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::st
   std::vector<std::optional<Position>> positions;
   const auto claim_and_read = [&](sink::Ledger& ledger) -> sink::Task<> {
     co_await ledger.claim(partitions, still_assigned);
-    for (const auto& name : partitions) positions.push_back(ledger.holding(name)->stored.position);
+    for (const auto& name : partitions) positions.push_back(ledger.claimed(name)->stored.position);
   };
   worker().run([&](Committer& committer) { return committer.between_commits(claim_and_read(*committer.ledger())); });
   STARSINK_ASSERT(positions.size() == partitions.size());

@@ -41,7 +41,7 @@ HttpRequest Client::request(const char* method, std::string path) const {
   return {.method = method, .url = std::move(path), .timeout = config_.request_timeout};
 }
 
-HttpRequest Client::request(const char* method, const char* verb, const Transaction& transaction,
+HttpRequest Client::request(const char* method, const char* verb, const LoadTransaction& transaction,
                             const std::string& table, const Headers& headers) const {
   HttpRequest call = request(method, fmt::format("/api/transaction/{}", verb));
   call.headers = headers;
@@ -62,12 +62,12 @@ Task<HttpReply> Client::send_with_login(HttpRequest& request) {
   }
 }
 
-Task<Reply> Client::ask(HttpRequest request, Redirects redirects) {
+Task<LoadReply> Client::ask(HttpRequest request, Redirects redirects) {
   for (int hops = 0;; ++hops) {
     const transport::Instant asked_at = io_.now();
     const HttpReply http = co_await send_with_login(request);
     if (http.status != 307 || http.location.empty() || hops == kMaxRedirects) {
-      Reply reply = Reply::parse(http, request.url);
+      LoadReply reply = LoadReply::parse(http, request.url);
       reply.redirected = hops > 0;
       reply.waited = std::chrono::ceil<transport::Duration>(io_.now() - asked_at);
       if (reply.redirected && reply.reach == Reach::kNotSent) co_await refuse_if_plain(request.url);
@@ -77,7 +77,7 @@ Task<Reply> Client::ask(HttpRequest request, Redirects redirects) {
     request.url = follow(request.url, http.location, config_.host_rewrites);
     if (nodes_.size() < kMaxNodes) nodes_.emplace(authority_of(request.url));
     if (redirects == Redirects::kStopAtBackEnd && from_leader) {
-      Reply reply;
+      LoadReply reply;
       reply.status = "OK";
       reply.url = request.url;
       reply.load_bytes = 0;
@@ -93,7 +93,7 @@ Task<> Client::refuse_if_plain(std::string url) {
   HttpRequest call = request("GET", fmt::format("http://{}/api/health", authority_of(url)));
   call.timeout = kSideRequestTimeout;
   const HttpReply http = co_await transport::exchange<HttpReply>(io_, call);
-  if (http.status != 401 && !Reply::parse(http, call.url).answered()) co_return;
+  if (http.status != 401 && !LoadReply::parse(http, call.url).answered()) co_return;
   throw Error(
       ErrorKind::kConfig,
       fmt::format("load-url uses https, but the FE sends loads on to {0}, which speaks only plain HTTP, as every "
@@ -113,26 +113,26 @@ Task<> Client::check_back_end_tls(TableName table) {
     const HttpReply redirect = co_await transport::exchange<HttpReply>(io_, call);
     if (redirect.status != 307 || redirect.location.empty()) continue;
     const std::string back_end = origin_of(follow(call.url, redirect.location, config_.host_rewrites));
-    const Reply reply = co_await health(back_end);
+    const LoadReply reply = co_await health(back_end);
     if (reply.reach == Reach::kNotSent) co_await refuse_if_plain(back_end);
     co_return;
   }
 }
 
-Task<Reply> Client::ask_front_end(HttpRequest request, Redirects redirects) {
+Task<LoadReply> Client::ask_front_end(HttpRequest request, Redirects redirects) {
   const std::string path = request.url;
   const size_t first = front_end_;
   for (size_t tried = 0;; ++tried) {
     const size_t asked = (first + tried) % front_ends_.size();
     request.url = front_ends_[asked] + path;
-    Reply reply = co_await ask(request, redirects);
+    LoadReply reply = co_await ask(request, redirects);
     if (reply.answered()) co_return reply;
     if (front_end_ == asked) front_end_ = (asked + 1) % front_ends_.size();
     if (reply.may_have_arrived() || reply.redirected || tried + 1 == front_ends_.size()) co_return reply;
   }
 }
 
-Task<Reply> Client::begin(const Transaction& transaction, transport::Duration timeout) {
+Task<LoadReply> Client::begin(const LoadTransaction& transaction, transport::Duration timeout) {
   // Without this header a multi-table transaction lives for 20 seconds.
   Headers headers(1,
                   fmt::format("timeout: {}",
@@ -141,43 +141,43 @@ Task<Reply> Client::begin(const Transaction& transaction, transport::Duration ti
     headers.push_back("warehouse: " + warehouse->second);
   }
   HttpRequest call = request("POST", "begin", transaction, transaction.table, headers);
-  Reply reply = co_await ask_front_end(std::move(call), Redirects::kFollow);
+  LoadReply reply = co_await ask_front_end(std::move(call), Redirects::kFollow);
   if (transaction.multi() && reply.ok()) leader_ = authority_of(reply.url);
   co_return reply;
 }
 
-Task<Reply> Client::locate(const Transaction& transaction, const std::string& table, const Headers& headers) {
+Task<LoadReply> Client::locate(const LoadTransaction& transaction, const std::string& table, const Headers& headers) {
   return ask_front_end(request("PUT", "load", transaction, table, headers), Redirects::kStopAtBackEnd);
 }
 
-Task<Reply> Client::load(const Transaction& transaction, const std::string& table, const Headers& headers,
-                         std::string_view server, Body body) {
+Task<LoadReply> Client::load(const LoadTransaction& transaction, const std::string& table, const Headers& headers,
+                             std::string_view server, Body body) {
   HttpRequest call = request("PUT", "load", transaction, table, headers);
   call.url = origin_of(server) + call.url;
   call.body = body;
-  Reply reply = co_await ask(std::move(call), Redirects::kFollow);
+  LoadReply reply = co_await ask(std::move(call), Redirects::kFollow);
   reply.redirected = true;
   co_return reply;
 }
 
-Task<Reply> Client::conclude(const Transaction& transaction, const char* verb) {
+Task<LoadReply> Client::conclude(const LoadTransaction& transaction, const char* verb) {
   return ask_front_end(request("POST", verb, transaction, transaction.table, {}), Redirects::kFollow);
 }
 
-Task<Reply> Client::state(const Transaction& transaction) {
+Task<LoadReply> Client::state(const LoadTransaction& transaction) {
   const auto path = fmt::format("/api/{}/get_load_state?label={}", percent_encoded(transaction.database),
                                 percent_encoded(transaction.label));
   return ask_front_end(request("GET", path), Redirects::kFollow);
 }
 
-Task<Reply> Client::cancel(const Transaction& transaction) {
+Task<LoadReply> Client::cancel(const LoadTransaction& transaction) {
   // The server ignores the table in this path.
   const auto path = fmt::format("/api/{}/any/_cancel?label={}", percent_encoded(transaction.database),
                                 percent_encoded(transaction.label));
   return ask_front_end(request("POST", path), Redirects::kFollow);
 }
 
-Task<Reply> Client::stream_load(const Transaction& transaction, const Headers& headers, Body body) {
+Task<LoadReply> Client::stream_load(const LoadTransaction& transaction, const Headers& headers, Body body) {
   HttpRequest call = request("PUT", stream_load_path(transaction.database, transaction.table));
   call.headers = headers;
   call.headers.push_back("label: " + transaction.label);
@@ -186,7 +186,7 @@ Task<Reply> Client::stream_load(const Transaction& transaction, const Headers& h
   return ask_front_end(std::move(call), Redirects::kFollow);
 }
 
-Task<Reply> Client::health(std::string front_end) {
+Task<LoadReply> Client::health(std::string front_end) {
   HttpRequest call = request("GET", std::move(front_end) + "/api/health");
   call.timeout = kSideRequestTimeout;
   return ask(std::move(call), Redirects::kFollow);

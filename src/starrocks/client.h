@@ -21,7 +21,7 @@ using Headers = std::vector<std::string>;
 /// The longest `timeout` that StarRocks accepts for a transaction.
 inline constexpr transport::Duration kLongestTransaction = std::chrono::days(3);
 
-struct Transaction {
+struct LoadTransaction {
   std::string database;
   std::string label;
   std::string table;  ///< Empty for a multi-table transaction.
@@ -36,20 +36,20 @@ class Client {
  public:
   Client(transport::Io& io, const Config& config, Credentials& credentials);
 
-  Task<Reply> begin(const Transaction& transaction, transport::Duration timeout);
+  Task<LoadReply> begin(const LoadTransaction& transaction, transport::Duration timeout);
   /// Asks which BE takes a table's rows, by sending a load without a body. On success the reply's `url` names the BE.
-  Task<Reply> locate(const Transaction& transaction, const std::string& table, const Headers& headers);
-  Task<Reply> load(const Transaction& transaction, const std::string& table, const Headers& headers,
-                   std::string_view server, Body body);
-  Task<Reply> prepare(const Transaction& transaction) { return conclude(transaction, "prepare"); }
-  Task<Reply> commit(const Transaction& transaction) { return conclude(transaction, "commit"); }
-  Task<Reply> rollback(const Transaction& transaction) { return conclude(transaction, "rollback"); }
-  Task<Reply> state(const Transaction& transaction);
-  Task<Reply> cancel(const Transaction& transaction);
+  Task<LoadReply> locate(const LoadTransaction& transaction, const std::string& table, const Headers& headers);
+  Task<LoadReply> load(const LoadTransaction& transaction, const std::string& table, const Headers& headers,
+                       std::string_view server, Body body);
+  Task<LoadReply> prepare(const LoadTransaction& transaction) { return conclude(transaction, "prepare"); }
+  Task<LoadReply> commit(const LoadTransaction& transaction) { return conclude(transaction, "commit"); }
+  Task<LoadReply> rollback(const LoadTransaction& transaction) { return conclude(transaction, "rollback"); }
+  Task<LoadReply> state(const LoadTransaction& transaction);
+  Task<LoadReply> cancel(const LoadTransaction& transaction);
   /// A plain Stream Load, which begins and commits by itself.
-  Task<Reply> stream_load(const Transaction& transaction, const Headers& headers, Body body);
+  Task<LoadReply> stream_load(const LoadTransaction& transaction, const Headers& headers, Body body);
 
-  Task<Reply> health(std::string front_end);
+  Task<LoadReply> health(std::string front_end);
   /// Throws kConfig if the load URLs use TLS and the BE that they lead to has none. It loads nothing.
   Task<> check_back_end_tls(TableName table);
   /// Returns a sentence that quotes the start of the error log at `url`, or says why it cannot be read.
@@ -61,12 +61,12 @@ class Client {
  private:
   enum class Redirects { kFollow, kStopAtBackEnd };
 
-  Task<Reply> conclude(const Transaction& transaction, const char* verb);
+  Task<LoadReply> conclude(const LoadTransaction& transaction, const char* verb);
   [[nodiscard]] transport::HttpRequest request(const char* method, std::string path) const;
-  [[nodiscard]] transport::HttpRequest request(const char* method, const char* verb, const Transaction& transaction,
+  [[nodiscard]] transport::HttpRequest request(const char* method, const char* verb, const LoadTransaction& transaction,
                                                const std::string& table, const Headers& headers) const;
-  Task<Reply> ask_front_end(transport::HttpRequest request, Redirects redirects);
-  Task<Reply> ask(transport::HttpRequest request, Redirects redirects);
+  Task<LoadReply> ask_front_end(transport::HttpRequest request, Redirects redirects);
+  Task<LoadReply> ask(transport::HttpRequest request, Redirects redirects);
   Task<> refuse_if_plain(std::string url);
   Task<transport::HttpReply> send_with_login(transport::HttpRequest& request);
 

@@ -106,8 +106,8 @@ std::string tracking_url(std::string_view message) {
 
 }  // namespace
 
-Reply Reply::parse(const transport::HttpReply& http, std::string url) {
-  Reply reply{.reach = http.reach, .url = std::move(url), .message = http.error};
+LoadReply LoadReply::parse(const transport::HttpReply& http, std::string url) {
+  LoadReply reply{.reach = http.reach, .url = std::move(url), .message = http.error};
   if (http.reach != transport::Reach::kAnswered) return reply;
 
   simdjson::dom::parser parser;
@@ -130,9 +130,9 @@ Reply Reply::parse(const transport::HttpReply& http, std::string url) {
   return reply;
 }
 
-bool Reply::says(std::string_view words) const { return contains(to_lower(status + ' ' + message), words); }
+bool LoadReply::says(std::string_view words) const { return contains(to_lower(status + ' ' + message), words); }
 
-Failure classify(const Reply& reply, std::string_view step) {
+Failure classify(const LoadReply& reply, std::string_view step) {
   using transport::Reach;
   if (reply.reach != Reach::kAnswered) {
     Failure failure{.cause = reply.reach == Reach::kUnresolved ? Cause::kUnresolved : Cause::kNetwork,

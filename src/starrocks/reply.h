@@ -11,7 +11,7 @@
 namespace starsink::starrocks {
 
 /// The result of a Stream Load call. The server has several reply formats, and all are read into this one.
-struct Reply {
+struct LoadReply {
   transport::Reach reach = transport::Reach::kAnswered;
   std::string url;      ///< The URL that answered, or the target of a redirect that was not followed.
   std::string status;   ///< Empty unless a reply from StarRocks itself arrived.
@@ -23,7 +23,7 @@ struct Reply {
   bool redirected = false;
   transport::Duration waited{};  ///< How long the request to the last node took.
 
-  static Reply parse(const transport::HttpReply& http, std::string url);
+  static LoadReply parse(const transport::HttpReply& http, std::string url);
 
   [[nodiscard]] bool answered() const { return !status.empty(); }
   [[nodiscard]] bool ok() const { return status == "OK"; }
@@ -56,7 +56,7 @@ struct Failure {
 };
 
 /// Empty on success.
-using Outcome = std::optional<Failure>;
+using MaybeFailure = std::optional<Failure>;
 
 inline constexpr std::string_view kRemedyForAutomaticBuckets =
     "before 4.1.6 a multi-table transaction cannot add buckets to a randomly distributed table: turn them off with "
@@ -65,6 +65,6 @@ inline constexpr std::string_view kRemedyForAutomaticBuckets =
     "off";
 
 /// Classifies a reply that is not a success. `step` names the operation for the message, such as "commit of label x".
-Failure classify(const Reply& reply, std::string_view step);
+Failure classify(const LoadReply& reply, std::string_view step);
 
 }  // namespace starsink::starrocks

@@ -30,20 +30,20 @@ set(doubled "duplicate")
 set(missing "rows missing")
 
 mutant(owner_check_before_begin commit_protocol.cpp ${doubled}
-  [[const Reply begun = co_await client_.begin(transaction, timeout);]]
-  [[Outcome early; if (fence != nullptr) early = co_await fence->check(); if (early) co_return early;
-    const Reply begun = co_await client_.begin(transaction, timeout);]]
+  [[const LoadReply begun = co_await client_.begin(transaction, timeout);]]
+  [[MaybeFailure early; if (fence != nullptr) early = co_await fence->check(); if (early) co_return early;
+    const LoadReply begun = co_await client_.begin(transaction, timeout);]]
   [[if (!failure && fence != nullptr) failure = co_await fence->check();]] "")
 
 mutant(claim_settles_nobody ledger.cpp ${doubled}
-  [[co_await settle_rivals(partitions, claims);]] "")
+  [[co_await settle_previous_owners(partitions, claims);]] "")
 
 mutant(claim_settles_one_label_too_few ledger.cpp ${doubled}
   [[number <= first + claim.attempt_window]] [[number < first + claim.attempt_window]])
 
 mutant(claim_takes_committed_as_readable ledger.cpp ${doubled}
   [[labels.spawn(protocol_.settle_label(transaction));]]
-  [[const auto settle = [](Ledger* self, Transaction label) -> Task<> {
+  [[const auto settle = [](Ledger* self, LoadTransaction label) -> Task<> {
       const auto seen = co_await self->session_.client.state(label);
       if (seen.state != "COMMITTED") co_await self->protocol_.settle_label(label);
     };
@@ -51,32 +51,32 @@ mutant(claim_takes_committed_as_readable ledger.cpp ${doubled}
 
 mutant(commit_takes_committed_as_readable commit_protocol.cpp "${doubled}|${missing}"
   [[// A multi-table commit can say OK when nothing was committed.]]
-  [[const Reply seen = co_await client_.state(transaction); if (seen.state == "COMMITTED") co_return Outcome();]])
+  [[const LoadReply seen = co_await client_.state(transaction); if (seen.state == "COMMITTED") co_return MaybeFailure();]])
 
 mutant(unknown_means_not_committed commit_protocol.cpp ${doubled}
   [[if (!committed && fence != nullptr) committed = co_await fence->finds_committed();]] "")
 
 mutant(begin_is_resent commit_protocol.cpp "${doubled}|${missing}"
-  [[const Reply begun = co_await client_.begin(transaction, timeout);]]
-  [[Reply begun = co_await client_.begin(transaction, timeout);
+  [[const LoadReply begun = co_await client_.begin(transaction, timeout);]]
+  [[LoadReply begun = co_await client_.begin(transaction, timeout);
     if (!begun.answered()) begun = co_await client_.begin(transaction, timeout);]])
 
 mutant(redo_without_rollback commit_protocol.cpp ${doubled}
-  [[const Fate fate = co_await settle(transaction, backoff);]]
+  [[const FinalState final_state = co_await settle(transaction, backoff);]]
   [[const std::string seen = co_await published_state(transaction, backoff);
-    Fate fate = Fate::kForgotten;
-    if (seen != "UNKNOWN") fate = co_await settle(transaction, backoff);]])
+    FinalState final_state = FinalState::kForgotten;
+    if (seen != "UNKNOWN") final_state = co_await settle(transaction, backoff);]])
 
 mutant(goes_on_during_committing commit_protocol.cpp ${doubled}
   [[if (reply.says("during committing")) {]] [[if (reply.says("during committing")) { co_return false;]])
 
 mutant(claims_deleted_before_settling ledger.cpp ${doubled}
-  [[co_await settle_rivals(partitions, claims);]]
+  [[co_await settle_previous_owners(partitions, claims);]]
   [[std::string early;
     for (const auto& partition : partitions) for (const Claim& claim : claims.at(partition))
       if (claim < own_claim(partition)) early += store_->claim_row(partition, claim, true);
     if (!early.empty()) co_await store_->put(ProgressStore::kClaims, early);
-    co_await settle_rivals(partitions, claims);]])
+    co_await settle_previous_owners(partitions, claims);]])
 
 mutant(higher_claims_deleted ledger.cpp ${doubled}
   [[std::string settled_claims;]] [[std::string settled_claims; auto fresh = co_await store_->claims(partitions);]]
@@ -88,9 +88,9 @@ mutant(another_writers_row_deleted ledger.cpp ${doubled}
   [[co_await labels.join();]]
   [[co_await labels.join(); co_await store_->put(ProgressStore::kWriters, store_->writer_row(writer, std::nullopt));]])
 
-mutant(claim_forgets_leads ledger.cpp "${doubled}|key"
-  [[held_.at(partition).stored = stored[partition];]] [[held_.at(partition).stored = {stored[partition].position};]])
+mutant(claim_forgets_partial_commits ledger.cpp "${doubled}|key"
+  [[claimed_.at(partition).stored = stored[partition];]] [[claimed_.at(partition).stored = {stored[partition].position};]])
 
 mutant(commit_ok_is_trusted commit_protocol.cpp ${missing}
   [[// A multi-table commit can say OK when nothing was committed.]]
-  [[const std::string seen = co_await published_state(transaction, backoff); if (reply.ok()) co_return Outcome();]])
+  [[const std::string seen = co_await published_state(transaction, backoff); if (reply.ok()) co_return MaybeFailure();]])

@@ -133,7 +133,7 @@ class Process {
   }
 
   Task<> run(std::vector<int> partitions) {
-    co_await sink::greet_server(committer_.session());
+    co_await sink::connect_to_server(committer_.session());
     for (const char* name : {"log", "latest"}) {
       sink::SharedTable& shared = *shared_.emplace_back(context_.table({"db", name}));
       const sink::SchemaRef schema = co_await committer_.admin().open(shared);
@@ -178,7 +178,7 @@ class Process {
     co_await committer_.between_commits(ledger->claim(names, still_assigned));
     std::map<int, int> read;
     for (const auto& name : names)
-      read[std::stoi(name)] = static_cast<int>(ledger->holding(name)->stored.position.value_or(Position()).offset);
+      read[std::stoi(name)] = static_cast<int>(ledger->claimed(name)->stored.position.value_or(Position()).offset);
     co_return read;
   }
 

@@ -237,12 +237,12 @@ TEST_P(ServerRules, TheErrorLogIsReadWithTheCredentials) {
   EXPECT_THAT(failure_of([&] { sink.close(); }), fails(65, "the server's error log says", "poison"));
 }
 
-TEST(Reply, ATrackingUrlEndsBeforeTheBraceThatWrapsItsCause) {
+TEST(LoadReply, ATrackingUrlEndsBeforeTheBraceThatWrapsItsCause) {
   const transport::HttpReply http{
       .status = 200,
       .body =
           R"({"Status":"FAILED","Message":"error_msg{too bad, tracking_url: http://be:8040/api/_load_error_log?file=f}"})"};
-  EXPECT_EQ(starrocks::Reply::parse(http, "").error_url, "http://be:8040/api/_load_error_log?file=f");
+  EXPECT_EQ(starrocks::LoadReply::parse(http, "").error_url, "http://be:8040/api/_load_error_log?file=f");
 }
 
 TEST_P(ServerRules, AnAggregateTableTakesAKeysRowsInOrder) {

@@ -250,7 +250,7 @@ TEST_F(Wide, ExactlyOnceResumesBetweenTheLabelsOfOneBatch) {
   run("5", 120, 1);
   EXPECT_THAT(totals(), testing::StartsWith("30|30|"));
   EXPECT_EQ(read_progress(exactly_once()).at(0).ahead, (Position{120, "at:120;"}));
-  // Other tables get ahead by less, and then the position passes one lead but not the other.
+  // Other tables get ahead by less, and then the position passes one partial commit but not the other.
   run("6", 60, 1);
   EXPECT_THAT(totals(), testing::StartsWith("50|50|"));
   run("4", 84, 0);

@@ -44,7 +44,7 @@ class Selftest {
         console_(console),
         masker_(settings),
         workspace_(settings.sink),
-        runner_(workspace_, quiet_hooks(), [this](const selftest::Result& result) { add(result); }) {
+        runner_(workspace_, quiet_hooks(), [this](const selftest::CheckResult& result) { add(result); }) {
     masker_.hide(database_.name, "<database>");
   }
 
@@ -133,7 +133,7 @@ class Selftest {
     if (prepared_) add({.name = "cleanup", .status = cause.empty() ? Status::kOk : Status::kFailed, .detail = cause});
   }
 
-  void add(selftest::Result result) {
+  void add(selftest::CheckResult result) {
     // The reasons for skipping are starsink's own words.
     if (result.status == Status::kFailed) result.detail = masker_.masked(printable(result.detail, 10'000));
     if (!json_) console_.print(selftest::result_line(result));

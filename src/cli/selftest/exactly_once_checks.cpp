@@ -20,7 +20,7 @@ void use_own_progress_tables(Trial& trial) {
 }
 
 /// Writes a source transaction for each offset, with one row whose id is the offset.
-void write_offsets(const Target& target, uint64_t first, uint64_t last, std::string_view author) {
+void write_offsets(const TestTable& target, uint64_t first, uint64_t last, std::string_view author) {
   const Partition partition = target.writer.partition(kSourcePartition);
   for (uint64_t offset = first; offset <= last; ++offset) {
     target.writer.upsert(target.table, fmt::format(R"({{"id":{},"v":"{}"}})", offset, author), {partition});
@@ -29,7 +29,7 @@ void write_offsets(const Target& target, uint64_t first, uint64_t last, std::str
   target.writer.flush();
 }
 
-std::string claimed_position(Trial& trial, const Target& target) {
+std::string claimed_position(Trial& trial, const TestTable& target) {
   std::optional<Position> position;
   trial.creating([&] { position = target.writer.claim(kSourcePartition); });
   return position ? fmt::format("offset {} with '{}'", position->offset, position->note) : "none";
@@ -41,15 +41,15 @@ void check_takeover(Trial& trial) {
   trial.config.semantic = Semantic::kExactlyOnce;
   trial.config.job_name = trial.workspace.prefix;
 
-  const Target first = trial.open(name);
+  const TestTable first = trial.open(name);
   expect_equal("the position of a new job", "none", claimed_position(trial, first));
   write_offsets(first, 1, 2, "first");
 
-  const Target second = trial.open(name);
+  const TestTable second = trial.open(name);
   expect_equal("the position after a takeover", "offset 2 with 'note é 2'", claimed_position(trial, second));
   try {
     write_offsets(first, 3, 3, "first");
-    throw Disproved("a commit by the writer that was taken over", "a refusal", "that it committed");
+    throw CheckFailed("a commit by the writer that was taken over", "a refusal", "that it committed");
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kTakenOver) throw;
   }

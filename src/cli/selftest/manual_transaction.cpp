@@ -7,13 +7,13 @@
 namespace starsink::cli::selftest {
 
 using starrocks::Client;
-using starrocks::Reply;
+using starrocks::LoadReply;
 
 namespace {
 
 /// This accepts fewer errors than a sink retries, because an unknown error may be the deviation that the check looks
 /// for.
-bool is_passing_trouble(const Reply& reply) {
+bool is_transient_failure(const LoadReply& reply) {
   if (!reply.answered()) return true;
   return !reply.ok() &&
          (starrocks::classify(reply, "").cause == starrocks::Cause::kBusy || reply.says("lock timeout") ||
@@ -21,13 +21,13 @@ bool is_passing_trouble(const Reply& reply) {
 }
 
 /// Throws on a transient failure. It shows nothing about the server's rules, so no check may take it for a refusal.
-Reply answered(Reply reply, std::string_view step) {
-  if (is_passing_trouble(reply)) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
+LoadReply answered(LoadReply reply, std::string_view step) {
+  if (is_transient_failure(reply)) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
   return reply;
 }
 
-void demand_ok(const Reply& reply, std::string_view step) {
-  if (!reply.ok()) throw Disproved(step, "OK", reply_text(reply));
+void require_ok(const LoadReply& reply, std::string_view step) {
+  if (!reply.ok()) throw CheckFailed(step, "OK", reply_text(reply));
 }
 
 }  // namespace
@@ -39,27 +39,27 @@ starrocks::Headers json_load_headers(const Config& config) {
   return headers;
 }
 
-std::string reply_text(const Reply& reply) {
+std::string reply_text(const LoadReply& reply) {
   return printable(reply.message.empty() ? reply.status : fmt::format("{} ({})", reply.status, reply.message), 1000);
 }
 
 ManualTransaction::ManualTransaction(Trial& trial, const TableName& table)
     : trial_(trial), transaction_{table.database, trial.new_name(), trial.config.multi_table ? "" : table.table} {}
 
-Reply ManualTransaction::try_begin(std::chrono::seconds timeout) {
+LoadReply ManualTransaction::try_begin(std::chrono::seconds timeout) {
   trial_.workspace.opened(transaction_);
-  Reply reply = trial_.connection.call([&](Client& client) { return client.begin(transaction_, timeout); });
+  LoadReply reply = trial_.connection.call([&](Client& client) { return client.begin(transaction_, timeout); });
   if (reply.ok()) begun_at_ = reply.url;
   return answered(std::move(reply), "begin");
 }
 
-Reply ManualTransaction::try_load(const TableName& table, std::string_view rows, std::string_view columns) {
+LoadReply ManualTransaction::try_load(const TableName& table, std::string_view rows, std::string_view columns) {
   starrocks::Headers headers = json_load_headers(trial_.config);
   if (!columns.empty()) headers.push_back(fmt::format("columns: {}", columns));
   // A per-table transaction is begun on the BE that takes its rows.
   std::string back_end = begun_at_;
   if (transaction_.multi()) {
-    Reply located = answered(
+    LoadReply located = answered(
         trial_.connection.call([&](Client& client) { return client.locate(transaction_, table.table, headers); }),
         "load");
     if (!located.ok()) return located;
@@ -71,41 +71,42 @@ Reply ManualTransaction::try_load(const TableName& table, std::string_view rows,
                   "load");
 }
 
-Reply ManualTransaction::try_commit(Connection& connection) {
+LoadReply ManualTransaction::try_commit(BlockingClient& connection) {
   return answered(connection.call([&](Client& client) { return client.commit(transaction_); }), "commit");
 }
 
-Reply ManualTransaction::try_rollback() {
+LoadReply ManualTransaction::try_rollback() {
   return answered(trial_.connection.call([&](Client& client) { return client.rollback(transaction_); }), "rollback");
 }
 
-void ManualTransaction::begin() { demand_ok(try_begin(), "begin"); }
+void ManualTransaction::begin() { require_ok(try_begin(), "begin"); }
 
 void ManualTransaction::load(const TableName& table, std::string_view rows) {
-  const Reply reply = try_load(table, rows);
-  demand_ok(reply, "load");
+  const LoadReply reply = try_load(table, rows);
+  require_ok(reply, "load");
   expect_equal("the bytes that a load took", std::to_string(rows.size()), std::to_string(reply.load_bytes.value_or(0)));
 }
 
-void ManualTransaction::commit(Connection& connection) {
-  const Reply reply = try_commit(connection);
-  if (!reply.says("publish_timeout") && !reply.says("publish timeout")) demand_ok(reply, "commit");
+void ManualTransaction::commit(BlockingClient& connection) {
+  const LoadReply reply = try_commit(connection);
+  if (!reply.says("publish_timeout") && !reply.says("publish timeout")) require_ok(reply, "commit");
   if (state(connection) == "VISIBLE") trial_.workspace.ended(transaction_);
 }
 
 void ManualTransaction::rollback() {
-  demand_ok(try_rollback(), "rollback");
+  require_ok(try_rollback(), "rollback");
   trial_.workspace.ended(transaction_);
 }
 
-std::string ManualTransaction::state(Connection& connection) {
+std::string ManualTransaction::state(BlockingClient& connection) {
   const auto deadline = std::chrono::steady_clock::now() + trial_.config.transaction_timeout;
   while (true) {
-    const Reply reply = answered(connection.call([&](Client& client) { return client.state(transaction_); }), "state");
-    if (reply.state.empty()) throw Disproved("get_load_state", "a state", reply_text(reply));
+    const LoadReply reply =
+        answered(connection.call([&](Client& client) { return client.state(transaction_); }), "state");
+    if (reply.state.empty()) throw CheckFailed("get_load_state", "a state", reply_text(reply));
     if (reply.state != "COMMITTED") return reply.state;
     if (std::chrono::steady_clock::now() > deadline)
-      throw Disproved("a committed label, a minute later", "VISIBLE", reply.state);
+      throw CheckFailed("a committed label, a minute later", "VISIBLE", reply.state);
     connection.pause(transport::Duration(20));
   }
 }

@@ -18,27 +18,27 @@ class ManualTransaction {
 
   [[nodiscard]] const std::string& label() const { return transaction_.label; }
 
-  starrocks::Reply try_begin(std::chrono::seconds timeout = std::chrono::seconds(60));
+  starrocks::LoadReply try_begin(std::chrono::seconds timeout = std::chrono::seconds(60));
   /// `rows` are lines of JSON. `columns` is the header of that name, if any.
-  starrocks::Reply try_load(const TableName& table, std::string_view rows, std::string_view columns = {});
-  starrocks::Reply try_commit() { return try_commit(trial_.connection); }
-  starrocks::Reply try_rollback();
+  starrocks::LoadReply try_load(const TableName& table, std::string_view rows, std::string_view columns = {});
+  starrocks::LoadReply try_commit() { return try_commit(trial_.connection); }
+  starrocks::LoadReply try_rollback();
 
   void begin();
   void load(const TableName& table, std::string_view rows);
   /// Also waits while the label is committed but not yet visible.
   void commit() { commit(trial_.connection); }
-  void commit(Connection& connection);
+  void commit(BlockingClient& connection);
   void rollback();
   /// The label's state, once that is not COMMITTED.
   std::string state() { return state(trial_.connection); }
 
  private:
-  starrocks::Reply try_commit(Connection& connection);
-  std::string state(Connection& connection);
+  starrocks::LoadReply try_commit(BlockingClient& connection);
+  std::string state(BlockingClient& connection);
 
   Trial& trial_;
-  starrocks::Transaction transaction_;
+  starrocks::LoadTransaction transaction_;
   std::string begun_at_;
 };
 
@@ -46,6 +46,6 @@ class ManualTransaction {
 starrocks::Headers json_load_headers(const Config& config);
 
 /// A reply's status and message, for a check's line.
-std::string reply_text(const starrocks::Reply& reply);
+std::string reply_text(const starrocks::LoadReply& reply);
 
 }  // namespace starsink::cli::selftest

@@ -13,7 +13,7 @@ namespace {
 
 /// Checks the settings, the address and the login as `Sink::open` does, so that errors match the other commands'.
 void connect_workspace(Workspace& workspace, const Hooks& hooks) {
-  sink::demand_valid(workspace.config);
+  sink::require_valid(workspace.config);
   sink::Context context(workspace.config, hooks);
   workspace.reported_version = sink::Worker(context).connect();
   const std::string& assumed = workspace.config.assume_server_version;
@@ -49,8 +49,8 @@ void try_one_load(Trial& trial, const TableName& name) {
   const starrocks::Headers headers = json_load_headers(trial.config);
   const std::string_view row = "{\"id\":1}\n";
   for (int tried = 1;; ++tried) {
-    const starrocks::Transaction load{name.database, trial.new_name(), name.table};
-    const starrocks::Reply reply = trial.connection.call(
+    const starrocks::LoadTransaction load{name.database, trial.new_name(), name.table};
+    const starrocks::LoadReply reply = trial.connection.call(
         [&](starrocks::Client& client) { return client.stream_load(load, headers, starrocks::Body(&row, 1)); });
     const starrocks::Failure failure = starrocks::classify(reply, "a first load");
     // Any other refusal is for the checks to report.

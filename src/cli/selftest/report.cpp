@@ -17,7 +17,7 @@ const char* status_word(Status status) {
 std::vector<std::string> modes_tried(const Report& report) {
   std::vector<std::string> modes;
   for (const std::string mode : {kPerTableMode, kMultiTableMode, "exactly-once"}) {
-    const auto tried = [&](const Result& result) {
+    const auto tried = [&](const CheckResult& result) {
       return result.status != Status::kSkipped && (result.mode == mode || result.name == mode);
     };
     if (std::ranges::any_of(report.results, tried)) modes.push_back(mode);
@@ -30,10 +30,10 @@ std::string json_or_null(const std::string& text) { return text.empty() ? "null"
 }  // namespace
 
 size_t Report::count(Status status) const {
-  return static_cast<size_t>(std::ranges::count(results, status, &Result::status));
+  return static_cast<size_t>(std::ranges::count(results, status, &CheckResult::status));
 }
 
-std::string result_line(const Result& result) {
+std::string result_line(const CheckResult& result) {
   return fmt::format("{:<7}  {}{}{}\n", result.status == Status::kFailed ? "FAILED" : status_word(result.status),
                      result.name, result.mode.empty() ? "" : fmt::format(" ({})", result.mode),
                      result.detail.empty() ? "" : ": " + result.detail);

@@ -11,7 +11,7 @@ inline constexpr const char* kPerTableMode = "per-table";
 inline constexpr const char* kMultiTableMode = "multi-table";
 
 /// One line of the output.
-struct Result {
+struct CheckResult {
   std::string name;
   std::string mode;  ///< Empty if the check does not depend on it.
   Status status = Status::kOk;
@@ -26,13 +26,13 @@ struct Report {
   std::string warning;  ///< Empty unless the pipeline's mode cannot run on the server.
   double seconds = 0;
   bool complete = true;  ///< False if it stopped early.
-  std::vector<Result> results;
+  std::vector<CheckResult> results;
 
   [[nodiscard]] size_t count(Status status) const;
   [[nodiscard]] bool passed() const { return complete && count(Status::kFailed) == 0; }
 };
 
-std::string result_line(const Result& result);
+std::string result_line(const CheckResult& result);
 /// The summary that follows the result lines.
 std::string report_text(const Report& report);
 std::string report_json(const Report& report);

@@ -55,28 +55,28 @@ std::string canonical_json(const std::string& text) {
 }
 
 /// Normalises a value, because the server may print it in several ways.
-std::string canonical_value(Reading reading, const std::string& text) {
-  switch (reading) {
-    case Reading::kExact:
+std::string canonical_value(Comparison comparison, const std::string& text) {
+  switch (comparison) {
+    case Comparison::kExact:
       return without_trailing_zeros(text);
-    case Reading::kFloat:
+    case Comparison::kFloat:
       return shortest_form<float>(text);
-    case Reading::kDouble:
+    case Comparison::kDouble:
       return shortest_form<double>(text);
-    case Reading::kText:
-    case Reading::kBinary:
+    case Comparison::kText:
+    case Comparison::kBinary:
       return "x'" + to_lower(text) + '\'';
     default:
       return canonical_json(text);
   }
 }
 
-std::string expected_value(Reading reading, const std::string& json) {
+std::string expected_value(Comparison comparison, const std::string& json) {
   if (json == "null") return "NULL";
-  if (reading == Reading::kJson) return canonical_value(reading, json);
+  if (comparison == Comparison::kJson) return canonical_value(comparison, json);
   if (json == "true" || json == "false") return json == "true" ? "1" : "0";
   const std::string text = text_of(json);
-  return canonical_value(reading, reading == Reading::kText ? hex_digits(text) : text);
+  return canonical_value(comparison, comparison == Comparison::kText ? hex_digits(text) : text);
 }
 
 }  // namespace
@@ -87,13 +87,14 @@ std::string hex_digits(std::string_view bytes) {
   return digits;
 }
 
-RoundTrip::RoundTrip(Trial& trial, std::vector<Sample> samples) : trial_(trial), samples_(std::move(samples)) {
+RoundTrip::RoundTrip(Trial& trial, std::vector<TestColumn> test_columns)
+    : trial_(trial), columns_(std::move(test_columns)) {
   std::vector<std::string> columns;
-  for (const auto& sample : samples_) {
-    columns.push_back(fmt::format("{} {} NULL", starrocks::quoted_name(sample.name), sample.type));
-    row_count_ = std::max(row_count_, sample.values.size() + 1);
+  for (const auto& test_column : columns_) {
+    columns.push_back(fmt::format("{} {} NULL", starrocks::quoted_name(test_column.name), test_column.type));
+    row_count_ = std::max(row_count_, test_column.values.size() + 1);
   }
-  for (auto& sample : samples_) sample.values.resize(row_count_, "null");
+  for (auto& test_column : columns_) test_column.values.resize(row_count_, "null");
   table_ = trial.create_table(join(columns, ", "));
 }
 
@@ -101,7 +102,8 @@ std::vector<std::string> RoundTrip::rows() const {
   std::vector<std::string> rows;
   for (size_t id = 0; id < row_count_; ++id) {
     std::string& row = rows.emplace_back(fmt::format(R"({{"id":{})", id));
-    for (const auto& sample : samples_) row += fmt::format(",{}:{}", json_string(sample.name), sample.values[id]);
+    for (const auto& test_column : columns_)
+      row += fmt::format(",{}:{}", json_string(test_column.name), test_column.values[id]);
     row += '}';
   }
   return rows;
@@ -109,25 +111,26 @@ std::vector<std::string> RoundTrip::rows() const {
 
 void RoundTrip::expect_stored() const {
   std::vector<std::string> columns;
-  for (const auto& sample : samples_) {
-    const std::string name = starrocks::quoted_name(sample.name);
-    const bool in_hex = sample.reading == Reading::kText || sample.reading == Reading::kBinary;
+  for (const auto& test_column : columns_) {
+    const std::string name = starrocks::quoted_name(test_column.name);
+    const bool in_hex = test_column.comparison == Comparison::kText || test_column.comparison == Comparison::kBinary;
     columns.push_back(in_hex ? fmt::format("hex({})", name) : name);
   }
   const SqlRows stored = trial_.select(table_, join(columns, ", "));
   expect_equal("the number of rows", std::to_string(row_count_), std::to_string(stored.size()));
   for (size_t id = 0; id < row_count_; ++id) {
-    for (size_t column = 0; column < samples_.size(); ++column) {
-      const Sample& sample = samples_[column];
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      const TestColumn& test_column = columns_[column];
       const auto& found = stored[id].at(column);
-      expect_equal(fmt::format("{} in row {}", sample.type, id), expected_value(sample.reading, sample.values[id]),
-                   found ? canonical_value(sample.reading, *found) : "NULL");
+      expect_equal(fmt::format("{} in row {}", test_column.type, id),
+                   expected_value(test_column.comparison, test_column.values[id]),
+                   found ? canonical_value(test_column.comparison, *found) : "NULL");
     }
   }
 }
 
-void round_trip(Trial& trial, std::vector<Sample> samples) {
-  const RoundTrip trip(trial, std::move(samples));
+void round_trip(Trial& trial, std::vector<TestColumn> test_columns) {
+  const RoundTrip trip(trial, std::move(test_columns));
   trial.open(trip.table()).store(trip.rows());
   trip.expect_stored();
 }

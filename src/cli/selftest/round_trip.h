@@ -9,7 +9,7 @@
 namespace starsink::cli::selftest {
 
 /// How a column is read back and compared, so that no result depends on how the server prints a value.
-enum class Reading {
+enum class Comparison {
   kExact,   ///< A boolean, integer, decimal or time. Zeros at the end of a fraction do not count.
   kFloat,   ///< As the nearest float.
   kDouble,  ///< As the nearest double.
@@ -18,10 +18,10 @@ enum class Reading {
   kJson,    ///< As JSON, whatever its spacing, its escapes and the order of its members.
 };
 
-struct Sample {
+struct TestColumn {
   std::string name;
   std::string type;
-  Reading reading;
+  Comparison comparison;
   /// JSON text, one for each row. Rows past the last value have NULL.
   std::vector<std::string> values;
 };
@@ -29,23 +29,23 @@ struct Sample {
 /// A table with the given columns. Its last row is all NULL.
 class RoundTrip {
  public:
-  RoundTrip(Trial& trial, std::vector<Sample> samples);
+  RoundTrip(Trial& trial, std::vector<TestColumn> test_columns);
 
   [[nodiscard]] const TableName& table() const { return table_; }
   /// As JSON objects, with ids from 0.
   [[nodiscard]] std::vector<std::string> rows() const;
-  /// Throws Disproved for the first value that the table does not hold as it was given.
+  /// Throws CheckFailed for the first value that the table does not hold as it was given.
   void expect_stored() const;
 
  private:
   Trial& trial_;
-  std::vector<Sample> samples_;
+  std::vector<TestColumn> columns_;
   size_t row_count_ = 0;
   TableName table_;
 };
 
 /// Writes the columns' values through a sink, and checks what the table holds.
-void round_trip(Trial& trial, std::vector<Sample> samples);
+void round_trip(Trial& trial, std::vector<TestColumn> test_columns);
 
 std::string hex_digits(std::string_view bytes);
 

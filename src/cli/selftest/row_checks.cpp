@@ -14,7 +14,7 @@ namespace {
 /// starsink keeps one row for each key, so it must tell keys apart as the server does: byte for byte.
 void check_upserts(Trial& trial) {
   const TableName name = trial.create_table("`k` VARCHAR(8) NOT NULL, `v` INT NULL", "PRIMARY KEY (`id`, `k`)");
-  const Target target = trial.open(name);
+  const TestTable target = trial.open(name);
   target.store({R"({"id":1,"k":"a","v":1})", R"({"id":2,"k":"a","v":2})", R"({"id":3,"k":"a","v":3})"});
   target.store({R"({"id":1,"k":"a","v":null})", R"({"id":2,"k":"A","v":2})", R"({"id":3,"k":"a ","v":3})"});
   trial.expect_rows("after upserts of one equal and two nearly equal keys", name, "`id`, `v`",
@@ -23,7 +23,7 @@ void check_upserts(Trial& trial) {
 
 void check_deletes(Trial& trial) {
   const TableName name = trial.create_table("`v` INT NOT NULL");
-  const Target target = trial.open(name);
+  const TestTable target = trial.open(name);
   target.store({R"({"id":1,"v":1})", R"({"id":2,"v":2})", R"({"id":3,"v":3})"});
   for (const char* key : {R"({"id":1})", R"({"id":2})", R"({"id":9})"}) target.writer.remove(target.table, key);
   target.store({R"({"id":2,"v":20})"});
@@ -36,7 +36,7 @@ void check_deletes(Trial& trial) {
 void check_partial_updates(Trial& trial) {
   const TableName name = trial.create_table("`a` INT NULL, `b` INT NULL DEFAULT '7'");
   trial.config.tables = {{.name = R"(\.*)", .partial_update = true}};
-  const Target target = trial.open(name);
+  const TestTable target = trial.open(name);
   target.store({R"({"id":1,"a":1,"b":1})"});
   target.store({R"({"id":1,"a":10})", R"({"id":2,"a":20})"});
   trial.expect_rows("after rows that leave the last column out", name, "`id`, `a`, `b`", "(1, 10, 1) (2, 20, 7)");
@@ -45,7 +45,7 @@ void check_partial_updates(Trial& trial) {
 void check_merge_condition(Trial& trial) {
   const TableName name = trial.create_table("`seq` INT NOT NULL, `v` VARCHAR(8) NULL");
   trial.config.tables = {{.name = R"(\.*)", .merge_condition = "seq"}};
-  const Target target = trial.open(name);
+  const TestTable target = trial.open(name);
   target.store(
       {R"({"id":1,"seq":5,"v":"first"})", R"({"id":2,"seq":5,"v":"first"})", R"({"id":3,"seq":5,"v":"first"})"});
   target.store(
@@ -57,7 +57,7 @@ void check_strict_mode(Trial& trial) {
   const TableName name = trial.create_table("`v` INT NULL", Trial::kKeyless);
   // The row must get past starsink's own check.
   trial.config.validate_rows = false;
-  const Target target = trial.open(name);
+  const TestTable target = trial.open(name);
   target.writer.upsert(target.table, R"({"id":1,"v":1})", {.partition = 0});
   target.writer.upsert(target.table, R"({"id":2,"v":"no number"})", {.partition = 0, .txn_end = true});
   try {
@@ -66,7 +66,7 @@ void check_strict_mode(Trial& trial) {
     if (error.kind() == ErrorKind::kBadData) return;
     throw;
   }
-  throw Disproved("a load with text in an INT column", "a refusal", "that it committed");
+  throw CheckFailed("a load with text in an INT column", "a refusal", "that it committed");
 }
 
 void check_large_row(Trial& trial) {
@@ -111,12 +111,12 @@ void check_default_timestamp(Trial& trial) {
   constexpr const char* kFormat = "%Y-%m-%d %H:%M:%S";
   const std::string zone_name = trial.connection.read("SELECT @@global.time_zone LIMIT 1").at(0).at(0).value_or("");
   const auto zone = starrocks::server_time_zone(zone_name);
-  if (!zone) throw Disproved("the cluster's time_zone", "a zone that this machine knows", printable(zone_name));
+  if (!zone) throw CheckFailed("the cluster's time_zone", "a zone that this machine knows", printable(zone_name));
 
   const TableName name = trial.create_table("`at_time` DATETIME NULL DEFAULT CURRENT_TIMESTAMP");
   // The loads name a zone that few clusters have, and the server must not follow it.
   trial.config.time_zone = "GMT-09:30";
-  const Target target = trial.open(name);
+  const TestTable target = trial.open(name);
   const auto expect_now = [&](std::string_view subject, size_t row) {
     const std::string found = trial.select(name, "`at_time`").at(row).at(0).value_or("NULL");
     const auto now = std::chrono::system_clock::now();
@@ -125,7 +125,7 @@ void check_default_timestamp(Trial& trial) {
     const auto shown = fields ? fields->local_time() : std::nullopt;
     if (shown && std::chrono::abs(*shown - wall_clock(std::chrono::floor<std::chrono::seconds>(now), *zone)) <= kSlack)
       return;
-    throw Disproved(
+    throw CheckFailed(
         subject, fmt::format("about {}, this machine's time in the cluster's zone", cctz::format(kFormat, now, *zone)),
         printable(found));
   };

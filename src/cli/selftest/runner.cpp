@@ -30,7 +30,7 @@ std::string reason_to_skip(const Check& check, bool multi_table, const std::opti
 
 }  // namespace
 
-CheckRunner::CheckRunner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result)
+CheckRunner::CheckRunner(Workspace& workspace, Hooks hooks, std::function<void(const CheckResult&)> on_result)
     : workspace_(workspace), hooks_(std::move(hooks)), on_result_(std::move(on_result)) {
   for (const auto group : {type_checks, row_checks, transaction_checks, exactly_once_checks, schema_checks}) {
     for (const Check& check : group()) {
@@ -69,8 +69,8 @@ CheckRunner::QueuedCheck* CheckRunner::take(Queue queue) {
   return nullptr;
 }
 
-Result CheckRunner::attempt(const QueuedCheck& entry, bool& gave_up) {
-  Result result{.name = entry.check.name, .status = Status::kSkipped};
+CheckResult CheckRunner::attempt(const QueuedCheck& entry, bool& gave_up) {
+  CheckResult result{.name = entry.check.name, .status = Status::kSkipped};
   if (entry.check.modes != Modes::kNeither) result.mode = entry.multi_table ? kMultiTableMode : kPerTableMode;
   result.detail = reason_to_skip(entry.check, entry.multi_table, workspace_.version);
   if (result.detail.empty() && workspace_.stop() != Stop::kNo) result.detail = kStoppedEarly;
@@ -78,29 +78,29 @@ Result CheckRunner::attempt(const QueuedCheck& entry, bool& gave_up) {
 
   // If commits never succeed, fewer and shorter runs keep every check from waiting for the full retry timeout.
   const int runs = gave_up ? kRunsAfterGivingUp : kRunsOfACheck;
-  bool troubled = run_once(entry, gave_up, result);
-  for (int done = 1; troubled && done < runs && workspace_.stop() == Stop::kNo; ++done) {
+  bool failed_transiently = run_once(entry, gave_up, result);
+  for (int done = 1; failed_transiently && done < runs && workspace_.stop() == Stop::kNo; ++done) {
     std::this_thread::sleep_for(kPauseBetweenRuns * done * done);
-    troubled = run_once(entry, true, result);
+    failed_transiently = run_once(entry, true, result);
   }
-  if (troubled && workspace_.stop() != Stop::kNo) {
+  if (failed_transiently && workspace_.stop() != Stop::kNo) {
     result.status = Status::kSkipped;
     result.detail = kStoppedEarly;
-  } else if (troubled) {
+  } else if (failed_transiently) {
     result.detail += fmt::format("; the check was run {} times", runs);
   }
-  gave_up = troubled || (gave_up && result.status != Status::kOk);
+  gave_up = failed_transiently || (gave_up && result.status != Status::kOk);
   return result;
 }
 
-bool CheckRunner::run_once(const QueuedCheck& entry, bool impatient, Result& result) {
+bool CheckRunner::run_once(const QueuedCheck& entry, bool impatient, CheckResult& result) {
   Trial trial(workspace_, entry.multi_table, hooks_);
   if (impatient)
     trial.config.retry_timeout = std::min<Config::Duration>(trial.config.retry_timeout, std::chrono::seconds(1));
   std::unique_lock lock(mutex_);
   running_.insert(&trial);
   lock.unlock();
-  const bool troubled = judge(entry.check, trial, result);
+  const bool failed_transiently = run_check(entry.check, trial, result);
   try {
     if (workspace_.stop() == Stop::kNo) trial.remove();
   } catch (...) {
@@ -108,10 +108,10 @@ bool CheckRunner::run_once(const QueuedCheck& entry, bool impatient, Result& res
   }
   lock.lock();
   running_.erase(&trial);
-  return troubled;
+  return failed_transiently;
 }
 
-bool CheckRunner::judge(const Check& check, Trial& trial, Result& result) {
+bool CheckRunner::run_check(const Check& check, Trial& trial, CheckResult& result) {
   const auto conclude = [&](Status status, std::string detail) {
     result.status = status;
     result.detail = std::move(detail);
@@ -148,7 +148,7 @@ void CheckRunner::stop_if_unreachable(Trial& trial) {
   }
 }
 
-void CheckRunner::finish(QueuedCheck& entry, Result result) {
+void CheckRunner::finish(QueuedCheck& entry, CheckResult result) {
   const std::scoped_lock lock(mutex_);
   entry.result = std::move(result);
   while (reported_ < entries_.size() && entries_[reported_].result) on_result_(*entries_[reported_++].result);

@@ -18,7 +18,7 @@ class CheckRunner {
  public:
   /// `on_result` gets the results in the order of the checks, one call at a time. A check that `Workspace::stop` has
   /// kept from ending is skipped.
-  CheckRunner(Workspace& workspace, Hooks hooks, std::function<void(const Result&)> on_result);
+  CheckRunner(Workspace& workspace, Hooks hooks, std::function<void(const CheckResult&)> on_result);
 
   /// Returns when all have ended. Throws kUnavailable if the server went away meanwhile.
   void run();
@@ -33,24 +33,24 @@ class CheckRunner {
     bool multi_table = false;
     Queue queue = Queue::kPerTable;
     bool taken = false;
-    std::optional<Result> result;
+    std::optional<CheckResult> result;
   };
 
   void work(Queue queue);
   QueuedCheck* take(Queue queue);
   /// Runs a check, and repeats it after transient failures. `gave_up` says whether the thread's previous check ran out
   /// of retries, and is updated for this one.
-  Result attempt(const QueuedCheck& entry, bool& gave_up);
+  CheckResult attempt(const QueuedCheck& entry, bool& gave_up);
   /// Runs the check once, in tables of its own. Returns true if a transient failure ended it.
-  bool run_once(const QueuedCheck& entry, bool impatient, Result& result);
+  bool run_once(const QueuedCheck& entry, bool impatient, CheckResult& result);
   /// Runs the check and fills in `result`. Returns true if a transient failure ended it.
-  bool judge(const Check& check, Trial& trial, Result& result);
+  bool run_check(const Check& check, Trial& trial, CheckResult& result);
   void stop_if_unreachable(Trial& trial);
-  void finish(QueuedCheck& entry, Result result);
+  void finish(QueuedCheck& entry, CheckResult result);
 
   Workspace& workspace_;
   const Hooks hooks_;
-  const std::function<void(const Result&)> on_result_;
+  const std::function<void(const CheckResult&)> on_result_;
   std::mutex mutex_;
   std::vector<QueuedCheck> entries_;
   size_t reported_ = 0;

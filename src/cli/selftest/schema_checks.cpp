@@ -28,8 +28,8 @@ std::string stored_column_names(Trial& trial, const TableName& name) {
 }
 
 /// A table that holds the row (1, 10, old).
-Target filled_table(Trial& trial) {
-  const Target target = trial.open(trial.create_table("`a` INT NULL, `b` VARCHAR(8) NULL"));
+TestTable filled_table(Trial& trial) {
+  const TestTable target = trial.open(trial.create_table("`a` INT NULL, `b` VARCHAR(8) NULL"));
   target.store({R"({"id":1,"a":10,"b":"old"})"});
   return target;
 }
@@ -49,9 +49,9 @@ void check_create_table(Trial& trial) {
     writer.create_table(wanted);
   });
 
-  const Target target = trial.open(wanted.name);
+  const TestTable target = trial.open(wanted.name);
   const TableSchema& found = target.table.schema();
-  if (found.model != wanted.model) throw Disproved("the new table", "a primary-key table", "another model");
+  if (found.model != wanted.model) throw CheckFailed("the new table", "a primary-key table", "another model");
   expect_equal("the number of columns", std::to_string(wanted.columns.size()), std::to_string(found.columns.size()));
   for (size_t i = 0; i < found.columns.size(); ++i)
     expect_equal("a column in the catalog", column_text(wanted.columns[i]), column_text(found.columns[i]));
@@ -60,7 +60,7 @@ void check_create_table(Trial& trial) {
 }
 
 void check_add_column(Trial& trial) {
-  const Target target = filled_table(trial);
+  const TestTable target = filled_table(trial);
   const TableName name = target.table.schema().name;
   target.writer.alter(target.table, AddColumn{{.name = "c", .type = ColumnType::parse("INT"), .default_value = "7"}});
   target.store({R"({"id":2,"a":20,"b":"new","c":2})"});
@@ -68,7 +68,7 @@ void check_add_column(Trial& trial) {
 }
 
 void check_widen_column(Trial& trial) {
-  const Target target = filled_table(trial);
+  const TestTable target = filled_table(trial);
   const TableName name = target.table.schema().name;
   target.writer.alter(target.table, WidenColumn{"a", ColumnType::parse("BIGINT")});
   target.store({R"({"id":2,"a":5000000000,"b":"new"})"});
@@ -76,7 +76,7 @@ void check_widen_column(Trial& trial) {
 }
 
 void check_rename_column(Trial& trial) {
-  const Target target = filled_table(trial);
+  const TestTable target = filled_table(trial);
   const TableName name = target.table.schema().name;
   target.writer.alter(target.table, RenameColumn{"a", "c"});
   target.store({R"({"id":2,"c":20,"b":"new"})"});
@@ -84,7 +84,7 @@ void check_rename_column(Trial& trial) {
 }
 
 void check_drop_column(Trial& trial) {
-  const Target target = filled_table(trial);
+  const TestTable target = filled_table(trial);
   const TableName name = target.table.schema().name;
   target.writer.alter(target.table, DropColumn{"a"});
   target.store({R"({"id":2,"b":"new"})"});
@@ -93,14 +93,14 @@ void check_drop_column(Trial& trial) {
 }
 
 void check_truncate(Trial& trial) {
-  const Target target = filled_table(trial);
+  const TestTable target = filled_table(trial);
   target.writer.truncate(target.table);
   target.store({R"({"id":2,"a":20,"b":"new"})"});
   trial.expect_rows("after TRUNCATE and one more row", target.table.schema().name, "`id`, `b`", "(2, new)");
 }
 
 void check_drop_table(Trial& trial) {
-  const Target target = filled_table(trial);
+  const TestTable target = filled_table(trial);
   const TableName name = target.table.schema().name;
   target.writer.alter(target.table, DropTable{});
   target.writer.flush();

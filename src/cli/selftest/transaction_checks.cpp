@@ -32,7 +32,7 @@ void check_isolation(Trial& trial) {
 void check_atomic_visibility(Trial& trial) {
   constexpr size_t kCommits = 3;
   const std::array tables{create_log(trial), create_log(trial)};
-  Connection committer(trial.config, [&] { return trial.interrupted(); });
+  BlockingClient committer(trial.config, [&] { return trial.interrupted(); });
   for (size_t commits = 1; commits <= kCommits; ++commits) {
     ManualTransaction transaction(trial, tables[0]);
     transaction.begin();
@@ -46,8 +46,8 @@ void check_atomic_visibility(Trial& trial) {
       for (const auto& table : tables) {
         const bool visible = trial.select(table, "`id`").size() >= commits;
         if (!visible && (seen || ended)) {
-          throw Disproved("a transaction over two tables", "its rows in both at once",
-                          seen ? "them in one, and then not in the other" : "a table without them after the commit");
+          throw CheckFailed("a transaction over two tables", "its rows in both at once",
+                            seen ? "them in one, and then not in the other" : "a table without them after the commit");
         }
         seen = visible;
       }
@@ -98,8 +98,8 @@ void check_label_reuse(Trial& trial) {
   const TableName name = create_log(trial);
   ManualTransaction transaction(trial, name);
   const auto expect_refusal = [&](std::string_view subject) {
-    const starrocks::Reply reply = transaction.try_begin();
-    if (reply.status != "LABEL_ALREADY_EXISTS") throw Disproved(subject, "LABEL_ALREADY_EXISTS", reply_text(reply));
+    const starrocks::LoadReply reply = transaction.try_begin();
+    if (reply.status != "LABEL_ALREADY_EXISTS") throw CheckFailed(subject, "LABEL_ALREADY_EXISTS", reply_text(reply));
   };
   transaction.begin();
   transaction.load(name, kOneRow);
@@ -125,9 +125,9 @@ void check_lasting_errors(Trial& trial) {
   const TableName name = create_log(trial);
   ManualTransaction transaction(trial, name);
   transaction.begin();
-  const starrocks::Reply reply = transaction.try_load(name, "{\"id\":1}\n", "`id`");
+  const starrocks::LoadReply reply = transaction.try_load(name, "{\"id\":1}\n", "`id`");
   if (reply.ok() || starrocks::classify(reply, "load").cause != starrocks::Cause::kPermanent)
-    throw Disproved("a load that leaves a NOT NULL column out", "a refusal that starsink knows", reply_text(reply));
+    throw CheckFailed("a load that leaves a NOT NULL column out", "a refusal that starsink knows", reply_text(reply));
 }
 
 /// Before it runs DDL, a process looks in this table for the loads that the job's other processes have open.
@@ -142,7 +142,7 @@ void check_open_loads(Trial& trial) {
   constexpr const char* kSubject = "an open load in information_schema.loads";
   expect_equal(kSubject, transaction.label(), loads.empty() ? "no row" : loads[0].at(0).value_or("NULL"));
   const std::string state = loads[0].at(1).value_or("NULL");
-  if (state == "FINISHED" || state == "CANCELLED") throw Disproved(kSubject, "a running state", state);
+  if (state == "FINISHED" || state == "CANCELLED") throw CheckFailed(kSubject, "a running state", state);
   transaction.commit();
 }
 

@@ -20,14 +20,14 @@ std::string rows_as_text(const SqlRows& rows) {
 
 }  // namespace
 
-Disproved::Disproved(std::string_view subject, std::string_view expected, std::string_view found)
+CheckFailed::CheckFailed(std::string_view subject, std::string_view expected, std::string_view found)
     : std::runtime_error(fmt::format("{}: expected {}, found {}", subject, expected, found)) {}
 
 void expect_equal(std::string_view subject, std::string_view expected, std::string_view found) {
-  if (expected != found) throw Disproved(subject, printable(expected), printable(found));
+  if (expected != found) throw CheckFailed(subject, printable(expected), printable(found));
 }
 
-void Target::store(const std::vector<std::string>& rows) const {
+void TestTable::store(const std::vector<std::string>& rows) const {
   for (const auto& row : rows) writer.upsert(table, row);
   writer.flush();
 }
@@ -77,7 +77,7 @@ Writer& Trial::open() {
   return sinks_.emplace_back(std::move(sink)).writer(0);
 }
 
-Target Trial::open(const TableName& name) {
+TestTable Trial::open(const TableName& name) {
   Writer& writer = open();
   return {writer, writer.table(name.database, name.table)};
 }

@@ -14,14 +14,14 @@
 namespace starsink::cli::selftest {
 
 /// Thrown by a check whose assumption does not hold.
-struct Disproved : std::runtime_error {
-  Disproved(std::string_view subject, std::string_view expected, std::string_view found);
+struct CheckFailed : std::runtime_error {
+  CheckFailed(std::string_view subject, std::string_view expected, std::string_view found);
 };
 
 void expect_equal(std::string_view subject, std::string_view expected, std::string_view found);
 
 /// One of a check's tables, as one of its sinks sees it.
-struct Target {
+struct TestTable {
   Writer& writer;
   Table table;
 
@@ -42,7 +42,7 @@ class Trial {
   Workspace& workspace;
   /// The settings for later calls of `open`.
   Config config;
-  Connection connection;
+  BlockingClient connection;
 
   /// A new name for a table or a label.
   std::string new_name();
@@ -54,7 +54,7 @@ class Trial {
 
   /// Opens a sink, which lasts as long as the trial.
   Writer& open();
-  Target open(const TableName& name);
+  TestTable open(const TableName& name);
 
   /// The values of `columns` in order of `id`.
   SqlRows select(const TableName& name, std::string_view columns);

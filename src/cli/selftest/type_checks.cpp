@@ -9,7 +9,7 @@
 namespace starsink::cli::selftest {
 namespace {
 
-using enum Reading;
+using enum Comparison;
 
 void check_integers(Trial& trial) {
   round_trip(trial, {{"flag", "BOOLEAN", kExact, {"true", "false", "1", "0"}},
@@ -111,7 +111,7 @@ void check_load_expressions(Trial& trial) {
       trial.create_table("`visitors` BITMAP BITMAP_UNION, `seen` HLL HLL_UNION", "AGGREGATE KEY (`id`)");
   trial.config.tables = {
       {.name = R"(\.*)", .load_expressions = {{"visitors", "to_bitmap(uid)"}, {"seen", "hll_hash(seen)"}}}};
-  const Target target = trial.open(name);
+  const TestTable target = trial.open(name);
   target.store({R"({"id":1,"uid":7,"seen":"ann"})", R"({"id":1,"uid":5000000000,"seen":"bob"})"});
   target.store({R"({"id":1,"uid":7,"seen":"ann"})", R"({"id":2,"uid":0,"seen":"cy"})"});
   trial.expect_rows("the members of a BITMAP and the count of an HLL", name,
@@ -135,7 +135,7 @@ void check_kept_values(Trial& trial) {
                                {"octets", "VARBINARY(8)", kBinary, {R"("00ff5c")"}},
                                {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["a\"b","c\\d",null])"}},
                                {"doc", "JSON", kJson, {R"({"a":[1,"b\"c"]})"}}});
-  const Target target = trial.open(trip.table());
+  const TestTable target = trial.open(trip.table());
   target.store(trip.rows());
   target.writer.update(target.table, R"({"id":0,"flag":true})");
   target.writer.update(target.table, R"({"id":1,"flag":null})");

@@ -78,7 +78,7 @@ std::string Workspace::new_stem() {
 
 /// An unanswered statement may have created the object. So the object is listed before the statement is sent, and
 /// unlisted only if the server refused it.
-void Workspace::create(Connection& connection, const std::string& statement, const std::string& name,
+void Workspace::create(BlockingClient& connection, const std::string& statement, const std::string& name,
                        const std::string& undo) {
   std::unique_lock lock(mutex_);
   drops_[name] = undo;
@@ -89,19 +89,19 @@ void Workspace::create(Connection& connection, const std::string& statement, con
     // The name is this run's alone, so only an earlier try can have taken it.
     if (reply.ok() || (tried > 1 && name_is_taken(reply))) return;
     may_exist = may_exist || reply.reach == transport::Reach::kUnanswered;
-    if (sink::is_passing(reply) && connection.pause_for_retry(tried)) continue;
+    if (sink::is_transient(reply) && connection.pause_for_retry(tried)) continue;
     lock.lock();
     if (!may_exist) drops_.erase(name);
     throw statement_error(reply, statement);
   }
 }
 
-void Workspace::create_database(Connection& connection, const std::string& name) {
+void Workspace::create_database(BlockingClient& connection, const std::string& name) {
   const std::string quoted = starrocks::quoted_name(name);
   create(connection, "CREATE DATABASE " + quoted, name, fmt::format("DROP DATABASE IF EXISTS {} FORCE", quoted));
 }
 
-void Workspace::create_table(Connection& connection, const TableName& name, const std::string& definition) {
+void Workspace::create_table(BlockingClient& connection, const TableName& name, const std::string& definition) {
   std::vector<std::string> properties;
   for (const auto& [key, value] : config.create_properties)
     properties.push_back(starrocks::quoted_literal(key) + " = " + starrocks::quoted_literal(value));
@@ -116,17 +116,17 @@ void Workspace::expect_table(const TableName& name) {
   drops_[name.table] = forced_drop(name);
 }
 
-void Workspace::opened(const starrocks::Transaction& transaction) {
+void Workspace::opened(const starrocks::LoadTransaction& transaction) {
   const std::scoped_lock lock(mutex_);
   open_[transaction.label] = transaction;
 }
 
-void Workspace::ended(const starrocks::Transaction& transaction) {
+void Workspace::ended(const starrocks::LoadTransaction& transaction) {
   const std::scoped_lock lock(mutex_);
   open_.erase(transaction.label);
 }
 
-void Workspace::remove(Connection& connection, const std::string& stem) {
+void Workspace::remove(BlockingClient& connection, const std::string& stem) {
   std::unique_lock lock(mutex_);
   const auto open = open_;
   const auto drops = drops_;
@@ -136,7 +136,8 @@ void Workspace::remove(Connection& connection, const std::string& stem) {
   for (const auto& [label, transaction] : open) {
     if (!label.starts_with(stem)) continue;
     ended(transaction);
-    connection.call([&doomed = transaction](starrocks::Client& client) { return client.rollback(doomed); });
+    connection.call(
+        [&open_transaction = transaction](starrocks::Client& client) { return client.rollback(open_transaction); });
   }
   std::optional<Error> refusal;
   for (auto drop = drops.rbegin(); drop != drops.rend(); ++drop) {
@@ -159,7 +160,7 @@ std::string Workspace::remove_all() {
   std::string cause;
   for (int attempt = 0; attempt < kRemovalAttempts; ++attempt) {
     try {
-      Connection connection(impatient, [this] { return stop() == Stop::kAtOnce; }, /*tries=*/1);
+      BlockingClient connection(impatient, [this] { return stop() == Stop::kAtOnce; }, /*tries=*/1);
       if (attempt > 0) connection.pause(transport::Duration(200));
       remove(connection, prefix);
       return "";

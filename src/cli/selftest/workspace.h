@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/selftest/connection.h"
+#include "cli/selftest/blocking_client.h"
 #include "starrocks/version.h"
 
 namespace starsink::cli::selftest {
@@ -42,16 +42,16 @@ class Workspace {
   /// Returns a name prefix that no other call returns.
   std::string new_stem();
   /// Creates a database, whose name must start with `prefix`.
-  void create_database(Connection& connection, const std::string& name);
-  void create_table(Connection& connection, const TableName& name, const std::string& definition);
+  void create_database(BlockingClient& connection, const std::string& name);
+  void create_table(BlockingClient& connection, const TableName& name, const std::string& definition);
   /// Lists a table for removal before the library creates it.
   void expect_table(const TableName& name);
-  void opened(const starrocks::Transaction& transaction);
-  void ended(const starrocks::Transaction& transaction);
+  void opened(const starrocks::LoadTransaction& transaction);
+  void ended(const starrocks::LoadTransaction& transaction);
 
   /// Rolls back the labels and drops the objects whose names start with `stem`. Throws the first failure; whatever was
   /// not dropped stays listed.
-  void remove(Connection& connection, const std::string& stem);
+  void remove(BlockingClient& connection, const std::string& stem);
   /// Removes everything that is still listed, with retries. Returns the reason if that fails, and otherwise an empty
   /// string.
   std::string remove_all();
@@ -59,14 +59,15 @@ class Workspace {
   [[nodiscard]] std::vector<std::string> leftovers() const;
 
  private:
-  void create(Connection& connection, const std::string& statement, const std::string& name, const std::string& undo);
+  void create(BlockingClient& connection, const std::string& statement, const std::string& name,
+              const std::string& undo);
 
   mutable std::mutex mutex_;
   std::atomic<Stop> stop_ = Stop::kNo;
   int stems_ = 0;
   /// By name, the statement that drops it. A database's name sorts before those of its tables.
   std::map<std::string, std::string> drops_;
-  std::map<std::string, starrocks::Transaction> open_;  ///< By label.
+  std::map<std::string, starrocks::LoadTransaction> open_;  ///< By label.
 };
 
 }  // namespace starsink::cli::selftest

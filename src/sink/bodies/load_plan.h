@@ -19,7 +19,7 @@ struct LoadPlan {
     std::unordered_map<std::string, size_t> columns;
     /// The quoted names of columns that another client has dropped or renamed. A row with such a field stops the load.
     std::vector<std::string> lost;
-    bool exact = false;              ///< As `RowLayout::exact`: its updates gave every column that their writer knew.
+    bool exact = false;              ///< `RowLayout::exact`: its updates have every column that the writer knew.
     bool updates_are_whole = false;  ///< Its updates also have every column of this load.
     bool upserts_verbatim = false;
     bool removes_verbatim = false;

@@ -121,10 +121,10 @@ void RowRewriter::add(const Entry& row, TxnNumber txn) {
   wanted_.resize(values.size());
   // Under a merge condition, the stored row also decides which of several changes apply.
   const auto condition = plan_.schema->find(plan_.table.settings.merge_condition);
-  const bool judged = condition && draft.chain.size() > 1;
+  const bool conditional = condition && draft.chain.size() > 1;
   bool needs_stored = false;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (!plan_.listed[i] || (!values[i].empty() && !judged)) continue;
+    if (!plan_.listed[i] || (!values[i].empty() && !conditional)) continue;
     const Column& column = plan_.schema->columns[i];
     if (!column.input_only) {
       needs_stored = wanted_[i] = true;
@@ -208,8 +208,8 @@ RowRewriter::Values RowRewriter::merge(const Draft& draft) {
   };
   Values values(plan_.listed.size());
   for (const Entry* link : draft.chain) {
-    const bool judged = condition && stored != nullptr && link != draft.chain.front();
-    if (judged && rank(values_of(*link)[*condition]) < rank((*stored)[*condition])) break;
+    const bool conditional = condition && stored != nullptr && link != draft.chain.front();
+    if (conditional && rank(values_of(*link)[*condition]) < rank((*stored)[*condition])) break;
     read_into(values, *link);
   }
   for (size_t i = 0; stored != nullptr && i < values.size(); ++i) {

@@ -14,16 +14,16 @@ constexpr size_t kBodyBytes = size_t{32} << 20;
 }  // namespace
 
 TableLoad::TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema,
-                     const LoadSetting& setting)
-    : setting_(setting),
+                     const LoadResources& resources)
+    : resources_(resources),
       runs_(runs),
-      selection_(setting.deduplicator.select(runs, *rows.table, *schema, setting.trim)),
-      plan_(rows, runs, schema, selection_, setting.dictionary, setting.trim, setting.session.context.config),
+      selection_(resources.deduplicator.select(runs, *rows.table, *schema, resources.trim)),
+      plan_(rows, runs, schema, selection_, resources.dictionary, resources.trim, resources.session.context.config),
       cursor_(runs),
       rows_left_(selection_.selected) {
   STARSINK_ASSERT(rows_left_ > 0);
   table = name().table;
-  headers = plan_.headers(setting.session.context.config);
+  headers = plan_.headers(resources.session.context.config);
 }
 
 RowCursor TableLoad::cursor_at(size_t selected_index) const {
@@ -72,7 +72,7 @@ size_t TableLoad::gather(size_t budget, bool& at_large_row) {
       }
       size += text.size();
     } else {
-      if (!rewriter_) rewriter_.emplace(plan_, selection_, setting_.session);
+      if (!rewriter_) rewriter_.emplace(plan_, selection_, resources_.session);
       if (rewriter_->full()) break;
       rewriter_->add(cursor.row(), cursor.txn());
       rewritten += cursor.row().text_size;
@@ -106,15 +106,15 @@ Task<size_t> TableLoad::fill_body(size_t budget) {
 }
 
 Task<starrocks::Body> TableLoad::next_body() {
-  setting_.trim();
-  setting_.spare_pieces.give(std::exchange(pieces_, {}));
+  resources_.trim();
+  resources_.spare_pieces.give(std::exchange(pieces_, {}));
   made_ = std::string();
   if (rows_left_ == 0 && later_.empty()) co_return starrocks::Body();
 
-  const Compression codec = setting_.session.context.config.compression;
-  const bool takes_memory = setting_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
-  const size_t budget = takes_memory ? setting_.copy_budget : kBodyBytes;
-  pieces_ = setting_.spare_pieces.take();
+  const Compression codec = resources_.session.context.config.compression;
+  const bool takes_memory = resources_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
+  const size_t budget = takes_memory ? resources_.copy_budget : kBodyBytes;
+  pieces_ = resources_.spare_pieces.take();
   const size_t size = co_await fill_body(budget);
   // Rewritten rows can go last. A keyed table has one row for each key, and an aggregate table's rows are either all
   // rewritten or all verbatim.

@@ -14,7 +14,7 @@
 namespace starsink::sink {
 
 /// What the loads of one attempt have in common.
-struct LoadSetting {
+struct LoadResources {
   Session& session;
   Deduplicator& deduplicator;
   const LogDictionary& dictionary;
@@ -29,7 +29,8 @@ struct LoadSetting {
 class TableLoad final : public Load {
  public:
   /// `runs` is a non-empty part of `rows`.
-  TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema, const LoadSetting& setting);
+  TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema,
+            const LoadResources& resources);
 
   Task<starrocks::Body> next_body() override;
 
@@ -50,7 +51,7 @@ class TableLoad final : public Load {
   size_t gather(size_t budget, bool& at_large_row);
   Task<size_t> fill_body(size_t budget);
 
-  const LoadSetting& setting_;
+  const LoadResources& resources_;
   std::span<const EntryRun> runs_;
   Selection selection_;
   LoadPlan plan_;

@@ -43,9 +43,9 @@ std::span<const EntryRun> within(std::span<const EntryRun> runs, TxnRange range)
   return {std::ranges::lower_bound(runs, range.from, {}, txn_of), std::ranges::lower_bound(runs, range.to, {}, txn_of)};
 }
 
-std::span<const EntryRun> TableRows::in(const Piece& piece) const {
-  if (table->rank < piece.tables.first || table->rank > piece.tables.last) return {};
-  return within(runs, piece.txns);
+std::span<const EntryRun> TableRows::in(const BatchSlice& slice) const {
+  if (table->rank < slice.tables.first || table->rank > slice.tables.last) return {};
+  return within(runs, slice.txns);
 }
 
 TxnNumber Batch::per_row_until(TxnNumber txn) const {
@@ -78,8 +78,8 @@ void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
                          const std::function<void(const RejectedRow&)>& visit) const {
   // Truncates come first. The other rows are merged by their place, which keeps the order within each table.
   std::vector<EntryRun> runs;
-  for (const EntryRun& aside : within(asides, {txn, txn + 1})) {
-    if (aside.first->kind != EntryKind::kReject) runs.push_back(aside);
+  for (const EntryRun& event : within(events, {txn, txn + 1})) {
+    if (event.first->kind != EntryKind::kReject) runs.push_back(event);
   }
   const auto unread =
       std::ranges::stable_partition(runs, [](const EntryRun& run) { return run.first->kind == EntryKind::kTruncate; });
@@ -120,9 +120,9 @@ void Batch::trim_spills() const {
   for (const auto& spill : spills) spill->trim();
 }
 
-void erase_piece(std::vector<TableRows>& tables, const Piece& piece) {
+void erase_slice(std::vector<TableRows>& tables, const BatchSlice& slice) {
   for (auto& table : tables) {
-    const std::span<const EntryRun> runs = table.in(piece);
+    const std::span<const EntryRun> runs = table.in(slice);
     if (runs.empty()) continue;
     const auto first = table.runs.begin() + (runs.data() - table.runs.data());
     table.runs.erase(first, first + std::ssize(runs));

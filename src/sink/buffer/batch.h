@@ -36,7 +36,7 @@ struct TableRange {
 
 /// The part of a batch that is committed under one label. Only independent records (`Writer::end_record`) are split by
 /// table, and their slices are committed in the order of the tables' ranks.
-struct Piece {
+struct BatchSlice {
   TxnRange txns;
   TableRange tables;
 };
@@ -64,7 +64,7 @@ struct TableRows {
   std::vector<EntryRun> runs;
   bool mixed_layouts = false;  ///< If false, all rows are upserts of one layout.
 
-  [[nodiscard]] std::span<const EntryRun> in(const Piece& piece) const;
+  [[nodiscard]] std::span<const EntryRun> in(const BatchSlice& slice) const;
 };
 
 /// DDL that runs once the transactions before `txn` are visible.
@@ -88,7 +88,7 @@ struct Batch {
   std::vector<TableRows> tables;
   std::vector<SchemaStep> steps;
   std::vector<EntryRun> ends;    ///< The ends of the transactions that have a position or a completion.
-  std::vector<EntryRun> asides;  ///< Truncates, rejections and unread rows.
+  std::vector<EntryRun> events;  ///< Truncates, rejections and unread rows.
   std::vector<Completion> flushes;
   /// The transactions at which a sequence of independent records starts and ends, alternately.
   std::vector<TxnNumber> per_row_bounds;
@@ -116,7 +116,7 @@ struct Batch {
   void trim_spills() const;
 };
 
-void erase_piece(std::vector<TableRows>& tables, const Piece& piece);
+void erase_slice(std::vector<TableRows>& tables, const BatchSlice& slice);
 /// Takes the rows of the given transactions, which are in order, out of `tables`.
 void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns);
 

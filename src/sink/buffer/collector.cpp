@@ -22,10 +22,10 @@ void Collector::OpenTransaction::clear() {
   spills.clear();
 }
 
-void Collector::OpenTransaction::wipe(uint32_t slot) {
-  const auto is_wiped = [slot](const Pending& rows) { return rows.slot == slot; };
-  spilled_runs -= static_cast<size_t>(std::ranges::count_if(std::span(runs).first(spilled_runs), is_wiped));
-  std::erase_if(runs, is_wiped);
+void Collector::OpenTransaction::drop_rows_of(uint32_t slot) {
+  const auto is_dropped = [slot](const Pending& rows) { return rows.slot == slot; };
+  spilled_runs -= static_cast<size_t>(std::ranges::count_if(std::span(runs).first(spilled_runs), is_dropped));
+  std::erase_if(runs, is_dropped);
 }
 
 void Collector::recycle(Batch& finished) {
@@ -90,17 +90,17 @@ void Collector::take(const Entry& entry) {
           {filling_->range.to, dictionary_.layouts[entry.layout]->table, entry.attached<const SchemaChange>()});
       dictionary_.changes.push_back(filling_->steps.back());
       if (!std::holds_alternative<DropTable>(*entry.attached<const SchemaChange>())) break;
-      for (auto& open : open_) open.wipe(slot_of_layout_[entry.layout]);
+      for (auto& open : open_) open.drop_rows_of(slot_of_layout_[entry.layout]);
       break;
     case EntryKind::kAbort:
       open_[entry.partition].clear();
       break;
     case EntryKind::kTruncate:
-      open_[entry.partition].wipe(slot_of_layout_[entry.layout]);
-      hold(entry, kAside);
+      open_[entry.partition].drop_rows_of(slot_of_layout_[entry.layout]);
+      hold(entry, kNoTable);
       break;
     default:
-      hold(entry, kAside);
+      hold(entry, kNoTable);
   }
 }
 
@@ -116,8 +116,8 @@ void Collector::hold(const Entry& entry, uint32_t slot) {
 void Collector::end_transaction(OpenTransaction& open) {
   for (size_t i = 0; i < open.runs.size(); ++i) {
     const Pending& rows = open.runs[i];
-    if (rows.slot == kAside) {
-      filling_->asides.push_back({rows.first, filling_->range.to});
+    if (rows.slot == kNoTable) {
+      filling_->events.push_back({rows.first, filling_->range.to});
       if (rows.first->kind == EntryKind::kTruncate)
         filling_->steps.push_back({filling_->range.to, dictionary_.layouts[rows.first->layout]->table});
     } else if (i < open.spilled_runs) {
@@ -201,7 +201,7 @@ void Collector::spill(OpenTransaction& open) {
   std::vector<std::string_view> pieces;
   for (size_t next = 0; next < rows.size();) {
     const uint32_t slot = rows[next].slot;
-    const size_t most = slot == kAside ? 1 : EntryRun::kMaxCount;
+    const size_t most = slot == kNoTable ? 1 : EntryRun::kMaxCount;
     size_t text_bytes = 0;
     entries.clear();
     pieces.resize(1);

@@ -34,7 +34,7 @@ class Collector {
   [[nodiscard]] std::vector<std::string> open_transactions() const;
 
  private:
-  static constexpr uint32_t kAside = UINT32_MAX;
+  static constexpr uint32_t kNoTable = UINT32_MAX;
 
   struct Pending {
     const Entry* first;
@@ -50,7 +50,7 @@ class Collector {
 
     void clear();
     /// Forgets the rows of one table.
-    void wipe(uint32_t slot);
+    void drop_rows_of(uint32_t slot);
   };
   struct TableSlot {
     SharedTable* table = nullptr;

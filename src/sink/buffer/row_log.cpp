@@ -34,9 +34,9 @@ BlockMemory allocate_block(size_t size, bool busy) {
 }
 namespace {
 
-constexpr size_t kLongestStretch = 16 << 10;
-constexpr size_t kStretchesPerBlock = 8;
-constexpr size_t kFewestRowsPerStretch = 8;
+constexpr size_t kLargestExtent = 16 << 10;
+constexpr size_t kExtentsPerBlock = 8;
+constexpr size_t kFewestRowsPerExtent = 8;
 
 size_t rounded_for_entries(size_t size) { return (size + alignof(Entry) - 1) / alignof(Entry) * alignof(Entry); }
 
@@ -58,11 +58,11 @@ void RowLog::renew(Extent& extent, size_t text_size) {
     // The unused end of a table's last extent in a block is wasted, so each extent is a small share of what the table
     // wrote in the previous block.
     const size_t needed = extent.block + 1 == block_number_ ? extent.written : 0;
-    extent = {.block = block_number_, .next_size = std::min(needed / kStretchesPerBlock, kLongestStretch)};
+    extent = {.block = block_number_, .next_size = std::min(needed / kExtentsPerBlock, kLargestExtent)};
   }
   // Near the end of the block, leave the space for the entries of the extents that are still being filled.
   const bool pays =
-      extent.next_size >= kFewestRowsPerStretch * text_size && room() >= 4 * extent.next_size + sizeof(Entry);
+      extent.next_size >= kFewestRowsPerExtent * text_size && room() >= 4 * extent.next_size + sizeof(Entry);
   const size_t size = pays ? extent.next_size : text_size;
   extent.next = text_;
   extent.end = text_ += size;

@@ -34,7 +34,7 @@ Committer::Committer(transport::Io& io, Context& context, RowLog& log)
       filter_(context, ledger(), collector_.dictionary()),
       shipper_(session_, protocol_, admin_, ledger(), filter_, collector_.dictionary()),
       last_seal_(io.now()) {
-  spawn(keep_time());
+  spawn(run_flush_timer());
   if (ledger_) spawn(watch_claims());
 }
 
@@ -74,11 +74,11 @@ Task<> Committer::between_commits(Task<> task) {
   if (failure) throw Error(*failure);
 }
 
-Task<> Committer::keep_time() {
+Task<> Committer::run_flush_timer() {
   const Duration interval = session_.context.config.flush_interval;
   for (transport::Instant due = session_.io.now() + interval;; due = std::max(due + interval, session_.io.now())) {
     co_await transport::sleep(session_.io, std::chrono::ceil<Duration>(due - session_.io.now()));
-    interval_passed_ = session_.io.now() - last_seal_ >= shipper_.pace().gap();
+    interval_passed_ = session_.io.now() - last_seal_ >= shipper_.min_interval().value();
     pump();
   }
 }
@@ -140,7 +140,7 @@ void Committer::seal() {
     ++shipping_;
     spawn(ship_batch(sealed));
   } else {
-    if (auto stop = filter_.sift(*sealed.batch)) sealed.stop = std::move(stop);
+    if (auto stop = filter_.filter(*sealed.batch)) sealed.stop = std::move(stop);
     queue_by_table(sealed);
   }
 }
@@ -148,7 +148,7 @@ void Committer::seal() {
 Task<> Committer::ship_batch(Sealed& sealed) {
   const auto ship = [&]() -> Task<> {
     Batch& batch = *sealed.batch;
-    if (auto stop = filter_.sift(batch)) sealed.stop = std::move(stop);
+    if (auto stop = filter_.filter(batch)) sealed.stop = std::move(stop);
     Shipment shipment{batch.tables, batch.steps, batch.range, {&batch}};
     co_await shipper_.ship(shipment);
     sealed.unfinished = 0;

@@ -51,7 +51,7 @@ class Committer {
     const TableRows* rows = nullptr;  ///< Null if the batch has only schema steps for the table.
   };
 
-  Task<> keep_time();
+  Task<> run_flush_timer();
   Task<> watch_claims();
   Task<> guarded(Task<> task);
   [[nodiscard]] bool seal_is_due();

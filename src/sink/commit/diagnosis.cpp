@@ -7,9 +7,9 @@
 namespace starsink::sink {
 namespace {
 
-constexpr int kMaxRehearsals = 4;
+constexpr int kMaxTrialLoads = 4;
 
-bool blames_rows(const Outcome& failure) {
+bool blames_rows(const MaybeFailure& failure) {
   return failure && (failure->cause == Cause::kData || failure->cause == Cause::kSuspect);
 }
 
@@ -24,21 +24,21 @@ Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, Tx
 
   // The server validates a per-table transaction when it is prepared, and stores nothing. So trial loads can bisect the
   // rows.
-  const Piece alone{{txn, txn + 1}, tables};
-  const std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, alone);
+  const BatchSlice alone{{txn, txn + 1}, tables};
+  const std::unique_ptr<PreparedLoads> loads = co_await load_factory_.prepare(shipment, alone);
   std::string where =
       place_of(first_row(shipment, txn)) + ": the server rejected a row of the source transaction that has this row";
   bool sound = true;
   for (auto& load : loads->tables) {
     size_t first = 0;
     size_t end = load.selection().selected;
-    Outcome failure = co_await rehearse(load, first, end);
+    MaybeFailure failure = co_await trial_load(load, first, end);
     if (!blames_rows(failure)) continue;
     sound = false;
     refusal.failure = *failure;
     while (end - first > 1) {
       const size_t middle = first + (end - first) / 2;
-      failure = co_await rehearse(load, first, middle);
+      failure = co_await trial_load(load, first, middle);
       if (failure && !blames_rows(failure)) break;
       if (failure) refusal.failure = *failure;
       (failure ? end : first) = middle;
@@ -60,13 +60,13 @@ Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, Tx
   co_return fmt::format("{} ({}); {}; correct the row or the table", where, failure.message, log);
 }
 
-Task<Outcome> Diagnosis::rehearse(TableLoad& load, size_t first, size_t end) {
+Task<MaybeFailure> Diagnosis::trial_load(TableLoad& load, size_t first, size_t end) {
   Backoff backoff(session_);
   for (int tries = 1;; ++tries) {
     load.rewind(first, end);
-    const Transaction transaction{load.name().database, labels_.next(), load.table};
-    Outcome failure = co_await protocol_.rehearse(transaction, load, backoff);
-    if (!failure || failure->cause >= Cause::kData || tries == kMaxRehearsals) co_return failure;
+    const LoadTransaction transaction{load.name().database, labels_.next(), load.table};
+    MaybeFailure failure = co_await protocol_.trial_load(transaction, load, backoff);
+    if (!failure || failure->cause >= Cause::kData || tries == kMaxTrialLoads) co_return failure;
     co_await backoff.after(*failure);
   }
 }

@@ -17,19 +17,19 @@ struct Refusal {
 /// Finds the bad row in a source transaction that fails when it is committed alone.
 class Diagnosis {
  public:
-  Diagnosis(Session& session, CommitProtocol& protocol, LoadMaker& load_maker, Labels& labels,
+  Diagnosis(Session& session, CommitProtocol& protocol, LoadFactory& load_factory, Labels& labels,
             const LogDictionary& dictionary)
-      : session_(session), protocol_(protocol), load_maker_(load_maker), labels_(labels), dictionary_(dictionary) {}
+      : session_(session), protocol_(protocol), load_factory_(load_factory), labels_(labels), dictionary_(dictionary) {}
 
   /// Returns a message that names the row and the cause, or nullopt if nothing shows that a row is at fault.
   Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
 
  private:
-  Task<Outcome> rehearse(TableLoad& load, size_t first, size_t end);
+  Task<MaybeFailure> trial_load(TableLoad& load, size_t first, size_t end);
 
   Session& session_;
   CommitProtocol& protocol_;
-  LoadMaker& load_maker_;
+  LoadFactory& load_factory_;
   Labels& labels_;
   const LogDictionary& dictionary_;
 };

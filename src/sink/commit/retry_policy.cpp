@@ -7,16 +7,18 @@ namespace {
 
 /// After this many such failures in a row, a bad row is suspected, or a host name that does not resolve is given up.
 constexpr int kMaxSuspectFailures = 4;
-constexpr Duration kLongestGap{30'000};
+constexpr Duration kLongestInterval{30'000};
 
 }  // namespace
 
-void Pace::slow_down() { gap_ = std::min(2 * std::max({gap_, flush_interval_, Duration(250)}), kLongestGap); }
+void AdaptiveInterval::slow_down() {
+  value_ = std::min(2 * std::max({value_, flush_interval_, Duration(250)}), kLongestInterval);
+}
 
-void Pace::speed_up() { gap_ = gap_ > flush_interval_ ? gap_ / 2 : Duration::zero(); }
+void AdaptiveInterval::speed_up() { value_ = value_ > flush_interval_ ? value_ / 2 : Duration::zero(); }
 
 bool RetryPolicy::blames_rows(const Failure& failure, const std::function<size_t()>& count_transactions) {
-  pressed_ = pressed_ || failure.cause == Cause::kBusy;
+  server_was_busy_ = server_was_busy_ || failure.cause == Cause::kBusy;
   const bool unresolved = failure.cause == Cause::kUnresolved && !has_committed_;
   suspect_failures_ = unresolved || failure.cause == Cause::kSuspect ? suspect_failures_ + 1 : 0;
   if (suspect_failures_ < kMaxSuspectFailures) return failure.cause == Cause::kData;

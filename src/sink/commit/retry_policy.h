@@ -7,17 +7,17 @@
 namespace starsink::sink {
 
 /// The least time between batches. It grows while the server reports overload, and shrinks as commits succeed.
-class Pace {
+class AdaptiveInterval {
  public:
-  explicit Pace(Duration flush_interval) : flush_interval_(flush_interval) {}
+  explicit AdaptiveInterval(Duration flush_interval) : flush_interval_(flush_interval) {}
 
-  [[nodiscard]] Duration gap() const { return gap_; }
+  [[nodiscard]] Duration value() const { return value_; }
   void slow_down();
   void speed_up();
 
  private:
   Duration flush_interval_;
-  Duration gap_{};
+  Duration value_{};
 };
 
 /// Decides what to do after each failed attempt to commit one range of source transactions.
@@ -31,7 +31,7 @@ class RetryPolicy {
   /// The transaction timeout for the next attempt.
   [[nodiscard]] Duration timeout() const { return timeout_; }
   /// Whether the server has reported overload in any attempt.
-  [[nodiscard]] bool pressed() const { return pressed_; }
+  [[nodiscard]] bool server_was_busy() const { return server_was_busy_; }
 
   /// Whether to search for a bad row instead of retrying. Throws kUnavailable if a host name keeps failing to resolve.
   bool blames_rows(const Failure& failure, const std::function<size_t()>& count_transactions);
@@ -42,7 +42,7 @@ class RetryPolicy {
  private:
   Duration timeout_;
   const bool has_committed_;
-  bool pressed_ = false;
+  bool server_was_busy_ = false;
   int suspect_failures_ = 0;
 };
 

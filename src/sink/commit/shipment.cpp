@@ -7,10 +7,10 @@
 
 namespace starsink::sink {
 
-std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Piece& piece) {
+std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const BatchSlice& slice) {
   std::vector<TxnNumber> txns;
   for (const auto& table : shipment.tables) {
-    for (const EntryRun& run : table.in(piece)) {
+    for (const EntryRun& run : table.in(slice)) {
       if (txns.empty() || txns.back() != run.txn) txns.push_back(run.txn);
     }
   }
@@ -32,10 +32,10 @@ const Entry& first_row(const Shipment& shipment, TxnNumber txn) {
   return *within(found->runs, {txn, txn + 1}).front().first;
 }
 
-Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment, Piece piece) {
+Task<std::unique_ptr<PreparedLoads>> LoadFactory::prepare(const Shipment& shipment, BatchSlice slice) {
   std::vector<SharedTable*> tables;
   for (const auto& rows : shipment.tables) {
-    if (!rows.in(piece).empty()) tables.push_back(rows.table);
+    if (!rows.in(slice).empty()) tables.push_back(rows.table);
   }
   const size_t at_once = std::max<size_t>(1, tables.size() * shipment.parallel_shipments);
   const bool spilled = std::ranges::any_of(shipment.batches, [](const Batch* batch) { return !batch->spills.empty(); });
@@ -46,18 +46,18 @@ Task<std::unique_ptr<PreparedLoads>> LoadMaker::prepare(const Shipment& shipment
       std::clamp<size_t>((session_.context.config.buffer_size / 8 + (4 << 20)) / at_once, 4 << 10, 8 << 20);
   spare_pieces_.age();
   auto loads = std::make_unique<PreparedLoads>(
-      LoadSetting{session_, deduplicator_, dictionary_, spare_pieces_, trim, budget, spilled});
+      LoadResources{session_, deduplicator_, dictionary_, spare_pieces_, trim, budget, spilled});
 
   co_await loads->permit.acquire(session_.io, tables);
   for (const auto& rows : shipment.tables) {
-    const auto runs = rows.in(piece);
+    const auto runs = rows.in(slice);
     if (runs.empty()) continue;
     // Read the fingerprint first. If another subtask refreshes the table between the two reads, the column check then
     // fails and the attempt is retried. In the other order, the check would miss the change.
     const uint64_t fingerprint = rows.table->fingerprint();
     const SchemaRef schema = rows.table->schema();
     if (!schema) throw table_is_gone(rows.table->name);
-    loads->tables.emplace_back(rows, runs, schema, loads->setting).fingerprint = fingerprint;
+    loads->tables.emplace_back(rows, runs, schema, loads->resources).fingerprint = fingerprint;
   }
   co_return loads;
 }

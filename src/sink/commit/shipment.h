@@ -20,27 +20,27 @@ struct Shipment {
 };
 
 /// Returns the source transactions that have rows in the slice, in order.
-std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Piece& piece);
+std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const BatchSlice& slice);
 Batch& batch_of(const Shipment& shipment, TxnNumber txn);
 /// Returns a row of a source transaction, which must have one.
 const Entry& first_row(const Shipment& shipment, TxnNumber txn);
 
 /// The loads of one attempt. No DDL runs on their tables while the permit is held.
 struct PreparedLoads {
-  explicit PreparedLoads(LoadSetting common) : setting(std::move(common)) {}
+  explicit PreparedLoads(LoadResources common) : resources(std::move(common)) {}
 
   LoadPermit permit;
-  LoadSetting setting;
+  LoadResources resources;
   std::list<TableLoad> tables;
 };
 
-class LoadMaker {
+class LoadFactory {
  public:
-  LoadMaker(Session& session, const LogDictionary& dictionary)
+  LoadFactory(Session& session, const LogDictionary& dictionary)
       : session_(session), dictionary_(dictionary), deduplicator_(dictionary, session.context.config.buffer_size) {}
 
   /// Builds a load for each table that has rows in the slice.
-  Task<std::unique_ptr<PreparedLoads>> prepare(const Shipment& shipment, Piece piece);
+  Task<std::unique_ptr<PreparedLoads>> prepare(const Shipment& shipment, BatchSlice slice);
 
  private:
   Session& session_;

@@ -22,11 +22,11 @@ Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, 
       admin_(admin),
       ledger_(ledger),
       filter_(filter),
-      load_maker_(session, dictionary),
+      load_factory_(session, dictionary),
       labels_(session),
-      diagnosis_(session, protocol, load_maker_, labels_, dictionary),
-      pace_(session.context.config.flush_interval),
-      width_(session, admin.open_loads(), dictionary) {}
+      diagnosis_(session, protocol, load_factory_, labels_, dictionary),
+      min_interval_(session.context.config.flush_interval),
+      splitter_(session, admin.open_loads(), dictionary) {}
 
 CommitFrontier Shipper::frontier() const {
   const auto& in_doubt = protocol_.labels_in_doubt();
@@ -43,11 +43,11 @@ Task<> Shipper::ship(Shipment& shipment) {
       // partition has been given up.
       if (ledger_ != nullptr) co_await ledger_->watch();
       Batch& batch = batch_of(shipment, step.txn);
-      filter_.screen(batch, {.txns = {step.txn, step.txn + 1}});
+      filter_.skip_stored(batch, {.txns = {step.txn, step.txn + 1}});
       if (batch.left_out.contains(step.txn)) continue;
     }
     co_await admin_.apply(*step.table, step.change);
-    width_.note_schema_step();
+    splitter_.note_schema_step();
   }
   const TxnRange rest{next, shipment.range.to};
   co_await deliver(shipment, rest);
@@ -56,33 +56,33 @@ Task<> Shipper::ship(Shipment& shipment) {
 /// Commits the range in order, in slices whose tables the cluster can have open. A failed commit names no row, so its
 /// slice is halved until the bad source transaction is alone.
 Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
-  std::vector<Piece> pending(1, {.txns = whole});
+  std::vector<BatchSlice> pending(1, {.txns = whole});
   Backoff backoff(session_);
   for (int refusals = 0; !pending.empty();) {
-    const Piece piece = pending.back();
+    const BatchSlice slice = pending.back();
     std::optional<Refusal> refusal;
     try {
-      const std::optional<Halves> halves = co_await width_.cut(shipment, piece);
+      const std::optional<SlicePair> halves = co_await splitter_.cut(shipment, slice);
       if (halves) {
         pending.back() = halves->second;
         pending.push_back(halves->first);
         continue;
       }
-      refusal = co_await commit(shipment, piece, backoff);
-    } catch (const TooWide& wide) {
-      set_aside(shipment, wide.txn, wide.what(), wide.kind());
+      refusal = co_await commit(shipment, slice, backoff);
+    } catch (const TooManyTables& error) {
+      set_aside(shipment, error.txn, error.what(), error.kind());
       continue;
     }
     if (!refusal) {
-      width_.note_committed(piece);
-      if (session_.context.config.multi_table && piece.tables.reaches_end()) {
+      splitter_.note_committed(slice);
+      if (session_.context.config.multi_table && slice.tables.reaches_end()) {
         Batch& batch = *shipment.batches.front();
-        STARSINK_ASSERT(piece.txns.from == std::max(batch.range.from, batch.acknowledged_end));
-        if (const auto failure = batch.complete_before(piece.txns.to, nullptr)) throw Error(*failure);
+        STARSINK_ASSERT(slice.txns.from == std::max(batch.range.from, batch.acknowledged_end));
+        if (const auto failure = batch.complete_before(slice.txns.to, nullptr)) throw Error(*failure);
       }
       // Remove the committed rows. If another table then refuses a row of the same record, they must not be reported as
       // rejected too.
-      if (!piece.tables.reaches_end()) erase_piece(shipment.tables, piece);
+      if (!slice.tables.reaches_end()) erase_slice(shipment.tables, slice);
       pending.pop_back();
       backoff.reset();
       continue;
@@ -93,16 +93,16 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
                               refusal->failure.message));
     }
 
-    const auto txns = transactions_with_rows(shipment, piece);
+    const auto txns = transactions_with_rows(shipment, slice);
     if (txns.empty())
       throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
     if (txns.size() > 1) {
       const TxnNumber cut = refusal->bad_row ? std::max(refusal->bad_row->txn, txns[1]) : txns[txns.size() / 2];
       pending.back().txns.from = cut;
-      pending.push_back({{piece.txns.from, cut}, piece.tables});
+      pending.push_back({{slice.txns.from, cut}, slice.tables});
       continue;
     }
-    const auto reason = co_await diagnosis_.explain(shipment, txns.front(), piece.tables, *refusal);
+    const auto reason = co_await diagnosis_.explain(shipment, txns.front(), slice.tables, *refusal);
     if (!reason) {
       co_await backoff.after(refusal->failure);
       continue;
@@ -113,46 +113,46 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
 
 /// Removes a rejected source transaction from the shipment, or throws if `Hooks::on_rejected` says to stop.
 void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind) {
-  if (auto stop = filter_.judge(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
+  if (auto stop = filter_.reject(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
     throw Error(*stop);
   erase_transactions(shipment.tables, {txn});
 }
 
 /// Attempts the slice under new labels until it is visible. Returns a refusal instead if a row may be at fault, or if a
 /// smaller slice may succeed.
-Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Backoff& backoff) {
+Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slice, Backoff& backoff) {
   const Config& config = session_.context.config;
   const transport::Instant started = session_.io.now();
   RetryPolicy policy(config, has_committed_);
-  const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, piece).size(); };
-  for (bool had_turn = false;;) {
+  const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, slice).size(); };
+  for (bool throttled = false;;) {
     // Claims and schemas can change between attempts, so each attempt builds its loads from the batch again.
-    const Ledger::Changes positions = filter_.screen(*shipment.batches.front(), piece);
-    std::unique_ptr<PreparedLoads> loads = co_await load_maker_.prepare(shipment, piece);
+    const Ledger::Changes positions = filter_.skip_stored(*shipment.batches.front(), slice);
+    std::unique_ptr<PreparedLoads> loads = co_await load_factory_.prepare(shipment, slice);
     std::vector<Load*> parts;
     for (auto& load : loads->tables) parts.push_back(&load);
-    if (parts.empty() && (positions.empty() || !piece.tables.reaches_end())) co_return std::nullopt;
-    if (!std::exchange(had_turn, true)) co_await await_turn(shipment);
+    if (parts.empty() && (positions.empty() || !slice.tables.reaches_end())) co_return std::nullopt;
+    if (!std::exchange(throttled, true)) co_await throttle_progress_commits(shipment);
 
     TxnNumber end = 0;
     for (const auto& load : loads->tables) end = std::max(end, load.last_transaction() + 1);
     attempted_end_ = std::max(attempted_end_, end);
 
     const transport::Instant begun = session_.io.now();
-    Outcome failure;
+    MaybeFailure failure;
     std::string label;
     if (ledger_ != nullptr && !config.dry_run) {
       failure = co_await ledger_->attempt(parts, positions, policy.timeout(), backoff);
       label = ledger_->label();
     } else if (!config.dry_run) {
       const TableName& first = loads->tables.front().name();
-      const Transaction transaction{first.database, label = labels_.next(), config.multi_table ? "" : first.table};
+      const LoadTransaction transaction{first.database, label = labels_.next(), config.multi_table ? "" : first.table};
       failure = co_await protocol_.attempt(transaction, parts, policy.timeout(), nullptr, backoff);
     }
     loads->permit.release();
     if (!failure) {
       if (!label.empty() && end > committed_.end) committed_ = {end, label};
-      if (!policy.pressed()) pace_.speed_up();
+      if (!policy.server_was_busy()) min_interval_.speed_up();
       report(*loads, label, started);
       co_return std::nullopt;
     }
@@ -164,8 +164,8 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
     }
     loads.reset();
     if (policy.blames_rows(*failure, count_transactions)) co_return refusal;
-    if (failure->cause == Cause::kBusy) pace_.slow_down();
-    const bool narrowed = failure->stalled && width_.note_stall(shipment, piece, parts.size(), begun, *failure);
+    if (failure->cause == Cause::kBusy) min_interval_.slow_down();
+    const bool narrowed = failure->stalled && splitter_.note_stall(shipment, slice, parts.size(), begun, *failure);
     co_await backoff.after(*failure);
     // Each stall takes minutes, so the search for a number of tables that works would otherwise use up the retry
     // timeout.
@@ -176,7 +176,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, Piece piece, Ba
 
 /// Limits the rate of all subtasks' commits to the progress tables. The next batches grow during the wait, so it adds
 /// latency but does not lower throughput.
-Task<> Shipper::await_turn(const Shipment& shipment) {
+Task<> Shipper::throttle_progress_commits(const Shipment& shipment) {
   constexpr int kBurst = 4;
   constexpr int kBurstOnDemand = 100;
   Context& context = session_.context;

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "sink/commit/batch_splitter.h"
 #include "sink/commit/diagnosis.h"
 #include "sink/commit/retry_policy.h"
 #include "sink/commit/transaction_filter.h"
-#include "sink/commit/width_limit.h"
 
 namespace starsink::sink {
 
@@ -27,15 +27,15 @@ class Shipper {
   /// Returns when every source transaction is visible or has been set aside.
   Task<> ship(Shipment& shipment);
 
-  [[nodiscard]] const Pace& pace() const { return pace_; }
+  [[nodiscard]] const AdaptiveInterval& min_interval() const { return min_interval_; }
   /// Counts commits of unknown outcome as if they had succeeded.
   [[nodiscard]] CommitFrontier frontier() const;
 
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
   void set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind);
-  Task<std::optional<Refusal>> commit(Shipment& shipment, Piece piece, Backoff& backoff);
-  Task<> await_turn(const Shipment& shipment);
+  Task<std::optional<Refusal>> commit(Shipment& shipment, BatchSlice slice, Backoff& backoff);
+  Task<> throttle_progress_commits(const Shipment& shipment);
   void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);
 
   Session& session_;
@@ -43,14 +43,14 @@ class Shipper {
   TableAdmin& admin_;
   Ledger* ledger_;
   TransactionFilter& filter_;
-  LoadMaker load_maker_;
+  LoadFactory load_factory_;
   Labels labels_;
   Diagnosis diagnosis_;
   bool has_committed_ = false;
   CommitFrontier committed_;
   TxnNumber attempted_end_ = 0;  ///< One past the last source transaction that any attempt has had rows of.
-  Pace pace_;
-  WidthLimit width_;
+  AdaptiveInterval min_interval_;
+  BatchSplitter splitter_;
 };
 
 }  // namespace starsink::sink

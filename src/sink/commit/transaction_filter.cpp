@@ -12,68 +12,68 @@ namespace starsink::sink {
 namespace {
 
 /// A transaction whose rows are already stored in the tables up to `last_rank`.
-struct LedTransaction {
+struct PartlyStored {
   TxnNumber txn = 0;
   uint64_t last_rank = 0;
 };
 
-void erase_led_rows(std::vector<TableRows>& tables, const std::vector<LedTransaction>& led) {
-  if (led.empty()) return;
+void erase_stored_rows(std::vector<TableRows>& tables, const std::vector<PartlyStored>& partly_stored) {
+  if (partly_stored.empty()) return;
   for (auto& rows : tables) {
     std::erase_if(rows.runs, [&](const EntryRun& run) {
-      const auto found = std::ranges::lower_bound(led, TxnNumber{run.txn}, {}, &LedTransaction::txn);
-      return found != led.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
+      const auto found = std::ranges::lower_bound(partly_stored, TxnNumber{run.txn}, {}, &PartlyStored::txn);
+      return found != partly_stored.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
     });
   }
 }
 
 }  // namespace
 
-std::optional<Error> TransactionFilter::sift(Batch& batch) {
-  screen(batch, {.txns = batch.range});
+std::optional<Error> TransactionFilter::filter(Batch& batch) {
+  skip_stored(batch, {.txns = batch.range});
   std::vector<TxnNumber> rejected;
   std::optional<Error> stop;
-  for (const EntryRun& aside : batch.asides) {
-    if (aside.first->kind != EntryKind::kReject || batch.left_out.contains(aside.txn)) continue;
-    stop = judge(batch, aside.txn, *aside.first, std::string(aside.first->text()));
+  for (const EntryRun& event : batch.events) {
+    if (event.first->kind != EntryKind::kReject || batch.left_out.contains(event.txn)) continue;
+    stop = reject(batch, event.txn, *event.first, std::string(event.first->text()));
     if (stop) {
-      batch.range.to = aside.txn;
+      batch.range.to = event.txn;
       break;
     }
-    rejected.push_back(aside.txn);
+    rejected.push_back(event.txn);
   }
   erase_transactions(batch.tables, rejected);
   std::erase_if(batch.steps, [&](const SchemaStep& step) { return stop && step.txn >= batch.range.to; });
   return stop;
 }
 
-Ledger::Changes TransactionFilter::screen(Batch& batch, const Piece& piece) {
+Ledger::Changes TransactionFilter::skip_stored(Batch& batch, const BatchSlice& slice) {
   Ledger::Changes positions;
   if (ledger_ == nullptr) return positions;
   struct Reached {
-    const Ledger::Holding* held = nullptr;
+    const Ledger::ClaimedPartition* owned = nullptr;
     const Entry* end = nullptr;
   };
   std::unordered_map<uint32_t, Reached> reached;
   std::vector<TxnNumber> dropped;
   uint64_t skipped = 0;
-  std::vector<LedTransaction> led;
-  for (const EntryRun& run : within(batch.ends, piece.txns)) {
+  std::vector<PartlyStored> partly_stored;
+  for (const EntryRun& run : within(batch.ends, slice.txns)) {
     const Entry& end = *run.first;
     if (!end.has_position || batch.refused(run.txn)) continue;
     const std::string& partition = dictionary_.partitions[end.partition];
     Reached& state = reached[end.partition];
-    if (state.held == nullptr) state.held = ledger_->holding(partition);
-    STARSINK_ASSERT(state.held != nullptr);
-    const auto& stored = state.held->stored.position;
+    if (state.owned == nullptr) state.owned = ledger_->claimed(partition);
+    STARSINK_ASSERT(state.owned != nullptr);
+    const auto& stored = state.owned->stored.position;
     const bool is_stored = stored && end.key.low <= stored->offset;
-    if (!state.held->given_up && !is_stored && (state.end == nullptr || end.key.low > state.end->key.low)) {
+    if (!state.owned->given_up && !is_stored && (state.end == nullptr || end.key.low > state.end->key.low)) {
       state.end = &end;
-      const auto last_rank = state.held->stored.led_ranks(end.key.low);
-      if (last_rank && *last_rank >= piece.tables.first) led.push_back({run.txn, *last_rank});
+      const auto last_rank = state.owned->stored.last_committed_rank(end.key.low);
+      if (last_rank && *last_rank >= slice.tables.first) partly_stored.push_back({run.txn, *last_rank});
       continue;
     }
-    const bool is_lost = state.held->given_up && !is_stored;
+    const bool is_lost = state.owned->given_up && !is_stored;
     if (!batch.left_out.contains(run.txn)) {
       dropped.push_back(run.txn);
       if (!is_lost) ++skipped;
@@ -86,18 +86,18 @@ Ledger::Changes TransactionFilter::screen(Batch& batch, const Piece& piece) {
   }
   if (skipped > 0) context_.count([&](Stats& stats) { stats.skipped_transactions += skipped; });
   erase_transactions(batch.tables, dropped);
-  erase_led_rows(batch.tables, led);
+  erase_stored_rows(batch.tables, partly_stored);
   for (const auto& [partition, state] : reached) {
     if (state.end == nullptr) continue;
-    Progress progress = state.held->stored;
-    progress.advance(piece.tables.last, {state.end->key.low, std::string(state.end->text())});
+    Progress progress = state.owned->stored;
+    progress.advance(slice.tables.last, {state.end->key.low, std::string(state.end->text())});
     positions[dictionary_.partitions[partition]] = std::move(progress);
   }
   return positions;
 }
 
-std::optional<Error> TransactionFilter::judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
-                                              ErrorKind kind) {
+std::optional<Error> TransactionFilter::reject(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
+                                               ErrorKind kind) {
   // In per-table mode, two tables may each reject the same transaction.
   if (batch.left_out.contains(txn)) return std::nullopt;
   const Rejection rejection{

@@ -17,13 +17,13 @@ class TransactionFilter {
 
   /// Removes the transactions that are already stored, and those that the writer rejected. If a rejection stops the
   /// subtask, it ends the batch before that transaction and returns the error.
-  std::optional<Error> sift(Batch& batch);
+  std::optional<Error> filter(Batch& batch);
   /// Under exactly-once, removes the transactions that are already stored or whose partition has been given up. Returns
   /// the progress to store with the others.
-  Ledger::Changes screen(Batch& batch, const Piece& piece);
+  Ledger::Changes skip_stored(Batch& batch, const BatchSlice& slice);
   /// Passes a bad transaction to `Hooks::on_rejected` and records the verdict. Returns an error if that is kStop.
-  std::optional<Error> judge(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
-                             ErrorKind kind = ErrorKind::kBadData);
+  std::optional<Error> reject(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
+                              ErrorKind kind = ErrorKind::kBadData);
 
  private:
   Context& context_;

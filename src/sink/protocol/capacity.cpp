@@ -79,7 +79,7 @@ Task<ScanThreads> read_scan_threads(Session& session) {
 
 Task<size_t> count_back_ends(Session& session) {
   for (const std::string& front_end : starrocks::front_ends(session.context.config)) {
-    const starrocks::Reply health = co_await session.client.health(front_end);
+    const starrocks::LoadReply health = co_await session.client.health(front_end);
     if (health.ok()) co_return std::clamp<size_t>(health.live_back_ends, 1, 10'000);
   }
   co_return 1;
@@ -87,15 +87,15 @@ Task<size_t> count_back_ends(Session& session) {
 
 }  // namespace
 
-Task<Capacity> read_capacity(Session& session) {
+Task<TableCapacity> read_capacity(Session& session) {
   if (const size_t given = session.context.config.max_open_tables; given > 0)
-    co_return Capacity{given, given, fmt::format("{} is {}", kOpenTablesOption, given)};
+    co_return TableCapacity{given, given, fmt::format("{} is {}", kOpenTablesOption, given)};
 
   const ScanThreads found = co_await read_scan_threads(session);
   const std::vector<size_t>& threads = found.by_node;
   if (threads.empty()) {
     const size_t nodes = co_await count_back_ends(session);
-    co_return Capacity{
+    co_return TableCapacity{
         usable_threads(nodes, kAssumedThreads), SIZE_MAX,
         fmt::format("starsink assumes {} scan threads on each of {} BEs, as it could not read them, which "
                     "takes OPERATE ON SYSTEM",
@@ -103,9 +103,10 @@ Task<Capacity> read_capacity(Session& session) {
   }
   const size_t total = std::accumulate(threads.begin(), threads.end(), size_t{0});
   // One thread must stay free for the query that checks the tables' columns.
-  co_return Capacity{usable_threads(threads.size(), std::ranges::min(threads)), found.certain ? total - 1 : SIZE_MAX,
-                     fmt::format("the cluster's BEs have {} scan threads in all{}", total,
-                                 found.certain ? "" : ", if their settings are the default")};
+  co_return TableCapacity{usable_threads(threads.size(), std::ranges::min(threads)),
+                          found.certain ? total - 1 : SIZE_MAX,
+                          fmt::format("the cluster's BEs have {} scan threads in all{}", total,
+                                      found.certain ? "" : ", if their settings are the default")};
 }
 
 }  // namespace starsink::sink

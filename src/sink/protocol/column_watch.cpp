@@ -7,33 +7,33 @@
 
 namespace starsink::sink {
 
-Task<Outcome> ColumnWatch::check(std::string database, std::span<Load* const> loads) {
-  std::shared_ptr<Reading> reading;
+Task<MaybeFailure> ColumnWatch::check(std::string database, std::span<Load* const> loads) {
+  std::shared_ptr<SharedQuery> shared;
   for (const Load* load : loads) {
     if (!load->fingerprint) continue;
     // A query that is already running may have read the table before this load was planned, so wait for the next one.
-    if (!reading) {
+    if (!shared) {
       auto& next = unsent_[database];
-      if (!next) next = std::make_shared<Reading>();
-      reading = next;
+      if (!next) next = std::make_shared<SharedQuery>();
+      shared = next;
     }
-    reading->tables.push_back(load->table);
+    shared->tables.push_back(load->table);
   }
-  if (!reading) co_return Outcome();
-  while (busy_ && !reading->done) co_await idle_;
-  if (!reading->done) {
+  if (!shared) co_return MaybeFailure();
+  while (busy_ && !shared->done) co_await idle_;
+  if (!shared->done) {
     unsent_.erase(database);
     busy_ = true;
-    co_await read(database, *reading);
-    reading->done = true;
+    co_await read(database, *shared);
+    shared->done = true;
     busy_ = false;
     idle_.notify();
   }
 
-  Outcome failure = reading->failure;
+  MaybeFailure failure = shared->failure;
   if (failure) co_return failure;
   for (Load* load : loads) {
-    if (!load->fingerprint || reading->fingerprints[load->table] == *load->fingerprint) continue;
+    if (!load->fingerprint || shared->fingerprints[load->table] == *load->fingerprint) continue;
     load->altered = true;
     failure = {Cause::kAltered, fmt::format("the columns of table {}.{} have changed since they were last read",
                                             printable(database), printable(load->table))};
@@ -43,26 +43,26 @@ Task<Outcome> ColumnWatch::check(std::string database, std::span<Load* const> lo
 
 /// The transactions stay open during this query, so it is tried only a few times, without pauses. If it fails, the
 /// whole attempt is retried with back-off.
-Task<> ColumnWatch::read(std::string database, Reading& reading) {
+Task<> ColumnWatch::read(std::string database, SharedQuery& shared) {
   constexpr int kTries = 3;
   const Duration timeout = session_.context.config.request_timeout;
   const transport::Instant began = session_.io.now();
   try {
-    const std::string query = starrocks::columns_query(database, reading.tables);
+    const std::string query = starrocks::columns_query(database, shared.tables);
     transport::SqlReply reply = co_await session_.read_once(query, timeout);
     for (int tries = 1; !reply.ok() && tries < kTries && session_.io.now() < began + timeout; ++tries)
       reply = co_await session_.read_once(query, timeout);
-    if (!reply.ok() && !is_passing(reply)) throw sql_error(reply, "a read of information_schema.columns");
-    reading.fingerprints = starrocks::column_fingerprints(reply.rows);
+    if (!reply.ok() && !is_transient(reply)) throw sql_error(reply, "a read of information_schema.columns");
+    shared.fingerprints = starrocks::column_fingerprints(reply.rows);
     if (!reply.ok()) {
-      reading.failure = {Cause::kNetwork,
-                         "check of the tables' columns on the FE's query port: " + printable(reply.error, 1000)};
+      shared.failure = {Cause::kNetwork,
+                        "check of the tables' columns on the FE's query port: " + printable(reply.error, 1000)};
       // The query needs a scan thread, so it is the first request to hang when open tables have taken them all.
       if (reply.reach == transport::Reach::kUnanswered)
-        session_.mark_unanswered(*reading.failure, std::chrono::ceil<Duration>(session_.io.now() - began));
+        session_.mark_unanswered(*shared.failure, std::chrono::ceil<Duration>(session_.io.now() - began));
     }
   } catch (...) {
-    reading.failure = current_failure();
+    shared.failure = current_failure();
   }
 }
 

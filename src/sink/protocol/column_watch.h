@@ -21,20 +21,20 @@ class ColumnWatch {
 
   /// Returns a kAltered failure if a table's columns differ from those that its load was built for, and sets
   /// `Load::altered` on each such load. Checks that are waiting at the same time share one query for each database.
-  Task<Outcome> check(std::string database, std::span<Load* const> loads);
+  Task<MaybeFailure> check(std::string database, std::span<Load* const> loads);
 
  private:
-  struct Reading {
+  struct SharedQuery {
     std::vector<std::string> tables;
     std::map<std::string, uint64_t> fingerprints;
-    Outcome failure;
+    MaybeFailure failure;
     bool done = false;
   };
 
-  Task<> read(std::string database, Reading& reading);
+  Task<> read(std::string database, SharedQuery& shared);
 
   Session& session_;
-  std::map<std::string, std::shared_ptr<Reading>> unsent_;  ///< The next query for each database.
+  std::map<std::string, std::shared_ptr<SharedQuery>> unsent_;  ///< The next query for each database.
   bool busy_ = false;
   transport::Signal idle_;
 };

@@ -11,17 +11,17 @@
 namespace starsink::sink {
 namespace {
 
-using starrocks::Reply;
+using starrocks::LoadReply;
 
 constexpr int kMaxTriesWhileProcessing = 8;
 
-Failure failure_of(const Reply& reply, std::string_view call, const Transaction& transaction) {
+Failure failure_of(const LoadReply& reply, std::string_view call, const LoadTransaction& transaction) {
   return starrocks::classify(reply, fmt::format("{} of label {}", call, transaction.label));
 }
 
 /// Returns whether `failure` explains more than `other`. When one table's load fails, the transaction is aborted, and
 /// the other loads only report that. An altered table explains any other failure.
-bool outranks(const Failure& failure, const Outcome& other) {
+bool outranks(const Failure& failure, const MaybeFailure& other) {
   const auto rank = [](Cause cause) {
     if (cause == Cause::kAltered) return 3;
     return cause == Cause::kServer || cause == Cause::kSuspect ? 0 : cause < Cause::kData ? 1 : 2;
@@ -31,17 +31,17 @@ bool outranks(const Failure& failure, const Outcome& other) {
 
 }  // namespace
 
-Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* const> loads, Duration timeout,
-                                      Fence* fence, Backoff& backoff) {
+Task<MaybeFailure> CommitProtocol::attempt(LoadTransaction transaction, std::span<Load* const> loads, Duration timeout,
+                                           Fence* fence, Backoff& backoff) {
   STARSINK_ASSERT(transaction.multi() ? !loads.empty() : loads.size() == 1);
   note_new_label(transaction.label);
   OpenTables open_tables(session_.context.table_budget);
   if (transaction.multi()) co_await open_tables.acquire(session_.io, loads.size());
 
   // Begin is never resent: an unanswered one may have opened the label, and an aborted label cannot begin again.
-  const Reply begun = co_await client_.begin(transaction, timeout);
+  const LoadReply begun = co_await client_.begin(transaction, timeout);
   const transport::Instant deadline = session_.io.now() + timeout;
-  Outcome failure;
+  MaybeFailure failure;
   if (!begun.ok()) failure = failure_of(begun, "begin", transaction);
   if (failure && (!begun.may_have_arrived() || failure->cause == Cause::kPermanent)) co_return failure;
 
@@ -56,9 +56,9 @@ Task<Outcome> CommitProtocol::attempt(Transaction transaction, std::span<Load* c
   if (commit_sent) failure = co_await commit(transaction, deadline, backoff);
 
   if (failure) {
-    const Fate fate = co_await settle(transaction, backoff);
-    if (commit_sent && fate != Fate::kNotCommitted) {
-      bool committed = fate == Fate::kVisible;
+    const FinalState final_state = co_await settle(transaction, backoff);
+    if (commit_sent && final_state != FinalState::kNotCommitted) {
+      bool committed = final_state == FinalState::kVisible;
       if (!committed && fence != nullptr) committed = co_await fence->finds_committed();
       if (committed) failure.reset();
     }
@@ -77,15 +77,15 @@ void CommitProtocol::note_new_label(const std::string& label) {
 
 /// Classifies the failure of a load or a commit. These calls take longer with more rows, so the failure records whether
 /// the call went unanswered, and the caller can try a smaller batch.
-Failure CommitProtocol::failure_under_load(const Reply& reply, std::string_view call,
-                                           const Transaction& transaction) const {
+Failure CommitProtocol::failure_under_load(const LoadReply& reply, std::string_view call,
+                                           const LoadTransaction& transaction) const {
   Failure failure = failure_of(reply, call, transaction);
   if (!reply.answered() && reply.may_have_arrived()) session_.mark_unanswered(failure, reply.waited);
   return failure;
 }
 
-Task<Outcome> CommitProtocol::load_all(const Transaction& transaction, std::span<Load* const> loads,
-                                       std::string begun_at) {
+Task<MaybeFailure> CommitProtocol::load_all(const LoadTransaction& transaction, std::span<Load* const> loads,
+                                            std::string begun_at) {
   // A per-table transaction is begun on the BE that takes its rows.
   const std::string back_end = transaction.multi() ? std::string() : std::move(begun_at);
   Loading loading{.unplanned = loads.size()};
@@ -97,19 +97,21 @@ Task<Outcome> CommitProtocol::load_all(const Transaction& transaction, std::span
 }
 
 /// Checks the tables' columns as soon as every load is planned, while the bodies are still being sent and written.
-Task<> CommitProtocol::check_columns(const Transaction& transaction, std::span<Load* const> loads, Loading& loading) {
+Task<> CommitProtocol::check_columns(const LoadTransaction& transaction, std::span<Load* const> loads,
+                                     Loading& loading) {
   while (loading.unplanned > 0) co_await loading.planned;
   if (loading.failure && loading.failure->cause < Cause::kData) co_return;
-  Outcome failure = co_await watch_.check(transaction.database, loads);
+  MaybeFailure failure = co_await watch_.check(transaction.database, loads);
   if (failure && outranks(*failure, loading.failure)) loading.failure = std::move(failure);
 }
 
-Task<> CommitProtocol::load_table(const Transaction& transaction, Load& load, std::string back_end, Loading& loading) {
+Task<> CommitProtocol::load_table(const LoadTransaction& transaction, Load& load, std::string back_end,
+                                  Loading& loading) {
   bool planned = false;
   const std::function<void()> on_planned = [&] {
     if (!std::exchange(planned, true) && --loading.unplanned == 0) loading.planned.notify();
   };
-  Outcome failure;
+  MaybeFailure failure;
   try {
     failure = co_await send_bodies(transaction, load, std::move(back_end), loading.failure, on_planned);
   } catch (...) {
@@ -119,13 +121,13 @@ Task<> CommitProtocol::load_table(const Transaction& transaction, Load& load, st
   on_planned();
 }
 
-Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& load, std::string back_end,
-                                          const Outcome& abandoned, const std::function<void()>& on_planned) {
+Task<MaybeFailure> CommitProtocol::send_bodies(const LoadTransaction& transaction, Load& load, std::string back_end,
+                                               const MaybeFailure& abandoned, const std::function<void()>& on_planned) {
   const std::string call = fmt::format("load into {}.{}", printable(transaction.database), printable(load.table));
   STARSINK_ASSERT(load.state == Load::State::kUnsent);
   load.state = Load::State::kSending;
   if (back_end.empty()) {
-    const Reply located = co_await client_.locate(transaction, load.table, load.headers);
+    const LoadReply located = co_await client_.locate(transaction, load.table, load.headers);
     if (!located.ok() || located.load_bytes != 0) co_return failure_under_load(located, call, transaction);
     back_end = located.url;
     on_planned();
@@ -141,7 +143,7 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
     for (const auto piece : body) size += piece.size();
 
     // A body is never resent if the server may have read it. TXN_IN_PROCESSING comes before the body is read.
-    Reply reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
+    LoadReply reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
     for (int tries = 1; reply.status == "TXN_IN_PROCESSING" && tries < kMaxTriesWhileProcessing; ++tries) {
       co_await transport::sleep(session_.io, Duration(5 << tries));
       reply = co_await client_.load(transaction, load.table, load.headers, back_end, body);
@@ -152,15 +154,16 @@ Task<Outcome> CommitProtocol::send_bodies(const Transaction& transaction, Load& 
     if (!reply.ok() || reply.load_bytes != size) co_return failure_under_load(reply, call, transaction);
     on_planned();
   }
-  co_return Outcome();
+  co_return MaybeFailure();
 }
 
 /// Returns no failure if the rows are visible. After a failure the label may still commit, so the caller settles it.
-Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::Instant deadline, Backoff& backoff) {
-  Reply reply = co_await client_.commit(transaction);
+Task<MaybeFailure> CommitProtocol::commit(const LoadTransaction& transaction, transport::Instant deadline,
+                                          Backoff& backoff) {
+  LoadReply reply = co_await client_.commit(transaction);
   if (!reply.may_have_arrived()) labels_in_doubt_.erase(transaction.label);
   // Only a BE's OK proves that the rows are visible.
-  if (reply.ok() && !transaction.multi() && reply.redirected && reply.load_bytes) co_return Outcome();
+  if (reply.ok() && !transaction.multi() && reply.redirected && reply.load_bytes) co_return MaybeFailure();
 
   // Before 4.0.7 a rollback cannot stop a commit that may still be running, so repeat the commit until it is answered.
   const bool unstoppable = !reply.answered() && reply.may_have_arrived() && transaction.multi() &&
@@ -178,44 +181,44 @@ Task<Outcome> CommitProtocol::commit(const Transaction& transaction, transport::
     co_await backoff.poll("the commit of label " + transaction.label);
     state = co_await published_state(transaction, backoff);
   }
-  if (state == "VISIBLE") co_return Outcome();
+  if (state == "VISIBLE") co_return MaybeFailure();
   co_return Failure{
       .cause = Cause::kUnconfirmed,
       .message = fmt::format("commit of label {} said {}, but its state is {}", transaction.label, reply.status, state),
       .stalled = in_progress};
 }
 
-Task<CommitProtocol::Fate> CommitProtocol::settle(const Transaction& transaction, Backoff& backoff) {
+Task<CommitProtocol::FinalState> CommitProtocol::settle(const LoadTransaction& transaction, Backoff& backoff) {
   // An open multi-table transaction has the state UNKNOWN, so its state means nothing until it is rolled back.
   bool said_committed = false;
   if (transaction.multi()) said_committed = co_await stop(transaction, backoff);
 
   for (int round = 0;; ++round) {
     const std::string state = co_await published_state(transaction, backoff);
-    if (state == "VISIBLE") co_return Fate::kVisible;
-    if (state == "ABORTED") co_return Fate::kNotCommitted;
-    if (state == "UNKNOWN") co_return said_committed ? Fate::kVisible : Fate::kForgotten;
+    if (state == "VISIBLE") co_return FinalState::kVisible;
+    if (state == "ABORTED") co_return FinalState::kNotCommitted;
+    if (state == "UNKNOWN") co_return said_committed ? FinalState::kVisible : FinalState::kForgotten;
 
     // The state is PREPARE or PREPARED. A multi-table label is PREPARED only after a commit that falsely said OK, and
     // nothing can commit it any more.
     if (round > 0) co_await backoff.poll(fmt::format("label {} to leave state {}", transaction.label, state));
-    if (transaction.multi() && state == "PREPARED") co_return Fate::kNotCommitted;
-    Reply rolled_back;
+    if (transaction.multi() && state == "PREPARED") co_return FinalState::kNotCommitted;
+    LoadReply rolled_back;
     if (!transaction.multi()) rolled_back = co_await client_.rollback(transaction);
     if (!rolled_back.ok()) co_await client_.cancel(transaction);
   }
 }
 
-Task<> CommitProtocol::settle_label(Transaction transaction) {
+Task<> CommitProtocol::settle_label(LoadTransaction transaction) {
   Backoff backoff(session_);
   co_await settle(transaction, backoff);
 }
 
 /// Repeats the rollback of a multi-table transaction until no commit is running and none can start. Returns true if the
 /// server says that the transaction has committed.
-Task<bool> CommitProtocol::stop(const Transaction& transaction, Backoff& backoff) {
+Task<bool> CommitProtocol::stop(const LoadTransaction& transaction, Backoff& backoff) {
   while (true) {
-    const Reply reply = co_await client_.rollback(transaction);
+    const LoadReply reply = co_await client_.rollback(transaction);
     if (reply.says("can not abort visible") || reply.says("can not abort committed")) co_return true;
     if (reply.ok() || (reply.answered() && reply.says("does not exist"))) co_return false;
     if (reply.says("during committing")) {
@@ -227,9 +230,9 @@ Task<bool> CommitProtocol::stop(const Transaction& transaction, Backoff& backoff
 }
 
 /// Returns the label's state. While that is COMMITTED the rows are not readable yet, so it keeps polling.
-Task<std::string> CommitProtocol::published_state(const Transaction& transaction, Backoff& backoff) {
+Task<std::string> CommitProtocol::published_state(const LoadTransaction& transaction, Backoff& backoff) {
   for (bool committed = false;;) {
-    const Reply reply = co_await client_.state(transaction);
+    const LoadReply reply = co_await client_.state(transaction);
     if (reply.state.empty()) {
       co_await backoff.after(failure_of(reply, "get_load_state", transaction));
     } else if (reply.state == "COMMITTED") {
@@ -242,15 +245,15 @@ Task<std::string> CommitProtocol::published_state(const Transaction& transaction
   }
 }
 
-Task<Outcome> CommitProtocol::rehearse(Transaction transaction, Load& load, Backoff& backoff) {
+Task<MaybeFailure> CommitProtocol::trial_load(LoadTransaction transaction, Load& load, Backoff& backoff) {
   note_new_label(transaction.label);
-  const Reply begun = co_await client_.begin(transaction, session_.context.config.transaction_timeout);
+  const LoadReply begun = co_await client_.begin(transaction, session_.context.config.transaction_timeout);
   if (!begun.ok()) co_return failure_of(begun, "begin", transaction);
   Loading loading{.unplanned = 1};
   co_await load_table(transaction, load, begun.url, loading);
-  Outcome failure = loading.failure;
+  MaybeFailure failure = loading.failure;
   if (!failure) {
-    const Reply prepared = co_await client_.prepare(transaction);
+    const LoadReply prepared = co_await client_.prepare(transaction);
     if (!prepared.ok()) failure = failure_of(prepared, "prepare", transaction);
   }
   co_await settle(transaction, backoff);

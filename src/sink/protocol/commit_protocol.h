@@ -14,14 +14,14 @@
 
 namespace starsink::sink {
 
-using starrocks::Transaction;
+using starrocks::LoadTransaction;
 
 /// The two checks that exactly-once adds to an attempt.
 class Fence {
  public:
   virtual ~Fence() = default;
   /// Checks that the writer still owns its partitions. It is called after begin, and a failure ends the attempt.
-  virtual Task<Outcome> check() = 0;
+  virtual Task<MaybeFailure> check() = 0;
   /// Returns whether the attempt committed. It is called if the server no longer knows the label.
   virtual Task<bool> finds_committed() = 0;
 };
@@ -35,18 +35,18 @@ class CommitProtocol {
   /// Makes one attempt to commit the loads, under a label that has never been used. If it returns no failure, the rows
   /// are visible. If it returns a failure, the rows are not stored and never will be. It throws if it cannot learn the
   /// outcome in time.
-  Task<Outcome> attempt(Transaction transaction, std::span<Load* const> loads, Duration timeout, Fence* fence,
-                        Backoff& backoff);
+  Task<MaybeFailure> attempt(LoadTransaction transaction, std::span<Load* const> loads, Duration timeout, Fence* fence,
+                             Backoff& backoff);
 
   /// Has the server validate one table's rows, by preparing a transaction and then rolling it back.
-  Task<Outcome> rehearse(Transaction transaction, Load& load, Backoff& backoff);
+  Task<MaybeFailure> trial_load(LoadTransaction transaction, Load& load, Backoff& backoff);
 
-  enum class Fate { kVisible, kNotCommitted, kForgotten };
+  enum class FinalState { kVisible, kNotCommitted, kForgotten };
   /// Rolls a label back or waits for its commit, until its state can no longer change, and returns that state. The
   /// label may be another writer's. kForgotten means that the server does not know the label.
-  Task<Fate> settle(const Transaction& transaction, Backoff& backoff);
+  Task<FinalState> settle(const LoadTransaction& transaction, Backoff& backoff);
   /// Like `settle`, with a back-off of its own, for a caller that does not need the outcome.
-  Task<> settle_label(Transaction transaction);
+  Task<> settle_label(LoadTransaction transaction);
 
   /// The labels with users' rows whose commit has been sent, and whose outcome is not known.
   [[nodiscard]] const std::set<std::string>& labels_in_doubt() const { return labels_in_doubt_; }
@@ -54,22 +54,22 @@ class CommitProtocol {
  private:
   /// The state that the concurrent loads of one transaction share.
   struct Loading {
-    Outcome failure;       ///< The failure to report. Once it is set, no further body is sent.
+    MaybeFailure failure;  ///< The failure to report. Once it is set, no further body is sent.
     size_t unplanned = 0;  ///< The number of loads that the server has not planned yet.
     transport::Signal planned;
   };
 
   void note_new_label(const std::string& label);
-  [[nodiscard]] Failure failure_under_load(const starrocks::Reply& reply, std::string_view call,
-                                           const Transaction& transaction) const;
-  Task<Outcome> load_all(const Transaction& transaction, std::span<Load* const> loads, std::string begun_at);
-  Task<> load_table(const Transaction& transaction, Load& load, std::string back_end, Loading& loading);
-  Task<Outcome> send_bodies(const Transaction& transaction, Load& load, std::string back_end, const Outcome& abandoned,
-                            const std::function<void()>& on_planned);
-  Task<> check_columns(const Transaction& transaction, std::span<Load* const> loads, Loading& loading);
-  Task<Outcome> commit(const Transaction& transaction, transport::Instant deadline, Backoff& backoff);
-  Task<bool> stop(const Transaction& transaction, Backoff& backoff);
-  Task<std::string> published_state(const Transaction& transaction, Backoff& backoff);
+  [[nodiscard]] Failure failure_under_load(const starrocks::LoadReply& reply, std::string_view call,
+                                           const LoadTransaction& transaction) const;
+  Task<MaybeFailure> load_all(const LoadTransaction& transaction, std::span<Load* const> loads, std::string begun_at);
+  Task<> load_table(const LoadTransaction& transaction, Load& load, std::string back_end, Loading& loading);
+  Task<MaybeFailure> send_bodies(const LoadTransaction& transaction, Load& load, std::string back_end,
+                                 const MaybeFailure& abandoned, const std::function<void()>& on_planned);
+  Task<> check_columns(const LoadTransaction& transaction, std::span<Load* const> loads, Loading& loading);
+  Task<MaybeFailure> commit(const LoadTransaction& transaction, transport::Instant deadline, Backoff& backoff);
+  Task<bool> stop(const LoadTransaction& transaction, Backoff& backoff);
+  Task<std::string> published_state(const LoadTransaction& transaction, Backoff& backoff);
 
   Session& session_;
   starrocks::Client& client_;

@@ -20,7 +20,7 @@ class Ledger {
   /// The progress to store for each partition; nullopt deletes the stored progress.
   using Changes = std::map<std::string, std::optional<Progress>>;
 
-  struct Holding {
+  struct ClaimedPartition {
     uint64_t epoch = 0;
     Progress stored;
     StillAssigned still_assigned;
@@ -32,13 +32,13 @@ class Ledger {
 
   /// Takes the partitions over from any other writer, and reads their stored progress.
   Task<> claim(Partitions partitions, StillAssigned still_assigned);
-  void release(const std::string& partition) { held_.erase(partition); }
+  void release(const std::string& partition) { claimed_.erase(partition); }
   /// Returns null unless this writer has claimed the partition.
-  [[nodiscard]] const Holding* holding(const std::string& partition) const;
+  [[nodiscard]] const ClaimedPartition* claimed(const std::string& partition) const;
 
   /// Runs `CommitProtocol::attempt` with `changes` in the same transaction. After a failure the caller must call
   /// `claimed` again, because a partition may have been given up, or its stored position may have moved.
-  Task<Outcome> attempt(std::vector<Load*> loads, Changes changes, Duration timeout, Backoff& backoff);
+  Task<MaybeFailure> attempt(std::vector<Load*> loads, Changes changes, Duration timeout, Backoff& backoff);
   /// The label of the last attempt.
   [[nodiscard]] const std::string& label() const { return label_; }
 
@@ -55,19 +55,19 @@ class Ledger {
  private:
   class OwnerFence;
   /// Computes the progress to store from a partition's name and its stored progress.
-  using Amendment = std::function<std::optional<Progress>(const std::string&, const Progress&)>;
+  using ProgressUpdate = std::function<std::optional<Progress>(const std::string&, const Progress&)>;
   /// For each partition that this writer has lost: the new owner's epoch, or nullopt if the claims were deleted.
   using Losses = std::map<std::string, std::optional<uint64_t>>;
 
   Task<> open_store();
-  Task<> take(Partitions partitions, Backoff& backoff);
-  Task<ProgressStore::Claims> bid(const Partitions& partitions, Backoff& backoff);
-  Task<> settle_rivals(const Partitions& partitions, const ProgressStore::Claims& claims);
+  Task<> acquire(Partitions partitions, Backoff& backoff);
+  Task<ProgressStore::Claims> insert_claims(const Partitions& partitions, Backoff& backoff);
+  Task<> settle_previous_owners(const Partitions& partitions, const ProgressStore::Claims& claims);
   [[nodiscard]] Losses losses(const Partitions& partitions, const ProgressStore::Claims& claims) const;
-  Partitions worth_claiming_again(const Losses& lost);
+  Partitions partitions_to_reclaim(const Losses& lost);
   Task<> take_new_id(Backoff& backoff);
-  Task<> store(Partitions partitions, Amendment change);
-  Task<> borrow(Partitions partitions, Amendment change);
+  Task<> store(Partitions partitions, ProgressUpdate change);
+  Task<> store_unowned(Partitions partitions, ProgressUpdate change);
   [[nodiscard]] Claim own_claim(const std::string& partition) const;
 
   Session& session_;
@@ -75,7 +75,7 @@ class Ledger {
   TableAdmin& admin_;
   std::optional<ProgressStore> store_;
   bool store_exists_ = false;
-  std::map<std::string, Holding> held_;
+  std::map<std::string, ClaimedPartition> claimed_;
   /// The epochs of this writer's deleted claims. A new claim gets a higher one, so a late delete cannot remove it.
   std::map<std::string, uint64_t> deleted_epochs_;
   std::string writer_;

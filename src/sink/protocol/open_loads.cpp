@@ -8,13 +8,13 @@
 namespace starsink::sink {
 namespace {
 
-constexpr Duration kOutwaitPause{100};
+constexpr Duration kLabelPollPause{100};
 /// The server lists about this many loads, so remembering more labels would not help.
-constexpr size_t kMaxOutwaited = 1000;
+constexpr size_t kMaxTimedOutLabels = 1000;
 
 }  // namespace
 
-Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
+Task<std::vector<LoadTransaction>> OpenLoads::list(TableName table) {
   const std::string query = fmt::format(
       "SELECT DISTINCT LABEL, TYPE FROM information_schema.loads WHERE DB_NAME = {}{} AND STATE NOT IN "
       "('COMMITED', 'FINISHED', 'CANCELLED')",
@@ -27,7 +27,7 @@ Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
                                      "another process; run this job as one process, or upgrade the server",
                                      printable(reply.error)));
   }
-  std::vector<Transaction> open;
+  std::vector<LoadTransaction> open;
   for (const auto& row : reply.rows) {
     const std::string label = row.at(0).value_or("");
     const auto parsed = NumberedLabel::parse(label, session_.context.config.label_prefix);
@@ -40,9 +40,9 @@ Task<std::vector<Transaction>> OpenLoads::list(TableName table) {
 }
 
 Task<> OpenLoads::settle(TableName table) {
-  const std::vector<Transaction> open = co_await list(std::move(table));
+  const std::vector<LoadTransaction> open = co_await list(std::move(table));
   transport::TaskGroup labels;
-  for (const Transaction& transaction : open) labels.spawn(settle_one(transaction));
+  for (const LoadTransaction& transaction : open) labels.spawn(settle_one(transaction));
   co_await labels.join();
 }
 
@@ -52,42 +52,42 @@ Task<> OpenLoads::free_scan_threads(std::string database) {
   co_await settle(every_table);
 }
 
-Task<bool> OpenLoads::is_over(const Transaction& transaction) {
-  const starrocks::Reply reply = co_await session_.client.state(transaction);
+Task<bool> OpenLoads::is_over(const LoadTransaction& transaction) {
+  const starrocks::LoadReply reply = co_await session_.client.state(transaction);
   co_return reply.state == "VISIBLE" || reply.state == "ABORTED";
 }
 
-Task<> OpenLoads::settle_one(Transaction transaction) {
+Task<> OpenLoads::settle_one(LoadTransaction transaction) {
   // Before 4.0.12 the server keeps listing a multi-table load as open after it has committed.
   const bool over = co_await is_over(transaction);
   if (over) co_return;
   const Context& context = session_.context;
   if (transaction.multi() && context.config.multi_table && context.version < starrocks::kRollbackWorksSince)
-    co_return co_await outwait(std::move(transaction));
+    co_return co_await wait_until_over(std::move(transaction));
   context.log(LogLevel::kInfo, fmt::format("ending label {}, which another process has open", transaction.label));
   co_await protocol_.settle_label(transaction);
 }
 
 /// Before 4.0.7 a rollback does not stop a multi-table transaction, so this waits until it ends or times out.
-Task<> OpenLoads::outwait(Transaction transaction) {
-  if (outwaited_.contains(transaction.label)) co_return;
+Task<> OpenLoads::wait_until_over(LoadTransaction transaction) {
+  if (timed_out_.contains(transaction.label)) co_return;
   session_.context.log(LogLevel::kInfo, fmt::format("waiting for label {}, which another process has open, before DDL",
                                                     transaction.label));
   const transport::Instant deadline = session_.io.now() + session_.context.config.transaction_timeout;
   while (session_.io.now() < deadline) {
     const bool over = co_await is_over(transaction);
     if (over) co_return;
-    co_await transport::sleep(session_.io, kOutwaitPause);
+    co_await transport::sleep(session_.io, kLabelPollPause);
   }
-  if (outwaited_.size() == kMaxOutwaited) outwaited_.clear();
-  outwaited_.insert(transaction.label);
+  if (timed_out_.size() == kMaxTimedOutLabels) timed_out_.clear();
+  timed_out_.insert(transaction.label);
 }
 
-Task<Transaction> OpenLoads::hold_back_jobs(TableName table) {
+Task<LoadTransaction> OpenLoads::begin_guard(TableName table) {
   const Config& config = session_.context.config;
   for (Backoff backoff(session_);;) {
-    const Transaction guard{table.database, one_off_label(session_, "guard"), table.table};
-    const starrocks::Reply begun = co_await session_.client.begin(guard, 2 * config.transaction_timeout);
+    const LoadTransaction guard{table.database, one_off_label(session_, "guard"), table.table};
+    const starrocks::LoadReply begun = co_await session_.client.begin(guard, 2 * config.transaction_timeout);
     if (begun.ok()) co_return guard;
     if (!begun.answered() && begun.may_have_arrived()) co_await protocol_.settle(guard, backoff);
     co_await backoff.after(starrocks::classify(begun, "begin of label " + guard.label));

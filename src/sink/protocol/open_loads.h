@@ -29,19 +29,19 @@ class OpenLoads {
   /// Begins an empty single-table transaction as a guard. A schema change job waits for such a transaction, so no job
   /// gets past WAITING_TXN until `release`. If this process dies, the guard times out later than the transactions that
   /// were open.
-  Task<Transaction> hold_back_jobs(TableName table);
-  Task<> release(Transaction guard) { return protocol_.settle_label(std::move(guard)); }
+  Task<LoadTransaction> begin_guard(TableName table);
+  Task<> release(LoadTransaction guard) { return protocol_.settle_label(std::move(guard)); }
 
  private:
   /// Lists the open transactions of other processes on a table, or in the whole database if the table's name is empty.
-  Task<std::vector<Transaction>> list(TableName table);
-  Task<bool> is_over(const Transaction& transaction);
-  Task<> settle_one(Transaction transaction);
-  Task<> outwait(Transaction transaction);
+  Task<std::vector<LoadTransaction>> list(TableName table);
+  Task<bool> is_over(const LoadTransaction& transaction);
+  Task<> settle_one(LoadTransaction transaction);
+  Task<> wait_until_over(LoadTransaction transaction);
 
   Session& session_;
   CommitProtocol& protocol_;
-  std::set<std::string> outwaited_;  ///< Labels that have timed out, but that the server still lists.
+  std::set<std::string> timed_out_;  ///< Labels that have timed out, but that the server still lists.
   bool warned_ = false;
 };
 

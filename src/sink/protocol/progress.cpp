@@ -11,7 +11,7 @@ namespace {
 
 /// Partial commits share one column with the position's note. Their own notes only let a source verify its input, so a
 /// note longer than this is dropped.
-constexpr size_t kLongestLeadNote = 200;
+constexpr size_t kLongestPartialNote = 200;
 
 std::optional<uint64_t> take_number(std::string_view& text) {
   const size_t colon = text.find(':');
@@ -25,43 +25,44 @@ std::optional<uint64_t> take_number(std::string_view& text) {
 
 void Progress::advance(uint64_t last_rank, Position reached) {
   retired_at.reset();
-  std::erase_if(
-      leads, [&](const Lead& lead) { return lead.last_rank <= last_rank && lead.position.offset <= reached.offset; });
+  std::erase_if(partial_commits, [&](const PartialCommit& partial) {
+    return partial.last_rank <= last_rank && partial.position.offset <= reached.offset;
+  });
   if (last_rank == UINT64_MAX) {
     position = std::move(reached);
-  } else if (led_ranks(reached.offset) < last_rank) {
-    if (reached.note.size() > kLongestLeadNote) reached.note.clear();
-    leads.push_back({last_rank, std::move(reached)});
+  } else if (last_committed_rank(reached.offset) < last_rank) {
+    if (reached.note.size() > kLongestPartialNote) reached.note.clear();
+    partial_commits.push_back({last_rank, std::move(reached)});
   }
 }
 
-std::optional<uint64_t> Progress::led_ranks(uint64_t offset) const {
+std::optional<uint64_t> Progress::last_committed_rank(uint64_t offset) const {
   std::optional<uint64_t> last_rank;
-  for (const Lead& lead : leads) {
-    if (offset <= lead.position.offset) last_rank = std::max(last_rank.value_or(0), lead.last_rank);
+  for (const PartialCommit& partial : partial_commits) {
+    if (offset <= partial.position.offset) last_rank = std::max(last_rank.value_or(0), partial.last_rank);
   }
   return last_rank;
 }
 
-std::string leads_as_text(const std::vector<Lead>& leads) {
+std::string partial_commits_as_text(const std::vector<PartialCommit>& partial_commits) {
   std::string text;
-  for (const auto& [last_rank, position] : leads)
+  for (const auto& [last_rank, position] : partial_commits)
     text += fmt::format("{}:{}:{}:{}", last_rank, position.offset, position.note.size(), position.note);
   return text + ';';
 }
 
-std::optional<std::vector<Lead>> take_leads(std::string_view& note) {
-  std::vector<Lead> leads;
+std::optional<std::vector<PartialCommit>> take_partial_commits(std::string_view& note) {
+  std::vector<PartialCommit> partial_commits;
   while (!note.starts_with(';')) {
     const auto last_rank = take_number(note);
     const auto offset = take_number(note);
     const auto size = take_number(note);
     if (!last_rank || !offset || !size || *size > note.size()) return std::nullopt;
-    leads.push_back({*last_rank, {*offset, std::string(note.substr(0, *size))}});
+    partial_commits.push_back({*last_rank, {*offset, std::string(note.substr(0, *size))}});
     note.remove_prefix(*size);
   }
   note.remove_prefix(1);
-  return leads;
+  return partial_commits;
 }
 
 }  // namespace starsink::sink

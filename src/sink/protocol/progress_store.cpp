@@ -86,13 +86,13 @@ Task<std::vector<transport::SqlRow>> ProgressStore::select(const char* table, co
   // The read may have failed because a newer format has other columns, so check the version alone.
   if (!first.ok()) reply = co_await session_.try_read(query("`format_version`"));
   for (const auto& row : reply.rows) {
-    if (stored_number(row.back()) <= kFormatWithLeads) continue;
+    if (stored_number(row.back()) <= kFormatWithPartialCommits) continue;
     throw Error(
         ErrorKind::kConfig,
         fmt::format(
             "{} holds job '{}' in format version {}, and this starsink reads only up to version {}; upgrade starsink",
             printable(name.text()), printable(session_.context.config.job_name), stored_number(row.back()),
-            kFormatWithLeads));
+            kFormatWithPartialCommits));
   }
   if (!first.ok()) throw sql_error(first, "a read of " + name.text());
   co_return std::move(reply.rows);
@@ -106,7 +106,7 @@ Task<ProgressStore::Claims> ProgressStore::claims(Partitions partitions) {
     found[row[0].value_or("")].push_back(
         {stored_number(row[1]), row[2].value_or(""), row[3].value_or(""), stored_number(row[4])});
   }
-  for (auto& [partition, bids] : found) std::ranges::sort(bids);
+  for (auto& [partition, partition_claims] : found) std::ranges::sort(partition_claims);
   co_return found;
 }
 
@@ -117,13 +117,13 @@ Task<std::map<std::string, Progress>> ProgressStore::progress(Partitions partiti
   for (const auto& row : rows) {
     Progress& progress = found[row[0].value_or("")];
     std::string_view note = row[2] ? std::string_view(*row[2]) : std::string_view();
-    if (stored_number(row.back()) == kFormatWithLeads) {
-      auto leads = take_leads(note);
-      if (!leads) {
+    if (stored_number(row.back()) == kFormatWithPartialCommits) {
+      auto partial_commits = take_partial_commits(note);
+      if (!partial_commits) {
         throw Error(ErrorKind::kConfig, fmt::format("{}.{} has a damaged note for partition {}; restore that row",
                                                     printable(database_), kProgress, printable(row[0].value_or(""))));
       }
-      progress.leads = std::move(*leads);
+      progress.partial_commits = std::move(*partial_commits);
     }
     if (row[1]) progress.position = Position{stored_number(row[1]), std::string(note)};
     if (row[3]) progress.retired_at = std::chrono::sys_seconds(std::chrono::seconds(stored_number(row[3])));
@@ -154,7 +154,7 @@ std::string ProgressStore::claim_row(const std::string& partition, const Claim& 
 std::string ProgressStore::progress_row(const std::string& partition, const std::optional<Progress>& progress) const {
   std::string fields = partition_fields(partition);
   if (!progress) return row(fields, true);
-  std::string note = progress->leads.empty() ? "" : leads_as_text(progress->leads);
+  std::string note = progress->partial_commits.empty() ? "" : partial_commits_as_text(progress->partial_commits);
   if (progress->position) {
     fields += fmt::format(R"(,"source_offset":"{}")", progress->position->offset);
     note += progress->position->note;
@@ -162,18 +162,18 @@ std::string ProgressStore::progress_row(const std::string& partition, const std:
   fields += R"(,"note":)" + json_string(note);
   if (progress->retired_at)
     fields += fmt::format(R"(,"retired_at":{})", progress->retired_at->time_since_epoch().count());
-  return row(fields, false, progress->leads.empty() ? kFirstFormat : kFormatWithLeads);
+  return row(fields, false, progress->partial_commits.empty() ? kFirstFormat : kFormatWithPartialCommits);
 }
 
 std::string ProgressStore::writer_row(const std::string& writer, std::optional<uint64_t> last_label) const {
   return row(fmt::format(R"("writer":"{}","last_label":{})", writer, last_label.value_or(0)), !last_label);
 }
 
-Task<Outcome> ProgressStore::put(const char* table, std::string rows) {
+Task<MaybeFailure> ProgressStore::put(const char* table, std::string rows) {
   const TextLoad load(table_name(table), std::move(rows));
-  const Transaction transaction{database_, one_off_label(session_, "state"), load.table};
-  const starrocks::Reply reply = co_await session_.client.stream_load(transaction, load.headers, load.body());
-  if (reply.status == "Success" || reply.status == "Publish Timeout") co_return Outcome();
+  const LoadTransaction transaction{database_, one_off_label(session_, "state"), load.table};
+  const starrocks::LoadReply reply = co_await session_.client.stream_load(transaction, load.headers, load.body());
+  if (reply.status == "Success" || reply.status == "Publish Timeout") co_return MaybeFailure();
   co_return starrocks::classify(reply, fmt::format("load into {}.{}", printable(database_), printable(load.table)));
 }
 

@@ -29,7 +29,7 @@ class ProgressStore {
  public:
   /// Each row is written in the lowest format version that can hold it. Only partial commits need version 2.
   static constexpr int kFirstFormat = 1;
-  static constexpr int kFormatWithLeads = 2;
+  static constexpr int kFormatWithPartialCommits = 2;
   static constexpr const char* kClaims = "starsink_claims";
   static constexpr const char* kProgress = "starsink_progress";
   static constexpr const char* kWriters = "starsink_writers";
@@ -60,7 +60,7 @@ class ProgressStore {
   [[nodiscard]] std::string writer_row(const std::string& writer, std::optional<uint64_t> last_label) const;
 
   /// Sends rows in one plain Stream Load, outside any transaction. After a failure the rows may still be stored.
-  Task<Outcome> put(const char* table, std::string rows);
+  Task<MaybeFailure> put(const char* table, std::string rows);
 
  private:
   Task<std::vector<transport::SqlRow>> select(const char* table, const char* columns, Partitions partitions,

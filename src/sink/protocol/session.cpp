@@ -19,13 +19,13 @@ std::string_view without_condition(std::string_view query) { return query.substr
 
 }  // namespace
 
-bool is_passing(const transport::SqlReply& reply) {
-  constexpr std::string_view kLasting[] = {"denied",         "unknown database",   "unknown table",
-                                           "unknown column", "cannot be resolved", "is not found",
-                                           "syntax error",   "analyzing error",    "unknown system variable"};
+bool is_transient(const transport::SqlReply& reply) {
+  constexpr std::string_view kPermanentErrors[] = {"denied",         "unknown database",   "unknown table",
+                                                   "unknown column", "cannot be resolved", "is not found",
+                                                   "syntax error",   "analyzing error",    "unknown system variable"};
   const std::string text = to_lower(reply.error);
   return reply.reach != transport::Reach::kAnswered ||
-         std::ranges::none_of(kLasting, [&](std::string_view words) { return contains(text, words); });
+         std::ranges::none_of(kPermanentErrors, [&](std::string_view words) { return contains(text, words); });
 }
 
 Task<transport::SqlReply> Session::read_once(std::string query, Duration timeout) {
@@ -43,7 +43,7 @@ Task<transport::SqlReply> Session::read_once(std::string query, Duration timeout
 Task<transport::SqlReply> Session::try_read(std::string query) {
   for (Backoff backoff(*this);;) {
     transport::SqlReply reply = co_await read_once(query, context.config.request_timeout);
-    if (reply.ok() || !is_passing(reply)) co_return reply;
+    if (reply.ok() || !is_transient(reply)) co_return reply;
     const Failure failure{Cause::kNetwork, "query on the FE's query port: " + printable(reply.error, 1000)};
     co_await backoff.after(failure);
   }

@@ -11,14 +11,14 @@ namespace starsink::sink {
 
 using starrocks::Cause;
 using starrocks::Failure;
-using starrocks::Outcome;
+using starrocks::MaybeFailure;
 using transport::Duration;
 using transport::Task;
 
 /// One subtask's access to StarRocks: its Io, its client, and the context that all subtasks share.
 struct Session {
-  Session(transport::Io& world, Context& shared)
-      : io(world), context(shared), client(world, shared.config, shared.credentials) {}
+  Session(transport::Io& subtask_io, Context& shared)
+      : io(subtask_io), context(shared), client(subtask_io, shared.config, shared.credentials) {}
 
   /// Runs a query that sees everything that is visible on the leader FE, and retries transient failures. A SELECT must
   /// have no LIMIT. This function adds one, so that a global `sql_select_limit` cannot cut the result, and throws
@@ -39,7 +39,7 @@ struct Session {
 };
 
 /// Whether a retry of the failed query may succeed. Most errors have no code of their own, so this checks their text.
-bool is_passing(const transport::SqlReply& reply);
+bool is_transient(const transport::SqlReply& reply);
 /// Turns the exception that is being handled into a failure, for tasks that must not end by throwing.
 Failure current_failure();
 /// Turns a failed statement into an error: kDenied for a missing privilege, otherwise kConfig.

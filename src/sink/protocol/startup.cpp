@@ -16,7 +16,7 @@ namespace starsink {
 
 std::vector<Error> check_config(const Config& config) {
   std::vector<Error> problems = sink::check_load_properties(config);
-  const auto demand = [&](bool holds, const char* message) {
+  const auto require = [&](bool holds, const char* message) {
     if (!holds) problems.emplace_back(ErrorKind::kConfig, message);
   };
   passes(problems, [&] { starrocks::sql_options(config); });
@@ -28,27 +28,27 @@ std::vector<Error> check_config(const Config& config) {
       problems.back() = {ErrorKind::kConfig,
                          fmt::format("tables: {}: {}", printable(table.name), problems.back().what())};
   }
-  demand(!config.username.empty() && !contains(config.username, ":"),
-         "username must name the StarRocks account, without a colon");
+  require(!config.username.empty() && !contains(config.username, ":"),
+          "username must name the StarRocks account, without a colon");
 
   const std::string_view label_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
-  demand(
+  require(
       config.label_prefix.size() <= 90 && config.label_prefix.find_first_not_of(label_characters) == std::string::npos,
       "sink.label-prefix takes up to 90 letters, digits, - and _");
-  demand(config.parallelism >= 1 && config.parallelism <= 1024, "pipeline.parallelism must be from 1 to 1024");
-  demand(config.buffer_size >= 1024, "sink.transaction.multi-table.buffer-size must be at least 1kb");
-  demand(config.max_requests_in_flight >= 1, "sink.max-requests-in-flight must be at least 1");
-  demand(std::min({config.flush_interval, config.connect_timeout, config.request_timeout, config.transaction_timeout,
-                   config.schema_change_timeout}) > Config::Duration::zero(),
-         "the flush interval and the timeouts must be above zero");
-  demand(load_time_zone(config.time_zone).has_value(),
-         "pipeline.local-time-zone must be a zone such as Asia/Shanghai or GMT-08:00");
-  demand(config.assume_server_version.empty() || starrocks::Version::parse(config.assume_server_version),
-         "sink.assume-server-version must be a version such as 4.0.7");
+  require(config.parallelism >= 1 && config.parallelism <= 1024, "pipeline.parallelism must be from 1 to 1024");
+  require(config.buffer_size >= 1024, "sink.transaction.multi-table.buffer-size must be at least 1kb");
+  require(config.max_requests_in_flight >= 1, "sink.max-requests-in-flight must be at least 1");
+  require(std::min({config.flush_interval, config.connect_timeout, config.request_timeout, config.transaction_timeout,
+                    config.schema_change_timeout}) > Config::Duration::zero(),
+          "the flush interval and the timeouts must be above zero");
+  require(load_time_zone(config.time_zone).has_value(),
+          "pipeline.local-time-zone must be a zone such as Asia/Shanghai or GMT-08:00");
+  require(config.assume_server_version.empty() || starrocks::Version::parse(config.assume_server_version),
+          "sink.assume-server-version must be a version such as 4.0.7");
   if (config.semantic == Semantic::kExactlyOnce) {
-    demand(config.multi_table, "sink.semantic: exactly-once needs sink.transaction.multi-table.enabled: true");
-    demand(!config.job_name.empty(),
-           "sink.semantic: exactly-once needs pipeline.name, the job's identity across restarts");
+    require(config.multi_table, "sink.semantic: exactly-once needs sink.transaction.multi-table.enabled: true");
+    require(!config.job_name.empty(),
+            "sink.semantic: exactly-once needs pipeline.name, the job's identity across restarts");
   }
   return problems;
 }
@@ -56,7 +56,7 @@ std::vector<Error> check_config(const Config& config) {
 namespace sink {
 namespace {
 
-constexpr Duration kGreetingLimit{13'000};
+constexpr Duration kStartupTimeout{13'000};
 
 void check_version(Context& context, const std::string& reported) {
   const Config& config = context.config;
@@ -90,14 +90,14 @@ void check_version(Context& context, const std::string& reported) {
 }
 
 /// Tries each FE until one answers. An error from the server counts as an answer.
-Task<transport::SqlReply> ask_promptly(Session& session, std::string query, transport::Instant deadline) {
+Task<transport::SqlReply> query_at_startup(Session& session, std::string query, transport::Instant deadline) {
   const auto hosts = static_cast<int>(starrocks::sql_options(session.context.config).hosts.size());
   const std::vector<std::string> statements(1, query + " LIMIT 1");
   transport::SqlReply reply{.reach = transport::Reach::kUnanswered, .error = "no answer in time"};
   // Limit each try, so that an FE that accepts the connection and then hangs leaves time for the next.
   for (int tries_left = hosts + 1; tries_left > 0 && session.io.now() < deadline; --tries_left) {
     const auto left = std::chrono::ceil<Duration>(deadline - session.io.now());
-    reply = co_await session.client.query(statements, std::min(left, kGreetingLimit / hosts));
+    reply = co_await session.client.query(statements, std::min(left, kStartupTimeout / hosts));
     if (reply.reach != transport::Reach::kUnanswered) break;
   }
   co_return reply;
@@ -115,26 +115,26 @@ std::string only_value(const transport::SqlReply& reply) {
 
 }  // namespace
 
-void demand_valid(const Config& config) {
+void require_valid(const Config& config) {
   std::vector<std::string> messages;
   for (const auto& problem : check_config(config)) messages.emplace_back(problem.what());
   if (!messages.empty()) throw Error(ErrorKind::kConfig, join(messages, "\n"));
 }
 
-Task<std::string> greet_server(Session& session) {
-  const transport::Instant deadline = session.io.now() + kGreetingLimit;
+Task<std::string> connect_to_server(Session& session) {
+  const transport::Instant deadline = session.io.now() + kStartupTimeout;
   const auto is_refusal = [](const transport::SqlReply& reply) { return reply.code != 0; };
-  transport::SqlReply reply = co_await ask_promptly(session, "SELECT CURRENT_VERSION()", deadline);
+  transport::SqlReply reply = co_await query_at_startup(session, "SELECT CURRENT_VERSION()", deadline);
   // Older servers need a live BE for that function.
-  if (is_refusal(reply)) reply = co_await ask_promptly(session, "SELECT @@version_comment", deadline);
+  if (is_refusal(reply)) reply = co_await query_at_startup(session, "SELECT @@version_comment", deadline);
   const std::string reported = only_value(reply);
   if (session.context.config.multi_table) check_version(session.context, reported);
 
   const auto version = starrocks::Version::parse(reported);
   if (version && *version < starrocks::kCaseInsensitiveNamesSince) co_return reported;
-  reply = co_await ask_promptly(session, "SELECT @@enable_table_name_case_insensitive", deadline);
-  const std::string folds = is_refusal(reply) ? "" : to_lower(only_value(reply));
-  if (folds == "1" || folds == "true") session.context.fold_names();
+  reply = co_await query_at_startup(session, "SELECT @@enable_table_name_case_insensitive", deadline);
+  const std::string lowercases = is_refusal(reply) ? "" : to_lower(only_value(reply));
+  if (lowercases == "1" || lowercases == "true") session.context.set_lowercases_names();
   co_return reported;
 }
 

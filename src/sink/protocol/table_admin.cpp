@@ -41,7 +41,7 @@ bool is_worth_repeating(const transport::SqlReply& reply, const Backoff& backoff
       "lock",   "journal", "unavailable", "not ready", "not alive", "internal error", "try again", "retry"};
   if (reply.reach != transport::Reach::kAnswered) return true;
   const std::string text = to_lower(reply.error);
-  return is_passing(reply) &&
+  return is_transient(reply) &&
          (backoff.failures() < kTriesInDoubt ||
           std::ranges::any_of(kClusterTrouble, [&](std::string_view words) { return has_words(text, words); }));
 }
@@ -93,7 +93,7 @@ Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
 /// Makes `found` the table's schema. `expected` is the schema that rows were written for, or null if there is none.
 void TableAdmin::adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found) {
   if (expected != nullptr)
-    judge_outside_change(table, *expected, with_input_fields(found.schema, table.mappings), session_.context);
+    check_external_change(table, *expected, with_input_fields(found.schema, table.mappings), session_.context);
   table.set_schema(std::move(found.schema), found.fingerprint);
 }
 
@@ -231,8 +231,8 @@ bool TableAdmin::needs_guard(const SchemaChange& change) const {
 Task<bool> TableAdmin::try_change(const TableName& name, const SchemaChange& change, const std::string& statement,
                                   transport::Instant deadline, Backoff& backoff) {
   const bool drops_table = std::holds_alternative<DropTable>(change);
-  std::optional<Transaction> guard;
-  if (needs_guard(change)) guard = co_await open_loads_.hold_back_jobs(name);
+  std::optional<LoadTransaction> guard;
+  if (needs_guard(change)) guard = co_await open_loads_.begin_guard(name);
 
   bool accepted = false;
   std::exception_ptr error;

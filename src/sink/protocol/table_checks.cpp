@@ -127,8 +127,8 @@ bool takes_same_values(const ColumnType& found, const ColumnType& known) {
 
 }  // namespace
 
-void judge_outside_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
-                          const Context& context) {
+void check_external_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
+                           const Context& context) {
   std::vector<std::string> changes;
   bool safe = true;
   const auto note = [&](bool harmless, std::string change) {

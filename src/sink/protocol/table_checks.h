@@ -19,7 +19,7 @@ std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Conte
 
 /// Compares the schema that rows were written for with the one that the server has. Logs what another client has
 /// changed, or throws kConfig if those rows would no longer be stored correctly.
-void judge_outside_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
-                          const Context& context);
+void check_external_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
+                           const Context& context);
 
 }  // namespace starsink::sink

@@ -49,13 +49,13 @@ void Context::refuse_second_database(const TableName& name) const {
                   printable(name.database), printable(name.table), printable(database_)));
 }
 
-void Context::fold_names() {
-  folds_names_ = true;
+void Context::set_lowercases_names() {
+  lowercases_names_ = true;
   database_ = to_lower(database_);
 }
 
 std::string Context::stored_name(std::string_view name) const {
-  return folds_names_ ? to_lower(name) : std::string(name);
+  return lowercases_names_ ? to_lower(name) : std::string(name);
 }
 
 std::shared_ptr<SharedTable> Context::table(const TableName& given) {
@@ -77,7 +77,7 @@ std::shared_ptr<SharedTable> Context::table(const TableName& given) {
     std::erase_if(tables_, [](const auto& entry) { return entry.second.use_count() == 1; });
     sweep_at_ = 2 * tables_.size();
   }
-  return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name, folds_names_));
+  return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name, lowercases_names_));
 }
 
 void Context::settle_database(const TableName& name) {

@@ -42,8 +42,8 @@ class Context {
 
   /// Makes the sink lower-case the names of databases and tables, for a cluster that does so in SQL but not in loads.
   /// Call it before any subtask writes.
-  void fold_names();
-  [[nodiscard]] bool folds_names() const { return folds_names_; }
+  void set_lowercases_names();
+  [[nodiscard]] bool lowercases_names() const { return lowercases_names_; }
   /// Returns the name of a database or a table as the server stores it.
   [[nodiscard]] std::string stored_name(std::string_view name) const;
 
@@ -73,7 +73,7 @@ class Context {
  private:
   void refuse_second_database(const TableName& name) const;
 
-  bool folds_names_ = false;
+  bool lowercases_names_ = false;
   mutable std::mutex mutex_;
   std::string database_;
   std::string last_named_database_;

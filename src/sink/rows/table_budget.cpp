@@ -16,12 +16,12 @@ constexpr Duration kLongestHold = std::chrono::hours(24);
 
 }  // namespace
 
-Capacity TableBudget::capacity() const {
+TableCapacity TableBudget::capacity() const {
   const std::lock_guard lock(mutex_);
   return capacity_;
 }
 
-void TableBudget::set_capacity(Capacity capacity, transport::Instant now) {
+void TableBudget::set_capacity(TableCapacity capacity, transport::Instant now) {
   const std::lock_guard lock(mutex_);
   capacity_ = std::move(capacity);
   read_at_ = now;
@@ -38,7 +38,7 @@ size_t TableBudget::limit(transport::Instant now) const {
 }
 
 size_t TableBudget::limit_locked(transport::Instant now) const {
-  return now < lowered_at_ + hold_ ? std::min(capacity_.usable, lowered_) : capacity_.usable;
+  return now < lowered_at_ + hold_ ? std::min(capacity_.max_open, lowered_) : capacity_.max_open;
 }
 
 bool TableBudget::lower(size_t tables, transport::Instant begun, transport::Instant now) {

@@ -21,17 +21,17 @@ inline constexpr std::string_view kOpenTablesOption = "sink.transaction.multi-ta
 /// How often a task that waits for another subtask checks whether it may continue.
 inline constexpr transport::Duration kGatePause{5};
 
-struct Capacity {
-  size_t usable = 24;        ///< The tables that this process may have open at once. The default fits a small BE.
-  size_t widest = SIZE_MAX;  ///< The most tables that one source transaction may open if it is committed alone.
-  std::string basis;         ///< Says where the figures come from, for messages.
+struct TableCapacity {
+  size_t max_open = 24;  ///< The tables that this process may have open at once. The default fits a small BE.
+  size_t max_per_transaction = SIZE_MAX;  ///< The most that one source transaction may open if it is committed alone.
+  std::string basis;                      ///< Says where the figures come from, for messages.
 };
 
 /// Shares the cluster's capacity among a sink's subtasks, in order of arrival. It is thread-safe.
 class TableBudget {
  public:
-  [[nodiscard]] Capacity capacity() const;
-  void set_capacity(Capacity capacity, transport::Instant now);
+  [[nodiscard]] TableCapacity capacity() const;
+  void set_capacity(TableCapacity capacity, transport::Instant now);
   /// When the capacity was last set, or nullopt if it never was.
   [[nodiscard]] std::optional<transport::Instant> read_at() const;
 
@@ -46,7 +46,7 @@ class TableBudget {
   [[nodiscard]] size_t limit_locked(transport::Instant now) const;
 
   mutable std::mutex mutex_;
-  Capacity capacity_;
+  TableCapacity capacity_;
   std::optional<transport::Instant> read_at_;
   size_t lowered_ = SIZE_MAX;
   transport::Instant lowered_at_;

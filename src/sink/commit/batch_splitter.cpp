@@ -1,4 +1,4 @@
-#include "sink/commit/width_limit.h"
+#include "sink/commit/batch_splitter.h"
 
 #include <fmt/format.h>
 
@@ -19,23 +19,23 @@ struct TableUse {
 };
 
 /// Returns the slice's tables, ordered by the first source transaction that writes each.
-std::vector<TableUse> tables_used(const Shipment& shipment, const Piece& piece) {
+std::vector<TableUse> tables_used(const Shipment& shipment, const BatchSlice& slice) {
   std::vector<TableUse> uses;
   for (const auto& rows : shipment.tables) {
-    if (const auto runs = rows.in(piece); !runs.empty()) uses.push_back({runs.front().txn, rows.table->rank});
+    if (const auto runs = rows.in(slice); !runs.empty()) uses.push_back({runs.front().txn, rows.table->rank});
   }
   std::ranges::sort(uses, {}, &TableUse::first_txn);
   return uses;
 }
 
-Halves cut_before(const Piece& piece, TxnNumber txn) {
-  return {{{piece.txns.from, txn}, piece.tables}, {{txn, piece.txns.to}, piece.tables}};
+SlicePair cut_before(const BatchSlice& slice, TxnNumber txn) {
+  return {{{slice.txns.from, txn}, slice.tables}, {{txn, slice.txns.to}, slice.tables}};
 }
 
-Halves cut_after_tables(const Piece& piece, std::vector<TableUse> uses, size_t count) {
+SlicePair cut_after_tables(const BatchSlice& slice, std::vector<TableUse> uses, size_t count) {
   std::ranges::sort(uses, {}, &TableUse::rank);
   const uint64_t last = uses[count - 1].rank;
-  return {{piece.txns, {piece.tables.first, last}}, {piece.txns, {last + 1, piece.tables.last}}};
+  return {{slice.txns, {slice.tables.first, last}}, {slice.txns, {last + 1, slice.tables.last}}};
 }
 
 std::string way_to_more_tables(const Config& config) {
@@ -46,79 +46,80 @@ std::string way_to_more_tables(const Config& config) {
 
 }  // namespace
 
-std::string width_advice(const Capacity& capacity, const Config& config) {
+std::string open_tables_advice(const TableCapacity& capacity, const Config& config) {
   return fmt::format(
       "up to {} tables are open at once, since each holds a scan thread until its commit, and {}; for "
       "more, {}",
-      capacity.usable, capacity.basis, way_to_more_tables(config));
+      capacity.max_open, capacity.basis, way_to_more_tables(config));
 }
 
-WidthLimit::WidthLimit(Session& session, OpenLoads& open_loads, const LogDictionary& dictionary)
+BatchSplitter::BatchSplitter(Session& session, OpenLoads& open_loads, const LogDictionary& dictionary)
     : session_(session),
       open_loads_(open_loads),
       budget_(session.context.table_budget),
       dictionary_(dictionary),
       own_tables_(session.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
 
-Task<> WidthLimit::learn_capacity(Duration tolerated_age) {
+Task<> BatchSplitter::learn_capacity(Duration tolerated_age) {
   const auto read_at = budget_.read_at();
   if (read_at && session_.io.now() - *read_at < tolerated_age) co_return;
-  Capacity capacity = co_await read_capacity(session_);
+  TableCapacity capacity = co_await read_capacity(session_);
   budget_.set_capacity(std::move(capacity), session_.io.now());
 }
 
 /// The number of the user's tables that fit under one label.
-size_t WidthLimit::room() const { return std::max(budget_.limit(session_.io.now()), own_tables_ + 1) - own_tables_; }
+size_t BatchSplitter::room() const { return std::max(budget_.limit(session_.io.now()), own_tables_ + 1) - own_tables_; }
 
-Task<std::optional<Halves>> WidthLimit::cut(const Shipment& shipment, Piece piece) {
+Task<std::optional<SlicePair>> BatchSplitter::cut(const Shipment& shipment, BatchSlice slice) {
   if (!session_.context.config.multi_table) co_return std::nullopt;
-  const std::vector<TableUse> uses = tables_used(shipment, piece);
+  const std::vector<TableUse> uses = tables_used(shipment, slice);
   if (uses.empty()) co_return std::nullopt;
   co_await learn_capacity(uses.size() > room() ? kCapacityAgeWhileCutting : kCapacityAge);
   // A killed process may still hold scan threads. Under exactly-once, the claim has already ended its transactions, and
   // a batch with few tables fits beside them.
   Context& context = session_.context;
-  if (own_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().usable &&
+  if (own_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().max_open &&
       !context.freed_scan_threads.exchange(true))
     co_await open_loads_.free_scan_threads(context.database());
   const size_t most = room();
   if (uses.size() <= most) co_return std::nullopt;
-  if (const Capacity capacity = budget_.capacity();
-      uses.size() + own_tables_ > capacity.usable && !std::exchange(warned_, true)) {
-    session_.context.log(LogLevel::kWarning, fmt::format("a batch has {} tables, more than a label should take: {}",
-                                                         uses.size(), width_advice(capacity, session_.context.config)));
+  if (const TableCapacity capacity = budget_.capacity();
+      uses.size() + own_tables_ > capacity.max_open && !std::exchange(warned_, true)) {
+    session_.context.log(LogLevel::kWarning,
+                         fmt::format("a batch has {} tables, more than a label should take: {}", uses.size(),
+                                     open_tables_advice(capacity, session_.context.config)));
   }
 
   const TxnNumber first = uses.front().first_txn;
-  if (after_step_ && first > piece.txns.from) co_return cut_before(piece, first);
+  if (after_step_ && first > slice.txns.from) co_return cut_before(slice, first);
   const TxnNumber per_row_until = after_step_ ? first : shipment.batches.front()->per_row_until(first);
-  if (per_row_until >= piece.txns.to) co_return cut_after_tables(piece, uses, most);
+  if (per_row_until >= slice.txns.to) co_return cut_after_tables(slice, uses, most);
   // The first source transaction cannot be split. Later ones go with it until one needs a table that does not fit.
   const auto beyond = std::find_if(uses.begin() + static_cast<ptrdiff_t>(most), uses.end(),
                                    [&](const TableUse& use) { return use.first_txn > first; });
-  const TxnNumber fits_until = beyond == uses.end() ? piece.txns.to : beyond->first_txn;
+  const TxnNumber fits_until = beyond == uses.end() ? slice.txns.to : beyond->first_txn;
   if (per_row_until > first && (per_row_until > fits_until || uses[most].first_txn == first))
-    co_return cut_before(piece, per_row_until);
-  if (fits_until < piece.txns.to) co_return cut_before(piece, fits_until);
+    co_return cut_before(slice, per_row_until);
+  if (fits_until < slice.txns.to) co_return cut_before(slice, fits_until);
 
-  const auto fits_alone = [&] { return uses.size() + own_tables_ <= budget_.capacity().widest; };
+  const auto fits_alone = [&] { return uses.size() + own_tables_ <= budget_.capacity().max_per_transaction; };
   if (!fits_alone()) co_await learn_capacity(Duration::zero());
-  if (!fits_alone()) throw too_wide(shipment, first, uses.size(), budget_.capacity().basis);
+  if (!fits_alone()) throw too_many_tables(shipment, first, uses.size(), budget_.capacity().basis);
   co_return std::nullopt;
 }
 
-void WidthLimit::note_committed(const Piece& piece) {
-  if (piece.tables.reaches_end() && piece.txns.from < piece.txns.to) after_step_ = false;
-  wide_stalls_ = 0;
+void BatchSplitter::note_committed(const BatchSlice& slice) {
+  if (slice.tables.reaches_end() && slice.txns.from < slice.txns.to) after_step_ = false;
+  oversized_stalls_ = 0;
 }
 
-bool WidthLimit::note_stall(const Shipment& shipment, const Piece& piece, size_t tables, transport::Instant begun,
-                            Failure& failure) {
+bool BatchSplitter::note_stall(const Shipment& shipment, const BatchSlice& slice, size_t tables,
+                               transport::Instant begun, Failure& failure) {
   const Config& config = session_.context.config;
   if (!config.multi_table || tables == 0) return false;
-  const auto txns = transactions_with_rows(shipment, piece);
-  if (txns.size() == 1 && tables + own_tables_ > budget_.capacity().usable && ++wide_stalls_ % 2 == 0)
-    throw too_wide(shipment, txns.front(), tables, "the server has twice left it unanswered");
+  const auto txns = transactions_with_rows(shipment, slice);
+  if (txns.size() == 1 && tables + own_tables_ > budget_.capacity().max_open && ++oversized_stalls_ % 2 == 0)
+    throw too_many_tables(shipment, txns.front(), tables, "the server has twice left it unanswered");
   if (tables + own_tables_ == 1) return false;
   const bool lowered = budget_.lower(tables + own_tables_, begun, session_.io.now());
   failure.message += fmt::format(
@@ -128,7 +129,8 @@ bool WidthLimit::note_stall(const Shipment& shipment, const Piece& piece, size_t
   return lowered;
 }
 
-TooWide WidthLimit::too_wide(const Shipment& shipment, TxnNumber txn, size_t tables, std::string_view why) const {
+TooManyTables BatchSplitter::too_many_tables(const Shipment& shipment, TxnNumber txn, size_t tables,
+                                             std::string_view why) const {
   const Entry& row = first_row(shipment, txn);
   return {txn,
           fmt::format("{}: the source transaction that has this row writes {} tables{}, and each would hold a scan "

@@ -1,4 +1,4 @@
-#include "cli/selftest/connection.h"
+#include "cli/selftest/blocking_client.h"
 
 #include <fmt/format.h>
 
@@ -13,17 +13,17 @@ namespace starsink::cli::selftest {
 
 using transport::Task;
 
-Connection::Connection(Config config, std::function<bool()> interrupted, int tries)
+BlockingClient::BlockingClient(Config config, std::function<bool()> interrupted, int tries)
     : config_(std::move(config)), tries_(tries), credentials_(config_), interrupted_(std::move(interrupted)) {}
 
-Connection::~Connection() = default;
+BlockingClient::~BlockingClient() = default;
 
 /// Wakes the loop often enough for it to notice an interruption.
-void Connection::tick() {
+void BlockingClient::tick() {
   loop_->after(transport::Duration(50), [this] { tick(); });
 }
 
-void Connection::run(const std::function<Task<>()>& work) {
+void BlockingClient::run(const std::function<Task<>()>& work) {
   if (interrupted_()) throw Interrupted();
   if (!loop_) {
     loop_ = std::make_unique<transport::EventLoop>(starrocks::http_options(config_), starrocks::sql_options(config_));
@@ -43,40 +43,40 @@ void Connection::run(const std::function<Task<>()>& work) {
   task.await_resume();
 }
 
-starrocks::Reply Connection::call(const Call& call) {
-  starrocks::Reply reply;
+starrocks::LoadReply BlockingClient::call(const Call& call) {
+  starrocks::LoadReply reply;
   run([&]() -> Task<> { reply = co_await call(*client_); });
   return reply;
 }
 
-transport::SqlReply Connection::try_sql_once(const std::vector<std::string>& statements) {
+transport::SqlReply BlockingClient::try_sql_once(const std::vector<std::string>& statements) {
   transport::SqlReply reply;
   run([&]() -> Task<> { reply = co_await client_->query(statements, config_.request_timeout); });
   return reply;
 }
 
-transport::SqlReply Connection::try_sql(const std::vector<std::string>& statements) {
+transport::SqlReply BlockingClient::try_sql(const std::vector<std::string>& statements) {
   for (int tried = 1;; ++tried) {
     transport::SqlReply reply = try_sql_once(statements);
-    if (reply.ok() || !sink::is_passing(reply) || !pause_for_retry(tried)) return reply;
+    if (reply.ok() || !sink::is_transient(reply) || !pause_for_retry(tried)) return reply;
   }
 }
 
-void Connection::execute(const std::string& statement) {
+void BlockingClient::execute(const std::string& statement) {
   if (const auto reply = try_sql({statement}); !reply.ok()) throw statement_error(reply, statement);
 }
 
-SqlRows Connection::read(const std::string& query) {
+SqlRows BlockingClient::read(const std::string& query) {
   transport::SqlReply reply = try_sql({"SYNC", query});
   if (!reply.ok()) throw statement_error(reply, query);
   return std::move(reply.rows);
 }
 
-void Connection::pause(transport::Duration length) {
+void BlockingClient::pause(transport::Duration length) {
   run([&] { return transport::sleep(*loop_, length); });
 }
 
-bool Connection::pause_for_retry(int tried) {
+bool BlockingClient::pause_for_retry(int tried) {
   if (tried >= tries_) return false;
   pause(transport::Duration(200) * tried);
   return true;

@@ -19,17 +19,17 @@ using SqlRows = std::vector<transport::SqlRow>;
 struct Interrupted {};
 
 /// Makes blocking calls to the server, for checks that need more than the library's API shows. Use it from one thread.
-class Connection {
+class BlockingClient {
  public:
-  using Call = std::function<transport::Task<starrocks::Reply>(starrocks::Client&)>;
+  using Call = std::function<transport::Task<starrocks::LoadReply>(starrocks::Client&)>;
 
   static constexpr int kTries = 3;
 
   /// A call throws Interrupted soon after `interrupted` turns true, and may still take effect.
-  Connection(Config config, std::function<bool()> interrupted, int tries = kTries);
-  ~Connection();
+  BlockingClient(Config config, std::function<bool()> interrupted, int tries = kTries);
+  ~BlockingClient();
 
-  starrocks::Reply call(const Call& call);
+  starrocks::LoadReply call(const Call& call);
   /// Runs the statements in order, and returns the reply even if it is an error.
   transport::SqlReply try_sql_once(const std::vector<std::string>& statements);
   /// Like `try_sql_once`, but repeats all the statements after a transient error, so they must be safe to repeat.
