@@ -22,7 +22,6 @@ add_executable(starsink
     monitor/monitor.cpp
     runner/preflight.cpp
     runner/runner.cpp
-    runner/survey.cpp
     selftest/blocking_client.cpp
     selftest/exactly_once_checks.cpp
     selftest/manual_transaction.cpp
@@ -40,7 +39,7 @@ add_executable(starsink
 )
 starsink_compile_options(starsink)
 target_compile_options(starsink PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
-target_link_libraries(starsink PRIVATE starsink_pipeline starsink_file starsink_http starsink_kafka starsink_sandbox
+target_link_libraries(starsink PRIVATE starsink_pipeline starsink_connectors starsink_sandbox
                                        CLI11::CLI11 spdlog::spdlog PkgConfig::prometheus)
 target_compile_definitions(starsink PRIVATE STARSINK_VERSION="${PROJECT_VERSION}")
 set_target_properties(starsink PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

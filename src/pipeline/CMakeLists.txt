@@ -4,21 +4,17 @@ add_subdirectory(values)
 starsink_module(pipeline
   LIBRARIES starsink_values starsink_formats starsink_config starsink_sink
   SOURCES
-    job.cpp
+    partition_sink.cpp
     pipeline.cpp
-    subtask.cpp
     mapping/dispatcher.cpp
-    mapping/plan.cpp
+    mapping/encoding_plan.cpp
     mapping/row_writer.cpp
-    mapping/table_mapping.cpp
     schema/creation.cpp
     schema/evolution.cpp
     schema/history.cpp
-    streams/dead_letter.cpp
-    streams/decoding_stream.cpp
-    streams/file_stream.cpp
-    streams/format_options.cpp
-    streams/log_stream.cpp
-    streams/manual_stream.cpp
+    state/dead_letter.cpp
+    state/job_state.cpp
+    state/subtask.cpp
+    state/table_mapping.cpp
 )
 target_link_libraries(starsink_pipeline PRIVATE simdjson::simdjson)

@@ -9,22 +9,12 @@
 #include <string_view>
 
 #include "config/settings.h"
+#include "pipeline/state/counters.h"
 #include "sources/source.h"
 #include "starsink/hooks.h"
 #include "starsink/sink.h"
 
 namespace starsink::pipeline {
-
-/// Totals since the start, beside the sink's own.
-struct Counters {
-  uint64_t records = 0;
-  uint64_t record_bytes = 0;
-  uint64_t skipped_changes = 0;  ///< Stored by an earlier run, under exactly-once.
-  uint64_t ignored_deletes = 0;
-  uint64_t dead_letters = 0;  ///< Source transactions.
-  uint64_t zero_dates = 0;
-  uint64_t infinite_dates = 0;
-};
 
 /// Everything between a source and the server: decoding, routing, schema changes, bad rows, and the sink itself.
 ///
@@ -33,7 +23,7 @@ struct Counters {
 ///     pipeline.finish();
 ///
 /// Safe from any thread, but for `finish`.
-class Pipeline final : public sources::Host {
+class Pipeline final : public sources::SourceContext {
  public:
   /// Opens the sink, and throws what Sink::open does. Of the hooks, give `log`, `on_commit` and `on_ddl`; the others
   /// are the pipeline's own.
@@ -47,18 +37,21 @@ class Pipeline final : public sources::Host {
   /// As Sink::cancel.
   void cancel();
 
-  [[nodiscard]] const config::Settings& settings() const;
+  [[nodiscard]] const config::Settings& settings() const override;
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Counters counters() const;
   /// What the source last gave to `set_ready` and `set_lag`.
   [[nodiscard]] bool ready() const;
   [[nodiscard]] std::map<std::string, uint64_t> lag() const;
 
-  [[nodiscard]] size_t lane_count() const override;
-  sources::Lane& lane(size_t index) override;
-  [[nodiscard]] size_t lane_index(std::string_view partition) override;
+  [[nodiscard]] size_t parallelism() const override;
+  [[nodiscard]] size_t subtask_for(std::string_view partition) override;
+  std::unique_ptr<ChangeSink> open(ChangeSinkOptions options) override;
+  Writer& writer(size_t subtask) override;
+  sources::RecordCounters& record_counters(size_t subtask) override;
   [[nodiscard]] bool retrying() const override;
   void log(LogLevel level, std::string_view message) override;
+  void warn_once(const std::string& message) override;
   void set_ready(bool ready) override;
   void set_lag(const std::string& partition, std::optional<uint64_t> lag) override;
 

@@ -1,4 +1,8 @@
+starsink_module(sources LIBRARIES starsink_formats starsink_config starsink_sink SOURCES record_stream.cpp)
+starsink_module(connectors SOURCES registry.cpp)
+
 # Each source is a module of its own.
-add_subdirectory(file)
-add_subdirectory(http)
-add_subdirectory(kafka)
+foreach(source IN ITEMS file http kafka)
+  add_subdirectory(${source})
+  target_link_libraries(starsink_connectors PUBLIC starsink_${source})
+endforeach()

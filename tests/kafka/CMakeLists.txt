@@ -9,7 +9,7 @@ add_executable(mock_kafka mock/main.cpp)
 target_link_libraries(mock_kafka PRIVATE starsink_mock_kafka)
 
 starsink_test(kafka
-  LIBRARIES starsink_kafka starsink_pipeline starsink_mock_kafka starsink_test_support
+  LIBRARIES starsink_connectors starsink_mock_kafka starsink_test_support
   SOURCES
     assembler_test.cpp
     group_test.cpp

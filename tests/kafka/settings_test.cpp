@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "sources/kafka/kafka_source.h"
+#include "sources/connector.h"
 #include "sources/kafka/properties.h"
 #include "sources/kafka/start.h"
 #include "sources/kafka/topics.h"
@@ -19,7 +19,7 @@ class KafkaSettingsTest : public testing::Test {
 
   std::string problems() const {
     std::string text;
-    for (const Error& error : check_kafka_source(settings_, true)) {
+    for (const Error& error : connector_for(settings_.source).check(settings_, true)) {
       EXPECT_EQ(error.exit_code(), 78);
       text += error.what();
     }
@@ -55,7 +55,7 @@ TEST_F(KafkaSettingsTest, PropertiesThatWouldBreakTheGuaranteesAreRefusedByName)
   for (const auto& property : kafka_.properties) {
     EXPECT_THAT(problems(), testing::HasSubstr("source.properties." + property.first));
   }
-  EXPECT_THROW(make_kafka_source(settings_), Error);
+  EXPECT_THROW(connector_for(settings_.source).make(settings_, {}), Error);
 }
 
 TEST_F(KafkaSettingsTest, SettingsThatKafkaCannotServeAreAllListed) {

@@ -1,7 +1,8 @@
 starsink_test(pipeline
-  LIBRARIES starsink_pipeline starsink_test_support
+  LIBRARIES starsink_pipeline starsink_connectors starsink_test_support
   SOURCES
     bad_rows_test.cpp
+    change_sink_test.cpp
     debezium_test.cpp
     harness.cpp
     plain_rows_test.cpp

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "pipeline/harness.h"
+#include "sources/http/request_stream.h"
 #include "support/wait.h"
 
 namespace starsink::pipeline {
@@ -68,15 +69,15 @@ TEST_F(DebeziumRows, AStandInOfTheOldImageIsNotTakenForTheValue) {
   EXPECT_EQ(contents(), (Rows{{"1", "large"}}));
 }
 
-TEST_F(DebeziumRows, OnALogADeleteHoldsItsOffsetUntilItsSequelOrSilence) {
+TEST_F(DebeziumRows, OnALogADeleteHoldsItsOffsetUntilTheNextRecordOrSilence) {
   const auto running = open();
-  sources::Lane& lane = running->lane(0);
-  auto stream = lane.open({.kind = sources::StreamKind::kLog, .partition = "p.s.t-0"});
+  Writer& writer = running->writer(0);
+  auto stream = open_kafka_stream(*running, "p.s.t-0");
   uint64_t offset = 0;
   const auto send = [&](int id, const std::string& text) {
     stream->write({.text = text, .end = ++offset, .key = fmt::format(R"({{"id":{}}})", id), .topic = "p.s.t"});
-    lane.flush();
-    return stream->visible_offset();
+    writer.flush();
+    return visible.load();
   };
   EXPECT_EQ(send(1, created(1, "large", 1)), 1U);
   EXPECT_EQ(send(1, envelope('d', "null", "null", 2)), 1U);
@@ -88,17 +89,18 @@ TEST_F(DebeziumRows, OnALogADeleteHoldsItsOffsetUntilItsSequelOrSilence) {
   EXPECT_EQ(send(2, ""), 4U);
   EXPECT_TRUE(test::wait_until([&] {
     stream->idle();
-    lane.flush();
-    return stream->visible_offset() == 6;
+    writer.flush();
+    return visible.load() == 6;
   }));
   EXPECT_THAT(contents(), IsEmpty());
 }
 
 TEST_F(DebeziumRows, ARequestMayEndWithAKeyChangeOrADelete) {
   const auto running = open();
+  sources::http::RequestStream requests(*running, 0);
   for (const std::string& body :
        {lines({created(1, "large", 1), created(7, "gone", 1)}), moved(1, 2, 2), deleted(7, 3)}) {
-    running->lane(0).submit({}, body, {}, {});
+    requests.submit({}, body, {}, {});
   }
   running->finish();
   EXPECT_EQ(contents(), (Rows{{"2", "large"}}));

@@ -6,13 +6,11 @@
 
 #include "base/text.h"
 #include "config/loader.h"
-#include "pipeline/streams/format_options.h"
+#include "sources/file/file_stream.h"
 #include "support/wait.h"
 
 namespace starsink::pipeline {
 namespace {
-
-constexpr uint64_t kLinesPerInput = 1'000'000;
 
 std::string yaml_block(const std::string& name, const std::map<std::string, std::string>& options) {
   std::string block = name + ":\n";
@@ -20,19 +18,14 @@ std::string yaml_block(const std::string& name, const std::map<std::string, std:
   return block;
 }
 
-void write_inputs(sources::Stream& stream, const formats::FramerOptions& framing,
-                  const std::vector<std::string>& inputs, const std::string& path) {
-  uint64_t count = 0;
+void write_inputs(sources::file::FileStream& stream, const formats::FramerOptions& framing,
+                  const std::vector<std::string>& inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
-    stream.begin_file(path);
+    const uint64_t file = stream.begin_file(fmt::format("in{}", index + 1));
     formats::Framer framer(framing);
     framer.feed(inputs[index]);
     framer.finish();
-    while (auto record = framer.next()) {
-      record->line += (index + 1) * kLinesPerInput;
-      record->end = ++count;
-      stream.write(*record);
-    }
+    while (const auto record = framer.next()) stream.write(*record, file, 0);
   }
   stream.finish();
 }
@@ -114,19 +107,19 @@ Outcome PipelineTest::feed(Pipeline& running, const std::vector<std::string>& in
       if (outcome.exit_code == 0) outcome = {error.exit_code(), error.what()};
     }
   };
-  sources::StreamOptions options{.partition = "input"};
+  sources::file::FileStreamOptions options{.partition = "input"};
   formats::FramerOptions framing = formats::framer_options(running.settings());
   if (!letters_path.empty()) {
-    options = {.kind = sources::StreamKind::kDeadLetters, .partition = "letters"};
+    options = {.partition = "letters", .dead_letter_path = letters_path};
     framing.csv = false;
   }
-  options.describe = [](uint64_t place) {
-    return fmt::format("in{}:{}", place / kLinesPerInput, place % kLinesPerInput);
-  };
   std::vector<std::string> resolved;
   for (const std::string& input : inputs) resolved.push_back(with_database(input));
 
-  attempt([&] { write_inputs(*running.lane(0).open(options), framing, resolved, letters_path); });
+  attempt([&] {
+    sources::file::FileStream stream(running, options);
+    write_inputs(stream, framing, resolved);
+  });
   attempt([&] { running.finish(); });
   outcome.counters = running.counters();
   outcome.stats = running.stats();

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "pipeline/pipeline.h"
+#include "sources/kafka/partition_stream.h"
 #include "support/temp_dir.h"
 #include "support/test_server.h"
 
@@ -58,6 +60,12 @@ class PipelineTest : public testing::Test {
   /// Runs the inputs until the sandbox holds a request, and there ends the run as a crash would.
   void crash_when_held(const std::vector<std::string>& inputs);
 
+  /// A Kafka partition's stream, which reports its visible offset in `visible`.
+  std::unique_ptr<sources::kafka::PartitionStream> open_kafka_stream(Pipeline& running, const std::string& partition) {
+    return std::make_unique<sources::kafka::PartitionStream>(running, ChangeSinkOptions{.partition = partition},
+                                                             visible);
+  }
+
   void use(const std::string& format) { source["format"] = format; }
   void behave(const std::string& behavior) { pipeline["schema.change.behavior"] = behavior; }
   void use_exactly_once() { sink["sink.semantic"] = "exactly-once"; }
@@ -81,6 +89,7 @@ class PipelineTest : public testing::Test {
   std::string routes = R"([{source-table: '\.*.\.*', sink-table: $DB.<>, replace-symbol: <>}])";
   std::string tables = "[]";
   bool dry_run = false;
+  std::atomic<uint64_t> visible = 0;
   std::vector<std::string> ddl;  ///< Of the last run, less what exactly-once creates for itself.
 
  private:

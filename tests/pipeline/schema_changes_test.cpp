@@ -101,12 +101,12 @@ TEST_F(SchemaChanges, AnOldRowSentAgainToALogDropsNothing) {
   behave("evolve");
   source["transactions"] = "per-row";
   const auto running = open();
-  auto stream = running->lane(0).open({.kind = sources::StreamKind::kLog, .partition = "topic/0"});
+  auto stream = open_kafka_stream(*running, "topic/0");
   const std::string old_row = wal::insert("t", {"id:integer=1"});
   stream->write({.text = old_row, .end = 1});
   stream->write({.text = wal::insert("t", {"id:integer=2", "a:integer=2"}), .end = 2});
   stream->write({.text = old_row, .end = 3});
-  running->lane(0).flush();
+  running->writer(0).flush();
   EXPECT_EQ(contents(), (Rows{{"1", "NULL"}, {"2", "2"}}));
 }
 

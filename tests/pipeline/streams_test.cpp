@@ -3,9 +3,14 @@
 #include <future>
 
 #include "pipeline/harness.h"
+#include "sources/file/file_stream.h"
+#include "sources/http/request_stream.h"
 
 namespace starsink::pipeline {
 namespace {
+
+using sources::file::FileStream;
+using sources::file::FileStreamOptions;
 
 /// A keyless table, so that a row stored twice shows.
 class Streams : public PipelineTest {
@@ -46,9 +51,9 @@ TEST_F(Streams, ATransactionMaySpanFiles) {
 TEST_F(Streams, AStopDropsTheOpenTransactionQuietly) {
   source["transactions"] = "marked";
   const auto running = open();
-  auto stream = running->lane(0).open({.partition = "input"});
-  stream->write({.text = event(1, 0, true), .end = 1});
-  stream->write({.text = event(2, 0, false), .end = 2});
+  auto stream = std::make_unique<FileStream>(*running, FileStreamOptions{.partition = "input"});
+  stream->write({.text = event(1, 0, true)}, 0, 1);
+  stream->write({.text = event(2, 0, false)}, 0, 2);
   EXPECT_TRUE(stream->in_transaction());
   stream.reset();
   running->finish();
@@ -99,14 +104,14 @@ TEST_F(Streams, AnImpliedEndBelongsToTheRecordBeforeIt) {
 TEST_F(Streams, TheSourceIsShownItsNoteBeforeAnythingIsSkipped) {
   use_exactly_once();
   use_dead_letters();
-  sources::StreamOptions options{.partition = "input"};
+  FileStreamOptions options{.partition = "input"};
   options.note = [](uint64_t offset) { return fmt::format("sum{}", offset); };
   options.on_resume = [](const std::string& partition, const Position& stored) {
     throw Error(ErrorKind::kBadData, fmt::format("{} {} {}", partition, stored.offset, stored.note));
   };
   const auto write_one = [&] {
     const auto running = open();
-    running->lane(0).open(options)->write({.text = plain(1), .end = 40});
+    FileStream(*running, options).write({.text = plain(1)}, 0, 40);
     running->finish();
   };
   write_one();
@@ -118,14 +123,14 @@ TEST_F(Streams, ALogsOffsetMovesWithWholeTransactionsAndEmptyRecords) {
   use_exactly_once();
   sink["sink.database"] = "$DB";
   const auto running = open();
-  sources::Lane& lane = running->lane(0);
-  EXPECT_THAT(lane.claim({"topic/0"}), ElementsAre(std::nullopt));
-  auto stream = lane.open({.kind = sources::StreamKind::kLog, .partition = "topic/0"});
+  Writer& writer = running->writer(0);
+  EXPECT_THAT(writer.claim_all({"topic/0"}), ElementsAre(std::nullopt));
+  auto stream = open_kafka_stream(*running, "topic/0");
   uint64_t offset = 0;
   const auto send = [&](const std::string& text) {
     stream->write({.text = text, .end = ++offset, .topic = "topic"});
-    lane.flush();
-    return stream->visible_offset();
+    writer.flush();
+    return visible.load();
   };
   EXPECT_EQ(send(""), 1U);
   EXPECT_EQ(send(wal::begin(1)), 1U);
@@ -133,9 +138,9 @@ TEST_F(Streams, ALogsOffsetMovesWithWholeTransactionsAndEmptyRecords) {
   EXPECT_EQ(send(R"({"action":"C","lsn":"0/100"})"), 4U);
   send(wal::begin(2));
   EXPECT_EQ(send(insert(2)), 4U);
-  lane.release("topic/0");
   stream.reset();
-  EXPECT_THAT(lane.claim({"topic/0"}), ElementsAre(Position{4}));
+  writer.release("topic/0");
+  EXPECT_THAT(writer.claim_all({"topic/0"}), ElementsAre(Position{4}));
   running->finish();
   EXPECT_EQ(ids(), "1");
 }
@@ -143,14 +148,14 @@ TEST_F(Streams, ALogsOffsetMovesWithWholeTransactionsAndEmptyRecords) {
 TEST_F(Streams, TransactionsThatOverlapInALogEndTogether) {
   source["transactions"] = "marked";
   const auto running = open();
-  auto stream = running->lane(0).open({.kind = sources::StreamKind::kLog, .partition = "topic/0"});
+  auto stream = open_kafka_stream(*running, "topic/0");
   stream->write({.text = event(1, 1, false), .end = 1});
   stream->write({.text = event(2, 2, true), .end = 2});
-  running->lane(0).flush();
-  EXPECT_EQ(stream->visible_offset(), 0U);
+  running->writer(0).flush();
+  EXPECT_EQ(visible.load(), 0U);
   stream->write({.text = event(3, 1, true), .end = 3});
-  running->lane(0).flush();
-  EXPECT_EQ(stream->visible_offset(), 3U);
+  running->writer(0).flush();
+  EXPECT_EQ(visible.load(), 3U);
   EXPECT_EQ(ids(), "123");
 }
 
@@ -160,10 +165,10 @@ TEST_F(Streams, AFirstTombstoneDeletesOnlyIfItsTopicLeadsToAKeyedTable) {
   server.execute("INSERT INTO keyed VALUES (1), (2)");
   const auto running = open();
   for (const std::string topic : {"s.keyed", "s.t", "s.missing", "nowhere"}) {
-    auto stream = running->lane(0).open({.kind = sources::StreamKind::kLog, .partition = topic});
+    auto stream = open_kafka_stream(*running, topic);
     stream->write({.end = 1, .key = R"({"id":1})", .topic = topic});
-    running->lane(0).flush();
-    EXPECT_EQ(stream->visible_offset(), 1U) << topic;
+    running->writer(0).flush();
+    EXPECT_EQ(visible.load(), 1U) << topic;
   }
   EXPECT_EQ(rows("SELECT id FROM keyed"), (Rows{{"2"}}));
 }
@@ -171,13 +176,13 @@ TEST_F(Streams, AFirstTombstoneDeletesOnlyIfItsTopicLeadsToAKeyedTable) {
 TEST_F(Streams, ASourceCanEndTransactionsByHand) {
   use("wal2json");
   const auto running = open();
-  auto stream = running->lane(0).open({.kind = sources::StreamKind::kByHand, .partition = "all"});
+  auto stream = std::make_unique<sources::ManualStream>(*running, ChangeSinkOptions{.partition = "all"});
   stream->write({.text = insert(1), .end = 1});
   stream->write({.text = R"({"action":"C","lsn":"0/100"})", .end = 2});
-  running->lane(0).flush();
+  running->writer(0).flush();
   EXPECT_EQ(ids(), "");
-  stream->end({}, {});
-  running->lane(0).flush();
+  stream->commit({}, {});
+  running->writer(0).flush();
   EXPECT_EQ(ids(), "1");
 }
 
@@ -186,17 +191,20 @@ class Requests : public Streams {
   /// The exit code with which the request completes.
   std::future<int> submit(const std::string& body) {
     auto promise = std::make_shared<std::promise<int>>();
-    lane().submit({}, body, {}, [promise](const Error* error) { promise->set_value(error ? error->exit_code() : 0); });
+    requests().submit({}, body, {},
+                      [promise](const Error* error) { promise->set_value(error ? error->exit_code() : 0); });
     return promise->get_future();
   }
-  sources::Lane& lane() {
-    if (!running_) running_ = open();
-    return running_->lane(0);
+  sources::http::RequestStream& requests() {
+    if (!running_) requests_.emplace(*(running_ = open()), 0);
+    return *requests_;
   }
+  void flush() { running_->writer(0).flush(); }
   void TearDown() override { running_->finish(); }
 
  private:
   std::unique_ptr<Pipeline> running_;
+  std::optional<sources::http::RequestStream> requests_;
 };
 
 TEST_F(Requests, ABadBodyStoresNothingWhateverItsMarkersAndHarmsNobody) {
@@ -205,7 +213,7 @@ TEST_F(Requests, ABadBodyStoresNothingWhateverItsMarkersAndHarmsNobody) {
   EXPECT_THAT([&] { submit(event(2, 0, true) + plain(3, "far too long")); },
               testing::ThrowsMessage<Error>(AllOf(HasSubstr("line 2"), HasSubstr("far too long"))));
   auto after = submit(plain(4));
-  lane().flush();
+  flush();
   EXPECT_EQ(before.get(), 0);
   EXPECT_EQ(after.get(), 0);
   EXPECT_EQ(ids(), "14");
@@ -217,11 +225,11 @@ TEST_F(Requests, ABadBodyCausesNoDdlAndAGoodOneDoes) {
   const std::string wider = lines({R"({"table":"s.t","row":{"id":1,"w":2}})"});
   EXPECT_THROW(submit(wider + "oops\n"), Error);
   EXPECT_THROW(submit(wider + plain(2, "far too long")), Error);
-  lane().rehearse(plain(3) + wider);
-  lane().flush();
+  requests().rehearse(plain(3) + wider);
+  flush();
   EXPECT_THAT(ddl, IsEmpty());
   submit(plain(2) + wider);
-  lane().flush();
+  flush();
   EXPECT_EQ(rows("SELECT id, w FROM t ORDER BY id"), (Rows{{"1", "2"}, {"2", "NULL"}}));
 }
 
@@ -232,7 +240,7 @@ TEST_F(Requests, OneThatTheServerRejectsFailsAlone) {
   auto good = submit(plain(1));
   auto bad = submit(plain(2) + plain(3, "poison"));
   auto later = submit(plain(4));
-  lane().flush();
+  flush();
   EXPECT_EQ(good.get(), 0);
   EXPECT_EQ(bad.get(), 65);
   EXPECT_EQ(later.get(), 0);

@@ -9,7 +9,7 @@
 #include "cli/commands/commands.h"
 #include "config/loader.h"
 #include "formats/format.h"
-#include "sources/file/file_source.h"
+#include "sources/connector.h"
 #include "starsink/admin.h"
 
 namespace starsink::cli {
@@ -62,10 +62,9 @@ std::string progress_json(const std::vector<PartitionProgress>& partitions, cons
 
 /// A file's name stands for all the source partitions inside it.
 void keep_only(const std::string& name, std::vector<PartitionProgress>& partitions, const config::Settings& settings) {
-  const bool is_file = sources::reads_files(settings.source);
-  std::erase_if(partitions, [&](const PartitionProgress& stored) {
-    return is_file ? !sources::belongs_to(stored.partition, name) : stored.partition != name;
-  });
+  const sources::Connector& connector = sources::connector_for(settings.source);
+  std::erase_if(partitions,
+                [&](const PartitionProgress& stored) { return !connector.is_named(stored.partition, name); });
   if (partitions.empty()) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("job '{}' has no partition '{}'; 'starsink status {}' lists them",

@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "base/text.h"
+#include "sources/connector.h"
 
 namespace starsink::cli {
 namespace {
@@ -77,8 +78,7 @@ void scrape_source(Scrape& scrape, const pipeline::Pipeline& pipeline) {
   scrape.add(counters.zero_dates, "kind", "zero");
   scrape.add(counters.infinite_dates, "kind", "infinite");
 
-  const std::string& type = pipeline.settings().source.type;
-  const std::string unit = type == "kafka" ? "records" : type == "http" ? "requests" : "bytes";
+  const std::string unit(sources::connector_for(pipeline.settings().source).lag_unit);
   scrape.family("starsink_source_lag_" + unit, "How far a partition of the source is behind.");
   for (const auto& [partition, lag] : pipeline.lag()) scrape.add(lag, "partition", partition);
 }

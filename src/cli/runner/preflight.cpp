@@ -7,17 +7,13 @@
 #include <filesystem>
 #include <mutex>
 
-#include "base/problems.h"
 #include "base/text.h"
 #include "cli/runner/runner.h"
-#include "cli/runner/survey.h"
 #include "config/router.h"
 #include "config/table_pattern.h"
-#include "pipeline/streams/format_options.h"
+#include "pipeline/state/subtask.h"
 #include "pipeline/values/type_mapping.h"
-#include "sources/file/file_source.h"
-#include "sources/http/http_source.h"
-#include "sources/kafka/kafka_source.h"
+#include "sources/connector.h"
 #include "starsink/admin.h"
 
 namespace starsink::cli {
@@ -39,12 +35,15 @@ class Preflight {
     const bool connectable = add(check_config(settings_.sink)) && !offline_;
     check_value_settings();
     check_dead_letter_path();
-    const bool files = sources::reads_files(settings_.source);
-    if (files && reads_input_) survey_ = survey_input(settings_, kRecordsChecked);
+    const sources::Connector& connector = sources::connector_for(settings_.source);
+    const bool surveys = connector.survey != nullptr && reads_input_;
+    if (surveys) survey_ = connector.survey(settings_, kRecordsChecked);
     const std::vector<TableName> tables = tables_to_load();
     const auto server_problems = connectable ? check_server(settings_.sink, tables, hooks_) : std::vector<Error>{};
     add(server_problems);
-    files ? check_files() : check_service();
+    add(survey_.problems);
+    add(connector.check(settings_, offline_));
+    if (surveys) note_survey();
     const bool reachable =
         std::ranges::all_of(server_problems, [](const Error& problem) { return problem.kind() == ErrorKind::kConfig; });
     if (connectable && reachable) rehearse(server_problems.empty());
@@ -52,10 +51,15 @@ class Preflight {
   }
 
  private:
+  [[nodiscard]] bool is_known(const Error& problem) const {
+    const std::string_view message = problem.what();
+    return std::ranges::any_of(findings_.problems, [&](const Error& known) { return message == known.what(); });
+  }
+
   void add(const Error& problem) {
-    // A later step may meet an earlier one's problem again, with a place in front.
-    const auto same = [&](const Error& known) { return contains(problem.what(), known.what()); };
-    if (std::ranges::none_of(findings_.problems, same)) findings_.problems.push_back(problem);
+    // The dry run may meet an earlier step's problem again, and report it with a place in the input.
+    const auto* placed = dynamic_cast<const PlacedError*>(&problem);
+    if (!is_known(problem) && (placed == nullptr || !is_known(placed->cause()))) findings_.problems.push_back(problem);
   }
 
   /// True if there are none.
@@ -65,9 +69,13 @@ class Preflight {
   }
 
   bool passes(const std::function<void()>& step) {
-    std::vector<Error> problems;
-    starsink::passes(problems, step);
-    return add(problems);
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      add(error);
+      return false;
+    }
   }
 
   void check_value_settings() {
@@ -116,11 +124,7 @@ class Preflight {
     return tables;
   }
 
-  void check_files() {
-    add(survey_.problems);
-    const bool unnamed = settings_.source.type == "file" && settings_.source.paths.empty();
-    if (!unnamed) add(sources::check_file_source(settings_, !offline_));
-    if (!reads_input_) return;
+  void note_survey() {
     findings_.notes.push_back(survey_.paths.empty()
                                   ? "no input was read; give a file to --input to check its rows and tables too"
                                   : fmt::format("read {} record{} from the start of the input", survey_.records,
@@ -144,11 +148,6 @@ class Preflight {
           fmt::format("no record read goes to '{}' of `tables`; it must name a target, such as {}",
                       printable(entry.name), printable(survey_.targets.front().text())));
     }
-  }
-
-  void check_service() {
-    if (settings_.source.type == "http") add(sources::check_http_source(settings_));
-    if (settings_.source.type == "kafka") add(sources::check_kafka_source(settings_, offline_));
   }
 
   void rehearse(bool server_is_fine) {
@@ -213,7 +212,7 @@ class Preflight {
   const bool reads_input_;
   const bool offline_;
   const Hooks hooks_;
-  Survey survey_;
+  sources::Survey survey_;
   bool second_database_ = false;
   std::mutex ddl_mutex_;
   Findings findings_;

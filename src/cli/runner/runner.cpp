@@ -1,24 +1,10 @@
 #include "cli/runner/runner.h"
 
 #include "cli/monitor/monitor.h"
-#include "pipeline/streams/format_options.h"
-#include "sources/file/file_source.h"
-#include "sources/http/http_source.h"
-#include "sources/kafka/kafka_source.h"
-#include "starsink/admin.h"
+#include "sources/connector.h"
 
 namespace starsink::cli {
 namespace {
-
-std::unique_ptr<sources::Source> make_source(const config::Settings& settings, const Hooks& hooks, Monitor& monitor,
-                                             uint64_t max_records) {
-  if (sources::reads_files(settings.source)) {
-    const auto stored = [&settings, &hooks] { return read_progress(settings.sink, {.log = hooks.log}); };
-    return sources::make_file_source(settings, {formats::framer_options(settings), stored, max_records});
-  }
-  if (settings.source.type == "kafka") return sources::make_kafka_source(settings);
-  return sources::make_http_source(settings, monitor.monitoring());
-}
 
 Summary summary_of(const pipeline::Pipeline& pipeline, std::chrono::steady_clock::time_point started) {
   return {pipeline.stats(), pipeline.counters(), std::chrono::steady_clock::now() - started};
@@ -46,7 +32,8 @@ void Runner::run() {
     monitor.on_commit(report);
     if (hooks_.on_commit) hooks_.on_commit(report);
   };
-  const auto source = make_source(settings_, hooks_, monitor, max_records_);
+  const sources::http::Monitoring monitoring = monitor.monitoring();
+  const auto source = sources::connector_for(settings_.source).make(settings_, {max_records_, &monitoring});
   pipeline::Pipeline pipeline(settings_, hooks);
   const auto watch = monitor.watch(pipeline);
   {

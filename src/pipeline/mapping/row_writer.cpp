@@ -6,48 +6,69 @@
 #include <utility>
 
 #include "base/text.h"
-#include "pipeline/streams/dead_letter.h"
+#include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
 namespace {
 
-void start_row(RowScratch& scratch, size_t column_count) {
-  scratch.cells.clear();
-  if (scratch.buffers.size() < column_count) scratch.buffers.resize(column_count);
-}
-
-void add_cell(RowScratch& scratch, const Plan::Field& field, Value value) {
-  scratch.cells.push_back({field.column, field.encoder.encode(value, scratch.buffers[field.column])});
-}
-
-/// A value in the target's form if it has one, and otherwise as it came, for the user to fix.
-std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, Value value) {
-  const Target& target = *mapping.target;
-  const auto index = target.table ? target.schema().find(column.name) : std::nullopt;
-  if (!index) return std::string(value.view());
-  values::EncoderState context = mapping.subtask.values;  // A copy, so that nothing is counted twice.
+void call_writer(const auto& call) {
   try {
-    std::string buffer;
-    return std::string(make_encoder(mapping, column.type, *index, context).encode(value, buffer));
-  } catch (const Error&) {
-    return std::string(value.view());
+    call();
+  } catch (const Error& error) {
+    throw RefusedByWriter(error);
   }
 }
 
-std::string object_of(const TableMapping& mapping, const Image& image) {
+void start_row(RowBuffer& buffer, size_t column_count) {
+  buffer.cells.clear();
+  if (buffer.buffers.size() < column_count) buffer.buffers.resize(column_count);
+}
+
+void add_cell(RowBuffer& buffer, const EncodingPlan::Field& field, Value value) {
+  buffer.cells.push_back({field.column, field.encoder.encode(value, buffer.buffers[field.column])});
+}
+
+/// Returns the value as the target would store it if it can be converted, and otherwise as it came, for the user to
+/// fix. Throws kBadData for a typed value that JSON cannot hold, such as NaN.
+std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, Value value) {
+  const Target& target = *mapping.target;
+  if (const auto index = target.table ? target.schema().find(column.name) : std::nullopt) {
+    values::EncoderState state = mapping.subtask.values;  // A copy, so that nothing is counted twice.
+    try {
+      std::string buffer;
+      return std::string(make_encoder(mapping, column.type, *index, state).encode(value, buffer));
+    } catch (const Error&) {
+      // This may be the value that made the row bad.
+    }
+  }
+  std::string json;
+  value.append_json(json);
+  return json;
+}
+
+/// Sets `lossy` if a value has no JSON text. The object then has the reason and the value's bytes in its place.
+std::string object_of(const TableMapping& mapping, const Image& image, bool& lossy) {
   if (!image) return {};
   std::vector<std::string> members;
   for (size_t i = 0; i < image.values.size(); ++i) {
     const SourceColumn column = mapping.typed(image.shape->columns[i]);
     if (is_unchanged(image.values[i]) || !mapping.target->takes(column.name)) continue;
-    members.push_back(json_string(column.name) + ':' + best_encoding(mapping, column, image.values[i]));
+    std::string& member = members.emplace_back(json_string(column.name) + ':');
+    try {
+      member += best_encoding(mapping, column, image.values[i]);
+    } catch (const Error& error) {
+      lossy = true;
+      member += R"({"error":)" + json_string(error.what()) + R"(,"hex":)";
+      Value::bytes(image.values[i].view()).append_json(member);
+      member += '}';
+    }
   }
   return '{' + join(members, ",") + '}';
 }
 
 }  // namespace
 
-void RowWriter::write(const ChangeTraits& traits, const History* history, const Tags& tags) {
+void RowWriter::write(const ChangeTraits& traits, const SchemaHistory* history, const Tags& tags) {
   if (change_.op == Op::kDelete) return remove(tags);
 
   encode_row();
@@ -68,12 +89,13 @@ void RowWriter::write(const ChangeTraits& traits, const History* history, const 
   const bool keeps_others = change_.absent_unchanged && !traits.omits_only_large_values &&
                             !plan_.target->ignores_deletes() && subtask_.row.cells.size() == plan_.stored_count;
   if (kept.empty() && !keeps_others) {
-    if (!plan_.target->ignores_deletes() && key_changed()) writer.remove(table, subtask_.old_key.cells, tags);
-    writer.upsert(table, subtask_.row.cells, tags);
+    if (!plan_.target->ignores_deletes() && key_changed())
+      call_writer([&] { writer.remove(table, subtask_.old_key.cells, tags); });
+    call_writer([&] { writer.upsert(table, subtask_.row.cells, tags); });
   } else if (key_changed()) {
-    writer.update(table, subtask_.old_key.cells, subtask_.row.cells, tags);
+    call_writer([&] { writer.update(table, subtask_.old_key.cells, subtask_.row.cells, tags); });
   } else {
-    writer.update(table, subtask_.row.cells, tags);
+    call_writer([&] { writer.update(table, subtask_.row.cells, tags); });
   }
 }
 
@@ -81,7 +103,7 @@ void RowWriter::remove(const Tags& tags) {
   if (plan_.target->ignores_deletes()) return subtask_.ignored_deletes.add(1);
   if (plan_.key_size == 0) refuse_keyless("a delete");
   encode_old_key();
-  subtask_.writer().remove(*plan_.target->table, subtask_.old_key.cells, tags);
+  call_writer([&] { subtask_.writer().remove(*plan_.target->table, subtask_.old_key.cells, tags); });
 }
 
 void RowWriter::append(const Tags& tags) {
@@ -93,13 +115,13 @@ void RowWriter::append(const Tags& tags) {
                     "found. Set REPLICA IDENTITY FULL on the source table, or give the target a primary-key",
                     printable(plan_.target->schema().columns[subtask_.kept_columns.front()].name)));
   }
-  subtask_.writer().upsert(*plan_.target->table, subtask_.row.cells, tags);
+  call_writer([&] { subtask_.writer().upsert(*plan_.target->table, subtask_.row.cells, tags); });
 }
 
 void RowWriter::encode_row() {
   start_row(subtask_.row, plan_.column_count);
   subtask_.kept_columns.clear();
-  for (const Plan::Field& field : plan_.fields) {
+  for (const EncodingPlan::Field& field : plan_.fields) {
     const Value value = change_.after.values[field.source];
     if (is_unchanged(value)) {
       subtask_.kept_columns.push_back(field.column);
@@ -124,7 +146,7 @@ void RowWriter::warn_of_unseen_key() {
 void RowWriter::fill_from_old_image() {
   // A null there may only mean that the image does not hold the column.
   std::erase_if(subtask_.kept_columns, [&](size_t column) {
-    const Plan::Field* field = before_->field_for(column);
+    const EncodingPlan::Field* field = before_->field_for(column);
     if (field == nullptr || is_blank(change_.before.values[field->source])) return false;
     add_cell(subtask_.row, *field, change_.before.values[field->source]);
     return true;
@@ -152,7 +174,7 @@ void RowWriter::encode_old_key() {
   start_row(subtask_.old_key, plan_.key_size);
   for (size_t column = 0; column < plan_.key_size; ++column) {
     const std::vector<Cell>& row = subtask_.row.cells;
-    if (const Plan::Field* field = before_->field_for(column)) {
+    if (const EncodingPlan::Field* field = before_->field_for(column)) {
       const Value value = change_.before.values[field->source];
       if (is_blank(value)) throw_lacks_key(column);
       add_cell(subtask_.old_key, *field, value);
@@ -181,10 +203,14 @@ void RowWriter::throw_lacks_key(size_t column) const {
 
 std::string dead_letter_line(const TableMapping& mapping, const Change& change) {
   const TableName& table = mapping.target->name;
-  if (change.op == Op::kDelete) return event_line(table, "delete", object_of(mapping, change.before));
   const bool update = change.op == Op::kUpdate || change.has_unchanged || change.absent_unchanged;
-  return event_line(table, update ? "update" : "upsert", object_of(mapping, change.after),
-                    object_of(mapping, change.before));
+  bool lossy = false;
+  const std::string after = object_of(mapping, change.after, lossy);
+  const std::string before = object_of(mapping, change.before, lossy);
+  const std::string line = change.op == Op::kDelete ? event_line(table, "delete", before)
+                                                    : event_line(table, update ? "update" : "upsert", after, before);
+  // An "unparsed" line cannot be loaded again until the user has corrected it.
+  return lossy ? unparsed_line(line) : line;
 }
 
 }  // namespace starsink::pipeline

@@ -5,24 +5,30 @@
 #include <vector>
 
 #include "change/change.h"
-#include "pipeline/mapping/plan.h"
-#include "pipeline/mapping/table_mapping.h"
+#include "pipeline/mapping/encoding_plan.h"
 #include "pipeline/schema/history.h"
+#include "pipeline/state/table_mapping.h"
 
 namespace starsink::pipeline {
+
+/// A bad row that the Writer found. Its message names the table, unlike that of a bad row which the pipeline finds.
+class RefusedByWriter : public Error {
+ public:
+  explicit RefusedByWriter(const Error& error) : Error(error) {}
+};
 
 /// Turns one change into calls on the writer, for one target. Its errors name neither the table nor the place.
 class RowWriter {
  public:
   /// Each plan serves its image of the change, and is null if there is no such image.
-  RowWriter(Subtask& subtask, const Change& change, Plan* after, Plan* before)
+  RowWriter(Subtask& subtask, const Change& change, EncodingPlan* after, EncodingPlan* before)
       : subtask_(subtask),
         change_(change),
         after_(after),
         before_(before),
         plan_(after != nullptr ? *after : *before) {}
 
-  void write(const ChangeTraits& traits, const History* history, const Tags& tags);
+  void write(const ChangeTraits& traits, const SchemaHistory* history, const Tags& tags);
 
  private:
   void remove(const Tags& tags);
@@ -41,9 +47,9 @@ class RowWriter {
 
   Subtask& subtask_;
   const Change& change_;
-  Plan* after_;
-  Plan* before_;
-  Plan& plan_;
+  EncodingPlan* after_;
+  EncodingPlan* before_;
+  EncodingPlan& plan_;
 };
 
 /// The change as a line of the dead-letter file. Values are encoded for the target where they can be.

@@ -103,8 +103,8 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
 void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
   const TableSchema schema = design_table(mapping, samples, key);
   if (mapping.traits.trial) throw DdlNeeded{};
-  Job& job = mapping.subtask.job();
-  job.note_feed(mapping.source, schema.name);
+  JobState& job = mapping.subtask.job();
+  job.note_mapping(mapping.source, schema.name);
   mapping.subtask.create(mapping.target, schema);
 
   std::vector<std::string> inferred;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "change/change.h"
-#include "pipeline/mapping/table_mapping.h"
+#include "pipeline/state/table_mapping.h"
 
 namespace starsink::pipeline {
 

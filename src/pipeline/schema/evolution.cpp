@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "change/change_sink.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -39,11 +40,11 @@ void Evolution::follow(const Ddl& ddl) {
     case Kind::kCreateTable:
       break;
     case Kind::kAddColumn:
-      feed_.subtask.refresh(target_);
-      add(feed_.typed(ddl.columns.at(0)));
+      mapping_.subtask.refresh(target_);
+      add(mapping_.typed(ddl.columns.at(0)));
       break;
     case Kind::kModifyColumn:
-      retype(feed_.typed(ddl.columns.at(0)));
+      retype(mapping_.typed(ddl.columns.at(0)));
       break;
     case Kind::kRenameColumn:
       rename(ddl.name, ddl.new_name);
@@ -60,7 +61,7 @@ void Evolution::follow(const Ddl& ddl) {
   }
 }
 
-void Evolution::follow(const Drift& drift, const Shape& shape) {
+void Evolution::follow(const SchemaDrift& drift, const Shape& shape) {
   for (const auto& [column, was] : drift.retyped) {
     const Column* current = find(column.name);
     if (current == nullptr || target_.source_types.contains(to_lower(column.name))) continue;
@@ -69,29 +70,29 @@ void Evolution::follow(const Drift& drift, const Shape& shape) {
   }
   for (const std::string& name : drift.dropped) {
     const auto is_former_name = [&](const SourceColumn& column) {
-      return equals_ignoring_case(feed_.typed(column).name, name);
+      return equals_ignoring_case(mapping_.typed(column).name, name);
     };
     if (std::ranges::none_of(shape.columns, is_former_name)) drop(name);
   }
 }
 
 void Evolution::truncate(const Tags& tags) {
-  if (feed_.traits.from_dead_letters || permits_emptying(ChangeType::kTruncateTable, "was truncated")) {
-    feed_.subtask.writer().truncate(*target_.table, tags);
+  if (mapping_.traits.from_dead_letters || permits_emptying(ChangeType::kTruncateTable, "was truncated")) {
+    mapping_.subtask.writer().truncate(*target_.table, tags);
   }
 }
 
 std::vector<size_t> Evolution::fit_columns(const Image& image) {
   // Somebody may have added the column already, with a type of their choice.
   const auto is_new = [&](const SourceColumn& column) {
-    return target_.takes(column.name) && find(feed_.typed(column).name) == nullptr;
+    return target_.takes(column.name) && find(mapping_.typed(column).name) == nullptr;
   };
-  if (std::ranges::any_of(image.shape->columns, is_new)) feed_.subtask.refresh(target_);
+  if (std::ranges::any_of(image.shape->columns, is_new)) mapping_.subtask.refresh(target_);
 
   std::vector<size_t> waiting;
   for (size_t i = 0; i < image.values.size(); ++i) {
     if (!target_.takes(image.shape->columns[i].name)) continue;
-    const SourceColumn column = feed_.typed(image.shape->columns[i]);
+    const SourceColumn column = mapping_.typed(image.shape->columns[i]);
     if (const Column* current = find(column.name)) {
       if (column.type.declared()) widen_at_first_sight(*current, column);
     } else if (column.type.declared()) {
@@ -100,7 +101,7 @@ std::vector<size_t> Evolution::fit_columns(const Image& image) {
       waiting.push_back(i);
       continue;
     }
-    if (find(column.name) == nullptr) feed_.subtask.writer().withhold(*target_.table, column.name);
+    if (find(column.name) == nullptr) mapping_.subtask.writer().withhold(*target_.table, column.name);
   }
   return waiting;
 }
@@ -109,7 +110,7 @@ bool Evolution::widen_for(const Image& image) {
   if (!applies(ChangeType::kAlterColumnType)) return false;
   bool widened = false;
   for (size_t i = 0; i < image.values.size(); ++i) {
-    const SourceColumn column = feed_.typed(image.shape->columns[i]);
+    const SourceColumn column = mapping_.typed(image.shape->columns[i]);
     const Column* current = find(column.name);
     if (current == nullptr || current->key || !target_.takes(column.name) || is_blank(image.values[i])) continue;
     const auto type = column.type.declared() ? type_needed(*current, column, image.values[i])
@@ -122,8 +123,8 @@ bool Evolution::widen_for(const Image& image) {
 
 std::optional<ColumnType> Evolution::type_inferred(const Column& current, const SourceColumn& column,
                                                    Value value) const {
-  const auto type = values::widen_for_value(current.type, column.type, value, feed_.subtask.values);
-  values::ColumnMemory& memory = feed_.memory(column.name);
+  const auto type = values::widen_for_value(current.type, column.type, value, mapping_.subtask.values);
+  values::ColumnMemory& memory = mapping_.memory(column.name);
   if (!memory.inferred) {
     // After a restart an inferred column looks like a user's, which may at most grow from BIGINT.
     const bool grows =
@@ -139,7 +140,7 @@ std::optional<ColumnType> Evolution::type_inferred(const Column& current, const 
 }
 
 std::optional<ColumnType> Evolution::type_needed(const Column& current, const SourceColumn& column, Value value) const {
-  values::EncoderState context = feed_.subtask.values;  // A copy, so that nothing is counted twice.
+  values::EncoderState context = mapping_.subtask.values;  // A copy, so that nothing is counted twice.
   // The source's type may have grown while no stream was watching. One without a size says nothing of the kind.
   const ColumnType needed = values::target_type(column.type, false);
   const bool sized = column.type.length > 0;
@@ -163,15 +164,15 @@ void Evolution::add(const SourceColumn& column) {
 
 bool Evolution::add_inferred(const SourceColumn& column, Value value) {
   if (!permits(ChangeType::kAddColumn, about_column("has a new", column.name))) return true;
-  if (!feed_.infers()) throw_unknown_column(target_.schema(), column.name);
+  if (!mapping_.infers()) throw_unknown_column(target_.schema(), column.name);
   if (is_blank(value)) return false;
   const ColumnType type =
-      values::infer_type(column.type, value, false, feed_.subtask.values).value_or(values::kTypeForNulls);
+      values::infer_type(column.type, value, false, mapping_.subtask.values).value_or(values::kTypeForNulls);
   if (apply(AddColumn{{.name = column.name, .type = type}})) {
-    feed_.memory(column.name).inferred = true;
-    feed_.subtask.job().log(LogLevel::kInfo,
-                            fmt::format("{}: inferred {} for the new column '{}'", printable(target_.name.text()),
-                                        type.sql(), printable(column.name)));
+    mapping_.memory(column.name).inferred = true;
+    mapping_.subtask.job().log(LogLevel::kInfo,
+                               fmt::format("{}: inferred {} for the new column '{}'", printable(target_.name.text()),
+                                           type.sql(), printable(column.name)));
   }
   return true;
 }
@@ -183,7 +184,7 @@ void Evolution::widen_at_first_sight(const Column& current, const SourceColumn& 
   const bool rounds = same_family(current.type, needed) &&
                       (needed.kind == TypeKind::kDouble ||
                        (needed.kind == TypeKind::kDecimal && column.type.scale > current.type.scale));
-  if (!rounds && !feed_.subtask.job().created(target_.name)) return;
+  if (!rounds && !mapping_.subtask.job().created(target_.name)) return;
   const auto type = current.type.widened_for(needed);
   if (type && *type != current.type) apply(WidenColumn{current.name, *type});
 }
@@ -240,11 +241,11 @@ void Evolution::make_nullable(const std::string& name) {
 }
 
 void Evolution::refuse_unsupported(const std::string& statement) {
-  const bool sanitize = feed_.subtask.job().settings().sink.sanitize_error_log;
-  const std::string problem = fmt::format("cannot follow a change to {}{}", printable(feed_.source.id),
+  const bool sanitize = mapping_.subtask.job().settings().sink.sanitize_error_log;
+  const std::string problem = fmt::format("cannot follow a change to {}{}", printable(mapping_.source.id),
                                           sanitize ? "" : ": " + printable(statement));
   if (behavior() == Behavior::kIgnore || behavior() == Behavior::kTryEvolve) return warn(problem);
-  throw Halt(
+  throw FatalDataError(
       fmt::format("{}: {}. Make the change by hand, and pass it with pipeline.schema.change.behavior: try_evolve",
                   printable(target_.name.text()), problem));
 }
@@ -254,21 +255,21 @@ const Column* Evolution::find(std::string_view name) const {
   return index ? &target_.schema().columns[*index] : nullptr;
 }
 
-bool Evolution::merged() const { return feed_.subtask.job().merged(feed_.source, target_.name); }
+bool Evolution::merged() const { return mapping_.subtask.job().merged(mapping_.source, target_.name); }
 
 bool Evolution::keeps_columns() const {
   return behavior() == Behavior::kLenient || (behavior() != Behavior::kException && merged());
 }
 
 bool Evolution::applies(ChangeType type) const {
-  return behavior() != Behavior::kIgnore && behavior() != Behavior::kException && feed_.policy().allows(type);
+  return behavior() != Behavior::kIgnore && behavior() != Behavior::kException && mapping_.policy().allows(type);
 }
 
 bool Evolution::permits(ChangeType type, const std::string& what) {
   if (applies(type)) return true;
-  const std::string change = fmt::format("source table {} {}", printable(feed_.source.id), what);
-  if (behavior() == Behavior::kException && feed_.policy().allows(type)) {
-    throw Halt(
+  const std::string change = fmt::format("source table {} {}", printable(mapping_.source.id), what);
+  if (behavior() == Behavior::kException && mapping_.policy().allows(type)) {
+    throw FatalDataError(
         fmt::format("{}: {}, and pipeline.schema.change.behavior is exception. Choose another behavior, or name "
                     "the change in exclude.schema.changes",
                     printable(target_.name.text()), change));
@@ -281,17 +282,17 @@ bool Evolution::permits_emptying(ChangeType type, const std::string& what) {
   if (!permits(type, what)) return false;
   if (!merged()) return true;
   warn(fmt::format("source table {} {}, which is not applied because the routes can send other tables here too",
-                   printable(feed_.source.id), what));
+                   printable(mapping_.source.id), what));
   return false;
 }
 
 bool Evolution::apply(const SchemaChange& change) {
-  if (feed_.traits.trial) throw DdlNeeded{};
+  if (mapping_.traits.trial) throw DdlNeeded{};
   try {
-    feed_.subtask.alter(target_, change);
+    mapping_.subtask.alter(target_, change);
     return true;
   } catch (const Error& error) {
-    feed_.subtask.writer().throw_if_failed();
+    mapping_.subtask.writer().throw_if_failed();
     if (error.kind() != ErrorKind::kConfig || behavior() != Behavior::kTryEvolve) throw;
     warn(fmt::format("try_evolve skips a change: {}", error.what()));
     return false;
@@ -299,7 +300,7 @@ bool Evolution::apply(const SchemaChange& change) {
 }
 
 void Evolution::warn(std::string_view message) {
-  feed_.subtask.job().warn_once(fmt::format("{}: {}", printable(target_.name.text()), message));
+  mapping_.subtask.job().warn_once(fmt::format("{}: {}", printable(target_.name.text()), message));
 }
 
 }  // namespace starsink::pipeline

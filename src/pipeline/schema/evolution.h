@@ -6,20 +6,20 @@
 #include <vector>
 
 #include "change/change.h"
-#include "pipeline/mapping/table_mapping.h"
 #include "pipeline/schema/history.h"
+#include "pipeline/state/table_mapping.h"
 
 namespace starsink::pipeline {
 
 /// The schema-change policy: decides which of a source's changes an existing target follows, and queues them with the
-/// writer. Under `exception`, a change throws Halt.
+/// writer. Under `exception`, a change throws FatalDataError.
 class Evolution {
  public:
-  explicit Evolution(const TableMapping& mapping) : feed_(mapping), target_(*mapping.target) {}
+  explicit Evolution(const TableMapping& mapping) : mapping_(mapping), target_(*mapping.target) {}
 
   void follow(const Ddl& ddl);
   /// `shape` is the one that showed the drift.
-  void follow(const Drift& drift, const Shape& shape);
+  void follow(const SchemaDrift& drift, const Shape& shape);
   void truncate(const Tags& tags);
 
   /// Adds the image's columns that the target lacks. Returns the indexes of those that must wait for a value that is
@@ -46,7 +46,7 @@ class Evolution {
   std::optional<ColumnType> type_needed(const Column& current, const SourceColumn& column, Value value) const;
 
   [[nodiscard]] const Column* find(std::string_view name) const;
-  [[nodiscard]] Behavior behavior() const { return feed_.policy().schema_change_behavior; }
+  [[nodiscard]] Behavior behavior() const { return mapping_.policy().schema_change_behavior; }
   [[nodiscard]] bool merged() const;
   /// Whether the target keeps what its source takes away.
   [[nodiscard]] bool keeps_columns() const;
@@ -59,7 +59,7 @@ class Evolution {
   bool apply(const SchemaChange& change);
   void warn(std::string_view message);
 
-  const TableMapping& feed_;
+  const TableMapping& mapping_;
   Target& target_;
 };
 

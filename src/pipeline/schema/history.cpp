@@ -5,8 +5,8 @@
 
 namespace starsink::pipeline {
 
-Drift History::compare(const Shape& shape, bool all_columns, bool repeats) const {
-  Drift drift;
+SchemaDrift SchemaHistory::compare(const Shape& shape, bool all_columns, bool repeats) const {
+  SchemaDrift drift;
   std::set<std::string> present;
   for (const SourceColumn& column : shape.columns) {
     const auto known = columns_.find(*present.insert(to_lower(column.name)).first);
@@ -19,16 +19,16 @@ Drift History::compare(const Shape& shape, bool all_columns, bool repeats) const
   }
   if (!all_columns) return drift;
   for (const auto& [name, column] : columns_) {
-    if (!present.contains(name) && !(repeats && latecomers_.contains(name))) drift.dropped.push_back(column.name);
+    if (!present.contains(name) && !(repeats && added_later_.contains(name))) drift.dropped.push_back(column.name);
   }
   return drift;
 }
 
-void History::record(const Shape& shape, bool all_columns, bool skipped) {
+void SchemaHistory::record(const Shape& shape, bool all_columns, bool skipped) {
   auto columns = all_columns ? decltype(columns_){} : columns_;
   for (const SourceColumn& column : shape.columns) {
     const std::string name = to_lower(column.name);
-    if (!columns_.empty() && !columns_.contains(name)) latecomers_.insert(name);
+    if (!columns_.empty() && !columns_.contains(name)) added_later_.insert(name);
     columns[name] = column;
   }
   const bool complete = !skipped && (complete_ || all_columns);
@@ -38,7 +38,7 @@ void History::record(const Shape& shape, bool all_columns, bool skipped) {
   ++version_;
 }
 
-void History::record(const Ddl& ddl) {
+void SchemaHistory::record(const Ddl& ddl) {
   if (ddl.kind == Ddl::Kind::kCreateTable || ddl.kind == Ddl::Kind::kDropTable) {
     columns_.clear();
     declared_.clear();
@@ -53,7 +53,7 @@ void History::record(const Ddl& ddl) {
   ++version_;
 }
 
-bool History::has(std::string_view column) const {
+bool SchemaHistory::has(std::string_view column) const {
   return columns_.contains(to_lower(column)) || declared_.contains(to_lower(column));
 }
 

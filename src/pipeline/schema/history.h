@@ -12,7 +12,7 @@
 namespace starsink::pipeline {
 
 /// How a row's shape differs from what its stream showed before. New columns are found against the target instead.
-struct Drift {
+struct SchemaDrift {
   struct Retyped {
     SourceColumn column;
     SourceType was;
@@ -24,11 +24,11 @@ struct Drift {
 /// The columns that one ordered stream has shown a source table to have. Only such a column can be found dropped, so a
 /// target column that the source never had is safe. Each stream has its own, as streams reach a change at their own
 /// pace.
-class History {
+class SchemaHistory {
  public:
   /// `all_columns` is that of Change. If the stream `repeats` old rows, one that lacks a column which came later proves
   /// no drop.
-  [[nodiscard]] Drift compare(const Shape& shape, bool all_columns, bool repeats) const;
+  [[nodiscard]] SchemaDrift compare(const Shape& shape, bool all_columns, bool repeats) const;
   /// Rows that an earlier run stored are `skipped`. They need not be all that it stored, so they leave the history
   /// incomplete.
   void record(const Shape& shape, bool all_columns, bool skipped);
@@ -44,7 +44,7 @@ class History {
 
  private:
   std::map<std::string, SourceColumn> columns_;  ///< By name in lower case.
-  std::set<std::string> latecomers_;             ///< Those that the first row lacked.
+  std::set<std::string> added_later_;            ///< Those that the first row lacked.
   std::set<std::string> declared_;               ///< Those that DDL has named.
   bool complete_ = false;
   uint64_t version_ = 1;

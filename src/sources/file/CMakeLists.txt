@@ -1,13 +1,14 @@
 pkg_check_modules(file_libraries REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 starsink_module(file
-  LIBRARIES starsink_formats starsink_config PkgConfig::file_libraries
+  LIBRARIES starsink_sources PkgConfig::file_libraries
   SOURCES
     checkpoint.cpp
-    feed.cpp
     file_source.cpp
+    file_stream.cpp
     input_file.cpp
-    listing.cpp
+    inputs.cpp
     record_reader.cpp
+    survey.cpp
     tail.cpp
     waiter.cpp
 )

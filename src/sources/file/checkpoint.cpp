@@ -32,22 +32,22 @@ bool visit_all(InputFile& file, const formats::FramerOptions& options, const Rec
 
 FileCheckpoint FileCheckpoint::of(const Position& position) {
   const std::string_view note = position.note;
-  FileCheckpoint mark;
+  FileCheckpoint checkpoint;
   if (const size_t at = note.find('@'); at != std::string_view::npos) {
-    mark.base = std::min(position.offset, parse_number<uint64_t>(note.substr(at + 1)).value_or(0));
+    checkpoint.base = std::min(position.offset, parse_number<uint64_t>(note.substr(at + 1)).value_or(0));
   }
-  mark.end = position.offset - mark.base;
-  std::from_chars(note.data(), note.data() + note.size(), mark.hash, 16);
-  return mark;
+  checkpoint.end = position.offset - checkpoint.base;
+  std::from_chars(note.data(), note.data() + note.size(), checkpoint.hash, 16);
+  return checkpoint;
 }
 
 std::optional<FileCheckpoint> FileCheckpoint::of_whole(InputFile& file, const formats::FramerOptions& options) {
-  FileCheckpoint mark;
+  FileCheckpoint checkpoint;
   const bool whole = visit_all(file, options, [&](const formats::Record& record) {
-    mark.advance(record);
+    checkpoint.advance(record);
     return true;
   });
-  return whole && mark.end != 0 ? std::optional(mark) : std::nullopt;
+  return whole && checkpoint.end != 0 ? std::optional(checkpoint) : std::nullopt;
 }
 
 void FileCheckpoint::advance(const formats::Record& record) {
@@ -62,20 +62,20 @@ std::string FileCheckpoint::note() const {
   return text;
 }
 
-Match compare(InputFile& file, const formats::FramerOptions& options, std::vector<FileCheckpoint> marks) {
-  std::ranges::sort(marks, std::greater{}, &FileCheckpoint::end);
+FileMatch compare(InputFile& file, const formats::FramerOptions& options, std::vector<FileCheckpoint> checkpoints) {
+  std::ranges::sort(checkpoints, std::greater{}, &FileCheckpoint::end);
   FileCheckpoint here;
   bool different = false;
   const RecordReader::Visit visit = [&](const formats::Record& record) {
     here.advance(record);
-    for (; !marks.empty() && marks.back().end <= here.end; marks.pop_back()) {
-      different |= marks.back().end != here.end || marks.back().hash != here.hash;
+    for (; !checkpoints.empty() && checkpoints.back().end <= here.end; checkpoints.pop_back()) {
+      different |= checkpoints.back().end != here.end || checkpoints.back().hash != here.hash;
     }
-    return !different && !marks.empty();
+    return !different && !checkpoints.empty();
   };
   visit_all(file, options, visit);
-  if (different) return Match::kDifferent;
-  return marks.empty() ? Match::kSame : Match::kShorter;
+  if (different) return FileMatch::kDifferent;
+  return checkpoints.empty() ? FileMatch::kSame : FileMatch::kShorter;
 }
 
 }  // namespace starsink::sources::file

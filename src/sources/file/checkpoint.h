@@ -30,9 +30,9 @@ struct FileCheckpoint {
   bool operator==(const FileCheckpoint&) const = default;
 };
 
-enum class Match { kSame, kShorter, kDifferent };
+enum class FileMatch { kSame, kShorter, kDifferent };
 
 /// Whether the file starts with the records that each of `marks` was made from.
-Match compare(InputFile& file, const formats::FramerOptions& options, std::vector<FileCheckpoint> marks);
+FileMatch compare(InputFile& file, const formats::FramerOptions& options, std::vector<FileCheckpoint> checkpoints);
 
 }  // namespace starsink::sources::file

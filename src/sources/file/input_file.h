@@ -16,16 +16,16 @@ namespace starsink::sources::file {
 inline constexpr std::string_view kStdinPath = "-";
 
 /// Which file this is, whatever its name. The birth time tells apart files that reuse an inode.
-struct Identity {
+struct FileIdentity {
   uint64_t device = 0;
   uint64_t inode = 0;
   int64_t born_ns = 0;
 
-  auto operator<=>(const Identity&) const = default;
+  auto operator<=>(const FileIdentity&) const = default;
 };
 
 struct FileStatus {
-  Identity identity;
+  FileIdentity identity;
   uint64_t size = 0;
   int64_t modified_ns = 0;
   bool regular = false;

@@ -7,8 +7,8 @@
 
 #include "config/settings.h"
 #include "sources/file/checkpoint.h"
-#include "sources/file/feed.h"
-#include "sources/file/listing.h"
+#include "sources/file/file_stream.h"
+#include "sources/file/inputs.h"
 #include "sources/file/record_reader.h"
 #include "sources/source.h"
 #include "starsink/admin.h"
@@ -16,18 +16,21 @@
 namespace starsink::sources::file {
 
 /// What the inputs of one run share.
-struct SharedByTails {
+struct FileSourceState {
   const config::Settings& settings;
-  Host& host;
+  SourceContext& context;
   Waiter& waiter;
   formats::FramerOptions framing;
   uint64_t records_left;
-  std::vector<PartitionProgress> stored;  ///< Under exactly-once.
-  std::unique_ptr<Feed> common_feed;      ///< For inputs that are parts of one stream.
+  std::vector<PartitionProgress> stored;      ///< Under exactly-once.
+  std::unique_ptr<FileStream> common_stream;  ///< For inputs that are parts of one stream.
   bool endless = false;
 
-  [[nodiscard]] bool exactly_once() const { return settings.sink.semantic == Semantic::kExactlyOnce; }
-  [[nodiscard]] bool by_lsn() const { return formats::format_of(settings).log_positions != nullptr; }
+  [[nodiscard]] bool exactly_once() const { return is_exactly_once(settings); }
+  /// Null if the format has none.
+  [[nodiscard]] const formats::LogPositions* log_positions() const {
+    return formats::format_of(settings).log_positions;
+  }
   void flush() const;
 };
 
@@ -35,7 +38,7 @@ struct SharedByTails {
 class Tail {
  public:
   /// Throws kBadData if stored positions show that the file was replaced or cut short.
-  Tail(SharedByTails& run, Input input, std::unique_ptr<InputFile> file);
+  Tail(FileSourceState& state, Input input, std::unique_ptr<InputFile> file);
   ~Tail();
   Tail(const Tail&) = delete;
   Tail& operator=(const Tail&) = delete;
@@ -52,11 +55,11 @@ class Tail {
   void finish();
 
  private:
-  void resume_by_place();
-  void resume_by_lsn();
+  void resume_by_offset();
+  void resume_by_log_position();
   void check_stored(const Position& position);
-  [[noreturn]] void refuse(Match match) const;
-  void open_feed();
+  [[noreturn]] void refuse(FileMatch match) const;
+  void open_stream();
 
   void begin(std::unique_ptr<InputFile> file);
   void read_from(std::unique_ptr<InputFile> file);
@@ -67,12 +70,12 @@ class Tail {
   std::unique_ptr<InputFile> successor() const;
   void rotate(std::unique_ptr<InputFile> next);
 
-  SharedByTails& run_;
+  FileSourceState& state_;
   Input input_;
   std::unique_ptr<InputFile> file_;
   const bool dead_letters_;
   const bool follows_;
-  const bool by_place_;
+  const bool by_offset_;
   const formats::FramerOptions framing_;
   const RecordReader::Visit write_;
 
@@ -80,11 +83,11 @@ class Tail {
   int watch_ = -1;
   uint64_t file_number_ = 0;
   uint64_t skip_until_ = 0;  ///< Records up to here were already read from the file that this one replaced.
-  FileCheckpoint mark_;
-  FileCheckpoint previous_mark_;
+  FileCheckpoint checkpoint_;
+  FileCheckpoint previous_checkpoint_;
   std::vector<Position> checked_;
-  std::unique_ptr<Feed> own_feed_;
-  Feed* feed_ = nullptr;
+  std::unique_ptr<FileStream> own_stream_;
+  FileStream* stream_ = nullptr;
 };
 
 }  // namespace starsink::sources::file

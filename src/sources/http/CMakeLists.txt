@@ -2,12 +2,13 @@ find_package(Boost 1.74 REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 starsink_module(http
-  LIBRARIES starsink_formats
+  LIBRARIES starsink_sources
   SOURCES
     access.cpp
     http_source.cpp
-    lane_worker.cpp
     message.cpp
+    request_queue.cpp
+    request_stream.cpp
     server.cpp
     unpack.cpp
     wire.cpp

@@ -1,15 +1,17 @@
-#include "sources/http/http_source.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "base/problems.h"
 #include "base/text.h"
+#include "sources/connector.h"
 #include "sources/http/access.h"
-#include "sources/http/lane_worker.h"
+#include "sources/http/request_queue.h"
 #include "sources/http/server.h"
 
 namespace starsink::sources {
@@ -70,25 +72,25 @@ class HttpSource final : public Source {
         access_(settings.source.http),
         claims_(settings.source.http.max_partitions) {}
 
-  void run(Host& host) override {
-    host_ = &host;
-    for (size_t i = 0; i < host.lane_count(); ++i) {
-      workers_.push_back(std::make_shared<LaneWorker>(settings_, host.lane(i), exactly_once() ? &claims_ : nullptr));
+  void run(SourceContext& context) override {
+    context_ = &context;
+    for (size_t i = 0; i < context.parallelism(); ++i) {
+      queues_.push_back(std::make_shared<RequestQueue>(context, i, exactly_once() ? &claims_ : nullptr));
     }
     // Listen first: a process that cannot have the port must not take the job from the one that has it.
     const Server server(settings_.source.http, "source.listen", handlers());
     // With no database named, the first request tells it, and claims the job.
-    if (exactly_once() && !settings_.sink.database.empty()) claims_.claim_job(host.lane(0));
+    if (exactly_once() && context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
     std::vector<std::thread> threads;
     guarded([&] {
-      for (const auto& worker : workers_) threads.push_back(start_thread(*worker));
-      host.set_ready(true);
-      host.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
-      watch_until([this] { return stopping_; }, /*check_lanes=*/true);
+      for (const auto& queue : queues_) threads.push_back(start_thread(*queue));
+      context.set_ready(true);
+      context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
+      watch_until([this] { return stopping_; }, /*check_subtasks=*/true);
     });
-    host.set_ready(false);
-    for (const auto& worker : workers_) worker->close();
-    watch_until([&] { return finished_threads_ == threads.size(); }, /*check_lanes=*/false);
+    context.set_ready(false);
+    for (const auto& queue : queues_) queue->close();
+    watch_until([&] { return finished_threads_ == threads.size(); }, /*check_subtasks=*/false);
     for (auto& thread : threads) thread.join();
     if (failure_) std::rethrow_exception(failure_);
   }
@@ -98,7 +100,7 @@ class HttpSource final : public Source {
   }
 
  private:
-  [[nodiscard]] bool exactly_once() const { return settings_.sink.semantic == Semantic::kExactlyOnce; }
+  [[nodiscard]] bool exactly_once() const { return is_exactly_once(settings_); }
 
   void change(const std::function<void()>& edit) {
     const std::lock_guard lock(mutex_);
@@ -110,7 +112,7 @@ class HttpSource final : public Source {
   void guarded(const std::function<void()>& work) {
     try {
       work();
-    } catch (...) {
+    } catch (const Error&) {
       change([this] {
         if (!failure_) failure_ = std::current_exception();
         stopping_ = true;
@@ -118,23 +120,23 @@ class HttpSource final : public Source {
     }
   }
 
-  std::thread start_thread(LaneWorker& worker) {
-    return std::thread([this, &worker] {
-      guarded([&] { worker.run(); });
+  std::thread start_thread(RequestQueue& queue) {
+    return std::thread([this, &queue] {
+      guarded([&] { queue.run(); });
       change([this] { ++finished_threads_; });
     });
   }
 
-  void watch_until(const std::function<bool()>& condition, bool check_lanes) {
+  void watch_until(const std::function<bool()>& condition, bool check_subtasks) {
     for (std::unique_lock lock(mutex_); !changed_.wait_for(lock, kTick, condition); lock.lock()) {
       lock.unlock();
       size_t waiting = 0;
-      for (size_t i = 0; i < workers_.size(); ++i) {
-        if (check_lanes) host_->lane(i).throw_if_failed();
-        waiting += workers_[i]->expire();
+      for (size_t i = 0; i < queues_.size(); ++i) {
+        if (check_subtasks) context_->writer(i).throw_if_failed();
+        waiting += queues_[i]->expire();
       }
-      host_->set_lag(PartitionClaims::kJobPartition, waiting);
-      retrying_ticks_ = host_->retrying() ? retrying_ticks_ + 1 : 0;
+      context_->set_lag(PartitionClaims::kJobPartition, waiting);
+      retrying_ticks_ = context_->retrying() ? retrying_ticks_ + 1 : 0;
     }
   }
 
@@ -147,7 +149,7 @@ class HttpSource final : public Source {
                 [this](std::string_view path, int status) {
                   if (path == kEventsPath && monitoring_.on_reply) monitoring_.on_reply(status);
                 },
-            .log = [this](LogLevel level, std::string_view message) { host_->log(level, message); }};
+            .log = [this](LogLevel level, std::string_view message) { context_->log(level, message); }};
   }
 
   std::optional<Reply> screen(const Request& request) const {
@@ -161,7 +163,7 @@ class HttpSource final : public Source {
   }
 
   void take(Request request, Respond respond) {
-    if (retrying_ticks_ >= kTicksUntilOutage && host_->retrying()) {
+    if (retrying_ticks_ >= kTicksUntilOutage && context_->retrying()) {
       return respond(refusal(503, "StarRocks is out of reach or failing; send the request again later"));
     }
     Submission submission{.position = position_of(request),
@@ -171,16 +173,16 @@ class HttpSource final : public Source {
     const auto name = request.header(kPartitionHeader);
     const std::string partition = name ? fmt::format("{}/{}", PartitionClaims::kJobPartition, *name) : "";
     if (exactly_once()) submission.partition = partition;
-    workers_[name ? host_->lane_index(partition) : next_lane_++ % workers_.size()]->offer(std::move(submission));
+    queues_[name ? context_->subtask_for(partition) : next_subtask_++ % queues_.size()]->offer(std::move(submission));
   }
 
   const config::Settings settings_;
   const Monitoring monitoring_;
   const Access access_;
   PartitionClaims claims_;
-  Host* host_ = nullptr;
-  std::vector<std::shared_ptr<LaneWorker>> workers_;
-  size_t next_lane_ = 0;
+  SourceContext* context_ = nullptr;
+  std::vector<std::shared_ptr<RequestQueue>> queues_;
+  size_t next_subtask_ = 0;
   std::atomic<int> retrying_ticks_ = 0;
 
   std::mutex mutex_;
@@ -190,10 +192,7 @@ class HttpSource final : public Source {
   std::exception_ptr failure_;
 };
 
-}  // namespace
-}  // namespace http
-
-std::vector<Error> check_http_source(const config::Settings& settings) {
+std::vector<Error> check_http_source(const config::Settings& settings, bool /*offline*/) {
   std::vector<Error> problems;
   if (!settings.sink.multi_table) {
     problems.emplace_back(ErrorKind::kConfig,
@@ -205,14 +204,24 @@ std::vector<Error> check_http_source(const config::Settings& settings) {
         ErrorKind::kUsage,
         "--dry-run would answer 200 for rows that are not stored; try the HTTP source with --sandbox");
   }
-  passes(problems, [&] { const http::Access access(settings.source.http); });
-  passes(problems, [&] { http::check_tls_files(settings.source.http); });
+  passes(problems, [&] { const Access access(settings.source.http); });
+  passes(problems, [&] { check_tls_files(settings.source.http); });
   return problems;
 }
 
-std::unique_ptr<Source> make_http_source(const config::Settings& settings, http::Monitoring monitoring) {
-  if (const auto problems = check_http_source(settings); !problems.empty()) throw Error(problems.front());
-  return std::make_unique<http::HttpSource>(settings, std::move(monitoring));
+std::unique_ptr<Source> make_http_source(const config::Settings& settings, const SourceOptions& options) {
+  if (const auto problems = check_http_source(settings, false); !problems.empty()) throw Error(problems.front());
+  return std::make_unique<HttpSource>(settings, options.monitoring != nullptr ? *options.monitoring : Monitoring{});
 }
+
+}  // namespace
+}  // namespace http
+
+extern constexpr Connector kHttpConnector{
+    .name = "http",
+    .lag_unit = "requests",
+    .make = http::make_http_source,
+    .check = http::check_http_source,
+};
 
 }  // namespace starsink::sources

@@ -118,7 +118,7 @@ class Server::Listener {
   void run_guarded(const std::function<void()>& run) const {
     try {
       run();
-    } catch (const std::exception& error) {
+    } catch (const boost::system::system_error& error) {
       commons_.handlers.log(LogLevel::kError, fmt::format("{}: a request failed: {}", url, error.what()));
     }
   }

@@ -1,21 +1,22 @@
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka)
 starsink_module(kafka
-  LIBRARIES starsink_config starsink_formats Threads::Threads
+  LIBRARIES starsink_sources Threads::Threads
   SOURCES
     assignment.cpp
     client.cpp
     cluster_watch.cpp
     consumer.cpp
-    database_scout.cpp
     kafka_source.cpp
-    lane_thread.cpp
-    partition_reader.cpp
+    partition_forwarder.cpp
+    partition_stream.cpp
+    progress_database.cpp
     properties.cpp
     start.cpp
+    subtask_thread.cpp
     topics.cpp
     transactions/assembler.cpp
     transactions/position.cpp
     transactions/read_tables.cpp
-    transactions/transaction_reader.cpp
+    transactions/transaction_forwarder.cpp
 )
 target_link_libraries(starsink_kafka PRIVATE PkgConfig::rdkafka PkgConfig::pcre2)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "sources/kafka/start.h"
 
@@ -36,63 +37,65 @@ RecordBatch from_offset(RecordBatch batch, int64_t next) {
 
 }  // namespace
 
-int64_t Assignment::Held::safe_offset() const {
+int64_t Assignment::FetchState::safe_offset() const {
   const int64_t visible = owned->visible();
   return visible != 0 ? visible : start;
 }
 
-Assignment::Assignment(const config::Settings& settings, Host& host, Consumer& consumer, Reader& reader,
-                       std::deque<LaneThread>& feeders)
-    : settings_(settings), host_(host), consumer_(consumer), reader_(reader), lane_threads_(feeders) {}
+Assignment::Assignment(const config::Settings& settings, SourceContext& context, Consumer& consumer,
+                       Forwarder& forwarder, std::deque<SubtaskThread>& threads)
+    : settings_(settings), context_(context), consumer_(consumer), forwarder_(forwarder), threads_(threads) {}
 
-void Assignment::note(const TopicMetadata& listing) {
-  if (!first_listing_) first_listing_ = listing;
+void Assignment::note(const TopicMetadata& metadata) {
+  if (!first_metadata_) first_metadata_ = metadata;
 }
 
-void Assignment::take(PollResult polled) {
-  if (!polled.batches.empty()) {
+void Assignment::take(PollResult result) {
+  if (!result.batches.empty()) {
     flowing_ = true;
   } else if (std::exchange(flowing_, false)) {
-    consumer_.prompt(partitions_where([this](const Held& held) {
-      return held.active() && !held.paused && consumer_.unread(held.owned->partition, held.next) > 0;
+    consumer_.prompt(partitions_where([this](const FetchState& state) {
+      return state.active() && !state.paused && consumer_.unread(state.owned->partition, state.next) > 0;
     }));
   }
-  for (auto& [partition, batch] : polled.batches) {
-    const auto found = held_.find(partition);
-    if (found != held_.end() && found->second.active()) deliver(found->second, std::move(batch));
+  for (auto& [partition, batch] : result.batches) {
+    const auto found = states_.find(partition);
+    if (found != states_.end() && found->second.active()) deliver(found->second, std::move(batch));
   }
-  for (const auto& [partition, offset] : polled.out_of_range) {
-    const auto found = held_.find(partition);
-    if (found != held_.end() && found->second.active()) throw_out_of_range(found->second, offset);
+  for (const auto& [partition, offset] : result.out_of_range) {
+    const auto found = states_.find(partition);
+    if (found != states_.end() && found->second.active()) throw_out_of_range(found->second, offset);
   }
-  if (polled.rebalance) rebalances_.push_back(std::move(*polled.rebalance));
+  if (result.rebalance) rebalances_.push_back(std::move(*result.rebalance));
 }
 
-void Assignment::deliver(Held& held, RecordBatch batch) {
-  batch = from_offset(std::move(batch), held.next);
+void Assignment::deliver(FetchState& state, RecordBatch batch) {
+  batch = from_offset(std::move(batch), state.next);
   if (batch.size() == 0) return;
-  if (held.first < 0) held.first = batch[0].offset;
-  held.next = batch[batch.size() - 1].offset + 1;
+  STARSINK_ASSERT(state.active() && batch[0].offset >= state.next);
+  if (state.first < 0) state.first = batch[0].offset;
+  state.next = batch[batch.size() - 1].offset + 1;
   const size_t bytes = batch.memory();
   post(
-      held, [&reader = reader_, records = std::move(batch)](OwnedPartition& owned) { reader.write(owned, records); },
+      state,
+      [&forwarder = forwarder_, records = std::move(batch)](OwnedPartition& owned) { forwarder.write(owned, records); },
       bytes);
 }
 
-void Assignment::post(const Held& held, std::function<void(OwnedPartition&)> work, size_t bytes) {
-  auto task = [owned = held.owned, run = std::move(work)] {
+void Assignment::post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes) {
+  auto task = [owned = state.owned, call = std::move(work)] {
     try {
-      if (owned->reading) run(*owned);
-    } catch (...) {
+      if (owned->reading) call(*owned);
+    } catch (const Error&) {
       owned->reading = false;  // A later record would move the position past this one.
       throw;
     }
   };
-  lane_threads_[held.owned->lane].post(std::move(task), bytes);
+  threads_[state.owned->subtask].post(std::move(task), bytes);
 }
 
-void Assignment::throw_out_of_range(const Held& held, int64_t offset) {
-  const TopicPartition& partition = held.owned->partition;
+void Assignment::throw_out_of_range(const FetchState& state, int64_t offset) {
+  const TopicPartition& partition = state.owned->partition;
   const auto first = consumer_.offsets_at({partition}, kEarliest);
   const auto end = consumer_.offsets_at({partition}, kLatest);
   std::string cause = "Kafka no longer has that record";
@@ -118,13 +121,13 @@ bool Assignment::advance() {
       open(partitions);
     } else {
       for (const auto& partition : partitions) {
-        if (held_.contains(partition)) held_.at(partition).owned->assigned = false;
+        if (states_.contains(partition)) states_.at(partition).owned->assigned = false;
       }
       close(partitions);
     }
   }
   if (!std::ranges::all_of(*steps_, is_done)) return false;
-  for (const LaneThread& lane_thread : lane_threads_) lane_thread.throw_if_failed();
+  for (const SubtaskThread& thread : threads_) thread.throw_if_failed();
 
   if (gained && !start(partitions)) return false;
   if (!gained) {
@@ -132,7 +135,7 @@ bool Assignment::advance() {
     consumer_.unassign(partitions);
   }
   if (!partitions.empty()) {
-    host_.log(LogLevel::kInfo, fmt::format("Kafka: {} {}", gained ? "reading" : "gave up", names_of(partitions)));
+    context_.log(LogLevel::kInfo, fmt::format("Kafka: {} {}", gained ? "reading" : "gave up", names_of(partitions)));
   }
   steps_.reset();
   rebalances_.pop_front();
@@ -140,20 +143,20 @@ bool Assignment::advance() {
 }
 
 void Assignment::open(const Partitions& partitions) {
-  std::map<size_t, Tenures> by_lane;
+  std::map<size_t, OwnedPartitions> by_subtask;
   for (const auto& partition : partitions) {
-    if (held_.contains(partition)) {
+    if (states_.contains(partition)) {
       throw Error(ErrorKind::kUnavailable, fmt::format("Kafka assigned {} twice; start again", partition.name()));
     }
     const auto owned = std::make_shared<OwnedPartition>();
     owned->partition = partition;
-    owned->lane = reader_.lane_of(partition);
-    held_[partition].owned = owned;
-    by_lane[owned->lane].push_back(owned);
+    owned->subtask = forwarder_.subtask_of(partition);
+    states_[partition].owned = owned;
+    by_subtask[owned->subtask].push_back(owned);
   }
-  for (auto& [lane, tenures] : by_lane) {
+  for (auto& [subtask, owned] : by_subtask) {
     steps_->push_back(
-        lane_threads_[lane].post_step([&reader = reader_, all = std::move(tenures)] { reader.open(all); }));
+        threads_[subtask].post_step([&forwarder = forwarder_, all = std::move(owned)] { forwarder.open(all); }));
   }
 }
 
@@ -162,12 +165,12 @@ bool Assignment::start(const Partitions& partitions) {
   StartFacts facts{.remembered = remembered_, .offsets_at = std::bind_front(&Consumer::offsets_at, &consumer_)};
   Partitions unstored;
   for (const auto& partition : partitions) {
-    if (const auto stored = held_.at(partition).owned->stored) {
+    if (const auto stored = states_.at(partition).owned->stored) {
       facts.stored[partition] = *stored;
     } else {
       unstored.push_back(partition);
     }
-    if (!first_listing_->has(partition.name())) facts.appeared.insert(partition);
+    if (!first_metadata_->has(partition.name())) facts.appeared.insert(partition);
   }
   const auto committed = consumer_.committed(unstored);
   facts.committed = committed.value_or(Offsets{});
@@ -183,10 +186,12 @@ bool Assignment::start(const Partitions& partitions) {
   }
   stuck_since_.reset();
   for (const auto& [partition, offset] : *starts) {
-    Held& held = held_.at(partition);
-    held.started = true;
-    held.start = held.next = offset;
-    if (facts.committed.contains(partition)) held.committed = facts.committed.at(partition);
+    FetchState& state = states_.at(partition);
+    // Starting anywhere else than at the stored position would lose or repeat records.
+    STARSINK_ASSERT(!state.started && state.owned->stored.value_or(offset) == offset);
+    state.started = true;
+    state.start = state.next = offset;
+    if (facts.committed.contains(partition)) state.committed = facts.committed.at(partition);
   }
   consumer_.assign(*starts);
   commit(partitions, false);
@@ -194,12 +199,13 @@ bool Assignment::start(const Partitions& partitions) {
 }
 
 void Assignment::close(const Partitions& partitions) {
-  Tenures closing;
+  OwnedPartitions closing;
   for (const auto& partition : partitions) {
-    if (held_.contains(partition)) closing.emplace_back(held_.at(partition).owned)->reading = false;
+    if (states_.contains(partition)) closing.emplace_back(states_.at(partition).owned)->reading = false;
   }
   for (const auto& owned : closing) {
-    steps_->push_back(lane_threads_[owned->lane].post_step([&reader = reader_, owned] { reader.close(*owned); }));
+    steps_->push_back(
+        threads_[owned->subtask].post_step([&forwarder = forwarder_, owned] { forwarder.close(*owned); }));
   }
 }
 
@@ -207,12 +213,13 @@ void Assignment::forget(const Partitions& partitions) {
   commit(partitions, true);
   Partitions paused;
   for (const auto& partition : partitions) {
-    const auto node = held_.extract(partition);
+    const auto node = states_.extract(partition);
     if (node.empty()) continue;
-    const Held& held = node.mapped();
-    if (held.paused) paused.push_back(partition);
-    if (held.started && held.safe_offset() >= 0) remembered_[partition] = held.safe_offset();
-    host_.set_lag(partition.name(), std::nullopt);
+    const FetchState& state = node.mapped();
+    STARSINK_ASSERT(!state.owned->reading);
+    if (state.paused) paused.push_back(partition);
+    if (state.started && state.safe_offset() >= 0) remembered_[partition] = state.safe_offset();
+    context_.set_lag(partition.name(), std::nullopt);
   }
   // librdkafka would keep them paused into their next assignment.
   consumer_.set_paused(paused, false);
@@ -220,12 +227,12 @@ void Assignment::forget(const Partitions& partitions) {
 
 void Assignment::regulate() {
   std::vector<bool> full;
-  for (LaneThread& lane_thread : lane_threads_) full.push_back(lane_thread.stays_full(kPauseAfter));
+  for (SubtaskThread& thread : threads_) full.push_back(thread.stays_full(kPauseAfter));
   Partitions to_pause;
   Partitions to_resume;
-  for (auto& [partition, held] : held_) {
-    const bool pause = full[held.owned->lane] || held.owned->ahead;
-    if (held.active() && pause != std::exchange(held.paused, pause))
+  for (auto& [partition, state] : states_) {
+    const bool pause = full[state.owned->subtask] || state.owned->ahead;
+    if (state.active() && pause != std::exchange(state.paused, pause))
       (pause ? to_pause : to_resume).push_back(partition);
   }
   consumer_.set_paused(to_pause, true);
@@ -234,28 +241,28 @@ void Assignment::regulate() {
 }
 
 void Assignment::follow() {
-  if (Clock::now() >= next_commit_) commit(partitions_where(&Held::active), false);
+  if (Clock::now() >= next_commit_) commit(partitions_where(&FetchState::active), false);
   report_lag();
   if (formats::format_of(settings_).delays_deletes) report_idle();
 }
 
 void Assignment::report_idle() {
   constexpr size_t kTaskBytes = 128;  // So that a blocked lane's queue fills, and its partitions pause.
-  for (const auto& [partition, held] : held_) {
-    const bool under_way = held.active() && held.first >= 0 && held.safe_offset() < held.next;
-    if (!under_way || held.paused || consumer_.unread(partition, held.next) > 0) continue;
+  for (const auto& [partition, state] : states_) {
+    const bool under_way = state.active() && state.first >= 0 && state.safe_offset() < state.next;
+    if (!under_way || state.paused || consumer_.unread(partition, state.next) > 0) continue;
     const auto idle = [](OwnedPartition& owned) {
       if (owned.stream) owned.stream->idle();
     };
-    post(held, idle, kTaskBytes);
+    post(state, idle, kTaskBytes);
   }
 }
 
 void Assignment::commit(const Partitions& partitions, bool last) {
   Offsets offsets;
   for (const auto& partition : partitions) {
-    const auto found = held_.find(partition);
-    if (found == held_.end() || !found->second.started) continue;
+    const auto found = states_.find(partition);
+    if (found == states_.end() || !found->second.started) continue;
     const int64_t offset = found->second.safe_offset();
     if (offset >= 0 && offset != found->second.committed) offsets[partition] = offset;
   }
@@ -264,33 +271,33 @@ void Assignment::commit(const Partitions& partitions, bool last) {
   const auto start = Clock::now();
   const auto failure = consumer_.commit(offsets);
   if (!failure) {
-    for (const auto& [partition, offset] : offsets) held_.at(partition).committed = offset;
+    for (const auto& [partition, offset] : offsets) states_.at(partition).committed = offset;
     failed_commits_ = 0;
     return;
   }
   // A coordinator that keeps us waiting must not take all the time that there is for reading.
   next_commit_ = Clock::now() + 2 * (Clock::now() - start);
   const bool matters = ++failed_commits_ == kFailedCommitsBeforeWarning || (last && !is_exactly_once(settings_));
-  host_.log(matters ? LogLevel::kWarning : LogLevel::kDebug,
-            fmt::format("Kafka did not take the group's offsets: {}. {}", *failure,
-                        is_exactly_once(settings_) ? "Only lag monitors are affected"
-                                                   : "Another process would store the latest records again"));
+  context_.log(matters ? LogLevel::kWarning : LogLevel::kDebug,
+               fmt::format("Kafka did not take the group's offsets: {}. {}", *failure,
+                           is_exactly_once(settings_) ? "Only lag monitors are affected"
+                                                      : "Another process would store the latest records again"));
 }
 
 void Assignment::report_lag() {
   // Nothing is fetched for a paused partition, so its end has to be asked for.
   Offsets ends;
-  const Partitions paused = partitions_where([](const Held& held) { return held.active() && held.paused; });
+  const Partitions paused = partitions_where([](const FetchState& state) { return state.active() && state.paused; });
   if (!paused.empty() && Clock::now() >= next_end_lookup_) {
     ends = consumer_.offsets_at(paused, kLatest).value_or(Offsets{});
     next_end_lookup_ = Clock::now() + kEndLookupInterval;
   }
-  for (const auto& [partition, held] : held_) {
-    if (!held.active() || (held.paused && !ends.contains(partition))) continue;
+  for (const auto& [partition, state] : states_) {
+    if (!state.active() || (state.paused && !ends.contains(partition))) continue;
     const auto unread =
-        held.paused ? ends.at(partition) - std::max<int64_t>(held.next, 0) : consumer_.unread(partition, held.next);
-    const int64_t under_way = held.first < 0 ? 0 : held.next - std::max(held.safe_offset(), held.first);
-    if (unread) host_.set_lag(partition.name(), static_cast<uint64_t>(std::max<int64_t>(0, *unread + under_way)));
+        state.paused ? ends.at(partition) - std::max<int64_t>(state.next, 0) : consumer_.unread(partition, state.next);
+    const int64_t under_way = state.first < 0 ? 0 : state.next - std::max(state.safe_offset(), state.first);
+    if (unread) context_.set_lag(partition.name(), static_cast<uint64_t>(std::max<int64_t>(0, *unread + under_way)));
   }
 }
 
@@ -303,24 +310,24 @@ void Assignment::finish() {
 }
 
 bool Assignment::at_rest() const {
-  return !rebalancing() && std::ranges::all_of(held_, [](const auto& entry) {
+  return !rebalancing() && std::ranges::all_of(states_, [](const auto& entry) {
     return entry.second.next < 0 || entry.second.next == entry.second.committed;
   });
 }
 
 Partitions Assignment::partitions() const {
-  return partitions_where([](const Held&) { return true; });
+  return partitions_where([](const FetchState&) { return true; });
 }
 
 bool Assignment::caught_up(const std::string& topic) const {
-  const auto found = held_.find({topic, 0});
-  return found == held_.end() || (!found->second.paused && consumer_.unread(found->first, found->second.next) == 0);
+  const auto found = states_.find({topic, 0});
+  return found == states_.end() || (!found->second.paused && consumer_.unread(found->first, found->second.next) == 0);
 }
 
-Partitions Assignment::partitions_where(const std::function<bool(const Held&)>& test) const {
+Partitions Assignment::partitions_where(const std::function<bool(const FetchState&)>& test) const {
   Partitions found;
-  for (const auto& [partition, held] : held_) {
-    if (test(held)) found.push_back(partition);
+  for (const auto& [partition, state] : states_) {
+    if (test(state)) found.push_back(partition);
   }
   return found;
 }

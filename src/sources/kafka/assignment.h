@@ -12,8 +12,8 @@
 
 #include "config/settings.h"
 #include "sources/kafka/consumer.h"
-#include "sources/kafka/lane_thread.h"
-#include "sources/kafka/reader.h"
+#include "sources/kafka/forwarder.h"
+#include "sources/kafka/subtask_thread.h"
 
 namespace starsink::sources::kafka {
 
@@ -21,13 +21,13 @@ namespace starsink::sources::kafka {
 /// commits their offsets. For the consumer's thread, and only `finish` waits for the sink.
 class Assignment {
  public:
-  Assignment(const config::Settings& settings, Host& host, Consumer& consumer, Reader& reader,
-             std::deque<LaneThread>& feeders);
+  Assignment(const config::Settings& settings, SourceContext& context, Consumer& consumer, Forwarder& forwarder,
+             std::deque<SubtaskThread>& threads);
 
   /// Notes which partitions exist, to tell those that appear later.
-  void note(const TopicMetadata& listing);
+  void note(const TopicMetadata& metadata);
   /// Throws kBadData if an offset is out of range.
-  void take(PollResult polled);
+  void take(PollResult result);
   /// Moves rebalances on as far as the lanes have come, and returns whether one has ended.
   bool advance();
   /// Pauses the partitions that cannot be taken just now, and resumes the others.
@@ -45,7 +45,7 @@ class Assignment {
   [[nodiscard]] bool caught_up(const std::string& topic) const;
 
  private:
-  struct Held {
+  struct FetchState {
     std::shared_ptr<OwnedPartition> owned;
     bool started = false;
     bool paused = false;
@@ -58,9 +58,9 @@ class Assignment {
     [[nodiscard]] bool active() const { return started && owned->assigned; }
   };
 
-  void deliver(Held& held, RecordBatch batch);
+  void deliver(FetchState& state, RecordBatch batch);
   /// Queues work for the partition on its lane. It is dropped once the partition is no longer being read.
-  void post(const Held& held, std::function<void(OwnedPartition&)> work, size_t bytes);
+  void post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes);
   void open(const Partitions& partitions);
   bool start(const Partitions& partitions);
   void close(const Partitions& partitions);
@@ -69,19 +69,19 @@ class Assignment {
   void report_lag();
   /// Tells the streams that have had all their records, and may be holding one back.
   void report_idle();
-  [[noreturn]] void throw_out_of_range(const Held& held, int64_t offset);
-  [[nodiscard]] Partitions partitions_where(const std::function<bool(const Held&)>& test) const;
+  [[noreturn]] void throw_out_of_range(const FetchState& state, int64_t offset);
+  [[nodiscard]] Partitions partitions_where(const std::function<bool(const FetchState&)>& test) const;
 
   const config::Settings& settings_;
-  Host& host_;
+  SourceContext& context_;
   Consumer& consumer_;
-  Reader& reader_;
-  std::deque<LaneThread>& lane_threads_;
+  Forwarder& forwarder_;
+  std::deque<SubtaskThread>& threads_;
 
-  std::map<TopicPartition, Held> held_;
+  std::map<TopicPartition, FetchState> states_;
   std::deque<Rebalance> rebalances_;
   std::optional<std::vector<std::future<void>>> steps_;  ///< The lanes' part in the first rebalance, once begun.
-  std::optional<TopicMetadata> first_listing_;
+  std::optional<TopicMetadata> first_metadata_;
   Offsets remembered_;
   bool flowing_ = false;  ///< Records have come since the consumer was last prompted.
   int failed_commits_ = 0;

@@ -23,7 +23,7 @@ class ClusterWatch {
   [[nodiscard]] bool reachable() const { return has_answered_ && !failing_since_; }
 
  private:
-  void throw_if_hopeless() const;
+  void throw_if_timed_out() const;
   [[nodiscard]] std::string brokers() const;
 
   Consumer& consumer_;
@@ -38,8 +38,8 @@ class ClusterWatch {
 };
 
 /// What in `listing` keeps the pipeline from running at all.
-std::optional<Error> listing_problem(const config::KafkaSettings& settings, const TopicMetadata& listing);
+std::optional<Error> metadata_problem(const config::KafkaSettings& settings, const TopicMetadata& metadata);
 /// A line for each named topic, or for a pattern, that `listing` lacks.
-std::vector<std::string> missing_topics(const config::KafkaSettings& settings, const TopicMetadata& listing);
+std::vector<std::string> missing_topics(const config::KafkaSettings& settings, const TopicMetadata& metadata);
 
 }  // namespace starsink::sources::kafka

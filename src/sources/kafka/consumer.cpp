@@ -79,11 +79,11 @@ struct Consumer::State {
     State& state = of(client);
     const bool denied = code == RD_KAFKA_RESP_ERR__AUTHENTICATION;
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
-      state.trouble.all_down = true;
+      state.connection_errors.all_down = true;
       rd_kafka_yield(client);
-    } else if (denied || !state.trouble.denied) {
-      state.trouble.cause = safe_text(reason, state.secrets);
-      state.trouble.denied = denied;
+    } else if (denied || !state.connection_errors.denied) {
+      state.connection_errors.cause = safe_text(reason, state.secrets);
+      state.connection_errors.denied = denied;
     }
   }
 
@@ -91,7 +91,7 @@ struct Consumer::State {
                            void* /*opaque*/) {
     State& state = of(client);
     state.unanswered = Rebalance{kind == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS, partitions_in(*list)};
-    state.polled.rebalance = state.unanswered;
+    state.result.rebalance = state.unanswered;
     rd_kafka_yield(client);
   }
 
@@ -124,7 +124,7 @@ struct Consumer::State {
         (partition.topic.empty() ? "" : partition.topic + ": ") + rd_kafka_message_errstr(&message);
     throw_if_denied(message.err, text);
     if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET && message.offset >= 0) {
-      polled.out_of_range[partition] = message.offset;
+      result.out_of_range[partition] = message.offset;
     } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
       throw Error(ErrorKind::kUnavailable,
                   fmt::format("Kafka cannot tell where {} starts: {}", partition.name(), safe_text(text, secrets)));
@@ -184,9 +184,9 @@ struct Consumer::State {
   OwnedQueue queue;
   int timeout_ms = kLongestRequestMs;
   bool subscribed = false;
-  PollResult polled;
+  PollResult result;
   std::optional<Rebalance> unanswered;
-  ConnectionErrors trouble;
+  ConnectionErrors connection_errors;
   std::map<std::string, Clock::time_point> warned;
 };
 
@@ -232,7 +232,7 @@ std::string Consumer::property(const char* name) const {
   return value.data();
 }
 
-const ConnectionErrors& Consumer::trouble() const { return state_->trouble; }
+const ConnectionErrors& Consumer::connection_errors() const { return state_->connection_errors; }
 
 void Consumer::subscribe(const std::set<std::string>& topics) {
   Partitions whole;
@@ -244,10 +244,10 @@ void Consumer::subscribe(const std::set<std::string>& topics) {
 }
 
 PollResult Consumer::poll(Duration timeout) {
-  PollResult& polled = state_->polled;
-  auto current = polled.batches.end();
+  PollResult& result = state_->result;
+  auto current = result.batches.end();
   size_t bytes = 0;
-  for (size_t count = 0; count < kPollRecords && bytes < kPollBytes && !polled.rebalance; ++count) {
+  for (size_t count = 0; count < kPollRecords && bytes < kPollBytes && !result.rebalance; ++count) {
     const OwnedMessage message(
         rd_kafka_consumer_poll(state_->client, count == 0 ? static_cast<int>(timeout.count()) : 0));
     if (!message) break;
@@ -256,16 +256,16 @@ PollResult Consumer::poll(Duration timeout) {
       continue;
     }
     const char* topic = rd_kafka_topic_name(message->rkt);
-    if (current == polled.batches.end() || current->first.number != message->partition ||
+    if (current == result.batches.end() || current->first.number != message->partition ||
         current->first.topic != topic) {
-      current = polled.batches.try_emplace({topic, message->partition}).first;
+      current = result.batches.try_emplace({topic, message->partition}).first;
     }
     current->second.add(
         {message->offset, view_of(message->key, message->key_len), view_of(message->payload, message->len)});
     bytes += message->key_len + message->len;
   }
   state_->throw_if_fatal();
-  return std::exchange(polled, {});
+  return std::exchange(result, {});
 }
 
 void Consumer::wake() { rd_kafka_queue_yield(state_->queue.get()); }
@@ -293,14 +293,14 @@ std::optional<TopicMetadata> Consumer::list_topics() {
   if (rd_kafka_metadata(state_->client, 1, nullptr, &reply, state_->timeout_ms) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     return std::nullopt;
   }
-  const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(reply);
-  state_->trouble = {};
-  TopicMetadata listing;
-  for (const auto& topic : std::span(metadata->topics, static_cast<size_t>(metadata->topic_cnt))) {
+  const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> answer(reply);
+  state_->connection_errors = {};
+  TopicMetadata metadata;
+  for (const auto& topic : std::span(answer->topics, static_cast<size_t>(answer->topic_cnt))) {
     if (topic.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
-    listing.topics[topic.topic] = topic.err == RD_KAFKA_RESP_ERR_NO_ERROR ? topic.partition_cnt : 0;
+    metadata.topics[topic.topic] = topic.err == RD_KAFKA_RESP_ERR_NO_ERROR ? topic.partition_cnt : 0;
   }
-  return listing;
+  return metadata;
 }
 
 std::optional<Offsets> Consumer::committed(const Partitions& partitions) {

@@ -50,7 +50,7 @@ class Consumer {
   Consumer& operator=(const Consumer&) = delete;
 
   [[nodiscard]] std::string property(const char* name) const;
-  [[nodiscard]] const ConnectionErrors& trouble() const;
+  [[nodiscard]] const ConnectionErrors& connection_errors() const;
 
   /// Without a subscription the consumer joins no group, and the caller assigns what it likes.
   void subscribe(const std::set<std::string>& topics);

@@ -1,5 +1,3 @@
-#include "sources/kafka/kafka_source.h"
-
 #include <algorithm>
 #include <atomic>
 #include <deque>
@@ -9,12 +7,14 @@
 #include <utility>
 
 #include "base/text.h"
+#include "sources/connector.h"
 #include "sources/kafka/assignment.h"
 #include "sources/kafka/cluster_watch.h"
-#include "sources/kafka/database_scout.h"
+#include "sources/kafka/progress_database.h"
 #include "sources/kafka/properties.h"
 
-namespace starsink::sources::kafka {
+namespace starsink::sources {
+namespace kafka {
 namespace {
 
 /// How often offsets and lag are brought up to date: while records are under way, and otherwise.
@@ -39,18 +39,19 @@ std::vector<std::string> offline_problems(const config::Settings& settings) {
 /// One run of the source, on the consumer's thread.
 class ConsumerLoop {
  public:
-  ConsumerLoop(const config::Settings& settings, Host& host, Consumer& consumer)
+  ConsumerLoop(const config::Settings& settings, SourceContext& context, Consumer& consumer, VisibleOffsets& visible)
       : settings_(settings),
         kafka_(settings.source.kafka),
-        host_(host),
+        context_(context),
         consumer_(consumer),
         topics_(kafka_),
-        watch_(consumer, topics_, settings.sink.retry_timeout, std::bind_front(&Host::log, &host)),
-        reader_(in_group() ? make_partition_reader(settings, host)
-                           : make_transaction_reader(settings, host, std::bind_front(&Consumer::wake, &consumer))),
-        assignment_(settings, host, consumer, *reader_, lane_threads_) {
-    for (size_t lane = 0; lane < (in_group() ? host.lane_count() : 1); ++lane) {
-      lane_threads_.emplace_back(kQueueBytes, std::bind_front(&Consumer::wake, &consumer));
+        watch_(consumer, topics_, settings.sink.retry_timeout, std::bind_front(&SourceContext::log, &context)),
+        forwarder_(in_group()
+                       ? make_partition_forwarder(context, visible)
+                       : make_transaction_forwarder(settings, context, std::bind_front(&Consumer::wake, &consumer))),
+        assignment_(settings, context, consumer, *forwarder_, threads_) {
+    for (size_t subtask = 0; subtask < (in_group() ? context.parallelism() : 1); ++subtask) {
+      threads_.emplace_back(kQueueBytes, std::bind_front(&Consumer::wake, &consumer));
     }
   }
 
@@ -60,14 +61,14 @@ class ConsumerLoop {
     const auto attempt = [&](const auto& work) {
       try {
         work();
-      } catch (...) {
+      } catch (const Error&) {
         if (!failure) failure = std::current_exception();
       }
     };
     attempt([&] {
       while (!stopping) step();
     });
-    host_.set_ready(false);
+    context_.set_ready(false);
     attempt([&] { assignment_.finish(); });
     attempt([&] { throw_if_failed(); });
     if (failure) std::rethrow_exception(failure);
@@ -78,7 +79,7 @@ class ConsumerLoop {
   [[nodiscard]] bool in_group() const { return kafka_.transaction_topic.empty(); }
 
   void step() {
-    if (auto listing = watch_.look()) follow(std::move(*listing));
+    if (auto metadata = watch_.look()) follow(std::move(*metadata));
     if (assignment_.advance()) {
       has_assignment_ = true;
       next_sweep_ = next_tick_ = {};
@@ -90,36 +91,36 @@ class ConsumerLoop {
     throw_if_failed();
     const auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_look()) - Clock::now());
     // librdkafka's fetchers are prompted when the records run dry, so that must not take long to notice.
-    PollResult polled = consumer_.poll(flowing_ ? Duration(2) : std::max(left, Duration(1)));
-    flowing_ = !polled.batches.empty();
-    if (flowing_ || polled.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);
-    assignment_.take(std::move(polled));
+    PollResult result = consumer_.poll(flowing_ ? Duration(2) : std::max(left, Duration(1)));
+    flowing_ = !result.batches.empty();
+    if (flowing_ || result.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);
+    assignment_.take(std::move(result));
   }
 
   void tick() {
-    for (size_t lane = 0; lane < lane_threads_.size(); ++lane) host_.lane(lane).throw_if_failed();
+    for (size_t subtask = 0; subtask < threads_.size(); ++subtask) context_.writer(subtask).throw_if_failed();
     if (watch_.reachable()) assignment_.follow();
-    const bool ready = watch_.reachable() && (has_assignment_ || listing_.topics.empty());
-    host_.set_ready(ready);
+    const bool ready = watch_.reachable() && (has_assignment_ || metadata_.topics.empty());
+    context_.set_ready(ready);
     const bool idle = ready && assignment_.at_rest();
     next_tick_ = Clock::now() + (idle ? kIdleTick : kTick);
     // Time in which the lane is busy or the brokers are away does not count against a source transaction.
     if (!in_group() && ready && !idle && !assignment_.rebalancing() && (!waited_.valid() || is_done(waited_))) {
-      waited_ = lane_threads_[0].post_step(
-          [this, caught_up = assignment_.caught_up(kafka_.transaction_topic)] { reader_->wait(kTick, caught_up); });
+      waited_ = threads_[0].post_step(
+          [this, caught_up = assignment_.caught_up(kafka_.transaction_topic)] { forwarder_->wait(kTick, caught_up); });
     }
   }
 
-  void follow(TopicMetadata listing) {
-    if (auto problem = listing_problem(kafka_, listing)) throw std::move(*problem);
-    assignment_.note(listing);
-    std::vector<std::string> missing = missing_topics(kafka_, listing);
+  void follow(TopicMetadata metadata) {
+    if (auto problem = metadata_problem(kafka_, metadata)) throw std::move(*problem);
+    assignment_.note(metadata);
+    std::vector<std::string> missing = missing_topics(kafka_, metadata);
     for (const std::string& line : missing) {
-      if (std::ranges::find(missing_, line) == missing_.end()) host_.log(LogLevel::kWarning, line + "; waiting");
+      if (std::ranges::find(missing_, line) == missing_.end()) context_.log(LogLevel::kWarning, line + "; waiting");
     }
     missing_ = std::move(missing);
-    if (listing != listing_) next_sweep_ = {};
-    listing_ = std::move(listing);
+    if (metadata != metadata_) next_sweep_ = {};
+    metadata_ = std::move(metadata);
     if (in_group()) {
       subscribe();
     } else if (!assignment_.rebalancing()) {
@@ -130,19 +131,19 @@ class ConsumerLoop {
 
   void subscribe() {
     std::set<std::string> wanted(topics_.named().begin(), topics_.named().end());
-    for (const auto& topic : listing_.topics) wanted.insert(topic.first);
+    for (const auto& topic : metadata_.topics) wanted.insert(topic.first);
     if (wanted.empty() || wanted == subscription_) return;
     consumer_.subscribe(wanted);
     subscription_ = std::move(wanted);
   }
 
   void assign_to_self() {
-    const Partitions held = assignment_.partitions();
+    const Partitions owned = assignment_.partitions();
     Rebalance lost{.gained = false};
-    std::ranges::copy_if(held, std::back_inserter(lost.partitions),
-                         [this](const auto& partition) { return !listing_.has(partition.name()); });
+    std::ranges::copy_if(owned, std::back_inserter(lost.partitions),
+                         [this](const auto& partition) { return !metadata_.has(partition.name()); });
     Rebalance gained{.gained = true};
-    std::ranges::set_difference(listing_.partitions(), held, std::back_inserter(gained.partitions));
+    std::ranges::set_difference(metadata_.partitions(), owned, std::back_inserter(gained.partitions));
     for (const Rebalance& change : {lost, gained}) {
       if (!change.partitions.empty()) assignment_.take({.rebalance = change});
     }
@@ -153,28 +154,29 @@ class ConsumerLoop {
     if (Clock::now() < next_sweep_ || (swept_.valid() && !is_done(swept_))) return;
     next_sweep_ = Clock::now() + std::clamp(settings_.sink.tombstone_retention, kShortestSweep, kLongestSweep);
     // One that is still held is retired after the rebalance that releases it.
-    std::set<std::string> held;
-    for (const auto& partition : assignment_.partitions()) held.insert(partition.name());
-    swept_ = lane_threads_[0].post_step([this, listing = listing_, held = std::move(held)] {
-      reader_->retire([listing, held](const std::string& name) { return listing.has(name) || held.contains(name); });
+    std::set<std::string> owned;
+    for (const auto& partition : assignment_.partitions()) owned.insert(partition.name());
+    swept_ = threads_[0].post_step([this, metadata = metadata_, owned = std::move(owned)] {
+      forwarder_->retire(
+          [metadata, owned](const std::string& name) { return metadata.has(name) || owned.contains(name); });
     });
   }
 
   void throw_if_failed() const {
-    for (const LaneThread& lane_thread : lane_threads_) lane_thread.throw_if_failed();
+    for (const SubtaskThread& thread : threads_) thread.throw_if_failed();
   }
 
   const config::Settings& settings_;
   const config::KafkaSettings& kafka_;
-  Host& host_;
+  SourceContext& context_;
   Consumer& consumer_;
   const Topics topics_;
   ClusterWatch watch_;
-  std::unique_ptr<Reader> reader_;
-  std::deque<LaneThread> lane_threads_;  // After the reader, which their tasks use.
+  std::unique_ptr<Forwarder> forwarder_;
+  std::deque<SubtaskThread> threads_;  // After the reader, which their tasks use.
   Assignment assignment_;
 
-  TopicMetadata listing_;
+  TopicMetadata metadata_;
   std::vector<std::string> missing_;
   std::set<std::string> subscription_;
   bool has_assignment_ = false;
@@ -189,10 +191,10 @@ class KafkaSource final : public Source {
  public:
   explicit KafkaSource(config::Settings settings) : settings_(std::move(settings)) {}
 
-  void run(Host& host) override {
-    scout_database(settings_, host, stopping_);
+  void run(SourceContext& context) override {
+    await_progress_database(context, stopping_);
     if (stopping_) return;
-    Consumer consumer(settings_, std::bind_front(&Host::log, &host));
+    Consumer consumer(settings_, std::bind_front(&SourceContext::log, &context));
     {
       const std::lock_guard lock(mutex_);
       consumer_ = &consumer;
@@ -202,7 +204,7 @@ class KafkaSource final : public Source {
       consumer_ = nullptr;
     };
     const std::unique_ptr<void, decltype(detach)> attached(this, detach);
-    ConsumerLoop(settings_, host, consumer).until(stopping_);
+    ConsumerLoop(settings_, context, consumer, visible_).until(stopping_);
   }
 
   void stop() override {
@@ -213,6 +215,7 @@ class KafkaSource final : public Source {
 
  private:
   const config::Settings settings_;
+  VisibleOffsets visible_;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
   Consumer* consumer_ = nullptr;
@@ -224,35 +227,40 @@ std::vector<Error> cluster_problems(const config::Settings& settings) {
   const Topics topics(kafka);
   Consumer consumer(settings, quiet);
   ClusterWatch watch(consumer, topics, settings.sink.retry_timeout, quiet);
-  std::optional<TopicMetadata> listing;
-  while (!(listing = watch.look())) consumer.poll(kTick);
+  std::optional<TopicMetadata> metadata;
+  while (!(metadata = watch.look())) consumer.poll(kTick);
 
   std::vector<Error> problems;
-  if (auto problem = listing_problem(kafka, *listing)) problems.push_back(std::move(*problem));
-  for (const std::string& line : missing_topics(kafka, *listing)) problems.emplace_back(ErrorKind::kConfig, line);
+  if (auto problem = metadata_problem(kafka, *metadata)) problems.push_back(std::move(*problem));
+  for (const std::string& line : missing_topics(kafka, *metadata)) problems.emplace_back(ErrorKind::kConfig, line);
   return problems;
 }
 
-}  // namespace
-}  // namespace starsink::sources::kafka
-
-namespace starsink::sources {
-
-std::unique_ptr<Source> make_kafka_source(const config::Settings& settings) {
-  const std::vector<std::string> problems = kafka::offline_problems(settings);
+std::unique_ptr<Source> make_kafka_source(const config::Settings& settings, const SourceOptions& /*options*/) {
+  const std::vector<std::string> problems = offline_problems(settings);
   if (!problems.empty()) throw Error(ErrorKind::kConfig, join(problems, "\n"));
-  return std::make_unique<kafka::KafkaSource>(settings);
+  return std::make_unique<KafkaSource>(settings);
 }
 
 std::vector<Error> check_kafka_source(const config::Settings& settings, bool offline) {
   std::vector<Error> problems;
-  for (const std::string& line : kafka::offline_problems(settings)) problems.emplace_back(ErrorKind::kConfig, line);
+  for (const std::string& line : offline_problems(settings)) problems.emplace_back(ErrorKind::kConfig, line);
   if (offline || !problems.empty()) return problems;
   try {
-    return kafka::cluster_problems(settings);
+    return cluster_problems(settings);
   } catch (const Error& error) {
     return {error};
   }
 }
+
+}  // namespace
+}  // namespace kafka
+
+extern constexpr Connector kKafkaConnector{
+    .name = "kafka",
+    .lag_unit = "records",
+    .make = kafka::make_kafka_source,
+    .check = kafka::check_kafka_source,
+};
 
 }  // namespace starsink::sources

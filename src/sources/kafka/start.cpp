@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sources/kafka/reader.h"
+#include "sources/source.h"
 
 namespace starsink::sources::kafka {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -36,129 +37,130 @@ std::optional<int64_t> Assembler::open(const TopicPartition& partition) {
   if (partition.topic != settings_.source.kafka.transaction_topic) tables_.add_topic(partition.topic);
   TopicsPosition::PartitionPosition& entry = progress_.partitions[partition.name()];
   if (std::exchange(entry.retired_at, std::nullopt)) unsaved_ = true;
-  Log& log = logs_[partition];
-  log.partition = partition;
-  log.done = &entry.done;
-  if (!log.next) log.next = entry.done.resume();
-  return log.next;
+  Cursor& cursor = cursors_[partition];
+  cursor.partition = partition;
+  cursor.done = &entry.done;
+  if (!cursor.next) cursor.next = entry.done.resume();
+  return cursor.next;
 }
 
 void Assembler::add(const TopicPartition& partition, const RecordBatch& batch) {
-  Log& log = logs_.at(partition);
-  const bool marks = partition.topic == settings_.source.kafka.transaction_topic;
+  Cursor& cursor = cursors_.at(partition);
+  const bool has_markers = partition.topic == settings_.source.kafka.transaction_topic;
   for (size_t index = 0; index < batch.size(); ++index) {
     const RecordBatch::Message record = batch[index];
-    if (!log.next) log.done->add({0, record.offset});
+    if (!cursor.next) cursor.done->add({0, record.offset});
     // Offsets have gaps, so a record also stands for the gap before it.
-    const OffsetRange span{log.next.value_or(record.offset), record.offset + 1};
-    log.next = span.end;
-    if (log.done->contains(record.offset)) {
-      pass_over(log, span);
-    } else if (marks) {
-      add_end(log, span, record);
+    const OffsetRange range{cursor.next.value_or(record.offset), record.offset + 1};
+    cursor.next = range.end;
+    if (cursor.done->contains(record.offset)) {
+      pass_over(cursor, range);
+    } else if (has_markers) {
+      add_end(cursor, range, record);
     } else {
-      add_data(log, span, record);
+      add_data(cursor, range, record);
     }
   }
   release();
 }
 
-void Assembler::add_end(Log& log, OffsetRange span, const RecordBatch::Message& record) {
+void Assembler::add_end(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record) {
   DebeziumPeek peek;
   try {
     peek = formats::peek_debezium(record.value);
   } catch (const Error& error) {
-    throw Error(error.kind(), describe_record(log.partition, record.offset) + ": " + error.what());
+    throw Error(error.kind(), describe_record(cursor.partition, record.offset) + ": " + error.what());
   }
   if (peek.kind == DebeziumPeek::Kind::kRow) {
     throw Error(ErrorKind::kConfig, fmt::format("{} is a row; source.transaction-topic must name the topic with "
                                                 "Debezium's BEGIN and END records",
-                                                describe_record(log.partition, record.offset)));
+                                                describe_record(cursor.partition, record.offset)));
   }
   if (peek.kind == DebeziumPeek::Kind::kEnd) {
     end_bytes_ += end_memory(peek);
-    ends_.push_back({&log, span, record.offset, std::move(peek)});
+    ends_.push_back({&cursor, range, record.offset, std::move(peek)});
   } else if (ends_.empty()) {
-    log.done->add(span);  // Not worth a commit of its own.
+    cursor.done->add(range);  // Not worth a commit of its own.
   } else {
-    ends_.back().span.end = span.end;
+    ends_.back().range.end = range.end;
   }
 }
 
-void Assembler::add_data(Log& log, OffsetRange span, const RecordBatch::Message& record) {
+void Assembler::add_data(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record) {
   DebeziumPeek peek;
   try {
     peek = formats::peek_debezium(record.value);
   } catch (const Error&) {
     // It goes on as a record in no transaction, for the decoder to refuse in its own words.
   }
-  const bool after_row = std::exchange(log.after_row, peek.kind == DebeziumPeek::Kind::kRow);
-  if (log.after_row) return add_row(log, span, record, peek);
+  const bool after_row = std::exchange(cursor.after_row, peek.kind == DebeziumPeek::Kind::kRow);
+  if (cursor.after_row) return add_row(cursor, range, record, peek);
   // The tombstone that follows a delete says nothing new.
-  if (after_row && record.value.empty()) return add_tombstone(log, span);
-  add_loose(log, span, record);
+  if (after_row && record.value.empty()) return add_tombstone(cursor, range);
+  add_standalone(cursor, range, record);
 }
 
-void Assembler::add_tombstone(Log& log, OffsetRange span) {
-  if (const auto waiting = transactions_.find(log.last_id); waiting != transactions_.end()) {
+void Assembler::add_tombstone(Cursor& cursor, OffsetRange range) {
+  if (const auto waiting = transactions_.find(cursor.last_id); waiting != transactions_.end()) {
     auto& records = waiting->second.records;
-    const auto last = std::ranges::find(records.rbegin(), records.rend(), &log, &Waiting::log);
-    if (last != records.rend() && last->span.end == span.begin) {
-      last->span.end = span.end;
+    const auto last = std::ranges::find(records.rbegin(), records.rend(), &cursor, &WaitingRecord::cursor);
+    if (last != records.rend() && last->range.end == range.begin) {
+      last->range.end = range.end;
       return;
     }
   }
-  pass_over(log, span);
+  pass_over(cursor, range);
 }
 
-void Assembler::add_row(Log& log, OffsetRange span, const RecordBatch::Message& record, const DebeziumPeek& peek) {
-  tables_.note_row(peek.data_collection, log.partition.topic);
+void Assembler::add_row(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record,
+                        const DebeziumPeek& peek) {
+  tables_.note_row(peek.data_collection, cursor.partition.topic);
   if (const auto released = released_.find(peek.id); released != released_.end()) {
-    if (!released->second.contains(peek.data_collection)) return pass_over(log, span);
+    if (!released->second.contains(peek.data_collection)) return pass_over(cursor, range);
     if (tables_.awaits(peek.data_collection, now_)) {
       output_.warn(
           fmt::format("rows of {} came on topic {} after their transaction was stored, and are stored apart "
                       "from it. From now on transactions wait for that table",
-                      printable(peek.data_collection), log.partition.topic));
+                      printable(peek.data_collection), cursor.partition.topic));
     }
-    return add_loose(log, span, record);
+    return add_standalone(cursor, range, record);
   }
   Transaction& transaction = transactions_[peek.id];
   const auto order = static_cast<int64_t>(peek.total_order);
-  if (transaction.orders.contains(order)) return pass_over(log, span);
+  if (transaction.orders.contains(order)) return pass_over(cursor, range);
   transaction.orders.add({order, order + 1});
   ++transaction.counts[peek.data_collection];
   transaction.last_arrival = now_;
-  if (transaction.first_place.empty()) transaction.first_place = describe_record(log.partition, record.offset);
-  log.last_id = peek.id;
-  log.last_order = peek.total_order;
-  hold(transaction, log, span, record);
+  if (transaction.first_place.empty()) transaction.first_place = describe_record(cursor.partition, record.offset);
+  cursor.last_id = peek.id;
+  cursor.last_order = peek.total_order;
+  hold(transaction, cursor, range, record);
 }
 
-void Assembler::add_loose(Log& log, OffsetRange span, const RecordBatch::Message& record) {
+void Assembler::add_standalone(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record) {
   // It must not overtake a waiting row of its partition, which may have the same key.
-  if (const auto waiting = transactions_.find(log.last_id); waiting != transactions_.end()) {
-    return hold(waiting->second, log, span, record);
+  if (const auto waiting = transactions_.find(cursor.last_id); waiting != transactions_.end()) {
+    return hold(waiting->second, cursor, range, record);
   }
-  output_.write(log.partition, record);
-  log.done->add(span);
+  output_.write(cursor.partition, record);
+  cursor.done->add(range);
   if (!streaming_) end_transaction();
 }
 
-void Assembler::hold(Transaction& transaction, Log& log, OffsetRange span, const RecordBatch::Message& record) {
+void Assembler::hold(Transaction& transaction, Cursor& cursor, OffsetRange range, const RecordBatch::Message& record) {
   transaction.records.push_back(
-      {&log, span, record.offset, log.last_order, std::string(record.key), std::string(record.value)});
+      {&cursor, range, record.offset, cursor.last_order, std::string(record.key), std::string(record.value)});
   row_bytes_ += kOverheadBytes + record.key.size() + record.value.size();
 }
 
-void Assembler::pass_over(Log& log, OffsetRange span) {
-  log.done->add(span);
+void Assembler::pass_over(Cursor& cursor, OffsetRange range) {
+  cursor.done->add(range);
   unsaved_ = true;
 }
 
 void Assembler::release() {
   while (!ends_.empty()) {
-    End& end = ends_.front();
+    EndRecord& end = ends_.front();
     if (!end.first_since) end.first_since = now_;
     const bool repeated = released_.contains(end.peek.id);
     if (!repeated) {
@@ -172,10 +174,11 @@ void Assembler::release() {
       for (const auto& [table, events] : end.peek.counts) {
         if (counts[table] < events) left_out.insert(table);
       }
+      STARSINK_ASSERT(transactions_[end.peek.id].records.empty());
       transactions_.erase(end.peek.id);
       remember(end.peek.id, std::move(left_out));
     }
-    pass_over(*end.log, end.span);
+    pass_over(*end.cursor, end.range);
     end_bytes_ -= end_memory(end.peek);
     ends_.pop_front();
     if (!repeated) end_transaction();
@@ -184,11 +187,12 @@ void Assembler::release() {
 }
 
 void Assembler::write_out(Transaction& transaction) {
-  std::vector<Waiting> records = std::exchange(transaction.records, {});
-  std::ranges::stable_sort(records, {}, &Waiting::order);
-  for (const Waiting& record : records) {
-    output_.write(record.log->partition, {record.offset, record.key, record.value});
-    record.log->done->add(record.span);
+  std::vector<WaitingRecord> records = std::exchange(transaction.records, {});
+  std::ranges::stable_sort(records, {}, &WaitingRecord::order);
+  for (const WaitingRecord& record : records) {
+    STARSINK_DEBUG_ASSERT(!record.cursor->done->contains(record.offset));
+    output_.write(record.cursor->partition, {record.offset, record.key, record.value});
+    record.cursor->done->add(record.range);
     row_bytes_ -= kOverheadBytes + record.key.size() + record.value.size();
   }
 }
@@ -205,11 +209,13 @@ void Assembler::remember(const std::string& id, std::set<std::string> left_out) 
 }
 
 void Assembler::end_transaction() {
+  // Ending here would make half a source transaction visible.
+  STARSINK_ASSERT(!streaming_);
   unsaved_ = false;
   output_.end(progress_);
 }
 
-std::string Assembler::shortfall(const End& end) {
+std::string Assembler::shortfall(const EndRecord& end) {
   auto& counts = transactions_[end.peek.id].counts;
   std::vector<std::string> lacking;
   uint64_t total = 0;
@@ -232,11 +238,11 @@ void Assembler::wait(Duration elapsed, bool caught_up) {
   release();
   const Duration limit = settings_.source.kafka.transaction_timeout;
   if (!ends_.empty()) {
-    const End& end = ends_.front();
+    const EndRecord& end = ends_.front();
     const Duration since = std::max(*end.first_since, transactions_[end.peek.id].last_arrival);
     if (now_ - since <= limit) return;
     throw_timed_out(fmt::format("source transaction {}, which ends at {}, is incomplete: {}", printable(end.peek.id),
-                                describe_record(end.log->partition, end.offset), shortfall(end)));
+                                describe_record(end.cursor->partition, end.offset), shortfall(end)));
   }
   if (!caught_up) return;
   for (const auto& [id, transaction] : transactions_) {
@@ -268,7 +274,7 @@ std::vector<std::string> Assembler::retire(const std::function<bool(const std::s
   }
   for (const std::string& name : expired) {
     progress_.partitions.erase(name);
-    std::erase_if(logs_, [&](const auto& log) { return log.first.name() == name; });
+    std::erase_if(cursors_, [&](const auto& cursor) { return cursor.first.name() == name; });
     unsaved_ = true;
   }
   release();
@@ -279,7 +285,7 @@ bool Assembler::wants(const TopicPartition& partition) const {
   if (partition.topic == settings_.source.kafka.transaction_topic) return end_bytes_ < memory_limit_ / 2;
   if (row_bytes_ < memory_limit_) return true;
   // A partition holds transactions in their order, so one that has come to a later one has no more of the next.
-  const std::string& id = logs_.at(partition).last_id;
+  const std::string& id = cursors_.at(partition).last_id;
   return !transactions_.contains(id) || (!ends_.empty() && ends_.front().peek.id == id);
 }
 

@@ -50,51 +50,52 @@ class Assembler {
   [[nodiscard]] size_t memory() const { return row_bytes_ + end_bytes_; }
 
  private:
-  struct Log {
+  struct Cursor {
     TopicPartition partition;
-    Coverage* done = nullptr;
+    OffsetSet* done = nullptr;
     std::optional<int64_t> next;
     bool after_row = false;  ///< Its last record belonged to a transaction.
     std::string last_id;     ///< The transaction that its last waiting record belongs to, or follows.
     uint64_t last_order = 0;
   };
-  struct Waiting {
-    Log* log = nullptr;
-    OffsetRange span;
+  struct WaitingRecord {
+    Cursor* cursor = nullptr;
+    OffsetRange range;
     int64_t offset = 0;
     uint64_t order = 0;
     std::string key;
     std::string value;
   };
   struct Transaction {
-    std::vector<Waiting> records;
-    Coverage orders;  ///< The `total_order` values seen.
+    std::vector<WaitingRecord> records;
+    OffsetSet orders;  ///< The `total_order` values seen.
     std::map<std::string, uint64_t> counts;
     Duration last_arrival{};
     std::string first_place;
   };
-  struct End {
-    Log* log = nullptr;
-    OffsetRange span;
+  struct EndRecord {
+    Cursor* cursor = nullptr;
+    OffsetRange range;
     int64_t offset = 0;
     formats::DebeziumPeek peek;
     std::optional<Duration> first_since;  ///< When it became the next to release.
   };
 
-  void add_end(Log& log, OffsetRange span, const RecordBatch::Message& record);
-  void add_data(Log& log, OffsetRange span, const RecordBatch::Message& record);
-  void add_row(Log& log, OffsetRange span, const RecordBatch::Message& record, const formats::DebeziumPeek& peek);
-  void add_tombstone(Log& log, OffsetRange span);
-  void add_loose(Log& log, OffsetRange span, const RecordBatch::Message& record);
-  void hold(Transaction& transaction, Log& log, OffsetRange span, const RecordBatch::Message& record);
-  void pass_over(Log& log, OffsetRange span);
+  void add_end(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record);
+  void add_data(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record);
+  void add_row(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record,
+               const formats::DebeziumPeek& peek);
+  void add_tombstone(Cursor& cursor, OffsetRange range);
+  void add_standalone(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record);
+  void hold(Transaction& transaction, Cursor& cursor, OffsetRange range, const RecordBatch::Message& record);
+  void pass_over(Cursor& cursor, OffsetRange range);
 
   void release();
   void write_out(Transaction& transaction);
   void remember(const std::string& id, std::set<std::string> left_out);
   void end_transaction();
   /// The awaited tables that lack rows, in words; empty if the transaction is complete.
-  std::string shortfall(const End& end);
+  std::string shortfall(const EndRecord& end);
   [[noreturn]] void throw_timed_out(const std::string& what) const;
 
   const config::Settings& settings_;
@@ -103,9 +104,9 @@ class Assembler {
   TopicsPosition progress_;
   ReadTables tables_;
 
-  std::map<TopicPartition, Log> logs_;
+  std::map<TopicPartition, Cursor> cursors_;
   std::unordered_map<std::string, Transaction> transactions_;
-  std::deque<End> ends_;
+  std::deque<EndRecord> ends_;
   /// The latest released transactions, each with the tables that it did not wait for.
   std::unordered_map<std::string, std::set<std::string>> released_;
   std::deque<std::string> released_order_;

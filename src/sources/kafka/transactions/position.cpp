@@ -38,9 +38,9 @@ TopicsPosition::PartitionPosition parse_entry(std::string_view text) {
     entry.retired_at = std::chrono::sys_seconds(std::chrono::seconds(note_number(text.substr(at + 1))));
     text = text.substr(0, at);
   }
-  for (const std::string& span : split(text, ',')) {
-    const std::vector<std::string> ends = split(span, ':');
-    if (ends.size() != 2) throw_damaged(span);
+  for (const std::string& range : split(text, ',')) {
+    const std::vector<std::string> ends = split(range, ':');
+    if (ends.size() != 2) throw_damaged(range);
     entry.done.add({note_number(ends[0]), note_number(ends[1])});
   }
   if (!entry.done.resume()) throw_damaged(text);
@@ -53,24 +53,24 @@ bool is_plain_word(std::string_view text) {
 
 }  // namespace
 
-void Coverage::add(OffsetRange span) {
-  auto next = spans_.upper_bound(span.begin);
-  const bool joins = next != spans_.begin() && std::prev(next)->second >= span.begin;
-  int64_t& end = joins ? std::prev(next)->second : spans_[span.begin];
-  end = std::max(end, span.end);
-  while (next != spans_.end() && next->first <= end) {
+void OffsetSet::add(OffsetRange range) {
+  auto next = ranges_.upper_bound(range.begin);
+  const bool joins = next != ranges_.begin() && std::prev(next)->second >= range.begin;
+  int64_t& end = joins ? std::prev(next)->second : ranges_[range.begin];
+  end = std::max(end, range.end);
+  while (next != ranges_.end() && next->first <= end) {
     end = std::max(end, next->second);
-    next = spans_.erase(next);
+    next = ranges_.erase(next);
   }
 }
 
-bool Coverage::contains(int64_t offset) const {
-  const auto next = spans_.upper_bound(offset);
-  return next != spans_.begin() && offset < std::prev(next)->second;
+bool OffsetSet::contains(int64_t offset) const {
+  const auto next = ranges_.upper_bound(offset);
+  return next != ranges_.begin() && offset < std::prev(next)->second;
 }
 
-std::optional<int64_t> Coverage::resume() const {
-  return spans_.empty() ? std::nullopt : std::optional(spans_.begin()->second);
+std::optional<int64_t> OffsetSet::resume() const {
+  return ranges_.empty() ? std::nullopt : std::optional(ranges_.begin()->second);
 }
 
 std::string TopicsPosition::note() const {
@@ -79,7 +79,7 @@ std::string TopicsPosition::note() const {
     if (!entry.done.resume()) continue;
     text.append(" ").append(name);
     char separator = '=';
-    for (const auto& [begin, end] : entry.done.spans()) {
+    for (const auto& [begin, end] : entry.done.ranges()) {
       fmt::format_to(std::back_inserter(text), "{}{}:{}", std::exchange(separator, ','), begin, end);
     }
     if (entry.retired_at) text += fmt::format("@{}", entry.retired_at->time_since_epoch().count());

@@ -19,24 +19,24 @@ struct OffsetRange {
 };
 
 /// The offsets of one partition that are dealt with. Released rows can lie beyond one that still waits.
-class Coverage {
+class OffsetSet {
  public:
-  void add(OffsetRange span);
+  void add(OffsetRange range);
   [[nodiscard]] bool contains(int64_t offset) const;
   /// The first offset that is not dealt with, unless none is.
   [[nodiscard]] std::optional<int64_t> resume() const;
-  [[nodiscard]] bool has_holes() const { return spans_.size() > 1; }
+  [[nodiscard]] bool has_holes() const { return ranges_.size() > 1; }
   /// Each span's begin and end. They do not touch.
-  [[nodiscard]] const std::map<int64_t, int64_t>& spans() const { return spans_; }
+  [[nodiscard]] const std::map<int64_t, int64_t>& ranges() const { return ranges_; }
 
  private:
-  std::map<int64_t, int64_t> spans_;
+  std::map<int64_t, int64_t> ranges_;
 };
 
 /// The position of all topics together, as it is stored in a note.
 struct TopicsPosition {
   struct PartitionPosition {
-    Coverage done;
+    OffsetSet done;
     std::optional<std::chrono::sys_seconds> retired_at;
   };
 

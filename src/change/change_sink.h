@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "change/change.h"
+#include "starsink/error.h"
+#include "starsink/writer.h"
+
+namespace starsink {
+
+/// What becomes of a source transaction that has a bad row.
+enum class BadRows {
+  kAsConfigured,  ///< It goes to the dead-letter file. If the pipeline has none, the run stops.
+  kStop,          ///< The run stops, even if the pipeline has a dead-letter file.
+  kRefuse,        ///< Only that transaction fails, and the source reports the failure to whoever sent it.
+};
+
+struct ChangeSinkOptions {
+  size_t subtask = 0;
+  std::string partition;  ///< The name under which the position is stored.
+  ChangeTraits traits;
+  BadRows bad_rows = BadRows::kAsConfigured;
+  /// Turns `ChangeTags::place` into text such as "changes.ndjson:17". It is called from any thread, also after the
+  /// source is gone, so it must own what it uses.
+  std::function<std::string(uint64_t place)> describe = [](uint64_t place) { return "line " + std::to_string(place); };
+};
+
+struct ChangeTags {
+  uint64_t place = 0;  ///< Where the change came from, for messages.
+  /// An earlier run has stored the change. The sink counts it and learns the table's columns from it, but writes
+  /// nothing and changes no table.
+  bool already_stored = false;
+};
+
+/// Takes the changes of one source partition, in order, and stores each source transaction whole or not at all. It
+/// knows nothing of records or formats. A source gets one from `SourceContext::open`, and a stage that rewrites
+/// changes implements one by wrapping another.
+///
+/// Only one thread at a time may use the sinks and the writer of one subtask. Calls block while the buffer is full.
+/// A bad row fails its transaction as `ChangeSinkOptions::bad_rows` says; without a dead-letter file, the call throws
+/// kBadData. Errors name the table but not the place, which the caller adds with PlacedError. Destroying the sink
+/// drops its open transaction. Transactions that were committed are still stored.
+class ChangeSink {
+ public:
+  virtual ~ChangeSink() = default;
+
+  /// Starts a transaction; the previous one must have been committed or aborted. A source whose input does not mark
+  /// the start may leave this call out.
+  virtual void begin() = 0;
+  virtual void write(const Change& change, ChangeTags tags) = 0;
+  /// Offers an upsert as JSON text that has not been parsed, and that need not be valid or of this shape. Returns false
+  /// after doing nothing if the text cannot be stored as it is. A stage that needs the values keeps this default.
+  virtual bool try_upsert(const Shape& /*shape*/, std::string_view /*json*/, uint64_t /*place*/) { return false; }
+  virtual void truncate(const SourceTable& table, ChangeTags tags) = 0;
+  virtual void alter(const Ddl& ddl, ChangeTags tags) = 0;
+  /// Marks the open transaction as bad. `input` is the text that could not be turned into changes, if there is any.
+  virtual void reject(const std::string& reason, std::optional<std::string_view> input, uint64_t place) = 0;
+
+  /// Ends the transaction, which may be empty, and returns before it is stored. A position needs a claimed partition
+  /// (`Writer::claim`), and must be higher than the last one given to this sink. `done` reports when the transaction is
+  /// visible, and only then may the source acknowledge it upstream. `lone_record` says that the source has no
+  /// transactions and this was a single record; see `Writer::end_record`.
+  virtual void commit(std::optional<Position> position, Completion done, bool lone_record) = 0;
+  /// Drops the open transaction, if there is one.
+  virtual void abort() = 0;
+  /// Whether the open transaction has anything to store, or was rejected.
+  [[nodiscard]] virtual bool has_changes() const = 0;
+
+  /// Writes input that belongs to no transaction to the dead-letter file at once. The pipeline must have such a file.
+  virtual void set_aside(const std::string& reason, std::string_view input) = 0;
+  /// Whether the routes send this shape's table anywhere.
+  virtual bool has_target(const Shape& shape) = 0;
+  /// Looks up the table's first target, and returns the columns that rows can give to it. Returns none if there is no
+  /// target or it does not exist. If the pipeline file does not name the progress database, the target's database
+  /// becomes it; see `Writer::knows_progress_database`.
+  virtual std::vector<std::string> look_up_target(const SourceTable& table) = 0;
+};
+
+/// Bad data that stops the run even if there is a dead-letter file, because every later row would be bad too.
+class FatalDataError : public Error {
+ public:
+  explicit FatalDataError(const std::string& message) : Error(ErrorKind::kBadData, message) {}
+};
+
+/// Whether the error concerns only the rows at hand, so that the run can go on without their transaction.
+inline bool is_bad_row(const Error& error) {
+  return error.kind() == ErrorKind::kBadData && dynamic_cast<const FatalDataError*>(&error) == nullptr;
+}
+
+/// An error whose message starts with the place in the input where it occurred.
+class PlacedError : public Error {
+ public:
+  PlacedError(const std::string& place, const Error& cause)
+      : Error(cause.kind(), place + ": " + cause.what()), cause_(cause) {}
+
+  [[nodiscard]] const Error& cause() const { return cause_; }
+
+ private:
+  Error cause_;
+};
+
+}  // namespace starsink

@@ -1,0 +1,107 @@
+#include "pipeline/mapping/encoding_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace starsink::pipeline {
+namespace {
+
+/// Whether the source of such a column can be a value that PostgreSQL stores out of line.
+bool can_be_large(const ColumnType& type) {
+  const TypeKind kind = type.kind;
+  return type.array_depth > 0 || kind == TypeKind::kChar || kind == TypeKind::kVarchar ||
+         kind == TypeKind::kVarbinary || kind == TypeKind::kJson || kind == TypeKind::kOther;
+}
+
+std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_size, const Shape& shape) {
+  if (!shape.key) return std::nullopt;
+  for (size_t column = 0; column < key_size; ++column) {
+    const auto same = [&](const std::string& name) { return equals_ignoring_case(name, schema.columns[column].name); };
+    if (std::none_of(shape.key->begin(), shape.key->end(), same)) return column;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+values::Encoder make_encoder(const TableMapping& mapping, const SourceType& source, size_t column,
+                             values::EncoderState& context) {
+  const TableSchema& schema = mapping.target->schema();
+  Column target = schema.columns[column];
+  target.key = target.key && schema.keyed();  // A sort key may repeat.
+  return {source, target, context, !source.declared() && mapping.infers() ? &mapping.memory(target.name) : nullptr};
+}
+
+EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape) {
+  const TableSchema& schema = mapping.target->schema();
+  std::vector<std::optional<size_t>> sources(schema.columns.size());
+  for (size_t source = 0; source < shape.columns.size(); ++source) {
+    const std::string& name = shape.columns[source].name;
+    const auto column = schema.find(mapping.typed(shape.columns[source]).name);
+    if (!column || !mapping.target->takes(name)) continue;
+    // A source may have a generated column too. A value for what a load expression computes is the writer's to refuse.
+    const Column& target = schema.columns[*column];
+    if (target.generated && !mapping.target->sink_settings.load_expressions.contains(to_lower(target.name))) continue;
+    if (const auto other = sources[*column]) {
+      throw Error(ErrorKind::kBadData, fmt::format("'{}' and '{}' are one column to StarRocks, which ignores letter "
+                                                   "case and cannot use a renamed column's old name again; rename one",
+                                                   printable(shape.columns[*other].name), printable(name)));
+    }
+    sources[*column] = source;
+  }
+
+  EncodingPlan plan;
+  plan.target = mapping.target;
+  plan.generation = mapping.target->generation;
+  plan.column_count = schema.columns.size();
+  for (size_t column = 0; column < sources.size(); ++column) {
+    if (schema.keyed() && schema.columns[column].key) ++plan.key_size;
+    if (!schema.columns[column].generated) ++plan.stored_count;
+    if (!sources[column]) continue;
+    const SourceType type = mapping.typed(shape.columns[*sources[column]]).type;
+    plan.fields.push_back({*sources[column], column, make_encoder(mapping, type, column, mapping.subtask.values)});
+  }
+  plan.unstable_key = find_unstable_key(schema, plan.key_size, shape);
+  return plan;
+}
+
+std::optional<Table> EncodingPlan::find_verbatim_table(Writer& writer, const Shape& shape) const {
+  if (fields.size() != shape.columns.size()) return std::nullopt;
+  std::vector<ExpectedField> in_source_order(fields.size());
+  for (const Field& field : fields) {
+    const size_t longest = field.encoder.longest_natural();
+    if (longest == 0 || shape.columns[field.source].name != target->schema().columns[field.column].name)
+      return std::nullopt;
+    in_source_order[field.source] = {field.column, longest};
+  }
+  return writer.expect_fields(*target->table, in_source_order);
+}
+
+const EncodingPlan::Field* EncodingPlan::field_for(size_t column) const {
+  const auto found = std::lower_bound(fields.begin(), fields.end(), column,
+                                      [](const Field& field, size_t wanted) { return field.column < wanted; });
+  return found != fields.end() && found->column == column ? &*found : nullptr;
+}
+
+const std::vector<size_t>& EncodingPlan::omitted_columns(const ChangeTraits& traits, const SchemaHistory* history) {
+  const uint64_t version = history != nullptr ? history->version() : 0;
+  if (omitted_version_ == version) return omitted_;
+  omitted_version_ = version;
+  omitted_.clear();
+  for (size_t index = 0; index < column_count; ++index) {
+    const Column& column = target->schema().columns[index];
+    if (field_for(index) != nullptr || column.generated || !target->takes(column.name)) continue;
+    // Until an insert shows all of the source's columns, any that can be large may be one of them.
+    const bool known = history != nullptr && history->has(column.name);
+    const bool possible = (history == nullptr || !history->complete()) && can_be_large(column.type);
+    const bool omitted =
+        traits.omits_nulls ? known && column.nullable : !traits.omits_only_large_values || known || possible;
+    if (omitted) omitted_.push_back(index);
+  }
+  return omitted_;
+}
+
+}  // namespace starsink::pipeline

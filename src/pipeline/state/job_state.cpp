@@ -1,0 +1,146 @@
+#include "pipeline/state/job_state.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "config/table_pattern.h"
+
+namespace starsink::pipeline {
+namespace {
+
+constexpr size_t kMaxWarnings = 10'000;
+constexpr uint64_t kDeadLettersLogged = 100;
+
+bool is_routed_to(const config::Router& router, std::string_view source_id, const TableName& target) {
+  const auto targets = router.targets(source_id);
+  return std::find(targets.begin(), targets.end(), target) != targets.end();
+}
+
+/// Whether one alternative of a route's pattern sends a table other than `source` to `target`. A pattern's matches
+/// cannot be listed, so one that gathers tables under a fixed name, or picks several databases, is taken to.
+bool gathers(const config::Router& router, const config::Route& route, const std::string& pattern,
+             const SourceTable& source, const TableName& target) {
+  if (config::is_plain_name(pattern)) return pattern != source.id && is_routed_to(router, pattern, target);
+  if (route.replace_symbol.empty() || !contains(route.sink_table, route.replace_symbol)) {
+    const TableName fixed = config::split_table_id(route.sink_table);
+    return fixed.table == target.table && (fixed.database.empty() || fixed.database == target.database);
+  }
+  size_t dot = pattern.find('.');
+  while (dot != std::string::npos && dot > 0 && pattern[dot - 1] == '\\') dot = pattern.find('.', dot + 1);
+  if (dot == std::string::npos) return false;
+  const std::string database = pattern.substr(0, dot);
+  if (config::is_plain_name(database)) {
+    return database != source.database && is_routed_to(router, database + '.' + source.name, target);
+  }
+  const bool any_database = database == R"(\.*)" || database == R"(\.+)";
+  return !any_database && config::TablePattern(route.source_table).matches(source.id);
+}
+
+}  // namespace
+
+JobState::JobState(config::Settings settings, Log log)
+    : settings_(std::move(settings)), router_(settings_), log_(std::move(log)) {
+  if (!settings_.pipeline.dead_letter.empty()) dead_letter_file_.emplace(settings_.pipeline.dead_letter);
+}
+
+void JobState::log(LogLevel level, std::string_view message) const {
+  if (log_) log_(level, message);
+}
+
+void JobState::warn_once(const std::string& message) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (warnings_.size() >= kMaxWarnings || !warnings_.insert(message).second) return;
+  }
+  log(LogLevel::kWarning, message);
+}
+
+void JobState::note_mapping(const SourceTable& source, const TableName& target) {
+  const std::string name = target.text();
+  const std::lock_guard lock(mutex_);
+  if (!target_uses_.contains(name) && target_uses_.size() >= settings_.pipeline.max_tables) {
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("{} is one table more than the limit of {}; raise pipeline.max-tables, or narrow source.tables",
+                    printable(name), settings_.pipeline.max_tables));
+  }
+  TargetUse& use = target_uses_[name];
+  if (use.first_source.empty()) use.first_source = source.id;
+  if (use.first_source != source.id) use.merged = true;
+}
+
+bool JobState::merged(const SourceTable& source, const TableName& target) {
+  note_mapping(source, target);
+  // After a restart the other sources may not have spoken yet, so the routes are asked too.
+  for (const config::Route& route : settings_.routes) {
+    for (const std::string& pattern : config::pattern_alternatives(route.source_table)) {
+      if (gathers(router_, route, pattern, source, target)) return true;
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  return target_uses_[target.text()].merged;
+}
+
+void JobState::note_created(const TableName& target) {
+  const std::lock_guard lock(mutex_);
+  target_uses_[target.text()].created = true;
+}
+
+values::ColumnMemory& JobState::memory(const TableName& target, std::string_view column) {
+  const std::lock_guard lock(mutex_);
+  return memories_[{target.text(), to_lower(column)}];
+}
+
+void JobState::note_rename(const TableName& target, std::string_view from, const std::string& to) {
+  const std::lock_guard lock(mutex_);
+  renames_[{target.text(), to_lower(from)}] = to;
+}
+
+std::string JobState::renamed_to(const TableName& target, std::string_view column) {
+  const std::lock_guard lock(mutex_);
+  const auto found = renames_.find({target.text(), to_lower(column)});
+  return found == renames_.end() ? std::string() : found->second;
+}
+
+bool JobState::created(const TableName& target) {
+  const std::lock_guard lock(mutex_);
+  const auto found = target_uses_.find(target.text());
+  return found != target_uses_.end() && found->second.created;
+}
+
+void JobState::set_rules(const std::string& partition, PartitionRules rules) {
+  const std::lock_guard lock(mutex_);
+  rules_[partition] = std::move(rules);
+}
+
+PartitionRules JobState::rules_of(std::string_view partition) {
+  const std::lock_guard lock(mutex_);
+  const auto found = rules_.find(partition);
+  return found != rules_.end() ? found->second : PartitionRules{.verdict = Verdict::kRefuse};
+}
+
+std::string JobState::describe_place(std::string_view partition, uint64_t place) {
+  const PartitionRules rules = rules_of(partition);
+  return rules.describe ? rules.describe(place) : fmt::format("line {}", place);
+}
+
+Verdict JobState::judge(const Rejection& rejection) {
+  const Verdict verdict = rules_of(rejection.partition).verdict;
+  if (verdict != Verdict::kSkip) return verdict;
+  // The dead-letter file is for bad rows. Sound ones wait for the settings to be mended.
+  if (rejection.kind != ErrorKind::kBadData) return Verdict::kStop;
+  if (!settings_.sink.dry_run) dead_letter_file_.value().append(rejection);
+  const uint64_t count = ++dead_letters_;
+  if (count <= kDeadLettersLogged) {
+    log(LogLevel::kWarning,
+        fmt::format("a source transaction {} to {}: {}{}", settings_.sink.dry_run ? "would go" : "went",
+                    settings_.pipeline.dead_letter, rejection.reason,
+                    count == kDeadLettersLogged ? ". Further ones are counted, and not logged" : ""));
+  }
+  return verdict;
+}
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/settings.h"
+#include "sources/source.h"
+#include "starsink/error.h"
+#include "starsink/schema.h"
+
+namespace starsink::sources {
+
+namespace http {
+struct Monitoring;
+}
+
+/// What a source is given besides the pipeline file.
+struct SourceOptions {
+  /// For the dry run of `check`: a source that has a survey stops after this many records, which is at least one.
+  uint64_t max_records = std::numeric_limits<uint64_t>::max();
+  /// The monitor's pages, for a source that has an HTTP port of its own. May be null.
+  const http::Monitoring* monitoring = nullptr;
+};
+
+/// What `check` learns from the start of the input, without asking StarRocks.
+struct Survey {
+  std::vector<std::string> paths;  ///< The files that can be read. Pipes are left out, since reading consumes them.
+  uint64_t records = 0;
+  std::set<std::string> source_tables;  ///< The tables that `source.tables` selects.
+  std::set<std::string> left_out;       ///< The other tables.
+  std::vector<TableName> targets;       ///< In the order in which they were met.
+  std::vector<Error> problems;
+};
+
+/// All that code outside a source's folder may know about it. Each source defines one, and registry.cpp lists them.
+struct Connector {
+  std::string_view name;      ///< The value of `source.type`.
+  std::string_view lag_unit;  ///< The end of the name of the metric starsink_source_lag_*.
+  /// Throws if the source's settings have a problem.
+  std::unique_ptr<Source> (*make)(const config::Settings& settings, const SourceOptions& options);
+  /// Returns every problem that shows without consuming input. If `offline`, it needs no server or input file.
+  std::vector<Error> (*check)(const config::Settings& settings, bool offline);
+  /// Decodes up to `max_records` records. Null if the source cannot look at its input without consuming it.
+  Survey (*survey)(const config::Settings& settings, uint64_t max_records) = nullptr;
+  /// Whether `reset --partition NAME` means this stored partition.
+  bool (*is_named)(std::string_view partition, std::string_view name) =
+      [](std::string_view partition, std::string_view wanted) { return partition == wanted; };
+};
+
+std::span<const Connector* const> all_connectors();
+/// The connector of `source.type`, or that of files if there are paths: `--input` replaces a source of any type.
+const Connector& connector_for(const config::SourceSettings& source);
+
+}  // namespace starsink::sources

@@ -1,0 +1,82 @@
+#include "sources/file/survey.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/router.h"
+#include "sources/file/inputs.h"
+#include "sources/file/record_reader.h"
+#include "sources/record_stream.h"
+
+namespace starsink::sources::file {
+namespace {
+
+class Surveyor final : public TableScanner {
+ public:
+  Surveyor(const config::Settings& settings, Survey& survey)
+      : settings_(settings), router_(settings), survey_(survey) {}
+
+  void read(InputFile& file, uint64_t max_records) {
+    if (formats::is_dead_letter_file(file.start())) return;
+    formats::DecoderOptions options = formats::decoder_options(settings_);
+    options.need_positions = is_exactly_once(settings_);
+    const auto decoder = formats::make_decoder(options);
+    const auto visit = [&](const formats::Record& record) {
+      return decode(*decoder, record, file.label()) && ++survey_.records < max_records;
+    };
+    RecordReader reader(file, formats::framer_options(settings_));
+    if (reader.read(visit) && !settings_.source.follow) reader.finish(visit);
+  }
+
+ private:
+  bool decode(formats::Decoder& decoder, const formats::Record& record, const std::string& label) {
+    try {
+      decoder.decode(record, *this);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kBadData && !settings_.pipeline.dead_letter.empty()) return true;
+      // Finding a CSV header can take the target's columns, so only a run can judge CSV.
+      if (formats::format_of(settings_).has_header) return false;
+      survey_.problems.emplace_back(error.kind(),
+                                    fmt::format("{}:{}: {}", printable(label), record.line, error.what()));
+      return false;
+    }
+    return true;
+  }
+
+  void on_table(const SourceTable& table) override {
+    if (!met_.insert(table.id).second) return;
+    const auto targets = router_.targets(TableName{table.database, table.name});
+    (targets.empty() ? survey_.left_out : survey_.source_tables).insert(table.id);
+    for (const auto& target : targets) {
+      if (std::ranges::find(survey_.targets, target) == survey_.targets.end()) survey_.targets.push_back(target);
+    }
+  }
+
+  const config::Settings& settings_;
+  const config::Router router_;
+  Survey& survey_;
+  std::set<std::string> met_;
+};
+
+}  // namespace
+
+Survey survey_files(const config::Settings& settings, uint64_t max_records) {
+  Survey survey;
+  try {
+    Waiter waiter;
+    Surveyor surveyor(settings, survey);
+    for (const auto& input : list_inputs(settings)) {
+      const auto file = input.is_pipe() ? nullptr : InputFile::open(input.path, waiter);
+      if (!file) continue;
+      survey.paths.push_back(input.path);
+      if (survey.records < max_records) surveyor.read(*file, max_records);
+    }
+  } catch (const Error& error) {
+    survey.problems.push_back(error);
+  }
+  return survey;
+}
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,224 @@
+#include "sources/http/request_queue.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/assertion.h"
+#include "base/text.h"
+#include "sources/http/unpack.h"
+
+namespace starsink::sources::http {
+namespace {
+
+constexpr size_t kMinQueueBytes = 1 << 20;
+constexpr size_t kRequestOverhead = 512;
+
+Reply success(std::string_view outcome, uint64_t position) {
+  Reply reply{200, fmt::format(R"({{"outcome":"{}"}})", outcome)};
+  return position == 0 ? reply : with_field(std::move(reply), "position", position);
+}
+
+/// For an error that kept a request out of the buffer.
+Reply refusal_for(const Error& error) {
+  const bool about_the_body = error.kind() == ErrorKind::kBadData || error.kind() == ErrorKind::kConfig;
+  return refusal(about_the_body ? 400 : error.kind() == ErrorKind::kDenied ? 403 : 503, error.what());
+}
+
+}  // namespace
+
+Reply shutting_down() { return refusal(503, "starsink is shutting down; send the request again later"); }
+
+void PartitionClaims::claim_job(Writer& writer) {
+  const std::lock_guard lock(job_mutex_);
+  if (!has_job_) writer.claim(kJobPartition);
+  has_job_ = true;
+}
+
+bool PartitionClaims::reserve_partition() {
+  size_t left = free_partitions_;
+  while (left > 0 && !free_partitions_.compare_exchange_weak(left, left - 1)) {
+  }
+  return left > 0;
+}
+
+RequestQueue::RequestQueue(SourceContext& context, size_t subtask, PartitionClaims* claims)
+    : context_(context),
+      subtask_(subtask),
+      writer_(context.writer(subtask)),
+      claims_(claims),
+      max_body_size_(context.settings().source.http.max_body_size),
+      max_queued_bytes_(std::max(context.settings().sink.buffer_size / 2, kMinQueueBytes)),
+      reply_timeout_(context.settings().sink.flush_interval + context.settings().source.http.reply_timeout) {}
+
+void RequestQueue::offer(Submission submission) {
+  const size_t charge = submission.body.size() + kRequestOverhead;
+  const bool buffer_full = writer_.buffer_use() >= 1;
+  const std::lock_guard lock(mutex_);
+  if (closed_) return submission.respond(shutting_down());
+  if (buffer_full || (!queued_.empty() && queued_bytes_ + charge > max_queued_bytes_)) {
+    return submission.respond(refusal(429, "the buffer is full; send the request again later"));
+  }
+  queued_.push_back(
+      std::make_shared<QueuedRequest>(QueuedRequest{std::move(submission), Clock::now() + reply_timeout_, charge}));
+  queued_bytes_ += charge;
+  changed_.notify_one();
+}
+
+size_t RequestQueue::expire() {
+  const std::lock_guard lock(mutex_);
+  give_up(Clock::now(), "StarRocks has not confirmed the request within source.reply-timeout");
+  return queued_.size() + started_.size();
+}
+
+void RequestQueue::give_up(Clock::time_point time, std::string_view reason) {
+  queued_.remove_if([&](const RequestPtr& request) {
+    if (request->deadline > time) return false;
+    queued_bytes_ -= request->charge;
+    request->respond(refusal(503, fmt::format("{}; send it again later", reason)));
+    return true;
+  });
+  started_.remove_if([&](const RequestPtr& request) {
+    if (request->deadline > time) return false;
+    request->respond(unknown_outcome(fmt::format("{}; its rows may yet be stored", reason)));
+    return true;
+  });
+}
+
+void RequestQueue::close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  changed_.notify_one();
+}
+
+void RequestQueue::run() {
+  std::exception_ptr failure;
+  try {
+    stream_.emplace(context_, subtask_);
+    work_until_idle(/*wait_for_close=*/true);
+    writer_.flush();
+    flushed_ = true;
+    work_until_idle(/*wait_for_close=*/false);  // Resends that waited for the flush.
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  stream_.reset();
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  give_up(Clock::time_point::max(), "starsink stopped before StarRocks confirmed the request");
+  if (failure) std::rethrow_exception(failure);
+}
+
+void RequestQueue::work_until_idle(bool wait_for_close) {
+  while (const RequestPtr request = next_request(wait_for_close)) {
+    try {
+      process(request);
+    } catch (const Error& error) {
+      writer_.throw_if_failed();
+      conclude(request, refusal_for(error), false);
+    }
+    std::string().swap(request->body);
+  }
+}
+
+RequestQueue::RequestPtr RequestQueue::next_request(bool wait_for_close) {
+  const auto may_start = [this](const RequestPtr& request) {
+    const auto partition = partitions_.find(request->partition);
+    return partition == partitions_.end() || !partition->second.busy;
+  };
+  std::unique_lock lock(mutex_);
+  auto next = queued_.end();
+  changed_.wait(lock, [&] {
+    next = std::ranges::find_if(queued_, may_start);
+    return next != queued_.end() || closed_ || !wait_for_close;
+  });
+  if (next == queued_.end()) return nullptr;
+  queued_bytes_ -= (*next)->charge;
+  started_.splice(started_.end(), queued_, next);
+  return started_.back();
+}
+
+void RequestQueue::process(const RequestPtr& request) {
+  auto answer = unpack(request->body, request->gzip, max_body_size_);
+  if (!answer && claims_ != nullptr) answer = claim(*request);
+  if (!answer && !request->partition.empty()) answer = judge_position(*request);
+  if (!answer && flushed_) answer = shutting_down();
+  answer ? conclude(request, std::move(*answer), false) : submit(request);
+}
+
+std::optional<Reply> RequestQueue::claim(const QueuedRequest& request) {
+  if (!claims_->has_job()) {
+    if (trim(request.body).empty()) {
+      if (request.partition.empty()) return success("stored", 0);
+      return refusal(400, "no request has named the database that keeps positions yet; set sink.database");
+    }
+    stream_->rehearse(request.body);  // Its tables tell which database holds the claims.
+    claims_->claim_job(writer_);
+  }
+  std::unique_lock lock(mutex_);
+  if (request.partition.empty() || partitions_.contains(request.partition)) return std::nullopt;
+  if (!claims_->reserve_partition()) {
+    return refusal(429, "there are source.max-partitions named partitions already; reuse a name, or raise the option");
+  }
+  // A claim takes several round trips, so all the new names in the queue share one.
+  std::vector<std::string> names{request.partition};
+  for (const RequestPtr& other : queued_) {
+    const std::string& name = other->partition;
+    const bool is_new = !name.empty() && !partitions_.contains(name) && std::ranges::find(names, name) == names.end();
+    if (is_new && claims_->reserve_partition()) names.push_back(name);
+  }
+  lock.unlock();
+  try {
+    const auto positions = writer_.claim_all(names);
+    lock.lock();
+    for (size_t i = 0; i < names.size(); ++i) partitions_[names[i]].stored = positions[i].value_or(Position{}).offset;
+  } catch (const Error&) {
+    claims_->unreserve_partitions(names.size());
+    throw;
+  }
+  return std::nullopt;
+}
+
+std::optional<Reply> RequestQueue::judge_position(const QueuedRequest& request) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t stored = partitions_.at(request.partition).stored;
+  if (request.position <= stored) return success("already-stored", request.position);
+  if (request.position == stored + 1) return std::nullopt;
+  Reply reply =
+      refusal(409, fmt::format("position {} leaves a gap; send position {} next", request.position, stored + 1));
+  reply.headers["Starsink-Expected-Position"] = std::to_string(stored + 1);
+  return with_field(std::move(reply), "expected", stored + 1);
+}
+
+void RequestQueue::submit(const RequestPtr& request) {
+  std::optional<Position> position;
+  if (!request->partition.empty()) {
+    position = Position{request->position};
+    const std::lock_guard lock(mutex_);
+    partitions_.at(request->partition).busy = true;
+  }
+  stream_->submit(request->partition, request->body, std::move(position),
+                  [self = shared_from_this(), request](const Error* error) {
+                    if (error == nullptr) return self->conclude(request, success("stored", request->position), true);
+                    const bool rejected = error->kind() == ErrorKind::kBadData;
+                    self->conclude(request, rejected ? refusal_for(*error) : unknown_outcome(error->what()), false);
+                  });
+}
+
+void RequestQueue::conclude(const RequestPtr& request, Reply reply, bool stored) {
+  const std::lock_guard lock(mutex_);
+  if (const auto partition = partitions_.find(request->partition); partition != partitions_.end()) {
+    // A gap here would make the client's missing request look stored.
+    STARSINK_ASSERT(!stored || request->position == partition->second.stored + 1);
+    if (stored) partition->second.stored = request->position;
+    partition->second.busy = false;
+    changed_.notify_one();
+  }
+  if (const auto waiting = std::ranges::find(started_, request); waiting != started_.end()) {
+    request->respond(std::move(reply));
+    started_.erase(waiting);
+  }
+}
+
+}  // namespace starsink::sources::http

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string_view>
+
+#include "sources/record_stream.h"
+
+namespace starsink::sources::http {
+
+/// Writes request bodies to one subtask. Each body is one source transaction, whatever markers it contains.
+class RequestStream final : private ManualStream {
+ public:
+  RequestStream(SourceContext& context, size_t subtask);
+
+  /// An empty `partition` stands for requests that have none. Under exactly-once, a named partition must be claimed
+  /// and needs a position.
+  ///
+  /// A bad body throws kBadData with the line and the reason, and `done` is not called. If only the server rejects the
+  /// body, `done` gets kBadData. In both cases nothing is stored, not even the position, and nothing goes to the
+  /// dead-letter file. After any error the stream can take the next body, unless the subtask has failed.
+  void submit(std::string_view partition, std::string_view body, std::optional<Position> position, Completion done);
+  /// Reads a body and throws as `submit` does, but stores nothing and changes no table. The body's tables are looked
+  /// up, which names the progress database.
+  void rehearse(std::string_view body);
+
+ private:
+  /// Writes the body into a new transaction, which is dropped if this throws. A trial changes no table.
+  void read(std::string_view partition, std::string_view body, bool trial);
+  void write_records(formats::Framer& framer);
+  void on_change(const Change& change) override;
+  void on_ddl(const Ddl& ddl) override;
+
+  // What the trial has found to need DDL.
+  std::set<uint64_t> shapes_needing_ddl_;
+  bool statement_needs_ddl_ = false;
+};
+
+}  // namespace starsink::sources::http

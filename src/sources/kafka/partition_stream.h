@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "sources/record_stream.h"
+
+namespace starsink::sources::kafka {
+
+/// The records of one Kafka partition. The format ends the transactions, and a position is the offset of the next
+/// record to read. A record without rows moves the position too. Under exactly-once, claim the partition first.
+class PartitionStream final : public RecordStream {
+ public:
+  /// The stream sets `visible` to 0, and then to each position that becomes visible. It must outlive the pipeline.
+  PartitionStream(SourceContext& context, const ChangeSinkOptions& options, std::atomic<uint64_t>& visible);
+
+  using RecordStream::write;
+
+ private:
+  void on_partition(std::string_view name) override;
+  bool on_unparsed_row(const Shape& shape, std::string_view text) override;
+  bool admit(const Shape& shape) override;
+  void end_at(uint64_t offset, std::optional<uint64_t> log_position) override;
+
+  Destination destination_;
+  std::atomic<uint64_t>& visible_;
+  const bool exactly_once_;
+  uint64_t committed_ = 0;  ///< The position of the last transaction that ended.
+  // A format may have partitions of its own. One offset covers them all, so transactions that overlap end together.
+  std::string inner_partition_ = "0";
+  bool inner_is_open_ = false;
+  std::set<std::string> others_open_;
+};
+
+}  // namespace starsink::sources::kafka

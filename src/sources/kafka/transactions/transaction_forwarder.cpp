@@ -1,0 +1,195 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "base/assertion.h"
+#include "sources/kafka/forwarder.h"
+#include "sources/kafka/transactions/assembler.h"
+
+namespace starsink::sources::kafka {
+namespace {
+
+/// No Kafka partition has a name with a slash.
+constexpr const char* kSinkPartition = "kafka/transactions";
+constexpr size_t kMostWaitingBytes = size_t{32} << 20;
+
+/// Packs a partition and an offset into a `Record::line`, and puts that into words again on any thread.
+class Places {
+ public:
+  uint64_t pack(const TopicPartition& partition, int64_t offset) {
+    const std::lock_guard lock(mutex_);
+    const auto [found, is_new] = numbers_.try_emplace(partition, partitions_.size());
+    if (is_new) partitions_.push_back(partition);
+    return (found->second << kOffsetBits) | ((static_cast<uint64_t>(offset) + 1) & kOffsetMask);
+  }
+
+  std::string describe(uint64_t place) const {
+    const std::lock_guard lock(mutex_);
+    if (place == 0) return kSinkPartition;
+    return describe_record(partitions_.at(place >> kOffsetBits), static_cast<int64_t>(place & kOffsetMask) - 1);
+  }
+
+ private:
+  static constexpr int kOffsetBits = 44;
+  static constexpr uint64_t kOffsetMask = (uint64_t{1} << kOffsetBits) - 1;
+
+  mutable std::mutex mutex_;
+  std::map<TopicPartition, uint64_t> numbers_;
+  Partitions partitions_;
+};
+
+class TransactionForwarder final : public Forwarder, Assembler::Output {
+ public:
+  TransactionForwarder(const config::Settings& settings, SourceContext& context, std::function<void()> wake)
+      : settings_(settings), context_(context), writer_(context.writer(0)), wake_(std::move(wake)) {}
+
+  size_t subtask_of(const TopicPartition& /*partition*/) override { return 0; }
+
+  void open(const OwnedPartitions& gained) override {
+    guarded([&] {
+      for (const auto& owned : gained) {
+        owned->stored = assembler_->open(owned->partition);
+        auto& offset = offsets_[owned->partition.name()];
+        if (!offset.visible) offset.visible = std::make_shared<std::atomic<int64_t>>(0);
+        // A partition that returns is read on past its waiting rows, so that start must not be committed.
+        if (owned->stored && *offset.visible == 0) *offset.visible = -1;
+        owned->visible = [visible = offset.visible] { return visible->load(); };
+        owned_[owned->partition] = owned;
+      }
+    });
+  }
+
+  void write(OwnedPartition& owned, const RecordBatch& batch) override {
+    guarded([&] { assembler_->add(owned.partition, batch); });
+  }
+
+  void close(OwnedPartition& owned) override {
+    owned_.erase(owned.partition);
+    if (stream_) writer_.flush();
+    throw_if_taken_over();
+  }
+
+  void retire(const std::function<bool(const std::string&)>& listed) override {
+    guarded([&] {
+      const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+      for (const std::string& name : assembler_->retire(listed, now)) {
+        offsets_.erase(name);
+        context_.log(LogLevel::kInfo, fmt::format("forgot the offset of {}, which Kafka no longer lists", name));
+      }
+      if (is_exactly_once(settings_)) writer_.retire_unlisted([](const auto& name) { return name == kSinkPartition; });
+    });
+  }
+
+  void wait(Duration elapsed, bool caught_up) override {
+    guarded([&] { assembler_->wait(elapsed, caught_up); });
+  }
+
+ private:
+  struct Offset {
+    int64_t sent = 0;  ///< With the last transaction that moved it.
+    std::shared_ptr<std::atomic<int64_t>> visible;
+  };
+
+  /// After an exception a transaction may be half written, so nothing more may end.
+  void guarded(const std::function<void()>& work) {
+    if (std::exchange(broken_, true)) return;
+    if (!assembler_) begin();
+    throw_if_taken_over();
+    work();
+    broken_ = false;
+    bool changed = false;
+    for (const auto& [partition, owned] : owned_) {
+      const bool ahead = !assembler_->wants(partition);
+      changed = owned->ahead.exchange(ahead) != ahead || changed;
+    }
+    if (changed) wake_();
+  }
+
+  void throw_if_taken_over() const {
+    if (!*taken_over_) return;
+    throw Error(ErrorKind::kTakenOver,
+                "another process has taken this job over; with source.transaction-topic, "
+                "only one process reads the topics");
+  }
+
+  void begin() {
+    TopicsPosition progress;
+    if (is_exactly_once(settings_)) {
+      // Two processes number their transactions differently, so a lost claim is never made again.
+      const auto on_lost = [taken_over = taken_over_](const std::string&) { return !(*taken_over = true); };
+      if (const auto stored = writer_.claim_all({kSinkPartition}, on_lost).front()) {
+        progress = TopicsPosition::parse(stored->note);
+        transactions_ = stored->offset;
+      }
+    }
+    for (const auto& [name, entry] : progress.partitions) {
+      const int64_t offset = *entry.done.resume();
+      offsets_[name] = {offset, std::make_shared<std::atomic<int64_t>>(offset)};
+    }
+    const auto describe = [places = places_](uint64_t place) { return places->describe(place); };
+    stream_.emplace(context_, ChangeSinkOptions{.partition = kSinkPartition, .describe = describe});
+    assembler_.emplace(settings_, std::min(kMostWaitingBytes, settings_.sink.buffer_size / 4), std::move(progress),
+                       static_cast<Assembler::Output&>(*this));
+  }
+
+  void write(const TopicPartition& partition, const RecordBatch::Message& record) override {
+    stream_->write({.text = record.value,
+                    .line = places_->pack(partition, record.offset),
+                    .end = ++records_,
+                    .key = record.key,
+                    .topic = partition.topic});
+  }
+
+  void end(const TopicsPosition& progress) override {
+    const bool exactly_once = is_exactly_once(settings_);
+    std::vector<Offset> moved;
+    // Without a note, rows that were released beyond an offset would be read again and wait for an END that is past.
+    const auto has_holes = [](const auto& partition) { return partition.second.done.has_holes(); };
+    if (exactly_once || std::ranges::none_of(progress.partitions, has_holes)) {
+      for (const auto& [name, entry] : progress.partitions) {
+        Offset& offset = offsets_.at(name);
+        const int64_t resume = entry.done.resume().value_or(0);
+        STARSINK_ASSERT(resume >= offset.sent);
+        if (std::exchange(offset.sent, resume) != resume) moved.push_back(offset);
+      }
+    }
+    auto done = [moved = std::move(moved)](const Error* error) {
+      if (error != nullptr) return;
+      for (const Offset& offset : moved) *offset.visible = offset.sent;
+    };
+    stream_->commit(exactly_once ? std::optional(Position{++transactions_, progress.note()}) : std::nullopt,
+                    std::move(done));
+  }
+
+  void warn(const std::string& message) override {
+    if (warned_.insert(message).second) context_.log(LogLevel::kWarning, message);
+  }
+
+  const config::Settings& settings_;
+  SourceContext& context_;
+  Writer& writer_;
+  const std::function<void()> wake_;
+  const std::shared_ptr<Places> places_ = std::make_shared<Places>();
+  const std::shared_ptr<std::atomic<bool>> taken_over_ = std::make_shared<std::atomic<bool>>(false);
+
+  std::optional<ManualStream> stream_;
+  std::optional<Assembler> assembler_;
+  std::map<TopicPartition, std::shared_ptr<OwnedPartition>> owned_;
+  std::map<std::string, Offset> offsets_;
+  std::set<std::string> warned_;
+  uint64_t records_ = 0;
+  uint64_t transactions_ = 0;
+  bool broken_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Forwarder> make_transaction_forwarder(const config::Settings& settings, SourceContext& context,
+                                                      std::function<void()> wake) {
+  return std::make_unique<TransactionForwarder>(settings, context, std::move(wake));
+}
+
+}  // namespace starsink::sources::kafka

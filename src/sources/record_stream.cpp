@@ -1,0 +1,170 @@
+#include "sources/record_stream.h"
+
+#include <utility>
+
+namespace starsink::sources {
+namespace {
+
+/// A producer sends the records of a key change together, so the wait only has to cover a short delay in transit.
+constexpr std::chrono::milliseconds kKeyChangeWait{500};
+
+}  // namespace
+
+void RecordStream::Destination::commit(std::optional<Position> position, Completion done, bool lone_record) {
+  sink->commit(std::move(position), std::move(done), lone_record);
+  began_at.reset();
+}
+
+void RecordStream::Destination::abort() {
+  if (std::exchange(began_at, std::nullopt)) sink->abort();
+}
+
+RecordStream::RecordStream(SourceContext& context, const formats::DecoderOptions& decoding, ChangeSinkOptions options)
+    : context_(context),
+      format_(formats::format_named(decoding.format)),
+      decoder_(format_.make_decoder(decoding)),
+      sink_options_(std::move(options)),
+      counters_(context.record_counters(sink_options_.subtask)),
+      has_lone_records_(decoding.transactions ? decoding.transactions == formats::Transactions::kPerRow
+                                              : !format_.marks_every_transaction) {
+  sink_options_.traits = decoder_->traits();
+}
+
+RecordStream::Destination RecordStream::open(std::string partition, size_t subtask) {
+  ChangeSinkOptions options = sink_options_;
+  options.partition = std::move(partition);
+  options.subtask = subtask;
+  return {context_.open(std::move(options)), &context_.writer(subtask)};
+}
+
+template <typename Decode>
+void RecordStream::process(const Record& record, const Decode& decode) {
+  place_ = record.line;
+  ended_ = false;
+  try {
+    decode();
+  } catch (const Error& error) {
+    handle_failure(error, record);
+  }
+  if (ends_at_every_record_ && !ended_ && !waiting_ && !inside_transaction()) end_at(offset_, std::nullopt);
+}
+
+void RecordStream::write(const Record& record) {
+  counters_.records.add(1);
+  counters_.bytes.add(record.text.size());
+  using enum formats::AfterDelete;
+  const auto relation = waiting_ ? decoder_->classify_after_delete(waiting_delete_.record(), record) : kUnrelated;
+  if (relation == kUnrelated) stop_waiting();
+  previous_offset_ = std::exchange(offset_, record.end);
+  if (relation == kUnrelated) {
+    delayable_ = &record;
+    process(record, [&] { decoder_->decode(record, *this); });
+    delayable_ = nullptr;
+  } else if (relation == kNewKey) {
+    waiting_ = false;
+    process(record, [&] { decoder_->decode_key_change(waiting_delete_.record(), record, *this); });
+  }
+}
+
+void RecordStream::delay(const Record& record) {
+  waiting_delete_.text = record.text;
+  waiting_delete_.key = record.key;
+  waiting_delete_.topic = record.topic;
+  waiting_delete_.place = record.line;
+  waiting_delete_.since = std::chrono::steady_clock::now();
+  waiting_ = true;
+}
+
+void RecordStream::idle() {
+  if (waiting_ && std::chrono::steady_clock::now() - waiting_delete_.since >= kKeyChangeWait) stop_waiting();
+}
+
+void RecordStream::stop_waiting() {
+  if (!std::exchange(waiting_, false)) return;
+  const Record record = waiting_delete_.record();
+  process(record, [&] { decoder_->decode(record, *this); });
+}
+
+void RecordStream::finish_decoding() {
+  stop_waiting();
+  decoder_->finish(*this);
+}
+
+void RecordStream::reset_decoder() {
+  decoder_->reset();
+  waiting_ = false;
+}
+
+void RecordStream::handle_failure(const Error& error, const Record& record) {
+  current_->writer->throw_if_failed();
+  if (error.kind() != ErrorKind::kBadData && error.kind() != ErrorKind::kConfig) throw error;
+  const bool has_dead_letters =
+      sink_options_.bad_rows == BadRows::kAsConfigured && !context_.settings().pipeline.dead_letter.empty();
+  if (!has_dead_letters || !is_bad_row(error)) throw PlacedError(describe(place_), error);
+  divert(describe(place_) + ": " + error.what(), record.text);
+}
+
+void RecordStream::divert(const std::string& reason, std::string_view text) {
+  if (inside_transaction() || decoder_->may_open_transaction(text)) return reject(reason, text);
+  current_->sink->set_aside(reason, text);
+}
+
+void RecordStream::reject(const std::string& reason, std::string_view text) {
+  open_transaction();
+  current_->sink->reject(reason, text, place_);
+}
+
+ChangeTags RecordStream::start_change(const Shape& shape) {
+  open_transaction();
+  return {.place = place_, .already_stored = !admit(shape)};
+}
+
+void RecordStream::on_begin(std::optional<uint64_t> /*position*/) {
+  // A bad record may have opened the transaction already.
+  if (!current_->began_at) current_->sink->begin();
+  open_transaction();
+}
+
+void RecordStream::on_change(const Change& change) {
+  if (change.may_move && delayable_ != nullptr) return delay(*delayable_);
+  current_->sink->write(change, start_change(change.shape()));
+}
+
+void RecordStream::on_truncate(const SourceTable& table) {
+  current_->sink->truncate(table, start_change({.table = table}));
+}
+
+void RecordStream::on_ddl(const Ddl& ddl) { current_->sink->alter(ddl, start_change({.table = ddl.table})); }
+
+void RecordStream::on_end(std::optional<uint64_t> position) {
+  if (waiting_) return;
+  end_at(offset_, position);
+  ended_ = true;
+}
+
+void RecordStream::on_notice(std::string_view text) { context_.warn_once(describe(place_) + ": " + std::string(text)); }
+
+std::vector<std::string> RecordStream::target_columns(const SourceTable& table) {
+  return current_->sink->look_up_target(table);
+}
+
+formats::DecoderOptions ignoring_markers(const config::Settings& settings) {
+  using enum formats::Transactions;
+  formats::DecoderOptions decoding = formats::decoder_options(settings);
+  decoding.transactions = formats::format_of(settings).markers_are_opt_in ? kMarked : kPerRow;
+  return decoding;
+}
+
+ManualStream::ManualStream(SourceContext& context, const ChangeSinkOptions& options)
+    : RecordStream(context, ignoring_markers(context.settings()), options) {
+  sink_options_.traits.repeats = true;
+  destination_ = open(options.partition, options.subtask);
+  current_ = &destination_;
+}
+
+void ManualStream::commit(std::optional<Position> position, Completion done) {
+  stop_waiting();
+  destination_.commit(std::move(position), std::move(done), false);
+}
+
+}  // namespace starsink::sources
