@@ -14,10 +14,10 @@ starsink_module(config
     settings.cpp
     table_pattern.cpp
     table_settings.cpp
+    options/fields.cpp
     options/flink.cpp
     options/option.cpp
     options/pipeline.cpp
     options/sink.cpp
     options/source.cpp
-    options/values.cpp
 )

@@ -20,11 +20,11 @@ Config& Config::set(std::string_view option, std::string_view value) {
   config::Settings settings{.sink = *this};
   const auto groups = config::block_groups(settings);
   const auto found = config::find_option(groups, block, option);
-  config::Input input{.items = {std::string(value)}, .map_key = found ? found->map_key : ""};
+  config::OptionText input{.items = {std::string(value)}, .map_key = found ? found->map_key : ""};
   try {
     if (config::is_ignored_flink_option(config::qualified_name(block, option), input.items)) return *this;
     if (found && !found->group->library) throw Error(ErrorKind::kConfig, "only the starsink binary has this option");
-    if (found) found->option->value.read(input);
+    if (found) found->option->field.read(input);
   } catch (const Error& error) {
     throw Error(ErrorKind::kConfig, fmt::format("{}: {}", printable(option), error.what()));
   }

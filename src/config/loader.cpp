@@ -42,9 +42,9 @@ std::string read_pipeline_file(const std::string& path) {
 }
 
 /// Applies a document's entries to the option table, and keeps going after a problem.
-class Reader {
+class SettingsReader {
  public:
-  Reader(const std::string& path, const LoadOptions& options)
+  SettingsReader(const std::string& path, const LoadOptions& options)
       : options_(options), directory_(path.substr(0, path.rfind('/') + 1)), groups_(block_groups(settings_)) {
     settings_.file = path;
   }
@@ -103,7 +103,7 @@ class Reader {
   void report_unknown_block(const std::string& block, const YamlKey& entry, const std::string& close) {
     if (passes_as_flink_option(block, entry) || !unread_.insert(block).second) return;
     const bool misplaced = std::ranges::any_of(
-        groups_, [&](const Group& group) { return find_option(groups_, group.block, entry.key).has_value(); });
+        groups_, [&](const OptionGroup& group) { return find_option(groups_, group.block, entry.key).has_value(); });
     report(entry.line, close.empty() || misplaced
                            ? unknown_key_message(groups_, "", entry.key)
                            : fmt::format("unknown block '{}'; did you mean '{}'?", printable(block), close));
@@ -150,7 +150,7 @@ class Reader {
     // Two options share the buffer's size; the mode's own has the last word.
     const auto own = inputs_.find(settings_.sink.multi_table ? "sink.transaction.multi-table.buffer-size"
                                                              : "sink.buffer-flush.max-bytes");
-    if (own != inputs_.end()) own->second.first->value.read(own->second.second);
+    if (own != inputs_.end()) own->second.first->field.read(own->second.second);
   }
 
   void read_block(const std::string& block) {
@@ -168,11 +168,11 @@ class Reader {
     if (problems_.size() == earlier_problems) report(resolve_database(settings_));
   }
 
-  void read_list(const std::string& block, const std::function<Group()>& add_item) {
+  void read_list(const std::string& block, const std::function<OptionGroup()>& add_item) {
     auto& items = lists_[block];
     if (!blocks_[block].empty()) items.push_back(blocks_[block]);  // One item, written with no '-'.
     for (size_t i = 0; i < items.size(); ++i) {
-      const Groups groups = {add_item()};
+      const OptionGroups groups = {add_item()};
       const std::string scope = fmt::format("{} {}", block, i + 1);
       const size_t earlier_problems = problems_.size();
       if (!items[i].empty()) lines_[scope] = items[i].front().line;
@@ -182,7 +182,8 @@ class Reader {
   }
 
   /// `scope` is the block, or for an item of a list, the block and its number.
-  void read_entry(const Groups& groups, const std::string& block, const std::string& scope, const YamlKey& entry) {
+  void read_entry(const OptionGroups& groups, const std::string& block, const std::string& scope,
+                  const YamlKey& entry) {
     if (passes_as_flink_option(qualified_name(block, entry.key), entry)) return;
     const auto found = find_option(groups, block, entry.key);
     if (!found) {
@@ -198,8 +199,8 @@ class Reader {
     if (options_.skip_connection && found->group->title == kConnectionTitle && key != "type") return;
     try {
       check_source_type(*found->group);
-      Input input = input_of(entry, *found);
-      found->option->value.read(input);
+      OptionText input = input_of(entry, *found);
+      found->option->field.read(input);
       if (scope == "sink") inputs_[name] = {found->option, std::move(input)};
     } catch (const Error& error) {
       unread_.insert(name);
@@ -208,7 +209,7 @@ class Reader {
     }
   }
 
-  void check_source_type(const Group& group) const {
+  void check_source_type(const OptionGroup& group) const {
     if (group.sources.empty() || any_source_type_ || std::ranges::count(group.sources, settings_.source.type) > 0) {
       return;
     }
@@ -217,12 +218,12 @@ class Reader {
         fmt::format("does not apply to a source of type {}; remove it, or change source.type", settings_.source.type));
   }
 
-  [[nodiscard]] Input input_of(const YamlKey& entry, const FoundOption& found) const {
+  [[nodiscard]] OptionText input_of(const YamlKey& entry, const FoundOption& found) const {
     if (!entry.flaw.empty()) throw Error(ErrorKind::kConfig, entry.flaw);
     if (!entry.mappings.empty()) {
       throw Error(ErrorKind::kConfig, "takes no list of 'key: value' items; remove the '-' or the colon");
     }
-    Input input{.is_list = entry.is_list, .map_key = found.map_key, .directory = directory_};
+    OptionText input{.is_list = entry.is_list, .map_key = found.map_key, .directory = directory_};
     for (const auto& item : entry.items) input.items.push_back(substitute_variables(item));
     return input;
   }
@@ -230,11 +231,11 @@ class Reader {
   LoadOptions options_;
   std::string directory_;
   Settings settings_;
-  Groups groups_;  ///< Tied to `settings_`.
+  OptionGroups groups_;  ///< Tied to `settings_`.
   std::map<std::string, std::vector<YamlKey>> blocks_;
   std::map<std::string, std::vector<std::vector<YamlKey>>> lists_;
-  std::map<std::string, int> lines_;                               ///< Of each option seen.
-  std::map<std::string, std::pair<const Option*, Input>> inputs_;  ///< Of the sink block.
+  std::map<std::string, int> lines_;                                    ///< Of each option seen.
+  std::map<std::string, std::pair<const Option*, OptionText>> inputs_;  ///< Of the sink block.
   std::set<std::string> unread_;
   std::vector<std::string> ignored_;
   std::multimap<int, std::string> problems_;  ///< By line.
@@ -247,7 +248,7 @@ Loaded unreadable(const Error& error) { return {.problems = {error.what()}, .rea
 
 Loaded parse_settings(std::string_view content, const std::string& path, const LoadOptions& options) {
   try {
-    return Reader(path, options).read(parse_document(content, path));
+    return SettingsReader(path, options).read(parse_document(content, path));
   } catch (const Error& error) {
     return unreadable(error);
   }

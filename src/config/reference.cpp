@@ -46,10 +46,10 @@ struct DefaultGroups {
   Route route;
   TableSettings table;
   PipelineTableSettings pipeline_table;
-  Groups groups;
+  OptionGroups groups;
 };
 
-std::string spelled_name(const Option& option) { return std::string(option.name) + (option.value.is_map ? ".*" : ""); }
+std::string spelled_name(const Option& option) { return std::string(option.name) + (option.field.is_map ? ".*" : ""); }
 
 std::string table_cell(std::string_view text) {
   std::string cell;
@@ -85,7 +85,7 @@ std::string flink_section() {
   return text + "\nThese are accepted and ignored, with one notice:\n\n" + wrapped(join(names, ", ") + '.', "");
 }
 
-std::vector<std::string> secrets_of(const Value& value) {
+std::vector<std::string> secrets_of(const OptionField& value) {
   std::vector<std::string> found = value.secrets ? value.secrets() : std::vector<std::string>{};
   std::erase(found, "");
   // The longest first, since one may hold another.
@@ -93,7 +93,7 @@ std::vector<std::string> secrets_of(const Value& value) {
   return found;
 }
 
-std::string masked(const Value& value) { return without_secrets(value.show(), secrets_of(value)); }
+std::string masked(const OptionField& value) { return without_secrets(value.show(), secrets_of(value)); }
 
 }  // namespace
 
@@ -103,8 +103,8 @@ std::string options_help() {
   for (const auto& group : defaults.groups) {
     text += fmt::format("\n{}: {}\n", group.block, group.title);
     for (const auto& option : group.options) {
-      const std::string initial = option.value.show();
-      text += fmt::format("  {}: {}{}\n", spelled_name(option), option.value.kind,
+      const std::string initial = option.field.show();
+      text += fmt::format("  {}: {}{}\n", spelled_name(option), option.field.kind,
                           initial.empty() ? "" : fmt::format(" (default {})", initial));
       text += wrapped(option.help, "      ");
     }
@@ -120,8 +120,8 @@ std::string reference_page() {
     if (std::exchange(block, group.block) != group.block) page += fmt::format("\n## `{}`\n", block);
     page += fmt::format("\n### {}\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", group.title);
     for (const auto& option : group.options) {
-      const std::string initial = option.value.show();
-      page += fmt::format("| `{}` | {} | {} | {} |\n", spelled_name(option), table_cell(option.value.kind),
+      const std::string initial = option.field.show();
+      page += fmt::format("| `{}` | {} | {} | {} |\n", spelled_name(option), table_cell(option.field.kind),
                           initial.empty() ? "" : fmt::format("`{}`", initial), table_cell(option.help));
     }
   }
@@ -130,15 +130,15 @@ std::string reference_page() {
 
 std::vector<std::string> describe(const Settings& settings) {
   Settings copy = settings;
-  const Groups groups = block_groups(copy);
+  const OptionGroups groups = block_groups(copy);
   const DefaultGroups defaults;
   std::vector<std::string> lines;
   for (size_t g = 0; g < groups.size(); ++g) {
     for (size_t o = 0; o < groups[g].options.size(); ++o) {
       const Option& option = groups[g].options[o];
-      if (option.value.show() == defaults.groups[g].options[o].value.show()) continue;
+      if (option.field.show() == defaults.groups[g].options[o].value.show()) continue;
       lines.push_back(
-          fmt::format("{}: {}", qualified_name(groups[g].block, option.name), printable(masked(option.value), 1000)));
+          fmt::format("{}: {}", qualified_name(groups[g].block, option.name), printable(masked(option.field), 1000)));
     }
   }
   return lines;
@@ -148,7 +148,7 @@ std::vector<std::string> secrets(const Settings& settings) {
   Settings copy = settings;
   std::vector<std::string> all;
   for (const auto& group : block_groups(copy)) {
-    for (const auto& option : group.options) std::ranges::move(secrets_of(option.value), std::back_inserter(all));
+    for (const auto& option : group.options) std::ranges::move(secrets_of(option.field), std::back_inserter(all));
   }
   return all;
 }

@@ -18,8 +18,6 @@
 
 namespace starsink::config {
 
-using Duration = Config::Duration;
-
 struct Address {
   std::string host;   ///< A name or an IP address, without brackets.
   uint16_t port = 0;  ///< 0 takes any free port.
@@ -46,10 +44,10 @@ struct HttpSettings {
   bool allow_unauthenticated = false;
   std::string tls_cert_file;
   std::string tls_key_file;
-  size_t max_body_size = size_t{64} << 20;  ///< After unpacking.
-  Duration request_timeout{30'000};         ///< For receiving one request.
-  Duration idle_timeout{60'000};
-  Duration reply_timeout{30'000};  ///< Beyond the flush interval.
+  size_t max_body_size = size_t{64} << 20;   ///< After unpacking.
+  Config::Duration request_timeout{30'000};  ///< For receiving one request.
+  Config::Duration idle_timeout{60'000};
+  Config::Duration reply_timeout{30'000};  ///< Beyond the flush interval.
   size_t max_connections = 1024;
   size_t max_partitions = 10'000;
 };
@@ -63,7 +61,7 @@ struct KafkaSettings {
   StartupMode startup_mode = StartupMode::kGroupOffsets;
   std::optional<int64_t> startup_timestamp_ms;
   std::string transaction_topic;
-  Duration transaction_timeout{300'000};  ///< How long a source transaction may wait for its missing records.
+  Config::Duration transaction_timeout{300'000};  ///< How long a source transaction may wait for its missing records.
 };
 
 struct SourceSettings {
@@ -112,7 +110,7 @@ struct PipelineSettings {
   bool time_zone_set = false;  ///< Whether the file gives `local-time-zone`.
   LogFormat log_format = LogFormat::kText;
   LogThreshold log_level = LogThreshold::kInfo;
-  Duration shutdown_timeout{30'000};
+  Config::Duration shutdown_timeout{30'000};
   std::optional<Address> metrics_listen;  ///< For /healthz, /readyz and /metrics.
   size_t max_line_size = size_t{64} << 20;
   size_t max_nesting = 128;

@@ -51,13 +51,13 @@ TEST(ConfigSet, RefusesOtherNames) {
 
 TEST(OptionTable, EachOptionIsFoundUnderItsOwnNameAndReadsItsDefaultBack) {
   Settings settings;
-  const Groups groups = block_groups(settings);
+  const OptionGroups groups = block_groups(settings);
   for (const auto& group : groups) {
     for (const auto& option : group.options) {
       EXPECT_EQ(find_option(groups, group.block, option.name).value().option, &option) << option.name;
-      const std::string initial = option.value.show();
-      if (!initial.empty()) option.value.read({.items = {initial}});
-      EXPECT_EQ(option.value.show(), initial) << option.name;
+      const std::string initial = option.field.show();
+      if (!initial.empty()) option.field.read({.items = {initial}});
+      EXPECT_EQ(option.field.show(), initial) << option.name;
       EXPECT_THAT(options_help(), HasSubstr("  " + std::string(option.name)));
     }
   }

@@ -11,12 +11,12 @@
 namespace starsink::config {
 namespace {
 
-std::optional<FoundOption> find_spelling(const Groups& groups, std::string_view block, std::string_view key) {
+std::optional<FoundOption> find_spelling(const OptionGroups& groups, std::string_view block, std::string_view key) {
   for (const auto& group : groups) {
     if (group.block != block) continue;
     for (const auto& option : group.options) {
       if (key == option.name) return FoundOption{&group, &option, ""};
-      if (option.value.is_map && is_under(key, option.name)) {
+      if (option.field.is_map && is_under(key, option.name)) {
         return FoundOption{&group, &option, std::string(key.substr(option.name.size() + 1))};
       }
     }
@@ -24,13 +24,13 @@ std::optional<FoundOption> find_spelling(const Groups& groups, std::string_view 
   return std::nullopt;
 }
 
-std::string nearest_key(const Groups& groups, std::string_view block, std::string_view key) {
+std::string nearest_key(const OptionGroups& groups, std::string_view block, std::string_view key) {
   std::vector<std::string> names;
   for (const auto& group : groups) {
     if (group.block != block) continue;
     for (const auto& option : group.options) {
       names.emplace_back(option.name);
-      if (option.value.is_map && contains(key, ".")) names.back() += key.substr(key.rfind('.'));
+      if (option.field.is_map && contains(key, ".")) names.back() += key.substr(key.rfind('.'));
     }
   }
   for (const auto& spelling : {std::string(key), qualified_name(block, key)}) {
@@ -42,27 +42,27 @@ std::string nearest_key(const Groups& groups, std::string_view block, std::strin
 
 }  // namespace
 
-const std::string& Input::scalar() const {
+const std::string& OptionText::scalar() const {
   if (is_list) throw Error(ErrorKind::kConfig, "takes one value, not a list; quote a value that starts with '['");
   return items.front();
 }
 
-std::vector<std::string> Input::parts() const {
+std::vector<std::string> OptionText::parts() const {
   if (is_list) return items;
   std::string text = items.front();
   std::ranges::replace(text, ';', ',');
   return split(text, ',');
 }
 
-Groups block_groups(Settings& settings) {
-  Groups all;
+OptionGroups block_groups(Settings& settings) {
+  OptionGroups all;
   for (const auto make : {source_groups, sink_groups, pipeline_groups}) {
     std::ranges::move(make(settings), std::back_inserter(all));
   }
   return all;
 }
 
-std::optional<FoundOption> find_option(const Groups& groups, std::string_view block, std::string_view key) {
+std::optional<FoundOption> find_option(const OptionGroups& groups, std::string_view block, std::string_view key) {
   const std::string qualified = qualified_name(block, key);
   const std::string_view bare = std::string_view(qualified).substr(std::min(block.size() + 1, qualified.size()));
   for (const auto spelling : {std::string_view(qualified), bare, name_for_flink_alias(qualified)}) {
@@ -71,7 +71,7 @@ std::optional<FoundOption> find_option(const Groups& groups, std::string_view bl
   return std::nullopt;
 }
 
-std::string unknown_key_message(const Groups& groups, std::string_view block, std::string_view key) {
+std::string unknown_key_message(const OptionGroups& groups, std::string_view block, std::string_view key) {
   // What follows the separator may be a password.
   if (const size_t end = key.find_first_of(":="); end != std::string_view::npos) {
     return fmt::format("write '{}: value', with a colon and then a space", printable(trim(key.substr(0, end))));

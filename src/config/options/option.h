@@ -13,7 +13,7 @@
 namespace starsink::config {
 
 /// What a user wrote for one option.
-struct Input {
+struct OptionText {
   std::vector<std::string> items;  ///< Exactly one, unless `is_list`.
   bool is_list = false;
   std::string map_key;    ///< For an option that is a map: the part of the key after the option's name.
@@ -25,23 +25,24 @@ struct Input {
   [[nodiscard]] std::vector<std::string> parts() const;
 };
 
-/// Ties an option to a field, which must outlive it. values.h makes these.
-struct Value {
-  std::string kind;                        ///< For the reference: "size", "a | b".
-  std::function<void(const Input&)> read;  ///< Throws kConfig on a bad value, and leaves naming the place to others.
-  std::function<std::string()> show;       ///< Empty if unset.
+/// Ties an option to a field, which must outlive it. fields.h makes these.
+struct OptionField {
+  std::string kind;  ///< For the reference: "size", "a | b".
+  std::function<void(const OptionText&)>
+      read;                           ///< Throws kConfig on a bad value, and leaves naming the place to others.
+  std::function<std::string()> show;  ///< Empty if unset.
   std::function<std::vector<std::string>()> secrets;  ///< If set, the parts of `show` that must not be printed.
   bool is_map = false;
 };
 
 struct Option {
   std::string_view name;
-  Value value;
+  OptionField field;
   std::string_view help;
 };
 
 /// Options that share a block and a heading of the reference.
-struct Group {
+struct OptionGroup {
   std::string_view block;
   std::string_view title;
   std::vector<Option> options;
@@ -49,30 +50,30 @@ struct Group {
   bool library = false;                   ///< Whether its fields are in `Config`.
 };
 
-using Groups = std::vector<Group>;
+using OptionGroups = std::vector<OptionGroup>;
 
 /// The title of the group that says how to reach the server.
 inline constexpr std::string_view kConnectionTitle = "Connection";
 
-Groups source_groups(Settings& settings);
-Groups sink_groups(Settings& settings);
-Groups pipeline_groups(Settings& settings);
+OptionGroups source_groups(Settings& settings);
+OptionGroups sink_groups(Settings& settings);
+OptionGroups pipeline_groups(Settings& settings);
 /// The three above.
-Groups block_groups(Settings& settings);
-Group route_group(Route& route);
-Group table_group(TableSettings& library, PipelineTableSettings& pipeline);
+OptionGroups block_groups(Settings& settings);
+OptionGroup route_group(Route& route);
+OptionGroup table_group(TableSettings& library, PipelineTableSettings& pipeline);
 
 struct FoundOption {
-  const Group* group;
+  const OptionGroup* group;
   const Option* option;
   std::string map_key;
 };
 
 /// Finds a key of a block, written with or without the block's name in front.
-std::optional<FoundOption> find_option(const Groups& groups, std::string_view block, std::string_view key);
+std::optional<FoundOption> find_option(const OptionGroups& groups, std::string_view block, std::string_view key);
 
 /// Says that a key is unknown, and names the nearest one or the block where it belongs.
-std::string unknown_key_message(const Groups& groups, std::string_view block, std::string_view key);
+std::string unknown_key_message(const OptionGroups& groups, std::string_view block, std::string_view key);
 
 /// The name that messages use, such as "source.path" or "sink.semantic".
 std::string qualified_name(std::string_view block, std::string_view key);

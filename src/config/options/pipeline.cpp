@@ -1,7 +1,7 @@
-#include "config/options/values.h"
+#include "config/options/fields.h"
 
 namespace starsink::config {
-namespace values {
+namespace fields {
 namespace {
 
 std::vector<Option> job_options(Config& c) {
@@ -67,19 +67,19 @@ std::vector<Option> table_options(TableSettings& t, PipelineTableSettings& p) {
 }
 
 }  // namespace
-}  // namespace values
+}  // namespace fields
 
-Groups pipeline_groups(Settings& settings) {
+OptionGroups pipeline_groups(Settings& settings) {
   return {
-      {"pipeline", "The job", values::job_options(settings.sink), {}, true},
-      {"pipeline", "Running it", values::run_options(settings.pipeline)},
+      {"pipeline", "The job", fields::job_options(settings.sink), {}, true},
+      {"pipeline", "Running it", fields::run_options(settings.pipeline)},
   };
 }
 
-Group route_group(Route& route) { return {"route", "A rule", values::route_options(route)}; }
+OptionGroup route_group(Route& route) { return {"route", "A rule", fields::route_options(route)}; }
 
-Group table_group(TableSettings& library, PipelineTableSettings& pipeline) {
-  return {"tables", "An entry", values::table_options(library, pipeline)};
+OptionGroup table_group(TableSettings& library, PipelineTableSettings& pipeline) {
+  return {"tables", "An entry", fields::table_options(library, pipeline)};
 }
 
 }  // namespace starsink::config

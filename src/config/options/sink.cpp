@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "config/options/values.h"
+#include "config/options/fields.h"
 #include "starsink/error.h"
 
 namespace starsink::config {
-namespace values {
+namespace fields {
 namespace {
 
-Value sink_type() {
+OptionField sink_type() {
   return choice_by_index({"starrocks"}, [](size_t) {}, [] { return 0; });
 }
 
@@ -41,8 +41,8 @@ std::set<SchemaChangeType> changes_named(std::string_view word) {
   return families[index - change_tags().size()].second;
 }
 
-Value schema_changes(std::optional<std::set<SchemaChangeType>>& field) {
-  const auto read = [&field](const Input& input) {
+OptionField schema_changes(std::optional<std::set<SchemaChangeType>>& field) {
+  const auto read = [&field](const OptionText& input) {
     // An empty exclude list lets TRUNCATE through, so it must be meant.
     if (!input.is_list && input.parts().empty()) throw Error(ErrorKind::kConfig, "has no value; for none, write []");
     std::set<SchemaChangeType> changes;
@@ -114,7 +114,7 @@ std::vector<Option> timeout_options(Config& c) {
       {"sink.request.timeout", duration(c.request_timeout), "For one HTTP request or query."},
       {"sink.transaction.timeout", duration(c.transaction_timeout, std::chrono::seconds{1}),
        "For a StarRocks transaction, from begin to commit."},
-      {"sink.retry.timeout", duration(c.retry_timeout, Duration{0}),
+      {"sink.retry.timeout", duration(c.retry_timeout, Config::Duration{0}),
        "How long failures may last before the sink gives up, with exit code 69."},
       {"table.schema-change.timeout", duration(c.schema_change_timeout, std::chrono::seconds{1}),
        "For one ALTER TABLE."},
@@ -145,15 +145,15 @@ std::vector<Option> change_filter_options(PipelineSettings& p) {
 }
 
 }  // namespace
-}  // namespace values
+}  // namespace fields
 
-Groups sink_groups(Settings& settings) {
+OptionGroups sink_groups(Settings& settings) {
   return {
-      {"sink", kConnectionTitle, values::connection_options(settings.sink), {}, true},
-      {"sink", "Loading", values::commit_options(settings.sink), {}, true},
-      {"sink", "Time limits", values::timeout_options(settings.sink), {}, true},
-      {"sink", "Creating tables", values::ddl_options(settings.sink), {}, true},
-      {"sink", "Schema changes", values::change_filter_options(settings.pipeline)},
+      {"sink", kConnectionTitle, fields::connection_options(settings.sink), {}, true},
+      {"sink", "Loading", fields::commit_options(settings.sink), {}, true},
+      {"sink", "Time limits", fields::timeout_options(settings.sink), {}, true},
+      {"sink", "Creating tables", fields::ddl_options(settings.sink), {}, true},
+      {"sink", "Schema changes", fields::change_filter_options(settings.pipeline)},
   };
 }
 

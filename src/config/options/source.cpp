@@ -5,11 +5,11 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "config/consistency.h"
-#include "config/options/values.h"
+#include "config/options/fields.h"
 #include "starsink/error.h"
 
 namespace starsink::config {
-namespace values {
+namespace fields {
 namespace {
 
 void add_http_conflicts(const SourceSettings& source, std::vector<Conflict>& conflicts) {
@@ -57,7 +57,7 @@ size_t index_of_choice(const auto& choices, std::string_view name) {
 }
 
 /// The name of one row of `choices`.
-Value named_choice(std::string& field, const auto& choices) {
+OptionField named_choice(std::string& field, const auto& choices) {
   std::vector<std::string> names;
   for (const auto& row : choices) names.emplace_back(row.name);
   return choice_by_index(
@@ -65,9 +65,9 @@ Value named_choice(std::string& field, const auto& choices) {
       [&] { return index_of_choice(choices, field); });
 }
 
-Value source_type(std::string& field) {
-  Value value = named_choice(field, kSourceChoices);
-  value.read = [read = value.read](const Input& input) {
+OptionField source_type(std::string& field) {
+  OptionField value = named_choice(field, kSourceChoices);
+  value.read = [read = value.read](const OptionText& input) {
     constexpr std::string_view kDatabases[] = {"mysql",   "mariadb", "postgres", "oracle",    "sqlserver",
                                                "mongodb", "tidb",    "db2",      "oceanbase", "vitess"};
     const std::string word = to_lower(input.scalar());
@@ -82,17 +82,17 @@ Value source_type(std::string& field) {
   return value;
 }
 
-Value decimal_separator(std::optional<char>& field) {
-  Value value = character(field);
+OptionField decimal_separator(std::optional<char>& field) {
+  OptionField value = character(field);
   value.kind = "'.' | ','";
-  value.read = [&field](const Input& input) { field = ".,"[choose(input.scalar(), {".", ","})]; };
+  value.read = [&field](const OptionText& input) { field = ".,"[choose(input.scalar(), {".", ","})]; };
   return value;
 }
 
 /// Also takes Flink's "earliest-offset" and "latest-offset".
-Value startup_mode(StartupMode& field) {
-  Value value = choice(field, {"group-offsets", "earliest", "latest", "timestamp"});
-  value.read = [read = value.read](const Input& input) {
+OptionField startup_mode(StartupMode& field) {
+  OptionField value = choice(field, {"group-offsets", "earliest", "latest", "timestamp"});
+  value.read = [read = value.read](const OptionText& input) {
     const std::string word = to_lower(input.scalar());
     read({.items = {word.ends_with("est-offset") ? word.substr(0, word.find('-')) : word}});
   };
@@ -114,7 +114,7 @@ std::vector<Option> common_source_options(SourceSettings& s) {
 
 std::vector<Option> progress_options(Config& c) {
   return {
-      {"removed-partitions.retention", duration(c.tombstone_retention, Duration{0}),
+      {"removed-partitions.retention", duration(c.tombstone_retention, Config::Duration{0}),
        "How long the position of a partition that the source no longer lists is kept; 0 drops it at once."},
   };
 }
@@ -181,25 +181,25 @@ std::vector<Option> kafka_options(KafkaSettings& k) {
 }
 
 }  // namespace
-}  // namespace values
+}  // namespace fields
 
 const SourceChoice& source_choice(const SourceSettings& source) {
-  return values::kSourceChoices[values::index_of_choice(values::kSourceChoices, source.type)];
+  return fields::kSourceChoices[fields::index_of_choice(fields::kSourceChoices, source.type)];
 }
 
 const FormatChoice& format_choice(const SourceSettings& source) {
-  return values::kFormatChoices[values::index_of_choice(values::kFormatChoices, source.format)];
+  return fields::kFormatChoices[fields::index_of_choice(fields::kFormatChoices, source.format)];
 }
 
-Groups source_groups(Settings& settings) {
+OptionGroups source_groups(Settings& settings) {
   SourceSettings& source = settings.source;
   return {
-      {"source", "Every source", values::common_source_options(source)},
-      {"source", "Formats", values::format_options(source.formats)},
-      {"source", "Files", values::file_options(source), {"file"}},
-      {"source", "HTTP", values::http_options(source.http), {"http"}},
-      {"source", "Kafka", values::kafka_options(source.kafka), {"kafka"}},
-      {"source", "Stored positions", values::progress_options(settings.sink), {}, true},
+      {"source", "Every source", fields::common_source_options(source)},
+      {"source", "Formats", fields::format_options(source.formats)},
+      {"source", "Files", fields::file_options(source), {"file"}},
+      {"source", "HTTP", fields::http_options(source.http), {"http"}},
+      {"source", "Kafka", fields::kafka_options(source.kafka), {"kafka"}},
+      {"source", "Stored positions", fields::progress_options(settings.sink), {}, true},
   };
 }
 

@@ -111,7 +111,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Fewer bytes than this are no progress, so a trickle counts as silence.
   static constexpr size_t kProgressBytes = 4 << 10;
 
-  void enter(Phase phase, config::Duration limit) {
+  void enter(Phase phase, Config::Duration limit) {
     phase_ = phase;
     last_progress_ = Clock::now();
     timer_.expires_after(limit);

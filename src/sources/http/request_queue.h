@@ -94,7 +94,7 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   PartitionClaims* claims_;
   const size_t max_body_size_;
   const size_t max_queued_bytes_;
-  const config::Duration reply_timeout_;
+  const Config::Duration reply_timeout_;
   bool flushed_ = false;  ///< The last flush is over, so nothing more may be submitted. For `run` only.
 
   std::mutex mutex_;

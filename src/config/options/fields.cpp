@@ -1,4 +1,4 @@
-#include "config/options/values.h"
+#include "config/options/fields.h"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 #include "config/table_pattern.h"
 #include "starsink/error.h"
 
-namespace starsink::config::values {
+namespace starsink::config::fields {
 namespace {
 
 [[noreturn]] void reject(std::string_view value, std::string_view wanted) {
@@ -70,8 +70,8 @@ std::string show_quantity(uint64_t amount, std::span<const Unit> units) {
 }
 
 template <typename Number>
-Value whole_number(Number& field, Number least, Number most) {
-  const auto read = [&field, least, most](const Input& input) {
+OptionField whole_number(Number& field, Number least, Number most) {
+  const auto read = [&field, least, most](const OptionText& input) {
     const auto number = parse_number<Number>(trim(input.scalar()));
     if (!number || *number < least || *number > most) {
       reject(input.scalar(), fmt::format("a whole number from {} to {}", least, most));
@@ -81,18 +81,18 @@ Value whole_number(Number& field, Number least, Number most) {
   return {"number", read, [&field] { return std::to_string(field); }};
 }
 
-bool parse_flag(const Input& input) {
+bool parse_flag(const OptionText& input) {
   const std::string word = to_lower(trim(input.scalar()));
   if (word == "true" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "no" || word == "off") return false;
   reject(input.scalar(), "true or false");
 }
 
-std::string resolve_path(const std::string& name, const Input& input) {
+std::string resolve_path(const std::string& name, const OptionText& input) {
   return name.empty() || name == "-" || name.starts_with('/') ? name : input.directory + name;
 }
 
-Address parse_address(const Input& input) {
+Address parse_address(const OptionText& input) {
   const std::string_view text = trim(input.scalar());
   const size_t colon = text.rfind(':');
   const bool has_host = colon != std::string_view::npos;
@@ -136,40 +136,40 @@ std::vector<std::string> secrets_in_url(std::string_view text) {
 
 }  // namespace
 
-Value text(std::string& field) {
-  return {"text", [&field](const Input& input) { field = input.scalar(); }, [&field] { return field; }};
+OptionField text(std::string& field) {
+  return {"text", [&field](const OptionText& input) { field = input.scalar(); }, [&field] { return field; }};
 }
 
-Value secret(std::string& field) {
-  Value value = text(field);
+OptionField secret(std::string& field) {
+  OptionField value = text(field);
   value.kind = "secret";
   value.secrets = [&field] { return std::vector{field}; };
   return value;
 }
 
-Value url(std::string& field) {
-  Value value = text(field);
+OptionField url(std::string& field) {
+  OptionField value = text(field);
   value.kind = "URL";
   value.secrets = [&field] { return secrets_in_url(field); };
   return value;
 }
 
-Value comma_list(std::string& field) {
-  return {"text or list", [&field](const Input& input) { field = join(input.items, ", "); },
+OptionField comma_list(std::string& field) {
+  return {"text or list", [&field](const OptionText& input) { field = join(input.items, ", "); },
           [&field] { return field; }};
 }
 
-Value list(std::vector<std::string>& field) {
-  return {"list", [&field](const Input& input) { field = input.parts(); }, [&field] { return join(field, ";"); }};
+OptionField list(std::vector<std::string>& field) {
+  return {"list", [&field](const OptionText& input) { field = input.parts(); }, [&field] { return join(field, ";"); }};
 }
 
-Value path(std::string& field) {
-  return {"path", [&field](const Input& input) { field = resolve_path(input.scalar(), input); },
+OptionField path(std::string& field) {
+  return {"path", [&field](const OptionText& input) { field = resolve_path(input.scalar(), input); },
           [&field] { return field; }};
 }
 
-Value paths(std::vector<std::string>& field) {
-  const auto read = [&field](const Input& input) {
+OptionField paths(std::vector<std::string>& field) {
+  const auto read = [&field](const OptionText& input) {
     field.clear();
     for (const auto& item : input.items) {
       if (!item.empty()) field.push_back(resolve_path(item, input));
@@ -178,8 +178,8 @@ Value paths(std::vector<std::string>& field) {
   return {"path or list", read, [&field] { return join(field, ";"); }};
 }
 
-Value patterns(std::string& field) {
-  const auto read = [&field](const Input& input) {
+OptionField patterns(std::string& field) {
+  const auto read = [&field](const OptionText& input) {
     std::string joined = join(input.items, ",");
     std::ranges::replace(joined, ';', ',');
     const TablePattern well_formed(joined);
@@ -188,8 +188,8 @@ Value patterns(std::string& field) {
   return {"patterns", read, [&field] { return field; }};
 }
 
-Value character(std::optional<char>& field) {
-  const auto read = [&field](const Input& input) {
+OptionField character(std::optional<char>& field) {
+  const auto read = [&field](const OptionText& input) {
     const std::string& word = input.scalar();
     const bool tab = word == "\\t" || equals_ignoring_case(word, "tab");
     if (!tab && word.size() != 1) reject(word, "one ASCII character in quotes, or tab");
@@ -198,21 +198,21 @@ Value character(std::optional<char>& field) {
   return {"character", read, [&field] { return field ? std::string(1, *field) : ""; }};
 }
 
-Value flag(bool& field) {
-  return {"true | false", [&field](const Input& input) { field = parse_flag(input); },
+OptionField flag(bool& field) {
+  return {"true | false", [&field](const OptionText& input) { field = parse_flag(input); },
           [&field] { return fmt::format("{}", field); }};
 }
 
-Value flag(std::optional<bool>& field) {
-  return {"true | false", [&field](const Input& input) { field = parse_flag(input); },
+OptionField flag(std::optional<bool>& field) {
+  return {"true | false", [&field](const OptionText& input) { field = parse_flag(input); },
           [&field] { return field ? fmt::format("{}", *field) : ""; }};
 }
 
-Value count(size_t& field, size_t least, size_t most) { return whole_number(field, least, most); }
-Value count(int& field, int least, int most) { return whole_number(field, least, most); }
+OptionField count(size_t& field, size_t least, size_t most) { return whole_number(field, least, most); }
+OptionField count(int& field, int least, int most) { return whole_number(field, least, most); }
 
-Value size(size_t& field, size_t least, size_t most) {
-  const auto read = [&field, least, most](const Input& input) {
+OptionField size(size_t& field, size_t least, size_t most) {
+  const auto read = [&field, least, most](const OptionText& input) {
     const auto bytes = parse_quantity(input.scalar(), kSizeUnits);
     if (!bytes || *bytes < least || *bytes > most) {
       reject(input.scalar(), fmt::format("a size from {} to {}, such as 134217728 or 128mb",
@@ -223,22 +223,22 @@ Value size(size_t& field, size_t least, size_t most) {
   return {"size", read, [&field] { return show_quantity(field, kSizeUnits); }};
 }
 
-Value duration(Duration& field, Duration least) {
-  const auto read = [&field, least](const Input& input) {
+OptionField duration(Config::Duration& field, Config::Duration least) {
+  const auto read = [&field, least](const OptionText& input) {
     // Small enough to add to any clock's time.
-    constexpr Duration kMost = std::chrono::days{36'500};
+    constexpr Config::Duration kMost = std::chrono::days{36'500};
     const auto ms = parse_quantity(input.scalar(), kTimeUnits, kFineTimeUnits);
     if (!ms || std::cmp_less(*ms, least.count()) || std::cmp_greater(*ms, kMost.count())) {
       reject(input.scalar(), fmt::format("a duration from {} to 100 years, such as 500ms, 30s, 5min or 7d",
                                          show_quantity(least.count(), kTimeUnits)));
     }
-    field = Duration(*ms);
+    field = Config::Duration(*ms);
   };
   return {"duration", read, [&field] { return show_quantity(field.count(), kTimeUnits); }};
 }
 
-Value timestamp(std::optional<int64_t>& field) {
-  const auto read = [&field](const Input& input) {
+OptionField timestamp(std::optional<int64_t>& field) {
+  const auto read = [&field](const OptionText& input) {
     const std::string word(trim(input.scalar()));
     if (const auto ms = parse_number<int64_t>(word); ms && *ms >= 0) {
       field = ms;
@@ -257,21 +257,21 @@ Value timestamp(std::optional<int64_t>& field) {
   return {"time", read, [&field] { return field ? std::to_string(*field) : ""; }};
 }
 
-Value address(Address& field) {
-  return {"host:port", [&field](const Input& input) { field = parse_address(input); },
+OptionField address(Address& field) {
+  return {"host:port", [&field](const OptionText& input) { field = parse_address(input); },
           [&field] { return show_address(field); }};
 }
 
-Value address(std::optional<Address>& field) {
-  return {"host:port", [&field](const Input& input) { field = parse_address(input); },
+OptionField address(std::optional<Address>& field) {
+  return {"host:port", [&field](const OptionText& input) { field = parse_address(input); },
           [&field] { return field ? show_address(*field) : ""; }};
 }
 
-Value map(std::map<std::string, std::string>& field, Keys keys) {
+OptionField map(std::map<std::string, std::string>& field, Keys keys) {
   const auto put = [&field, keys](std::string_view key, std::string_view value) {
     field[keys == Keys::kLowerCase ? to_lower(key) : std::string(key)] = value;
   };
-  const auto read = [put](const Input& input) {
+  const auto read = [put](const OptionText& input) {
     if (!input.map_key.empty()) {
       put(input.map_key, join(input.items, ","));
       return;
@@ -312,10 +312,10 @@ size_t choose(std::string_view word, const std::vector<std::string>& names) {
   reject(word, fmt::format("one of {}{}", join(names, ", "), close.empty() ? "" : "; did you mean '" + close + "'?"));
 }
 
-Value choice_by_index(std::vector<std::string> names, std::function<void(size_t)> set,
-                      std::function<std::optional<size_t>()> get) {
-  Value value{.kind = join(names, " | ")};
-  value.read = [names, set = std::move(set)](const Input& input) { set(choose(input.scalar(), names)); };
+OptionField choice_by_index(std::vector<std::string> names, std::function<void(size_t)> set,
+                            std::function<std::optional<size_t>()> get) {
+  OptionField value{.kind = join(names, " | ")};
+  value.read = [names, set = std::move(set)](const OptionText& input) { set(choose(input.scalar(), names)); };
   value.show = [names = std::move(names), get = std::move(get)] {
     const auto index = get();
     return index ? names.at(*index) : "";
@@ -323,4 +323,4 @@ Value choice_by_index(std::vector<std::string> names, std::function<void(size_t)
   return value;
 }
 
-}  // namespace starsink::config::values
+}  // namespace starsink::config::fields
