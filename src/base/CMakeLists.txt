@@ -1,13 +1,15 @@
 find_package(fmt REQUIRED)
 find_package(simdjson REQUIRED)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 starsink_module(base
-  LIBRARIES fmt::fmt simdjson::simdjson ${CCTZ_LIBRARY}
+  LIBRARIES fmt::fmt simdjson::simdjson ${CCTZ_LIBRARY} PkgConfig::pcre2
   SOURCES
     assertion.cpp
     date_time.cpp
     exact_number.cpp
     json_cursor.cpp
+    regex.cpp
     schema.cpp
     text.cpp
     time_zone.cpp

@@ -1,9 +1,8 @@
 # The name of yaml-cpp's CMake target differs between versions 0.7 and 0.8, but its pkg-config name does not.
 pkg_check_modules(yaml_cpp REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
-pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 
 starsink_module(config
-  LIBRARIES starsink_base PkgConfig::yaml_cpp PkgConfig::pcre2
+  LIBRARIES starsink_base PkgConfig::yaml_cpp
   SOURCES
     config.cpp
     consistency.cpp

@@ -1,10 +1,6 @@
 #include "config/table_pattern.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <fmt/format.h>
-#include <pcre2.h>
-
-#include <array>
 
 #include "base/text.h"
 #include "starsink/error.h"
@@ -30,10 +26,13 @@ std::string swap_dots(std::string_view pattern) {
   return regex;
 }
 
-std::string pcre2_message(int code) {
-  std::array<PCRE2_UCHAR, 256> buffer{};
-  pcre2_get_error_message(code, buffer.data(), buffer.size());
-  return reinterpret_cast<const char*>(buffer.data());
+Regex compile_table_pattern(std::string_view pattern) {
+  try {
+    return Regex(swap_dots(join(pattern_alternatives(pattern), "|")));
+  } catch (const Error& error) {
+    throw Error(ErrorKind::kConfig, fmt::format("'{}' is not a table pattern: {}; all of a database is shop.\\.*",
+                                                printable(pattern), error.what()));
+  }
 }
 
 /// As in Java, `$12` is group 12 if there is one, else group 1 and a "2"; a backslash makes the next character plain.
@@ -63,58 +62,18 @@ std::string insert_groups(std::string_view replacement, const std::vector<std::s
 
 }  // namespace
 
-struct TablePattern::Code {
-  std::string pattern;
-  std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> compiled{nullptr, pcre2_code_free};
-  uint32_t group_count = 0;
-};
+TablePattern::TablePattern(std::string_view pattern) : regex_(compile_table_pattern(pattern)) {}
 
-TablePattern::TablePattern(std::string_view pattern) {
-  constexpr uint32_t kFlags = PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_DOTALL | PCRE2_UTF | PCRE2_MATCH_INVALID_UTF;
-  const std::string regex = swap_dots(join(pattern_alternatives(pattern), "|"));
-  auto code = std::make_shared<Code>();
-  code->pattern = pattern;
-  int error = 0;
-  PCRE2_SIZE offset = 0;
-  code->compiled.reset(
-      pcre2_compile(reinterpret_cast<PCRE2_SPTR>(regex.c_str()), regex.size(), kFlags, &error, &offset, nullptr));
-  if (!code->compiled) {
-    throw Error(ErrorKind::kConfig, fmt::format("'{}' is not a table pattern: {}; all of a database is shop.\\.*",
-                                                printable(pattern), pcre2_message(error)));
-  }
-  pcre2_pattern_info(code->compiled.get(), PCRE2_INFO_CAPTURECOUNT, &code->group_count);
-  code_ = std::move(code);
-}
-
-std::optional<std::vector<std::string_view>> TablePattern::groups_of(std::string_view id) const {
-  const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(
-      pcre2_match_data_create_from_pattern(code_->compiled.get(), nullptr), pcre2_match_data_free);
-  if (!match) throw std::bad_alloc();
-  const int found = pcre2_match(code_->compiled.get(), reinterpret_cast<PCRE2_SPTR>(id.data()), id.size(), 0, 0,
-                                match.get(), nullptr);
-  if (found == PCRE2_ERROR_NOMATCH) return std::nullopt;
-  if (found < 0) {
-    throw Error(ErrorKind::kConfig, fmt::format("the pattern '{}' failed on '{}': {}; make it simpler",
-                                                printable(code_->pattern), printable(id), pcre2_message(found)));
-  }
-  std::vector<std::string_view> groups(code_->group_count + 1);
-  const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
-  for (size_t i = 0; i < static_cast<size_t>(found); ++i) {
-    if (bounds[2 * i] != PCRE2_UNSET) groups[i] = id.substr(bounds[2 * i], bounds[2 * i + 1] - bounds[2 * i]);
-  }
-  return groups;
-}
-
-bool TablePattern::matches(std::string_view id) const { return groups_of(id).has_value(); }
+bool TablePattern::matches(std::string_view id) const { return regex_.match(id).has_value(); }
 
 std::optional<std::string> TablePattern::expand(std::string_view id, std::string_view replacement) const {
-  const auto groups = groups_of(id);
+  const auto groups = regex_.match(id);
   if (!groups) return std::nullopt;
   return insert_groups(replacement, *groups);
 }
 
 void TablePattern::check_replacement(std::string_view replacement) const {
-  insert_groups(replacement, std::vector<std::string_view>(code_->group_count + 1));
+  insert_groups(replacement, std::vector<std::string_view>(regex_.group_count() + 1));
 }
 
 std::vector<std::string> pattern_alternatives(std::string_view pattern) {

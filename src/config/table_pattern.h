@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstddef>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/regex.h"
 
 namespace starsink::config {
 
@@ -24,10 +24,7 @@ class TablePattern {
   void check_replacement(std::string_view replacement) const;
 
  private:
-  struct Code;
-  [[nodiscard]] std::optional<std::vector<std::string_view>> groups_of(std::string_view id) const;
-
-  std::shared_ptr<const Code> code_;
+  Regex regex_;
 };
 
 /// The comma-separated parts of a pattern. A comma inside brackets or braces separates nothing.

@@ -19,4 +19,4 @@ starsink_module(kafka
     transactions/read_tables.cpp
     transactions/transaction_forwarder.cpp
 )
-target_link_libraries(starsink_kafka PRIVATE PkgConfig::rdkafka PkgConfig::pcre2)
+target_link_libraries(starsink_kafka PRIVATE PkgConfig::rdkafka)

@@ -1,10 +1,6 @@
 #include "sources/kafka/topics.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <fmt/format.h>
-#include <pcre2.h>
-
-#include <array>
 
 #include "base/text.h"
 #include "starsink/error.h"
@@ -27,38 +23,19 @@ Partitions TopicMetadata::partitions() const {
   return all;
 }
 
-/// Matched here, not by librdkafka, whose dialect depends on its build and which does not say what matched.
-struct Topics::Pattern {
-  explicit Pattern(const std::string& text) {
-    int error = 0;
-    PCRE2_SIZE place = 0;
-    code.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), PCRE2_ANCHORED | PCRE2_ENDANCHORED,
-                             &error, &place, nullptr));
-    if (code) return;
-    std::array<PCRE2_UCHAR, 256> reason{};
-    pcre2_get_error_message(error, reason.data(), reason.size());
-    throw Error(ErrorKind::kConfig, fmt::format("source.topic-pattern '{}' is not a regular expression: {}",
-                                                printable(text), reinterpret_cast<const char*>(reason.data())));
-  }
-
-  [[nodiscard]] bool matches(std::string_view topic) const {
-    const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(pcre2_match_data_create(1, nullptr),
-                                                                                    pcre2_match_data_free);
-    const auto* subject = reinterpret_cast<PCRE2_SPTR>(topic.data());
-    return pcre2_match(code.get(), subject, topic.size(), 0, 0, match.get(), nullptr) >= 0;
-  }
-
-  std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code{nullptr, pcre2_code_free};
-};
-
 Topics::Topics(const config::KafkaSettings& settings) : named_(settings.topics.begin(), settings.topics.end()) {
   if (!settings.transaction_topic.empty()) named_.insert(settings.transaction_topic);
-  if (!settings.topic_pattern.empty()) pattern_ = std::make_shared<Pattern>(settings.topic_pattern);
+  try {
+    if (!settings.topic_pattern.empty()) pattern_.emplace(settings.topic_pattern);
+  } catch (const Error& error) {
+    throw Error(ErrorKind::kConfig, fmt::format("source.topic-pattern '{}' is not a regular expression: {}",
+                                                printable(settings.topic_pattern), error.what()));
+  }
 }
 
 bool Topics::covers(std::string_view topic) const {
-  // Kafka's own topics, and those of its tools, start with two underscores.
-  return named_.contains(topic) || (pattern_ && !topic.starts_with("__") && pattern_->matches(topic));
+  // A pattern never matches the internal topics of Kafka and its tools, whose names start with two underscores.
+  return named_.contains(topic) || (pattern_ && !topic.starts_with("__") && pattern_->match(topic));
 }
 
 TopicMetadata Topics::within(TopicMetadata cluster) const {

@@ -3,19 +3,20 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 
+#include "base/regex.h"
 #include "config/settings.h"
 #include "sources/kafka/partition.h"
 
 namespace starsink::sources::kafka {
 
-/// What the cluster's metadata says exists.
+/// The topics and partitions in the cluster's metadata.
 struct TopicMetadata {
-  /// Each topic's number of partitions; 0 if the topic exists, but the brokers cannot tell more just now.
+  /// Each topic's number of partitions; 0 if the topic exists, but the brokers cannot list its partitions at present.
   std::map<std::string, int32_t, std::less<>> topics;
 
   /// Whether the partition with this `TopicPartition::name` may exist.
@@ -31,16 +32,16 @@ class Topics {
   explicit Topics(const config::KafkaSettings& settings);
 
   [[nodiscard]] bool covers(std::string_view topic) const;
-  /// The part of a cluster's listing that it covers.
+  /// Returns `cluster` without the topics that the pipeline does not read.
   [[nodiscard]] TopicMetadata within(TopicMetadata cluster) const;
-  /// Those given by name, which need not exist.
+  /// The topics that the settings name explicitly. They need not exist.
   [[nodiscard]] const std::set<std::string, std::less<>>& named() const { return named_; }
 
  private:
-  struct Pattern;
-
   std::set<std::string, std::less<>> named_;
-  std::shared_ptr<const Pattern> pattern_;
+  /// starsink matches topic names itself, because librdkafka's regex dialect depends on how it was built, and because
+  /// librdkafka does not report which topics matched.
+  std::optional<Regex> pattern_;
 };
 
 }  // namespace starsink::sources::kafka
