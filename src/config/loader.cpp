@@ -201,6 +201,9 @@ class SettingsReader {
       check_source_type(*found->group);
       OptionText input = input_of(entry, *found);
       found->option->field.read(input);
+      if (name == "source.encoding" && options_.check_encoding && !input.scalar().empty()) {
+        options_.check_encoding(input.scalar());
+      }
       if (scope == "sink") inputs_[name] = {found->option, std::move(input)};
     } catch (const Error& error) {
       unread_.insert(name);

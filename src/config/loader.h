@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,9 @@ struct LoadOptions {
   bool for_library = false;
   /// Leaves the server's addresses and credentials unread, for a run on the sandbox. Their variables need not be set.
   bool skip_connection = false;
+  /// Throws kConfig if `source.encoding` names no encoding. The binary supplies it, since the library does not link
+  /// ICU.
+  std::function<void(const std::string& name)> check_encoding;
 };
 
 struct Loaded {

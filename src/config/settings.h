@@ -69,7 +69,8 @@ struct SourceSettings {
   std::string format = "events";
   std::vector<std::string> paths;  ///< Paths or globs. May be empty, since `--input` can replace them.
   bool follow = false;
-  std::string table;                         ///< The source id of every row, where the format names none.
+  std::string encoding;  ///< An ICU converter's name. Empty: the byte order mark decides, and else it is UTF-8.
+  std::string table;     ///< The source id of every row, where the format names none.
   std::optional<Transactions> transactions;  ///< Unset: the format's default.
   std::string tables;                        ///< A pattern; empty takes all.
   std::string tables_exclude;

@@ -1,6 +1,7 @@
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc data)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 starsink_module(formats
   LIBRARIES starsink_change
@@ -26,10 +27,11 @@ starsink_module(formats
     framing/framer.cpp
     framing/json_splitter.cpp
     framing/splitter.cpp
-    framing/unpacker.cpp
+    framing/transcoder.cpp
     mysql/canal.cpp
     mysql/ddl.cpp
     mysql/maxwell.cpp
     mysql/sql_tokens.cpp
 )
-target_link_libraries(starsink_formats PRIVATE simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD OpenSSL::Crypto)
+target_link_libraries(starsink_formats PRIVATE simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD OpenSSL::Crypto
+                                               ICU::uc ICU::data)

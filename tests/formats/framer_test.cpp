@@ -126,9 +126,72 @@ TEST(Framer, UnpacksByContent) {
 TEST(Framer, ReadsUtf16) {
   for (const bool little : {true, false}) {
     EXPECT_THAT(frame(utf16(u"\uFEFF{\"a\":\"é数🚀\"}\r\n", little)), ElementsAre(R"(1:{"a":"é数🚀"})"));
-    EXPECT_THAT(frame(gzip(utf16(u"{}\n", little))), ElementsAre("1:{}"));
-    EXPECT_THAT([&] { frame(utf16(u"{}", little) + "x"); }, refused_for("middle of a character"));
+    EXPECT_THAT(frame(gzip(utf16(u"\uFEFF{}\n", little))), ElementsAre("1:{}"));
+    EXPECT_THAT([&] { frame(utf16(u"\uFEFF{}", little) + "x"); }, refused_for("middle of a character"));
   }
+}
+
+TEST(Framer, ReadsTheEncodingThatItIsGiven) {
+  const auto csv = [](std::string_view bytes, const char* name) {
+    return frame(bytes, {.csv = true, .encoding = name});
+  };
+  EXPECT_THAT(csv("K\xF6ln\n", "Latin-1"), ElementsAre("1:Köln"));
+  EXPECT_THAT(csv(zstd("5 \x80"), "windows-1252"), ElementsAre("1:5 €"));
+  EXPECT_THAT(csv("\xB1\xB1\xBE\xA9\n\xB0\x7C", "GBK"), ElementsAre("1:北京", "2:皘"));
+  // The second byte of this character is a backslash in ASCII.
+  EXPECT_THAT(frame("{\"a\":\"\x95\x5C\"}\n", {.encoding = "Shift_JIS"}), ElementsAre(R"(1:{"a":"表"})"));
+  EXPECT_THAT(csv(utf16(u"上,🚀\n", true), "utf-16le"), ElementsAre("1:上,🚀"));
+  EXPECT_THAT(csv("", "UTF-16"), ElementsAre());
+  EXPECT_THAT(frame(std::string("\xFF\xFE\0\0{\0\0\0}\0\0\0", 12)), ElementsAre("1:{}"));
+  EXPECT_THAT(csv("+/v8-a\n", ""), ElementsAre("1:+/v8-a"));
+  EXPECT_THAT([&] { csv("a\n", "Klingon"); }, refused_for("'Klingon' is not an encoding"));
+}
+
+TEST(Framer, ConvertsSurrogatePairsAcrossItsBuffers) {
+  std::u16string wide = u"\uFEFF";
+  std::string narrow = "1:";
+  for (int i = 0; i < 20'000; ++i) {
+    wide += u"🚀";
+    narrow += "🚀";
+  }
+  EXPECT_THAT(frame(utf16(wide, true), {.csv = true}), ElementsAre(narrow));
+}
+
+TEST(Framer, CountsOffsetsInUtf8WithTheMarkAsThreeBytes) {
+  for (const char* encoding : {"", "UTF-16", "UTF-16LE"}) {
+    std::vector<uint64_t> ends;
+    frame_in_pieces(utf16(u"\uFEFFé\n数\n", true), 3, {.csv = true, .encoding = encoding}, ends);
+    EXPECT_THAT(ends, ElementsAre(5, 9)) << encoding;
+  }
+}
+
+TEST(Framer, ReturnsTheRecordsBeforeAnInvalidByte) {
+  for (const std::string_view input : {"a\nb\nc\x81\x20\nd\n", "a\nb\nc\x81"}) {
+    Framer framer({.csv = true, .encoding = "Shift_JIS"});
+    framer.feed(input);
+    framer.finish();
+    EXPECT_EQ(framer.next().value().text, "a");
+    EXPECT_EQ(framer.next().value().text, "b");
+    EXPECT_THAT([&] { framer.next(); }, testing::AllOf(refused_for("Shift_JIS"), refused_for("source.encoding")));
+    EXPECT_EQ(framer.line(), 3);
+  }
+  EXPECT_THAT([] { frame(utf16(u"\uFEFF{\"a\":\"\xD800\"}\n", true)); }, refused_for("not valid UTF-16LE"));
+}
+
+TEST(Framer, RefusesAnEncodingThatTheFirstBytesContradict) {
+  for (const bool little : {true, false}) {
+    for (const char* encoding : {"", "Latin-1", "UTF-16"}) {
+      for (const std::u16string_view text : {u"{}\n", u"Иван\n"}) {
+        Framer framer({.csv = true, .encoding = encoding});
+        const std::string bytes = utf16(text, little);
+        framer.feed(bytes);
+        EXPECT_THAT([&] { framer.next(); }, refused_for("source.encoding"));
+      }
+    }
+  }
+  EXPECT_THAT([] { frame("\xEF\xBB\xBF{}", {.encoding = "GBK"}); }, refused_for("mark of UTF-8"));
+  EXPECT_THAT([] { frame(utf16(u"\uFEFF{}", true), {.encoding = "UTF-16BE"}); }, refused_for("mark of UTF-16LE"));
+  EXPECT_THAT(frame(std::string("{}\nx\0\n{}\n", 9)), testing::SizeIs(3));
 }
 
 TEST(Framer, RefusesALongRecordBeforeUnpackingTheRest) {

@@ -137,6 +137,15 @@ std::vector<Option> format_options(FormatSettings& f) {
   };
 }
 
+std::vector<Option> encoding_options(SourceSettings& s) {
+  return {
+      {"encoding", text(s.encoding),
+       "The character encoding of files, stdin and HTTP bodies: any name that ICU knows, such as `windows-1252`, `GBK` "
+       "or `UTF-16LE`. If unset, a byte order mark decides, and text without one is UTF-8. Kafka records must be "
+       "UTF-8."},
+  };
+}
+
 std::vector<Option> file_options(SourceSettings& s) {
   return {
       {"path", paths(s.paths), "The files, as paths or globs; `-` is stdin. `--input` replaces it."},
@@ -196,6 +205,7 @@ OptionGroups source_groups(Settings& settings) {
   return {
       {"source", "Every source", fields::common_source_options(source)},
       {"source", "Formats", fields::format_options(source.formats)},
+      {"source", "Character encoding", fields::encoding_options(source), {"file", "stdin", "http"}},
       {"source", "Files", fields::file_options(source), {"file"}},
       {"source", "HTTP", fields::http_options(source.http), {"http"}},
       {"source", "Kafka", fields::kafka_options(source.kafka), {"kafka"}},

@@ -18,7 +18,10 @@ class CsvDecoder final : public Decoder {
   void decode(const Record& record, DecoderOutput& output) override {
     const std::string_view row = strip_confluent_framing(record.text);
     if (row.find_first_not_of(" \t,;|\"\r\n") == std::string_view::npos && !holds_text(row)) return;
-    if (!is_utf8(row)) refuse("the row is not UTF-8; save the file as UTF-8 (in Excel, as 'CSV UTF-8')");
+    if (!is_utf8(row))
+      refuse(
+          "the row is not UTF-8; set source.encoding to the file's encoding, such as windows-1252 or GBK, or save the "
+          "file as UTF-8 (in Excel, as 'CSV UTF-8')");
     if (!shape_ && !find_header(row, record, output)) return;
     if (!split_csv(row, header_.dialect, fields_)) {
       refuse("a quote in this row is not closed, or text follows it; write a quote inside quotes as two");

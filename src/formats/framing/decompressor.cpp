@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <new>
 
@@ -22,9 +23,9 @@ class GzipDecompressor final : public Decompressor {
   }
   ~GzipDecompressor() override { inflateEnd(&stream_); }
 
-  size_t unpack(std::string_view& input, std::span<char> output) override {
+  size_t decompress(std::string_view& input, std::span<char> output) override {
     if (complete_) {
-      input.remove_prefix(std::min(input.find_first_not_of('\0'), input.size()));  // Padding, as tape tools leave.
+      input.remove_prefix(std::min(input.find_first_not_of('\0'), input.size()));  // Tape tools pad with zeros.
       if (input.empty()) return 0;
       inflateReset(&stream_);
     }
@@ -56,7 +57,7 @@ class ZstdDecompressor final : public Decompressor {
   }
   ~ZstdDecompressor() override { ZSTD_freeDStream(stream_); }
 
-  size_t unpack(std::string_view& input, std::span<char> output) override {
+  size_t decompress(std::string_view& input, std::span<char> output) override {
     if (input.empty() && !filled_output_) return 0;
     ZSTD_inBuffer from{input.data(), input.size(), 0};
     ZSTD_outBuffer to{output.data(), output.size(), 0};
@@ -76,9 +77,67 @@ class ZstdDecompressor final : public Decompressor {
   bool filled_output_ = false;
 };
 
+constexpr size_t kPieceBytes = size_t{64} << 10;
+
+struct MagicNumber {
+  std::string_view bytes;
+  std::string_view name;
+};
+
+constexpr auto kMagicNumbers = std::to_array<MagicNumber>({
+    {"\x1F\x8B", "gzip"},
+    {"\x28\xB5\x2F\xFD", "zstd"},
+    {"\x50\x2A\x4D\x18", "zstd"},  // A skippable frame, which pzstd writes first.
+    {"PK\x03\x04", "a ZIP archive or an Excel workbook"},
+    {"\xD0\xCF\x11\xE0", "an Excel workbook"},
+    {"\xFD\x37\x7A\x58", "xz"},
+    {"\x04\x22\x4D\x18", "LZ4"},
+    {"BZh91AY", "bzip2"},
+    {"PAR1\x15", "Parquet"},
+    {"Obj\x01", "Avro"},
+});
+
 }  // namespace
 
 std::unique_ptr<Decompressor> make_gzip_decompressor() { return std::make_unique<GzipDecompressor>(); }
-std::unique_ptr<Decompressor> make_zstd_decompressor() { return std::make_unique<ZstdDecompressor>(); }
+
+/// Returns false while it needs more bytes to decide.
+bool AutoDecompressor::detect_compression() {
+  const auto undecided = [&](const MagicNumber& known) {
+    return known.bytes.size() > magic_.size() && known.bytes.starts_with(magic_);
+  };
+  while (std::ranges::any_of(kMagicNumbers, undecided) && !input_.empty()) {
+    magic_ += input_.front();
+    input_.remove_prefix(1);
+  }
+  if (std::ranges::any_of(kMagicNumbers, undecided) && !finished_) return false;
+  const auto* found = std::ranges::find(kMagicNumbers, magic_, &MagicNumber::bytes);
+  if (found != kMagicNumbers.end()) {
+    if (found->name == "gzip") decompressor_ = std::make_unique<GzipDecompressor>();
+    if (found->name == "zstd") decompressor_ = std::make_unique<ZstdDecompressor>();
+    if (!decompressor_) {
+      refuse(fmt::format("the input is {}; give JSON or CSV text, plain or compressed with gzip or zstd", found->name));
+    }
+    output_.resize(kPieceBytes);
+  }
+  unread_magic_ = magic_;
+  detected_ = true;
+  return true;
+}
+
+std::string_view AutoDecompressor::next() {
+  if (!detected_ && !detect_compression()) return {};
+  do {
+    std::string_view& source = unread_magic_.empty() ? input_ : unread_magic_;
+    if (!decompressor_) {
+      const std::string_view piece = source.substr(0, kPieceBytes);
+      source.remove_prefix(piece.size());
+      return piece;
+    }
+    if (const size_t size = decompressor_->decompress(source, output_); size > 0) return {output_.data(), size};
+  } while (!unread_magic_.empty() || !input_.empty());
+  if (finished_ && !decompressor_->complete()) refuse("the compressed data is cut short");
+  return {};
+}
 
 }  // namespace starsink::formats

@@ -3,11 +3,12 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace starsink::formats {
 
-/// Unpacks a stream of one or more members, however its bytes arrive.
+/// Decompresses a stream that arrives in pieces of any size. The stream may be several gzip members or zstd frames.
 class Decompressor {
  public:
   Decompressor() = default;
@@ -15,13 +16,38 @@ class Decompressor {
   Decompressor& operator=(const Decompressor&) = delete;
   virtual ~Decompressor() = default;
 
-  /// Takes bytes from the front of `input`, and returns how many it wrote. Throws kBadData on damaged input.
-  virtual size_t unpack(std::string_view& input, std::span<char> output) = 0;
-  /// Whether the input so far ends between members.
+  /// Consumes bytes from the front of `input`, and returns how many bytes it wrote to `output`. Throws kBadData on
+  /// corrupt input.
+  virtual size_t decompress(std::string_view& input, std::span<char> output) = 0;
+  /// Whether the input so far ends exactly at the end of a member or frame.
   [[nodiscard]] virtual bool complete() const = 0;
 };
 
 std::unique_ptr<Decompressor> make_gzip_decompressor();
-std::unique_ptr<Decompressor> make_zstd_decompressor();
+
+/// Decompresses an input if its magic number is that of gzip or zstd, and passes any other input through.
+class AutoDecompressor {
+ public:
+  /// `bytes` must stay valid until `next` has returned an empty piece.
+  void feed(std::string_view bytes) { input_ = bytes; }
+  /// Declares that no more bytes will be fed.
+  void finish() { finished_ = true; }
+  [[nodiscard]] bool finished() const { return finished_; }
+
+  /// Returns up to 64 KiB of output, valid until the next call, or an empty piece once the bytes fed are used up.
+  /// Throws kBadData on corrupt or truncated input, and on a known binary format such as ZIP or Parquet.
+  std::string_view next();
+
+ private:
+  bool detect_compression();
+
+  std::string_view input_;
+  bool finished_ = false;
+  bool detected_ = false;
+  std::string magic_;              ///< The first bytes, collected until they match a magic number or cannot.
+  std::string_view unread_magic_;  ///< The part of `magic_` that `next` has not consumed yet.
+  std::unique_ptr<Decompressor> decompressor_;
+  std::string output_;
+};
 
 }  // namespace starsink::formats

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "formats/framing/transcoder.h"
 #include "sources/file/record_reader.h"
 #include "starsink/error.h"
 
@@ -22,6 +23,8 @@ bool visit_all(InputFile& file, const formats::FramerOptions& options, const Rec
     RecordReader reader(file, options);
     if (reader.read(visit)) reader.finish(visit);
     return true;
+  } catch (const formats::WrongEncoding&) {
+    throw;  // Reporting the file as replaced would lead the user to reset its position, and to load it twice.
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadData) throw;
     return false;

@@ -107,7 +107,9 @@ class InputLoop {
     note_missing(inputs, first);
     catch_up(inputs);
     std::vector<Input> fresh = fresh_among(inputs);
-    if (state_.log_positions() != nullptr) sort_by_log_position(*state_.log_positions(), fresh, state_.waiter);
+    if (state_.log_positions() != nullptr) {
+      sort_by_log_position(*state_.log_positions(), fresh, state_.framing, state_.waiter);
+    }
     if (state_.exactly_once() && (first || !fresh.empty())) read_stored_positions();
     state_.context.set_ready(true);
     for (const auto& input : fresh) start(input);

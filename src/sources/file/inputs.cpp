@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "sources/file/record_reader.h"
+#include "sources/source.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::file {
@@ -65,25 +66,30 @@ std::vector<Input> list_inputs(const config::Settings& settings) {
   return inputs;
 }
 
-std::optional<uint64_t> first_log_position(const formats::LogPositions& log, InputFile& file) {
+std::optional<uint64_t> first_log_position(const formats::LogPositions& log, InputFile& file,
+                                           const formats::FramerOptions& framing) {
   std::optional<uint64_t> position;
-  RecordReader(file, {}).read(
-      [&](const formats::Record& record) {
-        position = log.of_marker(record.text);
-        return !position;
-      },
-      uint64_t{64} << 20);
+  RecordReader(file, framing)
+      .read(
+          [&](const formats::Record& record) {
+            position = log.of_marker(record.text);
+            return !position;
+          },
+          uint64_t{64} << 20);
   return position;
 }
 
-void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs, Waiter& waiter) {
+void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
+                          const formats::FramerOptions& framing, Waiter& waiter) {
   if (inputs.size() < 2 || std::ranges::any_of(inputs, &Input::is_pipe)) return;
   std::map<std::string, uint64_t> positions;
   uint64_t previous = 0;
   for (const auto& input : inputs) {
     const auto file = InputFile::open(input.path, waiter);
     // A file that shows no LSN stays behind the one listed before it.
-    if (file) previous = first_log_position(log, *file).value_or(previous);
+    if (file && !formats::is_dead_letter_file(file->start())) {
+      previous = first_log_position(log, *file, framing).value_or(previous);
+    }
     positions[input.path] = previous;
   }
   std::ranges::stable_sort(inputs, {}, [&](const Input& input) { return positions.at(input.path); });

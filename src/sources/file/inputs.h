@@ -8,6 +8,7 @@
 
 #include "config/settings.h"
 #include "formats/format.h"
+#include "formats/framing/framer.h"
 #include "sources/file/input_file.h"
 
 // Which inputs the settings name, and in what order they are read.
@@ -31,8 +32,10 @@ struct Input {
 std::vector<Input> list_inputs(const config::Settings& settings);
 
 /// Sorts wal2json files by their first LSN, since a later transaction makes every earlier one look stored.
-void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs, Waiter& waiter);
-std::optional<uint64_t> first_log_position(const formats::LogPositions& log, InputFile& file);
+void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
+                          const formats::FramerOptions& framing, Waiter& waiter);
+std::optional<uint64_t> first_log_position(const formats::LogPositions& log, InputFile& file,
+                                           const formats::FramerOptions& framing);
 
 /// The files beside `path` whose names continue its own as rotation does ("log.1", "log-20260131.gz"), oldest first.
 std::vector<Input> rotated_copies(const std::string& path);

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "formats/framing/transcoder.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::file {
@@ -17,7 +18,7 @@ constexpr size_t kOverlap = 1024;
 }  // namespace
 
 bool RecordReader::read(const Visit& visit, uint64_t limit) {
-  // Held only while reading, so that an idle followed file costs no buffer.
+  // The buffer exists only during a read, so that an idle followed file uses no memory for one.
   const auto buffer = std::make_unique_for_overwrite<char[]>(kOverlap + kReadSize);
   do {
     const size_t wanted = std::min<uint64_t>(kReadSize, limit - std::min(limit, offset_));
@@ -30,7 +31,8 @@ bool RecordReader::read(const Visit& visit, uint64_t limit) {
   return true;
 }
 
-// Each read of a file overlaps the one before, which shows whether the new bytes still continue the old ones.
+// Each read of a file overlaps the previous read. If the overlapping bytes differ, the file was truncated or
+// overwritten.
 std::string_view RecordReader::read_more(std::span<char> buffer) {
   const size_t overlap = last_bytes_.size();
   const std::string_view bytes = file_.read(offset_ - overlap, buffer);
@@ -47,11 +49,16 @@ void RecordReader::finish(const Visit& visit) {
 }
 
 bool RecordReader::visit_records(const Visit& visit) {
-  const auto next = [this] {
+  const auto with_place = [this](const Error& error) {
+    return fmt::format("{}:{}: {}", printable(file_.label()), framer_.line(), error.what());
+  };
+  const auto next = [&] {
     try {
       return framer_.next();
+    } catch (const formats::WrongEncoding& error) {
+      throw formats::WrongEncoding(with_place(error));
     } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("{}:{}: {}", printable(file_.label()), framer_.line(), error.what()));
+      throw Error(error.kind(), with_place(error));
     }
   };
   while (const auto record = next()) {

@@ -11,19 +11,19 @@
 
 namespace starsink::sources::file {
 
-/// Reads an input's records from its start. A record is a view of the read buffer, good during the visit only.
+/// Reads an input's records from its start. A record points into a buffer, and is valid only during its visit.
 class RecordReader {
  public:
-  /// Returns whether to go on. After false, the reader is of no further use.
+  /// Returns whether to keep reading. After it returns false, the reader must not be used again.
   using Visit = std::function<bool(const formats::Record&)>;
   static constexpr uint64_t kNoLimit = std::numeric_limits<uint64_t>::max();
 
   RecordReader(InputFile& file, const formats::FramerOptions& options) : file_(file), framer_(options) {}
 
-  /// Visits the whole records up to byte `limit`, or the input's present end; a half-written one waits for the next
-  /// call. Stops early if the file was `cut_short`. False if a visit said so.
+  /// Visits each complete record up to byte `limit`, or up to the input's present end. A partly written record waits
+  /// for the next call. Stops early if the file was `cut_short`. Returns false if a visit returned false.
   bool read(const Visit& visit, uint64_t limit = kNoLimit);
-  /// No more bytes will come: visits a last record that has no line break.
+  /// Declares the end of the input, and visits the last record if it had no line break.
   void finish(const Visit& visit);
 
   /// Whether the file no longer holds the bytes that were read last, even if it has grown past them since.

@@ -26,7 +26,9 @@ Tail::Tail(FileSourceState& state, Input input, std::unique_ptr<InputFile> file)
       dead_letters_(formats::is_dead_letter_file(file_->start())),
       follows_(state.settings.source.follow && !file_->is_pipe() && !dead_letters_),
       by_offset_(state.exactly_once() && (dead_letters_ || state.log_positions() == nullptr)),
-      framing_{.csv = state.framing.csv && !dead_letters_, .max_record_bytes = state.framing.max_record_bytes},
+      framing_{.csv = state.framing.csv && !dead_letters_,
+               .max_record_bytes = state.framing.max_record_bytes,
+               .encoding = dead_letters_ ? "" : state.framing.encoding},
       write_([this](const Record& record) { return write(record); }) {
   if (by_offset_) {
     resume_by_offset();
@@ -81,7 +83,7 @@ void Tail::resume_by_log_position() {
   const auto stored = std::ranges::find(state_.stored, log.partition, &PartitionProgress::partition);
   if (stored == state_.stored.end() || !stored->position || input_.from_glob) return;
   for (auto copies = rotated_copies(input_.path); !copies.empty(); copies.pop_back()) {
-    const auto position = first_log_position(log, *file_);
+    const auto position = first_log_position(log, *file_, framing_);
     if (position && *position <= stored->position->offset) return;
     if (auto copy = InputFile::open(copies.back().path, state_.waiter)) file_ = std::move(copy);
   }

@@ -21,7 +21,7 @@ std::optional<Reply> gunzip(std::string_view packed, std::string& text, size_t l
   std::array<char, 64 << 10> piece{};
   try {
     for (size_t made = 0; !packed.empty() || made == piece.size();) {
-      made = gzip->unpack(packed, piece);
+      made = gzip->decompress(packed, piece);
       if (made > limit - text.size()) return body_too_large(limit);
       text.append(piece.data(), made);
     }

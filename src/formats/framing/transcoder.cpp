@@ -1,0 +1,145 @@
+#include "formats/framing/transcoder.h"
+
+#include <fmt/core.h>
+#include <unicode/ucnv.h>
+
+#include <array>
+#include <utility>
+
+#include "base/assertion.h"
+#include "base/text.h"
+
+namespace starsink::formats {
+namespace {
+
+constexpr size_t kLongestByteOrderMark = 4;
+
+Transcoder::Converter open_converter(const std::string& name) {
+  UErrorCode status = U_ZERO_ERROR;
+  Transcoder::Converter converter(ucnv_open(name.c_str(), &status), ucnv_close);
+  // By default ICU replaces invalid bytes silently.
+  ucnv_setToUCallBack(converter.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  ucnv_setFromUCallBack(converter.get(), UCNV_FROM_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  if (U_FAILURE(status) != 0) {
+    throw Error(ErrorKind::kConfig, fmt::format("'{}' is not an encoding that ICU knows; give a name such as "
+                                                "windows-1252, ISO-8859-1, GBK, Shift_JIS or UTF-16LE",
+                                                printable(name, 80)));
+  }
+  return converter;
+}
+
+/// ICU's own name for an encoding, without options such as ",version=1".
+std::string canonical_encoding(const std::string& name) {
+  const auto converter = open_converter(name);
+  UErrorCode status = U_ZERO_ERROR;
+  const std::string_view canonical = ucnv_getName(converter.get(), &status);
+  return std::string(canonical.substr(0, canonical.find(',')));
+}
+
+/// The encoding that a byte order mark names, or an empty string. ICU knows other signatures too, but ordinary text can
+/// start with those: UTF-7's is "+/v8".
+std::string marked_encoding(std::string_view first_bytes) {
+  UErrorCode status = U_ZERO_ERROR;
+  const char* found =
+      ucnv_detectUnicodeSignature(first_bytes.data(), static_cast<int32_t>(first_bytes.size()), nullptr, &status);
+  const std::string name = found == nullptr ? "" : found;
+  return name == "UTF-8" || name.starts_with("UTF-16") || name.starts_with("UTF-32") ? name : "";
+}
+
+}  // namespace
+
+void check_encoding(const std::string& name) { open_converter(name); }
+
+void Transcoder::append(std::string_view bytes, bool last, std::string& text) {
+  STARSINK_ASSERT(failure_.empty());
+  std::string held;
+  if (!chosen_) {
+    first_bytes_ += bytes;
+    // No mark contains a line feed, so a short first line need not wait for more input.
+    if (first_bytes_.size() < kLongestByteOrderMark && !contains(first_bytes_, "\n") && !last) return;
+    choose_converter();
+    bytes = held = std::exchange(first_bytes_, {});
+  }
+  const size_t start = text.size();
+  if (from_) {
+    convert(bytes, last, text);
+  } else {
+    text += bytes;
+  }
+  if (seeking_nul_) refuse_early_nul(std::string_view(text).substr(start));
+}
+
+void Transcoder::choose_converter() {
+  const std::string configured = encoding_.empty() ? "" : canonical_encoding(encoding_);
+  const std::string marked = marked_encoding(first_bytes_);
+  // "UTF-16" and "UTF-32" agree with a mark of either byte order.
+  if (!marked.empty() && !marked.starts_with(configured)) {
+    throw WrongEncoding(
+        fmt::format("the input starts with the byte order mark of {}, but source.encoding is {}; "
+                    "remove source.encoding, or correct it",
+                    marked, encoding_));
+  }
+  if (marked.empty() && (configured == "UTF-16" || configured == "UTF-32") && !first_bytes_.empty()) {
+    throw WrongEncoding(
+        fmt::format("the input has no byte order mark, so source.encoding must give the byte order; "
+                    "set it to {0}LE or {0}BE",
+                    configured));
+  }
+  if (!marked.empty()) encoding_ = marked;
+  if (!encoding_.empty() && marked != "UTF-8" && configured != "UTF-8") {
+    from_ = open_converter(encoding_);
+    to_utf8_ = open_converter("UTF-8");
+  }
+  // Two zero bytes start Confluent's wire format, which the decoders handle.
+  seeking_nul_ = marked.empty() && configured != "UTF-8" && !first_bytes_.starts_with(std::string(2, '\0'));
+  chosen_ = true;
+}
+
+// ucnv_convertEx would do both steps, but on an error it withholds the text just before the invalid bytes.
+void Transcoder::convert(std::string_view bytes, bool last, std::string& text) {
+  constexpr size_t kUnits = 4096;
+  std::array<UChar, kUnits> utf16;
+  std::array<char, 3 * kUnits + 1> utf8;
+  const char* source = bytes.data();
+  UErrorCode status = U_BUFFER_OVERFLOW_ERROR;
+  while (status == U_BUFFER_OVERFLOW_ERROR) {
+    status = U_ZERO_ERROR;
+    UChar* utf16_end = utf16.data();
+    ucnv_toUnicode(from_.get(), &utf16_end, utf16.data() + utf16.size(), &source, bytes.data() + bytes.size(), nullptr,
+                   static_cast<UBool>(last), &status);
+    UErrorCode utf8_status = U_ZERO_ERROR;
+    const UChar* utf16_start = utf16.data();
+    char* utf8_end = utf8.data();
+    ucnv_fromUnicode(to_utf8_.get(), &utf8_end, utf8.data() + utf8.size(), &utf16_start, utf16_end, nullptr,
+                     static_cast<UBool>(last && status == U_ZERO_ERROR), &utf8_status);
+    STARSINK_ASSERT(utf8_status != U_BUFFER_OVERFLOW_ERROR);
+    text.append(utf8.data(), utf8_end);
+    if (U_FAILURE(utf8_status) != 0) status = utf8_status;
+  }
+  if (status == U_TRUNCATED_CHAR_FOUND) {
+    failure_ = fmt::format(
+        "the {} text ends in the middle of a character; supply the rest of the input, or set "
+        "source.encoding to its real encoding",
+        encoding_);
+  } else if (U_FAILURE(status) != 0) {
+    failure_ = fmt::format(
+        "this record has bytes that are not valid {}; correct them, or set source.encoding to the "
+        "input's real encoding",
+        encoding_);
+  }
+}
+
+// UTF-16 read as a one-byte encoding has a NUL in its first line, or at the latest just after the line feed. A NUL
+// further on only makes its own record a bad one.
+void Transcoder::refuse_early_nul(std::string_view text) {
+  for (size_t i = 0; i < text.size() && seeking_nul_; ++i) {
+    if (text[i] == '\0') {
+      throw WrongEncoding(
+          "the input has a NUL character at its start, as UTF-16 without a byte order mark has; set "
+          "source.encoding to its encoding, such as UTF-16LE or UTF-16BE");
+    }
+    seeking_nul_ = !std::exchange(after_line_feed_, text[i] == '\n');
+  }
+}
+
+}  // namespace starsink::formats

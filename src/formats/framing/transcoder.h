@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "starsink/error.h"
+
+struct UConverter;
+
+namespace starsink::formats {
+
+/// Throws kConfig if ICU has no converter with this name.
+void check_encoding(const std::string& name);
+
+/// The start of an input shows that `source.encoding` is missing or wrong. Its kind is kBadData.
+class WrongEncoding : public Error {
+ public:
+  explicit WrongEncoding(const std::string& message) : Error(ErrorKind::kBadData, message) {}
+};
+
+/// Converts one input to UTF-8 with ICU, as its bytes arrive.
+///
+/// UTF-8 passes through unchecked, because the decoders validate it record by record. A byte order mark stays in the
+/// output as U+FEFF, because stored file positions count its three bytes.
+class Transcoder {
+ public:
+  /// `encoding` names an ICU converter. If it is empty, the byte order mark names the encoding, and an input without a
+  /// mark is UTF-8.
+  explicit Transcoder(std::string encoding) : encoding_(std::move(encoding)) {}
+
+  /// Appends the text of `bytes` to `text`; `last` says that the input ends with them. Throws WrongEncoding.
+  ///
+  /// At an invalid or incomplete character it appends the text up to there and sets `failure`, so that the caller can
+  /// pass on the earlier records before it reports the error.
+  void append(std::string_view bytes, bool last, std::string& text);
+  /// The reason why conversion has stopped, or an empty string.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+
+  using Converter = std::unique_ptr<UConverter, void (*)(UConverter*)>;
+
+ private:
+  void choose_converter();
+  void convert(std::string_view bytes, bool last, std::string& text);
+  void refuse_early_nul(std::string_view text);
+
+  std::string encoding_;
+  std::string first_bytes_;  ///< Held back until they show whether there is a byte order mark.
+  bool chosen_ = false;
+  Converter from_{nullptr, nullptr};  ///< Null for UTF-8.
+  Converter to_utf8_{nullptr, nullptr};
+  bool seeking_nul_ = true;
+  bool after_line_feed_ = false;
+  std::string failure_;
+};
+
+}  // namespace starsink::formats
