@@ -5,12 +5,11 @@ starsink_module(http
   LIBRARIES starsink_sources
   SOURCES
     access.cpp
+    codec.cpp
     http_source.cpp
     message.cpp
     request_queue.cpp
     request_stream.cpp
     server.cpp
-    unpack.cpp
-    wire.cpp
 )
 target_link_libraries(starsink_http PRIVATE Boost::headers OpenSSL::SSL Threads::Threads)

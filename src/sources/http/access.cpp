@@ -53,7 +53,7 @@ Access::Access(const config::HttpSettings& settings) {
 
 std::optional<Reply> Access::deny(const Request& request) const {
   if (!token_) {
-    // Any web page can make a browser POST to loopback.
+    // Any web page can make a browser send a POST to loopback. Browsers add an Origin header to such requests.
     if (!request.header("origin")) return std::nullopt;
     return refusal(403, "a request with an Origin header needs a token; set source.auth-token");
   }

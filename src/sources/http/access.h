@@ -8,13 +8,13 @@
 
 namespace starsink::sources::http {
 
-/// Who may write. It keeps only a digest of the token.
+/// Decides which requests may write rows. It keeps only a digest of the bearer token.
 class Access {
  public:
   /// Throws kConfig if the token cannot be read, or if the address needs one and there is none.
   explicit Access(const config::HttpSettings& settings);
 
-  /// The refusal of a request that may not write. The time taken says nothing about the token.
+  /// Returns an error reply if the request may not write. It compares tokens in constant time.
   [[nodiscard]] std::optional<Reply> deny(const Request& request) const;
 
   using Digest = std::array<unsigned char, 32>;

@@ -7,7 +7,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
-#include "sources/http/unpack.h"
+#include "sources/http/codec.h"
 
 namespace starsink::sources::http {
 namespace {
@@ -140,7 +140,7 @@ RequestQueue::RequestPtr RequestQueue::next_request(bool wait_for_close) {
 }
 
 void RequestQueue::process(const RequestPtr& request) {
-  auto answer = unpack(request->body, request->gzip, max_body_size_);
+  auto answer = decompress_body(request->body, request->gzip, max_body_size_);
   if (!answer && claims_ != nullptr) answer = claim(*request);
   if (!answer && !request->partition.empty()) answer = judge_position(*request);
   if (!answer && flushed_) answer = shutting_down();

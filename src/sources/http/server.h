@@ -13,13 +13,13 @@
 
 namespace starsink::sources::http {
 
-/// What a server asks of its owner. All run on the network thread, so none may block.
+/// The callbacks through which a server passes on requests. All run on the network thread, so none may block.
 struct Handlers {
-  /// Sees a request's head. A reply ends the request there, and its body is never stored.
+  /// Called once a request's header has arrived. If it returns a reply, the server sends that and discards the body.
   std::function<std::optional<Reply>(const Request&)> screen;
-  /// Gets each whole request that `screen` let through.
+  /// Called with each complete request for which `screen` returned no reply.
   std::function<void(Request, Respond)> take;
-  /// Optional: hears of every reply. The path is empty if the request was unreadable.
+  /// Optional. Called for every reply. The path is empty if the request could not be parsed.
   std::function<void(std::string_view path, int status)> on_reply;
   std::function<void(LogLevel, std::string_view)> log;
 };
@@ -27,12 +27,12 @@ struct Handlers {
 /// An HTTP/1.1 server on one thread of its own, with bounds on time, connections and memory.
 class Server {
  public:
-  /// Listens and serves; `option` names the address in messages. Throws kConfig if it cannot.
+  /// Starts to listen and serve, or throws kConfig. `option` is the option that gave the address, for messages.
   Server(const config::HttpSettings& settings, std::string_view option, Handlers handlers);
-  /// Sends the replies that were given, waiting two seconds at most, and closes every connection.
+  /// Spends up to two seconds on sending the replies that are ready, and then closes every connection.
   ~Server();
 
-  /// Such as "http://127.0.0.1:8470", with the port that was really taken.
+  /// The base URL, such as "http://127.0.0.1:8470". If port 0 was configured, it has the port that the kernel chose.
   [[nodiscard]] const std::string& url() const;
 
  private:
@@ -43,7 +43,7 @@ class Server {
 /// Whether only this machine can reach the address. Throws kConfig if the host does not resolve.
 bool is_loopback(const config::Address& address, std::string_view option);
 
-/// Throws kConfig if TLS is asked for, and the certificate or key cannot be used.
+/// Throws kConfig if TLS is configured, and the certificate or key cannot be used.
 void check_tls_files(const config::HttpSettings& settings);
 
 }  // namespace starsink::sources::http

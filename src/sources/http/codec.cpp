@@ -1,20 +1,59 @@
-#include "sources/http/wire.h"
+#include "sources/http/codec.h"
 
 #include <fmt/format.h>
 
+#include <array>
 #include <boost/beast/http/basic_parser.hpp>
-#include <boost/beast/http/status.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <sstream>
 #include <utility>
 
 #include "base/text.h"
+#include "formats/framing/decompressor.h"
+#include "starsink/error.h"
 
 namespace starsink::sources::http {
 
 namespace beast = boost::beast;
 
-class RequestReader::Parser final : public beast::http::basic_parser<true> {
+namespace {
+
+bool looks_like_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
+
+/// Recognises the magic numbers of an ordinary frame and of the skippable frames.
+bool looks_like_zstd(std::string_view bytes) {
+  return bytes.starts_with("\x28\xb5\x2f\xfd") || (!bytes.empty() && bytes.substr(1).starts_with("\x2a\x4d\x18"));
+}
+
+std::optional<Reply> gunzip(std::string_view packed, std::string& text, size_t limit) {
+  const auto damaged = [] { return refusal(400, "the body is not gzip, or is damaged or cut short; send it whole"); };
+  const auto gzip = formats::make_gzip_decompressor();
+  std::array<char, 64 << 10> piece{};
+  try {
+    for (size_t made = 0; !packed.empty() || made == piece.size();) {
+      made = gzip->decompress(packed, piece);
+      if (made > limit - text.size()) return body_too_large(limit);
+      text.append(piece.data(), made);
+    }
+  } catch (const Error&) {
+    return damaged();
+  }
+  return gzip->complete() ? std::nullopt : std::optional(damaged());
+}
+
+template <typename Message>
+std::string serialized(const Message& message) {
+  std::ostringstream bytes;
+  bytes << message;
+  return std::move(bytes).str();
+}
+
+}  // namespace
+
+class RequestParser::Impl final : public beast::http::basic_parser<true> {
  public:
-  explicit Parser(size_t max_body_size) : max_body_size_(max_body_size) {
+  explicit Impl(size_t max_body_size) : max_body_size_(max_body_size) {
     header_limit(kMaxHeadBytes);
     body_limit(max_body_size);
   }
@@ -48,7 +87,8 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
     return refusal(400, fmt::format("the request is not valid HTTP/1.1: {}", error.message()));
   }
 
-  /// Beast takes these requests to have no body, which would acknowledge rows that were never read.
+  /// Beast treats a POST with an unknown transfer coding, or with no length, as having no body. The server would then
+  /// acknowledge rows that it never read.
   [[nodiscard]] std::optional<Reply> framing_problem() const {
     const auto coding = request.header("transfer-encoding");
     if (coding && !equals_ignoring_case(*coding, "chunked")) {
@@ -69,10 +109,11 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   }
 
   void on_field_impl(beast::http::field /*field*/, Text name, Text value, beast::error_code& error) override {
-    // Beast's own limit starts anew with each piece of the head.
+    // Beast applies its own limit to each piece of the header separately, so the total is counted here.
     head_bytes_ += name.size() + value.size() + 4;
     if (head_bytes_ > kMaxHeadBytes) error = beast::http::error::header_limit;
-    if (has_head) return;  // A trailer must not pass for a header that has been checked.
+    // Trailers are ignored, so that they cannot change headers that have already been checked.
+    if (has_head) return;
     const auto [header, is_new] = request.headers.try_emplace(to_lower({name.data(), name.size()}));
     header->second.append(is_new ? "" : ", ").append(value.data(), value.size());
   }
@@ -101,30 +142,46 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   size_t head_bytes_ = 0;
 };
 
-RequestReader::RequestReader(size_t max_body_size) : parser_(std::make_unique<Parser>(max_body_size)) {}
-RequestReader::~RequestReader() = default;
+RequestParser::RequestParser(size_t max_body_size) : parser_(std::make_unique<Impl>(max_body_size)) {}
+RequestParser::~RequestParser() = default;
 
-size_t RequestReader::put(std::string_view bytes) { return parser_->take(bytes); }
-bool RequestReader::has_head() const { return parser_->has_head; }
-bool RequestReader::done() const { return !parser_->failure && parser_->is_done(); }
-bool RequestReader::keep_alive() const { return done() && parser_->keep_alive(); }
-const std::optional<Reply>& RequestReader::failure() const { return parser_->failure; }
-Request& RequestReader::request() { return parser_->request; }
+size_t RequestParser::put(std::string_view bytes) { return parser_->take(bytes); }
+bool RequestParser::has_head() const { return parser_->has_head; }
+bool RequestParser::done() const { return !parser_->failure && parser_->is_done(); }
+bool RequestParser::keep_alive() const { return done() && parser_->keep_alive(); }
+const std::optional<Reply>& RequestParser::failure() const { return parser_->failure; }
+Request& RequestParser::request() { return parser_->request; }
 
-bool RequestReader::expects_continue() const {
+bool RequestParser::expects_continue() const {
   return parser_->version >= 11 && equals_ignoring_case(parser_->request.header("expect").value_or(""), "100-continue");
 }
 
-std::string reply_bytes(const Reply& reply, std::string_view method, bool keep_alive) {
-  const std::string_view line_end = reply.body.ends_with('\n') ? "" : "\n";
-  const std::string phrase(beast::http::obsolete_reason(beast::http::int_to_status(reply.status)));
-  std::string bytes =
-      fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: {}\r\n", reply.status,
-                  phrase, reply.content_type, reply.body.size() + line_end.size(), keep_alive ? "keep-alive" : "close");
-  for (const auto& [name, value] : reply.headers) bytes += fmt::format("{}: {}\r\n", name, value);
-  bytes += "\r\n";
-  if (method != "HEAD") bytes.append(reply.body).append(line_end);
-  return bytes;
+std::optional<Reply> decompress_body(std::string& body, bool declared_gzip, size_t limit) {
+  if (declared_gzip || looks_like_gzip(body)) {
+    std::string text;
+    if (auto problem = gunzip(body, text, limit)) return problem;
+    body = std::move(text);
+  }
+  if (looks_like_gzip(body) || looks_like_zstd(body)) {
+    return refusal(415, "the body is packed with zstd, or packed twice; send it plain, or packed once with gzip");
+  }
+  return std::nullopt;
+}
+
+std::string serialize_continue() {
+  return serialized(beast::http::response<beast::http::string_body>(beast::http::status::continue_, 11));
+}
+
+std::string serialize_reply(const Reply& reply, std::string_view method, bool keep_alive) {
+  beast::http::response<beast::http::string_body> response;
+  response.result(reply.status);
+  response.body() = reply.body.ends_with('\n') ? reply.body : reply.body + '\n';
+  response.set(beast::http::field::content_type, reply.content_type);
+  response.prepare_payload();
+  // An HTTP/1.0 client needs the explicit keep-alive, which response.keep_alive() would leave out.
+  response.set(beast::http::field::connection, keep_alive ? "keep-alive" : "close");
+  for (const auto& [name, value] : reply.headers) response.set(name, value);
+  return method == "HEAD" ? serialized(response.base()) : serialized(response);
 }
 
 }  // namespace starsink::sources::http
