@@ -136,7 +136,7 @@ std::vector<std::string> describe(const Settings& settings) {
   for (size_t g = 0; g < groups.size(); ++g) {
     for (size_t o = 0; o < groups[g].options.size(); ++o) {
       const Option& option = groups[g].options[o];
-      if (option.field.show() == defaults.groups[g].options[o].value.show()) continue;
+      if (option.field.show() == defaults.groups[g].options[o].field.show()) continue;
       lines.push_back(
           fmt::format("{}: {}", qualified_name(groups[g].block, option.name), printable(masked(option.field), 1000)));
     }

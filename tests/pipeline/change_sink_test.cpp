@@ -156,9 +156,9 @@ TEST_F(TypedChanges, BadValuesGoToTheDeadLetterFileAndThePositionMovesOn) {
 
 TEST(Registries, HaveTheNamesThatTheOptionTableOffers) {
   config::Settings settings;
-  const config::Groups groups = config::source_groups(settings);
+  const config::OptionGroups groups = config::source_groups(settings);
   const auto offered = [&](const char* option) {
-    return split(config::find_option(groups, "source", option)->option->value.kind, '|');
+    return split(config::find_option(groups, "source", option)->option->field.kind, '|');
   };
   const auto registered = [](const auto& all) {
     std::vector<std::string> names;
