@@ -141,6 +141,9 @@ class Process {
     }
     std::map<int, int> read = co_await resume(partitions);
     const int own = 100 + id_;
+    // Like the HTTP source's anonymous requests, this partition is never read again, so it has no claim. The auditor
+    // still demands that the sink's own retries double none of its rows.
+    appender_.allow_duplicates(appender_.partition(std::to_string(own)));
     for (bool more = true; more && !log_.failed();) {
       more = false;
       for (const int partition : partitions) {
@@ -177,8 +180,10 @@ class Process {
     }
     co_await committer_.between_commits(ledger->claim(names, still_assigned));
     std::map<int, int> read;
-    for (const auto& name : names)
+    for (const auto& name : names) {
+      appender_.set_claimed(appender_.partition(name), true);
       read[std::stoi(name)] = static_cast<int>(ledger->claimed(name)->stored.position.value_or(Position()).offset);
+    }
     co_return read;
   }
 
