@@ -33,8 +33,9 @@ void read_key_clause(Tokens& tokens, Table& table) {
           "consistent with the order of the schema");
     }
     const Type& type = table.columns[table.key_count++].type;
-    const bool primary_key_type = type.kind != Type::Kind::kChar && type.kind != Type::Kind::kDecimal;
-    if (type.is_floating() || type.kind > Type::Kind::kVarchar ||
+    const bool primary_key_type =
+        type.kind != Type::Kind::kChar && type.kind != Type::Kind::kDecimal && type.kind != Type::Kind::kVarbinary;
+    if (type.is_floating() || type.kind > Type::Kind::kVarbinary ||
         (table.model == Table::Model::kPrimary && !primary_key_type)) {
       throw Error(fmt::format("Invalid data type of key column '{}': '{}'", name, type.declaration()));
     }
