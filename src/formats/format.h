@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "config/loader.h"
 #include "config/settings.h"
 #include "formats/decoder.h"
 #include "formats/framing/framer.h"
@@ -60,6 +61,9 @@ inline const Format& format_of(const config::Settings& settings) { return format
 inline std::unique_ptr<Decoder> make_decoder(const DecoderOptions& options) {
   return format_named(options.format).make_decoder(options);
 }
+
+/// Returns `options` with the check of `source.encoding`, which the loader cannot make because it does not link ICU.
+config::LoadOptions with_encoding_check(config::LoadOptions options = {});
 
 DecoderOptions decoder_options(const config::Settings& settings);
 FramerOptions framer_options(const config::Settings& settings);

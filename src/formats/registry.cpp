@@ -2,6 +2,7 @@
 
 #include "base/assertion.h"
 #include "formats/format.h"
+#include "formats/framing/transcoder.h"
 
 namespace starsink::formats {
 
@@ -18,6 +19,11 @@ const Format& format_named(std::string_view name) {
   const auto found = std::ranges::find(all_formats(), name, &Format::name);
   STARSINK_ASSERT(found != all_formats().end());
   return **found;
+}
+
+config::LoadOptions with_encoding_check(config::LoadOptions options) {
+  options.check_encoding = check_encoding;
+  return options;
 }
 
 DecoderOptions decoder_options(const config::Settings& settings) {

@@ -36,6 +36,17 @@ TEST_F(Check, DoesNotJudgeTheInputByAMisspeltFormat) {
   EXPECT_THAT(check.out, HasSubstr(": 1 problem"));
 }
 
+TEST_F(Check, AnUnknownEncodingStopsOnlyTheCommandsThatReadTheSourceBlock) {
+  create_log();
+  exactly_once();
+  source["encoding"] = "latin-99";
+  const auto names_its_line = testing::ContainsRegex("yaml:[0-9]+: source.encoding: .*latin-99");
+  for (const char* command : {"run", "check", "status", "reset"})
+    EXPECT_THAT(starsink(command), exits(78, names_its_line)) << command;
+  EXPECT_THAT(starsink("bench", {"--tables", "1", "--rate", "100", "--duration", "0.05"}), exits(0));
+  EXPECT_THAT(starsink("selftest"), exits(0));
+}
+
 TEST_F(Check, OfflineOpensNoConnectionAndOnlineReportsTheServer) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   EXPECT_THAT(starsink("check", {"--offline"}), exits(0));

@@ -5,12 +5,12 @@
 #include "cli/runner/preflight.h"
 #include "cli/summary.h"
 #include "config/loader.h"
-#include "formats/framing/transcoder.h"
+#include "formats/format.h"
 
 namespace starsink::cli {
 
 int check_command(const CheckArguments& arguments, Console& console) {
-  config::Loaded loaded = config::read_settings(arguments.pipeline, {.check_encoding = formats::check_encoding});
+  config::Loaded loaded = config::read_settings(arguments.pipeline, formats::with_encoding_check());
   if (!arguments.inputs.empty()) loaded.settings.source.paths = arguments.inputs;
   console.configure(loaded.settings);
 

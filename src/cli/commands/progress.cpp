@@ -16,7 +16,7 @@ namespace starsink::cli {
 namespace {
 
 config::Settings load_named_job(const std::string& path, Console& console) {
-  config::Settings settings = config::load_settings(path);
+  config::Settings settings = config::load_settings(path, formats::with_encoding_check());
   console.configure(settings);
   if (settings.sink.job_name.empty()) {
     throw Error(ErrorKind::kConfig, fmt::format("{}: positions are stored under pipeline.name, which is not set. Only "

@@ -13,7 +13,7 @@
 #include "cli/signals.h"
 #include "cli/summary.h"
 #include "config/loader.h"
-#include "formats/framing/transcoder.h"
+#include "formats/format.h"
 
 namespace starsink::cli {
 namespace {
@@ -146,8 +146,8 @@ void raise_descriptor_limit() {
 }  // namespace
 
 int run_command(const RunArguments& arguments, Console& console) {
-  config::Settings settings = config::load_settings(
-      arguments.pipeline, {.skip_connection = arguments.sandbox, .check_encoding = formats::check_encoding});
+  config::Settings settings =
+      config::load_settings(arguments.pipeline, formats::with_encoding_check({.skip_connection = arguments.sandbox}));
   if (!arguments.inputs.empty()) settings.source.paths = arguments.inputs;
   settings.sink.dry_run = arguments.dry_run;
   if (arguments.dry_run) settings.source.follow = false;
