@@ -23,6 +23,8 @@ std::string_view trim(std::string_view text);
 /// Splits `text` at each separator, trims the parts, and drops the empty ones.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+/// Replaces each occurrence of `from`, which must not be empty.
+void replace_all(std::string& text, std::string_view from, std::string_view to);
 
 /// Removes `c` from the front of `text`, and returns whether it was there.
 inline bool take_char(std::string_view& text, char c) {

@@ -52,8 +52,8 @@ struct DefaultGroups {
 std::string spelled_name(const Option& option) { return std::string(option.name) + (option.field.is_map ? ".*" : ""); }
 
 std::string table_cell(std::string_view text) {
-  std::string cell;
-  for (const char c : text) cell += c == '|' ? "\\|" : std::string(1, c);
+  std::string cell(text);
+  replace_all(cell, "|", "\\|");
   return cell;
 }
 
@@ -154,13 +154,8 @@ std::vector<std::string> secrets(const Settings& settings) {
 }
 
 std::string without_secrets(std::string_view text, const std::vector<std::string>& secrets) {
-  constexpr std::string_view kMask = "****";
   std::string result(text);
-  for (const auto& secret : secrets) {
-    for (size_t at = result.find(secret); at != std::string::npos; at = result.find(secret, at + kMask.size())) {
-      result.replace(at, secret.size(), kMask);
-    }
-  }
+  for (const auto& secret : secrets) replace_all(result, secret, "****");
   return result;
 }
 

@@ -10,13 +10,6 @@
 namespace starsink::config {
 namespace {
 
-std::string replace_symbol(std::string text, std::string_view symbol, std::string_view name) {
-  for (size_t at = text.find(symbol); at != std::string::npos; at = text.find(symbol, at + name.size())) {
-    text.replace(at, symbol.size(), name);
-  }
-  return text;
-}
-
 void add_once(std::vector<TableName>& names, const TableName& name) {
   if (std::ranges::find(names, name) == names.end()) names.push_back(name);
 }
@@ -110,9 +103,10 @@ std::vector<TableName> Router::route(std::string_view id, const TableName& sourc
     if (rule.replace_symbol.empty()) {
       if (const auto target = pattern.expand(id, rule.sink_table)) add(split_table_id(*target));
     } else if (pattern.matches(id)) {
-      const TableName target = split_table_id(rule.sink_table);
-      add({replace_symbol(target.database, rule.replace_symbol, source.table),
-           replace_symbol(target.table, rule.replace_symbol, source.table)});
+      TableName target = split_table_id(rule.sink_table);
+      replace_all(target.database, rule.replace_symbol, source.table);
+      replace_all(target.table, rule.replace_symbol, source.table);
+      add(target);
     }
   }
   if (names.empty()) add(source);

@@ -13,11 +13,6 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != kNone; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-}
-
 /// Removes the sign of "-1", "+1", "1-" or "(1)", and returns whether the number is negative.
 bool take_written_sign(std::string_view& text) {
   const bool bracketed = text.starts_with('(') && text.ends_with(')');
