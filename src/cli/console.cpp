@@ -17,9 +17,8 @@ namespace {
 /// Masking a shorter secret would garble every message, and show the secret by the gaps.
 constexpr size_t kShortestMasked = 4;
 
-/// LogLevel and LogThreshold both list debug, info, warning and error, as spdlog does.
-template <typename Level>
-spdlog::level::level_enum spdlog_level(Level level) {
+/// LogLevel lists debug, info, warning and error in the same order as spdlog.
+spdlog::level::level_enum spdlog_level(LogLevel level) {
   return static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level));
 }
 

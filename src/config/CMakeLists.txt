@@ -10,7 +10,6 @@ starsink_module(config
     loader.cpp
     reference.cpp
     router.cpp
-    settings.cpp
     table_pattern.cpp
     table_settings.cpp
     options/fields.cpp

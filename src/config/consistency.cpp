@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "config/router.h"
 #include "config/table_pattern.h"
+#include "config/table_settings.h"
 #include "starsink/error.h"
 
 namespace starsink::config {

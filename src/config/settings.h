@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "config/format_choices.h"
 #include "starsink/config.h"
+#include "starsink/hooks.h"
 #include "starsink/schema.h"
 
 // A pipeline file as typed values. The initial values are the options' defaults; the options themselves are declared
@@ -25,6 +25,14 @@ struct Address {
 
 enum class Transactions { kMarked, kPerRow };
 enum class MissingColumns { kNull, kUnchanged };
+enum class DateOrder { kYearMonthDay, kDayMonthYear, kMonthDayYear };
+
+/// What a zero or infinite date becomes.
+enum class InvalidDates {
+  kNull,   ///< NULL. A NOT NULL column is treated as with kClamp.
+  kClamp,  ///< The first or last moment that StarRocks can store.
+  kError,
+};
 
 struct FormatSettings {
   std::optional<char> csv_delimiter;  ///< Unset: found from the header.
@@ -99,7 +107,6 @@ enum class SchemaChangeType {
   kAlterTableComment,
 };
 enum class LogFormat { kText, kJson };
-enum class LogThreshold { kDebug, kInfo, kWarning, kError };
 
 struct PipelineSettings {
   SchemaChangeBehavior schema_change_behavior = SchemaChangeBehavior::kLenient;
@@ -110,7 +117,7 @@ struct PipelineSettings {
   std::string dead_letter;     ///< A path; if empty, a bad row stops the run.
   bool time_zone_set = false;  ///< Whether the file gives `local-time-zone`.
   LogFormat log_format = LogFormat::kText;
-  LogThreshold log_level = LogThreshold::kInfo;
+  LogLevel log_level = LogLevel::kInfo;
   Config::Duration shutdown_timeout{30'000};
   std::optional<Address> metrics_listen;  ///< For /healthz, /readyz and /metrics.
   size_t max_line_size = size_t{64} << 20;
@@ -119,7 +126,16 @@ struct PipelineSettings {
 
   /// Whether a change passes the include and exclude lists. Under `lenient` with no exclude list, TRUNCATE and DROP
   /// TABLE do not.
-  [[nodiscard]] bool allows(SchemaChangeType change) const;
+  [[nodiscard]] bool allows(SchemaChangeType change) const {
+    if (exclude_schema_changes) {
+      if (exclude_schema_changes->contains(change)) return false;
+    } else if (schema_change_behavior == SchemaChangeBehavior::kLenient &&
+               (change == SchemaChangeType::kTruncateTable || change == SchemaChangeType::kDropTable)) {
+      return false;
+    }
+    return change == SchemaChangeType::kCreateTable || !include_schema_changes || include_schema_changes->empty() ||
+           include_schema_changes->contains(change);
+  }
 };
 
 enum class Deletes { kApply, kIgnore };
@@ -143,8 +159,5 @@ struct Settings {
   std::vector<PipelineTableSettings> tables;
   std::vector<std::string> notices;  ///< To be logged once at the start.
 };
-
-/// The entries that match `table`, merged: each setting comes from the first that has it. Not for a row's way.
-PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table, bool any_case = false);
 
 }  // namespace starsink::config

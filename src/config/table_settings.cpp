@@ -23,6 +23,19 @@ TableSettings table_settings(const Config& config, const TableName& table, bool 
   return merged;
 }
 
+PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table, bool any_case) {
+  PipelineTableSettings merged{.name = table.text()};
+  for (const auto& entry : settings.tables) {
+    if (!names_table(entry.name, merged.name, any_case)) continue;
+    if (merged.primary_key.empty()) merged.primary_key = entry.primary_key;
+    if (!merged.deletes) merged.deletes = entry.deletes;
+    if (!merged.append_only) merged.append_only = entry.append_only;
+    merged.source_types.insert(entry.source_types.begin(), entry.source_types.end());
+    merged.renamed_columns.insert(entry.renamed_columns.begin(), entry.renamed_columns.end());
+  }
+  return merged;
+}
+
 bool takes_column(const TableSettings& settings, std::string_view column) {
   const auto is_column = [&](const std::string& name) { return equals_ignoring_case(name, column); };
   return std::ranges::none_of(settings.exclude_columns, is_column) &&

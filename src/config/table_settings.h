@@ -2,16 +2,18 @@
 
 #include <string_view>
 
+#include "config/settings.h"
 #include "starsink/config.h"
 #include "starsink/schema.h"
 
 namespace starsink::config {
 
-/// The entries of `config.tables` that match `table`, merged: each setting comes from the first that has it. It
-/// compiles patterns, so call it once for a table, not for each row.
+/// Merges the `tables` entries that match `table`: each setting comes from the first entry that has it. These functions
+/// compile patterns, so call them once for each table, and never for each row.
 TableSettings table_settings(const Config& config, const TableName& table, bool any_case = false);
+PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table, bool any_case = false);
 
-/// Whether the include and exclude lists let a column, named in any letter case, through.
+/// Whether `include-columns` and `exclude-columns` keep a column. Letter case is ignored.
 bool takes_column(const TableSettings& settings, std::string_view column);
 
 }  // namespace starsink::config

@@ -12,7 +12,7 @@
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "change/source_type.h"
-#include "config/format_choices.h"
+#include "config/settings.h"
 #include "pipeline/values/numbers.h"
 #include "starsink/schema.h"
 #include "starsink/value.h"

@@ -6,7 +6,7 @@
 
 #include "base/date_time.h"
 #include "change/source_type.h"
-#include "config/format_choices.h"
+#include "config/settings.h"
 
 namespace starsink::values {
 
