@@ -109,19 +109,19 @@ std::vector<Conflict> delete_conflicts(const Settings& settings) {
 }
 
 std::vector<Conflict> resolve_database(Settings& settings) {
-  const auto shown = shown_targets(settings);
-  if (shown.empty()) {
+  const auto declared = declared_targets(settings);
+  if (declared.empty()) {
     settings.sink.database = database_of_jdbc_url(settings.sink.jdbc_url);
     return {};
   }
-  const std::string& first = shown.front().name.database;
-  const auto other = std::ranges::find_if(shown, [&](const auto& target) { return target.name.database != first; });
-  if (other == shown.end()) settings.sink.database = first;
-  if (other == shown.end() || !settings.sink.multi_table) return {};
+  const std::string& first = declared.front().name.database;
+  const auto other = std::ranges::find_if(declared, [&](const auto& target) { return target.name.database != first; });
+  if (other == declared.end()) settings.sink.database = first;
+  if (other == declared.end() || !settings.sink.multi_table) return {};
   return {{other->origin,
            fmt::format("this targets database '{}' and {} targets '{}', but sink.transaction.multi-table.enabled "
                        "allows one database. Turn it off, or name only '{}' in targets, with a route such as: {}",
-                       printable(other->name.database), shown.front().origin, printable(first), printable(first),
+                       printable(other->name.database), declared.front().origin, printable(first), printable(first),
                        route_between(other->name.database, first))}};
 }
 

@@ -125,10 +125,10 @@ std::string route_between(std::string_view from, std::string_view to) {
                      printable(from), printable(to));
 }
 
-std::vector<ShownTarget> shown_targets(const Settings& settings) {
-  std::vector<ShownTarget> shown;
+std::vector<DeclaredTarget> declared_targets(const Settings& settings) {
+  std::vector<DeclaredTarget> declared;
   const auto add = [&](const TableName& name, const std::string& origin) {
-    if (!name.database.empty()) shown.push_back({name, origin});
+    if (!name.database.empty()) declared.push_back({name, origin});
   };
   const Router router(settings);
   add({settings.sink.database, ""}, "sink.database");
@@ -145,12 +145,12 @@ std::vector<ShownTarget> shown_targets(const Settings& settings) {
           fmt::format("tables {}", i + 1));
     }
   }
-  return shown;
+  return declared;
 }
 
-std::vector<TableName> shown_tables(const Settings& settings) {
+std::vector<TableName> declared_tables(const Settings& settings) {
   std::vector<TableName> names;
-  for (const auto& target : shown_targets(settings)) {
+  for (const auto& target : declared_targets(settings)) {
     if (!target.name.table.empty()) add_once(names, target.name);
   }
   return names;

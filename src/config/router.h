@@ -50,14 +50,14 @@ TableName split_table_id(std::string_view id);
 std::string route_between(std::string_view from, std::string_view to);
 
 /// A target that the pipeline file names outright.
-struct ShownTarget {
+struct DeclaredTarget {
   TableName name;      ///< The table is empty where only the database shows.
   std::string origin;  ///< The option that shows it, such as "route 2".
 };
 
 /// What `sink.database`, `route`, `source.table`, `source.tables` and `tables` show before any row is read.
-std::vector<ShownTarget> shown_targets(const Settings& settings);
+std::vector<DeclaredTarget> declared_targets(const Settings& settings);
 /// The whole table names among those, each once.
-std::vector<TableName> shown_tables(const Settings& settings);
+std::vector<TableName> declared_tables(const Settings& settings);
 
 }  // namespace starsink::config

@@ -103,11 +103,11 @@ TEST(Database, ComesFromTheJdbcUrlLast) {
   EXPECT_EQ(settings_of(with_sink(url + "source.table: shop.orders")).sink.database, "shop");
 }
 
-TEST(Database, WholeTableNamesAreShown) {
+TEST(Database, WholeTableNamesAreDeclared) {
   const Settings settings = settings_of(with_sink(R"(source.tables: a.x, a.y
 route: [{source-table: a.x, sink-table: b.z}, {source-table: 'c.(\.*)', sink-table: b.$1}]
 tables: [{name: b.z}, {name: b.w}, {name: 'b.\.*'}])"));
-  EXPECT_THAT(texts(shown_tables(settings)), ElementsAre("b.z", "a.y", "b.w"));
+  EXPECT_THAT(texts(declared_tables(settings)), ElementsAre("b.z", "a.y", "b.w"));
 }
 
 TEST(TableSettings, EachComesFromTheFirstEntryThatHasIt) {

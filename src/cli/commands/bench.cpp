@@ -35,7 +35,7 @@ size_t resident_bytes() {
 std::string bench_database(const BenchArguments& arguments, const config::Settings& settings) {
   if (!arguments.database.empty()) return arguments.database;
   if (!settings.sink.database.empty()) return settings.sink.database;
-  if (const auto shown = config::shown_targets(settings); !shown.empty()) return shown.front().name.database;
+  if (const auto shown = config::declared_targets(settings); !shown.empty()) return shown.front().name.database;
   if (arguments.sandbox) return "bench";
   throw Error(ErrorKind::kUsage, fmt::format("{} names no target database; give --database for the benchmark's tables",
                                              printable(arguments.pipeline)));

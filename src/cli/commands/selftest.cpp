@@ -31,7 +31,7 @@ config::Settings selftest_settings(const std::string& path) {
 
 selftest::DatabaseChoice selftest_database(const SelftestArguments& arguments, const config::Settings& settings) {
   if (!arguments.database.empty()) return {arguments.database, true};
-  const auto shown = config::shown_targets(settings);
+  const auto shown = config::declared_targets(settings);
   return {shown.empty() ? "" : shown.front().name.database};
 }
 

@@ -106,7 +106,7 @@ class Preflight {
 
   /// The targets that the file and the input show, less those in a database that multi-table mode cannot reach.
   std::vector<TableName> tables_to_load() {
-    std::vector<TableName> tables = config::shown_tables(settings_);
+    std::vector<TableName> tables = config::declared_tables(settings_);
     std::string database = settings_.sink.database;
     for (const auto& target : survey_.targets) {
       if (database.empty()) database = target.database;

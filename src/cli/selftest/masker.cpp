@@ -87,7 +87,7 @@ Masker::Masker(const config::Settings& settings) {
   for (const auto& secret : config::secrets(settings)) hide_secret(secret);
   hide_secret(starrocks::Credentials(config).current().password);
   hide(config.username, "<user>");
-  for (const auto& target : config::shown_targets(settings)) hide(target.name.database, "<database>");
+  for (const auto& target : config::declared_targets(settings)) hide(target.name.database, "<database>");
 
   for (const auto& address : starrocks::jdbc_hosts(config.jdbc_url)) hide_host(address);
   for (const auto& url : config.load_urls) hide_host(url);
