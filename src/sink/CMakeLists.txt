@@ -23,7 +23,6 @@ starsink_module(sink
     commit/shipment.cpp
     commit/shipper.cpp
     commit/transaction_filter.cpp
-    protocol/backoff.cpp
     protocol/capacity.cpp
     protocol/column_watch.cpp
     protocol/commit_protocol.cpp

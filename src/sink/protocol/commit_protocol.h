@@ -6,7 +6,6 @@
 #include <span>
 #include <string>
 
-#include "sink/protocol/backoff.h"
 #include "sink/protocol/column_watch.h"
 #include "sink/protocol/labels.h"
 #include "sink/protocol/load.h"
