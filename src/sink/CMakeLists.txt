@@ -26,7 +26,6 @@ starsink_module(sink
     protocol/capacity.cpp
     protocol/column_watch.cpp
     protocol/commit_protocol.cpp
-    protocol/labels.cpp
     protocol/ledger.cpp
     protocol/load_permit.cpp
     protocol/open_loads.cpp

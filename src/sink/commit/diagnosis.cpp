@@ -64,8 +64,7 @@ Task<MaybeFailure> Diagnosis::trial_load(TableLoad& load, size_t first, size_t e
   Backoff backoff(session_);
   for (int tries = 1;; ++tries) {
     load.rewind(first, end);
-    const LoadTransaction transaction{load.name().database, labels_.next(), load.table};
-    MaybeFailure failure = co_await protocol_.trial_load(transaction, load, backoff);
+    MaybeFailure failure = co_await protocol_.trial_load(load.name().database, load, backoff);
     if (!failure || failure->cause >= Cause::kData || tries == kMaxTrialLoads) co_return failure;
     co_await backoff.after(*failure);
   }

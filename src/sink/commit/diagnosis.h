@@ -17,9 +17,8 @@ struct Refusal {
 /// Finds the bad row in a source transaction that fails when it is committed alone.
 class Diagnosis {
  public:
-  Diagnosis(Session& session, CommitProtocol& protocol, LoadFactory& load_factory, Labels& labels,
-            const LogDictionary& dictionary)
-      : session_(session), protocol_(protocol), load_factory_(load_factory), labels_(labels), dictionary_(dictionary) {}
+  Diagnosis(Session& session, CommitProtocol& protocol, LoadFactory& load_factory, const LogDictionary& dictionary)
+      : session_(session), protocol_(protocol), load_factory_(load_factory), dictionary_(dictionary) {}
 
   /// Returns a message that names the row and the cause, or nullopt if nothing shows that a row is at fault.
   Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
@@ -30,7 +29,6 @@ class Diagnosis {
   Session& session_;
   CommitProtocol& protocol_;
   LoadFactory& load_factory_;
-  Labels& labels_;
   const LogDictionary& dictionary_;
 };
 

@@ -23,8 +23,7 @@ Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, 
       ledger_(ledger),
       filter_(filter),
       load_factory_(session, dictionary),
-      labels_(session),
-      diagnosis_(session, protocol, load_factory_, labels_, dictionary),
+      diagnosis_(session, protocol, load_factory_, dictionary),
       min_interval_(session.context.config.flush_interval),
       splitter_(session, admin.open_loads(), dictionary) {}
 
@@ -146,7 +145,8 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       label = ledger_->label();
     } else if (!config.dry_run) {
       const TableName& first = loads->tables.front().name();
-      const LoadTransaction transaction{first.database, label = labels_.next(), config.multi_table ? "" : first.table};
+      label = protocol_.new_label();
+      const LoadTransaction transaction{first.database, label, config.multi_table ? "" : first.table};
       failure = co_await protocol_.attempt(transaction, parts, policy.timeout(), nullptr, backoff);
     }
     loads->permit.release();

@@ -44,7 +44,6 @@ class Shipper {
   Ledger* ledger_;
   TransactionFilter& filter_;
   LoadFactory load_factory_;
-  Labels labels_;
   Diagnosis diagnosis_;
   bool has_committed_ = false;
   CommitFrontier committed_;

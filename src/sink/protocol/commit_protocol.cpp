@@ -31,6 +31,30 @@ bool outranks(const Failure& failure, const MaybeFailure& other) {
 
 }  // namespace
 
+std::optional<NumberedLabel> NumberedLabel::parse(std::string_view label, const std::string& prefix) {
+  constexpr size_t kIdDigits = 16;
+  if (!label.starts_with(prefix + '-')) return std::nullopt;
+  label.remove_prefix(prefix.size() + 1);
+  if (label.find_first_not_of("0123456789abcdef") != kIdDigits || label[kIdDigits] != '-') return std::nullopt;
+  const auto parsed = parse_number<uint64_t>(label.substr(kIdDigits + 1));
+  if (!parsed) return std::nullopt;
+  return NumberedLabel{std::string(label.substr(0, kIdDigits)), *parsed};
+}
+
+std::string NumberedLabel::text(std::string_view prefix) const {
+  return fmt::format("{}-{}-{}", prefix, writer, number);
+}
+
+CommitProtocol::CommitProtocol(Session& session)
+    : session_(session), client_(session.client), watch_(session), last_issued_{session.random_id()} {
+  session.context.add_writer(last_issued_.writer);
+}
+
+std::string CommitProtocol::new_label() {
+  ++last_issued_.number;
+  return last_issued_.text(session_.context.config.label_prefix);
+}
+
 Task<MaybeFailure> CommitProtocol::attempt(LoadTransaction transaction, std::span<Load* const> loads, Duration timeout,
                                            Fence* fence, Backoff& backoff) {
   STARSINK_ASSERT(transaction.multi() ? !loads.empty() : loads.size() == 1);
@@ -71,8 +95,8 @@ Task<MaybeFailure> CommitProtocol::attempt(LoadTransaction transaction, std::spa
 /// Asserts that the label has not been used, as the numbers of one writer only rise.
 void CommitProtocol::note_new_label(const std::string& label) {
   const auto parsed = NumberedLabel::parse(label, session_.context.config.label_prefix);
-  STARSINK_ASSERT(parsed && (parsed->writer != last_label_.writer || parsed->number > last_label_.number));
-  last_label_ = *parsed;
+  STARSINK_ASSERT(parsed && (parsed->writer != last_begun_.writer || parsed->number > last_begun_.number));
+  last_begun_ = *parsed;
 }
 
 /// Classifies the failure of a load or a commit. These calls take longer with more rows, so the failure records whether
@@ -245,7 +269,8 @@ Task<std::string> CommitProtocol::published_state(const LoadTransaction& transac
   }
 }
 
-Task<MaybeFailure> CommitProtocol::trial_load(LoadTransaction transaction, Load& load, Backoff& backoff) {
+Task<MaybeFailure> CommitProtocol::trial_load(std::string database, Load& load, Backoff& backoff) {
+  const LoadTransaction transaction{std::move(database), new_label(), load.table};
   note_new_label(transaction.label);
   const LoadReply begun = co_await client_.begin(transaction, session_.context.config.transaction_timeout);
   if (!begun.ok()) co_return failure_of(begun, "begin", transaction);

@@ -6,14 +6,26 @@
 #include <span>
 #include <string>
 
+#include <cstdint>
+#include <string_view>
 #include "sink/protocol/column_watch.h"
-#include "sink/protocol/labels.h"
 #include "sink/protocol/load.h"
 #include "sink/protocol/session.h"
 
 namespace starsink::sink {
 
 using starrocks::LoadTransaction;
+
+/// The label of a transaction that loads rows, written "PREFIX-WRITER-NUMBER". Other processes of the job build and
+/// parse these labels to end a writer's open transactions, so the form must never change.
+struct NumberedLabel {
+  std::string writer;  ///< A `Session::random_id`.
+  uint64_t number = 0;
+
+  /// Returns nullopt for a label of another form, or with another prefix.
+  static std::optional<NumberedLabel> parse(std::string_view label, const std::string& prefix);
+  [[nodiscard]] std::string text(std::string_view prefix) const;
+};
 
 /// The two checks that exactly-once adds to an attempt.
 class Fence {
@@ -29,7 +41,10 @@ class Fence {
 /// reaches the network and the clock only through Io, so the simulation can replay any failure from a seed.
 class CommitProtocol {
  public:
-  explicit CommitProtocol(Session& session) : session_(session), client_(session.client), watch_(session) {}
+  explicit CommitProtocol(Session& session);
+
+  /// Returns a label that has never been used. The ledger numbers the labels of exactly-once commits itself.
+  std::string new_label();
 
   /// Makes one attempt to commit the loads, under a label that has never been used. If it returns no failure, the rows
   /// are visible. If it returns a failure, the rows are not stored and never will be. It throws if it cannot learn the
@@ -38,7 +53,7 @@ class CommitProtocol {
                              Backoff& backoff);
 
   /// Has the server validate one table's rows, by preparing a transaction and then rolling it back.
-  Task<MaybeFailure> trial_load(LoadTransaction transaction, Load& load, Backoff& backoff);
+  Task<MaybeFailure> trial_load(std::string database, Load& load, Backoff& backoff);
 
   enum class FinalState { kVisible, kNotCommitted, kForgotten };
   /// Rolls a label back or waits for its commit, until its state can no longer change, and returns that state. The
@@ -73,7 +88,8 @@ class CommitProtocol {
   Session& session_;
   starrocks::Client& client_;
   ColumnWatch watch_;
-  NumberedLabel last_label_;
+  NumberedLabel last_issued_;
+  NumberedLabel last_begun_;
   std::set<std::string> labels_in_doubt_;
 };
 

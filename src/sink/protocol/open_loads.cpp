@@ -86,7 +86,7 @@ Task<> OpenLoads::wait_until_over(LoadTransaction transaction) {
 Task<LoadTransaction> OpenLoads::begin_guard(TableName table) {
   const Config& config = session_.context.config;
   for (Backoff backoff(session_);;) {
-    const LoadTransaction guard{table.database, one_off_label(session_, "guard"), table.table};
+    const LoadTransaction guard{table.database, session_.one_off_label("guard"), table.table};
     const starrocks::LoadReply begun = co_await session_.client.begin(guard, 2 * config.transaction_timeout);
     if (begun.ok()) co_return guard;
     if (!begun.answered() && begun.may_have_arrived()) co_await protocol_.settle(guard, backoff);

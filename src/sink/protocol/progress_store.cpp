@@ -171,7 +171,7 @@ std::string ProgressStore::writer_row(const std::string& writer, std::optional<u
 
 Task<MaybeFailure> ProgressStore::put(const char* table, std::string rows) {
   const TextLoad load(table_name(table), std::move(rows));
-  const LoadTransaction transaction{database_, one_off_label(session_, "state"), load.table};
+  const LoadTransaction transaction{database_, session_.one_off_label("state"), load.table};
   const starrocks::LoadReply reply = co_await session_.client.stream_load(transaction, load.headers, load.body());
   if (reply.status == "Success" || reply.status == "Publish Timeout") co_return MaybeFailure();
   co_return starrocks::classify(reply, fmt::format("load into {}.{}", printable(database_), printable(load.table)));

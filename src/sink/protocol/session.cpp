@@ -85,6 +85,10 @@ void Session::mark_unanswered(Failure& failure, Duration waited) const {
 
 std::string Session::random_id() { return fmt::format("{:016x}", io.random()); }
 
+std::string Session::one_off_label(std::string_view purpose) {
+  return fmt::format("{}-{}-{}", context.config.label_prefix, purpose, random_id());
+}
+
 void Backoff::reset() {
   if (failures_ > 0) session_.context.count_retrying(-1);
   failing_since_ = polling_since_ = std::nullopt;

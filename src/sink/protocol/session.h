@@ -32,6 +32,8 @@ struct Session {
   void mark_unanswered(Failure& failure, Duration waited) const;
   /// 16 random hex digits.
   std::string random_id();
+  /// Returns a new label of the form "PREFIX-PURPOSE-ID", for a transaction that no other process needs to find.
+  std::string one_off_label(std::string_view purpose);
 
   transport::Io& io;
   Context& context;
