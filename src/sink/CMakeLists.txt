@@ -27,7 +27,6 @@ starsink_module(sink
     protocol/column_watch.cpp
     protocol/commit_protocol.cpp
     protocol/ledger.cpp
-    protocol/load_permit.cpp
     protocol/open_loads.cpp
     protocol/progress.cpp
     protocol/progress_store.cpp

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sink/bodies/table_load.h"
-#include "sink/protocol/load_permit.h"
+#include "sink/protocol/table_admin.h"
 
 namespace starsink::sink {
 

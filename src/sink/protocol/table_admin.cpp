@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "config/table_settings.h"
-#include "sink/protocol/load_permit.h"
 #include "sink/protocol/table_checks.h"
 #include "starrocks/sql_text.h"
 
@@ -47,6 +47,24 @@ bool is_worth_repeating(const transport::SqlReply& reply, const Backoff& backoff
 }
 
 }  // namespace
+
+Task<> LoadPermit::acquire(transport::Io& io, std::vector<SharedTable*> tables) {
+  STARSINK_ASSERT(held_.empty());
+  // Take all tables or none, so that two subtasks and their DDL cannot deadlock.
+  while (held_.size() < tables.size()) {
+    if (tables[held_.size()]->try_start_load()) {
+      held_.push_back(tables[held_.size()]);
+    } else {
+      release();
+      co_await transport::sleep(io, kGatePause);
+    }
+  }
+}
+
+void LoadPermit::release() {
+  for (SharedTable* table : held_) table->end_load();
+  held_.clear();
+}
 
 Task<std::optional<starrocks::TableInfo>> TableAdmin::describe(TableName name) {
   if (!tls_checked_) co_await session_.client.check_back_end_tls(name);
