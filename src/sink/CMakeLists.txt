@@ -28,7 +28,6 @@ starsink_module(sink
     protocol/commit_protocol.cpp
     protocol/ledger.cpp
     protocol/open_loads.cpp
-    protocol/progress.cpp
     protocol/progress_store.cpp
     protocol/session.cpp
     protocol/startup.cpp

@@ -12,6 +12,9 @@ namespace starsink::sink {
 namespace {
 
 constexpr size_t kPartitionsPerQuery = 500;
+/// Partial commits share one column with the position's note. Their own notes only let a source verify its input, so a
+/// note longer than this is dropped.
+constexpr size_t kLongestPartialNote = 200;
 
 /// The result is stored, so this function must never change.
 std::string stored_key(std::string_view name) {
@@ -47,7 +50,59 @@ std::string partition_fields(const std::string& partition) {
   return fmt::format(R"("partition_key":"{}","partition_name":{})", stored_key(partition), json_string(partition));
 }
 
+/// Returns the start of a stored note in format version 2: "RANK:OFFSET:BYTES:NOTE" for each partial commit, then ";".
+std::string partial_commits_as_text(const std::vector<PartialCommit>& partial_commits) {
+  std::string text;
+  for (const auto& [last_rank, position] : partial_commits)
+    text += fmt::format("{}:{}:{}:{}", last_rank, position.offset, position.note.size(), position.note);
+  return text + ';';
+}
+
+std::optional<uint64_t> take_number(std::string_view& text) {
+  const size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const auto number = parse_number<uint64_t>(text.substr(0, colon));
+  text.remove_prefix(colon + 1);
+  return number;
+}
+
+/// Parses the partial commits and removes them from the start of `note`. Returns nullopt if they are malformed.
+std::optional<std::vector<PartialCommit>> take_partial_commits(std::string_view& note) {
+  std::vector<PartialCommit> partial_commits;
+  while (!note.starts_with(';')) {
+    const auto last_rank = take_number(note);
+    const auto offset = take_number(note);
+    const auto size = take_number(note);
+    if (!last_rank || !offset || !size || *size > note.size()) return std::nullopt;
+    partial_commits.push_back({*last_rank, {*offset, std::string(note.substr(0, *size))}});
+    note.remove_prefix(*size);
+  }
+  note.remove_prefix(1);
+  return partial_commits;
+}
+
 }  // namespace
+
+void Progress::advance(uint64_t last_rank, Position reached) {
+  retired_at.reset();
+  std::erase_if(partial_commits, [&](const PartialCommit& partial) {
+    return partial.last_rank <= last_rank && partial.position.offset <= reached.offset;
+  });
+  if (last_rank == UINT64_MAX) {
+    position = std::move(reached);
+  } else if (last_committed_rank(reached.offset) < last_rank) {
+    if (reached.note.size() > kLongestPartialNote) reached.note.clear();
+    partial_commits.push_back({last_rank, std::move(reached)});
+  }
+}
+
+std::optional<uint64_t> Progress::last_committed_rank(uint64_t offset) const {
+  std::optional<uint64_t> last_rank;
+  for (const PartialCommit& partial : partial_commits) {
+    if (offset <= partial.position.offset) last_rank = std::max(last_rank.value_or(0), partial.last_rank);
+  }
+  return last_rank;
+}
 
 ProgressStore::ProgressStore(Session& session, std::string database)
     : session_(session), database_(std::move(database)), job_key_(stored_key(session.context.config.job_name)) {}

@@ -6,12 +6,34 @@
 #include <string>
 #include <vector>
 
+#include <chrono>
+#include <cstdint>
+#include <string_view>
 #include "sink/protocol/commit_protocol.h"
-#include "sink/protocol/progress.h"
 #include "sink/protocol/table_admin.h"
 #include "starsink/writer.h"
 
 namespace starsink::sink {
+
+/// Records that some tables have a partition's rows up to a later position than the partition's own. That happens when
+/// a batch of independent records is committed a few tables at a time.
+struct PartialCommit {
+  uint64_t last_rank = 0;  ///< The position applies to the tables whose `SharedTable::rank` is at most this.
+  Position position;
+};
+
+/// What is stored for one partition.
+struct Progress {
+  std::optional<Position> position;
+  std::optional<std::chrono::sys_seconds> retired_at;
+  std::vector<PartialCommit> partial_commits;
+
+  /// Records that the tables up to `last_rank`, or with UINT64_MAX all tables, have the rows up to `reached`.
+  void advance(uint64_t last_rank, Position reached);
+  /// If partial commits have stored the transaction that ends at `offset` in some tables, returns the highest rank of
+  /// those tables.
+  [[nodiscard]] std::optional<uint64_t> last_committed_rank(uint64_t offset) const;
+};
 
 /// One writer's claim to a partition. The claim with the highest (epoch, writer) owns the partition.
 struct Claim {
