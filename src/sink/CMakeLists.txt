@@ -6,7 +6,6 @@ starsink_module(sink
     sink.cpp
     worker.cpp
     writer.cpp
-    bodies/compression.cpp
     bodies/deduplicator.cpp
     bodies/load_plan.cpp
     bodies/row_rewriter.cpp

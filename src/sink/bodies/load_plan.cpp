@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "base/text.h"
-#include "sink/bodies/compression.h"
 #include "sink/rows/load_options.h"
 #include "starrocks/sql_text.h"
 
@@ -166,8 +165,8 @@ starrocks::Headers LoadPlan::headers(const Config& config) const {
   starrocks::Headers lines = common_load_headers(config);
   // The server's 100 MB limit on JSON adds up over a table's requests.
   lines.insert(lines.end(), {"format: json", "ignore_json_size: true"});
-  if (config.compression != Compression::kNone)
-    lines.push_back(fmt::format("compression: {}", codec_name(config.compression)));
+  if (config.compression == Compression::kLz4) lines.emplace_back("compression: lz4_frame");
+  if (config.compression == Compression::kZstd) lines.emplace_back("compression: zstd");
   if (table.partial()) lines.emplace_back("partial_update: true");
   if (const auto condition = schema->find(table.settings.merge_condition)) {
     lines.push_back("merge_condition: " + schema->columns[*condition].name);
