@@ -18,7 +18,6 @@ starsink_module(sink
     commit/batch_splitter.cpp
     commit/committer.cpp
     commit/diagnosis.cpp
-    commit/retry_policy.cpp
     commit/shipment.cpp
     commit/shipper.cpp
     commit/transaction_filter.cpp

@@ -78,7 +78,7 @@ Task<> Committer::run_flush_timer() {
   const Duration interval = session_.context.config.flush_interval;
   for (transport::Instant due = session_.io.now() + interval;; due = std::max(due + interval, session_.io.now())) {
     co_await transport::sleep(session_.io, std::chrono::ceil<Duration>(due - session_.io.now()));
-    interval_passed_ = session_.io.now() - last_seal_ >= shipper_.min_interval().value();
+    interval_passed_ = session_.io.now() - last_seal_ >= shipper_.min_interval();
     pump();
   }
 }

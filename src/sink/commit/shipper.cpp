@@ -12,6 +12,35 @@ namespace {
 
 /// The most failed commits that the search for bad source transactions may take in one range.
 constexpr int kMaxRefusals = 4096;
+/// After this many such failures in a row, a bad row is suspected, or a host name that does not resolve is given up.
+constexpr int kMaxSuspectFailures = 4;
+constexpr Duration kLongestMinInterval{30'000};
+
+/// Decides what to do after each failed attempt to commit one slice. `txns` is the number of its source transactions.
+struct RetryPolicy {
+  Duration timeout;  ///< The transaction timeout for the next attempt.
+  /// Until the subtask has committed once, a host name that does not resolve is taken for a mistake and not an outage.
+  bool has_committed = false;
+  int suspect_failures = 0;
+
+  /// Whether to search for a bad row instead of retrying. Throws kUnavailable if a host name keeps failing to resolve.
+  bool blames_rows(const Failure& failure, size_t txns) {
+    const bool unresolved = failure.cause == Cause::kUnresolved && !has_committed;
+    suspect_failures = unresolved || failure.cause == Cause::kSuspect ? suspect_failures + 1 : 0;
+    if (suspect_failures < kMaxSuspectFailures) return failure.cause == Cause::kData;
+    if (unresolved) throw Error(ErrorKind::kUnavailable, failure.message);
+    return txns > 0;
+  }
+
+  /// Whether to halve the slice because the attempt went unanswered or timed out. A single source transaction cannot be
+  /// halved, so after a timeout it gets more time.
+  bool wants_fewer_rows(const Failure& failure, size_t txns) {
+    if ((failure.unanswered || failure.stalled) && txns > 1) return true;
+    if (failure.cause == Cause::kTimeout)
+      timeout = std::max(timeout, std::min<Duration>(timeout * 2, std::chrono::hours(24)));
+    return false;
+  }
+};
 
 }  // namespace
 
@@ -24,7 +53,6 @@ Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, 
       filter_(filter),
       load_factory_(session, dictionary),
       diagnosis_(session, protocol, load_factory_, dictionary),
-      min_interval_(session.context.config.flush_interval),
       splitter_(session, admin.open_loads(), dictionary) {}
 
 CommitFrontier Shipper::frontier() const {
@@ -122,8 +150,8 @@ void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& re
 Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slice, Backoff& backoff) {
   const Config& config = session_.context.config;
   const transport::Instant started = session_.io.now();
-  RetryPolicy policy(config, has_committed_);
-  const std::function<size_t()> count_transactions = [&] { return transactions_with_rows(shipment, slice).size(); };
+  RetryPolicy policy{config.transaction_timeout, has_committed_};
+  bool server_was_busy = false;
   for (bool throttled = false;;) {
     // Claims and schemas can change between attempts, so each attempt builds its loads from the batch again.
     const Ledger::Changes positions = filter_.skip_stored(*shipment.batches.front(), slice);
@@ -141,18 +169,18 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
     MaybeFailure failure;
     std::string label;
     if (ledger_ != nullptr && !config.dry_run) {
-      failure = co_await ledger_->attempt(parts, positions, policy.timeout(), backoff);
+      failure = co_await ledger_->attempt(parts, positions, policy.timeout, backoff);
       label = ledger_->label();
     } else if (!config.dry_run) {
       const TableName& first = loads->tables.front().name();
       label = protocol_.new_label();
       const LoadTransaction transaction{first.database, label, config.multi_table ? "" : first.table};
-      failure = co_await protocol_.attempt(transaction, parts, policy.timeout(), nullptr, backoff);
+      failure = co_await protocol_.attempt(transaction, parts, policy.timeout, nullptr, backoff);
     }
     loads->permit.release();
     if (!failure) {
       if (!label.empty() && end > committed_.end) committed_ = {end, label};
-      if (!policy.server_was_busy()) min_interval_.speed_up();
+      if (!server_was_busy) min_interval_ = min_interval_ > config.flush_interval ? min_interval_ / 2 : Duration();
       report(*loads, label, started);
       co_return std::nullopt;
     }
@@ -163,14 +191,19 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       if (load.altered) co_await admin_.refresh(load.target());
     }
     loads.reset();
-    if (policy.blames_rows(*failure, count_transactions)) co_return refusal;
-    if (failure->cause == Cause::kBusy) min_interval_.slow_down();
+    const size_t txns = transactions_with_rows(shipment, slice).size();
+    if (policy.blames_rows(*failure, txns)) co_return refusal;
+    if (failure->cause == Cause::kBusy) {
+      server_was_busy = true;
+      min_interval_ =
+          std::min(2 * std::max({min_interval_, config.flush_interval, Duration(250)}), kLongestMinInterval);
+    }
     const bool narrowed = failure->stalled && splitter_.note_stall(shipment, slice, parts.size(), begun, *failure);
     co_await backoff.after(*failure);
     // Each stall takes minutes, so the search for a number of tables that works would otherwise use up the retry
     // timeout.
     if (narrowed) backoff.reset();
-    if (policy.wants_fewer_rows(*failure, count_transactions)) co_return refusal;
+    if (policy.wants_fewer_rows(*failure, txns)) co_return refusal;
   }
 }
 

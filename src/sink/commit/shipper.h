@@ -5,7 +5,6 @@
 
 #include "sink/commit/batch_splitter.h"
 #include "sink/commit/diagnosis.h"
-#include "sink/commit/retry_policy.h"
 #include "sink/commit/transaction_filter.h"
 
 namespace starsink::sink {
@@ -27,7 +26,8 @@ class Shipper {
   /// Returns when every source transaction is visible or has been set aside.
   Task<> ship(Shipment& shipment);
 
-  [[nodiscard]] const AdaptiveInterval& min_interval() const { return min_interval_; }
+  /// The least time between batches. It grows while the server reports overload, and shrinks as commits succeed.
+  [[nodiscard]] Duration min_interval() const { return min_interval_; }
   /// Counts commits of unknown outcome as if they had succeeded.
   [[nodiscard]] CommitFrontier frontier() const;
 
@@ -48,7 +48,7 @@ class Shipper {
   bool has_committed_ = false;
   CommitFrontier committed_;
   TxnNumber attempted_end_ = 0;  ///< One past the last source transaction that any attempt has had rows of.
-  AdaptiveInterval min_interval_;
+  Duration min_interval_{};
   BatchSplitter splitter_;
 };
 
