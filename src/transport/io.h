@@ -66,6 +66,11 @@ struct SqlReply {
   std::vector<SqlRow> rows;  ///< The result of the last statement.
 
   [[nodiscard]] bool ok() const { return reach == Reach::kAnswered && code == 0; }
+  /// Returns the value of the named column in one of `rows`; empty if it is NULL or there is no such column.
+  [[nodiscard]] std::string field(const SqlRow& row, std::string_view column) const {
+    const auto found = std::ranges::find(columns, column);
+    return found == columns.end() ? "" : row.at(static_cast<size_t>(found - columns.begin())).value_or("");
+  }
 };
 
 /// The commit protocol's only access to the network, the clocks and random numbers. EventLoop implements it for real,

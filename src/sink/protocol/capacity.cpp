@@ -37,14 +37,9 @@ std::map<std::string, size_t> cores_by_node(const transport::SqlReply& nodes, co
   const std::string warehouse = named == config.load_properties.end() ? "default_warehouse" : named->second;
   std::map<std::string, size_t> cores;
   for (const auto& row : nodes.rows) {
-    const auto field = [&](std::string_view name) {
-      const auto column = std::ranges::find(nodes.columns, name);
-      return column == nodes.columns.end() ? ""
-                                           : row.at(static_cast<size_t>(column - nodes.columns.begin())).value_or("");
-    };
-    const size_t count = parse_number<size_t>(field("CpuCores")).value_or(0);
-    if (field("Alive") == "true" && count > 0 &&
-        (field("WarehouseName").empty() || field("WarehouseName") == warehouse))
+    const size_t count = parse_number<size_t>(nodes.field(row, "CpuCores")).value_or(0);
+    const std::string its_warehouse = nodes.field(row, "WarehouseName");
+    if (nodes.field(row, "Alive") == "true" && count > 0 && (its_warehouse.empty() || its_warehouse == warehouse))
       cores[row.front().value_or("")] = count;
   }
   return cores;

@@ -277,14 +277,10 @@ Task<TableAdmin::AlterJob> TableAdmin::latest_job(const TableName& name) {
   const transport::SqlReply reply = co_await session_.read(
       fmt::format("SHOW ALTER TABLE COLUMN FROM {} WHERE TableName = {} ORDER BY JobId DESC LIMIT 1",
                   starrocks::quoted_name(name.database), starrocks::quoted_literal(name.table)));
-  AlterJob job;
-  for (size_t i = 0; !reply.rows.empty() && i < reply.columns.size(); ++i) {
-    const std::string value = reply.rows[0][i].value_or("");
-    if (reply.columns[i] == "JobId") job.id = parse_number<uint64_t>(value).value_or(0);
-    if (reply.columns[i] == "State") job.state = value;
-    if (reply.columns[i] == "Msg") job.message = value;
-  }
-  co_return job;
+  if (reply.rows.empty()) co_return AlterJob();
+  const transport::SqlRow& row = reply.rows.front();
+  co_return AlterJob{parse_number<uint64_t>(reply.field(row, "JobId")).value_or(0), reply.field(row, "State"),
+                     reply.field(row, "Msg")};
 }
 
 /// Waits until the table has no schema change job running, and returns its latest job.
