@@ -21,7 +21,6 @@ starsink_module(sink
     commit/shipment.cpp
     commit/shipper.cpp
     commit/transaction_filter.cpp
-    protocol/capacity.cpp
     protocol/column_watch.cpp
     protocol/commit_protocol.cpp
     protocol/ledger.cpp

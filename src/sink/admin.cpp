@@ -6,7 +6,7 @@
 
 #include "base/problems.h"
 #include "base/text.h"
-#include "sink/protocol/capacity.h"
+#include "sink/commit/batch_splitter.h"
 #include "sink/protocol/startup.h"
 #include "sink/protocol/table_checks.h"
 #include "sink/worker.h"

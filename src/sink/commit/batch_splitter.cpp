@@ -4,7 +4,12 @@
 
 #include <algorithm>
 
-#include "sink/protocol/capacity.h"
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <vector>
+#include "base/text.h"
+#include "starrocks/addresses.h"
 
 namespace starsink::sink {
 namespace {
@@ -12,6 +17,73 @@ namespace {
 /// The capacity is read again at these ages, because nodes come and go, and their settings can change.
 constexpr Duration kCapacityAgeWhileCutting = std::chrono::minutes(1);
 constexpr Duration kCapacityAge = std::chrono::minutes(10);
+constexpr Duration kQuestionTimeout{5000};
+constexpr double kDefaultThreadsPerCore = 8;
+/// The scan threads of a BE with four cores.
+constexpr size_t kAssumedThreads = 32;
+
+/// Returns how many tables may be open on the cluster. The server assigns each table to a random node, so the smallest
+/// node must cope with five standard deviations more than its mean share. A quarter of the threads is left for queries.
+size_t usable_threads(size_t nodes, size_t threads_each) {
+  const size_t room = std::max<size_t>(1, threads_each * 3 / 4);
+  const double share = 1.0 / static_cast<double>(nodes);
+  const auto overfills = [&](size_t tables) {
+    const double mean = static_cast<double>(tables) * share;
+    return mean + 5 * std::sqrt(mean * (1 - share)) >= static_cast<double>(threads_each);
+  };
+  size_t tables = room * nodes;
+  while (tables > room && overfills(tables)) --tables;
+  return tables;
+}
+
+/// Returns the cores of each live node in the sink's warehouse, by node id. `nodes` is the result of a SHOW statement.
+std::map<std::string, size_t> cores_by_node(const transport::SqlReply& nodes, const Config& config) {
+  const auto named = config.load_properties.find("warehouse");
+  const std::string warehouse = named == config.load_properties.end() ? "default_warehouse" : named->second;
+  std::map<std::string, size_t> cores;
+  for (const auto& row : nodes.rows) {
+    const size_t count = parse_number<size_t>(nodes.field(row, "CpuCores")).value_or(0);
+    const std::string its_warehouse = nodes.field(row, "WarehouseName");
+    if (nodes.field(row, "Alive") == "true" && count > 0 && (its_warehouse.empty() || its_warehouse == warehouse))
+      cores[row.front().value_or("")] = count;
+  }
+  return cores;
+}
+
+struct ScanThreads {
+  std::vector<size_t> by_node;  ///< One entry for each node that takes loads; empty if the server does not say.
+  bool certain = false;         ///< False if the default number of threads per core had to be assumed.
+};
+
+Task<ScanThreads> read_scan_threads(Session& session) {
+  transport::SqlReply nodes = co_await session.read_once("SHOW BACKENDS", kQuestionTimeout);
+  if (nodes.ok() && cores_by_node(nodes, session.context.config).empty())
+    nodes = co_await session.read_once("SHOW COMPUTE NODES", kQuestionTimeout);
+  const auto cores = cores_by_node(nodes, session.context.config);
+  ScanThreads threads;
+  if (cores.empty()) co_return threads;
+
+  const std::string query =
+      fmt::format("SELECT BE_ID, VALUE FROM information_schema.be_configs WHERE NAME = '{}'", kScanThreadsSetting);
+  const transport::SqlReply settings = co_await session.read_once(query, kQuestionTimeout);
+  threads.certain = settings.ok();
+  for (const auto& [node, count] : cores) {
+    double per_core = kDefaultThreadsPerCore;
+    for (const auto& row : settings.rows) {
+      if (row.at(0) == node) per_core = parse_number<double>(row.at(1).value_or("")).value_or(per_core);
+    }
+    threads.by_node.push_back(static_cast<size_t>(std::clamp(per_core * static_cast<double>(count), 1.0, 1e6)));
+  }
+  co_return threads;
+}
+
+Task<size_t> count_back_ends(Session& session) {
+  for (const std::string& front_end : starrocks::front_ends(session.context.config)) {
+    const starrocks::LoadReply health = co_await session.client.health(front_end);
+    if (health.ok()) co_return std::clamp<size_t>(health.live_back_ends, 1, 10'000);
+  }
+  co_return 1;
+}
 
 struct TableUse {
   TxnNumber first_txn = 0;
@@ -46,6 +118,28 @@ std::string way_to_more_tables(const Config& config) {
 
 }  // namespace
 
+Task<TableCapacity> read_capacity(Session& session) {
+  if (const size_t given = session.context.config.max_open_tables; given > 0)
+    co_return TableCapacity{given, given, fmt::format("{} is {}", kOpenTablesOption, given)};
+
+  const ScanThreads found = co_await read_scan_threads(session);
+  const std::vector<size_t>& threads = found.by_node;
+  if (threads.empty()) {
+    const size_t nodes = co_await count_back_ends(session);
+    co_return TableCapacity{
+        usable_threads(nodes, kAssumedThreads), SIZE_MAX,
+        fmt::format("starsink assumes {} scan threads on each of {} BEs, as it could not read them, which "
+                    "takes OPERATE ON SYSTEM",
+                    kAssumedThreads, nodes)};
+  }
+  const size_t total = std::accumulate(threads.begin(), threads.end(), size_t{0});
+  // One thread must stay free for the query that checks the tables' columns.
+  co_return TableCapacity{usable_threads(threads.size(), std::ranges::min(threads)),
+                          found.certain ? total - 1 : SIZE_MAX,
+                          fmt::format("the cluster's BEs have {} scan threads in all{}", total,
+                                      found.certain ? "" : ", if their settings are the default")};
+}
+
 std::string open_tables_advice(const TableCapacity& capacity, const Config& config) {
   return fmt::format(
       "up to {} tables are open at once, since each holds a scan thread until its commit, and {}; for "
@@ -58,7 +152,7 @@ BatchSplitter::BatchSplitter(Session& session, OpenLoads& open_loads, const LogD
       open_loads_(open_loads),
       budget_(session.context.table_budget),
       dictionary_(dictionary),
-      own_tables_(session.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
+      progress_tables_(session.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
 
 Task<> BatchSplitter::learn_capacity(Duration tolerated_age) {
   const auto read_at = budget_.read_at();
@@ -68,7 +162,9 @@ Task<> BatchSplitter::learn_capacity(Duration tolerated_age) {
 }
 
 /// The number of the user's tables that fit under one label.
-size_t BatchSplitter::room() const { return std::max(budget_.limit(session_.io.now()), own_tables_ + 1) - own_tables_; }
+size_t BatchSplitter::room() const {
+  return std::max(budget_.limit(session_.io.now()), progress_tables_ + 1) - progress_tables_;
+}
 
 Task<std::optional<SlicePair>> BatchSplitter::cut(const Shipment& shipment, BatchSlice slice) {
   if (!session_.context.config.multi_table) co_return std::nullopt;
@@ -78,13 +174,13 @@ Task<std::optional<SlicePair>> BatchSplitter::cut(const Shipment& shipment, Batc
   // A killed process may still hold scan threads. Under exactly-once, the claim has already ended its transactions, and
   // a batch with few tables fits beside them.
   Context& context = session_.context;
-  if (own_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().max_open &&
+  if (progress_tables_ == 0 && !context.config.dry_run && 3 * uses.size() >= budget_.capacity().max_open &&
       !context.freed_scan_threads.exchange(true))
     co_await open_loads_.free_scan_threads(context.database());
   const size_t most = room();
   if (uses.size() <= most) co_return std::nullopt;
   if (const TableCapacity capacity = budget_.capacity();
-      uses.size() + own_tables_ > capacity.max_open && !std::exchange(warned_, true)) {
+      uses.size() + progress_tables_ > capacity.max_open && !std::exchange(warned_, true)) {
     session_.context.log(LogLevel::kWarning,
                          fmt::format("a batch has {} tables, more than a label should take: {}", uses.size(),
                                      open_tables_advice(capacity, session_.context.config)));
@@ -102,7 +198,7 @@ Task<std::optional<SlicePair>> BatchSplitter::cut(const Shipment& shipment, Batc
     co_return cut_before(slice, per_row_until);
   if (fits_until < slice.txns.to) co_return cut_before(slice, fits_until);
 
-  const auto fits_alone = [&] { return uses.size() + own_tables_ <= budget_.capacity().max_per_transaction; };
+  const auto fits_alone = [&] { return uses.size() + progress_tables_ <= budget_.capacity().max_per_transaction; };
   if (!fits_alone()) co_await learn_capacity(Duration::zero());
   if (!fits_alone()) throw too_many_tables(shipment, first, uses.size(), budget_.capacity().basis);
   co_return std::nullopt;
@@ -118,14 +214,14 @@ bool BatchSplitter::note_stall(const Shipment& shipment, const BatchSlice& slice
   const Config& config = session_.context.config;
   if (!config.multi_table || tables == 0) return false;
   const auto txns = transactions_with_rows(shipment, slice);
-  if (txns.size() == 1 && tables + own_tables_ > budget_.capacity().max_open && ++oversized_stalls_ % 2 == 0)
+  if (txns.size() == 1 && tables + progress_tables_ > budget_.capacity().max_open && ++oversized_stalls_ % 2 == 0)
     throw too_many_tables(shipment, txns.front(), tables, "the server has twice left it unanswered");
-  if (tables + own_tables_ == 1) return false;
-  const bool lowered = budget_.lower(tables + own_tables_, begun, session_.io.now());
+  if (tables + progress_tables_ == 1) return false;
+  const bool lowered = budget_.lower(tables + progress_tables_, begun, session_.io.now());
   failure.message += fmt::format(
       "; its {} tables may have used up the BEs' scan threads ({}) or the query queue (enable_query_queue_load), so {} "
       "are now open at once",
-      tables + own_tables_, kScanThreadsSetting, budget_.limit(session_.io.now()));
+      tables + progress_tables_, kScanThreadsSetting, budget_.limit(session_.io.now()));
   return lowered;
 }
 
@@ -137,7 +233,7 @@ TooManyTables BatchSplitter::too_many_tables(const Shipment& shipment, TxnNumber
                       "thread until the commit, but {}. It is not stored, and all before it are; {}, or write fewer "
                       "tables in one transaction",
                       session_.context.describe(dictionary_.partitions[row.partition], row.place), tables,
-                      own_tables_ == 0 ? "" : " beside the two for its position", why,
+                      progress_tables_ == 0 ? "" : " beside the two for its position", why,
                       way_to_more_tables(session_.context.config))};
 }
 

@@ -48,12 +48,16 @@ class BatchSplitter {
   OpenLoads& open_loads_;
   TableBudget& budget_;
   const LogDictionary& dictionary_;
-  const size_t own_tables_;  ///< The progress tables that exactly-once opens under each label.
+  const size_t progress_tables_;  ///< The progress tables that exactly-once opens under each label.
   bool after_step_ = false;
   bool warned_ = false;
   int oversized_stalls_ = 0;  ///< Consecutive stalls of a single source transaction that is above the limit.
 };
 
+/// Works out how many tables the cluster can have open in multi-table transactions. It uses `Config::max_open_tables`
+/// if that is set, then the BEs' scan threads if the account may read them, and otherwise a low estimate. Each query
+/// has a short timeout and is not retried.
+Task<TableCapacity> read_capacity(Session& session);
 /// Returns text that says how many tables may be open at once, why, and how to allow more.
 std::string open_tables_advice(const TableCapacity& capacity, const Config& config);
 
