@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "starsink/config.h"
-#include "transport/options.h"
+#include "transport/http_multi.h"
+#include "transport/sql_worker.h"
 
 namespace starsink::starrocks {
 

@@ -14,7 +14,6 @@ starsink_module(transport
   SOURCES
     event_loop.cpp
     http_multi.cpp
-    sql_session.cpp
     sql_worker.cpp
     url.cpp
 )

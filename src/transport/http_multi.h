@@ -5,9 +5,19 @@
 #include <memory>
 #include <unordered_map>
 
-#include "transport/options.h"
+#include <cstddef>
+#include <string>
+#include "transport/io.h"
 
 namespace starsink::transport {
+
+struct HttpOptions {
+  Duration connect_timeout{};
+  size_t max_in_flight = 1;
+  std::string proxy;
+  std::string ca_file;
+  bool verify_tls = true;
+};
 
 /// Runs concurrent HTTP requests on libcurl's multi interface, and reuses connections. Only `wake` is thread-safe.
 class HttpMulti {

@@ -19,6 +19,9 @@ using Duration = std::chrono::milliseconds;
 using Instant = std::chrono::steady_clock::time_point;
 using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
 
+/// libcurl and the MySQL client library keep a timeout as milliseconds in an int, so longer ones are cut to this.
+inline constexpr Duration kLongestSocketTimeout = std::chrono::days(24);
+
 /// Limits a duration to the range from zero to 50 years. The result can be added to an Instant, and its seconds fit an
 /// int.
 constexpr Duration bounded(Duration duration) { return std::clamp<Duration>(duration, {}, std::chrono::years(50)); }

@@ -4,9 +4,19 @@
 #include <memory>
 #include <thread>
 
-#include "transport/options.h"
+#include <string>
+#include <vector>
+#include "transport/io.h"
 
 namespace starsink::transport {
+
+struct SqlOptions {
+  std::vector<std::string> hosts;  ///< "host:port", tried in turn.
+  Duration connect_timeout{};
+  Duration read_timeout{};
+  bool tls = false;  ///< Always verified.
+  std::string ca_file;
+};
 
 /// Runs one request at a time on a thread of its own, as Connector/C++ can only block.
 class SqlWorker {
