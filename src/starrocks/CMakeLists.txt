@@ -5,7 +5,6 @@ starsink_module(starrocks
     addresses.cpp
     catalog.cpp
     client.cpp
-    credentials.cpp
     ddl.cpp
     load_expression.cpp
     reply.cpp

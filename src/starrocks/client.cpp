@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <fstream>
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "starrocks/addresses.h"
 #include "transport/url.h"
@@ -34,6 +36,36 @@ Error login_refused(std::string_view where, std::string_view user) {
 
 }  // namespace
 
+std::string Credentials::read() const {
+  if (config_.password_callback)
+    return guard_callback("Config::password_callback",
+                          std::function<std::string()>(std::cref(config_.password_callback)))();
+  if (config_.password_file.empty()) return config_.password;
+
+  std::ifstream file(config_.password_file);
+  std::string password(4096, '\0');
+  file.read(password.data(), static_cast<std::streamsize>(password.size()));
+  if (!file.eof()) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("password-file: cannot read a password from '{}'; check its path and permissions",
+                            printable(config_.password_file)));
+  }
+  password.resize(static_cast<size_t>(file.gcount()));
+  while (password.ends_with('\n') || password.ends_with('\r')) password.pop_back();
+  return password;
+}
+
+transport::Login Credentials::current() {
+  const std::lock_guard lock(mutex_);
+  return {config_.username, password_};
+}
+
+bool Credentials::renew(const transport::Login& refused) {
+  const std::lock_guard lock(mutex_);
+  if (password_ == refused.password) password_ = read();
+  return password_ != refused.password;
+}
+
 Client::Client(transport::Io& io, const Config& config, Credentials& credentials)
     : io_(io), config_(config), credentials_(credentials), front_ends_(front_ends(config)) {}
 
@@ -41,8 +73,8 @@ HttpRequest Client::request(const char* method, std::string path) const {
   return {.method = method, .url = std::move(path), .timeout = config_.request_timeout};
 }
 
-HttpRequest Client::request(const char* method, const char* verb, const LoadTransaction& transaction,
-                            const std::string& table, const Headers& headers) const {
+HttpRequest Client::transaction_request(const char* method, const char* verb, const LoadTransaction& transaction,
+                                        const std::string& table, const Headers& headers) const {
   HttpRequest call = request(method, fmt::format("/api/transaction/{}", verb));
   call.headers = headers;
   call.headers.push_back("label: " + transaction.label);
@@ -76,13 +108,8 @@ Task<LoadReply> Client::ask(HttpRequest request, Redirects redirects) {
     const bool from_leader = authority_of(request.url) == leader_;
     request.url = follow(request.url, http.location, config_.host_rewrites);
     if (nodes_.size() < kMaxNodes) nodes_.emplace(authority_of(request.url));
-    if (redirects == Redirects::kStopAtBackEnd && from_leader) {
-      LoadReply reply;
-      reply.status = "OK";
-      reply.url = request.url;
-      reply.load_bytes = 0;
-      co_return reply;
-    }
+    if (redirects == Redirects::kStopAtBackEnd && from_leader)
+      co_return LoadReply{.url = request.url, .status = "OK", .load_bytes = 0};
   }
 }
 
@@ -134,47 +161,46 @@ Task<LoadReply> Client::ask_front_end(HttpRequest request, Redirects redirects) 
 
 Task<LoadReply> Client::begin(const LoadTransaction& transaction, transport::Duration timeout) {
   // Without this header a multi-table transaction lives for 20 seconds.
-  Headers headers(1,
-                  fmt::format("timeout: {}",
-                              std::chrono::ceil<std::chrono::seconds>(std::min(timeout, kLongestTransaction)).count()));
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(std::min(timeout, kLongestTransaction));
+  Headers headers(1, fmt::format("timeout: {}", seconds.count()));
   if (const auto warehouse = config_.load_properties.find("warehouse"); warehouse != config_.load_properties.end()) {
     headers.push_back("warehouse: " + warehouse->second);
   }
-  HttpRequest call = request("POST", "begin", transaction, transaction.table, headers);
-  LoadReply reply = co_await ask_front_end(std::move(call), Redirects::kFollow);
+  HttpRequest call = transaction_request("POST", "begin", transaction, transaction.table, headers);
+  LoadReply reply = co_await ask_front_end(std::move(call));
   if (transaction.multi() && reply.ok()) leader_ = authority_of(reply.url);
   co_return reply;
 }
 
 Task<LoadReply> Client::locate(const LoadTransaction& transaction, const std::string& table, const Headers& headers) {
-  return ask_front_end(request("PUT", "load", transaction, table, headers), Redirects::kStopAtBackEnd);
+  return ask_front_end(transaction_request("PUT", "load", transaction, table, headers), Redirects::kStopAtBackEnd);
 }
 
 Task<LoadReply> Client::load(const LoadTransaction& transaction, const std::string& table, const Headers& headers,
                              std::string_view server, Body body) {
-  HttpRequest call = request("PUT", "load", transaction, table, headers);
+  HttpRequest call = transaction_request("PUT", "load", transaction, table, headers);
   call.url = origin_of(server) + call.url;
   call.body = body;
-  LoadReply reply = co_await ask(std::move(call), Redirects::kFollow);
+  LoadReply reply = co_await ask(std::move(call));
   reply.redirected = true;
   co_return reply;
 }
 
 Task<LoadReply> Client::conclude(const LoadTransaction& transaction, const char* verb) {
-  return ask_front_end(request("POST", verb, transaction, transaction.table, {}), Redirects::kFollow);
+  return ask_front_end(transaction_request("POST", verb, transaction, transaction.table, {}));
 }
 
 Task<LoadReply> Client::state(const LoadTransaction& transaction) {
   const auto path = fmt::format("/api/{}/get_load_state?label={}", percent_encoded(transaction.database),
                                 percent_encoded(transaction.label));
-  return ask_front_end(request("GET", path), Redirects::kFollow);
+  return ask_front_end(request("GET", path));
 }
 
 Task<LoadReply> Client::cancel(const LoadTransaction& transaction) {
   // The server ignores the table in this path.
   const auto path = fmt::format("/api/{}/any/_cancel?label={}", percent_encoded(transaction.database),
                                 percent_encoded(transaction.label));
-  return ask_front_end(request("POST", path), Redirects::kFollow);
+  return ask_front_end(request("POST", path));
 }
 
 Task<LoadReply> Client::stream_load(const LoadTransaction& transaction, const Headers& headers, Body body) {
@@ -183,13 +209,13 @@ Task<LoadReply> Client::stream_load(const LoadTransaction& transaction, const He
   call.headers.push_back("label: " + transaction.label);
   call.body = body;
   call.expect_continue = true;
-  return ask_front_end(std::move(call), Redirects::kFollow);
+  return ask_front_end(std::move(call));
 }
 
 Task<LoadReply> Client::health(std::string front_end) {
   HttpRequest call = request("GET", std::move(front_end) + "/api/health");
   call.timeout = kSideRequestTimeout;
-  return ask(std::move(call), Redirects::kFollow);
+  return ask(std::move(call));
 }
 
 Task<std::string> Client::error_log(std::string url) {
@@ -203,9 +229,7 @@ Task<std::string> Client::error_log(std::string url) {
 }
 
 Task<transport::SqlReply> Client::query(std::vector<std::string> statements, transport::Duration timeout) {
-  transport::SqlRequest call;
-  call.statements = std::move(statements);
-  call.timeout = timeout;
+  transport::SqlRequest call{.statements = std::move(statements), .timeout = timeout};
   for (bool renewed = false;; renewed = true) {
     call.login = credentials_.current();
     transport::SqlReply reply = co_await transport::exchange<transport::SqlReply>(io_, call);

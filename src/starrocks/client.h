@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "starrocks/credentials.h"
+#include <mutex>
 #include "starrocks/reply.h"
 #include "starsink/config.h"
 #include "starsink/schema.h"
@@ -27,6 +27,23 @@ struct LoadTransaction {
   std::string table;  ///< Empty for a multi-table transaction.
 
   [[nodiscard]] bool multi() const { return table.empty(); }
+};
+
+/// The login, shared by a sink's threads. `config` must outlive it.
+class Credentials {
+ public:
+  explicit Credentials(const Config& config) : config_(config), password_(read()) {}
+
+  transport::Login current();
+  /// Reads the password again after the server refused `refused`, and returns whether it has changed.
+  bool renew(const transport::Login& refused);
+
+ private:
+  [[nodiscard]] std::string read() const;
+
+  const Config& config_;
+  std::mutex mutex_;
+  std::string password_;
 };
 
 /// The HTTP calls and SQL queries of StarRocks. No call is retried here. A call follows redirects, and moves to the
@@ -63,10 +80,11 @@ class Client {
 
   Task<LoadReply> conclude(const LoadTransaction& transaction, const char* verb);
   [[nodiscard]] transport::HttpRequest request(const char* method, std::string path) const;
-  [[nodiscard]] transport::HttpRequest request(const char* method, const char* verb, const LoadTransaction& transaction,
-                                               const std::string& table, const Headers& headers) const;
-  Task<LoadReply> ask_front_end(transport::HttpRequest request, Redirects redirects);
-  Task<LoadReply> ask(transport::HttpRequest request, Redirects redirects);
+  [[nodiscard]] transport::HttpRequest transaction_request(const char* method, const char* verb,
+                                                           const LoadTransaction& transaction, const std::string& table,
+                                                           const Headers& headers) const;
+  Task<LoadReply> ask_front_end(transport::HttpRequest request, Redirects redirects = Redirects::kFollow);
+  Task<LoadReply> ask(transport::HttpRequest request, Redirects redirects = Redirects::kFollow);
   Task<> refuse_if_plain(std::string url);
   Task<transport::HttpReply> send_with_login(transport::HttpRequest& request);
 

@@ -6,7 +6,7 @@
 #include "config/reference.h"
 #include "config/router.h"
 #include "starrocks/addresses.h"
-#include "starrocks/credentials.h"
+#include "starrocks/client.h"
 #include "transport/url.h"
 
 namespace starsink::cli::selftest {

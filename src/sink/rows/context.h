@@ -14,7 +14,7 @@
 #include "sink/rows/shared_table.h"
 #include "sink/rows/table_budget.h"
 #include "sink/rows/throttle.h"
-#include "starrocks/credentials.h"
+#include "starrocks/client.h"
 #include "starrocks/version.h"
 #include "starsink/sink.h"
 
