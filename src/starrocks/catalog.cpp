@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "starrocks/sql_text.h"
 #include "starsink/error.h"
@@ -145,6 +143,17 @@ std::string json_of_nested_value(std::string_view printed) {
 bool is_computed(const Column& column) {
   if (!column.default_value) return column.auto_increment;
   return column.default_is_expression && is_uuid_call(*column.default_value);
+}
+
+bool is_current_timestamp(const Column& column) {
+  const std::string text = to_lower(column.default_value.value_or(""));
+  return column.type.kind == TypeKind::kDateTime && (text.starts_with("current_timestamp") || text.starts_with("now("));
+}
+
+std::optional<int> timestamp_precision(const Column& column) {
+  const std::string text = column.default_value.value_or("");
+  const size_t open = text.find('(');
+  return open == std::string::npos ? std::nullopt : parse_number<int>(text.substr(open + 1, 1));
 }
 
 }  // namespace starsink::starrocks

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
+#include "base/time_zone.h"
 #include "starsink/schema.h"
 #include "transport/io.h"
 
@@ -36,5 +38,14 @@ std::string json_of_nested_value(std::string_view printed);
 
 /// Whether only the server can compute the value for a row that omits the column, as with AUTO_INCREMENT or uuid().
 bool is_computed(const Column& column);
+/// Whether the column defaults to the time of the load.
+bool is_current_timestamp(const Column& column);
+/// The n of such a column's DEFAULT CURRENT_TIMESTAMP(n); nullopt if it has none.
+std::optional<int> timestamp_precision(const Column& column);
+
+/// Returns the time zone that the server means by `name`. It takes CST and PRC for China's time zone.
+inline std::optional<cctz::time_zone> server_time_zone(std::string_view name) {
+  return load_time_zone(name == "CST" || name == "PRC" ? "Asia/Shanghai" : name);
+}
 
 }  // namespace starsink::starrocks

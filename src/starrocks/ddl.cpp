@@ -174,17 +174,6 @@ void apply(TableSchema& schema, const DropTable& /*drop*/) { schema.columns.clea
 
 }  // namespace
 
-bool is_current_timestamp(const Column& column) {
-  const std::string text = to_lower(column.default_value.value_or(""));
-  return column.type.kind == TypeKind::kDateTime && (text.starts_with("current_timestamp") || text.starts_with("now("));
-}
-
-std::optional<int> timestamp_precision(const Column& column) {
-  const std::string text = column.default_value.value_or("");
-  const size_t open = text.find('(');
-  return open == std::string::npos ? std::nullopt : parse_number<int>(text.substr(open + 1, 1));
-}
-
 std::string create_table_statement(const TableSchema& schema, const CreateOptions& options) {
   std::vector<std::string> definitions;
   std::vector<std::string> keys;

@@ -16,10 +16,6 @@ struct CreateOptions {
   bool loads_add_buckets = true;  ///< If false, a new table must not depend on automatic bucketing.
 };
 
-bool is_current_timestamp(const Column& column);
-/// The n of such a column's DEFAULT CURRENT_TIMESTAMP(n); nullopt if it has none.
-std::optional<int> timestamp_precision(const Column& column);
-
 /// Throws kConfig if StarRocks would refuse the table.
 std::string create_table_statement(const TableSchema& schema, const CreateOptions& options);
 

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cli/selftest/check.h"
 #include "cli/selftest/trial.h"
+#include "starrocks/catalog.h"
 #include "starrocks/sql_text.h"
-#include "starrocks/time_zone.h"
 
 namespace starsink::cli::selftest {
 namespace {

@@ -9,9 +9,7 @@
 #include "sink/rows/load_options.h"
 #include "sink/rows/value_check.h"
 #include "starrocks/catalog.h"
-#include "starrocks/ddl.h"
 #include "starrocks/sql_text.h"
-#include "starrocks/time_zone.h"
 
 namespace starsink::sink {
 namespace {
