@@ -26,9 +26,9 @@ Config with_short_retries(Config config) {
   return config;
 }
 
-void run_job(const Config& config, const Hooks& hooks, const std::function<Task<>(Committer&)>& job) {
+void run_on_new_worker(const Config& config, const Hooks& hooks, const std::function<Task<>(Committer&)>& work) {
   sink::Context context(with_short_retries(config), hooks);
-  sink::Worker(context).run(job);
+  sink::Worker(context).run(work);
 }
 
 /// Returns settings for reading a job's stored state, even if the job no longer runs under exactly-once.
@@ -66,8 +66,7 @@ Task<> check_table(Committer& committer, TableName name, std::vector<Error>& pro
   context.settle_database(table->name);
   const auto info = co_await committer.admin().describe(table->name);
   if (!info) co_return;
-  for (auto& problem : sink::settings_problems(*table, info->schema, context)) problems.push_back(std::move(problem));
-  if (auto problem = sink::distribution_problem(*info, context)) problems.push_back(*problem);
+  for (auto& problem : sink::load_problems(*table, *info, context)) problems.push_back(std::move(problem));
   for (auto& problem : sink::growth_problems(*info, context)) problems.push_back(std::move(problem));
 }
 
@@ -103,27 +102,24 @@ std::vector<Error> check_server(const Config& config, const std::vector<TableNam
     sink::Context context(with_short_retries(config), hooks);
     sink::Worker worker(context);
     const bool connected = passes(problems, [&] { worker.connect(); });
-    for (const auto& url : starrocks::front_ends(config)) {
-      passes(problems,
-             [&] { worker.run([&](Committer& committer) { return probe_front_end(committer.session(), url); }); });
-    }
-    if (connected && config.multi_table) {
-      passes(problems, [&] {
-        worker.run([&](Committer& committer) { return report_capacity(committer.session(), tables.size()); });
-      });
-    }
-    for (size_t i = 0; connected && i < tables.size(); ++i) {
-      passes(problems,
-             [&] { worker.run([&](Committer& committer) { return check_table(committer, tables[i], problems); }); });
-    }
+    const auto check = [&](const std::function<Task<>(Committer&)>& work) {
+      passes(problems, [&] { worker.run(work); });
+    };
+    for (const auto& url : starrocks::front_ends(config))
+      check([&](Committer& committer) { return probe_front_end(committer.session(), url); });
+    if (!connected) return;
+    if (config.multi_table)
+      check([&](Committer& committer) { return report_capacity(committer.session(), tables.size()); });
+    for (const TableName& table : tables)
+      check([&](Committer& committer) { return check_table(committer, table, problems); });
   });
   return problems;
 }
 
 std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& hooks) {
   std::vector<PartitionProgress> found;
-  run_job(for_stored_state(config), hooks,
-          [&](Committer& committer) { return collect_progress(committer.session(), found); });
+  run_on_new_worker(for_stored_state(config), hooks,
+                    [&](Committer& committer) { return collect_progress(committer.session(), found); });
   return found;
 }
 
@@ -136,7 +132,7 @@ size_t reset_progress(const Config& config, const std::optional<std::string>& pa
   for (const auto& group : by_database) {
     Config there = for_stored_state(config);
     there.database = group.first;
-    run_job(there, hooks, [&](Committer& committer) -> Task<> {
+    run_on_new_worker(there, hooks, [&](Committer& committer) -> Task<> {
       co_await sink::connect_to_server(committer.session());
       co_await committer.between_commits(committer.ledger()->forget(group.second));
       co_await committer.between_commits(committer.ledger()->close());

@@ -99,9 +99,8 @@ Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
   // If another subtask has read the table in the meantime, its result may be newer than this one.
   if (table.schema() != known || (known && info->fingerprint == table.fingerprint())) co_return table.schema();
   session_.context.settle_database(table.name);
-  if (const auto problems = settings_problems(table, info->schema, session_.context); !problems.empty())
+  if (const auto problems = load_problems(table, *info, session_.context); !problems.empty())
     throw Error(problems.front());
-  if (const auto problem = distribution_problem(*info, session_.context)) throw Error(*problem);
   for (const Error& problem : growth_problems(*info, session_.context))
     session_.context.log(LogLevel::kWarning, problem.what());
   adopt(table, known.get(), std::move(*info));
@@ -127,9 +126,9 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
   std::ranges::stable_partition(schema.columns, &Column::key);
   for (auto& column : schema.columns)
     column.nullable = column.nullable && !(column.key && schema.model == TableModel::kPrimaryKey);
-  if (const auto problems = settings_problems(table, schema, session_.context); !problems.empty())
-    throw Error(problems.front());
   const starrocks::TableInfo planned{.schema = schema, .creates_partitions = !table.settings.partition_by.empty()};
+  if (const auto problems = load_problems(table, planned, session_.context); !problems.empty())
+    throw Error(problems.front());
   if (const auto problems = growth_problems(planned, session_.context); !problems.empty())
     throw Error(problems.front());
 
@@ -159,7 +158,7 @@ Task<bool> TableAdmin::create_missing(std::vector<TableSchema> schemas, starrock
     if (columns.rows.empty()) statements.push_back(starrocks::create_table_statement(schema, options));
   }
   if (statements.empty()) co_return true;
-  if (std::ranges::find(known_databases_, database) == known_databases_.end()) {
+  if (!known_databases_.contains(database)) {
     const transport::SqlReply found =
         co_await session_.read("SELECT SCHEMA_NAME FROM information_schema.schemata WHERE SCHEMA_NAME = " +
                                starrocks::quoted_literal(database));
@@ -168,7 +167,7 @@ Task<bool> TableAdmin::create_missing(std::vector<TableSchema> schemas, starrock
   }
   const bool sending = may_send(statements);
   for (size_t i = 0; sending && i < statements.size(); ++i) co_await run_statement(statements[i]);
-  if (std::ranges::find(known_databases_, database) == known_databases_.end()) known_databases_.push_back(database);
+  known_databases_.insert(database);
   co_return sending;
 }
 

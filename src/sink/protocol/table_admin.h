@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <span>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -70,7 +70,7 @@ class TableAdmin {
 
   Session& session_;
   OpenLoads open_loads_;
-  std::vector<std::string> known_databases_;
+  std::set<std::string> known_databases_;
   bool tls_checked_ = false;
 };
 

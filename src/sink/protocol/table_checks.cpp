@@ -15,7 +15,8 @@ Error table_is_gone(const TableName& name) {
                                           printable(name.text()))};
 }
 
-std::vector<Error> settings_problems(const SharedTable& table, const TableSchema& schema, const Context& context) {
+std::vector<Error> load_problems(const SharedTable& table, const starrocks::TableInfo& info, const Context& context) {
+  const TableSchema& schema = info.schema;
   std::vector<Error> problems;
   const auto report = [&](std::string_view why) {
     problems.emplace_back(ErrorKind::kConfig, fmt::format("table {}: {}", printable(table.name.text()), why));
@@ -57,8 +58,8 @@ std::vector<Error> settings_problems(const SharedTable& table, const TableSchema
                          printable(mapping.column)));
     }
   }
-  const TableSchema as_rows_see_it = with_input_fields(schema, table.mappings);
-  for (const auto& column : as_rows_see_it.columns) {
+  const TableSchema with_inputs = with_input_fields(schema, table.mappings);
+  for (const auto& column : with_inputs.columns) {
     if (column.input_only && !config::takes_column(table.settings, column.name)) {
       report(fmt::format("its settings leave out field {}, which a load expression reads; include it",
                          printable(column.name)));
@@ -69,19 +70,16 @@ std::vector<Error> settings_problems(const SharedTable& table, const TableSchema
       report(fmt::format("its settings leave out column {}, which needs a value; include it", printable(column.name)));
     }
   }
+  if (info.range_distributed && context.loads_are_unregistered() &&
+      context.version >= starrocks::kRangeDistributionSince) {
+    problems.emplace_back(
+        ErrorKind::kConfig,
+        fmt::format("table {} is distributed by range, and before 4.1.6 the server can split its tablets under a "
+                    "multi-table transaction, which silently loses rows; upgrade, distribute it by hash, or turn "
+                    "sink.transaction.multi-table.enabled off",
+                    printable(schema.name.text())));
+  }
   return problems;
-}
-
-std::optional<Error> distribution_problem(const starrocks::TableInfo& info, const Context& context) {
-  if (!info.range_distributed || !context.loads_are_unregistered() ||
-      context.version < starrocks::kRangeDistributionSince)
-    return std::nullopt;
-  return Error(
-      ErrorKind::kConfig,
-      fmt::format("table {} is distributed by range, and before 4.1.6 the server can split its tablets under a "
-                  "multi-table transaction, which silently loses rows; upgrade, distribute it by hash, or turn "
-                  "sink.transaction.multi-table.enabled off",
-                  printable(info.schema.name.text())));
 }
 
 std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Context& context) {
@@ -161,10 +159,10 @@ void check_external_change(const SharedTable& table, const TableSchema& known, c
   }
   if (changes.empty()) return;
 
-  const std::string account =
+  const std::string message =
       fmt::format("table {} was altered from outside: {}", printable(table.name.text()), join(changes, "; "));
-  if (safe) return context.log(LogLevel::kInfo, account);
-  throw Error(ErrorKind::kConfig, account +
+  if (safe) return context.log(LogLevel::kInfo, message);
+  throw Error(ErrorKind::kConfig, message +
                                       ". Rows that were made for the old table are not stored; start again to "
                                       "load them into the new one, or undo the change");
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "sink/rows/context.h"
@@ -10,10 +9,8 @@ namespace starsink::sink {
 
 Error table_is_gone(const TableName& name);
 
-/// Returns the reasons why this server would ignore or refuse the table's settings.
-std::vector<Error> settings_problems(const SharedTable& table, const TableSchema& schema, const Context& context);
-/// Returns the reason why this server could lose the table's rows in multi-table mode, if there is one.
-std::optional<Error> distribution_problem(const starrocks::TableInfo& info, const Context& context);
+/// Returns the reasons why this server would ignore or refuse the table's settings, or could lose its rows.
+std::vector<Error> load_problems(const SharedTable& table, const starrocks::TableInfo& info, const Context& context);
 /// Returns the reasons why loads into the table may fail in multi-table mode as it grows. Such a failure loses no rows.
 std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Context& context);
 
