@@ -14,7 +14,7 @@ constexpr size_t kMaxTimedOutLabels = 1000;
 
 }  // namespace
 
-Task<std::vector<LoadTransaction>> OpenLoads::list(TableName table) {
+Task<> OpenLoads::settle(TableName table) {
   const std::string query = fmt::format(
       "SELECT DISTINCT LABEL, TYPE FROM information_schema.loads WHERE DB_NAME = {}{} AND STATE NOT IN "
       "('COMMITED', 'FINISHED', 'CANCELLED')",
@@ -27,22 +27,15 @@ Task<std::vector<LoadTransaction>> OpenLoads::list(TableName table) {
                                      "another process; run this job as one process, or upgrade the server",
                                      printable(reply.error)));
   }
-  std::vector<LoadTransaction> open;
+  transport::TaskGroup labels;
   for (const auto& row : reply.rows) {
     const std::string label = row.at(0).value_or("");
     const auto parsed = NumberedLabel::parse(label, session_.context.config.label_prefix);
     // LoadPermit already separates this process's loads from its DDL.
     if (!parsed || session_.context.has_writer(parsed->writer)) continue;
     const bool multi = row.at(1) != "STREAM_LOAD";
-    if (multi || !table.table.empty()) open.push_back({table.database, label, multi ? "" : table.table});
+    if (multi || !table.table.empty()) labels.spawn(settle_one({table.database, label, multi ? "" : table.table}));
   }
-  co_return open;
-}
-
-Task<> OpenLoads::settle(TableName table) {
-  const std::vector<LoadTransaction> open = co_await list(std::move(table));
-  transport::TaskGroup labels;
-  for (const LoadTransaction& transaction : open) labels.spawn(settle_one(transaction));
   co_await labels.join();
 }
 
@@ -75,9 +68,9 @@ Task<> OpenLoads::wait_until_over(LoadTransaction transaction) {
                                                     transaction.label));
   const transport::Instant deadline = session_.io.now() + session_.context.config.transaction_timeout;
   while (session_.io.now() < deadline) {
+    co_await transport::sleep(session_.io, kLabelPollPause);
     const bool over = co_await is_over(transaction);
     if (over) co_return;
-    co_await transport::sleep(session_.io, kLabelPollPause);
   }
   if (timed_out_.size() == kMaxTimedOutLabels) timed_out_.clear();
   timed_out_.insert(transaction.label);

@@ -3,7 +3,6 @@
 #include <set>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "sink/protocol/commit_protocol.h"
 
@@ -18,7 +17,8 @@ class OpenLoads {
   OpenLoads(Session& session, CommitProtocol& protocol) : session_(session), protocol_(protocol) {}
 
   /// Returns when every transaction that another process with the same label prefix had open on the table has committed
-  /// or been rolled back. That process retries a rolled-back transaction, as it does after any failure.
+  /// or been rolled back. That process retries a rolled-back transaction, as it does after any failure. An empty
+  /// table name stands for the whole database.
   Task<> settle(TableName table);
 
   /// Ends the multi-table transactions that other processes with the same label prefix have open in the database. A
@@ -33,8 +33,6 @@ class OpenLoads {
   Task<> release(LoadTransaction guard) { return protocol_.settle_label(std::move(guard)); }
 
  private:
-  /// Lists the open transactions of other processes on a table, or in the whole database if the table's name is empty.
-  Task<std::vector<LoadTransaction>> list(TableName table);
   Task<bool> is_over(const LoadTransaction& transaction);
   Task<> settle_one(LoadTransaction transaction);
   Task<> wait_until_over(LoadTransaction transaction);
