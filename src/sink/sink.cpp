@@ -16,7 +16,8 @@ namespace starsink {
 struct Sink::State {
   State(Config config, Hooks hooks) : context(std::move(config), std::move(hooks)) {}
 
-  /// Stops every subtask. Blocked and later calls throw `reason`, which `is_reported` if the program needs no report.
+  /// Stops every subtask. Blocked and later calls throw `reason`. If `is_reported`, the program knows of it already,
+  /// so the destructor does not report it.
   void stop(const Error& reason, bool is_reported) {
     // Until its thread has ended, a subtask may still send a commit. The thread then corrects the error.
     const Error meanwhile = Error::in_doubt(reason.kind(), reason.what());
@@ -47,7 +48,7 @@ struct Sink::State {
 
   sink::Context context;
   std::vector<std::unique_ptr<Writer>> writers;
-  std::vector<sink::Worker*> workers;  ///< Those of `writers`.
+  std::vector<sink::Worker*> workers;  ///< The worker of each writer.
   bool closed = false;
   std::optional<Error> close_failure;
   const int exceptions_at_open = std::uncaught_exceptions();

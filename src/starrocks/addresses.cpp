@@ -67,8 +67,7 @@ transport::SqlOptions sql_options(const Config& config) {
   if (options.tls && !config.tls_verify) {
     throw Error(ErrorKind::kConfig,
                 "jdbc-url asks for TLS, but with sink.tls.verify off Connector/C++ may silently use plain text; turn "
-                "it on, and "
-                "name the server's CA in sink.tls.ca-file");
+                "it on, and name the server's CA in sink.tls.ca-file");
   }
   // Shorten the timeout, so that every host is tried before the start-up limit.
   constexpr transport::Duration kForAllHosts{10'000};

@@ -65,7 +65,6 @@ std::string tables_query(std::string_view database) {
 std::string columns_query(std::string_view database, const std::vector<std::string>& tables) {
   constexpr size_t kLongestList = 1000;
   std::vector<std::string> literals;
-  literals.reserve(tables.size());
   for (const auto& table : tables) literals.push_back(quoted_literal(table));
   // Only an equality keeps the server from describing every table of the database.
   std::string condition;
@@ -75,8 +74,8 @@ std::string columns_query(std::string_view database, const std::vector<std::stri
   }
   return fmt::format(
       "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_KEY, COLUMN_DEFAULT, GENERATION_EXPRESSION, "
-      "COLUMN_COMMENT, "
-      "TABLE_NAME FROM information_schema.columns WHERE TABLE_SCHEMA = {}{} ORDER BY ORDINAL_POSITION",
+      "COLUMN_COMMENT, TABLE_NAME FROM information_schema.columns WHERE TABLE_SCHEMA = {}{} "
+      "ORDER BY ORDINAL_POSITION",
       quoted_literal(database), condition);
 }
 

@@ -132,7 +132,7 @@ Task<> Client::refuse_if_plain(std::string url) {
 Task<> Client::check_back_end_tls(TableName table) {
   for (const std::string& front_end : front_ends_) {
     if (!front_end.starts_with("https:")) continue;
-    // Any FE answers this with a BE's address, and does nothing else.
+    // Any FE answers a Stream Load by redirecting to a BE, and starts no transaction.
     HttpRequest call = request("PUT", front_end + stream_load_path(table.database, table.table));
     call.expect_continue = true;
     call.timeout = kSideRequestTimeout;

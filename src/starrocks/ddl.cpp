@@ -201,7 +201,6 @@ std::string create_table_statement(const TableSchema& schema, const CreateOption
     text += fmt::format(" ORDER BY ({})", quoted_names(options.settings.order_by));
 
   std::vector<std::string> properties;
-  properties.reserve(options.properties.size());
   for (const auto& [name, value] : options.properties)
     properties.push_back(quoted_literal(name) + " = " + quoted_literal(value));
   return properties.empty() ? text : fmt::format("{} PROPERTIES ({})", text, join(properties, ", "));

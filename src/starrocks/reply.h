@@ -60,9 +60,8 @@ using MaybeFailure = std::optional<Failure>;
 
 inline constexpr std::string_view kRemedyForAutomaticBuckets =
     "before 4.1.6 a multi-table transaction cannot add buckets to a randomly distributed table: turn them off with "
-    "ALTER "
-    "TABLE ... SET ('bucket_size' = '0'), distribute it by hash, upgrade, or turn sink.transaction.multi-table.enabled "
-    "off";
+    "ALTER TABLE ... SET ('bucket_size' = '0'), distribute it by hash, upgrade, or turn "
+    "sink.transaction.multi-table.enabled off";
 
 /// Classifies a reply that is not a success. `step` names the operation for the message, such as "commit of label x".
 Failure classify(const LoadReply& reply, std::string_view step);

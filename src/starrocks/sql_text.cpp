@@ -32,7 +32,6 @@ std::string quoted_name(const TableName& name) {
 
 std::string quoted_names(const std::vector<std::string>& names) {
   std::vector<std::string> quoted;
-  quoted.reserve(names.size());
   for (const auto& name : names) quoted.push_back(quoted_name(name));
   return join(quoted, ",");
 }

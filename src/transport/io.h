@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <coroutine>
 #include <cstdint>
 #include <functional>
 #include <optional>

@@ -95,8 +95,8 @@ class TaskGroup {
  public:
   void spawn(Task<> task) {
     finished_.clear();
-    const auto slot = running_.emplace(running_.end());
-    slot->emplace(supervise(std::move(task), slot)).start();
+    const auto place = running_.emplace(running_.end());
+    place->emplace(supervise(std::move(task), place)).start();
   }
 
   /// Waits for every task, then throws the first exception that any threw.
@@ -106,7 +106,7 @@ class TaskGroup {
   }
 
  private:
-  using Slots = std::list<std::optional<Task<>>>;
+  using Tasks = std::list<std::optional<Task<>>>;
 
   /// Wakes the task in `join` only after the finished task has suspended for the last time, because `join`'s caller may
   /// then destroy it.
@@ -118,18 +118,18 @@ class TaskGroup {
     TaskGroup* group;
   };
 
-  Task<> supervise(Task<> task, Slots::iterator slot) {
+  Task<> supervise(Task<> task, Tasks::iterator place) {
     try {
       co_await task;
     } catch (...) {
       if (!error_) error_ = std::current_exception();
     }
-    finished_.splice(finished_.end(), running_, slot);
+    finished_.splice(finished_.end(), running_, place);
     co_await Finish(*this);
   }
 
-  Slots running_;
-  Slots finished_;
+  Tasks running_;
+  Tasks finished_;
   Signal idle_;
   std::exception_ptr error_;
 };

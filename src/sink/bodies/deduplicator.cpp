@@ -12,13 +12,13 @@ namespace starsink::sink {
 namespace {
 
 constexpr size_t kRowsBetweenTrims = 4096;
-constexpr size_t kSlotLookAhead = 8;
+constexpr size_t kBucketLookAhead = 8;
 
 }  // namespace
 
 Deduplicator::Deduplicator(const LogDictionary& dictionary, size_t buffer_size)
     : dictionary_(dictionary),
-      max_slots_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Bucket), 1 << 18))) {}
+      max_buckets_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Bucket), 1 << 18))) {}
 
 Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable& table, const TableSchema& schema,
                                const std::function<void()>& trim) {
@@ -28,17 +28,17 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
   if (!schema.keyed() || selection.rows < 2) return selection;
 
   // If the keys do not fit the hash table, each pass handles the share of them that their hash selects.
-  const size_t slot_count = std::min(std::bit_ceil(selection.rows * 2), max_slots_);
-  const size_t passes = std::bit_ceil((selection.rows * 2 + slot_count - 1) / slot_count);
-  const size_t mask = slot_count - 1;
+  const size_t bucket_count = std::min(std::bit_ceil(selection.rows * 2), max_buckets_);
+  const size_t passes = std::bit_ceil((selection.rows * 2 + bucket_count - 1) / bucket_count);
+  const size_t mask = bucket_count - 1;
   for (size_t pass = 0; pass < passes; ++pass) {
-    slots_.assign(slot_count, {});
+    buckets_.assign(bucket_count, {});
     const Entry* before = nullptr;
     RowCursor ahead(runs);
-    for (size_t i = 0; i < kSlotLookAhead && !ahead.done(); ++i) ahead.next();
+    for (size_t i = 0; i < kBucketLookAhead && !ahead.done(); ++i) ahead.next();
     for (RowCursor cursor(runs); !cursor.done(); before = &cursor.row(), cursor.next()) {
       if (!ahead.done()) {
-        __builtin_prefetch(&slots_[ahead.row().key.hash() & mask]);
+        __builtin_prefetch(&buckets_[ahead.row().key.hash() & mask]);
         ahead.prefetch();
         ahead.next();
       }
@@ -49,12 +49,12 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
       if ((tag & (passes - 1)) != pass) continue;
 
       size_t at = hash & mask;
-      while (slots_[at].row != nullptr && (slots_[at].tag != tag || slots_[at].row->key != row.key))
+      while (buckets_[at].row != nullptr && (buckets_[at].tag != tag || buckets_[at].row->key != row.key))
         at = (at + 1) & mask;
-      if (slots_[at].row == nullptr) {
-        slots_[at] = {&row, static_cast<uint32_t>(cursor.index()), tag};
+      if (buckets_[at].row == nullptr) {
+        buckets_[at] = {&row, static_cast<uint32_t>(cursor.index()), tag};
       } else {
-        replace(slots_[at], cursor, table, selection);
+        replace(buckets_[at], cursor, table, selection);
       }
       if (row.moved && row.kind == EntryKind::kUpdate) selection.predecessors[&row] = before;
     }
@@ -63,31 +63,31 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
   return selection;
 }
 
-void Deduplicator::replace(Bucket& slot, const RowCursor& later, const SharedTable& table, Selection& selection) {
+void Deduplicator::replace(Bucket& bucket, const RowCursor& later, const SharedTable& table, Selection& selection) {
   const Entry& row = later.row();
   --selection.selected;
   selection.superseded.resize(selection.rows);
-  STARSINK_DEBUG_ASSERT(slot.index < later.index() && !selection.superseded[slot.index]);
-  if (!table.settings.merge_condition.empty() && fails_condition(row, *slot.row, table.settings.merge_condition)) {
+  STARSINK_DEBUG_ASSERT(bucket.index < later.index() && !selection.superseded[bucket.index]);
+  if (!table.settings.merge_condition.empty() && fails_condition(row, *bucket.row, table.settings.merge_condition)) {
     selection.superseded[later.index()] = true;
     return;
   }
-  selection.superseded[slot.index] = true;
+  selection.superseded[bucket.index] = true;
 
   if (row.kind == EntryKind::kUpdate || row.moved) {
-    selection.predecessors[&row] = slot.row;
+    selection.predecessors[&row] = bucket.row;
   } else if (row.kind == EntryKind::kUpsert && table.partial()) {
-    selection.revives = selection.revives || slot.row->kind == EntryKind::kRemove;
-    const bool overwrites = slot.row->kind == EntryKind::kUpsert && slot.row->layout == row.layout &&
+    selection.revives = selection.revives || bucket.row->kind == EntryKind::kRemove;
+    const bool overwrites = bucket.row->kind == EntryKind::kUpsert && bucket.row->layout == row.layout &&
                             dictionary_.layouts[row.layout]->exact;
     if (!overwrites) {
-      selection.predecessors[&row] = slot.row;
-    } else if (auto link = selection.predecessors.extract(slot.row)) {
+      selection.predecessors[&row] = bucket.row;
+    } else if (auto link = selection.predecessors.extract(bucket.row)) {
       selection.predecessors[&row] = link.mapped();
     }
   }
-  slot.row = &row;
-  slot.index = static_cast<uint32_t>(later.index());
+  bucket.row = &row;
+  bucket.index = static_cast<uint32_t>(later.index());
 }
 
 bool Deduplicator::fails_condition(const Entry& later, const Entry& earlier, const std::string& column) {

@@ -80,12 +80,12 @@ class Deduplicator {
     uint32_t tag = 0;
   };
 
-  void replace(Bucket& slot, const RowCursor& later, const SharedTable& table, Selection& selection);
+  void replace(Bucket& bucket, const RowCursor& later, const SharedTable& table, Selection& selection);
   bool fails_condition(const Entry& later, const Entry& earlier, const std::string& column);
 
   const LogDictionary& dictionary_;
-  size_t max_slots_;
-  std::vector<Bucket> slots_;
+  size_t max_buckets_;
+  std::vector<Bucket> buckets_;
   std::vector<JsonMember> fields_;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <optional>
 #include "base/text.h"
 #include "sink/rows/load_options.h"
 #include "starrocks/sql_text.h"
@@ -60,14 +61,14 @@ bool header_can_carry(std::string_view names, const Config& config) {
 /// dropped, and nullopt if no known change explains its absence.
 std::optional<std::string> current_name(const std::string& original, uint32_t layout, TxnNumber txn,
                                         const TableSchema& schema, const LogDictionary& dictionary) {
-  const auto is_settled = [&](const std::string& name) { return name.empty() || schema.find(name); };
+  const auto is_resolved = [&](const std::string& name) { return name.empty() || schema.find(name); };
   std::string name = after_own_changes(original, layout, txn, dictionary);
-  if (is_settled(name)) return name;
+  if (is_resolved(name)) return name;
   name = dictionary.layouts[layout]->table->successor(name).value_or(name);
-  if (is_settled(name)) return name;
+  if (is_resolved(name)) return name;
   // Another process of the job may already have made a change that this writer has only queued.
   name = after_own_changes(original, layout, std::numeric_limits<TxnNumber>::max(), dictionary);
-  return is_settled(name) ? std::optional(name) : std::nullopt;
+  return is_resolved(name) ? std::optional(name) : std::nullopt;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -19,8 +18,8 @@ struct LoadPlan {
     std::unordered_map<std::string, size_t> columns;
     /// The quoted names of columns that another client has dropped or renamed. A row with such a field stops the load.
     std::vector<std::string> lost;
-    bool exact = false;              ///< `RowLayout::exact`: its updates have every column that the writer knew.
-    bool updates_are_whole = false;  ///< Its updates also have every column of this load.
+    bool exact = false;              ///< The layout's updates have every column that the writer knew.
+    bool updates_are_whole = false;  ///< The updates also have every column of this load.
     bool upserts_verbatim = false;
     bool removes_verbatim = false;
   };

@@ -99,7 +99,7 @@ void RowRewriter::add(const Entry& row, TxnNumber txn) {
     return link == selection_.predecessors.end() ? nullptr : link->second;
   };
   const Entry* oldest = &row;
-  std::vector<const Entry*> known_as;  // The row under each key that it has had, latest first.
+  std::vector<const Entry*> known_as;  // One entry for each key that the row has had, latest first.
   for (const Entry* link = &row; link != nullptr; link = predecessor_of(link)) {
     const bool is_old_key =
         link->kind == EntryKind::kRemove && link != &row && oldest->moved && oldest->kind == EntryKind::kUpdate;

@@ -63,7 +63,7 @@ void TableLoad::rewind(size_t first, size_t end) {
   cursor_ = cursor_at(first);
   rows_left_ = end - first;
   rewriter_.reset();
-  later_.clear();
+  queued_bodies_.clear();
 }
 
 /// Takes rows until they fill `budget` or the rewriter, or until the next row is large and needs no rewriting. Returns
@@ -108,22 +108,22 @@ size_t TableLoad::gather(size_t budget, bool& at_large_row) {
   return size;
 }
 
-/// Puts the next body's rows into `pieces_` and `made_`, and returns the number of bytes in `pieces_`.
+/// Puts the next body's rows into `pieces_` and `built_`, and returns the number of bytes in `pieces_`.
 Task<size_t> TableLoad::fill_body(size_t budget) {
   size_t size = 0;
   bool at_large_row = false;
-  while (rows_left_ > 0 && size + made_.size() < budget && !at_large_row && later_.empty()) {
-    size += gather(budget - size - made_.size(), at_large_row);
-    if (rewriter_) co_await rewriter_->write(made_, later_);
+  while (rows_left_ > 0 && size + built_.size() < budget && !at_large_row && queued_bodies_.empty()) {
+    size += gather(budget - size - built_.size(), at_large_row);
+    if (rewriter_) co_await rewriter_->write(built_, queued_bodies_);
   }
-  if (size + made_.size() > 0) co_return size;
-  if (later_.empty()) {
+  if (size + built_.size() > 0) co_return size;
+  if (queued_bodies_.empty()) {
     size = pieces_.emplace_back(cursor_.text()).size();
     cursor_.next();
     --rows_left_;
   } else {
-    made_ = std::move(later_.front());
-    later_.pop_front();
+    built_ = std::move(queued_bodies_.front());
+    queued_bodies_.pop_front();
   }
   co_return size;
 }
@@ -131,8 +131,8 @@ Task<size_t> TableLoad::fill_body(size_t budget) {
 Task<starrocks::Body> TableLoad::next_body() {
   resources_.trim();
   resources_.spare_pieces.give(std::exchange(pieces_, {}));
-  made_ = std::string();
-  if (rows_left_ == 0 && later_.empty()) co_return starrocks::Body();
+  built_ = std::string();
+  if (rows_left_ == 0 && queued_bodies_.empty()) co_return starrocks::Body();
 
   const Compression codec = resources_.session.context.config.compression;
   const bool takes_memory = resources_.spilled || !plan_.all_verbatim || codec != Compression::kNone;
@@ -141,14 +141,14 @@ Task<starrocks::Body> TableLoad::next_body() {
   const size_t size = co_await fill_body(budget);
   // Rewritten rows can go last. A keyed table has one row for each key, and an aggregate table's rows are either all
   // rewritten or all verbatim.
-  if (!made_.empty()) pieces_.emplace_back(made_);
+  if (!built_.empty()) pieces_.emplace_back(built_);
   // An empty body would be taken for the end of the rows.
-  STARSINK_ASSERT(size + made_.size() > 0);
-  bytes_ += size + made_.size();
+  STARSINK_ASSERT(size + built_.size() > 0);
+  bytes_ += size + built_.size();
 
   if (codec != Compression::kNone) {
-    made_ = compress(codec, pieces_);
-    pieces_.assign(1, made_);
+    built_ = compress(codec, pieces_);
+    pieces_.assign(1, built_);
   }
   co_return starrocks::Body(pieces_);
 }

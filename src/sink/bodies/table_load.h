@@ -60,8 +60,8 @@ class TableLoad final : public Load {
   size_t rows_left_;
   uint64_t bytes_ = 0;
   std::vector<std::string_view> pieces_;
-  std::string made_;               ///< Rewritten rows, or the compressed body.
-  std::deque<std::string> later_;  ///< Bodies of rewritten rows that wait behind a large row.
+  std::string built_;                      ///< Rewritten rows, or the compressed body.
+  std::deque<std::string> queued_bodies_;  ///< Bodies of rewritten rows that wait behind a large row.
 };
 
 }  // namespace starsink::sink

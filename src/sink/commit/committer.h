@@ -1,8 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
-#include <list>
 #include <memory>
 #include <optional>
 #include <unordered_map>

@@ -28,13 +28,13 @@ Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, Tx
   const std::unique_ptr<PreparedLoads> loads = co_await load_factory_.prepare(shipment, alone);
   std::string where =
       place_of(first_row(shipment, txn)) + ": the server rejected a row of the source transaction that has this row";
-  bool sound = true;
+  bool trials_passed = true;
   for (auto& load : loads->tables) {
     size_t first = 0;
     size_t end = load.selection().selected;
     MaybeFailure failure = co_await trial_load(load, first, end);
     if (!blames_rows(failure)) continue;
-    sound = false;
+    trials_passed = false;
     refusal.failure = *failure;
     while (end - first > 1) {
       const size_t middle = first + (end - first) / 2;
@@ -48,7 +48,7 @@ Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, Tx
                         end - first == 1 ? "the row" : "this row or a later one of its source transaction");
     break;
   }
-  if (refusal.failure.cause != Cause::kData && sound) co_return std::nullopt;
+  if (refusal.failure.cause != Cause::kData && trials_passed) co_return std::nullopt;
 
   const Failure& failure = refusal.failure;
   if (session_.context.config.sanitize_error_log) {

@@ -34,6 +34,7 @@ struct PreparedLoads {
   std::list<TableLoad> tables;
 };
 
+/// Builds the loads of each attempt, and keeps the memory that they reuse.
 class LoadFactory {
  public:
   LoadFactory(Session& session, const LogDictionary& dictionary)

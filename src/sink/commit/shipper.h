@@ -12,7 +12,7 @@ namespace starsink::sink {
 /// How far a subtask's rows have got to StarRocks. Source transactions from `end` on have no row there.
 struct CommitFrontier {
   TxnNumber end = 0;
-  std::string label;  ///< Of a StarRocks transaction that has, or may have, some of the last rows before `end`.
+  std::string label;  ///< Names a StarRocks transaction that may hold some of the last rows before `end`.
   bool outcome_known = true;
 };
 
