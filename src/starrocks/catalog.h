@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <optional>
 #include "base/time_zone.h"
 #include "starsink/schema.h"
 #include "transport/io.h"

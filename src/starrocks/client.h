@@ -1,12 +1,12 @@
 #pragma once
 
+#include <mutex>
 #include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <mutex>
 #include "starrocks/reply.h"
 #include "starsink/config.h"
 #include "starsink/schema.h"

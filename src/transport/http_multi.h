@@ -1,12 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <deque>
 #include <functional>
 #include <memory>
+#include <string>
 #include <unordered_map>
 
-#include <cstddef>
-#include <string>
 #include "transport/io.h"
 
 namespace starsink::transport {

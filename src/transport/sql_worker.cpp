@@ -1,9 +1,5 @@
 #include "transport/sql_worker.h"
 
-#include <condition_variable>
-#include <mutex>
-#include <optional>
-
 #include <cppconn/driver.h>
 #include <cppconn/exception.h>
 #include <cppconn/resultset.h>
@@ -11,8 +7,13 @@
 #include <cppconn/version_info.h>
 #include <fmt/format.h>
 #include <mysql_driver.h>
+
 #include <algorithm>
+#include <condition_variable>
 #include <csignal>
+#include <mutex>
+#include <optional>
+
 #include "base/text.h"
 #include "transport/quiet_thread.h"
 

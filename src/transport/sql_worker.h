@@ -2,10 +2,10 @@
 
 #include <functional>
 #include <memory>
-#include <thread>
-
 #include <string>
+#include <thread>
 #include <vector>
+
 #include "transport/io.h"
 
 namespace starsink::transport {

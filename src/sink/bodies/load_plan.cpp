@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <limits>
-
 #include <optional>
+
 #include "base/text.h"
 #include "sink/rows/load_options.h"
 #include "starrocks/sql_text.h"

@@ -1,11 +1,12 @@
 #include "sink/bodies/table_load.h"
 
-#include <algorithm>
-
 #include <lz4frame.h>
 #include <zstd.h>
+
+#include <algorithm>
 #include <memory>
 #include <new>
+
 #include "base/assertion.h"
 
 namespace starsink::sink {

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <cmath>
 #include <map>
 #include <numeric>
 #include <vector>
+
 #include "base/text.h"
 #include "starrocks/addresses.h"
 

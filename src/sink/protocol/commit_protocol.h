@@ -1,13 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
-
-#include <cstdint>
 #include <string_view>
+
 #include "sink/protocol/column_watch.h"
 #include "sink/protocol/load.h"
 #include "sink/protocol/session.h"

@@ -34,7 +34,8 @@ Task<> OpenLoads::settle(TableName table) {
     // LoadPermit already separates this process's loads from its DDL.
     if (!parsed || session_.context.has_writer(parsed->writer)) continue;
     const bool multi = row.at(1) != "STREAM_LOAD";
-    if (multi || !table.table.empty()) labels.spawn(settle_one({table.database, label, multi ? "" : table.table}));
+    const LoadTransaction transaction{table.database, label, multi ? "" : table.table};
+    if (multi || !table.table.empty()) labels.spawn(settle_one(transaction));
   }
   co_await labels.join();
 }

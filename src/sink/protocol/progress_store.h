@@ -1,14 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <compare>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <chrono>
-#include <cstdint>
-#include <string_view>
 #include "sink/protocol/commit_protocol.h"
 #include "sink/protocol/table_admin.h"
 #include "starsink/writer.h"

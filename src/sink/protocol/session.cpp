@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <vector>
+
 #include "base/exceptions.h"
 #include "base/text.h"
 

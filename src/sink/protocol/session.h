@@ -2,8 +2,8 @@
 
 #include <optional>
 #include <string>
-
 #include <string_view>
+
 #include "sink/rows/context.h"
 #include "starrocks/client.h"
 
