@@ -7,7 +7,6 @@ add_executable(starsink
     local_sandbox.cpp
     main.cpp
     signals.cpp
-    summary.cpp
     bench/driver.cpp
     bench/report.cpp
     bench/rows.cpp
@@ -20,8 +19,8 @@ add_executable(starsink
     commands/selftest.cpp
     monitor/metrics.cpp
     monitor/monitor.cpp
-    runner/preflight.cpp
     runner/runner.cpp
+    runner/summary.cpp
     selftest/blocking_client.cpp
     selftest/exactly_once_checks.cpp
     selftest/manual_transaction.cpp

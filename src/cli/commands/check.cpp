@@ -1,35 +1,233 @@
 #include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/runner/preflight.h"
-#include "cli/summary.h"
+#include "cli/runner/runner.h"
 #include "config/loader.h"
+#include "config/router.h"
+#include "config/table_pattern.h"
 #include "formats/format.h"
+#include "pipeline/state/subtask.h"
+#include "pipeline/values/type_mapping.h"
+#include "sources/connector.h"
+#include "starsink/admin.h"
 
 namespace starsink::cli {
+namespace {
+
+constexpr uint64_t kRecordsChecked = 10'000;
+/// A dry run ends at its first problem. To find the others, each table then gets its own run, up to this many tables.
+constexpr size_t kTablesTriedAlone = 50;
+
+struct Findings {
+  std::vector<Error> problems;     ///< Without repeats. The first decides the exit code.
+  std::vector<std::string> notes;  ///< What was checked, and what could not be.
+  std::vector<std::string> ddl;    ///< The statements that the start of the input needs.
+};
+
+/// Makes every start-up check, and a dry run over the start of the input. It writes nothing to the server.
+class Preflight {
+ public:
+  Preflight(const config::Settings& settings, bool offline, Console& console, Findings& findings)
+      : settings_(settings), offline_(offline), console_(console), findings_(findings) {}
+
+  void run(bool read_input) {
+    const bool connectable = add(check_config(settings_.sink)) && !offline_;
+    check_value_settings();
+    check_dead_letter_path();
+    const sources::Connector& connector = sources::connector_for(settings_.source);
+    const bool surveys = connector.survey != nullptr && read_input;
+    if (surveys) survey_ = connector.survey(settings_, kRecordsChecked);
+    const std::vector<TableName> tables = tables_to_load();
+    const auto server_problems =
+        connectable ? check_server(settings_.sink, tables, console_.hooks()) : std::vector<Error>{};
+    add(server_problems);
+    add(survey_.problems);
+    add(connector.check(settings_, offline_));
+    if (surveys) note_survey();
+    const bool reachable =
+        std::ranges::all_of(server_problems, [](const Error& problem) { return problem.kind() == ErrorKind::kConfig; });
+    if (connectable && reachable) find_ddl_and_bad_rows(server_problems.empty());
+  }
+
+ private:
+  [[nodiscard]] bool is_known(const Error& problem) const {
+    const std::string_view message = problem.what();
+    return std::ranges::any_of(findings_.problems, [&](const Error& known) { return message == known.what(); });
+  }
+
+  void add(const Error& problem) {
+    // The dry run may meet an earlier step's problem again, and report it with a place in the input.
+    const auto* placed = dynamic_cast<const PlacedError*>(&problem);
+    if (!is_known(problem) && (placed == nullptr || !is_known(placed->cause()))) findings_.problems.push_back(problem);
+  }
+
+  /// Returns true if `problems` is empty.
+  bool add(const std::vector<Error>& problems) {
+    for (const auto& problem : problems) add(problem);
+    return problems.empty();
+  }
+
+  bool passes(const std::function<void()>& step) {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      add(error);
+      return false;
+    }
+  }
+
+  void check_value_settings() {
+    passes([&] { pipeline::make_encoder_state(settings_); });
+    for (const auto& table : settings_.tables) {
+      for (const auto& entry : table.source_types) passes([&] { values::parse_source_type(entry.second); });
+    }
+  }
+
+  void check_dead_letter_path() {
+    const std::filesystem::path path = settings_.pipeline.dead_letter;
+    if (path.empty()) return;
+    const auto writable = ::access(path.c_str(), F_OK) == 0 ? path : std::filesystem::absolute(path).parent_path();
+    if (::access(writable.c_str(), W_OK) == 0) return;
+    const std::string message = fmt::format("pipeline.dead-letter: cannot write to {}; create it, or allow this user",
+                                            printable(writable.native()));
+    // An offline check may run on another machine than the one whose files the pipeline names.
+    if (offline_) {
+      findings_.notes.push_back(message);
+    } else {
+      add({ErrorKind::kConfig, message});
+    }
+  }
+
+  /// The target tables that the file and the input name, except those in a second database in multi-table mode.
+  std::vector<TableName> tables_to_load() {
+    std::vector<TableName> tables = config::declared_tables(settings_);
+    std::string database = settings_.sink.database;
+    for (const auto& target : survey_.targets) {
+      if (database.empty()) database = target.database;
+      if (settings_.sink.multi_table && target.database != database) {
+        second_database_ = true;
+        add({ErrorKind::kConfig,
+             fmt::format("the input has rows for database '{}' and for '{}', but sink.transaction.multi-table.enabled "
+                         "allows one database. Turn it off, or add a route such as: {}",
+                         printable(database), printable(target.database),
+                         config::route_between(target.database, database))});
+      } else if (std::ranges::find(tables, target) == tables.end()) {
+        tables.push_back(target);
+      }
+    }
+    return tables;
+  }
+
+  void note_survey() {
+    findings_.notes.push_back(
+        survey_.paths.empty() ? "no input was read; give a file to --input to check its rows and tables too"
+                              : fmt::format("read {} from the start of the input", counted(survey_.records, "record")));
+    // A misspelt table name matches nothing. These are only notes, because the table may come later in the input.
+    if (!survey_.left_out.empty()) {
+      findings_.notes.push_back(
+          fmt::format("source.tables and source.tables.exclude leave out {}: {}",
+                      survey_.targets.empty() ? "every table read; check their spelling" : "these",
+                      printable(join({survey_.left_out.begin(), survey_.left_out.end()}, ", "))));
+    }
+    if (survey_.targets.empty()) return;
+    for (const auto& entry : settings_.tables) {
+      const auto named = [&](const TableName& target) { return config::names_table(entry.name, target.text()); };
+      if (std::ranges::any_of(survey_.targets, named)) continue;
+      findings_.notes.push_back(
+          fmt::format("no record read goes to '{}' of `tables`; it must name a target, such as {}",
+                      printable(entry.name), printable(survey_.targets.front().text())));
+    }
+  }
+
+  void find_ddl_and_bad_rows(bool server_is_fine) {
+    const bool has_input = settings_.source.follow ? survey_.records != 0 : !survey_.paths.empty();
+    if (has_input && survey_.problems.empty() && !second_database_) {
+      dry_run_input();
+    } else if (server_is_fine) {
+      dry_run_claim();
+    }
+    if (findings_.ddl.empty() || settings_.sink.send_ddl) return;
+    add({ErrorKind::kConfig,
+         "sink.ddl.enabled is false, and tables or columns are missing; have an administrator run the statements "
+         "shown"});
+  }
+
+  void dry_run_input() {
+    const auto& tables = survey_.source_tables;
+    if (dry_run(settings_.source.tables) || tables.size() < 2 || tables.size() > kTablesTriedAlone) return;
+    for (const auto& table : tables) {
+      if (config::is_plain_name(table)) dry_run(table);
+    }
+  }
+
+  /// Finds the DDL for the progress tables, which exactly-once needs even if there is no input to read.
+  void dry_run_claim() {
+    if (settings_.sink.semantic != Semantic::kExactlyOnce || settings_.sink.database.empty()) return;
+    Config config = settings_.sink;
+    config.dry_run = true;
+    Hooks hooks = console_.hooks();
+    hooks.on_ddl = [this](std::string_view sql) { add_ddl(sql); };
+    passes([&] {
+      Sink sink = Sink::open(config, hooks);
+      sink.writer(0).claim("check");
+      sink.close();
+    });
+  }
+
+  bool dry_run(const std::string& source_tables) {
+    config::Settings settings = settings_;
+    settings.sink.dry_run = true;
+    settings.source.paths = survey_.paths;
+    settings.source.tables = source_tables;
+    settings.source.follow = false;
+    settings.pipeline.metrics_listen.reset();
+    // A followed file may end in the middle of a line or a transaction, so the run stops short of its end.
+    Runner runner(settings, console_, settings_.source.follow ? survey_.records : kRecordsChecked);
+    const bool passed = passes([&] { runner.run(); });
+    const Summary summary = runner.summary();
+    for (const auto& sql : summary.ddl) add_ddl(sql);
+    return passed;
+  }
+
+  void add_ddl(std::string_view sql) {
+    if (std::ranges::find(findings_.ddl, sql) == findings_.ddl.end()) findings_.ddl.emplace_back(sql);
+  }
+
+  const config::Settings& settings_;
+  const bool offline_;
+  Console& console_;
+  Findings& findings_;
+  sources::Survey survey_;
+  bool second_database_ = false;
+};
+
+}  // namespace
 
 int check_command(const CheckArguments& arguments, Console& console) {
   config::Loaded loaded = config::read_settings(arguments.pipeline, formats::with_encoding_check());
   if (!arguments.inputs.empty()) loaded.settings.source.paths = arguments.inputs;
   console.configure(loaded.settings);
 
-  // With an option unread, the server would be judged by settings that the user did not mean.
+  // A wrong option keeps its default, so the server would be checked against settings that the user did not mean.
   const bool offline = arguments.offline || !loaded.problems.empty();
-  using enum Scope;
-  const Scope scope = !loaded.source_read ? kSettings : offline ? kInput : kServer;
   Findings findings;
-  if (loaded.readable) findings = preflight(loaded.settings, scope, console.hooks());
-  std::vector<Error> problems;
-  for (const auto& problem : loaded.problems) problems.emplace_back(ErrorKind::kConfig, problem);
-  problems.insert(problems.end(), findings.problems.begin(), findings.problems.end());
+  for (const auto& problem : loaded.problems) findings.problems.emplace_back(ErrorKind::kConfig, problem);
+  if (loaded.readable) Preflight(loaded.settings, offline, console, findings).run(loaded.source_read);
 
-  // Stdout is a valid SQL script.
+  // The notes are SQL comments, so that stdout is a valid SQL script.
   for (const auto& note : findings.notes) console.print(fmt::format("-- {}\n", console.masked(note)));
   if (!findings.ddl.empty()) {
     console.print(loaded.settings.sink.send_ddl ? "-- a run would send:\n" : "-- an administrator must run:\n");
     console.print(sql_script(findings.ddl));
   }
+  const std::vector<Error>& problems = findings.problems;
   for (const auto& problem : problems) console.log(LogLevel::kError, problem.what());
   console.print(fmt::format("-- {}: {}{}\n", printable(arguments.pipeline),
                             problems.empty() ? "ok" : counted(problems.size(), "problem"),

@@ -4,14 +4,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <future>
-#include <mutex>
 #include <thread>
 
 #include "cli/commands/commands.h"
 #include "cli/local_sandbox.h"
 #include "cli/runner/runner.h"
 #include "cli/signals.h"
-#include "cli/summary.h"
 #include "config/loader.h"
 #include "formats/format.h"
 
@@ -24,16 +22,11 @@ constexpr milliseconds kProgressPeriod{250};
 /// How long a cancelled run has to answer the clients that wait on it.
 constexpr milliseconds kCancelGrace{1000};
 
-/// Runs a pipeline on another thread, while this one shows progress and takes signals.
+/// Runs a pipeline on another thread, while the calling thread shows progress and handles signals.
 class Supervisor {
  public:
-  Supervisor(const RunArguments& arguments, const config::Settings& settings, Signals& signals, Console& console)
-      : arguments_(arguments),
-        shutdown_timeout_(settings.pipeline.shutdown_timeout),
-        filters_tables_(!settings.source.tables.empty() || !settings.source.tables_exclude.empty()),
-        signals_(signals),
-        console_(console),
-        runner_(settings, hooks()) {}
+  Supervisor(const config::Settings& settings, bool json, Signals& signals, Console& console)
+      : settings_(settings), json_(json), signals_(signals), console_(console), runner_(settings, console) {}
 
   int run() {
     std::packaged_task<void()> task([this] { runner_.run(); });
@@ -52,16 +45,6 @@ class Supervisor {
   }
 
  private:
-  Hooks hooks() {
-    Hooks hooks = console_.hooks();
-    if (!arguments_.dry_run) return hooks;
-    hooks.on_ddl = [this](std::string_view sql) {
-      const std::scoped_lock lock(mutex_);
-      ddl_.emplace_back(sql);
-    };
-    return hooks;
-  }
-
   [[nodiscard]] bool finished() const { return done_.wait_for(milliseconds(0)) == std::future_status::ready; }
 
   /// Returns a signal, or nothing once the run has finished or the deadline has passed.
@@ -76,11 +59,11 @@ class Supervisor {
     return std::nullopt;
   }
 
-  // The exits here leave the other thread where it is: it may be blocked on a server that does not answer.
+  /// The exits here do not join the other thread, because it may be blocked on a server that does not answer.
   void shut_down() {
-    interrupted_ = true;
+    const milliseconds timeout = settings_.pipeline.shutdown_timeout;
     if (!runner_.stop() && !finished()) std::_Exit(report(std::nullopt));
-    if (const auto second = wait(std::chrono::steady_clock::now() + shutdown_timeout_)) {
+    if (const auto second = wait(std::chrono::steady_clock::now() + timeout)) {
       console_.log(LogLevel::kError,
                    "a second signal: exiting at once, with rows that were read but may not be stored");
       std::_Exit(128 + *second);
@@ -91,23 +74,19 @@ class Supervisor {
     std::_Exit(report(Error(ErrorKind::kUnavailable,
                             fmt::format("the last commit did not finish within pipeline.shutdown.timeout ({} ms), so "
                                         "rows that were read may not be stored. Check the server, then run again",
-                                        shutdown_timeout_.count()))));
+                                        timeout.count()))));
   }
 
   int report(const std::optional<Error>& error) {
-    Outcome outcome{runner_.summary(), arguments_.dry_run, interrupted_};
-    if (error) outcome.error.emplace(error->kind(), console_.masked(error->what()));
-    {
-      const std::scoped_lock lock(mutex_);
-      outcome.ddl = ddl_;
-    }
-    if (arguments_.json) {
-      console_.print(summary_json(outcome));
-    } else if (!error || outcome.summary.rows() != 0 || !outcome.ddl.empty()) {
-      console_.print(summary_text(outcome));
+    const Summary summary = runner_.summary();
+    if (json_) {
+      const auto masked = error ? std::optional(Error(error->kind(), console_.masked(error->what()))) : std::nullopt;
+      console_.print(summary_json(summary, masked));
+    } else if (!error || summary.rows() != 0 || !summary.ddl.empty()) {
+      console_.print(summary_text(summary));
     }
     if (!error) {
-      warn_if_all_was_left_out(outcome.summary);
+      warn_if_all_was_left_out(summary);
       return 0;
     }
     console_.log(LogLevel::kError, error->what());
@@ -117,22 +96,19 @@ class Supervisor {
   void warn_if_all_was_left_out(const Summary& summary) {
     const auto& counters = summary.counters;
     const uint64_t taken = summary.rows() + counters.skipped_changes + counters.dead_letters + counters.ignored_deletes;
-    if (!filters_tables_ || counters.records == 0 || taken != 0) return;
+    const bool filters_tables = !settings_.source.tables.empty() || !settings_.source.tables_exclude.empty();
+    if (!filters_tables || counters.records == 0 || taken != 0) return;
     console_.log(LogLevel::kWarning,
                  "no record gave a row; 'starsink check' shows which tables source.tables and "
                  "source.tables.exclude leave out");
   }
 
-  const RunArguments& arguments_;
-  const milliseconds shutdown_timeout_;
-  const bool filters_tables_;
+  const config::Settings& settings_;
+  const bool json_;
   Signals& signals_;
   Console& console_;
-  std::mutex mutex_;
-  std::vector<std::string> ddl_;
   Runner runner_;
   std::future<void> done_;
-  bool interrupted_ = false;
 };
 
 /// Each followed file, client and concurrent load holds a descriptor, and the usual soft limit is 1,024.
@@ -167,7 +143,7 @@ int run_command(const RunArguments& arguments, Console& console) {
                                 ? "It starts empty and is gone at the end; see --sandbox-init and --sandbox-data"
                                 : "Its tables stay in " + arguments.sandbox_data));
   }
-  const int exit_code = Supervisor(arguments, settings, signals, console).run();
+  const int exit_code = Supervisor(settings, arguments.json, signals, console).run();
   if (exit_code != 0) return exit_code;
   for (const auto& sql : arguments.sandbox_queries) console.print("\n" + query_text(*sandbox, sql));
   return 0;

@@ -1,13 +1,9 @@
 #include "cli/monitor/metrics.h"
 
-#include <prometheus/counter.h>
-#include <prometheus/histogram.h>
-#include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
-#include <sys/resource.h>
-#include <sys/time.h>
 #include <unistd.h>
 
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 
@@ -21,7 +17,7 @@ using prometheus::MetricType;
 
 constexpr size_t kMaxLabelBytes = 4096;
 
-/// Collects the families of one scrape.
+/// Collects the metric families of one scrape.
 class Scrape {
  public:
   /// Starts a family: a counter if its name ends in _total, else a gauge.
@@ -51,7 +47,7 @@ void scrape_sink(Scrape& scrape, const pipeline::Pipeline& pipeline) {
   per_table("starsink_sent_bytes_total", "Bytes of the rows committed.", &Stats::Table::bytes);
   scrape.family("starsink_commits_total", "Labels that became visible.").add(stats.commits);
 
-  // A counter that first appears at 1 shows no increase.
+  // Each cause is exported from the start, because Prometheus sees no increase in a counter that first appears at 1.
   for (const char* cause : {"network", "server", "busy", "timeout", "unconfirmed"}) stats.retries.try_emplace(cause);
   scrape.family("starsink_retries_total", "Failed attempts that were tried again.");
   for (const auto& [cause, count] : stats.retries) scrape.add(count, "cause", cause);
@@ -84,12 +80,8 @@ void scrape_source(Scrape& scrape, const pipeline::Pipeline& pipeline) {
 }
 
 void scrape_process(Scrape& scrape) {
-  if (rusage usage{}; getrusage(RUSAGE_SELF, &usage) == 0) {
-    timeval total{};
-    timeradd(&usage.ru_utime, &usage.ru_stime, &total);
-    scrape.family("process_cpu_seconds_total", "User and system CPU time.")
-        .add(static_cast<double>(total.tv_sec) + static_cast<double>(total.tv_usec) / 1e6);
-  }
+  scrape.family("process_cpu_seconds_total", "User and system CPU time.")
+      .add(static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
   if (long pages = 0; std::ifstream("/proc/self/statm") >> pages >> pages) {
     scrape.family("process_resident_memory_bytes", "Resident memory.").add(pages * sysconf(_SC_PAGESIZE));
   }
@@ -100,29 +92,25 @@ void scrape_process(Scrape& scrape) {
 
 }  // namespace
 
-struct Metrics::Events {
-  prometheus::Registry registry;
-  prometheus::Histogram& latency =
-      prometheus::BuildHistogram()
-          .Name("starsink_commit_duration_seconds")
-          .Help("From a batch's first attempt until it is visible.")
-          .Register(registry)
-          .Add({}, prometheus::Histogram::BucketBoundaries{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120});
-  prometheus::Family<prometheus::Counter>& replies =
-      prometheus::BuildCounter().Name("starsink_http_requests_total").Help("Replies to /v1/events.").Register(registry);
-};
-
-Metrics::Metrics() : events_(std::make_unique<Events>()) {}
-Metrics::~Metrics() = default;
+Metrics::Metrics()
+    : commit_durations_(prometheus::BuildHistogram()
+                            .Name("starsink_commit_duration_seconds")
+                            .Help("From a batch's first attempt until it is visible.")
+                            .Register(registry_)
+                            .Add({}, std::vector{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0})),
+      replies_(prometheus::BuildCounter()
+                   .Name("starsink_http_requests_total")
+                   .Help("Replies to /v1/events.")
+                   .Register(registry_)) {}
 
 void Metrics::count_commit(const CommitReport& report) {
-  events_->latency.Observe(std::chrono::duration<double>(report.latency).count());
+  commit_durations_.Observe(std::chrono::duration<double>(report.latency).count());
 }
 
-void Metrics::count_reply(int status) { events_->replies.Add({{"code", std::to_string(status)}}).Increment(); }
+void Metrics::count_reply(int status) { replies_.Add({{"code", std::to_string(status)}}).Increment(); }
 
 std::string Metrics::text(const pipeline::Pipeline* pipeline) const {
-  Scrape scrape{events_->registry.Collect()};
+  Scrape scrape{registry_.Collect()};
   if (pipeline != nullptr) {
     scrape_sink(scrape, *pipeline);
     scrape_source(scrape, *pipeline);

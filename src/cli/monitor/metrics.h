@@ -1,6 +1,9 @@
 #pragma once
 
-#include <memory>
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
 #include <string>
 
 #include "pipeline/pipeline.h"
@@ -8,21 +11,21 @@
 
 namespace starsink::cli {
 
-/// The /metrics page. Most figures are read from the pipeline at each scrape, so rows pay nothing for them. Safe from
-/// any thread.
+/// The /metrics page. Most figures are read from the pipeline at each scrape, so they cost nothing per row. It is
+/// thread-safe.
 class Metrics {
  public:
   Metrics();
-  ~Metrics();
 
   void count_commit(const CommitReport& report);
   void count_reply(int status);
-  /// Prometheus' text format. `pipeline` is null while there is none.
+  /// Returns the page in Prometheus' text format. `pipeline` is null before and after the run.
   [[nodiscard]] std::string text(const pipeline::Pipeline* pipeline) const;
 
  private:
-  struct Events;
-  std::unique_ptr<Events> events_;
+  prometheus::Registry registry_;
+  prometheus::Histogram& commit_durations_;
+  prometheus::Family<prometheus::Counter>& replies_;
 };
 
 }  // namespace starsink::cli

@@ -1,39 +1,36 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string_view>
+#include <mutex>
+#include <optional>
 
+#include "cli/monitor/metrics.h"
 #include "config/settings.h"
 #include "pipeline/pipeline.h"
 #include "sources/http/message.h"
+#include "sources/http/server.h"
 #include "starsink/hooks.h"
 
 namespace starsink::cli {
 
-/// /healthz, /readyz and /metrics; see docs/operating.md. Safe from any thread.
-///
-///     Monitor monitor(settings, log);
-///     hooks.on_commit = [&](const CommitReport& report) { monitor.on_commit(report); };
-///     pipeline::Pipeline pipeline(settings, hooks);
-///     const auto watch = monitor.watch(pipeline);
+/// Serves /healthz, /readyz and /metrics, as docs/operating.md describes. It is thread-safe.
 class Monitor {
  public:
-  /// While it lasts, the monitor reports on a pipeline.
-  using Watch = std::unique_ptr<Monitor, void (*)(Monitor*)>;
+  /// Listens on `pipeline.metrics.listen` if that is set, and throws kConfig if it cannot. Uses only the `log` hook.
+  Monitor(const config::Settings& settings, const Hooks& hooks);
 
-  /// Serves on `pipeline.metrics.listen`, if that is set. Throws kConfig if it cannot listen there.
-  Monitor(const config::Settings& settings, const std::function<void(LogLevel, std::string_view)>& log);
-  ~Monitor();
-
-  [[nodiscard]] Watch watch(const pipeline::Pipeline& pipeline);
-  void on_commit(const CommitReport& report);
-  /// For the HTTP source, which serves the same pages on its own port.
+  /// Sets the pipeline that the pages report on. Pass null before that pipeline is destroyed.
+  void watch(const pipeline::Pipeline* pipeline);
+  /// Returns the callbacks with which the HTTP source serves the same pages on its own port.
   [[nodiscard]] sources::http::Monitoring monitoring();
 
+  Metrics metrics;
+
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  std::optional<sources::http::Reply> page(const sources::http::Request& request);
+
+  std::mutex mutex_;
+  const pipeline::Pipeline* pipeline_ = nullptr;
+  std::optional<sources::http::Server> server_;  ///< Declared last, so that its thread ends first.
 };
 
 }  // namespace starsink::cli

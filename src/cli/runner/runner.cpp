@@ -1,55 +1,42 @@
 #include "cli/runner/runner.h"
 
+#include <memory>
+
 #include "cli/monitor/monitor.h"
 #include "sources/connector.h"
 
 namespace starsink::cli {
-namespace {
-
-Summary summary_of(const pipeline::Pipeline& pipeline, std::chrono::steady_clock::time_point started) {
-  return {pipeline.stats(), pipeline.counters(), std::chrono::steady_clock::now() - started};
-}
-
-}  // namespace
-
-uint64_t Summary::rows() const {
-  uint64_t total = 0;
-  for (const auto& [name, table] : stats.tables) total += table.rows;
-  return total;
-}
-
-double Summary::rows_per_second() const {
-  return elapsed.count() > 0 ? static_cast<double>(rows()) / elapsed.count() : 0;
-}
-
-Runner::Runner(config::Settings settings, Hooks hooks, uint64_t max_records)
-    : settings_(std::move(settings)), hooks_(std::move(hooks)), max_records_(max_records) {}
 
 void Runner::run() {
-  Hooks hooks = hooks_;
-  Monitor monitor(settings_, [this](LogLevel level, std::string_view message) { log(level, message); });
-  hooks.on_commit = [&](const CommitReport& report) {
-    monitor.on_commit(report);
-    if (hooks_.on_commit) hooks_.on_commit(report);
-  };
+  Hooks hooks = console_.hooks();
+  Monitor monitor(settings_, hooks);
+  hooks.on_commit = [&](const CommitReport& report) { monitor.metrics.count_commit(report); };
+  if (settings_.sink.dry_run) {
+    hooks.on_ddl = [this](std::string_view sql) {
+      const std::scoped_lock lock(mutex_);
+      summary_.ddl.emplace_back(sql);
+    };
+  }
   const sources::http::Monitoring monitoring = monitor.monitoring();
   const auto source = sources::connector_for(settings_.source).make(settings_, {max_records_, &monitoring});
   pipeline::Pipeline pipeline(settings_, hooks);
-  const auto watch = monitor.watch(pipeline);
   {
     const std::scoped_lock lock(mutex_);
-    if (stopped_) return;
+    if (summary_.interrupted) return;
     source_ = source.get();
     pipeline_ = &pipeline;
     started_ = std::chrono::steady_clock::now();
   }
-  const auto withdraw = [this](pipeline::Pipeline* ending) {
+  // Other threads must stop using the source and the pipeline before those are destroyed, however the run ends.
+  const auto detach = [this](Monitor* watcher) {
+    watcher->watch(nullptr);
     const std::scoped_lock lock(mutex_);
-    final_summary_ = summary_of(*ending, started_);
+    update_summary();
     source_ = nullptr;
     pipeline_ = nullptr;
   };
-  const std::unique_ptr<pipeline::Pipeline, decltype(withdraw)> published(&pipeline, withdraw);
+  const std::unique_ptr<Monitor, decltype(detach)> attached(&monitor, detach);
+  monitor.watch(&pipeline);
   read_and_commit();
 }
 
@@ -60,8 +47,9 @@ void Runner::read_and_commit() {
     try {
       pipeline_->finish();
     } catch (const Error& commit_error) {
-      // The commit's failure decides the exit code: it concerns earlier rows than the source's.
-      if (std::string_view(commit_error.what()) != source_error.what()) log(LogLevel::kError, source_error.what());
+      // The commit's failure decides the exit code, because it concerns earlier rows than the source's failure.
+      if (std::string_view(commit_error.what()) != source_error.what())
+        console_.log(LogLevel::kError, source_error.what());
       throw;
     }
     throw;
@@ -71,7 +59,7 @@ void Runner::read_and_commit() {
 
 bool Runner::stop() {
   const std::scoped_lock lock(mutex_);
-  stopped_ = true;
+  summary_.interrupted = true;
   if (source_ != nullptr) source_->stop();
   return started_ != std::chrono::steady_clock::time_point{};
 }
@@ -81,13 +69,16 @@ void Runner::cancel() {
   if (pipeline_ != nullptr) pipeline_->cancel();
 }
 
-Summary Runner::summary() const {
+Summary Runner::summary() {
   const std::scoped_lock lock(mutex_);
-  return pipeline_ != nullptr ? summary_of(*pipeline_, started_) : final_summary_;
+  if (pipeline_ != nullptr) update_summary();
+  return summary_;
 }
 
-void Runner::log(LogLevel level, std::string_view message) const {
-  if (hooks_.log) hooks_.log(level, message);
+void Runner::update_summary() {
+  summary_.stats = pipeline_->stats();
+  summary_.counters = pipeline_->counters();
+  summary_.elapsed = std::chrono::steady_clock::now() - started_;
 }
 
 }  // namespace starsink::cli

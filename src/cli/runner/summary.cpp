@@ -1,4 +1,4 @@
-#include "cli/summary.h"
+#include "cli/runner/summary.h"
 
 #include <fmt/format.h>
 
@@ -14,8 +14,8 @@ struct Figure {
   uint64_t value;
 };
 
-/// What a person hears of only when it happened.
-std::vector<Figure> exceptions_of(const Summary& summary) {
+/// The counts that the text summary shows only if they are not zero.
+std::vector<Figure> occasional_figures(const Summary& summary) {
   uint64_t retries = 0;
   for (const auto& [cause, count] : summary.stats.retries) retries += count;
   const auto& counters = summary.counters;
@@ -30,31 +30,39 @@ std::vector<Figure> exceptions_of(const Summary& summary) {
 
 }  // namespace
 
+uint64_t Summary::rows() const {
+  uint64_t total = 0;
+  for (const auto& [name, table] : stats.tables) total += table.rows;
+  return total;
+}
+
+double Summary::rows_per_second() const {
+  return elapsed.count() > 0 ? static_cast<double>(rows()) / elapsed.count() : 0;
+}
+
 std::string progress_line(const Summary& summary) {
   return fmt::format("{} read, {} committed, {}, {:.0f} rows/s{}", counted(summary.counters.records, "record"),
                      counted(summary.rows(), "row"), counted(summary.stats.commits, "label"), summary.rows_per_second(),
                      summary.stats.retrying ? ", retrying" : "");
 }
 
-std::string summary_text(const Outcome& outcome) {
-  const Summary& summary = outcome.summary;
+std::string summary_text(const Summary& summary) {
   TextRows rows;
   for (const auto& [name, table] : summary.stats.tables) rows.push_back({printable(name), counted(table.rows, "row")});
-  std::string text = sql_script(outcome.ddl) + aligned(rows);
+  std::string text = sql_script(summary.ddl) + aligned(rows);
   const std::string total = counted(summary.rows(), "row") + " into " + counted(rows.size(), "table");
-  text += outcome.dry_run ? fmt::format("Dry run: would load {}. Nothing was written.\n", total)
+  text += summary.dry_run ? fmt::format("Dry run: would load {}. Nothing was written.\n", total)
                           : fmt::format("Loaded {} under {} in {:.2f} s, {:.0f} rows/s.\n", total,
                                         counted(summary.stats.commits, "label"), summary.elapsed.count(),
                                         summary.rows_per_second());
-  for (const auto& figure : exceptions_of(summary)) {
+  for (const auto& figure : occasional_figures(summary)) {
     if (figure.value != 0) text += fmt::format("{}: {}\n", figure.words, figure.value);
   }
-  if (outcome.interrupted) text += "A signal stopped the reading.\n";
+  if (summary.interrupted) text += "A signal stopped the reading.\n";
   return text;
 }
 
-std::string summary_json(const Outcome& outcome) {
-  const Summary& summary = outcome.summary;
+std::string summary_json(const Summary& summary, const std::optional<Error>& error) {
   std::vector<std::string> tables;
   for (const auto& [name, table] : summary.stats.tables) {
     tables.push_back(fmt::format(R"({}:{{"rows":{},"rows_sent":{},"bytes":{}}})", json_string(name), table.rows,
@@ -64,15 +72,15 @@ std::string summary_json(const Outcome& outcome) {
       fmt::format(R"({{"rows":{},"labels":{},"seconds":{:.3f},"rows_per_second":{:.0f},"tables":{{{}}},"records":{})",
                   summary.rows(), summary.stats.commits, summary.elapsed.count(), summary.rows_per_second(),
                   join(tables, ","), summary.counters.records);
-  for (const auto& figure : exceptions_of(summary)) json += fmt::format(R"(,"{}":{})", figure.key, figure.value);
-  if (outcome.dry_run) {
+  for (const auto& figure : occasional_figures(summary)) json += fmt::format(R"(,"{}":{})", figure.key, figure.value);
+  if (summary.dry_run) {
     std::vector<std::string> statements;
-    for (const auto& sql : outcome.ddl) statements.push_back(json_string(sql));
+    for (const auto& sql : summary.ddl) statements.push_back(json_string(sql));
     json += fmt::format(R"(,"dry_run":true,"ddl":[{}])", join(statements, ","));
   }
-  if (outcome.interrupted) json += R"(,"interrupted":true)";
-  if (outcome.error) json += R"(,"error":)" + json_string(outcome.error->what());
-  return json + fmt::format(",\"exit_code\":{}}}\n", outcome.error ? outcome.error->exit_code() : 0);
+  if (summary.interrupted) json += R"(,"interrupted":true)";
+  if (error) json += R"(,"error":)" + json_string(error->what());
+  return json + fmt::format(",\"exit_code\":{}}}\n", error ? error->exit_code() : 0);
 }
 
 std::string sql_script(const std::vector<std::string>& statements) {
