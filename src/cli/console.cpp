@@ -14,7 +14,7 @@
 namespace starsink::cli {
 namespace {
 
-/// Masking a shorter secret would garble every message, and show the secret by the gaps.
+/// Masking a shorter secret would garble every message, and the gaps would reveal the secret.
 constexpr size_t kShortestMasked = 4;
 
 /// LogLevel lists debug, info, warning and error in the same order as spdlog.

@@ -15,23 +15,23 @@ class logger;
 
 namespace starsink::cli {
 
-/// All that the binary says: results on stdout, logs and the progress line on stderr. The pipeline file's secrets are
-/// masked in logs. Safe from any thread.
+/// Writes the program's output: results to stdout, and logs and the progress line to stderr. It masks the pipeline
+/// file's secrets in logs. It is thread-safe, except for `configure`.
 class Console {
  public:
   Console();
 
-  /// Takes the log's format and level, and the secrets, and logs the file's notices.
+  /// Applies the pipeline file's log format, log level and secrets, and logs the loader's notices.
   void configure(const config::Settings& settings);
 
   void log(LogLevel level, std::string_view message);
-  /// Hooks that log here.
+  /// Returns hooks whose `log` writes to this console.
   Hooks hooks();
-  /// Writes to stdout at once.
+  /// Writes to stdout, and flushes it.
   void print(std::string_view text);
   [[nodiscard]] std::string masked(std::string_view text) const;
 
-  /// Whether a person is watching stderr.
+  /// Whether stderr is a terminal and the log is plain text.
   [[nodiscard]] bool shows_progress() const;
   /// Replaces the progress line; empty text removes it.
   void show_progress(std::string_view text);
@@ -48,9 +48,9 @@ class Console {
 
 using TextRows = std::vector<std::vector<std::string>>;
 
-/// Rows as aligned columns, a line each.
+/// Formats the rows as a table with aligned columns.
 std::string aligned(const TextRows& rows);
-/// "1 row", "2 rows".
+/// Formats a count with its noun, as in "1 row" and "2 rows".
 std::string counted(uint64_t count, std::string_view noun);
 
 }  // namespace starsink::cli

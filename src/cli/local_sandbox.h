@@ -6,7 +6,7 @@
 #include "starsink/config.h"
 #include "starsink/sandbox.h"
 
-// The sandbox, as the commands use it. What it refuses is thrown as a starsink::Error.
+// The commands' access to the sandbox. These functions rethrow the sandbox's errors as starsink::Error.
 
 namespace starsink::cli {
 
@@ -16,7 +16,7 @@ std::unique_ptr<sandbox::Sandbox> start_sandbox(const sandbox::Options& options,
 /// Gives `config` the sandbox's addresses and account.
 void point_at(const sandbox::Sandbox& sandbox, Config& config);
 
-/// A query's result as aligned text.
+/// Runs a query, and returns its result as an aligned table.
 std::string query_text(sandbox::Sandbox& sandbox, const std::string& sql);
 
 }  // namespace starsink::cli

@@ -15,20 +15,10 @@
 namespace starsink::cli {
 namespace {
 
-constexpr const char* kExitCodes = R"(Exit codes:
-  0   everything read is committed, or in the dead-letter file
-  64  wrong usage
-  65  bad data
-  69  the server stayed out of reach
-  70  a bug in starsink
-  74  a local file failed
-  75  another process took the job over
-  77  credentials refused
-  78  a bad pipeline file, a missing input, or a server or route that cannot serve it
+constexpr const char* kHelpFooter = R"('starsink run --help' also lists the options of a pipeline file.
+Exit codes follow sysexits.h. The manual's operating.md lists them, and says when a restart can help.)";
 
-'starsink run --help' also lists the options of a pipeline file.)";
-
-/// `--input` takes all the words of a shell glob, and so takes a pipeline file that follows them too.
+/// `--input` accepts several words, for shell globs. So a pipeline file that follows them is parsed as an input.
 void find_pipeline(std::string& pipeline, std::vector<std::string>& inputs) {
   if (!pipeline.empty()) return;
   const auto found = std::ranges::find_if(
@@ -43,7 +33,7 @@ class CommandLine {
  public:
   explicit CommandLine(Console& console) : console_(console) {
     app_.set_version_flag("--version", "starsink " STARSINK_VERSION);
-    app_.footer(kExitCodes);
+    app_.footer(kHelpFooter);
     app_.require_subcommand(0, 1);
     add_run();
     add_check();
@@ -56,7 +46,7 @@ class CommandLine {
   }
 
   int run(int argc, char** argv) {
-    if (argc > 1 && argv[1][0] != '-') demand_command(argv[1]);
+    if (argc > 1 && argv[1][0] != '-') refuse_unknown_command(argv[1]);
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -68,7 +58,7 @@ class CommandLine {
   }
 
  private:
-  void demand_command(const std::string& word) const {
+  void refuse_unknown_command(const std::string& word) const {
     std::vector<std::string> names;
     for (const CLI::App* command : app_.get_subcommands({})) names.push_back(command->get_name());
     if (std::ranges::find(names, word) != names.end()) return;
@@ -95,7 +85,7 @@ class CommandLine {
   }
 
   static void add_input(CLI::App& app, std::vector<std::string>& inputs) {
-    app.add_option("--input", inputs, "A file or glob to read instead of the pipeline's source; - is stdin. Repeatable")
+    app.add_option("--input", inputs, "Read this file or glob instead of the source; - is stdin. Repeatable")
         ->type_name("PATH");
   }
 
@@ -105,14 +95,14 @@ class CommandLine {
     auto* json = app.add_flag("--json", arguments.json, "Print the summary as one JSON object");
     app.add_flag("--dry-run", arguments.dry_run, "Print the DDL and the row counts, and write nothing");
     auto* sandbox = app.add_flag("--sandbox", arguments.sandbox,
-                                 "Load into a local stand-in that is not StarRocks, and ignore the file's addresses");
+                                 "Load into a local stand-in for StarRocks, instead of the pipeline's server");
     app.add_option("--sandbox-data", arguments.sandbox_data, "Keep the sandbox's tables in this directory")
         ->type_name("DIR")
         ->needs(sandbox);
     app.add_option("--sandbox-init", arguments.sandbox_init, "Run this SQL file in the sandbox first")
         ->type_name("FILE")
         ->needs(sandbox);
-    app.add_option("--sandbox-query", arguments.sandbox_queries, "Print this query's result at the end. Repeatable")
+    app.add_option("--sandbox-query", arguments.sandbox_queries, "Run this query after the load. Repeatable")
         ->type_name("SQL")
         ->allow_extra_args(false)
         ->needs(sandbox)
@@ -121,79 +111,79 @@ class CommandLine {
   }
 
   void add_check() {
-    auto [app, arguments] = add("check", "List every problem of a pipeline, writing nothing", check_command);
+    auto [app, arguments] = add("check", "List a pipeline's problems without loading it", check_command);
     add_input(app, arguments.inputs);
-    app.add_flag("--offline", arguments.offline, "Open no connection");
+    app.add_flag("--offline", arguments.offline, "Do not connect to any server");
   }
 
   void add_selftest() {
     auto [app, arguments] =
-        add("selftest", "Try starsink's assumptions on the pipeline's server, in temporary tables", selftest_command);
-    app.add_option("--database", arguments.database, "For the tables; by default the pipeline's target database");
+        add("selftest", "Test that the pipeline's server behaves as starsink assumes", selftest_command);
+    app.add_option("--database", arguments.database, "Where the temporary tables go; by default, the target database");
     app.add_flag("--json", arguments.json, "Print one JSON object");
-    app.footer("Exits with 0 if all assumptions hold, and with 78 if not.");
   }
 
   void add_status() {
-    auto [app, arguments] = add("status", "Show a job's stored positions, owners and tombstones", status_command);
+    auto [app, arguments] = add("status", "Show the positions that exactly-once has stored", status_command);
     app.add_flag("--json", arguments.json, "Print one JSON object");
   }
 
   void add_reset() {
-    auto [app, arguments] = add("reset", "Forget a job's stored positions", reset_command);
-    app.add_option("--partition", arguments.partition, "Only this partition, or those of this file")->type_name("NAME");
-    app.add_flag("-y,--yes", arguments.yes, "Ask for no confirmation");
+    auto [app, arguments] = add("reset", "Delete stored positions, to load the input again", reset_command);
+    app.add_option("--partition", arguments.partition, "Reset only this source partition or file")->type_name("NAME");
+    app.add_flag("-y,--yes", arguments.yes, "Do not ask for confirmation");
   }
 
   void add_bench() {
     auto [app, arguments] =
-        add("bench", "Measure generated load, in temporary tables on the pipeline's server", bench_command);
+        add("bench", "Measure throughput by loading generated rows into temporary tables", bench_command);
     app.option_defaults()->always_capture_default();
-    app.add_option("--tables", arguments.tables, "How many tables")->check(CLI::Range(1, 10'000));
-    app.add_option("--row-size", arguments.row_size, "The mean bytes of a row");
-    app.add_option("--partitions", arguments.partitions, "Interleaved source partitions for each subtask")
+    app.add_option("--tables", arguments.tables, "The number of tables")->check(CLI::Range(1, 10'000));
+    app.add_option("--row-size", arguments.row_size, "The average size of a row, in bytes");
+    app.add_option("--partitions", arguments.partitions, "The number of source partitions for each subtask")
         ->check(CLI::Range(1, 100'000));
-    app.add_option("--rate", arguments.rate, "Rows a second; 0 is as fast as possible")->check(CLI::Range(0.0, 1e9));
-    app.add_option("--duration", arguments.duration, "Seconds for each of the two modes")
+    app.add_option("--rate", arguments.rate, "Rows per second; 0 means no limit")->check(CLI::Range(0.0, 1e9));
+    app.add_option("--duration", arguments.duration, "Seconds to run in per-table mode, and again in multi-table mode")
         ->check(CLI::Range(0.01, 86400.0));
-    app.add_option("--database", arguments.database, "For the tables; by default the pipeline's target database");
+    app.add_option("--database", arguments.database, "Where the temporary tables go; by default, the target database");
     app.add_flag("--json", arguments.json, "Print one JSON object");
-    app.add_flag("--sandbox", arguments.sandbox, "Load into a local stand-in that is not StarRocks");
+    app.add_flag("--sandbox", arguments.sandbox, "Load into a local stand-in for StarRocks");
   }
 
   void add_sandbox() {
-    auto [app, arguments] = add("sandbox", "Serve a local stand-in that is not StarRocks", sandbox_command);
-    app.add_option("--server-version", arguments.server_version, "Act as this version of StarRocks, such as 3.5.0");
-    app.add_option("--data", arguments.data, "Keep the tables in this directory, not in memory")->type_name("DIR");
+    auto [app, arguments] = add("sandbox", "Serve a local stand-in for StarRocks", sandbox_command);
+    sandbox::Options& options = arguments.options;
+    app.add_option("--server-version", options.version, "Imitate this version of StarRocks, such as 3.5.0");
+    app.add_option("--data", options.data_directory, "Keep the tables in this directory")->type_name("DIR");
     app.add_option("--init", arguments.init, "Run this SQL file first")->type_name("FILE");
-    app.add_option("--mysql-port", arguments.mysql_port, "The SQL port on 127.0.0.1; 0 takes a free one")
-        ->capture_default_str();
-    app.add_option("--http-port", arguments.http_port, "The FE's HTTP port, likewise")->capture_default_str();
-    app.add_option("--followers", arguments.followers, "Further FEs")->check(CLI::Range(0, 8));
-    app.add_option("--fault", arguments.faults, "A scripted fault, such as commit:lose-reply,times=2. Repeatable")
+    app.add_option("--mysql-port", options.mysql_port, "The SQL port; 0 picks a free one")->capture_default_str();
+    app.add_option("--http-port", options.http_port, "The HTTP port; 0 picks a free one")->capture_default_str();
+    app.add_option("--followers", options.followers, "The number of follower frontends")->check(CLI::Range(0, 8));
+    app.add_option("--fault", arguments.faults, "Inject a fault, such as commit:lose-reply,times=2. Repeatable")
         ->allow_extra_args(false);
-    app.add_option("--fault-rate", arguments.fault_rate, "The share of requests that meet a recoverable fault")
+    app.add_option("--fault-rate", options.fault_rate, "The probability that a request gets a recoverable fault")
         ->check(CLI::Range(0.0, 1.0));
-    app.add_option("--seed", arguments.seed, "For random faults");
-    app.add_option("--password", arguments.password, "Of the account root; none by default");
-    app.add_option("--scan-threads", arguments.scan_threads,
-                   "Of each BE; a table that is open in a multi-table transaction holds one")
+    app.add_option("--seed", options.seed, "The seed for random faults");
+    app.add_option("--password", options.password, "The password of the account root; none by default");
+    app.add_option("--scan-threads", options.scan_threads,
+                   "Threads on each backend; each open table of a multi-table transaction holds one")
         ->check(CLI::Range(1, 1'000'000));
-    app.add_option("--backends", arguments.backends, "How many BEs take loads")->check(CLI::Range(1, 2));
-    app.add_option("--time-zone", arguments.time_zone, "The cluster's, such as Asia/Shanghai or +08:00");
-    app.add_option("--sql-select-limit", arguments.sql_select_limit,
-                   "Cut each SELECT without a LIMIT to this many rows")
+    app.add_option("--backends", options.backends, "The number of backends that take loads")->check(CLI::Range(1, 2));
+    app.add_option("--time-zone", options.time_zone, "The cluster's time zone, such as Asia/Shanghai or +08:00");
+    app.add_option("--sql-select-limit", options.sql_select_limit, "The most rows that a SELECT without LIMIT returns")
         ->check(CLI::NonNegativeNumber);
-    app.add_flag("--no-operate", arguments.no_operate, "Refuse the reads that need the OPERATE privilege");
-    app.add_option("--deviate", arguments.deviations,
-                   "Do one thing as StarRocks does not, such as deletes-ignored. Repeatable")
+    app.add_flag_callback(
+        "--no-operate", [&options] { options.allow_operate = false; },
+        "Refuse the queries that need the OPERATE privilege");
+    app.add_option("--deviate", options.deviations,
+                   "Differ from StarRocks in one way, such as deletes-ignored. Repeatable")
         ->type_name("NAME")
         ->allow_extra_args(false);
   }
 
   void add_init() {
     auto [app, arguments] = add("init", "Write a commented pipeline file to start from", init_command);
-    app.add_option("PATH", arguments.path, "It must not exist; - is stdout")->capture_default_str();
+    app.add_option("PATH", arguments.path, "The file to create; - is stdout")->capture_default_str();
   }
 
   Console& console_;
@@ -207,7 +197,7 @@ class CommandLine {
 int main(int argc, char** argv) {
   starsink::exit_on_uncaught_exceptions();
   std::signal(SIGPIPE, SIG_IGN);
-  // A file size limit then fails the write, with a message, instead of killing the process.
+  // A write past the file size limit then fails with a message, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
   starsink::cli::Console console;
   try {

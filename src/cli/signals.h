@@ -8,14 +8,15 @@
 
 namespace starsink::cli {
 
-/// Takes SIGTERM and SIGINT as events, for good. Make it before any thread, and wait in the thread that made it.
+/// Blocks SIGTERM and SIGINT for the rest of the process's life, so that `wait` can receive them. Construct it before
+/// any other thread starts, and call `wait` on the thread that constructed it.
 class Signals {
  public:
   Signals();
 
-  /// The signal that came, or nothing after `timeout` or a `wake`.
+  /// Returns the signal that arrived, or nothing after `timeout` or a `wake`.
   std::optional<int> wait(std::chrono::milliseconds timeout);
-  /// Ends the present or the next wait. Safe from any thread.
+  /// Ends the current or the next `wait`. Any thread may call it.
   void wake() const;
 
  private:

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/console.h"
+#include "starsink/sandbox.h"
 
 // Each command returns its exit code, or throws an Error that has one.
 
@@ -64,22 +65,9 @@ struct BenchArguments {
 int bench_command(const BenchArguments& arguments, Console& console);
 
 struct SandboxArguments {
-  std::string server_version;
-  std::string data;
+  sandbox::Options options{.http_port = 8030, .mysql_port = 9030};
   std::string init;
-  uint16_t mysql_port = 9030;
-  uint16_t http_port = 8030;
-  int followers = 0;
   std::vector<std::string> faults;
-  double fault_rate = 0;
-  uint64_t seed = 1;
-  std::string password;
-  std::optional<int> scan_threads;
-  std::optional<int> backends;
-  std::optional<std::string> time_zone;
-  std::optional<uint64_t> sql_select_limit;
-  bool no_operate = false;
-  std::vector<std::string> deviations;
 };
 int sandbox_command(const SandboxArguments& arguments, Console& console);
 

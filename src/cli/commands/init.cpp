@@ -16,23 +16,23 @@ constexpr const char* kStarterPipeline = R"(# A starsink pipeline. 'starsink run
 source:
   type: file                  # file | stdin | http | kafka
   format: wal2json            # events | json | csv | wal2json | debezium-json | canal-json | maxwell-json
-  path: changes.ndjson        # A path or glob, relative to this file. --input replaces it.
+  path: changes.ndjson        # A path or glob, relative to this file. --input overrides it.
   # follow: true              # Keep reading as the file grows and is rotated.
-  # tables: public.\.*        # The source tables to take. '.' is a dot, and '\.*' is any text.
-  # table: shop.orders        # For json and csv: the one target.
+  # tables: public.\.*        # Load only these source tables. '.' matches a dot, and '\.*' any text.
+  # table: shop.orders        # The target table for json and csv, whose rows do not name one.
 
 sink:
   type: starrocks
-  jdbc-url: jdbc:mysql://127.0.0.1:9030       # The FEs' SQL ports, separated by commas.
-  load-url: 127.0.0.1:8030                    # Their HTTP ports, separated by semicolons.
+  jdbc-url: jdbc:mysql://127.0.0.1:9030       # The SQL address of each frontend (FE), separated by commas.
+  load-url: 127.0.0.1:8030                    # The HTTP address of each frontend, separated by semicolons.
   username: root
-  password: ${STARROCKS_PASSWORD:-}           # From the environment; empty if unset.
-  sink.transaction.multi-table.enabled: true  # All tables commit together. Needs StarRocks 4.0, and one database.
-  # sink.semantic: exactly-once               # A restart resumes, and doubles no row. Needs StarRocks 4.0.7.
-  # sink.buffer-flush.interval-ms: 1000       # The longest that a row waits.
-  table.create.properties.replication_num: 1  # For one BE. Remove it on a cluster of three or more.
+  password: ${STARROCKS_PASSWORD:-}           # Read from this environment variable; empty if it is unset.
+  sink.transaction.multi-table.enabled: true  # Commit all tables of one database together. Needs StarRocks 4.0.
+  # sink.semantic: exactly-once               # Resume after a restart without duplicates. Needs StarRocks 4.0.7.
+  # sink.buffer-flush.interval-ms: 1000       # The longest time that a row waits before it is sent.
+  table.create.properties.replication_num: 1  # Remove this line if the cluster has three or more backends.
 
-# Which table each source table goes to. Without a rule, it keeps its name.
+# Maps source tables to target tables; <> stands for the table's name. A table with no rule keeps its name.
 route:
   - source-table: public.\.*
     sink-table: replica.<>
@@ -40,12 +40,12 @@ route:
 
 # tables:
 #   - name: replica.orders
-#     primary-key: [id]       # For creating the table, where the source names no key.
+#     primary-key: [id]       # The key with which starsink creates the table, if the source gives none.
 
 pipeline:
-  name: my-pipeline           # The job's identity across restarts.
-  local-time-zone: UTC        # The zone that instants are converted to.
-  # dead-letter: rejected.ndjson  # Set bad transactions aside here, instead of stopping.
+  name: my-pipeline           # Identifies the job. Exactly-once stores its positions under this name.
+  local-time-zone: UTC        # Timestamps that have a time zone are converted to this one.
+  # dead-letter: rejected.ndjson  # Write transactions with a bad row to this file, instead of stopping.
 )";
 
 }  // namespace

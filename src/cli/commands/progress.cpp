@@ -60,7 +60,7 @@ std::string progress_json(const std::vector<PartitionProgress>& partitions, cons
   return fmt::format("{{\"job\":{},\"partitions\":[{}]}}\n", json_string(config.job_name), join(objects, ","));
 }
 
-/// A file's name stands for all the source partitions inside it.
+/// Keeps the partitions that `name` selects. A file's name selects all the source partitions in that file.
 void keep_only(const std::string& name, std::vector<PartitionProgress>& partitions, const config::Settings& settings) {
   const sources::Connector& connector = sources::connector_for(settings.source);
   std::erase_if(partitions,

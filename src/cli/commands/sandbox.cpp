@@ -17,24 +17,6 @@ void check_faults(const std::vector<std::string>& faults) try {
   throw Error(ErrorKind::kUsage, fmt::format("--fault: {}", error.what()));
 }
 
-sandbox::Options sandbox_options(const SandboxArguments& arguments) {
-  sandbox::Options options{.data_directory = arguments.data,
-                           .http_port = arguments.http_port,
-                           .mysql_port = arguments.mysql_port,
-                           .followers = arguments.followers,
-                           .seed = arguments.seed,
-                           .password = arguments.password,
-                           .fault_rate = arguments.fault_rate,
-                           .allow_operate = !arguments.no_operate,
-                           .sql_select_limit = arguments.sql_select_limit,
-                           .deviations = {arguments.deviations.begin(), arguments.deviations.end()}};
-  if (!arguments.server_version.empty()) options.version = arguments.server_version;
-  options.scan_threads = arguments.scan_threads.value_or(options.scan_threads);
-  options.backends = arguments.backends.value_or(options.backends);
-  options.time_zone = arguments.time_zone.value_or(options.time_zone);
-  return options;
-}
-
 /// Returns the `password` line of the `sink` block, or nothing if the password is empty.
 std::string password_line(std::string password) {
   if (password.empty()) return "";
@@ -48,7 +30,7 @@ std::string password_line(std::string password) {
 
 int sandbox_command(const SandboxArguments& arguments, Console& console) {
   check_faults(arguments.faults);
-  const sandbox::Options options = sandbox_options(arguments);
+  const sandbox::Options& options = arguments.options;
 
   Signals signals;
   const auto sandbox = start_sandbox(options, arguments.init);
@@ -58,9 +40,9 @@ int sandbox_command(const SandboxArguments& arguments, Console& console) {
                   "Its tables are {}. For a pipeline file:\n\n"
                   "sink:\n  type: starrocks\n  jdbc-url: {}\n  load-url: {}\n  username: {}\n{}\n"
                   "To query it: mariadb -h 127.0.0.1 -P {} -u {}{}\nCtrl-C stops it.\n",
-                  options.version, arguments.data.empty() ? "in memory" : "in " + arguments.data, sandbox->jdbc_url(),
-                  sandbox->load_url(), options.username, password_line(options.password), sandbox->mysql_port(),
-                  options.username, options.password.empty() ? "" : " -p"));
+                  options.version, options.data_directory.empty() ? "in memory" : "in " + options.data_directory,
+                  sandbox->jdbc_url(), sandbox->load_url(), options.username, password_line(options.password),
+                  sandbox->mysql_port(), options.username, options.password.empty() ? "" : " -p"));
   while (!signals.wait(std::chrono::hours(1))) {
   }
   return 0;
