@@ -8,7 +8,6 @@ add_executable(starsink
     main.cpp
     signals.cpp
     bench/driver.cpp
-    bench/report.cpp
     bench/rows.cpp
     commands/bench.cpp
     commands/check.cpp

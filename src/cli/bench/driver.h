@@ -20,12 +20,12 @@ struct Workload {
   std::vector<TableName> tables;
   size_t row_size = 200;
   uint32_t partitions = 1;
-  double rate = 0;         ///< Rows a second; 0 is as fast as the writer takes them.
+  double rate = 0;         ///< Rows per second; 0 means no limit.
   bool positions = false;  ///< Claims the partitions and gives each transaction a position, for exactly-once.
 };
 
-/// Writes generated rows. Partitions take turns row by row, and each goes round the tables. Their transactions end at
-/// different moments.
+/// Writes generated rows. It interleaves the source partitions row by row, and each partition writes to the tables in
+/// turn. The partitions' transactions are staggered, so that they end at different rows.
 class Driver {
  public:
   /// The tables must exist. Each driver of one sink needs a `stream` of its own.
@@ -33,13 +33,13 @@ class Driver {
 
   /// Writes for `duration`, up to `limit` rows, or until `stop`; then flushes, and returns how many rows it wrote.
   uint64_t run(Seconds duration, uint64_t limit = std::numeric_limits<uint64_t>::max());
-  /// Safe from any thread.
+  /// Any thread may call it.
   void stop() { stopped_ = true; }
 
  private:
   struct Source {
     Partition partition;
-    uint32_t rows_left = 0;  ///< In its transaction.
+    uint32_t rows_left = 0;  ///< In its current transaction.
     size_t table = 0;
   };
 

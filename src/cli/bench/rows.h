@@ -16,16 +16,17 @@ inline constexpr size_t kMaxRowSize = 32'000;
 /// A table that takes the generated rows: with a primary key, or append-only.
 TableSchema table_schema(TableName name, bool keyed);
 
-/// Endless JSON rows with distinct keys. They are made once, and each lap only rewrites their keys.
+/// An endless sequence of JSON rows with distinct keys. It generates `kPerLap` rows once, and for each pass over them
+/// (a lap) rewrites only their keys.
 class Rows {
  public:
-  /// A prime, so that a table meets every row before one repeats. That is too far apart for a codec to profit.
+  /// It is prime, so that each table gets every row before one repeats, too far apart for compression to exploit.
   static constexpr size_t kPerLap = 4099;
 
   /// `size` is the mean length. Different `stream`s, up to 8,000, share no key.
   explicit Rows(size_t size, size_t stream = 0);
 
-  /// Valid until the next call.
+  /// The result is valid until the next call.
   std::string_view next() {
     if (index_ == kPerLap) start_lap();
     const size_t start = starts_[index_++];

@@ -6,12 +6,12 @@
 #include <deque>
 #include <fstream>
 #include <future>
+#include <mutex>
 #include <random>
 #include <utility>
 
 #include "base/text.h"
 #include "cli/bench/driver.h"
-#include "cli/bench/report.h"
 #include "cli/commands/commands.h"
 #include "cli/local_sandbox.h"
 #include "cli/signals.h"
@@ -24,6 +24,23 @@ namespace {
 
 struct BenchInterrupted {
   int signal = 0;
+};
+
+/// The measurements of one mode.
+struct BenchResult {
+  bool shared_label = false;
+  std::string left_out;  ///< Why the mode did not run; empty if it did.
+  uint64_t rows = 0;
+  uint64_t bytes = 0;
+  double seconds = 0;
+  double cpu_seconds = 0;
+  size_t peak_bytes = 0;
+  std::vector<double> commit_ms;  ///< One for each label.
+
+  [[nodiscard]] double rows_per_second() const { return static_cast<double>(rows) / seconds; }
+  [[nodiscard]] double mb_per_second() const { return static_cast<double>(bytes) / 1e6 / seconds; }
+  [[nodiscard]] double peak_mb() const { return static_cast<double>(peak_bytes) / 1e6; }
+  [[nodiscard]] double commit(double share) const { return bench::percentile(commit_ms, share); }
 };
 
 size_t resident_bytes() {
@@ -60,12 +77,30 @@ Config bench_config(Config config, std::string database) {
   return config;
 }
 
-/// One label per table, then one shared label, each into new tables.
+/// Loads generated rows into temporary tables, with a label per table or with one shared label.
 class Benchmark {
  public:
   Benchmark(const BenchArguments& arguments, Config config, Console& console, Signals& signals)
       : arguments_(arguments), config_(std::move(config)), console_(console), signals_(signals) {}
 
+  /// Measures one mode in new tables, and drops them afterwards, even if the load fails.
+  BenchResult run(bool shared_label) {
+    BenchResult result;
+    try {
+      result = measure(shared_label);
+    } catch (...) {
+      try {
+        remove_tables();
+      } catch (const Error& error) {
+        console_.log(LogLevel::kError, error.what());
+      }
+      throw;
+    }
+    remove_tables();
+    return result;
+  }
+
+ private:
   BenchResult measure(bool shared_label) {
     BenchResult result{.shared_label = shared_label};
     std::mutex mutex;
@@ -82,7 +117,7 @@ class Benchmark {
     try {
       sink.emplace(Sink::open(config, hooks));
     } catch (const Error& error) {
-      // The same settings have just served a label per table, so it is multi-table mode that is refused.
+      // The same settings have just worked in per-table mode, so the server is refusing multi-table mode.
       if (!shared_label || error.kind() != ErrorKind::kConfig) throw;
       result.left_out = error.what();
       return result;
@@ -108,9 +143,8 @@ class Benchmark {
     }
   }
 
- private:
-  void throw_if_signalled(std::chrono::milliseconds wait) {
-    if (const auto signal = signals_.wait(wait)) throw BenchInterrupted{*signal};
+  void throw_if_signalled() {
+    if (const auto signal = signals_.wait({})) throw BenchInterrupted{*signal};
   }
 
   bench::Workload create_tables(Sink& sink) {
@@ -119,7 +153,7 @@ class Benchmark {
     console_.log(LogLevel::kInfo, fmt::format("loading {}, {}.{}*, for {} s", counted(arguments_.tables, "table"),
                                               printable(config_.database), prefix_, arguments_.duration));
     for (size_t number = 0; number < arguments_.tables; ++number) {
-      throw_if_signalled({});
+      throw_if_signalled();
       created_.push_back({config_.database, prefix_ + std::to_string(number)});
       sink.writer(0).create_table(bench::table_schema(created_.back(), true));
     }
@@ -143,7 +177,7 @@ class Benchmark {
       }
       for (auto& run : runs) {
         do {
-          throw_if_signalled({});
+          throw_if_signalled();
           result.peak_bytes = std::max(result.peak_bytes, resident_bytes());
         } while (run.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready);
         run.get();
@@ -165,20 +199,34 @@ class Benchmark {
   std::vector<TableName> created_;
 };
 
-BenchResult measure_and_remove(Benchmark& benchmark, bool shared_label, Console& console) {
-  BenchResult result;
-  try {
-    result = benchmark.measure(shared_label);
-  } catch (...) {
-    try {
-      benchmark.remove_tables();
-    } catch (const Error& error) {
-      console.log(LogLevel::kError, error.what());
+std::string mode_json(const BenchResult& result) {
+  if (!result.left_out.empty()) return fmt::format(R"({{"left_out":{}}})", json_string(result.left_out));
+  return fmt::format(R"({{"rows":{},"bytes":{},"seconds":{:.3f},"rows_per_second":{:.0f},"mb_per_second":{:.3f},)"
+                     R"("labels":{},"commit_ms":{{"p50":{:.3f},"p95":{:.3f},"p99":{:.3f}}},"cpu_seconds":{:.3f},)"
+                     R"("peak_mb":{:.1f}}})",
+                     result.rows, result.bytes, result.seconds, result.rows_per_second(), result.mb_per_second(),
+                     result.commit_ms.size(), result.commit(0.5), result.commit(0.95), result.commit(0.99),
+                     result.cpu_seconds, result.peak_mb());
+}
+
+std::string bench_text(const std::vector<BenchResult>& results, bool sandbox) {
+  TextRows rows{{"MODE", "ROWS", "ROWS/S", "MB/S", "LABELS", "P50 MS", "P95 MS", "P99 MS", "CPU S", "PEAK MB"}};
+  std::string notes = "The percentiles are of commit latency: from a label's first request until it is visible.\n";
+  const auto fixed = [](double value, int digits) { return fmt::format("{:.{}f}", value, digits); };
+  for (const auto& result : results) {
+    if (!result.left_out.empty()) {
+      notes += fmt::format("The shared label is left out: {}\n", result.left_out);
+      continue;
     }
-    throw;
+    rows.push_back({result.shared_label ? "shared label" : "label per table", std::to_string(result.rows),
+                    fixed(result.rows_per_second(), 0), fixed(result.mb_per_second(), 1),
+                    std::to_string(result.commit_ms.size()), fixed(result.commit(0.5), 1),
+                    fixed(result.commit(0.95), 1), fixed(result.commit(0.99), 1), fixed(result.cpu_seconds, 2),
+                    fixed(result.peak_mb(), 0)});
   }
-  benchmark.remove_tables();
-  return result;
+  if (sandbox)
+    notes += "The sandbox is not StarRocks. It discards the rows, and its CPU and memory are counted here.\n";
+  return aligned(rows) + notes;
 }
 
 }  // namespace
@@ -197,16 +245,17 @@ int bench_command(const BenchArguments& arguments, Console& console) {
   if (sandbox) point_at(*sandbox, config);
 
   Benchmark benchmark(arguments, std::move(config), console, signals);
-  std::vector<BenchResult> results;
   try {
-    for (const bool shared_label : {false, true})
-      results.push_back(measure_and_remove(benchmark, shared_label, console));
+    const BenchResult per_table = benchmark.run(/*shared_label=*/false);
+    const BenchResult shared = benchmark.run(/*shared_label=*/true);
+    console.print(arguments.json ? fmt::format("{{\"sandbox\":{},\"label_per_table\":{},\"shared_label\":{}}}\n",
+                                               arguments.sandbox, mode_json(per_table), mode_json(shared))
+                                 : bench_text({per_table, shared}, arguments.sandbox));
+    return 0;
   } catch (const BenchInterrupted& interrupted) {
     console.log(LogLevel::kWarning, "interrupted, so there are no results");
     return 128 + interrupted.signal;
   }
-  console.print((arguments.json ? bench_json : bench_text)(results, arguments.sandbox));
-  return 0;
 }
 
 }  // namespace starsink::cli
