@@ -21,6 +21,7 @@ add_executable(starsink
     runner/runner.cpp
     runner/summary.cpp
     selftest/blocking_client.cpp
+    selftest/check.cpp
     selftest/exactly_once_checks.cpp
     selftest/manual_transaction.cpp
     selftest/masker.cpp
@@ -28,7 +29,6 @@ add_executable(starsink
     selftest/report.cpp
     selftest/round_trip.cpp
     selftest/row_checks.cpp
-    selftest/runner.cpp
     selftest/schema_checks.cpp
     selftest/transaction_checks.cpp
     selftest/trial.cpp

@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/selftest/check.h"
 #include "cli/selftest/masker.h"
 #include "cli/selftest/preparation.h"
 #include "cli/selftest/report.h"
-#include "cli/selftest/runner.h"
 #include "cli/signals.h"
 #include "config/loader.h"
 #include "config/router.h"
@@ -19,10 +19,10 @@ using selftest::Status;
 using selftest::Stop;
 
 constexpr std::chrono::minutes kSelftestLimit{10};
-/// How long the checks get to reach their next step before their calls are broken off.
+/// How long the checks get to reach their next step before their calls are interrupted.
 constexpr std::chrono::seconds kSelftestGrace{2};
 
-/// The source may tell the target database. A file without a usable one serves as well.
+/// Reads the source block only because it may name the target database. A missing or wrong one is not an error.
 config::Settings selftest_settings(const std::string& path) {
   config::Settings for_library = config::load_settings(path, {.for_library = true});
   config::Loaded whole = config::read_settings(path);
@@ -42,11 +42,8 @@ class Selftest {
         pipeline_(settings.sink),
         database_(selftest_database(arguments, settings)),
         console_(console),
-        masker_(settings),
-        workspace_(settings.sink),
-        runner_(workspace_, quiet_hooks(), [this](const selftest::CheckResult& result) { add(result); }) {
-    masker_.hide(database_.name, "<database>");
-  }
+        masker_(settings, database_.name),
+        workspace_(settings.sink, quiet_hooks()) {}
 
   int run(Signals& signals) {
     const auto start = std::chrono::steady_clock::now();
@@ -90,17 +87,16 @@ class Selftest {
         console_.log(LogLevel::kWarning, "interrupted; removing the self-test's tables. A second signal leaves them");
       }
       if (now >= deadline) workspace_.raise(now >= deadline + kSelftestGrace ? Stop::kNow : Stop::kSoon);
-      runner_.interrupt();
     }
     return first;
   }
 
   void test() {
     try {
-      selftest::prepare(workspace_, database_, quiet_hooks());
+      selftest::prepare(workspace_, database_);
       prepared_ = true;
-      describe_setting();
-      runner_.run();
+      report_versions_and_mode();
+      selftest::run_checks(workspace_, [this](selftest::CheckResult result) { add(std::move(result)); });
     } catch (const selftest::Interrupted&) {
     } catch (...) {
       failure_ = std::current_exception();
@@ -108,7 +104,7 @@ class Selftest {
     report_.complete = !failure_ && workspace_.stop() == Stop::kNo;
   }
 
-  void describe_setting() {
+  void report_versions_and_mode() {
     const bool exactly_once = pipeline_.semantic == Semantic::kExactlyOnce;
     report_.server_version = masker_.masked(printable(workspace_.reported_version));
     report_.assumed_version = printable(pipeline_.assume_server_version);
@@ -134,7 +130,7 @@ class Selftest {
   }
 
   void add(selftest::CheckResult result) {
-    // The reasons for skipping are starsink's own words.
+    // Only a failure can quote the server or the pipeline file, so the reasons for skipping need no masking.
     if (result.status == Status::kFailed) result.detail = masker_.masked(printable(result.detail, 10'000));
     if (!json_) console_.print(selftest::result_line(result));
     report_.results.push_back(std::move(result));
@@ -146,7 +142,6 @@ class Selftest {
   Console& console_;
   selftest::Masker masker_;
   selftest::Workspace workspace_;
-  selftest::CheckRunner runner_;
   selftest::Report report_;
   bool prepared_ = false;
   std::exception_ptr failure_;

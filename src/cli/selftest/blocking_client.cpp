@@ -7,16 +7,10 @@
 #include "base/text.h"
 #include "sink/protocol/session.h"
 #include "starrocks/addresses.h"
-#include "transport/event_loop.h"
 
 namespace starsink::cli::selftest {
 
 using transport::Task;
-
-BlockingClient::BlockingClient(Config config, std::function<bool()> interrupted, int tries)
-    : config_(std::move(config)), tries_(tries), credentials_(config_), interrupted_(std::move(interrupted)) {}
-
-BlockingClient::~BlockingClient() = default;
 
 /// Wakes the loop often enough for it to notice an interruption.
 void BlockingClient::tick() {
@@ -26,8 +20,8 @@ void BlockingClient::tick() {
 void BlockingClient::run(const std::function<Task<>()>& work) {
   if (interrupted_()) throw Interrupted();
   if (!loop_) {
-    loop_ = std::make_unique<transport::EventLoop>(starrocks::http_options(config_), starrocks::sql_options(config_));
-    client_ = std::make_unique<starrocks::Client>(*loop_, config_, credentials_);
+    loop_.emplace(starrocks::http_options(config_), starrocks::sql_options(config_));
+    client_.emplace(*loop_, config_, credentials_);
     tick();
   }
   Task<> task = work();
@@ -49,27 +43,18 @@ starrocks::LoadReply BlockingClient::call(const Call& call) {
   return reply;
 }
 
-transport::SqlReply BlockingClient::try_sql_once(const std::vector<std::string>& statements) {
+transport::SqlReply BlockingClient::try_once(const std::vector<std::string>& statements) {
   transport::SqlReply reply;
   run([&]() -> Task<> { reply = co_await client_->query(statements, config_.request_timeout); });
   return reply;
 }
 
-transport::SqlReply BlockingClient::try_sql(const std::vector<std::string>& statements) {
+SqlRows BlockingClient::execute(const std::vector<std::string>& statements) {
   for (int tried = 1;; ++tried) {
-    transport::SqlReply reply = try_sql_once(statements);
-    if (reply.ok() || !sink::is_transient(reply) || !pause_for_retry(tried)) return reply;
+    transport::SqlReply reply = try_once(statements);
+    if (reply.ok()) return std::move(reply.rows);
+    if (!sink::is_transient(reply) || !pause_for_retry(tried)) throw statement_error(reply, statements.back());
   }
-}
-
-void BlockingClient::execute(const std::string& statement) {
-  if (const auto reply = try_sql({statement}); !reply.ok()) throw statement_error(reply, statement);
-}
-
-SqlRows BlockingClient::read(const std::string& query) {
-  transport::SqlReply reply = try_sql({"SYNC", query});
-  if (!reply.ok()) throw statement_error(reply, query);
-  return std::move(reply.rows);
 }
 
 void BlockingClient::pause(transport::Duration length) {
@@ -77,7 +62,8 @@ void BlockingClient::pause(transport::Duration length) {
 }
 
 bool BlockingClient::pause_for_retry(int tried) {
-  if (tried >= tries_) return false;
+  constexpr int kTries = 3;
+  if (tried >= kTries) return false;
   pause(transport::Duration(200) * tried);
   return true;
 }

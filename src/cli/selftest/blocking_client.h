@@ -1,15 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "starrocks/client.h"
-
-namespace starsink::transport {
-class EventLoop;
-}
+#include "transport/event_loop.h"
 
 namespace starsink::cli::selftest {
 
@@ -23,21 +20,18 @@ class BlockingClient {
  public:
   using Call = std::function<transport::Task<starrocks::LoadReply>(starrocks::Client&)>;
 
-  static constexpr int kTries = 3;
-
   /// A call throws Interrupted soon after `interrupted` turns true, and may still take effect.
-  BlockingClient(Config config, std::function<bool()> interrupted, int tries = kTries);
-  ~BlockingClient();
+  BlockingClient(Config config, std::function<bool()> interrupted)
+      : config_(std::move(config)), credentials_(config_), interrupted_(std::move(interrupted)) {}
 
   starrocks::LoadReply call(const Call& call);
   /// Runs the statements in order, and returns the reply even if it is an error.
-  transport::SqlReply try_sql_once(const std::vector<std::string>& statements);
-  /// Like `try_sql_once`, but repeats all the statements after a transient error, so they must be safe to repeat.
-  transport::SqlReply try_sql(const std::vector<std::string>& statements);
-  /// Runs one statement, and throws if it fails.
-  void execute(const std::string& statement);
+  transport::SqlReply try_once(const std::vector<std::string>& statements);
+  /// Returns the rows of the last statement, or throws. It repeats all the statements after a transient error, so they
+  /// must be safe to repeat.
+  SqlRows execute(const std::vector<std::string>& statements);
   /// Runs a query that sees everything that is visible on the leader FE, and throws if it fails.
-  SqlRows read(const std::string& query);
+  SqlRows read(const std::string& query) { return execute({"SYNC", query}); }
   void pause(transport::Duration length);
   /// Pauses after try number `tried`, counted from 1. Returns false at once if that was the last.
   bool pause_for_retry(int tried);
@@ -47,11 +41,10 @@ class BlockingClient {
   void tick();
 
   const Config config_;
-  const int tries_;
   starrocks::Credentials credentials_;
   std::function<bool()> interrupted_;
-  std::unique_ptr<transport::EventLoop> loop_;
-  std::unique_ptr<starrocks::Client> client_;
+  std::optional<transport::EventLoop> loop_;
+  std::optional<starrocks::Client> client_;
 };
 
 /// A failed statement as an error: kUnavailable without an answer, kDenied for a missing privilege, else kConfig.

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
+#include "cli/selftest/report.h"
+#include "cli/selftest/trial.h"
 #include "starrocks/version.h"
 
 namespace starsink::cli::selftest {
-
-class Trial;
 
 enum class Modes {
   kBoth,        ///< It runs once in each mode.
@@ -32,5 +33,10 @@ std::vector<Check> row_checks();
 std::vector<Check> transaction_checks();
 std::vector<Check> exactly_once_checks();
 std::vector<Check> schema_checks();
+
+/// Runs every check that the server's version allows, a few at a time, and passes the results to `on_result` in the
+/// order of the checks. A check that `Workspace::stop` has cut short is skipped. Throws kUnavailable if the server goes
+/// away.
+void run_checks(Workspace& workspace, const std::function<void(CheckResult)>& on_result);
 
 }  // namespace starsink::cli::selftest

@@ -1,9 +1,8 @@
-// One writer takes a partition over from another that is still running.
+// In this check, one writer takes a partition over from another that is still running.
 
 #include <fmt/format.h>
 
 #include "cli/selftest/check.h"
-#include "cli/selftest/trial.h"
 #include "sink/protocol/progress_store.h"
 
 namespace starsink::cli::selftest {

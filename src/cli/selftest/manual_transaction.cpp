@@ -20,12 +20,6 @@ bool is_transient_failure(const LoadReply& reply) {
           reply.says("txn_in_processing") || reply.says("thrift_rpc_error") || reply.says("rpc failed"));
 }
 
-/// Throws on a transient failure. It shows nothing about the server's rules, so no check may take it for a refusal.
-LoadReply answered(LoadReply reply, std::string_view step) {
-  if (is_transient_failure(reply)) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
-  return reply;
-}
-
 void require_ok(const LoadReply& reply, std::string_view step) {
   if (!reply.ok()) throw CheckFailed(step, "OK", reply_text(reply));
 }
@@ -44,39 +38,42 @@ std::string reply_text(const LoadReply& reply) {
 }
 
 ManualTransaction::ManualTransaction(Trial& trial, const TableName& table)
-    : trial_(trial), transaction_{table.database, trial.new_name(), trial.config.multi_table ? "" : table.table} {}
+    : trial_(trial),
+      connection_(trial.config, [&trial] { return trial.interrupted(); }),
+      transaction_{table.database, trial.new_name(), trial.config.multi_table ? "" : table.table} {}
+
+/// Throws on a transient failure. It shows nothing about the server's rules, so no check may take it for a refusal.
+LoadReply ManualTransaction::send(std::string_view step, const BlockingClient::Call& call) {
+  LoadReply reply = connection_.call(call);
+  if (is_transient_failure(reply)) throw Error(ErrorKind::kUnavailable, starrocks::classify(reply, step).message);
+  return reply;
+}
 
 LoadReply ManualTransaction::try_begin(std::chrono::seconds timeout) {
   trial_.workspace.opened(transaction_);
-  LoadReply reply = trial_.connection.call([&](Client& client) { return client.begin(transaction_, timeout); });
-  if (reply.ok()) begun_at_ = reply.url;
-  return answered(std::move(reply), "begin");
+  LoadReply reply = send("begin", [&](Client& client) { return client.begin(transaction_, timeout); });
+  if (reply.ok()) back_end_ = reply.url;
+  return reply;
 }
 
 LoadReply ManualTransaction::try_load(const TableName& table, std::string_view rows, std::string_view columns) {
   starrocks::Headers headers = json_load_headers(trial_.config);
   if (!columns.empty()) headers.push_back(fmt::format("columns: {}", columns));
-  // A per-table transaction is begun on the BE that takes its rows.
-  std::string back_end = begun_at_;
   if (transaction_.multi()) {
-    LoadReply located = answered(
-        trial_.connection.call([&](Client& client) { return client.locate(transaction_, table.table, headers); }),
-        "load");
+    LoadReply located = send("load", [&](Client& client) { return client.locate(transaction_, table.table, headers); });
     if (!located.ok()) return located;
-    back_end = located.url;
+    back_end_ = located.url;
   }
   const starrocks::Body body(&rows, 1);
-  return answered(trial_.connection.call(
-                      [&](Client& client) { return client.load(transaction_, table.table, headers, back_end, body); }),
-                  "load");
+  return send("load", [&](Client& client) { return client.load(transaction_, table.table, headers, back_end_, body); });
 }
 
-LoadReply ManualTransaction::try_commit(BlockingClient& connection) {
-  return answered(connection.call([&](Client& client) { return client.commit(transaction_); }), "commit");
+LoadReply ManualTransaction::try_commit() {
+  return send("commit", [&](Client& client) { return client.commit(transaction_); });
 }
 
 LoadReply ManualTransaction::try_rollback() {
-  return answered(trial_.connection.call([&](Client& client) { return client.rollback(transaction_); }), "rollback");
+  return send("rollback", [&](Client& client) { return client.rollback(transaction_); });
 }
 
 void ManualTransaction::begin() { require_ok(try_begin(), "begin"); }
@@ -87,10 +84,10 @@ void ManualTransaction::load(const TableName& table, std::string_view rows) {
   expect_equal("the bytes that a load took", std::to_string(rows.size()), std::to_string(reply.load_bytes.value_or(0)));
 }
 
-void ManualTransaction::commit(BlockingClient& connection) {
-  const LoadReply reply = try_commit(connection);
+void ManualTransaction::commit() {
+  const LoadReply reply = try_commit();
   if (!reply.says("publish_timeout") && !reply.says("publish timeout")) require_ok(reply, "commit");
-  if (state(connection) == "VISIBLE") trial_.workspace.ended(transaction_);
+  if (state() == "VISIBLE") trial_.workspace.ended(transaction_);
 }
 
 void ManualTransaction::rollback() {
@@ -98,16 +95,15 @@ void ManualTransaction::rollback() {
   trial_.workspace.ended(transaction_);
 }
 
-std::string ManualTransaction::state(BlockingClient& connection) {
+std::string ManualTransaction::state() {
   const auto deadline = std::chrono::steady_clock::now() + trial_.config.transaction_timeout;
   while (true) {
-    const LoadReply reply =
-        answered(connection.call([&](Client& client) { return client.state(transaction_); }), "state");
+    const LoadReply reply = send("state", [&](Client& client) { return client.state(transaction_); });
     if (reply.state.empty()) throw CheckFailed("get_load_state", "a state", reply_text(reply));
     if (reply.state != "COMMITTED") return reply.state;
     if (std::chrono::steady_clock::now() > deadline)
       throw CheckFailed("a committed label, a minute later", "VISIBLE", reply.state);
-    connection.pause(transport::Duration(20));
+    connection_.pause(transport::Duration(20));
   }
 }
 

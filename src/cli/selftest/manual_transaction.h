@@ -9,7 +9,9 @@
 namespace starsink::cli::selftest {
 
 /// A transaction in the trial's mode under a new label. A check makes each call itself, so it can inspect the server in
-/// between. The `try_` calls return the server's reply, and the others throw unless the reply is a success. All throw
+/// between. It has its own connection, so one thread can commit while another reads through the trial.
+///
+/// The `try_` calls return the server's reply, and the others throw unless the reply is a success. All throw
 /// kUnavailable if the server does not answer or is busy.
 class ManualTransaction {
  public:
@@ -21,25 +23,24 @@ class ManualTransaction {
   starrocks::LoadReply try_begin(std::chrono::seconds timeout = std::chrono::seconds(60));
   /// `rows` are lines of JSON. `columns` is the header of that name, if any.
   starrocks::LoadReply try_load(const TableName& table, std::string_view rows, std::string_view columns = {});
-  starrocks::LoadReply try_commit() { return try_commit(trial_.connection); }
+  starrocks::LoadReply try_commit();
   starrocks::LoadReply try_rollback();
 
   void begin();
   void load(const TableName& table, std::string_view rows);
   /// Also waits while the label is committed but not yet visible.
-  void commit() { commit(trial_.connection); }
-  void commit(BlockingClient& connection);
+  void commit();
   void rollback();
   /// The label's state, once that is not COMMITTED.
-  std::string state() { return state(trial_.connection); }
+  std::string state();
 
  private:
-  starrocks::LoadReply try_commit(BlockingClient& connection);
-  std::string state(BlockingClient& connection);
+  starrocks::LoadReply send(std::string_view step, const BlockingClient::Call& call);
 
   Trial& trial_;
+  BlockingClient connection_;
   starrocks::LoadTransaction transaction_;
-  std::string begun_at_;
+  std::string back_end_;  ///< Takes the next load. In per-table mode, it is the BE that began the transaction.
 };
 
 /// The headers of a load of JSON lines, with the settings of `config`.

@@ -82,11 +82,13 @@ std::vector<std::string_view> hosts_in(std::string_view text) {
 
 }  // namespace
 
-Masker::Masker(const config::Settings& settings) {
+Masker::Masker(const config::Settings& settings, std::string_view database) {
   const Config& config = settings.sink;
-  for (const auto& secret : config::secrets(settings)) hide_secret(secret);
-  hide_secret(starrocks::Credentials(config).current().password);
+  std::vector<std::string> secrets = config::secrets(settings);
+  secrets.push_back(starrocks::Credentials(config).current().password);
+  for (const auto& secret : secrets) hide(secret, "****", secret.size() >= kShortestSecretInWords);
   hide(config.username, "<user>");
+  hide(database, "<database>");
   for (const auto& target : config::declared_targets(settings)) hide(target.name.database, "<database>");
 
   for (const auto& address : starrocks::jdbc_hosts(config.jdbc_url)) hide_host(address);
@@ -102,17 +104,11 @@ Masker::Masker(const config::Settings& settings) {
     hide(config.create_properties.at("storage_volume"), "<volume>");
 }
 
-void Masker::hide(std::string_view name, std::string_view mask) {
+void Masker::hide(std::string_view name, std::string_view mask, bool anywhere) {
   if (name.empty()) return;
   // Messages may contain the name as `printable` escapes it.
   for (const auto& text : {std::string(name), printable(name, 10'000)})
-    names_.push_back({to_lower(text), std::string(mask)});
-}
-
-void Masker::hide_secret(const std::string& secret) {
-  const size_t first = names_.size();
-  hide(secret, "****");
-  for (size_t i = first; i < names_.size(); ++i) names_[i].anywhere = secret.size() >= kShortestSecretInWords;
+    names_.push_back({to_lower(text), std::string(mask), anywhere});
 }
 
 void Masker::hide_host(std::string_view address) {

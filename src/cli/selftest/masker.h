@@ -12,10 +12,9 @@ namespace starsink::cli::selftest {
 /// looks like an address, since the server's errors name nodes that the file does not.
 class Masker {
  public:
-  explicit Masker(const config::Settings& settings);
+  /// `database` is the one that the self-test uses, which the file may not name.
+  Masker(const config::Settings& settings, std::string_view database);
 
-  /// Hides `name` too, wherever it stands as a word of its own, in any letter case.
-  void hide(std::string_view name, std::string_view mask);
   [[nodiscard]] std::string masked(std::string_view text) const;
 
  private:
@@ -25,7 +24,8 @@ class Masker {
     bool anywhere = false;  ///< Whether to hide it inside a longer word too.
   };
 
-  void hide_secret(const std::string& secret);
+  /// Hides `name` in any letter case. Unless `anywhere` is true, it must stand as a word of its own.
+  void hide(std::string_view name, std::string_view mask, bool anywhere = false);
   void hide_host(std::string_view address);
 
   std::vector<Name> names_;

@@ -12,9 +12,9 @@ namespace starsink::cli::selftest {
 namespace {
 
 /// Checks the settings, the address and the login as `Sink::open` does, so that errors match the other commands'.
-void connect_workspace(Workspace& workspace, const Hooks& hooks) {
+void connect_workspace(Workspace& workspace) {
   sink::require_valid(workspace.config);
-  sink::Context context(workspace.config, hooks);
+  sink::Context context(workspace.config, workspace.hooks);
   workspace.reported_version = sink::Worker(context).connect();
   const std::string& assumed = workspace.config.assume_server_version;
   workspace.version = starrocks::Version::parse(assumed.empty() ? workspace.reported_version : assumed);
@@ -32,9 +32,9 @@ std::string settle_database(Trial& trial, const DatabaseChoice& choice) {
       choice.name.empty()
           ? "the pipeline names no target database"
           : fmt::format("database {} does not exist, or the account cannot see it", printable(choice.name));
-  if (choice.demanded) throw Error(ErrorKind::kConfig, absence + "; create it, or name another with --database");
+  if (choice.must_exist) throw Error(ErrorKind::kConfig, absence + "; create it, or name another with --database");
   try {
-    trial.creating([&] { trial.workspace.create_database(trial.connection, trial.workspace.prefix); });
+    trial.creating([&] { trial.workspace.create_database(trial.connection); });
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kDenied) throw;
     throw Error(error.kind(),
@@ -60,13 +60,6 @@ void try_one_load(Trial& trial, const TableName& name) {
   }
 }
 
-void try_one_table(Trial& trial) {
-  const TableName name = trial.create_table("`v` INT NULL");
-  try_one_load(trial, name);
-  trial.select(name, "`id`");
-  trial.remove();
-}
-
 }  // namespace
 
 std::string grants_needed(const std::string& database, const std::string& user) {
@@ -76,12 +69,15 @@ std::string grants_needed(const std::string& database, const std::string& user) 
       database.empty() ? "<database>" : starrocks::quoted_name(database), starrocks::quoted_literal(user));
 }
 
-void prepare(Workspace& workspace, const DatabaseChoice& database, const Hooks& hooks) {
-  Trial trial(workspace, false, hooks);
-  connect_workspace(workspace, hooks);
+void prepare(Workspace& workspace, const DatabaseChoice& database) {
+  Trial trial(workspace, /*multi_table=*/false);
+  connect_workspace(workspace);
   trial.config.database = workspace.config.database = settle_database(trial, database);
   try {
-    try_one_table(trial);
+    const TableName name = trial.create_table("`v` INT NULL");
+    try_one_load(trial, name);
+    trial.select(name, "`id`");
+    trial.remove();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kDenied) throw;
     throw Error(error.kind(), fmt::format("{}; the self-test needs these grants, here or in a database that you name "

@@ -79,6 +79,12 @@ std::string expected_value(Comparison comparison, const std::string& json) {
   return canonical_value(comparison, comparison == Comparison::kText ? hex_digits(text) : text);
 }
 
+std::string row_json(const std::vector<TestColumn>& columns, size_t id) {
+  std::string row = fmt::format(R"({{"id":{})", id);
+  for (const auto& column : columns) row += fmt::format(",{}:{}", json_string(column.name), column.values[id]);
+  return row + '}';
+}
+
 }  // namespace
 
 std::string hex_digits(std::string_view bytes) {
@@ -87,52 +93,35 @@ std::string hex_digits(std::string_view bytes) {
   return digits;
 }
 
-RoundTrip::RoundTrip(Trial& trial, std::vector<TestColumn> test_columns)
-    : trial_(trial), columns_(std::move(test_columns)) {
-  std::vector<std::string> columns;
-  for (const auto& test_column : columns_) {
-    columns.push_back(fmt::format("{} {} NULL", starrocks::quoted_name(test_column.name), test_column.type));
-    row_count_ = std::max(row_count_, test_column.values.size() + 1);
+void round_trip(Trial& trial, std::vector<TestColumn> columns, void (*afterwards)(const TestTable&)) {
+  std::vector<std::string> definitions;
+  std::vector<std::string> selected;
+  size_t row_count = 0;
+  for (const auto& column : columns) {
+    const std::string name = starrocks::quoted_name(column.name);
+    const bool in_hex = column.comparison == Comparison::kText || column.comparison == Comparison::kBinary;
+    definitions.push_back(fmt::format("{} {} NULL", name, column.type));
+    selected.push_back(in_hex ? fmt::format("hex({})", name) : name);
+    row_count = std::max(row_count, column.values.size() + 1);
   }
-  for (auto& test_column : columns_) test_column.values.resize(row_count_, "null");
-  table_ = trial.create_table(join(columns, ", "));
-}
-
-std::vector<std::string> RoundTrip::rows() const {
+  for (auto& column : columns) column.values.resize(row_count, "null");
   std::vector<std::string> rows;
-  for (size_t id = 0; id < row_count_; ++id) {
-    std::string& row = rows.emplace_back(fmt::format(R"({{"id":{})", id));
-    for (const auto& test_column : columns_)
-      row += fmt::format(",{}:{}", json_string(test_column.name), test_column.values[id]);
-    row += '}';
-  }
-  return rows;
-}
+  for (size_t id = 0; id < row_count; ++id) rows.push_back(row_json(columns, id));
 
-void RoundTrip::expect_stored() const {
-  std::vector<std::string> columns;
-  for (const auto& test_column : columns_) {
-    const std::string name = starrocks::quoted_name(test_column.name);
-    const bool in_hex = test_column.comparison == Comparison::kText || test_column.comparison == Comparison::kBinary;
-    columns.push_back(in_hex ? fmt::format("hex({})", name) : name);
-  }
-  const SqlRows stored = trial_.select(table_, join(columns, ", "));
-  expect_equal("the number of rows", std::to_string(row_count_), std::to_string(stored.size()));
-  for (size_t id = 0; id < row_count_; ++id) {
-    for (size_t column = 0; column < columns_.size(); ++column) {
-      const TestColumn& test_column = columns_[column];
-      const auto& found = stored[id].at(column);
-      expect_equal(fmt::format("{} in row {}", test_column.type, id),
-                   expected_value(test_column.comparison, test_column.values[id]),
-                   found ? canonical_value(test_column.comparison, *found) : "NULL");
+  const TestTable target = trial.open(trial.create_table(join(definitions, ", ")));
+  target.store(rows);
+  if (afterwards != nullptr) afterwards(target);
+
+  const SqlRows stored = trial.select(target.name, join(selected, ", "));
+  expect_equal("the number of rows", std::to_string(row_count), std::to_string(stored.size()));
+  for (size_t id = 0; id < row_count; ++id) {
+    for (size_t index = 0; index < columns.size(); ++index) {
+      const TestColumn& column = columns[index];
+      const auto& found = stored[id].at(index);
+      expect_equal(fmt::format("{} in row {}", column.type, id), expected_value(column.comparison, column.values[id]),
+                   found ? canonical_value(column.comparison, *found) : "NULL");
     }
   }
-}
-
-void round_trip(Trial& trial, std::vector<TestColumn> test_columns) {
-  const RoundTrip trip(trial, std::move(test_columns));
-  trial.open(trip.table()).store(trip.rows());
-  trip.expect_stored();
 }
 
 }  // namespace starsink::cli::selftest

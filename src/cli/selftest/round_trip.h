@@ -26,26 +26,9 @@ struct TestColumn {
   std::vector<std::string> values;
 };
 
-/// A table with the given columns. Its last row is all NULL.
-class RoundTrip {
- public:
-  RoundTrip(Trial& trial, std::vector<TestColumn> test_columns);
-
-  [[nodiscard]] const TableName& table() const { return table_; }
-  /// As JSON objects, with ids from 0.
-  [[nodiscard]] std::vector<std::string> rows() const;
-  /// Throws CheckFailed for the first value that the table does not hold as it was given.
-  void expect_stored() const;
-
- private:
-  Trial& trial_;
-  std::vector<TestColumn> columns_;
-  size_t row_count_ = 0;
-  TableName table_;
-};
-
-/// Writes the columns' values through a sink, and checks what the table holds.
-void round_trip(Trial& trial, std::vector<TestColumn> test_columns);
+/// Writes the columns' values and one row of NULLs to a new table, with ids from 0. It then calls `afterwards`, if
+/// given, and throws CheckFailed for the first value that the table does not hold as it was written.
+void round_trip(Trial& trial, std::vector<TestColumn> columns, void (*afterwards)(const TestTable&) = nullptr);
 
 std::string hex_digits(std::string_view bytes);
 

@@ -1,10 +1,9 @@
-// What a load does with its rows.
+// These checks test what the server does with the rows of a load.
 
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/selftest/check.h"
-#include "cli/selftest/trial.h"
 #include "starrocks/catalog.h"
 #include "starrocks/sql_text.h"
 
@@ -13,51 +12,49 @@ namespace {
 
 /// starsink keeps one row for each key, so it must tell keys apart as the server does: byte for byte.
 void check_upserts(Trial& trial) {
-  const TableName name = trial.create_table("`k` VARCHAR(8) NOT NULL, `v` INT NULL", "PRIMARY KEY (`id`, `k`)");
-  const TestTable target = trial.open(name);
+  const TestTable target =
+      trial.open(trial.create_table("`k` VARCHAR(8) NOT NULL, `v` INT NULL", "PRIMARY KEY (`id`, `k`)"));
   target.store({R"({"id":1,"k":"a","v":1})", R"({"id":2,"k":"a","v":2})", R"({"id":3,"k":"a","v":3})"});
   target.store({R"({"id":1,"k":"a","v":null})", R"({"id":2,"k":"A","v":2})", R"({"id":3,"k":"a ","v":3})"});
-  trial.expect_rows("after upserts of one equal and two nearly equal keys", name, "`id`, `v`",
+  trial.expect_rows("after upserts of one equal and two nearly equal keys", target.name, "`id`, `v`",
                     "(1, NULL) (2, 2) (2, 2) (3, 3) (3, 3)");
 }
 
 void check_deletes(Trial& trial) {
-  const TableName name = trial.create_table("`v` INT NOT NULL");
-  const TestTable target = trial.open(name);
+  const TestTable target = trial.open(trial.create_table("`v` INT NOT NULL"));
   target.store({R"({"id":1,"v":1})", R"({"id":2,"v":2})", R"({"id":3,"v":3})"});
   for (const char* key : {R"({"id":1})", R"({"id":2})", R"({"id":9})"}) target.writer.remove(target.table, key);
   target.store({R"({"id":2,"v":20})"});
-  trial.expect_rows("after deleting 1 and 2, and writing 2 again", name, "`id`, `v`", "(2, 20) (3, 3)");
+  trial.expect_rows("after deleting 1 and 2, and writing 2 again", target.name, "`id`, `v`", "(2, 20) (3, 3)");
   target.writer.remove(target.table, R"({"id":3})");
   target.writer.flush();
-  trial.expect_rows("after a load that only deletes 3", name, "`id`, `v`", "(2, 20)");
+  trial.expect_rows("after a load that only deletes 3", target.name, "`id`, `v`", "(2, 20)");
 }
 
 void check_partial_updates(Trial& trial) {
-  const TableName name = trial.create_table("`a` INT NULL, `b` INT NULL DEFAULT '7'");
   trial.config.tables = {{.name = R"(\.*)", .partial_update = true}};
-  const TestTable target = trial.open(name);
+  const TestTable target = trial.open(trial.create_table("`a` INT NULL, `b` INT NULL DEFAULT '7'"));
   target.store({R"({"id":1,"a":1,"b":1})"});
   target.store({R"({"id":1,"a":10})", R"({"id":2,"a":20})"});
-  trial.expect_rows("after rows that leave the last column out", name, "`id`, `a`, `b`", "(1, 10, 1) (2, 20, 7)");
+  trial.expect_rows("after rows that leave the last column out", target.name, "`id`, `a`, `b`",
+                    "(1, 10, 1) (2, 20, 7)");
 }
 
 void check_merge_condition(Trial& trial) {
-  const TableName name = trial.create_table("`seq` INT NOT NULL, `v` VARCHAR(8) NULL");
   trial.config.tables = {{.name = R"(\.*)", .merge_condition = "seq"}};
-  const TestTable target = trial.open(name);
+  const TestTable target = trial.open(trial.create_table("`seq` INT NOT NULL, `v` VARCHAR(8) NULL"));
   target.store(
       {R"({"id":1,"seq":5,"v":"first"})", R"({"id":2,"seq":5,"v":"first"})", R"({"id":3,"seq":5,"v":"first"})"});
   target.store(
       {R"({"id":1,"seq":4,"v":"older"})", R"({"id":2,"seq":5,"v":"equal"})", R"({"id":3,"seq":6,"v":"newer"})"});
-  trial.expect_rows("after an older, an equal and a newer row", name, "`id`, `v`", "(1, first) (2, equal) (3, newer)");
+  trial.expect_rows("after an older, an equal and a newer row", target.name, "`id`, `v`",
+                    "(1, first) (2, equal) (3, newer)");
 }
 
 void check_strict_mode(Trial& trial) {
-  const TableName name = trial.create_table("`v` INT NULL", Trial::kKeyless);
   // The row must get past starsink's own check.
   trial.config.validate_rows = false;
-  const TestTable target = trial.open(name);
+  const TestTable target = trial.open(trial.create_table("`v` INT NULL", Trial::kKeyless));
   target.writer.upsert(target.table, R"({"id":1,"v":1})", {.partition = 0});
   target.writer.upsert(target.table, R"({"id":2,"v":"no number"})", {.partition = 0, .txn_end = true});
   try {
@@ -113,12 +110,11 @@ void check_default_timestamp(Trial& trial) {
   const auto zone = starrocks::server_time_zone(zone_name);
   if (!zone) throw CheckFailed("the cluster's time_zone", "a zone that this machine knows", printable(zone_name));
 
-  const TableName name = trial.create_table("`at_time` DATETIME NULL DEFAULT CURRENT_TIMESTAMP");
   // The loads name a zone that few clusters have, and the server must not follow it.
   trial.config.time_zone = "GMT-09:30";
-  const TestTable target = trial.open(name);
+  const TestTable target = trial.open(trial.create_table("`at_time` DATETIME NULL DEFAULT CURRENT_TIMESTAMP"));
   const auto expect_now = [&](std::string_view subject, size_t row) {
-    const std::string found = trial.select(name, "`at_time`").at(row).at(0).value_or("NULL");
+    const std::string found = trial.select(target.name, "`at_time`").at(row).at(0).value_or("NULL");
     const auto now = std::chrono::system_clock::now();
     // The hour that repeats when summer time ends has two readings, so the times are compared as a clock shows them.
     const auto fields = DateTimeFields::parse(found);
@@ -142,11 +138,10 @@ void check_read_limit(Trial& trial) {
   for (int id = 0; id < 2000; ++id) stored.push_back(fmt::format(R"({{"id":{}}})", id));
   trial.open(name).store(stored);
   const std::string query = fmt::format("SELECT `id` FROM {} ORDER BY `id` LIMIT 1500", starrocks::quoted_name(name));
-  // This stands for a global limit. It lasts for one connection only, so each try of the read sets it.
-  const transport::SqlReply reply = trial.connection.try_sql({"SET sql_select_limit = 2", "SYNC", query});
-  if (!reply.ok()) throw statement_error(reply, query);
+  // The session variable imitates a global limit. It lasts for one connection only, so each try of the read sets it.
+  const SqlRows found = trial.connection.execute({"SET sql_select_limit = 2", "SYNC", query});
   expect_equal("the rows of a read with LIMIT 1500, under a lower sql_select_limit", "1500",
-               std::to_string(reply.rows.size()));
+               std::to_string(found.size()));
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
-// Each kind of DDL, through the library, with rows before it and after it.
+// These checks run each kind of DDL through the library, and load rows before and after it.
 
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/selftest/check.h"
-#include "cli/selftest/trial.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
@@ -61,50 +60,45 @@ void check_create_table(Trial& trial) {
 
 void check_add_column(Trial& trial) {
   const TestTable target = filled_table(trial);
-  const TableName name = target.table.schema().name;
   target.writer.alter(target.table, AddColumn{{.name = "c", .type = ColumnType::parse("INT"), .default_value = "7"}});
   target.store({R"({"id":2,"a":20,"b":"new","c":2})"});
-  trial.expect_rows("after ADD COLUMN", name, "`id`, `a`, `b`, `c`", "(1, 10, old, 7) (2, 20, new, 2)");
+  trial.expect_rows("after ADD COLUMN", target.name, "`id`, `a`, `b`, `c`", "(1, 10, old, 7) (2, 20, new, 2)");
 }
 
 void check_widen_column(Trial& trial) {
   const TestTable target = filled_table(trial);
-  const TableName name = target.table.schema().name;
   target.writer.alter(target.table, WidenColumn{"a", ColumnType::parse("BIGINT")});
   target.store({R"({"id":2,"a":5000000000,"b":"new"})"});
-  trial.expect_rows("after MODIFY COLUMN", name, "`id`, `a`, `b`", "(1, 10, old) (2, 5000000000, new)");
+  trial.expect_rows("after MODIFY COLUMN", target.name, "`id`, `a`, `b`", "(1, 10, old) (2, 5000000000, new)");
 }
 
 void check_rename_column(Trial& trial) {
   const TestTable target = filled_table(trial);
-  const TableName name = target.table.schema().name;
   target.writer.alter(target.table, RenameColumn{"a", "c"});
   target.store({R"({"id":2,"c":20,"b":"new"})"});
-  trial.expect_rows("after RENAME COLUMN", name, "`id`, `c`, `b`", "(1, 10, old) (2, 20, new)");
+  trial.expect_rows("after RENAME COLUMN", target.name, "`id`, `c`, `b`", "(1, 10, old) (2, 20, new)");
 }
 
 void check_drop_column(Trial& trial) {
   const TestTable target = filled_table(trial);
-  const TableName name = target.table.schema().name;
   target.writer.alter(target.table, DropColumn{"a"});
   target.store({R"({"id":2,"b":"new"})"});
-  expect_equal("the columns after DROP COLUMN", "id, b", stored_column_names(trial, name));
-  trial.expect_rows("after DROP COLUMN", name, "`id`, `b`", "(1, old) (2, new)");
+  expect_equal("the columns after DROP COLUMN", "id, b", stored_column_names(trial, target.name));
+  trial.expect_rows("after DROP COLUMN", target.name, "`id`, `b`", "(1, old) (2, new)");
 }
 
 void check_truncate(Trial& trial) {
   const TestTable target = filled_table(trial);
   target.writer.truncate(target.table);
   target.store({R"({"id":2,"a":20,"b":"new"})"});
-  trial.expect_rows("after TRUNCATE and one more row", target.table.schema().name, "`id`, `b`", "(2, new)");
+  trial.expect_rows("after TRUNCATE and one more row", target.name, "`id`, `b`", "(2, new)");
 }
 
 void check_drop_table(Trial& trial) {
   const TestTable target = filled_table(trial);
-  const TableName name = target.table.schema().name;
   target.writer.alter(target.table, DropTable{});
   target.writer.flush();
-  expect_equal("the columns after DROP TABLE", "none", stored_column_names(trial, name));
+  expect_equal("the columns after DROP TABLE", "none", stored_column_names(trial, target.name));
 }
 
 }  // namespace

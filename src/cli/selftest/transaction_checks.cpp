@@ -1,4 +1,4 @@
-// The server rules that the commit protocol depends on.
+// These checks test the server rules that the commit protocol depends on.
 
 #include <fmt/format.h>
 
@@ -32,13 +32,12 @@ void check_isolation(Trial& trial) {
 void check_atomic_visibility(Trial& trial) {
   constexpr size_t kCommits = 3;
   const std::array tables{create_log(trial), create_log(trial)};
-  BlockingClient committer(trial.config, [&] { return trial.interrupted(); });
   for (size_t commits = 1; commits <= kCommits; ++commits) {
     ManualTransaction transaction(trial, tables[0]);
     transaction.begin();
     for (const auto& table : tables) transaction.load(table, kOneRow);
 
-    auto commit = std::async(std::launch::async, [&] { transaction.commit(committer); });
+    auto commit = std::async(std::launch::async, [&] { transaction.commit(); });
     bool seen = false;
     for (bool ended = false; !ended;) {
       ended = commit.wait_for(std::chrono::milliseconds(2)) == std::future_status::ready;

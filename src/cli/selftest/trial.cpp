@@ -32,11 +32,10 @@ void TestTable::store(const std::vector<std::string>& rows) const {
   writer.flush();
 }
 
-Trial::Trial(Workspace& shared, bool multi_table, Hooks hooks)
+Trial::Trial(Workspace& shared, bool multi_table)
     : workspace(shared),
       config(shared.config),
       connection(shared.config, [this] { return interrupted(); }),
-      hooks_(std::move(hooks)),
       stem_(shared.new_stem()) {
   config.multi_table = multi_table;
 }
@@ -72,14 +71,14 @@ void Trial::creating(const std::function<void()>& call) {
 
 Writer& Trial::open() {
   throw_if_stopping();
-  Sink sink = Sink::open(config, hooks_);
+  Sink sink = Sink::open(config, workspace.hooks);
   const std::scoped_lock lock(mutex_);
   return sinks_.emplace_back(std::move(sink)).writer(0);
 }
 
 TestTable Trial::open(const TableName& name) {
   Writer& writer = open();
-  return {writer, writer.table(name.database, name.table)};
+  return {name, writer, writer.table(name.database, name.table)};
 }
 
 SqlRows Trial::select(const TableName& name, std::string_view columns) {

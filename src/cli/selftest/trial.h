@@ -22,6 +22,7 @@ void expect_equal(std::string_view subject, std::string_view expected, std::stri
 
 /// One of a check's tables, as one of its sinks sees it.
 struct TestTable {
+  TableName name;
   Writer& writer;
   Table table;
 
@@ -36,7 +37,7 @@ class Trial {
   /// A table without a key reveals a row that is stored twice.
   static constexpr const char* kKeyless = "DUPLICATE KEY (`id`)";
 
-  Trial(Workspace& shared, bool multi_table, Hooks hooks);
+  Trial(Workspace& shared, bool multi_table);
   ~Trial();
 
   Workspace& workspace;
@@ -73,7 +74,6 @@ class Trial {
   void throw_if_stopping() const;
   void close_sinks();
 
-  const Hooks hooks_;
   const std::string stem_;
   int names_ = 0;
   std::atomic<bool> creating_ = false;

@@ -1,4 +1,4 @@
-// Every type, with awkward values, through the library and back over the MySQL port.
+// These checks write awkward values of every type through the library, and read them back with SQL.
 
 #include <fmt/format.h>
 
@@ -71,7 +71,7 @@ void check_text(Trial& trial) {
                      {"fixed", "CHAR(4)", kText, {R"("ab")", R"("abcd")", R"("")", R"("éé")"}}});
 }
 
-/// Arrays and JSON share the rows, since the way that bytes are sent must not harm them.
+/// The rows also have arrays and JSON, because a binary column changes how the whole row is sent.
 void check_binary(Trial& trial) {
   std::string every_byte;
   for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);
@@ -105,7 +105,7 @@ void check_maps_and_structs(Trial& trial) {
               {"pair", "STRUCT<n INT, s VARCHAR(20)>", kJson, {R"({"n":1,"s":"a\"b"})", R"({"s":null,"n":2})"}}});
 }
 
-/// One expression reads a field of its own, and the other a field that has its column's name.
+/// One expression reads a field that is not a column, and the other a field that has its column's name.
 void check_load_expressions(Trial& trial) {
   const TableName name =
       trial.create_table("`visitors` BITMAP BITMAP_UNION, `seen` HLL HLL_UNION", "AGGREGATE KEY (`id`)");
@@ -124,23 +124,24 @@ void check_column_names(Trial& trial) {
       {{"order", "INT", kExact, {"1"}}, {"Mixed Case", "SMALLINT", kExact, {"2"}}, {"größe", "BIGINT", kExact, {"3"}}});
 }
 
-/// An update that leaves columns out has starsink read them, as the server prints them, and send them again.
+/// If an update omits columns, starsink reads their values with SQL and sends them again. They must not change.
 void check_kept_values(Trial& trial) {
-  const RoundTrip trip(trial, {{"flag", "BOOLEAN", kExact, {"true"}},
-                               {"large", "LARGEINT", kExact, {"18446744073709551617"}},
-                               {"money", "DECIMAL(18, 2)", kExact, {"-1.25"}},
-                               {"wide", "DOUBLE", kDouble, {"0.30000000000000004"}},
-                               {"at_time", "DATETIME", kExact, {R"("2024-02-29 23:59:59")"}},
-                               {"note", "VARCHAR(40)", kText, {R"("\"é\" \\ \n 😀")"}},
-                               {"octets", "VARBINARY(8)", kBinary, {R"("00ff5c")"}},
-                               {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["a\"b","c\\d",null])"}},
-                               {"doc", "JSON", kJson, {R"({"a":[1,"b\"c"]})"}}});
-  const TestTable target = trial.open(trip.table());
-  target.store(trip.rows());
-  target.writer.update(target.table, R"({"id":0,"flag":true})");
-  target.writer.update(target.table, R"({"id":1,"flag":null})");
-  target.writer.flush();
-  trip.expect_stored();
+  const auto update_one_column = [](const TestTable& target) {
+    target.writer.update(target.table, R"({"id":0,"flag":true})");
+    target.writer.update(target.table, R"({"id":1,"flag":null})");
+    target.writer.flush();
+  };
+  round_trip(trial,
+             {{"flag", "BOOLEAN", kExact, {"true"}},
+              {"large", "LARGEINT", kExact, {"18446744073709551617"}},
+              {"money", "DECIMAL(18, 2)", kExact, {"-1.25"}},
+              {"wide", "DOUBLE", kDouble, {"0.30000000000000004"}},
+              {"at_time", "DATETIME", kExact, {R"("2024-02-29 23:59:59")"}},
+              {"note", "VARCHAR(40)", kText, {R"("\"é\" \\ \n 😀")"}},
+              {"octets", "VARBINARY(8)", kBinary, {R"("00ff5c")"}},
+              {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["a\"b","c\\d",null])"}},
+              {"doc", "JSON", kJson, {R"({"a":[1,"b\"c"]})"}}},
+             update_one_column);
 }
 
 }  // namespace

@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <random>
 
+#include "base/problems.h"
 #include "base/text.h"
 #include "sink/protocol/session.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::cli::selftest {
 namespace {
-
-constexpr int kRemovalAttempts = 3;
 
 std::string random_prefix() {
   std::random_device random;
@@ -64,16 +63,12 @@ bool name_is_taken(const transport::SqlReply& reply) {
 
 }  // namespace
 
-Workspace::Workspace(const Config& pipeline) : prefix(random_prefix()), config(selftest_config(pipeline, prefix)) {}
+Workspace::Workspace(const Config& pipeline, Hooks sink_hooks)
+    : prefix(random_prefix()), hooks(std::move(sink_hooks)), config(selftest_config(pipeline, prefix)) {}
 
 void Workspace::raise(Stop level) {
   const std::scoped_lock lock(mutex_);
   stop_ = std::max(stop(), level);
-}
-
-std::string Workspace::new_stem() {
-  const std::scoped_lock lock(mutex_);
-  return fmt::format("{}_{}_", prefix, ++stems_);
 }
 
 /// An unanswered statement may have created the object. So the object is listed before the statement is sent, and
@@ -85,7 +80,7 @@ void Workspace::create(BlockingClient& connection, const std::string& statement,
   lock.unlock();
   bool may_exist = false;
   for (int tried = 1;; ++tried) {
-    const transport::SqlReply reply = connection.try_sql_once({statement});
+    const transport::SqlReply reply = connection.try_once({statement});
     // The name is this run's alone, so only an earlier try can have taken it.
     if (reply.ok() || (tried > 1 && name_is_taken(reply))) return;
     may_exist = may_exist || reply.reach == transport::Reach::kUnanswered;
@@ -96,9 +91,9 @@ void Workspace::create(BlockingClient& connection, const std::string& statement,
   }
 }
 
-void Workspace::create_database(BlockingClient& connection, const std::string& name) {
-  const std::string quoted = starrocks::quoted_name(name);
-  create(connection, "CREATE DATABASE " + quoted, name, fmt::format("DROP DATABASE IF EXISTS {} FORCE", quoted));
+void Workspace::create_database(BlockingClient& connection) {
+  const std::string quoted = starrocks::quoted_name(prefix);
+  create(connection, "CREATE DATABASE " + quoted, prefix, fmt::format("DROP DATABASE IF EXISTS {} FORCE", quoted));
 }
 
 void Workspace::create_table(BlockingClient& connection, const TableName& name, const std::string& definition) {
@@ -132,43 +127,37 @@ void Workspace::remove(BlockingClient& connection, const std::string& stem) {
   const auto drops = drops_;
   lock.unlock();
 
-  // The server ends a transaction at its deadline anyway, so a rollback gets one try.
-  for (const auto& [label, transaction] : open) {
-    if (!label.starts_with(stem)) continue;
-    ended(transaction);
-    connection.call(
-        [&open_transaction = transaction](starrocks::Client& client) { return client.rollback(open_transaction); });
+  std::vector<Error> problems;
+  for (const auto& entry : open) {
+    if (!entry.first.starts_with(stem)) continue;
+    // The server ends a transaction at its deadline anyway, so a rollback gets one try.
+    ended(entry.second);
+    passes(problems,
+           [&] { connection.call([&](starrocks::Client& client) { return client.rollback(entry.second); }); });
   }
-  std::optional<Error> refusal;
   for (auto drop = drops.rbegin(); drop != drops.rend(); ++drop) {
     if (!drop->first.starts_with(stem)) continue;
-    try {
-      connection.execute(drop->second);
+    if (passes(problems, [&] { connection.execute({drop->second}); })) {
       const std::scoped_lock erasing(mutex_);
       drops_.erase(drop->first);
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::kUnavailable) throw;
-      if (!refusal) refusal = error;
+    } else if (problems.back().kind() == ErrorKind::kUnavailable) {
+      throw Error(problems.back());
     }
   }
-  if (refusal) throw Error(*refusal);
+  if (!problems.empty()) throw Error(problems.front());
 }
 
 std::string Workspace::remove_all() {
   Config impatient = config;
   impatient.request_timeout = std::min<Config::Duration>(config.request_timeout, std::chrono::seconds(15));
+  BlockingClient connection(impatient, [this] { return stop() == Stop::kAtOnce; });
   std::string cause;
-  for (int attempt = 0; attempt < kRemovalAttempts; ++attempt) {
-    try {
-      BlockingClient connection(impatient, [this] { return stop() == Stop::kAtOnce; }, /*tries=*/1);
-      if (attempt > 0) connection.pause(transport::Duration(200));
-      remove(connection, prefix);
-      return "";
-    } catch (const Error& error) {
-      cause = error.what();
-    } catch (const Interrupted&) {
-      cause = "a second signal came";
-    }
+  try {
+    remove(connection, prefix);
+  } catch (const Error& error) {
+    cause = error.what();
+  } catch (const Interrupted&) {
+    cause = "a second signal came";
   }
   return leftovers().empty() ? "" : cause;
 }

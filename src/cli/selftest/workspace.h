@@ -9,6 +9,7 @@
 
 #include "cli/selftest/blocking_client.h"
 #include "starrocks/version.h"
+#include "starsink/hooks.h"
 
 namespace starsink::cli::selftest {
 
@@ -25,10 +26,11 @@ enum class Stop {
 class Workspace {
  public:
   /// Keeps the pipeline's connection settings, and drops what belongs to its job, tables and rows.
-  explicit Workspace(const Config& pipeline);
+  Workspace(const Config& pipeline, Hooks sink_hooks);
 
   /// Starts the name of every table, database and label of this run.
   const std::string prefix;
+  const Hooks hooks;
 
   // These are set before the first check starts.
   Config config;  ///< Its `database` is where the tables go.
@@ -40,20 +42,20 @@ class Workspace {
   void raise(Stop level);
 
   /// Returns a name prefix that no other call returns.
-  std::string new_stem();
-  /// Creates a database, whose name must start with `prefix`.
-  void create_database(BlockingClient& connection, const std::string& name);
+  std::string new_stem() { return prefix + '_' + std::to_string(++stems_) + '_'; }
+  /// Creates the database whose name is `prefix`.
+  void create_database(BlockingClient& connection);
   void create_table(BlockingClient& connection, const TableName& name, const std::string& definition);
   /// Lists a table for removal before the library creates it.
   void expect_table(const TableName& name);
+  /// A transaction is listed for rollback from `opened` until `ended`.
   void opened(const starrocks::LoadTransaction& transaction);
   void ended(const starrocks::LoadTransaction& transaction);
 
   /// Rolls back the labels and drops the objects whose names start with `stem`. Throws the first failure; whatever was
   /// not dropped stays listed.
   void remove(BlockingClient& connection, const std::string& stem);
-  /// Removes everything that is still listed, with retries. Returns the reason if that fails, and otherwise an empty
-  /// string.
+  /// Removes everything that is still listed. Returns the reason if that fails, and otherwise an empty string.
   std::string remove_all();
   /// The statements that would remove what is still listed.
   [[nodiscard]] std::vector<std::string> leftovers() const;
@@ -64,7 +66,7 @@ class Workspace {
 
   mutable std::mutex mutex_;
   std::atomic<Stop> stop_ = Stop::kNo;
-  int stems_ = 0;
+  std::atomic<int> stems_ = 0;
   /// By name, the statement that drops it. A database's name sorts before those of its tables.
   std::map<std::string, std::string> drops_;
   std::map<std::string, starrocks::LoadTransaction> open_;  ///< By label.
