@@ -1,15 +1,16 @@
 #include "config/document.h"
 
 #include <fmt/format.h>
-#include <iconv.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <sstream>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -19,45 +20,14 @@ namespace {
 constexpr int kMaxDepth = 16;
 constexpr size_t kMaxNodes = 200'000;
 
-std::optional<std::string> to_utf8(std::string text, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string out(text.size() * 2, '\0');
-  char* from = text.data();
-  char* to = out.data();
-  size_t from_left = text.size();
-  size_t to_left = out.size();
-  iconv(converter, &from, &from_left, &to, &to_left);
-  iconv_close(converter);
-  if (from_left > 0) return std::nullopt;
-  out.resize(out.size() - to_left);
-  return out;
-}
-
-/// By the byte order mark, or else by the zero bytes of a first character that is ASCII.
-const char* wide_encoding(std::string_view content) {
-  if (content.size() < 4) return nullptr;
-  const auto zero = [&](size_t i) { return content[i] == '\0'; };
-  if (zero(0) && zero(1)) return "UTF-32BE";
-  if (zero(2) && zero(3)) return "UTF-32LE";
-  if (zero(0) || content.starts_with("\xFE\xFF")) return "UTF-16BE";
-  if (zero(1) || content.starts_with("\xFF\xFE")) return "UTF-16LE";
-  return nullptr;
-}
-
-std::string plain_text(std::string_view content, const std::string& path) {
-  const char* encoding = wide_encoding(content);
-  const auto decoded = encoding != nullptr ? to_utf8(std::string(content), encoding) : std::string(content);
-  if (!decoded || decoded->find('\0') != std::string::npos) {
-    throw Error(ErrorKind::kConfig, fmt::format("{}: this is not a text file; save it as UTF-8", path));
-  }
-  std::string_view rest = *decoded;
-  while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
-  if (rest.ends_with('\x1A')) rest.remove_suffix(1);
-  std::string text;
-  for (size_t i = 0; i < rest.size(); ++i) {
-    if (!rest.substr(i).starts_with("\r\n")) text += rest[i] == '\r' ? '\n' : rest[i];
-  }
+/// Removes what editors leave and yaml-cpp does not expect: carriage returns, repeated byte order marks and a final
+/// Ctrl-Z. Text with zero bytes is not UTF-8, so it goes to yaml-cpp unchanged.
+std::string without_editor_marks(std::string text) {
+  if (text.find('\0') != std::string::npos) return text;
+  while (text.starts_with("\uFEFF")) text.erase(0, 3);
+  if (text.ends_with('\x1A')) text.pop_back();
+  replace_all(text, "\r\n", "\n");
+  replace_all(text, "\r", "\n");
   return text + '\n';
 }
 
@@ -66,8 +36,9 @@ std::string_view line_at(std::string_view text, int index) {
   return text.substr(0, text.find('\n'));
 }
 
-/// The line itself is never quoted, since it may hold a password.
+/// Suggests a remedy for a syntax error. It never quotes the line, which may hold a password.
 std::string_view yaml_advice(const YAML::Exception& error, std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) return "the file is not UTF-8 text; save it as UTF-8 and try again";
   const std::string_view line = line_at(text, error.mark.line);
   if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t")) return "indent with spaces, not tabs";
   if (contains(text, "\xC2\xA0")) return "the file has no-break spaces, as copied from a web page; type plain ones";
@@ -83,50 +54,63 @@ std::string_view yaml_advice(const YAML::Exception& error, std::string_view text
          "and a value that holds ': ' needs quotes";
 }
 
-/// Notes where a document's content starts.
-class ContentFinder : public YAML::EventHandler {
+/// Collects what the tree from YAML::Load omits: later documents, and the spelling of values that it reads as null.
+class DocumentScan : public YAML::EventHandler {
  public:
-  std::optional<int> line;
+  std::optional<int> second_document_line;
+  std::map<int, std::string> null_words;       ///< Each unquoted null, Null or NULL, by its offset.
+  std::map<int, YAML::anchor_t> empty_values;  ///< The anchor, if any, of each empty value, by its offset.
+
+  explicit DocumentScan(std::string text) {
+    // yaml-cpp reports all three spellings as "no value", but `csv.null: NULL` means the word. So this parses a copy in
+    // which they read tull, Pull and PULL. In every Unicode encoding, these letters keep the offsets and escapes valid.
+    std::ranges::replace(text, 'n', 't');
+    std::ranges::replace(text, 'N', 'P');
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    // The loop needs a bound, because yaml-cpp finds documents without end at a stray comma.
+    while (documents_ <= kMaxDepth && parser.HandleNextDocument(*this)) ++documents_;
+  }
 
  private:
-  void found(const YAML::Mark& mark) { line = line.value_or(mark.line + 1); }
+  void note_content(const YAML::Mark& mark) {
+    if (documents_ > 0 && !second_document_line) second_document_line = mark.line + 1;
+  }
 
-  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
-    found(mark);
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string& value) override {
+    note_content(mark);
+    if (value == "tull") null_words[mark.pos] = "null";
+    if (value == "Pull" || value == "PULL") null_words[mark.pos] = 'N' + value.substr(1);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
-    found(mark);
+    note_content(mark);
   }
   void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
-    found(mark);
+    note_content(mark);
   }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { empty_values.emplace(mark.pos, anchor); }
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
   void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
   void OnSequenceEnd() override {}
   void OnMapEnd() override {}
+
+  int documents_ = 0;
 };
 
-/// YAML::Load would drop later documents silently, and YAML::LoadAll never returns on a stray comma.
-std::optional<int> later_document_line(const std::string& text) {
-  std::istringstream stream(text);
-  YAML::Parser parser(stream);
-  ContentFinder first;
-  ContentFinder later;
-  parser.HandleNextDocument(first);
-  for (int i = 0; i < kMaxDepth && parser.HandleNextDocument(later);) ++i;
-  return later.line;
-}
+/// yaml-cpp passes invalid UTF-8 through, and replaces invalid UTF-16 by U+FFFD.
+bool is_misdecoded(std::string_view text) { return !is_utf8(text) || contains(text, "\uFFFD"); }
 
+/// Turns a YAML tree into a list of dotted keys.
 class Flattener {
  public:
-  Flattener(std::string_view text, const std::string& path) : text_(text), path_(path) {}
+  Flattener(const DocumentScan& scan, const std::string& path) : scan_(scan), path_(path) {}
 
   void add_mapping(const YAML::Node& mapping, const std::string& prefix, int depth, std::vector<YamlKey>& entries) {
     for (const auto& pair : mapping) {
       const int line = pair.first.Mark().line + 1;
-      YamlKey entry{.key = prefix + as_written(pair.first, line), .line = line};
+      YamlKey entry{.key = prefix + as_written(pair.first), .line = line};
+      if (is_misdecoded(entry.key)) entry.problem = "the key is not UTF-8; save the file as UTF-8";
       count_node(depth, line);
       if (pair.second.IsMap() && pair.second.size() > 0) {
         add_mapping(pair.second, entry.key + '.', depth + 1, entries);
@@ -135,14 +119,14 @@ class Flattener {
       if (pair.second.IsSequence()) {
         add_list(pair.second, depth, entry);
       } else {
-        add_item(pair.second, line, entry);
+        add_item(pair.second, entry);
       }
       entries.push_back(std::move(entry));
     }
   }
 
  private:
-  /// Aliases can make a small file endless.
+  /// Bounds the work, because aliases can expand a small file without limit.
   void count_node(int depth, int line) {
     if (depth <= kMaxDepth && ++nodes_ <= kMaxNodes) return;
     throw Error(ErrorKind::kConfig, fmt::format("{}:{}: too deep or too large for a pipeline file", path_, line));
@@ -155,47 +139,44 @@ class Flattener {
       if (item.IsMap()) {
         add_mapping(item, "", depth + 1, entry.mappings.emplace_back());
       } else {
-        add_item(item, item.Mark().line + 1, entry);
+        add_item(item, entry);
       }
     }
   }
 
-  void add_item(const YAML::Node& node, int line, YamlKey& entry) const {
-    entry.items.push_back(as_written(node, line));
+  void add_item(const YAML::Node& node, YamlKey& entry) const {
+    const auto empty = scan_.empty_values.find(node.Mark().pos);
+    const bool is_empty = node.IsNull() && empty != scan_.empty_values.end();
+    const std::string& value = entry.items.emplace_back(is_empty ? "" : as_written(node));
     const bool tagged = node.Tag().size() > 1 && !node.Tag().starts_with("tag:yaml.org");
     if (node.IsSequence()) {
-      entry.flaw = "takes no list inside a list";
-    } else if (tagged || (node.IsNull() && source_of(node, line).starts_with('&'))) {
-      entry.flaw = "YAML drops a word that starts with ! or &; put the value in single quotes";
-    } else if (!to_utf8(entry.items.back(), "UTF-8")) {
-      entry.flaw = "the value is not UTF-8; save the file as UTF-8";
+      entry.problem = "takes no list inside a list";
+    } else if (tagged || (is_empty && empty->second != YAML::NullAnchor)) {
+      entry.problem = "YAML drops a word that starts with ! or &; put the value in single quotes";
+    } else if (is_misdecoded(value)) {
+      entry.problem = "the value is not UTF-8; save the file as UTF-8, and put backslashes in single quotes";
+    } else if (node.Tag() == "?" && contains(value, "\r")) {  // "?" is the tag of an unquoted value.
+      entry.problem = "the value holds a carriage return; save the file as UTF-8";
     }
   }
 
-  /// The file from where `node` starts, if that is on `line`.
-  [[nodiscard]] std::string_view source_of(const YAML::Node& node, int line) const {
-    if (node.Mark().line + 1 != line) return "";
-    return text_.substr(std::min<size_t>(node.Mark().pos, text_.size()));
-  }
-
-  /// Values are text, so `null` stays a word.
-  [[nodiscard]] std::string as_written(const YAML::Node& node, int line) const {
+  [[nodiscard]] std::string as_written(const YAML::Node& node) const {
     if (!node.IsNull()) return node.Scalar();
-    const std::string_view word = source_of(node, line).substr(0, 4);
-    return equals_ignoring_case(word, "null") ? std::string(word) : "";
+    const auto word = scan_.null_words.find(node.Mark().pos);
+    return word == scan_.null_words.end() ? "" : word->second;
   }
 
-  std::string_view text_;
+  const DocumentScan& scan_;
   const std::string& path_;
   size_t nodes_ = 0;
 };
 
 bool is_variable_name(std::string_view name) {
-  const auto allowed = [](char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z'); };
-  return !name.empty() && !is_digit(name.front()) && std::ranges::all_of(to_lower(name), allowed);
+  const auto allowed = [](char c) { return is_digit(c) || c == '_' || is_letter(c); };
+  return !name.empty() && !is_digit(name.front()) && std::ranges::all_of(name, allowed);
 }
 
-/// The value of what stands between `${` and `}`; nothing if that is no variable.
+/// Evaluates the text between `${` and `}`. Returns nothing if that text does not name a variable.
 std::optional<std::string> variable_value(std::string_view reference) {
   const size_t fallback = reference.find(":-");
   const std::string name(reference.substr(0, fallback));
@@ -212,22 +193,23 @@ std::optional<std::string> variable_value(std::string_view reference) {
 }  // namespace
 
 std::vector<YamlKey> parse_document(std::string_view content, const std::string& path) {
-  const std::string text = plain_text(content, path);
+  const std::string text = without_editor_marks(std::string(content));
   std::vector<YamlKey> entries;
   try {
-    if (const auto line = later_document_line(text)) {
+    const YAML::Node root = YAML::Load(text);
+    const DocumentScan scan(text);
+    if (const auto line = scan.second_document_line) {
       throw Error(ErrorKind::kConfig, fmt::format("{}:{}: a second YAML document starts here; remove the '---' above "
                                                   "it, and start every block in the same column",
                                                   path, *line));
     }
-    const YAML::Node root = YAML::Load(text);
     if (!root.IsMap()) {
       throw Error(ErrorKind::kConfig,
-                  fmt::format("{}:1: this is not a pipeline file, which has 'source:' and 'sink:' blocks; `starsink "
-                              "init` writes one",
+                  fmt::format("{}:1: this is not a pipeline file, which is UTF-8 text with 'source:' and 'sink:' "
+                              "blocks; `starsink init` writes one",
                               path));
     }
-    Flattener(text, path).add_mapping(root, "", 0, entries);
+    Flattener(scan, path).add_mapping(root, "", 0, entries);
   } catch (const YAML::Exception& error) {
     throw Error(ErrorKind::kConfig, fmt::format("{}:{}: not valid YAML ({}); {}", path, error.mark.line + 1,
                                                 printable(error.msg), yaml_advice(error, text)));

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-// A pipeline file's YAML as plain lists of dotted keys, so that nested and flat spellings look the same.
+// Reads a pipeline file's YAML as a list of dotted keys, so that nested and flat spellings look the same.
 
 namespace starsink::config {
 
@@ -14,10 +14,10 @@ struct YamlKey {
   std::vector<std::string> items;  ///< Exactly one, unless `is_list`.
   bool is_list = false;
   std::vector<std::vector<YamlKey>> mappings;  ///< The items of a list that are mappings themselves.
-  std::string flaw;                            ///< If set, why YAML did not keep the value as it was written.
+  std::string problem;                         ///< If not empty, why the value differs from what the user wrote.
 };
 
-/// Reads UTF-8, UTF-16 or UTF-32 with any line ends. Throws kConfig, naming `path` and the line, if it is not YAML.
+/// yaml-cpp decodes `content` as UTF-8, UTF-16 or UTF-32. Throws kConfig, naming `path` and the line, on bad YAML.
 std::vector<YamlKey> parse_document(std::string_view content, const std::string& path);
 
 /// Replaces `${NAME}` and `${NAME:-default}` from the environment, and `$${` by `${`. Throws kConfig if one is unset.

@@ -222,7 +222,7 @@ class SettingsReader {
   }
 
   [[nodiscard]] OptionText input_of(const YamlKey& entry, const FoundOption& found) const {
-    if (!entry.flaw.empty()) throw Error(ErrorKind::kConfig, entry.flaw);
+    if (!entry.problem.empty()) throw Error(ErrorKind::kConfig, entry.problem);
     if (!entry.mappings.empty()) {
       throw Error(ErrorKind::kConfig, "takes no list of 'key: value' items; remove the '-' or the colon");
     }

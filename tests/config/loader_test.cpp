@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "config/document.h"
 #include "config/pipeline_text.h"
 #include "config/reference.h"
 
@@ -144,6 +145,44 @@ TEST(Loader, ReadsFilesAsEditorsSaveThem) {
     EXPECT_EQ(settings.sink.password, "pässword");
   }
   EXPECT_THAT(problems_of(with_sink("  password: p\xE4ss")), one_problem(5, "UTF-8"));
+}
+
+/// The same text as UTF-8 with and without a byte order mark, and as UTF-16 in both byte orders.
+std::vector<std::string> in_each_encoding(const std::string& text) {
+  return {text, "\xEF\xBB\xBF" + text, "\xFF\xFE" + as_utf16(text, false), "\xFE\xFF" + as_utf16(text, true)};
+}
+
+auto is_key(const char* key, const char* value) {
+  return AllOf(::testing::Field(&YamlKey::key, key), ::testing::Field(&YamlKey::items, ElementsAre(value)));
+}
+
+TEST(Loader, KeepsTheSpellingOfNullInEachEncoding) {
+  const std::string start = "# Größe\r\nsink: {username: Null}\r\nsource:\r\n  type: file\r\n";
+  for (const char* option : {"  csv.null: NULL", "  csv.null:\n    NULL\n", "  table:\n  csv: {null: NULL}\n"}) {
+    for (const std::string& text : in_each_encoding(start + option)) {
+      const Settings settings = settings_of(text);
+      EXPECT_EQ(settings.source.formats.csv_null, "NULL") << option;
+      EXPECT_EQ(settings.sink.username, "Null");
+    }
+  }
+  // An empty value has the offset of the key that follows it.
+  for (const std::string& text : in_each_encoding(start + "  properties:\n    a:\n    null: null\n    b:")) {
+    EXPECT_THAT(parse_document(text, "p.yaml"),
+                ElementsAre(_, _, is_key("source.properties.a", ""), is_key("source.properties.null", "null"),
+                            is_key("source.properties.b", "")));
+  }
+}
+
+TEST(Loader, RefusesTextThatItWouldMisread) {
+  const std::string wide = "\xFF\xFE" + as_utf16(with_sink("  password: a"), false);
+  const std::string lone_surrogate("\x00\xDC", 2);
+  EXPECT_THAT(problems_of(wide + lone_surrogate), one_problem(5, "UTF-8"));
+  EXPECT_THAT(problems_of(wide + as_utf16("\r\r\n", false)), one_problem(5, "carriage return"));
+  EXPECT_THAT(problems_of(with_sink("\xFF\xFE" + as_utf16("  password: a", false))), one_problem(5, "UTF-8"));
+  EXPECT_THAT(problems_of(with_sink("  sink.properties.gr\xF6\xDF: 1")), one_problem(5, "UTF-8"));
+  for (const std::string& text : in_each_encoding(with_sink("  password: &hunter2"))) {
+    EXPECT_THAT(problems_of(text), one_problem(5, "single quotes"));
+  }
 }
 
 TEST(Loader, TakesNestedAndFlatKeysAlike) {

@@ -10,6 +10,7 @@
 
 namespace starsink::config {
 
+using ::testing::_;
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
