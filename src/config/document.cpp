@@ -28,7 +28,8 @@ std::string without_editor_marks(std::string text) {
   if (text.ends_with('\x1A')) text.pop_back();
   replace_all(text, "\r\n", "\n");
   replace_all(text, "\r", "\n");
-  return text + '\n';
+  // yaml-cpp accepts a quote that is never closed if the text ends in a line break, so end it in a comment.
+  return text + "\n#";
 }
 
 std::string_view line_at(std::string_view text, int index) {

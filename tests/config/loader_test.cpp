@@ -105,6 +105,7 @@ TEST(Loader, ExplainsBrokenYamlWithoutQuotingIt) {
   EXPECT_THAT(problems_of(with_sink("    password: hunter2")), one_problem(5, "indented alike"));
   EXPECT_THAT(problems_of(with_sink("\tpassword: hunter2")), one_problem(5, "tabs"));
   EXPECT_THAT(problems_of(with_sink(R"(route: [{source-table: "a.\.*"}])")), one_problem(5, "single quotes"));
+  EXPECT_THAT(problems_of(with_sink("  password: 'a\n  sink.proxy: b\n")), ElementsAre(HasSubstr("close each")));
   EXPECT_THAT(problems_of("```yaml\n" + with_sink("```")), one_problem(1, "Markdown"));
   EXPECT_THAT(problems_of(with_sink("  password:\u00A0a\n  sink.proxy: b")), ElementsAre(HasSubstr("no-break")));
   EXPECT_THAT(problems_of(with_sink("---\npipeline: {name: a}")), one_problem(6, "second YAML document"));
