@@ -6,22 +6,22 @@
 
 #include "config/settings.h"
 
-// Text made from the option table.
+// Text that is generated from the option table.
 
 namespace starsink::config {
 
-/// Every option with its default and meaning, for `--help`.
+/// Lists every option with its default and meaning, for `--help`.
 std::string options_help();
 
-/// The content of docs/pipeline-file.md.
+/// Returns the content of docs/pipeline-file.md.
 std::string reference_page();
 
-/// "block.option: value" for each option that is not at its default, with secrets masked.
+/// Returns "block.option: value" for each option that differs from its default, with secrets masked.
 std::vector<std::string> describe(const Settings& settings);
 
-/// The secrets that the file itself holds, for removal from other programs' messages.
+/// Returns the passwords and tokens in the settings, so that callers can mask them in messages.
 std::vector<std::string> secrets(const Settings& settings);
-/// `text` with `****` for each of `secrets`, none of which may be empty.
+/// Replaces each of `secrets` in `text` by `****`. No secret may be empty.
 std::string without_secrets(std::string_view text, const std::vector<std::string>& secrets);
 
 }  // namespace starsink::config

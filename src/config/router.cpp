@@ -14,7 +14,7 @@ void add_once(std::vector<TableName>& names, const TableName& name) {
   if (std::ranges::find(names, name) == names.end()) names.push_back(name);
 }
 
-/// The database that everything a pattern's alternative matches is in; empty if there is no telling.
+/// Returns the one database that this part of a pattern can match, or an empty string if it might match several.
 std::string fixed_database(std::string_view alternative) {
   const size_t dot = alternative.find('.');
   if (dot == std::string_view::npos || !is_plain_name(alternative.substr(0, dot))) return "";
@@ -35,7 +35,7 @@ bool may_be_routed(const std::vector<Route>& routes, const std::string& database
   });
 }
 
-/// A route's target, with the parts that depend on the source left empty.
+/// Returns a rule's target. A part that depends on the source table is left empty.
 TableName fixed_target(const Route& route) {
   TableName name = split_table_id(route.sink_table);
   for (std::string* part : {&name.database, &name.table}) {
@@ -48,7 +48,7 @@ std::vector<TableName> targets_if_known(const Router& router, std::string_view i
   try {
     return router.targets(id);
   } catch (const Error&) {
-    return {};  // It has no database yet; another option may show one.
+    return {};  // The target has no database yet, but another option may declare one.
   }
 }
 

@@ -11,21 +11,21 @@
 
 namespace starsink::config {
 
-/// Says which sink tables a source table feeds. Safe to share between threads. Each call runs regular expressions, so
-/// keep the answers.
+/// Maps a source table to its target tables. It is safe to share between threads. Each call runs regular expressions,
+/// so callers should cache the results.
 class Router {
  public:
   /// Throws kConfig on a malformed pattern.
   explicit Router(const Settings& settings);
 
-  /// Whether `source.tables` and `source.tables.exclude` take the table.
+  /// Whether `source.tables` and `source.tables.exclude` select the table.
   [[nodiscard]] bool selects(std::string_view source_id) const;
 
-  /// The targets of a source id ("table", "database.table", "namespace.database.table", or a topic), in rule order and
-  /// each once; none if it is not selected. With no matching rule it keeps its name. A target with no database gets
-  /// `Config::database`; if that is empty too, throws kConfig.
+  /// Returns the distinct targets of "table", "database.table", "namespace.database.table" or a topic, in rule order.
+  /// A table that is not selected has none, and one that no rule matches keeps its name. A target without a database
+  /// gets `Config::database`. Throws kConfig if that is empty too.
   [[nodiscard]] std::vector<TableName> targets(std::string_view source_id) const;
-  /// The same for a source table whose parts are known, so that they may hold dots. The database may be empty.
+  /// Does the same for a name that is already split, so that its parts may contain dots. The database may be empty.
   [[nodiscard]] std::vector<TableName> targets(const TableName& source) const;
 
  private:
@@ -43,21 +43,21 @@ class Router {
   std::string default_database_;
 };
 
-/// The last two dot-separated parts of an id. The database is empty if there is only one.
+/// Returns the last two dot-separated parts of an id. The database is empty if the id has only one part.
 TableName split_table_id(std::string_view id);
 
-/// A `route` block, as text for a message, that sends the tables of database `from` to database `to`.
+/// Returns a `route` block that sends the tables of database `from` to database `to`, for a message to suggest.
 std::string route_between(std::string_view from, std::string_view to);
 
-/// A target that the pipeline file names outright.
+/// A target that is known from the pipeline file alone, before any row is read.
 struct DeclaredTarget {
-  TableName name;      ///< The table is empty where only the database shows.
-  std::string origin;  ///< The option that shows it, such as "route 2".
+  TableName name;      ///< The table is empty if only the database is known.
+  std::string origin;  ///< The option that declares it, such as "route 2".
 };
 
-/// What `sink.database`, `route`, `source.table`, `source.tables` and `tables` show before any row is read.
+/// Collects the targets from `sink.database`, `route`, `source.table`, `source.tables` and `tables`.
 std::vector<DeclaredTarget> declared_targets(const Settings& settings);
-/// The whole table names among those, each once.
+/// Returns the distinct declared targets whose table is known.
 std::vector<TableName> declared_tables(const Settings& settings);
 
 }  // namespace starsink::config

@@ -13,14 +13,14 @@
 #include "starsink/hooks.h"
 #include "starsink/schema.h"
 
-// A pipeline file as typed values. The initial values are the options' defaults; the options themselves are declared
-// in options/. Once loaded, a path is absolute or relative to the working directory.
+// A pipeline file as typed values. The initial values are the defaults of the options, which options/ declares. After
+// loading, each path is absolute or relative to the working directory.
 
 namespace starsink::config {
 
 struct Address {
   std::string host;   ///< A name or an IP address, without brackets.
-  uint16_t port = 0;  ///< 0 takes any free port.
+  uint16_t port = 0;  ///< With 0, the system chooses a free port.
 };
 
 enum class Transactions { kMarked, kPerRow };
@@ -35,11 +35,11 @@ enum class InvalidDates {
 };
 
 struct FormatSettings {
-  std::optional<char> csv_delimiter;  ///< Unset: found from the header.
+  std::optional<char> csv_delimiter;  ///< If unset, it is detected from the header.
   std::string csv_null = "\\N";
   bool csv_header = true;
-  std::optional<DateOrder> date_order;    ///< Unset: an ambiguous date is a bad row.
-  std::optional<char> decimal_separator;  ///< '.' or ','. Unset: an ambiguous number is a bad row.
+  std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is a bad row.
+  std::optional<char> decimal_separator;  ///< '.' or ','. If unset, an ambiguous number is a bad row.
   std::string debezium_unavailable_value = "__debezium_unavailable_value";
   MissingColumns maxwell_missing_columns = MissingColumns::kNull;
   InvalidDates invalid_dates = InvalidDates::kNull;
@@ -52,10 +52,10 @@ struct HttpSettings {
   bool allow_unauthenticated = false;
   std::string tls_cert_file;
   std::string tls_key_file;
-  size_t max_body_size = size_t{64} << 20;   ///< After unpacking.
+  size_t max_body_size = size_t{64} << 20;   ///< Before or after decompression.
   Config::Duration request_timeout{30'000};  ///< For receiving one request.
   Config::Duration idle_timeout{60'000};
-  Config::Duration reply_timeout{30'000};  ///< Beyond the flush interval.
+  Config::Duration reply_timeout{30'000};  ///< In addition to the flush interval.
   size_t max_connections = 1024;
   size_t max_partitions = 10'000;
 };
@@ -77,10 +77,10 @@ struct SourceSettings {
   std::string format = "events";
   std::vector<std::string> paths;  ///< Paths or globs. May be empty, since `--input` can replace them.
   bool follow = false;
-  std::string encoding;  ///< An ICU converter's name. Empty: the byte order mark decides, and else it is UTF-8.
-  std::string table;     ///< The source id of every row, where the format names none.
-  std::optional<Transactions> transactions;  ///< Unset: the format's default.
-  std::string tables;                        ///< A pattern; empty takes all.
+  std::string encoding;  ///< An ICU converter's name. If empty, a byte order mark decides, or else it is UTF-8.
+  std::string table;     ///< The source table of every row, if the format names none.
+  std::optional<Transactions> transactions;  ///< If unset, the format decides.
+  std::string tables;                        ///< A pattern. If empty, every table is selected.
   std::string tables_exclude;
   FormatSettings formats;
   HttpSettings http;
@@ -111,7 +111,7 @@ enum class LogFormat { kText, kJson };
 struct PipelineSettings {
   SchemaChangeBehavior schema_change_behavior = SchemaChangeBehavior::kLenient;
   bool schema_change_behavior_set = false;                           ///< Whether the file gives it.
-  std::optional<std::set<SchemaChangeType>> include_schema_changes;  ///< As written; ask `allows`.
+  std::optional<std::set<SchemaChangeType>> include_schema_changes;  ///< Use `allows` to apply these two.
   std::optional<std::set<SchemaChangeType>> exclude_schema_changes;
   RouteMode route_mode = RouteMode::kAllMatch;
   std::string dead_letter;     ///< A path; if empty, a bad row stops the run.
@@ -140,14 +140,14 @@ struct PipelineSettings {
 
 enum class Deletes { kApply, kIgnore };
 
-/// The part of a `tables` entry that the library has no use for.
+/// The part of a `tables` entry that only the binary uses. `TableSettings` has the rest.
 struct PipelineTableSettings {
   std::string name;
   std::vector<std::string> primary_key;
-  std::optional<Deletes> deletes;  ///< Unset: apply.
+  std::optional<Deletes> deletes;  ///< If unset, deletes are applied.
   std::optional<bool> append_only;
-  std::map<std::string, std::string> source_types;     ///< A column, in lower case, and text such as "epoch-millis".
-  std::map<std::string, std::string> renamed_columns;  ///< A former name, in lower case, and the new one.
+  std::map<std::string, std::string> source_types;  ///< Maps a lower-case column name to text such as "epoch-millis".
+  std::map<std::string, std::string> renamed_columns;  ///< Maps a lower-case old name to the new name.
 };
 
 struct Settings {
@@ -157,7 +157,7 @@ struct Settings {
   std::vector<Route> routes;
   PipelineSettings pipeline;
   std::vector<PipelineTableSettings> tables;
-  std::vector<std::string> notices;  ///< To be logged once at the start.
+  std::vector<std::string> notices;  ///< The caller logs these once, at the start.
 };
 
 }  // namespace starsink::config

@@ -17,8 +17,9 @@ TableSettings table_settings(const Config& config, const TableName& table, bool 
     if (merged.merge_condition.empty()) merged.merge_condition = entry.merge_condition;
     if (merged.partition_by.empty()) merged.partition_by = entry.partition_by;
     if (merged.order_by.empty()) merged.order_by = entry.order_by;
-    for (const auto& [column, expression] : entry.load_expressions)
+    for (const auto& [column, expression] : entry.load_expressions) {
       merged.load_expressions.try_emplace(to_lower(column), expression);
+    }
   }
   return merged;
 }
