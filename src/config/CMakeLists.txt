@@ -4,7 +4,6 @@ pkg_check_modules(yaml_cpp REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
 starsink_module(config
   LIBRARIES starsink_base PkgConfig::yaml_cpp
   SOURCES
-    config.cpp
     consistency.cpp
     document.cpp
     loader.cpp

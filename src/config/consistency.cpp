@@ -13,17 +13,6 @@
 namespace starsink::config {
 namespace {
 
-/// `shop.*` is "shop" and any number of dots. Empty if the pattern has no such slip.
-std::string wildcard_slip(std::string_view pattern) {
-  for (const auto& part : pattern_alternatives(pattern)) {
-    if ((part.ends_with(".*") || part.ends_with(".+")) && !part.substr(0, part.size() - 1).ends_with("\\.")) {
-      return fmt::format(R"('{}' has a bare '.', which is a dot; any text is \.*, so all of a database is shop.\.*)",
-                         printable(part));
-    }
-  }
-  return "";
-}
-
 void check_route(const Route& route) {
   if (route.source_table.empty() || route.sink_table.empty()) {
     throw Error(ErrorKind::kConfig, "a rule needs both source-table and sink-table, under one '-'");
@@ -57,20 +46,6 @@ std::string database_of_jdbc_url(std::string_view url) {
 
 }  // namespace
 
-std::vector<Conflict> source_conflicts(const SourceSettings& source) {
-  std::vector<Conflict> conflicts;
-  const SourceChoice& type = source_choice(source);
-  if (format_choice(source).bare_rows && source.table.empty() && !type.names_tables) {
-    conflicts.push_back({"source.format", "these rows name no table; add 'table: database.table' to the source"});
-  }
-  if (auto slip = wildcard_slip(source.tables); !slip.empty()) conflicts.push_back({"source.tables", slip});
-  if (auto slip = wildcard_slip(source.tables_exclude); !slip.empty()) {
-    conflicts.push_back({"source.tables.exclude", slip});
-  }
-  if (type.add_conflicts != nullptr) type.add_conflicts(source, conflicts);
-  return conflicts;
-}
-
 std::vector<Conflict> table_conflicts(Settings& settings) {
   std::vector<Conflict> conflicts;
   const auto check = [&](const std::string& option, const std::string& pattern, const auto& throw_if_wrong) {
@@ -79,8 +54,8 @@ std::vector<Conflict> table_conflicts(Settings& settings) {
     } catch (const Error& error) {
       conflicts.push_back({option, error.what()});
     }
-    if (const auto slip = wildcard_slip(pattern); !slip.empty()) {
-      settings.notices.push_back(fmt::format("{}: {} matches no table: {}", settings.file, option, slip));
+    if (const auto mistake = wildcard_mistake(pattern); !mistake.empty()) {
+      settings.notices.push_back(fmt::format("{}: {} matches no table: {}", settings.file, option, mistake));
     }
   };
   for (size_t i = 0; i < settings.routes.size(); ++i) {
@@ -95,7 +70,7 @@ std::vector<Conflict> table_conflicts(Settings& settings) {
 }
 
 std::vector<Conflict> delete_conflicts(const Settings& settings) {
-  if (format_choice(settings.source).bare_rows) return {};
+  if (has_bare_rows(settings.source)) return {};
   std::vector<Conflict> conflicts;
   for (size_t i = 0; i < settings.tables.size(); ++i) {
     const TableSettings& entry = settings.sink.tables[i];

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <set>
@@ -13,7 +14,6 @@
 #include "base/text.h"
 #include "config/consistency.h"
 #include "config/document.h"
-#include "config/options/flink.h"
 #include "config/options/option.h"
 #include "starsink/error.h"
 
@@ -23,13 +23,10 @@ namespace {
 constexpr size_t kMaxFileSize = size_t{4} << 20;
 
 std::string read_pipeline_file(const std::string& path) {
+  std::string content(kMaxFileSize + 1, '\0');
   const auto close = [](FILE* file) { std::fclose(file); };
   const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
-  std::string content;
-  char block[4096];
-  while (file && content.size() <= kMaxFileSize && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
-    content.append(block, std::fread(block, 1, sizeof block, file.get()));
-  }
+  if (file) content.resize(std::fread(content.data(), 1, content.size(), file.get()));
   if (!file || std::ferror(file.get()) != 0) {
     throw Error(ErrorKind::kConfig, fmt::format("{}: cannot read the pipeline file: {}; check the path", path,
                                                 std::generic_category().message(errno)));
@@ -41,7 +38,7 @@ std::string read_pipeline_file(const std::string& path) {
   return content;
 }
 
-/// Applies a document's entries to the option table, and keeps going after a problem.
+/// Reads a document's keys into settings. It continues after a problem, so that the user sees all problems at once.
 class SettingsReader {
  public:
   SettingsReader(const std::string& path, const LoadOptions& options)
@@ -50,7 +47,7 @@ class SettingsReader {
   }
 
   Loaded read(const std::vector<YamlKey>& document) && {
-    for (const auto& entry : document) file_under_block(entry);
+    for (const auto& entry : document) assign_to_block(entry);
     const size_t earlier_problems = problems_.size();
     read_source();
     const bool source_read = problems_.size() == earlier_problems;
@@ -73,14 +70,14 @@ class SettingsReader {
     problems_.emplace(line, fmt::format("{}{}: {}", settings_.file, line > 0 ? fmt::format(":{}", line) : "", message));
   }
 
-  /// An option that could not be read has been reported already.
+  /// Skips conflicts of an option that could not be read, because that option has been reported already.
   void report(const std::vector<Conflict>& conflicts) {
     for (const auto& [option, message] : conflicts) {
-      if (!unread_.contains(option)) report(lines_[option], fmt::format("{}: {}", option, message));
+      if (!failed_.contains(option)) report(lines_[option], fmt::format("{}: {}", option, message));
     }
   }
 
-  void file_under_block(YamlKey entry) {
+  void assign_to_block(YamlKey entry) {
     const std::string block = entry.key.substr(0, entry.key.find('.'));
     const std::vector<std::string> blocks = {"source", "sink", "pipeline", "route", "tables"};
     if (std::ranges::find(blocks, block) == blocks.end()) {
@@ -96,12 +93,12 @@ class SettingsReader {
       }
     } else if (!entry.mappings.empty() || !join(entry.items, "").empty()) {
       report(entry.line, fmt::format("{} takes 'key: value' lines indented under it, with no '-' before them", block));
-      unread_.insert(block);
+      failed_.insert(block);
     }
   }
 
   void report_unknown_block(const std::string& block, const YamlKey& entry, const std::string& close) {
-    if (passes_as_flink_option(block, entry) || !unread_.insert(block).second) return;
+    if (handle_flink_option(block, entry) || !failed_.insert(block).second) return;
     const bool misplaced = std::ranges::any_of(
         groups_, [&](const OptionGroup& group) { return find_option(groups_, group.block, entry.key).has_value(); });
     report(entry.line, close.empty() || misplaced
@@ -109,8 +106,8 @@ class SettingsReader {
                            : fmt::format("unknown block '{}'; did you mean '{}'?", printable(block), close));
   }
 
-  /// True if the entry needs no more reading: it is Flink's, and has been either noted or refused.
-  bool passes_as_flink_option(const std::string& name, const YamlKey& entry) {
+  /// Records the entry as ignored, or reports it as refused, if only Flink has that option. Returns whether it did.
+  bool handle_flink_option(const std::string& name, const YamlKey& entry) {
     try {
       if (!is_ignored_flink_option(name, entry.mappings.empty() ? entry.items : std::vector{name})) return false;
       ignored_.push_back(name);
@@ -128,29 +125,29 @@ class SettingsReader {
         return !found || !found->group->library;
       });
     }
-    // The type comes first, since it says which other options apply.
+    // The type is read first, because it decides which other options apply.
     const auto rest = std::ranges::stable_partition(entries, [](const YamlKey& e) { return e.key == "type"; });
-    any_source_type_ = rest.begin() == entries.begin();
-    if (any_source_type_ && !options_.for_library && !unread_.contains("source")) {
+    source_type_missing_ = rest.begin() == entries.begin();
+    if (source_type_missing_ && !options_.for_library && !failed_.contains("source")) {
       report(entries.empty() ? 0 : entries.front().line,
              "source.type is missing; give a source block with 'type: file', stdin, http or kafka");
     }
     for (const auto& entry : entries) {
       read_entry(groups_, "source", "source", entry);
-      if (unread_.contains("source.type")) return;
+      if (failed_.contains("source.type")) return;
     }
-    if (!any_source_type_) report(source_conflicts(settings_.source));
+    if (!source_type_missing_) report(source_conflicts(settings_.source));
   }
 
   void read_sink() {
-    if (blocks_["sink"].empty() && !unread_.contains("sink") && !options_.skip_connection) {
+    if (blocks_["sink"].empty() && !failed_.contains("sink") && !options_.skip_connection) {
       report(0, "the sink block is missing; give one with jdbc-url, load-url, username and password");
     }
     read_block("sink");
-    // Two options share the buffer's size; the mode's own has the last word.
-    const auto own = inputs_.find(settings_.sink.multi_table ? "sink.transaction.multi-table.buffer-size"
-                                                             : "sink.buffer-flush.max-bytes");
-    if (own != inputs_.end()) own->second.first->field.read(own->second.second);
+    // Two options set the buffer's size. If the file gives both, the one for the chosen mode wins.
+    const auto size = buffer_sizes_.find(settings_.sink.multi_table ? "sink.transaction.multi-table.buffer-size"
+                                                                    : "sink.buffer-flush.max-bytes");
+    if (size != buffer_sizes_.end()) settings_.sink.buffer_size = size->second;
   }
 
   void read_block(const std::string& block) {
@@ -159,32 +156,31 @@ class SettingsReader {
 
   void read_tables() {
     const size_t earlier_problems = problems_.size();
-    read_list("route", [&] { return route_group(settings_.routes.emplace_back()); });
-    read_list("tables",
-              [&] { return table_group(settings_.sink.tables.emplace_back(), settings_.tables.emplace_back()); });
+    read_list("route", add_route);
+    read_list("tables", add_table_entry);
     for (size_t i = 0; i < settings_.tables.size(); ++i) settings_.tables[i].name = settings_.sink.tables[i].name;
     report(table_conflicts(settings_));
     if (!options_.for_library) report(delete_conflicts(settings_));
     if (problems_.size() == earlier_problems) report(resolve_database(settings_));
   }
 
-  void read_list(const std::string& block, const std::function<OptionGroup()>& add_item) {
+  void read_list(const std::string& block, OptionGroup (*add_item)(Settings&)) {
     auto& items = lists_[block];
-    if (!blocks_[block].empty()) items.push_back(blocks_[block]);  // One item, written with no '-'.
+    if (!blocks_[block].empty()) items.push_back(blocks_[block]);  // A single item may omit the '-'.
     for (size_t i = 0; i < items.size(); ++i) {
-      const OptionGroups groups = {add_item()};
+      const OptionGroups groups = {add_item(settings_)};
       const std::string scope = fmt::format("{} {}", block, i + 1);
       const size_t earlier_problems = problems_.size();
       if (!items[i].empty()) lines_[scope] = items[i].front().line;
       for (const auto& entry : items[i]) read_entry(groups, block, scope, entry);
-      if (problems_.size() > earlier_problems) unread_.insert(scope);
+      if (problems_.size() > earlier_problems) failed_.insert(scope);
     }
   }
 
-  /// `scope` is the block, or for an item of a list, the block and its number.
+  /// `scope` names the place in messages. It is the block, or an item of a list such as "route 2".
   void read_entry(const OptionGroups& groups, const std::string& block, const std::string& scope,
                   const YamlKey& entry) {
-    if (passes_as_flink_option(qualified_name(block, entry.key), entry)) return;
+    if (handle_flink_option(qualified_name(block, entry.key), entry)) return;
     const auto found = find_option(groups, block, entry.key);
     if (!found) {
       report(entry.line, unknown_key_message(groups, block, entry.key));
@@ -192,28 +188,28 @@ class SettingsReader {
     }
     const std::string key = std::string(found->option->name) + (found->map_key.empty() ? "" : "." + found->map_key);
     const std::string name = scope == block ? qualified_name(block, key) : fmt::format("{}, {}", scope, key);
-    if (const auto [first, fresh] = lines_.emplace(name, entry.line); !fresh) {
+    if (const auto [first, added] = lines_.emplace(name, entry.line); !added) {
       report(entry.line, fmt::format("{} is set on line {} too; keep one", printable(name), first->second));
       return;
     }
     if (options_.skip_connection && found->group->title == kConnectionTitle && key != "type") return;
     try {
       check_source_type(*found->group);
-      OptionText input = input_of(entry, *found);
+      const OptionText input = input_of(entry, *found);
       found->option->field.read(input);
       if (name == "source.encoding" && options_.check_encoding && !input.scalar().empty()) {
         options_.check_encoding(input.scalar());
       }
-      if (scope == "sink") inputs_[name] = {found->option, std::move(input)};
+      buffer_sizes_[name] = settings_.sink.buffer_size;
     } catch (const Error& error) {
-      unread_.insert(name);
+      failed_.insert(name);
       const bool bare = found->option->name == key && scope == "sink" && key != "type";
       report(entry.line, fmt::format("{}: {}", printable(bare ? key : name), error.what()));
     }
   }
 
   void check_source_type(const OptionGroup& group) const {
-    if (group.sources.empty() || any_source_type_ || std::ranges::count(group.sources, settings_.source.type) > 0) {
+    if (group.sources.empty() || source_type_missing_ || std::ranges::count(group.sources, settings_.source.type) > 0) {
       return;
     }
     throw Error(
@@ -234,15 +230,15 @@ class SettingsReader {
   LoadOptions options_;
   std::string directory_;
   Settings settings_;
-  OptionGroups groups_;  ///< Tied to `settings_`.
+  OptionGroups groups_;  ///< Bound to the fields of `settings_`.
   std::map<std::string, std::vector<YamlKey>> blocks_;
   std::map<std::string, std::vector<std::vector<YamlKey>>> lists_;
-  std::map<std::string, int> lines_;                                    ///< Of each option seen.
-  std::map<std::string, std::pair<const Option*, OptionText>> inputs_;  ///< Of the sink block.
-  std::set<std::string> unread_;
+  std::map<std::string, int> lines_;            ///< The line of each option that the file gives.
+  std::map<std::string, size_t> buffer_sizes_;  ///< The buffer's size just after each option was read.
+  std::set<std::string> failed_;                ///< The options and blocks that could not be read.
   std::vector<std::string> ignored_;
-  std::multimap<int, std::string> problems_;  ///< By line.
-  bool any_source_type_ = false;
+  std::multimap<int, std::string> problems_;  ///< Sorted by line.
+  bool source_type_missing_ = false;
 };
 
 Loaded unreadable(const Error& error) { return {.problems = {error.what()}, .readable = false}; }
@@ -272,3 +268,29 @@ Settings load_settings(const std::string& path, const LoadOptions& options) {
 }
 
 }  // namespace starsink::config
+
+namespace starsink {
+
+Config Config::load(const std::string& path) { return config::load_settings(path, {.for_library = true}).sink; }
+
+Config& Config::set(std::string_view option, std::string_view value) {
+  std::string_view block = "sink";
+  for (const std::string_view other : {"pipeline", "source"}) {
+    if (config::is_under(option, other)) block = other;
+  }
+  config::Settings settings{.sink = *this};
+  const auto groups = config::block_groups(settings);
+  const auto found = config::find_option(groups, block, option);
+  config::OptionText input{.items = {std::string(value)}, .map_key = found ? found->map_key : ""};
+  try {
+    if (config::is_ignored_flink_option(config::qualified_name(block, option), input.items)) return *this;
+    if (found && !found->group->library) throw Error(ErrorKind::kConfig, "only the starsink binary has this option");
+    if (found) found->option->field.read(input);
+  } catch (const Error& error) {
+    throw Error(ErrorKind::kConfig, fmt::format("{}: {}", printable(option), error.what()));
+  }
+  if (!found) throw Error(ErrorKind::kConfig, config::unknown_key_message(groups, block, option));
+  return *this = std::move(settings.sink);
+}
+
+}  // namespace starsink

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/text.h"
-#include "config/options/flink.h"
 #include "config/options/option.h"
 
 namespace starsink::config {
@@ -17,37 +17,31 @@ constexpr std::string_view kPageIntroduction = R"(# The pipeline file
 <!-- Generated from src/config/options. To update: STARSINK_UPDATE_DOCS=1 build/tests/config/config_test -->
 
 A pipeline file is YAML with the blocks `source`, `sink`, `route`, `tables` and `pipeline`. The directory `config/` has a
-commented one for each source, and `starsink check FILE` lists every problem in yours. The library's `Config::load`
-needs no `source` block.
+commented sample for each source, and `starsink check FILE` lists every problem in your own file. The library's
+`Config::load` needs no `source` block. Save the file as UTF-8; UTF-16 works too.
 
-| Value | Written as |
+| Value | How to write it |
 |---|---|
 | key | Flat (`tls.cert-file: a.pem`) or nested. An unknown or repeated key is an error |
-| variable | `${NAME}` or `${NAME:-default}`, in any value, substituted after parsing. `$${` is a plain `${` |
+| variable | `${NAME}` or `${NAME:-default}` inserts an environment variable into any value, after the YAML is parsed. Write `$${` for a literal `${` |
 | size | Bytes, or a whole number with `kb`, `mb` or `gb`, which are powers of 1024 |
 | duration | Milliseconds, or a whole number with `ms`, `s`, `min`, `h` or `d` |
 | list | A YAML list, or text separated by `;` or `,` |
 | map | `option.key: value`, a nested map, or a list of `key=value` |
-| path | Relative to the pipeline file |
-| patterns | Regular expressions separated by commas, matched against the whole of `database.table` in the same letter case. **A bare `.` is a dot and `\.` is any character**, so all of `shop` is `shop.\.*` |
+| path | Absolute, or relative to the pipeline file |
+| patterns | Case-sensitive regular expressions, separated by commas. One of them must match the whole of `database.table`. **A bare `.` matches a dot and `\.` matches any character**, so `shop.\.*` matches every table of `shop` |
 
-`route` and `tables` are lists. A source table that no rule matches keeps its name. Where several `tables` entries match
-a sink table, each setting comes from the first that has it.
+`route` and `tables` are lists. A source table that no rule matches keeps its name. If several `tables` entries match a
+target table, each setting comes from the first entry that has it.
 )";
 
-/// Every group of options, tied to default values.
-struct DefaultGroups {
-  DefaultGroups() : groups(block_groups(settings)) {
-    groups.push_back(route_group(route));
-    groups.push_back(table_group(table, pipeline_table));
-  }
-
-  Settings settings;
-  Route route;
-  TableSettings table;
-  PipelineTableSettings pipeline_table;
-  OptionGroups groups;
-};
+/// Returns every group of options, including those of one new `route` rule and one new `tables` entry.
+OptionGroups all_groups(Settings& settings) {
+  OptionGroups groups = block_groups(settings);
+  groups.push_back(add_route(settings));
+  groups.push_back(add_table_entry(settings));
+  return groups;
+}
 
 std::string spelled_name(const Option& option) { return std::string(option.name) + (option.field.is_map ? ".*" : ""); }
 
@@ -68,39 +62,20 @@ std::string wrapped(std::string_view text, std::string_view indent) {
   return out + line + '\n';
 }
 
-std::string flink_section() {
-  std::string text = "\n## Flink's options\n\n| Option | Here |\n|---|---|\n";
-  for (const auto& alias : flink_aliases()) {
-    text += fmt::format("| `{}` | Another name for `{}` |\n", alias.flink_name, alias.name);
-  }
-  const auto refused = refused_flink_options();
-  for (size_t i = 0; i < refused.size(); ++i) {
-    const bool first = i == 0 || refused[i - 1].reason != refused[i].reason;
-    const bool last = i + 1 == refused.size() || refused[i + 1].reason != refused[i].reason;
-    text += fmt::format("{}`{}`", first ? "| " : ", ", refused[i].name);
-    if (last) text += fmt::format(" | Refused: {} |\n", refused[i].reason);
-  }
-  std::vector<std::string> names;
-  for (const auto name : ignored_flink_options()) names.push_back(fmt::format("`{}`", name));
-  return text + "\nThese are accepted and ignored, with one notice:\n\n" + wrapped(join(names, ", ") + '.', "");
-}
-
 std::vector<std::string> secrets_of(const OptionField& value) {
   std::vector<std::string> found = value.secrets ? value.secrets() : std::vector<std::string>{};
   std::erase(found, "");
-  // The longest first, since one may hold another.
+  // Longer secrets are masked first, because one may contain another.
   std::ranges::sort(found, std::greater{}, &std::string::size);
   return found;
 }
 
-std::string masked(const OptionField& value) { return without_secrets(value.show(), secrets_of(value)); }
-
 }  // namespace
 
 std::string options_help() {
-  const DefaultGroups defaults;
+  Settings defaults;
   std::string text;
-  for (const auto& group : defaults.groups) {
+  for (const auto& group : all_groups(defaults)) {
     text += fmt::format("\n{}: {}\n", group.block, group.title);
     for (const auto& option : group.options) {
       const std::string initial = option.field.show();
@@ -113,10 +88,10 @@ std::string options_help() {
 }
 
 std::string reference_page() {
-  const DefaultGroups defaults;
+  Settings defaults;
   std::string page(kPageIntroduction);
   std::string_view block;
-  for (const auto& group : defaults.groups) {
+  for (const auto& group : all_groups(defaults)) {
     if (std::exchange(block, group.block) != group.block) page += fmt::format("\n## `{}`\n", block);
     page += fmt::format("\n### {}\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", group.title);
     for (const auto& option : group.options) {
@@ -131,14 +106,15 @@ std::string reference_page() {
 std::vector<std::string> describe(const Settings& settings) {
   Settings copy = settings;
   const OptionGroups groups = block_groups(copy);
-  const DefaultGroups defaults;
+  Settings defaults;
+  const OptionGroups default_groups = block_groups(defaults);
   std::vector<std::string> lines;
   for (size_t g = 0; g < groups.size(); ++g) {
     for (size_t o = 0; o < groups[g].options.size(); ++o) {
       const Option& option = groups[g].options[o];
-      if (option.field.show() == defaults.groups[g].options[o].field.show()) continue;
-      lines.push_back(
-          fmt::format("{}: {}", qualified_name(groups[g].block, option.name), printable(masked(option.field), 1000)));
+      if (option.field.show() == default_groups[g].options[o].field.show()) continue;
+      const std::string value = without_secrets(option.field.show(), secrets_of(option.field));
+      lines.push_back(fmt::format("{}: {}", qualified_name(groups[g].block, option.name), printable(value, 1000)));
     }
   }
   return lines;

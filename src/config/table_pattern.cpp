@@ -8,7 +8,7 @@
 namespace starsink::config {
 namespace {
 
-/// Swaps the meanings of `.` and `\.`, but for inside a character class, where both are a dot.
+/// Swaps the meanings of `.` and `\.`, except inside a character class, where both are a dot.
 std::string swap_dots(std::string_view pattern) {
   std::string regex;
   bool in_class = false;
@@ -35,7 +35,7 @@ Regex compile_table_pattern(std::string_view pattern) {
   }
 }
 
-/// As in Java, `$12` is group 12 if there is one, else group 1 and a "2"; a backslash makes the next character plain.
+/// As in Java, `$12` is group 12 if that exists, and otherwise group 1 and a "2". A backslash escapes one character.
 std::string insert_groups(std::string_view replacement, const std::vector<std::string_view>& groups) {
   std::string out;
   for (size_t i = 0; i < replacement.size(); ++i) {
@@ -93,6 +93,16 @@ std::vector<std::string> pattern_alternatives(std::string_view pattern) {
   return parts;
 }
 
+std::string wildcard_mistake(std::string_view pattern) {
+  for (const auto& part : pattern_alternatives(pattern)) {
+    if ((part.ends_with(".*") || part.ends_with(".+")) && !part.substr(0, part.size() - 1).ends_with("\\.")) {
+      return fmt::format(R"('{}' has a bare '.', which is a dot; any text is \.*, so all of a database is shop.\.*)",
+                         printable(part));
+    }
+  }
+  return "";
+}
+
 bool is_plain_name(std::string_view text) { return text.find_first_of("\\^$*+?()[]{}|,") == std::string_view::npos; }
 
 bool names_table(std::string_view name, std::string_view id, bool any_case) {
@@ -102,7 +112,7 @@ bool names_table(std::string_view name, std::string_view id, bool any_case) {
   try {
     pattern.emplace((any_case ? "(?i)" : "") + std::string(name));
   } catch (const Error&) {
-    return false;  // No pattern, so the exact name of another table.
+    return false;  // It is not a valid pattern, so it is the literal name of another table.
   }
   return pattern->matches(id);
 }

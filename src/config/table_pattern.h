@@ -9,16 +9,16 @@
 
 namespace starsink::config {
 
-/// A pattern in the syntax of Flink CDC's `route`: regular expressions separated by commas, in which a bare `.` is a
-/// dot and `\.` is any character. It must match a whole id, in the same letter case. Cheap to copy, and safe to share
-/// between threads.
+/// A pattern in the syntax of Flink CDC's `route`: regular expressions separated by commas, in which a bare `.` matches
+/// a dot and `\.` matches any character. It is case-sensitive, and must match a whole id. It is cheap to copy, and safe
+/// to share between threads.
 class TablePattern {
  public:
   /// Throws kConfig if `pattern` is malformed.
   explicit TablePattern(std::string_view pattern);
 
   [[nodiscard]] bool matches(std::string_view id) const;
-  /// `replacement` with each `$1`, `$2`... replaced by that group of the match; nothing if `id` does not match.
+  /// Returns `replacement` with the match's groups in place of `$1`, `$2` and so on, or nothing if there is no match.
   [[nodiscard]] std::optional<std::string> expand(std::string_view id, std::string_view replacement) const;
   /// Throws kConfig if `replacement` refers to a group that the pattern lacks.
   void check_replacement(std::string_view replacement) const;
@@ -27,10 +27,13 @@ class TablePattern {
   Regex regex_;
 };
 
-/// The comma-separated parts of a pattern. A comma inside brackets or braces separates nothing.
+/// Splits a pattern at its commas, except those inside brackets or braces.
 std::vector<std::string> pattern_alternatives(std::string_view pattern);
 
-/// Whether `text` can match nothing but itself.
+/// Returns a message if `pattern` uses a bare dot as a wildcard, as in `shop.*`, and otherwise an empty string.
+std::string wildcard_mistake(std::string_view pattern);
+
+/// Whether `text`, read as a pattern, matches only itself.
 bool is_plain_name(std::string_view text);
 
 /// Whether the `name` of a `tables` entry is `id` itself, or a pattern that matches it.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 #include <span>
+#include <utility>
 
 #include "base/text.h"
 #include "config/table_pattern.h"
@@ -20,7 +21,7 @@ namespace {
 
 struct Unit {
   uint64_t factor;
-  std::string_view names;  ///< The first is the one shown.
+  std::string_view names;  ///< Separated by spaces. Messages use the first.
 };
 
 constexpr Unit kSizeUnits[] = {
@@ -36,7 +37,7 @@ constexpr Unit kTimeUnits[] = {
     {1, "ms milli millis millisecond milliseconds"},
 };
 
-/// In parts of a millisecond.
+/// Units below a millisecond. Their factor is a divisor.
 constexpr Unit kFineTimeUnits[] = {
     {1000, "us µs micro micros microsecond microseconds"},
     {1'000'000, "ns nano nanos nanosecond nanoseconds"},
@@ -49,13 +50,12 @@ std::optional<uint64_t> factor_of(std::string_view unit, std::span<const Unit> u
   return std::nullopt;
 }
 
-/// A whole number and a unit. With no unit, it counts the smallest of `units`.
+/// Parses a whole number and an optional unit, and returns the amount in the smallest of `units`.
 std::optional<uint64_t> parse_quantity(std::string_view text, std::span<const Unit> units,
                                        std::span<const Unit> fractions = {}) {
   text = trim(text);
-  const size_t digits = std::ranges::find_if_not(text, is_digit) - text.begin();
-  const auto number = parse_number<uint64_t>(text.substr(0, digits));
-  const std::string unit = to_lower(trim(text.substr(digits)));
+  const auto number = parse_number<uint64_t>(take_digits(text));
+  const std::string unit = to_lower(trim(text));
   if (!number || unit.empty()) return number;
   if (const auto divisor = factor_of(unit, fractions)) return *number / *divisor;
   const auto factor = factor_of(unit, units);
@@ -112,9 +112,9 @@ std::string show_address(const Address& address) {
 
 bool is_secret_key(std::string_view key) {
   const std::string lower = to_lower(key);
-  constexpr std::string_view kSigns[] = {"password", "secret",  "token",   "jaas",         "authorization",
-                                         "key.pem",  "ssl_key", "api-key", "bearer.config"};
-  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return contains(lower, sign); });
+  constexpr std::string_view kSecretWords[] = {"password", "secret",  "token",   "jaas",         "authorization",
+                                               "key.pem",  "ssl_key", "api-key", "bearer.config"};
+  return std::ranges::any_of(kSecretWords, [&](std::string_view word) { return contains(lower, word); });
 }
 
 std::vector<std::string> secrets_in_url(std::string_view text) {
@@ -225,7 +225,7 @@ OptionField size(size_t& field, size_t least, size_t most) {
 
 OptionField duration(Config::Duration& field, Config::Duration least) {
   const auto read = [&field, least](const OptionText& input) {
-    // Small enough to add to any clock's time.
+    // The limit keeps a deadline from overflowing the clock's type.
     constexpr Config::Duration kMost = std::chrono::days{36'500};
     const auto ms = parse_quantity(input.scalar(), kTimeUnits, kFineTimeUnits);
     if (!ms || std::cmp_less(*ms, least.count()) || std::cmp_greater(*ms, kMost.count())) {
@@ -286,7 +286,6 @@ OptionField map(std::map<std::string, std::string>& field, Keys keys) {
   };
   const auto show = [&field] {
     std::vector<std::string> pairs;
-    pairs.reserve(field.size());
     for (const auto& [key, value] : field) pairs.push_back(fmt::format("{}={}", key, value));
     return join(pairs, ";");
   };
@@ -301,26 +300,20 @@ OptionField map(std::map<std::string, std::string>& field, Keys keys) {
 }
 
 size_t choose(std::string_view word, const std::vector<std::string>& names) {
-  const auto plain = [](std::string_view name) {
+  const auto normalized = [](std::string_view name) {
     std::string lower = to_lower(trim(name));
     std::ranges::replace(lower, '_', '-');
     return lower;
   };
-  const auto found = std::ranges::find(names, plain(word), plain);
+  const auto found = std::ranges::find(names, normalized(word), normalized);
   if (found != names.end()) return found - names.begin();
   const std::string close = word.empty() ? "" : nearest(word, names);
   reject(word, fmt::format("one of {}{}", join(names, ", "), close.empty() ? "" : "; did you mean '" + close + "'?"));
 }
 
-OptionField choice_by_index(std::vector<std::string> names, std::function<void(size_t)> set,
-                            std::function<std::optional<size_t>()> get) {
-  OptionField value{.kind = join(names, " | ")};
-  value.read = [names, set = std::move(set)](const OptionText& input) { set(choose(input.scalar(), names)); };
-  value.show = [names = std::move(names), get = std::move(get)] {
-    const auto index = get();
-    return index ? names.at(*index) : "";
-  };
-  return value;
+OptionField choice(std::string& field, const std::vector<std::string>& names) {
+  const auto read = [&field, names](const OptionText& input) { field = names[choose(input.scalar(), names)]; };
+  return {join(names, " | "), read, [&field] { return field; }};
 }
 
 }  // namespace starsink::config::fields

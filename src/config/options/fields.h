@@ -6,12 +6,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "config/options/option.h"
 
-// The kinds of value that an option can have. Each function ties one to a field.
+// The kinds of value that an option can have. Each function binds a parser for its kind to a field of the settings.
 
 namespace starsink::config::fields {
 
@@ -19,7 +19,7 @@ OptionField text(std::string& field);
 OptionField secret(std::string& field);
 /// Text whose `user:password@` or `password=` part is secret.
 OptionField url(std::string& field);
-/// Text that may also be written as a list.
+/// Text that may also be written as a list, whose items are then joined by commas.
 OptionField comma_list(std::string& field);
 OptionField list(std::vector<std::string>& field);
 OptionField path(std::string& field);
@@ -44,26 +44,28 @@ enum class Keys { kAsWritten, kLowerCase };
 /// its value secret.
 OptionField map(std::map<std::string, std::string>& field, Keys keys = Keys::kAsWritten);
 
-/// The index of `word` in `names`, in any letter case and with `_` for `-`. Throws kConfig if it is none of them.
+/// Returns the index of `word` in `names`, ignoring letter case and treating `_` as `-`. Throws kConfig if it is
+/// absent.
 size_t choose(std::string_view word, const std::vector<std::string>& names);
 
-/// One of `names`; `set` and `get` take and give its index.
-OptionField choice_by_index(std::vector<std::string> names, std::function<void(size_t)> set,
-                            std::function<std::optional<size_t>()> get);
+/// One of `names`, stored as it is spelled there.
+OptionField choice(std::string& field, const std::vector<std::string>& names);
 
 /// One of an enum's values. `names` has a name for each, in the enum's order.
 template <typename Enum>
-OptionField choice(Enum& field, std::vector<std::string> names) {
-  return choice_by_index(
-      std::move(names), [&field](size_t index) { field = static_cast<Enum>(index); },
-      [&field] { return static_cast<size_t>(field); });
+OptionField choice(Enum& field, const std::vector<std::string>& names) {
+  const auto read = [&field, names](const OptionText& input) {
+    field = static_cast<Enum>(choose(input.scalar(), names));
+  };
+  return {join(names, " | "), read, [&field, names] { return names.at(static_cast<size_t>(field)); }};
 }
 
 template <typename Enum>
-OptionField choice(std::optional<Enum>& field, std::vector<std::string> names) {
-  return choice_by_index(
-      std::move(names), [&field](size_t index) { field = static_cast<Enum>(index); },
-      [&field] { return field ? std::optional(static_cast<size_t>(*field)) : std::nullopt; });
+OptionField choice(std::optional<Enum>& field, const std::vector<std::string>& names) {
+  const auto read = [&field, names](const OptionText& input) {
+    field = static_cast<Enum>(choose(input.scalar(), names));
+  };
+  return {join(names, " | "), read, [&field, names] { return field ? names.at(static_cast<size_t>(*field)) : ""; }};
 }
 
 }  // namespace starsink::config::fields

@@ -1,6 +1,5 @@
-#include "config/options/flink.h"
-
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -10,6 +9,11 @@
 
 namespace starsink::config {
 namespace {
+
+struct FlinkAlias {
+  std::string_view flink_name;
+  std::string_view name;
+};
 
 constexpr FlinkAlias kAliases[] = {
     {"sink.database-name", "sink.database"},
@@ -55,52 +59,52 @@ constexpr std::string_view kIgnored[] = {
     "pipeline.transform.decimal.precision.mode",
 };
 
-constexpr std::string_view kNoTransforms =
-    "starsink computes no columns and filters no rows; choose columns and keys under `tables`, and do the rest in the "
-    "source or in a view";
-constexpr std::string_view kNoMergeCommit =
-    "starsink does not use merge commit, since it batches rows itself; remove it";
-constexpr std::string_view kNoCapture =
-    "starsink connects to no source database; give it to the tool that captures the changes (docs/feeding.md). The "
-    "account for StarRocks goes in the sink block";
+struct RefusedOptions {
+  std::string_view names;  ///< Separated by spaces. Each name also covers the keys under it.
+  std::string_view reason;
+};
 
-constexpr RefusedOption kRefused[] = {
-    {"source.hostname", kNoCapture},
-    {"source.port", kNoCapture},
-    {"source.username", kNoCapture},
-    {"source.password", kNoCapture},
-    {"source.server-id", kNoCapture},
-    {"source.server-time-zone", kNoCapture},
-    {"source.slot.name", kNoCapture},
-    {"transform", kNoTransforms},
-    {"pipeline.user-defined-function", kNoTransforms},
-    {"pipeline.model", kNoTransforms},
-    {"sink.merge-commit", kNoMergeCommit},
-    {"sink.properties.enable_merge_commit", kNoMergeCommit},
+constexpr RefusedOptions kRefused[] = {
+    {"source.hostname source.port source.username source.password source.server-id source.server-time-zone "
+     "source.slot.name",
+     "starsink connects to no source database; give it to the tool that captures the changes (docs/feeding.md). The "
+     "account for StarRocks goes in the sink block"},
+    {"transform pipeline.user-defined-function pipeline.model",
+     "starsink computes no columns and filters no rows; choose columns and keys under `tables`, and do the rest in the "
+     "source or in a view"},
+    {"sink.merge-commit sink.properties.enable_merge_commit",
+     "starsink does not use merge commit, since it batches rows itself; remove it"},
     {"sink.blackhole", "to read the input and write nothing, use `starsink run --dry-run`"},
     {"sink.table-name", "name the one target with `source.table`, or send every table to it with `route`"},
 };
 
 }  // namespace
 
-std::span<const FlinkAlias> flink_aliases() { return kAliases; }
-std::span<const std::string_view> ignored_flink_options() { return kIgnored; }
-std::span<const RefusedOption> refused_flink_options() { return kRefused; }
-
 std::string_view name_for_flink_alias(std::string_view name) {
   const auto* alias = std::ranges::find(kAliases, name, &FlinkAlias::flink_name);
   return alias == std::end(kAliases) ? "" : alias->name;
 }
 
-bool is_ignored_flink_option(std::string_view name, std::span<const std::string> values) {
-  const std::string lower = to_lower(name);
-  for (const auto& refused : kRefused) {
-    if (!is_under(lower, refused.name)) continue;
-    const auto is_off = [](const std::string& value) { return value.empty() || equals_ignoring_case(value, "false"); };
+bool is_ignored_flink_option(std::string_view name, const std::vector<std::string>& values) {
+  const auto covers_name = [lower = to_lower(name)](const std::string& refused) { return is_under(lower, refused); };
+  const auto is_off = [](const std::string& value) { return value.empty() || equals_ignoring_case(value, "false"); };
+  for (const auto& [names, reason] : kRefused) {
+    if (std::ranges::none_of(split(names, ' '), covers_name)) continue;
     if (std::ranges::all_of(values, is_off)) return true;
-    throw Error(ErrorKind::kConfig, fmt::format("not supported: {}", refused.reason));
+    throw Error(ErrorKind::kConfig, fmt::format("not supported: {}", reason));
   }
   return std::ranges::find(kIgnored, name) != std::end(kIgnored);
+}
+
+std::string flink_section() {
+  std::string text = "\n## Flink's options\n\n| Option | In starsink |\n|---|---|\n";
+  for (const auto& [flink_name, name] : kAliases)
+    text += fmt::format("| `{}` | Another name for `{}` |\n", flink_name, name);
+  for (const auto& [names, reason] : kRefused) {
+    text += fmt::format("| `{}` | Refused: {} |\n", join(split(names, ' '), "`, `"), reason);
+  }
+  return text + fmt::format("\nstarsink ignores these options, and logs one notice that lists them:\n\n`{}`.\n",
+                            fmt::join(kIgnored, "`, `"));
 }
 
 }  // namespace starsink::config

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/text.h"
-#include "config/options/flink.h"
 #include "starsink/error.h"
 
 namespace starsink::config {
@@ -72,7 +72,7 @@ std::optional<FoundOption> find_option(const OptionGroups& groups, std::string_v
 }
 
 std::string unknown_key_message(const OptionGroups& groups, std::string_view block, std::string_view key) {
-  // What follows the separator may be a password.
+  // The message omits what follows the separator, because it may be a password.
   if (const size_t end = key.find_first_of(":="); end != std::string_view::npos) {
     return fmt::format("write '{}: value', with a colon and then a space", printable(trim(key.substr(0, end))));
   }

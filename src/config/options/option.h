@@ -8,7 +8,7 @@
 
 #include "config/settings.h"
 
-// The option table. To add an option, give settings.h a field with its default, and its block's file a row.
+// The option table. To add an option, add a field with its default to settings.h, and a row to the file of its block.
 
 namespace starsink::config {
 
@@ -17,21 +17,20 @@ struct OptionText {
   std::vector<std::string> items;  ///< Exactly one, unless `is_list`.
   bool is_list = false;
   std::string map_key;    ///< For an option that is a map: the part of the key after the option's name.
-  std::string directory;  ///< What a relative path starts from.
+  std::string directory;  ///< The directory that relative paths are resolved against.
 
-  /// Throws kConfig on a list.
+  /// Returns the single value. Throws kConfig if the user wrote a list.
   [[nodiscard]] const std::string& scalar() const;
-  /// The items of a list, or the parts of a text between `;` and `,`.
+  /// Returns the items of a list, or splits a single value at each `;` and `,`.
   [[nodiscard]] std::vector<std::string> parts() const;
 };
 
-/// Ties an option to a field, which must outlive it. fields.h makes these.
+/// Reads and prints one field of the settings, which must outlive this object. fields.h creates these.
 struct OptionField {
-  std::string kind;  ///< For the reference: "size", "a | b".
-  std::function<void(const OptionText&)>
-      read;                           ///< Throws kConfig on a bad value, and leaves naming the place to others.
-  std::function<std::string()> show;  ///< Empty if unset.
-  std::function<std::vector<std::string>()> secrets;  ///< If set, the parts of `show` that must not be printed.
+  std::string kind;                                   ///< The type as the manual gives it, such as "size" or "a | b".
+  std::function<void(const OptionText&)> read;        ///< Throws kConfig on a bad value. The caller adds the place.
+  std::function<std::string()> show;                  ///< Returns an empty string if the field is unset.
+  std::function<std::vector<std::string>()> secrets;  ///< Optional. Returns the parts of the value to mask.
   bool is_map = false;
 };
 
@@ -41,13 +40,13 @@ struct Option {
   std::string_view help;
 };
 
-/// Options that share a block and a heading of the reference.
+/// Options that share a block and a heading in the manual.
 struct OptionGroup {
   std::string_view block;
   std::string_view title;
+  std::vector<std::string_view> sources;  ///< The source types that these options apply to. Empty means all.
+  bool library = false;                   ///< Whether the fields are in `Config`, so that the library has them too.
   std::vector<Option> options;
-  std::vector<std::string_view> sources;  ///< The source types that it applies to; empty for all.
-  bool library = false;                   ///< Whether its fields are in `Config`.
 };
 
 using OptionGroups = std::vector<OptionGroup>;
@@ -58,10 +57,11 @@ inline constexpr std::string_view kConnectionTitle = "Connection";
 OptionGroups source_groups(Settings& settings);
 OptionGroups sink_groups(Settings& settings);
 OptionGroups pipeline_groups(Settings& settings);
-/// The three above.
+/// Returns the groups of the `source`, `sink` and `pipeline` blocks together.
 OptionGroups block_groups(Settings& settings);
-OptionGroup route_group(Route& route);
-OptionGroup table_group(TableSettings& library, PipelineTableSettings& pipeline);
+/// These append an item to the `route` or `tables` list, and return its options, which are valid until the next item.
+OptionGroup add_route(Settings& settings);
+OptionGroup add_table_entry(Settings& settings);
 
 struct FoundOption {
   const OptionGroup* group;
@@ -72,13 +72,22 @@ struct FoundOption {
 /// Finds a key of a block, written with or without the block's name in front.
 std::optional<FoundOption> find_option(const OptionGroups& groups, std::string_view block, std::string_view key);
 
-/// Says that a key is unknown, and names the nearest one or the block where it belongs.
+/// The message suggests a similar key, or the block in which this key belongs.
 std::string unknown_key_message(const OptionGroups& groups, std::string_view block, std::string_view key);
 
-/// The name that messages use, such as "source.path" or "sink.semantic".
+/// Returns the key with its block in front, such as "source.path" or "sink.semantic".
 std::string qualified_name(std::string_view block, std::string_view key);
 
 /// Whether `key` is `name`, or starts with `name` and a dot.
 bool is_under(std::string_view key, std::string_view name);
+
+// Options of Flink CDC and of Flink's StarRocks connector that starsink does not have. `name` is a qualified name.
+
+/// Returns starsink's key for the same option, or an empty string if `name` is not an alias.
+std::string_view name_for_flink_alias(std::string_view name);
+/// Whether the option can safely be ignored. Throws kConfig if `values` ask for a feature that starsink lacks.
+bool is_ignored_flink_option(std::string_view name, const std::vector<std::string>& values);
+/// Lists all these options in Markdown, for the manual.
+std::string flink_section();
 
 }  // namespace starsink::config

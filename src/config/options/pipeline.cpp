@@ -1,85 +1,92 @@
 #include "config/options/fields.h"
 
 namespace starsink::config {
-namespace fields {
-namespace {
-
-std::vector<Option> job_options(Config& c) {
-  return {
-      {"name", text(c.job_name), "The job's identity across restarts."},
-      {"parallelism", count(c.parallelism, 1, 256), "The number of subtasks. Each commits on its own."},
-      {"local-time-zone", text(c.time_zone),
-       "The zone that instants are converted to, such as `Europe/Berlin` or `GMT-08:00`. Never the host's."},
-  };
-}
-
-std::vector<Option> run_options(PipelineSettings& p) {
-  return {
-      {"schema.change.behavior",
-       choice(p.schema_change_behavior, {"exception", "evolve", "try_evolve", "lenient", "ignore"}),
-       "What a change of a source table does to its target; see docs/schema-changes.md."},
-      {"route-mode", choice(p.route_mode, {"ALL_MATCH", "FIRST_MATCH"}),
-       "Whether every matching `route` rule gets a copy of a row, or only the first."},
-      {"dead-letter", path(p.dead_letter),
-       "A file for the source transactions that hold a bad row. Unset: a bad row stops the run."},
-      {"log.format", choice(p.log_format, {"text", "json"}), "Logs go to stderr."},
-      {"log.level", choice(p.log_level, {"debug", "info", "warning", "error"}), "The least level that is logged."},
-      {"metrics.listen", address(p.metrics_listen), "Serves `/healthz`, `/readyz` and `/metrics`, for any source."},
-      {"shutdown.timeout", duration(p.shutdown_timeout), "How long committing may take after SIGTERM or SIGINT."},
-      {"max-line-size", size(p.max_line_size, 1024, size_t{2} << 30), "The longest line or record."},
-      {"max-nesting", count(p.max_nesting, 8, 1024), "The deepest JSON."},
-      {"max-tables", count(p.max_tables, 1, 1'000'000), "The most tables in one run."},
-  };
-}
-
-std::vector<Option> route_options(Route& r) {
-  return {
-      {"source-table", patterns(r.source_table), "Required. The source tables of this rule."},
-      {"sink-table", text(r.sink_table),
-       "Required. Their target, as `database.table`. `$1` and `$2` insert the pattern's groups."},
-      {"replace-symbol", text(r.replace_symbol),
-       "Text in `sink-table` that stands for the source table's name. With it, `$1` is plain text."},
-      {"description", text(r.description), "A note for readers."},
-  };
-}
-
-std::vector<Option> table_options(TableSettings& t, PipelineTableSettings& p) {
-  return {
-      {"name", comma_list(t.name), "Required. A sink table as `database.table`, or patterns."},
-      {"primary-key", list(p.primary_key), "The key of a table to be created, where the source gives none or another."},
-      {"deletes", choice(p.deletes, {"apply", "ignore"}), "Unset: `apply`."},
-      {"append-only", flag(p.append_only), "Creates a keyless table, and lets its types be inferred."},
-      {"source-types", map(p.source_types, Keys::kLowerCase),
-       "How a column is written where the format does not say, such as `epoch-millis`, `epoch-days` or "
-       "`decimal-base64(4)`; see docs/formats.md."},
-      {"renamed-columns", map(p.renamed_columns, Keys::kLowerCase),
-       "A column's former name and its new one, for reading rows from before a rename again."},
-      {"include-columns", list(t.include_columns), "If given, other columns are dropped."},
-      {"exclude-columns", list(t.exclude_columns), "Dropped from rows, and never created or added."},
-      {"partial-update", flag(t.partial_update), "Columns that an upsert leaves out keep their stored values."},
-      {"merge-condition", text(t.merge_condition), "A row applies only if this column is at least the stored value."},
-      {"load-expressions", map(t.load_expressions, Keys::kLowerCase),
-       "A column, and the SQL that computes it from a row's fields, such as `visitors: to_bitmap(uid)`; see "
-       "docs/formats.md."},
-      {"partition-by", comma_list(t.partition_by), "For creation: `date_trunc('day', created)`, or columns."},
-      {"order-by", list(t.order_by), "For creation: the sort key."},
-  };
-}
-
-}  // namespace
-}  // namespace fields
 
 OptionGroups pipeline_groups(Settings& settings) {
-  return {
-      {"pipeline", "The job", fields::job_options(settings.sink), {}, true},
-      {"pipeline", "Running it", fields::run_options(settings.pipeline)},
+  using namespace fields;
+  PipelineSettings& p = settings.pipeline;
+  OptionGroups groups;
+
+  groups.push_back({.block = "pipeline", .title = "The job", .library = true});
+  groups.back().options = {
+      {"name", text(settings.sink.job_name), "Identifies the job across restarts."},
+      {"parallelism", count(settings.sink.parallelism, 1, 256), "The number of subtasks. Each commits on its own."},
+      {"local-time-zone", text(settings.sink.time_zone),
+       "The time zone that starsink converts instants to, such as `Europe/Berlin` or `GMT-08:00`. starsink never uses "
+       "the host's time zone."},
   };
+
+  groups.push_back({.block = "pipeline", .title = "Running the job"});
+  groups.back().options = {
+      {"schema.change.behavior",
+       choice(p.schema_change_behavior, {"exception", "evolve", "try_evolve", "lenient", "ignore"}),
+       "What starsink does to the target when a source table's schema changes; see docs/schema-changes.md."},
+      {"route-mode", choice(p.route_mode, {"ALL_MATCH", "FIRST_MATCH"}),
+       "Whether a row goes to the target of every matching `route` rule, or only to that of the first."},
+      {"dead-letter", path(p.dead_letter),
+       "A file that receives each source transaction with a bad row. If unset, a bad row stops the run."},
+      {"log.format", choice(p.log_format, {"text", "json"}), "The format of the log, which goes to stderr."},
+      {"log.level", choice(p.log_level, {"debug", "info", "warning", "error"}), "The lowest level that is logged."},
+      {"metrics.listen", address(p.metrics_listen),
+       "The address that serves `/healthz`, `/readyz` and `/metrics`. It works with every source."},
+      {"shutdown.timeout", duration(p.shutdown_timeout),
+       "How long starsink may take to commit its buffered rows after SIGTERM or SIGINT."},
+      {"max-line-size", size(p.max_line_size, 1024, size_t{2} << 30), "The size limit for one line or record."},
+      {"max-nesting", count(p.max_nesting, 8, 1024), "The limit on the nesting depth of JSON."},
+      {"max-tables", count(p.max_tables, 1, 1'000'000), "The limit on target tables in one run."},
+  };
+  return groups;
 }
 
-OptionGroup route_group(Route& route) { return {"route", "A rule", fields::route_options(route)}; }
+OptionGroup add_route(Settings& settings) {
+  using namespace fields;
+  Route& r = settings.routes.emplace_back();
+  OptionGroup group{.block = "route", .title = "A rule"};
+  group.options = {
+      {"source-table", patterns(r.source_table), "Required. The source tables that this rule matches."},
+      {"sink-table", text(r.sink_table),
+       "Required. The target, as `database.table`. `$1`, `$2` and so on insert the pattern's capture groups."},
+      {"replace-symbol", text(r.replace_symbol),
+       "A placeholder in `sink-table`, such as `<>`, that starsink replaces by the source table's name. If it is set, "
+       "`$1` is ordinary text."},
+      {"description", text(r.description), "A comment, which starsink ignores."},
+  };
+  return group;
+}
 
-OptionGroup table_group(TableSettings& library, PipelineTableSettings& pipeline) {
-  return {"tables", "An entry", fields::table_options(library, pipeline)};
+OptionGroup add_table_entry(Settings& settings) {
+  using namespace fields;
+  TableSettings& t = settings.sink.tables.emplace_back();
+  PipelineTableSettings& p = settings.tables.emplace_back();
+  OptionGroup group{.block = "tables", .title = "An entry"};
+  group.options = {
+      {"name", comma_list(t.name),
+       "Required. The target table as `database.table`, or patterns that match target tables."},
+      {"primary-key", list(p.primary_key),
+       "The primary key, if starsink creates the table. It overrides the source's key."},
+      {"deletes", choice(p.deletes, {"apply", "ignore"}),
+       "Whether starsink applies or skips deletes. The default is `apply`."},
+      {"append-only", flag(p.append_only), "Lets starsink create the table without a key, and infer its column types."},
+      {"source-types", map(p.source_types, Keys::kLowerCase),
+       "Maps a column to the encoding of its values, where the format does not give one. Examples are `epoch-millis`, "
+       "`epoch-days` and `decimal-base64(4)`; see docs/formats.md."},
+      {"renamed-columns", map(p.renamed_columns, Keys::kLowerCase),
+       "Maps a column's old name to its new one, so that starsink can load rows that were written before the rename."},
+      {"include-columns", list(t.include_columns), "If set, starsink loads only these columns."},
+      {"exclude-columns", list(t.exclude_columns),
+       "starsink drops these columns from rows, and never creates or adds them."},
+      {"partial-update", flag(t.partial_update), "Columns that an upsert omits keep their stored values."},
+      {"merge-condition", text(t.merge_condition),
+       "Names a column. StarRocks applies a row only if its value there is at least the stored value."},
+      {"load-expressions", map(t.load_expressions, Keys::kLowerCase),
+       "Maps a column to an SQL expression that computes it from a row's fields, such as `visitors: to_bitmap(uid)`; "
+       "see docs/formats.md."},
+      {"partition-by", comma_list(t.partition_by),
+       "The partitioning, if starsink creates the table: column names, or an expression such as `date_trunc('day', "
+       "created)`."},
+      {"order-by", list(t.order_by), "The sort key, if starsink creates the table."},
+  };
+  return group;
 }
 
 }  // namespace starsink::config

@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "config/consistency.h"
 #include "config/options/fields.h"
+#include "config/table_pattern.h"
 #include "starsink/error.h"
 
 namespace starsink::config {
-namespace fields {
 namespace {
 
 void add_http_conflicts(const SourceSettings& source, std::vector<Conflict>& conflicts) {
@@ -37,11 +37,25 @@ void add_kafka_conflicts(const SourceSettings& source, std::vector<Conflict>& co
   }
 }
 
+// The library needs the whole option table but links no source or format, so their names are listed here too. A test
+// checks that these lists match sources/registry.cpp and formats/registry.cpp.
+
+struct SourceChoice {
+  std::string_view name;
+  bool names_tables = false;  ///< The source supplies a table name for records that have none.
+  void (*add_conflicts)(const SourceSettings& source, std::vector<Conflict>& conflicts) = nullptr;
+};
+
 constexpr SourceChoice kSourceChoices[] = {
     {.name = "file"},
     {.name = "stdin"},
     {.name = "http", .add_conflicts = add_http_conflicts},
     {.name = "kafka", .names_tables = true, .add_conflicts = add_kafka_conflicts},
+};
+
+struct FormatChoice {
+  std::string_view name;
+  bool bare_rows = false;
 };
 
 constexpr FormatChoice kFormatChoices[] = {
@@ -50,23 +64,20 @@ constexpr FormatChoice kFormatChoices[] = {
     {.name = "maxwell-json"},
 };
 
-size_t index_of_choice(const auto& choices, std::string_view name) {
+const auto& choice_named(const auto& choices, std::string_view name) {
   const auto* found = std::ranges::find(choices, name, [](const auto& row) { return row.name; });
   STARSINK_ASSERT(found != std::end(choices));
-  return found - choices;
+  return *found;
 }
 
-/// The name of one row of `choices`.
-OptionField named_choice(std::string& field, const auto& choices) {
+std::vector<std::string> choice_names(const auto& choices) {
   std::vector<std::string> names;
   for (const auto& row : choices) names.emplace_back(row.name);
-  return choice_by_index(
-      std::move(names), [&](size_t index) { field = choices[index].name; },
-      [&] { return index_of_choice(choices, field); });
+  return names;
 }
 
 OptionField source_type(std::string& field) {
-  OptionField value = named_choice(field, kSourceChoices);
+  OptionField value = fields::choice(field, choice_names(kSourceChoices));
   value.read = [read = value.read](const OptionText& input) {
     constexpr std::string_view kDatabases[] = {"mysql",   "mariadb", "postgres", "oracle",    "sqlserver",
                                                "mongodb", "tidb",    "db2",      "oceanbase", "vitess"};
@@ -83,15 +94,15 @@ OptionField source_type(std::string& field) {
 }
 
 OptionField decimal_separator(std::optional<char>& field) {
-  OptionField value = character(field);
+  OptionField value = fields::character(field);
   value.kind = "'.' | ','";
-  value.read = [&field](const OptionText& input) { field = ".,"[choose(input.scalar(), {".", ","})]; };
+  value.read = [&field](const OptionText& input) { field = ".,"[fields::choose(input.scalar(), {".", ","})]; };
   return value;
 }
 
-/// Also takes Flink's "earliest-offset" and "latest-offset".
+/// Also accepts Flink's "earliest-offset" and "latest-offset".
 OptionField startup_mode(StartupMode& field) {
-  OptionField value = choice(field, {"group-offsets", "earliest", "latest", "timestamp"});
+  OptionField value = fields::choice(field, {"group-offsets", "earliest", "latest", "timestamp"});
   value.read = [read = value.read](const OptionText& input) {
     const std::string word = to_lower(input.scalar());
     read({.items = {word.ends_with("est-offset") ? word.substr(0, word.find('-')) : word}});
@@ -99,118 +110,122 @@ OptionField startup_mode(StartupMode& field) {
   return value;
 }
 
-std::vector<Option> common_source_options(SourceSettings& s) {
-  return {
-      {"type", source_type(s.type), "Where rows come from."},
-      {"format", named_choice(s.format, kFormatChoices), "How they are written; see docs/formats.md."},
-      {"table", text(s.table), "For `json` and `csv`, whose rows name no table: the one target, as `database.table`."},
+}  // namespace
+
+bool has_bare_rows(const SourceSettings& source) { return choice_named(kFormatChoices, source.format).bare_rows; }
+
+std::vector<Conflict> source_conflicts(const SourceSettings& source) {
+  std::vector<Conflict> conflicts;
+  const SourceChoice& type = choice_named(kSourceChoices, source.type);
+  if (has_bare_rows(source) && source.table.empty() && !type.names_tables) {
+    conflicts.push_back({"source.format", "these rows name no table; add 'table: database.table' to the source"});
+  }
+  if (auto mistake = wildcard_mistake(source.tables); !mistake.empty()) conflicts.push_back({"source.tables", mistake});
+  if (auto mistake = wildcard_mistake(source.tables_exclude); !mistake.empty()) {
+    conflicts.push_back({"source.tables.exclude", mistake});
+  }
+  if (type.add_conflicts != nullptr) type.add_conflicts(source, conflicts);
+  return conflicts;
+}
+
+OptionGroups source_groups(Settings& settings) {
+  using namespace fields;
+  SourceSettings& s = settings.source;
+  OptionGroups groups;
+
+  groups.push_back({.block = "source", .title = "Every source"});
+  groups.back().options = {
+      {"type", source_type(s.type), "Required. Where starsink reads rows from."},
+      {"format", choice(s.format, choice_names(kFormatChoices)), "The format of the records; see docs/formats.md."},
+      {"table", text(s.table),
+       "The table that all rows belong to, as `database.table`. It is for `json` and `csv`, whose rows name no table."},
       {"transactions", choice(s.transactions, {"marked", "per-row"}),
-       "Whether the input's transaction boundaries count. Unset: `marked` where the format has them, and `per-row` "
-       "for `events`."},
-      {"tables", patterns(s.tables), "The source tables to take. Unset: all."},
-      {"tables.exclude", patterns(s.tables_exclude), "Source tables to leave out."},
+       "`marked` follows the transaction boundaries in the input, and `per-row` makes each record its own transaction. "
+       "The default is `marked` if the format has boundaries, but `per-row` for `events`."},
+      {"tables", patterns(s.tables), "The source tables to load. By default, starsink loads all."},
+      {"tables.exclude", patterns(s.tables_exclude), "The source tables to skip, even if `tables` matches them."},
   };
-}
 
-std::vector<Option> progress_options(Config& c) {
-  return {
-      {"removed-partitions.retention", duration(c.tombstone_retention, Config::Duration{0}),
-       "How long the position of a partition that the source no longer lists is kept; 0 drops it at once."},
+  groups.push_back({.block = "source", .title = "Formats"});
+  groups.back().options = {
+      {"csv.delimiter", character(s.formats.csv_delimiter),
+       "The field separator. By default, starsink detects it from the header."},
+      {"csv.null", text(s.formats.csv_null), "An unquoted field with this text is NULL."},
+      {"csv.header", flag(s.formats.csv_header), "Whether the input has a header row that names the columns."},
+      {"date-order", choice(s.formats.date_order, {"ymd", "dmy", "mdy"}),
+       "The order of the parts in a date such as 03/04/2026. If unset, an ambiguous date is a bad row."},
+      {"decimal-separator", decimal_separator(s.formats.decimal_separator),
+       "The decimal separator in a number such as 1,234. If unset, an ambiguous number is a bad row."},
+      {"invalid-dates", choice(s.formats.invalid_dates, {"null", "clamp", "error"}),
+       "What a zero or infinite date becomes: NULL, the nearest date that StarRocks can store, or a bad row."},
+      {"debezium.unavailable-value-placeholder", text(s.formats.debezium_unavailable_value),
+       "The text that Debezium sends in place of an unchanged TOAST value."},
+      {"maxwell.missing-columns", choice(s.formats.maxwell_missing_columns, {"null", "unchanged"}),
+       "Whether a column that a Maxwell row omits is NULL, or keeps its stored value."},
   };
-}
 
-std::vector<Option> format_options(FormatSettings& f) {
-  return {
-      {"csv.delimiter", character(f.csv_delimiter), "Between fields. Unset: found from the header."},
-      {"csv.null", text(f.csv_null), "The unquoted field that stands for NULL."},
-      {"csv.header", flag(f.csv_header), "Whether a line names the columns."},
-      {"date-order", choice(f.date_order, {"ymd", "dmy", "mdy"}),
-       "How to read a date such as 03/04/2026. Unset: an ambiguous date is a bad row."},
-      {"decimal-separator", decimal_separator(f.decimal_separator),
-       "How to read a number such as 1,234. Unset: an ambiguous number is a bad row."},
-      {"invalid-dates", choice(f.invalid_dates, {"null", "clamp", "error"}),
-       "What a zero or infinite date becomes: NULL, the nearest date that StarRocks holds, or a bad row."},
-      {"debezium.unavailable-value-placeholder", text(f.debezium_unavailable_value),
-       "What Debezium sends for an unchanged TOAST value."},
-      {"maxwell.missing-columns", choice(f.maxwell_missing_columns, {"null", "unchanged"}),
-       "What it means when a Maxwell row leaves a column out."},
-  };
-}
-
-std::vector<Option> encoding_options(SourceSettings& s) {
-  return {
+  groups.push_back({.block = "source", .title = "Character encoding", .sources = {"file", "stdin", "http"}});
+  groups.back().options = {
       {"encoding", text(s.encoding),
        "The character encoding of files, stdin and HTTP bodies: any name that ICU knows, such as `windows-1252`, `GBK` "
        "or `UTF-16LE`. If unset, a byte order mark decides, and text without one is UTF-8. Kafka records must be "
        "UTF-8."},
   };
-}
 
-std::vector<Option> file_options(SourceSettings& s) {
-  return {
-      {"path", paths(s.paths), "The files, as paths or globs; `-` is stdin. `--input` replaces it."},
-      {"follow", flag(s.follow), "Keeps reading as the file grows and is rotated."},
+  groups.push_back({.block = "source", .title = "Files", .sources = {"file"}});
+  groups.back().options = {
+      {"path", paths(s.paths), "The files to read, as paths or globs; `-` is stdin. `--input` overrides this option."},
+      {"follow", flag(s.follow), "Keeps reading as the file grows and is rotated, like `tail -F`."},
   };
-}
 
-std::vector<Option> http_options(HttpSettings& h) {
-  return {
-      {"listen", address(h.listen), "Any address but loopback needs a token, or `allow-unauthenticated`."},
-      {"auth-token", secret(h.auth_token), "What clients must send as `Authorization: Bearer TOKEN`."},
-      {"auth-token-file", path(h.auth_token_file), "A file with that token."},
-      {"allow-unauthenticated", flag(h.allow_unauthenticated), "Lets anyone who can reach the address write rows."},
-      {"tls.cert-file", path(h.tls_cert_file), "A PEM certificate chain; with the key, it turns TLS on."},
-      {"tls.key-file", path(h.tls_key_file), "Its PEM private key."},
-      {"max-body-size", size(h.max_body_size, 1), "The largest request body, after unpacking."},
-      {"request-timeout", duration(h.request_timeout), "How long a client may take to send one request."},
-      {"idle-timeout", duration(h.idle_timeout), "How long a connection may stay open between requests."},
-      {"reply-timeout", duration(h.reply_timeout),
-       "How long a request may wait for StarRocks, beyond the flush interval, before it gets 503."},
-      {"max-connections", count(h.max_connections, 1, 1 << 20), "The most clients at one time."},
-      {"max-partitions", count(h.max_partitions, 1, 1 << 20), "The most `Starsink-Partition` names in one run."},
+  groups.push_back({.block = "source", .title = "HTTP", .sources = {"http"}});
+  groups.back().options = {
+      {"listen", address(s.http.listen),
+       "The address to listen on. Any but a loopback address needs a token, or `allow-unauthenticated`."},
+      {"auth-token", secret(s.http.auth_token), "The token that clients must send as `Authorization: Bearer TOKEN`."},
+      {"auth-token-file", path(s.http.auth_token_file), "A file that holds the token, instead of `auth-token`."},
+      {"allow-unauthenticated", flag(s.http.allow_unauthenticated),
+       "Lets anyone who can reach the address write rows."},
+      {"tls.cert-file", path(s.http.tls_cert_file),
+       "A PEM certificate chain. Together with `tls.key-file`, it enables TLS."},
+      {"tls.key-file", path(s.http.tls_key_file), "The certificate's PEM private key."},
+      {"max-body-size", size(s.http.max_body_size, 1), "The largest request body, before or after decompression."},
+      {"request-timeout", duration(s.http.request_timeout), "How long a client may take to send one request."},
+      {"idle-timeout", duration(s.http.idle_timeout), "How long a connection may stay open between requests."},
+      {"reply-timeout", duration(s.http.reply_timeout),
+       "How long a request may wait for StarRocks, in addition to the flush interval, before starsink replies 503."},
+      {"max-connections", count(s.http.max_connections, 1, 1 << 20), "The limit on open client connections."},
+      {"max-partitions", count(s.http.max_partitions, 1, 1 << 20),
+       "The limit on distinct `Starsink-Partition` names in one run."},
   };
-}
 
-std::vector<Option> kafka_options(KafkaSettings& k) {
-  return {
-      {"topics", list(k.topics), "The topics to read."},
-      {"topic-pattern", text(k.topic_pattern), "Instead of `topics`: a plain regular expression."},
-      {"properties", map(k.properties),
-       "Settings of librdkafka. `bootstrap.servers` is required; `group.id` defaults to one made from "
-       "`pipeline.name`."},
-      {"startup-mode", startup_mode(k.startup_mode),
-       "Where a new partition starts. `group-offsets` is the group's offset, else the earliest."},
-      {"startup-timestamp", timestamp(k.startup_timestamp_ms),
-       "For `startup-mode: timestamp`: milliseconds since 1970, or `2026-01-31T08:00:00Z`."},
-      {"transaction-topic", text(k.transaction_topic),
-       "Debezium's transaction topic. With it, a source transaction over several topics becomes visible at once."},
-      {"transaction-timeout", duration(k.transaction_timeout),
-       "How long such a transaction may wait for its missing records."},
+  groups.push_back({.block = "source", .title = "Kafka", .sources = {"kafka"}});
+  groups.back().options = {
+      {"topics", list(s.kafka.topics), "The topics to read."},
+      {"topic-pattern", text(s.kafka.topic_pattern),
+       "Instead of `topics`, an ordinary regular expression that must match the whole topic name."},
+      {"properties", map(s.kafka.properties),
+       "Consumer properties for librdkafka. `bootstrap.servers` is required. `group.id` defaults to `starsink-` "
+       "followed by `pipeline.name`."},
+      {"startup-mode", startup_mode(s.kafka.startup_mode),
+       "Where to start a partition that has no offset to resume from. `group-offsets` uses the consumer group's offset "
+       "if there is one, and otherwise the earliest."},
+      {"startup-timestamp", timestamp(s.kafka.startup_timestamp_ms),
+       "The time for `startup-mode: timestamp`, in milliseconds since 1970 or as `2026-01-31T08:00:00Z`."},
+      {"transaction-topic", text(s.kafka.transaction_topic),
+       "Debezium's transaction metadata topic. With it, a source transaction that spans several topics becomes visible "
+       "atomically."},
+      {"transaction-timeout", duration(s.kafka.transaction_timeout),
+       "How long starsink waits for the next record of an incomplete source transaction before it exits with code 65."},
   };
-}
 
-}  // namespace
-}  // namespace fields
-
-const SourceChoice& source_choice(const SourceSettings& source) {
-  return fields::kSourceChoices[fields::index_of_choice(fields::kSourceChoices, source.type)];
-}
-
-const FormatChoice& format_choice(const SourceSettings& source) {
-  return fields::kFormatChoices[fields::index_of_choice(fields::kFormatChoices, source.format)];
-}
-
-OptionGroups source_groups(Settings& settings) {
-  SourceSettings& source = settings.source;
-  return {
-      {"source", "Every source", fields::common_source_options(source)},
-      {"source", "Formats", fields::format_options(source.formats)},
-      {"source", "Character encoding", fields::encoding_options(source), {"file", "stdin", "http"}},
-      {"source", "Files", fields::file_options(source), {"file"}},
-      {"source", "HTTP", fields::http_options(source.http), {"http"}},
-      {"source", "Kafka", fields::kafka_options(source.kafka), {"kafka"}},
-      {"source", "Stored positions", fields::progress_options(settings.sink), {}, true},
+  groups.push_back({.block = "source", .title = "Stored positions", .library = true});
+  groups.back().options = {
+      {"removed-partitions.retention", duration(settings.sink.tombstone_retention, Config::Duration{0}),
+       "How long starsink keeps the position of a partition that the source no longer lists. With 0, it drops the "
+       "position immediately."},
   };
+  return groups;
 }
 
 }  // namespace starsink::config
