@@ -1,4 +1,4 @@
-find_package(simdjson REQUIRED)
+find_package(Boost 1.74 REQUIRED)
 
 add_subdirectory(values)
 starsink_module(pipeline
@@ -17,4 +17,4 @@ starsink_module(pipeline
     state/subtask.cpp
     state/table_mapping.cpp
 )
-target_link_libraries(starsink_pipeline PRIVATE simdjson::simdjson)
+target_link_libraries(starsink_pipeline PRIVATE Boost::headers)

@@ -1,7 +1,12 @@
+#include <set>
+#include <thread>
+
 #include <filesystem>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "pipeline/harness.h"
+#include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -102,7 +107,38 @@ TEST_F(BadRows, MalformedLinesAreKeptUnparsedInsideATransactionOrOutside) {
   ASSERT_THAT(outcome, Succeeds());
   EXPECT_EQ(outcome.counters.dead_letters, 2U);
   EXPECT_EQ(ids(), "15");
-  EXPECT_THAT(letters(), AllOf(HasSubstr("{\"unparsed\":\"first \xc3\xbf\"}"), HasSubstr(R"({"unparsed":"second"})")));
+  EXPECT_THAT(letters(),
+              AllOf(HasSubstr(R"({"unparsed":"escaped bytes: first \\xff"})"), HasSubstr(R"({"unparsed":"second"})")));
+}
+
+TEST(UnparsedLine, IsUtf8AndDiffersForAnyTwoRecords) {
+  // A stray byte beside text that looks like its escape; a surrogate, an overlong form and a cut character.
+  const std::vector<std::string> records = {"\xff",         "\xc3\xbf",  "\\xff",    "escaped bytes: \\xff",
+                                            "\xff\xff",     "\xff\\xff", "\xff\n",   "\xff\\n",
+                                            "\xed\xa0\x80", "\xc0\x80",  "\xe6\x9d", std::string("\xff\0", 2)};
+  std::set<std::string> lines;
+  for (const std::string& record : records) {
+    EXPECT_TRUE(is_utf8(unparsed_line(record)) && is_json(unparsed_line(record))) << printable(record);
+    lines.insert(unparsed_line(record));
+  }
+  EXPECT_EQ(lines.size(), records.size());
+  EXPECT_THAT(unparsed_line(std::string(1000, 'a') + "\xe9z"), HasSubstr(std::string(1000, 'a') + R"(\\xe9z")"));
+}
+
+TEST_F(BadRows, ThreadsDoNotInterleaveTheirDeadLetters) {
+  const std::string line = unparsed_line(std::string(300'000, 'a'));  // Longer than one write.
+  const auto rows = [&](const auto& visit) { visit(RejectedRow{.kind = RejectedRow::Kind::kUnread, .text = line}); };
+  const auto append = [&] {
+    for (int i = 0; i < 10; ++i) append_dead_letter(dead_letter_path(), {"partition", "reason", rows});
+  };
+  std::thread other(append);
+  append();
+  other.join();
+  const std::vector<std::string> written = split(letters(), '\n');
+  ASSERT_EQ(written.size(), 60U);
+  for (size_t i = 0; i < written.size(); i += 3) {
+    EXPECT_TRUE(written[i + 1] == line && written[i + 2] == R"({"txn_end":true})") << i;
+  }
 }
 
 TEST_F(BadRows, AMalformedCommitLineLosesNoRow) {

@@ -3,18 +3,19 @@
 #include <cctz/time_zone.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <simdjson.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
 #include <system_error>
-#include <utility>
 
+#include "base/assertion.h"
 #include "base/descriptor.h"
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/decoder.h"
 #include "starsink/error.h"
@@ -26,16 +27,13 @@ constexpr size_t kWriteSize = size_t{256} << 10;
 
 std::string directory_of(const std::string& path) { return std::filesystem::absolute(path).parent_path(); }
 
-/// A JSON string for any bytes. If they are not UTF-8, each stands for the character of the same number.
+/// Returns any bytes as a JSON string. Bytes that are not UTF-8 get a prefix and C's backslash escapes. So does text
+/// that starts with the prefix itself, so that no two inputs give the same string.
 std::string quote_bytes(std::string_view bytes) {
-  if (simdjson::validate_utf8(bytes.data(), bytes.size())) return json_string(bytes);
-  std::string text;
-  for (const char byte : bytes) {
-    const auto code = static_cast<unsigned char>(byte);
-    if (code >= 0x80) text += static_cast<char>(0xC0 | (code >> 6));
-    text += code < 0x80 ? byte : static_cast<char>(code & 0xBF);
-  }
-  return json_string(text);
+  constexpr std::string_view kPrefix = "escaped bytes: ";
+  if (is_utf8(bytes) && !bytes.starts_with(kPrefix)) return json_string(bytes);
+  const std::string text = boost::replace_all_copy(std::string(bytes), "\\", "\\\\");
+  return json_string(std::string(kPrefix) + printable(text, text.size()));
 }
 
 std::string header_line(const Rejection& rejection) {
@@ -60,7 +58,8 @@ std::string line_for(const RejectedRow& row) {
   return std::string(row.text);
 }
 
-/// Adds lines to a file, all or none. The lock keeps another process's lines from landing among them.
+/// Appends lines to a file, and removes them again unless `make_durable` succeeds. Each appender opens and locks the
+/// file itself, which excludes other threads as well as other processes.
 class Appender {
  public:
   explicit Appender(const std::string& path)
@@ -70,10 +69,10 @@ class Appender {
     start_ = ::lseek(file_.get(), 0, SEEK_END);
     char last = '\n';
     check(start_ == 0 || ::pread(file_.get(), &last, 1, start_ - 1) == 1);
-    if (last != '\n') pending_ = "\n";  // An editor, or a crash, left the last line unended.
+    if (last != '\n') pending_ = "\n";  // An editor or a crash left the last line without its line break.
   }
   ~Appender() {
-    // The error under way is the one to report, whether or not this works.
+    // A failure is ignored, because an earlier error is already being reported.
     if (!durable_) std::ignore = ::ftruncate(file_.get(), start_);
   }
   Appender(const Appender&) = delete;
@@ -81,6 +80,7 @@ class Appender {
 
   void add(std::string_view line) {
     if (line.empty()) return;
+    STARSINK_ASSERT(!contains(line, "\n"));
     pending_.append(line) += '\n';
     if (pending_.size() >= kWriteSize) write_pending();
   }
@@ -125,32 +125,26 @@ std::string event_line(const TableName& table, std::string_view op, std::string_
   std::string line = fmt::format(R"({{"table":{},"op":"{}")", json_string(table.text()), op);
   if (!row.empty()) line.append(R"(,"row":)").append(row);
   if (!old.empty()) line.append(R"(,"old":)").append(old);
-  // In JSON a raw line break can only be white space.
+  // In valid JSON, a line break can only be white space between tokens.
   std::replace_if(line.begin(), line.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
   return line + '}';
 }
 
 std::string unparsed_line(std::string_view text) { return R"({"unparsed":)" + quote_bytes(text) + '}'; }
 
-DeadLetterFile::DeadLetterFile(std::string path) : path_(std::move(path)) {
+void check_dead_letter_path(const std::string& path) {
   std::error_code ignored;
-  const auto status = std::filesystem::status(path_, ignored);
-  const bool exists = std::filesystem::exists(status);
-  std::string problem;
-  if (exists && !std::filesystem::is_regular_file(status)) {
-    problem = "it is not a regular file";
-  } else if (::access((exists ? path_ : directory_of(path_)).c_str(), W_OK) != 0) {
-    problem = std::generic_category().message(errno);
-  }
-  if (problem.empty()) return;
+  const bool exists = std::filesystem::exists(path, ignored);
+  const bool is_special = exists && !std::filesystem::is_regular_file(path, ignored);
+  if (!is_special && ::access((exists ? path : directory_of(path)).c_str(), W_OK) == 0) return;
+  const std::string problem = is_special ? "it is not a regular file" : std::generic_category().message(errno);
   throw Error(
       ErrorKind::kConfig,
-      fmt::format("pipeline.dead-letter: cannot write {}: {}. Name a file in a writable directory", path_, problem));
+      fmt::format("pipeline.dead-letter: cannot write {}: {}. Name a file in a writable directory", path, problem));
 }
 
-void DeadLetterFile::append(const Rejection& rejection) {
-  const std::lock_guard lock(mutex_);
-  Appender appender(path_);
+void append_dead_letter(const std::string& path, const Rejection& rejection) {
+  Appender appender(path);
   appender.add(header_line(rejection));
   rejection.for_each_row([&](const RejectedRow& row) { appender.add(line_for(row)); });
   appender.add(R"({"txn_end":true})");

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "config/table_pattern.h"
+#include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -43,7 +44,7 @@ bool gathers(const config::Router& router, const config::Route& route, const std
 
 JobState::JobState(config::Settings settings, Log log)
     : settings_(std::move(settings)), router_(settings_), log_(std::move(log)) {
-  if (!settings_.pipeline.dead_letter.empty()) dead_letter_file_.emplace(settings_.pipeline.dead_letter);
+  if (!settings_.pipeline.dead_letter.empty()) check_dead_letter_path(settings_.pipeline.dead_letter);
 }
 
 void JobState::log(LogLevel level, std::string_view message) const {
@@ -132,7 +133,7 @@ Verdict JobState::judge(const Rejection& rejection) {
   if (verdict != Verdict::kSkip) return verdict;
   // The dead-letter file is for bad rows. Sound ones wait for the settings to be mended.
   if (rejection.kind != ErrorKind::kBadData) return Verdict::kStop;
-  if (!settings_.sink.dry_run) dead_letter_file_.value().append(rejection);
+  if (!settings_.sink.dry_run) append_dead_letter(settings_.pipeline.dead_letter, rejection);
   const uint64_t count = ++dead_letters_;
   if (count <= kDeadLettersLogged) {
     log(LogLevel::kWarning,

@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -15,7 +13,6 @@
 #include "change/change.h"
 #include "config/router.h"
 #include "config/settings.h"
-#include "pipeline/state/dead_letter.h"
 #include "pipeline/values/encoder.h"
 #include "starsink/error.h"
 #include "starsink/hooks.h"
@@ -79,7 +76,6 @@ class JobState {
   const config::Settings settings_;
   const config::Router router_;
   const Log log_;
-  std::optional<DeadLetterFile> dead_letter_file_;
   std::atomic<uint64_t> dead_letters_ = 0;
 
   std::mutex mutex_;  ///< Guards what follows.
