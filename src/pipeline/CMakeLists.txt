@@ -6,7 +6,6 @@ starsink_module(pipeline
   SOURCES
     partition_sink.cpp
     pipeline.cpp
-    mapping/dispatcher.cpp
     mapping/encoding_plan.cpp
     mapping/row_writer.cpp
     schema/creation.cpp
@@ -15,6 +14,5 @@ starsink_module(pipeline
     state/dead_letter.cpp
     state/job_state.cpp
     state/subtask.cpp
-    state/table_mapping.cpp
 )
 target_link_libraries(starsink_pipeline PRIVATE Boost::headers)

@@ -1,26 +1,41 @@
 #include "pipeline/partition_sink.h"
 
+#include <array>
+#include <atomic>
 #include <utility>
 
 #include "base/assertion.h"
-#include "pipeline/mapping/dispatcher.h"
+#include "base/text.h"
+#include "pipeline/mapping/row_writer.h"
+#include "pipeline/schema/creation.h"
+#include "pipeline/schema/evolution.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
 namespace {
 
+/// Where the rows of one shape go. It is computed once, and cached in `Shape::memo`.
+struct ShapeRoute {
+  std::vector<TableName> targets;
+  std::vector<EncodingPlan> plans;   ///< One for each subtask and target.
+  SchemaHistory* history = nullptr;  ///< Null if the source's rows cannot show a schema change.
+  uint64_t history_owner = 0;        ///< The id of the sink that owns `history`.
+  // The history's version when it last recorded this shape, from a row that was written or from one that was skipped.
+  // The index is that row's `Change::all_columns`.
+  std::array<uint64_t, 2> written_version{};
+  std::array<uint64_t, 2> skipped_version{};
+};
+
+std::atomic<uint64_t> last_sink_id = 0;
+
 class PartitionSink final : public ChangeSink {
  public:
   PartitionSink(Subtask& subtask, ChangeSinkOptions options)
       : subtask_(subtask),
-        writer_(subtask.writer()),
         options_(std::move(options)),
-        partition_(writer_.partition(options_.partition)),
-        dead_letters_(options_.bad_rows == BadRows::kAsConfigured &&
-                      !subtask.job().settings().pipeline.dead_letter.empty()),
-        dispatcher_(subtask, options_.traits, on_bad_row()) {
+        dead_letters_(options_.bad_rows == BadRows::kAsConfigured && !job_.settings().pipeline.dead_letter.empty()) {
     if (options_.bad_rows == BadRows::kRefuse) return;
-    subtask.job().set_rules(options_.partition, {options_.describe, dead_letters_ ? Verdict::kSkip : Verdict::kStop});
+    job_.set_bad_row_policy(options_.partition, {options_.describe, dead_letters_ ? Verdict::kSkip : Verdict::kStop});
   }
 
   ~PartitionSink() override {
@@ -36,23 +51,60 @@ class PartitionSink final : public ChangeSink {
   void write(const Change& change, ChangeTags tags) override {
     STARSINK_DEBUG_ASSERT(!change.after || change.after.values.size() == change.after.shape->columns.size());
     STARSINK_DEBUG_ASSERT(!change.before || change.before.values.size() == change.before.shape->columns.size());
-    if (change.tentative && !dispatcher_.can_delete(change.shape())) return;
-    if (!accept(dispatcher_.routed(change.shape()).targets, tags)) return dispatcher_.observe(change);
-    dispatcher_.write(change, row_tags(tags.place));
+    if (change.tentative && !can_delete(change.shape())) return;
+    ShapeRoute& route = route_of(change.shape());
+    const bool shows_schema = route.history != nullptr && change.after;
+    if (!accept(route.targets, tags)) {
+      if (shows_schema) record_skipped(change, route);
+      return;
+    }
+    if (shows_schema && route.written_version[change.all_columns] != route.history->version()) {
+      follow_drift(change, route);
+    }
+    for (size_t target = 0; target < route.targets.size(); ++target) {
+      try {
+        write_or_widen(change, route, target, row_tags(tags.place));
+      } catch (const Error& error) {
+        if (!is_row_at_fault(error)) throw;
+        reject_row(change, route.targets[target], error, tags.place);
+      }
+    }
   }
 
   bool try_upsert(const Shape& shape, std::string_view json, uint64_t place) override {
-    if (!dispatcher_.try_upsert(shape, json, row_tags(place))) return false;
+    auto* route = static_cast<ShapeRoute*>(shape.memo.get());
+    if (route == nullptr || route->targets.size() != 1 || options_.traits.from_database) return false;
+    const Table* table = route->plans[subtask_.index].verbatim_table(writer_, shape);
+    if (table == nullptr || !writer_.try_upsert(*table, json, row_tags(place))) return false;
     return has_changes_ = true;
   }
 
   void truncate(const SourceTable& table, ChangeTags tags) override {
-    if (accept(dispatcher_.targets(table), tags)) dispatcher_.truncate(table, row_tags(tags.place));
+    const std::vector<TableName> targets = targets_of(table);
+    if (!accept(targets, tags)) return;
+    for (const TableName& name : targets) {
+      const TableMapping mapping = map_table(table, name);
+      if (mapping.target->table) Evolution(mapping).truncate(row_tags(tags.place));
+    }
   }
 
   void alter(const Ddl& ddl, ChangeTags tags) override {
-    if (!accept(dispatcher_.targets(ddl.table), tags)) return dispatcher_.observe(ddl);
-    dispatcher_.alter(ddl);
+    const std::vector<TableName> targets = targets_of(ddl.table);
+    // Later rows depend on the new columns and names, even if an earlier run has applied the statement.
+    if (options_.traits.ordered && !targets.empty()) histories_[ddl.table.id].record(ddl);
+    for (const TableName& name : targets) {
+      if (ddl.kind == Ddl::Kind::kRenameColumn) job_.note_rename(name, ddl.name, ddl.new_name);
+      if (ddl.kind == Ddl::Kind::kAddColumn) job_.note_rename(name, ddl.columns.at(0).name, {});
+    }
+    if (!accept(targets, tags)) return;
+    for (const TableName& name : targets) {
+      const TableMapping mapping = map_table(ddl.table, name);
+      if (mapping.target->table) {
+        Evolution(mapping).follow(ddl);
+      } else if (ddl.kind == Ddl::Kind::kCreateTable) {
+        create_target(mapping, ddl);
+      }
+    }
   }
 
   void reject(const std::string& reason, std::optional<std::string_view> input, uint64_t place) override {
@@ -84,14 +136,14 @@ class PartitionSink final : public ChangeSink {
     STARSINK_ASSERT(dead_letters_);
     const std::string line = unparsed_line(input);
     const auto rows = [&](const auto& visit) { visit(RejectedRow{.kind = RejectedRow::Kind::kUnread, .text = line}); };
-    subtask_.job().judge({options_.partition, reason, rows});
+    job_.handle_rejection({options_.partition, reason, rows});
   }
 
-  bool has_target(const Shape& shape) override { return !dispatcher_.routed(shape).targets.empty(); }
+  bool has_target(const Shape& shape) override { return !route_of(shape).targets.empty(); }
 
   std::vector<std::string> look_up_target(const SourceTable& table) override {
     std::vector<std::string> names;
-    const std::vector<TableName> targets = dispatcher_.targets(table);
+    const std::vector<TableName> targets = targets_of(table);
     if (targets.empty()) return names;
     if (const auto target = subtask_.target(targets.front()); target->table) {
       for (const Column& column : target->schema().columns) {
@@ -104,13 +156,6 @@ class PartitionSink final : public ChangeSink {
  private:
   [[nodiscard]] Tags row_tags(uint64_t place) const { return {.partition = partition_, .place = place}; }
 
-  Dispatcher::OnBadRow on_bad_row() {
-    if (!dead_letters_) return nullptr;
-    return [this](const std::string& reason, const std::string& line, uint64_t place) {
-      writer_.reject(options_.describe(place) + ": " + reason, line, row_tags(place));
-    };
-  }
-
   /// Returns whether a change for these targets is to be written. If so, it becomes part of the open transaction.
   bool accept(const std::vector<TableName>& targets, ChangeTags tags) {
     if (targets.empty()) return false;
@@ -119,12 +164,133 @@ class PartitionSink final : public ChangeSink {
     return false;
   }
 
+  [[nodiscard]] std::vector<TableName> targets_of(const SourceTable& table) const {
+    if (!options_.traits.from_dead_letters) return job_.router().targets(TableName{table.database, table.name});
+    // A dead letter names its target. The name of a database has no dot, but that of a table may.
+    const size_t dot = table.id.find('.');
+    if (dot == std::string::npos) return job_.router().targets(table.id);
+    return {{table.id.substr(0, dot), table.id.substr(dot + 1)}};
+  }
+
+  ShapeRoute& route_of(const Shape& shape) {
+    auto* known = static_cast<ShapeRoute*>(shape.memo.get());
+    return known != nullptr && (known->history == nullptr || known->history_owner == id_) ? *known : make_route(shape);
+  }
+
+  [[gnu::noinline]] ShapeRoute& make_route(const Shape& shape) {
+    auto route = std::make_shared<ShapeRoute>();
+    route->targets = targets_of(shape.table);
+    route->plans.resize(route->targets.size() * job_.settings().sink.parallelism);
+    if (options_.traits.ordered && options_.traits.from_database && !route->targets.empty()) {
+      route->history = &histories_[shape.table.id];
+    }
+    route->history_owner = id_;
+    shape.memo = route;
+    return *route;
+  }
+
+  [[nodiscard]] TableMapping map_table(const SourceTable& source, const TableName& target) const {
+    return {subtask_, options_.traits, source, subtask_.target(target)};
+  }
+
+  /// Whether all targets of the shape exist and have keys, and the shape has all their key columns.
+  bool can_delete(const Shape& shape) {
+    try {
+      for (const TableName& name : route_of(shape).targets) {
+        const TableMapping mapping = map_table(shape.table, name);
+        if (!mapping.target->table) return false;
+        const EncodingPlan plan = EncodingPlan::make(mapping, shape);
+        if (plan.key_size == 0) return false;
+        for (size_t column = 0; column < plan.key_size; ++column) {
+          if (plan.field_for(column) == nullptr) return false;
+        }
+      }
+      return true;
+    } catch (const Error& error) {
+      writer_.throw_if_failed();
+      if (error.kind() != ErrorKind::kConfig) throw;
+      return false;  // The routes name no table that this pipeline may write to.
+    }
+  }
+
+  /// Learns the source table's columns from a row that an earlier run has stored. Changes no target.
+  void record_skipped(const Change& change, ShapeRoute& route) {
+    if (route.skipped_version[change.all_columns] == route.history->version()) return;
+    for (const TableName& name : route.targets) job_.note_mapping(change.shape().table, name);
+    route.history->record(*change.after.shape, change.all_columns, /*skipped=*/true);
+    route.skipped_version[change.all_columns] = route.history->version();
+  }
+
+  /// Alters the targets if the row shows that the source has dropped a column or changed its type.
+  void follow_drift(const Change& change, ShapeRoute& route) {
+    const Shape& shape = *change.after.shape;
+    const SchemaDrift drift = route.history->compare(shape, change.all_columns, options_.traits.repeats);
+    if (!drift.retyped.empty() || !drift.dropped.empty()) {
+      for (const TableName& name : route.targets) {
+        const TableMapping mapping = map_table(shape.table, name);
+        if (mapping.target->table) Evolution(mapping).follow(drift, change.after);
+      }
+    }
+    route.history->record(shape, change.all_columns, /*skipped=*/false);
+    route.written_version[change.all_columns] = route.history->version();
+  }
+
+  /// Whether the error concerns only this row. If the subtask has failed, throws that failure instead.
+  [[nodiscard]] bool is_row_at_fault(const Error& error) const {
+    writer_.throw_if_failed();
+    return is_bad_row(error);
+  }
+
+  /// Sends the open transaction to the dead-letter file. Throws kBadData if there is none.
+  void reject_row(const Change& change, const TableName& target, const Error& error, uint64_t place) {
+    const bool names_table = dynamic_cast<const RefusedByWriter*>(&error) != nullptr;
+    const std::string reason = (names_table ? "" : "table " + printable(target.text()) + ": ") + error.what();
+    if (!dead_letters_) throw Error(ErrorKind::kBadData, reason);
+    const std::string line = dead_letter_line(map_table(change.shape().table, target), change);
+    writer_.reject(options_.describe(place) + ": " + reason, line, row_tags(place));
+  }
+
+  /// Writes the change to one target. If the row does not fit, tries again after reloading or widening the table.
+  void write_or_widen(const Change& change, const ShapeRoute& route, size_t target, const Tags& tags) {
+    try {
+      write_to(change, route, target, tags);
+    } catch (const Error& error) {
+      if (!change.after || !is_row_at_fault(error)) throw;
+      const TableMapping mapping = map_table(change.shape().table, route.targets[target]);
+      if (!mapping.target->table) throw;
+      if (subtask_.refresh(*mapping.target)) return write_or_widen(change, route, target, tags);
+      if (!Evolution(mapping).widen_for(change.after)) throw;
+      write_to(change, route, target, tags);
+    }
+  }
+
+  void write_to(const Change& change, const ShapeRoute& route, size_t target, const Tags& tags) {
+    const ChangePlans plans{plan_of(change.after, target), plan_of(change.before, target)};
+    if (!plans.are_current(change)) [[unlikely]] {
+      const TableMapping mapping = map_table(change.shape().table, route.targets[target]);
+      if (!mapping.target->table) create_target(mapping, change);
+      if (!mapping.target->table) return;  // A delete with only a key does not create its table.
+      if (!options_.traits.from_dead_letters) job_.note_mapping(mapping.source, mapping.target->name);
+      plans.remake(mapping, change);
+    }
+    write_row(subtask_, change, plans, options_.traits, route.history, tags);
+  }
+
+  EncodingPlan* plan_of(const Image& image, size_t target) {
+    if (!image) return nullptr;
+    ShapeRoute& route = route_of(*image.shape);
+    STARSINK_DEBUG_ASSERT(target < route.targets.size());  // Both images of a change belong to one table.
+    return &route.plans[subtask_.index * route.targets.size() + target];
+  }
+
   Subtask& subtask_;
-  Writer& writer_;
+  JobState& job_ = subtask_.job;
+  Writer& writer_ = subtask_.writer;
   const ChangeSinkOptions options_;
-  const Partition partition_;
+  const Partition partition_ = writer_.partition(options_.partition);
   const bool dead_letters_;
-  Dispatcher dispatcher_;
+  const uint64_t id_ = ++last_sink_id;
+  std::map<std::string, SchemaHistory> histories_;  ///< By source table.
   bool has_changes_ = false;
   std::optional<uint64_t> last_offset_;
 };

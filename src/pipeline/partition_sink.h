@@ -7,8 +7,8 @@
 
 namespace starsink::pipeline {
 
-/// The change sink at the end of the pipeline. It holds the state of one partition's open transaction, and writes the
-/// changes to the subtask's Writer through a Dispatcher.
+/// Opens the change sink at the end of the pipeline. It routes one partition's changes to their target tables, creates
+/// and alters those tables as the changes require, and writes the rows to the subtask's Writer.
 std::unique_ptr<ChangeSink> open_partition_sink(Subtask& subtask, ChangeSinkOptions options);
 
 }  // namespace starsink::pipeline

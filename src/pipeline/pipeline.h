@@ -1,63 +1,79 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "config/settings.h"
-#include "pipeline/state/counters.h"
+#include "pipeline/state/subtask.h"
 #include "sources/source.h"
-#include "starsink/hooks.h"
 #include "starsink/sink.h"
 
 namespace starsink::pipeline {
 
-/// Everything between a source and the server: decoding, routing, schema changes, bad rows, and the sink itself.
+/// Totals since the start that the sink's `Stats` do not have.
+struct Counters {
+  uint64_t records = 0;
+  uint64_t record_bytes = 0;
+  uint64_t skipped_changes = 0;  ///< Changes that an earlier run had stored, under exactly-once.
+  uint64_t ignored_deletes = 0;
+  uint64_t dead_letters = 0;  ///< Source transactions that went to the dead-letter file.
+  uint64_t zero_dates = 0;
+  uint64_t infinite_dates = 0;
+};
+
+/// Takes a source's changes to StarRocks. It routes them, follows schema changes, converts values, handles bad rows,
+/// and owns the sink. Any thread may call any method except `finish`.
 ///
 ///     Pipeline pipeline(settings, hooks);
-///     source.run(pipeline);  // if this throws, call finish all the same: whole transactions before the error commit
+///     source.run(pipeline);  // If this throws, still call finish, to commit the transactions before the error.
 ///     pipeline.finish();
-///
-/// Safe from any thread, but for `finish`.
 class Pipeline final : public sources::SourceContext {
  public:
-  /// Opens the sink, and throws what Sink::open does. Of the hooks, give `log`, `on_commit` and `on_ddl`; the others
-  /// are the pipeline's own.
+  /// Opens the sink, and throws what Sink::open throws. The pipeline sets the hooks `on_rejected` and `describe_place`.
   Pipeline(config::Settings settings, const Hooks& hooks);
-  /// Cancels the sink, unless it has finished.
-  ~Pipeline() override;
+  /// Cancels the sink, unless `finish` was called.
+  ~Pipeline() noexcept override;
 
-  /// Once the source has returned: commits every transaction that has ended, and closes the sink. Throws the reason
-  /// if some are not stored.
+  /// Commits every transaction that has ended, and closes the sink. Throws if some of them are not stored. Call it
+  /// after the source has returned.
   void finish();
-  /// As Sink::cancel.
-  void cancel();
+  void cancel() { sink_.cancel(); }
 
-  [[nodiscard]] const config::Settings& settings() const override;
-  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] Stats stats() const { return sink_.stats(); }
   [[nodiscard]] Counters counters() const;
-  /// What the source last gave to `set_ready` and `set_lag`.
-  [[nodiscard]] bool ready() const;
+  /// What the source last passed to `set_ready` and `set_lag`.
+  [[nodiscard]] bool ready() const { return ready_; }
   [[nodiscard]] std::map<std::string, uint64_t> lag() const;
 
-  [[nodiscard]] size_t parallelism() const override;
+  [[nodiscard]] const config::Settings& settings() const override { return job_.settings(); }
+  [[nodiscard]] size_t parallelism() const override { return subtasks_.size(); }
   [[nodiscard]] size_t subtask_for(std::string_view partition) override;
   std::unique_ptr<ChangeSink> open(ChangeSinkOptions options) override;
-  Writer& writer(size_t subtask) override;
-  sources::RecordCounters& record_counters(size_t subtask) override;
-  [[nodiscard]] bool retrying() const override;
-  void log(LogLevel level, std::string_view message) override;
-  void warn_once(const std::string& message) override;
-  void set_ready(bool ready) override;
+  Writer& writer(size_t subtask) override { return sink_.writer(subtask); }
+  sources::RecordCounters& record_counters(size_t subtask) override { return record_counters_.at(subtask); }
+  [[nodiscard]] bool retrying() const override { return stats().retrying; }
+  void log(LogLevel level, std::string_view message) override { job_.log(level, message); }
+  void warn_once(const std::string& message) override { job_.warn_once(message); }
+  void set_ready(bool ready) override { ready_ = ready; }
   void set_lag(const std::string& partition, std::optional<uint64_t> lag) override;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  JobState job_;  ///< The sink's hooks use it, so it must outlive the sink.
+  Sink sink_;
+  std::deque<Subtask> subtasks_;
+  std::vector<sources::RecordCounters> record_counters_;  ///< One for each subtask.
+  bool finished_ = false;
+  std::atomic<bool> ready_ = false;
+  mutable std::mutex lag_mutex_;
+  std::map<std::string, uint64_t> lag_;
 };
 
 }  // namespace starsink::pipeline

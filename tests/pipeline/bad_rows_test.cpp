@@ -1,7 +1,6 @@
+#include <filesystem>
 #include <set>
 #include <thread>
-
-#include <filesystem>
 
 #include "base/json_cursor.h"
 #include "base/text.h"

@@ -5,22 +5,23 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "pipeline/schema/evolution.h"
 
 namespace starsink::pipeline {
 namespace {
 
-/// Whether the source of such a column can be a value that PostgreSQL stores out of line.
+/// Whether a column of this type can get values that PostgreSQL stores out of line (TOAST).
 bool can_be_large(const ColumnType& type) {
   const TypeKind kind = type.kind;
-  return type.array_depth > 0 || kind == TypeKind::kChar || kind == TypeKind::kVarchar ||
-         kind == TypeKind::kVarbinary || kind == TypeKind::kJson || kind == TypeKind::kOther;
+  return type.array_depth > 0 || is_character(kind) || kind == TypeKind::kVarbinary || kind == TypeKind::kJson ||
+         kind == TypeKind::kOther;
 }
 
 std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_size, const Shape& shape) {
   if (!shape.key) return std::nullopt;
   for (size_t column = 0; column < key_size; ++column) {
     const auto same = [&](const std::string& name) { return equals_ignoring_case(name, schema.columns[column].name); };
-    if (std::none_of(shape.key->begin(), shape.key->end(), same)) return column;
+    if (std::ranges::none_of(*shape.key, same)) return column;
   }
   return std::nullopt;
 }
@@ -28,11 +29,11 @@ std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_si
 }  // namespace
 
 values::Encoder make_encoder(const TableMapping& mapping, const SourceType& source, size_t column,
-                             values::EncoderState& context) {
+                             values::EncoderState& state) {
   const TableSchema& schema = mapping.target->schema();
   Column target = schema.columns[column];
-  target.key = target.key && schema.keyed();  // A sort key may repeat.
-  return {source, target, context, !source.declared() && mapping.infers() ? &mapping.memory(target.name) : nullptr};
+  target.key = target.key && schema.keyed();  // The values of a sort key need not be unique.
+  return {source, target, state, !source.declared() && mapping.infers() ? &mapping.memory(target.name) : nullptr};
 }
 
 EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape) {
@@ -40,9 +41,10 @@ EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape)
   std::vector<std::optional<size_t>> sources(schema.columns.size());
   for (size_t source = 0; source < shape.columns.size(); ++source) {
     const std::string& name = shape.columns[source].name;
-    const auto column = schema.find(mapping.typed(shape.columns[source]).name);
-    if (!column || !mapping.target->takes(name)) continue;
-    // A source may have a generated column too. A value for what a load expression computes is the writer's to refuse.
+    const auto column = schema.find(mapping.resolve(shape.columns[source]).name);
+    if (!column || !mapping.target->includes(name)) continue;
+    // The server computes a generated column, so the source's value is dropped. If a load expression computes the
+    // column, the value is passed on, and the writer refuses it.
     const Column& target = schema.columns[*column];
     if (target.generated && !mapping.target->sink_settings.load_expressions.contains(to_lower(target.name))) continue;
     if (const auto other = sources[*column]) {
@@ -61,8 +63,8 @@ EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape)
     if (schema.keyed() && schema.columns[column].key) ++plan.key_size;
     if (!schema.columns[column].generated) ++plan.stored_count;
     if (!sources[column]) continue;
-    const SourceType type = mapping.typed(shape.columns[*sources[column]]).type;
-    plan.fields.push_back({*sources[column], column, make_encoder(mapping, type, column, mapping.subtask.values)});
+    const SourceType type = mapping.resolve(shape.columns[*sources[column]]).type;
+    plan.fields.push_back({*sources[column], column, make_encoder(mapping, type, column, mapping.subtask.encoding)});
   }
   plan.unstable_key = find_unstable_key(schema, plan.key_size, shape);
   return plan;
@@ -72,7 +74,7 @@ std::optional<Table> EncodingPlan::find_verbatim_table(Writer& writer, const Sha
   if (fields.size() != shape.columns.size()) return std::nullopt;
   std::vector<ExpectedField> in_source_order(fields.size());
   for (const Field& field : fields) {
-    const size_t longest = field.encoder.longest_natural();
+    const size_t longest = field.encoder.max_verbatim_bytes();
     if (longest == 0 || shape.columns[field.source].name != target->schema().columns[field.column].name)
       return std::nullopt;
     in_source_order[field.source] = {field.column, longest};
@@ -81,8 +83,7 @@ std::optional<Table> EncodingPlan::find_verbatim_table(Writer& writer, const Sha
 }
 
 const EncodingPlan::Field* EncodingPlan::field_for(size_t column) const {
-  const auto found = std::lower_bound(fields.begin(), fields.end(), column,
-                                      [](const Field& field, size_t wanted) { return field.column < wanted; });
+  const auto found = std::ranges::lower_bound(fields, column, {}, &Field::column);
   return found != fields.end() && found->column == column ? &*found : nullptr;
 }
 
@@ -93,8 +94,8 @@ const std::vector<size_t>& EncodingPlan::omitted_columns(const ChangeTraits& tra
   omitted_.clear();
   for (size_t index = 0; index < column_count; ++index) {
     const Column& column = target->schema().columns[index];
-    if (field_for(index) != nullptr || column.generated || !target->takes(column.name)) continue;
-    // Until an insert shows all of the source's columns, any that can be large may be one of them.
+    if (field_for(index) != nullptr || column.generated || !target->includes(column.name)) continue;
+    // Until an insert has shown all source columns, assume that the source has every column that can be large.
     const bool known = history != nullptr && history->has(column.name);
     const bool possible = (history == nullptr || !history->complete()) && can_be_large(column.type);
     const bool omitted =
@@ -102,6 +103,26 @@ const std::vector<size_t>& EncodingPlan::omitted_columns(const ChangeTraits& tra
     if (omitted) omitted_.push_back(index);
   }
   return omitted_;
+}
+
+void ChangePlans::remake(const TableMapping& mapping, const Change& change) const {
+  // All new columns are added before either plan is made, because adding one outdates the plans.
+  std::vector<size_t> pending_after;
+  std::vector<size_t> pending_before;
+  if (after != nullptr) pending_after = Evolution(mapping).add_new_columns(change.after);
+  if (before != nullptr && stores_old_values(change))
+    pending_before = Evolution(mapping).add_new_columns(change.before);
+  // Images of the same shape share one plan, so the new image's is made last.
+  if (before != nullptr) {
+    *before = EncodingPlan::make(mapping, *change.before.shape);
+    before->columns_added = stores_old_values(change);
+    before->pending_columns = std::move(pending_before);
+  }
+  if (after != nullptr) {
+    *after = EncodingPlan::make(mapping, *change.after.shape);
+    after->columns_added = true;
+    after->pending_columns = std::move(pending_after);
+  }
 }
 
 }  // namespace starsink::pipeline

@@ -7,20 +7,18 @@
 #include <utility>
 #include <vector>
 
-#include "change/change.h"
 #include "pipeline/schema/history.h"
-#include "pipeline/state/table_mapping.h"
+#include "pipeline/state/subtask.h"
 #include "pipeline/values/encoder.h"
-#include "starsink/writer.h"
 
 namespace starsink::pipeline {
 
-/// For values of this type, and the target's column of this index.
+/// Makes the encoder from values of type `source` to the target's column of index `column`.
 values::Encoder make_encoder(const TableMapping& mapping, const SourceType& source, size_t column,
-                             values::EncoderState& context);
+                             values::EncoderState& state);
 
-/// How the values of one shape become the cells of one target. It is worked out once, so that a row costs an encode
-/// for each field.
+/// How the values of one shape become the cells of one target. It is computed once for each shape and schema,
+/// so that a row needs no lookup by name.
 struct EncodingPlan {
   struct Field {
     size_t source;  ///< Its index in the shape.
@@ -31,38 +29,38 @@ struct EncodingPlan {
   /// Matches the shape's columns with the target's, in any letter case. Throws kBadData if two match the same one.
   static EncodingPlan make(const TableMapping& mapping, const Shape& shape);
 
-  /// Whether the plan still fits the target and, if the target must follow the image, has nothing more to add.
-  [[nodiscard]] bool serves(const Image& image, bool evolving) const {
-    if (!target || generation != target->generation) return false;
-    if (!evolving) return true;
-    for (const size_t source : waiting) {
+  /// Whether the plan was made for the target's present schema.
+  [[nodiscard]] bool is_current() const { return target && generation == target->generation; }
+  /// Whether the target needs no new column for this image.
+  [[nodiscard]] bool covers(const Image& image) const {
+    for (const size_t source : pending_columns) {
       if (!is_blank(image.values[source])) return false;
     }
-    return evolved;
+    return columns_added;
   }
-  /// The handle for `Writer::try_upsert`, or null if rows of this shape always need converting. The plan must have been
-  /// made for this shape, as a new image.
+  /// The handle for `Writer::try_upsert`, or null if rows of this shape always need converting. `shape` must be the one
+  /// that the plan was made for.
   const Table* verbatim_table(Writer& writer, const Shape& shape) {
-    if (!target || generation != target->generation || !evolved) return nullptr;
+    if (!is_current() || !columns_added) return nullptr;
     if (!std::exchange(verbatim_table_sought_, true)) verbatim_table_ = find_verbatim_table(writer, shape);
     return verbatim_table_ ? &*verbatim_table_ : nullptr;
   }
-  /// The field for a target column; null if the shape has none.
+  /// Returns the field for a target column, or null if the shape has none.
   [[nodiscard]] const Field* field_for(size_t column) const;
-  /// The target columns that a row of this shape lacks though its source may have them: unchanged or NULL ones.
+  /// The target columns that the source table may have, but that rows of this shape leave out as unchanged or NULL.
   const std::vector<size_t>& omitted_columns(const ChangeTraits& traits, const SchemaHistory* history);
 
   std::shared_ptr<Target> target;
   uint64_t generation = 0;
-  std::vector<Field> fields;  ///< In the target's order, so the key's come first.
-  size_t column_count = 0;    ///< Of the target.
-  size_t stored_count = 0;    ///< Of the target's columns, those that rows can give.
-  size_t key_size = 0;        ///< Of the target; 0 unless a key holds one row.
+  std::vector<Field> fields;  ///< In the target's column order, so key columns come first.
+  size_t column_count = 0;    ///< The number of columns in the target.
+  size_t stored_count = 0;    ///< The number of them that are not generated.
+  size_t key_size = 0;        ///< The number of key columns; 0 if the target can hold several rows for one key.
   /// A key column of the target that can change while the source's key stays the same.
   std::optional<size_t> unstable_key;
-  bool warned_of_key = false;   ///< The user knows that its updates cannot show a key change.
-  bool evolved = false;         ///< The target has been given the shape's new columns.
-  std::vector<size_t> waiting;  ///< Source columns that will be added once they have a value.
+  bool warned_of_key = false;  ///< The user has been warned that updates cannot show a key change.
+  bool columns_added = false;  ///< The shape's new columns have been added to the target, apart from pending ones.
+  std::vector<size_t> pending_columns;  ///< Source columns to add once they have a value to infer their type from.
 
  private:
   [[nodiscard]] std::optional<Table> find_verbatim_table(Writer& writer, const Shape& shape) const;
@@ -71,6 +69,22 @@ struct EncodingPlan {
   std::optional<Table> verbatim_table_;
   std::vector<size_t> omitted_;
   std::optional<uint64_t> omitted_version_;
+};
+
+/// One target's plans for the images of a change. A plan is null if its image is absent.
+struct ChangePlans {
+  EncodingPlan* after;
+  EncodingPlan* before;
+
+  /// Whether values of the old image may be stored in place of those that the new image leaves out.
+  static bool stores_old_values(const Change& change) { return change.has_unchanged || change.absent_unchanged; }
+
+  [[nodiscard]] bool are_current(const Change& change) const {
+    if (after != nullptr && !(after->is_current() && after->covers(change.after))) return false;
+    return before == nullptr || (before->is_current() && (!stores_old_values(change) || before->covers(change.before)));
+  }
+  /// Adds the change's new columns to the target, which must exist, and then makes the plans again.
+  void remake(const TableMapping& mapping, const Change& change) const;
 };
 
 }  // namespace starsink::pipeline

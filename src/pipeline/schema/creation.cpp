@@ -22,24 +22,25 @@ struct Sample {
 };
 
 auto find_sample(const std::vector<Sample>& samples, std::string_view name) {
-  return std::find_if(samples.begin(), samples.end(),
-                      [&](const Sample& sample) { return equals_ignoring_case(sample.column.name, name); });
+  return std::ranges::find_if(samples,
+                              [&](const Sample& sample) { return equals_ignoring_case(sample.column.name, name); });
 }
 
 void add_sample(const TableMapping& mapping, const SourceColumn& column, Value value, std::vector<Sample>& samples) {
-  if (mapping.target->takes(column.name) && find_sample(samples, column.name) == samples.end()) {
-    samples.push_back({mapping.typed(column), value});
+  if (mapping.target->includes(column.name) && find_sample(samples, column.name) == samples.end()) {
+    samples.push_back({mapping.resolve(column), value});
   }
 }
 
 [[noreturn]] void throw_missing(const TableMapping& mapping, std::string_view explanation) {
   const TableName& name = mapping.target->name;
-  const std::string guess = nearest(name.table, mapping.subtask.writer().list_tables(name.database));
+  const std::string guess = nearest(name.table, mapping.subtask.writer.list_tables(name.database));
   throw Error(ErrorKind::kConfig,
               fmt::format("table {} does not exist{}, and {}", printable(name.text()),
                           guess.empty() ? "" : fmt::format(" (did you mean '{}'?)", printable(guess)), explanation));
 }
 
+/// Returns the primary key, which is empty for a keyless table. Throws kConfig if the table must not be created.
 KeyNames choose_key(const TableMapping& mapping, const std::vector<Sample>& samples,
                     const std::optional<KeyNames>& source_key) {
   const Target& target = *mapping.target;
@@ -48,7 +49,7 @@ KeyNames choose_key(const TableMapping& mapping, const std::vector<Sample>& samp
   }
   if (target.asks_inference()) return target.settings.primary_key;
   const bool declared =
-      std::all_of(samples.begin(), samples.end(), [](const Sample& sample) { return sample.column.type.declared(); });
+      std::ranges::all_of(samples, [](const Sample& sample) { return sample.column.type.declared(); });
   if (source_key && (declared || !source_key->empty())) return *source_key;
   throw_missing(mapping,
                 fmt::format("must exist because these records {}. Create it first, or have it made by giving it "
@@ -60,19 +61,20 @@ Column column_for(const TableMapping& mapping, const Sample& sample, bool key) {
   if (sample.column.type.declared()) return values::target_column(sample.column, key);
   std::optional<ColumnType> type;
   if (!is_unchanged(sample.value))
-    type = values::infer_type(sample.column.type, sample.value, key, mapping.subtask.values);
+    type = values::infer_type(sample.column.type, sample.value, key, mapping.subtask.encoding);
   if (!type && key) {
     throw Error(ErrorKind::kBadData, fmt::format("key column '{}' is null", printable(sample.column.name)));
   }
   return {.name = sample.column.name, .type = type.value_or(values::kTypeForNulls), .nullable = !key, .key = key};
 }
 
-/// Left to itself the server sorts a keyless table by up to three columns, which can then never be widened or dropped.
+/// Makes the first sortable column the only sort key of a keyless table. By default the server sorts by up to three
+/// columns, and a sort column can never be widened or dropped.
 void sort_by_one_column(std::vector<Column>& columns) {
-  const auto first = std::find_if(columns.begin(), columns.end(), [](const Column& column) {
+  const auto first = std::ranges::find_if(columns, [](const Column& column) {
     const TypeKind kind = column.type.kind;
-    return column.type.array_depth == 0 && kind != TypeKind::kFloat && kind != TypeKind::kDouble &&
-           kind != TypeKind::kVarbinary && kind != TypeKind::kJson && kind != TypeKind::kOther;
+    return column.type.array_depth == 0 && !is_floating(kind) && kind != TypeKind::kVarbinary &&
+           kind != TypeKind::kJson && kind != TypeKind::kOther;
   });
   if (first == columns.end()) return;
   first->key = true;
@@ -103,7 +105,7 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
 void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
   const TableSchema schema = design_table(mapping, samples, key);
   if (mapping.traits.trial) throw DdlNeeded{};
-  JobState& job = mapping.subtask.job();
+  JobState& job = mapping.subtask.job;
   job.note_mapping(mapping.source, schema.name);
   mapping.subtask.create(mapping.target, schema);
 
@@ -136,8 +138,7 @@ void create_target(const TableMapping& mapping, const Change& change) {
   }
   const KeyNames key = choose_key(mapping, samples, change.shape().key);
   if (change.op == Op::kDelete) {
-    const auto shown =
-        std::count_if(samples.begin(), samples.end(), [](const Sample& sample) { return !is_blank(sample.value); });
+    const auto shown = std::ranges::count_if(samples, [](const Sample& sample) { return !is_blank(sample.value); });
     if (!key.empty() && static_cast<size_t>(shown) <= key.size()) return;
   }
   create_from(mapping, samples, key);

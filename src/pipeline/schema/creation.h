@@ -1,14 +1,13 @@
 #pragma once
 
-#include "change/change.h"
-#include "pipeline/state/table_mapping.h"
+#include "pipeline/state/subtask.h"
 
 namespace starsink::pipeline {
 
-/// Creates the feed's missing target for this change, unless it is a delete that shows only a key. Throws kConfig,
-/// naming the ways out, if the change and the settings do not say enough.
+/// Creates the missing target from the columns of a row. Does nothing for a delete that shows only a key. Throws
+/// kConfig, with the remedies, if the row and the settings do not determine the table.
 void create_target(const TableMapping& mapping, const Change& change);
-/// Creates the feed's missing target as a CREATE TABLE of the source describes it.
+/// Creates the missing target from a CREATE TABLE statement of the source.
 void create_target(const TableMapping& mapping, const Ddl& ddl);
 
 }  // namespace starsink::pipeline

@@ -11,7 +11,7 @@
 
 namespace starsink::pipeline {
 
-/// How a row's shape differs from what its stream showed before. New columns are found against the target instead.
+/// How a row's columns differ from those of earlier rows. New columns are found by comparing with the target instead.
 struct SchemaDrift {
   struct Retyped {
     SourceColumn column;
@@ -21,31 +21,31 @@ struct SchemaDrift {
   std::vector<std::string> dropped;
 };
 
-/// The columns that one ordered stream has shown a source table to have. Only such a column can be found dropped, so a
-/// target column that the source never had is safe. Each stream has its own, as streams reach a change at their own
-/// pace.
+/// The columns that one partition's rows and DDL have shown a source table to have. Only such a column can count as
+/// dropped, so a target column that the source never had is left alone. Each partition has its own history, because
+/// partitions reach a schema change at different times.
 class SchemaHistory {
  public:
-  /// `all_columns` is that of Change. If the stream `repeats` old rows, one that lacks a column which came later proves
-  /// no drop.
+  /// `all_columns` and `repeats` are those of Change and ChangeTraits. If old rows can repeat, a column that was added
+  /// after the first row never counts as dropped.
   [[nodiscard]] SchemaDrift compare(const Shape& shape, bool all_columns, bool repeats) const;
-  /// Rows that an earlier run stored are `skipped`. They need not be all that it stored, so they leave the history
-  /// incomplete.
+  /// `skipped` says that an earlier run stored the row. That run may have seen later columns too, so such a row leaves
+  /// the history incomplete.
   void record(const Shape& shape, bool all_columns, bool skipped);
-  /// Forgets what a DDL step has made untrue, so that the next row is not taken for a second change.
+  /// Forgets the columns that the statement changes, so that the next row does not look like a second schema change.
   void record(const Ddl& ddl);
 
   /// Whether rows or DDL have shown the column.
   [[nodiscard]] bool has(std::string_view column) const;
-  /// Whether the source has no columns but these.
+  /// Whether the history has every column of the source table.
   [[nodiscard]] bool complete() const { return complete_; }
-  /// Above 0, and rises whenever an answer above may have changed.
+  /// Starts at 1, and rises whenever the history changes.
   [[nodiscard]] uint64_t version() const { return version_; }
 
  private:
   std::map<std::string, SourceColumn> columns_;  ///< By name in lower case.
-  std::set<std::string> added_later_;            ///< Those that the first row lacked.
-  std::set<std::string> declared_;               ///< Those that DDL has named.
+  std::set<std::string> added_later_;            ///< The columns that the first row lacked.
+  std::set<std::string> declared_;               ///< The columns that DDL has named.
   bool complete_ = false;
   uint64_t version_ = 1;
 };

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "config/table_pattern.h"
 #include "pipeline/state/dead_letter.h"
@@ -16,14 +16,13 @@ constexpr size_t kMaxWarnings = 10'000;
 constexpr uint64_t kDeadLettersLogged = 100;
 
 bool is_routed_to(const config::Router& router, std::string_view source_id, const TableName& target) {
-  const auto targets = router.targets(source_id);
-  return std::find(targets.begin(), targets.end(), target) != targets.end();
+  return std::ranges::count(router.targets(source_id), target) > 0;
 }
 
-/// Whether one alternative of a route's pattern sends a table other than `source` to `target`. A pattern's matches
-/// cannot be listed, so one that gathers tables under a fixed name, or picks several databases, is taken to.
-bool gathers(const config::Router& router, const config::Route& route, const std::string& pattern,
-             const SourceTable& source, const TableName& target) {
+/// Whether one alternative of a route's pattern sends a table other than `source` to `target`. The matches of a regular
+/// expression cannot be listed, so the answer is yes if the route has a fixed sink table or picks several databases.
+bool routes_others(const config::Router& router, const config::Route& route, const std::string& pattern,
+                   const SourceTable& source, const TableName& target) {
   if (config::is_plain_name(pattern)) return pattern != source.id && is_routed_to(router, pattern, target);
   if (route.replace_symbol.empty() || !contains(route.sink_table, route.replace_symbol)) {
     const TableName fixed = config::split_table_id(route.sink_table);
@@ -42,7 +41,7 @@ bool gathers(const config::Router& router, const config::Route& route, const std
 
 }  // namespace
 
-JobState::JobState(config::Settings settings, Log log)
+JobState::JobState(config::Settings settings, decltype(Hooks::log) log)
     : settings_(std::move(settings)), router_(settings_), log_(std::move(log)) {
   if (!settings_.pipeline.dead_letter.empty()) check_dead_letter_path(settings_.pipeline.dead_letter);
 }
@@ -70,24 +69,30 @@ void JobState::note_mapping(const SourceTable& source, const TableName& target) 
   }
   TargetUse& use = target_uses_[name];
   if (use.first_source.empty()) use.first_source = source.id;
-  if (use.first_source != source.id) use.merged = true;
+  if (use.first_source != source.id) use.has_several_sources = true;
 }
 
-bool JobState::merged(const SourceTable& source, const TableName& target) {
+bool JobState::has_other_sources(const SourceTable& source, const TableName& target) {
   note_mapping(source, target);
-  // After a restart the other sources may not have spoken yet, so the routes are asked too.
+  // After a restart, the other source tables may not have sent a row yet, so check the routes too.
   for (const config::Route& route : settings_.routes) {
     for (const std::string& pattern : config::pattern_alternatives(route.source_table)) {
-      if (gathers(router_, route, pattern, source, target)) return true;
+      if (routes_others(router_, route, pattern, source, target)) return true;
     }
   }
   const std::lock_guard lock(mutex_);
-  return target_uses_[target.text()].merged;
+  return target_uses_[target.text()].has_several_sources;
 }
 
 void JobState::note_created(const TableName& target) {
   const std::lock_guard lock(mutex_);
   target_uses_[target.text()].created = true;
+}
+
+bool JobState::created(const TableName& target) {
+  const std::lock_guard lock(mutex_);
+  const auto found = target_uses_.find(target.text());
+  return found != target_uses_.end() && found->second.created;
 }
 
 values::ColumnMemory& JobState::memory(const TableName& target, std::string_view column) {
@@ -106,32 +111,23 @@ std::string JobState::renamed_to(const TableName& target, std::string_view colum
   return found == renames_.end() ? std::string() : found->second;
 }
 
-bool JobState::created(const TableName& target) {
+void JobState::set_bad_row_policy(const std::string& partition, BadRowPolicy policy) {
+  // With kSkip the position moves past the rows, so they must be kept somewhere.
+  STARSINK_ASSERT(policy.verdict != Verdict::kSkip || !settings_.pipeline.dead_letter.empty());
   const std::lock_guard lock(mutex_);
-  const auto found = target_uses_.find(target.text());
-  return found != target_uses_.end() && found->second.created;
+  policies_[partition] = std::move(policy);
 }
 
-void JobState::set_rules(const std::string& partition, PartitionRules rules) {
+BadRowPolicy JobState::bad_row_policy(std::string_view partition) {
   const std::lock_guard lock(mutex_);
-  rules_[partition] = std::move(rules);
+  const auto found = policies_.find(partition);
+  return found != policies_.end() ? found->second : BadRowPolicy();
 }
 
-PartitionRules JobState::rules_of(std::string_view partition) {
-  const std::lock_guard lock(mutex_);
-  const auto found = rules_.find(partition);
-  return found != rules_.end() ? found->second : PartitionRules{.verdict = Verdict::kRefuse};
-}
-
-std::string JobState::describe_place(std::string_view partition, uint64_t place) {
-  const PartitionRules rules = rules_of(partition);
-  return rules.describe ? rules.describe(place) : fmt::format("line {}", place);
-}
-
-Verdict JobState::judge(const Rejection& rejection) {
-  const Verdict verdict = rules_of(rejection.partition).verdict;
+Verdict JobState::handle_rejection(const Rejection& rejection) {
+  const Verdict verdict = bad_row_policy(rejection.partition).verdict;
   if (verdict != Verdict::kSkip) return verdict;
-  // The dead-letter file is for bad rows. Sound ones wait for the settings to be mended.
+  // Valid rows that only the settings keep out are not dead letters. The run stops until the settings are corrected.
   if (rejection.kind != ErrorKind::kBadData) return Verdict::kStop;
   if (!settings_.sink.dry_run) append_dead_letter(settings_.pipeline.dead_letter, rejection);
   const uint64_t count = ++dead_letters_;

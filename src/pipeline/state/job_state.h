@@ -10,80 +10,70 @@
 #include <string_view>
 #include <utility>
 
-#include "change/change.h"
+#include "change/change_sink.h"
 #include "config/router.h"
 #include "config/settings.h"
 #include "pipeline/values/encoder.h"
-#include "starsink/error.h"
 #include "starsink/hooks.h"
 
 namespace starsink::pipeline {
 
-/// How a partition's bad rows are described, and what becomes of them.
-struct PartitionRules {
-  std::function<std::string(uint64_t place)> describe;
-  Verdict verdict = Verdict::kStop;
+/// How the bad rows of a partition are located and handled. The defaults suit a partition of client requests.
+struct BadRowPolicy {
+  std::function<std::string(uint64_t place)> describe = ChangeSinkOptions().describe;
+  Verdict verdict = Verdict::kRefuse;
 };
 
-/// What all subtasks share. Safe from any thread, and not for a row's way.
+/// The state that all subtasks share. It is thread-safe. Most calls take a lock, so do not make them for every row.
 class JobState {
  public:
-  using Log = std::function<void(LogLevel, std::string_view)>;
-
-  JobState(config::Settings settings, Log log);
+  JobState(config::Settings settings, decltype(Hooks::log) log);
 
   [[nodiscard]] const config::Settings& settings() const { return settings_; }
   [[nodiscard]] const config::Router& router() const { return router_; }
 
   void log(LogLevel level, std::string_view message) const;
-  /// Logs a warning, unless it has been logged before.
   void warn_once(const std::string& message);
 
-  // Target tables.
-
-  /// Notes that `source` feeds `target`. Throws kConfig if that is one table too many.
+  /// Records that rows of `source` go to `target`. Throws kConfig if that exceeds `pipeline.max-tables`.
   void note_mapping(const SourceTable& source, const TableName& target);
-  /// Whether a source table other than `source` has fed `target`, or by the routes is likely to.
-  [[nodiscard]] bool merged(const SourceTable& source, const TableName& target);
+  /// Whether another source table has written to `target`, or the routes make it likely that one will.
+  [[nodiscard]] bool has_other_sources(const SourceTable& source, const TableName& target);
   void note_created(const TableName& target);
-  /// Whether this process made the table, so that its types are ours and not a user's choice.
+  /// Whether this process created the table, in which case no user chose its column types.
   [[nodiscard]] bool created(const TableName& target);
-  /// Lasts as long as the job.
+  /// The reference is valid as long as the job.
   values::ColumnMemory& memory(const TableName& target, std::string_view column);
-  /// Notes what a column of `target` is called from now on; an empty `to` says that `from` is in use again.
+  /// Records a column's new name. An empty `to` means that a new column has taken the name `from`.
   void note_rename(const TableName& target, std::string_view from, const std::string& to);
-  /// The name that a column was last seen to be given; empty if none.
+  /// The name that `note_rename` last recorded for the column, or an empty string.
   [[nodiscard]] std::string renamed_to(const TableName& target, std::string_view column);
 
-  // Partitions and bad rows. A partition without rules holds requests, whose senders hear of their bad rows.
-
-  void set_rules(const std::string& partition, PartitionRules rules);
-  std::string describe_place(std::string_view partition, uint64_t place);
-  /// Gives the partition's verdict; if that is kSkip, the transaction is in the dead-letter file.
-  Verdict judge(const Rejection& rejection);
+  void set_bad_row_policy(const std::string& partition, BadRowPolicy policy);
+  BadRowPolicy bad_row_policy(std::string_view partition);
+  /// Implements `Hooks::on_rejected`. It writes the transaction to the dead-letter file before it returns kSkip.
+  Verdict handle_rejection(const Rejection& rejection);
   [[nodiscard]] uint64_t dead_letters() const { return dead_letters_; }
 
  private:
   using ColumnId = std::pair<std::string, std::string>;  ///< The table, and the column in lower case.
   struct TargetUse {
     std::string first_source;
-    bool merged = false;
+    bool has_several_sources = false;
     bool created = false;
   };
 
-  PartitionRules rules_of(std::string_view partition);
-
   const config::Settings settings_;
   const config::Router router_;
-  const Log log_;
+  const decltype(Hooks::log) log_;
   std::atomic<uint64_t> dead_letters_ = 0;
 
-  std::mutex mutex_;  ///< Guards what follows.
+  std::mutex mutex_;  ///< Guards the members below.
   std::set<std::string> warnings_;
   std::map<std::string, TargetUse> target_uses_;
   std::map<ColumnId, values::ColumnMemory> memories_;
   std::map<ColumnId, std::string> renames_;
-  std::map<std::string, PartitionRules, std::less<>> rules_;
+  std::map<std::string, BadRowPolicy, std::less<>> policies_;
 };
 
 }  // namespace starsink::pipeline

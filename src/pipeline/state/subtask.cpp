@@ -5,20 +5,29 @@
 #include <utility>
 #include <variant>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "base/time_zone.h"
-#include "config/table_settings.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
+namespace {
 
-bool Target::takes(std::string_view column) const { return config::takes_column(sink_settings, column); }
-
-SourceColumn Target::as_configured(SourceColumn column) const {
-  const auto found = source_types.find(to_lower(column.name));
-  if (found != source_types.end()) column.type = found->second;
-  return column;
+/// Follows a column's renames to the name that the target has now. A row with an older name can still arrive from a
+/// slower partition, or when an input is read again.
+std::string present_name(JobState& job, const Target& target, const std::string& original) {
+  constexpr int kMostRenames = 16;
+  if (!target.table || !target.includes(original)) return original;
+  std::string name = original;
+  for (int step = 0; step <= kMostRenames && !name.empty(); ++step) {
+    if (target.schema().find(name)) return name;
+    const auto configured = target.settings.renamed_columns.find(to_lower(name));
+    name = configured != target.settings.renamed_columns.end() ? configured->second : job.renamed_to(target.name, name);
+  }
+  return original;
 }
+
+}  // namespace
 
 values::EncoderState make_encoder_state(const config::Settings& settings) {
   const config::FormatSettings& given = settings.source.formats;
@@ -28,46 +37,41 @@ values::EncoderState make_encoder_state(const config::Settings& settings) {
                 fmt::format("pipeline.local-time-zone: there is no zone '{}'; give one such as UTC or Asia/Shanghai",
                             printable(settings.sink.time_zone)));
   }
-  values::EncoderState state;
-  state.zone = *zone;
-  state.sanitize = settings.sink.sanitize_error_log;
-  state.date_order = given.date_order;
-  state.decimal_separator = given.decimal_separator;
-  state.invalid_dates = given.invalid_dates;
-  return state;
+  return {.zone = *zone,
+          .sanitize = settings.sink.sanitize_error_log,
+          .date_order = given.date_order,
+          .decimal_separator = given.decimal_separator,
+          .invalid_dates = given.invalid_dates};
 }
 
-Subtask::Subtask(JobState& job, Writer& writer, size_t index)
-    : values(make_encoder_state(job.settings())), job_(job), writer_(writer), index_(index) {}
-
 std::string Subtask::key_of(const TableName& name) const {
-  return writer_.ignores_name_case() ? to_lower(name.text()) : name.text();
+  return writer.ignores_name_case() ? to_lower(name.text()) : name.text();
 }
 
 std::shared_ptr<Target> Subtask::target(const TableName& name) {
   if (const auto found = targets_.find(key_of(name)); found != targets_.end()) return found->second;
 
-  const config::Settings& settings = job_.settings();
   auto target = std::make_shared<Target>();
   target->name = name;
-  target->sink_settings = config::table_settings(settings.sink, name, writer_.ignores_name_case());
-  target->settings = config::pipeline_table_settings(settings, name, writer_.ignores_name_case());
+  target->sink_settings = config::table_settings(job.settings().sink, name, writer.ignores_name_case());
+  target->settings = config::pipeline_table_settings(job.settings(), name, writer.ignores_name_case());
   for (const auto& [column, type] : target->settings.source_types) {
     target->source_types[column] = values::parse_source_type(type);
   }
-  target->table = writer_.find_table(name);
+  target->table = writer.find_table(name);
   if (target->table) targets_[key_of(name)] = target;
   return target;
 }
 
 void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& schema) {
-  target->table = writer_.create_table(schema);
+  STARSINK_ASSERT(!target->table);  // Otherwise cached plans would keep the column indexes of the old table.
+  target->table = writer.create_table(schema);
   targets_[key_of(target->name)] = target;
-  job_.note_created(target->name);
+  job.note_created(target->name);
 }
 
 void Subtask::alter(Target& target, const SchemaChange& change) {
-  writer_.alter(*target.table, change);
+  writer.alter(*target.table, change);
   ++target.generation;
   if (std::holds_alternative<DropTable>(change)) {
     target.table.reset();
@@ -76,53 +80,55 @@ void Subtask::alter(Target& target, const SchemaChange& change) {
 }
 
 bool Subtask::refresh(Target& target) {
-  const bool changed = writer_.refresh(*target.table);
+  const bool changed = writer.refresh(*target.table);
   if (changed) ++target.generation;
   return changed;
 }
 
-void Subtask::note_new_values(Target& target) {
+void Subtask::report_new_values(Target& target) {
   const auto count_dates = [&](RelaxedCounter& counter, uint64_t count, std::string_view kind) {
     if (counter.get() == 0 && count > 0) {
-      const bool clamp = values.invalid_dates == values::InvalidDates::kClamp;
-      job_.warn_once(fmt::format(
+      const bool clamp = encoding.invalid_dates == values::InvalidDates::kClamp;
+      job.warn_once(fmt::format(
           "{}: StarRocks cannot hold {} date. Such dates are counted, and stored as {}the first or last moment that it "
           "has; source.invalid-dates changes that",
           printable(target.name.text()), kind, clamp ? "" : "NULL, or in a NOT NULL column as "));
     }
     counter.set(count);
   };
-  count_dates(zero_dates_, values.zero_dates, "a zero");
-  count_dates(infinite_dates_, values.infinite_dates, "an infinite");
+  count_dates(zero_dates, encoding.zero_dates, "a zero");
+  count_dates(infinite_dates, encoding.infinite_dates, "an infinite");
 
-  if (values.cut_fractions > 0 && !std::exchange(fractions_noted_, true)) {
-    job_.warn_once(fmt::format("{}: StarRocks keeps times to the microsecond, so further digits are cut off",
-                               printable(target.name.text())));
+  if (encoding.cut_fractions > 0 && !std::exchange(fractions_reported_, true)) {
+    job.warn_once(fmt::format("{}: StarRocks keeps times to the microsecond, so further digits are cut off",
+                              printable(target.name.text())));
   }
 
-  if (const std::string column = std::exchange(values.doubtful_column, {}); !column.empty()) {
-    job_.warn_once(fmt::format(
+  if (const std::string column = std::exchange(encoding.doubtful_column, {}); !column.empty()) {
+    job.warn_once(fmt::format(
         "{}: column '{}' gets strings of digits, and reads them as numbers, but they could be Debezium's packed "
         "decimals. If decimal.handling.mode is precise, they are stored wrong: give the column the type "
         "decimal-base64(SCALE) in source-types, and load them again. Otherwise the type decimal ends this warning",
         printable(target.name.text()), printable(column)));
   }
 
-  const bool met_instant = std::exchange(instants_noted_, values.instants) != values.instants;
-  if (met_instant && !job_.settings().pipeline.time_zone_set && !std::exchange(target.has_instants, true) &&
-      !job_.created(target.name)) {
-    job_.warn_once(
+  const bool met_instant = std::exchange(instants_reported_, encoding.instants) != encoding.instants;
+  if (met_instant && !job.settings().pipeline.time_zone_set && !std::exchange(target.has_instants, true) &&
+      !job.created(target.name)) {
+    job.warn_once(
         "instants are going into an existing table in UTC. If Flink filled that table, it used its host's zone: set "
         "pipeline.local-time-zone to the table's zone, or to UTC to end this warning");
   }
-  values_noted_ = values_met();
+  values_reported_ = encoding.total_count();
 }
 
-void Subtask::add_to(Counters& counters) const {
-  counters.skipped_changes += skipped_changes.get();
-  counters.ignored_deletes += ignored_deletes.get();
-  counters.zero_dates += zero_dates_.get();
-  counters.infinite_dates += infinite_dates_.get();
+SourceColumn TableMapping::resolve(SourceColumn column) const {
+  const std::string former_name = std::exchange(column.name, present_name(subtask.job, *target, column.name));
+  if (traits.from_dead_letters) return column;  // Its values have been converted already.
+  for (const std::string& name : {to_lower(former_name), to_lower(column.name)}) {
+    if (target->source_types.contains(name)) column.type = target->source_types.at(name);
+  }
+  return column;
 }
 
 }  // namespace starsink::pipeline

@@ -6,14 +6,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/relaxed_counter.h"
-#include "change/change.h"
-#include "config/settings.h"
-#include "pipeline/state/counters.h"
+#include "config/table_settings.h"
 #include "pipeline/state/job_state.h"
-#include "pipeline/values/encoder.h"
 #include "starsink/writer.h"
 
 namespace starsink::pipeline {
@@ -23,75 +21,85 @@ struct Target {
   TableName name;
   TableSettings sink_settings;
   config::PipelineTableSettings settings;
-  std::map<std::string, SourceType> source_types;  ///< By column, in lower case.
-  std::optional<Table> table;                      ///< Unset while it does not exist.
+  std::map<std::string, SourceType> source_types;  ///< The parsed `source-types`, by column name in lower case.
+  std::optional<Table> table;                      ///< Unset while the table does not exist.
   uint64_t generation = 0;                         ///< Rises with each change to the schema.
-  bool has_instants = false;
+  bool has_instants = false;                       ///< Some instant has been written to the table.
 
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
-  [[nodiscard]] bool takes(std::string_view column) const;
+  /// Whether `include-columns` and `exclude-columns` let the column through.
+  [[nodiscard]] bool includes(std::string_view column) const { return config::takes_column(sink_settings, column); }
   [[nodiscard]] bool ignores_deletes() const { return settings.deletes == config::Deletes::kIgnore; }
   /// Whether the user has asked for types to be inferred from values.
   [[nodiscard]] bool asks_inference() const {
     return !settings.primary_key.empty() || settings.append_only.value_or(false);
   }
-  /// The column with the type that `source-types` gives it, if any.
-  [[nodiscard]] SourceColumn as_configured(SourceColumn column) const;
 };
 
 /// The encoders' settings, from the pipeline file. Throws kConfig on an unknown time zone.
 values::EncoderState make_encoder_state(const config::Settings& settings);
 
-/// A row being encoded. It is reused, so that a row costs no allocation.
+/// A row that is being encoded. It is reused, so that a row allocates nothing.
 struct RowBuffer {
   std::vector<Cell> cells;
-  std::vector<std::string> buffers;  ///< By target column.
+  std::vector<std::string> buffers;  ///< The text of converted cells, by target column.
 };
 
-/// One writer, and the state that its streams share. For one thread at a time, but for `add_to`.
+/// One Writer, and the state that all partitions written through it share. Only one thread at a time may use it, but
+/// any thread may read its RelaxedCounters.
 class Subtask {
  public:
-  Subtask(JobState& job, Writer& writer, size_t index);
+  Subtask(JobState& shared, Writer& own_writer, size_t number)
+      : job(shared), writer(own_writer), index(number), encoding(make_encoder_state(shared.settings())) {}
 
-  [[nodiscard]] JobState& job() const { return job_; }
-  [[nodiscard]] Writer& writer() const { return writer_; }
-  [[nodiscard]] size_t index() const { return index_; }
-
-  /// Looks the table up. Only tables that exist are remembered.
+  /// Returns the target, whose `table` is unset if it does not exist. Only targets that exist are cached.
   std::shared_ptr<Target> target(const TableName& name);
   void create(const std::shared_ptr<Target>& target, const TableSchema& schema);
   void alter(Target& target, const SchemaChange& change);
-  /// Whether the table turns out to have new or wider columns.
+  /// Picks up the columns that another client has added or widened, and returns whether there are any.
   bool refresh(Target& target);
 
-  /// Counts, and warns of, the dates and instants that the encoders have met since the last call.
-  void note_values(Target& target) {
-    if (values_met() != values_noted_) note_new_values(target);
+  /// Counts, and warns about, the unusual values that the encoders have met since the last call.
+  void report_values(Target& target) {
+    if (encoding.total_count() != values_reported_) report_new_values(target);
   }
-  void add_to(Counters& counters) const;
 
-  values::EncoderState values;
+  JobState& job;
+  Writer& writer;
+  const size_t index;
+  values::EncoderState encoding;
   RowBuffer row;
   RowBuffer old_key;
-  std::vector<size_t> kept_columns;
-  RelaxedCounter skipped_changes, ignored_deletes;
+  std::vector<size_t> kept_columns;  ///< The columns that keep their stored values when `row` is written.
+  RelaxedCounter skipped_changes, ignored_deletes, zero_dates, infinite_dates;
 
  private:
-  [[nodiscard]] uint64_t values_met() const {
-    return values.zero_dates + values.infinite_dates + values.cut_fractions + values.instants +
-           values.doubtful_decimals;
-  }
-  void note_new_values(Target& target);
+  void report_new_values(Target& target);
   [[nodiscard]] std::string key_of(const TableName& name) const;
 
-  JobState& job_;
-  Writer& writer_;
-  size_t index_;
   std::map<std::string, std::shared_ptr<Target>> targets_;
-  RelaxedCounter zero_dates_, infinite_dates_;
-  uint64_t values_noted_ = 0;
-  uint64_t instants_noted_ = 0;
-  bool fractions_noted_ = false;
+  uint64_t values_reported_ = 0;
+  uint64_t instants_reported_ = 0;
+  bool fractions_reported_ = false;
+};
+
+/// A source table paired with one of its targets.
+struct TableMapping {
+  Subtask& subtask;
+  const ChangeTraits& traits;
+  const SourceTable& source;
+  std::shared_ptr<Target> target;
+
+  /// Returns the column with the name that it has in the target, and with the type that `source-types` gives it.
+  [[nodiscard]] SourceColumn resolve(SourceColumn column) const;
+  /// Whether the target may have types that were inferred from values, now or by an earlier run.
+  [[nodiscard]] bool infers() const {
+    return traits.from_database || target->asks_inference() || policy().schema_change_behavior_set;
+  }
+  [[nodiscard]] values::ColumnMemory& memory(std::string_view column) const {
+    return subtask.job.memory(target->name, column);
+  }
+  [[nodiscard]] const config::PipelineSettings& policy() const { return subtask.job.settings().pipeline; }
 };
 
 }  // namespace starsink::pipeline

@@ -37,6 +37,10 @@ struct EncoderState {
   uint64_t instants = 0;           ///< Times that were converted to `zone`.
   uint64_t doubtful_decimals = 0;  ///< Strings such as "1234" that were read as numbers, but are also valid base64.
   std::string doubtful_column;     ///< The column of the last such string.
+
+  [[nodiscard]] uint64_t total_count() const {
+    return zero_dates + infinite_dates + cut_fractions + instants + doubtful_decimals;
+  }
 };
 
 /// What the pipeline has learnt about a target column whose source declares no type. All threads share it.
@@ -83,7 +87,7 @@ class Encoder {
 
   /// A value that `plain_value` accepts for the column can bypass the encoder if it has at most this many bytes.
   /// Returns 0 if the source has a type of its own, since the same text may then mean another value.
-  [[nodiscard]] size_t longest_natural() const { return source_ == SourceType{} ? longest_passing_number_ : 0; }
+  [[nodiscard]] size_t max_verbatim_bytes() const { return source_ == SourceType{} ? longest_passing_number_ : 0; }
 
  private:
   /// A quick test for the common values that need no conversion. It may miss some.
