@@ -6,7 +6,6 @@ starsink_module(values
     converter.cpp
     encoder.cpp
     numbers.cpp
-    postgres_array.cpp
     times.cpp
     type_mapping.cpp
     wire_forms.cpp

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "pipeline/values/bad_value.h"
-#include "pipeline/values/postgres_array.h"
 #include "pipeline/values/type_mapping.h"
 #include "pipeline/values/wire_forms.h"
 
@@ -58,10 +57,10 @@ bool has_stored_form(std::string_view text, bool with_time) {
 
 std::string_view Converter::to_column(const ColumnType& target, std::string_view token, std::string& out) {
   STARSINK_DEBUG_ASSERT(std::less()(token.data(), out.data()) || !std::less()(token.data(), out.data() + out.size()));
-  const bool is_text = target.kind == TypeKind::kVarchar || target.kind == TypeKind::kChar;
   if (target.array_depth == 0 && !source_.array) return to_scalar(target, token, out);
   // A text column stores PostgreSQL's array literal unchanged.
-  return target.array_depth == 0 && is_text && is_string(token) ? token : to_array(target, token, out);
+  return target.array_depth == 0 && is_character(target.kind) && is_string(token) ? token
+                                                                                  : to_array(target, token, out);
 }
 
 std::string_view Converter::to_array(const ColumnType& target, std::string_view token, std::string& out) {

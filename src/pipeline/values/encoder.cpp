@@ -66,10 +66,10 @@ Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& s
   STARSINK_ASSERT(memory == nullptr || !source.declared());
   if (source.array || target.type.array_depth > 0 || is_packed(source)) return;
   const TypeKind kind = target.type.kind;
-  strings_pass_ = (kind == TypeKind::kVarchar || kind == TypeKind::kChar) && !is_time_unit(source.wire);
+  strings_pass_ = is_character(kind) && !is_time_unit(source.wire);
   numbers_pass_ = is_floating(kind) || kind == TypeKind::kDecimal;
   integers_pass_ = is_numeric(kind);
-  times_pass_ = (kind == TypeKind::kDateTime || kind == TypeKind::kDate) && source.kind != SourceKind::kInstant;
+  times_pass_ = is_temporal(kind) && source.kind != SourceKind::kInstant;
   if (integers_pass_) memory_ = memory;
   if (memory_ != nullptr && (kind == TypeKind::kBigInt || kind == TypeKind::kDouble))
     longest_passing_number_ = kDigitsOfDouble;
@@ -140,15 +140,14 @@ std::string_view Encoder::convert_typed(Value value, std::string& buffer) const 
 
   const TypeKind target = target_.type.kind;
   const bool is_scalar = target_.type.array_depth == 0;
-  const bool takes_any_string = target == TypeKind::kChar || target == TypeKind::kVarchar ||
-                                target == TypeKind::kJson || target == TypeKind::kOther;
+  const bool takes_any_string = is_character(target) || target == TypeKind::kJson || target == TypeKind::kOther;
   if (kind == Kind::kBytes) {
     // The hex digits must not reach a converter, which could read them as a number or a date.
     if (is_scalar && (takes_any_string || target == TypeKind::kVarbinary)) return buffer;
     refuse(buffer, "is binary data, which only a VARBINARY, CHAR, VARCHAR or JSON column can hold");
   }
   if (kind == Kind::kDate || kind == Kind::kDateTime || kind == Kind::kInstant) {
-    if (!is_scalar || !(takes_any_string || target == TypeKind::kDate || target == TypeKind::kDateTime)) {
+    if (!is_scalar || !(takes_any_string || is_temporal(target))) {
       refuse(buffer, "is a date or time, which only a DATE, DATETIME, CHAR, VARCHAR or JSON column can hold");
     }
   } else if (passes(buffer)) {

@@ -62,12 +62,8 @@ bool is_double(std::string_view number) {
   return exact && exact->fits({TypeKind::kDouble});
 }
 
-bool is_more_than_number(Value value) {
-  if (value.kind() != Value::Kind::kJson && value.kind() != Value::Kind::kText)
-    return value.kind() == Value::Kind::kBoolean;
-  const std::string_view token = value.view();
-  const bool is_quoted = value.kind() == Value::Kind::kJson && token.starts_with('"');
-  const std::string_view text = trim(is_quoted ? token.substr(1, token.size() - 2) : token);
+bool is_more_than_number(std::string_view token) {
+  const std::string_view text = trim(token.starts_with('"') ? token.substr(1, token.size() - 2) : token);
   if (equals_ignoring_case(text, "true") || equals_ignoring_case(text, "false")) return true;
   return text.size() > 1 && (text[0] == '+' || text[0] == '0') && std::all_of(text.begin() + 1, text.end(), is_digit);
 }

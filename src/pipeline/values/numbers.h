@@ -4,8 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "starsink/value.h"
-
 namespace starsink::values {
 
 /// Rewrites a number in any spelling as `ExactNumber::text` does. Returns nullopt if `text` is not a number.
@@ -13,8 +11,8 @@ std::optional<std::string> normalized_number(std::string_view text);
 
 /// Whether `number` is a number that a DOUBLE column holds with all its digits.
 bool is_double(std::string_view number);
-/// Whether a value can be read as a number, but would lose information if it were, as "007", "+44" and true would.
-bool is_more_than_number(Value value);
+/// Whether a JSON value can be read as a number, but would lose information if it were, like "007", "+44" or true.
+bool is_more_than_number(std::string_view token);
 
 /// Reads the numbers of one CSV column as people write them: "1,234.5", "1 234,5" or "(12)". `separator` is the setting
 /// `source.decimal-separator`. If it is unset, the reader guesses, and checks that its guesses agree with each other.

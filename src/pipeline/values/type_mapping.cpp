@@ -17,6 +17,7 @@ namespace starsink::values {
 namespace {
 
 constexpr int kMaxDecimalDigits = ColumnType::kMaxDecimalDigits;
+constexpr int kMaxVarcharBytes = ColumnType::kMaxVarcharBytes;
 constexpr int kBytesPerCharacter = 4;
 constexpr int kKeyTextBytes = 128;  // The longest key that StarRocks loads.
 
@@ -55,11 +56,9 @@ ColumnType varchar(int64_t bytes) {
 
 /// The narrowest type that holds a signed integer of `bits` bits.
 ColumnType integer_type(int bits) {
-  int capacity = 8;
   for (const auto kind :
        {TypeKind::kTinyInt, TypeKind::kSmallInt, TypeKind::kInt, TypeKind::kBigInt, TypeKind::kLargeInt}) {
-    if (bits <= capacity) return {kind};
-    capacity *= 2;
+    if (bits <= 8 * integer_bytes(kind)) return {kind};
   }
   return varchar(0);
 }
@@ -121,11 +120,6 @@ std::string_view json_of(Value value, std::string& buffer) {
   }
 }
 
-std::optional<ColumnType> widest_decimal(int64_t whole_digits, int64_t scale) {
-  if (whole_digits + scale > kMaxDecimalDigits) return std::nullopt;
-  return ColumnType{TypeKind::kDecimal, static_cast<int>(whole_digits + scale), static_cast<int>(scale)};
-}
-
 ColumnType inferred_number_type(const ExactNumber& number, bool written_whole, bool key) {
   if (written_whole && number.fits({TypeKind::kBigInt})) return {TypeKind::kBigInt};
   if (written_whole && number.fits({TypeKind::kLargeInt})) return {TypeKind::kLargeInt};
@@ -139,9 +133,10 @@ ColumnType inferred_number_type(const ExactNumber& number, bool written_whole, b
 
 ColumnType widen_number_type(const ColumnType& current, const ExactNumber& number) {
   if (current.kind == TypeKind::kDecimal) {
-    return widest_decimal(std::max<int64_t>(current.length - current.scale, number.whole_digits()),
-                          std::max<int64_t>(current.scale, number.scale()))
-        .value_or(varchar(0));
+    const int64_t digits = number.whole_digits() + number.scale();
+    if (digits > kMaxDecimalDigits) return varchar(0);
+    const ColumnType needed{TypeKind::kDecimal, static_cast<int>(digits), static_cast<int>(number.scale())};
+    return current.widened_for(needed).value_or(varchar(0));
   }
   if (is_integer(current.kind)) {
     for (const auto kind : {TypeKind::kBigInt, TypeKind::kLargeInt}) {
@@ -166,8 +161,7 @@ std::optional<std::string> translate_default(const SourceColumn& source, const C
     std::string buffer;
     const std::string token = json_string(text);
     std::string value = text_of(Encoder({}, target, state).encode(token, buffer));
-    if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime)
-      read_time_text(value, {});  // Throws if the day does not exist.
+    if (is_temporal(type.kind)) read_time_text(value, {});  // Throws if the day does not exist.
     return widen_for_value(type, {}, json_string(value)) ? std::nullopt : std::optional(value);
   } catch (const Error&) {
     return std::nullopt;

@@ -26,8 +26,7 @@ Column target_column(const SourceColumn& source, bool key);
 /// holds any value as text.
 std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& state = {});
 
-inline constexpr int kMaxVarcharBytes = ColumnType::kMaxVarcharBytes;
-inline constexpr ColumnType kTypeForNulls{TypeKind::kVarchar, kMaxVarcharBytes};
+inline constexpr ColumnType kTypeForNulls{TypeKind::kVarchar, ColumnType::kMaxVarcharBytes};
 
 /// The type to which a column of type `current` must be changed to hold a value of undeclared type. Returns nullopt if
 /// the value already fits, or if no change would help.

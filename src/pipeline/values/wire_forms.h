@@ -21,6 +21,10 @@ std::string_view unpack(const SourceType& source, std::string_view token, std::s
 /// Whether `unpack` can change a value of this type.
 bool is_packed(const SourceType& source);
 
+/// Converts a PostgreSQL array literal, such as {{1,2},{"a b",NULL}}, to JSON arrays of strings and nulls. Throws
+/// BadValue.
+std::string postgres_array_as_json(std::string_view literal);
+
 /// Writes `bytes` to `buffer` as a JSON string of hex digits.
 std::string_view quoted_hex(std::string_view bytes, std::string& buffer);
 
