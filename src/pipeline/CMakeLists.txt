@@ -1,5 +1,3 @@
-find_package(Boost 1.74 REQUIRED)
-
 add_subdirectory(values)
 starsink_module(pipeline
   LIBRARIES starsink_values starsink_formats starsink_config starsink_sink
@@ -15,4 +13,3 @@ starsink_module(pipeline
     state/job_state.cpp
     state/subtask.cpp
 )
-target_link_libraries(starsink_pipeline PRIVATE Boost::headers)

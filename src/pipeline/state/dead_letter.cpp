@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
@@ -32,7 +31,8 @@ std::string directory_of(const std::string& path) { return std::filesystem::abso
 std::string quote_bytes(std::string_view bytes) {
   constexpr std::string_view kPrefix = "escaped bytes: ";
   if (is_utf8(bytes) && !bytes.starts_with(kPrefix)) return json_string(bytes);
-  const std::string text = boost::replace_all_copy(std::string(bytes), "\\", "\\\\");
+  std::string text(bytes);
+  replace_all(text, "\\", "\\\\");
   return json_string(std::string(kPrefix) + printable(text, text.size()));
 }
 
