@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <array>
 
 #include "starsink/error.h"
 
@@ -19,6 +20,21 @@ struct StringSyntax {
   }
 #endif
 };
+
+/// For each letter, the byte that it stands for after a backslash, or 0 if it is no escape.
+constexpr auto kByteOfEscape = [] {
+  std::array<unsigned char, 256> bytes{};
+  for (size_t i = 0; i < kEscapeLetters.size(); ++i) bytes[static_cast<size_t>(kEscapeLetters[i])] = kEscapedBytes[i];
+  return bytes;
+}();
+
+/// simdjson decodes only whole strings in padded buffers, which would cost a copy and a parse of each string.
+void append_utf8(std::string& out, unsigned point) {
+  const int continuations = int{point >= 0x80} + int{point >= 0x800} + int{point >= 0x10000};
+  constexpr unsigned kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
+  out += static_cast<char>(kLeads[continuations] | (point >> (6 * continuations)));
+  for (int i = continuations - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F));
+}
 
 }  // namespace
 
@@ -60,7 +76,7 @@ void JsonCursor::reach_closing_quote(const char* start) {
   while (at_ == end_ || *at_ != '"') {
     if (at_ == end_) fail("a closing quote");
     if (*at_ == '\\') {
-      pass_escape();
+      escape();
     } else if (static_cast<signed char>(*at_) < 0) {
       ascii = false;
     } else {
@@ -74,19 +90,18 @@ void JsonCursor::reach_closing_quote(const char* start) {
   }
 }
 
-[[gnu::always_inline]] inline void JsonCursor::pass_escape() {
+[[gnu::always_inline]] inline unsigned JsonCursor::escape() {
   escaped_ = true;
   if (take("\\u")) {
     const unsigned unit = code_unit();
-    if (unit < 0xD800 || unit > 0xDFFF) return;
-    if (unit > 0xDBFF || !take("\\u") || (code_unit() & 0xFC00) != 0xDC00) fail("both halves of a surrogate pair");
-    return;
+    if (unit < 0xD800 || unit > 0xDFFF) return unit;
+    const unsigned low = unit <= 0xDBFF && take("\\u") ? code_unit() : 0;
+    if (low < 0xDC00 || low > 0xDFFF) fail("both halves of a surrogate pair");
+    return 0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00);
   }
   ++at_;
-  const char c = at_ == end_ ? '\0' : *at_;
-  if (c != '"' && c != '\\' && c != 'n' && c != 't' && c != 'r' && c != '/' && c != 'b' && c != 'f')
-    fail("a valid escape");
-  ++at_;
+  if (at_ == end_ || kByteOfEscape[static_cast<unsigned char>(*at_)] == 0) fail("a valid escape");
+  return kByteOfEscape[static_cast<unsigned char>(*at_++)];
 }
 
 unsigned JsonCursor::code_unit() {
@@ -111,6 +126,22 @@ std::optional<std::string> split_object(std::string_view text, std::vector<JsonM
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+bool append_unescaped(std::string& out, std::string_view quoted) {
+  if (quoted.size() < 2) return false;
+  JsonCursor json(quoted.substr(1, quoted.size() - 2));
+  try {
+    for (size_t slash = json.rest().find('\\'); slash != std::string_view::npos; slash = json.rest().find('\\')) {
+      out.append(json.at_, slash);
+      json.at_ += slash;
+      append_utf8(out, json.escape());
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  out += json.rest();
+  return true;
 }
 
 std::string text_of(std::string_view token) {

@@ -45,7 +45,7 @@ class JsonCursor {
   /// Reads an object. Calls `member(name)` with each name still quoted; the callback must read the member's value.
   template <typename Member>
   void raw_object(Member&& member) {
-    for (bool more = open('{', '}'); more; more = go_on('}')) member(member_name());
+    for (bool more = open('{', '}'); more; more = has_next('}')) member(member_name());
   }
 
   /// Like `raw_object`, with the names unescaped. A name is valid until the member's value is read.
@@ -77,7 +77,7 @@ class JsonCursor {
   /// Reads an object's members into their bindings, and skips the other members.
   template <size_t kCount>
   [[gnu::always_inline]] void read_object(const Binding (&bindings)[kCount]) {
-    for (bool more = open('{', '}'); more; more = go_on('}')) read_member(last_name(member_name()), bindings);
+    for (bool more = open('{', '}'); more; more = has_next('}')) read_member(last_name(member_name()), bindings);
   }
 
   /// Makes `read_member` add the values that it skips to `list`.
@@ -86,7 +86,7 @@ class JsonCursor {
   /// Reads an array. Calls `element()` for each element; the callback must read the element.
   template <typename Element>
   void array(Element&& element) {
-    for (bool more = open('[', ']'); more; more = go_on(']')) element();
+    for (bool more = open('[', ']'); more; more = has_next(']')) element();
   }
 
   /// Unescapes the name that `raw_object` has just read.
@@ -117,7 +117,7 @@ class JsonCursor {
   [[noreturn]] void fail(std::string_view expected) const;
 
  private:
-  static bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+  friend bool append_unescaped(std::string& out, std::string_view quoted);
 
   [[gnu::always_inline]] bool take_adjacent(char c) {
     if (at_ == end_ || *at_ != c) return false;
@@ -131,7 +131,8 @@ class JsonCursor {
     return !take(closing);
   }
 
-  bool go_on(char closing) {
+  /// Consumes the comma before the next member or element. If there is none, consumes `closing` and returns false.
+  bool has_next(char closing) {
     if (take(',')) return true;
     if (!take(closing)) fail(closing == '}' ? "',' or '}'" : "',' or ']'");
     return false;
@@ -177,7 +178,8 @@ class JsonCursor {
 
   std::string_view literal_or_nested(size_t depth);
   void reach_closing_quote(const char* start);
-  void pass_escape();
+  /// Reads one escape, or the two of a surrogate pair, and returns the code point.
+  unsigned escape();
   unsigned code_unit();
   std::string_view unescape_name(std::string_view quoted);
 
@@ -204,6 +206,9 @@ struct JsonMember {
 /// returns the reason, and `members` holds those that came before the fault.
 std::optional<std::string> split_object(std::string_view text, std::vector<JsonMember>& members);
 
+/// Appends the text of a quoted JSON string, with its escapes decoded. Returns false if an escape is malformed or a
+/// surrogate is unpaired. The other bytes are copied unchecked.
+bool append_unescaped(std::string& out, std::string_view quoted);
 /// Returns a string unescaped, an empty text for null or an absent value, and any other value as it is written.
 std::string text_of(std::string_view token);
 /// Whether `text` is one valid JSON value.

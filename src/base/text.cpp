@@ -1,10 +1,10 @@
 #include "base/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
-#include <cstdint>
 #include <numeric>
 
 #include "base/json_cursor.h"
@@ -27,36 +27,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   }
   return row.back();
 }
-
-/// Removes "\uXXXX" from the front of `text`, and returns its value.
-std::optional<uint32_t> take_code_unit(std::string_view& text) {
-  uint32_t unit = 0;
-  if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
-  if (std::from_chars(&text[2], &text[2] + 4, unit, 16).ptr != &text[2] + 4) return std::nullopt;
-  text.remove_prefix(6);
-  return unit;
-}
-
-/// Removes one "\uXXXX", or a surrogate pair, from the front of `text`, and appends the character as UTF-8. simdjson
-/// does this only for padded input, which would cost a copy of each string.
-bool take_code_point(std::string_view& text, std::string& out) {
-  const auto first = take_code_unit(text);
-  if (!first || (*first >= 0xDC00 && *first <= 0xDFFF)) return false;
-  uint32_t point = *first;
-  if (point >= 0xD800 && point <= 0xDBFF) {
-    const auto second = take_code_unit(text);
-    if (!second || *second < 0xDC00 || *second > 0xDFFF) return false;
-    point = 0x10000 + ((point - 0xD800) << 10) + (*second - 0xDC00);
-  }
-  const int continuations = int{point >= 0x80} + int{point >= 0x800} + int{point >= 0x10000};
-  constexpr uint32_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(kLeads[continuations] | (point >> (6 * continuations)));
-  for (int i = continuations - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F));
-  return true;
-}
-
-constexpr std::string_view kEscapeLetters = "\"\\bfnrt/";
-constexpr std::string_view kEscapedBytes = "\"\\\b\f\n\r\t/";
 
 void append_escape(std::string& out, char c) {
   if (const size_t known = kEscapedBytes.find(c); known != std::string_view::npos) {
@@ -92,7 +62,6 @@ bool is_ascii(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
@@ -109,12 +78,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (const auto& part : parts) {
-    if (&part != parts.data()) joined += separator;
-    joined += part;
-  }
-  return joined;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
@@ -182,24 +146,6 @@ std::string json_string(std::string_view text) {
   std::string out;
   append_json_string(out, text);
   return out;
-}
-
-bool append_unescaped(std::string& out, std::string_view quoted) {
-  if (quoted.size() < 2) return false;
-  std::string_view rest = quoted.substr(1, quoted.size() - 2);
-  for (size_t slash = rest.find('\\'); slash != std::string_view::npos; slash = rest.find('\\')) {
-    out += rest.substr(0, slash);
-    rest.remove_prefix(slash);
-    if (const size_t known = rest.size() < 2 ? std::string_view::npos : kEscapeLetters.find(rest[1]);
-        known != std::string_view::npos) {
-      out += kEscapedBytes[known];
-      rest.remove_prefix(2);
-    } else if (!take_code_point(rest, out)) {
-      return false;
-    }
-  }
-  out += rest;
-  return true;
 }
 
 }  // namespace starsink

@@ -12,6 +12,7 @@ namespace starsink {
 // Letters, digits and letter case are those of ASCII, so that no result depends on the locale.
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+inline bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 std::string to_lower(std::string_view text);
 bool equals_ignoring_case(std::string_view a, std::string_view b);
 
@@ -63,12 +64,12 @@ std::string printable(std::string_view text, size_t limit = 200);
 /// Returns the candidate of which `word` is most likely a misspelling, or an empty string if none is close.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 
+// The letters that may follow a backslash in a JSON string, apart from u, and the bytes that they stand for.
+inline constexpr std::string_view kEscapeLetters = "\"\\bfnrt/";
+inline constexpr std::string_view kEscapedBytes = "\"\\\b\f\n\r\t/";
+
 /// Appends `text`, which must be UTF-8, as a quoted JSON string.
 void append_json_string(std::string& out, std::string_view text);
 std::string json_string(std::string_view text);
-
-/// Appends the text of a quoted JSON string, with its escapes decoded. Returns false if an escape is malformed or a
-/// surrogate is unpaired.
-bool append_unescaped(std::string& out, std::string_view quoted);
 
 }  // namespace starsink

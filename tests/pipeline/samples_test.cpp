@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "formats/format.h"
 #include "pipeline/harness.h"

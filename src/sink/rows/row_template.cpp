@@ -9,19 +9,20 @@
 namespace starsink::sink {
 namespace {
 
-/// The length of the string, number or literal at the start of `text`, or 0 if there is none. Only a string is
-/// validated here.
-size_t scalar_size(std::string_view text) {
-  if (text.front() != '"') return std::min(text.find_first_not_of("0123456789+-.Eaeflnrstu"), text.size());
-  size_t end = 1;
-  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
-  return end < text.size() && is_json(text.substr(0, end + 1)) ? end + 1 : 0;
+/// Returns the valid string, number or literal at the very start of `text`, or an empty text if there is none.
+std::string_view leading_scalar(std::string_view text) {
+  if (text.front() == '{' || text.front() == '[' || is_space(text.front())) return {};
+  try {
+    return JsonCursor(text).value();
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 uint32_t clamped_size(size_t size) { return static_cast<uint32_t>(std::min<size_t>(size, UINT32_MAX)); }
 
 bool is_natural(const ColumnType& type, std::string_view value) {
-  if (value.front() == '"') return type.kind == TypeKind::kChar || type.kind == TypeKind::kVarchar;
+  if (value.front() == '"') return is_character(type.kind);
   return is_integer(type.kind) ? !contains(value, ".") : is_numeric(type.kind);
 }
 
@@ -69,7 +70,7 @@ bool RowTemplate::match(std::string_view json, std::span<std::string_view> value
 
 size_t RowTemplate::uncommon_value_size(const Member& member, std::string_view text, ValueChecker& checker) const {
   if (text.starts_with(kNull)) return member.nullable ? kNull.size() : 0;
-  const std::string_view value = text.substr(0, scalar_size(text));
+  const std::string_view value = leading_scalar(text);
   if (value.empty() || (spelling_ == Spelling::kNatural && !is_natural(member.type, value))) return 0;
   return checker.check(member.type, value) == nullptr ? value.size() : 0;
 }

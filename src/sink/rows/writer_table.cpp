@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "starsink/error.h"
