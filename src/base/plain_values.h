@@ -11,7 +11,7 @@
 // Quick checks for the most common values. A value is "plain" if it is spelled in the simplest way, and is so short
 // that it certainly fits its column. `plain_time` and `plain_value` return the length of the plain JSON value at the
 // start of `text`. They return 0 for any other value, which may still be valid and needs the full check of
-// ValueChecker. The caller must check what follows the value.
+// `check_value`. The caller must check what follows the value.
 
 namespace starsink {
 

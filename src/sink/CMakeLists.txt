@@ -38,7 +38,6 @@ starsink_module(sink
     rows/row_template.cpp
     rows/shared_table.cpp
     rows/table_budget.cpp
-    rows/typed_value.cpp
     rows/value_check.cpp
     rows/writer_table.cpp
     rows/zoned_times.cpp

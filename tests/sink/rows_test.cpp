@@ -105,7 +105,6 @@ TEST(PlainValues, WhatTheQuickWayTakesTheFullCheckTakes) {
                                                        {"DATETIME", R"("2023-01-31 20:50:50.123456")"}};
   constexpr std::string_view kLetters = "0123456789-.:\"\\ eT\x80";
   std::mt19937 random(1);
-  sink::ValueChecker checker;
   for (const auto& [type_name, seed] : seeds) {
     const ColumnType type = ColumnType::parse(type_name);
     EXPECT_EQ(plain_value(type, seed), seed.size()) << seed;
@@ -117,7 +116,7 @@ TEST(PlainValues, WhatTheQuickWayTakesTheFullCheckTakes) {
       const std::string value = text.substr(0, plain_value(type, text));
       if (value.empty()) continue;
       ASSERT_TRUE(value.front() != '"' || is_json(value)) << value;
-      ASSERT_EQ(checker.check(type, value), nullptr) << type_name << ' ' << value;
+      ASSERT_EQ(sink::check_value(type, value), nullptr) << type_name << ' ' << value;
     }
   }
 }

@@ -11,6 +11,7 @@
 #include "base/plain_text.h"
 #include "base/text.h"
 #include "config/table_settings.h"
+#include "sink/rows/value_check.h"
 #include "starrocks/catalog.h"
 #include "starrocks/ddl.h"
 

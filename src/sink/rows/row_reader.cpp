@@ -7,7 +7,7 @@
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "base/time_zone.h"
-#include "sink/rows/typed_value.h"
+#include "sink/rows/value_check.h"
 #include "sink/rows/zoned_times.h"
 
 namespace starsink::sink {
@@ -81,7 +81,7 @@ void RowReader::read(WriterTable& table, const Row& row, Scope scope) {
 bool RowReader::match(WriterTable& table, const RowTemplate& row_template, std::string_view json) {
   if (!row_template.is_for(table.schema())) return false;
   if (values.size() < table.columns().size()) values.resize(table.columns().size());
-  if (!row_template.match(json, values, checker_)) return false;
+  if (!row_template.match(json, values)) return false;
   KeyMaker& keys = *table.keys;
   if (keys.columns().empty()) return true;
   key = keys.make(values);
@@ -170,16 +170,14 @@ void RowReader::set_value(const WriterTable& table, size_t index, std::string_vi
   if (value == kNull) {
     if (!column.nullable) refuse(table, index, value, "the column is NOT NULL; give it a value, or make it nullable");
   } else if (plain_value(column.type, value) != value.size()) {
-    if (column.type.kind == TypeKind::kDateTime || column.type.kind == TypeKind::kDate)
-      value = in_sink_zone(table, index, value);
-    if (const char* problem = check || column.key ? checker_.check(column.type, value) : nullptr)
+    if (is_temporal(column.type.kind)) value = in_sink_zone(table, index, value);
+    if (const char* problem = check || column.key ? check_value(column.type, value) : nullptr)
       refuse(table, index, value, problem);
   }
   values[index] = value;
 }
 
 std::string_view RowReader::in_sink_zone(const WriterTable& table, size_t index, std::string_view value) {
-  if (!may_have_zone(value)) return value;
   const auto converted = convert_zoned_times(value, zone_);
   if (!converted) return value;
   const bool orders_rows =

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/json_cursor.h"
-#include "sink/rows/value_check.h"
 #include "sink/rows/writer_table.h"
 #include "starsink/writer.h"
 
@@ -70,7 +69,6 @@ class RowReader {
   const bool sanitize_;
   const cctz::time_zone zone_;
   Scope scope_ = Scope::kWholeRow;
-  ValueChecker checker_;
   std::vector<JsonMember> members_;
   std::vector<std::string> texts_;  ///< By column, the JSON text of a value that is typed or was converted.
 };

@@ -5,6 +5,7 @@
 #include "base/json_cursor.h"
 #include "base/plain_values.h"
 #include "base/text.h"
+#include "sink/rows/value_check.h"
 
 namespace starsink::sink {
 namespace {
@@ -51,14 +52,14 @@ bool RowTemplate::has_fields(std::span<const ExpectedField> fields) const {
   });
 }
 
-bool RowTemplate::match(std::string_view json, std::span<std::string_view> values, ValueChecker& checker) const {
+bool RowTemplate::match(std::string_view json, std::span<std::string_view> values) const {
   const char* prefix = prefixes_.data();
   for (const Member& member : members_) {
     if (!take_prefix(json, {prefix, member.prefix_size}) || json.empty()) return false;
     prefix += member.prefix_size;
     size_t size = plain_value(member.type, json);
     if (size == 0 || size == json.size() || (json[size] != ',' && json[size] != '}')) [[unlikely]] {
-      size = uncommon_value_size(member, json, checker);
+      size = uncommon_value_size(member, json);
       if (size == 0) return false;
     }
     if (size > member.max_bytes) return false;
@@ -68,11 +69,11 @@ bool RowTemplate::match(std::string_view json, std::span<std::string_view> value
   return json.size() == 1 && json.front() == '}';
 }
 
-size_t RowTemplate::uncommon_value_size(const Member& member, std::string_view text, ValueChecker& checker) const {
+size_t RowTemplate::uncommon_value_size(const Member& member, std::string_view text) const {
   if (text.starts_with(kNull)) return member.nullable ? kNull.size() : 0;
   const std::string_view value = leading_scalar(text);
   if (value.empty() || (spelling_ == Spelling::kNatural && !is_natural(member.type, value))) return 0;
-  return checker.check(member.type, value) == nullptr ? value.size() : 0;
+  return check_value(member.type, value) == nullptr ? value.size() : 0;
 }
 
 }  // namespace starsink::sink

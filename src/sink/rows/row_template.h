@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "sink/rows/shared_table.h"
-#include "sink/rows/value_check.h"
 #include "starsink/writer.h"
 
 namespace starsink::sink {
@@ -31,7 +30,7 @@ class RowTemplate {
 
   /// Returns whether `json` is one object with these fields, all of whose values fit their columns. Sets the elements
   /// of `values` that belong to key columns.
-  bool match(std::string_view json, std::span<std::string_view> values, ValueChecker& checker) const;
+  bool match(std::string_view json, std::span<std::string_view> values) const;
 
  private:
   /// One member of the JSON object, with what is needed to check its value.
@@ -46,7 +45,7 @@ class RowTemplate {
 
   /// For a value that the quick check did not accept. Returns the length of the value at the start of `text` if it
   /// fits the column, and otherwise 0.
-  size_t uncommon_value_size(const Member& member, std::string_view text, ValueChecker& checker) const;
+  size_t uncommon_value_size(const Member& member, std::string_view text) const;
 
   SchemaRef schema_;
   std::vector<Member> members_;

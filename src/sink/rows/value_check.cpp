@@ -8,7 +8,6 @@
 #include "base/date_time.h"
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
-#include "base/plain_text.h"
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "starsink/error.h"
@@ -44,13 +43,17 @@ const char* check_integer(const ColumnType& type, std::string_view json) {
   return number->fits(type) ? nullptr : kOutOfRange;
 }
 
+/// Returns nullopt if the number is out of the range of a FLOAT or a DOUBLE.
+std::optional<double> read_floating(TypeKind kind, std::string_view json) {
+  if (kind == TypeKind::kFloat) return parse_number<float>(unquoted(json));
+  return parse_number<double>(unquoted(json));
+}
+
 const char* check_floating(TypeKind kind, std::string_view json) {
   const auto number = read_number(json);
   if (!number) return kNotANumber;
   if (!number->has_exponent && json.size() < 38) return nullptr;
-  const bool fits = kind == TypeKind::kFloat ? parse_number<float>(unquoted(json)).has_value()
-                                             : parse_number<double>(unquoted(json)).has_value();
-  return fits ? nullptr : kOutOfRange;
+  return read_floating(kind, json) ? nullptr : kOutOfRange;
 }
 
 const char* check_decimal(const ColumnType& type, std::string_view json) {
@@ -100,9 +103,51 @@ const char* check_any(std::string_view json) {
   return is_valid ? nullptr : "it is not valid JSON; correct it";
 }
 
+const char* check_array(ColumnType type, std::string_view json) {
+  --type.array_depth;
+  const char* problem = nullptr;
+  try {
+    JsonCursor cursor(json);
+    cursor.array([&] {
+      const std::string_view element = cursor.value();
+      if (problem != nullptr || element == kNull) return;
+      problem = type.kind == TypeKind::kVarbinary && is_string(element)
+                    ? "a load cannot decode binary inside an array; hold it as hex in an ARRAY<VARCHAR>"
+                    : check_value(type, element);
+    });
+    cursor.expect_end();
+  } catch (const Error&) {
+    return "it is not a JSON array of the column's depth; correct it";
+  }
+  return problem;
+}
+
+const char* check_text(const ColumnType& type, std::string_view json) {
+  size_t bytes = json.size();
+  if (json.front() != '"') {
+    if (json == "true" || json == "false") return "the server would store a boolean as 1 or 0; quote it";
+    if (const char* problem = check_any(json)) return problem;
+  } else if (bytes - 2 <= static_cast<size_t>(type.length)) {
+    return nullptr;  // Unescaping never makes a string longer.
+  } else {
+    thread_local std::string unescaped;  // Reused, so that no row allocates.
+    unescaped.clear();
+    append_unescaped(unescaped, json);
+    bytes = unescaped.size();
+  }
+  return bytes > static_cast<size_t>(type.length) ? kTooLong : nullptr;
+}
+
+/// Checks that an exact number reads back with the same digits from a FLOAT or a DOUBLE.
+const char* check_unrounded(TypeKind floating, std::string_view json) {
+  const auto number = ExactNumber::parse(json, ExactNumber::Spelling::kJson);
+  if (number && number->fits({.kind = floating})) return nullptr;
+  return "the column would round this exact number; use a DECIMAL column, or pass it as Value::real";
+}
+
 }  // namespace
 
-const char* ValueChecker::check(const ColumnType& type, std::string_view json) {
+const char* check_value(const ColumnType& type, std::string_view json) {
   if (type.array_depth > 0) return check_array(type, json);
   switch (type.kind) {
     case TypeKind::kBoolean:
@@ -128,48 +173,29 @@ const char* ValueChecker::check(const ColumnType& type, std::string_view json) {
   }
 }
 
-const char* ValueChecker::check_array(ColumnType type, std::string_view json) {
-  --type.array_depth;
-  const char* problem = nullptr;
-  try {
-    JsonCursor cursor(json);
-    cursor.array([&] {
-      const std::string_view element = cursor.value();
-      if (problem != nullptr || element == kNull) return;
-      problem = type.kind == TypeKind::kVarbinary && is_string(element)
-                    ? "a load cannot decode binary inside an array; hold it as hex in an ARRAY<VARCHAR>"
-                    : check(type, element);
-    });
-    cursor.expect_end();
-  } catch (const Error&) {
-    return "it is not a JSON array of the column's depth; correct it";
-  }
-  return problem;
-}
+const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::string_view json) {
+  using Kind = Value::Kind;
+  if (kind == Kind::kJson || kind == Kind::kNull) return nullptr;
+  if (type.array_depth > 0 || type.kind == TypeKind::kOther)
+    return "the column takes a JSON array or object; pass its JSON text as a plain string";
+  if (type.kind == TypeKind::kVarbinary)
+    return kind == Kind::kBytes ? nullptr : "the column takes bytes; pass the value as Value::bytes";
+  if (kind == Kind::kBytes) return "bytes need a VARBINARY column; if they are UTF-8, pass them as Value::text";
 
-const char* ValueChecker::check_text(const ColumnType& type, std::string_view json) {
-  size_t bytes = json.size();
-  if (json.front() != '"') {
-    if (json == "true" || json == "false") return "the server would store a boolean as 1 or 0; quote it";
-    if (const char* problem = check_any(json)) return problem;
-  } else if (bytes - 2 <= static_cast<size_t>(type.length)) {
-    return nullptr;  // Unescaping never makes a string longer.
-  } else {
-    unescaped_.clear();
-    append_unescaped(unescaped_, json);
-    bytes = unescaped_.size();
-  }
-  return bytes > static_cast<size_t>(type.length) ? kTooLong : nullptr;
+  if (is_floating(type.kind))
+    return kind == Kind::kInteger || kind == Kind::kDecimal ? check_unrounded(type.kind, json) : nullptr;
+  if (type.kind != TypeKind::kJson) return nullptr;
+  if (is_string(json)) return "it would be stored as one JSON string; pass JSON text as a plain string";
+  // A JSON column holds a number as a 64-bit integer or as a double.
+  return kind == Kind::kDecimal && !parse_number<int64_t>(json) ? check_unrounded(TypeKind::kDouble, json) : nullptr;
 }
 
 Int128 ordinal(const ColumnType& type, std::string_view json) {
   if (type.kind == TypeKind::kBoolean) return read_boolean(json).value_or(false) ? 1 : 0;
-  if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) {
-    return read_time(json).value_or(LocalTime()).time_since_epoch().count();
-  }
-  if (type.kind == TypeKind::kFloat || type.kind == TypeKind::kDouble) {
-    const double value = type.kind == TypeKind::kFloat ? parse_number<float>(unquoted(json)).value_or(0)
-                                                       : parse_number<double>(unquoted(json)).value_or(0);
+  if (is_temporal(type.kind)) return read_time(json).value_or(LocalTime()).time_since_epoch().count();
+  if (is_floating(type.kind)) {
+    const double value = read_floating(type.kind, json).value_or(0);
+    // The bits of positive doubles have their order. Adding 0.0 turns -0.0 into 0.0.
     return value < 0 ? -std::bit_cast<int64_t>(-value) : std::bit_cast<int64_t>(value + 0.0);
   }
   if (const auto number = type.scale == 0 ? short_number(json) : std::nullopt) return *number;
@@ -195,7 +221,7 @@ void append_text(std::string& out, std::string_view json) {
 std::string_view filler(const ColumnType& type) {
   if (type.array_depth > 0) return "[]";
   if (is_text(type)) return R"("")";
-  if (type.kind == TypeKind::kDate || type.kind == TypeKind::kDateTime) return R"("1970-01-01")";
+  if (is_temporal(type.kind)) return R"("1970-01-01")";
   return type.kind == TypeKind::kOther ? "{}" : "0";
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "starsink/schema.h"
+#include "starsink/value.h"
 
 // In this file, every value is JSON text.
 
@@ -18,19 +18,14 @@ inline bool is_text(const ColumnType& type) {
   return type.array_depth == 0 && (is_character(type.kind) || type.kind == TypeKind::kVarbinary);
 }
 
-/// Finds the values that the server would refuse, or would silently store as a different value.
-class ValueChecker {
- public:
-  /// Returns nullptr if the column can store the value, and otherwise the cause and the remedy. The value must not be
-  /// null. If it is a string, the caller must have checked that it is valid JSON.
-  const char* check(const ColumnType& type, std::string_view json);
+// The two checks find the values that the server would refuse, or would silently store as a different value. They
+// return nullptr if a column of this type can store the value, and otherwise the cause and the remedy.
 
- private:
-  const char* check_array(ColumnType type, std::string_view json);
-  const char* check_text(const ColumnType& type, std::string_view json);
-
-  std::string unescaped_;
-};
+/// The value must not be null. If it is a string, the caller must have checked that it is valid JSON.
+const char* check_value(const ColumnType& type, std::string_view json);
+/// Checks what only a typed value's kind can tell. Bytes and text, for example, are both strings in JSON, so each would
+/// pass `check_value` in the other's column and be stored as something else.
+const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::string_view json);
 
 /// Maps a checked value of a numeric, boolean, DATE or DATETIME column to an integer. The integers have the order of
 /// the values, and two spellings of one value give the same integer.

@@ -3,7 +3,6 @@
 #include "base/date_time.h"
 #include "base/json_cursor.h"
 #include "base/time_zone.h"
-#include "starsink/error.h"
 
 namespace starsink::sink {
 namespace {
@@ -15,8 +14,7 @@ std::optional<UtcTime> read_zoned_time(std::string_view json) {
   return time ? std::optional(instant_of(*time, *fields->utc_offset)) : std::nullopt;
 }
 
-}  // namespace
-
+/// A cheap test that spares most times without a zone from being parsed.
 bool may_have_zone(std::string_view json) {
   // A date has two hyphens. A zone has a third one, a plus sign, or a letter other than T.
   int hyphens = 0;
@@ -27,30 +25,28 @@ bool may_have_zone(std::string_view json) {
   return false;
 }
 
+}  // namespace
+
 std::optional<ConvertedTimes> convert_zoned_times(std::string_view json, const cctz::time_zone& zone) {
+  if (!may_have_zone(json) || !is_json(json)) return std::nullopt;
   ConvertedTimes result;
   bool converted = false;
-  try {
-    for (JsonCursor cursor(json); cursor.peek() != '\0' || !cursor.rest().empty();) {
-      const char next = cursor.peek();
-      if (next == '[' || next == ']' || next == ',') {
-        cursor.take(next);
-        result.json += next;
-        continue;
-      }
-      const std::string_view value = cursor.value();
-      const auto instant = read_zoned_time(value);
-      if (instant && append_json_time(result.json, wall_clock(*instant, zone), true)) {
-        converted = true;
-        result.is_ambiguous = result.is_ambiguous || repeats_wall_clock(*instant, zone);
-      } else {
-        result.json += value;
-      }
+  for (JsonCursor cursor(json); cursor.peek() != '\0';) {
+    if (const char next = cursor.peek(); next == '[' || next == ']' || next == ',') {
+      cursor.take(next);
+      result.json += next;
+      continue;
     }
-  } catch (const Error&) {
-    return std::nullopt;
+    const std::string_view value = cursor.value();
+    const auto instant = read_zoned_time(value);
+    if (instant && append_json_time(result.json, wall_clock(*instant, zone), true)) {
+      converted = true;
+      result.is_ambiguous = result.is_ambiguous || repeats_wall_clock(*instant, zone);
+    } else {
+      result.json += value;
+    }
   }
-  return converted && is_json(json) ? std::optional(std::move(result)) : std::nullopt;
+  return converted ? std::optional(std::move(result)) : std::nullopt;
 }
 
 }  // namespace starsink::sink

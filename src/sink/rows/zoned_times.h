@@ -17,9 +17,6 @@ struct ConvertedTimes {
   bool is_ambiguous = false;
 };
 
-/// A cheap test that lets most times without a zone skip `convert_zoned_times`.
-bool may_have_zone(std::string_view json);
-
 /// Replaces each time that has a zone, in a JSON string or in arrays of them, with the wall-clock time in `zone`. Other
 /// values are copied. Returns nullopt if there is no such time, or if the text is not valid JSON.
 std::optional<ConvertedTimes> convert_zoned_times(std::string_view json, const cctz::time_zone& zone);
