@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "starsink/error.h"
 
@@ -21,6 +22,19 @@ inline Error current_error(std::string_view thrower = "starsink itself") {
     return {ErrorKind::kInternal, std::string(thrower) + " threw an unexpected exception: " + error.what()};
   } catch (...) {
     return {ErrorKind::kInternal, std::string(thrower) + " threw something that is not a std::exception"};
+  }
+}
+
+/// Runs one of several checks whose failures are reported together. If the check throws an Error, this adds the error
+/// to `problems` and returns false.
+template <typename Check>
+bool passes(std::vector<Error>& problems, const Check& check) {
+  try {
+    check();
+    return true;
+  } catch (const Error& error) {
+    problems.push_back(error);
+    return false;
   }
 }
 

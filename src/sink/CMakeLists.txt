@@ -30,7 +30,6 @@ starsink_module(sink
     protocol/startup.cpp
     protocol/table_admin.cpp
     protocol/table_checks.cpp
-    rows/column_mapping.cpp
     rows/context.cpp
     rows/key.cpp
     rows/load_options.cpp

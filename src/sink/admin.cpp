@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/problems.h"
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "sink/commit/batch_splitter.h"
 #include "sink/protocol/startup.h"

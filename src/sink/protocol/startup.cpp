@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/problems.h"
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "sink/rows/load_options.h"

@@ -2,10 +2,12 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "starrocks/load_expression.h"
 
 namespace starsink::sink {
 namespace {
@@ -13,7 +15,44 @@ namespace {
 /// Once this many fields have been recorded, every field counts as withheld.
 constexpr size_t kMaxWithheld = 10'000;
 
+Column input_field(std::string name, const ColumnMapping& mapping) {
+  // The server's strict mode does not check mapped columns. The input gets a type, so that the writer checks it.
+  const bool whole_number = mapping.fields.size() == 1 && to_lower(mapping.expression).starts_with("to_bitmap(") &&
+                            std::ranges::count(mapping.expression, '(') == 1;
+  return {.name = std::move(name),
+          .type = ColumnType::parse(whole_number ? "LARGEINT" : "VARCHAR(1048576)"),
+          .input_only = true};
+}
+
 }  // namespace
+
+std::vector<ColumnMapping> column_mappings(const TableSettings& settings) {
+  std::vector<ColumnMapping> mappings;
+  mappings.reserve(settings.load_expressions.size());
+  for (const auto& [column, expression] : settings.load_expressions)
+    mappings.push_back({column, std::string(trim(expression)), starrocks::fields_read_by(expression)});
+  return mappings;
+}
+
+TableSchema with_input_fields(TableSchema stored, const std::vector<ColumnMapping>& mappings) {
+  for (const ColumnMapping& mapping : mappings) {
+    const auto index = stored.find(mapping.column);
+    if (!index) continue;
+    Column& column = stored.columns[*index];
+    const auto is_own_name = [&](const std::string& field) { return equals_ignoring_case(field, mapping.column); };
+    if (std::ranges::any_of(mapping.fields, is_own_name)) {
+      const bool key = column.key;
+      column = input_field(column.name, mapping);
+      column.key = key;
+    } else {
+      column.generated = true;
+    }
+    for (const std::string& field : mapping.fields) {
+      if (!stored.find(field)) stored.columns.push_back(input_field(field, mapping));
+    }
+  }
+  return stored;
+}
 
 SharedTable::SharedTable(TableName table_name, TableSettings table_settings)
     : name(std::move(table_name)),
@@ -51,20 +90,16 @@ bool SharedTable::withholds(std::string_view field) const {
 }
 
 void SharedTable::record(const SchemaChange& change) {
-  if (const auto* add = std::get_if<AddColumn>(&change)) {
-    const std::lock_guard lock(mutex_);
-    successors_.erase(to_lower(add->column.name));
-  }
-  RenameColumn renamed;
-  if (const auto* rename = std::get_if<RenameColumn>(&change)) renamed = *rename;
-  if (const auto* drop = std::get_if<DropColumn>(&change)) renamed.from = drop->name;
-  if (renamed.from.empty()) return;
-
   const std::lock_guard lock(mutex_);
-  for (auto& [old_name, current] : successors_) {
-    if (equals_ignoring_case(current, renamed.from)) current = renamed.to;
-  }
-  successors_[to_lower(renamed.from)] = renamed.to;
+  const auto set_successor = [&](const std::string& from, const std::string& to) {
+    for (auto& [old_name, current] : successors_) {
+      if (equals_ignoring_case(current, from)) current = to;
+    }
+    successors_[to_lower(from)] = to;
+  };
+  if (const auto* add = std::get_if<AddColumn>(&change)) successors_.erase(to_lower(add->column.name));
+  if (const auto* rename = std::get_if<RenameColumn>(&change)) set_successor(rename->from, rename->to);
+  if (const auto* drop = std::get_if<DropColumn>(&change)) set_successor(drop->name, "");
 }
 
 std::optional<std::string> SharedTable::successor(std::string_view column) const {

@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/problems.h"
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "sources/connector.h"
 #include "sources/http/access.h"
