@@ -22,10 +22,16 @@ namespace {
 /// layout, and their missing values are filled in when they are sent.
 constexpr size_t kMaxExactLayouts = 64;
 constexpr size_t kMaxExpectedTemplates = 256;
+constexpr size_t kMaxPartitions = size_t{1} << 20;
 constexpr size_t kMaxNoteBytes = 60'000;
 
-Entry entry_from(const LogTags& tags, EntryKind kind) {
-  Entry entry{.place = tags.place, .kind = kind, .txn_end = tags.txn_end, .per_row = tags.per_row};
+Entry entry_from(const LogTags& tags, EntryKind kind, uint32_t layout = 0, const Key& key = {}) {
+  Entry entry{.key = key,
+              .place = tags.place,
+              .layout = layout,
+              .kind = kind,
+              .txn_end = tags.txn_end,
+              .per_row = tags.per_row};
   entry.partition = tags.partition;
   return entry;
 }
@@ -99,16 +105,15 @@ void Appender::close_transaction(uint32_t partition) {
 }
 
 void Appender::upsert(WriterTable& table, const Row& row, const LogTags& tags) {
-  if (row.is_cells()) {
-    row_.read(table, row, RowReader::Scope::kWholeRow);
-    append_upsert(table, row, tags);
-  } else if (!config_.validate_rows && table.keys->columns().empty() && !table.has_optional_columns &&
-             table.includes_all_columns) {
+  if (row.is_cells()) return read_and_upsert(table, row, tags);
+  if (!config_.validate_rows && table.keys->columns().empty() && !table.has_optional_columns &&
+      table.includes_all_columns) {
+    // With no key to compute and no column to drop or fill in, the row need not be parsed.
     demand_claim(table, tags.partition);
-    if (!table.upsert_layout) table.upsert_layout = layout_listing(table, {}, true);
+    if (!table.upsert_layout) table.upsert_layout = layout_listing(table);
     append_verbatim(table, row.json(), {}, *table.upsert_layout, tags);
   } else if (!upsert_if_matches(table, table.last_template, row.json(), tags)) {
-    parse_and_upsert(table, row, tags);
+    read_and_upsert(table, row, tags);
   }
 }
 
@@ -123,18 +128,16 @@ bool Appender::upsert_if_matches(WriterTable& table, const RowTemplate& row_temp
 [[gnu::always_inline]] inline void Appender::append_verbatim(WriterTable& table, std::string_view json, const Key& key,
                                                              uint32_t layout, const LogTags& tags) {
   *put_bytes(log_.reserve(table.extent, json.size() + 1), json) = '\n';
-  Entry entry = entry_from(tags, EntryKind::kUpsert);
-  entry.key = key;
-  entry.layout = layout;
-  publish_row(table, entry, json.size() + 1);
+  publish_row(table, entry_from(tags, EntryKind::kUpsert, layout, key), json.size() + 1);
 }
 
-void Appender::parse_and_upsert(WriterTable& table, const Row& row, const LogTags& tags) {
+void Appender::read_and_upsert(WriterTable& table, const Row& row, const LogTags& tags) {
   row_.read(table, row, RowReader::Scope::kWholeRow);
   append_upsert(table, row, tags);
+  if (!row_.verbatim) return;
   RowTemplate& last = table.last_template;
   const bool is_known = last.is_for(table.schema()) && last.has_fields(row_.field_order);
-  if (row_.verbatim && !is_known && row_.accepts_fields(table, row_.field_order))
+  if (!is_known && row_.accepts_fields(table, row_.field_order))
     last.assign(table.schema(), row_.field_order, RowTemplate::Spelling::kAny, upsert_layout(table));
 }
 
@@ -153,11 +156,9 @@ std::optional<uint64_t> Appender::add_template(WriterTable& table, std::span<con
 void Appender::append_upsert(WriterTable& table, const Row& row, const LogTags& tags) {
   row_.demand_complete(table, false);
   if (table.keys->columns().empty() || row_.server_assigns_key) demand_claim(table, tags.partition);
-  if (row_.verbatim) return append_verbatim(table, row.json(), row_.key, upsert_layout(table), tags);
-  Entry entry = entry_from(tags, EntryKind::kUpsert);
-  entry.key = row_.key;
-  entry.layout = upsert_layout(table);
-  append_values(table, row_, entry);
+  const uint32_t layout = upsert_layout(table);
+  if (row_.verbatim) return append_verbatim(table, row.json(), row_.key, layout, tags);
+  append_values(table, row_, entry_from(tags, EntryKind::kUpsert, layout, row_.key));
 }
 
 void Appender::remove(WriterTable& table, const Row& key, const LogTags& tags) {
@@ -175,11 +176,9 @@ void Appender::append_remove(WriterTable& table, RowReader& key, const LogTags& 
     if (column.input_only) key.values[i] = "0";
   }
   if (!table.remove_layout) {
-    table.remove_layout = layout_listing(table, [&](size_t i) { return table.columns()[i].column->key; }, true);
+    table.remove_layout = layout_listing(table, [&](size_t i) { return table.columns()[i].column->key; });
   }
-  Entry entry = entry_from(tags, EntryKind::kRemove);
-  entry.key = key.key;
-  entry.layout = *table.remove_layout;
+  Entry entry = entry_from(tags, EntryKind::kRemove, *table.remove_layout, key.key);
   entry.moved = moved;
   append_values(table, key, entry, R"("__op":1,)");
 }
@@ -197,14 +196,11 @@ void Appender::update(WriterTable& table, const Row* old_key, const Row& row, co
   for (size_t i = 0; i < row_.values.size(); ++i)
     complete = complete && (!row_.values[i].empty() || table.columns()[i].column->generated);
   if (moved) append_remove(table, old_key_, {tags.partition, false, tags.place}, true);
-  if (table.shared.partial() && !moved) {
-    append_upsert(table, row, tags);
-    return;
-  }
+  // Under partial update, the server itself keeps the values of the columns that an upsert leaves out.
+  if (table.shared.partial() && !moved) return append_upsert(table, row, tags);
   // Even a row with every column is logged as an update: the table may have gained a column whose value must be kept.
-  Entry entry = entry_from(tags, EntryKind::kUpdate);
-  entry.key = row_.key;
-  entry.layout = layout_listing(table, [](size_t) { return true; }, complete);
+  const uint32_t layout = layout_listing(table, [](size_t) { return true; }, complete);
+  Entry entry = entry_from(tags, EntryKind::kUpdate, layout, row_.key);
   entry.moved = moved;
   append_values(table, row_, entry);
 }
@@ -263,9 +259,7 @@ uint32_t Appender::layout_listing(WriterTable& table, const std::function<bool(s
 }
 
 void Appender::truncate(WriterTable& table, const LogTags& tags) {
-  Entry entry = entry_from(tags, EntryKind::kTruncate);
-  entry.layout = layout_listing(table, {}, true);
-  log_.append(entry);
+  log_.append(entry_from(tags, EntryKind::kTruncate, layout_listing(table)));
   partition_flags_[tags.partition].in_transaction = true;
   if (tags.txn_end) close_transaction(tags.partition);
 }
@@ -276,8 +270,7 @@ void Appender::alter(WriterTable& table, const SchemaChange& change) {
   auto after = std::make_shared<const TableSchema>(starrocks::changed(*table.schema(), change));
   if (after->columns == table.schema()->columns) return;
 
-  Entry entry = entry_from({}, EntryKind::kAlter);
-  entry.layout = layout_listing(table, {}, true);
+  Entry entry = entry_from({}, EntryKind::kAlter, layout_listing(table));
   entry.attach(&changes_.emplace_back(change));
   log_.append(entry);
   table.apply(change, std::move(after));

@@ -61,7 +61,8 @@ class Appender {
 
   /// For a row that no key identifies. Under exactly-once, only a stored position keeps it from being stored twice.
   void demand_claim(const WriterTable& table, uint32_t partition) const;
-  void parse_and_upsert(WriterTable& table, const Row& row, const LogTags& tags);
+  /// Reads the row in full. If it can be sent as it is, its fields become the table's template for the next rows.
+  void read_and_upsert(WriterTable& table, const Row& row, const LogTags& tags);
   void append_verbatim(WriterTable& table, std::string_view json, const Key& key, uint32_t layout, const LogTags& tags);
   /// `row_` must have read the row.
   void append_upsert(WriterTable& table, const Row& row, const LogTags& tags);
@@ -77,7 +78,8 @@ class Appender {
   uint32_t upsert_layout(WriterTable& table);
   /// The number of the layout that lists all mandatory columns, and the optional ones for which `lists_optional`
   /// returns true. A new layout is published to the log first.
-  uint32_t layout_listing(WriterTable& table, const std::function<bool(size_t)>& lists_optional, bool exact);
+  uint32_t layout_listing(WriterTable& table, const std::function<bool(size_t)>& lists_optional = {},
+                          bool exact = true);
 
   const Config& config_;
   RowLog& log_;

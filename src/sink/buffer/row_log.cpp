@@ -1,25 +1,25 @@
 #include "sink/buffer/row_log.h"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <thread>
 
-#include <sys/mman.h>
-#include <cstdint>
-#include <new>
-#include "base/assertion.h"
-
 namespace starsink::sink {
+namespace {
 
-void FreeBlockMemory::operator()(char* bytes) const {
-  if (mapped_bytes == 0) {
-    delete[] bytes;
-  } else {
-    munmap(bytes, mapped_bytes);
-  }
-}
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr size_t kMaxRowBytes = size_t{1} << 30;
+constexpr size_t kLargestExtent = 16 << 10;
+constexpr size_t kExtentsPerBlock = 8;
+constexpr size_t kFewestRowsPerExtent = 8;
 
+size_t rounded_for_entries(size_t size) { return (size + alignof(Entry) - 1) / alignof(Entry) * alignof(Entry); }
+
+/// Allocates uninitialised bytes. If `busy` is set and the size is exactly one huge page, it asks the kernel for a huge
+/// page. That saves 511 page faults, and a TLB miss for each row that is sent, but makes the whole block resident at
+/// once.
 BlockMemory allocate_block(size_t size, bool busy) {
   if (size != kHugePageBytes || !busy) return BlockMemory(new char[size]);
   // Map twice the size, which must contain an aligned huge page, and unmap the rest.
@@ -32,15 +32,16 @@ BlockMemory allocate_block(size_t size, bool busy) {
   madvise(bytes, size, MADV_HUGEPAGE);  // Only advice: a kernel without huge pages gives small ones.
   return {bytes, {size}};
 }
-namespace {
-
-constexpr size_t kLargestExtent = 16 << 10;
-constexpr size_t kExtentsPerBlock = 8;
-constexpr size_t kFewestRowsPerExtent = 8;
-
-size_t rounded_for_entries(size_t size) { return (size + alignof(Entry) - 1) / alignof(Entry) * alignof(Entry); }
 
 }  // namespace
+
+void FreeBlockMemory::operator()(char* bytes) const {
+  if (mapped_bytes == 0) {
+    delete[] bytes;
+  } else {
+    munmap(bytes, mapped_bytes);
+  }
+}
 
 RowLog::RowLog(size_t limit, std::function<void()> on_full_block)
     : limit_(limit),
@@ -61,9 +62,9 @@ void RowLog::renew(Extent& extent, size_t text_size) {
     extent = {.block = block_number_, .next_size = std::min(needed / kExtentsPerBlock, kLargestExtent)};
   }
   // Near the end of the block, leave the space for the entries of the extents that are still being filled.
-  const bool pays =
+  const bool reserves_ahead =
       extent.next_size >= kFewestRowsPerExtent * text_size && room() >= 4 * extent.next_size + sizeof(Entry);
-  const size_t size = pays ? extent.next_size : text_size;
+  const size_t size = reserves_ahead ? extent.next_size : text_size;
   extent.next = text_;
   extent.end = text_ += size;
   extent.written += size;

@@ -22,18 +22,11 @@
 
 namespace starsink::sink {
 
-inline constexpr size_t kHugePageBytes = size_t{2} << 20;
-
 struct FreeBlockMemory {
   size_t mapped_bytes = 0;  ///< 0 if it came from the heap.
   void operator()(char* bytes) const;
 };
 using BlockMemory = std::unique_ptr<char[], FreeBlockMemory>;
-
-/// Allocates uninitialised bytes. If `busy` is set and the size is exactly one huge page, it asks the kernel for a huge
-/// page. That saves 511 page faults, and a TLB miss for each row that is sent, but makes the whole block resident at
-/// once.
-BlockMemory allocate_block(size_t size, bool busy);
 
 enum class EntryKind : uint8_t {
   // Rows. Their text is a JSON object and a newline.
@@ -76,9 +69,6 @@ struct Entry {
     return std::bit_cast<T*>(static_cast<uintptr_t>(key.high));
   }
 };
-
-inline constexpr size_t kMaxPartitions = size_t{1} << 20;
-inline constexpr size_t kMaxRowBytes = size_t{1} << 30;
 
 /// A block is filled with texts from the front and with entries from the back.
 struct Block {
@@ -169,6 +159,7 @@ class RowLog {
  private:
   enum class Gate : uint8_t { kOpen, kPublishing, kClosed };
 
+  /// Gives the extent a new range that fits a text and its entry, in a new block if need be.
   void renew(Extent& extent, size_t text_size);
   void change_block(size_t text_size);
   void recycle(Block* block);
@@ -189,8 +180,8 @@ class RowLog {
   size_t read_ = 0;              // How many entries of the first block in unread_ have been read.
 
   alignas(64) BlockRef writing_;
-  char* text_ = nullptr;
-  char* entries_ = nullptr;
+  char* text_ = nullptr;     // The start of the free space in `writing_`.
+  char* entries_ = nullptr;  // Its end.
   size_t written_ = 0;
   uint64_t block_number_ = 1;
   Extent events_;

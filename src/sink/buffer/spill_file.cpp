@@ -20,6 +20,11 @@
 namespace starsink::sink {
 namespace {
 
+std::string default_directory() {
+  const char* from_environment = std::getenv("TMPDIR");
+  return from_environment != nullptr && *from_environment != '\0' ? from_environment : "/var/tmp";
+}
+
 int open_nameless(const std::string& directory) {
   const int descriptor = open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
   if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR)) return descriptor;
@@ -31,26 +36,17 @@ int open_nameless(const std::string& directory) {
 
 }  // namespace
 
-SpillFile::SpillFile(std::string directory, size_t capacity) : directory_(std::move(directory)), capacity_(capacity) {
-  if (directory_.empty()) {
-    const char* from_environment = std::getenv("TMPDIR");
-    directory_ = from_environment != nullptr && *from_environment != '\0' ? from_environment : "/var/tmp";
-  }
-  descriptor_ = open_nameless(directory_);
-  if (descriptor_ < 0) fail(errno);
-  void* mapping = mmap(nullptr, capacity_, PROT_READ, MAP_SHARED, descriptor_, 0);
-  if (mapping == MAP_FAILED) {
-    const int error = errno;
-    close(descriptor_);
-    fail(error);
-  }
+SpillFile::SpillFile(const std::string& directory, size_t capacity)
+    : directory_(directory.empty() ? default_directory() : directory),
+      capacity_(capacity),
+      descriptor_(open_nameless(directory_)) {
+  if (descriptor_.get() < 0) fail(errno);
+  void* mapping = mmap(nullptr, capacity_, PROT_READ, MAP_SHARED, descriptor_.get(), 0);
+  if (mapping == MAP_FAILED) fail(errno);
   mapping_ = static_cast<char*>(mapping);
 }
 
-SpillFile::~SpillFile() {
-  munmap(mapping_, capacity_);
-  close(descriptor_);
-}
+SpillFile::~SpillFile() { munmap(mapping_, capacity_); }
 
 void SpillFile::fail(int error) const {
   throw Error(ErrorKind::kIo,
@@ -69,8 +65,8 @@ const char* SpillFile::append(std::span<const std::string_view> pieces) {
   }
   STARSINK_ASSERT(bytes <= room());
   for (std::span left(parts); !left.empty();) {
-    const ssize_t result = pwritev(descriptor_, left.data(), static_cast<int>(std::min<size_t>(left.size(), IOV_MAX)),
-                                   static_cast<off_t>(size_));
+    const ssize_t result = pwritev(descriptor_.get(), left.data(),
+                                   static_cast<int>(std::min<size_t>(left.size(), IOV_MAX)), static_cast<off_t>(size_));
     if (result <= 0) fail(result == 0 ? ENOSPC : errno);
     auto written = static_cast<size_t>(result);
     size_ += written;
@@ -78,8 +74,8 @@ const char* SpillFile::append(std::span<const std::string_view> pieces) {
     if (!left.empty())
       left.front() = {static_cast<char*>(left.front().iov_base) + written, left.front().iov_len - written};
   }
-  size_ = std::min(capacity_,
-                   (size_ + alignof(std::max_align_t) - 1) / alignof(std::max_align_t) * alignof(std::max_align_t));
+  constexpr size_t kAlignment = alignof(std::max_align_t);
+  size_ = std::min(capacity_, (size_ + kAlignment - 1) / kAlignment * kAlignment);
   return start;
 }
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.h"
+
 namespace starsink::sink {
 
 /// Holds the rows of open transactions that outgrow the buffer. The file has no name, so it disappears even after a
@@ -13,8 +15,7 @@ namespace starsink::sink {
 class SpillFile {
  public:
   /// An empty `directory` means $TMPDIR, or else /var/tmp, as /tmp is often memory.
-  SpillFile(std::string directory, size_t capacity);
-  SpillFile(const SpillFile&) = delete;
+  SpillFile(const std::string& directory, size_t capacity);
   ~SpillFile();
 
   [[nodiscard]] size_t room() const { return capacity_ - size_; }
@@ -30,7 +31,7 @@ class SpillFile {
   std::string directory_;
   size_t capacity_;
   size_t size_ = 0;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   char* mapping_ = nullptr;
 };
 
