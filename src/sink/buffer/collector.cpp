@@ -15,15 +15,15 @@ constexpr size_t kSpilledRunBytes = size_t{1} << 20;
 
 void Collector::OpenTransaction::clear() {
   // Free a large index, so that one huge transaction does not hold memory for good.
-  if (runs.capacity() > 4096) runs = std::vector<Pending>();
+  if (runs.capacity() > 4096) runs = std::vector<OpenRun>();
   runs.clear();
   spilled_runs = 0;
   blocks.clear();
   spills.clear();
 }
 
-void Collector::OpenTransaction::drop_rows_of(uint32_t slot) {
-  const auto is_dropped = [slot](const Pending& rows) { return rows.slot == slot; };
+void Collector::OpenTransaction::drop_rows_of(uint32_t table) {
+  const auto is_dropped = [table](const OpenRun& rows) { return rows.table == table; };
   spilled_runs -= static_cast<size_t>(std::ranges::count_if(std::span(runs).first(spilled_runs), is_dropped));
   std::erase_if(runs, is_dropped);
 }
@@ -52,22 +52,22 @@ void Collector::take(const Entry& entry) {
       filling_->ends.push_back({&entry, filling_->range.to});
     }
     if (entry.txn_end) {
-      if (!open_[entry.partition].runs.empty()) note_kind(entry);
+      if (!open_[entry.partition].runs.empty()) note_per_row(entry);
       end_transaction(open_[entry.partition]);
       ++filling_->range.to;
     }
     return;
   }
-  STARSINK_DEBUG_ASSERT(entry.layout < slot_of_layout_.size() && entry.partition < open_.size());
-  const uint32_t slot = slot_of_layout_[entry.layout];
+  STARSINK_DEBUG_ASSERT(entry.layout < table_of_layout_.size() && entry.partition < open_.size());
+  const uint32_t table = table_of_layout_[entry.layout];
   OpenTransaction& open = open_[entry.partition];
   if (entry.txn_end) {
     if (!open.runs.empty()) end_transaction(open);
-    note_kind(entry);
-    add({&entry, 1, slot});
+    note_per_row(entry);
+    add({&entry, 1, table});
     ++filling_->range.to;
   } else {
-    hold(entry, slot);
+    hold(entry, table);
   }
 }
 
@@ -75,9 +75,9 @@ void Collector::take(const Entry& entry) {
   switch (entry.kind) {
     case EntryKind::kLayout: {
       const RowLayout* layout = dictionary_.layouts.emplace_back(entry.attached<const RowLayout>());
-      const auto [slot, is_new] = slot_of_table_.emplace(layout->table, slots_.size());
-      if (is_new) slots_.push_back({.table = layout->table});
-      slot_of_layout_.push_back(slot->second);
+      const auto [found, is_new] = table_indexes_.emplace(layout->table, tables_.size());
+      if (is_new) tables_.push_back({.shared = layout->table});
+      table_of_layout_.push_back(found->second);
       dictionary_.changes_before.push_back(dictionary_.changes.size());
       break;
     }
@@ -90,13 +90,13 @@ void Collector::take(const Entry& entry) {
           {filling_->range.to, dictionary_.layouts[entry.layout]->table, entry.attached<const SchemaChange>()});
       dictionary_.changes.push_back(filling_->steps.back());
       if (!std::holds_alternative<DropTable>(*entry.attached<const SchemaChange>())) break;
-      for (auto& open : open_) open.drop_rows_of(slot_of_layout_[entry.layout]);
+      for (auto& open : open_) open.drop_rows_of(table_of_layout_[entry.layout]);
       break;
     case EntryKind::kAbort:
       open_[entry.partition].clear();
       break;
     case EntryKind::kTruncate:
-      open_[entry.partition].drop_rows_of(slot_of_layout_[entry.layout]);
+      open_[entry.partition].drop_rows_of(table_of_layout_[entry.layout]);
       hold(entry, kNoTable);
       break;
     default:
@@ -104,10 +104,10 @@ void Collector::take(const Entry& entry) {
   }
 }
 
-void Collector::hold(const Entry& entry, uint32_t slot) {
+void Collector::hold(const Entry& entry, uint32_t table) {
   OpenTransaction& open = open_[entry.partition];
   if (open.runs.empty()) open.first_place = entry.place;
-  open.runs.emplace_back() = {&entry, 1, slot};
+  open.runs.emplace_back() = {&entry, 1, table};
   STARSINK_DEBUG_ASSERT(!filling_->blocks.empty());
   const size_t block = filling_->blocks.size() - 1;
   if (open.blocks.empty() || open.blocks.back() != block) open.blocks.push_back(block);
@@ -115,14 +115,14 @@ void Collector::hold(const Entry& entry, uint32_t slot) {
 
 void Collector::end_transaction(OpenTransaction& open) {
   for (size_t i = 0; i < open.runs.size(); ++i) {
-    const Pending& rows = open.runs[i];
-    if (rows.slot == kNoTable) {
+    const OpenRun& rows = open.runs[i];
+    if (rows.table == kNoTable) {
       filling_->events.push_back({rows.first, filling_->range.to});
       if (rows.first->kind == EntryKind::kTruncate)
         filling_->steps.push_back({filling_->range.to, dictionary_.layouts[rows.first->layout]->table});
     } else if (i < open.spilled_runs) {
-      slots_[rows.slot].runs.push_back({rows.first, filling_->range.to, rows.count});
-      slots_[rows.slot].mixed_layouts = true;
+      tables_[rows.table].runs.push_back({rows.first, filling_->range.to, rows.count});
+      tables_[rows.table].mixed_layouts = true;
     } else {
       add(rows);
     }
@@ -134,23 +134,23 @@ void Collector::end_transaction(OpenTransaction& open) {
   open.clear();
 }
 
-void Collector::note_kind(const Entry& end) {
+void Collector::note_per_row(const Entry& end) {
   if (end.per_row == per_row_) [[likely]]
     return;
   per_row_ = end.per_row;
   filling_->per_row_bounds.push_back(filling_->range.to);
 }
 
-void Collector::add(const Pending& rows) {
-  TableSlot& slot = slots_[rows.slot];
+void Collector::add(const OpenRun& rows) {
+  FillingTable& table = tables_[rows.table];
   const Entry& entry = *rows.first;
-  if (slot.runs.empty()) {
-    slot.runs = spare_runs_.take();
-    if (slot.runs.capacity() < slot.last_size) slot.runs.reserve(slot.last_size + slot.last_size / 8);
-    slot.layout = entry.layout;
+  if (table.runs.empty()) {
+    table.runs = spare_runs_.take();
+    if (table.runs.capacity() < table.last_size) table.runs.reserve(table.last_size + table.last_size / 8);
+    table.layout = entry.layout;
   }
-  if (slot.layout != entry.layout || entry.kind != EntryKind::kUpsert) slot.mixed_layouts = true;
-  slot.runs.emplace_back() = {&entry, filling_->range.to, 1, entry.text_distance, entry.text_size};
+  if (table.layout != entry.layout || entry.kind != EntryKind::kUpsert) table.mixed_layouts = true;
+  table.runs.emplace_back() = {&entry, filling_->range.to, 1, entry.text_distance, entry.text_size};
 }
 
 std::unique_ptr<Batch> Collector::seal() {
@@ -158,11 +158,11 @@ std::unique_ptr<Batch> Collector::seal() {
   filling_->range = {sealed->range.to, sealed->range.to};
   per_row_ = false;
   spare_runs_.age();
-  for (auto& slot : slots_) {
-    slot.last_size = slot.runs.size();
-    if (slot.runs.empty()) continue;
-    STARSINK_ASSERT(slot.runs.front().txn >= sealed->range.from && slot.runs.back().txn < sealed->range.to);
-    sealed->tables.push_back({slot.table, std::exchange(slot.runs, {}), std::exchange(slot.mixed_layouts, false)});
+  for (auto& table : tables_) {
+    table.last_size = table.runs.size();
+    if (table.runs.empty()) continue;
+    STARSINK_ASSERT(table.runs.front().txn >= sealed->range.from && table.runs.back().txn < sealed->range.to);
+    sealed->tables.push_back({table.shared, std::exchange(table.runs, {}), std::exchange(table.mixed_layouts, false)});
   }
 
   // The next batch also refers to the blocks that hold rows of open transactions, in the same order.
@@ -193,19 +193,19 @@ void Collector::spill_if_crowded() {
 /// Writes each table's rows as runs of entries followed by their texts.
 void Collector::spill(OpenTransaction& open) {
   STARSINK_ASSERT(open.spilled_runs <= open.runs.size());
-  std::vector<Pending> rows(open.runs.begin() + static_cast<ptrdiff_t>(open.spilled_runs), open.runs.end());
-  std::ranges::stable_sort(rows, {}, &Pending::slot);
+  std::vector<OpenRun> rows(open.runs.begin() + static_cast<ptrdiff_t>(open.spilled_runs), open.runs.end());
+  std::ranges::stable_sort(rows, {}, &OpenRun::table);
   open.runs.resize(open.spilled_runs);
 
   std::vector<Entry> entries;
   std::vector<std::string_view> pieces;
   for (size_t next = 0; next < rows.size();) {
-    const uint32_t slot = rows[next].slot;
-    const size_t most = slot == kNoTable ? 1 : EntryRun::kMaxCount;
+    const uint32_t table = rows[next].table;
+    const size_t most = table == kNoTable ? 1 : EntryRun::kMaxCount;
     size_t text_bytes = 0;
     entries.clear();
     pieces.resize(1);
-    for (; next < rows.size() && rows[next].slot == slot && entries.size() < most && text_bytes < kSpilledRunBytes;
+    for (; next < rows.size() && rows[next].table == table && entries.size() < most && text_bytes < kSpilledRunBytes;
          ++next) {
       entries.push_back(*rows[next].first);
       text_bytes += pieces.emplace_back(rows[next].first->text()).size();
@@ -224,7 +224,7 @@ void Collector::spill(OpenTransaction& open) {
     }
     if (open.spills.empty() || open.spills.back() != file) open.spills.push_back(file);
     open.runs.push_back(
-        {reinterpret_cast<const Entry*>(file->append(pieces)), static_cast<uint32_t>(entries.size()), slot});
+        {reinterpret_cast<const Entry*>(file->append(pieces)), static_cast<uint32_t>(entries.size()), table});
     context_.count([&](Stats& stats) { stats.spilled_bytes += index_bytes + text_bytes; });
   }
   open.spilled_runs = open.runs.size();

@@ -17,6 +17,7 @@ class Collector {
  public:
   Collector(Context& context, RowLog& log) : context_(context), log_(log) {}
 
+  /// Reads the entries that the writer has published since the last call.
   void drain();
   /// Returns the current batch, and starts the next.
   std::unique_ptr<Batch> seal();
@@ -36,13 +37,14 @@ class Collector {
  private:
   static constexpr uint32_t kNoTable = UINT32_MAX;
 
-  struct Pending {
+  /// Like EntryRun, for a transaction that has no number yet.
+  struct OpenRun {
     const Entry* first;
     uint32_t count;
-    uint32_t slot;  ///< The index of its table in `slots_`, or kNoTable.
+    uint32_t table;  ///< The index of its table in `tables_`, or kNoTable for an event.
   };
   struct OpenTransaction {
-    std::vector<Pending> runs;
+    std::vector<OpenRun> runs;
     size_t spilled_runs = 0;  ///< How many runs at the start of `runs` are on disk.
     uint64_t first_place = 0;
     std::vector<size_t> blocks;  ///< Indexes into the filling batch's blocks.
@@ -50,30 +52,33 @@ class Collector {
 
     void clear();
     /// Forgets the rows of one table.
-    void drop_rows_of(uint32_t slot);
+    void drop_rows_of(uint32_t table);
   };
-  struct TableSlot {
-    SharedTable* table = nullptr;
+  struct FillingTable {
+    SharedTable* shared = nullptr;
     std::vector<EntryRun> runs;  ///< For the filling batch.
-    size_t last_size = 0;
-    uint32_t layout = 0;  ///< The layout of the first row in `runs`.
+    size_t last_size = 0;        ///< How many runs the previous batch had, which is the estimate for this one.
+    uint32_t layout = 0;         ///< The layout of the first row in `runs`.
     bool mixed_layouts = false;
   };
 
   void take(const Entry& entry);
   void take_event(const Entry& entry);
-  void hold(const Entry& entry, uint32_t slot);
+  /// Adds an entry to its partition's open transaction.
+  void hold(const Entry& entry, uint32_t table);
   void end_transaction(OpenTransaction& open);
-  void note_kind(const Entry& end);
-  void add(const Pending& rows);
+  /// Updates `Batch::per_row_bounds` for a transaction with rows that ends at this entry.
+  void note_per_row(const Entry& end);
+  /// Adds a row that is in memory to the filling batch.
+  void add(const OpenRun& rows);
   void spill(OpenTransaction& open);
 
   Context& context_;
   RowLog& log_;
   LogDictionary dictionary_;
-  std::vector<uint32_t> slot_of_layout_;
-  std::unordered_map<const SharedTable*, uint32_t> slot_of_table_;
-  std::vector<TableSlot> slots_;
+  std::vector<uint32_t> table_of_layout_;
+  std::unordered_map<const SharedTable*, uint32_t> table_indexes_;
+  std::vector<FillingTable> tables_;
   std::vector<OpenTransaction> open_;  ///< By partition.
   std::weak_ptr<SpillFile> spill_file_;
   SpareVectors<EntryRun> spare_runs_;
