@@ -106,11 +106,6 @@ void Worker::request_flush() {
   post([this] { committer_->flush({}); });
 }
 
-void Worker::flush(Timeout timeout) {
-  wait(start_flush(), deadline_after(timeout));
-  log_.throw_if_failed();
-}
-
 void Worker::wait(const std::future<void>& ended, transport::Instant deadline) {
   if (ended.wait_until(deadline) == std::future_status::ready) return;
   throw Error::in_doubt(ErrorKind::kUnavailable,

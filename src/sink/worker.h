@@ -42,8 +42,8 @@ class Worker {
 
   /// Starts a flush. When the future is ready, `RowLog::throw_if_failed` tells whether the flush failed.
   std::future<void> start_flush();
+  /// Starts a flush that nobody waits for.
   void request_flush();
-  void flush(Timeout timeout = {});
   /// Waits for a future from `start` or `start_flush`. Throws kUnavailable if the deadline passes first.
   static void wait(const std::future<void>& ended, transport::Instant deadline);
 

@@ -123,6 +123,11 @@ struct Writer::State {
       throw Error(ErrorKind::kUsage, fmt::format("Writer::{} needs sink.semantic: exactly-once", call));
   }
 
+  /// Runs a task that uses the ledger, on the commit thread and while no commit is running.
+  void with_ledger(const std::function<sink::Task<>(sink::Ledger&)>& work) {
+    worker.run([&](Committer& committer) { return committer.between_commits(work(*committer.ledger())); });
+  }
+
   /// Returns the partition's number in the row log. Throws kBadData if the partition has an open transaction.
   uint32_t idle_partition(const std::string& name, const char* call) {
     worker.log().throw_if_failed();
@@ -285,11 +290,10 @@ std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::st
   }
 
   std::vector<std::optional<Position>> positions;
-  const auto claim_and_read = [&](sink::Ledger& ledger) -> sink::Task<> {
+  state_->with_ledger([&](sink::Ledger& ledger) -> sink::Task<> {
     co_await ledger.claim(partitions, still_assigned);
     for (const auto& name : partitions) positions.push_back(ledger.claimed(name)->stored.position);
-  };
-  worker().run([&](Committer& committer) { return committer.between_commits(claim_and_read(*committer.ledger())); });
+  });
   STARSINK_ASSERT(positions.size() == partitions.size());
   for (const uint32_t number : numbers) state_->appender.set_claimed(number, true);
   return positions;
@@ -302,8 +306,7 @@ void Writer::release(const std::string& partition) {
   const uint32_t number = state_->idle_partition(partition, "release");
   flush();
   if (!state_->appender.is_claimed(number)) return;
-  const auto give_up = [&](sink::Ledger& ledger) -> sink::Task<> { co_return ledger.release(partition); };
-  worker().run([&](Committer& committer) { return committer.between_commits(give_up(*committer.ledger())); });
+  state_->with_ledger([&](sink::Ledger& ledger) -> sink::Task<> { co_return ledger.release(partition); });
   state_->appender.set_claimed(number, false);
 }
 
@@ -312,11 +315,13 @@ void Writer::allow_duplicates(Partition partition) { state_->appender.allow_dupl
 void Writer::retire_unlisted(std::function<bool(const std::string&)> listed) {
   state_->demand_exactly_once("retire_unlisted");
   state_->context.database();  // If it is unknown, throwing on this thread spares the subtask from failing.
-  worker().run(
-      [&](Committer& committer) { return committer.between_commits(committer.ledger()->retire_unlisted(listed)); });
+  state_->with_ledger([&](sink::Ledger& ledger) { return ledger.retire_unlisted(listed); });
 }
 
-void Writer::flush(Timeout timeout) { worker().flush(timeout); }
+void Writer::flush(Timeout timeout) {
+  sink::Worker::wait(worker().start_flush(), sink::deadline_after(timeout));
+  throw_if_failed();
+}
 
 void Writer::request_flush() { worker().request_flush(); }
 

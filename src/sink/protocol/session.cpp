@@ -90,7 +90,7 @@ std::string Session::one_off_label(std::string_view purpose) {
 }
 
 void Backoff::reset() {
-  if (failures_ > 0) session_.context.count_retrying(-1);
+  if (failures_ > 0) --session_.context.retries_in_progress;
   failing_since_ = polling_since_ = std::nullopt;
   failures_ = polls_ = 0;
 }
@@ -115,7 +115,7 @@ Task<> Backoff::after(Failure failure) {
   const Duration pause =
       std::min(left, longest / 2 + Duration(session_.io.random() % static_cast<uint64_t>(longest.count() / 2)));
 
-  if (failures_++ == 0) session_.context.count_retrying(1);
+  if (failures_++ == 0) ++session_.context.retries_in_progress;
   session_.context.count([&](Stats& stats) { ++stats.retries[cause_name(failure.cause)]; });
   session_.context.log(LogLevel::kWarning, fmt::format("{}; trying again in {} ms", failure.message, pause.count()));
   co_await transport::sleep(session_.io, pause);

@@ -126,15 +126,11 @@ void Context::count(const std::function<void(Stats&)>& change) {
   change(stats_);
 }
 
-void Context::count_retrying(int change) {
-  const std::lock_guard lock(mutex_);
-  retrying_ += change;
-  stats_.retrying = retrying_ > 0;
-}
-
 Stats Context::stats() const {
   const std::lock_guard lock(mutex_);
-  return stats_;
+  Stats stats = stats_;
+  stats.retrying = retries_in_progress > 0;
+  return stats;
 }
 
 }  // namespace starsink::sink

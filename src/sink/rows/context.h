@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -32,6 +31,7 @@ class Context {
   starrocks::Version version;
   TableBudget table_budget;
   std::atomic<bool> freed_scan_threads = false;  ///< Makes `OpenLoads::free_scan_threads` run only at the start.
+  std::atomic<int> retries_in_progress = 0;      ///< The operations that have failed and are being retried.
   /// Paces exactly-once commits. Each adds a version to the same two tablets, which sustain about eight a second.
   Throttle progress_commits{transport::Duration(167)};
 
@@ -67,7 +67,6 @@ class Context {
   [[nodiscard]] std::string describe(std::string_view partition, uint64_t place) const;
 
   void count(const std::function<void(Stats&)>& change);
-  void count_retrying(int change);
   [[nodiscard]] Stats stats() const;
 
  private:
@@ -81,7 +80,6 @@ class Context {
   std::set<std::string, std::less<>> writers_;
   size_t sweep_at_ = 0;
   Stats stats_;
-  int retrying_ = 0;
 };
 
 }  // namespace starsink::sink
