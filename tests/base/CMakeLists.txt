@@ -4,5 +4,6 @@ starsink_test(base
     assertion_test.cpp
     date_time_test.cpp
     exact_number_test.cpp
+    json_cursor_test.cpp
     value_test.cpp
 )
