@@ -50,8 +50,9 @@ class STARSINK_API Sink {
   ~Sink() noexcept(false);
 
   [[nodiscard]] size_t parallelism() const;
+  /// Throws kUsage unless `subtask` is below `parallelism`.
   Writer& writer(size_t subtask);
-  /// The same key gets the same subtask every time, in every process and release, at the same parallelism.
+  /// Chooses a writer by a hash of `key`. At a given parallelism, the choice is the same in every process and release.
   Writer& writer_for(std::string_view key);
 
   /// Runs `Writer::flush` on all subtasks at once. If the timeout expires, it throws kUnavailable, and the sink goes on

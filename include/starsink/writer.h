@@ -160,6 +160,7 @@ class STARSINK_API Writer {
 
   // Source transactions.
 
+  /// Returns the partition with this name. Throws kUsage unless the name is UTF-8 of up to 60,000 bytes.
   Partition partition(std::string_view name);
   /// Ends the partition's transaction, which may be empty. Under exactly-once, a claimed partition must give a
   /// position. The position is stored with the rows, and a transaction at or below the stored position is skipped.
@@ -181,8 +182,9 @@ class STARSINK_API Writer {
   /// and changes nothing, if the partition has an open transaction.
   void release(const std::string& partition);
 
-  /// Returns once every source transaction that had ended is visible, or throws the reason why not. Only its completion
-  /// reports a transaction that `Hooks::on_rejected` refused, or whose partition was given up.
+  /// Returns once every source transaction that had ended is visible, or throws the reason why not. It does not throw
+  /// for a transaction that `Hooks::on_rejected` refused, or whose partition was given up; the transaction's completion
+  /// reports those.
   /// When the timeout runs out, the call throws kUnavailable; the subtask goes on committing.
   void flush(Timeout timeout = {});
 
@@ -213,7 +215,7 @@ class STARSINK_API Writer {
   /// Whether the database that stores positions is known, from `Config::database` or from a table that some writer has
   /// looked up. Until it is, claiming and `retire_unlisted` throw kConfig. Never blocks.
   [[nodiscard]] bool knows_progress_database() const;
-  /// Like `claim`, for several partitions in one go. If `still_assigned` is given, losing a partition does not fail
+  /// Like `claim`, for several partitions at once. If `still_assigned` is given, losing a partition does not fail
   /// the subtask. The partition is claimed again while the function returns true, and is otherwise given up together
   /// with its uncommitted rows. The function runs on the subtask's commit thread.
   std::vector<std::optional<Position>> claim_all(const std::vector<std::string>& partitions,
@@ -230,6 +232,7 @@ class STARSINK_API Writer {
   void request_flush();
   /// The share of the buffer in use. Writing blocks at 1.
   [[nodiscard]] double buffer_use() const;
+  /// Throws the subtask's failure, if it has one. Never blocks.
   void throw_if_failed() const;
 
  private:

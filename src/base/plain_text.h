@@ -30,11 +30,14 @@ template <size_t kWord>
   std::memcpy(out + text.size() - kWord, text.data() + text.size() - kWord, kWord);
 }
 
+/// Compares two texts of one to two words by their first and their last word, which may overlap.
 template <typename Word>
 [[gnu::always_inline]] inline bool same_ends(const char* a, const char* b, size_t size) {
   const size_t last = size - sizeof(Word);
   return ((load<Word>(a) ^ load<Word>(b)) | (load<Word>(a + last) ^ load<Word>(b + last))) == 0;
 }
+
+// Rules for `prefix`. Each tests one byte, or 16 at once.
 
 struct NotPlain {
   static bool stops(char c) { return static_cast<signed char>(c) < ' ' || c == '"' || c == '\\'; }
@@ -60,6 +63,7 @@ struct NotDigit {
 template <typename Rule>
 [[gnu::always_inline]] inline size_t prefix(const char* text, size_t size) {
 #ifdef __SSE2__
+  // The last load ends at the end of the text, and may overlap the one before it. An extra bit marks that end.
   const auto stops = [](__m128i bytes) __attribute__((always_inline)) {
     return static_cast<unsigned>(_mm_movemask_epi8(Rule::stops(bytes)));
   };

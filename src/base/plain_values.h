@@ -1,6 +1,8 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -27,6 +29,7 @@ namespace starsink {
   };
   const unsigned month = number(6);
   if (number(1) > 99 || number(3) > 99 || month - 1 > 11) return 0;
+  // The months have 31 and 30 days by turns, and August starts again with 31.
   if (number(9) - 1 >= (month == 2 ? 28 : 30 + ((month + month / 8) & 1))) return 0;
   if (!has_clock) return text[11] == '"' ? size : 0;
 

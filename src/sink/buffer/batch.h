@@ -99,17 +99,19 @@ struct Batch {
 
   /// Transactions that this batch does not store, each with the error for its completion, or nullopt for success.
   std::map<TxnNumber, std::optional<Error>> left_out;
-  size_t completed_ends = 0;
+  size_t completed_ends = 0;       ///< How many of `ends` have had their completion called.
   TxnNumber acknowledged_end = 0;  ///< One past the last of its transactions that has been acknowledged, or 0.
 
   [[nodiscard]] bool empty() const { return range.from == range.to && steps.empty() && flushes.empty(); }
   /// Returns the first transaction from `txn` on that has rows and is not an independent record, or else the batch's
   /// end.
   [[nodiscard]] TxnNumber per_row_until(TxnNumber txn) const;
+  /// Whether the transaction is left out with an error.
   [[nodiscard]] bool refused(TxnNumber txn) const;
   /// Runs the completions of the transactions before `txn` that have not run yet. If any throws, the others still run,
   /// and the first exception is returned.
   std::optional<Error> complete_before(TxnNumber txn, const Error* error);
+  /// Implements `Rejection::for_each_row`.
   void for_each_row(TxnNumber txn, const LogDictionary& dictionary,
                     const std::function<void(const RejectedRow&)>& visit) const;
   /// Releases the memory of the pages that have been read from spill files.

@@ -45,7 +45,7 @@ void Collector::recycle(Batch& finished) {
 
 void Collector::take(const Entry& entry) {
   if (entry.kind > EntryKind::kRemove) {
-    // An end may follow every row, so it is handled inline. Rarer events pay for a call.
+    // An end may follow every row, so it is handled here. The rarer events go to a function that is not inlined.
     if (entry.kind != EntryKind::kEnd) {
       take_event(entry);
     } else if (entry.has_position || entry.attached<Completion>() != nullptr) {

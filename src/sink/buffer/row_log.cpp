@@ -50,6 +50,7 @@ RowLog::RowLog(size_t limit, std::function<void()> on_full_block)
 
 void RowLog::renew(Extent& extent, size_t text_size) {
   const auto room = [this] { return static_cast<size_t>(entries_ - text_); };
+  // Give back the unused end of the old range. That frees space only if no other range follows it.
   const bool is_last = extent.block == block_number_ && extent.end == text_;
   if (extent.block == block_number_) extent.written -= static_cast<size_t>(extent.end - extent.next);
   if (is_last) text_ = extent.next;

@@ -9,12 +9,12 @@ namespace starsink::sink {
 template <typename T>
 class SpareVectors {
  public:
-  /// An empty vector, with capacity if there is one to spare.
+  /// Returns an empty vector, which has capacity if a used one was available.
   std::vector<T> take() {
-    auto& shelf = old_.empty() ? fresh_ : old_;
-    if (shelf.empty()) return {};
-    std::vector<T> spare = std::move(shelf.back());
-    shelf.pop_back();
+    auto& spares = old_.empty() ? fresh_ : old_;
+    if (spares.empty()) return {};
+    std::vector<T> spare = std::move(spares.back());
+    spares.pop_back();
     return spare;
   }
   /// Keeps the vector only if it is large and at least half full, so the spares never take much more memory than a

@@ -22,7 +22,7 @@ class SpillFile {
   /// Writes the pieces one after another, and returns the address at which they can be read. It is aligned for any
   /// type.
   const char* append(std::span<const std::string_view> pieces);
-  /// Takes the pages that have been read out of the process's memory.
+  /// Releases the memory of the pages that have been read. They are read from the file again if needed.
   void trim() const;
 
  private:

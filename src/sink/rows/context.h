@@ -66,6 +66,7 @@ class Context {
   /// Describes a row's place for a message, through `Hooks::describe_place` if that is set.
   [[nodiscard]] std::string describe(std::string_view partition, uint64_t place) const;
 
+  /// Updates the sink's statistics under the lock.
   void count(const std::function<void(Stats&)>& change);
   [[nodiscard]] Stats stats() const;
 
@@ -78,7 +79,7 @@ class Context {
   std::string last_named_database_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<SharedTable>> tables_;
   std::set<std::string, std::less<>> writers_;
-  size_t sweep_at_ = 0;
+  size_t sweep_at_ = 0;  ///< The size of `tables_` at which its unused entries are next dropped.
   Stats stats_;
 };
 

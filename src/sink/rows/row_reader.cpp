@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "base/time_zone.h"

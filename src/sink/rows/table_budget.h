@@ -48,11 +48,11 @@ class TableBudget {
   mutable std::mutex mutex_;
   TableCapacity capacity_;
   std::optional<transport::Instant> read_at_;
-  size_t lowered_ = SIZE_MAX;
+  size_t lowered_ = SIZE_MAX;  ///< The limit after a stall. It applies from `lowered_at_`, for the duration `hold_`.
   transport::Instant lowered_at_;
   transport::Duration hold_{};
   size_t open_ = 0;
-  std::list<const void*> waiting_;
+  std::list<const void*> waiting_;  ///< The OpenTables that wait for their share, oldest first.
 };
 
 /// Holds one transaction's share of the budget until it is destroyed.
