@@ -78,7 +78,7 @@ OptionGroups sink_groups(Settings& settings) {
       {"password-file", path(c.password_file),
        "A file that holds the password. starsink reads it again if StarRocks refuses the login."},
       {"sink.host-rewrite", map(c.host_rewrites),
-       "Maps a `host` or `host:port` that an FE redirects loads to, to the address that starsink should use instead."},
+       "Each key is a `host` or `host:port` that an FE redirects loads to. Its value is the address to use instead."},
       {"sink.proxy", url(c.proxy),
        "A proxy for HTTP requests. starsink ignores the proxy variables of the environment."},
       {"sink.tls.ca-file", path(c.tls_ca_file), "The CA certificates to trust instead of the system's."},
