@@ -28,8 +28,7 @@ std::string without_editor_marks(std::string text) {
   if (text.ends_with('\x1A')) text.pop_back();
   replace_all(text, "\r\n", "\n");
   replace_all(text, "\r", "\n");
-  // yaml-cpp accepts a quote that is never closed if the text ends in a line break, so end it in a comment.
-  return text + "\n#";
+  return text + '\n';
 }
 
 std::string_view line_at(std::string_view text, int index) {
@@ -55,7 +54,7 @@ std::string_view yaml_advice(const YAML::Exception& error, std::string_view text
          "and a value that holds ': ' needs quotes";
 }
 
-/// Collects what the tree from YAML::Load omits: later documents, and the spelling of values that it reads as null.
+/// Finds what YAML::Load drops silently: later documents, the spelling of null, and a quote that is never closed.
 class DocumentScan : public YAML::EventHandler {
  public:
   std::optional<int> second_document_line;
@@ -67,6 +66,9 @@ class DocumentScan : public YAML::EventHandler {
     // which they read tull, Pull and PULL. In every Unicode encoding, these letters keep the offsets and escapes valid.
     std::ranges::replace(text, 'n', 't');
     std::ranges::replace(text, 'N', 'P');
+    // yaml-cpp reports an unclosed quote only if no line break ends the text, so the copy ends in spaces instead.
+    const size_t tail = text.find_last_not_of(std::string_view("\r\n\t \0", 5)) + 1;
+    std::replace_if(text.begin() + tail, text.end(), [](char c) { return c == '\r' || c == '\n'; }, ' ');
     std::istringstream stream(text);
     YAML::Parser parser(stream);
     // The loop needs a bound, because yaml-cpp finds documents without end at a stray comma.

@@ -105,7 +105,6 @@ TEST(Loader, ExplainsBrokenYamlWithoutQuotingIt) {
   EXPECT_THAT(problems_of(with_sink("    password: hunter2")), one_problem(5, "indented alike"));
   EXPECT_THAT(problems_of(with_sink("\tpassword: hunter2")), one_problem(5, "tabs"));
   EXPECT_THAT(problems_of(with_sink(R"(route: [{source-table: "a.\.*"}])")), one_problem(5, "single quotes"));
-  EXPECT_THAT(problems_of(with_sink("  password: 'a\n  sink.proxy: b\n")), ElementsAre(HasSubstr("close each")));
   EXPECT_THAT(problems_of("```yaml\n" + with_sink("```")), one_problem(1, "Markdown"));
   EXPECT_THAT(problems_of(with_sink("  password:\u00A0a\n  sink.proxy: b")), ElementsAre(HasSubstr("no-break")));
   EXPECT_THAT(problems_of(with_sink("---\npipeline: {name: a}")), one_problem(6, "second YAML document"));
@@ -167,7 +166,7 @@ TEST(Loader, KeepsTheSpellingOfNullInEachEncoding) {
     }
   }
   // An empty value has the offset of the key that follows it.
-  for (const std::string& text : in_each_encoding(start + "  properties:\n    a:\n    null: null\n    b:")) {
+  for (const std::string& text : in_each_encoding(start + "  properties:\n    a:\n    null: null\n    b:\r\n")) {
     EXPECT_THAT(parse_document(text, "p.yaml"),
                 ElementsAre(_, _, is_key("source.properties.a", ""), is_key("source.properties.null", "null"),
                             is_key("source.properties.b", "")));
@@ -183,6 +182,9 @@ TEST(Loader, RefusesTextThatItWouldMisread) {
   EXPECT_THAT(problems_of(with_sink("  sink.properties.gr\xF6\xDF: 1")), one_problem(5, "UTF-8"));
   for (const std::string& text : in_each_encoding(with_sink("  password: &hunter2"))) {
     EXPECT_THAT(problems_of(text), one_problem(5, "single quotes"));
+  }
+  for (const std::string& text : in_each_encoding(with_sink("  password: 'a\r\n  sink.proxy: b\r\n\r\n"))) {
+    EXPECT_THAT(problems_of(text), one_problem(6, "EOF"));
   }
 }
 
