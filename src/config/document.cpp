@@ -22,12 +22,14 @@ constexpr size_t kMaxNodes = 200'000;
 
 /// Removes what editors leave and yaml-cpp does not expect: carriage returns, repeated byte order marks and a final
 /// Ctrl-Z. Text with zero bytes is not UTF-8, so it goes to yaml-cpp unchanged.
-std::string without_editor_marks(std::string text) {
-  if (text.find('\0') != std::string::npos) return text;
-  while (text.starts_with("\uFEFF")) text.erase(0, 3);
-  if (text.ends_with('\x1A')) text.pop_back();
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
+std::string without_editor_marks(std::string_view content) {
+  if (content.find('\0') != std::string_view::npos) return std::string(content);
+  while (content.starts_with("\uFEFF")) content.remove_prefix(3);
+  if (content.ends_with('\x1A')) content.remove_suffix(1);
+  std::string text;
+  for (size_t i = 0; i < content.size(); ++i) {
+    if (!content.substr(i).starts_with("\r\n")) text += content[i] == '\r' ? '\n' : content[i];
+  }
   return text + '\n';
 }
 
@@ -196,7 +198,7 @@ std::optional<std::string> variable_value(std::string_view reference) {
 }  // namespace
 
 std::vector<YamlKey> parse_document(std::string_view content, const std::string& path) {
-  const std::string text = without_editor_marks(std::string(content));
+  const std::string text = without_editor_marks(content);
   std::vector<YamlKey> entries;
   try {
     const YAML::Node root = YAML::Load(text);
