@@ -1,4 +1,3 @@
-find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc data)
@@ -6,7 +5,6 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 starsink_module(formats
   LIBRARIES starsink_change
   SOURCES
-    base64.cpp
     events.cpp
     json_decoder.cpp
     json_rows.cpp
@@ -33,5 +31,4 @@ starsink_module(formats
     mysql/maxwell.cpp
     mysql/sql_tokens.cpp
 )
-target_link_libraries(starsink_formats PRIVATE simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD OpenSSL::Crypto
-                                               ICU::uc ICU::data)
+target_link_libraries(starsink_formats PRIVATE ZLIB::ZLIB PkgConfig::ZSTD OpenSSL::Crypto ICU::uc ICU::data)

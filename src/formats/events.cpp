@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "formats/bad_data.h"
 #include "formats/json_decoder.h"
 
 namespace starsink::formats {

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "formats/bad_data.h"
-
 namespace starsink::formats {
 
 namespace {

@@ -1,19 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+
+#include "starsink/error.h"
 
 namespace starsink::formats {
 
-/// One JSON value, or one CSV row. It needs no padding.
+/// One JSON value, or one CSV row.
 struct Record {
   std::string_view text;  ///< Empty for a Kafka record with a null value.
-  uint64_t line = 0;      ///< Where it starts, from 1.
-  /// The offset just past it, in the text after unpacking. It rises with each record, and does not depend on how the
-  /// bytes were cut up or on whether a line break follows.
+  uint64_t line = 0;      ///< The line on which the record starts, counted from 1.
+  /// The offset just past the record, in the input after decompression and conversion to UTF-8. It rises with each
+  /// record, and depends neither on how the bytes arrived nor on whether a line break follows.
   uint64_t end = 0;
   std::string_view key;    ///< Kafka only.
   std::string_view topic;  ///< Kafka only.
 };
+
+/// Rejects the input as bad data. The caller that knows the place adds it to the message.
+[[noreturn]] inline void refuse(const std::string& reason) { throw Error(ErrorKind::kBadData, reason); }
 
 }  // namespace starsink::formats

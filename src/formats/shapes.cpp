@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "base/plain_text.h"
-#include "formats/bad_data.h"
+#include "formats/record.h"
 
 namespace starsink::formats {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "formats/bad_data.h"
 #include "formats/json_decoder.h"
 #include "formats/type_names.h"
 

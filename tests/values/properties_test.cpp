@@ -1,11 +1,11 @@
 #include <fmt/format.h>
+#include <openssl/evp.h>
 
 #include <ctime>
 
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "base/time_zone.h"
-#include "formats/base64.h"
 #include "formats/property.h"
 #include "formats/type_names.h"
 #include "pipeline/values/type_mapping.h"
@@ -33,6 +33,13 @@ std::string utc_text(int64_t seconds, int micros) {
 
 int64_t any_second() { return any_between<int64_t>(-62'000'000'000, 253'000'000'000); }
 
+std::string to_base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return text;
+}
+
 TEST(ValueProperties, APackedDecimalKeepsEveryDigit) {
   expect_property([](int64_t high, uint64_t low) {
     const auto bytes_kept = any_between<size_t>(1, 17);
@@ -45,7 +52,7 @@ TEST(ValueProperties, APackedDecimalKeepsEveryDigit) {
     std::string expected = fmt::format("{:0{}}", number, scale + 1 + (number < 0 ? 1 : 0));
     expected.insert(expected.size() - scale, ".");
     RC_ASSERT(encoded(parse_source_type(fmt::format("decimal-base64({})", scale)), "DECIMAL(38,9)",
-                      json_string(formats::to_base64(bytes))) == expected);
+                      json_string(to_base64(bytes))) == expected);
   });
 }
 
@@ -82,7 +89,7 @@ TEST(ValueProperties, BinaryGivesTheSameHexInEveryForm) {
       hex += fmt::format("{:02x}", byte);
       latin1 += fmt::format("\\u{:04x}", byte);
     }
-    const std::string base64 = formats::to_base64(std::string(bytes.begin(), bytes.end()));
+    const std::string base64 = to_base64(std::string(bytes.begin(), bytes.end()));
     RC_ASSERT(encoded(parse_source_type("base64"), "VARBINARY", json_string(base64)) == json_string(hex));
     RC_ASSERT(encoded(formats::mysql_type("blob"), "STRING", '"' + latin1 + '"') == json_string(hex));
   });

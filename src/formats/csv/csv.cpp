@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "formats/bad_data.h"
 #include "formats/csv/header.h"
 #include "formats/json_decoder.h"
 

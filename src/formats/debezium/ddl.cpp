@@ -1,9 +1,10 @@
-#include "formats/debezium/ddl.h"
+// Reads Debezium's schema change messages.
 
 #include <fmt/format.h>
 
 #include <utility>
 
+#include "formats/debezium/message.h"
 #include "formats/mysql/ddl.h"
 #include "formats/type_names.h"
 

@@ -6,9 +6,7 @@
 #include <array>
 #include <map>
 
-#include "formats/bad_data.h"
 #include "formats/debezium/boundaries.h"
-#include "formats/debezium/ddl.h"
 #include "formats/debezium/message.h"
 #include "formats/debezium/toast_placeholder.h"
 #include "formats/json_decoder.h"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "formats/bad_data.h"
 #include "formats/debezium/peek.h"
 #include "formats/decoder.h"
 

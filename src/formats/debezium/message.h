@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "base/json_cursor.h"
 #include "formats/debezium/schema.h"
@@ -53,5 +54,8 @@ inline bool is_snapshot(std::string_view flag) { return is_set(flag) && flag != 
 
 /// What BEGIN, rows and END of one transaction have in common, from the JSON text of an id.
 std::string_view transaction_key(std::string_view id);
+
+/// The steps of a schema change message. Only those of MySQL and MariaDB have any.
+std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message);
 
 }  // namespace starsink::formats

@@ -7,12 +7,18 @@
 #include <array>
 
 #include "base/json_cursor.h"
-#include "formats/base64.h"
 
 namespace starsink::formats {
 namespace {
 
-/// As Java's UUID.nameUUIDFromBytes.
+std::string to_base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return text;
+}
+
+/// Computes the same UUID as Java's UUID.nameUUIDFromBytes.
 std::string name_based_uuid(std::string_view name) {
   std::array<unsigned char, 16> digest{};
   EVP_Digest(name.data(), name.size(), digest.data(), nullptr, EVP_md5(), nullptr);

@@ -10,7 +10,7 @@
 #include <limits>
 #include <new>
 
-#include "formats/bad_data.h"
+#include "formats/record.h"
 
 namespace starsink::formats {
 namespace {

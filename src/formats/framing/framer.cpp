@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/assertion.h"
-#include "formats/bad_data.h"
 #include "formats/framing/decompressor.h"
 #include "formats/framing/splitter.h"
 #include "formats/framing/transcoder.h"

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "formats/bad_data.h"
 #include "formats/framing/splitter.h"
 
 namespace starsink::formats {

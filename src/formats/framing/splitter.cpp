@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "formats/bad_data.h"
 
 namespace starsink::formats {
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/bad_data.h"
 #include "formats/json_decoder.h"
 #include "formats/mysql/ddl.h"
 #include "formats/type_names.h"
