@@ -181,7 +181,8 @@ TEST(Framer, ReturnsTheRecordsBeforeAnInvalidByte) {
 TEST(Framer, RefusesAnEncodingThatTheFirstBytesContradict) {
   for (const bool little : {true, false}) {
     for (const char* encoding : {"", "Latin-1", "UTF-16"}) {
-      for (const std::u16string_view text : {u"{}\n", u"Иван\n"}) {
+      // One of the two bytes of 上 is a line feed in ASCII.
+      for (const std::u16string_view text : {u"{}\n", u"Иван\n", u"上海\n"}) {
         Framer framer({.csv = true, .encoding = encoding});
         const std::string bytes = utf16(text, little);
         framer.feed(bytes);
@@ -192,6 +193,7 @@ TEST(Framer, RefusesAnEncodingThatTheFirstBytesContradict) {
   EXPECT_THAT([] { frame("\xEF\xBB\xBF{}", {.encoding = "GBK"}); }, refused_for("mark of UTF-8"));
   EXPECT_THAT([] { frame(utf16(u"\uFEFF{}", true), {.encoding = "UTF-16BE"}); }, refused_for("mark of UTF-16LE"));
   EXPECT_THAT(frame(std::string("{}\nx\0\n{}\n", 9)), testing::SizeIs(3));
+  EXPECT_THAT(frame(std::string("a\nx\0\n", 5), {.csv = true, .encoding = "UTF-8"}), testing::SizeIs(2));
 }
 
 TEST(Framer, RefusesALongRecordBeforeUnpackingTheRest) {

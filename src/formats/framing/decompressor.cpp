@@ -9,6 +9,7 @@
 #include <array>
 #include <limits>
 #include <new>
+#include <utility>
 
 #include "formats/record.h"
 
@@ -43,11 +44,8 @@ class GzipDecompressor final : public Decompressor {
     return output.size() - stream_.avail_out;
   }
 
-  [[nodiscard]] bool complete() const override { return complete_; }
-
  private:
   z_stream stream_{};
-  bool complete_ = false;
 };
 
 class ZstdDecompressor final : public Decompressor {
@@ -69,11 +67,8 @@ class ZstdDecompressor final : public Decompressor {
     return to.pos;
   }
 
-  [[nodiscard]] bool complete() const override { return complete_; }
-
  private:
   ZSTD_DStream* stream_;
-  bool complete_ = false;
   bool filled_output_ = false;
 };
 
@@ -101,41 +96,38 @@ constexpr auto kMagicNumbers = std::to_array<MagicNumber>({
 
 std::unique_ptr<Decompressor> make_gzip_decompressor() { return std::make_unique<GzipDecompressor>(); }
 
-/// Returns false while it needs more bytes to decide.
 bool AutoDecompressor::detect_compression() {
-  const auto undecided = [&](const MagicNumber& known) {
-    return known.bytes.size() > magic_.size() && known.bytes.starts_with(magic_);
+  if (!first_bytes_.empty()) input_ = first_bytes_.append(input_);
+  const auto incomplete = [&](const MagicNumber& known) {
+    return known.bytes.size() > input_.size() && known.bytes.starts_with(input_);
   };
-  while (std::ranges::any_of(kMagicNumbers, undecided) && !input_.empty()) {
-    magic_ += input_.front();
-    input_.remove_prefix(1);
+  if (!finished_ && std::ranges::any_of(kMagicNumbers, incomplete)) {
+    first_bytes_ = std::exchange(input_, {});
+    return false;
   }
-  if (std::ranges::any_of(kMagicNumbers, undecided) && !finished_) return false;
-  const auto* found = std::ranges::find(kMagicNumbers, magic_, &MagicNumber::bytes);
-  if (found != kMagicNumbers.end()) {
-    if (found->name == "gzip") decompressor_ = std::make_unique<GzipDecompressor>();
-    if (found->name == "zstd") decompressor_ = std::make_unique<ZstdDecompressor>();
+  for (const auto& [magic, name] : kMagicNumbers) {
+    if (!input_.starts_with(magic)) continue;
+    if (name == "gzip") decompressor_ = std::make_unique<GzipDecompressor>();
+    if (name == "zstd") decompressor_ = std::make_unique<ZstdDecompressor>();
     if (!decompressor_) {
-      refuse(fmt::format("the input is {}; give JSON or CSV text, plain or compressed with gzip or zstd", found->name));
+      refuse(fmt::format("the input is {}; give JSON or CSV text, plain or compressed with gzip or zstd", name));
     }
     output_.resize(kPieceBytes);
   }
-  unread_magic_ = magic_;
   detected_ = true;
   return true;
 }
 
 std::string_view AutoDecompressor::next() {
   if (!detected_ && !detect_compression()) return {};
+  if (!decompressor_) {
+    const std::string_view piece = input_.substr(0, kPieceBytes);
+    input_.remove_prefix(piece.size());
+    return piece;
+  }
   do {
-    std::string_view& source = unread_magic_.empty() ? input_ : unread_magic_;
-    if (!decompressor_) {
-      const std::string_view piece = source.substr(0, kPieceBytes);
-      source.remove_prefix(piece.size());
-      return piece;
-    }
-    if (const size_t size = decompressor_->decompress(source, output_); size > 0) return {output_.data(), size};
-  } while (!unread_magic_.empty() || !input_.empty());
+    if (const size_t size = decompressor_->decompress(input_, output_); size > 0) return {output_.data(), size};
+  } while (!input_.empty());
   if (finished_ && !decompressor_->complete()) refuse("the compressed data is cut short");
   return {};
 }

@@ -20,7 +20,10 @@ class Decompressor {
   /// corrupt input.
   virtual size_t decompress(std::string_view& input, std::span<char> output) = 0;
   /// Whether the input so far ends exactly at the end of a member or frame.
-  [[nodiscard]] virtual bool complete() const = 0;
+  [[nodiscard]] bool complete() const { return complete_; }
+
+ protected:
+  bool complete_ = false;
 };
 
 std::unique_ptr<Decompressor> make_gzip_decompressor();
@@ -39,13 +42,13 @@ class AutoDecompressor {
   std::string_view next();
 
  private:
+  /// Returns false while it needs more bytes to decide.
   bool detect_compression();
 
   std::string_view input_;
   bool finished_ = false;
   bool detected_ = false;
-  std::string magic_;              ///< The first bytes, collected until they match a magic number or cannot.
-  std::string_view unread_magic_;  ///< The part of `magic_` that `next` has not consumed yet.
+  std::string first_bytes_;  ///< Held back while they are too few to tell the compression.
   std::unique_ptr<Decompressor> decompressor_;
   std::string output_;
 };

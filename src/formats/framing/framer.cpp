@@ -3,85 +3,56 @@
 #include <fmt/format.h>
 
 #include "base/assertion.h"
-#include "formats/framing/decompressor.h"
-#include "formats/framing/splitter.h"
-#include "formats/framing/transcoder.h"
 
 namespace starsink::formats {
 
-class Framer::Impl {
- public:
-  explicit Impl(const FramerOptions& options)
-      : splitter(options.csv ? make_csv_splitter() : make_json_splitter()),
-        transcoder_(options.encoding),
-        max_record_bytes_(options.max_record_bytes) {}
+Framer::Framer(const FramerOptions& options)
+    : transcoder_(options.encoding, options.csv),
+      splitter_(options.csv ? make_csv_splitter() : make_json_splitter()),
+      max_record_bytes_(options.max_record_bytes) {}
 
-  std::optional<Record> next() {
-    while (true) {
-      if (auto record = splitter->next(unread_, ended_)) {
-        check_size(record->text.size());
-        record->end = text_end_ - unread_.size();
-        // Exactly-once skips records by this offset, so two records must never share one.
-        STARSINK_DEBUG_ASSERT(record->end > last_end_);
-        last_end_ = record->end;
-        return record;
-      }
-      // A record of exactly the limit may be followed by a CR LF that the splitter has not consumed yet.
-      if (unread_.size() > 2) check_size(unread_.size() - 2);
-      if (ended_ || !pull()) return std::nullopt;
+std::optional<Record> Framer::next() {
+  while (true) {
+    if (auto record = splitter_->next(unread_, ended_)) {
+      check_size(record->text.size());
+      record->end = text_end_ - unread_.size();
+      // Exactly-once skips records by this offset, so two records must never share one.
+      STARSINK_DEBUG_ASSERT(record->end > last_end_);
+      last_end_ = record->end;
+      return record;
     }
+    // A record of exactly the limit may be followed by a CR LF that the splitter has not consumed yet.
+    if (unread_.size() > 2) check_size(unread_.size() - 2);
+    if (ended_ || !pull()) return std::nullopt;
   }
+}
 
-  AutoDecompressor decompressor;
-  std::unique_ptr<Splitter> splitter;
+void Framer::check_size(size_t size) const {
+  if (size <= max_record_bytes_) return;
+  refuse(
+      fmt::format("the record is longer than the limit of {} bytes; look for an unclosed quote or bracket, or raise "
+                  "pipeline.max-line-size",
+                  max_record_bytes_));
+}
 
- private:
-  void check_size(size_t size) const {
-    if (size <= max_record_bytes_) return;
-    refuse(
-        fmt::format("the record is longer than the limit of {} bytes; look for an unclosed quote or bracket, or raise "
-                    "pipeline.max-line-size",
-                    max_record_bytes_));
-  }
-
-  /// Adds the next piece of input to `text_`. Returns false if there is nothing new for the splitter.
-  bool pull() {
-    if (!transcoder_.failure().empty()) refuse(transcoder_.failure());
-    // Offsets are counted back from the end of the text, so the splitter may only consume from the front.
-    STARSINK_ASSERT(unread_.empty() || unread_.data() + unread_.size() == text_.data() + text_.size());
-    STARSINK_ASSERT(last_end_ + unread_.size() <= text_end_);
-    constexpr size_t kKeptCapacity = size_t{4} << 20;
-    const size_t kept = unread_.size();
-    text_.erase(0, text_.size() - kept);
-    if (text_.capacity() > kKeptCapacity && kept < text_.capacity() / 8) text_.shrink_to_fit();
-    unread_ = text_;
-    const std::string_view piece = decompressor.next();
-    const bool last = piece.empty() && decompressor.finished();
-    if (piece.empty() && !last) return false;
-    transcoder_.append(piece, last, text_);
-    unread_ = text_;
-    text_end_ += text_.size() - kept;
-    ended_ = last && transcoder_.failure().empty();
-    return true;
-  }
-
-  Transcoder transcoder_;
-  size_t max_record_bytes_;
-  std::string text_;
-  std::string_view unread_;  ///< The suffix of `text_` that the splitter has not consumed.
-  uint64_t text_end_ = 0;    ///< The offset just past `text_`, in the whole decoded input.
-  uint64_t last_end_ = 0;
-  bool ended_ = false;
-};
-
-Framer::Framer(const FramerOptions& options) : impl_(std::make_unique<Impl>(options)) {}
-Framer::Framer(Framer&&) noexcept = default;
-Framer& Framer::operator=(Framer&&) noexcept = default;
-Framer::~Framer() = default;
-
-void Framer::feed(std::string_view bytes) { impl_->decompressor.feed(bytes); }
-void Framer::finish() { impl_->decompressor.finish(); }
-std::optional<Record> Framer::next() { return impl_->next(); }
-uint64_t Framer::line() const { return impl_->splitter->line(); }
+bool Framer::pull() {
+  if (!transcoder_.failure().empty()) refuse(transcoder_.failure());
+  // Offsets are counted back from the end of the text, so the splitter may only consume from the front.
+  STARSINK_ASSERT(unread_.empty() || unread_.data() + unread_.size() == text_.data() + text_.size());
+  STARSINK_ASSERT(last_end_ + unread_.size() <= text_end_);
+  constexpr size_t kKeptCapacity = size_t{4} << 20;
+  const size_t kept = unread_.size();
+  text_.erase(0, text_.size() - kept);
+  if (text_.capacity() > kKeptCapacity && kept < text_.capacity() / 8) text_.shrink_to_fit();
+  unread_ = text_;
+  const std::string_view piece = decompressor_.next();
+  const bool last = piece.empty() && decompressor_.finished();
+  if (piece.empty() && !last) return false;
+  transcoder_.append(piece, last, text_);
+  unread_ = text_;
+  text_end_ += text_.size() - kept;
+  ended_ = last && transcoder_.failure().empty();
+  return true;
+}
 
 }  // namespace starsink::formats

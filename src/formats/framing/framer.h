@@ -7,7 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "formats/record.h"
+#include "formats/framing/decompressor.h"
+#include "formats/framing/splitter.h"
+#include "formats/framing/transcoder.h"
 
 namespace starsink::formats {
 
@@ -26,25 +28,35 @@ struct FramerOptions {
 class Framer {
  public:
   explicit Framer(const FramerOptions& options = {});
-  Framer(Framer&&) noexcept;
-  Framer& operator=(Framer&&) noexcept;
-  ~Framer();
+  Framer(const Framer&) = delete;
+  Framer& operator=(const Framer&) = delete;
 
   /// `bytes` must stay valid, and no more may be fed, until `next` has returned nullopt.
-  void feed(std::string_view bytes);
+  void feed(std::string_view bytes) { decompressor_.feed(bytes); }
   /// Declares the end of the input, after which `next` also returns a last record that has no line break.
-  void finish();
+  void finish() { decompressor_.finish(); }
   /// Returns the next complete record, which is valid until the next call. Throws kBadData if the input cannot be read
   /// any further: corrupt compressed data, bytes that are invalid in their encoding, a record over the size limit, or
   /// an array or quote that is never closed. The message names no place, so the caller adds `line()`.
   std::optional<Record> next();
 
   /// The line on which the next record, or the part that cannot be read, starts.
-  [[nodiscard]] uint64_t line() const;
+  [[nodiscard]] uint64_t line() const { return splitter_->line(); }
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  void check_size(size_t size) const;
+  /// Adds the next piece of input to `text_`. Returns false if there is nothing new for the splitter.
+  bool pull();
+
+  AutoDecompressor decompressor_;
+  Transcoder transcoder_;
+  std::unique_ptr<Splitter> splitter_;
+  size_t max_record_bytes_;
+  std::string text_;
+  std::string_view unread_;  ///< The suffix of `text_` that the splitter has not consumed.
+  uint64_t text_end_ = 0;    ///< The offset just past `text_`, in the whole decoded input.
+  uint64_t last_end_ = 0;
+  bool ended_ = false;
 };
 
 }  // namespace starsink::formats

@@ -50,15 +50,19 @@ std::string marked_encoding(std::string_view first_bytes) {
 
 void check_encoding(const std::string& name) { open_converter(name); }
 
+// UTF-16 read as another encoding has a NUL beside each ASCII character. JSON starts with such a character, while CSV
+// may not have one before its first delimiter or line break.
+Transcoder::Transcoder(std::string encoding, bool csv)
+    : encoding_(std::move(encoding)), bytes_to_check_(csv ? 256 : 2) {}
+
 void Transcoder::append(std::string_view bytes, bool last, std::string& text) {
   STARSINK_ASSERT(failure_.empty());
-  std::string held;
   if (!chosen_) {
     first_bytes_ += bytes;
     // No mark contains a line feed, so a short first line need not wait for more input.
     if (first_bytes_.size() < kLongestByteOrderMark && !contains(first_bytes_, "\n") && !last) return;
     choose_converter();
-    bytes = held = std::exchange(first_bytes_, {});
+    return append(std::exchange(first_bytes_, {}), last, text);
   }
   const size_t start = text.size();
   if (from_) {
@@ -66,7 +70,13 @@ void Transcoder::append(std::string_view bytes, bool last, std::string& text) {
   } else {
     text += bytes;
   }
-  if (seeking_nul_) refuse_early_nul(std::string_view(text).substr(start));
+  const std::string_view checked = std::string_view(text).substr(start, bytes_to_check_);
+  bytes_to_check_ -= checked.size();
+  if (checked.find('\0') != std::string_view::npos) {
+    throw WrongEncoding(
+        "the input has a NUL character near its start, as UTF-16 without a byte order mark has; set source.encoding to "
+        "its encoding, such as UTF-16LE, UTF-16BE or UTF-8");
+  }
 }
 
 void Transcoder::choose_converter() {
@@ -74,16 +84,14 @@ void Transcoder::choose_converter() {
   const std::string marked = marked_encoding(first_bytes_);
   // "UTF-16" and "UTF-32" agree with a mark of either byte order.
   if (!marked.empty() && !marked.starts_with(configured)) {
-    throw WrongEncoding(
-        fmt::format("the input starts with the byte order mark of {}, but source.encoding is {}; "
-                    "remove source.encoding, or correct it",
-                    marked, encoding_));
+    throw WrongEncoding(fmt::format(
+        "the input starts with the byte order mark of {}, but source.encoding is {}; remove the option, or correct it",
+        marked, encoding_));
   }
+  // ICU would assume big-endian.
   if (marked.empty() && (configured == "UTF-16" || configured == "UTF-32") && !first_bytes_.empty()) {
-    throw WrongEncoding(
-        fmt::format("the input has no byte order mark, so source.encoding must give the byte order; "
-                    "set it to {0}LE or {0}BE",
-                    configured));
+    throw WrongEncoding(fmt::format(
+        "the input has no byte order mark to give the byte order; set source.encoding to {0}LE or {0}BE", configured));
   }
   if (!marked.empty()) encoding_ = marked;
   if (!encoding_.empty() && marked != "UTF-8" && configured != "UTF-8") {
@@ -91,7 +99,7 @@ void Transcoder::choose_converter() {
     to_utf8_ = open_converter("UTF-8");
   }
   // Two zero bytes start Confluent's wire format, which the decoders handle.
-  seeking_nul_ = marked.empty() && configured != "UTF-8" && !first_bytes_.starts_with(std::string(2, '\0'));
+  if (!marked.empty() || configured == "UTF-8" || first_bytes_.starts_with(std::string(2, '\0'))) bytes_to_check_ = 0;
   chosen_ = true;
 }
 
@@ -116,30 +124,12 @@ void Transcoder::convert(std::string_view bytes, bool last, std::string& text) {
     text.append(utf8.data(), utf8_end);
     if (U_FAILURE(utf8_status) != 0) status = utf8_status;
   }
-  if (status == U_TRUNCATED_CHAR_FOUND) {
-    failure_ = fmt::format(
-        "the {} text ends in the middle of a character; supply the rest of the input, or set "
-        "source.encoding to its real encoding",
-        encoding_);
-  } else if (U_FAILURE(status) != 0) {
-    failure_ = fmt::format(
-        "this record has bytes that are not valid {}; correct them, or set source.encoding to the "
-        "input's real encoding",
-        encoding_);
-  }
-}
-
-// UTF-16 read as a one-byte encoding has a NUL in its first line, or at the latest just after the line feed. A NUL
-// further on only makes its own record a bad one.
-void Transcoder::refuse_early_nul(std::string_view text) {
-  for (size_t i = 0; i < text.size() && seeking_nul_; ++i) {
-    if (text[i] == '\0') {
-      throw WrongEncoding(
-          "the input has a NUL character at its start, as UTF-16 without a byte order mark has; set "
-          "source.encoding to its encoding, such as UTF-16LE or UTF-16BE");
-    }
-    seeking_nul_ = !std::exchange(after_line_feed_, text[i] == '\n');
-  }
+  if (U_SUCCESS(status) != 0) return;
+  const char* fault = status == U_TRUNCATED_CHAR_FOUND ? "ends in the middle of a character" : "has invalid bytes";
+  failure_ = fmt::format(
+      "the input is not valid {}, as this record {}; correct it, or set source.encoding to its real "
+      "encoding",
+      encoding_, fault);
 }
 
 }  // namespace starsink::formats

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "starsink/error.h"
 
@@ -28,7 +28,7 @@ class Transcoder {
  public:
   /// `encoding` names an ICU converter. If it is empty, the byte order mark names the encoding, and an input without a
   /// mark is UTF-8.
-  explicit Transcoder(std::string encoding) : encoding_(std::move(encoding)) {}
+  Transcoder(std::string encoding, bool csv);
 
   /// Appends the text of `bytes` to `text`; `last` says that the input ends with them. Throws WrongEncoding.
   ///
@@ -43,15 +43,13 @@ class Transcoder {
  private:
   void choose_converter();
   void convert(std::string_view bytes, bool last, std::string& text);
-  void refuse_early_nul(std::string_view text);
 
   std::string encoding_;
   std::string first_bytes_;  ///< Held back until they show whether there is a byte order mark.
   bool chosen_ = false;
   Converter from_{nullptr, nullptr};  ///< Null for UTF-8.
   Converter to_utf8_{nullptr, nullptr};
-  bool seeking_nul_ = true;
-  bool after_line_feed_ = false;
+  size_t bytes_to_check_;  ///< How many more bytes of text must be free of NUL characters.
   std::string failure_;
 };
 
