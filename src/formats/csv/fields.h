@@ -7,20 +7,56 @@
 
 namespace starsink::formats {
 
+/// Finds the ends of CSV fields by the rules for quotes: a quote opens a field if only spaces precede it, and two
+/// quotes inside a quoted field stand for one. Both the framer and the decoder use it.
+class CsvTokenizer {
+ public:
+  /// Returns the offset of the first byte from `at` on that is outside quotes and satisfies `ends_field`. If there is
+  /// none, it returns the size of the text, and a later call can continue there with a longer text.
+  template <typename EndsField>
+  size_t find_field_end(std::string_view text, size_t at, EndsField ends_field) {
+    for (; at < text.size(); ++at) {
+      if (state_ == State::kQuoted) {
+        at = closing_quote_ = text.find('"', at);
+        if (at == std::string_view::npos) break;
+        state_ = State::kAfterQuote;
+      } else if (ends_field(text[at])) {
+        state_ = State::kFieldStart;
+        return at;
+      } else if (text[at] == '"' && state_ != State::kUnquoted) {
+        state_ = State::kQuoted;
+      } else if (text[at] != ' ' || state_ != State::kFieldStart) {
+        state_ = State::kUnquoted;
+      }
+    }
+    return text.size();
+  }
+
+  [[nodiscard]] bool in_quotes() const { return state_ == State::kQuoted; }
+  /// The offset of the last closing quote so far, or 0 if there was none.
+  [[nodiscard]] size_t closing_quote() const { return closing_quote_; }
+
+ private:
+  enum class State { kFieldStart, kUnquoted, kQuoted, kAfterQuote };
+
+  State state_ = State::kFieldStart;
+  size_t closing_quote_ = 0;
+};
+
 struct CsvDialect {
   char delimiter = ',';
   bool space_after_delimiter = false;
 };
 
 struct CsvField {
-  std::string_view text;  ///< Inside its quotes, if it has any; a doubled quote is still doubled.
+  std::string_view text;  ///< Without the enclosing quotes. A doubled quote is still doubled.
   bool quoted = false;
 
-  /// The text that the field stands for, in `buffer` if need be.
+  /// Returns the text with doubled quotes undone, for which it may use `buffer`.
   [[nodiscard]] std::string_view value(std::string& buffer) const;
 };
 
-/// Splits one row. False if a quote is unclosed, or is followed by more text.
+/// Splits one row. Returns false if a quote is not closed, or if text follows the closing quote.
 bool split_csv(std::string_view row, const CsvDialect& dialect, std::vector<CsvField>& fields);
 
 }  // namespace starsink::formats

@@ -68,11 +68,6 @@ class ObjectScan {
   bool line_start_ = false;
 };
 
-uint64_t count_line_breaks(std::string_view text) {
-  const auto feeds = std::ranges::count(text, '\n');
-  return static_cast<uint64_t>(feeds > 0 ? feeds : std::ranges::count(text, '\r'));
-}
-
 class JsonSplitter final : public Splitter {
  public:
   std::optional<Record> next(std::string_view& text, bool last) override {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "formats/csv/fields.h"
 
 namespace starsink::formats {
 
@@ -20,6 +21,11 @@ std::optional<bool> Splitter::skip_break(std::string_view& text, bool last) {
     return true;
   }
   return kByteOrderMark.starts_with(text) && !last ? std::nullopt : std::optional(false);
+}
+
+uint64_t Splitter::count_line_breaks(std::string_view text) {
+  if (contains(text, "\n")) return static_cast<uint64_t>(std::ranges::count(text, '\n'));
+  return contains(text, "\r") ? static_cast<uint64_t>(std::ranges::count(text, '\r')) : 0;
 }
 
 Record Splitter::cut(std::string_view& text, size_t size, uint64_t breaks) {
@@ -39,37 +45,24 @@ class CsvSplitter final : public Splitter {
       if (!skipped) return std::nullopt;
       if (!*skipped) break;
     }
-    for (; scanned_ < text.size(); ++scanned_) {
-      const char c = text[scanned_];
-      if (state_ != State::kQuoted && (c == '\n' || c == '\r')) break;
-      if (c == '\r' || (c == '\n' && text[scanned_ - 1] != '\r')) ++breaks_;
-      step(c);
+    // The delimiter is not known yet, so any of the usual ones ends a field.
+    const auto ends_field = [](char c) {
+      return c == ',' || c == ';' || c == '\t' || c == '|' || c == '\x01' || c == '\n' || c == '\r';
+    };
+    for (;; ++scanned_) {
+      scanned_ = tokenizer_.find_field_end(text, scanned_, ends_field);
+      if (scanned_ == text.size() || text[scanned_] == '\n' || text[scanned_] == '\r') break;
     }
     if (scanned_ == text.size() && !last) return std::nullopt;
-    if (state_ == State::kQuoted) refuse("a quote that opens in this row is never closed");
-    state_ = State::kFieldStart;
-    return cut(text, std::exchange(scanned_, 0), std::exchange(breaks_, 0));
+    if (tokenizer_.in_quotes()) refuse("a quote that opens in this row is never closed");
+    const uint64_t breaks = count_line_breaks(text.substr(0, tokenizer_.closing_quote()));
+    tokenizer_ = {};
+    return cut(text, std::exchange(scanned_, 0), breaks);
   }
 
  private:
-  enum class State { kFieldStart, kInField, kQuoted, kAfterQuote };
-
-  /// The delimiter is not known yet, so any of the usual ones starts a field.
-  void step(char c) {
-    if (state_ == State::kQuoted) {
-      if (c == '"') state_ = State::kAfterQuote;
-    } else if (c == '"' && state_ != State::kInField) {
-      state_ = State::kQuoted;
-    } else if (c == ',' || c == ';' || c == '\t' || c == '|' || c == '\x01') {
-      state_ = State::kFieldStart;
-    } else if (c != ' ' || state_ != State::kFieldStart) {
-      state_ = State::kInField;
-    }
-  }
-
-  State state_ = State::kFieldStart;
+  CsvTokenizer tokenizer_;
   size_t scanned_ = 0;
-  uint64_t breaks_ = 0;
 };
 
 }  // namespace

@@ -9,19 +9,20 @@
 
 namespace starsink::formats {
 
-/// Finds where records start and end in UTF-8 text, looking at each byte once however the text arrives.
+/// Finds where records start and end in UTF-8 text. It never rescans text when more of a record arrives.
 class Splitter {
  public:
   virtual ~Splitter() = default;
 
-  /// Removes the next record, and what comes before it, from the front of `text`. Without a whole record it leaves the
-  /// part that there is, which the next call's text must start with. `last` says that no more will come.
+  /// Removes the next record, and what precedes it, from the front of `text`. An incomplete record stays in `text`, and
+  /// the next call's text must start with it. `last` says that the input ends with this text.
   virtual std::optional<Record> next(std::string_view& text, bool last) = 0;
   [[nodiscard]] uint64_t line() const { return line_; }
 
  protected:
-  /// Passes over a line break or a byte order mark. Nullopt if it takes more text to tell.
+  /// Skips one line break or byte order mark, and returns whether there was one, or nullopt if it needs more text.
   std::optional<bool> skip_break(std::string_view& text, bool last);
+  static uint64_t count_line_breaks(std::string_view text);
   /// Removes the first `size` bytes as a record, in which there are `breaks` line breaks.
   Record cut(std::string_view& text, size_t size, uint64_t breaks);
 
