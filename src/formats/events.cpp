@@ -79,7 +79,7 @@ class EventsDecoder final : public JsonDecoder {
   bool offer_unparsed(const Shape& shape, std::string_view row, const Layouts::Extras& extras,
                       DecoderOutput& output) override {
     const std::string_view txn_end = extras[1];
-    if (is_set(txn_end) && (!marked() || (txn_end != "true" && txn_end != "false"))) return false;
+    if (txn_end_problem(txn_end) != nullptr) return false;
     // The line may yet prove malformed, so it must not open a partition.
     if (marked() && !dead_letters_ && !is_current_partition(extras[0])) return false;
     if (!output.on_unparsed_row(shape, row)) return false;
@@ -90,9 +90,14 @@ class EventsDecoder final : public JsonDecoder {
 
   void enter(std::string_view partition, std::string_view txn_end, DecoderOutput& output) {
     if (marked() && !dead_letters_) switch_partition(partition, output);
-    if (!is_set(txn_end)) return;
-    if (!marked()) refuse(R"("txn_end" has no effect with 'transactions: per-row'; set source.transactions to marked)");
-    if (txn_end != "true" && txn_end != "false") refuse(R"("txn_end" must be true or false)");
+    if (const char* problem = txn_end_problem(txn_end)) refuse(problem);
+  }
+
+  /// Returns the reason why a line cannot have this "txn_end", or null if it can.
+  [[nodiscard]] const char* txn_end_problem(std::string_view txn_end) const {
+    if (!is_set(txn_end)) return nullptr;
+    if (!marked()) return R"("txn_end" has no effect with 'transactions: per-row'; set source.transactions to marked)";
+    return txn_end == "true" || txn_end == "false" ? nullptr : R"("txn_end" must be true or false)";
   }
 
   void leave(std::string_view txn_end, DecoderOutput& output) {
