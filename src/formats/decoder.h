@@ -50,8 +50,6 @@ class DecoderOutput {
   virtual void on_late_end(std::optional<uint64_t> position) { on_end(position); }
   /// The open transaction was cut off and will be sent again, so its rows must be dropped.
   virtual void on_abort() {}
-  /// The next transaction comes from a dead-letter file.
-  virtual void on_dead_letter(std::string_view /*reason*/) {}
   /// A warning for the user, for example that a title line was skipped.
   virtual void on_notice(std::string_view /*text*/) {}
   /// Returns the columns of the table's target, or none if it does not exist. CSV asks once a file, to find the header.

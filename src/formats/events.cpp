@@ -20,7 +20,6 @@ struct EventText {
   std::string_view partition;
   std::string_view txn_end;
   std::string_view dead_letter;
-  std::string_view reason;
   std::string_view unknown_key;  ///< One that only a dead-letter header may have.
 };
 
@@ -120,12 +119,10 @@ class EventsDecoder final : public JsonDecoder {
         return;
       }
       if (key == "old") return old_.read(json);
-      if (key == "reason") event.unknown_key = quoted;
       const bool known = json.read_member(key, {{"table", &event.table},
                                                 {"op", &event.op},
                                                 {"partition", &event.partition},
                                                 {"txn_end", &event.txn_end},
-                                                {"reason", &event.reason},
                                                 {kDeadLetterKey, &event.dead_letter}});
       if (!known) event.unknown_key = quoted;
     });
@@ -187,7 +184,6 @@ class EventsDecoder final : public JsonDecoder {
     }
     if (dead_letters_ && open_) output.on_late_end(std::nullopt);
     dead_letters_ = open_ = true;
-    output.on_dead_letter(text_of(event.reason));
   }
 
   RowText row_;

@@ -60,8 +60,7 @@ TEST(Events, ADeadLetterHeaderOpensATransaction) {
 {"table":"d.t","row":{"id":2}}
 {"starsink_dead_letter":1,"reason":"again"}
 {"table":"d.t","row":{"id":3}})"),
-              ElementsAre("dead letter: why", "upsert d.t id=1", "upsert d.t id=2", "late end", "dead letter: again",
-                          "upsert d.t id=3", "end"));
+              ElementsAre("upsert d.t id=1", "upsert d.t id=2", "late end", "upsert d.t id=3", "end"));
   EXPECT_THAT(transcribe({}, R"({"starsink_dead_letter":2})"),
               ElementsAre(AllOf(StartsWith("error 78"), HasSubstr("version 2"))));
 }

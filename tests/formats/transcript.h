@@ -50,7 +50,6 @@ class Transcript : public formats::DecoderOutput {
   void on_late_end(std::optional<uint64_t> position) override { add("late end", position); }
   void on_abort() override { lines.emplace_back("abort"); }
   void on_truncate(const SourceTable& table) override { lines.push_back("truncate " + table.id); }
-  void on_dead_letter(std::string_view reason) override { lines.push_back(fmt::format("dead letter: {}", reason)); }
   void on_notice(std::string_view text) override { lines.push_back(fmt::format("notice: {}", text)); }
   Lines target_columns(const SourceTable& /*table*/) override { return columns; }
 
