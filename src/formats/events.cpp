@@ -16,7 +16,6 @@ constexpr std::string_view kDeadLetterKey = "starsink_dead_letter";
 struct EventText {
   std::string_view table;
   std::string_view op;
-  std::string_view row;
   std::string_view partition;
   std::string_view txn_end;
   std::string_view dead_letter;
@@ -51,7 +50,8 @@ class EventsDecoder final : public JsonDecoder {
     const EventText event = read(json);
     if (!event.dead_letter.empty()) return open_dead_letter(event, output);
     enter(event.partition, event.txn_end, output);
-    check(event);
+    if (!event.unknown_key.empty()) refuse_key(text_of(event.unknown_key));
+    if (!event.table.empty() && !is_string(event.table)) refuse(R"("table" must be a string such as "shop.orders")");
     if (event.op == R"("truncate")") {
       if (event.table.empty()) refuse(R"(a truncate needs "table")");
       open_ = marked();
@@ -60,7 +60,7 @@ class EventsDecoder final : public JsonDecoder {
       const Change change = change_of(event, record);
       learn_layout(record, change, {event.partition, event.txn_end});
       if (change.op == Op::kUpsert)
-        learn_envelope(record, *change.after.shape, event.row, {event.partition, event.txn_end});
+        learn_envelope(record, *change.after.shape, row_.text, {event.partition, event.txn_end});
       open_ = marked();
       output.on_change(change);
     }
@@ -111,13 +111,7 @@ class EventsDecoder final : public JsonDecoder {
     old_.clear();
     json.raw_object([&](std::string_view quoted) {
       const std::string_view key = json.last_name(quoted);
-      if (key == "row") {
-        json.peek();
-        const char* start = json.rest().data();
-        row_.read(json);
-        event.row = json.since(start);
-        return;
-      }
+      if (key == "row") return row_.read(json);
       if (key == "old") return old_.read(json);
       const bool known = json.read_member(key, {{"table", &event.table},
                                                 {"op", &event.op},
@@ -128,11 +122,6 @@ class EventsDecoder final : public JsonDecoder {
     });
     json.expect_end();
     return event;
-  }
-
-  static void check(const EventText& event) {
-    if (!event.unknown_key.empty()) refuse_key(text_of(event.unknown_key));
-    if (!event.table.empty() && !is_string(event.table)) refuse(R"("table" must be a string such as "shop.orders")");
   }
 
   [[noreturn]] static void refuse_key(const std::string& key) {

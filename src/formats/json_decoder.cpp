@@ -89,9 +89,4 @@ Image JsonDecoder::untyped_image(const RowText& row, std::string_view id, const 
   return {&shape, row.values};
 }
 
-bool emit_ddl(const std::vector<Ddl>& steps, DecoderOutput& output) {
-  for (const Ddl& step : steps) output.on_ddl(step);
-  return !steps.empty();
-}
-
 }  // namespace starsink::formats

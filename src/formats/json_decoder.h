@@ -59,7 +59,4 @@ class JsonDecoder : public Decoder {
   std::vector<std::string_view> ignored_;
 };
 
-/// Emits the steps of a DDL statement, or that there is nothing to do. Returns whether there were any.
-bool emit_ddl(const std::vector<Ddl>& steps, DecoderOutput& output);
-
 }  // namespace starsink::formats

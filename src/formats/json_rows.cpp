@@ -11,13 +11,11 @@ class JsonRowsDecoder final : public JsonDecoder {
 
  private:
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
-    const char* start = json.rest().data();
     row_.read(json);
-    const std::string_view text = json.since(start);
     json.expect_end();
     const Change change{.op = Op::kUpsert, .after = untyped_image(row_, {}, record)};
     learn_layout(record, change);
-    learn_envelope(record, *change.after.shape, text);
+    learn_envelope(record, *change.after.shape, row_.text);
     output.on_change(change);
     output.on_end(std::nullopt);
   }

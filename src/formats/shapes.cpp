@@ -14,6 +14,8 @@ namespace {
 
 constexpr size_t kMaxShapeBytes = size_t{32} << 20;
 
+std::string_view without_quotes(std::string_view name) { return {name.data() + 1, name.size() - 2}; }
+
 }  // namespace
 
 void refuse_too_many_columns() { refuse(fmt::format("a row has more than the limit of {} columns", kMaxColumns)); }
@@ -22,36 +24,39 @@ void RowText::read(JsonCursor& json) {
   clear();
   if (json.take_null()) return;
   present = true;
+  const char* start = json.rest().data();
   json.raw_object([&](std::string_view name) { add(name, json.value()); });
+  text = json.since(start);
 }
 
-void RowText::parse(std::string_view text) {
-  JsonCursor json(text);
+void RowText::parse(std::string_view object) {
+  JsonCursor json(object);
   read(json);
   json.expect_end();
 }
 
-std::optional<size_t> RowText::find(std::string_view name, size_t start) const {
+std::optional<size_t> RowText::find(std::string_view quoted_name, size_t start) const {
   for (size_t i = start; i < names.size(); ++i) {
-    if (names[i] == name) return i;
+    if (names[i] == quoted_name) return i;
   }
   for (size_t i = 0; i < std::min(start, names.size()); ++i) {
-    if (names[i] == name) return i;
+    if (names[i] == quoted_name) return i;
   }
   return std::nullopt;
 }
 
 std::string_view RowText::operator[](std::string_view name) const {
-  const auto index = find(name);
-  return index ? values[*index].view() : std::string_view();
+  const auto found = std::ranges::find(names, name, without_quotes);
+  return found == names.end() ? std::string_view() : values[static_cast<size_t>(found - names.begin())].view();
 }
 
 std::string_view RowText::extract(std::string_view name) {
-  const auto index = find(name);
-  if (!index) return {};
-  const std::string_view value = values[*index].view();
-  names.erase(names.begin() + static_cast<ptrdiff_t>(*index));
-  values.erase(values.begin() + static_cast<ptrdiff_t>(*index));
+  const auto found = std::ranges::find(names, name, without_quotes);
+  if (found == names.end()) return {};
+  const auto place = values.begin() + (found - names.begin());
+  const std::string_view value = place->view();
+  names.erase(found);
+  values.erase(place);
   return value;
 }
 
@@ -85,6 +90,12 @@ std::vector<SourceColumn> RowText::columns(const SourceType& type) const {
   result.reserve(names.size());
   for (const auto name : names) result.push_back({text_of(name), type});
   return result;
+}
+
+RowText members_of(std::string_view token) {
+  RowText members;
+  if (token.starts_with('{')) members.parse(token);
+  return members;
 }
 
 std::optional<std::vector<std::string>> names_of(std::string_view token) {

@@ -20,7 +20,8 @@ inline constexpr size_t kMaxColumns = 10000;
 
 /// The members of a JSON object, as views of their text. Names keep their quotes.
 struct RowText {
-  bool present = false;
+  bool present = false;   ///< False if the object is absent or null.
+  std::string_view text;  ///< The whole object, as `read` found it.
   std::vector<std::string_view> names;
   std::vector<Value> values;
 
@@ -36,35 +37,45 @@ struct RowText {
   }
   /// Reads an object, or null.
   void read(JsonCursor& json);
-  /// Reads text that is nothing but an object, or null.
-  void parse(std::string_view text);
-  /// Searches from `start` and wraps around, so that names looked up in order take one step each.
-  [[nodiscard]] std::optional<size_t> find(std::string_view name, size_t start = 0) const;
-  /// The value of a member, or empty.
+  /// Like `read`, and nothing may follow the object.
+  void parse(std::string_view object);
+  /// Searches from `start` and wraps around, so that names that are looked up in order take one step each.
+  [[nodiscard]] std::optional<size_t> find(std::string_view quoted_name, size_t start = 0) const;
+  /// Returns the value of the member with this unquoted name, or an empty text if there is none.
   [[nodiscard]] std::string_view operator[](std::string_view name) const;
-  /// Removes a member and returns its value, or empty.
+  /// Like `operator[]`, and removes the member.
   std::string_view extract(std::string_view name);
   /// Adds the members of `other` that this row lacks.
   void complete_from(const RowText& other);
-  /// Takes `newer`'s columns, in its order, keeping this row's own values: a list of changes becomes the whole old row.
+  /// Turns the old values of the changed columns into the whole old row, by taking the other columns from `newer`.
   void lay_over(const RowText& newer);
   /// Columns with these names, all of one type.
   [[nodiscard]] std::vector<SourceColumn> columns(const SourceType& type = {}) const;
 };
 
-/// The texts of a JSON array of strings; nullopt for null or nothing.
+/// Returns the members of a JSON value, or none if it is not an object.
+RowText members_of(std::string_view token);
+
+/// Calls `visit` with the members of each element of a JSON value, if the value is an array.
+template <typename Visit>
+void for_each_object(std::string_view token, Visit&& visit) {
+  JsonCursor json(token);
+  if (json.peek() == '[') json.array([&] { visit(members_of(json.value())); });
+}
+
+/// Reads a JSON array of key column names. Returns nullopt if the value is null or absent.
 std::optional<std::vector<std::string>> names_of(std::string_view token);
 
 /// Gives a new shape its id. Throws kBadData if two columns have one name, or if there are none.
 void seal(Shape& shape);
 
-/// Finds a row's shape by the very text that it was made from, so that names and types are parsed once.
+/// Caches shapes by the JSON text that describes them, so that names and types are parsed only once.
 class ShapeCache {
  public:
-  /// Call between records. It forgets every shape if they have grown too many, and returns whether it did.
+  /// Empties the cache if it is over its size limit, and returns whether it did. Call it only between records.
   bool trim();
 
-  /// `parts` must hold all the text that `describe(Shape&)` reads.
+  /// Calls `describe(Shape&)` to fill in a shape that is not cached. `parts` must hold all the text that it reads.
   template <typename Describe>
   const Shape& find(std::initializer_list<std::span<const std::string_view>> parts, Describe&& describe) {
     const std::string_view signature = sign(parts);

@@ -68,17 +68,15 @@ struct TypedRowText {
   void read(JsonCursor& json) {
     clear();
     row.present = true;
-    json.array([&] { read_column(json); });
-  }
-
-  void read_column(JsonCursor& json) {
-    std::string_view name;
-    std::string_view type;
-    std::string_view value;
-    json.read_object({{"name", &name}, {"type", &type}, {"value", &value}});
-    if (!is_string(name) || value.empty()) refuse(R"(a column lacks its "name" or "value")");
-    row.add(name, value);
-    types.push_back(type);
+    json.array([&] {
+      std::string_view name;
+      std::string_view type;
+      std::string_view value;
+      json.read_object({{"name", &name}, {"type", &type}, {"value", &value}});
+      if (!is_string(name) || value.empty()) refuse(R"(a column lacks its "name" or "value")");
+      row.add(name, value);
+      types.push_back(type);
+    });
   }
 
   /// Under REPLICA IDENTITY FULL, the old row has the large values that an update left alone.
@@ -127,7 +125,11 @@ class Wal2jsonDecoder final : public JsonDecoder {
       refuse(fmt::format("unknown wal2json action {}", printable(wal.action, 40)));
     }
     if (!open_ && !per_row()) refuse_outside_transaction();
-    if (action == 'C') return commit(wal, output);
+    if (action == 'C') {
+      const auto position = position_of(wal);
+      open_ = false;
+      return output.on_end(position);
+    }
     if (action == 'T') {
       output.on_truncate(table_of(wal.schema, wal.table, record));
     } else {
@@ -190,12 +192,6 @@ class Wal2jsonDecoder final : public JsonDecoder {
     output.on_abort();
   }
 
-  void commit(const WalRecord& wal, DecoderOutput& output) {
-    const auto position = position_of(wal);
-    open_ = false;
-    output.on_end(position);
-  }
-
   Change change_of(char action, const WalRecord& wal, const Record& record) {
     if (action == 'D') {
       if (!identity_.row.present)
@@ -225,14 +221,9 @@ class Wal2jsonDecoder final : public JsonDecoder {
   }
 
   static std::vector<std::string> key_of(std::string_view pk) {
-    if (pk.empty()) refuse_without("include-pk=1", "rows do not name their primary key");
+    if (!pk.starts_with('[')) refuse_without("include-pk=1", "rows do not name their primary key");
     std::vector<std::string> key;
-    RowText column;
-    JsonCursor json(pk);
-    json.array([&] {
-      column.read(json);
-      key.push_back(text_of(column[R"("name")"]));
-    });
+    for_each_object(pk, [&](const RowText& column) { key.push_back(text_of(column["name"])); });
     return key;
   }
 

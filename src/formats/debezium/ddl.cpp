@@ -11,18 +11,6 @@
 namespace starsink::formats {
 namespace {
 
-/// Calls `visit` with each object of a JSON array, if it is one.
-template <typename Visit>
-void for_each_object(std::string_view array, Visit&& visit) {
-  if (!array.starts_with('[')) return;
-  RowText object;
-  JsonCursor json(array);
-  json.array([&] {
-    object.read(json);
-    visit(object);
-  });
-}
-
 /// Reads an id such as "shop"."orders".
 SourceTable changed_table(std::string_view id) {
   const std::string text = text_of(id);
@@ -34,21 +22,19 @@ SourceTable changed_table(std::string_view id) {
 }
 
 SourceColumn described_column(const RowText& column) {
-  const std::string name = text_of(column[R"("typeName")"]);
+  const std::string name = text_of(column["typeName"]);
   const size_t space = std::min(name.find(' '), name.size());
-  std::string size = text_of(column[R"("length")"]);
-  if (const auto scale = column[R"("scale")"]; is_set(scale)) size += ',' + text_of(scale);
+  std::string size = text_of(column["length"]);
+  if (const auto scale = column["scale"]; is_set(scale)) size += ',' + text_of(scale);
   SourceType type = mysql_type(fmt::format("{}({}){}", name.substr(0, space), size, name.substr(space)));
   type.labels.clear();
-  return {text_of(column[R"("name")"]), type};
+  return {text_of(column["name"]), type};
 }
 
-Ddl described_table(std::string_view definition, const SourceTable& table) {
-  RowText members;
-  members.parse(definition);
+Ddl described_table(const RowText& members, const SourceTable& table) {
   Ddl create{.kind = Ddl::Kind::kCreateTable, .table = table};
-  create.key = names_of(members[R"("primaryKeyColumnNames")"]).value_or(std::vector<std::string>());
-  for_each_object(members[R"("columns")"],
+  create.key = names_of(members["primaryKeyColumnNames"]).value_or(std::vector<std::string>());
+  for_each_object(members["columns"],
                   [&](const RowText& column) { create.columns.push_back(described_column(column)); });
   return create;
 }
@@ -58,18 +44,17 @@ Ddl described_table(std::string_view definition, const SourceTable& table) {
 std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message) {
   const std::string connector = text_of(message.source.connector);
   if (!connector.empty() && connector != "mysql" && connector != "mariadb") return {};
-  const std::string sql = text_of(message.members[R"("ddl")"]);
-  const std::string_view database = message.members[R"("databaseName")"];
-  DdlEffect effect = parse_mysql_ddl(sql, text_of(is_set(database) ? database : message.source.database));
-  std::vector<Ddl> steps = std::move(effect.steps);
+  const std::string sql = text_of(message.members["ddl"]);
+  const std::string_view database = message.members["databaseName"];
+  std::vector<Ddl> steps = parse_mysql_ddl(sql, text_of(is_set(database) ? database : message.source.database)).steps;
 
   // The text is preferred, since "tableChanges" shows a table only as it is afterwards.
   if (steps.empty()) {
-    for_each_object(message.members[R"("tableChanges")"], [&](const RowText& change) {
-      const SourceTable table = changed_table(change[R"("id")"]);
-      const std::string_view type = change[R"("type")"];
-      const std::string_view definition = change[R"("table")"];
-      if (type == R"("CREATE")" && is_set(definition)) steps.push_back(described_table(definition, table));
+    for_each_object(message.members["tableChanges"], [&](const RowText& change) {
+      const SourceTable table = changed_table(change["id"]);
+      const std::string_view type = change["type"];
+      const RowText definition = members_of(change["table"]);
+      if (type == R"("CREATE")" && definition.present) steps.push_back(described_table(definition, table));
       if (type == R"("DROP")") steps.push_back({.kind = Ddl::Kind::kDropTable, .table = table});
     });
   }

@@ -36,6 +36,7 @@ class DebeziumDecoder final : public JsonDecoder {
   [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true}; }
 
   void decode(const Record& record, DecoderOutput& output) override {
+    schemas_.trim();
     boundaries_.start_record();
     try {
       JsonDecoder::decode(record, output);
@@ -49,12 +50,12 @@ class DebeziumDecoder final : public JsonDecoder {
     if (next.text.empty()) return next.key == deletion.key ? AfterDelete::kTombstone : AfterDelete::kUnrelated;
     try {
       schemas_.trim();
-      read_value(value_, next);
+      value_.parse(next.text, schemas_, options().max_nesting);
       if (value_.kind() == Kind::kNull) return AfterDelete::kTombstone;
       const auto is_placeholder = [&](Value value) { return placeholder_.matches(value.view()); };
       if (value_.op != R"("c")" || std::ranges::none_of(value_.after.values, is_placeholder))
         return AfterDelete::kUnrelated;
-      read_value(deleted_, deletion);
+      deleted_.parse(deletion.text, schemas_, options().max_nesting);
     } catch (const Error&) {
       return AfterDelete::kUnrelated;
     }
@@ -68,8 +69,8 @@ class DebeziumDecoder final : public JsonDecoder {
   }
 
   void decode_key_change(const Record& deletion, const Record& creation, DecoderOutput& output) override {
-    read_value(deleted_, deletion);
-    read_value(value_, creation);
+    deleted_.parse(deletion.text, schemas_, options().max_nesting);
+    value_.parse(creation.text, schemas_, options().max_nesting);
     const TableText table{value_.source.space(), value_.source.table};
     read_key(creation);
     Change change = storing(Op::kUpdate, value_.after, table, creation);
@@ -87,14 +88,7 @@ class DebeziumDecoder final : public JsonDecoder {
  private:
   using Kind = DebeziumMessage::Kind;
 
-  void read_value(DebeziumMessage& message, const Record& record) {
-    JsonCursor json(trim(strip_confluent_framing(record.text)), options().max_nesting);
-    if (json.rest() == "null") return message.members.clear();
-    message.read(json, schemas_);
-  }
-
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
-    schemas_.trim();
     value_.read(json, schemas_);
     switch (value_.kind()) {
       case Kind::kEnvelope:
@@ -102,7 +96,7 @@ class DebeziumDecoder final : public JsonDecoder {
       case Kind::kFlatRow:
         return decode_flat_row(record, output);
       case Kind::kBegin:
-        return boundaries_.begin(transaction_key(value_.members[R"("id")"]), output);
+        return boundaries_.begin(transaction_key(value_.members["id"]), output);
       case Kind::kEnd:
         return boundaries_.end(output);
       case Kind::kSchemaChange:
@@ -116,8 +110,10 @@ class DebeziumDecoder final : public JsonDecoder {
 
   void decode_schema_change(DecoderOutput& output) {
     const std::vector<Ddl> steps = debezium_ddl_steps(value_);
-    if (!steps.empty()) boundaries_.enter({}, output);
-    if (emit_ddl(steps, output)) boundaries_.leave(output);
+    if (steps.empty()) return;
+    boundaries_.enter({}, output);
+    for (const Ddl& step : steps) output.on_ddl(step);
+    boundaries_.leave(output);
   }
 
   /// The values that may tell a row's transaction.
@@ -141,8 +137,8 @@ class DebeziumDecoder final : public JsonDecoder {
       read_key(record);
       remember(record, false, {}, {});
       const Change change = envelope_change(table, record);
-      ignore_in_layout({value_.total_order, value_.source.lsn, value_.members[R"("ts_ms")"],
-                        value_.members[R"("ts_us")"], value_.members[R"("ts_ns")"]});
+      ignore_in_layout({value_.total_order, value_.source.lsn, value_.members["ts_ms"], value_.members["ts_us"],
+                        value_.members["ts_ns"]});
       learn_layout(record, change, transaction_extras());
       output.on_change(without_placeholders(change, value_.after.values));
     }
@@ -173,7 +169,7 @@ class DebeziumDecoder final : public JsonDecoder {
       return change;
     }
     if (!value_.after.present) refuse(R"(the event has no row in "after")");
-    if (is_string(value_.members[R"("before")"])) refuse(R"("before" is not an object)");
+    if (is_string(value_.members["before"])) refuse(R"("before" is not an object)");
     Change change = storing(op, value_.after, table, record);
     if (op != Op::kUpdate || value_.before.names.empty()) return change;
     const bool same_columns = value_.before.names == value_.after.names;
@@ -230,8 +226,8 @@ class DebeziumDecoder final : public JsonDecoder {
 
   void decode_flat_row(const Record& record, DecoderOutput& output) {
     RowText& row = value_.members;
-    const std::string_view deleted = row.extract(R"("__deleted")");
-    const std::string_view op = row.extract(R"("__op")");
+    const std::string_view deleted = row.extract("__deleted");
+    const std::string_view op = row.extract("__op");
     const TableText table = extract_table(row);
     if (table.name.empty() && implied_table(record).empty()) {
       refuse(R"(the record has no "op" and "source", so it is not a Debezium event; check source.format, )"
@@ -241,12 +237,9 @@ class DebeziumDecoder final : public JsonDecoder {
     const Op parsed = is_delete ? Op::kDelete : (is_set(op) ? op_of(op) : Op::kUpsert);
     read_key(record);
     remember(record, true, table, parsed == Op::kDelete ? record.key : std::string_view());
-    if (parsed == Op::kDelete) {
-      emit_alone(deletion(row, table, record), output);
-    } else {
-      const Change change = storing(parsed == Op::kUpdate ? Op::kUpsert : parsed, row, table, record);
-      emit_alone(without_placeholders(change, row.values), output);
-    }
+    if (parsed == Op::kDelete) return emit_alone(deletion(row, table, record), output);
+    const Change change = storing(parsed == Op::kUpdate ? Op::kUpsert : parsed, row, table, record);
+    emit_alone(without_placeholders(change, row.values), output);
   }
 
   /// Removes the fields that `add.fields` adds to name a table. A name without its database counts for nothing.
@@ -256,9 +249,9 @@ class DebeziumDecoder final : public JsonDecoder {
       const std::string_view second = row.extract(prefixed);
       return is_string(first) ? first : second;
     };
-    const DebeziumMessage::Source source{.database = either(R"("__db")", R"("__source_db")"),
-                                         .schema = either(R"("__schema")", R"("__source_schema")"),
-                                         .table = either(R"("__table")", R"("__source_table")")};
+    const DebeziumMessage::Source source{.database = either("__db", "__source_db"),
+                                         .schema = either("__schema", "__source_schema"),
+                                         .table = either("__table", "__source_table")};
     return is_string(source.space()) && is_string(source.table) ? TableText{source.space(), source.table} : TableText{};
   }
 
@@ -267,7 +260,6 @@ class DebeziumDecoder final : public JsonDecoder {
     const bool known = rule != tombstone_rules_.end();
     const bool done_already = known && (!rule->second.deletes || rule->second.deleted_key == record.key);
     if (record.key.empty() || done_already) return;
-    schemas_.trim();
     read_key(record);
     if (key_.members.names.empty()) {
       if (known)
@@ -306,7 +298,7 @@ class DebeziumDecoder final : public JsonDecoder {
       key_.members.clear();
     }
     // The ByLogicalTableRouter transform adds this to keys only.
-    key_.members.extract(R"("__dbz__physicalTableIdentifier")");
+    key_.members.extract("__dbz__physicalTableIdentifier");
   }
 
   Image image_of(const RowText& row, const ConnectSchema* schema, const TableText& table, const Record& record) {

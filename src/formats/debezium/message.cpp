@@ -18,7 +18,6 @@ void DebeziumMessage::start_payload() {
 }
 
 void DebeziumMessage::read(JsonCursor& json, ConnectSchemas& schemas) {
-  constexpr std::string_view kSchema = R"("schema")";
   start_payload();
   schema = nullptr;
   members.present = true;
@@ -27,11 +26,11 @@ void DebeziumMessage::read(JsonCursor& json, ConnectSchemas& schemas) {
   json.raw_object([&](std::string_view name) {
     if (unwrapped) {
       json.value();
-    } else if (members.names.empty() && name == kSchema && json.peek() == '{') {
+    } else if (members.names.empty() && name == R"("schema")" && json.peek() == '{') {
       const char* start = json.rest().data();
       leading = &schemas.read(json);
       members.add(name, json.since(start));
-    } else if (members.names.size() == 1 && name == R"("payload")" && (leading || members[kSchema] == "null")) {
+    } else if (members.names.size() == 1 && name == R"("payload")" && (leading || members["schema"] == "null")) {
       schema = leading;
       unwrapped = true;
       read_payload(json);
@@ -43,10 +42,15 @@ void DebeziumMessage::read(JsonCursor& json, ConnectSchemas& schemas) {
   if (!unwrapped && members.names.size() <= 2) unwrap_late(schemas);
 }
 
-/// For a payload that stands before its schema, or alone.
+void DebeziumMessage::parse(std::string_view value, ConnectSchemas& schemas, size_t max_nesting) {
+  JsonCursor json(trim(strip_confluent_framing(value)), max_nesting);
+  if (json.rest().empty() || json.rest() == "null") return members.clear();
+  read(json, schemas);
+}
+
 void DebeziumMessage::unwrap_late(ConnectSchemas& schemas) {
-  JsonCursor payload(members[R"("payload")"]);
-  JsonCursor block(members[R"("schema")"]);
+  JsonCursor payload(members["payload"]);
+  JsonCursor block(members["schema"]);
   if (payload.rest().empty() || is_string(payload.rest())) return;
   if (members.names.size() == 2 && block.peek() != '{' && block.peek() != 'n') return;
   if (block.peek() == '{') schema = &schemas.read(block);
@@ -95,18 +99,18 @@ bool DebeziumMessage::read_nested(JsonCursor& json, std::string_view name) {
 DebeziumMessage::Kind DebeziumMessage::kind() const {
   if (!members.present) return Kind::kNull;
   if (before.present || after.present) return Kind::kEnvelope;
-  const auto has = [&](std::string_view name) { return members.find(name).has_value(); };
-  const bool has_source = members[R"("source")"].starts_with('{');
-  if (!op.empty() && (has_source || (has(R"("before")") && has(R"("after")")))) return Kind::kEnvelope;
-  if (has(R"("tableChanges")") || (has(R"("ddl")") && has_source)) return Kind::kSchemaChange;
+  const auto has = [&](std::string_view name) { return !members[name].empty(); };
+  const bool has_source = members["source"].starts_with('{');
+  if (!op.empty() && (has_source || (has("before") && has("after")))) return Kind::kEnvelope;
+  if (has("tableChanges") || (has("ddl") && has_source)) return Kind::kSchemaChange;
 
-  const auto only = [&](std::string_view allowed) {
-    return std::ranges::all_of(members.names, [&](std::string_view name) { return contains(allowed, name); });
+  const auto only = [&](std::initializer_list<std::string_view> allowed) {
+    return static_cast<size_t>(std::ranges::count_if(allowed, has)) == members.names.size();
   };
-  if (has(R"("ts_ms")") && only(R"("ts_ms" "ts_us" "ts_ns")")) return Kind::kHeartbeat;
-  const std::string_view status = members[R"("status")"];
+  if (has("ts_ms") && only({"ts_ms", "ts_us", "ts_ns"})) return Kind::kHeartbeat;
+  const std::string_view status = members["status"];
   const bool marker =
-      is_string(members[R"("id")"]) && (has(R"("data_collections")") || only(R"("status" "id" "event_count" "ts_ms")"));
+      is_string(members["id"]) && (has("data_collections") || only({"status", "id", "event_count", "ts_ms"}));
   if (marker && status == R"("BEGIN")") return Kind::kBegin;
   return marker && status == R"("END")" ? Kind::kEnd : Kind::kFlatRow;
 }
@@ -148,10 +152,8 @@ DebeziumPeek peek_debezium(std::string_view value) {
   using Kind = DebeziumMessage::Kind;
   thread_local ConnectSchemas schemas;
   thread_local DebeziumMessage message;
-  JsonCursor json(trim(strip_confluent_framing(value)));
-  if (json.rest().empty() || json.rest() == "null") return {};
   schemas.trim();
-  message.read(json, schemas);
+  message.parse(value, schemas);
 
   const Kind kind = message.kind();
   if (kind == Kind::kEnvelope && is_set(message.transaction_id)) {
@@ -161,12 +163,12 @@ DebeziumPeek peek_debezium(std::string_view value) {
             .total_order = transaction_count(message.total_order, "total_order")};
   }
   if (kind != Kind::kBegin && kind != Kind::kEnd) return {};
-  const std::string id(transaction_key(message.members[R"("id")"]));
+  const std::string id(transaction_key(message.members["id"]));
   if (kind == Kind::kBegin) return {.kind = DebeziumPeek::Kind::kBegin, .id = id};
   return {.kind = DebeziumPeek::Kind::kEnd,
           .id = id,
-          .event_count = transaction_count(message.members[R"("event_count")"], "event_count"),
-          .counts = collection_counts(message.members[R"("data_collections")"])};
+          .event_count = transaction_count(message.members["event_count"], "event_count"),
+          .counts = collection_counts(message.members["data_collections"])};
 }
 
 }  // namespace starsink::formats

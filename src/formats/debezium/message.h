@@ -30,6 +30,8 @@ class DebeziumMessage {
 
   /// Reads up to the end of the text. It makes no demands on members' types, since a flat row may have any.
   void read(JsonCursor& json, ConnectSchemas& schemas);
+  /// Like `read`, for a record's value, which may be null or have Confluent's framing.
+  void parse(std::string_view value, ConnectSchemas& schemas, size_t max_nesting = kMaxJsonDepth);
   [[nodiscard]] Kind kind() const;
 
   const ConnectSchema* schema = nullptr;
@@ -46,6 +48,7 @@ class DebeziumMessage {
   void read_payload(JsonCursor& json);
   void read_member(JsonCursor& json, std::string_view quoted);
   bool read_nested(JsonCursor& json, std::string_view name);
+  /// Handles a "payload" that precedes its "schema", or that has none.
   void unwrap_late(ConnectSchemas& schemas);
 };
 

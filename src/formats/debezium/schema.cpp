@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
+
+#include "formats/shapes.h"
 
 namespace starsink::formats {
 namespace {
@@ -51,69 +54,38 @@ constexpr auto kConnectTypes = std::to_array<ConnectType>({
     {"bytes", SourceKind::kBinary, Wire::kBase64},
 });
 
-/// One node of a schema, as JSON text.
-struct ConnectField {
-  std::string_view type;
-  std::string_view name;
-  std::string_view field;
-  std::string_view parameters;
-  std::string_view items;
-  std::string_view fields;
-
-  explicit ConnectField(std::string_view text) {
-    if (!text.starts_with('{')) return;
-    JsonCursor(text).read_object({{"type", &type},
-                                  {"name", &name},
-                                  {"field", &field},
-                                  {"parameters", &parameters},
-                                  {"items", &items},
-                                  {"fields", &fields}});
-  }
-
-  [[nodiscard]] std::vector<ConnectField> children() const {
-    std::vector<ConnectField> result;
-    JsonCursor json(fields);
-    if (json.peek() == '[') json.array([&] { result.emplace_back(json.value()); });
-    return result;
-  }
-
-  [[nodiscard]] std::optional<int> parameter(std::string_view key) const {
-    std::string_view value;
-    if (parameters.starts_with('{')) JsonCursor(parameters).read_object({{key, &value}});
-    return parse_number<int16_t>(text_of(value));
-  }
-};
-
-void size_decimal(SourceType& type, const ConnectField& field) {
-  const auto scale = field.parameter("scale");
-  if (!scale) return;
-  type.scale = *scale;
-  type.length = std::max(field.parameter("connect.decimal.precision").value_or(0), 0);
-}
-
-SourceType connect_type(const ConnectField& field) {
-  if (field.type == R"("array")") {
-    SourceType element = connect_type(ConnectField(field.items));
+SourceType connect_type(const RowText& field) {
+  if (field["type"] == R"("array")") {
+    SourceType element = connect_type(members_of(field["items"]));
     element.array = true;
     return element;
   }
-  const auto* known = std::ranges::find(kConnectTypes, text_of(field.name), &ConnectType::name);
-  if (known == kConnectTypes.end()) known = std::ranges::find(kConnectTypes, text_of(field.type), &ConnectType::name);
+  const auto* known = std::ranges::find(kConnectTypes, text_of(field["name"]), &ConnectType::name);
+  if (known == kConnectTypes.end())
+    known = std::ranges::find(kConnectTypes, text_of(field["type"]), &ConnectType::name);
   if (known == kConnectTypes.end()) return {.kind = SourceKind::kJson};
   SourceType type{.kind = known->kind, .wire = known->wire, .length = known->length};
-  if (type.kind == SourceKind::kDecimal) size_decimal(type, field);
-  if (type.kind == SourceKind::kBits) type.length = std::max(field.parameter("length").value_or(0), 0);
+  const RowText parameters = members_of(field["parameters"]);
+  const auto parameter = [&](std::string_view name) { return parse_number<int16_t>(text_of(parameters[name])); };
+  if (const auto scale = parameter("scale"); scale && type.kind == SourceKind::kDecimal) {
+    type.scale = *scale;
+    type.length = std::max<int>(parameter("connect.decimal.precision").value_or(0), 0);
+  }
+  if (type.kind == SourceKind::kBits) type.length = std::max<int>(parameter("length").value_or(0), 0);
   return type;
 }
 
 ConnectSchema parse_connect_schema(std::string_view text) {
-  std::vector<ConnectField> columns = ConnectField(text).children();
-  const auto image = std::ranges::find_if(columns, [](const ConnectField& field) {
-    return (field.field == R"("after")" || field.field == R"("before")") && field.type == R"("struct")";
+  const std::string_view fields = members_of(text)["fields"];
+  // An envelope lists the columns inside "before" and "after". A key or a flattened row lists them at the top.
+  std::optional<std::string_view> columns;
+  for_each_object(fields, [&](const RowText& field) {
+    const bool is_image = field["field"] == R"("after")" || field["field"] == R"("before")";
+    if (!columns && is_image && field["type"] == R"("struct")") columns = field["fields"];
   });
-  if (image != columns.end()) columns = image->children();
   ConnectSchema schema;
-  for (const auto& column : columns) schema.types.emplace(text_of(column.field), connect_type(column));
+  for_each_object(columns.value_or(fields),
+                  [&](const RowText& column) { schema.types.emplace(text_of(column["field"]), connect_type(column)); });
   return schema;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <span>
 
 #include "formats/json_decoder.h"
 #include "formats/mysql/ddl.h"
@@ -11,27 +12,16 @@
 namespace starsink::formats {
 namespace {
 
-/// An array of rows, in storage that the next message reuses.
-class RowList {
- public:
-  void clear() { size_ = 0; }
-
-  void read(JsonCursor& json) {
-    clear();
-    if (json.take_null()) return;
-    json.array([&] {
-      if (size_ == rows_.size()) rows_.emplace_back();
-      rows_[size_++].read(json);
-    });
-  }
-
-  [[nodiscard]] size_t size() const { return size_; }
-  RowText& operator[](size_t index) { return rows_[index]; }
-
- private:
-  std::vector<RowText> rows_;
-  size_t size_ = 0;
-};
+/// Reads an array of rows, or null. The next message reuses `storage`, so that rows need no allocation.
+std::span<RowText> read_rows(JsonCursor& json, std::vector<RowText>& storage) {
+  if (json.take_null()) return {};
+  size_t count = 0;
+  json.array([&] {
+    if (count == storage.size()) storage.emplace_back();
+    storage[count++].read(json);
+  });
+  return {storage.data(), count};
+}
 
 struct CanalMessage {
   std::string_view type;
@@ -41,6 +31,8 @@ struct CanalMessage {
   std::string_view sql;
   std::string_view types;
   std::string_view key;
+  std::span<RowText> data;
+  std::span<RowText> old;
 };
 
 class CanalDecoder final : public JsonDecoder {
@@ -54,33 +46,30 @@ class CanalDecoder final : public JsonDecoder {
     const CanalMessage message = read(json);
     if (message.is_ddl == "true") return emit_statement(message, output);
     if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Canal's; check source.format)");
-    // With binlog_rows_query_log_events, a statement's text comes ahead of its rows.
-    if (data_.size() == 0 && (message.type == R"("QUERY")" || is_logged_statement(message))) {
-      return;
-    }
+    // With binlog_rows_query_log_events, a message with the statement's text precedes its rows.
+    const bool has_only_sql = is_string(message.sql) && message.sql != R"("")" && !is_set(message.types);
+    if (message.data.empty() && (message.type == R"("QUERY")" || has_only_sql)) return;
     collect_changes(message, record);
     for (const Change& change : changes_) output.on_change(change);
     output.on_end(std::nullopt);
   }
 
-  static bool is_logged_statement(const CanalMessage& message) {
-    return is_string(message.sql) && message.sql != R"("")" && !is_set(message.types);
-  }
-
   CanalMessage read(JsonCursor& json) {
     CanalMessage message;
-    data_.clear();
-    old_.clear();
     json.object([&](std::string_view key) {
-      if (key == "data") return data_.read(json);
-      if (key == "old") return old_.read(json);
-      json.read_member(key, {{"type", &message.type},
-                             {"database", &message.database},
-                             {"table", &message.table},
-                             {"isDdl", &message.is_ddl},
-                             {"sql", &message.sql},
-                             {"mysqlType", &message.types},
-                             {"pkNames", &message.key}});
+      if (key == "data") {
+        message.data = read_rows(json, data_);
+      } else if (key == "old") {
+        message.old = read_rows(json, old_);
+      } else {
+        json.read_member(key, {{"type", &message.type},
+                               {"database", &message.database},
+                               {"table", &message.table},
+                               {"isDdl", &message.is_ddl},
+                               {"sql", &message.sql},
+                               {"mysqlType", &message.types},
+                               {"pkNames", &message.key}});
+      }
     });
     json.expect_end();
     return message;
@@ -90,7 +79,8 @@ class CanalDecoder final : public JsonDecoder {
     if (!is_string(message.sql)) refuse(R"(a DDL message has no "sql")");
     const DdlEffect effect = parse_mysql_ddl(text_of(message.sql), text_of(message.database));
     if (effect.truncated) output.on_truncate(*effect.truncated);
-    if (effect.truncated || emit_ddl(effect.steps, output)) output.on_end(std::nullopt);
+    for (const Ddl& step : effect.steps) output.on_ddl(step);
+    if (effect.truncated || !effect.steps.empty()) output.on_end(std::nullopt);
   }
 
   static Op op_of(std::string_view type) {
@@ -102,17 +92,18 @@ class CanalDecoder final : public JsonDecoder {
 
   void collect_changes(const CanalMessage& message, const Record& record) {
     const Op op = op_of(message.type);
-    if (data_.size() == 0) refuse(R"(the message has no rows in "data")");
-    const bool has_old = op == Op::kUpdate && old_.size() > 0;
-    if (has_old && old_.size() != data_.size()) refuse(R"("old" and "data" hold different numbers of rows)");
+    if (message.data.empty()) refuse(R"(the message has no rows in "data")");
+    const bool has_old = op == Op::kUpdate && !message.old.empty();
+    if (has_old && message.old.size() != message.data.size())
+      refuse(R"("old" and "data" hold different numbers of rows)");
     changes_.clear();
-    for (size_t i = 0; i < data_.size(); ++i) {
+    for (size_t i = 0; i < message.data.size(); ++i) {
       Change& change = changes_.emplace_back(Change{.op = op});
-      const Shape& shape = shape_of(data_[i], message, record);
-      (op == Op::kDelete ? change.before : change.after) = Image{&shape, data_[i].values};
+      const Shape& shape = shape_of(message.data[i], message, record);
+      (op == Op::kDelete ? change.before : change.after) = Image{&shape, message.data[i].values};
       if (!has_old) continue;
-      old_[i].lay_over(data_[i]);
-      change.before = {&shape, old_[i].values};
+      message.old[i].lay_over(message.data[i]);
+      change.before = {&shape, message.old[i].values};
     }
   }
 
@@ -132,8 +123,8 @@ class CanalDecoder final : public JsonDecoder {
     });
   }
 
-  RowList data_;
-  RowList old_;
+  std::vector<RowText> data_;
+  std::vector<RowText> old_;
   std::vector<Change> changes_;
 };
 

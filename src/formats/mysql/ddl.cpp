@@ -220,10 +220,6 @@ class DdlParser {
 
 }  // namespace
 
-bool DdlEffect::understood() const {
-  return std::ranges::none_of(steps, [](const Ddl& step) { return step.kind == Ddl::Kind::kUnsupported; });
-}
-
 DdlEffect parse_mysql_ddl(std::string_view sql, std::string_view database) { return DdlParser(sql, database).parse(); }
 
 }  // namespace starsink::formats

@@ -12,9 +12,6 @@ namespace starsink::formats {
 struct DdlEffect {
   std::vector<Ddl> steps;
   std::optional<SourceTable> truncated;
-
-  /// Whether no step is kUnsupported.
-  [[nodiscard]] bool understood() const;
 };
 
 /// `database` is that of tables named without one. What cannot be read or followed becomes a kUnsupported step.

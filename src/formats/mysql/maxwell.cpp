@@ -24,26 +24,21 @@ struct MaxwellMessage {
 };
 
 SourceColumn maxwell_column(const RowText& fields) {
-  const std::string name = text_of(fields[R"("type")"]);
-  SourceType type = mysql_type(fields[R"("signed")"] == "false" ? name + " unsigned" : name);
+  const std::string name = text_of(fields["type"]);
+  SourceType type = mysql_type(fields["signed"] == "false" ? name + " unsigned" : name);
   // A definition leaves out these types' sizes.
   if (type.kind == SourceKind::kDecimal) type = {.kind = SourceKind::kDecimal};
   if (type.kind == SourceKind::kBits) type.length = 64;
-  return {text_of(fields[R"("name")"]), type};
+  return {text_of(fields["name"]), type};
 }
 
 /// Reads a table definition as the step that would create it.
 Ddl maxwell_table(const RowText& definition, const SourceTable& table) {
   Ddl create{.kind = Ddl::Kind::kCreateTable, .table = table};
-  const std::string_view columns = definition[R"("columns")"];
+  const std::string_view columns = definition["columns"];
   if (!columns.starts_with('[')) refuse(R"(a table definition has no "columns")");
-  RowText fields;
-  JsonCursor json(columns);
-  json.array([&] {
-    fields.read(json);
-    create.columns.push_back(maxwell_column(fields));
-  });
-  create.key = names_of(definition[R"("primary-key")"]).value_or(std::vector<std::string>());
+  for_each_object(columns, [&](const RowText& fields) { create.columns.push_back(maxwell_column(fields)); });
+  create.key = names_of(definition["primary-key"]).value_or(std::vector<std::string>());
   return create;
 }
 
@@ -106,8 +101,9 @@ class MaxwellDecoder final : public JsonDecoder {
     }
     if (type.starts_with("table-")) {
       std::vector<Ddl> steps = steps_of(type, message, record);
+      if (steps.empty()) return;
       for (Ddl& step : steps) fit_to_untyped_rows(step, output);
-      if (!emit_ddl(steps, output)) return;
+      for (const Ddl& step : steps) output.on_ddl(step);
     } else {
       const Change change = change_of(type, message, record);
       // Bootstrap rows have no xid, and neither wait for a commit nor end a transaction that is open.
@@ -142,12 +138,10 @@ class MaxwellDecoder final : public JsonDecoder {
     const SourceTable table = table_of(message.database, message.table, record);
     if (type == "table-drop") return {{.kind = Ddl::Kind::kDropTable, .table = table}};
     if (type != "table-create" && type != "table-alter") refuse_type(type);
-    DdlEffect effect = parse_mysql_ddl(text_of(message.sql), table.database);
-    if (!effect.steps.empty() && (type == "table-alter" || effect.understood())) return std::move(effect.steps);
+    std::vector<Ddl> steps = parse_mysql_ddl(text_of(message.sql), table.database).steps;
+    if (!steps.empty() && (type == "table-alter" || steps.back().kind != Ddl::Kind::kUnsupported)) return steps;
     if (!is_set(message.definition)) refuse(R"(a DDL message has no "def")");
-    RowText definition;
-    definition.parse(message.definition);
-    const Ddl after = maxwell_table(definition, table);
+    const Ddl after = maxwell_table(members_of(message.definition), table);
     return type == "table-create" ? std::vector{after} : differences(maxwell_table(old_, table), after);
   }
 
