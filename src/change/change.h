@@ -35,14 +35,14 @@ struct SourceColumn {
 };
 
 /// What consecutive rows of a table have in common. A decoder keeps a bounded number of shapes, so a pointer to one is
-/// good only during the handler's call.
+/// valid only during the call that passes it.
 struct Shape {
   uint64_t id = 0;  ///< Never used twice in a process.
   SourceTable table;
   std::vector<SourceColumn> columns;  ///< No two have the same name.
-  /// The source's key columns; empty if it says that there are none, nullopt if it does not say.
+  /// The source's key columns; empty if the table has none, and nullopt if the source does not say.
   std::optional<std::vector<std::string>> key;
-  /// The handler's own, to hold what it has worked out for rows of this shape. Destroyed with the shape.
+  /// The change sink caches here what it has computed for rows of this shape.
   mutable std::shared_ptr<void> memo;
 };
 
@@ -73,11 +73,11 @@ struct Change {
   bool has_unchanged = false;     ///< Some values of `after` are empty: keep the stored ones.
   bool absent_unchanged = false;  ///< Columns that `after` lacks keep their stored values.
   bool all_columns = false;       ///< `after` names every column of the source table, so one that it lacks was dropped.
-  /// A delete made from a tombstone on a topic whose other records are yet to be seen, so that its table id is only
-  /// the topic. Skip it unless that leads to an existing table which it can delete from.
+  /// A delete from a Kafka tombstone that precedes the topic's first row, so that the table id is only the topic's
+  /// name. The sink skips it unless it is routed to an existing table from which it can delete.
   bool tentative = false;
-  /// A delete that may be the first half of a key change, whose second half needs the stored row. A handler may put it
-  /// off and ask `Decoder::sequel` about the records that follow.
+  /// A delete that may be the first half of a key change, whose second half needs the stored row. The stream may delay
+  /// it, and ask `Decoder::classify_after_delete` about the next records.
   bool may_move = false;
 
   [[nodiscard]] const Shape& shape() const { return *(after ? after : before).shape; }
@@ -92,7 +92,7 @@ struct Ddl {
     kRenameColumn,  ///< `name` becomes `new_name`.
     kDropColumn,    ///< `name`.
     kDropTable,
-    kUnsupported,  ///< `statement` changes the table in a way that cannot be followed, such as a new key or name.
+    kUnsupported,  ///< `statement` changes the table in a way that cannot be applied, such as a new key or name.
   };
   Kind kind = Kind::kUnsupported;
   SourceTable table;

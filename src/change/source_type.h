@@ -29,12 +29,12 @@ enum class SourceKind {
 /// How a source value is written.
 enum class Wire {
   kPlain,
-  kBase64,  ///< If untyped: binary would be base64.
+  kBase64,  ///< In an untyped column, only binary values are base64.
   kHex,
-  kLatin1,   ///< One character a byte.
+  kLatin1,   ///< Each character stands for one byte.
   kQuoted,   ///< JSON text inside a string.
   kOrdinal,  ///< An ENUM's index or a SET's bit mask, or else its labels.
-  kConnect,  ///< Untyped, from Kafka Connect: binary would be base64, and JSON inside a string.
+  kConnect,  ///< Untyped, from Kafka Connect: binary values are base64, and JSON is inside a string.
   kDays,     ///< This and those below are counts of time.
   kSeconds,
   kMillis,

@@ -85,7 +85,7 @@ class Decoder {
   /// Whether the current partition has a transaction that a later record will end. If so, a bad record belongs to it.
   [[nodiscard]] virtual bool in_transaction() const { return false; }
   /// For formats that mark only the last row of a transaction: whether a record that could not be decoded looks like
-  /// an earlier row. The rest of its transaction must then not be stored without it.
+  /// an earlier row. The rest of its transaction must then not be stored without it. The text need not be JSON.
   [[nodiscard]] virtual bool may_open_transaction(std::string_view /*bad_text*/) const { return false; }
   /// Prepares for another input. Shapes are kept, with their memos.
   virtual void reset() {}

@@ -1,4 +1,4 @@
-// The events format, which dead-letter files are written in too.
+// The events format, which is also the format of dead-letter files.
 
 #include <fmt/format.h>
 
@@ -19,7 +19,7 @@ struct EventText {
   std::string_view partition;
   std::string_view txn_end;
   std::string_view dead_letter;
-  std::string_view unknown_key;  ///< One that only a dead-letter header may have.
+  std::string_view unknown_key;  ///< Only a dead letter's header may have unknown keys.
 };
 
 class EventsDecoder final : public JsonDecoder {
@@ -49,7 +49,7 @@ class EventsDecoder final : public JsonDecoder {
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const EventText event = read(json);
     if (!event.dead_letter.empty()) return open_dead_letter(event, output);
-    enter(event.partition, event.txn_end, output);
+    start_line(event.partition, event.txn_end, output);
     if (!event.unknown_key.empty()) refuse_key(text_of(event.unknown_key));
     if (!event.table.empty() && !is_string(event.table)) refuse(R"("table" must be a string such as "shop.orders")");
     if (event.op == R"("truncate")") {
@@ -64,15 +64,15 @@ class EventsDecoder final : public JsonDecoder {
       open_ = marked();
       output.on_change(change);
     }
-    leave(event.txn_end, output);
+    end_line(event.txn_end, output);
   }
 
   void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
     const std::string_view txn_end = match.extras[1];
-    enter(match.extras[0], txn_end, output);
+    start_line(match.extras[0], txn_end, output);
     open_ = marked();
     output.on_change(match.change);
-    leave(txn_end, output);
+    end_line(txn_end, output);
   }
 
   bool offer_unparsed(const Shape& shape, std::string_view row, const Layouts::Extras& extras,
@@ -83,11 +83,11 @@ class EventsDecoder final : public JsonDecoder {
     if (marked() && !dead_letters_ && !is_current_partition(extras[0])) return false;
     if (!output.on_unparsed_row(shape, row)) return false;
     open_ = marked();
-    leave(txn_end, output);
+    end_line(txn_end, output);
     return true;
   }
 
-  void enter(std::string_view partition, std::string_view txn_end, DecoderOutput& output) {
+  void start_line(std::string_view partition, std::string_view txn_end, DecoderOutput& output) {
     if (marked() && !dead_letters_) switch_partition(partition, output);
     if (const char* problem = txn_end_problem(txn_end)) refuse(problem);
   }
@@ -99,7 +99,7 @@ class EventsDecoder final : public JsonDecoder {
     return txn_end == "true" || txn_end == "false" ? nullptr : R"("txn_end" must be true or false)";
   }
 
-  void leave(std::string_view txn_end, DecoderOutput& output) {
+  void end_line(std::string_view txn_end, DecoderOutput& output) {
     if (marked() && txn_end != "true") return;
     open_ = false;
     output.on_end(std::nullopt);
@@ -179,7 +179,7 @@ class EventsDecoder final : public JsonDecoder {
   RowText old_;
   std::string partition_{kFirstPartition};
   bool open_ = false;
-  std::set<std::string> open_elsewhere_;
+  std::set<std::string> open_elsewhere_;  ///< The other partitions that have an open transaction.
   bool dead_letters_ = false;
 };
 

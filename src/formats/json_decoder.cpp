@@ -3,11 +3,10 @@
 #include <array>
 
 namespace starsink::formats {
-
 namespace {
 
-/// A Kafka record's change depends on more than its text.
-bool stands_alone(const Record& record) { return record.key.empty() && record.topic.empty(); }
+/// A layout covers only a record's text, and the change in a Kafka record also depends on its key and topic.
+bool can_use_layouts(const Record& record) { return record.key.empty() && record.topic.empty(); }
 
 }  // namespace
 
@@ -29,7 +28,8 @@ bool JsonDecoder::decode_by_layout(const Record& record, DecoderOutput& output) 
     return true;
   Layouts::Match* match = layouts_.match(record.text, options_.max_nesting);
   if (match == nullptr) return false;
-  // The table's columns may have changed. A record that repeats a key can fit the envelope of another table.
+  // The table's columns may have changed, so the envelope gets the new shape. The tables are compared because a record
+  // with a duplicate key can match the envelope of another table.
   const Shape* shape = match->change.after.shape;
   if (envelope != nullptr && shape != nullptr && shape->table == envelope->change.after.shape->table)
     envelopes_.reshape(*shape);
@@ -38,8 +38,8 @@ bool JsonDecoder::decode_by_layout(const Record& record, DecoderOutput& output) 
 }
 
 void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
-  if (stands_alone(record) && decode_by_layout(record, output)) return;
-  if (shapes_.trim()) {
+  if (can_use_layouts(record) && decode_by_layout(record, output)) return;
+  if (shapes_.evict_if_full()) {
     layouts_.clear();
     envelopes_.clear();
   }
@@ -54,13 +54,14 @@ void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
 }
 
 void JsonDecoder::learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras) {
-  if (stands_alone(record)) layouts_.learn(record.text, change, extras, ignored_);
+  if (can_use_layouts(record)) layouts_.learn(record.text, change, extras, ignored_);
 }
 
 void JsonDecoder::learn_envelope(const Record& record, const Shape& shape, std::string_view row,
                                  const Layouts::Extras& extras) {
   const Value whole_row = row;
-  if (stands_alone(record)) envelopes_.learn(record.text, {.after = {&shape, {&whole_row, 1}}}, extras, ignored_, row);
+  if (can_use_layouts(record))
+    envelopes_.learn(record.text, {.after = {&shape, {&whole_row, 1}}}, extras, ignored_, row);
 }
 
 bool JsonDecoder::offer_unparsed(const Shape& shape, std::string_view row, const Layouts::Extras& /*extras*/,

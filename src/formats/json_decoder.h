@@ -10,7 +10,7 @@
 
 namespace starsink::formats {
 
-/// What the decoders of the JSON formats share.
+/// The base of the JSON formats' decoders. It tries the known layouts first, and parses other records in full.
 class JsonDecoder : public Decoder {
  public:
   explicit JsonDecoder(DecoderOptions options) : options_(std::move(options)) {}
@@ -18,38 +18,38 @@ class JsonDecoder : public Decoder {
   void decode(const Record& record, DecoderOutput& output) override;
 
  protected:
-  /// Reads one object and calls `json.expect_end()` before it emits anything.
+  /// Decodes one object. It must call `json.expect_end()` before it emits anything.
   virtual void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) = 0;
   virtual void decode_tombstone(const Record& /*record*/, DecoderOutput& /*output*/) {}
 
-  /// Has later records with this one's layout go straight to `emit_matched`. See `Layouts::learn`.
+  /// Later records with this one's layout skip parsing, and go to `emit_matched`. See `Layouts::learn`.
   void learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras = {});
-  /// Has later upserts with the same text around their `row` go to `offer_unread`, before anything else is tried.
+  /// Later upserts with the same envelope, which is the text around `row`, go to `offer_unparsed` first.
   void learn_envelope(const Record& record, const Shape& shape, std::string_view row,
                       const Layouts::Extras& extras = {});
-  /// Like `emit_matched`, through `DecoderOutput::on_unread_row`. If that declines, nothing has happened.
+  /// Emits an upsert through `DecoderOutput::on_unparsed_row`, or returns false after doing nothing.
   virtual bool offer_unparsed(const Shape& shape, std::string_view row, const Layouts::Extras& extras,
                               DecoderOutput& output);
   /// Lets values that were read, but are not needed, vary within the layout.
   void ignore_in_layout(std::initializer_list<std::string_view> values) { ignored_.insert(ignored_.end(), values); }
-  /// Does what `decode_object` would do once it had the change and the extras.
+  /// Emits the same events as `decode_object` would for the matched record.
   virtual void emit_matched(Layouts::Match& match, DecoderOutput& output);
 
   [[nodiscard]] const DecoderOptions& options() const { return options_; }
   [[nodiscard]] bool per_row() const { return options_.transactions == Transactions::kPerRow; }
   ShapeCache& shapes() { return shapes_; }
 
-  /// The table id of a record that names none; empty if there is none to give it.
+  /// The table id for a record that names no table: `source.table`, or else the topic. It may be empty.
   [[nodiscard]] std::string_view implied_table(const Record& record) const {
     return options_.table.empty() ? record.topic : options_.table;
   }
   /// The table that two JSON values name, or else the implied one.
   [[nodiscard]] SourceTable table_of(std::string_view database, std::string_view name, const Record& record) const;
-  /// A row with no types and no known key. `id` is a JSON string, or empty for the implied table.
+  /// Returns the image of a row without types or key. `id` is a JSON string, or empty for the implied table.
   Image untyped_image(const RowText& row, std::string_view id, const Record& record);
 
  private:
-  /// False if no layout fits.
+  /// Returns false if no layout matches.
   bool decode_by_layout(const Record& record, DecoderOutput& output);
 
   DecoderOptions options_;

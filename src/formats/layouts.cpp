@@ -14,7 +14,7 @@ constexpr size_t kMaxLayoutBytes = size_t{32} << 20;
 
 const char* start_of_value(std::string_view value) { return value.data(); }
 
-/// The length of the value at the start of `text`, if it is of the commonest kinds; else 0.
+/// Returns the length of the plain string, plain number or null at the start of `text`, or 0 for any other value.
 [[gnu::always_inline]] inline size_t common_value(std::string_view text) {
   if (text.front() == '"') return plain_string(text);
   if (text.front() == 'n') return text.starts_with("null") ? 4 : 0;
@@ -22,7 +22,7 @@ const char* start_of_value(std::string_view value) { return value.data(); }
   return size < text.size() && text[size] != 'e' && text[size] != 'E' ? size : 0;
 }
 
-/// Any value at the start of `text`; empty if it is malformed, which parsing the record will then report.
+/// Returns the value at the start of `text`, or an empty text if it is malformed. The full parse reports the error.
 std::string_view rarer_value(std::string_view text, size_t max_nesting) {
   try {
     return JsonCursor(text, max_nesting).value();

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,9 +12,9 @@
 
 namespace starsink::formats {
 
-/// Most records repeat an earlier one byte for byte, but for their values. A layout is the text between those values,
-/// with the change that it was decoded to. A record that follows a known layout is compared instead of parsed: only
-/// its values are read, and its table, names and types are known from the match.
+/// Most records differ from an earlier one only in their values. A layout is the fixed text between those values,
+/// together with the change that the earlier record was decoded to. A record that matches a layout needs no parsing:
+/// only its values are read, and the layout supplies its table, column names and types.
 class Layouts {
  public:
   /// Values besides the row's that a decoder needs from each record; empty where the record has none.
@@ -27,12 +26,12 @@ class Layouts {
     Extras extras;
   };
 
-  /// Reads all of `record`. The result is good until the next call; null if no layout fits.
+  /// Returns null unless all of `record` matches a layout. The result is valid until the next call.
   Match* match(std::string_view record, size_t max_nesting);
 
-  /// The values of `change`, `extras` and `ignored` must be views of `record`, and all else in it is fixed. So whatever
-  /// `change` says, its values aside, must follow from the fixed text alone. Its shapes must outlive the next `clear`.
-  /// `unread` may be one of the values, an object. A match takes what stands there up to the first '}', unchecked.
+  /// Adds the layout of `record`. The values of `change`, `extras` and `ignored` must be views of it, and the rest
+  /// becomes the fixed text. Everything in `change` but its values must follow from that text, and its shapes must live
+  /// until `clear`. If `unparsed` is one of the values, a match takes the text there up to the first '}', unchecked.
   void learn(std::string_view record, const Change& change, const Extras& extras,
              std::span<const std::string_view> ignored, std::string_view unparsed = {});
   /// Gives the layout that matched last another shape for `after`.
@@ -43,7 +42,7 @@ class Layouts {
  private:
   static constexpr uint32_t kNone = UINT32_MAX;
 
-  /// Of a radix tree. After its text comes the child for the next byte, or else a value, or else the record's end.
+  /// A node of a radix tree. Its text is followed by the child for the next byte, a value, or the end of the record.
   struct Node {
     std::string text;
     std::string child_bytes;
@@ -55,7 +54,7 @@ class Layouts {
 
   struct Leaf {
     Change change;
-    /// For each value of `after`, `before` and the extras, its place among the record's values.
+    /// For each value of `after`, `before` and the extras, its index among the record's values.
     std::vector<uint32_t> places;
   };
 

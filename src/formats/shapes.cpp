@@ -107,7 +107,7 @@ std::optional<std::vector<std::string>> names_of(std::string_view token) {
   return names;
 }
 
-void seal(Shape& shape) {
+void finish_shape(Shape& shape) {
   static std::atomic<uint64_t> last_id = 0;
   if (shape.table.name.empty()) refuse("the record names no table");
   if (shape.columns.empty()) refuse(fmt::format("a row of {} has no columns", printable(shape.table.id)));
@@ -119,14 +119,14 @@ void seal(Shape& shape) {
   shape.id = ++last_id;
 }
 
-bool ShapeCache::trim() {
+bool ShapeCache::evict_if_full() {
   if (bytes_ <= kMaxShapeBytes) return false;
   shapes_.clear();
   bytes_ = 0;
   return true;
 }
 
-std::string_view ShapeCache::sign(std::initializer_list<std::span<const std::string_view>> parts) {
+std::string_view ShapeCache::signature_of(std::initializer_list<std::span<const std::string_view>> parts) {
   // The separators are bytes that JSON text cannot hold.
   size_t size = 0;
   for (const auto texts : parts) {
@@ -146,7 +146,7 @@ std::string_view ShapeCache::sign(std::initializer_list<std::span<const std::str
 }
 
 const Shape& ShapeCache::insert(std::string_view signature, Shape shape) {
-  seal(shape);
+  finish_shape(shape);
   bytes_ += sizeof(Shape) + 2 * signature.size() + shape.columns.size() * sizeof(SourceColumn);
   return shapes_.emplace(signature, std::move(shape)).first->second;
 }

@@ -14,7 +14,7 @@
 
 namespace starsink::formats {
 
-/// StarRocks' own limit on a table's columns.
+/// StarRocks' limit on the columns of a table.
 inline constexpr size_t kMaxColumns = 10000;
 [[noreturn]] void refuse_too_many_columns();
 
@@ -49,7 +49,7 @@ struct RowText {
   void complete_from(const RowText& other);
   /// Turns the old values of the changed columns into the whole old row, by taking the other columns from `newer`.
   void lay_over(const RowText& newer);
-  /// Columns with these names, all of one type.
+  /// Returns a column of this type for each member.
   [[nodiscard]] std::vector<SourceColumn> columns(const SourceType& type = {}) const;
 };
 
@@ -67,18 +67,18 @@ void for_each_object(std::string_view token, Visit&& visit) {
 std::optional<std::vector<std::string>> names_of(std::string_view token);
 
 /// Gives a new shape its id. Throws kBadData if two columns have one name, or if there are none.
-void seal(Shape& shape);
+void finish_shape(Shape& shape);
 
 /// Caches shapes by the JSON text that describes them, so that names and types are parsed only once.
 class ShapeCache {
  public:
   /// Empties the cache if it is over its size limit, and returns whether it did. Call it only between records.
-  bool trim();
+  bool evict_if_full();
 
   /// Calls `describe(Shape&)` to fill in a shape that is not cached. `parts` must hold all the text that it reads.
   template <typename Describe>
   const Shape& find(std::initializer_list<std::span<const std::string_view>> parts, Describe&& describe) {
-    const std::string_view signature = sign(parts);
+    const std::string_view signature = signature_of(parts);
     if (const auto known = shapes_.find(signature); known != shapes_.end()) return known->second;
     Shape shape;
     describe(shape);
@@ -90,7 +90,7 @@ class ShapeCache {
     using is_transparent = void;
   };
 
-  std::string_view sign(std::initializer_list<std::span<const std::string_view>> parts);
+  std::string_view signature_of(std::initializer_list<std::span<const std::string_view>> parts);
   const Shape& insert(std::string_view signature, Shape shape);
 
   std::unordered_map<std::string, Shape, Hash, std::equal_to<>> shapes_;

@@ -9,12 +9,12 @@
 namespace starsink::formats {
 namespace {
 
-/// The names, each between spaces, of types that are read alike.
+/// Types whose values are read in the same way.
 struct TypeFamily {
-  std::string_view names;
+  std::string_view names;  ///< Each name has a space on both sides.
   SourceKind kind;
   Wire wire = Wire::kPlain;
-  int length = 0;      ///< When the type gives none.
+  int length = 0;      ///< The default length.
   bool sized = false;  ///< A number in brackets is its length.
 };
 
@@ -61,7 +61,7 @@ constexpr auto kMysqlTypes = std::to_array<TypeFamily>({
     {" set ", SourceKind::kSet, Wire::kOrdinal},
 });
 
-/// Reads what stands in brackets, if anything does.
+/// Reads the arguments in brackets after a type name, if there are any.
 std::vector<std::string> read_type_arguments(SqlTokens& sql) {
   std::vector<std::string> arguments;
   if (!sql.take("(")) return arguments;

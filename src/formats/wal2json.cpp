@@ -79,7 +79,7 @@ struct TypedRowText {
     });
   }
 
-  /// Under REPLICA IDENTITY FULL, the old row has the large values that an update left alone.
+  /// Under REPLICA IDENTITY FULL, the old row has the large values that an update did not change.
   void complete_from(const TypedRowText& old) {
     row.complete_from(old.row);
     while (types.size() < row.names.size()) types.push_back(old.types[old.row.find(row.names[types.size()]).value()]);
@@ -184,11 +184,13 @@ class Wal2jsonDecoder final : public JsonDecoder {
     output.on_begin(position);
   }
 
+  /// Handles an open transaction when the next B arrives.
   void close_unfinished(std::optional<uint64_t> next, DecoderOutput& output) {
-    const bool passed = next > position_;
-    // If the bad record was its C, it will not come again: it must end, so that it reaches the dead-letter file.
-    if (damaged_ && (passed || !next)) return output.on_late_end(position_);
-    if (passed) output.on_notice("a transaction has no C record and was not sent again, so its rows are left out");
+    const bool moved_on = next > position_;
+    // The bad record may have been the C. If PostgreSQL is not resending the transaction, it must end here, so that it
+    // reaches the dead-letter file.
+    if (damaged_ && (moved_on || !next)) return output.on_late_end(position_);
+    if (moved_on) output.on_notice("a transaction has no C record and was not sent again, so its rows are left out");
     output.on_abort();
   }
 

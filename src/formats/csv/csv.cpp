@@ -17,15 +17,16 @@ class CsvDecoder final : public Decoder {
   void decode(const Record& record, DecoderOutput& output) override {
     const std::string_view row = strip_confluent_framing(record.text);
     if (row.find_first_not_of(" \t,;|\"\r\n") == std::string_view::npos && !holds_text(row)) return;
-    if (!is_utf8(row))
+    if (!is_utf8(row)) {
       refuse(
           "the row is not UTF-8; set source.encoding to the file's encoding, such as windows-1252 or GBK, or save the "
           "file as UTF-8 (in Excel, as 'CSV UTF-8')");
+    }
     if (!shape_ && !find_header(row, record, output)) return;
     if (!split_csv(row, header_.dialect, fields_)) {
       refuse("a quote in this row is not closed, or text follows it; write a quote inside quotes as two");
     }
-    // Files joined end to end, and Kafka values, repeat the header.
+    // Concatenated files and Kafka values repeat the header.
     if (options_.settings.csv_header && is_header()) return;
     check_width();
     encode_fields();
@@ -43,33 +44,33 @@ class CsvDecoder final : public Decoder {
   }
 
  private:
-  /// Whether a row of nothing but punctuation has any of it inside a field.
+  /// For a row that has only delimiters, quotes and spaces: whether one of its fields holds any of them as text.
   bool holds_text(std::string_view row) {
     if (!shape_) return false;
     return !split_csv(row, header_.dialect, fields_) ||
            std::ranges::any_of(fields_, [](const CsvField& field) { return !trim(field.text).empty(); });
   }
 
-  /// Returns whether `row` is data.
+  /// Looks for the header, and returns whether `row` is a data row below it.
   bool find_header(std::string_view row, const Record& record, DecoderOutput& output) {
-    using Verdict = CsvHeaderFinder::Verdict;
+    using Result = CsvHeaderFinder::Result;
     const SourceTable table = SourceTable::parse(options_.table.empty() ? record.topic : options_.table);
     if (table.id.empty()) throw Error(ErrorKind::kConfig, "CSV names no table; set source.table");
     if (!finder_) finder_.emplace(output.target_columns(table), options_.settings.csv_delimiter);
-    if (!options_.settings.csv_header) finder_->assume(row);
-    const Verdict verdict = options_.settings.csv_header ? finder_->look_at(row, record.line) : Verdict::kEarlierRow;
-    if (verdict == Verdict::kNotYet) return false;
+    if (!options_.settings.csv_header) finder_->assume_no_header(row);
+    const Result result = options_.settings.csv_header ? finder_->examine(row, record.line) : Result::kEarlierRow;
+    if (result == Result::kNotYet) return false;
 
     header_ = finder_->header();
     Shape shape{.table = table};
     for (const auto& name : header_.names) {
       if (!name.empty()) shape.columns.push_back({name, {.kind = SourceKind::kCsvText}});
     }
-    seal(shape);
+    finish_shape(shape);
     shape_ = std::move(shape);
     if (header_.rows_above > 0)
       output.on_notice(fmt::format("skipped {} rows above the CSV header", header_.rows_above));
-    return verdict == Verdict::kEarlierRow;
+    return result == Result::kEarlierRow;
   }
 
   [[nodiscard]] bool is_header() const {
@@ -79,7 +80,7 @@ class CsvDecoder final : public Decoder {
            });
   }
 
-  /// Empty fields under no name are a spreadsheet's unused columns.
+  /// Allows empty fields that have no name in the header, since spreadsheets export their unused columns.
   void check_width() const {
     const auto& names = header_.names;
     for (size_t i = 0; i < std::max(fields_.size(), names.size()); ++i) {
@@ -94,13 +95,13 @@ class CsvDecoder final : public Decoder {
 
   void encode_fields() {
     // A writer that quotes everything, the header included, has no other way to write NULL than "".
-    const bool quotes_tell = !header_.all_quoted || !std::ranges::all_of(fields_, &CsvField::quoted);
+    const bool quotes_mean_text = !header_.all_quoted || !std::ranges::all_of(fields_, &CsvField::quoted);
     json_.clear();
     ends_.clear();
     for (size_t i = 0; i < header_.names.size(); ++i) {
       if (header_.names[i].empty()) continue;
       const CsvField& field = fields_[i];
-      if (!(field.quoted && quotes_tell) && (field.text.empty() || field.text == options_.settings.csv_null)) {
+      if (!(field.quoted && quotes_mean_text) && (field.text.empty() || field.text == options_.settings.csv_null)) {
         json_ += "null";
       } else {
         append_json_string(json_, field.value(unquoted_));

@@ -76,43 +76,43 @@ CsvHeader CsvHeaderFinder::read_best(std::string_view row) const {
   return best;
 }
 
-CsvHeaderFinder::Verdict CsvHeaderFinder::look_at(std::string_view row, uint64_t line) {
+CsvHeaderFinder::Result CsvHeaderFinder::examine(std::string_view row, uint64_t line) {
   const bool after_gap = line > std::exchange(last_line_, line) + 1;
   constexpr std::string_view kSeparatorLine = "sep=";
   if (rows_ == 0 && row.size() == kSeparatorLine.size() + 1 && to_lower(row).starts_with(kSeparatorLine)) {
     delimiter_ = delimiter_.value_or(row.back());
-    return Verdict::kNotYet;
+    return Result::kNotYet;
   }
   if (rows_ > kMaxRowsAboveHeader) give_up();
   CsvHeader candidate = read_best(row);
   ++rows_;
   if (known_.empty()) {
-    if (best_.names.empty() && is_comment_row(row)) return Verdict::kNotYet;
+    if (best_.names.empty() && is_comment_row(row)) return Result::kNotYet;
     return judge_by_form(std::move(candidate), after_gap);
   }
   // A title or a "name,value" line may hold one column's name by chance.
   const size_t matches = known_names(candidate);
   const bool whole_row = matches == named_cells(candidate) && named_cells(candidate) * 2 >= candidate.names.size() &&
                          (matches > 1 || known_.size() == 1 || rows_ == 1);
-  if (matches == 0 || (!whole_row && matches < std::min<size_t>(known_.size(), 2))) return Verdict::kNotYet;
+  if (matches == 0 || (!whole_row && matches < std::min<size_t>(known_.size(), 2))) return Result::kNotYet;
   best_ = std::move(candidate);
-  return Verdict::kThisRow;
+  return Result::kThisRow;
 }
 
 /// A row of names is the header once the next row fits under it. It was a title if a wider row of names follows.
-CsvHeaderFinder::Verdict CsvHeaderFinder::judge_by_form(CsvHeader candidate, bool after_gap) {
+CsvHeaderFinder::Result CsvHeaderFinder::judge_by_form(CsvHeader candidate, bool after_gap) {
   if (!best_.names.empty()) {
     const size_t width = named_cells(best_);
     const size_t wider_than = width == 1 || after_gap ? width : width + 1;
     const bool replaces = looks_like_header(candidate) && named_cells(candidate) > wider_than;
     const bool under_title = width == 1 && (after_gap || candidate.names.size() > 1);
-    if (!replaces && !under_title) return Verdict::kEarlierRow;
+    if (!replaces && !under_title) return Result::kEarlierRow;
   }
   best_ = looks_like_header(candidate) ? std::move(candidate) : CsvHeader{};
-  return Verdict::kNotYet;
+  return Result::kNotYet;
 }
 
-void CsvHeaderFinder::assume(std::string_view row) {
+void CsvHeaderFinder::assume_no_header(std::string_view row) {
   if (known_.empty()) {
     throw Error(ErrorKind::kConfig, "CSV with no header takes its columns from the target table, so create that first");
   }
@@ -120,7 +120,7 @@ void CsvHeaderFinder::assume(std::string_view row) {
 }
 
 void CsvHeaderFinder::finish() const {
-  // With no row under it, a header cannot be told from data, unless it is all that there is.
+  // A row of names with no row below it may be data, so it counts as a header only if it is the only row.
   if (rows_ > (best_.names.empty() ? 0 : 1)) give_up();
 }
 

@@ -18,33 +18,33 @@ struct CsvHeader {
   size_t rows_above = 0;
 };
 
-/// Looks through the first rows of an input for its header, past titles and comments.
+/// Finds the header among the first rows of an input, and skips titles and comments above it.
 class CsvHeaderFinder {
  public:
-  enum class Verdict {
+  enum class Result {
     kNotYet,
     kThisRow,
-    kEarlierRow,  ///< This row is data.
+    kEarlierRow,  ///< An earlier row was the header, and this row is data.
   };
 
-  /// With `known` columns, the header is the first row that mostly names them. Without, it is told by its form.
+  /// The header is the first row that names the target's `known` columns or, if there are none, that looks like names.
   CsvHeaderFinder(std::vector<std::string> known, std::optional<char> delimiter);
 
-  /// Throws kConfig once too many rows have passed.
-  Verdict look_at(std::string_view row, uint64_t line);
-  /// The input has ended. Throws kConfig if it had rows but no header.
+  /// Takes the next row. Throws kConfig after too many rows without a header.
+  Result examine(std::string_view row, uint64_t line);
+  /// Call at the end of the input. Throws kConfig if it had rows but no header.
   void finish() const;
   [[nodiscard]] const CsvHeader& header() const { return best_; }
 
-  /// Takes a row as data, and the known columns in order as its header.
-  void assume(std::string_view row);
+  /// Uses the known columns, in order, as the header. `row` is the first data row, and shows the delimiter.
+  void assume_no_header(std::string_view row);
 
  private:
   [[nodiscard]] CsvHeader read(std::string_view row, char delimiter) const;
   [[nodiscard]] CsvHeader read_best(std::string_view row) const;
   [[nodiscard]] const std::string* known_column(std::string_view name) const;
   [[nodiscard]] size_t known_names(const CsvHeader& header) const;
-  Verdict judge_by_form(CsvHeader candidate, bool after_gap);
+  Result judge_by_form(CsvHeader candidate, bool after_gap);
   [[noreturn]] void give_up() const;
 
   std::vector<std::string> known_;

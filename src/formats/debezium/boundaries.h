@@ -20,8 +20,9 @@ class DebeziumBoundaries {
 
   void begin(std::string_view id, DecoderOutput& output) {
     if (!use_markers_) return;
-    enter({}, output);
-    // With another id, it is not known that the open rows will come again, so they stay.
+    before_change({}, output);
+    // A repeated BEGIN means that Debezium resends the transaction. After any other BEGIN the open rows might not come
+    // again, so they join the new transaction.
     if (open() && id == id_) output.on_abort();
     if (!open() || id == id_) output.on_begin(std::nullopt);
     state_ = State::kMarked;
@@ -34,14 +35,14 @@ class DebeziumBoundaries {
     output.on_end(std::nullopt);
   }
 
-  /// Before a change, whose transaction has this id, or none.
-  void enter(std::string_view id, DecoderOutput& output) {
-    placed_ = true;
-    if (state_ == State::kAdrift && !id.empty()) {
+  /// `id` identifies the change's transaction, and is empty if it has none.
+  void before_change(std::string_view id, DecoderOutput& output) {
+    id_known_ = true;
+    if (state_ == State::kUnknownId && !id.empty()) {
       state_ = State::kImplied;
       id_ = id;
     }
-    if (state_ == State::kAdrift || (state_ == State::kImplied && id != id_)) {
+    if (state_ == State::kUnknownId || (state_ == State::kImplied && id != id_)) {
       reset();
       output.on_late_end(std::nullopt);
     }
@@ -50,29 +51,30 @@ class DebeziumBoundaries {
     id_ = id;
   }
 
-  void start_record() { placed_ = false; }
+  void start_record() { id_known_ = false; }
   /// A record whose id could not be read may be the last row of the open transaction or the first of the next, so the
   /// two become one.
   void fail_record() {
-    if (!placed_ && use_ids_ && state_ != State::kMarked) state_ = State::kAdrift;
+    if (!id_known_ && use_ids_ && state_ != State::kMarked) state_ = State::kUnknownId;
   }
 
-  void leave(DecoderOutput& output) const {
+  void after_change(DecoderOutput& output) const {
     if (!open()) output.on_end(std::nullopt);
   }
 
   void finish(DecoderOutput& output) {
-    if (state_ == State::kImplied || state_ == State::kAdrift) end(output);
+    if (state_ == State::kImplied || state_ == State::kUnknownId) end(output);
   }
 
  private:
-  enum class State { kClosed, kImplied, kAdrift, kMarked };
+  /// A transaction is kMarked if BEGIN opened it, kImplied if a row's id did, and kUnknownId after a bad record.
+  enum class State { kClosed, kImplied, kUnknownId, kMarked };
 
   bool use_markers_;
   bool use_ids_;
   State state_ = State::kClosed;
   std::string id_;
-  bool placed_ = false;  ///< The current record has shown which transaction it is in.
+  bool id_known_ = false;  ///< The current record has shown which transaction it is in.
 };
 
 }  // namespace starsink::formats

@@ -58,7 +58,7 @@ std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message) {
       if (type == R"("DROP")") steps.push_back({.kind = Ddl::Kind::kDropTable, .table = table});
     });
   }
-  // A snapshot opens by "dropping" every table, in the connector's own model only.
+  // A snapshot starts with a DROP of every table, which only resets the connector's own schema history.
   if (is_snapshot(message.source.snapshot)) {
     std::erase_if(steps, [](const Ddl& step) { return step.kind == Ddl::Kind::kDropTable; });
   }

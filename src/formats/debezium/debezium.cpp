@@ -16,15 +16,15 @@ namespace {
 
 /// The JSON text of a table's name and of its database or schema; empty where the record does not give them.
 struct TableText {
-  std::string_view space;
+  std::string_view qualifier;
   std::string_view name;
 };
 
-/// What a topic's last row says about its tombstones.
+/// How to treat a topic's tombstones, judging by its last row.
 struct TombstoneRule {
-  bool deletes = true;      ///< Only flattened rows leave a delete to a tombstone.
-  std::string deleted_key;  ///< Set if that row was a delete, which its tombstone need not repeat.
-  std::string space;
+  bool deletes = true;      ///< True after a flattened row. After an envelope, a tombstone only repeats its delete.
+  std::string deleted_key;  ///< Set if that row was a delete, so that its tombstone is skipped.
+  std::string qualifier;
   std::string name;
 };
 
@@ -36,7 +36,7 @@ class DebeziumDecoder final : public JsonDecoder {
   [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true}; }
 
   void decode(const Record& record, DecoderOutput& output) override {
-    schemas_.trim();
+    schemas_.evict_if_full();
     boundaries_.start_record();
     try {
       JsonDecoder::decode(record, output);
@@ -49,7 +49,7 @@ class DebeziumDecoder final : public JsonDecoder {
   AfterDelete classify_after_delete(const Record& deletion, const Record& next) override {
     if (next.text.empty()) return next.key == deletion.key ? AfterDelete::kTombstone : AfterDelete::kUnrelated;
     try {
-      schemas_.trim();
+      schemas_.evict_if_full();
       value_.parse(next.text, schemas_, options().max_nesting);
       if (value_.kind() == Kind::kNull) return AfterDelete::kTombstone;
       const auto is_placeholder = [&](Value value) { return placeholder_.matches(value.view()); };
@@ -63,22 +63,22 @@ class DebeziumDecoder final : public JsonDecoder {
     const auto identity = [](const DebeziumMessage::Source& source) {
       return std::array{source.database, source.schema, source.table, source.tx_id, source.lsn};
     };
-    const bool told_apart = is_set(value_.source.lsn) || next.topic.empty();
-    return told_apart && identity(value_.source) == identity(deleted_.source) ? AfterDelete::kNewKey
-                                                                              : AfterDelete::kUnrelated;
+    const bool unambiguous = is_set(value_.source.lsn) || next.topic.empty();
+    return unambiguous && identity(value_.source) == identity(deleted_.source) ? AfterDelete::kNewKey
+                                                                               : AfterDelete::kUnrelated;
   }
 
   void decode_key_change(const Record& deletion, const Record& creation, DecoderOutput& output) override {
     deleted_.parse(deletion.text, schemas_, options().max_nesting);
     value_.parse(creation.text, schemas_, options().max_nesting);
-    const TableText table{value_.source.space(), value_.source.table};
+    const TableText table{value_.source.qualifier(), value_.source.table};
     read_key(creation);
-    Change change = storing(Op::kUpdate, value_.after, table, creation);
+    Change change = change_to_store(Op::kUpdate, value_.after, table, creation);
     read_key(deletion);
     RowText& old = deleted_.before.names.empty() ? key_.members : deleted_.before;
     change.before = image_of(old, &old == &key_.members ? key_.schema : deleted_.schema, table, deletion);
     output.on_change(without_placeholders(change, value_.after.values));
-    boundaries_.leave(output);
+    boundaries_.after_change(output);
   }
 
   void finish(DecoderOutput& output) override { boundaries_.finish(output); }
@@ -111,12 +111,12 @@ class DebeziumDecoder final : public JsonDecoder {
   void decode_schema_change(DecoderOutput& output) {
     const std::vector<Ddl> steps = debezium_ddl_steps(value_);
     if (steps.empty()) return;
-    boundaries_.enter({}, output);
+    boundaries_.before_change({}, output);
     for (const Ddl& step : steps) output.on_ddl(step);
-    boundaries_.leave(output);
+    boundaries_.after_change(output);
   }
 
-  /// The values that may tell a row's transaction.
+  /// The values that may identify a row's transaction.
   [[nodiscard]] Layouts::Extras transaction_extras() const {
     return {value_.transaction_id, value_.source.tx_id, value_.source.gtid, value_.source.snapshot};
   }
@@ -129,26 +129,26 @@ class DebeziumDecoder final : public JsonDecoder {
 
   void decode_envelope(const Record& record, DecoderOutput& output) {
     if (value_.op == R"("m")") return;
-    const TableText table{value_.source.space(), value_.source.table};
-    boundaries_.enter(transaction_of(transaction_extras(), value_.op == R"("r")"), output);
+    const TableText table{value_.source.qualifier(), value_.source.table};
+    boundaries_.before_change(transaction_of(transaction_extras(), value_.op == R"("r")"), output);
     if (value_.op == R"("t")") {
-      output.on_truncate(table_of(table.space, table.name, record));
+      output.on_truncate(table_of(table.qualifier, table.name, record));
     } else {
       read_key(record);
-      remember(record, false, {}, {});
+      set_tombstone_rule(record, false, {}, {});
       const Change change = envelope_change(table, record);
       ignore_in_layout({value_.total_order, value_.source.lsn, value_.members["ts_ms"], value_.members["ts_us"],
                         value_.members["ts_ns"]});
       learn_layout(record, change, transaction_extras());
       output.on_change(without_placeholders(change, value_.after.values));
     }
-    boundaries_.leave(output);
+    boundaries_.after_change(output);
   }
 
   void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
-    boundaries_.enter(transaction_of(match.extras, match.change.op == Op::kUpsert), output);
+    boundaries_.before_change(transaction_of(match.extras, match.change.op == Op::kUpsert), output);
     output.on_change(without_placeholders(match.change, match.after));
-    boundaries_.leave(output);
+    boundaries_.after_change(output);
   }
 
   static Op op_of(std::string_view op) {
@@ -163,14 +163,14 @@ class DebeziumDecoder final : public JsonDecoder {
   Change envelope_change(const TableText& table, const Record& record) {
     const Op op = op_of(value_.op);
     if (op == Op::kDelete) {
-      Change change = deletion(value_.before, table, record);
+      Change change = change_to_delete(value_.before, table, record);
       // MySQL's binlog has whole rows, so its creates never hold a placeholder.
       change.may_move = value_.source.connector != R"("mysql")" && value_.source.connector != R"("mariadb")";
       return change;
     }
     if (!value_.after.present) refuse(R"(the event has no row in "after")");
     if (is_string(value_.members["before"])) refuse(R"("before" is not an object)");
-    Change change = storing(op, value_.after, table, record);
+    Change change = change_to_store(op, value_.after, table, record);
     if (op != Op::kUpdate || value_.before.names.empty()) return change;
     const bool same_columns = value_.before.names == value_.after.names;
     change.before = same_columns ? Image{change.after.shape, value_.before.values}
@@ -178,14 +178,14 @@ class DebeziumDecoder final : public JsonDecoder {
     return change;
   }
 
-  Change storing(Op op, const RowText& row, const TableText& table, const Record& record) {
+  Change change_to_store(Op op, const RowText& row, const TableText& table, const Record& record) {
     Change change{.op = op, .after = image_of(row, value_.schema, table, record)};
     // Without a schema, a converter may have left NULL columns out.
     change.all_columns = value_.schema != nullptr && value_.schema->types.size() == row.names.size();
     return change;
   }
 
-  /// `after` holds the values of `change.after`.
+  /// Marks the values that are TOAST placeholders as unchanged. `after` holds the values of `change.after`.
   [[nodiscard]] Change without_placeholders(Change change, std::span<Value> after) {
     if (change.op == Op::kDelete) return change;
     for (auto& value : after) {
@@ -194,13 +194,13 @@ class DebeziumDecoder final : public JsonDecoder {
       change.op = Op::kUpdate;
       change.has_unchanged = true;
     }
-    if (change.has_unchanged && change.before) drop_stand_ins(change);
+    if (change.has_unchanged && change.before) clear_old_placeholders(change);
     return change;
   }
 
   /// For a column outside the replica identity an old image may hold the placeholder too or, if the column is NOT NULL,
   /// an empty value. Neither may be taken for the value that was left out.
-  void drop_stand_ins(Change& change) {
+  void clear_old_placeholders(Change& change) {
     old_values_.assign(change.before.values.begin(), change.before.values.end());
     change.before.values = old_values_;
     const auto& columns = change.after.shape->columns;
@@ -214,12 +214,12 @@ class DebeziumDecoder final : public JsonDecoder {
     }
   }
 
-  Change deletion(const RowText& old, const TableText& table, const Record& record) {
+  Change change_to_delete(const RowText& old, const TableText& table, const Record& record) {
     if (!old.names.empty()) return {.op = Op::kDelete, .before = image_of(old, value_.schema, table, record)};
     if (key_.members.names.empty()) {
       refuse(fmt::format(R"(a delete from {} has neither "before" nor a record key, so it names no row; )"
                          "give the source table a primary key or REPLICA IDENTITY FULL",
-                         printable(table_of(table.space, table.name, record).id)));
+                         printable(table_of(table.qualifier, table.name, record).id)));
     }
     return {.op = Op::kDelete, .before = image_of(key_.members, key_.schema, table, record)};
   }
@@ -236,13 +236,13 @@ class DebeziumDecoder final : public JsonDecoder {
     const bool is_delete = deleted == R"("true")" || deleted == "true";
     const Op parsed = is_delete ? Op::kDelete : (is_set(op) ? op_of(op) : Op::kUpsert);
     read_key(record);
-    remember(record, true, table, parsed == Op::kDelete ? record.key : std::string_view());
-    if (parsed == Op::kDelete) return emit_alone(deletion(row, table, record), output);
-    const Change change = storing(parsed == Op::kUpdate ? Op::kUpsert : parsed, row, table, record);
+    set_tombstone_rule(record, true, table, parsed == Op::kDelete ? record.key : std::string_view());
+    if (parsed == Op::kDelete) return emit_alone(change_to_delete(row, table, record), output);
+    const Change change = change_to_store(parsed == Op::kUpdate ? Op::kUpsert : parsed, row, table, record);
     emit_alone(without_placeholders(change, row.values), output);
   }
 
-  /// Removes the fields that `add.fields` adds to name a table. A name without its database counts for nothing.
+  /// Removes the fields that `add.fields` adds to name a table. A name without its database is ignored.
   static TableText extract_table(RowText& row) {
     const auto either = [&](std::string_view plain, std::string_view prefixed) {
       const std::string_view first = row.extract(plain);
@@ -252,7 +252,8 @@ class DebeziumDecoder final : public JsonDecoder {
     const DebeziumMessage::Source source{.database = either("__db", "__source_db"),
                                          .schema = either("__schema", "__source_schema"),
                                          .table = either("__table", "__source_table")};
-    return is_string(source.space()) && is_string(source.table) ? TableText{source.space(), source.table} : TableText{};
+    return is_string(source.qualifier()) && is_string(source.table) ? TableText{source.qualifier(), source.table}
+                                                                    : TableText{};
   }
 
   void decode_tombstone(const Record& record, DecoderOutput& output) override {
@@ -266,28 +267,30 @@ class DebeziumDecoder final : public JsonDecoder {
         refuse("a tombstone's key is not a JSON object, so it names no row; set key.converter to JsonConverter");
       return;
     }
-    Change change = deletion({}, known ? TableText{rule->second.space, rule->second.name} : TableText{}, record);
+    Change change =
+        change_to_delete({}, known ? TableText{rule->second.qualifier, rule->second.name} : TableText{}, record);
     change.tentative = !known;
     emit_alone(change, output);
   }
 
   void emit_alone(const Change& change, DecoderOutput& output) {
-    boundaries_.enter({}, output);
+    boundaries_.before_change({}, output);
     output.on_change(change);
-    boundaries_.leave(output);
+    boundaries_.after_change(output);
   }
 
-  void remember(const Record& record, bool tombstones_delete, const TableText& table, std::string_view deleted_key) {
+  void set_tombstone_rule(const Record& record, bool tombstones_delete, const TableText& table,
+                          std::string_view deleted_key) {
     if (record.topic.empty()) return;
     auto rule = tombstone_rules_.find(record.topic);
     if (rule == tombstone_rules_.end()) rule = tombstone_rules_.emplace(record.topic, TombstoneRule{}).first;
     rule->second.deletes = tombstones_delete;
     rule->second.deleted_key = deleted_key;
-    rule->second.space = table.space;
+    rule->second.qualifier = table.qualifier;
     rule->second.name = table.name;
   }
 
-  /// A key in another form than a JSON object is taken as none.
+  /// A key that is not a JSON object counts as no key.
   void read_key(const Record& record) {
     key_.members.clear();
     if (record.key.empty()) return;
@@ -302,10 +305,10 @@ class DebeziumDecoder final : public JsonDecoder {
   }
 
   Image image_of(const RowText& row, const ConnectSchema* schema, const TableText& table, const Record& record) {
-    const std::array context{table.space, table.name, schema ? std::string_view(schema->id) : std::string_view(),
+    const std::array context{table.qualifier, table.name, schema ? std::string_view(schema->id) : std::string_view(),
                              implied_table(record)};
     const Shape& shape = shapes().find({context, key_.members.names, row.names}, [&](Shape& made) {
-      made.table = table_of(table.space, table.name, record);
+      made.table = table_of(table.qualifier, table.name, record);
       made.columns = row.columns({.wire = Wire::kConnect});
       for (const auto name : key_.members.names) (made.key ? *made.key : made.key.emplace()).push_back(text_of(name));
       if (schema == nullptr) return;

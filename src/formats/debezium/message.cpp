@@ -152,14 +152,14 @@ DebeziumPeek peek_debezium(std::string_view value) {
   using Kind = DebeziumMessage::Kind;
   thread_local ConnectSchemas schemas;
   thread_local DebeziumMessage message;
-  schemas.trim();
+  schemas.evict_if_full();
   message.parse(value, schemas);
 
   const Kind kind = message.kind();
   if (kind == Kind::kEnvelope && is_set(message.transaction_id)) {
     return {.kind = DebeziumPeek::Kind::kRow,
             .id = std::string(transaction_key(message.transaction_id)),
-            .data_collection = SourceTable::of(text_of(message.source.space()), text_of(message.source.table)).id,
+            .data_collection = SourceTable::of(text_of(message.source.qualifier()), text_of(message.source.table)).id,
             .total_order = transaction_count(message.total_order, "total_order")};
   }
   if (kind != Kind::kBegin && kind != Kind::kEnd) return {};

@@ -9,7 +9,7 @@
 
 namespace starsink::formats {
 
-/// A Debezium key or value, out of its {"schema","payload"} wrapping. Members are JSON text, empty if absent.
+/// A Debezium key or value, without its {"schema","payload"} wrapper. Members are JSON text, empty if absent.
 class DebeziumMessage {
  public:
   enum class Kind { kNull, kEnvelope, kBegin, kEnd, kSchemaChange, kHeartbeat, kFlatRow };
@@ -24,11 +24,13 @@ class DebeziumMessage {
     std::string_view gtid;
     std::string_view lsn;
 
-    /// The first part of a table's id.
-    [[nodiscard]] std::string_view space() const { return is_string(schema) && schema.size() > 2 ? schema : database; }
+    /// The first part of a table's id: its schema, or else its database.
+    [[nodiscard]] std::string_view qualifier() const {
+      return is_string(schema) && schema.size() > 2 ? schema : database;
+    }
   };
 
-  /// Reads up to the end of the text. It makes no demands on members' types, since a flat row may have any.
+  /// Reads up to the end of the text. Members may have any type, since a flattened row may use any column name.
   void read(JsonCursor& json, ConnectSchemas& schemas);
   /// Like `read`, for a record's value, which may be null or have Confluent's framing.
   void parse(std::string_view value, ConnectSchemas& schemas, size_t max_nesting = kMaxJsonDepth);
@@ -52,10 +54,10 @@ class DebeziumMessage {
   void unwrap_late(ConnectSchemas& schemas);
 };
 
-/// Whether `source.snapshot` says so.
+/// Whether this value of `source.snapshot` marks a snapshot row.
 inline bool is_snapshot(std::string_view flag) { return is_set(flag) && flag != R"("false")" && flag != "false"; }
 
-/// What BEGIN, rows and END of one transaction have in common, from the JSON text of an id.
+/// Returns the part of an id, given as JSON text, that is the same in BEGIN, the rows and END of one transaction.
 std::string_view transaction_key(std::string_view id);
 
 /// The steps of a schema change message. Only those of MySQL and MariaDB have any.

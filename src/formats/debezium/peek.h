@@ -22,10 +22,10 @@ struct DebeziumPeek {
 
   Kind kind = Kind::kOther;
   std::string id;               ///< The same in BEGIN, rows and END: PostgreSQL's "xid:lsn" is cut to its xid.
-  std::string data_collection;  ///< Of a row: its source table id, to compare with `counts`.
-  uint64_t total_order = 0;     ///< Of a row, from 1.
-  uint64_t event_count = 0;     ///< Of END.
-  std::vector<Count> counts;    ///< Of END.
+  std::string data_collection;  ///< A row's source table id, to compare with `counts`.
+  uint64_t total_order = 0;     ///< A row's number in its transaction, from 1.
+  uint64_t event_count = 0;     ///< Only in END.
+  std::vector<Count> counts;    ///< Only in END.
 };
 
 /// Reads a record's value without decoding its rows. Throws kBadData if it is malformed.

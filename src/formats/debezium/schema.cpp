@@ -18,7 +18,7 @@ struct ConnectType {
   int length = 0;
 };
 
-// Logical names, then the primitive types that stand when a field has none of them.
+// Logical type names, and then the primitive types that apply if a field has none of those names.
 constexpr auto kConnectTypes = std::to_array<ConnectType>({
     {"org.apache.kafka.connect.data.Decimal", SourceKind::kDecimal, Wire::kBase64},
     {"org.apache.kafka.connect.data.Date", SourceKind::kDate, Wire::kDays},
@@ -91,7 +91,7 @@ ConnectSchema parse_connect_schema(std::string_view text) {
 
 }  // namespace
 
-void ConnectSchemas::trim() {
+void ConnectSchemas::evict_if_full() {
   if (bytes_ <= kMaxSchemaBytes) return;
   schemas_.clear();
   bytes_ = 0;

@@ -14,16 +14,16 @@ namespace starsink::formats {
 
 /// The column types in one schema block: of an envelope's rows, or of a flattened row or a key.
 struct ConnectSchema {
-  std::string id;  ///< Short, and never given twice by one cache.
+  std::string id;  ///< A short stand-in for the text, unique within one cache.
   std::map<std::string, SourceType, std::less<>> types;
 };
 
 /// Remembers schema blocks by their text, so that one seen before is neither parsed nor validated again.
 class ConnectSchemas {
  public:
-  /// Call between records. It forgets every schema if they have grown too many.
-  void trim();
-  /// Reads the object that is next.
+  /// Empties the cache if it is over its size limit. Call it only between records.
+  void evict_if_full();
+  /// Reads the schema block at the cursor.
   const ConnectSchema& read(JsonCursor& json);
 
  private:

@@ -6,7 +6,7 @@
 
 namespace starsink::formats {
 
-/// Recognises Debezium's stand-in for a large value that an update left alone, in every form that it takes.
+/// Recognises Debezium's placeholder for an unchanged large value, in the encoding of every column type.
 class ToastPlaceholder {
  public:
   explicit ToastPlaceholder(std::string_view placeholder);

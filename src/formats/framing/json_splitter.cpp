@@ -7,7 +7,7 @@
 namespace starsink::formats {
 namespace {
 
-/// Follows the brackets of one object to its end. If it is cut short, it ends where the next one plainly starts.
+/// Finds the end of one object by counting brackets. A truncated object ends where the next record clearly starts.
 class ObjectScan {
  public:
   enum class Result { kNeedMore, kClosed, kBroken };
@@ -33,7 +33,7 @@ class ObjectScan {
     return Result::kNeedMore;
   }
 
-  /// Just past the last character that belongs to the object.
+  /// The offset just past the last character of the object.
   [[nodiscard]] size_t end() const { return end_; }
 
  private:
@@ -41,7 +41,7 @@ class ObjectScan {
     return previous_ == ':' || previous_ == '[' || (previous_ == ',' && (arrays_ & 1) != 0);
   }
 
-  /// True if this closes the object.
+  /// Handles a character outside strings, and returns whether it closes the object.
   bool pass(char c) {
     previous_ = c;
     line_start_ = false;
@@ -51,7 +51,7 @@ class ObjectScan {
       ++depth_;
       arrays_ = arrays_ << 1 | (c == '[' ? 1 : 0);
     } else if (c == '}' || c == ']') {
-      arrays_ = arrays_ >> 1 | uint64_t{1} << 63;  // Levels that were shifted out count as arrays, which break nothing.
+      arrays_ = arrays_ >> 1 | uint64_t{1} << 63;  // Levels deeper than 64 count as arrays, the lenient choice.
       return --depth_ == 0;
     }
     return false;
@@ -60,7 +60,7 @@ class ObjectScan {
   size_t at_ = 0;
   size_t end_ = 0;
   size_t depth_ = 0;
-  uint64_t arrays_ = 0;  ///< A bit for each open bracket, innermost lowest.
+  uint64_t arrays_ = 0;  ///< One bit for each open bracket, set for an array. The lowest is the innermost.
   char previous_ = 0;
   bool in_string_ = false;
   bool escaped_ = false;
@@ -98,6 +98,7 @@ class JsonSplitter final : public Splitter {
   enum class Stage { kBetween, kLine, kObject, kAfterObject, kStrayText };
   enum class Comment { kNone, kLine, kBlock };
 
+  /// Skips what stands between records, and returns whether a record starts.
   bool reach_record(std::string_view& text, bool last) {
     while (!text.empty()) {
       const char c = text[0];
@@ -116,7 +117,7 @@ class JsonSplitter final : public Splitter {
     return false;
   }
 
-  /// How many bytes at the front belong to a comment.
+  /// Returns how many bytes at the front belong to a comment.
   size_t pass_comment(std::string_view text) {
     if (comment_ == Comment::kBlock && text.starts_with("*/")) {
       comment_ = Comment::kNone;
@@ -146,7 +147,7 @@ class JsonSplitter final : public Splitter {
     return true;
   }
 
-  /// What follows an object tells whether records come one a line, and whether its line is malformed.
+  /// The text after an object shows whether the input has one record per line, and whether this line is malformed.
   std::optional<Record> after_object(std::string_view& text, bool last) {
     scanned_ = std::min(text.find_first_not_of(" \t", scanned_), text.size());
     const std::string_view after = text.substr(scanned_, 2);
@@ -159,7 +160,7 @@ class JsonSplitter final : public Splitter {
     return end_scanned(text, scan_.end());
   }
 
-  /// What is not an object is a record up to the end of its line, or of its place in an array.
+  /// Text that is not an object becomes a record that ends with its line, or with its array element.
   std::optional<Record> stray_text(std::string_view& text, bool last) {
     const size_t end = text.find_first_of(in_array_ ? "\n\r,]" : "\n\r", std::max<size_t>(scanned_, 1));
     if (end == std::string_view::npos && !last) return wait(text);
@@ -185,7 +186,7 @@ class JsonSplitter final : public Splitter {
   Stage stage_ = Stage::kBetween;
   Comment comment_ = Comment::kNone;
   bool at_start_ = true;
-  bool by_line_ = false;  ///< The last object had a line to itself, so the next is sought with one memchr.
+  bool by_line_ = false;  ///< The last object had a line to itself, so one memchr probably finds the next.
   bool in_array_ = false;
   size_t scanned_ = 0;
   ObjectScan scan_;

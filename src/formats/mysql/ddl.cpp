@@ -53,7 +53,7 @@ class DdlParser {
     if (!sql_.take_all({"if", "exists"})) sql_.take_all({"if", "not", "exists"});
   }
 
-  /// Empty if no name is next.
+  /// Reads a name, or returns an empty string if none is next.
   std::string name() { return sql_.peek().kind == SqlToken::Kind::kSymbol ? "" : sql_.next().text; }
 
   bool read_table() {
@@ -69,7 +69,7 @@ class DdlParser {
     } while (sql_.take(","));
   }
 
-  /// With LIKE or SELECT the text lacks the columns, so the table is left to be made from its first row.
+  /// With LIKE or SELECT the text lacks the columns, so the pipeline creates the table from its first row.
   void create_table() {
     if (!read_table() || !sql_.take("(") || sql_.at_any({"like", "select"})) return;
     std::vector<SourceColumn> columns;
@@ -93,7 +93,7 @@ class DdlParser {
     create.key = std::move(key_);
   }
 
-  /// Notes the columns of a primary key, and passes over any other index.
+  /// Records the columns of a primary key, and skips any other index.
   void read_index() {
     while (!at_clause_end() && !sql_.at("primary")) sql_.skip();
     if (sql_.take("primary")) {
@@ -140,15 +140,15 @@ class DdlParser {
 
   void alter_table() {
     if (!read_table()) return;
-    bool followed = true;
+    bool supported = true;
     do {
-      followed = alter_clause() && followed;
+      supported = alter_clause() && supported;
       skip_clause();
     } while (sql_.take(","));
-    if (!followed || !key_.empty() || !(sql_.done() || sql_.at(";"))) unsupported();
+    if (!supported || !key_.empty() || !(sql_.done() || sql_.at(";"))) unsupported();
   }
 
-  /// False if the clause changes the table's rows, key or name, or cannot be read.
+  /// Returns false if the clause changes the table's rows, key or name, or cannot be read.
   bool alter_clause() {
     if (sql_.take("add")) return add_clause();
     if (sql_.take("drop")) return drop_clause();

@@ -14,7 +14,7 @@ struct DdlEffect {
   std::optional<SourceTable> truncated;
 };
 
-/// `database` is that of tables named without one. What cannot be read or followed becomes a kUnsupported step.
+/// `database` is the default database. If a change cannot be parsed or applied, the last step is kUnsupported.
 DdlEffect parse_mysql_ddl(std::string_view sql, std::string_view database);
 
 }  // namespace starsink::formats

@@ -57,8 +57,8 @@ std::vector<Ddl> differences(const Ddl& before, const Ddl& after) {
   return steps;
 }
 
-/// Rows do not say which strings are base64, and a restart would forget what DDL said, so a column takes the values as
-/// they are written.
+/// Makes binary and SET columns text. Maxwell's rows do not say which strings are base64, and after a restart the DDL
+/// is no longer known, so these columns store the values as Maxwell writes them.
 void fit_to_untyped_rows(Ddl& step, DecoderOutput& output) {
   for (auto& column : step.columns) {
     if (column.type.kind == SourceKind::kBinary) {

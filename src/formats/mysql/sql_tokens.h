@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstddef>
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace starsink::formats {
 
@@ -14,7 +12,7 @@ struct SqlToken {
   std::string text;  ///< Without quotes or escapes.
 };
 
-/// MySQL text as tokens, less its comments. Reading past the end gives kEnd.
+/// Splits MySQL text into tokens, and skips comments. Reading past the end gives kEnd.
 class SqlTokens {
  public:
   explicit SqlTokens(std::string_view sql);
@@ -28,7 +26,7 @@ class SqlTokens {
   bool take(std::string_view word);
   /// Takes all of these words in a row, or none.
   bool take_all(std::initializer_list<std::string_view> words);
-  /// Passes over one token, or a whole group in brackets.
+  /// Skips one token, or a whole group in brackets.
   void skip();
 
  private:
