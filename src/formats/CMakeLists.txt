@@ -15,7 +15,6 @@ starsink_module(formats
     wal2json.cpp
     csv/csv.cpp
     csv/fields.cpp
-    csv/header.cpp
     debezium/ddl.cpp
     debezium/debezium.cpp
     debezium/message.cpp
