@@ -66,20 +66,14 @@ void DebeziumMessage::read_payload(JsonCursor& json) {
 
 void DebeziumMessage::read_member(JsonCursor& json, std::string_view quoted) {
   const std::string_view name = json.last_name(quoted);
-  const bool is_op = name == "op";
+  const bool is_op = name == "op";  // Reading the value invalidates `name`.
   const bool nested = json.peek() == '{';
   const char* start = json.rest().data();
-  if (!nested || !read_nested(json, name)) json.value();
-  members.add(quoted, json.since(start));
-  if (is_op) op = json.since(start);
-}
-
-bool DebeziumMessage::read_nested(JsonCursor& json, std::string_view name) {
-  if (name == "after") {
+  if (nested && name == "after") {
     after.read(json);
-  } else if (name == "before") {
+  } else if (nested && name == "before") {
     before.read(json);
-  } else if (name == "source") {
+  } else if (nested && name == "source") {
     json.read_object({{"connector", &source.connector},
                       {"db", &source.database},
                       {"schema", &source.schema},
@@ -88,12 +82,13 @@ bool DebeziumMessage::read_nested(JsonCursor& json, std::string_view name) {
                       {"txId", &source.tx_id},
                       {"gtid", &source.gtid},
                       {"lsn", &source.lsn}});
-  } else if (name == "transaction") {
+  } else if (nested && name == "transaction") {
     json.read_object({{"id", &transaction_id}, {"total_order", &total_order}});
   } else {
-    return false;
+    json.value();
   }
-  return true;
+  members.add(quoted, json.since(start));
+  if (is_op) op = json.since(start);
 }
 
 DebeziumMessage::Kind DebeziumMessage::kind() const {

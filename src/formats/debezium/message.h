@@ -49,7 +49,6 @@ class DebeziumMessage {
   void start_payload();
   void read_payload(JsonCursor& json);
   void read_member(JsonCursor& json, std::string_view quoted);
-  bool read_nested(JsonCursor& json, std::string_view name);
   /// Handles a "payload" that precedes its "schema", or that has none.
   void unwrap_late(ConnectSchemas& schemas);
 };

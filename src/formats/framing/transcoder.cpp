@@ -28,14 +28,6 @@ Transcoder::Converter open_converter(const std::string& name) {
   return converter;
 }
 
-/// ICU's own name for an encoding, without options such as ",version=1".
-std::string canonical_encoding(const std::string& name) {
-  const auto converter = open_converter(name);
-  UErrorCode status = U_ZERO_ERROR;
-  const std::string_view canonical = ucnv_getName(converter.get(), &status);
-  return std::string(canonical.substr(0, canonical.find(',')));
-}
-
 /// The encoding that a byte order mark names, or an empty string. ICU knows other signatures too, but ordinary text can
 /// start with those: UTF-7's is "+/v8".
 std::string marked_encoding(std::string_view first_bytes) {
@@ -80,7 +72,9 @@ void Transcoder::append(std::string_view bytes, bool last, std::string& text) {
 }
 
 void Transcoder::choose_converter() {
-  const std::string configured = encoding_.empty() ? "" : canonical_encoding(encoding_);
+  UErrorCode status = U_ZERO_ERROR;
+  std::string configured = encoding_.empty() ? "" : ucnv_getName(open_converter(encoding_).get(), &status);
+  configured = configured.substr(0, configured.find(','));  // ICU's own name may end in options such as ",version=1".
   const std::string marked = marked_encoding(first_bytes_);
   // "UTF-16" and "UTF-32" agree with a mark of either byte order.
   if (!marked.empty() && !marked.starts_with(configured)) {

@@ -73,16 +73,7 @@ class DdlParser {
   void create_table() {
     if (!read_table() || !sql_.take("(") || sql_.at_any({"like", "select"})) return;
     std::vector<SourceColumn> columns;
-    do {
-      if (at_index()) {
-        read_index();
-      } else if (auto column = read_column()) {
-        columns.push_back(std::move(*column));
-      } else {
-        return unsupported();
-      }
-    } while (sql_.take(","));
-    if (!sql_.take(")") || columns.empty()) return unsupported();
+    if (!read_definitions(true, columns) || columns.empty()) return unsupported();
     for (auto& part : key_) {
       const auto column = std::ranges::find_if(columns, [&](auto& c) { return equals_ignoring_case(c.name, part); });
       if (column == columns.end()) return unsupported();
@@ -91,6 +82,20 @@ class DdlParser {
     Ddl& create = step(Kind::kCreateTable);
     create.columns = std::move(columns);
     create.key = std::move(key_);
+  }
+
+  /// Reads one column or index or, after an opening bracket, a `list` of them. Returns false if it cannot.
+  bool read_definitions(bool list, std::vector<SourceColumn>& columns) {
+    do {
+      if (at_index()) {
+        read_index();
+      } else if (auto column = read_column()) {
+        columns.push_back(std::move(*column));
+      } else {
+        return false;
+      }
+    } while (list && sql_.take(","));
+    return !list || sql_.take(")");
   }
 
   /// Records the columns of a primary key, and skips any other index.
@@ -167,17 +172,10 @@ class DdlParser {
     if (at_clause_end() || sql_.at("partition")) return true;
     sql_.take("column");
     skip_condition();
-    const bool list = sql_.take("(");
-    do {
-      if (at_index()) {
-        read_index();
-      } else if (auto column = read_column()) {
-        step(Kind::kAddColumn).columns.push_back(std::move(*column));
-      } else {
-        return false;
-      }
-    } while (list && sql_.take(","));
-    return !list || sql_.take(")");
+    std::vector<SourceColumn> columns;
+    const bool complete = read_definitions(sql_.take("("), columns);
+    for (auto& column : columns) step(Kind::kAddColumn).columns.push_back(std::move(column));
+    return complete;
   }
 
   bool drop_clause() {
