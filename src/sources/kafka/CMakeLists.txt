@@ -3,7 +3,6 @@ starsink_module(kafka
   LIBRARIES starsink_sources Threads::Threads
   SOURCES
     assignment.cpp
-    client.cpp
     cluster_watch.cpp
     consumer.cpp
     kafka_source.cpp

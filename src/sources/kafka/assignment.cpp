@@ -54,7 +54,7 @@ void Assignment::take(PollResult result) {
   if (!result.batches.empty()) {
     flowing_ = true;
   } else if (std::exchange(flowing_, false)) {
-    consumer_.prompt(partitions_where([this](const FetchState& state) {
+    consumer_.wake_fetchers(partitions_where([this](const FetchState& state) {
       return state.active() && !state.paused && consumer_.unread(state.owned->partition, state.next) > 0;
     }));
   }
@@ -237,7 +237,7 @@ void Assignment::regulate() {
   }
   consumer_.set_paused(to_pause, true);
   consumer_.set_paused(to_resume, false);
-  consumer_.prompt(to_resume);
+  consumer_.wake_fetchers(to_resume);
 }
 
 void Assignment::follow() {

@@ -1,6 +1,7 @@
 #include "sources/kafka/consumer.h"
 
 #include <fmt/format.h>
+#include <librdkafka/rdkafka.h>
 #include <syslog.h>
 
 #include <algorithm>
@@ -12,7 +13,7 @@
 
 #include "base/text.h"
 #include "config/reference.h"
-#include "sources/kafka/client.h"
+#include "sources/kafka/properties.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::kafka {
@@ -23,11 +24,79 @@ constexpr Duration kDestroyTimeout{2000};
 constexpr int kCloseStepMs = 20;
 constexpr size_t kPollBytes = size_t{256} << 10;
 constexpr size_t kPollRecords = 2000;
-/// Warnings of one kind go to the debug level for this long after the first.
+/// After a warning, further ones of its kind are logged at debug level for this long.
 constexpr std::chrono::seconds kRepeatInterval{60};
 
-using OwnedMessage = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
-using OwnedError = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
+template <auto kDestroy>
+struct Destroyer {
+  void operator()(auto* object) const { kDestroy(object); }
+};
+template <typename Object, auto kDestroy>
+using Handle = std::unique_ptr<Object, Destroyer<kDestroy>>;
+
+using ConfHandle = Handle<rd_kafka_conf_t, rd_kafka_conf_destroy>;
+using ErrorHandle = Handle<rd_kafka_error_t, rd_kafka_error_destroy>;
+using ListHandle = Handle<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+using MessageHandle = Handle<rd_kafka_message_t, rd_kafka_message_destroy>;
+using QueueHandle = Handle<rd_kafka_queue_t, rd_kafka_queue_destroy>;
+
+std::span<const rd_kafka_topic_partition_t> elements(const rd_kafka_topic_partition_list_t& list) {
+  return {list.elems, static_cast<size_t>(list.cnt)};
+}
+
+std::string property_hint(rd_kafka_conf_t* conf, const std::string& name) {
+  size_t count = 0;
+  const char** dump = rd_kafka_conf_dump(conf, &count);
+  std::vector<std::string> names{"bootstrap.servers", "sasl.username", "sasl.password", "ssl.ca.location"};
+  for (size_t index = 0; index < count; index += 2) names.emplace_back(dump[index]);
+  rd_kafka_conf_dump_free(dump, count);
+  const std::string near = nearest(name, names);
+  return near.empty() ? "the names are librdkafka's, not the Java client's" : "did you mean '" + near + "'?";
+}
+
+ListHandle to_list(const Offsets& offsets) {
+  ListHandle list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
+  for (const auto& [partition, offset] : offsets) {
+    rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.number)->offset = offset;
+  }
+  return list;
+}
+
+ListHandle to_list(const Partitions& partitions, int64_t offset = RD_KAFKA_OFFSET_INVALID) {
+  Offsets offsets;
+  for (const auto& partition : partitions) offsets[partition] = offset;
+  return to_list(offsets);
+}
+
+/// Leaves out the partitions that have no offset. Returns nullopt if a partition has an error.
+std::optional<Offsets> offsets_in(const rd_kafka_topic_partition_list_t& list) {
+  Offsets offsets;
+  for (const auto& element : elements(list)) {
+    if (element.err != RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
+    if (element.offset >= 0) offsets[{element.topic, element.partition}] = element.offset;
+  }
+  return offsets;
+}
+
+/// Returns a message of librdkafka as one line, with `secrets` masked.
+std::string safe_text(std::string_view text, const std::vector<std::string>& secrets) {
+  return printable(config::without_secrets(text, secrets), 600);
+}
+
+/// Adds a problem for each property that librdkafka refuses.
+ConfHandle make_conf(const config::Settings& settings, std::vector<std::string>& problems) {
+  ConfHandle conf(rd_kafka_conf_new());
+  for (const auto& [name, value] : effective_properties(settings)) {
+    std::array<char, 512> reason{};
+    const auto result = rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), reason.data(), reason.size());
+    if (result == RD_KAFKA_CONF_OK) continue;
+    std::string problem =
+        fmt::format("source.properties.{}: {}", printable(name), safe_text(reason.data(), config::secrets(settings)));
+    if (result == RD_KAFKA_CONF_UNKNOWN) problem += "; " + property_hint(conf.get(), name);
+    problems.push_back(std::move(problem));
+  }
+  return conf;
+}
 
 bool is_missing_grant(rd_kafka_resp_err_t error) {
   return error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
@@ -35,7 +104,7 @@ bool is_missing_grant(rd_kafka_resp_err_t error) {
          error == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
 }
 
-/// librdkafka would skip such records, or fetch them again for ever.
+/// librdkafka would either skip the records that have these errors, or fetch them again endlessly.
 bool is_unreadable(rd_kafka_resp_err_t error) {
   return error == RD_KAFKA_RESP_ERR__BAD_MSG || error == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
          error == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED || error == RD_KAFKA_RESP_ERR_INVALID_MSG ||
@@ -47,8 +116,8 @@ bool is_refused_membership(rd_kafka_resp_err_t error) {
          error == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT || error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
 }
 
-/// librdkafka 2.0 can wait for ever here, after a topic has vanished. An abandoned client is not polled, so it never
-/// calls back.
+/// librdkafka 2.0 can hang while destroying a client after a topic has been deleted. Abandoning the client is safe,
+/// because it calls back only when it is polled.
 void destroy_or_abandon(rd_kafka_t* client) {
   std::packaged_task<void()> destroy(
       [client] { rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE); });
@@ -65,7 +134,7 @@ std::string_view view_of(const void* bytes, size_t size) { return {static_cast<c
 
 }  // namespace
 
-/// librdkafka calls back only from within a poll, so on the consumer's own thread.
+/// librdkafka runs the callbacks only inside a poll, and so on the consumer's thread.
 struct Consumer::State {
   static State& of(const rd_kafka_t* client) { return *static_cast<State*>(rd_kafka_opaque(client)); }
 
@@ -90,7 +159,9 @@ struct Consumer::State {
   static void on_rebalance(rd_kafka_t* client, rd_kafka_resp_err_t kind, rd_kafka_topic_partition_list_t* list,
                            void* /*opaque*/) {
     State& state = of(client);
-    state.unanswered = Rebalance{kind == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS, partitions_in(*list)};
+    state.unanswered = Rebalance{kind == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS, {}};
+    for (const auto& element : elements(*list))
+      state.unanswered->partitions.push_back({element.topic, element.partition});
     state.result.rebalance = state.unanswered;
     rd_kafka_yield(client);
   }
@@ -140,39 +211,39 @@ struct Consumer::State {
     }
   }
 
-  /// Answers the open rebalance, if there is one.
-  OwnedError change_assignment(bool gained, const OwnedList& list) {
+  /// Adds or removes partitions. This also answers the pending rebalance, if there is one.
+  ErrorHandle change_assignment(bool gained, const ListHandle& list) {
     unanswered.reset();
     const char* protocol = rd_kafka_rebalance_protocol(client);
     if (subscribed && (protocol == nullptr || std::string_view(protocol) != "COOPERATIVE")) {
       const auto error = rd_kafka_assign(client, gained ? list.get() : nullptr);
-      return OwnedError(error == RD_KAFKA_RESP_ERR_NO_ERROR ? nullptr : rd_kafka_error_new(error, nullptr));
+      return ErrorHandle(error == RD_KAFKA_RESP_ERR_NO_ERROR ? nullptr : rd_kafka_error_new(error, nullptr));
     }
-    return OwnedError(gained ? rd_kafka_incremental_assign(client, list.get())
-                             : rd_kafka_incremental_unassign(client, list.get()));
+    return ErrorHandle(gained ? rd_kafka_incremental_assign(client, list.get())
+                              : rd_kafka_incremental_unassign(client, list.get()));
   }
 
-  void throw_if_refused(const OwnedError& error) const {
+  void throw_if_refused(const ErrorHandle& error) const {
     if (!error) return;
     throw Error(ErrorKind::kUnavailable,
                 "librdkafka refused a change of partitions: " + safe_text(rd_kafka_error_string(error.get()), secrets));
   }
 
-  std::optional<Offsets> answer(rd_kafka_resp_err_t error, const OwnedList& list) const {
+  std::optional<Offsets> reply_offsets(rd_kafka_resp_err_t error, const ListHandle& list) const {
     throw_if_denied(error, rd_kafka_err2str(error));
-    for (const auto& element : std::span(list->elems, static_cast<size_t>(list->cnt))) {
+    for (const auto& element : elements(*list)) {
       throw_if_denied(element.err, fmt::format("{}: {}", element.topic, rd_kafka_err2str(element.err)));
     }
     return error == RD_KAFKA_RESP_ERR_NO_ERROR ? offsets_in(*list) : std::nullopt;
   }
 
-  /// Whether it has left the group in time. If not, destroying it would wait for brokers that are gone.
+  /// Leaves the group, and returns false if that timed out. Destroying the client would then wait for the brokers.
   bool close() {
-    const OwnedError refused(rd_kafka_consumer_close_queue(client, queue.get()));
+    const ErrorHandle refused(rd_kafka_consumer_close_queue(client, queue.get()));
     const auto deadline = Clock::now() + Duration(timeout_ms);
     while (!refused && rd_kafka_consumer_closed(client) == 0 && Clock::now() < deadline) {
       if (unanswered) change_assignment(false, to_list(unanswered->partitions));
-      const OwnedMessage dropped(rd_kafka_consume_queue(queue.get(), kCloseStepMs));
+      const MessageHandle dropped(rd_kafka_consume_queue(queue.get(), kCloseStepMs));
     }
     return rd_kafka_consumer_closed(client) != 0;
   }
@@ -181,7 +252,7 @@ struct Consumer::State {
   std::vector<std::string> secrets;
   std::string group;
   rd_kafka_t* client = nullptr;
-  OwnedQueue queue;
+  QueueHandle queue;
   int timeout_ms = kLongestRequestMs;
   bool subscribed = false;
   PollResult result;
@@ -199,7 +270,7 @@ std::vector<std::string> property_problems(const config::Settings& settings) {
 Consumer::Consumer(const config::Settings& settings, Log log)
     : state_(std::make_unique<State>(State{.log = std::move(log), .secrets = config::secrets(settings)})) {
   std::vector<std::string> problems;
-  OwnedConf conf = make_conf(settings, problems);
+  ConfHandle conf = make_conf(settings, problems);
   if (!problems.empty()) throw Error(ErrorKind::kConfig, join(problems, "\n"));
   rd_kafka_conf_set_opaque(conf.get(), state_.get());
   rd_kafka_conf_set_log_cb(conf.get(), State::on_log);
@@ -211,7 +282,7 @@ Consumer::Consumer(const config::Settings& settings, Log log)
   if (state_->client == nullptr) {
     throw Error(ErrorKind::kConfig, "source.properties: " + safe_text(reason.data(), state_->secrets));
   }
-  std::ignore = conf.release();  // The client has taken it.
+  std::ignore = conf.release();  // The client owns it now.
   rd_kafka_poll_set_consumer(state_->client);
   rd_kafka_set_log_queue(state_->client, nullptr);
   state_->queue.reset(rd_kafka_queue_get_consumer(state_->client));
@@ -248,7 +319,7 @@ PollResult Consumer::poll(Duration timeout) {
   auto current = result.batches.end();
   size_t bytes = 0;
   for (size_t count = 0; count < kPollRecords && bytes < kPollBytes && !result.rebalance; ++count) {
-    const OwnedMessage message(
+    const MessageHandle message(
         rd_kafka_consumer_poll(state_->client, count == 0 ? static_cast<int>(timeout.count()) : 0));
     if (!message) break;
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
@@ -283,8 +354,8 @@ void Consumer::set_paused(const Partitions& partitions, bool paused) {
   (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(state_->client, to_list(partitions).get());
 }
 
-void Consumer::prompt(const Partitions& partitions) {
-  // Any request wakes its broker's thread, and the reply is not waited for.
+void Consumer::wake_fetchers(const Partitions& partitions) {
+  // Any request wakes librdkafka's thread for that broker. The reply does not matter, so the timeout is 0.
   if (!partitions.empty()) rd_kafka_offsets_for_times(state_->client, to_list(partitions, kLatest).get(), 0);
 }
 
@@ -293,7 +364,7 @@ std::optional<TopicMetadata> Consumer::list_topics() {
   if (rd_kafka_metadata(state_->client, 1, nullptr, &reply, state_->timeout_ms) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     return std::nullopt;
   }
-  const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> answer(reply);
+  const Handle<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> answer(reply);
   state_->connection_errors = {};
   TopicMetadata metadata;
   for (const auto& topic : std::span(answer->topics, static_cast<size_t>(answer->topic_cnt))) {
@@ -305,15 +376,16 @@ std::optional<TopicMetadata> Consumer::list_topics() {
 
 std::optional<Offsets> Consumer::committed(const Partitions& partitions) {
   if (partitions.empty()) return Offsets{};
-  const OwnedList list = to_list(partitions);
-  return state_->answer(rd_kafka_committed(state_->client, list.get(), state_->timeout_ms), list);
+  const ListHandle list = to_list(partitions);
+  return state_->reply_offsets(rd_kafka_committed(state_->client, list.get(), state_->timeout_ms), list);
 }
 
 std::optional<Offsets> Consumer::offsets_at(const Partitions& partitions, int64_t time) {
   if (partitions.empty()) return Offsets{};
-  const OwnedList list = to_list(partitions, time);
-  auto offsets = state_->answer(rd_kafka_offsets_for_times(state_->client, list.get(), state_->timeout_ms), list);
-  // A partition that librdkafka did not ask about keeps the question, which must not pass for an offset.
+  const ListHandle list = to_list(partitions, time);
+  auto offsets =
+      state_->reply_offsets(rd_kafka_offsets_for_times(state_->client, list.get(), state_->timeout_ms), list);
+  // If librdkafka did not query a partition, its entry still holds `time`, which must not be taken for an offset.
   const auto unanswered = [time](const auto& entry) { return entry.second == time; };
   if (offsets && (time < 0 ? offsets->size() < partitions.size()
                            : time > INT32_MAX && std::ranges::any_of(*offsets, unanswered))) {
@@ -323,10 +395,10 @@ std::optional<Offsets> Consumer::offsets_at(const Partitions& partitions, int64_
 }
 
 std::optional<std::string> Consumer::commit(const Offsets& offsets) {
-  const OwnedQueue replies(rd_kafka_queue_new(state_->client));
+  const QueueHandle replies(rd_kafka_queue_new(state_->client));
   auto error = rd_kafka_commit_queue(state_->client, to_list(offsets).get(), replies.get(), nullptr, nullptr);
   if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return rd_kafka_err2str(error);
-  const Owned<rd_kafka_event_t, rd_kafka_event_destroy> reply(rd_kafka_queue_poll(replies.get(), state_->timeout_ms));
+  const Handle<rd_kafka_event_t, rd_kafka_event_destroy> reply(rd_kafka_queue_poll(replies.get(), state_->timeout_ms));
   error = reply ? rd_kafka_event_error(reply.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
   state_->throw_if_denied(error, rd_kafka_err2str(error));
   if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return rd_kafka_err2str(error);
@@ -339,8 +411,8 @@ std::optional<int64_t> Consumer::unread(const TopicPartition& partition, int64_t
   int64_t low = -1;
   int64_t high = -1;
   rd_kafka_get_watermark_offsets(state_->client, partition.topic.c_str(), partition.number, &low, &high);
-  // librdkafka's position also counts the markers of Kafka transactions, which it keeps to itself.
-  const OwnedList position = to_list(Partitions{partition});
+  // librdkafka's position also counts the control records of Kafka transactions, which it never delivers.
+  const ListHandle position = to_list(Partitions{partition});
   rd_kafka_position(state_->client, position.get());
   if (high < 0) return std::nullopt;
   return std::max<int64_t>(0, high - std::max({low, next, position->elems[0].offset}));

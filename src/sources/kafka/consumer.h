@@ -17,16 +17,16 @@
 
 namespace starsink::sources::kafka {
 
-/// A change of this member's partitions. The group waits until `assign` or `unassign` has answered it.
+/// A change of this member's partitions. The group waits until the member has called `assign` or `unassign`.
 struct Rebalance {
   bool gained = false;
   Partitions partitions;
 };
 
 struct PollResult {
-  std::map<TopicPartition, RecordBatch> batches;  ///< They came before `rebalance`.
+  std::map<TopicPartition, RecordBatch> batches;  ///< These records arrived before `rebalance`.
   std::optional<Rebalance> rebalance;
-  Offsets out_of_range;  ///< Where reading has stopped.
+  Offsets out_of_range;  ///< Offsets that the broker does not have. Fetching has stopped at them.
 };
 
 /// What has gone wrong with the connections since the brokers last answered.
@@ -36,8 +36,8 @@ struct ConnectionErrors {
   bool all_down = false;
 };
 
-/// librdkafka's consumer. For one thread, but for `wake`. Every call returns within seconds; a question that the
-/// brokers leave open gives nullopt. A refusal by them throws kDenied.
+/// Wraps librdkafka's consumer. Only `wake` may be called from another thread. Every call returns within seconds: a
+/// query returns nullopt if the brokers do not answer it, and throws kDenied if they refuse access.
 class Consumer {
  public:
   using Log = std::function<void(LogLevel, std::string_view)>;
@@ -52,9 +52,9 @@ class Consumer {
   [[nodiscard]] std::string property(const char* name) const;
   [[nodiscard]] const ConnectionErrors& connection_errors() const;
 
-  /// Without a subscription the consumer joins no group, and the caller assigns what it likes.
+  /// Without a subscription the consumer joins no group, and the caller chooses its partitions with `assign`.
   void subscribe(const std::set<std::string>& topics);
-  /// Waits up to `timeout` for something to happen, and takes a bounded share of the records that have arrived.
+  /// Waits up to `timeout` for records or a rebalance. Each call returns a bounded number of records.
   PollResult poll(Duration timeout);
   /// Makes the current or next `poll` return.
   void wake();
@@ -62,17 +62,18 @@ class Consumer {
   void assign(const Offsets& starts);
   void unassign(const Partitions& partitions);
   void set_paused(const Partitions& partitions, bool paused);
-  /// Makes fetching go on now. After a pause or a full prefetch queue, librdkafka would sleep for up to a second.
-  void prompt(const Partitions& partitions);
+  /// Makes fetching continue now. After a pause or a full prefetch queue, librdkafka would sleep for up to a second.
+  void wake_fetchers(const Partitions& partitions);
 
   std::optional<TopicMetadata> list_topics();
-  /// The group's offsets, less the partitions that have none.
+  /// Returns the group's committed offsets. A partition that has none is left out.
   std::optional<Offsets> committed(const Partitions& partitions);
-  /// Each first offset at or after a time in milliseconds, if there is one; or kEarliest's, or kLatest's.
+  /// Returns each partition's first offset at or after `time`, if it has one. `time` is in milliseconds since the
+  /// epoch, or is kEarliest or kLatest.
   std::optional<Offsets> offsets_at(const Partitions& partitions, int64_t time);
   /// Returns the reason if it failed.
   std::optional<std::string> commit(const Offsets& offsets);
-  /// How many offsets lay beyond the last record taken, at the last fetch.
+  /// Returns the distance from `next` to the partition's end as of the last fetch, or nullopt before any fetch.
   [[nodiscard]] std::optional<int64_t> unread(const TopicPartition& partition, int64_t next) const;
 
  private:
@@ -80,7 +81,7 @@ class Consumer {
   std::unique_ptr<State> state_;
 };
 
-/// The properties that librdkafka refuses. Connects to nothing.
+/// Returns a message for each property that librdkafka refuses. It makes no connection.
 std::vector<std::string> property_problems(const config::Settings& settings);
 
 }  // namespace starsink::sources::kafka
