@@ -25,6 +25,7 @@ using Record = formats::Record;
 /// its place. After any exception, destroy the stream; that drops its open transactions.
 class RecordStream : protected formats::DecoderOutput {
  public:
+  void write(const Record& record);
   /// A delete with `Change::may_move` waits for the next record, which may turn it into a key change. Its position
   /// waits too. A source that has no records at hand calls this now and then, to write a delete that has waited long
   /// enough.
@@ -47,7 +48,6 @@ class RecordStream : protected formats::DecoderOutput {
   RecordStream(SourceContext& context, const formats::DecoderOptions& decoding, ChangeSinkOptions options);
 
   Destination open(std::string partition, size_t subtask);
-  void write(const Record& record);
   /// Call at the end of the input. A transaction that lacks its end marker stays open.
   void finish_decoding();
   /// Prepares for an unrelated input.
@@ -128,7 +128,6 @@ class ManualStream : public RecordStream {
  public:
   ManualStream(SourceContext& context, const ChangeSinkOptions& options);
 
-  using RecordStream::write;
   /// As `ChangeSink::commit`.
   void commit(std::optional<Position> position, Completion done);
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "pipeline/pipeline.h"
-#include "sources/kafka/partition_stream.h"
+#include "sources/kafka/partition_forwarder.h"
 #include "support/temp_dir.h"
 #include "support/test_server.h"
 

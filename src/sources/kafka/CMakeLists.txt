@@ -3,12 +3,9 @@ starsink_module(kafka
   LIBRARIES starsink_sources Threads::Threads
   SOURCES
     assignment.cpp
-    cluster_watch.cpp
     consumer.cpp
     kafka_source.cpp
     partition_forwarder.cpp
-    partition_stream.cpp
-    progress_database.cpp
     properties.cpp
     start.cpp
     subtask_thread.cpp

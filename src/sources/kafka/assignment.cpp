@@ -25,16 +25,6 @@ std::string names_of(const Partitions& partitions) {
   return printable(join(names, ", "), 400);
 }
 
-/// librdkafka can fetch records again after a pause.
-RecordBatch from_offset(RecordBatch batch, int64_t next) {
-  if (batch[0].offset >= next) return batch;
-  RecordBatch rest;
-  for (size_t index = 0; index < batch.size(); ++index) {
-    if (batch[index].offset >= next) rest.add(batch[index]);
-  }
-  return rest;
-}
-
 }  // namespace
 
 int64_t Assignment::FetchState::safe_offset() const {
@@ -70,7 +60,7 @@ void Assignment::take(PollResult result) {
 }
 
 void Assignment::deliver(FetchState& state, RecordBatch batch) {
-  batch = from_offset(std::move(batch), state.next);
+  batch.drop_before(state.next);  // librdkafka can deliver records again after a pause.
   if (batch.size() == 0) return;
   STARSINK_ASSERT(state.active() && batch[0].offset >= state.next);
   if (state.first < 0) state.first = batch[0].offset;

@@ -12,7 +12,6 @@
 
 #include "config/settings.h"
 #include "sources/kafka/partition.h"
-#include "sources/kafka/topics.h"
 #include "starsink/hooks.h"
 
 namespace starsink::sources::kafka {

@@ -4,16 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "config/settings.h"
 #include "sources/kafka/partition.h"
-#include "sources/kafka/partition_stream.h"
-#include "sources/kafka/topics.h"
+#include "sources/record_stream.h"
 
 namespace starsink::sources::kafka {
 
@@ -33,7 +30,7 @@ struct OwnedPartition {
   /// The offset up to which all is visible: 0 for the one at which reading started, -1 for none. The consumer's thread
   /// may call it, except during `Forwarder::open` and `Forwarder::close`, which set it.
   std::function<int64_t()> visible = [] { return 0; };
-  std::unique_ptr<PartitionStream> stream;
+  std::unique_ptr<RecordStream> stream;
 };
 
 using OwnedPartitions = std::vector<std::shared_ptr<OwnedPartition>>;
@@ -58,23 +55,6 @@ class Forwarder {
   virtual void wait(Duration /*elapsed*/, bool /*caught_up*/) {}
 };
 
-/// For each partition, the offset up to which all records are visible in StarRocks. The source owns it, because
-/// completions write to it for as long as the pipeline exists.
-class VisibleOffsets {
- public:
-  /// Thread-safe.
-  std::atomic<uint64_t>& of(const TopicPartition& partition) {
-    const std::lock_guard lock(mutex_);
-    return offsets_[partition];
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<TopicPartition, std::atomic<uint64_t>> offsets_;
-};
-
-/// Each Kafka partition is a sink partition.
-std::unique_ptr<Forwarder> make_partition_forwarder(SourceContext& context, VisibleOffsets& visible);
 /// All Kafka partitions are one sink partition, whose transactions Debezium's transaction topic marks. `wake` tells
 /// the consumer's thread that a `OwnedPartition::ahead` has changed.
 std::unique_ptr<Forwarder> make_transaction_forwarder(const config::Settings& settings, SourceContext& context,

@@ -9,9 +9,10 @@
 #include "base/text.h"
 #include "sources/connector.h"
 #include "sources/kafka/assignment.h"
-#include "sources/kafka/cluster_watch.h"
-#include "sources/kafka/progress_database.h"
+#include "sources/kafka/partition_forwarder.h"
 #include "sources/kafka/properties.h"
+#include "sources/kafka/start.h"
+#include "sources/kafka/topics.h"
 
 namespace starsink::sources {
 namespace kafka {
@@ -44,8 +45,7 @@ class ConsumerLoop {
         kafka_(settings.source.kafka),
         context_(context),
         consumer_(consumer),
-        topics_(kafka_),
-        watch_(consumer, topics_, settings.sink.retry_timeout, std::bind_front(&SourceContext::log, &context)),
+        watch_(consumer, settings, std::bind_front(&SourceContext::log, &context)),
         forwarder_(in_group()
                        ? make_partition_forwarder(context, visible)
                        : make_transaction_forwarder(settings, context, std::bind_front(&Consumer::wake, &consumer))),
@@ -79,17 +79,17 @@ class ConsumerLoop {
   [[nodiscard]] bool in_group() const { return kafka_.transaction_topic.empty(); }
 
   void step() {
-    if (auto metadata = watch_.look()) follow(std::move(*metadata));
+    if (auto metadata = watch_.refresh()) follow(std::move(*metadata));
     if (assignment_.advance()) {
       has_assignment_ = true;
       next_sweep_ = next_tick_ = {};
-      watch_.look_soon();
+      watch_.refresh_soon();
       return;
     }
     if (Clock::now() >= next_tick_) tick();
     assignment_.regulate();
     throw_if_failed();
-    const auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_look()) - Clock::now());
+    const auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_refresh()) - Clock::now());
     // librdkafka's fetchers are prompted when the records run dry, so that must not take long to notice.
     PollResult result = consumer_.poll(flowing_ ? Duration(2) : std::max(left, Duration(1)));
     flowing_ = !result.batches.empty();
@@ -130,7 +130,7 @@ class ConsumerLoop {
   }
 
   void subscribe() {
-    std::set<std::string> wanted(topics_.named().begin(), topics_.named().end());
+    std::set<std::string> wanted(watch_.topics().named().begin(), watch_.topics().named().end());
     for (const auto& topic : metadata_.topics) wanted.insert(topic.first);
     if (wanted.empty() || wanted == subscription_) return;
     consumer_.subscribe(wanted);
@@ -170,8 +170,7 @@ class ConsumerLoop {
   const config::KafkaSettings& kafka_;
   SourceContext& context_;
   Consumer& consumer_;
-  const Topics topics_;
-  ClusterWatch watch_;
+  TopicWatch watch_;
   std::unique_ptr<Forwarder> forwarder_;
   std::deque<SubtaskThread> threads_;  // After the reader, which their tasks use.
   Assignment assignment_;
@@ -224,11 +223,10 @@ class KafkaSource final : public Source {
 std::vector<Error> cluster_problems(const config::Settings& settings) {
   const config::KafkaSettings& kafka = settings.source.kafka;
   const auto quiet = [](LogLevel, std::string_view) {};
-  const Topics topics(kafka);
   Consumer consumer(settings, quiet);
-  ClusterWatch watch(consumer, topics, settings.sink.retry_timeout, quiet);
+  TopicWatch watch(consumer, settings, quiet);
   std::optional<TopicMetadata> metadata;
-  while (!(metadata = watch.look())) consumer.poll(kTick);
+  while (!(metadata = watch.refresh())) consumer.poll(kTick);
 
   std::vector<Error> problems;
   if (auto problem = metadata_problem(kafka, *metadata)) problems.push_back(std::move(*problem));

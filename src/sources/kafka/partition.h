@@ -4,10 +4,13 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/text.h"
 
 namespace starsink::sources::kafka {
 
@@ -18,7 +21,7 @@ struct TopicPartition {
   std::string topic;
   int32_t number = 0;
 
-  /// As Kafka's own tools write it, and as its position is stored: "orders-3".
+  /// The name in Kafka's notation, such as "orders-3". The partition's position is stored under it.
   [[nodiscard]] std::string name() const { return topic + "-" + std::to_string(number); }
   auto operator<=>(const TopicPartition&) const = default;
 };
@@ -27,9 +30,34 @@ using Partitions = std::vector<TopicPartition>;
 /// Each is the offset of the next record to read.
 using Offsets = std::map<TopicPartition, int64_t>;
 
-// Kafka's own stand-ins for an offset.
+// Kafka's special offsets for the end and the start of a partition.
 inline constexpr int64_t kLatest = -1;
 inline constexpr int64_t kEarliest = -2;
+
+/// The topics and partitions in the cluster's metadata.
+struct TopicMetadata {
+  /// Each topic's number of partitions; 0 if the topic exists, but the brokers cannot list its partitions at present.
+  std::map<std::string, int32_t, std::less<>> topics;
+
+  /// Whether the partition with this `TopicPartition::name` may exist.
+  [[nodiscard]] bool has(std::string_view partition_name) const {
+    const size_t dash = partition_name.rfind('-');
+    if (dash == std::string_view::npos) return false;
+    const auto topic = topics.find(partition_name.substr(0, dash));
+    const auto number = parse_number<int32_t>(partition_name.substr(dash + 1));
+    return topic != topics.end() && number && (topic->second == 0 || *number < topic->second);
+  }
+
+  [[nodiscard]] Partitions partitions() const {
+    Partitions all;
+    for (const auto& [topic, count] : topics) {
+      for (int32_t number = 0; number < count; ++number) all.push_back({topic, number});
+    }
+    return all;
+  }
+
+  bool operator==(const TopicMetadata&) const = default;
+};
 
 /// Copies of one partition's records, in order.
 class RecordBatch {
@@ -40,23 +68,27 @@ class RecordBatch {
     std::string_view value;  ///< Empty for a tombstone.
   };
 
-  /// Ignores a record that is not past the last one.
-  void add(const Message& entry) {
-    if (!places_.empty() && entry.offset <= places_.back().offset) return;
-    places_.push_back({entry.offset, bytes_.size(), entry.key.size(), entry.value.size()});
-    bytes_.append(entry.key).append(entry.value);
+  /// Ignores a record whose offset is not above that of the previous record.
+  void add(const Message& record) {
+    if (!extents_.empty() && record.offset <= extents_.back().offset) return;
+    extents_.push_back({record.offset, bytes_.size(), record.key.size(), record.value.size()});
+    bytes_.append(record.key).append(record.value);
   }
 
-  [[nodiscard]] size_t size() const { return places_.size(); }
-  [[nodiscard]] size_t memory() const { return bytes_.capacity() + places_.capacity() * sizeof(Place); }
+  void drop_before(int64_t offset) {
+    std::erase_if(extents_, [offset](const Extent& extent) { return extent.offset < offset; });
+  }
+
+  [[nodiscard]] size_t size() const { return extents_.size(); }
+  [[nodiscard]] size_t memory() const { return bytes_.capacity() + extents_.capacity() * sizeof(Extent); }
   Message operator[](size_t index) const {
-    const Place& place = places_[index];
-    const std::string_view rest = std::string_view(bytes_).substr(place.start);
-    return {place.offset, rest.substr(0, place.key_size), rest.substr(place.key_size, place.value_size)};
+    const Extent& extent = extents_[index];
+    const std::string_view rest = std::string_view(bytes_).substr(extent.start);
+    return {extent.offset, rest.substr(0, extent.key_size), rest.substr(extent.key_size, extent.value_size)};
   }
 
  private:
-  struct Place {
+  struct Extent {
     int64_t offset;
     size_t start;
     size_t key_size;
@@ -64,10 +96,9 @@ class RecordBatch {
   };
 
   std::string bytes_;
-  std::vector<Place> places_;
+  std::vector<Extent> extents_;
 };
 
-/// Words for a record's place in messages.
 inline std::string describe_record(const TopicPartition& partition, int64_t offset) {
   return partition.name() + " offset " + std::to_string(offset);
 }

@@ -1,13 +1,77 @@
 #include "sources/kafka/start.h"
 
 #include <algorithm>
+#include <memory>
 
-#include "sources/source.h"
+#include "sources/kafka/topics.h"
+#include "sources/record_stream.h"
 
 namespace starsink::sources::kafka {
 namespace {
 
 using config::StartupMode;
+
+constexpr Duration kSearchPoll{500};
+constexpr size_t kMostSearchedRecords = 100'000;
+
+/// Looks up the targets of the tables that records name.
+class TargetFinder final : TableScanner {
+ public:
+  explicit TargetFinder(SourceContext& context)
+      : decoder_(formats::make_decoder(ignoring_markers(context.settings()))),
+        sink_(context.open({.partition = "kafka/lookup", .bad_rows = BadRows::kRefuse})) {}
+
+  /// Returns false if the record is bad, or cannot be decoded without its key and topic. A bad record is reported
+  /// later, when it is consumed.
+  bool read(std::string_view value) {
+    try {
+      decoder_->decode({.text = value}, *this);
+      return true;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kBadData && error.kind() != ErrorKind::kConfig) throw;
+      return false;
+    }
+  }
+
+ private:
+  void on_table(const SourceTable& table) override { sink_->look_up_target(table); }
+  std::vector<std::string> target_columns(const SourceTable& table) override { return sink_->look_up_target(table); }
+
+  const std::unique_ptr<formats::Decoder> decoder_;
+  const std::unique_ptr<ChangeSink> sink_;
+};
+
+void assign_new_partitions(Consumer& consumer, const TopicMetadata& metadata, std::set<TopicPartition>& assigned) {
+  Offsets starts;
+  for (const TopicPartition& partition : metadata.partitions()) {
+    if (assigned.insert(partition).second) starts[partition] = kEarliest;
+  }
+  if (!starts.empty()) consumer.assign(starts);
+}
+
+/// Returns once the database is known, the records cannot tell it, or the source is stopping.
+void search_records(SourceContext& context, const std::atomic<bool>& stopping) {
+  const config::Settings& settings = context.settings();
+  TargetFinder finder(context);
+  const Consumer::Log log = std::bind_front(&SourceContext::log, &context);
+  Consumer consumer(settings, log);
+  TopicWatch watch(consumer, settings, log);
+  std::set<TopicPartition> assigned;
+  size_t records = 0;
+  bool unreadable = false;
+  while (!stopping) {
+    if (const auto metadata = watch.refresh()) assign_new_partitions(consumer, *metadata, assigned);
+    context.set_ready(watch.reachable());
+    const PollResult result = consumer.poll(kSearchPoll);
+    if (records > kMostSearchedRecords || (unreadable && result.batches.empty())) return;
+    for (const auto& [partition, batch] : result.batches) {
+      for (size_t index = 0; index < batch.size(); ++index, ++records) {
+        unreadable = !finder.read(batch[index].value) || unreadable;
+        if (context.writer(0).knows_progress_database()) return;
+      }
+    }
+  }
+}
 
 std::optional<int64_t> offset_of(const Offsets& offsets, const TopicPartition& partition) {
   const auto found = offsets.find(partition);
@@ -19,12 +83,22 @@ std::optional<int64_t> resumed_at(const config::Settings& settings, const TopicP
   if (const auto stored = offset_of(facts.stored, partition)) return stored;
   const auto committed = offset_of(facts.committed, partition);
   if (!is_exactly_once(settings)) return std::max(committed, offset_of(facts.remembered, partition));
-  // With no stored position the partition is new. Only "latest" moves with time, so the group must hold its place.
+  // A partition with no stored position starts where the mode says. The end of the partition moves, so in mode
+  // "latest" the group's offset records where it was at the first start.
   const StartupMode mode = settings.source.kafka.startup_mode;
   return mode == StartupMode::kGroupOffsets || mode == StartupMode::kLatest ? committed : std::nullopt;
 }
 
 }  // namespace
+
+void await_progress_database(SourceContext& context, const std::atomic<bool>& stopping) {
+  Writer& writer = context.writer(0);
+  if (!is_exactly_once(context.settings()) || writer.knows_progress_database()) return;
+  // With "latest", the start offset would lie beyond the records that the search has waited for.
+  if (context.settings().source.kafka.startup_mode != StartupMode::kLatest) search_records(context, stopping);
+  // Any claim throws the writer's explanation while the database is unknown.
+  if (!stopping && !writer.knows_progress_database()) writer.claim_all({});
+}
 
 std::optional<Offsets> choose_starts(const config::Settings& settings, const Partitions& partitions,
                                      const StartFacts& facts) {
@@ -39,12 +113,13 @@ std::optional<Offsets> choose_starts(const config::Settings& settings, const Par
   }
   if (to_look_up.empty()) return starts;
 
-  // The ends come first, so that a record that arrives between the two questions is not passed over.
+  // The end offsets are queried first, so that a record that arrives between the two queries is not skipped.
   const auto ends = facts.offsets_at(to_look_up, kLatest);
   const auto timed = kafka.startup_timestamp_ms ? facts.offsets_at(to_look_up, *kafka.startup_timestamp_ms) : ends;
   if (!ends || !timed) return std::nullopt;
-  for (const auto& partition : to_look_up)
+  for (const auto& partition : to_look_up) {
     starts[partition] = offset_of(*timed, partition).value_or(ends->at(partition));
+  }
   return starts;
 }
 

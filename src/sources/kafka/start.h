@@ -1,27 +1,33 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <set>
 
-#include "config/settings.h"
 #include "sources/kafka/partition.h"
+#include "sources/source.h"
 
 namespace starsink::sources::kafka {
 
-/// What is known of where partitions stand.
+/// Under exactly-once, the stored positions must be read before any record is consumed, and they are in the target
+/// database. If the pipeline file does not name that database, this waits for a record whose table does. It joins no
+/// group and stores nothing. Throws kConfig if the records name no table.
+void await_progress_database(SourceContext& context, const std::atomic<bool>& stopping);
+
+/// The inputs for choosing the offsets at which newly assigned partitions start.
 struct StartFacts {
-  Offsets stored;      ///< By the sink, under exactly-once.
-  Offsets committed;   ///< By the group.
-  Offsets remembered;  ///< By this process, whose last commit to the group may have failed.
-  /// Those that appeared while the process ran. All their records are later than its start.
+  Offsets stored;      ///< The positions in StarRocks, under exactly-once.
+  Offsets committed;   ///< The group's offsets.
+  Offsets remembered;  ///< How far this process got when it last owned the partition. Its commit may have failed.
+  /// The partitions that were created while the process ran. Even mode "latest" reads these from their start.
   std::set<TopicPartition> appeared;
   /// As `Consumer::offsets_at`.
   std::function<std::optional<Offsets>(const Partitions&, int64_t time)> offsets_at;
 };
 
-/// An offset or kEarliest for each partition; nothing if the brokers left a question open.
+/// Returns an offset or kEarliest for each partition, or nullopt if the brokers did not answer a query.
 std::optional<Offsets> choose_starts(const config::Settings& settings, const Partitions& partitions,
                                      const StartFacts& facts);
 

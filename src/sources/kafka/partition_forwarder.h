@@ -2,12 +2,15 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 
-#include "sources/record_stream.h"
+#include "sources/kafka/forwarder.h"
 
 namespace starsink::sources::kafka {
 
@@ -17,8 +20,6 @@ class PartitionStream final : public RecordStream {
  public:
   /// The stream sets `visible` to 0, and then to each position that becomes visible. It must outlive the pipeline.
   PartitionStream(SourceContext& context, const ChangeSinkOptions& options, std::atomic<uint64_t>& visible);
-
-  using RecordStream::write;
 
  private:
   void on_partition(std::string_view name) override;
@@ -35,5 +36,23 @@ class PartitionStream final : public RecordStream {
   bool inner_is_open_ = false;
   std::set<std::string> others_open_;
 };
+
+/// For each partition, the offset up to which all records are visible in StarRocks. The source owns it, because
+/// completions write to it for as long as the pipeline exists.
+class VisibleOffsets {
+ public:
+  /// Thread-safe.
+  std::atomic<uint64_t>& of(const TopicPartition& partition) {
+    const std::lock_guard lock(mutex_);
+    return offsets_[partition];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<TopicPartition, std::atomic<uint64_t>> offsets_;
+};
+
+/// Writes each Kafka partition to a sink partition of its own.
+std::unique_ptr<Forwarder> make_partition_forwarder(SourceContext& context, VisibleOffsets& visible);
 
 }  // namespace starsink::sources::kafka
