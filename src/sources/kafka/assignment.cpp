@@ -12,11 +12,11 @@
 namespace starsink::sources::kafka {
 namespace {
 
-/// A pause discards what was prefetched, so a full queue gets this long to make room first.
+/// Pausing a partition discards its prefetched records, so a full queue first gets this long to make room.
 constexpr Duration kPauseAfter{200};
 constexpr Duration kAskAgainAfter{500};
 constexpr Duration kEndLookupInterval{5000};
-/// About a minute's worth. Commits fail as a matter of course during a rebalance.
+/// This many commits take about a minute. A few failures are normal during a rebalance.
 constexpr int kFailedCommitsBeforeWarning = 240;
 
 std::string names_of(const Partitions& partitions) {
@@ -32,18 +32,28 @@ int64_t Assignment::FetchState::safe_offset() const {
   return visible != 0 ? visible : start;
 }
 
-Assignment::Assignment(const config::Settings& settings, SourceContext& context, Consumer& consumer,
-                       Forwarder& forwarder, std::deque<SubtaskThread>& threads)
-    : settings_(settings), context_(context), consumer_(consumer), forwarder_(forwarder), threads_(threads) {}
+Assignment::Assignment(SourceContext& context, Consumer& consumer, std::unique_ptr<Forwarder> forwarder,
+                       size_t subtasks)
+    : settings_(context.settings()), context_(context), consumer_(consumer), forwarder_(std::move(forwarder)) {
+  while (threads_.size() < subtasks) threads_.emplace_back(std::bind_front(&Consumer::wake, &consumer));
+}
 
-void Assignment::note(const TopicMetadata& metadata) {
+std::future<void> Assignment::post_step(std::function<void(Forwarder&)> work) {
+  return threads_[0].post_step(std::bind_front(std::move(work), std::ref(*forwarder_)));
+}
+
+void Assignment::throw_if_failed() const {
+  for (const SubtaskThread& thread : threads_) thread.throw_if_failed();
+}
+
+void Assignment::note_metadata(const TopicMetadata& metadata) {
   if (!first_metadata_) first_metadata_ = metadata;
 }
 
-void Assignment::take(PollResult result) {
+void Assignment::dispatch(PollResult result) {
   if (!result.batches.empty()) {
-    flowing_ = true;
-  } else if (std::exchange(flowing_, false)) {
+    receiving_ = true;
+  } else if (std::exchange(receiving_, false)) {
     consumer_.wake_fetchers(partitions_where([this](const FetchState& state) {
       return state.active() && !state.paused && consumer_.unread(state.owned->partition, state.next) > 0;
     }));
@@ -62,13 +72,15 @@ void Assignment::take(PollResult result) {
 void Assignment::deliver(FetchState& state, RecordBatch batch) {
   batch.drop_before(state.next);  // librdkafka can deliver records again after a pause.
   if (batch.size() == 0) return;
-  STARSINK_ASSERT(state.active() && batch[0].offset >= state.next);
   if (state.first < 0) state.first = batch[0].offset;
+  STARSINK_ASSERT(state.active() && batch[batch.size() - 1].offset >= state.next);
   state.next = batch[batch.size() - 1].offset + 1;
   const size_t bytes = batch.memory();
   post(
       state,
-      [&forwarder = forwarder_, records = std::move(batch)](OwnedPartition& owned) { forwarder.write(owned, records); },
+      [&forwarder = *forwarder_, records = std::move(batch)](OwnedPartition& owned) {
+        forwarder.write(owned, records);
+      },
       bytes);
 }
 
@@ -102,7 +114,7 @@ void Assignment::throw_out_of_range(const FetchState& state, int64_t offset) {
                           printable(consumer_.property("group.id"))));
 }
 
-bool Assignment::advance() {
+bool Assignment::advance_rebalance() {
   if (rebalances_.empty()) return false;
   const auto& [gained, partitions] = rebalances_.front();
   if (!steps_) {
@@ -117,7 +129,7 @@ bool Assignment::advance() {
     }
   }
   if (!std::ranges::all_of(*steps_, is_done)) return false;
-  for (const SubtaskThread& thread : threads_) thread.throw_if_failed();
+  throw_if_failed();
 
   if (gained && !start(partitions)) return false;
   if (!gained) {
@@ -140,13 +152,13 @@ void Assignment::open(const Partitions& partitions) {
     }
     const auto owned = std::make_shared<OwnedPartition>();
     owned->partition = partition;
-    owned->subtask = forwarder_.subtask_of(partition);
+    owned->subtask = threads_.size() > 1 ? context_.subtask_for(partition.name()) : 0;
     states_[partition].owned = owned;
     by_subtask[owned->subtask].push_back(owned);
   }
   for (auto& [subtask, owned] : by_subtask) {
     steps_->push_back(
-        threads_[subtask].post_step([&forwarder = forwarder_, all = std::move(owned)] { forwarder.open(all); }));
+        threads_[subtask].post_step([&forwarder = *forwarder_, all = std::move(owned)] { forwarder.open(all); }));
   }
 }
 
@@ -195,7 +207,7 @@ void Assignment::close(const Partitions& partitions) {
   }
   for (const auto& owned : closing) {
     steps_->push_back(
-        threads_[owned->subtask].post_step([&forwarder = forwarder_, owned] { forwarder.close(*owned); }));
+        threads_[owned->subtask].post_step([&forwarder = *forwarder_, owned] { forwarder.close(*owned); }));
   }
 }
 
@@ -211,33 +223,34 @@ void Assignment::forget(const Partitions& partitions) {
     if (state.started && state.safe_offset() >= 0) remembered_[partition] = state.safe_offset();
     context_.set_lag(partition.name(), std::nullopt);
   }
-  // librdkafka would keep them paused into their next assignment.
+  // Otherwise they would still be paused when they are next assigned to this process.
   consumer_.set_paused(paused, false);
 }
 
-void Assignment::regulate() {
+void Assignment::apply_backpressure() {
   std::vector<bool> full;
   for (SubtaskThread& thread : threads_) full.push_back(thread.stays_full(kPauseAfter));
   Partitions to_pause;
   Partitions to_resume;
   for (auto& [partition, state] : states_) {
     const bool pause = full[state.owned->subtask] || state.owned->ahead;
-    if (state.active() && pause != std::exchange(state.paused, pause))
+    if (state.active() && pause != std::exchange(state.paused, pause)) {
       (pause ? to_pause : to_resume).push_back(partition);
+    }
   }
   consumer_.set_paused(to_pause, true);
   consumer_.set_paused(to_resume, false);
   consumer_.wake_fetchers(to_resume);
 }
 
-void Assignment::follow() {
+void Assignment::report_progress() {
   if (Clock::now() >= next_commit_) commit(partitions_where(&FetchState::active), false);
   report_lag();
   if (formats::format_of(settings_).delays_deletes) report_idle();
 }
 
 void Assignment::report_idle() {
-  constexpr size_t kTaskBytes = 128;  // So that a blocked lane's queue fills, and its partitions pause.
+  constexpr size_t kTaskBytes = 128;  // A nominal size, so that these calls cannot pile up behind a blocked subtask.
   for (const auto& [partition, state] : states_) {
     const bool under_way = state.active() && state.first >= 0 && state.safe_offset() < state.next;
     if (!under_way || state.paused || consumer_.unread(partition, state.next) > 0) continue;
@@ -265,7 +278,7 @@ void Assignment::commit(const Partitions& partitions, bool last) {
     failed_commits_ = 0;
     return;
   }
-  // A coordinator that keeps us waiting must not take all the time that there is for reading.
+  // A commit blocks this thread, so backing off leaves time for reading while the coordinator is slow.
   next_commit_ = Clock::now() + 2 * (Clock::now() - start);
   const bool matters = ++failed_commits_ == kFailedCommitsBeforeWarning || (last && !is_exactly_once(settings_));
   context_.log(matters ? LogLevel::kWarning : LogLevel::kDebug,
@@ -275,7 +288,7 @@ void Assignment::commit(const Partitions& partitions, bool last) {
 }
 
 void Assignment::report_lag() {
-  // Nothing is fetched for a paused partition, so its end has to be asked for.
+  // librdkafka fetches nothing for a paused partition, so its end offset needs a query.
   Offsets ends;
   const Partitions paused = partitions_where([](const FetchState& state) { return state.active() && state.paused; });
   if (!paused.empty() && Clock::now() >= next_end_lookup_) {

@@ -2,46 +2,51 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <future>
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "config/settings.h"
 #include "sources/kafka/consumer.h"
 #include "sources/kafka/forwarder.h"
 #include "sources/kafka/subtask_thread.h"
 
 namespace starsink::sources::kafka {
 
-/// The partitions that this process holds: takes them on and gives them up, hands their records to the lanes, and
-/// commits their offsets. For the consumer's thread, and only `finish` waits for the sink.
+/// The partitions that this process owns. It carries out rebalances, passes records to the subtasks' threads, and
+/// commits offsets to the group. It runs on the consumer's thread, and only `finish` waits for the sink.
 class Assignment {
  public:
-  Assignment(const config::Settings& settings, SourceContext& context, Consumer& consumer, Forwarder& forwarder,
-             std::deque<SubtaskThread>& threads);
+  /// Starts a thread for each of the first `subtasks` subtasks.
+  Assignment(SourceContext& context, Consumer& consumer, std::unique_ptr<Forwarder> forwarder, size_t subtasks);
 
-  /// Notes which partitions exist, to tell those that appear later.
-  void note(const TopicMetadata& metadata);
-  /// Throws kBadData if an offset is out of range.
-  void take(PollResult result);
-  /// Moves rebalances on as far as the lanes have come, and returns whether one has ended.
-  bool advance();
-  /// Pauses the partitions that cannot be taken just now, and resumes the others.
-  void regulate();
-  /// Commits the offsets that have become visible, and reports lag.
-  void follow();
-  /// Stops reading, waits until all that has ended is visible, and commits its offsets.
+  /// Keeps the first metadata, by which it recognises the partitions that are created later.
+  void note_metadata(const TopicMetadata& metadata);
+  /// Passes on the records, and queues the rebalance. Throws kBadData if an offset is out of range.
+  void dispatch(PollResult result);
+  /// Continues the oldest queued rebalance without waiting for the subtasks. Returns true if that completed it.
+  bool advance_rebalance();
+  /// Pauses the partitions whose records the forwarder cannot take at present, and resumes the others.
+  void apply_backpressure();
+  /// Commits the offsets that have become visible, and reports the lag.
+  void report_progress();
+  /// Stops reading, waits until every ended transaction is visible, and commits the offsets.
   void finish();
+  /// Calls the forwarder on the thread of subtask 0.
+  std::future<void> post_step(std::function<void(Forwarder&)> work);
+  /// Throws the first error of a subtask's thread.
+  void throw_if_failed() const;
 
   [[nodiscard]] bool rebalancing() const { return !rebalances_.empty(); }
-  /// Whether every record taken is visible, and the group knows.
+  /// Whether the last poll returned records.
+  [[nodiscard]] bool receiving() const { return receiving_; }
+  /// Whether every record that was received is visible, and its offset is committed.
   [[nodiscard]] bool at_rest() const;
   [[nodiscard]] Partitions partitions() const;
-  /// Whether the topic's records have all been handed to a lane.
+  /// Whether all records of this single-partition topic have been passed on.
   [[nodiscard]] bool caught_up(const std::string& topic) const;
 
  private:
@@ -50,16 +55,17 @@ class Assignment {
     bool started = false;
     bool paused = false;
     int64_t start = kEarliest;
-    int64_t first = kEarliest;  ///< The first record taken.
-    int64_t next = kEarliest;   ///< Just past the last record taken.
+    int64_t first = kEarliest;  ///< The offset of the first record that was received.
+    int64_t next = kEarliest;   ///< The offset after the last record that was received.
     int64_t committed = -1;
 
+    /// The offset that may be committed to the group. It is negative if there is none.
     [[nodiscard]] int64_t safe_offset() const;
     [[nodiscard]] bool active() const { return started && owned->assigned; }
   };
 
   void deliver(FetchState& state, RecordBatch batch);
-  /// Queues work for the partition on its lane. It is dropped once the partition is no longer being read.
+  /// Queues work on the partition's subtask. The work is dropped if the partition is no longer being read by then.
   void post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes);
   void open(const Partitions& partitions);
   bool start(const Partitions& partitions);
@@ -67,7 +73,7 @@ class Assignment {
   void forget(const Partitions& partitions);
   void commit(const Partitions& partitions, bool last);
   void report_lag();
-  /// Tells the streams that have had all their records, and may be holding one back.
+  /// Calls `RecordStream::idle` for each partition that has no more records, and may be delaying a delete.
   void report_idle();
   [[noreturn]] void throw_out_of_range(const FetchState& state, int64_t offset);
   [[nodiscard]] Partitions partitions_where(const std::function<bool(const FetchState&)>& test) const;
@@ -75,17 +81,17 @@ class Assignment {
   const config::Settings& settings_;
   SourceContext& context_;
   Consumer& consumer_;
-  Forwarder& forwarder_;
-  std::deque<SubtaskThread>& threads_;
+  const std::unique_ptr<Forwarder> forwarder_;
+  std::deque<SubtaskThread> threads_;  ///< Declared after the forwarder, because their work uses it.
 
   std::map<TopicPartition, FetchState> states_;
   std::deque<Rebalance> rebalances_;
-  std::optional<std::vector<std::future<void>>> steps_;  ///< The lanes' part in the first rebalance, once begun.
+  std::optional<std::vector<std::future<void>>> steps_;  ///< The subtasks' work for the rebalance in progress.
   std::optional<TopicMetadata> first_metadata_;
   Offsets remembered_;
-  bool flowing_ = false;  ///< Records have come since the consumer was last prompted.
+  bool receiving_ = false;
   int failed_commits_ = 0;
-  std::optional<Clock::time_point> stuck_since_;  ///< The brokers have not said where new partitions start.
+  std::optional<Clock::time_point> stuck_since_;  ///< Since when the queries for start offsets have failed.
   Clock::time_point next_start_;
   Clock::time_point next_commit_;
   Clock::time_point next_end_lookup_;

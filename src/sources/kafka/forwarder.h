@@ -14,50 +14,46 @@
 
 namespace starsink::sources::kafka {
 
-/// One spell of reading a partition, from its assignment to its revocation. The consumer's thread and the lane's
-/// share it.
+/// A partition that this process owns, from its assignment to its revocation. The consumer's thread and the subtask's
+/// thread share it.
 struct OwnedPartition {
   TopicPartition partition;
   size_t subtask = 0;
-  /// Once false, queued records are dropped: whoever is next reads them again.
+  /// Once this is false, queued records are dropped. The partition's next owner reads them again.
   std::atomic<bool> reading = true;
-  /// False once the group has taken the partition away, and never true again.
+  /// Becomes false for good when the group revokes the partition.
   std::atomic<bool> assigned = true;
-  /// The reader has enough of this partition for now.
+  /// The forwarder sets this to have the partition paused while it waits for records of other partitions.
   std::atomic<bool> ahead = false;
-  /// Where the sink's own state says to resume. Set by `Forwarder::open`.
+  /// The offset at which reading must resume, if the forwarder knows one. `Forwarder::open` sets it.
   std::optional<int64_t> stored;
-  /// The offset up to which all is visible: 0 for the one at which reading started, -1 for none. The consumer's thread
-  /// may call it, except during `Forwarder::open` and `Forwarder::close`, which set it.
-  std::function<int64_t()> visible = [] { return 0; };
-  std::unique_ptr<RecordStream> stream;
+  /// Returns the offset below which all records are visible in StarRocks. 0 stands for the offset at which reading
+  /// started, and -1 for none. `Forwarder::open` sets the function, and the consumer's thread may call it after that.
+  std::function<int64_t()> visible;
+  std::unique_ptr<RecordStream> stream;  ///< Null with a transaction topic, where all partitions share one stream.
 };
 
 using OwnedPartitions = std::vector<std::shared_ptr<OwnedPartition>>;
 
-/// Takes records to the lanes. Its calls may block, and all but `lane_of` are made on the thread of the lane concerned.
+/// Writes records to the pipeline. Its calls may block, so each is made on the thread of the partition's subtask.
+/// `retire` and `wait` are called on the thread of subtask 0.
 class Forwarder {
  public:
   virtual ~Forwarder() = default;
 
-  virtual size_t subtask_of(const TopicPartition& partition) = 0;
-  /// The partitions share a lane.
+  /// All of these partitions belong to one subtask.
   virtual void open(const OwnedPartitions& gained) = 0;
   virtual void write(OwnedPartition& owned, const RecordBatch& batch) = 0;
-  /// Commits what has ended. It follows every `open`, even one that failed.
+  /// Commits the transactions that have ended. It is called after every `open`, even one that failed.
   virtual void close(OwnedPartition& owned) = 0;
-
-  // On lane 0.
-
-  /// Retires the stored positions of partitions that `listed` does not know by their names.
+  /// Retires the stored position of each partition for whose name `listed` returns false.
   virtual void retire(const std::function<bool(const std::string&)>& listed) = 0;
-  /// Time has passed in which records could arrive; `caught_up` if the transaction topic has no more.
+  /// Counts time towards `source.transaction-timeout`; see `Assembler::wait`.
   virtual void wait(Duration /*elapsed*/, bool /*caught_up*/) {}
 };
 
-/// All Kafka partitions are one sink partition, whose transactions Debezium's transaction topic marks. `wake` tells
-/// the consumer's thread that a `OwnedPartition::ahead` has changed.
-std::unique_ptr<Forwarder> make_transaction_forwarder(const config::Settings& settings, SourceContext& context,
-                                                      std::function<void()> wake);
+/// Writes all Kafka partitions to one sink partition, in the transactions that Debezium's transaction topic describes.
+/// It calls `wake` when it has changed an `OwnedPartition::ahead`.
+std::unique_ptr<Forwarder> make_transaction_forwarder(SourceContext& context, std::function<void()> wake);
 
 }  // namespace starsink::sources::kafka

@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <atomic>
-#include <deque>
-#include <exception>
-#include <mutex>
+#include <iterator>
 #include <set>
+#include <stop_token>
 #include <utility>
 
+#include "base/problems.h"
 #include "base/text.h"
 #include "sources/connector.h"
 #include "sources/kafka/assignment.h"
@@ -18,11 +17,10 @@ namespace starsink::sources {
 namespace kafka {
 namespace {
 
-/// How often offsets and lag are brought up to date: while records are under way, and otherwise.
+/// The intervals at which offsets are committed and the lag is reported, when the source is busy and when it is idle.
 constexpr Duration kTick{250};
 constexpr Duration kIdleTick{3000};
-constexpr size_t kQueueBytes = size_t{2} << 20;
-/// How often expired tombstones are looked for: after their retention, within these limits.
+/// Positions of deleted partitions are retired once per tombstone retention period, clamped to these limits.
 constexpr Duration kShortestSweep{1000};
 constexpr Duration kLongestSweep{3'600'000};
 
@@ -40,80 +38,67 @@ std::vector<std::string> offline_problems(const config::Settings& settings) {
 /// One run of the source, on the consumer's thread.
 class ConsumerLoop {
  public:
-  ConsumerLoop(const config::Settings& settings, SourceContext& context, Consumer& consumer, VisibleOffsets& visible)
-      : settings_(settings),
-        kafka_(settings.source.kafka),
+  ConsumerLoop(SourceContext& context, Consumer& consumer, VisibleOffsets& visible)
+      : kafka_(context.settings().source.kafka),
         context_(context),
         consumer_(consumer),
-        watch_(consumer, settings, std::bind_front(&SourceContext::log, &context)),
-        forwarder_(in_group()
-                       ? make_partition_forwarder(context, visible)
-                       : make_transaction_forwarder(settings, context, std::bind_front(&Consumer::wake, &consumer))),
-        assignment_(settings, context, consumer, *forwarder_, threads_) {
-    for (size_t subtask = 0; subtask < (in_group() ? context.parallelism() : 1); ++subtask) {
-      threads_.emplace_back(kQueueBytes, std::bind_front(&Consumer::wake, &consumer));
-    }
-  }
+        watch_(consumer, context.settings(), std::bind_front(&SourceContext::log, &context)),
+        assignment_(context, consumer,
+                    in_group() ? make_partition_forwarder(context, visible)
+                               : make_transaction_forwarder(context, std::bind_front(&Consumer::wake, &consumer)),
+                    in_group() ? context.parallelism() : 1) {}
 
-  /// Even after an error, what was whole before it is committed, and its offsets too.
-  void until(const std::atomic<bool>& stopping) {
-    std::exception_ptr failure;
-    const auto attempt = [&](const auto& work) {
-      try {
-        work();
-      } catch (const Error&) {
-        if (!failure) failure = std::current_exception();
-      }
-    };
-    attempt([&] {
-      while (!stopping) step();
+  /// Even after an error, it commits the transactions that have ended, and their offsets.
+  void run(const std::stop_token& stop) {
+    std::vector<Error> failures;
+    passes(failures, [&] {
+      while (!stop.stop_requested()) step();
     });
     context_.set_ready(false);
-    attempt([&] { assignment_.finish(); });
-    attempt([&] { throw_if_failed(); });
-    if (failure) std::rethrow_exception(failure);
+    passes(failures, [&] { assignment_.finish(); });
+    if (!failures.empty()) throw Error(failures.front());
+    assignment_.throw_if_failed();
   }
 
  private:
-  /// With a transaction topic, this process takes every partition, and the group only keeps offsets.
+  /// With a transaction topic, this process reads every partition, and uses the group only to store offsets.
   [[nodiscard]] bool in_group() const { return kafka_.transaction_topic.empty(); }
 
   void step() {
-    if (auto metadata = watch_.refresh()) follow(std::move(*metadata));
-    if (assignment_.advance()) {
+    if (auto metadata = watch_.refresh()) on_metadata(std::move(*metadata));
+    if (assignment_.advance_rebalance()) {
       has_assignment_ = true;
       next_sweep_ = next_tick_ = {};
       watch_.refresh_soon();
       return;
     }
     if (Clock::now() >= next_tick_) tick();
-    assignment_.regulate();
-    throw_if_failed();
+    assignment_.apply_backpressure();
+    assignment_.throw_if_failed();
     const auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_refresh()) - Clock::now());
-    // librdkafka's fetchers are prompted when the records run dry, so that must not take long to notice.
-    PollResult result = consumer_.poll(flowing_ ? Duration(2) : std::max(left, Duration(1)));
-    flowing_ = !result.batches.empty();
-    if (flowing_ || result.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);
-    assignment_.take(std::move(result));
+    // The first empty poll wakes librdkafka's fetchers, so the timeout is short while records are arriving.
+    PollResult result = consumer_.poll(assignment_.receiving() ? Duration(2) : std::max(left, Duration(1)));
+    if (!result.batches.empty() || result.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);
+    assignment_.dispatch(std::move(result));
   }
 
   void tick() {
-    for (size_t subtask = 0; subtask < threads_.size(); ++subtask) context_.writer(subtask).throw_if_failed();
-    if (watch_.reachable()) assignment_.follow();
+    context_.throw_if_failed();
+    if (watch_.reachable()) assignment_.report_progress();
     const bool ready = watch_.reachable() && (has_assignment_ || metadata_.topics.empty());
     context_.set_ready(ready);
     const bool idle = ready && assignment_.at_rest();
     next_tick_ = Clock::now() + (idle ? kIdleTick : kTick);
-    // Time in which the lane is busy or the brokers are away does not count against a source transaction.
+    // Time in which the subtask is busy or the brokers are unreachable does not count towards the transaction timeout.
     if (!in_group() && ready && !idle && !assignment_.rebalancing() && (!waited_.valid() || is_done(waited_))) {
-      waited_ = threads_[0].post_step(
-          [this, caught_up = assignment_.caught_up(kafka_.transaction_topic)] { forwarder_->wait(kTick, caught_up); });
+      const bool caught_up = assignment_.caught_up(kafka_.transaction_topic);
+      waited_ = assignment_.post_step([caught_up](Forwarder& forwarder) { forwarder.wait(kTick, caught_up); });
     }
   }
 
-  void follow(TopicMetadata metadata) {
+  void on_metadata(TopicMetadata metadata) {
     if (auto problem = metadata_problem(kafka_, metadata)) throw std::move(*problem);
-    assignment_.note(metadata);
+    assignment_.note_metadata(metadata);
     std::vector<std::string> missing = missing_topics(kafka_, metadata);
     for (const std::string& line : missing) {
       if (std::ranges::find(missing_, line) == missing_.end()) context_.log(LogLevel::kWarning, line + "; waiting");
@@ -145,41 +130,34 @@ class ConsumerLoop {
     Rebalance gained{.gained = true};
     std::ranges::set_difference(metadata_.partitions(), owned, std::back_inserter(gained.partitions));
     for (const Rebalance& change : {lost, gained}) {
-      if (!change.partitions.empty()) assignment_.take({.rebalance = change});
+      if (!change.partitions.empty()) assignment_.dispatch({.rebalance = change});
     }
   }
 
-  /// Follows a fresh listing only, since a stale one would retire another member's new partition.
+  /// Retires the positions of deleted partitions. Stale metadata would retire another member's new partition too.
   void sweep() {
     if (Clock::now() < next_sweep_ || (swept_.valid() && !is_done(swept_))) return;
-    next_sweep_ = Clock::now() + std::clamp(settings_.sink.tombstone_retention, kShortestSweep, kLongestSweep);
-    // One that is still held is retired after the rebalance that releases it.
+    next_sweep_ =
+        Clock::now() + std::clamp(context_.settings().sink.tombstone_retention, kShortestSweep, kLongestSweep);
+    // A partition that this process still owns is retired later, after the rebalance that revokes it.
     std::set<std::string> owned;
     for (const auto& partition : assignment_.partitions()) owned.insert(partition.name());
-    swept_ = threads_[0].post_step([this, metadata = metadata_, owned = std::move(owned)] {
-      forwarder_->retire(
-          [metadata, owned](const std::string& name) { return metadata.has(name) || owned.contains(name); });
-    });
+    const auto listed = [metadata = metadata_, owned = std::move(owned)](const std::string& name) {
+      return metadata.has(name) || owned.contains(name);
+    };
+    swept_ = assignment_.post_step([listed](Forwarder& forwarder) { forwarder.retire(listed); });
   }
 
-  void throw_if_failed() const {
-    for (const SubtaskThread& thread : threads_) thread.throw_if_failed();
-  }
-
-  const config::Settings& settings_;
   const config::KafkaSettings& kafka_;
   SourceContext& context_;
   Consumer& consumer_;
   TopicWatch watch_;
-  std::unique_ptr<Forwarder> forwarder_;
-  std::deque<SubtaskThread> threads_;  // After the reader, which their tasks use.
   Assignment assignment_;
 
   TopicMetadata metadata_;
   std::vector<std::string> missing_;
   std::set<std::string> subscription_;
   bool has_assignment_ = false;
-  bool flowing_ = false;
   Clock::time_point next_tick_;
   Clock::time_point next_sweep_;
   std::future<void> swept_;
@@ -188,36 +166,19 @@ class ConsumerLoop {
 
 class KafkaSource final : public Source {
  public:
-  explicit KafkaSource(config::Settings settings) : settings_(std::move(settings)) {}
-
   void run(SourceContext& context) override {
-    await_progress_database(context, stopping_);
-    if (stopping_) return;
-    Consumer consumer(settings_, std::bind_front(&SourceContext::log, &context));
-    {
-      const std::lock_guard lock(mutex_);
-      consumer_ = &consumer;
-    }
-    const auto detach = [this](void*) {
-      const std::lock_guard lock(mutex_);
-      consumer_ = nullptr;
-    };
-    const std::unique_ptr<void, decltype(detach)> attached(this, detach);
-    ConsumerLoop(settings_, context, consumer, visible_).until(stopping_);
+    await_progress_database(context, stop_.get_token());
+    if (stop_.stop_requested()) return;
+    Consumer consumer(context.settings(), std::bind_front(&SourceContext::log, &context));
+    const std::stop_callback wake_on_stop(stop_.get_token(), [&consumer] { consumer.wake(); });
+    ConsumerLoop(context, consumer, visible_).run(stop_.get_token());
   }
 
-  void stop() override {
-    stopping_ = true;
-    const std::lock_guard lock(mutex_);
-    if (consumer_ != nullptr) consumer_->wake();
-  }
+  void stop() override { stop_.request_stop(); }
 
  private:
-  const config::Settings settings_;
   VisibleOffsets visible_;
-  std::atomic<bool> stopping_ = false;
-  std::mutex mutex_;
-  Consumer* consumer_ = nullptr;
+  std::stop_source stop_;
 };
 
 std::vector<Error> cluster_problems(const config::Settings& settings) {
@@ -237,7 +198,7 @@ std::vector<Error> cluster_problems(const config::Settings& settings) {
 std::unique_ptr<Source> make_kafka_source(const config::Settings& settings, const SourceOptions& /*options*/) {
   const std::vector<std::string> problems = offline_problems(settings);
   if (!problems.empty()) throw Error(ErrorKind::kConfig, join(problems, "\n"));
-  return std::make_unique<KafkaSource>(settings);
+  return std::make_unique<KafkaSource>();
 }
 
 std::vector<Error> check_kafka_source(const config::Settings& settings, bool offline) {

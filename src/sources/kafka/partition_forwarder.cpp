@@ -18,8 +18,6 @@ class PartitionForwarder final : public Forwarder {
   PartitionForwarder(SourceContext& context, VisibleOffsets& visible)
       : context_(context), visible_(visible), exactly_once_(is_exactly_once(context.settings())) {}
 
-  size_t subtask_of(const TopicPartition& partition) override { return context_.subtask_for(partition.name()); }
-
   void open(const OwnedPartitions& gained) override {
     if (exactly_once_) claim(context_.writer(gained.front()->subtask), gained);
     for (const auto& owned : gained) {

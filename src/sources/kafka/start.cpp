@@ -50,7 +50,7 @@ void assign_new_partitions(Consumer& consumer, const TopicMetadata& metadata, st
 }
 
 /// Returns once the database is known, the records cannot tell it, or the source is stopping.
-void search_records(SourceContext& context, const std::atomic<bool>& stopping) {
+void search_records(SourceContext& context, const std::stop_token& stop) {
   const config::Settings& settings = context.settings();
   TargetFinder finder(context);
   const Consumer::Log log = std::bind_front(&SourceContext::log, &context);
@@ -59,7 +59,7 @@ void search_records(SourceContext& context, const std::atomic<bool>& stopping) {
   std::set<TopicPartition> assigned;
   size_t records = 0;
   bool unreadable = false;
-  while (!stopping) {
+  while (!stop.stop_requested()) {
     if (const auto metadata = watch.refresh()) assign_new_partitions(consumer, *metadata, assigned);
     context.set_ready(watch.reachable());
     const PollResult result = consumer.poll(kSearchPoll);
@@ -91,13 +91,13 @@ std::optional<int64_t> resumed_at(const config::Settings& settings, const TopicP
 
 }  // namespace
 
-void await_progress_database(SourceContext& context, const std::atomic<bool>& stopping) {
+void await_progress_database(SourceContext& context, const std::stop_token& stop) {
   Writer& writer = context.writer(0);
   if (!is_exactly_once(context.settings()) || writer.knows_progress_database()) return;
   // With "latest", the start offset would lie beyond the records that the search has waited for.
-  if (context.settings().source.kafka.startup_mode != StartupMode::kLatest) search_records(context, stopping);
+  if (context.settings().source.kafka.startup_mode != StartupMode::kLatest) search_records(context, stop);
   // Any claim throws the writer's explanation while the database is unknown.
-  if (!stopping && !writer.knows_progress_database()) writer.claim_all({});
+  if (!stop.stop_requested() && !writer.knows_progress_database()) writer.claim_all({});
 }
 
 std::optional<Offsets> choose_starts(const config::Settings& settings, const Partitions& partitions,

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <set>
+#include <stop_token>
 
 #include "sources/kafka/partition.h"
 #include "sources/source.h"
@@ -14,7 +14,7 @@ namespace starsink::sources::kafka {
 /// Under exactly-once, the stored positions must be read before any record is consumed, and they are in the target
 /// database. If the pipeline file does not name that database, this waits for a record whose table does. It joins no
 /// group and stores nothing. Throws kConfig if the records name no table.
-void await_progress_database(SourceContext& context, const std::atomic<bool>& stopping);
+void await_progress_database(SourceContext& context, const std::stop_token& stop);
 
 /// The inputs for choosing the offsets at which newly assigned partitions start.
 struct StartFacts {

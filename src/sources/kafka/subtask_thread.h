@@ -8,52 +8,51 @@
 #include <future>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <thread>
 
 #include "sources/kafka/partition.h"
 
 namespace starsink::sources::kafka {
 
-/// A lane's thread. It makes the calls that may block, in order, so that the consumer's thread can go on polling.
+/// The thread that makes one subtask's blocking calls, in order, so that the consumer's thread can keep polling. Its
+/// destructor runs the work that is still queued.
 class SubtaskThread {
  public:
-  /// `wake` tells the consumer's thread that a step is done, a task has failed, or a full queue has drained.
-  SubtaskThread(size_t capacity, std::function<void()> wake);
-  /// Runs the tasks that are left.
-  ~SubtaskThread();
+  /// The thread calls `wake` when a step has ended, work has failed, or a full queue has drained.
+  explicit SubtaskThread(std::function<void()> wake);
 
-  /// Queues a task that holds `bytes` of records. Never blocks: the caller keeps to the capacity.
-  void post(std::function<void()> task, size_t bytes);
-  /// Queues a task whose end the caller wants to know of, whether it fails or not.
-  std::future<void> post_step(std::function<void()> task);
+  /// Queues work that holds `bytes` of records. It never blocks, so the caller must check `stays_full`.
+  void post(std::function<void()> work, size_t bytes, std::optional<std::promise<void>> done = {});
+  /// Queues work, and returns a future that becomes ready when the work has succeeded or failed.
+  std::future<void> post_step(std::function<void()> work);
 
-  /// Whether the queue has filled up and stayed so for `patience`. It then counts as full until half has drained.
+  /// Waits up to `time` for room, and returns true if there is none. The queue then counts as full until half of it
+  /// has drained.
   bool stays_full(Duration time);
-  /// Throws what the first task to fail threw. Later tasks run all the same.
+  /// Throws the first error of any work. Later work still runs after an error.
   void throw_if_failed() const;
 
  private:
-  struct Task {
+  static constexpr size_t kCapacityBytes = size_t{2} << 20;
+
+  struct QueuedWork {
     std::function<void()> work;
     size_t bytes = 0;
     std::optional<std::promise<void>> done;
   };
 
-  void push(Task task);
-  void serve();
-  void run(Task& task);
+  void serve(const std::stop_token& closing);
 
-  const size_t capacity_;
   const std::function<void()> wake_;
   mutable std::mutex mutex_;
-  std::condition_variable has_work_;
+  std::condition_variable_any has_work_;
   std::condition_variable has_room_;
-  std::deque<Task> tasks_;
+  std::deque<QueuedWork> queue_;
   size_t bytes_ = 0;
   bool full_ = false;
-  bool closing_ = false;
   std::exception_ptr failure_;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 inline bool is_done(const std::future<void>& step) { return step.wait_for(Duration(0)) == std::future_status::ready; }

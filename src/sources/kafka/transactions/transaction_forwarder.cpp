@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 #include <utility>
 
 #include "base/assertion.h"
@@ -43,10 +42,8 @@ class Places {
 
 class TransactionForwarder final : public Forwarder, Assembler::Output {
  public:
-  TransactionForwarder(const config::Settings& settings, SourceContext& context, std::function<void()> wake)
-      : settings_(settings), context_(context), writer_(context.writer(0)), wake_(std::move(wake)) {}
-
-  size_t subtask_of(const TopicPartition& /*partition*/) override { return 0; }
+  TransactionForwarder(SourceContext& context, std::function<void()> wake)
+      : settings_(context.settings()), context_(context), writer_(context.writer(0)), wake_(std::move(wake)) {}
 
   void open(const OwnedPartitions& gained) override {
     guarded([&] {
@@ -164,9 +161,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
                     std::move(done));
   }
 
-  void warn(const std::string& message) override {
-    if (warned_.insert(message).second) context_.log(LogLevel::kWarning, message);
-  }
+  void warn(const std::string& message) override { context_.warn_once(message); }
 
   const config::Settings& settings_;
   SourceContext& context_;
@@ -179,7 +174,6 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   std::optional<Assembler> assembler_;
   std::map<TopicPartition, std::shared_ptr<OwnedPartition>> owned_;
   std::map<std::string, Offset> offsets_;
-  std::set<std::string> warned_;
   uint64_t records_ = 0;
   uint64_t transactions_ = 0;
   bool broken_ = false;
@@ -187,9 +181,8 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
 
 }  // namespace
 
-std::unique_ptr<Forwarder> make_transaction_forwarder(const config::Settings& settings, SourceContext& context,
-                                                      std::function<void()> wake) {
-  return std::make_unique<TransactionForwarder>(settings, context, std::move(wake));
+std::unique_ptr<Forwarder> make_transaction_forwarder(SourceContext& context, std::function<void()> wake) {
+  return std::make_unique<TransactionForwarder>(context, std::move(wake));
 }
 
 }  // namespace starsink::sources::kafka
