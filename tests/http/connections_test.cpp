@@ -66,6 +66,10 @@ TEST_F(Connections, WithBadFramingStoreNothing) {
   EXPECT_THAT(sidecar.ask(chunked + "1;" + std::string(100'000, 'x')), Is(431));
   EXPECT_THAT(sidecar.post(line, {{"Long", std::string(100'000, 'x')}}), Is(431));
   EXPECT_THAT(sidecar.get("/v1/other"), Says(404, "/v1/events"));
+  EXPECT_THAT(sidecar.get("/v1/%65vents?a=%2F"), Is(405));
+  EXPECT_THAT(sidecar.get("http://localhost/v1/events"), Is(405));
+  EXPECT_THAT(sidecar.get("/v1/events%00"), Is(404));
+  EXPECT_THAT(sidecar.get("*"), Is(404));
   EXPECT_EQ(sidecar.get("/v1/events").headers["allow"], "POST");
 
   EXPECT_THAT(sidecar.post(event("log", 2)), Is(200));

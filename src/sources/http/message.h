@@ -11,7 +11,7 @@ namespace starsink::sources::http {
 
 struct Request {
   std::string method;
-  std::string path;  ///< Without the query.
+  std::string path;  ///< Unescaped, and without the query.
   /// Names are in lower case. The values of a repeated header are joined by commas.
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;
@@ -34,20 +34,23 @@ struct Reply {
 /// server is gone.
 using Respond = std::function<void(Reply)>;
 
-/// A reply that says why none of the request was stored. 429 and 503 get a Retry-After.
+/// An error reply for a request of which nothing was stored. Statuses 429 and 503 get a Retry-After header.
 Reply refusal(int status, std::string_view reason);
 /// A 503 for a request whose rows may be stored, now or later.
 Reply unknown_outcome(std::string_view reason);
 Reply body_too_large(size_t limit);
 Reply wrong_method(std::string allowed);
-/// Adds a number to the JSON object that is the reply's body.
-Reply with_field(Reply reply, std::string_view name, uint64_t value);
+Reply position_gap(uint64_t position, uint64_t expected);
+
+/// Decompresses a gzip body in place, whether or not the request declared it as gzip. Returns an error reply if the
+/// body is corrupt or grows past `limit`. It also refuses zstd and double compression, which would bypass the limit.
+std::optional<Reply> decompress_body(std::string& body, bool declared_gzip, size_t limit);
 
 /// How the HTTP source shares its port with the monitor. Both are optional, and run on the network thread.
 struct Monitoring {
   /// The reply to a request for one of the monitor's paths, or nullopt.
   std::function<std::optional<Reply>(const Request&)> page;
-  /// Hears the status of each reply to /v1/events.
+  /// Called with the status of each reply to /v1/events.
   std::function<void(int status)> on_reply;
 };
 

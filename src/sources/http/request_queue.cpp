@@ -7,7 +7,6 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
-#include "sources/http/codec.h"
 
 namespace starsink::sources::http {
 namespace {
@@ -16,8 +15,8 @@ constexpr size_t kMinQueueBytes = 1 << 20;
 constexpr size_t kRequestOverhead = 512;
 
 Reply success(std::string_view outcome, uint64_t position) {
-  Reply reply{200, fmt::format(R"({{"outcome":"{}"}})", outcome)};
-  return position == 0 ? reply : with_field(std::move(reply), "position", position);
+  if (position == 0) return {200, fmt::format(R"({{"outcome":"{}"}})", outcome)};
+  return {200, fmt::format(R"({{"outcome":"{}","position":{}}})", outcome, position)};
 }
 
 /// For an error that kept a request out of the buffer.
@@ -185,10 +184,7 @@ std::optional<Reply> RequestQueue::judge_position(const QueuedRequest& request) 
   const uint64_t stored = partitions_.at(request.partition).stored;
   if (request.position <= stored) return success("already-stored", request.position);
   if (request.position == stored + 1) return std::nullopt;
-  Reply reply =
-      refusal(409, fmt::format("position {} leaves a gap; send position {} next", request.position, stored + 1));
-  reply.headers["Starsink-Expected-Position"] = std::to_string(stored + 1);
-  return with_field(std::move(reply), "expected", stored + 1);
+  return position_gap(request.position, stored + 1);
 }
 
 void RequestQueue::submit(const RequestPtr& request) {

@@ -1,64 +1,47 @@
-#include "sources/http/codec.h"
+#pragma once
 
+#include <curl/curl.h>
 #include <fmt/format.h>
 
-#include <array>
 #include <boost/beast/http/basic_parser.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
-#include <sstream>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/text.h"
-#include "formats/framing/decompressor.h"
-#include "starsink/error.h"
+#include "sources/http/message.h"
 
 namespace starsink::sources::http {
 
 namespace beast = boost::beast;
 
-namespace {
-
-bool looks_like_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
-
-/// Recognises the magic numbers of an ordinary frame and of the skippable frames.
-bool looks_like_zstd(std::string_view bytes) {
-  return bytes.starts_with("\x28\xb5\x2f\xfd") || (!bytes.empty() && bytes.substr(1).starts_with("\x2a\x4d\x18"));
+/// Returns the unescaped path of a request's target. A malformed target is returned as it is, and so matches no path.
+inline std::string path_of(const std::string& target) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), curl_url_cleanup);
+  const std::string absolute = target.starts_with('/') ? "http://localhost" + target : target;
+  char* path = nullptr;
+  if (curl_url_set(url.get(), CURLUPART_URL, absolute.c_str(), CURLU_PATH_AS_IS) != CURLUE_OK) return target;
+  if (curl_url_get(url.get(), CURLUPART_PATH, &path, CURLU_URLDECODE) != CURLUE_OK) return target;
+  return std::unique_ptr<char, decltype(&curl_free)>(path, curl_free).get();
 }
 
-std::optional<Reply> gunzip(std::string_view packed, std::string& text, size_t limit) {
-  const auto damaged = [] { return refusal(400, "the body is not gzip, or is damaged or cut short; send it whole"); };
-  const auto gzip = formats::make_gzip_decompressor();
-  std::array<char, 64 << 10> piece{};
-  try {
-    for (size_t made = 0; !packed.empty() || made == piece.size();) {
-      made = gzip->decompress(packed, piece);
-      if (made > limit - text.size()) return body_too_large(limit);
-      text.append(piece.data(), made);
-    }
-  } catch (const Error&) {
-    return damaged();
-  }
-  return gzip->complete() ? std::nullopt : std::optional(damaged());
-}
-
-template <typename Message>
-std::string serialized(const Message& message) {
-  std::ostringstream bytes;
-  bytes << message;
-  return std::move(bytes).str();
-}
-
-}  // namespace
-
-class RequestParser::Impl final : public beast::http::basic_parser<true> {
+/// Parses one HTTP/1.1 request, whose bytes may arrive in pieces of any size.
+class RequestParser final : public beast::http::basic_parser<true> {
  public:
-  explicit Impl(size_t max_body_size) : max_body_size_(max_body_size) {
+  static constexpr size_t kMaxHeadBytes = 16 << 10;
+
+  explicit RequestParser(size_t max_body_size) : max_body_size_(max_body_size) {
     header_limit(kMaxHeadBytes);
     body_limit(max_body_size);
   }
 
-  size_t take(std::string_view bytes) {
+  /// Consumes the header, or one piece of the body, and returns how many bytes that was. Returns 0 if it needs more
+  /// bytes or has failed.
+  size_t consume(std::string_view bytes) {
     beast::error_code error;
     const size_t used = put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
     if (error == beast::http::error::need_more) {
@@ -71,10 +54,16 @@ class RequestParser::Impl final : public beast::http::basic_parser<true> {
     return failure ? 0 : used;
   }
 
+  [[nodiscard]] bool complete() const { return !failure && is_done(); }
+  [[nodiscard]] bool allows_next_request() const { return complete() && keep_alive(); }
+  [[nodiscard]] bool expects_continue() const {
+    return version_ >= 11 && equals_ignoring_case(request.header("expect").value_or(""), "100-continue");
+  }
+
   Request request;
+  /// The error reply if the request is malformed or too large. The server must close the connection after sending it.
   std::optional<Reply> failure;
   bool has_head = false;
-  int version = 0;
 
  private:
   using Text = beast::string_view;
@@ -104,8 +93,8 @@ class RequestParser::Impl final : public beast::http::basic_parser<true> {
   void on_request_impl(beast::http::verb /*verb*/, Text method, Text target, int http_version,
                        beast::error_code& /*error*/) override {
     request.method = std::string(method);
-    request.path = std::string(target.substr(0, target.find('?')));
-    version = http_version;
+    request.path = path_of(std::string(target));
+    version_ = http_version;
   }
 
   void on_field_impl(beast::http::field /*field*/, Text name, Text value, beast::error_code& error) override {
@@ -140,48 +129,7 @@ class RequestParser::Impl final : public beast::http::basic_parser<true> {
 
   size_t max_body_size_;
   size_t head_bytes_ = 0;
+  int version_ = 0;
 };
-
-RequestParser::RequestParser(size_t max_body_size) : parser_(std::make_unique<Impl>(max_body_size)) {}
-RequestParser::~RequestParser() = default;
-
-size_t RequestParser::put(std::string_view bytes) { return parser_->take(bytes); }
-bool RequestParser::has_head() const { return parser_->has_head; }
-bool RequestParser::done() const { return !parser_->failure && parser_->is_done(); }
-bool RequestParser::keep_alive() const { return done() && parser_->keep_alive(); }
-const std::optional<Reply>& RequestParser::failure() const { return parser_->failure; }
-Request& RequestParser::request() { return parser_->request; }
-
-bool RequestParser::expects_continue() const {
-  return parser_->version >= 11 && equals_ignoring_case(parser_->request.header("expect").value_or(""), "100-continue");
-}
-
-std::optional<Reply> decompress_body(std::string& body, bool declared_gzip, size_t limit) {
-  if (declared_gzip || looks_like_gzip(body)) {
-    std::string text;
-    if (auto problem = gunzip(body, text, limit)) return problem;
-    body = std::move(text);
-  }
-  if (looks_like_gzip(body) || looks_like_zstd(body)) {
-    return refusal(415, "the body is packed with zstd, or packed twice; send it plain, or packed once with gzip");
-  }
-  return std::nullopt;
-}
-
-std::string serialize_continue() {
-  return serialized(beast::http::response<beast::http::string_body>(beast::http::status::continue_, 11));
-}
-
-std::string serialize_reply(const Reply& reply, std::string_view method, bool keep_alive) {
-  beast::http::response<beast::http::string_body> response;
-  response.result(reply.status);
-  response.body() = reply.body.ends_with('\n') ? reply.body : reply.body + '\n';
-  response.set(beast::http::field::content_type, reply.content_type);
-  response.prepare_payload();
-  // An HTTP/1.0 client needs the explicit keep-alive, which response.keep_alive() would leave out.
-  response.set(beast::http::field::connection, keep_alive ? "keep-alive" : "close");
-  for (const auto& [name, value] : reply.headers) response.set(name, value);
-  return method == "HEAD" ? serialized(response.base()) : serialized(response);
-}
 
 }  // namespace starsink::sources::http

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "sources/http/server.h"
+
+namespace starsink::sources::http {
+
+namespace asio = boost::asio;
+using Tcp = asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
+
+class Connection;
+
+/// A server's open connections, and the state that they share. Only the network thread uses it.
+struct Connections {
+  /// Starts to serve a client.
+  void add(Tcp::socket socket);
+  /// Closes the connection whose client has made no progress for longest, if that is more than a second. If
+  /// `for_bodies` is set, only other connections that hold part of the body budget are candidates. Returns whether it
+  /// closed one.
+  bool evict_slowest(const Connection* for_bodies = nullptr) const;
+  void close_all(bool spare_replying) const;
+
+  /// Each Respond shares it, so that a reply can be posted even after the server is gone. Nothing runs it then.
+  std::shared_ptr<asio::io_context> io = std::make_shared<asio::io_context>(1);
+  config::HttpSettings settings;
+  Handlers handlers;
+  std::optional<asio::ssl::context> tls;
+  std::set<std::shared_ptr<Connection>> open;
+  size_t body_budget = 0;  ///< How many more bytes the bodies that are being received may use, in total.
+  bool closing = false;
+};
+
+}  // namespace starsink::sources::http
