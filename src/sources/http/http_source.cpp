@@ -1,16 +1,21 @@
 #include <fmt/format.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <condition_variable>
+#include <deque>
+#include <fstream>
 #include <mutex>
+#include <new>
 #include <thread>
 #include <utility>
 
 #include "base/exceptions.h"
 #include "base/text.h"
 #include "sources/connector.h"
-#include "sources/http/access.h"
 #include "sources/http/request_queue.h"
 #include "sources/http/server.h"
 
@@ -21,18 +26,72 @@ namespace {
 constexpr std::string_view kEventsPath = "/v1/events";
 constexpr std::string_view kPartitionHeader = "starsink-partition";
 constexpr std::string_view kPositionHeader = "starsink-position";
+constexpr std::string_view kBearer = "Bearer ";
 constexpr size_t kMaxNameBytes = 128;
+constexpr size_t kMaxTokenBytes = 8192;
 constexpr std::chrono::milliseconds kTick{500};
-/// A shorter spell of retrying is a hiccup, which clients need not hear of.
+/// New requests get a 503 once the sink has been retrying for this many ticks. Shorter failures only delay them.
 constexpr int kTicksUntilOutage = 3;
 
+using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+
+Digest digest_of(std::string_view text) {
+  Digest digest{};
+  if (SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data()) == nullptr) {
+    throw std::bad_alloc();
+  }
+  return digest;
+}
+
+std::string read_token(const config::HttpSettings& settings) {
+  if (settings.auth_token_file.empty()) return std::string(trim(settings.auth_token));
+  std::ifstream file(settings.auth_token_file);
+  std::string content(kMaxTokenBytes, '\0');
+  file.read(content.data(), kMaxTokenBytes);
+  content.resize(static_cast<size_t>(file.gcount()));
+  if (!file.eof() || trim(content).empty()) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("source.auth-token-file: cannot read a token from '{}'; check its path, permissions and "
+                            "content",
+                            printable(settings.auth_token_file)));
+  }
+  return std::string(trim(content));
+}
+
+/// Returns nullopt if there is no token. Throws kConfig if it cannot be read, or if the address needs one.
+std::optional<Digest> token_digest(const config::HttpSettings& settings) {
+  if (const std::string token = read_token(settings); !token.empty()) return digest_of(token);
+  if (settings.allow_unauthenticated || is_loopback(settings.listen, "source.listen")) return std::nullopt;
+  throw Error(ErrorKind::kConfig,
+              fmt::format("source.listen: '{}' is not loopback, so anyone who reaches it could write rows; set "
+                          "source.auth-token, or source.allow-unauthenticated: true",
+                          printable(settings.listen.host)));
+}
+
+/// Returns an error reply if the request may not write rows. It compares tokens in constant time.
+std::optional<Reply> access_problem(const Request& request, const std::optional<Digest>& token) {
+  if (!token) {
+    // Any web page can make a browser send a POST to loopback. Browsers add an Origin header to such requests.
+    if (!request.header("origin")) return std::nullopt;
+    return refusal(403, "a request with an Origin header needs a token; set source.auth-token");
+  }
+  const std::string_view given = request.header("authorization").value_or("");
+  if (equals_ignoring_case(given.substr(0, kBearer.size()), kBearer)) {
+    const Digest digest = digest_of(trim(given.substr(kBearer.size())));
+    if (CRYPTO_memcmp(digest.data(), token->data(), digest.size()) == 0) return std::nullopt;
+  }
+  Reply reply = refusal(401, "the token is missing or wrong; send source.auth-token as Authorization: Bearer TOKEN");
+  reply.headers["WWW-Authenticate"] = "Bearer";
+  return reply;
+}
+
 bool is_valid_name(std::string_view name) {
-  // A comma is what a repeated header leaves behind.
+  // The values of a repeated header are joined by commas, so a comma means that the name is ambiguous.
   return !name.empty() && name.size() <= kMaxNameBytes &&
          std::ranges::all_of(name, [](char c) { return c >= ' ' && c <= '~' && c != ','; });
 }
 
-/// 0 if it is missing or wrong. Positions are stored as BIGINT.
+/// Returns 0 if the header is missing or malformed, or does not fit the BIGINT in which positions are stored.
 uint64_t position_of(const Request& request) {
   return std::max<int64_t>(0, parse_number<int64_t>(request.header(kPositionHeader).value_or("")).value_or(0));
 }
@@ -67,74 +126,55 @@ std::optional<Reply> header_problem(const Request& request, bool exactly_once) {
 class HttpSource final : public Source {
  public:
   HttpSource(const config::Settings& settings, Monitoring monitoring)
-      : settings_(settings),
+      : exactly_once_(is_exactly_once(settings)),
         monitoring_(std::move(monitoring)),
-        access_(settings.source.http),
+        token_(token_digest(settings.source.http)),
         claims_(settings.source.http.max_partitions) {}
 
   void run(SourceContext& context) override {
     context_ = &context;
     for (size_t i = 0; i < context.parallelism(); ++i) {
-      queues_.push_back(std::make_shared<RequestQueue>(context, i, exactly_once() ? &claims_ : nullptr));
+      queues_.emplace_back(context, i, exactly_once_ ? &claims_ : nullptr);
     }
-    // Listen first: a process that cannot have the port must not take the job from the one that has it.
-    const Server server(settings_.source.http, "source.listen", handlers());
-    // With no database named, the first request tells it, and claims the job.
-    if (exactly_once() && context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
+    // Listening comes before claiming, so that a process that cannot bind the port does not fence the one that has it.
+    const Server server(context.settings().source.http, "source.listen", handlers());
+    // If the progress database is still unknown, the first request names it, and the job is claimed then.
+    if (exactly_once_ && context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
+
     std::vector<std::thread> threads;
-    guarded([&] {
-      for (const auto& queue : queues_) threads.push_back(start_thread(*queue));
-      context.set_ready(true);
-      context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
-      watch_until([this] { return stopping_; }, /*check_subtasks=*/true);
-    });
+    for (RequestQueue& queue : queues_) threads.emplace_back([this, &queue] { on_thread_end(queue.run()); });
+    context.set_ready(true);
+    context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
+    tick_until([this] { return stopping_ || !failures_.empty(); });
+
     context.set_ready(false);
-    for (const auto& queue : queues_) queue->close();
-    watch_until([&] { return finished_threads_ == threads.size(); }, /*check_subtasks=*/false);
-    for (auto& thread : threads) thread.join();
-    if (failure_) std::rethrow_exception(failure_);
+    for (RequestQueue& queue : queues_) queue.close();
+    tick_until([this] { return ended_threads_ == queues_.size(); });
+    for (std::thread& thread : threads) thread.join();
+    if (!failures_.empty()) throw Error(failures_.front());
   }
 
   void stop() override {
-    change([this] { stopping_ = true; });
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    changed_.notify_one();
   }
 
  private:
-  [[nodiscard]] bool exactly_once() const { return is_exactly_once(settings_); }
-
-  void change(const std::function<void()>& edit) {
+  void on_thread_end(const std::optional<Error>& failure) {
     const std::lock_guard lock(mutex_);
-    edit();
-    changed_.notify_all();
+    if (failure) failures_.push_back(*failure);
+    ++ended_threads_;
+    changed_.notify_one();
   }
 
-  /// The first exception stops the source, and `run` throws it.
-  void guarded(const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const Error&) {
-      change([this] {
-        if (!failure_) failure_ = std::current_exception();
-        stopping_ = true;
-      });
-    }
-  }
-
-  std::thread start_thread(RequestQueue& queue) {
-    return std::thread([this, &queue] {
-      guarded([&] { queue.run(); });
-      change([this] { ++finished_threads_; });
-    });
-  }
-
-  void watch_until(const std::function<bool()>& condition, bool check_subtasks) {
-    for (std::unique_lock lock(mutex_); !changed_.wait_for(lock, kTick, condition); lock.lock()) {
-      lock.unlock();
+  /// Checks the subtasks and the requests' deadlines on every tick. `condition` is called with `mutex_` held.
+  void tick_until(const std::function<bool()>& condition) {
+    std::unique_lock lock(mutex_);
+    while (!changed_.wait_for(lock, kTick, condition)) {
+      if (failures_.empty()) passes(failures_, [this] { context_->throw_if_failed(); });
       size_t waiting = 0;
-      for (size_t i = 0; i < queues_.size(); ++i) {
-        if (check_subtasks) context_->writer(i).throw_if_failed();
-        waiting += queues_[i]->expire();
-      }
+      for (RequestQueue& queue : queues_) waiting += queue.expire();
       context_->set_lag(PartitionClaims::kJobPartition, waiting);
       retrying_ticks_ = context_->retrying() ? retrying_ticks_ + 1 : 0;
     }
@@ -158,38 +198,38 @@ class HttpSource final : public Source {
       return page ? page : refusal(404, fmt::format("there is no such path; POST rows to {}", kEventsPath));
     }
     if (request.method != "POST") return wrong_method("POST");
-    if (auto denial = access_.deny(request)) return denial;
-    return header_problem(request, exactly_once());
+    if (auto denial = access_problem(request, token_)) return denial;
+    return header_problem(request, exactly_once_);
   }
 
   void take(Request request, Respond respond) {
     if (retrying_ticks_ >= kTicksUntilOutage && context_->retrying()) {
       return respond(refusal(503, "StarRocks is out of reach or failing; send the request again later"));
     }
-    Submission submission{.position = position_of(request),
-                          .body = std::move(request.body),
-                          .gzip = encoding_of(request) == "gzip",
-                          .respond = std::move(respond)};
+    QueuedRequest queued{.position = position_of(request),
+                         .body = std::move(request.body),
+                         .gzip = encoding_of(request) == "gzip",
+                         .respond = std::move(respond)};
     const auto name = request.header(kPartitionHeader);
     const std::string partition = name ? fmt::format("{}/{}", PartitionClaims::kJobPartition, *name) : "";
-    if (exactly_once()) submission.partition = partition;
-    queues_[name ? context_->subtask_for(partition) : next_subtask_++ % queues_.size()]->offer(std::move(submission));
+    if (exactly_once_) queued.partition = partition;
+    queues_[name ? context_->subtask_for(partition) : next_subtask_++ % queues_.size()].offer(std::move(queued));
   }
 
-  const config::Settings settings_;
+  const bool exactly_once_;
   const Monitoring monitoring_;
-  const Access access_;
+  const std::optional<Digest> token_;
   PartitionClaims claims_;
   SourceContext* context_ = nullptr;
-  std::vector<std::shared_ptr<RequestQueue>> queues_;
+  std::deque<RequestQueue> queues_;
   size_t next_subtask_ = 0;
   std::atomic<int> retrying_ticks_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   bool stopping_ = false;
-  size_t finished_threads_ = 0;
-  std::exception_ptr failure_;
+  size_t ended_threads_ = 0;
+  std::vector<Error> failures_;
 };
 
 std::vector<Error> check_http_source(const config::Settings& settings, bool /*offline*/) {
@@ -204,7 +244,7 @@ std::vector<Error> check_http_source(const config::Settings& settings, bool /*of
         ErrorKind::kUsage,
         "--dry-run would answer 200 for rows that are not stored; try the HTTP source with --sandbox");
   }
-  passes(problems, [&] { const Access access(settings.source.http); });
+  passes(problems, [&] { token_digest(settings.source.http); });
   passes(problems, [&] { check_tls_files(settings.source.http); });
   return problems;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "base/assertion.h"
 #include "base/text.h"
@@ -19,15 +20,18 @@ Reply success(std::string_view outcome, uint64_t position) {
   return {200, fmt::format(R"({{"outcome":"{}","position":{}}})", outcome, position)};
 }
 
-/// For an error that kept a request out of the buffer.
+Reply shutting_down() { return refusal(503, "starsink is shutting down; send the request again later"); }
+
+/// A request's share of the queue's size limit.
+size_t charge_for(const QueuedRequest& request) { return request.body.size() + kRequestOverhead; }
+
+/// The reply to an error because of which nothing of the request was stored.
 Reply refusal_for(const Error& error) {
   const bool about_the_body = error.kind() == ErrorKind::kBadData || error.kind() == ErrorKind::kConfig;
   return refusal(about_the_body ? 400 : error.kind() == ErrorKind::kDenied ? 403 : 503, error.what());
 }
 
 }  // namespace
-
-Reply shutting_down() { return refusal(503, "starsink is shutting down; send the request again later"); }
 
 void PartitionClaims::claim_job(Writer& writer) {
   const std::lock_guard lock(job_mutex_);
@@ -51,16 +55,16 @@ RequestQueue::RequestQueue(SourceContext& context, size_t subtask, PartitionClai
       max_queued_bytes_(std::max(context.settings().sink.buffer_size / 2, kMinQueueBytes)),
       reply_timeout_(context.settings().sink.flush_interval + context.settings().source.http.reply_timeout) {}
 
-void RequestQueue::offer(Submission submission) {
-  const size_t charge = submission.body.size() + kRequestOverhead;
+void RequestQueue::offer(QueuedRequest request) {
+  const size_t charge = charge_for(request);
   const bool buffer_full = writer_.buffer_use() >= 1;
   const std::lock_guard lock(mutex_);
-  if (closed_) return submission.respond(shutting_down());
+  if (closed_) return request.respond(shutting_down());
   if (buffer_full || (!queued_.empty() && queued_bytes_ + charge > max_queued_bytes_)) {
-    return submission.respond(refusal(429, "the buffer is full; send the request again later"));
+    return request.respond(refusal(429, "the buffer is full; send the request again later"));
   }
-  queued_.push_back(
-      std::make_shared<QueuedRequest>(QueuedRequest{std::move(submission), Clock::now() + reply_timeout_, charge}));
+  request.deadline = Clock::now() + reply_timeout_;
+  queued_.push_back(std::make_shared<QueuedRequest>(std::move(request)));
   queued_bytes_ += charge;
   changed_.notify_one();
 }
@@ -74,7 +78,7 @@ size_t RequestQueue::expire() {
 void RequestQueue::give_up(Clock::time_point time, std::string_view reason) {
   queued_.remove_if([&](const RequestPtr& request) {
     if (request->deadline > time) return false;
-    queued_bytes_ -= request->charge;
+    queued_bytes_ -= charge_for(*request);
     request->respond(refusal(503, fmt::format("{}; send it again later", reason)));
     return true;
   });
@@ -91,22 +95,22 @@ void RequestQueue::close() {
   changed_.notify_one();
 }
 
-void RequestQueue::run() {
-  std::exception_ptr failure;
+std::optional<Error> RequestQueue::run() {
+  std::optional<Error> failure;
   try {
     stream_.emplace(context_, subtask_);
     work_until_idle(/*wait_for_close=*/true);
     writer_.flush();
     flushed_ = true;
-    work_until_idle(/*wait_for_close=*/false);  // Resends that waited for the flush.
-  } catch (const Error&) {
-    failure = std::current_exception();
+    work_until_idle(/*wait_for_close=*/false);  // This answers resent requests that waited for the flush.
+  } catch (const Error& error) {
+    failure = error;
   }
   stream_.reset();
   const std::lock_guard lock(mutex_);
   closed_ = true;
   give_up(Clock::time_point::max(), "starsink stopped before StarRocks confirmed the request");
-  if (failure) std::rethrow_exception(failure);
+  return failure;
 }
 
 void RequestQueue::work_until_idle(bool wait_for_close) {
@@ -133,7 +137,7 @@ RequestQueue::RequestPtr RequestQueue::next_request(bool wait_for_close) {
     return next != queued_.end() || closed_ || !wait_for_close;
   });
   if (next == queued_.end()) return nullptr;
-  queued_bytes_ -= (*next)->charge;
+  queued_bytes_ -= charge_for(**next);
   started_.splice(started_.end(), queued_, next);
   return started_.back();
 }
@@ -141,7 +145,7 @@ RequestQueue::RequestPtr RequestQueue::next_request(bool wait_for_close) {
 void RequestQueue::process(const RequestPtr& request) {
   auto answer = decompress_body(request->body, request->gzip, max_body_size_);
   if (!answer && claims_ != nullptr) answer = claim(*request);
-  if (!answer && !request->partition.empty()) answer = judge_position(*request);
+  if (!answer && !request->partition.empty()) answer = check_position(*request);
   if (!answer && flushed_) answer = shutting_down();
   answer ? conclude(request, std::move(*answer), false) : submit(request);
 }
@@ -152,7 +156,7 @@ std::optional<Reply> RequestQueue::claim(const QueuedRequest& request) {
       if (request.partition.empty()) return success("stored", 0);
       return refusal(400, "no request has named the database that keeps positions yet; set sink.database");
     }
-    stream_->rehearse(request.body);  // Its tables tell which database holds the claims.
+    stream_->rehearse(request.body);  // Looking up its tables names the progress database.
     claims_->claim_job(writer_);
   }
   std::unique_lock lock(mutex_);
@@ -179,7 +183,7 @@ std::optional<Reply> RequestQueue::claim(const QueuedRequest& request) {
   return std::nullopt;
 }
 
-std::optional<Reply> RequestQueue::judge_position(const QueuedRequest& request) {
+std::optional<Reply> RequestQueue::check_position(const QueuedRequest& request) {
   const std::lock_guard lock(mutex_);
   const uint64_t stored = partitions_.at(request.partition).stored;
   if (request.position <= stored) return success("already-stored", request.position);
@@ -192,14 +196,15 @@ void RequestQueue::submit(const RequestPtr& request) {
   if (!request->partition.empty()) {
     position = Position{request->position};
     const std::lock_guard lock(mutex_);
-    partitions_.at(request->partition).busy = true;
+    NamedPartition& partition = partitions_.at(request->partition);
+    STARSINK_ASSERT(!partition.busy && request->position == partition.stored + 1);
+    partition.busy = true;
   }
-  stream_->submit(request->partition, request->body, std::move(position),
-                  [self = shared_from_this(), request](const Error* error) {
-                    if (error == nullptr) return self->conclude(request, success("stored", request->position), true);
-                    const bool rejected = error->kind() == ErrorKind::kBadData;
-                    self->conclude(request, rejected ? refusal_for(*error) : unknown_outcome(error->what()), false);
-                  });
+  stream_->submit(request->partition, request->body, std::move(position), [this, request](const Error* error) {
+    if (error == nullptr) return conclude(request, success("stored", request->position), true);
+    const bool rejected = error->kind() == ErrorKind::kBadData;
+    conclude(request, rejected ? refusal_for(*error) : unknown_outcome(error->what()), false);
+  });
 }
 
 void RequestQueue::conclude(const RequestPtr& request, Reply reply, bool stored) {

@@ -5,42 +5,40 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "config/settings.h"
 #include "sources/http/message.h"
 #include "sources/http/request_stream.h"
 
 namespace starsink::sources::http {
 
-/// A received request, on its way to a lane.
-struct Submission {
+/// A request with rows, from its arrival until it is answered.
+struct QueuedRequest {
   std::string partition;  ///< The name under which its position is stored; empty if it has none.
   uint64_t position = 0;
   std::string body;
   bool gzip = false;
   Respond respond;
+  std::chrono::steady_clock::time_point deadline;  ///< The queue sets it.
 };
 
-/// What the workers of one source share under exactly-once.
+/// The state that a source's request queues share under exactly-once.
 class PartitionClaims {
  public:
-  /// Every process claims this partition, so a newer one takes the job from an older one.
+  /// Every process claims this partition, so that a newer process fences an older one.
   static constexpr const char* kJobPartition = "http";
 
   explicit PartitionClaims(size_t max_partitions) : free_partitions_(max_partitions) {}
 
-  /// Does nothing once it has succeeded. Blocks, and throws what Writer::claim does.
+  /// Claims kJobPartition, unless that has succeeded before. It blocks, and throws as `Writer::claim` does.
   void claim_job(Writer& writer);
   [[nodiscard]] bool has_job() const { return has_job_; }
-  /// Whether one more named partition fits.
+  /// Counts one more named partition. Returns false if there are `source.max-partitions` already.
   bool reserve_partition();
   void unreserve_partitions(size_t count) { free_partitions_ += count; }
 
@@ -50,27 +48,23 @@ class PartitionClaims {
   std::atomic<size_t> free_partitions_;
 };
 
-/// One lane's queue of requests. `run` makes every call that can block; the other methods are quick, and safe from any
-/// thread. A named partition has one request in flight, so its next request is judged by what is really stored.
-class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
+/// Queues one subtask's requests, and writes them. `run` makes every call that can block; any thread may call the other
+/// methods. A named partition has only one request in flight, so that the next is checked against a stored position.
+class RequestQueue {
  public:
   /// `claims` is null under at-least-once.
   RequestQueue(SourceContext& context, size_t subtask, PartitionClaims* claims);
 
-  /// Every request is answered: at once if there is no room, or else by `run`, the sink or `expire`.
-  void offer(Submission submission);
+  /// Every request gets a reply: at once if the queue is full, and otherwise from `run`, the sink or `expire`.
+  void offer(QueuedRequest request);
   /// Answers the requests that have waited too long, and returns how many still wait.
   size_t expire();
-  /// Returns after `close`, with every request answered. Throws the lane's failure.
-  void run();
+  /// Writes requests until `close` is called or the subtask fails. It answers them all, and returns the failure.
+  std::optional<Error> run();
   void close();
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct QueuedRequest : Submission {
-    Clock::time_point deadline;
-    size_t charge = 0;  ///< Its share of `queued_bytes_`.
-  };
   using RequestPtr = std::shared_ptr<QueuedRequest>;
   struct NamedPartition {
     uint64_t stored = 0;
@@ -81,10 +75,10 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   RequestPtr next_request(bool wait_for_close);
   void process(const RequestPtr& request);
   std::optional<Reply> claim(const QueuedRequest& request);
-  std::optional<Reply> judge_position(const QueuedRequest& request);
+  std::optional<Reply> check_position(const QueuedRequest& request);
   void submit(const RequestPtr& request);
   void conclude(const RequestPtr& request, Reply reply, bool stored);
-  /// Answers and forgets the jobs whose deadline is at or before `time`. Needs `mutex_`.
+  /// Answers and removes the requests whose deadline is at or before `time`. The caller holds `mutex_`.
   void give_up(Clock::time_point time, std::string_view reason);
 
   SourceContext& context_;
@@ -95,18 +89,15 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
   const size_t max_body_size_;
   const size_t max_queued_bytes_;
   const Config::Duration reply_timeout_;
-  bool flushed_ = false;  ///< The last flush is over, so nothing more may be submitted. For `run` only.
+  bool flushed_ = false;  ///< The final flush has ended, so nothing more may be written. Only `run` uses it.
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<RequestPtr> queued_;   ///< In order of arrival, behind a busy partition or not.
+  std::list<RequestPtr> queued_;   ///< In order of arrival. A request stays here while its partition is busy.
   std::list<RequestPtr> started_;  ///< Taken from the queue, and not answered yet.
   size_t queued_bytes_ = 0;
   std::map<std::string, NamedPartition> partitions_;
   bool closed_ = false;
 };
-
-/// The reply to a request that comes too late for this process.
-Reply shutting_down();
 
 }  // namespace starsink::sources::http

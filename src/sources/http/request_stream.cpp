@@ -20,8 +20,7 @@ RequestStream::RequestStream(SourceContext& context, size_t subtask)
 
 void RequestStream::submit(std::string_view partition, std::string_view body, std::optional<Position> position,
                            Completion done) {
-  // The trial comes first, so that a bad body changes no table. If no DDL is needed, the trial's rows are the real
-  // ones.
+  // The trial runs no DDL, so a bad body changes no table. If the body needs no DDL, the trial's rows are committed.
   read(partition, body, true);
   if (statement_needs_ddl_ || !shapes_needing_ddl_.empty()) read(partition, body, false);
   commit(std::move(position), std::move(done));
