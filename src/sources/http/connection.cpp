@@ -235,7 +235,7 @@ void Connections::add(Tcp::socket socket) {
   connection->start();
 }
 
-bool Connections::evict_slowest(const Connection* for_bodies) const {
+bool Connections::evict_slowest(const Connection* for_bodies) {
   std::shared_ptr<Connection> slowest;
   auto earliest = Connection::Clock::now() - std::chrono::seconds{1};
   for (const auto& other : open) {
@@ -248,7 +248,7 @@ bool Connections::evict_slowest(const Connection* for_bodies) const {
   return slowest != nullptr;
 }
 
-void Connections::close_all(bool spare_replying) const {
+void Connections::close_all(bool spare_replying) {
   // The loop needs a copy, because a connection removes itself from the set when it closes.
   for (const auto& connection : std::set(open)) {
     if (!spare_replying || connection->phase_ != Connection::Phase::kReplying) connection->close();

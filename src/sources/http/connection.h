@@ -25,8 +25,8 @@ struct Connections {
   /// Closes the connection whose client has made no progress for longest, if that is more than a second. If
   /// `for_bodies` is set, only other connections that hold part of the body budget are candidates. Returns whether it
   /// closed one.
-  bool evict_slowest(const Connection* for_bodies = nullptr) const;
-  void close_all(bool spare_replying) const;
+  bool evict_slowest(const Connection* for_bodies = nullptr);
+  void close_all(bool spare_replying);
 
   /// Each Respond shares it, so that a reply can be posted even after the server is gone. Nothing runs it then.
   std::shared_ptr<asio::io_context> io = std::make_shared<asio::io_context>(1);

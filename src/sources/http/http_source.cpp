@@ -141,10 +141,10 @@ class HttpSource final : public Source {
     // If the progress database is still unknown, the first request names it, and the job is claimed then.
     if (exactly_once_ && context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
 
-    std::vector<std::thread> threads;
-    for (RequestQueue& queue : queues_) threads.emplace_back([this, &queue] { on_thread_end(queue.run()); });
     context.set_ready(true);
     context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
+    std::vector<std::thread> threads;
+    for (RequestQueue& queue : queues_) threads.emplace_back([this, &queue] { on_thread_end(queue.run()); });
     tick_until([this] { return stopping_ || !failures_.empty(); });
 
     context.set_ready(false);

@@ -99,10 +99,10 @@ std::optional<Error> RequestQueue::run() {
   std::optional<Error> failure;
   try {
     stream_.emplace(context_, subtask_);
-    work_until_idle(/*wait_for_close=*/true);
+    work_until_closed();
     writer_.flush();
     flushed_ = true;
-    work_until_idle(/*wait_for_close=*/false);  // This answers resent requests that waited for the flush.
+    work_until_closed();  // This answers resent requests that waited for the flush.
   } catch (const Error& error) {
     failure = error;
   }
@@ -113,8 +113,8 @@ std::optional<Error> RequestQueue::run() {
   return failure;
 }
 
-void RequestQueue::work_until_idle(bool wait_for_close) {
-  while (const RequestPtr request = next_request(wait_for_close)) {
+void RequestQueue::work_until_closed() {
+  while (const RequestPtr request = next_request()) {
     try {
       process(request);
     } catch (const Error& error) {
@@ -125,7 +125,7 @@ void RequestQueue::work_until_idle(bool wait_for_close) {
   }
 }
 
-RequestQueue::RequestPtr RequestQueue::next_request(bool wait_for_close) {
+RequestQueue::RequestPtr RequestQueue::next_request() {
   const auto may_start = [this](const RequestPtr& request) {
     const auto partition = partitions_.find(request->partition);
     return partition == partitions_.end() || !partition->second.busy;
@@ -134,7 +134,7 @@ RequestQueue::RequestPtr RequestQueue::next_request(bool wait_for_close) {
   auto next = queued_.end();
   changed_.wait(lock, [&] {
     next = std::ranges::find_if(queued_, may_start);
-    return next != queued_.end() || closed_ || !wait_for_close;
+    return next != queued_.end() || closed_;
   });
   if (next == queued_.end()) return nullptr;
   queued_bytes_ -= charge_for(**next);

@@ -71,8 +71,9 @@ class RequestQueue {
     bool busy = false;
   };
 
-  void work_until_idle(bool wait_for_close);
-  RequestPtr next_request(bool wait_for_close);
+  void work_until_closed();
+  /// Waits for a request that may start. Returns null if there is none and the queue is closed.
+  RequestPtr next_request();
   void process(const RequestPtr& request);
   std::optional<Reply> claim(const QueuedRequest& request);
   std::optional<Reply> check_position(const QueuedRequest& request);
