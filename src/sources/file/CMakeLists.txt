@@ -7,7 +7,6 @@ starsink_module(file
     file_stream.cpp
     input_file.cpp
     inputs.cpp
-    record_reader.cpp
     survey.cpp
     tail.cpp
     waiter.cpp

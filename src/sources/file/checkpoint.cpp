@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "formats/framing/transcoder.h"
-#include "sources/file/record_reader.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::file {

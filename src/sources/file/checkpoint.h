@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "formats/framing/framer.h"
 #include "sources/file/input_file.h"
 #include "starsink/writer.h"
 

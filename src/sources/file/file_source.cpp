@@ -51,8 +51,7 @@ std::vector<Error> problems_of(const std::vector<Input>& inputs, const config::S
 /// One pass over the inputs or, under `source.follow`, passes without end.
 class InputLoop {
  public:
-  InputLoop(const config::Settings& settings, uint64_t max_records, SourceContext& context, Waiter& waiter)
-      : state_{settings, context, waiter, formats::framer_options(settings), max_records} {}
+  InputLoop(SourceContext& context, Waiter& waiter, uint64_t max_records) : state_{context, waiter, max_records} {}
 
   void run() {
     state_.waiter.while_idle([this] {
@@ -61,7 +60,10 @@ class InputLoop {
     });
     try {
       read_inputs();
-    } catch (...) {
+    } catch (const Stopped&) {
+      state_.context.set_ready(false);
+      if (state_.common_stream) state_.common_stream->stop_waiting();
+    } catch (const Error&) {
       if (state_.common_stream) state_.common_stream->stop_waiting();
       throw;
     }
@@ -79,15 +81,12 @@ class InputLoop {
   };
 
   void read_inputs() {
-    const bool follow = state_.settings.source.follow;
-    bool first = true;
-    do {
-      // Files that do not report changes, as on NFS, are looked at anyway: less often the more there are.
-      if (!first) state_.waiter.wait_for_change(1 + followed_.size() / 20);
-      if (follow) watch_directories();
-      pass(first);
-      first = false;
-    } while (follow && (!followed_.empty() || waiting_for_files_));
+    pass(/*first=*/true);
+    while (state_.settings.source.follow && (!followed_.empty() || waiting_for_files_)) {
+      // Some file systems, such as NFS, report no changes, so the files are also polled: less often the more there are.
+      state_.waiter.wait_for_change(1 + followed_.size() / 20);
+      pass(/*first=*/false);
+    }
     if (state_.common_stream) state_.common_stream->finish();
   }
 
@@ -101,19 +100,20 @@ class InputLoop {
 
   // The listing comes before the reading, so that a file is read to its end before one that was begun after it.
   void pass(bool first) {
+    if (state_.settings.source.follow) watch_directories();
     const std::vector<Input> inputs = list_inputs(state_.settings);
     if (auto problems = problems_of(inputs, state_.settings, true); !problems.empty()) throw Error(problems.front());
     state_.endless = state_.settings.source.follow || std::ranges::any_of(inputs, &Input::is_pipe);
     note_missing(inputs, first);
     catch_up(inputs);
     std::vector<Input> fresh = fresh_among(inputs);
-    if (state_.log_positions() != nullptr) {
-      sort_by_log_position(*state_.log_positions(), fresh, state_.framing, state_.waiter);
+    if (state_.log_positions != nullptr) {
+      sort_by_log_position(*state_.log_positions, fresh, state_.framing, state_.waiter);
     }
-    if (state_.exactly_once() && (first || !fresh.empty())) read_stored_positions();
+    if (state_.exactly_once && (first || !fresh.empty())) read_stored_positions();
     state_.context.set_ready(true);
     for (const auto& input : fresh) start(input);
-    if (state_.exactly_once()) retire_unlisted(inputs);
+    if (state_.exactly_once) retire_unlisted(inputs);
   }
 
   void note_missing(const std::vector<Input>& inputs, bool first) {
@@ -194,7 +194,7 @@ class InputLoop {
     if (only_dead_letters_ || (type != "file" && type != "stdin")) return;
     if (!state_.context.writer(0).knows_progress_database()) return;
     std::set<std::string> names;
-    if (state_.log_positions() != nullptr) names.emplace(state_.log_positions()->partition);
+    if (state_.log_positions != nullptr) names.emplace(state_.log_positions->partition);
     for (const auto& input : inputs) names.insert(input.name);
     for (const auto& followed : followed_) names.insert(followed.tail->input().name);
     if (std::ranges::includes(names, listed_names_) && Clock::now() < next_retiring_) {
@@ -214,8 +214,7 @@ class InputLoop {
   FileSourceState state_;
   std::list<Followed> followed_;
   std::set<std::string> started_;
-  std::map<FileIdentity, std::string>
-      followed_paths_;  ///< Files that are or were followed, with the path that they had.
+  std::map<FileIdentity, std::string> followed_paths_;  ///< The path under which each file is or was followed.
   bool waiting_for_files_ = false;
   bool only_dead_letters_ = true;
   std::set<std::string> listed_names_;
@@ -224,21 +223,12 @@ class InputLoop {
 
 class FileSource final : public Source {
  public:
-  FileSource(config::Settings settings, uint64_t max_records)
-      : settings_(std::move(settings)), max_records_(max_records) {}
+  explicit FileSource(uint64_t max_records) : max_records_(max_records) {}
 
-  void run(SourceContext& context) override {
-    try {
-      InputLoop(settings_, max_records_, context, waiter_).run();
-    } catch (const Stopped&) {
-      context.set_ready(false);
-    }
-  }
-
+  void run(SourceContext& context) override { InputLoop(context, waiter_, max_records_).run(); }
   void stop() override { waiter_.stop(); }
 
  private:
-  const config::Settings settings_;
   const uint64_t max_records_;
   Waiter waiter_;
 };
@@ -263,7 +253,7 @@ std::vector<Error> check_files(const config::Settings& settings, bool offline) {
 
 std::unique_ptr<Source> make_file_source(const config::Settings& settings, const SourceOptions& options) {
   if (auto problems = input_problems(settings, true); !problems.empty()) throw Error(problems.front());
-  return std::make_unique<FileSource>(settings, options.max_records);
+  return std::make_unique<FileSource>(options.max_records);
 }
 
 constexpr Connector connector_named(std::string_view name) {

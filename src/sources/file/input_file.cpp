@@ -5,17 +5,22 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
 
 #include "base/text.h"
+#include "formats/decoder.h"
+#include "formats/framing/transcoder.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::file {
 namespace {
 
 constexpr int kPipeCapacity = 1 << 20;
+constexpr size_t kReadSize = size_t{256} << 10;
+constexpr size_t kOverlap = 1024;
 
 std::optional<FileStatus> status_at(int descriptor, const char* path, int flags) {
   struct statx found{};
@@ -42,7 +47,7 @@ Error unreadable(ErrorKind kind, std::string_view path) {
 std::optional<FileStatus> status_of(const std::string& path) { return status_at(AT_FDCWD, path.c_str(), 0); }
 
 std::unique_ptr<InputFile> InputFile::open(const std::string& path, Waiter& waiter) {
-  // Without O_NONBLOCK, opening a named pipe would wait for its writer, deaf to a stop.
+  // Without O_NONBLOCK, opening a named pipe would block until it has a writer, and could not be stopped.
   const int descriptor = path == kStdinPath ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                             : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor >= 0) return std::make_unique<InputFile>(path, descriptor, waiter);
@@ -84,13 +89,63 @@ std::string_view InputFile::read_descriptor(uint64_t offset, std::span<char> buf
   return {};
 }
 
-std::string InputFile::start() {
+bool InputFile::holds_dead_letters() {
   std::array<char, 80> buffer;
-  if (!pipe_) return std::string(read_descriptor(0, buffer));
+  if (!pipe_) return formats::is_dead_letter_file(read_descriptor(0, buffer));
   while (!pipe_ended_ && peeked_.size() < buffer.size() && !contains(peeked_, "\n")) {
     peeked_ += read_descriptor(0, buffer);
   }
-  return peeked_;
+  return formats::is_dead_letter_file(peeked_);
+}
+
+bool RecordReader::read(const Visit& visit, uint64_t limit) {
+  // The buffer exists only during a read, so that an idle followed file uses no memory for one.
+  const auto buffer = std::make_unique_for_overwrite<char[]>(kOverlap + kReadSize);
+  do {
+    const size_t wanted = std::min<uint64_t>(kReadSize, limit - std::min(limit, offset_));
+    const std::string_view bytes = read_more({buffer.get(), last_bytes_.size() + wanted});
+    if (bytes.empty()) break;
+    offset_ += bytes.size();
+    framer_.feed(bytes);
+    if (!visit_records(visit)) return false;
+  } while (offset_ < limit);
+  return true;
+}
+
+// Each read of a file overlaps the previous read. If the overlapping bytes differ, the file was truncated or
+// overwritten.
+std::string_view RecordReader::read_more(std::span<char> buffer) {
+  const size_t overlap = last_bytes_.size();
+  const std::string_view bytes = file_.read(offset_ - overlap, buffer);
+  if (file_.is_pipe()) return bytes;
+  cut_short_ = !bytes.starts_with(last_bytes_);
+  if (cut_short_) return {};
+  last_bytes_ = bytes.substr(bytes.size() - std::min(bytes.size(), kOverlap));
+  return bytes.substr(overlap);
+}
+
+void RecordReader::finish(const Visit& visit) {
+  framer_.finish();
+  visit_records(visit);
+}
+
+bool RecordReader::visit_records(const Visit& visit) {
+  const auto with_place = [this](const Error& error) {
+    return fmt::format("{}:{}: {}", printable(file_.label()), framer_.line(), error.what());
+  };
+  const auto next = [&] {
+    try {
+      return framer_.next();
+    } catch (const formats::WrongEncoding& error) {
+      throw formats::WrongEncoding(with_place(error));
+    } catch (const Error& error) {
+      throw Error(error.kind(), with_place(error));
+    }
+  };
+  while (const auto record = next()) {
+    if (!visit(*record)) return false;
+  }
+  return true;
 }
 
 }  // namespace starsink::sources::file

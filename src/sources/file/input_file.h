@@ -2,6 +2,8 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,13 +11,14 @@
 #include <string_view>
 
 #include "base/descriptor.h"
+#include "formats/framing/framer.h"
 #include "sources/file/waiter.h"
 
 namespace starsink::sources::file {
 
 inline constexpr std::string_view kStdinPath = "-";
 
-/// Which file this is, whatever its name. The birth time tells apart files that reuse an inode.
+/// Identifies a file across renames. The birth time distinguishes files that reuse an inode.
 struct FileIdentity {
   uint64_t device = 0;
   uint64_t inode = 0;
@@ -38,7 +41,7 @@ std::optional<FileStatus> status_of(const std::string& path);
 /// An open file or pipe. Stdin counts as a pipe, whatever it is connected to. Failures throw kIo.
 class InputFile {
  public:
-  /// Null if there is no such file. Throws kConfig if it may not be read.
+  /// Returns null if there is no such file. Throws kConfig if permission is denied.
   static std::unique_ptr<InputFile> open(const std::string& path, Waiter& waiter);
   InputFile(std::string path, int descriptor, Waiter& waiter);
 
@@ -47,10 +50,10 @@ class InputFile {
   [[nodiscard]] bool is_pipe() const { return pipe_; }
   [[nodiscard]] FileStatus status() const;
 
-  /// The bytes at `offset`; none at the end. A pipe waits for its next bytes, and ignores `offset`.
+  /// Returns the bytes at `offset`, or none at the end. A pipe ignores `offset`, and waits for its next bytes.
   std::string_view read(uint64_t offset, std::span<char> buffer);
-  /// Enough of the first bytes to tell what kind of input it is. `read` gives them again.
-  std::string start();
+  /// Whether the first bytes are those of a dead-letter file. It consumes nothing, even from a pipe.
+  bool holds_dead_letters();
 
  private:
   std::string_view read_descriptor(uint64_t offset, std::span<char> buffer);
@@ -61,6 +64,36 @@ class InputFile {
   bool pipe_;
   bool pipe_ended_ = false;
   std::string peeked_;
+};
+
+/// Reads an input's records from its start. A record points into a buffer, and is valid only during its visit.
+class RecordReader {
+ public:
+  /// Returns whether to keep reading. After it returns false, the reader must not be used again.
+  using Visit = std::function<bool(const formats::Record&)>;
+  static constexpr uint64_t kNoLimit = std::numeric_limits<uint64_t>::max();
+
+  RecordReader(InputFile& file, const formats::FramerOptions& options) : file_(file), framer_(options) {}
+
+  /// Visits each complete record up to byte `limit`, or up to the input's present end. A partly written record waits
+  /// for the next call. Stops early if the file was `cut_short`. Returns false if a visit returned false.
+  bool read(const Visit& visit, uint64_t limit = kNoLimit);
+  /// Declares the end of the input, and visits the last record if it had no line break.
+  void finish(const Visit& visit);
+
+  /// Whether the file no longer holds the bytes that were read last, even if it has grown past them since.
+  [[nodiscard]] bool cut_short() const { return cut_short_; }
+  [[nodiscard]] uint64_t offset() const { return offset_; }
+
+ private:
+  std::string_view read_more(std::span<char> buffer);
+  bool visit_records(const Visit& visit);
+
+  InputFile& file_;
+  formats::Framer framer_;
+  uint64_t offset_ = 0;
+  std::string last_bytes_;
+  bool cut_short_ = false;
 };
 
 }  // namespace starsink::sources::file

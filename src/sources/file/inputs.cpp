@@ -10,8 +10,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "sources/file/record_reader.h"
-#include "sources/source.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::file {
@@ -87,7 +85,7 @@ void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& 
   for (const auto& input : inputs) {
     const auto file = InputFile::open(input.path, waiter);
     // A file that shows no LSN stays behind the one listed before it.
-    if (file && !formats::is_dead_letter_file(file->start())) {
+    if (file && !file->holds_dead_letters()) {
       previous = first_log_position(log, *file, framing).value_or(previous);
     }
     positions[input.path] = previous;

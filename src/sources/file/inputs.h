@@ -8,7 +8,6 @@
 
 #include "config/settings.h"
 #include "formats/format.h"
-#include "formats/framing/framer.h"
 #include "sources/file/input_file.h"
 
 // Which inputs the settings name, and in what order they are read.

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "config/router.h"
 #include "sources/file/inputs.h"
-#include "sources/file/record_reader.h"
 #include "sources/record_stream.h"
 
 namespace starsink::sources::file {
@@ -19,7 +18,7 @@ class Surveyor final : public TableScanner {
       : settings_(settings), router_(settings), survey_(survey) {}
 
   void read(InputFile& file, uint64_t max_records) {
-    if (formats::is_dead_letter_file(file.start())) return;
+    if (file.holds_dead_letters()) return;
     formats::DecoderOptions options = formats::decoder_options(settings_);
     options.need_positions = is_exactly_once(settings_);
     const auto decoder = formats::make_decoder(options);

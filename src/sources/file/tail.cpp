@@ -23,16 +23,16 @@ Tail::Tail(FileSourceState& state, Input input, std::unique_ptr<InputFile> file)
     : state_(state),
       input_(std::move(input)),
       file_(std::move(file)),
-      dead_letters_(formats::is_dead_letter_file(file_->start())),
+      dead_letters_(file_->holds_dead_letters()),
       follows_(state.settings.source.follow && !file_->is_pipe() && !dead_letters_),
-      by_offset_(state.exactly_once() && (dead_letters_ || state.log_positions() == nullptr)),
+      by_offset_(state.exactly_once && (dead_letters_ || state.log_positions == nullptr)),
       framing_{.csv = state.framing.csv && !dead_letters_,
                .max_record_bytes = state.framing.max_record_bytes,
                .encoding = dead_letters_ ? "" : state.framing.encoding},
       write_([this](const Record& record) { return write(record); }) {
   if (by_offset_) {
     resume_by_offset();
-  } else if (follows_ && state.exactly_once()) {
+  } else if (follows_ && state.exactly_once) {
     resume_by_log_position();
   }
   open_stream();
@@ -79,7 +79,7 @@ void Tail::resume_by_offset() {
 
 // If the file was rotated while nobody followed it, the stored LSN lies in a rotated copy.
 void Tail::resume_by_log_position() {
-  const formats::LogPositions& log = *state_.log_positions();
+  const formats::LogPositions& log = *state_.log_positions;
   const auto stored = std::ranges::find(state_.stored, log.partition, &PartitionProgress::partition);
   if (stored == state_.stored.end() || !stored->position || input_.from_glob) return;
   for (auto copies = rotated_copies(input_.path); !copies.empty(); copies.pop_back()) {
@@ -109,7 +109,7 @@ void Tail::refuse(FileMatch match) const {
 
 void Tail::open_stream() {
   // Followed files grow side by side, so their transactions must be kept apart. Those of wal2json come in turn.
-  const bool own = by_offset_ || dead_letters_ || (follows_ && state_.log_positions() == nullptr);
+  const bool own = by_offset_ || dead_letters_ || (follows_ && state_.log_positions == nullptr);
   auto& stream = own ? own_stream_ : state_.common_stream;
   if (!stream) {
     FileStreamOptions options{.partition = by_offset_ ? input_.name : file_->label(),

@@ -2,35 +2,29 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "config/settings.h"
 #include "sources/file/checkpoint.h"
 #include "sources/file/file_stream.h"
 #include "sources/file/inputs.h"
-#include "sources/file/record_reader.h"
-#include "sources/source.h"
 #include "starsink/admin.h"
 
 namespace starsink::sources::file {
 
 /// What the inputs of one run share.
 struct FileSourceState {
-  const config::Settings& settings;
   SourceContext& context;
   Waiter& waiter;
-  formats::FramerOptions framing;
   uint64_t records_left;
-  std::vector<PartitionProgress> stored;      ///< Under exactly-once.
-  std::unique_ptr<FileStream> common_stream;  ///< For inputs that are parts of one stream.
-  bool endless = false;
+  const config::Settings& settings = context.settings();
+  const formats::FramerOptions framing = formats::framer_options(settings);
+  const formats::LogPositions* const log_positions = formats::format_of(settings).log_positions;  ///< May be null.
+  const bool exactly_once = is_exactly_once(settings);
+  std::vector<PartitionProgress> stored;      ///< The job's stored positions, under exactly-once.
+  std::unique_ptr<FileStream> common_stream;  ///< The stream of the inputs that need none of their own.
+  bool endless = false;                       ///< The common stream's `FileStreamOptions::endless`.
 
-  [[nodiscard]] bool exactly_once() const { return is_exactly_once(settings); }
-  /// Null if the format has none.
-  [[nodiscard]] const formats::LogPositions* log_positions() const {
-    return formats::format_of(settings).log_positions;
-  }
+  /// Waits until all subtasks have committed.
   void flush() const;
 };
 
