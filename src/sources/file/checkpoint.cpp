@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "formats/framing/transcoder.h"
 #include "starsink/error.h"
@@ -13,10 +14,10 @@
 namespace starsink::sources::file {
 namespace {
 
-/// Fifteen hex digits, which a string holds without allocating.
+/// The hash has at most fifteen hex digits, so that a std::string holds the note without allocating.
 constexpr uint64_t kHashMask = (uint64_t{1} << 60) - 1;
 
-/// False if the file cannot be framed as far as `visit` wants to go.
+/// Returns false if the file is malformed before `visit` has stopped the reading.
 bool visit_all(InputFile& file, const formats::FramerOptions& options, const RecordReader::Visit& visit) {
   try {
     RecordReader reader(file, options);
@@ -53,6 +54,7 @@ std::optional<FileCheckpoint> FileCheckpoint::of_whole(InputFile& file, const fo
 }
 
 void FileCheckpoint::advance(const formats::Record& record) {
+  STARSINK_DEBUG_ASSERT(record.end > end);
   end = record.end;
   hash = XXH3_64bits_withSeed(record.text.data(), record.text.size(), hash) & kHashMask;
 }

@@ -10,16 +10,16 @@
 
 namespace starsink::sources::file {
 
-/// A place in a file, with a fingerprint of every record before it. Stored as a Position, so its text and its hash
-/// must never change.
+/// An offset in a file, with a hash of every record before it. It is stored as a Position, so neither the note's format
+/// nor the hash function may change.
 struct FileCheckpoint {
-  uint64_t base = 0;  ///< The summed length of the files that had this name before, so that offsets rise.
-  uint64_t end = 0;   ///< Just past the last record, in this file.
+  uint64_t base = 0;  ///< The total length of the earlier files of this name, so that positions rise across rotations.
+  uint64_t end = 0;   ///< The offset after the last record, within this file.
   uint64_t hash = 0;
 
-  /// A note that is not ours gives a mark that matches no file.
+  /// A note in any other format gives a checkpoint that matches no file.
   static FileCheckpoint of(const Position& position);
-  /// The mark after a file's last record. Nothing if it has none, or cannot be framed to its end.
+  /// Returns the checkpoint after the file's last record, or nullopt if it has none or cannot be read to its end.
   static std::optional<FileCheckpoint> of_whole(InputFile& file, const formats::FramerOptions& options);
 
   void advance(const formats::Record& record);
@@ -31,7 +31,7 @@ struct FileCheckpoint {
 
 enum class FileMatch { kSame, kShorter, kDifferent };
 
-/// Whether the file starts with the records that each of `marks` was made from.
+/// Checks whether the file starts with the records from which each checkpoint was made.
 FileMatch compare(InputFile& file, const formats::FramerOptions& options, std::vector<FileCheckpoint> checkpoints);
 
 }  // namespace starsink::sources::file

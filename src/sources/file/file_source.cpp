@@ -48,7 +48,7 @@ std::vector<Error> problems_of(const std::vector<Input>& inputs, const config::S
   return problems;
 }
 
-/// One pass over the inputs or, under `source.follow`, passes without end.
+/// Reads the inputs once. Under `source.follow`, it keeps listing them and reading what is new.
 class InputLoop {
  public:
   InputLoop(SourceContext& context, Waiter& waiter, uint64_t max_records) : state_{context, waiter, max_records} {}
@@ -71,7 +71,7 @@ class InputLoop {
 
  private:
   using Clock = std::chrono::steady_clock;
-  /// How long a file that was moved away may still be written to.
+  /// A file that no longer matches `source.path` is followed for this long, because its writer may have it open.
   static constexpr std::chrono::minutes kMovedFileGrace{1};
   static constexpr std::chrono::hours kRetirePeriod{1};
 
@@ -98,7 +98,7 @@ class InputLoop {
     for (const auto& pattern : state_.settings.source.paths) state_.waiter.watch_directory(fixed_directory(pattern));
   }
 
-  // The listing comes before the reading, so that a file is read to its end before one that was begun after it.
+  // The inputs are listed before any is read, so that an old file is read to its end before its successor starts.
   void pass(bool first) {
     if (state_.settings.source.follow) watch_directories();
     const std::vector<Input> inputs = list_inputs(state_.settings);
@@ -148,7 +148,7 @@ class InputLoop {
     }
   }
 
-  /// The inputs that have not been started, under their present name or an earlier one.
+  /// Returns the inputs that have not been read yet, under either their present name or an earlier one.
   std::vector<Input> fresh_among(const std::vector<Input>& inputs) {
     std::vector<Input> fresh;
     std::map<FileIdentity, std::string> still_listed;
@@ -187,6 +187,7 @@ class InputLoop {
     followed_.push_back({std::move(tail), Clock::now()});
   }
 
+  /// Retires the stored positions of inputs that no longer exist.
   void retire_unlisted(const std::vector<Input>& inputs) {
     // Loading dead letters, or giving --input to a job with another type of source, says nothing about which inputs the
     // job still has.

@@ -84,7 +84,7 @@ void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& 
   uint64_t previous = 0;
   for (const auto& input : inputs) {
     const auto file = InputFile::open(input.path, waiter);
-    // A file that shows no LSN stays behind the one listed before it.
+    // A file with no log position stays after the file that was listed before it.
     if (file && !file->holds_dead_letters()) {
       previous = first_log_position(log, *file, framing).value_or(previous);
     }

@@ -16,8 +16,8 @@ namespace starsink::sources::file {
 
 struct Input {
   std::string path;
-  /// Its name in stored positions, the same in any directory: the file's name, with the directories that a wildcard
-  /// matched.
+  /// The name of its stored position: the file's name, after any directories that a wildcard matched. It therefore
+  /// stays the same when the whole input moves to another directory.
   std::string name;
   bool from_glob = false;
   std::optional<FileStatus> status;  ///< Unset for stdin, and for a path or glob that matches nothing.
@@ -26,17 +26,17 @@ struct Input {
   [[nodiscard]] bool is_pipe() const { return status ? !status->regular : path == kStdinPath; }
 };
 
-/// Each input once, in the order given, and a glob's matches in natural order. A glob never matches the pipeline's own
-/// dead-letter file. Throws kConfig on a directory.
+/// Lists each input once, in the order given, and a glob's matches in natural order. A glob never matches the
+/// pipeline's own dead-letter file. Throws kConfig on a directory.
 std::vector<Input> list_inputs(const config::Settings& settings);
 
-/// Sorts wal2json files by their first LSN, since a later transaction makes every earlier one look stored.
+/// Sorts files by their first log position. Once a later transaction is stored, earlier ones would be skipped.
 void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
                           const formats::FramerOptions& framing, Waiter& waiter);
 std::optional<uint64_t> first_log_position(const formats::LogPositions& log, InputFile& file,
                                            const formats::FramerOptions& framing);
 
-/// The files beside `path` whose names continue its own as rotation does ("log.1", "log-20260131.gz"), oldest first.
+/// Returns the rotated copies of `path`, such as "log.1" and "log-20260131.gz" for "log", oldest first.
 std::vector<Input> rotated_copies(const std::string& path);
 
 /// Whether a stored partition is that of the input, or one of the source partitions inside the input.

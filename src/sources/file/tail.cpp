@@ -44,8 +44,8 @@ Tail::~Tail() {
   state_.context.set_lag(input_.name, std::nullopt);
 }
 
-// Every partition's position is checked before a record is written: one that the file no longer holds is never
-// claimed, and one that lies further on would be met only after the others had loaded rows.
+// The positions of all the file's partitions are checked before any record is written. A check at the claim alone
+// would miss a partition that the file no longer has, and would come after other partitions had stored rows.
 void Tail::resume_by_offset() {
   if (file_->is_pipe()) {
     throw Error(ErrorKind::kConfig, fmt::format("{} holds dead letters, which under exactly-once resume by their "
@@ -55,7 +55,7 @@ void Tail::resume_by_offset() {
   std::vector<FileCheckpoint> checkpoints;
   for (const auto& stored : state_.stored) {
     if (!belongs_to(stored.partition, input_.name)) continue;
-    // Rows that some tables have beyond the position are known by their place too.
+    // Some tables may have stored rows beyond the position, and the file must still hold those rows too.
     for (const auto& position : {stored.position, stored.ahead}) {
       if (!position) continue;
       checked_.push_back(*position);
@@ -77,7 +77,7 @@ void Tail::resume_by_offset() {
   refuse(match);
 }
 
-// If the file was rotated while nobody followed it, the stored LSN lies in a rotated copy.
+// If the file was rotated while starsink was not running, the stored log position is in a rotated copy.
 void Tail::resume_by_log_position() {
   const formats::LogPositions& log = *state_.log_positions;
   const auto stored = std::ranges::find(state_.stored, log.partition, &PartitionProgress::partition);
@@ -89,7 +89,7 @@ void Tail::resume_by_log_position() {
   }
 }
 
-// A claim can find a later position than the start did, since an earlier process may have been committing still.
+// The claim can return a later position than was read at the start, if an earlier process was still committing.
 void Tail::check_stored(const Position& position) {
   const FileCheckpoint stored = FileCheckpoint::of(position);
   if (stored.base < checkpoint_.base || std::ranges::find(checked_, position) != checked_.end()) return;
@@ -108,7 +108,8 @@ void Tail::refuse(FileMatch match) const {
 }
 
 void Tail::open_stream() {
-  // Followed files grow side by side, so their transactions must be kept apart. Those of wal2json come in turn.
+  // Followed files grow at the same time, so each needs its own stream to keep their transactions apart. Files with
+  // log positions are consecutive parts of one log, so they share a stream.
   const bool own = by_offset_ || dead_letters_ || (follows_ && state_.log_positions == nullptr);
   auto& stream = own ? own_stream_ : state_.common_stream;
   if (!stream) {
@@ -164,7 +165,7 @@ void Tail::read(uint64_t limit) {
 }
 
 void Tail::finish_file() {
-  // The pipeline may be appending to a dead-letter file that is fed back; those rows are not read again.
+  // The pipeline may append to the dead-letter file that it is reading, so reading stops at the present size.
   read(dead_letters_ && !file_->is_pipe() ? status().size : RecordReader::kNoLimit);
   if (reader_->cut_short()) {
     throw Error(ErrorKind::kBadData, fmt::format("{} was cut short or overwritten while it was being read; run again "
@@ -210,7 +211,7 @@ std::unique_ptr<InputFile> Tail::successor() const {
   for (const auto& copy : rotated_copies(input_.path)) {
     if (copy.status->identity == current.identity || copy.status->modified_ns <= current.modified_ns) continue;
     auto file = InputFile::open(copy.path, state_.waiter);
-    // It may also be this file again, packed or still being packed.
+    // The copy may be a compressed version of the current file, and its compression may still be running.
     const auto content = file ? FileCheckpoint::of_whole(*file, framing_) : std::nullopt;
     if (content && content != FileCheckpoint::of_whole(*file_, framing_)) return file;
     if (!content && copy.status->size != 0) {
@@ -224,7 +225,7 @@ std::unique_ptr<InputFile> Tail::successor() const {
 }
 
 void Tail::rotate(std::unique_ptr<InputFile> next) {
-  // Editors and rsync replace a file with a longer copy of itself, which is no new input.
+  // Editors and rsync replace a file with a longer copy of itself. Only the added records are new then.
   if (by_offset_ && checkpoint_.end != 0 && compare(*next, framing_, {checkpoint_}) == FileMatch::kSame) {
     skip_until_ = checkpoint_.end;
     read_from(std::move(next));
@@ -232,7 +233,8 @@ void Tail::rotate(std::unique_ptr<InputFile> next) {
   }
   finish_file();
   if (by_offset_) {
-    // Once one partition has a position in the new file, a restart reads no other partition's rows from the old one.
+    // Once any partition has a position in the new file, a restart ignores the old file. So every transaction in the
+    // old file must have ended and be committed first.
     if (formats::format_of(state_.settings).has_partitions) stream_->finish();
     state_.flush();
     if (checkpoint_.end != 0) previous_checkpoint_ = checkpoint_;

@@ -11,7 +11,7 @@
 
 namespace starsink::sources::file {
 
-/// What the inputs of one run share.
+/// The state that the inputs of one run share.
 struct FileSourceState {
   SourceContext& context;
   Waiter& waiter;
@@ -28,7 +28,7 @@ struct FileSourceState {
   void flush() const;
 };
 
-/// Reads one input name into the pipeline: its file, and when following, each file that takes the name after it.
+/// Reads one input into the pipeline. Under `source.follow`, it continues with each file that later takes its name.
 class Tail {
  public:
   /// Throws kBadData if stored positions show that the file was replaced or cut short.
@@ -61,6 +61,7 @@ class Tail {
   void finish_file();
   bool write(const Record& record);
   void start_over();
+  /// If the file has been rotated, opens the next one to read. Otherwise returns null.
   std::unique_ptr<InputFile> successor() const;
   void rotate(std::unique_ptr<InputFile> next);
 
@@ -69,7 +70,7 @@ class Tail {
   std::unique_ptr<InputFile> file_;
   const bool dead_letters_;
   const bool follows_;
-  const bool by_offset_;
+  const bool by_offset_;  ///< Positions are stored, and are checkpoints in the file.
   const formats::FramerOptions framing_;
   const RecordReader::Visit write_;
 
@@ -79,7 +80,7 @@ class Tail {
   uint64_t skip_until_ = 0;  ///< Records up to here were already read from the file that this one replaced.
   FileCheckpoint checkpoint_;
   FileCheckpoint previous_checkpoint_;
-  std::vector<Position> checked_;
+  std::vector<Position> checked_;  ///< The stored positions that are known to fit the file.
   std::unique_ptr<FileStream> own_stream_;
   FileStream* stream_ = nullptr;
 };

@@ -12,7 +12,7 @@ namespace starsink::sources::file {
 /// Unwinds the reading thread once `Waiter::stop` has been called.
 struct Stopped {};
 
-/// Where the reading thread sleeps. Every wait throws Stopped as soon as `stop` is called.
+/// Lets the reading thread wait for input. Every wait throws Stopped as soon as `stop` is called.
 class Waiter {
  public:
   Waiter();

@@ -29,7 +29,7 @@ struct OwnedPartition {
   std::optional<int64_t> stored;
   /// Returns the offset below which all records are visible in StarRocks. 0 stands for the offset at which reading
   /// started, and -1 for none. `Forwarder::open` sets the function, and the consumer's thread may call it after that.
-  std::function<int64_t()> visible;
+  std::function<int64_t()> visible = [] { return 0; };
   std::unique_ptr<RecordStream> stream;  ///< Null with a transaction topic, where all partitions share one stream.
 };
 

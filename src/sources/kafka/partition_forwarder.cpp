@@ -34,6 +34,8 @@ class PartitionForwarder final : public Forwarder {
   }
 
   void write(OwnedPartition& owned, const RecordBatch& batch) override {
+    // The group's offset follows the visible one, and would skip these records if it had passed them.
+    STARSINK_ASSERT(owned.visible() <= batch[0].offset);
     for (size_t index = 0; index < batch.size() && owned.reading; ++index) {
       const RecordBatch::Message record = batch[index];
       const auto end = static_cast<uint64_t>(record.offset) + 1;
