@@ -143,7 +143,7 @@ TEST_F(Assembling, ATableWithoutATopicIsAwaitedOnlyOnceAndItsLateRowIsNotLost) {
   arrive(kOrders0, 1, 1);
   arrive(kMarks0, debezium_end(1, {{"orders", 1}, {"audit", 1}}));
   EXPECT_THAT(released_, IsEmpty());
-  assembler_->wait(ReadTables::kGrace, true);
+  assembler_->wait(AwaitedTables::kGrace, true);
   arrive(kOrders0, 2, 1);
   arrive(kMarks0, debezium_end(2, {{"orders", 1}, {"audit", 1}}));
   EXPECT_THAT(released_, ElementsAre(Ids{101}, Ids{201}));
@@ -158,7 +158,7 @@ TEST_F(Assembling, APatternAwaitsATableWhoseTopicItHasNotFoundYet) {
   restart();
   arrive(kOrders0, 1, 1);
   arrive(kMarks0, debezium_end(1, {{"orders", 1}, {"brand_new", 1}}));
-  assembler_->wait(2 * ReadTables::kGrace, true);
+  assembler_->wait(2 * AwaitedTables::kGrace, true);
   EXPECT_THAT(released_, IsEmpty());
 }
 

@@ -12,7 +12,6 @@ starsink_module(kafka
     topics.cpp
     transactions/assembler.cpp
     transactions/position.cpp
-    transactions/read_tables.cpp
     transactions/transaction_forwarder.cpp
 )
 target_link_libraries(starsink_kafka PRIVATE PkgConfig::rdkafka)

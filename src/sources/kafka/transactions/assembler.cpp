@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "base/assertion.h"
@@ -14,28 +15,70 @@ namespace {
 
 using formats::DebeziumPeek;
 
-/// How many released transactions are known again if Debezium repeats them: in this run, and after a restart.
+/// How many ids of released transactions are kept to recognise Debezium's repeats: in memory, and in the stored note.
 constexpr size_t kIdsInMemory = 50'000;
 constexpr size_t kIdsInNote = 16;
-/// About what the bookkeeping of a waiting record, or of a table in an END record, takes.
+/// The approximate memory overhead of a waiting record, or of a table in an END record.
 constexpr size_t kOverheadBytes = 256;
 
 size_t end_memory(const DebeziumPeek& peek) { return kOverheadBytes * (1 + peek.counts.size()); }
 
+bool ends_with_parts(std::string_view whole, std::string_view tail) {
+  return whole.ends_with(tail) && (whole.size() == tail.size() || whole[whole.size() - tail.size() - 1] == '.');
+}
+
+/// "bank.public.orders" and "orders" are both named after "public.orders".
+bool is_named_after(std::string_view topic, std::string_view table) {
+  return ends_with_parts(topic, table) || ends_with_parts(table, topic);
+}
+
 }  // namespace
+
+AwaitedTables::AwaitedTables(const config::Settings& settings) : router_(settings), covered_(settings.source.kafka) {
+  const std::string& topic = settings.source.kafka.transaction_topic;
+  prefix_ = topic.substr(0, topic.rfind('.') + 1);
+  topics_.insert(settings.source.kafka.topics.begin(), settings.source.kafka.topics.end());
+}
+
+void AwaitedTables::add_topic(const std::string& topic) {
+  if (!topics_.insert(topic).second) return;
+  for (auto& [name, table] : tables_) table.has_topic = table.has_topic || is_named_after(topic, name);
+}
+
+void AwaitedTables::note_row(const std::string& table, const std::string& topic) {
+  find(table).has_rows = true;
+  rerouted_ = rerouted_ || !is_named_after(topic, table);
+}
+
+bool AwaitedTables::awaits(const std::string& table, Duration now) {
+  Table& known = find(table);
+  if (!known.first_asked) known.first_asked = now;
+  return known.selected && (known.has_topic || known.has_rows || rerouted_ || now < *known.first_asked + kGrace);
+}
+
+AwaitedTables::Table& AwaitedTables::find(const std::string& table) {
+  const auto [found, is_new] = tables_.try_emplace(table);
+  if (is_new) {
+    const auto named_after = [&](const std::string& topic) { return is_named_after(topic, table); };
+    found->second.selected = router_.selects(table);
+    // Debezium makes a table's topic with its first row, so a pattern may not have found it yet.
+    found->second.has_topic = std::ranges::any_of(topics_, named_after) || covered_.covers(prefix_ + table);
+  }
+  return found->second;
+}
 
 Assembler::Assembler(const config::Settings& settings, size_t memory_limit, TopicsPosition stored, Output& output)
     : settings_(settings),
       memory_limit_(memory_limit),
       output_(output),
-      progress_(std::move(stored)),
+      position_(std::move(stored)),
       tables_(settings) {
-  for (const std::string& id : std::exchange(progress_.recent, {})) remember(id, {});
+  for (const std::string& id : std::exchange(position_.recent, {})) remember(id, {});
 }
 
 std::optional<int64_t> Assembler::open(const TopicPartition& partition) {
   if (partition.topic != settings_.source.kafka.transaction_topic) tables_.add_topic(partition.topic);
-  TopicsPosition::PartitionPosition& entry = progress_.partitions[partition.name()];
+  TopicsPosition::PartitionPosition& entry = position_.partitions[partition.name()];
   if (std::exchange(entry.retired_at, std::nullopt)) unsaved_ = true;
   Cursor& cursor = cursors_[partition];
   cursor.partition = partition;
@@ -50,11 +93,11 @@ void Assembler::add(const TopicPartition& partition, const RecordBatch& batch) {
   for (size_t index = 0; index < batch.size(); ++index) {
     const RecordBatch::Message record = batch[index];
     if (!cursor.next) cursor.done->add({0, record.offset});
-    // Offsets have gaps, so a record also stands for the gap before it.
+    // Offsets can have gaps, so a record's range includes the gap before it.
     const OffsetRange range{cursor.next.value_or(record.offset), record.offset + 1};
     cursor.next = range.end;
     if (cursor.done->contains(record.offset)) {
-      pass_over(cursor, range);
+      skip(cursor, range);
     } else if (has_markers) {
       add_end(cursor, range, record);
     } else {
@@ -80,7 +123,7 @@ void Assembler::add_end(Cursor& cursor, OffsetRange range, const RecordBatch::Me
     end_bytes_ += end_memory(peek);
     ends_.push_back({&cursor, range, record.offset, std::move(peek)});
   } else if (ends_.empty()) {
-    cursor.done->add(range);  // Not worth a commit of its own.
+    cursor.done->add(range);  // This offset is stored with the next commit, and causes none itself.
   } else {
     ends_.back().range.end = range.end;
   }
@@ -91,11 +134,11 @@ void Assembler::add_data(Cursor& cursor, OffsetRange range, const RecordBatch::M
   try {
     peek = formats::peek_debezium(record.value);
   } catch (const Error&) {
-    // It goes on as a record in no transaction, for the decoder to refuse in its own words.
+    // The record is treated as standalone, so that the decoder reports what is wrong with it.
   }
   const bool after_row = std::exchange(cursor.after_row, peek.kind == DebeziumPeek::Kind::kRow);
   if (cursor.after_row) return add_row(cursor, range, record, peek);
-  // The tombstone that follows a delete says nothing new.
+  // The tombstone after a delete carries no change, so only its offset is recorded.
   if (after_row && record.value.empty()) return add_tombstone(cursor, range);
   add_standalone(cursor, range, record);
 }
@@ -109,14 +152,14 @@ void Assembler::add_tombstone(Cursor& cursor, OffsetRange range) {
       return;
     }
   }
-  pass_over(cursor, range);
+  skip(cursor, range);
 }
 
 void Assembler::add_row(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record,
                         const DebeziumPeek& peek) {
   tables_.note_row(peek.data_collection, cursor.partition.topic);
   if (const auto released = released_.find(peek.id); released != released_.end()) {
-    if (!released->second.contains(peek.data_collection)) return pass_over(cursor, range);
+    if (!released->second.contains(peek.data_collection)) return skip(cursor, range);
     if (tables_.awaits(peek.data_collection, now_)) {
       output_.warn(
           fmt::format("rows of {} came on topic {} after their transaction was stored, and are stored apart "
@@ -127,7 +170,7 @@ void Assembler::add_row(Cursor& cursor, OffsetRange range, const RecordBatch::Me
   }
   Transaction& transaction = transactions_[peek.id];
   const auto order = static_cast<int64_t>(peek.total_order);
-  if (transaction.orders.contains(order)) return pass_over(cursor, range);
+  if (transaction.orders.contains(order)) return skip(cursor, range);
   transaction.orders.add({order, order + 1});
   ++transaction.counts[peek.data_collection];
   transaction.last_arrival = now_;
@@ -138,7 +181,7 @@ void Assembler::add_row(Cursor& cursor, OffsetRange range, const RecordBatch::Me
 }
 
 void Assembler::add_standalone(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record) {
-  // It must not overtake a waiting row of its partition, which may have the same key.
+  // The record must not overtake a waiting row of its partition, which may have the same key.
   if (const auto waiting = transactions_.find(cursor.last_id); waiting != transactions_.end()) {
     return hold(waiting->second, cursor, range, record);
   }
@@ -153,7 +196,7 @@ void Assembler::hold(Transaction& transaction, Cursor& cursor, OffsetRange range
   row_bytes_ += kOverheadBytes + record.key.size() + record.value.size();
 }
 
-void Assembler::pass_over(Cursor& cursor, OffsetRange range) {
+void Assembler::skip(Cursor& cursor, OffsetRange range) {
   cursor.done->add(range);
   unsaved_ = true;
 }
@@ -178,7 +221,7 @@ void Assembler::release() {
       transactions_.erase(end.peek.id);
       remember(end.peek.id, std::move(left_out));
     }
-    pass_over(*end.cursor, end.range);
+    skip(*end.cursor, end.range);
     end_bytes_ -= end_memory(end.peek);
     ends_.pop_front();
     if (!repeated) end_transaction();
@@ -198,8 +241,8 @@ void Assembler::write_out(Transaction& transaction) {
 }
 
 void Assembler::remember(const std::string& id, std::set<std::string> left_out) {
-  if (left_out.empty()) progress_.recent.push_back(id);
-  if (progress_.recent.size() > kIdsInNote) progress_.recent.pop_front();
+  if (left_out.empty()) position_.recent.push_back(id);
+  if (position_.recent.size() > kIdsInNote) position_.recent.pop_front();
   released_[id] = std::move(left_out);
   released_order_.push_back(id);
   if (released_order_.size() > kIdsInMemory) {
@@ -212,7 +255,7 @@ void Assembler::end_transaction() {
   // Ending here would make half a source transaction visible.
   STARSINK_ASSERT(!streaming_);
   unsaved_ = false;
-  output_.end(progress_);
+  output_.end(position_);
 }
 
 std::string Assembler::shortfall(const EndRecord& end) {
@@ -220,7 +263,7 @@ std::string Assembler::shortfall(const EndRecord& end) {
   std::vector<std::string> lacking;
   uint64_t total = 0;
   for (const auto& [table, count] : counts) total += count;
-  // With every row in, it does not matter how END spells the tables.
+  // If the total is complete, it does not matter how the END record spells the tables' names.
   if (total >= end.peek.event_count && end.peek.event_count > 0) return {};
   for (const auto& [table, events] : end.peek.counts) {
     if (counts[table] < events && tables_.awaits(table, now_)) {
@@ -263,17 +306,17 @@ void Assembler::throw_timed_out(const std::string& what) const {
 std::vector<std::string> Assembler::retire(const std::function<bool(const std::string&)>& listed,
                                            std::chrono::sys_seconds now) {
   std::vector<std::string> expired;
-  for (auto& [name, entry] : progress_.partitions) {
+  for (auto& [name, entry] : position_.partitions) {
     if (listed(name)) continue;
     if (!entry.retired_at) {
       entry.retired_at = now;
       unsaved_ = true;
     }
-    // A waiting record may point at it.
+    // The entry stays while any record is waiting, because that record may point to it.
     if (now - *entry.retired_at >= settings_.sink.tombstone_retention && memory() == 0) expired.push_back(name);
   }
   for (const std::string& name : expired) {
-    progress_.partitions.erase(name);
+    position_.partitions.erase(name);
     std::erase_if(cursors_, [&](const auto& cursor) { return cursor.first.name() == name; });
     unsaved_ = true;
   }
@@ -284,7 +327,7 @@ std::vector<std::string> Assembler::retire(const std::function<bool(const std::s
 bool Assembler::wants(const TopicPartition& partition) const {
   if (partition.topic == settings_.source.kafka.transaction_topic) return end_bytes_ < memory_limit_ / 2;
   if (row_bytes_ < memory_limit_) return true;
-  // A partition holds transactions in their order, so one that has come to a later one has no more of the next.
+  // A partition has its transactions in order. Once it has reached a later one, it has no more rows of the next one.
   const std::string& id = cursors_.at(partition).last_id;
   return !transactions_.contains(id) || (!ends_.empty() && ends_.front().peek.id == id);
 }

@@ -11,41 +11,74 @@
 #include <unordered_map>
 #include <vector>
 
-#include "config/settings.h"
+#include "config/router.h"
 #include "formats/debezium/peek.h"
-#include "sources/kafka/partition.h"
+#include "sources/kafka/topics.h"
 #include "sources/kafka/transactions/position.h"
-#include "sources/kafka/transactions/read_tables.h"
 
 namespace starsink::sources::kafka {
 
-/// Puts Debezium's source transactions together from their topics, and releases them whole, in the order of their END
-/// records. It has no clock, thread or socket.
+/// Decides which of the tables in an END record a transaction waits for. The pipeline file lists topics and not tables,
+/// so this infers from the topics' names and from the rows seen so far which tables the pipeline reads.
+class AwaitedTables {
+ public:
+  /// A table that no topic is named after is awaited once for this long, in case its rows arrive on another topic.
+  static constexpr Duration kGrace{5000};
+
+  explicit AwaitedTables(const config::Settings& settings);
+
+  void add_topic(const std::string& topic);
+  void note_row(const std::string& table, const std::string& topic);
+  /// `now` may come from any monotonic clock.
+  bool awaits(const std::string& table, Duration now);
+
+ private:
+  struct Table {
+    bool selected = false;
+    bool has_topic = false;
+    bool has_rows = false;
+    std::optional<Duration> first_asked;
+  };
+
+  Table& find(const std::string& table);
+
+  const config::Router router_;
+  const Topics covered_;
+  std::string prefix_;  ///< Debezium's `topic.prefix`, with its dot.
+  std::set<std::string> topics_;
+  std::map<std::string, Table> tables_;
+  bool rerouted_ = false;  ///< A topic has carried a table that it is not named after, so any table may arrive.
+};
+
+/// Collects the rows of Debezium's source transactions from their topics, and writes each transaction whole, in the
+/// order of the END records. It has no clock, thread or socket.
 ///
-/// Rows wait in memory. Past the limit, the next transaction's rows go out as they come, for the sink to hold or
-/// spill, and partitions that have run ahead of it are not wanted.
+/// Rows wait in memory. Beyond the memory limit, the rows of the next transaction are written as they arrive, for the
+/// sink to buffer or spill, and `wants` returns false for the partitions that have reached later transactions.
 class Assembler {
  public:
   class Output {
    public:
     virtual ~Output() = default;
     virtual void write(const TopicPartition& partition, const RecordBatch::Message& record) = 0;
-    /// Ends the transaction, which may be empty. `progress` covers it.
-    virtual void end(const TopicsPosition& progress) = 0;
+    /// Ends the transaction, which may be empty. `position` includes it.
+    virtual void end(const TopicsPosition& position) = 0;
     virtual void warn(const std::string& message) = 0;
   };
 
   Assembler(const config::Settings& settings, size_t memory_limit, TopicsPosition stored, Output& output);
 
-  /// Makes ready for a partition's records, and returns the offset that they must start at, if it knows one.
+  /// Prepares for a partition's records. Returns the offset at which they must start, if it knows one.
   std::optional<int64_t> open(const TopicPartition& partition);
   /// Throws kBadData on a malformed record of the transaction topic.
   void add(const TopicPartition& partition, const RecordBatch& batch);
-  /// Throws kBadData if a transaction has waited too long. `caught_up` if the transaction topic has no more records.
+  /// Advances the clock, and throws kBadData if a transaction has waited for `source.transaction-timeout`. `caught_up`
+  /// says that the transaction topic has no unread records.
   void wait(Duration elapsed, bool caught_up);
-  /// Marks the partitions that are not `listed`, and forgets and returns those marked for longer than the retention.
+  /// Marks the partitions that are not `listed` as retired. Removes and returns those whose retention has expired.
   std::vector<std::string> retire(const std::function<bool(const std::string&)>& listed, std::chrono::sys_seconds now);
 
+  /// If this is false, the caller should pause the partition.
   [[nodiscard]] bool wants(const TopicPartition& partition) const;
   [[nodiscard]] size_t memory() const { return row_bytes_ + end_bytes_; }
 
@@ -78,7 +111,7 @@ class Assembler {
     OffsetRange range;
     int64_t offset = 0;
     formats::DebeziumPeek peek;
-    std::optional<Duration> first_since;  ///< When it became the next to release.
+    std::optional<Duration> first_since;  ///< When it reached the front of `ends_`.
   };
 
   void add_end(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record);
@@ -88,21 +121,21 @@ class Assembler {
   void add_tombstone(Cursor& cursor, OffsetRange range);
   void add_standalone(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record);
   void hold(Transaction& transaction, Cursor& cursor, OffsetRange range, const RecordBatch::Message& record);
-  void pass_over(Cursor& cursor, OffsetRange range);
+  void skip(Cursor& cursor, OffsetRange range);
 
   void release();
   void write_out(Transaction& transaction);
   void remember(const std::string& id, std::set<std::string> left_out);
   void end_transaction();
-  /// The awaited tables that lack rows, in words; empty if the transaction is complete.
+  /// Describes the rows that the transaction still lacks. Returns an empty string if it is complete.
   std::string shortfall(const EndRecord& end);
   [[noreturn]] void throw_timed_out(const std::string& what) const;
 
   const config::Settings& settings_;
   const size_t memory_limit_;
   Output& output_;
-  TopicsPosition progress_;
-  ReadTables tables_;
+  TopicsPosition position_;
+  AwaitedTables tables_;
 
   std::map<TopicPartition, Cursor> cursors_;
   std::unordered_map<std::string, Transaction> transactions_;
@@ -112,8 +145,8 @@ class Assembler {
   std::deque<std::string> released_order_;
   size_t row_bytes_ = 0;
   size_t end_bytes_ = 0;
-  bool streaming_ = false;  ///< Part of the next transaction has gone out.
-  bool unsaved_ = false;    ///< `progress_` has changed since the last end.
+  bool streaming_ = false;  ///< Part of the next transaction has been written.
+  bool unsaved_ = false;    ///< `position_` has changed since the last end.
   Duration now_{};
 };
 

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "starsink/error.h"
 
-// A note is words between spaces: "kafka/1 orders-0=0:17,19:25 gone-0=0:4@1798188672 #571". After the version come
-// the partitions, each with its spans and perhaps the time of its retirement, and then the recent ids.
+// A note is a list of words: "kafka/1 orders-0=0:17,19:25 gone-0=0:4@1798188672 #571". The first gives the version.
+// Each partition follows with its offset ranges and, if it is retired, the time. The recent transaction ids come last.
 
 namespace starsink::sources::kafka {
 namespace {
@@ -104,18 +104,18 @@ TopicsPosition TopicsPosition::parse(std::string_view note) {
                                                 "reads up to {}; use the newer release that wrote it",
                                                 version, kNoteVersion));
   }
-  TopicsPosition progress;
+  TopicsPosition position;
   for (size_t index = 1; index < words.size(); ++index) {
     const std::string& word = words[index];
     if (word.starts_with('#')) {
-      progress.recent.push_back(word.substr(1));
+      position.recent.push_back(word.substr(1));
     } else if (const size_t equals = word.find('='); equals != std::string::npos) {
-      progress.partitions[word.substr(0, equals)] = parse_entry(std::string_view(word).substr(equals + 1));
+      position.partitions[word.substr(0, equals)] = parse_entry(std::string_view(word).substr(equals + 1));
     } else {
       throw_damaged(word);
     }
   }
-  return progress;
+  return position;
 }
 
 }  // namespace starsink::sources::kafka

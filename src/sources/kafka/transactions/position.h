@@ -8,8 +8,6 @@
 #include <string>
 #include <string_view>
 
-#include "sources/kafka/partition.h"
-
 namespace starsink::sources::kafka {
 
 /// The offsets from `begin` up to, and not including, `end`.
@@ -18,15 +16,15 @@ struct OffsetRange {
   int64_t end = 0;
 };
 
-/// The offsets of one partition that are dealt with. Released rows can lie beyond one that still waits.
+/// The offsets of one partition that have been processed. It has holes where a row still waits for its transaction.
 class OffsetSet {
  public:
   void add(OffsetRange range);
   [[nodiscard]] bool contains(int64_t offset) const;
-  /// The first offset that is not dealt with, unless none is.
+  /// Returns the end of the first range, which is where reading resumes. Returns nullopt if the set is empty.
   [[nodiscard]] std::optional<int64_t> resume() const;
   [[nodiscard]] bool has_holes() const { return ranges_.size() > 1; }
-  /// Each span's begin and end. They do not touch.
+  /// Maps each range's begin to its end. Adjacent ranges are merged.
   [[nodiscard]] const std::map<int64_t, int64_t>& ranges() const { return ranges_; }
 
  private:

@@ -11,11 +11,11 @@
 namespace starsink::sources::kafka {
 namespace {
 
-/// No Kafka partition has a name with a slash.
+/// This cannot collide with a Kafka partition, because a topic's name has no slash.
 constexpr const char* kSinkPartition = "kafka/transactions";
 constexpr size_t kMostWaitingBytes = size_t{32} << 20;
 
-/// Packs a partition and an offset into a `Record::line`, and puts that into words again on any thread.
+/// Packs a partition and an offset into a `Record::line`, and turns that into text for messages. Thread-safe.
 class Places {
  public:
   uint64_t pack(const TopicPartition& partition, int64_t offset) {
@@ -46,12 +46,12 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
       : settings_(context.settings()), context_(context), writer_(context.writer(0)), wake_(std::move(wake)) {}
 
   void open(const OwnedPartitions& gained) override {
-    guarded([&] {
+    run_step([&] {
       for (const auto& owned : gained) {
         owned->stored = assembler_->open(owned->partition);
         auto& offset = offsets_[owned->partition.name()];
         if (!offset.visible) offset.visible = std::make_shared<std::atomic<int64_t>>(0);
-        // A partition that returns is read on past its waiting rows, so that start must not be committed.
+        // A partition that is opened again resumes after its waiting rows, so its start must not be committed.
         if (owned->stored && *offset.visible == 0) *offset.visible = -1;
         owned->visible = [visible = offset.visible] { return visible->load(); };
         owned_[owned->partition] = owned;
@@ -60,7 +60,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   }
 
   void write(OwnedPartition& owned, const RecordBatch& batch) override {
-    guarded([&] { assembler_->add(owned.partition, batch); });
+    run_step([&] { assembler_->add(owned.partition, batch); });
   }
 
   void close(OwnedPartition& owned) override {
@@ -70,7 +70,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   }
 
   void retire(const std::function<bool(const std::string&)>& listed) override {
-    guarded([&] {
+    run_step([&] {
       const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
       for (const std::string& name : assembler_->retire(listed, now)) {
         offsets_.erase(name);
@@ -81,17 +81,18 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   }
 
   void wait(Duration elapsed, bool caught_up) override {
-    guarded([&] { assembler_->wait(elapsed, caught_up); });
+    run_step([&] { assembler_->wait(elapsed, caught_up); });
   }
 
  private:
-  struct Offset {
-    int64_t sent = 0;  ///< With the last transaction that moved it.
+  struct GroupOffset {
+    int64_t sent = 0;  ///< The offset as of the last transaction that ended.
     std::shared_ptr<std::atomic<int64_t>> visible;
   };
 
-  /// After an exception a transaction may be half written, so nothing more may end.
-  void guarded(const std::function<void()>& work) {
+  /// Runs `work`, and then updates which partitions are ahead. After an exception it does nothing any more, because a
+  /// transaction may be half written.
+  void run_step(const std::function<void()>& work) {
     if (std::exchange(broken_, true)) return;
     if (!assembler_) begin();
     throw_if_taken_over();
@@ -113,22 +114,22 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   }
 
   void begin() {
-    TopicsPosition progress;
+    TopicsPosition position;
     if (is_exactly_once(settings_)) {
       // Two processes number their transactions differently, so a lost claim is never made again.
       const auto on_lost = [taken_over = taken_over_](const std::string&) { return !(*taken_over = true); };
       if (const auto stored = writer_.claim_all({kSinkPartition}, on_lost).front()) {
-        progress = TopicsPosition::parse(stored->note);
+        position = TopicsPosition::parse(stored->note);
         transactions_ = stored->offset;
       }
     }
-    for (const auto& [name, entry] : progress.partitions) {
+    for (const auto& [name, entry] : position.partitions) {
       const int64_t offset = *entry.done.resume();
       offsets_[name] = {offset, std::make_shared<std::atomic<int64_t>>(offset)};
     }
     const auto describe = [places = places_](uint64_t place) { return places->describe(place); };
     stream_.emplace(context_, ChangeSinkOptions{.partition = kSinkPartition, .describe = describe});
-    assembler_.emplace(settings_, std::min(kMostWaitingBytes, settings_.sink.buffer_size / 4), std::move(progress),
+    assembler_.emplace(settings_, std::min(kMostWaitingBytes, settings_.sink.buffer_size / 4), std::move(position),
                        static_cast<Assembler::Output&>(*this));
   }
 
@@ -140,14 +141,15 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
                     .topic = partition.topic});
   }
 
-  void end(const TopicsPosition& progress) override {
+  void end(const TopicsPosition& position) override {
     const bool exactly_once = is_exactly_once(settings_);
-    std::vector<Offset> moved;
-    // Without a note, rows that were released beyond an offset would be read again and wait for an END that is past.
+    std::vector<GroupOffset> moved;
+    // At-least-once stores no holes, so the group's offsets move only when there are none. Otherwise a restart would
+    // read the rows after a hole again, but not their END record, and they would wait until the timeout.
     const auto has_holes = [](const auto& partition) { return partition.second.done.has_holes(); };
-    if (exactly_once || std::ranges::none_of(progress.partitions, has_holes)) {
-      for (const auto& [name, entry] : progress.partitions) {
-        Offset& offset = offsets_.at(name);
+    if (exactly_once || std::ranges::none_of(position.partitions, has_holes)) {
+      for (const auto& [name, entry] : position.partitions) {
+        GroupOffset& offset = offsets_.at(name);
         const int64_t resume = entry.done.resume().value_or(0);
         STARSINK_ASSERT(resume >= offset.sent);
         if (std::exchange(offset.sent, resume) != resume) moved.push_back(offset);
@@ -155,9 +157,9 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
     }
     auto done = [moved = std::move(moved)](const Error* error) {
       if (error != nullptr) return;
-      for (const Offset& offset : moved) *offset.visible = offset.sent;
+      for (const GroupOffset& offset : moved) *offset.visible = offset.sent;
     };
-    stream_->commit(exactly_once ? std::optional(Position{++transactions_, progress.note()}) : std::nullopt,
+    stream_->commit(exactly_once ? std::optional(Position{++transactions_, position.note()}) : std::nullopt,
                     std::move(done));
   }
 
@@ -173,7 +175,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   std::optional<ManualStream> stream_;
   std::optional<Assembler> assembler_;
   std::map<TopicPartition, std::shared_ptr<OwnedPartition>> owned_;
-  std::map<std::string, Offset> offsets_;
+  std::map<std::string, GroupOffset> offsets_;
   uint64_t records_ = 0;
   uint64_t transactions_ = 0;
   bool broken_ = false;
