@@ -8,10 +8,12 @@
 #include <condition_variable>
 #include <deque>
 #include <fstream>
+#include <functional>
 #include <mutex>
 #include <new>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "base/exceptions.h"
 #include "base/text.h"
@@ -180,7 +182,7 @@ class HttpSource final : public Source {
     }
   }
 
-  // The rest runs on the network thread.
+  // The following methods run on the network thread.
 
   Handlers handlers() {
     return {.screen = [this](const Request& request) { return screen(request); },

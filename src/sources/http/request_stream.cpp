@@ -39,11 +39,7 @@ void RequestStream::read(std::string_view partition, std::string_view body, bool
   statement_needs_ddl_ = false;
   reset_decoder();
   try {
-    formats::Framer framer(formats::framer_options(context_.settings()));
-    framer.feed(body);
-    write_records(framer);
-    framer.finish();
-    write_records(framer);
+    write_records(body);
     finish_decoding();
   } catch (const Error&) {
     destination_ = {};
@@ -51,7 +47,10 @@ void RequestStream::read(std::string_view partition, std::string_view body, bool
   }
 }
 
-void RequestStream::write_records(formats::Framer& framer) {
+void RequestStream::write_records(std::string_view body) {
+  formats::Framer framer(formats::framer_options(context_.settings()));
+  framer.feed(body);
+  framer.finish();
   const auto next = [&] {
     try {
       return framer.next();

@@ -29,7 +29,7 @@ class RequestStream final : private ManualStream {
  private:
   /// Writes the body into a new transaction, which is dropped if this throws. A trial changes no table.
   void read(std::string_view partition, std::string_view body, bool trial);
-  void write_records(formats::Framer& framer);
+  void write_records(std::string_view body);
   void on_change(const Change& change) override;
   void on_ddl(const Ddl& ddl) override;
 

@@ -223,7 +223,8 @@ struct Consumer::State {
                               : rd_kafka_incremental_unassign(client, list.get()));
   }
 
-  void throw_if_refused(const ErrorHandle& error) const {
+  void change_or_throw(bool gained, const ListHandle& list) {
+    const ErrorHandle error = change_assignment(gained, list);
     if (!error) return;
     throw Error(ErrorKind::kUnavailable,
                 "librdkafka refused a change of partitions: " + safe_text(rd_kafka_error_string(error.get()), secrets));
@@ -341,13 +342,9 @@ PollResult Consumer::poll(Duration timeout) {
 
 void Consumer::wake() { rd_kafka_queue_yield(state_->queue.get()); }
 
-void Consumer::assign(const Offsets& starts) {
-  state_->throw_if_refused(state_->change_assignment(true, to_list(starts)));
-}
+void Consumer::assign(const Offsets& starts) { state_->change_or_throw(true, to_list(starts)); }
 
-void Consumer::unassign(const Partitions& partitions) {
-  state_->throw_if_refused(state_->change_assignment(false, to_list(partitions)));
-}
+void Consumer::unassign(const Partitions& partitions) { state_->change_or_throw(false, to_list(partitions)); }
 
 void Consumer::set_paused(const Partitions& partitions, bool paused) {
   if (partitions.empty()) return;

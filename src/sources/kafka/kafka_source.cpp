@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <set>
 #include <stop_token>
@@ -115,7 +116,7 @@ class ConsumerLoop {
   }
 
   void subscribe() {
-    std::set<std::string> wanted(watch_.topics().named().begin(), watch_.topics().named().end());
+    std::set<std::string> wanted(kafka_.topics.begin(), kafka_.topics.end());
     for (const auto& topic : metadata_.topics) wanted.insert(topic.first);
     if (wanted.empty() || wanted == subscription_) return;
     consumer_.subscribe(wanted);

@@ -15,7 +15,7 @@ namespace {
 struct Reserved {
   std::string_view name;
   std::string_view value;
-  std::string_view harmless;  ///< Another value that asks for what happens anyway.
+  std::string_view harmless;  ///< Another value that is accepted, because it asks for what starsink does anyway.
   std::string_view reason;
 };
 

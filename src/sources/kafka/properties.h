@@ -10,10 +10,11 @@ namespace starsink::sources::kafka {
 
 using Properties = std::map<std::string, std::string>;
 
-/// What librdkafka is given: our defaults, the user's properties over them, and those that the guarantees rest on.
+/// Returns the properties for librdkafka. The user's override starsink's defaults, but not the reserved properties on
+/// which its guarantees depend.
 Properties effective_properties(const config::Settings& settings);
 
-/// Each setting that the Kafka source cannot serve, with its remedy. librdkafka has the further checks on properties.
+/// Returns a message for each setting that the Kafka source does not support. See also `property_problems`.
 std::vector<std::string> setting_problems(const config::Settings& settings);
 
 }  // namespace starsink::sources::kafka

@@ -49,7 +49,7 @@ void assign_new_partitions(Consumer& consumer, const TopicMetadata& metadata, st
   if (!starts.empty()) consumer.assign(starts);
 }
 
-/// Returns once the database is known, the records cannot tell it, or the source is stopping.
+/// Returns when the database is known, when the records cannot name it, or when the source is stopped.
 void search_records(SourceContext& context, const std::stop_token& stop) {
   const config::Settings& settings = context.settings();
   TargetFinder finder(context);

@@ -21,8 +21,6 @@ class Topics {
   explicit Topics(const config::KafkaSettings& settings);
 
   [[nodiscard]] bool covers(std::string_view topic) const;
-  /// The topics that the settings name explicitly. They need not exist.
-  [[nodiscard]] const std::set<std::string, std::less<>>& named() const { return named_; }
 
  private:
   std::set<std::string, std::less<>> named_;
@@ -42,7 +40,6 @@ class TopicWatch {
   void refresh_soon() { next_refresh_ = {}; }
   [[nodiscard]] Clock::time_point next_refresh() const;
   [[nodiscard]] bool reachable() const { return has_answered_ && !failing_since_; }
-  [[nodiscard]] const Topics& topics() const { return topics_; }
 
  private:
   void throw_if_timed_out() const;
