@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "base/problems.h"
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "sink/protocol/session.h"
 #include "starrocks/sql_text.h"

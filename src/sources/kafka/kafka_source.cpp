@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <utility>
 
-#include "base/problems.h"
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "sources/connector.h"
 #include "sources/kafka/assignment.h"
