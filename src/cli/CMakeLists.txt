@@ -22,12 +22,10 @@ add_executable(starsink
     runner/summary.cpp
     selftest/blocking_client.cpp
     selftest/check.cpp
-    selftest/exactly_once_checks.cpp
     selftest/manual_transaction.cpp
     selftest/masker.cpp
     selftest/preparation.cpp
     selftest/report.cpp
-    selftest/round_trip.cpp
     selftest/row_checks.cpp
     selftest/schema_checks.cpp
     selftest/transaction_checks.cpp

@@ -35,6 +35,12 @@ selftest::DatabaseChoice selftest_database(const SelftestArguments& arguments, c
   return {shown.empty() ? "" : shown.front().name.database};
 }
 
+/// Checks provoke errors on purpose, so the library's log is demoted to the debug level.
+Hooks debug_hooks(Console& console) {
+  return {.log = [&console](LogLevel, std::string_view message) { console.log(LogLevel::kDebug, message); }};
+}
+
+/// Runs the self-test on another thread, while the calling thread handles signals and the time limit.
 class Selftest {
  public:
   Selftest(const SelftestArguments& arguments, const config::Settings& settings, Console& console)
@@ -43,7 +49,7 @@ class Selftest {
         database_(selftest_database(arguments, settings)),
         console_(console),
         masker_(settings, database_.name),
-        workspace_(settings.sink, quiet_hooks()) {}
+        workspace_(settings.sink, debug_hooks(console)) {}
 
   int run(Signals& signals) {
     const auto start = std::chrono::steady_clock::now();
@@ -69,11 +75,6 @@ class Selftest {
   }
 
  private:
-  /// Checks provoke errors on purpose, so what the library logs is for debugging only.
-  Hooks quiet_hooks() {
-    return {.log = [this](LogLevel, std::string_view message) { console_.log(LogLevel::kDebug, message); }};
-  }
-
   /// Waits for the work, and tells it to stop after a signal or at the deadline. Returns the first signal.
   std::optional<int> supervise(const std::future<void>& work, Signals& signals, transport::Instant deadline) {
     std::optional<int> first;

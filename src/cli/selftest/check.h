@@ -31,7 +31,6 @@ struct Check {
 std::vector<Check> type_checks();
 std::vector<Check> row_checks();
 std::vector<Check> transaction_checks();
-std::vector<Check> exactly_once_checks();
 std::vector<Check> schema_checks();
 
 /// Runs every check that the server's version allows, a few at a time, and passes the results to `on_result` in the
