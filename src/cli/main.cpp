@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <csignal>
 #include <functional>
+#include <iostream>
 #include <memory>
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "cli/bench/rows.h"
 #include "cli/commands/commands.h"
 #include "config/reference.h"
 #include "starsink/error.h"
@@ -139,7 +141,8 @@ class CommandLine {
         add("bench", "Measure throughput by loading generated rows into temporary tables", bench_command);
     app.option_defaults()->always_capture_default();
     app.add_option("--tables", arguments.tables, "The number of tables")->check(CLI::Range(1, 10'000));
-    app.add_option("--row-size", arguments.row_size, "The average size of a row, in bytes");
+    app.add_option("--row-size", arguments.row_size, "The average size of a row, in bytes")
+        ->check(CLI::Range(bench::kMinRowSize, bench::kMaxRowSize));
     app.add_option("--partitions", arguments.partitions, "The number of source partitions for each subtask")
         ->check(CLI::Range(1, 100'000));
     app.add_option("--rate", arguments.rate, "Rows per second; 0 means no limit")->check(CLI::Range(0.0, 1e9));

@@ -232,10 +232,6 @@ std::string bench_text(const std::vector<BenchResult>& results, bool sandbox) {
 }  // namespace
 
 int bench_command(const BenchArguments& arguments, Console& console) {
-  if (arguments.row_size < bench::kMinRowSize || arguments.row_size > bench::kMaxRowSize) {
-    throw Error(ErrorKind::kUsage,
-                fmt::format("--row-size must be from {} to {} bytes", bench::kMinRowSize, bench::kMaxRowSize));
-  }
   Signals signals;
   const config::Settings settings =
       config::load_settings(arguments.pipeline, {.for_library = true, .skip_connection = arguments.sandbox});
