@@ -14,7 +14,7 @@ Contender built_in(Rig& rig, std::string name, const std::string& program, const
   return {std::move(name), [=, &rig] { return rig.run(program, job, link); }};
 }
 
-/// The library and, if there is one, the outside contender, on the same job.
+/// Makes a case that runs the same job with the library and with the `--outside` command, if one is given.
 Case against_outside(Rig& rig, const std::string& name, const Words& job, std::vector<Target> targets) {
   Case made{name, {built_in(rig, kOurs, "library", job)}};
   if (rig.options().outside.empty()) return made;

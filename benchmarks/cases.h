@@ -16,7 +16,7 @@ struct Contender {
   std::vector<Figures> runs;  ///< One for each repetition; empty where it failed.
 };
 
-/// A bound on one contender's figure or, with `against`, on its ratio to another's in the same repetition.
+/// A limit on one contender's figure. With `against`, it limits the ratio to that contender's figure in the same round.
 struct Target {
   enum Side { kAtLeast, kAtMost };
 
@@ -33,7 +33,8 @@ struct Case {
   std::vector<Target> targets;
 };
 
-/// Every case. Its contenders run on `rig`.
+/// Returns every benchmark case. A case compares contenders, which are the clients under test, by running them on
+/// `rig`.
 std::vector<Case> all_cases(Rig& rig);
 
 }  // namespace starsink::bench

@@ -25,9 +25,10 @@ class Job {
   [[nodiscard]] std::string text(const std::string& name) const;
   [[nodiscard]] double number(const std::string& name, double fallback = 0) const;
   [[nodiscard]] std::vector<TableName> tables() const;
-  /// Multi-table mode, and the arguments that are options of the sink.
+  /// Returns the settings for multi-table mode, with those arguments applied that are options of the sink.
   [[nodiscard]] Config config() const;
-  /// Calls `write`, which returns its rows once they are visible, for the warm-up and then for the measured time.
+  /// Calls `write` once to warm up and once to measure. `write` loads for the given time, waits until the rows are
+  /// visible, and returns their number.
   [[nodiscard]] Figures measure(const std::function<uint64_t(Seconds)>& write) const;
 
  private:
@@ -37,14 +38,14 @@ class Job {
 /// Creates the job's tables, unless they exist.
 void create_tables(const Job& job);
 
-// Each of these has a process to itself.
+// Each of these contenders runs in a process of its own.
 
-/// Appends rows to per-table buffers and sends them with libcurl, and does nothing else.
+/// The baseline client. It only appends rows to per-table buffers, and sends them with libcurl.
 Figures run_floor(const Job& job);
 Figures run_library(const Job& job);
-/// The time from writing a row until it is visible, under light load.
+/// Measures the time from writing a row until it is visible, under light load.
 Figures run_latency(const Job& job);
-/// The time of a flush that has one row for each table, on warm connections.
+/// Measures the time of a flush that has one row for each table, on warm connections.
 Figures run_flush(const Job& job);
 /// Reads a file of changes with simdjson, and finds each one's table, operation, column names and values.
 Figures run_simdjson(const Job& job);

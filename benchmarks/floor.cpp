@@ -45,7 +45,7 @@ class Floor {
     size_t size = 0;
   };
 
-  /// In huge pages, as the library's are.
+  /// Allocates the buffers in huge pages, as the library does.
   [[nodiscard]] std::vector<Buffer> new_buffers() const {
     constexpr size_t kPage = size_t{2} << 20;
     const size_t room = (rounds_per_batch_ * 2 * kRowSize / kPage + 1) * kPage;

@@ -9,12 +9,12 @@
 
 namespace starsink::bench {
 
-/// Bare libcurl, one request at a time, keeping its connections.
+/// A minimal libcurl client. It sends one request at a time, and reuses its connections.
 class HttpClient {
  public:
   struct Reply {
     std::string body;
-    std::string location;  ///< Of a redirect, which is not followed.
+    std::string location;  ///< The target of a redirect. The client does not follow it.
   };
 
   HttpClient();

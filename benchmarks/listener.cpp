@@ -24,7 +24,7 @@ std::string Request::header(const std::string& name) const {
   return found == headers.end() ? "" : found->second;
 }
 
-/// Waking for each of a sender's small writes would cost the sender CPU too.
+/// Waits for many bytes at once, because waking this thread for each small write costs the sender CPU time too.
 void Connection::await_bytes(size_t count) const {
   const auto wake_at = [&](int bytes) { setsockopt(socket_, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes); };
   wake_at(static_cast<int>(count));

@@ -26,7 +26,7 @@ class Connection {
   explicit Connection(int socket) : socket_(socket) {}
 
   Request read_head();
-  /// Takes from 1 to `limit` bytes of a body. Without `out`, the kernel drops them uncopied.
+  /// Reads from 1 to `limit` bytes of a body. If `out` is null, the kernel discards them without copying.
   size_t read_body(size_t limit, std::string* out);
   void write(std::string_view text) const;
 

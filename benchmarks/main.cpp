@@ -44,7 +44,7 @@ void keep_contenders(Case& measured, const Words& names) {
   });
 }
 
-/// Runs the contenders in turn. False if a run failed, other than the outside contender's.
+/// Runs the contenders in turn. Returns false if a run failed, unless it was the `--outside` command's.
 bool measure(Case& measured, int repetitions) {
   bool sound = true;
   for (int repetition = 0; repetition < repetitions; ++repetition) {

@@ -31,7 +31,7 @@ struct Spread {
   std::vector<double> values;
 };
 
-/// A figure in every repetition that has it, divided by that of `against` if given.
+/// Summarises a figure over the repetitions that have it. With `against`, it uses the ratio to that contender's.
 Spread spread_of(const Contender& contender, const std::string& figure, const Contender* against = nullptr) {
   Spread spread;
   for (size_t index = 0; index < contender.runs.size(); ++index) {

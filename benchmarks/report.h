@@ -5,7 +5,7 @@
 
 #include "cases.h"
 
-// The results of cases that have run. Each figure is a median, with the lowest and the highest run.
+// These functions format the results. Each figure is the median of the runs, shown with their minimum and maximum.
 
 namespace starsink::bench {
 

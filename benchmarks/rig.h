@@ -14,8 +14,8 @@ using Words = std::vector<std::string>;
 struct RigOptions {
   double seconds = 2;
   bool count_rows = false;
-  std::string outside;        ///< A shell command: one more contender.
-  double outside_limit = 60;  ///< Seconds, after which it counts as hung.
+  std::string outside;        ///< A shell command that runs as an additional contender.
+  double outside_limit = 60;  ///< The seconds after which that command counts as hung.
   Words settings;             ///< NAME=VALUE, for every contender.
   std::string wrapper;        ///< A command to run starsink's contenders under.
 };
@@ -26,16 +26,16 @@ class Rig {
   explicit Rig(RigOptions options);
 
   [[nodiscard]] const RigOptions& options() const { return options_; }
-  /// The arguments of a job on this server, with `own` in place of the defaults. Creates its tables.
+  /// Creates a job's tables, and returns its arguments for this server. Those in `own` override the defaults.
   Words prepare(const Words& own);
 
-  /// One of this program's contenders.
+  /// Runs one of the contenders that are built into this program.
   Figures run(const std::string& contender, const Words& own, Link link = {});
   Figures run_outside(const std::string& case_name, const Words& own);
-  /// `starsink run` on a generated file.
+  /// Measures `starsink run` on a generated file.
   Figures run_sidecar(const std::string& format);
   Figures parse_file(const std::string& format);
-  /// `starsink run`, following a file that has stopped growing.
+  /// Measures `starsink run` while it follows a file that has stopped growing.
   Figures run_idle();
 
  private:
@@ -49,7 +49,7 @@ class Rig {
   Server server_;
   test::TempDir directory_;
   std::map<std::string, size_t> tables_made_;  ///< By prefix.
-  std::string file_format_;                    ///< Of the generated file; one is kept at a time.
+  std::string file_format_;                    ///< The format of the one generated file that is kept.
 };
 
 }  // namespace starsink::bench

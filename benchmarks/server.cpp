@@ -85,7 +85,7 @@ std::string Server::read_body(Connection& connection, const Request& request) {
     left -= count;
     if (bytes_per_second == 0) continue;
     std::unique_lock lock(mutex_);
-    // An idle link saves up a little, which makes up for sleeping too long.
+    // An idle link earns up to 2 ms of credit, which compensates for sleeps that last too long.
     link_free_at_ = std::max(link_free_at_, Clock::now() - std::chrono::milliseconds(2)) +
                     std::chrono::ceil<Clock::duration>(Seconds(static_cast<double>(count) / bytes_per_second));
     const auto arrival = link_free_at_;

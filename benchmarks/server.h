@@ -14,14 +14,14 @@ namespace starsink::bench {
 
 struct Link {
   std::chrono::milliseconds reply_delay{0};  ///< Added to every HTTP reply.
-  double megabits = 0;                       ///< A second, for all bodies together. 0 is no limit.
+  double megabits = 0;                       ///< The bandwidth per second that all bodies share; 0 means no limit.
 };
 
-/// What committed transactions held, the sink's own tables aside.
+/// The totals of committed transactions, without the sink's own progress tables.
 struct Delivered {
   uint64_t labels = 0;
   uint64_t bytes = 0;
-  uint64_t rows = 0;  ///< Only if the server counts rows, and only of uncompressed bodies.
+  uint64_t rows = 0;  ///< Counted only if `count_rows` is set, and only in uncompressed bodies.
 };
 
 /// An FE and a BE that speak the transaction protocol and discard bodies. A sandbox behind them answers SQL, and stores

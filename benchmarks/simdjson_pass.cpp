@@ -51,7 +51,7 @@ struct Extractor {
   uint64_t bytes = 0;
 };
 
-/// Reads the file in pieces that stay in the cache.
+/// Reads the file in pieces that fit in the CPU cache.
 void extract_file(const std::string& path, Extractor& extractor, void (Extractor::*extract)(json::object)) {
   constexpr size_t kPiece = 128 << 10;
   std::ifstream file(path);

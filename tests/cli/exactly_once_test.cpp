@@ -220,8 +220,8 @@ TEST_P(PausedInACommit, FirstProcessDoublesNoRow) {
 INSTANTIATE_TEST_SUITE_P(At, PausedInACommit,
                          testing::Values("begin:hold", "load:hold-reply", "commit:hold", "commit:hold-reply"));
 
-// The stream grows between kills, so that each process has rows to load. A moment is so many requests of one kind,
-// and up to 3 ms more.
+// The stream grows between kills, so that each process has rows to load. Each kill comes up to 3 ms after the
+// server has seen a given number of requests of one kind.
 TEST_F(ExactlyOnce, FiftyKillsUnderFaultsLeaveExactlyTheExpectedTables) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   constexpr int kKills = 50;

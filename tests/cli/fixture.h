@@ -74,7 +74,7 @@ class CliTest : public testing::Test {
   void TearDown() override;
 };
 
-/// One spelling for a value as PostgreSQL and StarRocks print it.
+/// Normalises a value, so that PostgreSQL's and StarRocks' ways of printing it compare equal.
 std::string comparable(std::string value);
 
 /// The `sh` blocks of one section of a Markdown page.

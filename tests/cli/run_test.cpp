@@ -273,7 +273,7 @@ TEST_F(Shutdown, CommitsTheWholeTransactionsOnEitherSignal) {
   for (const int signal : {SIGTERM, SIGINT}) {
     const auto process = start({"--input", "-"});
     process->write_stdin(log_rows(signal, signal, R"(,"txn_end":true)") + log_rows(100, 100));
-    // More blank lines than a pipe and a read hold: once they are taken, the rows before them have been written.
+    // These blank lines overflow the pipe and one read, so the write returns only after the rows were processed.
     process->write_stdin(std::string(size_t{2} << 20, '\n'));
     process->signal(signal);
     EXPECT_EQ(process->wait(), 0);

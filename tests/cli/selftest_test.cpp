@@ -219,7 +219,7 @@ TEST_F(Selftest, GivesUpOnAStatementThatKeepsFailing) {
 
 TEST_F(Selftest, RunsACheckAgainAfterPassingTrouble) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
-  // Or the checks' sinks would ride the faults out.
+  // Otherwise the checks' sinks would retry through the faults, and no check would be run again.
   sink["sink.retry.timeout"] = "1ms";
   server.sandbox().inject("begin:lose-request,times=3");
   server.sandbox().inject("begin:running-limit,times=3");
@@ -320,8 +320,8 @@ TEST(SandboxFlags, AnUnknownDeviationIsNamed) {
 struct ReleaseCase {
   const char* name;
   sandbox::Options options;
-  Words skipped;  ///< Some of them.
-  Words passed;   ///< Likewise.
+  Words skipped;  ///< Some of the checks that must be skipped.
+  Words passed;   ///< Some of the checks that must pass.
 };
 
 void PrintTo(const ReleaseCase& release, std::ostream* out) { *out << release.name; }
