@@ -205,7 +205,7 @@ void check_text(Trial& trial) {
                      {"fixed", "CHAR(4)", kText, {R"("ab")", R"("abcd")", R"("")", R"("éé")"}}});
 }
 
-/// The rows also have arrays and JSON, because a binary column changes how the whole row is sent.
+/// The rows also have arrays and JSON, which must survive the column mapping that a binary column needs.
 void check_binary(Trial& trial) {
   std::string every_byte;
   for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);
