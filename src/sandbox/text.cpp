@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -29,11 +30,8 @@ std::string to_upper(std::string_view text) {
 }
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    if (lower_letter(a[i]) != lower_letter(b[i])) return false;
-  }
-  return true;
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](char x, char y) { return lower_letter(x) == lower_letter(y); });
 }
 
 std::string_view trim(std::string_view text) {
@@ -52,13 +50,19 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return parts;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string result;
-  for (const auto& part : parts) {
-    if (&part != parts.data()) result += separator;
-    result += part;
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, std::string_view separator) {
+  const auto start = text.find(separator);
+  if (start == std::string_view::npos) return {text, ""};
+  return {text.substr(0, start), text.substr(start + separator.size())};
+}
+
+std::string between_quotes(std::string_view text, char quote) {
+  std::string quoted{quote};
+  for (const char c : text) {
+    if (c == quote || c == '\\') quoted += '\\';
+    quoted += c;
   }
-  return result;
+  return quoted + quote;
 }
 
 std::string to_hex(std::string_view bytes) { return boost::algorithm::hex(std::string(bytes)); }

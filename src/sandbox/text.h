@@ -2,9 +2,11 @@
 
 #include <charconv>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace starsink::sandbox {
@@ -18,7 +20,23 @@ std::string to_upper(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+/// Splits at the first `separator`. If there is none, the second part is empty.
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, std::string_view separator);
+
+/// Returns `text_of(item)` for each item, with `separator` between them.
+template <typename Items, typename TextOf = std::identity>
+std::string join(const Items& items, std::string_view separator, TextOf text_of = {}) {
+  std::string text;
+  bool first = true;
+  for (const auto& item : items) {
+    if (!std::exchange(first, false)) text += separator;
+    text += std::invoke(text_of, item);
+  }
+  return text;
+}
+
+/// Puts `text` between two `quote`s, with a backslash before each such quote or backslash in it.
+std::string between_quotes(std::string_view text, char quote);
 
 /// Returns nothing unless the whole text is a number that `Number` can hold.
 template <typename Number>

@@ -35,51 +35,37 @@ std::optional<Decimal> narrowed(const Int256& units, int scale) {
   return Decimal{units.convert_to<Int128>(), scale};
 }
 
-/// The number `digits` * 10^`exponent`.
-struct Scientific {
-  bool negative = false;
-  std::string digits;
-  std::int64_t exponent = 0;
-};
-
-std::optional<Scientific> read_scientific(std::string_view text) {
-  constexpr std::int64_t kLargestExponent = 9999;
-  Scientific number;
-  number.negative = text.starts_with('-');
-  if (number.negative || text.starts_with('+')) text.remove_prefix(1);
-  bool after_point = false;
-  for (; !text.empty() && text.front() != 'e' && text.front() != 'E'; text.remove_prefix(1)) {
-    if (text.front() == '.' && !after_point) {
-      after_point = true;
-      continue;
-    }
-    if (!is_digit(text.front())) return std::nullopt;
-    number.digits += text.front();
-    if (after_point) --number.exponent;
-  }
-  if (number.digits.empty()) return std::nullopt;
-  if (text.empty()) return number;
+/// Reads "e5", "E-5" and the like. Empty text means 0.
+std::optional<std::int64_t> read_exponent(std::string_view text) {
+  constexpr std::int64_t kLargest = 9999;
+  if (text.empty()) return 0;
   const auto exponent = to_integer(text.substr(text.substr(1).starts_with('+') ? 2 : 1));
-  if (!exponent || *exponent > kLargestExponent || *exponent < -kLargestExponent) return std::nullopt;
-  number.exponent += *exponent;
-  return number;
+  return exponent && *exponent >= -kLargest && *exponent <= kLargest ? exponent : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<Decimal> Decimal::parse(std::string_view text, std::optional<int> scale, Rounding rounding) {
   constexpr std::int64_t kInt128Digits = 39;
-  auto number = read_scientific(trim(text));
-  if (!number) return std::nullopt;
-  if (!scale) scale = static_cast<int>(std::clamp<std::int64_t>(-number->exponent, 0, kMaxDigits));
-  std::string& digits = number->digits;
+  text = trim(text);
+  const bool negative = text.starts_with('-');
+  if (negative || text.starts_with('+')) text.remove_prefix(1);
+  const auto mantissa_end = std::find_if(text.begin(), text.end(), [](char c) { return c == 'e' || c == 'E'; });
+  const auto [whole, fraction] = split_once({text.begin(), mantissa_end}, ".");
+  const auto exponent = read_exponent({mantissa_end, text.end()});
+  std::string digits(whole);
+  digits += fraction;
+  if (!exponent || digits.empty() || !std::all_of(digits.begin(), digits.end(), is_digit)) return std::nullopt;
+
+  const std::int64_t places = std::ssize(fraction) - *exponent;
+  if (!scale) scale = static_cast<int>(std::clamp<std::int64_t>(places, 0, kMaxDigits));
   digits.erase(0, digits.find_first_not_of('0'));  // Boost reads a number with a leading zero as octal.
-  const std::int64_t kept = std::ssize(digits) + number->exponent + *scale;
+  const std::int64_t kept = std::ssize(digits) - places + *scale;
   if (digits.empty() || kept < 0) return Decimal{0, *scale};
   if (kept > kInt128Digits) return std::nullopt;
   digits.resize(kept + 1, '0');  // The extra digit decides the rounding.
   const Int256 units = (Int256(digits) + (rounding == Rounding::kHalfUp ? 5 : 0)) / 10;
-  return narrowed(number->negative ? -units : units, *scale);
+  return narrowed(negative ? -units : units, *scale);
 }
 
 std::string Decimal::text() const {

@@ -80,8 +80,7 @@ Values describe_column(const Table& table, std::size_t position) {
 Values describe_layout(const Table& table) {
   constexpr const char* kDistributions[] = {"HASH", "RANDOM", "RANGE"};
   const bool keyed = table.model != Table::Model::kDuplicate;
-  std::vector<std::string> properties;
-  for (const auto& [key, value] : table.properties) properties.push_back(json_quoted(key) + ":" + json_quoted(value));
+  const auto member = [](const auto& entry) { return json_quoted(entry.first) + ":" + json_quoted(entry.second); };
   return {table.database,
           table.name,
           "OLAP",
@@ -92,7 +91,7 @@ Values describe_layout(const Table& table) {
           kDistributions[static_cast<int>(table.distribution)],
           std::int64_t{table.buckets},
           name_list(table.sort_columns.empty() ? table.key_columns() : table.sort_columns),
-          "{" + join(properties, ",") + "}",
+          "{" + join(table.properties, ",", member) + "}",
           table.id};
 }
 

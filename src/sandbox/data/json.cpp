@@ -205,16 +205,17 @@ std::string json_quoted(std::string_view text) {
 }
 
 std::string json_as_stored(Field field) {
-  std::vector<std::string> items;
   if (field.kind == Field::Kind::kArray) {
-    for (const JsonItem& element : json_items(field.raw)) items.push_back(json_as_stored(element.value));
-    return "[" + join(items, ", ") + "]";
+    return "[" + join(json_items(field.raw), ", ", [](const JsonItem& item) { return json_as_stored(item.value); }) +
+           "]";
   }
   if (field.kind == Field::Kind::kObject) {
     std::map<std::string, Field> members;
     for (const auto& [key, value] : json_items(field.raw)) members.emplace(key.text(), value);
-    for (const auto& [key, value] : members) items.push_back(json_quoted(key) + ": " + json_as_stored(value));
-    return "{" + join(items, ", ") + "}";
+    const auto member = [](const auto& entry) {
+      return json_quoted(entry.first) + ": " + json_as_stored(entry.second);
+    };
+    return "{" + join(members, ", ", member) + "}";
   }
   return field.kind == Field::Kind::kString ? json_quoted(field.text()) : std::string(field.raw);
 }

@@ -1,5 +1,7 @@
 #include "sandbox/data/sets.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -16,9 +18,7 @@ std::optional<std::string> set_of(std::string_view list) {
     if (!member) return std::nullopt;
     members.insert(*member);
   }
-  std::string set;
-  for (const std::uint64_t member : members) set += (set.empty() ? "" : ",") + std::to_string(member);
-  return set;
+  return fmt::to_string(fmt::join(members, ","));
 }
 
 std::string set_union(const std::string& a, const std::string& b) { return set_of(a + "," + b).value_or(""); }

@@ -123,35 +123,24 @@ std::int64_t Table::bucket_size() const {
 }
 
 std::string Table::definition() const {
-  std::vector<std::string> lines;
-  for (const auto& column : columns) lines.push_back("  " + column.declaration());
-  std::string text = fmt::format("CREATE TABLE `{}` (\n{}\n) ENGINE=OLAP \n", name, join(lines, ",\n"));
+  std::string text =
+      fmt::format("CREATE TABLE `{}` (\n  {}\n) ENGINE=OLAP \n", name, join(columns, ",\n  ", &Column::declaration));
   if (key_count > 0) text += fmt::format("{} KEY({})\n", model_name(), name_list(key_columns()));
   if (!comment.empty()) text += "COMMENT " + double_quoted(comment) + "\n";
   if (!partitioning.clause.empty()) text += "PARTITION BY " + partitioning.clause + "\n";
-  if (partitioning.partitions) {
-    lines.clear();
-    for (const Partition& partition : *partitioning.partitions) lines.push_back(partition.definition);
-    text += "(" + join(lines, ",\n") + ")\n";
-  }
+  if (partitioning.partitions) text += "(" + join(*partitioning.partitions, ",\n", &Partition::definition) + ")\n";
   if (distribution != Distribution::kRange) {
     text += "DISTRIBUTED BY " + (hash_columns.empty() ? "RANDOM" : "HASH(" + name_list(hash_columns) + ")");
     text += buckets > 0 ? fmt::format(" BUCKETS {} \n", buckets) : "\n";
   }
   if (!sort_columns.empty()) text += "ORDER BY(" + name_list(sort_columns) + ")\n";
-  lines.clear();
-  for (const auto& [key, value] : properties) lines.push_back(double_quoted(key) + " = " + double_quoted(value));
-  return text + "PROPERTIES (\n" + join(lines, ",\n") + "\n);";
+  const auto assignment = [](const auto& entry) {
+    return double_quoted(entry.first) + " = " + double_quoted(entry.second);
+  };
+  return text + "PROPERTIES (\n" + join(properties, ",\n", assignment) + "\n);";
 }
 
-std::string double_quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || c == '\n') quoted += '\\';
-    quoted += c == '\n' ? 'n' : c;
-  }
-  return quoted + '"';
-}
+std::string double_quoted(std::string_view text) { return join(split(between_quotes(text, '"'), "\n"), "\\n"); }
 
 std::string name_list(const std::vector<std::string>& names) {
   return names.empty() ? "" : "`" + join(names, "`, `") + "`";

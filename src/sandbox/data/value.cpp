@@ -124,9 +124,8 @@ std::string coerced_member(Field field, const Type& type) {
 }
 
 std::string array_from_json(std::string_view json, const Type& type) {
-  std::vector<std::string> items;
-  for (const JsonItem& element : json_items(json)) items.push_back(coerced_member(element.value, type.element[0]));
-  return "[" + join(items, ",") + "]";
+  const auto element = [&](const JsonItem& item) { return coerced_member(item.value, type.element[0]); };
+  return "[" + join(json_items(json), ",", element) + "]";
 }
 
 /// If a key repeats, its last value counts. An entry whose key is invalid is dropped.
@@ -180,7 +179,7 @@ std::optional<Value> csv_element(std::string_view text, const Type& type) {
   if (!is_quoted_member(type)) return coerce({Field::Kind::kCsv, text}, type);
   if (text.size() < 2 || text.front() != '"' || text.back() != '"') return std::nullopt;
   const auto parts = split(text.substr(1, text.size() - 2), "\"\"");
-  return coerce({Field::Kind::kCsv, join({parts.begin(), parts.end()}, "\"")}, type);
+  return coerce({Field::Kind::kCsv, join(parts, "\"")}, type);
 }
 
 /// In CSV, one invalid element makes the whole array invalid.
@@ -205,15 +204,6 @@ std::optional<Value> coerce_nested(Field given, const Type& type) {
   if (!field || field->kind != (array ? Field::Kind::kArray : Field::Kind::kObject)) return std::nullopt;
   if (array) return array_from_json(field->raw, type);
   return type.kind == Type::Kind::kMap ? map_from_json(field->raw, type) : struct_from_json(field->raw, type);
-}
-
-std::string between_quotes(std::string_view text, char quote) {
-  std::string quoted{quote};
-  for (const char c : text) {
-    if (c == quote || c == '\\') quoted += '\\';
-    quoted += c;
-  }
-  return quoted + quote;
 }
 
 std::string printed_member(Field field, const Type& type) {

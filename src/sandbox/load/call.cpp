@@ -38,7 +38,7 @@ Call Call::parse(Node node, HttpRequest request, Release release) {
   Call call{node, std::move(request)};
   const std::string_view target = call.request.target;
   if (!target.starts_with(kPrefix)) return call;
-  const auto path = split(target.substr(0, target.find('?')).substr(kPrefix.size()), "/");
+  const auto path = split(split_once(target, "?").first.substr(kPrefix.size()), "/");
   const Headers& headers = call.request.headers;
   call.label = header_value(headers, "label", call.query_value("label"));
   call.kind = other_kind(call.request.method, path, node);
@@ -57,8 +57,7 @@ Call Call::parse(Node node, HttpRequest request, Release release) {
 }
 
 std::string Call::query_value(std::string_view name) const {
-  const std::string_view target = request.target;
-  for (const auto pair : split(target.substr(std::min(target.find('?'), target.size() - 1) + 1), "&")) {
+  for (const auto pair : split(split_once(request.target, "?").second, "&")) {
     if (pair.starts_with(name) && pair.substr(name.size()).starts_with('='))
       return percent_decoded(pair.substr(name.size() + 1));
   }

@@ -65,9 +65,7 @@ std::string separator_of(const Headers& headers, const std::string& name, const 
   std::optional<std::string> bytes = header_value(headers, name, otherwise);
   if (bytes == "\\t" || bytes == "\\n") return bytes == "\\t" ? "\t" : "\n";
   if (const std::string text = to_lower(*bytes); text.starts_with("\\x") || text.starts_with("0x")) {
-    std::string digits;
-    for (const auto part : split(std::string_view(text).substr(2), "\\x")) digits += part;
-    bytes = from_hex(digits);
+    bytes = from_hex(join(split(std::string_view(text).substr(2), "\\x"), ""));
   }
   if (!bytes || bytes->empty() || bytes->size() > kMaxSeparatorBytes)
     throw Error("Invalid " + name + ": it takes 1 to 50 bytes");

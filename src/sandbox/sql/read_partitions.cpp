@@ -10,9 +10,10 @@ namespace starsink::sandbox {
 namespace {
 
 std::string key_text(const Partition::Key& key) {
-  std::vector<std::string> values;
-  for (const auto& value : key) values.push_back(value ? double_quoted(printed(*value).value_or("")) : "MAXVALUE");
-  return "(" + join(values, ", ") + ")";
+  const auto literal = [](const auto& value) {
+    return value ? double_quoted(printed(*value).value_or("")) : "MAXVALUE";
+  };
+  return "(" + join(key, ", ", literal) + ")";
 }
 
 /// Reads partitions into a table's list.

@@ -328,12 +328,10 @@ Expression Translator::call() {
     return typed(arguments[0].sql, Type::Kind::kVarbinary);
   }
 
-  std::vector<std::string> parts;
-  for (const auto& argument : arguments) parts.push_back(ordered(argument));
   const std::size_t first_value = name == "if" && !arguments.empty() ? 1 : 0;
   const Type type = function.result ? Type{*function.result} : common_type(std::span(arguments).subspan(first_value));
   const auto sql = type.is_exact() && !function.sql_if_exact.empty() ? function.sql_if_exact : function.sql;
-  return {fmt::format(fmt::runtime(sql), distinct + join(parts, ",")), type};
+  return {fmt::format(fmt::runtime(sql), distinct + join(arguments, ",", ordered)), type};
 }
 
 Expression Translator::now() {
