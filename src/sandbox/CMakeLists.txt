@@ -10,7 +10,6 @@ starsink_module(sandbox
   LIBRARIES PkgConfig::sandbox_libraries Boost::headers fmt::fmt OpenSSL::SSL Threads::Threads ${CCTZ_LIBRARY}
   SOURCES
     cluster.cpp
-    deviations.cpp
     faults.cpp
     http.cpp
     release.cpp

@@ -42,7 +42,10 @@ Options checked_options(Options options) {
   if (options.scan_threads < 1) throw Error("the sandbox needs at least 1 scan thread");
   if (options.query_queue_slots < 0) throw Error("the sandbox takes 0 or more query queue slots");
   check_time_zone(options.time_zone);
-  check_deviations(options);
+  for (const std::string& name : options.deviations) {
+    if (is_deviation(name)) continue;
+    throw Error(fmt::format("unknown deviation '{}'; use one of: {}", name, join(kDeviations, ", ")));
+  }
   return options;
 }
 

@@ -46,7 +46,7 @@ class BatchWriter {
         insert_(sqlite, insert_sql()) {}
 
   void write(RowBatch::Row& row) {
-    if (row.deleted && deviates(options_, Deviation::kDeletesIgnored)) return;
+    if (row.deleted && deviates(options_, "deletes-ignored")) return;
     const bool altered = &table_ != batch_.table.get();
     Values values = altered ? reshaped(row.values) : std::move(row.values);
     if (altered && !table_.has_partition_for(values)) return;

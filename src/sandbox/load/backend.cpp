@@ -165,7 +165,7 @@ void Backend::append(Call& call, TableLoad& load) {
   shared_.bytes_loaded += call.request.body.size();
   if (shared_.options.discard_rows) return load.discard(call.request.body);
   load.append(std::move(call.request.body), shared_.faults.rejected_texts(call.table));
-  if (deviates(shared_.options, Deviation::kVisibleBeforeCommit)) shared_.transactions.store_rows(load);
+  if (deviates(shared_.options, "visible-before-commit")) shared_.transactions.store_rows(load);
 }
 
 // A BE buffers one body for each table. A further body waits until the table's scanner has a thread to read the first.

@@ -117,7 +117,7 @@ class ColumnPlanner {
     tokens.seek(start);
     std::optional<std::string> unknown;
     Translator translator(tokens, {.time_zone = header_value(headers_, "timezone", store_.options().time_zone),
-                                   .to_binary_keeps_text = deviates(store_.options(), Deviation::kToBinaryKeepsText),
+                                   .to_binary_keeps_text = deviates(store_.options(), "to-binary-keeps-text"),
                                    .on_unknown_column = [&](const std::string& name) { unknown = name; }});
     translator.add_columns(std::move(fields));
     try {
@@ -186,7 +186,7 @@ class ColumnPlanner {
       throw Error("Merge condition column " + name +
                   " must be a loaded value column of a primary key table, and not a string or JSON");
     }
-    if (!deviates(store_.options(), Deviation::kMergeConditionIgnored)) plan_.condition = position;
+    if (!deviates(store_.options(), "merge-condition-ignored")) plan_.condition = position;
   }
 
   const Store& store_;

@@ -72,7 +72,7 @@ HttpResponse Frontend::label_request(const Call& call) {
     return JsonReply::rest("unknown database, database=" + call.database);
   const TransactionPtr transaction = shared_.transactions.find(call.database, call.label);
   if (call.kind == RequestKind::kLoadState) {
-    if (!transaction || (transaction->is_committed() && deviates(shared_.options, Deviation::kLabelStateUnknown))) {
+    if (!transaction || (transaction->is_committed() && deviates(shared_.options, "label-state-unknown"))) {
       return JsonReply::rest().add("state", "UNKNOWN");
     }
     return JsonReply::rest().add("state", transaction->state_name()).add("reason", transaction->reason);

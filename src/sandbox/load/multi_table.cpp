@@ -92,7 +92,7 @@ void MultiTable::cancel_all() {
 
 HttpResponse MultiTable::begin(const Call& call) {
   if (tasks_.size() > kKeptTasks) purge();
-  if (deviates(shared_.options, Deviation::kLabelReuse)) {
+  if (deviates(shared_.options, "label-reuse")) {
     std::erase_if(tasks_, [&](const auto& entry) {
       return entry.first == call.label && entry.second->state == LoadTask::State::kCommitted;
     });

@@ -32,7 +32,7 @@ Value field_as_text(const Field& field) {
 }
 
 std::string default_zone(const Options& options, const std::string& zone) {
-  return deviates(options, Deviation::kDefaultTimestampInUtcPlus3) ? "+03:00" : zone;
+  return deviates(options, "default-timestamp-in-utc-plus-3") ? "+03:00" : zone;
 }
 
 bool is_too_long(const Value& value, const Type& type) {
@@ -47,7 +47,7 @@ RowBuilder::RowBuilder(Store& store, TablePtr table, const Headers& headers, Row
       batch_{std::move(table)},
       table_(*batch_.table),
       strict_(equal_ignoring_case(header_value(headers, "strict_mode"), "true") &&
-              !deviates(store.options(), Deviation::kStrictModeIgnored)),
+              !deviates(store.options(), "strict-mode-ignored")),
       time_zone_(header_value(headers, "timezone", store.options().time_zone)),
       plan_(ColumnPlan::make(store, table_, headers, format)) {
   check_time_zone(time_zone_);
@@ -58,7 +58,7 @@ RowBuilder::RowBuilder(Store& store, TablePtr table, const Headers& headers, Row
                     table_.name));
   }
   if (!plan_.expressions.empty()) expressions_.emplace(store_.sqlite(), "SELECT " + join(plan_.expressions, ","));
-  const bool wipes = plan_.partial && deviates(store.options(), Deviation::kPartialUpdateWipes);
+  const bool wipes = plan_.partial && deviates(store.options(), "partial-update-wipes");
   for (const Column& column : table_.columns) {
     const bool listed = plan_.inputs[defaults_.size()].listed();
     if (plan_.partial && !wipes) batch_.updated.push_back(listed);
@@ -142,10 +142,10 @@ std::optional<std::string> RowBuilder::fill(Values& row, const std::vector<Field
 std::optional<Value> RowBuilder::coerced(const Field& field, const Type& type) const {
   auto value = coerce(field, type);
   if (!value || is_null(*value)) return value;
-  if (type.kind == Type::Kind::kDecimal && deviates(store_.options(), Deviation::kDecimalThroughDouble)) {
+  if (type.kind == Type::Kind::kDecimal && deviates(store_.options(), "decimal-through-double")) {
     return convert(convert(*value, {Type::Kind::kDouble}), type);
   }
-  if (type.kind == Type::Kind::kDateTime && deviates(store_.options(), Deviation::kDatetimeDropsFraction)) {
+  if (type.kind == Type::Kind::kDateTime && deviates(store_.options(), "datetime-drops-fraction")) {
     return std::get<std::string>(*value).substr(0, date_unit_characters("second"));
   }
   return value;

@@ -145,7 +145,7 @@ void TableLoad::read_json(std::string_view text) {
   if (large.empty()) return;
   const std::size_t start = large.data() - text.data();
   read_json_records(text.substr(0, start));
-  if (deviates(options_, Deviation::kLoneLargeRowDoubled)) read_json_record(large);
+  if (deviates(options_, "lone-large-row-doubled")) read_json_record(large);
   read_json_records(text.substr(start + large.size()));
 }
 

@@ -57,7 +57,7 @@ TransactionPtr Transactions::find(const std::string& database, const std::string
 
 TransactionPtr Transactions::label_owner(const std::string& database, const std::string& label) const {
   TransactionPtr found = find(database, label);
-  if (found && found->is_committed() && deviates(options_, Deviation::kLabelReuse)) return nullptr;
+  if (found && found->is_committed() && deviates(options_, "label-reuse")) return nullptr;
   return found && found->state != Transaction::State::kAborted ? found : nullptr;
 }
 
@@ -82,7 +82,7 @@ void Transactions::commit(const TransactionPtr& transaction, Duration publish_de
   transaction->state = Transaction::State::kCommitted;
   committed_.push_back(transaction);
   if (on_commit) on_commit(*transaction);
-  if (transaction->tables.size() > 1 && deviates(options_, Deviation::kTablesVisibleOneByOne)) {
+  if (transaction->tables.size() > 1 && deviates(options_, "tables-visible-one-by-one")) {
     store_rows(*transaction->load(transaction->tables.front()));
     publish_delay += kGapBetweenTables;
   }
@@ -134,7 +134,7 @@ void Transactions::store_rows(TableLoad& load) {
 }
 
 void Transactions::before_rollback(const Transaction& transaction) {
-  if (!deviates(options_, Deviation::kRollbackKeepsRows)) return;
+  if (!deviates(options_, "rollback-keeps-rows")) return;
   for (const auto& [table, load] : transaction.loads) store_rows(*load);
 }
 

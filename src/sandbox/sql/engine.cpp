@@ -123,8 +123,7 @@ ResultSet SqlEngine::select(const SqlSession& session, Tokens& tokens) {
   expect_statement_end(tokens);
   ResultSet result = run_select(store.sqlite(), query);
   const auto limit = shared_.options.sql_select_limit;
-  const bool exempt =
-      session.privileged || (query.has_limit && !deviates(shared_.options, Deviation::kExplicitLimitIgnored));
+  const bool exempt = session.privileged || (query.has_limit && !deviates(shared_.options, "explicit-limit-ignored"));
   if (limit && !exempt && result.rows.size() > *limit) result.rows.resize(*limit);
   return result;
 }

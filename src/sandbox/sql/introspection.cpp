@@ -127,7 +127,7 @@ TablePtr SqlEngine::readable(const SqlSession& session, Store& store, const Tabl
     return store.live_view(view, backend_settings(shared_.options));
   }
   if (view != "loads") return store.readable(name);
-  if (deviates(shared_.options, Deviation::kLoadsViewEmpty)) return store.live_view(view, {});
+  if (deviates(shared_.options, "loads-view-empty")) return store.live_view(view, {});
   std::vector<Values> rows;
   for (const auto& loads : {shared_.transactions.loads_view_rows(), multi_table_.loads_view_rows()}) {
     for (const LoadsViewRow& load : loads) {

@@ -42,7 +42,7 @@ void SqlEngine::run_ddl(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("TRUNCATE TABLE")) {
     const TablePtr table = idle_table(session, tokens);
     expect_statement_end(tokens);
-    if (!deviates(shared_.options, Deviation::kTruncateIgnored)) shared_.store.truncate_table(*table);
+    if (!deviates(shared_.options, "truncate-ignored")) shared_.store.truncate_table(*table);
     return;
   }
   tokens.expect("CANCEL ALTER TABLE COLUMN FROM");
@@ -140,7 +140,7 @@ void SqlEngine::rename_column(Tokens& tokens, const Table& table) {
   const std::string old_name = tokens.peek().text;
   Table changed = read_column_rename(tokens, table);
   expect_statement_end(tokens);
-  if (deviates(shared_.options, Deviation::kRenameColumnLosesValues))
+  if (deviates(shared_.options, "rename-column-loses-values"))
     changed.columns[table.position(old_name)].id = ++changed.last_column_id;
   shared_.store.alter_table(changed);
 }
@@ -149,8 +149,8 @@ void SqlEngine::change_columns(Tokens& tokens, const Table& table) {
   auto [changed, modifies] = read_column_changes(tokens, table);
   expect_statement_end(tokens);
   const bool adds = changed.last_column_id != table.last_column_id;
-  if (adds && deviates(shared_.options, Deviation::kAddColumnIgnored)) return;
-  if (changed.columns.size() < table.columns.size() && deviates(shared_.options, Deviation::kDropColumnIgnored)) return;
+  if (adds && deviates(shared_.options, "add-column-ignored")) return;
+  if (changed.columns.size() < table.columns.size() && deviates(shared_.options, "drop-column-ignored")) return;
   if (adds || changed.definition() != table.definition()) jobs_.start(std::move(changed), modifies);
 }
 

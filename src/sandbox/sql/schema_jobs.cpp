@@ -74,8 +74,7 @@ void SchemaJobs::run_if_ready(const JobPtr& job) {
 void SchemaJobs::finish(SchemaJob& job) try {
   if (job.has_ended()) return;
   shared_.store.alter_table(job.table);
-  if (job.modifies && deviates(shared_.options, Deviation::kModifyColumnLosesRows))
-    shared_.store.delete_rows(job.table, "1");
+  if (job.modifies && deviates(shared_.options, "modify-column-loses-rows")) shared_.store.delete_rows(job.table, "1");
   job.state = SchemaJob::State::kFinished;
   job.finished = current_timestamp(shared_.options.time_zone);
 } catch (const Error& error) {
