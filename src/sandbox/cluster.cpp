@@ -104,9 +104,10 @@ std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
   const auto touches = [&](const std::string& table) { return touches_table(call, table); };
   call.fault =
       shared_.faults.take({call.kind, call.multi_table, call.node.is_backend, "", touches}, shared_.options.fault_rate);
-  if (call.meets(Effect::kUnauthorized)) return access_denied();
-  if (call.meets(Effect::kOkWithoutLoad)) return JsonReply("OK", "stream load task " + call.label + " is not ready");
-  if (call.meets(Effect::kHttpError) || (call.meets(Effect::kFail) && call.kind == RequestKind::kHealth)) {
+  if (call.has_fault(Effect::kUnauthorized)) return access_denied();
+  if (call.has_fault(Effect::kOkWithoutLoad))
+    return JsonReply("OK", "stream load task " + call.label + " is not ready");
+  if (call.has_fault(Effect::kHttpError) || (call.has_fault(Effect::kFail) && call.kind == RequestKind::kHealth)) {
     return JsonReply::rest("an error injected in the sandbox", 500);
   }
   return std::nullopt;

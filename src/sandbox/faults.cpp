@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "sandbox/text.h"
 
@@ -29,53 +30,52 @@ constexpr unsigned kStepKinds = kind_set(RequestKind::kLoad, RequestKind::kPrepa
 
 struct EffectFacts {
   std::string_view name;
-  /// The kinds of request that the effect hits by default. If it has a message, a fault may also name any other kind.
+  Effect effect;
+  /// The kinds of request that the effect hits by default. A kFail fault may also name any other kind.
   unsigned kinds;
   bool random = false;  ///< Whether Options::fault_rate may choose it.
   std::string_view message;
   std::string_view status = "INTERNAL_ERROR";
 };
 
-/// In the order of Effect.
 constexpr EffectFacts kEffects[] = {
-    {"lose-request", kEveryKind, true},
-    {"lose-reply", kEveryKind, true},
-    {"late-request", kEveryKind, true},
-    {"delay", kEveryKind, true},
-    {"hold", kEveryKind},
-    {"hold-reply", kEveryKind},
-    {"restart-leader", kEveryKind, true},
-    {"http-error", kHttpKinds, true},
-    {"unauthorized", kHttpKinds},
-    {"fail", kEveryKind, false, "a failure injected in the sandbox"},
-    {"too-many-versions", kWriteKinds, true,
+    {"lose-request", Effect::kLoseRequest, kEveryKind, true},
+    {"lose-reply", Effect::kLoseReply, kEveryKind, true},
+    {"late-request", Effect::kLateRequest, kEveryKind, true},
+    {"delay", Effect::kDelay, kEveryKind, true},
+    {"hold", Effect::kHold, kEveryKind},
+    {"hold-reply", Effect::kHoldReply, kEveryKind},
+    {"restart-leader", Effect::kRestartLeader, kEveryKind, true},
+    {"http-error", Effect::kHttpError, kHttpKinds, true},
+    {"unauthorized", Effect::kUnauthorized, kHttpKinds},
+    {"fail", Effect::kFail, kEveryKind, false, "a failure injected in the sandbox"},
+    {"too-many-versions", Effect::kFail, kWriteKinds, true,
      "Failed to load data into tablet 10101, because of too many versions, current/limit: 1001/1000"},
-    {"running-limit", kOpeningKinds | kCommitKinds, true,
+    {"running-limit", Effect::kFail, kOpeningKinds | kCommitKinds, true,
      "current running txns on db 10001 is 1000, larger than limit 1000"},
-    {"compaction-score", kCommitKinds, false,
+    {"compaction-score", Effect::kFail, kCommitKinds, false,
      "Failed to load data into partition 10100, because of too large compaction score, current/limit: 2001/2000"},
-    {"ingestion-slowdown", kCommitKinds, false, "the commit timed out due to ingestion slowdown"},
-    {"memory-limit", kWriteKinds | kStepKinds, true, "Memory of process exceed limit", "MEM_LIMIT_EXCEEDED"},
-    {"rpc-error", kWriteKinds | kStepKinds, true, "call frontend service failed, rpc failed", "THRIFT_RPC_ERROR"},
-    {"no-backend", kOpeningKinds, true, "No backend alive.", "SERVICE_UNAVAILABLE"},
-    {"load-timeout", kWriteKinds, false, "Load timeout. Increase the timeout and retry", "TIMEOUT"},
-    {"no-rows-imported", kind_set(RequestKind::kCommit), false, "No rows were imported from upstream"},
-    {"txn-not-exists", kStepKinds, false, "Transaction with this label not exists", "TXN_NOT_EXISTS"},
-    {"label-exists", kind_set(RequestKind::kBegin)},
-    {"txn-in-processing", kStepKinds, true},
-    {"wrong-load-bytes", kind_set(RequestKind::kLoad), true},
-    {"cut-off-body", kind_set(RequestKind::kLoad), true},
-    {"ok-without-load", kind_set(RequestKind::kRoute)},
-    {"false-ok", kind_set(RequestKind::kCommit), true},
-    {"slow-commit", kind_set(RequestKind::kCommit), true},
-    {"lock-timeout", kind_set(RequestKind::kCommit), true},
-    {"publish-delay", kCommitKinds, true},
-    {"publish-timeout", kCommitKinds, true},
-    {"reject-rows", kind_set(RequestKind::kLoad, RequestKind::kStreamLoad)},
+    {"ingestion-slowdown", Effect::kFail, kCommitKinds, false, "the commit timed out due to ingestion slowdown"},
+    {"memory-limit", Effect::kFail, kWriteKinds | kStepKinds, true, "Memory of process exceed limit",
+     "MEM_LIMIT_EXCEEDED"},
+    {"rpc-error", Effect::kFail, kWriteKinds | kStepKinds, true, "call frontend service failed, rpc failed",
+     "THRIFT_RPC_ERROR"},
+    {"no-backend", Effect::kFail, kOpeningKinds, true, "No backend alive.", "SERVICE_UNAVAILABLE"},
+    {"load-timeout", Effect::kFail, kWriteKinds, false, "Load timeout. Increase the timeout and retry", "TIMEOUT"},
+    {"no-rows-imported", Effect::kFail, kind_set(RequestKind::kCommit), false, "No rows were imported from upstream"},
+    {"txn-not-exists", Effect::kFail, kStepKinds, false, "Transaction with this label not exists", "TXN_NOT_EXISTS"},
+    {"label-exists", Effect::kLabelExists, kind_set(RequestKind::kBegin)},
+    {"txn-in-processing", Effect::kTxnInProcessing, kStepKinds, true},
+    {"wrong-load-bytes", Effect::kWrongLoadBytes, kind_set(RequestKind::kLoad), true},
+    {"cut-off-body", Effect::kCutOffBody, kind_set(RequestKind::kLoad), true},
+    {"ok-without-load", Effect::kOkWithoutLoad, kind_set(RequestKind::kRoute)},
+    {"false-ok", Effect::kFalseOk, kind_set(RequestKind::kCommit), true},
+    {"slow-commit", Effect::kSlowCommit, kind_set(RequestKind::kCommit), true},
+    {"lock-timeout", Effect::kLockTimeout, kind_set(RequestKind::kCommit), true},
+    {"publish-delay", Effect::kPublishDelay, kCommitKinds, true},
+    {"publish-timeout", Effect::kPublishTimeout, kCommitKinds, true},
+    {"reject-rows", Effect::kRejectRows, kind_set(RequestKind::kLoad, RequestKind::kStreamLoad)},
 };
-static_assert(std::size(kEffects) == static_cast<std::size_t>(Effect::kRejectRows) + 1);
-
-const EffectFacts& facts_of(Effect effect) { return kEffects[static_cast<int>(effect)]; }
 
 /// Whether the effect can happen on the target's node and kind of transaction. kRejectRows hits rows, never a request.
 bool suits(Effect effect, const FaultTarget& target) {
@@ -91,18 +91,18 @@ bool suits(Effect effect, const FaultTarget& target) {
 }
 
 bool fault_matches(const Fault& fault, const FaultTarget& target) {
-  const unsigned kinds = fault.on == RequestKind::kAny ? facts_of(fault.effect).kinds & kHttpKinds : kind_set(fault.on);
-  if ((kinds & kind_set(target.kind)) == 0 || !suits(fault.effect, target)) return false;
-  const std::string& wanted = fault.statement.empty() ? fault.text : fault.statement;
-  if (target.kind == RequestKind::kSql && target.statement.find(wanted) == std::string_view::npos) return false;
+  if ((fault.kinds & kind_set(target.kind)) == 0 || !suits(fault.effect, target)) return false;
+  if (target.kind == RequestKind::kSql && target.statement.find(fault.statement) == std::string_view::npos)
+    return false;
   return fault.table.empty() || target.touches_table(fault.table);
 }
 
-std::size_t index_of_word(std::string_view word, const std::vector<std::string>& words, std::string_view what) {
-  const auto found = std::find(words.begin(), words.end(), word);
-  if (found == words.end())
-    throw Error(fmt::format("unknown {} '{}' in a fault; use one of: {}", what, word, join(words, ", ")));
-  return found - words.begin();
+/// Returns the index of the choice whose name is `word`. Throws Error, listing the names, if there is none.
+template <typename Choices, typename NameOf = std::identity>
+std::size_t index_of_word(std::string_view word, std::string_view what, const Choices& choices, NameOf name_of = {}) {
+  const auto found = std::ranges::find(choices, word, name_of);
+  if (found != std::end(choices)) return found - std::begin(choices);
+  throw Error(fmt::format("unknown {} '{}' in a fault; use one of: {}", what, word, join(choices, ", ", name_of)));
 }
 
 int fault_number(std::string_view name, std::string_view text) {
@@ -114,9 +114,9 @@ int fault_number(std::string_view name, std::string_view text) {
 }
 
 void set_fault_field(Fault& fault, std::string_view setting) {
-  const auto name = setting.substr(0, setting.find('='));
-  const auto value = setting.substr(std::min(name.size() + 1, setting.size()));
-  index_of_word(name, {"times", "skip", "table", "delay", "status", "statement", "text"}, "setting");
+  constexpr std::string_view kSettings[] = {"times", "skip", "table", "delay", "status", "statement", "text"};
+  const auto [name, value] = split_once(setting, "=");
+  index_of_word(name, "setting", kSettings);
   if (name == "times") fault.times = value == "always" ? Fault::kAlways : fault_number(name, value);
   if (name == "skip") fault.skip = fault_number(name, value);
   if (name == "delay") fault.delay = std::chrono::milliseconds(fault_number(name, value));
@@ -125,36 +125,35 @@ void set_fault_field(Fault& fault, std::string_view setting) {
   if (name == "statement") fault.statement = value;
 }
 
-void check_fault(const Fault& fault) {
-  const EffectFacts& facts = facts_of(fault.effect);
-  if (fault.on != RequestKind::kAny && facts.message.empty() && (facts.kinds & kind_set(fault.on)) == 0) {
-    throw Error(
-        fmt::format("the fault {} cannot happen to a {} request", facts.name, kKindNames[static_cast<int>(fault.on)]));
-  }
-  if (fault.effect == Effect::kRejectRows && fault.text.empty()) throw Error("the fault reject-rows needs a text");
+/// Gives the fault its effect, and that effect's status and message.
+void set_effect(Fault& fault, const EffectFacts& facts) {
+  fault.effect = facts.effect;
+  if (facts.effect != Effect::kFail) return;
+  const bool customizable = facts.name == "fail";
+  if (!customizable) fault.status = facts.status;
+  if (!customizable || fault.text.empty()) fault.text = facts.message;
 }
 
 }  // namespace
 
 Fault Fault::parse(std::string_view spec) {
-  constexpr std::string_view kTextSetting = ",text=";
-  Fault fault;
-  if (const auto text = spec.find(kTextSetting); text != std::string_view::npos) {
-    fault.text = spec.substr(text + kTextSetting.size());
-    spec = spec.substr(0, text);
-  }
-  const auto parts = split(spec, ",");
-  std::string_view effect = parts[0];
-  if (const auto colon = effect.find(':'); colon != std::string_view::npos) {
-    const std::vector<std::string> kinds(std::begin(kKindNames), std::end(kKindNames));
-    fault.on = static_cast<RequestKind>(index_of_word(effect.substr(0, colon), kinds, "kind of request"));
-    effect.remove_prefix(colon + 1);
-  }
-  std::vector<std::string> effects;
-  for (const auto& facts : kEffects) effects.emplace_back(facts.name);
-  fault.effect = static_cast<Effect>(index_of_word(effect, effects, "effect"));
+  const auto [settings, text] = split_once(spec, ",text=");
+  const auto parts = split(settings, ",");
+  const bool has_kind = parts[0].find(':') != std::string_view::npos;
+  const auto [kind_name, effect_name] =
+      has_kind ? split_once(parts[0], ":") : std::pair(std::string_view("any"), parts[0]);
+  const auto kind = static_cast<RequestKind>(index_of_word(kind_name, "kind of request", kKindNames));
+  const EffectFacts& facts = kEffects[index_of_word(effect_name, "effect", kEffects, &EffectFacts::name)];
+  Fault fault{.kinds = kind == RequestKind::kAny ? facts.kinds & kHttpKinds : kind_set(kind),
+              .text = std::string(text)};
   for (std::size_t i = 1; i < parts.size(); ++i) set_fault_field(fault, parts[i]);
-  check_fault(fault);
+  if (facts.effect != Effect::kFail && (facts.kinds & fault.kinds) == 0) {
+    throw Error(fmt::format("the fault {} cannot happen to a {} request", facts.name, kind_name));
+  }
+  if (facts.effect == Effect::kRejectRows && text.empty()) throw Error("the fault reject-rows needs a text");
+  // On `sql` without `statement`, the text selects the statements instead of being the message.
+  if (kind == RequestKind::kSql && fault.statement.empty()) fault.statement = std::exchange(fault.text, "");
+  set_effect(fault, facts);
   return fault;
 }
 
@@ -166,14 +165,7 @@ void Faults::add(std::string_view spec) {
 std::optional<Fault> Faults::take(const FaultTarget& target, double random_rate) {
   auto fault = take_scripted(target);
   if (!fault) fault = take_random(target, random_rate);
-  if (!fault) return std::nullopt;
-  ++injected_;
-  const EffectFacts& facts = facts_of(fault->effect);
-  if (facts.message.empty()) return fault;
-  if (fault->effect != Effect::kFail) fault->status = facts.status;
-  const bool text_picks = target.kind == RequestKind::kSql && fault->statement.empty();
-  if (fault->effect != Effect::kFail || fault->text.empty() || text_picks) fault->text = facts.message;
-  fault->effect = Effect::kFail;
+  if (fault) ++injected_;
   return fault;
 }
 
@@ -199,7 +191,8 @@ std::optional<Fault> Faults::take_random(const FaultTarget& target, double rate)
   }
   std::vector<Fault> possible;
   for (const auto& facts : kEffects) {
-    const Fault fault{.effect = static_cast<Effect>(&facts - kEffects)};
+    Fault fault{.kinds = facts.kinds};
+    set_effect(fault, facts);
     if (facts.random && fault_matches(fault, target)) possible.push_back(fault);
   }
   Fault chosen = possible[random_below(static_cast<int>(possible.size()))];

@@ -25,19 +25,7 @@ enum class Effect : std::uint8_t {
   kRestartLeader,
   kHttpError,
   kUnauthorized,
-  kFail,
-
-  // Each of these is kFail with one of the server's error messages.
-  kTooManyVersions,
-  kRunningLimit,
-  kCompactionScore,
-  kIngestionSlowdown,
-  kMemoryLimit,
-  kRpcError,
-  kNoBackend,
-  kLoadTimeout,
-  kNoRowsImported,
-  kTxnNotExists,
+  kFail,  ///< Also stands for the effects that fail with one of the server's error messages.
 
   // Each of these belongs to particular kinds of request.
   kLabelExists,
@@ -57,12 +45,12 @@ enum class Effect : std::uint8_t {
 struct Fault {
   static constexpr int kAlways = -1;
 
-  RequestKind on = RequestKind::kAny;
+  unsigned kinds = 0;  ///< The kinds of request that it hits, with one bit for each RequestKind.
   Effect effect = Effect::kLoseRequest;
   int times = 1;  ///< How many more requests it hits, or kAlways.
   int skip = 0;
   std::string table;
-  std::string text;
+  std::string text;  ///< The message of kFail, or what kRejectRows looks for.
   std::string status = "INTERNAL_ERROR";
   std::chrono::milliseconds delay{200};
   std::string statement;
@@ -88,8 +76,7 @@ class Faults {
   /// Throws as Fault::parse does.
   void add(std::string_view spec);
   void clear() { scripted_.clear(); }
-  /// Returns the fault for this request, if any, and counts it as used. An effect that stands for one of the server's
-  /// errors is returned as kFail, with that error's status and text.
+  /// Returns the fault for this request, if any, and counts it as used.
   std::optional<Fault> take(const FaultTarget& target, double random_rate);
   /// Returns the `text` of each kRejectRows fault that applies to this table.
   std::vector<std::string> rejected_texts(const std::string& table) const;

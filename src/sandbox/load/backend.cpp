@@ -58,7 +58,7 @@ void Backend::handle(Call& call) {
   if (call.kind == RequestKind::kHealth) return call.respond(JsonReply::rest());
   if (call.kind == RequestKind::kErrorLog) return call.respond(error_log(call));
   if (call.kind == RequestKind::kStreamLoad) return standalone_load(call);
-  if (call.meets(Effect::kTxnInProcessing)) return call.respond(in_processing(call));
+  if (call.has_fault(Effect::kTxnInProcessing)) return call.respond(in_processing(call));
   if (call.kind == RequestKind::kLoad) return load(call);
   if (call.multi_table) {
     return call.respond(JsonReply("INVALID_ARGUMENT",
@@ -107,14 +107,14 @@ TransactionPtr Backend::open(const Call& call) {
 }
 
 HttpResponse Backend::begin(const Call& call) {
-  if (call.meets(Effect::kFail)) return JsonReply(call.fault->status, call.fault->text);
+  if (call.has_fault(Effect::kFail)) return JsonReply(call.fault->status, call.fault->text);
   if (transaction_of(call)) return JsonReply("LABEL_ALREADY_EXISTS", "").add("ExistingJobStatus", "");
   if (const TransactionPtr owner = shared_.transactions.label_owner(call.database, call.label)) {
     return label_in_use(call.label, owner->job_status());
   }
   if (const auto failure = begin_failure(call)) return fail(nullptr, *failure);
   const TransactionPtr transaction = open(call);
-  if (call.meets(Effect::kLabelExists)) return label_in_use(call.label, "RUNNING");
+  if (call.has_fault(Effect::kLabelExists)) return label_in_use(call.label, "RUNNING");
   return with_label_and_id({"OK", ""}, *transaction).add("BeginTxnTimeMs", 0);
 }
 
@@ -187,14 +187,14 @@ void Backend::load(Call& call) {
 std::optional<HttpResponse> Backend::take_body(Call& call) {
   const auto busy_token = std::move(call.request.busy_token);
   const TransactionPtr transaction = transaction_of(call);
-  if (call.meets(Effect::kFail)) return fail(transaction, {call.fault->status, call.fault->text});
+  if (call.has_fault(Effect::kFail)) return fail(transaction, {call.fault->status, call.fault->text});
   TableLoad& load = *transaction->load(call.table);
   std::string& body = call.request.body;
-  const bool cut = call.meets(Effect::kCutOffBody) || call.meets(Effect::kWrongLoadBytes);
+  const bool cut = call.has_fault(Effect::kCutOffBody) || call.has_fault(Effect::kWrongLoadBytes);
   if (cut) body.resize(body.size() / 2);
   const auto bytes = static_cast<std::int64_t>(body.size());
   cut ? load.append_fragment(body) : append(call, load);
-  if (call.meets(Effect::kCutOffBody)) return std::nullopt;
+  if (call.has_fault(Effect::kCutOffBody)) return std::nullopt;
   return with_label_and_id({"OK", ""}, *transaction)
       .add("LoadBytes", bytes)
       .add("StreamLoadPlanTimeMs", 0)
@@ -202,8 +202,8 @@ std::optional<HttpResponse> Backend::take_body(Call& call) {
 }
 
 std::optional<Backend::Failure> Backend::finish(const Call& call, Transaction& transaction) {
-  if (call.meets(Effect::kFail)) return Failure{call.fault->status, call.fault->text};
-  if (call.meets(Effect::kLockTimeout)) return Failure{"TIMEOUT", kLockTimeoutMessage};
+  if (call.has_fault(Effect::kFail)) return Failure{call.fault->status, call.fault->text};
+  if (call.has_fault(Effect::kLockTimeout)) return Failure{"TIMEOUT", kLockTimeoutMessage};
   TableLoad* load = transaction.load(transaction.table);
   if (load == nullptr) return Failure{kInternalError, "transaction " + transaction.label + " hasn't send any data yet"};
   load->finish();
@@ -219,7 +219,7 @@ void Backend::end(const Call& call) {
   const TransactionPtr transaction = transaction_of(call);
   if (!transaction) return call.respond(no_such_transaction(call));
   if (call.kind == RequestKind::kRollback) {
-    if (call.meets(Effect::kFail)) return call.respond(JsonReply(call.fault->status, call.fault->text));
+    if (call.has_fault(Effect::kFail)) return call.respond(JsonReply(call.fault->status, call.fault->text));
     shared_.transactions.before_rollback(*transaction);
     shared_.transactions.abort(transaction, "User Aborted");
     return call.respond(JsonReply("OK", "").add("Label", call.label));
@@ -268,7 +268,7 @@ void Backend::standalone_load(Call& call) {
 HttpResponse Backend::error_log(const Call& call) const {
   const std::string file = call.query_value("file");
   const auto found = shared_.error_logs.find(to_integer(file.substr(file.rfind('_') + 1)).value_or(0));
-  if (found == shared_.error_logs.end() || call.meets(Effect::kFail)) return {404, "Not Found"};
+  if (found == shared_.error_logs.end() || call.has_fault(Effect::kFail)) return {404, "Not Found"};
   return {200, found->second};
 }
 

@@ -72,9 +72,9 @@ Duration Call::timeout(Duration otherwise) const {
 
 void commit_for(const Call& call, SharedState& shared, const TransactionPtr& transaction, Duration wait,
                 std::function<void(bool)> done) {
-  const bool times_out = call.meets(Effect::kPublishTimeout);
+  const bool times_out = call.has_fault(Effect::kPublishTimeout);
   const Duration delay =
-      times_out || call.meets(Effect::kPublishDelay) ? call.fault->delay : shared.options.publish_delay;
+      times_out || call.has_fault(Effect::kPublishDelay) ? call.fault->delay : shared.options.publish_delay;
   shared.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
 }
 

@@ -24,7 +24,7 @@ struct Call {
 
   static Call parse(Node node, HttpRequest request, Release release);
   std::string query_value(std::string_view name) const;
-  bool meets(Effect effect) const { return fault && fault->effect == effect; }
+  bool has_fault(Effect effect) const { return fault && fault->effect == effect; }
   /// Returns the `timeout` header, limited to the range from 1 second to 3 days, or `otherwise` if there is none.
   Duration timeout(Duration otherwise) const;
   HttpResponse redirect(const SharedState& shared, Node to) const { return {307, "", shared.url(to) + request.target}; }

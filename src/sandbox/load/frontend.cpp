@@ -53,7 +53,7 @@ void Frontend::handle(const Call& call) {
   if (auto refused = refusal(call)) return call.respond(refused);
   const bool harmless = call.kind == RequestKind::kBegin || call.kind == RequestKind::kRollback ||
                         (call.kind == RequestKind::kRoute && !call.multi_table);
-  if (call.meets(Effect::kFail) && harmless) return call.respond(JsonReply::exception(call.fault->text));
+  if (call.has_fault(Effect::kFail) && harmless) return call.respond(JsonReply::exception(call.fault->text));
   call.multi_table ? multi_table_.handle(call) : single_table(call);
 }
 
@@ -61,12 +61,12 @@ HttpResponse Frontend::route_standalone_load(const Call& call) {
   if (!equal_ignoring_case(header_value(call.request.headers, "expect"), "100-continue")) {
     return JsonReply::exception("There is no 100-continue header");
   }
-  if (call.meets(Effect::kFail)) return JsonReply::exception(call.fault->text);
+  if (call.has_fault(Effect::kFail)) return JsonReply::exception(call.fault->text);
   return call.redirect(shared_, Node::backend(shared_.choose_backend()));
 }
 
 HttpResponse Frontend::label_request(const Call& call) {
-  if (call.meets(Effect::kFail)) return JsonReply::rest(call.fault->text);
+  if (call.has_fault(Effect::kFail)) return JsonReply::rest(call.fault->text);
   if (call.label.empty()) return JsonReply::rest("No label selected.");
   if (!shared_.store.databases().contains(call.database))
     return JsonReply::rest("unknown database, database=" + call.database);
@@ -106,8 +106,8 @@ void Frontend::single_table(const Call& call) {
 }
 
 void Frontend::commit_prepared(const Call& call, const TransactionPtr& transaction) {
-  if (call.meets(Effect::kLockTimeout)) return call.respond(JsonReply::exception(kLockTimeoutMessage));
-  if (call.meets(Effect::kFail)) {
+  if (call.has_fault(Effect::kLockTimeout)) return call.respond(JsonReply::exception(kLockTimeoutMessage));
+  if (call.has_fault(Effect::kFail)) {
     shared_.transactions.abort(transaction, call.fault->text);
     return call.respond(JsonReply::exception(transaction->reason));
   }

@@ -109,7 +109,7 @@ HttpResponse MultiTable::begin(const Call& call) {
   task->transaction->multi_table = true;
   tasks_[call.label] = task;
   shared_.clock.after(timeout, [this, id = task->transaction->id] { shared_.scan_threads.remove(id); });
-  return call.meets(Effect::kLabelExists) ? begin_again(*task) : JsonReply("OK", "");
+  return call.has_fault(Effect::kLabelExists) ? begin_again(*task) : JsonReply("OK", "");
 }
 
 HttpResponse MultiTable::begin_again(const LoadTask& task) const {
@@ -151,7 +151,7 @@ HttpResponse MultiTable::route(const Call& call, LoadTask& task) {
     return JsonReply(shared_.release == Release::k4_0_0 ? "OK" : "FAILED",
                      "stream load task " + call.label + " " + why);
   }
-  if (call.meets(Effect::kFail)) return fail_load(task, cancelled_for(transaction, call.fault->text));
+  if (call.has_fault(Effect::kFail)) return fail_load(task, cancelled_for(transaction, call.fault->text));
   if (call.database != transaction.database) {
     return fail_load(task, fmt::format("Request database {} not equal transaction database {}", call.database,
                                        transaction.database));
@@ -253,7 +253,7 @@ void MultiTable::commit(const Call& call, const LoadTaskPtr& task) {
     return call.respond(JsonReply("OK", ""));
   }
   task->state = LoadTask::State::kCommitting;
-  const Duration delay = call.meets(Effect::kSlowCommit) ? call.fault->delay : shared_.options.commit_delay;
+  const Duration delay = call.has_fault(Effect::kSlowCommit) ? call.fault->delay : shared_.options.commit_delay;
   shared_.clock.after(delay / 2, [this, call, task, delay] { close_tables(call, task, delay - delay / 2); });
 }
 
@@ -283,7 +283,7 @@ JsonReply MultiTable::fail_commit(LoadTask& task, const std::string& cause) {
 std::optional<HttpResponse> MultiTable::finish_tables(const Call& call, LoadTask& task) {
   const Transaction& transaction = *task.transaction;
 
-  if (call.meets(Effect::kFail)) return fail_commit(task, call.fault->text);
+  if (call.has_fault(Effect::kFail)) return fail_commit(task, call.fault->text);
   if (shared_.clock.now() >= task.deadline) return fail_commit(task, kDeadlinePassed);
   for (const auto& table : std::vector(transaction.tables)) {
     if (const auto cause = table_failure(*transaction.load(table), transaction.id)) return fail_commit(task, *cause);
@@ -318,7 +318,7 @@ void MultiTable::final_step(const Call& call, const LoadTaskPtr& task) {
   if (task->state != LoadTask::State::kCommitting) return call.respond(std::nullopt);
   const Transaction& transaction = *task->transaction;
   const JsonReply ok = with_commit_extras({"OK", ""}, transaction);
-  if (transaction.is_open() && !call.meets(Effect::kFalseOk) && !call.meets(Effect::kLockTimeout)) {
+  if (transaction.is_open() && !call.has_fault(Effect::kFalseOk) && !call.has_fault(Effect::kLockTimeout)) {
     const Duration wait = shared_.release == Release::k4_1_7 ? task->timeout : kQueryTimeout;
     return commit_for(call, shared_, task->transaction, wait, [task, ok, respond = call.respond](bool) {
       if (task->state == LoadTask::State::kCommitting) task->state = LoadTask::State::kCommitted;
@@ -327,7 +327,7 @@ void MultiTable::final_step(const Call& call, const LoadTaskPtr& task) {
   }
   const std::string cause =
       transaction.is_open() ? kLockTimeoutMessage : "the transaction was aborted: " + transaction.reason;
-  if (shared_.release == Release::k4_1_7 && !call.meets(Effect::kFalseOk)) {
+  if (shared_.release == Release::k4_1_7 && !call.has_fault(Effect::kFalseOk)) {
     return call.respond(with_commit_extras(cancel(*task, cause), transaction));
   }
   // The server says OK although nothing was committed. The transaction stays as it is, until a timeout or _cancel ends
