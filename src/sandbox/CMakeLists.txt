@@ -11,8 +11,6 @@ starsink_module(sandbox
   SOURCES
     cluster.cpp
     faults.cpp
-    http.cpp
-    release.cpp
     sandbox.cpp
     shared_state.cpp
     text.cpp

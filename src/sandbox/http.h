@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 
 namespace starsink::sandbox {
 
@@ -47,27 +45,5 @@ struct HttpResponse {
 
 /// Receives a request's reply exactly once, possibly later. With nullopt, the connection closes without a reply.
 using Responder = std::function<void(std::optional<HttpResponse>)>;
-
-/// Builds a reply whose body is a JSON object.
-class JsonReply {
- public:
-  /// A reply with `Status` and `Message`, as the transaction and Stream Load endpoints give.
-  JsonReply(std::string_view status, std::string_view message);
-  /// The reply that an FE gives when a request throws a Java exception.
-  static JsonReply exception(std::string_view message);
-  /// A reply with `status`, `code`, `msg` and `message`, as the other endpoints give. An empty `failure` means success.
-  static JsonReply rest(std::string_view failure = "", int http_status = 200);
-
-  JsonReply& add(std::string_view key, std::string_view text);
-  JsonReply& add(std::string_view key, std::int64_t number);
-  operator HttpResponse() const { return {http_status_, "{" + members_ + "}"}; }  // NOLINT(google-explicit-constructor)
-
- private:
-  JsonReply() = default;
-  void add_key(std::string_view key);
-
-  int http_status_ = 200;
-  std::string members_;
-};
 
 }  // namespace starsink::sandbox

@@ -78,6 +78,41 @@ void commit_for(const Call& call, SharedState& shared, const TransactionPtr& tra
   shared.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
 }
 
+JsonReply::JsonReply(std::string_view status, std::string_view message) {
+  add("Status", status).add("Message", message);
+}
+
+JsonReply JsonReply::exception(std::string_view message) {
+  return {"FAILED", fmt::format("class com.starrocks.common.StarRocksException: {}", message)};
+}
+
+JsonReply JsonReply::rest(std::string_view failure, int http_status) {
+  const bool ok = failure.empty();
+  JsonReply reply;
+  reply.http_status_ = http_status;
+  reply.add("status", ok ? "OK" : "FAILED").add("code", ok ? "0" : "1");
+  return reply.add("msg", ok ? "Success" : failure).add("message", ok ? "OK" : failure);
+}
+
+JsonReply& JsonReply::add_json(std::string_view key, std::string_view json) {
+  members_ += fmt::format("{}\"{}\": {}", members_.empty() ? "" : ", ", key, json);
+  return *this;
+}
+
+// The FE's JSON library escapes =, ', < and >, although JSON does not require it. The sandbox does too, so that a
+// client which searches the raw text of a reply fails here as it would on the server.
+JsonReply& JsonReply::add(std::string_view key, std::string_view text) {
+  std::string json;
+  for (const char c : json_quoted(text)) {
+    if (c == '=' || c == '\'' || c == '<' || c == '>') {
+      json += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      json += c;
+    }
+  }
+  return add_json(key, json);
+}
+
 JsonReply with_label_and_id(JsonReply reply, const Transaction& transaction) {
   return reply.add("Label", transaction.label).add("TxnId", transaction.id);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -33,6 +34,28 @@ struct Call {
 /// Calls Transactions::commit with the publish delay that the call's fault, or else the options, ask for.
 void commit_for(const Call& call, SharedState& shared, const TransactionPtr& transaction, Duration wait,
                 std::function<void(bool)> done);
+
+/// Builds a reply whose body is a JSON object.
+class JsonReply {
+ public:
+  /// A reply with `Status` and `Message`, as the transaction and Stream Load endpoints give.
+  JsonReply(std::string_view status, std::string_view message);
+  /// The reply that an FE gives when a request throws a Java exception.
+  static JsonReply exception(std::string_view message);
+  /// A reply with `status`, `code`, `msg` and `message`, as the other endpoints give. An empty `failure` means success.
+  static JsonReply rest(std::string_view failure = "", int http_status = 200);
+
+  JsonReply& add(std::string_view key, std::string_view text);
+  JsonReply& add(std::string_view key, std::int64_t number) { return add_json(key, std::to_string(number)); }
+  operator HttpResponse() const { return {http_status_, "{" + members_ + "}"}; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  JsonReply() = default;
+  JsonReply& add_json(std::string_view key, std::string_view json);
+
+  int http_status_ = 200;
+  std::string members_;
+};
 
 inline constexpr const char* kLockTimeoutMessage = "get database write lock timeout";
 
