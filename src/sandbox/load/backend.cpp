@@ -30,27 +30,14 @@ JsonReply no_such_transaction(const Call& call) {
                                         call.kind == RequestKind::kLoad ? 'T' : 't', call.label)};
 }
 
-/// The row counts of a load. Copy them before the transaction ends, because that destroys the load.
-struct LoadCounts {
-  std::int64_t loaded = 0;
-  std::int64_t filtered = 0;
-  std::int64_t unselected = 0;
-  std::int64_t bytes = 0;
-
-  static LoadCounts of(const TableLoad* load) {
-    if (load == nullptr) return {};
-    return {load->loaded_rows(), load->filtered_rows(), load->unselected_rows(), load->bytes()};
-  }
-
-  JsonReply add_to(JsonReply reply) const {
-    reply.add("NumberTotalRows", loaded + filtered + unselected).add("NumberLoadedRows", loaded);
-    reply.add("NumberFilteredRows", filtered).add("NumberUnselectedRows", unselected).add("LoadBytes", bytes);
-    return reply.add("LoadTimeMs", 0)
-        .add("StreamLoadPlanTimeMs", 0)
-        .add("WriteDataTimeMs", 0)
-        .add("CommitAndPublishTimeMs", 0);
-  }
-};
+JsonReply with_counts(JsonReply reply, const LoadCounts& counts) {
+  reply.add("NumberTotalRows", counts.loaded + counts.filtered + counts.unselected);
+  reply.add("NumberLoadedRows", counts.loaded).add("NumberFilteredRows", counts.filtered);
+  reply.add("NumberUnselectedRows", counts.unselected).add("LoadBytes", counts.bytes);
+  for (const char* timer : {"LoadTimeMs", "StreamLoadPlanTimeMs", "WriteDataTimeMs", "CommitAndPublishTimeMs"})
+    reply.add(timer, 0);
+  return reply;
+}
 
 }  // namespace
 
@@ -172,7 +159,7 @@ void Backend::append(Call& call, TableLoad& load) {
 void Backend::load(Call& call) {
   if (auto refusal = admit_load(call)) return call.respond(refusal);
   const TransactionPtr transaction = transaction_of(call);
-  const bool pipe_is_full = !call.request.body.empty() && transaction->load(call.table)->bytes() > 0;
+  const bool pipe_is_full = !call.request.body.empty() && transaction->load(call.table)->counts().bytes > 0;
   const auto is_read = [this, id = transaction->id, table = call.table] {
     return !shared_.scan_threads.is_queued(id, table);
   };
@@ -227,7 +214,7 @@ void Backend::end(const Call& call) {
   const TableLoad* load = transaction->load(transaction->table);
   if (load != nullptr && !load->busy_token.expired()) return call.respond(in_processing(call));
   if (const auto failure = finish(call, *transaction)) return call.respond(fail(transaction, *failure));
-  const JsonReply ok = LoadCounts::of(load).add_to(with_label_and_id({"OK", ""}, *transaction));
+  const JsonReply ok = with_counts(with_label_and_id({"OK", ""}, *transaction), load->counts());
   if (call.kind == RequestKind::kPrepare) {
     transaction->state = Transaction::State::kPrepared;
     return call.respond(ok);
@@ -251,9 +238,11 @@ void Backend::standalone_load(Call& call) {
     append(call, *transaction->load(call.table));
     failure = finish(call, *transaction);
   }
-  const auto reply = [transaction, counts = LoadCounts::of(transaction->load(call.table))](std::string_view status,
-                                                                                           std::string_view message) {
-    return counts.add_to(with_label_and_id({status, message}, *transaction));
+  // The counts are copied, because the end of the transaction destroys the load.
+  const TableLoad* load = transaction->load(call.table);
+  const LoadCounts counts = load != nullptr ? load->counts() : LoadCounts{};
+  const auto reply = [transaction, counts](std::string_view status, std::string_view message) {
+    return with_counts(with_label_and_id({status, message}, *transaction), counts);
   };
   if (failure) {
     shared_.transactions.abort(transaction, failure->message);

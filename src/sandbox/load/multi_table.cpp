@@ -296,7 +296,7 @@ std::optional<HttpResponse> MultiTable::finish_tables(const Call& call, LoadTask
 std::optional<std::string> MultiTable::table_failure(TableLoad& load, std::int64_t transaction_id) {
   load.finish();
   const std::string tracking = load.error_log().empty() ? "" : ", tracking_url: " + shared_.save_error_log(load);
-  if (load.loaded_rows() == 0) {
+  if (load.counts().loaded == 0) {
     const std::string cause = "No rows were imported from upstream";
     return shared_.release < Release::k4_1_7 ? cause
                                              : "Failed to load table " + load.table().name + ": " + cause + tracking;

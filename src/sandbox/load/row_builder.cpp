@@ -89,10 +89,7 @@ std::optional<std::string> RowBuilder::add(const std::vector<Field>& fields) {
   const Values computed = compute(fields);
   RowBatch::Row row{.deleted = is_delete(fields, computed)};
   if (auto reason = fill(row.values, fields, computed)) return reason;
-  if (filter_ && filter_->run(row.values).empty()) {
-    ++unselected_rows_;
-    return std::nullopt;
-  }
+  if (filter_ && filter_->run(row.values).empty()) return std::nullopt;
   if (!table_.has_partition_for(row.values)) return "The row is out of partition ranges. Please add a new partition";
   if (row.deleted && batch_.condition) throw Error("memtable of tablet: delete with condition column is not supported");
   if (table_.model == Table::Model::kPrimary) check_key_size(row.values);

@@ -17,11 +17,11 @@ class RowBuilder {
 
   /// The fields that `add` expects, in order.
   const std::vector<std::string>& field_names() const { return plan_.field_names; }
-  /// Adds a row. If the row is filtered as invalid, returns the reason. Throws Error if the row fails the whole load.
+  /// Adds a row, unless `where` leaves it out. If the row is filtered as invalid, returns the reason. Throws Error if
+  /// the row fails the whole load.
   std::optional<std::string> add(const std::vector<Field>& fields);
 
   RowBatch& batch() { return batch_; }
-  std::int64_t unselected_rows() const { return unselected_rows_; }
 
  private:
   void plan_filter(const std::string& where);
@@ -41,7 +41,6 @@ class RowBuilder {
   Values defaults_;  ///< Each column's default, computed when the load was planned.
   std::optional<Sqlite::Statement> expressions_;
   std::optional<Sqlite::Statement> filter_;
-  std::int64_t unselected_rows_ = 0;
 };
 
 }  // namespace starsink::sandbox

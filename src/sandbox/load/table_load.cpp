@@ -92,7 +92,7 @@ std::optional<std::string> TableLoad::refusal(const Headers& headers, std::size_
   for (const char* name : kFixedHeaders) {
     if (header_value(headers, name) != header_value(first_headers_, name)) return "load request not equal last.";
   }
-  const std::size_t total = bytes_ + to_integer(header_value(headers, "content-length")).value_or(0);
+  const std::size_t total = counts_.bytes + to_integer(header_value(headers, "content-length")).value_or(0);
   if (json_ && total > json_size_limit && !equal_ignoring_case(header_value(headers, "ignore_json_size"), "true")) {
     return fmt::format(
         "The size of this batch exceed the max size [{}] of json type data data [ {} ]. Set ignore_json_size to skip "
@@ -103,18 +103,16 @@ std::optional<std::string> TableLoad::refusal(const Headers& headers, std::size_
 }
 
 void TableLoad::append(std::string body, std::vector<std::string> rejected_texts) {
-  bytes_ += static_cast<std::int64_t>(body.size());
+  counts_.bytes += static_cast<std::int64_t>(body.size());
   rejected_texts_ = std::move(rejected_texts);
   buffer_ = buffer_.empty() ? std::move(body) : buffer_ + body;
   read_buffer(false);
 }
 
 void TableLoad::discard(const std::string& body) {
-  bytes_ += static_cast<std::int64_t>(body.size());
-  ++loaded_rows_;
+  counts_.bytes += static_cast<std::int64_t>(body.size());
+  ++counts_.loaded;
 }
-
-void TableLoad::finish() { read_buffer(true); }
 
 void TableLoad::read_buffer(bool last) {
   if (!failure_.empty() || buffer_.empty()) return;
@@ -198,19 +196,20 @@ void TableLoad::add_record(std::string_view record, const std::vector<Field>& fi
   }
   const std::size_t rows_before = batch().rows.size();
   if (const auto reason = builder_.add(fields)) return filter(record, *reason);
-  loaded_rows_ += static_cast<std::int64_t>(batch().rows.size() - rows_before);
+  const bool selected = batch().rows.size() > rows_before;
+  ++(selected ? counts_.loaded : counts_.unselected);
   batch().bytes += static_cast<std::int64_t>(record.size());
 }
 
 void TableLoad::filter(std::string_view record, const std::string& reason) {
-  if (++filtered_rows_ <= kMaxLoggedRows)
+  if (++counts_.filtered <= kMaxLoggedRows)
     error_log_ += fmt::format("Error: {}. Row: {}\n", reason, record.substr(0, kMaxLoggedRowBytes));
 }
 
 bool TableLoad::too_many_filtered() const {
   const Value ratio = convert(header_value(headers_, "max_filter_ratio"), {Type::Kind::kDouble});
   const double allowed = is_null(ratio) ? 0 : std::get<double>(ratio);
-  return static_cast<double>(filtered_rows_) > allowed * static_cast<double>(filtered_rows_ + loaded_rows_);
+  return static_cast<double>(counts_.filtered) > allowed * static_cast<double>(counts_.filtered + counts_.loaded);
 }
 
 }  // namespace starsink::sandbox

@@ -9,6 +9,13 @@
 
 namespace starsink::sandbox {
 
+struct LoadCounts {
+  std::int64_t loaded = 0;
+  std::int64_t filtered = 0;    ///< The rows that were invalid.
+  std::int64_t unselected = 0;  ///< The rows that the `where` header left out.
+  std::int64_t bytes = 0;
+};
+
 /// Everything that one transaction loads into one table: the plan, which the first load's headers fix, and the rows so
 /// far.
 class TableLoad {
@@ -27,17 +34,14 @@ class TableLoad {
   /// Keeps the start of a body that was cut off. As on the server, the next body is appended to it.
   void append_fragment(const std::string& bytes) { buffer_ += bytes; }
   /// Parses what is left in the buffer. Do not append after this call.
-  void finish();
+  void finish() { read_buffer(true); }
 
   const std::string& failure() const { return failure_; }
   bool too_many_filtered() const;
   const std::string& error_log() const { return error_log_; }
   const Table& table() { return *batch().table; }
   RowBatch& batch() { return builder_.batch(); }
-  std::int64_t loaded_rows() const { return loaded_rows_; }
-  std::int64_t filtered_rows() const { return filtered_rows_; }
-  std::int64_t unselected_rows() const { return builder_.unselected_rows(); }
-  std::int64_t bytes() const { return bytes_; }
+  const LoadCounts& counts() const { return counts_; }
 
   int backend = 0;
   std::weak_ptr<void> busy_token;  ///< The token of the request that is sending a body, if one is.
@@ -68,9 +72,7 @@ class TableLoad {
   std::string buffer_;
   std::string failure_;
   std::string error_log_;
-  std::int64_t loaded_rows_ = 0;
-  std::int64_t filtered_rows_ = 0;
-  std::int64_t bytes_ = 0;
+  LoadCounts counts_;
 };
 
 }  // namespace starsink::sandbox
