@@ -20,6 +20,23 @@ std::string basic_authorization(const Options& options) {
 
 HttpResponse access_denied() { return JsonReply::rest("Access denied for this user and password", 401); }
 
+std::optional<HttpResponse> path_or_login_refusal(const Call& call) {
+  if (call.kind == RequestKind::kAny) return HttpResponse{404, "Not Found"};
+  if (call.kind == RequestKind::kHealth) return std::nullopt;
+  if (call.kind == RequestKind::kErrorLog && !call.shared.options.http_auth) return std::nullopt;
+  if (header_value(call.request.headers, "authorization") == basic_authorization(call.shared.options))
+    return std::nullopt;
+  return access_denied();
+}
+
+bool touches_table(const Call& call, const std::string& table) {
+  if (call.table == table) return true;
+  if (call.kind == RequestKind::kLoad || call.kind == RequestKind::kRoute) return false;
+  TransactionPtr transaction = task_transaction(call.shared, call.label);
+  if (!transaction) transaction = call.shared.transactions.find(call.database, call.label);
+  return transaction && (transaction->table == table || transaction->loads.contains(table));
+}
+
 /// Recognises the statements that a driver sends by itself when it connects.
 bool is_session_setup(std::string_view sql) {
   const std::string start = to_lower(sql.substr(0, 32));
@@ -72,7 +89,7 @@ Cluster::~Cluster() {
 }
 
 void Cluster::handle(Node node, HttpRequest request, Responder respond) {
-  const auto call = std::make_shared<Call>(Call::parse(node, std::move(request), shared_.release));
+  const auto call = std::make_shared<Call>(Call::parse(shared_, node, std::move(request)));
   const Responder reply = [this, respond = std::move(respond)](std::optional<HttpResponse> response) {
     if (closing_) return;
     shared_.clock.after(shared_.options.reply_delay, [respond, response = std::move(response)] { respond(response); });
@@ -87,7 +104,8 @@ void Cluster::handle(Node node, HttpRequest request, Responder respond) {
       if (restarts != leader_restarts_) response.reset();
       deliver([reply, response = std::move(response)] { reply(response); });
     };
-    dispatch(*call);
+    call->node.is_backend ? handle_at_backend(*call) : handle_at_frontend(*call);
+    call->request.busy_token = nullptr;
   };
   run_with_fault(call->fault, {[reply] { reply(std::nullopt); }, run});
 }
@@ -95,9 +113,9 @@ void Cluster::handle(Node node, HttpRequest request, Responder respond) {
 /// Returns the reply if the call ends here, with a refusal, a redirect or an injected error. Unless an FE only
 /// redirects the call, this also logs it. A call that is not refused gets its fault here.
 std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
-  auto answer = refusal(call);
+  auto answer = path_or_login_refusal(call);
   if (!answer && !call.node.is_backend) {
-    if (auto redirect = frontend_.redirect_for(call)) return redirect;
+    if (auto redirect = redirect_at_frontend(call)) return redirect;
   }
   log_call(call);
   if (answer) return answer;
@@ -111,19 +129,6 @@ std::optional<HttpResponse> Cluster::answer_without_effect(Call& call) {
     return JsonReply::rest("an error injected in the sandbox", 500);
   }
   return std::nullopt;
-}
-
-std::optional<HttpResponse> Cluster::refusal(const Call& call) const {
-  if (call.kind == RequestKind::kAny) return HttpResponse{404, "Not Found"};
-  if (call.kind == RequestKind::kHealth) return std::nullopt;
-  if (call.kind == RequestKind::kErrorLog && !shared_.options.http_auth) return std::nullopt;
-  if (header_value(call.request.headers, "authorization") == basic_authorization(shared_.options)) return std::nullopt;
-  return access_denied();
-}
-
-void Cluster::dispatch(Call& call) {
-  call.node.is_backend ? backend_.handle(call) : frontend_.handle(call);
-  call.request.busy_token = nullptr;
 }
 
 void Cluster::run_with_fault(const std::optional<Fault>& fault, const PendingRequest& pending) {
@@ -153,16 +158,16 @@ void Cluster::run_with_fault(const std::optional<Fault>& fault, const PendingReq
 }
 
 std::optional<HttpResponse> Cluster::accept_head(Node node, HttpRequest& request) {
-  Call call = Call::parse(node, request, shared_.release);
-  auto refused = refusal(call);
-  if (!refused && call.kind == RequestKind::kLoad) refused = backend_.admit_load(call);
+  Call call = Call::parse(shared_, node, request);
+  auto refused = path_or_login_refusal(call);
+  if (!refused && call.kind == RequestKind::kLoad) refused = admit_load(call);
   if (refused) log_call(call);
   request.busy_token = std::move(call.request.busy_token);
   return refused;
 }
 
 void Cluster::cut_off(Node node, HttpRequest request) {
-  if (request.busy_token) backend_.keep_fragment(Call::parse(node, std::move(request), shared_.release));
+  if (request.busy_token) keep_fragment(Call::parse(shared_, node, std::move(request)));
 }
 
 std::optional<Node> Cluster::node_at(std::string_view url) const {
@@ -200,14 +205,6 @@ void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sq
   run_with_fault(fault, {[respond] { respond(std::nullopt); }, run});
 }
 
-bool Cluster::touches_table(const Call& call, const std::string& table) const {
-  if (call.table == table) return true;
-  if (call.kind == RequestKind::kLoad || call.kind == RequestKind::kRoute) return false;
-  TransactionPtr transaction = multi_table_.transaction(call.label);
-  if (!transaction) transaction = shared_.transactions.find(call.database, call.label);
-  return transaction && (transaction->table == table || transaction->loads.contains(table));
-}
-
 void Cluster::log_call(const Call& call) {
   if (shared_.options.log_capacity == 0) return;
   LoggedRequest entry{call.kind, call.label, call.database, call.table, call.request.headers, call.request.body.size()};
@@ -226,7 +223,7 @@ void Cluster::release_held() {
 
 void Cluster::restart_leader() {
   ++leader_restarts_;
-  multi_table_.cancel_all();
+  cancel_load_tasks(shared_);
   shared_.transactions.lose_unprepared();
 }
 

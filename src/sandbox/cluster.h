@@ -5,8 +5,7 @@
 #include <memory>
 #include <variant>
 
-#include "sandbox/load/backend.h"
-#include "sandbox/load/frontend.h"
+#include "sandbox/load/endpoints.h"
 #include "sandbox/sql/engine.h"
 
 namespace starsink::sandbox {
@@ -50,7 +49,7 @@ class Cluster {
   Transactions& transactions() { return shared_.transactions; }
   void set_http_port(Node node, std::uint16_t port) { shared_.http_ports[node] = port; }
   void release_held();
-  void purge_tasks() { multi_table_.purge(); }
+  void purge_tasks() { purge_load_tasks(shared_); }
   void restart_leader();
   Stats stats() const;
   std::deque<LoggedRequest>& log() { return log_; }
@@ -65,18 +64,12 @@ class Cluster {
   };
 
   void run_with_fault(const std::optional<Fault>& fault, const PendingRequest& pending);
-  std::optional<HttpResponse> refusal(const Call& call) const;
   std::optional<HttpResponse> answer_without_effect(Call& call);
-  void dispatch(Call& call);
-  bool touches_table(const Call& call, const std::string& table) const;
   void log_call(const Call& call);
   void add_to_log(LoggedRequest entry);
 
   SharedState shared_;
-  MultiTable multi_table_{shared_};
-  Frontend frontend_{shared_, multi_table_};
-  Backend backend_{shared_, multi_table_};
-  SqlEngine sql_{shared_, multi_table_};
+  SqlEngine sql_{shared_};
   SqlSession own_session_{.privileged = true};
   std::vector<std::function<void()>> held_;
   std::deque<LoggedRequest> log_;

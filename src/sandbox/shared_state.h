@@ -50,12 +50,14 @@ struct SharedState {
   Clock clock;
   Store store{options};
   Transactions transactions{options, clock, store};
+  std::map<std::string, LoadTaskPtr> load_tasks;  ///< By label. All databases share these labels.
   ScanThreads scan_threads{options, clock};
   Faults faults{options.seed};
   /// FEs count from 8030 and BEs from 8040, until Cluster::set_http_port gives the real ports.
   std::map<Node, std::uint16_t> http_ports;
   std::map<std::int64_t, std::string> error_logs;
   std::uint64_t bytes_loaded = 0;
+  std::int64_t last_generated_label = 0;
 };
 
 }  // namespace starsink::sandbox

@@ -1,10 +1,9 @@
-#include "sandbox/load/backend.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "sandbox/deviations.h"
+#include "sandbox/load/endpoints.h"
 #include "sandbox/text.h"
 
 namespace starsink::sandbox {
@@ -39,24 +38,16 @@ JsonReply with_counts(JsonReply reply, const LoadCounts& counts) {
   return reply;
 }
 
-}  // namespace
+struct LoadFailure {
+  std::string status;
+  std::string message;
+  std::string error_url;
+};
 
-void Backend::handle(Call& call) {
-  if (call.kind == RequestKind::kHealth) return call.respond(JsonReply::rest());
-  if (call.kind == RequestKind::kErrorLog) return call.respond(error_log(call));
-  if (call.kind == RequestKind::kStreamLoad) return standalone_load(call);
-  if (call.has_fault(Effect::kTxnInProcessing)) return call.respond(in_processing(call));
-  if (call.kind == RequestKind::kLoad) return load(call);
-  if (call.multi_table) {
-    return call.respond(JsonReply("INVALID_ARGUMENT",
-                                  "Multi-statement transaction requests can only be sent to FE nodes, not BE nodes"));
-  }
-  call.kind == RequestKind::kBegin ? call.respond(begin(call)) : end(call);
-}
-
-TransactionPtr Backend::transaction_of(const Call& call) const {
-  TransactionPtr transaction =
-      call.multi_table ? multi_table_.transaction(call.label) : shared_.transactions.find(call.database, call.label);
+/// Returns the call's transaction if it still accepts loads and this BE takes part in it, and null otherwise.
+TransactionPtr transaction_of(const Call& call) {
+  TransactionPtr transaction = call.multi_table ? task_transaction(call.shared, call.label)
+                                                : call.shared.transactions.find(call.database, call.label);
   if (!transaction || transaction->state != Transaction::State::kPrepare ||
       transaction->multi_table != call.multi_table)
     return nullptr;
@@ -67,62 +58,181 @@ TransactionPtr Backend::transaction_of(const Call& call) const {
 }
 
 // A BE's refusal aborts a single-table transaction. A multi-table transaction stays open, and can still commit.
-HttpResponse Backend::fail(const TransactionPtr& transaction, const Failure& failure) {
+HttpResponse fail_at_backend(const Call& call, const TransactionPtr& transaction, const LoadFailure& failure) {
   JsonReply reply(failure.status, failure.message);
   if (!failure.error_url.empty()) reply.add("ErrorURL", failure.error_url);
-  if (transaction && !transaction->multi_table) shared_.transactions.abort(transaction, failure.message);
+  if (transaction && !transaction->multi_table) call.shared.transactions.abort(transaction, failure.message);
   return reply;
 }
 
-std::optional<Backend::Failure> Backend::begin_failure(const Call& call) const {
+std::optional<LoadFailure> begin_failure(const Call& call) {
   if (!is_legal_label(call.label))
-    return Failure{"ANALYSIS_ERROR", "Label format error. regex: ^[-\\w]{1,128}$, label: " + call.label};
-  if (!shared_.store.databases().contains(call.database))
-    return Failure{"ANALYSIS_ERROR", "unknown database, database=" + call.database};
-  if (!shared_.store.find({call.database, call.table}))
-    return Failure{"ANALYSIS_ERROR", "unknown table, tableName=" + call.table};
-  if (auto refusal = shared_.transactions.running_limit(call.database)) return Failure{kInternalError, *refusal};
+    return LoadFailure{"ANALYSIS_ERROR", "Label format error. regex: ^[-\\w]{1,128}$, label: " + call.label};
+  if (!call.shared.store.databases().contains(call.database))
+    return LoadFailure{"ANALYSIS_ERROR", "unknown database, database=" + call.database};
+  if (!call.shared.store.find({call.database, call.table}))
+    return LoadFailure{"ANALYSIS_ERROR", "unknown table, tableName=" + call.table};
+  if (auto refusal = call.shared.transactions.running_limit(call.database))
+    return LoadFailure{kInternalError, *refusal};
   return std::nullopt;
 }
 
-TransactionPtr Backend::open(const Call& call) {
-  TransactionPtr transaction = shared_.transactions.open(call.database, call.label, call.timeout(kSingleTableTimeout));
+TransactionPtr open_transaction(const Call& call) {
+  TransactionPtr transaction =
+      call.shared.transactions.open(call.database, call.label, call.timeout(kSingleTableTimeout));
   transaction->table = call.table;
   transaction->backend = call.node.index;
-  shared_.transactions.register_label(transaction);
+  call.shared.transactions.register_label(transaction);
   return transaction;
 }
 
-HttpResponse Backend::begin(const Call& call) {
+HttpResponse begin_transaction(const Call& call) {
   if (call.has_fault(Effect::kFail)) return JsonReply(call.fault->status, call.fault->text);
   if (transaction_of(call)) return JsonReply("LABEL_ALREADY_EXISTS", "").add("ExistingJobStatus", "");
-  if (const TransactionPtr owner = shared_.transactions.label_owner(call.database, call.label)) {
+  if (const TransactionPtr owner = call.shared.transactions.label_owner(call.database, call.label)) {
     return label_in_use(call.label, owner->job_status());
   }
-  if (const auto failure = begin_failure(call)) return fail(nullptr, *failure);
-  const TransactionPtr transaction = open(call);
+  if (const auto failure = begin_failure(call)) return fail_at_backend(call, nullptr, *failure);
+  const TransactionPtr transaction = open_transaction(call);
   if (call.has_fault(Effect::kLabelExists)) return label_in_use(call.label, "RUNNING");
   return with_label_and_id({"OK", ""}, *transaction).add("BeginTxnTimeMs", 0);
 }
 
-std::optional<Backend::Failure> Backend::plan(const Call& call, Transaction& transaction) try {
+std::optional<LoadFailure> plan_load(const Call& call, Transaction& transaction) try {
   if (transaction.load(call.table) == nullptr) {
     Headers planned = call.request.headers;
     if (!call.standalone) {
       for (const char* name : {"enclose", "escape", "trim_space", "skip_header"}) planned.erase(name);
     }
     planned.emplace("timezone", kDefaultLoadZone);
-    auto load = std::make_shared<TableLoad>(shared_.store, shared_.store.table({call.database, call.table}),
+    auto load = std::make_shared<TableLoad>(call.shared.store, call.shared.store.table({call.database, call.table}),
                                             call.request.headers, std::move(planned));
     transaction.add_load(call.table, std::move(load)).backend = call.node.index;
   }
-  const auto refusal = transaction.load(call.table)->refusal(call.request.headers, shared_.options.json_size_limit);
-  return refusal ? std::optional(Failure{kInternalError, *refusal}) : std::nullopt;
+  const auto refusal = transaction.load(call.table)->refusal(call.request.headers, call.shared.options.json_size_limit);
+  return refusal ? std::optional(LoadFailure{kInternalError, *refusal}) : std::nullopt;
 } catch (const Error& error) {
-  return Failure{"ANALYSIS_ERROR", error.what()};
+  return LoadFailure{"ANALYSIS_ERROR", error.what()};
 }
 
-std::optional<HttpResponse> Backend::admit_load(Call& call) {
+void append_body(Call& call, TableLoad& load) {
+  call.shared.bytes_loaded += call.request.body.size();
+  if (call.shared.options.discard_rows) return load.discard(call.request.body);
+  load.append(std::move(call.request.body), call.shared.faults.rejected_texts(call.table));
+  if (deviates(call.shared.options, "visible-before-commit")) call.shared.transactions.store_rows(load);
+}
+
+std::optional<HttpResponse> take_body(Call& call) {
+  const auto busy_token = std::move(call.request.busy_token);
+  const TransactionPtr transaction = transaction_of(call);
+  if (call.has_fault(Effect::kFail)) return fail_at_backend(call, transaction, {call.fault->status, call.fault->text});
+  TableLoad& load = *transaction->load(call.table);
+  std::string& body = call.request.body;
+  const bool cut = call.has_fault(Effect::kCutOffBody) || call.has_fault(Effect::kWrongLoadBytes);
+  if (cut) body.resize(body.size() / 2);
+  const auto bytes = static_cast<std::int64_t>(body.size());
+  cut ? load.append_fragment(body) : append_body(call, load);
+  if (call.has_fault(Effect::kCutOffBody)) return std::nullopt;
+  return with_label_and_id({"OK", ""}, *transaction)
+      .add("LoadBytes", bytes)
+      .add("StreamLoadPlanTimeMs", 0)
+      .add("ReceivedDataTimeMs", 0);
+}
+
+// A BE buffers one body for each table. A further body waits until the table's scanner has a thread to read the first.
+void receive_load(Call& call) {
+  if (auto refusal = admit_load(call)) return call.respond(refusal);
+  const TransactionPtr transaction = transaction_of(call);
+  const bool pipe_is_full = !call.request.body.empty() && transaction->load(call.table)->counts().bytes > 0;
+  const auto is_read = [&shared = call.shared, id = transaction->id, table = call.table] {
+    return !shared.scan_threads.is_queued(id, table);
+  };
+  if (!pipe_is_full || is_read()) return call.respond(take_body(call));
+  const auto blocked = std::make_shared<Call>(std::move(call));
+  blocked->shared.scan_threads.when(is_read, [blocked] {
+    auto refusal = admit_load(*blocked);
+    blocked->respond(refusal ? std::move(refusal) : take_body(*blocked));
+  });
+}
+
+std::optional<LoadFailure> finish_load(const Call& call, Transaction& transaction) {
+  if (call.has_fault(Effect::kFail)) return LoadFailure{call.fault->status, call.fault->text};
+  if (call.has_fault(Effect::kLockTimeout)) return LoadFailure{"TIMEOUT", kLockTimeoutMessage};
+  TableLoad* load = transaction.load(transaction.table);
+  if (load == nullptr)
+    return LoadFailure{kInternalError, "transaction " + transaction.label + " hasn't send any data yet"};
+  load->finish();
+  if (!load->failure().empty())
+    return LoadFailure{"DATA_QUALITY_ERROR", load->failure(), call.shared.save_error_log(*load)};
+  if (load->too_many_filtered())
+    return LoadFailure{kInternalError, "too many filtered rows", call.shared.save_error_log(*load)};
+  return std::nullopt;
+}
+
+/// Handles the prepare, commit or rollback of a single-table transaction.
+void end_transaction(const Call& call) {
+  const TransactionPtr transaction = transaction_of(call);
+  if (!transaction) return call.respond(no_such_transaction(call));
+  if (call.kind == RequestKind::kRollback) {
+    if (call.has_fault(Effect::kFail)) return call.respond(JsonReply(call.fault->status, call.fault->text));
+    call.shared.transactions.before_rollback(*transaction);
+    call.shared.transactions.abort(transaction, "User Aborted");
+    return call.respond(JsonReply("OK", "").add("Label", call.label));
+  }
+  const TableLoad* load = transaction->load(transaction->table);
+  if (load != nullptr && !load->busy_token.expired()) return call.respond(in_processing(call));
+  if (const auto failure = finish_load(call, *transaction))
+    return call.respond(fail_at_backend(call, transaction, *failure));
+  const JsonReply ok = with_counts(with_label_and_id({"OK", ""}, *transaction), load->counts());
+  if (call.kind == RequestKind::kPrepare) {
+    transaction->state = Transaction::State::kPrepared;
+    return call.respond(ok);
+  }
+  commit_for(call, transaction, kBackendPublishWait, [ok, respond = call.respond](bool visible) {
+    respond(visible ? ok : JsonReply("PUBLISH_TIMEOUT", kVisibleLater));
+  });
+}
+
+void standalone_load(Call& call) {
+  if (call.label.empty()) call.label = fmt::format("generated-{}", ++call.shared.last_generated_label);
+  if (const TransactionPtr owner = call.shared.transactions.label_owner(call.database, call.label)) {
+    JsonReply reply("Label Already Exists", label_in_use_message(call.label));
+    return call.respond(reply.add("Label", call.label).add("ExistingJobStatus", owner->job_status()));
+  }
+  if (const auto failure = begin_failure(call))
+    return call.respond(JsonReply("Fail", failure->message).add("Label", call.label));
+  const TransactionPtr transaction = open_transaction(call);
+  auto failure = plan_load(call, *transaction);
+  if (!failure) {
+    append_body(call, *transaction->load(call.table));
+    failure = finish_load(call, *transaction);
+  }
+  // The counts are copied, because the end of the transaction destroys the load.
+  const TableLoad* load = transaction->load(call.table);
+  const LoadCounts counts = load != nullptr ? load->counts() : LoadCounts{};
+  const auto reply = [transaction, counts](std::string_view status, std::string_view message) {
+    return with_counts(with_label_and_id({status, message}, *transaction), counts);
+  };
+  if (failure) {
+    call.shared.transactions.abort(transaction, failure->message);
+    JsonReply failed = reply("Fail", failure->message);
+    return call.respond(failure->error_url.empty() ? failed : failed.add("ErrorURL", failure->error_url));
+  }
+  commit_for(call, transaction, kBackendPublishWait, [reply, respond = call.respond](bool visible) {
+    respond(visible ? reply("Success", "OK") : reply("Publish Timeout", kVisibleLater));
+  });
+}
+
+HttpResponse serve_error_log(const Call& call) {
+  const std::string file = call.query_value("file");
+  const auto found = call.shared.error_logs.find(to_integer(file.substr(file.rfind('_') + 1)).value_or(0));
+  if (found == call.shared.error_logs.end() || call.has_fault(Effect::kFail)) return {404, "Not Found"};
+  return {200, found->second};
+}
+
+}  // namespace
+
+std::optional<HttpResponse> admit_load(Call& call) {
   const TransactionPtr transaction = transaction_of(call);
   if (!transaction) return no_such_transaction(call);
   if (!call.multi_table && call.table != transaction->table) {
@@ -133,132 +243,32 @@ std::optional<HttpResponse> Backend::admit_load(Call& call) {
     if (!load->busy_token.expired() && load->busy_token.lock() != call.request.busy_token) return in_processing(call);
     if (!load->failure().empty()) {
       return call.multi_table ? no_such_transaction(call)
-                              : fail(transaction, {"ABORTED", "current transaction is aborted"});
+                              : fail_at_backend(call, transaction, {"ABORTED", "current transaction is aborted"});
     }
   }
-  if (const auto failure = plan(call, *transaction)) return fail(transaction, *failure);
+  if (const auto failure = plan_load(call, *transaction)) return fail_at_backend(call, transaction, *failure);
   call.request.busy_token = std::make_shared<bool>();
   transaction->load(call.table)->busy_token = call.request.busy_token;
   return std::nullopt;
 }
 
-void Backend::keep_fragment(const Call& call) {
+void keep_fragment(const Call& call) {
   const TransactionPtr transaction = transaction_of(call);
   TableLoad* load = transaction ? transaction->load(call.table) : nullptr;
   if (load != nullptr && load->busy_token.lock() == call.request.busy_token) load->append_fragment(call.request.body);
 }
 
-void Backend::append(Call& call, TableLoad& load) {
-  shared_.bytes_loaded += call.request.body.size();
-  if (shared_.options.discard_rows) return load.discard(call.request.body);
-  load.append(std::move(call.request.body), shared_.faults.rejected_texts(call.table));
-  if (deviates(shared_.options, "visible-before-commit")) shared_.transactions.store_rows(load);
-}
-
-// A BE buffers one body for each table. A further body waits until the table's scanner has a thread to read the first.
-void Backend::load(Call& call) {
-  if (auto refusal = admit_load(call)) return call.respond(refusal);
-  const TransactionPtr transaction = transaction_of(call);
-  const bool pipe_is_full = !call.request.body.empty() && transaction->load(call.table)->counts().bytes > 0;
-  const auto is_read = [this, id = transaction->id, table = call.table] {
-    return !shared_.scan_threads.is_queued(id, table);
-  };
-  if (!pipe_is_full || is_read()) return call.respond(take_body(call));
-  const auto blocked = std::make_shared<Call>(std::move(call));
-  shared_.scan_threads.when(is_read, [this, blocked] {
-    auto refusal = admit_load(*blocked);
-    blocked->respond(refusal ? std::move(refusal) : take_body(*blocked));
-  });
-}
-
-std::optional<HttpResponse> Backend::take_body(Call& call) {
-  const auto busy_token = std::move(call.request.busy_token);
-  const TransactionPtr transaction = transaction_of(call);
-  if (call.has_fault(Effect::kFail)) return fail(transaction, {call.fault->status, call.fault->text});
-  TableLoad& load = *transaction->load(call.table);
-  std::string& body = call.request.body;
-  const bool cut = call.has_fault(Effect::kCutOffBody) || call.has_fault(Effect::kWrongLoadBytes);
-  if (cut) body.resize(body.size() / 2);
-  const auto bytes = static_cast<std::int64_t>(body.size());
-  cut ? load.append_fragment(body) : append(call, load);
-  if (call.has_fault(Effect::kCutOffBody)) return std::nullopt;
-  return with_label_and_id({"OK", ""}, *transaction)
-      .add("LoadBytes", bytes)
-      .add("StreamLoadPlanTimeMs", 0)
-      .add("ReceivedDataTimeMs", 0);
-}
-
-std::optional<Backend::Failure> Backend::finish(const Call& call, Transaction& transaction) {
-  if (call.has_fault(Effect::kFail)) return Failure{call.fault->status, call.fault->text};
-  if (call.has_fault(Effect::kLockTimeout)) return Failure{"TIMEOUT", kLockTimeoutMessage};
-  TableLoad* load = transaction.load(transaction.table);
-  if (load == nullptr) return Failure{kInternalError, "transaction " + transaction.label + " hasn't send any data yet"};
-  load->finish();
-  if (!load->failure().empty()) return Failure{"DATA_QUALITY_ERROR", load->failure(), shared_.save_error_log(*load)};
-  if (load->too_many_filtered())
-    return Failure{kInternalError, "too many filtered rows", shared_.save_error_log(*load)};
-
-  return std::nullopt;
-}
-
-/// Handles the prepare, commit or rollback of a single-table transaction.
-void Backend::end(const Call& call) {
-  const TransactionPtr transaction = transaction_of(call);
-  if (!transaction) return call.respond(no_such_transaction(call));
-  if (call.kind == RequestKind::kRollback) {
-    if (call.has_fault(Effect::kFail)) return call.respond(JsonReply(call.fault->status, call.fault->text));
-    shared_.transactions.before_rollback(*transaction);
-    shared_.transactions.abort(transaction, "User Aborted");
-    return call.respond(JsonReply("OK", "").add("Label", call.label));
+void handle_at_backend(Call& call) {
+  if (call.kind == RequestKind::kHealth) return call.respond(JsonReply::rest());
+  if (call.kind == RequestKind::kErrorLog) return call.respond(serve_error_log(call));
+  if (call.kind == RequestKind::kStreamLoad) return standalone_load(call);
+  if (call.has_fault(Effect::kTxnInProcessing)) return call.respond(in_processing(call));
+  if (call.kind == RequestKind::kLoad) return receive_load(call);
+  if (call.multi_table) {
+    return call.respond(JsonReply("INVALID_ARGUMENT",
+                                  "Multi-statement transaction requests can only be sent to FE nodes, not BE nodes"));
   }
-  const TableLoad* load = transaction->load(transaction->table);
-  if (load != nullptr && !load->busy_token.expired()) return call.respond(in_processing(call));
-  if (const auto failure = finish(call, *transaction)) return call.respond(fail(transaction, *failure));
-  const JsonReply ok = with_counts(with_label_and_id({"OK", ""}, *transaction), load->counts());
-  if (call.kind == RequestKind::kPrepare) {
-    transaction->state = Transaction::State::kPrepared;
-    return call.respond(ok);
-  }
-  commit_for(call, shared_, transaction, kBackendPublishWait, [ok, respond = call.respond](bool visible) {
-    respond(visible ? ok : JsonReply("PUBLISH_TIMEOUT", kVisibleLater));
-  });
-}
-
-void Backend::standalone_load(Call& call) {
-  if (call.label.empty()) call.label = fmt::format("generated-{}", ++last_generated_label_);
-  if (const TransactionPtr owner = shared_.transactions.label_owner(call.database, call.label)) {
-    JsonReply reply("Label Already Exists", label_in_use_message(call.label));
-    return call.respond(reply.add("Label", call.label).add("ExistingJobStatus", owner->job_status()));
-  }
-  if (const auto failure = begin_failure(call))
-    return call.respond(JsonReply("Fail", failure->message).add("Label", call.label));
-  const TransactionPtr transaction = open(call);
-  auto failure = plan(call, *transaction);
-  if (!failure) {
-    append(call, *transaction->load(call.table));
-    failure = finish(call, *transaction);
-  }
-  // The counts are copied, because the end of the transaction destroys the load.
-  const TableLoad* load = transaction->load(call.table);
-  const LoadCounts counts = load != nullptr ? load->counts() : LoadCounts{};
-  const auto reply = [transaction, counts](std::string_view status, std::string_view message) {
-    return with_counts(with_label_and_id({status, message}, *transaction), counts);
-  };
-  if (failure) {
-    shared_.transactions.abort(transaction, failure->message);
-    JsonReply failed = reply("Fail", failure->message);
-    return call.respond(failure->error_url.empty() ? failed : failed.add("ErrorURL", failure->error_url));
-  }
-  commit_for(call, shared_, transaction, kBackendPublishWait, [reply, respond = call.respond](bool visible) {
-    respond(visible ? reply("Success", "OK") : reply("Publish Timeout", kVisibleLater));
-  });
-}
-
-HttpResponse Backend::error_log(const Call& call) const {
-  const std::string file = call.query_value("file");
-  const auto found = shared_.error_logs.find(to_integer(file.substr(file.rfind('_') + 1)).value_or(0));
-  if (found == shared_.error_logs.end() || call.has_fault(Effect::kFail)) return {404, "Not Found"};
-  return {200, found->second};
+  call.kind == RequestKind::kBegin ? call.respond(begin_transaction(call)) : end_transaction(call);
 }
 
 }  // namespace starsink::sandbox

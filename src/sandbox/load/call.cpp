@@ -33,9 +33,9 @@ RequestKind other_kind(std::string_view method, const std::vector<std::string_vi
 
 }  // namespace
 
-Call Call::parse(Node node, HttpRequest request, Release release) {
+Call Call::parse(SharedState& shared, Node node, HttpRequest request) {
   constexpr std::string_view kPrefix = "/api/";
-  Call call{node, std::move(request)};
+  Call call{shared, node, std::move(request)};
   const std::string_view target = call.request.target;
   if (!target.starts_with(kPrefix)) return call;
   const auto path = split(split_once(target, "?").first.substr(kPrefix.size()), "/");
@@ -47,7 +47,7 @@ Call Call::parse(Node node, HttpRequest request, Release release) {
     call.database = header_value(headers, "db");
     call.table = header_value(headers, "table");
     call.multi_table =
-        release != Release::k3 && equal_ignoring_case(header_value(headers, "transaction_type"), "multi");
+        shared.release != Release::k3 && equal_ignoring_case(header_value(headers, "transaction_type"), "multi");
   } else {
     if (path.size() > 1) call.database = percent_decoded(path[0]);
     if (path.size() > 2) call.table = percent_decoded(path[1]);
@@ -70,12 +70,11 @@ Duration Call::timeout(Duration otherwise) const {
   return seconds ? std::chrono::seconds(std::clamp<std::int64_t>(*seconds, 1, kLongestSeconds)) : otherwise;
 }
 
-void commit_for(const Call& call, SharedState& shared, const TransactionPtr& transaction, Duration wait,
-                std::function<void(bool)> done) {
+void commit_for(const Call& call, const TransactionPtr& transaction, Duration wait, std::function<void(bool)> done) {
   const bool times_out = call.has_fault(Effect::kPublishTimeout);
   const Duration delay =
-      times_out || call.has_fault(Effect::kPublishDelay) ? call.fault->delay : shared.options.publish_delay;
-  shared.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
+      times_out || call.has_fault(Effect::kPublishDelay) ? call.fault->delay : call.shared.options.publish_delay;
+  call.shared.transactions.commit(transaction, delay, times_out ? Duration::zero() : wait, std::move(done));
 }
 
 JsonReply::JsonReply(std::string_view status, std::string_view message) {

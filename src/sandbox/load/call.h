@@ -12,6 +12,7 @@ namespace starsink::sandbox {
 
 /// An HTTP request at a node, with the operation, label and table that its path and headers name.
 struct Call {
+  SharedState& shared;
   Node node;
   HttpRequest request;
   RequestKind kind = RequestKind::kAny;  ///< kAny if the path is unknown.
@@ -23,17 +24,16 @@ struct Call {
   std::optional<Fault> fault;  ///< The fault that this request gets, if any.
   Responder respond;
 
-  static Call parse(Node node, HttpRequest request, Release release);
+  static Call parse(SharedState& shared, Node node, HttpRequest request);
   std::string query_value(std::string_view name) const;
   bool has_fault(Effect effect) const { return fault && fault->effect == effect; }
   /// Returns the `timeout` header, limited to the range from 1 second to 3 days, or `otherwise` if there is none.
   Duration timeout(Duration otherwise) const;
-  HttpResponse redirect(const SharedState& shared, Node to) const { return {307, "", shared.url(to) + request.target}; }
+  HttpResponse redirect(Node to) const { return {307, "", shared.url(to) + request.target}; }
 };
 
 /// Calls Transactions::commit with the publish delay that the call's fault, or else the options, ask for.
-void commit_for(const Call& call, SharedState& shared, const TransactionPtr& transaction, Duration wait,
-                std::function<void(bool)> done);
+void commit_for(const Call& call, const TransactionPtr& transaction, Duration wait, std::function<void(bool)> done);
 
 /// Builds a reply whose body is a JSON object.
 class JsonReply {

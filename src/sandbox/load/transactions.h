@@ -40,6 +40,20 @@ struct Transaction {
 
 using TransactionPtr = std::shared_ptr<Transaction>;
 
+/// Like the server, the leader keeps a load task for each multi-table transaction. The states of the task and of the
+/// transaction can disagree.
+struct LoadTask {
+  enum class State : std::uint8_t { kBegin, kCommitting, kCommitted, kCancelled };
+
+  TransactionPtr transaction;
+  Duration timeout{0};
+  Duration deadline{0};
+  State state = State::kBegin;
+  std::string reason;
+  std::vector<std::string> tables;
+};
+using LoadTaskPtr = std::shared_ptr<LoadTask>;
+
 /// A row of information_schema.loads.
 struct LoadsViewRow {
   std::int64_t transaction = 0;

@@ -36,8 +36,7 @@ ResultSet run_select(const Sqlite& sqlite, const Select& query) {
   return result;
 }
 
-SqlEngine::SqlEngine(SharedState& shared, const MultiTable& multi_table)
-    : shared_(shared), multi_table_(multi_table), stale_copies_(shared.options.followers + 1) {
+SqlEngine::SqlEngine(SharedState& shared) : shared_(shared), stale_copies_(shared.options.followers + 1) {
   shared_.store.before_change = [this] { keep_stale_copies(); };
 }
 

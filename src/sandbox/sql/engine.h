@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/load/multi_table.h"
+#include "sandbox/shared_state.h"
 #include "sandbox/sql/schema_jobs.h"
 #include "sandbox/sql/translator.h"
 
@@ -25,7 +25,7 @@ struct ResultSet : QueryResult {
 /// Runs SQL statements. It throws Error for a statement that the server would refuse.
 class SqlEngine {
  public:
-  SqlEngine(SharedState& shared, const MultiTable& multi_table);
+  explicit SqlEngine(SharedState& shared);
 
   /// Returns the result of the last of the `;`-separated statements.
   ResultSet execute(SqlSession& session, std::string_view sql);
@@ -69,7 +69,6 @@ class SqlEngine {
   TablePtr idle_table(const SqlSession& session, Tokens& tokens);
 
   SharedState& shared_;
-  const MultiTable& multi_table_;
   SchemaJobs jobs_{shared_};
   /// One for each FE, which is null while that FE is up to date.
   std::vector<std::shared_ptr<StaleCopy>> stale_copies_;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "sandbox/deviations.h"
+#include "sandbox/load/endpoints.h"
 #include "sandbox/sql/engine.h"
 #include "sandbox/text.h"
 
@@ -129,7 +130,7 @@ TablePtr SqlEngine::readable(const SqlSession& session, Store& store, const Tabl
   if (view != "loads") return store.readable(name);
   if (deviates(shared_.options, "loads-view-empty")) return store.live_view(view, {});
   std::vector<Values> rows;
-  for (const auto& loads : {shared_.transactions.loads_view_rows(), multi_table_.loads_view_rows()}) {
+  for (const auto& loads : {shared_.transactions.loads_view_rows(), task_view_rows(shared_)}) {
     for (const LoadsViewRow& load : loads) {
       rows.push_back({load.transaction, load.label, load.database, load.table, shared_.options.username, load.state,
                       load.type, load.error.empty() ? Value() : load.error, load.transaction});
