@@ -37,7 +37,6 @@ starsink_module(sandbox
     load/transactions.cpp
     net/http_protocol.cpp
     net/mysql_protocol.cpp
-    net/network.cpp
     sql/alter_table.cpp
     sql/create_table.cpp
     sql/engine.cpp
@@ -55,4 +54,4 @@ target_link_libraries(starsink_sandbox PRIVATE CURL::libcurl nlohmann_json::nloh
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(starsink_sandbox PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 24)
 endif()
-set_source_files_properties(net/network.cpp net/http_protocol.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(sandbox.cpp net/http_protocol.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -130,7 +130,7 @@ class HttpProtocol : public Protocol, public std::enable_shared_from_this<HttpPr
 
 }  // namespace
 
-std::shared_ptr<Protocol> speak_http(Connection& connection, Cluster& cluster, Node node) {
+std::shared_ptr<Protocol> make_http_protocol(Connection& connection, Cluster& cluster, Node node) {
   return std::make_shared<HttpProtocol>(connection, cluster, node);
 }
 

@@ -251,7 +251,7 @@ class MysqlProtocol : public Protocol, public std::enable_shared_from_this<Mysql
 
 }  // namespace
 
-std::shared_ptr<Protocol> speak_mysql(Connection& connection, Cluster& cluster, int frontend) {
+std::shared_ptr<Protocol> make_mysql_protocol(Connection& connection, Cluster& cluster, int frontend) {
   return std::make_shared<MysqlProtocol>(connection, cluster, frontend);
 }
 
