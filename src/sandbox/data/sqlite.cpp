@@ -200,20 +200,12 @@ Sqlite::Sqlite(const std::string& path) : handle_(nullptr, sqlite3_close_v2) {
   run("PRAGMA case_sensitive_like = ON");
 }
 
-std::string Sqlite::serialize() const {
-  sqlite3_int64 size = 0;
-  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(sqlite3_serialize(handle_.get(), "main", &size, 0),
-                                                              sqlite3_free);
-  if (!bytes) throw Error("The sandbox holds too much data to copy for a lagging follower");
-  return {reinterpret_cast<const char*>(bytes.get()), static_cast<std::size_t>(size)};
-}
-
-void Sqlite::deserialize(std::string& serialized) {
-  const auto size = static_cast<sqlite3_int64>(serialized.size());
-  if (sqlite3_deserialize(handle_.get(), "main", reinterpret_cast<unsigned char*>(serialized.data()), size, size, 0) !=
-      SQLITE_OK) {
-    throw Error(sqlite3_errmsg(handle_.get()));
-  }
+void Sqlite::copy_from(const Sqlite& original) {
+  sqlite3_backup* backup = sqlite3_backup_init(handle_.get(), "main", original.handle_.get(), "main");
+  const bool copied = backup != nullptr && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+  if (sqlite3_backup_finish(backup) == SQLITE_OK && copied) return;
+  throw Error(
+      fmt::format("The sandbox cannot copy its data for a lagging follower: {}", sqlite3_errmsg(handle_.get())));
 }
 
 std::string sqlite_convert(const std::string& operand, const Type& type) {

@@ -33,10 +33,8 @@ class Sqlite {
   std::vector<Values> run(const std::string& sql, const Values& parameters = {}) const {
     return Statement(*this, sql).run(parameters);
   }
-  /// Returns a copy of the whole database, for `deserialize`.
-  std::string serialize() const;
-  /// Makes `serialized` this connection's database. The string is not copied, and must outlive the connection.
-  void deserialize(std::string& serialized);
+  /// Replaces this database with a copy of `original`, without its temporary tables.
+  void copy_from(const Sqlite& original);
 
  private:
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;

@@ -73,10 +73,12 @@ Store::Store(const Options& options) try : options_(options), sqlite_(data_file(
   throw Error(fmt::format("cannot use the sandbox's data directory {}: {}", options.data_directory, error.what()));
 }
 
-Store::Store(const Options& options, Serialized serialized)
-    : options_(options), serialized_(std::move(serialized)), sqlite_(":memory:") {
-  sqlite_.deserialize(serialized_.bytes);
-  open_catalog();
+Store::Store(const Store& original)
+    : options_(original.options_), sqlite_(":memory:"), databases_(original.databases_) {
+  sqlite_.copy_from(original.sqlite_);
+  for (const auto& [database, its_tables] : databases_) {
+    for (const auto& [name, unused] : its_tables) undescribed_.emplace(database, name);
+  }
 }
 
 // The catalog has a row for each table, and one with an empty table name for each database.
@@ -111,7 +113,7 @@ void Store::open_catalog() {
     }
     table.id = std::get<std::int64_t>(row[2]);
     last_table_id_ = std::max(last_table_id_, table.id);
-    set_table(table, true);
+    set_table(table);
   }
 }
 
@@ -191,24 +193,21 @@ void Store::remove_table(const Table& table) {
   sqlite_.run("DELETE FROM catalog WHERE database_name = ? AND table_name = ?", {table.database, table.name});
 }
 
-void Store::set_table(const Table& table, bool exists) {
+void Store::set_table(const Table& table) {
   undescribed_.emplace(table.database, table.name);
-  if (exists) {
-    databases_[table.database][table.name] = std::make_shared<const Table>(table);
-  } else {
-    databases_[table.database].erase(std::string(table.name));
-  }
+  databases_[table.database][table.name] = std::make_shared<const Table>(table);
 }
 
 void Store::create_table(Table table) {
   table.id = ++last_table_id_;
   change([&] { add_table(table); });
-  set_table(table, true);
+  set_table(table);
 }
 
 void Store::drop_table(const Table& table) {
   change([&] { remove_table(table); });
-  set_table(table, false);
+  undescribed_.emplace(table.database, table.name);
+  databases_[table.database].erase(std::string(table.name));
 }
 
 void Store::truncate_table(const Table& table) {
@@ -216,7 +215,7 @@ void Store::truncate_table(const Table& table) {
   empty.tablets = ++last_tablets_;
   change([&] { sqlite_.run("DELETE FROM " + table.stored_name()); });
   bucket_bytes_.erase(table.id);
-  set_table(empty, true);
+  set_table(empty);
 }
 
 void Store::drop_partitions(const Table& table) {
@@ -229,13 +228,13 @@ void Store::drop_partitions(const Table& table) {
     sqlite_.run(fmt::format("DELETE FROM {} WHERE rowid IN ({})", table.stored_name(), join(dropped, ",")));
     record_definition(table);
   });
-  set_table(table, true);
+  set_table(table);
 }
 
 int Store::add_shadow_tablets(const Table& table) {
   Table shadowed = table;
   shadowed.shadow_tablets = ++last_tablets_;
-  set_table(shadowed, true);
+  set_table(shadowed);
   return last_tablets_;
 }
 
@@ -244,7 +243,7 @@ void Store::drop_shadow_tablets(const Table& table) {
   if (!now) return;
   Table plain = *now;
   plain.shadow_tablets.reset();
-  set_table(plain, true);
+  set_table(plain);
 }
 
 void Store::alter_table(const Table& table) {
@@ -263,7 +262,7 @@ void Store::alter_table(const Table& table) {
                 parameters);
     sqlite_.run("DROP TABLE altered");
   });
-  set_table(table, true);
+  set_table(table);
 }
 
 void Store::write(const std::vector<RowBatch*>& batches) {

@@ -35,16 +35,12 @@ class Store {
   static constexpr int kFormatVersion = 2;
   static constexpr std::string_view kInformationSchema = "information_schema";
   using Tables = std::map<std::string, TablePtr>;
-  struct Serialized {
-    std::string bytes;
-  };
 
   /// Keeps the data in memory unless the options name a data directory. The options must outlive the store.
   explicit Store(const Options& options);
-  /// Opens, for reading, a copy that `serialize` made.
-  Store(const Options& options, Serialized serialized);
+  /// Makes a copy in memory, for reading.
+  explicit Store(const Store& original);
   const Options& options() const { return options_; }
-  Serialized serialize() const { return {sqlite_.serialize()}; }
   /// Called before each change.
   std::function<void()> before_change;
 
@@ -94,12 +90,11 @@ class Store {
   void add_table(const Table& table);
   void record_definition(const Table& table);
   void remove_table(const Table& table);
-  void set_table(const Table& table, bool exists);
+  void set_table(const Table& table);
   void create_information_schema();
   void refresh_information_schema();
 
   const Options& options_;
-  Serialized serialized_;
   Sqlite sqlite_;
   std::map<std::string, Tables> databases_;
   std::int64_t last_table_id_ = 0;

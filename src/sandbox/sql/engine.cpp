@@ -84,12 +84,12 @@ ResultSet SqlEngine::statement(SqlSession& session, Tokens& tokens) {
 }
 
 void SqlEngine::keep_stale_copies() {
-  std::shared_ptr<StaleCopy> copy;
+  std::shared_ptr<Store> copy;
   for (std::size_t i = 1; i < stale_copies_.size(); ++i) {
     if (!shared_.options.followers_lag) {
       stale_copies_[i] = nullptr;
     } else if (!stale_copies_[i]) {
-      if (!copy) copy = std::make_shared<StaleCopy>(StaleCopy{shared_.store.serialize()});
+      if (!copy) copy = std::make_shared<Store>(shared_.store);
       stale_copies_[i] = copy;
     }
   }
@@ -97,9 +97,7 @@ void SqlEngine::keep_stale_copies() {
 
 Store& SqlEngine::store_for(const SqlSession& session) {
   const auto& copy = stale_copies_.at(session.frontend);
-  if (!copy || !shared_.options.followers_lag) return shared_.store;
-  if (!copy->store) copy->store = std::make_unique<Store>(shared_.options, std::move(copy->serialized));
-  return *copy->store;
+  return copy && shared_.options.followers_lag ? *copy : shared_.store;
 }
 
 NameContext SqlEngine::names(const SqlSession& session, Store& store) const {

@@ -32,12 +32,6 @@ class SqlEngine {
   void use(SqlSession& session, const std::string& database);
 
  private:
-  /// The old data that a lagging follower still shows. `store` is opened from `serialized` by the first query.
-  struct StaleCopy {
-    Store::Serialized serialized;
-    std::unique_ptr<Store> store;
-  };
-
   ResultSet statement(SqlSession& session, Tokens& tokens);
   Store& store_for(const SqlSession& session);
   void keep_stale_copies();
@@ -70,8 +64,8 @@ class SqlEngine {
 
   SharedState& shared_;
   SchemaJobs jobs_{shared_};
-  /// One for each FE, which is null while that FE is up to date.
-  std::vector<std::shared_ptr<StaleCopy>> stale_copies_;
+  /// For each FE, the old data that it still shows, or null while it is up to date.
+  std::vector<std::shared_ptr<Store>> stale_copies_;
 };
 
 /// Throws unless the statement ends here.
