@@ -9,10 +9,12 @@
 namespace starsink::sandbox {
 namespace {
 
+constexpr std::int64_t kFirstViewId = std::int64_t{1} << 60;
+
 /// Defines a view from a space-separated list of columns. A name that starts with # is a BIGINT, and the others are
 /// VARCHAR. In the views that describe tables, the first two columns must be the database and the table.
-TablePtr make_view(std::int64_t id, std::string name, std::string_view columns) {
-  Table view{.id = id, .database = std::string(Store::kInformationSchema), .name = std::move(name)};
+TablePtr make_view(int index, std::string name, std::string_view columns) {
+  Table view{.id = kFirstViewId + index, .database = std::string(Store::kInformationSchema), .name = std::move(name)};
   for (const auto column : split(columns, " ")) {
     const bool number = column.starts_with('#');
     view.columns.push_back({.name = std::string(column.substr(number ? 1 : 0)),
@@ -22,23 +24,23 @@ TablePtr make_view(std::int64_t id, std::string name, std::string_view columns) 
 }
 
 struct Views {
-  static constexpr std::int64_t kFirstId = std::int64_t{1} << 60;
-
-  TablePtr schemata = make_view(kFirstId, "schemata", "SCHEMA_NAME CATALOG_NAME");
-  TablePtr tables =
-      make_view(kFirstId + 1, "tables", "TABLE_SCHEMA TABLE_NAME TABLE_CATALOG TABLE_TYPE ENGINE TABLE_COMMENT");
+  TablePtr schemata = make_view(0, "schemata", "SCHEMA_NAME CATALOG_NAME");
+  TablePtr tables = make_view(1, "tables", "TABLE_SCHEMA TABLE_NAME TABLE_CATALOG TABLE_TYPE ENGINE TABLE_COMMENT");
   TablePtr columns = make_view(
-      kFirstId + 2, "columns",
+      2, "columns",
       "TABLE_SCHEMA TABLE_NAME TABLE_CATALOG COLUMN_NAME #ORDINAL_POSITION COLUMN_DEFAULT IS_NULLABLE DATA_TYPE "
       "#CHARACTER_MAXIMUM_LENGTH #CHARACTER_OCTET_LENGTH #NUMERIC_PRECISION #NUMERIC_SCALE COLUMN_TYPE "
       "COLUMN_KEY EXTRA COLUMN_COMMENT #COLUMN_SIZE #DECIMAL_DIGITS GENERATION_EXPRESSION");
   TablePtr tables_config =
-      make_view(kFirstId + 3, "tables_config",
+      make_view(3, "tables_config",
                 "TABLE_SCHEMA TABLE_NAME TABLE_ENGINE TABLE_MODEL PRIMARY_KEY PARTITION_KEY DISTRIBUTE_KEY "
                 "DISTRIBUTE_TYPE #DISTRIBUTE_BUCKET SORT_KEY PROPERTIES #TABLE_ID");
 
-  TablePtr loads = make_view(kFirstId + 4, "loads", "#ID LABEL DB_NAME TABLE_NAME USER STATE TYPE ERROR_MSG #JOB_ID");
-  TablePtr be_configs = make_view(kFirstId + 5, "be_configs", "#BE_ID NAME VALUE TYPE DEFAULT #MUTABLE");
+  TablePtr loads = make_view(4, "loads", "#ID LABEL DB_NAME TABLE_NAME USER STATE TYPE ERROR_MSG #JOB_ID");
+  TablePtr be_configs = make_view(5, "be_configs", "#BE_ID NAME VALUE TYPE DEFAULT #MUTABLE");
+  TablePtr jobs = make_view(6, "jobs",
+                            "#JobId TableName CreateTime FinishTime IndexName IndexId OriginIndexId SchemaVersion "
+                            "TransactionId State Msg Progress Timeout");
 
   static const Views& get() {
     static const Views views;
@@ -109,7 +111,8 @@ TablePtr Store::readable(const TableName& name) {
 }
 
 TablePtr Store::live_view(std::string_view name, const std::vector<Values>& rows) {
-  const TablePtr& view = name == "loads" ? Views::get().loads : Views::get().be_configs;
+  const Views& views = Views::get();
+  const TablePtr& view = name == "loads" ? views.loads : name == "jobs" ? views.jobs : views.be_configs;
   create_information_schema();
   sqlite_.run("DELETE FROM " + view->stored_name());
   auto add_row = row_inserter(sqlite_, *view);
@@ -122,7 +125,7 @@ void Store::create_information_schema() {
   const Views& views = Views::get();
   sqlite_.run("PRAGMA temp_store = MEMORY");
   for (const auto& view :
-       {views.schemata, views.tables, views.columns, views.tables_config, views.loads, views.be_configs}) {
+       {views.schemata, views.tables, views.columns, views.tables_config, views.loads, views.be_configs, views.jobs}) {
     sqlite_.run(fmt::format("CREATE TEMP TABLE {}({})", view->stored_name(), stored_columns(*view)));
   }
   for (const auto& view : {views.tables, views.columns, views.tables_config}) {

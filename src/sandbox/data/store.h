@@ -52,7 +52,7 @@ class Store {
   TablePtr table(const TableName& name) const;
   /// Like `table`, but it also finds the views of information_schema that describe databases and tables.
   TablePtr readable(const TableName& name);
-  /// Replaces the rows of information_schema's view `loads` or `be_configs`, and returns that view.
+  /// Replaces the rows of the view `loads`, `be_configs` or `jobs` (the schema change jobs), and returns that view.
   TablePtr live_view(std::string_view name, const std::vector<Values>& rows);
   /// Returns the table's current definition, or null if it has been dropped.
   TablePtr current(const Table& table) const;

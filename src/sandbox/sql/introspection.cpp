@@ -84,26 +84,18 @@ ResultSet SqlEngine::show_schema_jobs(const SqlSession& session, Tokens& tokens)
   while (!tokens.at_statement_end()) tokens.take();
   const std::string query = "SELECT * FROM jobs " + tokens.text_since(clauses);
 
-  auto jobs = std::make_shared<Table>();
-  for (const auto name : split("JobId TableName CreateTime FinishTime IndexName IndexId OriginIndexId SchemaVersion "
-                               "TransactionId State Msg Progress Timeout",
-                               " ")) {
-    jobs->columns.push_back(
-        {.name = std::string(name), .type = {name == "JobId" ? Type::Kind::kBigInt : Type::Kind::kVarchar}});
-  }
-  const Sqlite scratch(":memory:");
-  scratch.run(fmt::format("CREATE TABLE {}({})", jobs->stored_name(), stored_columns(*jobs)));
-  Sqlite::Statement add = row_inserter(scratch, *jobs);
+  std::vector<Values> rows;
   for (const auto& job : jobs_.all()) {
     const Table& table = job->table;
     if (table.database != database) continue;
-    add.run(Values{job->id, table.name, job->created, job->finished, table.name, table.id, table.id, "1:0", "-1",
-                   job->state_name(), job->message, Value(), "86400"});
+    rows.push_back({job->id, table.name, job->created, job->finished, table.name, table.id, table.id, "1:0", "-1",
+                    job->state_name(), job->message, Value(), "86400"});
   }
+  TablePtr jobs = shared_.store.live_view("jobs", rows);
   Tokens query_tokens(query);
   const Select translated = Translator(query_tokens, {database, [&](const TableName&) { return jobs; }}).select();
   expect_statement_end(query_tokens);
-  return run_select(scratch, translated);
+  return run_select(shared_.store.sqlite(), translated);
 }
 
 ResultSet SqlEngine::describe(const SqlSession& session, Tokens& tokens) {
