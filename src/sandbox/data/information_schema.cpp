@@ -71,7 +71,7 @@ Values describe_column(const Table& table, std::size_t position) {
           number_if(numeric, size),
           number_if(numeric, type.scale),
           type.column_type(),
-          table.column_key(position),
+          position < table.key_count ? std::string(table.model_name().substr(0, 3)) : "",  // PRI, UNI, DUP or AGG
           "",
           column.comment,
           number_if(bytes || numeric, size),

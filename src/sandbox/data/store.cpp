@@ -23,9 +23,7 @@ std::string data_file(const std::string& directory) {
 
 std::string generation_sql(const Table& table, const Column& column) {
   Tokens tokens(column.generated_as);
-  Translator translator(tokens);
-  translator.add_columns(Translator::columns_of(table));
-  const std::string sql = translator.expression().sql;
+  const std::string sql = Translator(tokens, {}, Translator::columns_of(table)).expression().sql;
   if (!tokens.at_end()) tokens.fail();
   return column.type.kind < Type::Kind::kArray ? sqlite_convert(sql, column.type) : sql;
 }

@@ -92,25 +92,16 @@ std::string Table::keys_type() const {
   return kNames[static_cast<int>(model)];
 }
 
-std::string Table::column_key(std::size_t column) const {
-  return std::string(model_name().substr(0, column < key_count ? 3 : 0));
-}
-
 std::vector<Type> Table::partition_types() const {
   std::vector<Type> types;
   for (const auto& column : partitioning.columns) types.push_back(columns[position(column)].type);
   return types;
 }
 
-Partition::Key Table::partition_key(const std::vector<Value>& row) const {
-  Partition::Key key;
-  for (const auto& column : partitioning.columns) key.emplace_back(row[position(column)]);
-  return key;
-}
-
 bool Table::has_partition_for(const std::vector<Value>& row) const {
   if (!partitioning.partitions) return true;
-  const Partition::Key key = partition_key(row);
+  Partition::Key key;
+  for (const auto& column : partitioning.columns) key.emplace_back(row[position(column)]);
   const std::vector<Type> types = partition_types();
   return std::any_of(partitioning.partitions->begin(), partitioning.partitions->end(),
                      [&](const Partition& partition) { return partition.holds(key, types); });

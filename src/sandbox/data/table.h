@@ -108,10 +108,7 @@ struct Table {
   std::string_view model_name() const;
   /// The value of TABLE_MODEL in information_schema.tables_config.
   std::string keys_type() const;
-  /// Returns PRI, UNI, DUP or AGG for a key column, and an empty string for a value column.
-  std::string column_key(std::size_t column) const;
   std::vector<Type> partition_types() const;
-  Partition::Key partition_key(const std::vector<Value>& row) const;
   /// False if the row is outside every declared partition.
   bool has_partition_for(const std::vector<Value>& row) const;
   /// The number of bytes at which a randomly distributed table needs new buckets, or 0 if it never does.

@@ -116,12 +116,11 @@ class ColumnPlanner {
     const std::string text = tokens.text_since(start);
     tokens.seek(start);
     std::optional<std::string> unknown;
-    Translator translator(tokens, {.time_zone = header_value(headers_, "timezone", store_.options().time_zone),
-                                   .to_binary_keeps_text = deviates(store_.options(), "to-binary-keeps-text"),
-                                   .on_unknown_column = [&](const std::string& name) { unknown = name; }});
-    translator.add_columns(std::move(fields));
+    const NameContext context{.time_zone = header_value(headers_, "timezone", store_.options().time_zone),
+                              .to_binary_keeps_text = deviates(store_.options(), "to-binary-keeps-text"),
+                              .on_unknown_column = [&](const std::string& name) { unknown = name; }};
     try {
-      Expression expression = translator.expression();
+      Expression expression = Translator(tokens, context, std::move(fields)).expression();
       if (!tokens.at_end() && !tokens.is(",")) tokens.fail();
       const Sqlite::Statement compiles(store_.sqlite(), "SELECT " + expression.sql);
       return expression;

@@ -80,9 +80,7 @@ void RowBuilder::plan_filter(const std::string& where) {
   for (const auto& column : table_.columns)
     columns.push_back({fmt::format("?{}", columns.size() + 1), column.type, column.name});
   Tokens tokens(where);
-  Translator translator(tokens);
-  translator.add_columns(std::move(columns));
-  filter_.emplace(store_.sqlite(), "SELECT 1 WHERE " + translator.expression().sql);
+  filter_.emplace(store_.sqlite(), "SELECT 1 WHERE " + Translator(tokens, {}, std::move(columns)).expression().sql);
 }
 
 std::optional<std::string> RowBuilder::add(const std::vector<Field>& fields) {

@@ -107,7 +107,7 @@ void modify_column(Tokens& tokens, Table& table) {
 
 }  // namespace
 
-ColumnChanges read_column_changes(Tokens& tokens, Table table) {
+bool read_column_changes(Tokens& tokens, Table& table) {
   bool modifies = false;
   tokens.list([&] {
     if (tokens.is("ADD COLUMN (")) {
@@ -124,10 +124,10 @@ ColumnChanges read_column_changes(Tokens& tokens, Table table) {
     }
   });
   read_properties(tokens);
-  return {std::move(table), modifies};
+  return modifies;
 }
 
-Table read_column_rename(Tokens& tokens, Table table) {
+void read_column_rename(Tokens& tokens, Table& table) {
   const std::string from = tokens.name();
   tokens.expect("TO");
   const std::string to = tokens.name();
@@ -137,10 +137,8 @@ Table read_column_rename(Tokens& tokens, Table table) {
   table.columns[table.position(from)].name = to;
   table.renamed_columns.insert(to_lower(from));
   for (auto* names : {&table.hash_columns, &table.sort_columns}) {
-    std::replace_if(
-        names->begin(), names->end(), [&](const auto& name) { return equal_ignoring_case(name, from); }, to);
+    std::ranges::replace_if(*names, [&](const auto& name) { return equal_ignoring_case(name, from); }, to);
   }
-  return table;
 }
 
 }  // namespace starsink::sandbox

@@ -5,10 +5,11 @@
 #include "sandbox/data/table.h"
 #include "sandbox/sql/tokens.h"
 
-/// These functions parse table definitions and ALTER clauses. They throw Error for those that the server refuses.
+/// These functions parse table definitions, and apply ALTER clauses to them. They throw Error if the server would.
 namespace starsink::sandbox {
 
-Type read_type(Tokens& tokens);
+/// `depth` counts this type and the nested types that contain it.
+Type read_type(Tokens& tokens, int depth = 1);
 /// Reads the optional precision in parentheses after CURRENT_TIMESTAMP. Returns 0 if there is none.
 int read_time_precision(Tokens& tokens);
 /// If `says_null` is given, it is set to whether the declaration has an explicit NULL.
@@ -25,19 +26,14 @@ void check_database_name(const std::string& name);
 /// sandbox cannot work out their bounds: for dynamic partitions, and for those on an expression or a generated column.
 void read_partition_list(Table& table);
 /// Reads what follows ADD in ALTER TABLE.
-Table read_added_partition(Tokens& tokens, Table table);
+void read_added_partition(Tokens& tokens, Table& table);
 /// Returns the table's declared partitions. Throws if it has no list of them.
 std::vector<Partition>& listed_partitions(Table& table);
 
-struct ColumnChanges {
-  Table table;            ///< The table after the changes.
-  bool modifies = false;  ///< True if one of the changes is a MODIFY COLUMN.
-};
-
-/// Reads the ADD, DROP and MODIFY COLUMN clauses of ALTER TABLE.
-ColumnChanges read_column_changes(Tokens& tokens, Table table);
+/// Reads the ADD, DROP and MODIFY COLUMN clauses of ALTER TABLE. Returns whether one of them is a MODIFY.
+bool read_column_changes(Tokens& tokens, Table& table);
 /// Reads what follows RENAME COLUMN.
-Table read_column_rename(Tokens& tokens, Table table);
+void read_column_rename(Tokens& tokens, Table& table);
 void check_column_name(const std::string& name);
 /// Checks the rules that the names of tables and columns share.
 bool is_legal_name(const std::string& name);

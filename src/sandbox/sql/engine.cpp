@@ -153,7 +153,6 @@ void SqlEngine::insert(const SqlSession& session, Tokens& tokens) {
     std::vector<Field> fields;
     for (std::size_t i = 0; i < row.size(); ++i) {
       texts[i] = printed(row[i]).value_or("");
-
       fields.push_back({is_null(row[i]) ? Field::Kind::kNull : Field::Kind::kText, texts[i]});
     }
     if (const auto reason = builder.add(fields)) throw Error("Insert has filtered data in strict mode: " + *reason);
@@ -164,8 +163,8 @@ void SqlEngine::insert(const SqlSession& session, Tokens& tokens) {
 void SqlEngine::delete_from(const SqlSession& session, Tokens& tokens) {
   const TablePtr table = shared_.store.table(TableName::read(tokens, session.database));
   if (!tokens.accept("WHERE")) throw Error("Where clause is not set");
-  Translator translator(tokens, names(session, shared_.store));
-  translator.add_columns(Translator::columns_of(*table, table->stored_name() + "."));
+  Translator translator(tokens, names(session, shared_.store),
+                        Translator::columns_of(*table, table->stored_name() + "."));
   const std::string condition = translator.expression().sql;
   expect_statement_end(tokens);
   shared_.store.delete_rows(*table, condition);

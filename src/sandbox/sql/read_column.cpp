@@ -33,29 +33,17 @@ void read_type_size(Tokens& tokens, Type& type) {
   }
 }
 
-Type read_nested_type(Tokens& tokens, int depth);
-
 void read_members(Tokens& tokens, Type& type, int depth) {
   if (depth > kMaxTypeDepth) throw Error("Type exceeds the maximum nesting depth");
   tokens.expect("<");
   tokens.list([&] {
     if (type.kind == Type::Kind::kStruct) type.field_names.push_back(tokens.take().text);
     tokens.accept(":");
-    type.element.push_back(read_nested_type(tokens, depth + 1));
+    type.element.push_back(read_type(tokens, depth + 1));
     if (tokens.accept("COMMENT")) tokens.string();
   });
   if (type.kind != Type::Kind::kStruct && type.element.size() != (type.kind == Type::Kind::kMap ? 2 : 1)) tokens.fail();
   tokens.expect(">");
-}
-
-Type read_nested_type(Tokens& tokens, int depth) {
-  const auto kind = Type::kind_named(tokens.peek().text);
-  if (!kind) tokens.fail();
-  Type type{*kind};
-  if (type.is_string()) type.length = tokens.is("STRING") || tokens.is("TEXT") ? kStringBytes : 1;
-  tokens.take();
-  type.is_nested() ? read_members(tokens, type, depth) : read_type_size(tokens, type);
-  return type;
 }
 
 void read_aggregation(Tokens& tokens, Column& column) {
@@ -128,7 +116,15 @@ void check_column_name(const std::string& name) {
   }
 }
 
-Type read_type(Tokens& tokens) { return read_nested_type(tokens, 1); }
+Type read_type(Tokens& tokens, int depth) {
+  const auto kind = Type::kind_named(tokens.peek().text);
+  if (!kind) tokens.fail();
+  Type type{*kind};
+  if (type.is_string()) type.length = tokens.is("STRING") || tokens.is("TEXT") ? kStringBytes : 1;
+  tokens.take();
+  type.is_nested() ? read_members(tokens, type, depth) : read_type_size(tokens, type);
+  return type;
+}
 
 int read_time_precision(Tokens& tokens) {
   if (tokens.accept("( )") || !tokens.accept("(")) return 0;

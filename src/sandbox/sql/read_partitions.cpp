@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "sandbox/sql/ddl.h"
 #include "sandbox/text.h"
 #include "starsink/sandbox.h"
@@ -127,9 +125,9 @@ std::vector<Partition>& listed_partitions(Table& table) {
 }
 
 void read_partition_list(Table& table) {
-  const auto dynamic = table.properties.find("dynamic_partition.time_unit");
   const std::string clause = table.partitioning.clause;
-  if (clause.empty() || table.partitioning.automatic || dynamic != table.properties.end()) return;
+  if (clause.empty() || table.partitioning.automatic || table.properties.contains("dynamic_partition.time_unit"))
+    return;
   for (const auto& name : table.partitioning.columns) {
     if (!table.columns[table.position(name)].generated_as.empty()) return;
   }
@@ -148,10 +146,9 @@ void read_partition_list(Table& table) {
   table = std::move(listed);
 }
 
-Table read_added_partition(Tokens& tokens, Table table) {
+void read_added_partition(Tokens& tokens, Table& table) {
   tokens.accept("PARTITIONS");
   PartitionReader(tokens, table).read();
-  return table;
 }
 
 }  // namespace starsink::sandbox

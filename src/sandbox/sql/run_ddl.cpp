@@ -118,7 +118,7 @@ void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
     check_replicas(changed, shared_.options.max_replicas);
   } else if (tokens.is("ADD PARTITION") || tokens.is("ADD PARTITIONS")) {
     tokens.take();
-    changed = read_added_partition(tokens, *table);
+    read_added_partition(tokens, changed);
   } else {
     return change_columns(tokens, *table);
   }
@@ -138,7 +138,8 @@ void SqlEngine::drop_partition(Tokens& tokens, Table table) {
 
 void SqlEngine::rename_column(Tokens& tokens, const Table& table) {
   const std::string old_name = tokens.peek().text;
-  Table changed = read_column_rename(tokens, table);
+  Table changed = table;
+  read_column_rename(tokens, changed);
   expect_statement_end(tokens);
   if (deviates(shared_.options, "rename-column-loses-values"))
     changed.columns[table.position(old_name)].id = ++changed.last_column_id;
@@ -146,7 +147,8 @@ void SqlEngine::rename_column(Tokens& tokens, const Table& table) {
 }
 
 void SqlEngine::change_columns(Tokens& tokens, const Table& table) {
-  auto [changed, modifies] = read_column_changes(tokens, table);
+  Table changed = table;
+  const bool modifies = read_column_changes(tokens, changed);
   expect_statement_end(tokens);
   const bool adds = changed.last_column_id != table.last_column_id;
   if (adds && deviates(shared_.options, "add-column-ignored")) return;

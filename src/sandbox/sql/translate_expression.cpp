@@ -323,7 +323,6 @@ Expression Translator::call() {
   if (!tokens_.accept("*") && !tokens_.is(")")) tokens_.list([&] { arguments.push_back(expression()); });
   tokens_.expect(")");
   if (name == "round" && arguments.size() == 1) arguments.push_back(number_literal("0"));
-
   if (name == "to_binary" && context_.to_binary_keeps_text && !arguments.empty()) {
     return typed(arguments[0].sql, Type::Kind::kVarbinary);
   }

@@ -42,10 +42,10 @@ struct NameContext {
 /// read.
 class Translator {
  public:
-  explicit Translator(Tokens& tokens, NameContext context = {}) : tokens_(tokens), context_(std::move(context)) {}
+  /// Expressions may name `columns`, besides the columns of the tables that they select from.
+  Translator(Tokens& tokens, NameContext context, std::vector<Expression> columns = {})
+      : tokens_(tokens), context_(std::move(context)), relations_{{"", std::move(columns)}} {}
 
-  /// Makes these columns available to the expressions that are translated afterwards.
-  void add_columns(std::vector<Expression> columns) { relations_.push_back({"", std::move(columns), level_}); }
   static std::vector<Expression> columns_of(const Table& table, const std::string& prefix = "");
 
   Select select();
