@@ -48,6 +48,14 @@ std::optional<Number> to_number(std::string_view text) {
 }
 inline std::optional<std::int64_t> to_integer(std::string_view text) { return to_number<std::int64_t>(text); }
 
+/// Returns the map's value for `key`, or `otherwise` if it has none.
+template <typename Map>
+typename Map::mapped_type find_or(const Map& map, const typename Map::key_type& key,
+                                  const typename Map::mapped_type& otherwise = {}) {
+  const auto found = map.find(key);
+  return found != map.end() ? found->second : otherwise;
+}
+
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
 std::string to_base64(std::string_view bytes);

@@ -123,9 +123,7 @@ const Store::Tables& Store::tables(const std::string& database) const {
 
 TablePtr Store::find(const TableName& name) const {
   const auto database = databases_.find(name.database);
-  if (database == databases_.end()) return nullptr;
-  const auto found = database->second.find(name.table);
-  return found != database->second.end() ? found->second : nullptr;
+  return database != databases_.end() ? find_or(database->second, name.table) : nullptr;
 }
 
 TablePtr Store::table(const TableName& name) const {
@@ -290,8 +288,7 @@ std::int64_t Store::next_auto_increment(const Table& table, std::size_t column) 
 
 bool Store::has_buckets_for(const RowBatch& batch) const {
   const std::int64_t size = batch.table->bucket_size();
-  const auto stored = bucket_bytes_.find(batch.table->id);
-  return size <= 0 || batch.bytes + (stored != bucket_bytes_.end() ? stored->second : 0) < size;
+  return size <= 0 || batch.bytes + find_or(bucket_bytes_, batch.table->id) < size;
 }
 
 bool Store::has_partitions_for(const RowBatch& batch) const {

@@ -108,9 +108,7 @@ bool Table::has_partition_for(const std::vector<Value>& row) const {
 }
 
 std::int64_t Table::bucket_size() const {
-  const auto found = properties.find("bucket_size");
-  if (distribution != Distribution::kRandom || found == properties.end()) return 0;
-  return to_integer(found->second).value_or(0);
+  return distribution == Distribution::kRandom ? to_integer(find_or(properties, "bucket_size")).value_or(0) : 0;
 }
 
 std::string Table::definition() const {

@@ -48,13 +48,11 @@ HttpResponse begin_again(const Call& call, const LoadTask& task) {
 HttpResponse begin_task(const Call& call) {
   SharedState& shared = call.shared;
   if (shared.load_tasks.size() > kKeptTasks) purge_load_tasks(shared);
-  if (deviates(shared.options, "label-reuse")) {
-    std::erase_if(shared.load_tasks, [&](const auto& entry) {
-      return entry.first == call.label && entry.second->state == LoadTask::State::kCommitted;
-    });
+  if (const LoadTaskPtr existing = find_or(shared.load_tasks, call.label)) {
+    const bool reusable = existing->state == LoadTask::State::kCommitted && deviates(shared.options, "label-reuse");
+    if (!reusable) return begin_again(call, *existing);
+    shared.load_tasks.erase(call.label);
   }
-  if (const auto found = shared.load_tasks.find(call.label); found != shared.load_tasks.end())
-    return begin_again(call, *found->second);
   const TransactionPtr owner = shared.transactions.label_owner(call.database, call.label);
   if (owner && shared.release > Release::k4_0_0)
     return label_in_use(call.label, owner->state_name()).add("Db", call.database);
@@ -294,12 +292,11 @@ void handle_multi_table(const Call& call) {
   if (call.kind == RequestKind::kPrepare) {
     return call.respond(JsonReply::exception("Unsupported operation: prepare of a multi-statement transaction"));
   }
-  const auto found = call.shared.load_tasks.find(call.label);
-  if (found == call.shared.load_tasks.end()) {
+  const LoadTaskPtr task = find_or(call.shared.load_tasks, call.label);
+  if (!task) {
     const std::string_view gap = call.kind == RequestKind::kRollback ? "" : " ";
     return call.respond(JsonReply::exception(fmt::format("stream load task{0}{1}{0}does not exist", gap, call.label)));
   }
-  const LoadTaskPtr task = found->second;
   if (call.kind == RequestKind::kCommit) return commit_task(call, task);
   call.kind == RequestKind::kRoute ? queue_route(call, task) : call.respond(roll_back_task(call, *task));
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sandbox/deviations.h"
+#include "sandbox/text.h"
 
 namespace starsink::sandbox {
 namespace {
@@ -24,10 +25,7 @@ std::string_view Transaction::state_name() const {
   return kNames[static_cast<int>(state)];
 }
 
-TableLoad* Transaction::load(const std::string& table_name) const {
-  const auto found = loads.find(table_name);
-  return found != loads.end() ? found->second.get() : nullptr;
-}
+TableLoad* Transaction::load(const std::string& table_name) const { return find_or(loads, table_name).get(); }
 
 TableLoad& Transaction::add_load(const std::string& table_name, std::shared_ptr<TableLoad> load) {
   tables.push_back(table_name);
@@ -38,9 +36,8 @@ TransactionPtr Transactions::open(const std::string& database, const std::string
   auto transaction = std::make_shared<Transaction>(Transaction{.id = ++last_id_, .label = label, .database = database});
   running_[transaction->id] = transaction;
   clock_.after(timeout, [this, id = transaction->id] {
-    const auto found = running_.find(id);
-    if (found == running_.end() || found->second->state != Transaction::State::kPrepare) return;
-    abort(TransactionPtr(found->second), "timeout by txn manager");
+    const TransactionPtr running = find_or(running_, id);
+    if (running && running->state == Transaction::State::kPrepare) abort(running, "timeout by txn manager");
   });
   return transaction;
 }
@@ -51,8 +48,7 @@ void Transactions::register_label(const TransactionPtr& transaction) {
 }
 
 TransactionPtr Transactions::find(const std::string& database, const std::string& label) const {
-  const auto found = by_label_.find({database, label});
-  return found != by_label_.end() ? found->second : nullptr;
+  return find_or(by_label_, {database, label});
 }
 
 TransactionPtr Transactions::label_owner(const std::string& database, const std::string& label) const {

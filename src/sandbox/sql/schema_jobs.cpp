@@ -14,11 +14,6 @@ namespace {
 constexpr std::size_t kKeptSchemaJobs = 10'000;
 constexpr Duration kLongestPending{100};
 
-bool has_fast_schema_evolution(const Table& table) {
-  const auto found = table.properties.find("fast_schema_evolution");
-  return found == table.properties.end() || !equal_ignoring_case(found->second, "false");
-}
-
 }  // namespace
 
 std::string SchemaJob::state_name() const {
@@ -32,7 +27,7 @@ SchemaJobs::SchemaJobs(SharedState& shared) : shared_(shared) {
 
 void SchemaJobs::start(Table changed, bool modifies) {
   stored_columns(changed);  // Throws if a generated column refers to a column that no longer exists.
-  const bool rewrites = modifies || !has_fast_schema_evolution(changed);
+  const bool rewrites = modifies || equal_ignoring_case(find_or(changed.properties, "fast_schema_evolution"), "false");
   const auto job = std::make_shared<SchemaJob>(
       SchemaJob{++last_id_, std::move(changed), modifies, rewrites, current_timestamp(shared_.options.time_zone)});
   jobs_.push_back(job);
