@@ -4,7 +4,6 @@
 
 #include "sandbox/data/store.h"
 #include "sandbox/text.h"
-#include "starsink/sandbox.h"
 
 namespace starsink::sandbox {
 namespace {

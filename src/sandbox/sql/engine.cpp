@@ -1,7 +1,5 @@
 #include "sandbox/sql/engine.h"
 
-#include <fmt/format.h>
-
 #include "sandbox/deviations.h"
 #include "sandbox/text.h"
 
