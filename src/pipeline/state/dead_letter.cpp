@@ -26,7 +26,7 @@ constexpr size_t kWriteSize = size_t{256} << 10;
 
 std::string directory_of(const std::string& path) { return std::filesystem::absolute(path).parent_path(); }
 
-/// Returns any bytes as a JSON string. Bytes that are not UTF-8 get a prefix and C's backslash escapes. So does text
+/// Returns any bytes as a JSON string. Bytes that are not UTF-8 get a prefix and backslash escapes. So does text
 /// that starts with the prefix itself, so that no two inputs give the same string.
 std::string quote_bytes(std::string_view bytes) {
   constexpr std::string_view kPrefix = "escaped bytes: ";
