@@ -42,6 +42,7 @@ class Transcoder {
 
  private:
   void choose_converter();
+  void refuse_unmarked_utf16(std::string_view text);
   void convert(std::string_view bytes, bool last, std::string& text);
 
   std::string encoding_;
@@ -49,7 +50,8 @@ class Transcoder {
   bool chosen_ = false;
   Converter from_{nullptr, nullptr};  ///< Null for UTF-8.
   Converter to_utf8_{nullptr, nullptr};
-  size_t bytes_to_check_;  ///< How many more bytes of text must be free of NUL characters.
+  size_t bytes_to_check_;  ///< How much more text `refuse_unmarked_utf16` must see.
+  char previous_ = '\n';   ///< The last byte that it saw.
   std::string failure_;
 };
 
