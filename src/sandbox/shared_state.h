@@ -20,7 +20,7 @@ inline constexpr const char* kMysqlVersion = "8.0.33";
 /// The StarRocks releases at which behaviour that the sandbox models changed. Each value covers the releases up to the
 /// next.
 enum class Release : std::uint8_t {
-  k3,      ///< There are no multi-table transactions.
+  k3,      ///< There are no multi-table transactions, and no VARBINARY keys.
   k4_0_0,  ///< A second begin of a label joins the first, and a rollback does not stop the transaction.
   k4_0_7,  ///< Begin refuses a used label, and rollback works. A failed commit can still say OK.
   k4_1_0,  ///< Tables can be distributed by range.

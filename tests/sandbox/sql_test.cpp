@@ -95,6 +95,17 @@ TEST(SandboxSql, RefusesWhatTheServerRefuses) {
   EXPECT_THAT(ClusterDriver({.version = "3.1.0"}).sql("SELECT * FROM n"), StartsWith("1051"));
 }
 
+TEST(SandboxSql, VarbinaryMayBeAKeyFromVersion4) {
+  const char* refusal = "Invalid data type of key column 'b': 'varbinary(4)'";
+  for (const std::string model : {"DUPLICATE", "UNIQUE"}) {
+    const std::string create =
+        "CREATE TABLE t (id INT, b VARBINARY(4)) " + model + " KEY (id, b) DISTRIBUTED BY HASH (id)";
+    EXPECT_THAT(ClusterDriver({.version = "3.5.9"}).sql(create), HasSubstr(refusal));
+    EXPECT_EQ(ClusterDriver({.version = "4.0.0"}).sql(create), "");
+  }
+  EXPECT_THAT(ClusterDriver().sql("CREATE TABLE t (b VARBINARY(4)) PRIMARY KEY (b)"), HasSubstr(refusal));
+}
+
 TEST(SandboxSql, DescribesTables) {
   ClusterDriver d;
   d.sql(

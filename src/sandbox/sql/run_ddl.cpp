@@ -12,6 +12,16 @@ namespace {
 
 constexpr const char* kDefaultBucketSize = "1073741824";
 
+/// Before 4.0, no table may have a VARBINARY key. `read_table` does not check this, because it also reads the
+/// definitions in a data directory, which a sandbox of any version must open.
+void refuse_varbinary_key(const Table& table) {
+  for (std::size_t i = 0; i < table.key_count; ++i) {
+    const Column& column = table.columns[i];
+    if (column.type.kind != Type::Kind::kVarbinary) continue;
+    throw Error(fmt::format("Invalid data type of key column '{}': '{}'", column.name, column.type.declaration()));
+  }
+}
+
 void check_replicas(const Table& table, int available) {
   const auto replicas = to_integer(table.properties.at("replication_num"));
   if (!replicas || *replicas < 1) throw Error("Replication num should larger than 0");
@@ -73,6 +83,7 @@ void SqlEngine::create_table(const SqlSession& session, Tokens& tokens) {
   const bool may_exist = tokens.accept("IF NOT EXISTS");
   const TableName name = TableName::read(tokens, session.database);
   Table table = read_table(tokens, name, shared_.options.range_distribution && shared_.release >= Release::k4_1_0);
+  if (shared_.release == Release::k3) refuse_varbinary_key(table);
   if (table.distribution == Table::Distribution::kRandom) table.properties.emplace("bucket_size", kDefaultBucketSize);
   set_properties(table, std::exchange(table.properties, {}));
   read_partition_list(table);
