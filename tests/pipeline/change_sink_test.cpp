@@ -80,17 +80,17 @@ TEST_F(TypedChanges, ASourceWithoutAFormatWritesDeclaredTypesAndResumes) {
     return std::vector{Value::integer(id), Value::decimal("123456789012345678.50"), Value::boolean(true),
                        Value::date(day), Value::instant(day + 20h)};
   };
-  source_.log.emplace_back([&](ChangeSink& sink) {
-    sink.alter({.kind = Ddl::Kind::kCreateTable, .table = narrow.table, .columns = declared}, {});
-    insert(sink, narrow, order(1));
+  source_.log.emplace_back([&](ChangeSink& changes) {
+    changes.alter({.kind = Ddl::Kind::kCreateTable, .table = narrow.table, .columns = declared}, {});
+    insert(changes, narrow, order(1));
   });
-  source_.log.emplace_back([&](ChangeSink& sink) {
-    insert(sink, narrow, order(99));
-    sink.abort();
-    sink.begin();
-    insert(sink, narrow, order(2));
+  source_.log.emplace_back([&](ChangeSink& changes) {
+    insert(changes, narrow, order(99));
+    changes.abort();
+    changes.begin();
+    insert(changes, narrow, order(2));
   });
-  source_.unfinished = [&](ChangeSink& sink) { insert(sink, narrow, order(98)); };
+  source_.unfinished = [&](ChangeSink& changes) { insert(changes, narrow, order(98)); };
   run_source();
   EXPECT_EQ(source_.resumed_at, std::nullopt);
   EXPECT_EQ(source_.acknowledged, 2U);
@@ -99,12 +99,12 @@ TEST_F(TypedChanges, ASourceWithoutAFormatWritesDeclaredTypesAndResumes) {
   EXPECT_EQ(type_of("orders", "day"), "date");
 
   source_.unfinished = nullptr;
-  source_.log.emplace_back([&](ChangeSink& sink) {
-    insert(sink, narrow, order(3));
-    sink.alter({.kind = Ddl::Kind::kAddColumn, .table = wide.table, .columns = {note_}}, {});
+  source_.log.emplace_back([&](ChangeSink& changes) {
+    insert(changes, narrow, order(3));
+    changes.alter({.kind = Ddl::Kind::kAddColumn, .table = wide.table, .columns = {note_}}, {});
     std::vector<Value> row = order(4);
     row.push_back(Value::text(R"(say "hi")"));
-    insert(sink, wide, row);
+    insert(changes, wide, row);
   });
   run_source();
   EXPECT_EQ(source_.resumed_at, (Position{2, "note"}));
@@ -115,22 +115,22 @@ TEST_F(TypedChanges, ASourceWithoutAFormatWritesDeclaredTypesAndResumes) {
 
 TEST_F(TypedChanges, KeysChangeAndUnchangedValuesAreKept) {
   const Shape shape = shape_of({id_, note_}, {"id"});
-  const auto update = [&](ChangeSink& sink, int from, int to, Value note) {
+  const auto update = [&](ChangeSink& changes, int from, int to, Value note) {
     const std::vector before{Value::integer(from), Value::null()};
     const std::vector after{Value::integer(to), note};
-    sink.write(
+    changes.write(
         {.op = Op::kUpdate, .after = {&shape, after}, .before = {&shape, before}, .has_unchanged = is_unchanged(note)},
         {});
   };
-  source_.log.emplace_back([&](ChangeSink& sink) {
-    for (const int id : {1, 2, 3, 4}) insert(sink, shape, {Value::integer(id), Value::text("null")});
+  source_.log.emplace_back([&](ChangeSink& changes) {
+    for (const int id : {1, 2, 3, 4}) insert(changes, shape, {Value::integer(id), Value::text("null")});
   });
-  source_.log.emplace_back([&](ChangeSink& sink) {
-    update(sink, 1, 11, Value());
-    update(sink, 2, 12, Value::text(""));
-    update(sink, 3, 3, Value::null());
+  source_.log.emplace_back([&](ChangeSink& changes) {
+    update(changes, 1, 11, Value());
+    update(changes, 2, 12, Value::text(""));
+    update(changes, 3, 3, Value::null());
     const std::vector key{Value::integer(4), Value::null()};
-    sink.write({.op = Op::kDelete, .before = {&shape, key}}, {});
+    changes.write({.op = Op::kDelete, .before = {&shape, key}}, {});
   });
   run_source();
   EXPECT_EQ(rows("SELECT id, note FROM orders ORDER BY id"), (Rows{{"3", "NULL"}, {"11", "null"}, {"12", ""}}));
@@ -142,9 +142,9 @@ TEST_F(TypedChanges, BadValuesGoToTheDeadLetterFileAndThePositionMovesOn) {
   const Shape shape = shape_of({id_, {"note"}}, {});
   for (const Value value :
        {Value::text("a \"word\""), Value::real(std::numeric_limits<double>::quiet_NaN()), Value::real(1.5)}) {
-    source_.log.emplace_back([&, value](ChangeSink& sink) { insert(sink, shape, {Value::integer(7), value}); });
+    source_.log.emplace_back([&, value](ChangeSink& changes) { insert(changes, shape, {Value::integer(7), value}); });
   }
-  source_.log.emplace_back([](ChangeSink& sink) { sink.reject("unknown message", "0xFF", 4); });
+  source_.log.emplace_back([](ChangeSink& changes) { changes.reject("unknown message", "0xFF", 4); });
   run_source();
   EXPECT_EQ(source_.acknowledged, 4U);
   EXPECT_EQ(rows("SELECT id, note FROM orders"), (Rows{{"7", "1.5"}}));

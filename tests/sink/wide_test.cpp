@@ -46,7 +46,9 @@ class Wide : public SinkFixture {
     box().on_commit([this, width](const sandbox::Commit&) {
       const std::string seen = totals();
       const int highest = std::atoi(seen.substr(seen.rfind('|') + 1).c_str());
-      if (highest > 0) EXPECT_EQ(seen, fmt::format("{0}|{1}|{1}", highest * width, highest));
+      if (highest > 0) {
+        EXPECT_EQ(seen, fmt::format("{0}|{1}|{1}", highest * width, highest));
+      }
     });
   }
 
