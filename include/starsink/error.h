@@ -38,10 +38,12 @@ class STARSINK_API Error : public std::runtime_error {
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
   [[nodiscard]] int exit_code() const noexcept { return static_cast<int>(kind_); }
 
-  /// Whether StarRocks may hold, or may yet store, rows of the source transactions that this error reports as failed.
-  /// If so, sending them again may store rows twice. It is true, whatever the kind, in these cases:
+  /// Whether StarRocks may hold, or may yet store, rows that the program has not been told are stored. If so, sending
+  /// them again may store rows twice. A flush that returns reports all earlier source transactions as stored, and a
+  /// completion reports its own and its writer's earlier ones. It is true, whatever the kind, in these cases:
   /// - A commit was sent, and the sink could not learn its outcome.
-  /// - Some of the rows were committed before the failure, such as those of another table in per-table mode.
+  /// - Some of the rows were committed before the failure, in the background, by another subtask, or to
+  ///   another table in per-table mode.
   /// - A flush timed out, and the sink is still trying to commit the rows.
   [[nodiscard]] bool may_have_committed() const noexcept { return label_ != nullptr; }
   /// The label of a StarRocks transaction that may hold those rows; `get_load_state` tells its outcome. It is empty if

@@ -33,17 +33,32 @@ struct Sink::State {
     return std::nullopt;
   }
 
-  void flush(transport::Instant deadline) {
-    std::vector<std::future<void>> flushes;
+  /// Returns each subtask's result, for `note_reported`.
+  std::vector<sink::FlushResult> flush(transport::Instant deadline) {
+    std::vector<std::future<sink::FlushResult>> flushes;
     for (sink::Worker* worker : workers) flushes.push_back(worker->start_flush());
     for (const auto& ended : flushes) sink::Worker::wait(ended, deadline);
+    std::vector<sink::FlushResult> results;
+    for (size_t i = 0; i < workers.size(); ++i) {
+      if (!workers[i]->log().failed()) results.push_back(flushes[i].get());
+    }
     try {
       for (sink::Worker* worker : workers) worker->log().throw_if_failed();
     } catch (const Error& error) {
-      const auto doubt = failure_in_doubt();
-      if (!doubt || error.may_have_committed()) throw;
-      throw Error::in_doubt(error.kind(), error.what(), std::string(doubt->label()));
+      if (error.may_have_committed()) throw;
+      if (const auto doubt = failure_in_doubt())
+        throw Error::in_doubt(error.kind(), error.what(), std::string(doubt->label()));
+      // The call fails as a whole, so the program does not learn that the other subtasks have stored their rows.
+      for (const auto& [end, label] : results) {
+        if (!label.empty()) throw Error::in_doubt(error.kind(), error.what(), label);
+      }
+      throw;
     }
+    return results;
+  }
+
+  void note_reported(const std::vector<sink::FlushResult>& results) {
+    for (size_t i = 0; i < workers.size(); ++i) workers[i]->note_reported(results[i]);
   }
 
   sink::Context context;
@@ -114,7 +129,7 @@ Writer& Sink::writer_for(std::string_view key) {
   return *state_->writers[XXH3_64bits(key.data(), key.size()) % parallelism()];
 }
 
-void Sink::flush(Timeout timeout) { state_->flush(sink::deadline_after(timeout)); }
+void Sink::flush(Timeout timeout) { state_->note_reported(state_->flush(sink::deadline_after(timeout))); }
 
 void Sink::close(Timeout timeout) {
   if (std::exchange(state_->closed, true)) {
@@ -130,7 +145,7 @@ void Sink::close(Timeout timeout) {
   };
   std::optional<Error> failure;
   try {
-    state_->flush(deadline);
+    const auto flushed = state_->flush(deadline);
     for (sink::Worker* worker : state_->workers) {
       auto ended = worker->start(finish);
       sink::Worker::wait(ended, deadline);
@@ -142,6 +157,7 @@ void Sink::close(Timeout timeout) {
                   fmt::format("the source transaction that began at {} never ended, and is not stored; end or abort it",
                               printable(join(open, " and the one at "), 1000)));
     }
+    state_->note_reported(flushed);
   } catch (...) {
     failure = current_error();
   }

@@ -93,21 +93,28 @@ std::string Worker::connect() {
   return ask<std::string>([](Committer& committer) { return connect_to_server(committer.session()); });
 }
 
-std::future<void> Worker::start_flush() {
-  auto promise = std::make_shared<std::promise<void>>();
+std::future<FlushResult> Worker::start_flush() {
+  auto promise = std::make_shared<std::promise<FlushResult>>();
   auto ended = promise->get_future();
   post([this, owned = std::move(promise)] {
-    committer_->flush([owned](const Error* /*in_the_log*/) { owned->set_value(); });
+    Committer& committer = *committer_;
+    const TxnNumber end = committer.count_ended();
+    committer.flush([&committer, owned, end](const Error* /*in_the_log*/) {
+      owned->set_value({end, committer.unreported_label()});
+    });
   });
   return ended;
+}
+
+void Worker::note_reported(const FlushResult& flushed) {
+  post([this, end = flushed.end] { committer_->note_reported(end); });
 }
 
 void Worker::request_flush() {
   post([this] { committer_->flush({}); });
 }
 
-void Worker::wait(const std::future<void>& ended, transport::Instant deadline) {
-  if (ended.wait_until(deadline) == std::future_status::ready) return;
+void Worker::throw_timeout() {
   throw Error::in_doubt(ErrorKind::kUnavailable,
                         "the timeout expired before the rows were known to be stored; allow more time, or look for "
                         "the cause in the sink's log");

@@ -16,6 +16,12 @@ namespace starsink::sink {
 /// The moment at which a timeout that starts now expires. Without a timeout, that is decades away.
 transport::Instant deadline_after(Timeout timeout);
 
+/// The state of a subtask whose flush has succeeded.
+struct FlushResult {
+  TxnNumber end = 0;             ///< One past the last source transaction that the flush waited for.
+  std::string unreported_label;  ///< See `Committer::unreported_label`.
+};
+
 /// Runs one subtask's committer on a thread of its own, and passes it work from other threads.
 class Worker {
  public:
@@ -41,11 +47,17 @@ class Worker {
   std::string connect();
 
   /// Starts a flush. When the future is ready, `RowLog::throw_if_failed` tells whether the flush failed.
-  std::future<void> start_flush();
+  std::future<FlushResult> start_flush();
+  /// Call this when the program's call that ran the flush is about to succeed. Until then, an error counts the flushed
+  /// rows in `Error::may_have_committed`.
+  void note_reported(const FlushResult& flushed);
   /// Starts a flush that nobody waits for.
   void request_flush();
   /// Waits for a future from `start` or `start_flush`. Throws kUnavailable if the deadline passes first.
-  static void wait(const std::future<void>& ended, transport::Instant deadline);
+  template <typename Result>
+  static void wait(const std::future<Result>& ended, transport::Instant deadline) {
+    if (ended.wait_until(deadline) != std::future_status::ready) throw_timeout();
+  }
 
   /// Ends the thread without waiting for commits. Blocked and later calls throw `reason`, unless the subtask had
   /// already failed.
@@ -53,6 +65,7 @@ class Worker {
 
  private:
   void post(std::function<void()> work);
+  [[noreturn]] static void throw_timeout();
 
   RowLog log_;
   std::mutex mutex_;

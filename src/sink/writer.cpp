@@ -184,7 +184,8 @@ std::optional<Table> Writer::find_table(const TableName& name) {
   const auto shared = state_->context.table(name);
   if (const auto known = state_->tables.find(shared); known != state_->tables.end()) {
     if (!known->second.columns().empty()) return Table(&known->second);
-    flush();  // This writer has queued a DROP TABLE, which must run before the server is asked.
+    worker().start_flush().wait();  // This writer has queued a DROP TABLE, which must run before the server is asked.
+    throw_if_failed();
     if (state_->context.config.dry_run) return std::nullopt;
   }
   auto schema = worker().ask<SchemaRef>([&](Committer& committer) { return committer.admin().open(*shared); });
@@ -319,8 +320,10 @@ void Writer::retire_unlisted(std::function<bool(const std::string&)> listed) {
 }
 
 void Writer::flush(Timeout timeout) {
-  sink::Worker::wait(worker().start_flush(), sink::deadline_after(timeout));
+  auto ended = worker().start_flush();
+  sink::Worker::wait(ended, sink::deadline_after(timeout));
   throw_if_failed();
+  worker().note_reported(ended.get());
 }
 
 void Writer::request_flush() { worker().request_flush(); }

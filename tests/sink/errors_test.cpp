@@ -95,6 +95,49 @@ TEST_P(Errors, ATransactionThatIsStoredInOneTableIsInDoubt) {
   EXPECT_EQ(error.may_have_committed(), !multi_table());
 }
 
+TEST_P(Errors, RowsThatWereCommittedInTheBackgroundAreInDoubtUnlessACompletionReportedThem) {
+  for (const bool has_completion : {false, true}) {
+    std::vector<std::string> results;
+    auto sink = open();
+    Writer& writer = sink.writer(0);
+    write_log(writer, 1, has_completion ? record_in(results) : Completion());
+    writer.request_flush();
+    ASSERT_TRUE(wait_until([&] { return sink.stats().commits == 1; }));
+    box().inject("begin:unauthorized");
+    write_log(writer, 2);
+    const Error error = error_of([&] { writer.flush(); });
+    EXPECT_EQ(error.may_have_committed(), !has_completion);
+    EXPECT_EQ(error.label(), has_completion ? "" : last_commit_label());
+  }
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "1"));
+}
+
+TEST_P(Errors, RowsThatOneSubtaskStoredAreInDoubtIfAnotherFailsTheSameCall) {
+  box().inject("reject-rows,text=poison");
+  Config settings = config();
+  settings.parallelism = 2;
+  for (const bool closes : {false, true}) {
+    for (const bool flushed_before : {false, true}) {
+      auto sink = Sink::open(settings, hooks());
+      write_log(sink.writer(0), 1);
+      if (flushed_before) sink.writer(0).flush();
+      sink.writer(1).upsert(table(sink.writer(1), "log"), R"({"n":2,"note":"poison"})");
+      const Error error = error_of([&] { closes ? sink.close() : sink.flush(); });
+      EXPECT_EQ(error.kind(), ErrorKind::kBadData);
+      EXPECT_EQ(error.may_have_committed(), !flushed_before) << "closes: " << closes;
+      EXPECT_EQ(error.label().empty(), flushed_before);
+    }
+  }
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "1", "1", "1"));
+}
+
+TEST_P(Errors, NothingIsInDoubtAfterAGoodClose) {
+  auto sink = open();
+  write_log(sink.writer(0), 1);
+  sink.close();
+  EXPECT_FALSE(error_of([&] { sink.flush(); }).may_have_committed());
+}
+
 TEST_P(Errors, CancellingLeavesOnlyASentCommitInDoubt) {
   for (const bool sent : {false, true}) {
     std::vector<std::string> results;

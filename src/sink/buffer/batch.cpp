@@ -65,6 +65,7 @@ std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
   while (completed_ends < ends.size() && ends[completed_ends].txn < txn) {
     const EntryRun& end = ends[completed_ends++];
     const std::unique_ptr<Completion> done(end.first->attached<Completion>());
+    if (done && error == nullptr) reported_end = end.txn + 1;
     try {
       if (done) (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
     } catch (...) {

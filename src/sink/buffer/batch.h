@@ -101,6 +101,7 @@ struct Batch {
   std::map<TxnNumber, std::optional<Error>> left_out;
   size_t completed_ends = 0;       ///< How many of `ends` have had their completion called.
   TxnNumber acknowledged_end = 0;  ///< One past the last of its transactions that has been acknowledged, or 0.
+  TxnNumber reported_end = 0;      ///< Likewise, for the last of those that had a completion to tell the program.
 
   [[nodiscard]] bool empty() const { return range.from == range.to && steps.empty() && flushes.empty(); }
   /// Returns the first transaction from `txn` on that has rows and is not an independent record, or else the batch's

@@ -97,6 +97,17 @@ void Committer::flush(Completion done) {
   pump();
 }
 
+TxnNumber Committer::count_ended() {
+  collector_.drain();
+  return collector_.filling().range.to;
+}
+
+std::string Committer::unreported_label() const {
+  const TxnNumber reported_end = std::max(reported_end_, sealed_.empty() ? 0 : sealed_.front().batch->reported_end);
+  const CommitFrontier frontier = shipper_.frontier();
+  return frontier.end > reported_end ? frontier.label : std::string();
+}
+
 void Committer::pump() {
   // A shipment that finishes without suspending calls this function again from inside it.
   if (std::exchange(pumping_, true)) return;
@@ -225,6 +236,7 @@ void Committer::acknowledge() {
     auto thrown = done.batch->complete_before(done.batch->range.to, nullptr);
     if (!done.stop) done.stop = std::move(thrown);
     if (done.stop) return note_failure(*done.stop);
+    note_reported(done.batch->reported_end);
     complete_flushes(*done.batch, nullptr);
     next_to_acknowledge_ = done.batch->range.to;
     collector_.recycle(*done.batch);
@@ -233,11 +245,9 @@ void Committer::acknowledge() {
 }
 
 void Committer::fail_waiters(const Error& error) {
-  const TxnNumber acknowledged_end =
-      std::max(next_to_acknowledge_, sealed_.empty() ? 0 : sealed_.front().batch->acknowledged_end);
   const CommitFrontier frontier = shipper_.frontier();
   Error in_doubt = error;
-  if (frontier.end > acknowledged_end) {
+  if (!unreported_label().empty()) {
     const std::string unknown = fmt::format(
         "; the outcome of the commit of label {} is unknown, so rows that were not acknowledged may be stored",
         frontier.label);

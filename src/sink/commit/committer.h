@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -22,6 +23,12 @@ class Committer {
   void pump();
   /// Calls `done` when every source transaction that has ended so far is visible, or when the subtask has failed.
   void flush(Completion done);
+  /// Reads the log, and returns how many source transactions have ended.
+  TxnNumber count_ended();
+  /// Records that the program has been told the outcome of the source transactions before `end`.
+  void note_reported(TxnNumber end) { reported_end_ = std::max(reported_end_, end); }
+  /// Returns the label of a commit that may hold rows whose outcome the program has not been told, or an empty label.
+  [[nodiscard]] std::string unreported_label() const;
   /// Runs a task concurrently with the commits. An exception from it fails the subtask.
   void spawn(Task<> task);
   /// Runs a task that uses the ledger, while no commit is running. An exception from it fails the subtask, because the
@@ -71,6 +78,7 @@ class Committer {
 
   std::deque<Sealed> sealed_;
   TxnNumber next_to_acknowledge_ = 0;  ///< The first source transaction of the oldest batch that is not finished.
+  TxnNumber reported_end_ = 0;         ///< See `note_reported`.
   bool interval_passed_ = false;
   transport::Instant last_seal_;
   std::optional<Error> failure_;
