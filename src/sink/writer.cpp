@@ -96,6 +96,11 @@ struct Writer::State {
           "to make this call a whole transaction");
     }
     if (default_partition == kUnknown) default_partition = appender.partition("default");
+    if (appender.in_transaction(default_partition)) {
+      refuse_call(
+          "a call without a partition is a whole transaction in partition default, which has one open; end or abort "
+          "that, or name the partition in the tags");
+    }
     return {.partition = default_partition, .txn_end = true, .place = tags.place, .per_row = true};
   }
 

@@ -33,6 +33,18 @@ TEST_F(WriterCalls, TagsWithoutAPartitionAreAWholeTransaction) {
   EXPECT_THAT(orders(), IsEmpty());
 }
 
+TEST_F(WriterCalls, ARowWithoutAPartitionNeverEndsAnOpenTransaction) {
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  const Table target = table(writer, "orders");
+  writer.upsert(target, R"({"id":1,"total":1})", {.partition = writer.partition("default")});
+  EXPECT_THAT(failure_of([&] { writer.upsert(target, R"({"id":2,"total":2})"); }), fails(64, "default", "open"));
+  writer.abort_transaction(writer.partition("default"));
+  writer.upsert(target, R"({"id":3,"total":3})");
+  sink.close();
+  EXPECT_THAT(orders(), ElementsAre("3|3"));
+}
+
 TEST_F(WriterCalls, ARowWithOnlyAPlaceIsReportedByThatPlace) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   auto sink = open();
