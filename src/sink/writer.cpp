@@ -326,7 +326,12 @@ void Writer::retire_unlisted(std::function<bool(const std::string&)> listed) {
 
 void Writer::flush(Timeout timeout) {
   auto ended = worker().start_flush();
-  sink::Worker::wait(ended, sink::deadline_after(timeout));
+  try {
+    sink::Worker::wait(ended, sink::deadline_after(timeout));
+  } catch (const Error&) {
+    throw_if_failed();  // The timeout must not hide a failure.
+    throw;
+  }
   throw_if_failed();
   worker().note_reported(ended.get());
 }

@@ -121,6 +121,15 @@ TEST_F(WriterCalls, AFlushThatTimesOutLeavesTheSubtaskRunning) {
   EXPECT_THAT(log_numbers(), ElementsAre("1", "2"));
 }
 
+TEST_F(WriterCalls, AFailedSubtaskThrowsItsFailureHoweverShortTheTimeout) {
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  writer.reject("no good", "");
+  EXPECT_THAT(failure_of([&] { writer.flush(); }), fails(65, "no good"));
+  for (int i = 0; i < 20; ++i)
+    ASSERT_THAT(failure_of([&] { writer.flush(std::chrono::milliseconds(0)); }), fails(65, "no good"));
+}
+
 TEST_F(WriterCalls, CancelCallsEachAcceptedCompletionOnceAndNoOther) {
   for (int round = 0; round < 20; ++round) {
     auto sink = open();
