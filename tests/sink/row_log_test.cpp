@@ -13,20 +13,20 @@ namespace {
 /// Writes and reads a log on one thread. A text is known by the letter that fills it.
 class LogRig {
  public:
-  LogRig(size_t limit, size_t tables) : log_(limit, [] {}), stretches_(tables), ends_(tables) {}
+  LogRig(size_t limit, size_t tables) : log_(limit, [] {}), extents_(tables), ends_(tables) {}
 
   /// Reserves more than it publishes, as a writer does that drops columns.
   void write(size_t table, size_t size, size_t spare) {
     const char letter = static_cast<char>('a' + rows % 26);
-    std::fill_n(log_.reserve(stretches_[table], size + spare), size + spare, letter);
+    std::fill_n(log_.reserve(extents_[table], size + spare), size + spare, letter);
     const sink::Entry entry{.place = rows++, .layout = static_cast<uint32_t>(table)};
-    log_.publish(stretches_[table], entry, size);
+    log_.publish(extents_[table], entry, size);
     unread_.emplace_back(size, letter);
     if (log_.used() > log_.limit() / 2) check();
   }
 
   /// As for a row that is refused.
-  void reserve_only(size_t table, size_t size) { std::fill_n(log_.reserve(stretches_[table], size), size, '!'); }
+  void reserve_only(size_t table, size_t size) { std::fill_n(log_.reserve(extents_[table], size), size, '!'); }
 
   void check() {
     for (const auto& [block, from, to] : log_.read()) {
@@ -46,7 +46,7 @@ class LogRig {
 
  private:
   sink::RowLog log_;
-  std::vector<sink::Extent> stretches_;
+  std::vector<sink::Extent> extents_;
   std::vector<const char*> ends_;
   std::deque<std::string> unread_;
 };
