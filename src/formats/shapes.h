@@ -56,11 +56,17 @@ struct RowText {
 /// Returns the members of a JSON value, or none if it is not an object.
 RowText members_of(std::string_view token);
 
-/// Calls `visit` with the members of each element of a JSON value, if the value is an array.
+/// Calls `visit` with the members of each element of a JSON value, if the value is an array. Throws kBadData if an
+/// element is neither an object nor null.
 template <typename Visit>
 void for_each_object(std::string_view token, Visit&& visit) {
+  if (!token.starts_with('[')) return;
+  RowText element;
   JsonCursor json(token);
-  if (json.peek() == '[') json.array([&] { visit(members_of(json.value())); });
+  json.array([&] {
+    element.read(json);
+    visit(element);
+  });
 }
 
 /// Reads a JSON array of key column names. Returns nullopt if the value is null or absent.

@@ -170,6 +170,9 @@ TEST(Debezium, FollowsSchemaChanges) {
               ElementsAre("create d.t id n key id", "end", "rename d.t n m", "end", "drop table d.t", "end"));
   EXPECT_EQ(seen.steps[0].columns[0].type, formats::mysql_type("int unsigned"));
   EXPECT_EQ(seen.steps[0].columns[1].type, formats::mysql_type("decimal(9,2)"));
+  for (const char* malformed : {R"("DROP")", R"({"type":"CREATE","id":"t","table":"t"})"}) {
+    EXPECT_THAT(transcribe(kDbz, change("", malformed)), ElementsAre(HasSubstr("error 65"), "end")) << malformed;
+  }
 }
 
 }  // namespace

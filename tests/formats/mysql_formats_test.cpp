@@ -120,6 +120,11 @@ TEST(Maxwell, AbsentColumnsMeanWhatTheSettingSays) {
               ElementsAre("update d.t v=6 id=1 was v=6 id=1 ...", "end"));
 }
 
+TEST(Maxwell, AMalformedDefinitionDropsNoColumn) {
+  const std::string both = R"("old":{"columns":[{"name":"a","type":"text"}]},"def":{"columns":["a"]})";
+  EXPECT_THAT(transcribe(kMaxwell, mysql_message("table-alter", both)), ElementsAre(HasSubstr("error 65")));
+}
+
 TEST(Maxwell, FollowsDdlByItsTextOrItsDefinitions) {
   const std::string before =
       R"({"columns":[{"name":"id","type":"int","signed":true},{"name":"a","type":"text"}],"primary-key":["id"]})";

@@ -31,7 +31,9 @@ SourceColumn described_column(const RowText& column) {
   return {text_of(column["name"]), type};
 }
 
-Ddl described_table(const RowText& members, const SourceTable& table) {
+Ddl described_table(std::string_view definition, const SourceTable& table) {
+  RowText members;
+  members.parse(definition);
   Ddl create{.kind = Ddl::Kind::kCreateTable, .table = table};
   create.key = names_of(members["primaryKeyColumnNames"]).value_or(std::vector<std::string>());
   for_each_object(members["columns"],
@@ -53,8 +55,8 @@ std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message) {
     for_each_object(message.members["tableChanges"], [&](const RowText& change) {
       const SourceTable table = changed_table(change["id"]);
       const std::string_view type = change["type"];
-      const RowText definition = members_of(change["table"]);
-      if (type == R"("CREATE")" && definition.present) steps.push_back(described_table(definition, table));
+      const std::string_view definition = change["table"];
+      if (type == R"("CREATE")" && is_set(definition)) steps.push_back(described_table(definition, table));
       if (type == R"("DROP")") steps.push_back({.kind = Ddl::Kind::kDropTable, .table = table});
     });
   }

@@ -75,17 +75,23 @@ SourceType connect_type(const RowText& field) {
   return type;
 }
 
+/// Unlike `for_each_object`, this refuses nothing, because the "schema" may turn out to be a flattened row's column.
+void for_each_field(std::string_view fields, const auto& visit) {
+  JsonCursor json(fields);
+  if (json.peek() == '[') json.array([&] { visit(members_of(json.value())); });
+}
+
 ConnectSchema parse_connect_schema(std::string_view text) {
   const std::string_view fields = members_of(text)["fields"];
   // An envelope lists the columns inside "before" and "after". A key or a flattened row lists them at the top.
   std::optional<std::string_view> columns;
-  for_each_object(fields, [&](const RowText& field) {
+  for_each_field(fields, [&](const RowText& field) {
     const bool is_image = field["field"] == R"("after")" || field["field"] == R"("before")";
     if (!columns && is_image && field["type"] == R"("struct")") columns = field["fields"];
   });
   ConnectSchema schema;
-  for_each_object(columns.value_or(fields),
-                  [&](const RowText& column) { schema.types.emplace(text_of(column["field"]), connect_type(column)); });
+  for_each_field(columns.value_or(fields),
+                 [&](const RowText& column) { schema.types.emplace(text_of(column["field"]), connect_type(column)); });
   return schema;
 }
 
