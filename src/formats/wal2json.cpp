@@ -223,7 +223,8 @@ class Wal2jsonDecoder final : public JsonDecoder {
   }
 
   static std::vector<std::string> key_of(std::string_view pk) {
-    if (!pk.starts_with('[')) refuse_without("include-pk=1", "rows do not name their primary key");
+    if (pk.empty()) refuse_without("include-pk=1", "rows do not name their primary key");
+    if (!pk.starts_with('[')) refuse(R"("pk" is not an array of columns)");
     std::vector<std::string> key;
     for_each_object(pk, [&](const RowText& column) { key.push_back(text_of(column["name"])); });
     return key;

@@ -80,6 +80,13 @@ TEST(Wal2json, NamesTheMissingOption) {
   EXPECT_THAT(transcribe(kWal, "{\"action\":\"B\"}\n{\"action\":\"C\"}"), ElementsAre("begin", "end"));
 }
 
+TEST(Wal2json, AMalformedKeyListIsABadRow) {
+  for (const char* pk : {"null", R"("id")", R"(["id"])"}) {
+    const std::string row = R"({"action":"I","schema":"s","table":"t","columns":[)" + kWalId + R"(],"pk":)" + pk + "}";
+    EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/1") + row), ElementsAre("begin 1", StartsWith("error 65"))) << pk;
+  }
+}
+
 TEST(Wal2json, RefusesWhatItDoesNotUnderstand) {
   for (const auto* line : {R"({"action":"X"})", R"({"id":1})", R"({"action":"B","lsn":"5"})"}) {
     EXPECT_THAT(transcribe(kWal, line), ElementsAre(StartsWith("error 65")));
