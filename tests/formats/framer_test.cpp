@@ -199,6 +199,14 @@ TEST(Framer, RefusesAnEncodingThatTheFirstBytesContradict) {
   EXPECT_THAT([] { frame(utf16(u"{}", false)); }, refused_for("source.encoding"));
 }
 
+TEST(Framer, RefusesUnmarkedUtf16WhoseFirstDelimiterComesLate) {
+  for (const bool little : {true, false}) {
+    const std::string long_field = utf16(std::u16string(200, u'a') + u",b\n", little);
+    EXPECT_THAT([&] { frame(long_field, {.csv = true}); }, refused_for("source.encoding"));
+    EXPECT_THAT([&] { frame(utf16(u" {}\n", little)); }, refused_for("source.encoding"));
+  }
+}
+
 TEST(Framer, RefusesALongRecordBeforeUnpackingTheRest) {
   for (const auto pack : {gzip, zstd}) {
     // Damage at the end would be reported first, if unpacking went that far.

@@ -42,7 +42,7 @@ std::string marked_encoding(std::string_view first_bytes) {
 
 void check_encoding(const std::string& name) { open_converter(name); }
 
-// JSON starts with a bracket, while the first delimiter or line break of CSV comes only after a field.
+// JSON starts with an ASCII character, while CSV may have none before its first delimiter or line break.
 Transcoder::Transcoder(std::string encoding, bool csv)
     : encoding_(std::move(encoding)), bytes_to_check_(csv ? 256 : 2) {}
 
@@ -61,21 +61,22 @@ void Transcoder::append(std::string_view bytes, bool last, std::string& text) {
   } else {
     text += bytes;
   }
-  refuse_unmarked_utf16(std::string_view(text).substr(start, bytes_to_check_));
+  refuse_unmarked_utf16(std::string_view(text).substr(start, bytes_to_check_ - bytes_checked_));
 }
 
-// UTF-16 that is read as another encoding has a NUL beside each delimiter, line break or bracket. Other NULs are data.
+// UTF-16 that is read as another encoding has a NUL beside each ASCII character. So the sign is a NUL in the first
+// character, or beside a delimiter or line break. Other NULs are data.
 void Transcoder::refuse_unmarked_utf16(std::string_view text) {
-  const auto is_syntax = [](char c) { return contains(",;\t|\r\n{[/#", {&c, 1}); };
+  const auto is_syntax = [](char c) { return contains(",;\t|\r\n", {&c, 1}); };
   for (const char c : text) {
-    if ((c == '\0' && is_syntax(previous_)) || (previous_ == '\0' && is_syntax(c))) {
+    const bool in_first_character = bytes_checked_++ < 2;
+    if (c == '\0' ? in_first_character || is_syntax(previous_) : previous_ == '\0' && is_syntax(c)) {
       throw WrongEncoding(
           "the input has a NUL character near its start, as UTF-16 without a byte order mark has; set source.encoding "
           "to its encoding, such as UTF-16LE, UTF-16BE or UTF-8");
     }
     previous_ = c;
   }
-  bytes_to_check_ -= text.size();
 }
 
 void Transcoder::choose_converter() {
