@@ -73,7 +73,7 @@ void Transcoder::refuse_unmarked_utf16(std::string_view text) {
     if (c == '\0' ? in_first_character || is_syntax(previous_) : previous_ == '\0' && is_syntax(c)) {
       throw WrongEncoding(
           "the input has a NUL character near its start, as UTF-16 without a byte order mark has; set source.encoding "
-          "to its encoding, such as UTF-16LE, UTF-16BE or UTF-8");
+          "to UTF-16LE or UTF-16BE. If the NUL is data, give the input as UTF-8 and set source.encoding to UTF-8");
     }
     previous_ = c;
   }
