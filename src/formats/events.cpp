@@ -33,8 +33,7 @@ class EventsDecoder final : public JsonDecoder {
   [[nodiscard]] bool in_transaction() const override { return open_; }
 
   [[nodiscard]] bool may_open_transaction(std::string_view bad_text) const override {
-    return options().transactions == Transactions::kMarked && contains(bad_text, "table") &&
-           !contains(bad_text, "txn_end");
+    return options().transactions == Transactions::kMarked && may_be_row_without("txn_end", bad_text);
   }
 
   void reset() override {

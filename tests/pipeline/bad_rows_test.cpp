@@ -178,6 +178,37 @@ TEST_F(BadRows, AMalformedFirstRowCondemnsTheRestOfItsTransaction) {
   EXPECT_EQ(ids(), "3");
 }
 
+TEST_F(BadRows, AMalformedRowEndsItsTransactionOnlyIfItsOwnMarkerIsTrue) {
+  use("events");
+  source["transactions"] = "marked";
+  source["table"] = "s.t";
+  use_dead_letters();
+  const std::string last_row = R"({"table":"s.t","row":{"id":1},"txn_end":true})";
+  for (const std::string first_row :
+       {R"({"table":"s.t","row":{"id":NaN},"txn_end":false})", R"({"table":"s.t","row":{"id":NaN,"txn_end":true}})",
+        R"({"table":"s.t","row":{"id":NaN,"v":"txn_end"}})", R"({"row":{"id":NaN}})"}) {
+    ASSERT_THAT(run(lines({first_row, last_row})), Succeeds());
+    ASSERT_EQ(ids(), "") << first_row;
+  }
+  for (const std::string only_row :
+       {R"({"table":"s.t","row":{"id":NaN}, "txn_end": true})", R"({"txn_end":true,"table":"s.t","row":{"id":NaN}})"}) {
+    EXPECT_EQ(run(lines({only_row, last_row})).counters.dead_letters, 1U) << only_row;
+    EXPECT_EQ(ids(), "1");
+  }
+}
+
+TEST_F(BadRows, AMalformedMaxwellRowEndsItsTransactionOnlyIfItHasTheCommitFlag) {
+  use("maxwell-json");
+  use_dead_letters();
+  const auto insert = [](const std::string& members) {
+    return R"({"database":"s","table":"t","type":"insert","xid":7,)" + members + "}";
+  };
+  ASSERT_THAT(run(lines({insert(R"("data":{"id":NaN,"v":"commit"})"), insert(R"("commit":true,"data":{"id":1})"),
+                         insert(R"("commit":true,"data":{"id":NaN})"), insert(R"("commit":true,"data":{"id":2})")})),
+              Succeeds());
+  EXPECT_EQ(ids(), "2");
+}
+
 TEST_F(BadRows, AFixedUpdateStillMovesItsKeyAndKeepsItsLargeValue) {
   server.execute("ALTER TABLE t ADD COLUMN body STRING");
   use_dead_letters();

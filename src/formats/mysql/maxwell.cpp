@@ -81,7 +81,7 @@ class MaxwellDecoder final : public JsonDecoder {
   }
   [[nodiscard]] bool in_transaction() const override { return open_; }
   [[nodiscard]] bool may_open_transaction(std::string_view bad_text) const override {
-    return !per_row() && contains(bad_text, "table") && !contains(bad_text, "commit");
+    return !per_row() && may_be_row_without("commit", bad_text);
   }
   void reset() override { open_ = false; }
 
