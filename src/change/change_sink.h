@@ -64,9 +64,10 @@ class ChangeSink {
 
   /// Ends the transaction, which may be empty, and returns before it is stored. A position needs a claimed partition
   /// (`Writer::claim`), and must be higher than the last one given to this sink. `done` reports when the transaction is
-  /// visible, and only then may the source acknowledge it upstream. `lone_record` says that the source has no
-  /// transactions and this was a single record; see `Writer::end_record`.
-  virtual void commit(std::optional<Position> position, Completion done, bool lone_record) = 0;
+  /// visible, and only then may the source acknowledge it upstream. `autocommit` says that the source has no
+  /// transactions of its own, so that this one need not keep its order with those of other tables; see
+  /// `Writer::end_record`.
+  virtual void commit(std::optional<Position> position, Completion done, bool autocommit) = 0;
   /// Drops the open transaction, if there is one.
   virtual void abort() = 0;
   /// Whether the open transaction has anything to store, or was rejected.

@@ -112,12 +112,12 @@ class PartitionSink final : public ChangeSink {
     writer_.reject(reason, input ? unparsed_line(*input) : "", row_tags(place));
   }
 
-  void commit(std::optional<Position> position, Completion done, bool lone_record) override {
+  void commit(std::optional<Position> position, Completion done, bool autocommit) override {
     if (!has_changes_ && !position && !done) return;
     // The writer would take a transaction at a lower position for a repeat, and skip its rows.
     STARSINK_ASSERT(!position || !last_offset_ || position->offset > *last_offset_);
     const auto offset = position ? position->offset : last_offset_;
-    if (lone_record) {
+    if (autocommit) {
       writer_.end_record(partition_, std::move(position), std::move(done));
     } else {
       writer_.end_transaction(partition_, std::move(position), std::move(done));
