@@ -33,6 +33,18 @@ std::string without_editor_marks(std::string_view content) {
   return text + '\n';
 }
 
+/// yaml-cpp takes a zero byte in UTF-8 for a backslash or for part of a comment, and so would misread a damaged file.
+/// YAML makes a file UTF-16 or UTF-32 only if its first two bytes are a byte order mark or include a zero.
+void refuse_zero_byte_in_utf8(std::string_view content, const std::string& path) {
+  const size_t zero = content.find('\0');
+  if (zero == std::string_view::npos || zero < 2 || content.starts_with("\xFF\xFE") ||
+      content.starts_with("\xFE\xFF")) {
+    return;
+  }
+  throw Error(ErrorKind::kConfig, fmt::format("{}:{}: this is not a text file, as it has a zero byte; save it as UTF-8",
+                                              path, std::ranges::count(content.substr(0, zero), '\n') + 1));
+}
+
 std::string_view line_at(std::string_view text, int index) {
   for (; index > 0 && contains(text, "\n"); --index) text.remove_prefix(text.find('\n') + 1);
   return text.substr(0, text.find('\n'));
@@ -198,6 +210,7 @@ std::optional<std::string> variable_value(std::string_view reference) {
 }  // namespace
 
 std::vector<YamlKey> parse_document(std::string_view content, const std::string& path) {
+  refuse_zero_byte_in_utf8(content, path);
   const std::string text = without_editor_marks(content);
   std::vector<YamlKey> entries;
   try {

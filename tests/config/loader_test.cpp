@@ -173,6 +173,13 @@ TEST(Loader, KeepsTheSpellingOfNullInEachEncoding) {
   }
 }
 
+TEST(Loader, RefusesZeroBytesInUtf8) {
+  // yaml-cpp would read the first as an escape. The second is what a crash can leave of the end of a file.
+  for (const std::string& line : {std::string("  password: a\0nb", 16), "# The rou" + std::string(100, '\0')}) {
+    EXPECT_THAT(problems_of(with_sink(line)), one_problem(5, "UTF-8"));
+  }
+}
+
 TEST(Loader, RefusesTextThatItWouldMisread) {
   const std::string wide = "\xFF\xFE" + as_utf16(with_sink("  password: a"), false);
   const std::string lone_surrogate("\x00\xDC", 2);
