@@ -172,8 +172,9 @@ class Flattener {
       entry.problem = "YAML drops a word that starts with ! or &; put the value in single quotes";
     } else if (is_misdecoded(value)) {
       entry.problem = "the value is not UTF-8; save the file as UTF-8, and put backslashes in single quotes";
-    } else if (node.Tag() == "?" && contains(value, "\r")) {  // "?" is the tag of an unquoted value.
-      entry.problem = "the value holds a carriage return; save the file as UTF-8";
+    } else if (node.Tag() == "?" && value.find_first_of("\r\x1A") != std::string::npos) {
+      // "?" is the tag of an unquoted value. `without_editor_marks` removes these two only from UTF-8.
+      entry.problem = "the value holds a carriage return or a Ctrl-Z; save the file as UTF-8";
     }
   }
 

@@ -185,6 +185,7 @@ TEST(Loader, RefusesTextThatItWouldMisread) {
   const std::string lone_surrogate("\x00\xDC", 2);
   EXPECT_THAT(problems_of(wide + lone_surrogate), one_problem(5, "UTF-8"));
   EXPECT_THAT(problems_of(wide + as_utf16("\r\r\n", false)), one_problem(5, "carriage return"));
+  EXPECT_THAT(problems_of(wide + as_utf16("\x1A", false)), one_problem(5, "Ctrl-Z"));
   EXPECT_THAT(problems_of(with_sink("\xFF\xFE" + as_utf16("  password: a", false))), one_problem(5, "UTF-8"));
   EXPECT_THAT(problems_of(with_sink("  sink.properties.gr\xF6\xDF: 1")), one_problem(5, "UTF-8"));
   for (const std::string& text : in_each_encoding(with_sink("  password: &hunter2"))) {
