@@ -76,8 +76,10 @@ class DocumentScan : public YAML::EventHandler {
   std::map<int, YAML::anchor_t> empty_values;  ///< The anchor, if any, of each empty value, by its offset.
 
   explicit DocumentScan(std::string text) {
-    // yaml-cpp reports all three spellings as "no value", but `csv.null: NULL` means the word. So this parses a copy in
-    // which they read tull, Pull and PULL. In every Unicode encoding, these letters keep the offsets and escapes valid.
+    // yaml-cpp reports null, Null and NULL as "no value", but `csv.null: NULL` means the word. The word cannot be read
+    // at its offset, because offsets count the text after yaml-cpp has converted it to UTF-8. So this parses a copy
+    // with t for n and P for N, in which the three are ordinary words at the same offsets. These two letters are chosen
+    // because the escapes \n and \N then become \t and \P, which are valid too.
     std::ranges::replace(text, 'n', 't');
     std::ranges::replace(text, 'N', 'P');
     // yaml-cpp reports an unclosed quote only if no line break ends the text, so the copy ends in spaces instead.
