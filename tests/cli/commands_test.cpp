@@ -19,6 +19,19 @@ TEST_F(Check, PassesAGoodPipelineAndWritesNothing) {
   EXPECT_FALSE(std::filesystem::exists(dir.path("dead.ndjson")));
 }
 
+TEST_F(Check, RefusesTheDeadLetterPathsThatARunRefuses) {
+  read_pgbench_stream();
+  for (const char* path : {".", "missing/dead.ndjson"}) {
+    pipeline["dead-letter"] = path;
+    const Finished check = starsink("check");
+    EXPECT_THAT(check, exits(78, HasSubstr("pipeline.dead-letter")));
+    EXPECT_THAT(check.out, HasSubstr(": 1 problem"));
+    const Finished offline = starsink("check", {"--offline"});
+    EXPECT_THAT(offline, exits(0));
+    EXPECT_THAT(offline.out, HasSubstr("pipeline.dead-letter"));
+  }
+}
+
 TEST_F(Check, ListsEveryProblemOfTheFile) {
   source["folow"] = "true";
   sink[kInterval] = "soon";

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <functional>
 
 #include "base/text.h"
@@ -12,6 +10,7 @@
 #include "config/router.h"
 #include "config/table_pattern.h"
 #include "formats/format.h"
+#include "pipeline/state/dead_letter.h"
 #include "pipeline/state/subtask.h"
 #include "pipeline/values/type_mapping.h"
 #include "sources/connector.h"
@@ -39,7 +38,7 @@ class Preflight {
   void run(bool read_input) {
     const bool connectable = add(check_config(settings_.sink)) && !offline_;
     check_value_settings();
-    check_dead_letter_path();
+    check_dead_letter_file();
     const sources::Connector& connector = sources::connector_for(settings_.source);
     const bool surveys = connector.survey != nullptr && read_input;
     if (surveys) survey_ = connector.survey(settings_, kRecordsChecked);
@@ -90,18 +89,16 @@ class Preflight {
     }
   }
 
-  void check_dead_letter_path() {
-    const std::filesystem::path path = settings_.pipeline.dead_letter;
-    if (path.empty()) return;
-    const auto writable = ::access(path.c_str(), F_OK) == 0 ? path : std::filesystem::absolute(path).parent_path();
-    if (::access(writable.c_str(), W_OK) == 0) return;
-    const std::string message = fmt::format("pipeline.dead-letter: cannot write to {}; create it, or allow this user",
-                                            printable(writable.native()));
-    // An offline check may run on another machine than the one whose files the pipeline names.
-    if (offline_) {
-      findings_.notes.push_back(message);
-    } else {
-      add({ErrorKind::kConfig, message});
+  void check_dead_letter_file() {
+    try {
+      if (!settings_.pipeline.dead_letter.empty()) pipeline::check_dead_letter_path(settings_.pipeline.dead_letter);
+    } catch (const Error& error) {
+      // An offline check may run on another machine than the one whose files the pipeline names.
+      if (offline_) {
+        findings_.notes.emplace_back(error.what());
+      } else {
+        add(error);
+      }
     }
   }
 

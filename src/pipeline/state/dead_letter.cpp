@@ -138,9 +138,9 @@ void check_dead_letter_path(const std::string& path) {
   const bool is_special = exists && !std::filesystem::is_regular_file(path, ignored);
   if (!is_special && ::access((exists ? path : directory_of(path)).c_str(), W_OK) == 0) return;
   const std::string problem = is_special ? "it is not a regular file" : std::generic_category().message(errno);
-  throw Error(
-      ErrorKind::kConfig,
-      fmt::format("pipeline.dead-letter: cannot write {}: {}. Name a file in a writable directory", path, problem));
+  throw Error(ErrorKind::kConfig,
+              fmt::format("pipeline.dead-letter: cannot write {}: {}. Name a file in a writable directory",
+                          printable(path), problem));
 }
 
 void append_dead_letter(const std::string& path, const Rejection& rejection) {
