@@ -1,6 +1,6 @@
 #include "formats/framing/transcoder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unicode/ucnv.h>
 
 #include <array>

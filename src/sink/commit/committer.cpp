@@ -1,6 +1,6 @@
 #include "sink/commit/committer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
