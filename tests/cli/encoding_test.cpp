@@ -72,6 +72,17 @@ TEST_F(Encoding, APositionCountsUtf8BytesAndTheMark) {
   EXPECT_EQ(notes(), (Rows{{"数"}, {"é"}}));
 }
 
+TEST_F(Encoding, HalfASurrogatePairIsOneBadRowAndTheRunResumesAfterIt) {
+  exactly_once();
+  pipeline["dead-letter"] = "dead.ndjson";
+  dir.write("log.csv", utf16le(u"\uFEFFid,note\n1,a\n2,\xD83D\n3,b\n"));
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(server.rows("SELECT source_offset FROM starsink_progress"), (Rows{{"24"}}));
+  dir.append("log.csv", utf16le(u"4,c\n"));
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(notes(), (Rows{{"a"}, {"b"}, {"c"}}));
+}
+
 TEST_F(Encoding, AMissingOptionIsNotTakenForAReplacedFile) {
   exactly_once();
   source["encoding"] = "UTF-16LE";

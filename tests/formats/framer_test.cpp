@@ -175,7 +175,29 @@ TEST(Framer, ReturnsTheRecordsBeforeAnInvalidByte) {
     EXPECT_THAT([&] { framer.next(); }, testing::AllOf(refused_for("Shift_JIS"), refused_for("source.encoding")));
     EXPECT_EQ(framer.line(), 3);
   }
-  EXPECT_THAT([] { frame(utf16(u"\uFEFF{\"a\":\"\xD800\"}\n", true)); }, refused_for("not valid UTF-16LE"));
+}
+
+// Stored positions and their hashes count these three bytes.
+TEST(Framer, PassesHalfASurrogatePairOnAsInvalidUtf8) {
+  for (const bool little : {true, false}) {
+    const std::string bytes = utf16(u"\uFEFF\xD83D\n\xDE80z\n\xD83D🚀\nb\n", little);
+    for (size_t piece = 1; piece <= bytes.size(); ++piece) {
+      Framer framer({.csv = true});
+      std::vector<std::string> texts;
+      for (size_t at = 0; at < bytes.size(); at += piece) {
+        framer.feed(std::string_view(bytes).substr(at, piece));
+        while (const auto record = framer.next()) texts.emplace_back(record->text);
+      }
+      EXPECT_THAT(texts, ElementsAre("\xED\xA0\xBD", "\xED\xBA\x80z", "\xED\xA0\xBD🚀", "b")) << piece;
+    }
+  }
+}
+
+TEST(Framer, KeepsAsciiControlCharactersInEveryEncoding) {
+  for (const char* encoding : {"Shift_JIS", "cp932", "cp437", "cp850", "cp866", "GBK", "Big5", "windows-1252"}) {
+    EXPECT_THAT(frame("a\x1Az\x1Cz\x7Fz\n", {.csv = true, .encoding = encoding}), ElementsAre("1:a\x1Az\x1Cz\x7Fz"))
+        << encoding;
+  }
 }
 
 TEST(Framer, RefusesAnEncodingThatTheFirstBytesContradict) {

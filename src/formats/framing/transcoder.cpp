@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 #include <unicode/ucnv.h>
+#include <unicode/utf8.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -36,6 +38,34 @@ std::string marked_encoding(std::string_view first_bytes) {
       ucnv_detectUnicodeSignature(first_bytes.data(), static_cast<int32_t>(first_bytes.size()), nullptr, &status);
   const std::string name = found == nullptr ? "" : found;
   return name == "UTF-8" || name.starts_with("UTF-16") || name.starts_with("UTF-32") ? name : "";
+}
+
+/// ICU's tables for Shift_JIS and the DOS code pages are IBM's, which rotate the control characters 1A, 1C and 7F.
+/// Windows and iconv leave them as they are in ASCII, and so must starsink.
+bool rotates_controls(const std::string& encoding) {
+  UErrorCode status = U_ZERO_ERROR;
+  UChar unit = 0;
+  ucnv_toUChars(open_converter(encoding).get(), &unit, 1, "\x7F", 1, &status);
+  return unit == 0x1A;
+}
+
+UChar unrotated(UChar unit) { return unit == 0x1A ? 0x7F : unit == 0x1C ? 0x1A : unit == 0x7F ? 0x1C : unit; }
+
+/// If the converter has stopped at half of a UTF-16 surrogate pair, appends that half as three bytes of invalid UTF-8
+/// and returns true. Programs write such halves when they cut a string short, so only that record is bad.
+bool pass_unpaired_surrogate(UConverter* converter, std::string& text) {
+  const UConverterType type = ucnv_getType(converter);
+  if (type != UCNV_UTF16_BigEndian && type != UCNV_UTF16_LittleEndian) return false;
+  UErrorCode status = U_ZERO_ERROR;
+  std::array<uint8_t, 3> bytes{};
+  int8_t size = 2;
+  ucnv_getInvalidChars(converter, reinterpret_cast<char*>(bytes.data()), &size, &status);
+  const int unit = type == UCNV_UTF16_BigEndian ? bytes[0] << 8 | bytes[1] : bytes[1] << 8 | bytes[0];
+  if (U_FAILURE(status) != 0 || !U_IS_SURROGATE(unit)) return false;
+  size_t written = 0;
+  U8_APPEND_UNSAFE(bytes, written, unit);
+  text.append(bytes.begin(), bytes.end());
+  return true;
 }
 
 }  // namespace
@@ -99,6 +129,7 @@ void Transcoder::choose_converter() {
   if (!encoding_.empty() && marked != "UTF-8" && configured != "UTF-8") {
     from_ = open_converter(encoding_);
     to_utf8_ = open_converter("UTF-8");
+    rotates_controls_ = rotates_controls(encoding_);
   }
   // Two zero bytes start Confluent's wire format, which the decoders handle.
   if (!marked.empty() || configured == "UTF-8" || first_bytes_.starts_with(std::string(2, '\0'))) bytes_to_check_ = 0;
@@ -111,12 +142,13 @@ void Transcoder::convert(std::string_view bytes, bool last, std::string& text) {
   std::array<UChar, kUnits> utf16;
   std::array<char, 3 * kUnits + 1> utf8;
   const char* source = bytes.data();
-  UErrorCode status = U_BUFFER_OVERFLOW_ERROR;
-  while (status == U_BUFFER_OVERFLOW_ERROR) {
+  UErrorCode status = U_ZERO_ERROR;
+  do {
     status = U_ZERO_ERROR;
     UChar* utf16_end = utf16.data();
     ucnv_toUnicode(from_.get(), &utf16_end, utf16.data() + utf16.size(), &source, bytes.data() + bytes.size(), nullptr,
                    static_cast<UBool>(last), &status);
+    if (rotates_controls_) std::transform(utf16.data(), utf16_end, utf16.data(), unrotated);
     UErrorCode utf8_status = U_ZERO_ERROR;
     const UChar* utf16_start = utf16.data();
     char* utf8_end = utf8.data();
@@ -125,7 +157,8 @@ void Transcoder::convert(std::string_view bytes, bool last, std::string& text) {
     STARSINK_ASSERT(utf8_status != U_BUFFER_OVERFLOW_ERROR);
     text.append(utf8.data(), utf8_end);
     if (U_FAILURE(utf8_status) != 0) status = utf8_status;
-  }
+  } while (status == U_BUFFER_OVERFLOW_ERROR ||
+           (status == U_ILLEGAL_CHAR_FOUND && pass_unpaired_surrogate(from_.get(), text)));
   if (U_SUCCESS(status) != 0) return;
   const char* fault = status == U_TRUNCATED_CHAR_FOUND ? "ends in the middle of a character" : "has invalid bytes";
   failure_ = fmt::format(

@@ -50,6 +50,7 @@ class Transcoder {
   bool chosen_ = false;
   Converter from_{nullptr, nullptr};  ///< Null for UTF-8.
   Converter to_utf8_{nullptr, nullptr};
+  bool rotates_controls_ = false;
   size_t bytes_to_check_;  ///< How much of the text `refuse_unmarked_utf16` must see.
   size_t bytes_checked_ = 0;
   char previous_ = '\n';  ///< The last byte that it saw.

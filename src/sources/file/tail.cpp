@@ -100,8 +100,9 @@ void Tail::check_stored(const Position& position) {
 void Tail::refuse(FileMatch match) const {
   throw Error(
       ErrorKind::kBadData,
-      fmt::format("{}: this file was {} after job '{}' loaded from it, so its stored position does not fit. "
-                  "Put the original back; or, to load it from its start, give it a new name or run "
+      fmt::format("{}: this file was {} after job '{}' loaded from it, or source.encoding has changed, so its "
+                  "stored position does not fit. Put the original back; or, to load it from its start, give it a new "
+                  "name or run "
                   "'starsink reset {} --partition {}'",
                   printable(input_.path), match == FileMatch::kShorter ? "cut short or replaced" : "replaced",
                   printable(state_.settings.sink.job_name), printable(state_.settings.file), printable(input_.name)));
