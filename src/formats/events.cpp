@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "formats/json_decoder.h"
@@ -194,9 +195,8 @@ extern constexpr Format kEventsFormat{
 bool is_dead_letter_file(std::string_view start) {
   bool found = false;
   try {
-    JsonCursor json(start);
-    json.take("\xEF\xBB\xBF");  // A byte order mark.
-    json.take('[');
+    // A byte order mark, a comment or the bracket of an array may come first.
+    JsonCursor json(start.substr(std::min(start.find('{'), start.size())));
     json.object([&](std::string_view key) {
       found = found || key == kDeadLetterKey;
       json.value();

@@ -17,6 +17,16 @@ using testing::StartsWith;
 const DecoderOptions kMarkedEvents{.transactions = Transactions::kMarked};
 const DecoderOptions kCsvRows{.format = "csv", .table = "d.t"};
 
+TEST(DeadLetterFile, IsKnownByAMemberOfItsFirstRecord) {
+  const std::string header = R"({"starsink_dead_letter":1,"reason":"cut sh)";
+  for (const char* before : {"", "\xEF\xBB\xBF", "[\n  ", "// mended\n", "/* mended */ "}) {
+    EXPECT_TRUE(is_dead_letter_file(before + header)) << before;
+  }
+  for (const char* other : {"", "id,starsink_dead_letter\n", R"({"note":"starsink_dead_letter"})"}) {
+    EXPECT_FALSE(is_dead_letter_file(other)) << other;
+  }
+}
+
 TEST(Events, EveryRowIsATransactionByDefault) {
   EXPECT_THAT(transcribe({}, R"({"table":"d.t","row":{"id":1,"n":0.10,"j":{"a":[]}},"partition":3}
 {"row":{"id":1},"op":"delete","t\u0061ble":"d.t"}
