@@ -37,9 +37,10 @@ class STARSINK_API Value {
   static Value null() { return {Kind::kNull, 0}; }
   static Value boolean(bool value) { return {Kind::kBoolean, value ? 1 : 0}; }
   static Value integer(int64_t value) { return {Kind::kInteger, value}; }
-  /// Must be finite, as StarRocks stores no NaN or infinity.
+  /// Must be finite, as StarRocks stores no NaN or infinity. In an integer or DECIMAL column, a whole number keeps its
+  /// exact value, and any other number counts as the shortest decimal that identifies it, such as 0.1.
   static Value real(double value);
-  /// An exact number of any size, such as "-12.50" or "1e3".
+  /// An exact number of any size, written as in JSON, such as "-12.50" or "1e3".
   static Value decimal(std::string_view digits) { return {Kind::kDecimal, digits}; }
   /// UTF-8 text, which needs no quoting or escaping.
   static Value text(std::string_view utf8) { return {Kind::kText, utf8}; }

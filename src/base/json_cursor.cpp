@@ -86,7 +86,7 @@ void JsonCursor::reach_closing_quote(const char* start) {
   }
   if (!ascii && !is_utf8(since(start))) {
     at_ = start;
-    fail("UTF-8 in this string; save the input as UTF-8, or set source.encoding");
+    fail("UTF-8 in this string; convert the text to UTF-8, which the starsink command does if you set source.encoding");
   }
 }
 

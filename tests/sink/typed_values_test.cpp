@@ -88,6 +88,44 @@ TEST_P(TypedValues, ArriveExactly) {
   for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(stored.at(i + 1), cases[i].expected) << "c" << i;
 }
 
+TEST_P(TypedValues, WholeNumbersKeepTheirValueInEveryNumericColumn) {
+  const std::vector<TypedCase> cases = {{"DECIMAL(38,0)", Value::real(0x1p62), "4611686018427387904"},
+                                        {"DECIMAL(38,2)", Value::real(-1e23), "-99999999999999991611392.00"},
+                                        {"DECIMAL(10,2)", Value::real(0.1), "0.10"},
+                                        {"BIGINT", Value::real(1e18), "1000000000000000000"},
+                                        {"BIGINT", Value::real(0x1p53 + 2), "9007199254740994"},
+                                        {"BIGINT", Value::real(-0x1p63), "-9223372036854775808"},
+                                        {"LARGEINT", Value::real(0x1p100), "1267650600228229401496703205376"},
+                                        {"LARGEINT", Value::decimal("1e3"), "1000"},
+                                        {"LARGEINT", Value::decimal("12.0"), "12"},
+                                        {"BIGINT", Value::decimal("9007199254740993.0"), "9007199254740993"},
+                                        {"INT", Value::decimal("-1200E-2"), "-12"},
+                                        {"INT", Value::decimal("-0.0"), "0"}};
+  create_typed_table(types_of(cases));
+  auto sink = open();
+  std::vector<Cell> cells = {{0, Value::integer(1)}};
+  for (const auto& each : cases) cells.push_back({cells.size(), each.value});
+  sink.writer(0).upsert(table(sink.writer(0), "t"), cells);
+  sink.close();
+  const auto stored = server().rows("SELECT * FROM t").at(0);
+  for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(stored.at(i + 1), cases[i].expected) << "c" << i;
+}
+
+TEST_P(TypedValues, AFloatingColumnTakesTheExactNumbersThatItHolds) {
+  create_typed_table({"DOUBLE", "FLOAT", "DOUBLE"});
+  auto sink = open();
+  const std::vector<Cell> cells = {{0, Value::integer(1)},
+                                   {1, Value::integer(int64_t{1} << 62)},
+                                   {2, Value::integer(int64_t{1} << 62)},
+                                   {3, Value::decimal("9.31322574615478515625e-10")}};
+  sink.writer(0).upsert(table(sink.writer(0), "t"), cells);
+  sink.close();
+  const auto stored = server().rows("SELECT c0, c1, c2 FROM t").at(0);
+  EXPECT_EQ(std::stod(stored.at(0)), 0x1p62);
+  EXPECT_EQ(std::stof(stored.at(1)), 0x1p62F);
+  EXPECT_EQ(std::stod(stored.at(2)), 0x1p-30);
+}
+
 TEST_P(TypedValues, AreRefusedByAColumnThatWouldChangeThem) {
   const std::vector<TypedCase> cases = {{"VARCHAR(8)", Value::bytes("ab"), "VARBINARY"},
                                         {"INT", Value::bytes("\x12"), "VARBINARY"},
@@ -102,6 +140,16 @@ TEST_P(TypedValues, AreRefusedByAColumnThatWouldChangeThem) {
                                         {"DECIMAL(8,2)", Value::decimal("1,5"), "not a number"},
                                         {"DOUBLE", Value::integer((int64_t{1} << 53) + 1), "round"},
                                         {"FLOAT", Value::decimal("16777217"), "round"},
+                                        {"DOUBLE", Value::integer(4611686018427388000), "round"},
+                                        {"DOUBLE", Value::decimal("1e23"), "round"},
+                                        {"DOUBLE", Value::decimal("1e400"), "range"},
+                                        {"BIGINT", Value::real(0x1p63), "range"},
+                                        {"LARGEINT", Value::decimal("1e200"), "range"},
+                                        {"LARGEINT", Value::decimal("12.5"), "not a whole number"},
+                                        {"LARGEINT", Value::text("1e3"), "write it without"},
+                                        {"INT", Value::decimal("+1"), "not a number"},
+                                        {"INT", Value::decimal("01"), "not a number"},
+                                        {"INT", Value::decimal("1."), "not a number"},
                                         {"FLOAT", Value::real(1e300), "range"},
                                         {"DOUBLE", Value::real(std::nan("")), "NaN"},
                                         {"INT", Value::real(1.5), "whole number"},
@@ -212,6 +260,13 @@ TEST_P(TypedValues, ATimeWithAZoneIsConvertedForAKeyedTableWithoutValidation) {
   sink.writer(0).upsert(table(sink.writer(0), "t"), R"({"n":1,"at":"2024-07-01T10:00:00Z"})");
   sink.close();
   EXPECT_THAT(rows("SELECT at FROM t"), ElementsAre("2024-07-01 12:00:00"));
+}
+
+TEST_P(TypedValues, AJsonRowThatIsNotUtf8GetsARemedyForTheLibrary) {
+  create_typed_table({"VARCHAR(8)"});
+  auto sink = open();
+  EXPECT_THAT(failure_of([&] { sink.writer(0).upsert(table(sink.writer(0), "t"), "{\"k\":1,\"c0\":\"\xe9\"}"); }),
+              fails(65, "convert the text to UTF-8", "the starsink command does if you set source.encoding"));
 }
 
 TEST_P(TypedValues, TooDeepAValueIsRefusedWithoutNamingAPipelineOption) {

@@ -158,6 +158,7 @@ void RowReader::set_typed_value(const WriterTable& table, size_t index, Value va
     refuse(table, index, {}, error.what());
   }
   if (const char* problem = check_value_kind(column.type, value.kind(), json)) refuse(table, index, json, problem);
+  spell_out_whole_number(column.type, value.kind(), json);
   set_value(table, index, json, true);
 }
 

@@ -1,7 +1,12 @@
 #include "sink/rows/value_check.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
+#include <charconv>
+#include <iterator>
+#include <limits>
 #include <optional>
 
 #include "base/assertion.h"
@@ -34,13 +39,13 @@ std::optional<ExactNumber> read_number(std::string_view json) {
 const char* check_integer(const ColumnType& type, std::string_view json) {
   const auto number = read_number(json);
   if (!number) return kNotANumber;
-  if (!number->is_written_as_integer()) {
-    // The server converts such a number to a double, and drops the fraction. A double keeps 15 digits.
-    const bool exact =
-        !number->has_exponent && json.front() != '"' && type.kind != TypeKind::kLargeInt && number->whole.size() <= 15;
-    if (!exact || number->scale() > 0) return "it is not written as a whole number; round it, or use a DECIMAL column";
-  }
-  return number->fits(type) ? nullptr : kOutOfRange;
+  if (!number->fits(type))
+    return number->scale() > 0 ? "it is not a whole number; round it, or use a DECIMAL column" : kOutOfRange;
+  if (number->is_written_as_integer()) return nullptr;
+  // The server converts such a number to a double, which keeps 15 digits.
+  const bool exact =
+      !number->has_exponent && json.front() != '"' && type.kind != TypeKind::kLargeInt && number->whole.size() <= 15;
+  return exact ? nullptr : "the server may misread a whole number with a point or an exponent; write it without them";
 }
 
 /// Returns nullopt if the number is out of the range of a FLOAT or a DOUBLE.
@@ -138,10 +143,21 @@ const char* check_text(const ColumnType& type, std::string_view json) {
   return bytes > static_cast<size_t>(type.length) ? kTooLong : nullptr;
 }
 
-/// Checks that an exact number reads back with the same digits from a FLOAT or a DOUBLE.
+/// Checks that the nearest FLOAT or DOUBLE equals an exact number up to the number's last decimal place. So 0.1 passes,
+/// but a whole number passes only if the type holds it exactly.
 const char* check_unrounded(TypeKind floating, std::string_view json) {
-  const auto number = ExactNumber::parse(json, ExactNumber::Spelling::kJson);
-  if (number && number->fits({.kind = floating})) return nullptr;
+  const ExactNumber number = read_number(json).value();
+  const size_t safe_digits =
+      floating == TypeKind::kFloat ? std::numeric_limits<float>::digits10 : std::numeric_limits<double>::digits10;
+  if (!number.has_exponent && json.size() <= safe_digits) return nullptr;
+  const auto nearest = read_floating(floating, json);
+  if (!nearest) return kOutOfRange;
+
+  constexpr int kMostDecimals = 1074;  // No double has more.
+  char text[kMostDecimals + 312];      // Also the sign, 309 digits and the point.
+  const auto decimals = static_cast<int>(std::min<int64_t>(number.scale(), kMostDecimals));
+  const char* end = std::to_chars(std::begin(text), std::end(text), *nearest, std::chars_format::fixed, decimals).ptr;
+  if (read_number({std::cbegin(text), end}).value().significant_digits() == number.significant_digits()) return nullptr;
   return "the column would round this exact number; use a DECIMAL column, or pass it as Value::real";
 }
 
@@ -188,6 +204,21 @@ const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::stri
   if (is_string(json)) return "it would be stored as one JSON string; pass JSON text as a plain string";
   // A JSON column holds a number as a 64-bit integer or as a double.
   return kind == Kind::kDecimal && !parse_number<int64_t>(json) ? check_unrounded(TypeKind::kDouble, json) : nullptr;
+}
+
+void spell_out_whole_number(const ColumnType& type, Value::Kind kind, std::string& json) {
+  const bool is_real = kind == Value::Kind::kReal && (is_integer(type.kind) || type.kind == TypeKind::kDecimal);
+  const bool is_decimal = kind == Value::Kind::kDecimal && is_integer(type.kind);
+  const auto number = is_real || is_decimal ? read_number(json) : std::nullopt;
+  if (!number || number->is_written_as_integer() || number->scale() > 0) return;
+  if (is_decimal) {
+    json = number->text();
+    return;
+  }
+  // A large double's shortest digits are those of another integer: 2^62 ends in 7904, and is written as ...8e+18.
+  const double real = parse_number<double>(json).value();
+  json.clear();
+  fmt::format_to(std::back_inserter(json), "{:.0f}", real);
 }
 
 Int128 ordinal(const ColumnType& type, std::string_view json) {

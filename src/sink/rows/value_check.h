@@ -27,6 +27,10 @@ const char* check_value(const ColumnType& type, std::string_view json);
 /// pass `check_value` in the other's column and be stored as something else.
 const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::string_view json);
 
+/// Rewrites a whole `Value::real` or `Value::decimal` as plain digits where the column would not store it exactly
+/// otherwise. Leaves any other value as it is.
+void spell_out_whole_number(const ColumnType& type, Value::Kind kind, std::string& json);
+
 /// Maps a checked value of a numeric, boolean, DATE or DATETIME column to an integer. The integers have the order of
 /// the values, and two spellings of one value give the same integer.
 Int128 ordinal(const ColumnType& type, std::string_view json);
