@@ -34,8 +34,9 @@ struct Stats {
   bool retrying = false;      ///< Whether a subtask is retrying after a failure at this moment.
 };
 
-/// Writes rows into StarRocks through `Config::parallelism` subtasks. Each subtask has a writer, a buffer and a thread
-/// that commits, and commits independently of the others. Every call except `close` is thread-safe.
+/// Writes rows into StarRocks through `Config::parallelism` subtasks. Each subtask commits independently of the others,
+/// and has a writer, a buffer and two threads: one commits, and the other runs the SQL statements, which block. Every
+/// call except `close` is thread-safe.
 class STARSINK_API Sink {
  public:
   /// Checks the settings, the credentials and, in multi-table mode, the server's version. Gives up on an unreachable
@@ -56,11 +57,12 @@ class STARSINK_API Sink {
   Writer& writer_for(std::string_view key);
 
   /// Runs `Writer::flush` on all subtasks at once. If the timeout expires, it throws kUnavailable, and the sink goes on
-  /// committing the rows.
+  /// committing the rows. If a subtask has failed by then, it throws that failure instead, and so does `close`.
   void flush(Timeout timeout = {});
   /// Flushes and stops the sink. Call it when no thread is writing. A source transaction that is still open is not
   /// stored, and makes the call throw kBadData. If the timeout expires, the sink stops as after `cancel`, and the call
-  /// throws kUnavailable.
+  /// throws kUnavailable. Afterwards, calls that write or flush throw kUsage, or the subtask's earlier failure. A
+  /// second `close` has the same result as the first.
   void close(Timeout timeout = {});
   /// Stops the sink without waiting for commits. Blocked and later calls throw kUnavailable. Rows that have not been
   /// acknowledged may or may not be stored; see `Error::may_have_committed`.

@@ -37,10 +37,15 @@ struct Sink::State {
   std::vector<sink::FlushResult> flush(transport::Instant deadline) {
     std::vector<std::future<sink::FlushResult>> flushes;
     for (sink::Worker* worker : workers) flushes.push_back(worker->start_flush());
-    for (const auto& ended : flushes) sink::Worker::wait(ended, deadline);
     std::vector<sink::FlushResult> results;
-    for (size_t i = 0; i < workers.size(); ++i) {
-      if (!workers[i]->log().failed()) results.push_back(flushes[i].get());
+    std::optional<Error> timeout;  // It is thrown last, so that it does not hide a subtask's failure.
+    try {
+      for (size_t i = 0; i < workers.size(); ++i) {
+        sink::Worker::wait(flushes[i], deadline);
+        if (!workers[i]->log().failed()) results.push_back(flushes[i].get());
+      }
+    } catch (const Error& error) {
+      timeout = error;
     }
     try {
       for (sink::Worker* worker : workers) worker->log().throw_if_failed();
@@ -52,8 +57,10 @@ struct Sink::State {
       for (const auto& [end, label] : results) {
         if (!label.empty()) throw Error::in_doubt(error.kind(), error.what(), label);
       }
+      if (timeout) throw Error::in_doubt(error.kind(), error.what());
       throw;
     }
+    if (timeout) throw Error(*timeout);
     return results;
   }
 

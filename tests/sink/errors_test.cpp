@@ -161,6 +161,7 @@ TEST_P(Errors, AFlushThatTimesOutLeavesTheSinkWorking) {
   const Error error = error_of([&] { sink.flush(std::chrono::milliseconds(20)); });
   EXPECT_EQ(error.kind(), ErrorKind::kUnavailable);
   EXPECT_TRUE(error.may_have_committed());
+  EXPECT_EQ(error.label(), "");
   ASSERT_TRUE(wait_until([&] { return box().stats().held_requests == 1; }));
   box().release();
   sink.close(std::chrono::milliseconds::max());
@@ -180,6 +181,36 @@ TEST_P(Errors, ACloseThatTimesOutStopsTheSink) {
     EXPECT_EQ(error.label(), sent ? last_commit_label() : "");
     EXPECT_THAT(failure_of([&] { write_log(sink.writer(0), 2); }), fails(64, "closed"));
     box().release();
+  }
+}
+
+TEST_P(Errors, ATimeoutOfOneSubtaskDoesNotHideTheFailureOfAnother) {
+  box().inject("reject-rows,text=poison");
+  Config settings = config();
+  settings.parallelism = 2;
+  for (const size_t slow : {0, 1}) {
+    for (const bool sent : {false, true}) {
+      auto sink = Sink::open(settings, hooks());
+      Writer& failed = sink.writer(1 - slow);
+      failed.upsert(table(failed, "log"), R"({"n":2,"note":"poison"})");
+      EXPECT_FALSE(error_of([&] { failed.flush(); }).may_have_committed());
+      box().inject(sent ? "commit:hold-reply" : "load:hold");
+      write_log(sink.writer(slow), 1);
+      sink.writer(slow).request_flush();
+      ASSERT_TRUE(wait_until([&] { return box().stats().held_requests == 1; }));
+
+      const Error flushing = error_of([&] { sink.flush(std::chrono::milliseconds(20)); });
+      EXPECT_EQ(flushing.kind(), ErrorKind::kBadData);
+      EXPECT_TRUE(flushing.may_have_committed());
+      const Error closing = error_of([&] { sink.close(std::chrono::milliseconds(20)); });
+      EXPECT_EQ(closing.kind(), ErrorKind::kBadData);
+      EXPECT_EQ(closing.may_have_committed(), sent);
+      EXPECT_EQ(closing.label(), sent ? last_commit_label() : "");
+      EXPECT_THAT(failure_of([&] { sink.close(); }), fails(65, closing.what()));
+      EXPECT_THAT(failure_of([&] { failed.flush(); }), fails(65));
+      EXPECT_THAT(failure_of([&] { sink.writer(slow).flush(); }), fails(64, "closed"));
+      box().release();
+    }
   }
 }
 
