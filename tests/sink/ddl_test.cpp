@@ -33,6 +33,15 @@ TEST_F(Ddl, AWidenedColumnKeepsItsDefaultCommentAndAggregation) {
   EXPECT_THAT(definition("sums"), HasSubstr("bigint(20) SUM"));
 }
 
+TEST_F(Ddl, ATextTypeThatIsTooShortForTheStoredValuesBecomesTheLongest) {
+  const TableSchema schema{{"d", "t"}, TableModel::kDuplicateKey, {{.name = "c", .type = {TypeKind::kBigInt}}}};
+  const auto widened = [&](const char* type) {
+    return starrocks::changed(schema, WidenColumn{"c", ColumnType::parse(type)}).columns.at(0).type.sql();
+  };
+  EXPECT_EQ(widened("VARCHAR(20)"), "VARCHAR(20)");
+  EXPECT_EQ(widened("VARCHAR(19)"), "VARCHAR(1048576)");
+}
+
 TEST_F(Ddl, AWideningThatCanRoundNeedsPermission) {
   server().create_table("t", "k INT NOT NULL, big BIGINT NULL, lossy BIGINT NULL, small INT NULL", "k");
   auto sink = open();
