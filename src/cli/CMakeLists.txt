@@ -22,6 +22,7 @@ add_executable(starsink
     runner/summary.cpp
     selftest/blocking_client.cpp
     selftest/check.cpp
+    selftest/fixture.cpp
     selftest/manual_transaction.cpp
     selftest/masker.cpp
     selftest/preparation.cpp
@@ -29,7 +30,6 @@ add_executable(starsink
     selftest/row_checks.cpp
     selftest/schema_checks.cpp
     selftest/transaction_checks.cpp
-    selftest/trial.cpp
     selftest/type_checks.cpp
     selftest/workspace.cpp
 )

@@ -28,9 +28,9 @@ std::string reason_to_skip(const Check& check, bool multi_table, const std::opti
 }
 
 /// Runs the check on another thread, so that this one can cancel its sinks when the self-test must stop.
-void run_interruptibly(const Check& check, Trial& trial) {
-  auto running = std::async(std::launch::async, check.run, std::ref(trial));
-  while (running.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) trial.interrupt();
+void run_interruptibly(const Check& check, Fixture& fixture) {
+  auto running = std::async(std::launch::async, check.run, std::ref(fixture));
+  while (running.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) fixture.interrupt();
   running.get();
 }
 
@@ -76,13 +76,13 @@ class CheckQueue {
 
   /// Runs the check in tables of its own, and fills in `result`. Returns true if a transient failure ended it.
   bool run_once(const Check& check, bool multi_table, bool impatient, CheckResult& result) {
-    Trial trial(workspace_, multi_table);
+    Fixture fixture(workspace_, multi_table);
     if (impatient)
-      trial.config.retry_timeout = std::min<Config::Duration>(trial.config.retry_timeout, std::chrono::seconds(1));
+      fixture.config.retry_timeout = std::min<Config::Duration>(fixture.config.retry_timeout, std::chrono::seconds(1));
     bool failed_transiently = false;
     result.status = Status::kFailed;
     try {
-      run_interruptibly(check, trial);
+      run_interruptibly(check, fixture);
       result.status = Status::kOk;
       result.detail.clear();
     } catch (const Interrupted&) {
@@ -96,9 +96,9 @@ class CheckQueue {
     } catch (const std::exception& failure) {
       result.detail = failure.what();
     }
-    if (failed_transiently) stop_if_unreachable(trial);
+    if (failed_transiently) stop_if_unreachable(fixture);
     try {
-      if (workspace_.stop() == Stop::kNo) trial.remove();
+      if (workspace_.stop() == Stop::kNo) fixture.remove();
     } catch (...) {
       // What is left stays listed in the workspace, which tries again at the end and reports it.
     }
@@ -107,9 +107,9 @@ class CheckQueue {
 
   /// Stops the self-test if the server is unreachable. An outage says nothing about its rules, and every later check
   /// would wait for it too.
-  void stop_if_unreachable(Trial& trial) {
+  void stop_if_unreachable(Fixture& fixture) {
     try {
-      trial.connection.execute({"SYNC"});
+      fixture.connection.execute({"SYNC"});
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUnavailable) return;
       outage_.emplace(error.kind(), fmt::format("lost the server during the self-test: {}", error.what()));

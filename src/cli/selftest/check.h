@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
+#include "cli/selftest/fixture.h"
 #include "cli/selftest/report.h"
-#include "cli/selftest/trial.h"
 #include "starrocks/version.h"
 
 namespace starsink::cli::selftest {
@@ -19,7 +19,7 @@ enum class Modes {
 struct Check {
   const char* name;
   /// Returns normally if the assumption holds. Otherwise it throws CheckFailed or an Error.
-  void (*run)(Trial&);
+  void (*run)(Fixture&);
   Modes modes = Modes::kBoth;
   /// The check is skipped on earlier servers, because starsink does not rely on the assumption there.
   starrocks::Version since{};

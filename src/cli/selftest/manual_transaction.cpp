@@ -37,10 +37,10 @@ std::string reply_text(const LoadReply& reply) {
   return printable(reply.message.empty() ? reply.status : fmt::format("{} ({})", reply.status, reply.message), 1000);
 }
 
-ManualTransaction::ManualTransaction(Trial& trial, const TableName& table)
-    : trial_(trial),
-      connection_(trial.config, [&trial] { return trial.interrupted(); }),
-      transaction_{table.database, trial.new_name(), trial.config.multi_table ? "" : table.table} {}
+ManualTransaction::ManualTransaction(Fixture& fixture, const TableName& table)
+    : fixture_(fixture),
+      connection_(fixture.config, [&fixture] { return fixture.interrupted(); }),
+      transaction_{table.database, fixture.new_name(), fixture.config.multi_table ? "" : table.table} {}
 
 /// Throws on a transient failure. It shows nothing about the server's rules, so no check may take it for a refusal.
 LoadReply ManualTransaction::send(std::string_view step, const BlockingClient::Call& call) {
@@ -50,14 +50,14 @@ LoadReply ManualTransaction::send(std::string_view step, const BlockingClient::C
 }
 
 LoadReply ManualTransaction::try_begin(std::chrono::seconds timeout) {
-  trial_.workspace.opened(transaction_);
+  fixture_.workspace.opened(transaction_);
   LoadReply reply = send("begin", [&](Client& client) { return client.begin(transaction_, timeout); });
   if (reply.ok()) back_end_ = reply.url;
   return reply;
 }
 
 LoadReply ManualTransaction::try_load(const TableName& table, std::string_view rows, std::string_view columns) {
-  starrocks::Headers headers = json_load_headers(trial_.config);
+  starrocks::Headers headers = json_load_headers(fixture_.config);
   if (!columns.empty()) headers.push_back(fmt::format("columns: {}", columns));
   if (transaction_.multi()) {
     LoadReply located = send("load", [&](Client& client) { return client.locate(transaction_, table.table, headers); });
@@ -87,16 +87,16 @@ void ManualTransaction::load(const TableName& table, std::string_view rows) {
 void ManualTransaction::commit() {
   const LoadReply reply = try_commit();
   if (!reply.says("publish_timeout") && !reply.says("publish timeout")) require_ok(reply, "commit");
-  if (state() == "VISIBLE") trial_.workspace.ended(transaction_);
+  if (state() == "VISIBLE") fixture_.workspace.ended(transaction_);
 }
 
 void ManualTransaction::rollback() {
   require_ok(try_rollback(), "rollback");
-  trial_.workspace.ended(transaction_);
+  fixture_.workspace.ended(transaction_);
 }
 
 std::string ManualTransaction::state() {
-  const auto deadline = std::chrono::steady_clock::now() + trial_.config.transaction_timeout;
+  const auto deadline = std::chrono::steady_clock::now() + fixture_.config.transaction_timeout;
   while (true) {
     const LoadReply reply = send("state", [&](Client& client) { return client.state(transaction_); });
     if (reply.state.empty()) throw CheckFailed("get_load_state", "a state", reply_text(reply));

@@ -4,19 +4,19 @@
 #include <string>
 #include <string_view>
 
-#include "cli/selftest/trial.h"
+#include "cli/selftest/fixture.h"
 
 namespace starsink::cli::selftest {
 
-/// A transaction in the trial's mode under a new label. A check makes each call itself, so it can inspect the server in
-/// between. It has its own connection, so one thread can commit while another reads through the trial.
+/// A transaction in the fixture's mode under a new label. A check makes each call itself, so it can inspect the server
+/// in between. It has its own connection, so one thread can commit while another reads through the fixture.
 ///
 /// The `try_` calls return the server's reply, and the others throw unless the reply is a success. All throw
 /// kUnavailable if the server does not answer or is busy.
 class ManualTransaction {
  public:
   /// In per-table mode, `table` is the only one that it can load.
-  ManualTransaction(Trial& trial, const TableName& table);
+  ManualTransaction(Fixture& fixture, const TableName& table);
 
   [[nodiscard]] const std::string& label() const { return transaction_.label; }
 
@@ -37,7 +37,7 @@ class ManualTransaction {
  private:
   starrocks::LoadReply send(std::string_view step, const BlockingClient::Call& call);
 
-  Trial& trial_;
+  Fixture& fixture_;
   BlockingClient connection_;
   starrocks::LoadTransaction transaction_;
   std::string back_end_;  ///< Takes the next load. In per-table mode, it is the BE that began the transaction.

@@ -16,25 +16,25 @@ std::string column_text(const Column& column) {
 }
 
 /// Asks the server, since a writer's own schema has the changes that it believes were made.
-std::string stored_column_names(Trial& trial, const TableName& name) {
+std::string stored_column_names(Fixture& fixture, const TableName& name) {
   std::vector<std::string> names;
   const std::string query = fmt::format(
       "SELECT COLUMN_NAME FROM information_schema.columns WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} ORDER BY "
       "ORDINAL_POSITION LIMIT 100",
       starrocks::quoted_literal(name.database), starrocks::quoted_literal(name.table));
-  for (const auto& row : trial.connection.read(query)) names.push_back(row.at(0).value_or(""));
+  for (const auto& row : fixture.connection.read(query)) names.push_back(row.at(0).value_or(""));
   return names.empty() ? "none" : join(names, ", ");
 }
 
 /// A table that holds the row (1, 10, old).
-TestTable filled_table(Trial& trial) {
-  const TestTable target = trial.open(trial.create_table("`a` INT NULL, `b` VARCHAR(8) NULL"));
+TestTable filled_table(Fixture& fixture) {
+  const TestTable target = fixture.open(fixture.create_table("`a` INT NULL, `b` VARCHAR(8) NULL"));
   target.store({R"({"id":1,"a":10,"b":"old"})"});
   return target;
 }
 
-void check_create_table(Trial& trial) {
-  TableSchema wanted{.name = {trial.config.database, trial.new_name()}};
+void check_create_table(Fixture& fixture) {
+  TableSchema wanted{.name = {fixture.config.database, fixture.new_name()}};
   wanted.columns = {
       {.name = "id", .type = ColumnType::parse("BIGINT"), .nullable = false, .key = true},
       {.name = "v", .type = ColumnType::parse("VARCHAR(8)"), .nullable = false, .default_value = "unset"}};
@@ -42,63 +42,63 @@ void check_create_table(Trial& trial) {
                            "CHAR(4)", "VARBINARY", "DATE", "DATETIME", "JSON"}) {
     wanted.columns.push_back({.name = fmt::format("c{}", wanted.columns.size()), .type = ColumnType::parse(type)});
   }
-  Writer& writer = trial.open();
-  trial.creating([&] {
-    trial.workspace.expect_table(wanted.name);
+  Writer& writer = fixture.open();
+  fixture.creating([&] {
+    fixture.workspace.expect_table(wanted.name);
     writer.create_table(wanted);
   });
 
-  const TestTable target = trial.open(wanted.name);
+  const TestTable target = fixture.open(wanted.name);
   const TableSchema& found = target.table.schema();
   if (found.model != wanted.model) throw CheckFailed("the new table", "a primary-key table", "another model");
   expect_equal("the number of columns", std::to_string(wanted.columns.size()), std::to_string(found.columns.size()));
   for (size_t i = 0; i < found.columns.size(); ++i)
     expect_equal("a column in the catalog", column_text(wanted.columns[i]), column_text(found.columns[i]));
   target.store({R"({"id":1})"});
-  trial.expect_rows("after a row that leaves a column to its default", wanted.name, "`id`, `v`", "(1, unset)");
+  fixture.expect_rows("after a row that leaves a column to its default", wanted.name, "`id`, `v`", "(1, unset)");
 }
 
-void check_add_column(Trial& trial) {
-  const TestTable target = filled_table(trial);
+void check_add_column(Fixture& fixture) {
+  const TestTable target = filled_table(fixture);
   target.writer.alter(target.table, AddColumn{{.name = "c", .type = ColumnType::parse("INT"), .default_value = "7"}});
   target.store({R"({"id":2,"a":20,"b":"new","c":2})"});
-  trial.expect_rows("after ADD COLUMN", target.name, "`id`, `a`, `b`, `c`", "(1, 10, old, 7) (2, 20, new, 2)");
+  fixture.expect_rows("after ADD COLUMN", target.name, "`id`, `a`, `b`, `c`", "(1, 10, old, 7) (2, 20, new, 2)");
 }
 
-void check_widen_column(Trial& trial) {
-  const TestTable target = filled_table(trial);
+void check_widen_column(Fixture& fixture) {
+  const TestTable target = filled_table(fixture);
   target.writer.alter(target.table, WidenColumn{"a", ColumnType::parse("BIGINT")});
   target.store({R"({"id":2,"a":5000000000,"b":"new"})"});
-  trial.expect_rows("after MODIFY COLUMN", target.name, "`id`, `a`, `b`", "(1, 10, old) (2, 5000000000, new)");
+  fixture.expect_rows("after MODIFY COLUMN", target.name, "`id`, `a`, `b`", "(1, 10, old) (2, 5000000000, new)");
 }
 
-void check_rename_column(Trial& trial) {
-  const TestTable target = filled_table(trial);
+void check_rename_column(Fixture& fixture) {
+  const TestTable target = filled_table(fixture);
   target.writer.alter(target.table, RenameColumn{"a", "c"});
   target.store({R"({"id":2,"c":20,"b":"new"})"});
-  trial.expect_rows("after RENAME COLUMN", target.name, "`id`, `c`, `b`", "(1, 10, old) (2, 20, new)");
+  fixture.expect_rows("after RENAME COLUMN", target.name, "`id`, `c`, `b`", "(1, 10, old) (2, 20, new)");
 }
 
-void check_drop_column(Trial& trial) {
-  const TestTable target = filled_table(trial);
+void check_drop_column(Fixture& fixture) {
+  const TestTable target = filled_table(fixture);
   target.writer.alter(target.table, DropColumn{"a"});
   target.store({R"({"id":2,"b":"new"})"});
-  expect_equal("the columns after DROP COLUMN", "id, b", stored_column_names(trial, target.name));
-  trial.expect_rows("after DROP COLUMN", target.name, "`id`, `b`", "(1, old) (2, new)");
+  expect_equal("the columns after DROP COLUMN", "id, b", stored_column_names(fixture, target.name));
+  fixture.expect_rows("after DROP COLUMN", target.name, "`id`, `b`", "(1, old) (2, new)");
 }
 
-void check_truncate(Trial& trial) {
-  const TestTable target = filled_table(trial);
+void check_truncate(Fixture& fixture) {
+  const TestTable target = filled_table(fixture);
   target.writer.truncate(target.table);
   target.store({R"({"id":2,"a":20,"b":"new"})"});
-  trial.expect_rows("after TRUNCATE and one more row", target.name, "`id`, `b`", "(2, new)");
+  fixture.expect_rows("after TRUNCATE and one more row", target.name, "`id`, `b`", "(2, new)");
 }
 
-void check_drop_table(Trial& trial) {
-  const TestTable target = filled_table(trial);
+void check_drop_table(Fixture& fixture) {
+  const TestTable target = filled_table(fixture);
   target.writer.alter(target.table, DropTable{});
   target.writer.flush();
-  expect_equal("the columns after DROP TABLE", "none", stored_column_names(trial, target.name));
+  expect_equal("the columns after DROP TABLE", "none", stored_column_names(fixture, target.name));
 }
 
 }  // namespace

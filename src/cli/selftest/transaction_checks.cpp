@@ -17,25 +17,25 @@ namespace {
 constexpr const char* kSourcePartition = "source";
 constexpr std::string_view kOneRow = "{\"id\":1,\"v\":1}\n";
 
-TableName create_log(Trial& trial) { return trial.create_table("`v` INT NOT NULL", Trial::kKeyless); }
+TableName create_log(Fixture& fixture) { return fixture.create_table("`v` INT NOT NULL", Fixture::kKeyless); }
 
-void check_isolation(Trial& trial) {
-  const TableName name = create_log(trial);
-  ManualTransaction transaction(trial, name);
+void check_isolation(Fixture& fixture) {
+  const TableName name = create_log(fixture);
+  ManualTransaction transaction(fixture, name);
   transaction.begin();
   transaction.load(name, kOneRow);
   transaction.load(name, "{\"id\":2,\"v\":2}\n");
-  trial.expect_rows("before the commit", name, "`id`", "no rows");
+  fixture.expect_rows("before the commit", name, "`id`", "no rows");
   transaction.commit();
-  trial.expect_rows("after the commit", name, "`id`", "(1) (2)");
+  fixture.expect_rows("after the commit", name, "`id`", "(1) (2)");
 }
 
 /// Reads the tables in turn while they commit. Once a read has seen the transaction, no later one may miss it.
-void check_atomic_visibility(Trial& trial) {
+void check_atomic_visibility(Fixture& fixture) {
   constexpr size_t kCommits = 3;
-  const std::array tables{create_log(trial), create_log(trial)};
+  const std::array tables{create_log(fixture), create_log(fixture)};
   for (size_t commits = 1; commits <= kCommits; ++commits) {
-    ManualTransaction transaction(trial, tables[0]);
+    ManualTransaction transaction(fixture, tables[0]);
     transaction.begin();
     for (const auto& table : tables) transaction.load(table, kOneRow);
 
@@ -45,7 +45,7 @@ void check_atomic_visibility(Trial& trial) {
       ended = commit.wait_for(std::chrono::milliseconds(2)) == std::future_status::ready;
       if (ended) commit.get();
       for (const auto& table : tables) {
-        const bool visible = trial.select(table, "`id`").size() >= commits;
+        const bool visible = fixture.select(table, "`id`").size() >= commits;
         if (!visible && (seen || ended)) {
           throw CheckFailed("a transaction over two tables", "its rows in both at once",
                             seen ? "them in one, and then not in the other" : "a table without them after the commit");
@@ -56,48 +56,48 @@ void check_atomic_visibility(Trial& trial) {
   }
 }
 
-void check_rollback(Trial& trial) {
-  const TableName name = create_log(trial);
-  ManualTransaction transaction(trial, name);
+void check_rollback(Fixture& fixture) {
+  const TableName name = create_log(fixture);
+  ManualTransaction transaction(fixture, name);
   transaction.begin();
   transaction.load(name, kOneRow);
   transaction.rollback();
-  trial.expect_rows("after a rollback", name, "`id`", "no rows");
+  fixture.expect_rows("after a rollback", name, "`id`", "no rows");
   // A commit that was delayed in the network must find nothing to commit.
   transaction.try_commit();
   transaction.state();
-  trial.expect_rows("after a rollback and a late commit", name, "`id`", "no rows");
+  fixture.expect_rows("after a rollback and a late commit", name, "`id`", "no rows");
 }
 
 /// The server registers a multi-table label late, and until then calls it UNKNOWN.
-void expect_uncommitted_state(Trial& trial, ManualTransaction& transaction, std::string_view subject,
+void expect_uncommitted_state(Fixture& fixture, ManualTransaction& transaction, std::string_view subject,
                               std::string_view expected) {
   const std::string state = transaction.state();
-  if (!trial.config.multi_table || state != "UNKNOWN") expect_equal(subject, expected, state);
+  if (!fixture.config.multi_table || state != "UNKNOWN") expect_equal(subject, expected, state);
 }
 
-void check_label_states(Trial& trial) {
-  const TableName name = create_log(trial);
-  ManualTransaction committed(trial, name);
+void check_label_states(Fixture& fixture) {
+  const TableName name = create_log(fixture);
+  ManualTransaction committed(fixture, name);
   expect_equal("an unused label", "UNKNOWN", committed.state());
   committed.begin();
   committed.load(name, kOneRow);
-  expect_uncommitted_state(trial, committed, "an open label", "PREPARE");
+  expect_uncommitted_state(fixture, committed, "an open label", "PREPARE");
   committed.commit();
   expect_equal("a committed label", "VISIBLE", committed.state());
   committed.try_rollback();
   expect_equal("a committed label, after a late rollback", "VISIBLE", committed.state());
 
-  ManualTransaction aborted(trial, name);
+  ManualTransaction aborted(fixture, name);
   aborted.begin();
   aborted.load(name, kOneRow);
   aborted.rollback();
-  expect_uncommitted_state(trial, aborted, "a label that was rolled back", "ABORTED");
+  expect_uncommitted_state(fixture, aborted, "a label that was rolled back", "ABORTED");
 }
 
-void check_label_reuse(Trial& trial) {
-  const TableName name = create_log(trial);
-  ManualTransaction transaction(trial, name);
+void check_label_reuse(Fixture& fixture) {
+  const TableName name = create_log(fixture);
+  ManualTransaction transaction(fixture, name);
   const auto expect_refusal = [&](std::string_view subject) {
     const starrocks::LoadReply reply = transaction.try_begin();
     if (reply.status != "LABEL_ALREADY_EXISTS") throw CheckFailed(subject, "LABEL_ALREADY_EXISTS", reply_text(reply));
@@ -105,26 +105,26 @@ void check_label_reuse(Trial& trial) {
   transaction.begin();
   transaction.load(name, kOneRow);
   // On some servers a second begin breaks an open per-table transaction.
-  if (trial.config.multi_table) expect_refusal("a begin under an open label");
+  if (fixture.config.multi_table) expect_refusal("a begin under an open label");
   transaction.commit();
   expect_refusal("a begin under a committed label");
 }
 
 /// A server that ignored the `timeout` of a begin would end every transaction after its own 20 seconds.
-void check_timeout(Trial& trial) {
-  const TableName name = create_log(trial);
-  ManualTransaction transaction(trial, name);
+void check_timeout(Fixture& fixture) {
+  const TableName name = create_log(fixture);
+  ManualTransaction transaction(fixture, name);
   expect_equal("begin", "OK", transaction.try_begin(std::chrono::seconds(1)).status);
-  trial.connection.pause(transport::Duration(1200));
+  fixture.connection.pause(transport::Duration(1200));
   if (transaction.try_load(name, kOneRow).ok()) transaction.try_commit();
   transaction.state();
-  trial.expect_rows("after a load and a commit past the transaction's timeout", name, "`id`", "no rows");
+  fixture.expect_rows("after a load and a commit past the transaction's timeout", name, "`id`", "no rows");
 }
 
 /// Only the text of an error tells starsink that a retry cannot help.
-void check_lasting_errors(Trial& trial) {
-  const TableName name = create_log(trial);
-  ManualTransaction transaction(trial, name);
+void check_lasting_errors(Fixture& fixture) {
+  const TableName name = create_log(fixture);
+  ManualTransaction transaction(fixture, name);
   transaction.begin();
   const starrocks::LoadReply reply = transaction.try_load(name, "{\"id\":1}\n", "`id`");
   if (reply.ok() || starrocks::classify(reply, "load").cause != starrocks::Cause::kPermanent)
@@ -132,12 +132,12 @@ void check_lasting_errors(Trial& trial) {
 }
 
 /// Before it runs DDL, a process looks in this table for the loads that the job's other processes have open.
-void check_open_loads(Trial& trial) {
-  const TableName name = create_log(trial);
-  ManualTransaction transaction(trial, name);
+void check_open_loads(Fixture& fixture) {
+  const TableName name = create_log(fixture);
+  ManualTransaction transaction(fixture, name);
   transaction.begin();
   transaction.load(name, kOneRow);
-  const SqlRows loads = trial.connection.read(
+  const SqlRows loads = fixture.connection.read(
       fmt::format("SELECT LABEL, STATE FROM information_schema.loads WHERE DB_NAME = {} AND TABLE_NAME = {} LIMIT 10",
                   starrocks::quoted_literal(name.database), starrocks::quoted_literal(name.table)));
   constexpr const char* kSubject = "an open load in information_schema.loads";
@@ -148,11 +148,11 @@ void check_open_loads(Trial& trial) {
 }
 
 /// A database's progress tables are shared by its jobs, and dropping them could harm one that has just started.
-void use_own_progress_tables(Trial& trial) {
+void use_own_progress_tables(Fixture& fixture) {
   using sink::ProgressStore;
-  trial.config.progress_table_prefix = trial.new_name() + '_';
+  fixture.config.progress_table_prefix = fixture.new_name() + '_';
   for (const char* table : {ProgressStore::kClaims, ProgressStore::kProgress, ProgressStore::kWriters})
-    trial.workspace.expect_table({trial.config.database, trial.config.progress_table_prefix + table});
+    fixture.workspace.expect_table({fixture.config.database, fixture.config.progress_table_prefix + table});
 }
 
 /// Writes a source transaction for each offset, with one row whose id is the offset.
@@ -165,25 +165,25 @@ void write_offsets(const TestTable& target, uint64_t first, uint64_t last, std::
   target.writer.flush();
 }
 
-std::string claimed_position(Trial& trial, const TestTable& target) {
+std::string claimed_position(Fixture& fixture, const TestTable& target) {
   std::optional<Position> position;
-  trial.creating([&] { position = target.writer.claim(kSourcePartition); });
+  fixture.creating([&] { position = target.writer.claim(kSourcePartition); });
   return position ? fmt::format("offset {} with '{}'", position->offset, position->note) : "none";
 }
 
 /// One writer takes a partition over from another that is still running.
-void check_takeover(Trial& trial) {
-  use_own_progress_tables(trial);
-  const TableName name = trial.create_table("`v` VARCHAR(8) NULL", Trial::kKeyless);
-  trial.config.semantic = Semantic::kExactlyOnce;
-  trial.config.job_name = trial.workspace.prefix;
+void check_takeover(Fixture& fixture) {
+  use_own_progress_tables(fixture);
+  const TableName name = fixture.create_table("`v` VARCHAR(8) NULL", Fixture::kKeyless);
+  fixture.config.semantic = Semantic::kExactlyOnce;
+  fixture.config.job_name = fixture.workspace.prefix;
 
-  const TestTable first = trial.open(name);
-  expect_equal("the position of a new job", "none", claimed_position(trial, first));
+  const TestTable first = fixture.open(name);
+  expect_equal("the position of a new job", "none", claimed_position(fixture, first));
   write_offsets(first, 1, 2, "first");
 
-  const TestTable second = trial.open(name);
-  expect_equal("the position after a takeover", "offset 2 with 'note é 2'", claimed_position(trial, second));
+  const TestTable second = fixture.open(name);
+  expect_equal("the position after a takeover", "offset 2 with 'note é 2'", claimed_position(fixture, second));
   try {
     write_offsets(first, 3, 3, "first");
     throw CheckFailed("a commit by the writer that was taken over", "a refusal", "that it committed");
@@ -191,8 +191,8 @@ void check_takeover(Trial& trial) {
     if (error.kind() != ErrorKind::kTakenOver) throw;
   }
   write_offsets(second, 2, 4, "second");
-  trial.expect_rows("after the second writer has gone over offsets 2 to 4", name, "`id`, `v`",
-                    "(1, first) (2, first) (3, second) (4, second)");
+  fixture.expect_rows("after the second writer has gone over offsets 2 to 4", name, "`id`, `v`",
+                      "(1, first) (2, first) (3, second) (4, second)");
 }
 
 }  // namespace

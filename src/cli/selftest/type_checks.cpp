@@ -114,7 +114,7 @@ std::string row_json(const std::vector<TestColumn>& columns, size_t id) {
 
 /// Writes the columns' values and one row of NULLs to a new table, with ids from 0. It then calls `afterwards`, if
 /// given, and throws CheckFailed for the first value that the table does not hold as it was written.
-void round_trip(Trial& trial, std::vector<TestColumn> columns, void (*afterwards)(const TestTable&) = nullptr) {
+void round_trip(Fixture& fixture, std::vector<TestColumn> columns, void (*afterwards)(const TestTable&) = nullptr) {
   std::vector<std::string> definitions;
   std::vector<std::string> selected;
   size_t row_count = 0;
@@ -129,11 +129,11 @@ void round_trip(Trial& trial, std::vector<TestColumn> columns, void (*afterwards
   std::vector<std::string> rows;
   for (size_t id = 0; id < row_count; ++id) rows.push_back(row_json(columns, id));
 
-  const TestTable target = trial.open(trial.create_table(join(definitions, ", ")));
+  const TestTable target = fixture.open(fixture.create_table(join(definitions, ", ")));
   target.store(rows);
   if (afterwards != nullptr) afterwards(target);
 
-  const SqlRows stored = trial.select(target.name, join(selected, ", "));
+  const SqlRows stored = fixture.select(target.name, join(selected, ", "));
   expect_equal("the number of rows", std::to_string(row_count), std::to_string(stored.size()));
   for (size_t id = 0; id < row_count; ++id) {
     for (size_t index = 0; index < columns.size(); ++index) {
@@ -145,127 +145,130 @@ void round_trip(Trial& trial, std::vector<TestColumn> columns, void (*afterwards
   }
 }
 
-void check_integers(Trial& trial) {
-  round_trip(trial, {{"flag", "BOOLEAN", kExact, {"true", "false", "1", "0"}},
-                     {"tiny", "TINYINT", kExact, {"-128", "127", "0"}},
-                     {"small", "SMALLINT", kExact, {"-32768", "32767", "-1"}},
-                     {"medium", "INT", kExact, {"-2147483648", "2147483647", R"("42")"}},
-                     {"big", "BIGINT", kExact, {"-9223372036854775808", "9223372036854775807", "9007199254740993"}},
-                     {"large",
-                      "LARGEINT",
-                      kExact,
-                      {"-170141183460469231731687303715884105727", "170141183460469231731687303715884105727",
-                       "18446744073709551615", R"("18446744073709551617")"}}});
+void check_integers(Fixture& fixture) {
+  round_trip(fixture, {{"flag", "BOOLEAN", kExact, {"true", "false", "1", "0"}},
+                       {"tiny", "TINYINT", kExact, {"-128", "127", "0"}},
+                       {"small", "SMALLINT", kExact, {"-32768", "32767", "-1"}},
+                       {"medium", "INT", kExact, {"-2147483648", "2147483647", R"("42")"}},
+                       {"big", "BIGINT", kExact, {"-9223372036854775808", "9223372036854775807", "9007199254740993"}},
+                       {"large",
+                        "LARGEINT",
+                        kExact,
+                        {"-170141183460469231731687303715884105727", "170141183460469231731687303715884105727",
+                         "18446744073709551615", R"("18446744073709551617")"}}});
 }
 
-void check_decimals(Trial& trial) {
+void check_decimals(Fixture& fixture) {
   const std::string nines(38, '9');
-  round_trip(trial, {{"whole", "DECIMAL(38, 0)", kExact, {nines, '-' + nines, "0"}},
-                     {"mixed",
-                      "DECIMAL(38, 18)",
-                      kExact,
-                      {"12345678901234567890.123456789012345678", "-0.000000000000000001", R"("9007199254740993.1")"}},
-                     {"money", "DECIMAL(18, 2)", kExact, {"9999999999999999.99", "-0.01", "1.10"}}});
+  round_trip(fixture,
+             {{"whole", "DECIMAL(38, 0)", kExact, {nines, '-' + nines, "0"}},
+              {"mixed",
+               "DECIMAL(38, 18)",
+               kExact,
+               {"12345678901234567890.123456789012345678", "-0.000000000000000001", R"("9007199254740993.1")"}},
+              {"money", "DECIMAL(18, 2)", kExact, {"9999999999999999.99", "-0.01", "1.10"}}});
 }
 
-void check_floats(Trial& trial) {
-  round_trip(trial, {{"narrow", "FLOAT", kFloat, {"0.1", "-3.4028234e38", "1.17549435e-38", "16777215"}},
-                     {"wide",
-                      "DOUBLE",
-                      kDouble,
-                      {"0.30000000000000004", "-1.7976931348623157e308", "2.2250738585072014e-308", "0"}}});
+void check_floats(Fixture& fixture) {
+  round_trip(fixture, {{"narrow", "FLOAT", kFloat, {"0.1", "-3.4028234e38", "1.17549435e-38", "16777215"}},
+                       {"wide",
+                        "DOUBLE",
+                        kDouble,
+                        {"0.30000000000000004", "-1.7976931348623157e308", "2.2250738585072014e-308", "0"}}});
 }
 
-void check_dates(Trial& trial) {
-  round_trip(trial, {{"on_day", "DATE", kExact, {R"("0001-01-01")", R"("9999-12-31")", R"("2024-02-29")"}},
-                     {"at_time",
-                      "DATETIME",
-                      kExact,
-                      // The last does not exist in American zones, and must be stored all the same.
-                      {R"("0001-01-01 00:00:00")", R"("9999-12-31 23:59:59")", R"("1969-12-31 23:59:59")",
-                       R"("2024-03-10 02:30:00")"}}});
+void check_dates(Fixture& fixture) {
+  round_trip(fixture, {{"on_day", "DATE", kExact, {R"("0001-01-01")", R"("9999-12-31")", R"("2024-02-29")"}},
+                       {"at_time",
+                        "DATETIME",
+                        kExact,
+                        // The last does not exist in American zones, and must be stored all the same.
+                        {R"("0001-01-01 00:00:00")", R"("9999-12-31 23:59:59")", R"("1969-12-31 23:59:59")",
+                         R"("2024-03-10 02:30:00")"}}});
 }
 
-void check_microseconds(Trial& trial) {
-  round_trip(trial,
+void check_microseconds(Fixture& fixture) {
+  round_trip(fixture,
              {{"at_time",
                "DATETIME",
                kExact,
                {R"("2024-02-29 23:59:59.999999")", R"("1970-01-01 00:00:00.000001")", R"("2001-02-03 04:05:06.5")"}}});
 }
 
-void check_text(Trial& trial) {
-  round_trip(trial, {{"free_text",
-                      "VARCHAR(100)",
-                      kText,
-                      {R"("")", R"("it's \"quoted\", `too`")", R"("back\\slash\\")", R"("nul\u0000inside")",
-                       R"("line\nbreak\r\n\ttab")", R"("é 漢字 😀")", R"("\u00e9 \ud83d\ude00")", R"("\\N")",
-                       R"("null")", R"("  spaces  ")", R"("{\"a\": [1]}")"}},
-                     {"filled", "VARCHAR(8)", kText, {R"("12345678")", R"("😀😀")"}},
-                     {"fixed", "CHAR(4)", kText, {R"("ab")", R"("abcd")", R"("")", R"("éé")"}}});
+void check_text(Fixture& fixture) {
+  round_trip(fixture, {{"free_text",
+                        "VARCHAR(100)",
+                        kText,
+                        {R"("")", R"("it's \"quoted\", `too`")", R"("back\\slash\\")", R"("nul\u0000inside")",
+                         R"("line\nbreak\r\n\ttab")", R"("é 漢字 😀")", R"("\u00e9 \ud83d\ude00")", R"("\\N")",
+                         R"("null")", R"("  spaces  ")", R"("{\"a\": [1]}")"}},
+                       {"filled", "VARCHAR(8)", kText, {R"("12345678")", R"("😀😀")"}},
+                       {"fixed", "CHAR(4)", kText, {R"("ab")", R"("abcd")", R"("")", R"("éé")"}}});
 }
 
 /// The rows also have arrays and JSON, which must survive the column mapping that a binary column needs.
-void check_binary(Trial& trial) {
+void check_binary(Fixture& fixture) {
   std::string every_byte;
   for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);
-  round_trip(trial, {{"octets",
-                      "VARBINARY(256)",
-                      kBinary,
-                      {R"("deadbeef")", R"("")", "null", json_string(hex_digits(every_byte)), R"("00")", R"("5C4E")"}},
-                     {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["a\"b","c\\d","e,f",null])", R"(["line\nbreak"])"}},
-                     {"doc", "JSON", kJson, {R"({"a":"b\"c\\d","e":[1,null]})", R"({"line":"one\ntwo"})"}},
-                     {"note", "VARCHAR(20)", kText, {R"("\\N")", R"("tab\there")"}}});
+  round_trip(fixture,
+             {{"octets",
+               "VARBINARY(256)",
+               kBinary,
+               {R"("deadbeef")", R"("")", "null", json_string(hex_digits(every_byte)), R"("00")", R"("5C4E")"}},
+              {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["a\"b","c\\d","e,f",null])", R"(["line\nbreak"])"}},
+              {"doc", "JSON", kJson, {R"({"a":"b\"c\\d","e":[1,null]})", R"({"line":"one\ntwo"})"}},
+              {"note", "VARCHAR(20)", kText, {R"("\\N")", R"("tab\there")"}}});
 }
 
-void check_json(Trial& trial) {
-  round_trip(trial, {{"doc",
-                      "JSON",
-                      kJson,
-                      {R"({"z":1,"a":{"list":[1,2.5,true,null,"x"],"empty":{}}})", R"({"big":9007199254740993})",
-                       R"({"text":"\"é\" \\ \n 😀","é":false})", "[]", R"([{"a":1},[2]])", "42", "true"}}});
+void check_json(Fixture& fixture) {
+  round_trip(fixture, {{"doc",
+                        "JSON",
+                        kJson,
+                        {R"({"z":1,"a":{"list":[1,2.5,true,null,"x"],"empty":{}}})", R"({"big":9007199254740993})",
+                         R"({"text":"\"é\" \\ \n 😀","é":false})", "[]", R"([{"a":1},[2]])", "42", "true"}}});
 }
 
-void check_arrays(Trial& trial) {
-  round_trip(trial, {{"numbers", "ARRAY<BIGINT>", kJson, {"[]", "[1,null,-9223372036854775807]", "[null]"}},
-                     {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["","a,b","[c]","null",null])", R"(["\"","\\","😀"])"}},
-                     {"days", "ARRAY<DATE>", kJson, {R"(["2024-02-29",null])"}},
-                     {"nested", "ARRAY<ARRAY<INT>>", kJson, {"[[1,2],[],null,[null]]"}}});
+void check_arrays(Fixture& fixture) {
+  round_trip(fixture,
+             {{"numbers", "ARRAY<BIGINT>", kJson, {"[]", "[1,null,-9223372036854775807]", "[null]"}},
+              {"words", "ARRAY<VARCHAR(20)>", kJson, {R"(["","a,b","[c]","null",null])", R"(["\"","\\","😀"])"}},
+              {"days", "ARRAY<DATE>", kJson, {R"(["2024-02-29",null])"}},
+              {"nested", "ARRAY<ARRAY<INT>>", kJson, {"[[1,2],[],null,[null]]"}}});
 }
 
-void check_maps_and_structs(Trial& trial) {
-  round_trip(trial,
+void check_maps_and_structs(Fixture& fixture) {
+  round_trip(fixture,
              {{"counts", "MAP<VARCHAR(20), INT>", kJson, {R"({"b":2,"a":null,"é":-1})", "{}"}},
               {"pair", "STRUCT<n INT, s VARCHAR(20)>", kJson, {R"({"n":1,"s":"a\"b"})", R"({"s":null,"n":2})"}}});
 }
 
 /// One expression reads a field that is not a column, and the other a field that has its column's name.
-void check_load_expressions(Trial& trial) {
+void check_load_expressions(Fixture& fixture) {
   const TableName name =
-      trial.create_table("`visitors` BITMAP BITMAP_UNION, `seen` HLL HLL_UNION", "AGGREGATE KEY (`id`)");
-  trial.config.tables = {
+      fixture.create_table("`visitors` BITMAP BITMAP_UNION, `seen` HLL HLL_UNION", "AGGREGATE KEY (`id`)");
+  fixture.config.tables = {
       {.name = R"(\.*)", .load_expressions = {{"visitors", "to_bitmap(uid)"}, {"seen", "hll_hash(seen)"}}}};
-  const TestTable target = trial.open(name);
+  const TestTable target = fixture.open(name);
   target.store({R"({"id":1,"uid":7,"seen":"ann"})", R"({"id":1,"uid":5000000000,"seen":"bob"})"});
   target.store({R"({"id":1,"uid":7,"seen":"ann"})", R"({"id":2,"uid":0,"seen":"cy"})"});
-  trial.expect_rows("the members of a BITMAP and the count of an HLL", name,
-                    "`id`, bitmap_to_string(`visitors`), hll_cardinality(`seen`)", "(1, 7,5000000000, 2) (2, 0, 1)");
+  fixture.expect_rows("the members of a BITMAP and the count of an HLL", name,
+                      "`id`, bitmap_to_string(`visitors`), hll_cardinality(`seen`)", "(1, 7,5000000000, 2) (2, 0, 1)");
 }
 
-void check_column_names(Trial& trial) {
+void check_column_names(Fixture& fixture) {
   round_trip(
-      trial,
+      fixture,
       {{"order", "INT", kExact, {"1"}}, {"Mixed Case", "SMALLINT", kExact, {"2"}}, {"größe", "BIGINT", kExact, {"3"}}});
 }
 
 /// If an update omits columns, starsink reads their values with SQL and sends them again. They must not change.
-void check_kept_values(Trial& trial) {
+void check_kept_values(Fixture& fixture) {
   const auto update_one_column = [](const TestTable& target) {
     target.writer.update(target.table, R"({"id":0,"flag":true})");
     target.writer.update(target.table, R"({"id":1,"flag":null})");
     target.writer.flush();
   };
-  round_trip(trial,
+  round_trip(fixture,
              {{"flag", "BOOLEAN", kExact, {"true"}},
               {"large", "LARGEINT", kExact, {"18446744073709551617"}},
               {"money", "DECIMAL(18, 2)", kExact, {"-1.25"}},

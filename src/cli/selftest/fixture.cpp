@@ -1,4 +1,4 @@
-#include "cli/selftest/trial.h"
+#include "cli/selftest/fixture.h"
 
 #include <fmt/format.h>
 
@@ -32,7 +32,7 @@ void TestTable::store(const std::vector<std::string>& rows) const {
   writer.flush();
 }
 
-Trial::Trial(Workspace& shared, bool multi_table)
+Fixture::Fixture(Workspace& shared, bool multi_table)
     : workspace(shared),
       config(shared.config),
       connection(shared.config, [this] { return interrupted(); }),
@@ -40,14 +40,14 @@ Trial::Trial(Workspace& shared, bool multi_table)
   config.multi_table = multi_table;
 }
 
-Trial::~Trial() { close_sinks(); }
+Fixture::~Fixture() { close_sinks(); }
 
-std::string Trial::new_name() {
+std::string Fixture::new_name() {
   throw_if_stopping();
   return stem_ + std::to_string(++names_);
 }
 
-TableName Trial::create_table(std::string_view columns, std::string_view layout) {
+TableName Fixture::create_table(std::string_view columns, std::string_view layout) {
   TableName name{config.database, new_name()};
   const std::string definition =
       fmt::format("(`id` BIGINT NOT NULL, {}) {} DISTRIBUTED BY HASH (`id`)", columns, layout);
@@ -55,7 +55,7 @@ TableName Trial::create_table(std::string_view columns, std::string_view layout)
   return name;
 }
 
-void Trial::creating(const std::function<void()>& call) {
+void Fixture::creating(const std::function<void()>& call) {
   std::unique_lock lock(mutex_);
   throw_if_stopping();
   creating_ = true;
@@ -69,49 +69,49 @@ void Trial::creating(const std::function<void()>& call) {
   creating_ = false;
 }
 
-Writer& Trial::open() {
+Writer& Fixture::open() {
   throw_if_stopping();
   Sink sink = Sink::open(config, workspace.hooks);
   const std::scoped_lock lock(mutex_);
   return sinks_.emplace_back(std::move(sink)).writer(0);
 }
 
-TestTable Trial::open(const TableName& name) {
+TestTable Fixture::open(const TableName& name) {
   Writer& writer = open();
   return {name, writer, writer.table(name.database, name.table)};
 }
 
-SqlRows Trial::select(const TableName& name, std::string_view columns) {
+SqlRows Fixture::select(const TableName& name, std::string_view columns) {
   throw_if_stopping();
   return connection.read(
       fmt::format("SELECT {} FROM {} ORDER BY `id` LIMIT 1000", columns, starrocks::quoted_name(name)));
 }
 
-void Trial::expect_rows(std::string_view subject, const TableName& name, std::string_view columns,
-                        std::string_view expected) {
+void Fixture::expect_rows(std::string_view subject, const TableName& name, std::string_view columns,
+                          std::string_view expected) {
   expect_equal(subject, expected, rows_as_text(select(name, columns)));
 }
 
-bool Trial::interrupted() const { return workspace.stop() >= (creating_ ? Stop::kAtOnce : Stop::kNow); }
+bool Fixture::interrupted() const { return workspace.stop() >= (creating_ ? Stop::kAtOnce : Stop::kNow); }
 
-void Trial::interrupt() {
+void Fixture::interrupt() {
   const std::scoped_lock lock(mutex_);
   if (!interrupted()) return;
   for (Sink& sink : sinks_) sink.cancel();
 }
 
-void Trial::remove() {
+void Fixture::remove() {
   close_sinks();
   workspace.remove(connection, stem_);
 }
 
-void Trial::throw_if_stopping() const {
+void Fixture::throw_if_stopping() const {
   if (workspace.stop() != Stop::kNo) throw Interrupted();
 }
 
 /// Cancels the sinks without flushing. A check has flushed the rows that it needs, and after a failure a flush would
 /// fail again.
-void Trial::close_sinks() {
+void Fixture::close_sinks() {
   const std::scoped_lock lock(mutex_);
   for (Sink& sink : sinks_) sink.cancel();
   sinks_.clear();

@@ -30,15 +30,15 @@ struct TestTable {
   void store(const std::vector<std::string>& rows) const;
 };
 
-/// One run of one check in one mode, with its tables, sinks and connection. Only `interrupt` is thread-safe.
-class Trial {
+/// The tables, sinks and connection for one run of one check in one mode. Only `interrupt` is thread-safe.
+class Fixture {
  public:
   static constexpr const char* kKeyed = "PRIMARY KEY (`id`)";
   /// A table without a key reveals a row that is stored twice.
   static constexpr const char* kKeyless = "DUPLICATE KEY (`id`)";
 
-  Trial(Workspace& shared, bool multi_table);
-  ~Trial();
+  Fixture(Workspace& shared, bool multi_table);
+  ~Fixture();
 
   Workspace& workspace;
   /// The settings for later calls of `open`.
@@ -53,7 +53,7 @@ class Trial {
   /// effect after the clean-up.
   void creating(const std::function<void()>& call);
 
-  /// Opens a sink, which lasts as long as the trial.
+  /// Opens a sink, which lasts as long as the fixture.
   Writer& open();
   TestTable open(const TableName& name);
 
@@ -67,7 +67,7 @@ class Trial {
   [[nodiscard]] bool interrupted() const;
   /// Cancels the sinks if `interrupted` is true.
   void interrupt();
-  /// Stops the sinks, and removes what the trial has made. Throws if it cannot.
+  /// Stops the sinks, and removes what the fixture has made. Throws if it cannot.
   void remove();
 
  private:
