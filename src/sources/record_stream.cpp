@@ -10,8 +10,8 @@ constexpr std::chrono::milliseconds kKeyChangeWait{500};
 
 }  // namespace
 
-void RecordStream::Destination::commit(std::optional<Position> position, Completion done, bool lone_record) {
-  sink->commit(std::move(position), std::move(done), lone_record);
+void RecordStream::Destination::commit(std::optional<Position> position, Completion done, bool autocommit) {
+  sink->commit(std::move(position), std::move(done), autocommit);
   began_at.reset();
 }
 
@@ -25,8 +25,8 @@ RecordStream::RecordStream(SourceContext& context, const formats::DecoderOptions
       decoder_(format_.make_decoder(decoding)),
       sink_options_(std::move(options)),
       counters_(context.record_counters(sink_options_.subtask)),
-      has_lone_records_(decoding.transactions ? decoding.transactions == formats::Transactions::kPerRow
-                                              : !format_.marks_every_transaction) {
+      autocommits_(decoding.transactions ? decoding.transactions == formats::Transactions::kPerRow
+                                         : !format_.marks_every_transaction) {
   sink_options_.traits = decoder_->traits();
 }
 

@@ -36,7 +36,7 @@ class RecordStream : protected formats::DecoderOutput {
  protected:
   /// A change sink, and where its open transaction began.
   struct Destination {
-    void commit(std::optional<Position> position, Completion done, bool lone_record);
+    void commit(std::optional<Position> position, Completion done, bool autocommit);
     void abort();
 
     std::unique_ptr<ChangeSink> sink;
@@ -81,7 +81,7 @@ class RecordStream : protected formats::DecoderOutput {
   /// Whether the current record is part of a transaction that a later record will end.
   [[nodiscard]] bool inside_transaction() const { return current_->began_at || decoder_->in_transaction(); }
   /// Whether the transaction that ends now is only the current record, in an input that marks no transactions.
-  [[nodiscard]] bool is_lone_record() const { return has_lone_records_ && current_->began_at == place_; }
+  [[nodiscard]] bool is_autocommit() const { return autocommits_ && current_->began_at == place_; }
   [[nodiscard]] std::string describe(uint64_t place) const { return sink_options_.describe(place); }
 
   SourceContext& context_;
@@ -115,7 +115,7 @@ class RecordStream : protected formats::DecoderOutput {
   ChangeTags start_change(const Shape& shape);
 
   RecordCounters& counters_;
-  const bool has_lone_records_;
+  const bool autocommits_;
   uint64_t previous_offset_ = 0;
   bool ended_ = false;                 ///< The format has ended a transaction with the current record.
   const Record* delayable_ = nullptr;  ///< The record being decoded, unless it has waited already.

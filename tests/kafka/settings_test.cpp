@@ -28,7 +28,9 @@ class KafkaSettingsTest : public testing::Test {
 
   /// In a partition that ends at 90, and whose first record after any time is at 40.
   int64_t start(StartFacts facts) const {
-    facts.offsets_at = [&](const Partitions&, int64_t time) { return Offsets{{orders_, time == kLatest ? 90 : 40}}; };
+    facts.offsets_at = [&](const TopicPartitions&, int64_t time) {
+      return Offsets{{orders_, time == kLatest ? 90 : 40}};
+    };
     return choose_starts(settings_, {orders_}, facts).value().at(orders_);
   }
 

@@ -36,7 +36,7 @@ uint64_t Driver::run(Seconds duration, uint64_t limit) {
 
 void Driver::write(uint64_t count) {
   for (; count > 0; --count) {
-    Source& source = sources_[turn_];
+    SourcePartition& source = sources_[turn_];
     if (++turn_ == sources_.size()) turn_ = 0;
     const bool last = --source.rows_left == 0;
     writer_.upsert(tables_[source.table], rows_.next(), {source.partition, last && !workload_.positions});
@@ -47,7 +47,7 @@ void Driver::write(uint64_t count) {
   }
 }
 
-void Driver::end_transaction(const Source& source) {
+void Driver::end_transaction(const SourcePartition& source) {
   writer_.end_transaction(source.partition, workload_.positions ? std::optional(Position{++offset_}) : std::nullopt);
 }
 

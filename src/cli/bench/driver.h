@@ -37,20 +37,20 @@ class Driver {
   void stop() { stopped_ = true; }
 
  private:
-  struct Source {
+  struct SourcePartition {
     Partition partition;
     uint32_t rows_left = 0;  ///< In its current transaction.
     size_t table = 0;
   };
 
   void write(uint64_t count);
-  void end_transaction(const Source& source);
+  void end_transaction(const SourcePartition& source);
 
   Writer& writer_;
   Workload workload_;
   Rows rows_;
   std::vector<Table> tables_;
-  std::vector<Source> sources_;
+  std::vector<SourcePartition> sources_;
   size_t turn_ = 0;
   uint64_t offset_ = 0;
   std::atomic<bool> stopped_ = false;

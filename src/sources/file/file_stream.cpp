@@ -166,7 +166,7 @@ void FileStream::end_at(uint64_t offset, std::optional<uint64_t> log_position) {
   open_log_position_.reset();
   last_log_position_ = log_position.value_or(last_log_position_);
   current.pending_rejection.clear();
-  if (!exactly_once_) return current.commit({}, {}, is_lone_record());
+  if (!exactly_once_) return current.commit({}, {}, is_autocommit());
   if (log_ != nullptr && !log_position && current.sink->has_changes()) {
     throw Error(ErrorKind::kConfig, fmt::format("{}: {}", describe(place_), log_->remedy));
   }
@@ -174,7 +174,7 @@ void FileStream::end_at(uint64_t offset, std::optional<uint64_t> log_position) {
   STARSINK_DEBUG_ASSERT(current.claimed || !current.sink->has_changes());
   if (!current.claimed || position <= current.stored) return current.abort();
   current.commit(Position{position, log_ != nullptr || !options_.note ? std::string() : options_.note(offset)}, {},
-                 is_lone_record());
+                 is_autocommit());
   current.stored = position;
 }
 

@@ -19,7 +19,7 @@ constexpr Duration kEndLookupInterval{5000};
 /// This many commits take about a minute. A few failures are normal during a rebalance.
 constexpr int kFailedCommitsBeforeWarning = 240;
 
-std::string names_of(const Partitions& partitions) {
+std::string names_of(const TopicPartitions& partitions) {
   std::vector<std::string> names;
   for (const auto& partition : partitions) names.push_back(partition.name());
   return printable(join(names, ", "), 400);
@@ -144,7 +144,7 @@ bool Assignment::advance_rebalance() {
   return true;
 }
 
-void Assignment::open(const Partitions& partitions) {
+void Assignment::open(const TopicPartitions& partitions) {
   std::map<size_t, OwnedPartitions> by_subtask;
   for (const auto& partition : partitions) {
     if (states_.contains(partition)) {
@@ -162,10 +162,10 @@ void Assignment::open(const Partitions& partitions) {
   }
 }
 
-bool Assignment::start(const Partitions& partitions) {
+bool Assignment::start(const TopicPartitions& partitions) {
   if (Clock::now() < next_start_) return false;
   StartFacts facts{.remembered = remembered_, .offsets_at = std::bind_front(&Consumer::offsets_at, &consumer_)};
-  Partitions unstored;
+  TopicPartitions unstored;
   for (const auto& partition : partitions) {
     if (const auto stored = states_.at(partition).owned->stored) {
       facts.stored[partition] = *stored;
@@ -200,7 +200,7 @@ bool Assignment::start(const Partitions& partitions) {
   return true;
 }
 
-void Assignment::close(const Partitions& partitions) {
+void Assignment::close(const TopicPartitions& partitions) {
   OwnedPartitions closing;
   for (const auto& partition : partitions) {
     if (states_.contains(partition)) closing.emplace_back(states_.at(partition).owned)->reading = false;
@@ -211,9 +211,9 @@ void Assignment::close(const Partitions& partitions) {
   }
 }
 
-void Assignment::forget(const Partitions& partitions) {
+void Assignment::forget(const TopicPartitions& partitions) {
   commit(partitions, true);
-  Partitions paused;
+  TopicPartitions paused;
   for (const auto& partition : partitions) {
     const auto node = states_.extract(partition);
     if (node.empty()) continue;
@@ -230,8 +230,8 @@ void Assignment::forget(const Partitions& partitions) {
 void Assignment::apply_backpressure() {
   std::vector<bool> full;
   for (SubtaskThread& thread : threads_) full.push_back(thread.stays_full(kPauseAfter));
-  Partitions to_pause;
-  Partitions to_resume;
+  TopicPartitions to_pause;
+  TopicPartitions to_resume;
   for (auto& [partition, state] : states_) {
     const bool pause = full[state.owned->subtask] || state.owned->ahead;
     if (state.active() && pause != std::exchange(state.paused, pause)) {
@@ -261,7 +261,7 @@ void Assignment::report_idle() {
   }
 }
 
-void Assignment::commit(const Partitions& partitions, bool last) {
+void Assignment::commit(const TopicPartitions& partitions, bool last) {
   Offsets offsets;
   for (const auto& partition : partitions) {
     const auto found = states_.find(partition);
@@ -290,7 +290,8 @@ void Assignment::commit(const Partitions& partitions, bool last) {
 void Assignment::report_lag() {
   // librdkafka fetches nothing for a paused partition, so its end offset needs a query.
   Offsets ends;
-  const Partitions paused = partitions_where([](const FetchState& state) { return state.active() && state.paused; });
+  const TopicPartitions paused =
+      partitions_where([](const FetchState& state) { return state.active() && state.paused; });
   if (!paused.empty() && Clock::now() >= next_end_lookup_) {
     ends = consumer_.offsets_at(paused, kLatest).value_or(Offsets{});
     next_end_lookup_ = Clock::now() + kEndLookupInterval;
@@ -305,7 +306,7 @@ void Assignment::report_lag() {
 }
 
 void Assignment::finish() {
-  const Partitions all = partitions();
+  const TopicPartitions all = partitions();
   if (!steps_) steps_.emplace();
   close(all);
   for (const auto& step : *steps_) step.wait();
@@ -318,7 +319,7 @@ bool Assignment::at_rest() const {
   });
 }
 
-Partitions Assignment::partitions() const {
+TopicPartitions Assignment::partitions() const {
   return partitions_where([](const FetchState&) { return true; });
 }
 
@@ -327,8 +328,8 @@ bool Assignment::caught_up(const std::string& topic) const {
   return found == states_.end() || (!found->second.paused && consumer_.unread(found->first, found->second.next) == 0);
 }
 
-Partitions Assignment::partitions_where(const std::function<bool(const FetchState&)>& test) const {
-  Partitions found;
+TopicPartitions Assignment::partitions_where(const std::function<bool(const FetchState&)>& test) const {
+  TopicPartitions found;
   for (const auto& [partition, state] : states_) {
     if (test(state)) found.push_back(partition);
   }

@@ -45,7 +45,7 @@ class Assignment {
   [[nodiscard]] bool receiving() const { return receiving_; }
   /// Whether every record that was received is visible, and its offset is committed.
   [[nodiscard]] bool at_rest() const;
-  [[nodiscard]] Partitions partitions() const;
+  [[nodiscard]] TopicPartitions partitions() const;
   /// Whether all records of this single-partition topic have been passed on.
   [[nodiscard]] bool caught_up(const std::string& topic) const;
 
@@ -67,16 +67,16 @@ class Assignment {
   void deliver(FetchState& state, RecordBatch batch);
   /// Queues work on the partition's subtask. The work is dropped if the partition is no longer being read by then.
   void post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes);
-  void open(const Partitions& partitions);
-  bool start(const Partitions& partitions);
-  void close(const Partitions& partitions);
-  void forget(const Partitions& partitions);
-  void commit(const Partitions& partitions, bool last);
+  void open(const TopicPartitions& partitions);
+  bool start(const TopicPartitions& partitions);
+  void close(const TopicPartitions& partitions);
+  void forget(const TopicPartitions& partitions);
+  void commit(const TopicPartitions& partitions, bool last);
   void report_lag();
   /// Calls `RecordStream::idle` for each partition that has no more records, and may be delaying a delete.
   void report_idle();
   [[noreturn]] void throw_out_of_range(const FetchState& state, int64_t offset);
-  [[nodiscard]] Partitions partitions_where(const std::function<bool(const FetchState&)>& test) const;
+  [[nodiscard]] TopicPartitions partitions_where(const std::function<bool(const FetchState&)>& test) const;
 
   const config::Settings& settings_;
   SourceContext& context_;

@@ -62,7 +62,7 @@ ListHandle to_list(const Offsets& offsets) {
   return list;
 }
 
-ListHandle to_list(const Partitions& partitions, int64_t offset = RD_KAFKA_OFFSET_INVALID) {
+ListHandle to_list(const TopicPartitions& partitions, int64_t offset = RD_KAFKA_OFFSET_INVALID) {
   Offsets offsets;
   for (const auto& partition : partitions) offsets[partition] = offset;
   return to_list(offsets);
@@ -307,7 +307,7 @@ std::string Consumer::property(const char* name) const {
 const ConnectionErrors& Consumer::connection_errors() const { return state_->connection_errors; }
 
 void Consumer::subscribe(const std::set<std::string>& topics) {
-  Partitions whole;
+  TopicPartitions whole;
   for (const std::string& topic : topics) whole.push_back({topic, RD_KAFKA_PARTITION_UA});
   if (const auto error = rd_kafka_subscribe(state_->client, to_list(whole).get())) {
     throw Error(ErrorKind::kConfig, fmt::format("source.topics cannot be subscribed to: {}", rd_kafka_err2str(error)));
@@ -344,14 +344,14 @@ void Consumer::wake() { rd_kafka_queue_yield(state_->queue.get()); }
 
 void Consumer::assign(const Offsets& starts) { state_->change_or_throw(true, to_list(starts)); }
 
-void Consumer::unassign(const Partitions& partitions) { state_->change_or_throw(false, to_list(partitions)); }
+void Consumer::unassign(const TopicPartitions& partitions) { state_->change_or_throw(false, to_list(partitions)); }
 
-void Consumer::set_paused(const Partitions& partitions, bool paused) {
+void Consumer::set_paused(const TopicPartitions& partitions, bool paused) {
   if (partitions.empty()) return;
   (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(state_->client, to_list(partitions).get());
 }
 
-void Consumer::wake_fetchers(const Partitions& partitions) {
+void Consumer::wake_fetchers(const TopicPartitions& partitions) {
   // Any request wakes librdkafka's thread for that broker. The reply does not matter, so the timeout is 0.
   if (!partitions.empty()) rd_kafka_offsets_for_times(state_->client, to_list(partitions, kLatest).get(), 0);
 }
@@ -371,13 +371,13 @@ std::optional<TopicMetadata> Consumer::list_topics() {
   return metadata;
 }
 
-std::optional<Offsets> Consumer::committed(const Partitions& partitions) {
+std::optional<Offsets> Consumer::committed(const TopicPartitions& partitions) {
   if (partitions.empty()) return Offsets{};
   const ListHandle list = to_list(partitions);
   return state_->reply_offsets(rd_kafka_committed(state_->client, list.get(), state_->timeout_ms), list);
 }
 
-std::optional<Offsets> Consumer::offsets_at(const Partitions& partitions, int64_t time) {
+std::optional<Offsets> Consumer::offsets_at(const TopicPartitions& partitions, int64_t time) {
   if (partitions.empty()) return Offsets{};
   const ListHandle list = to_list(partitions, time);
   auto offsets =
@@ -409,7 +409,7 @@ std::optional<int64_t> Consumer::unread(const TopicPartition& partition, int64_t
   int64_t high = -1;
   rd_kafka_get_watermark_offsets(state_->client, partition.topic.c_str(), partition.number, &low, &high);
   // librdkafka's position also counts the control records of Kafka transactions, which it never delivers.
-  const ListHandle position = to_list(Partitions{partition});
+  const ListHandle position = to_list(TopicPartitions{partition});
   rd_kafka_position(state_->client, position.get());
   if (high < 0) return std::nullopt;
   return std::max<int64_t>(0, high - std::max({low, next, position->elems[0].offset}));

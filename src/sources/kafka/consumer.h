@@ -19,7 +19,7 @@ namespace starsink::sources::kafka {
 /// A change of this member's partitions. The group waits until the member has called `assign` or `unassign`.
 struct Rebalance {
   bool gained = false;
-  Partitions partitions;
+  TopicPartitions partitions;
 };
 
 struct PollResult {
@@ -59,17 +59,17 @@ class Consumer {
   void wake();
 
   void assign(const Offsets& starts);
-  void unassign(const Partitions& partitions);
-  void set_paused(const Partitions& partitions, bool paused);
+  void unassign(const TopicPartitions& partitions);
+  void set_paused(const TopicPartitions& partitions, bool paused);
   /// Makes fetching continue now. After a pause or a full prefetch queue, librdkafka would sleep for up to a second.
-  void wake_fetchers(const Partitions& partitions);
+  void wake_fetchers(const TopicPartitions& partitions);
 
   std::optional<TopicMetadata> list_topics();
   /// Returns the group's committed offsets. A partition that has none is left out.
-  std::optional<Offsets> committed(const Partitions& partitions);
+  std::optional<Offsets> committed(const TopicPartitions& partitions);
   /// Returns each partition's first offset at or after `time`, if it has one. `time` is in milliseconds since the
   /// epoch, or is kEarliest or kLatest.
-  std::optional<Offsets> offsets_at(const Partitions& partitions, int64_t time);
+  std::optional<Offsets> offsets_at(const TopicPartitions& partitions, int64_t time);
   /// Returns the reason if it failed.
   std::optional<std::string> commit(const Offsets& offsets);
   /// Returns the distance from `next` to the partition's end as of the last fetch, or nullopt before any fetch.

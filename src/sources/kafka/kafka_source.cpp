@@ -124,7 +124,7 @@ class ConsumerLoop {
   }
 
   void assign_to_self() {
-    const Partitions owned = assignment_.partitions();
+    const TopicPartitions owned = assignment_.partitions();
     Rebalance lost{.gained = false};
     std::ranges::copy_if(owned, std::back_inserter(lost.partitions),
                          [this](const auto& partition) { return !metadata_.has(partition.name()); });

@@ -26,7 +26,7 @@ struct TopicPartition {
   auto operator<=>(const TopicPartition&) const = default;
 };
 
-using Partitions = std::vector<TopicPartition>;
+using TopicPartitions = std::vector<TopicPartition>;
 /// Each is the offset of the next record to read.
 using Offsets = std::map<TopicPartition, int64_t>;
 
@@ -48,8 +48,8 @@ struct TopicMetadata {
     return topic != topics.end() && number && (topic->second == 0 || *number < topic->second);
   }
 
-  [[nodiscard]] Partitions partitions() const {
-    Partitions all;
+  [[nodiscard]] TopicPartitions partitions() const {
+    TopicPartitions all;
     for (const auto& [topic, count] : topics) {
       for (int32_t number = 0; number < count; ++number) all.push_back({topic, number});
     }
@@ -70,25 +70,25 @@ class RecordBatch {
 
   /// Ignores a record whose offset is not above that of the previous record.
   void add(const Message& record) {
-    if (!extents_.empty() && record.offset <= extents_.back().offset) return;
-    extents_.push_back({record.offset, bytes_.size(), record.key.size(), record.value.size()});
+    if (!slices_.empty() && record.offset <= slices_.back().offset) return;
+    slices_.push_back({record.offset, bytes_.size(), record.key.size(), record.value.size()});
     bytes_.append(record.key).append(record.value);
   }
 
   void drop_before(int64_t offset) {
-    std::erase_if(extents_, [offset](const Extent& extent) { return extent.offset < offset; });
+    std::erase_if(slices_, [offset](const MessageSlice& slice) { return slice.offset < offset; });
   }
 
-  [[nodiscard]] size_t size() const { return extents_.size(); }
-  [[nodiscard]] size_t memory() const { return bytes_.capacity() + extents_.capacity() * sizeof(Extent); }
+  [[nodiscard]] size_t size() const { return slices_.size(); }
+  [[nodiscard]] size_t memory() const { return bytes_.capacity() + slices_.capacity() * sizeof(MessageSlice); }
   Message operator[](size_t index) const {
-    const Extent& extent = extents_[index];
-    const std::string_view rest = std::string_view(bytes_).substr(extent.start);
-    return {extent.offset, rest.substr(0, extent.key_size), rest.substr(extent.key_size, extent.value_size)};
+    const MessageSlice& slice = slices_[index];
+    const std::string_view rest = std::string_view(bytes_).substr(slice.start);
+    return {slice.offset, rest.substr(0, slice.key_size), rest.substr(slice.key_size, slice.value_size)};
   }
 
  private:
-  struct Extent {
+  struct MessageSlice {
     int64_t offset;
     size_t start;
     size_t key_size;
@@ -96,7 +96,7 @@ class RecordBatch {
   };
 
   std::string bytes_;
-  std::vector<Extent> extents_;
+  std::vector<MessageSlice> slices_;
 };
 
 inline std::string describe_record(const TopicPartition& partition, int64_t offset) {

@@ -116,7 +116,7 @@ void PartitionStream::end_at(uint64_t offset, std::optional<uint64_t> /*log_posi
   const auto done = [visible = &visible_, offset](const Error* error) {
     if (error == nullptr && offset > *visible) *visible = offset;
   };
-  destination_.commit(exactly_once_ ? std::optional(Position{offset}) : std::nullopt, done, is_lone_record());
+  destination_.commit(exactly_once_ ? std::optional(Position{offset}) : std::nullopt, done, is_autocommit());
 }
 
 std::unique_ptr<Forwarder> make_partition_forwarder(SourceContext& context, VisibleOffsets& visible) {

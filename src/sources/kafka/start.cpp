@@ -100,11 +100,11 @@ void await_progress_database(SourceContext& context, const std::stop_token& stop
   if (!stop.stop_requested() && !writer.knows_progress_database()) writer.claim_all({});
 }
 
-std::optional<Offsets> choose_starts(const config::Settings& settings, const Partitions& partitions,
+std::optional<Offsets> choose_starts(const config::Settings& settings, const TopicPartitions& partitions,
                                      const StartFacts& facts) {
   const config::KafkaSettings& kafka = settings.source.kafka;
   Offsets starts;
-  Partitions to_look_up;
+  TopicPartitions to_look_up;
   for (const auto& partition : partitions) {
     const auto resumed = resumed_at(settings, partition, facts);
     starts[partition] = resumed.value_or(kEarliest);

@@ -24,11 +24,11 @@ struct StartFacts {
   /// The partitions that were created while the process ran. Even mode "latest" reads these from their start.
   std::set<TopicPartition> appeared;
   /// As `Consumer::offsets_at`.
-  std::function<std::optional<Offsets>(const Partitions&, int64_t time)> offsets_at;
+  std::function<std::optional<Offsets>(const TopicPartitions&, int64_t time)> offsets_at;
 };
 
 /// Returns an offset or kEarliest for each partition, or nullopt if the brokers did not answer a query.
-std::optional<Offsets> choose_starts(const config::Settings& settings, const Partitions& partitions,
+std::optional<Offsets> choose_starts(const config::Settings& settings, const TopicPartitions& partitions,
                                      const StartFacts& facts);
 
 }  // namespace starsink::sources::kafka

@@ -51,12 +51,12 @@ void AwaitedTables::note_row(const std::string& table, const std::string& topic)
 }
 
 bool AwaitedTables::awaits(const std::string& table, Duration now) {
-  Table& known = find(table);
+  TableFacts& known = find(table);
   if (!known.first_asked) known.first_asked = now;
   return known.selected && (known.has_topic || known.has_rows || rerouted_ || now < *known.first_asked + kGrace);
 }
 
-AwaitedTables::Table& AwaitedTables::find(const std::string& table) {
+AwaitedTables::TableFacts& AwaitedTables::find(const std::string& table) {
   const auto [found, is_new] = tables_.try_emplace(table);
   if (is_new) {
     const auto named_after = [&](const std::string& topic) { return is_named_after(topic, table); };

@@ -33,20 +33,20 @@ class AwaitedTables {
   bool awaits(const std::string& table, Duration now);
 
  private:
-  struct Table {
+  struct TableFacts {
     bool selected = false;
     bool has_topic = false;
     bool has_rows = false;
     std::optional<Duration> first_asked;
   };
 
-  Table& find(const std::string& table);
+  TableFacts& find(const std::string& table);
 
   const config::Router router_;
   const Topics covered_;
   std::string prefix_;  ///< Debezium's `topic.prefix`, with its dot.
   std::set<std::string> topics_;
-  std::map<std::string, Table> tables_;
+  std::map<std::string, TableFacts> tables_;
   bool rerouted_ = false;  ///< A topic has carried a table that it is not named after, so any table may arrive.
 };
 

@@ -37,7 +37,7 @@ class Places {
 
   mutable std::mutex mutex_;
   std::map<TopicPartition, uint64_t> numbers_;
-  Partitions partitions_;
+  TopicPartitions partitions_;
 };
 
 class TransactionForwarder final : public Forwarder, Assembler::Output {
