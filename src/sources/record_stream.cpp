@@ -98,6 +98,7 @@ void RecordStream::reset_decoder() {
 void RecordStream::handle_failure(const Error& error, const Record& record) {
   current_->writer->throw_if_failed();
   if (error.kind() != ErrorKind::kBadData && error.kind() != ErrorKind::kConfig) throw error;
+  context_.throw_if_failed();  // A failed subtask ends the run, so its error matters more than this record's.
   const bool has_dead_letters =
       sink_options_.bad_rows == BadRows::kAsConfigured && !context_.settings().pipeline.dead_letter.empty();
   if (!has_dead_letters || !is_bad_row(error)) throw PlacedError(describe(place_), error);

@@ -60,6 +60,20 @@ TEST_F(Streams, AStopDropsTheOpenTransactionQuietly) {
   EXPECT_EQ(ids(), "1");
 }
 
+TEST_F(Streams, TheFailureOfAnySubtaskIsReportedInPlaceOfABadRecord) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  pipeline["parallelism"] = "2";
+  const auto running = open();
+  Writer& other = running->writer(1);
+  server.sandbox().inject("begin:unauthorized,times=always");
+  other.upsert(other.table(server.database(), "t"), R"({"id":1})");
+  EXPECT_THROW(other.flush(), Error);
+
+  FileStream stream(*running, {.partition = "input"});
+  EXPECT_THAT([&] { stream.write({.text = "not JSON"}, 0, 1); },
+              testing::Throws<Error>(testing::Property(&Error::kind, ErrorKind::kDenied)));
+}
+
 TEST_F(Streams, Wal2jsonSkipsRepeatsAndOverlapsByCommitLsn) {
   use("wal2json");
   use_exactly_once();
