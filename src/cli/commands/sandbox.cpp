@@ -21,8 +21,7 @@ void check_faults(const std::vector<std::string>& faults) try {
 std::string password_line(std::string password) {
   if (password.empty()) return "";
   // In a pipeline file, "${" starts a variable, so a literal one is written "$${".
-  for (size_t at = password.find("${"); at != std::string::npos; at = password.find("${", at + 3))
-    password.insert(at, "$");
+  replace_all(password, "${", "$${");
   return fmt::format("  password: {}\n", json_string(password));
 }
 

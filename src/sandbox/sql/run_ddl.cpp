@@ -36,9 +36,7 @@ void check_replicas(const Table& table, int available) {
 }  // namespace
 
 void SqlEngine::run_ddl(const SqlSession& session, Tokens& tokens) {
-  if (!tokens.is("CREATE") && !tokens.is("DROP") && !tokens.is("ALTER") && !tokens.is("TRUNCATE") &&
-      !tokens.is("CANCEL"))
-    tokens.fail();
+  if (!tokens.is("CREATE") && !tokens.is("DROP") && !tokens.is("ALTER") && !tokens.is("TRUNCATE")) tokens.fail();
   if (!session.privileged && !shared_.options.allow_ddl) {
     throw Error(fmt::format("Access denied; you need (at least one of) the {} privilege(s) for this operation",
                             to_upper(tokens.peek().text)),
@@ -49,16 +47,10 @@ void SqlEngine::run_ddl(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("CREATE TABLE")) return create_table(session, tokens);
   if (tokens.accept("DROP TABLE")) return drop_table(session, tokens);
   if (tokens.accept("ALTER TABLE")) return alter_table(session, tokens);
-  if (tokens.accept("TRUNCATE TABLE")) {
-    const TablePtr table = idle_table(session, tokens);
-    expect_statement_end(tokens);
-    if (!deviates(shared_.options, "truncate-ignored")) shared_.store.truncate_table(*table);
-    return;
-  }
-  tokens.expect("CANCEL ALTER TABLE COLUMN FROM");
-  SchemaJob* job = jobs_.running(*shared_.store.table(TableName::read(tokens, session.database)));
-  if (job == nullptr) throw Error("The table is not under SCHEMA_CHANGE.");
-  jobs_.cancel(*job, "user cancelled");
+  tokens.expect("TRUNCATE TABLE");
+  const TablePtr table = idle_table(session, tokens);
+  expect_statement_end(tokens);
+  if (!deviates(shared_.options, "truncate-ignored")) shared_.store.truncate_table(*table);
 }
 
 void SqlEngine::create_database(Tokens& tokens) {

@@ -38,13 +38,13 @@ class SchemaJobs {
   void start(Table changed, bool modifies);
   /// Returns the table's unfinished job, or null.
   SchemaJob* running(const Table& table) const;
-  void cancel(SchemaJob& job, std::string message);
   const std::list<JobPtr>& all() const { return jobs_; }
 
  private:
   void await_writers(const JobPtr& job);
   void run_if_ready(const JobPtr& job);
   void finish(SchemaJob& job);
+  void cancel(SchemaJob& job, std::string message);
   void cancel_jobs_missed_by(const Transaction& committed);
 
   SharedState& shared_;
