@@ -45,7 +45,7 @@ class Surveyor final : public TableScanner {
   }
 
   void on_table(const SourceTable& table) override {
-    if (!met_.insert(table.id).second) return;
+    if (survey_.source_tables.contains(table.id) || survey_.left_out.contains(table.id)) return;
     const auto targets = router_.targets(TableName{table.database, table.name});
     (targets.empty() ? survey_.left_out : survey_.source_tables).insert(table.id);
     for (const auto& target : targets) {
@@ -56,7 +56,6 @@ class Surveyor final : public TableScanner {
   const config::Settings& settings_;
   const config::Router router_;
   Survey& survey_;
-  std::set<std::string> met_;
 };
 
 }  // namespace
