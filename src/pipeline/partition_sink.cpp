@@ -1,5 +1,3 @@
-#include "pipeline/partition_sink.h"
-
 #include <array>
 #include <atomic>
 #include <utility>
@@ -7,6 +5,7 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "pipeline/mapping/row_writer.h"
+#include "pipeline/pipeline.h"
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/evolution.h"
 #include "pipeline/state/dead_letter.h"
@@ -28,6 +27,8 @@ struct ShapeRoute {
 
 std::atomic<uint64_t> last_sink_id = 0;
 
+/// The change sink at the end of the pipeline. It routes one partition's changes to their target tables, creates and
+/// alters those tables as the changes require, and writes the rows to the subtask's Writer.
 class PartitionSink final : public ChangeSink {
  public:
   PartitionSink(Subtask& subtask, ChangeSinkOptions options)
@@ -297,7 +298,8 @@ class PartitionSink final : public ChangeSink {
 
 }  // namespace
 
-std::unique_ptr<ChangeSink> open_partition_sink(Subtask& subtask, ChangeSinkOptions options) {
+std::unique_ptr<ChangeSink> Pipeline::open(ChangeSinkOptions options) {
+  Subtask& subtask = subtasks_.at(options.subtask);
   return std::make_unique<PartitionSink>(subtask, std::move(options));
 }
 

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "pipeline/partition_sink.h"
-
 namespace starsink::pipeline {
 namespace {
 
@@ -24,15 +22,6 @@ Pipeline::Pipeline(config::Settings settings, const Hooks& hooks)
   for (size_t index = 0; index < sink_.parallelism(); ++index) subtasks_.emplace_back(job_, writer(index), index);
 }
 
-Pipeline::~Pipeline() noexcept {
-  if (!finished_) cancel();
-}
-
-void Pipeline::finish() {
-  finished_ = true;
-  sink_.close();
-}
-
 Counters Pipeline::counters() const {
   Counters counters{.dead_letters = job_.dead_letters()};
   for (const Subtask& subtask : subtasks_) {
@@ -44,11 +33,6 @@ Counters Pipeline::counters() const {
     counters.infinite_dates += subtask.infinite_dates.get();
   }
   return counters;
-}
-
-std::unique_ptr<ChangeSink> Pipeline::open(ChangeSinkOptions options) {
-  Subtask& subtask = subtasks_.at(options.subtask);
-  return open_partition_sink(subtask, std::move(options));
 }
 
 size_t Pipeline::subtask_for(std::string_view partition) {

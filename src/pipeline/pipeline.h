@@ -39,12 +39,12 @@ class Pipeline final : public sources::SourceContext {
  public:
   /// Opens the sink, and throws what Sink::open throws. The pipeline sets the hooks `on_rejected` and `describe_place`.
   Pipeline(config::Settings settings, const Hooks& hooks);
-  /// Cancels the sink, unless `finish` was called.
-  ~Pipeline() noexcept override;
+  /// Cancels the sink, which has no effect after `finish`.
+  ~Pipeline() noexcept override { cancel(); }
 
   /// Commits every transaction that has ended, and closes the sink. Throws if some of them are not stored. Call it
   /// after the source has returned.
-  void finish();
+  void finish() { sink_.close(); }
   void cancel() { sink_.cancel(); }
 
   [[nodiscard]] Stats stats() const { return sink_.stats(); }
@@ -56,7 +56,7 @@ class Pipeline final : public sources::SourceContext {
   [[nodiscard]] const config::Settings& settings() const override { return job_.settings(); }
   [[nodiscard]] size_t parallelism() const override { return subtasks_.size(); }
   [[nodiscard]] size_t subtask_for(std::string_view partition) override;
-  std::unique_ptr<ChangeSink> open(ChangeSinkOptions options) override;
+  std::unique_ptr<ChangeSink> open(ChangeSinkOptions options) override;  ///< Defined in partition_sink.cpp.
   Writer& writer(size_t subtask) override { return sink_.writer(subtask); }
   sources::RecordCounters& record_counters(size_t subtask) override { return record_counters_.at(subtask); }
   [[nodiscard]] bool retrying() const override { return stats().retrying; }
@@ -70,7 +70,6 @@ class Pipeline final : public sources::SourceContext {
   Sink sink_;
   std::deque<Subtask> subtasks_;
   std::vector<sources::RecordCounters> record_counters_;  ///< One for each subtask.
-  bool finished_ = false;
   std::atomic<bool> ready_ = false;
   mutable std::mutex lag_mutex_;
   std::map<std::string, uint64_t> lag_;
