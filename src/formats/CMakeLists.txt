@@ -14,7 +14,6 @@ starsink_module(formats
     type_names.cpp
     wal2json.cpp
     csv/csv.cpp
-    csv/fields.cpp
     debezium/ddl.cpp
     debezium/debezium.cpp
     debezium/message.cpp

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace starsink::formats {
 
@@ -42,21 +40,5 @@ class CsvTokenizer {
   State state_ = State::kFieldStart;
   size_t closing_quote_ = 0;
 };
-
-struct CsvDialect {
-  char delimiter = ',';
-  bool space_after_delimiter = false;
-};
-
-struct CsvField {
-  std::string_view text;  ///< Without the enclosing quotes. A doubled quote is still doubled.
-  bool quoted = false;
-
-  /// Returns the text with doubled quotes undone, for which it may use `buffer`.
-  [[nodiscard]] std::string_view value(std::string& buffer) const;
-};
-
-/// Splits one row. Returns false if a quote is not closed, or if text follows the closing quote.
-bool split_csv(std::string_view row, const CsvDialect& dialect, std::vector<CsvField>& fields);
 
 }  // namespace starsink::formats
