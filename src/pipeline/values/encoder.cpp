@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "pipeline/values/bad_value.h"
 #include "pipeline/values/converter.h"
+#include "pipeline/values/times.h"
 #include "pipeline/values/wire_forms.h"
 #include "starsink/error.h"
 
@@ -115,10 +116,9 @@ void Encoder::check_unchanged(std::string_view token, std::string_view number) c
 std::string_view Encoder::convert(const SourceType& source, std::string_view token, std::string& buffer) const {
   try {
     if (memory_ != nullptr && source.wire == Wire::kConnect && is_string(token)) check_decimal_encoding(token);
-    const std::string_view cell =
-        integers_pass_ && digit_prefix(token) == token.size()
-            ? token
-            : Converter(source, target_, *state_, written_numbers_).to_column(target_.type, token, buffer);
+    const std::string_view cell = integers_pass_ && digit_prefix(token) == token.size()
+                                      ? token
+                                      : convert_value(source, target_, *state_, written_numbers_, token, buffer);
     if (memory_ != nullptr) check_unchanged(token, cell);
     return cell;
   } catch (const BadValue& bad) {

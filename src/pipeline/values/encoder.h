@@ -10,7 +10,6 @@
 
 #include "base/assertion.h"
 #include "base/plain_values.h"
-#include "base/text.h"
 #include "change/source_type.h"
 #include "config/settings.h"
 #include "pipeline/values/numbers.h"

@@ -163,11 +163,7 @@ class ArrayLiteralReader {
 
   bool at(char c) { return (rest_ = trim(rest_)).starts_with(c); }
 
-  bool take(char c) {
-    if (!at(c)) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
+  bool take(char c) { return at(c) && take_char(rest_, c); }
 
   void array(int dimension) {
     if (dimension > kMaxDimensions || !take('{')) malformed();
