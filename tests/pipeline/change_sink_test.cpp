@@ -156,7 +156,7 @@ TEST_F(TypedChanges, BadValuesGoToTheDeadLetterFileAndThePositionMovesOn) {
 
 TEST(Registries, HaveTheNamesThatTheOptionTableOffers) {
   config::Settings settings;
-  const config::OptionGroups groups = config::source_groups(settings);
+  const config::OptionGroups groups = config::block_groups(settings);
   const auto offered = [&](const char* option) {
     return split(config::find_option(groups, "source", option)->option->field.kind, '|');
   };

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iterator>
 
 #include "base/text.h"
 #include "starsink/error.h"
@@ -55,11 +54,11 @@ std::vector<std::string> OptionText::parts() const {
 }
 
 OptionGroups block_groups(Settings& settings) {
-  OptionGroups all;
-  for (const auto make : {source_groups, sink_groups, pipeline_groups}) {
-    std::ranges::move(make(settings), std::back_inserter(all));
-  }
-  return all;
+  OptionGroups groups;
+  add_source_groups(settings, groups);
+  add_sink_groups(settings, groups);
+  add_pipeline_groups(settings, groups);
+  return groups;
 }
 
 std::optional<FoundOption> find_option(const OptionGroups& groups, std::string_view block, std::string_view key) {

@@ -54,9 +54,9 @@ using OptionGroups = std::vector<OptionGroup>;
 /// The title of the group that says how to reach the server.
 inline constexpr std::string_view kConnectionTitle = "Connection";
 
-OptionGroups source_groups(Settings& settings);
-OptionGroups sink_groups(Settings& settings);
-OptionGroups pipeline_groups(Settings& settings);
+void add_source_groups(Settings& settings, OptionGroups& groups);
+void add_sink_groups(Settings& settings, OptionGroups& groups);
+void add_pipeline_groups(Settings& settings, OptionGroups& groups);
 /// Returns the groups of the `source`, `sink` and `pipeline` blocks together.
 OptionGroups block_groups(Settings& settings);
 /// These append an item to the `route` or `tables` list, and return its options, which are valid until the next item.

@@ -2,10 +2,9 @@
 
 namespace starsink::config {
 
-OptionGroups pipeline_groups(Settings& settings) {
+void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
   using namespace fields;
   PipelineSettings& p = settings.pipeline;
-  OptionGroups groups;
 
   groups.push_back({.block = "pipeline", .title = "The job", .library = true});
   groups.back().options = {
@@ -35,7 +34,6 @@ OptionGroups pipeline_groups(Settings& settings) {
       {"max-nesting", count(p.max_nesting, 8, 1024), "The limit on the nesting depth of JSON."},
       {"max-tables", count(p.max_tables, 1, 1'000'000), "The limit on target tables in one run."},
   };
-  return groups;
 }
 
 OptionGroup add_route(Settings& settings) {

@@ -60,10 +60,9 @@ OptionField schema_changes(std::optional<std::set<SchemaChangeType>>& field) {
 
 }  // namespace
 
-OptionGroups sink_groups(Settings& settings) {
+void add_sink_groups(Settings& settings, OptionGroups& groups) {
   using namespace fields;
   Config& c = settings.sink;
-  OptionGroups groups;
 
   groups.push_back({.block = "sink", .title = kConnectionTitle, .library = true});
   groups.back().options = {
@@ -155,7 +154,6 @@ OptionGroups sink_groups(Settings& settings) {
        "The schema changes to skip, even if they are included. Under `lenient`, the default is `[truncate.table, "
        "drop.table]`, and any list here replaces it, even `[]`."},
   };
-  return groups;
 }
 
 }  // namespace starsink::config

@@ -128,10 +128,9 @@ std::vector<Conflict> source_conflicts(const SourceSettings& source) {
   return conflicts;
 }
 
-OptionGroups source_groups(Settings& settings) {
+void add_source_groups(Settings& settings, OptionGroups& groups) {
   using namespace fields;
   SourceSettings& s = settings.source;
-  OptionGroups groups;
 
   groups.push_back({.block = "source", .title = "Every source"});
   groups.back().options = {
@@ -225,7 +224,6 @@ OptionGroups source_groups(Settings& settings) {
        "How long starsink keeps the position of a partition that the source no longer lists. With 0, it drops the "
        "position immediately."},
   };
-  return groups;
 }
 
 }  // namespace starsink::config

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <string_view>
 
 #include "base/json_cursor.h"
 #include "change/source_type.h"
