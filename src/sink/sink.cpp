@@ -38,14 +38,10 @@ struct Sink::State {
     std::vector<std::future<sink::FlushResult>> flushes;
     for (sink::Worker* worker : workers) flushes.push_back(worker->start_flush());
     std::vector<sink::FlushResult> results;
-    std::optional<Error> timeout;  // It is thrown last, so that it does not hide a subtask's failure.
-    try {
-      for (size_t i = 0; i < workers.size(); ++i) {
-        sink::Worker::wait(flushes[i], deadline);
-        if (!workers[i]->log().failed()) results.push_back(flushes[i].get());
-      }
-    } catch (const Error& error) {
-      timeout = error;
+    bool in_time = true;  // A timeout is thrown last, so that it does not hide a subtask's failure.
+    for (size_t i = 0; in_time && i < workers.size(); ++i) {
+      in_time = flushes[i].wait_until(deadline) == std::future_status::ready;
+      if (in_time && !workers[i]->log().failed()) results.push_back(flushes[i].get());
     }
     try {
       for (sink::Worker* worker : workers) worker->log().throw_if_failed();
@@ -57,10 +53,10 @@ struct Sink::State {
       for (const auto& [end, label] : results) {
         if (!label.empty()) throw Error::in_doubt(error.kind(), error.what(), label);
       }
-      if (timeout) throw Error::in_doubt(error.kind(), error.what());
+      if (!in_time) throw Error::in_doubt(error.kind(), error.what());
       throw;
     }
-    if (timeout) throw Error(*timeout);
+    if (!in_time) throw sink::timeout_error();
     return results;
   }
 
@@ -153,12 +149,7 @@ void Sink::close(Timeout timeout) {
   std::optional<Error> failure;
   try {
     const auto flushed = state_->flush(deadline);
-    for (sink::Worker* worker : state_->workers) {
-      auto ended = worker->start(finish);
-      sink::Worker::wait(ended, deadline);
-      worker->log().throw_if_failed();
-      ended.get();
-    }
+    for (sink::Worker* worker : state_->workers) worker->run(finish, deadline);
     if (!open.empty()) {
       throw Error(ErrorKind::kBadData,
                   fmt::format("the source transaction that began at {} never ended, and is not stored; end or abort it",

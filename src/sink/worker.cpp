@@ -39,6 +39,12 @@ transport::Instant deadline_after(Timeout timeout) {
   return std::chrono::steady_clock::now() + transport::bounded(timeout.value_or(Duration::max()));
 }
 
+Error timeout_error() {
+  return Error::in_doubt(ErrorKind::kUnavailable,
+                         "the timeout expired before the rows were known to be stored; allow more time, or look for "
+                         "the cause in the sink's log");
+}
+
 Worker::Worker(Context& context)
     : log_(context.config.buffer_size, [this] { post([this] { committer_->pump(); }); }),
       loop_(std::make_unique<transport::EventLoop>(starrocks::http_options(context.config),
@@ -74,19 +80,12 @@ void Worker::post(std::function<void()> work) {
   if (loop_) loop_->post(std::move(work));
 }
 
-std::future<void> Worker::start(const std::function<Task<>(Committer&)>& work) {
+void Worker::run(const std::function<Task<>(Committer&)>& work, transport::Instant deadline) {
+  log_.throw_if_failed();
   auto promise = std::make_shared<std::promise<void>>();
   auto ended = promise->get_future();
   post([this, &work, owned = std::move(promise)] { committer_->spawn(fulfil(owned, work, *committer_)); });
-  return ended;
-}
-
-void Worker::run(const std::function<Task<>(Committer&)>& work) {
-  log_.throw_if_failed();
-  auto ended = start(work);
-  ended.wait();
-  log_.throw_if_failed();
-  ended.get();
+  await(std::move(ended), deadline);
 }
 
 std::string Worker::connect() {
@@ -112,12 +111,6 @@ void Worker::note_reported(const FlushResult& flushed) {
 
 void Worker::request_flush() {
   post([this] { committer_->flush({}); });
-}
-
-void Worker::throw_timeout() {
-  throw Error::in_doubt(ErrorKind::kUnavailable,
-                        "the timeout expired before the rows were known to be stored; allow more time, or look for "
-                        "the cause in the sink's log");
 }
 
 }  // namespace starsink::sink

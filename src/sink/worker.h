@@ -15,6 +15,8 @@ namespace starsink::sink {
 
 /// The moment at which a timeout that starts now expires. Without a timeout, that is decades away.
 transport::Instant deadline_after(Timeout timeout);
+/// The error for a wait that has reached its deadline.
+Error timeout_error();
 
 /// The state of a subtask whose flush has succeeded.
 struct FlushResult {
@@ -32,9 +34,8 @@ class Worker {
 
   /// Runs a task on the subtask's thread, blocks until it ends, and throws the Error that it throws. Any other
   /// exception, and any exception from one of the program's callbacks, also fails the subtask.
-  void run(const std::function<Task<>(Committer&)>& work);
-  /// Like `run`, but returns at once. `work` must live until the future is ready or `stop` has returned.
-  std::future<void> start(const std::function<Task<>(Committer&)>& work);
+  /// If the deadline passes first, `work` must live until `stop` has returned.
+  void run(const std::function<Task<>(Committer&)>& work, transport::Instant deadline = deadline_after(std::nullopt));
   /// Like `run`, for a task that returns a value.
   template <typename Result>
   Result ask(const std::function<Task<Result>(Committer&)>& work) {
@@ -53,10 +54,14 @@ class Worker {
   void note_reported(const FlushResult& flushed);
   /// Starts a flush that nobody waits for.
   void request_flush();
-  /// Waits for a future from `start` or `start_flush`. Throws kUnavailable if the deadline passes first.
+  /// Waits for the result of work on the subtask's thread. Throws the subtask's failure if it has one, and otherwise
+  /// `timeout_error` if the deadline passes first.
   template <typename Result>
-  static void wait(const std::future<Result>& ended, transport::Instant deadline) {
-    if (ended.wait_until(deadline) != std::future_status::ready) throw_timeout();
+  Result await(std::future<Result> ended, transport::Instant deadline) const {
+    const bool in_time = ended.wait_until(deadline) == std::future_status::ready;
+    log_.throw_if_failed();
+    if (!in_time) throw timeout_error();
+    return ended.get();
   }
 
   /// Ends the thread without waiting for commits. Blocked and later calls throw `reason`, unless the subtask had
@@ -65,7 +70,6 @@ class Worker {
 
  private:
   void post(std::function<void()> work);
-  [[noreturn]] static void throw_timeout();
 
   RowLog log_;
   std::mutex mutex_;

@@ -325,15 +325,8 @@ void Writer::retire_unlisted(std::function<bool(const std::string&)> listed) {
 }
 
 void Writer::flush(Timeout timeout) {
-  auto ended = worker().start_flush();
-  try {
-    sink::Worker::wait(ended, sink::deadline_after(timeout));
-  } catch (const Error&) {
-    throw_if_failed();  // The timeout must not hide a failure.
-    throw;
-  }
-  throw_if_failed();
-  worker().note_reported(ended.get());
+  const sink::FlushResult flushed = worker().await(worker().start_flush(), sink::deadline_after(timeout));
+  worker().note_reported(flushed);
 }
 
 void Writer::request_flush() { worker().request_flush(); }
