@@ -78,26 +78,25 @@ std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
 void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
                          const std::function<void(const RejectedRow&)>& visit) const {
   // Truncates come first. The other rows are merged by their place, which keeps the order within each table.
+  std::vector<EntryRun> truncates;
   std::vector<EntryRun> runs;
   for (const EntryRun& event : within(events, {txn, txn + 1})) {
-    if (event.first->kind != EntryKind::kReject) runs.push_back(event);
+    if (event.first->kind == EntryKind::kTruncate) truncates.push_back(event);
+    if (event.first->kind == EntryKind::kUnread) runs.push_back(event);
   }
-  const auto unread =
-      std::ranges::stable_partition(runs, [](const EntryRun& run) { return run.first->kind == EntryKind::kTruncate; });
-  const auto truncates = unread.begin() - runs.begin();
-  const auto by_place = [](const EntryRun& a, const EntryRun& b) { return a.first->place < b.first->place; };
   for (const auto& table : tables) {
     const auto rows = within(table.runs, {txn, txn + 1});
     if (rows.empty()) continue;
-    std::vector<EntryRun> merged(runs.begin(), runs.begin() + truncates);
-    auto earlier = runs.begin() + truncates;
+    std::vector<EntryRun> merged;
+    auto earlier = runs.begin();
     for (const EntryRun& row : rows) {
-      while (earlier != runs.end() && !by_place(row, *earlier)) merged.push_back(*earlier++);
+      while (earlier != runs.end() && earlier->first->place <= row.first->place) merged.push_back(*earlier++);
       merged.push_back(row);
     }
     merged.insert(merged.end(), earlier, runs.end());
     runs = std::move(merged);
   }
+  runs.insert(runs.begin(), truncates.begin(), truncates.end());
 
   std::unordered_map<const TableName*, std::string> removed_keys;
   for (const EntryRun& run : runs) {
@@ -130,12 +129,14 @@ void erase_slice(std::vector<TableRows>& tables, const BatchSlice& slice) {
   }
 }
 
-void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns) {
-  if (txns.empty()) return;
-  STARSINK_ASSERT(std::ranges::is_sorted(txns));
-  for (auto& table : tables) {
-    std::erase_if(table.runs,
-                  [&](const EntryRun& run) { return std::ranges::binary_search(txns, TxnNumber{run.txn}); });
+void erase_rows(std::vector<TableRows>& tables, const std::vector<TransactionRows>& erased) {
+  if (erased.empty()) return;
+  STARSINK_ASSERT(std::ranges::is_sorted(erased, {}, &TransactionRows::txn));
+  for (auto& rows : tables) {
+    std::erase_if(rows.runs, [&](const EntryRun& run) {
+      const auto found = std::ranges::lower_bound(erased, TxnNumber{run.txn}, {}, &TransactionRows::txn);
+      return found != erased.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
+    });
   }
 }
 

@@ -120,7 +120,13 @@ struct Batch {
 };
 
 void erase_slice(std::vector<TableRows>& tables, const BatchSlice& slice);
-/// Takes the rows of the given transactions, which are in order, out of `tables`.
-void erase_transactions(std::vector<TableRows>& tables, const std::vector<TxnNumber>& txns);
+
+/// A source transaction's rows in the tables whose `SharedTable::rank` is at most `last_rank`.
+struct TransactionRows {
+  TxnNumber txn = 0;
+  uint64_t last_rank = UINT64_MAX;
+};
+/// Takes the given rows, which are in transaction order, out of `tables`.
+void erase_rows(std::vector<TableRows>& tables, const std::vector<TransactionRows>& erased);
 
 }  // namespace starsink::sink

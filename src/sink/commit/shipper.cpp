@@ -142,7 +142,7 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
 void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind) {
   if (auto stop = filter_.reject(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
     throw Error(*stop);
-  erase_transactions(shipment.tables, {txn});
+  erase_rows(shipment.tables, {{.txn = txn}});
 }
 
 /// Attempts the slice under new labels until it is visible. Returns a refusal instead if a row may be at fault, or if a

@@ -9,29 +9,10 @@
 #include "base/text.h"
 
 namespace starsink::sink {
-namespace {
-
-/// A transaction whose rows are already stored in the tables up to `last_rank`.
-struct PartlyStored {
-  TxnNumber txn = 0;
-  uint64_t last_rank = 0;
-};
-
-void erase_stored_rows(std::vector<TableRows>& tables, const std::vector<PartlyStored>& partly_stored) {
-  if (partly_stored.empty()) return;
-  for (auto& rows : tables) {
-    std::erase_if(rows.runs, [&](const EntryRun& run) {
-      const auto found = std::ranges::lower_bound(partly_stored, TxnNumber{run.txn}, {}, &PartlyStored::txn);
-      return found != partly_stored.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
-    });
-  }
-}
-
-}  // namespace
 
 std::optional<Error> TransactionFilter::filter(Batch& batch) {
   skip_stored(batch, {.txns = batch.range});
-  std::vector<TxnNumber> rejected;
+  std::vector<TransactionRows> rejected;
   std::optional<Error> stop;
   for (const EntryRun& event : batch.events) {
     if (event.first->kind != EntryKind::kReject || batch.left_out.contains(event.txn)) continue;
@@ -40,9 +21,9 @@ std::optional<Error> TransactionFilter::filter(Batch& batch) {
       batch.range.to = event.txn;
       break;
     }
-    rejected.push_back(event.txn);
+    rejected.push_back({event.txn});
   }
-  erase_transactions(batch.tables, rejected);
+  erase_rows(batch.tables, rejected);
   std::erase_if(batch.steps, [&](const SchemaStep& step) { return stop && step.txn >= batch.range.to; });
   return stop;
 }
@@ -55,9 +36,8 @@ Ledger::Changes TransactionFilter::skip_stored(Batch& batch, const BatchSlice& s
     const Entry* end = nullptr;
   };
   std::unordered_map<uint32_t, Reached> reached;
-  std::vector<TxnNumber> dropped;
+  std::vector<TransactionRows> dropped;
   uint64_t skipped = 0;
-  std::vector<PartlyStored> partly_stored;
   for (const EntryRun& run : within(batch.ends, slice.txns)) {
     const Entry& end = *run.first;
     if (!end.has_position || batch.refused(run.txn)) continue;
@@ -70,12 +50,12 @@ Ledger::Changes TransactionFilter::skip_stored(Batch& batch, const BatchSlice& s
     if (!state.owned->given_up && !is_stored && (state.end == nullptr || end.key.low > state.end->key.low)) {
       state.end = &end;
       const auto last_rank = state.owned->stored.last_committed_rank(end.key.low);
-      if (last_rank && *last_rank >= slice.tables.first) partly_stored.push_back({run.txn, *last_rank});
+      if (last_rank && *last_rank >= slice.tables.first) dropped.push_back({run.txn, *last_rank});
       continue;
     }
     const bool is_lost = state.owned->given_up && !is_stored;
     if (!batch.left_out.contains(run.txn)) {
-      dropped.push_back(run.txn);
+      dropped.push_back({run.txn});
       if (!is_lost) ++skipped;
     }
     auto& verdict = batch.left_out[run.txn];
@@ -85,8 +65,7 @@ Ledger::Changes TransactionFilter::skip_stored(Batch& batch, const BatchSlice& s
     }
   }
   if (skipped > 0) context_.count([&](Stats& stats) { stats.skipped_transactions += skipped; });
-  erase_transactions(batch.tables, dropped);
-  erase_stored_rows(batch.tables, partly_stored);
+  erase_rows(batch.tables, dropped);
   for (const auto& [partition, state] : reached) {
     if (state.end == nullptr) continue;
     Progress progress = state.owned->stored;
