@@ -47,8 +47,7 @@ Error timeout_error() {
 
 Worker::Worker(Context& context)
     : log_(context.config.buffer_size, [this] { post([this] { committer_->pump(); }); }),
-      loop_(std::make_unique<transport::EventLoop>(starrocks::http_options(context.config),
-                                                   starrocks::sql_options(context.config))),
+      loop_(std::make_unique<transport::EventLoop>(context.config, starrocks::sql_options(context.config))),
       committer_(std::make_unique<Committer>(*loop_, context, log_)) {
   thread_ = transport::start_quiet_thread([this, loop = loop_.get()] {
     try {

@@ -75,14 +75,6 @@ transport::SqlOptions sql_options(const Config& config) {
   return options;
 }
 
-transport::HttpOptions http_options(const Config& config) {
-  return {.connect_timeout = config.connect_timeout,
-          .max_in_flight = config.max_requests_in_flight,
-          .proxy = config.proxy,
-          .ca_file = config.tls_ca_file,
-          .verify_tls = config.tls_verify};
-}
-
 std::vector<std::string> front_ends(const Config& config) {
   std::vector<std::string> urls;
   for (const auto& text : config.load_urls) {

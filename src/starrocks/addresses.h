@@ -6,14 +6,12 @@
 #include <vector>
 
 #include "starsink/config.h"
-#include "transport/http_multi.h"
 #include "transport/sql_worker.h"
 
 namespace starsink::starrocks {
 
 // These throw kConfig on a malformed address.
 transport::SqlOptions sql_options(const Config& config);
-transport::HttpOptions http_options(const Config& config);
 /// Each FE as "http://host:port" or "https://host:port".
 std::vector<std::string> front_ends(const Config& config);
 

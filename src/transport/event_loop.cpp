@@ -8,7 +8,7 @@
 
 namespace starsink::transport {
 
-EventLoop::EventLoop(HttpOptions http, SqlOptions sql) : http_(std::move(http)), sql_options_(std::move(sql)) {
+EventLoop::EventLoop(const Config& config, SqlOptions sql) : http_(config), sql_options_(std::move(sql)) {
   std::random_device entropy;
   std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
   random_.seed(seed);

@@ -16,7 +16,8 @@ namespace starsink::transport {
 /// The Io that uses the real network and clock. One thread calls `run_once` in a loop, and any thread may call `post`.
 class EventLoop final : public Io {
  public:
-  EventLoop(HttpOptions http, SqlOptions sql);
+  /// `config` must outlive the loop.
+  EventLoop(const Config& config, SqlOptions sql);
 
   /// Waits for something to happen, and runs its callbacks.
   void run_once();

@@ -107,20 +107,20 @@ struct HttpMulti::Transfer {
     add_header(request->expect_continue ? "Expect: 100-continue" : "Expect:");
   }
 
-  void configure(const HttpOptions& options) {
+  void configure(const Config& config) {
     easy.reset(curl_easy_init());
     if (!easy) throw std::bad_alloc();
     set(CURLOPT_URL, request->url.c_str());
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_TCP_KEEPALIVE, 1L);
-    set(CURLOPT_PROXY, options.proxy.c_str());
+    set(CURLOPT_PROXY, config.proxy.c_str());
     set(CURLOPT_NOPROXY, "");
-    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(std::min(options.connect_timeout, kLongestSocketTimeout).count()));
+    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(std::min(config.connect_timeout, kLongestSocketTimeout).count()));
     set(CURLOPT_TIMEOUT_MS, static_cast<long>(std::min(request->timeout, kLongestSocketTimeout).count()));
-    set(CURLOPT_SSL_VERIFYPEER, options.verify_tls ? 1L : 0L);
-    set(CURLOPT_SSL_VERIFYHOST, options.verify_tls ? 2L : 0L);
-    if (!options.ca_file.empty()) set(CURLOPT_CAINFO, options.ca_file.c_str());
+    set(CURLOPT_SSL_VERIFYPEER, config.tls_verify ? 1L : 0L);
+    set(CURLOPT_SSL_VERIFYHOST, config.tls_verify ? 2L : 0L);
+    if (!config.tls_ca_file.empty()) set(CURLOPT_CAINFO, config.tls_ca_file.c_str());
     if (request->login) {
       set(CURLOPT_USERNAME, request->login->user.c_str());
       set(CURLOPT_PASSWORD, request->login->password.c_str());
@@ -154,9 +154,9 @@ struct HttpMulti::Transfer {
   }
 };
 
-HttpMulti::HttpMulti(HttpOptions options) : options_(std::move(options)), multi_(new_multi()) {
+HttpMulti::HttpMulti(const Config& config) : config_(config), multi_(new_multi()) {
   // Keep a full set of connections to the FE open, besides those to the BEs.
-  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(3 * options_.max_in_flight));
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(3 * config_.max_requests_in_flight));
 }
 
 HttpMulti::~HttpMulti() {
@@ -172,8 +172,8 @@ void HttpMulti::send(const HttpRequest& request, std::function<void(HttpReply)> 
 }
 
 void HttpMulti::start_queued() {
-  while (!queued_.empty() && active_.size() < options_.max_in_flight) {
-    queued_.front()->configure(options_);
+  while (!queued_.empty() && active_.size() < config_.max_requests_in_flight) {
+    queued_.front()->configure(config_);
     CURL* easy = queued_.front()->easy.get();
     active_.emplace(easy, std::move(queued_.front()));
     queued_.pop_front();

@@ -4,25 +4,18 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <string>
 #include <unordered_map>
 
+#include "starsink/config.h"
 #include "transport/io.h"
 
 namespace starsink::transport {
 
-struct HttpOptions {
-  Duration connect_timeout{};
-  size_t max_in_flight = 1;
-  std::string proxy;
-  std::string ca_file;
-  bool verify_tls = true;
-};
-
 /// Runs concurrent HTTP requests on libcurl's multi interface, and reuses connections. Only `wake` is thread-safe.
 class HttpMulti {
  public:
-  explicit HttpMulti(HttpOptions options);
+  /// `config` must outlive this object.
+  explicit HttpMulti(const Config& config);
   ~HttpMulti();
 
   void send(const HttpRequest& request, std::function<void(HttpReply)> done);
@@ -35,7 +28,7 @@ class HttpMulti {
   struct Transfer;
   void start_queued();
 
-  HttpOptions options_;
+  const Config& config_;
   void* multi_;
   std::deque<std::unique_ptr<Transfer>> queued_;
   std::unordered_map<void*, std::unique_ptr<Transfer>> active_;

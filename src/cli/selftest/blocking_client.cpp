@@ -20,7 +20,7 @@ void BlockingClient::tick() {
 void BlockingClient::run(const std::function<Task<>()>& work) {
   if (interrupted_()) throw Interrupted();
   if (!loop_) {
-    loop_.emplace(starrocks::http_options(config_), starrocks::sql_options(config_));
+    loop_.emplace(config_, starrocks::sql_options(config_));
     client_.emplace(*loop_, config_, credentials_);
     tick();
   }
