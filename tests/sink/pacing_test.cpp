@@ -22,7 +22,7 @@ TEST(TableBudget, OneStallHalvesTheLimitForAWhileAndAnotherGoesByTheTablesThatWe
   using std::chrono::minutes;
   sink::TableBudget budget;
   transport::Instant now(std::chrono::hours(1));
-  budget.set_capacity({.max_open = 80}, now);
+  budget.set_capacity({.max_open = 80});
   const auto stall = [&](minutes later, size_t tables) {
     now += later;
     budget.lower(tables, now - milliseconds(1), now);

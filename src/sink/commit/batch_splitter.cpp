@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <vector>
 
 #include "base/text.h"
@@ -48,33 +47,6 @@ std::map<std::string, size_t> cores_by_node(const transport::SqlReply& nodes, co
       cores[row.front().value_or("")] = count;
   }
   return cores;
-}
-
-struct ScanThreads {
-  std::vector<size_t> by_node;  ///< One entry for each node that takes loads; empty if the server does not say.
-  bool certain = false;         ///< False if the default number of threads per core had to be assumed.
-};
-
-Task<ScanThreads> read_scan_threads(Session& session) {
-  transport::SqlReply nodes = co_await session.read_once("SHOW BACKENDS", kQuestionTimeout);
-  if (nodes.ok() && cores_by_node(nodes, session.context.config).empty())
-    nodes = co_await session.read_once("SHOW COMPUTE NODES", kQuestionTimeout);
-  const auto cores = cores_by_node(nodes, session.context.config);
-  ScanThreads threads;
-  if (cores.empty()) co_return threads;
-
-  const std::string query =
-      fmt::format("SELECT BE_ID, VALUE FROM information_schema.be_configs WHERE NAME = '{}'", kScanThreadsSetting);
-  const transport::SqlReply settings = co_await session.read_once(query, kQuestionTimeout);
-  threads.certain = settings.ok();
-  for (const auto& [node, count] : cores) {
-    double per_core = kDefaultThreadsPerCore;
-    for (const auto& row : settings.rows) {
-      if (row.at(0) == node) per_core = parse_number<double>(row.at(1).value_or("")).value_or(per_core);
-    }
-    threads.by_node.push_back(static_cast<size_t>(std::clamp(per_core * static_cast<double>(count), 1.0, 1e6)));
-  }
-  co_return threads;
 }
 
 Task<size_t> count_back_ends(Session& session) {
@@ -122,9 +94,11 @@ Task<TableCapacity> read_capacity(Session& session) {
   if (const size_t given = session.context.config.max_open_tables; given > 0)
     co_return TableCapacity{given, given, fmt::format("{} is {}", kOpenTablesOption, given)};
 
-  const ScanThreads found = co_await read_scan_threads(session);
-  const std::vector<size_t>& threads = found.by_node;
-  if (threads.empty()) {
+  transport::SqlReply shown = co_await session.read_once("SHOW BACKENDS", kQuestionTimeout);
+  if (shown.ok() && cores_by_node(shown, session.context.config).empty())
+    shown = co_await session.read_once("SHOW COMPUTE NODES", kQuestionTimeout);
+  const auto cores = cores_by_node(shown, session.context.config);
+  if (cores.empty()) {
     const size_t nodes = co_await count_back_ends(session);
     co_return TableCapacity{
         usable_threads(nodes, kAssumedThreads), SIZE_MAX,
@@ -132,12 +106,25 @@ Task<TableCapacity> read_capacity(Session& session) {
                     "takes OPERATE ON SYSTEM",
                     kAssumedThreads, nodes)};
   }
-  const size_t total = std::accumulate(threads.begin(), threads.end(), size_t{0});
+
+  const std::string query =
+      fmt::format("SELECT BE_ID, VALUE FROM information_schema.be_configs WHERE NAME = '{}'", kScanThreadsSetting);
+  const transport::SqlReply settings = co_await session.read_once(query, kQuestionTimeout);
+  size_t total = 0;
+  size_t fewest = SIZE_MAX;
+  for (const auto& [node, count] : cores) {
+    double per_core = kDefaultThreadsPerCore;
+    for (const auto& row : settings.rows) {
+      if (row.at(0) == node) per_core = parse_number<double>(row.at(1).value_or("")).value_or(per_core);
+    }
+    const auto threads = static_cast<size_t>(std::clamp(per_core * static_cast<double>(count), 1.0, 1e6));
+    total += threads;
+    fewest = std::min(fewest, threads);
+  }
   // One thread must stay free for the query that checks the tables' columns.
-  co_return TableCapacity{usable_threads(threads.size(), std::ranges::min(threads)),
-                          found.certain ? total - 1 : SIZE_MAX,
+  co_return TableCapacity{usable_threads(cores.size(), fewest), settings.ok() ? total - 1 : SIZE_MAX,
                           fmt::format("the cluster's BEs have {} scan threads in all{}", total,
-                                      found.certain ? "" : ", if their settings are the default")};
+                                      settings.ok() ? "" : ", if their settings are the default")};
 }
 
 std::string open_tables_advice(const TableCapacity& capacity, const Config& config) {
@@ -155,10 +142,11 @@ BatchSplitter::BatchSplitter(Session& session, OpenLoads& open_loads, const LogD
       progress_tables_(session.context.config.semantic == Semantic::kExactlyOnce ? 2 : 0) {}
 
 Task<> BatchSplitter::learn_capacity(Duration tolerated_age) {
-  const auto read_at = budget_.read_at();
+  const auto read_at = budget_.capacity().read_at;
   if (read_at && session_.io.now() - *read_at < tolerated_age) co_return;
   TableCapacity capacity = co_await read_capacity(session_);
-  budget_.set_capacity(std::move(capacity), session_.io.now());
+  capacity.read_at = session_.io.now();
+  budget_.set_capacity(std::move(capacity));
 }
 
 /// The number of the user's tables that fit under one label.

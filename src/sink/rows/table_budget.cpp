@@ -21,15 +21,9 @@ TableCapacity TableBudget::capacity() const {
   return capacity_;
 }
 
-void TableBudget::set_capacity(TableCapacity capacity, transport::Instant now) {
+void TableBudget::set_capacity(TableCapacity capacity) {
   const std::lock_guard lock(mutex_);
   capacity_ = std::move(capacity);
-  read_at_ = now;
-}
-
-std::optional<transport::Instant> TableBudget::read_at() const {
-  const std::lock_guard lock(mutex_);
-  return read_at_;
 }
 
 size_t TableBudget::limit(transport::Instant now) const {

@@ -25,15 +25,14 @@ struct TableCapacity {
   size_t max_open = 24;  ///< The tables that this process may have open at once. The default fits a small BE.
   size_t max_per_transaction = SIZE_MAX;  ///< The most that one source transaction may open if it is committed alone.
   std::string basis;                      ///< Says where the figures come from, for messages.
+  std::optional<transport::Instant> read_at;  ///< When the figures were read; nullopt for the defaults.
 };
 
 /// Shares the cluster's capacity among a sink's subtasks, in order of arrival. It is thread-safe.
 class TableBudget {
  public:
   [[nodiscard]] TableCapacity capacity() const;
-  void set_capacity(TableCapacity capacity, transport::Instant now);
-  /// When the capacity was last set, or nullopt if it never was.
-  [[nodiscard]] std::optional<transport::Instant> read_at() const;
+  void set_capacity(TableCapacity capacity);
 
   /// How many tables may be open at once. For a while after a stall, this is less than the capacity.
   [[nodiscard]] size_t limit(transport::Instant now) const;
@@ -47,7 +46,6 @@ class TableBudget {
 
   mutable std::mutex mutex_;
   TableCapacity capacity_;
-  std::optional<transport::Instant> read_at_;
   size_t lowered_ = SIZE_MAX;  ///< The limit after a stall. It applies from `lowered_at_`, for the duration `hold_`.
   transport::Instant lowered_at_;
   transport::Duration hold_{};
