@@ -39,7 +39,6 @@ starsink_module(sink
     rows/table_budget.cpp
     rows/value_check.cpp
     rows/writer_table.cpp
-    rows/zoned_times.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
 set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "base/date_time.h"
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "sink/rows/value_check.h"
-#include "sink/rows/zoned_times.h"
 
 namespace starsink::sink {
 namespace {
@@ -24,6 +24,24 @@ namespace {
 /// Checks the key that the table's KeyMaker made last.
 [[gnu::always_inline]] inline bool key_is_too_long(const WriterTable& table) {
   return table.keys->encoded_size() > kMaxKeyBytes && table.schema()->model == TableModel::kPrimaryKey;
+}
+
+/// Returns nullopt unless the value is a time with a zone and no digits past the microsecond.
+std::optional<UtcTime> read_zoned_time(std::string_view json) {
+  const auto fields = is_string(json) ? DateTimeFields::parse(json.substr(1, json.size() - 2)) : std::nullopt;
+  const auto time = fields && fields->utc_offset && !fields->truncated ? fields->local_time() : std::nullopt;
+  return time ? std::optional(instant_of(*time, *fields->utc_offset)) : std::nullopt;
+}
+
+/// A cheap test that spares most times without a zone from being parsed.
+bool may_have_zone(std::string_view json) {
+  // A date has two hyphens. A zone has a third one, a plus sign, or a letter other than T.
+  int hyphens = 0;
+  for (const char c : json) {
+    if (c == '"') hyphens = 0;
+    if (c == '+' || (c == '-' && ++hyphens > 2) || (c >= 'A' && c != 'T' && c != '[' && c != ']')) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -177,17 +195,35 @@ void RowReader::set_value(const WriterTable& table, size_t index, std::string_vi
 }
 
 std::string_view RowReader::in_sink_zone(const WriterTable& table, size_t index, std::string_view value) {
-  const auto converted = convert_zoned_times(value, zone_);
+  if (!may_have_zone(value) || !is_json(value)) return value;
+  std::string json;
+  bool converted = false;
+  bool is_ambiguous = false;
+  for (JsonCursor cursor(value); cursor.peek() != '\0';) {
+    if (const char next = cursor.peek(); next == '[' || next == ']' || next == ',') {
+      cursor.take(next);
+      json += next;
+      continue;
+    }
+    const std::string_view element = cursor.value();
+    const auto instant = read_zoned_time(element);
+    if (instant && append_json_time(json, wall_clock(*instant, zone_), true)) {
+      converted = true;
+      is_ambiguous = is_ambiguous || repeats_wall_clock(*instant, zone_);
+    } else {
+      json += element;
+    }
+  }
   if (!converted) return value;
   const bool orders_rows =
       index == table.condition_column || (table.columns()[index].column->key && table.schema()->keyed());
-  if (converted->is_ambiguous && orders_rows) {
+  if (is_ambiguous && orders_rows) {
     refuse(table, index, value,
            "it falls in the hour that the sink's time zone repeats, so it could not be told from an earlier instant; "
            "use a zone without daylight saving time, such as UTC");
   }
   verbatim = false;
-  return text_buffer(index) = converted->json;
+  return text_buffer(index) = json;
 }
 
 void RowReader::make_key(WriterTable& table) {

@@ -50,7 +50,8 @@ class RowReader {
   void set_typed_value(const WriterTable& table, size_t index, Value value);
   /// A key column's value is checked even without `check`.
   void set_value(const WriterTable& table, size_t index, std::string_view value, bool check);
-  /// Converts times that end in Z or an offset. Returns any other value as it is.
+  /// A DATETIME column stores a wall-clock time, and the server ignores a Z or an offset at the end of a value. So this
+  /// converts each time that has a zone, alone or in arrays, to the sink's zone. Any other value is returned as it is.
   std::string_view in_sink_zone(const WriterTable& table, size_t index, std::string_view value);
   std::string& text_buffer(size_t index);
   void make_key(WriterTable& table);
