@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <tuple>
+#include <utility>
 
 #include "base/assertion.h"
 #include "base/json_cursor.h"
@@ -65,17 +66,17 @@ uint32_t Appender::partition(std::string_view name) {
                             printable(name), kMaxPartitions, kMaxNoteBytes));
   }
   log_.append(entry_from({}, EntryKind::kPartition), name);
-  partition_flags_.push_back({.allows_duplicates = config_.semantic != Semantic::kExactlyOnce});
-  STARSINK_ASSERT(partition_flags_.size() == partitions_.size() + 1);
+  partition_states_.push_back({.allows_duplicates = config_.semantic != Semantic::kExactlyOnce});
+  STARSINK_ASSERT(partition_states_.size() == partitions_.size() + 1);
   return partitions_.emplace(name, partitions_.size()).first->second;
 }
 
 [[gnu::always_inline]] inline void Appender::publish_row(WriterTable& table, const Entry& entry, size_t text_size) {
-  STARSINK_DEBUG_ASSERT(entry.partition < partition_flags_.size() && entry.layout < layouts_.size());
+  STARSINK_DEBUG_ASSERT(entry.partition < partition_states_.size() && entry.layout < layouts_.size());
   STARSINK_DEBUG_ASSERT(layouts_[entry.layout].schema == table.schema());
   if (config_.max_transaction_bytes != 0) [[unlikely]]
     count_open_bytes(entry, text_size);
-  partition_flags_[entry.partition].in_transaction = !entry.txn_end;
+  partition_states_[entry.partition].in_transaction = !entry.txn_end;
   log_.publish(table.extent, entry, text_size);
 }
 
@@ -89,19 +90,18 @@ void Appender::count_open_bytes(const Entry& entry, size_t text_size) {
                             config_.max_transaction_bytes));
   }
   if (entry.txn_end) return close_transaction(entry.partition);
-  open_bytes_[entry.partition] += text_size;
+  partition_states_[entry.partition].open_bytes += text_size;
   all_open_bytes_ += text_size;
 }
 
 void Appender::close_transaction(uint32_t partition) {
-  partition_flags_[partition].in_transaction = false;
-  if (open_bytes_.empty()) return;
-  if (const auto counted = open_bytes_.extract(partition)) all_open_bytes_ -= counted.mapped();
+  partition_states_[partition].in_transaction = false;
+  all_open_bytes_ -= std::exchange(partition_states_[partition].open_bytes, 0);
 }
 
 [[gnu::always_inline]] inline void Appender::demand_claim(const WriterTable& table, uint32_t partition) const {
-  const PartitionFlags& flags = partition_flags_[partition];
-  if (!flags.claimed && !flags.allows_duplicates) refuse_unclaimed(table);
+  const PartitionState& state = partition_states_[partition];
+  if (!state.claimed && !state.allows_duplicates) refuse_unclaimed(table);
 }
 
 void Appender::upsert(WriterTable& table, const Row& row, const LogTags& tags) {
@@ -260,7 +260,7 @@ uint32_t Appender::layout_listing(WriterTable& table, const std::function<bool(s
 
 void Appender::truncate(WriterTable& table, const LogTags& tags) {
   log_.append(entry_from(tags, EntryKind::kTruncate, layout_listing(table)));
-  partition_flags_[tags.partition].in_transaction = true;
+  partition_states_[tags.partition].in_transaction = true;
   if (tags.txn_end) close_transaction(tags.partition);
 }
 
@@ -307,7 +307,7 @@ void Appender::abort(uint32_t partition) {
 
 void Appender::reject(std::string_view reason, std::string_view text, const LogTags& tags) {
   log_.append(entry_from({tags.partition, false, tags.place}, EntryKind::kReject), reason);
-  partition_flags_[tags.partition].in_transaction = true;
+  partition_states_[tags.partition].in_transaction = true;
   if (!text.empty()) log_.append(entry_from({tags.partition, false, tags.place}, EntryKind::kUnread), text);
   if (tags.txn_end) end(tags.partition, std::nullopt, {});
 }

@@ -32,10 +32,10 @@ class Appender {
   /// Returns the log's number for the partition, and registers the name if it is new.
   uint32_t partition(std::string_view name);
   /// Whether anything has been written to the partition since its last transaction ended or was aborted.
-  [[nodiscard]] bool in_transaction(uint32_t partition) const { return partition_flags_[partition].in_transaction; }
-  [[nodiscard]] bool is_claimed(uint32_t partition) const { return partition_flags_[partition].claimed; }
-  void set_claimed(uint32_t partition, bool claimed) { partition_flags_[partition].claimed = claimed; }
-  void allow_duplicates(uint32_t partition) { partition_flags_[partition].allows_duplicates = true; }
+  [[nodiscard]] bool in_transaction(uint32_t partition) const { return partition_states_[partition].in_transaction; }
+  [[nodiscard]] bool is_claimed(uint32_t partition) const { return partition_states_[partition].claimed; }
+  void set_claimed(uint32_t partition, bool claimed) { partition_states_[partition].claimed = claimed; }
+  void allow_duplicates(uint32_t partition) { partition_states_[partition].allows_duplicates = true; }
 
   void upsert(WriterTable& table, const Row& row, const LogTags& tags);
   /// See `Writer::expect_fields`. Returns an id for `WriterTable::expected_template`.
@@ -53,10 +53,11 @@ class Appender {
   void reject(std::string_view reason, std::string_view text, const LogTags& tags);
 
  private:
-  struct PartitionFlags {
+  struct PartitionState {
     bool in_transaction = false;
     bool claimed = false;
     bool allows_duplicates = false;
+    size_t open_bytes = 0;  ///< Its share of `all_open_bytes_`.
   };
 
   /// For a row that no key identifies. Under exactly-once, only a stored position keeps it from being stored twice.
@@ -86,11 +87,10 @@ class Appender {
   RowReader row_;
   RowReader old_key_;
   std::map<std::string, uint32_t, std::less<>> partitions_;
-  std::vector<PartitionFlags> partition_flags_;  ///< By the log's number.
+  std::vector<PartitionState> partition_states_;  ///< By the log's number.
   std::deque<RowLayout> layouts_;
   std::deque<SchemaChange> changes_;
-  // The size of the rows in open source transactions. It is counted only if `Config::max_transaction_bytes` is set.
-  std::map<uint32_t, size_t> open_bytes_;  ///< By partition.
+  /// The size of the rows in open source transactions. It is counted only if `Config::max_transaction_bytes` is set.
   size_t all_open_bytes_ = 0;
 };
 

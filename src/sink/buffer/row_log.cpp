@@ -21,7 +21,8 @@ size_t rounded_for_entries(size_t size) { return (size + alignof(Entry) - 1) / a
 /// page. That saves 511 page faults, and a TLB miss for each row that is sent, but makes the whole block resident at
 /// once.
 BlockMemory allocate_block(size_t size, bool busy) {
-  if (size != kHugePageBytes || !busy) return BlockMemory(new char[size]);
+  if (size != kHugePageBytes || !busy)
+    return {new char[size], [](char* array) { std::default_delete<char[]>()(array); }};
   // Map twice the size, which must contain an aligned huge page, and unmap the rest.
   void* mapped = mmap(nullptr, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
@@ -30,18 +31,10 @@ BlockMemory allocate_block(size_t size, bool busy) {
   if (before > 0) munmap(mapped, before);
   munmap(bytes + size, size - before);
   madvise(bytes, size, MADV_HUGEPAGE);  // Only advice: a kernel without huge pages gives small ones.
-  return {bytes, {size}};
+  return {bytes, [](char* page) { munmap(page, kHugePageBytes); }};
 }
 
 }  // namespace
-
-void FreeBlockMemory::operator()(char* bytes) const {
-  if (mapped_bytes == 0) {
-    delete[] bytes;
-  } else {
-    munmap(bytes, mapped_bytes);
-  }
-}
 
 RowLog::RowLog(size_t limit, std::function<void()> on_full_block)
     : limit_(limit),

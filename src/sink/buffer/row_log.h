@@ -22,11 +22,7 @@
 
 namespace starsink::sink {
 
-struct FreeBlockMemory {
-  size_t mapped_bytes = 0;  ///< 0 if it came from the heap.
-  void operator()(char* bytes) const;
-};
-using BlockMemory = std::unique_ptr<char[], FreeBlockMemory>;
+using BlockMemory = std::unique_ptr<char[], void (*)(char*)>;
 
 enum class EntryKind : uint8_t {
   // Rows. Their text is a JSON object and a newline.
@@ -72,7 +68,7 @@ struct Entry {
 
 /// A block is filled with texts from the front and with entries from the back.
 struct Block {
-  BlockMemory bytes;
+  BlockMemory bytes{nullptr, nullptr};
   size_t size = 0;
   std::atomic<size_t> published{0};  ///< The number of entries that may be read.
   std::atomic<bool> closed{false};
