@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <string>
 
-#include "base/text.h"
-
 namespace starsink {
 
 std::optional<cctz::time_zone> load_time_zone(std::string_view name) {

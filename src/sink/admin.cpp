@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/exceptions.h"
-#include "base/text.h"
 #include "sink/commit/batch_splitter.h"
 #include "sink/protocol/startup.h"
 #include "sink/protocol/table_checks.h"

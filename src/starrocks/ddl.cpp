@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <vector>
 
 #include "base/text.h"
 #include "starrocks/catalog.h"
@@ -14,6 +14,12 @@ namespace {
 
 Error refusal(const TableSchema& schema, std::string_view reason) {
   return {ErrorKind::kConfig, fmt::format("{}: {}", printable(schema.name.text()), reason)};
+}
+
+std::string quoted_names(const std::vector<std::string>& names) {
+  std::vector<std::string> quoted;
+  for (const auto& name : names) quoted.push_back(quoted_name(name));
+  return join(quoted, ",");
 }
 
 std::string default_clause(const Column& column) {

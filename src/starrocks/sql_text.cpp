@@ -30,12 +30,6 @@ std::string quoted_name(const TableName& name) {
   return quoted_name(name.database) + '.' + quoted_name(name.table);
 }
 
-std::string quoted_names(const std::vector<std::string>& names) {
-  std::vector<std::string> quoted;
-  for (const auto& name : names) quoted.push_back(quoted_name(name));
-  return join(quoted, ",");
-}
-
 std::string quoted_literal(std::string_view text) {
   constexpr std::string_view kSpecial("\\'\"\n\r\0", 6);
   constexpr std::string_view kEscaped = "\\'\"nr0";

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "starsink/schema.h"
 
@@ -14,7 +13,6 @@ namespace starsink::starrocks {
 std::string quoted_name(std::string_view name);
 /// Also throws on white space at either end of a name, which an HTTP header would lose.
 std::string quoted_name(const TableName& name);
-std::string quoted_names(const std::vector<std::string>& names);
 std::string quoted_literal(std::string_view text);
 
 }  // namespace starsink::starrocks

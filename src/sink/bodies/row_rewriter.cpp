@@ -143,12 +143,11 @@ std::string RowRewriter::key_condition(const Values& key) const {
   std::vector<std::string> terms;
   for (const size_t i : keys_.columns()) {
     const Column& column = plan_.schema->columns[i];
-    std::string text;
     if (key[i].empty() || key[i] == kNull) {
       terms.push_back(starrocks::quoted_name(column.name) + " IS NULL");
       continue;
     }
-    append_text(text, key[i]);
+    std::string text = text_of(key[i]);
     if (column.type.kind == TypeKind::kDateTime) std::ranges::replace(text, 'T', ' ');
     // Numbers were validated when the row was written. They stay unquoted, or the server would compare them as doubles.
     terms.push_back(fmt::format("{} = {}", starrocks::quoted_name(column.name),

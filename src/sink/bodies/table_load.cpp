@@ -3,7 +3,6 @@
 #include <lz4frame.h>
 #include <zstd.h>
 
-#include <algorithm>
 #include <memory>
 #include <new>
 

@@ -2,24 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "starrocks/catalog.h"
 
 namespace starsink::sink {
 
 Task<MaybeFailure> ColumnWatch::check(std::string database, std::span<Load* const> loads) {
-  std::shared_ptr<SharedQuery> shared;
+  if (std::ranges::none_of(loads, [](const Load* load) { return load->fingerprint.has_value(); }))
+    co_return MaybeFailure();
+  // A query that is already running may have read a table before its load was planned, so wait for the next one.
+  const auto shared = unsent_.try_emplace(database, std::make_shared<SharedQuery>()).first->second;
   for (const Load* load : loads) {
-    if (!load->fingerprint) continue;
-    // A query that is already running may have read the table before this load was planned, so wait for the next one.
-    if (!shared) {
-      auto& next = unsent_[database];
-      if (!next) next = std::make_shared<SharedQuery>();
-      shared = next;
-    }
-    shared->tables.push_back(load->table);
+    if (load->fingerprint) shared->tables.push_back(load->table);
   }
-  if (!shared) co_return MaybeFailure();
   while (busy_ && !shared->done) co_await idle_;
   if (!shared->done) {
     unsent_.erase(database);

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/assertion.h"
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "sink/rows/value_check.h"
 
@@ -25,6 +26,16 @@ size_t encoded_width(TypeKind kind) {
   if (kind == TypeKind::kBoolean) return 1;
   if (is_integer(kind)) return static_cast<size_t>(integer_bytes(kind));
   return kind == TypeKind::kDate ? 4 : 8;
+}
+
+/// Appends the text that a text column stores for a checked value.
+void append_text(std::string& out, std::string_view json) {
+  if (json.front() == '"') {
+    const bool is_valid = append_unescaped(out, json);
+    STARSINK_DEBUG_ASSERT(is_valid);  // Otherwise two keys that differ after a bad escape would count as one.
+  } else {
+    out += json;
+  }
 }
 
 template <typename Number>

@@ -9,7 +9,6 @@
 #include <limits>
 #include <optional>
 
-#include "base/assertion.h"
 #include "base/date_time.h"
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
@@ -238,15 +237,6 @@ Int128 ordinal(const ColumnType& type, std::string_view json) {
     magnitude = magnitude * 10 + static_cast<unsigned>(number.digit(i));
   }
   return static_cast<Int128>(number.negative ? -magnitude : magnitude);
-}
-
-void append_text(std::string& out, std::string_view json) {
-  if (json.front() == '"') {
-    const bool is_valid = append_unescaped(out, json);
-    STARSINK_DEBUG_ASSERT(is_valid);  // Otherwise two keys that differ after a bad escape would count as one.
-  } else {
-    out += json;
-  }
 }
 
 std::string_view filler(const ColumnType& type) {

@@ -35,9 +35,6 @@ void spell_out_whole_number(const ColumnType& type, Value::Kind kind, std::strin
 /// the values, and two spellings of one value give the same integer.
 Int128 ordinal(const ColumnType& type, std::string_view json);
 
-/// Appends the text that a text column stores for a checked value.
-void append_text(std::string& out, std::string_view json);
-
 /// Returns an arbitrary value of the type, with which a delete fills a NOT NULL column.
 std::string_view filler(const ColumnType& type);
 
