@@ -137,15 +137,13 @@ void Committer::seal() {
   interval_passed_ = false;
   last_seal_ = session_.io.now();
   Sealed& sealed = sealed_.emplace_back(Sealed{.batch = collector_.seal(), .unfinished = 1});
-  std::optional<Error> spill_failure;
   try {
     collector_.spill_if_crowded();
   } catch (const Error& error) {
-    spill_failure = error;
+    // The transactions that have ended are committed even if an open one could not be spilled.
+    sealed.stop = error;
     collector_.abandon_open();
   }
-  // The transactions that have ended are committed even if an open one could not be spilled.
-  sealed.stop = spill_failure;
   if (session_.context.config.multi_table) {
     STARSINK_ASSERT(sealed_.size() == 1);
     ++shipping_;
