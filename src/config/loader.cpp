@@ -1,4 +1,5 @@
 #include "config/loader.h"
+#include "config/options/flink.h"
 
 #include <fmt/format.h>
 

@@ -3,5 +3,6 @@ starsink_test(config
   SOURCES
     loader_test.cpp
     options_test.cpp
+    reference_page_test.cpp
     router_test.cpp
 )

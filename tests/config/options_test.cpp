@@ -1,7 +1,5 @@
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include "base/text.h"
 #include "config/options/option.h"
@@ -77,15 +75,6 @@ sink:
   EXPECT_THAT(join(describe(settings), "\n"),
               AllOf(Not(HasSubstr("s3cret")), HasSubstr("sasl.username=reader"), HasSubstr("me:****@proxy")));
   EXPECT_THAT(secrets(settings), ::testing::UnorderedElementsAre("s3cret1", "s3cret2", "s3cret3", "s3cret4"));
-}
-
-TEST(OptionTable, TheReferencePageIsCurrent) {
-  const char* path = "docs/pipeline-file.md";
-  if (std::getenv("STARSINK_UPDATE_DOCS") != nullptr) std::ofstream(path) << reference_page();
-  std::ostringstream page;
-  page << std::ifstream(path).rdbuf();
-  EXPECT_TRUE(page.str() == reference_page())
-      << path << " is stale. From the repository's root, run this test program with STARSINK_UPDATE_DOCS=1.";
 }
 
 TEST(ShippedPipelines, LoadAndCoverEverySource) {

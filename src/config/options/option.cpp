@@ -1,4 +1,5 @@
 #include "config/options/option.h"
+#include "config/options/flink.h"
 
 #include <fmt/format.h>
 

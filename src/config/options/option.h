@@ -81,13 +81,4 @@ std::string qualified_name(std::string_view block, std::string_view key);
 /// Whether `key` is `name`, or starts with `name` and a dot.
 bool is_under(std::string_view key, std::string_view name);
 
-// Options of Flink CDC and of Flink's StarRocks connector that starsink does not have. `name` is a qualified name.
-
-/// Returns starsink's key for the same option, or an empty string if `name` is not an alias.
-std::string_view name_for_flink_alias(std::string_view name);
-/// Whether the option can safely be ignored. Throws kConfig if `values` ask for a feature that starsink lacks.
-bool is_ignored_flink_option(std::string_view name, const std::vector<std::string>& values);
-/// Lists all these options in Markdown, for the manual.
-std::string flink_section();
-
 }  // namespace starsink::config
