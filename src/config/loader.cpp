@@ -24,19 +24,20 @@ namespace {
 constexpr size_t kMaxFileSize = size_t{4} << 20;
 
 std::string read_pipeline_file(const std::string& path) {
-  std::string content(kMaxFileSize + 1, '\0');
+  // The buffer is not cleared, so its unused pages take no memory.
+  const auto buffer = std::make_unique_for_overwrite<char[]>(kMaxFileSize + 1);
   const auto close = [](FILE* file) { std::fclose(file); };
   const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
-  if (file) content.resize(std::fread(content.data(), 1, content.size(), file.get()));
+  const size_t size = file ? std::fread(buffer.get(), 1, kMaxFileSize + 1, file.get()) : 0;
   if (!file || std::ferror(file.get()) != 0) {
     throw Error(ErrorKind::kConfig, fmt::format("{}: cannot read the pipeline file: {}; check the path", path,
                                                 std::generic_category().message(errno)));
   }
-  if (content.size() > kMaxFileSize) {
+  if (size > kMaxFileSize) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("{}: too large for a pipeline file; if it holds rows, give it with --input", path));
   }
-  return content;
+  return {buffer.get(), size};
 }
 
 /// Reads a document's keys into settings. It continues after a problem, so that the user sees all problems at once.
