@@ -60,7 +60,7 @@ class DebeziumDecoder final : public JsonDecoder {
       return AfterDelete::kUnrelated;
     }
     // A Kafka partition may hold one half each of two key changes, which only their LSNs tell apart.
-    const auto identity = [](const DebeziumMessage::Source& source) {
+    const auto identity = [](const DebeziumMessage::SourceBlock& source) {
       return std::array{source.database, source.schema, source.table, source.tx_id, source.lsn};
     };
     const bool unambiguous = is_set(value_.source.lsn) || next.topic.empty();
@@ -249,9 +249,9 @@ class DebeziumDecoder final : public JsonDecoder {
       const std::string_view second = row.extract(prefixed);
       return is_string(first) ? first : second;
     };
-    const DebeziumMessage::Source source{.database = either("__db", "__source_db"),
-                                         .schema = either("__schema", "__source_schema"),
-                                         .table = either("__table", "__source_table")};
+    const DebeziumMessage::SourceBlock source{.database = either("__db", "__source_db"),
+                                              .schema = either("__schema", "__source_schema"),
+                                              .table = either("__table", "__source_table")};
     return is_string(source.qualifier()) && is_string(source.table) ? TableText{source.qualifier(), source.table}
                                                                     : TableText{};
   }

@@ -14,7 +14,7 @@ class DebeziumMessage {
  public:
   enum class Kind { kNull, kEnvelope, kBegin, kEnd, kSchemaChange, kHeartbeat, kFlatRow };
 
-  struct Source {
+  struct SourceBlock {
     std::string_view connector;
     std::string_view database;
     std::string_view schema;
@@ -40,7 +40,7 @@ class DebeziumMessage {
   RowText members;
   RowText before;
   RowText after;
-  Source source;
+  SourceBlock source;
   std::string_view op;
   std::string_view transaction_id;
   std::string_view total_order;

@@ -16,9 +16,9 @@ namespace {
 
 constexpr size_t kLongestByteOrderMark = 4;
 
-Transcoder::Converter open_converter(const std::string& name) {
+Transcoder::IcuConverter open_converter(const std::string& name) {
   UErrorCode status = U_ZERO_ERROR;
-  Transcoder::Converter converter(ucnv_open(name.c_str(), &status), ucnv_close);
+  Transcoder::IcuConverter converter(ucnv_open(name.c_str(), &status), ucnv_close);
   // By default ICU replaces invalid bytes silently.
   ucnv_setToUCallBack(converter.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
   ucnv_setFromUCallBack(converter.get(), UCNV_FROM_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);

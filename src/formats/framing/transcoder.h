@@ -38,7 +38,7 @@ class Transcoder {
   /// The reason why conversion has stopped, or an empty string.
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
-  using Converter = std::unique_ptr<UConverter, void (*)(UConverter*)>;
+  using IcuConverter = std::unique_ptr<UConverter, void (*)(UConverter*)>;
 
  private:
   void choose_converter();
@@ -48,8 +48,8 @@ class Transcoder {
   std::string encoding_;
   std::string first_bytes_;  ///< Held back until they show whether there is a byte order mark.
   bool chosen_ = false;
-  Converter from_{nullptr, nullptr};  ///< Null for UTF-8.
-  Converter to_utf8_{nullptr, nullptr};
+  IcuConverter from_{nullptr, nullptr};  ///< Null for UTF-8.
+  IcuConverter to_utf8_{nullptr, nullptr};
   bool rotates_controls_ = false;
   size_t bytes_to_check_;  ///< How much of the text `refuse_unmarked_utf16` must see.
   size_t bytes_checked_ = 0;

@@ -58,11 +58,11 @@ std::string line_for(const RejectedRow& row) {
   return std::string(row.text);
 }
 
-/// Appends lines to a file, and removes them again unless `make_durable` succeeds. Each appender opens and locks the
+/// Appends lines to a file, and removes them again unless `make_durable` succeeds. Each one opens and locks the
 /// file itself, which excludes other threads as well as other processes.
-class Appender {
+class DurableAppend {
  public:
-  explicit Appender(const std::string& path)
+  explicit DurableAppend(const std::string& path)
       : path_(path), file_(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600)) {
     check(file_.get() >= 0);
     while (::flock(file_.get(), LOCK_EX) != 0) check(errno == EINTR);
@@ -71,12 +71,12 @@ class Appender {
     check(start_ == 0 || ::pread(file_.get(), &last, 1, start_ - 1) == 1);
     if (last != '\n') pending_ = "\n";  // An editor or a crash left the last line without its line break.
   }
-  ~Appender() {
+  ~DurableAppend() {
     // A failure is ignored, because an earlier error is already being reported.
     if (!durable_) std::ignore = ::ftruncate(file_.get(), start_);
   }
-  Appender(const Appender&) = delete;
-  Appender& operator=(const Appender&) = delete;
+  DurableAppend(const DurableAppend&) = delete;
+  DurableAppend& operator=(const DurableAppend&) = delete;
 
   void add(std::string_view line) {
     if (line.empty()) return;
@@ -144,11 +144,11 @@ void check_dead_letter_path(const std::string& path) {
 }
 
 void append_dead_letter(const std::string& path, const Rejection& rejection) {
-  Appender appender(path);
-  appender.add(header_line(rejection));
-  rejection.for_each_row([&](const RejectedRow& row) { appender.add(line_for(row)); });
-  appender.add(R"({"txn_end":true})");
-  appender.make_durable();
+  DurableAppend append(path);
+  append.add(header_line(rejection));
+  rejection.for_each_row([&](const RejectedRow& row) { append.add(line_for(row)); });
+  append.add(R"({"txn_end":true})");
+  append.make_durable();
 }
 
 }  // namespace starsink::pipeline
