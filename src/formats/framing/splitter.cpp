@@ -11,8 +11,9 @@ namespace starsink::formats {
 std::optional<bool> Splitter::skip_break(std::string_view& text, bool last) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text[0] == '\n' || text[0] == '\r') {
-    if (text == "\r" && !last) return std::nullopt;
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+    const bool cr = text[0] == '\r';
+    if (cr && text.size() == 1 && !last) return std::nullopt;
+    text.remove_prefix(cr && text.size() > 1 && text[1] == '\n' ? 2 : 1);
     ++line_;
     return true;
   }

@@ -26,7 +26,8 @@ void start_row(RowBuffer& buffer, size_t column_count) {
 }
 
 void add_cell(RowBuffer& buffer, const EncodingPlan::Field& field, Value value) {
-  buffer.cells.push_back({field.column, field.encoder.encode(value, buffer.buffers[field.column])});
+  const Cell cell{field.column, field.encoder.encode(value, buffer.buffers[field.column])};
+  buffer.cells.push_back(cell);  // g++ inlines this overload, and not the one for a temporary.
 }
 
 /// Returns the value as the target would store it if it can be converted, and otherwise as it came, for the user to
