@@ -24,7 +24,7 @@ struct StringSyntax {
 /// For each letter, the byte that it stands for after a backslash, or 0 if it is no escape.
 constexpr auto kByteOfEscape = [] {
   std::array<unsigned char, 256> bytes{};
-  for (size_t i = 0; i < kEscapeLetters.size(); ++i) bytes[static_cast<size_t>(kEscapeLetters[i])] = kEscapedBytes[i];
+  for (size_t i = 0; i < kEscapeLetters.size(); ++i) bytes[static_cast<uint8_t>(kEscapeLetters[i])] = kEscapedBytes[i];
   return bytes;
 }();
 

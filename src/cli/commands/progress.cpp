@@ -1,7 +1,6 @@
 #include <cctz/time_zone.h>
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <iostream>
 
