@@ -26,7 +26,8 @@ enum class ErrorKind {
 /// remedy. Copying an Error never throws.
 class STARSINK_API Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const std::string& message)
+      : std::runtime_error(message), kind_(kind), message_(std::make_shared<const std::string>(message)) {}
 
   /// Makes an error for which `may_have_committed` is true. `label` is empty if it is not known.
   static Error in_doubt(ErrorKind kind, const std::string& message, std::string label = {}) {
@@ -35,6 +36,7 @@ class STARSINK_API Error : public std::runtime_error {
     return error;
   }
 
+  [[nodiscard]] const char* what() const noexcept override { return message_ ? message_->c_str() : ""; }
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
   [[nodiscard]] int exit_code() const noexcept { return static_cast<int>(kind_); }
 
@@ -52,7 +54,10 @@ class STARSINK_API Error : public std::runtime_error {
 
  private:
   ErrorKind kind_;
-  std::shared_ptr<const std::string> label_;  // Shared, so that a copy allocates nothing.
+  // Both texts are shared, so that a copy allocates nothing. The base class shares its message too, but with a count
+  // that ThreadSanitizer cannot see, so reading that message would look like a race with a copy on another thread.
+  std::shared_ptr<const std::string> message_;
+  std::shared_ptr<const std::string> label_;
 };
 
 }  // namespace starsink

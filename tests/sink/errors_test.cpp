@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <optional>
 #include <stdexcept>
+#include <thread>
 #include <type_traits>
 
 #include "sink/fixture.h"
@@ -30,6 +32,29 @@ Completion record_in(std::vector<std::string>& results) {
 }
 
 }  // namespace
+
+// The relaxed flag orders the two threads without telling ThreadSanitizer. So the sanitizer reports a race unless it
+// can see how the copies share their message.
+TEST(ErrorCopies, OneThreadMayDestroyTheLastCopyOfAMessageThatAnotherHasRead) {
+  const std::string message = "the table is missing";
+  std::optional<Error> original(std::in_place, ErrorKind::kConfig, message);
+  std::atomic<bool> copy_is_gone = false;
+  std::string seen;
+  std::thread reader([&, copy = original]() mutable {
+    seen = copy.value().what();
+    copy.reset();
+    copy_is_gone.store(true, std::memory_order_relaxed);
+  });
+  while (!copy_is_gone.load(std::memory_order_relaxed)) std::this_thread::yield();
+  original.reset();
+  reader.join();
+  EXPECT_EQ(seen, message);
+}
+
+TEST(ErrorCopies, ACopyAsTheBaseClassKeepsTheMessage) {
+  const Error error(ErrorKind::kConfig, "the table is missing");
+  EXPECT_STREQ(std::runtime_error(static_cast<const std::runtime_error&>(error)).what(), "the table is missing");
+}
 
 class Errors : public BothModes {
  protected:
