@@ -9,28 +9,24 @@ namespace starsink::sink {
 namespace {
 
 // The queued work owns its promise. If the subtask stops and drops the work, the broken promise wakes the caller.
-using Promise = std::shared_ptr<std::promise<void>>;
+using Promise = std::shared_ptr<std::promise<std::optional<Error>>>;
 
 Task<> fulfil(Promise promise, const std::function<Task<>(Committer&)>& work, Committer& committer) {
-  std::exception_ptr error;
+  std::optional<Error> error;
   try {
     co_await work(committer);
   } catch (const CallbackError& thrown) {
     committer.note_failure(thrown);
-    error = std::current_exception();
-  } catch (const Error&) {
-    error = std::current_exception();
+    error = thrown;
+  } catch (const Error& thrown) {
+    error = thrown;
   } catch (...) {
-    committer.note_failure(current_error());
-    error = std::make_exception_ptr(current_error());
+    error = current_error();
+    committer.note_failure(*error);
   }
   // If the work has failed the subtask, the row log must have that failure before the caller goes on.
   committer.pump();
-  if (error) {
-    promise->set_exception(std::move(error));
-  } else {
-    promise->set_value();
-  }
+  promise->set_value(std::move(error));
 }
 
 }  // namespace
@@ -81,10 +77,10 @@ void Worker::post(std::function<void()> work) {
 
 void Worker::run(const std::function<Task<>(Committer&)>& work, transport::Instant deadline) {
   log_.throw_if_failed();
-  auto promise = std::make_shared<std::promise<void>>();
+  auto promise = std::make_shared<Promise::element_type>();
   auto ended = promise->get_future();
   post([this, &work, owned = std::move(promise)] { committer_->spawn(fulfil(owned, work, *committer_)); });
-  await(std::move(ended), deadline);
+  if (const std::optional<Error> error = await(std::move(ended), deadline)) throw Error(*error);
 }
 
 std::string Worker::connect() {
