@@ -74,23 +74,23 @@ uint32_t Appender::partition(std::string_view name) {
 [[gnu::always_inline]] inline void Appender::publish_row(WriterTable& table, const Entry& entry, size_t text_size) {
   STARSINK_DEBUG_ASSERT(entry.partition < partition_states_.size() && entry.layout < layouts_.size());
   STARSINK_DEBUG_ASSERT(layouts_[entry.layout].schema == table.schema());
+  // The call takes the fields and not the entry, so that the compiler can keep the entry in registers.
   if (config_.max_transaction_bytes != 0) [[unlikely]]
-    count_open_bytes(entry, text_size);
+    count_open_bytes({entry.partition, entry.txn_end}, entry.moved && entry.kind == EntryKind::kUpdate, text_size);
   partition_states_[entry.partition].in_transaction = !entry.txn_end;
   log_.publish(table.extent, entry, text_size);
 }
 
-void Appender::count_open_bytes(const Entry& entry, size_t text_size) {
+void Appender::count_open_bytes(const LogTags& tags, bool completes_move, size_t text_size) {
   // For a changed key, the delete of the old key is already in the log, so the update must not be refused.
-  const bool completes_move = entry.moved && entry.kind == EntryKind::kUpdate;
   if (!completes_move && all_open_bytes_ + text_size > config_.max_transaction_bytes) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("this row takes the open source transactions past {} bytes, which is "
                             "sink.transaction.multi-table.max-txn-bytes; raise that, or set it to 0",
                             config_.max_transaction_bytes));
   }
-  if (entry.txn_end) return close_transaction(entry.partition);
-  partition_states_[entry.partition].open_bytes += text_size;
+  if (tags.txn_end) return close_transaction(tags.partition);
+  partition_states_[tags.partition].open_bytes += text_size;
   all_open_bytes_ += text_size;
 }
 

@@ -72,7 +72,7 @@ class Appender {
   void append_values(WriterTable& table, const RowReader& row, const Entry& entry, std::string_view last_field = {});
 
   void publish_row(WriterTable& table, const Entry& entry, size_t text_size);
-  void count_open_bytes(const Entry& entry, size_t text_size);
+  void count_open_bytes(const LogTags& tags, bool completes_move, size_t text_size);
   void close_transaction(uint32_t partition);
 
   /// The number of the layout for an upsert of the columns that have a value in `row_`.

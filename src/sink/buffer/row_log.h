@@ -98,12 +98,22 @@ class RowLog {
     return extent.next;
   }
   /// Publishes an entry whose text is at the start of the space that was last reserved in `extent`.
-  [[gnu::always_inline]] void publish(Extent& extent, Entry entry, size_t text_size) {
+  [[gnu::always_inline]] void publish(Extent& extent, const Entry& entry, size_t text_size) {
     char* const place = entries_ -= sizeof(Entry);
     STARSINK_DEBUG_ASSERT(extent.block == block_number_ && extent.next + text_size <= extent.end && text_ <= place);
-    entry.text_distance = static_cast<int32_t>(extent.next - place);
-    entry.text_size = static_cast<uint32_t>(text_size);
-    new (place) Entry(entry);
+    // Copying the entry whole would stall the processor, because its small fields have only just been written.
+    static_assert(sizeof(Entry) == 40, "a new field must be copied here too");
+    new (place) Entry{.key = entry.key,
+                      .place = entry.place,
+                      .text_distance = static_cast<int32_t>(extent.next - place),
+                      .text_size = static_cast<uint32_t>(text_size),
+                      .layout = entry.layout,
+                      .partition = entry.partition,
+                      .kind = entry.kind,
+                      .txn_end = entry.txn_end,
+                      .has_position = entry.has_position,
+                      .moved = entry.moved,
+                      .per_row = entry.per_row};
     extent.next += text_size;
     writing_->published.store(++written_, std::memory_order_release);
   }
