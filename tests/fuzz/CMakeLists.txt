@@ -1,10 +1,20 @@
-# One libFuzzer program with a target for each parser. scripts/fuzz configures a tree for it and runs it.
+# One libFuzzer program with a target for each parser. scripts/fuzz configures a tree for it and runs it. Other builds
+# run each target on its seed as a test, so that a change cannot break the fuzzer unnoticed.
 option(STARSINK_FUZZ "Build the fuzzer; needs clang and -fsanitize=fuzzer-no-link" OFF)
+find_package(simdjson REQUIRED)
+add_executable(fuzzer fuzzer.cpp)
+starsink_compile_options(fuzzer)
+target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(fuzzer PRIVATE starsink_formats starsink_values starsink_sink simdjson::simdjson)
+
 if(STARSINK_FUZZ)
-  find_package(simdjson REQUIRED)
-  add_executable(fuzzer fuzzer.cpp)
-  starsink_compile_options(fuzzer)
-  target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(fuzzer PRIVATE starsink_values starsink_sink simdjson::simdjson)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzzer PRIVATE replay.cpp)
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/*)
+  foreach(seed IN LISTS seeds)
+    cmake_path(GET seed FILENAME target)
+    add_test(NAME FuzzSeed.${target} COMMAND fuzzer ${seed})
+    set_tests_properties(FuzzSeed.${target} PROPERTIES ENVIRONMENT STARSINK_FUZZ_TARGET=${target} LABELS fuzz TIMEOUT 60)
+  endforeach()
 endif()
