@@ -15,6 +15,12 @@ const Value kDateValue = Value::date(kLeapDay);
 const Value kDateTimeValue = Value::datetime(std::chrono::local_days(kLeapDay) + kLateEvening);
 const Value kInstantValue = Value::instant(std::chrono::sys_days(kLeapDay) + kLateEvening);
 
+struct TypedCase {
+  const char* type;
+  Value value;
+  std::string expected;
+};
+
 class TypedValues : public BothModes {
  protected:
   Sink open_in_berlin(const Settings& settings = {}) {
@@ -29,15 +35,19 @@ class TypedValues : public BothModes {
     for (size_t i = 0; i < types.size(); ++i) columns += fmt::format(", c{} {} NULL", i, types[i]);
     server().create_table("t", columns, "k");
   }
+
+  /// Writes the cases' values as one row of that table, and expects each column to hold its case's text.
+  void expect_stored(Sink sink, const std::vector<TypedCase>& cases) {
+    std::vector<Cell> cells = {{0, Value::integer(1)}};
+    for (const auto& each : cases) cells.push_back({cells.size(), each.value});
+    sink.writer(0).upsert(table(sink.writer(0), "t"), cells);
+    sink.close();
+    const auto stored = server().rows("SELECT * FROM t").at(0);
+    for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(stored.at(i + 1), cases[i].expected) << "c" << i;
+  }
 };
 
 INSTANTIATE_TEST_SUITE_P(Sink, TypedValues, testing::Bool(), mode_name);
-
-struct TypedCase {
-  const char* type;
-  Value value;
-  std::string expected;
-};
 
 std::vector<std::string> types_of(const std::vector<TypedCase>& cases) {
   std::vector<std::string> types;
@@ -79,13 +89,7 @@ TEST_P(TypedValues, ArriveExactly) {
                                         {"JSON", "[true]", "[true]"},
                                         {"ARRAY<INT>", "[1,null]", "[1,null]"}};
   create_typed_table(types_of(cases));
-  auto sink = open_in_berlin();
-  std::vector<Cell> cells = {{0, Value::integer(1)}};
-  for (const auto& each : cases) cells.push_back({cells.size(), each.value});
-  sink.writer(0).upsert(table(sink.writer(0), "t"), cells);
-  sink.close();
-  const auto stored = server().rows("SELECT * FROM t").at(0);
-  for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(stored.at(i + 1), cases[i].expected) << "c" << i;
+  expect_stored(open_in_berlin(), cases);
 }
 
 TEST_P(TypedValues, WholeNumbersKeepTheirValueInEveryNumericColumn) {
@@ -102,13 +106,7 @@ TEST_P(TypedValues, WholeNumbersKeepTheirValueInEveryNumericColumn) {
                                         {"INT", Value::decimal("-1200E-2"), "-12"},
                                         {"INT", Value::decimal("-0.0"), "0"}};
   create_typed_table(types_of(cases));
-  auto sink = open();
-  std::vector<Cell> cells = {{0, Value::integer(1)}};
-  for (const auto& each : cases) cells.push_back({cells.size(), each.value});
-  sink.writer(0).upsert(table(sink.writer(0), "t"), cells);
-  sink.close();
-  const auto stored = server().rows("SELECT * FROM t").at(0);
-  for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(stored.at(i + 1), cases[i].expected) << "c" << i;
+  expect_stored(open(), cases);
 }
 
 TEST_P(TypedValues, AFloatingColumnTakesTheExactNumbersThatItHolds) {
