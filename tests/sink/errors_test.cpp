@@ -45,7 +45,7 @@ TEST(ErrorCopies, OneThreadMayDestroyTheLastCopyOfAMessageThatAnotherHasRead) {
     copy.reset();
     copy_is_gone.store(true, std::memory_order_relaxed);
   });
-  while (!copy_is_gone.load(std::memory_order_relaxed)) std::this_thread::yield();
+  EXPECT_TRUE(wait_until([&] { return copy_is_gone.load(std::memory_order_relaxed); }));
   original.reset();
   reader.join();
   EXPECT_EQ(seen, message);
