@@ -1,5 +1,4 @@
 #include "config/loader.h"
-#include "config/options/flink.h"
 
 #include <fmt/format.h>
 
@@ -15,6 +14,7 @@
 #include "base/text.h"
 #include "config/consistency.h"
 #include "config/document.h"
+#include "config/options/flink.h"
 #include "config/options/option.h"
 #include "starsink/error.h"
 

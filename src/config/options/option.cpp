@@ -1,11 +1,11 @@
 #include "config/options/option.h"
-#include "config/options/flink.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/options/flink.h"
 #include "starsink/error.h"
 
 namespace starsink::config {

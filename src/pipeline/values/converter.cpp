@@ -208,8 +208,7 @@ class Converter {
     if (number && source_.kind == SourceKind::kCsvText && text.substr(0, text.find('.')).size() == kSerialDigits) {
       throw BadValue{
           "is a number; if it is a spreadsheet's serial number, format the cells as YYYY-MM-DD and save again, and if "
-          "it "
-          "counts days since 1970, give the column the type epoch-days in its table's source-types"};
+          "it counts days since 1970, give the column the type epoch-days in its table's source-types"};
     }
     if (number &&
         !(text.size() == 8 && source_.kind == SourceKind::kCsvText && state_.date_order == DateOrder::kYearMonthDay)) {
@@ -246,8 +245,7 @@ class Converter {
       if (column_.key && repeats_wall_clock(instant, state_.zone)) {
         throw BadValue{
             "falls in the hour that pipeline.local-time-zone repeats, so it would share its key with an earlier "
-            "instant; "
-            "use a zone without daylight saving, such as UTC"};
+            "instant; use a zone without daylight saving, such as UTC"};
       }
       time.local = wall_clock(instant, state_.zone);
       ++state_.instants;

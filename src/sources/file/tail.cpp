@@ -102,8 +102,7 @@ void Tail::refuse(FileMatch match) const {
       ErrorKind::kBadData,
       fmt::format("{}: this file was {} after job '{}' loaded from it, or source.encoding has changed, so its "
                   "stored position does not fit. Put the original back; or, to load it from its start, give it a new "
-                  "name or run "
-                  "'starsink reset {} --partition {}'",
+                  "name or run 'starsink reset {} --partition {}'",
                   printable(input_.path), match == FileMatch::kShorter ? "cut short or replaced" : "replaced",
                   printable(state_.settings.sink.job_name), printable(state_.settings.file), printable(input_.name)));
 }
