@@ -9,6 +9,7 @@ starsink_module(starrocks
     load_expression.cpp
     reply.cpp
     sql_text.cpp
+    tls_settings.cpp
     version.cpp
     widening.cpp
 )

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/text.h"
+#include "starrocks/tls_settings.h"
 #include "starsink/error.h"
 #include "transport/url.h"
 
@@ -37,13 +38,6 @@ std::string checked_jdbc_host(std::string_view entry) {
   return fmt::format("{}:{}", host, port);
 }
 
-bool asks_for_tls(std::string_view parameters) {
-  return std::ranges::any_of(split(to_lower(parameters), '&'), [](const std::string& parameter) {
-    return parameter == "usessl=true" || parameter == "requiressl=true" || parameter == "sslmode=required" ||
-           parameter == "verifyservercertificate=true" || parameter.starts_with("sslmode=verify");
-  });
-}
-
 }  // namespace
 
 std::vector<std::string> jdbc_hosts(std::string_view jdbc_url) {
@@ -55,15 +49,17 @@ std::string authority_of(std::string_view url) { return Url::parse(url).value_or
 
 transport::SqlOptions sql_options(const Config& config) {
   const std::string_view url = trim(config.jdbc_url);
-  transport::SqlOptions options{.read_timeout = config.request_timeout,
-                                .tls = contains(url, "?") && asks_for_tls(url.substr(url.find('?') + 1)),
-                                .ca_file = config.tls_ca_file};
+  transport::SqlOptions options{
+      .read_timeout = config.request_timeout, .tls = jdbc_tls(url).value_or(false), .ca_file = config.tls_ca_file};
+  if (const auto address = url.substr(0, url.find('?')); contains(address, "@"))
+    refuse_address("jdbc-url", address, 9030);
   if (url.starts_with("jdbc:mysql:") || url.starts_with("jdbc:starrocks:") || url.starts_with("jdbc:mariadb:")) {
     for (const auto& host : jdbc_hosts(url)) options.hosts.push_back(checked_jdbc_host(host));
   }
   if (options.hosts.empty()) {
     throw Error(ErrorKind::kConfig, "jdbc-url must name the FE's query port, like jdbc:mysql://fe1:9030");
   }
+  refuse_half_set_tls(config);
   if (options.tls && !config.tls_verify) {
     throw Error(ErrorKind::kConfig,
                 "jdbc-url asks for TLS, but with sink.tls.verify off Connector/C++ may silently use plain text; turn "

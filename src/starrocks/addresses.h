@@ -10,7 +10,7 @@
 
 namespace starsink::starrocks {
 
-// These throw kConfig on a malformed address.
+// These throw kConfig on a malformed address, and the first also on TLS that is half set.
 transport::SqlOptions sql_options(const Config& config);
 /// Each FE as "http://host:port" or "https://host:port".
 std::vector<std::string> front_ends(const Config& config);

@@ -120,7 +120,11 @@ struct HttpMulti::Transfer {
     set(CURLOPT_TIMEOUT_MS, static_cast<long>(std::min(request->timeout, kLongestSocketTimeout).count()));
     set(CURLOPT_SSL_VERIFYPEER, config.tls_verify ? 1L : 0L);
     set(CURLOPT_SSL_VERIFYHOST, config.tls_verify ? 2L : 0L);
-    if (!config.tls_ca_file.empty()) set(CURLOPT_CAINFO, config.tls_ca_file.c_str());
+    if (!config.tls_ca_file.empty()) {
+      set(CURLOPT_CAINFO, config.tls_ca_file.c_str());
+      // Otherwise libcurl would trust the system's folder of certificates as well.
+      set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+    }
     if (request->login) {
       set(CURLOPT_USERNAME, request->login->user.c_str());
       set(CURLOPT_PASSWORD, request->login->password.c_str());

@@ -81,7 +81,7 @@ TEST_F(Reaching, VerifiesTheCertificateOfEachPort) {
   EXPECT_THAT(expect_refused(), HasSubstr("jdbc-url"));
   EXPECT_TRUE(box().requests().empty());
 
-  sink_.erase("jdbc-url");
+  sink_["jdbc-url"] = box().jdbc_url() + "?useSSL=false";
   EXPECT_THAT(expect_refused(), AllOf(HasSubstr("certificate"), HasSubstr("sink.tls.ca-file")));
   sink_["sink.tls.verify"] = "false";
   expect_stored();
@@ -90,7 +90,7 @@ TEST_F(Reaching, VerifiesTheCertificateOfEachPort) {
 TEST_F(Reaching, VerifiesTheNameOnEachPort) {
   open_tls_server("DNS:another.example");
   EXPECT_THAT(expect_refused(), HasSubstr("jdbc-url"));
-  sink_.erase("jdbc-url");
+  sink_["jdbc-url"] = box().jdbc_url() + "?useSSL=false";
   EXPECT_THAT(expect_refused(), HasSubstr("certificate"));
 }
 
@@ -102,7 +102,7 @@ TEST_F(Reaching, RefusesAServerWithoutTls) {
   EXPECT_THAT(expect_refused(), HasSubstr("TLS"));
   EXPECT_TRUE(box().requests().empty());
 
-  sink_.erase("jdbc-url");
+  sink_["jdbc-url"] = box().jdbc_url() + "?useSSL=false";
   EXPECT_THAT(expect_refused(), HasSubstr(std::to_string(box().http_port())));
   EXPECT_TRUE(box().requests(sandbox::RequestKind::kBegin).empty());
 }

@@ -60,6 +60,13 @@ TEST_F(KafkaSettingsTest, PropertiesThatWouldBreakTheGuaranteesAreRefusedByName)
   EXPECT_THROW(connector_for(settings_.source).make(settings_, {}), Error);
 }
 
+TEST_F(KafkaSettingsTest, TlsPropertiesNeedTheProtocolWrittenOut) {
+  kafka_.properties = {{"ssl.ca.location", "ca.pem"}};
+  EXPECT_THAT(problems(), testing::HasSubstr("would be read in plain text"));
+  kafka_.properties["security.protocol"] = "PLAINTEXT";
+  EXPECT_EQ(problems(), "");
+}
+
 TEST_F(KafkaSettingsTest, SettingsThatKafkaCannotServeAreAllListed) {
   settings_.sink.job_name.clear();
   settings_.source.format = "csv";

@@ -29,6 +29,34 @@ TEST(Addresses, ARedirectIsRewrittenAndKeepsTls) {
   EXPECT_EQ(follow("http://fe:8030", "file:///tmp/x"), "");
 }
 
+TEST(Addresses, TlsThatIsHalfSetIsRefused) {
+  const auto refusal = [](const std::string& parameters, const char* load_url, const char* ca_file = "") {
+    Config config{.jdbc_url = "jdbc:mysql://fe:9030" + parameters, .load_urls = {load_url}};
+    config.tls_ca_file = ca_file;
+    return failure_of([&] { starrocks::sql_options(config); });
+  };
+  EXPECT_THAT(refusal("", "fe:8030", "ca.pem"), fails(78, "sink.tls.ca-file", "https://"));
+  EXPECT_THAT(refusal("?useSSL=false", "http://fe:8030", "ca.pem"), fails(78, "no connection uses TLS"));
+  EXPECT_THAT(refusal("?useSSL=true", "fe:8030"), fails(78, "load-url", "http://"));
+  EXPECT_THAT(refusal("", "https://fe:8443"), fails(78, "jdbc-url", "useSSL=false"));
+  EXPECT_THAT(refusal("?requireSSL=false", "HTTPS://fe:8443"), fails(78, "jdbc-url", "useSSL=false"));
+  for (const char* doubtful : {"?ssl=true", "?useSSL=ture", "?useSSL", "?sslMode=trust", "?ssl-mode=REQUIRED",
+                               "?tls=true", "/db?a=b&trustCertificateKeyStoreUrl=file:x"}) {
+    EXPECT_THAT(refusal(doubtful, "fe:8030"), fails(78, "whether to use TLS")) << doubtful;
+  }
+}
+
+TEST(Addresses, APortThatIsWrittenOutAsPlainNeedsNoTls) {
+  const auto uses_tls = [](const std::string& parameters, const char* load_url) {
+    return starrocks::sql_options({.jdbc_url = "jdbc:mysql://fe:9030" + parameters, .load_urls = {load_url}}).tls;
+  };
+  EXPECT_FALSE(uses_tls("?connectTimeout=5&verifyServerCertificate=false", "fe:8030"));
+  EXPECT_FALSE(uses_tls("?useSSL=false&enabledTLSProtocols=TLSv1.2", "https://fe:8443"));
+  EXPECT_FALSE(uses_tls("?sslMode=DISABLED", "https://fe:8443"));
+  EXPECT_TRUE(uses_tls("?useSSL=yes&verifyServerCertificate=false", "http://fe:8030"));
+  EXPECT_TRUE(uses_tls("?a=b;sslMode=VERIFY_CA", "https://fe:8443"));
+}
+
 TEST(Addresses, NamesAreEscapedForAUrl) { EXPECT_EQ(transport::percent_encoded("a-b_c/é &"), "a-b_c%2F%C3%A9%20%26"); }
 
 }  // namespace starsink::test

@@ -82,6 +82,14 @@ std::vector<std::string> setting_problems(const config::Settings& settings) {
           fmt::format("source.properties.{} cannot be '{}': {}; remove it", name, printable(value), reserved->reason));
     }
   }
+  const auto tls =
+      std::ranges::find_if(kafka.properties, [](const auto& entry) { return entry.first.starts_with("ssl"); });
+  if (tls != kafka.properties.end() && !kafka.properties.contains("security.protocol")) {
+    problems.push_back(
+        fmt::format("source.properties.{} is set, but Kafka would be read in plain text; set "
+                    "properties.security.protocol to SSL or SASL_SSL, or to PLAINTEXT if you mean that",
+                    printable(tls->first)));
+  }
   const auto group = kafka.properties.find("group.id");
   if (group == kafka.properties.end() ? settings.sink.job_name.empty() : group->second.empty()) {
     problems.emplace_back("the Kafka source needs a consumer group; set pipeline.name or source.properties.group.id");
