@@ -11,8 +11,12 @@ Signals::Signals() : waiter_(pthread_self()) {
 std::optional<int> Signals::wait(std::chrono::milliseconds timeout) {
   const timespec limit{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
   const int number = sigtimedwait(&taken_, nullptr, &limit);
-  if (number == SIGTERM || number == SIGINT) return number;
-  return std::nullopt;
+  if (number != SIGTERM && number != SIGINT) return std::nullopt;
+  constexpr std::chrono::milliseconds kSameStop{1000};
+  const auto now = std::chrono::steady_clock::now();
+  if (number == last_signal_ && now - last_signal_at_ < kSameStop) return std::nullopt;
+  last_signal_at_ = now;
+  return last_signal_ = number;
 }
 
 void Signals::wake() const { pthread_kill(waiter_, SIGUSR1); }

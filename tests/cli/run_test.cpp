@@ -304,6 +304,15 @@ TEST_F(Shutdown, PassingTheDeadlineIsAFailure) {
   EXPECT_THAT(process->err(), HasSubstr("pipeline.shutdown.timeout"));
 }
 
+TEST_F(Shutdown, ASignalThatIsRepeatedAtOnceIsOneStop) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  const auto process = start_blocked();
+  deliver(*process, SIGTERM);
+  deliver(*process, SIGTERM);
+  server.sandbox().release();
+  EXPECT_EQ(process->wait(), 0) << process->err();
+}
+
 TEST_F(Shutdown, SecondSignalExitsAtOnce) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   pipeline["shutdown.timeout"] = "1h";
