@@ -8,7 +8,9 @@
 namespace starsink::sink {
 namespace {
 
-constexpr size_t kSpillFileBytes = size_t{1} << 30;
+// A spill file is mapped whole, so the first is small and each further one is twice as large.
+constexpr size_t kFirstSpillFileBytes = size_t{16} << 20;
+constexpr size_t kLargestSpillFileBytes = size_t{1} << 30;
 constexpr size_t kSpilledRunBytes = size_t{1} << 20;
 
 }  // namespace
@@ -218,8 +220,8 @@ void Collector::spill(OpenTransaction& open) {
 
     auto file = spill_file_.lock();
     if (!file || file->room() < index_bytes + text_bytes) {
-      file = std::make_shared<SpillFile>(context_.config.spill_directory,
-                                         std::max(kSpillFileBytes, index_bytes + text_bytes));
+      const size_t capacity = file ? std::min(2 * file->capacity(), kLargestSpillFileBytes) : kFirstSpillFileBytes;
+      file = std::make_shared<SpillFile>(context_.config.spill_directory, std::max(capacity, index_bytes + text_bytes));
       spill_file_ = file;
     }
     if (open.spills.empty() || open.spills.back() != file) open.spills.push_back(file);

@@ -42,6 +42,11 @@ SpillFile::SpillFile(const std::string& directory, size_t capacity)
       descriptor_(open_nameless(directory_)) {
   if (descriptor_.get() < 0) fail(errno);
   void* mapping = mmap(nullptr, capacity_, PROT_READ, MAP_SHARED, descriptor_.get(), 0);
+  if (mapping == MAP_FAILED && errno == ENOMEM) {
+    throw Error(ErrorKind::kIo,
+                "a source transaction outgrew the buffer, and the process has no address space left to map its spill "
+                "file; raise `ulimit -v`, or LimitAS in the service's unit");
+  }
   if (mapping == MAP_FAILED) fail(errno);
   mapping_ = static_cast<char*>(mapping);
 }

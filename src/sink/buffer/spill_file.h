@@ -18,6 +18,7 @@ class SpillFile {
   SpillFile(const std::string& directory, size_t capacity);
   ~SpillFile();
 
+  [[nodiscard]] size_t capacity() const { return capacity_; }
   [[nodiscard]] size_t room() const { return capacity_ - size_; }
   /// Writes the pieces one after another, and returns the address at which they can be read. It is aligned for any
   /// type.
