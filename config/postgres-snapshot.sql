@@ -2,8 +2,18 @@
 -- Run it with psql on a replication connection; docs/feeding.md has the command.
 \set ON_ERROR_STOP on
 
+-- A policy that would hide rows from this account now causes an error. The slot's changes are never filtered.
+SET row_security = off;
+
+DO $$ BEGIN
+  IF EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = 'starsink') THEN
+    RAISE 'replication slot "starsink" already exists' USING HINT = 'Drop it to start over.';
+  END IF;
+END $$;
+
+-- The slot is temporary until the export is complete, so a failure leaves none behind to fill the disk with WAL.
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-CREATE_REPLICATION_SLOT starsink LOGICAL wal2json USE_SNAPSHOT \g /dev/null
+CREATE_REPLICATION_SLOT starsink_snapshot TEMPORARY LOGICAL wal2json USE_SNAPSHOT \g /dev/null
 
 -- Builds one query for each table, which \gexec then runs. The queries format values the same way as wal2json.
 WITH columns AS (
@@ -31,3 +41,5 @@ GROUP BY n.nspname, t.relname
 \gexec
 
 COMMIT;
+\unset FETCH_COUNT
+SELECT FROM pg_copy_logical_replication_slot('starsink_snapshot', 'starsink', false) \g /dev/null

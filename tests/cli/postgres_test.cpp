@@ -105,6 +105,32 @@ class Postgres : public CliTest {
   PostgresCluster postgres;
 };
 
+TEST_F(Postgres, ASnapshotThatCannotSeeEveryRowFailsAndLeavesNoSlot) {
+  postgres.sql(
+      "CREATE ROLE cdc LOGIN REPLICATION; CREATE TABLE notes (id int PRIMARY KEY); INSERT INTO notes VALUES (1), (2)");
+  const auto snapshot = [&] {
+    return run_process({"env", "psql", "-XqAt", "replication=database user=cdc"},
+                       read_file("config/postgres-snapshot.sql"), postgres.options());
+  };
+  const auto has_slots = [&](const std::string& names) {
+    return wait_until([&] { return trim(postgres.sql("SELECT slot_name FROM pg_replication_slots")) == names; });
+  };
+  EXPECT_THAT(snapshot(), exits(3, HasSubstr("permission denied")));
+  EXPECT_TRUE(has_slots(""));
+  postgres.sql(
+      "GRANT SELECT ON notes TO cdc; ALTER TABLE notes ENABLE ROW LEVEL SECURITY; "
+      "CREATE POLICY only_first ON notes USING (id = 1)");
+  EXPECT_THAT(snapshot(), exits(3, HasSubstr("row-level security")));
+  EXPECT_TRUE(has_slots(""));
+
+  postgres.sql("ALTER ROLE cdc BYPASSRLS");
+  const Finished whole = snapshot();
+  EXPECT_THAT(whole, exits(0));
+  EXPECT_EQ(std::ranges::count(whole.out, '\n'), 2);
+  EXPECT_TRUE(has_slots("starsink"));
+  EXPECT_THAT(snapshot(), exits(3, HasSubstr("already exists")));
+}
+
 TEST_F(Postgres, RecipeFollowsPgbenchFromExistingRowsThroughAnAlterTable) {
   const Words recipe = shell_blocks("docs/feeding.md", "PostgreSQL with wal2json");
   ASSERT_EQ(recipe.size(), 2U);
