@@ -8,6 +8,7 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "base/time_zone.h"
+#include "config/own_tables.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -50,6 +51,12 @@ std::string Subtask::key_of(const TableName& name) const {
 
 std::shared_ptr<Target> Subtask::target(const TableName& name) {
   if (const auto found = targets_.find(key_of(name)); found != targets_.end()) return found->second;
+  if (config::is_own_table(name.table)) {
+    throw Error(ErrorKind::kBadData,
+                fmt::format("starsink keeps its own state in {}, so no input may change it; route the table to another "
+                            "name, or leave it out with source.tables.exclude",
+                            printable(name.text())));
+  }
 
   auto target = std::make_shared<Target>();
   target->name = name;
