@@ -56,4 +56,9 @@ size_t Regex::group_count() const {
   return count;
 }
 
+std::optional<size_t> Regex::group_number(const std::string& name) const {
+  const int number = pcre2_substring_number_from_name(code_.get(), reinterpret_cast<PCRE2_SPTR>(name.c_str()));
+  return number > 0 ? std::optional<size_t>(number) : std::nullopt;
+}
+
 }  // namespace starsink

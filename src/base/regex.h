@@ -22,6 +22,8 @@ class Regex {
   /// matching exceeds PCRE2's limits.
   [[nodiscard]] std::optional<std::vector<std::string_view>> match(std::string_view text) const;
   [[nodiscard]] size_t group_count() const;
+  /// The number of the group `(?<name>...)`, or nothing if there is no such group.
+  [[nodiscard]] std::optional<size_t> group_number(const std::string& name) const;
 
  private:
   std::string pattern_;

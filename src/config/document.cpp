@@ -197,10 +197,10 @@ bool is_variable_name(std::string_view name) {
 }
 
 /// Evaluates the text between `${` and `}`. Returns nothing if that text does not name a variable.
-std::optional<std::string> variable_value(std::string_view reference) {
+std::optional<std::string> variable_value(std::string_view reference, std::string_view pattern) {
   const size_t fallback = reference.find(":-");
   const std::string name(reference.substr(0, fallback));
-  if (!is_variable_name(name)) return std::nullopt;
+  if (!is_variable_name(name) || contains(pattern, "(?<" + name + ">")) return std::nullopt;
   const char* value = std::getenv(name.c_str());
   if (fallback != std::string_view::npos && (value == nullptr || *value == '\0')) {
     return std::string(reference.substr(fallback + 2));
@@ -238,7 +238,7 @@ std::vector<YamlKey> parse_document(std::string_view content, const std::string&
   return entries;
 }
 
-std::string substitute_variables(std::string_view text) {
+std::string substitute_variables(std::string_view text, std::string_view pattern) {
   std::string out;
   while (!text.empty()) {
     size_t taken = 1;
@@ -246,8 +246,9 @@ std::string substitute_variables(std::string_view text) {
     if (text.starts_with("$${")) {
       out += "${";
       taken = 3;
-    } else if (const auto value =
-                   close == std::string_view::npos ? std::nullopt : variable_value(text.substr(2, close - 2))) {
+    } else if (const auto value = close == std::string_view::npos
+                                      ? std::nullopt
+                                      : variable_value(text.substr(2, close - 2), pattern)) {
       out += *value;
       taken = close + 1;
     } else {

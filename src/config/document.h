@@ -21,6 +21,7 @@ struct YamlKey {
 std::vector<YamlKey> parse_document(std::string_view content, const std::string& path);
 
 /// Replaces `${NAME}` and `${NAME:-default}` from the environment, and `$${` by `${`. Throws kConfig if one is unset.
-std::string substitute_variables(std::string_view text);
+/// It leaves a `${name}` as it is if the regular expression `pattern` has a group of that name.
+std::string substitute_variables(std::string_view text, std::string_view pattern = {});
 
 }  // namespace starsink::config

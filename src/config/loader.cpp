@@ -11,6 +11,7 @@
 #include <set>
 #include <system_error>
 
+#include "base/regex.h"
 #include "base/text.h"
 #include "config/consistency.h"
 #include "config/document.h"
@@ -38,6 +39,22 @@ std::string read_pipeline_file(const std::string& path) {
                 fmt::format("{}: too large for a pipeline file; if it holds rows, give it with --input", path));
   }
   return {buffer.get(), size};
+}
+
+void read_first(std::string_view key, std::vector<YamlKey>& entries) {
+  std::ranges::stable_partition(entries, [&](const YamlKey& entry) { return entry.key == key; });
+}
+
+/// Substitutes variables in a value that may hold a password. Its text stays out of the error, because the `${` may be
+/// part of that password, unless the value is nothing but a variable's usual name.
+std::string substitute_in_secret(const std::string& text) {
+  try {
+    return substitute_variables(text);
+  } catch (const Error&) {
+    if (Regex(R"(\$\{[A-Z_0-9]+\})").match(text)) throw;
+    throw Error(ErrorKind::kConfig,
+                "uses an environment variable that is not set; export it, or write $${ if the ${ is part of the text");
+  }
 }
 
 /// Reads a document's keys into settings. It continues after a problem, so that the user sees all problems at once.
@@ -121,24 +138,19 @@ class SettingsReader {
 
   void read_source() {
     auto& entries = blocks_["source"];
-    if (options_.for_library) {
-      std::erase_if(entries, [&](const YamlKey& entry) {
-        const auto found = find_option(groups_, "source", entry.key);
-        return !found || !found->group->library;
-      });
-    }
+    const auto only_for_binary = [&](const YamlKey& entry) {
+      const auto found = find_option(groups_, "source", entry.key);
+      return !found || !found->group->library;
+    };
+    if (options_.source_optional && std::ranges::none_of(entries, only_for_binary)) options_.for_library = true;
+    if (options_.for_library) std::erase_if(entries, only_for_binary);
     // The type is read first, because it decides which other options apply.
-    const auto rest = std::ranges::stable_partition(entries, [](const YamlKey& e) { return e.key == "type"; });
-    source_type_missing_ = rest.begin() == entries.begin();
-    if (source_type_missing_ && !options_.for_library && !failed_.contains("source")) {
-      report(entries.empty() ? 0 : entries.front().line,
-             "source.type is missing; give a source block with 'type: file', stdin, http or kafka");
-    }
+    read_first("type", entries);
     for (const auto& entry : entries) {
       read_entry(groups_, "source", "source", entry);
       if (failed_.contains("source.type")) return;
     }
-    if (!source_type_missing_) report(source_conflicts(settings_.source));
+    if (!options_.for_library) report(source_conflicts(settings_.source));
   }
 
   void read_sink() {
@@ -174,6 +186,7 @@ class SettingsReader {
       const std::string scope = fmt::format("{} {}", block, i + 1);
       const size_t earlier_problems = problems_.size();
       if (!items[i].empty()) lines_[scope] = items[i].front().line;
+      read_first("source-table", items[i]);  // `sink-table` may refer to its groups.
       for (const auto& entry : items[i]) read_entry(groups, block, scope, entry);
       if (problems_.size() > earlier_problems) failed_.insert(scope);
     }
@@ -211,12 +224,12 @@ class SettingsReader {
   }
 
   void check_source_type(const OptionGroup& group) const {
-    if (group.sources.empty() || source_type_missing_ || std::ranges::count(group.sources, settings_.source.type) > 0) {
+    if (group.sources.empty() || std::ranges::count(group.sources, settings_.source.type) > 0) {
       return;
     }
-    throw Error(
-        ErrorKind::kConfig,
-        fmt::format("does not apply to a source of type {}; remove it, or change source.type", settings_.source.type));
+    throw Error(ErrorKind::kConfig,
+                fmt::format("does not apply to a source of type {}; remove it, or set source.type to {}",
+                            settings_.source.type, group.sources.front()));
   }
 
   [[nodiscard]] OptionText input_of(const YamlKey& entry, const FoundOption& found) const {
@@ -225,7 +238,11 @@ class SettingsReader {
       throw Error(ErrorKind::kConfig, "takes no list of 'key: value' items; remove the '-' or the colon");
     }
     OptionText input{.is_list = entry.is_list, .map_key = found.map_key, .directory = directory_};
-    for (const auto& item : entry.items) input.items.push_back(substitute_variables(item));
+    const std::string pattern = found.option->name == "sink-table" ? settings_.routes.back().source_table : "";
+    for (const auto& item : entry.items) {
+      input.items.push_back(found.option->field.secrets ? substitute_in_secret(item)
+                                                        : substitute_variables(item, pattern));
+    }
     return input;
   }
 
@@ -240,7 +257,6 @@ class SettingsReader {
   std::set<std::string> failed_;                ///< The options and blocks that could not be read.
   std::vector<std::string> ignored_;
   std::multimap<int, std::string> problems_;  ///< Sorted by line.
-  bool source_type_missing_ = false;
 };
 
 Loaded unreadable(const Error& error) { return {.problems = {error.what()}, .readable = false}; }

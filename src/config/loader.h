@@ -12,6 +12,8 @@ namespace starsink::config {
 struct LoadOptions {
   /// Makes the `source` block optional, and reads only those of its options that `Config` holds.
   bool for_library = false;
+  /// The caller may read no rows, so a file that describes no source, such as a library's, is judged as a library's.
+  bool source_optional = false;
   /// Skips the server's addresses and credentials, for a run on the sandbox. Their variables may then be unset.
   bool skip_connection = false;
   /// Throws kConfig if `source.encoding` names no encoding. The binary supplies it, because the library has no ICU.

@@ -35,8 +35,16 @@ Regex compile_table_pattern(std::string_view pattern) {
   }
 }
 
-/// As in Java, `$12` is group 12 if that exists, and otherwise group 1 and a "2". A backslash escapes one character.
-std::string insert_groups(std::string_view replacement, const std::vector<std::string_view>& groups) {
+/// The number of the group, if `text` starts with `${name}` and the pattern has a group of that name.
+std::optional<size_t> named_group_at(const Regex& regex, std::string_view text) {
+  const size_t close = text.starts_with("${") ? text.find('}') : std::string_view::npos;
+  return close == std::string_view::npos ? std::nullopt : regex.group_number(std::string(text.substr(2, close - 2)));
+}
+
+/// As in Java, `$12` is group 12 if that exists, and otherwise group 1 and a "2"; `${name}` is a named group; and a
+/// backslash escapes one character.
+std::string insert_groups(const Regex& regex, std::string_view replacement,
+                          const std::vector<std::string_view>& groups) {
   std::string out;
   for (size_t i = 0; i < replacement.size(); ++i) {
     const auto digit_follows = [&] { return i + 1 < replacement.size() && is_digit(replacement[i + 1]); };
@@ -53,6 +61,9 @@ std::string insert_groups(std::string_view replacement, const std::vector<std::s
                                                     printable(replacement), group));
       }
       out += groups[group];
+    } else if (const auto named = named_group_at(regex, replacement.substr(i))) {
+      out += groups[*named];
+      i = replacement.find('}', i);
     } else {
       out += replacement[i];
     }
@@ -69,11 +80,11 @@ bool TablePattern::matches(std::string_view id) const { return regex_.match(id).
 std::optional<std::string> TablePattern::expand(std::string_view id, std::string_view replacement) const {
   const auto groups = regex_.match(id);
   if (!groups) return std::nullopt;
-  return insert_groups(replacement, *groups);
+  return insert_groups(regex_, replacement, *groups);
 }
 
 void TablePattern::check_replacement(std::string_view replacement) const {
-  insert_groups(replacement, std::vector<std::string_view>(regex_.group_count() + 1));
+  insert_groups(regex_, replacement, std::vector<std::string_view>(regex_.group_count() + 1));
 }
 
 std::vector<std::string> pattern_alternatives(std::string_view pattern) {

@@ -18,7 +18,7 @@ class TablePattern {
   explicit TablePattern(std::string_view pattern);
 
   [[nodiscard]] bool matches(std::string_view id) const;
-  /// Returns `replacement` with the match's groups in place of `$1`, `$2` and so on, or nothing if there is no match.
+  /// Returns `replacement` with the match's groups in place of `$1` or `${name}`, or nothing if there is no match.
   [[nodiscard]] std::optional<std::string> expand(std::string_view id, std::string_view replacement) const;
   /// Throws kConfig if `replacement` refers to a group that the pattern lacks.
   void check_replacement(std::string_view replacement) const;

@@ -13,6 +13,7 @@ starsink_test(cli
     postgres_test.cpp
     run_test.cpp
     selftest_test.cpp
+    settings_test.cpp
     wide_test.cpp
 )
 add_dependencies(cli_test starsink)

@@ -3,6 +3,7 @@
 #include "config/document.h"
 #include "config/pipeline_text.h"
 #include "config/reference.h"
+#include "config/router.h"
 
 namespace starsink::config {
 namespace {
@@ -88,7 +89,7 @@ TEST(Loader, SaysWhereAMisplacedKeyBelongs) {
 }
 
 TEST(Loader, NamesMissingBlocks) {
-  EXPECT_THAT(problems_of("pipeline: {name: a}"), ElementsAre(HasSubstr("source.type"), HasSubstr("sink block")));
+  EXPECT_THAT(problems_of("pipeline: {name: a}"), ElementsAre(HasSubstr("sink block")));
   EXPECT_THAT(read_settings("no/such.yaml").problems, ElementsAre(StartsWith("no/such.yaml: cannot read")));
   EXPECT_THAT(read_settings("config").problems, ElementsAre(HasSubstr("directory")));
 }
@@ -282,6 +283,18 @@ TEST(Loader, ResolvesSchemaChangeListsAsFlinkDoes) {
   EXPECT_FALSE(some.allows(kDropColumn) || some.allows(kTruncateTable));
   EXPECT_THAT(problems_of(with_sink("  exclude.schema.changes: [truncate]")), one_problem(5, "truncate.table"));
   EXPECT_THAT(problems_of(with_sink("  exclude.schema.changes:")), one_problem(5, "[]"));
+}
+
+TEST(Loader, TakesWhatFlinkTakesForLabelsParallelismAndNamedGroups) {
+  const Settings settings = settings_of(with_sink(R"(  sink.label-prefix: my.job
+pipeline: {parallelism: 300}
+route:
+  - sink-table: ods.${HOME}1_${rest}
+    source-table: (?<HOME>\.*).(?<rest>\.*)
+)"));
+  EXPECT_EQ(settings.sink.label_prefix, "my_job");
+  EXPECT_EQ(settings.sink.parallelism, 300U);
+  EXPECT_THAT(Router(settings).targets("shop.orders"), ElementsAre(TableName{"ods", "shop1_orders"}));
 }
 
 }  // namespace

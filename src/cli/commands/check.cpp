@@ -208,7 +208,8 @@ class Preflight {
 }  // namespace
 
 int check_command(const CheckArguments& arguments, Console& console) {
-  config::Loaded loaded = config::read_settings(arguments.pipeline, formats::with_encoding_check());
+  config::Loaded loaded = config::read_settings(
+      arguments.pipeline, formats::with_encoding_check({.source_optional = arguments.inputs.empty()}));
   if (!arguments.inputs.empty()) loaded.settings.source.paths = arguments.inputs;
   console.configure(loaded.settings);
 

@@ -15,7 +15,7 @@ namespace starsink::cli {
 namespace {
 
 config::Settings load_named_job(const std::string& path, Console& console) {
-  config::Settings settings = config::load_settings(path, formats::with_encoding_check());
+  config::Settings settings = config::load_settings(path, formats::with_encoding_check({.source_optional = true}));
   console.configure(settings);
   if (settings.sink.job_name.empty()) {
     throw Error(ErrorKind::kConfig, fmt::format("{}: positions are stored under pipeline.name, which is not set. Only "

@@ -117,10 +117,13 @@ bool is_secret_key(std::string_view key) {
   return std::ranges::any_of(kSecretWords, [&](std::string_view word) { return contains(lower, word); });
 }
 
+/// The place of the `@`, or npos. A password may hold a `?`, so the parameters are known by their `=`.
+size_t end_of_credentials(std::string_view url) { return url.rfind('@', url.find('=', url.find('?'))); }
+
 std::vector<std::string> secrets_in_url(std::string_view text) {
   std::vector<std::string> found;
   const size_t query = std::min(text.find('?'), text.size());
-  if (const size_t at = text.rfind('@', query); at != std::string_view::npos) {
+  if (const size_t at = end_of_credentials(text); at != std::string_view::npos) {
     const size_t slashes = text.find("//");
     const size_t colon = text.find(':', slashes < at ? slashes : 0);
     if (colon < at) found.emplace_back(text.substr(colon + 1, at - colon - 1));
@@ -152,6 +155,17 @@ OptionField url(std::string& field) {
   value.kind = "URL";
   value.secrets = [&field] { return secrets_in_url(field); };
   return value;
+}
+
+OptionField without_credentials(OptionField address) {
+  address.read = [read = address.read](const OptionText& input) {
+    if (end_of_credentials(join(input.items, ",")) != std::string::npos) {
+      throw Error(ErrorKind::kConfig,
+                  "has credentials in it; give them as username and password, and write host:port here");
+    }
+    read(input);
+  };
+  return address;
 }
 
 OptionField comma_list(std::string& field) {

@@ -19,6 +19,8 @@ OptionField text(std::string& field);
 OptionField secret(std::string& field);
 /// Text whose `user:password@` or `password=` part is secret.
 OptionField url(std::string& field);
+/// Refuses `user:password@` in an address before the address is split, so that no piece of the password is printed.
+OptionField without_credentials(OptionField address);
 /// Text that may also be written as a list, whose items are then joined by commas.
 OptionField comma_list(std::string& field);
 OptionField list(std::vector<std::string>& field);

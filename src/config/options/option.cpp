@@ -76,6 +76,12 @@ std::string unknown_key_message(const OptionGroups& groups, std::string_view blo
   if (const size_t end = key.find_first_of(":="); end != std::string_view::npos) {
     return fmt::format("write '{}: value', with a colon and then a space", printable(trim(key.substr(0, end))));
   }
+  // YAML reads a password in braces as further keys.
+  if (const auto above = find_option(groups, block, key.substr(0, key.find('.')));
+      above && above->option->field.secrets) {
+    return fmt::format("{} takes one value, and no keys below it; quote a value that starts with '{{'",
+                       above->option->name);
+  }
   const std::string unknown = fmt::format("unknown key '{}' {}", printable(key),
                                           block.empty() ? "at the top level" : fmt::format("in {}", block));
   for (const auto& group : groups) {

@@ -9,7 +9,7 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
   groups.push_back({.block = "pipeline", .title = "The job", .library = true});
   groups.back().options = {
       {"name", text(settings.sink.job_name), "Identifies the job across restarts."},
-      {"parallelism", count(settings.sink.parallelism, 1, 256), "The number of subtasks. Each commits on its own."},
+      {"parallelism", count(settings.sink.parallelism, 1, 1024), "The number of subtasks. Each commits on its own."},
       {"local-time-zone", text(settings.sink.time_zone),
        "The time zone that starsink converts instants to, such as `Europe/Berlin` or `GMT-08:00`. starsink never uses "
        "the host's time zone."},
@@ -43,7 +43,7 @@ OptionGroup add_route(Settings& settings) {
   group.options = {
       {"source-table", patterns(r.source_table), "Required. The source tables that this rule matches."},
       {"sink-table", text(r.sink_table),
-       "Required. The target, as `database.table`. `$1`, `$2` and so on insert the pattern's capture groups."},
+       "Required. The target, as `database.table`. `$1` or `${name}` inserts a capture group of the pattern."},
       {"replace-symbol", text(r.replace_symbol),
        "A placeholder in `sink-table`, such as `<>`, that starsink replaces by the source table's name. If it is set, "
        "`$1` is ordinary text."},

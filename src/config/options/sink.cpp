@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "config/options/fields.h"
 #include "starsink/error.h"
@@ -10,6 +12,16 @@ namespace {
 OptionField sink_type() {
   const auto read = [](const OptionText& input) { fields::choose(input.scalar(), {"starrocks"}); };
   return {"starrocks", read, [] { return "starrocks"; }};
+}
+
+/// Flink CDC takes any text, but a label can hold only some characters.
+OptionField label_prefix(std::string& field) {
+  OptionField value = fields::text(field);
+  value.read = [&field](const OptionText& input) {
+    field = input.scalar();
+    std::ranges::replace_if(field, [](char c) { return !is_letter(c) && !is_digit(c) && c != '-'; }, '_');
+  };
+  return value;
 }
 
 /// Flink CDC's names for the schema changes, in the order of SchemaChangeType.
@@ -67,10 +79,10 @@ void add_sink_groups(Settings& settings, OptionGroups& groups) {
   groups.push_back({.block = "sink", .title = kConnectionTitle, .library = true});
   groups.back().options = {
       {"type", sink_type(), "The kind of sink."},
-      {"jdbc-url", url(c.jdbc_url),
+      {"jdbc-url", without_credentials(url(c.jdbc_url)),
        "Required. The SQL addresses of the FEs, such as `jdbc:mysql://fe1:9030,fe2:9030`. Add `?useSSL=true` for TLS "
        "with a verified certificate."},
-      {"load-url", list(c.load_urls),
+      {"load-url", without_credentials(list(c.load_urls)),
        "Required. The HTTP addresses of the FEs, such as `fe1:8030;fe2:8030` or `https://fe1:8443`."},
       {"username", text(c.username), "Required. The StarRocks account."},
       {"password", secret(c.password), "The account's password. Write `${NAME}` to read it from the environment."},
@@ -108,8 +120,8 @@ void add_sink_groups(Settings& settings, OptionGroups& groups) {
       {"sink.spill-directory", path(c.spill_directory),
        "The directory for source transactions that do not fit in the buffer. The default is `$TMPDIR`, or else "
        "`/var/tmp`."},
-      {"sink.label-prefix", text(c.label_prefix),
-       "The prefix of every transaction label. It may contain letters, digits, `-` and `_`."},
+      {"sink.label-prefix", label_prefix(c.label_prefix),
+       "The prefix of every transaction label. Any character but a letter, a digit or `-` becomes `_`."},
       {"sink.properties", map(c.load_properties, Keys::kLowerCase),
        "Extra Stream Load headers. Strict mode is on unless you turn it off here."},
       {"sink.compression", choice(c.compression, {"none", "lz4", "zstd"}), "How starsink compresses request bodies."},

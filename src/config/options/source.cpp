@@ -134,7 +134,7 @@ void add_source_groups(Settings& settings, OptionGroups& groups) {
 
   groups.push_back({.block = "source", .title = "Every source"});
   groups.back().options = {
-      {"type", source_type(s.type), "Required. Where starsink reads rows from."},
+      {"type", source_type(s.type), "Where starsink reads rows from."},
       {"format", choice(s.format, choice_names(kFormatChoices)), "The format of the records; see docs/formats.md."},
       {"table", text(s.table),
        "The table that all rows belong to, as `database.table`. It is for `json` and `csv`, whose rows name no table."},
