@@ -75,6 +75,8 @@ struct SourceSettings {
   std::string type = "file";
   std::string format = "events";
   std::vector<std::string> paths;  ///< Paths or globs. May be empty, since `--input` can replace them.
+  /// Set if `--input` has replaced `paths`: the paths that the pipeline file gives.
+  std::optional<std::vector<std::string>> replaced_paths;
   bool follow = false;
   std::string encoding;  ///< An ICU converter's name. If empty, a byte order mark decides, or else it is UTF-8.
   std::string table;     ///< The source table of every row, if the format names none.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -210,7 +211,8 @@ class Preflight {
 int check_command(const CheckArguments& arguments, Console& console) {
   config::Loaded loaded = config::read_settings(
       arguments.pipeline, formats::with_encoding_check({.source_optional = arguments.inputs.empty()}));
-  if (!arguments.inputs.empty()) loaded.settings.source.paths = arguments.inputs;
+  config::SourceSettings& source = loaded.settings.source;
+  if (!arguments.inputs.empty()) source.replaced_paths = std::exchange(source.paths, arguments.inputs);
   console.configure(loaded.settings);
 
   // A wrong option keeps its default, so the server would be checked against settings that the user did not mean.

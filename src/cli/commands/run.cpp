@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "cli/commands/commands.h"
 #include "cli/local_sandbox.h"
@@ -124,7 +125,8 @@ void raise_descriptor_limit() {
 int run_command(const RunArguments& arguments, Console& console) {
   config::Settings settings =
       config::load_settings(arguments.pipeline, formats::with_encoding_check({.skip_connection = arguments.sandbox}));
-  if (!arguments.inputs.empty()) settings.source.paths = arguments.inputs;
+  if (!arguments.inputs.empty())
+    settings.source.replaced_paths = std::exchange(settings.source.paths, arguments.inputs);
   settings.sink.dry_run = arguments.dry_run;
   if (arguments.dry_run) settings.source.follow = false;
   console.configure(settings);
