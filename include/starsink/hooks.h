@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,16 +32,44 @@ struct RejectedRow {
   std::string_view text;             ///< A JSON object; for kUnread, the text given to `Writer::reject`.
   std::string_view old_key;          ///< The former key as a JSON object, if an update changed the key.
   uint64_t place = 0;
+
+  // The remaining fields serve starsink's own dead-letter file, and may change in any release.
+
+  const TableSchema* schema = nullptr;  ///< What the row was written for. Null for kUnread.
+  bool partial = false;                 ///< The columns that `text` lacks keep their stored values.
+  std::string_view partition;
+  /// Orders source transactions: about when this one was sealed into a batch, in nanoseconds of the steady clock. It
+  /// rises with each transaction of a subtask.
+  uint64_t moment = 0;
 };
 
-/// A source transaction that will not be stored. The views are valid only during the call of the hook.
+using RowVisitor = std::function<void(const RejectedRow&)>;
+
+/// The rows of a source transaction that will not be stored. That is all of them, unless the server refuses a row in
+/// per-table mode: each table then commits by itself, and one that refuses reports only its own rows. A TRUNCATE that
+/// has run is not among them. The views are valid only during the call of the hook.
 struct Rejection {
   std::string_view partition;
   std::string_view reason;
   /// Calls its argument for each row. The rows of each table come in the order in which they were written.
-  std::function<void(const std::function<void(const RejectedRow&)>&)> for_each_row;
+  std::function<void(const RowVisitor&)> for_each_row;
   /// kConfig if the rows are valid, but the transaction writes more tables than the cluster can have open.
   ErrorKind kind = ErrorKind::kBadData;
+
+  // The remaining fields serve starsink's own dead-letter file, and may change in any release.
+
+  uint64_t moment = 0;             ///< As in RejectedRow.
+  uint64_t place = 0;              ///< Of the row at fault, or else of another row of the transaction.
+  std::optional<uint64_t> offset;  ///< Of the transaction's position, if it has one.
+  std::string_view note;           ///< Likewise.
+  size_t number = 0;               ///< Tells apart the rows of one transaction and table that are rejected one by one.
+};
+
+/// Changes that are on their way to one table. See `Hooks::on_table_write`.
+struct TableWrite {
+  bool visible = false;  ///< If false, they are about to be sent, and some may yet be rejected.
+  RejectedRow last;      ///< The last of them, without its text. A DROP TABLE counts as a kTruncate.
+  std::function<void(const RowVisitor&)> for_each_row;
 };
 
 /// What the sink does with a rejected source transaction.
@@ -64,6 +93,14 @@ struct Hooks {
   std::function<Verdict(const Rejection&)> on_rejected;
   /// Turns `Tags::place` into text for error messages, such as "changes.ndjson:17".
   std::function<std::string(std::string_view partition, uint64_t place)> describe_place;
+
+  // The remaining hooks serve starsink's own dead-letter file, and may change in any release.
+
+  /// Whether a bad row of this partition is rejected alone, so that the rest of its transaction is stored. The verdict
+  /// on it must not be kRefuse. `Writer::reject` without a text still rejects the whole transaction.
+  std::function<bool(std::string_view partition)> rejects_rows_alone;
+  /// Called before changes are sent to a table, again before each smaller part of them, and once rows are visible.
+  std::function<void(const TableWrite&)> on_table_write;
 };
 
 }  // namespace starsink

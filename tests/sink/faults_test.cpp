@@ -247,7 +247,8 @@ TEST_P(Trouble, PermanentRefusalsAreNotRetried) {
 TEST_P(Trouble, ARejectedRowIsNamedWithTheErrorLogAndWhatCameBeforeIsStored) {
   auto sink = open();
   write_with_poison(sink.writer(0));
-  EXPECT_THAT(failure_of([&] { sink.flush(); }), fails(65, "place 600", "test.log", "error log says", "poison"));
+  EXPECT_THAT(failure_of([&] { sink.flush(); }),
+              AllOf(fails(65, "place 600", "test.log", "error log says", "told to reject"), Not(HasSubstr("poison"))));
   EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3", "4", "5"));
   EXPECT_EQ(box().stats().open_transactions, 0U);
 }
@@ -281,8 +282,9 @@ TEST_P(Trouble, TheHostCanSetARejectedTransactionAsideAndGoOn) {
   writer.reject("mine", "garbled", {.partition = 0, .txn_end = true, .place = 2});
   write_with_poison(writer, &completions);
   sink.close();
-  EXPECT_THAT(set_aside, ElementsAre(R"({"id":77})", "garbled", R"({"id":6,"total":1})", R"({"n":6})",
-                                     R"({"n":60,"note":"poison"})"));
+  std::vector<std::string> not_stored = {R"({"id":77})", "garbled", R"({"n":6})", R"({"n":60,"note":"poison"})"};
+  if (multi_table()) not_stored.insert(not_stored.begin() + 2, R"({"id":6,"total":1})");
+  EXPECT_EQ(set_aside, not_stored);
   EXPECT_THAT(completions, ElementsAre(0, 0, 0, 0, 0, 65, 0, 0, 0));
   EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3", "4", "5", "7", "8", "9"));
   EXPECT_EQ(orders().size(), multi_table() ? 8U : 9U);

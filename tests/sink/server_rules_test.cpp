@@ -234,7 +234,7 @@ TEST_P(ServerRules, TheErrorLogIsReadWithTheCredentials) {
   box().inject("reject-rows,text=poison");
   auto sink = open();
   sink.writer(0).upsert(table(sink.writer(0), "log"), R"({"note":"poison"})");
-  EXPECT_THAT(failure_of([&] { sink.close(); }), fails(65, "the server's error log says", "poison"));
+  EXPECT_THAT(failure_of([&] { sink.close(); }), fails(65, "the server's error log says", "told to reject"));
 }
 
 TEST(LoadReply, ATrackingUrlEndsBeforeTheBraceThatWrapsItsCause) {

@@ -1,6 +1,7 @@
 #include "sink/buffer/batch.h"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 
 #include "base/assertion.h"
@@ -33,6 +34,19 @@ std::string key_of_delete(std::string_view text, const TableSchema& schema) {
   const auto keys = static_cast<size_t>(std::ranges::count_if(schema.columns, &Column::key));
   const std::string_view last = fields.at(keys - 1).value;
   return std::string(text.data(), last.data() + last.size()) + '}';
+}
+
+/// Removes one entry from the run that holds it.
+void cut_out(std::vector<EntryRun>& runs, const Entry* entry) {
+  auto at = std::ranges::find_if(runs, [&](const EntryRun& run) {
+    return !std::less<>()(entry, run.first) && std::less<>()(entry, run.first + run.count);
+  });
+  STARSINK_ASSERT(at != runs.end());
+  const EntryRun whole = *at;
+  const auto before = static_cast<uint64_t>(entry - whole.first);
+  at = runs.erase(at);
+  if (before + 1 < whole.count) at = runs.insert(at, {entry + 1, whole.txn, whole.count - before - 1});
+  if (before > 0) runs.insert(at, {whole.first, whole.txn, before});
 }
 
 }  // namespace
@@ -75,9 +89,45 @@ std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
   return thrown;
 }
 
-void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
-                         const std::function<void(const RejectedRow&)>& visit) const {
-  // Truncates come first. The other rows are merged by their place, which keeps the order within each table.
+RejectedRow Batch::describe(const Entry& entry, TxnNumber txn, const LogDictionary& dictionary) const {
+  RejectedRow row{.kind = rejected_kind(entry.kind),
+                  .place = entry.place,
+                  .partition = dictionary.partitions[entry.partition],
+                  .moment = moment_of(txn)};
+  if (entry.kind == EntryKind::kUnread) return row;
+  const RowLayout& layout = *dictionary.layouts[entry.layout];
+  row.table = &layout.table->name;
+  row.schema = layout.schema.get();
+  row.partial = entry.kind == EntryKind::kUpdate || (entry.kind == EntryKind::kUpsert && layout.table->partial());
+  return row;
+}
+
+void Batch::for_each_row(std::span<const EntryRun> runs, const LogDictionary& dictionary,
+                         const RowVisitor& visit) const {
+  std::unordered_map<const TableName*, std::string> removed_keys;
+  for (const EntryRun& run : runs) {
+    for (const Entry& entry : run.entries()) {
+      RejectedRow row = describe(entry, run.txn, dictionary);
+      row.text = entry.text();
+      if (entry.kind <= EntryKind::kUpdate) row.text.remove_suffix(1);
+      if (entry.kind == EntryKind::kRemove) {
+        row.text = removed_keys[row.table] = key_of_delete(row.text, *row.schema);
+        // A key change is logged as a delete and an update, and is reported as one update with its old key.
+        if (entry.moved) continue;
+      }
+      if (entry.moved) row.old_key = removed_keys[row.table];
+      visit(row);
+    }
+    if (run.count > 1) trim_spills();
+  }
+}
+
+void Batch::trim_spills() const {
+  for (const auto& spill : spills) spill->trim();
+}
+
+std::vector<EntryRun> runs_in_order(TxnNumber txn, const std::vector<TableRows>& tables,
+                                    std::span<const EntryRun> events) {
   std::vector<EntryRun> truncates;
   std::vector<EntryRun> runs;
   for (const EntryRun& event : within(events, {txn, txn + 1})) {
@@ -97,27 +147,26 @@ void Batch::for_each_row(TxnNumber txn, const LogDictionary& dictionary,
     runs = std::move(merged);
   }
   runs.insert(runs.begin(), truncates.begin(), truncates.end());
-
-  std::unordered_map<const TableName*, std::string> removed_keys;
-  for (const EntryRun& run : runs) {
-    for (const Entry& entry : run.entries()) {
-      RejectedRow row{.kind = rejected_kind(entry.kind), .text = entry.text(), .place = entry.place};
-      if (entry.kind != EntryKind::kUnread) row.table = &dictionary.layouts[entry.layout]->table->name;
-      if (entry.kind <= EntryKind::kUpdate) row.text.remove_suffix(1);
-      if (entry.kind == EntryKind::kRemove) {
-        row.text = removed_keys[row.table] = key_of_delete(row.text, *dictionary.layouts[entry.layout]->schema);
-        // A key change is logged as a delete and an update, and is reported as one update with its old key.
-        if (entry.moved) continue;
-      }
-      if (entry.moved) row.old_key = removed_keys[row.table];
-      visit(row);
-    }
-    if (run.count > 1) trim_spills();
-  }
+  return runs;
 }
 
-void Batch::trim_spills() const {
-  for (const auto& spill : spills) spill->trim();
+std::vector<EntryRun> take_row(std::vector<TableRows>& tables, TxnNumber txn, const Entry& row) {
+  std::vector<EntryRun> taken;
+  for (auto& table : tables) {
+    const Entry* previous = nullptr;
+    for (const EntryRun& run : within(table.runs, {txn, txn + 1})) {
+      for (const Entry& entry : run.entries()) {
+        const bool ends_move = entry.moved && entry.kind == EntryKind::kUpdate;
+        if (&entry == &row && ends_move) taken.push_back({previous, txn});
+        if (&entry == &row || (previous == &row && ends_move)) taken.push_back({&entry, txn});
+        previous = &entry;
+      }
+    }
+    for (const EntryRun& each : taken) cut_out(table.runs, each.first);
+    if (!taken.empty()) break;
+  }
+  STARSINK_ASSERT(!taken.empty());
+  return taken;
 }
 
 void erase_slice(std::vector<TableRows>& tables, const BatchSlice& slice) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sink/buffer/row_log.h"
@@ -85,6 +86,7 @@ struct LogDictionary {
 /// The source transactions that had ended when the batch was sealed. The text of their rows is never modified.
 struct Batch {
   TxnRange range;
+  uint64_t first_moment = 0;  ///< The `RejectedRow::moment` of the first transaction.
   std::vector<TableRows> tables;
   std::vector<SchemaStep> steps;
   std::vector<EntryRun> ends;    ///< The ends of the transactions that have a position or a completion.
@@ -99,6 +101,8 @@ struct Batch {
 
   /// Transactions that this batch does not store, each with the error for its completion, or nullopt for success.
   std::map<TxnNumber, std::optional<Error>> left_out;
+  /// How many times the server has refused a part of a transaction, by the part's table.
+  std::map<std::pair<TxnNumber, const SharedTable*>, size_t> refused_parts;
   size_t completed_ends = 0;       ///< How many of `ends` have had their completion called.
   TxnNumber acknowledged_end = 0;  ///< One past the last of its transactions that has been acknowledged, or 0.
   TxnNumber reported_end = 0;      ///< Likewise, for the last of those that had a completion to tell the program.
@@ -112,12 +116,21 @@ struct Batch {
   /// Runs the completions of the transactions before `txn` that have not run yet. If any throws, the others still run,
   /// and the first exception is returned.
   std::optional<Error> complete_before(TxnNumber txn, const Error* error);
-  /// Implements `Rejection::for_each_row`.
-  void for_each_row(TxnNumber txn, const LogDictionary& dictionary,
-                    const std::function<void(const RejectedRow&)>& visit) const;
+  [[nodiscard]] uint64_t moment_of(TxnNumber txn) const { return first_moment + (txn - range.from); }
+  /// Describes an entry of one of this batch's transactions for a hook, without its text.
+  [[nodiscard]] RejectedRow describe(const Entry& entry, TxnNumber txn, const LogDictionary& dictionary) const;
+  /// Visits the rows in `runs`, which belong to this batch's transactions.
+  void for_each_row(std::span<const EntryRun> runs, const LogDictionary& dictionary, const RowVisitor& visit) const;
   /// Releases the memory of the pages that have been read from spill files.
   void trim_spills() const;
 };
+
+/// Returns a transaction's truncates among `events`, and then its unread and other rows by place. The order within each
+/// table is kept.
+std::vector<EntryRun> runs_in_order(TxnNumber txn, const std::vector<TableRows>& tables,
+                                    std::span<const EntryRun> events);
+/// Takes one row of a transaction out of `tables`, and returns it. The two halves of a key change go together.
+std::vector<EntryRun> take_row(std::vector<TableRows>& tables, TxnNumber txn, const Entry& row);
 
 void erase_slice(std::vector<TableRows>& tables, const BatchSlice& slice);
 

@@ -137,6 +137,9 @@ void Committer::seal() {
   interval_passed_ = false;
   last_seal_ = session_.io.now();
   Sealed& sealed = sealed_.emplace_back(Sealed{.batch = collector_.seal(), .unfinished = 1});
+  const auto now = static_cast<uint64_t>(std::chrono::nanoseconds(last_seal_.time_since_epoch()).count());
+  sealed.batch->first_moment = std::max(now, next_moment_);
+  next_moment_ = sealed.batch->moment_of(sealed.batch->range.to) + 1;
   try {
     collector_.spill_if_crowded();
   } catch (const Error& error) {

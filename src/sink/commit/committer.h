@@ -81,6 +81,7 @@ class Committer {
   TxnNumber reported_end_ = 0;         ///< See `note_reported`.
   bool interval_passed_ = false;
   transport::Instant last_seal_;
+  uint64_t next_moment_ = 0;  ///< The lowest `Batch::first_moment` that the next batch may have.
   std::optional<Error> failure_;
   bool pumping_ = false;
   bool ledger_busy_ = false;

@@ -13,14 +13,22 @@ bool blames_rows(const MaybeFailure& failure) {
   return failure && (failure->cause == Cause::kData || failure->cause == Cause::kSuspect);
 }
 
+/// The server follows its reason with the whole row, whose other values are not at fault.
+std::string_view without_row(std::string_view words) { return words.substr(0, words.find(". Row: ")); }
+
 }  // namespace
 
-Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, TxnNumber txn, TableRange tables,
-                                                    Refusal refusal) {
+Task<std::optional<Finding>> Diagnosis::explain(const Shipment& shipment, TxnNumber txn, TableRange tables,
+                                                Refusal refusal) {
   const auto place_of = [&](const Entry& row) {
     return session_.context.describe(dictionary_.partitions[row.partition], row.place);
   };
-  if (refusal.bad_row) co_return fmt::format("{}: {}", place_of(*refusal.bad_row->row), refusal.failure.message);
+  Finding finding;
+  if (refusal.bad_row) {
+    finding.row = refusal.bad_row->row;
+    finding.message = fmt::format("{}: {}", place_of(*finding.row), refusal.failure.message);
+    co_return finding;
+  }
 
   // The server validates a per-table transaction when it is prepared, and stores nothing. So trial loads can bisect the
   // rows.
@@ -46,18 +54,22 @@ Task<std::optional<std::string>> Diagnosis::explain(const Shipment& shipment, Tx
     where = fmt::format("{}: table {}: the server rejected {}", place_of(load.selected_row(first)),
                         printable(load.name().text()),
                         end - first == 1 ? "the row" : "this row or a later one of its source transaction");
+    if (end - first == 1) finding.row = &load.selected_row(first);
     break;
   }
   if (refusal.failure.cause != Cause::kData && trials_passed) co_return std::nullopt;
 
   const Failure& failure = refusal.failure;
   if (session_.context.config.sanitize_error_log) {
-    co_return fmt::format("{}; sink.sanitize-error-log withholds its words{}", where,
-                          failure.error_url.empty() ? "" : ", which are at " + failure.error_url);
+    finding.message = fmt::format("{}; sink.sanitize-error-log withholds its words{}", where,
+                                  failure.error_url.empty() ? "" : ", which are at " + failure.error_url);
+    co_return finding;
   }
   std::string log = "the server gave no error log";
   if (!failure.error_url.empty()) log = co_await session_.client.error_log(failure.error_url);
-  co_return fmt::format("{} ({}); {}; correct the row or the table", where, failure.message, log);
+  finding.message =
+      fmt::format("{} ({}); {}; correct the row or the table", where, without_row(failure.message), without_row(log));
+  co_return finding;
 }
 
 Task<MaybeFailure> Diagnosis::trial_load(TableLoad& load, size_t first, size_t end) {

@@ -14,14 +14,21 @@ struct Refusal {
   std::optional<BadRow> bad_row;
 };
 
+/// Why a source transaction cannot be stored.
+struct Finding {
+  std::string message;         ///< Names the row and the cause.
+  const Entry* row = nullptr;  ///< Null if no single row is known to be at fault.
+  ErrorKind kind = ErrorKind::kBadData;
+};
+
 /// Finds the bad row in a source transaction that fails when it is committed alone.
 class Diagnosis {
  public:
   Diagnosis(Session& session, CommitProtocol& protocol, LoadFactory& load_factory, const LogDictionary& dictionary)
       : session_(session), protocol_(protocol), load_factory_(load_factory), dictionary_(dictionary) {}
 
-  /// Returns a message that names the row and the cause, or nullopt if nothing shows that a row is at fault.
-  Task<std::optional<std::string>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
+  /// Returns nullopt if nothing shows that a row is at fault.
+  Task<std::optional<Finding>> explain(const Shipment& shipment, TxnNumber txn, TableRange tables, Refusal refusal);
 
  private:
   Task<MaybeFailure> trial_load(TableLoad& load, size_t first, size_t end);

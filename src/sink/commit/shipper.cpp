@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <variant>
 
 #include "base/assertion.h"
 #include "base/text.h"
@@ -10,8 +11,6 @@
 namespace starsink::sink {
 namespace {
 
-/// The most failed commits that the search for bad source transactions may take in one range.
-constexpr int kMaxRefusals = 4096;
 /// After this many such failures in a row, a bad row is suspected, or a host name that does not resolve is given up.
 constexpr int kMaxSuspectFailures = 4;
 constexpr Duration kLongestMinInterval{30'000};
@@ -51,6 +50,7 @@ Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, 
       admin_(admin),
       ledger_(ledger),
       filter_(filter),
+      dictionary_(dictionary),
       load_factory_(session, dictionary),
       diagnosis_(session, protocol, load_factory_, dictionary),
       splitter_(session, admin.open_loads(), dictionary) {}
@@ -73,6 +73,7 @@ Task<> Shipper::ship(Shipment& shipment) {
       filter_.skip_stored(batch, {.txns = {step.txn, step.txn + 1}});
       if (batch.left_out.contains(step.txn)) continue;
     }
+    announce(shipment, step);
     co_await admin_.apply(*step.table, step.change);
     splitter_.note_schema_step();
   }
@@ -81,11 +82,12 @@ Task<> Shipper::ship(Shipment& shipment) {
 }
 
 /// Commits the range in order, in slices whose tables the cluster can have open. A failed commit names no row, so its
-/// slice is halved until the bad source transaction is alone.
+/// slice is halved until the bad source transaction is alone. Each round commits, halves or removes rows, or else backs
+/// off, so the search ends.
 Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   std::vector<BatchSlice> pending(1, {.txns = whole});
   Backoff backoff(session_);
-  for (int refusals = 0; !pending.empty();) {
+  while (!pending.empty()) {
     const BatchSlice slice = pending.back();
     std::optional<Refusal> refusal;
     try {
@@ -97,7 +99,7 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
       }
       refusal = co_await commit(shipment, slice, backoff);
     } catch (const TooManyTables& error) {
-      set_aside(shipment, error.txn, error.what(), error.kind());
+      set_aside(shipment, error.txn, {.message = error.what(), .kind = error.kind()});
       continue;
     }
     if (!refusal) {
@@ -114,12 +116,6 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
       backoff.reset();
       continue;
     }
-    if (!refusal->failure.unanswered && ++refusals > kMaxRefusals) {
-      throw Error(ErrorKind::kBadData,
-                  fmt::format("too many transactions of one batch are bad to sort them out; the last: {}",
-                              refusal->failure.message));
-    }
-
     const auto txns = transactions_with_rows(shipment, slice);
     if (txns.empty())
       throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
@@ -129,20 +125,66 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
       pending.push_back({{slice.txns.from, cut}, slice.tables});
       continue;
     }
-    const auto reason = co_await diagnosis_.explain(shipment, txns.front(), slice.tables, *refusal);
-    if (!reason) {
+    const auto finding = co_await diagnosis_.explain(shipment, txns.front(), slice.tables, *refusal);
+    if (!finding) {
       co_await backoff.after(refusal->failure);
       continue;
     }
-    set_aside(shipment, txns.front(), *reason, ErrorKind::kBadData);
+    set_aside(shipment, txns.front(), *finding);
   }
 }
 
-/// Removes a rejected source transaction from the shipment, or throws if `Hooks::on_rejected` says to stop.
-void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind) {
-  if (auto stop = filter_.reject(batch_of(shipment, txn), txn, first_row(shipment, txn), reason, kind))
-    throw Error(*stop);
-  erase_rows(shipment.tables, {{.txn = txn}});
+/// Removes a bad row from the shipment, with the other rows that its source transaction has there unless it is rejected
+/// alone. Throws if `Hooks::on_rejected` says to stop.
+void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding) {
+  Batch& batch = batch_of(shipment, txn);
+  const Entry& culprit = finding.row != nullptr ? *finding.row : first_row(shipment, txn);
+  const bool alone = finding.row != nullptr && filter_.rejects_alone(culprit);
+  // The transaction's truncates have run, so they are not reported.
+  const auto runs = alone ? take_row(shipment.tables, txn, culprit) : runs_in_order(txn, shipment.tables, {});
+  const BadPart part{.txn = txn,
+                     .culprit = culprit,
+                     .runs = runs,
+                     .whole = !alone && session_.context.config.multi_table,
+                     .reason = finding.message,
+                     .kind = finding.kind,
+                     .number = batch.refused_parts[{txn, dictionary_.layouts[culprit.layout]->table}]++};
+  if (auto stop = filter_.reject(batch, part)) throw Error(*stop);
+  if (!alone) erase_rows(shipment.tables, {{.txn = txn}});
+}
+
+/// Calls `Hooks::on_table_write` for each table that has rows in the slice.
+void Shipper::announce(const Shipment& shipment, const BatchSlice& slice, bool visible) const {
+  const auto& hook = session_.context.hooks.on_table_write;
+  if (!hook) return;
+  for (const TableRows& table : shipment.tables) {
+    const auto runs = table.in(slice);
+    if (runs.empty()) continue;
+    const auto rows = [&](const RowVisitor& visit) {
+      for (const Batch* batch : shipment.batches) batch->for_each_row(within(runs, batch->range), dictionary_, visit);
+    };
+    const EntryRun& last = runs.back();
+    hook({visible, batch_of(shipment, last.txn).describe(last.entries().back(), last.txn, dictionary_), rows});
+  }
+}
+
+/// Calls `Hooks::on_table_write` if the step empties its table.
+void Shipper::announce(const Shipment& shipment, const SchemaStep& step) const {
+  const auto& hook = session_.context.hooks.on_table_write;
+  if (!hook || (step.change != nullptr && !std::holds_alternative<DropTable>(*step.change))) return;
+  // A DROP TABLE stands between two transactions, and may follow the last one of its batch.
+  const Batch& batch = **std::ranges::find_if(shipment.batches, [&](const Batch* each) {
+    return step.txn < each->range.to || each == shipment.batches.back();
+  });
+  RejectedRow row{
+      .kind = RejectedRow::Kind::kTruncate, .table = &step.table->name, .moment = batch.moment_of(step.txn)};
+  for (const EntryRun& event : within(batch.events, {step.txn, step.txn + 1})) {
+    const Entry& entry = *event.first;
+    if (step.change == nullptr && entry.kind == EntryKind::kTruncate &&
+        dictionary_.layouts[entry.layout]->table == step.table)
+      row = batch.describe(entry, step.txn, dictionary_);
+  }
+  hook({false, row, [&](const RowVisitor& visit) { visit(row); }});
 }
 
 /// Attempts the slice under new labels until it is visible. Returns a refusal instead if a row may be at fault, or if a
@@ -159,7 +201,10 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
     std::vector<Load*> parts;
     for (auto& load : loads->tables) parts.push_back(&load);
     if (parts.empty() && (positions.empty() || !slice.tables.reaches_end())) co_return std::nullopt;
-    if (!std::exchange(throttled, true)) co_await throttle_progress_commits(shipment);
+    if (!std::exchange(throttled, true)) {
+      announce(shipment, slice, /*visible=*/false);
+      co_await throttle_progress_commits(shipment);
+    }
 
     TxnNumber end = 0;
     for (const auto& load : loads->tables) end = std::max(end, load.last_transaction() + 1);
@@ -182,6 +227,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       if (!label.empty() && end > committed_.end) committed_ = {end, label};
       if (!server_was_busy) min_interval_ = min_interval_ > config.flush_interval ? min_interval_ / 2 : Duration();
       report(*loads, label, started);
+      announce(shipment, slice, /*visible=*/true);
       co_return std::nullopt;
     }
 

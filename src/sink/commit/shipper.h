@@ -33,7 +33,9 @@ class Shipper {
 
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
-  void set_aside(Shipment& shipment, TxnNumber txn, const std::string& reason, ErrorKind kind);
+  void set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding);
+  void announce(const Shipment& shipment, const BatchSlice& slice, bool visible) const;
+  void announce(const Shipment& shipment, const SchemaStep& step) const;
   Task<std::optional<Refusal>> commit(Shipment& shipment, BatchSlice slice, Backoff& backoff);
   Task<> throttle_progress_commits(const Shipment& shipment);
   void report(const PreparedLoads& loads, const std::string& label, transport::Instant started);
@@ -43,6 +45,7 @@ class Shipper {
   TableAdmin& admin_;
   Ledger* ledger_;
   TransactionFilter& filter_;
+  const LogDictionary& dictionary_;
   LoadFactory load_factory_;
   Diagnosis diagnosis_;
   bool has_committed_ = false;

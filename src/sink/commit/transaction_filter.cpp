@@ -13,14 +13,17 @@ std::optional<Error> TransactionFilter::filter(Batch& batch) {
   skip_stored(batch, {.txns = batch.range});
   std::vector<TransactionRows> rejected;
   std::optional<Error> stop;
-  for (const EntryRun& event : batch.events) {
-    if (event.first->kind != EntryKind::kReject || batch.left_out.contains(event.txn)) continue;
-    stop = reject(batch, event.txn, *event.first, std::string(event.first->text()));
+  for (auto next = batch.events.begin(); next != batch.events.end();) {
+    const TxnNumber txn = next->txn;
+    const auto events = within(batch.events, {txn, txn + 1});
+    next += std::ssize(events);
+    if (batch.left_out.contains(txn)) continue;
+    stop = reject_marked(batch, events);
     if (stop) {
-      batch.range.to = event.txn;
+      batch.range.to = txn;
       break;
     }
-    rejected.push_back({event.txn});
+    if (batch.left_out.contains(txn)) rejected.push_back({txn});
   }
   erase_rows(batch.tables, rejected);
   std::erase_if(batch.steps, [&](const SchemaStep& step) { return stop && step.txn >= batch.range.to; });
@@ -74,22 +77,61 @@ Ledger::Changes TransactionFilter::skip_stored(Batch& batch, const BatchSlice& s
   return positions;
 }
 
-std::optional<Error> TransactionFilter::reject(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
-                                               ErrorKind kind) {
-  // In per-table mode, two tables may each reject the same transaction.
-  if (batch.left_out.contains(txn)) return std::nullopt;
-  const Rejection rejection{
-      dictionary_.partitions[row.partition], reason,
-      [&](const std::function<void(const RejectedRow&)>& visit) { batch.for_each_row(txn, dictionary_, visit); }, kind};
+bool TransactionFilter::rejects_alone(const Entry& row) const {
+  const auto& hook = context_.hooks.rejects_rows_alone;
+  return hook && hook(dictionary_.partitions[row.partition]);
+}
+
+std::optional<Error> TransactionFilter::reject_marked(Batch& batch, std::span<const EntryRun> events) {
+  const TxnNumber txn = events.front().txn;
+  const auto is = [&](size_t index, EntryKind kind) {
+    return index < events.size() && events[index].first->kind == kind;
+  };
+  for (size_t i = 0; i < events.size(); ++i) {
+    const Entry& mark = *events[i].first;
+    if (!is(i, EntryKind::kReject) || (is(i + 1, EntryKind::kUnread) && rejects_alone(mark))) continue;
+    const std::vector<EntryRun> runs = runs_in_order(txn, batch.tables, events);
+    return reject(batch, {.txn = txn, .culprit = mark, .runs = runs, .reason = std::string(mark.text())});
+  }
+  for (size_t i = 0; i < events.size(); ++i) {
+    if (!is(i, EntryKind::kReject)) continue;
+    const Entry& mark = *events[i].first;
+    auto stop = reject(batch, {.txn = txn,
+                               .culprit = mark,
+                               .runs = events.subspan(i + 1, 1),
+                               .whole = false,
+                               .reason = std::string(mark.text()),
+                               .number = i});
+    if (stop) return stop;
+  }
+  return std::nullopt;
+}
+
+std::optional<Error> TransactionFilter::reject(Batch& batch, const BadPart& part) {
+  const TxnNumber txn = part.txn;
+  const Entry& row = part.culprit;
+  Rejection rejection{
+      .partition = dictionary_.partitions[row.partition],
+      .reason = part.reason,
+      .for_each_row = [&](const RowVisitor& visit) { batch.for_each_row(part.runs, dictionary_, visit); },
+      .kind = part.kind,
+      .moment = batch.moment_of(txn),
+      .place = row.place,
+      .number = part.number};
+  const auto own_end = within(batch.ends, {txn, txn + 1});
+  if (!own_end.empty() && own_end.front().first->has_position) {
+    rejection.offset = own_end.front().first->key.low;
+    rejection.note = own_end.front().first->text();
+  }
   const Hooks& hooks = context_.hooks;
   const Verdict verdict = hooks.on_rejected ? hooks.on_rejected(rejection) : Verdict::kStop;
-  if (verdict == Verdict::kStop) return Error(kind, reason);
-  const Error error(ErrorKind::kBadData, reason);
+  if (verdict == Verdict::kStop) return Error(part.kind, part.reason);
+  const Error error(ErrorKind::kBadData, part.reason);
 
-  context_.count([](Stats& stats) { ++stats.rejected_transactions; });
-  batch.left_out[txn] = verdict == Verdict::kRefuse ? std::optional(error) : std::nullopt;
+  if (!batch.left_out.contains(txn)) context_.count([](Stats& stats) { ++stats.rejected_transactions; });
+  if (verdict == Verdict::kRefuse) batch.left_out[txn] = error;
+  if (part.whole) batch.left_out.try_emplace(txn);
   // Later transactions that repeat the refused position were skipped as if it were stored, so they are refused too.
-  const auto own_end = within(batch.ends, {txn, txn + 1});
   if (verdict == Verdict::kRefuse && !own_end.empty()) {
     for (const EntryRun& later : within(batch.ends, {txn + 1, batch.range.to})) {
       const bool repeats =

@@ -1,12 +1,24 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "sink/buffer/batch.h"
 #include "sink/protocol/ledger.h"
 
 namespace starsink::sink {
+
+/// Rows of one source transaction that will not be stored.
+struct BadPart {
+  TxnNumber txn = 0;
+  const Entry& culprit;  ///< The row at fault, or else any entry of the transaction.
+  std::span<const EntryRun> runs;
+  bool whole = true;  ///< Nothing else of the transaction is still to be stored.
+  std::string reason;
+  ErrorKind kind = ErrorKind::kBadData;
+  size_t number = 0;  ///< See `Rejection::number`.
+};
 
 /// Decides which of a batch's source transactions are left out.
 class TransactionFilter {
@@ -21,11 +33,15 @@ class TransactionFilter {
   /// Under exactly-once, removes the transactions that are already stored or whose partition has been given up. Returns
   /// the progress to store with the others.
   Ledger::Changes skip_stored(Batch& batch, const BatchSlice& slice);
-  /// Passes a bad transaction to `Hooks::on_rejected` and records the verdict. Returns an error if that is kStop.
-  std::optional<Error> reject(Batch& batch, TxnNumber txn, const Entry& row, const std::string& reason,
-                              ErrorKind kind = ErrorKind::kBadData);
+  /// Passes a bad part of a transaction to `Hooks::on_rejected` and records the verdict. Returns an error if that is
+  /// kStop.
+  std::optional<Error> reject(Batch& batch, const BadPart& part);
+  [[nodiscard]] bool rejects_alone(const Entry& row) const;
 
  private:
+  /// Reports what `Writer::reject` was given in one transaction, whose events are `events`.
+  std::optional<Error> reject_marked(Batch& batch, std::span<const EntryRun> events);
+
   Context& context_;
   const Ledger* ledger_;
   const LogDictionary& dictionary_;
