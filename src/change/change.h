@@ -18,7 +18,10 @@ struct SourceTable {
   std::string id;
   std::string database;  ///< Empty if the id has no dot.
   std::string name;
+  std::string catalog;  ///< If `database` is a schema, the database that holds it. Empty if the source does not say.
 
+  /// The id with the catalog in front, which tells apart the tables of two databases that have the same schema.
+  [[nodiscard]] std::string full_id() const { return catalog.empty() ? id : catalog + '.' + id; }
   /// Splits at the last dot.
   static SourceTable parse(std::string_view id);
   static SourceTable of(std::string_view database, std::string_view name);
@@ -42,6 +45,7 @@ struct Shape {
   std::vector<SourceColumn> columns;  ///< No two have the same name.
   /// The source's key columns; empty if the table has none, and nullopt if the source does not say.
   std::optional<std::vector<std::string>> key;
+  std::string server;  ///< The name of the server that the rows come from. Empty if the source does not say.
   /// The change sink caches here what it has computed for rows of this shape.
   mutable std::shared_ptr<void> memo;
 };
@@ -79,6 +83,9 @@ struct Change {
   /// A delete that may be the first half of a key change, whose second half needs the stored row. The stream may delay
   /// it, and ask `Decoder::classify_after_delete` about the next records.
   bool may_move = false;
+  /// A hash of the source's own id for the transaction, or 0 if it has none. It links the changes of a transaction that
+  /// the stream commits one by one.
+  uint64_t transaction = 0;
 
   [[nodiscard]] const Shape& shape() const { return *(after ? after : before).shape; }
 };
@@ -114,6 +121,8 @@ struct ChangeTraits {
   bool omits_only_large_values = false;
   /// If the source table has a column and a row lacks it, its value is NULL.
   bool omits_nulls = false;
+  /// Where the source logs only a row's key, the old image has null, 0, "" or the DEFAULT in the other columns.
+  bool pads_old_rows = false;
   /// The producer may send old rows again after newer ones.
   bool repeats = false;
   /// Rows arrive in the source's order, so a row of a new shape shows that the table's schema has changed.

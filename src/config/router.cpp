@@ -64,30 +64,65 @@ std::vector<TableName> targets_of_selection(const Settings& settings, const Rout
   return names;
 }
 
+/// Counts the dots that separate the parts of a name, and not those that are escaped or in a character class.
+size_t count_separators(std::string_view alternative) {
+  size_t count = 0;
+  bool in_class = false;
+  for (size_t i = 0; i < alternative.size(); ++i) {
+    const char c = alternative[i];
+    if (c == '\\') ++i;
+    if (c == '[' || c == ']') in_class = c == '[';
+    if (c == '.' && !in_class) ++count;
+  }
+  return count;
+}
+
 }  // namespace
+
+Router::Matcher::Matcher(std::string_view text) : pattern(text) {
+  std::vector<std::string> alternatives = pattern_alternatives(text);
+  const size_t all = alternatives.size();
+  // Otherwise `shop.\.*`, which means the schema shop, would match every schema of the database shop too.
+  std::erase_if(alternatives, [](const std::string& alternative) { return count_separators(alternative) < 2; });
+  if (alternatives.empty()) return;
+  try {
+    three_parts = alternatives.size() == all ? pattern : TablePattern(join(alternatives, ","));
+  } catch (const Error&) {
+    three_parts = pattern;  // A group spans several alternatives, which therefore cannot be taken apart.
+  }
+}
+
+std::optional<std::string_view> Router::Matcher::match(std::string_view id, std::string_view full_id) const {
+  if (pattern.matches(id)) return id;
+  if (three_parts && !full_id.empty() && three_parts->matches(full_id)) return full_id;
+  return std::nullopt;
+}
 
 Router::Router(const Settings& settings)
     : mode_(settings.pipeline.route_mode), default_database_(settings.sink.database) {
   if (!settings.source.tables.empty()) include_.emplace(settings.source.tables);
   if (!settings.source.tables_exclude.empty()) exclude_.emplace(settings.source.tables_exclude);
-  for (const auto& route : settings.routes) rules_.push_back({TablePattern(route.source_table), route});
+  for (const auto& route : settings.routes) rules_.push_back({Matcher(route.source_table), route});
 }
 
 bool Router::selects(std::string_view source_id) const {
-  return (!include_ || include_->matches(source_id)) && !(exclude_ && exclude_->matches(source_id));
+  const bool included = !include_ || include_->pattern.matches(source_id) ||
+                        (include_->three_parts && std::ranges::count(source_id, '.') < 2);
+  return included && !(exclude_ && exclude_->pattern.matches(source_id));
 }
 
 std::vector<TableName> Router::targets(std::string_view source_id) const {
-  return route(source_id, split_table_id(source_id));
+  return route(source_id, {}, split_table_id(source_id));
 }
 
-std::vector<TableName> Router::targets(const TableName& source) const {
-  return route(source.database.empty() ? source.table : source.text(), source);
+std::vector<TableName> Router::targets(const TableName& source, std::string_view catalog) const {
+  const std::string id = source.database.empty() ? source.table : source.text();
+  return route(id, catalog.empty() ? "" : std::string(catalog) + '.' + id, source);
 }
 
-std::vector<TableName> Router::route(std::string_view id, const TableName& source) const {
+std::vector<TableName> Router::route(std::string_view id, std::string_view full_id, const TableName& source) const {
   std::vector<TableName> names;
-  if (!selects(id)) return names;
+  if ((include_ && !include_->match(id, full_id)) || (exclude_ && exclude_->match(id, full_id))) return names;
   const auto add = [&](TableName name) {
     if (name.database.empty()) name.database = default_database_;
     if (name.database.empty() || name.table.empty()) {
@@ -98,11 +133,13 @@ std::vector<TableName> Router::route(std::string_view id, const TableName& sourc
     }
     add_once(names, name);
   };
-  for (const auto& [pattern, rule] : rules_) {
+  for (const auto& [matcher, rule] : rules_) {
     if (mode_ == RouteMode::kFirstMatch && !names.empty()) break;
+    const auto matched = matcher.match(id, full_id);
+    if (!matched) continue;
     if (rule.replace_symbol.empty()) {
-      if (const auto target = pattern.expand(id, rule.sink_table)) add(split_table_id(*target));
-    } else if (pattern.matches(id)) {
+      if (const auto target = matcher.pattern.expand(*matched, rule.sink_table)) add(split_table_id(*target));
+    } else {
       TableName target = split_table_id(rule.sink_table);
       replace_all(target.database, rule.replace_symbol, source.table);
       replace_all(target.table, rule.replace_symbol, source.table);

@@ -18,7 +18,8 @@ class Router {
   /// Throws kConfig on a malformed pattern.
   explicit Router(const Settings& settings);
 
-  /// Whether `source.tables` and `source.tables.exclude` select the table.
+  /// Whether `source.tables` and `source.tables.exclude` select the table. If that depends on a catalog that the id
+  /// lacks, the answer is yes.
   [[nodiscard]] bool selects(std::string_view source_id) const;
 
   /// Returns the distinct targets of "table", "database.table", "namespace.database.table" or a topic, in rule order.
@@ -26,18 +27,28 @@ class Router {
   /// gets `Config::database`. Throws kConfig if that is empty too.
   [[nodiscard]] std::vector<TableName> targets(std::string_view source_id) const;
   /// Does the same for a name that is already split, so that its parts may contain dots. The database may be empty.
-  [[nodiscard]] std::vector<TableName> targets(const TableName& source) const;
+  /// A pattern of three parts is also tried on "catalog.database.table".
+  [[nodiscard]] std::vector<TableName> targets(const TableName& source, std::string_view catalog = {}) const;
 
  private:
-  struct Rule {
+  struct Matcher {
+    explicit Matcher(std::string_view text);
+    /// Returns whichever id matches, or nothing. `full_id` has the catalog in front, or is empty.
+    [[nodiscard]] std::optional<std::string_view> match(std::string_view id, std::string_view full_id) const;
+
     TablePattern pattern;
+    std::optional<TablePattern> three_parts;  ///< Its alternatives that name a catalog.
+  };
+  struct Rule {
+    Matcher matcher;
     Route route;
   };
 
-  [[nodiscard]] std::vector<TableName> route(std::string_view id, const TableName& source) const;
+  [[nodiscard]] std::vector<TableName> route(std::string_view id, std::string_view full_id,
+                                             const TableName& source) const;
 
-  std::optional<TablePattern> include_;
-  std::optional<TablePattern> exclude_;
+  std::optional<Matcher> include_;
+  std::optional<Matcher> exclude_;
   std::vector<Rule> rules_;
   RouteMode mode_;
   std::string default_database_;

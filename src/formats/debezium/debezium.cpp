@@ -18,6 +18,12 @@ namespace {
 struct TableText {
   std::string_view qualifier;
   std::string_view name;
+  std::string_view catalog;
+  std::string_view server;
+
+  static TableText of(const DebeziumMessage::SourceBlock& source) {
+    return {source.qualifier(), source.table, source.catalog(), is_string(source.server) ? source.server : ""};
+  }
 };
 
 /// How to treat a topic's tombstones, judging by its last row.
@@ -26,6 +32,7 @@ struct TombstoneRule {
   std::string deleted_key;  ///< Set if that row was a delete, so that its tombstone is skipped.
   std::string qualifier;
   std::string name;
+  std::string catalog;
 };
 
 class DebeziumDecoder final : public JsonDecoder {
@@ -33,7 +40,7 @@ class DebeziumDecoder final : public JsonDecoder {
   explicit DebeziumDecoder(const DecoderOptions& options)
       : JsonDecoder(options), boundaries_(options), placeholder_(options.settings.debezium_unavailable_value) {}
 
-  [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true}; }
+  [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true, .pads_old_rows = true}; }
 
   void decode(const Record& record, DecoderOutput& output) override {
     schemas_.evict_if_full();
@@ -71,13 +78,13 @@ class DebeziumDecoder final : public JsonDecoder {
   void decode_key_change(const Record& deletion, const Record& creation, DecoderOutput& output) override {
     deleted_.parse(deletion.text, schemas_, options().max_nesting);
     value_.parse(creation.text, schemas_, options().max_nesting);
-    const TableText table{value_.source.qualifier(), value_.source.table};
+    const TableText table = TableText::of(value_.source);
     read_key(creation);
     Change change = change_to_store(Op::kUpdate, value_.after, table, creation);
     read_key(deletion);
     RowText& old = deleted_.before.names.empty() ? key_.members : deleted_.before;
     change.before = image_of(old, &old == &key_.members ? key_.schema : deleted_.schema, table, deletion);
-    output.on_change(without_placeholders(change, value_.after.values));
+    emit(change, value_.after.values, transaction_of(transaction_extras(), false), output);
     boundaries_.after_change(output);
   }
 
@@ -129,10 +136,11 @@ class DebeziumDecoder final : public JsonDecoder {
 
   void decode_envelope(const Record& record, DecoderOutput& output) {
     if (value_.op == R"("m")") return;
-    const TableText table{value_.source.qualifier(), value_.source.table};
-    boundaries_.before_change(transaction_of(transaction_extras(), value_.op == R"("r")"), output);
+    const TableText table = TableText::of(value_.source);
+    const std::string_view transaction = transaction_of(transaction_extras(), value_.op == R"("r")");
+    boundaries_.before_change(transaction, output);
     if (value_.op == R"("t")") {
-      output.on_truncate(table_of(table.qualifier, table.name, record));
+      output.on_truncate(source_table(table, record));
     } else {
       read_key(record);
       set_tombstone_rule(record, false, {}, {});
@@ -140,15 +148,29 @@ class DebeziumDecoder final : public JsonDecoder {
       ignore_in_layout({value_.total_order, value_.source.lsn, value_.members["ts_ms"], value_.members["ts_us"],
                         value_.members["ts_ns"]});
       learn_layout(record, change, transaction_extras());
-      output.on_change(without_placeholders(change, value_.after.values));
+      emit(change, value_.after.values, transaction, output);
     }
     boundaries_.after_change(output);
   }
 
   void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
-    boundaries_.before_change(transaction_of(match.extras, match.change.op == Op::kUpsert), output);
-    output.on_change(without_placeholders(match.change, match.after));
+    const std::string_view transaction = transaction_of(match.extras, match.change.op == Op::kUpsert);
+    boundaries_.before_change(transaction, output);
+    emit(match.change, match.after, transaction, output);
     boundaries_.after_change(output);
+  }
+
+  /// `after` holds the values of `change.after`.
+  void emit(const Change& change, std::span<Value> after, std::string_view transaction, DecoderOutput& output) {
+    Change emitted = without_placeholders(change, after);
+    if (!transaction.empty()) emitted.transaction = std::hash<std::string_view>()(transaction);
+    output.on_change(emitted);
+  }
+
+  [[nodiscard]] SourceTable source_table(const TableText& text, const Record& record) const {
+    SourceTable table = table_of(text.qualifier, text.name, record);
+    if (is_string(text.name)) table.catalog = text_of(text.catalog);
+    return table;
   }
 
   static Op op_of(std::string_view op) {
@@ -252,8 +274,7 @@ class DebeziumDecoder final : public JsonDecoder {
     const DebeziumMessage::SourceBlock source{.database = either("__db", "__source_db"),
                                               .schema = either("__schema", "__source_schema"),
                                               .table = either("__table", "__source_table")};
-    return is_string(source.qualifier()) && is_string(source.table) ? TableText{source.qualifier(), source.table}
-                                                                    : TableText{};
+    return is_string(source.qualifier()) && is_string(source.table) ? TableText::of(source) : TableText{};
   }
 
   void decode_tombstone(const Record& record, DecoderOutput& output) override {
@@ -267,8 +288,8 @@ class DebeziumDecoder final : public JsonDecoder {
         refuse("a tombstone's key is not a JSON object, so it names no row; set key.converter to JsonConverter");
       return;
     }
-    Change change =
-        change_to_delete({}, known ? TableText{rule->second.qualifier, rule->second.name} : TableText{}, record);
+    Change change = change_to_delete(
+        {}, known ? TableText{rule->second.qualifier, rule->second.name, rule->second.catalog} : TableText{}, record);
     change.tentative = !known;
     emit_alone(change, output);
   }
@@ -288,6 +309,7 @@ class DebeziumDecoder final : public JsonDecoder {
     rule->second.deleted_key = deleted_key;
     rule->second.qualifier = table.qualifier;
     rule->second.name = table.name;
+    rule->second.catalog = table.catalog;
   }
 
   /// A key that is not a JSON object counts as no key.
@@ -305,10 +327,15 @@ class DebeziumDecoder final : public JsonDecoder {
   }
 
   Image image_of(const RowText& row, const ConnectSchema* schema, const TableText& table, const Record& record) {
-    const std::array context{table.qualifier, table.name, schema ? std::string_view(schema->id) : std::string_view(),
+    const std::array context{table.qualifier,
+                             table.name,
+                             table.catalog,
+                             table.server,
+                             schema ? std::string_view(schema->id) : std::string_view(),
                              implied_table(record)};
     const Shape& shape = shapes().find({context, key_.members.names, row.names}, [&](Shape& made) {
-      made.table = table_of(table.qualifier, table.name, record);
+      made.table = source_table(table, record);
+      made.server = text_of(table.server);
       made.columns = row.columns({.wire = Wire::kConnect});
       for (const auto name : key_.members.names) (made.key ? *made.key : made.key.emplace()).push_back(text_of(name));
       if (schema == nullptr) return;

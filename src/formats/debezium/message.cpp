@@ -75,6 +75,7 @@ void DebeziumMessage::read_member(JsonCursor& json, std::string_view quoted) {
     before.read(json);
   } else if (nested && name == "source") {
     json.read_object({{"connector", &source.connector},
+                      {"name", &source.server},
                       {"db", &source.database},
                       {"schema", &source.schema},
                       {"table", &source.table},

@@ -16,6 +16,7 @@ class DebeziumMessage {
 
   struct SourceBlock {
     std::string_view connector;
+    std::string_view server;
     std::string_view database;
     std::string_view schema;
     std::string_view table;
@@ -25,9 +26,10 @@ class DebeziumMessage {
     std::string_view lsn;
 
     /// The first part of a table's id: its schema, or else its database.
-    [[nodiscard]] std::string_view qualifier() const {
-      return is_string(schema) && schema.size() > 2 ? schema : database;
-    }
+    [[nodiscard]] std::string_view qualifier() const { return has_schema() ? schema : database; }
+    /// The database, if it is not the qualifier.
+    [[nodiscard]] std::string_view catalog() const { return has_schema() && is_string(database) ? database : ""; }
+    [[nodiscard]] bool has_schema() const { return is_string(schema) && schema.size() > 2; }
   };
 
   /// Reads up to the end of the text. Members may have any type, since a flattened row may use any column name.
