@@ -37,7 +37,7 @@ enum class TypeKind {
   kDate,
   kDateTime,
   kJson,
-  kOther,  ///< MAP, STRUCT and the like. The sink sends their values without checking them.
+  kOther,  ///< MAP and STRUCT, which have `ColumnType::members`, and types whose values the sink cannot check.
 };
 
 /// The size in bytes of TINYINT, SMALLINT, INT, BIGINT or LARGEINT, and 0 for any other kind.
@@ -70,9 +70,14 @@ struct STARSINK_API ColumnType {
   static constexpr int kMaxDecimalDigits = 38;
 
   TypeKind kind = TypeKind::kVarchar;
-  int length = 0;       ///< Bytes of a CHAR, VARCHAR or VARBINARY; precision of a DECIMAL.
-  int scale = 0;        ///< The digits of a DECIMAL after the point.
-  int array_depth = 0;  ///< 1 for an array of the type above, 2 for an array of arrays.
+  int length = 0;                        ///< Bytes of a CHAR, VARCHAR or VARBINARY; precision of a DECIMAL.
+  int scale = 0;                         ///< The digits of a DECIMAL after the point.
+  int array_depth = 0;                   ///< 1 for an array of the type above, 2 for an array of arrays.
+  std::vector<ColumnType> members;       ///< The types of a STRUCT's fields, or of a MAP's keys and values.
+  std::vector<std::string> field_names;  ///< Of a STRUCT.
+
+  /// Whether the type, or the element type of an array, is a MAP.
+  [[nodiscard]] bool is_map() const { return !members.empty() && field_names.empty(); }
 
   /// Reads a StarRocks type such as "decimal(10, 2)" or "ARRAY<INT>". Throws kConfig on anything else.
   static ColumnType parse(std::string_view text);

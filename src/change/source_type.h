@@ -24,6 +24,17 @@ enum class SourceKind {
   kInstant,
   kEnum,
   kSet,
+  kStruct,
+  kMap,  ///< An object, or else an array of pairs.
+};
+
+constexpr bool is_floating(SourceKind kind) { return kind == SourceKind::kFloat || kind == SourceKind::kDouble; }
+
+/// How a negative integer is to be read.
+enum class Sign {
+  kSigned,
+  kUnsigned,  ///< It has wrapped around.
+  kUnknown,   ///< The source wraps large unsigned integers around, and has not said whether these are such.
 };
 
 /// How a source value is written.
@@ -31,11 +42,13 @@ enum class Wire {
   kPlain,
   kBase64,  ///< In an untyped column, only binary values are base64.
   kHex,
-  kLatin1,   ///< Each character stands for one byte.
-  kQuoted,   ///< JSON text inside a string.
-  kOrdinal,  ///< An ENUM's index or a SET's bit mask, or else its labels.
-  kConnect,  ///< Untyped, from Kafka Connect: binary values are base64, and JSON is inside a string.
-  kDays,     ///< This and those below are counts of time.
+  kLatin1,        ///< Each character stands for one byte.
+  kQuoted,        ///< JSON text inside a string.
+  kOrdinal,       ///< An ENUM's index or a SET's bit mask, or else its labels.
+  kConnect,       ///< Untyped, from Kafka Connect: binary values are base64, and JSON is inside a string.
+  kFiniteOrNull,  ///< A number, of which the source gives NaN and the infinities as null or by name.
+  kVerbatim,      ///< Text that is never parsed, not even for a JSON column.
+  kDays,          ///< This and those below are counts of time.
   kSeconds,
   kMillis,
   kMicros,
@@ -49,6 +62,11 @@ struct SourceType {
   int scale = -1;                   ///< Of a decimal; -1 if undeclared.
   bool array = false;               ///< An array of the above, of any depth: JSON, or a PostgreSQL literal.
   std::vector<std::string> labels;  ///< Of an ENUM or SET.
+  Sign sign = Sign::kSigned;
+  bool padded = false;              ///< Text that the source fills with spaces to its length: PostgreSQL's char(n).
+  char separator = ',';             ///< Stands between the elements of a PostgreSQL array literal.
+  std::vector<SourceType> members;  ///< The types of a struct's fields, or of a map's keys and values.
+  std::vector<std::string> field_names;  ///< Of a struct.
 
   /// Whether the source states the type. If not, a new column's type must be inferred from its values.
   [[nodiscard]] bool declared() const { return kind != SourceKind::kUntyped && kind != SourceKind::kCsvText; }
