@@ -196,6 +196,16 @@ class STARSINK_API Writer {
   std::vector<std::string> list_tables(std::string_view database);
   /// Whether the cluster accepts the names of databases and tables in any letter case. Never blocks.
   [[nodiscard]] bool ignores_name_case() const;
+  /// Like the other `create_table`, with a comment for the new table.
+  Table create_table(const TableSchema& schema, const std::string& comment);
+  /// The table's comment as it is now; empty if the account cannot see it. Queries the server.
+  std::string read_comment(Table table);
+  /// Replaces the table's comment at once, ahead of queued changes. Returns false if the account or the settings do not
+  /// allow that.
+  bool set_comment(Table table, const std::string& comment);
+  /// Whether the server has a row with these values, in which column `filled` is not NULL. It does not see queued rows
+  /// or changes. Returns nullopt if the account may not read the table.
+  std::optional<bool> has_row(Table table, std::span<const Cell> equal = {}, std::optional<size_t> filled = {});
   /// Records that the caller drops this field from its rows because the table has no such column. If the table gains
   /// the column, the subtask stops rather than store rows that lack the value.
   void withhold(Table table, std::string_view field);

@@ -9,7 +9,9 @@ starsink_module(pipeline
     schema/creation.cpp
     schema/evolution.cpp
     schema/history.cpp
+    schema/origin.cpp
     state/dead_letter.cpp
     state/job_state.cpp
     state/subtask.cpp
+    state/table_record.cpp
 )

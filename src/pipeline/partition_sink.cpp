@@ -8,6 +8,7 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/evolution.h"
+#include "pipeline/schema/origin.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
@@ -271,7 +272,7 @@ class PartitionSink final : public ChangeSink {
       const TableMapping mapping = map_table(change.shape().table, route.targets[target]);
       if (!mapping.target->table) create_target(mapping, change);
       if (!mapping.target->table) return;  // A delete with only a key does not create its table.
-      if (!options_.traits.from_dead_letters) job_.note_mapping(mapping.source, mapping.target->name);
+      if (!options_.traits.from_dead_letters) note_source(mapping);
       plans.remake(mapping, change);
     }
     write_row(subtask_, change, plans, options_.traits, route.history, tags);

@@ -26,6 +26,7 @@ starsink_module(sink
     protocol/ledger.cpp
     protocol/open_loads.cpp
     protocol/progress_store.cpp
+    protocol/row_probe.cpp
     protocol/session.cpp
     protocol/startup.cpp
     protocol/table_admin.cpp

@@ -8,6 +8,7 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "sink/buffer/appender.h"
+#include "sink/protocol/row_probe.h"
 #include "sink/rows/throttle.h"
 #include "sink/worker.h"
 #include "starrocks/catalog.h"
@@ -198,11 +199,14 @@ std::optional<Table> Writer::find_table(const TableName& name) {
   return state_->adopt(shared, std::move(schema));
 }
 
-Table Writer::create_table(const TableSchema& schema) {
+Table Writer::create_table(const TableSchema& schema) { return create_table(schema, {}); }
+
+Table Writer::create_table(const TableSchema& schema, const std::string& comment) {
   if (const auto found = find_table(schema.name)) return *found;
   const auto shared = state_->context.table(schema.name);
-  return state_->adopt(
-      shared, worker().ask<SchemaRef>([&](Committer& committer) { return committer.admin().create(*shared, schema); }));
+  return state_->adopt(shared, worker().ask<SchemaRef>([&](Committer& committer) {
+    return committer.admin().create(*shared, schema, comment);
+  }));
 }
 
 void Writer::alter(Table table, const SchemaChange& change) {
@@ -218,6 +222,27 @@ bool Writer::refresh(Table table) {
     worker().run([&](Committer& committer) { return committer.admin().refresh(target.shared); });
   const SchemaRef stored = target.shared.schema();
   return stored && target.follow(*stored);
+}
+
+std::string Writer::read_comment(Table table) {
+  const TableName& name = state_->own(table).shared.name;
+  return worker().ask<std::string>([&](Committer& committer) { return committer.admin().read_comment(name); });
+}
+
+bool Writer::set_comment(Table table, const std::string& comment) {
+  const TableName& name = state_->own(table).shared.name;
+  return worker().ask<bool>([&](Committer& committer) { return committer.admin().set_comment(name, comment); });
+}
+
+std::optional<bool> Writer::has_row(Table table, std::span<const Cell> equal, std::optional<size_t> filled) {
+  const std::string query = sink::row_probe_query(*state_->own(table).schema(), equal, filled);
+  const auto reply =
+      worker().ask<transport::SqlReply>([&](Committer& committer) { return committer.session().try_read(query); });
+  if (reply.ok()) return !reply.rows.empty();
+  const Error refusal = sink::sql_error(reply, "a SELECT from " + table.schema().name.text());
+  if (refusal.kind() == ErrorKind::kDenied) return std::nullopt;
+  if (state_->context.config.dry_run) return false;  // The table or the column has only been planned.
+  throw Error(refusal);
 }
 
 void Writer::withhold(Table table, std::string_view field) { state_->own(table).shared.withhold(field); }

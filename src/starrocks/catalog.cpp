@@ -104,6 +104,8 @@ TableInfo table_from_columns(const TableName& name, const std::vector<transport:
                                    .comment = row.at(6).value_or("")});
     Column& column = info.schema.columns.back();
     column.default_is_expression = is_uuid_call(column.default_value.value_or(""));
+    if (const size_t mark = column.comment.rfind(kInterimMark); mark != std::string::npos)
+      column.type = type_or_other(column.comment.substr(mark + kInterimMark.size()));
   }
   return info;
 }
@@ -130,6 +132,20 @@ void read_create_statement(std::string_view statement, TableInfo& info) {
       read_column_definition(std::string_view(line).substr(name_end + 2), info.schema.columns[*index]);
     }
   }
+}
+
+std::string table_comment(std::string_view statement) {
+  constexpr std::string_view kClause = "\nCOMMENT \"";
+  const size_t start = statement.find(kClause, statement.find("\n) ENGINE="));
+  std::string comment;
+  if (start == std::string_view::npos) return comment;
+  // The statement has a backslash before each quote and backslash.
+  for (size_t i = start + kClause.size(); i + 1 < statement.size() && statement[i] != '"'; ++i) {
+    const bool escaped = statement[i] == '\\';
+    if (escaped) ++i;
+    comment += escaped && statement[i] == 'n' ? '\n' : statement[i];
+  }
+  return comment;
 }
 
 std::string json_of_nested_value(std::string_view printed) {

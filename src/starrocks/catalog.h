@@ -13,6 +13,10 @@
 
 namespace starsink::starrocks {
 
+/// Ends the comment of an integer column that is text for the moment, on its way to DECIMAL, and is followed by its old
+/// type. The catalog reports that type, so a change that was cut off halfway is finished and not forgotten.
+inline constexpr std::string_view kInterimMark = " starsink is converting this from ";
+
 struct TableInfo {
   TableSchema schema;
   uint64_t fingerprint = 0;         ///< See `column_fingerprints`.
@@ -31,6 +35,8 @@ std::map<std::string, uint64_t> column_fingerprints(const std::vector<transport:
 TableInfo table_from_columns(const TableName& name, const std::vector<transport::SqlRow>& rows);
 /// Adds the properties that only SHOW CREATE TABLE shows.
 void read_create_statement(std::string_view statement, TableInfo& info);
+/// Reads the comment of the table from the result of SHOW CREATE TABLE.
+std::string table_comment(std::string_view statement);
 
 /// Turns an ARRAY, MAP or STRUCT as a query prints it into JSON. The server prints them like JSON, but does not escape
 /// the control characters in their strings.

@@ -178,6 +178,18 @@ void apply(TableSchema& schema, const DropColumn& drop) {
 
 void apply(TableSchema& schema, const DropTable& /*drop*/) { schema.columns.clear(); }
 
+/// What the next MODIFY makes of a column. StarRocks changes an integer to a DECIMAL only by way of text.
+Column next_form(const Column& current, Column wanted) {
+  constexpr ColumnType kDigits{TypeKind::kVarchar, 64};
+  if (const size_t mark = current.comment.rfind(kInterimMark); mark != std::string::npos) {
+    wanted.comment.resize(mark);
+  } else if (is_integer(current.type.kind) && wanted.type.kind == TypeKind::kDecimal) {
+    wanted.comment += fmt::format("{}{}", kInterimMark, current.type.sql());
+    wanted.type = kDigits;
+  }
+  return wanted;
+}
+
 }  // namespace
 
 std::string create_table_statement(const TableSchema& schema, const CreateOptions& options) {
@@ -193,6 +205,7 @@ std::string create_table_statement(const TableSchema& schema, const CreateOption
   }
   std::string text = fmt::format("CREATE TABLE IF NOT EXISTS {} ({}){}", quoted_name(schema.name),
                                  join(definitions, ", "), key_clause(schema, keys));
+  if (!options.comment.empty()) text += " COMMENT " + quoted_literal(options.comment);
   if (const auto partition_by = trim(options.settings.partition_by); !partition_by.empty()) {
     text += partition_clause(schema, partition_by);
   }
@@ -234,7 +247,8 @@ std::optional<std::string> change_statement(const TableSchema& schema, const Sch
     clause = "ADD COLUMN " + column_definition(schema, add->column);
   } else if (const auto* widen = std::get_if<WidenColumn>(&change)) {
     // MODIFY restates the whole column. Without its aggregation, a column would become a key.
-    const Column& column = after.columns[after.find(widen->name).value()];
+    const size_t index = after.find(widen->name).value();
+    const Column column = next_form(schema.columns[index], after.columns[index]);
     const std::string attribute = column.key ? "KEY" : schema.model == TableModel::kAggregate ? column.aggregation : "";
     clause = "MODIFY COLUMN " + column_definition(schema, column, attribute);
   } else {

@@ -14,6 +14,7 @@ struct CreateOptions {
   int buckets = 0;
   std::map<std::string, std::string> properties;
   bool loads_add_buckets = true;  ///< If false, a new table must not depend on automatic bucketing.
+  std::string comment;
 };
 
 /// Throws kConfig if StarRocks would refuse the table.

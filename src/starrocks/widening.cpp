@@ -79,7 +79,7 @@ bool ColumnType::converts_to(const ColumnType& other) const {
     case TypeKind::kDouble:
       return is_floating(kind) || (is_integer(kind) && kind != TypeKind::kLargeInt);
     case TypeKind::kDecimal:
-      return kind == other.kind && other.length <= kMaxDecimalDigits && other.holds(*this);
+      return (kind == other.kind || is_integer(kind)) && other.length <= kMaxDecimalDigits && other.holds(*this);
     case TypeKind::kVarchar:
       return (is_numeric(kind) || is_character(kind) || kind == TypeKind::kJson) && other.holds(*this);
     default:
@@ -97,6 +97,7 @@ std::optional<ColumnType> ColumnType::widened_for(const ColumnType& needed) cons
       {TypeKind::kDecimal, common_digits, common_scale},
       {TypeKind::kVarchar, kMaxVarcharBytes}};
   for (const ColumnType& type : candidates) {
+    if (is_character(type.kind) && is_numeric(kind) && is_numeric(needed.kind)) break;
     if (converts_to(type) && type.holds(*this) && type.holds(needed)) return type;
   }
   return std::nullopt;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "pipeline/schema/origin.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -107,7 +108,7 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
   if (mapping.traits.trial) throw DdlNeeded{};
   JobState& job = mapping.subtask.job;
   job.note_mapping(mapping.source, schema.name);
-  mapping.subtask.create(mapping.target, schema);
+  mapping.subtask.create(mapping.target, schema, record_of_new_table(mapping));
 
   std::vector<std::string> inferred;
   for (const Column& column : schema.columns) {

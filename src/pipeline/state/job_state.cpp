@@ -73,13 +73,17 @@ void JobState::note_mapping(const SourceTable& source, const TableName& target) 
 }
 
 bool JobState::has_other_sources(const SourceTable& source, const TableName& target) {
-  note_mapping(source, target);
   // After a restart, the other source tables may not have sent a row yet, so check the routes too.
   for (const config::Route& route : settings_.routes) {
     for (const std::string& pattern : config::pattern_alternatives(route.source_table)) {
       if (routes_others(router_, route, pattern, source, target)) return true;
     }
   }
+  return has_had_other_sources(source, target);
+}
+
+bool JobState::has_had_other_sources(const SourceTable& source, const TableName& target) {
+  note_mapping(source, target);
   const std::lock_guard lock(mutex_);
   return target_uses_[target.text()].has_several_sources;
 }

@@ -39,6 +39,8 @@ class JobState {
   void note_mapping(const SourceTable& source, const TableName& target);
   /// Whether another source table has written to `target`, or the routes make it likely that one will.
   [[nodiscard]] bool has_other_sources(const SourceTable& source, const TableName& target);
+  /// Like `has_other_sources`, without the routes.
+  [[nodiscard]] bool has_had_other_sources(const SourceTable& source, const TableName& target);
   void note_created(const TableName& target);
   /// Whether this process created the table, in which case no user chose its column types.
   [[nodiscard]] bool created(const TableName& target);
@@ -54,6 +56,9 @@ class JobState {
   /// Implements `Hooks::on_rejected`. It writes the transaction to the dead-letter file before it returns kSkip.
   Verdict handle_rejection(const Rejection& rejection);
   [[nodiscard]] uint64_t dead_letters() const { return dead_letters_; }
+
+  /// Held while a table's record is read, changed and written back.
+  std::mutex record_mutex;
 
  private:
   using ColumnId = std::pair<std::string, std::string>;  ///< The table, and the column in lower case.

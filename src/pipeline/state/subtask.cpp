@@ -66,13 +66,21 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
     target->source_types[column] = values::parse_source_type(type);
   }
   target->table = writer.find_table(name);
-  if (target->table) targets_[key_of(name)] = target;
-  return target;
+  if (!target->table) return target;
+  target->record = TableRecord::parse(name, writer.read_comment(*target->table));
+  return targets_[key_of(name)] = target;
 }
 
-void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& schema) {
+TableRecord Subtask::stored_record(const Target& target) {
+  if (job.settings().sink.dry_run) return target.record;  // A dry run stores none.
+  return TableRecord::parse(target.name, writer.read_comment(*target.table));
+}
+
+void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& schema, const TableRecord& record) {
   STARSINK_ASSERT(!target->table);  // Otherwise cached plans would keep the column indexes of the old table.
-  target->table = writer.create_table(schema);
+  target->table = writer.create_table(schema, record.comment());
+  target->record = record;
+  target->record = stored_record(*target);  // Another process may have created the table first.
   targets_[key_of(target->name)] = target;
   job.note_created(target->name);
 }

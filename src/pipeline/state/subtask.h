@@ -12,6 +12,7 @@
 #include "base/relaxed_counter.h"
 #include "config/table_settings.h"
 #include "pipeline/state/job_state.h"
+#include "pipeline/state/table_record.h"
 #include "starsink/writer.h"
 
 namespace starsink::pipeline {
@@ -25,6 +26,7 @@ struct Target {
   std::optional<Table> table;                      ///< Unset while the table does not exist.
   uint64_t generation = 0;                         ///< Rises with each change to the schema.
   bool has_instants = false;                       ///< Some instant has been written to the table.
+  TableRecord record;                              ///< As this subtask last read or wrote it.
 
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
   /// Whether `include-columns` and `exclude-columns` let the column through.
@@ -54,7 +56,9 @@ class Subtask {
 
   /// Returns the target, whose `table` is unset if it does not exist. Only targets that exist are cached.
   std::shared_ptr<Target> target(const TableName& name);
-  void create(const std::shared_ptr<Target>& target, const TableSchema& schema);
+  void create(const std::shared_ptr<Target>& target, const TableSchema& schema, const TableRecord& record);
+  /// The record that the server has for an existing target now.
+  TableRecord stored_record(const Target& target);
   void alter(Target& target, const SchemaChange& change);
   /// Picks up the columns that another client has added or widened, and returns whether there are any.
   bool refresh(Target& target);

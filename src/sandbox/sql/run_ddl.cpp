@@ -119,6 +119,8 @@ void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
   if (tokens.is("SET")) {
     set_properties(changed, read_properties(tokens, "SET"));
     check_replicas(changed, shared_.options.max_replicas);
+  } else if (tokens.accept("COMMENT =")) {
+    changed.comment = tokens.string();
   } else if (tokens.is("ADD PARTITION") || tokens.is("ADD PARTITIONS")) {
     tokens.take();
     read_added_partition(tokens, changed);

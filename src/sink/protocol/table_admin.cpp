@@ -114,7 +114,7 @@ void TableAdmin::adopt(SharedTable& table, const TableSchema* expected, starrock
   table.set_schema(std::move(found.schema), found.fingerprint);
 }
 
-Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
+Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema, std::string comment) {
   SchemaRef existing = co_await open(table);
   if (existing) co_return existing;
 
@@ -134,7 +134,7 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema) {
 
   session_.context.settle_database(table.name);
   starrocks::CreateOptions options{table.settings, config.create_buckets, config.create_properties,
-                                   !session_.context.loads_are_unregistered()};
+                                   !session_.context.loads_are_unregistered(), std::move(comment)};
   // StarRocks releases differ in the default of this property, and it can be set only at creation. Only in multi-table
   // mode is the server known to be recent enough to have it.
   if (config.multi_table) options.properties.try_emplace("fast_schema_evolution", "true");
@@ -169,6 +169,27 @@ Task<bool> TableAdmin::create_missing(std::vector<TableSchema> schemas, starrock
   for (size_t i = 0; sending && i < statements.size(); ++i) co_await run_statement(statements[i]);
   known_databases_.insert(database);
   co_return sending;
+}
+
+Task<std::string> TableAdmin::read_comment(TableName name) {
+  const transport::SqlReply shown = co_await session_.try_read("SHOW CREATE TABLE " + starrocks::quoted_name(name));
+  if (shown.rows.empty() || shown.columns.size() < 2) co_return std::string();
+  co_return starrocks::table_comment(shown.rows[0][1].value_or(""));
+}
+
+Task<bool> TableAdmin::set_comment(TableName name, std::string comment) {
+  if (session_.context.config.dry_run) co_return true;
+  if (!session_.context.config.send_ddl) co_return false;
+  const std::string statement =
+      fmt::format("ALTER TABLE {} COMMENT = {}", starrocks::quoted_name(name), starrocks::quoted_literal(comment));
+  session_.context.log(LogLevel::kDebug, statement);
+  try {
+    co_await run_statement(statement);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDenied) throw;
+    co_return false;
+  }
+  co_return true;
 }
 
 Task<> TableAdmin::apply(SharedTable& table, const SchemaChange* change) {

@@ -38,9 +38,13 @@ class TableAdmin {
   /// Reads the schema of an open table again. Throws kConfig if buffered rows cannot be loaded into the changed table.
   Task<> refresh(SharedTable& table);
   /// Like `open`, but creates the table if it does not exist.
-  Task<SchemaRef> create(SharedTable& table, TableSchema schema);
+  Task<SchemaRef> create(SharedTable& table, TableSchema schema, std::string comment = {});
   /// Creates the tables that do not exist. All must be in one database. Returns false if a dry run left any missing.
   Task<bool> create_missing(std::vector<TableSchema> schemas, starrocks::CreateOptions options);
+
+  /// These implement the Writer's calls of the same names.
+  Task<std::string> read_comment(TableName name);
+  Task<bool> set_comment(TableName name, std::string comment);
 
   OpenLoads& open_loads() { return open_loads_; }
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "pipeline/state/subtask.h"
+#include "pipeline/state/table_record.h"
+
+namespace starsink::pipeline {
+
+/// The name by which a table's record knows a source table.
+std::string origin_name(const SourceTable& source);
+
+TableRecord record_of_new_table(const TableMapping& mapping);
+
+/// The origin of an existing target, as this subtask last read or wrote it.
+const TableOrigin& origin_of(const TableMapping& mapping);
+
+/// Reads the target's record from the server, lets `change` edit it, and stores it if it has changed. Returns false if
+/// the account or the settings do not allow that; `origin_of` has the change even then.
+bool update_record(const TableMapping& mapping, const std::function<void(TableRecord&)>& change);
+
+/// Notes that this source table and this job write to the target, also in its record if starsink created it.
+void note_source(const TableMapping& mapping);
+
+/// Whether this job created the target for this source table, and no other job or source table has written to it since.
+/// Asks the server.
+bool holds_only_own_rows(const TableMapping& mapping);
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "starsink/schema.h"
+
+// What starsink records about a target table. It is stored at the end of the table's comment, which CREATE TABLE can
+// write with no further grant, and which goes when the table goes.
+
+namespace starsink::pipeline {
+
+/// Where a table's rows come from. It is empty for a table that a user, another tool or starsink 1.0.0 made.
+struct TableOrigin {
+  bool created = false;              ///< starsink created the table, for the first of `sources` and of `jobs`.
+  std::vector<std::string> sources;  ///< The source tables that have written to it.
+  std::vector<std::string> jobs;     ///< Likewise. A job without a name is the empty string.
+  std::string zone;                  ///< The time zone of its instants, or empty if that is not known.
+  /// The source tables that were dropped while their rows stayed, each with the stamp of its CREATE TABLE, or 0.
+  std::map<std::string, uint64_t> dropped_sources;
+
+  bool operator==(const TableOrigin&) const = default;
+};
+
+/// One change to the source's columns, under the names that they had at the time. It adds, drops or renames.
+struct ColumnStep {
+  uint64_t stamp = 0;  ///< See `Ddl::stamp`.
+  std::string added;
+  std::string dropped;
+  std::vector<RenameColumn> renames;  ///< They happen at once, so two columns can swap names.
+  /// Hashes of rows, and of orders of columns, that came after the previous step and before this one.
+  std::vector<uint64_t> landmarks;
+};
+
+struct TableRecord {
+  std::string users_comment;  ///< The rest of the comment, which starsink leaves as it is.
+  TableOrigin origin;
+  std::vector<ColumnStep> steps;  ///< Oldest first.
+  /// The renames that the table still needs for the last step, in order. The first may have been made.
+  std::vector<RenameColumn> unfinished;
+
+  /// Throws kConfig if a later release wrote the record.
+  static TableRecord parse(const TableName& table, std::string_view comment);
+  /// Leaves out the oldest steps if there are many, and renames last.
+  [[nodiscard]] std::string comment() const;
+};
+
+}  // namespace starsink::pipeline
