@@ -79,7 +79,7 @@ std::unique_ptr<Pipeline> PipelineTest::open() {
   };
   hooks.on_ddl = [this](std::string_view sql) {
     const std::lock_guard lock(mutex_);
-    if (!contains(sql, "starsink")) ddl.emplace_back(sql);
+    if (!contains(sql, "`starsink_")) ddl.emplace_back(sql);
   };
   return std::make_unique<Pipeline>(std::move(settings), std::move(hooks));
 }
