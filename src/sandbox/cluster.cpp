@@ -178,6 +178,7 @@ std::optional<Node> Cluster::node_at(std::string_view url) const {
 }
 
 void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sql, const SqlResponder& respond) {
+  sql_.enlist(session);
   std::optional<Fault> fault;
   if (!is_session_setup(sql)) {
     add_to_log({.kind = RequestKind::kSql, .statement = sql.substr(0, kMaxLoggedStatementBytes)});
@@ -187,6 +188,9 @@ void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sq
   if (fault && fault->effect == Effect::kFail) {
     return respond(Error(fault->text, static_cast<int>(to_integer(fault->status).value_or(1064))));
   }
+  // A statement that is lost or held has not reached the server.
+  if (!fault || (fault->effect != Effect::kLoseRequest && fault->effect != Effect::kHold))
+    session->running = sql.substr(0, kMaxLoggedStatementBytes);
   const auto run = [this, session, respond,
                     text = std::make_shared<const std::string>(std::move(sql))](const auto& deliver) {
     const auto has_thread = [this, session, text] {
@@ -199,6 +203,7 @@ void Cluster::execute(const std::shared_ptr<SqlSession>& session, std::string sq
       } catch (const Error& error) {
         reply = error;
       }
+      session->running.clear();
       deliver([respond, reply = std::move(reply)]() mutable { respond(std::move(reply)); });
     });
   };

@@ -2,6 +2,7 @@
 
 #include "sandbox/deviations.h"
 #include "sandbox/text.h"
+#include "sandbox/time_zone.h"
 
 namespace starsink::sandbox {
 namespace {
@@ -57,6 +58,14 @@ void SqlEngine::use(SqlSession& session, const std::string& database) {
   session.database = std::move(name);
 }
 
+void SqlEngine::enlist(const std::shared_ptr<SqlSession>& session) {
+  if (session->id != 0) return;
+  session->id = ++last_session_id_;
+  session->started = current_timestamp(shared_.options.time_zone);
+  std::erase_if(sessions_, [](const auto& known) { return known.expired(); });
+  sessions_.push_back(session);
+}
+
 ResultSet SqlEngine::statement(SqlSession& session, Tokens& tokens) {
   if (tokens.is("SELECT")) return select(session, tokens);
   if (tokens.accept("SHOW")) return show(session, tokens);
@@ -104,6 +113,7 @@ NameContext SqlEngine::names(const SqlSession& session, Store& store) const {
                       [this, &session, &store](const TableName& name) { return readable(session, store, name); },
                       {{"current_version", options.version},
                        {"version", kMysqlVersion},
+                       {"connection_id", std::to_string(session.id)},
                        {"database", session.database},
                        {"user", options.username},
                        {"current_user", options.username}},

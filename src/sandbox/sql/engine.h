@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,6 +16,9 @@ struct SqlSession {
   int frontend = 0;
   std::string database;
   bool privileged = false;  ///< If true, the options that limit an account do not apply to this session.
+  std::int64_t id = 0;      ///< What `connection_id()` returns. It is 0 until the session's first statement.
+  std::string started;
+  std::string running;  ///< The statement that has arrived and has not finished, if any.
 };
 
 /// A statement's result. If it has no columns, the statement returns no result set.
@@ -30,6 +34,9 @@ class SqlEngine {
   /// Returns the result of the last of the `;`-separated statements.
   ResultSet execute(SqlSession& session, std::string_view sql);
   void use(SqlSession& session, const std::string& database);
+  /// Gives the session an id unless it has one. SHOW PROCESSLIST lists it for as long as it exists, which is until its
+  /// client has gone and its last statement has finished.
+  void enlist(const std::shared_ptr<SqlSession>& session);
 
  private:
   ResultSet statement(SqlSession& session, Tokens& tokens);
@@ -43,6 +50,7 @@ class SqlEngine {
   // Defined in introspection.cpp.
   ResultSet show(const SqlSession& session, Tokens& tokens);
   ResultSet show_schema_jobs(const SqlSession& session, Tokens& tokens);
+  ResultSet show_connections(const SqlSession& session) const;
   ResultSet describe(const SqlSession& session, Tokens& tokens);
   TablePtr readable(const SqlSession& session, Store& store, const TableName& name) const;
   ResultSet show_nodes(const SqlSession& session, bool backends) const;
@@ -64,6 +72,8 @@ class SqlEngine {
 
   SharedState& shared_;
   SchemaJobs jobs_{shared_};
+  std::vector<std::weak_ptr<SqlSession>> sessions_;
+  std::int64_t last_session_id_ = 0;
   /// For each FE, the old data that it still shows, or null while it is up to date.
   std::vector<std::shared_ptr<Store>> stale_copies_;
 };

@@ -51,6 +51,7 @@ std::vector<Values> backend_settings(const Options& options) {
 ResultSet SqlEngine::show(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("ALTER TABLE COLUMN")) return show_schema_jobs(session, tokens);
   if (tokens.accept("WARNINGS")) return with_columns({"Level", "Code", "Message"});
+  if (tokens.accept("PROCESSLIST") || tokens.accept("FULL PROCESSLIST")) return show_connections(session);
   if (tokens.accept("BACKENDS")) return show_nodes(session, true);
   if (tokens.accept("COMPUTE NODES")) return show_nodes(session, false);
   const Store& store = store_for(session);
@@ -96,6 +97,18 @@ ResultSet SqlEngine::show_schema_jobs(const SqlSession& session, Tokens& tokens)
   const Select translated = Translator(query_tokens, {database, [&](const TableName&) { return jobs; }}).select();
   expect_statement_end(query_tokens);
   return run_select(shared_.store.sqlite(), translated);
+}
+
+// An FE lists only its own connections.
+ResultSet SqlEngine::show_connections(const SqlSession& session) const {
+  ResultSet result = with_columns({"Id", "User", "Db", "Command", "ConnectionStartTime", "Info"});
+  for (const auto& known : sessions_) {
+    const auto other = known.lock();
+    if (!other || other->frontend != session.frontend) continue;
+    result.rows.push_back({std::to_string(other->id), shared_.options.username, other->database,
+                           other->running.empty() ? "Sleep" : "Query", other->started, other->running});
+  }
+  return result;
 }
 
 ResultSet SqlEngine::describe(const SqlSession& session, Tokens& tokens) {
