@@ -228,8 +228,9 @@ Task<std::string> Client::error_log(std::string url) {
                         reply.reach == Reach::kAnswered ? fmt::format("HTTP {}", reply.status) : reply.error);
 }
 
-Task<transport::SqlReply> Client::query(std::vector<std::string> statements, transport::Duration timeout) {
-  transport::SqlRequest call{.statements = std::move(statements), .timeout = timeout};
+Task<transport::SqlReply> Client::query(std::vector<std::string> statements, transport::Duration timeout,
+                                        transport::SqlRoute route) {
+  transport::SqlRequest call{.statements = std::move(statements), .timeout = timeout, .route = std::move(route)};
   for (bool renewed = false;; renewed = true) {
     call.login = credentials_.current();
     transport::SqlReply reply = co_await transport::exchange<transport::SqlReply>(io_, call);

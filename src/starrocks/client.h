@@ -73,7 +73,8 @@ class Client {
   Task<std::string> error_log(std::string url);
 
   /// Runs the statements on one connection. Throws if the login or TLS is refused, and returns any other error.
-  Task<transport::SqlReply> query(std::vector<std::string> statements, transport::Duration timeout);
+  Task<transport::SqlReply> query(std::vector<std::string> statements, transport::Duration timeout,
+                                  transport::SqlRoute route = {});
 
  private:
   enum class Redirects { kFollow, kStopAtBackEnd };

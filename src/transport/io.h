@@ -51,11 +51,18 @@ struct HttpReply {
   std::string error;  ///< Why there is no answer.
 };
 
+/// An FE, and one connection to it.
+struct SqlRoute {
+  std::string host;         ///< "host:port", or empty for any FE.
+  uint64_t connection = 0;  ///< A number that the process gives to no other connection, or 0 for any.
+};
+
 /// Statements to run in order on one connection.
 struct SqlRequest {
   std::vector<std::string> statements;
   Login login;
   Duration timeout{};
+  SqlRoute route;  ///< If the request cannot go this way, it is not sent.
 };
 
 using SqlRow = std::vector<std::optional<std::string>>;
@@ -66,6 +73,7 @@ struct SqlReply {
   std::string error;
   std::vector<std::string> columns;
   std::vector<SqlRow> rows;  ///< The result of the last statement.
+  SqlRoute route;            ///< The way that a request went, if it was answered.
 
   [[nodiscard]] bool ok() const { return reach == Reach::kAnswered && code == 0; }
   /// Returns the value of the named column in one of `rows`; empty if it is NULL or there is no such column.

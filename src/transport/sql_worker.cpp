@@ -9,6 +9,7 @@
 #include <mysql_driver.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
@@ -21,6 +22,8 @@ namespace starsink::transport {
 namespace {
 
 constexpr int kTlsError = 2026;
+
+std::atomic<uint64_t> last_connection_number = 0;
 
 bool is_client_error(int code) { return code == 0 || (code >= 2000 && code < 3000); }
 
@@ -91,20 +94,24 @@ class SqlConnection {
   SqlReply run(const SqlRequest& request);
 
  private:
-  SqlReply connect(const Login& login);
+  SqlReply connect(const SqlRequest& request);
+  SqlReply execute(const SqlRequest& request);
 
   SqlOptions options_;
   size_t host_ = 0;
   std::unique_ptr<sql::Connection> connection_;
+  SqlRoute route_;  ///< Of `connection_`.
 };
 
-SqlReply SqlConnection::connect(const Login& login) {
+SqlReply SqlConnection::connect(const SqlRequest& request) {
   SqlReply failure{.reach = Reach::kTlsRefused};
   std::vector<std::string> errors;
   for (size_t tried = 0; tried < options_.hosts.size(); ++tried, host_ = (host_ + 1) % options_.hosts.size()) {
+    if (!request.route.host.empty() && request.route.host != options_.hosts[host_]) continue;
     try {
-      auto map = connect_options(options_, options_.hosts[host_], login);
+      auto map = connect_options(options_, options_.hosts[host_], request.login);
       connection_.reset(sql_driver().connect(map));
+      route_ = {options_.hosts[host_], ++last_connection_number};
       return {};
     } catch (const sql::SQLException& error) {
       if (!is_client_error(error.getErrorCode())) return {.code = error.getErrorCode(), .error = error.what()};
@@ -117,8 +124,19 @@ SqlReply SqlConnection::connect(const Login& login) {
 }
 
 SqlReply SqlConnection::run(const SqlRequest& request) {
-  SqlReply reply = connection_ ? SqlReply{} : connect(request.login);
+  const SqlRoute& wanted = request.route;
+  if (wanted.connection != 0 && (!connection_ || wanted.connection != route_.connection))
+    return {.reach = Reach::kNotSent, .error = wanted.host + ": the connection was lost"};
+  if (!wanted.host.empty() && wanted.host != route_.host) connection_.reset();
+  SqlReply reply = connection_ ? SqlReply{} : connect(request);
   if (!reply.ok()) return reply;
+  reply = execute(request);
+  if (reply.reach == Reach::kAnswered) reply.route = route_;
+  return reply;
+}
+
+SqlReply SqlConnection::execute(const SqlRequest& request) {
+  SqlReply reply;
   size_t done = 0;
   try {
     for (; done < request.statements.size(); ++done) {

@@ -8,6 +8,7 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "config/table_settings.h"
+#include "sink/protocol/ddl_sender.h"
 #include "sink/protocol/table_checks.h"
 #include "starrocks/sql_text.h"
 
@@ -330,8 +331,9 @@ bool TableAdmin::may_send(const std::vector<std::string>& statements) {
 
 /// Returns false if the statement should be sent again. It may have taken effect even then.
 Task<bool> TableAdmin::try_statement(const std::string& statement, transport::Instant deadline, Backoff& backoff) {
-  const std::vector<std::string> statements(1, statement);
-  const transport::SqlReply reply = co_await session_.client.query(statements, session_.context.config.request_timeout);
+  const std::optional<transport::SqlReply> sent = co_await send_ddl(session_, statement);
+  if (!sent) co_return false;
+  const transport::SqlReply& reply = *sent;
   // Another process may have just made the same change.
   if (reply.ok() || contains(reply.error, "already exists") || contains(reply.error, "does not exists")) co_return true;
   if (must_wait(reply.error)) {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sink/protocol/session.h"
+
+namespace starsink::sink {
+
+/// Sends a DDL statement once. The server goes on with a statement whose client has gone, so a TRUNCATE or a DROP that
+/// got no reply could still land after later rows, and wipe them. This function therefore returns only when the
+/// statement can have no further effect. It throws if it cannot make sure of that.
+///
+/// If another connection, such as that of a killed run, is running the same statement, the function sends nothing. It
+/// waits for that statement to end, and returns nullopt.
+Task<std::optional<transport::SqlReply>> send_ddl(Session& session, std::string statement);
+
+}  // namespace starsink::sink
