@@ -74,7 +74,9 @@ void Deduplicator::replace(Bucket& bucket, const RowCursor& later, const SharedT
   }
   selection.superseded[bucket.index] = true;
 
-  if (row.kind == EntryKind::kUpdate || row.moved) {
+  if (row.kind == EntryKind::kUpdate && row.moved) {
+    selection.takes_freed_key.insert(&row);
+  } else if (row.kind == EntryKind::kUpdate || row.moved) {
     selection.predecessors[&row] = bucket.row;
   } else if (row.kind == EntryKind::kUpsert && table.partial()) {
     selection.revives = selection.revives || bucket.row->kind == EntryKind::kRemove;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/json_cursor.h"
@@ -59,6 +60,8 @@ struct Selection {
   /// Maps a row that takes some columns from an earlier row to the previous change of the same key. An update that
   /// changes the key maps to the delete of the old key, and that delete maps to the old row.
   std::unordered_map<const Entry*, const Entry*> predecessors;
+  /// The updates that move a row to a key which the batch has freed. A row that is stored there is another row.
+  std::unordered_set<const Entry*> takes_freed_key;
   bool revives = false;  ///< Whether a partial row follows a delete of its key.
 
   [[nodiscard]] bool sends(size_t row) const { return superseded.empty() || !superseded[row]; }

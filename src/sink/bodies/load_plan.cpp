@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "sink/rows/load_options.h"
+#include "starrocks/catalog.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::sink {
@@ -20,6 +21,7 @@ struct LayoutUse {
   bool upserts = false;
   bool removes = false;
   bool updates = false;
+  bool moves = false;
 };
 
 std::unordered_map<uint32_t, LayoutUse> layouts_used(const TableRows& rows, std::span<const EntryRun> runs,
@@ -34,6 +36,7 @@ std::unordered_map<uint32_t, LayoutUse> layouts_used(const TableRows& rows, std:
     (row.kind == EntryKind::kUpsert   ? use->upserts
      : row.kind == EntryKind::kRemove ? use->removes
                                       : use->updates) = true;
+    if (row.moved) use->moves = true;
     if (cursor.index() % 4096 == 0) trim();
   }
   return used;
@@ -114,10 +117,19 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
   // the names do not fit a header, because a load without that header names every column.
   const bool lists_all = selection.revives || (!table.partial() && !header_can_carry(all_names, config));
   // An update must also keep the stored values of columns that its writer does not know.
-  const bool updates = std::ranges::any_of(used, [](const auto& entry) { return entry.second.updates; });
+  const auto any_layout = [&](bool LayoutUse::* use) {
+    return std::ranges::any_of(used, [&](const auto& entry) { return entry.second.*use; });
+  };
+  const bool updates = any_layout(&LayoutUse::updates);
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (!columns[i].generated && (updates || (lists_all && !columns[i].auto_increment))) listed[i] = true;
+    if (columns[i].generated || has_row_number(*schema, columns[i])) continue;
+    if (updates || (lists_all && !columns[i].auto_increment)) listed[i] = true;
   }
+  // A row takes its number to a new key only in a load that gives every row's number, which a new row lacks. Such a
+  // load fails and is split, but one source transaction cannot be split.
+  const bool is_one_transaction = runs.front().txn == runs.back().txn;
+  plan_numbers(any_layout(&LayoutUse::moves) && !(is_one_transaction && any_layout(&LayoutUse::upserts)));
+  may_repeat = config.semantic != Semantic::kExactlyOnce;
   list_inputs_of_expressions();
 
   for (auto& [number, plan] : layouts) {
@@ -136,6 +148,19 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
   // rewrites all rows to keep their order.
   if (!all_verbatim && schema->model == TableModel::kAggregate) {
     for (auto& [number, plan] : layouts) plan.upserts_verbatim = false;
+  }
+}
+
+void LoadPlan::plan_numbers(bool carries_numbers) {
+  const auto& columns = schema->columns;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!has_row_number(*schema, columns[i])) continue;
+    listed[i] = listed[i] || carries_numbers;
+    keeps_numbers = !listed[i] && !table.partial();
+  }
+  // A whole row resets the columns that it leaves out, which a partial update does only for those that it names.
+  for (size_t i = 0; keeps_numbers && i < columns.size(); ++i) {
+    if (!columns[i].generated && !starrocks::is_computed(columns[i])) listed[i] = true;
   }
 }
 
@@ -168,15 +193,17 @@ starrocks::Headers LoadPlan::headers(const Config& config) const {
   lines.insert(lines.end(), {"format: json", "ignore_json_size: true"});
   if (config.compression == Compression::kLz4) lines.emplace_back("compression: lz4_frame");
   if (config.compression == Compression::kZstd) lines.emplace_back("compression: zstd");
-  if (table.partial()) lines.emplace_back("partial_update: true");
+  const bool partial = table.partial() || keeps_numbers;
+  if (partial) lines.emplace_back("partial_update: true");
+  // In column mode a partial update adds no row.
+  if (keeps_numbers) std::erase_if(lines, [](const auto& line) { return line.starts_with("partial_update_mode:"); });
   if (const auto condition = schema->find(table.settings.merge_condition)) {
     lines.push_back("merge_condition: " + schema->columns[*condition].name);
   }
 
   std::vector<std::string> terms;
   std::vector<std::string> mappings = computed;
-  bool as_server_assumes =
-      !table.partial() && computed.empty() && header_can_carry(table.settings.merge_condition, config);
+  bool as_server_assumes = !partial && computed.empty() && header_can_carry(table.settings.merge_condition, config);
   for (size_t i = 0; i < listed.size(); ++i) {
     const Column& column = schema->columns[i];
     if (listed[i] == (column.generated || column.auto_increment)) as_server_assumes = false;
@@ -196,7 +223,7 @@ starrocks::Headers LoadPlan::headers(const Config& config) const {
     throw Error(ErrorKind::kConfig,
                 fmt::format("table {}: this load must put its columns' names and load expressions in a header, which "
                             "takes 28 KB, and in multi-table mode only ASCII; reword them, or do without partial "
-                            "updates, VARBINARY and given AUTO_INCREMENT values",
+                            "updates, VARBINARY and AUTO_INCREMENT columns",
                             printable(table.name.text())));
   }
   return lines;

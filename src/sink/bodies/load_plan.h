@@ -39,8 +39,14 @@ struct LoadPlan {
   std::unordered_map<uint32_t, LayoutPlan> layouts;
   std::vector<std::string> computed;  ///< The terms of the `columns` header for the table's load expressions.
   bool all_verbatim = true;
+  /// The load is a partial update of every column but a non-key AUTO_INCREMENT one. Only then does the server keep the
+  /// number of a row that it has, and still give a number to a new row.
+  bool keeps_numbers = false;
+  bool may_repeat = false;      ///< An earlier run may have stored these rows, and later ones.
+  bool table_is_empty = false;  ///< No stored row is to be read, because the table is about to be truncated.
 
  private:
+  void plan_numbers(bool carries_numbers);
   void list_inputs_of_expressions();
 };
 

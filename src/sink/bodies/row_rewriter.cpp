@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "sink/protocol/load.h"
 #include "sink/rows/load_options.h"
@@ -50,6 +51,7 @@ RowRewriter::RowRewriter(const LoadPlan& plan, const Selection& selection, Sessi
     : plan_(plan), selection_(selection), session_(session), keys_(*plan.schema), defaults_(plan.listed.size()) {
   for (size_t i = 0; i < plan.listed.size(); ++i) {
     if (plan.listed[i] && starrocks::is_current_timestamp(plan.schema->columns[i])) timestamp_columns_.push_back(i);
+    if (plan.listed[i] && has_row_number(*plan.schema, plan.schema->columns[i])) lists_row_number_ = true;
   }
 }
 
@@ -92,51 +94,71 @@ bool RowRewriter::needs_a_row(const Draft& draft) const {
   return oldest.kind == EntryKind::kUpdate && !plan_.layouts.at(oldest.layout).exact;
 }
 
+void RowRewriter::refuse_missing_input(const Draft& draft, const Column& field) {
+  // A partial upsert is valid in a load in which no row has this field, so it is not blamed.
+  refuse(draft.source.row->kind == EntryKind::kUpdate ? &draft : nullptr,
+         fmt::format("the row leaves field {} unchanged, but a load expression needs it and it is not stored; give it "
+                     "a value",
+                     printable(field.name)));
+}
+
 void RowRewriter::add(const Entry& row, TxnNumber txn) {
   Draft& draft = drafts_.emplace_back(Draft{.source = {&row, txn}});
+  const std::vector<const Entry*> known_as = trace(draft);
+  if (known_as.empty() || !want_stored_values(draft)) return;
+  for (const Entry* key : known_as) draft.keys.push_back(values_of(*key));
+}
+
+/// Follows the row back through the batch, and fills the draft's chain. Returns an entry for each key under which the
+/// row may be stored, likeliest first, or none if the batch has deleted it.
+std::vector<const Entry*> RowRewriter::trace(Draft& draft) {
   const auto predecessor_of = [&](const Entry* later) {
     const auto link = selection_.predecessors.find(later);
     return link == selection_.predecessors.end() ? nullptr : link->second;
   };
-  const Entry* oldest = &row;
-  std::vector<const Entry*> known_as;  // One entry for each key that the row has had, latest first.
-  for (const Entry* link = &row; link != nullptr; link = predecessor_of(link)) {
-    const bool is_old_key =
-        link->kind == EntryKind::kRemove && link != &row && oldest->moved && oldest->kind == EntryKind::kUpdate;
-    if (link == &row || is_old_key) known_as.push_back(link);
-    oldest = link;
-    if (is_old_key) continue;
-    if (link->kind != EntryKind::kRemove || link == &row) draft.chain.push_back(link);
-    if (plan_.builds_on_another(*link)) continue;
-    if (link != &row && link->kind == EntryKind::kRemove && !plan_.table.partial() && needs_a_row(draft)) {
-      refuse(&draft, "the update leaves columns unchanged, but its row has been deleted; send the whole row");
+  std::vector<const Entry*> known_as;
+  const Entry* first_key = draft.source.row;
+  for (const Entry* link = first_key; link != nullptr; link = predecessor_of(link)) {
+    if (link->kind == EntryKind::kRemove) {
+      if (draft.chain.empty()) draft.chain.push_back(link);
+      if (!plan_.table.partial() && needs_a_row(draft))
+        refuse(&draft, "the update leaves columns unchanged, but its row has been deleted; send the whole row");
+      return {};
     }
-    return;
+    draft.chain.push_back(link);
+    draft.starts_whole = !plan_.builds_on_another(*link);
+    if (draft.starts_whole) break;
+    if (!link->moved) continue;
+    // An earlier run may have made this move, and left the row under the new key.
+    if (plan_.may_repeat && !selection_.takes_freed_key.contains(link)) known_as.push_back(link);
+    link = first_key = predecessor_of(link);
+    STARSINK_ASSERT(link != nullptr && link->kind == EntryKind::kRemove);
   }
+  known_as.insert(plan_.table.moves_to_free_keys ? known_as.end() : known_as.begin(), first_key);
+  return known_as;
+}
 
-  Values values(plan_.listed.size());
-  for (const Entry* link : draft.chain) read_into(values, *link);
-  wanted_.resize(values.size());
+/// Marks the columns whose stored values the draft may need, and returns whether there are any.
+bool RowRewriter::want_stored_values(const Draft& draft) {
+  const auto& columns = plan_.schema->columns;
   // Under a merge condition, the stored row also decides which of several changes apply.
-  const auto condition = plan_.schema->find(plan_.table.settings.merge_condition);
-  const bool conditional = condition && draft.chain.size() > 1;
-  bool needs_stored = false;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (!plan_.listed[i] || (!values[i].empty() && !conditional)) continue;
-    const Column& column = plan_.schema->columns[i];
-    if (!column.input_only) {
-      needs_stored = wanted_[i] = true;
-    } else if (values[i].empty()) {
-      // A partial upsert is valid in a load in which no row has this field, so it is not blamed.
-      refuse(row.kind == EntryKind::kUpdate ? &draft : nullptr,
-             fmt::format("the row leaves field {} unchanged, but a load expression needs it and it is not stored; give "
-                         "it a value",
-                         printable(column.name)));
+  const bool conditional = !plan_.table.settings.merge_condition.empty() && draft.chain.size() > 1;
+  if (draft.starts_whole && !conditional && !lists_row_number_) return false;
+
+  Values values(columns.size());
+  for (const Entry* link : draft.chain) read_into(values, *link);
+  wanted_.resize(columns.size());
+  bool wants_any = false;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const bool kept = values[i].empty() && (!draft.starts_whole || has_row_number(*plan_.schema, columns[i]));
+    if (!plan_.listed[i] || !(kept || conditional)) continue;
+    if (!columns[i].input_only) {
+      wants_any = wanted_[i] = true;
+    } else if (kept) {
+      refuse_missing_input(draft, columns[i]);
     }
   }
-  if (!needs_stored) return;
-  // The old key is tried first. The new key finds a row that an earlier run over the same input has already moved.
-  for (auto link = known_as.rbegin(); link != known_as.rend(); ++link) draft.keys.push_back(values_of(**link));
+  return wants_any;
 }
 
 std::string RowRewriter::key_condition(const Values& key) const {
@@ -163,7 +185,7 @@ Task<> RowRewriter::fetch() {
   for (const Draft& draft : drafts_) {
     for (const Values& key : draft.keys) conditions.push_back(key_condition(key));
   }
-  if (conditions.empty()) co_return;
+  if (conditions.empty() || plan_.table_is_empty) co_return;
 
   const auto& columns = plan_.schema->columns;
   std::vector<size_t> fetched;
@@ -185,37 +207,48 @@ Task<> RowRewriter::fetch() {
   }
 }
 
-RowRewriter::Values RowRewriter::merge(const Draft& draft) {
-  const std::vector<std::string>* stored = nullptr;
+const std::vector<std::string>* RowRewriter::find_stored(const Draft& draft) {
   for (const Values& key : draft.keys) {
     const auto found = std::ranges::find(stored_, keys_.make(key), [](const auto& row) { return row.first; });
-    if (stored == nullptr && found != stored_.end()) stored = &found->second;
+    if (found != stored_.end()) return &found->second;
   }
-  if (stored == nullptr && !draft.keys.empty() && needs_a_row(draft)) {
-    refuse(
-        &draft,
-        "the update leaves columns unchanged, but no stored row has its key; load the existing rows first, or have the "
-        "source send whole rows (in PostgreSQL, REPLICA IDENTITY FULL)");
-  }
+  if (draft.keys.empty() || !needs_a_row(draft)) return nullptr;
+  refuse(&draft,
+         "the update leaves columns unchanged, but no stored row has its key; load the existing rows first, or have "
+         "the source send whole rows (in PostgreSQL, REPLICA IDENTITY FULL)");
+}
 
+/// Returns how many rows at the start of the chain give values. The others lose to the stored row under the merge
+/// condition. If even the latest loses, the server drops the result, so it does not matter what that holds.
+size_t RowRewriter::count_applied(const Draft& draft, const std::vector<std::string>* stored) {
   const auto condition = plan_.schema->find(plan_.table.settings.merge_condition);
+  if (!condition || stored == nullptr || draft.chain.size() == 1) return draft.chain.size();
   const auto rank = [&](std::string_view json) {
     return json.empty() || json == kNull ? std::nullopt
-                                         : std::optional(ordinal(plan_.schema->columns[condition.value()].type, json));
+                                         : std::optional(ordinal(plan_.schema->columns[*condition].type, json));
   };
+  const auto loser = std::ranges::find_if(
+      draft.chain, [&](const Entry* link) { return rank(values_of(*link)[*condition]) < rank((*stored)[*condition]); });
+  return loser == draft.chain.begin() ? draft.chain.size() : static_cast<size_t>(loser - draft.chain.begin());
+}
+
+RowRewriter::Values RowRewriter::merge(const Draft& draft) {
+  const std::vector<std::string>* stored = find_stored(draft);
+  const size_t applied = count_applied(draft, stored);
   Values values(plan_.listed.size());
-  for (const Entry* link : draft.chain) {
-    const bool conditional = condition && stored != nullptr && link != draft.chain.front();
-    if (conditional && rank(values_of(*link)[*condition]) < rank((*stored)[*condition])) break;
-    read_into(values, *link);
-  }
+  for (size_t i = 0; i < applied; ++i) read_into(values, *draft.chain[i]);
+
+  const bool replaces_stored = draft.starts_whole && applied == draft.chain.size();
   for (size_t i = 0; stored != nullptr && i < values.size(); ++i) {
-    if (!values[i].empty() || (*stored)[i].empty()) continue;
+    const Column& column = plan_.schema->columns[i];
+    if (!values[i].empty() || (replaces_stored && !has_row_number(*plan_.schema, column))) continue;
+    if (column.input_only && plan_.listed[i]) refuse_missing_input(draft, column);
+    if ((*stored)[i].empty()) continue;
     values[i] = (*stored)[i];
     if ((values[i].front() == '[' || values[i].front() == '{') && !is_json(values[i])) {
       refuse(&draft,
              fmt::format("the stored value of column {} does not read back as JSON; have the source send whole rows",
-                         printable(plan_.schema->columns[i].name)));
+                         printable(column.name)));
     }
   }
   return values;

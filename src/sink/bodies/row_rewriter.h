@@ -40,17 +40,23 @@ class RowRewriter {
   struct Draft {
     BadRow source;
     std::vector<const Entry*> chain;  ///< The row and the earlier rows that it takes values from, latest first.
-    std::vector<Values> keys;         ///< The keys that the stored row may have; empty if it is not needed.
+    std::vector<Values> keys;   ///< The keys that the stored row may have, likeliest first; empty if it is not needed.
+    bool starts_whole = false;  ///< The oldest row of the chain replaces the stored one.
   };
 
   void read_into(Values& values, const Entry& row);
   Values values_of(const Entry& row);
   [[nodiscard]] bool needs_a_row(const Draft& draft) const;
+  std::vector<const Entry*> trace(Draft& draft);
+  bool want_stored_values(const Draft& draft);
   Task<> fetch();
   [[nodiscard]] std::string key_condition(const Values& key) const;
+  const std::vector<std::string>* find_stored(const Draft& draft);
+  size_t count_applied(const Draft& draft, const std::vector<std::string>* stored);
   Values merge(const Draft& draft);
   void fill_defaults(Values& values, const Draft& draft);
   void append_json(std::string& out, const Values& values, bool removes) const;
+  [[noreturn]] void refuse_missing_input(const Draft& draft, const Column& field);
   [[noreturn]] void refuse(const Draft* draft, std::string_view why);
 
   const LoadPlan& plan_;
@@ -63,6 +69,7 @@ class RowRewriter {
   std::vector<std::pair<Key, std::vector<std::string>>> stored_;
   std::vector<std::string> defaults_;      ///< Each column's default as JSON, filled in when a row first needs it.
   std::vector<size_t> timestamp_columns_;  ///< The columns of the load that default to CURRENT_TIMESTAMP.
+  bool lists_row_number_ = false;
 };
 
 }  // namespace starsink::sink

@@ -36,6 +36,8 @@ class TableLoad final : public Load {
 
   /// Restarts the load with only the selected rows from index `first` up to, but not including, `end`.
   void rewind(size_t first, size_t end);
+  /// Builds the rows as they will be once the table has been truncated.
+  void assume_empty_table() { plan_.table_is_empty = true; }
   /// The `index`th selected row.
   [[nodiscard]] const Entry& selected_row(size_t index) const;
 

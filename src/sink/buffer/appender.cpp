@@ -192,14 +192,17 @@ void Appender::update(WriterTable& table, const Row* old_key, const Row& row, co
   const bool moved = old_key_.key != row_.key;
   if (moved) demand_deletes(table);
 
+  const auto is_listed = [&](size_t i) {
+    const Column& column = *table.columns()[i].column;
+    return !row_.values[i].empty() || !(column.generated || has_row_number(*table.schema(), column));
+  };
   bool complete = true;
-  for (size_t i = 0; i < row_.values.size(); ++i)
-    complete = complete && (!row_.values[i].empty() || table.columns()[i].column->generated);
+  for (size_t i = 0; i < row_.values.size(); ++i) complete = complete && !(row_.values[i].empty() && is_listed(i));
   if (moved) append_remove(table, old_key_, {tags.partition, false, tags.place}, true);
   // Under partial update, the server itself keeps the values of the columns that an upsert leaves out.
   if (table.shared.partial() && !moved) return append_upsert(table, row, tags);
   // Even a row with every column is logged as an update: the table may have gained a column whose value must be kept.
-  const uint32_t layout = layout_listing(table, [](size_t) { return true; }, complete);
+  const uint32_t layout = layout_listing(table, is_listed, complete);
   Entry entry = entry_from(tags, EntryKind::kUpdate, layout, row_.key);
   entry.moved = moved;
   append_values(table, row_, entry);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -42,6 +43,9 @@ class SharedTable {
   const std::vector<ColumnMapping> mappings;
   /// A hash of the table's name, by which tables are ordered. Progress rows store it, so the hash must never change.
   const uint64_t rank;
+  /// The source moves a row only to a key that is free. So if a row is stored there, the move has been made before, and
+  /// any row under the old key came later.
+  std::atomic<bool> moves_to_free_keys = false;
 
   [[nodiscard]] bool partial() const { return settings.partial_update.value_or(false); }
 
@@ -95,6 +99,11 @@ struct RowLayout {
 /// Whether leaving the column out of a row means something other than NULL.
 inline bool is_optional(const Column& column, bool partial) {
   return column.default_value || column.auto_increment || (partial && !column.key);
+}
+
+/// Whether the column is an AUTO_INCREMENT one outside a primary key. A row that leaves it out keeps its number.
+inline bool has_row_number(const TableSchema& schema, const Column& column) {
+  return column.auto_increment && !column.key && schema.model == TableModel::kPrimaryKey;
 }
 
 }  // namespace starsink::sink
