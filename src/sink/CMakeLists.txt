@@ -21,8 +21,10 @@ starsink_module(sink
     commit/shipment.cpp
     commit/shipper.cpp
     commit/transaction_filter.cpp
+    commit/truncate_trial.cpp
     protocol/column_watch.cpp
     protocol/commit_protocol.cpp
+    protocol/ddl_sender.cpp
     protocol/ledger.cpp
     protocol/open_loads.cpp
     protocol/progress_store.cpp

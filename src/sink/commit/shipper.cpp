@@ -7,6 +7,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "sink/commit/truncate_trial.h"
 
 namespace starsink::sink {
 namespace {
@@ -62,6 +63,8 @@ CommitFrontier Shipper::frontier() const {
 
 Task<> Shipper::ship(Shipment& shipment) {
   TxnNumber next = shipment.range.from;
+  std::optional<TxnNumber> tried;
+  bool passed = false;
   for (const SchemaStep& step : shipment.steps) {
     const TxnRange earlier{std::exchange(next, step.txn), step.txn};
     co_await deliver(shipment, earlier);
@@ -72,6 +75,8 @@ Task<> Shipper::ship(Shipment& shipment) {
       Batch& batch = batch_of(shipment, step.txn);
       filter_.skip_stored(batch, {.txns = {step.txn, step.txn + 1}});
       if (batch.left_out.contains(step.txn)) continue;
+      if (std::exchange(tried, step.txn) != step.txn) passed = co_await passes_trial(shipment, step.txn);
+      if (!passed) continue;
     }
     announce(shipment, step);
     co_await admin_.apply(*step.table, step.change);
@@ -79,6 +84,36 @@ Task<> Shipper::ship(Shipment& shipment) {
   }
   const TxnRange rest{next, shipment.range.to};
   co_await deliver(shipment, rest);
+}
+
+/// Looks for a bad row in a source transaction before its truncates run. Returns false if that has set the transaction
+/// aside, together with the truncates.
+Task<bool> Shipper::passes_trial(Shipment& shipment, TxnNumber txn) {
+  const BatchSlice whole{.txns = {txn, txn + 1}};
+  std::vector<EntryRun> truncates;
+  for (const EntryRun& event : within(batch_of(shipment, txn).events, whole.txns)) {
+    const auto is_its_step = [&](const SchemaStep& step) {
+      return step.table == dictionary_.layouts[event.first->layout]->table;
+    };
+    if (event.first->kind == EntryKind::kTruncate && std::ranges::any_of(shipment.steps, is_its_step))
+      truncates.push_back(event);
+  }
+  try {
+    co_await splitter_.cut(shipment, whole);
+  } catch (const TooManyTables& error) {
+    set_aside(shipment, txn, {.message = error.what(), .kind = error.kind()}, truncates);
+    co_return false;
+  }
+  for (Backoff backoff(session_);;) {
+    const auto refusal = co_await try_before_truncate(session_, protocol_, load_factory_, shipment, txn);
+    if (!refusal) co_return true;
+    const auto finding = co_await diagnosis_.explain(shipment, txn, whole.tables, *refusal);
+    if (!finding) {
+      co_await backoff.after(refusal->failure);
+    } else if (!set_aside(shipment, txn, *finding, truncates)) {
+      co_return false;
+    }
+  }
 }
 
 /// Commits the range in order, in slices whose tables the cluster can have open. A failed commit names no row, so its
@@ -135,13 +170,14 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
 }
 
 /// Removes a bad row from the shipment, with the other rows that its source transaction has there unless it is rejected
-/// alone. Throws if `Hooks::on_rejected` says to stop.
-void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding) {
+/// alone, and returns whether it was. `truncates` are those of the transaction that have not run. Throws if
+/// `Hooks::on_rejected` says to stop.
+bool Shipper::set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding,
+                        std::span<const EntryRun> truncates) {
   Batch& batch = batch_of(shipment, txn);
   const Entry& culprit = finding.row != nullptr ? *finding.row : first_row(shipment, txn);
   const bool alone = finding.row != nullptr && filter_.rejects_alone(culprit);
-  // The transaction's truncates have run, so they are not reported.
-  const auto runs = alone ? take_row(shipment.tables, txn, culprit) : runs_in_order(txn, shipment.tables, {});
+  const auto runs = alone ? take_row(shipment.tables, txn, culprit) : runs_in_order(txn, shipment.tables, truncates);
   const BadPart part{.txn = txn,
                      .culprit = culprit,
                      .runs = runs,
@@ -151,6 +187,7 @@ void Shipper::set_aside(Shipment& shipment, TxnNumber txn, const Finding& findin
                      .number = batch.refused_parts[{txn, dictionary_.layouts[culprit.layout]->table}]++};
   if (auto stop = filter_.reject(batch, part)) throw Error(*stop);
   if (!alone) erase_rows(shipment.tables, {{.txn = txn}});
+  return alone;
 }
 
 /// Calls `Hooks::on_table_write` for each table that has rows in the slice.

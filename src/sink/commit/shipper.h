@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "sink/commit/batch_splitter.h"
@@ -33,7 +34,8 @@ class Shipper {
 
  private:
   Task<> deliver(Shipment& shipment, TxnRange whole);
-  void set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding);
+  Task<bool> passes_trial(Shipment& shipment, TxnNumber txn);
+  bool set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding, std::span<const EntryRun> truncates = {});
   void announce(const Shipment& shipment, const BatchSlice& slice, bool visible) const;
   void announce(const Shipment& shipment, const SchemaStep& step) const;
   Task<std::optional<Refusal>> commit(Shipment& shipment, BatchSlice slice, Backoff& backoff);

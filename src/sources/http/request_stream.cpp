@@ -22,7 +22,7 @@ void RequestStream::submit(std::string_view partition, std::string_view body, st
                            Completion done) {
   // The trial runs no DDL, so a bad body changes no table. If the body needs no DDL, the trial's rows are committed.
   read(partition, body, true);
-  if (statement_needs_ddl_ || !shapes_needing_ddl_.empty()) read(partition, body, false);
+  if (!tables_needing_ddl_.empty() || !shapes_needing_ddl_.empty()) read(partition, body, false);
   commit(std::move(position), std::move(done));
 }
 
@@ -36,7 +36,7 @@ void RequestStream::read(std::string_view partition, std::string_view body, bool
   sink_options_.traits.trial = trial;
   destination_ = open(std::string(partition.empty() ? kAnonymousPartition : partition), sink_options_.subtask);
   shapes_needing_ddl_.clear();
-  statement_needs_ddl_ = false;
+  tables_needing_ddl_.clear();
   reset_decoder();
   try {
     write_records(body);
@@ -62,7 +62,7 @@ void RequestStream::write_records(std::string_view body) {
 }
 
 void RequestStream::on_change(const Change& change) {
-  if (statement_needs_ddl_ || shapes_needing_ddl_.contains(change.shape().id)) return;
+  if (tables_needing_ddl_.contains(change.shape().table.id) || shapes_needing_ddl_.contains(change.shape().id)) return;
   try {
     RecordStream::on_change(change);
   } catch (const DdlNeeded&) {
@@ -74,7 +74,7 @@ void RequestStream::on_ddl(const Ddl& ddl) {
   try {
     RecordStream::on_ddl(ddl);
   } catch (const DdlNeeded&) {
-    statement_needs_ddl_ = true;
+    tables_needing_ddl_.insert(ddl.table.id);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 
 #include "sources/record_stream.h"
@@ -35,7 +36,7 @@ class RequestStream final : private ManualStream {
 
   // What the trial has found to need DDL.
   std::set<uint64_t> shapes_needing_ddl_;
-  bool statement_needs_ddl_ = false;
+  std::set<std::string> tables_needing_ddl_;
 };
 
 }  // namespace starsink::sources::http
