@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/table_settings.h"
+#include "sink/rows/load_options.h"
 #include "sink/rows/value_check.h"
 #include "starrocks/reply.h"
 
@@ -21,6 +22,7 @@ std::vector<Error> load_problems(const SharedTable& table, const starrocks::Tabl
   const auto report = [&](std::string_view why) {
     problems.emplace_back(ErrorKind::kConfig, fmt::format("table {}: {}", printable(table.name.text()), why));
   };
+  if (const std::string problem = load_properties_problem(context.config, schema); !problem.empty()) report(problem);
   const std::string& condition = table.settings.merge_condition;
   if ((table.partial() || !condition.empty()) && schema.model != TableModel::kPrimaryKey) {
     report("partial-update and merge-condition need a primary-key table; remove them for this one");

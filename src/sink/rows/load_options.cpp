@@ -64,10 +64,25 @@ std::string property_problem(const std::string& name, const std::string& value, 
     return "a multi-table transaction silently uses row mode; remove it, or turn sink.transaction.multi-table.enabled "
            "off";
   }
+  // The server fails a multi-table commit in which it has left out all of a table's rows.
+  if (name == "where" && config.multi_table) {
+    return "a multi-table commit fails if the filter takes none of a table's rows; remove it, and filter the input or "
+           "read the table through a view";
+  }
+  if (name == "max_filter_ratio" && config.multi_table && parse_number<double>(value) >= 1) {
+    return "a multi-table commit fails if the server drops all of a table's rows; remove it, and set "
+           "pipeline.dead-letter to go on past bad rows";
+  }
   return {};
 }
 
 }  // namespace
+
+std::string load_properties_problem(const Config& config, const TableSchema& schema) {
+  if (!schema.keyed() || !config.load_properties.contains("where")) return {};
+  return "sink.properties.where would drop deletes, and the updates that take a row out of the filter, so old rows "
+         "would stay; remove it, and filter the input or read the table through a view";
+}
 
 std::vector<Error> check_load_properties(const Config& config) {
   std::vector<Error> problems;
