@@ -43,4 +43,11 @@ bool takes_column(const TableSettings& settings, std::string_view column) {
          (settings.include_columns.empty() || std::ranges::any_of(settings.include_columns, is_column));
 }
 
+bool orders_rows(const TableSettings& settings, const TableSchema& schema, size_t column) {
+  const Column& found = schema.columns[column];
+  if (found.key) return schema.model != TableModel::kDuplicateKey;
+  return found.aggregation == "MIN" || found.aggregation == "MAX" ||
+         equals_ignoring_case(found.name, settings.merge_condition);
+}
+
 }  // namespace starsink::config

@@ -16,4 +16,8 @@ PipelineTableSettings pipeline_table_settings(const Settings& settings, const Ta
 /// Whether `include-columns` and `exclude-columns` keep a column. Letter case is ignored.
 bool takes_column(const TableSettings& settings, std::string_view column);
 
+/// Whether the server compares a column's values to decide what it stores. That holds for a key by which rows replace
+/// or merge with each other, for the merge condition, and for a MIN or MAX column.
+bool orders_rows(const TableSettings& settings, const TableSchema& schema, size_t column);
+
 }  // namespace starsink::config

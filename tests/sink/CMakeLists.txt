@@ -11,10 +11,12 @@ starsink_test(sink
     outside_changes_test.cpp
     pacing_test.cpp
     plain_text_test.cpp
+    read_backs_test.cpp
     row_log_test.cpp
     rows_test.cpp
     server_rules_test.cpp
     startup_test.cpp
+    truncates_test.cpp
     typed_values_test.cpp
     wide_test.cpp
     writer_test.cpp

@@ -6,6 +6,7 @@
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "base/time_zone.h"
+#include "config/table_settings.h"
 #include "sink/rows/value_check.h"
 
 namespace starsink::sink {
@@ -215,9 +216,7 @@ std::string_view RowReader::in_sink_zone(const WriterTable& table, size_t index,
     }
   }
   if (!converted) return value;
-  const bool orders_rows =
-      index == table.condition_column || (table.columns()[index].column->key && table.schema()->keyed());
-  if (is_ambiguous && orders_rows) {
+  if (is_ambiguous && config::orders_rows(table.shared.settings, *table.schema(), index)) {
     refuse(table, index, value,
            "it falls in the hour that the sink's time zone repeats, so it could not be told from an earlier instant; "
            "use a zone without daylight saving time, such as UTC");
