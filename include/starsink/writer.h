@@ -206,6 +206,10 @@ class STARSINK_API Writer {
   /// Whether the server has a row with these values, in which column `filled` is not NULL. It does not see queued rows
   /// or changes. Returns nullopt if the account may not read the table.
   std::optional<bool> has_row(Table table, std::span<const Cell> equal = {}, std::optional<size_t> filled = {});
+  enum class Match { kAll, kAny };
+  /// Returns a stored row that has all or any of these values, as JSON text by column. A column that cannot be read
+  /// back is left empty. It does not see queued rows or changes.
+  std::optional<std::vector<std::string>> find_row(Table table, std::span<const Cell> equal, Match match);
   /// Records that the caller drops this field from its rows because the table has no such column. If the table gains
   /// the column, the subtask stops rather than store rows that lack the value.
   void withhold(Table table, std::string_view field);

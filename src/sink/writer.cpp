@@ -245,6 +245,19 @@ std::optional<bool> Writer::has_row(Table table, std::span<const Cell> equal, st
   throw Error(refusal);
 }
 
+std::optional<std::vector<std::string>> Writer::find_row(Table table, std::span<const Cell> equal, Match match) {
+  const WriterTable& target = state_->own(table);
+  const SchemaRef stored = target.shared.schema();
+  if (!stored) return std::nullopt;
+  const sink::RowSearch search(*target.schema(), *stored, equal, match);
+  if (search.query().empty()) return std::nullopt;
+  const auto reply = worker().ask<transport::SqlReply>(
+      [&](Committer& committer) { return committer.session().try_read(search.query()); });
+  if (reply.ok()) return reply.rows.empty() ? std::nullopt : std::optional(search.values_of(reply.rows.front()));
+  if (state_->context.config.dry_run) return std::nullopt;  // The table or a column has only been planned.
+  throw sink::sql_error(reply, "a SELECT from " + stored->name.text());
+}
+
 void Writer::withhold(Table table, std::string_view field) { state_->own(table).shared.withhold(field); }
 
 void Writer::upsert(Table table, Row row, const Tags& tags) {
