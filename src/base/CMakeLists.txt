@@ -9,6 +9,7 @@ starsink_module(base
     date_time.cpp
     exact_number.cpp
     json_cursor.cpp
+    json_document.cpp
     regex.cpp
     schema.cpp
     text.cpp

@@ -14,11 +14,13 @@ bool fits_binary_float(const ExactNumber& number) {
   const auto value = parse_number<Float>(number.text());
   if (!value) return false;
   const std::string digits = number.significant_digits();
-  if (digits.size() <= std::numeric_limits<Float>::digits10) return true;
-  if (digits.size() > std::numeric_limits<double>::max_digits10) return false;
-  char text[32];
+  const bool whole = number.is_written_as_integer();
+  if ((whole ? number.whole.size() : digits.size()) <= std::numeric_limits<Float>::digits10) return true;
+  if (!whole && digits.size() > std::numeric_limits<double>::max_digits10) return false;
+  char text[std::numeric_limits<double>::max_exponent10 + 3];
   const auto written = std::to_chars(std::begin(text), std::end(text), static_cast<double>(*value),
-                                     std::chars_format::scientific, static_cast<int>(digits.size()) - 1);
+                                     whole ? std::chars_format::fixed : std::chars_format::scientific,
+                                     whole ? 0 : static_cast<int>(digits.size()) - 1);
   const auto printed = parse_loose_number({text, written.ptr});
   return printed && printed->significant_digits() == digits;
 }

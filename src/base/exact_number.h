@@ -80,8 +80,9 @@ struct ExactNumber {
   /// The value as a JSON number with no needless zeros. It has an exponent only in place of more than 100 zeros.
   [[nodiscard]] std::string text() const;
 
-  /// Whether a column of this numeric type holds the value. A FLOAT or DOUBLE holds it if the nearest binary value
-  /// prints as the same digits, of which there may be at most 17.
+  /// Whether a column of this numeric type holds the value. A FLOAT or DOUBLE holds a number that is written as an
+  /// integer if it has exactly that value. It holds any other if the nearest binary value prints as the same digits, of
+  /// which there may be at most 17.
   [[nodiscard]] bool fits(const ColumnType& type) const;
 
  private:

@@ -72,9 +72,10 @@ namespace starsink {
     case TypeKind::kBigInt:
     case TypeKind::kLargeInt:
       return plain_number(text, 18, 0);
-    case TypeKind::kFloat:
+    case TypeKind::kFloat:  // It holds every integer of 7 digits, as a DOUBLE does those of 15.
+      return plain_number(text, 7, 30);
     case TypeKind::kDouble:
-      return plain_number(text, 30, 30);
+      return plain_number(text, 15, 30);
     case TypeKind::kDecimal:
       return plain_number(text, static_cast<size_t>(type.length - type.scale), static_cast<size_t>(type.scale));
     case TypeKind::kChar:

@@ -48,41 +48,121 @@ constexpr std::array<TypeSpelling, 27> kTypeSpellings = {{
     {"BITMAP", TypeKind::kOther},
 }};
 
-}  // namespace
+/// Reads a type as DDL or information_schema spells it.
+class TypeReader {
+ public:
+  explicit TypeReader(std::string_view text) : text_(text), rest_(text) {}
 
-ColumnType ColumnType::parse(std::string_view text) {
-  const std::string lower = to_lower(trim(text));
-  std::string_view rest = lower;
-  int depth = 0;
-  for (; rest.starts_with("array<") && rest.ends_with('>'); ++depth) rest = trim(rest.substr(6, rest.size() - 7));
-  const std::string_view name = rest.substr(0, rest.find_first_of("(< "));
-  const auto* spelling =
-      std::ranges::find_if(kTypeSpellings, [&](const auto& known) { return equals_ignoring_case(known.name, name); });
-  const auto refuse = [&] {
-    return Error(
+  ColumnType read() && {
+    // information_schema shows a BOOLEAN column so.
+    if (equals_ignoring_case(trim(text_), "tinyint(1)")) return {TypeKind::kBoolean};
+    ColumnType type = read_type(0);
+    if (!trim(rest_).empty()) refuse();
+    return type;
+  }
+
+ private:
+  static constexpr int kMaxDepth = 64;
+
+  [[noreturn]] void refuse() const {
+    throw Error(
         ErrorKind::kConfig,
-        fmt::format("'{}' is not a StarRocks type; write one such as BIGINT or VARCHAR(100)", printable(text)));
-  };
-  if (spelling == kTypeSpellings.end()) throw refuse();
+        fmt::format("'{}' is not a StarRocks type; write one such as BIGINT or VARCHAR(100)", printable(text_)));
+  }
 
-  ColumnType type{.kind = spelling->kind, .length = spelling->length, .array_depth = depth};
-  // information_schema shows BOOLEAN as "tinyint(1)", and LARGEINT as an unsigned bigint.
-  if (rest == "tinyint(1)") type.kind = TypeKind::kBoolean;
-  if (type.kind == TypeKind::kBigInt && rest.ends_with("unsigned")) type.kind = TypeKind::kLargeInt;
-  if (const size_t open = rest.find('('); type.length != 0 && open != std::string_view::npos) {
-    const auto numbers = split(rest.substr(open + 1, rest.find(')') - open - 1), ',');
-    const auto length = parse_number<int>(numbers.empty() ? "" : numbers[0]);
-    const auto scale = parse_number<int>(numbers.size() < 2 ? "0" : numbers[1]);
-    if (!length || !scale || *length < 1 || *scale < 0 || *scale > *length) throw refuse();
+  bool take(char c) { return take_char(rest_ = trim(rest_), c); }
+
+  void expect(char c) {
+    if (!take(c)) refuse();
+  }
+
+  std::string_view word() {
+    rest_ = trim(rest_);
+    const std::string_view found = rest_.substr(0, rest_.find_first_of(" \t\r\n<>(),:`"));
+    rest_.remove_prefix(found.size());
+    return found;
+  }
+
+  ColumnType read_type(int depth) {
+    if (depth > kMaxDepth) refuse();
+    const std::string name = to_lower(word());
+    if (name == "array") {
+      expect('<');
+      ColumnType element = read_type(depth + 1);
+      expect('>');
+      ++element.array_depth;
+      return element;
+    }
+    const auto* spelling =
+        std::ranges::find_if(kTypeSpellings, [&](const auto& known) { return equals_ignoring_case(known.name, name); });
+    if (spelling == kTypeSpellings.end()) refuse();
+    ColumnType type{.kind = spelling->kind, .length = spelling->length};
+    if (name == "map" || name == "struct") {
+      if (take('<')) read_members(type, name == "struct", depth + 1);
+    } else if (take('(')) {
+      read_size(type);
+    } else if (depth > 0 && name == "varchar") {
+      type.length = ColumnType::kMaxVarcharBytes;  // The server shows a member that has no limit so.
+    }
+    // information_schema shows LARGEINT as an unsigned bigint.
+    const std::string_view suffix = word();
+    if (type.kind == TypeKind::kBigInt && equals_ignoring_case(suffix, "unsigned")) {
+      type.kind = TypeKind::kLargeInt;
+    } else if (!suffix.empty()) {
+      refuse();
+    }
+    return type;
+  }
+
+  void read_size(ColumnType& type) {
+    const auto length = parse_number<int>(word());
+    const auto scale = take(',') ? parse_number<int>(word()) : 0;
+    expect(')');
+    if (type.length == 0) return;  // The number is only a display width.
+    if (!length || !scale || *length < 1 || *scale < 0 || *scale > *length) refuse();
     type.length = *length;
     if (type.kind == TypeKind::kDecimal) type.scale = *scale;
   }
-  return type;
+
+  void read_members(ColumnType& type, bool named, int depth) {
+    do {
+      if (named) type.field_names.push_back(read_field_name());
+      type.members.push_back(read_type(depth));
+    } while (take(','));
+    expect('>');
+    if (!named && type.members.size() != 2) refuse();
+  }
+
+  std::string read_field_name() {
+    if (!take('`')) return std::string(word());
+    const std::string_view name = rest_.substr(0, rest_.find('`'));
+    rest_.remove_prefix(name.size());
+    expect('`');
+    return std::string(name);
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+};
+
+std::string nested_type_sql(const ColumnType& type) {
+  if (type.members.empty()) return "MAP or STRUCT";
+  std::vector<std::string> members;
+  for (const ColumnType& member : type.members) {
+    std::string name = type.is_map() ? "" : type.field_names.at(members.size());
+    replace_all(name, "`", "``");
+    members.push_back(type.is_map() ? member.sql() : fmt::format("`{}` {}", name, member.sql()));
+  }
+  return fmt::format("{}<{}>", type.is_map() ? "MAP" : "STRUCT", join(members, ", "));
 }
+
+}  // namespace
+
+ColumnType ColumnType::parse(std::string_view text) { return TypeReader(text).read(); }
 
 std::string ColumnType::sql() const {
   const auto* spelling = std::ranges::find(kTypeSpellings, kind, &TypeSpelling::kind);
-  std::string text(kind == TypeKind::kOther ? "MAP or STRUCT" : spelling->name);
+  std::string text = kind == TypeKind::kOther ? nested_type_sql(*this) : std::string(spelling->name);
   if (kind == TypeKind::kDecimal) {
     text += fmt::format("({}, {})", length, scale);
   } else if (spelling->length != 0) {

@@ -171,6 +171,14 @@ std::string without_spaces(std::string_view json) {
   return compact;
 }
 
+/// The server holds a number as a 64-bit integer or as a double. A short one keeps its spelling here.
+std::string json_number_as_stored(std::string_view raw) {
+  constexpr std::size_t kDigitsOfDouble = 15;
+  const auto real = to_number<double>(raw);
+  const bool kept = raw.size() <= kDigitsOfDouble || to_number<std::int64_t>(raw) || to_number<std::uint64_t>(raw);
+  return kept || !real ? std::string(raw) : fmt::format("{}", *real);
+}
+
 }  // namespace
 
 std::string Field::text() const {
@@ -217,6 +225,7 @@ std::string json_as_stored(Field field) {
     };
     return "{" + join(members, ", ", member) + "}";
   }
+  if (field.kind == Field::Kind::kNumber) return json_number_as_stored(field.raw);
   return field.kind == Field::Kind::kString ? json_quoted(field.text()) : std::string(field.raw);
 }
 

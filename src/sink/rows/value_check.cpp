@@ -4,14 +4,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <iterator>
-#include <limits>
 #include <optional>
+#include <set>
 
 #include "base/date_time.h"
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
+#include "base/json_document.h"
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "starsink/error.h"
@@ -23,6 +23,7 @@ __extension__ using Unsigned128 = unsigned __int128;
 
 constexpr const char* kNotANumber = "it is not a number; correct it, or change the column's type";
 constexpr const char* kOutOfRange = "it is out of the column's range; widen the column";
+constexpr const char* kRepeatedKey = "an object in it has a key twice; remove one";
 constexpr const char* kTooLong = "it has more bytes than the column holds; widen the column";
 
 std::string_view unquoted(std::string_view json) {
@@ -56,8 +57,10 @@ std::optional<double> read_floating(TypeKind kind, std::string_view json) {
 const char* check_floating(TypeKind kind, std::string_view json) {
   const auto number = read_number(json);
   if (!number) return kNotANumber;
-  if (!number->has_exponent && json.size() < 38) return nullptr;
-  return read_floating(kind, json) ? nullptr : kOutOfRange;
+  if ((number->has_exponent || json.size() >= 38) && !read_floating(kind, json)) return kOutOfRange;
+  return !number->is_written_as_integer() || number->fits({kind})
+             ? nullptr
+             : "the column would round this whole number; use an integer or DECIMAL column";
 }
 
 const char* check_decimal(const ColumnType& type, std::string_view json) {
@@ -107,23 +110,64 @@ const char* check_any(std::string_view json) {
   return is_valid ? nullptr : "it is not valid JSON; correct it";
 }
 
-const char* check_array(ColumnType type, std::string_view json) {
-  --type.array_depth;
+const char* check_document(std::string_view json) {
+  try {
+    const JsonLosses losses = find_json_losses(json);
+    if (losses.repeats_key) return kRepeatedKey;
+    return losses.changes_whole_part ? "a JSON column would round a number in it; use a VARCHAR column" : nullptr;
+  } catch (const Error&) {
+    return "it is not valid JSON; correct it";
+  }
+}
+
+/// Checks a value as if `type` had this array depth.
+const char* check_at_depth(const ColumnType& type, int depth, std::string_view json);
+
+/// Checks a part of an array, a map or a struct. The server stores NULL for a bad one, even in strict mode.
+const char* check_part(const ColumnType& type, int depth, std::string_view json) {
+  if (json == kNull) return nullptr;
+  if (type.kind == TypeKind::kVarbinary && is_string(json))
+    return "a load cannot decode binary inside an array, a map or a struct; hold it as hex in a VARCHAR there";
+  return check_at_depth(type, depth, json);
+}
+
+const char* check_array(const ColumnType& type, int depth, std::string_view json) {
   const char* problem = nullptr;
   try {
     JsonCursor cursor(json);
     cursor.array([&] {
       const std::string_view element = cursor.value();
-      if (problem != nullptr || element == kNull) return;
-      problem = type.kind == TypeKind::kVarbinary && is_string(element)
-                    ? "a load cannot decode binary inside an array; hold it as hex in an ARRAY<VARCHAR>"
-                    : check_value(type, element);
+      if (problem == nullptr) problem = check_part(type, depth - 1, element);
     });
     cursor.expect_end();
   } catch (const Error&) {
     return "it is not a JSON array of the column's depth; correct it";
   }
   return problem;
+}
+
+const char* check_field(const ColumnType& type, const std::string& name, std::string_view json) {
+  const auto field = std::ranges::find(type.field_names, name);
+  if (field == type.field_names.end()) return "the struct lacks one of its keys, in which case matters; add the field";
+  const ColumnType& member = type.members[static_cast<size_t>(field - type.field_names.begin())];
+  const char* problem = check_part(member, member.array_depth, json);
+  if (problem == nullptr) return nullptr;
+  thread_local std::string placed;
+  return (placed = fmt::format("in field {}, {}", printable(name), problem)).c_str();
+}
+
+const char* check_members(const ColumnType& type, std::string_view json) {
+  std::vector<JsonMember> members;
+  if (split_object(json, members)) return "it is not a JSON object; correct it";
+  std::set<std::string> names;
+  for (const auto& [key, value] : members) {
+    const auto [name, is_new] = names.insert(text_of(key));
+    if (!is_new) return kRepeatedKey;
+    const char* problem = type.is_map() ? check_part(type.members[0], 0, key) : check_field(type, *name, value);
+    if (problem == nullptr && type.is_map()) problem = check_part(type.members[1], type.members[1].array_depth, value);
+    if (problem != nullptr) return problem;
+  }
+  return nullptr;
 }
 
 const char* check_text(const ColumnType& type, std::string_view json) {
@@ -142,28 +186,18 @@ const char* check_text(const ColumnType& type, std::string_view json) {
   return bytes > static_cast<size_t>(type.length) ? kTooLong : nullptr;
 }
 
-/// Checks that the nearest FLOAT or DOUBLE equals an exact number up to the number's last decimal place. So 0.1 passes,
-/// but a whole number passes only if the type holds it exactly.
+/// Checks that a FLOAT or DOUBLE holds an exact number. A whole one counts as an integer, however it is written.
 const char* check_unrounded(TypeKind floating, std::string_view json) {
-  const ExactNumber number = read_number(json).value();
-  const size_t safe_digits =
-      floating == TypeKind::kFloat ? std::numeric_limits<float>::digits10 : std::numeric_limits<double>::digits10;
-  if (!number.has_exponent && json.size() <= safe_digits) return nullptr;
-  const auto nearest = read_floating(floating, json);
-  if (!nearest) return kOutOfRange;
-
-  constexpr int kMostDecimals = 1074;  // No double has more.
-  char text[kMostDecimals + 312];      // Also the sign, 309 digits and the point.
-  const auto decimals = static_cast<int>(std::min<int64_t>(number.scale(), kMostDecimals));
-  const char* end = std::to_chars(std::begin(text), std::end(text), *nearest, std::chars_format::fixed, decimals).ptr;
-  if (read_number({std::cbegin(text), end}).value().significant_digits() == number.significant_digits()) return nullptr;
-  return "the column would round this exact number; use a DECIMAL column, or pass it as Value::real";
+  const ExactNumber written = read_number(json).value();
+  if (!read_floating(floating, json)) return kOutOfRange;
+  const bool fits = written.is_written_as_integer() || written.scale() > 0
+                        ? written.fits({floating})
+                        : read_number(written.text()).value().fits({floating});
+  return fits ? nullptr : "the column would round this exact number; use a DECIMAL column, or pass it as Value::real";
 }
 
-}  // namespace
-
-const char* check_value(const ColumnType& type, std::string_view json) {
-  if (type.array_depth > 0) return check_array(type, json);
+const char* check_at_depth(const ColumnType& type, int depth, std::string_view json) {
+  if (depth > 0) return check_array(type, depth, json);
   switch (type.kind) {
     case TypeKind::kBoolean:
       return read_boolean(json) ? nullptr : "it is not true, false, 1 or 0; correct it";
@@ -181,11 +215,18 @@ const char* check_value(const ColumnType& type, std::string_view json) {
     case TypeKind::kDateTime:
       return check_time(type.kind, json);
     case TypeKind::kJson:
+      return check_document(json);
     case TypeKind::kOther:
-      return check_any(json);
+      return type.members.empty() ? check_any(json) : check_members(type, json);
     default:
       return check_integer(type, json);
   }
+}
+
+}  // namespace
+
+const char* check_value(const ColumnType& type, std::string_view json) {
+  return check_at_depth(type, type.array_depth, json);
 }
 
 const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::string_view json) {
@@ -206,6 +247,10 @@ const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::stri
 }
 
 void spell_out_whole_number(const ColumnType& type, Value::Kind kind, std::string& json) {
+  if (kind == Value::Kind::kReal && is_floating(type.kind) && is_json_integer(json)) {
+    json += ".0";  // A real may be rounded, and an integer may not.
+    return;
+  }
   const bool is_real = kind == Value::Kind::kReal && (is_integer(type.kind) || type.kind == TypeKind::kDecimal);
   const bool is_decimal = kind == Value::Kind::kDecimal && is_integer(type.kind);
   const auto number = is_real || is_decimal ? read_number(json) : std::nullopt;

@@ -19,7 +19,8 @@ inline bool is_text(const ColumnType& type) {
 }
 
 // The two checks find the values that the server would refuse, or would silently store as a different value. They
-// return nullptr if a column of this type can store the value, and otherwise the cause and the remedy.
+// return nullptr if a column of this type can store the value, and otherwise the cause and the remedy, which are
+// valid until the thread's next check.
 
 /// The value must not be null. If it is a string, the caller must have checked that it is valid JSON.
 const char* check_value(const ColumnType& type, std::string_view json);
@@ -28,7 +29,7 @@ const char* check_value(const ColumnType& type, std::string_view json);
 const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::string_view json);
 
 /// Rewrites a whole `Value::real` or `Value::decimal` as plain digits where the column would not store it exactly
-/// otherwise. Leaves any other value as it is.
+/// otherwise, and gives a whole `Value::real` a point for a FLOAT or DOUBLE. Leaves any other value as it is.
 void spell_out_whole_number(const ColumnType& type, Value::Kind kind, std::string& json);
 
 /// Maps a checked value of a numeric, boolean, DATE or DATETIME column to an integer. The integers have the order of
