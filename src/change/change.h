@@ -76,6 +76,7 @@ struct Change {
   Image before;  ///< Always in a delete; in an update if the source gave it. It may hold no more than the key.
   bool has_unchanged = false;     ///< Some values of `after` are empty: keep the stored ones.
   bool absent_unchanged = false;  ///< Columns that `after` lacks keep their stored values.
+  bool may_omit_nulls = false;    ///< The source has not shown whether it leaves out NULL columns.
   bool all_columns = false;       ///< `after` names every column of the source table, so one that it lacks was dropped.
   /// A delete from a Kafka tombstone that precedes the topic's first row, so that the table id is only the topic's
   /// name. The sink skips it unless it is routed to an existing table from which it can delete.
@@ -119,7 +120,7 @@ struct ChangeTraits {
   bool from_database = false;
   /// A column that an update lacks is either a large value that did not change, or a column that was dropped.
   bool omits_only_large_values = false;
-  /// If the source table has a column and a row lacks it, its value is NULL.
+  /// A column that a row lacks is NULL.
   bool omits_nulls = false;
   /// Where the source logs only a row's key, the old image has null, 0, "" or the DEFAULT in the other columns.
   bool pads_old_rows = false;

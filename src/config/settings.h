@@ -40,8 +40,8 @@ struct FormatSettings {
   std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is a bad row.
   std::optional<char> decimal_separator;  ///< '.' or ','. If unset, an ambiguous number is a bad row.
   std::string debezium_unavailable_value = "__debezium_unavailable_value";
-  MissingColumns maxwell_missing_columns = MissingColumns::kNull;
-  InvalidDates invalid_dates = InvalidDates::kNull;
+  std::optional<MissingColumns> maxwell_missing_columns;  ///< If unset, the stream decides.
+  std::optional<InvalidDates> invalid_dates;              ///< If unset, the kind of date decides.
 };
 
 struct HttpSettings {
@@ -148,6 +148,8 @@ struct PipelineTableSettings {
   std::optional<Deletes> deletes;  ///< If unset, deletes are applied.
   std::optional<bool> append_only;
   std::map<std::string, std::string> source_types;  ///< Maps a lower-case column name to text such as "epoch-millis".
+  std::map<std::string, std::string> column_types;  ///< Maps a lower-case column name to a StarRocks type.
+  std::vector<std::string> lossy_columns;
   std::map<std::string, std::string> renamed_columns;  ///< Maps a lower-case old name to the new name.
 };
 

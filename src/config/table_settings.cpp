@@ -32,6 +32,8 @@ PipelineTableSettings pipeline_table_settings(const Settings& settings, const Ta
     if (!merged.deletes) merged.deletes = entry.deletes;
     if (!merged.append_only) merged.append_only = entry.append_only;
     merged.source_types.insert(entry.source_types.begin(), entry.source_types.end());
+    merged.column_types.insert(entry.column_types.begin(), entry.column_types.end());
+    if (merged.lossy_columns.empty()) merged.lossy_columns = entry.lossy_columns;
     merged.renamed_columns.insert(entry.renamed_columns.begin(), entry.renamed_columns.end());
   }
   return merged;

@@ -9,6 +9,7 @@ starsink_module(formats
     json_decoder.cpp
     json_rows.cpp
     layouts.cpp
+    load_op.cpp
     registry.cpp
     shapes.cpp
     type_names.cpp

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "change/change.h"
+#include "change/declared_columns.h"
 #include "config/settings.h"
 #include "formats/record.h"
 
@@ -25,6 +26,7 @@ struct DecoderOptions {
   bool need_positions = false;  ///< A format with `Format::log_positions` refuses a transaction that has no position.
   size_t max_nesting = 128;     ///< How deeply one value may be nested.
   config::FormatSettings settings;
+  DeclaredColumns* declared = nullptr;  ///< Shared with the job's other decoders. If null, the decoder has its own.
 };
 
 /// Receives the events that a decoder finds in a record. Views are valid only during the call. If a call throws, the
@@ -52,7 +54,9 @@ class DecoderOutput {
   virtual void on_abort() {}
   /// A warning for the user, for example that a title line was skipped.
   virtual void on_notice(std::string_view /*text*/) {}
-  /// Returns the columns of the table's target, or none if it does not exist. CSV asks once a file, to find the header.
+  /// Whether the pipeline takes the changes of this table.
+  virtual bool takes_table(const SourceTable& /*table*/) { return true; }
+  /// Returns the columns of the table's target, or none if it does not exist. It may ask the server.
   virtual std::vector<std::string> target_columns(const SourceTable& /*table*/) { return {}; }
 };
 

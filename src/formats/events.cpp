@@ -6,6 +6,7 @@
 #include <set>
 
 #include "formats/json_decoder.h"
+#include "formats/load_op.h"
 
 namespace starsink::formats {
 namespace {
@@ -135,6 +136,11 @@ class EventsDecoder final : public JsonDecoder {
   Change change_of(const EventText& event, const Record& record) {
     Change change{.op = op_of(event.op)};
     if (!row_.present) refuse(R"(the event has no "row")");
+    if (const std::string_view marker = row_.extract(kLoadOpColumn); is_set(marker)) {
+      const bool deletes = load_op(marker) == Op::kDelete;
+      if (is_set(event.op) && deletes != (change.op == Op::kDelete)) refuse(R"("op" and the row's "__op" disagree)");
+      if (deletes) change.op = Op::kDelete;
+    }
     if (old_.present && change.op != Op::kUpdate) refuse(R"("old" needs "op":"update")");
     (change.op == Op::kDelete ? change.before : change.after) = untyped_image(row_, event.table, record);
     if (old_.present) change.before = untyped_image(old_, event.table, record);

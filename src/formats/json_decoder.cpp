@@ -56,8 +56,12 @@ bool JsonDecoder::decode_by_layout(const Record& record, DecoderOutput& output) 
 }
 
 void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
-  if (can_use_layouts(record) && decode_by_layout(record, output)) return;
-  if (shapes_.evict_if_full()) {
+  const uint64_t version = declared_.version();
+  const bool outdated = version != declared_version_;
+  if (!outdated && can_use_layouts(record) && decode_by_layout(record, output)) return;
+  if (outdated || shapes_.evict_if_full()) {
+    declared_version_ = version;
+    shapes_.clear();
     layouts_.clear();
     envelopes_.clear();
   }
@@ -69,6 +73,11 @@ void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
   if (!json.rest().empty() && !json.take_null()) json.fail("an object");
   json.expect_end();
   decode_tombstone(record, output);
+}
+
+void JsonDecoder::emit_ddl(const Ddl& step, DecoderOutput& output) {
+  declared_.record(step);
+  output.on_ddl(step);
 }
 
 void JsonDecoder::learn_layout(const Record& record, const Change& change, const Layouts::Extras& extras) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <utility>
 
@@ -39,6 +40,10 @@ class JsonDecoder : public Decoder {
   /// Emits the same events as `decode_object` would for the matched record.
   virtual void emit_matched(Layouts::Match& match, DecoderOutput& output);
 
+  /// Emits a step of a DDL statement, and remembers the types that it declares for `add_declared_types`.
+  void emit_ddl(const Ddl& step, DecoderOutput& output);
+  void add_declared_types(Shape& shape) const { declared_.apply_to(shape); }
+
   [[nodiscard]] const DecoderOptions& options() const { return options_; }
   [[nodiscard]] bool per_row() const { return options_.transactions == Transactions::kPerRow; }
   ShapeCache& shapes() { return shapes_; }
@@ -57,6 +62,9 @@ class JsonDecoder : public Decoder {
   bool decode_by_layout(const Record& record, DecoderOutput& output);
 
   DecoderOptions options_;
+  DeclaredColumns own_declared_;
+  DeclaredColumns& declared_ = options_.declared != nullptr ? *options_.declared : own_declared_;
+  uint64_t declared_version_ = 0;  ///< The version with which the cached shapes were made.
   ShapeCache shapes_;
   Layouts layouts_;
   Layouts envelopes_;

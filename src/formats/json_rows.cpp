@@ -1,6 +1,7 @@
 // The json format: each object is a row of one table.
 
 #include "formats/json_decoder.h"
+#include "formats/load_op.h"
 
 namespace starsink::formats {
 namespace {
@@ -13,9 +14,11 @@ class JsonRowsDecoder final : public JsonDecoder {
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     row_.read(json);
     json.expect_end();
-    const Change change{.op = Op::kUpsert, .after = untyped_image(row_, {}, record)};
+    const std::string_view op = row_.extract(kLoadOpColumn);
+    Change change{.op = load_op(op)};
+    (change.op == Op::kDelete ? change.before : change.after) = untyped_image(row_, {}, record);
     learn_layout(record, change);
-    learn_envelope(record, *change.after.shape, row_.text);
+    if (op.empty()) learn_envelope(record, *change.after.shape, row_.text);
     output.on_change(change);
     output.on_end(std::nullopt);
   }

@@ -121,9 +121,13 @@ void finish_shape(Shape& shape) {
 
 bool ShapeCache::evict_if_full() {
   if (bytes_ <= kMaxShapeBytes) return false;
+  clear();
+  return true;
+}
+
+void ShapeCache::clear() {
   shapes_.clear();
   bytes_ = 0;
-  return true;
 }
 
 std::string_view ShapeCache::signature_of(std::initializer_list<std::span<const std::string_view>> parts) {

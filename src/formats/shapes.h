@@ -80,6 +80,7 @@ class ShapeCache {
  public:
   /// Empties the cache if it is over its size limit, and returns whether it did. Call it only between records.
   bool evict_if_full();
+  void clear();
 
   /// Calls `describe(Shape&)` to fill in a shape that is not cached. `parts` must hold all the text that it reads.
   template <typename Describe>

@@ -9,6 +9,8 @@
 namespace starsink::formats {
 namespace {
 
+constexpr int kMaxMysqlBits = 64;
+
 /// Types whose values are read in the same way.
 struct TypeFamily {
   std::string_view names;  ///< Each name has a space on both sides.
@@ -102,12 +104,17 @@ SourceType postgres_type(std::string_view name) {
   const bool array = name.ends_with("[]") || name.starts_with('_');
   SqlTokens sql(name.substr(name.starts_with('_') ? 1 : 0));
   std::string first = sql.peek().kind == SqlToken::Kind::kWord ? to_lower(sql.next().text) : "";
-  sql.take("varying");
+  const bool varying = sql.take("varying");
   const auto arguments = read_type_arguments(sql);
   if (first == "timestamp" && sql.at("with")) first = "timestamptz";
-  if (sql.at(".")) first.clear();  // A user's own type, in a schema.
-  SourceType type = type_in_families(kPostgresTypes, first, arguments);
+  const bool own = sql.take(".");  // A user's or an extension's type, in a schema.
+  if (own) first = sql.next().text;
+  SourceType type = type_in_families(kPostgresTypes, own ? "" : first, arguments);
   type.array = array;
+  type.padded = !own && !varying && (first == "character" || first == "bpchar");
+  if (array && first == "box" && !own) type.separator = ';';
+  if (array && (first == "geometry" || first == "geography")) type.separator = ':';  // PostGIS declares them so.
+  if (!array && (is_floating(type.kind) || type.kind == SourceKind::kDecimal)) type.wire = Wire::kFiniteOrNull;
   return type;
 }
 
@@ -120,13 +127,22 @@ SourceType read_mysql_type(SqlTokens& sql) {
   constexpr int kFloatBits = 24;
   if (name == "float" && arguments.size() == 1 && type_argument(arguments, 0) > kFloatBits) name = "double";
   SourceType type = type_in_families(kMysqlTypes, name, arguments);
-  if (type.kind == SourceKind::kInteger && sql.at_any({"unsigned", "zerofill"})) ++type.length;
+  if (type.kind == SourceKind::kInteger && sql.at_any({"unsigned", "zerofill"}) && name != "serial") ++type.length;
+  if (type.kind == SourceKind::kInteger && type.length % 8 == 1) type.sign = Sign::kUnsigned;
   return type;
 }
 
 SourceType mysql_type(std::string_view name) {
   SqlTokens sql(name);
   return read_mysql_type(sql);
+}
+
+SourceType reported_mysql_type(std::string_view name) {
+  SourceType type = mysql_type(name);
+  if (contains(name, "(")) return type;
+  if (type.kind == SourceKind::kDecimal) return {.kind = SourceKind::kDecimal};
+  if (type.kind == SourceKind::kBits) type.length = kMaxMysqlBits;
+  return type;
 }
 
 }  // namespace starsink::formats

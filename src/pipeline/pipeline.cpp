@@ -31,6 +31,8 @@ Counters Pipeline::counters() const {
     counters.ignored_deletes += subtask.ignored_deletes.get();
     counters.zero_dates += subtask.zero_dates.get();
     counters.infinite_dates += subtask.infinite_dates.get();
+    counters.rounded_values += subtask.rounded_values.get();
+    counters.cut_values += subtask.cut_values.get();
   }
   return counters;
 }

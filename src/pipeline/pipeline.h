@@ -27,6 +27,8 @@ struct Counters {
   uint64_t dead_letters = 0;  ///< Source transactions that went to the dead-letter file.
   uint64_t zero_dates = 0;
   uint64_t infinite_dates = 0;
+  uint64_t rounded_values = 0;  ///< In `lossy-columns`.
+  uint64_t cut_values = 0;      ///< In `lossy-columns`, and times with digits past the microsecond.
 };
 
 /// Takes a source's changes to StarRocks. It routes them, follows schema changes, converts values, handles bad rows,
@@ -58,6 +60,7 @@ class Pipeline final : public sources::SourceContext {
   [[nodiscard]] size_t subtask_for(std::string_view partition) override;
   std::unique_ptr<ChangeSink> open(ChangeSinkOptions options) override;  ///< Defined in partition_sink.cpp.
   Writer& writer(size_t subtask) override { return sink_.writer(subtask); }
+  DeclaredColumns& declared_columns() override { return declared_columns_; }
   sources::RecordCounters& record_counters(size_t subtask) override { return record_counters_.at(subtask); }
   [[nodiscard]] bool retrying() const override { return stats().retrying; }
   void log(LogLevel level, std::string_view message) override { job_.log(level, message); }
@@ -70,6 +73,7 @@ class Pipeline final : public sources::SourceContext {
   Sink sink_;
   std::deque<Subtask> subtasks_;
   std::vector<sources::RecordCounters> record_counters_;  ///< One for each subtask.
+  DeclaredColumns declared_columns_;
   std::atomic<bool> ready_ = false;
   mutable std::mutex lag_mutex_;
   std::map<std::string, uint64_t> lag_;

@@ -9,6 +9,7 @@
 
 #include "base/relaxed_counter.h"
 #include "change/change_sink.h"
+#include "change/declared_columns.h"
 #include "config/settings.h"
 #include "starsink/hooks.h"
 #include "starsink/writer.h"
@@ -45,6 +46,7 @@ class SourceContext {
   virtual void log(LogLevel level, std::string_view message) = 0;
   /// Logs a warning, unless the same one has been logged before.
   virtual void warn_once(const std::string& message) = 0;
+  virtual DeclaredColumns& declared_columns() = 0;
   virtual RecordCounters& record_counters(size_t subtask) = 0;
   /// For /readyz: the source has opened its input, is listening, or has joined its group.
   virtual void set_ready(bool ready) = 0;

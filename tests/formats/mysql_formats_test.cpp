@@ -36,8 +36,9 @@ TEST(Canal, AMessageIsOneTransaction) {
           R"x("data":[{"id":"2","v":"a"},{"id":"3","v":"b"}],"old":[{"id":"1"},{"v":null}],"pkNames":["id"],"mysqlType":{"v":"VARCHAR(5)","id":"int(10) unsigned"})x") +
           mysql_message("QUERY", R"("data":null,"isDdl":false,"sql":"delete from t")") +
           mysql_message("DELETE", R"("data":[{"id":2}],"pkNames":null)"));
-  ASSERT_THAT(seen.lines, ElementsAre(R"(update d.t id="2" v="a" was id="1" v="a")",
-                                      R"(update d.t id="3" v="b" was id="3" v=null)", "end", "delete d.t id=2", "end"));
+  ASSERT_THAT(seen.lines,
+              ElementsAre(R"(update d.t id="2" v="a" was id="1" v="a" ...)",
+                          R"(update d.t id="3" v="b" was id="3" v=null ...)", "end", "delete d.t id=2", "end"));
   EXPECT_THAT(seen.shapes[0].key.value(), ElementsAre("id"));
   EXPECT_EQ(seen.shapes[0].columns[0].type.length, 33);
   EXPECT_FALSE(seen.shapes[2].key);
@@ -97,7 +98,7 @@ TEST(Maxwell, ATransactionRunsToItsCommitFlag) {
                              mysql_message("update", R"("xid":1,"commit":true,"data":{"id":2,"v":1},"old":{"id":1})") +
                              mysql_message("delete", R"("xid":2,"data":{"id":2})");
   EXPECT_THAT(transcribe(kMaxwell, stream),
-              ElementsAre("insert d.t id=1 v=1", "update d.t id=2 v=1 was id=1 v=1", "end", "delete d.t id=2"));
+              ElementsAre("insert d.t id=1 v=1", "update d.t id=2 v=1 was id=1 v=1 ...", "end", "delete d.t id=2"));
   EXPECT_EQ(
       std::ranges::count(transcribe({.format = "maxwell-json", .transactions = Transactions::kPerRow}, stream), "end"),
       3);
@@ -113,7 +114,7 @@ TEST(Maxwell, BootstrapRowsWaitForNoCommit) {
 
 TEST(Maxwell, AbsentColumnsMeanWhatTheSettingSays) {
   EXPECT_THAT(transcribe(kMaxwell, mysql_message("update", R"("data":{"id":1},"old":{"v":5})")),
-              ElementsAre("update d.t id=1 v=null was id=1 v=5", "end"));
+              ElementsAre("update d.t id=1 v=null was id=1 v=5 ...", "end"));
   EXPECT_THAT(transcribe({.format = "maxwell-json",
                           .settings = {.maxwell_missing_columns = config::MissingColumns::kUnchanged}},
                          mysql_message("update", R"("data":{"v":6},"old":{"id":1})")),

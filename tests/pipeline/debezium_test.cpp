@@ -131,10 +131,9 @@ TEST_F(DebeziumRows, DigitsThatMayBeAPackedDecimalAreNeverStoredInSilence) {
 
   use_dead_letters();
   const Outcome outcome = run(number(3, "1234") + number(4, "EtaH") + number(5, "1234") + number(6, "+1e2"));
-  EXPECT_EQ(outcome.counters.dead_letters, 3U);
-  EXPECT_THAT(test::read_file(dead_letter_path()), HasSubstr(R"("n":"+1e2")"));
-  EXPECT_THAT(logged("could be"), ElementsAre(AllOf(HasSubstr("'n'"), HasSubstr("decimal-base64"))));
-  EXPECT_EQ(rows("SELECT id FROM t ORDER BY id"), (Rows{{"1"}, {"2"}, {"3"}}));
+  EXPECT_EQ(outcome.counters.dead_letters, 4U);
+  EXPECT_THAT(test::read_file(dead_letter_path()), AllOf(HasSubstr("+1e2"), HasSubstr("decimal-base64")));
+  EXPECT_EQ(rows("SELECT id FROM t ORDER BY id"), (Rows{{"1"}, {"2"}}));
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ TEST_F(Tables, AnInferredColumnWidensOnlyToWhatKeepsEveryDigit) {
 
   // A later run cannot tell who chose the type, so it asks.
   const std::string longer = lines({"id,small", "3,0.10000000000000001", "4,9007199254740993"});
-  EXPECT_THAT(run(longer), FailsWith(65, AllOf(HasSubstr("in1:3"), HasSubstr("'small'"), HasSubstr("source-types"))));
+  EXPECT_THAT(run(longer), FailsWith(65, AllOf(HasSubstr("in1:3"), HasSubstr("'small'"), HasSubstr("lossy-columns"))));
   tables = "[{name: $DB.t, primary-key: [id], source-types: {small: double}}]";
   EXPECT_THAT(run(longer), Succeeds());
 }

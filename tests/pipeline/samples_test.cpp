@@ -96,11 +96,12 @@ TEST_P(TypesCapture, EqualsItsSource) {
   EXPECT_THAT(columns("evolving"), ElementsAre("id", "name", "score"));
 
   // The dump spells these otherwise than StarRocks does.
-  EXPECT_EQ(rows("SELECT amount, big, free, flag, at_tz, at_local, day, `blob` FROM kinds WHERE id < 3 ORDER BY id"),
-            (Rows{{"9999999999999999999999999999.9999999999", "9223372036854775807", "0.000000000000000000000000000001",
-                   "1", "2024-03-10 09:59:59.999999", "2024-02-29 23:59:59.123456", "2024-02-29", "00ff10deadbeef"},
-                  {"-9999999999999999999999999999.9999999999", "-9223372036854775808", "-1.50", "0",
-                   "1969-12-31 23:59:59.500000", "0001-01-01 00:00:00", "9999-12-31", ""}}));
+  EXPECT_EQ(
+      rows("SELECT amount, big, free, flag, at_tz, at_local, day, `blob` FROM kinds WHERE id < 3 ORDER BY id"),
+      (Rows{{"9999999999999999999999999999.9999999999", "9223372036854775807", "0.000000000000000000000000000001", "1",
+             "2024-03-10 09:59:59.999999", "2024-02-29 23:59:59.123456", "2024-02-29", "00ff10deadbeef"},
+            {"-9999999999999999999999999999.9999999999", "-9223372036854775808", "-1.500000000000000000000000000000",
+             "0", "1969-12-31 23:59:59.500000", "0001-01-01 00:00:00", "9999-12-31", ""}}));
   EXPECT_EQ(rows("SELECT note FROM kinds WHERE id > 4 ORDER BY id"),
             (Rows{{"NULL"},
                   {"NULL"},

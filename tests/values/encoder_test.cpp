@@ -149,7 +149,7 @@ TEST(Encoder, ZeroAndInfiniteDatesFollowOneRuleAndAreCounted) {
   std::string buffer;
   const Encoder nullable(parse_source_type("epoch-nanos"), {"c", {TypeKind::kDateTime}}, state);
   const Encoder required({}, {"c", {TypeKind::kDateTime}, false}, state);
-  EXPECT_EQ(nullable.encode("9223372036825200000", buffer), "null");
+  EXPECT_EQ(nullable.encode("9223372036825200000", buffer), R"("9999-12-31 23:59:59.999999")");
   EXPECT_EQ(nullable.encode(R"("0000-00-00 00:00:00")", buffer), "null");
   EXPECT_EQ(nullable.encode("1999", buffer), R"("1970-01-01 00:00:00.000001")");
   EXPECT_EQ(required.encode(R"("0000-00-00")", buffer), R"("0000-01-01 00:00:00")");

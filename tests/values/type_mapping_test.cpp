@@ -17,7 +17,7 @@ TEST(TypeMapping, HoldsEveryValueOfTheSourceType) {
       {formats::postgres_type("character varying(16)"), "VARCHAR(64)"},
       {formats::postgres_type("text"), kLongestText},
       {formats::postgres_type("numeric(38,10)"), "DECIMAL(38, 10)"},
-      {formats::postgres_type("numeric"), kLongestText},
+      {formats::postgres_type("numeric"), "DECIMAL(12, 0)"},
       {formats::postgres_type("numeric(3,-2)"), "DECIMAL(5, 0)"},
       {formats::postgres_type("numeric(2,5)"), "DECIMAL(5, 5)"},
       {formats::postgres_type("integer[]"), "JSON"},

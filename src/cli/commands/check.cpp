@@ -87,6 +87,7 @@ class Preflight {
     passes([&] { pipeline::make_encoder_state(settings_); });
     for (const auto& table : settings_.tables) {
       for (const auto& entry : table.source_types) passes([&] { values::parse_source_type(entry.second); });
+      for (const auto& entry : table.column_types) passes([&] { values::parse_column_type(entry.second); });
     }
   }
 

@@ -73,6 +73,9 @@ void scrape_source(Scrape& scrape, const pipeline::Pipeline& pipeline) {
   scrape.family("starsink_invalid_dates_total", "Dates that StarRocks cannot hold.");
   scrape.add(counters.zero_dates, "kind", "zero");
   scrape.add(counters.infinite_dates, "kind", "infinite");
+  scrape.family("starsink_fitted_values_total", "Values that were changed to fit their columns.");
+  scrape.add(counters.rounded_values, "kind", "rounded");
+  scrape.add(counters.cut_values, "kind", "cut");
 
   const std::string unit(sources::connector_for(pipeline.settings().source).lag_unit);
   scrape.family("starsink_source_lag_" + unit, "How far a partition of the source is behind.");

@@ -24,6 +24,8 @@ std::vector<Figure> occasional_figures(const Summary& summary) {
           {"ignored_deletes", "Deletes ignored", counters.ignored_deletes},
           {"zero_dates", "Zero dates replaced", counters.zero_dates},
           {"infinite_dates", "Infinite dates replaced", counters.infinite_dates},
+          {"rounded_values", "Values rounded", counters.rounded_values},
+          {"cut_values", "Values cut", counters.cut_values},
           {"retries", "Retries", retries},
           {"spilled_bytes", "Bytes spilled to disk", summary.stats.spilled_bytes}};
 }

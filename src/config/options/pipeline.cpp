@@ -68,6 +68,12 @@ OptionGroup add_table_entry(Settings& settings) {
       {"source-types", map(p.source_types, Keys::kLowerCase),
        "Maps a column to the encoding of its values, where the format does not give one. Examples are `epoch-millis`, "
        "`epoch-days` and `decimal-base64(4)`; see docs/formats.md."},
+      {"column-types", map(p.column_types, Keys::kLowerCase),
+       "Maps a column to the StarRocks type that it gets if starsink creates or adds it, such as `total: "
+       "\"DECIMAL(18,2)\"`. "
+       "starsink never changes the type of such a column."},
+      {"lossy-columns", list(p.lossy_columns),
+       "starsink rounds or cuts the values of these columns to fit, and counts them. Otherwise they are bad rows."},
       {"renamed-columns", map(p.renamed_columns, Keys::kLowerCase),
        "Maps a column's old name to its new one, so that starsink can load rows that were written before the rename."},
       {"include-columns", list(t.include_columns), "If set, starsink loads only these columns."},

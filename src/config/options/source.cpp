@@ -156,11 +156,13 @@ void add_source_groups(Settings& settings, OptionGroups& groups) {
       {"decimal-separator", decimal_separator(s.formats.decimal_separator),
        "The decimal separator in a number such as 1,234. If unset, an ambiguous number is a bad row."},
       {"invalid-dates", choice(s.formats.invalid_dates, {"null", "clamp", "error"}),
-       "What a zero or infinite date becomes: NULL, the nearest date that StarRocks can store, or a bad row."},
+       "What a zero or infinite date becomes: NULL, the nearest date that StarRocks can store, or a bad row. If unset, "
+       "`0000-00-00` is NULL, an infinite date is the nearest one, and a date such as `1987-06-00` is a bad row."},
       {"debezium.unavailable-value-placeholder", text(s.formats.debezium_unavailable_value),
        "The text that Debezium sends in place of an unchanged TOAST value."},
       {"maxwell.missing-columns", choice(s.formats.maxwell_missing_columns, {"null", "unchanged"}),
-       "Whether a column that a Maxwell row omits is NULL, or keeps its stored value."},
+       "Whether a column that a Maxwell row omits is NULL, or keeps its stored value. If unset, starsink goes by the "
+       "stream; see docs/formats.md."},
   };
 
   groups.push_back({.block = "source", .title = "Character encoding", .sources = {"file", "stdin", "http"}});

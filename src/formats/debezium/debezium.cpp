@@ -10,6 +10,7 @@
 #include "formats/debezium/message.h"
 #include "formats/debezium/toast_placeholder.h"
 #include "formats/json_decoder.h"
+#include "formats/load_op.h"
 
 namespace starsink::formats {
 namespace {
@@ -97,8 +98,11 @@ class DebeziumDecoder final : public JsonDecoder {
 
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     value_.read(json, schemas_);
-    switch (value_.kind()) {
+    const Kind kind = value_.kind();
+    if (value_.could_be_row(kind) && is_row_after_all(kind, record, output)) return decode_flat_row(record, output);
+    switch (kind) {
       case Kind::kEnvelope:
+        has_envelopes_ = true;
         return decode_envelope(record, output);
       case Kind::kFlatRow:
         return decode_flat_row(record, output);
@@ -115,11 +119,28 @@ class DebeziumDecoder final : public JsonDecoder {
     }
   }
 
+  /// Decides between one of Debezium's own messages and a flattened row whose columns have the same names.
+  bool is_row_after_all(Kind kind, const Record& record, DecoderOutput& output) {
+    if (implied_table(record).empty()) return false;
+    const bool is_marker = kind == Kind::kBegin || kind == Kind::kEnd;
+    if (!record.topic.empty() && is_marker) return !has_envelopes_ && !record.topic.ends_with("transaction");
+    read_key(record);
+    const auto is_member = [&](std::string_view name) { return value_.members.find(name).has_value(); };
+    if (!key_.members.names.empty()) return std::ranges::all_of(key_.members.names, is_member);
+    if (!record.topic.empty() && kind == Kind::kHeartbeat) return false;
+    const std::vector<std::string> columns = output.target_columns(table_of({}, {}, record));
+    if (columns.empty()) return is_marker && !has_envelopes_;
+    return std::ranges::all_of(value_.members.names, [&](std::string_view name) {
+      return std::ranges::any_of(
+          columns, [&](const std::string& column) { return equals_ignoring_case(column, text_of(name)); });
+    });
+  }
+
   void decode_schema_change(DecoderOutput& output) {
     const std::vector<Ddl> steps = debezium_ddl_steps(value_);
     if (steps.empty()) return;
     boundaries_.before_change({}, output);
-    for (const Ddl& step : steps) output.on_ddl(step);
+    for (const Ddl& step : steps) emit_ddl(step, output);
     boundaries_.after_change(output);
   }
 
@@ -184,6 +205,12 @@ class DebeziumDecoder final : public JsonDecoder {
 
   Change envelope_change(const TableText& table, const Record& record) {
     const Op op = op_of(value_.op);
+    // The transform of StarRocks' Kafka connector repeats the operation within the rows.
+    for (RowText* row : {&value_.before, &value_.after}) {
+      if (row->names.empty() || row->names.back() != R"("__op")") continue;
+      if (const std::string_view marker = row->values.back().view(); marker == "0" || marker == "1")
+        row->extract(kLoadOpColumn);
+    }
     if (op == Op::kDelete) {
       Change change = change_to_delete(value_.before, table, record);
       // MySQL's binlog has whole rows, so its creates never hold a placeholder.
@@ -203,7 +230,7 @@ class DebeziumDecoder final : public JsonDecoder {
   Change change_to_store(Op op, const RowText& row, const TableText& table, const Record& record) {
     Change change{.op = op, .after = image_of(row, value_.schema, table, record)};
     // Without a schema, a converter may have left NULL columns out.
-    change.all_columns = value_.schema != nullptr && value_.schema->types.size() == row.names.size();
+    change.all_columns = value_.schema != nullptr && types_of(row, *value_.schema).size() == row.names.size();
     return change;
   }
 
@@ -249,14 +276,14 @@ class DebeziumDecoder final : public JsonDecoder {
   void decode_flat_row(const Record& record, DecoderOutput& output) {
     RowText& row = value_.members;
     const std::string_view deleted = row.extract("__deleted");
-    const std::string_view op = row.extract("__op");
+    const std::string_view op = row.extract(kLoadOpColumn);
     const TableText table = extract_table(row);
     if (table.name.empty() && implied_table(record).empty()) {
       refuse(R"(the record has no "op" and "source", so it is not a Debezium event; check source.format, )"
              "or set source.table if these are flattened rows");
     }
     const bool is_delete = deleted == R"("true")" || deleted == "true";
-    const Op parsed = is_delete ? Op::kDelete : (is_set(op) ? op_of(op) : Op::kUpsert);
+    const Op parsed = is_delete ? Op::kDelete : (op.size() == 3 && is_letter(op[1]) ? op_of(op) : load_op(op));
     read_key(record);
     set_tombstone_rule(record, true, table, parsed == Op::kDelete ? record.key : std::string_view());
     if (parsed == Op::kDelete) return emit_alone(change_to_delete(row, table, record), output);
@@ -326,23 +353,34 @@ class DebeziumDecoder final : public JsonDecoder {
     key_.members.extract("__dbz__physicalTableIdentifier");
   }
 
+  [[nodiscard]] const ConnectSchema::Types& types_of(const RowText& row, const ConnectSchema& schema) const {
+    const bool is_image = &row != &value_.members && &row != &key_.members;
+    return is_image && !schema.image_types.empty() ? schema.image_types : schema.top_types;
+  }
+
+  /// Only the connectors of MySQL and MariaDB wrap an unsigned BIGINT around. A flattened row does not name its own.
+  static Sign sign_of_longs(std::string_view connector, bool typed) {
+    const bool wraps = connector == R"("mysql")" || connector == R"("mariadb")" || (typed && !is_set(connector));
+    return wraps ? Sign::kUnknown : Sign::kSigned;
+  }
+
   Image image_of(const RowText& row, const ConnectSchema* schema, const TableText& table, const Record& record) {
-    const std::array context{table.qualifier,
-                             table.name,
-                             table.catalog,
-                             table.server,
-                             schema ? std::string_view(schema->id) : std::string_view(),
+    const std::array context{table.qualifier,         table.name,
+                             table.catalog,           table.server,
+                             value_.source.connector, schema ? std::string_view(schema->id) : std::string_view(),
                              implied_table(record)};
     const Shape& shape = shapes().find({context, key_.members.names, row.names}, [&](Shape& made) {
       made.table = source_table(table, record);
       made.server = text_of(table.server);
-      made.columns = row.columns({.wire = Wire::kConnect});
+      made.columns = row.columns({.wire = Wire::kConnect, .sign = sign_of_longs(value_.source.connector, false)});
       for (const auto name : key_.members.names) (made.key ? *made.key : made.key.emplace()).push_back(text_of(name));
-      if (schema == nullptr) return;
       for (auto& column : made.columns) {
-        if (const auto typed = schema->types.find(column.name); typed != schema->types.end())
-          column.type = typed->second;
+        if (schema == nullptr) break;
+        const ConnectSchema::Types& types = types_of(row, *schema);
+        if (const auto typed = types.find(column.name); typed != types.end()) column.type = typed->second;
+        if (column.type.sign == Sign::kUnknown) column.type.sign = sign_of_longs(value_.source.connector, true);
       }
+      add_declared_types(made);
     });
     return {&shape, row.values};
   }
@@ -354,6 +392,7 @@ class DebeziumDecoder final : public JsonDecoder {
   DebeziumMessage key_;
   DebeziumMessage deleted_;  ///< The first half of a key change.
   std::vector<Value> old_values_;
+  bool has_envelopes_ = false;
   std::map<std::string, TombstoneRule, std::less<>> tombstone_rules_;
 };
 

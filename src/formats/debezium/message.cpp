@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "formats/debezium/peek.h"
 #include "formats/decoder.h"
@@ -22,15 +23,19 @@ void DebeziumMessage::read(JsonCursor& json, ConnectSchemas& schemas) {
   schema = nullptr;
   members.present = true;
   const ConnectSchema* leading = nullptr;
+  const std::string_view text = json.rest();
   bool unwrapped = false;
+  bool has_more = false;
   json.raw_object([&](std::string_view name) {
     if (unwrapped) {
+      has_more = true;
       json.value();
     } else if (members.names.empty() && name == R"("schema")" && json.peek() == '{') {
       const char* start = json.rest().data();
       leading = &schemas.read(json);
       members.add(name, json.since(start));
-    } else if (members.names.size() == 1 && name == R"("payload")" && (leading || members["schema"] == "null")) {
+    } else if (members.names.size() == 1 && name == R"("payload")" && (leading || members["schema"] == "null") &&
+               (json.peek() == '{' || json.peek() == 'n')) {
       schema = leading;
       unwrapped = true;
       read_payload(json);
@@ -40,6 +45,13 @@ void DebeziumMessage::read(JsonCursor& json, ConnectSchemas& schemas) {
   });
   json.expect_end();
   if (!unwrapped && members.names.size() <= 2) unwrap_late(schemas);
+  // A flattened row can start with two columns that have the names of the wrapper's members.
+  if (has_more && (kind() == Kind::kFlatRow || kind() == Kind::kNull) &&
+      (schema == nullptr || schema->top_types.empty())) {
+    JsonCursor row(text);
+    schema = nullptr;
+    read_payload(row);
+  }
 }
 
 void DebeziumMessage::parse(std::string_view value, ConnectSchemas& schemas, size_t max_nesting) {
@@ -51,7 +63,7 @@ void DebeziumMessage::parse(std::string_view value, ConnectSchemas& schemas, siz
 void DebeziumMessage::unwrap_late(ConnectSchemas& schemas) {
   JsonCursor payload(members["payload"]);
   JsonCursor block(members["schema"]);
-  if (payload.rest().empty() || is_string(payload.rest())) return;
+  if (payload.peek() != '{' && payload.peek() != 'n') return;
   if (members.names.size() == 2 && block.peek() != '{' && block.peek() != 'n') return;
   if (block.peek() == '{') schema = &schemas.read(block);
   read_payload(payload);
@@ -94,11 +106,18 @@ void DebeziumMessage::read_member(JsonCursor& json, std::string_view quoted) {
 
 DebeziumMessage::Kind DebeziumMessage::kind() const {
   if (!members.present) return Kind::kNull;
-  if (before.present || after.present) return Kind::kEnvelope;
   const auto has = [&](std::string_view name) { return !members[name].empty(); };
+  if ((schema != nullptr && schema->is_row) || has("__deleted") || has("__op")) return Kind::kFlatRow;
+  const bool has_image = before.present || after.present;
+  if (has_image && names_its_source()) return Kind::kEnvelope;
   const bool has_source = members["source"].starts_with('{');
-  if (!op.empty() && (has_source || (has("before") && has("after")))) return Kind::kEnvelope;
-  if (has("tableChanges") || (has("ddl") && has_source)) return Kind::kSchemaChange;
+  if (has_image || (!op.empty() && (has_source || (has("before") && has("after"))))) {
+    const bool has_op = op.size() == 3 && contains("crudtm", op.substr(1, 1));
+    return (has_op && (has_image || names_its_source())) || !has_foreign_members() ? Kind::kEnvelope : Kind::kFlatRow;
+  }
+  const bool has_statement = has("tableChanges") || (has("ddl") && has_source);
+  if (has_statement && (names_its_source() || is_string(source.database) || has("databaseName")))
+    return Kind::kSchemaChange;
 
   const auto only = [&](std::initializer_list<std::string_view> allowed) {
     return static_cast<size_t>(std::ranges::count_if(allowed, has)) == members.names.size();
@@ -109,6 +128,20 @@ DebeziumMessage::Kind DebeziumMessage::kind() const {
       is_string(members["id"]) && (has("data_collections") || only({"status", "id", "event_count", "ts_ms"}));
   if (marker && status == R"("BEGIN")") return Kind::kBegin;
   return marker && status == R"("END")" ? Kind::kEnd : Kind::kFlatRow;
+}
+
+bool DebeziumMessage::has_foreign_members() const {
+  constexpr auto kOwn = std::to_array<std::string_view>(
+      {R"("before")", R"("after")", R"("source")", R"("op")", R"("ts_ms")", R"("ts_us")", R"("ts_ns")",
+       R"("transaction")", R"("message")", R"("patch")", R"("filter")", R"("updateDescription")"});
+  return std::ranges::any_of(members.names, [&](std::string_view name) { return std::ranges::count(kOwn, name) == 0; });
+}
+
+bool DebeziumMessage::could_be_row(Kind kind) const {
+  if (kind == Kind::kEnvelope) return !names_its_source() && has_foreign_members();
+  if (kind == Kind::kBegin || kind == Kind::kEnd)
+    return members["event_count"].empty() && members["data_collections"].empty();
+  return kind == Kind::kHeartbeat;
 }
 
 std::string_view transaction_key(std::string_view id) {

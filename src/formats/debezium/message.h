@@ -37,6 +37,8 @@ class DebeziumMessage {
   /// Like `read`, for a record's value, which may be null or have Confluent's framing.
   void parse(std::string_view value, ConnectSchemas& schemas, size_t max_nesting = kMaxJsonDepth);
   [[nodiscard]] Kind kind() const;
+  /// Whether a flattened row could look just like this message of that kind, because of its columns' names.
+  [[nodiscard]] bool could_be_row(Kind kind) const;
 
   const ConnectSchema* schema = nullptr;
   RowText members;
@@ -48,6 +50,9 @@ class DebeziumMessage {
   std::string_view total_order;
 
  private:
+  /// Whether it has members that no envelope has.
+  [[nodiscard]] bool has_foreign_members() const;
+  [[nodiscard]] bool names_its_source() const { return is_string(source.table) || is_string(source.connector); }
   void start_payload();
   void read_payload(JsonCursor& json);
   void read_member(JsonCursor& json, std::string_view quoted);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
+#include <vector>
 
+#include "change/declared_columns.h"
 #include "formats/shapes.h"
+#include "formats/type_names.h"
 
 namespace starsink::formats {
 namespace {
@@ -54,6 +56,67 @@ constexpr auto kConnectTypes = std::to_array<ConnectType>({
     {"bytes", SourceKind::kBinary, Wire::kBase64},
 });
 
+/// Unlike `for_each_object`, this refuses nothing, because the "schema" may turn out to be a flattened row's column.
+void for_each_field(std::string_view fields, const auto& visit) {
+  JsonCursor json(fields);
+  if (json.peek() == '[') json.array([&] { visit(members_of(json.value())); });
+}
+
+/// Reads a list such as "a,b\,c", in which a backslash keeps a comma within its label.
+std::vector<std::string> allowed_labels(std::string_view list) {
+  std::vector<std::string> labels(list.empty() ? 0 : 1);
+  while (!list.empty()) {
+    if (take_char(list, ',')) {
+      labels.emplace_back();
+      continue;
+    }
+    if (list.starts_with("\\,")) list.remove_prefix(1);
+    labels.back() += list.front();
+    list.remove_prefix(1);
+  }
+  return labels;
+}
+
+/// Adds what `column.propagate.source.type` says of the column in the database.
+SourceType with_propagated_type(SourceType type, const RowText& parameters) {
+  const std::string name = to_lower(text_of(parameters["__debezium.source.column.type"]));
+  const auto size = [&](std::string_view key) { return parse_number<int>(text_of(parameters[key])).value_or(0); };
+  const int length = size("__debezium.source.column.length");
+  const int scale = size("__debezium.source.column.scale");
+  if (name.empty()) return type;
+  // The names and sizes that are used here mean the same in every database.
+  const SourceType named = mysql_type(name);
+  constexpr int kLongestPrecision = 1000;  // PostgreSQL reports 131089 for a NUMERIC without one.
+  if (named.kind == SourceKind::kDecimal) {
+    const bool sized = length > 0 && length <= kLongestPrecision && scale >= 0 && scale <= length;
+    return with_declared_type(
+        type, {.kind = SourceKind::kDecimal, .length = sized ? length : 0, .scale = sized ? scale : -1});
+  }
+  if (contains(name, "unsigned")) return with_declared_type(type, named);
+  if (type.sign == Sign::kUnknown) type.sign = Sign::kSigned;
+  const bool has_length = (type.kind == SourceKind::kText && (name.ends_with("char") || name.starts_with("varchar"))) ||
+                          (type.kind == SourceKind::kBinary && name.ends_with("binary"));
+  if (has_length && type.length == 0 && length > 0) type.length = length;
+  return type;
+}
+
+SourceType connect_type(const RowText& field);
+
+SourceType nested_connect_type(const RowText& field) {
+  if (field["type"] == R"("map")") {
+    return {.kind = SourceKind::kMap,
+            .members = {connect_type(members_of(field["keys"])), connect_type(members_of(field["values"]))}};
+  }
+  SourceType type{.kind = SourceKind::kStruct};
+  for_each_field(field["fields"], [&](const RowText& member) {
+    type.field_names.push_back(text_of(member["field"]));
+    type.members.push_back(connect_type(member));
+  });
+  // A geometry is a document that Debezium defines, with its base64, and is stored as it is.
+  const bool is_geometry = text_of(field["name"]).starts_with("io.debezium.data.geometry.");
+  return type.members.empty() || is_geometry ? SourceType{.kind = SourceKind::kJson} : type;
+}
+
 SourceType connect_type(const RowText& field) {
   if (field["type"] == R"("array")") {
     SourceType element = connect_type(members_of(field["items"]));
@@ -63,7 +126,7 @@ SourceType connect_type(const RowText& field) {
   const auto* known = std::ranges::find(kConnectTypes, text_of(field["name"]), &ConnectType::name);
   if (known == kConnectTypes.end())
     known = std::ranges::find(kConnectTypes, text_of(field["type"]), &ConnectType::name);
-  if (known == kConnectTypes.end()) return {.kind = SourceKind::kJson};
+  if (known == kConnectTypes.end()) return nested_connect_type(field);
   SourceType type{.kind = known->kind, .wire = known->wire, .length = known->length};
   const RowText parameters = members_of(field["parameters"]);
   const auto parameter = [&](std::string_view name) { return parse_number<int16_t>(text_of(parameters[name])); };
@@ -72,26 +135,28 @@ SourceType connect_type(const RowText& field) {
     type.length = std::max<int>(parameter("connect.decimal.precision").value_or(0), 0);
   }
   if (type.kind == SourceKind::kBits) type.length = std::max<int>(parameter("length").value_or(0), 0);
+  type.labels = allowed_labels(text_of(parameters["allowed"]));
   return type;
 }
 
-/// Unlike `for_each_object`, this refuses nothing, because the "schema" may turn out to be a flattened row's column.
-void for_each_field(std::string_view fields, const auto& visit) {
-  JsonCursor json(fields);
-  if (json.peek() == '[') json.array([&] { visit(members_of(json.value())); });
+SourceType connect_column_type(const RowText& field) {
+  SourceType type = connect_type(field);
+  if (type.array) return type;
+  if (type.kind == SourceKind::kInteger && type.length == 64) type.sign = Sign::kUnknown;
+  return with_propagated_type(type, members_of(field["parameters"]));
 }
 
 ConnectSchema parse_connect_schema(std::string_view text) {
-  const std::string_view fields = members_of(text)["fields"];
-  // An envelope lists the columns inside "before" and "after". A key or a flattened row lists them at the top.
-  std::optional<std::string_view> columns;
-  for_each_field(fields, [&](const RowText& field) {
+  const RowText block = members_of(text);
+  ConnectSchema schema{.is_row = text_of(block["name"]).ends_with(".Value")};
+  const auto add_to = [](ConnectSchema::Types& types) {
+    return [&types](const RowText& column) { types.emplace(text_of(column["field"]), connect_column_type(column)); };
+  };
+  for_each_field(block["fields"], add_to(schema.top_types));
+  for_each_field(block["fields"], [&](const RowText& field) {
     const bool is_image = field["field"] == R"("after")" || field["field"] == R"("before")";
-    if (!columns && is_image && field["type"] == R"("struct")") columns = field["fields"];
+    if (schema.image_types.empty() && is_image) for_each_field(field["fields"], add_to(schema.image_types));
   });
-  ConnectSchema schema;
-  for_each_field(columns.value_or(fields),
-                 [&](const RowText& column) { schema.types.emplace(text_of(column["field"]), connect_type(column)); });
   return schema;
 }
 

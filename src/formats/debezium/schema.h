@@ -11,10 +11,14 @@
 
 namespace starsink::formats {
 
-/// The column types in one schema block: of an envelope's rows, or of a flattened row or a key.
+/// The column types in one schema block.
 struct ConnectSchema {
-  std::string id;  ///< A short stand-in for the text, unique within one cache.
-  std::map<std::string, SourceType, std::less<>> types;
+  using Types = std::map<std::string, SourceType, std::less<>>;
+
+  std::string id;       ///< A short stand-in for the text, unique within one cache.
+  bool is_row = false;  ///< Its name is that of a table's rows, and not of an envelope or another message.
+  Types top_types;      ///< Of a flattened row or a key.
+  Types image_types;    ///< Of an envelope's "before" and "after".
 };
 
 /// Remembers schema blocks by their text, so that one seen before is neither parsed nor validated again.

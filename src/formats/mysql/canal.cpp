@@ -7,6 +7,7 @@
 
 #include "formats/json_decoder.h"
 #include "formats/mysql/ddl.h"
+#include "formats/mysql/partial_update.h"
 #include "formats/type_names.h"
 
 namespace starsink::formats {
@@ -31,6 +32,7 @@ struct CanalMessage {
   std::string_view sql;
   std::string_view types;
   std::string_view key;
+  std::string_view tidb;
   std::span<RowText> data;
   std::span<RowText> old;
 };
@@ -47,8 +49,10 @@ class CanalDecoder final : public JsonDecoder {
     if (message.is_ddl == "true") return emit_statement(message, output);
     if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Canal's; check source.format)");
     // With binlog_rows_query_log_events, a message with the statement's text precedes its rows.
-    const bool has_only_sql = is_string(message.sql) && message.sql != R"("")" && !is_set(message.types);
-    if (message.data.empty() && (message.type == R"("QUERY")" || has_only_sql)) return;
+    if (message.data.empty() && message.type == R"("QUERY")") return;
+    if (message.data.empty() && is_string(message.sql) && message.sql != R"("")")
+      return refuse_statement(message, record, output);
+    check_whole_rows(message);
     collect_changes(message, record);
     for (const Change& change : changes_) output.on_change(change);
     output.on_end(std::nullopt);
@@ -68,18 +72,38 @@ class CanalDecoder final : public JsonDecoder {
                                {"isDdl", &message.is_ddl},
                                {"sql", &message.sql},
                                {"mysqlType", &message.types},
-                               {"pkNames", &message.key}});
+                               {"pkNames", &message.key},
+                               {"_tidb", &message.tidb}});
       }
     });
     json.expect_end();
     return message;
   }
 
-  static void emit_statement(const CanalMessage& message, DecoderOutput& output) {
+  void refuse_statement(const CanalMessage& message, const Record& record, DecoderOutput& output) {
+    const bool names_table = !text_of(message.table).empty();
+    if (names_table && !output.takes_table(table_of(message.database, message.table, record))) return;
+    refuse(
+        "the message has a statement in place of its rows, so they cannot be applied; set binlog_format=ROW in MySQL, "
+        "load the table again, and start after this message");
+  }
+
+  /// TiCDC can send only the key of a row that is too large for a message.
+  static void check_whole_rows(const CanalMessage& message) {
+    if (!is_set(message.tidb) || message.type == R"("DELETE")") return;
+    const RowText extension = members_of(message.tidb);
+    if (extension["onlyHandleKey"] == "true" || !text_of(extension["claimCheckLocation"]).empty()) {
+      refuse(
+          "TiCDC has sent only the key of a large row; unset its large-message-handle-option, and raise "
+          "max-message-bytes");
+    }
+  }
+
+  void emit_statement(const CanalMessage& message, DecoderOutput& output) {
     if (!is_string(message.sql)) refuse(R"(a DDL message has no "sql")");
     const DdlEffect effect = parse_mysql_ddl(text_of(message.sql), text_of(message.database));
     if (effect.truncated) output.on_truncate(*effect.truncated);
-    for (const Ddl& step : effect.steps) output.on_ddl(step);
+    for (const Ddl& step : effect.steps) emit_ddl(step, output);
     if (effect.truncated || !effect.steps.empty()) output.on_end(std::nullopt);
   }
 
@@ -98,7 +122,8 @@ class CanalDecoder final : public JsonDecoder {
       refuse(R"("old" and "data" hold different numbers of rows)");
     changes_.clear();
     for (size_t i = 0; i < message.data.size(); ++i) {
-      Change& change = changes_.emplace_back(Change{.op = op});
+      Change& change = changes_.emplace_back(Change{.op = op, .absent_unchanged = op == Op::kUpdate});
+      if (has_old) complete_from_old(message.data[i], message.old[i], message.key);
       const Shape& shape = shape_of(message.data[i], message, record);
       (op == Op::kDelete ? change.before : change.after) = Image{&shape, message.data[i].values};
       if (!has_old) continue;
@@ -112,14 +137,17 @@ class CanalDecoder final : public JsonDecoder {
     return shapes().find({context, row.names}, [&](Shape& made) {
       made.table = table_of(message.database, message.table, record);
       made.key = names_of(message.key);
+      // Canal says so of a table without a key. Tools that only imitate its format give no types.
+      if (message.key == "null" && is_set(message.types)) made.key.emplace();
       made.columns = row.columns();
       RowText types;
       if (is_set(message.types)) types.parse(message.types);
       for (size_t i = 0; i < row.names.size(); ++i) {
         if (const auto index = types.find(row.names[i], i)) {
-          made.columns[i].type = mysql_type(text_of(types.values[*index].view()));
+          made.columns[i].type = reported_mysql_type(text_of(types.values[*index].view()));
         }
       }
+      add_declared_types(made);
     });
   }
 

@@ -7,6 +7,7 @@
 
 #include "formats/json_decoder.h"
 #include "formats/mysql/ddl.h"
+#include "formats/mysql/partial_update.h"
 #include "formats/type_names.h"
 
 namespace starsink::formats {
@@ -25,11 +26,7 @@ struct MaxwellMessage {
 
 SourceColumn maxwell_column(const RowText& fields) {
   const std::string name = text_of(fields["type"]);
-  SourceType type = mysql_type(fields["signed"] == "false" ? name + " unsigned" : name);
-  // A definition leaves out these types' sizes.
-  if (type.kind == SourceKind::kDecimal) type = {.kind = SourceKind::kDecimal};
-  if (type.kind == SourceKind::kBits) type.length = 64;
-  return {text_of(fields["name"]), type};
+  return {text_of(fields["name"]), reported_mysql_type(fields["signed"] == "false" ? name + " unsigned" : name)};
 }
 
 /// Reads a table definition as the step that would create it.
@@ -77,7 +74,7 @@ class MaxwellDecoder final : public JsonDecoder {
   using JsonDecoder::JsonDecoder;
 
   [[nodiscard]] ChangeTraits traits() const override {
-    return {.from_database = true, .omits_nulls = !omits_unchanged()};
+    return {.from_database = true, .omits_nulls = missing() == config::MissingColumns::kNull};
   }
   [[nodiscard]] bool in_transaction() const override { return open_; }
   [[nodiscard]] bool may_open_transaction(std::string_view bad_text) const override {
@@ -86,9 +83,8 @@ class MaxwellDecoder final : public JsonDecoder {
   void reset() override { open_ = false; }
 
  private:
-  /// Whether rows leave out unchanged columns, as with a minimal binlog row image. Otherwise they leave out NULL ones.
-  [[nodiscard]] bool omits_unchanged() const {
-    return options().settings.maxwell_missing_columns == config::MissingColumns::kUnchanged;
+  [[nodiscard]] std::optional<config::MissingColumns> missing() const {
+    return options().settings.maxwell_missing_columns;
   }
 
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
@@ -103,7 +99,7 @@ class MaxwellDecoder final : public JsonDecoder {
       std::vector<Ddl> steps = steps_of(type, message, record);
       if (steps.empty()) return;
       for (Ddl& step : steps) fit_to_untyped_rows(step, output);
-      for (const Ddl& step : steps) output.on_ddl(step);
+      for (const Ddl& step : steps) emit_ddl(step, output);
     } else {
       const Change change = change_of(type, message, record);
       // Bootstrap rows have no xid, and neither wait for a commit nor end a transaction that is open.
@@ -161,25 +157,28 @@ class MaxwellDecoder final : public JsonDecoder {
     Change change{.op = op_of(type)};
     if (!data_.present) refuse(R"(the message has no "data")");
     const bool update = change.op == Op::kUpdate;
-    change.absent_unchanged = update && omits_unchanged();
-    if (update) complete_update();
+    // Under output_nulls=false, "data" never holds a null.
+    writes_nulls_ = writes_nulls_ || std::ranges::any_of(data_.values, is_blank);
+    change.may_omit_nulls = !missing() && !update && !writes_nulls_;
+    change.absent_unchanged = update && missing() != config::MissingColumns::kNull;
+    if (update) complete_update(message);
     const std::array context{message.database, message.table, message.key, implied_table(record)};
     const Shape& shape = shapes().find({context, data_.names}, [&](Shape& made) {
       made.table = table_of(message.database, message.table, record);
       made.key = names_of(message.key);
       made.columns = data_.columns({.wire = Wire::kBase64});
+      add_declared_types(made);
     });
     (change.op == Op::kDelete ? change.before : change.after) = {&shape, data_.values};
     if (update && old_.present) change.before = {&shape, old_.values};
     return change;
   }
 
-  /// A column that is only in "old" is the key of a minimal row image, or else has become NULL.
-  void complete_update() {
-    const size_t given = data_.values.size();
-    data_.complete_from(old_);
-    if (!omits_unchanged()) {
-      std::fill(data_.values.begin() + static_cast<ptrdiff_t>(given), data_.values.end(), "null");
+  void complete_update(const MaxwellMessage& message) {
+    if (missing() == config::MissingColumns::kUnchanged) {
+      data_.complete_from(old_);
+    } else {
+      complete_from_old(data_, old_, message.key);
     }
     old_.lay_over(data_);
   }
@@ -187,6 +186,7 @@ class MaxwellDecoder final : public JsonDecoder {
   RowText data_;
   RowText old_;
   bool open_ = false;
+  bool writes_nulls_ = false;
 };
 
 }  // namespace

@@ -33,7 +33,8 @@ values::Encoder make_encoder(const TableMapping& mapping, const SourceType& sour
   const TableSchema& schema = mapping.target->schema();
   Column target = schema.columns[column];
   target.key = target.key && schema.keyed();  // The values of a sort key need not be unique.
-  return {source, target, state, !source.declared() && mapping.infers() ? &mapping.memory(target.name) : nullptr};
+  const bool learns = source.wire == Wire::kConnect || (!source.declared() && mapping.infers());
+  return {source, target, state, learns ? &mapping.memory(target.name) : nullptr, mapping.rules_of(column)};
 }
 
 EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape) {

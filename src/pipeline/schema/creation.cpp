@@ -59,7 +59,8 @@ KeyNames choose_key(const TableMapping& mapping, const std::vector<Sample>& samp
 }
 
 Column column_for(const TableMapping& mapping, const Sample& sample, bool key) {
-  if (sample.column.type.declared()) return values::target_column(sample.column, key);
+  if (sample.column.type.declared() || mapping.target->chosen_type(sample.column.name))
+    return mapping.declared_column(sample.column, key, sample.value);
   std::optional<ColumnType> type;
   if (!is_unchanged(sample.value))
     type = values::infer_type(sample.column.type, sample.value, key, mapping.subtask.encoding);
@@ -112,7 +113,7 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
 
   std::vector<std::string> inferred;
   for (const Column& column : schema.columns) {
-    if (find_sample(samples, column.name)->column.type.declared()) continue;
+    if (find_sample(samples, column.name)->column.type.declared() || mapping.target->chosen_type(column.name)) continue;
     mapping.memory(column.name).inferred = true;
     inferred.push_back(printable(column.name) + ' ' + column.type.sql());
   }

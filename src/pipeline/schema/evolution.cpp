@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "change/change_sink.h"
+#include "pipeline/values/growth.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -91,8 +92,8 @@ std::vector<size_t> Evolution::add_new_columns(const Image& image) {
     const SourceColumn column = mapping_.resolve(image.shape->columns[i]);
     if (const Column* current = find(column.name)) {
       if (column.type.declared()) widen_to_declared_type(*current, column);
-    } else if (column.type.declared()) {
-      add(column);
+    } else if (column.type.declared() || target_.chosen_type(column.name)) {
+      add(column, image.values[i]);
     } else if (!add_inferred(column, image.values[i])) {
       pending.push_back(i);
       continue;
@@ -109,6 +110,14 @@ bool Evolution::widen_for(const Image& image) {
     const SourceColumn column = mapping_.resolve(image.shape->columns[i]);
     const Column* current = find(column.name);
     if (current == nullptr || current->key || !target_.includes(column.name) || is_blank(image.values[i])) continue;
+    if (target_.keeps_type(current->name)) continue;
+    // A JSON column becomes text only where no user chose it.
+    const bool may_grow = current->type.kind != TypeKind::kJson || target_.record.origin.created;
+    if (const auto grown = may_grow ? values::grown_type(current->type, column.type, image.values[i], subtask_.encoding)
+                                    : std::nullopt) {
+      widened |= apply(WidenColumn{current->name, *grown});
+      continue;
+    }
     const auto type = column.type.declared() ? wider_declared_type(*current, column, image.values[i])
                                              : wider_inferred_type(*current, column, image.values[i]);
     if (type && *type != current->type)
@@ -154,10 +163,10 @@ std::optional<ColumnType> Evolution::wider_declared_type(const Column& current, 
   return current.type.widened_for(needed);
 }
 
-void Evolution::add(const SourceColumn& column) {
+void Evolution::add(const SourceColumn& column, Value first) {
   if (!target_.includes(column.name) || find(column.name) != nullptr) return;
   if (check_allowed(ChangeType::kAddColumn, about_column("has a new", column.name))) {
-    apply(AddColumn{values::target_column(column, false)});
+    apply(AddColumn{mapping_.declared_column(column, false, first)});
   }
 }
 
@@ -178,6 +187,9 @@ bool Evolution::add_inferred(const SourceColumn& column, Value value) {
 void Evolution::widen_to_declared_type(const Column& current, const SourceColumn& column) {
   const ColumnType needed = values::target_type(column.type, current.key);
   if (current.key || current.type.holds(needed) || !allows(ChangeType::kAlterColumnType)) return;
+  if (target_.keeps_type(current.name) ||
+      (values::is_open_decimal(column.type) && current.type.kind == TypeKind::kDecimal))
+    return;
   // In a user's table, a column grows only when a value does not fit. A FLOAT or DECIMAL would round that value
   // instead.
   const bool rounds = same_family(current.type, needed) &&
@@ -193,6 +205,9 @@ void Evolution::retype(const SourceColumn& column) {
   if (current == nullptr || !target_.includes(column.name) || !column.type.declared()) return;
   const ColumnType needed = values::target_type(column.type, current->key);
   if (!check_allowed(ChangeType::kAlterColumnType, about_column("changed the type of", column.name))) return;
+  if (target_.keeps_type(current->name) ||
+      (values::is_open_decimal(column.type) && current->type.kind == TypeKind::kDecimal))
+    return;
   if (const auto type = current->type.widened_for(needed); !type) {
     warn(fmt::format("StarRocks cannot change column '{}' from {} to {}; values that do not fit will be bad rows",
                      printable(current->name), current->type.sql(), needed.sql()));

@@ -33,7 +33,7 @@ class Evolution {
   using ChangeType = config::SchemaChangeType;
   using Behavior = config::SchemaChangeBehavior;
 
-  void add(const SourceColumn& column);
+  void add(const SourceColumn& column, Value first = {});
   /// Returns false if the column must wait for a value that is not null.
   bool add_inferred(const SourceColumn& column, Value value);
   void widen_to_declared_type(const Column& current, const SourceColumn& column);

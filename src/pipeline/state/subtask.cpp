@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 #include <variant>
 
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "config/own_tables.h"
+#include "pipeline/values/growth.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -29,6 +31,16 @@ std::string present_name(JobState& job, const Target& target, const std::string&
 }
 
 }  // namespace
+
+std::optional<ColumnType> Target::chosen_type(std::string_view column) const {
+  const auto found = column_types.find(to_lower(column));
+  return found == column_types.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Target::is_lossy(std::string_view column) const {
+  return std::ranges::any_of(settings.lossy_columns,
+                             [&](const std::string& listed) { return equals_ignoring_case(listed, column); });
+}
 
 values::EncoderState make_encoder_state(const config::Settings& settings) {
   const config::FormatSettings& given = settings.source.formats;
@@ -64,6 +76,9 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
   target->settings = config::pipeline_table_settings(job.settings(), name, writer.ignores_name_case());
   for (const auto& [column, type] : target->settings.source_types) {
     target->source_types[column] = values::parse_source_type(type);
+  }
+  for (const auto& [column, type] : target->settings.column_types) {
+    target->column_types[column] = values::parse_column_type(type);
   }
   target->table = writer.find_table(name);
   if (!target->table) return target;
@@ -101,9 +116,9 @@ bool Subtask::refresh(Target& target) {
 }
 
 void Subtask::report_new_values(Target& target) {
-  const auto count_dates = [&](RelaxedCounter& counter, uint64_t count, std::string_view kind) {
+  const auto count_dates = [&](RelaxedCounter& counter, uint64_t count, std::string_view kind, bool clamps) {
     if (counter.get() == 0 && count > 0) {
-      const bool clamp = encoding.invalid_dates == values::InvalidDates::kClamp;
+      const bool clamp = encoding.invalid_dates ? encoding.invalid_dates == values::InvalidDates::kClamp : clamps;
       job.warn_once(fmt::format(
           "{}: StarRocks cannot hold {} date. Such dates are counted, and stored as {}the first or last moment that it "
           "has; source.invalid-dates changes that",
@@ -111,20 +126,14 @@ void Subtask::report_new_values(Target& target) {
     }
     counter.set(count);
   };
-  count_dates(zero_dates, encoding.zero_dates, "a zero");
-  count_dates(infinite_dates, encoding.infinite_dates, "an infinite");
+  count_dates(zero_dates, encoding.zero_dates, "a zero", false);
+  count_dates(infinite_dates, encoding.infinite_dates, "an infinite", true);
+  rounded_values.set(encoding.rounded);
+  cut_values.set(encoding.cut + encoding.cut_fractions);
 
   if (encoding.cut_fractions > 0 && !std::exchange(fractions_reported_, true)) {
     job.warn_once(fmt::format("{}: StarRocks keeps times to the microsecond, so further digits are cut off",
                               printable(target.name.text())));
-  }
-
-  if (const std::string column = std::exchange(encoding.doubtful_column, {}); !column.empty()) {
-    job.warn_once(fmt::format(
-        "{}: column '{}' gets strings of digits, and reads them as numbers, but they could be Debezium's packed "
-        "decimals. If decimal.handling.mode is precise, they are stored wrong: give the column the type "
-        "decimal-base64(SCALE) in source-types, and load them again. Otherwise the type decimal ends this warning",
-        printable(target.name.text()), printable(column)));
   }
 
   const bool met_instant = std::exchange(instants_reported_, encoding.instants) != encoding.instants;
@@ -144,6 +153,21 @@ SourceColumn TableMapping::resolve(SourceColumn column) const {
     if (target->source_types.contains(name)) column.type = target->source_types.at(name);
   }
   return column;
+}
+
+Column TableMapping::declared_column(const SourceColumn& column, bool key, Value first) const {
+  std::optional<ColumnType> type = target->chosen_type(column.name);
+  if (!type && !key) type = values::first_type(column.type, first, subtask.encoding);
+  return values::target_column(column, key, type);
+}
+
+values::ColumnRules TableMapping::rules_of(size_t column) const {
+  using values::Loss;
+  const Column& stored = target->schema().columns[column];
+  // Where starsink chooses types, a JSON column does not show that anyone accepts its rounding.
+  const bool exact = target->chosen_type(stored.name) || (stored.type.kind == TypeKind::kJson && infers());
+  return {.loss = target->is_lossy(stored.name) ? Loss::kWhatItMust : (exact ? Loss::kNothing : Loss::kFloatingPoint),
+          .orders_rows = config::orders_rows(target->sink_settings, target->schema(), column)};
 }
 
 }  // namespace starsink::pipeline

@@ -23,6 +23,7 @@ struct Target {
   TableSettings sink_settings;
   config::PipelineTableSettings settings;
   std::map<std::string, SourceType> source_types;  ///< The parsed `source-types`, by column name in lower case.
+  std::map<std::string, ColumnType> column_types;  ///< Likewise for `column-types`.
   std::optional<Table> table;                      ///< Unset while the table does not exist.
   uint64_t generation = 0;                         ///< Rises with each change to the schema.
   bool has_instants = false;                       ///< Some instant has been written to the table.
@@ -31,6 +32,11 @@ struct Target {
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
   /// Whether `include-columns` and `exclude-columns` let the column through.
   [[nodiscard]] bool includes(std::string_view column) const { return config::takes_column(sink_settings, column); }
+  /// The type that `column-types` gives the column.
+  [[nodiscard]] std::optional<ColumnType> chosen_type(std::string_view column) const;
+  [[nodiscard]] bool is_lossy(std::string_view column) const;
+  /// Whether the user wants the column's type left as it is, whatever the source's values need.
+  [[nodiscard]] bool keeps_type(std::string_view column) const { return chosen_type(column) || is_lossy(column); }
   [[nodiscard]] bool ignores_deletes() const { return settings.deletes == config::Deletes::kIgnore; }
   /// Whether the user has asked for types to be inferred from values.
   [[nodiscard]] bool asks_inference() const {
@@ -75,7 +81,7 @@ class Subtask {
   RowBuffer row;
   RowBuffer old_key;
   std::vector<size_t> kept_columns;  ///< The columns that keep their stored values when `row` is written.
-  RelaxedCounter skipped_changes, ignored_deletes, zero_dates, infinite_dates;
+  RelaxedCounter skipped_changes, ignored_deletes, zero_dates, infinite_dates, rounded_values, cut_values;
 
  private:
   void report_new_values(Target& target);
@@ -100,6 +106,10 @@ struct TableMapping {
   [[nodiscard]] bool infers() const {
     return traits.from_database || target->asks_inference() || policy().schema_change_behavior_set;
   }
+  /// The column to create for a resolved source column of declared type. `first` is a value of it, or blank.
+  [[nodiscard]] Column declared_column(const SourceColumn& column, bool key, Value first = {}) const;
+  /// The rules for the values of the target's column of this index.
+  [[nodiscard]] values::ColumnRules rules_of(size_t column) const;
   [[nodiscard]] values::ColumnMemory& memory(std::string_view column) const {
     return subtask.job.memory(target->name, column);
   }

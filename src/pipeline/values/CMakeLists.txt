@@ -5,6 +5,9 @@ starsink_module(values
   SOURCES
     converter.cpp
     encoder.cpp
+    growth.cpp
+    lossy.cpp
+    nested.cpp
     numbers.cpp
     times.cpp
     type_mapping.cpp

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <utility>
 
 #include "base/assertion.h"
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
+#include "base/json_document.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "pipeline/values/bad_value.h"
+#include "pipeline/values/lossy.h"
+#include "pipeline/values/nested.h"
 #include "pipeline/values/times.h"
-#include "pipeline/values/type_mapping.h"
 #include "pipeline/values/wire_forms.h"
 
 namespace starsink::values {
@@ -54,64 +57,189 @@ bool has_stored_form(std::string_view text, bool with_time) {
   return fields && !fields->utc_offset && fields->month != 0 && fields->day != 0;
 }
 
+bool names_no_finite_number(std::string_view token) {
+  if (!is_string(token)) return false;
+  std::string_view text = token.substr(1, token.size() - 2);
+  if (!take_char(text, '-')) take_char(text, '+');
+  return equals_ignoring_case(text, "nan") || equals_ignoring_case(text, "infinity") ||
+         equals_ignoring_case(text, "inf");
+}
+
+/// The kind of column whose values are written as this type's are within a document.
+TypeKind kind_in_document(const SourceType& source) {
+  if (source.array || !source.declared()) return TypeKind::kJson;
+  switch (source.kind) {
+    case SourceKind::kBoolean:
+      return TypeKind::kBoolean;
+    case SourceKind::kBits:
+      return source.length == 1 ? TypeKind::kBoolean : (source.length == 0 ? TypeKind::kVarchar : TypeKind::kLargeInt);
+    case SourceKind::kInteger:
+    case SourceKind::kFloat:
+    case SourceKind::kDouble:
+    case SourceKind::kDecimal:
+      return TypeKind::kDecimal;
+    case SourceKind::kDate:
+      return TypeKind::kDate;
+    case SourceKind::kDateTime:
+    case SourceKind::kInstant:
+      return TypeKind::kDateTime;
+    case SourceKind::kJson:
+    case SourceKind::kStruct:
+    case SourceKind::kMap:
+      return TypeKind::kJson;
+    default:
+      return TypeKind::kVarchar;
+  }
+}
+
 class Converter {
  public:
-  Converter(const SourceType& source, const Column& column, EncoderState& state, WrittenNumbers& written)
-      : source_(source), column_(column), state_(state), written_numbers_(written) {}
+  /// What the value becomes.
+  enum class Role {
+    kColumn,
+    kTypedPart,     ///< A part of an ARRAY, MAP or STRUCT.
+    kDocumentPart,  ///< A part of a JSON document or its text. The target type has no size.
+  };
+
+  Converter(const SourceType& source, const Conversion& conversion, Role role)
+      : source_(source), conversion_(conversion), role_(role) {}
 
   std::string_view to_column(const ColumnType& target, std::string_view token, std::string& out) {
     STARSINK_DEBUG_ASSERT(std::less()(token.data(), out.data()) || !std::less()(token.data(), out.data() + out.size()));
-    if (target.array_depth == 0 && !source_.array) return to_scalar(target, token, out);
-    // A text column stores PostgreSQL's array literal unchanged.
-    return target.array_depth == 0 && is_character(target.kind) && is_string(token) ? token
-                                                                                    : to_array(target, token, out);
+    const std::string_view cell = convert(target, token, out);
+    return role_ == Role::kDocumentPart || target.array_depth > 0 || cell == "null" ? cell : fit(target, cell, out);
   }
 
  private:
-  std::string_view to_array(const ColumnType& target, std::string_view token, std::string& out) {
-    std::string text;
-    if (is_string(token)) {
-      text = text_of(token);
-      if (source_.kind == SourceKind::kSet) {
-        const std::string members = text_of(unpack(source_, token, out));
-        std::vector<std::string> labels = split(members, ',');
-        std::ranges::transform(labels, labels.begin(), json_string);
-        return out = '[' + join(labels, ",") + ']';
-      }
-      if (!trim(text).starts_with('[') || !is_json(text)) text = postgres_array_as_json(text);
-      token = trim(text);
-    }
-    if (!token.starts_with('[')) throw BadValue{"is not an array"};
-    SourceType element = source_;
-    element.array = false;
-    // The elements of a JSON document are plain JSON values, and need no decoding.
-    if (!source_.array && source_.kind == SourceKind::kJson) element = {};
-    const ColumnType element_type =
-        target.array_depth > 0 ? ColumnType{target.kind, target.length, target.scale} : target_type(element, false);
+  std::string_view convert(const ColumnType& target, std::string_view token, std::string& out) {
+    const bool is_array = target.array_depth > 0 || source_.array;
+    if (!is_array && target.members.empty() && source_.members.empty()) return to_scalar(target, token, out);
+    // A text column stores PostgreSQL's array literal unchanged.
+    if (target.array_depth == 0 && is_character(target.kind) && is_string(token)) return token;
+    const PartWriter write = [this](const SourceType& from, const ColumnType* to, std::string_view part,
+                                    std::string& all) {
+      std::string buffer;
+      Converter converter(from, conversion_, to != nullptr ? Role::kTypedPart : Role::kDocumentPart);
+      all += converter.to_column(to != nullptr ? *to : ColumnType{kind_in_document(from)}, part, buffer);
+    };
     out.clear();
-    Converter(element, Column{}, state_, written_numbers_).append_elements(element_type, token, out);
+    if (is_array) {
+      append_array(source_, target, token, write, out);
+      return out;
+    }
+    std::string buffer;
+    const std::string_view object = unquote(token, buffer);
+    if (is_string(token) && trim(object).empty() &&
+        (source_.kind == SourceKind::kCsvText || source_.wire == Wire::kQuoted))
+      return "null";
+    if (is_string(token) && !is_json(object)) throw BadValue{"is not an object"};
+    if (trim(object) == "null") return "null";
+    append_members(source_, target, trim(object), write, out);
     return out;
   }
 
-  void append_elements(const ColumnType& element, std::string_view array, std::string& out) {
-    JsonCursor json(array);
-    std::string buffer;
-    out += '[';
-    json.array([&] {
-      if (out.back() != '[') out += ',';
-      const std::string_view value = json.value();
-      if (value.starts_with('[')) return append_elements(element, value, out);
-      out += value == "null" ? value : to_scalar(element, value, buffer);
-    });
-    out += ']';
+  /// Counts a loss if it is allowed, and otherwise throws. `what` completes the sentence "the value ...".
+  void lose(uint64_t& counter, const std::string& what) const {
+    if (conversion_.rules.loss == Loss::kWhatItMust) {
+      ++counter;
+    } else {
+      throw BadValue{conversion_.rules.orders_rows
+                         ? what
+                         : what + "; to allow that, list the column in its table's lossy-columns"};
+    }
+  }
+
+  /// Deals with what the column would drop from a converted value. Whatever else does not fit, the writer refuses.
+  std::string_view fit(const ColumnType& target, std::string_view cell, std::string& out) const {
+    if (target.kind == TypeKind::kJson) return fit_document(cell, out);
+    if (is_floating(target.kind)) return fit_floating(target, cell, out);
+    const bool is_text = is_character(target.kind);
+    if (conversion_.rules.loss == Loss::kFloatingPoint || !(is_text || is_numeric(target.kind))) return cell;
+    auto fitted = is_text ? cut_to_length(cell, target) : rounded_to_scale(cell, target);
+    if (!fitted) return cell;
+    lose(is_text ? state_.cut : state_.rounded, is_text ? "would be cut" : "would be rounded");
+    return out = std::move(*fitted);
+  }
+
+  std::string_view fit_floating(const ColumnType& target, std::string_view cell, std::string& out) const {
+    const auto number = parse_loose_number(cell);
+    const bool strict = conversion_.rules.loss != Loss::kFloatingPoint;
+    if (!number || (!strict && !number->is_written_as_integer()) || number->fits(target)) return cell;
+    // The digits of a binary number only approximate it, so they may change even if the number does not.
+    const bool is_binary = source_.kind == SourceKind::kFloat ||
+                           (source_.kind == SourceKind::kDouble && (!strict || target.kind == TypeKind::kDouble));
+    if (!is_binary) lose(state_.rounded, "would be rounded");
+    return number->is_written_as_integer() ? out = std::string(cell) + ".0" : cell;  // The writer rounds no integer.
+  }
+
+  std::string_view fit_document(std::string_view cell, std::string& out) const {
+    const JsonLosses losses = find_json_losses(cell);
+    if (losses.changes_whole_part) {
+      throw BadValue{
+          "has a number whose whole part a JSON column would change; use a VARCHAR column, which column-types can ask "
+          "for"};
+    }
+    if (losses.rounds_number && conversion_.rules.loss != Loss::kFloatingPoint) {
+      lose(state_.rounded, "has a number that a JSON column would round, and a VARCHAR column would not");
+    }
+    if (!losses.repeats_key) return cell;
+    std::string last_members;
+    append_without_repeats(last_members, cell);
+    return out = std::move(last_members);
   }
 
   std::string_view to_scalar(const ColumnType& target, std::string_view token, std::string& out) {
-    if (!is_packed(source_)) return from_unpacked(target, token, out);
-    // The unpacked text is needed only during this call. Its buffer is reused, so that a row allocates nothing.
-    thread_local std::string unpacked;
-    const std::string_view result = from_unpacked(target, unpack(source_, token, unpacked), out);
-    return result.data() == out.data() ? result : out.assign(result);
+    if (source_.wire == Wire::kFiniteOrNull && names_no_finite_number(token)) return "null";
+    // The decoded text is needed only during this call. Its buffer is reused, so that a row allocates nothing.
+    thread_local std::string buffer;
+    const std::string_view decoded = decode(target, token, buffer);
+    const std::string_view result = from_unpacked(target, decoded, out);
+    return decoded.data() == token.data() || result.data() == out.data() ? result : out.assign(result);
+  }
+
+  std::string_view decode(const ColumnType& target, std::string_view token, std::string& buffer) const {
+    if (is_packed(source_)) return unpack(source_, token, buffer);
+    if (source_.wire == Wire::kConnect && is_string(token) && is_packed_decimal(target, token)) {
+      return unpack({.kind = SourceKind::kDecimal, .wire = Wire::kBase64, .scale = std::max(source_.scale, 0)}, token,
+                    buffer);
+    }
+    if (source_.sign == Sign::kUnsigned) return unwrap(source_, token, buffer);
+    if (token.starts_with('-') && may_have_wrapped(source_, target)) {
+      throw BadValue{
+          "may be a large BIGINT UNSIGNED, which Debezium makes negative; give the column the type unsigned or signed "
+          "in "
+          "its table's source-types"};
+    }
+    if (source_.kind == SourceKind::kTime && source_.wire == Wire::kConnect && !is_string(token)) {
+      throw BadValue{
+          "is a time of day, whose unit is never guessed; give the column the type time-micros or time-millis in its "
+          "table's source-types"};
+    }
+    return token;
+  }
+
+  /// Whether a string from Kafka Connect is a decimal in base64 that can be unpacked. Digits such as "1234" can be read
+  /// both ways, so the column's other values decide. Throws BadValue if they do not.
+  bool is_packed_decimal(const ColumnType& target, std::string_view token) const {
+    using Encoding = ColumnMemory::DecimalEncoding;
+    const bool is_number = source_.kind == SourceKind::kDecimal || source_.kind == SourceKind::kInteger;
+    if (conversion_.memory == nullptr || role_ == Role::kDocumentPart || !(is_number || is_numeric(target.kind)))
+      return false;
+    auto& encoding = conversion_.memory->decimal_encoding;
+    const std::string text = text_of(token);
+    const bool has_digits = parse_loose_number(text).has_value();
+    if (text.empty() || (has_digits && text.front() == '-') || !from_base64(text) || names_no_finite_number(token)) {
+      if (auto unknown = Encoding::kUnknown; has_digits) encoding.compare_exchange_strong(unknown, Encoding::kPlain);
+      return false;
+    }
+    if (!has_digits) encoding = Encoding::kPacked;
+    if (encoding == Encoding::kPlain) return false;
+    // Only DDL gives the scale. A later run may not see it, and would then copy the base64 into a text column.
+    const bool has_scale = source_.kind == SourceKind::kInteger || source_.scale >= 0;
+    if (encoding == Encoding::kPacked && has_scale && is_numeric(target.kind)) return true;
+    throw BadValue{
+        "may be one of Debezium's packed decimals; in its table's source-types, give the column the type "
+        "decimal-base64(SCALE), or decimal if its values are plain numbers"};
   }
 
   std::string_view from_unpacked(const ColumnType& target, std::string_view token, std::string& out) {
@@ -151,17 +279,19 @@ class Converter {
     if (source_.wire == Wire::kConnect && token.starts_with('{')) {
       return unpack({.kind = SourceKind::kDecimal, .wire = Wire::kBase64}, token, out);
     }
-    auto number = written ? written_numbers_.read(text, state_.decimal_separator, whole) : normalized_number(text);
+    if (names_no_finite_number(token)) {
+      if (role_ == Role::kDocumentPart) return token;
+      lose(state_.cut, "is not a finite number, so StarRocks could only store NULL");
+      return "null";
+    }
+    auto number =
+        written ? conversion_.written_numbers.read(text, state_.decimal_separator, whole) : normalized_number(text);
     if (!number) not_a_number(token);
     return out = std::move(*number);
   }
 
   [[noreturn]] void not_a_number(std::string_view token) const {
-    const std::string text = to_lower(text_of(token));
-    if (text == "nan" || text.ends_with("infinity") || text == "inf" || text == "-inf") {
-      throw BadValue{"is not a finite number, and StarRocks can load no other"};
-    }
-    if (is_string(token) && (source_.wire == Wire::kConnect || text.ends_with('='))) {
+    if (is_string(token) && (source_.wire == Wire::kConnect || token.ends_with("=\""))) {
       throw BadValue{
           "is not a number; if it is one of Debezium's packed decimals, give the column the type decimal-base64(SCALE) "
           "in its table's source-types"};
@@ -192,12 +322,20 @@ class Converter {
     if (has_date(source_.kind)) return to_text(token, out);
     if (!is_string(token)) return is_nested(token) ? minified(token, out) : token;
     const bool declared = source_.wire == Wire::kQuoted;
-    if (!declared && source_.kind != SourceKind::kCsvText && source_.wire != Wire::kConnect) return token;
+    const bool is_text = source_.kind == SourceKind::kCsvText || source_.wire == Wire::kConnect ||
+                         (source_.kind == SourceKind::kText && source_.wire != Wire::kVerbatim);
+    // A database's untyped string may be a text column's document, or a JSON column's string.
+    const bool may_be_text = !source_.declared() && source_.wire == Wire::kBase64;
+    if (!declared && (role_ == Role::kDocumentPart || !(is_text || may_be_text))) return token;
     thread_local std::string unescaped;
     const std::string_view text = unquote(token, unescaped);
-    if (is_json(text)) return minified(text, out);
+    if (is_json(text) && (!may_be_text || is_nested(trim(text)))) return minified(text, out);
     if (declared && text.empty()) return "null";  // MySQL's binlog has this for a JSON column that was never set.
-    if (declared || is_nested(trim(text))) throw BadValue{"is not valid JSON"};
+    if (declared) throw BadValue{"is not valid JSON"};
+    if (is_text && is_nested(trim(text))) {
+      throw BadValue{
+          "is not valid JSON; to store it as one string, give the column the type text in its table's source-types"};
+    }
     return token;
   }
 
@@ -221,14 +359,31 @@ class Converter {
 
   /// Applies `source.invalid-dates` to a zero or infinite date. Returns false if NULL is to be stored instead.
   bool replace_special(SourceTime& time, bool with_time) {
-    if (state_.invalid_dates == InvalidDates::kError) {
+    using Special = SourceTime::Special;
+    const Special special = time.special;
+    const std::optional<InvalidDates> setting = state_.invalid_dates;
+    if (special == Special::kPartlyZero && in_key()) {
       throw BadValue{
-          "is a zero or infinite date, which StarRocks cannot hold; source.invalid-dates can be null or clamp"};
+          "lacks its month or day, so as a key it would be taken for another date; use a VARCHAR column, which "
+          "column-types can ask for"};
     }
-    ++(time.special == SourceTime::Special::kZero ? state_.zero_dates : state_.infinite_dates);
+    if (setting == InvalidDates::kError || (!setting && special == Special::kPartlyZero)) {
+      throw BadValue{
+          "is a zero or infinite date, or lacks its month or day, so StarRocks cannot hold it; source.invalid-dates "
+          "can "
+          "be null or clamp, and a VARCHAR column, which column-types can ask for, keeps it as written"};
+    }
+    if (in_key() && setting != InvalidDates::kClamp) {
+      throw BadValue{
+          "is a zero or infinite date, so as a key it would be taken for the first or last date that StarRocks has; if "
+          "no row has that date, set source.invalid-dates to clamp"};
+    }
+    const bool infinite = special == Special::kInfiniteFuture || special == Special::kInfinitePast;
+    ++(infinite ? state_.infinite_dates : state_.zero_dates);
     const LocalTime latest = with_time ? kLatestTime : LocalTime(std::chrono::floor<std::chrono::days>(kLatestTime));
-    time = {.local = time.special == SourceTime::Special::kInfiniteFuture ? latest : kEarliestTime};
-    return state_.invalid_dates == InvalidDates::kClamp || !column_.nullable;
+    time = {.local = special == Special::kInfiniteFuture ? latest : kEarliestTime};
+    return (setting ? setting == InvalidDates::kClamp : infinite) ||
+           (role_ == Role::kColumn && !conversion_.column.nullable);
   }
 
   std::string_view to_time(bool with_time, std::string_view token, std::string& out) {
@@ -242,32 +397,40 @@ class Converter {
       if (!replace_special(time, with_time)) return "null";
     } else if (is_instant || (time.utc_offset && !(is_local && time.utc_offset == 0))) {
       const UtcTime instant = instant_of(time.local, time.utc_offset.value_or(0));
-      if (column_.key && repeats_wall_clock(instant, state_.zone)) {
+      if (conversion_.rules.orders_rows && repeats_wall_clock(instant, state_.zone)) {
         throw BadValue{
-            "falls in the hour that pipeline.local-time-zone repeats, so it would share its key with an earlier "
+            "falls in the hour that pipeline.local-time-zone repeats, so it could not be told from an earlier "
             "instant; use a zone without daylight saving, such as UTC"};
       }
       time.local = wall_clock(instant, state_.zone);
       ++state_.instants;
     }
-    if (!with_time && !is_midnight(time.local)) throw BadValue{"has a time of day, which a DATE column would lose"};
+    if (!with_time && !is_midnight(time.local)) lose(state_.cut, "has a time of day, which a DATE column would lose");
+    if (time.truncated && in_key()) {
+      throw BadValue{
+          "has digits past the microsecond, so as a key it would be taken for another time; use a VARCHAR column, "
+          "which "
+          "column-types can ask for"};
+    }
     if (time.truncated) ++state_.cut_fractions;
     out.clear();
     if (!append_json_time(out, time.local, with_time)) throw BadValue{kYearOutOfRange};
     return out;
   }
 
+  [[nodiscard]] bool in_key() const { return conversion_.column.key; }
+
   const SourceType& source_;
-  const Column& column_;  ///< Only `nullable` and `key` are read.
-  EncoderState& state_;
-  WrittenNumbers& written_numbers_;
+  const Conversion& conversion_;
+  const Role role_;
+  EncoderState& state_ = conversion_.state;
 };
 
 }  // namespace
 
-std::string_view convert_value(const SourceType& source, const Column& column, EncoderState& state,
-                               WrittenNumbers& written, std::string_view token, std::string& out) {
-  return Converter(source, column, state, written).to_column(column.type, token, out);
+std::string_view convert_value(const SourceType& source, const Conversion& conversion, std::string_view token,
+                               std::string& out) {
+  return Converter(source, conversion, Converter::Role::kColumn).to_column(conversion.column.type, token, out);
 }
 
 }  // namespace starsink::values

@@ -9,11 +9,20 @@
 
 namespace starsink::values {
 
+/// What the conversion of a column's values needs besides their source type.
+struct Conversion {
+  const Column& column;
+  EncoderState& state;
+  WrittenNumbers& written_numbers;
+  ColumnMemory* memory;  ///< May be null.
+  ColumnRules rules;
+};
+
 /// Converts a JSON value, `token`, to the JSON text that a column's type needs. The encoder calls it for the values
 /// that it cannot pass on unchanged.
 ///
 /// Throws BadValue. Returns a view of `token`, of a constant or of `out`. `token` must not point into `out`.
-std::string_view convert_value(const SourceType& source, const Column& column, EncoderState& state,
-                               WrittenNumbers& written, std::string_view token, std::string& out);
+std::string_view convert_value(const SourceType& source, const Conversion& conversion, std::string_view token,
+                               std::string& out);
 
 }  // namespace starsink::values

@@ -62,36 +62,27 @@ std::optional<SourceType> type_of_typed(Value::Kind kind, const SourceType& decl
 
 }  // namespace
 
-Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory)
-    : source_(source), target_(target), state_(&state) {
-  STARSINK_ASSERT(memory == nullptr || !source.declared());
+Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory,
+                 ColumnRules rules)
+    : source_(source), target_(target), state_(&state), memory_(memory), rules_(rules) {
+  rules_.orders_rows = rules.orders_rows || target.key;
+  if (rules_.orders_rows && rules.loss == Loss::kWhatItMust) rules_.loss = Loss::kNothing;
+  STARSINK_ASSERT(memory == nullptr || !source.declared() || source.wire == Wire::kConnect);
   if (source.array || target.type.array_depth > 0 || is_packed(source)) return;
   const TypeKind kind = target.type.kind;
-  strings_pass_ = is_character(kind) && !is_time_unit(source.wire);
-  numbers_pass_ = is_floating(kind) || kind == TypeKind::kDecimal;
+  const bool fitted = rules_.loss != Loss::kFloatingPoint;  // The converter compares each value with the column's size.
+  const bool encoded = source.wire == Wire::kFiniteOrNull || (source.declared() && source.wire == Wire::kConnect) ||
+                       source.sign == Sign::kUnsigned || is_time_unit(source.wire);
+  if (source.sign == Sign::kUnsigned || may_have_wrapped(source, target.type)) sign_bytes_ = 0;
+  strings_pass_ = is_character(kind) && !encoded && !fitted;
+  numbers_pass_ = (is_floating(kind) || kind == TypeKind::kDecimal) && !fitted && sign_bytes_ != 0;
   integers_pass_ = is_numeric(kind);
   times_pass_ = is_temporal(kind) && source.kind != SourceKind::kInstant;
-  if (integers_pass_) memory_ = memory;
   if (memory_ != nullptr && (kind == TypeKind::kBigInt || kind == TypeKind::kDouble))
     longest_passing_number_ = kDigitsOfDouble;
-}
-
-void Encoder::check_decimal_encoding(std::string_view token) const {
-  using DecimalEncoding = ColumnMemory::DecimalEncoding;
-  const std::string text = text_of(token);
-  const bool number = parse_loose_number(text).has_value();
-  if (text.empty() || (number && text.front() == '-') || !from_base64(text)) {
-    if (auto unknown = DecimalEncoding::kUnknown; number)
-      memory_->decimal_encoding.compare_exchange_strong(unknown, DecimalEncoding::kPlain);
-  } else if (!number) {
-    if (to_lower(text) != "infinity") memory_->decimal_encoding = DecimalEncoding::kPacked;
-  } else if (memory_->decimal_encoding == DecimalEncoding::kPacked) {
-    throw BadValue{
-        "may be one of Debezium's packed decimals, as other values of the column are; give the column the type "
-        "decimal-base64(SCALE) in its table's source-types"};
-  } else if (memory_->decimal_encoding == DecimalEncoding::kUnknown) {
-    ++state_->doubtful_decimals;
-    state_->doubtful_column = target_.name;
+  if (is_floating(kind) && (fitted || is_floating(source.kind))) {
+    longest_passing_number_ = kind == TypeKind::kFloat ? std::numeric_limits<float>::digits10 : kDigitsOfDouble;
+    long_fractions_pass_ = !fitted;
   }
 }
 
@@ -101,25 +92,24 @@ void Encoder::check_unchanged(std::string_view token, std::string_view number) c
         "would not stay as it is in a column of numbers; give the column the type text in its table's "
         "source-types, and have the table created anew"};
   }
-  if (number.size() <= kDigitsOfDouble) return;
+  if (number.size() <= kDigitsOfDouble || (rules_.loss == Loss::kWhatItMust && is_floating(target_.type.kind))) return;
   const bool rounded = target_.type.kind == TypeKind::kDouble
                            ? !is_double(number)
                            : is_rounded_as_double(number) && !memory_->settle(ColumnMemory::Integers::kLong) &&
                                  target_.type.kind == TypeKind::kBigInt;
   if (rounded) {
     throw BadValue{
-        "has more digits than a DOUBLE keeps; change the column to a VARCHAR or, to have such values rounded, "
-        "give it the type double in its table's source-types"};
+        "has more digits than a DOUBLE keeps; give the column a DECIMAL type in its table's column-types and have the "
+        "table created anew or, to have such values rounded, list it in the table's lossy-columns"};
   }
 }
 
 std::string_view Encoder::convert(const SourceType& source, std::string_view token, std::string& buffer) const {
   try {
-    if (memory_ != nullptr && source.wire == Wire::kConnect && is_string(token)) check_decimal_encoding(token);
-    const std::string_view cell = integers_pass_ && digit_prefix(token) == token.size()
-                                      ? token
-                                      : convert_value(source, target_, *state_, written_numbers_, token, buffer);
-    if (memory_ != nullptr) check_unchanged(token, cell);
+    const Conversion conversion{target_, *state_, written_numbers_, memory_, rules_};
+    const bool plain = integers_pass_ && !is_floating(target_.type.kind) && digit_prefix(token) == token.size();
+    const std::string_view cell = plain ? token : convert_value(source, conversion, token, buffer);
+    if (memory_ != nullptr && integers_pass_) check_unchanged(token, cell);
     return cell;
   } catch (const BadValue& bad) {
     refuse(token, bad.reason);
@@ -137,6 +127,10 @@ std::string_view Encoder::convert_typed(Value value, std::string& buffer) const 
     refuse("", fmt::format("cannot be stored: {}", error.what()));
   }
   if (kind == Kind::kReal && source_.kind == SourceKind::kFloat) shorten_float(buffer);
+  // A real may be rounded, and an integer may not.
+  if (kind == Kind::kReal && is_floating(target_.type.kind) && is_json_integer(buffer) &&
+      !parse_loose_number(buffer)->fits(target_.type))
+    buffer += ".0";
 
   const TypeKind target = target_.type.kind;
   const bool is_scalar = target_.type.array_depth == 0;

@@ -24,21 +24,21 @@ using config::InvalidDates;
 /// The settings and counters that the encoders of one thread share. It must outlive them.
 struct EncoderState {
   cctz::time_zone zone = cctz::utc_time_zone();
-  bool sanitize = false;                  ///< Error messages leave out the value.
-  std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is refused.
-  std::optional<char> decimal_separator;  ///< '.' or ','. If unset, an ambiguous number is refused.
-  InvalidDates invalid_dates = InvalidDates::kNull;
+  bool sanitize = false;                      ///< Error messages leave out the value.
+  std::optional<DateOrder> date_order;        ///< If unset, an ambiguous date is refused.
+  std::optional<char> decimal_separator;      ///< '.' or ','. If unset, an ambiguous number is refused.
+  std::optional<InvalidDates> invalid_dates;  ///< If unset, the kind of date decides.
 
   // Counts of the values that the pipeline tells the user about.
   uint64_t zero_dates = 0;
   uint64_t infinite_dates = 0;
-  uint64_t cut_fractions = 0;      ///< Times that lost digits past the microsecond.
-  uint64_t instants = 0;           ///< Times that were converted to `zone`.
-  uint64_t doubtful_decimals = 0;  ///< Strings such as "1234" that were read as numbers, but are also valid base64.
-  std::string doubtful_column;     ///< The column of the last such string.
+  uint64_t cut_fractions = 0;  ///< Times that lost digits past the microsecond.
+  uint64_t instants = 0;       ///< Times that were converted to `zone`.
+  uint64_t rounded = 0;        ///< Values of `lossy-columns` that lost digits.
+  uint64_t cut = 0;            ///< Those that lost their end, their time of day or, like NaN, everything.
 
   [[nodiscard]] uint64_t total_count() const {
-    return zero_dates + infinite_dates + cut_fractions + instants + doubtful_decimals;
+    return zero_dates + infinite_dates + cut_fractions + instants + rounded + cut;
   }
 };
 
@@ -64,13 +64,28 @@ struct ColumnMemory {
   }
 };
 
+/// What a value may lose in order to fit its column.
+enum class Loss {
+  kFloatingPoint,  ///< A FLOAT, DOUBLE or JSON column may round a fraction, since the user chose such a type.
+  kNothing,
+  kWhatItMust,  ///< It may be rounded or cut, which is counted. This never applies to a column that orders rows.
+};
+
+/// What a column's table and its settings ask of the values.
+struct ColumnRules {
+  Loss loss = Loss::kFloatingPoint;
+  bool orders_rows = false;  ///< The value decides which row wins, as a key or a merge condition does.
+};
+
 /// Converts the values of one source column for its target column. The writer then checks that the result fits the
 /// column's range, length and NOT NULL.
 class Encoder {
  public:
   /// Pass `memory` if the source declares no type and the column's type may have been inferred. The encoder then
-  /// refuses a number that the column would change, because the user did not choose that type.
-  Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory = nullptr);
+  /// refuses a number that the column would change, because the user did not choose that type. Pass it for
+  /// `Wire::kConnect` too, so that the encoder can learn how decimals are written.
+  Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory = nullptr,
+          ColumnRules rules = {});
 
   /// Returns the JSON text to store in the column. That is the value's own text if it needs no change; otherwise it is
   /// a constant or lies in `buffer`, which is overwritten. A kJson value must be valid JSON.
@@ -95,25 +110,26 @@ class Encoder {
       return strings_pass_ ||
              (times_pass_ && plain_time(token, target_.type.kind == TypeKind::kDateTime) == token.size());
     if (token[0] > '9') return token[0] == 'n';
-    if (token.size() > longest_passing_number_) return false;
-    return numbers_pass_ || (integers_pass_ && digit_prefix(token.substr(1)) == token.size() - 1);
+    if (token.size() > longest_passing_number_)
+      return long_fractions_pass_ && token.find('.') != std::string_view::npos;
+    return numbers_pass_ || (integers_pass_ && digit_prefix(token.substr(sign_bytes_)) == token.size() - sign_bytes_);
   }
   std::string_view convert(const SourceType& source, std::string_view token, std::string& buffer) const;
   std::string_view convert_typed(Value value, std::string& buffer) const;
   [[noreturn]] void refuse(std::string_view token, std::string_view reason) const;
-  /// Learns from a string how Kafka Connect encodes the column's decimals. Throws BadValue for digits such as "1234" if
-  /// earlier values were base64.
-  void check_decimal_encoding(std::string_view token) const;
   /// Throws BadValue if the column would not keep all of `token`, which was converted to `number`.
   void check_unchanged(std::string_view token, std::string_view number) const;
 
   SourceType source_;
   Column target_;
   EncoderState* state_;
-  ColumnMemory* memory_ = nullptr;  ///< Set only for a numeric column.
+  ColumnMemory* memory_;
+  ColumnRules rules_;
+  size_t sign_bytes_ = 1;  ///< 0 if a negative integer needs converting.
   size_t longest_passing_number_ = SIZE_MAX;
   bool strings_pass_ = false;
   bool numbers_pass_ = false;
+  bool long_fractions_pass_ = false;
   bool integers_pass_ = false;
   bool times_pass_ = false;
   mutable WrittenNumbers written_numbers_;

@@ -35,12 +35,17 @@ int64_t whole_count(std::string_view text) {
   throw BadValue{"is not a whole number of its time unit"};
 }
 
-/// Recognizes the counts that Debezium sends for PostgreSQL's infinite timestamps.
-SourceTime::Special infinity_of(int64_t count) {
+/// Recognizes the counts that Debezium sends for PostgreSQL's infinite dates and timestamps.
+SourceTime::Special infinity_of(int64_t count, Wire unit) {
   constexpr int64_t kFuture = 9223372036825200000;
   constexpr int64_t kPast = -9223372036832400000;
-  if (count >= kFuture) return SourceTime::Special::kInfiniteFuture;
-  return count <= kPast ? SourceTime::Special::kInfinitePast : SourceTime::Special::kNone;
+  constexpr int64_t kFutureDay = -2147472692;  // The day's number has overflowed 32 bits.
+  constexpr int64_t kPastDay = -2147472691;
+  const auto is = [&](int64_t day, int64_t micros) {
+    return (unit == Wire::kDays && count == day) || (unit == Wire::kMillis && count == micros / 1000);
+  };
+  if (count >= kFuture || is(kFutureDay, kFuture)) return SourceTime::Special::kInfiniteFuture;
+  return count <= kPast || is(kPastDay, kPast) ? SourceTime::Special::kInfinitePast : SourceTime::Special::kNone;
 }
 
 constexpr std::array<std::string_view, 12> kMonthNames = {"january",   "february", "march",    "april",
@@ -163,7 +168,11 @@ SourceTime read_time_text(std::string_view text, std::optional<DateOrder> order)
   if (equals_ignoring_case(text, "-infinity")) return {.special = SourceTime::Special::kInfinitePast};
   auto fields = DateTimeFields::parse(text);
   if (!fields) fields = WrittenDateReader(text, order).read();
-  if (fields->month == 0 || fields->day == 0) return {.special = SourceTime::Special::kZero};
+  if (fields->month == 0 || fields->day == 0) {
+    const DateTimeFields& f = *fields;
+    const bool all_zero = std::max({f.year, f.month, f.day, f.hour, f.minute, f.second, f.micros}) == 0;
+    return {.special = all_zero ? SourceTime::Special::kZero : SourceTime::Special::kPartlyZero};
+  }
   const auto local = fields->local_time();
   if (!local) throw BadValue{fields->year > 9999 ? kYearOutOfRange : "is a date or time that does not exist"};
   return {.local = *local, .truncated = fields->truncated, .utc_offset = fields->utc_offset};
@@ -178,7 +187,7 @@ SourceTime read_epoch_time(std::string_view number, Wire unit) {
   }
 
   const int64_t count = whole_count(number);
-  if (const auto special = infinity_of(count); special != SourceTime::Special::kNone) return {.special = special};
+  if (const auto special = infinity_of(count, unit); special != SourceTime::Special::kNone) return {.special = special};
   const int64_t per_second = units_per_second(unit);
   const int64_t rest = (count % per_second + per_second) % per_second;
   const int64_t whole = count / per_second - (count % per_second < 0 ? 1 : 0);

@@ -12,8 +12,9 @@ namespace starsink::values {
 
 /// A date, or a date and time, as the source gave it: before any change of time zone.
 struct SourceTime {
-  /// MySQL's zero date and PostgreSQL's infinities, for which the other fields are unset.
-  enum class Special { kNone, kZero, kInfinitePast, kInfiniteFuture };
+  /// MySQL's zero date, its dates without a month or a day, and PostgreSQL's infinities, for which the other fields are
+  /// unset.
+  enum class Special { kNone, kZero, kPartlyZero, kInfinitePast, kInfiniteFuture };
 
   Special special = Special::kNone;
   LocalTime local;

@@ -7,8 +7,10 @@
 
 #include "base/exact_number.h"
 #include "base/json_cursor.h"
+#include "base/json_document.h"
 #include "base/text.h"
 #include "pipeline/values/bad_value.h"
+#include "pipeline/values/growth.h"
 #include "pipeline/values/numbers.h"
 #include "pipeline/values/times.h"
 #include "starsink/error.h"
@@ -25,6 +27,8 @@ struct NamedSourceType {
   std::string_view name;
   SourceKind kind;
   Wire wire;
+  int length = 0;
+  Sign sign = Sign::kSigned;
 };
 
 constexpr auto kNamedSourceTypes = std::to_array<NamedSourceType>({
@@ -43,11 +47,30 @@ constexpr auto kNamedSourceTypes = std::to_array<NamedSourceType>({
     {"time-nanos", SourceKind::kTime, Wire::kNanos},
     {"decimal", SourceKind::kDecimal, Wire::kPlain},
     {"double", SourceKind::kDouble, Wire::kPlain},
+    {"signed", SourceKind::kInteger, Wire::kPlain, 64},
+    {"unsigned", SourceKind::kInteger, Wire::kPlain, 65, Sign::kUnsigned},
     {"base64", SourceKind::kBinary, Wire::kBase64},
     {"hex", SourceKind::kBinary, Wire::kHex},
     {"json-text", SourceKind::kJson, Wire::kQuoted},
-    {"text", SourceKind::kText, Wire::kPlain},
+    {"text", SourceKind::kText, Wire::kVerbatim},
 });
+
+/// Reads the list in a text such as "enum('a','it''s')". Returns nullopt if there is none.
+std::optional<std::vector<std::string>> parse_labels(std::string_view text) {
+  const auto take = [&](char c) { return take_char(text = trim(text), c); };
+  text.remove_prefix(std::min(text.find('('), text.size()));
+  std::vector<std::string> labels;
+  for (bool more = take('('); more; more = take(',')) {
+    if (!take('\'')) return std::nullopt;
+    std::string& label = labels.emplace_back();
+    // A quote ends the label, unless it is doubled.
+    while (!text.empty() && (!take_char(text, '\'') || text.starts_with('\''))) {
+      label += text.front();
+      text.remove_prefix(1);
+    }
+  }
+  return take(')') && text.empty() ? std::optional(labels) : std::nullopt;
+}
 
 /// A VARCHAR of `bytes` bytes, or the longest one if `bytes` is 0 or too large.
 ColumnType varchar(int64_t bytes) {
@@ -68,7 +91,7 @@ ColumnType decimal_type(const SourceType& source, bool key) {
   const bool scale_only = source.length == 0 && source.scale >= 0;
   const int scale = std::max(source.scale, 0);
   const int precision = scale_only ? kMaxDecimalDigits : std::max(source.length + scale - source.scale, scale);
-  if (source.length == 0 && !scale_only) return varchar(0);
+  if (source.length == 0 && !scale_only) return key ? varchar(0) : kFirstOpenDecimal;
   if (key || precision > kMaxDecimalDigits || scale > precision) return varchar(std::max(precision, scale) + 3);
   return {TypeKind::kDecimal, precision, scale};
 }
@@ -94,6 +117,8 @@ ColumnType scalar_type(const SourceType& source, bool key) {
     case SourceKind::kBinary:
       return varchar(int64_t{source.length} * 2);
     case SourceKind::kJson:
+    case SourceKind::kStruct:
+    case SourceKind::kMap:
       return key ? varchar(0) : ColumnType{TypeKind::kJson};
     case SourceKind::kDate:
       return {TypeKind::kDate};
@@ -176,7 +201,7 @@ SourceType parse_source_type(std::string_view text) {
   const std::string name = to_lower(trim(text));
   std::string choices;
   for (const auto& named : kNamedSourceTypes) {
-    if (named.name == name) return {.kind = named.kind, .wire = named.wire};
+    if (named.name == name) return {.kind = named.kind, .wire = named.wire, .length = named.length, .sign = named.sign};
     choices += fmt::format("{}, ", named.name);
   }
   constexpr std::string_view kDecimal = "decimal-base64(";
@@ -186,8 +211,14 @@ SourceType parse_source_type(std::string_view text) {
       return {.kind = SourceKind::kDecimal, .wire = Wire::kBase64, .scale = *scale};
     }
   }
-  throw Error(ErrorKind::kConfig, fmt::format("source-types: '{}' is not a source type; use one of {}{}SCALE)",
-                                              printable(text), choices, kDecimal));
+  if (const auto labels = parse_labels(trim(text)); labels && (name.starts_with("enum(") || name.starts_with("set("))) {
+    return {.kind = name.starts_with("set") ? SourceKind::kSet : SourceKind::kEnum,
+            .wire = Wire::kOrdinal,
+            .labels = *labels};
+  }
+  throw Error(ErrorKind::kConfig,
+              fmt::format("source-types: '{}' is not a source type; use one of {}{}SCALE), enum('a','b'), set('a','b')",
+                          printable(text), choices, kDecimal));
 }
 
 ColumnType target_type(const SourceType& source, bool key) {
@@ -197,8 +228,24 @@ ColumnType target_type(const SourceType& source, bool key) {
   return key || source.kind == SourceKind::kDecimal ? varchar(0) : ColumnType{TypeKind::kJson};
 }
 
-Column target_column(const SourceColumn& source, bool key) {
-  Column column{.name = source.name, .type = target_type(source.type, key), .nullable = !key, .key = key};
+ColumnType parse_column_type(std::string_view text) {
+  try {
+    ColumnType type = ColumnType::parse(text);
+    // StarRocks would read these as one byte, and as a DECIMAL without a fraction.
+    const bool needs_size = is_character(type.kind) ? type.length == 1 : type == ColumnType::parse("decimal");
+    if ((!needs_size || contains(text, "(")) && (type.kind != TypeKind::kOther || !type.members.empty())) return type;
+  } catch (const Error&) {
+    // The message below names the setting.
+  }
+  throw Error(ErrorKind::kConfig,
+              fmt::format("column-types: starsink cannot create a column of type '{}'; write a StarRocks type with its "
+                          "size, such as BIGINT, DECIMAL(18,2) or VARCHAR(100)",
+                          printable(text)));
+}
+
+Column target_column(const SourceColumn& source, bool key, const std::optional<ColumnType>& type) {
+  Column column{
+      .name = source.name, .type = type.value_or(target_type(source.type, key)), .nullable = !key, .key = key};
   if (source.default_value && !key) column.default_value = translate_default(source, column);
   return column;
 }
@@ -212,7 +259,8 @@ std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool
   const std::string_view token = json_of(value, buffer);
   if (token == "null") return std::nullopt;
   if (token == "true" || token == "false") return ColumnType{TypeKind::kBoolean};
-  if (token[0] == '{' || token[0] == '[') return key ? varchar(0) : ColumnType{TypeKind::kJson};
+  if (token[0] == '{' || token[0] == '[')
+    return key || find_json_losses(token).rounds_number ? varchar(0) : ColumnType{TypeKind::kJson};
   std::string text = text_of(token);
   if (is_string(token)) {
     // Only CSV text in JSON's spelling counts as a number, since "007" or "+44 20" is more likely a code. Text is never

@@ -14,12 +14,16 @@ namespace starsink::values {
 /// type that the format gave. Throws kConfig, listing the choices.
 SourceType parse_source_type(std::string_view text);
 
-/// The StarRocks type that holds every value of a declared source type exactly.
+/// Reads a value of the `column-types` setting. Throws kConfig.
+ColumnType parse_column_type(std::string_view text);
+
+/// The StarRocks type that holds every value of a declared source type exactly. Where none does, it is the type to
+/// start with; see growth.h.
 ColumnType target_type(const SourceType& source, bool key);
 
 /// The column to create for a source column of declared type. Unless it is a key, it is nullable, and it has the
-/// source's default if StarRocks can express that.
-Column target_column(const SourceColumn& source, bool key);
+/// source's default if StarRocks can express that. `type` replaces the `target_type`.
+Column target_column(const SourceColumn& source, bool key, const std::optional<ColumnType>& type = {});
 
 /// Infers the type of a new column from one value, if the source declares none. Later values either fit that type or
 /// lead `widen_for_value` to a wider one. Returns nullopt for a null; the caller can then use `kTypeForNulls`, which

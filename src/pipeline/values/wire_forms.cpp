@@ -123,7 +123,12 @@ std::string_view unpack_labels(const SourceType& source, std::string_view token,
   // The source holds a SET's bit mask in a Java long, which the 64th member makes negative.
   const auto negative = text.starts_with('-') ? parse_number<int64_t>(text) : std::nullopt;
   const auto ordinal = negative ? std::optional<uint64_t>(*negative) : parse_number<uint64_t>(text);
-  if (!ordinal || labels.empty()) return token;
+  if (!ordinal) return token;
+  if (labels.empty() && *ordinal != 0) {
+    throw BadValue{
+        "is the number of an ENUM's or SET's member, and the source has not named the members; give the column a type "
+        "such as enum('a','b') or set('a','b') in its table's source-types, or text to store the number"};
+  }
   const bool set = source.kind == SourceKind::kSet;
   if (set ? (labels.size() < 64 && *ordinal >> labels.size() != 0) : *ordinal > labels.size()) {
     if (std::ranges::find(labels, text) != labels.end()) return token;
@@ -146,7 +151,7 @@ std::string_view unpack_time(Wire unit, std::string_view token, std::string& buf
 
 class ArrayLiteralReader {
  public:
-  explicit ArrayLiteralReader(std::string_view literal) : rest_(literal) {}
+  ArrayLiteralReader(std::string_view literal, char separator) : rest_(literal), separator_(separator) {}
 
   std::string read() && {
     // An array whose indexes do not start at 1 has its bounds in front, as in [0:1]={5,6}.
@@ -170,7 +175,7 @@ class ArrayLiteralReader {
     json_ += '[';
     for (bool more = !at('}'); more;) {
       at('{') ? array(dimension + 1) : element();
-      more = take(',');
+      more = take(separator_);
       if (more) json_ += ',';
     }
     if (!take('}')) malformed();
@@ -179,7 +184,8 @@ class ArrayLiteralReader {
 
   void element() {
     if (take('"')) return quoted_element();
-    const std::string_view text = trim(rest_.substr(0, rest_.find_first_of(",{}\"\\")));
+    const std::string_view text =
+        trim(rest_.substr(0, rest_.find_first_of(std::string{separator_, '{', '}', '"', '\\'})));
     if (text.empty()) malformed();
     rest_.remove_prefix(text.size());
     if (equals_ignoring_case(text, "NULL")) {
@@ -202,12 +208,15 @@ class ArrayLiteralReader {
   }
 
   std::string_view rest_;
+  char separator_;
   std::string json_;
 };
 
 }  // namespace
 
-std::string postgres_array_as_json(std::string_view literal) { return ArrayLiteralReader(literal).read(); }
+std::string postgres_array_as_json(std::string_view literal, char separator) {
+  return ArrayLiteralReader(literal, separator).read();
+}
 
 std::string_view unquote(std::string_view token, std::string& buffer) {
   if (!is_string(token)) return token;
@@ -241,6 +250,21 @@ std::string_view quoted_hex(std::string_view bytes, std::string& buffer) {
   return buffer;
 }
 
+std::string_view unwrap(const SourceType& source, std::string_view token, std::string& buffer) {
+  const auto wrapped = parse_number<int64_t>(is_string(token) ? token.substr(1, token.size() - 2) : token);
+  if (!wrapped || *wrapped >= 0) return token;
+  const int bits = std::clamp(source.length - 1, 1, 64);
+  if (bits < 64 && *wrapped < -(int64_t{1} << (bits - 1)))
+    throw BadValue{"is negative, but its source type is unsigned"};
+  return buffer = std::to_string(static_cast<uint64_t>(*wrapped) & (UINT64_MAX >> (64 - bits)));
+}
+
+bool may_have_wrapped(const SourceType& source, const ColumnType& target) {
+  if (source.sign != Sign::kUnknown) return false;
+  const ColumnType flinks_type{TypeKind::kDecimal, 20, 0};
+  return target.kind == TypeKind::kLargeInt || (source.declared() && target == flinks_type);
+}
+
 bool is_packed(const SourceType& source) {
   const bool base64 = source.declared() && source.wire == Wire::kBase64;
   return base64 || source.kind == SourceKind::kBinary || source.wire == Wire::kOrdinal ||
@@ -250,6 +274,8 @@ bool is_packed(const SourceType& source) {
 std::string_view unpack(const SourceType& source, std::string_view token, std::string& buffer) {
   if (!is_packed(source)) return token;
   switch (source.kind) {
+    case SourceKind::kInteger:
+      return unpack_decimal({.scale = 0}, token, buffer);
     case SourceKind::kDecimal:
       return unpack_decimal(source, token, buffer);
     case SourceKind::kBits:
