@@ -25,25 +25,41 @@ STARSINK_API std::vector<Error> check_config(const Config& config);
 STARSINK_API std::vector<Error> check_server(const Config& config, const std::vector<TableName>& tables,
                                              const Hooks& hooks = {});
 
-/// The exactly-once state that StarRocks holds for one source partition.
+/// The state that StarRocks holds for one source partition.
 struct PartitionProgress {
   std::string database;
   std::string partition;
   std::optional<Position> position;
-  std::string owner;   ///< The id of the last writer that claimed the partition. It may have stopped since.
+  /// Under exactly-once, the id of the last writer that claimed the partition. It may have stopped since.
+  std::string owner;
   uint64_t epoch = 0;  ///< The number of the owner's claim. Each new claim has a higher one.
   std::optional<std::chrono::sys_seconds> retired_at;  ///< Set if the source no longer lists the partition.
   /// If some tables already hold rows beyond `position`, the furthest position of any table. See `Writer::end_record`.
   std::optional<Position> ahead;
+  /// Under at-least-once, the position of each table in `database` whose key cannot undo a repeat. A table has a second
+  /// entry while a batch is in doubt. The entries of a table that has been emptied stay until the job next meets it.
+  std::vector<TablePosition> tables;
 };
 
-/// Reads the stored state of the job `Config::job_name` from `Config::database`, or from every database if that is
-/// empty.
+/// Reads the stored state of the job `Config::job_name`. In multi-table mode it reads only `Config::database`, if that
+/// is set. All jobs without a name share their state.
 STARSINK_API std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& hooks = {});
 
 /// Deletes the stored state of all the job's partitions, or of the named one, and returns the number of partitions.
-/// A writer that still owns one is fenced off first, so it can commit nothing more to that partition.
+/// Under exactly-once, a writer that still owns one is fenced off first, so it can commit nothing more to it.
 STARSINK_API size_t reset_progress(const Config& config, const std::optional<std::string>& partition = {},
                                    const Hooks& hooks = {});
+
+/// What a table holds of the rows that a job has sent to it.
+enum class TableHolds {
+  kNothing,    ///< The job forgets the table's own positions, and sends its rows again.
+  kConfirmed,  ///< All but a batch of unknown fate, which is sent again.
+  kAll,
+};
+
+/// Tells a stopped job what a table holds, where it cannot know: after StarRocks has forgotten a label, or after the
+/// table was dropped or replaced. Returns the number of positions that this concerns.
+STARSINK_API size_t reset_table(const Config& config, const TableName& table, TableHolds holds,
+                                const Hooks& hooks = {});
 
 }  // namespace starsink

@@ -13,6 +13,7 @@
 
 #include "starsink/error.h"
 #include "starsink/export.h"
+#include "starsink/position.h"
 #include "starsink/schema.h"
 #include "starsink/value.h"
 
@@ -93,14 +94,6 @@ struct Tags {
   uint64_t place = 0;    ///< A line number or the like, which error messages and `Hooks::on_rejected` report.
 };
 
-/// How far the source has been read in one partition. Offsets must rise from one transaction to the next.
-struct Position {
-  uint64_t offset = 0;
-  std::string note;  ///< Any UTF-8 text of up to 60,000 bytes, stored with the offset.
-
-  bool operator==(const Position&) const = default;
-};
-
 /// Reports the outcome of a source transaction: nullptr once it is visible, or else the reason why it is not, or may
 /// not be. If the call that was given the completion returns, the completion is called exactly once. If that call
 /// throws, the completion is never called.
@@ -162,8 +155,10 @@ class STARSINK_API Writer {
 
   /// Returns the partition with this name. Throws kUsage unless the name is UTF-8 of up to 60,000 bytes.
   Partition partition(std::string_view name);
-  /// Ends the partition's transaction, which may be empty. Under exactly-once, a claimed partition must give a
-  /// position. The position is stored with the rows, and a transaction at or below the stored position is skipped.
+  /// Ends the partition's transaction, which may be empty. A claimed partition must give a position. Under
+  /// exactly-once it is stored with the rows, and a transaction at or below the stored position is skipped. Under
+  /// at-least-once it is stored just after them, and only the tables whose key cannot undo a repeat skip what they
+  /// hold.
   void end_transaction(Partition partition, std::optional<Position> position = {}, Completion done = {});
   /// Like `end_transaction`, for a source that has no transactions. Such records keep their order within each table,
   /// but a batch with more tables than the cluster can have open is committed a few tables at a time. Rows without a
@@ -172,11 +167,11 @@ class STARSINK_API Writer {
   /// Discards the rows of the partition's open transaction.
   void abort_transaction(Partition partition);
 
-  // Exactly-once. These calls wait for the server, and throw kUsage under at-least-once.
+  // Positions. These calls wait for the server.
 
-  /// Takes the partition over from any other writer, and returns its stored position, or nullopt if it has none. If
-  /// another writer takes the partition later, the subtask fails with kTakenOver. Throws kBadData, and changes nothing,
-  /// if the partition has an open transaction.
+  /// Returns the partition's stored position, or nullopt if it has none, and has its positions stored from now on.
+  /// Under exactly-once it takes the partition over from any other writer, and if another takes it later, the subtask
+  /// fails with kTakenOver. Throws kBadData, and changes nothing, if the partition has an open transaction.
   std::optional<Position> claim(const std::string& partition);
   /// Commits the partition's ended transactions and gives up the claim. The position stays stored. Throws kBadData,
   /// and changes nothing, if the partition has an open transaction.
@@ -227,19 +222,34 @@ class STARSINK_API Writer {
   void reject(std::string_view reason, std::string_view text, const Tags& tags = {});
 
   /// Whether the database that stores positions is known, from `Config::database` or from a table that some writer has
-  /// looked up. Until it is, claiming and `retire_unlisted` throw kConfig. Never blocks.
+  /// looked up. Until it is, exactly-once cannot claim or retire, and throws kConfig. Never blocks.
   [[nodiscard]] bool knows_progress_database() const;
-  /// Like `claim`, for several partitions at once. If `still_assigned` is given, losing a partition does not fail
-  /// the subtask. The partition is claimed again while the function returns true, and is otherwise given up together
-  /// with its uncommitted rows. The function runs on the subtask's commit thread.
+  /// Like `claim`, for several partitions at once. See `ResumeOptions::still_assigned`.
   std::vector<std::optional<Position>> claim_all(const std::vector<std::string>& partitions,
                                                  std::function<bool(const std::string&)> still_assigned = {});
+  /// Like `claim_all`, and also returns the tables' own positions. Under at-least-once a claim needs no database and no
+  /// grant, and creates nothing until a position has to be stored.
+  std::vector<StoredPositions> resume(const std::vector<std::string>& partitions, const ResumeOptions& options = {});
+  /// Whether a claim by any writer of this sink has found a stored position. Never blocks.
+  [[nodiscard]] bool resumed() const;
+  /// Whether the table's own position had reached `offset` when the partition was claimed. The writer skips such rows
+  /// and truncates itself, but the caller must leave out their schema changes. Never blocks.
+  [[nodiscard]] bool holds(Partition partition, const TableName& table, uint64_t offset) const;
+  /// For a source that passes over rows of this table because they lie before the partition's position. Throws kConfig
+  /// if the table cannot have them: it has been dropped since, or was no target then. `may_be_empty` says that all of
+  /// those rows may have been rejected.
+  void demand_stored(Partition partition, const TableName& table, bool may_be_empty);
+  /// Call at the end of an input that was resumed as edited. It flushes, and throws kBadData if the input had fewer
+  /// rows for a table than the table holds.
+  void confirm_edited(const std::string& partition);
+  /// The time on the server's clock, for a source that dates something in a position's note.
+  std::chrono::sys_seconds server_time();
   /// Under exactly-once, lets this unclaimed partition write rows that no key identifies. It is for a source that never
   /// writes a row again by itself, and whose clients know that a resend may store rows twice.
   void allow_duplicates(Partition partition);
   /// Tells the job which partitions its source has. Stored partitions for which `listed` returns false become
   /// tombstones, which keep their position for `Config::tombstone_retention` and are then removed. Claiming a tombstone
-  /// revives it.
+  /// revives it. Under at-least-once the call does nothing, because jobs without a name share their positions.
   void retire_unlisted(std::function<bool(const std::string&)> listed);
 
   /// Starts a flush and returns at once.

@@ -18,6 +18,8 @@ starsink_module(sink
     commit/batch_splitter.cpp
     commit/committer.cpp
     commit/diagnosis.cpp
+    commit/positions.cpp
+    commit/repeat_filter.cpp
     commit/shipment.cpp
     commit/shipper.cpp
     commit/transaction_filter.cpp
@@ -27,12 +29,17 @@ starsink_module(sink
     protocol/ddl_sender.cpp
     protocol/ledger.cpp
     protocol/open_loads.cpp
+    protocol/position_keeper.cpp
+    protocol/position_store.cpp
     protocol/progress_store.cpp
     protocol/row_probe.cpp
     protocol/session.cpp
     protocol/startup.cpp
+    protocol/stored_rows.cpp
     protocol/table_admin.cpp
     protocol/table_checks.cpp
+    protocol/table_identity.cpp
+    protocol/target_register.cpp
     rows/context.cpp
     rows/key.cpp
     rows/load_options.cpp
@@ -44,4 +51,5 @@ starsink_module(sink
     rows/writer_table.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
-set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp protocol/position_keeper.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

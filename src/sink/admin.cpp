@@ -3,19 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
 
 #include "base/exceptions.h"
 #include "sink/commit/batch_splitter.h"
 #include "sink/protocol/startup.h"
+#include "sink/protocol/stored_rows.h"
 #include "sink/protocol/table_checks.h"
 #include "sink/worker.h"
 #include "starrocks/addresses.h"
-#include "starrocks/sql_text.h"
 
 namespace starsink {
 namespace {
 
 using sink::Committer;
+using sink::PositionRecord;
+using sink::PositionStore;
 using sink::ProgressStore;
 using sink::Task;
 
@@ -30,12 +35,12 @@ void run_on_new_worker(const Config& config, const Hooks& hooks, const std::func
   sink::Worker(context).run(work);
 }
 
-/// Returns settings for reading a job's stored state, even if the job no longer runs under exactly-once.
+/// Returns settings for reading a job's stored state, whichever semantic has stored it, on a server of any version.
 Config for_stored_state(Config config) {
-  config.multi_table = true;
-  config.semantic = Semantic::kExactlyOnce;
+  if (!config.multi_table) config.database.clear();
+  config.multi_table = false;
+  config.semantic = Semantic::kAtLeastOnce;
   config.dry_run = false;
-  if (config.job_name.empty()) throw Error(ErrorKind::kConfig, "positions are stored by job; name it in pipeline.name");
   sink::require_valid(config);
   return config;
 }
@@ -69,27 +74,110 @@ Task<> check_table(Committer& committer, TableName name, std::vector<Error>& pro
   for (auto& problem : sink::growth_problems(*info, context)) problems.push_back(std::move(problem));
 }
 
-Task<> collect_progress(sink::Session& session, std::vector<PartitionProgress>& found) {
-  co_await sink::connect_to_server(session);
-  const std::string named = session.context.stored_name(session.context.config.database);
-  const std::string query = fmt::format("SELECT TABLE_SCHEMA FROM information_schema.tables WHERE TABLE_NAME = '{}'{}",
-                                        ProgressStore::kWriters,
-                                        named.empty() ? "" : " AND TABLE_SCHEMA = " + starrocks::quoted_literal(named));
-  const transport::SqlReply databases = co_await session.read(query);
-  for (const auto& row : databases.rows) {
-    ProgressStore store(session, row.at(0).value_or(""));
+/// By database and partition.
+using ProgressMap = std::map<std::pair<std::string, std::string>, PartitionProgress>;
+
+PartitionProgress& entry_of(ProgressMap& found, const std::string& database, const std::string& partition) {
+  return found.try_emplace({database, partition}, PartitionProgress{database, partition}).first->second;
+}
+
+Task<> collect_claimed(sink::Session& session, ProgressMap& found) {
+  const Config& config = session.context.config;
+  if (config.job_name.empty()) co_return;
+  const std::vector<std::string> databases = co_await sink::databases_with_table(
+      session, ProgressStore::kWriters, session.context.stored_name(config.database));
+  for (const std::string& database : databases) {
+    ProgressStore store(session, database);
     const ProgressStore::Partitions whole_job;
     auto claims = co_await store.claims(whole_job);
     auto stored = co_await store.progress(whole_job);
     for (const auto& [partition, partition_claims] : claims) stored.try_emplace(partition);
     for (const auto& [partition, progress] : stored) {
       const sink::Claim owner = claims[partition].empty() ? sink::Claim() : claims[partition].back();
-      found.push_back({store.database(), partition, progress.position, owner.writer, owner.epoch, progress.retired_at});
+      PartitionProgress& entry = entry_of(found, database, partition);
+      entry = {database, partition, progress.position, owner.writer, owner.epoch, progress.retired_at};
       const auto offset_of = [](const sink::PartialCommit& partial) { return partial.position.offset; };
       if (!progress.partial_commits.empty())
-        found.back().ahead = std::ranges::max(progress.partial_commits, {}, offset_of).position;
+        entry.ahead = std::ranges::max(progress.partial_commits, {}, offset_of).position;
     }
   }
+}
+
+/// The job's records in the positions tables, in the order of their progress.
+Task<PositionStore::Records> read_records(Committer& committer) {
+  PositionStore& store = committer.positions().store;
+  co_await store.discover();
+  const std::vector<std::string> whole_job;
+  PositionStore::Records records = co_await store.read_everywhere(whole_job);
+  const sink::Context& context = committer.session().context;
+  const std::string only = context.stored_name(context.config.database);
+  std::erase_if(records, [&](const PositionRecord& record) { return !only.empty() && record.table.database != only; });
+  std::ranges::stable_sort(records, [](const PositionRecord& record, const PositionRecord& other) {
+    return record.progress.is_before(other.progress);
+  });
+  co_return records;
+}
+
+void add_record(const PositionRecord& record, ProgressMap& found) {
+  if (record.kind == PositionRecord::Kind::kTarget) return;
+  PartitionProgress& entry = entry_of(found, record.table.database, record.partition);
+  const std::optional<Position>& position = record.progress.position;
+  if (record.kind == PositionRecord::Kind::kPartition) {
+    if (entry.owner.empty()) entry.position = position;
+    return;
+  }
+  if (position) {
+    std::erase_if(entry.tables, [&](const TablePosition& earlier) {
+      return earlier.table == record.table &&
+             (earlier.label_in_doubt.empty() || earlier.position.offset <= position->offset);
+    });
+    entry.tables.push_back({record.table, *position});
+  }
+  if (record.sent && record.sent->reaches.position)
+    entry.tables.push_back({record.table, *record.sent->reaches.position, record.sent->transaction.label});
+}
+
+Task<> collect_progress(Committer& committer, ProgressMap& found) {
+  co_await sink::connect_to_server(committer.session());
+  co_await collect_claimed(committer.session(), found);
+  const PositionStore::Records records = co_await read_records(committer);
+  for (const PositionRecord& record : records) add_record(record, found);
+}
+
+/// Deletes the job's records that `selects` picks, and returns for how many partitions it has.
+Task<size_t> delete_records(Committer& committer, std::function<bool(const PositionRecord&)> selects) {
+  const PositionStore::Records records = co_await read_records(committer);
+  std::map<std::string, PositionStore::Change> changes;
+  std::set<std::string> partitions;
+  for (const PositionRecord& record : records) {
+    if (!selects(record)) continue;
+    changes[record.table.database].deleted.push_back(record);
+    partitions.insert(record.partition);
+  }
+  for (const auto& change : changes) co_await committer.positions().store.write(change.first, change.second);
+  co_return partitions.size();
+}
+
+Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds holds) {
+  ProgressMap found;
+  co_await collect_progress(committer, found);
+  const sink::Context& context = committer.session().context;
+  table = {context.stored_name(table.database), context.stored_name(table.table)};
+  sink::Positions& positions = committer.positions();
+  if (!positions.store.known_in(table.database)) co_return 0;
+  if (holds == TableHolds::kNothing) {
+    const std::function<bool(const PositionRecord&)> of_table = [&](const PositionRecord& record) {
+      return record.kind == PositionRecord::Kind::kTable && record.table == table;
+    };
+    co_return co_await delete_records(committer, of_table);
+  }
+  std::set<std::string> resumable;
+  for (const auto& entry : found) {
+    if (entry.second.position) resumable.insert(entry.second.partition);
+  }
+  const size_t accepted = co_await positions.targets.accept_any(table, resumable);
+  const size_t kept = co_await positions.keeper.vouch_for(table, holds == TableHolds::kAll);
+  co_return std::max(accepted, kept);
 }
 
 }  // namespace
@@ -116,28 +204,49 @@ std::vector<Error> check_server(const Config& config, const std::vector<TableNam
 }
 
 std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& hooks) {
-  std::vector<PartitionProgress> found;
+  ProgressMap found;
   run_on_new_worker(for_stored_state(config), hooks,
-                    [&](Committer& committer) { return collect_progress(committer.session(), found); });
-  return found;
+                    [&](Committer& committer) { return collect_progress(committer, found); });
+  std::vector<PartitionProgress> all;
+  all.reserve(found.size());
+  for (auto& [key, progress] : found) all.push_back(std::move(progress));
+  return all;
 }
 
 size_t reset_progress(const Config& config, const std::optional<std::string>& partition, const Hooks& hooks) {
-  std::map<std::string, std::vector<std::string>> by_database;
+  std::set<std::string> forgotten;
+  std::map<std::string, std::vector<std::string>> claimed_by_database;
   for (const auto& stored : read_progress(config, hooks)) {
-    if (!partition || stored.partition == *partition) by_database[stored.database].push_back(stored.partition);
+    if (partition && stored.partition != *partition) continue;
+    forgotten.insert(stored.partition);
+    if (!stored.owner.empty() || stored.retired_at || (stored.position && config.semantic == Semantic::kExactlyOnce))
+      claimed_by_database[stored.database].push_back(stored.partition);
   }
-  size_t count = 0;
-  for (const auto& group : by_database) {
+  for (const auto& group : claimed_by_database) {
     Config there = for_stored_state(config);
+    there.multi_table = true;
+    there.semantic = Semantic::kExactlyOnce;
     there.database = group.first;
     run_on_new_worker(there, hooks, [&](Committer& committer) -> Task<> {
       co_await sink::connect_to_server(committer.session());
       co_await committer.between_commits(committer.ledger()->forget(group.second));
       co_await committer.between_commits(committer.ledger()->close());
     });
-    count += group.second.size();
   }
+  const std::function<bool(const PositionRecord&)> is_named = [&](const PositionRecord& record) {
+    return !partition || record.partition == *partition;
+  };
+  run_on_new_worker(for_stored_state(config), hooks, [&](Committer& committer) -> Task<> {
+    co_await sink::connect_to_server(committer.session());
+    co_await delete_records(committer, is_named);
+  });
+  return forgotten.size();
+}
+
+size_t reset_table(const Config& config, const TableName& table, TableHolds holds, const Hooks& hooks) {
+  size_t count = 0;
+  run_on_new_worker(for_stored_state(config), hooks,
+                    [&](Committer& committer) -> Task<> { count = co_await vouch_for_table(committer, table, holds); });
   return count;
 }
 

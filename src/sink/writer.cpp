@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
+#include <variant>
 
 #include "base/assertion.h"
 #include "base/text.h"
@@ -27,6 +29,10 @@ namespace {
 [[noreturn]] void refuse_foreign_handle(const char* kind) {
   throw Error(ErrorKind::kUsage,
               fmt::format("this {0} came from another writer; ask each writer for its own with Writer::{0}", kind));
+}
+
+std::tuple<const std::string&, const std::string&> by_table(const TablePosition& stored) {
+  return {stored.table.table, stored.table.database};
 }
 
 /// If a JSON row does not fit, the table may have gained or widened a column since its schema was read. The row then
@@ -119,19 +125,14 @@ struct Writer::State {
     } else if (!appender.is_claimed(number)) {
       if (context.config.semantic == Semantic::kExactlyOnce)
         refuse_call("under exactly-once a position needs a claimed partition; call Writer::claim first");
-      position.reset();  // At-least-once stores no positions.
+      position.reset();  // At-least-once stores only the positions of claimed partitions.
     }
     appender.end(number, position, std::move(done), per_row);
   }
 
-  void demand_exactly_once(const char* call) const {
-    if (context.config.semantic != Semantic::kExactlyOnce)
-      throw Error(ErrorKind::kUsage, fmt::format("Writer::{} needs sink.semantic: exactly-once", call));
-  }
-
-  /// Runs a task that uses the ledger, on the commit thread and while no commit is running.
-  void with_ledger(const std::function<sink::Task<>(sink::Ledger&)>& work) {
-    worker.run([&](Committer& committer) { return committer.between_commits(work(*committer.ledger())); });
+  /// Runs a task that uses the stored positions, on the commit thread and while no multi-table commit is running.
+  void between_commits(const std::function<sink::Task<>(Committer&)>& work) {
+    worker.run([&](Committer& committer) { return committer.between_commits(work(committer)); });
   }
 
   /// Returns the partition's number in the row log. Throws kBadData if the partition has an open transaction.
@@ -155,6 +156,16 @@ struct Writer::State {
   sink::Throttle refreshes{std::chrono::milliseconds(500)};
   std::vector<uint32_t> numbered;  ///< Caches the row log's numbers of partitions that the caller gives by number.
   uint32_t default_partition = kUnknown;
+
+  /// What a claim has found.
+  struct Claimed {
+    std::string name;
+    std::vector<TablePosition> tables;  ///< Ordered by `by_table`.
+    uint64_t furthest = 0;              ///< The highest offset in `tables`.
+  };
+  std::map<uint32_t, Claimed> claimed;  ///< By the row log's number.
+  /// The tables that this writer has dropped. What a claim says of them may be out of date.
+  std::vector<TableName> dropped;
 };
 
 const TableSchema& Table::schema() const { return *table_->schema(); }
@@ -211,7 +222,11 @@ Table Writer::create_table(const TableSchema& schema, const std::string& comment
 
 void Writer::alter(Table table, const SchemaChange& change) {
   throw_if_failed();
-  state_->appender.alter(state_->own(table), change);
+  WriterTable& target = state_->own(table);
+  state_->appender.alter(target, change);
+  auto& dropped = state_->dropped;
+  if (std::holds_alternative<DropTable>(change) && std::ranges::find(dropped, target.shared.name) == dropped.end())
+    dropped.push_back(target.shared.name);
 }
 
 bool Writer::refresh(Table table) {
@@ -321,10 +336,9 @@ void Writer::reject(std::string_view reason, std::string_view text, const Tags& 
 
 bool Writer::knows_progress_database() const { return state_->context.knows_database(); }
 
-std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::string>& partitions,
-                                                       std::function<bool(const std::string&)> still_assigned) {
-  state_->demand_exactly_once("claim");
-  state_->context.database();  // If it is unknown, throwing on this thread spares the subtask from failing.
+std::vector<StoredPositions> Writer::resume(const std::vector<std::string>& partitions, const ResumeOptions& options) {
+  // If the database is unknown, throwing on this thread spares the subtask from failing.
+  if (state_->context.config.semantic == Semantic::kExactlyOnce) state_->context.database();
   std::vector<uint32_t> numbers;
   numbers.reserve(partitions.size());
   for (const auto& name : partitions) numbers.push_back(state_->idle_partition(name, "claim"));
@@ -333,33 +347,78 @@ std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::st
     if (state_->appender.is_claimed(numbers[i])) release(partitions[i]);
   }
 
-  std::vector<std::optional<Position>> positions;
-  state_->with_ledger([&](sink::Ledger& ledger) -> sink::Task<> {
-    co_await ledger.claim(partitions, still_assigned);
-    for (const auto& name : partitions) positions.push_back(ledger.claimed(name)->stored.position);
+  std::vector<StoredPositions> stored;
+  state_->between_commits([&](Committer& committer) -> sink::Task<> {
+    stored = co_await committer.positions().resume(partitions, options);
   });
-  STARSINK_ASSERT(positions.size() == partitions.size());
-  for (const uint32_t number : numbers) state_->appender.set_claimed(number, true);
+  STARSINK_ASSERT(stored.size() == partitions.size());
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    state_->appender.set_claimed(numbers[i], true);
+    State::Claimed& claimed = state_->claimed[numbers[i]] = {partitions[i]};
+    if (!options.edited) claimed.tables = stored[i].tables;
+    std::ranges::sort(claimed.tables, {}, by_table);
+    for (const auto& own : claimed.tables) claimed.furthest = std::max(claimed.furthest, own.position.offset);
+  }
+  return stored;
+}
+
+std::vector<std::optional<Position>> Writer::claim_all(const std::vector<std::string>& partitions,
+                                                       std::function<bool(const std::string&)> still_assigned) {
+  std::vector<std::optional<Position>> positions;
+  for (StoredPositions& stored : resume(partitions, {.still_assigned = std::move(still_assigned)}))
+    positions.push_back(std::move(stored.position));
   return positions;
 }
 
 std::optional<Position> Writer::claim(const std::string& partition) { return claim_all({partition}).front(); }
 
 void Writer::release(const std::string& partition) {
-  state_->demand_exactly_once("release");
   const uint32_t number = state_->idle_partition(partition, "release");
   flush();
   if (!state_->appender.is_claimed(number)) return;
-  state_->with_ledger([&](sink::Ledger& ledger) -> sink::Task<> { co_return ledger.release(partition); });
+  state_->between_commits(
+      [&](Committer& committer) -> sink::Task<> { co_return committer.positions().release(partition); });
   state_->appender.set_claimed(number, false);
+  state_->claimed.erase(number);
+}
+
+bool Writer::resumed() const { return state_->context.resumed; }
+
+bool Writer::holds(Partition partition, const TableName& table, uint64_t offset) const {
+  const auto claimed = state_->claimed.find(state_->log_number(partition));
+  if (claimed == state_->claimed.end() || offset > claimed->second.furthest) return false;
+  const TablePosition wanted{{state_->context.stored_name(table.database), state_->context.stored_name(table.table)}};
+  const auto& tables = claimed->second.tables;
+  const auto found = std::ranges::lower_bound(tables, by_table(wanted), {}, by_table);
+  return found != tables.end() && found->table == wanted.table && offset <= found->position.offset &&
+         std::ranges::find(state_->dropped, wanted.table) == state_->dropped.end();
+}
+
+void Writer::demand_stored(Partition partition, const TableName& table, bool may_be_empty) {
+  const auto claimed = state_->claimed.find(state_->log_number(partition));
+  if (claimed == state_->claimed.end()) return;
+  const TableName name{state_->context.stored_name(table.database), state_->context.stored_name(table.table)};
+  worker().run([&](Committer& committer) {
+    return committer.positions().targets.demand_stored(claimed->second.name, name, may_be_empty);
+  });
+}
+
+void Writer::confirm_edited(const std::string& partition) {
+  flush();
+  state_->between_commits(
+      [&](Committer& committer) { return committer.positions().repeats.confirm_edited(partition); });
+}
+
+std::chrono::sys_seconds Writer::server_time() {
+  return worker().ask<std::chrono::sys_seconds>([](Committer& committer) { return committer.session().server_time(); });
 }
 
 void Writer::allow_duplicates(Partition partition) { state_->appender.allow_duplicates(state_->log_number(partition)); }
 
 void Writer::retire_unlisted(std::function<bool(const std::string&)> listed) {
-  state_->demand_exactly_once("retire_unlisted");
+  if (state_->context.config.semantic != Semantic::kExactlyOnce) return;
   state_->context.database();  // If it is unknown, throwing on this thread spares the subtask from failing.
-  state_->with_ledger([&](sink::Ledger& ledger) { return ledger.retire_unlisted(listed); });
+  state_->between_commits([&](Committer& committer) { return committer.ledger()->retire_unlisted(listed); });
 }
 
 void Writer::flush(Timeout timeout) {

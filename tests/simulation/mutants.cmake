@@ -54,7 +54,7 @@ mutant(commit_takes_committed_as_readable commit_protocol.cpp "${doubled}|${miss
   [[const LoadReply seen = co_await client_.state(transaction); if (seen.state == "COMMITTED") co_return MaybeFailure();]])
 
 mutant(unknown_means_not_committed commit_protocol.cpp ${doubled}
-  [[if (!committed && fence != nullptr) committed = co_await fence->finds_committed();]] "")
+  [[if (!committed && fence != nullptr) committed = co_await fence->finds_committed(unlikely);]] "")
 
 mutant(begin_is_resent commit_protocol.cpp "${doubled}|${missing}"
   [[const LoadReply begun = co_await client_.begin(transaction, timeout);]]
@@ -68,7 +68,7 @@ mutant(redo_without_rollback commit_protocol.cpp ${doubled}
     if (seen != "UNKNOWN") final_state = co_await settle(transaction, backoff);]])
 
 mutant(goes_on_during_committing commit_protocol.cpp ${doubled}
-  [[if (reply.says("during committing")) {]] [[if (reply.says("during committing")) { co_return false;]])
+  [[if (reply.says("during committing")) {]] [[if (reply.says("during committing")) { co_return FinalState::kForgotten;]])
 
 mutant(claims_deleted_before_settling ledger.cpp ${doubled}
   [[co_await settle_previous_owners(partitions, claims);]]

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <ctime>
 #include <limits>
 #include <span>
 
@@ -263,6 +264,7 @@ Expression Translator::primary() {
   if (tokens_.accept("TRUE")) return number_literal("1");
   if (tokens_.accept("FALSE")) return number_literal("0");
   if (tokens_.accept("CURRENT_TIMESTAMP") || (tokens_.is("NOW (") && tokens_.accept("NOW"))) return now();
+  if (tokens_.accept("UNIX_TIMESTAMP ( )")) return number_literal(std::to_string(std::time(nullptr)));
   if (tokens_.accept("EXISTS")) return truth("EXISTS " + subquery().sql);
   if (tokens_.accept("CASE")) return case_expression();
   if (tokens_.accept("CAST (")) return cast();

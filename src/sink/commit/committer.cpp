@@ -32,7 +32,8 @@ Committer::Committer(transport::Io& io, Context& context, RowLog& log)
                   : std::nullopt),
       collector_(context, log),
       filter_(context, ledger(), collector_.dictionary()),
-      shipper_(session_, protocol_, admin_, ledger(), filter_, collector_.dictionary()),
+      positions_(session_, protocol_, admin_, ledger(), collector_.dictionary()),
+      shipper_(session_, protocol_, admin_, ledger(), filter_, positions_, collector_.dictionary()),
       last_seal_(io.now()) {
   spawn(run_flush_timer());
   if (ledger_) spawn(watch_claims());
@@ -123,7 +124,7 @@ void Committer::pump() {
   }
   pumping_ = false;
   // Shipments that are in progress finish before the failure is reported.
-  if (failure_ && shipping_ == 0) fail_waiters(*failure_);
+  if (failure_ && shipping_ == 0 && !storing_positions_) fail_waiters(*failure_);
 }
 
 bool Committer::seal_is_due() {
@@ -147,6 +148,7 @@ void Committer::seal() {
     sealed.stop = error;
     collector_.abandon_open();
   }
+  positions_.repeats.verify(*sealed.batch);
   if (session_.context.config.multi_table) {
     STARSINK_ASSERT(sealed_.size() == 1);
     ++shipping_;
@@ -230,10 +232,30 @@ Task<> Committer::ship_tables() {
   --shipping_;
 }
 
+/// The batch stays unfinished if this fails.
+Task<> Committer::store_positions(Sealed& sealed, std::map<std::string, Position> reached) {
+  try {
+    co_await positions_.keeper.reach(std::move(reached));
+    sealed.unfinished = 0;
+  } catch (...) {
+    note_failure(current_error());
+  }
+  storing_positions_ = false;
+}
+
 void Committer::acknowledge() {
   while (!sealed_.empty() && sealed_.front().unfinished == 0) {
     Sealed& done = sealed_.front();
     STARSINK_ASSERT(done.batch->range.from == next_to_acknowledge_);
+    if (!session_.context.config.multi_table && !std::exchange(done.positions_stored, true)) {
+      auto reached = positions_.reached(*done.batch, done.batch->range);
+      if (!reached.empty()) {
+        done.unfinished = 1;
+        storing_positions_ = true;
+        spawn(store_positions(done, std::move(reached)));
+        continue;
+      }
+    }
     auto thrown = done.batch->complete_before(done.batch->range.to, nullptr);
     if (!done.stop) done.stop = std::move(thrown);
     if (done.stop) return note_failure(*done.stop);

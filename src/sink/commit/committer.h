@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -43,13 +44,15 @@ class Committer {
   Session& session() { return session_; }
   TableAdmin& admin() { return admin_; }
   Ledger* ledger() { return ledger_ ? &*ledger_ : nullptr; }
+  Positions& positions() { return positions_; }
   [[nodiscard]] std::vector<std::string> open_transactions() const { return collector_.open_transactions(); }
 
  private:
   struct Sealed {
     std::unique_ptr<Batch> batch;
-    size_t unfinished = 0;      ///< The number of shipments that are not visible yet.
-    std::optional<Error> stop;  ///< Fails the subtask once the transactions in `batch->range` are acknowledged.
+    size_t unfinished = 0;          ///< The number of shipments that are not visible yet.
+    std::optional<Error> stop;      ///< Fails the subtask once the transactions in `batch->range` are acknowledged.
+    bool positions_stored = false;  ///< In per-table mode, the partitions' own positions need no more work.
   };
   struct QueuedRows {
     Sealed* sealed = nullptr;
@@ -64,6 +67,7 @@ class Committer {
   Task<> ship_batch(Sealed& sealed);
   void queue_by_table(Sealed& sealed);
   Task<> ship_tables();
+  Task<> store_positions(Sealed& sealed, std::map<std::string, Position> reached);
   void acknowledge();
   void fail_waiters(const Error& error);
 
@@ -74,6 +78,7 @@ class Committer {
   std::optional<Ledger> ledger_;
   Collector collector_;
   TransactionFilter filter_;
+  Positions positions_;
   Shipper shipper_;
 
   std::deque<Sealed> sealed_;
@@ -92,6 +97,7 @@ class Committer {
   std::unordered_map<SharedTable*, std::vector<QueuedRows>> queues_;
   std::deque<SharedTable*> waiting_;
   size_t shipping_ = 0;
+  bool storing_positions_ = false;
 
   transport::TaskGroup tasks_;
 };

@@ -1,6 +1,7 @@
 #include "sink/commit/shipment.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/assertion.h"
 #include "sink/protocol/table_checks.h"
@@ -30,6 +31,15 @@ const Entry& first_row(const Shipment& shipment, TxnNumber txn) {
   const auto found = std::ranges::find_if(shipment.tables, has_rows);
   STARSINK_ASSERT(found != shipment.tables.end());
   return *within(found->runs, {txn, txn + 1}).front().first;
+}
+
+std::vector<uint32_t> partitions_of(std::span<const EntryRun> runs) {
+  std::set<uint32_t> partitions;
+  uint32_t last = UINT32_MAX;
+  for (const EntryRun& run : runs) {
+    if (run.first->partition != last) partitions.insert(last = run.first->partition);
+  }
+  return {partitions.begin(), partitions.end()};
 }
 
 Task<std::unique_ptr<PreparedLoads>> LoadFactory::prepare(const Shipment& shipment, BatchSlice slice) {

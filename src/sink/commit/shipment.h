@@ -2,6 +2,8 @@
 
 #include <list>
 #include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "sink/bodies/table_load.h"
@@ -24,6 +26,11 @@ std::vector<TxnNumber> transactions_with_rows(const Shipment& shipment, const Ba
 Batch& batch_of(const Shipment& shipment, TxnNumber txn);
 /// Returns a row of a source transaction, which must have one.
 const Entry& first_row(const Shipment& shipment, TxnNumber txn);
+
+/// The numbers of the partitions that have rows among `runs`.
+std::vector<uint32_t> partitions_of(std::span<const EntryRun> runs);
+/// The position with which a source transaction has ended. It must have one.
+inline Position position_at(const Entry& end) { return {end.key.low, std::string(end.text())}; }
 
 /// The loads of one attempt. No DDL runs on their tables while the permit is held.
 struct PreparedLoads {

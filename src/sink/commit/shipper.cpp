@@ -45,12 +45,13 @@ struct RetryPolicy {
 }  // namespace
 
 Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger,
-                 TransactionFilter& filter, const LogDictionary& dictionary)
+                 TransactionFilter& filter, Positions& positions, const LogDictionary& dictionary)
     : session_(session),
       protocol_(protocol),
       admin_(admin),
       ledger_(ledger),
       filter_(filter),
+      positions_(positions),
       dictionary_(dictionary),
       load_factory_(session, dictionary),
       diagnosis_(session, protocol, load_factory_, dictionary),
@@ -75,11 +76,16 @@ Task<> Shipper::ship(Shipment& shipment) {
       Batch& batch = batch_of(shipment, step.txn);
       filter_.skip_stored(batch, {.txns = {step.txn, step.txn + 1}});
       if (batch.left_out.contains(step.txn)) continue;
+    }
+    const bool is_due = co_await positions_.before_step(shipment, step);
+    if (!is_due) continue;
+    if (step.change == nullptr) {
       if (std::exchange(tried, step.txn) != step.txn) passed = co_await passes_trial(shipment, step.txn);
       if (!passed) continue;
     }
     announce(shipment, step);
     co_await admin_.apply(*step.table, step.change);
+    if (step.change == nullptr) co_await positions_.repeats.note_truncate(shipment, step);
     splitter_.note_schema_step();
   }
   const TxnRange rest{next, shipment.range.to};
@@ -90,6 +96,7 @@ Task<> Shipper::ship(Shipment& shipment) {
 /// aside, together with the truncates.
 Task<bool> Shipper::passes_trial(Shipment& shipment, TxnNumber txn) {
   const BatchSlice whole{.txns = {txn, txn + 1}};
+  co_await positions_.repeats.filter(shipment, whole);
   std::vector<EntryRun> truncates;
   for (const EntryRun& event : within(batch_of(shipment, txn).events, whole.txns)) {
     const auto is_its_step = [&](const SchemaStep& step) {
@@ -142,6 +149,7 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
       if (session_.context.config.multi_table && slice.tables.reaches_end()) {
         Batch& batch = *shipment.batches.front();
         STARSINK_ASSERT(slice.txns.from == std::max(batch.range.from, batch.acknowledged_end));
+        co_await positions_.keeper.reach(positions_.reached(batch, slice.txns));
         if (const auto failure = batch.complete_before(slice.txns.to, nullptr)) throw Error(*failure);
       }
       // Remove the committed rows. If another table then refuses a row of the same record, they must not be reported as
@@ -234,6 +242,9 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
   for (bool throttled = false;;) {
     // Claims and schemas can change between attempts, so each attempt builds its loads from the batch again.
     const Ledger::Changes positions = filter_.skip_stored(*shipment.batches.front(), slice);
+    const KeylessRows keyless = co_await positions_.repeats.filter(shipment, slice);
+    const TargetRegister::Uses targets = positions_.target_uses(shipment, slice);
+    co_await positions_.targets.check(targets);
     std::unique_ptr<PreparedLoads> loads = co_await load_factory_.prepare(shipment, slice);
     std::vector<Load*> parts;
     for (auto& load : loads->tables) parts.push_back(&load);
@@ -257,7 +268,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       const TableName& first = loads->tables.front().name();
       label = protocol_.new_label();
       const LoadTransaction transaction{first.database, label, config.multi_table ? "" : first.table};
-      failure = co_await protocol_.attempt(transaction, parts, policy.timeout, nullptr, backoff);
+      failure = co_await positions_.keeper.attempt(transaction, parts, keyless, policy.timeout, backoff);
     }
     loads->permit.release();
     if (!failure) {
@@ -265,6 +276,8 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       if (!server_was_busy) min_interval_ = min_interval_ > config.flush_interval ? min_interval_ / 2 : Duration();
       report(*loads, label, started);
       announce(shipment, slice, /*visible=*/true);
+      co_await positions_.keeper.save(keyless.lanes());
+      co_await positions_.targets.record(targets);
       co_return std::nullopt;
     }
 

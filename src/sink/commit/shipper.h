@@ -6,6 +6,7 @@
 
 #include "sink/commit/batch_splitter.h"
 #include "sink/commit/diagnosis.h"
+#include "sink/commit/positions.h"
 #include "sink/commit/transaction_filter.h"
 
 namespace starsink::sink {
@@ -22,7 +23,7 @@ class Shipper {
  public:
   /// `ledger` is null under at-least-once.
   Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger, TransactionFilter& filter,
-          const LogDictionary& dictionary);
+          Positions& positions, const LogDictionary& dictionary);
 
   /// Returns when every source transaction is visible or has been set aside.
   Task<> ship(Shipment& shipment);
@@ -47,6 +48,7 @@ class Shipper {
   TableAdmin& admin_;
   Ledger* ledger_;
   TransactionFilter& filter_;
+  Positions& positions_;
   const LogDictionary& dictionary_;
   LoadFactory load_factory_;
   Diagnosis diagnosis_;

@@ -28,6 +28,12 @@ bool outranks(const Failure& failure, const MaybeFailure& other) {
   return !other || rank(failure.cause) > rank(other->cause);
 }
 
+/// Whether a commit that ended with this failure can have taken effect, going by its reply alone.
+bool may_have_committed(const Failure& failure) {
+  return failure.unanswered || failure.cause == Cause::kUnconfirmed || failure.cause == Cause::kNetwork ||
+         failure.cause == Cause::kServer || contains(to_lower(failure.message), "publish timeout");
+}
+
 }  // namespace
 
 std::optional<NumberedLabel> NumberedLabel::parse(std::string_view label, const std::string& prefix) {
@@ -70,6 +76,7 @@ Task<MaybeFailure> CommitProtocol::attempt(LoadTransaction transaction, std::spa
 
   if (!failure && fence != nullptr) failure = co_await fence->check();
   if (!failure) failure = co_await load_all(transaction, loads, begun.url);
+  if (!failure && fence != nullptr) failure = co_await fence->before_commit();
 
   // After a failed load the server may hold half a body, so the transaction must not commit.
   const bool commit_sent = !failure;
@@ -82,7 +89,9 @@ Task<MaybeFailure> CommitProtocol::attempt(LoadTransaction transaction, std::spa
     const FinalState final_state = co_await settle(transaction, backoff);
     if (commit_sent && final_state != FinalState::kNotCommitted) {
       bool committed = final_state == FinalState::kVisible;
-      if (!committed && fence != nullptr) committed = co_await fence->finds_committed();
+      const bool unlikely = final_state == FinalState::kUnregistered || !may_have_committed(*failure) ||
+                            !labels_in_doubt_.contains(transaction.label);
+      if (!committed && fence != nullptr) committed = co_await fence->finds_committed(unlikely);
       if (committed) failure.reset();
     }
   }
@@ -213,14 +222,14 @@ Task<MaybeFailure> CommitProtocol::commit(const LoadTransaction& transaction, tr
 
 Task<CommitProtocol::FinalState> CommitProtocol::settle(const LoadTransaction& transaction, Backoff& backoff) {
   // An open multi-table transaction has the state UNKNOWN, so its state means nothing until it is rolled back.
-  bool said_committed = false;
-  if (transaction.multi()) said_committed = co_await stop(transaction, backoff);
+  FinalState if_unknown = FinalState::kForgotten;
+  if (transaction.multi()) if_unknown = co_await stop(transaction, backoff);
 
   for (int round = 0;; ++round) {
     const std::string state = co_await published_state(transaction, backoff);
     if (state == "VISIBLE") co_return FinalState::kVisible;
     if (state == "ABORTED") co_return FinalState::kNotCommitted;
-    if (state == "UNKNOWN") co_return said_committed ? FinalState::kVisible : FinalState::kForgotten;
+    if (state == "UNKNOWN") co_return if_unknown;
 
     // The state is PREPARE or PREPARED. A multi-table label is PREPARED only after a commit that falsely said OK, and
     // nothing can commit it any more.
@@ -237,13 +246,14 @@ Task<> CommitProtocol::settle_label(LoadTransaction transaction) {
   co_await settle(transaction, backoff);
 }
 
-/// Repeats the rollback of a multi-table transaction until no commit is running and none can start. Returns true if the
-/// server says that the transaction has committed.
-Task<bool> CommitProtocol::stop(const LoadTransaction& transaction, Backoff& backoff) {
+/// Repeats the rollback of a multi-table transaction until no commit is running and none can start. Returns what the
+/// reply tells of the outcome, in case the server has no transaction of that label.
+Task<CommitProtocol::FinalState> CommitProtocol::stop(const LoadTransaction& transaction, Backoff& backoff) {
   while (true) {
     const LoadReply reply = co_await client_.rollback(transaction);
-    if (reply.says("can not abort visible") || reply.says("can not abort committed")) co_return true;
-    if (reply.ok() || (reply.answered() && reply.says("does not exist"))) co_return false;
+    if (reply.says("can not abort visible") || reply.says("can not abort committed")) co_return FinalState::kVisible;
+    if (reply.ok()) co_return FinalState::kUnregistered;
+    if (reply.answered() && reply.says("does not exist")) co_return FinalState::kForgotten;
     if (reply.says("during committing")) {
       co_await backoff.poll("the commit of label " + transaction.label);
     } else {
@@ -252,7 +262,6 @@ Task<bool> CommitProtocol::stop(const LoadTransaction& transaction, Backoff& bac
   }
 }
 
-/// Returns the label's state. While that is COMMITTED the rows are not readable yet, so it keeps polling.
 Task<std::string> CommitProtocol::published_state(const LoadTransaction& transaction, Backoff& backoff) {
   for (bool committed = false;;) {
     const LoadReply reply = co_await client_.state(transaction);

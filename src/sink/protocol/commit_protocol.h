@@ -27,14 +27,18 @@ struct NumberedLabel {
   [[nodiscard]] std::string text(std::string_view prefix) const;
 };
 
-/// The two checks that exactly-once adds to an attempt.
+/// The steps that stored positions add to an attempt.
 class Fence {
  public:
   virtual ~Fence() = default;
   /// Checks that the writer still owns its partitions. It is called after begin, and a failure ends the attempt.
-  virtual Task<MaybeFailure> check() = 0;
-  /// Returns whether the attempt committed. It is called if the server no longer knows the label.
-  virtual Task<bool> finds_committed() = 0;
+  virtual Task<MaybeFailure> check() { co_return MaybeFailure(); }
+  /// Called once the rows are loaded. A failure ends the attempt.
+  virtual Task<MaybeFailure> before_commit() { co_return MaybeFailure(); }
+  /// Returns whether the attempt committed, or throws if that cannot be told. It is called if the server does not know
+  /// the label.
+  /// `unlikely` says that the server's replies all point to a failure.
+  virtual Task<bool> finds_committed(bool unlikely) = 0;
 };
 
 /// Runs StarRocks transactions, multi-table and per-table alike, and is the only code that tracks their state. It
@@ -55,12 +59,22 @@ class CommitProtocol {
   /// Has the server validate one table's rows, by preparing a transaction and then rolling it back.
   Task<MaybeFailure> trial_load(std::string database, Load& load, Backoff& backoff);
 
-  enum class FinalState { kVisible, kNotCommitted, kForgotten };
+  enum class FinalState {
+    kVisible,
+    kNotCommitted,
+    /// The server has no transaction of this label, but has stopped its load task. Before 4.1.6 a multi-table label
+    /// becomes a transaction only as it commits.
+    kUnregistered,
+    kForgotten,  ///< The server does not know the label.
+  };
   /// Rolls a label back or waits for its commit, until its state can no longer change, and returns that state. The
-  /// label may be another writer's. kForgotten means that the server does not know the label.
+  /// label may be another writer's.
   Task<FinalState> settle(const LoadTransaction& transaction, Backoff& backoff);
   /// Like `settle`, with a back-off of its own, for a caller that does not need the outcome.
   Task<> settle_label(LoadTransaction transaction);
+
+  /// Returns the label's state. While that is COMMITTED the rows are not readable yet, so it keeps polling.
+  Task<std::string> published_state(const LoadTransaction& transaction, Backoff& backoff);
 
   /// The labels with users' rows whose commit has been sent, and whose outcome is not known.
   [[nodiscard]] const std::set<std::string>& labels_in_doubt() const { return labels_in_doubt_; }
@@ -82,8 +96,7 @@ class CommitProtocol {
                                  const MaybeFailure& abandoned, const std::function<void()>& on_planned);
   Task<> check_columns(const LoadTransaction& transaction, std::span<Load* const> loads, Loading& loading);
   Task<MaybeFailure> commit(const LoadTransaction& transaction, transport::Instant deadline, Backoff& backoff);
-  Task<bool> stop(const LoadTransaction& transaction, Backoff& backoff);
-  Task<std::string> published_state(const LoadTransaction& transaction, Backoff& backoff);
+  Task<FinalState> stop(const LoadTransaction& transaction, Backoff& backoff);
 
   Session& session_;
   starrocks::Client& client_;

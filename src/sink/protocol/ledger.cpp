@@ -35,7 +35,7 @@ class Ledger::OwnerFence final : public Fence {
     co_return contested(lost.begin()->first);
   }
 
-  Task<bool> finds_committed() override {
+  Task<bool> finds_committed(bool /*unlikely*/) override {
     const uint64_t stored = co_await ledger_.store_->last_label(ledger_.writer_);
     co_return stored == ledger_.last_label_;
   }
@@ -319,7 +319,7 @@ Task<> Ledger::retire_unlisted(std::function<bool(const std::string&)> listed) {
   if (session_.context.config.dry_run) co_return;
   co_await open_store();
   listed = guard_callback("the callback of Writer::retire_unlisted", std::move(listed));
-  const auto now = std::chrono::floor<std::chrono::seconds>(session_.io.wall_time());
+  const std::chrono::sys_seconds now = co_await session_.server_time();
   const auto has_expired = [&](std::chrono::sys_seconds since) {
     return now - since >= session_.context.config.tombstone_retention;
   };

@@ -1,54 +1,19 @@
 #include "sink/protocol/progress_store.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "sink/protocol/stored_rows.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::sink {
 namespace {
 
-constexpr size_t kPartitionsPerQuery = 500;
 /// Partial commits share one column with the position's note. Their own notes only let a source verify its input, so a
 /// note longer than this is dropped.
 constexpr size_t kLongestPartialNote = 200;
-
-/// The result is stored, so this function must never change.
-std::string stored_key(std::string_view name) {
-  const XXH128_hash_t hash = XXH3_128bits(name.data(), name.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
-struct StoredColumn {
-  const char* name;
-  const char* type;
-};
-
-TableSchema stored_schema(TableName name, std::initializer_list<StoredColumn> keys,
-                          std::initializer_list<StoredColumn> values) {
-  TableSchema schema{.name = std::move(name)};
-  const auto add = [&](const StoredColumn& column, bool key) {
-    schema.columns.push_back(
-        {.name = column.name, .type = ColumnType::parse(column.type), .nullable = !key, .key = key});
-  };
-  add({"job_key", "VARCHAR(32)"}, true);
-  for (const auto& column : keys) add(column, true);
-  add({"format_version", "INT"}, false);
-  add({"job", "STRING"}, false);
-  for (const auto& column : values) add(column, false);
-  return schema;
-}
-
-uint64_t stored_number(const std::optional<std::string>& text) {
-  return parse_number<uint64_t>(text.value_or("")).value_or(0);
-}
-
-std::string partition_fields(const std::string& partition) {
-  return fmt::format(R"("partition_key":"{}","partition_name":{})", stored_key(partition), json_string(partition));
-}
 
 /// Returns the start of a stored note in format version 2: "RANK:OFFSET:BYTES:NOTE" for each partial commit, then ";".
 std::string partial_commits_as_text(const std::vector<PartialCommit>& partial_commits) {
@@ -117,39 +82,15 @@ Task<bool> ProgressStore::create_tables(TableAdmin& admin) {
           {{"partition_name", "STRING"}, {"source_offset", "LARGEINT"}, {"note", "STRING"}, {"retired_at", "BIGINT"}}),
       stored_schema({database_, table_name(kWriters)}, {{"writer", "VARCHAR(16)"}}, {{"last_label", "BIGINT"}}),
   };
-  starrocks::CreateOptions options{.buckets = 1};
-  // Other properties are not copied, because they may name columns of the data tables.
-  for (const auto& property : session_.context.config.create_properties) {
-    if (property.first == "replication_num" || property.first == "storage_volume") options.properties.insert(property);
-  }
-  return admin.create_missing(std::move(schemas), std::move(options));
+  return admin.create_missing(std::move(schemas), stored_table_options(session_.context.config));
 }
 
 Task<std::vector<transport::SqlRow>> ProgressStore::select(const char* table, const char* columns,
                                                            Partitions partitions, std::string condition) {
-  if (!partitions.empty() && partitions.size() <= kPartitionsPerQuery) {
-    for (auto& partition : partitions) partition = '\'' + stored_key(partition) + '\'';
-    condition += fmt::format(" AND `partition_key` IN ({})", join(partitions, ", "));
-  }
   const TableName name{database_, table_name(table)};
-  const auto query = [&](std::string_view selected) {
-    return fmt::format("SELECT {} FROM {} WHERE `job_key` = '{}'{}", selected, starrocks::quoted_name(name), job_key_,
-                       condition);
-  };
-  transport::SqlReply reply = co_await session_.try_read(query(fmt::format("{}, `format_version`", columns)));
-  const transport::SqlReply first = reply.ok() ? transport::SqlReply() : reply;
-  // The read may have failed because a newer format has other columns, so check the version alone.
-  if (!first.ok()) reply = co_await session_.try_read(query("`format_version`"));
-  for (const auto& row : reply.rows) {
-    if (stored_number(row.back()) <= kFormatWithPartialCommits) continue;
-    throw Error(
-        ErrorKind::kConfig,
-        fmt::format(
-            "{} holds job '{}' in format version {}, and this starsink reads only up to version {}; upgrade starsink",
-            printable(name.text()), printable(session_.context.config.job_name), stored_number(row.back()),
-            kFormatWithPartialCommits));
-  }
-  if (!first.ok()) throw sql_error(first, "a read of " + name.text());
+  condition = fmt::format("`job_key` = '{}'{}{}", job_key_, condition, partitions_condition(std::move(partitions)));
+  transport::SqlReply reply = co_await select_stored(session_, name, columns, condition, kFormatWithPartialCommits);
+  if (!reply.ok()) throw sql_error(reply, "a read of " + name.text());
   co_return std::move(reply.rows);
 }
 

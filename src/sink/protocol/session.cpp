@@ -75,6 +75,13 @@ Task<transport::SqlReply> Session::read(std::string query) {
   co_return reply;
 }
 
+Task<std::chrono::sys_seconds> Session::server_time() {
+  const transport::SqlReply reply = co_await read("SELECT UNIX_TIMESTAMP()");
+  const auto seconds = reply.rows.empty() ? std::nullopt : parse_number<int64_t>(reply.rows[0].at(0).value_or(""));
+  if (!seconds) throw Error(ErrorKind::kUnavailable, "the server gave no time for UNIX_TIMESTAMP(); start again");
+  co_return std::chrono::sys_seconds(std::chrono::seconds(*seconds));
+}
+
 void Session::mark_unanswered(Failure& failure, Duration waited) const {
   // A connection that breaks sooner is taken for a network fault. After this long, a proxy may have closed it because
   // the server was slow.

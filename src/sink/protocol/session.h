@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,8 @@ struct Session {
   Task<transport::SqlReply> read(std::string query);
   /// Like `try_read`, without retries.
   Task<transport::SqlReply> read_once(std::string query, Duration timeout);
+  /// The time on the server's clock. Stored times use it, because every process of a job shares it.
+  Task<std::chrono::sys_seconds> server_time();
   /// Marks the failure of a request that got no reply as `unanswered`, and as `stalled` if the wait was long.
   void mark_unanswered(Failure& failure, Duration waited) const;
   /// 16 random hex digits.

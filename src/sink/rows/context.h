@@ -32,7 +32,8 @@ class Context {
   TableBudget table_budget;
   std::atomic<bool> freed_scan_threads = false;  ///< Makes `OpenLoads::free_scan_threads` run only at the start.
   std::atomic<int> retries_in_progress = 0;      ///< The operations that have failed and are being retried.
-  /// Paces exactly-once commits. Each adds a version to the same two tablets, which sustain about eight a second.
+  std::atomic<bool> resumed = false;             ///< See `Writer::resumed`.
+  /// Paces writes to the progress tables. Each adds a version to the same tablets, which sustain about eight a second.
   Throttle progress_commits{transport::Duration(167)};
 
   /// Whether the server does not register this sink's open transactions; see kRegistersAtFirstLoadSince.

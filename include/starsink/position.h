@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "starsink/schema.h"
+
+namespace starsink {
+
+/// How far the source has been read in one partition. Offsets must rise from one transaction to the next.
+struct Position {
+  uint64_t offset = 0;
+  std::string note;  ///< Any UTF-8 text of up to 60,000 bytes, stored with the offset.
+
+  bool operator==(const Position&) const = default;
+};
+
+/// How far a partition's rows have got in one table. Under at-least-once, starsink keeps such a position for each table
+/// whose key cannot undo a repeat.
+struct TablePosition {
+  TableName table;
+  Position position;
+  /// If set, the table has reached the position only if the StarRocks transaction with this label has committed.
+  std::string label_in_doubt;
+};
+
+// The remaining types serve starsink's own sources. They are not in the manual, and may change in any release.
+
+/// What earlier runs have stored for a partition.
+struct StoredPositions {
+  std::optional<Position> position;   ///< Every table has had the rows up to here.
+  std::vector<TablePosition> tables;  ///< None is in doubt. A table that is empty or gone has no position.
+};
+
+/// When at-least-once stores a partition's own position, just after its rows. Exactly-once always stores it.
+enum class KeepPosition {
+  kNever,
+  kWithKeyless,  ///< Once some table has a position for the partition.
+  kAlways,
+};
+
+struct ResumeOptions {
+  KeepPosition keep = KeepPosition::kAlways;
+  /// Records the id of each table that the partition writes to, and stops with kConfig rather than continue in a table
+  /// that has been dropped since. A source that writes its earlier rows again has no need of it.
+  bool check_targets = true;
+  /// The input has been edited, so the stored offsets mean nothing. The source must write it from its first row. Each
+  /// table's place is then found from the number and the hash of the rows that it holds; see `Writer::confirm_edited`.
+  bool edited = false;
+  /// Under exactly-once, if this is given, losing a partition does not fail the subtask. The partition is claimed again
+  /// while the function returns true, and is otherwise given up together with its uncommitted rows. The function runs
+  /// on the subtask's commit thread.
+  std::function<bool(const std::string&)> still_assigned;
+};
+
+}  // namespace starsink

@@ -1,0 +1,96 @@
+#include "sink/commit/positions.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+#include <utility>
+#include <variant>
+
+namespace starsink::sink {
+
+Positions::Positions(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger,
+                     const LogDictionary& dictionary)
+    : ids(session),
+      store(session, protocol, admin),
+      keeper(session, protocol, store, ids),
+      repeats(session.context, keeper, dictionary),
+      targets(session, store, ids),
+      context_(session.context),
+      ledger_(ledger),
+      dictionary_(dictionary) {}
+
+Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> partitions, ResumeOptions options) {
+  if (ledger_ != nullptr) co_await ledger_->claim(partitions, options.still_assigned);
+  std::vector<StoredPositions> stored;
+  if (partitions.empty()) co_return stored;
+
+  // A lane finds records that appear later by itself, so only a partition's own position needs a fresh look.
+  const bool needs_own = ledger_ != nullptr || options.keep != KeepPosition::kNever;
+  if (!std::exchange(discovered_, true) || needs_own) co_await store.discover();
+  PositionStore::Records records = co_await store.read_everywhere(partitions);
+  const std::set<std::string> wanted(partitions.begin(), partitions.end());
+  std::erase_if(records, [&](const PositionRecord& record) { return !wanted.contains(record.partition); });
+
+  // Under exactly-once, the keeper only honours the tables' positions from a time when the job was at-least-once.
+  if (ledger_ != nullptr) options.keep = KeepPosition::kNever;
+  keeps_any_ = keeps_any_ || options.keep != KeepPosition::kNever;
+  stored = co_await keeper.resume(partitions, options, records);
+
+  std::map<std::string, bool> has_position;
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    if (ledger_ != nullptr) stored[i].position = ledger_->claimed(partitions[i])->stored.position;
+    if (stored[i].position || !stored[i].tables.empty()) context_.resumed = true;
+    has_position[partitions[i]] = stored[i].position.has_value();
+    if (!options.edited) repeats.expect(partitions[i], stored[i].tables);
+  }
+  if (options.check_targets) co_await targets.watch(has_position, records);
+  co_return stored;
+}
+
+void Positions::release(const std::string& partition) {
+  if (ledger_ != nullptr) ledger_->release(partition);
+  keeper.release(partition);
+  repeats.expect(partition, {});
+  targets.release(partition);
+}
+
+Task<bool> Positions::before_step(const Shipment& shipment, SchemaStep step) {
+  if (step.change == nullptr) {
+    const bool repeated = co_await repeats.repeats_truncate(shipment, step);
+    co_return !repeated;
+  }
+  if (!std::holds_alternative<DropTable>(*step.change)) co_return true;
+  co_await repeats.before_drop(step);
+  const std::set<std::string> no_others;
+  co_await targets.accept_any(step.table->name, no_others);
+  co_return true;
+}
+
+TargetRegister::Uses Positions::target_uses(const Shipment& shipment, const BatchSlice& slice) const {
+  TargetRegister::Uses uses;
+  if (!targets.watches_any()) return uses;
+  for (const TableRows& rows : shipment.tables) {
+    for (const uint32_t number : partitions_of(rows.in(slice))) {
+      if (targets.watches(dictionary_.partitions[number])) uses[rows.table].insert(dictionary_.partitions[number]);
+    }
+  }
+  return uses;
+}
+
+std::map<std::string, Position> Positions::reached(const Batch& batch, TxnRange txns) const {
+  std::map<std::string, Position> positions;
+  if (!keeps_any_) return positions;
+  std::unordered_map<uint32_t, const Entry*> furthest;
+  for (const EntryRun& run : within(batch.ends, txns)) {
+    if (!run.first->has_position || batch.refused(run.txn)) continue;
+    const Entry*& end = furthest[run.first->partition];
+    if (end == nullptr || run.first->key.low > end->key.low) end = run.first;
+  }
+  for (const auto& [number, end] : furthest) {
+    const std::string& partition = dictionary_.partitions[number];
+    if (keeper.keeps_position(partition)) positions[partition] = position_at(*end);
+  }
+  return positions;
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sink/commit/repeat_filter.h"
+#include "sink/protocol/ledger.h"
+#include "sink/protocol/target_register.h"
+
+namespace starsink::sink {
+
+/// A subtask's one entrance to stored positions, in every mode. The ledger commits a partition's position with the rows
+/// under exactly-once. Otherwise the keeper stores it just after them, and keeps one for each keyless table.
+class Positions {
+ public:
+  /// `ledger` is null under at-least-once.
+  Positions(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger,
+            const LogDictionary& dictionary);
+
+  /// See `Writer::resume`.
+  Task<std::vector<StoredPositions>> resume(std::vector<std::string> partitions, ResumeOptions options);
+  /// All of the partition's rows must have been shipped.
+  void release(const std::string& partition);
+
+  /// Call before a schema step. Returns false for a TRUNCATE that an earlier run has carried out.
+  Task<bool> before_step(const Shipment& shipment, SchemaStep step);
+
+  /// Which watched partitions have rows for which tables in the slice.
+  [[nodiscard]] TargetRegister::Uses target_uses(const Shipment& shipment, const BatchSlice& slice) const;
+  /// The partitions' own positions that are to be stored once these transactions are visible in every table.
+  [[nodiscard]] std::map<std::string, Position> reached(const Batch& batch, TxnRange txns) const;
+
+  TableIds ids;
+  PositionStore store;
+  PositionKeeper keeper;
+  RepeatFilter repeats;
+  TargetRegister targets;
+
+ private:
+  Context& context_;
+  Ledger* ledger_;
+  const LogDictionary& dictionary_;
+  bool discovered_ = false;
+  bool keeps_any_ = false;  ///< Some partition has asked for its own position to be kept.
+};
+
+}  // namespace starsink::sink

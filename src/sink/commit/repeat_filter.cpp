@@ -1,0 +1,277 @@
+#include "sink/commit/repeat_filter.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+/// Whether the value stays the same when rows are aggregated into it a second time, in their order.
+bool aggregates_idempotently(const Column& column) {
+  constexpr std::string_view kIdempotent[] = {"MIN",          "MAX",      "REPLACE", "REPLACE_IF_NOT_NULL",
+                                              "BITMAP_UNION", "HLL_UNION"};
+  return std::ranges::find(kIdempotent, column.aggregation) != std::end(kIdempotent) ||
+         (column.input_only && column.aggregation.empty());
+}
+
+/// Whether loading these rows a second time leaves the table as it is after the first.
+bool undoes_repeats(const TableSchema& schema, std::span<const EntryRun> runs, const LogDictionary& dictionary) {
+  if (schema.model == TableModel::kDuplicateKey) return false;
+  for (size_t i = 0; i < schema.columns.size(); ++i) {
+    const Column& column = schema.columns[i];
+    if (!column.key && schema.model == TableModel::kAggregate && !aggregates_idempotently(column)) return false;
+    if (!column.key || !(column.auto_increment || column.default_value)) continue;
+    // A key that the server fills in may differ the next time. Key columns keep their indexes in every layout.
+    if (!starrocks::is_computed(column) && !starrocks::is_current_timestamp(column)) continue;
+    for (const EntryRun& run : runs) {
+      const auto omits_key = [&](const Entry& row) {
+        const std::vector<bool>& listed = dictionary.layouts[row.layout]->listed;
+        return i < listed.size() && !listed[i];
+      };
+      if (std::ranges::any_of(run.entries(), omits_key)) return false;
+    }
+  }
+  return true;
+}
+
+/// Finds the ends of source transactions, which must be asked for in rising order.
+class EndFinder {
+ public:
+  explicit EndFinder(const Shipment& shipment) : shipment_(shipment) {}
+
+  /// Returns null if the transaction has no position.
+  const Entry* positioned(TxnNumber txn) {
+    if (batch_ == nullptr || txn >= batch_->range.to) {
+      batch_ = &batch_of(shipment_, txn);
+      ends_ = batch_->ends;
+    }
+    // The end is usually the next one, but a table with few rows must not walk past all the others.
+    if (!ends_.empty() && ends_.front().txn < txn) ends_ = ends_.subspan(1);
+    if (!ends_.empty() && ends_.front().txn < txn) ends_ = within(ends_, {txn, batch_->range.to});
+    const bool found = !ends_.empty() && ends_.front().txn == txn && ends_.front().first->has_position;
+    return found ? ends_.front().first : nullptr;
+  }
+
+ private:
+  const Shipment& shipment_;
+  const Batch* batch_ = nullptr;
+  std::span<const EntryRun> ends_;
+};
+
+void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableProgress& progress) {
+  for (const EntryRun& run : runs) {
+    for (const Entry& row : run.entries())
+      progress.hash = XXH3_64bits_withSeed(row.text().data(), row.text_size, progress.hash);
+    progress.rows += run.count;
+    if (run.count > 1) batch_of(shipment, run.txn).trim_spills();
+  }
+}
+
+bool notes_differ(std::string_view note, std::string_view other) {
+  return !note.empty() && !other.empty() && note.substr(0, note.find(';')) != other.substr(0, other.find(';'));
+}
+
+Error other_input(const std::string& partition, const TableName& table, std::string_view sign) {
+  return {ErrorKind::kBadData,
+          fmt::format("{0} is not what was loaded into table {1}: {2}. No key would undo a repeat, so none of it goes "
+                      "to that table. Put the original back; or empty the table to load it anew; or, to add all of it "
+                      "to the table's rows, run 'starsink reset PIPELINE --partition {0}'",
+                      printable(partition), printable(table.text()), sign)};
+}
+
+Error changed_rows(const Lane& lane) {
+  return other_input(lane.partition, lane.table,
+                     lane.stored.truncated_at
+                         ? "it has been edited, and it truncates the table"
+                         : fmt::format("its first {} row(s) for the table have changed", lane.stored.rows));
+}
+
+/// Passes over one transaction's rows in an edited input. With the last row that the table holds, the lane takes that
+/// transaction's position.
+void pass_over(const Shipment& shipment, std::span<const EntryRun> runs, const Entry& end, Lane& lane) {
+  if (lane.stored.truncated_at) throw changed_rows(lane);
+  TableProgress& passed = lane.passed.value();
+  count_rows(shipment, runs, passed);
+  if (passed.rows < lane.stored.rows) return;
+  if (passed.rows > lane.stored.rows || passed.hash != lane.stored.hash) throw changed_rows(lane);
+  lane.stored.position = position_at(end);
+  lane.passed.reset();
+  lane.unsaved = true;
+}
+
+}  // namespace
+
+void RepeatFilter::expect(const std::string& partition, const std::vector<TablePosition>& tables) {
+  expected_.erase(partition);
+  for (const TablePosition& stored : tables) expected_[partition].emplace(stored.position.offset, stored);
+}
+
+void RepeatFilter::verify(const Batch& batch) {
+  std::optional<uint32_t> partition;
+  auto expected = expected_.end();
+  for (size_t i = 0; i < batch.ends.size() && !expected_.empty(); ++i) {
+    const Entry& end = *batch.ends[i].first;
+    if (std::exchange(partition, uint32_t{end.partition}) != end.partition)
+      expected = expected_.find(dictionary_.partitions[end.partition]);
+    if (!end.has_position || expected == expected_.end()) continue;
+    auto& waiting = expected->second;
+    for (; !waiting.empty() && waiting.begin()->first <= end.key.low; waiting.erase(waiting.begin())) {
+      const TablePosition& stored = waiting.begin()->second;
+      caught_up_[stored.table.text()].try_emplace(expected->first, TxnNumber{batch.ends[i].txn});
+      if (stored.position.offset == end.key.low && notes_differ(stored.position.note, end.text()))
+        throw other_input(expected->first, stored.table, fmt::format("it differs at position {}", end.key.low));
+    }
+    if (!waiting.empty()) continue;
+    expected_.erase(expected);
+    expected = expected_.end();
+  }
+}
+
+Task<std::map<uint32_t, Lane*>> RepeatFilter::lanes_of(const SharedTable& table, std::vector<uint32_t> partitions,
+                                                       bool keyless) {
+  const std::string name = table.name.text();
+  std::erase_if(partitions, [&](uint32_t number) {
+    const std::string& partition = dictionary_.partitions[number];
+    return !keeper_.resumed(partition) || !((keyless && adds_lanes()) || keeper_.lanes(partition).contains(name));
+  });
+  std::vector<std::string> names;
+  names.reserve(partitions.size());
+  for (const uint32_t number : partitions) names.push_back(dictionary_.partitions[number]);
+  if (!names.empty()) co_await keeper_.open_lanes(table, names);
+
+  std::map<uint32_t, Lane*> lanes;
+  for (const uint32_t number : partitions) {
+    Lane& lane = keeper_.lanes(dictionary_.partitions[number]).at(name);
+    if (lane.unknowable) throw Error(*lane.unknowable);
+    lanes[number] = &lane;
+  }
+  co_return lanes;
+}
+
+Task<KeylessRows> RepeatFilter::filter(Shipment& shipment, BatchSlice slice) {
+  KeylessRows keyless;
+  for (TableRows& rows : shipment.tables) {
+    const std::span<const EntryRun> runs = rows.in(slice);
+    const SchemaRef schema = runs.empty() ? nullptr : rows.table->schema();
+    if (!schema) continue;
+    const bool is_keyless = !undoes_repeats(*schema, runs, dictionary_);
+    if (!(is_keyless && adds_lanes()) && !keeper_.tracks(rows.table->name)) continue;
+
+    const std::map<uint32_t, Lane*> lanes = co_await lanes_of(*rows.table, partitions_of(runs), is_keyless);
+    const size_t advances = keyless.advances.size();
+    if (!lanes.empty()) filter_table(shipment, slice, rows, lanes, keyless);
+    if (!rows.in(slice).empty() && (is_keyless || keyless.advances.size() > advances))
+      keyless.tables.push_back(rows.table->name);
+  }
+  co_return keyless;
+}
+
+void RepeatFilter::filter_table(const Shipment& shipment, const BatchSlice& slice, TableRows& rows,
+                                const std::map<uint32_t, Lane*>& lanes, KeylessRows& keyless) {
+  struct NewRows {
+    TableProgress reaches;
+    const Entry* first = nullptr;
+    const Entry* last = nullptr;
+    const Entry* end = nullptr;
+  };
+  std::map<uint32_t, NewRows> added;
+  std::vector<TxnNumber> repeats;
+  EndFinder ends(shipment);
+  for (std::span<const EntryRun> left = rows.in(slice); !left.empty();) {
+    const TxnNumber txn = left.front().txn;
+    const std::span<const EntryRun> runs(
+        left.begin(), std::ranges::find_if(left, [&](const EntryRun& run) { return run.txn != txn; }));
+    left = left.subspan(runs.size());
+    const Entry* end = ends.positioned(txn);
+    const auto found = end == nullptr ? lanes.end() : lanes.find(end->partition);
+    if (found == lanes.end()) continue;
+    Lane& lane = *found->second;
+    if (lane.passed) {
+      pass_over(shipment, runs, *end, lane);
+      if (!lane.passed) caught_up_[lane.table.text()].try_emplace(lane.partition, txn);
+      repeats.push_back(txn);
+      continue;
+    }
+    NewRows& fresh = added[end->partition];
+    const auto& stored = lane.stored.position;
+    if (fresh.end != nullptr ? end->key.low <= fresh.end->key.low : stored && end->key.low <= stored->offset) {
+      repeats.push_back(txn);
+      continue;
+    }
+    if (fresh.end == nullptr) {
+      fresh = {lane.stored, runs.front().first};
+      caught_up_[lane.table.text()].try_emplace(lane.partition, txn);
+    }
+    count_rows(shipment, runs, fresh.reaches);
+    fresh.last = &runs.back().entries().back();
+    fresh.end = end;
+  }
+
+  for (auto& [partition, fresh] : added) {
+    if (fresh.end == nullptr) continue;
+    Lane* lane = lanes.at(partition);
+    fresh.reaches.position = position_at(*fresh.end);
+    std::string places = context_.describe(lane->partition, fresh.first->place);
+    if (fresh.last->place != fresh.first->place)
+      places += " to " + context_.describe(lane->partition, fresh.last->place);
+    keyless.advances.push_back({lane, std::move(fresh.reaches), printable(places, 1000)});
+  }
+  if (repeats.empty()) return;
+  context_.count([&](Stats& stats) { stats.skipped_transactions += repeats.size(); });
+  std::erase_if(rows.runs,
+                [&](const EntryRun& run) { return std::ranges::binary_search(repeats, TxnNumber{run.txn}); });
+}
+
+Task<bool> RepeatFilter::repeats_truncate(const Shipment& shipment, SchemaStep step) {
+  const Entry* end = EndFinder(shipment).positioned(step.txn);
+  const SchemaRef schema = step.table->schema();
+  if (end == nullptr || !schema) co_return false;
+  const std::vector<uint32_t> partition(1, end->partition);
+  const bool is_keyless = !undoes_repeats(*schema, {}, dictionary_);
+  const std::map<uint32_t, Lane*> lanes = co_await lanes_of(*step.table, partition, is_keyless);
+  if (lanes.empty()) co_return false;
+  const Lane& lane = *lanes.begin()->second;
+  if (lane.passed) throw changed_rows(lane);
+  co_return lane.stored.truncated_at >= end->key.low ||
+      (lane.stored.position && lane.stored.position->offset >= end->key.low);
+}
+
+Task<> RepeatFilter::note_truncate(const Shipment& shipment, SchemaStep step) {
+  const Entry* end = EndFinder(shipment).positioned(step.txn);
+  if (end == nullptr || !adds_lanes() || !keeper_.resumed(dictionary_.partitions[end->partition])) co_return;
+  auto& lanes = keeper_.lanes(dictionary_.partitions[end->partition]);
+  const auto found = lanes.find(step.table->name.text());
+  if (found == lanes.end()) co_return;
+  found->second.stored.truncated_at = end->key.low;
+  found->second.unsaved = true;
+  const std::vector<Lane*> alone(1, &found->second);
+  co_await keeper_.save(alone);
+}
+
+Task<> RepeatFilter::before_drop(SchemaStep step) {
+  std::set<std::string> earlier;
+  for (const auto& [partition, txn] : caught_up_[step.table->name.text()]) {
+    if (txn < step.txn) earlier.insert(partition);
+  }
+  return keeper_.before_drop(step.table->name, std::move(earlier));
+}
+
+Task<> RepeatFilter::confirm_edited(std::string partition) {
+  if (!keeper_.resumed(partition)) co_return;
+  std::vector<Lane*> lanes;
+  for (auto& entry : keeper_.lanes(partition)) {
+    Lane& lane = entry.second;
+    if (lane.passed && lane.passed->rows > 0) throw changed_rows(lane);
+    lanes.push_back(&lane);
+  }
+  co_await keeper_.save(lanes);
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,457 @@
+#include "sink/protocol/position_keeper.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "base/assertion.h"
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+using FinalState = CommitProtocol::FinalState;
+using RecordKind = PositionRecord::Kind;
+
+/// No table has this id, so a lane that has it is opened anew.
+constexpr uint64_t kDroppedTable = UINT64_MAX;
+
+std::string ways_out_of_doubt(const TableName& table) {
+  return fmt::format(
+      "Look for those rows in the table. If it has them, run 'starsink reset PIPELINE --table {0} --holds all'; if "
+      "not, run it with '--holds confirmed'",
+      printable(table.text()));
+}
+
+Error forgotten_batch(const TableName& table, const SentBatch& sent) {
+  return Error::in_doubt(
+      ErrorKind::kBadData,
+      fmt::format("table {}: the rows of {} were sent under label {}, and StarRocks no longer knows whether it "
+                  "committed. No key would undo a repeat, so they are not sent again. {}",
+                  printable(table.text()), printable(sent.places, 1000), printable(sent.transaction.label, 128),
+                  ways_out_of_doubt(table)),
+      sent.transaction.label);
+}
+
+Error replaced_table(const Lane& lane) {
+  return {ErrorKind::kConfig,
+          fmt::format("table {0} is not the one into which {1} was loaded, but it has rows, and no key would undo a "
+                      "repeat. If the old table's rows were copied into it, run 'starsink reset PIPELINE --table {0} "
+                      "--holds all'; to load them again, run it with '--holds nothing'",
+                      printable(lane.table.text()), printable(lane.partition))};
+}
+
+}  // namespace
+
+class PositionKeeper::LabelFence final : public Fence {
+ public:
+  LabelFence(PositionKeeper& keeper, const LoadTransaction& transaction, const KeylessRows& keyless)
+      : keeper_(keeper),
+        transaction_(transaction),
+        keyless_(keyless),
+        witness_(keeper.last_committed_[transaction.database]) {}
+
+  // Each writer stores its label and then looks for those of others. So of two that send the same rows, at least one
+  // finds the other, and does not commit.
+  Task<MaybeFailure> before_commit() override {
+    if (keyless_.advances.empty()) co_return MaybeFailure();
+    PositionStore::Change change;
+    std::vector<std::string> ids;
+    std::vector<std::string> partitions;
+    for (const auto& [lane, reaches, places] : keyless_.advances) {
+      ids.push_back(keeper_.replace_records(*lane, SentBatch{transaction_, {}, places, reaches}, change));
+      partitions.push_back(lane->partition);
+      lane->unsaved = true;
+    }
+    // The write is not repeated within the attempt: a copy that arrived late would name a witness that is too young.
+    const MaybeFailure failure = co_await keeper_.store_.try_write(transaction_.database, change, &witness_);
+    if (failure) co_return failure;
+    for (size_t i = 0; i < ids.size(); ++i) keyless_.advances[i].lane->records = {ids[i]};
+
+    const PositionStore::Records records = co_await keeper_.store_.read(transaction_.database, partitions);
+    co_return contention(records, ids);
+  }
+
+  Task<bool> finds_committed(bool unlikely) override {
+    if (unlikely) co_return false;
+    const bool would_know = co_await keeper_.is_remembered(transaction_.database, witness_);
+    if (would_know) co_return false;
+    for (const TableName& table : keyless_.tables) {
+      const std::optional<bool> empty = co_await is_empty(keeper_.session_, table);
+      if (empty.value_or(false)) co_return false;
+    }
+    const bool has_places = !keyless_.advances.empty();
+    const TableName& table = has_places ? keyless_.advances.front().lane->table : keyless_.tables.front();
+    throw Error(ErrorKind::kUnavailable,
+                fmt::format("table {}: StarRocks has forgotten label {} before starsink could learn whether it "
+                            "committed. No key would undo a repeat, so {} are not sent again. {}",
+                            printable(table.text()), transaction_.label,
+                            has_places ? "the rows of " + keyless_.advances.front().places : "its rows",
+                            has_places ? ways_out_of_doubt(table)
+                                       : "Look for the last rows in the table, and send only those that it lacks"));
+  }
+
+ private:
+  /// Marks the lanes that have a record from another writer, or have lost the one with this id.
+  [[nodiscard]] MaybeFailure contention(const PositionStore::Records& records,
+                                        const std::vector<std::string>& ids) const {
+    std::multimap<std::string_view, const PositionRecord*> by_partition;
+    for (const PositionRecord& record : records) by_partition.emplace(record.partition, &record);
+    MaybeFailure failure;
+    for (size_t i = 0; i < ids.size(); ++i) {
+      Lane& lane = *keyless_.advances[i].lane;
+      bool found = false;
+      for (auto [it, end] = by_partition.equal_range(lane.partition); it != end; ++it) {
+        const PositionRecord& record = *it->second;
+        if (!keeper_.belongs(record, lane)) continue;
+        found = found || record.id == ids[i];
+        if (record.id.starts_with(keeper_.writer_)) {
+          lane.records.insert(record.id);
+        } else {
+          lane.outdated = true;
+        }
+      }
+      lane.outdated = lane.outdated || !found;
+      if (!lane.outdated) continue;
+      failure = {Cause::kServer, fmt::format("another process is loading {} into {} too", printable(lane.partition),
+                                             printable(lane.table.text()))};
+    }
+    return failure;
+  }
+
+  PositionKeeper& keeper_;
+  const LoadTransaction& transaction_;
+  const KeylessRows& keyless_;
+  std::string witness_;
+};
+
+PositionKeeper::PositionKeeper(Session& session, CommitProtocol& protocol, PositionStore& store, TableIds& ids)
+    : session_(session), protocol_(protocol), store_(store), ids_(ids), writer_(session.random_id()) {}
+
+/// Runs one task at a time, so that no lane is read between a table's examination and its first rows.
+Task<> PositionKeeper::take_turn(Task<> task) {
+  while (turn_taken_) co_await turn_free_;
+  turn_taken_ = true;
+  std::exception_ptr error;
+  try {
+    co_await task;
+  } catch (...) {
+    error = std::current_exception();
+  }
+  turn_taken_ = false;
+  turn_free_.notify();
+  if (error) std::rethrow_exception(error);
+}
+
+// Reading.
+
+Task<std::vector<StoredPositions>> PositionKeeper::resume(std::vector<std::string> partitions, ResumeOptions options,
+                                                          PositionStore::Records records) {
+  for (const auto& name : partitions) partitions_[name] = {options.keep, options.edited, {.partition = name}};
+  for (const PositionRecord& record : records) {
+    if (record.kind != RecordKind::kPartition) continue;
+    Lane& own = partitions_.at(record.partition).own;
+    if (own.table.database.empty()) own.table.database = record.table.database;
+    if (own.table.database == record.table.database) own.records.insert(record.id);
+    if (!options.edited && own.stored.is_before(record.progress)) own.stored = record.progress;
+  }
+  co_await take_turn(resume_lanes(std::move(records)));
+
+  std::vector<StoredPositions> all;
+  for (const auto& name : partitions) {
+    const KeptPartition& kept = partitions_.at(name);
+    StoredPositions& stored = all.emplace_back(StoredPositions{kept.own.stored.position});
+    for (const auto& [unused, lane] : kept.lanes) {
+      if (lane.stored.position && !lane.unknowable) stored.tables.push_back({lane.table, *lane.stored.position});
+    }
+  }
+  co_return all;
+}
+
+Task<> PositionKeeper::resume_lanes(PositionStore::Records records) {
+  std::map<std::pair<std::string, std::string>, std::set<std::string>> by_table;
+  for (const PositionRecord& record : records) {
+    if (record.kind == RecordKind::kTable)
+      by_table[{record.table.database, record.table.table}].insert(record.partition);
+  }
+  for (const auto& group : by_table) {
+    const TableName table{group.first.first, group.first.second};
+    std::optional<uint64_t> id;
+    if (const auto examined = examined_.find(table.text()); examined != examined_.end()) {
+      id = examined->second;
+    } else {
+      id = co_await ids_.read(table);
+    }
+    // A job with no name also finds the records of other pipelines, whose tables it may not be allowed to read.
+    bool readable = false;
+    if (id) readable = co_await forget_if_empty(table, *id);
+    const std::vector<std::string> partitions(group.second.begin(), group.second.end());
+    if (readable) co_await read_lanes(table, *id, partitions);
+  }
+}
+
+Task<> PositionKeeper::open_lanes(const SharedTable& table, std::vector<std::string> partitions) {
+  const std::vector<const SharedTable*> tables(1, &table);
+  co_await ids_.look_up(tables);
+  const std::string name = table.name.text();
+  std::erase_if(partitions, [&](const std::string& partition) {
+    const auto found = lanes(partition).find(name);
+    return found != lanes(partition).end() && found->second.table_id == ids_.of(table) && !found->second.outdated;
+  });
+  if (!partitions.empty()) co_await take_turn(open_lanes_now(table, std::move(partitions)));
+}
+
+Task<> PositionKeeper::open_lanes_now(const SharedTable& table, std::vector<std::string> partitions) {
+  const std::string name = printable(table.name.text());
+  co_await store_.create(table.name.database,
+                         fmt::format("no key of table {} would undo a repeat, so its position is kept", name));
+  const uint64_t id = ids_.of(table);
+  const bool readable = co_await forget_if_empty(table.name, id);
+  if (!readable) {
+    throw Error(ErrorKind::kDenied,
+                fmt::format("table {} has a stored position, which holds only if the table has not been emptied; grant "
+                            "the account SELECT on it",
+                            name));
+  }
+  co_await read_lanes(table.name, id, std::move(partitions));
+}
+
+/// An empty table has no position, for any job. This runs before the subtask first writes to the table, since
+/// afterwards nobody could tell. Returns false if the account may not read the table.
+Task<bool> PositionKeeper::forget_if_empty(TableName table, uint64_t table_id) {
+  const auto examined = examined_.find(table.text());
+  if (!store_.known_in(table.database) || (examined != examined_.end() && examined->second == table_id)) co_return true;
+  PositionStore::Change change;
+  change.deleted = co_await store_.read_table(table, table_id);
+  std::erase_if(change.deleted, [&](const PositionRecord& record) {
+    return record.kind != RecordKind::kTable || (record.table_id == 0 && inherited_records_.contains(record.id));
+  });
+  std::optional<bool> empty = false;
+  if (!change.deleted.empty()) empty = co_await is_empty(session_, table);
+  if (!empty && std::ranges::any_of(change.deleted, [&](const auto& record) { return store_.is_own(record); }))
+    co_return false;
+  for (const PositionRecord& record : change.deleted) {
+    if (!record.sent || !empty.value_or(false)) continue;
+    // A commit that was on its way may have brought the table's first rows.
+    co_await fate_of(*record.sent);
+    empty = co_await is_empty(session_, table);
+  }
+  if (empty.value_or(false)) {
+    co_await store_.write(table.database, change);
+    for (const PositionRecord& record : change.deleted) {
+      if (session_.context.config.dry_run) void_records_.insert(record.id);
+    }
+  }
+  examined_[table.text()] = table_id;
+  co_return true;
+}
+
+Task<> PositionKeeper::read_lanes(TableName table, uint64_t table_id, std::vector<std::string> partitions) {
+  tracked_.insert(table.text());
+  PositionStore::Records records;
+  if (store_.known_in(table.database)) records = co_await store_.read(table.database, partitions);
+  std::map<std::string, PositionStore::Records> by_partition;
+  for (PositionRecord& record : records) by_partition[record.partition].push_back(std::move(record));
+
+  std::vector<Lane*> opened;
+  for (const std::string& partition : partitions) {
+    KeptPartition& kept = partitions_.at(partition);
+    Lane& lane = kept.lanes[table.text()];
+    const bool is_new = lane.table != table || lane.table_id != table_id;
+    if (is_new) lane = {partition, table, table_id};
+    co_await cover(lane, by_partition[partition]);
+    if (lane.in_doubt) {
+      // The label's owner may have stored its outcome since the read.
+      const std::vector<std::string> alone(1, partition);
+      const PositionStore::Records again = co_await store_.read(table.database, alone);
+      co_await cover(lane, again);
+    }
+    if (is_new && kept.edited && (lane.stored.rows > 0 || lane.stored.truncated_at)) lane.passed.emplace();
+    opened.push_back(&lane);
+  }
+  co_await save(opened);
+}
+
+bool PositionKeeper::belongs(const PositionRecord& record, const Lane& lane) const {
+  return record.kind == RecordKind::kTable && record.partition == lane.partition &&
+         !void_records_.contains(record.id) &&
+         (record.table == lane.table || (lane.table_id != 0 && record.table_id == lane.table_id));
+}
+
+/// Settles the labels in the lane's records, and moves the lane to the furthest point that any of them proves.
+Task<> PositionKeeper::cover(Lane& lane, const PositionStore::Records& records) {
+  lane.outdated = false;
+  lane.unknowable.reset();
+  lane.in_doubt.reset();
+  const SentBatch* forgotten = nullptr;
+  bool has_other_table = false;
+  for (const PositionRecord& record : records) {
+    if (!belongs(record, lane)) continue;
+    lane.records.insert(record.id);
+    if (!is_same_table(record.table_id, lane.table_id)) {
+      has_other_table = true;
+      continue;
+    }
+    if (lane.stored.is_before(record.progress)) lane.stored = record.progress;
+    if (!record.sent || record.id.starts_with(writer_)) continue;
+    const FinalState fate = co_await fate_of(*record.sent);
+    lane.unsaved = true;
+    if (fate == FinalState::kVisible && lane.stored.is_before(record.sent->reaches)) lane.stored = record.sent->reaches;
+    if (fate == FinalState::kForgotten && (forgotten == nullptr || forgotten->reaches.is_before(record.sent->reaches)))
+      forgotten = &*record.sent;
+  }
+  if (forgotten != nullptr && lane.stored.is_before(forgotten->reaches)) {
+    lane.in_doubt = forgotten->reaches;
+    lane.unknowable = forgotten_batch(lane.table, *forgotten);
+  } else if (has_other_table && !lane.stored.position) {
+    lane.unknowable = replaced_table(lane);
+  }
+}
+
+Task<FinalState> PositionKeeper::fate_of(SentBatch sent) {
+  if (session_.context.config.dry_run) {
+    const bool visible = co_await is_remembered(sent.transaction.database, sent.transaction.label);
+    co_return visible ? FinalState::kVisible : FinalState::kNotCommitted;
+  }
+  Backoff backoff(session_);
+  const FinalState state = co_await protocol_.settle(sent.transaction, backoff);
+  if (state == FinalState::kVisible || state == FinalState::kNotCommitted) co_return state;
+  const bool would_know = co_await is_remembered(sent.transaction.database, sent.witness);
+  co_return would_know ? FinalState::kNotCommitted : FinalState::kForgotten;
+}
+
+/// Whether the server knows the label as committed.
+Task<bool> PositionKeeper::is_remembered(std::string database, std::string label) {
+  if (label.empty()) co_return false;
+  const LoadTransaction transaction{std::move(database), std::move(label)};
+  Backoff backoff(session_);
+  const std::string state = co_await protocol_.published_state(transaction, backoff);
+  co_return state == "VISIBLE";
+}
+
+// Writing.
+
+std::string PositionKeeper::replace_records(Lane& lane, std::optional<SentBatch> sent, PositionStore::Change& change) {
+  std::string id = fmt::format("{}-{}", writer_, ++last_record_);
+  for (const std::string& covered : lane.records)
+    change.deleted.push_back({.id = covered, .partition = lane.partition});
+  change.stored.push_back({.kind = lane.table.table.empty() ? RecordKind::kPartition : RecordKind::kTable,
+                           .id = id,
+                           .partition = lane.partition,
+                           .table = lane.table,
+                           .table_id = lane.table_id,
+                           .progress = lane.stored,
+                           .sent = std::move(sent)});
+  lane.records.insert(id);
+  return id;
+}
+
+Task<MaybeFailure> PositionKeeper::attempt(LoadTransaction transaction, std::vector<Load*> loads, KeylessRows keyless,
+                                           Duration timeout, Backoff& backoff) {
+  for (const auto& advance : keyless.advances) {
+    STARSINK_ASSERT(!advance.lane->unknowable && !advance.lane->passed && !advance.lane->outdated);
+    STARSINK_ASSERT(advance.lane->stored.is_before(advance.reaches));
+  }
+  LabelFence labels(*this, transaction, keyless);
+  Fence* fence = keyless.tables.empty() ? nullptr : &labels;
+  const MaybeFailure failure = co_await protocol_.attempt(transaction, loads, timeout, fence, backoff);
+  if (!failure) {
+    last_committed_[transaction.database] = transaction.label;
+    for (auto& advance : keyless.advances) advance.lane->stored = std::move(advance.reaches);
+    co_return failure;
+  }
+  // The run may end here, and the next may start only after the server has forgotten that the label failed. If this
+  // write fails too, the next attempt makes up for it.
+  PositionStore::Change change;
+  for (const auto& advance : keyless.advances) {
+    if (advance.lane->unsaved) replace_records(*advance.lane, std::nullopt, change);
+  }
+  co_await store_.try_write(transaction.database, change);
+  co_return failure;
+}
+
+Task<> PositionKeeper::save(std::vector<Lane*> lanes) {
+  std::erase_if(lanes, [](const Lane* lane) { return !lane->unsaved || lane->unknowable; });
+  std::map<std::string, PositionStore::Change> changes;
+  std::vector<std::string> ids;
+  ids.reserve(lanes.size());
+  for (Lane* lane : lanes) ids.push_back(replace_records(*lane, std::nullopt, changes[lane->table.database]));
+  for (const auto& change : changes) co_await store_.write(change.first, change.second);
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    lanes[i]->records = {ids[i]};
+    lanes[i]->unsaved = false;
+  }
+}
+
+Task<> PositionKeeper::before_drop(TableName table, std::set<std::string> partitions) {
+  return take_turn(pass_on(std::move(table), std::move(partitions)));
+}
+
+Task<> PositionKeeper::pass_on(TableName table, std::set<std::string> partitions) {
+  examined_.erase(table.text());
+  for (auto& partition : partitions_) {
+    const auto lane = partition.second.lanes.find(table.text());
+    if (lane != partition.second.lanes.end()) lane->second.table_id = kDroppedTable;
+  }
+  if (!store_.known_in(table.database)) co_return;
+  const PositionStore::Records records = co_await store_.read_table(table, 0);
+  PositionStore::Change change;
+  for (const PositionRecord& record : records) {
+    inherited_records_.erase(record.id);
+    if (record.kind != RecordKind::kTable || !store_.is_own(record) || !partitions.contains(record.partition)) continue;
+    inherited_records_.insert(record.id);
+    change.stored.push_back(record);
+    change.stored.back().table_id = 0;
+    change.stored.back().sent.reset();
+  }
+  co_await store_.write(table.database, change);
+}
+
+bool PositionKeeper::keeps_position(const std::string& partition) const {
+  const auto found = partitions_.find(partition);
+  if (found == partitions_.end()) return false;
+  const KeptPartition& kept = found->second;
+  return kept.keep == KeepPosition::kAlways || (kept.keep == KeepPosition::kWithKeyless && !kept.lanes.empty());
+}
+
+Task<> PositionKeeper::reach(std::map<std::string, Position> positions) {
+  std::vector<Lane*> moved;
+  for (auto& reached : positions) {
+    Lane& own = partitions_.at(reached.first).own;
+    if (own.stored.position && own.stored.position->offset >= reached.second.offset) continue;
+    if (own.table.database.empty()) {
+      // Before any table has been named, nothing has been stored that a restart could miss.
+      if (!session_.context.knows_database()) continue;
+      own.table.database = session_.context.database();
+    }
+    co_await store_.create(own.table.database, fmt::format("the position of {} is kept", printable(reached.first)));
+    own.stored.position = std::move(reached.second);
+    own.unsaved = true;
+    moved.push_back(&own);
+  }
+  co_await save(moved);
+}
+
+Task<size_t> PositionKeeper::vouch_for(TableName table, bool with_doubtful) {
+  const std::optional<uint64_t> id = co_await ids_.read(table);
+  PositionStore::Records records = co_await store_.read_table(table, id.value_or(0));
+  std::map<std::string, PositionStore::Records> by_partition;
+  for (PositionRecord& record : records) {
+    record.table_id = id.value_or(0);
+    if (record.kind == RecordKind::kTable && store_.is_own(record)) by_partition[record.partition].push_back(record);
+  }
+  for (const auto& group : by_partition) {
+    Lane lane{group.first, table, id.value_or(0)};
+    co_await cover(lane, group.second);
+    if (with_doubtful && lane.in_doubt) lane.stored = *lane.in_doubt;
+    lane.unknowable.reset();
+    lane.unsaved = true;
+    const std::vector<Lane*> alone(1, &lane);
+    co_await save(alone);
+  }
+  co_return by_partition.size();
+}
+
+}  // namespace starsink::sink

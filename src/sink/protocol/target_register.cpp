@@ -1,0 +1,135 @@
+#include "sink/protocol/target_register.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "sink/protocol/stored_rows.h"
+
+namespace starsink::sink {
+namespace {
+
+PositionRecord target_record(const std::string& partition, const TableName& table, uint64_t table_id) {
+  return {.kind = PositionRecord::Kind::kTarget,
+          .id = "target-" + stored_key(table.table),
+          .partition = partition,
+          .table = table,
+          .table_id = table_id};
+}
+
+Error lacks_earlier_rows(const std::string& partition, const TableName& table, std::string_view cause) {
+  return {ErrorKind::kConfig,
+          fmt::format("table {0} {1}, so it lacks the rows before the stored position of {2}. To load them, empty the "
+                      "job's keyless tables and run 'starsink reset PIPELINE'. To go on without them, or if they have "
+                      "been copied in, run 'starsink reset PIPELINE --table {0} --holds all'",
+                      printable(table.text()), cause, printable(partition))};
+}
+
+constexpr std::string_view kDroppedSince = "has been dropped or replaced since the job wrote to it";
+
+}  // namespace
+
+Task<> TargetRegister::watch(std::map<std::string, bool> has_position, PositionStore::Records records) {
+  for (const auto& partition : has_position) partitions_[partition.first] = {};
+  std::map<std::string, PositionStore::Change> stale;
+  for (const PositionRecord& record : records) {
+    if (record.kind != PositionRecord::Kind::kTarget) continue;
+    if (has_position.at(record.partition)) {
+      partitions_[record.partition].ids[record.table.text()] = record.table_id;
+      partitions_[record.partition].had_records = true;
+    } else {
+      stale[record.table.database].deleted.push_back(record);
+    }
+  }
+  for (const auto& change : stale) co_await store_.write(change.first, change.second);
+}
+
+Task<> TargetRegister::check(Uses uses) {
+  std::vector<const SharedTable*> tables;
+  for (const auto& use : uses) tables.push_back(use.first);
+  co_await ids_.look_up(tables);
+  for (const auto& use : uses) {
+    const TableName& table = use.first->name;
+    const uint64_t id = ids_.of(*use.first);
+    for (const std::string& partition : use.second) {
+      const auto& known = partitions_.at(partition).ids;
+      const auto recorded = known.find(table.text());
+      if (recorded == known.end() || is_same_table(recorded->second, id)) continue;
+      // The source may have dropped the table through another subtask or process.
+      const std::vector<std::string> alone(1, partition);
+      const PositionStore::Records records = co_await store_.read(table.database, alone);
+      const auto names_another = [&](const PositionRecord& stored) {
+        return stored.kind == PositionRecord::Kind::kTarget && stored.table == table &&
+               !is_same_table(stored.table_id, id);
+      };
+      if (std::ranges::any_of(records, names_another)) throw lacks_earlier_rows(partition, table, kDroppedSince);
+    }
+  }
+}
+
+Task<> TargetRegister::record(Uses uses) {
+  if (refused_ || session_.context.config.dry_run) co_return;
+  std::map<std::string, PositionStore::Change> changes;
+  for (const auto& [table, partitions] : uses) {
+    for (const std::string& partition : partitions) {
+      const auto& known = partitions_.at(partition).ids;
+      const auto recorded = known.find(table->name.text());
+      if (recorded == known.end() || recorded->second != ids_.of(*table))
+        changes[table->name.database].stored.push_back(target_record(partition, table->name, ids_.of(*table)));
+    }
+  }
+  try {
+    for (const auto& change : changes) {
+      co_await store_.create(change.first, "the ids of the job's tables are kept");
+      const MaybeFailure failure = co_await store_.try_write(change.first, change.second);
+      if (failure && failure->cause == Cause::kPermanent) throw Error(failure->kind, failure->message);
+      if (failure) continue;
+      for (const PositionRecord& written : change.second.stored)
+        partitions_.at(written.partition).ids[written.table.text()] = written.table_id;
+    }
+  } catch (const Error& error) {
+    // A job that ran before these records existed must not need a new grant for them.
+    if (error.kind() != ErrorKind::kConfig && error.kind() != ErrorKind::kDenied) throw;
+    refused_ = true;
+    session_.context.log(
+        LogLevel::kWarning,
+        fmt::format("starsink cannot notice if a target is dropped and created again: {}", error.what()));
+  }
+}
+
+Task<> TargetRegister::demand_stored(std::string partition, TableName table, bool may_be_empty) {
+  if (!watches(partition) || !partitions_.at(partition).had_records) co_return;
+  const auto& known = partitions_.at(partition).ids;
+  const auto found = known.find(table.text());
+  if (found != known.end()) {
+    const uint64_t recorded = found->second;
+    if (recorded == 0) co_return;
+    std::optional<uint64_t> id = co_await ids_.remembered(table);
+    if (id != recorded) id = co_await ids_.read(table);
+    if (!id || !is_same_table(*id, recorded)) throw lacks_earlier_rows(partition, table, kDroppedSince);
+    co_return;
+  }
+  // A crash can come between a commit and its record, so the lack of a record proves nothing by itself.
+  const std::optional<uint64_t> id = co_await ids_.read(table);
+  std::optional<bool> empty = !id;
+  if (id && !may_be_empty) empty = co_await is_empty(session_, table);
+  if (empty.value_or(false)) throw lacks_earlier_rows(partition, table, "was not a target of the job's earlier runs");
+}
+
+Task<size_t> TargetRegister::accept_any(TableName table, std::set<std::string> partitions) {
+  if (!store_.known_in(table.database)) co_return 0;
+  const PositionStore::Records records = co_await store_.read_table(table, 0);
+  for (const PositionRecord& stored : records) {
+    if (stored.kind == PositionRecord::Kind::kTarget && store_.is_own(stored)) partitions.insert(stored.partition);
+  }
+  PositionStore::Change change;
+  for (const std::string& partition : partitions) {
+    change.stored.push_back(target_record(partition, table, 0));
+    if (watches(partition)) partitions_.at(partition).ids[table.text()] = 0;
+  }
+  co_await store_.write(table.database, change);
+  co_return partitions.size();
+}
+
+}  // namespace starsink::sink

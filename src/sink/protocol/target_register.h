@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sink/protocol/position_store.h"
+#include "sink/protocol/table_identity.h"
+
+namespace starsink::sink {
+
+/// Records which tables each partition has written to, by their ids. A source that resumes from a partition's position
+/// never brings the earlier rows again, so a table that has lost them, or never had them, must stop the job.
+class TargetRegister {
+ public:
+  /// For each table, the partitions that have rows for it.
+  using Uses = std::map<const SharedTable*, std::set<std::string>>;
+
+  TargetRegister(Session& session, PositionStore& store, TableIds& ids) : session_(session), store_(store), ids_(ids) {}
+
+  /// Starts to watch the partitions, whose stored records are given. Those of a partition that has no position are
+  /// deleted.
+  Task<> watch(std::map<std::string, bool> has_position, PositionStore::Records records);
+  void release(const std::string& partition) { partitions_.erase(partition); }
+  [[nodiscard]] bool watches_any() const { return !partitions_.empty(); }
+  [[nodiscard]] bool watches(const std::string& partition) const { return partitions_.contains(partition); }
+
+  /// Call before a commit. Throws kConfig if a table is not the one that has the partition's earlier rows.
+  Task<> check(Uses uses);
+  /// Call after that commit. A record that cannot be written is left for the next commit.
+  Task<> record(Uses uses);
+  /// Throws kConfig if the table shows that it lacks the rows before the partition's position. See
+  /// `Writer::demand_stored`.
+  Task<> demand_stored(std::string partition, TableName table, bool may_be_empty);
+  /// Makes the job accept whatever table has this name next, for these partitions and all that have written to it. Call
+  /// it before the source drops the table. Returns the number of partitions.
+  Task<size_t> accept_any(TableName table, std::set<std::string> partitions);
+
+ private:
+  struct Targets {
+    std::map<std::string, uint64_t> ids;  ///< By `TableName::text`.
+    bool had_records = false;             ///< An earlier run has recorded targets, which release 1.0 did not do.
+  };
+
+  Session& session_;
+  PositionStore& store_;
+  TableIds& ids_;
+  std::map<std::string, Targets> partitions_;
+  bool refused_ = false;  ///< The table for the records cannot be created or written.
+};
+
+}  // namespace starsink::sink
