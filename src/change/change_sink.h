@@ -36,6 +36,9 @@ struct ChangeTags {
   /// An earlier run has stored the change. The sink counts it and learns the table's columns from it, but writes
   /// nothing and changes no table.
   bool already_stored = false;
+  /// The lowest position at which the change's transaction can end, or 0 if that is not known. A target whose own
+  /// position has reached it is treated as if `already_stored` were set.
+  uint64_t offset = 0;
 };
 
 /// Takes the changes of one source partition, in order, and stores each source transaction whole or not at all. It
@@ -63,8 +66,8 @@ class ChangeSink {
   virtual void reject(const std::string& reason, std::optional<std::string_view> input, uint64_t place) = 0;
 
   /// Ends the transaction, which may be empty, and returns before it is stored. A position needs a claimed partition
-  /// (`Writer::claim`), and must be higher than the last one given to this sink. `done` reports when the transaction is
-  /// visible, and only then may the source acknowledge it upstream. `autocommit` says that the source has no
+  /// (`Writer::resume`), and must be higher than the last one given to this sink. `done` reports when the transaction
+  /// is visible, and only then may the source acknowledge it upstream. `autocommit` says that the source has no
   /// transactions of its own, so that this one need not keep its order with those of other tables; see
   /// `Writer::end_record`.
   virtual void commit(std::optional<Position> position, Completion done, bool autocommit) = 0;

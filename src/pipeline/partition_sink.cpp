@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <unordered_set>
 #include <utility>
 
 #include "base/assertion.h"
@@ -58,12 +60,19 @@ class PartitionSink final : public ChangeSink {
     const bool shows_schema = route.history != nullptr && change.after;
     if (!accept(route.targets, tags)) {
       if (shows_schema) record_skipped(change, route);
+      if (tags.already_stored && change.after) demand_stored(change.shape(), route);
+      for (size_t target = 0; !tags.already_stored && target < route.targets.size(); ++target)
+        reject_again(change, route, target, tags.place);
       return;
     }
     if (shows_schema && route.written_version[change.all_columns] != route.history->version()) {
-      follow_drift(change, route);
+      follow_drift(change, route, tags);
     }
     for (size_t target = 0; target < route.targets.size(); ++target) {
+      if (holds(route.targets[target], tags)) {
+        reject_again(change, route, target, tags.place);
+        continue;
+      }
       try {
         write_or_widen(change, route, target, row_tags(tags.place));
       } catch (const Error& error) {
@@ -85,6 +94,7 @@ class PartitionSink final : public ChangeSink {
     const std::vector<TableName> targets = targets_of(table);
     if (!accept(targets, tags)) return;
     for (const TableName& name : targets) {
+      if (holds(name, tags)) continue;
       const TableMapping mapping = map_table(table, name);
       if (mapping.target->table) Evolution(mapping).truncate(row_tags(tags.place));
     }
@@ -100,6 +110,7 @@ class PartitionSink final : public ChangeSink {
     }
     if (!accept(targets, tags)) return;
     for (const TableName& name : targets) {
+      if (holds(name, tags)) continue;
       const TableMapping mapping = map_table(ddl.table, name);
       if (mapping.target->table) {
         Evolution(mapping).follow(ddl);
@@ -161,9 +172,38 @@ class PartitionSink final : public ChangeSink {
   /// Returns whether a change for these targets is to be written. If so, it becomes part of the open transaction.
   bool accept(const std::vector<TableName>& targets, ChangeTags tags) {
     if (targets.empty()) return false;
-    if (!tags.already_stored) return has_changes_ = true;
+    const auto lacks = [&](const TableName& target) { return !holds(target, tags); };
+    if (!tags.already_stored && std::ranges::any_of(targets, lacks)) return has_changes_ = true;
     subtask_.skipped_changes.add(1);
     return false;
+  }
+
+  /// Whether the target's own position shows that an earlier run has dealt with the change.
+  [[nodiscard]] bool holds(const TableName& target, ChangeTags tags) const {
+    return tags.offset != 0 && writer_.holds(partition_, target, tags.offset);
+  }
+
+  /// Stops the job if a target lacks the rows of this shape that the source is passing over.
+  void demand_stored(const Shape& shape, const ShapeRoute& route) {
+    constexpr size_t kMostRemembered = 4096;
+    if (skipped_shapes_.size() == kMostRemembered) skipped_shapes_.clear();
+    if (!skipped_shapes_.insert(shape.id).second) return;
+    for (const TableName& name : route.targets) writer_.demand_stored(partition_, name, dead_letters_);
+  }
+
+  /// For a change that the target has dealt with. If an earlier run set it aside, the rest of its transaction must stay
+  /// out of the other tables this time too. So the row is tried without any DDL, and the writer drops it if it is good.
+  void reject_again(const Change& change, const ShapeRoute& route, size_t target, uint64_t place) {
+    if (!dead_letters_) return;
+    has_changes_ = true;
+    const bool was_trial = std::exchange(traits_.trial, true);
+    try {
+      write_or_widen(change, route, target, row_tags(place));
+    } catch (const DdlNeeded&) {  // NOLINT(bugprone-empty-catch): a later statement has changed the table.
+    } catch (const Error& error) {
+      if (is_row_at_fault(error)) reject_row(change, route.targets[target], error, place);
+    }
+    traits_.trial = was_trial;
   }
 
   [[nodiscard]] std::vector<TableName> targets_of(const SourceTable& table) const {
@@ -192,7 +232,7 @@ class PartitionSink final : public ChangeSink {
   }
 
   [[nodiscard]] TableMapping map_table(const SourceTable& source, const TableName& target) const {
-    return {subtask_, options_.traits, source, subtask_.target(target)};
+    return {subtask_, traits_, source, subtask_.target(target)};
   }
 
   /// Whether all targets of the shape exist and have keys, and the shape has all their key columns.
@@ -224,11 +264,12 @@ class PartitionSink final : public ChangeSink {
   }
 
   /// Alters the targets if the row shows that the source has dropped a column or changed its type.
-  void follow_drift(const Change& change, ShapeRoute& route) {
+  void follow_drift(const Change& change, ShapeRoute& route, ChangeTags tags) {
     const Shape& shape = *change.after.shape;
     const SchemaDrift drift = route.history->compare(shape, change.all_columns, options_.traits.repeats);
     if (!drift.retyped.empty() || !drift.dropped.empty()) {
       for (const TableName& name : route.targets) {
+        if (holds(name, tags)) continue;
         const TableMapping mapping = map_table(shape.table, name);
         if (mapping.target->table) Evolution(mapping).follow(drift, change.after);
       }
@@ -293,6 +334,8 @@ class PartitionSink final : public ChangeSink {
   const bool dead_letters_;
   const uint64_t id_ = ++last_sink_id;
   std::map<std::string, SchemaHistory> histories_;  ///< By source table.
+  ChangeTraits traits_ = options_.traits;           ///< `reject_again` turns on `trial` in these.
+  std::unordered_set<uint64_t> skipped_shapes_;
   bool has_changes_ = false;
   std::optional<uint64_t> last_offset_;
 };

@@ -117,7 +117,7 @@ void RecordStream::reject(const std::string& reason, std::string_view text) {
 
 ChangeTags RecordStream::start_change(const Shape& shape) {
   open_transaction();
-  return {.place = place_, .already_stored = !admit(shape)};
+  return {.place = place_, .already_stored = !admit(shape), .offset = lowest_position()};
 }
 
 void RecordStream::on_begin(std::optional<uint64_t> /*position*/) {

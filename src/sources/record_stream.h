@@ -55,6 +55,8 @@ class RecordStream : protected formats::DecoderOutput {
 
   /// Called before each change, truncate or DDL step. Returns false if an earlier run has stored it.
   virtual bool admit(const Shape& /*shape*/) { return true; }
+  /// The `ChangeTags::offset` of the current record's changes.
+  [[nodiscard]] virtual uint64_t lowest_position() const { return 0; }
   /// Called when the format ends the current partition's transaction. `offset` is the `Record::end` of its last record.
   virtual void end_at(uint64_t offset, std::optional<uint64_t> log_position) = 0;
   /// Sends a record that could not be decoded to the dead-letter file, with the transaction that it belongs to.
