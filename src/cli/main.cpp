@@ -133,6 +133,13 @@ class CommandLine {
   void add_reset() {
     auto [app, arguments] = add("reset", "Delete stored positions, to load the input again", reset_command);
     app.add_option("--partition", arguments.partition, "Reset only this source partition or file")->type_name("NAME");
+    app.add_option("--table", arguments.table, "Reset only the positions of this target table")
+        ->type_name("DB.TABLE")
+        ->excludes("--partition");
+    app.add_option("--holds", arguments.holds,
+                   "What that table holds of the rows sent to it: nothing (the default), all, or only those confirmed")
+        ->check(CLI::IsMember({"nothing", "confirmed", "all"}))
+        ->needs("--table");
     app.add_flag("-y,--yes", arguments.yes, "Do not ask for confirmation");
   }
 

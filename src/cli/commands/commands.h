@@ -47,6 +47,8 @@ int status_command(const StatusArguments& arguments, Console& console);
 struct ResetArguments {
   std::string pipeline;
   std::optional<std::string> partition;
+  std::optional<std::string> table;
+  std::string holds = "nothing";
   bool yes = false;
 };
 int reset_command(const ResetArguments& arguments, Console& console);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "config/loader.h"
+#include "config/router.h"
 #include "formats/format.h"
 #include "sources/connector.h"
 #include "starsink/admin.h"
@@ -14,14 +15,9 @@
 namespace starsink::cli {
 namespace {
 
-config::Settings load_named_job(const std::string& path, Console& console) {
+config::Settings load_job(const std::string& path, Console& console) {
   config::Settings settings = config::load_settings(path, formats::with_encoding_check({.source_optional = true}));
   console.configure(settings);
-  if (settings.sink.job_name.empty()) {
-    throw Error(ErrorKind::kConfig, fmt::format("{}: positions are stored under pipeline.name, which is not set. Only "
-                                                "'sink.semantic: exactly-once' stores any",
-                                                printable(path)));
-  }
   return settings;
 }
 
@@ -33,15 +29,41 @@ std::string position_text(const PartitionProgress& stored) {
   return stored.position ? formats::position_text(stored.partition, stored.position->offset) : "none";
 }
 
+std::string job_text(const Config& config) {
+  return config.job_name.empty() ? "The job with no name" : fmt::format("Job '{}'", printable(config.job_name));
+}
+
 std::string progress_text(const std::vector<PartitionProgress>& partitions, const Config& config) {
-  if (partitions.empty()) return fmt::format("Job '{}' has no stored positions.\n", printable(config.job_name));
+  if (partitions.empty()) return job_text(config) + " has no stored positions.\n";
   TextRows rows{{"DATABASE", "PARTITION", "POSITION", "OWNER", "EPOCH", "STATE"}};
+  TextRows tables{{"TABLE", "PARTITION", "POSITION", "STATE"}};
   for (const auto& stored : partitions) {
-    rows.push_back({printable(stored.database), printable(stored.partition), position_text(stored),
-                    stored.owner.empty() ? "none" : printable(stored.owner), std::to_string(stored.epoch),
-                    stored.retired_at ? "tombstone, retired " + utc_text(*stored.retired_at) : "active"});
+    if (stored.position || stored.tables.empty() || !stored.owner.empty()) {
+      rows.push_back({printable(stored.database), printable(stored.partition), position_text(stored),
+                      stored.owner.empty() ? "none" : printable(stored.owner), std::to_string(stored.epoch),
+                      stored.retired_at ? "tombstone, retired " + utc_text(*stored.retired_at) : "active"});
+    }
+    for (const TablePosition& own : stored.tables) {
+      tables.push_back(
+          {printable(own.table.text()), printable(stored.partition),
+           formats::position_text(stored.partition, own.position.offset),
+           own.label_in_doubt.empty() ? "stored" : "sent under label " + printable(own.label_in_doubt, 128)});
+    }
   }
-  return fmt::format("Job '{}'\n{}", printable(config.job_name), aligned(rows));
+  return fmt::format("{}\n{}{}", job_text(config), rows.size() > 1 ? aligned(rows) : "",
+                     tables.size() > 1 ? aligned(tables) : "");
+}
+
+/// The field "tables", with a comma before it. Only a partition with such positions has it.
+std::string tables_json(const PartitionProgress& stored) {
+  std::vector<std::string> objects;
+  objects.reserve(stored.tables.size());
+  for (const TablePosition& own : stored.tables) {
+    objects.push_back(fmt::format(R"({{"table":{},"position":{},"label_in_doubt":{}}})", json_string(own.table.table),
+                                  own.position.offset,
+                                  own.label_in_doubt.empty() ? "null" : json_string(own.label_in_doubt)));
+  }
+  return objects.empty() ? "" : fmt::format(R"(,"tables":[{}])", join(objects, ","));
 }
 
 std::string progress_json(const std::vector<PartitionProgress>& partitions, const Config& config) {
@@ -49,12 +71,12 @@ std::string progress_json(const std::vector<PartitionProgress>& partitions, cons
   for (const auto& stored : partitions) {
     objects.push_back(fmt::format(
         R"({{"database":{},"partition":{},"position":{},"position_text":{},"owner":{},"epoch":{},"tombstone":{},)"
-        R"("retired_at":{}}})",
+        R"("retired_at":{}{}}})",
         json_string(stored.database), json_string(stored.partition),
         stored.position ? std::to_string(stored.position->offset) : "null",
         stored.position ? json_string(position_text(stored)) : "null",
         stored.owner.empty() ? "null" : json_string(stored.owner), stored.epoch, stored.retired_at.has_value(),
-        stored.retired_at ? json_string(utc_text(*stored.retired_at)) : "null"));
+        stored.retired_at ? json_string(utc_text(*stored.retired_at)) : "null", tables_json(stored)));
   }
   return fmt::format("{{\"job\":{},\"partitions\":[{}]}}\n", json_string(config.job_name), join(objects, ","));
 }
@@ -71,8 +93,8 @@ void keep_only(const std::string& name, std::vector<PartitionProgress>& partitio
   }
 }
 
-void confirm_reset() {
-  std::fputs("Forget these positions? The next run will load their rows again. [y/N] ", stderr);
+void confirm_reset(const std::string& question) {
+  std::fputs((question + " [y/N] ").c_str(), stderr);
   std::string answer;
   std::getline(std::cin, answer);
   answer = to_lower(trim(answer));
@@ -81,22 +103,41 @@ void confirm_reset() {
   }
 }
 
+int reset_one_table(const ResetArguments& arguments, const config::Settings& settings, Console& console) {
+  const TableName table = config::split_table_id(arguments.table.value());
+  if (table.database.empty()) throw Error(ErrorKind::kUsage, "--table takes a target table as DATABASE.TABLE");
+  const std::string name = printable(table.text());
+  TableHolds holds = TableHolds::kNothing;
+  std::string question = fmt::format("Forget the positions of {}? The next run will load its rows again.", name);
+  if (arguments.holds != "nothing") {
+    holds = arguments.holds == "all" ? TableHolds::kAll : TableHolds::kConfirmed;
+    question = fmt::format("Go on with {} as it is? A batch of unknown fate will {}be sent again.", name,
+                           holds == TableHolds::kAll ? "not " : "");
+  }
+  if (!arguments.yes) confirm_reset(question);
+  const size_t count = reset_table(settings.sink, table, holds, console.hooks());
+  console.print(fmt::format("{} {} of {}. No table was changed.\n", holds == TableHolds::kNothing ? "Forgot" : "Kept",
+                            counted(count, "position"), name));
+  return 0;
+}
+
 }  // namespace
 
 int status_command(const StatusArguments& arguments, Console& console) {
-  const config::Settings settings = load_named_job(arguments.pipeline, console);
+  const config::Settings settings = load_job(arguments.pipeline, console);
   const auto partitions = read_progress(settings.sink, console.hooks());
   console.print(arguments.json ? progress_json(partitions, settings.sink) : progress_text(partitions, settings.sink));
   return 0;
 }
 
 int reset_command(const ResetArguments& arguments, Console& console) {
-  const config::Settings settings = load_named_job(arguments.pipeline, console);
+  const config::Settings settings = load_job(arguments.pipeline, console);
+  if (arguments.table) return reset_one_table(arguments, settings, console);
   auto partitions = read_progress(settings.sink, console.hooks());
   if (arguments.partition) keep_only(*arguments.partition, partitions, settings);
   console.print(progress_text(partitions, settings.sink));
   if (partitions.empty()) return 0;
-  if (!arguments.yes) confirm_reset();
+  if (!arguments.yes) confirm_reset("Forget these positions? The next run will load their rows again.");
 
   size_t forgotten = 0;
   if (arguments.partition) {
