@@ -113,10 +113,7 @@ std::optional<Reply> header_problem(const Request& request, bool exactly_once) {
     return refusal(400, fmt::format("Starsink-Partition must be 1 to {} printable ASCII characters, without a comma",
                                     kMaxNameBytes));
   }
-  if (!exactly_once && has_position) {
-    return refusal(400, "Starsink-Position cannot make resending safe here; it needs sink.semantic: exactly-once");
-  }
-  if (exactly_once && name.has_value() != has_position) {
+  if (name ? exactly_once && !has_position : has_position) {
     return refusal(400, "Starsink-Partition and Starsink-Position go together; send both or neither");
   }
   if (has_position && position_of(request) == 0) {
@@ -131,17 +128,15 @@ class HttpSource final : public Source {
       : exactly_once_(is_exactly_once(settings)),
         monitoring_(std::move(monitoring)),
         token_(token_digest(settings.source.http)),
-        claims_(settings.source.http.max_partitions) {}
+        claims_(settings) {}
 
   void run(SourceContext& context) override {
     context_ = &context;
-    for (size_t i = 0; i < context.parallelism(); ++i) {
-      queues_.emplace_back(context, i, exactly_once_ ? &claims_ : nullptr);
-    }
+    for (size_t i = 0; i < context.parallelism(); ++i) queues_.emplace_back(context, i, claims_);
     // Listening comes before claiming, so that a process that cannot bind the port does not fence the one that has it.
     const Server server(context.settings().source.http, "source.listen", handlers());
     // If the progress database is still unknown, the first request names it, and the job is claimed then.
-    if (exactly_once_ && context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
+    if (context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
 
     context.set_ready(true);
     context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
@@ -214,7 +209,7 @@ class HttpSource final : public Source {
                          .respond = std::move(respond)};
     const auto name = request.header(kPartitionHeader);
     const std::string partition = name ? fmt::format("{}/{}", PartitionClaims::kJobPartition, *name) : "";
-    if (exactly_once_) queued.partition = partition;
+    if (queued.position != 0) queued.partition = partition;
     queues_[name ? context_->subtask_for(partition) : next_subtask_++ % queues_.size()].offer(std::move(queued));
   }
 

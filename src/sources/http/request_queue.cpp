@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kMinQueueBytes = 1 << 20;
 constexpr size_t kRequestOverhead = 512;
+constexpr const char* kNoDatabaseYet = "no request has named the database that keeps positions yet; set sink.database";
 
 Reply success(std::string_view outcome, uint64_t position) {
   if (position == 0) return {200, fmt::format(R"({{"outcome":"{}"}})", outcome)};
@@ -25,6 +26,13 @@ Reply shutting_down() { return refusal(503, "starsink is shutting down; send the
 /// A request's share of the queue's size limit.
 size_t charge_for(const QueuedRequest& request) { return request.body.size() + kRequestOverhead; }
 
+/// Requests commit whole, so one that any table has is stored, even if a crash came before its number was.
+uint64_t last_request(const StoredPositions& stored) {
+  uint64_t last = stored.position ? stored.position->offset : 0;
+  for (const TablePosition& table : stored.tables) last = std::max(last, table.position.offset);
+  return last;
+}
+
 /// The reply to an error because of which nothing of the request was stored.
 Reply refusal_for(const Error& error) {
   const bool about_the_body = error.kind() == ErrorKind::kBadData || error.kind() == ErrorKind::kConfig;
@@ -35,7 +43,8 @@ Reply refusal_for(const Error& error) {
 
 void PartitionClaims::claim_job(Writer& writer) {
   const std::lock_guard lock(job_mutex_);
-  if (!has_job_) writer.claim(kJobPartition);
+  if (!writer.knows_progress_database()) throw Error(ErrorKind::kConfig, kNoDatabaseYet);
+  if (!has_job_ && exactly_once_) writer.resume({kJobPartition}, {.check_targets = false});
   has_job_ = true;
 }
 
@@ -46,7 +55,7 @@ bool PartitionClaims::reserve_partition() {
   return left > 0;
 }
 
-RequestQueue::RequestQueue(SourceContext& context, size_t subtask, PartitionClaims* claims)
+RequestQueue::RequestQueue(SourceContext& context, size_t subtask, PartitionClaims& claims)
     : context_(context),
       subtask_(subtask),
       writer_(context.writer(subtask)),
@@ -144,24 +153,24 @@ RequestQueue::RequestPtr RequestQueue::next_request() {
 
 void RequestQueue::process(const RequestPtr& request) {
   auto answer = decompress_body(request->body, request->gzip, max_body_size_);
-  if (!answer && claims_ != nullptr) answer = claim(*request);
+  if (!answer) answer = claim(*request);
   if (!answer && !request->partition.empty()) answer = check_position(*request);
   if (!answer && flushed_) answer = shutting_down();
   answer ? conclude(request, std::move(*answer), false) : submit(request);
 }
 
 std::optional<Reply> RequestQueue::claim(const QueuedRequest& request) {
-  if (!claims_->has_job()) {
+  if (claims_.needs_job(request)) {
     if (trim(request.body).empty()) {
       if (request.partition.empty()) return success("stored", 0);
-      return refusal(400, "no request has named the database that keeps positions yet; set sink.database");
+      return refusal(400, kNoDatabaseYet);
     }
     stream_->rehearse(request.body);  // Looking up its tables names the progress database.
-    claims_->claim_job(writer_);
+    claims_.claim_job(writer_);
   }
   std::unique_lock lock(mutex_);
   if (request.partition.empty() || partitions_.contains(request.partition)) return std::nullopt;
-  if (!claims_->reserve_partition()) {
+  if (!claims_.reserve_partition()) {
     return refusal(429, "there are source.max-partitions named partitions already; reuse a name, or raise the option");
   }
   // A claim takes several round trips, so all the new names in the queue share one.
@@ -169,15 +178,16 @@ std::optional<Reply> RequestQueue::claim(const QueuedRequest& request) {
   for (const RequestPtr& other : queued_) {
     const std::string& name = other->partition;
     const bool is_new = !name.empty() && !partitions_.contains(name) && std::ranges::find(names, name) == names.end();
-    if (is_new && claims_->reserve_partition()) names.push_back(name);
+    if (is_new && claims_.reserve_partition()) names.push_back(name);
   }
   lock.unlock();
   try {
-    const auto positions = writer_.claim_all(names);
+    // No client can send a dropped table's rows again, so such a table must not stop the job.
+    const auto stored = writer_.resume(names, {.check_targets = false});
     lock.lock();
-    for (size_t i = 0; i < names.size(); ++i) partitions_[names[i]].stored = positions[i].value_or(Position{}).offset;
+    for (size_t i = 0; i < names.size(); ++i) partitions_[names[i]].stored = last_request(stored[i]);
   } catch (const Error&) {
-    claims_->unreserve_partitions(names.size());
+    claims_.unreserve_partitions(names.size());
     throw;
   }
   return std::nullopt;

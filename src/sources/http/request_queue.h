@@ -27,22 +27,28 @@ struct QueuedRequest {
   std::chrono::steady_clock::time_point deadline;  ///< The queue sets it.
 };
 
-/// The state that a source's request queues share under exactly-once.
+/// The state that a source's request queues share.
 class PartitionClaims {
  public:
-  /// Every process claims this partition, so that a newer process fences an older one.
+  /// Under exactly-once every process claims this partition, so that a newer process fences an older one.
   static constexpr const char* kJobPartition = "http";
 
-  explicit PartitionClaims(size_t max_partitions) : free_partitions_(max_partitions) {}
+  explicit PartitionClaims(const config::Settings& settings)
+      : exactly_once_(is_exactly_once(settings)), free_partitions_(settings.source.http.max_partitions) {}
 
-  /// Claims kJobPartition, unless that has succeeded before. It blocks, and throws as `Writer::claim` does.
+  /// Whether a request can be taken only after `claim_job`.
+  [[nodiscard]] bool needs_job(const QueuedRequest& request) const {
+    return !has_job_ && (exactly_once_ || !request.partition.empty());
+  }
+  /// Claims kJobPartition under exactly-once, unless that has succeeded before. It blocks, and throws kConfig if the
+  /// database that keeps positions is not known.
   void claim_job(Writer& writer);
-  [[nodiscard]] bool has_job() const { return has_job_; }
   /// Counts one more named partition. Returns false if there are `source.max-partitions` already.
   bool reserve_partition();
   void unreserve_partitions(size_t count) { free_partitions_ += count; }
 
  private:
+  const bool exactly_once_;
   std::mutex job_mutex_;
   std::atomic<bool> has_job_ = false;
   std::atomic<size_t> free_partitions_;
@@ -52,8 +58,7 @@ class PartitionClaims {
 /// methods. A named partition has only one request in flight, so that the next is checked against a stored position.
 class RequestQueue {
  public:
-  /// `claims` is null under at-least-once.
-  RequestQueue(SourceContext& context, size_t subtask, PartitionClaims* claims);
+  RequestQueue(SourceContext& context, size_t subtask, PartitionClaims& claims);
 
   /// Every request gets a reply: at once if the queue is full, and otherwise from `run`, the sink or `expire`.
   void offer(QueuedRequest request);
@@ -86,7 +91,7 @@ class RequestQueue {
   const size_t subtask_;
   Writer& writer_;
   std::optional<RequestStream> stream_;  ///< Exists only during `run`, because the queue outlives the pipeline.
-  PartitionClaims* claims_;
+  PartitionClaims& claims_;
   const size_t max_body_size_;
   const size_t max_queued_bytes_;
   const Config::Duration reply_timeout_;

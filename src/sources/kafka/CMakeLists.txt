@@ -1,4 +1,5 @@
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka)
+pkg_check_modules(kafka_hash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 starsink_module(kafka
   LIBRARIES starsink_sources Threads::Threads
   SOURCES
@@ -14,4 +15,4 @@ starsink_module(kafka
     transactions/position.cpp
     transactions/transaction_forwarder.cpp
 )
-target_link_libraries(starsink_kafka PRIVATE PkgConfig::rdkafka)
+target_link_libraries(starsink_kafka PRIVATE PkgConfig::rdkafka PkgConfig::kafka_hash)

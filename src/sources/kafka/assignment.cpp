@@ -177,7 +177,7 @@ bool Assignment::start(const TopicPartitions& partitions) {
   const auto committed = consumer_.committed(unstored);
   facts.committed = committed.value_or(Offsets{});
   const auto starts = committed ? choose_starts(settings_, partitions, facts) : std::nullopt;
-  if (!starts) {
+  if (!starts || !check_keyless_offsets(*starts)) {
     next_start_ = Clock::now() + kAskAgainAfter;
     if (!stuck_since_) stuck_since_ = Clock::now();
     if (Clock::now() - *stuck_since_ < settings_.sink.retry_timeout) return false;
@@ -197,6 +197,26 @@ bool Assignment::start(const TopicPartitions& partitions) {
   }
   consumer_.assign(*starts);
   commit(partitions, false);
+  return true;
+}
+
+bool Assignment::check_keyless_offsets(const Offsets& starts) {
+  TopicPartitions ahead;
+  for (const auto& [partition, start] : starts) {
+    if (states_.at(partition).owned->keyless_offset > std::max<int64_t>(start, 0)) ahead.push_back(partition);
+  }
+  if (ahead.empty()) return true;
+  const auto ends = consumer_.offsets_at(ahead, kLatest);
+  if (!ends) return false;
+  for (const auto& [partition, end] : *ends) {
+    const int64_t stored = states_.at(partition).owned->keyless_offset;
+    if (stored <= end) continue;
+    throw Error(ErrorKind::kBadData,
+                fmt::format("{0} ends at offset {1}, but a keyless table has its records up to {2}, so the topic was "
+                            "made anew or cut short. To add what it holds now, run 'starsink reset PIPELINE "
+                            "--partition {0}'",
+                            partition.name(), end, stored));
+  }
   return true;
 }
 
@@ -284,7 +304,7 @@ void Assignment::commit(const TopicPartitions& partitions, bool last) {
   context_.log(matters ? LogLevel::kWarning : LogLevel::kDebug,
                fmt::format("Kafka did not take the group's offsets: {}. {}", *failure,
                            is_exactly_once(settings_) ? "Only lag monitors are affected"
-                                                      : "Another process would store the latest records again"));
+                                                      : "Another process would read the latest records again"));
 }
 
 void Assignment::report_lag() {

@@ -69,6 +69,9 @@ class Assignment {
   void post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes);
   void open(const TopicPartitions& partitions);
   bool start(const TopicPartitions& partitions);
+  /// Throws kBadData if a keyless table's position lies beyond its partition's end, where it would skip new records.
+  /// Returns false if the brokers did not answer.
+  bool check_keyless_offsets(const Offsets& starts);
   void close(const TopicPartitions& partitions);
   void forget(const TopicPartitions& partitions);
   void commit(const TopicPartitions& partitions, bool last);

@@ -27,6 +27,8 @@ struct OwnedPartition {
   std::atomic<bool> ahead = false;
   /// The offset at which reading must resume, if the forwarder knows one. `Forwarder::open` sets it.
   std::optional<int64_t> stored;
+  /// The furthest offset that a keyless table has reached, or 0. `Forwarder::open` sets it.
+  int64_t keyless_offset = 0;
   /// Returns the offset below which all records are visible in StarRocks. 0 stands for the offset at which reading
   /// started, and -1 for none. `Forwarder::open` sets the function, and the consumer's thread may call it after that.
   std::function<int64_t()> visible = [] { return 0; };

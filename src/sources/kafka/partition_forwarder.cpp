@@ -1,5 +1,9 @@
 #include "sources/kafka/partition_forwarder.h"
 
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
 #include <vector>
 
 #include "base/assertion.h"
@@ -15,11 +19,10 @@ formats::DecoderOptions endless_decoding(const config::Settings& settings) {
 
 class PartitionForwarder final : public Forwarder {
  public:
-  PartitionForwarder(SourceContext& context, VisibleOffsets& visible)
-      : context_(context), visible_(visible), exactly_once_(is_exactly_once(context.settings())) {}
+  PartitionForwarder(SourceContext& context, VisibleOffsets& visible) : context_(context), visible_(visible) {}
 
   void open(const OwnedPartitions& gained) override {
-    if (exactly_once_) claim(context_.writer(gained.front()->subtask), gained);
+    claim(context_.writer(gained.front()->subtask), gained);
     for (const auto& owned : gained) {
       const auto describe = [partition = owned->partition](uint64_t place) {
         return describe_record(partition, static_cast<int64_t>(place) - 1);
@@ -36,43 +39,45 @@ class PartitionForwarder final : public Forwarder {
   void write(OwnedPartition& owned, const RecordBatch& batch) override {
     // The group's offset follows the visible one, and would skip these records if it had passed them.
     STARSINK_ASSERT(owned.visible() <= batch[0].offset);
-    for (size_t index = 0; index < batch.size() && owned.reading; ++index) {
-      const RecordBatch::Message record = batch[index];
-      const auto end = static_cast<uint64_t>(record.offset) + 1;
-      owned.stream->write(
-          {.text = record.value, .line = end, .end = end, .key = record.key, .topic = owned.partition.topic});
-    }
+    auto& stream = static_cast<PartitionStream&>(*owned.stream);
+    for (size_t index = 0; index < batch.size() && owned.reading; ++index)
+      stream.forward(batch[index], owned.partition.topic);
   }
 
   void close(OwnedPartition& owned) override {
     if (!owned.stream) return;
     owned.stream.reset();  // This drops the open transaction, which the next owner reads again.
-    Writer& writer = context_.writer(owned.subtask);
-    exactly_once_ ? writer.release(owned.partition.name()) : writer.flush();
+    context_.writer(owned.subtask).release(owned.partition.name());
   }
 
   void retire(const std::function<bool(const std::string&)>& listed) override {
-    if (exactly_once_) context_.writer(0).retire_unlisted(listed);
+    context_.writer(0).retire_unlisted(listed);
   }
 
  private:
-  static void claim(Writer& writer, const OwnedPartitions& gained) {
+  void claim(Writer& writer, const OwnedPartitions& gained) const {
     std::vector<std::string> names;
     // The map is shared, because the sink may copy the callback for each partition.
     const auto by_name = std::make_shared<std::map<std::string, std::weak_ptr<OwnedPartition>>>();
     for (const auto& owned : gained) (*by_name)[names.emplace_back(owned->partition.name())] = owned;
-    const auto positions = writer.claim_all(names, [by_name](const std::string& name) {
+    const auto still_assigned = [by_name](const std::string& name) {
       const auto owned = by_name->at(name).lock();
       return owned && owned->assigned;
-    });
+    };
+    // Under at-least-once the group's offsets say where to start, and keyless tables skip what they hold.
+    const bool exactly_once = is_exactly_once(context_.settings());
+    const auto stored = writer.resume(
+        names, {.keep = KeepPosition::kNever, .check_targets = exactly_once, .still_assigned = still_assigned});
     for (size_t index = 0; index < gained.size(); ++index) {
-      if (positions[index]) gained[index]->stored = static_cast<int64_t>(positions[index]->offset);
+      OwnedPartition& owned = *gained[index];
+      if (exactly_once && stored[index].position) owned.stored = static_cast<int64_t>(stored[index].position->offset);
+      for (const TablePosition& table : stored[index].tables)
+        owned.keyless_offset = std::max(owned.keyless_offset, static_cast<int64_t>(table.position.offset));
     }
   }
 
   SourceContext& context_;
   VisibleOffsets& visible_;
-  const bool exactly_once_;
 };
 
 }  // namespace
@@ -87,6 +92,15 @@ PartitionStream::PartitionStream(SourceContext& context, const ChangeSinkOptions
   destination_ = open(options.partition, options.subtask);
   current_ = &destination_;
   visible_ = 0;
+}
+
+void PartitionStream::forward(const RecordBatch::Message& record, std::string_view topic) {
+  const auto end = static_cast<uint64_t>(record.offset) + 1;
+  if (!exactly_once_) {
+    hashed_end_ = end;
+    hash_ = XXH3_64bits(record.value.data(), record.value.size());
+  }
+  write({.text = record.value, .line = end, .end = end, .key = record.key, .topic = topic});
 }
 
 void PartitionStream::on_partition(std::string_view name) {
@@ -116,7 +130,10 @@ void PartitionStream::end_at(uint64_t offset, std::optional<uint64_t> /*log_posi
   const auto done = [visible = &visible_, offset](const Error* error) {
     if (error == nullptr && offset > *visible) *visible = offset;
   };
-  destination_.commit(exactly_once_ ? std::optional(Position{offset}) : std::nullopt, done, is_autocommit());
+  Position position{offset};
+  // The note shows whether the topic has been made anew. Fifteen digits fit into a std::string without allocating.
+  if (offset == hashed_end_) position.note = fmt::format("{:x}", hash_ >> 4);
+  destination_.commit(std::move(position), done, is_autocommit());
 }
 
 std::unique_ptr<Forwarder> make_partition_forwarder(SourceContext& context, VisibleOffsets& visible) {

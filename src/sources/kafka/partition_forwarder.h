@@ -15,13 +15,16 @@
 namespace starsink::sources::kafka {
 
 /// The records of one Kafka partition. The format ends the transactions, and a position is the offset of the next
-/// record to read. A record without rows moves the position too. Under exactly-once, claim the partition first.
+/// record to read. A record without rows moves the position too. Claim the partition first.
 class PartitionStream final : public RecordStream {
  public:
   /// The stream sets `visible` to 0, and then to each position that becomes visible. It must outlive the pipeline.
   PartitionStream(SourceContext& context, const ChangeSinkOptions& options, std::atomic<uint64_t>& visible);
 
+  void forward(const RecordBatch::Message& record, std::string_view topic);
+
  private:
+  [[nodiscard]] uint64_t lowest_position() const override { return offset_; }
   void on_partition(std::string_view name) override;
   bool on_unparsed_row(const Shape& shape, std::string_view text) override;
   bool admit(const Shape& shape) override;
@@ -30,7 +33,9 @@ class PartitionStream final : public RecordStream {
   Destination destination_;
   std::atomic<uint64_t>& visible_;
   const bool exactly_once_;
-  uint64_t committed_ = 0;  ///< The position of the last transaction that ended.
+  uint64_t committed_ = 0;   ///< The position of the last transaction that ended.
+  uint64_t hashed_end_ = 0;  ///< The position after the last record, of which `hash_` is the hash.
+  uint64_t hash_ = 0;
   // A format may have partitions of its own. One offset covers them all, so transactions that overlap end together.
   std::string inner_partition_ = "0";
   bool inner_is_open_ = false;

@@ -15,6 +15,12 @@ namespace {
 constexpr const char* kSinkPartition = "kafka/transactions";
 constexpr size_t kMostWaitingBytes = size_t{32} << 20;
 
+/// Jobs without a name share their positions, and differ in their consumer group.
+std::string sink_partition(const config::Settings& settings) {
+  if (!settings.sink.job_name.empty()) return kSinkPartition;
+  return fmt::format("{}/{}", kSinkPartition, settings.source.kafka.properties.at("group.id"));
+}
+
 /// Packs a partition and an offset into a `Record::line`, and turns that into text for messages. Thread-safe.
 class Places {
  public:
@@ -71,12 +77,11 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
 
   void retire(const std::function<bool(const std::string&)>& listed) override {
     run_step([&] {
-      const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-      for (const std::string& name : assembler_->retire(listed, now)) {
+      for (const std::string& name : assembler_->retire(listed, writer_.server_time())) {
         offsets_.erase(name);
         context_.log(LogLevel::kInfo, fmt::format("forgot the offset of {}, which Kafka no longer lists", name));
       }
-      if (is_exactly_once(settings_)) writer_.retire_unlisted([](const auto& name) { return name == kSinkPartition; });
+      writer_.retire_unlisted([](const auto& name) { return name == kSinkPartition; });
     });
   }
 
@@ -113,22 +118,32 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
                 "only one process reads the topics");
   }
 
-  void begin() {
-    TopicsPosition position;
-    if (is_exactly_once(settings_)) {
-      // Two processes number their transactions differently, so a lost claim is never made again.
-      const auto on_lost = [taken_over = taken_over_](const std::string&) { return !(*taken_over = true); };
-      if (const auto stored = writer_.claim_all({kSinkPartition}, on_lost).front()) {
-        position = TopicsPosition::parse(stored->note);
-        transactions_ = stored->offset;
-      }
+  /// Under at-least-once, only a job with a keyless table stores its position. Others resume from the group's offsets.
+  TopicsPosition resume() {
+    const bool exactly_once = is_exactly_once(settings_);
+    // Two processes number their transactions differently, so a lost claim is never made again.
+    const auto on_lost = [taken_over = taken_over_](const std::string&) { return !(*taken_over = true); };
+    const ResumeOptions options{
+        .keep = KeepPosition::kWithKeyless, .check_targets = exactly_once, .still_assigned = on_lost};
+    const StoredPositions stored = writer_.resume({partition_}, options).front();
+    // Transactions commit whole, so the furthest position of any table holds for all.
+    std::optional<Position> furthest = stored.position;
+    for (const TablePosition& table : stored.tables) {
+      if (!furthest || table.position.offset > furthest->offset) furthest = table.position;
     }
+    if (!furthest) return {};
+    transactions_ = furthest->offset;
+    return exactly_once || !stored.tables.empty() ? TopicsPosition::parse(furthest->note) : TopicsPosition();
+  }
+
+  void begin() {
+    TopicsPosition position = resume();
     for (const auto& [name, entry] : position.partitions) {
       const int64_t offset = *entry.done.resume();
       offsets_[name] = {offset, std::make_shared<std::atomic<int64_t>>(offset)};
     }
     const auto describe = [places = places_](uint64_t place) { return places->describe(place); };
-    stream_.emplace(context_, ChangeSinkOptions{.partition = kSinkPartition, .describe = describe});
+    stream_.emplace(context_, ChangeSinkOptions{.partition = partition_, .describe = describe});
     assembler_.emplace(settings_, std::min(kMostWaitingBytes, settings_.sink.buffer_size / 4), std::move(position),
                        static_cast<Assembler::Output&>(*this));
   }
@@ -144,8 +159,8 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   void end(const TopicsPosition& position) override {
     const bool exactly_once = is_exactly_once(settings_);
     std::vector<GroupOffset> moved;
-    // At-least-once stores no holes, so the group's offsets move only when there are none. Otherwise a restart would
-    // read the rows after a hole again, but not their END record, and they would wait until the timeout.
+    // At-least-once may resume from the group's offsets, so they move only when there are no holes. Otherwise a restart
+    // would read the rows after a hole again, but not their END record, and they would wait until the timeout.
     const auto has_holes = [](const auto& partition) { return partition.second.done.has_holes(); };
     if (exactly_once || std::ranges::none_of(position.partitions, has_holes)) {
       for (const auto& [name, entry] : position.partitions) {
@@ -159,8 +174,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
       if (error != nullptr) return;
       for (const GroupOffset& offset : moved) *offset.visible = offset.sent;
     };
-    stream_->commit(exactly_once ? std::optional(Position{++transactions_, position.note()}) : std::nullopt,
-                    std::move(done));
+    stream_->commit(Position{++transactions_, position.note()}, std::move(done));
   }
 
   void warn(const std::string& message) override { context_.warn_once(message); }
@@ -168,6 +182,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   const config::Settings& settings_;
   SourceContext& context_;
   Writer& writer_;
+  const std::string partition_ = sink_partition(settings_);
   const std::function<void()> wake_;
   const std::shared_ptr<Places> places_ = std::make_shared<Places>();
   const std::shared_ptr<std::atomic<bool>> taken_over_ = std::make_shared<std::atomic<bool>>(false);
