@@ -12,7 +12,8 @@ TableSettings table_settings(const Config& config, const TableName& table, bool 
   for (const auto& entry : config.tables) {
     if (!names_table(entry.name, merged.name, any_case)) continue;
     if (merged.include_columns.empty()) merged.include_columns = entry.include_columns;
-    if (merged.exclude_columns.empty()) merged.exclude_columns = entry.exclude_columns;
+    merged.exclude_columns.insert(merged.exclude_columns.end(), entry.exclude_columns.begin(),
+                                  entry.exclude_columns.end());
     if (!merged.partial_update) merged.partial_update = entry.partial_update;
     if (merged.merge_condition.empty()) merged.merge_condition = entry.merge_condition;
     if (merged.partition_by.empty()) merged.partition_by = entry.partition_by;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "pipeline/harness.h"
 #include "pipeline/state/dead_letter.h"
+#include "pipeline/state/letter_file.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -126,9 +127,10 @@ TEST(UnparsedLine, IsUtf8AndDiffersForAnyTwoRecords) {
 
 TEST_F(BadRows, ThreadsDoNotInterleaveTheirDeadLetters) {
   const std::string line = unparsed_line(std::string(300'000, 'a'));  // Longer than one write.
-  const auto rows = [&](const auto& visit) { visit(RejectedRow{.kind = RejectedRow::Kind::kUnread, .text = line}); };
+  const auto rows = [&](const LetterFile::AddLine& add) { add(line); };
   const auto append = [&] {
-    for (int i = 0; i < 10; ++i) append_dead_letter(dead_letter_path(), {"partition", "reason", rows});
+    LetterIndex index(LetterIndex::path_for(dead_letter_path()));
+    for (int i = 0; i < 10; ++i) LetterFile(dead_letter_path(), index).append("", "{}", [] {}, rows);
   };
   std::thread other(append);
   append();

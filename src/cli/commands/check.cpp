@@ -11,7 +11,7 @@
 #include "config/router.h"
 #include "config/table_pattern.h"
 #include "formats/format.h"
-#include "pipeline/state/dead_letter.h"
+#include "pipeline/state/letter_file.h"
 #include "pipeline/state/subtask.h"
 #include "pipeline/values/type_mapping.h"
 #include "sources/connector.h"

@@ -7,7 +7,6 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "config/table_pattern.h"
-#include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -42,9 +41,7 @@ bool routes_others(const config::Router& router, const config::Route& route, con
 }  // namespace
 
 JobState::JobState(config::Settings settings, decltype(Hooks::log) log)
-    : settings_(std::move(settings)), router_(settings_), log_(std::move(log)) {
-  if (!settings_.pipeline.dead_letter.empty()) check_dead_letter_path(settings_.pipeline.dead_letter);
-}
+    : settings_(std::move(settings)), router_(settings_), log_(std::move(log)) {}
 
 void JobState::log(LogLevel level, std::string_view message) const {
   if (log_) log_(level, message);
@@ -129,16 +126,18 @@ BadRowPolicy JobState::bad_row_policy(std::string_view partition) {
 }
 
 Verdict JobState::handle_rejection(const Rejection& rejection) {
-  const Verdict verdict = bad_row_policy(rejection.partition).verdict;
+  letters_.retract_fed(rejection);
+  const BadRowPolicy policy = bad_row_policy(rejection.partition);
+  const Verdict verdict = policy.verdict;
   if (verdict != Verdict::kSkip) return verdict;
   // Valid rows that only the settings keep out are not dead letters. The run stops until the settings are corrected.
   if (rejection.kind != ErrorKind::kBadData) return Verdict::kStop;
-  if (!settings_.sink.dry_run) append_dead_letter(settings_.pipeline.dead_letter, rejection);
+  if (!settings_.sink.dry_run) letters_.keep(rejection, policy.describe(rejection.place));
   const uint64_t count = ++dead_letters_;
   if (count <= kDeadLettersLogged) {
     log(LogLevel::kWarning,
-        fmt::format("a source transaction {} to {}: {}{}", settings_.sink.dry_run ? "would go" : "went",
-                    settings_.pipeline.dead_letter, rejection.reason,
+        fmt::format("{} {} to {}: {}{}", policy.rows_alone ? "a bad row" : "a source transaction",
+                    settings_.sink.dry_run ? "would go" : "went", settings_.pipeline.dead_letter, rejection.reason,
                     count == kDeadLettersLogged ? ". Further ones are counted, and not logged" : ""));
   }
   return verdict;

@@ -13,6 +13,8 @@
 #include "change/change_sink.h"
 #include "config/router.h"
 #include "config/settings.h"
+#include "pipeline/state/excluded_columns.h"
+#include "pipeline/state/letter_keeper.h"
 #include "pipeline/values/encoder.h"
 #include "starsink/hooks.h"
 
@@ -22,6 +24,7 @@ namespace starsink::pipeline {
 struct BadRowPolicy {
   std::function<std::string(uint64_t place)> describe = ChangeSinkOptions().describe;
   Verdict verdict = Verdict::kRefuse;
+  bool rows_alone = false;  ///< A bad row does not take its transaction with it.
 };
 
 /// The state that all subtasks share. It is thread-safe. Most calls take a lock, so do not make them for every row.
@@ -31,6 +34,9 @@ class JobState {
 
   [[nodiscard]] const config::Settings& settings() const { return settings_; }
   [[nodiscard]] const config::Router& router() const { return router_; }
+
+  LetterKeeper& letters() { return letters_; }
+  ExcludedColumns& excluded_columns() { return excluded_columns_; }
 
   void log(LogLevel level, std::string_view message) const;
   void warn_once(const std::string& message);
@@ -71,6 +77,8 @@ class JobState {
   const config::Settings settings_;
   const config::Router router_;
   const decltype(Hooks::log) log_;
+  LetterKeeper letters_{settings_};
+  ExcludedColumns excluded_columns_{settings_};
   std::atomic<uint64_t> dead_letters_ = 0;
 
   std::mutex mutex_;  ///< Guards the members below.

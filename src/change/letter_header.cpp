@@ -1,0 +1,22 @@
+#include "change/letter_header.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/json_cursor.h"
+
+namespace starsink {
+
+LetterHeader LetterHeader::parse(std::string_view line) {
+  std::vector<JsonMember> members;
+  split_object(line.substr(std::min(line.find('{'), line.size())), members);
+  LetterHeader header;
+  for (const auto& [name, value] : members) {
+    if (name == R"("id")") header.id = text_of(value);
+    if (name == R"("index")") header.index = text_of(value);
+    if (name == R"("reason")") header.reason = text_of(value);
+  }
+  return header;
+}
+
+}  // namespace starsink

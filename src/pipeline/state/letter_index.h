@@ -1,0 +1,115 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/state/row_identity.h"
+#include "pipeline/state/sqlite_file.h"
+
+namespace starsink::pipeline {
+
+/// Orders dead letters and changes, across runs.
+struct Stamp {
+  int64_t moment = 0;  ///< Of the source transaction, in nanoseconds since 1970 unless the clock has gone back.
+  int64_t place = 0;
+
+  auto operator<=>(const Stamp&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
+};
+
+/// What a change did to the row with one key. The index stores these numbers.
+struct KeyChange {
+  enum class Kind : uint8_t {
+    kWhole = 0,      ///< It replaced or deleted the row.
+    kColumns = 1,    ///< It set `columns`, and kept the others.
+    kMovedAway = 2,  ///< Likewise, and it gave the row another key.
+  };
+  Digest key;
+  Stamp stamp;
+  Kind kind = Kind::kWhole;
+  std::string columns;  ///< From `column_list`.
+};
+
+/// What has last happened to a whole table. The index stores these numbers.
+enum class TableMark : uint8_t {
+  kWritten = 0,
+  kUnlisted = 1,  ///< A key was changed, and the index does not say which.
+  kEmptied = 2,
+};
+
+/// Remembers which keys the dead letters hold, and which changes have overtaken them. It lies beside the dead-letter
+/// file and not in it, so that it stays true while that file is edited, copied or moved. It holds no row values.
+///
+/// Calls throw kIo. Make those that change it inside `transact`. Not thread-safe.
+class LetterIndex {
+ public:
+  static std::string path_for(const std::string& dead_letter_file);
+
+  /// Creates the index if it is missing. Throws kConfig if the file is not an index that this release can read.
+  explicit LetterIndex(const std::string& path);
+
+  /// If `durable`, returns once the changes are on disk. Otherwise they survive only the end of the process.
+  void transact(const std::function<void()>& work, bool durable = true);
+  /// The latest moment of anything in the index.
+  int64_t latest_moment();
+
+  // Letters.
+
+  std::optional<Stamp> stamp_of(std::string_view letter);
+  /// Adds a letter, or renews one that the source has sent again.
+  void put(std::string_view letter, Stamp stamp);
+  /// Has `record` keep the changes to this key that are newer than the letter.
+  void watch(std::string_view letter, std::string_view table, const Digest& key, Stamp stamp);
+  bool watches(std::string_view letter, const Digest& key);
+  /// Has `record` keep the next changes to any key, for a letter whose keys cannot be read.
+  void watch_all_keys();
+  /// Whether the letter's rows for the table have been fed back to this cluster.
+  bool was_fed(std::string_view letter, std::string_view table, std::string_view cluster);
+  void note_fed(std::string_view letter, std::string_view table, std::string_view cluster);
+
+  // Changes.
+
+  /// If these return false, `record` would too. They are quick, and true to the start of the last `transact`.
+  [[nodiscard]] bool may_record(const std::string& table) const;
+  [[nodiscard]] bool may_record(const Digest& key) const;
+  /// Keeps the change if a letter may need it, and returns whether it did.
+  bool record(const KeyChange& change);
+  /// Forgets a change that was rejected after it had been recorded.
+  void retract(const Digest& key, Stamp stamp);
+  /// The recorded changes after `stamp`, oldest first.
+  std::vector<KeyChange> changes_after(const Digest& key, Stamp stamp);
+  void mark(std::string_view table, TableMark mark, Stamp stamp);
+  /// Whether the table has got this mark since a letter with this stamp.
+  bool marked_after(std::string_view table, TableMark mark, Stamp stamp);
+  void insert(const KeyChange& change);
+
+  // The dead-letter file.
+
+  /// A named text, which is empty until it is set.
+  std::string fact(std::string_view name);
+  void set_fact(std::string_view name, std::string_view value);
+  /// The letters that the file holds whole.
+  bool is_filed(std::string_view letter);
+  void note_filed(std::string_view letter);
+  void clear_filed();
+
+ private:
+  void create_tables();
+  /// Catches up with what has been added since the last call, also by other processes.
+  void refresh();
+  Stamp read_stamp(const char* sql, SqliteFile::Arguments arguments = {});
+  Stamp read_mark(std::string_view table, TableMark mark);
+
+  SqliteFile file_;
+  std::vector<bool> key_filter_;  ///< A Bloom filter of the watched keys.
+  std::set<std::string, std::less<>> watched_tables_;
+  int64_t last_watch_ = 0;    ///< The last row of `watches` that the two above have.
+  int64_t changes_left_ = 0;  ///< How many more changes to any key are kept.
+};
+
+}  // namespace starsink::pipeline

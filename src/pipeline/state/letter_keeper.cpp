@@ -1,0 +1,278 @@
+#include "pipeline/state/letter_keeper.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <limits>
+#include <system_error>
+#include <utility>
+
+#include "base/json_cursor.h"
+#include "base/text.h"
+#include "change/change_sink.h"
+#include "config/table_settings.h"
+#include "pipeline/state/dead_letter.h"
+#include "pipeline/state/letter_file.h"
+
+namespace starsink::pipeline {
+namespace {
+
+template <typename Clock>
+int64_t nanoseconds_now() {
+  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+bool file_exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+/// Returns a name that the same rows get again if the source repeats them after a restart. `repeatable` is false if
+/// they are new rows even then.
+std::string letter_id(const Rejection& rejection, std::string_view place, bool repeatable) {
+  // What follows a semicolon in a note may differ from run to run.
+  const std::string_view fingerprint = rejection.note.substr(0, rejection.note.find(';'));
+  std::string state = rejection.offset
+                          ? fmt::format("{}\n{}\n{}", rejection.partition, *rejection.offset, fingerprint)
+                          : fmt::format("{}\n{}", place, repeatable ? 0 : nanoseconds_now<std::chrono::system_clock>());
+  state += fmt::format("\n{}", rejection.number);
+  rejection.for_each_row([&](const RejectedRow& row) { state = Digest::of(state + line_for(row)).view(); });
+  std::string id;
+  append_hex(id, Digest::of(state).view());
+  return id;
+}
+
+}  // namespace
+
+bool for_each_key_change(RowIdentity& identity, const RejectedRow& row, Stamp stamp,
+                         const std::function<bool(const Digest&)>& wanted, const std::function<void(KeyChange)>& take) {
+  using enum KeyChange::Kind;
+  const auto offer = [&](const Digest& key, KeyChange::Kind kind) {
+    if (wanted(key)) take({key, stamp, kind, kind == kWhole ? std::string() : column_list(row.text)});
+  };
+  const auto key = identity.of(row.text);
+  const auto old_key = row.old_key.empty() ? key : identity.of(row.old_key, row.text);
+  if (old_key && old_key != key) offer(*old_key, row.partial ? kMovedAway : kWhole);
+  if (key) offer(*key, row.partial && old_key == key ? kColumns : kWhole);
+  return key && old_key;
+}
+
+LetterKeeper::LetterKeeper(const config::Settings& settings)
+    : settings_(settings),
+      index_path_(settings.pipeline.dead_letter.empty() ? "" : LetterIndex::path_for(settings.pipeline.dead_letter)),
+      started_(nanoseconds_now<std::chrono::system_clock>()) {
+  const std::string& path = settings.pipeline.dead_letter;
+  if (!path.empty()) check_dead_letter_path(path);
+  if (LetterIndex* index = settings.sink.dry_run ? nullptr : index_at(index_path_, false)) {
+    started_ = std::max(started_, index->latest_moment() + 1);
+    if (file_exists(path)) const LetterFile repaired(path, *index);
+  }
+  clock_offset_ = started_ - nanoseconds_now<std::chrono::steady_clock>();
+}
+
+LetterIndex* LetterKeeper::index_at(const std::string& path, bool create) {
+  const auto found = indexes_.find(path);
+  // The user may have discarded the index along with its letters while the job was running.
+  if (found != indexes_.end() && (!create || !fed_.empty() || file_exists(path))) return found->second.get();
+  if (!create && !file_exists(path)) return nullptr;
+  indexes_.erase(path);
+  return indexes_.emplace(path, std::make_unique<LetterIndex>(path)).first->second.get();
+}
+
+Stamp LetterKeeper::stamp_at(uint64_t moment, uint64_t place) const {
+  return {static_cast<int64_t>(moment) + clock_offset_, static_cast<int64_t>(place)};
+}
+
+RowIdentity LetterKeeper::identity_for(const TableSchema& schema) {
+  const auto [condition, is_new] = merge_conditions_.try_emplace(schema.name.text());
+  if (is_new) condition->second = config::table_settings(settings_.sink, schema.name).merge_condition;
+  return {schema, condition->second};
+}
+
+void LetterKeeper::note_schema(const TableName& name, const TableSchema& schema) {
+  const std::lock_guard lock(mutex_);
+  schemas_[name.text()] = schema;
+}
+
+bool LetterKeeper::for_each_key(const Rejection& rejection, const KeyVisitor& visit) {
+  std::map<const TableSchema*, RowIdentity> identities;
+  bool all_read = true;
+  rejection.for_each_row([&](RejectedRow row) {
+    if (row.kind == RejectedRow::Kind::kTruncate) return;
+    if (row.kind == RejectedRow::Kind::kUnread) {
+      const EventLine event = read_event_line(row.text);
+      const auto known = schemas_.find(event.table);
+      all_read = all_read && known != schemas_.end();
+      if (known == schemas_.end()) return;
+      row = {.text = event.row, .old_key = event.old, .place = row.place, .schema = &known->second};
+    }
+    if (!identities.contains(row.schema)) identities.emplace(row.schema, identity_for(*row.schema));
+    RowIdentity& identity = identities.at(row.schema);
+    const bool read = for_each_key_change(
+        identity, row, stamp_at(rejection.moment, row.place), [](const Digest&) { return true; },
+        [&](const KeyChange& change) { visit(identity, change); });
+    all_read = all_read && (read || !identity.keyed());
+  });
+  return all_read;
+}
+
+void LetterKeeper::keep(const Rejection& rejection, std::string_view place) {
+  const std::lock_guard lock(mutex_);
+  LetterIndex& index = *index_at(index_path_, true);
+  // A letter that is still bad keeps its id, and with it its age.
+  const FedLetter* fed = fed_letter(rejection.partition, rejection.place);
+  LetterHeader header = fed != nullptr ? fed->header : LetterHeader{.index = index_path_};
+  if (fed == nullptr) {
+    // Without a position, rows that come again are stored again unless a key undoes that, and so are their letters.
+    bool all_keyed = true;
+    rejection.for_each_row([&](const RejectedRow& row) {
+      const auto known = row.table == nullptr ? schemas_.find(read_event_line(row.text).table) : schemas_.end();
+      const TableSchema* schema = known == schemas_.end() ? row.schema : &known->second;
+      all_keyed = all_keyed && (schema == nullptr || schema->keyed());
+    });
+    header.id = letter_id(rejection, place, all_keyed);
+  }
+  LetterFile(settings_.pipeline.dead_letter, index)
+      .append(
+          header.id, header_line(rejection, header),
+          [&] {
+            if (fed == nullptr) register_letter(index, header.id, rejection);
+          },
+          [&](const auto& add) { rejection.for_each_row([&](const RejectedRow& row) { add(line_for(row)); }); });
+}
+
+void LetterKeeper::register_letter(LetterIndex& index, const std::string& id, const Rejection& rejection) {
+  uint64_t last_place = rejection.place;
+  rejection.for_each_row([&](const RejectedRow& row) { last_place = std::max(last_place, row.place); });
+  const Stamp stamp = stamp_at(rejection.moment, last_place);
+  const std::optional<Stamp> earlier = index.stamp_of(id);
+  index.put(id, stamp);
+  const bool all_read = for_each_key(rejection, [&](const RowIdentity& identity, const KeyChange& own) {
+    index.retract(own.key, own.stamp);
+    index.watch(id, identity.table(), own.key, stamp);
+    if (!earlier || !rejection.offset) return;
+    // What overtook the letter in an earlier run may have a position of its own, and then does not come again.
+    int64_t place = std::numeric_limits<int64_t>::max() / 2;
+    for (KeyChange change : index.changes_after(own.key, *earlier)) {
+      if (change.stamp.moment >= started_) break;
+      change.stamp = {stamp.moment, ++place};
+      index.insert(change);
+    }
+  });
+  if (!all_read) index.watch_all_keys();
+}
+
+void LetterKeeper::note_write(const TableWrite& write) {
+  if (settings_.sink.dry_run) return;
+  const std::lock_guard lock(mutex_);
+  if (write.visible) return note_fed(write);
+  LetterIndex* index = index_at(index_path_, false);
+  if (index == nullptr) return;
+  index->transact([&] {
+    const std::string table = write.last.table->text();
+    const bool emptied = write.last.kind == RejectedRow::Kind::kTruncate;
+    const bool keyed = !emptied && write.last.schema->keyed();
+    if (!emptied && (!fed_.empty() || (keyed && index->may_record(table)))) return record_rows(*index, write);
+    if (fed_.contains(write.last.partition)) return;
+    const Stamp stamp = stamp_at(write.last.moment, write.last.place);
+    index->mark(table, emptied ? TableMark::kEmptied : TableMark::kWritten, stamp);
+    if (keyed) index->mark(table, TableMark::kUnlisted, stamp);
+  });
+}
+
+void LetterKeeper::record_rows(LetterIndex& index, const TableWrite& write) {
+  const TableSchema* schema = write.last.schema;
+  RowIdentity identity = identity_for(*schema);
+  Stamp last;
+  Stamp last_unlisted;
+  bool listed = true;
+  const std::function<bool(const Digest&)> wanted = [&](const Digest& key) {
+    if (index.may_record(key)) return true;
+    return listed = false;
+  };
+  const std::function<void(KeyChange)> record = [&](const KeyChange& change) {
+    listed = index.record(change) && listed;
+  };
+  write.for_each_row([&](const RejectedRow& row) {
+    // Rows that are fed back are as old as their letters, and have been recorded as such.
+    if (fed_.contains(row.partition)) return;
+    if (std::exchange(schema, row.schema) != row.schema) identity = identity_for(*schema);
+    const Stamp stamp = stamp_at(row.moment, row.place);
+    listed = true;
+    if (!for_each_key_change(identity, row, stamp, wanted, record) || !listed)
+      last_unlisted = std::max(last_unlisted, stamp);
+    last = std::max(last, stamp);
+  });
+  index.mark(identity.table(), TableMark::kWritten, last);
+  index.mark(identity.table(), TableMark::kUnlisted, last_unlisted);
+}
+
+void LetterKeeper::note_fed(const TableWrite& write) {
+  if (fed_.empty()) return;
+  std::map<LetterIndex*, std::vector<const FedLetter*>> letters;
+  write.for_each_row([&](const RejectedRow& row) {
+    const FedLetter* letter = fed_letter(row.partition, row.place);
+    if (letter == nullptr || letter->index == nullptr) return;
+    auto& of_index = letters[letter->index];
+    if (of_index.empty() || of_index.back() != letter) of_index.push_back(letter);
+  });
+  for (const auto& entry : letters) {
+    entry.first->transact([&] {
+      for (const FedLetter* letter : entry.second)
+        entry.first->note_fed(letter->header.id, write.last.table->text(), settings_.sink.jdbc_url);
+    });
+  }
+}
+
+FedLetter LetterKeeper::open_letter(const std::string& partition, uint64_t place, LetterHeader header) {
+  const std::lock_guard lock(mutex_);
+  FedLetter letter{.header = std::move(header)};
+  const std::string& id = letter.header.id;
+  for (const std::string& path : {index_path_, letter.header.index}) {
+    if (id.empty() || letter.index != nullptr || !path.ends_with(".index")) continue;
+    LetterIndex* index = index_at(path, false);
+    if (const auto stamp = index != nullptr ? index->stamp_of(id) : std::nullopt) {
+      letter.index = index;
+      letter.stamp = *stamp;
+    }
+  }
+  if (!id.empty() && letter.index == nullptr) {
+    throw FatalDataError(
+        fmt::format("this dead letter is not in its index, {}, so starsink cannot tell whether newer changes have "
+                    "overtaken it. Put "
+                    R"(that file back; or, to load the letter whatever it overwrites, remove "id" from its first line)",
+                    printable(letter.header.index)));
+  }
+  return fed_[partition][place] = std::move(letter);
+}
+
+void LetterKeeper::close_letter(const std::string& partition, uint64_t place) {
+  const std::lock_guard lock(mutex_);
+  fed_[partition].erase(place);
+}
+
+const FedLetter* LetterKeeper::fed_letter(std::string_view partition, uint64_t place) const {
+  const auto letters = fed_.find(partition);
+  if (letters == fed_.end()) return nullptr;
+  const auto next = letters->second.upper_bound(place);
+  return next == letters->second.begin() ? nullptr : &std::prev(next)->second;
+}
+
+void LetterKeeper::use_index(const FedLetter& letter, const std::function<void(LetterIndex&)>& use) {
+  const std::lock_guard lock(mutex_);
+  use(*letter.index);
+}
+
+void LetterKeeper::retract_fed(const Rejection& rejection) {
+  const std::lock_guard lock(mutex_);
+  const FedLetter* letter = fed_letter(rejection.partition, rejection.place);
+  if (letter == nullptr || letter->index == nullptr || settings_.sink.dry_run) return;
+  letter->index->transact([&] {
+    for_each_key(rejection,
+                 [&](const RowIdentity&, const KeyChange& own) { letter->index->retract(own.key, letter->stamp); });
+  });
+}
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "change/letter_header.h"
+#include "config/settings.h"
+#include "pipeline/state/letter_index.h"
+#include "starsink/hooks.h"
+
+namespace starsink::pipeline {
+
+/// A dead letter that is being fed back.
+struct FedLetter {
+  LetterHeader header;
+  LetterIndex* index = nullptr;  ///< Null if the letter has no id. Use it only through `LetterKeeper::use_index`.
+  Stamp stamp;
+};
+
+/// Passes `take` what a row does to each key that it touches. Returns false if the row has no key that can be read.
+/// `wanted` spares the work for a key that nobody needs.
+bool for_each_key_change(RowIdentity& identity, const RejectedRow& row, Stamp stamp,
+                         const std::function<bool(const Digest&)>& wanted, const std::function<void(KeyChange)>& take);
+
+/// Keeps a job's dead letters: writes each to the file once, and records in the index which later changes overtake its
+/// rows. A change is recorded before it is sent, so that a crash cannot hide it. Thread-safe.
+class LetterKeeper {
+ public:
+  /// `settings` must outlive the keeper. Throws kConfig if the dead-letter file cannot be written.
+  explicit LetterKeeper(const config::Settings& settings);
+
+  /// Call before a line from `event_line` goes to `Writer::reject`, with the table's name in that line.
+  void note_schema(const TableName& name, const TableSchema& schema);
+  /// Writes the letter, and returns once it is on disk. `place` describes `Rejection::place`. The text of a kUnread
+  /// row must be a line from `event_line` or `unparsed_line`.
+  void keep(const Rejection& rejection, std::string_view place);
+  /// Implements `Hooks::on_table_write`.
+  void note_write(const TableWrite& write);
+
+  // Feeding back.
+
+  /// Declares that the partition's rows from `place` on belong to this letter, until `close_letter`. Throws
+  /// FatalDataError if the letter has an id that no index knows.
+  FedLetter open_letter(const std::string& partition, uint64_t place, LetterHeader header);
+  void close_letter(const std::string& partition, uint64_t place);
+  void use_index(const FedLetter& letter, const std::function<void(LetterIndex&)>& use);
+  /// Forgets what a fed letter's rows were recorded to change, because they have been rejected again.
+  void retract_fed(const Rejection& rejection);
+
+ private:
+  using KeyVisitor = std::function<void(const RowIdentity&, const KeyChange&)>;
+
+  /// Returns null if there is no such index and `create` is false.
+  LetterIndex* index_at(const std::string& path, bool create);
+  const FedLetter* fed_letter(std::string_view partition, uint64_t place) const;
+  [[nodiscard]] Stamp stamp_at(uint64_t moment, uint64_t place) const;
+  RowIdentity identity_for(const TableSchema& schema);
+  /// Visits the keys of a letter's rows. Returns false if some cannot be read.
+  bool for_each_key(const Rejection& rejection, const KeyVisitor& visit);
+  void register_letter(LetterIndex& index, const std::string& id, const Rejection& rejection);
+  void record_rows(LetterIndex& index, const TableWrite& write);
+  void note_fed(const TableWrite& write);
+
+  const config::Settings& settings_;
+  const std::string index_path_;  ///< Empty if the job has no dead-letter file.
+  int64_t clock_offset_ = 0;      ///< Turns the sink's moments into those of the index.
+  int64_t started_ = 0;           ///< The index's moment at which this run began.
+
+  std::mutex mutex_;  ///< Guards the members below, and the indexes themselves.
+  std::map<std::string, std::unique_ptr<LetterIndex>> indexes_;
+  std::map<std::string, TableSchema, std::less<>> schemas_;
+  std::map<std::string, std::string> merge_conditions_;
+  std::map<std::string, std::map<uint64_t, FedLetter>, std::less<>> fed_;  ///< By partition and first place.
+};
+
+}  // namespace starsink::pipeline
