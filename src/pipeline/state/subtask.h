@@ -12,6 +12,7 @@
 #include "base/relaxed_counter.h"
 #include "config/table_settings.h"
 #include "pipeline/state/job_state.h"
+#include "pipeline/state/key_memory.h"
 #include "pipeline/state/table_record.h"
 #include "starsink/writer.h"
 
@@ -28,6 +29,7 @@ struct Target {
   uint64_t generation = 0;                         ///< Rises with each change to the schema.
   bool has_instants = false;                       ///< Some instant has been written to the table.
   TableRecord record;                              ///< As this subtask last read or wrote it.
+  TargetKeys keys;
 
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
   /// Whether `include-columns` and `exclude-columns` let the column through.
@@ -78,6 +80,7 @@ class Subtask {
   Writer& writer;
   const size_t index;
   values::EncoderState encoding;
+  KeyMemory keys;
   RowBuffer row;
   RowBuffer old_key;
   std::vector<size_t> kept_columns;  ///< The columns that keep their stored values when `row` is written.
