@@ -118,6 +118,8 @@ struct STARSINK_API TableSchema {
   TableName name;
   TableModel model = TableModel::kPrimaryKey;
   std::vector<Column> columns;  ///< Key columns first, in key order.
+  /// For a new table without a primary key: it is distributed at random, so that its sort column can be widened.
+  bool spread_at_random = false;
 
   /// Returns the index of a column. The letter case of the name does not matter.
   [[nodiscard]] std::optional<size_t> find(std::string_view column) const;

@@ -87,6 +87,8 @@ struct Change {
   /// A hash of the source's own id for the transaction, or 0 if it has none. It links the changes of a transaction that
   /// the stream commits one by one.
   uint64_t transaction = 0;
+  /// A row with no values, which may be only an unused row of a spreadsheet. A target that cannot hold it skips it.
+  bool may_be_filler = false;
 
   [[nodiscard]] const Shape& shape() const { return *(after ? after : before).shape; }
 };
@@ -111,6 +113,8 @@ struct Ddl {
   std::string statement;
 };
 
+class Preview;
+
 /// What holds for all the changes of one stream. The source or its decoder states these facts, and the pipeline acts on
 /// them without knowing which source or format it is.
 struct ChangeTraits {
@@ -130,6 +134,8 @@ struct ChangeTraits {
   bool ordered = true;
   /// The changes are only being tried out. Where one would need DDL, the pipeline throws DdlNeeded instead.
   bool trial = false;
+  /// Shows the changes that are to come. Null if the source cannot; otherwise it outlives every call to the sink.
+  Preview* preview = nullptr;
 };
 
 /// See `ChangeTraits::trial`.

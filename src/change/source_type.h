@@ -55,6 +55,9 @@ enum class Wire {
   kNanos,
 };
 
+/// What the numbers of a CSV input show of their decimal separator. It decides how a number such as 1.200 is read.
+enum class DecimalMark { kUnknown, kPoint, kComma, kDisputed };
+
 struct SourceType {
   SourceKind kind = SourceKind::kUntyped;
   Wire wire = Wire::kPlain;
@@ -67,6 +70,7 @@ struct SourceType {
   char separator = ',';             ///< Stands between the elements of a PostgreSQL array literal.
   std::vector<SourceType> members;  ///< The types of a struct's fields, or of a map's keys and values.
   std::vector<std::string> field_names;  ///< Of a struct.
+  DecimalMark decimal_mark = DecimalMark::kUnknown;
 
   /// Whether the source states the type. If not, a new column's type must be inferred from its values.
   [[nodiscard]] bool declared() const { return kind != SourceKind::kUntyped && kind != SourceKind::kCsvText; }

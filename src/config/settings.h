@@ -24,6 +24,8 @@ struct Address {
 
 enum class Transactions { kMarked, kPerRow };
 enum class MissingColumns { kNull, kUnchanged };
+enum class SkipOrKeep { kSkip, kKeep };
+enum class ShortRows { kError, kNull };
 enum class DateOrder { kYearMonthDay, kDayMonthYear, kMonthDayYear };
 
 /// What a zero or infinite date becomes.
@@ -37,6 +39,11 @@ struct FormatSettings {
   std::optional<char> csv_delimiter;  ///< If unset, it is detected from the header.
   std::string csv_null = "\\N";
   bool csv_header = true;
+  std::optional<char> csv_quote = '"';
+  std::optional<char> csv_escape;
+  std::optional<SkipOrKeep> csv_repeated_header;  ///< If unset, a row that may be either stops the run.
+  std::optional<SkipOrKeep> csv_padding;          ///< Likewise.
+  ShortRows csv_short_rows = ShortRows::kError;
   std::optional<DateOrder> date_order;    ///< If unset, an ambiguous date is a bad row.
   std::optional<char> decimal_separator;  ///< '.' or ','. If unset, an ambiguous number is a bad row.
   std::string debezium_unavailable_value = "__debezium_unavailable_value";

@@ -10,16 +10,21 @@ starsink_module(formats
     json_rows.cpp
     layouts.cpp
     load_op.cpp
+    preview.cpp
     registry.cpp
     shapes.cpp
     type_names.cpp
     wal2json.cpp
+    csv/column_styles.cpp
     csv/csv.cpp
+    csv/header.cpp
+    csv/row.cpp
     debezium/ddl.cpp
     debezium/debezium.cpp
     debezium/message.cpp
     debezium/schema.cpp
     debezium/toast_placeholder.cpp
+    framing/csv_splitter.cpp
     framing/decompressor.cpp
     framing/framer.cpp
     framing/json_splitter.cpp

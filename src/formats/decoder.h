@@ -58,6 +58,8 @@ class DecoderOutput {
   virtual bool takes_table(const SourceTable& /*table*/) { return true; }
   /// Returns the columns of the table's target, or none if it does not exist. It may ask the server.
   virtual std::vector<std::string> target_columns(const SourceTable& /*table*/) { return {}; }
+  /// Runs a RecordScan of the current input. Its records may start before the current one; their `line` tells.
+  virtual void look_ahead(const RecordVisit& /*visit*/) {}
 };
 
 /// How a record relates to a preceding delete that has `Change::may_move`.

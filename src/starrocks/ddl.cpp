@@ -107,6 +107,7 @@ const char* role_of(const TableSchema& schema, const Column& column) {
 /// random if loads can add buckets, and otherwise by its first sort column.
 std::vector<std::string> hash_columns(const TableSchema& schema, std::vector<std::string> keys,
                                       const CreateOptions& options) {
+  if (schema.spread_at_random && !schema.keyed()) return {};
   if (!keys.empty() || options.loads_add_buckets || schema.columns.empty()) return keys;
   return {options.settings.order_by.empty() ? schema.columns.front().name : options.settings.order_by.front()};
 }
@@ -222,6 +223,8 @@ std::string create_table_statement(const TableSchema& schema, const CreateOption
   std::vector<std::string> properties;
   for (const auto& [name, value] : options.properties)
     properties.push_back(quoted_literal(name) + " = " + quoted_literal(value));
+  if (hashed.empty() && !options.loads_add_buckets && !options.properties.contains("bucket_size"))
+    properties.emplace_back("'bucket_size' = '0'");
   return properties.empty() ? text : fmt::format("{} PROPERTIES ({})", text, join(properties, ", "));
 }
 

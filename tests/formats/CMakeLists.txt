@@ -5,6 +5,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 starsink_test(formats
   LIBRARIES starsink_formats rapidcheck simdjson::simdjson ZLIB::ZLIB PkgConfig::ZSTD
   SOURCES
+    csv_test.cpp
     debezium_test.cpp
     framer_test.cpp
     json_cursor_test.cpp

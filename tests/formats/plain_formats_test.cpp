@@ -1,4 +1,4 @@
-// The events, json and csv formats.
+// The events and json formats.
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,6 @@
 namespace starsink::formats {
 namespace {
 
-using test::Lines;
 using test::transcribe;
 using testing::AllOf;
 using testing::ElementsAre;
@@ -15,7 +14,6 @@ using testing::HasSubstr;
 using testing::StartsWith;
 
 const DecoderOptions kMarkedEvents{.transactions = Transactions::kMarked};
-const DecoderOptions kCsvRows{.format = "csv", .table = "d.t"};
 
 TEST(DeadLetterFile, IsKnownByAMemberOfItsFirstRecord) {
   const std::string header = R"({"starsink_dead_letter":1,"reason":"cut sh)";
@@ -108,53 +106,6 @@ TEST(JsonRows, TakeTheirTableFromTheSettingOrTheTopic) {
   decoder->decode({.key = R"({"id":1})", .topic = "orders"}, seen);
   decoder->decode({.key = "plain", .topic = "orders"}, seen);
   EXPECT_THAT(seen.lines, ElementsAre("upsert orders id=1", "end", "delete orders id=1", "end"));
-}
-
-Lines csv_rows(std::string_view text, const Lines& columns, const DecoderOptions& options = kCsvRows) {
-  test::Transcript seen;
-  seen.columns = columns;
-  std::erase_if(seen.read(options, text).lines,
-                [](const auto& line) { return line == "end" || line.starts_with("notice"); });
-  return seen.lines;
-}
-
-TEST(Csv, FilesAsPeopleSaveThemGiveTheSameRows) {
-  for (const auto* text :
-       {"id,name\n1,\"a,;b\"\n2,\n", "id;name\r\n1;\"a,;b\"\r\n2;\r\n;\r\n;\r\n", "id\tname\n1\ta,;b\n\n2\t\\N",
-        "sep=|\nid|name\n1|a,;b\n2|\n", "Sales\n\nid,name\n1,\"a,;b\"\n2,\n", "Sales,\n,\nid,name\n1,\"a,;b\"\n2,\n",
-        "# made by, say, a tool\nid,name\n1,\"a,;b\"\n2,\n", "\"id\",\"name\"\n\"1\",\"a,;b\"\n\"2\",\"\"\n",
-        "id, name\n1, \"a,;b\"\n2, \n", "id ,name ,\n1,\"a,;b\",\n2,,\n", "id,name\n1,\"a,;b\"\nid,name\n2,\n"}) {
-    for (const Lines& columns : {Lines{}, Lines{"id", "name", "other"}}) {
-      EXPECT_THAT(csv_rows(text, columns),
-                  ElementsAre(R"(upsert d.t id="1" name="a,;b")", R"(upsert d.t id="2" name=null)"))
-          << text << " with " << columns.size() << " known columns";
-    }
-  }
-}
-
-TEST(Csv, FindsTheHeaderByTheTargetsColumns) {
-  EXPECT_THAT(csv_rows("Exported by,me\nid,7\n\n ID ,First Name,new\n1,\"x\n\"\"y\"\"\",\"\"\n", {"id", "first_name"}),
-              ElementsAre(R"(upsert d.t id="1" first_name="x\n\"y\"" new="")"));
-  EXPECT_THAT(csv_rows("Title\nid\n1\n", {"id"}), ElementsAre(R"(upsert d.t id="1")"));
-  EXPECT_THAT(csv_rows("id\n1\n2\n", {}), ElementsAre(R"(upsert d.t id="1")", R"(upsert d.t id="2")"));
-  EXPECT_THAT(csv_rows("id,name\n", {}), ElementsAre());
-  EXPECT_THAT([] { csv_rows("1,a\n", {"id", "name"}); }, testing::ThrowsMessage<Error>(HasSubstr("source.csv.header")));
-}
-
-TEST(Csv, TakesItsSettings) {
-  DecoderOptions options = kCsvRows;
-  options.settings.csv_header = false;
-  options.settings.csv_delimiter = '^';
-  options.settings.csv_null = "NA";
-  EXPECT_THAT(csv_rows("1,5^NA\n2^\"NA\"\n", {"a", "b"}, options),
-              ElementsAre(R"(upsert d.t a="1,5" b=null)", R"(upsert d.t a="2" b="NA")"));
-}
-
-TEST(Csv, ARaggedOrMisquotedRowIsBadAlone) {
-  EXPECT_THAT(
-      csv_rows("a,b\nx,y,z\n1\n\"1\"2,3\n1,\xE9\n4,5\n", {}),
-      ElementsAre(HasSubstr("at 2: the row has 3 fields"), HasSubstr("at 3: the row has 1 fields"),
-                  HasSubstr("at 4: a quote"), HasSubstr("at 5: the row is not UTF-8"), R"(upsert d.t a="4" b="5")"));
 }
 
 }  // namespace

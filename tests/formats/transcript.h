@@ -29,7 +29,10 @@ class Transcript : public formats::DecoderOutput {
   /// Decodes a whole input. A bad record is written down too, and reading goes on.
   Transcript& read(const formats::DecoderOptions& options, std::string_view bytes, std::string_view topic = {}) {
     const auto decoder = formats::make_decoder(options);
-    formats::Framer framer({.csv = formats::format_named(options.format).delimited});
+    framing_ = {.csv = formats::format_named(options.format).delimited,
+                .csv_syntax = formats::csv_syntax(options.settings)};
+    input_ = bytes;
+    formats::Framer framer(framing_);
     framer.feed(bytes);
     framer.finish();
     while (auto record = framer.next()) {
@@ -52,6 +55,15 @@ class Transcript : public formats::DecoderOutput {
   void on_truncate(const SourceTable& table) override { lines.push_back("truncate " + table.id); }
   void on_notice(std::string_view text) override { lines.push_back(fmt::format("notice: {}", text)); }
   Lines target_columns(const SourceTable& /*table*/) override { return columns; }
+
+  void look_ahead(const formats::RecordVisit& visit) override {
+    formats::Framer framer(framing_);
+    framer.feed(input_);
+    framer.finish();
+    while (const auto record = framer.next()) {
+      if (!visit(*record)) return;
+    }
+  }
 
   void on_change(const Change& change) override {
     constexpr std::array kOps = {"insert", "update", "upsert", "delete"};
@@ -95,6 +107,9 @@ class Transcript : public formats::DecoderOutput {
     }
     return result;
   }
+
+  formats::FramerOptions framing_;
+  std::string_view input_;
 };
 
 inline Lines transcribe(const formats::DecoderOptions& options, std::string_view bytes) {

@@ -100,6 +100,16 @@ OptionField decimal_separator(std::optional<char>& field) {
   return value;
 }
 
+OptionField character_or_none(std::optional<char>& field) {
+  OptionField value = fields::character(field);
+  value.kind = "character | none";
+  value.read = [&field, read = value.read](const OptionText& input) {
+    if (input.scalar().empty() || equals_ignoring_case(input.scalar(), "none")) return field.reset();
+    read(input);
+  };
+  return value;
+}
+
 /// Also accepts Flink's "earliest-offset" and "latest-offset".
 OptionField startup_mode(StartupMode& field) {
   OptionField value = fields::choice(field, {"group-offsets", "earliest", "latest", "timestamp"});
@@ -119,6 +129,11 @@ std::vector<Conflict> source_conflicts(const SourceSettings& source) {
   const SourceChoice& type = choice_named(kSourceChoices, source.type);
   if (has_bare_rows(source) && source.table.empty() && !type.names_tables) {
     conflicts.push_back({"source.format", "these rows name no table; add 'table: database.table' to the source"});
+  }
+  const FormatSettings& formats = source.formats;
+  if (formats.csv_delimiter &&
+      (formats.csv_delimiter == formats.csv_quote || formats.csv_delimiter == formats.csv_escape)) {
+    conflicts.push_back({"source.csv.delimiter", "the delimiter must differ from csv.quote and csv.escape"});
   }
   if (auto mistake = wildcard_mistake(source.tables); !mistake.empty()) conflicts.push_back({"source.tables", mistake});
   if (auto mistake = wildcard_mistake(source.tables_exclude); !mistake.empty()) {
@@ -151,10 +166,22 @@ void add_source_groups(Settings& settings, OptionGroups& groups) {
        "The field separator. By default, starsink detects it from the header."},
       {"csv.null", text(s.formats.csv_null), "An unquoted field with this text is NULL."},
       {"csv.header", flag(s.formats.csv_header), "Whether the input has a header row that names the columns."},
+      {"csv.quote", character_or_none(s.formats.csv_quote), "The character that encloses a field."},
+      {"csv.escape", character_or_none(s.formats.csv_escape),
+       "The character that makes the next one data, such as the backslash in MySQL's exports."},
+      {"csv.repeated-header", choice(s.formats.csv_repeated_header, {"skip", "keep"}),
+       "What to do with a row that equals the header. If unset, starsink skips one that cannot be data, and stops at "
+       "any other."},
+      {"csv.padding", choice(s.formats.csv_padding, {"skip", "keep"}),
+       "What to do with a space after a delimiter. If unset, it is data, but if the header has such spaces too, "
+       "starsink stops at the first text that has one."},
+      {"csv.short-rows", choice(s.formats.csv_short_rows, {"error", "null"}),
+       "Whether a row with too few fields is a bad row, or has NULL in its last columns."},
       {"date-order", choice(s.formats.date_order, {"ymd", "dmy", "mdy"}),
        "The order of the parts in a date such as 03/04/2026. If unset, an ambiguous date is a bad row."},
       {"decimal-separator", decimal_separator(s.formats.decimal_separator),
-       "The decimal separator in a number such as 1,234. If unset, an ambiguous number is a bad row."},
+       "The decimal separator in a number such as 1,234. If unset, the other numbers of a CSV file decide, and a "
+       "number that stays ambiguous is a bad row."},
       {"invalid-dates", choice(s.formats.invalid_dates, {"null", "clamp", "error"}),
        "What a zero or infinite date becomes: NULL, the nearest date that StarRocks can store, or a bad row. If unset, "
        "`0000-00-00` is NULL, an infinite date is the nearest one, and a date such as `1987-06-00` is a bad row."},

@@ -17,6 +17,7 @@ struct FramerOptions {
   bool csv = false;
   size_t max_record_bytes = size_t{64} << 20;
   std::string encoding;  ///< `source.encoding`; see Transcoder.
+  CsvSyntax csv_syntax;
 };
 
 /// Splits an input into records, however its bytes are cut into pieces. It first decompresses gzip and zstd, and then

@@ -1,10 +1,8 @@
 #include "formats/framing/splitter.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/text.h"
-#include "formats/csv/fields.h"
 
 namespace starsink::formats {
 
@@ -35,39 +33,5 @@ Record Splitter::cut(std::string_view& text, size_t size, uint64_t breaks) {
   line_ += breaks;
   return record;
 }
-
-namespace {
-
-class CsvSplitter final : public Splitter {
- public:
-  std::optional<Record> next(std::string_view& text, bool last) override {
-    while (scanned_ == 0) {
-      const auto skipped = text.empty() ? std::nullopt : skip_break(text, last);
-      if (!skipped) return std::nullopt;
-      if (!*skipped) break;
-    }
-    // The delimiter is not known yet, so any of the usual ones ends a field.
-    const auto ends_field = [](char c) {
-      return c == ',' || c == ';' || c == '\t' || c == '|' || c == '\x01' || c == '\n' || c == '\r';
-    };
-    for (;; ++scanned_) {
-      scanned_ = tokenizer_.find_field_end(text, scanned_, ends_field);
-      if (scanned_ == text.size() || text[scanned_] == '\n' || text[scanned_] == '\r') break;
-    }
-    if (scanned_ == text.size() && !last) return std::nullopt;
-    if (tokenizer_.in_quotes()) refuse("a quote that opens in this row is never closed");
-    const uint64_t breaks = count_line_breaks(text.substr(0, tokenizer_.closing_quote()));
-    tokenizer_ = {};
-    return cut(text, std::exchange(scanned_, 0), breaks);
-  }
-
- private:
-  CsvTokenizer tokenizer_;
-  size_t scanned_ = 0;
-};
-
-}  // namespace
-
-std::unique_ptr<Splitter> make_csv_splitter() { return std::make_unique<CsvSplitter>(); }
 
 }  // namespace starsink::formats

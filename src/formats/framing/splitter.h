@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "formats/csv/fields.h"
 #include "formats/record.h"
 
 namespace starsink::formats {
@@ -31,6 +32,6 @@ class Splitter {
 };
 
 std::unique_ptr<Splitter> make_json_splitter();
-std::unique_ptr<Splitter> make_csv_splitter();
+std::unique_ptr<Splitter> make_csv_splitter(const CsvSyntax& syntax);
 
 }  // namespace starsink::formats
