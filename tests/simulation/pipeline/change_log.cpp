@@ -18,7 +18,7 @@ bool key_column(size_t column) { return column == kId; }
 /// The row after the change, with a flaw in one of its values if it is to have one.
 SourceRow logged_row(const RowChange& change, Flaw flaw) {
   SourceRow row = change.after;
-  if (change.spoils && flaw == Flaw::kBadValue) row[kNumber] = "seventeen";
+  if (change.spoils && flaw == Flaw::kBadValue) row[kNumber] = kBadNumber;
   if (change.spoils && flaw == Flaw::kRefusedByServer) row[kBody] = kRefusedWord;
   return row;
 }

@@ -11,6 +11,9 @@ namespace starsink::simulation {
 /// A row with this word in it is refused by the server, and by nothing before it.
 inline constexpr std::string_view kRefusedWord = "poison";
 
+/// This is what an integer column gets in a row with a bad value.
+inline constexpr std::string_view kBadNumber = "seventeen";
+
 /// A way to write the model's transactions, as one capture tool would.
 struct ChangeLog {
   std::string_view name;

@@ -29,6 +29,31 @@ std::string surplus(const Lines& left, const Lines& right) {
   return fmt::format("{} ({})", count, join(extra, "; "));
 }
 
+std::string rows_difference(const std::string& table, Lines expected, Lines stored) {
+  std::ranges::sort(expected);
+  std::ranges::sort(stored);
+  if (expected == stored) return "";
+  return fmt::format("wrong rows in {}: it lacks {}, and has besides {}", table, surplus(expected, stored),
+                     surplus(stored, expected));
+}
+
+int times_stored(test::TestServer& server, const Statement& statement, const std::string& note) {
+  return std::stoi(
+      server.value(fmt::format("SELECT COUNT(*) FROM `{}` WHERE note = '{}'", statement.layout.table, note)));
+}
+
+std::string undone_changes(test::TestServer& server, const SourceDatabase& database) {
+  Lines expected;
+  Lines stored;
+  for (const SourceRow& row : database.items().rows) {
+    if (!database.ids_set_aside().contains(row[kId].value_or(""))) expected.push_back(row_text({row[kId], row[kNote]}));
+  }
+  for (const auto& row : server.rows("SELECT id, note FROM " + database.items().layout.table)) {
+    if (!database.ids_set_aside().contains(row.front())) stored.push_back(join(row, " "));
+  }
+  return rows_difference(database.items().layout.table, expected, stored);
+}
+
 }  // namespace
 
 std::string table_difference(test::TestServer& server, const std::vector<SourceDatabase>& databases) {
@@ -50,11 +75,7 @@ std::string table_difference(test::TestServer& server, const std::vector<SourceD
     } catch (const sandbox::Error& error) {
       return fmt::format("wrong columns in {}: {}", name, error.what());
     }
-    std::ranges::sort(lines);
-    std::ranges::sort(stored);
-    if (lines == stored) continue;
-    return fmt::format("wrong rows in {}: it lacks {}, and has besides {}", name, surplus(lines, stored),
-                       surplus(stored, lines));
+    if (auto difference = rows_difference(name, lines, stored); !difference.empty()) return difference;
   }
   return "";
 }
@@ -73,11 +94,29 @@ std::string dead_letter_difference(test::TestServer& server, const std::vector<S
         if (change.after.empty()) continue;
         const std::string note = change.after[kNote].value_or("");
         const auto in_file = std::ranges::count_if(rows, [&](const std::string& row) { return contains(row, note); });
-        const int stored = std::stoi(
-            server.value(fmt::format("SELECT COUNT(*) FROM `{}` WHERE note = '{}'", statement.layout.table, note)));
+        const int stored = times_stored(server, statement, note);
         if (in_file + stored == 1 && (in_file == 1 || !whole)) continue;
         return fmt::format("wrong dead letters: row {} of a bad transaction is stored {} times, and set aside {} times",
                            note, stored, in_file);
+      }
+    }
+  }
+  return "";
+}
+
+std::string feed_back_difference(test::TestServer& server, const std::vector<SourceDatabase>& databases,
+                                 const std::vector<SetAside>& set_aside) {
+  for (const SourceDatabase& database : databases) {
+    if (const auto undone = undone_changes(server, database); !undone.empty()) return "after feeding back, " + undone;
+  }
+  for (const SetAside& letter : set_aside) {
+    if (letter.transaction.flaw == Flaw::kMalformed) continue;
+    for (const Statement& statement : letter.transaction.statements) {
+      if (statement.layout.table != "log" && !statement.layout.table.starts_with("notes")) continue;
+      for (const RowChange& change : statement.changes) {
+        const std::string note = change.after[kNote].value_or("");
+        const int stored = times_stored(server, statement, note);
+        if (stored != 1) return fmt::format("after feeding back, row {} is stored {} times", note, stored);
       }
     }
   }

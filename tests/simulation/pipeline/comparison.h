@@ -25,4 +25,9 @@ struct SetAside {
 std::string dead_letter_difference(test::TestServer& server, const std::vector<SetAside>& set_aside,
                                    const std::string& dead_letters);
 
+/// Checks, after the dead letters were fed back, that they undid no later change, and that the rows which they add to
+/// tables that only grow are stored once. A transaction that had a malformed line is not fed back.
+std::string feed_back_difference(test::TestServer& server, const std::vector<SourceDatabase>& databases,
+                                 const std::vector<SetAside>& set_aside);
+
 }  // namespace starsink::simulation

@@ -66,6 +66,7 @@ class PipelineScenario {
     try {
       start_databases();
       for (size_t stage = 0; stage < kStages; ++stage) play_stage(stage);
+      if (!set_aside_.empty()) feed_back();
       return "";
     } catch (const Violation& violation) {
       return fmt::format("{} [{}]", violation.what(), choices_.text());
@@ -192,10 +193,10 @@ class PipelineScenario {
     };
   }
 
-  std::unique_ptr<test::Process> start() {
+  std::unique_ptr<test::Process> start(std::vector<std::string> arguments = {}) {
     server_.sandbox().inject(fmt::format("reject-rows,text={}", kRefusedWord));
-    return std::make_unique<test::Process>(
-        std::vector{run_.binary, std::string("run"), directory_.path("pipeline.yaml")});
+    arguments.insert(arguments.begin(), {run_.binary, "run", directory_.path("pipeline.yaml")});
+    return std::make_unique<test::Process>(arguments);
   }
 
   /// Kills the process while one of its requests, or the reply to it, is on its way. The request still arrives.
@@ -253,6 +254,25 @@ class PipelineScenario {
     std::string difference = table_difference(server_, databases_);
     if (difference.empty()) difference = dead_letter_difference(server_, set_aside_, dead_letters);
     if (!difference.empty()) throw Violation(difference);
+  }
+
+  /// Mends the dead letters as a user would, and loads them. Those with a malformed line are left out.
+  void feed_back() {
+    std::string mended;
+    std::string letter;
+    for (const std::string& line : split(test::read_file(directory_.path("dead.ndjson")), '\n')) {
+      letter += line + '\n';
+      if (!line.starts_with(R"({"txn_end")")) continue;
+      if (!contains(letter, "\"unparsed\"")) mended += letter;
+      letter.clear();
+    }
+    replace_all(mended, kBadNumber, "17");
+    replace_all(mended, kRefusedWord, "mended");
+    append("mended.ndjson", mended);
+    write_pipeline("changes*.ndjson", false);
+    expect_exit(0, *start({"--input", directory_.path("mended.ndjson")}));
+    if (auto difference = feed_back_difference(server_, databases_, set_aside_); !difference.empty())
+      throw Violation(difference);
   }
 
   const PipelineRun& run_;

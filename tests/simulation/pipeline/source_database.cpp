@@ -14,6 +14,17 @@ SourceDatabase::SourceDatabase(Dice& dice, size_t suffix, Abilities abilities)
 }
 
 Transaction SourceDatabase::transaction_of(std::vector<Statement> statements) {
+  for (const Statement& statement : statements) {
+    if (statement.layout.table != items().layout.table) continue;
+    if (statement.kind == Statement::Kind::kTruncate) ids_set_aside_.clear();
+    for (const RowChange& change : statement.changes) {
+      for (const SourceRow* row : {&change.before, &change.after}) {
+        if (row->empty()) continue;
+        ids_set_aside_.erase((*row)[kId].value_or(""));
+        if (sets_aside_) ids_set_aside_.insert((*row)[kId].value_or(""));
+      }
+    }
+  }
   return {++transactions_, std::move(statements)};
 }
 
@@ -48,8 +59,8 @@ Transaction SourceDatabase::flawed(Flaw flaw, bool set_aside, bool whole) {
     statements.push_back(i == spoiled || (set_aside && !whole) ? insert(growing_table(), 2) : change_rows());
   }
   statements[spoiled].changes[dice_.below(2)].spoils = true;
-  if (std::exchange(sets_aside_, false)) tables_ = earlier;
   Transaction transaction = transaction_of(std::move(statements));
+  if (std::exchange(sets_aside_, false)) tables_ = earlier;
   transaction.flaw = flaw;
   return transaction;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -86,6 +87,9 @@ class SourceDatabase {
   Transaction flawed(Flaw flaw, bool set_aside, bool whole);
 
   [[nodiscard]] const std::vector<SourceTable>& tables() const { return tables_; }
+  [[nodiscard]] const SourceTable& items() const { return tables_[kItems]; }
+  /// The ids in `items` whose latest change was set aside. Feeding dead letters back must change no others.
+  [[nodiscard]] const std::set<std::string>& ids_set_aside() const { return ids_set_aside_; }
   [[nodiscard]] const SourceTable& notes() const { return tables_[kNotes]; }
 
  private:
@@ -107,6 +111,7 @@ class SourceDatabase {
   const size_t suffix_;
   const Abilities abilities_;
   std::vector<SourceTable> tables_;
+  std::set<std::string> ids_set_aside_;
   size_t transactions_ = 0;
   size_t serial_ = 0;
   bool sets_aside_ = false;
