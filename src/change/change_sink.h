@@ -75,11 +75,17 @@ class ChangeSink {
   virtual void abort() = 0;
   /// Whether the open transaction has anything to store, or was rejected.
   [[nodiscard]] virtual bool has_changes() const = 0;
+  /// Makes the next transactions those of another partition, which continues this one, as the next file of an input
+  /// does. No transaction may be open.
+  virtual void move_to(const std::string& partition) = 0;
 
   /// Writes input that belongs to no transaction to the dead-letter file at once. The pipeline must have such a file.
   virtual void set_aside(const std::string& reason, std::string_view input) = 0;
   /// Whether the routes send this shape's table anywhere.
   virtual bool has_target(const Shape& shape) = 0;
+  virtual bool routes_to(const Shape& shape, const TableName& table) = 0;
+  /// Whether every target of the shape exists, and replaces a row that it is given again.
+  virtual bool undoes_repeats(const Shape& shape) = 0;
   /// Looks up the table's first target, and returns the columns that rows can give to it. Returns none if there is no
   /// target or it does not exist. If the pipeline file does not name the progress database, the target's database
   /// becomes it; see `Writer::knows_progress_database`.

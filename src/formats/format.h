@@ -17,9 +17,12 @@ namespace starsink::formats {
 /// Describes the positions of a format whose transactions carry their place in the database's log, such as an LSN.
 /// A file source resumes such a format by these positions, and not by the offset in the file.
 struct LogPositions {
-  std::string_view partition;  ///< The name under which the position is stored, for all files together.
+  std::string_view
+      partition;  ///< The name under which the position is stored, for all files together. A colon and more may follow.
   /// The position of a record that begins or ends a transaction. Nullopt for any other record, and for a malformed one.
   std::optional<uint64_t> (*of_marker)(std::string_view record);
+  /// Whether a record begins a transaction, with or without a position.
+  bool (*begins)(std::string_view record);
   /// A position as the database prints it.
   std::string (*text)(uint64_t position);
   std::string_view remedy;  ///< The error message for a row that has no position.

@@ -44,7 +44,7 @@ FramerOptions framer_options(const config::Settings& settings) {
 std::string position_text(std::string_view partition, uint64_t offset) {
   for (const Format* format : all_formats()) {
     const LogPositions* log = format->log_positions;
-    if (log != nullptr && log->partition == partition) return log->text(offset);
+    if (log != nullptr && log->partition == partition.substr(0, partition.find(':'))) return log->text(offset);
   }
   return std::to_string(offset);
 }

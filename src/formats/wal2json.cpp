@@ -33,22 +33,28 @@ uint64_t parse_lsn(std::string_view token) {
 
 std::string lsn_text(uint64_t lsn) { return fmt::format("{:X}/{:X}", lsn >> 32, lsn & 0xffffffff); }
 
-/// Only B and C records count. The LSNs of rows do not rise from one transaction to the next.
-std::optional<uint64_t> lsn_of_marker(std::string_view record) {
+struct Marker {
+  std::string_view action;
+  std::optional<uint64_t> lsn;
+};
+
+/// Only B and C records have an LSN here. The LSNs of rows do not rise from one transaction to the next.
+Marker marker_of(std::string_view record) {
   try {
     std::string_view action;
     std::string_view lsn;
     JsonCursor(record).read_object({{"action", &action}, {"lsn", &lsn}});
-    if ((action == R"("B")" || action == R"("C")") && is_set(lsn)) return parse_lsn(lsn);
+    if ((action == R"("B")" || action == R"("C")") && is_set(lsn)) return {action, parse_lsn(lsn)};
+    return {action, std::nullopt};
   } catch (const Error&) {
-    // The decoder reports a malformed record when it gets there.
+    return {};  // The decoder reports a malformed record when it gets there.
   }
-  return std::nullopt;
 }
 
 constexpr LogPositions kCommitLsns{
     .partition = "wal2json",
-    .of_marker = lsn_of_marker,
+    .of_marker = [](std::string_view record) { return marker_of(record).lsn; },
+    .begins = [](std::string_view record) { return marker_of(record).action == R"("B")"; },
     .text = lsn_text,
     .remedy =
         "exactly-once resumes wal2json by commit LSN, and this row has none. Leave source.transactions unset, "

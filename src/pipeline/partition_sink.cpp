@@ -38,8 +38,7 @@ class PartitionSink final : public ChangeSink {
       : subtask_(subtask),
         options_(std::move(options)),
         dead_letters_(options_.bad_rows == BadRows::kAsConfigured && !job_.settings().pipeline.dead_letter.empty()) {
-    if (options_.bad_rows == BadRows::kRefuse) return;
-    job_.set_bad_row_policy(options_.partition, {options_.describe, dead_letters_ ? Verdict::kSkip : Verdict::kStop});
+    set_bad_row_policy();
   }
 
   ~PartitionSink() override {
@@ -145,6 +144,15 @@ class PartitionSink final : public ChangeSink {
 
   [[nodiscard]] bool has_changes() const override { return has_changes_; }
 
+  void move_to(const std::string& partition) override {
+    STARSINK_ASSERT(!has_changes_);
+    options_.partition = partition;
+    partition_ = writer_.partition(partition);
+    last_offset_.reset();
+    skipped_shapes_.clear();
+    set_bad_row_policy();
+  }
+
   void set_aside(const std::string& reason, std::string_view input) override {
     STARSINK_ASSERT(dead_letters_);
     const std::string line = unparsed_line(input);
@@ -153,6 +161,19 @@ class PartitionSink final : public ChangeSink {
   }
 
   bool has_target(const Shape& shape) override { return !route_of(shape).targets.empty(); }
+
+  bool routes_to(const Shape& shape, const TableName& table) override {
+    const auto is_table = [&](const TableName& target) { return equals_ignoring_case(target.text(), table.text()); };
+    return std::ranges::any_of(route_of(shape).targets, is_table);
+  }
+
+  bool undoes_repeats(const Shape& shape) override {
+    return std::ranges::all_of(route_of(shape).targets, [&](const TableName& name) {
+      const auto target = subtask_.target(name);
+      return target->table && target->schema().model != TableModel::kDuplicateKey &&
+             target->schema().model != TableModel::kAggregate;
+    });
+  }
 
   std::vector<std::string> look_up_target(const SourceTable& table) override {
     std::vector<std::string> names;
@@ -167,6 +188,11 @@ class PartitionSink final : public ChangeSink {
   }
 
  private:
+  void set_bad_row_policy() {
+    if (options_.bad_rows == BadRows::kRefuse) return;
+    job_.set_bad_row_policy(options_.partition, {options_.describe, dead_letters_ ? Verdict::kSkip : Verdict::kStop});
+  }
+
   [[nodiscard]] Tags row_tags(uint64_t place) const { return {.partition = partition_, .place = place}; }
 
   /// Returns whether a change for these targets is to be written. If so, it becomes part of the open transaction.
@@ -329,8 +355,8 @@ class PartitionSink final : public ChangeSink {
   Subtask& subtask_;
   JobState& job_ = subtask_.job;
   Writer& writer_ = subtask_.writer;
-  const ChangeSinkOptions options_;
-  const Partition partition_ = writer_.partition(options_.partition);
+  ChangeSinkOptions options_;
+  Partition partition_ = writer_.partition(options_.partition);
   const bool dead_letters_;
   const uint64_t id_ = ++last_sink_id;
   std::map<std::string, SchemaHistory> histories_;  ///< By source table.

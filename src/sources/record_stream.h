@@ -82,6 +82,8 @@ class RecordStream : protected formats::DecoderOutput {
   void reject(const std::string& reason, std::string_view text);
   /// Whether the current record is part of a transaction that a later record will end.
   [[nodiscard]] bool inside_transaction() const { return current_->began_at || decoder_->in_transaction(); }
+  /// Whether a delete waits for the next record; see `idle`.
+  [[nodiscard]] bool delete_waits() const { return waiting_; }
   /// Whether the transaction that ends now is only the current record, in an input that marks no transactions.
   [[nodiscard]] bool is_autocommit() const { return autocommits_ && current_->began_at == place_; }
   [[nodiscard]] std::string describe(uint64_t place) const { return sink_options_.describe(place); }
