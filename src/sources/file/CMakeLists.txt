@@ -5,8 +5,16 @@ starsink_module(file
     checkpoint.cpp
     file_source.cpp
     file_stream.cpp
+    first_file.cpp
     input_file.cpp
+    input_loop.cpp
     inputs.cpp
+    known_files.cpp
+    log_progress.cpp
+    log_stream.cpp
+    rotated_names.cpp
+    rotation.cpp
+    source_state.cpp
     survey.cpp
     tail.cpp
     waiter.cpp

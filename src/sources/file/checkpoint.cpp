@@ -1,85 +1,206 @@
 #include "sources/file/checkpoint.h"
 
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
+#include <numeric>
 
 #include "base/assertion.h"
 #include "base/text.h"
 #include "formats/framing/transcoder.h"
 #include "starsink/error.h"
 
+// A note is "2:", the hash, ";", the state, the start, the inode and the samples. Each hash has a fixed number of
+// digits of six bits, because a note is made for every transaction. Then come "@base", "+fragment_end" and
+// "/name_suffix", unless they are 0. Only the part before the ";" is the same in every run.
+
 namespace starsink::sources::file {
 namespace {
 
-/// The hash has at most fifteen hex digits, so that a std::string holds the note without allocating.
-constexpr uint64_t kHashMask = (uint64_t{1} << 60) - 1;
+constexpr std::string_view kHashDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_";
+constexpr size_t kHashWidth = 10;
+constexpr size_t kTagWidth = 3;
+constexpr size_t kSampleWidth = 7;
+constexpr size_t kFixedWidth = kHashWidth + 2 + 2 * kTagWidth + 3 * kSampleWidth;
 
-/// Returns false if the file is malformed before `visit` has stopped the reading.
-bool visit_all(InputFile& file, const formats::FramerOptions& options, const RecordReader::Visit& visit) {
+constexpr uint64_t cut_to(size_t width, uint64_t hash) { return hash & ((uint64_t{1} << (6 * width)) - 1); }
+
+char* put_hash(char* out, size_t width, uint64_t hash) {
+  for (; width > 0; --width, hash >>= 6) *out++ = kHashDigits[hash & 63];
+  return out;
+}
+
+uint64_t take_hash(std::string_view& text, size_t width) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < width; ++i) hash |= (kHashDigits.find(text[i]) & 63) << (6 * i);
+  text.remove_prefix(width);
+  return hash;
+}
+
+uint64_t take_field(std::string_view& text, char mark) {
+  return take_char(text, mark) ? parse_number<uint64_t>(take_digits(text)).value_or(0) : 0;
+}
+
+uint64_t inode_tag(const FileIdentity& identity) { return cut_to(kTagWidth, identity.inode); }
+
+/// Visits the records up to the file's end, or up to a part that is malformed.
+void visit_readable(InputFile& file, const formats::FramerOptions& options, const RecordReader::Visit& visit) {
   try {
     RecordReader reader(file, options);
     if (reader.read(visit)) reader.finish(visit);
-    return true;
   } catch (const formats::WrongEncoding&) {
-    throw;  // Reporting the file as replaced would lead the user to reset its position, and to load it twice.
+    throw;  // Taking the file for another one would load it twice.
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kBadData) throw;
-    return false;
   }
 }
+
+/// Compares a file's records with checkpoints.
+class Comparison {
+ public:
+  Comparison(std::span<const FileCheckpoint> checkpoints, Search search)
+      : checkpoints_(checkpoints),
+        furthest_(*std::ranges::max_element(checkpoints, {}, &FileCheckpoint::end)),
+        search_(search),
+        has_legacy_(std::ranges::any_of(checkpoints, &FileCheckpoint::legacy)),
+        fits_(checkpoints.size(), Fit::kOther),
+        ahead_(checkpoints.size()) {
+    std::iota(ahead_.begin(), ahead_.end(), 0);
+    std::ranges::sort(ahead_, std::greater{}, [&](size_t i) { return checkpoints[i].end; });
+  }
+
+  /// Returns whether more records can change the outcome.
+  bool add(const formats::Record& record) {
+    for (const size_t i : reached_) fits_[i] = Fit::kGrown;
+    reached_.clear();
+    here_.advance(record);
+    if (has_legacy_) {
+      legacy_hash_ = cut_to(kHashWidth, XXH3_64bits_withSeed(record.text.data(), record.text.size(), legacy_hash_));
+    }
+    shares_rows_ |= std::ranges::find(furthest_.samples, here_.last_record) != furthest_.samples.end();
+    for (; !ahead_.empty() && checkpoints_[ahead_.back()].end <= here_.end; ahead_.pop_back()) {
+      const FileCheckpoint& checkpoint = checkpoints_[ahead_.back()];
+      if (checkpoint.end != here_.end || checkpoint.hash != (checkpoint.legacy ? legacy_hash_ : here_.hash)) continue;
+      fits_[ahead_.back()] = Fit::kWhole;
+      reached_.push_back(ahead_.back());
+    }
+    if (here_.records == 2) {
+      std::erase_if(ahead_, [&](size_t i) { return !checkpoints_[i].legacy && checkpoints_[i].start != here_.start; });
+    }
+    const bool seeks_rows = search_ == Search::kThorough && !furthest_.legacy && !shares_rows_;
+    return !ahead_.empty() || !reached_.empty() || (seeks_rows && !holds(furthest_fit()));
+  }
+
+  std::vector<Fit> finish() {
+    if (holds(furthest_fit())) return fits_;
+    const bool ended_early = !ahead_.empty() && checkpoints_[ahead_.front()].end == furthest_.end;
+    if (ended_early && (shares_rows_ || furthest_.legacy)) {
+      furthest_fit() = Fit::kShorter;
+    } else if (shares_rows_) {
+      furthest_fit() = Fit::kEdited;
+    }
+    return fits_;
+  }
+
+ private:
+  Fit& furthest_fit() { return fits_[static_cast<size_t>(&furthest_ - checkpoints_.data())]; }
+
+  const std::span<const FileCheckpoint> checkpoints_;
+  const FileCheckpoint& furthest_;
+  const Search search_;
+  const bool has_legacy_;
+  std::vector<Fit> fits_;
+  std::vector<size_t> ahead_;    ///< The checkpoints that the file may still reach, the nearest last.
+  std::vector<size_t> reached_;  ///< Those that end with the last record.
+  FileCheckpoint here_;
+  uint64_t legacy_hash_ = 0;
+  bool shares_rows_ = false;
+};
 
 }  // namespace
 
+std::optional<std::string_view> note_body(std::string_view note) {
+  if (note.starts_with(kNoteVersion)) return note.substr(kNoteVersion.size());
+  const std::string_view version = take_digits(note);
+  if (version.empty() || !note.starts_with(':')) return std::nullopt;
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("a stored file position has format version {}, which a newer starsink wrote; use that release",
+                  printable(version)));
+}
+
 FileCheckpoint FileCheckpoint::of(const Position& position) {
-  const std::string_view note = position.note;
   FileCheckpoint checkpoint;
-  if (const size_t at = note.find('@'); at != std::string_view::npos) {
-    checkpoint.base = std::min(position.offset, parse_number<uint64_t>(note.substr(at + 1)).value_or(0));
+  const auto body = note_body(position.note);
+  std::string_view rest = body.value_or(position.note);
+  if (body && rest.size() >= kFixedWidth) {
+    checkpoint.hash = take_hash(rest, kHashWidth);
+    checkpoint.state = static_cast<State>(rest[1]);
+    rest.remove_prefix(2);
+    checkpoint.start = take_hash(rest, kTagWidth);
+    checkpoint.inode = take_hash(rest, kTagWidth);
+    for (uint64_t& sample : checkpoint.samples) sample = take_hash(rest, kSampleWidth);
+  } else {
+    checkpoint.legacy = true;
+    rest = {std::from_chars(rest.begin(), rest.end(), checkpoint.hash, 16).ptr, rest.end()};
   }
-  checkpoint.end = position.offset - checkpoint.base;
-  std::from_chars(note.data(), note.data() + note.size(), checkpoint.hash, 16);
+  const uint64_t offset = position.offset - (checkpoint.is_past_end() ? 1 : 0);
+  checkpoint.base = std::min(offset, take_field(rest, '@'));
+  checkpoint.end = offset - checkpoint.base;
+  checkpoint.fragment_end = take_field(rest, '+');
+  checkpoint.name_suffix = take_field(rest, '/');
   return checkpoint;
 }
 
-std::optional<FileCheckpoint> FileCheckpoint::of_whole(InputFile& file, const formats::FramerOptions& options) {
+FileCheckpoint FileCheckpoint::after(InputFile& file, const formats::FramerOptions& options, uint64_t records) {
   FileCheckpoint checkpoint;
-  const bool whole = visit_all(file, options, [&](const formats::Record& record) {
+  visit_readable(file, options, [&](const formats::Record& record) {
     checkpoint.advance(record);
-    return true;
+    return checkpoint.records < records;
   });
-  return whole && checkpoint.end != 0 ? std::optional(checkpoint) : std::nullopt;
+  return checkpoint;
 }
 
 void FileCheckpoint::advance(const formats::Record& record) {
   STARSINK_DEBUG_ASSERT(record.end > end);
   end = record.end;
-  hash = XXH3_64bits_withSeed(record.text.data(), record.text.size(), hash) & kHashMask;
+  const std::array<uint64_t, 2> link{hash, XXH3_64bits(record.text.data(), record.text.size())};
+  hash = cut_to(kHashWidth, XXH3_64bits(link.data(), sizeof link));
+  last_record = cut_to(kSampleWidth, link[1]);
+  if (++records <= 2) start = cut_to(kTagWidth, hash);
 }
 
-std::string FileCheckpoint::note() const {
-  std::array<char, 16> digits;
-  std::string text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), hash, 16).ptr);
-  if (base != 0) text.append("@").append(std::to_string(base));
-  return text;
+void FileCheckpoint::sample() {
+  auto& [first, last, lowest] = samples;
+  last = last_record;
+  if (first == 0) first = lowest = last;
+  lowest = std::min(lowest, last);
 }
 
-FileMatch compare(InputFile& file, const formats::FramerOptions& options, std::vector<FileCheckpoint> checkpoints) {
-  std::ranges::sort(checkpoints, std::greater{}, &FileCheckpoint::end);
-  FileCheckpoint here;
-  bool different = false;
-  const RecordReader::Visit visit = [&](const formats::Record& record) {
-    here.advance(record);
-    for (; !checkpoints.empty() && checkpoints.back().end <= here.end; checkpoints.pop_back()) {
-      different |= checkpoints.back().end != here.end || checkpoints.back().hash != here.hash;
-    }
-    return !different && !checkpoints.empty();
-  };
-  visit_all(file, options, visit);
-  if (different) return FileMatch::kDifferent;
-  return checkpoints.empty() ? FileMatch::kSame : FileMatch::kShorter;
+void FileCheckpoint::set_inode(const FileIdentity& identity) { inode = inode_tag(identity); }
+
+bool FileCheckpoint::has_inode(const FileIdentity& identity) const { return !legacy && inode == inode_tag(identity); }
+
+Position FileCheckpoint::position() const {
+  std::string note(kNoteVersion.size() + kFixedWidth, ';');
+  char* out = put_hash(std::ranges::copy(kNoteVersion, note.data()).out, kHashWidth, hash) + 1;
+  *out++ = static_cast<char>(state);
+  out = put_hash(put_hash(out, kTagWidth, start), kTagWidth, inode);
+  for (const uint64_t each : samples) out = put_hash(out, kSampleWidth, each);
+  if (base != 0) note.append("@").append(std::to_string(base));
+  if (fragment_end != 0) note.append("+").append(std::to_string(fragment_end));
+  if (name_suffix != 0) note.append("/").append(std::to_string(name_suffix));
+  return {base + end + (is_past_end() ? 1 : 0), std::move(note)};
+}
+
+std::vector<Fit> compare(InputFile& file, const formats::FramerOptions& options,
+                         std::span<const FileCheckpoint> checkpoints, Search search) {
+  if (checkpoints.empty()) return {};
+  Comparison comparison(checkpoints, search);
+  visit_readable(file, options, [&](const formats::Record& record) { return comparison.add(record); });
+  return comparison.finish();
 }
 
 }  // namespace starsink::sources::file

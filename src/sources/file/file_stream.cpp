@@ -36,7 +36,6 @@ FileStream::FileStream(SourceContext& context, FileStreamOptions options)
       options_(std::move(options)),
       labels_(std::make_shared<Labels>()),
       exactly_once_(is_exactly_once(context.settings())),
-      log_(format_.log_positions),
       interleaved_(format_.has_partitions && !options_.dead_letter_path &&
                    context.settings().source.transactions == formats::Transactions::kMarked) {
   sink_options_.describe = [labels = labels_](uint64_t place) {
@@ -58,22 +57,59 @@ FileStream::FileStream(SourceContext& context, FileStreamOptions options)
       sink_options_.bad_rows = BadRows::kStop;
     }
   }
-  select("0");
+  if (options_.log == nullptr) return;
+  log_.emplace(context.settings(), options_.log->follower);
+  // Exactly-once checks the stream before it claims, since a claim would end the process that has the right stream.
+  if (exactly_once_ && options_.log->position) log_->expect(*options_.log->position, std::nullopt);
 }
 
-uint64_t FileStream::begin_file(const std::string& label) {
+void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
   if (format_.has_header) reset_decoder();
-  const std::scoped_lock lock(labels_->mutex);
-  auto& labels = labels_->by_number;
-  if (labels.empty() || labels.back() != label) labels.push_back(label);
-  return labels.size() - 1;
+  {
+    const std::scoped_lock lock(labels_->mutex);
+    auto& labels = labels_->by_number;
+    if (labels.empty() || labels.back() != file->label) labels.push_back(file->label);
+    file->number = labels.size() - 1;
+  }
+  file->origin = offset_;
+  file_ = file;
+  if (current_ == nullptr) return select("0");
+  if (log_) return log_->begin_file();
+  for (auto& [name, each] : partitions_) {
+    const bool is_open = each.began_at || !each.pending_rejection.empty() || (&each == current_ && delete_waits());
+    if (!is_open) leave_file(each);
+  }
+  if (!partition().file) enter_file(partition());
 }
 
-void FileStream::write(Record record, uint64_t file, uint64_t offset) {
-  record.line |= file << kLineBits;
-  record.end = offset != 0 ? offset : offset_ + 1;
+void FileStream::write(Record record, FileProgress& file) {
+  writing_ = &file;
+  record.line |= file.number << kLineBits;
+  record.end = log_ ? offset_ + 1 : file.origin + record.end;
   STARSINK_DEBUG_ASSERT(record.end > offset_);
+  if (log_) log_->add_record(record.text);
   RecordStream::write(record);
+}
+
+void FileStream::reach_end_of_file() {
+  // The last record may have ended no transaction, yet its position says that the file is finished.
+  const bool is_finished = !log_ && file_->checkpoint.state == FileCheckpoint::State::kFinished;
+  FilePartition& current = partition();
+  if (is_finished && current.claimed && current.file == file_ && !inside_transaction() && !delete_waits() &&
+      current.pending_rejection.empty()) {
+    commit_in_file(current, offset_, /*autocommit=*/true);
+  }
+  if (log_ || !file_->followed) return;
+  for (auto& [name, each] : partitions_) {
+    if (!each.began_at && std::exchange(each.edited, false)) each.writer->confirm_edited(each.name);
+  }
+}
+
+void FileStream::abandon() {
+  for (auto& [name, each] : partitions_) {
+    each.abort();
+    leave_file(each);
+  }
 }
 
 bool FileStream::in_transaction() const {
@@ -82,7 +118,7 @@ bool FileStream::in_transaction() const {
 
 void FileStream::finish() {
   finish_decoding();
-  if (!in_transaction()) return;
+  if (!in_transaction()) return abandon();
   if (!interleaved_) {
     throw Error(ErrorKind::kBadData,
                 fmt::format("the input ends inside the open transaction that began at {}. It is not stored, and all "
@@ -104,12 +140,80 @@ void FileStream::finish() {
 void FileStream::select(std::string_view name) {
   auto found = partitions_.find(name);
   if (found == partitions_.end()) {
-    std::string stored_name = log_ != nullptr ? std::string(log_->partition) : options_.partition;
-    if (interleaved_) stored_name.append("/").append(name);
-    Destination opened = open(stored_name, interleaved_ ? context_.subtask_for(name) : 0);
-    found = partitions_.emplace(name, FilePartition{std::move(opened), std::move(stored_name)}).first;
+    found = partitions_.try_emplace(std::string(name)).first;
+    if (interleaved_) found->second.suffix = "/" + std::string(name);
+    if (interleaved_) found->second.subtask = context_.subtask_for(name);
   }
+  if (!found->second.file) enter_file(found->second);
   current_ = &found->second;
+}
+
+void FileStream::enter_file(FilePartition& entering) {
+  const std::string& file_name = file_->partition.empty() ? file_->label : file_->partition;
+  entering.name = (log_ ? options_.log->partition : file_name) + entering.suffix;
+  if (entering.sink) {
+    entering.sink->move_to(entering.name);
+  } else {
+    static_cast<Destination&>(entering) = open(entering.name, entering.subtask);
+  }
+  entering.file = file_;
+  entering.stored = file_->checkpoint.base + file_->read_through;
+  entering.fragment_end = 0;
+  // Under at-least-once a claim costs one query, and needs no table to name the database.
+  if (!exactly_once_ && !file_->partition.empty()) claim(entering);
+}
+
+void FileStream::leave_file(FilePartition& leaving) {
+  if (leaving.claimed && !log_) {
+    FileProgress& file = *leaving.file;
+    // A restart passes over a closed file, so only the last partition to leave closes it.
+    if (file.rotated && file.claims == 1 && file.checkpoint.end != 0) {
+      commit_in_file(leaving, file.origin + file.checkpoint.end + 1, /*autocommit=*/true);
+    }
+    --file.claims;
+  }
+  if (std::exchange(leaving.edited, false)) leaving.writer->confirm_edited(leaving.name);
+  // Releasing also waits for the commit, so the next file never has a position while this one still lacks rows.
+  if (std::exchange(leaving.claimed, false) && !log_ && (leaving.file->rotated || leaving.file->followed)) {
+    leaving.writer->release(leaving.name);
+  }
+  leaving.file.reset();
+}
+
+void FileStream::claim(FilePartition& claiming) {
+  if (log_) return claim_in_log(claiming);
+  FileProgress& file = *claiming.file;
+  const ResumeOptions options{.keep = file.followed ? KeepPosition::kAlways : KeepPosition::kWithKeyless,
+                              .check_targets = exactly_once_,
+                              .edited = file.edited};
+  StoredPositions stored = options_.resume(claiming.subtask, claiming.name, options);
+  claiming.claimed = true;
+  claiming.edited = file.edited;
+  ++file.claims;
+  if (file.edited) return;
+  if (stored.position) stored.tables.push_back({.position = *stored.position});
+  for (const TablePosition& each : stored.tables) {
+    file.verify(*file.file, each.position);
+    claiming.fragment_end = std::max(claiming.fragment_end, FileCheckpoint::of(each.position).fragment_end);
+    claiming.stored =
+        std::max(claiming.stored, exactly_once_ ? each.position.offset : file.checkpoint.base + claiming.fragment_end);
+  }
+}
+
+void FileStream::claim_in_log(FilePartition& claiming) {
+  const bool follows = options_.log->follower != 0;
+  const ResumeOptions options{.keep = follows ? KeepPosition::kAlways : KeepPosition::kNever,
+                              .check_targets = exactly_once_,
+                              .edited = !exactly_once_ && options_.log->mixed};
+  const StoredPositions stored = options_.resume(claiming.subtask, claiming.name, options);
+  claiming.claimed = true;
+  claiming.edited = options.edited && !follows;
+  if (exactly_once_) {
+    if (stored.position) claiming.stored = stored.position->offset;
+    return;
+  }
+  if (stored.position && follows) log_->expect(*stored.position, std::nullopt);
+  for (const TablePosition& each : stored.tables) log_->expect(each.position, each.table);
 }
 
 void FileStream::on_partition(std::string_view name) {
@@ -118,64 +222,93 @@ void FileStream::on_partition(std::string_view name) {
 
 void FileStream::on_begin(std::optional<uint64_t> position) {
   RecordStream::on_begin(position);
-  open_log_position_ = position;
+  if (!log_) return;
+  if (position && !exactly_once_ && !partition().claimed) claim(partition());
+  log_->begin(position);
+}
+
+void FileStream::on_change(const Change& change) {
+  if (log_) log_->add_change(change);
+  RecordStream::on_change(change);
+}
+
+void FileStream::on_truncate(const SourceTable& table) {
+  if (log_) log_->add_truncate(table);
+  RecordStream::on_truncate(table);
 }
 
 bool FileStream::on_unparsed_row(const Shape& shape, std::string_view text) {
-  const bool admitted = !exactly_once_ || (partition().claimed && !already_stored());
-  return admitted && partition().pending_rejection.empty() && try_upsert(shape, text);
+  const bool admitted = !log_ && (partition().claimed || !exactly_once_) && !already_stored();
+  if (!admitted || !partition().pending_rejection.empty() || !try_upsert(shape, text)) return false;
+  writing_->checkpoint.sample();
+  return true;
 }
 
 bool FileStream::admit(const Shape& shape) {
   FilePartition& current = partition();
+  writing_->checkpoint.sample();
   if (exactly_once_ && !current.claimed) {
     if (!current.sink->has_target(shape)) return true;
     // The claim needs the progress database, which this table may be the first to name.
     current.sink->look_up_target(shape.table);
-    claim();
+    claim(current);
   }
-  if (exactly_once_ && already_stored()) return false;
+  if (already_stored()) return log_ && log_->needs_rewriting() && current.sink->undoes_repeats(shape);
+  if (log_) log_->use_tables(shape, *current.sink);
   if (!current.pending_rejection.empty() && current.sink->has_target(shape)) {
     current.sink->reject(std::exchange(current.pending_rejection, {}), std::nullopt, place_);
   }
   return true;
 }
 
-void FileStream::claim() {
-  FilePartition& current = partition();
-  const auto stored = current.writer->claim(current.name);
-  current.claimed = true;
-  if (!stored) return;
-  current.stored = stored->offset;
-  if (log_ != nullptr || !options_.on_resume) return;
-  try {
-    options_.on_resume(current.name, *stored);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kBadData) throw FatalDataError(error.what());
-    throw;
-  }
+uint64_t FileStream::lowest_position() const {
+  if (!partition().claimed) return 0;
+  return log_ ? log_->lowest_position() : partition().file->offset_at(offset_);
 }
 
 bool FileStream::already_stored() const {
-  if (log_ == nullptr) return offset_ <= partition().stored;
-  return open_log_position_ ? *open_log_position_ <= partition().stored : last_log_position_ < partition().stored;
+  return (log_ && log_->repeats()) || (partition().claimed && lowest_position() <= partition().stored);
 }
 
 void FileStream::end_at(uint64_t offset, std::optional<uint64_t> log_position) {
   FilePartition& current = partition();
-  open_log_position_.reset();
-  last_log_position_ = log_position.value_or(last_log_position_);
   current.pending_rejection.clear();
-  if (!exactly_once_) return current.commit({}, {}, is_autocommit());
-  if (log_ != nullptr && !log_position && current.sink->has_changes()) {
-    throw Error(ErrorKind::kConfig, fmt::format("{}: {}", describe(place_), log_->remedy));
+  if (log_) return commit_in_log(log_position.has_value());
+  commit_in_file(current, offset, is_autocommit());
+  if (current.file == file_) return;
+
+  const bool has_fragment = current.claimed && offset > file_->origin && !file_->partition.empty();
+  leave_file(current);
+  enter_file(current);
+  if (!has_fragment) return;
+  if (!current.claimed) claim(current);
+  current.fragment_end = offset - file_->origin;
+  commit_in_file(current, offset, /*autocommit=*/true);
+}
+
+void FileStream::commit_in_file(FilePartition& committing, uint64_t offset, bool autocommit) {
+  if (!committing.claimed && !exactly_once_) return committing.commit({}, {}, autocommit);
+  STARSINK_DEBUG_ASSERT(committing.claimed || !committing.sink->has_changes());
+  const uint64_t position = committing.file->offset_at(offset);
+  if (!committing.claimed || position <= committing.stored) return committing.abort();
+  FileCheckpoint checkpoint = committing.file->checkpoint_at(offset);
+  checkpoint.fragment_end = committing.fragment_end;
+  checkpoint.name_suffix = committing.suffix.size();
+  committing.commit(checkpoint.position(), {}, autocommit);
+  committing.stored = position;
+}
+
+void FileStream::commit_in_log(bool has_position) {
+  FilePartition& current = partition();
+  if (exactly_once_ && !has_position && current.sink->has_changes()) {
+    throw Error(ErrorKind::kConfig, fmt::format("{}: {}", describe(place_), format_.log_positions->remedy));
   }
-  const uint64_t position = log_ != nullptr ? log_position.value_or(0) : offset;
+  std::optional<Position> position = log_->end();
+  if (!current.claimed && !exactly_once_) return current.commit({}, {}, is_autocommit());
   STARSINK_DEBUG_ASSERT(current.claimed || !current.sink->has_changes());
-  if (!current.claimed || position <= current.stored) return current.abort();
-  current.commit(Position{position, log_ != nullptr || !options_.note ? std::string() : options_.note(offset)}, {},
-                 is_autocommit());
-  current.stored = position;
+  if (!current.claimed || !position || position->offset <= current.stored) return current.abort();
+  current.stored = position->offset;
+  current.commit(std::move(position), {}, is_autocommit());
 }
 
 void FileStream::divert(const std::string& reason, std::string_view text) {
@@ -184,14 +317,15 @@ void FileStream::divert(const std::string& reason, std::string_view text) {
   for (auto& [name, other] : partitions_) {
     if (&other != &current && other.sink->has_changes()) other.sink->reject(reason, std::nullopt, place_);
   }
-  if (exactly_once_ && !current.claimed && current.writer->knows_progress_database()) claim();
-  if (current.claimed && already_stored()) return;
+  if (exactly_once_ && !current.claimed && current.writer->knows_progress_database()) claim(current);
   const bool inside = inside_transaction();
+  if (log_ && inside) log_->add_unreadable();
+  if (already_stored()) return;
   if (inside && (current.claimed || !exactly_once_)) return reject(reason, text);
   current.sink->set_aside(reason, text);
   if (inside || decoder_->may_open_transaction(text)) {
     current.pending_rejection = reason;
-  } else if (log_ == nullptr && current.pending_rejection.empty()) {
+  } else if (!log_ && current.pending_rejection.empty()) {
     end_at(offset_, std::nullopt);
   }
 }

@@ -9,6 +9,8 @@
 #include <array>
 #include <cerrno>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 #include "formats/decoder.h"
@@ -37,9 +39,21 @@ std::optional<FileStatus> status_at(int descriptor, const char* path, int flags)
                     .deleted = found.stx_nlink == 0};
 }
 
-Error unreadable(ErrorKind kind, std::string_view path) {
-  const std::string reason = std::generic_category().message(errno);
-  return {kind, fmt::format("{}: cannot read it: {}", printable(path), reason)};
+[[noreturn]] void throw_unreadable(std::string_view path) {
+  const int cause = errno;
+  const std::string message =
+      fmt::format("{}: cannot read it: {}", printable(path), std::generic_category().message(cause));
+  if (cause == EACCES) throw Unreadable(message);
+  throw Error(ErrorKind::kIo, message);
+}
+
+/// Returns a negative number if there is no such file.
+int open_for_reading(const std::string& path) {
+  // Without O_NONBLOCK, opening a named pipe would block until it has a writer, and could not be stopped.
+  const int descriptor = path == kStdinPath ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                            : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0 && errno != ENOENT) throw_unreadable(path);
+  return descriptor;
 }
 
 }  // namespace
@@ -47,17 +61,13 @@ Error unreadable(ErrorKind kind, std::string_view path) {
 std::optional<FileStatus> status_of(const std::string& path) { return status_at(AT_FDCWD, path.c_str(), 0); }
 
 std::unique_ptr<InputFile> InputFile::open(const std::string& path, Waiter& waiter) {
-  // Without O_NONBLOCK, opening a named pipe would block until it has a writer, and could not be stopped.
-  const int descriptor = path == kStdinPath ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                            : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor >= 0) return std::make_unique<InputFile>(path, descriptor, waiter);
-  if (errno == ENOENT) return nullptr;
-  throw unreadable(errno == EACCES ? ErrorKind::kConfig : ErrorKind::kIo, path);
+  const int descriptor = open_for_reading(path);
+  return descriptor < 0 ? nullptr : std::make_unique<InputFile>(path, descriptor, waiter);
 }
 
 InputFile::InputFile(std::string path, int descriptor, Waiter& waiter)
     : label_(std::move(path)),
-      descriptor_(descriptor),
+      descriptor_(std::in_place, descriptor),
       waiter_(waiter),
       pipe_(label_ == kStdinPath || !status().regular) {
   if (label_ == kStdinPath) label_ = "stdin";
@@ -65,8 +75,22 @@ InputFile::InputFile(std::string path, int descriptor, Waiter& waiter)
 }
 
 FileStatus InputFile::status() const {
-  if (const auto found = status_at(descriptor_.get(), "", AT_EMPTY_PATH)) return *found;
-  throw unreadable(ErrorKind::kIo, label_);
+  if (!descriptor_) return closed_status_;
+  if (const auto found = status_at(descriptor_->get(), "", AT_EMPTY_PATH)) return *found;
+  throw_unreadable(label_);
+}
+
+void InputFile::close() {
+  closed_status_ = status();
+  descriptor_.reset();
+}
+
+bool InputFile::reopen(const std::string& path) {
+  const int descriptor = open_for_reading(path);
+  if (descriptor < 0) return false;
+  descriptor_.emplace(descriptor);
+  if (status().identity != closed_status_.identity) descriptor_.reset();
+  return is_open();
 }
 
 std::string_view InputFile::read(uint64_t offset, std::span<char> buffer) {
@@ -78,13 +102,13 @@ std::string_view InputFile::read(uint64_t offset, std::span<char> buffer) {
 
 std::string_view InputFile::read_descriptor(uint64_t offset, std::span<char> buffer) {
   waiter_.throw_if_stopped();
-  while (!pipe_ended_) {
-    if (pipe_) waiter_.wait_until_readable(descriptor_.get());
-    const ssize_t count = pipe_ ? ::read(descriptor_.get(), buffer.data(), buffer.size())
-                                : ::pread(descriptor_.get(), buffer.data(), buffer.size(), static_cast<off_t>(offset));
+  while (descriptor_ && !pipe_ended_) {
+    if (pipe_) waiter_.wait_until_readable(descriptor_->get());
+    const ssize_t count = pipe_ ? ::read(descriptor_->get(), buffer.data(), buffer.size())
+                                : ::pread(descriptor_->get(), buffer.data(), buffer.size(), static_cast<off_t>(offset));
     pipe_ended_ = pipe_ && count == 0;
     if (count >= 0) return {buffer.data(), static_cast<size_t>(count)};
-    if (errno != EINTR && errno != EAGAIN) throw unreadable(ErrorKind::kIo, label_);
+    if (errno != EINTR && errno != EAGAIN) throw_unreadable(label_);
   }
   return {};
 }
@@ -96,6 +120,23 @@ bool InputFile::holds_dead_letters() {
     peeked_ += read_descriptor(0, buffer);
   }
   return formats::is_dead_letter_file(peeked_);
+}
+
+bool InputFile::pin_start() {
+  std::array<char, kOverlap> buffer;
+  pinned_start_ = read_descriptor(0, buffer);
+  return !pinned_start_.empty();
+}
+
+bool InputFile::is_prefix_of(InputFile& other) {
+  std::vector<char> own(kReadSize);
+  std::vector<char> theirs(kReadSize);
+  for (uint64_t offset = 0;;) {
+    const std::string_view bytes = read(offset, own);
+    if (bytes.empty()) return true;
+    if (!other.read(offset, theirs).starts_with(bytes)) return false;
+    offset += bytes.size();
+  }
 }
 
 bool RecordReader::read(const Visit& visit, uint64_t limit) {
@@ -118,7 +159,7 @@ std::string_view RecordReader::read_more(std::span<char> buffer) {
   const size_t overlap = last_bytes_.size();
   const std::string_view bytes = file_.read(offset_ - overlap, buffer);
   if (file_.is_pipe()) return bytes;
-  cut_short_ = !bytes.starts_with(last_bytes_);
+  cut_short_ = !bytes.starts_with(offset_ == 0 ? file_.pinned_start().substr(0, buffer.size()) : last_bytes_);
   if (cut_short_) return {};
   last_bytes_ = bytes.substr(bytes.size() - std::min(bytes.size(), kOverlap));
   return bytes.substr(overlap);

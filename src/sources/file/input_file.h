@@ -13,6 +13,7 @@
 #include "base/descriptor.h"
 #include "formats/framing/framer.h"
 #include "sources/file/waiter.h"
+#include "starsink/error.h"
 
 namespace starsink::sources::file {
 
@@ -34,36 +35,59 @@ struct FileStatus {
   bool regular = false;
   bool directory = false;
   bool deleted = false;
+
+  bool operator==(const FileStatus&) const = default;
 };
 
 std::optional<FileStatus> status_of(const std::string& path);
 
+/// The account may not read a file.
+class Unreadable : public Error {
+ public:
+  explicit Unreadable(const std::string& message) : Error(ErrorKind::kConfig, message) {}
+};
+
 /// An open file or pipe. Stdin counts as a pipe, whatever it is connected to. Failures throw kIo.
 class InputFile {
  public:
-  /// Returns null if there is no such file. Throws kConfig if permission is denied.
+  /// Returns null if there is no such file. Throws Unreadable if permission is denied.
   static std::unique_ptr<InputFile> open(const std::string& path, Waiter& waiter);
   InputFile(std::string path, int descriptor, Waiter& waiter);
 
   /// For messages: its path when it was opened, or "stdin".
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] bool is_pipe() const { return pipe_; }
+  /// While the file is closed, this is its status when it was closed.
   [[nodiscard]] FileStatus status() const;
+
+  /// Frees the descriptor of an idle file. It reads as empty until it has been reopened.
+  void close();
+  [[nodiscard]] bool is_open() const { return descriptor_.has_value(); }
+  /// Returns false if `path` no longer names this file.
+  bool reopen(const std::string& path);
 
   /// Returns the bytes at `offset`, or none at the end. A pipe ignores `offset`, and waits for its next bytes.
   std::string_view read(uint64_t offset, std::span<char> buffer);
   /// Whether the first bytes are those of a dead-letter file. It consumes nothing, even from a pipe.
   bool holds_dead_letters();
+  /// Remembers the first bytes, so that a reader notices a truncation that comes before its first read. Returns false
+  /// if there are none.
+  bool pin_start();
+  [[nodiscard]] const std::string& pinned_start() const { return pinned_start_; }
+  /// Whether `other` starts with all the bytes of this file. Neither may be a pipe.
+  bool is_prefix_of(InputFile& other);
 
  private:
   std::string_view read_descriptor(uint64_t offset, std::span<char> buffer);
 
   std::string label_;
-  Descriptor descriptor_;
+  std::optional<Descriptor> descriptor_;
+  FileStatus closed_status_;
   Waiter& waiter_;
   bool pipe_;
   bool pipe_ended_ = false;
   std::string peeked_;
+  std::string pinned_start_;
 };
 
 /// Reads an input's records from its start. A record points into a buffer, and is valid only during its visit.

@@ -9,12 +9,46 @@
 #include <set>
 
 #include "base/text.h"
+#include "sources/file/rotated_names.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::file {
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
+
+/// The length of the pipeline file's directory at the start of the pattern. That part is a name, and never a glob.
+size_t literal_length(const std::string& pattern, const config::Settings& settings) {
+  const size_t length = settings.file.rfind('/') + 1;
+  return pattern.starts_with(std::string_view(settings.file).substr(0, length)) ? length : 0;
+}
+
+std::vector<Input> inputs_of(const std::string& pattern, const config::Settings& settings,
+                             const std::optional<FileStatus>& dead_letters) {
+  if (pattern == kStdinPath) return {{.path = pattern, .name = "stdin"}};
+  const auto status = status_of(pattern);
+  if (status && status->directory) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("{0} is a directory; to read its files, give '{0}/*'", printable(pattern)));
+  }
+  const size_t literal = literal_length(pattern, settings);
+  const bool is_glob = !status && pattern.find_first_of(kWildcards, literal) != std::string::npos;
+  const Input whole{pattern, std::filesystem::path(pattern).filename(), is_glob, status};
+  if (!is_glob) return {whole};
+
+  std::vector<Input> inputs;
+  const std::filesystem::path directory = fixed_directory(pattern, settings);
+  for (const auto& path : glob_matches(glob_literal(pattern.substr(0, literal)) + pattern.substr(literal))) {
+    const auto match = status_of(path);
+    if (!match || match->directory || (dead_letters && dead_letters->identity == match->identity)) continue;
+    inputs.push_back({path, std::filesystem::path(path).lexically_proximate(directory), true, match});
+  }
+  put_copies_first(inputs);
+  if (inputs.empty()) inputs.push_back(whole);
+  return inputs;
+}
+
+}  // namespace
 
 std::vector<std::string> glob_matches(const std::string& pattern) {
   glob_t found{};
@@ -25,55 +59,67 @@ std::vector<std::string> glob_matches(const std::string& pattern) {
   return paths;
 }
 
-std::vector<Input> inputs_of(const std::string& pattern, const std::optional<FileStatus>& dead_letters) {
-  if (pattern == kStdinPath) return {{.path = pattern, .name = "stdin"}};
-  const auto status = status_of(pattern);
-  if (status && status->directory) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("{0} is a directory; to read its files, give '{0}/*'", printable(pattern)));
-  }
-  const bool is_glob = !status && pattern.find_first_of(kWildcards) != std::string::npos;
-  const Input whole{pattern, std::filesystem::path(pattern).filename(), is_glob, status};
-  if (!is_glob) return {whole};
+std::string full_path(const std::string& path) { return std::filesystem::absolute(path).lexically_normal(); }
 
-  std::vector<Input> inputs;
-  const std::filesystem::path directory = fixed_directory(pattern);
-  for (const auto& path : glob_matches(pattern)) {
-    const auto match = status_of(path);
-    if (!match || match->directory || (dead_letters && dead_letters->identity == match->identity)) continue;
-    inputs.push_back({path, std::filesystem::path(path).lexically_proximate(directory), true, match});
+std::string glob_literal(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) {
+    if (c == '\\' || kWildcards.find(c) != std::string_view::npos) pattern += '\\';
+    pattern += c;
   }
-  if (inputs.empty()) inputs.push_back(whole);
-  return inputs;
+  return pattern;
 }
-
-}  // namespace
 
 std::vector<Input> list_inputs(const config::Settings& settings) {
   const auto& source = settings.source;
   const bool only_stdin = source.type == "stdin" && source.paths.empty();
   const auto dead_letters = status_of(settings.pipeline.dead_letter);
   std::vector<Input> inputs;
-  std::set<std::filesystem::path> seen;
+  std::set<std::string> seen;
   for (const auto& pattern : only_stdin ? std::vector{std::string(kStdinPath)} : source.paths) {
-    for (auto& input : inputs_of(pattern, dead_letters)) {
-      if (seen.insert(std::filesystem::absolute(input.path).lexically_normal()).second) inputs.push_back(input);
+    for (auto& input : inputs_of(pattern, settings, dead_letters)) {
+      if (seen.insert(full_path(input.path)).second) inputs.push_back(input);
     }
+  }
+  std::set<std::string_view> rotated;
+  std::map<std::string, size_t> name_counts;
+  for (const Input& input : inputs) {
+    rotated.insert(input.copy_of);
+    ++name_counts[input.name];
+  }
+  for (Input& input : inputs) {
+    input.has_listed_copies = rotated.contains(input.path);
+    if (name_counts[input.name] > 1) input.name = full_path(input.path);
   }
   return inputs;
 }
 
-std::optional<uint64_t> first_log_position(const formats::LogPositions& log, InputFile& file,
-                                           const formats::FramerOptions& framing) {
-  std::optional<uint64_t> position;
-  RecordReader(file, framing)
-      .read(
-          [&](const formats::Record& record) {
-            position = log.of_marker(record.text);
-            return !position;
-          },
-          uint64_t{64} << 20);
-  return position;
+Error no_such_input(const Input& input) {
+  return {ErrorKind::kConfig, fmt::format("{}: {}; check source.path or --input", printable(input.path),
+                                          input.from_glob ? "no file matches" : "no such file")};
+}
+
+bool stands_in_for_own_inputs(const config::Settings& settings) {
+  if (!settings.source.replaced_paths) return false;
+  std::set<FileIdentity> given;
+  for (const Input& input : list_inputs(settings)) {
+    if (input.status) given.insert(input.status->identity);
+  }
+  return std::ranges::any_of(*settings.source.replaced_paths, [&](const std::string& pattern) {
+    if (const auto status = status_of(pattern)) return !given.contains(status->identity);
+    return std::ranges::any_of(inputs_of(pattern, settings, std::nullopt),
+                               [&](const Input& own) { return own.status && !given.contains(own.status->identity); });
+  });
+}
+
+FirstMarker first_marker(const formats::LogPositions& log, InputFile& file, const formats::FramerOptions& framing) {
+  FirstMarker marker;
+  const auto visit = [&](const formats::Record& record) {
+    marker = {log.of_marker(record.text), log.begins(record.text), record.end};
+    return !marker.position && !marker.begins;
+  };
+  RecordReader(file, framing).read(visit);
+  return marker;
 }
 
 void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
@@ -85,35 +131,23 @@ void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& 
     const auto file = InputFile::open(input.path, waiter);
     // A file with no log position stays after the file that was listed before it.
     if (file && !file->holds_dead_letters()) {
-      previous = first_log_position(log, *file, framing).value_or(previous);
+      previous = first_marker(log, *file, framing).position.value_or(previous);
     }
     positions[input.path] = previous;
   }
   std::ranges::stable_sort(inputs, {}, [&](const Input& input) { return positions.at(input.path); });
 }
 
-std::vector<Input> rotated_copies(const std::string& path) {
-  std::string pattern;
-  for (const char c : path) {
-    if (c == '\\' || kWildcards.find(c) != std::string_view::npos) pattern += '\\';
-    pattern += c;
-  }
-  std::vector<Input> copies;
-  for (auto& copy : glob_matches(pattern + "[.-][0-9]*")) {
-    const auto status = status_of(copy);
-    if (status && status->regular) copies.push_back({.path = std::move(copy), .status = status});
-  }
-  std::ranges::stable_sort(copies, {}, [](const Input& copy) { return copy.status->modified_ns; });
-  return copies;
-}
-
 bool belongs_to(std::string_view partition, std::string_view input_name) {
-  return partition.starts_with(input_name) &&
-         (partition.size() == input_name.size() || partition[input_name.size()] == '/');
+  if (!partition.starts_with(input_name)) return false;
+  partition.remove_prefix(input_name.size());
+  if (take_char(partition, '#') && take_digits(partition).empty()) return false;
+  return partition.empty() || partition.front() == '/';
 }
 
-std::string fixed_directory(const std::string& pattern) {
-  return std::filesystem::path(pattern.substr(0, pattern.find_first_of(kWildcards))).parent_path();
+std::string fixed_directory(const std::string& pattern, const config::Settings& settings) {
+  const size_t wildcard = pattern.find_first_of(kWildcards, literal_length(pattern, settings));
+  return std::filesystem::path(pattern.substr(0, wildcard)).parent_path();
 }
 
 }  // namespace starsink::sources::file

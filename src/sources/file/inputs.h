@@ -17,32 +17,48 @@ namespace starsink::sources::file {
 struct Input {
   std::string path;
   /// The name of its stored position: the file's name, after any directories that a wildcard matched. It therefore
-  /// stays the same when the whole input moves to another directory.
+  /// stays the same when the whole input moves to another directory. Inputs that would share a name have their full
+  /// paths.
   std::string name;
   bool from_glob = false;
   std::optional<FileStatus> status;  ///< Unset for stdin, and for a path or glob that matches nothing.
+  std::string copy_of;               ///< If a glob matched it as a rotated copy: the path of the file that it was.
+  bool has_listed_copies = false;    ///< Some other inputs are its rotated copies.
 
   [[nodiscard]] bool missing() const { return !status && path != kStdinPath; }
   [[nodiscard]] bool is_pipe() const { return status ? !status->regular : path == kStdinPath; }
 };
 
-/// Lists each input once, in the order given, and a glob's matches in natural order. A glob never matches the
-/// pipeline's own dead-letter file. Throws kConfig on a directory.
+/// Lists each input once, in the order given. A glob's matches are in natural order, except that rotated copies come
+/// before the file that they were. A glob never matches the pipeline's own dead-letter file. Throws kConfig on a
+/// directory.
 std::vector<Input> list_inputs(const config::Settings& settings);
+Error no_such_input(const Input& input);
+/// Whether `--input` names other files than the pipeline file does, and those exist. The job may be running on them.
+bool stands_in_for_own_inputs(const config::Settings& settings);
+
+std::string full_path(const std::string& path);
+/// Returns the paths that match, in natural order.
+std::vector<std::string> glob_matches(const std::string& pattern);
+/// Returns the pattern that matches only this text.
+std::string glob_literal(std::string_view text);
 
 /// Sorts files by their first log position. Once a later transaction is stored, earlier ones would be skipped.
 void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
                           const formats::FramerOptions& framing, Waiter& waiter);
-std::optional<uint64_t> first_log_position(const formats::LogPositions& log, InputFile& file,
-                                           const formats::FramerOptions& framing);
 
-/// Returns the rotated copies of `path`, such as "log.1" and "log-20260131.gz" for "log", oldest first.
-std::vector<Input> rotated_copies(const std::string& path);
+/// The first record of a file that begins or ends a transaction.
+struct FirstMarker {
+  std::optional<uint64_t> position;  ///< Unset if the stream has no positions, or the file has no such record yet.
+  bool begins = false;
+  uint64_t end = 0;  ///< The offset after the record.
+};
+FirstMarker first_marker(const formats::LogPositions& log, InputFile& file, const formats::FramerOptions& framing);
 
-/// Whether a stored partition is that of the input, or one of the source partitions inside the input.
+/// Whether a stored partition is that of a file of this name, or one of the source partitions inside such a file.
 bool belongs_to(std::string_view partition, std::string_view input_name);
 
 /// The deepest directory that holds everything `pattern` can match.
-std::string fixed_directory(const std::string& pattern);
+std::string fixed_directory(const std::string& pattern, const config::Settings& settings);
 
 }  // namespace starsink::sources::file

@@ -3,152 +3,343 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
 #include "base/text.h"
+#include "sources/file/first_file.h"
+#include "sources/file/rotated_names.h"
 
 namespace starsink::sources::file {
 namespace {
 
 /// How much is read between two reports of the lag.
 constexpr uint64_t kLagStep = uint64_t{4} << 20;
+/// How much of a file's end is read one record behind, to learn which record is the last.
+constexpr uint64_t kLastBytes = uint64_t{16} << 10;
+constexpr size_t kLongestHeldRecord = size_t{1} << 20;
+/// A file that is being renamed or rewritten can seem lost for a moment.
+constexpr std::chrono::milliseconds kLostGrace{500};
+
+/// Makes the check of a position that a claim returns. That can be later than any which was read at the start, if
+/// another process was still committing.
+auto position_check(FileSourceState& state, const KnownFile& known, const formats::FramerOptions& framing) {
+  return [&state, &known, framing](InputFile& file, const Position& position) {
+    const FileCheckpoint stored = FileCheckpoint::of(position);
+    if (stored.base < known.base || std::ranges::find(known.positions, position) != known.positions.end()) return;
+    const Fit fit = stored.base > known.base ? Fit::kOther : compare(file, framing, stored);
+    if (!holds(fit)) throw FatalDataError(state.known.misfit(known, file.label(), fit).what());
+  };
+}
 
 }  // namespace
 
-void FileSourceState::flush() const {
-  for (size_t i = 0; i < context.parallelism(); ++i) context.writer(i).request_flush();
-  for (size_t i = 0; i < context.parallelism(); ++i) context.writer(i).flush();
-}
-
-Tail::Tail(FileSourceState& state, Input input, std::unique_ptr<InputFile> file)
+Tail::Tail(FileSourceState& state, Input input)
     : state_(state),
       input_(std::move(input)),
-      file_(std::move(file)),
-      dead_letters_(file_->holds_dead_letters()),
-      follows_(state.settings.source.follow && !file_->is_pipe() && !dead_letters_),
-      by_offset_(state.exactly_once && (dead_letters_ || state.log_positions == nullptr)),
-      framing_{.csv = state.framing.csv && !dead_letters_,
-               .max_record_bytes = state.framing.max_record_bytes,
-               .encoding = dead_letters_ ? "" : state.framing.encoding},
-      write_([this](const Record& record) { return write(record); }) {
-  if (by_offset_) {
-    resume_by_offset();
-  } else if (follows_ && state.exactly_once) {
-    resume_by_log_position();
-  }
-  open_stream();
-  begin(std::move(file_));
-}
+      follows_(state.settings.source.follow),
+      framing_(state.framing),
+      rotation_(input_.path, framing_, state.waiter),
+      write_([this](const Record& record) { return write(record); }) {}
 
 Tail::~Tail() {
   if (watch_ >= 0) state_.waiter.unwatch(watch_);
   state_.context.set_lag(input_.name, std::nullopt);
 }
 
-// The positions of all the file's partitions are checked before any record is written. A check at the claim alone
-// would miss a partition that the file no longer has, and would come after other partitions had stored rows.
-void Tail::resume_by_offset() {
-  if (file_->is_pipe()) {
-    throw Error(ErrorKind::kConfig, fmt::format("{} holds dead letters, which under exactly-once resume by their "
-                                                "place in a file; give the file's path to --input",
-                                                printable(file_->label())));
-  }
-  std::vector<FileCheckpoint> checkpoints;
-  for (const auto& stored : state_.stored) {
-    if (!belongs_to(stored.partition, input_.name)) continue;
-    // Some tables may have stored rows beyond the position, and the file must still hold those rows too.
-    for (const auto& position : {stored.position, stored.ahead}) {
-      if (!position) continue;
-      checked_.push_back(*position);
-      checkpoints.push_back(FileCheckpoint::of(*position));
-      checkpoint_.base = std::max(checkpoint_.base, checkpoints.back().base);
+void Tail::catch_up() {
+  if (stream_ == nullptr && !open_first()) return;
+  if (!follows_) return read_whole();
+  while (file_ ? reopen() : open_next()) {
+    read(file_->status().size);
+    if (reader_->cut_short()) {
+      if (!recover()) break;
+      continue;
     }
+    lost_since_.reset();
+    const auto named = status_of(input_.path);
+    const bool is_rotated = named && named->identity != file_->status().identity && input_.copy_of.empty();
+    const auto next = is_rotated ? successor(mark()) : Rotation::Successor();
+    if (!next.file) {
+      stream_->reach_end_of_file();
+      break;
+    }
+    rotate(next);
   }
-  std::erase_if(checkpoints, [&](const FileCheckpoint& checkpoint) { return checkpoint.base < checkpoint_.base; });
-  const FileMatch match = checkpoints.empty() ? FileMatch::kSame : compare(*file_, framing_, checkpoints);
-  if (match == FileMatch::kSame) return;
+  stream_->idle();
+}
 
-  auto copies = follows_ ? rotated_copies(input_.path) : std::vector<Input>{};
-  for (; !copies.empty(); copies.pop_back()) {
-    auto copy = InputFile::open(copies.back().path, state_.waiter);
-    if (!copy || compare(*copy, framing_, checkpoints) != FileMatch::kSame) continue;
-    file_ = std::move(copy);
-    return;
+void Tail::read_whole() {
+  while (file_->label() != input_.path && !file_->is_pipe()) {
+    read(RecordReader::kNoLimit);
+    const auto next = successor(mark());
+    if (!next.file) break;
+    rotate(next);
   }
-  refuse(match);
+  read_to_end();
+  stream_->reach_end_of_file();
+  put_back(/*rotated=*/false);
+  if (own_stream_) own_stream_->finish();
 }
 
-// If the file was rotated while starsink was not running, the stored log position is in a rotated copy.
-void Tail::resume_by_log_position() {
-  const formats::LogPositions& log = *state_.log_positions;
-  const auto stored = std::ranges::find(state_.stored, log.partition, &PartitionProgress::partition);
-  if (stored == state_.stored.end() || !stored->position || input_.from_glob) return;
-  for (auto copies = rotated_copies(input_.path); !copies.empty(); copies.pop_back()) {
-    const auto position = first_log_position(log, *file_, framing_);
-    if (position && *position <= stored->position->offset) return;
-    if (auto copy = InputFile::open(copies.back().path, state_.waiter)) file_ = std::move(copy);
+void Tail::finish() {
+  if (file_) {
+    read_to_end();
+    put_back(/*rotated=*/true);
   }
+  if (own_stream_) own_stream_->finish();
 }
 
-// The claim can return a later position than was read at the start, if an earlier process was still committing.
-void Tail::check_stored(const Position& position) {
-  const FileCheckpoint stored = FileCheckpoint::of(position);
-  if (stored.base < checkpoint_.base || std::ranges::find(checked_, position) != checked_.end()) return;
-  const FileMatch match = stored.base > checkpoint_.base ? FileMatch::kDifferent : compare(*file_, framing_, {stored});
-  if (match != FileMatch::kSame) refuse(match);
+// Finding the file to read.
+
+bool Tail::open_first() {
+  const bool is_named_file = input_.path != kStdinPath && follows_;
+  std::shared_ptr<InputFile> live = is_named_file ? rotation_.open_live() : InputFile::open(input_.path, state_.waiter);
+  if (!live && !follows_) throw no_such_input(input_);
+  if (!live) state_.waiter.watch_file(input_.path);
+  if (!live && has_searched_) return false;
+
+  dead_letters_ = live && live->holds_dead_letters();
+  if (dead_letters_) framing_ = {.max_record_bytes = framing_.max_record_bytes};
+  if (dead_letters_ || (live && live->is_pipe())) follows_ = false;
+  if (live && (dead_letters_ || live->is_pipe() || !input_.copy_of.empty())) {
+    // A copy that was listed may have been renamed since.
+    if (follows_ && live->status().identity != input_.status->identity) return false;
+    begin(std::move(live), /*is_newest=*/input_.copy_of.empty());
+    return true;
+  }
+
+  FirstFile first = find_first_file(state_, input_, rotation_, live.get());
+  has_searched_ = true;
+  if (first.copy) {
+    begin(std::move(first.copy), /*is_newest=*/false, first.known);
+    is_partial_ = first.is_partial;
+    return true;
+  }
+  if (first.is_lost) {
+    if (live) report_lost();
+    return false;
+  }
+  if (first.all_copies_are_new) previous_ = FileMark();
+  if (previous_) return open_next();
+  if (live) {
+    begin(std::move(live), /*is_newest=*/true);
+    return true;
+  }
+  // The input may be written and rotated before the next look. The copies that it has now are from before.
+  const auto copies = rotated_copies(input_.path);
+  previous_ = copies.empty() ? FileMark() : FileMark{copies.back().status->identity, copies.back().status->modified_ns};
+  return false;
 }
 
-void Tail::refuse(FileMatch match) const {
-  throw Error(
-      ErrorKind::kBadData,
-      fmt::format("{}: this file was {} after job '{}' loaded from it, or source.encoding has changed, so its "
-                  "stored position does not fit. Put the original back; or, to load it from its start, give it a new "
-                  "name or run 'starsink reset {} --partition {}'",
-                  printable(input_.path), match == FileMatch::kShorter ? "cut short or replaced" : "replaced",
-                  printable(state_.settings.sink.job_name), printable(state_.settings.file), printable(input_.name)));
+Rotation::Successor Tail::successor(const FileMark& previous) const {
+  auto next = rotation_.successor(previous, [&](const FileIdentity& other) { return state_.held.contains(other); });
+  if (!next.file && follows_) state_.waiter.watch_file(input_.path);
+  return next;
 }
 
-void Tail::open_stream() {
+bool Tail::open_next() {
+  const auto named = status_of(input_.path);
+  if (!input_.copy_of.empty() || (stream_ != nullptr && !named)) return false;
+  const auto next = successor(previous_.value_or(FileMark{.modified_ns = started_ns_}));
+  if (next.file) begin(next.file, next.in_order || next.file->label() == input_.path);
+  return file_ != nullptr;
+}
+
+void Tail::close_file() {
+  if (file_ && file_->is_open()) file_->close();
+}
+
+bool Tail::reopen() {
+  if (file_->is_open()) return true;
+  const FileStatus closed = file_->status();
+  if (status_of(file_->label()) == closed) return false;
+  if (file_->reopen(file_->label())) return true;
+  const auto has_it = [&](const Input& input) { return input.status && input.status->identity == closed.identity; };
+  if (const auto renamed = std::ranges::find_if(state_.inputs, has_it); renamed != state_.inputs.end()) {
+    if (renamed->status == closed && !status_of(input_.path)) return false;
+    if (file_->reopen(renamed->path)) return true;
+  }
+  auto copy = progress_->checkpoint.end == 0 ? std::nullopt : rotation_.find_copy(progress_->checkpoint);
+  if (!copy && progress_->checkpoint.end != 0 && status_of(input_.path)) {
+    copy = rotation_.find_sibling(progress_->checkpoint);
+  }
+  if (copy && holds(copy->fit)) {
+    continue_in(std::move(copy->file));
+    return true;
+  }
+  reader_->finish(write_);
+  put_back(/*rotated=*/true);
+  return open_next();
+}
+
+bool Tail::recover() {
+  const FileCheckpoint& checkpoint = progress_->checkpoint;
+  if (checkpoint.end == 0) {
+    put_back(/*rotated=*/true);
+    return true;
+  }
+  file_->pin_start();
+  const Fit fit = compare(*file_, framing_, checkpoint, Search::kThorough);
+  auto copy = holds(fit) ? Rotation::Copy{file_, fit} : rotation_.find_copy(checkpoint);
+  if (!copy && fit != Fit::kEdited) copy = rotation_.find_sibling(checkpoint);
+  if (copy) {
+    is_partial_ = !holds(copy->fit);
+    continue_in(std::move(copy->file));
+    return true;
+  }
+  if (fit != Fit::kEdited || known_ == nullptr) {
+    report_lost();
+    return false;
+  }
+  const auto edited = rotation_.open_live();
+  if (edited) read_again(edited);
+  return edited != nullptr;
+}
+
+void Tail::read_again(std::shared_ptr<InputFile> edited) {
+  KnownFile& known = *known_;
+  if (state_.exactly_once) throw state_.known.misfit(known, input_.path, Fit::kEdited);
+  put_back(/*rotated=*/false);
+  stream_->abandon();
+  own_stream_.reset();
+  stream_ = nullptr;
+  known.predates_edit = true;
+  begin(std::move(edited), /*is_newest=*/true, &known);
+}
+
+void Tail::report_lost() {
+  const auto now = std::chrono::steady_clock::now();
+  if (!lost_since_) lost_since_ = now;
+  if (now - *lost_since_ < kLostGrace) return;
+  const KnownFile* known = known_ != nullptr ? known_ : state_.known.latest(state_.known.name_of(input_));
+  const std::string partition = known != nullptr ? known->partition : state_.log_partition();
+  throw Error(ErrorKind::kBadData,
+              fmt::format("{0}: this file was cut short or replaced, and no copy beside it has the rows that were read "
+                          "last, so later rows may be missing. Put the old file back as {0}.1; or, if it had no more "
+                          "rows, run 'starsink reset {1} --partition {2}'",
+                          printable(input_.path), printable(state_.settings.file), printable(partition)));
+}
+
+void Tail::rotate(const Rotation::Successor& next) {
+  const bool is_live = next.file->label() == input_.path;
+  // Editors and rsync replace a file with a changed copy of itself.
+  if (const FileCheckpoint& checkpoint = progress_->checkpoint; is_live && checkpoint.end != 0) {
+    const bool is_replaced = !next.in_order && file_->status().deleted;
+    const Fit fit = compare(*next.file, framing_, checkpoint, is_replaced ? Search::kThorough : Search::kQuick);
+    if (holds(fit) && (!next.in_order || checkpoint.is_telling())) return continue_in(next.file);
+    if (is_replaced && fit != Fit::kOther && known_ != nullptr && follows_) return read_again(next.file);
+  }
+  read_to_end();
+  put_back(/*rotated=*/true);
+  state_.context.log(LogLevel::kDebug, fmt::format("{} was rotated", printable(input_.path)));
+  const KnownFile* latest = state_.known.latest(state_.known.name_of(input_));
+  begin(next.file, is_live || (next.in_order && (latest == nullptr || latest->was_met())));
+}
+
+// Starting and ending a file.
+
+void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* known) {
+  const LogStream* log = dead_letters_ ? nullptr : state_.log_stream(*file);
+  const auto progress = std::make_shared<FileProgress>(FileProgress{.label = file->label(), .followed = follows_});
+  if (log == nullptr && !file->is_pipe()) {
+    const auto found = known != nullptr
+                           ? state_.known.take(*known, *file)
+                           : state_.known.recognise(name_for(*file, is_newest), *file, framing_, is_newest);
+    known_ = found.known;
+    progress->partition = known_->partition;
+    progress->edited = found.edited;
+    progress->read_through = known_->read_through;
+    progress->checkpoint.base = known_->base;
+    progress->verify = position_check(state_, *known_, framing_);
+  } else if (log == nullptr && state_.exactly_once) {
+    throw Error(ErrorKind::kConfig, fmt::format("{} is a pipe, and under exactly-once its records resume by their "
+                                                "place in a file; give a file's path to --input",
+                                                printable(file->label())));
+  }
+  // A file that starts inside a transaction which is stored cannot be decoded from its first record.
+  uint64_t fragment_end = 0;
+  if (log != nullptr && log->position && !state_.common_stream && !file->is_pipe() &&
+      (follows_ || state_.exactly_once)) {
+    const FirstMarker first = first_marker(*state_.log_positions, *file, framing_);
+    if (!first.begins && first.position && *first.position <= log->position->offset) fragment_end = first.end;
+  }
+  progress_ = progress;
+  is_partial_ = false;
+  continue_in(std::move(file));
+  skip_until_ = fragment_end;
+  if (stream_ == nullptr) open_stream(log);
+  stream_->begin_file(progress_);
+}
+
+// A copy that is older than the last file of the input's name must not count as the next file of that name.
+std::string Tail::name_for(const InputFile& file, bool is_newest) const {
+  const std::string name = state_.known.name_of(input_);
+  const KnownFile* latest = state_.known.latest(name);
+  if (is_newest || latest == nullptr || latest->was_met() || !file.label().starts_with(input_.path)) return name;
+  return name + file.label().substr(input_.path.size());
+}
+
+void Tail::open_stream(const LogStream* log) {
   // Followed files grow at the same time, so each needs its own stream to keep their transactions apart. Files with
   // log positions are consecutive parts of one log, so they share a stream.
-  const bool own = by_offset_ || dead_letters_ || (follows_ && state_.log_positions == nullptr);
+  const bool own = dead_letters_ || (log == nullptr && (follows_ || state_.exactly_once));
   auto& stream = own ? own_stream_ : state_.common_stream;
   if (!stream) {
-    FileStreamOptions options{.partition = by_offset_ ? input_.name : file_->label(),
-                              .endless = own ? follows_ : state_.endless};
+    FileStreamOptions options{.endless = own ? follows_ : state_.endless,
+                              .log = log,
+                              .resume = std::bind_front(&FileSourceState::resume, &state_)};
     if (dead_letters_) options.dead_letter_path = file_->is_pipe() ? "" : file_->label();
-    if (by_offset_) {
-      options.note = [this](uint64_t offset) {
-        return (offset == checkpoint_.offset() ? checkpoint_ : previous_checkpoint_).note();
-      };
-      options.on_resume = [this](const std::string&, const Position& stored) { check_stored(stored); };
-    }
     stream = std::make_unique<FileStream>(state_.context, std::move(options));
   }
   stream_ = stream.get();
 }
 
-void Tail::begin(std::unique_ptr<InputFile> file) {
-  file_number_ = stream_->begin_file(file->label());
-  read_from(std::move(file));
-}
-
-void Tail::read_from(std::unique_ptr<InputFile> file) {
+void Tail::continue_in(std::shared_ptr<InputFile> file) {
   reader_.reset();
+  if (file_) state_.held.erase(file_->status().identity);
   file_ = std::move(file);
   reader_.emplace(*file_, framing_);
+  skip_until_ = progress_->checkpoint.end;
+  progress_->file = file_;
+  progress_->checkpoint.set_inode(file_->status().identity);
+  state_.held.insert(file_->status().identity);
   if (!follows_) return;
   if (watch_ >= 0) state_.waiter.unwatch(watch_);
   watch_ = state_.waiter.watch_file(file_->label());
 }
 
-bool Tail::write(const Record& record) {
+FileMark Tail::mark() const {
+  const FileStatus status = file_->status();
+  return {status.identity, status.modified_ns, progress_->checkpoint};
+}
+
+void Tail::put_back(bool rotated) {
+  const FileIdentity identity = file_->status().identity;
+  if (progress_->checkpoint.end != 0) previous_ = mark();
+  progress_->rotated = rotated;
+  if (known_ != nullptr) state_.known.put_back(*std::exchange(known_, nullptr), *file_, progress_->checkpoint);
+  state_.held.erase(identity);
+  if (!file_->is_pipe() && !reader_->cut_short()) state_.finished[identity] = reader_->offset();
+  reader_.reset();
+  file_.reset();
+}
+
+bool Tail::starts_like(InputFile& other) const {
+  const FileCheckpoint start = FileCheckpoint::after(other, framing_, 2);
+  const auto live = rotation_.open_live();
+  if (start.records == 0 || (live && holds(compare(*live, framing_, start)))) return true;
+  return file_ && progress_->checkpoint.start == start.start;
+}
+
+// Reading.
+
+bool Tail::write(const Record& record, bool is_last) {
   state_.waiter.throw_if_stopped();
-  if (by_offset_) {
-    if (record.end <= skip_until_) return true;
-    if (checkpoint_.end != 0) previous_checkpoint_ = checkpoint_;
-    checkpoint_.advance(record);
-  }
-  stream_->write(record, file_number_, by_offset_ ? checkpoint_.offset() : 0);
+  if (record.end > progress_->checkpoint.end) progress_->advance(record);
+  if (record.end <= skip_until_) return true;
+  if (is_last) progress_->checkpoint.state = FileCheckpoint::State::kFinished;
+  stream_->write(record, *progress_);
   if (--state_.records_left == 0) throw Stopped{};
   return true;
 }
@@ -159,90 +350,48 @@ void Tail::read(uint64_t limit) {
     step_end = std::min(limit, reader_->offset() + kLagStep);
     reader_->read(write_, step_end);
     if (file_->is_pipe()) continue;
-    const uint64_t size = status().size;
+    const uint64_t size = file_->status().size;
     state_.context.set_lag(input_.name, size - std::min(size, reader_->offset()));
   } while (reader_->offset() == step_end && step_end < limit);
 }
 
-void Tail::finish_file() {
+void Tail::read_to_end() {
+  if (file_->is_pipe()) {
+    read(RecordReader::kNoLimit);
+    return reader_->finish(write_);
+  }
+  const uint64_t size = file_->status().size;
+  read(size - std::min(size, kLastBytes));
   // The pipeline may append to the dead-letter file that it is reading, so reading stops at the present size.
-  read(dead_letters_ && !file_->is_pipe() ? status().size : RecordReader::kNoLimit);
-  if (reader_->cut_short()) {
-    throw Error(ErrorKind::kBadData, fmt::format("{} was cut short or overwritten while it was being read; run again "
-                                                 "once it is complete",
-                                                 printable(file_->label())));
-  }
-  reader_->finish(write_);
+  read_last_records(dead_letters_ ? size : RecordReader::kNoLimit);
 }
 
-void Tail::finish() {
-  finish_file();
-  if (own_stream_) own_stream_->finish();
-}
-
-void Tail::catch_up() {
-  while (true) {
-    read(status().size);
-    if (reader_->cut_short()) {
-      start_over();
-    } else if (auto next = successor()) {
-      rotate(std::move(next));
-    } else {
-      return stream_->idle();
+void Tail::read_last_records(uint64_t limit) {
+  std::string text;
+  std::optional<Record> held;
+  const auto write_held = [&](bool is_last) {
+    if (const auto record = std::exchange(held, std::nullopt)) write(*record, is_last);
+  };
+  const RecordReader::Visit hold = [&](const Record& record) {
+    write_held(/*is_last=*/false);
+    if (record.text.size() > kLongestHeldRecord) return write(record);
+    held = record;
+    held->text = text = record.text;
+    return true;
+  };
+  try {
+    if (!reader_->cut_short()) reader_->read(hold, limit);
+    if (reader_->cut_short() && file_->is_open()) {
+      throw Error(ErrorKind::kBadData, fmt::format("{} was cut short or overwritten while it was being read; run again "
+                                                   "once it is complete",
+                                                   printable(file_->label())));
     }
+    if (!is_partial_) reader_->finish(hold);
+  } catch (const Error&) {
+    write_held(/*is_last=*/false);
+    throw;
   }
-}
-
-void Tail::start_over() {
-  if (by_offset_) refuse(FileMatch::kShorter);
-  state_.context.log(LogLevel::kWarning,
-                     fmt::format("{} was cut short, and is read again from its start. Lines written just before may be "
-                                 "missed; rotate it by renaming instead",
-                                 printable(file_->label())));
-  begin(std::move(file_));
-}
-
-std::unique_ptr<InputFile> Tail::successor() const {
-  const FileStatus current = status();
-  const auto named = status_of(input_.path);
-  // While the new file is empty, its writer may still have the old one open.
-  if (!named || named->identity == current.identity || named->size == 0) return nullptr;
-  // A slow server can keep the reader behind for several rotations.
-  for (const auto& copy : rotated_copies(input_.path)) {
-    if (copy.status->identity == current.identity || copy.status->modified_ns <= current.modified_ns) continue;
-    auto file = InputFile::open(copy.path, state_.waiter);
-    // The copy may be a compressed version of the current file, and its compression may still be running.
-    const auto content = file ? FileCheckpoint::of_whole(*file, framing_) : std::nullopt;
-    if (content && content != FileCheckpoint::of_whole(*file_, framing_)) return file;
-    if (!content && copy.status->size != 0) {
-      state_.context.log(LogLevel::kWarning,
-                         fmt::format("{} is newer than the file that was rotated, but is not complete, so it is not "
-                                     "read. If it holds other rows, give it to --input",
-                                     printable(copy.path)));
-    }
-  }
-  return InputFile::open(input_.path, state_.waiter);
-}
-
-void Tail::rotate(std::unique_ptr<InputFile> next) {
-  // Editors and rsync replace a file with a longer copy of itself. Only the added records are new then.
-  if (by_offset_ && checkpoint_.end != 0 && compare(*next, framing_, {checkpoint_}) == FileMatch::kSame) {
-    skip_until_ = checkpoint_.end;
-    read_from(std::move(next));
-    return;
-  }
-  finish_file();
-  if (by_offset_) {
-    // Once any partition has a position in the new file, a restart ignores the old file. So every transaction in the
-    // old file must have ended and be committed first.
-    if (formats::format_of(state_.settings).has_partitions) stream_->finish();
-    state_.flush();
-    if (checkpoint_.end != 0) previous_checkpoint_ = checkpoint_;
-    checkpoint_ = {.base = checkpoint_.offset()};
-    skip_until_ = 0;
-  }
-  state_.context.log(LogLevel::kDebug, fmt::format("{} was rotated", printable(input_.path)));
-  begin(std::move(next));
+  write_held(/*is_last=*/true);
 }
 
 }  // namespace starsink::sources::file

@@ -1,88 +1,89 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
-#include <vector>
+#include <string>
 
-#include "sources/file/checkpoint.h"
-#include "sources/file/file_stream.h"
-#include "sources/file/inputs.h"
-#include "starsink/admin.h"
+#include "sources/file/rotation.h"
+#include "sources/file/source_state.h"
 
 namespace starsink::sources::file {
 
-/// The state that the inputs of one run share.
-struct FileSourceState {
-  SourceContext& context;
-  Waiter& waiter;
-  uint64_t records_left;
-  const config::Settings& settings = context.settings();
-  const formats::FramerOptions framing = formats::framer_options(settings);
-  const formats::LogPositions* const log_positions = formats::format_of(settings).log_positions;  ///< May be null.
-  const bool exactly_once = is_exactly_once(settings);
-  std::vector<PartitionProgress> stored;      ///< The job's stored positions, under exactly-once.
-  std::unique_ptr<FileStream> common_stream;  ///< The stream of the inputs that need none of their own.
-  bool endless = false;                       ///< The common stream's `FileStreamOptions::endless`.
-
-  /// Waits until all subtasks have committed.
-  void flush() const;
-};
-
-/// Reads one input into the pipeline. Under `source.follow`, it continues with each file that later takes its name.
+/// Reads one input into the pipeline, starting with the rotated copy that an earlier run left unfinished. Under
+/// `source.follow`, it continues with each file that later takes the input's name.
 class Tail {
  public:
-  /// Throws kBadData if stored positions show that the file was replaced or cut short.
-  Tail(FileSourceState& state, Input input, std::unique_ptr<InputFile> file);
+  Tail(FileSourceState& state, Input input);
   ~Tail();
   Tail(const Tail&) = delete;
   Tail& operator=(const Tail&) = delete;
+
+  /// Reads what has been written since the last call, across rotations. An input that is not followed is read whole.
+  /// Throws kBadData if rows could be lost or doubled, because a file has changed or is gone.
+  void catch_up();
+  /// Reads the rest of a followed input that is gone, and ends it.
+  void finish();
+  /// Frees the descriptor until the file next changes.
+  void close_file();
 
   /// Pipes and dead-letter files are read once, even under `source.follow`.
   [[nodiscard]] bool follows() const { return follows_; }
   [[nodiscard]] bool dead_letters() const { return dead_letters_; }
   [[nodiscard]] const Input& input() const { return input_; }
-  [[nodiscard]] FileStatus status() const { return file_->status(); }
-
-  /// Reads what has been written since the last call, across rotations.
-  void catch_up();
-  /// Reads the rest, and ends the input.
-  void finish();
+  /// The file that is being read. It is null while the tail waits for one.
+  [[nodiscard]] const InputFile* file() const { return file_.get(); }
+  /// Whether `other` starts like the file that is being read, or like the one that has the input's name.
+  bool starts_like(InputFile& other) const;
 
  private:
-  void resume_by_offset();
-  void resume_by_log_position();
-  void check_stored(const Position& position);
-  [[noreturn]] void refuse(FileMatch match) const;
-  void open_stream();
+  /// These three return whether there is a file to read.
+  bool open_first();
+  bool open_next();
+  bool reopen();
+  /// Handles a file that no longer has the bytes that were read last. Returns false if it must be tried again later.
+  bool recover();
+  void read_again(std::shared_ptr<InputFile> edited);
+  void report_lost();
+  void rotate(const Rotation::Successor& next);
+  void read_whole();
 
-  void begin(std::unique_ptr<InputFile> file);
-  void read_from(std::unique_ptr<InputFile> file);
+  void begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* known = nullptr);
+  [[nodiscard]] std::string name_for(const InputFile& file, bool is_newest) const;
+  void open_stream(const LogStream* log);
+  /// Goes on after the last record, in a file that has the same records up to there.
+  void continue_in(std::shared_ptr<InputFile> file);
+  void put_back(bool rotated);
+  [[nodiscard]] FileMark mark() const;
+  [[nodiscard]] Rotation::Successor successor(const FileMark& previous) const;
+
   void read(uint64_t limit);
-  void finish_file();
-  bool write(const Record& record);
-  void start_over();
-  /// If the file has been rotated, opens the next one to read. Otherwise returns null.
-  std::unique_ptr<InputFile> successor() const;
-  void rotate(std::unique_ptr<InputFile> next);
+  void read_to_end();
+  void read_last_records(uint64_t limit);
+  bool write(const Record& record, bool is_last = false);
 
   FileSourceState& state_;
-  Input input_;
-  std::unique_ptr<InputFile> file_;
-  const bool dead_letters_;
-  const bool follows_;
-  const bool by_offset_;  ///< Positions are stored, and are checkpoints in the file.
-  const formats::FramerOptions framing_;
+  const Input input_;
+  bool follows_;
+  bool dead_letters_ = false;
+  formats::FramerOptions framing_;
+  const Rotation rotation_;
   const RecordReader::Visit write_;
-
-  std::optional<RecordReader> reader_;
-  int watch_ = -1;
-  uint64_t file_number_ = 0;
-  uint64_t skip_until_ = 0;  ///< Records up to here were already read from the file that this one replaced.
-  FileCheckpoint checkpoint_;
-  FileCheckpoint previous_checkpoint_;
-  std::vector<Position> checked_;  ///< The stored positions that are known to fit the file.
   std::unique_ptr<FileStream> own_stream_;
-  FileStream* stream_ = nullptr;
+  FileStream* stream_ = nullptr;      ///< Null until the first file is open.
+  std::optional<FileMark> previous_;  ///< The last file that had records.
+  const int64_t started_ns_ = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  bool has_searched_ = false;  ///< It has looked for an unfinished copy while the input had no data.
+  std::optional<std::chrono::steady_clock::time_point> lost_since_;
+
+  // The file that is being read.
+  std::shared_ptr<InputFile> file_;
+  std::optional<RecordReader> reader_;
+  std::shared_ptr<FileProgress> progress_;
+  KnownFile* known_ = nullptr;  ///< Null if its positions are not offsets in it.
+  uint64_t skip_until_ = 0;     ///< The records up to here are not passed on.
+  bool is_partial_ = false;     ///< See `FirstFile::is_partial`.
+  int watch_ = -1;
 };
 
 }  // namespace starsink::sources::file

@@ -1,0 +1,125 @@
+#include "sources/file/first_file.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "sources/file/rotated_names.h"
+
+namespace starsink::sources::file {
+namespace {
+
+class FirstFileSearch {
+ public:
+  FirstFileSearch(FileSourceState& state, const Input& input, const Rotation& rotation, InputFile* live)
+      : state_(state), input_(input), rotation_(rotation), live_(live) {}
+
+  FirstFile run() {
+    if (state_.log_positions != nullptr) {
+      const auto copies = live_ == nullptr ? rotated_copies(input_.path) : std::vector<Input>();
+      const auto newest = copies.empty() ? nullptr : rotation_.open_listed(copies.back());
+      if (live_ == nullptr && !newest) return {};
+      if (const LogStream* log = state_.log_stream(live_ != nullptr ? *live_ : *newest))
+        return with_listed(by_log(*log));
+    }
+    KnownFile* latest = state_.known.latest(state_.known.name_of(input_));
+    if (latest == nullptr) return with_listed(under_earlier_name());
+    if (latest->was_met()) return with_listed({});
+    FirstFile first = by_checkpoint(*latest);
+    if (first.is_lost) return first;
+    // With several partitions in a file, some may have gone on to the next file before the others were done.
+    KnownFile* earlier = follows_ ? state_.known.latest(latest->name, latest->generation) : nullptr;
+    if (earlier != nullptr && !earlier->is_complete() && !earlier->was_met()) {
+      if (auto copy = rotation_.find_copy(earlier->furthest())) first = from(std::move(*copy), *earlier);
+    }
+    return with_listed(std::move(first));
+  }
+
+ private:
+  static FirstFile from(Rotation::Copy copy, KnownFile& known) {
+    return {.copy = std::move(copy.file), .known = &known, .is_partial = copy.fit == Fit::kShorter};
+  }
+
+  FirstFile by_log(const LogStream& log) {
+    if (!follows_ || !log.position) return {};
+    const auto reaches_back = [&](InputFile& file) {
+      const auto first = first_marker(*state_.log_positions, file, state_.framing).position;
+      return first && *first <= log.position->offset;
+    };
+    if (live_ != nullptr && reaches_back(*live_)) return {};
+    const std::vector<Input> copies = rotated_copies(input_.path);
+    for (auto it = copies.rbegin(); it != copies.rend(); ++it) {
+      auto copy = rotation_.open_listed(*it);
+      if (!copy) return {.is_lost = true};
+      if (reaches_back(*copy)) return {.copy = std::move(copy)};
+    }
+    // Among several inputs, another one may have the position.
+    const bool is_only_input = state_.inputs.size() == 1 && !input_.from_glob;
+    if (log.was_followed && is_only_input) return {.is_lost = true};
+    return {.copy = copies.empty() || !is_only_input ? nullptr : rotation_.open_listed(copies.front())};
+  }
+
+  FirstFile by_checkpoint(KnownFile& latest) {
+    const FileCheckpoint& checkpoint = latest.furthest();
+    const auto has_its_inode = [&](const InputFile& file) { return checkpoint.has_inode(file.status().identity); };
+    const bool is_live = live_ != nullptr && (!latest.is_closed() || checkpoint.is_telling()) &&
+                         state_.known.is_in(latest, *live_, state_.framing);
+    if (is_live && (!follows_ || checkpoint.is_telling() || has_its_inode(*live_))) return {};
+
+    auto copy = rotation_.find_copy(checkpoint);
+    if (copy && state_.held.contains(copy->file->status().identity)) return {};
+    // A new file may start with the same few records as the one that was renamed.
+    if (is_live && !(copy && has_its_inode(*copy->file))) return {};
+    if (copy && !follows_ && latest.is_complete() && copy->fit != Fit::kGrown) {
+      if (has_its_inode(*copy->file))
+        state_.known.put_back(*state_.known.take(latest, *copy->file).known, *copy->file, {});
+      return {};
+    }
+    if (copy) return from(std::move(*copy), latest);
+    if (!follows_) return {};
+    if (latest.is_complete()) return {.all_copies_are_new = latest.is_closed()};
+    if (live_ != nullptr && compare(*live_, state_.framing, checkpoint, Search::kThorough) != Fit::kOther) return {};
+    copy = rotation_.find_sibling(checkpoint);
+    return copy ? from(std::move(*copy), latest) : FirstFile{.is_lost = true};
+  }
+
+  /// The input's path has changed since the job followed it, so its position is stored under the earlier name.
+  FirstFile under_earlier_name() {
+    if (!follows_ || input_.from_glob || state_.known.empty()) return {};
+    if (live_ != nullptr && state_.known.unfinished_in(*live_, state_.framing) != nullptr) return {};
+    const std::vector<Input> copies = rotated_copies(input_.path);
+    for (auto it = copies.rbegin(); it != copies.rend(); ++it) {
+      auto copy = rotation_.open_listed(*it);
+      KnownFile* known = copy ? state_.known.unfinished_in(*copy, state_.framing) : nullptr;
+      if (known != nullptr) return {.copy = std::move(copy), .known = known};
+    }
+    return {};
+  }
+
+  /// A followed glob may match older copies too. They are read on the way to the live file.
+  FirstFile with_listed(FirstFile first) {
+    if (!follows_ || first.is_lost || !input_.has_listed_copies) return first;
+    for (const Input& copy : rotated_copies(input_.path)) {
+      if (first.copy && copy.status->identity == first.copy->status().identity) break;
+      const auto listed = std::ranges::find(state_.inputs, copy.path, &Input::path);
+      if (listed == state_.inputs.end()) continue;
+      auto file = rotation_.open_listed(copy);
+      return file ? FirstFile{.copy = std::move(file)} : FirstFile{.is_lost = true};
+    }
+    return first;
+  }
+
+  FileSourceState& state_;
+  const Input& input_;
+  const Rotation& rotation_;
+  InputFile* const live_;
+  const bool follows_ = state_.settings.source.follow;
+};
+
+}  // namespace
+
+FirstFile find_first_file(FileSourceState& state, const Input& input, const Rotation& rotation, InputFile* live) {
+  return FirstFileSearch(state, input, rotation, live).run();
+}
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,331 @@
+#include "sources/file/known_files.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "base/text.h"
+#include "sources/file/rotated_names.h"
+#include "sources/source.h"
+
+namespace starsink::sources::file {
+namespace {
+
+/// Stands for the start of a checkpoint of release 1.0.0, which has none.
+constexpr uint64_t kAnyStart = UINT64_MAX;
+
+struct StoredCheckpoint {
+  FileCheckpoint checkpoint;
+  bool of_table = false;
+  bool in_doubt = false;
+};
+
+std::vector<TablePosition> positions_of(const PartitionProgress& stored) {
+  std::vector<TablePosition> all = stored.tables;
+  // Some tables may have stored rows beyond the position, and the file must still hold those rows too.
+  for (const auto& position : {stored.position, stored.ahead}) {
+    if (position) all.push_back({.position = *position});
+  }
+  return all;
+}
+
+std::string partition_of_file(const std::string& partition, const std::vector<TablePosition>& positions,
+                              const config::Settings& settings) {
+  const FileCheckpoint any = FileCheckpoint::of(positions.empty() ? Position() : positions.front().position);
+  if (!any.legacy) return partition.substr(0, partition.size() - std::min(partition.size(), any.name_suffix));
+  const bool interleaved =
+      formats::format_of(settings).has_partitions && settings.source.transactions == formats::Transactions::kMarked;
+  return interleaved ? partition.substr(0, partition.rfind('/')) : partition;
+}
+
+}  // namespace
+
+const FileCheckpoint& KnownFile::furthest() const {
+  const auto certain = std::span(checkpoints).first(settled != 0 ? settled : checkpoints.size());
+  return *std::ranges::max_element(certain, {}, &FileCheckpoint::end);
+}
+
+bool KnownFile::is_closed() const {
+  return std::ranges::count(checkpoints, FileCheckpoint::State::kClosed, &FileCheckpoint::state) != 0;
+}
+
+bool KnownFile::is_complete() const {
+  return std::ranges::any_of(std::span(checkpoints).first(settled), [&](const FileCheckpoint& checkpoint) {
+    return checkpoint.state != FileCheckpoint::State::kOpen && checkpoint.end == furthest().end;
+  });
+}
+
+KnownFile& KnownFiles::entry(const std::string& partition) {
+  const auto [found, is_new] = by_partition_.try_emplace(partition);
+  KnownFile& known = found->second;
+  if (!is_new) return known;
+  const size_t mark = partition.rfind('#');
+  const auto number = mark == std::string::npos ? std::nullopt : parse_number<uint64_t>(partition.substr(mark + 1));
+  known.partition = partition;
+  known.name = number > 1U ? partition.substr(0, mark) : partition;
+  known.generation = number > 1U ? *number : 1;
+  by_name_[{known.name, known.generation}] = &known;
+  return known;
+}
+
+void KnownFiles::add_stored(const std::vector<PartitionProgress>& stored) {
+  std::map<KnownFile*, std::vector<StoredCheckpoint>> by_file;
+  for (const PartitionProgress& progress : stored) {
+    const std::vector<TablePosition> positions = positions_of(progress);
+    KnownFile& known = entry(partition_of_file(progress.partition, positions, settings_));
+    for (const auto& [table, position, label_in_doubt] : positions) {
+      const FileCheckpoint checkpoint = FileCheckpoint::of(position);
+      by_file[&known].push_back({checkpoint, !table.table.empty(), !label_in_doubt.empty()});
+      known.positions.push_back(position);
+      known.base = std::max(known.base, checkpoint.base);
+      known.highest_offset = std::max(known.highest_offset, position.offset);
+    }
+  }
+  for (auto& [known, all] : by_file) {
+    std::ranges::sort(all, {}, &StoredCheckpoint::in_doubt);
+    for (const auto& [checkpoint, of_table, in_doubt] : all) {
+      known->has_table_positions |= of_table;
+      known->predates_edit |= of_table && checkpoint.base < known->base;
+      if (checkpoint.base < known->base) continue;
+      known->checkpoints.push_back(checkpoint);
+      known->settled += in_doubt ? 0 : 1;
+      // The positions of other sources have other notes.
+      if (checkpoint.hash != 0) by_start_.emplace(checkpoint.legacy ? kAnyStart : checkpoint.start, known);
+    }
+  }
+}
+
+std::string KnownFiles::name_of(const Input& input) const {
+  return settings_.sink.job_name.empty() ? full_path(input.path) : input.name;
+}
+
+KnownFile* KnownFiles::latest(const std::string& name, uint64_t generation) {
+  for (auto it = std::make_reverse_iterator(by_name_.lower_bound({name, generation}));
+       it != by_name_.rend() && it->first.first == name; ++it) {
+    if (!it->second->checkpoints.empty()) return it->second;
+  }
+  return nullptr;
+}
+
+std::optional<std::string> KnownFiles::likely_partition(const std::string& name) {
+  const KnownFile* last = latest(name);
+  const KnownFile& known = last != nullptr ? *last : entry(name);
+  return known.was_met() ? std::nullopt : std::optional(known.partition);
+}
+
+KnownFile& KnownFiles::add_new(const std::string& name) {
+  const KnownFile* last = latest(name);
+  for (uint64_t generation = last != nullptr ? last->generation + 1 : 1;; ++generation) {
+    KnownFile& known = entry(generation == 1 ? name : fmt::format("{}#{}", name, generation));
+    if (known.checkpoints.empty() && !known.was_met()) return known;
+  }
+}
+
+std::vector<KnownFiles::Match> KnownFiles::matches(const std::vector<KnownFile*>& candidates, InputFile& file,
+                                                   const formats::FramerOptions& framing) {
+  std::vector<FileCheckpoint> checkpoints;
+  for (const KnownFile* known : candidates) {
+    checkpoints.insert(checkpoints.end(), known->checkpoints.begin(), known->checkpoints.end());
+  }
+  const std::vector<Fit> all_fits = compare(file, framing, checkpoints);
+  std::vector<Match> found;
+  std::span<const Fit> rest = all_fits;
+  for (KnownFile* known : candidates) {
+    const auto fits = rest.first(known->checkpoints.size());
+    rest = rest.subspan(fits.size());
+    if (!std::ranges::all_of(fits.first(known->settled), holds) || std::ranges::none_of(fits, holds)) continue;
+    found.push_back({known, std::ranges::min(fits), std::ranges::all_of(fits, holds)});
+  }
+  std::ranges::sort(found, std::greater{}, [](const Match& each) {
+    return std::tuple(each.known->furthest().end, !each.known->was_met(), each.known->generation);
+  });
+  return found;
+}
+
+std::optional<KnownFiles::Match> KnownFiles::match(KnownFile& known, InputFile& file,
+                                                   const formats::FramerOptions& framing) {
+  const FileStatus status = file.status();
+  if (last_.known != &known || last_.status != status) {
+    const auto found = matches({&known}, file, framing);
+    last_ = {&known, status, found.empty() ? std::nullopt : std::optional(found.front())};
+  }
+  return last_.match;
+}
+
+bool KnownFiles::is_in(KnownFile& known, InputFile& file, const formats::FramerOptions& framing) {
+  return match(known, file, framing).has_value();
+}
+
+std::vector<KnownFile*> KnownFiles::candidates_for(InputFile& file, const formats::FramerOptions& framing) {
+  if (by_start_.empty()) return {};
+  std::set<KnownFile*> candidates;
+  const uint64_t first = FileCheckpoint::after(file, framing, 1).start;
+  for (const uint64_t start : {first, FileCheckpoint::after(file, framing, 2).start, kAnyStart}) {
+    for (auto it = by_start_.lower_bound({start, nullptr}); it != by_start_.end() && it->first == start; ++it) {
+      const KnownFile& known = *it->second;
+      // Files that one run is given side by side are different files, whatever they hold.
+      const bool is_given_too = known.positions.empty() && !settings_.source.follow;
+      if (!is_given_too || are_related(known.path, file.label())) candidates.insert(it->second);
+    }
+  }
+  return {candidates.begin(), candidates.end()};
+}
+
+KnownFile* KnownFiles::unfinished_in(InputFile& file, const formats::FramerOptions& framing) {
+  std::vector<KnownFile*> candidates = candidates_for(file, framing);
+  std::erase_if(candidates, [](const KnownFile* known) { return known->was_met() || known->is_complete(); });
+  const std::vector<Match> found = matches(candidates, file, framing);
+  return found.empty() ? nullptr : found.front().known;
+}
+
+bool KnownFiles::is_elsewhere(KnownFile& known, const std::string& path, const InputFile& file,
+                              const formats::FramerOptions& framing) {
+  const auto status = status_of(path);
+  if (!status || !status->regular || status->identity == file.status().identity) return false;
+  const auto other = InputFile::open(path, waiter_);
+  return other && !matches({&known}, *other, framing).empty();
+}
+
+std::optional<std::string> KnownFiles::home_of(KnownFile& known, const InputFile& file,
+                                               const formats::FramerOptions& framing) {
+  std::string path = known.was_met() ? known.path : known.name;
+  if (!known.was_met() && !settings_.sink.job_name.empty()) {
+    const auto listed = std::ranges::find(listed_, known.name, &Input::name);
+    const std::filesystem::path sibling = std::filesystem::path(file.label()).replace_filename(known.name);
+    path = listed != listed_.end() ? listed->path : sibling.native();
+  }
+  return is_elsewhere(known, path, file, framing) ? std::optional(path) : std::nullopt;
+}
+
+// A file that holds a known file's records is usually that file, renamed or packed. But a few short records can also
+// be the start of another file.
+bool KnownFiles::is_same_file(const Match& found, const std::string& name, InputFile& file,
+                              const formats::FramerOptions& framing, bool is_newest) {
+  KnownFile& known = *found.known;
+  const bool follows = settings_.source.follow;
+  const bool telling = known.furthest().is_telling();
+  const auto refuse = [&](const std::string& relation, const std::string& remedy) {
+    throw Error(
+        ErrorKind::kBadData,
+        fmt::format("{} {} the same rows as {}. If it is a copy, take it out of the inputs. If its rows are to "
+                    "be stored again, {}",
+                    printable(file.label()), found.fit == Fit::kWhole ? "has" : "starts with", relation, remedy));
+  };
+
+  if (known.was_met() && !known.in_use) {
+    if (known.identity == file.status().identity) return true;
+    if (unpacked_path(known.path) == unpacked_path(file.label()) && known.path != file.label()) return true;
+    if (are_related(known.path, file.label())) return telling || !is_newest;
+  } else if (!known.in_use && known.name == name) {
+    if (!is_newest) return true;
+    if (!telling && (known.is_closed() || found.fit != Fit::kWhole)) return false;
+    // Its rows have been overwritten by those of the later files, and may be meant to come back.
+    if (is_exactly_once(settings_) && !known.is_closed()) {
+      refuse("an earlier file of its name", fmt::format("run 'starsink reset {} --partition {}'",
+                                                        printable(settings_.file), printable(known.partition)));
+    }
+    return true;
+  }
+
+  const auto home = home_of(known, file, framing);
+  if (!home) return !known.in_use && (telling || !known.was_met());
+  const auto is_home = [&](const Input& input) { return full_path(input.path) == full_path(*home); };
+  if (!known.was_met()) {
+    if (are_related(full_path(*home), full_path(file.label()))) return telling || found.fit == Fit::kWhole;
+    // A load that stopped at a bad line goes on in a mended copy.
+    if (!known.is_complete() && !follows && std::ranges::none_of(listed_, is_home)) return true;
+  }
+  const bool keeps_repeats = is_exactly_once(settings_) || known.has_table_positions;
+  if (keeps_repeats && (telling || (found.fit == Fit::kWhole && !follows))) {
+    refuse(fmt::format("{}, which was loaded before", printable(*home)),
+           "load it once under another pipeline.name, and take it out then");
+  }
+  return false;
+}
+
+KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile& file,
+                                              const formats::FramerOptions& framing, bool is_newest) {
+  KnownFile* own = latest(name);
+  if (own != nullptr && (own->was_met() || own->is_closed())) own = nullptr;
+  if (const auto found = own != nullptr ? match(*own, file, framing) : std::nullopt) {
+    return take(*own, file, !found->exact);
+  }
+  std::vector<KnownFile*> candidates = candidates_for(file, framing);
+  std::erase(candidates, own);
+  for (const Match& found : matches(candidates, file, framing)) {
+    if (is_same_file(found, name, file, framing, is_newest)) return take(*found.known, file, !found.exact);
+  }
+  if (own == nullptr) return take(add_new(name), file);
+
+  // A file whose load did not end may have been written again in another form, so it counts as edited too.
+  const Fit fit = compare(file, framing, own->furthest(), Search::kThorough);
+  const auto has_own = [&](const Input& input) { return is_elsewhere(*own, input.path, file, framing); };
+  if ((fit == Fit::kOther && own->is_complete()) || std::ranges::any_of(listed_, has_own)) {
+    return take(add_new(name), file);
+  }
+  if (is_exactly_once(settings_)) throw misfit(*own, file.label(), fit);
+  return take(*own, file, /*edited=*/true);
+}
+
+KnownFiles::Recognition KnownFiles::take(KnownFile& known, const InputFile& file, bool edited) {
+  edited |= std::exchange(known.predates_edit, false);
+  if (edited) {
+    known.base = known.highest_offset;
+    known.read_through = 0;
+  }
+  known.path = file.label();
+  known.identity = file.status().identity;
+  known.in_use = true;
+  return {&known, edited};
+}
+
+void KnownFiles::put_back(KnownFile& known, const InputFile& file, const FileCheckpoint& reached) {
+  known.in_use = false;
+  known.identity = file.status().identity;
+  last_ = {};
+  if (reached.end == 0) return;
+  known.checkpoints = {reached};
+  known.settled = 1;
+  known.read_through = reached.end;
+  known.highest_offset = std::max(known.highest_offset, reached.base + reached.end + 1);
+  by_start_.emplace(reached.start, &known);
+}
+
+std::set<std::string> KnownFiles::unlisted() {
+  std::set<FileIdentity> identities;
+  std::set<const KnownFile*> awaited;
+  for (const Input& input : listed_) {
+    if (input.status) identities.insert(input.status->identity);
+    if (!input.status || input.status->size == 0) awaited.insert(latest(name_of(input)));
+  }
+  std::set<std::string> partitions;
+  for (const auto& [partition, known] : by_partition_) {
+    if (known.in_use || (known.was_met() ? identities.contains(known.identity) : awaited.contains(&known))) continue;
+    // Another process may be reading a file that nobody has finished, and --input does not say that it is gone.
+    if (!settings_.source.replaced_paths || known.is_complete()) partitions.insert(partition);
+  }
+  return partitions;
+}
+
+std::string_view KnownFiles::file_partition(std::string_view partition) const {
+  while (!partition.empty() && !by_partition_.contains(partition)) {
+    const size_t slash = partition.rfind('/');
+    partition = partition.substr(0, slash == std::string_view::npos ? 0 : slash);
+  }
+  return partition;
+}
+
+Error KnownFiles::misfit(const KnownFile& known, const std::string& path, Fit fit) const {
+  return {ErrorKind::kBadData,
+          fmt::format("{}: this file was {} after rows were loaded from it, or source.encoding has changed, so its "
+                      "stored position does not fit. Put the original back; or, to load it from its start, run "
+                      "'starsink reset {} --partition {}'",
+                      printable(path), fit == Fit::kShorter ? "cut short or replaced" : "replaced",
+                      printable(settings_.file), printable(known.partition))};
+}
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sources/file/checkpoint.h"
+#include "sources/file/inputs.h"
+#include "starsink/admin.h"
+
+namespace starsink::sources::file {
+
+/// A file that the job has read from, in this run or an earlier one. Its positions are stored under the name that it
+/// had at first. Later files of that name get "#2", "#3" and so on.
+struct KnownFile {
+  std::string partition;
+  std::string name;
+  uint64_t generation = 1;
+
+  std::vector<Position> positions;          ///< All that earlier runs have stored.
+  std::vector<FileCheckpoint> checkpoints;  ///< Those since its last edit. The ones in doubt come last.
+  size_t settled = 0;                       ///< How many of them are not in doubt.
+  uint64_t base = 0;
+  uint64_t highest_offset = 0;
+  bool has_table_positions = false;  ///< It has rows in a table that would keep them twice.
+  bool predates_edit = false;        ///< Some table's position is from before the last edit.
+
+  // What this run has done with it.
+
+  std::string path;  ///< Empty until a file is recognised as this one.
+  FileIdentity identity;
+  bool in_use = false;
+  uint64_t read_through = 0;
+
+  [[nodiscard]] bool was_met() const { return !path.empty(); }
+  [[nodiscard]] const FileCheckpoint& furthest() const;
+  [[nodiscard]] bool is_closed() const;
+  /// Whether some run has seen the end of the file.
+  [[nodiscard]] bool is_complete() const;
+};
+
+/// Recognises files by their content.
+class KnownFiles {
+ public:
+  struct Recognition {
+    KnownFile* known = nullptr;
+    bool edited = false;  ///< It is that file, but records that were loaded have changed.
+  };
+
+  /// `listed` holds the inputs of the moment.
+  KnownFiles(const config::Settings& settings, Waiter& waiter, const std::vector<Input>& listed)
+      : settings_(settings), waiter_(waiter), listed_(listed) {}
+
+  void add_stored(const std::vector<PartitionProgress>& stored);
+  [[nodiscard]] bool empty() const { return by_start_.empty(); }
+
+  /// The name that the input's positions are stored under. Jobs without a name share their positions, so for them it is
+  /// the absolute path.
+  [[nodiscard]] std::string name_of(const Input& input) const;
+  /// The last file of this name that has a position, or the last before `generation`. May be null.
+  KnownFile* latest(const std::string& name, uint64_t generation = UINT64_MAX);
+  /// The partition that a file of this name probably has, unless this run has used it.
+  std::optional<std::string> likely_partition(const std::string& name);
+  /// Whether the file has the records of `known`.
+  bool is_in(KnownFile& known, InputFile& file, const formats::FramerOptions& framing);
+  /// The known file that this one is, if no run has seen its end. May be null.
+  KnownFile* unfinished_in(InputFile& file, const formats::FramerOptions& framing);
+
+  /// Finds out which known file this is, or makes it a new one of this name. `is_newest` says that it is not an older
+  /// copy that rotation left behind. Throws kBadData if the content cannot tell, and a guess could double or skip rows.
+  Recognition recognise(const std::string& name, InputFile& file, const formats::FramerOptions& framing,
+                        bool is_newest);
+  /// Declares that the file is `known`.
+  Recognition take(KnownFile& known, const InputFile& file, bool edited = false);
+  /// Declares that this run is done with the file, which it has read up to the checkpoint.
+  void put_back(KnownFile& known, const InputFile& file, const FileCheckpoint& reached);
+
+  /// The partitions of the files that are no longer among the inputs.
+  [[nodiscard]] std::set<std::string> unlisted();
+  /// The partition of the file that a stored partition is a part of. Empty if there is none.
+  [[nodiscard]] std::string_view file_partition(std::string_view partition) const;
+
+  /// The error for a file that does not fit the position of `known`.
+  [[nodiscard]] Error misfit(const KnownFile& known, const std::string& path, Fit fit) const;
+
+ private:
+  struct Match {
+    KnownFile* known = nullptr;
+    Fit fit = Fit::kOther;  ///< For the furthest checkpoint that the file holds.
+    bool exact = false;     ///< It also holds the checkpoints that are in doubt.
+  };
+
+  KnownFile& entry(const std::string& partition);
+  std::vector<Match> matches(const std::vector<KnownFile*>& candidates, InputFile& file,
+                             const formats::FramerOptions& framing);
+  std::optional<Match> match(KnownFile& known, InputFile& file, const formats::FramerOptions& framing);
+  std::vector<KnownFile*> candidates_for(InputFile& file, const formats::FramerOptions& framing);
+  bool is_same_file(const Match& found, const std::string& name, InputFile& file, const formats::FramerOptions& framing,
+                    bool is_newest);
+  /// The path at which `known` still is, if that is not this file.
+  std::optional<std::string> home_of(KnownFile& known, const InputFile& file, const formats::FramerOptions& framing);
+  bool is_elsewhere(KnownFile& known, const std::string& path, const InputFile& file,
+                    const formats::FramerOptions& framing);
+  KnownFile& add_new(const std::string& name);
+
+  const config::Settings& settings_;
+  Waiter& waiter_;
+  const std::vector<Input>& listed_;
+  std::map<std::string, KnownFile, std::less<>> by_partition_;
+  std::map<std::pair<std::string, uint64_t>, KnownFile*> by_name_;
+  std::set<std::pair<uint64_t, KnownFile*>> by_start_;
+  /// The last result of `match`, which reads the whole file and is usually asked for twice.
+  struct {
+    const KnownFile* known = nullptr;
+    FileStatus status;
+    std::optional<Match> match;
+  } last_;
+};
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,200 @@
+#include "sources/file/log_progress.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <charconv>
+#include <utility>
+
+#include "base/text.h"
+#include "sources/file/checkpoint.h"
+#include "sources/source.h"
+
+namespace starsink::sources::file {
+namespace {
+
+/// How many transactions are remembered, to be compared with their repeats.
+constexpr size_t kRecentTransactions = 100'000;
+
+uint64_t hash_after(uint64_t seed, std::string_view text) {
+  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
+}
+
+}  // namespace
+
+LogNote LogNote::of(const Position& position) {
+  LogNote note;
+  std::string_view rest = note_body(position.note).value_or("");
+  for (uint64_t* field : {&note.first, &note.last, &note.first_hash, &note.hash, &note.follower}) {
+    if (!take_char(rest, ';')) return {};
+    rest = {std::from_chars(rest.begin(), rest.end(), *field, 16).ptr, rest.end()};
+  }
+  note.mixed = rest == ";mixed";
+  return note;
+}
+
+std::string LogNote::text() const {
+  return fmt::format("{};{:x};{:x};{:x};{:x};{:x}{}", kNoteVersion, first, last, first_hash, hash, follower,
+                     mixed ? ";mixed" : "");
+}
+
+LogProgress::LogProgress(const config::Settings& settings, uint64_t follower)
+    : settings_(settings), log_(*formats::format_of(settings).log_positions), note_{.follower = follower} {}
+
+void LogProgress::expect(const Position& stored, std::optional<TableName> table) {
+  const LogNote note = LogNote::of(stored);
+  if (!note.mixed) expected_.push_back({stored.offset, note, table, !table, {}});
+}
+
+void LogProgress::refuse(const std::string& reason) const {
+  throw FatalDataError(fmt::format(
+      "{}. To load a new snapshot, empty the target tables and run 'starsink reset {} --partition {}'. To load another "
+      "database's stream, give it a pipeline.name of its own",
+      reason, printable(settings_.file), log_.partition));
+}
+
+void LogProgress::doubt(Expectation& expected, const std::string& reason) const {
+  if (!expected.doubt.empty()) return;
+  expected.doubt = fmt::format("this is not the stream that was loaded{} up to {}: {}",
+                               expected.table ? " into " + printable(expected.table->text()) : "",
+                               log_.text(expected.position), reason);
+  if (expected.matters) refuse(expected.doubt);
+}
+
+void LogProgress::use_tables(const Shape& shape, ChangeSink& sink) {
+  if (expected_.empty() || !source_tables_.insert(shape.table.id).second) return;
+  for (Expectation& expected : expected_) {
+    if (expected.matters || !sink.routes_to(shape, *expected.table)) continue;
+    expected.matters = true;
+    if (!expected.doubt.empty()) refuse(expected.doubt);
+  }
+}
+
+void LogProgress::check_begin(uint64_t position) {
+  for (Expectation& expected : expected_) {
+    const LogNote& head = expected.note;
+    if (position < head.first) {
+      doubt(expected, fmt::format("that began at {}, and this has {}", log_.text(head.first), log_.text(position)));
+    } else if (first_ == head.first && position > head.last && note_.last < head.last) {
+      doubt(expected, fmt::format("this lacks its transaction at {}", log_.text(head.last)));
+    } else if (previous_in_file_ != 0 && highest_ < expected.position && expected.position < position) {
+      doubt(expected, "this lacks the transaction at that position");
+    }
+  }
+}
+
+void LogProgress::begin(std::optional<uint64_t> position) {
+  open_ = position;
+  transaction_ = {.position = position.value_or(0)};
+  text_hash_ = 0;
+  repeated_ = nullptr;
+  in_head_ = is_old_ = false;
+  if (!position) return;
+  if (first_ == 0) first_ = *position;
+  if (*position > highest_) {
+    check_begin(*position);
+    in_head_ = highest_ == 0 || *position == note_.last + 1;
+    return;
+  }
+  const auto found = std::ranges::lower_bound(recent_, *position, {}, &Transaction::position);
+  if (found != recent_.end() && found->position == *position) repeated_ = &*found;
+  const auto has_it = [&](const Expectation& expected) {
+    return !expected.table && expected.note.first <= *position && *position <= expected.position;
+  };
+  is_old_ = found == recent_.begin() && repeated_ == nullptr &&
+            (*position < first_ ? is_exactly_once(settings_) && std::ranges::any_of(expected_, has_it) : forgot_some_);
+}
+
+void LogProgress::add_record(std::string_view text) {
+  if (in_head_) text_hash_ = hash_after(text_hash_, text);
+}
+
+// Values are hashed, and not records, because a repeat may come from a connection with other options.
+void LogProgress::add_change(const Change& change) {
+  uint64_t hash = hash_after(static_cast<uint64_t>(change.op), change.shape().table.id);
+  for (const Value& value : (change.after ? change.after : change.before).values) hash = hash_after(hash, value.view());
+  add_hash(hash);
+}
+
+void LogProgress::add_truncate(const SourceTable& table) { add_hash(hash_after(0, table.id)); }
+
+void LogProgress::add_unreadable() {
+  transaction_.damaged = true;
+  add_hash(1);
+}
+
+bool LogProgress::differs(uint64_t Transaction::* hash) const {
+  return repeated_ != nullptr && !repeated_->damaged && !transaction_.damaged && repeated_->*hash != transaction_.*hash;
+}
+
+void LogProgress::add_hash(uint64_t hash) {
+  if (transaction_.first_change == 0) {
+    transaction_.first_change = hash;
+    if (differs(&Transaction::first_change)) repeated_ = nullptr;
+    if (!repeats() && open_.value_or(0) <= highest_) go_back();
+  }
+  transaction_.changes = XXH3_64bits_withSeed(&hash, sizeof hash, transaction_.changes);
+}
+
+/// Handles a transaction that is new, though its position does not rise.
+void LogProgress::go_back() {
+  if (!open_ && is_exactly_once(settings_)) return;  // The stream refuses it, and names the missing option.
+  const std::string reason = fmt::format("the transaction at {} comes after that at {}, and is not a repeat",
+                                         log_.text(open_.value_or(0)), log_.text(highest_));
+  if (is_exactly_once(settings_)) refuse(reason);
+  for (Expectation& expected : expected_) {
+    if (expected.position > highest_) doubt(expected, reason);
+  }
+  note_.mixed = true;
+  note_text_.clear();
+}
+
+void LogProgress::extend_head(uint64_t position) {
+  note_.hash = XXH3_64bits_withSeed(&text_hash_, sizeof text_hash_, note_.hash);
+  note_.last = position;
+  note_text_.clear();
+  if (highest_ == 0) {
+    note_.first = position;
+    note_.first_hash = note_.hash;
+  }
+  for (Expectation& expected : expected_) {
+    const LogNote& head = expected.note;
+    if (head.first != note_.first) continue;
+    if (head.first_hash != note_.first_hash || (head.last == position && head.hash != note_.hash)) {
+      doubt(expected, fmt::format("its transactions up to {} have other rows", log_.text(position)));
+    }
+  }
+  if (highest_ != 0) return;
+  // An input that starts later than the stream did keeps the stream's head.
+  for (const Expectation& expected : expected_) {
+    if (expected.note.first >= note_.first || !expected.doubt.empty()) continue;
+    note_ = {expected.note.first, expected.note.last, expected.note.first_hash, expected.note.hash, note_.follower};
+  }
+}
+
+std::optional<Position> LogProgress::end() {
+  const uint64_t offset = lowest_position();
+  const uint64_t position = std::exchange(open_, std::nullopt).value_or(0);
+  const bool is_repeat = repeats();
+  if (transaction_.first_change != 0 && differs(&Transaction::changes)) {
+    refuse(fmt::format("the transaction at {} comes again, with other rows", log_.text(position)));
+  }
+  repeated_ = nullptr;
+  is_old_ = false;
+  if (position > highest_) {
+    if (std::exchange(in_head_, false)) extend_head(position);
+    highest_ = previous_in_file_ = position;
+    recent_.push_back(transaction_);
+    if (recent_.size() > kRecentTransactions) {
+      recent_.pop_front();
+      forgot_some_ = true;
+    }
+  } else if (!note_.mixed || (!is_repeat && transaction_.first_change == 0)) {
+    return std::nullopt;
+  }
+  if (note_text_.empty()) note_text_ = note_.text();
+  last_given_ = offset;
+  return Position{offset, note_text_};
+}
+
+}  // namespace starsink::sources::file

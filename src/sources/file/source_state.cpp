@@ -1,0 +1,63 @@
+#include "sources/file/source_state.h"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <utility>
+
+namespace starsink::sources::file {
+
+void FileSourceState::read_stored_positions() {
+  if (log_positions == nullptr && std::ranges::all_of(inputs, &Input::is_pipe)) return;
+  std::vector<PartitionProgress> stored;
+  try {
+    stored = read_progress(settings.sink, {.log = std::bind_front(&SourceContext::log, &context)});
+  } catch (const Error& error) {
+    // A job that stores no positions needs no grant. One that does is refused when it resumes.
+    if (exactly_once || error.kind() != ErrorKind::kDenied) throw;
+  }
+  const auto is_log = [&](const PartitionProgress& progress) {
+    if (log_positions == nullptr) return false;
+    return std::string_view(progress.partition).substr(0, progress.partition.find(':')) == log_positions->partition;
+  };
+  std::ranges::copy_if(stored, std::back_inserter(stored_logs_), is_log);
+  std::erase_if(stored, is_log);
+  known.add_stored(stored);
+}
+
+const LogStream* FileSourceState::log_stream(InputFile& file) {
+  if (log_positions == nullptr) return nullptr;
+  if (!knows_log_stream_) {
+    const bool per_row = settings.source.transactions == formats::Transactions::kPerRow;
+    const FirstMarker first = per_row || file.is_pipe() ? FirstMarker() : first_marker(*log_positions, file, framing);
+    // Exactly-once refuses a stream that has no positions, but at-least-once can use the offsets instead.
+    if (exactly_once || (!per_row && (first.position || !first.begins))) {
+      log_stream_ = LogStream::find(settings, stored_logs_, first.position);
+    }
+    knows_log_stream_ = true;
+  }
+  return log_stream_ ? &*log_stream_ : nullptr;
+}
+
+void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
+  const bool interleaved =
+      formats::format_of(settings).has_partitions && settings.source.transactions == formats::Transactions::kMarked;
+  if (exactly_once || interleaved || log_positions != nullptr || fresh.size() < 2) return;
+  std::set<std::string> distinct;
+  for (const Input& input : fresh) {
+    if (input.missing() || input.is_pipe()) continue;
+    if (const auto partition = known.likely_partition(known.name_of(input))) distinct.insert(*partition);
+  }
+  const std::vector<std::string> partitions(distinct.begin(), distinct.end());
+  const ResumeOptions options{.keep = settings.source.follow ? KeepPosition::kAlways : KeepPosition::kWithKeyless,
+                              .check_targets = false};
+  std::vector<StoredPositions> stored = context.writer(0).resume(partitions, options);
+  for (size_t i = 0; i < partitions.size(); ++i) resumed_ahead_[partitions[i]] = std::move(stored[i]);
+}
+
+StoredPositions FileSourceState::resume(size_t subtask, const std::string& partition, const ResumeOptions& options) {
+  if (auto ahead = resumed_ahead_.extract(partition); ahead && !options.edited) return std::move(ahead.mapped());
+  return context.writer(subtask).resume({partition}, options).front();
+}
+
+}  // namespace starsink::sources::file

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sources/file/file_stream.h"
+#include "sources/file/known_files.h"
+#include "sources/file/log_stream.h"
+
+namespace starsink::sources::file {
+
+/// The state that the inputs of one run share.
+class FileSourceState {
+ public:
+  FileSourceState(SourceContext& source_context, Waiter& source_waiter, uint64_t max_records)
+      : context(source_context), waiter(source_waiter), records_left(max_records) {}
+
+  /// Call once, after `inputs` is set.
+  void read_stored_positions();
+  /// Returns the stream that the inputs are parts of, or null if they resume by their own offsets. The first call
+  /// decides that, from the start of `file`.
+  const LogStream* log_stream(InputFile& file);
+  [[nodiscard]] std::string log_partition() const { return log_stream_ ? log_stream_->partition : std::string(); }
+  /// Resumes the partitions that these inputs probably have in one go, which saves a query for each.
+  void resume_ahead(const std::vector<Input>& fresh);
+  StoredPositions resume(size_t subtask, const std::string& partition, const ResumeOptions& options);
+
+  SourceContext& context;
+  Waiter& waiter;
+  uint64_t records_left;
+  const config::Settings& settings = context.settings();
+  const formats::FramerOptions framing = formats::framer_options(settings);
+  const formats::LogPositions* const log_positions = formats::format_of(settings).log_positions;  ///< May be null.
+  const bool exactly_once = is_exactly_once(settings);
+
+  std::vector<Input> inputs;  ///< As last listed.
+  KnownFiles known{settings, waiter, inputs};
+  std::set<FileIdentity> held;                ///< The files that are being read.
+  std::map<FileIdentity, uint64_t> finished;  ///< The files that this run is done with, and their sizes then.
+  std::unique_ptr<FileStream> common_stream;  ///< The stream of the inputs that need none of their own.
+  bool endless = false;                       ///< The common stream's `FileStreamOptions::endless`.
+
+ private:
+  std::vector<PartitionProgress> stored_logs_;
+  bool knows_log_stream_ = false;
+  std::optional<LogStream> log_stream_;
+  std::map<std::string, StoredPositions> resumed_ahead_;
+};
+
+}  // namespace starsink::sources::file
