@@ -58,8 +58,9 @@ enum class TableHolds {
 };
 
 /// Tells a stopped job what a table holds, where it cannot know: after StarRocks has forgotten a label, or after the
-/// table was dropped or replaced. Returns the number of positions that this concerns.
+/// table was dropped or replaced. If `label` is not empty, only that label's batch is meant. Returns the number of
+/// positions that this concerns.
 STARSINK_API size_t reset_table(const Config& config, const TableName& table, TableHolds holds,
-                                const Hooks& hooks = {});
+                                const std::string& label = {}, const Hooks& hooks = {});
 
 }  // namespace starsink

@@ -140,6 +140,8 @@ class CommandLine {
                    "What that table holds of the rows sent to it: nothing (the default), all, or only those confirmed")
         ->check(CLI::IsMember({"nothing", "confirmed", "all"}))
         ->needs("--table");
+    app.add_option("--label", arguments.label, "Decide only the batch of unknown fate that has this label")
+        ->needs("--holds");
     app.add_flag("-y,--yes", arguments.yes, "Do not ask for confirmation");
   }
 

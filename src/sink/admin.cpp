@@ -158,7 +158,7 @@ Task<size_t> delete_records(Committer& committer, std::function<bool(const Posit
   co_return partitions.size();
 }
 
-Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds holds) {
+Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds holds, std::string label) {
   ProgressMap found;
   co_await collect_progress(committer, found);
   const sink::Context& context = committer.session().context;
@@ -171,12 +171,13 @@ Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds h
     };
     co_return co_await delete_records(committer, of_table);
   }
+  const size_t kept = co_await positions.keeper.vouch_for(table, holds == TableHolds::kAll, label);
+  if (!label.empty()) co_return kept;
   std::set<std::string> resumable;
   for (const auto& entry : found) {
     if (entry.second.position) resumable.insert(entry.second.partition);
   }
   const size_t accepted = co_await positions.targets.accept_any(table, resumable);
-  const size_t kept = co_await positions.keeper.vouch_for(table, holds == TableHolds::kAll);
   co_return std::max(accepted, kept);
 }
 
@@ -243,10 +244,15 @@ size_t reset_progress(const Config& config, const std::optional<std::string>& pa
   return forgotten.size();
 }
 
-size_t reset_table(const Config& config, const TableName& table, TableHolds holds, const Hooks& hooks) {
+size_t reset_table(const Config& config, const TableName& table, TableHolds holds, const std::string& label,
+                   const Hooks& hooks) {
+  if (holds == TableHolds::kNothing && !label.empty())
+    throw Error(ErrorKind::kUsage,
+                "a label's batch is in the table or is not, so the table holds 'all' or 'confirmed'");
   size_t count = 0;
-  run_on_new_worker(for_stored_state(config), hooks,
-                    [&](Committer& committer) -> Task<> { count = co_await vouch_for_table(committer, table, holds); });
+  run_on_new_worker(for_stored_state(config), hooks, [&](Committer& committer) -> Task<> {
+    count = co_await vouch_for_table(committer, table, holds, label);
+  });
   return count;
 }
 

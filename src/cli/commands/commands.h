@@ -49,6 +49,7 @@ struct ResetArguments {
   std::optional<std::string> partition;
   std::optional<std::string> table;
   std::string holds = "nothing";
+  std::string label;
   bool yes = false;
 };
 int reset_command(const ResetArguments& arguments, Console& console);

@@ -115,7 +115,7 @@ int reset_one_table(const ResetArguments& arguments, const config::Settings& set
                            holds == TableHolds::kAll ? "not " : "");
   }
   if (!arguments.yes) confirm_reset(question);
-  const size_t count = reset_table(settings.sink, table, holds, console.hooks());
+  const size_t count = reset_table(settings.sink, table, holds, arguments.label, console.hooks());
   console.print(fmt::format("{} {} of {}. No table was changed.\n", holds == TableHolds::kNothing ? "Forgot" : "Kept",
                             counted(count, "position"), name));
   return 0;

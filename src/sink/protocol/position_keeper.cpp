@@ -18,11 +18,11 @@ using RecordKind = PositionRecord::Kind;
 /// No table has this id, so a lane that has it is opened anew.
 constexpr uint64_t kDroppedTable = UINT64_MAX;
 
-std::string ways_out_of_doubt(const TableName& table) {
+std::string ways_out_of_doubt(const TableName& table, const std::string& label) {
   return fmt::format(
-      "Look for those rows in the table. If it has them, run 'starsink reset PIPELINE --table {0} --holds all'; if "
-      "not, run it with '--holds confirmed'",
-      printable(table.text()));
+      "Look for those rows in the table. If it has them, run 'starsink reset PIPELINE --table {} --label {} --holds "
+      "all'; if not, run that with '--holds confirmed'",
+      printable(table.text()), printable(label, 128));
 }
 
 Error forgotten_batch(const TableName& table, const SentBatch& sent) {
@@ -31,7 +31,7 @@ Error forgotten_batch(const TableName& table, const SentBatch& sent) {
       fmt::format("table {}: the rows of {} were sent under label {}, and StarRocks no longer knows whether it "
                   "committed. No key would undo a repeat, so they are not sent again. {}",
                   printable(table.text()), printable(sent.places, 1000), printable(sent.transaction.label, 128),
-                  ways_out_of_doubt(table)),
+                  ways_out_of_doubt(table, sent.transaction.label)),
       sent.transaction.label);
 }
 
@@ -89,7 +89,7 @@ class PositionKeeper::LabelFence final : public Fence {
                             "committed. No key would undo a repeat, so {} are not sent again. {}",
                             printable(table.text()), transaction_.label,
                             has_places ? "the rows of " + keyless_.advances.front().places : "its rows",
-                            has_places ? ways_out_of_doubt(table)
+                            has_places ? ways_out_of_doubt(table, transaction_.label)
                                        : "Look for the last rows in the table, and send only those that it lacks"));
   }
 
@@ -434,7 +434,7 @@ Task<> PositionKeeper::reach(std::map<std::string, Position> positions) {
   co_await save(moved);
 }
 
-Task<size_t> PositionKeeper::vouch_for(TableName table, bool with_doubtful) {
+Task<size_t> PositionKeeper::vouch_for(TableName table, bool with_doubtful, std::string label) {
   const std::optional<uint64_t> id = co_await ids_.read(table);
   PositionStore::Records records = co_await store_.read_table(table, id.value_or(0));
   std::map<std::string, PositionStore::Records> by_partition;
@@ -442,16 +442,19 @@ Task<size_t> PositionKeeper::vouch_for(TableName table, bool with_doubtful) {
     record.table_id = id.value_or(0);
     if (record.kind == RecordKind::kTable && store_.is_own(record)) by_partition[record.partition].push_back(record);
   }
+  size_t count = 0;
   for (const auto& group : by_partition) {
     Lane lane{group.first, table, id.value_or(0)};
     co_await cover(lane, group.second);
+    if (!label.empty() && (!lane.unknowable || lane.unknowable->label() != label)) continue;
+    ++count;
     if (with_doubtful && lane.in_doubt) lane.stored = *lane.in_doubt;
     lane.unknowable.reset();
     lane.unsaved = true;
     const std::vector<Lane*> alone(1, &lane);
     co_await save(alone);
   }
-  co_return by_partition.size();
+  co_return count;
 }
 
 }  // namespace starsink::sink

@@ -86,8 +86,9 @@ class PositionKeeper {
   Task<> reach(std::map<std::string, Position> positions);
 
   /// Takes the word of the user that the table, whatever its id, holds what its positions say. A batch of unknown fate
-  /// counts as stored if `with_doubtful` is set. Returns the number of positions.
-  Task<size_t> vouch_for(TableName table, bool with_doubtful);
+  /// counts as stored if `with_doubtful` is set; if `label` is given, those of other labels stay in doubt. Returns the
+  /// number of positions.
+  Task<size_t> vouch_for(TableName table, bool with_doubtful, std::string label);
 
  private:
   class LabelFence;
