@@ -1,0 +1,318 @@
+// Positions under at-least-once, and targets that are known by their id.
+
+#include "sink/fixture.h"
+
+namespace starsink::test {
+namespace {
+
+const ResumeOptions kWholeFile{.keep = KeepPosition::kNever, .check_targets = false};
+
+class KeptPositions : public BothModes {
+ protected:
+  /// Writes one transaction for each number, with a row for each table. A position is the index in `numbers` times
+  /// `step`.
+  void write_input(Writer& writer, const std::vector<int>& numbers, const std::string& name = "in", uint64_t step = 1) {
+    const Partition partition = writer.partition(name);
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      write_pair(writer, numbers[i], partition, false);
+      writer.end_transaction(partition, Position{(i + 1) * step, std::to_string(numbers[i])});
+    }
+  }
+  /// One run over a whole input, by a job with no name.
+  void run(const std::vector<int>& numbers, const std::string& name = "in") {
+    Sink sink = open();
+    sink.writer(0).resume({name}, kWholeFile);
+    write_input(sink.writer(0), numbers, name);
+    sink.close();
+  }
+  void run_edited(const std::vector<int>& numbers) {
+    Sink sink = open();
+    sink.writer(0).resume({"in"}, {.keep = KeepPosition::kNever, .check_targets = false, .edited = true});
+    write_input(sink.writer(0), numbers, "in", 10);
+    sink.writer(0).confirm_edited("in");
+    sink.close();
+  }
+  /// A run that dies at the commit of `log`, which `fault` holds back before or after it takes effect.
+  void die_at_commit(const std::vector<int>& numbers, const std::string& fault) {
+    box().inject(fault + ",table=log");
+    Sink sink = open();
+    sink.writer(0).resume({"in"}, kWholeFile);
+    write_input(sink.writer(0), numbers);
+    sink.writer(0).request_flush();
+    ASSERT_TRUE(wait_until([&] { return box().stats().held_requests > 0; }));
+    sink.cancel();
+  }
+  void forget_labels() {
+    box().purge_tasks();
+    box().purge_transactions();
+  }
+  TableName log_name() { return {server().database(), "log"}; }
+  void recreate_log() {
+    server().execute("DROP TABLE log");
+    server().create_table("log", "n BIGINT NULL, note VARCHAR(2000) NULL");
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Modes, KeptPositions, testing::Bool(), mode_name);
+
+TEST_P(KeptPositions, ARerunAddsOnlyNewRowsToAKeylessTableAndRewritesAKeyedOne) {
+  if (!multi_table()) start({.version = "3.3.16"});
+  run({1, 2});
+  server().execute("TRUNCATE TABLE orders");
+  run({1, 2, 3});
+  run({1, 2, 3});
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3"));
+  EXPECT_THAT(orders(), ElementsAre("1|1", "2|1", "3|1"));
+
+  const auto stored = read_progress(config());
+  ASSERT_EQ(stored.size(), 1U);
+  ASSERT_EQ(stored[0].tables.size(), 1U);
+  EXPECT_EQ(stored[0].tables[0].position, (Position{3, "3"}));
+  EXPECT_EQ(reset_progress(config()), 1U);
+  run({1});
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "1", "2", "3"));
+}
+
+TEST_P(KeptPositions, OnlyTablesWhoseKeyCannotUndoARepeatNeedThePositionsTable) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  for (const char* definition : {"highest (k INT, v INT MAX) AGGREGATE KEY (k)", "uniq (k INT, v INT) UNIQUE KEY (k)",
+                                 "total (k INT, v INT SUM) AGGREGATE KEY (k)",
+                                 "serial (k BIGINT NOT NULL AUTO_INCREMENT, v INT) PRIMARY KEY (k)"})
+    server().execute(fmt::format("CREATE TABLE {} DISTRIBUTED BY HASH (k)", definition));
+  const auto load = [&](const std::string& name, const std::string& row) {
+    Sink sink = open();
+    Writer& writer = sink.writer(0);
+    writer.resume({row}, kWholeFile);
+    writer.upsert(table(writer, name), row, {writer.partition(row)});
+    writer.end_transaction(writer.partition(row), Position{1});
+    sink.close();
+  };
+  box().configure([](auto& options) { options.allow_ddl = false; });
+  for (const char* name : {"highest", "uniq", "serial"}) load(name, R"({"k":100,"v":5})");
+  EXPECT_THAT(failure_of([&] { load("total", R"({"k":1,"v":5})"); }), fails(77, "starsink_positions"));
+
+  box().configure([](auto& options) { options.allow_ddl = true; });
+  for (int round = 0; round < 2; ++round) {
+    load("total", R"({"k":1,"v":5})");
+    load("serial", R"({"v":7})");
+  }
+  EXPECT_THAT(rows("SELECT v FROM total"), ElementsAre("5"));
+  EXPECT_THAT(rows("SELECT v FROM serial ORDER BY v"), ElementsAre("5", "7"));
+}
+
+TEST_P(KeptPositions, AnEmptyTableHasNoPositionForAnyInput) {
+  for (const bool drops : {false, false, true}) {
+    drops ? recreate_log() : server().execute("TRUNCATE TABLE log");
+    run({1}, "first");
+    run({2}, "second");
+    EXPECT_THAT(log_numbers(), ElementsAre("1", "2"));
+  }
+}
+
+TEST_P(KeptPositions, AReplacedTableThatHasRowsStopsTheJobUntilItIsToldWhatTheyAre) {
+  run({1});
+  recreate_log();
+  server().execute("INSERT INTO log (n) VALUES (1)");
+  EXPECT_THAT(failure_of([&] { run({1, 2}); }), fails(78, "test.log", "--holds all"));
+  EXPECT_EQ(reset_table(config(), log_name(), TableHolds::kAll), 1U);
+  run({1, 2});
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2"));
+  EXPECT_EQ(reset_table(config(), log_name(), TableHolds::kNothing), 1U);
+  run({1});
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "1", "2"));
+}
+
+TEST_P(KeptPositions, ARestartSettlesTheLabelOfADeadProcess) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  die_at_commit({1}, "commit:hold-reply");
+  box().release();
+  run({1, 2});
+  die_at_commit({1, 2, 3}, "commit:hold");
+  box().restart_leader();
+  run({1, 2, 3, 4});
+  box().release();
+  forget_labels();
+  run({1, 2, 3, 4});
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3", "4"));
+}
+
+TEST_P(KeptPositions, AForgottenLabelStopsARestartUntilItIsDecided) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  run({1});
+  die_at_commit({1, 2}, "commit:hold-reply");
+  box().release();
+  forget_labels();
+  const std::string label = read_progress(config()).at(0).tables.at(1).label_in_doubt;
+  EXPECT_THAT(failure_of([&] { run({1, 2, 3}); }), fails(65, "partition in, place 5", "--label " + label));
+  EXPECT_EQ(reset_table(config(), log_name(), TableHolds::kAll, "another"), 0U);
+  EXPECT_EQ(reset_table(config(), log_name(), TableHolds::kAll, label), 1U);
+
+  die_at_commit({1, 2, 3}, "commit:hold");
+  box().restart_leader();
+  box().release();
+  forget_labels();
+  EXPECT_THAT(failure_of([&] { run({1, 2, 3}); }), fails(65, "place 7"));
+  reset_table(config(), log_name(), TableHolds::kConfirmed);
+  run({1, 2, 3});
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3"));
+}
+
+TEST_P(KeptPositions, ABatchOfUnknownFateIsNotSentAgainEvenWithoutAPosition) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  box().inject("commit:lose-reply");
+  box().inject(multi_table() ? "rollback:hold" : "load-state:hold");
+  Sink sink = open();
+  sink.writer(0).upsert(table(sink.writer(0), "log"), R"({"n":1})");
+  sink.writer(0).request_flush();
+  ASSERT_TRUE(wait_until([&] { return box().stats().held_requests > 0; }));
+  forget_labels();
+  box().release();
+  EXPECT_THAT(failure_of([&] { sink.close(); }),
+              fails(69, "has forgotten label " + box().requests(RequestKind::kCommit).at(0).label));
+  EXPECT_THAT(log_numbers(), ElementsAre("1"));
+}
+
+TEST_P(KeptPositions, TwoProcessesOnOneInputStoreEachRowOnce) {
+  Sink first = open();
+  Sink second = open();
+  for (Sink* sink : {&first, &second}) sink->writer(0).resume({"in"}, kWholeFile);
+  write_input(first.writer(0), {1});
+  first.flush();
+  write_input(second.writer(0), {1, 2});
+  second.close();
+  write_input(first.writer(0), {1, 2, 3});
+  first.close();
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3"));
+}
+
+TEST_P(KeptPositions, AnEditedInputResumesByTheRowsThatTheTableHolds) {
+  run({1, 2});
+  EXPECT_THAT(failure_of([&] { run({1, 7, 3}); }), fails(65, "differs at position 2"));
+  EXPECT_THAT(failure_of([&] { run_edited({1, 7, 3}); }), fails(65, "first 2 row(s)"));
+  EXPECT_THAT(failure_of([&] { run_edited({1}); }), fails(65, "first 2 row(s)"));
+  run_edited({1, 2});
+  EXPECT_EQ(read_progress(config()).at(0).tables.at(0).position.offset, 20U);
+  run_edited({1, 2, 3});
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3"));
+}
+
+TEST_P(KeptPositions, ATruncateOrADropThatIsReadAgainNeitherLosesNorRevivesRows) {
+  for (const bool drops : {false, true}) {
+    server().execute("TRUNCATE TABLE log");
+    for (int round = 0; round < 2; ++round) {
+      Sink sink = open();
+      Writer& writer = sink.writer(0);
+      writer.resume({"before", "wipe", "after"}, kWholeFile);
+      write_input(writer, {1}, "before");
+      const Table log = table(writer, "log");
+      if (drops) {
+        const TableSchema schema = log.schema();
+        writer.alter(log, DropTable{});
+        writer.create_table(schema);
+      } else {
+        writer.truncate(log, {writer.partition("wipe")});
+      }
+      writer.end_transaction(writer.partition("wipe"), Position{1});
+      write_input(writer, {2}, "after");
+      sink.close();
+      EXPECT_THAT(log_numbers(), ElementsAre("2")) << drops << round;
+    }
+    run({1}, "before");
+    EXPECT_THAT(log_numbers(), ElementsAre("2")) << drops;
+  }
+}
+
+TEST_P(KeptPositions, AClaimReturnsWhereAllTablesWereAtTheLastFlush) {
+  const auto load = [&](const std::vector<int>& numbers) {
+    Sink sink = open();
+    const std::optional<Position> stored = sink.writer(0).claim("in");
+    write_input(sink.writer(0), numbers);
+    sink.flush();
+    sink.cancel();
+    return stored;
+  };
+  EXPECT_EQ(load({1, 2}), std::nullopt);
+  EXPECT_EQ(load({1}), (Position{2, "2"}));
+  EXPECT_EQ(load({}), (Position{2, "2"}));
+}
+
+class PerTablePositions : public SinkFixture {
+ protected:
+  [[nodiscard]] bool multi_table() const override { return false; }
+};
+
+TEST_F(PerTablePositions, EachDatabaseKeepsThoseOfItsOwnTables) {
+  const std::string other = server().other_database("more");
+  for (int round = 0; round < 2; ++round) {
+    Sink sink = open();
+    Writer& writer = sink.writer(0);
+    EXPECT_EQ(writer.claim("0").has_value(), round == 1);
+    TableSchema copy = table(writer, "log").schema();
+    copy.name.database = other;
+    for (const Table& log : {table(writer, "log"), writer.create_table(copy)}) writer.upsert(log, R"({"n":1})", {0});
+    writer.end_transaction(0, Position{1});
+    sink.close();
+  }
+  EXPECT_THAT(log_numbers(), ElementsAre("1"));
+  EXPECT_THAT(rows(fmt::format("SELECT n FROM {}.log", other)), ElementsAre("1"));
+  EXPECT_EQ(reset_progress(config()), 1U);
+  EXPECT_THAT(read_progress(config()), IsEmpty());
+}
+
+class KnownTargets : public SinkFixture {
+ protected:
+  /// One run under exactly-once that writes a row to `orders` at this position.
+  void run(int position, const std::function<void(Writer&)>& first = {}) {
+    Sink sink = Sink::open(exactly_once(), hooks());
+    Writer& writer = sink.writer(0);
+    writer.claim("0");
+    if (first) first(writer);
+    writer.upsert(table(writer, "orders"), fmt::format(R"({{"id":{},"total":1}})", position), {0});
+    writer.end_transaction(0, Position{static_cast<uint64_t>(position)});
+    sink.close();
+  }
+  TableName named(const std::string& name) { return {server().database(), name}; }
+};
+
+TEST_F(KnownTargets, ADroppedTableStopsTheJobUnlessTheSourceDroppedIt) {
+  run(1);
+  run(2, [&](Writer& writer) {
+    const TableSchema schema = table(writer, "orders").schema();
+    writer.alter(table(writer, "orders"), DropTable{});
+    writer.create_table(schema);
+  });
+  run(3);
+  server().execute("DROP TABLE orders");
+  server().create_table("orders", "id BIGINT NOT NULL, total INT NULL", "id");
+  EXPECT_THAT(failure_of([&] { run(4); }), fails(78, "orders has been dropped", "--holds all"));
+  EXPECT_THAT(orders(), IsEmpty());
+  reset_table(exactly_once(), named("orders"), TableHolds::kAll);
+  run(4);
+  EXPECT_THAT(orders(), ElementsAre("4|1"));
+}
+
+TEST_F(KnownTargets, ATableThatWasNoTargetBeforeLacksTheRowsThatAreSkipped) {
+  run(1);
+  const auto skipping = [&](const std::string& name, bool may_be_empty) {
+    return failure_of([&] { run(2, [&](Writer& writer) { writer.demand_stored(0, named(name), may_be_empty); }); });
+  };
+  EXPECT_EQ(skipping("orders", false), "no error");
+  EXPECT_EQ(skipping("log", true), "no error");
+  EXPECT_THAT(skipping("log", false), fails(78, "log was not a target"));
+  EXPECT_THAT(skipping("missing", true), fails(78, "missing was not a target"));
+  reset_table(exactly_once(), named("missing"), TableHolds::kAll);
+  EXPECT_EQ(skipping("missing", true), "no error");
+}
+
+TEST_F(KnownTargets, ATombstoneIsDatedByTheServer) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  run(1);
+  box().inject("sql:fail,statement=UNIX_TIMESTAMP,text=Access denied");
+  Sink sink = Sink::open(exactly_once());
+  EXPECT_THAT(failure_of([&] { sink.writer(0).retire_unlisted([](const std::string&) { return false; }); }),
+              fails(77, "UNIX_TIMESTAMP"));
+  EXPECT_EQ(read_progress(exactly_once()).at(0).retired_at, std::nullopt);
+}
+
+}  // namespace
+}  // namespace starsink::test
