@@ -94,3 +94,19 @@ mutant(claim_forgets_partial_commits ledger.cpp "${doubled}|key"
 mutant(commit_ok_is_trusted commit_protocol.cpp ${missing}
   [[// A multi-table commit can say OK when nothing was committed.]]
   [[const std::string seen = co_await published_state(transaction, backoff); if (reply.ok()) co_return MaybeFailure();]])
+
+# At-least-once: the positions of keyless tables.
+
+mutant(label_is_not_stored position_keeper.cpp ${doubled}
+  [[SentBatch{transaction_, {}, places, reaches}]] [[std::nullopt]])
+
+mutant(other_writers_are_not_looked_for position_keeper.cpp ${doubled}
+  [[co_return contention(records, ids);]] [[co_return MaybeFailure();]])
+
+mutant(stored_label_is_not_rolled_back position_keeper.cpp ${doubled}
+  [[if (session_.context.config.dry_run) {
+    const bool visible]] [[if (true) {
+    const bool visible]])
+
+mutant(forgotten_label_is_sent_again position_keeper.cpp ${doubled}
+  [[co_return state == "VISIBLE";]] [[co_return true;]])

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "simulation/world.h"
 #include "sink/buffer/appender.h"
 #include "sink/commit/committer.h"
@@ -60,7 +61,7 @@ class Auditor {
          world_.cluster.query("SELECT p, COUNT(*), COUNT(DISTINCT n), MAX(n) FROM db.log GROUP BY p").rows) {
       const int partition = number(row[0]);
       const int highest = number(row[3]);
-      if (!replays_ && row[1] != row[2]) flag(fmt::format("duplicate in partition {}", partition));
+      if (row[1] != row[2]) flag(fmt::format("duplicate in partition {}", partition));
       if (number(row[2]) != highest) flag(fmt::format("rows missing from partition {}", partition));
       if (whole_transactions_ && !replays_ && latest[partition] != highest)
         flag(fmt::format("half a transaction in partition {}", partition));
@@ -80,6 +81,9 @@ class Auditor {
     acknowledged[partition] = std::max(acknowledged[partition], n);
   }
 
+  void allow_replays() { replays_ = true; }
+  [[nodiscard]] int logged(int partition) { return logged_[partition]; }
+
   std::string violation;
   std::map<int, int> acknowledged;
 
@@ -93,6 +97,9 @@ class Auditor {
   std::map<int, int> latest_;
 };
 
+/// Where a process starts a shared partition under at-least-once: as for a whole file, a Kafka group, or a database.
+enum class Start { kAtTheBeginning, kAtTheAcknowledged, kAtTheStoredPosition };
+
 struct Stage {
   World& world;
   Auditor& auditor;
@@ -100,6 +107,8 @@ struct Stage {
   int transactions = 0;  ///< In each shared partition.
   bool assigned_by_group = false;
   bool per_row = false;
+  Start start = Start::kAtTheBeginning;
+  bool calm = false;  ///< No other process runs, and an operator is at hand.
   std::array<int, kSharedPartitions> assignee{};
 };
 
@@ -166,31 +175,53 @@ class Process {
   }
 
   Task<std::map<int, int>> resume(const std::vector<int>& partitions) {
-    sink::Ledger* ledger = committer_.ledger();
-    if (ledger == nullptr) co_return stage_.auditor.acknowledged;
     std::vector<std::string> names;
     names.reserve(partitions.size());
     for (const int partition : partitions) names.push_back(std::to_string(partition));
-    sink::Ledger::StillAssigned still_assigned;
+    const bool exactly_once = committer_.ledger() != nullptr;
+    const bool keeps = exactly_once || stage_.start == Start::kAtTheStoredPosition;
+    ResumeOptions options{.keep = keeps ? KeepPosition::kAlways : KeepPosition::kNever, .check_targets = keeps};
     if (stage_.assigned_by_group) {
       // A member that has been stalled believes for a while that it still has its partitions.
-      still_assigned = [this](const std::string& name) {
+      options.still_assigned = [this](const std::string& name) {
         return stage_.assignee.at(std::stoi(name)) == id_ || stage_.world.chance(0.3);
       };
     }
-    co_await committer_.between_commits(ledger->claim(names, still_assigned));
+    std::vector<StoredPositions> stored;
+    const auto claim = [&]() -> Task<> { stored = co_await committer_.positions().resume(names, options); };
+    co_await committer_.between_commits(claim());
+    if (stage_.calm && !exactly_once) {
+      co_await decide_doubts(names);
+      co_await committer_.between_commits(claim());
+    }
     std::map<int, int> read;
-    for (const auto& name : names) {
-      appender_.set_claimed(appender_.partition(name), true);
-      read[std::stoi(name)] = static_cast<int>(ledger->claimed(name)->stored.position.value_or(Position()).offset);
+    if (!exactly_once && stage_.start == Start::kAtTheAcknowledged) read = stage_.auditor.acknowledged;
+    for (size_t i = 0; i < names.size(); ++i) {
+      appender_.set_claimed(appender_.partition(names[i]), true);
+      if (keeps) read[partitions[i]] = static_cast<int>(stored[i].position.value_or(Position()).offset);
     }
     co_return read;
+  }
+
+  /// Does what the message about a forgotten label asks of an operator.
+  Task<> decide_doubts(std::vector<std::string> names) {
+    sink::PositionKeeper& keeper = committer_.positions().keeper;
+    for (const std::string& name : names) {
+      for (const auto& entry : keeper.lanes(name)) {
+        const sink::Lane& lane = entry.second;
+        if (!lane.in_doubt) continue;
+        if (!stage_.world.purges) stage_.auditor.flag("a batch is in doubt, although no label was purged");
+        const auto reaches = static_cast<int>(lane.in_doubt->position.value().offset);
+        const bool found = stage_.auditor.logged(std::stoi(name)) >= reaches;
+        co_await keeper.vouch_for(lane.table, found, std::string(lane.unknowable.value().label()));
+      }
+    }
   }
 
   void write(int partition, int n) {
     const sink::LogTags origin{appender_.partition(std::to_string(partition))};
     for (auto& table : tables_) appender_.upsert(table, fmt::format(R"({{"p":{},"n":{}}})", partition, n), origin);
-    const bool positioned = partition < kSharedPartitions && committer_.ledger() != nullptr;
+    const bool positioned = partition < kSharedPartitions;
     appender_.end(
         origin.partition, positioned ? std::optional(Position{static_cast<uint64_t>(n)}) : std::nullopt,
         [&auditor = stage_.auditor, partition, n](const Error* error) {
@@ -239,21 +270,21 @@ void calm_storm(World& world) {
 }  // namespace
 
 Result run_scenario(uint64_t seed, bool tracing) {
-  // One seed in ten is multi-table at-least-once, and one is per-table.
-  const bool exactly_once = seed % 10 >= 2;
-  const bool multi_table = seed % 10 >= 1;
+  // Two seeds in ten are multi-table at-least-once, and two are per-table.
+  const bool exactly_once = seed % 10 >= 4;
+  const bool multi_table = exactly_once || seed % 2 == 1;
   // Some have no real transactions, and room for one table under a label, so a table gets ahead of the position.
   const bool per_row = seed % 10 == 9 || seed % 20 == 1;
   const std::array versions = {"4.0.9", "4.1.6", "4.0.7", "4.1.7", "4.0.9", "4.0.9", multi_table ? "4.1.0" : "3.3.16"};
   World world(seed, {.version = versions.at(seed % versions.size()), .followers = 1, .seed = seed, .log_capacity = 1});
   world.tracing = tracing;
-  world.purges = exactly_once;
+  world.purges = exactly_once || world.chance(0.5);
   world.cluster.query(
       "CREATE DATABASE db; CREATE TABLE db.log (p INT, n INT) DUPLICATE KEY (p) DISTRIBUTED BY HASH (p); "
       "CREATE TABLE db.latest (p INT NOT NULL, n INT) PRIMARY KEY (p) DISTRIBUTED BY HASH (p)");
 
-  // Under at-least-once a restart replays, but a process that stays alive must double nothing.
-  const int restarts = exactly_once ? 1 + world.below(4) : world.below(2);
+  // Under at-least-once a restart replays the keyed table's rows, but never the keyless table's.
+  const int restarts = exactly_once ? 1 + world.below(4) : world.below(5);
   Auditor auditor(world, multi_table && !per_row, !exactly_once && restarts > 0);
   world.cluster.transactions().on_visible = [&](const sandbox::Commit& commit) {
     if (commit.label.find("-state-") == std::string::npos) auditor.inspect();
@@ -273,7 +304,8 @@ Result run_scenario(uint64_t seed, bool tracing) {
                                                  : 1U},
               12 + world.below(20),
               world.chance(0.5),
-              per_row};
+              per_row,
+              static_cast<Start>(world.below(3))};
 
   raise_storm(world);
   std::list<Process> processes;
@@ -281,10 +313,9 @@ Result run_scenario(uint64_t seed, bool tracing) {
   processes.emplace_back(stage, ++ids, std::vector{0, 1});
   for (int i = 0; i < restarts; ++i) {
     world.after(world.up_to(kStormMs), [&] {
-      if (!exactly_once || world.chance(0.25))
+      if (world.chance(exactly_once ? 0.25 : 0.6))
         processes.erase(std::next(processes.begin(), world.below(static_cast<int>(processes.size()))));
-      processes.emplace_back(stage, ++ids,
-                             exactly_once && world.chance(0.4) ? std::vector{world.below(2)} : std::vector{0, 1});
+      processes.emplace_back(stage, ++ids, world.chance(0.4) ? std::vector{world.below(2)} : std::vector{0, 1});
     });
   }
   const auto stopped = [](const Process& process) { return process.finished() || process.failure(); };
@@ -302,14 +333,17 @@ Result run_scenario(uint64_t seed, bool tracing) {
   for (const auto& process : processes) {
     const auto failure = process.failure();
     if (!stopped(process)) auditor.flag("a process is stuck");
-    // A greeting is not retried for long.
+    // A greeting is not retried for long. Only a server that forgets labels can leave at-least-once in doubt.
     const bool expected = !failure || failure->kind() == ErrorKind::kTakenOver ||
+                          (!exactly_once && world.purges && contains(failure->what(), "are not sent again")) ||
                           std::string_view(failure->what()).starts_with("cannot query");
     if (!expected) auditor.flag(fmt::format("a process failed: {}", failure->what()));
   }
 
   // A last process, left in peace, must finish the input.
   processes.clear();
+  stage.calm = true;
+  if (!exactly_once) auditor.allow_replays();
   processes.emplace_back(stage, ++ids, std::vector{0, 1});
   run_for(std::chrono::minutes(10), false);
   if (auditor.violation.empty() && !processes.back().finished()) auditor.flag("the last process did not finish");
