@@ -227,12 +227,32 @@ TEST_F(Requests, AreNotTakenInADryRun) {
   EXPECT_THAT(run.err, HasSubstr("--sandbox"));
 }
 
-TEST_F(Requests, WithAPositionNeedExactlyOnce) {
+TEST_F(Requests, WithAPositionAreStoredOnceUnderAtLeastOnceToo) {
+  const auto at = [](int position) {
+    return Headers{{"Starsink-Partition", "a"}, {"Starsink-Position", std::to_string(position)}};
+  };
+  {
+    Sidecar sidecar = start();
+    EXPECT_THAT(sidecar.post(event("log", 9), {{"Starsink-Position", "1"}}), Says(400, "go together"));
+    EXPECT_THAT(sidecar.post(event("log", 1), {{"Starsink-Partition", "a"}}), Is(200));
+    EXPECT_THAT(sidecar.post(event("orders", 1), at(1)), Says(200, R"("outcome":"stored")"));
+    // The process dies after the rows have committed, and before it has stored the request's number.
+    box().inject("commit:hold-reply");
+    const Client unanswered = sidecar.begin_post(event("log", 2), at(2));
+    ASSERT_TRUE(await_held());
+    sidecar.signal(SIGKILL);
+  }
+  box().release();
+  {
+    Sidecar sidecar = start();
+    EXPECT_THAT(sidecar.post(event("log", 2), at(2)), Says(200, "already-stored"));
+    EXPECT_THAT(sidecar.post(event("orders", 2), at(3)), Says(200, R"("outcome":"stored")"));
+    sidecar.signal(SIGKILL);
+  }
   Sidecar sidecar = start();
-  EXPECT_THAT(sidecar.post(event("log", 1), {{"Starsink-Partition", "a"}, {"Starsink-Position", "1"}}),
-              Says(400, "sink.semantic: exactly-once"));
-  EXPECT_THAT(sidecar.post(event("log", 2), {{"Starsink-Partition", "a"}}), Is(200));
-  EXPECT_EQ(ids("log"), "2");
+  EXPECT_THAT(sidecar.post(event("log", 9), at(5)), Says(409, R"("expected":4)"));
+  EXPECT_EQ(ids("log"), "1 2");
+  EXPECT_EQ(ids("orders"), "1 2");
 }
 
 TEST_F(Requests, OneWithTooManyTablesIsRefusedAlone) {

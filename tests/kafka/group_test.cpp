@@ -1,6 +1,7 @@
 // Several processes in one group, and a member that the server holds up.
 
 #include <csignal>
+#include <tuple>
 
 #include "base/text.h"
 #include "kafka/kafka_job.h"
@@ -10,7 +11,8 @@ namespace {
 
 constexpr int kGroupPartitions = 12;
 
-class KafkaGroup : public KafkaJob, public testing::WithParamInterface<const char*> {
+/// The parameters are the assignor, and whether the job is exactly-once. If not, it has the default mode too.
+class KafkaGroup : public KafkaJob, public testing::WithParamInterface<std::tuple<const char*, bool>> {
  protected:
   KafkaGroup() : KafkaJob(3) {}
 
@@ -39,7 +41,12 @@ class KafkaGroup : public KafkaJob, public testing::WithParamInterface<const cha
 };
 
 TEST_P(KafkaGroup, KilledPausedAndAddedMembersUnderFaultsStoreEachRecordOnce) {
-  source_["properties.partition.assignment.strategy"] = GetParam();
+  const auto [assignor, exactly_once] = GetParam();
+  source_["properties.partition.assignment.strategy"] = assignor;
+  if (!exactly_once) {
+    use_at_least_once();
+    sink_.erase("sink.transaction.multi-table.enabled");
+  }
   source_["properties.fetch.wait.max.ms"] = "200";
   pipeline_["parallelism"] = "2";
   kafka_.create_topic("log", kGroupPartitions);
@@ -81,7 +88,9 @@ TEST_P(KafkaGroup, KilledPausedAndAddedMembersUnderFaultsStoreEachRecordOnce) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Assignors, KafkaGroup, testing::Values("range", "cooperative-sticky"));
+INSTANTIATE_TEST_SUITE_P(Assignors, KafkaGroup,
+                         testing::Values(std::tuple("range", true), std::tuple("cooperative-sticky", true),
+                                         std::tuple("range", false)));
 
 using KafkaBackpressure = KafkaJob;
 

@@ -88,6 +88,50 @@ TEST_F(KafkaOffsets, TheStoredPositionIsTheTruthAndTheGroupFollowsIt) {
   EXPECT_TRUE(has_ids(1, 8));
 }
 
+TEST_F(KafkaOffsets, AKeylessTableSkipsWhatItHoldsWhenTheGroupIsBehind) {
+  use_at_least_once();
+  sink_.erase("sink.transaction.multi-table.enabled");
+  send(0, 1, 5);
+  server_.sandbox().inject("commit:hold-reply");
+  Process& first = start();
+  ASSERT_TRUE(eventually([&] { return server_.sandbox().stats().held_requests > 0; }));
+  first.signal(SIGKILL);
+  server_.sandbox().release();
+
+  change_group();
+  send(0, 6, 8);
+  start();
+  EXPECT_TRUE(eventually([&] { return kafka_.committed("another", "log", 0) == 8; }));
+  EXPECT_TRUE(has_ids(1, 8));
+}
+
+TEST_F(KafkaOffsets, AKeylessTableSkipsNothingOfATopicThatWasMadeAnew) {
+  use_at_least_once();
+  send(0, 1, 3);
+  Process& first = start();
+  ASSERT_TRUE(has_ids(1, 3));
+  stop(first);
+
+  MockKafka anew;
+  anew.create_topic("log", 1);
+  source_["properties.bootstrap.servers"] = anew.address();
+  const auto send_anew = [&](int id, const char* group) {
+    anew.produce("log", 0, R"({"id":)" + std::to_string(id) + "}");
+    anew.flush();
+    source_["properties.group.id"] = group;
+  };
+  send_anew(4, "shorter");
+  expect_exit(start(), 65, "made anew");
+  send_anew(5, "unused");
+  send_anew(6, "as-long");
+  expect_exit(start(), 65, "differs at position 3");
+  EXPECT_EQ(run_process({starsink_binary(), "reset", pipeline_file(), "--partition", "log-0", "--yes"}).exit_code, 0);
+  send_anew(7, "reset");
+  Process& last = start();
+  EXPECT_TRUE(has_ids(1, 7));
+  stop(last);
+}
+
 TEST_F(KafkaOffsets, LatestIsFixedAtTheFirstStart) {
   source_["startup-mode"] = "latest";
   send(0, 1, 3);

@@ -44,6 +44,23 @@ class KafkaTransactions : public KafkaJob {
   }
 };
 
+TEST_F(KafkaTransactions, KeylessTablesGetEachRowOnceUnderAtLeastOnce) {
+  use_at_least_once();
+  send_whole(1);
+  server_.sandbox().inject("commit:hold-reply");
+  Process& first = start();
+  ASSERT_TRUE(eventually([&] { return server_.sandbox().stats().held_requests > 0; }));
+  first.signal(SIGKILL);
+  server_.sandbox().release();
+
+  send_whole(2);
+  Process& second = start();
+  EXPECT_TRUE(has_offset(kMarks, 0, 4));
+  EXPECT_TRUE(has_ids(1, 2));
+  EXPECT_EQ(server_.value("SELECT COUNT(*) FROM items"), "2");
+  stop(second);
+}
+
 TEST_F(KafkaTransactions, BothTablesAgreeAtEveryCommitThroughKillsAndFaults) {
   std::atomic<int> torn = 0;
   server_.sandbox().on_commit([&](const sandbox::Commit&) {
