@@ -208,6 +208,13 @@ class STARSINK_API Writer {
   /// Records that the caller drops this field from its rows because the table has no such column. If the table gains
   /// the column, the subtask stops rather than store rows that lack the value.
   void withhold(Table table, std::string_view field);
+  /// Says that the source may write the table's changes again. If a key change then finds rows under both keys, and no
+  /// position rules a repeat out, it keeps the values under the new one. `keys_are_free` says that the source never
+  /// moves a row to a key that is taken, so that this holds whatever the positions say.
+  void expect_repeats(Table table, bool keys_are_free);
+  /// Call before writing a row that was made from a stored row with another key. The table's key would not undo a
+  /// repeat of that, so under at-least-once the table gets positions, if the account can store them.
+  void keep_position(Table table);
 
   /// Returns a handle to the same table with which `try_upsert` takes rows that have exactly these fields, in this
   /// order, until the table's schema changes. Returns nullopt if such rows cannot be stored as they are written, or if

@@ -18,6 +18,7 @@ starsink_module(sink
     commit/batch_splitter.cpp
     commit/committer.cpp
     commit/diagnosis.cpp
+    commit/keyed_positions.cpp
     commit/positions.cpp
     commit/repeat_filter.cpp
     commit/shipment.cpp

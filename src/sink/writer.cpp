@@ -275,6 +275,14 @@ std::optional<std::vector<std::string>> Writer::find_row(Table table, std::span<
 
 void Writer::withhold(Table table, std::string_view field) { state_->own(table).shared.withhold(field); }
 
+void Writer::expect_repeats(Table table, bool keys_are_free) {
+  sink::SharedTable& shared = state_->own(table).shared;
+  shared.expects_repeats = true;
+  if (keys_are_free) shared.moves_to_free_keys = true;
+}
+
+void Writer::keep_position(Table table) { state_->own(table).shared.needs_position = true; }
+
 void Writer::upsert(Table table, Row row, const Tags& tags) {
   write_or_refresh(*this, table, row,
                    [&] { state_->appender.upsert(state_->own(table), row, state_->log_tags(tags)); });

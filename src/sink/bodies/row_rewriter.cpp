@@ -134,7 +134,7 @@ std::vector<const Entry*> RowRewriter::trace(Draft& draft) {
     link = first_key = predecessor_of(link);
     STARSINK_ASSERT(link != nullptr && link->kind == EntryKind::kRemove);
   }
-  known_as.insert(plan_.table.moves_to_free_keys ? known_as.end() : known_as.begin(), first_key);
+  known_as.insert(plan_.table.trusts_new_key() ? known_as.end() : known_as.begin(), first_key);
   return known_as;
 }
 

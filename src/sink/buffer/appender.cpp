@@ -164,6 +164,7 @@ void Appender::append_upsert(WriterTable& table, const Row& row, const LogTags& 
 void Appender::remove(WriterTable& table, const Row& key, const LogTags& tags) {
   demand_deletes(table);
   row_.read(table, key, RowReader::Scope::kKeyOnly);
+  table.note_removal(row_.key);
   append_remove(table, row_, tags, false);
 }
 
@@ -198,9 +199,12 @@ void Appender::update(WriterTable& table, const Row* old_key, const Row& row, co
   };
   bool complete = true;
   for (size_t i = 0; i < row_.values.size(); ++i) complete = complete && !(row_.values[i].empty() && is_listed(i));
+  if (moved && !complete) table.shared.needs_position = true;
+  if (moved) table.note_removal(old_key_.key);
   if (moved) append_remove(table, old_key_, {tags.partition, false, tags.place}, true);
   // Under partial update, the server itself keeps the values of the columns that an upsert leaves out.
   if (table.shared.partial() && !moved) return append_upsert(table, row, tags);
+  if (!complete) table.note_kept_values(row_.key);
   // Even a row with every column is logged as an update: the table may have gained a column whose value must be kept.
   const uint32_t layout = layout_listing(table, is_listed, complete);
   Entry entry = entry_from(tags, EntryKind::kUpdate, layout, row_.key);
@@ -262,6 +266,7 @@ uint32_t Appender::layout_listing(WriterTable& table, const std::function<bool(s
 }
 
 void Appender::truncate(WriterTable& table, const LogTags& tags) {
+  table.note_removal_of_all();
   log_.append(entry_from(tags, EntryKind::kTruncate, layout_listing(table)));
   partition_states_[tags.partition].in_transaction = true;
   if (tags.txn_end) close_transaction(tags.partition);
@@ -273,6 +278,7 @@ void Appender::alter(WriterTable& table, const SchemaChange& change) {
   auto after = std::make_shared<const TableSchema>(starrocks::changed(*table.schema(), change));
   if (after->columns == table.schema()->columns) return;
 
+  if (std::holds_alternative<DropTable>(change)) table.note_removal_of_all();
   Entry entry = entry_from({}, EntryKind::kAlter, layout_listing(table));
   entry.attach(&changes_.emplace_back(change));
   log_.append(entry);

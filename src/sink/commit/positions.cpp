@@ -13,7 +13,8 @@ Positions::Positions(Session& session, CommitProtocol& protocol, TableAdmin& adm
     : ids(session),
       store(session, protocol, admin),
       keeper(session, protocol, store, ids),
-      repeats(session.context, keeper, dictionary),
+      keyed(session, keeper, store, dictionary),
+      repeats(session.context, keeper, keyed, dictionary),
       targets(session, store, ids),
       context_(session.context),
       ledger_(ledger),
@@ -50,6 +51,7 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
 void Positions::release(const std::string& partition) {
   if (ledger_ != nullptr) ledger_->release(partition);
   keeper.release(partition);
+  keyed.release(partition);
   repeats.expect(partition, {});
   targets.release(partition);
 }

@@ -34,6 +34,7 @@ class Positions {
   TableIds ids;
   PositionStore store;
   PositionKeeper keeper;
+  KeyedPositions keyed;
   RepeatFilter repeats;
   TargetRegister targets;
 

@@ -1,7 +1,6 @@
 #include "sink/commit/repeat_filter.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <set>
@@ -65,15 +64,6 @@ class EndFinder {
   std::span<const EntryRun> ends_;
 };
 
-void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableProgress& progress) {
-  for (const EntryRun& run : runs) {
-    for (const Entry& row : run.entries())
-      progress.hash = XXH3_64bits_withSeed(row.text().data(), row.text_size, progress.hash);
-    progress.rows += run.count;
-    if (run.count > 1) batch_of(shipment, run.txn).trim_spills();
-  }
-}
-
 bool notes_differ(std::string_view note, std::string_view other) {
   return !note.empty() && !other.empty() && note.substr(0, note.find(';')) != other.substr(0, other.find(';'));
 }
@@ -134,6 +124,14 @@ void RepeatFilter::verify(const Batch& batch) {
   }
 }
 
+Task<bool> RepeatFilter::needs_lanes(SharedTable& table, SchemaRef schema, std::span<const EntryRun> runs) {
+  if (!undoes_repeats(*schema, runs, dictionary_)) co_return true;
+  if (!table.needs_position && !keeper_.tracks(table.name)) co_return false;
+  for (const std::string& partition : keyed_.counted_partitions(table))
+    caught_up_[table.name.text()].try_emplace(partition, 0);
+  co_return co_await keyed_.start_lanes(table);
+}
+
 Task<std::map<uint32_t, Lane*>> RepeatFilter::lanes_of(const SharedTable& table, std::vector<uint32_t> partitions,
                                                        bool keyless) {
   const std::string name = table.name.text();
@@ -161,13 +159,14 @@ Task<KeylessRows> RepeatFilter::filter(Shipment& shipment, BatchSlice slice) {
     const std::span<const EntryRun> runs = rows.in(slice);
     const SchemaRef schema = runs.empty() ? nullptr : rows.table->schema();
     if (!schema) continue;
-    const bool is_keyless = !undoes_repeats(*schema, runs, dictionary_);
+    const bool is_keyless = co_await needs_lanes(*rows.table, schema, runs);
     if (!(is_keyless && adds_lanes()) && !keeper_.tracks(rows.table->name)) continue;
 
     const std::map<uint32_t, Lane*> lanes = co_await lanes_of(*rows.table, partitions_of(runs), is_keyless);
     const size_t advances = keyless.advances.size();
     if (!lanes.empty()) filter_table(shipment, slice, rows, lanes, keyless);
-    if (!rows.in(slice).empty() && (is_keyless || keyless.advances.size() > advances))
+    if (!rows.in(slice).empty() &&
+        (keyless.advances.size() > advances || !undoes_repeats(*schema, rows.in(slice), dictionary_)))
       keyless.tables.push_back(rows.table->name);
   }
   co_return keyless;
@@ -218,10 +217,12 @@ void RepeatFilter::filter_table(const Shipment& shipment, const BatchSlice& slic
     if (fresh.end == nullptr) continue;
     Lane* lane = lanes.at(partition);
     fresh.reaches.position = position_at(*fresh.end);
+    fresh.reaches.emptied = false;
     std::string places = context_.describe(lane->partition, fresh.first->place);
     if (fresh.last->place != fresh.first->place)
       places += " to " + context_.describe(lane->partition, fresh.last->place);
-    keyless.advances.push_back({lane, std::move(fresh.reaches), printable(places, 1000)});
+    keyless.advances.push_back(
+        {lane, std::move(fresh.reaches), printable(places, 1000), fresh.last->kind == EntryKind::kRemove});
   }
   if (repeats.empty()) return;
   context_.count([&](Stats& stats) { stats.skipped_transactions += repeats.size(); });
@@ -234,7 +235,7 @@ Task<bool> RepeatFilter::repeats_truncate(const Shipment& shipment, SchemaStep s
   const SchemaRef schema = step.table->schema();
   if (end == nullptr || !schema) co_return false;
   const std::vector<uint32_t> partition(1, end->partition);
-  const bool is_keyless = !undoes_repeats(*schema, {}, dictionary_);
+  const bool is_keyless = co_await needs_lanes(*step.table, schema, std::span<const EntryRun>());
   const std::map<uint32_t, Lane*> lanes = co_await lanes_of(*step.table, partition, is_keyless);
   if (lanes.empty()) co_return false;
   const Lane& lane = *lanes.begin()->second;
@@ -248,7 +249,8 @@ Task<> RepeatFilter::note_truncate(const Shipment& shipment, SchemaStep step) {
   if (end == nullptr || !adds_lanes() || !keeper_.resumed(dictionary_.partitions[end->partition])) co_return;
   auto& lanes = keeper_.lanes(dictionary_.partitions[end->partition]);
   const auto found = lanes.find(step.table->name.text());
-  if (found == lanes.end()) co_return;
+  if (found == lanes.end())
+    co_return keyed_.note_truncate(*step.table, dictionary_.partitions[end->partition], end->key.low);
   found->second.stored.truncated_at = end->key.low;
   found->second.unsaved = true;
   const std::vector<Lane*> alone(1, &found->second);
@@ -256,11 +258,15 @@ Task<> RepeatFilter::note_truncate(const Shipment& shipment, SchemaStep step) {
 }
 
 Task<> RepeatFilter::before_drop(SchemaStep step) {
+  if (const SchemaRef schema = step.table->schema(); schema) {
+    co_await needs_lanes(*step.table, schema, std::span<const EntryRun>());
+    co_await keyed_.note_emptied(*step.table);
+  }
   std::set<std::string> earlier;
   for (const auto& [partition, txn] : caught_up_[step.table->name.text()]) {
     if (txn < step.txn) earlier.insert(partition);
   }
-  return keeper_.before_drop(step.table->name, std::move(earlier));
+  co_await keeper_.before_drop(step.table->name, std::move(earlier));
 }
 
 Task<> RepeatFilter::confirm_edited(std::string partition) {

@@ -2,9 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "sink/commit/keyed_positions.h"
 #include "sink/commit/shipment.h"
 #include "sink/protocol/position_keeper.h"
 
@@ -13,8 +15,8 @@ namespace starsink::sink {
 /// Takes out of a shipment the rows that a table holds already, going by the table's own position.
 class RepeatFilter {
  public:
-  RepeatFilter(Context& context, PositionKeeper& keeper, const LogDictionary& dictionary)
-      : context_(context), keeper_(keeper), dictionary_(dictionary) {}
+  RepeatFilter(Context& context, PositionKeeper& keeper, KeyedPositions& keyed, const LogDictionary& dictionary)
+      : context_(context), keeper_(keeper), keyed_(keyed), dictionary_(dictionary) {}
 
   /// Has `verify` compare these positions with those that the partition is given from now on.
   void expect(const std::string& partition, const std::vector<TablePosition>& tables);
@@ -35,6 +37,8 @@ class RepeatFilter {
   Task<> confirm_edited(std::string partition);
 
  private:
+  /// Whether these rows, or a TRUNCATE if there are none, are to take a lane into the table.
+  Task<bool> needs_lanes(SharedTable& table, SchemaRef schema, std::span<const EntryRun> runs);
   /// Returns the lanes by which the partitions' rows go to the table, by the partitions' numbers.
   Task<std::map<uint32_t, Lane*>> lanes_of(const SharedTable& table, std::vector<uint32_t> partitions, bool keyless);
   void filter_table(const Shipment& shipment, const BatchSlice& slice, TableRows& rows,
@@ -43,6 +47,7 @@ class RepeatFilter {
 
   Context& context_;
   PositionKeeper& keeper_;
+  KeyedPositions& keyed_;
   const LogDictionary& dictionary_;
   std::map<std::string, std::multimap<uint64_t, TablePosition>> expected_;  ///< By partition and offset.
   /// By table and partition, the source transaction with which this run caught up with the table's position.

@@ -82,6 +82,7 @@ Task<> Shipper::ship(Shipment& shipment) {
     if (step.change == nullptr) {
       if (std::exchange(tried, step.txn) != step.txn) passed = co_await passes_trial(shipment, step.txn);
       if (!passed) continue;
+      co_await positions_.keyed.note_emptied(*step.table);
     }
     announce(shipment, step);
     co_await admin_.apply(*step.table, step.change);
@@ -276,6 +277,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       if (!server_was_busy) min_interval_ = min_interval_ > config.flush_interval ? min_interval_ / 2 : Duration();
       report(*loads, label, started);
       announce(shipment, slice, /*visible=*/true);
+      co_await positions_.keyed.note_commit(shipment, slice);
       co_await positions_.keeper.save(keyless.lanes());
       co_await positions_.targets.record(targets);
       co_return std::nullopt;

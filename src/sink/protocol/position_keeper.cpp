@@ -60,8 +60,8 @@ class PositionKeeper::LabelFence final : public Fence {
     PositionStore::Change change;
     std::vector<std::string> ids;
     std::vector<std::string> partitions;
-    for (const auto& [lane, reaches, places] : keyless_.advances) {
-      ids.push_back(keeper_.replace_records(*lane, SentBatch{transaction_, {}, places, reaches}, change));
+    for (const auto& [lane, reaches, places, may_empty] : keyless_.advances) {
+      ids.push_back(keeper_.replace_records(*lane, SentBatch{transaction_, {}, places, reaches, may_empty}, change));
       partitions.push_back(lane->partition);
       lane->unsaved = true;
     }
@@ -192,6 +192,17 @@ Task<> PositionKeeper::resume_lanes(PositionStore::Records records) {
   }
 }
 
+std::vector<Lane*> PositionKeeper::lanes_into(const TableName& table) {
+  std::vector<Lane*> found;
+  if (!tracks(table)) return found;
+  const std::string name = table.text();
+  for (auto& partition : partitions_) {
+    const auto lane = partition.second.lanes.find(name);
+    if (lane != partition.second.lanes.end() && lane->second.table_id != kDroppedTable) found.push_back(&lane->second);
+  }
+  return found;
+}
+
 Task<> PositionKeeper::open_lanes(const SharedTable& table, std::vector<std::string> partitions) {
   const std::vector<const SharedTable*> tables(1, &table);
   co_await ids_.look_up(tables);
@@ -218,8 +229,8 @@ Task<> PositionKeeper::open_lanes_now(const SharedTable& table, std::vector<std:
   co_await read_lanes(table.name, id, std::move(partitions));
 }
 
-/// An empty table has no position, for any job. This runs before the subtask first writes to the table, since
-/// afterwards nobody could tell. Returns false if the account may not read the table.
+/// An empty table has no position, for any job, unless the input emptied it. This runs before the subtask first writes
+/// to the table, since afterwards nobody could tell. Returns false if the account may not read the table.
 Task<bool> PositionKeeper::forget_if_empty(TableName table, uint64_t table_id) {
   const auto examined = examined_.find(table.text());
   if (!store_.known_in(table.database) || (examined != examined_.end() && examined->second == table_id)) co_return true;
@@ -239,6 +250,7 @@ Task<bool> PositionKeeper::forget_if_empty(TableName table, uint64_t table_id) {
     empty = co_await is_empty(session_, table);
   }
   if (empty.value_or(false)) {
+    co_await spare_emptied(change.deleted);
     co_await store_.write(table.database, change);
     for (const PositionRecord& record : change.deleted) {
       if (session_.context.config.dry_run) void_records_.insert(record.id);
@@ -246,6 +258,24 @@ Task<bool> PositionKeeper::forget_if_empty(TableName table, uint64_t table_id) {
   }
   examined_[table.text()] = table_id;
   co_return true;
+}
+
+/// Takes out of an empty table's records those at whose position the input had left it empty.
+Task<> PositionKeeper::spare_emptied(PositionStore::Records& records) {
+  bool last_batch_emptied = false;
+  for (PositionRecord& record : records) {
+    if (!record.sent || !(record.sent->may_empty || record.progress.emptied)) continue;
+    const FinalState fate = co_await fate_of(*record.sent);
+    if (fate != FinalState::kVisible) continue;
+    record.progress.emptied = record.sent->may_empty;
+    last_batch_emptied = last_batch_emptied || (record.progress.emptied && store_.is_own(record));
+  }
+  for (const PositionRecord& record : records) {
+    if (last_batch_emptied && store_.is_own(record)) emptied_records_.insert(record.id);
+  }
+  std::erase_if(records, [&](const PositionRecord& record) {
+    return record.progress.emptied || emptied_records_.contains(record.id);
+  });
 }
 
 Task<> PositionKeeper::read_lanes(TableName table, uint64_t table_id, std::vector<std::string> partitions) {
@@ -302,6 +332,8 @@ Task<> PositionKeeper::cover(Lane& lane, const PositionStore::Records& records) 
     if (fate == FinalState::kForgotten && (forgotten == nullptr || forgotten->reaches.is_before(record.sent->reaches)))
       forgotten = &*record.sent;
   }
+  if (std::ranges::any_of(lane.records, [&](const std::string& id) { return emptied_records_.contains(id); }))
+    lane.stored.emptied = lane.unsaved = true;
   if (forgotten != nullptr && lane.stored.is_before(forgotten->reaches)) {
     lane.in_doubt = forgotten->reaches;
     lane.unknowable = forgotten_batch(lane.table, *forgotten);

@@ -34,6 +34,7 @@ struct KeylessRows {
     Lane* lane = nullptr;
     TableProgress reaches;
     std::string places;
+    bool may_empty = false;  ///< See `SentBatch::may_empty`.
   };
   std::vector<Advance> advances;
   std::vector<TableName> tables;  ///< Those of `advances`, and those that get rows without a position.
@@ -61,10 +62,13 @@ class PositionKeeper {
                                             PositionStore::Records records);
   void release(const std::string& partition) { partitions_.erase(partition); }
   [[nodiscard]] bool resumed(const std::string& partition) const { return partitions_.contains(partition); }
+  [[nodiscard]] bool resumed_any() const { return !partitions_.empty(); }
   /// Whether some partition has had a lane into the table.
   [[nodiscard]] bool tracks(const TableName& table) const { return tracked_.contains(table.text()); }
   /// The partition's lanes, by `TableName::text`.
   std::map<std::string, Lane>& lanes(const std::string& partition) { return partitions_.at(partition).lanes; }
+  /// The lanes of all partitions into the table.
+  std::vector<Lane*> lanes_into(const TableName& table);
   /// Brings the lanes from these partitions into the table up to date, and makes those that do not exist.
   Task<> open_lanes(const SharedTable& table, std::vector<std::string> partitions);
 
@@ -104,6 +108,7 @@ class PositionKeeper {
   Task<> open_lanes_now(const SharedTable& table, std::vector<std::string> partitions);
   Task<> pass_on(TableName table, std::set<std::string> partitions);
   Task<bool> forget_if_empty(TableName table, uint64_t table_id);
+  Task<> spare_emptied(PositionStore::Records& records);
   Task<> read_lanes(TableName table, uint64_t table_id, std::vector<std::string> partitions);
   [[nodiscard]] bool belongs(const PositionRecord& record, const Lane& lane) const;
   Task<> cover(Lane& lane, const PositionStore::Records& records);
@@ -123,6 +128,7 @@ class PositionKeeper {
   std::map<std::string, uint64_t> examined_;  ///< The id that each table had in `forget_if_empty`.
   std::set<std::string> void_records_;        ///< Those that a dry run would have deleted.
   std::set<std::string> inherited_records_;   ///< Those that `before_drop` has passed on, although the table is empty.
+  std::set<std::string> emptied_records_;     ///< Those of a table that the job's last batch has left empty.
   std::map<std::string, std::string> last_committed_;  ///< By database, a label to serve as a witness.
   bool turn_taken_ = false;
   transport::Signal turn_free_;

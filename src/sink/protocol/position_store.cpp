@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 3> kRecordKinds = {"partition", "table", 
 constexpr const char* kRecordColumns =
     "`job_key`, `record`, `kind`, `partition_name`, `table_name`, `table_id`, `source_offset`, `note`, `row_count`, "
     "`row_hash`, `truncated_at`, `sent_label`, `sent_multi_table`, `sent_witness`, `sent_places`, "
-    "`sent_source_offset`, `sent_note`, `sent_row_count`, `sent_row_hash`";
+    "`sent_source_offset`, `sent_note`, `sent_row_count`, `sent_row_hash`, `emptied`, `sent_may_empty`";
 
 /// Reads the four fields from `first` on, which `progress_fields` has written.
 TableProgress progress_at(const transport::SqlRow& row, size_t first) {
@@ -47,11 +47,13 @@ PositionRecord record_of(const std::string& database, const transport::SqlRow& r
       .progress = progress_at(row, 6),
       .job_key = text(0)};
   if (row.at(10)) record.progress.truncated_at = stored_number(row[10]);
+  record.progress.emptied = row.at(19).has_value();
   if (row.at(11)) {
     record.sent = {.transaction = {database, text(11), stored_number(row.at(12)) != 0 ? "" : record.table.table},
                    .witness = text(13),
                    .places = text(14),
-                   .reaches = progress_at(row, 15)};
+                   .reaches = progress_at(row, 15),
+                   .may_empty = row.at(20).has_value()};
     record.sent->reaches.truncated_at = record.progress.truncated_at;
   }
   return record;
@@ -94,7 +96,9 @@ Task<> PositionStore::create(std::string database, std::string reason) {
                         {"sent_source_offset", "LARGEINT"},
                         {"sent_note", "STRING"},
                         {"sent_row_count", "LARGEINT"},
-                        {"sent_row_hash", "LARGEINT"}}));
+                        {"sent_row_hash", "LARGEINT"},
+                        {"emptied", "INT"},
+                        {"sent_may_empty", "INT"}}));
   const starrocks::CreateOptions options = stored_table_options(session_.context.config);
   try {
     const bool exists = co_await admin_.create_missing(schemas, options);
@@ -163,7 +167,9 @@ std::string PositionStore::row(const PositionRecord& record, const std::string& 
                                    kRecordKinds.at(static_cast<size_t>(record.kind)), json_string(record.table.table),
                                    record.table_id, progress_fields("", record.progress));
   if (record.progress.truncated_at) fields += fmt::format(R"(,"truncated_at":"{}")", *record.progress.truncated_at);
+  if (record.progress.emptied) fields += R"(,"emptied":1)";
   if (const auto& sent = record.sent) {
+    if (sent->may_empty) fields += R"(,"sent_may_empty":1)";
     fields += fmt::format(R"(,"sent_label":{},"sent_multi_table":{},"sent_witness":{},"sent_places":{}{})",
                           json_string(sent->transaction.label), sent->transaction.multi() ? 1 : 0, json_string(witness),
                           json_string(sent->places), progress_fields("sent_", sent->reaches));

@@ -21,6 +21,8 @@ struct TableProgress {
   uint64_t hash = 0;  ///< Of those rows' texts, in order.
   /// The offset of the last source transaction whose TRUNCATE of the table has run.
   std::optional<uint64_t> truncated_at;
+  /// The input itself has left the table empty here, so the position holds although the table has no rows.
+  bool emptied = false;
 
   /// Rows are compared first, because offsets can fall when an input is edited.
   [[nodiscard]] bool is_before(const TableProgress& other) const;
@@ -34,6 +36,7 @@ struct SentBatch {
   std::string witness;
   std::string places;  ///< Where the batch's rows came from, for a message.
   TableProgress reaches;
+  bool may_empty = false;  ///< The batch ends with a delete.
 };
 
 /// One row of the positions table.

@@ -43,9 +43,20 @@ class SharedTable {
   const std::vector<ColumnMapping> mappings;
   /// A hash of the table's name, by which tables are ordered. Progress rows store it, so the hash must never change.
   const uint64_t rank;
-  /// The source moves a row only to a key that is free. So if a row is stored there, the move has been made before, and
-  /// any row under the old key came later.
+
+  // These flags are only ever set.
+
+  /// Some change has come whose repeat the key would not undo: a key change that takes values from the stored row, or
+  /// the removal of a row from which an update has taken values.
+  std::atomic<bool> needs_position = false;
+  std::atomic<bool> has_position = false;  ///< The changes that the table holds are skipped when they come again.
+  // See `Writer::expect_repeats`.
+  std::atomic<bool> expects_repeats = false;
   std::atomic<bool> moves_to_free_keys = false;
+
+  /// Whether a row under a key change's new key shows that the change has been made before. Any row under the old key
+  /// is then a later one.
+  [[nodiscard]] bool trusts_new_key() const { return moves_to_free_keys || (expects_repeats && !has_position); }
 
   [[nodiscard]] bool partial() const { return settings.partial_update.value_or(false); }
 

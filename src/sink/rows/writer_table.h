@@ -54,6 +54,19 @@ class WriterTable {
     return index < expected_templates.size() ? &expected_templates[index] : nullptr;
   }
 
+  /// Records that an update takes values from the row with this key.
+  void note_kept_values(const Key& key) {
+    kept_keys_.resize(kKeptKeyBits);
+    kept_keys_[key.hash() % kKeptKeyBits] = true;
+  }
+  /// Call before the row with this key is removed. A repeat of such an update would then find no row.
+  void note_removal(const Key& key) {
+    if (!kept_keys_.empty() && kept_keys_[key.hash() % kKeptKeyBits]) shared.needs_position = true;
+  }
+  void note_removal_of_all() {
+    if (!kept_keys_.empty()) shared.needs_position = true;
+  }
+
   /// Throws kBadData for a row of this table.
   [[noreturn]] void refuse(std::string_view why) const;
 
@@ -78,7 +91,10 @@ class WriterTable {
   Extent extent;
 
  private:
+  static constexpr size_t kKeptKeyBits = size_t{1} << 14;
+
   SchemaRef schema_;
+  std::vector<bool> kept_keys_;  ///< By hash, the keys that `note_kept_values` may have been given; or empty.
   /// Schemas that `follow` replaced. The caller may hold references to them until its next `Writer::alter`.
   std::vector<SchemaRef> replaced_schemas_;
   std::set<std::string> removed_names_;  ///< The columns that this writer has dropped or renamed, in lower case.

@@ -1,0 +1,149 @@
+#include "sink/commit/keyed_positions.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "base/text.h"
+
+namespace starsink::sink {
+namespace {
+
+/// Hashing would slow down the large loads of plain rows, which hardly ever need a position. The hash only serves to
+/// find a table's place in an edited input, and without it that input stops the run.
+constexpr uint64_t kMostPlainRowsHashed = 1'000'000;
+
+}  // namespace
+
+void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableProgress& progress) {
+  for (const EntryRun& run : runs) {
+    for (const Entry& row : run.entries())
+      progress.hash = XXH3_64bits_withSeed(row.text().data(), row.text_size, progress.hash);
+    progress.rows += run.count;
+    if (run.count > 1) batch_of(shipment, run.txn).trim_spills();
+  }
+}
+
+Task<bool> KeyedPositions::start_lanes(SharedTable& table) {
+  const Config& config = session_.context.config;
+  if (config.semantic == Semantic::kExactlyOnce || config.dry_run || !keeper_.resumed_any()) co_return false;
+  if (!keeper_.tracks(table.name)) {
+    if (!table.needs_position) co_return false;
+    const bool allowed = co_await can_store(table.name);
+    if (!allowed) co_return false;
+  }
+  table.has_position = true;
+
+  const std::string name = table.name.text();
+  const std::vector<std::string> partitions = counted_partitions(table);
+  if (partitions.empty()) co_return true;
+  co_await keeper_.open_lanes(table, partitions);
+  std::vector<Lane*> started;
+  for (const auto& [partition, progress] : counted_[name]) {
+    Lane& lane = keeper_.lanes(partition).at(name);
+    if (!lane.stored.is_before(progress)) continue;
+    lane.stored = progress;
+    lane.unsaved = true;
+    started.push_back(&lane);
+  }
+  counted_.erase(name);
+  co_await keeper_.save(started);
+  co_return true;
+}
+
+std::vector<std::string> KeyedPositions::counted_partitions(const SharedTable& table) const {
+  std::vector<std::string> partitions;
+  if (const auto found = counted_.find(table.name.text()); found != counted_.end()) {
+    for (const auto& entry : found->second) partitions.push_back(entry.first);
+  }
+  return partitions;
+}
+
+/// Tries each thing that the keeper will do with the positions table.
+Task<bool> KeyedPositions::can_store(TableName table) {
+  if (const auto known = can_store_.find(table.database); known != can_store_.end()) co_return known->second;
+  const std::vector<std::string> no_partition(1, session_.random_id());
+  PositionStore::Change nothing;
+  nothing.deleted.push_back({.id = no_partition.front(), .partition = no_partition.front()});
+  try {
+    co_await store_.create(table.database, "positions are kept");
+    co_await store_.read(table.database, no_partition);
+    co_await store_.write(table.database, nothing);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConfig && error.kind() != ErrorKind::kDenied) throw;
+    session_.context.log(LogLevel::kWarning,
+                         fmt::format("table {} has changes that take values from its stored rows, but no position can "
+                                     "be kept, so a run that reads this input again may stop at them; {}",
+                                     printable(table.text()), error.what()));
+    co_return can_store_[table.database] = false;
+  }
+  co_return can_store_[table.database] = true;
+}
+
+Task<> KeyedPositions::note_commit(const Shipment& shipment, BatchSlice slice) {
+  if (session_.context.config.semantic == Semantic::kExactlyOnce || !keeper_.resumed_any()) co_return;
+  for (const TableRows& rows : shipment.tables) {
+    const std::span<const EntryRun> runs = rows.in(slice);
+    if (runs.empty()) continue;
+    count(shipment, *rows.table, runs);
+    if (!keeper_.tracks(rows.table->name) || runs.back().entries().back().kind != EntryKind::kRemove) continue;
+    const std::optional<bool> empty = co_await is_empty(session_, rows.table->name);
+    if (empty.value_or(false)) co_await note_emptied(*rows.table);
+  }
+}
+
+void KeyedPositions::count(const Shipment& shipment, const SharedTable& table, std::span<const EntryRun> runs) {
+  struct Counted {
+    TableProgress* progress = nullptr;  ///< Null if the partition has no positions, or has a lane.
+    TxnNumber last = 0;
+  };
+  const bool hashes = table.moves_to_free_keys || rows_counted_ < kMostPlainRowsHashed;
+  rows_counted_ += runs.size();
+  const std::string name = table.name.text();
+  std::unordered_map<uint32_t, Counted> partitions;
+  auto current = partitions.end();
+  for (const EntryRun& run : runs) {
+    const uint32_t number = run.first->partition;
+    if (current == partitions.end() || current->first != number) {
+      const auto [found, is_new] = partitions.try_emplace(number);
+      const std::string& partition = dictionary_.partitions[number];
+      if (is_new && keeper_.resumed(partition) && !keeper_.lanes(partition).contains(name))
+        found->second.progress = &counted_[name][partition];
+      current = found;
+    }
+    Counted& counted = current->second;
+    if (counted.progress == nullptr) continue;
+    counted.last = run.txn;
+    if (hashes) {
+      count_rows(shipment, {&run, 1}, *counted.progress);
+    } else {
+      counted.progress->rows += run.count;
+    }
+  }
+  for (const auto& [number, counted] : partitions) {
+    if (counted.progress == nullptr) continue;
+    const auto end = within(batch_of(shipment, counted.last).ends, {counted.last, counted.last + 1});
+    if (!end.empty() && end.front().first->has_position) counted.progress->position = position_at(*end.front().first);
+  }
+}
+
+void KeyedPositions::note_truncate(const SharedTable& table, const std::string& partition, uint64_t offset) {
+  counted_[table.name.text()][partition].truncated_at = offset;
+}
+
+Task<> KeyedPositions::note_emptied(const SharedTable& table) {
+  const SchemaRef schema = table.schema();
+  if (!schema || !schema->keyed() || session_.context.config.semantic == Semantic::kExactlyOnce) co_return;
+  const std::vector<Lane*> lanes = keeper_.lanes_into(table.name);
+  for (Lane* lane : lanes) lane->unsaved = !std::exchange(lane->stored.emptied, true) || lane->unsaved;
+  co_await keeper_.save(lanes);
+}
+
+void KeyedPositions::release(const std::string& partition) {
+  for (auto& table : counted_) table.second.erase(partition);
+}
+
+}  // namespace starsink::sink

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sink/commit/shipment.h"
+#include "sink/protocol/position_keeper.h"
+
+namespace starsink::sink {
+
+/// Adds rows to the count and the hash of those that a table has been given.
+void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableProgress& progress);
+
+/// Decides when a keyed table gets positions under at-least-once. Its key undoes a repeat of whole rows, but not of
+/// changes that take values from the stored rows; see `SharedTable::needs_position`. Most tables never have such a
+/// change, so until one comes, this class counts in memory what each partition has given to the table.
+class KeyedPositions {
+ public:
+  KeyedPositions(Session& session, PositionKeeper& keeper, PositionStore& store, const LogDictionary& dictionary)
+      : session_(session), keeper_(keeper), store_(store), dictionary_(dictionary) {}
+
+  /// Whether the table's rows are to take lanes from now on. If so, the partitions that have been counted get their
+  /// lanes first, since a restart must not repeat their rows and then skip the later ones. A job whose account cannot
+  /// store positions goes on without.
+  Task<bool> start_lanes(SharedTable& table);
+  /// The partitions that have given rows to the table, and have no lane into it.
+  [[nodiscard]] std::vector<std::string> counted_partitions(const SharedTable& table) const;
+
+  /// Call when the slice is visible, before its lanes are saved.
+  Task<> note_commit(const Shipment& shipment, BatchSlice slice);
+  /// Call when a TRUNCATE has run for a partition that has no lane into the table.
+  void note_truncate(const SharedTable& table, const std::string& partition, uint64_t offset);
+  /// Call when the table is empty, or is about to be emptied, by what the partitions have written.
+  Task<> note_emptied(const SharedTable& table);
+  void release(const std::string& partition);
+
+ private:
+  void count(const Shipment& shipment, const SharedTable& table, std::span<const EntryRun> runs);
+  Task<bool> can_store(TableName table);
+
+  Session& session_;
+  PositionKeeper& keeper_;
+  PositionStore& store_;
+  const LogDictionary& dictionary_;
+  std::map<std::string, std::map<std::string, TableProgress>> counted_;  ///< By table and partition.
+  std::map<std::string, bool> can_store_;                                ///< By database.
+  uint64_t rows_counted_ = 0;
+};
+
+}  // namespace starsink::sink
