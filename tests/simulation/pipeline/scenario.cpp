@@ -35,7 +35,7 @@ struct Choices {
         small_buffer(dice.percent(50)),
         existing_rows(dice.percent(60)),
         server_faults(dice.percent(25)),
-        inputs(1 + dice.below(2)) {}
+        subtasks(1 + dice.below(2)) {}
 
   [[nodiscard]] std::string text() const {
     return fmt::format("{}, {}{}{}{}", log.name, multi_table ? "multi-table" : "per-table",
@@ -52,14 +52,16 @@ struct Choices {
   bool small_buffer;
   bool existing_rows;  ///< The first rows come from files that later runs do not read.
   bool server_faults;
-  size_t inputs;  ///< Each is one database's log, and has a subtask of its own.
+  size_t subtasks;  ///< Each reads the log of a database of its own.
 };
 
 class PipelineScenario {
  public:
   PipelineScenario(uint64_t seed, const PipelineRun& run)
       : run_(run), dice_(seed), server_({.version = choices_.old_server ? "3.3.9" : "4.1.7", .seed = seed}) {
-    for (size_t i = 0; i < choices_.inputs; ++i) databases_.emplace_back(dice_, i, choices_.log.abilities);
+    // A job reads the log positions of only one PostgreSQL server.
+    const size_t inputs = choices_.log.format == "wal2json" ? 1 : choices_.subtasks;
+    for (size_t i = 0; i < inputs; ++i) databases_.emplace_back(dice_, i, choices_.log.abilities);
   }
 
   std::string play() {
@@ -99,7 +101,7 @@ class PipelineScenario {
                            {"sink.spill-directory", directory_.path()}}) +
         fmt::format("route: [{{source-table: 'shop.\\.*', sink-table: {}.<>, replace-symbol: <>}}]\n",
                     server_.database()) +
-        fmt::format("pipeline: {{name: job, parallelism: {}{}{}}}\n", choices_.inputs,
+        fmt::format("pipeline: {{name: job, parallelism: {}{}{}}}\n", choices_.subtasks,
                     choices_.dead_letters ? ", dead-letter: dead.ndjson" : "",
                     evolves ? ", schema.change.behavior: evolve" : "");
     trace(text);
