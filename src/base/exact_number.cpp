@@ -16,11 +16,13 @@ bool fits_binary_float(const ExactNumber& number) {
   const std::string digits = number.significant_digits();
   const bool whole = number.is_written_as_integer();
   if ((whole ? number.whole.size() : digits.size()) <= std::numeric_limits<Float>::digits10) return true;
-  if (!whole && digits.size() > std::numeric_limits<double>::max_digits10) return false;
-  char text[std::numeric_limits<double>::max_exponent10 + 3];
-  const auto written = std::to_chars(std::begin(text), std::end(text), static_cast<double>(*value),
-                                     whole ? std::chars_format::fixed : std::chars_format::scientific,
-                                     whole ? 0 : static_cast<int>(digits.size()) - 1);
+  // Only the binary value's own digits can match an integer or a longer number, so all of them are printed.
+  constexpr int kMostExactDigits = 767;
+  const bool exactly = whole || digits.size() > std::numeric_limits<double>::max_digits10;
+  char text[kMostExactDigits + 16];
+  const auto written =
+      std::to_chars(std::begin(text), std::end(text), static_cast<double>(*value), std::chars_format::scientific,
+                    (exactly ? kMostExactDigits : static_cast<int>(digits.size())) - 1);
   const auto printed = parse_loose_number({text, written.ptr});
   return printed && printed->significant_digits() == digits;
 }

@@ -80,9 +80,9 @@ struct ExactNumber {
   /// The value as a JSON number with no needless zeros. It has an exponent only in place of more than 100 zeros.
   [[nodiscard]] std::string text() const;
 
-  /// Whether a column of this numeric type holds the value. A FLOAT or DOUBLE holds a number that is written as an
-  /// integer if it has exactly that value. It holds any other if the nearest binary value prints as the same digits, of
-  /// which there may be at most 17.
+  /// Whether a column of this numeric type holds the value. A FLOAT or DOUBLE holds an integer, and a number of more
+  /// than 17 digits, only if it has exactly that value. It holds any other, such as 0.1 or 1e23, if the nearest binary
+  /// value prints as the same digits.
   [[nodiscard]] bool fits(const ColumnType& type) const;
 
  private:

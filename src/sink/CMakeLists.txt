@@ -50,6 +50,7 @@ starsink_module(sink
     rows/table_budget.cpp
     rows/value_check.cpp
     rows/writer_table.cpp
+    rows/zoned_times.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
 set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp protocol/position_keeper.cpp

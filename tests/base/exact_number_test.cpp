@@ -35,6 +35,8 @@ TEST(ExactNumber, FitsATypeUpToItsLimit) {
       {"DECIMAL(5,2)", "999.990", "1e3"},
       {"DECIMAL(5,2)", "0e-9", "0.001"},
       {"FLOAT", "16777216", "16777217"},
+      {"DOUBLE", "4611686018427387904", "4611686018427388000"},
+      {"DOUBLE", "1e23", "100000000000000000000000"},
       {"DOUBLE", "0.30000000000000004", "9007199254740993"}};
   for (const auto& [type, fitting, other] : cases) {
     EXPECT_TRUE(parse_loose_number(fitting).value().fits(ColumnType::parse(type))) << fitting;

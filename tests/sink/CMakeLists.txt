@@ -8,6 +8,7 @@ starsink_test(sink
     exactly_once_test.cpp
     faults_test.cpp
     members_test.cpp
+    nested_values_test.cpp
     outside_changes_test.cpp
     pacing_test.cpp
     plain_text_test.cpp

@@ -2,18 +2,22 @@
 
 #include <fmt/format.h>
 
-#include "base/date_time.h"
+#include <utility>
+
 #include "base/plain_values.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "config/table_settings.h"
 #include "sink/rows/value_check.h"
+#include "sink/rows/zoned_times.h"
 
 namespace starsink::sink {
 namespace {
 
 [[noreturn]] void refuse_unknown_column(const WriterTable& table, std::string_view key) {
   const std::string_view name = key.substr(1, key.size() - 2);
+  if (name == "__op")
+    table.refuse("__op is no column; leave it out, and call Writer::remove for a row in which it is 1");
   std::vector<std::string> names;
   for (const auto& column : table.schema()->columns) names.push_back(column.name);
   const std::string guess = nearest(name, names);
@@ -25,24 +29,6 @@ namespace {
 /// Checks the key that the table's KeyMaker made last.
 [[gnu::always_inline]] inline bool key_is_too_long(const WriterTable& table) {
   return table.keys->encoded_size() > kMaxKeyBytes && table.schema()->model == TableModel::kPrimaryKey;
-}
-
-/// Returns nullopt unless the value is a time with a zone and no digits past the microsecond.
-std::optional<UtcTime> read_zoned_time(std::string_view json) {
-  const auto fields = is_string(json) ? DateTimeFields::parse(json.substr(1, json.size() - 2)) : std::nullopt;
-  const auto time = fields && fields->utc_offset && !fields->truncated ? fields->local_time() : std::nullopt;
-  return time ? std::optional(instant_of(*time, *fields->utc_offset)) : std::nullopt;
-}
-
-/// A cheap test that spares most times without a zone from being parsed.
-bool may_have_zone(std::string_view json) {
-  // A date has two hyphens. A zone has a third one, a plus sign, or a letter other than T.
-  int hyphens = 0;
-  for (const char c : json) {
-    if (c == '"') hyphens = 0;
-    if (c == '+' || (c == '-' && ++hyphens > 2) || (c >= 'A' && c != 'T' && c != '[' && c != ']')) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -124,11 +110,7 @@ void RowReader::read_object(WriterTable& table, std::string_view json) {
     if (!index) refuse_unknown_column(table, name);
     if (*index == WriterTable::kExcluded) continue;
     field_order.push_back({*index});
-    const ColumnType& type = table.columns()[*index].type;
-    // The parser has validated the value, and a column that takes any JSON needs no second pass over it.
-    const bool takes_any_json =
-        type.array_depth == 0 && (type.kind == TypeKind::kJson || type.kind == TypeKind::kOther);
-    set_value(table, *index, value, validate_ && !takes_any_json);
+    set_value(table, *index, value, validate_);
   }
 }
 
@@ -188,7 +170,7 @@ void RowReader::set_value(const WriterTable& table, size_t index, std::string_vi
   if (value == kNull) {
     if (!column.nullable) refuse(table, index, value, "the column is NOT NULL; give it a value, or make it nullable");
   } else if (plain_value(column.type, value) != value.size()) {
-    if (is_temporal(column.type.kind)) value = in_sink_zone(table, index, value);
+    if (is_temporal(column.type.kind) || !column.type.members.empty()) value = in_sink_zone(table, index, value);
     if (const char* problem = check || column.key ? check_value(column.type, value) : nullptr)
       refuse(table, index, value, problem);
   }
@@ -196,33 +178,15 @@ void RowReader::set_value(const WriterTable& table, size_t index, std::string_vi
 }
 
 std::string_view RowReader::in_sink_zone(const WriterTable& table, size_t index, std::string_view value) {
-  if (!may_have_zone(value) || !is_json(value)) return value;
-  std::string json;
-  bool converted = false;
-  bool is_ambiguous = false;
-  for (JsonCursor cursor(value); cursor.peek() != '\0';) {
-    if (const char next = cursor.peek(); next == '[' || next == ']' || next == ',') {
-      cursor.take(next);
-      json += next;
-      continue;
-    }
-    const std::string_view element = cursor.value();
-    const auto instant = read_zoned_time(element);
-    if (instant && append_json_time(json, wall_clock(*instant, zone_), true)) {
-      converted = true;
-      is_ambiguous = is_ambiguous || repeats_wall_clock(*instant, zone_);
-    } else {
-      json += element;
-    }
-  }
+  auto converted = convert_zoned_times(table.columns()[index].type, value, zone_);
   if (!converted) return value;
-  if (is_ambiguous && config::orders_rows(table.shared.settings, *table.schema(), index)) {
+  if (converted->is_ambiguous && config::orders_rows(table.shared.settings, *table.schema(), index)) {
     refuse(table, index, value,
            "it falls in the hour that the sink's time zone repeats, so it could not be told from an earlier instant; "
            "use a zone without daylight saving time, such as UTC");
   }
   verbatim = false;
-  return text_buffer(index) = json;
+  return text_buffer(index) = std::move(converted->json);
 }
 
 void RowReader::make_key(WriterTable& table) {

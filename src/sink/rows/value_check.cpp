@@ -60,15 +60,18 @@ const char* check_floating(TypeKind kind, std::string_view json) {
   if ((number->has_exponent || json.size() >= 38) && !read_floating(kind, json)) return kOutOfRange;
   return !number->is_written_as_integer() || number->fits({kind})
              ? nullptr
-             : "the column would round this whole number; use an integer or DECIMAL column";
+             : "the column would round this whole number; use an integer or DECIMAL column. In a pipeline, "
+               "lossy-columns allows rounding";
 }
 
 const char* check_decimal(const ColumnType& type, std::string_view json) {
   const auto number = read_number(json);
   if (!number) return kNotANumber;
   if (number->whole_digits() > type.length - type.scale) return kOutOfRange;
-  return number->scale() > type.scale ? "it would be rounded; round it first, or give the column a larger scale"
-                                      : nullptr;
+  return number->scale() > type.scale
+             ? "it would be rounded; round it first, or give the column a larger scale. In a pipeline, "
+               "lossy-columns allows rounding"
+             : nullptr;
 }
 
 std::optional<bool> read_boolean(std::string_view json) {
