@@ -3,6 +3,7 @@ starsink_test(values
   LIBRARIES starsink_values starsink_formats rapidcheck
   SOURCES
     encoder_test.cpp
+    nested_test.cpp
     properties_test.cpp
     samples_test.cpp
     type_mapping_test.cpp

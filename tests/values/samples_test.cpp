@@ -9,6 +9,7 @@
 
 #include "formats/shapes.h"
 #include "formats/transcript.h"
+#include "pipeline/values/growth.h"
 #include "pipeline/values/numbers.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -65,8 +66,9 @@ class Replica : public test::Transcript {
     for (size_t i = 0; i < image.values.size(); ++i) {
       SourceColumn source = image.shape->columns[i];
       if (source_types.contains(source.name)) source.type = parse_source_type(source_types.at(source.name));
-      cells[source.name] =
-          text_of(Encoder(source.type, target_of(image.shape->table, source), state).encode(image.values[i], buffer));
+      Column target = target_of(image.shape->table, source);
+      if (target.type.kind == TypeKind::kJson) target.type = first_type(source.type, image.values[i], state);
+      cells[source.name] = text_of(Encoder(source.type, target, state).encode(image.values[i], buffer));
     }
     return cells;
   }

@@ -12,6 +12,7 @@
 #include "formats/csv/header.h"
 #include "formats/csv/row.h"
 #include "formats/format.h"
+#include "formats/load_op.h"
 #include "formats/shapes.h"
 
 namespace starsink::formats {
@@ -47,7 +48,9 @@ class CsvDecoder final : public Decoder {
     if (input_.styles.learn(fields_) && !settings_.decimal_separator) settle_decimal_marks(record, output);
     if (header().names.size() == 1) emit_blank_lines(record.blank_lines_above, output);
     encode_fields(empty_quotes_mean_null(record, output));
-    output.on_change({.op = Op::kUpsert, .after = {&*input_.shape, values_}, .may_be_filler = empty});
+    Change change{.op = take_op(), .may_be_filler = empty};
+    (change.op == Op::kDelete ? change.before : change.after) = {&*input_.shape, values_};
+    output.on_change(change);
     output.on_end(std::nullopt);
   }
 
@@ -63,6 +66,7 @@ class CsvDecoder final : public Decoder {
     std::optional<CsvHeaderFinder> finder;
     CsvHeader header;
     std::optional<Shape> shape;
+    std::optional<size_t> op_place;  ///< Where `kLoadOpColumn` stands among the named fields. The shape lacks it.
     ColumnStyles styles;
     std::vector<DecimalMark> marks;   ///< Those of `shape`, by field.
     std::vector<bool> assumed_point;  ///< By field: a number such as 1.234 was passed on before any mark was known.
@@ -115,6 +119,11 @@ class CsvDecoder final : public Decoder {
     for (size_t i = 0; i < header().names.size(); ++i) {
       if (header().names[i].empty()) continue;
       shape.columns.push_back({header().names[i], {.kind = SourceKind::kCsvText, .decimal_mark = input_.marks[i]}});
+    }
+    if (const auto op = std::ranges::find(shape.columns, kLoadOpColumn, &SourceColumn::name);
+        op != shape.columns.end()) {
+      input_.op_place = op - shape.columns.begin();
+      shape.columns.erase(op);
     }
     finish_shape(shape);
     input_.shape = std::move(shape);
@@ -271,6 +280,15 @@ class CsvDecoder final : public Decoder {
       values_.emplace_back(std::string_view(json_.data() + start, end - start));
       start = end;
     }
+  }
+
+  /// Removes the value of `kLoadOpColumn` from the row, and returns what it asks for.
+  Op take_op() {
+    if (!input_.op_place) return Op::kUpsert;
+    const auto place = values_.begin() + static_cast<ptrdiff_t>(*input_.op_place);
+    const Op op = load_op(place->view());
+    values_.erase(place);
+    return op;
   }
 
   const DecoderOptions options_;

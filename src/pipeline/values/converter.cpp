@@ -57,6 +57,10 @@ bool has_stored_form(std::string_view text, bool with_time) {
   return fields && !fields->utc_offset && fields->month != 0 && fields->day != 0;
 }
 
+std::string text_column_remedy() {
+  return "make the column a VARCHAR, or give it that type in its table's column-types and have the table created anew";
+}
+
 bool names_no_finite_number(std::string_view token) {
   if (!is_string(token)) return false;
   std::string_view text = token.substr(1, token.size() - 2);
@@ -175,9 +179,7 @@ class Converter {
   std::string_view fit_document(std::string_view cell, std::string& out) const {
     const JsonLosses losses = find_json_losses(cell);
     if (losses.changes_whole_part) {
-      throw BadValue{
-          "has a number whose whole part a JSON column would change; use a VARCHAR column, which column-types can ask "
-          "for"};
+      throw BadValue{"has a number whose whole part a JSON column would change; " + text_column_remedy()};
     }
     if (losses.rounds_number && conversion_.rules.loss != Loss::kFloatingPoint) {
       lose(state_.rounded, "has a number that a JSON column would round, and a VARCHAR column would not");
@@ -363,15 +365,13 @@ class Converter {
     const Special special = time.special;
     const std::optional<InvalidDates> setting = state_.invalid_dates;
     if (special == Special::kPartlyZero && in_key()) {
-      throw BadValue{
-          "lacks its month or day, so as a key it would be taken for another date; use a VARCHAR column, which "
-          "column-types can ask for"};
+      throw BadValue{"lacks its month or day, so as a key it would be taken for another date; " + text_column_remedy()};
     }
     if (setting == InvalidDates::kError || (!setting && special == Special::kPartlyZero)) {
       throw BadValue{
-          "is a zero or infinite date, or lacks its month or day, so StarRocks cannot hold it; source.invalid-dates "
-          "can "
-          "be null or clamp, and a VARCHAR column, which column-types can ask for, keeps it as written"};
+          "is a zero, infinite or incomplete date, which StarRocks cannot hold. To replace it, set "
+          "source.invalid-dates to null or clamp; to keep it, " +
+          text_column_remedy()};
     }
     if (in_key() && setting != InvalidDates::kClamp) {
       throw BadValue{
@@ -407,10 +407,8 @@ class Converter {
     }
     if (!with_time && !is_midnight(time.local)) lose(state_.cut, "has a time of day, which a DATE column would lose");
     if (time.truncated && in_key()) {
-      throw BadValue{
-          "has digits past the microsecond, so as a key it would be taken for another time; use a VARCHAR column, "
-          "which "
-          "column-types can ask for"};
+      throw BadValue{"has digits past the microsecond, so as a key it would be taken for another time; " +
+                     text_column_remedy()};
     }
     if (time.truncated) ++state_.cut_fractions;
     out.clear();
