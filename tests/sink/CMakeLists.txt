@@ -12,6 +12,7 @@ starsink_test(sink
     outside_changes_test.cpp
     pacing_test.cpp
     plain_text_test.cpp
+    positions_test.cpp
     read_backs_test.cpp
     row_log_test.cpp
     rows_test.cpp
