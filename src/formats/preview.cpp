@@ -49,4 +49,19 @@ void RecordPreview::show_input(const RecordScan& scan, const std::string& table,
   });
 }
 
+RecordScan scan_of(std::string_view bytes, const FramerOptions& framing) {
+  return [bytes, framing](const RecordVisit& visit) {
+    Framer framer(framing);
+    framer.feed(bytes);
+    framer.finish();
+    try {
+      while (const auto record = framer.next()) {
+        if (!visit(*record)) return;
+      }
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kBadData) throw;
+    }
+  };
+}
+
 }  // namespace starsink::formats

@@ -2,11 +2,13 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "change/preview.h"
 #include "formats/decoder.h"
+#include "formats/framing/framer.h"
 
 namespace starsink::formats {
 
@@ -46,5 +48,8 @@ class RecordPreview final : public Preview {
   ShowInputs inputs_;
   bool shown_ = false;
 };
+
+/// Scans a whole input that is in memory, as far as it can be read. The bytes must outlive the scans.
+RecordScan scan_of(std::string_view bytes, const FramerOptions& framing);
 
 }  // namespace starsink::formats

@@ -38,7 +38,8 @@ DecoderOptions decoder_options(const config::Settings& settings) {
 FramerOptions framer_options(const config::Settings& settings) {
   return {.csv = format_of(settings).delimited,
           .max_record_bytes = settings.pipeline.max_line_size,
-          .encoding = settings.source.encoding};
+          .encoding = settings.source.encoding,
+          .csv_syntax = csv_syntax(settings.source.formats)};
 }
 
 std::string position_text(std::string_view partition, uint64_t offset) {

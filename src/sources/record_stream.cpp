@@ -24,10 +24,12 @@ RecordStream::RecordStream(SourceContext& context, const formats::DecoderOptions
       format_(formats::format_named(decoding.format)),
       decoder_(format_.make_decoder(decoding)),
       sink_options_(std::move(options)),
+      preview_(decoding, [this](const SourceTable& table) { return target_columns(table); }),
       counters_(context.record_counters(sink_options_.subtask)),
       autocommits_(decoding.transactions ? decoding.transactions == formats::Transactions::kPerRow
                                          : !format_.marks_every_transaction) {
   sink_options_.traits = decoder_->traits();
+  sink_options_.traits.preview = &preview_;
 }
 
 RecordStream::Destination RecordStream::open(std::string partition, size_t subtask) {

@@ -10,6 +10,7 @@
 
 #include "change/change_sink.h"
 #include "formats/format.h"
+#include "formats/preview.h"
 #include "sources/source.h"
 
 namespace starsink::sources {
@@ -32,6 +33,8 @@ class RecordStream : protected formats::DecoderOutput {
   void idle();
   /// Writes such a delete at once. A source calls it when it stops and could not read the delete again.
   void stop_waiting();
+  /// A source offers the records that it has at hand here, before it writes them.
+  formats::RecordPreview& preview() { return preview_; }
 
  protected:
   /// A change sink, and where its open transaction began.
@@ -77,6 +80,7 @@ class RecordStream : protected formats::DecoderOutput {
   void on_abort() override { current_->abort(); }
   void on_notice(std::string_view text) override;
   std::vector<std::string> target_columns(const SourceTable& table) override;
+  void look_ahead(const formats::RecordVisit& visit) override { preview_.look_ahead(visit); }
 
   /// Adds the current record to the open transaction, and marks that transaction as bad.
   void reject(const std::string& reason, std::string_view text);
@@ -118,6 +122,7 @@ class RecordStream : protected formats::DecoderOutput {
   }
   ChangeTags start_change(const Shape& shape);
 
+  formats::RecordPreview preview_;
   RecordCounters& counters_;
   const bool autocommits_;
   uint64_t previous_offset_ = 0;

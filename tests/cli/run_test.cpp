@@ -216,7 +216,8 @@ TEST_F(ExitCode, BadFileOrMissingInputOrTableIs78) {
   EXPECT_THAT(run_process({starsink_binary(), "run", dir.path("none.yaml")}), exits(78, HasSubstr("none.yaml")));
   EXPECT_THAT(starsink("run"), exits(78, HasSubstr("input.ndjson: no such file")));
   EXPECT_THAT(starsink("run", {"--input", dir.path("*.csv")}), exits(78, HasSubstr("no file matches")));
-  EXPECT_THAT(starsink("run", {"--input", dir.path()}), exits(78, HasSubstr("is a directory")));
+  std::filesystem::create_directory(dir.path("empty"));
+  EXPECT_THAT(starsink("run", {"--input", dir.path("empty")}), exits(78, HasSubstr("no file matches")));
   EXPECT_THAT(starsink("run", {"--input", "-"}, log_rows(1, 1)), exits(78, HasSubstr(".log")));
   source.erase("path");
   EXPECT_THAT(starsink("run"), exits(78, HasSubstr("--input")));

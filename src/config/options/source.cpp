@@ -47,7 +47,7 @@ struct SourceChoice {
 };
 
 constexpr SourceChoice kSourceChoices[] = {
-    {.name = "file"},
+    {.name = "file", .names_tables = true},
     {.name = "stdin"},
     {.name = "http", .add_conflicts = add_http_conflicts},
     {.name = "kafka", .names_tables = true, .add_conflicts = add_kafka_conflicts},
@@ -152,7 +152,8 @@ void add_source_groups(Settings& settings, OptionGroups& groups) {
       {"type", source_type(s.type), "Where starsink reads rows from."},
       {"format", choice(s.format, choice_names(kFormatChoices)), "The format of the records; see docs/formats.md."},
       {"table", text(s.table),
-       "The table that all rows belong to, as `database.table`. It is for `json` and `csv`, whose rows name no table."},
+       "The table that all rows belong to, as `database.table`. It is for `json` and `csv`, whose rows name no table. "
+       "If unset, the name of each file or Kafka topic is its table."},
       {"transactions", choice(s.transactions, {"marked", "per-row"}),
        "`marked` follows the transaction boundaries in the input, and `per-row` makes each record its own transaction. "
        "The default is `marked` if the format has boundaries, but `per-row` for `events`."},
@@ -202,7 +203,8 @@ void add_source_groups(Settings& settings, OptionGroups& groups) {
 
   groups.push_back({.block = "source", .title = "Files", .sources = {"file"}});
   groups.back().options = {
-      {"path", paths(s.paths), "The files to read, as paths or globs; `-` is stdin. `--input` overrides this option."},
+      {"path", paths(s.paths),
+       "The files to read, as paths, globs or folders; `-` is stdin. `--input` overrides this option."},
       {"follow", flag(s.follow), "Keeps reading as the file grows and is rotated, like `tail -F`."},
   };
 

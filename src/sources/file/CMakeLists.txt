@@ -3,6 +3,7 @@ starsink_module(file
   LIBRARIES starsink_sources PkgConfig::file_libraries
   SOURCES
     checkpoint.cpp
+    file_samples.cpp
     file_source.cpp
     file_stream.cpp
     first_file.cpp

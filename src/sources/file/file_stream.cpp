@@ -20,6 +20,7 @@ constexpr int kLineBits = 40;
 formats::DecoderOptions file_decoding(const config::Settings& settings, const FileStreamOptions& options) {
   formats::DecoderOptions decoding = formats::decoder_options(settings);
   decoding.endless = options.endless;
+  if (!options.table.empty()) decoding.table = options.table;
   decoding.need_positions = is_exactly_once(settings);
   return options.dead_letter_path ? formats::for_dead_letters(decoding) : decoding;
 }
@@ -89,6 +90,13 @@ void FileStream::write(Record record, FileProgress& file) {
   STARSINK_DEBUG_ASSERT(record.end > offset_);
   if (log_) log_->add_record(record.text);
   RecordStream::write(record);
+}
+
+void FileStream::look_ahead(const formats::RecordVisit& visit) {
+  RecordStream::look_ahead([&](Record record) {
+    record.line |= writing_->number << kLineBits;
+    return visit(record);
+  });
 }
 
 void FileStream::reach_end_of_file() {

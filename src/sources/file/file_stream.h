@@ -22,6 +22,7 @@ struct FileStreamOptions {
   const LogStream* log = nullptr;  ///< Set if positions are the format's own, and not offsets in files.
   /// Does `Writer::resume` for one partition.
   std::function<StoredPositions(size_t subtask, const std::string& partition, const ResumeOptions&)> resume;
+  std::string table;  ///< If not empty, it stands in for `source.table`.
 };
 
 /// The records of one or more files, in which the format ends the transactions. Files are always read from the start,
@@ -67,6 +68,7 @@ class FileStream final : public RecordStream {
   void on_change(const Change& change) override;
   void on_truncate(const SourceTable& table) override;
   bool on_unparsed_row(const Shape& shape, std::string_view text) override;
+  void look_ahead(const formats::RecordVisit& visit) override;
   bool admit(const Shape& shape) override;
   [[nodiscard]] uint64_t lowest_position() const override;
   void end_at(uint64_t offset, std::optional<uint64_t> log_position) override;

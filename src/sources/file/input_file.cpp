@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -21,6 +22,8 @@ namespace starsink::sources::file {
 namespace {
 
 constexpr int kPipeCapacity = 1 << 20;
+constexpr size_t kKeptPipeBytes = size_t{1} << 20;
+constexpr size_t kPeekedPipeBytes = size_t{16} << 20;
 constexpr size_t kReadSize = size_t{256} << 10;
 constexpr size_t kOverlap = 1024;
 
@@ -94,10 +97,39 @@ bool InputFile::reopen(const std::string& path) {
 }
 
 std::string_view InputFile::read(uint64_t offset, std::span<char> buffer) {
-  if (peeked_.empty()) return read_descriptor(offset, buffer);
-  const size_t count = peeked_.copy(buffer.data(), buffer.size());
-  peeked_.erase(0, count);
-  return {buffer.data(), count};
+  if (!pipe_) return read_descriptor(offset, buffer);
+  if (head_read_ < head_.size()) {
+    const size_t count = head_.copy(buffer.data(), buffer.size(), head_read_);
+    head_read_ += count;
+    return {buffer.data(), count};
+  }
+  if (head_.size() > kKeptPipeBytes) {
+    keeps_head_ = false;
+    std::string().swap(head_);
+  }
+  const std::string_view bytes = read_descriptor(offset, buffer);
+  if (keeps_head_) head_ += bytes;
+  head_read_ = head_.size();
+  return bytes;
+}
+
+std::string_view InputFile::peek(uint64_t offset, std::span<char> buffer) {
+  if (!pipe_) return read_descriptor(offset, buffer);
+  if (!keeps_head_) return {};
+  if (offset == head_.size() && offset < kPeekedPipeBytes && !pipe_ended_ && pipe_has_bytes())
+    head_ += read_descriptor(offset, buffer);
+  return {buffer.data(), head_.copy(buffer.data(), buffer.size(), offset)};
+}
+
+// A writer that has more to write may need a moment to be scheduled. One that stays silent is not waited for again.
+bool InputFile::pipe_has_bytes() {
+  constexpr int kPauseMilliseconds = 20;
+  pollfd event{descriptor_.value().get(), POLLIN, 0};
+  if (::poll(&event, 1, 0) > 0) return true;
+  if (pauses_left_ == 0) return false;
+  const bool has_bytes = ::poll(&event, 1, kPauseMilliseconds) > 0;
+  pauses_left_ = has_bytes ? pauses_left_ - 1 : 0;
+  return has_bytes;
 }
 
 std::string_view InputFile::read_descriptor(uint64_t offset, std::span<char> buffer) {
@@ -116,10 +148,10 @@ std::string_view InputFile::read_descriptor(uint64_t offset, std::span<char> buf
 bool InputFile::holds_dead_letters() {
   std::array<char, 80> buffer;
   if (!pipe_) return formats::is_dead_letter_file(read_descriptor(0, buffer));
-  while (!pipe_ended_ && peeked_.size() < buffer.size() && !contains(peeked_, "\n")) {
-    peeked_ += read_descriptor(0, buffer);
+  while (!pipe_ended_ && head_.size() < buffer.size() && !contains(head_, "\n")) {
+    head_ += read_descriptor(0, buffer);
   }
-  return formats::is_dead_letter_file(peeked_);
+  return formats::is_dead_letter_file(head_);
 }
 
 bool InputFile::pin_start() {

@@ -68,6 +68,15 @@ class InputFile {
 
   /// Returns the bytes at `offset`, or none at the end. A pipe ignores `offset`, and waits for its next bytes.
   std::string_view read(uint64_t offset, std::span<char> buffer);
+  /// Like `read`, but it consumes nothing, and waits only a moment for a pipe. A pipe shows only its first bytes, and
+  /// none once it has been read well past them.
+  std::string_view peek(uint64_t offset, std::span<char> buffer);
+  /// How many bytes of a pipe have arrived and can still be peeked at.
+  [[nodiscard]] uint64_t peekable_bytes() const { return head_.size(); }
+  /// Whether `peek` has shown all of a pipe by this offset.
+  [[nodiscard]] bool pipe_ends_at(uint64_t offset) const {
+    return pipe_ended_ && keeps_head_ && offset == head_.size();
+  }
   /// Whether the first bytes are those of a dead-letter file. It consumes nothing, even from a pipe.
   bool holds_dead_letters();
   /// Remembers the first bytes, so that a reader notices a truncation that comes before its first read. Returns false
@@ -79,6 +88,7 @@ class InputFile {
 
  private:
   std::string_view read_descriptor(uint64_t offset, std::span<char> buffer);
+  bool pipe_has_bytes();
 
   std::string label_;
   std::optional<Descriptor> descriptor_;
@@ -86,7 +96,10 @@ class InputFile {
   Waiter& waiter_;
   bool pipe_;
   bool pipe_ended_ = false;
-  std::string peeked_;
+  std::string head_;  ///< All that has come from a pipe, while `keeps_head_`.
+  size_t head_read_ = 0;
+  bool keeps_head_ = true;
+  int pauses_left_ = 25;  ///< How often `peek` may still wait for the pipe's writer.
   std::string pinned_start_;
 };
 

@@ -9,6 +9,8 @@
 #include <set>
 
 #include "base/text.h"
+#include "config/consistency.h"
+#include "config/router.h"
 #include "sources/file/rotated_names.h"
 #include "starsink/error.h"
 
@@ -23,22 +25,29 @@ size_t literal_length(const std::string& pattern, const config::Settings& settin
   return pattern.starts_with(std::string_view(settings.file).substr(0, length)) ? length : 0;
 }
 
+/// Whether the file is one of those that exports and projects have beside their data.
+bool accompanies_data(const std::filesystem::path& path) {
+  const std::string extension = to_lower(path.extension().native());
+  return path.stem() == "README" || path.filename() == "_SUCCESS" || extension == ".md" || extension == ".sql" ||
+         extension == ".yaml" || extension == ".yml";
+}
+
 std::vector<Input> inputs_of(const std::string& pattern, const config::Settings& settings,
                              const std::optional<FileStatus>& dead_letters) {
   if (pattern == kStdinPath) return {{.path = pattern, .name = "stdin"}};
   const auto status = status_of(pattern);
-  if (status && status->directory) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("{0} is a directory; to read its files, give '{0}/*'", printable(pattern)));
-  }
+  const bool is_folder = status && status->directory;
   const size_t literal = literal_length(pattern, settings);
-  const bool is_glob = !status && pattern.find_first_of(kWildcards, literal) != std::string::npos;
-  const Input whole{pattern, std::filesystem::path(pattern).filename(), is_glob, status};
+  const bool is_glob = is_folder || (!status && pattern.find_first_of(kWildcards, literal) != std::string::npos);
+  const Input whole{pattern, std::filesystem::path(pattern).filename(), is_glob, is_folder ? std::nullopt : status};
   if (!is_glob) return {whole};
 
   std::vector<Input> inputs;
   const std::filesystem::path directory = fixed_directory(pattern, settings);
-  for (const auto& path : glob_matches(glob_literal(pattern.substr(0, literal)) + pattern.substr(literal))) {
+  const std::string glob = is_folder ? glob_literal((directory / "").native()) + '*'
+                                     : glob_literal(pattern.substr(0, literal)) + pattern.substr(literal);
+  for (const auto& path : glob_matches(glob)) {
+    if (is_folder && accompanies_data(path)) continue;
     const auto match = status_of(path);
     if (!match || match->directory || (dead_letters && dead_letters->identity == match->identity)) continue;
     inputs.push_back({path, std::filesystem::path(path).lexically_proximate(directory), true, match});
@@ -76,8 +85,14 @@ std::vector<Input> list_inputs(const config::Settings& settings) {
   const auto dead_letters = status_of(settings.pipeline.dead_letter);
   std::vector<Input> inputs;
   std::set<std::string> seen;
+  std::optional<config::Router> router;
+  if (source.table.empty() && config::has_bare_rows(source)) router.emplace(settings);
   for (const auto& pattern : only_stdin ? std::vector{std::string(kStdinPath)} : source.paths) {
     for (auto& input : inputs_of(pattern, settings, dead_letters)) {
+      if (router && !input.missing()) {
+        if (const std::string table = table_named_by(input, settings); !table.empty() && !router->selects(table))
+          continue;
+      }
       if (seen.insert(full_path(input.path)).second) inputs.push_back(input);
     }
   }
@@ -94,6 +109,13 @@ std::vector<Input> list_inputs(const config::Settings& settings) {
   return inputs;
 }
 
+std::string table_named_by(const Input& input, const config::Settings& settings) {
+  if (!settings.source.table.empty() || !config::has_bare_rows(settings.source) || input.is_pipe()) return {};
+  std::filesystem::path name = std::filesystem::path(input.copy_of.empty() ? input.path : input.copy_of).filename();
+  if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
+  return name.stem();
+}
+
 Error no_such_input(const Input& input) {
   return {ErrorKind::kConfig, fmt::format("{}: {}; check source.path or --input", printable(input.path),
                                           input.from_glob ? "no file matches" : "no such file")};
@@ -106,7 +128,7 @@ bool stands_in_for_own_inputs(const config::Settings& settings) {
     if (input.status) given.insert(input.status->identity);
   }
   return std::ranges::any_of(*settings.source.replaced_paths, [&](const std::string& pattern) {
-    if (const auto status = status_of(pattern)) return !given.contains(status->identity);
+    if (const auto status = status_of(pattern); status && !status->directory) return !given.contains(status->identity);
     return std::ranges::any_of(inputs_of(pattern, settings, std::nullopt),
                                [&](const Input& own) { return own.status && !given.contains(own.status->identity); });
   });
@@ -146,6 +168,7 @@ bool belongs_to(std::string_view partition, std::string_view input_name) {
 }
 
 std::string fixed_directory(const std::string& pattern, const config::Settings& settings) {
+  if (const auto status = status_of(pattern); status && status->directory) return pattern;
   const size_t wildcard = pattern.find_first_of(kWildcards, literal_length(pattern, settings));
   return std::filesystem::path(pattern.substr(0, wildcard)).parent_path();
 }

@@ -30,9 +30,12 @@ struct Input {
 };
 
 /// Lists each input once, in the order given. A glob's matches are in natural order, except that rotated copies come
-/// before the file that they were. A glob never matches the pipeline's own dead-letter file. Throws kConfig on a
-/// directory.
+/// before the file that they were. A glob never matches the pipeline's own dead-letter file. A directory stands for
+/// the data files in it. A file that is named after a table which `source.tables` leaves out is not listed.
 std::vector<Input> list_inputs(const config::Settings& settings);
+/// The source table that the file's name stands for, such as "orders" for "orders.csv.gz". It is empty if the records
+/// or the settings name the table, and for a pipe.
+std::string table_named_by(const Input& input, const config::Settings& settings);
 Error no_such_input(const Input& input);
 /// Whether `--input` names other files than the pipeline file does, and those exist. The job may be running on them.
 bool stands_in_for_own_inputs(const config::Settings& settings);

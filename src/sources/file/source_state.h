@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "sources/file/file_samples.h"
 #include "sources/file/file_stream.h"
 #include "sources/file/known_files.h"
 #include "sources/file/log_stream.h"
@@ -40,6 +41,7 @@ class FileSourceState {
 
   std::vector<Input> inputs;  ///< As last listed.
   KnownFiles known{settings, waiter, inputs};
+  FileSamples samples{settings, waiter, inputs};
   std::set<FileIdentity> held;                ///< The files that are being read.
   std::map<FileIdentity, uint64_t> finished;  ///< The files that this run is done with, and their sizes then.
   std::unique_ptr<FileStream> common_stream;  ///< The stream of the inputs that need none of their own.

@@ -17,10 +17,11 @@ class Surveyor final : public TableScanner {
   Surveyor(const config::Settings& settings, Survey& survey)
       : settings_(settings), router_(settings), survey_(survey) {}
 
-  void read(InputFile& file, uint64_t max_records) {
+  void read(const Input& input, InputFile& file, uint64_t max_records) {
     if (file.holds_dead_letters()) return;
     formats::DecoderOptions options = formats::decoder_options(settings_);
     options.need_positions = is_exactly_once(settings_);
+    if (options.table.empty()) options.table = table_named_by(input, settings_);
     const auto decoder = formats::make_decoder(options);
     const auto visit = [&](const formats::Record& record) {
       return decode(*decoder, record, file.label()) && ++survey_.records < max_records;
@@ -69,7 +70,7 @@ Survey survey_files(const config::Settings& settings, uint64_t max_records) {
       const auto file = input.is_pipe() ? nullptr : InputFile::open(input.path, waiter);
       if (!file) continue;
       survey.paths.push_back(input.path);
-      if (survey.records < max_records) surveyor.read(*file, max_records);
+      if (survey.records < max_records) surveyor.read(input, *file, max_records);
     }
   } catch (const Error& error) {
     survey.problems.push_back(error);

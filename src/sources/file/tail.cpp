@@ -270,6 +270,7 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
   skip_until_ = fragment_end;
   if (stream_ == nullptr) open_stream(log);
   stream_->begin_file(progress_);
+  state_.samples.offer(stream_->preview(), file_, framing_);
 }
 
 // A copy that is older than the last file of the input's name must not count as the next file of that name.
@@ -283,12 +284,14 @@ std::string Tail::name_for(const InputFile& file, bool is_newest) const {
 void Tail::open_stream(const LogStream* log) {
   // Followed files grow at the same time, so each needs its own stream to keep their transactions apart. Files with
   // log positions are consecutive parts of one log, so they share a stream.
-  const bool own = dead_letters_ || (log == nullptr && (follows_ || state_.exactly_once));
+  const std::string table = dead_letters_ ? "" : table_named_by(input_, state_.settings);
+  const bool own = dead_letters_ || !table.empty() || (log == nullptr && (follows_ || state_.exactly_once));
   auto& stream = own ? own_stream_ : state_.common_stream;
   if (!stream) {
     FileStreamOptions options{.endless = own ? follows_ : state_.endless,
                               .log = log,
-                              .resume = std::bind_front(&FileSourceState::resume, &state_)};
+                              .resume = std::bind_front(&FileSourceState::resume, &state_),
+                              .table = table};
     if (dead_letters_) options.dead_letter_path = file_->is_pipe() ? "" : file_->label();
     stream = std::make_unique<FileStream>(state_.context, std::move(options));
   }
@@ -302,6 +305,7 @@ void Tail::continue_in(std::shared_ptr<InputFile> file) {
   reader_.emplace(*file_, framing_);
   skip_until_ = progress_->checkpoint.end;
   progress_->file = file_;
+  if (stream_ != nullptr) state_.samples.offer(stream_->preview(), file_, framing_);
   progress_->checkpoint.set_inode(file_->status().identity);
   state_.held.insert(file_->status().identity);
   if (!follows_) return;

@@ -48,7 +48,9 @@ void RequestStream::read(std::string_view partition, std::string_view body, bool
 }
 
 void RequestStream::write_records(std::string_view body) {
-  formats::Framer framer(formats::framer_options(context_.settings()));
+  const formats::FramerOptions framing = formats::framer_options(context_.settings());
+  preview().offer(formats::scan_of(body, framing));
+  formats::Framer framer(framing);
   framer.feed(body);
   framer.finish();
   const auto next = [&] {

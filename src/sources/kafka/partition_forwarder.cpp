@@ -40,8 +40,17 @@ class PartitionForwarder final : public Forwarder {
     // The group's offset follows the visible one, and would skip these records if it had passed them.
     STARSINK_ASSERT(owned.visible() <= batch[0].offset);
     auto& stream = static_cast<PartitionStream&>(*owned.stream);
+    stream.preview().offer([&batch, &owned](const formats::RecordVisit& visit) {
+      for (size_t index = 0; index < batch.size(); ++index) {
+        const RecordBatch::Message record = batch[index];
+        const auto end = static_cast<uint64_t>(record.offset) + 1;
+        if (!visit({.text = record.value, .line = end, .end = end, .key = record.key, .topic = owned.partition.topic}))
+          return;
+      }
+    });
     for (size_t index = 0; index < batch.size() && owned.reading; ++index)
       stream.forward(batch[index], owned.partition.topic);
+    stream.preview().offer({});
   }
 
   void close(OwnedPartition& owned) override {
