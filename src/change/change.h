@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "change/source_type.h"
+#include "starsink/schema.h"
 #include "starsink/value.h"
 
 namespace starsink {
@@ -28,11 +29,22 @@ struct SourceTable {
   bool operator==(const SourceTable&) const = default;
 };
 
+/// What the source gave its stored rows when it added a column. If nothing is set, that is NULL, or the stream has no
+/// way to say.
+struct Backfill {
+  std::string json;          ///< The value, if it is a constant.
+  std::optional<Wire> wire;  ///< How `json` is written, if not as in the column's rows.
+  bool unknown = false;      ///< They got values that the stream does not give, such as the time or a serial number.
+
+  bool operator==(const Backfill&) const = default;
+};
+
 struct SourceColumn {
   std::string name;
   SourceType type;
   /// The DEFAULT as unquoted text, or "CURRENT_TIMESTAMP". Only DDL gives one, and only if it is a constant or that.
   std::optional<std::string> default_value;
+  Backfill backfill;
 
   bool operator==(const SourceColumn&) const = default;
 };
@@ -99,18 +111,21 @@ struct Ddl {
     kCreateTable,   ///< `columns` and `key`.
     kAddColumn,     ///< `columns[0]`.
     kModifyColumn,  ///< `columns[0]`.
-    kRenameColumn,  ///< `name` becomes `new_name`.
+    kRenameColumn,  ///< `renames`, which happen at once.
     kDropColumn,    ///< `name`.
     kDropTable,
-    kUnsupported,  ///< `statement` changes the table in a way that cannot be applied, such as a new key or name.
+    kUnsupported,   ///< `statement` changes the table in a way that cannot be applied, such as a new key or name.
+    kDropDatabase,  ///< `table.database`.
   };
   Kind kind = Kind::kUnsupported;
   SourceTable table;
   std::vector<SourceColumn> columns;
   std::vector<std::string> key;
   std::string name;
-  std::string new_name;
+  std::vector<RenameColumn> renames;
   std::string statement;
+  /// A hash of the step, its statement and the time of that. It is the same whenever the statement is read again.
+  uint64_t stamp = 0;
 };
 
 class Preview;

@@ -88,10 +88,15 @@ void DeclaredColumns::record(const Ddl& step) {
     recorded_bytes_ += bytes_of(name, type);
     columns.emplace(to_lower(name), type);
   };
-  if (step.columns.empty() ? step.name.empty() : step.kind == Ddl::Kind::kCreateTable) {
+  if (step.columns.empty() ? step.name.empty() && step.renames.empty() : step.kind == Ddl::Kind::kCreateTable) {
     while (!columns.empty()) forget(columns.begin()->first);
   }
-  if (const auto known = forget(step.name); known && !step.new_name.empty()) remember(step.new_name, known.mapped());
+  forget(step.name);
+  Columns renamed;
+  for (const RenameColumn& rename : step.renames) {
+    if (const auto known = forget(rename.from)) renamed[rename.to] = known.mapped();
+  }
+  for (const auto& [name, type] : renamed) remember(name, type);
   for (const SourceColumn& column : step.columns) remember(column.name, column.type);
   if (columns.empty()) tables_.erase(step.table.id);
 }

@@ -103,7 +103,7 @@ struct Route {
 };
 
 enum class RouteMode { kAllMatch, kFirstMatch };
-enum class SchemaChangeBehavior { kException, kEvolve, kTryEvolve, kLenient, kIgnore };
+enum class SchemaChangeBehavior { kException, kEvolve, kTryEvolve, kLenient, kIgnore, kFollow };
 enum class SchemaChangeType {
   kCreateTable,
   kAddColumn,
@@ -117,7 +117,7 @@ enum class SchemaChangeType {
 enum class LogFormat { kText, kJson };
 
 struct PipelineSettings {
-  SchemaChangeBehavior schema_change_behavior = SchemaChangeBehavior::kLenient;
+  SchemaChangeBehavior schema_change_behavior = SchemaChangeBehavior::kFollow;
   bool schema_change_behavior_set = false;                           ///< Whether the file gives it.
   std::optional<std::set<SchemaChangeType>> include_schema_changes;  ///< Use `allows` to apply these two.
   std::optional<std::set<SchemaChangeType>> exclude_schema_changes;
@@ -144,6 +144,11 @@ struct PipelineSettings {
     return change == SchemaChangeType::kCreateTable || !include_schema_changes || include_schema_changes->empty() ||
            include_schema_changes->contains(change);
   }
+  /// Whether the lists ask for a change that `allows` lets through: by its name, or with an empty exclude list.
+  [[nodiscard]] bool asks_for(SchemaChangeType change) const {
+    return (include_schema_changes && include_schema_changes->contains(change)) ||
+           (exclude_schema_changes && exclude_schema_changes->empty());
+  }
 };
 
 enum class Deletes { kApply, kIgnore };
@@ -158,6 +163,7 @@ struct PipelineTableSettings {
   std::map<std::string, std::string> column_types;  ///< Maps a lower-case column name to a StarRocks type.
   std::vector<std::string> lossy_columns;
   std::map<std::string, std::string> renamed_columns;  ///< Maps a lower-case old name to the new name.
+  std::vector<std::string> dropped_columns;
 };
 
 struct Settings {

@@ -35,6 +35,8 @@ PipelineTableSettings pipeline_table_settings(const Settings& settings, const Ta
     merged.source_types.insert(entry.source_types.begin(), entry.source_types.end());
     merged.column_types.insert(entry.column_types.begin(), entry.column_types.end());
     if (merged.lossy_columns.empty()) merged.lossy_columns = entry.lossy_columns;
+    merged.dropped_columns.insert(merged.dropped_columns.end(), entry.dropped_columns.begin(),
+                                  entry.dropped_columns.end());
     merged.renamed_columns.insert(entry.renamed_columns.begin(), entry.renamed_columns.end());
   }
   return merged;

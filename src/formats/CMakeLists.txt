@@ -10,6 +10,7 @@ starsink_module(formats
     json_rows.cpp
     layouts.cpp
     load_op.cpp
+    postgres_defaults.cpp
     preview.cpp
     registry.cpp
     shapes.cpp
@@ -32,6 +33,7 @@ starsink_module(formats
     framing/transcoder.cpp
     mysql/canal.cpp
     mysql/ddl.cpp
+    mysql/defaults.cpp
     mysql/maxwell.cpp
     mysql/sql_tokens.cpp
 )

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "formats/json_decoder.h"
+#include "formats/postgres_defaults.h"
 #include "formats/type_names.h"
 
 namespace starsink::formats {
@@ -65,10 +66,12 @@ constexpr LogPositions kCommitLsns{
 struct TypedRowText {
   RowText row;
   std::vector<std::string_view> types;
+  std::vector<std::string_view> defaults;  ///< From include-default, up to the last column that has one.
 
   void clear() {
     row.clear();
     types.clear();
+    defaults.clear();
   }
 
   void read(JsonCursor& json) {
@@ -78,10 +81,14 @@ struct TypedRowText {
       std::string_view name;
       std::string_view type;
       std::string_view value;
-      json.read_object({{"name", &name}, {"type", &type}, {"value", &value}});
+      std::string_view expression;
+      json.read_object({{"name", &name}, {"type", &type}, {"value", &value}, {"default", &expression}});
       if (!is_string(name) || value.empty()) refuse(R"(a column lacks its "name" or "value")");
       row.add(name, value);
       types.push_back(type);
+      if (!is_set(expression)) return;
+      defaults.resize(types.size() - 1);
+      defaults.push_back(expression);
     });
   }
 
@@ -216,12 +223,14 @@ class Wal2jsonDecoder final : public JsonDecoder {
 
   Image image_of(const TypedRowText& typed, const WalRecord& wal, const Record& record) {
     const std::array context{wal.schema, wal.table, wal.pk, implied_table(record)};
-    const Shape& shape = shapes().find({context, typed.row.names, typed.types}, [&](Shape& made) {
+    const Shape& shape = shapes().find({context, typed.row.names, typed.types, typed.defaults}, [&](Shape& made) {
       made.table = table_of(wal.schema, wal.table, record);
       made.columns = typed.row.columns();
       for (size_t i = 0; i < typed.types.size(); ++i) {
         if (typed.types[i].empty()) refuse_without("include-types=1", "columns have no types");
         made.columns[i].type = postgres_type(text_of(typed.types[i]));
+        if (i < typed.defaults.size() && !typed.defaults[i].empty())
+          made.columns[i].backfill = postgres_backfill(text_of(typed.defaults[i]), made.columns[i].type);
       }
       made.key = key_of(wal.pk);
     });

@@ -8,10 +8,19 @@ starsink_module(pipeline
     mapping/encoding_plan.cpp
     mapping/letter_replay.cpp
     mapping/row_writer.cpp
+    schema/backfill.cpp
+    schema/conversions.cpp
     schema/creation.cpp
+    schema/dating.cpp
     schema/evolution.cpp
     schema/history.cpp
+    schema/missing_columns.cpp
     schema/origin.cpp
+    schema/removal.cpp
+    schema/renaming.cpp
+    schema/table_editor.cpp
+    schema/time_zone_guard.cpp
+    state/column_lineage.cpp
     state/dead_letter.cpp
     state/excluded_columns.cpp
     state/job_state.cpp

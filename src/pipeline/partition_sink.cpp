@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <set>
 #include <unordered_set>
 #include <utility>
 
@@ -9,8 +10,11 @@
 #include "pipeline/mapping/row_writer.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/schema/creation.h"
+#include "pipeline/schema/dating.h"
 #include "pipeline/schema/evolution.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/schema/removal.h"
+#include "pipeline/schema/time_zone_guard.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
@@ -95,27 +99,36 @@ class PartitionSink final : public ChangeSink {
     for (const TableName& name : targets) {
       if (holds(name, tags)) continue;
       const TableMapping mapping = map_table(table, name);
-      if (mapping.target->table) Evolution(mapping).truncate(row_tags(tags.place));
+      if (mapping.target->table) Removal(mapping).truncate(row_tags(tags.place));
     }
   }
 
   void alter(const Ddl& ddl, ChangeTags tags) override {
+    // The statement does not name the database's tables, so each is dropped when it is made anew.
+    if (ddl.kind == Ddl::Kind::kDropDatabase) return remade_tables_[ddl.table.database].clear();
     const std::vector<TableName> targets = targets_of(ddl.table);
-    // Later rows depend on the new columns and names, even if an earlier run has applied the statement.
-    if (options_.traits.ordered && !targets.empty()) histories_[ddl.table.id].record(ddl);
-    for (const TableName& name : targets) {
-      if (ddl.kind == Ddl::Kind::kRenameColumn) job_.note_rename(name, ddl.name, ddl.new_name);
-      if (ddl.kind == Ddl::Kind::kAddColumn) job_.note_rename(name, ddl.columns.at(0).name, {});
+    if (targets.empty()) return;
+    if (const auto remade = remade_tables_.find(ddl.table.database); ddl.kind == Ddl::Kind::kCreateTable &&
+                                                                     remade != remade_tables_.end() &&
+                                                                     remade->second.insert(ddl.table.name).second) {
+      alter({.kind = Ddl::Kind::kDropTable, .table = ddl.table}, tags);
     }
-    if (!accept(targets, tags)) return;
+    // Later rows depend on the new columns and names, even if an earlier run has applied the statement.
+    std::optional<SourceType> was;
+    if (options_.traits.ordered) {
+      SchemaHistory& history = histories_[ddl.table.id];
+      if (ddl.kind == Ddl::Kind::kModifyColumn) was = history.type_of(ddl.columns.at(0).name);
+      history.record(ddl);
+    }
+    const bool accepted = accept(targets, tags);
     for (const TableName& name : targets) {
-      if (holds(name, tags)) continue;
       const TableMapping mapping = map_table(ddl.table, name);
-      if (mapping.target->table) {
-        Evolution(mapping).follow(ddl);
-      } else if (ddl.kind == Ddl::Kind::kCreateTable) {
-        create_target(mapping, ddl);
+      if (!accepted || holds(name, tags)) {
+        if (mapping.target->table) Dating(mapping).skip(ddl);
+        continue;
       }
+      if (mapping.target->table) Evolution(mapping).follow(ddl, was);
+      if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
     }
   }
 
@@ -258,7 +271,7 @@ class PartitionSink final : public ChangeSink {
   }
 
   [[nodiscard]] TableMapping map_table(const SourceTable& source, const TableName& target) const {
-    return {subtask_, traits_, source, subtask_.target(target)};
+    return {subtask_, traits_, source, subtask_.target(target), options_.partition};
   }
 
   /// Whether all targets of the shape exist and have keys, and the shape has all their key columns.
@@ -289,15 +302,16 @@ class PartitionSink final : public ChangeSink {
     route.skipped_version[change.all_columns] = route.history->version();
   }
 
-  /// Alters the targets if the row shows that the source has dropped a column or changed its type.
+  /// Alters the targets if the row shows that the source has changed its columns.
   void follow_drift(const Change& change, ShapeRoute& route, ChangeTags tags) {
     const Shape& shape = *change.after.shape;
     const SchemaDrift drift = route.history->compare(shape, change.all_columns, options_.traits.repeats);
-    if (!drift.retyped.empty() || !drift.dropped.empty()) {
+    if (drift.is_first || !drift.added.empty() || !drift.retyped.empty() || !drift.missing.empty()) {
       for (const TableName& name : route.targets) {
         if (holds(name, tags)) continue;
         const TableMapping mapping = map_table(shape.table, name);
-        if (mapping.target->table) Evolution(mapping).follow(drift, change.after);
+        prepare_target(mapping, change, tags.place);
+        if (mapping.target->table) Evolution(mapping).follow(drift, change, tags.place);
       }
     }
     route.history->record(shape, change.all_columns, /*skipped=*/false);
@@ -328,6 +342,7 @@ class PartitionSink final : public ChangeSink {
       const TableMapping mapping = map_table(change.shape().table, route.targets[target]);
       if (!mapping.target->table) throw;
       if (subtask_.refresh(*mapping.target)) return write_or_widen(change, route, target, tags);
+      Dating(mapping).date(change, tags.place);
       if (!Evolution(mapping).widen_for(change.after)) throw;
       write_to(change, route, target, tags);
     }
@@ -337,12 +352,20 @@ class PartitionSink final : public ChangeSink {
     const ChangePlans plans{plan_of(change.after, target), plan_of(change.before, target)};
     if (!plans.are_current(change)) [[unlikely]] {
       const TableMapping mapping = map_table(change.shape().table, route.targets[target]);
+      prepare_target(mapping, change, tags.place);
       if (!mapping.target->table) create_target(mapping, change);
       if (!mapping.target->table) return;  // A delete with only a key does not create its table.
+      Dating(mapping).date(change, tags.place);
       if (!options_.traits.from_dead_letters) note_source(mapping);
       plans.remake(mapping, change);
+      mapping.target->written = true;
     }
+    const uint64_t instants = subtask_.encoding.instants;
     write_row(subtask_, change, plans, options_.traits, route.history, tags);
+    if (subtask_.encoding.instants != instants && change.after && !plans.after->target->zone_checked) [[unlikely]] {
+      check_time_zone(map_table(change.shape().table, route.targets[target]), change.after, subtask_.row.cells);
+      plans.after->target->zone_checked = true;
+    }
   }
 
   EncodingPlan* plan_of(const Image& image, size_t target) {
@@ -360,7 +383,9 @@ class PartitionSink final : public ChangeSink {
   const bool dead_letters_;
   const uint64_t id_ = ++last_sink_id;
   std::map<std::string, SchemaHistory> histories_;  ///< By source table.
-  ChangeTraits traits_ = options_.traits;           ///< `reject_again` turns on `trial` in these.
+  /// For each database that was dropped, the tables that have been created in it since.
+  std::map<std::string, std::set<std::string>> remade_tables_;
+  ChangeTraits traits_ = options_.traits;  ///< `reject_again` turns on `trial` in these.
   std::unordered_set<uint64_t> skipped_shapes_;
   bool has_changes_ = false;
   std::optional<uint64_t> last_offset_;

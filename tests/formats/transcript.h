@@ -84,8 +84,10 @@ class Transcript : public formats::DecoderOutput {
   }
 
   void on_ddl(const Ddl& ddl) override {
-    constexpr std::array kKinds = {"create", "add", "modify", "rename", "drop", "drop table", "unsupported"};
-    Lines words = {kKinds.at(static_cast<size_t>(ddl.kind)), ddl.table.id, ddl.name, ddl.new_name};
+    constexpr std::array kKinds = {"create", "add",        "modify",      "rename",
+                                   "drop",   "drop table", "unsupported", "drop database"};
+    Lines words = {kKinds.at(static_cast<size_t>(ddl.kind)), ddl.table.id, ddl.name};
+    for (const auto& rename : ddl.renames) words.insert(words.end(), {rename.from, rename.to});
     for (const auto& column : ddl.columns)
       words.push_back(column.name + (column.default_value ? '=' + *column.default_value : ""));
     if (!ddl.key.empty()) words.push_back("key " + join(ddl.key, ","));

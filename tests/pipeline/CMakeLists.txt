@@ -4,6 +4,7 @@ starsink_test(pipeline
     bad_rows_test.cpp
     change_sink_test.cpp
     debezium_test.cpp
+    following_test.cpp
     harness.cpp
     plain_rows_test.cpp
     rows_test.cpp

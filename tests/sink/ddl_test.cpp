@@ -52,7 +52,7 @@ TEST_F(Ddl, AWideningThatCanRoundNeedsPermission) {
     return failure_of([&] { writer.alter(target, WidenColumn{"big", ColumnType::parse(type)}); });
   };
   EXPECT_THAT(widening("DOUBLE"), fails(78, "column big", "round", "may_round"));
-  for (const char* type : {"FLOAT", "DECIMAL(10, 2)", "DATE"}) EXPECT_THAT(widening(type), fails(78, "cannot change"));
+  for (const char* type : {"FLOAT", "DECIMAL(38, 30)", "DATE"}) EXPECT_THAT(widening(type), fails(78, "cannot change"));
   writer.alter(target, WidenColumn{.name = "lossy", .type = {TypeKind::kDouble}, .may_round = true});
   writer.alter(target, WidenColumn{"small", {TypeKind::kDouble}});
   sink.close();

@@ -18,7 +18,7 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
   groups.push_back({.block = "pipeline", .title = "Running the job"});
   groups.back().options = {
       {"schema.change.behavior",
-       choice(p.schema_change_behavior, {"exception", "evolve", "try_evolve", "lenient", "ignore"}),
+       choice(p.schema_change_behavior, {"exception", "evolve", "try_evolve", "lenient", "ignore", "follow"}),
        "What starsink does to the target when a source table's schema changes; see docs/schema-changes.md."},
       {"route-mode", choice(p.route_mode, {"ALL_MATCH", "FIRST_MATCH"}),
        "Whether a row goes to the target of every matching `route` rule, or only to that of the first."},
@@ -75,7 +75,11 @@ OptionGroup add_table_entry(Settings& settings) {
       {"lossy-columns", list(p.lossy_columns),
        "starsink rounds or cuts the values of these columns to fit, and counts them. Otherwise they are bad rows."},
       {"renamed-columns", map(p.renamed_columns, Keys::kLowerCase),
-       "Maps a column's old name to its new one, so that starsink can load rows that were written before the rename."},
+       "Maps a column's old name to its new one, for a rename that the stream does not state. starsink renames the "
+       "target's column when a row has the new name, and loads older rows into it."},
+      {"dropped-columns", list(p.dropped_columns),
+       "The columns that the source has dropped, and not renamed. starsink may drop them from the target with their "
+       "values."},
       {"include-columns", list(t.include_columns), "If set, starsink loads only these columns."},
       {"exclude-columns", list(t.exclude_columns),
        "starsink drops these columns from rows, and never creates or adds them."},

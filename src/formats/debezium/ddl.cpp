@@ -62,8 +62,11 @@ std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message) {
   }
   // A snapshot starts with a DROP of every table, which only resets the connector's own schema history.
   if (is_snapshot(message.source.snapshot)) {
-    std::erase_if(steps, [](const Ddl& step) { return step.kind == Ddl::Kind::kDropTable; });
+    std::erase_if(steps, [](const Ddl& step) {
+      return step.kind == Ddl::Kind::kDropTable || step.kind == Ddl::Kind::kDropDatabase;
+    });
   }
+  stamp_steps(steps, sql, message.source.moment);
   return steps;
 }
 

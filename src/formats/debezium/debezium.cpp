@@ -11,6 +11,7 @@
 #include "formats/debezium/toast_placeholder.h"
 #include "formats/json_decoder.h"
 #include "formats/load_op.h"
+#include "formats/mysql/defaults.h"
 
 namespace starsink::formats {
 namespace {
@@ -364,6 +365,12 @@ class DebeziumDecoder final : public JsonDecoder {
     return wraps ? Sign::kUnknown : Sign::kSigned;
   }
 
+  /// For a column that is NOT NULL and has no default. Any other database must have had one when it added the column.
+  [[nodiscard]] Backfill implied_backfill(const SourceType& type) const {
+    const bool is_mysql = value_.source.connector == R"("mysql")" || value_.source.connector == R"("mariadb")";
+    return is_mysql ? implied_mysql_backfill(type) : Backfill{.unknown = true};
+  }
+
   Image image_of(const RowText& row, const ConnectSchema* schema, const TableText& table, const Record& record) {
     const std::array context{table.qualifier,         table.name,
                              table.catalog,           table.server,
@@ -377,7 +384,10 @@ class DebeziumDecoder final : public JsonDecoder {
       for (auto& column : made.columns) {
         if (schema == nullptr) break;
         const ConnectSchema::Types& types = types_of(row, *schema);
-        if (const auto typed = types.find(column.name); typed != types.end()) column.type = typed->second;
+        if (const auto typed = types.find(column.name); typed != types.end()) {
+          column.type = typed->second.type;
+          column.backfill = typed->second.lacks_default ? implied_backfill(column.type) : typed->second.backfill;
+        }
         if (column.type.sign == Sign::kUnknown) column.type.sign = sign_of_longs(value_.source.connector, true);
       }
       add_declared_types(made);

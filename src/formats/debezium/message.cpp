@@ -94,7 +94,8 @@ void DebeziumMessage::read_member(JsonCursor& json, std::string_view quoted) {
                       {"snapshot", &source.snapshot},
                       {"txId", &source.tx_id},
                       {"gtid", &source.gtid},
-                      {"lsn", &source.lsn}});
+                      {"lsn", &source.lsn},
+                      {"ts_ms", &source.moment}});
   } else if (nested && name == "transaction") {
     json.read_object({{"id", &transaction_id}, {"total_order", &total_order}});
   } else {

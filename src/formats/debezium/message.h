@@ -24,6 +24,7 @@ class DebeziumMessage {
     std::string_view tx_id;
     std::string_view gtid;
     std::string_view lsn;
+    std::string_view moment;  ///< When the database made the change.
 
     /// The first part of a table's id: its schema, or else its database.
     [[nodiscard]] std::string_view qualifier() const { return has_schema() ? schema : database; }

@@ -146,11 +146,29 @@ SourceType connect_column_type(const RowText& field) {
   return with_propagated_type(type, members_of(field["parameters"]));
 }
 
+/// Debezium gives a default that is a function, such as now(), as the epoch or the nil UUID.
+bool stands_for_function(std::string_view value, const SourceType& type) {
+  const bool is_time = type.kind == SourceKind::kDate || type.kind == SourceKind::kTime ||
+                       type.kind == SourceKind::kDateTime || type.kind == SourceKind::kInstant;
+  return value == R"("00000000-0000-0000-0000-000000000000")" ||
+         (is_time && (value == "0" || value.starts_with(R"("1970-01-01T00:00:00)")));
+}
+
+ConnectSchema::Field connect_field(const RowText& members) {
+  ConnectSchema::Field field{.type = connect_column_type(members)};
+  if (const std::string_view value = members["default"]; is_set(value)) {
+    field.backfill = {.json = std::string(value), .unknown = stands_for_function(value, field.type)};
+  } else {
+    field.lacks_default = members["optional"] == "false";
+  }
+  return field;
+}
+
 ConnectSchema parse_connect_schema(std::string_view text) {
   const RowText block = members_of(text);
   ConnectSchema schema{.is_row = text_of(block["name"]).ends_with(".Value")};
   const auto add_to = [](ConnectSchema::Types& types) {
-    return [&types](const RowText& column) { types.emplace(text_of(column["field"]), connect_column_type(column)); };
+    return [&types](const RowText& column) { types.emplace(text_of(column["field"]), connect_field(column)); };
   };
   for_each_field(block["fields"], add_to(schema.top_types));
   for_each_field(block["fields"], [&](const RowText& field) {

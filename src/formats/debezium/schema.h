@@ -7,13 +7,18 @@
 #include <string>
 
 #include "base/json_cursor.h"
-#include "change/source_type.h"
+#include "change/change.h"
 
 namespace starsink::formats {
 
 /// The column types in one schema block.
 struct ConnectSchema {
-  using Types = std::map<std::string, SourceType, std::less<>>;
+  struct Field {
+    SourceType type;
+    Backfill backfill;
+    bool lacks_default = false;  ///< It is not optional, and has no default.
+  };
+  using Types = std::map<std::string, Field, std::less<>>;
 
   std::string id;       ///< A short stand-in for the text, unique within one cache.
   bool is_row = false;  ///< Its name is that of a table's rows, and not of an envelope or another message.

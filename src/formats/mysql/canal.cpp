@@ -30,6 +30,7 @@ struct CanalMessage {
   std::string_view table;
   std::string_view is_ddl;
   std::string_view sql;
+  std::string_view moment;
   std::string_view types;
   std::string_view key;
   std::string_view tidb;
@@ -71,6 +72,7 @@ class CanalDecoder final : public JsonDecoder {
                                {"table", &message.table},
                                {"isDdl", &message.is_ddl},
                                {"sql", &message.sql},
+                               {"es", &message.moment},
                                {"mysqlType", &message.types},
                                {"pkNames", &message.key},
                                {"_tidb", &message.tidb}});
@@ -101,7 +103,8 @@ class CanalDecoder final : public JsonDecoder {
 
   void emit_statement(const CanalMessage& message, DecoderOutput& output) {
     if (!is_string(message.sql)) refuse(R"(a DDL message has no "sql")");
-    const DdlEffect effect = parse_mysql_ddl(text_of(message.sql), text_of(message.database));
+    DdlEffect effect = parse_mysql_ddl(text_of(message.sql), text_of(message.database));
+    stamp_steps(effect.steps, message.sql, message.moment);
     if (effect.truncated) output.on_truncate(*effect.truncated);
     for (const Ddl& step : effect.steps) emit_ddl(step, output);
     if (effect.truncated || !effect.steps.empty()) output.on_end(std::nullopt);

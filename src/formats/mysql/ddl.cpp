@@ -1,9 +1,13 @@
 #include "formats/mysql/ddl.h"
 
 #include <algorithm>
+#include <iterator>
+#include <string>
 #include <utility>
 
+#include "base/stable_hash.h"
 #include "base/text.h"
+#include "formats/mysql/defaults.h"
 #include "formats/type_names.h"
 
 namespace starsink::formats {
@@ -15,13 +19,17 @@ class DdlParser {
 
   DdlEffect parse() && {
     if (sql_.take("create")) {
-      sql_.take_all({"or", "replace"});
-      if (sql_.take("table")) create_table();
+      const bool replaces = sql_.take_all({"or", "replace"});
+      if (sql_.take("table")) create_table(replaces);
     } else if (sql_.take("alter")) {
       while (sql_.at_any({"online", "offline", "ignore"})) sql_.next();
       if (sql_.take("table")) alter_table();
     } else if (sql_.take_all({"drop", "table"}) || sql_.take_all({"drop", "tables"})) {
       drop_tables();
+    } else if (sql_.take_all({"drop", "database"}) || sql_.take_all({"drop", "schema"})) {
+      skip_condition();
+      table_.database = name();
+      step(Kind::kDropDatabase);
     } else if (sql_.take("truncate")) {
       sql_.take("table");
       if (read_table()) effect_.truncated = table_;
@@ -70,8 +78,10 @@ class DdlParser {
   }
 
   /// With LIKE or SELECT the text lacks the columns, so the pipeline creates the table from its first row.
-  void create_table() {
-    if (!read_table() || !sql_.take("(") || sql_.at_any({"like", "select"})) return;
+  void create_table(bool replaces) {
+    if (!read_table()) return;
+    if (replaces) step(Kind::kDropTable);
+    if (!sql_.take("(") || sql_.at_any({"like", "select"})) return;
     std::vector<SourceColumn> columns;
     if (!read_definitions(true, columns) || columns.empty()) return unsupported();
     for (auto& part : key_) {
@@ -115,10 +125,16 @@ class DdlParser {
   std::optional<SourceColumn> read_column() {
     SourceColumn column{.name = name()};
     if (column.name.empty() || sql_.peek().kind != SqlToken::Kind::kWord) return std::nullopt;
+    bool computed = sql_.at("serial");
+    bool not_null = false;
+    const bool fixed_binary = sql_.at("binary");
     column.type = read_mysql_type(sql_);
     while (!at_clause_end()) {
+      computed = computed || sql_.at_any({"auto_increment", "serial", "as"});
       if (sql_.take("default")) {
-        column.default_value = read_default();
+        read_mysql_default(sql_, column);
+      } else if (sql_.take_all({"not", "null"})) {
+        not_null = true;
       } else if (sql_.take("after") || sql_.take("references")) {
         skip_clause();
       } else if (sql_.take("unique")) {
@@ -129,18 +145,19 @@ class DdlParser {
         sql_.skip();
       }
     }
+    Backfill& backfill = column.backfill;
+    if (not_null && backfill == Backfill()) backfill = implied_mysql_backfill(column.type);
+    if (computed) backfill = {.unknown = true};
+    if (fixed_binary && !backfill.json.empty()) pad_with_zeros(backfill, column.type.length);
     return column;
   }
 
-  std::optional<std::string> read_default() {
-    if (sql_.peek().kind == SqlToken::Kind::kString) return sql_.next().text;
-    if (sql_.at_any({"current_timestamp", "now", "localtime", "localtimestamp"})) return "CURRENT_TIMESTAMP";
-    if (sql_.at_any({"true", "false"})) return sql_.at("true") ? "1" : "0";
-    std::string number = sql_.take("-") ? "-" : "";
-    while (sql_.at(".") || (sql_.peek().kind == SqlToken::Kind::kWord && is_digit(sql_.peek().text[0]))) {
-      number += sql_.next().text;
-    }
-    return parse_number<double>(number) ? std::optional(number) : std::nullopt;
+  /// BINARY(n) fills a value up to n bytes. The backfill is a JSON string of hex digits.
+  static void pad_with_zeros(Backfill& backfill, int bytes) {
+    constexpr int kLongestBinary = 255;
+    backfill.json.pop_back();
+    backfill.json.resize(std::max<size_t>(backfill.json.size(), 1 + 2 * std::clamp(bytes, 1, kLongestBinary)), '0');
+    backfill.json += '"';
   }
 
   void alter_table() {
@@ -150,6 +167,12 @@ class DdlParser {
       supported = alter_clause() && supported;
       skip_clause();
     } while (sql_.take(","));
+    if (!renames_.empty()) step(Kind::kRenameColumn).renames = std::move(renames_);
+    std::vector<Ddl> ordered;
+    for (const Kind kind : {Kind::kDropColumn, Kind::kRenameColumn, Kind::kModifyColumn, Kind::kAddColumn})
+      std::ranges::copy_if(effect_.steps, std::back_inserter(ordered),
+                           [&](const Ddl& one) { return one.kind == kind; });
+    effect_.steps = std::move(ordered);
     if (!supported || !key_.empty() || !(sql_.done() || sql_.at(";"))) unsupported();
   }
 
@@ -201,10 +224,7 @@ class DdlParser {
 
   bool rename_column(const std::string& from, const std::string& to) {
     if (from.empty() || to.empty()) return false;
-    if (equals_ignoring_case(from, to)) return true;
-    Ddl& rename = step(Kind::kRenameColumn);
-    rename.name = from;
-    rename.new_name = to;
+    if (!equals_ignoring_case(from, to)) renames_.push_back({from, to});
     return true;
   }
 
@@ -213,11 +233,18 @@ class DdlParser {
   SqlTokens sql_;
   SourceTable table_;
   std::vector<std::string> key_;
+  std::vector<RenameColumn> renames_;
   DdlEffect effect_;
 };
 
 }  // namespace
 
 DdlEffect parse_mysql_ddl(std::string_view sql, std::string_view database) { return DdlParser(sql, database).parse(); }
+
+void stamp_steps(std::vector<Ddl>& steps, std::string_view sql, std::string_view moment) {
+  const uint64_t statement = stable_hash(sql, stable_hash(moment));
+  for (size_t i = 0; i < steps.size(); ++i)
+    steps[i].stamp = stable_hash(std::to_string(i), stable_hash(steps[i].table.id, statement));
+}
 
 }  // namespace starsink::formats

@@ -15,6 +15,12 @@ struct DdlEffect {
 };
 
 /// `database` is the default database. If a change cannot be parsed or applied, the last step is kUnsupported.
+///
+/// The clauses of one ALTER TABLE name the columns as they were before it. So its steps come in an order in which they
+/// can be applied one by one: drops, one step with all renames, changes of type, and additions.
 DdlEffect parse_mysql_ddl(std::string_view sql, std::string_view database);
+
+/// Sets `Ddl::stamp`. `moment` is whatever the record says of when the database ran the statement.
+void stamp_steps(std::vector<Ddl>& steps, std::string_view sql, std::string_view moment);
 
 }  // namespace starsink::formats

@@ -21,6 +21,7 @@ struct MaxwellMessage {
   std::string_view commit;
   std::string_view key;
   std::string_view sql;
+  std::string_view moment;
   std::string_view definition;
 };
 
@@ -51,7 +52,20 @@ std::vector<Ddl> differences(const Ddl& before, const Ddl& after) {
     if (std::ranges::find(after.columns, column.name, &SourceColumn::name) != after.columns.end()) continue;
     steps.push_back({.kind = Ddl::Kind::kDropColumn, .table = after.table, .name = column.name});
   }
+  const auto has = [&](Ddl::Kind kind) { return std::ranges::count(steps, kind, &Ddl::kind) > 0; };
+  if (has(Ddl::Kind::kAddColumn) && has(Ddl::Kind::kDropColumn))
+    return {{.table = after.table, .statement = "a column has gone and another has come, which may be a rename"}};
   return steps;
+}
+
+/// The backfill of a binary or SET column, as the text that Maxwell would write for it.
+Backfill maxwell_backfill(const SourceColumn& column) {
+  if (column.backfill.json.empty()) return column.backfill;
+  const std::string text = text_of(column.backfill.json);
+  if (column.type.kind == SourceKind::kBinary) return {.json = column.backfill.json, .unknown = !text.empty()};
+  std::vector<std::string> labels = split(text, ',');
+  for (std::string& label : labels) label = json_string(label);
+  return {.json = json_string('[' + join(labels, ",") + ']')};
 }
 
 /// Makes binary and SET columns text. Maxwell's rows do not say which strings are base64, and after a restart the DDL
@@ -64,7 +78,7 @@ void fit_to_untyped_rows(Ddl& step, DecoderOutput& output) {
                       printable(step.table.id), printable(column.name)));
     }
     if (column.type.kind == SourceKind::kBinary || column.type.kind == SourceKind::kSet) {
-      column = {column.name, {.kind = SourceKind::kText}};
+      column = {.name = column.name, .type = {.kind = SourceKind::kText}, .backfill = maxwell_backfill(column)};
     }
   }
 }
@@ -91,13 +105,14 @@ class MaxwellDecoder final : public JsonDecoder {
     const MaxwellMessage message = read(json);
     if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Maxwell's; check source.format)");
     const std::string_view type = message.type.substr(1, message.type.size() - 2);
-    if (type.starts_with("database-") || type == "bootstrap-start" || type == "bootstrap-complete" ||
-        type == "heartbeat") {
+    if ((type.starts_with("database-") && type != "database-drop") || type == "bootstrap-start" ||
+        type == "bootstrap-complete" || type == "heartbeat") {
       return;
     }
-    if (type.starts_with("table-")) {
+    if (type.starts_with("table-") || type == "database-drop") {
       std::vector<Ddl> steps = steps_of(type, message, record);
       if (steps.empty()) return;
+      stamp_steps(steps, message.sql, message.moment);
       for (Ddl& step : steps) fit_to_untyped_rows(step, output);
       for (const Ddl& step : steps) emit_ddl(step, output);
     } else {
@@ -123,6 +138,7 @@ class MaxwellDecoder final : public JsonDecoder {
                              {"commit", &message.commit},
                              {"primary_key_columns", &message.key},
                              {"sql", &message.sql},
+                             {"ts", &message.moment},
                              {"def", &message.definition}});
     });
     json.expect_end();
@@ -131,6 +147,8 @@ class MaxwellDecoder final : public JsonDecoder {
 
   /// The SQL text is preferred, since only it shows renames, lengths and defaults.
   std::vector<Ddl> steps_of(std::string_view type, const MaxwellMessage& message, const Record& record) const {
+    if (type == "database-drop")
+      return {{.kind = Ddl::Kind::kDropDatabase, .table = {.database = text_of(message.database)}}};
     const SourceTable table = table_of(message.database, message.table, record);
     if (type == "table-drop") return {{.kind = Ddl::Kind::kDropTable, .table = table}};
     if (type != "table-create" && type != "table-alter") refuse_type(type);

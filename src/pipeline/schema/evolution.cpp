@@ -3,9 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "base/stable_hash.h"
 #include "base/text.h"
 #include "change/change_sink.h"
+#include "pipeline/schema/backfill.h"
+#include "pipeline/schema/conversions.h"
+#include "pipeline/schema/dating.h"
+#include "pipeline/schema/missing_columns.h"
+#include "pipeline/schema/removal.h"
+#include "pipeline/schema/renaming.h"
 #include "pipeline/values/growth.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -19,8 +27,9 @@ bool same_family(const ColumnType& a, const ColumnType& b) {
          (is_character(a.kind) && is_character(b.kind)) || (a.kind == TypeKind::kFloat && b.kind == TypeKind::kDouble);
 }
 
-std::string about_column(std::string_view action, std::string_view column) {
-  return fmt::format("{} column '{}'", action, printable(column));
+/// Whether a column of whole numbers would need another type for the source's fractions.
+bool gains_fractions(const ColumnType& current, const ColumnType& needed) {
+  return is_integer(current.kind) && (needed.kind == TypeKind::kDecimal || is_floating(needed.kind));
 }
 
 [[noreturn]] void throw_unknown_column(const TableSchema& schema, const std::string& name) {
@@ -35,64 +44,118 @@ std::string about_column(std::string_view action, std::string_view column) {
 
 }  // namespace
 
-void Evolution::follow(const Ddl& ddl) {
+void Evolution::follow(const Ddl& ddl, const std::optional<SourceType>& was) {
+  Renaming(mapping_).finish_earlier();
   switch (ddl.kind) {
     case Ddl::Kind::kCreateTable:
-      return;
+      return Removal(mapping_).create_table(ddl.stamp);
     case Ddl::Kind::kAddColumn:
-      subtask_.refresh(target_);
-      return add(mapping_.resolve(ddl.columns.at(0)));
-    case Ddl::Kind::kModifyColumn:
-      return retype(mapping_.resolve(ddl.columns.at(0)));
+      return follow_addition(ddl.columns.at(0), {.stamp = ddl.stamp, .added = ddl.columns.at(0).name});
+    case Ddl::Kind::kModifyColumn: {
+      lineage_.date_statement(ddl.columns.at(0).name);
+      const SourceColumn column = mapping_.resolve(ddl.columns.at(0));
+      if (was) check_conversion(column, *was, true);
+      return retype(column);
+    }
     case Ddl::Kind::kRenameColumn:
-      return rename(ddl.name, ddl.new_name);
+      return Renaming(mapping_).rename({.stamp = ddl.stamp, .renames = ddl.renames});
     case Ddl::Kind::kDropColumn:
-      return drop(ddl.name);
+      return Removal(mapping_).drop_column({.stamp = ddl.stamp, .dropped = ddl.name});
     case Ddl::Kind::kDropTable:
-      if (check_emptying_allowed(ChangeType::kDropTable, "was dropped")) apply(DropTable{});
-      return;
+    case Ddl::Kind::kDropDatabase:
+      return Removal(mapping_).drop_table();
     case Ddl::Kind::kUnsupported:
       return refuse_unsupported(ddl.statement);
   }
 }
 
-void Evolution::follow(const SchemaDrift& drift, const Image& image) {
+void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t place) {
+  MissingColumns missing(mapping_, drift, change);
+  Dating(mapping_).date(change, place);
+  const std::vector<std::string> dropped = missing.settle();
+  const auto stamp_for = [&](const std::string& name) { return stable_hash(name, hash_of_change(change)); };
+
   // New columns are added before any is dropped, so that a table is never left with only its key.
-  if (!drift.dropped.empty()) add_new_columns(image);
-  for (const auto& [column, was] : drift.retyped) {
-    const Column* current = find(column.name);
-    if (current == nullptr || target_.source_types.contains(to_lower(column.name))) continue;
-    const bool followed_source = same_family(current->type, values::target_type(was, current->key));
-    if (followed_source || behavior_ == Behavior::kException) retype(column);
+  const std::vector<SourceColumn>& columns = change.after.shape->columns;
+  for (const SourceColumn& column : drift.added) {
+    // A column without a type may only have been NULL until now, and one with a new name is not new.
+    const ColumnStep* last = lineage_.last_step_of(column.name);
+    if (!column.type.declared() || (last != nullptr && !last->renames.empty())) continue;
+    const auto index = static_cast<size_t>(std::ranges::find(columns, column) - columns.begin());
+    follow_addition(column, {.stamp = stamp_for(column.name), .added = column.name, .from_rows = true},
+                    change.after.values[index]);
   }
-  for (const std::string& name : drift.dropped) {
-    const auto is_former_name = [&](const SourceColumn& column) {
-      return equals_ignoring_case(mapping_.resolve(column).name, name);
-    };
-    if (std::ranges::none_of(image.shape->columns, is_former_name)) drop(name);
-  }
+  if (!dropped.empty()) add_new_columns(change.after);
+  for (const SchemaDrift::Retyped& retyped : drift.retyped) follow_retyping(retyped);
+  for (const std::string& name : dropped)
+    Removal(mapping_).drop_column({.stamp = stamp_for(name), .dropped = name, .from_rows = true});
 }
 
-void Evolution::truncate(const Tags& tags) {
-  if (mapping_.traits.from_dead_letters || check_emptying_allowed(ChangeType::kTruncateTable, "was truncated")) {
-    subtask_.writer.truncate(*target_.table, tags);
+void Evolution::follow_addition(const SourceColumn& column, ColumnStep step, Value first) {
+  if (!target_.includes(column.name)) return;
+  const bool repeated = pass_if_repeated(step.stamp);
+  if (!repeated && !step.from_rows) lineage_.date_addition();
+  if (!repeated) Renaming(mapping_).catch_up();
+  subtask_.refresh(target_);
+  // `renamed-columns` would take a name that is used again for the old column's.
+  SourceColumn resolved = mapping_.resolve(column);
+  if (!step.from_rows && resolved.name != kGoneColumn) resolved.name = lineage_.present_name(column.name);
+
+  if (!repeated && mirrors_source() && allows(ChangeType::kAddColumn) && target_.includes(resolved.name)) {
+    Removal(mapping_).drop_stale_column(resolved.name);
+    // A rerun must know the addition from a later one of the same name. Where the target has the column, this may be
+    // an old statement itself, which must not be put after a rename.
+    const ColumnStep* last = lineage_.last_step_of(column.name);
+    const auto renames = [](const ColumnStep& earlier) { return !earlier.renames.empty(); };
+    if (find(resolved.name) == nullptr ||
+        (last == nullptr ? std::ranges::none_of(lineage_.steps(), renames) : last->kept))
+      record(std::move(step));
   }
+  add(resolved, first);
+}
+
+void Evolution::follow_retyping(const SchemaDrift::Retyped& retyped) {
+  const SourceColumn column = mapping_.resolve(retyped.column);
+  const Column* current = find(column.name);
+  if (current == nullptr || target_.source_types.contains(to_lower(column.name))) return;
+  const ColumnType was = values::target_type(retyped.was, current->key);
+  const bool followed_source = same_family(current->type, was) || behavior_ == Behavior::kException;
+  const bool needs_other_type = values::target_type(column.type, current->key) != was;
+  if (!retyped.is_old_type) check_conversion(column, retyped.was, false);
+  if (followed_source && needs_other_type) retype(column);
+}
+
+void Evolution::check_conversion(const SourceColumn& column, const SourceType& was, bool stated) {
+  if (behavior_ != Behavior::kFollow || !allows(ChangeType::kAlterColumnType) || find(column.name) == nullptr ||
+      !target_.includes(column.name) || target_.source_types.contains(to_lower(column.name))) {
+    return;
+  }
+  const auto change = rewriting_change(was, column.type, stated);
+  if (!change || !(target_.written || holds_values(column.name))) return;
+  refuse(about_column(*change, column.name) + ", and the stream does not carry the new values of the stored rows",
+         "Drop the target, and load it again from a new snapshot. To go on with the stored values as they are, set "
+         "pipeline.schema.change.behavior: evolve, which also applies every TRUNCATE and DROP");
 }
 
 std::vector<size_t> Evolution::add_new_columns(const Image& image) {
   // A user may have added the column already, with a type of their own choice.
   const auto is_new = [&](const SourceColumn& column) {
-    return target_.includes(column.name) && find(mapping_.resolve(column).name) == nullptr;
+    const std::string name = mapping_.resolve(column).name;
+    return target_.includes(name) && find(name) == nullptr;
   };
-  if (std::ranges::any_of(image.shape->columns, is_new)) subtask_.refresh(target_);
+  if (std::ranges::any_of(image.shape->columns, is_new)) {
+    if (mapping_.traits.from_database) Renaming(mapping_).catch_up();
+    subtask_.refresh(target_);
+  }
 
   std::vector<size_t> pending;
   for (size_t i = 0; i < image.values.size(); ++i) {
-    if (!target_.includes(image.shape->columns[i].name)) continue;
-    const SourceColumn column = mapping_.resolve(image.shape->columns[i]);
+    SourceColumn column = mapping_.resolve(image.shape->columns[i]);
+    if (!target_.includes(column.name)) continue;
     if (const Column* current = find(column.name)) {
       if (column.type.declared()) widen_to_declared_type(*current, column);
     } else if (column.type.declared() || target_.chosen_type(column.name)) {
+      if (has_other_sources()) column.backfill = {};  // The stored rows may be those of a source without the column.
       add(column, image.values[i]);
     } else if (!add_inferred(column, image.values[i])) {
       pending.push_back(i);
@@ -151,8 +214,10 @@ std::optional<ColumnType> Evolution::wider_declared_type(const Column& current, 
   // The source's type may have grown while starsink was stopped. A type without a declared size is no evidence of that.
   const ColumnType needed = values::target_type(column.type, false);
   const bool sized = column.type.length > 0;
-  if (!same_family(current.type, needed) || current.type.holds(needed) || !(sized || has_other_sources()))
-    return std::nullopt;
+  const bool outgrown = same_family(current.type, needed)
+                            ? sized || has_other_sources()
+                            : mapping_.traits.from_database && gains_fractions(current.type, needed);
+  if (!outgrown || current.type.holds(needed)) return std::nullopt;
   try {
     std::string buffer;
     const std::string_view encoded = values::Encoder(column.type, current, state).encode(value, buffer);
@@ -165,9 +230,16 @@ std::optional<ColumnType> Evolution::wider_declared_type(const Column& current, 
 
 void Evolution::add(const SourceColumn& column, Value first) {
   if (!target_.includes(column.name) || find(column.name) != nullptr) return;
-  if (check_allowed(ChangeType::kAddColumn, about_column("has a new", column.name))) {
-    apply(AddColumn{mapping_.declared_column(column, false, first)});
+  if (!check_allowed(ChangeType::kAddColumn, about_column("has a new", column.name))) return;
+  Column added = mapping_.declared_column(column, false, first);
+  const auto problem = set_backfill(column, subtask_.encoding, added);
+  if (problem && mirrors_source() && (target_.written || holds_values())) {
+    refuse(
+        fmt::format("{}, which the stored rows cannot be given: {}", about_column("has a new", column.name), *problem),
+        "Add the column to the target yourself, with the DEFAULT that they should have. If their values differ, have "
+        "the source send them again");
   }
+  add_column(std::move(added));
 }
 
 bool Evolution::add_inferred(const SourceColumn& column, Value value) {
@@ -176,7 +248,7 @@ bool Evolution::add_inferred(const SourceColumn& column, Value value) {
   if (is_blank(value)) return false;
   const ColumnType type =
       values::infer_type(column.type, value, false, subtask_.encoding).value_or(values::kTypeForNulls);
-  if (apply(AddColumn{{.name = column.name, .type = type}})) {
+  if (add_column({.name = column.name, .type = type})) {
     mapping_.memory(column.name).inferred = true;
     job_.log(LogLevel::kInfo, fmt::format("{}: inferred {} for the new column '{}'", printable(target_.name.text()),
                                           type.sql(), printable(column.name)));
@@ -208,51 +280,15 @@ void Evolution::retype(const SourceColumn& column) {
   if (target_.keeps_type(current->name) ||
       (values::is_open_decimal(column.type) && current->type.kind == TypeKind::kDecimal))
     return;
-  if (const auto type = current->type.widened_for(needed); !type) {
+  const auto type = current->type.widened_for(needed);
+  if (!type && is_floating(needed.kind) && current->type.converts_to({TypeKind::kDouble})) {
+    apply(WidenColumn{.name = current->name, .type = {TypeKind::kDouble}, .may_round = true});  // As the source has.
+  } else if (!type) {
     warn(fmt::format("StarRocks cannot change column '{}' from {} to {}; values that do not fit will be bad rows",
                      printable(current->name), current->type.sql(), needed.sql()));
   } else if (*type != current->type) {
     apply(WidenColumn{current->name, *type});
   }
-}
-
-void Evolution::rename(const std::string& from, const std::string& to) {
-  const Column* old = find(from);
-  if (old == nullptr || equals_ignoring_case(from, to)) return;
-  const bool name_is_free = find(to) == nullptr && target_.includes(to);
-  // `lenient` adds the new name and leaves the old column NULL. A key column cannot be NULL, so it is renamed instead.
-  const bool in_key = old->key && target_.schema().keyed();
-  if (name_is_free && (in_key ? !has_other_sources() : !keeps_columns())) {
-    if (check_allowed(ChangeType::kRenameColumn, about_column("renamed", from))) apply(RenameColumn{old->name, to});
-    return;
-  }
-  if (find(to) != nullptr && !keeps_columns() &&
-      check_allowed(ChangeType::kRenameColumn, about_column("renamed", from))) {
-    warn(
-        fmt::format("column '{}' cannot be renamed to '{}', which the table has too; stored rows keep their values "
-                    "under the old names. If the rename was made before, list it in the table's renamed-columns",
-                    printable(from), printable(to)));
-  }
-  if (name_is_free && check_allowed(ChangeType::kAddColumn, about_column("renamed", from))) {
-    apply(AddColumn{{.name = to, .type = old->type, .default_value = old->default_value}});
-  }
-  make_nullable(from);
-}
-
-void Evolution::drop(const std::string& name) {
-  const Column* current = find(name);
-  if (current == nullptr || !target_.includes(name)) return;
-  if (keeps_columns()) {
-    make_nullable(name);
-  } else if (check_allowed(ChangeType::kDropColumn, about_column("dropped", name))) {
-    apply(DropColumn{current->name});
-  }
-}
-
-void Evolution::make_nullable(const std::string& name) {
-  const Column* current = find(name);
-  if (current->nullable || current->key || !allows(ChangeType::kAlterColumnType)) return;
-  apply(WidenColumn{current->name, current->type, true});
 }
 
 void Evolution::refuse_unsupported(const std::string& statement) {
@@ -263,57 +299,6 @@ void Evolution::refuse_unsupported(const std::string& statement) {
   throw FatalDataError(
       fmt::format("{}: {}. Make the change by hand, and pass it with pipeline.schema.change.behavior: try_evolve",
                   printable(target_.name.text()), problem));
-}
-
-const Column* Evolution::find(std::string_view name) const {
-  const auto index = target_.schema().find(name);
-  return index ? &target_.schema().columns[*index] : nullptr;
-}
-
-bool Evolution::keeps_columns() const {
-  return behavior_ == Behavior::kLenient || (behavior_ != Behavior::kException && has_other_sources());
-}
-
-bool Evolution::allows(ChangeType type) const {
-  return behavior_ != Behavior::kIgnore && behavior_ != Behavior::kException && mapping_.policy().allows(type);
-}
-
-bool Evolution::check_allowed(ChangeType type, const std::string& what) {
-  if (allows(type)) return true;
-  const std::string change = fmt::format("source table {} {}", printable(mapping_.source.id), what);
-  if (behavior_ == Behavior::kException && mapping_.policy().allows(type)) {
-    throw FatalDataError(
-        fmt::format("{}: {}, and pipeline.schema.change.behavior is exception. Choose another behavior, or name "
-                    "the change in exclude.schema.changes",
-                    printable(target_.name.text()), change));
-  }
-  warn(change + ", which is not applied, by pipeline.schema.change.behavior and the lists of schema changes");
-  return false;
-}
-
-bool Evolution::check_emptying_allowed(ChangeType type, const std::string& what) {
-  if (!check_allowed(type, what)) return false;
-  if (!has_other_sources()) return true;
-  warn(fmt::format("source table {} {}, which is not applied because the routes can send other tables here too",
-                   printable(mapping_.source.id), what));
-  return false;
-}
-
-bool Evolution::apply(const SchemaChange& change) {
-  if (mapping_.traits.trial) throw DdlNeeded{};
-  try {
-    subtask_.alter(target_, change);
-    return true;
-  } catch (const Error& error) {
-    subtask_.writer.throw_if_failed();
-    if (error.kind() != ErrorKind::kConfig || behavior_ != Behavior::kTryEvolve) throw;
-    warn(fmt::format("try_evolve skips a change: {}", error.what()));
-    return false;
-  }
-}
-
-void Evolution::warn(std::string_view message) {
-  job_.warn_once(fmt::format("{}: {}", printable(target_.name.text()), message));
 }
 
 }  // namespace starsink::pipeline

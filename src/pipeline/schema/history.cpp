@@ -1,34 +1,83 @@
 #include "pipeline/schema/history.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/text.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
+namespace {
+
+constexpr size_t kMaxSuccessors = 8;
+
+bool is_retyped(const SourceType& was, const SourceType& now) {
+  return was.declared() && now.declared() &&
+         (values::target_type(was, false) != values::target_type(now, false) || was.labels != now.labels);
+}
+
+std::set<std::string> lower_names_of(const Shape& shape) {
+  std::set<std::string> names;
+  for (const SourceColumn& column : shape.columns) names.insert(to_lower(column.name));
+  return names;
+}
+
+void add_successors(std::vector<std::string>& successors, const std::vector<std::string>& names) {
+  for (size_t i = 0; i < names.size() && successors.size() < kMaxSuccessors; ++i) successors.push_back(names[i]);
+}
+
+}  // namespace
+
+std::vector<std::string> SchemaHistory::new_names(const Shape& shape) const {
+  std::vector<std::string> names;
+  for (const SourceColumn& column : shape.columns) {
+    if (!columns_.empty() && !has(column.name)) names.push_back(column.name);
+  }
+  return names;
+}
 
 SchemaDrift SchemaHistory::compare(const Shape& shape, bool all_columns, bool repeats) const {
-  SchemaDrift drift;
-  std::set<std::string> present;
+  SchemaDrift drift{.is_first = columns_.empty()};
   for (const SourceColumn& column : shape.columns) {
-    const auto known = columns_.find(*present.insert(to_lower(column.name)).first);
-    if (known == columns_.end()) continue;
-    const SourceType& was = known->second.type;
-    if (was.declared() && column.type.declared() &&
-        values::target_type(was, false) != values::target_type(column.type, false)) {
-      drift.retyped.push_back({column, was});
+    const auto known = columns_.find(to_lower(column.name));
+    if (known == columns_.end()) {
+      if (!drift.is_first && !has(column.name)) drift.added.push_back(column);
+    } else if (is_retyped(known->second.type, column.type)) {
+      const auto former = former_types_.find(known->first);
+      drift.retyped.push_back(
+          {column, known->second.type, repeats && former != former_types_.end() && former->second == column.type});
     }
   }
-  if (!all_columns) return drift;
+  const std::set<std::string> present = lower_names_of(shape);
+  const std::vector<std::string> newcomers = new_names(shape);
   for (const auto& [name, column] : columns_) {
-    if (!present.contains(name) && !(repeats && added_later_.contains(name))) drift.dropped.push_back(column.name);
+    if (present.contains(name)) continue;
+    SchemaDrift::Missing missing{.name = column.name};
+    if (const auto earlier = successors_.find(name); earlier != successors_.end()) missing.successors = earlier->second;
+    add_successors(missing.successors, newcomers);
+    missing.gone = all_columns && !(repeats && added_later_.contains(name) && missing.successors.empty());
+    if (missing.gone || !missing.successors.empty()) drift.missing.push_back(std::move(missing));
   }
   return drift;
 }
 
 void SchemaHistory::record(const Shape& shape, bool all_columns, bool skipped) {
+  const std::set<std::string> present = lower_names_of(shape);
+  const std::vector<std::string> newcomers = new_names(shape);
+  for (const auto& [name, column] : columns_) {
+    if (all_columns || present.contains(name)) {
+      successors_.erase(name);
+    } else if (!newcomers.empty()) {
+      add_successors(successors_[name], newcomers);
+    }
+  }
+
   auto columns = all_columns ? decltype(columns_){} : columns_;
   for (const SourceColumn& column : shape.columns) {
     const std::string name = to_lower(column.name);
-    if (!columns_.empty() && !columns_.contains(name)) added_later_.insert(name);
+    const auto known = columns_.find(name);
+    if (known == columns_.end() && !columns_.empty()) added_later_.insert(name);
+    if (known != columns_.end() && known->second.type != column.type) former_types_[name] = known->second.type;
     columns[name] = column;
   }
   const bool complete = !skipped && (complete_ || all_columns);
@@ -38,23 +87,47 @@ void SchemaHistory::record(const Shape& shape, bool all_columns, bool skipped) {
   ++version_;
 }
 
+void SchemaHistory::forget(const std::string& column) {
+  const std::string name = to_lower(column);
+  columns_.erase(name);
+  declared_.erase(name);
+  successors_.erase(name);
+  removed_.insert(name);
+}
+
 void SchemaHistory::record(const Ddl& ddl) {
   if (ddl.kind == Ddl::Kind::kCreateTable || ddl.kind == Ddl::Kind::kDropTable) {
-    columns_.clear();
-    declared_.clear();
+    const uint64_t version = version_;
+    *this = {};
+    version_ = version;
+    created_ = !ddl.columns.empty();
   }
-  declared_.erase(to_lower(ddl.name));
-  if (!ddl.new_name.empty()) declared_.insert(to_lower(ddl.new_name));
-  columns_.erase(to_lower(ddl.name));
-  for (const SourceColumn& column : ddl.columns) {
-    columns_.erase(*declared_.insert(to_lower(column.name)).first);
+  if (ddl.kind == Ddl::Kind::kDropColumn) forget(ddl.name);
+
+  std::map<std::string, SourceColumn> renamed;
+  for (const RenameColumn& rename : ddl.renames) {
+    if (const auto type = type_of(rename.from)) renamed[to_lower(rename.to)] = {rename.to, *type};
+    forget(rename.from);
   }
+  for (const RenameColumn& rename : ddl.renames) declared_.insert(to_lower(rename.to));
+  columns_.merge(renamed);
+
+  for (const SourceColumn& column : ddl.columns) columns_.erase(*declared_.insert(to_lower(column.name)).first);
   complete_ = false;
   ++version_;
 }
 
 bool SchemaHistory::has(std::string_view column) const {
   return columns_.contains(to_lower(column)) || declared_.contains(to_lower(column));
+}
+
+bool SchemaHistory::lacks(std::string_view column) const {
+  return !has(column) && (created_ || removed_.contains(to_lower(column)));
+}
+
+std::optional<SourceType> SchemaHistory::type_of(std::string_view column) const {
+  const auto known = columns_.find(to_lower(column));
+  return known == columns_.end() ? std::nullopt : std::optional(known->second.type);
 }
 
 }  // namespace starsink::pipeline

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,14 +12,25 @@
 
 namespace starsink::pipeline {
 
-/// How a row's columns differ from those of earlier rows. New columns are found by comparing with the target instead.
+/// How a row's columns differ from those of earlier rows.
 struct SchemaDrift {
   struct Retyped {
     SourceColumn column;
     SourceType was;
+    bool is_old_type = false;  ///< The column has had this type before, so the row may be one that was sent again.
   };
+  /// A column that earlier rows had and this one lacks.
+  struct Missing {
+    std::string name;
+    bool gone = false;  ///< The row proves that the source no longer has it.
+    /// The columns that have appeared in rows that lacked it, of which one may be the same under a new name.
+    std::vector<std::string> successors;
+  };
+
+  bool is_first = false;  ///< There are no earlier rows to compare with.
+  std::vector<SourceColumn> added;
   std::vector<Retyped> retyped;
-  std::vector<std::string> dropped;
+  std::vector<Missing> missing;
 };
 
 /// The columns that one partition's rows and DDL have shown a source table to have. Only such a column can count as
@@ -27,7 +39,7 @@ struct SchemaDrift {
 class SchemaHistory {
  public:
   /// `all_columns` and `repeats` are those of Change and ChangeTraits. If old rows can repeat, a column that was added
-  /// after the first row never counts as dropped.
+  /// after the first row never counts as gone, unless another takes its place.
   [[nodiscard]] SchemaDrift compare(const Shape& shape, bool all_columns, bool repeats) const;
   /// `skipped` says that an earlier run stored the row. That run may have seen later columns too, so such a row leaves
   /// the history incomplete.
@@ -37,15 +49,27 @@ class SchemaHistory {
 
   /// Whether rows or DDL have shown the column.
   [[nodiscard]] bool has(std::string_view column) const;
+  /// Whether DDL has shown that the source has no such column.
+  [[nodiscard]] bool lacks(std::string_view column) const;
+  /// The type that the last row with this column gave it.
+  [[nodiscard]] std::optional<SourceType> type_of(std::string_view column) const;
   /// Whether the history has every column of the source table.
   [[nodiscard]] bool complete() const { return complete_; }
   /// Starts at 1, and rises whenever the history changes.
   [[nodiscard]] uint64_t version() const { return version_; }
 
  private:
-  std::map<std::string, SourceColumn> columns_;  ///< By name in lower case.
-  std::set<std::string> added_later_;            ///< The columns that the first row lacked.
-  std::set<std::string> declared_;               ///< The columns that DDL has named.
+  [[nodiscard]] std::vector<std::string> new_names(const Shape& shape) const;
+  void forget(const std::string& column);
+
+  // The keys are names in lower case.
+  std::map<std::string, SourceColumn> columns_;
+  std::set<std::string> added_later_;                           ///< The columns that the first row lacked.
+  std::set<std::string> declared_;                              ///< The columns that DDL has named.
+  std::set<std::string> removed_;                               ///< The names that DDL has dropped or renamed.
+  std::map<std::string, std::vector<std::string>> successors_;  ///< See `SchemaDrift::Missing`.
+  std::map<std::string, SourceType> former_types_;
+  bool created_ = false;  ///< `declared_` began with the table's CREATE TABLE.
   bool complete_ = false;
   uint64_t version_ = 1;
 };

@@ -1,8 +1,12 @@
 #include "pipeline/schema/origin.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <mutex>
 #include <vector>
+
+#include "base/text.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -17,7 +21,7 @@ const std::string& job_name_of(const TableMapping& mapping) { return mapping.sub
 
 }  // namespace
 
-std::string origin_name(const SourceTable& source) { return source.id; }
+std::string origin_name(const SourceTable& source) { return source.full_id(); }
 
 TableRecord record_of_new_table(const TableMapping& mapping) {
   TableRecord record;
@@ -25,6 +29,10 @@ TableRecord record_of_new_table(const TableMapping& mapping) {
   // A dead letter names its target, and not the source that it came from.
   if (!mapping.traits.from_dead_letters) record.origin.sources.push_back(origin_name(mapping.source));
   record.origin.jobs.push_back(job_name_of(mapping));
+  if (mapping.traits.repeats) record.origin.partitions.emplace_back(mapping.partition);
+  const auto& dropped = mapping.subtask.dropped_tables;
+  if (const auto found = dropped.find(mapping.target->name.text()); found != dropped.end())
+    record.origin.predecessor = found->second;
   record.origin.zone = mapping.subtask.job.settings().sink.time_zone;
   return record;
 }
@@ -49,21 +57,40 @@ void note_source(const TableMapping& mapping) {
   const TableOrigin& known = origin_of(mapping);
   const std::string source = origin_name(mapping.source);
   const std::string& job = job_name_of(mapping);
-  if (!known.created || !(lacks_name(known.sources, source) || lacks_name(known.jobs, job))) return;
+  const std::string partition(mapping.partition);
+  const auto lacks_partition = [&](const TableOrigin& origin) {
+    return mapping.traits.repeats && origin.partitions.size() < 2 && lacks_name(origin.partitions, partition);
+  };
+  if (!known.created || !(lacks_name(known.sources, source) || lacks_name(known.jobs, job) || lacks_partition(known)))
+    return;
   update_record(mapping, [&](TableRecord& record) {
     if (lacks_name(record.origin.sources, source)) record.origin.sources.push_back(source);
     if (lacks_name(record.origin.jobs, job)) record.origin.jobs.push_back(job);
+    if (lacks_partition(record.origin)) record.origin.partitions.push_back(partition);
   });
 }
 
-bool holds_only_own_rows(const TableMapping& mapping) {
+std::optional<std::string> why_not_own(const TableMapping& mapping) {
   const Target& target = *mapping.target;
-  const auto is_own = [&](const TableOrigin& origin) {
-    return origin.created && origin.sources == std::vector{origin_name(mapping.source)} &&
-           origin.jobs == std::vector{job_name_of(mapping)};
+  const std::string source = origin_name(mapping.source);
+  const auto other_than = [](const std::vector<std::string>& names, std::string_view own) {
+    const auto other = std::ranges::find_if(names, [&](const std::string& name) { return name != own; });
+    return other == names.end() ? std::nullopt : std::optional(printable(*other));
   };
-  return is_own(origin_of(mapping)) && !mapping.subtask.job.has_had_other_sources(mapping.source, target.name) &&
-         is_own(mapping.subtask.stored_record(target).origin);
+  const TableOrigin stored = mapping.subtask.stored_record(target).origin;
+  for (const TableOrigin* origin : {&stored, &origin_of(mapping)}) {
+    if (!origin->created) return "nothing shows that starsink created the target, so it may hold other rows";
+    if (const auto other = other_than(origin->sources, source))
+      return fmt::format("the target also holds the rows of source table {}", *other);
+    if (const auto other = other_than(origin->jobs, job_name_of(mapping)))
+      return other->empty() ? "a job without a name has also written to the target"
+                            : fmt::format("job '{}' has also written to the target", *other);
+    if (const auto other = other_than(origin->partitions, mapping.partition); other && mapping.traits.repeats)
+      return fmt::format("partition {} also carries the table's rows, in no order with this one", *other);
+  }
+  if (mapping.subtask.job.has_had_other_sources(mapping.source, target.name))
+    return "the target also holds the rows of other source tables";
+  return std::nullopt;
 }
 
 }  // namespace starsink::pipeline

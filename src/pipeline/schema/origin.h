@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "pipeline/state/subtask.h"
@@ -23,8 +24,8 @@ bool update_record(const TableMapping& mapping, const std::function<void(TableRe
 /// Notes that this source table and this job write to the target, also in its record if starsink created it.
 void note_source(const TableMapping& mapping);
 
-/// Whether this job created the target for this source table, and no other job or source table has written to it since.
-/// Asks the server.
-bool holds_only_own_rows(const TableMapping& mapping);
+/// Returns nullopt if this job created the target, and all its rows came from this source table, in one order.
+/// Otherwise returns the reason, for a message. Asks the server.
+std::optional<std::string> why_not_own(const TableMapping& mapping);
 
 }  // namespace starsink::pipeline

@@ -97,7 +97,7 @@ void ExcludedColumns::follow(const TableMapping& mapping, const Ddl& ddl) {
     if (ddl.kind == Ddl::Kind::kDropColumn && exclusion.names.contains(to_lower(ddl.name))) sighting.dropped = true;
     if (ddl.kind != Ddl::Kind::kRenameColumn) continue;
     const std::set<std::string> before = exclusion.names;
-    for (const RenameColumn& rename : {RenameColumn{ddl.name, ddl.new_name}}) {
+    for (const RenameColumn& rename : ddl.renames) {
       if (!before.contains(to_lower(rename.from))) continue;
       // After a restart, a name that matches nothing is a stop for one table, but is usual under a pattern.
       if (!exclusion.for_one_table && mapping.target->includes(rename.to)) {

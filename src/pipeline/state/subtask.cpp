@@ -18,16 +18,19 @@ namespace {
 
 /// Follows a column's renames to the name that the target has now. A row with an older name can still arrive from a
 /// slower partition, or when an input is read again.
-std::string present_name(JobState& job, const Target& target, const std::string& original) {
+std::string present_name(const Target& target, const std::string& original) {
   constexpr int kMostRenames = 16;
   if (!target.table || !target.includes(original)) return original;
-  std::string name = original;
-  for (int step = 0; step <= kMostRenames && !name.empty(); ++step) {
+  if (target.lineage.will_be_dropped(original)) return std::string(kGoneColumn);
+  const std::string recorded = target.lineage.present_name(original);
+  std::string name = recorded;
+  for (int step = 0; step <= kMostRenames; ++step) {
     if (target.schema().find(name)) return name;
     const auto configured = target.settings.renamed_columns.find(to_lower(name));
-    name = configured != target.settings.renamed_columns.end() ? configured->second : job.renamed_to(target.name, name);
+    if (configured == target.settings.renamed_columns.end()) break;
+    name = configured->second;
   }
-  return original;
+  return recorded;
 }
 
 }  // namespace
@@ -83,6 +86,7 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
   target->table = writer.find_table(name);
   if (!target->table) return target;
   target->record = TableRecord::parse(name, writer.read_comment(*target->table));
+  target->lineage = ColumnLineage(target->record.steps);
   return targets_[key_of(name)] = target;
 }
 
@@ -96,6 +100,8 @@ void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& s
   target->table = writer.create_table(schema, record.comment());
   target->record = record;
   target->record = stored_record(*target);  // Another process may have created the table first.
+  target->lineage = ColumnLineage(target->record.steps);
+  target->written = target->zone_checked = false;
   targets_[key_of(target->name)] = target;
   job.note_created(target->name);
 }
@@ -135,19 +141,11 @@ void Subtask::report_new_values(Target& target) {
     job.warn_once(fmt::format("{}: StarRocks keeps times to the microsecond, so further digits are cut off",
                               printable(target.name.text())));
   }
-
-  const bool met_instant = std::exchange(instants_reported_, encoding.instants) != encoding.instants;
-  if (met_instant && !job.settings().pipeline.time_zone_set && !std::exchange(target.has_instants, true) &&
-      !job.created(target.name)) {
-    job.warn_once(
-        "instants are going into an existing table in UTC. If Flink filled that table, it used its host's zone: set "
-        "pipeline.local-time-zone to the table's zone, or to UTC to end this warning");
-  }
   values_reported_ = encoding.total_count();
 }
 
 SourceColumn TableMapping::resolve(SourceColumn column) const {
-  const std::string former_name = std::exchange(column.name, present_name(subtask.job, *target, column.name));
+  const std::string former_name = std::exchange(column.name, present_name(*target, column.name));
   if (traits.from_dead_letters) return column;  // Its values have been converted already.
   for (const std::string& name : {to_lower(former_name), to_lower(column.name)}) {
     if (target->source_types.contains(name)) column.type = target->source_types.at(name);

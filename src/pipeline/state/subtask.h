@@ -5,12 +5,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/relaxed_counter.h"
 #include "config/table_settings.h"
+#include "pipeline/state/column_lineage.h"
 #include "pipeline/state/job_state.h"
 #include "pipeline/state/key_memory.h"
 #include "pipeline/state/table_record.h"
@@ -27,13 +29,19 @@ struct Target {
   std::map<std::string, ColumnType> column_types;  ///< Likewise for `column-types`.
   std::optional<Table> table;                      ///< Unset while the table does not exist.
   uint64_t generation = 0;                         ///< Rises with each change to the schema.
-  bool has_instants = false;                       ///< Some instant has been written to the table.
+  bool written = false;                            ///< This subtask may have given it rows that are not stored yet.
+  bool zone_checked = false;                       ///< See `check_time_zone`.
   TableRecord record;                              ///< As this subtask last read or wrote it.
+  ColumnLineage lineage;                           ///< Has the steps of the record, and those that could not be stored.
+  std::set<std::string> dropped_sources;  ///< The source tables that this run has seen dropped while their rows stayed.
+  uint64_t create_stamp = 0;              ///< Of the last CREATE TABLE that this run has read for it.
   TargetKeys keys;
 
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
   /// Whether `include-columns` and `exclude-columns` let the column through.
-  [[nodiscard]] bool includes(std::string_view column) const { return config::takes_column(sink_settings, column); }
+  [[nodiscard]] bool includes(std::string_view column) const {
+    return column != kGoneColumn && config::takes_column(sink_settings, column);
+  }
   /// The type that `column-types` gives the column.
   [[nodiscard]] std::optional<ColumnType> chosen_type(std::string_view column) const;
   [[nodiscard]] bool is_lossy(std::string_view column) const;
@@ -81,6 +89,8 @@ class Subtask {
   const size_t index;
   values::EncoderState encoding;
   KeyMemory keys;
+  /// For each target that this run has dropped, the landmark of the first row that it had read for it.
+  std::map<std::string, uint64_t> dropped_tables;
   RowBuffer row;
   RowBuffer old_key;
   std::vector<size_t> kept_columns;  ///< The columns that keep their stored values when `row` is written.
@@ -92,7 +102,6 @@ class Subtask {
 
   std::map<std::string, std::shared_ptr<Target>> targets_;
   uint64_t values_reported_ = 0;
-  uint64_t instants_reported_ = 0;
   bool fractions_reported_ = false;
 };
 
@@ -102,6 +111,7 @@ struct TableMapping {
   const ChangeTraits& traits;
   const SourceTable& source;
   std::shared_ptr<Target> target;
+  std::string_view partition;  ///< The one that carries the change.
 
   /// Returns the column with the name that it has in the target, and with the type that `source-types` gives it.
   [[nodiscard]] SourceColumn resolve(SourceColumn column) const;

@@ -58,6 +58,8 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "created") record.origin.created = true;
   if (key == "source") record.origin.sources.push_back(first);
   if (key == "job") record.origin.jobs.push_back(first);
+  if (key == "partition") record.origin.partitions.push_back(first);
+  if (key == "replaces") record.origin.predecessor = record_number(first);
   if (key == "zone") record.origin.zone = first;
   if (key == "gone") record.origin.dropped_sources[first] = record_number(second);
   if (key == "todo") record.unfinished.push_back({first, second});
@@ -67,13 +69,17 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "add") step.added = first;
   if (key == "drop") step.dropped = first;
   if (key == "rename") step.renames.push_back({first, second});
+  if (key == "seen") step.from_rows = true;
+  if (key == "kept") step.kept = true;
+  if (key == "order") step.order = record_number(first);
   if (key == "after") step.landmarks.push_back(record_number(first));
 }
 
 std::vector<ColumnStep> steps_to_store(std::vector<ColumnStep> steps) {
   while (steps.size() > kMaxStoredSteps) {
     const auto last = std::prev(steps.end());
-    const auto plain = std::find_if(steps.begin(), last, [](const ColumnStep& step) { return step.renames.empty(); });
+    const auto plain =
+        std::find_if(steps.begin(), last, [](const ColumnStep& step) { return step.renames.empty() && !step.kept; });
     if (plain == last) {
       steps.erase(steps.begin());
       continue;
@@ -119,6 +125,8 @@ std::string TableRecord::comment() const {
   if (origin.created) text += " created";
   for (const std::string& source : origin.sources) add("source", source);
   for (const std::string& job : origin.jobs) add("job", job);
+  for (const std::string& partition : origin.partitions) add("partition", partition);
+  if (origin.predecessor != 0) add("replaces", fmt::format("{:x}", origin.predecessor));
   if (!origin.zone.empty()) add("zone", origin.zone);
   for (const auto& [source, stamp] : origin.dropped_sources) add_pair("gone", source, fmt::format("{:x}", stamp));
   for (const RenameColumn& rename : unfinished) add_pair("todo", rename.from, rename.to);
@@ -127,6 +135,9 @@ std::string TableRecord::comment() const {
     if (!step.added.empty()) add("add", step.added);
     if (!step.dropped.empty()) add("drop", step.dropped);
     for (const RenameColumn& rename : step.renames) add_pair("rename", rename.from, rename.to);
+    if (step.from_rows) text += " seen";
+    if (step.kept) text += " kept";
+    if (step.order != 0) add("order", fmt::format("{:x}", step.order));
     for (const uint64_t landmark : step.landmarks) add("after", fmt::format("{:x}", landmark));
   }
   return text + ']';

@@ -15,12 +15,15 @@ namespace starsink::pipeline {
 
 /// Where a table's rows come from. It is empty for a table that a user, another tool or starsink 1.0.0 made.
 struct TableOrigin {
-  bool created = false;              ///< starsink created the table, for the first of `sources` and of `jobs`.
-  std::vector<std::string> sources;  ///< The source tables that have written to it.
-  std::vector<std::string> jobs;     ///< Likewise. A job without a name is the empty string.
-  std::string zone;                  ///< The time zone of its instants, or empty if that is not known.
+  bool created = false;                 ///< starsink created the table, for the first of `sources` and of `jobs`.
+  std::vector<std::string> sources;     ///< The source tables that have written to it.
+  std::vector<std::string> jobs;        ///< Likewise. A job without a name is the empty string.
+  std::vector<std::string> partitions;  ///< Likewise, of a log whose partitions have no order among each other.
+  std::string zone;                     ///< The time zone of its instants, or empty if that is not known.
   /// The source tables that were dropped while their rows stayed, each with the stamp of its CREATE TABLE, or 0.
   std::map<std::string, uint64_t> dropped_sources;
+  /// If the table replaces one that the source dropped: the landmark of the first row of the run that followed that.
+  uint64_t predecessor = 0;
 
   bool operator==(const TableOrigin&) const = default;
 };
@@ -31,8 +34,11 @@ struct ColumnStep {
   std::string added;
   std::string dropped;
   std::vector<RenameColumn> renames;  ///< They happen at once, so two columns can swap names.
-  /// Hashes of rows, and of orders of columns, that came after the previous step and before this one.
+  bool from_rows = false;             ///< No statement gave the change; the columns of a row showed it.
+  bool kept = false;                  ///< The target still has the dropped column, with its values.
+  /// Hashes of rows that came after the previous step and before this one, and at which a run has started.
   std::vector<uint64_t> landmarks;
+  uint64_t order = 0;  ///< A hash of the order of the columns before a swap, if that tells older rows from newer ones.
 };
 
 struct TableRecord {
@@ -44,7 +50,7 @@ struct TableRecord {
 
   /// Throws kConfig if a later release wrote the record.
   static TableRecord parse(const TableName& table, std::string_view comment);
-  /// Leaves out the oldest steps if there are many, and renames last.
+  /// Leaves out the oldest steps if there are many. Renames and kept columns go last.
   [[nodiscard]] std::string comment() const;
 };
 

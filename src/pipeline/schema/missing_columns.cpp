@@ -1,0 +1,120 @@
+#include "pipeline/schema/missing_columns.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/stable_hash.h"
+#include "base/text.h"
+#include "pipeline/schema/dating.h"
+#include "pipeline/schema/origin.h"
+#include "pipeline/schema/removal.h"
+#include "pipeline/schema/renaming.h"
+#include "pipeline/values/type_mapping.h"
+
+namespace starsink::pipeline {
+
+MissingColumns::MissingColumns(const TableMapping& mapping, const SchemaDrift& drift, const Change& change)
+    : TableEditor(mapping), drift_(drift), change_(change) {
+  for (const SchemaDrift::Missing& missing : drift.missing) names_.push_back(lineage_.present_name(missing.name));
+}
+
+std::vector<std::string> MissingColumns::settle() {
+  std::vector<std::string> dropped;
+  if (drift_.is_first) compare_with_target(dropped);
+  for (size_t i = 0; i < names_.size(); ++i) {
+    const SchemaDrift::Missing& missing = drift_.missing[i];
+    const std::string& name = names_[i];
+    if (find(name) == nullptr || !target_.includes(name) || row_has(name) || rename_if_listed(missing.name, name))
+      continue;
+    if (missing.gone && !missing.successors.empty() && must_ask(name)) {
+      ask(name, missing.successors.front(), true);
+    } else if (missing.gone) {
+      dropped.push_back(missing.name);
+    } else if (const SourceColumn* successor = likely_successor(*find(name)); successor != nullptr && must_ask(name)) {
+      ask(name, successor->name, false);
+    }
+  }
+  return dropped;
+}
+
+void MissingColumns::compare_with_target(std::vector<std::string>& dropped) {
+  const auto is_new = [&](const SourceColumn& column) {
+    const std::string name = mapping_.resolve(column).name;
+    return target_.includes(name) && find(name) == nullptr;
+  };
+  if (std::ranges::none_of(change_.after.shape->columns, is_new)) return;
+  Renaming(mapping_).catch_up();
+  subtask_.refresh(target_);
+  for (const Column& column : std::vector(target_.schema().columns)) {
+    const ColumnStep* last = lineage_.last_step_of(column.name);
+    const bool may_be_sources = target_.includes(column.name) && !column.generated && !column.auto_increment &&
+                                (last == nullptr || !last->kept);
+    if (!may_be_sources || row_has(column.name) || rename_if_listed(column.name, column.name)) continue;
+    const SourceColumn* successor = has_other_sources() ? nullptr : likely_successor(column);
+    if (successor == nullptr) continue;
+    if (Removal(mapping_).is_listed_as_dropped(column.name)) {
+      dropped.push_back(column.name);
+    } else if (must_ask(column.name) && holds_values(column.name)) {
+      ask(column.name, successor->name, false);
+    }
+  }
+}
+
+bool MissingColumns::rename_if_listed(const std::string& source_name, const std::string& name) {
+  const auto listed = target_.settings.renamed_columns.find(to_lower(source_name));
+  if (listed == target_.settings.renamed_columns.end() || !row_has(listed->second)) return false;
+  Renaming(mapping_).rename(
+      {.stamp = stable_hash(name, hash_of_change(change_)), .renames = {{name, listed->second}}, .from_rows = true});
+  return true;
+}
+
+const SourceColumn* MissingColumns::likely_successor(const Column& lacked) const {
+  if (change_.may_omit_nulls || mapping_.traits.omits_nulls) return nullptr;
+  const bool omits_large = change_.absent_unchanged && mapping_.traits.omits_only_large_values;
+  for (const SourceColumn& original : change_.after.shape->columns) {
+    const SourceColumn column = mapping_.resolve(original);
+    // A column that the lineage knows is one of old rows that are read again.
+    if (!target_.includes(column.name) || find(column.name) != nullptr || lineage_.last_step_of(column.name) != nullptr)
+      continue;
+    const bool alike = column.type.declared()
+                           ? values::target_type(column.type, lacked.key).kind == lacked.type.kind
+                           : !change_.absent_unchanged && (!drift_.is_first || origin_of(mapping_).created);
+    if (alike && (!omits_large || takes_place_of(original, lacked))) return &original;
+  }
+  return nullptr;
+}
+
+/// PostgreSQL leaves a renamed column where it was, and puts a new one last.
+bool MissingColumns::takes_place_of(const SourceColumn& column, const Column& lacked) const {
+  const TableSchema& schema = target_.schema();
+  const size_t lacked_index = schema.find(lacked.name).value();
+  for (const SourceColumn& other : change_.after.shape->columns) {
+    if (&other == &column) break;
+    if (schema.find(mapping_.resolve(other).name) > lacked_index && !lacked.key) return false;
+  }
+  return true;
+}
+
+bool MissingColumns::row_has(std::string_view name) const {
+  return std::ranges::any_of(change_.after.shape->columns, [&](const SourceColumn& column) {
+    return equals_ignoring_case(mapping_.resolve(column).name, name);
+  });
+}
+
+bool MissingColumns::must_ask(const std::string& name) const {
+  return mirrors_source() && !keeps_columns() && allows(ChangeType::kRenameColumn) && allows(ChangeType::kAddColumn) &&
+         !Removal(mapping_).is_listed_as_dropped(name);
+}
+
+void MissingColumns::ask(const std::string& name, const std::string& successor, bool gone) {
+  refuse(
+      fmt::format("has a new column '{}' where a row lacks '{}', and the stream does not say whether that is a rename",
+                  printable(successor), printable(name)),
+      fmt::format("Under `tables`, give the target `renamed-columns: {{{0}: {1}}}` if it is, or `dropped-columns: "
+                  "[{0}]` if that column was dropped{2}",
+                  printable(name), printable(successor), gone ? "" : "; if neither, add the new column yourself"));
+  make_nullable(name);
+}
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/schema/history.h"
+#include "pipeline/schema/table_editor.h"
+
+namespace starsink::pipeline {
+
+/// Decides what has become of the columns that a row lacks, where no DDL says. A column that goes while another comes
+/// may have been renamed, so the run stops until the table's settings say whether it was.
+class MissingColumns : public TableEditor {
+ public:
+  /// Make it before the row is dated, because the drift has the names of earlier rows.
+  MissingColumns(const TableMapping& mapping, const SchemaDrift& drift, const Change& change);
+
+  /// Makes the renames that the settings list, and returns the columns that the source has dropped.
+  std::vector<std::string> settle();
+
+ private:
+  /// Returns whether `renamed-columns` gives the column a name that the row has. If so, renames it.
+  bool rename_if_listed(const std::string& source_name, const std::string& name);
+  /// For the first row of a run, which only the target can be compared with.
+  void compare_with_target(std::vector<std::string>& dropped);
+  /// Returns a column of the row that the target lacks, and that may be `lacked` under a new name; or null.
+  [[nodiscard]] const SourceColumn* likely_successor(const Column& lacked) const;
+  /// Whether an update, which leaves out only large values, has the column where it would have had `lacked`.
+  [[nodiscard]] bool takes_place_of(const SourceColumn& column, const Column& lacked) const;
+  [[nodiscard]] bool row_has(std::string_view name) const;
+  [[nodiscard]] bool must_ask(const std::string& name) const;
+  void ask(const std::string& name, const std::string& successor, bool gone);
+
+  const SchemaDrift& drift_;
+  const Change& change_;
+  std::vector<std::string> names_;  ///< The target's name for each of the drift's missing columns.
+};
+
+}  // namespace starsink::pipeline

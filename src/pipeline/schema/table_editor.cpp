@@ -1,0 +1,127 @@
+#include "pipeline/schema/table_editor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "base/text.h"
+#include "change/change_sink.h"
+#include "pipeline/schema/origin.h"
+
+namespace starsink::pipeline {
+
+std::string TableEditor::about_column(std::string_view action, std::string_view column) {
+  return fmt::format("{} column '{}'", action, printable(column));
+}
+
+const Column* TableEditor::find(std::string_view name) const {
+  const auto index = target_.schema().find(name);
+  return index ? &target_.schema().columns[*index] : nullptr;
+}
+
+bool TableEditor::holds_values(std::string_view column) {
+  finish_changes();
+  return subtask_.writer.has_row(*target_.table, {}, target_.schema().find(column)).value_or(true);
+}
+
+bool TableEditor::mirrors_source() const {
+  return behavior_ == Behavior::kFollow || behavior_ == Behavior::kEvolve || behavior_ == Behavior::kTryEvolve;
+}
+
+bool TableEditor::keeps_columns() const {
+  const bool evolves = behavior_ == Behavior::kEvolve || behavior_ == Behavior::kTryEvolve;
+  return behavior_ == Behavior::kLenient || ((evolves || behavior_ == Behavior::kIgnore) && has_other_sources());
+}
+
+bool TableEditor::allows(ChangeType type) const {
+  return behavior_ != Behavior::kIgnore && behavior_ != Behavior::kException && mapping_.policy().allows(type);
+}
+
+bool TableEditor::check_allowed(ChangeType type, const std::string& what) {
+  if (allows(type)) return true;
+  const std::string change = fmt::format("source table {} {}", printable(mapping_.source.id), what);
+  if (behavior_ == Behavior::kException && mapping_.policy().allows(type)) {
+    throw FatalDataError(
+        fmt::format("{}: {}, and pipeline.schema.change.behavior is exception. Choose another behavior, or name "
+                    "the change in exclude.schema.changes",
+                    printable(target_.name.text()), change));
+  }
+  warn(change + ", which is not applied, by pipeline.schema.change.behavior and the lists of schema changes");
+  return false;
+}
+
+bool TableEditor::apply(const SchemaChange& change) {
+  if (mapping_.traits.trial) throw DdlNeeded{};
+  try {
+    subtask_.alter(target_, change);
+    return true;
+  } catch (const Error& error) {
+    subtask_.writer.throw_if_failed();
+    if (error.kind() != ErrorKind::kConfig || behavior_ != Behavior::kTryEvolve) throw;
+    warn(fmt::format("try_evolve skips a change: {}", error.what()));
+    return false;
+  }
+}
+
+bool TableEditor::add_column(Column column) {
+  if (!lineage_.was_called(column.name)) return apply(AddColumn{std::move(column)});
+  // StarRocks knows a column by its first name for ever, so it cannot add that name again, but can rename to it.
+  const std::string name = column.name;
+  const std::string prefix = name + "__starsink_";
+  const std::vector<Column>& columns = target_.schema().columns;
+  const auto left_by_crash = std::ranges::find_if(columns, [&](const Column& c) { return c.name.starts_with(prefix); });
+  const auto now = static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+  column.name = left_by_crash != columns.end() ? left_by_crash->name : fmt::format("{}{:x}", prefix, now);
+  return apply(AddColumn{column}) && apply(RenameColumn{column.name, name});
+}
+
+void TableEditor::make_nullable(const std::string& name) {
+  const Column* current = find(name);
+  if (current->nullable || current->key || !allows(ChangeType::kAlterColumnType)) return;
+  apply(WidenColumn{current->name, current->type, true});
+}
+
+void TableEditor::finish_changes() { subtask_.writer.flush(); }
+
+bool TableEditor::store_lineage(const std::vector<RenameColumn>& unfinished) {
+  return update_record(mapping_, [&](TableRecord& stored) {
+    stored.steps = lineage_.steps();
+    stored.unfinished = unfinished;
+  });
+}
+
+void TableEditor::record(ColumnStep step) {
+  if (mapping_.traits.trial) throw DdlNeeded{};
+  // Before the end of the steps, a change is an old one that the record had no room for.
+  if (lineage_.retraces() && lineage_.epoch() < lineage_.steps().size()) return;
+  lineage_.append(std::move(step));
+  ++target_.generation;
+  store_lineage();
+}
+
+bool TableEditor::pass_if_repeated(uint64_t stamp) {
+  const auto step = lineage_.find(stamp, mapping_.traits.repeats);
+  if (!step) return false;
+  ++target_.generation;
+  if (lineage_.pass(*step)) return true;
+  store_lineage();
+  throw FatalDataError(fmt::format(
+      "{}: the rows of source table {} before this statement are older than a rename that the target has followed, but "
+      "nothing in them showed that, so some of their values are in the wrong columns. Read the input again from the "
+      "same place, which now puts them right",
+      printable(target_.name.text()), printable(mapping_.source.id)));
+}
+
+void TableEditor::refuse(const std::string& what, std::string_view remedy) {
+  const std::string problem = fmt::format("source table {} {}", printable(mapping_.source.id), what);
+  if (behavior_ == Behavior::kTryEvolve) return warn("try_evolve goes on, although " + problem);
+  throw FatalDataError(fmt::format("{}: {}. {}", printable(target_.name.text()), problem, remedy));
+}
+
+void TableEditor::warn(std::string_view message) {
+  job_.warn_once(fmt::format("{}: {}", printable(target_.name.text()), message));
+}
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/assertion.h"
+#include "pipeline/state/subtask.h"
+
+namespace starsink::pipeline {
+
+/// What the classes that follow a source's schema changes have in common: they ask whether the settings allow a change
+/// to an existing target, and make it. If `pipeline.schema.change.behavior` is `exception`, asking throws
+/// FatalDataError.
+class TableEditor {
+ public:
+  explicit TableEditor(const TableMapping& mapping) : mapping_(mapping) { STARSINK_ASSERT(target_.table); }
+
+ protected:
+  using ChangeType = config::SchemaChangeType;
+  using Behavior = config::SchemaChangeBehavior;
+
+  /// Returns words such as "dropped column 'a'".
+  static std::string about_column(std::string_view action, std::string_view column);
+
+  /// The pointer is valid until the next change to the table.
+  [[nodiscard]] const Column* find(std::string_view name) const;
+  [[nodiscard]] bool has_other_sources() const { return job_.has_other_sources(mapping_.source, target_.name); }
+  /// Whether the table has a row, or one with a value in this column, once the ended transactions are stored. The
+  /// answer is yes if the account may not look.
+  bool holds_values(std::string_view column = {});
+
+  /// Whether the target is to hold what the source holds, as it does by default and under `evolve` and `try_evolve`.
+  [[nodiscard]] bool mirrors_source() const;
+  /// Whether the settings say to keep a column that the source drops or renames.
+  [[nodiscard]] bool keeps_columns() const;
+  /// Whether the settings allow this type of change.
+  [[nodiscard]] bool allows(ChangeType type) const;
+  /// Like `allows`, but warns or throws if the answer is no. `what` completes the sentence "source table T ...".
+  bool check_allowed(ChangeType type, const std::string& what);
+
+  /// Queues the change. Returns false if it is impossible and the behavior is `try_evolve`.
+  bool apply(const SchemaChange& change);
+  /// Like `apply`, also for a name that a renamed column once had.
+  bool add_column(Column column);
+  void make_nullable(const std::string& name);
+  /// Waits until the queued changes have been made.
+  void finish_changes();
+  /// Stores the lineage in the table's record. Returns false if the account or the settings do not allow that.
+  bool store_lineage(const std::vector<RenameColumn>& unfinished = {});
+  /// Adds a new step to the lineage, and stores it.
+  void record(ColumnStep step);
+  /// If the lineage has a step with this stamp, moves past it and returns true.
+  bool pass_if_repeated(uint64_t stamp);
+
+  /// Stops the run, because the target would go wrong. Under `try_evolve` it warns instead. `what` is as above.
+  void refuse(const std::string& what, std::string_view remedy);
+  void warn(std::string_view message);
+
+  const TableMapping& mapping_;
+  Target& target_ = *mapping_.target;
+  ColumnLineage& lineage_ = target_.lineage;
+  Subtask& subtask_ = mapping_.subtask;
+  JobState& job_ = subtask_.job;
+  const Behavior behavior_ = mapping_.policy().schema_change_behavior;
+};
+
+}  // namespace starsink::pipeline
