@@ -157,6 +157,8 @@ enum class Deletes { kApply, kIgnore };
 struct PipelineTableSettings {
   std::string name;
   std::vector<std::string> primary_key;
+  std::vector<std::string> source_key;
+  std::optional<bool> disjoint_keys;
   std::optional<Deletes> deletes;  ///< If unset, deletes are applied.
   std::optional<bool> append_only;
   std::map<std::string, std::string> source_types;  ///< Maps a lower-case column name to text such as "epoch-millis".

@@ -30,6 +30,8 @@ PipelineTableSettings pipeline_table_settings(const Settings& settings, const Ta
   for (const auto& entry : settings.tables) {
     if (!names_table(entry.name, merged.name, any_case)) continue;
     if (merged.primary_key.empty()) merged.primary_key = entry.primary_key;
+    if (merged.source_key.empty()) merged.source_key = entry.source_key;
+    if (!merged.disjoint_keys) merged.disjoint_keys = entry.disjoint_keys;
     if (!merged.deletes) merged.deletes = entry.deletes;
     if (!merged.append_only) merged.append_only = entry.append_only;
     merged.source_types.insert(entry.source_types.begin(), entry.source_types.end());
