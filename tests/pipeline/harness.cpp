@@ -18,14 +18,24 @@ std::string yaml_block(const std::string& name, const std::map<std::string, std:
   return block;
 }
 
+/// Each input is like a pipe, unless it is given a `partition` to keep its position in.
 void write_inputs(sources::file::FileStream& stream, const formats::FramerOptions& framing,
-                  const std::vector<std::string>& inputs) {
+                  const std::vector<std::string>& inputs, const std::string& partition) {
+  sources::file::Waiter waiter;
   for (size_t index = 0; index < inputs.size(); ++index) {
-    const uint64_t file = stream.begin_file(fmt::format("in{}", index + 1));
+    const auto file = std::make_shared<sources::file::FileProgress>();
+    file->label = fmt::format("in{}", index + 1);
+    file->partition = partition.empty() || index == 0 ? partition : partition + file->label;
+    file->verify = [](sources::file::InputFile& /*file*/, const Position& /*stored*/) {};
+    file->file = sources::file::InputFile::open("/dev/null", waiter);
+    stream.begin_file(file);
     formats::Framer framer(framing);
     framer.feed(inputs[index]);
     framer.finish();
-    while (const auto record = framer.next()) stream.write(*record, file, 0);
+    while (const auto record = framer.next()) {
+      file->advance(*record);
+      stream.write(*record, *file);
+    }
   }
   stream.finish();
 }
@@ -107,10 +117,17 @@ Outcome PipelineTest::feed(Pipeline& running, const std::vector<std::string>& in
       if (outcome.exit_code == 0) outcome = {error.exit_code(), error.what()};
     }
   };
-  sources::file::FileStreamOptions options{.partition = "input"};
+  sources::file::FileStreamOptions options;
+  options.resume = [&](size_t subtask, const std::string& partition, const ResumeOptions& how) {
+    return running.writer(subtask).resume({partition}, how).front();
+  };
+  const bool exactly_once = running.settings().sink.semantic == Semantic::kExactlyOnce;
+  const auto* positions = formats::format_of(running.settings()).log_positions;
+  const sources::file::LogStream log{.partition = positions != nullptr ? std::string(positions->partition) : ""};
+  if (exactly_once && positions != nullptr && letters_path.empty()) options.log = &log;
   formats::FramerOptions framing = formats::framer_options(running.settings());
   if (!letters_path.empty()) {
-    options = {.partition = "letters", .dead_letter_path = letters_path};
+    options.dead_letter_path = letters_path;
     framing.csv = false;
   }
   std::vector<std::string> resolved;
@@ -118,7 +135,7 @@ Outcome PipelineTest::feed(Pipeline& running, const std::vector<std::string>& in
 
   attempt([&] {
     sources::file::FileStream stream(running, options);
-    write_inputs(stream, framing, resolved);
+    write_inputs(stream, framing, resolved, !exactly_once ? "" : (letters_path.empty() ? "input" : "letters"));
   });
   attempt([&] { running.finish(); });
   outcome.counters = running.counters();

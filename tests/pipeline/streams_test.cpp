@@ -51,9 +51,11 @@ TEST_F(Streams, ATransactionMaySpanFiles) {
 TEST_F(Streams, AStopDropsTheOpenTransactionQuietly) {
   source["transactions"] = "marked";
   const auto running = open();
-  auto stream = std::make_unique<FileStream>(*running, FileStreamOptions{.partition = "input"});
-  stream->write({.text = event(1, 0, true)}, 0, 1);
-  stream->write({.text = event(2, 0, false)}, 0, 2);
+  auto stream = std::make_unique<FileStream>(*running, FileStreamOptions());
+  const auto file = std::make_shared<sources::file::FileProgress>();
+  stream->begin_file(file);
+  stream->write({.text = event(1, 0, true), .end = 1}, *file);
+  stream->write({.text = event(2, 0, false), .end = 2}, *file);
   EXPECT_TRUE(stream->in_transaction());
   stream.reset();
   running->finish();
@@ -69,8 +71,10 @@ TEST_F(Streams, TheFailureOfAnySubtaskIsReportedInPlaceOfABadRecord) {
   other.upsert(other.table(server.database(), "t"), R"({"id":1})");
   EXPECT_THROW(other.flush(), Error);
 
-  FileStream stream(*running, {.partition = "input"});
-  EXPECT_THAT([&] { stream.write({.text = "not JSON"}, 0, 1); },
+  FileStream stream(*running, {});
+  const auto file = std::make_shared<sources::file::FileProgress>();
+  stream.begin_file(file);
+  EXPECT_THAT([&] { stream.write({.text = "not JSON", .end = 1}, *file); },
               testing::Throws<Error>(testing::Property(&Error::kind, ErrorKind::kDenied)));
 }
 
@@ -118,18 +122,24 @@ TEST_F(Streams, AnImpliedEndBelongsToTheRecordBeforeIt) {
 TEST_F(Streams, TheSourceIsShownItsNoteBeforeAnythingIsSkipped) {
   use_exactly_once();
   use_dead_letters();
-  FileStreamOptions options{.partition = "input"};
-  options.note = [](uint64_t offset) { return fmt::format("sum{}", offset); };
-  options.on_resume = [](const std::string& partition, const Position& stored) {
-    throw Error(ErrorKind::kBadData, fmt::format("{} {} {}", partition, stored.offset, stored.note));
+  ASSERT_THAT(run(plain(1)), Succeeds());
+
+  const auto running = open();
+  FileStreamOptions options;
+  options.resume = [&](size_t subtask, const std::string& partition, const ResumeOptions& how) {
+    return running->writer(subtask).resume({partition}, how).front();
   };
-  const auto write_one = [&] {
-    const auto running = open();
-    FileStream(*running, options).write({.text = plain(1)}, 0, 40);
-    running->finish();
+  sources::file::Waiter waiter;
+  const auto file = std::make_shared<sources::file::FileProgress>();
+  file->partition = "input";
+  file->file = sources::file::InputFile::open("/dev/null", waiter);
+  file->verify = [](sources::file::InputFile& /*file*/, const Position& stored) {
+    throw Error(ErrorKind::kBadData, fmt::format("stored up to {}", stored.offset));
   };
-  write_one();
-  EXPECT_THAT(write_one, testing::ThrowsMessage<Error>(HasSubstr("input 40 sum40")));
+  FileStream stream(*running, options);
+  stream.begin_file(file);
+  const auto write_one = [&] { stream.write({.text = plain(1), .end = 1}, *file); };
+  EXPECT_THAT(write_one, testing::ThrowsMessage<Error>(HasSubstr(fmt::format("up to {}", plain(1).size()))));
 }
 
 TEST_F(Streams, ALogsOffsetMovesWithWholeTransactionsAndEmptyRecords) {
