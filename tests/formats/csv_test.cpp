@@ -64,6 +64,7 @@ TEST_F(Csv, TheFirstRowIsTheHeaderUnlessItIsPlainlyATitle) {
   EXPECT_THAT(rows("a,b\nw,x,y,z\n1,2\n"), ElementsAre(HasSubstr("has 4 fields"), R"(a="1" b="2")"));
   EXPECT_THAT(rows("id\n1\n2\n"), ElementsAre(R"(id="1")", R"(id="2")"));
   EXPECT_THAT(rows("id,name\n"), IsEmpty());
+  EXPECT_THAT(rows("```csv\n"), ElementsAre(HasSubstr("code fence")));
 }
 
 TEST_F(Csv, AFirstRowThatMayBeDataStopsAndHasAWayOut) {

@@ -216,6 +216,7 @@ TEST(Framer, RefusesAnEncodingThatTheFirstBytesContradict) {
   EXPECT_THAT([] { frame(utf16(u"\uFEFF{}", true), {.encoding = "UTF-16BE"}); }, refused_for("mark of UTF-16LE"));
   EXPECT_THAT(frame(std::string("{}\nx\0\n{}\n", 9)), testing::SizeIs(3));
   EXPECT_THAT(frame(std::string("a\nx\0\n", 5), {.csv = true, .encoding = "UTF-8"}), testing::SizeIs(2));
+  EXPECT_THAT(frame(std::string("a,b,c\n1,x\0,y\n", 13), {.csv = true}), testing::SizeIs(2));
   EXPECT_THAT(frame(std::string("a\nx\0y\n", 6), {.csv = true}), testing::SizeIs(2));
   EXPECT_THAT([] { frame(utf16(u"{}", true)); }, refused_for("source.encoding"));
   EXPECT_THAT([] { frame(utf16(u"{}", false)); }, refused_for("source.encoding"));

@@ -54,6 +54,7 @@ CsvHeaderFinder::Result CsvHeaderFinder::examine(std::string_view row, uint64_t 
     syntax_.delimiter = syntax_.delimiter.value_or(*named);
     return Result::kNotYet;
   }
+  if (row.starts_with("```")) refuse("this line is a Markdown code fence; remove it, and the one at the end");
   if (rows_ > kMaxRowsAboveHeader) give_up();
   CsvHeader cells = read_best(row);
   cells.after_gap = after_gap;

@@ -95,16 +95,19 @@ void Transcoder::append(std::string_view bytes, bool last, std::string& text) {
 }
 
 // UTF-16 that is read as another encoding has a NUL beside each ASCII character. So the sign is a NUL in the first
-// character, or beside a delimiter or line break. Other NULs are data.
+// character, or beside one of the first delimiters and line breaks. Other NULs are data.
 void Transcoder::refuse_unmarked_utf16(std::string_view text) {
   const auto is_syntax = [](char c) { return contains(",;\t|\r\n", {&c, 1}); };
+  constexpr int kEnoughCleanMarks = 4;  // A byte of another character may look like one.
   for (const char c : text) {
+    if (clean_marks_ == kEnoughCleanMarks) return;
     const bool in_first_character = bytes_checked_++ < 2;
     if (c == '\0' ? in_first_character || is_syntax(previous_) : previous_ == '\0' && is_syntax(c)) {
       throw WrongEncoding(
           "the input has a NUL character near its start, as UTF-16 without a byte order mark has; set source.encoding "
           "to UTF-16LE or UTF-16BE. If the NUL is data, give the input as UTF-8 and set source.encoding to UTF-8");
     }
+    if (!in_first_character && is_syntax(previous_)) ++clean_marks_;
     previous_ = c;
   }
 }

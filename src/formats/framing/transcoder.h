@@ -53,6 +53,7 @@ class Transcoder {
   bool rotates_controls_ = false;
   size_t bytes_to_check_;  ///< How much of the text `refuse_unmarked_utf16` must see.
   size_t bytes_checked_ = 0;
+  int clean_marks_ = 0;   ///< The delimiters and line breaks that had no NUL beside them.
   char previous_ = '\n';  ///< The last byte that it saw.
   std::string failure_;
 };
