@@ -6,8 +6,17 @@ starsink_module(pipeline
     partition_sink.cpp
     pipeline.cpp
     mapping/encoding_plan.cpp
+    mapping/key_fit.cpp
+    mapping/key_handover.cpp
+    mapping/key_proof.cpp
+    mapping/key_slots.cpp
+    mapping/key_tracker.cpp
+    mapping/known_row.cpp
     mapping/letter_replay.cpp
+    mapping/old_image.cpp
+    mapping/other_spellings.cpp
     mapping/row_writer.cpp
+    mapping/shard_check.cpp
     schema/backfill.cpp
     schema/conversions.cpp
     schema/creation.cpp
@@ -24,10 +33,13 @@ starsink_module(pipeline
     state/dead_letter.cpp
     state/excluded_columns.cpp
     state/job_state.cpp
+    state/key_spelling.cpp
     state/letter_file.cpp
     state/letter_index.cpp
     state/letter_keeper.cpp
     state/row_identity.cpp
+    state/scratch_map.cpp
+    state/shard_register.cpp
     state/sqlite_file.cpp
     state/subtask.cpp
     state/table_record.cpp

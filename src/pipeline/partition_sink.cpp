@@ -8,6 +8,7 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "pipeline/mapping/row_writer.h"
+#include "pipeline/mapping/shard_check.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/dating.h"
@@ -88,8 +89,10 @@ class PartitionSink final : public ChangeSink {
   bool try_upsert(const Shape& shape, std::string_view json, uint64_t place) override {
     auto* route = static_cast<ShapeRoute*>(shape.memo.get());
     if (route == nullptr || route->targets.size() != 1 || options_.traits.from_database) return false;
-    const Table* table = route->plans[subtask_.index].verbatim_table(writer_, shape);
-    if (table == nullptr || !writer_.try_upsert(*table, json, row_tags(place))) return false;
+    EncodingPlan& plan = route->plans[subtask_.index];
+    const Table* table = plan.verbatim_table(writer_, shape);
+    if (table == nullptr || !keys_.lets_pass(*plan.target) || !writer_.try_upsert(*table, json, row_tags(place)))
+      return false;
     return has_changes_ = true;
   }
 
@@ -99,6 +102,7 @@ class PartitionSink final : public ChangeSink {
     for (const TableName& name : targets) {
       if (holds(name, tags)) continue;
       const TableMapping mapping = map_table(table, name);
+      keys_.forget(*mapping.target, true);
       if (mapping.target->table) Removal(mapping).truncate(row_tags(tags.place));
     }
   }
@@ -116,7 +120,7 @@ class PartitionSink final : public ChangeSink {
     // Later rows depend on the new columns and names, even if an earlier run has applied the statement.
     std::optional<SourceType> was;
     if (options_.traits.ordered) {
-      SchemaHistory& history = histories_[ddl.table.id];
+      SchemaHistory& history = histories_[ddl.table.full_id()];
       if (ddl.kind == Ddl::Kind::kModifyColumn) was = history.type_of(ddl.columns.at(0).name);
       history.record(ddl);
     }
@@ -127,6 +131,7 @@ class PartitionSink final : public ChangeSink {
         if (mapping.target->table) Dating(mapping).skip(ddl);
         continue;
       }
+      keys_.forget(*mapping.target, ddl.kind == Ddl::Kind::kDropTable);
       if (mapping.target->table) Evolution(mapping).follow(ddl, was);
       if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
     }
@@ -134,10 +139,12 @@ class PartitionSink final : public ChangeSink {
 
   void reject(const std::string& reason, std::optional<std::string_view> input, uint64_t place) override {
     has_changes_ = true;
+    keys_.reject();
     writer_.reject(reason, input ? unparsed_line(*input) : "", row_tags(place));
   }
 
   void commit(std::optional<Position> position, Completion done, bool autocommit) override {
+    keys_.commit(autocommit);
     if (!has_changes_ && !position && !done) return;
     // The writer would take a transaction at a lower position for a repeat, and skip its rows.
     STARSINK_ASSERT(!position || !last_offset_ || position->offset > *last_offset_);
@@ -152,6 +159,7 @@ class PartitionSink final : public ChangeSink {
   }
 
   void abort() override {
+    keys_.abort();
     if (std::exchange(has_changes_, false)) writer_.abort_transaction(partition_);
   }
 
@@ -236,17 +244,20 @@ class PartitionSink final : public ChangeSink {
     if (!dead_letters_) return;
     has_changes_ = true;
     const bool was_trial = std::exchange(traits_.trial, true);
+    keys_.suspend(true);
     try {
       write_or_widen(change, route, target, row_tags(place));
     } catch (const DdlNeeded&) {  // NOLINT(bugprone-empty-catch): a later statement has changed the table.
     } catch (const Error& error) {
       if (is_row_at_fault(error)) reject_row(change, route.targets[target], error, place);
     }
+    keys_.suspend(false);
     traits_.trial = was_trial;
   }
 
   [[nodiscard]] std::vector<TableName> targets_of(const SourceTable& table) const {
-    if (!options_.traits.from_dead_letters) return job_.router().targets(TableName{table.database, table.name});
+    if (!options_.traits.from_dead_letters)
+      return job_.router().targets(TableName{table.database, table.name}, table.catalog);
     // A dead letter names its target. The name of a database has no dot, but that of a table may.
     const size_t dot = table.id.find('.');
     if (dot == std::string::npos) return job_.router().targets(table.id);
@@ -263,7 +274,7 @@ class PartitionSink final : public ChangeSink {
     route->targets = targets_of(shape.table);
     route->plans.resize(route->targets.size() * job_.settings().sink.parallelism);
     if (options_.traits.ordered && options_.traits.from_database && !route->targets.empty()) {
-      route->history = &histories_[shape.table.id];
+      route->history = &histories_[shape.table.full_id()];
     }
     route->history_owner = id_;
     shape.memo = route;
@@ -329,6 +340,7 @@ class PartitionSink final : public ChangeSink {
     const bool names_table = dynamic_cast<const RefusedByWriter*>(&error) != nullptr;
     const std::string reason = (names_table ? "" : "table " + printable(target.text()) + ": ") + error.what();
     if (!dead_letters_) throw Error(ErrorKind::kBadData, reason);
+    keys_.reject();
     const std::string line = dead_letter_line(map_table(change.shape().table, target), change);
     writer_.reject(options_.describe(place) + ": " + reason, line, row_tags(place));
   }
@@ -356,12 +368,15 @@ class PartitionSink final : public ChangeSink {
       if (!mapping.target->table) create_target(mapping, change);
       if (!mapping.target->table) return;  // A delete with only a key does not create its table.
       Dating(mapping).date(change, tags.place);
-      if (!options_.traits.from_dead_letters) note_source(mapping);
+      if (!options_.traits.from_dead_letters) job_.note_mapping(mapping.source, mapping.target->name);
       plans.remake(mapping, change);
       mapping.target->written = true;
     }
     const uint64_t instants = subtask_.encoding.instants;
-    write_row(subtask_, change, plans, options_.traits, route.history, tags);
+    EncodingPlan& plan = plans.after != nullptr ? *plans.after : *plans.before;
+    if (needs_shard_check(change, plan, options_.traits)) [[unlikely]]
+      check_shard(map_table(change.shape().table, route.targets[target]), change, plan);
+    write_row(subtask_, keys_, change, plans, options_.traits, route.history, tags);
     if (subtask_.encoding.instants != instants && change.after && !plans.after->target->zone_checked) [[unlikely]] {
       check_time_zone(map_table(change.shape().table, route.targets[target]), change.after, subtask_.row.cells);
       plans.after->target->zone_checked = true;
@@ -381,6 +396,7 @@ class PartitionSink final : public ChangeSink {
   ChangeSinkOptions options_;
   Partition partition_ = writer_.partition(options_.partition);
   const bool dead_letters_;
+  KeyTracker keys_{subtask_, options_.traits};
   const uint64_t id_ = ++last_sink_id;
   std::map<std::string, SchemaHistory> histories_;  ///< By source table.
   /// For each database that was dropped, the tables that have been created in it since.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "pipeline/mapping/other_spellings.h"
 #include "pipeline/schema/evolution.h"
 
 namespace starsink::pipeline {
@@ -17,17 +18,6 @@ bool can_be_large(const ColumnType& type) {
          kind == TypeKind::kOther;
 }
 
-std::optional<size_t> find_unstable_key(const TableSchema& schema, size_t key_size, const Shape& shape) {
-  if (!shape.key) return std::nullopt;
-  for (size_t column = 0; column < key_size; ++column) {
-    const auto same = [&](const std::string& name) { return equals_ignoring_case(name, schema.columns[column].name); };
-    if (std::ranges::none_of(*shape.key, same)) return column;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
-
 values::Encoder make_encoder(const TableMapping& mapping, const SourceType& source, size_t column,
                              values::EncoderState& state) {
   const TableSchema& schema = mapping.target->schema();
@@ -35,6 +25,17 @@ values::Encoder make_encoder(const TableMapping& mapping, const SourceType& sour
   target.key = target.key && schema.keyed();  // The values of a sort key need not be unique.
   const bool learns = source.wire == Wire::kConnect || (!source.declared() && mapping.infers());
   return {source, target, state, learns ? &mapping.memory(target.name) : nullptr, mapping.rules_of(column)};
+}
+
+}  // namespace
+
+EncodingPlan::Field make_field(const TableMapping& mapping, const SourceType& type, size_t source, size_t column,
+                               values::EncoderState& state) {
+  const TableSchema& schema = mapping.target->schema();
+  const bool is_text_key =
+      schema.keyed() && schema.columns[column].key && is_character(schema.columns[column].type.kind);
+  return {source, column, make_encoder(mapping, type, column, state),
+          is_text_key ? KeySpelling::of(type) : KeySpelling{}, type.declared()};
 }
 
 EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape) {
@@ -65,9 +66,10 @@ EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape)
     if (!schema.columns[column].generated) ++plan.stored_count;
     if (!sources[column]) continue;
     const SourceType type = mapping.resolve(shape.columns[*sources[column]]).type;
-    plan.fields.push_back({*sources[column], column, make_encoder(mapping, type, column, mapping.subtask.encoding)});
+    plan.fields.push_back(make_field(mapping, type, *sources[column], column, mapping.subtask.encoding));
   }
-  plan.unstable_key = find_unstable_key(schema, plan.key_size, shape);
+  plan.key = KeyFit::make(mapping, shape, plan);
+  plan.other_spellings = note_spellings(mapping, plan);
   return plan;
 }
 
@@ -107,6 +109,9 @@ const std::vector<size_t>& EncodingPlan::omitted_columns(const ChangeTraits& tra
 }
 
 void ChangePlans::remake(const TableMapping& mapping, const Change& change) const {
+  // Where deleted rows stay, a row under a key change's new key is no sign of a repeat.
+  if (!mapping.target->ignores_deletes())
+    mapping.subtask.writer.expect_repeats(*mapping.target->table, mapping.traits.from_database);
   // All new columns are added before either plan is made, because adding one outdates the plans.
   std::vector<size_t> pending_after;
   std::vector<size_t> pending_before;

@@ -4,29 +4,51 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "pipeline/mapping/key_fit.h"
 #include "pipeline/schema/history.h"
 #include "pipeline/state/subtask.h"
 #include "pipeline/values/encoder.h"
 
 namespace starsink::pipeline {
 
-/// Makes the encoder from values of type `source` to the target's column of index `column`.
-values::Encoder make_encoder(const TableMapping& mapping, const SourceType& source, size_t column,
-                             values::EncoderState& state);
-
 /// How the values of one shape become the cells of one target. It is computed once for each shape and schema,
 /// so that a row needs no lookup by name.
 struct EncodingPlan {
+  /// What old images have shown in a column; see `OldImage::study`.
+  struct OldValues {
+    uint64_t count = 0;
+    size_t first = 0;  ///< A hash.
+    bool varied = false;
+    bool is_filler = false;  ///< The value has proved not to be the row's.
+  };
   struct Field {
+    /// Like `Encoder::encode`, and gives a number that is a key in a text column its one spelling.
+    std::string_view encode(Value value, std::string& buffer) const {
+      const std::string_view json = encoder.encode(value, buffer);
+      if (spelling.kind == KeySpelling::Kind::kNumber && is_number(value)) [[unlikely]]
+        return buffer = spelling.spell(json);
+      return json;
+    }
+    /// For a field whose spelling is kNumber.
+    [[nodiscard]] bool is_number(Value value) const {
+      return is_declared || (value.kind() != Value::Kind::kText && !value.view().starts_with('"'));
+    }
+
     size_t source;  ///< Its index in the shape.
     size_t column;  ///< Its index in the target.
     values::Encoder encoder;
+    KeySpelling spelling;      ///< Set only for a key column that holds text.
+    bool is_declared = false;  ///< The source states the type.
+    OldValues old_values;
   };
 
-  /// Matches the shape's columns with the target's, in any letter case. Throws kBadData if two match the same one.
+  /// Matches the shape's columns with the target's, in any letter case. Throws kBadData if two match the same one, or
+  /// if the target's key does not suit the source's.
   static EncodingPlan make(const TableMapping& mapping, const Shape& shape);
 
   /// Whether the plan was made for the target's present schema.
@@ -56,9 +78,10 @@ struct EncodingPlan {
   size_t column_count = 0;    ///< The number of columns in the target.
   size_t stored_count = 0;    ///< The number of them that are not generated.
   size_t key_size = 0;        ///< The number of key columns; 0 if the target can hold several rows for one key.
-  /// A key column of the target that can change while the source's key stays the same.
-  std::optional<size_t> unstable_key;
-  bool warned_of_key = false;  ///< The user has been warned that updates cannot show a key change.
+  KeyFit key;
+  std::vector<std::vector<KeySpelling>> other_spellings;  ///< See other_spellings.h.
+  bool checks_shard = true;                               ///< See shard_check.h.
+  std::optional<std::string> shard_mark;
   bool columns_added = false;  ///< The shape's new columns have been added to the target, apart from pending ones.
   std::vector<size_t> pending_columns;  ///< Source columns to add once they have a value to infer their type from.
 
@@ -70,6 +93,10 @@ struct EncodingPlan {
   std::vector<size_t> omitted_;
   std::optional<uint64_t> omitted_version_;
 };
+
+/// Makes the field from the shape's column `source`, of this type, to the target's column `column`.
+EncodingPlan::Field make_field(const TableMapping& mapping, const SourceType& type, size_t source, size_t column,
+                               values::EncoderState& state);
 
 /// One target's plans for the images of a change. A plan is null if its image is absent.
 struct ChangePlans {

@@ -3,22 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "pipeline/mapping/other_spellings.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
 namespace {
-
-void call_writer(const auto& call) {
-  try {
-    call();
-  } catch (const Error& error) {
-    throw RefusedByWriter(error);
-  }
-}
 
 void start_row(RowBuffer& buffer, size_t column_count) {
   buffer.cells.clear();
@@ -26,7 +20,7 @@ void start_row(RowBuffer& buffer, size_t column_count) {
 }
 
 void add_cell(RowBuffer& buffer, const EncodingPlan::Field& field, Value value) {
-  const Cell cell{field.column, field.encoder.encode(value, buffer.buffers[field.column])};
+  const Cell cell{field.column, field.encode(value, buffer.buffers[field.column])};
   buffer.cells.push_back(cell);  // g++ inlines this overload, and not the one for a temporary.
 }
 
@@ -38,7 +32,7 @@ std::string best_encoding(const TableMapping& mapping, const SourceColumn& colum
     values::EncoderState state = mapping.subtask.encoding;  // A copy, so that nothing is counted twice.
     try {
       std::string buffer;
-      return std::string(make_encoder(mapping, column.type, *index, state).encode(value, buffer));
+      return std::string(make_field(mapping, column.type, 0, *index, state).encode(value, buffer));
     } catch (const Error&) {
       // This may be the value that made the row bad.
     }
@@ -69,18 +63,10 @@ std::string object_of(const TableMapping& mapping, const Image& image, bool& los
   return '{' + join(members, ",") + '}';
 }
 
-[[noreturn]] void throw_keyless(std::string_view action) {
-  throw Error(
-      ErrorKind::kBadData,
-      fmt::format("{} cannot be applied to a table without a primary key. Under `tables`, give it a `primary-key` "
-                  "and have it created anew, or set `deletes: ignore` to skip deletes and append updates",
-                  action));
-}
-
 class RowWriter {
  public:
-  RowWriter(Subtask& subtask, const Change& change, ChangePlans plans, const Tags& tags)
-      : subtask_(subtask), change_(change), plans_(plans), tags_(tags) {
+  RowWriter(Subtask& subtask, KeyTracker& keys, const Change& change, ChangePlans plans, const Tags& tags)
+      : subtask_(subtask), keys_(keys), change_(change), plans_(plans), tags_(tags) {
     STARSINK_DEBUG_ASSERT(plan_.is_current() && (plans.before == nullptr || plans.before->target == plan_.target));
   }
 
@@ -99,7 +85,13 @@ class RowWriter {
     if (target_.ignores_deletes()) return subtask_.ignored_deletes.add(1);
     if (plan_.key_size == 0) throw_keyless("a delete");
     encode_old_key();
-    call_writer([&] { subtask_.writer.remove(*target_.table, subtask_.old_key.cells, tags_); });
+    if (!plan_.other_spellings.empty()) [[unlikely]]
+      replace_other_spellings(true, false);
+    const auto write_plainly = [&] {
+      call_writer([&] { subtask_.writer.remove(*target_.table, subtask_.old_key.cells, tags_); });
+    };
+    if (!keys_.wants(change_, plan_, false)) return write_plainly();
+    keys_.write({change_, plans_, subtask_.old_key.cells, {}, false, false, tags_}, std::cref(write_plainly));
   }
 
   void append() {
@@ -115,27 +107,56 @@ class RowWriter {
   }
 
   void upsert_or_update(const ChangeTraits& traits) {
-    const bool key_unknown = change_.op == Op::kUpdate && !change_.before && !change_.shape().key;
-    if (traits.from_database && key_unknown && !std::exchange(plan_.warned_of_key, true)) {
-      subtask_.job.warn_once(fmt::format(
-          "{}: updates carry neither the old row nor the source's key, so the target's key is taken to be the "
-          "source's. If it is not, a changed key leaves two rows: set REPLICA IDENTITY FULL on the source table",
-          printable(target_.name.text())));
-    }
-    Writer& writer = subtask_.writer;
-    const Table table = *target_.table;
+    const bool partial = !subtask_.kept_columns.empty();
     // Even an update with every known column must keep any column that another client has added in the meantime.
     const bool keeps_others = change_.absent_unchanged && !traits.omits_only_large_values &&
                               !target_.ignores_deletes() && subtask_.row.cells.size() == plan_.stored_count;
-    if (subtask_.kept_columns.empty() && !keeps_others) {
-      if (!target_.ignores_deletes() && key_changed())
-        call_writer([&] { writer.remove(table, subtask_.old_key.cells, tags_); });
-      call_writer([&] { writer.upsert(table, subtask_.row.cells, tags_); });
-    } else if (key_changed()) {
-      call_writer([&] { writer.update(table, subtask_.old_key.cells, subtask_.row.cells, tags_); });
-    } else {
-      call_writer([&] { writer.update(table, subtask_.row.cells, tags_); });
+    const bool updates = partial || keeps_others;
+    bool moves = (updates || !target_.ignores_deletes()) && key_changed();
+    if (!plan_.other_spellings.empty()) [[unlikely]]
+      moves = replace_other_spellings(moves, partial);
+
+    const auto write_plainly = [&] {
+      Writer& writer = subtask_.writer;
+      const Table table = *target_.table;
+      call_writer([&] {
+        if (updates && moves) return writer.update(table, subtask_.old_key.cells, subtask_.row.cells, tags_);
+        if (updates) return writer.update(table, subtask_.row.cells, tags_);
+        if (moves) writer.remove(table, subtask_.old_key.cells, tags_);
+        writer.upsert(table, subtask_.row.cells, tags_);
+      });
+    };
+    if (!keys_.wants(change_, plan_, moves || borrows_key_) || !has_whole_key()) return write_plainly();
+    keys_.write({change_, plans_, moves ? Cells(subtask_.old_key.cells) : Cells(), subtask_.row.cells, partial,
+                 borrows_key_, tags_},
+                std::cref(write_plainly));
+  }
+
+  [[nodiscard]] bool has_whole_key() const {
+    const std::vector<Cell>& row = subtask_.row.cells;
+    return row.size() >= plan_.key_size && row[plan_.key_size - 1].column == plan_.key_size - 1;
+  }
+
+  /// Deletes the changed row where it may be stored under another spelling of its key. If `partial` says that its
+  /// values are needed, makes that the old key instead. Returns whether the change has an old key now.
+  bool replace_other_spellings(bool has_old_key, bool partial) {
+    Writer& writer = subtask_.writer;
+    const auto keys = has_old_key ? other_keys(*plans_.before, change_.before) : other_keys(plan_, change_.after);
+    for (const PackedRow& key : keys) {
+      const std::vector<Cell> cells = key.cells();
+      if (!partial) {
+        call_writer([&] { writer.remove(*target_.table, cells, tags_); });
+        continue;
+      }
+      if (!writer.find_row(*target_.table, cells, Writer::Match::kAll)) continue;
+      writer.flush();  // An earlier change may have replaced that key.
+      if (!writer.find_row(*target_.table, cells, Writer::Match::kAll)) continue;
+      start_row(subtask_.old_key, plan_.key_size);
+      for (const Cell& cell : cells)
+        subtask_.old_key.cells.push_back({cell.column, subtask_.old_key.buffers[cell.column] = cell.value.view()});
+      return true;
     }
+    return has_old_key;
   }
 
   /// Fills the subtask's `row` and `kept_columns` from the new image.
@@ -177,7 +198,7 @@ class RowWriter {
   /// Encodes the old key, if the change has an old image, and returns whether it differs from the row's key.
   bool key_changed() {
     if (!change_.before) {
-      if (change_.op == Op::kUpdate && plan_.unstable_key) throw_lacks_key(*plan_.unstable_key);
+      if (change_.op == Op::kUpdate && plan_.key.unstable_column) throw_lacks_key(*plan_.key.unstable_column);
       return false;
     }
     encode_old_key();
@@ -198,12 +219,27 @@ class RowWriter {
         const Value value = change_.before.values[field->source];
         if (is_blank(value)) throw_lacks_key(column);
         add_cell(subtask_.old_key, *field, value);
-      } else if (change_.after && !plan_.unstable_key && column < row.size() && row[column].column == column) {
+      } else if (change_.after && !plan_.key.unstable_column && column < row.size() && row[column].column == column) {
         subtask_.old_key.cells.push_back(row[column]);  // The old image has only the columns that changed.
+        borrows_key_ = true;
       } else {
         throw_lacks_key(column);
       }
     }
+  }
+
+  [[noreturn]] void throw_keyless(std::string_view action) const {
+    std::vector<std::string> key = plan_.key.source_key;
+    // An old image with fewer columns than the table is the source's replica identity.
+    if (key.empty() && change_.before && change_.before.values.size() < plan_.stored_count) {
+      for (const SourceColumn& column : change_.before.shape->columns) key.push_back(column.name);
+    }
+    throw Error(
+        ErrorKind::kBadData,
+        fmt::format("{} cannot be applied to a table without a primary key. {}. Or set `deletes: ignore` under "
+                    "`tables`, to skip deletes and append updates",
+                    action,
+                    rebuild_advice(target_.name, key.empty() ? "on columns that tell the rows apart" : key_text(key))));
   }
 
   [[noreturn]] void throw_lacks_key(size_t column) const {
@@ -215,18 +251,20 @@ class RowWriter {
   }
 
   Subtask& subtask_;
+  KeyTracker& keys_;
   const Change& change_;
   const ChangePlans plans_;
   const Tags& tags_;
   EncodingPlan& plan_ = change_.after ? *plans_.after : *plans_.before;
   Target& target_ = *plan_.target;
+  bool borrows_key_ = false;  ///< The old key has values of the new row.
 };
 
 }  // namespace
 
-void write_row(Subtask& subtask, const Change& change, ChangePlans plans, const ChangeTraits& traits,
+void write_row(Subtask& subtask, KeyTracker& keys, const Change& change, ChangePlans plans, const ChangeTraits& traits,
                const SchemaHistory* history, const Tags& tags) {
-  RowWriter(subtask, change, plans, tags).write(traits, history);
+  RowWriter(subtask, keys, change, plans, tags).write(traits, history);
 }
 
 std::string dead_letter_line(const TableMapping& mapping, const Change& change) {

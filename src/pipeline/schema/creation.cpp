@@ -94,7 +94,10 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
                               "columns that `tables` includes and excludes",
                               printable(name)));
     }
-    schema.columns.push_back(column_for(mapping, *sample, true));
+    Column& column = schema.columns.emplace_back(column_for(mapping, *sample, true));
+    const SourceType& type = sample->column.type;
+    if (is_character(column.type.kind) && (type.declared() || !sample->value.view().starts_with('"')))
+      column.comment = KeySpelling::of(type).comment();
   }
   for (const Sample& sample : samples) {
     if (!schema.find(sample.column.name)) schema.columns.push_back(column_for(mapping, sample, false));

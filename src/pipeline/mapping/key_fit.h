@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/state/subtask.h"
+
+namespace starsink::pipeline {
+
+struct EncodingPlan;
+
+/// How a target's key relates to the key of one shape's source table.
+struct KeyFit {
+  /// Throws FatalDataError if the target's key cannot tell the shape's rows apart.
+  static KeyFit make(const TableMapping& mapping, const Shape& shape, const EncodingPlan& plan);
+
+  /// A hash of the image's key in the source, or 0 if the target's key includes that or it is unknown.
+  [[nodiscard]] uint64_t owner_of(const Image& image) const;
+  [[nodiscard]] bool is_source_key(size_t column) const;
+
+  std::vector<std::string> source_key;  ///< Empty if it is unknown, or if there is none.
+  /// The target's key is the source's, or includes it, and the source lets no two rows share it even for a moment.
+  bool enforced = false;
+  /// Neither the records nor the settings say which key the source has, so an update may change the target's unseen.
+  bool unknown = false;
+  /// A key column of the target that can change while the source's key stays the same.
+  std::optional<size_t> unstable_column;
+  std::vector<size_t> source_key_columns;  ///< The target's columns that hold the source's key.
+  /// The shape's columns that are the source's key, if the target's key lacks any of them.
+  std::vector<size_t> owner_sources;
+  /// The columns that the target's key adds to the whole of the source's. They may name a shard.
+  std::vector<size_t> added_columns;
+};
+
+/// The names of the target's key columns, or of any columns, as "(a, b)".
+std::string key_text(const TableSchema& schema);
+std::string key_text(const std::vector<std::string>& names);
+/// Says how to give the target another key and keep its rows. `key` is as `key_text` returns it.
+std::string rebuild_advice(const TableName& table, const std::string& key);
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,233 @@
+#include "pipeline/mapping/key_handover.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pipeline/mapping/key_proof.h"
+#include "pipeline/mapping/row_writer.h"
+
+namespace starsink::pipeline {
+
+const OldImage& KeyHandover::image() {
+  if (!image_) image_.emplace(subtask_, traits_, change_, *keyed_.plans.before);
+  return *image_;
+}
+
+void KeyHandover::write(bool follows_delete, bool follows_repeat, const std::function<void()>& write_plainly) {
+  if (traits_.pads_old_rows && change_.before) OldImage::study(change_, *keyed_.plans.before);
+  if (traits_.from_database) prove_key();
+
+  std::optional<KeySlot> from;
+  std::optional<KeySlot> to;
+  std::optional<KnownRow> was;
+  if (!old_key_.empty()) from = slots_.load(plan_.target, old_key_);
+  if (!keyed_.row.empty()) to = slots_.load(plan_.target, new_key());
+  if (from && to && from->id == to->id) {
+    // The key is only spelt differently.
+    from.reset();
+    old_key_ = {};
+  }
+  if (from) {
+    was = take_row(*from, old_key_, true);
+  } else if (change_.op == Op::kUpdate) {
+    was = take_row(*to, new_key(), false);
+  }
+  if (to) add_row(*to, changed_row(was, follows_delete), follows_repeat || (from && is_repeat_));
+
+  const bool leaves_other = from && !from->rows.empty();
+  if (!leaves_other && !spares_old_key_ && !(to && to->rows.size() > 1)) {
+    write_plainly();
+  } else {
+    if (leaves_other && (uncovers_ || from->rows.back().is_partial())) write_whole(from->rows.back());
+    if (from && !leaves_other) call_writer([&] { subtask_.writer.remove(*target_.table, old_key_, keyed_.tags); });
+    if (to) write_whole(to->rows.back());
+  }
+  if (from) slots_.save(*from);
+  if (to) slots_.save(*to);
+  has_rivals_ = to && to->has_rivals();
+}
+
+void KeyHandover::prove_key() {
+  if (!change_.before) {
+    if (change_.op == Op::kUpdate && plan_.key.unknown)
+      demand_updated_row(slots_, target_, slots_.load(plan_.target, new_key()), keyed_.row, plan_.key_size);
+    return;
+  }
+  const auto may_be_filler = [&](const Cell& cell) {
+    if (keyed_.plans.before->key.is_source_key(cell.column)) return false;
+    const EncodingPlan::Field* field = keyed_.plans.before->field_for(cell.column);
+    return looks_like_filler(cell.value.view()) ||
+           (field != nullptr && change_.before.shape->columns[field->source].default_value);
+  };
+  if (!keyed_.borrows_key && !(traits_.pads_old_rows && std::ranges::any_of(old_key_, may_be_filler))) return;
+  if (old_key_.empty()) {
+    confirm_old_key(slots_, plan_.target, image(), new_key(), {});
+  } else if (!confirm_old_key(slots_, plan_.target, image(), old_key_, new_key())) {
+    old_key_ = {};
+    spares_old_key_ = true;
+  }
+}
+
+std::optional<KnownRow> KeyHandover::take_row(KeySlot& slot, Cells key, bool leaves) {
+  is_repeat_ = slot.complete && slot.rows.empty();
+  const std::optional<size_t> index = slot.rows.empty() ? std::nullopt : find_row(slot, key);
+  if (!index) {
+    slot.complete = true;
+    return std::exchange(slot.former, std::nullopt);
+  }
+  KnownRow row = std::move(slot.rows[*index]);
+  uncovers_ = *index + 1 == slot.rows.size();
+  slot.rows.erase(slot.rows.begin() + static_cast<ptrdiff_t>(*index));
+  if (!leaves) return row;
+
+  // A change that names only a key means all rows that have it.
+  const bool tells_rows_apart = row.owner != 0 || (!(plan_.key.enforced && keyed_.row.empty()) &&
+                                                   (image().tells_more_than_key() || image().repeats(row.values)));
+  if (!tells_rows_apart || (!traits_.from_database && keyed_.row.empty())) {
+    slot.rows.clear();
+  } else if (slot.rows.empty() && !slot.complete) {
+    uncover_earlier_row(slot, key, row);
+  }
+  slot.complete = true;
+  slot.former.reset();
+  return row;
+}
+
+std::optional<size_t> KeyHandover::find_row(const KeySlot& slot, Cells key) {
+  const uint64_t owner = change_.before && !spares_old_key_ ? keyed_.plans.before->key.owner_of(change_.before)
+                                                            : plan_.key.owner_of(change_.after);
+  if (owner != 0 && slot.rows.back().owner != 0) {
+    const auto found = std::ranges::find(slot.rows, owner, &KnownRow::owner);
+    if (found == slot.rows.end()) return std::nullopt;
+    return static_cast<size_t>(found - slot.rows.begin());
+  }
+  size_t best = slot.rows.size() - 1;
+  // Where two rows cannot have one key, the other values of a delete are not relied on.
+  const bool compares = change_.before && !spares_old_key_ && (!old_key_.empty() || !plan_.key.enforced) &&
+                        (!keyed_.row.empty() || (traits_.from_database && !plan_.key.enforced));
+  if (!compares || (slot.complete && best == 0)) return best;
+
+  auto least = OldImage::Difference::kCertain;
+  for (size_t index = slot.rows.size(); index-- > 0 && least != OldImage::Difference::kNone;) {
+    if (image().repeats(slot.rows[index].values)) return index;
+    const auto difference = image().compare(slot.rows[index].values);
+    if (difference < least) best = index;
+    least = std::min(least, difference);
+  }
+  if (slot.complete || least == OldImage::Difference::kNone) return best;
+  if (means_earlier_row(slot, key, least)) return std::nullopt;
+  if (slots_.is_unstored(slot)) image().learn_filler(slot.rows[best].values);
+  return best;
+}
+
+bool KeyHandover::means_earlier_row(const KeySlot& slot, Cells key, OldImage::Difference difference) {
+  using enum OldImage::Difference;
+  if (difference == kCertain) return true;
+  if (slot.former) return image().compare(slot.former->values) == kNone;
+  if (slots_.is_unstored(slot)) return slots_.look_up(target_, key).has_value();
+  if (difference != kUnknown) return difference == kLikely;
+  throw Error(
+      ErrorKind::kBadData,
+      "the old image differs from the row that this source transaction has just given the key. Either two rows "
+      "are swapping keys, or the image has a column's DEFAULT in place of its value. Have transactions kept "
+      "whole, with source.transactions: marked or source.transaction-topic, or have the records carry their schema");
+}
+
+std::optional<KnownRow> KeyHandover::earlier_row(const KeySlot& slot, Cells key) {
+  if (slot.former || !slots_.is_unstored(slot)) return slot.former;
+  auto stored = slots_.look_up(target_, key);
+  if (!stored) return std::nullopt;
+  return KnownRow{.values = std::move(*stored)};
+}
+
+void KeyHandover::uncover_earlier_row(KeySlot& slot, Cells key, KnownRow& row) {
+  const bool moved = row.arrival == KnownRow::Arrival::kMoved;
+  if (!traits_.from_database || plan_.key.enforced || !(moved || row.arrival == KnownRow::Arrival::kAfterDelete))
+    return;
+  if (row.owner == 0 && !image().repeats(row.values)) return;
+  std::optional<KnownRow> earlier = earlier_row(slot, key);
+  if (!earlier) return;
+  const bool looks_alike = agrees(target_.schema(), earlier->values, image().values().cells());
+  if (looks_alike && row.owner == 0) {
+    // A statement changes each row once, so of two equal rows it is the earlier one that leaves.
+    slot.rows.push_back(std::exchange(row, std::move(*earlier)));
+    uncovers_ = false;
+  } else if (!looks_alike && moved) {
+    slot.rows.push_back(std::move(*earlier));
+  }
+}
+
+KnownRow KeyHandover::changed_row(const std::optional<KnownRow>& was, bool follows_delete) {
+  using enum KnownRow::Arrival;
+  KnownRow row{.values = PackedRow(keyed_.row), .owner = plan_.key.owner_of(change_.after)};
+  if (!old_key_.empty()) {
+    row.arrival = kMoved;
+  } else if (change_.op == Op::kInsert) {
+    row.arrival = follows_delete ? kAfterDelete : kInserted;
+    row.birth = std::hash<std::string>()(row.values.bytes);
+  } else if (was) {
+    row.arrival = was->arrival;
+    row.birth = was->birth;
+  }
+  if (!keyed_.partial) return row;
+  if (was) {
+    row.values.complete_from(was->values);
+    row.origin = was->origin;
+  } else {
+    row.origin = PackedRow(old_key_.empty() ? new_key() : old_key_);
+  }
+  // The old values show whether an earlier run has already moved the stored row.
+  if (row.is_partial() && change_.before && !(was && was->arrival != kStayed))
+    row.origin.complete_from(PackedRow(image().telling()));
+  return row;
+}
+
+void KeyHandover::add_row(KeySlot& slot, KnownRow row, bool replaces_all) const {
+  // An upsert replaces what has its key, and an insert that comes again replaces its first copy.
+  const bool is_upsert = change_.op == Op::kUpsert;
+  std::erase_if(slot.rows, [&](const KnownRow& other) {
+    if (row.owner != 0 && other.owner != 0) return row.owner == other.owner;
+    return is_upsert || replaces_all || (row.arrival == KnownRow::Arrival::kInserted && row.birth == other.birth);
+  });
+  if (is_upsert) {
+    slot.complete = true;
+    slot.former.reset();
+  }
+  // A source that inserts one key over and over has no key of its own, and only its last rows matter.
+  constexpr size_t kMostRows = 16;
+  if (slot.rows.size() == kMostRows) {
+    if (row.arrival != KnownRow::Arrival::kInserted && row.owner == 0) {
+      throw Error(
+          ErrorKind::kBadData,
+          "more than 16 rows have this key at once; key the target on columns that tell the source's rows apart");
+    }
+    slot.rows.erase(slot.rows.begin());
+  }
+  slot.rows.push_back(std::move(row));
+}
+
+void KeyHandover::write_whole(KnownRow& row) {
+  if (row.is_partial()) {
+    const std::vector<Cell> origin = row.origin.cells();
+    const std::vector<Cell> own = row.values.cells();
+    std::optional<PackedRow> stored;
+    // If an earlier run has made this change, the row is stored under its new key.
+    for (const Cells values : {Cells(origin), Cells(own)}) {
+      if (stored || !slots_.has_recorded_all(target_)) break;
+      stored = slots_.look_up(target_, values.first(plan_.key_size));
+      if (stored && !agrees(target_.schema(), *stored, values)) stored.reset();
+    }
+    if (!stored) {
+      throw Error(ErrorKind::kBadData,
+                  "rows exchange their keys and leave columns unchanged, but the stored row that has those values "
+                  "cannot be found; have the source send whole rows (in PostgreSQL, REPLICA IDENTITY FULL)");
+    }
+    subtask_.writer.keep_position(*target_.table);
+    row.values.complete_from(*stored);
+    row.origin = {};
+  }
+  const std::vector<Cell> cells = row.values.cells();
+  call_writer([&] { subtask_.writer.upsert(*target_.table, cells, keyed_.tags); });
+}
+
+}  // namespace starsink::pipeline

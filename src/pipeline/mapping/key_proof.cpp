@@ -1,0 +1,86 @@
+#include "pipeline/mapping/key_proof.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/json_cursor.h"
+
+namespace starsink::pipeline {
+namespace {
+
+enum class Occupant { kNone, kOther, kWanted };
+
+/// Finds out whether a row has the key, and whether it has these values.
+Occupant occupant_of(KeySlots& slots, const Target& target, const KeySlot& slot, Cells key, Cells values) {
+  const auto is_wanted = [&](const PackedRow& row) { return agrees(target.schema(), row, values); };
+  if (std::ranges::any_of(slot.rows, is_wanted, &KnownRow::values)) return Occupant::kWanted;
+  if (slot.former) return is_wanted(slot.former->values) ? Occupant::kWanted : Occupant::kOther;
+  if (!slot.complete) {
+    // Most rows were stored long ago, and are found without waiting for a commit.
+    if (const auto row = slots.peek(target, key); row && is_wanted(*row)) return Occupant::kWanted;
+    if (const auto row = slots.look_up(target, key)) return is_wanted(*row) ? Occupant::kWanted : Occupant::kOther;
+  }
+  return slot.rows.empty() ? Occupant::kNone : Occupant::kOther;
+}
+
+/// The cells by which a query can find a row.
+std::vector<Cell> searchable(const TableSchema& schema, Cells cells) {
+  std::vector<Cell> result;
+  for (const Cell& cell : cells) {
+    const Column& column = schema.columns[cell.column];
+    if (is_set(cell.value.view()) && reads_back_exactly(column.type) && !column.input_only) result.push_back(cell);
+  }
+  return result;
+}
+
+[[noreturn]] void throw_unproven_key(const Target& target, std::string_view problem) {
+  throw Error(
+      ErrorKind::kBadData,
+      fmt::format("{0}. Have the source send whole old rows (in PostgreSQL, REPLICA IDENTITY FULL), or key the "
+                  "target as the source is; if the source's key is {1} too, give it as the table's `source-key` "
+                  "under `tables`",
+                  problem, key_text(target.schema())));
+}
+
+}  // namespace
+
+void demand_updated_row(KeySlots& slots, const Target& target, const KeySlot& slot, Cells row, size_t key_size) {
+  const TableSchema& schema = target.schema();
+  if (occupant_of(slots, target, slot, row.first(key_size), {}) != Occupant::kNone) return;
+  // A row under another key would have the same key in the source, and so at least one of these values.
+  const std::vector<Cell> values = searchable(schema, row.subspan(key_size == 1 ? 1 : 0));
+  const auto shares_value = [&](const PackedRow& other) {
+    const std::vector<Cell> cells = other.cells();
+    return std::ranges::any_of(values, [&](const Cell& cell) {
+      const std::string_view value = value_in(cells, cell.column);
+      return !value.empty() && same_value(schema.columns[cell.column].type, value, cell.value.view());
+    });
+  };
+  if (values.empty() ||
+      !(slots.may_have_written(target, shares_value) || slots.look_up(target, values, Writer::Match::kAny)))
+    return;
+  throw_unproven_key(target,
+                     "no stored row has the key of this update, which has neither the old row nor the source's key, so "
+                     "it may have changed the key of another row");
+}
+
+bool confirm_old_key(KeySlots& slots, const std::shared_ptr<Target>& target, const OldImage& image, Cells key,
+                     Cells new_key) {
+  const std::vector<Cell> values = searchable(target->schema(), image.telling());
+  if (values.empty()) return true;
+  const Occupant occupant = occupant_of(slots, *target, slots.load(target, key), key, values);
+  if (occupant == Occupant::kWanted) return true;
+  if (!new_key.empty() &&
+      occupant_of(slots, *target, slots.load(target, new_key), new_key, values) == Occupant::kWanted)
+    return false;
+  const auto is_meant = [&](const PackedRow& row) { return agrees(target->schema(), row, values); };
+  if (occupant == Occupant::kNone && !slots.may_have_written(*target, is_meant) && !slots.look_up(*target, values))
+    return true;
+  throw_unproven_key(*target,
+                     "the row under the old key is not the one that the old image describes, so the source seems not "
+                     "to have logged that key");
+}
+
+}  // namespace starsink::pipeline

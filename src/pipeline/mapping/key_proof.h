@@ -1,0 +1,19 @@
+#pragma once
+
+#include "pipeline/mapping/key_slots.h"
+#include "pipeline/mapping/old_image.h"
+
+// Checks that a change is aimed at the right row, where the source may not have given the row's old key. These
+// functions throw kBadData if it may not be.
+
+namespace starsink::pipeline {
+
+/// For an update without an old image, from a source whose key is unknown. `row` starts with the cells of `slot`'s key.
+void demand_updated_row(KeySlots& slots, const Target& target, const KeySlot& slot, Cells row, size_t key_size);
+
+/// For a change whose old key, `key`, may hold filler or values of the new row. Returns false if the row that the image
+/// describes has `new_key` already, so that the old key must be left alone. `new_key` is empty in a delete.
+bool confirm_old_key(KeySlots& slots, const std::shared_ptr<Target>& target, const OldImage& image, Cells key,
+                     Cells new_key);
+
+}  // namespace starsink::pipeline

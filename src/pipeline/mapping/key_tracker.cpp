@@ -1,0 +1,102 @@
+#include "pipeline/mapping/key_tracker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "change/change_sink.h"
+#include "pipeline/mapping/key_handover.h"
+
+namespace starsink::pipeline {
+
+KeyTracker::~KeyTracker() {
+  try {
+    end_scope();
+  } catch (const Error& error) {
+    subtask_.job.log(LogLevel::kWarning, fmt::format("unless the rest of its transaction follows: {}", error.what()));
+  }
+}
+
+bool KeyTracker::needs(const Change& change, const EncodingPlan& plan, bool changes_key) const {
+  const KeyFit& key = plan.key;
+  if (!key.owner_sources.empty()) return true;
+  if (plan.target->ignores_deletes()) return false;
+  // Rows can be told apart only by an old image that has more than the key.
+  if (!traits_.from_database) return change.before.values.size() > plan.key_size;
+  if (key.unknown || changes_key) return true;
+  return change.op != Op::kUpsert || key.unstable_column.has_value();
+}
+
+void KeyTracker::write(const KeyedChange& keyed, const std::function<void()>& write_plainly) {
+  const EncodingPlan& plan = keyed.plan();
+  const bool follows_delete = deleted_ == plan.target.get() && keyed.change.op == Op::kInsert;
+  KeyHandover handover(subtask_, traits_, slots_, keyed);
+  handover.write(follows_delete, follows_delete && deleted_again_, write_plainly);
+
+  const bool starts_key_change = traits_.pads_old_rows && keyed.change.op == Op::kDelete;
+  deleted_ = starts_key_change ? plan.target.get() : nullptr;
+  deleted_again_ = handover.is_repeat();
+  const bool moves = !keyed.old_key.empty() && !keyed.row.empty();
+  changes_keys_ = traits_.from_database && !plan.key.enforced && (moves || starts_key_change || follows_delete);
+  if (!plan.key.owner_sources.empty()) subtask_.keys.has_owners = true;
+  if (!handover.has_rivals()) return;
+  has_rivals_ = true;
+  inserted_rival_ = inserted_rival_ || (!moves && !follows_delete);
+  source_keys_[plan.target.get()] = key_text(plan.key.source_key);
+}
+
+void KeyTracker::start_transaction(uint64_t id) {
+  if (id != source_id_) end_scope();
+  source_id_ = id;
+  changes_keys_ = false;
+  slots_.touch();
+}
+
+void KeyTracker::end_transaction(bool autocommit) {
+  if (rejected_) return drop_scope();
+  // A stream that marks no transactions commits each record, although the rest of its statement may follow.
+  const bool goes_on = autocommit && (source_id_ != 0 || changes_keys_);
+  if (has_rivals_ && (!goes_on || source_id_ == 0 || inserted_rival_)) check_rivals();
+  inserted_rival_ = false;
+  slots_.end_transaction();
+  if (!goes_on) end_scope();
+}
+
+void KeyTracker::abort() {
+  if (slots_.in_transaction() || rejected_) drop_scope();
+}
+
+void KeyTracker::drop_scope() {
+  slots_.distrust();
+  slots_.end_transaction();
+  has_rivals_ = inserted_rival_ = rejected_ = false;
+  end_scope();
+}
+
+void KeyTracker::end_scope() {
+  if (has_rivals_) check_rivals();
+  slots_.end_scope();
+  deleted_ = nullptr;
+}
+
+void KeyTracker::check_rivals() {
+  const auto found = slots_.find_rivals();
+  has_rivals_ = found.has_value();
+  if (!found) return source_keys_.clear();
+  const Target& target = *found->first;
+  std::vector<std::string> values;
+  for (const Cell& cell : found->second.values.cells()) {
+    if (target.schema().columns[cell.column].key) values.emplace_back(cell.value.view());
+  }
+  const std::string& source_key = source_keys_[&target];
+  throw FatalDataError(fmt::format(
+      "table {} has the key {}, and two rows that the source's key {} tells apart have the same value there{}{}. {}",
+      printable(target.name.text()), key_text(target.schema()), source_key,
+      subtask_.job.settings().sink.sanitize_error_log ? "" : ", " + key_text(values),
+      slots_.in_transaction() ? "" : "; the later one has replaced the other, which must be loaded again",
+      rebuild_advice(target.name, source_key)));
+}
+
+}  // namespace starsink::pipeline

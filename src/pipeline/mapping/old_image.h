@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/mapping/encoding_plan.h"
+#include "pipeline/mapping/known_row.h"
+
+namespace starsink::pipeline {
+
+/// The old image of a change as the target's cells, and what it says about which row is meant.
+class OldImage {
+ public:
+  /// How sure it is that the image belongs to another row than the one that it was compared with.
+  enum class Difference {
+    kNone,
+    kUnlikely,  ///< They differ only where the image may have been filled in.
+    kLikely,    ///< They differ in a column that has shown real values, but here the image has null, 0 or the like.
+    kUnknown,   ///< They differ in a value that is either real or the column's DEFAULT in the source.
+    kCertain,
+  };
+
+  /// Notes which columns of the image vary. Filler never does. Call it for each delete and key change.
+  static void study(const Change& change, EncodingPlan& plan);
+
+  /// `plan` is that of `change.before`.
+  OldImage(Subtask& subtask, const ChangeTraits& traits, const Change& change, EncodingPlan& plan);
+
+  [[nodiscard]] const PackedRow& values() const { return values_; }
+  /// The values that cannot be filler.
+  [[nodiscard]] std::vector<Cell> telling() const;
+  /// Whether the image has such a value outside the target's key.
+  [[nodiscard]] bool tells_more_than_key() const;
+  [[nodiscard]] Difference compare(const PackedRow& row) const;
+  /// Whether the image has every value of the row.
+  [[nodiscard]] bool repeats(const PackedRow& row) const;
+  /// Says that the image has proved to be this row's, so that the values in which they differ are filler.
+  void learn_filler(const PackedRow& row) const;
+
+ private:
+  [[nodiscard]] bool may_be_filler(const Cell& cell) const;
+  [[nodiscard]] Difference weigh(const Cell& differing) const;
+  [[nodiscard]] std::vector<Cell> differences(const PackedRow& row) const;
+
+  const ChangeTraits& traits_;
+  const Change& change_;
+  EncodingPlan& plan_;
+  std::string_view placeholder_;
+  PackedRow values_;
+};
+
+}  // namespace starsink::pipeline

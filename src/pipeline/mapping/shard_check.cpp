@@ -1,0 +1,107 @@
+#include "pipeline/mapping/shard_check.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "pipeline/mapping/known_row.h"
+#include "pipeline/schema/origin.h"
+
+namespace starsink::pipeline {
+namespace {
+
+std::string shard_text(const Shard& shard, const Shard& other) {
+  const bool same_name = shard.table.full_id() == other.table.full_id();
+  return printable(shard.table.full_id()) + (same_name ? " of " + printable(shard.server) : "");
+}
+
+[[noreturn]] void throw_shared_target(const Target& target, const Shard& first, const Shard& second) {
+  const std::string example = second.table.catalog.empty() ? "" : ", whose source-table may be database.schema.table";
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("source tables {} and {} both write to {}, where they {}. Give each its own table with a "
+                  "route{}; or add a column that names the shard to the table's key; or, if they never use the "
+                  "same key, set `disjoint-keys: true` for the table under `tables`",
+                  shard_text(first, second), shard_text(second, first), printable(target.name.text()),
+                  target.schema().keyed() ? "could overwrite and delete each other's rows" : "could not be told apart",
+                  example));
+}
+
+/// Whether a name in a table's record may be that of the source. Formats differ in how many parts they give.
+bool may_name_source(const std::string& recorded, const SourceTable& source) {
+  const std::string own = origin_name(source);
+  return recorded == own || recorded.ends_with('.' + own) || own.ends_with('.' + recorded);
+}
+
+PackedRow mark_cells(const EncodingPlan& plan, const Image& image) {
+  PackedRow cells;
+  std::string buffer;
+  for (const size_t column : plan.key.added_columns) {
+    const EncodingPlan::Field& field = *plan.field_for(column);
+    if (!is_blank(image.values[field.source])) cells.add(column, field.encode(image.values[field.source], buffer));
+  }
+  return cells;
+}
+
+void check_earlier_runs(const TableMapping& mapping, const Shard& shard, const EncodingPlan& plan, const Image& image) {
+  const std::vector<std::string>& sources = origin_of(mapping).sources;
+  const auto is_own = [&](const std::string& name) { return may_name_source(name, shard.table); };
+  const auto is_rival = [&](const std::string& name) {
+    return !is_own(name) && (plan.key_size > 0 || name.ends_with('.' + shard.table.id));
+  };
+  const auto rival = std::ranges::find_if(sources, is_rival);
+  if (rival == sources.end()) return;
+  if (shard.mark) {
+    if (std::ranges::any_of(sources, is_own)) return;
+    const PackedRow mark = mark_cells(plan, image);
+    if (!mapping.subtask.writer.find_row(*plan.target->table, mark.cells(), Writer::Match::kAll)) return;
+  }
+  throw_shared_target(*plan.target, {.table = SourceTable::parse(*rival)}, shard);
+}
+
+/// The image's values in the columns that may name its shard, if there are such columns.
+std::optional<std::string> shard_mark(const EncodingPlan& plan, const Image& image) {
+  if (plan.key.added_columns.empty()) return std::nullopt;
+  std::string mark;
+  for (const size_t column : plan.key.added_columns) {
+    image.values[plan.field_for(column)->source].append_json(mark);
+    mark += ',';
+  }
+  return mark;
+}
+
+}  // namespace
+
+bool shows_new_shard(const Change& change, const EncodingPlan& plan, const ChangeTraits& traits) {
+  // A dead letter names only its target, and an early tombstone only its topic.
+  if (traits.from_dead_letters || change.tentative) return false;
+  const auto is_filler = [&](size_t column) {
+    return looks_like_filler(change.before.values[plan.field_for(column)->source].view());
+  };
+  if (!change.after && traits.pads_old_rows && std::ranges::any_of(plan.key.added_columns, is_filler)) return false;
+  return !plan.shard_mark || plan.shard_mark != shard_mark(plan, change.after ? change.after : change.before);
+}
+
+void check_shard(const TableMapping& mapping, const Change& change, EncodingPlan& plan) {
+  const Target& target = *mapping.target;
+  Shard shard{mapping.source, change.shape().server};
+  // Under partial update, several source tables fill different columns of the same rows on purpose.
+  if (!target.settings.disjoint_keys.value_or(false) && !target.sink_settings.partial_update.value_or(false)) {
+    const Image& image = change.after ? change.after : change.before;
+    shard.mark = shard_mark(plan, image);
+    check_earlier_runs(mapping, shard, plan, image);
+    if (const auto other = mapping.subtask.job.shards.add(target.name, plan.key_size > 0, shard))
+      throw_shared_target(target, *other, shard);
+    // If the mark has just proved to vary, it no longer tells this shard from those of earlier runs.
+    if (!shard.mark) check_earlier_runs(mapping, shard, plan, image);
+  }
+  note_source(mapping);
+  plan.checks_shard = shard.mark.has_value();
+  plan.shard_mark = shard.mark;
+}
+
+}  // namespace starsink::pipeline

@@ -1,0 +1,38 @@
+#include "pipeline/state/shard_register.h"
+
+#include <algorithm>
+
+namespace starsink::pipeline {
+namespace {
+
+bool same_or_unstated(const std::string& a, const std::string& b) { return a == b || a.empty() || b.empty(); }
+
+}  // namespace
+
+bool Shard::may_be(const Shard& other) const {
+  return table.name == other.table.name && same_or_unstated(table.database, other.table.database) &&
+         same_or_unstated(table.catalog, other.table.catalog) && same_or_unstated(server, other.server);
+}
+
+std::optional<Shard> ShardRegister::add(const TableName& target, bool keyed, Shard& shard) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Shard>& known = shards_[target.text()];
+  const auto is_same = [&](const Shard& other) { return other.table == shard.table && other.server == shard.server; };
+  const auto own = std::ranges::find_if(known, is_same);
+  if (own != known.end() && own->mark == shard.mark) return std::nullopt;
+  if (own != known.end()) shard.mark.reset();
+  for (const Shard& other : known) {
+    const bool other_database =
+        other.table.id == shard.table.id && !same_or_unstated(other.table.catalog, shard.table.catalog);
+    const bool told_apart = shard.mark && other.mark && shard.mark != other.mark;
+    if (keyed ? !other.may_be(shard) && !told_apart : other_database) return other;
+  }
+  if (own != known.end()) {
+    own->mark.reset();
+  } else if (keyed || !shard.table.catalog.empty()) {
+    known.push_back(shard);
+  }
+  return std::nullopt;
+}
+
+}  // namespace starsink::pipeline
