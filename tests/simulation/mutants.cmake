@@ -98,7 +98,7 @@ mutant(commit_ok_is_trusted commit_protocol.cpp ${missing}
 # At-least-once: the positions of keyless tables.
 
 mutant(label_is_not_stored position_keeper.cpp ${doubled}
-  [[SentBatch{transaction_, {}, places, reaches}]] [[std::nullopt]])
+  [[SentBatch{transaction_, {}, places, reaches, may_empty}]] [[std::nullopt]])
 
 mutant(other_writers_are_not_looked_for position_keeper.cpp ${doubled}
   [[co_return contention(records, ids);]] [[co_return MaybeFailure();]])
