@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "change/change.h"
+#include "change/letter_header.h"
 #include "starsink/error.h"
 #include "starsink/writer.h"
 
@@ -56,6 +57,8 @@ class ChangeSink {
   /// Starts a transaction; the previous one must have been committed or aborted. A source whose input does not mark
   /// the start may leave this call out.
   virtual void begin() = 0;
+  /// Says that the next transaction is this dead letter, so that what is newer than it can be spared.
+  virtual void begin_letter(const LetterHeader& /*header*/) {}
   virtual void write(const Change& change, ChangeTags tags) = 0;
   /// Offers an upsert as JSON text that has not been parsed, and that need not be valid or of this shape. Returns false
   /// after doing nothing if the text cannot be stored as it is. A stage that needs the values keeps this default.
@@ -63,6 +66,7 @@ class ChangeSink {
   virtual void truncate(const SourceTable& table, ChangeTags tags) = 0;
   virtual void alter(const Ddl& ddl, ChangeTags tags) = 0;
   /// Marks the open transaction as bad. `input` is the text that could not be turned into changes, if there is any.
+  /// Under `dead-letter.scope: row`, only that text is set aside.
   virtual void reject(const std::string& reason, std::optional<std::string_view> input, uint64_t place) = 0;
 
   /// Ends the transaction, which may be empty, and returns before it is stored. A position needs a claimed partition

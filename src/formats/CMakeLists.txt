@@ -5,6 +5,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 starsink_module(formats
   LIBRARIES starsink_change
   SOURCES
+    bad_record.cpp
     events.cpp
     json_decoder.cpp
     json_rows.cpp

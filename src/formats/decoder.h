@@ -9,6 +9,7 @@
 
 #include "change/change.h"
 #include "change/declared_columns.h"
+#include "change/letter_header.h"
 #include "config/settings.h"
 #include "formats/record.h"
 
@@ -52,6 +53,10 @@ class DecoderOutput {
   virtual void on_late_end(std::optional<uint64_t> position) { on_end(position); }
   /// The open transaction was cut off and will be sent again, so its rows must be dropped.
   virtual void on_abort() {}
+  /// The open transaction lacks records that will not come, so it must not be stored. Its end is reported next.
+  virtual void on_incomplete(const std::string& /*reason*/) {}
+  /// The next transaction is a dead letter.
+  virtual void on_dead_letter(const LetterHeader& /*header*/) {}
   /// A warning for the user, for example that a title line was skipped.
   virtual void on_notice(std::string_view /*text*/) {}
   /// Whether the pipeline takes the changes of this table.
@@ -67,6 +72,13 @@ enum class AfterDelete {
   kUnrelated,
   kTombstone,  ///< It is the delete's tombstone, so the next record decides.
   kNewKey,     ///< It inserts the same row under a new key, without the values that only the stored row has.
+};
+
+/// Where a record that could not be decoded stands in its source transaction.
+enum class BadRecord {
+  kLast,     ///< It ends the open transaction, or stands alone.
+  kNotLast,  ///< A later record of the current partition ends its transaction.
+  kUnknown,  ///< It may be any record of any partition's open or next transaction.
 };
 
 /// Turns the records of one ordered stream (a file, a request, a Kafka partition) into events. Not thread-safe.
@@ -90,9 +102,11 @@ class Decoder {
   virtual void finish(DecoderOutput& /*output*/) {}
   /// Whether the current partition has a transaction that a later record will end. If so, a bad record belongs to it.
   [[nodiscard]] virtual bool in_transaction() const { return false; }
-  /// For formats that mark only the last row of a transaction: whether a record that could not be decoded looks like
-  /// an earlier row. The rest of its transaction must then not be stored without it. The text need not be JSON.
-  [[nodiscard]] virtual bool may_open_transaction(std::string_view /*bad_text*/) const { return false; }
+  /// Call after `decode` has failed, to go on without the record. It may emit `on_partition`. The text need not be
+  /// JSON.
+  virtual BadRecord skip_bad_record(std::string_view /*text*/, DecoderOutput& /*output*/) {
+    return in_transaction() ? BadRecord::kNotLast : BadRecord::kLast;
+  }
   /// Prepares for another input. Shapes are kept, with their memos.
   virtual void reset() {}
 };

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "change/change_sink.h"
+#include "formats/bad_record.h"
 #include "formats/json_decoder.h"
 #include "formats/load_op.h"
 
@@ -28,14 +30,20 @@ class EventsDecoder final : public JsonDecoder {
  public:
   using JsonDecoder::JsonDecoder;
 
-  void finish(DecoderOutput& output) override {
-    if (dead_letters_ && std::exchange(open_, false)) output.on_end(std::nullopt);
-  }
-
   [[nodiscard]] bool in_transaction() const override { return open_; }
 
-  [[nodiscard]] bool may_open_transaction(std::string_view bad_text) const override {
-    return options().transactions == Transactions::kMarked && may_be_row_without("txn_end", bad_text);
+  BadRecord skip_bad_record(std::string_view text, DecoderOutput& output) override {
+    if (!marked()) return BadRecord::kLast;
+    const auto members = members_despite_faults(text);
+    if (!members) return dead_letters_ ? JsonDecoder::skip_bad_record(text, output) : BadRecord::kUnknown;
+    const std::string_view partition = member_named(*members, R"("partition")");
+    const std::string_view txn_end = member_named(*members, R"("txn_end")");
+    const bool has_partition =
+        is_string(partition) ? is_json(partition) : partition.empty() || parse_number<uint64_t>(partition);
+    if (!has_partition || !(txn_end.empty() || txn_end == "true" || txn_end == "false")) return BadRecord::kUnknown;
+    start_line(partition, txn_end, output);
+    open_ = txn_end != "true";
+    return open_ ? BadRecord::kNotLast : BadRecord::kLast;
   }
 
   void reset() override {
@@ -49,7 +57,7 @@ class EventsDecoder final : public JsonDecoder {
 
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const EventText event = read(json);
-    if (!event.dead_letter.empty()) return open_dead_letter(event, output);
+    if (!event.dead_letter.empty()) return open_dead_letter(event, record, output);
     start_line(event.partition, event.txn_end, output);
     if (!event.unknown_key.empty()) refuse_key(text_of(event.unknown_key));
     if (!event.table.empty() && !is_string(event.table)) refuse(R"("table" must be a string such as "shop.orders")");
@@ -171,14 +179,26 @@ class EventsDecoder final : public JsonDecoder {
     output.on_partition(partition_);
   }
 
-  void open_dead_letter(const EventText& event, DecoderOutput& output) {
+  void open_dead_letter(const EventText& event, const Record& record, DecoderOutput& output) {
     if (parse_number<int>(event.dead_letter) != kDeadLetterVersion) {
       throw Error(ErrorKind::kConfig,
                   fmt::format("this dead-letter file has version {}, and this starsink reads version {}; upgrade it",
                               printable(event.dead_letter, 20), kDeadLetterVersion));
     }
-    if (dead_letters_ && open_) output.on_late_end(std::nullopt);
+    const LetterHeader header = LetterHeader::parse(record.text);
+    std::string name = header.id.empty() ? header.reason : header.id;
+    if (dead_letters_ && open_) {
+      // A crash cut the letter off, and the next run wrote it again.
+      if (name.empty() || name != letter_name_) {
+        throw FatalDataError(
+            R"(the dead letter before this one has no {"txn_end":true}, so it may be incomplete. If a )"
+            "crash cut it off, remove it, since the next run wrote it again; otherwise add that line");
+      }
+      output.on_abort();
+    }
+    letter_name_ = std::move(name);
     dead_letters_ = open_ = true;
+    output.on_dead_letter(header);
   }
 
   RowText row_;
@@ -187,6 +207,7 @@ class EventsDecoder final : public JsonDecoder {
   bool open_ = false;
   std::set<std::string> open_elsewhere_;  ///< The other partitions that have an open transaction.
   bool dead_letters_ = false;
+  std::string letter_name_;  ///< The id of the last dead letter, or else its reason.
 };
 
 }  // namespace

@@ -8,25 +8,7 @@ namespace {
 /// A layout covers only a record's text, and the change in a Kafka record also depends on its key and topic.
 bool can_use_layouts(const Record& record) { return record.key.empty() && record.topic.empty(); }
 
-/// Whether the object's own member `name` is true. Of malformed text, only the members before the fault count.
-bool has_true_member(std::string_view object, std::string_view name) {
-  std::string_view value;
-  try {
-    JsonCursor(strip_confluent_framing(object)).read_object({{name, &value}});
-  } catch (const Error&) {
-    // `value` is set if the member came before the fault.
-  }
-  return value == "true";
-}
-
 }  // namespace
-
-bool may_be_row_without(std::string_view end_marker, std::string_view bad_text) {
-  if (bad_text.find_first_of("{}") == std::string_view::npos) return false;
-  // A fault hides the members after it, and the marker often comes last. So the last member is also read by itself.
-  const std::string last_member = '{' + std::string(bad_text.substr(bad_text.rfind(',') + 1));
-  return !has_true_member(bad_text, end_marker) && !(is_json(last_member) && has_true_member(last_member, end_marker));
-}
 
 std::string_view strip_confluent_framing(std::string_view bytes) {
   constexpr size_t kPrefixBytes = 5;  // A zero, then the schema's id.

@@ -11,10 +11,6 @@
 
 namespace starsink::formats {
 
-/// Implements `Decoder::may_open_transaction` for a format in which `"end_marker":true` marks a transaction's last row.
-/// When in doubt it returns true, so that no transaction is stored in part. Text without a brace is not a row.
-bool may_be_row_without(std::string_view end_marker, std::string_view bad_text);
-
 /// The base of the JSON formats' decoders. It tries the known layouts first, and parses other records in full.
 class JsonDecoder : public Decoder {
  public:

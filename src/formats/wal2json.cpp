@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <functional>
 
+#include "change/change_sink.h"
 #include "formats/json_decoder.h"
 #include "formats/postgres_defaults.h"
 #include "formats/type_names.h"
@@ -117,7 +120,12 @@ class Wal2jsonDecoder final : public JsonDecoder {
 
   void decode(const Record& record, DecoderOutput& output) override {
     try {
+      const bool awaits_first_row = open_ && !position_ && !first_row_;
+      const uint64_t begun = begun_;
       JsonDecoder::decode(record, output);
+      if (!awaits_first_row || !open_ || begun != begun_) return;
+      first_row_ = std::hash<std::string_view>()(record.text);
+      if (cut_off_row_ == first_row_) cut_off_row_.reset();
     } catch (const Error&) {
       damaged_ = true;
       throw;
@@ -125,7 +133,15 @@ class Wal2jsonDecoder final : public JsonDecoder {
   }
 
   [[nodiscard]] bool in_transaction() const override { return open_; }
-  void reset() override { open_ = seen_begin_ = false; }
+  void reset() override {
+    open_ = damaged_ = false;
+    begun_ = 0;
+    committed_ = cut_off_ = cut_off_row_ = std::nullopt;
+  }
+
+  void finish(DecoderOutput& /*output*/) override {
+    if (cut_off_row_ && !open_) throw FatalDataError(not_sent_again(std::nullopt));
+  }
 
  private:
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
@@ -137,10 +153,12 @@ class Wal2jsonDecoder final : public JsonDecoder {
     if (action != 'C' && action != 'T' && action != 'I' && action != 'U' && action != 'D') {
       refuse(fmt::format("unknown wal2json action {}", printable(wal.action, 40)));
     }
-    if (!open_ && !per_row()) refuse_outside_transaction();
+    if (!open_ && !per_row()) begin_without_marker(output);
     if (action == 'C') {
       const auto position = position_of(wal);
-      open_ = false;
+      if (lacks_begin_) output.on_incomplete("the transaction that ends here has no B record that can be read");
+      open_ = damaged_ = false;
+      committed_ = std::max(committed_, position);
       return output.on_end(position);
     }
     if (action == 'T') {
@@ -154,7 +172,7 @@ class Wal2jsonDecoder final : public JsonDecoder {
   }
 
   void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
-    if (!open_ && !per_row()) refuse_outside_transaction();
+    if (!open_ && !per_row()) begin_without_marker(output);
     output.on_change(match.change);
     if (per_row()) output.on_end(std::nullopt);
   }
@@ -177,8 +195,14 @@ class Wal2jsonDecoder final : public JsonDecoder {
     return wal;
   }
 
-  [[noreturn]] void refuse_outside_transaction() const {
-    if (!seen_begin_) refuse_without("include-transaction=1", "no B record comes before this one");
+  /// A record outside B and C belongs to a transaction only if the bad record before it may have been the B.
+  void begin_without_marker(DecoderOutput& output) {
+    if (damaged_) {
+      open_transaction(std::nullopt, output);
+      damaged_ = lacks_begin_ = true;
+      return;
+    }
+    if (begun_ == 0) refuse_without("include-transaction=1", "no B record comes before this one");
     refuse("this record stands outside B and C, so the start of its transaction is missing");
   }
 
@@ -191,20 +215,40 @@ class Wal2jsonDecoder final : public JsonDecoder {
   void begin(const WalRecord& wal, DecoderOutput& output) {
     const auto position = position_of(wal);
     if (open_) close_unfinished(position, output);
-    open_ = seen_begin_ = true;
-    damaged_ = false;
+    if (cut_off_ && position > cut_off_) throw FatalDataError(not_sent_again(cut_off_));
+    if (position == cut_off_) cut_off_.reset();
+    open_transaction(position, output);
+  }
+
+  void open_transaction(std::optional<uint64_t> position, DecoderOutput& output) {
+    open_ = true;
+    ++begun_;
+    damaged_ = lacks_begin_ = false;
     position_ = position;
+    first_row_.reset();
     output.on_begin(position);
   }
 
   /// Handles an open transaction when the next B arrives.
   void close_unfinished(std::optional<uint64_t> next, DecoderOutput& output) {
-    const bool moved_on = next > position_;
-    // The bad record may have been the C. If PostgreSQL is not resending the transaction, it must end here, so that it
-    // reaches the dead-letter file.
-    if (damaged_ && (moved_on || !next)) return output.on_late_end(position_);
-    if (moved_on) output.on_notice("a transaction has no C record and was not sent again, so its rows are left out");
+    if (position_ && position_ <= committed_) return output.on_abort();  // It was only a repeat.
+    // Without positions, a bad record may have been the C.
+    if (next > position_ || (damaged_ && !next)) {
+      output.on_incomplete(not_sent_again(position_));
+      // With no position to end at, it joins the next transaction.
+      if (position_ || !next) output.on_late_end(position_);
+      return;
+    }
+    if (position_ && (!cut_off_ || position_ > cut_off_)) cut_off_ = position_;
+    if (!cut_off_row_) cut_off_row_ = first_row_;
     output.on_abort();
+  }
+
+  static std::string not_sent_again(std::optional<uint64_t> position) {
+    return fmt::format(
+        "{} has no C record and was not sent again, so rows of it may be missing. Add the rest of it; or, to "
+        "go on without it, remove its lines",
+        position ? "the transaction at LSN " + lsn_text(*position) : "a transaction");
   }
 
   Change change_of(char action, const WalRecord& wal, const Record& record) {
@@ -249,8 +293,14 @@ class Wal2jsonDecoder final : public JsonDecoder {
   TypedRowText identity_;
   std::optional<uint64_t> position_;
   bool open_ = false;
-  bool seen_begin_ = false;
-  bool damaged_ = false;  ///< A record of the open transaction was refused.
+  uint64_t begun_ = 0;  ///< The number of transactions so far.
+  bool lacks_begin_ = false;
+  std::optional<uint64_t> committed_;  ///< The highest position of a whole transaction.
+  std::optional<uint64_t> cut_off_;    ///< The position of a transaction that was dropped, and must come again.
+  // Without positions, a transaction is known by the hash of its first record.
+  std::optional<uint64_t> first_row_;
+  std::optional<uint64_t> cut_off_row_;
+  bool damaged_ = false;  ///< A record has been refused since the last B or C.
 };
 
 }  // namespace

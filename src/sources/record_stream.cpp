@@ -90,6 +90,7 @@ void RecordStream::stop_waiting() {
 void RecordStream::finish_decoding() {
   stop_waiting();
   decoder_->finish(*this);
+  if (doubtful_end_ != 0 && doubtful_end_ == offset_ && current_->began_at) end_at(offset_, std::nullopt);
 }
 
 void RecordStream::reset_decoder() {
@@ -101,15 +102,25 @@ void RecordStream::handle_failure(const Error& error, const Record& record) {
   current_->writer->throw_if_failed();
   if (error.kind() != ErrorKind::kBadData && error.kind() != ErrorKind::kConfig) throw error;
   context_.throw_if_failed();  // A failed subtask ends the run, so its error matters more than this record's.
-  const bool has_dead_letters =
-      sink_options_.bad_rows == BadRows::kAsConfigured && !context_.settings().pipeline.dead_letter.empty();
-  if (!has_dead_letters || !is_bad_row(error)) throw PlacedError(describe(place_), error);
-  divert(describe(place_) + ": " + error.what(), record.text);
+  if (!has_dead_letters() || !is_bad_row(error)) throw PlacedError(describe(place_), error);
+  const formats::BadRecord standing = decoder_->skip_bad_record(record.text, *this);
+  if (standing == formats::BadRecord::kUnknown) doubtful_end_ = offset_;
+  divert(describe(place_) + ": " + error.what(), record.text, standing);
 }
 
-void RecordStream::divert(const std::string& reason, std::string_view text) {
-  if (inside_transaction() || decoder_->may_open_transaction(text)) return reject(reason, text);
-  current_->sink->set_aside(reason, text);
+bool RecordStream::has_dead_letters() const {
+  return sink_options_.bad_rows == BadRows::kAsConfigured && !context_.settings().pipeline.dead_letter.empty();
+}
+
+void RecordStream::divert(const std::string& reason, std::string_view text, formats::BadRecord standing) {
+  reject(reason, text);
+  if (standing == formats::BadRecord::kLast) on_end(std::nullopt);
+}
+
+void RecordStream::on_incomplete(const std::string& reason) {
+  if (!has_dead_letters()) throw Error(ErrorKind::kBadData, reason);
+  open_transaction();
+  current_->sink->reject(describe(place_) + ": " + reason, std::nullopt, place_);
 }
 
 void RecordStream::reject(const std::string& reason, std::string_view text) {

@@ -63,7 +63,7 @@ class RecordStream : protected formats::DecoderOutput {
   /// Called when the format ends the current partition's transaction. `offset` is the `Record::end` of its last record.
   virtual void end_at(uint64_t offset, std::optional<uint64_t> log_position) = 0;
   /// Sends a record that could not be decoded to the dead-letter file, with the transaction that it belongs to.
-  virtual void divert(const std::string& reason, std::string_view text);
+  virtual void divert(const std::string& reason, std::string_view text, formats::BadRecord standing);
   /// Offers an unparsed row to the sink. A subclass calls it from `on_unparsed_row` if `admit` would only return true.
   bool try_upsert(const Shape& shape, std::string_view text) {
     if (!current_->sink->try_upsert(shape, text, place_)) return false;
@@ -78,12 +78,15 @@ class RecordStream : protected formats::DecoderOutput {
   void on_end(std::optional<uint64_t> position) override;
   void on_late_end(std::optional<uint64_t> position) override { end_at(previous_offset_, position); }
   void on_abort() override { current_->abort(); }
+  void on_incomplete(const std::string& reason) override;
+  void on_dead_letter(const LetterHeader& header) override { current_->sink->begin_letter(header); }
   void on_notice(std::string_view text) override;
   std::vector<std::string> target_columns(const SourceTable& table) override;
   void look_ahead(const formats::RecordVisit& visit) override { preview_.look_ahead(visit); }
 
   /// Adds the current record to the open transaction, and marks that transaction as bad.
   void reject(const std::string& reason, std::string_view text);
+  [[nodiscard]] bool has_dead_letters() const;
   /// Whether the current record is part of a transaction that a later record will end.
   [[nodiscard]] bool inside_transaction() const { return current_->began_at || decoder_->in_transaction(); }
   /// Whether a delete waits for the next record; see `idle`.
@@ -127,6 +130,7 @@ class RecordStream : protected formats::DecoderOutput {
   const bool autocommits_;
   uint64_t previous_offset_ = 0;
   bool ended_ = false;                 ///< The format has ended a transaction with the current record.
+  uint64_t doubtful_end_ = 0;          ///< The `end` of the last bad record that may have ended its transaction.
   const Record* delayable_ = nullptr;  ///< The record being decoded, unless it has waited already.
   WaitingDelete waiting_delete_;
   bool waiting_ = false;
@@ -148,7 +152,6 @@ class ManualStream : public RecordStream {
   void on_begin(std::optional<uint64_t> /*position*/) override {}
   void on_abort() override {}
   void end_at(uint64_t /*offset*/, std::optional<uint64_t> /*log_position*/) override {}
-  void divert(const std::string& reason, std::string_view text) override { reject(reason, text); }
 };
 
 /// The pipeline's decoder options, changed so that records decode whether or not they have transaction markers.

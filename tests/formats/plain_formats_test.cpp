@@ -66,9 +66,10 @@ TEST(Events, ADeadLetterHeaderOpensATransaction) {
   EXPECT_THAT(transcribe({}, R"({"starsink_dead_letter":1,"reason":"why","time":"then"}
 {"table":"d.t","row":{"id":1}}
 {"table":"d.t","row":{"id":2}}
-{"starsink_dead_letter":1,"reason":"again"}
-{"table":"d.t","row":{"id":3}})"),
-              ElementsAre("upsert d.t id=1", "upsert d.t id=2", "late end", "upsert d.t id=3", "end"));
+{"starsink_dead_letter":1,"reason":"why"}
+{"table":"d.t","row":{"id":3}}
+{"txn_end":true})"),
+              ElementsAre("upsert d.t id=1", "upsert d.t id=2", "abort", "upsert d.t id=3", "end"));
   EXPECT_THAT(transcribe({}, R"({"starsink_dead_letter":2})"),
               ElementsAre(AllOf(StartsWith("error 78"), HasSubstr("version 2"))));
 }

@@ -43,7 +43,11 @@ class Transcript : public formats::DecoderOutput {
         lines.push_back(fmt::format("error {} at {}: {}", error.exit_code(), record->line, error.what()));
       }
     }
-    decoder->finish(*this);
+    try {
+      decoder->finish(*this);
+    } catch (const Error& error) {
+      lines.push_back(fmt::format("error {} at the end: {}", error.exit_code(), error.what()));
+    }
     return *this;
   }
 
@@ -52,6 +56,7 @@ class Transcript : public formats::DecoderOutput {
   void on_end(std::optional<uint64_t> position) override { add("end", position); }
   void on_late_end(std::optional<uint64_t> position) override { add("late end", position); }
   void on_abort() override { lines.emplace_back("abort"); }
+  void on_incomplete(const std::string& reason) override { lines.push_back("incomplete: " + reason); }
   void on_truncate(const SourceTable& table) override { lines.push_back("truncate " + table.id); }
   void on_notice(std::string_view text) override { lines.push_back(fmt::format("notice: {}", text)); }
   Lines target_columns(const SourceTable& /*table*/) override { return columns; }

@@ -52,16 +52,16 @@ TEST(Wal2json, AnUnchangedLargeValueIsKeptOrTakenFromTheOldRow) {
                   "end"));
 }
 
-TEST(Wal2json, ASecondBeginDiscardsTheOpenTransaction) {
+TEST(Wal2json, ASecondBeginDiscardsTheOpenTransactionOnlyIfThatComesAgain) {
   EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/5") + kWalInsert + wal_mark('B', "0/5")),
               ElementsAre("begin 5", "insert s.t id=1", "abort", "begin 5"));
   EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/5") + wal_mark('B', "0/6")),
-              ElementsAre("begin 5", HasSubstr("not sent again"), "abort", "begin 6"));
+              ElementsAre("begin 5", HasSubstr("not sent again"), "late end 5", "begin 6"));
 }
 
 TEST(Wal2json, ATransactionWithADamagedEndStillEnds) {
   EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/5") + "{\"action\":\"C\n" + wal_mark('B', "0/6")),
-              ElementsAre("begin 5", StartsWith("error 65 at 2"), "late end 5", "begin 6"));
+              ElementsAre("begin 5", StartsWith("error 65 at 2"), StartsWith("incomplete"), "late end 5", "begin 6"));
 }
 
 TEST(Wal2json, NamesTheMissingOption) {

@@ -83,7 +83,6 @@ TEST_F(BadRows, TakeTheirWholeTransactionToTheFileWhichCanBeFixedAndFedBack) {
   source["tables"] = "public.t";
   ASSERT_THAT(replay(dead_letter_path()), Succeeds());
   EXPECT_EQ(ids(), "2345");
-  EXPECT_THAT(logged("may overwrite newer rows"), Not(IsEmpty()));
 }
 
 TEST_F(BadRows, ThatOnlyTheServerRejectsAreFound) {
@@ -175,7 +174,7 @@ TEST_F(BadRows, AMalformedFirstRowCondemnsTheRestOfItsTransaction) {
   source["transactions"] = "marked";
   use_dead_letters();
   ASSERT_THAT(run(lines({R"({"table":"s.t","row":{"id":oops}})", R"({"table":"s.t","row":{"id":2},"txn_end":true})",
-                         "noise", R"({"table":"s.t","row":{"id":3},"txn_end":true})"})),
+                         R"({"table":"s.t","row":{"id":3},"txn_end":true})"})),
               Succeeds());
   EXPECT_EQ(ids(), "3");
 }
@@ -257,6 +256,7 @@ TEST_F(BadRows, AFileOfFormatVersionOneStillLoads) {
   EXPECT_EQ(rows("SELECT * FROM t ORDER BY id"), (Rows{{"2", "new"}, {"4", "moved"}}));
   EXPECT_EQ(outcome.counters.dead_letters, 1U);
   EXPECT_THAT(letters(), HasSubstr("not json"));
+  EXPECT_THAT(logged("also over newer rows"), Not(IsEmpty()));
 }
 
 }  // namespace

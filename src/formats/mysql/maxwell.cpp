@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/bad_record.h"
 #include "formats/json_decoder.h"
 #include "formats/mysql/ddl.h"
 #include "formats/mysql/partial_update.h"
@@ -91,8 +92,13 @@ class MaxwellDecoder final : public JsonDecoder {
     return {.from_database = true, .omits_nulls = missing() == config::MissingColumns::kNull};
   }
   [[nodiscard]] bool in_transaction() const override { return open_; }
-  [[nodiscard]] bool may_open_transaction(std::string_view bad_text) const override {
-    return !per_row() && may_be_row_without("commit", bad_text);
+  BadRecord skip_bad_record(std::string_view text, DecoderOutput& output) override {
+    if (per_row()) return BadRecord::kLast;
+    const auto members = members_despite_faults(text);
+    if (!members) return BadRecord::kUnknown;
+    const bool commits = member_named(*members, R"("commit")") == "true";
+    if (commits || is_set(member_named(*members, R"("xid")"))) open_ = !commits;
+    return JsonDecoder::skip_bad_record(text, output);
   }
   void reset() override { open_ = false; }
 

@@ -26,6 +26,7 @@ void LetterReplay::open(uint64_t place) {
   if (letter_) return;
   letter_ = job_.letters().open_letter(partition_, place, header_);
   first_place_ = place;
+  if (job_.letters().is_in_flight_twice(*letter_)) subtask_.writer.flush();
   if (letter_->index == nullptr) {
     job_.warn_once(R"(a dead letter without an "id" is loaded as it stands, also over newer rows)");
   }
@@ -37,7 +38,7 @@ LetterReplay::TableChanges& LetterReplay::table_of(const TableMapping& mapping) 
   if (const auto known = tables_.find(name); known != tables_.end()) return known->second;
   TableChanges table{RowIdentity(target.schema(), target.sink_settings.merge_condition)};
   job_.letters().use_index(*letter_, [&](LetterIndex& index) {
-    table.was_fed = index.was_fed(header_.id, name, job_.settings().sink.jdbc_url);
+    table.was_fed = index.was_fed(letter_->header.id, name, job_.settings().sink.jdbc_url);
     table.was_emptied = index.marked_after(name, TableMark::kEmptied, letter_->stamp);
   });
   return tables_.emplace(name, std::move(table)).first->second;
@@ -51,14 +52,24 @@ std::optional<Change> LetterReplay::remainder(const TableMapping& mapping, const
     job_.letters().use_index(*letter_, [&](LetterIndex& index) {
       dropped = index.marked_after(mapping.target->name.text(), TableMark::kEmptied, letter_->stamp);
     });
+    if (dropped) note_left_out(mapping);
     return dropped ? std::nullopt : std::optional(change);
   }
   TableChanges& table = table_of(mapping);
-  if (table.was_fed || table.was_emptied) return std::nullopt;
-  const std::optional<Change> left = table.identity.keyed() ? trim(mapping, table, change) : change;
+  std::optional<Change> left;
+  if (!table.was_fed && !table.was_emptied) left = table.identity.keyed() ? trim(mapping, table, change) : change;
+  if (!left) note_left_out(mapping);
   table.written = table.written || left;
   if (table.unrecorded.size() >= kMaxUnrecorded) record(table);
   return left;
+}
+
+void LetterReplay::note_left_out(const TableMapping& mapping) {
+  subtask_.skipped_changes.add(1);
+  job_.warn_once(
+      fmt::format("{}: rows of dead letters are left out, because newer changes have overtaken them or they "
+                  "have been fed back before",
+                  printable(mapping.target->name.text())));
 }
 
 std::optional<Change> LetterReplay::trim(const TableMapping& mapping, TableChanges& table, Change change) {
@@ -106,7 +117,7 @@ LetterReplay::Newer LetterReplay::newer_than_letter(const std::string& table, co
       newer.columns += change.columns;
       if (change.kind != KeyChange::Kind::kColumns) return;
     }
-    if (!index.watches(header_.id, key) && index.marked_after(table, TableMark::kUnlisted, letter_->stamp)) {
+    if (!index.watches(letter_->header.id, key) && index.marked_after(table, TableMark::kUnlisted, letter_->stamp)) {
       refuse_letter(
           table,
           "this key was not in the dead letter when it was written, and the table has changed since, so "

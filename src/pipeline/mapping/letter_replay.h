@@ -15,7 +15,8 @@ namespace starsink::pipeline {
 /// later changes have overtaken, and throws FatalDataError where it cannot tell.
 class LetterReplay {
  public:
-  LetterReplay(JobState& job, std::string partition) : job_(job), partition_(std::move(partition)) {}
+  /// `partition` must outlive the replay, and may change between letters.
+  LetterReplay(Subtask& subtask, const std::string& partition) : subtask_(subtask), partition_(partition) {}
 
   /// The next transaction is this letter.
   void begin(const LetterHeader& header) { header_ = header; }
@@ -49,6 +50,7 @@ class LetterReplay {
 
   TableChanges& table_of(const TableMapping& mapping);
   Newer newer_than_letter(const std::string& table, const Digest& key);
+  void note_left_out(const TableMapping& mapping);
   std::optional<Change> trim(const TableMapping& mapping, TableChanges& table, Change change);
   /// Marks the image's overtaken values as unchanged. Returns how many others it has outside the key.
   static size_t blank_out(const TableMapping& mapping, const RowIdentity& identity, const Newer& newer, Image& image,
@@ -56,8 +58,9 @@ class LetterReplay {
   /// Records the letter's own changes, which overtake older letters.
   void record(TableChanges& table);
 
-  JobState& job_;
-  const std::string partition_;
+  Subtask& subtask_;
+  JobState& job_ = subtask_.job;
+  const std::string& partition_;
   LetterHeader header_;
   std::optional<FedLetter> letter_;
   uint64_t first_place_ = 0;

@@ -19,6 +19,9 @@
 namespace starsink::pipeline {
 namespace {
 
+/// Stands between a letter's id and what tells a later copy of it from the first.
+constexpr char kCopySeparator = '.';
+
 template <typename Clock>
 int64_t nanoseconds_now() {
   return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
@@ -121,18 +124,22 @@ bool LetterKeeper::for_each_key(const Rejection& rejection, const KeyVisitor& vi
 void LetterKeeper::keep(const Rejection& rejection, std::string_view place) {
   const std::lock_guard lock(mutex_);
   LetterIndex& index = *index_at(index_path_, true);
+  bool all_keyed = true;
+  rejection.for_each_row([&](const RejectedRow& row) {
+    const auto known = row.table == nullptr ? schemas_.find(read_event_line(row.text).table) : schemas_.end();
+    const TableSchema* schema = known == schemas_.end() ? row.schema : &known->second;
+    all_keyed = all_keyed && (schema == nullptr || schema->keyed());
+  });
   // A letter that is still bad keeps its id, and with it its age.
   const FedLetter* fed = fed_letter(rejection.partition, rejection.place);
   LetterHeader header = fed != nullptr ? fed->header : LetterHeader{.index = index_path_};
   if (fed == nullptr) {
     // Without a position, rows that come again are stored again unless a key undoes that, and so are their letters.
-    bool all_keyed = true;
-    rejection.for_each_row([&](const RejectedRow& row) {
-      const auto known = row.table == nullptr ? schemas_.find(read_event_line(row.text).table) : schemas_.end();
-      const TableSchema* schema = known == schemas_.end() ? row.schema : &known->second;
-      all_keyed = all_keyed && (schema == nullptr || schema->keyed());
-    });
     header.id = letter_id(rejection, place, all_keyed);
+  } else if (!header.id.empty() && rejection.offset &&
+             (!all_keyed || settings_.sink.semantic == Semantic::kExactlyOnce)) {
+    // The position passes the copy that was fed, and with it the same copy in the file, so the file needs another.
+    header.id += kCopySeparator + letter_id(rejection, place, true).substr(0, 8);
   }
   LetterFile(settings_.pipeline.dead_letter, index)
       .append(
@@ -229,7 +236,8 @@ void LetterKeeper::note_fed(const TableWrite& write) {
 FedLetter LetterKeeper::open_letter(const std::string& partition, uint64_t place, LetterHeader header) {
   const std::lock_guard lock(mutex_);
   FedLetter letter{.header = std::move(header)};
-  const std::string& id = letter.header.id;
+  std::string& id = letter.header.id;
+  id.resize(std::min(id.find(kCopySeparator), id.size()));
   for (const std::string& path : {index_path_, letter.header.index}) {
     if (id.empty() || letter.index != nullptr || !path.ends_with(".index")) continue;
     LetterIndex* index = index_at(path, false);
@@ -245,12 +253,18 @@ FedLetter LetterKeeper::open_letter(const std::string& partition, uint64_t place
                     R"(that file back; or, to load the letter whatever it overwrites, remove "id" from its first line)",
                     printable(letter.header.index)));
   }
+  fed_ids_.insert(id);
   return fed_[partition][place] = std::move(letter);
+}
+
+bool LetterKeeper::is_in_flight_twice(const FedLetter& letter) {
+  const std::lock_guard lock(mutex_);
+  return letter.index != nullptr && fed_ids_.count(letter.header.id) > 1;
 }
 
 void LetterKeeper::close_letter(const std::string& partition, uint64_t place) {
   const std::lock_guard lock(mutex_);
-  fed_[partition].erase(place);
+  if (const auto closed = fed_[partition].extract(place)) fed_ids_.erase(fed_ids_.find(closed.mapped().header.id));
 }
 
 const FedLetter* LetterKeeper::fed_letter(std::string_view partition, uint64_t place) const {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,8 @@ class LetterKeeper {
   /// Declares that the partition's rows from `place` on belong to this letter, until `close_letter`. Throws
   /// FatalDataError if the letter has an id that no index knows.
   FedLetter open_letter(const std::string& partition, uint64_t place, LetterHeader header);
+  /// Whether the outcome of another copy of this letter is still unknown.
+  bool is_in_flight_twice(const FedLetter& letter);
   void close_letter(const std::string& partition, uint64_t place);
   void use_index(const FedLetter& letter, const std::function<void(LetterIndex&)>& use);
   /// Forgets what a fed letter's rows were recorded to change, because they have been rejected again.
@@ -77,6 +80,7 @@ class LetterKeeper {
   std::map<std::string, std::unique_ptr<LetterIndex>> indexes_;
   std::map<std::string, TableSchema, std::less<>> schemas_;
   std::map<std::string, std::string> merge_conditions_;
+  std::multiset<std::string> fed_ids_;
   std::map<std::string, std::map<uint64_t, FedLetter>, std::less<>> fed_;  ///< By partition and first place.
 };
 

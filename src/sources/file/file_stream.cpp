@@ -47,11 +47,6 @@ FileStream::FileStream(SourceContext& context, FileStreamOptions options)
   };
   if (const auto& path = options_.dead_letter_path) {
     sink_options_.traits.from_dead_letters = true;
-    context.log(
-        LogLevel::kWarning,
-        fmt::format("{} is a dead-letter file. Its rows are older than what was loaded since, and may overwrite "
-                    "newer rows",
-                    path->empty() ? "the input" : printable(*path)));
     // A row that is still bad must not be appended to the file being read, and a pipe may be reading that file.
     std::error_code ignored;
     if (path->empty() || std::filesystem::equivalent(*path, context.settings().pipeline.dead_letter, ignored)) {
@@ -149,6 +144,7 @@ void FileStream::select(std::string_view name) {
   auto found = partitions_.find(name);
   if (found == partitions_.end()) {
     found = partitions_.try_emplace(std::string(name)).first;
+    found->second.pending_rejection = first_rejection_;
     if (interleaved_) found->second.suffix = "/" + std::string(name);
     if (interleaved_) found->second.subtask = context_.subtask_for(name);
   }
@@ -319,23 +315,43 @@ void FileStream::commit_in_log(bool has_position) {
   current.commit(std::move(position), {}, is_autocommit());
 }
 
-void FileStream::divert(const std::string& reason, std::string_view text) {
+void FileStream::divert(const std::string& reason, std::string_view text, formats::BadRecord standing) {
   FilePartition& current = partition();
-  // Nothing tells which partition a malformed line belongs to, so every open transaction is rejected.
-  for (auto& [name, other] : partitions_) {
-    if (&other != &current && other.sink->has_changes()) other.sink->reject(reason, std::nullopt, place_);
-  }
+  if (standing == formats::BadRecord::kUnknown) condemn_others(reason);
   if (exactly_once_ && !current.claimed && current.writer->knows_progress_database()) claim(current);
   const bool inside = inside_transaction();
   if (log_ && inside) log_->add_unreadable();
-  if (already_stored()) return;
-  if (inside && (current.claimed || !exactly_once_)) return reject(reason, text);
-  current.sink->set_aside(reason, text);
-  if (inside || decoder_->may_open_transaction(text)) {
-    current.pending_rejection = reason;
-  } else if (!log_ && current.pending_rejection.empty()) {
-    end_at(offset_, std::nullopt);
+  // A line between the transactions of a log has no position of its own.
+  const bool ends = standing == formats::BadRecord::kLast && !log_;
+  if (!already_stored()) {
+    if ((inside || ends) && (current.claimed || !exactly_once_)) {
+      reject(reason, text);
+    } else {
+      current.sink->set_aside(reason, text);
+      if (standing != formats::BadRecord::kLast) current.pending_rejection = reason;
+    }
   }
+  if (ends) end_at(offset_, std::nullopt);
+}
+
+void FileStream::condemn_others(const std::string& reason) {
+  first_rejection_ = reason;
+  for (auto& [name, other] : partitions_) {
+    if (&other == current_) continue;
+    if (other.sink->has_changes()) {
+      other.sink->reject(reason, std::nullopt, place_);
+    } else {
+      other.pending_rejection = reason;
+    }
+  }
+}
+
+void FileStream::on_incomplete(const std::string& reason) {
+  FilePartition& current = partition();
+  if (exactly_once_ && !current.claimed && current.writer->knows_progress_database()) claim(current);
+  if (already_stored()) return;
+  if (current.claimed || !exactly_once_ || !has_dead_letters()) return RecordStream::on_incomplete(reason);
+  current.sink->set_aside(describe(place_) + ": " + reason, {});
 }
 
 }  // namespace starsink::sources::file

@@ -72,7 +72,10 @@ class FileStream final : public RecordStream {
   bool admit(const Shape& shape) override;
   [[nodiscard]] uint64_t lowest_position() const override;
   void end_at(uint64_t offset, std::optional<uint64_t> log_position) override;
-  void divert(const std::string& reason, std::string_view text) override;
+  void divert(const std::string& reason, std::string_view text, formats::BadRecord standing) override;
+  void on_incomplete(const std::string& reason) override;
+  /// Rejects the open or next transaction of every other partition, since any of them may own an unreadable line.
+  void condemn_others(const std::string& reason);
 
   void select(std::string_view name);
   /// Makes the partition's next transactions those of the current file.
@@ -92,7 +95,8 @@ class FileStream final : public RecordStream {
   const bool interleaved_;
   std::optional<LogProgress> log_;
   std::shared_ptr<FileProgress> file_;
-  FileProgress* writing_ = nullptr;                               ///< The file of the current record.
+  FileProgress* writing_ = nullptr;  ///< The file of the current record.
+  std::string first_rejection_;      ///< The `pending_rejection` of a partition that has not been met yet.
   std::map<std::string, FilePartition, std::less<>> partitions_;  ///< By the name that the format gives them.
 };
 

@@ -15,6 +15,7 @@
 
 #include "base/text.h"
 #include "formats/decoder.h"
+#include "formats/framing/decompressor.h"
 #include "formats/framing/transcoder.h"
 #include "starsink/error.h"
 
@@ -146,12 +147,28 @@ std::string_view InputFile::read_descriptor(uint64_t offset, std::span<char> buf
 }
 
 bool InputFile::holds_dead_letters() {
-  std::array<char, 80> buffer;
-  if (!pipe_) return formats::is_dead_letter_file(read_descriptor(0, buffer));
-  while (!pipe_ended_ && head_.size() < buffer.size() && !contains(head_, "\n")) {
-    head_ += read_descriptor(0, buffer);
+  constexpr size_t kEnoughText = 80;
+  constexpr size_t kMostBytes = size_t{256} << 10;  // zstd yields nothing before the end of a block.
+  std::array<char, 512> buffer;
+  formats::AutoDecompressor decompressor;
+  std::string text;
+  for (size_t offset = 0; text.size() < kEnoughText && !contains(text, "\n") && offset < kMostBytes;) {
+    if (pipe_ && offset == head_.size()) head_ += read_descriptor(0, buffer);
+    const std::string_view bytes = pipe_ ? std::string_view(head_).substr(offset) : read_descriptor(offset, buffer);
+    if (bytes.empty()) break;
+    offset += bytes.size();
+    try {
+      decompressor.feed(bytes);
+      while (text.size() < kEnoughText) {
+        const std::string_view piece = decompressor.next();
+        if (piece.empty()) break;
+        text += piece.substr(0, kEnoughText);
+      }
+    } catch (const Error&) {
+      break;  // The reader reports it.
+    }
   }
-  return formats::is_dead_letter_file(head_);
+  return formats::is_dead_letter_file(text);
 }
 
 bool InputFile::pin_start() {

@@ -128,6 +128,11 @@ bool PartitionStream::admit(const Shape& shape) {
   return true;
 }
 
+void PartitionStream::divert(const std::string& reason, std::string_view text, formats::BadRecord standing) {
+  if (format_.has_partitions && standing == formats::BadRecord::kNotLast) inner_is_open_ = true;
+  RecordStream::divert(reason, text, standing);
+}
+
 void PartitionStream::end_at(uint64_t offset, std::optional<uint64_t> /*log_position*/) {
   inner_is_open_ = false;
   if (!others_open_.empty()) return;

@@ -28,6 +28,7 @@ class PartitionStream final : public RecordStream {
   void on_partition(std::string_view name) override;
   bool on_unparsed_row(const Shape& shape, std::string_view text) override;
   bool admit(const Shape& shape) override;
+  void divert(const std::string& reason, std::string_view text, formats::BadRecord standing) override;
   void end_at(uint64_t offset, std::optional<uint64_t> log_position) override;
 
   Destination destination_;
