@@ -54,7 +54,7 @@ mutant(commit_takes_committed_as_readable commit_protocol.cpp "${doubled}|${miss
   [[const LoadReply seen = co_await client_.state(transaction); if (seen.state == "COMMITTED") co_return MaybeFailure();]])
 
 mutant(unknown_means_not_committed commit_protocol.cpp ${doubled}
-  [[if (!committed && fence != nullptr) committed = co_await fence->finds_committed(unlikely);]] "")
+  [[if (!committed && fence != nullptr) committed = co_await fence->finds_committed(unlikely);]] "(void)unlikely;")
 
 mutant(begin_is_resent commit_protocol.cpp "${doubled}|${missing}"
   [[const LoadReply begun = co_await client_.begin(transaction, timeout);]]
