@@ -8,6 +8,11 @@ namespace {
 /// A producer sends the records of a key change together, so the wait only has to cover a short delay in transit.
 constexpr std::chrono::milliseconds kKeyChangeWait{500};
 
+formats::DecoderOptions with_declared_columns(formats::DecoderOptions decoding, SourceContext& context) {
+  decoding.declared = &context.declared_columns();
+  return decoding;
+}
+
 }  // namespace
 
 void RecordStream::Destination::commit(std::optional<Position> position, Completion done, bool autocommit) {
@@ -22,7 +27,7 @@ void RecordStream::Destination::abort() {
 RecordStream::RecordStream(SourceContext& context, const formats::DecoderOptions& decoding, ChangeSinkOptions options)
     : context_(context),
       format_(formats::format_named(decoding.format)),
-      decoder_(format_.make_decoder(decoding)),
+      decoder_(format_.make_decoder(with_declared_columns(decoding, context))),
       sink_options_(std::move(options)),
       preview_(decoding, [this](const SourceTable& table) { return target_columns(table); }),
       counters_(context.record_counters(sink_options_.subtask)),

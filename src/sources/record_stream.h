@@ -81,6 +81,7 @@ class RecordStream : protected formats::DecoderOutput {
   void on_incomplete(const std::string& reason) override;
   void on_dead_letter(const LetterHeader& header) override { current_->sink->begin_letter(header); }
   void on_notice(std::string_view text) override;
+  bool takes_table(const SourceTable& table) override { return current_->sink->has_target({.table = table}); }
   std::vector<std::string> target_columns(const SourceTable& table) override;
   void look_ahead(const formats::RecordVisit& visit) override { preview_.look_ahead(visit); }
 
