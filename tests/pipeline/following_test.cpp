@@ -166,8 +166,8 @@ TEST_P(CrashInASwap, IsFinishedByTheNextRun) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Steps, CrashInASwap,
-                         testing::Values("sql:hold-reply,text=COMMENT", "sql:hold-reply,text=RENAME COLUMN,skip=1",
-                                         "sql:hold-reply,text=RENAME COLUMN,skip=2"));
+                         testing::Values("sql:hold-reply,text=COMMENT", "sql:hold-reply,skip=1,text=RENAME COLUMN",
+                                         "sql:hold-reply,skip=2,text=RENAME COLUMN"));
 
 TEST_F(Following, AColumnThatTakesADroppedOnesNameSurvivesARerun) {
   ASSERT_THAT(run(row({"id=1", "v=1"}) + alter("ADD COLUMN tmp int") + row({"id=1", "v=1", "tmp=10"})), Succeeds());
@@ -216,6 +216,56 @@ TEST_F(Following, AColumnThatRowsReplaceStopsUntilTheSettingsSayHow) {
   tables = "[{name: $DB.t, dropped-columns: [name]}]";
   expect_twice(before + after + inserted(3, {"id:integer=3", "n:integer=3"}), "*",
                {{"1", "NULL"}, {"2", "NULL"}, {"3", "3"}});
+}
+
+TEST_F(Following, RowsWithoutTypesShowARenameByTheirValues) {
+  use_debezium();
+  const auto created = [](const std::string& after) {
+    return R"({"op":"c","source":{"db":"shop","table":"t"},"after":)" + after + "}\n";
+  };
+  const std::string first = created(R"({"id":1,"age":18})");
+  EXPECT_THAT(run(first + created(R"({"id":2,"years":20})")), FailsWith(65, HasSubstr("{age: years}")));
+  expect_twice(first + created(R"({"id":2,"town":"Bath"})"), "*", {{"1", "18", "NULL"}, {"2", "NULL", "Bath"}});
+}
+
+TEST_F(Following, DebeziumsAndMaxwellsStatementsAreFollowedToo) {
+  use_debezium();
+  expect_twice(
+      lines({R"({"op":"c","source":{"db":"shop","table":"t"},"after":{"id":1,"a":1}})",
+             R"({"source":{"db":"shop","ts_ms":1},"databaseName":"shop","ddl":"TRUNCATE t"})",
+             R"({"op":"c","source":{"db":"shop","table":"t"},"after":{"id":2,"a":2}})",
+             R"({"source":{"db":"shop","ts_ms":2},"databaseName":"shop","ddl":"ALTER TABLE t CHANGE a b int"})"}),
+      "id, b", {{"2", "2"}});
+  use("maxwell-json");
+  expect_twice(
+      lines({R"({"database":"shop","table":"t","type":"insert","data":{"id":3,"b":3}})",
+             R"({"database":"shop","table":"t","type":"table-alter","ts":3,"sql":)"
+             R"("ALTER TABLE t RENAME COLUMN b TO c, ADD s set('x','y') DEFAULT 'x,y', ADD n int NOT NULL"})"}),
+      "c, s, n", {{"2", R"(["x","y"])", "0"}, {"3", R"(["x","y"])", "0"}});
+}
+
+TEST_F(Following, ATableWithoutAKeyKeepsItsRowsThroughARerun) {
+  use_exactly_once();
+  tables = "[{name: $DB.t, append-only: true}]";
+  const std::string input = statement("CREATE TABLE t (id int, a int, b int)") + row({"id=1", "a=1", "b=2"}) +
+                            statement("TRUNCATE t") + row({"id=2", "a=3", "b=4"}) + swap();
+  expect_twice(input, "*", {{"2", "3", "4"}});
+  expect_twice(input + swap() + row({"id=3", "a=5", "b=6"}), "a, b", {{"3", "4"}, {"5", "6"}});
+}
+
+TEST_F(Following, SubtasksShareARename) {
+  pipeline["parallelism"] = "2";
+  const auto running = open();
+  auto first = open_kafka_stream(*running, "topic/0");
+  sources::kafka::PartitionStream second(*running, {.subtask = 1, .partition = "topic/1"}, visible);
+  first->write({.text = row({"id=1", "a=1"}), .end = 1});
+  second.write({.text = row({"id=2", "a=2"}), .end = 1});
+  first->write({.text = alter("RENAME COLUMN a TO b"), .end = 2});
+  second.write({.text = row({"id=3", "a=3"}), .end = 2});
+  second.write({.text = row({"id=4", "b=4"}), .end = 3});
+  running->writer(0).flush();
+  running->writer(1).flush();
+  EXPECT_EQ(select("*"), (Rows{{"1", "1"}, {"2", "2"}, {"3", "3"}, {"4", "4"}}));
 }
 
 TEST_F(Following, AColumnThatInsertsNoLongerHaveIsDropped) {

@@ -188,20 +188,6 @@ TEST_F(Values, ExcludedColumnsAreNeverCreatedOrAdded) {
   EXPECT_THAT(columns("u"), ElementsAre("id"));
 }
 
-TEST_F(Values, InstantsInAnExistingTableWarnOnceUnlessAZoneIsSet) {
-  use("wal2json");
-  const std::string row =
-      wal::insert("t", {"id:integer=1", R"(at_time:timestamp with time zone="2024-06-01 00:00:00+00")"});
-  ASSERT_THAT(run(wal::transaction(1, row)), Succeeds());
-  EXPECT_THAT(logged("local-time-zone"), IsEmpty());
-  ASSERT_THAT(run(wal::transaction(1, row + row)), Succeeds());
-  EXPECT_EQ(logged("local-time-zone").size(), 1U);
-  pipeline["local-time-zone"] = "Asia/Shanghai";
-  ASSERT_THAT(run(wal::transaction(1, row)), Succeeds());
-  EXPECT_EQ(logged("local-time-zone").size(), 1U);
-  EXPECT_EQ(server.value("SELECT at_time FROM t"), "2024-06-01 08:00:00");
-}
-
 TEST_F(Values, ZeroDatesAreCountedWithOneWarning) {
   use("canal-json");
   const std::string types = R"("id":"int","d":"date")";

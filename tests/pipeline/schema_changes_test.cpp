@@ -34,6 +34,7 @@ TEST_F(SchemaChanges, EvolveAddsAndDropsByShape) {
 }
 
 TEST_F(SchemaChanges, LenientKeepsADroppedColumnAndMakesItNullable) {
+  behave("lenient");
   server.create_table("t", "id INT NOT NULL, a INT NOT NULL", "id");
   ASSERT_THAT(run(shape_changes()), Succeeds());
   EXPECT_EQ(contents(), (Rows{{"1", "1", "NULL"}, {"2", "2", "2"}, {"3", "NULL", "3"}}));
@@ -156,6 +157,7 @@ TEST_F(SchemaChanges, ARowAfterAChangeBeatsTheRowBeforeIt) {
 }
 
 TEST_F(SchemaChanges, LenientSkipsTruncateUnlessThereIsAnExcludeList) {
+  behave("lenient");
   ASSERT_THAT(run(truncation()), Succeeds());
   EXPECT_EQ(contents(), (Rows{{"1"}, {"2"}, {"3"}}));
   EXPECT_EQ(logged("was truncated").size(), 1U);
@@ -201,15 +203,19 @@ TEST_F(SchemaChanges, ACrashAfterARenameResumesUnderExactlyOnce) {
   }
 }
 
-TEST_F(SchemaChanges, ARenameOntoAnExistingColumnIsReported) {
+TEST_F(SchemaChanges, ARenameOntoAColumnWithValuesStops) {
   use("canal-json");
   behave("evolve");
   server.create_table("t", "id INT NOT NULL, a INT, b INT", "id");
+  server.execute("INSERT INTO t VALUES (0, 0, 9)");
+  EXPECT_THAT(run(renaming()), FailsWith(65, AllOf(HasSubstr("has both"), HasSubstr("dropped-columns"))));
+  tables = "[{name: $DB.t, dropped-columns: [b]}]";
   ASSERT_THAT(run(renaming()), Succeeds());
-  EXPECT_EQ(logged("cannot be renamed").size(), 1U);
+  EXPECT_EQ(contents(), (Rows{{"0", "0"}, {"1", "1"}, {"2", "2"}}));
 }
 
 TEST_F(SchemaChanges, LenientKeepsBothNames) {
+  behave("lenient");
   use("canal-json");
   ASSERT_THAT(run(renaming()), Succeeds());
   EXPECT_EQ(contents(), (Rows{{"1", "1", "NULL"}, {"2", "NULL", "2"}}));

@@ -43,12 +43,13 @@ Ddl described_table(std::string_view definition, const SourceTable& table) {
 
 }  // namespace
 
-std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message) {
+DdlEffect debezium_ddl_effect(const DebeziumMessage& message) {
   const std::string connector = text_of(message.source.connector);
   if (!connector.empty() && connector != "mysql" && connector != "mariadb") return {};
   const std::string sql = text_of(message.members["ddl"]);
   const std::string_view database = message.members["databaseName"];
-  std::vector<Ddl> steps = parse_mysql_ddl(sql, text_of(is_set(database) ? database : message.source.database)).steps;
+  DdlEffect effect = parse_mysql_ddl(sql, text_of(is_set(database) ? database : message.source.database));
+  std::vector<Ddl>& steps = effect.steps;
 
   // The text is preferred, since "tableChanges" shows a table only as it is afterwards.
   if (steps.empty()) {
@@ -67,7 +68,7 @@ std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message) {
     });
   }
   stamp_steps(steps, sql, message.source.moment);
-  return steps;
+  return effect;
 }
 
 }  // namespace starsink::formats

@@ -138,10 +138,11 @@ class DebeziumDecoder final : public JsonDecoder {
   }
 
   void decode_schema_change(DecoderOutput& output) {
-    const std::vector<Ddl> steps = debezium_ddl_steps(value_);
-    if (steps.empty()) return;
+    const DdlEffect effect = debezium_ddl_effect(value_);
+    if (effect.steps.empty() && !effect.truncated) return;
     boundaries_.before_change({}, output);
-    for (const Ddl& step : steps) emit_ddl(step, output);
+    if (effect.truncated) output.on_truncate(*effect.truncated);
+    for (const Ddl& step : effect.steps) emit_ddl(step, output);
     boundaries_.after_change(output);
   }
 

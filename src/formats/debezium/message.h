@@ -5,6 +5,7 @@
 
 #include "base/json_cursor.h"
 #include "formats/debezium/schema.h"
+#include "formats/mysql/ddl.h"
 #include "formats/shapes.h"
 
 namespace starsink::formats {
@@ -67,7 +68,7 @@ inline bool is_snapshot(std::string_view flag) { return is_set(flag) && flag != 
 /// Returns the part of an id, given as JSON text, that is the same in BEGIN, the rows and END of one transaction.
 std::string_view transaction_key(std::string_view id);
 
-/// The steps of a schema change message. Only those of MySQL and MariaDB have any.
-std::vector<Ddl> debezium_ddl_steps(const DebeziumMessage& message);
+/// What a schema change message does. Only those of MySQL and MariaDB do anything.
+DdlEffect debezium_ddl_effect(const DebeziumMessage& message);
 
 }  // namespace starsink::formats

@@ -72,17 +72,31 @@ bool MissingColumns::rename_if_listed(const std::string& source_name, const std:
 const SourceColumn* MissingColumns::likely_successor(const Column& lacked) const {
   if (change_.may_omit_nulls || mapping_.traits.omits_nulls) return nullptr;
   const bool omits_large = change_.absent_unchanged && mapping_.traits.omits_only_large_values;
-  for (const SourceColumn& original : change_.after.shape->columns) {
-    const SourceColumn column = mapping_.resolve(original);
+  if (change_.absent_unchanged && !omits_large && !is_whole_update()) return nullptr;
+  const std::vector<SourceColumn>& columns = change_.after.shape->columns;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const SourceColumn column = mapping_.resolve(columns[i]);
     // A column that the lineage knows is one of old rows that are read again.
     if (!target_.includes(column.name) || find(column.name) != nullptr || lineage_.last_step_of(column.name) != nullptr)
       continue;
-    const bool alike = column.type.declared()
-                           ? values::target_type(column.type, lacked.key).kind == lacked.type.kind
-                           : !change_.absent_unchanged && (!drift_.is_first || origin_of(mapping_).created);
-    if (alike && (!omits_large || takes_place_of(original, lacked))) return &original;
+    if (has_type_of(lacked, column, change_.after.values[i]) && (!omits_large || takes_place_of(columns[i], lacked)))
+      return &columns[i];
   }
   return nullptr;
+}
+
+bool MissingColumns::has_type_of(const Column& lacked, const SourceColumn& column, Value value) const {
+  if (column.type.declared()) return values::target_type(column.type, lacked.key).kind == lacked.type.kind;
+  // A value alone says too little about a column that may be a user's own.
+  if (drift_.is_first && !origin_of(mapping_).created) return false;
+  const auto inferred = is_blank(value) ? std::nullopt : values::infer_type(column.type, value, false);
+  return !inferred || is_numeric(inferred->kind) == is_numeric(lacked.type.kind);
+}
+
+bool MissingColumns::is_whole_update() const {
+  const std::vector<Column>& columns = target_.schema().columns;
+  const auto repeats_value = [&](const Column& column) { return !column.key && row_has(column.name); };
+  return change_.after.values.size() >= columns.size() && std::ranges::any_of(columns, repeats_value);
 }
 
 /// PostgreSQL leaves a renamed column where it was, and puts a new one last.

@@ -25,6 +25,9 @@ class MissingColumns : public TableEditor {
   void compare_with_target(std::vector<std::string>& dropped);
   /// Returns a column of the row that the target lacks, and that may be `lacked` under a new name; or null.
   [[nodiscard]] const SourceColumn* likely_successor(const Column& lacked) const;
+  [[nodiscard]] bool has_type_of(const Column& lacked, const SourceColumn& column, Value value) const;
+  /// Whether an update that may have only the changed columns has so many that it seems to have all.
+  [[nodiscard]] bool is_whole_update() const;
   /// Whether an update, which leaves out only large values, has the column where it would have had `lacked`.
   [[nodiscard]] bool takes_place_of(const SourceColumn& column, const Column& lacked) const;
   [[nodiscard]] bool row_has(std::string_view name) const;

@@ -92,8 +92,8 @@ bool Renaming::check_renamed(const RenameColumn& rename) {
 
 bool Renaming::free_name(const RenameColumn& rename) {
   if (find(rename.to) == nullptr) return true;
-  const bool may_go = Removal(mapping_).is_listed_as_dropped(rename.to) ||
-                      (origin_of(mapping_).created && !find(rename.to)->key && !holds_values(rename.to));
+  const bool may_go =
+      Removal(mapping_).is_listed_as_dropped(rename.to) || (!find(rename.to)->key && !holds_values(rename.to));
   if (may_go) return apply(DropColumn{rename.to});
   refuse(
       fmt::format("renamed column '{}' to '{}', but the target has both", printable(rename.from), printable(rename.to)),

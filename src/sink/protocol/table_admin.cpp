@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "base/assertion.h"
 #include "base/text.h"
@@ -227,6 +228,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
   // lost.
   Backoff backoff(session_);
   std::optional<uint64_t> job_before;
+  std::string reported;
   for (int ineffective = 0;;) {
     AlterJob job;
     if (config.send_ddl) job = co_await await_jobs(table.name, deadline);
@@ -249,7 +251,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
                               "a renamed column's old name, list that in the table's renamed-columns",
                               printable(*statement, 1000), cancelled ? printable(job.message) : "it had no effect"));
     }
-    if (!job_before) may_send({*statement});
+    if (std::exchange(reported, *statement) != *statement) may_send({*statement});
     // End other processes' transactions only before a new job, and not on every round in which the server makes this
     // one wait.
     if ((!job_before || cancelled) && (std::holds_alternative<DropTable>(change) || needs_guard(change)))
