@@ -24,6 +24,7 @@ starsink_module(pipeline
     schema/evolution.cpp
     schema/history.cpp
     schema/missing_columns.cpp
+    schema/inference.cpp
     schema/origin.cpp
     schema/removal.cpp
     schema/renaming.cpp
@@ -41,6 +42,7 @@ starsink_module(pipeline
     state/scratch_map.cpp
     state/shard_register.cpp
     state/sqlite_file.cpp
+    state/samples.cpp
     state/subtask.cpp
     state/table_record.cpp
 )

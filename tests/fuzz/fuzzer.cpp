@@ -13,6 +13,7 @@
 #include "formats/mysql/ddl.h"
 #include "formats/transcript.h"
 #include "formats/type_names.h"
+#include "pipeline/values/column_profile.h"
 #include "pipeline/values/type_mapping.h"
 #include "sink/rows/row_reader.h"
 
@@ -167,8 +168,9 @@ void fuzz_values(std::string_view input) {
   if (choice(2) % 3 < 2) context.decimal_separator = ".,"[choice(2) % 3];
   const std::string_view text = trim(input.substr(3));
   const std::string token = is_json(text) ? std::string(text) : json_string(text);
-  values::infer_type(source, token, false, context);
-  values::widen_for_value(target.type, source, token, context);
+  values::ColumnProfile profile;
+  profile.add(source, token, context);
+  require(profile.type(values::ColumnProfile::Role::kValue) || token == "null" || source.kind == SourceKind::kCsvText);
   std::string buffer;
   require(is_json(values::Encoder(source, target, context).encode(token, buffer)));
 }

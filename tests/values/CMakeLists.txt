@@ -2,7 +2,7 @@ find_package(rapidcheck REQUIRED)
 starsink_test(values
   LIBRARIES starsink_values starsink_formats rapidcheck
   SOURCES
-    encoder_test.cpp
+    column_profile_test.cpp encoder_test.cpp
     nested_test.cpp
     properties_test.cpp
     samples_test.cpp

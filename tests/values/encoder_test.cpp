@@ -189,14 +189,14 @@ TEST(Encoder, ReadsNumbersAsPeopleWriteThem) {
   EXPECT_THAT(from_csv("DOUBLE", "1.5", {.decimal_separator = ','}), HasSubstr("source.decimal-separator"));
 }
 
-TEST(Encoder, ADecimalCommaMakesAThousandsPointInItsColumnAmbiguous) {
-  for (const auto& [first, second] : {std::pair(R"("2,5")", R"("1.234")"), std::pair(R"("1.234")", R"("2,5")")}) {
-    EncoderState state;
-    std::string buffer;
-    const Encoder encoder(kCsvText, {"c", {TypeKind::kDouble}}, state);
-    encoder.encode(first, buffer);
-    EXPECT_THROW(encoder.encode(second, buffer), Error);
-  }
+TEST(Encoder, TheInputsDecimalMarkDecidesOnlyAmbiguousNumbers) {
+  const auto with = [](DecimalMark mark, const char* token) {
+    return encoded({.kind = SourceKind::kCsvText, .decimal_mark = mark}, "DOUBLE", token);
+  };
+  EXPECT_EQ(with(DecimalMark::kComma, R"("1.234")"), "1234");
+  EXPECT_EQ(with(DecimalMark::kComma, R"("1.25")"), "1.25");
+  EXPECT_EQ(with(DecimalMark::kPoint, R"("1,234")"), "1234");
+  EXPECT_THAT(with(DecimalMark::kDisputed, R"("1.234")"), HasSubstr("source.decimal-separator"));
 }
 
 TEST(Encoder, NamesTheValueUnlessToldNotTo) {

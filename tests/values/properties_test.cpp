@@ -8,6 +8,7 @@
 #include "base/time_zone.h"
 #include "formats/property.h"
 #include "formats/type_names.h"
+#include "pipeline/values/column_profile.h"
 #include "pipeline/values/type_mapping.h"
 #include "values/encoding.h"
 
@@ -124,7 +125,7 @@ TEST(ValueProperties, AGroupedNumberIsReadByItsSeparator) {
   });
 }
 
-TEST(ValueProperties, AnInferredTypeFitsItsValueAndReachesAnyOtherNumber) {
+TEST(ValueProperties, AnInferredTypeHoldsEveryNumberOfItsSample) {
   const auto any_number = [] {
     const auto digits = [] { return std::to_string(*rc::gen::arbitrary<uint64_t>()); };
     return *rc::gen::element<std::string>("", "-", "1" + digits()) + digits() +
@@ -133,9 +134,11 @@ TEST(ValueProperties, AnInferredTypeFitsItsValueAndReachesAnyOtherNumber) {
   expect_property([&] {
     const std::string first = any_number();
     const std::string second = any_number();
-    const ColumnType inferred = infer_type({}, first, false).value();
-    RC_ASSERT(!widen_for_value(inferred, {}, first));
-    RC_ASSERT(!widen_for_value(widen_for_value(inferred, {}, second).value_or(inferred), {}, second));
+    ColumnProfile profile;
+    profile.add({}, first, {});
+    profile.add({}, second, {});
+    const ColumnType inferred = profile.type(ColumnProfile::Role::kValue).value();
+    RC_ASSERT(holds_cell(inferred, first) && holds_cell(inferred, second));
   });
 }
 

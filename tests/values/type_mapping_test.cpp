@@ -73,27 +73,6 @@ TEST(TypeMapping, LeavesOutDefaultsThatDoNotTranslate) {
   }
 }
 
-TEST(TypeMapping, InfersGenerously) {
-  const std::pair<const char*, std::string> cases[] = {
-      {"1", "BIGINT"},
-      {"9223372036854775808", "LARGEINT"},
-      {"1.0", "DOUBLE"},
-      {"3.140000104904175", "DOUBLE"},
-      {"12345678901234567890.12", "DECIMAL(38, 10)"},
-      {"1e999", kLongestText},
-      {"true", "BOOLEAN"},
-      {"[1]", "JSON"},
-      {R"("1")", kLongestText},
-      {R"("2024-01-01")", kLongestText},
-      {"null", "none"},
-  };
-  for (const auto& [token, expected] : cases) EXPECT_EQ(sql_of(infer_type({}, token, false)), expected) << token;
-  EXPECT_EQ(sql_of(infer_type({}, "1.5", true)), kLongestText);
-  EXPECT_EQ(sql_of(infer_type(test::kCsvText, R"("12")", false)), "BIGINT");
-  EXPECT_EQ(sql_of(infer_type(test::kCsvText, R"("007")", false)), kLongestText);
-  EXPECT_EQ(sql_of(infer_type(test::kCsvText, R"("1,5")", false, {.decimal_separator = ','})), "DOUBLE");
-}
-
 TEST(TypeMapping, WidensOnlyAsStarRocksAllows) {
   const std::tuple<const char*, const char*, std::string> cases[] = {
       {"INT", "BIGINT", "BIGINT"},
@@ -115,25 +94,15 @@ TEST(TypeMapping, WidensOnlyAsStarRocksAllows) {
   }
 }
 
-TEST(TypeMapping, SaysWhichTypeAValueNeeds) {
-  const std::tuple<const char*, const char*, std::string> cases[] = {
-      {"INT", "-2147483648", "none"},
-      {"INT", "2147483648", "BIGINT"},
-      {"INT", "2147483640", "none"},
-      {"BIGINT", "2.0", "none"},
-      {"BIGINT", "2.5", "DOUBLE"},
-      {"BIGINT", "1e20", "LARGEINT"},
-      {"BIGINT", R"("x")", kLongestText},
-      {"FLOAT", "9.9", "none"},
-      {"FLOAT", "9.00000000009", "DOUBLE"},
-      {"DOUBLE", "9007199254740993", kLongestText},
-      {"DECIMAL(5,2)", "1.234", "DECIMAL(6, 3)"},
-      {"VARCHAR(2)", R"("\u00e9")", "none"},
-      {"VARCHAR(2)", R"("abc")", kLongestText},
-      {"BOOLEAN", "5", "none"},
+TEST(TypeMapping, SaysWhetherAColumnHoldsACell) {
+  const std::tuple<const char*, const char*, bool> cases[] = {
+      {"INT", "-2147483648", true},      {"INT", "2147483648", false},          {"BIGINT", "2.0", true},
+      {"BIGINT", "2.5", false},          {"BIGINT", R"("x")", false},           {"FLOAT", "9.9", true},
+      {"FLOAT", "9.00000000009", false}, {"DECIMAL(5,2)", "1.234", false},      {"VARCHAR(2)", R"("\u00e9")", true},
+      {"VARCHAR(2)", R"("abc")", false}, {"DOUBLE", "9007199254740993", false},
   };
-  for (const auto& [current, token, expected] : cases) {
-    EXPECT_EQ(sql_of(widen_for_value(ColumnType::parse(current), {}, token)), expected) << current << ' ' << token;
+  for (const auto& [type, cell, expected] : cases) {
+    EXPECT_EQ(holds_cell(ColumnType::parse(type), cell), expected) << type << ' ' << cell;
   }
 }
 

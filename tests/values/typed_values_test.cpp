@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/time_zone.h"
+#include "pipeline/values/column_profile.h"
 #include "pipeline/values/type_mapping.h"
 #include "values/encoding.h"
 
@@ -115,12 +116,15 @@ TEST(TypedValues, AValueWithNoJsonTextIsRefusedByColumn) {
   const Value infinite = Value::real(std::numeric_limits<double>::infinity());
   EXPECT_THAT(encoded({}, "DOUBLE", infinite), HasSubstr("column 'c' (DOUBLE): the value cannot be stored"));
   EXPECT_THAT(encoded({}, "STRING", Value::text("\xff")), HasSubstr("not UTF-8"));
-  EXPECT_EQ(widen_for_value({TypeKind::kDouble}, {}, infinite), std::nullopt);
 }
 
 TEST(TypedValues, TheKindDecidesTheInferredType) {
-  const auto inferred = [](Value value) { return infer_type({}, value, false).value().sql(); };
-  EXPECT_EQ(infer_type({}, Value::null(), false), std::nullopt);
+  const auto inferred = [](Value value) {
+    ColumnProfile profile;
+    profile.add({}, Value::null(), {});
+    profile.add({}, value, {});
+    return profile.type(ColumnProfile::Role::kValue).value().sql();
+  };
   EXPECT_EQ(inferred(Value::boolean(false)), "BOOLEAN");
   EXPECT_EQ(inferred(Value::integer(1)), "BIGINT");
   EXPECT_EQ(inferred(Value::real(1)), "DOUBLE");
@@ -129,11 +133,6 @@ TEST(TypedValues, TheKindDecidesTheInferredType) {
   EXPECT_EQ(inferred(Value::bytes("1")), "VARCHAR(1048576)");
   EXPECT_EQ(inferred(Value::date(kTypedDay)), "DATE");
   EXPECT_EQ(inferred(Value::instant(kTypedUtc)), "DATETIME");
-
-  EXPECT_EQ(widen_for_value({TypeKind::kBigInt}, {}, Value::integer(1)), std::nullopt);
-  EXPECT_EQ(widen_for_value({TypeKind::kBigInt}, {}, Value::real(0.5)), ColumnType{TypeKind::kDouble});
-  EXPECT_EQ(widen_for_value({TypeKind::kBigInt}, {}, Value::bytes("\x12")), kTypeForNulls);
-  EXPECT_EQ(widen_for_value({TypeKind::kDate}, {}, Value::datetime(kTypedLocal)), ColumnType{TypeKind::kDateTime});
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ values::Encoder make_encoder(const TableMapping& mapping, const SourceType& sour
   const TableSchema& schema = mapping.target->schema();
   Column target = schema.columns[column];
   target.key = target.key && schema.keyed();  // The values of a sort key need not be unique.
-  const bool learns = source.wire == Wire::kConnect || (!source.declared() && mapping.infers());
+  const bool learns =
+      source.wire == Wire::kConnect || (!source.declared() && (mapping.infers() || values::is_inferred(target)));
   return {source, target, state, learns ? &mapping.memory(target.name) : nullptr, mapping.rules_of(column)};
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "pipeline/schema/inference.h"
 #include "pipeline/schema/origin.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -58,16 +59,17 @@ KeyNames choose_key(const TableMapping& mapping, const std::vector<Sample>& samp
                             declared ? "do not name their key" : "carry no types"));
 }
 
-Column column_for(const TableMapping& mapping, const Sample& sample, bool key) {
-  if (sample.column.type.declared() || mapping.target->chosen_type(sample.column.name))
-    return mapping.declared_column(sample.column, key, sample.value);
-  std::optional<ColumnType> type;
-  if (!is_unchanged(sample.value))
-    type = values::infer_type(sample.column.type, sample.value, key, mapping.subtask.encoding);
-  if (!type && key) {
+bool is_inferred(const TableMapping& mapping, const Sample& sample) {
+  return !sample.column.type.declared() && !mapping.target->chosen_type(sample.column.name);
+}
+
+Column column_for(const TableMapping& mapping, const Sample& sample, ColumnRole role) {
+  const bool key = role == ColumnRole::kPrimaryKey;
+  if (!is_inferred(mapping, sample)) return mapping.declared_column(sample.column, key, sample.value);
+  if (key && is_blank(sample.value)) {
     throw Error(ErrorKind::kBadData, fmt::format("key column '{}' is null", printable(sample.column.name)));
   }
-  return {.name = sample.column.name, .type = type.value_or(values::kTypeForNulls), .nullable = !key, .key = key};
+  return infer_column(mapping, sample.column, sample.value, role);
 }
 
 /// Makes the first sortable column the only sort key of a keyless table. By default the server sorts by up to three
@@ -94,16 +96,23 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
                               "columns that `tables` includes and excludes",
                               printable(name)));
     }
-    Column& column = schema.columns.emplace_back(column_for(mapping, *sample, true));
+    Column& column = schema.columns.emplace_back(column_for(mapping, *sample, ColumnRole::kPrimaryKey));
     const SourceType& type = sample->column.type;
     if (is_character(column.type.kind) && (type.declared() || !sample->value.view().starts_with('"')))
       column.comment = KeySpelling::of(type).comment();
   }
+  const std::vector<std::string>& order_by = mapping.target->sink_settings.order_by;
   for (const Sample& sample : samples) {
-    if (!schema.find(sample.column.name)) schema.columns.push_back(column_for(mapping, sample, false));
+    if (schema.find(sample.column.name)) continue;
+    const auto is_named = [&](const std::string& name) { return equals_ignoring_case(name, sample.column.name); };
+    const bool sorts = order_by.empty() ? schema.columns.empty() : std::ranges::any_of(order_by, is_named);
+    schema.columns.push_back(column_for(mapping, sample, sorts ? ColumnRole::kSortKey : ColumnRole::kValue));
   }
   if (schema.columns.empty()) throw Error(ErrorKind::kBadData, "the row has no columns to create the table from");
-  if (key.empty() && mapping.target->sink_settings.order_by.empty()) sort_by_one_column(schema.columns);
+  if (key.empty() && order_by.empty()) {
+    sort_by_one_column(schema.columns);
+    schema.spread_at_random = values::is_inferred(schema.columns.front());
+  }
   return schema;
 }
 
@@ -116,14 +125,12 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
 
   std::vector<std::string> inferred;
   for (const Column& column : schema.columns) {
-    if (find_sample(samples, column.name)->column.type.declared() || mapping.target->chosen_type(column.name)) continue;
-    mapping.memory(column.name).inferred = true;
+    if (!is_inferred(mapping, *find_sample(samples, column.name))) continue;
     inferred.push_back(printable(column.name) + ' ' + column.type.sql());
   }
   if (inferred.empty()) return;
-  job.log(LogLevel::kInfo,
-          fmt::format("{}: inferred from its first row: {}. For other types, create the table yourself",
-                      printable(schema.name.text()), join(inferred, ", ")));
+  job.log(LogLevel::kInfo, fmt::format("{}: inferred from its first rows: {}. For other types, set its column-types",
+                                       printable(schema.name.text()), join(inferred, ", ")));
   const auto from_connect = [](const Sample& sample) { return sample.column.type.wire == Wire::kConnect; };
   if (std::ranges::any_of(samples, from_connect)) {
     job.warn_once(

@@ -11,6 +11,7 @@
 #include "pipeline/schema/backfill.h"
 #include "pipeline/schema/conversions.h"
 #include "pipeline/schema/dating.h"
+#include "pipeline/schema/inference.h"
 #include "pipeline/schema/missing_columns.h"
 #include "pipeline/schema/removal.h"
 #include "pipeline/schema/renaming.h"
@@ -172,7 +173,8 @@ bool Evolution::widen_for(const Image& image) {
   for (size_t i = 0; i < image.values.size(); ++i) {
     const SourceColumn column = mapping_.resolve(image.shape->columns[i]);
     const Column* current = find(column.name);
-    if (current == nullptr || current->key || !target_.includes(column.name) || is_blank(image.values[i])) continue;
+    if (current == nullptr || !target_.includes(column.name) || is_blank(image.values[i])) continue;
+    if (current->key && (column.type.declared() || !values::is_inferred(*current))) continue;
     if (target_.keeps_type(current->name)) continue;
     // A JSON column becomes text only where no user chose it.
     const bool may_grow = current->type.kind != TypeKind::kJson || target_.record.origin.created;
@@ -182,30 +184,11 @@ bool Evolution::widen_for(const Image& image) {
       continue;
     }
     const auto type = column.type.declared() ? wider_declared_type(*current, column, image.values[i])
-                                             : wider_inferred_type(*current, column, image.values[i]);
+                                             : wider_inferred_type(mapping_, *current, column, image.values[i]);
     if (type && *type != current->type)
       widened |= apply(WidenColumn{.name = current->name, .type = *type, .may_round = !column.type.declared()});
   }
   return widened;
-}
-
-std::optional<ColumnType> Evolution::wider_inferred_type(const Column& current, const SourceColumn& column,
-                                                         Value value) const {
-  const auto type = values::widen_for_value(current.type, column.type, value, subtask_.encoding);
-  values::ColumnMemory& memory = mapping_.memory(column.name);
-  if (!memory.inferred) {
-    // After a restart, an inferred type cannot be told from one that a user chose. So only BIGINT may grow, to
-    // LARGEINT.
-    const bool grows =
-        target_.asks_inference() && current.type.kind == TypeKind::kBigInt && type && type->kind == TypeKind::kLargeInt;
-    return grows ? type : std::nullopt;
-  }
-  std::string token;
-  value.append_json(token);
-  const bool is_code = is_numeric(current.type.kind) && values::is_more_than_number(token);
-  const bool rounds_stored =
-      type && type->kind == TypeKind::kDouble && !memory.settle(values::ColumnMemory::Integers::kDoubles);
-  return is_code || rounds_stored ? values::kTypeForNulls : type;
 }
 
 std::optional<ColumnType> Evolution::wider_declared_type(const Column& current, const SourceColumn& column,
@@ -221,7 +204,7 @@ std::optional<ColumnType> Evolution::wider_declared_type(const Column& current, 
   try {
     std::string buffer;
     const std::string_view encoded = values::Encoder(column.type, current, state).encode(value, buffer);
-    if (!values::widen_for_value(current.type, {}, encoded, state)) return std::nullopt;
+    if (values::holds_cell(current.type, encoded)) return std::nullopt;
   } catch (const Error&) {
     // The value does not fit, so the column must grow.
   }
@@ -246,12 +229,10 @@ bool Evolution::add_inferred(const SourceColumn& column, Value value) {
   if (!check_allowed(ChangeType::kAddColumn, about_column("has a new", column.name))) return true;
   if (!mapping_.infers()) throw_unknown_column(target_.schema(), column.name);
   if (is_blank(value)) return false;
-  const ColumnType type =
-      values::infer_type(column.type, value, false, subtask_.encoding).value_or(values::kTypeForNulls);
-  if (add_column({.name = column.name, .type = type})) {
-    mapping_.memory(column.name).inferred = true;
+  const Column inferred = infer_column(mapping_, column, value, ColumnRole::kValue);
+  if (add_column(inferred)) {
     job_.log(LogLevel::kInfo, fmt::format("{}: inferred {} for the new column '{}'", printable(target_.name.text()),
-                                          type.sql(), printable(column.name)));
+                                          inferred.type.sql(), printable(column.name)));
   }
   return true;
 }

@@ -40,8 +40,7 @@ class Evolution : public TableEditor {
   void widen_to_declared_type(const Column& current, const SourceColumn& column);
   void retype(const SourceColumn& column);
   void refuse_unsupported(const std::string& statement);
-  /// These return the type to which the column may be widened so that it holds the value, if there is one.
-  std::optional<ColumnType> wider_inferred_type(const Column& current, const SourceColumn& column, Value value) const;
+  /// Returns the type to which the column may be widened so that it holds the value, if there is one.
   std::optional<ColumnType> wider_declared_type(const Column& current, const SourceColumn& column, Value value) const;
 };
 

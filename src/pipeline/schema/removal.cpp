@@ -80,8 +80,10 @@ bool Removal::fits(const Image& image) const {
     const bool in_key = current->key && target_.schema().keyed();
     if (key && target_.settings.primary_key.empty() && in_key != (std::ranges::count(*key, column.name) > 0))
       return false;
+    const Value value = image.values[i];
     if (column.type.declared() ? values::target_type(column.type, in_key).kind != current->type.kind
-                               : values::widen_for_value(current->type, column.type, image.values[i]).has_value()) {
+                               : value.kind() == Value::Kind::kJson && !is_blank(value) &&
+                                     !values::holds_cell(current->type, value.view())) {
       return false;
     }
   }

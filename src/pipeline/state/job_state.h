@@ -15,6 +15,7 @@
 #include "config/settings.h"
 #include "pipeline/state/excluded_columns.h"
 #include "pipeline/state/letter_keeper.h"
+#include "pipeline/state/samples.h"
 #include "pipeline/state/shard_register.h"
 #include "pipeline/values/encoder.h"
 #include "starsink/hooks.h"
@@ -67,6 +68,7 @@ class JobState {
   /// Held while a table's record is read, changed and written back.
   std::mutex record_mutex;
   ShardRegister shards;
+  Samples samples;
 
  private:
   using ColumnId = std::pair<std::string, std::string>;  ///< The table, and the column in lower case.

@@ -3,6 +3,7 @@ find_package(ICU REQUIRED COMPONENTS uc)
 starsink_module(values
   LIBRARIES starsink_change starsink_starrocks
   SOURCES
+    column_profile.cpp
     converter.cpp
     encoder.cpp
     growth.cpp

@@ -273,7 +273,7 @@ class Converter {
     const bool written = source_.kind == SourceKind::kCsvText && is_string(token);
     const std::string_view text = unquote(token, out);
     if (whole ? is_json_integer(text)
-              : is_json_number(text) && (!written || WrittenNumbers::is_plain(text, state_.decimal_separator))) {
+              : is_json_number(text) && (!written || is_plain_written_number(text, state_.decimal_separator))) {
       return text;
     }
     if (is_boolean(token) || (written && is_boolean(to_lower(text))))
@@ -286,8 +286,9 @@ class Converter {
       lose(state_.cut, "is not a finite number, so StarRocks could only store NULL");
       return "null";
     }
-    auto number =
-        written ? conversion_.written_numbers.read(text, state_.decimal_separator, whole) : normalized_number(text);
+    const auto digits = written ? read_csv_number(text, state_.decimal_separator, source_.decimal_mark, whole)
+                                : std::optional<std::string>(text);
+    auto number = digits ? normalized_number(*digits) : std::nullopt;
     if (!number) not_a_number(token);
     return out = std::move(*number);
   }

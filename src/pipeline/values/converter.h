@@ -13,7 +13,6 @@ namespace starsink::values {
 struct Conversion {
   const Column& column;
   EncoderState& state;
-  WrittenNumbers& written_numbers;
   ColumnMemory* memory;  ///< May be null.
   ColumnRules rules;
 };

@@ -84,13 +84,19 @@ Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& s
     longest_passing_number_ = kind == TypeKind::kFloat ? std::numeric_limits<float>::digits10 : kDigitsOfDouble;
     long_fractions_pass_ = !fitted;
   }
+  if (memory_ != nullptr && memory_->as_written && integers_pass_ && !is_integer(kind)) {
+    longest_passing_number_ = 0;
+    long_fractions_pass_ = false;
+  }
 }
 
 void Encoder::check_unchanged(std::string_view token, std::string_view number) const {
-  if (memory_->inferred && is_more_than_number(token)) {
+  const TypeKind kind = target_.type.kind;
+  if (is_inferred(target_) &&
+      is_more_than_number(token, is_integer(kind), is_floating(kind) || memory_->has_exponents)) {
     throw BadValue{
-        "would not stay as it is in a column of numbers; give the column the type text in its table's "
-        "source-types, and have the table created anew"};
+        "would not stay as it is in a column of numbers; give the column a VARCHAR type in its table's column-types, "
+        "and have the table created anew"};
   }
   if (number.size() <= kDigitsOfDouble || (rules_.loss == Loss::kWhatItMust && is_floating(target_.type.kind))) return;
   const bool rounded = target_.type.kind == TypeKind::kDouble
@@ -104,12 +110,21 @@ void Encoder::check_unchanged(std::string_view token, std::string_view number) c
   }
 }
 
+void Encoder::note_spelling(std::string_view token, std::string_view number) const {
+  const std::string_view written = is_string(token) ? token.substr(1, token.size() - 2) : token;
+  const auto parsed = ExactNumber::parse(written, ExactNumber::Spelling::kJson);
+  if (!parsed || written != number || !is_spelled_as_stored(*parsed, target_.type)) memory_->as_written = false;
+}
+
 std::string_view Encoder::convert(const SourceType& source, std::string_view token, std::string& buffer) const {
   try {
-    const Conversion conversion{target_, *state_, written_numbers_, memory_, rules_};
+    const Conversion conversion{target_, *state_, memory_, rules_};
     const bool plain = integers_pass_ && !is_floating(target_.type.kind) && digit_prefix(token) == token.size();
     const std::string_view cell = plain ? token : convert_value(source, conversion, token, buffer);
-    if (memory_ != nullptr && integers_pass_) check_unchanged(token, cell);
+    if (memory_ != nullptr && integers_pass_) {
+      check_unchanged(token, cell);
+      if (memory_->as_written) note_spelling(token, cell);
+    }
     return cell;
   } catch (const BadValue& bad) {
     refuse(token, bad.reason);

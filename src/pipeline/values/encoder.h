@@ -42,6 +42,10 @@ struct EncoderState {
   }
 };
 
+/// Starts the comment of a column whose type was inferred, so that later runs know that no user chose it.
+inline constexpr std::string_view kInferredMark = "inferred by starsink";
+inline bool is_inferred(const Column& column) { return column.comment.starts_with(kInferredMark); }
+
 /// What the pipeline has learnt about a target column whose source declares no type. All threads share it.
 struct ColumnMemory {
   /// A column that holds an integer beyond 2^53 must not become a DOUBLE, and the reverse. Whichever comes first wins.
@@ -54,6 +58,9 @@ struct ColumnMemory {
   enum class DecimalEncoding { kUnknown, kPlain, kPacked };
 
   std::atomic<bool> inferred = false;  ///< This process chose the column's type.
+  /// The column is known to print each of its numbers as it was written, so that it may become one of text.
+  std::atomic<bool> as_written = false;
+  std::atomic<bool> has_exponents = false;  ///< Its sample had numbers such as 1.2E3, so 12E3 is no code.
   std::atomic<Integers> integers = Integers::kShort;
   std::atomic<DecimalEncoding> decimal_encoding = DecimalEncoding::kUnknown;
 
@@ -119,6 +126,8 @@ class Encoder {
   [[noreturn]] void refuse(std::string_view token, std::string_view reason) const;
   /// Throws BadValue if the column would not keep all of `token`, which was converted to `number`.
   void check_unchanged(std::string_view token, std::string_view number) const;
+  /// Clears `ColumnMemory::as_written` if the column would print the number in another way.
+  void note_spelling(std::string_view token, std::string_view number) const;
 
   SourceType source_;
   Column target_;
@@ -132,7 +141,6 @@ class Encoder {
   bool long_fractions_pass_ = false;
   bool integers_pass_ = false;
   bool times_pass_ = false;
-  mutable WrittenNumbers written_numbers_;
 };
 
 }  // namespace starsink::values

@@ -132,46 +132,6 @@ ColumnType scalar_type(const SourceType& source, bool key) {
   }
 }
 
-bool has_clock(Value value) { return value.kind() == Value::Kind::kDateTime || value.kind() == Value::Kind::kInstant; }
-
-/// The value as JSON text. A value that has none, such as NaN, counts as null here; the encoder then refuses it.
-std::string_view json_of(Value value, std::string& buffer) {
-  if (value.kind() == Value::Kind::kJson) return value.view();
-  try {
-    value.append_json(buffer);
-    return buffer;
-  } catch (const Error&) {
-    return "null";
-  }
-}
-
-ColumnType inferred_number_type(const ExactNumber& number, bool written_whole, bool key) {
-  if (written_whole && number.fits({TypeKind::kBigInt})) return {TypeKind::kBigInt};
-  if (written_whole && number.fits({TypeKind::kLargeInt})) return {TypeKind::kLargeInt};
-  if (key || written_whole) return varchar(0);
-  if (number.fits({TypeKind::kDouble})) return {TypeKind::kDouble};
-  // The digits that this value does not need are divided between the two sides of the point.
-  const int64_t spare = kMaxDecimalDigits - number.whole_digits() - number.scale();
-  if (spare < 0) return varchar(0);
-  return {TypeKind::kDecimal, kMaxDecimalDigits, static_cast<int>(number.scale() + spare / 2)};
-}
-
-ColumnType widen_number_type(const ColumnType& current, const ExactNumber& number) {
-  if (current.kind == TypeKind::kDecimal) {
-    const int64_t digits = number.whole_digits() + number.scale();
-    if (digits > kMaxDecimalDigits) return varchar(0);
-    const ColumnType needed{TypeKind::kDecimal, static_cast<int>(digits), static_cast<int>(number.scale())};
-    return current.widened_for(needed).value_or(varchar(0));
-  }
-  if (is_integer(current.kind)) {
-    for (const auto kind : {TypeKind::kBigInt, TypeKind::kLargeInt}) {
-      if (number.fits({kind})) return {kind};
-    }
-  }
-  return current.converts_to({TypeKind::kDouble}) && number.fits({TypeKind::kDouble}) ? ColumnType{TypeKind::kDouble}
-                                                                                      : varchar(0);
-}
-
 /// The source's default as StarRocks writes it. Returns nullopt if the target column cannot hold it.
 std::optional<std::string> translate_default(const SourceColumn& source, const Column& target) {
   const std::string& text = *source.default_value;
@@ -187,7 +147,7 @@ std::optional<std::string> translate_default(const SourceColumn& source, const C
     const std::string token = json_string(text);
     std::string value = text_of(Encoder({}, target, state).encode(token, buffer));
     if (is_temporal(type.kind)) read_time_text(value, {});  // Throws if the day does not exist.
-    return widen_for_value(type, {}, json_string(value)) ? std::nullopt : std::optional(value);
+    return holds_cell(type, json_string(value)) ? std::optional(value) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   } catch (const BadValue&) {
@@ -250,53 +210,13 @@ Column target_column(const SourceColumn& source, bool key, const std::optional<C
   return column;
 }
 
-std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& state) {
-  if (value.kind() == Value::Kind::kDate) return ColumnType{TypeKind::kDate};
-  if (has_clock(value)) return ColumnType{TypeKind::kDateTime};
-  if (value.kind() == Value::Kind::kReal) return key ? varchar(0) : ColumnType{TypeKind::kDouble};
-  if (value.kind() == Value::Kind::kText || value.kind() == Value::Kind::kBytes) return varchar(0);
-  std::string buffer;
-  const std::string_view token = json_of(value, buffer);
-  if (token == "null") return std::nullopt;
-  if (token == "true" || token == "false") return ColumnType{TypeKind::kBoolean};
-  if (token[0] == '{' || token[0] == '[')
-    return key || find_json_losses(token).rounds_number ? varchar(0) : ColumnType{TypeKind::kJson};
-  std::string text = text_of(token);
-  if (is_string(token)) {
-    // Only CSV text in JSON's spelling counts as a number, since "007" or "+44 20" is more likely a code. Text is never
-    // inferred to be a date or a boolean, because StarRocks could not change such a column to text later.
-    if (state.decimal_separator == ',')
-      std::ranges::transform(text, text.begin(), [](char c) { return c == ',' ? '.' : (c == '.' ? ',' : c); });
-    if (source.kind != SourceKind::kCsvText || !is_json_number(text)) return varchar(0);
-  }
+bool holds_cell(const ColumnType& type, std::string_view cell) {
+  if (cell == "null" || type.array_depth > 0) return true;
+  if (is_character(type.kind)) return text_of(cell).size() <= static_cast<size_t>(type.length);
+  if (!is_numeric(type.kind) || cell == "true" || cell == "false") return true;
+  const std::string text = text_of(cell);
   const auto number = parse_loose_number(text);
-  return number ? inferred_number_type(*number, is_json_integer(text), key) : varchar(0);
-}
-
-std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, Value value,
-                                          const EncoderState& state) {
-  if (has_clock(value) && current == ColumnType{TypeKind::kDate}) return ColumnType{TypeKind::kDateTime};
-  std::string buffer;
-  const std::string_view token = json_of(value, buffer);
-  if (token == "null" || current.array_depth > 0) return std::nullopt;
-  if (is_character(current.kind)) {
-    const auto length = static_cast<size_t>(current.length);
-    if (token.size() <= length) return std::nullopt;
-    const size_t bytes = text_of(token).size();
-    return bytes > length && bytes <= kMaxVarcharBytes ? std::optional(varchar(0)) : std::nullopt;
-  }
-  if (!is_numeric(current.kind) || token == "true" || token == "false") return std::nullopt;
-  if (source.kind == SourceKind::kCsvText && trim(text_of(token)).empty()) return std::nullopt;
-  try {
-    std::string text = text_of(token);
-    if (source.kind == SourceKind::kCsvText)
-      text = WrittenNumbers().read(text, state.decimal_separator, false).value_or("");
-    const auto number = value.kind() == Value::Kind::kBytes ? std::nullopt : parse_loose_number(text);
-    if (!number) return varchar(0);
-    return number->fits(current) ? std::nullopt : std::optional(widen_number_type(current, *number));
-  } catch (const BadValue&) {
-    return std::nullopt;  // The number is ambiguous. The encoder reports that.
-  }
+  return number && number->fits(type);
 }
 
 }  // namespace starsink::values

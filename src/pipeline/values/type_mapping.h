@@ -25,16 +25,10 @@ ColumnType target_type(const SourceType& source, bool key);
 /// source's default if StarRocks can express that. `type` replaces the `target_type`.
 Column target_column(const SourceColumn& source, bool key, const std::optional<ColumnType>& type = {});
 
-/// Infers the type of a new column from one value, if the source declares none. Later values either fit that type or
-/// lead `widen_for_value` to a wider one. Returns nullopt for a null; the caller can then use `kTypeForNulls`, which
-/// holds any value as text.
-std::optional<ColumnType> infer_type(const SourceType& source, Value value, bool key, const EncoderState& state = {});
-
+/// Holds any value as text, so it suits a column of which only nulls are known.
 inline constexpr ColumnType kTypeForNulls{TypeKind::kVarchar, ColumnType::kMaxVarcharBytes};
 
-/// The type to which a column of type `current` must be changed to hold a value of undeclared type. Returns nullopt if
-/// the value already fits, or if no change would help.
-std::optional<ColumnType> widen_for_value(const ColumnType& current, const SourceType& source, Value value,
-                                          const EncoderState& state = {});
+/// Whether a JSON value is within the length, range and digits of a column of text or numbers.
+bool holds_cell(const ColumnType& type, std::string_view cell);
 
 }  // namespace starsink::values

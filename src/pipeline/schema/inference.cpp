@@ -1,0 +1,122 @@
+#include "pipeline/schema/inference.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <string>
+
+#include "base/text.h"
+#include "pipeline/values/type_mapping.h"
+
+namespace starsink::pipeline {
+namespace {
+
+using values::ColumnMemory;
+using values::ColumnProfile;
+
+bool column_takes(const TableMapping& mapping, Column column, const SourceType& source, Value value) {
+  values::EncoderState state = mapping.subtask.encoding;  // A copy, so that nothing is counted twice.
+  column.key = false;
+  try {
+    std::string buffer;
+    const values::Encoder encoder(source, column, state, &mapping.memory(column.name));
+    return values::holds_cell(column.type, encoder.encode(value, buffer));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::optional<ColumnType> wider_decimal(const ColumnType& current, const ColumnProfile& number) {
+  constexpr int64_t kMost = ColumnType::kMaxDecimalDigits;
+  constexpr int64_t kDigitsOfBigInt = 19;
+  if (current.kind != TypeKind::kDecimal && current.kind != TypeKind::kBigInt) return std::nullopt;
+  const int64_t held = current.kind == TypeKind::kDecimal ? current.length - current.scale : kDigitsOfBigInt;
+  const int64_t whole = std::max(held, number.whole_digits());
+  int64_t scale = std::max<int64_t>(current.scale, number.scale());
+  if (whole + scale > kMost) return std::nullopt;
+  // Each change rewrites the table, and measurements would ask for one more digit again and again.
+  if (scale > std::max(current.scale, ColumnProfile::kMostDigitsOfAmount)) scale = kMost - whole;
+  return ColumnType{TypeKind::kDecimal, static_cast<int>(whole + scale), static_cast<int>(scale)};
+}
+
+std::optional<ColumnType> wider_number_type(const Column& current, const ColumnProfile& number, ColumnMemory& memory) {
+  const TypeKind own = number.type(ColumnRole::kValue).value().kind;
+  if (current.type.kind == TypeKind::kBigInt) {
+    if (own == TypeKind::kLargeInt) return ColumnType{own};
+    // Only the process that created the column knows whether it holds an integer that a DOUBLE would round.
+    if (own == TypeKind::kDouble && !current.key && memory.inferred && memory.settle(ColumnMemory::Integers::kDoubles))
+      return ColumnType{own};
+  }
+  return wider_decimal(current.type, number);
+}
+
+[[noreturn]] void refuse_misfit(const TableMapping& mapping, const Column& column, Value value, std::string_view why) {
+  const bool shown = !mapping.subtask.encoding.sanitize && value.kind() == Value::Kind::kJson;
+  throw Error(
+      ErrorKind::kBadData,
+      fmt::format("column '{}' ({}): the value {}does not fit the type that was inferred from earlier rows, "
+                  "and {}. Correct the value; or give the column a type that holds all its values, such as "
+                  "VARCHAR(1048576), in its table's column-types, drop the table, and load all rows again",
+                  printable(column.name), column.type.sql(), shown ? printable(value.view(), 100) + ' ' : "", why));
+}
+
+}  // namespace
+
+Column infer_column(const TableMapping& mapping, const SourceColumn& source, Value value, ColumnRole role) {
+  JobState& job = mapping.subtask.job;
+  // A trial ends before the column is made, and its rows may yet be refused.
+  if (mapping.traits.preview != nullptr && !mapping.traits.trial)
+    job.samples.take(*mapping.traits.preview, job.router(), mapping.subtask.encoding);
+  ColumnProfile profile = job.samples.profile(mapping.target->name, source.name);
+  profile.add(source.type, value, mapping.subtask.encoding);
+  Column column{.name = source.name,
+                .type = profile.type(role).value_or(values::kTypeForNulls),
+                .nullable = role != ColumnRole::kPrimaryKey,
+                .key = role == ColumnRole::kPrimaryKey};
+  if (is_character(column.type.kind) || column.type.kind == TypeKind::kJson) return column;
+  column.comment = values::kInferredMark;
+  if (!mapping.traits.trial) {
+    ColumnMemory& memory = mapping.memory(column.name);
+    memory.inferred = true;
+    memory.has_exponents = profile.has_exponents();
+    memory.as_written = profile.keeps_spelling(column.type);
+  }
+  return column;
+}
+
+std::optional<ColumnType> wider_inferred_type(const TableMapping& mapping, const Column& current,
+                                              const SourceColumn& source, Value value) {
+  if (is_character(current.type.kind)) return std::nullopt;
+  const bool in_key = current.key && mapping.target->schema().keyed();
+  ColumnProfile profile;
+  profile.add(source.type, value, mapping.subtask.encoding);
+  const auto own = profile.type(ColumnRole::kValue);
+  if (!own || profile.is_ambiguous()) return std::nullopt;
+  if (!values::is_inferred(current)) {
+    // Release 1.0.0 did not mark its inferred columns, so a user may have chosen this type.
+    const bool grows = mapping.target->asks_inference() && !current.key && current.type.kind == TypeKind::kBigInt &&
+                       own->kind == TypeKind::kLargeInt;
+    return grows ? own : std::nullopt;
+  }
+  if (column_takes(mapping, current, source.type, value)) return std::nullopt;
+  if (in_key || current.hashed) refuse_misfit(mapping, current, value, "StarRocks cannot change a key column");
+  if (current.type.kind == TypeKind::kDate && own->kind == TypeKind::kDateTime) return own;
+  if (!is_numeric(current.type.kind))
+    refuse_misfit(mapping, current, value, "StarRocks cannot change such a column to text");
+
+  ColumnMemory& memory = mapping.memory(current.name);
+  const bool is_csv = source.type.kind == SourceKind::kCsvText;
+  if (profile.has_only_numbers()) {
+    if (auto type = wider_number_type(current, profile, memory)) {
+      if (type->scale != current.type.scale && !mapping.traits.trial) memory.as_written = false;
+      return type;
+    }
+    if (!is_csv) refuse_misfit(mapping, current, value, "no numeric type that the column can be changed to holds it");
+  }
+  // JSON has one usual way to write an integer, so that needs no memory of earlier runs.
+  if (memory.inferred ? memory.as_written.load() : !is_csv && is_integer(current.type.kind))
+    return values::kTypeForNulls;
+  refuse_misfit(mapping, current, value, "as text the stored numbers might not be spelled as they were written");
+}
+
+}  // namespace starsink::pipeline
