@@ -24,6 +24,7 @@ inline constexpr std::string_view kNoteVersion = "2:";
 struct FileCheckpoint {
   enum class State : char {
     kOpen = 'o',      ///< More records may follow.
+    kFollowed = 'w',  ///< The same, in a file that was being followed.
     kFinished = 'f',  ///< The file was read whole, and this is its last record.
     kOverrun = 'v',   ///< The file has ended, and so has a transaction that went on in the next file.
     kClosed = 'c',    ///< The file was rotated or deleted, and all its rows are stored.

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "sources/file/checkpoint.h"
 
@@ -23,6 +24,9 @@ struct FileProgress {
   /// Called with each stored position before any row is skipped because of it. Throws if it does not fit the file.
   std::function<void(InputFile& file, const Position& stored)> verify;
   std::shared_ptr<InputFile> file;
+  /// The tables that may hold its rows already, from a file with the same content. A row for one of them stops the run.
+  std::vector<TableName> doubtful_tables;
+  std::string doubt;  ///< The error message for that.
 
   FileCheckpoint checkpoint;  ///< After the current record.
   FileCheckpoint previous;    ///< After the record before it.

@@ -54,7 +54,7 @@ FileStream::FileStream(SourceContext& context, FileStreamOptions options)
     }
   }
   if (options_.log == nullptr) return;
-  log_.emplace(context.settings(), options_.log->follower);
+  log_.emplace(context.settings(), *options_.log);
   // Exactly-once checks the stream before it claims, since a claim would end the process that has the right stream.
   if (exactly_once_ && options_.log->position) log_->expect(*options_.log->position, std::nullopt);
 }
@@ -242,7 +242,8 @@ void FileStream::on_truncate(const SourceTable& table) {
 }
 
 bool FileStream::on_unparsed_row(const Shape& shape, std::string_view text) {
-  const bool admitted = !log_ && (partition().claimed || !exactly_once_) && !already_stored();
+  const bool admitted =
+      !log_ && writing_->doubtful_tables.empty() && (partition().claimed || !exactly_once_) && !already_stored();
   if (!admitted || !partition().pending_rejection.empty() || !try_upsert(shape, text)) return false;
   writing_->checkpoint.sample();
   return true;
@@ -251,6 +252,9 @@ bool FileStream::on_unparsed_row(const Shape& shape, std::string_view text) {
 bool FileStream::admit(const Shape& shape) {
   FilePartition& current = partition();
   writing_->checkpoint.sample();
+  for (const TableName& table : writing_->doubtful_tables) {
+    if (current.sink->routes_to(shape, table)) throw FatalDataError(writing_->doubt);
+  }
   if (exactly_once_ && !current.claimed) {
     if (!current.sink->has_target(shape)) return true;
     // The claim needs the progress database, which this table may be the first to name.

@@ -47,7 +47,7 @@ class Unreadable : public Error {
   explicit Unreadable(const std::string& message) : Error(ErrorKind::kConfig, message) {}
 };
 
-/// An open file or pipe. Stdin counts as a pipe, whatever it is connected to. Failures throw kIo.
+/// An open file or pipe. Stdin counts as a pipe until `read_as_file` is called. Failures throw kIo.
 class InputFile {
  public:
   /// Returns null if there is no such file. Throws Unreadable if permission is denied.
@@ -57,6 +57,8 @@ class InputFile {
   /// For messages: its path when it was opened, or "stdin".
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] bool is_pipe() const { return pipe_; }
+  /// For stdin that is a regular file. Call it before the first read.
+  void read_as_file() { pipe_ = false; }
   /// While the file is closed, this is its status when it was closed.
   [[nodiscard]] FileStatus status() const;
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <glob.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -32,9 +33,20 @@ bool accompanies_data(const std::filesystem::path& path) {
          extension == ".yaml" || extension == ".yml";
 }
 
+Input standard_input() {
+  constexpr const char* kLink = "/proc/self/fd/0";
+  const auto status = status_of(kLink);
+  std::error_code failure;
+  const std::filesystem::path file = std::filesystem::read_symlink(kLink, failure);
+  if (failure || !status || !status->regular || status->deleted || ::lseek(STDIN_FILENO, 0, SEEK_CUR) != 0) {
+    return {.path = std::string(kStdinPath), .name = "stdin"};
+  }
+  return {.path = std::string(kStdinPath), .name = file.filename(), .redirected = file};
+}
+
 std::vector<Input> inputs_of(const std::string& pattern, const config::Settings& settings,
                              const std::optional<FileStatus>& dead_letters) {
-  if (pattern == kStdinPath) return {{.path = pattern, .name = "stdin"}};
+  if (pattern == kStdinPath) return {standard_input()};
   const auto status = status_of(pattern);
   const bool is_folder = status && status->directory;
   const size_t literal = literal_length(pattern, settings);

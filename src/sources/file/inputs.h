@@ -24,6 +24,7 @@ struct Input {
   std::optional<FileStatus> status;  ///< Unset for stdin, and for a path or glob that matches nothing.
   std::string copy_of;               ///< If a glob matched it as a rotated copy: the path of the file that it was.
   bool has_listed_copies = false;    ///< Some other inputs are its rotated copies.
+  std::string redirected;            ///< If it is stdin, and that is a whole file: the path of the file.
 
   [[nodiscard]] bool missing() const { return !status && path != kStdinPath; }
   [[nodiscard]] bool is_pipe() const { return status ? !status->regular : path == kStdinPath; }

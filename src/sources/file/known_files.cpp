@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "config/router.h"
 #include "sources/file/rotated_names.h"
 #include "sources/source.h"
 
@@ -17,6 +18,21 @@ namespace {
 
 /// Stands for the start of a checkpoint of release 1.0.0, which has none.
 constexpr uint64_t kAnyStart = UINT64_MAX;
+
+/// Whether the files' names say which tables their rows go to, and those differ.
+bool name_other_targets(const std::filesystem::path& a, const std::filesystem::path& b,
+                        const config::Settings& settings) {
+  const auto table_of = [&](const std::string& path) {
+    return table_named_by({.path = path, .status = FileStatus{.regular = true}}, settings);
+  };
+  if (table_of(a) == table_of(b) || are_related(a.filename().native(), b.filename().native())) return false;
+  try {
+    const config::Router router(settings);
+    return router.targets(table_of(a)) != router.targets(table_of(b));
+  } catch (const Error&) {
+    return true;  // One of them has no target at all.
+  }
+}
 
 struct StoredCheckpoint {
   FileCheckpoint checkpoint;
@@ -55,9 +71,12 @@ bool KnownFile::is_closed() const {
 
 bool KnownFile::is_complete() const {
   return std::ranges::any_of(std::span(checkpoints).first(settled), [&](const FileCheckpoint& checkpoint) {
-    return checkpoint.state != FileCheckpoint::State::kOpen && checkpoint.end == furthest().end;
+    return (checkpoint.state == FileCheckpoint::State::kFinished || checkpoint.is_past_end()) &&
+           checkpoint.end == furthest().end;
   });
 }
+
+bool KnownFile::was_cut_off() const { return !is_complete() && furthest().state == FileCheckpoint::State::kOpen; }
 
 KnownFile& KnownFiles::entry(const std::string& partition) {
   const auto [found, is_new] = by_partition_.try_emplace(partition);
@@ -81,6 +100,7 @@ void KnownFiles::add_stored(const std::vector<PartitionProgress>& stored) {
       const FileCheckpoint checkpoint = FileCheckpoint::of(position);
       by_file[&known].push_back({checkpoint, !table.table.empty(), !label_in_doubt.empty()});
       known.positions.push_back(position);
+      if (!table.table.empty()) known.tables[progress.partition].push_back(table);
       known.base = std::max(known.base, checkpoint.base);
       known.highest_offset = std::max(known.highest_offset, position.offset);
     }
@@ -88,7 +108,6 @@ void KnownFiles::add_stored(const std::vector<PartitionProgress>& stored) {
   for (auto& [known, all] : by_file) {
     std::ranges::sort(all, {}, &StoredCheckpoint::in_doubt);
     for (const auto& [checkpoint, of_table, in_doubt] : all) {
-      known->has_table_positions |= of_table;
       known->predates_edit |= of_table && checkpoint.base < known->base;
       if (checkpoint.base < known->base) continue;
       known->checkpoints.push_back(checkpoint);
@@ -100,7 +119,8 @@ void KnownFiles::add_stored(const std::vector<PartitionProgress>& stored) {
 }
 
 std::string KnownFiles::name_of(const Input& input) const {
-  return settings_.sink.job_name.empty() ? full_path(input.path) : input.name;
+  if (!settings_.sink.job_name.empty()) return input.name;
+  return input.redirected.empty() ? full_path(input.path) : input.redirected;
 }
 
 KnownFile* KnownFiles::latest(const std::string& name, uint64_t generation) {
@@ -169,7 +189,8 @@ std::vector<KnownFile*> KnownFiles::candidates_for(InputFile& file, const format
       const KnownFile& known = *it->second;
       // Files that one run is given side by side are different files, whatever they hold.
       const bool is_given_too = known.positions.empty() && !settings_.source.follow;
-      if (!is_given_too || are_related(known.path, file.label())) candidates.insert(it->second);
+      if (is_given_too && !are_related(known.path, file.label())) continue;
+      if (!name_other_targets(known.name, file.label(), settings_)) candidates.insert(it->second);
     }
   }
   return {candidates.begin(), candidates.end()};
@@ -204,16 +225,17 @@ std::optional<std::string> KnownFiles::home_of(KnownFile& known, const InputFile
 // A file that holds a known file's records is usually that file, renamed or packed. But a few short records can also
 // be the start of another file.
 bool KnownFiles::is_same_file(const Match& found, const std::string& name, InputFile& file,
-                              const formats::FramerOptions& framing, bool is_newest) {
+                              const formats::FramerOptions& framing, bool is_newest, Recognition& doubted) {
   KnownFile& known = *found.known;
   const bool follows = settings_.source.follow;
   const bool telling = known.furthest().is_telling();
-  const auto refuse = [&](const std::string& relation, const std::string& remedy) {
-    throw Error(
-        ErrorKind::kBadData,
-        fmt::format("{} {} the same rows as {}. If it is a copy, take it out of the inputs. If its rows are to "
-                    "be stored again, {}",
-                    printable(file.label()), found.fit == Fit::kWhole ? "has" : "starts with", relation, remedy));
+  const auto doubt = [&](const std::string& original, const std::string& remedy) {
+    doubted.original = &known;
+    doubted.doubt = fmt::format(
+        "{} {} the same rows as {}. If it is a copy, take it out of the inputs. If its rows are to "
+        "be stored again, {}",
+        printable(file.label()), found.fit == Fit::kWhole ? "has" : "starts with", original, remedy);
+    if (is_exactly_once(settings_)) throw Error(ErrorKind::kBadData, doubted.doubt);
   };
 
   if (known.was_met() && !known.in_use) {
@@ -225,8 +247,8 @@ bool KnownFiles::is_same_file(const Match& found, const std::string& name, Input
     if (!telling && (known.is_closed() || found.fit != Fit::kWhole)) return false;
     // Its rows have been overwritten by those of the later files, and may be meant to come back.
     if (is_exactly_once(settings_) && !known.is_closed()) {
-      refuse("an earlier file of its name", fmt::format("run 'starsink reset {} --partition {}'",
-                                                        printable(settings_.file), printable(known.partition)));
+      doubt("an earlier file of its name", fmt::format("run 'starsink reset {} --partition {}'",
+                                                       printable(settings_.file), printable(known.partition)));
     }
     return true;
   }
@@ -237,12 +259,12 @@ bool KnownFiles::is_same_file(const Match& found, const std::string& name, Input
   if (!known.was_met()) {
     if (are_related(full_path(*home), full_path(file.label()))) return telling || found.fit == Fit::kWhole;
     // A load that stopped at a bad line goes on in a mended copy.
-    if (!known.is_complete() && !follows && std::ranges::none_of(listed_, is_home)) return true;
+    if (known.was_cut_off() && !follows && std::ranges::none_of(listed_, is_home)) return true;
   }
-  const bool keeps_repeats = is_exactly_once(settings_) || known.has_table_positions;
+  const bool keeps_repeats = is_exactly_once(settings_) || !known.tables.empty();
   if (keeps_repeats && (telling || (found.fit == Fit::kWhole && !follows))) {
-    refuse(fmt::format("{}, which was loaded before", printable(*home)),
-           "load it once under another pipeline.name, and take it out then");
+    doubt(fmt::format("{}, which was loaded before", printable(*home)),
+          "load it once under another pipeline.name, and take it out then");
   }
   return false;
 }
@@ -256,19 +278,39 @@ KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile
   }
   std::vector<KnownFile*> candidates = candidates_for(file, framing);
   std::erase(candidates, own);
+  Recognition as_new;
   for (const Match& found : matches(candidates, file, framing)) {
-    if (is_same_file(found, name, file, framing, is_newest)) return take(*found.known, file, !found.exact);
+    if (is_same_file(found, name, file, framing, is_newest, as_new)) return take(*found.known, file, !found.exact);
   }
-  if (own == nullptr) return take(add_new(name), file);
+  // The last records of a file may have been written between its copy and its truncation.
+  for (KnownFile* known : is_newest ? std::vector<KnownFile*>() : candidates) {
+    const bool is_its_copy = !known->in_use && !known->furthest().legacy && are_related(known->name, name);
+    if (is_its_copy && compare(file, framing, known->furthest()) == Fit::kShorter) {
+      return {.known = take(*known, file).known, .is_partial = true};
+    }
+  }
+  if (own != nullptr) candidates.insert(candidates.begin(), own);
+  for (KnownFile* known : candidates) {
+    const auto fit = edit_of(*known, known == own, name, file, framing);
+    if (!fit) continue;
+    if (is_exactly_once(settings_)) throw misfit(*known, file.label(), *fit);
+    return take(*known, file, /*edited=*/true);
+  }
+  as_new.known = take(add_new(name), file).known;
+  return as_new;
+}
 
-  // A file whose load did not end may have been written again in another form, so it counts as edited too.
-  const Fit fit = compare(file, framing, own->furthest(), Search::kThorough);
-  const auto has_own = [&](const Input& input) { return is_elsewhere(*own, input.path, file, framing); };
-  if ((fit == Fit::kOther && own->is_complete()) || std::ranges::any_of(listed_, has_own)) {
-    return take(add_new(name), file);
-  }
-  if (is_exactly_once(settings_)) throw misfit(*own, file.label(), fit);
-  return take(*own, file, /*edited=*/true);
+std::optional<Fit> KnownFiles::edit_of(KnownFile& known, bool is_latest, const std::string& name, InputFile& file,
+                                       const formats::FramerOptions& framing) {
+  // An edited file keeps its name, unless it is a copy in which a bad line was mended.
+  if (known.was_met() || known.is_closed() || (known.name != name && !known.was_cut_off())) return std::nullopt;
+  if (!is_latest && known.furthest().legacy) return std::nullopt;
+  const Fit fit = compare(file, framing, known.furthest(), is_latest ? Search::kThorough : Search::kQuick);
+  // A file whose load did not end may have been written again in another form, with none of its records left.
+  const bool is_edit =
+      is_latest ? fit != Fit::kOther || !known.is_complete() : fit == Fit::kEdited || fit == Fit::kShorter;
+  const auto has_it = [&](const Input& input) { return is_elsewhere(known, input.path, file, framing); };
+  return is_edit && std::ranges::none_of(listed_, has_it) ? std::optional(fit) : std::nullopt;
 }
 
 KnownFiles::Recognition KnownFiles::take(KnownFile& known, const InputFile& file, bool edited) {

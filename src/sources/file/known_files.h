@@ -26,8 +26,9 @@ struct KnownFile {
   size_t settled = 0;                       ///< How many of them are not in doubt.
   uint64_t base = 0;
   uint64_t highest_offset = 0;
-  bool has_table_positions = false;  ///< It has rows in a table that would keep them twice.
-  bool predates_edit = false;        ///< Some table's position is from before the last edit.
+  /// The tables that would keep its rows twice, by the stored partition that has their positions.
+  std::map<std::string, std::vector<TableName>> tables;
+  bool predates_edit = false;  ///< Some table's position is from before the last edit.
 
   // What this run has done with it.
 
@@ -41,6 +42,8 @@ struct KnownFile {
   [[nodiscard]] bool is_closed() const;
   /// Whether some run has seen the end of the file.
   [[nodiscard]] bool is_complete() const;
+  /// Whether a run that was to read it whole has stopped early.
+  [[nodiscard]] bool was_cut_off() const;
 };
 
 /// Recognises files by their content.
@@ -48,7 +51,11 @@ class KnownFiles {
  public:
   struct Recognition {
     KnownFile* known = nullptr;
-    bool edited = false;  ///< It is that file, but records that were loaded have changed.
+    bool edited = false;      ///< It is that file, but records that were loaded have changed.
+    bool is_partial = false;  ///< It is a copy that may end in the middle of a record that was loaded.
+    /// Set if it is taken for a new file, but may be a copy of this one. It must not be written to the same tables.
+    const KnownFile* original = nullptr;
+    std::string doubt;  ///< The error message for that.
   };
 
   /// `listed` holds the inputs of the moment.
@@ -99,8 +106,12 @@ class KnownFiles {
                              const formats::FramerOptions& framing);
   std::optional<Match> match(KnownFile& known, InputFile& file, const formats::FramerOptions& framing);
   std::vector<KnownFile*> candidates_for(InputFile& file, const formats::FramerOptions& framing);
+  /// If the answer is no but should be "perhaps", it says so in `doubted`.
   bool is_same_file(const Match& found, const std::string& name, InputFile& file, const formats::FramerOptions& framing,
-                    bool is_newest);
+                    bool is_newest, Recognition& doubted);
+  /// Returns how the file differs from `known`, if it is that file after an edit.
+  std::optional<Fit> edit_of(KnownFile& known, bool is_latest, const std::string& name, InputFile& file,
+                             const formats::FramerOptions& framing);
   /// The path at which `known` still is, if that is not this file.
   std::optional<std::string> home_of(KnownFile& known, const InputFile& file, const formats::FramerOptions& framing);
   bool is_elsewhere(KnownFile& known, const std::string& path, const InputFile& file,

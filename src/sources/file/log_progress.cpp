@@ -38,19 +38,26 @@ std::string LogNote::text() const {
                      mixed ? ";mixed" : "");
 }
 
-LogProgress::LogProgress(const config::Settings& settings, uint64_t follower)
-    : settings_(settings), log_(*formats::format_of(settings).log_positions), note_{.follower = follower} {}
+LogProgress::LogProgress(const config::Settings& settings, const LogStream& stream)
+    : settings_(settings),
+      log_(*formats::format_of(settings).log_positions),
+      partition_(stream.partition),
+      note_{.follower = stream.follower} {}
 
 void LogProgress::expect(const Position& stored, std::optional<TableName> table) {
   const LogNote note = LogNote::of(stored);
   if (!note.mixed) expected_.push_back({stored.offset, note, table, !table, {}});
 }
 
-void LogProgress::refuse(const std::string& reason) const {
-  throw FatalDataError(fmt::format(
-      "{}. To load a new snapshot, empty the target tables and run 'starsink reset {} --partition {}'. To load another "
-      "database's stream, give it a pipeline.name of its own",
-      reason, printable(settings_.file), log_.partition));
+void LogProgress::refuse(const std::string& reason, const std::optional<TableName>& table) const {
+  // Jobs without a name share the partition, so each may reset only its own tables.
+  const std::string scope = table && settings_.sink.job_name.empty()
+                                ? fmt::format("--table {} --holds nothing", printable(table->text()))
+                                : "--partition " + printable(partition_);
+  throw FatalDataError(
+      fmt::format("{}. To load a new snapshot, empty the target tables and run 'starsink reset {} {}'. To load another "
+                  "database's stream, give it a pipeline.name of its own",
+                  reason, printable(settings_.file), scope));
 }
 
 void LogProgress::doubt(Expectation& expected, const std::string& reason) const {
@@ -58,7 +65,7 @@ void LogProgress::doubt(Expectation& expected, const std::string& reason) const 
   expected.doubt = fmt::format("this is not the stream that was loaded{} up to {}: {}",
                                expected.table ? " into " + printable(expected.table->text()) : "",
                                log_.text(expected.position), reason);
-  if (expected.matters) refuse(expected.doubt);
+  if (expected.matters) refuse(expected.doubt, expected.table);
 }
 
 void LogProgress::use_tables(const Shape& shape, ChangeSink& sink) {
@@ -66,7 +73,7 @@ void LogProgress::use_tables(const Shape& shape, ChangeSink& sink) {
   for (Expectation& expected : expected_) {
     if (expected.matters || !sink.routes_to(shape, *expected.table)) continue;
     expected.matters = true;
-    if (!expected.doubt.empty()) refuse(expected.doubt);
+    if (!expected.doubt.empty()) refuse(expected.doubt, expected.table);
   }
 }
 

@@ -11,6 +11,7 @@
 
 #include "change/change_sink.h"
 #include "formats/format.h"
+#include "sources/file/log_stream.h"
 #include "starsink/writer.h"
 
 namespace starsink::sources::file {
@@ -34,7 +35,7 @@ struct LogNote {
 /// the database sends twice, and notices a stream that is not the one whose position is stored.
 class LogProgress {
  public:
-  LogProgress(const config::Settings& settings, uint64_t follower);
+  LogProgress(const config::Settings& settings, const LogStream& stream);
 
   /// Checks the stream against a stored position. If that is a table's, it matters only once the table gets a row.
   void expect(const Position& stored, std::optional<TableName> table);
@@ -81,10 +82,11 @@ class LogProgress {
   void extend_head(uint64_t position);
   void go_back();
   void doubt(Expectation& expected, const std::string& reason) const;
-  [[noreturn]] void refuse(const std::string& reason) const;
+  [[noreturn]] void refuse(const std::string& reason, const std::optional<TableName>& table = {}) const;
 
   const config::Settings& settings_;
   const formats::LogPositions& log_;
+  const std::string partition_;
   std::vector<Expectation> expected_;
   std::set<std::string> source_tables_;  ///< Those whose targets have been looked up.
   std::deque<Transaction> recent_;       ///< By rising position.

@@ -8,7 +8,8 @@
 namespace starsink::sources::file {
 
 void FileSourceState::read_stored_positions() {
-  if (log_positions == nullptr && std::ranges::all_of(inputs, &Input::is_pipe)) return;
+  const auto has_no_offsets = [](const Input& input) { return input.is_pipe() && input.redirected.empty(); };
+  if (log_positions == nullptr && std::ranges::all_of(inputs, has_no_offsets)) return;
   std::vector<PartitionProgress> stored;
   try {
     stored = read_progress(settings.sink, {.log = std::bind_front(&SourceContext::log, &context)});
@@ -53,6 +54,22 @@ void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
                               .check_targets = false};
   std::vector<StoredPositions> stored = context.writer(0).resume(partitions, options);
   for (size_t i = 0; i < partitions.size(); ++i) resumed_ahead_[partitions[i]] = std::move(stored[i]);
+}
+
+std::vector<TableName> FileSourceState::tables_with_rows_of(const KnownFile& file) {
+  std::vector<TableName> tables;
+  for (const auto& [partition, stored] : file.tables) {
+    if (file.was_met()) {
+      tables.insert(tables.end(), stored.begin(), stored.end());
+      continue;
+    }
+    // Only a claim leaves out the tables that have been emptied.
+    const auto claimed = context.writer(0).resume({partition}, {.keep = KeepPosition::kNever, .check_targets = false});
+    context.writer(0).release(partition);
+    resumed_ahead_.erase(partition);
+    for (const TablePosition& each : claimed.front().tables) tables.push_back(each.table);
+  }
+  return tables;
 }
 
 StoredPositions FileSourceState::resume(size_t subtask, const std::string& partition, const ResumeOptions& options) {

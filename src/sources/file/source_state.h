@@ -29,6 +29,7 @@ class FileSourceState {
   [[nodiscard]] std::string log_partition() const { return log_stream_ ? log_stream_->partition : std::string(); }
   /// Resumes the partitions that these inputs probably have in one go, which saves a query for each.
   void resume_ahead(const std::vector<Input>& fresh);
+  std::vector<TableName> tables_with_rows_of(const KnownFile& file);
   StoredPositions resume(size_t subtask, const std::string& partition, const ResumeOptions& options);
 
   SourceContext& context;

@@ -70,7 +70,7 @@ void Tail::catch_up() {
 }
 
 void Tail::read_whole() {
-  while (file_->label() != input_.path && !file_->is_pipe()) {
+  while (file_->label() != input_.path && input_.path != kStdinPath) {
     read(RecordReader::kNoLimit);
     const auto next = successor(mark());
     if (!next.file) break;
@@ -93,8 +93,10 @@ void Tail::finish() {
 // Finding the file to read.
 
 bool Tail::open_first() {
-  const bool is_named_file = input_.path != kStdinPath && follows_;
-  std::shared_ptr<InputFile> live = is_named_file ? rotation_.open_live() : InputFile::open(input_.path, state_.waiter);
+  const bool is_stdin = input_.path == kStdinPath;
+  if (is_stdin) follows_ = false;
+  std::shared_ptr<InputFile> live = follows_ ? rotation_.open_live() : InputFile::open(input_.path, state_.waiter);
+  if (!input_.redirected.empty()) live->read_as_file();
   if (!live && !follows_) throw no_such_input(input_);
   if (!live) state_.waiter.watch_file(input_.path);
   if (!live && has_searched_) return false;
@@ -102,7 +104,7 @@ bool Tail::open_first() {
   dead_letters_ = live && live->holds_dead_letters();
   if (dead_letters_) framing_ = {.max_record_bytes = framing_.max_record_bytes};
   if (dead_letters_ || (live && live->is_pipe())) follows_ = false;
-  if (live && (dead_letters_ || live->is_pipe() || !input_.copy_of.empty())) {
+  if (live && (is_stdin || dead_letters_ || live->is_pipe() || !input_.copy_of.empty())) {
     // A copy that was listed may have been renamed since.
     if (follows_ && live->status().identity != input_.status->identity) return false;
     begin(std::move(live), /*is_newest=*/input_.copy_of.empty());
@@ -113,7 +115,7 @@ bool Tail::open_first() {
   has_searched_ = true;
   if (first.copy) {
     begin(std::move(first.copy), /*is_newest=*/false, first.known);
-    is_partial_ = first.is_partial;
+    is_partial_ |= first.is_partial;
     return true;
   }
   if (first.is_lost) {
@@ -247,10 +249,14 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
                            ? state_.known.take(*known, *file)
                            : state_.known.recognise(name_for(*file, is_newest), *file, framing_, is_newest);
     known_ = found.known;
+    is_partial_ = found.is_partial;
     progress->partition = known_->partition;
     progress->edited = found.edited;
     progress->read_through = known_->read_through;
     progress->checkpoint.base = known_->base;
+    if (follows_) progress->checkpoint.state = FileCheckpoint::State::kFollowed;
+    if (found.original != nullptr) progress->doubtful_tables = state_.tables_with_rows_of(*found.original);
+    progress->doubt = found.doubt;
     progress->verify = position_check(state_, *known_, framing_);
   } else if (log == nullptr && state_.exactly_once) {
     throw Error(ErrorKind::kConfig, fmt::format("{} is a pipe, and under exactly-once its records resume by their "
@@ -265,7 +271,6 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
     if (!first.begins && first.position && *first.position <= log->position->offset) fragment_end = first.end;
   }
   progress_ = progress;
-  is_partial_ = false;
   continue_in(std::move(file));
   skip_until_ = fragment_end;
   if (stream_ == nullptr) open_stream(log);
@@ -292,7 +297,8 @@ void Tail::open_stream(const LogStream* log) {
                               .log = log,
                               .resume = std::bind_front(&FileSourceState::resume, &state_),
                               .table = table};
-    if (dead_letters_) options.dead_letter_path = file_->is_pipe() ? "" : file_->label();
+    if (dead_letters_)
+      options.dead_letter_path = file_->is_pipe() || input_.path == kStdinPath ? input_.redirected : file_->label();
     stream = std::make_unique<FileStream>(state_.context, std::move(options));
   }
   stream_ = stream.get();
@@ -327,6 +333,7 @@ void Tail::put_back(bool rotated) {
   if (!file_->is_pipe() && !reader_->cut_short()) state_.finished[identity] = reader_->offset();
   reader_.reset();
   file_.reset();
+  is_partial_ = false;
 }
 
 bool Tail::starts_like(InputFile& other) const {
