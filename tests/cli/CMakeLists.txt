@@ -5,6 +5,8 @@ starsink_test(cli
     commands_test.cpp
     encoding_test.cpp
     exactly_once_test.cpp
+    file_identity_test.cpp
+    file_rotation_test.cpp
     fixture.cpp
     follow_test.cpp
     load_expressions_test.cpp

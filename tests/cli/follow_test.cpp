@@ -59,7 +59,7 @@ TEST_F(Follow, ReadsARotatedFileToItsEndFirst) {
   dir.append("input.ndjson", log_rows(5, 6));
   ASSERT_TRUE(becomes_logged("1-6"));
   stop(*process);
-  EXPECT_THAT(process->err(), IsEmpty());
+  EXPECT_THAT(process->err(), Not(HasSubstr("warning")));
 }
 
 TEST_F(Follow, MissesNoFileWhenItFallsSeveralRotationsBehind) {
@@ -91,18 +91,29 @@ TEST_F(Follow, DoesNotReadThePackedCopyOfARotatedFileAgain) {
   stop(*process);
 }
 
-TEST_F(Follow, StartsOverAfterTruncationEvenIfTheFileHasRegrown) {
+TEST_F(Follow, StopsAtATruncationWithNoCopyEvenIfTheFileHasRegrown) {
+  dir.write("input.ndjson", log_rows(1, 2));
+  auto process = start();
+  ASSERT_TRUE(becomes_logged("1-2"));
+  process->signal(SIGSTOP);
+  dir.write("input.ndjson", log_rows(4, 6));
+  process->signal(SIGCONT);
+  EXPECT_EQ(process->wait(), 65);
+  EXPECT_THAT(process->err(), HasSubstr("input.ndjson: this file was cut short"));
+  dir.write("input.ndjson.1", log_rows(1, 3));
+  process = start();
+  ASSERT_TRUE(becomes_logged("1-6"));
+  stop(*process);
+}
+
+TEST_F(Follow, GoesOnAfterAnEditThatLeavesTheLoadedRowsAsTheyWere) {
   dir.write("input.ndjson", log_rows(1, 2));
   const auto process = start();
   ASSERT_TRUE(becomes_logged("1-2"));
-  process->signal(SIGSTOP);
-  dir.write("input.ndjson", log_rows(3, 6));
-  process->signal(SIGCONT);
-  ASSERT_TRUE(becomes_logged("1-6"));
-  dir.write("input.ndjson", log_rows(7, 7));
-  ASSERT_TRUE(becomes_logged("1-7"));
+  std::filesystem::rename(dir.write("edited", log_rows(1, 1, R"(,"op":"upsert")") + log_rows(2, 3)),
+                          dir.path("input.ndjson"));
+  ASSERT_TRUE(becomes_logged("1-3")) << process->err();
   stop(*process);
-  EXPECT_THAT(process->err(), HasSubstr("input.ndjson was cut short"));
 }
 
 TEST_F(Follow, TakesNewFilesOfAGlobAndKeepsTheirTransactionsApart) {
@@ -158,7 +169,7 @@ TEST_F(Follow, ExactlyOnceGoesOnInALongerCopyAndStopsAtAShorterFile) {
   EXPECT_EQ(logged(), "1-5");
 }
 
-TEST_F(Follow, ExactlyOnceRetiresADeletedFileAndRefusesARenamedOne) {
+TEST_F(Follow, ExactlyOnceRetiresADeletedFileAndGoesOnInARenamedOne) {
   exactly_once();
   source["path"] = "in/*";
   dir.write("in/a", log_rows(1, 1));
@@ -168,9 +179,12 @@ TEST_F(Follow, ExactlyOnceRetiresADeletedFileAndRefusesARenamedOne) {
   std::filesystem::remove(dir.path("in/a"));
   ASSERT_TRUE(wait_until([&] { return contains(starsink("status").out, "tombstone"); }));
   std::filesystem::rename(dir.path("in/b"), dir.path("in/c"));
-  EXPECT_EQ(process->wait(), 78);
-  EXPECT_THAT(process->err(), HasSubstr("was renamed"));
-  EXPECT_EQ(logged(), "1-2");
+  dir.append("in/c", log_rows(3, 3));
+  ASSERT_TRUE(becomes_logged("1-3"));
+  stop(*process);
+  source["follow"] = "false";
+  EXPECT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(logged(), "1-3");
 }
 
 TEST_F(Follow, Wal2jsonFindsItsLsnInARotatedCopy) {

@@ -153,6 +153,9 @@ TEST_F(Postgres, RecipeFollowsPgbenchFromExistingRowsThroughAnAlterTable) {
   };
   ASSERT_TRUE(arrives("pgbench_history", 200)) << process->err() << receiver.err();
 
+  const Words rotation = shell_blocks("docs/feeding.md", "Rotating the wal2json file");
+  postgres.run(PostgresCluster::in_shell("RECEIVER=" + std::to_string(receiver.pid()) + "\n" + rotation.at(0)),
+               dir.path());
   postgres.sql("ALTER TABLE pgbench_history ADD COLUMN note text, ALTER COLUMN note SET DEFAULT 'new'");
   postgres.sql("DELETE FROM pgbench_accounts WHERE aid < 100; UPDATE pgbench_accounts SET aid = 1 WHERE aid = 800");
   ASSERT_TRUE(arrives("pgbench_history WHERE note = 'new'", 100)) << process->err();
@@ -163,6 +166,7 @@ TEST_F(Postgres, RecipeFollowsPgbenchFromExistingRowsThroughAnAlterTable) {
       "BEGIN; LOCK pgbench_accounts; INSERT INTO kinds SELECT id + 2, amount, bin, at, \"Odd's\" FROM kinds; COMMIT");
   ASSERT_TRUE(arrives("kinds", 4)) << process->err();
   stop(*process);
+  EXPECT_THAT(read_file(dir.path("changes.ndjson")), HasSubstr("kinds")) << "the receiver writes to the new file";
 
   expect_equal("pgbench_accounts", "aid, bid, abalance, filler");
   expect_equal("pgbench_tellers", "tid, bid, tbalance, filler");

@@ -149,6 +149,7 @@ TEST_F(Running, SandboxOptionIgnoresTheFilesServerAndSaysSo) {
   const Finished first = starsink("run", with_init);
   EXPECT_THAT(first, exits(0, AllOf(HasSubstr("not StarRocks"), HasSubstr("ignored"))));
   EXPECT_THAT(first.out, HasSubstr("n\n10\n"));
+  dir.write("input.ndjson", log_rows(10, 10));
   EXPECT_THAT(starsink("run", options).out, HasSubstr("n\n20\n"));
   EXPECT_THAT(server.rows("SHOW TABLES"), IsEmpty());
 }
