@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/selftest/check.h"
 #include "cli/selftest/manual_transaction.h"
+#include "sink/protocol/position_store.h"
 #include "sink/protocol/progress_store.h"
 #include "starrocks/sql_text.h"
 
@@ -151,7 +152,8 @@ void check_open_loads(Fixture& fixture) {
 void use_own_progress_tables(Fixture& fixture) {
   using sink::ProgressStore;
   fixture.config.progress_table_prefix = fixture.new_name() + '_';
-  for (const char* table : {ProgressStore::kClaims, ProgressStore::kProgress, ProgressStore::kWriters})
+  for (const char* table :
+       {ProgressStore::kClaims, ProgressStore::kProgress, ProgressStore::kWriters, sink::PositionStore::kTable})
     fixture.workspace.expect_table({fixture.config.database, fixture.config.progress_table_prefix + table});
 }
 
