@@ -77,7 +77,7 @@ TableName PositionStore::table_in(const std::string& database) const {
 }
 
 Task<> PositionStore::create(std::string database, std::string reason) {
-  if (known_in(database)) co_return;
+  if (known_in(database) || planned_.contains(database)) co_return;
   const std::vector<TableSchema> schemas(
       1, stored_schema(table_in(database), {{"partition_key", "VARCHAR(32)"}, {"record", "VARCHAR(48)"}},
                        {{"kind", "VARCHAR(16)"},
@@ -102,7 +102,7 @@ Task<> PositionStore::create(std::string database, std::string reason) {
   const starrocks::CreateOptions options = stored_table_options(session_.context.config);
   try {
     const bool exists = co_await admin_.create_missing(schemas, options);
-    if (exists) databases_.insert(database);
+    (exists ? databases_ : planned_).insert(database);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kConfig && error.kind() != ErrorKind::kDenied) throw;
     throw Error(error.kind(), fmt::format("{} in {}, on which the account needs SELECT and INSERT: {}", reason,

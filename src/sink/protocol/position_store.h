@@ -117,6 +117,7 @@ class PositionStore {
   TableAdmin& admin_;
   const std::string job_key_;
   std::set<std::string> databases_;
+  std::set<std::string> planned_;            ///< The databases for which a dry run has reported the statement.
   std::map<std::string, LoadQueue> queues_;  ///< By database.
   transport::Signal load_ended_;
 };
