@@ -9,6 +9,7 @@ starsink_test(cli
     file_rotation_test.cpp
     fixture.cpp
     follow_test.cpp
+    keyless_test.cpp
     load_expressions_test.cpp
     manual_commands_test.cpp
     memory_test.cpp
