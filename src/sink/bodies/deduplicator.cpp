@@ -56,7 +56,7 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
       } else {
         replace(buckets_[at], cursor, table, selection);
       }
-      if (row.moved && row.kind == EntryKind::kUpdate) selection.predecessors[&row] = before;
+      if (row.moved && row.kind == EntryKind::kUpdate) selection.predecessors.try_emplace(&row, before);
     }
   }
   STARSINK_ASSERT(selection.selected >= 1 && selection.selected <= selection.rows);
@@ -74,7 +74,10 @@ void Deduplicator::replace(Bucket& bucket, const RowCursor& later, const SharedT
   }
   selection.superseded[bucket.index] = true;
 
-  if (row.kind == EntryKind::kUpdate && row.moved) {
+  // If the source moves rows only to free keys, a move to one that is taken has been made before. It then builds on the
+  // row that is there, like any update.
+  const bool is_repeat = bucket.row->kind != EntryKind::kRemove && table.moves_to_free_keys;
+  if (row.kind == EntryKind::kUpdate && row.moved && !is_repeat) {
     selection.takes_freed_key.insert(&row);
   } else if (row.kind == EntryKind::kUpdate || row.moved) {
     selection.predecessors[&row] = bucket.row;

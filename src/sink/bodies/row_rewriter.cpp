@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/assertion.h"
 #include "base/text.h"
 #include "sink/protocol/load.h"
 #include "sink/rows/load_options.h"
@@ -128,11 +127,11 @@ std::vector<const Entry*> RowRewriter::trace(Draft& draft) {
     draft.chain.push_back(link);
     draft.starts_whole = !plan_.builds_on_another(*link);
     if (draft.starts_whole) break;
-    if (!link->moved) continue;
+    const Entry* const earlier = predecessor_of(link);
+    if (!link->moved || earlier == nullptr || earlier->kind != EntryKind::kRemove) continue;
     // An earlier run may have made this move, and left the row under the new key.
     if (plan_.may_repeat && !selection_.takes_freed_key.contains(link)) known_as.push_back(link);
-    link = first_key = predecessor_of(link);
-    STARSINK_ASSERT(link != nullptr && link->kind == EntryKind::kRemove);
+    link = first_key = earlier;
   }
   known_as.insert(plan_.table.trusts_new_key() ? known_as.end() : known_as.begin(), first_key);
   return known_as;
