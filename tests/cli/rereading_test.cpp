@@ -34,6 +34,12 @@ class Rereading : public CliTest, public testing::WithParamInterface<bool> {
   static std::string move(int from, int to) {
     return event("update", fmt::format(R"("old":{{"id":{}}},"row":{{"id":{},"n":0}})", from, to));
   }
+  static std::string debezium(const char* op, const char* before, const char* after, int lsn) {
+    return fmt::format(R"({{"op":"{}","before":{},"after":{},"source":{{"connector":"postgresql","db":"shop",)"
+                       R"("schema":"public","table":"t","lsn":{}}}}})",
+                       op, before, after, lsn) +
+           '\n';
+  }
   /// More rows than the buffer holds, so that what follows is in a later batch.
   static std::string next_batch() {
     std::string rows;
@@ -138,6 +144,30 @@ TEST_P(Rereading, ChangesThatTheKeyUndoesNeedNoPosition) {
   dir.write("input.ndjson", update(1) + next_batch() + remove(2) + insert(3, "c"));
   expect_after_each_of_two_runs({"1a", "3c"});
   EXPECT_FALSE(keeps_positions());
+}
+
+TEST_P(Rereading, AKeyChangeThatTheProducerRepeatsTakesNothingFromTheOldKeysNewRow) {
+  source["format"] = "debezium-json";
+  const std::string changes = debezium("d", R"({"id":1})", "null", 1) +
+                              debezium("c", "null", R"({"id":3,"n":0,"s":"__debezium_unavailable_value"})", 1) +
+                              debezium("c", "null", R"({"id":1,"n":0,"s":"c"})", 2);
+  dir.write("input.ndjson", changes + changes);
+  expect_after_each_of_two_runs({"1c", "2b", "3a"});
+  dir.write("input.ndjson", changes + changes + changes);
+  expect_after_each_of_two_runs({"1c", "2b", "3a"});
+}
+
+TEST_P(Rereading, AWholeRowTakesItsAutoIncrementNumberToItsNewKey) {
+  server.execute("DROP TABLE t");
+  server.create_table("t", "id INT NOT NULL, n INT NULL, s BIGINT NOT NULL AUTO_INCREMENT", "id");
+  server.execute("INSERT INTO t VALUES (1, 0, 901)");
+  source["format"] = "debezium-json";
+  dir.write("input.ndjson", debezium("u", R"({"id":1,"n":0})", R"({"id":2,"n":1})", 1) +
+                                debezium("u", R"({"id":7,"n":0})", R"({"id":8,"n":1})", 2));
+  for (int run = 1; run <= 2; ++run) {
+    EXPECT_THAT(starsink("run"), exits(0));
+    EXPECT_THAT(stored(), ElementsAre("2901", testing::StartsWith("8")));
+  }
 }
 
 TEST_P(Rereading, WithoutAPositionTheRowUnderTheNewKeyIsKept) {

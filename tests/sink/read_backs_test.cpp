@@ -87,11 +87,21 @@ TEST_P(ReadBacks, ARowKeepsItsAutoIncrementNumber) {
   const std::string issued = server().value("SELECT number FROM t WHERE k = 4");
   EXPECT_THAT(stored_rows(), ElementsAre("1|901|1|none", "2|902|2|b", "4|" + issued + "|4|d"));
 
-  writer.update(target, R"({"k":2})", Row(R"({"k":20})"), {});
-  writer.upsert(target, R"({"k":4,"n":5,"s":"d"})");
+  writer.update(target, R"({"k":2})", Row(R"({"k":20})"), {.partition = 0});
+  writer.upsert(target, R"({"k":4,"n":5,"s":"d"})", {.partition = 0, .txn_end = true});
   writer.upsert(target, R"({"k":50,"n":0})");
   sink.close();
   EXPECT_THAT(stored_rows(), ElementsAre("1|901|1|none", "4|" + issued + "|5|d", "20|902|2|b", HasSubstr("50|")));
+}
+
+TEST_P(ReadBacks, OneTransactionMayChangeAKeyAndAddARowThatNeedsANumber) {
+  create("number BIGINT NOT NULL AUTO_INCREMENT, s STRING NULL", "(1, 901, 'a')");
+  auto sink = open();
+  Writer& writer = sink.writer(0);
+  writer.update(table(writer, "t"), R"({"k":1})", Row(R"({"k":2})"), {.partition = 0});
+  writer.upsert(table(writer, "t"), R"({"k":3,"s":"b"})", {.partition = 0, .txn_end = true});
+  sink.close();
+  EXPECT_THAT(rows("SELECT k, s FROM t ORDER BY k"), ElementsAre("2|a", "3|b"));
 }
 
 TEST_P(ReadBacks, AFilterThatWouldLoseDeletesOrFailCommitsIsRefused) {

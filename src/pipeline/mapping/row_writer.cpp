@@ -120,7 +120,8 @@ class RowWriter {
       Writer& writer = subtask_.writer;
       const Table table = *target_.table;
       call_writer([&] {
-        if (updates && moves) return writer.update(table, subtask_.old_key.cells, subtask_.row.cells, tags_);
+        if (moves && (updates || lacks_only_row_number()))
+          return writer.update(table, subtask_.old_key.cells, subtask_.row.cells, tags_);
         if (updates) return writer.update(table, subtask_.row.cells, tags_);
         if (moves) writer.remove(table, subtask_.old_key.cells, tags_);
         writer.upsert(table, subtask_.row.cells, tags_);
@@ -130,6 +131,14 @@ class RowWriter {
     keys_.write({change_, plans_, moves ? Cells(subtask_.old_key.cells) : Cells(), subtask_.row.cells, partial,
                  borrows_key_, tags_},
                 std::cref(write_plainly));
+  }
+
+  /// Whether the row gives every column but an AUTO_INCREMENT one, whose value it is to take to its new key.
+  [[nodiscard]] bool lacks_only_row_number() const {
+    const std::vector<Column>& columns = target_.schema().columns;
+    const auto number = std::ranges::find_if(columns, &Column::auto_increment);
+    return number != columns.end() && !number->key && subtask_.row.cells.size() + 1 == plan_.stored_count &&
+           plan_.field_for(static_cast<size_t>(number - columns.begin())) == nullptr;
   }
 
   [[nodiscard]] bool has_whole_key() const {

@@ -77,7 +77,8 @@ std::optional<std::string> current_name(const std::string& original, uint32_t la
 }  // namespace
 
 LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, SchemaRef current, const Selection& selection,
-                   const LogDictionary& dictionary, const std::function<void()>& trim, const Config& config)
+                   const LogDictionary& dictionary, const std::function<void()>& trim, const Config& config,
+                   bool may_carry_numbers)
     : table(*rows.table), schema(std::move(current)), listed(schema->columns.size()) {
   const auto& columns = schema->columns;
   const auto used = layouts_used(rows, runs, trim);
@@ -125,10 +126,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
     if (columns[i].generated || has_row_number(*schema, columns[i])) continue;
     if (updates || (lists_all && !columns[i].auto_increment)) listed[i] = true;
   }
-  // A row takes its number to a new key only in a load that gives every row's number, which a new row lacks. Such a
-  // load fails and is split, but one source transaction cannot be split.
-  const bool is_one_transaction = runs.front().txn == runs.back().txn;
-  plan_numbers(any_layout(&LayoutUse::moves) && !(is_one_transaction && any_layout(&LayoutUse::upserts)));
+  plan_numbers(may_carry_numbers && any_layout(&LayoutUse::moves));
   may_repeat = config.semantic != Semantic::kExactlyOnce;
   list_inputs_of_expressions();
 
@@ -151,10 +149,11 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
   }
 }
 
-void LoadPlan::plan_numbers(bool carries_numbers) {
+void LoadPlan::plan_numbers(bool may_carry) {
   const auto& columns = schema->columns;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (!has_row_number(*schema, columns[i])) continue;
+    carries_numbers = may_carry && !listed[i];
     listed[i] = listed[i] || carries_numbers;
     keeps_numbers = !listed[i] && !table.partial();
   }

@@ -25,7 +25,8 @@ struct LoadPlan {
   };
 
   LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, SchemaRef current, const Selection& selection,
-           const LogDictionary& dictionary, const std::function<void()>& trim, const Config& config);
+           const LogDictionary& dictionary, const std::function<void()>& trim, const Config& config,
+           bool may_carry_numbers);
 
   /// Whether the row's text can be sent as it was written.
   [[nodiscard]] bool verbatim(const Entry& row) const;
@@ -42,11 +43,13 @@ struct LoadPlan {
   /// The load is a partial update of every column but a non-key AUTO_INCREMENT one. Only then does the server keep the
   /// number of a row that it has, and still give a number to a new row.
   bool keeps_numbers = false;
-  bool may_repeat = false;      ///< An earlier run may have stored these rows, and later ones.
+  /// The load gives every row's number, so that a row takes its own to a new key. A new row then fails the load.
+  bool carries_numbers = false;
+  bool may_repeat = false;      ///< The table may hold these changes already, and later ones.
   bool table_is_empty = false;  ///< No stored row is to be read, because the table is about to be truncated.
 
  private:
-  void plan_numbers(bool carries_numbers);
+  void plan_numbers(bool may_carry);
   void list_inputs_of_expressions();
 };
 

@@ -37,11 +37,12 @@ std::string compress(Compression codec, std::span<const std::string_view> pieces
 }  // namespace
 
 TableLoad::TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema,
-                     const LoadResources& resources)
+                     const LoadResources& resources, bool may_carry_numbers)
     : resources_(resources),
       runs_(runs),
       selection_(resources.deduplicator.select(runs, *rows.table, *schema, resources.trim)),
-      plan_(rows, runs, schema, selection_, resources.dictionary, resources.trim, resources.session.context.config),
+      plan_(rows, runs, schema, selection_, resources.dictionary, resources.trim, resources.session.context.config,
+            may_carry_numbers),
       cursor_(runs),
       rows_left_(selection_.selected) {
   STARSINK_ASSERT(rows_left_ > 0);
@@ -64,6 +65,19 @@ void TableLoad::rewind(size_t first, size_t end) {
   rows_left_ = end - first;
   rewriter_.reset();
   queued_bodies_.clear();
+}
+
+Task<bool> TableLoad::builds() {
+  try {
+    for (bool more = true; more;) {
+      const starrocks::Body body = co_await next_body();
+      more = !body.empty();
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadData) throw;
+    co_return false;
+  }
+  co_return true;
 }
 
 /// Takes rows until they fill `budget` or the rewriter, or until the next row is large and needs no rewriting. Returns

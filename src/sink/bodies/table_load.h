@@ -30,12 +30,14 @@ class TableLoad final : public Load {
  public:
   /// `runs` is a non-empty part of `rows`.
   TableLoad(const TableRows& rows, std::span<const EntryRun> runs, const SchemaRef& schema,
-            const LoadResources& resources);
+            const LoadResources& resources, bool may_carry_numbers = true);
 
   Task<starrocks::Body> next_body() override;
 
   /// Restarts the load with only the selected rows from index `first` up to, but not including, `end`.
   void rewind(size_t first, size_t end);
+  /// Builds every body, sends none, and returns false if that fails on a row. The load is used up afterwards.
+  Task<bool> builds();
   /// Builds the rows as they will be once the table has been truncated.
   void assume_empty_table() { plan_.table_is_empty = true; }
   /// The `index`th selected row.
@@ -44,6 +46,7 @@ class TableLoad final : public Load {
   [[nodiscard]] SharedTable& target() const { return plan_.table; }
   [[nodiscard]] const TableName& name() const { return plan_.table.name; }
   [[nodiscard]] const Selection& selection() const { return selection_; }
+  [[nodiscard]] bool carries_numbers() const { return plan_.carries_numbers; }
   [[nodiscard]] TxnNumber last_transaction() const { return runs_.back().txn; }
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
   [[nodiscard]] std::optional<BadRow> bad_row() const { return rewriter_ ? rewriter_->bad_row : std::nullopt; }

@@ -191,6 +191,11 @@ void Appender::update(WriterTable& table, const Row* old_key, const Row& row, co
   row_.read(table, row, RowReader::Scope::kWholeRow);
   row_.demand_complete(table, true);
   const bool moved = old_key_.key != row_.key;
+  if (moved && table.condition_column) {
+    table.refuse(
+        "an update that changes the key must delete the old row to take its values, and the server fails a load that "
+        "has both a merge condition and a delete; send the whole row, with deletes: ignore");
+  }
   if (moved) demand_deletes(table);
 
   const auto is_listed = [&](size_t i) {

@@ -67,7 +67,15 @@ Task<std::unique_ptr<PreparedLoads>> LoadFactory::prepare(const Shipment& shipme
     const uint64_t fingerprint = rows.table->fingerprint();
     const SchemaRef schema = rows.table->schema();
     if (!schema) throw table_is_gone(rows.table->name);
-    loads->tables.emplace_back(rows, runs, schema, loads->resources).fingerprint = fingerprint;
+    loads->tables.emplace_back(rows, runs, schema, loads->resources);
+    // A load that carries numbers and has a new row fails, and is split. One source transaction cannot be split, so
+    // there a row whose key changes gets a new number.
+    if (loads->tables.back().carries_numbers() && runs.front().txn == runs.back().txn) {
+      const bool has_all_numbers = co_await loads->tables.back().builds();
+      loads->tables.pop_back();
+      loads->tables.emplace_back(rows, runs, schema, loads->resources, has_all_numbers);
+    }
+    loads->tables.back().fingerprint = fingerprint;
   }
   co_return loads;
 }
