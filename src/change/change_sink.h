@@ -83,8 +83,9 @@ class ChangeSink {
   /// does. No transaction may be open.
   virtual void move_to(const std::string& partition) = 0;
 
-  /// Writes input that belongs to no transaction to the dead-letter file at once. The pipeline must have such a file.
-  virtual void set_aside(const std::string& reason, std::string_view input) = 0;
+  /// Writes input that belongs to no transaction to the dead-letter file, in its turn. The pipeline must have such a
+  /// file.
+  virtual void set_aside(const std::string& reason, std::string_view input, uint64_t place) = 0;
   /// Whether the routes send this shape's table anywhere.
   virtual bool has_target(const Shape& shape) = 0;
   virtual bool routes_to(const Shape& shape, const TableName& table) = 0;

@@ -114,6 +114,7 @@ enum class SchemaChangeType {
   kDropTable,
   kAlterTableComment,
 };
+enum class DeadLetterScope { kTransaction, kRow };
 enum class LogFormat { kText, kJson };
 
 struct PipelineSettings {
@@ -122,12 +123,14 @@ struct PipelineSettings {
   std::optional<std::set<SchemaChangeType>> include_schema_changes;  ///< Use `allows` to apply these two.
   std::optional<std::set<SchemaChangeType>> exclude_schema_changes;
   RouteMode route_mode = RouteMode::kAllMatch;
-  std::string dead_letter;     ///< A path; if empty, a bad row stops the run.
+  std::string dead_letter;  ///< A path; if empty, a bad row stops the run.
+  DeadLetterScope dead_letter_scope = DeadLetterScope::kTransaction;
   bool time_zone_set = false;  ///< Whether the file gives `local-time-zone`.
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;
   Config::Duration shutdown_timeout{30'000};
   std::optional<Address> metrics_listen;  ///< For /healthz, /readyz and /metrics.
+  bool metrics_optional = false;          ///< The run goes on without them if their address is taken.
   size_t max_line_size = size_t{64} << 20;
   size_t max_nesting = 128;
   size_t max_tables = 10'000;

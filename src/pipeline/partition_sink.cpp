@@ -7,6 +7,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "pipeline/mapping/letter_replay.h"
 #include "pipeline/mapping/row_writer.h"
 #include "pipeline/mapping/shard_check.h"
 #include "pipeline/pipeline.h"
@@ -31,6 +32,7 @@ struct ShapeRoute {
   // The index is that row's `Change::all_columns`.
   std::array<uint64_t, 2> written_version{};
   std::array<uint64_t, 2> skipped_version{};
+  std::array<bool, 3> screened{};  ///< Whether it has been checked for excluded columns, by Coverage.
 };
 
 std::atomic<uint64_t> last_sink_id = 0;
@@ -44,6 +46,7 @@ class PartitionSink final : public ChangeSink {
         options_(std::move(options)),
         dead_letters_(options_.bad_rows == BadRows::kAsConfigured && !job_.settings().pipeline.dead_letter.empty()) {
     set_bad_row_policy();
+    if (options_.traits.from_dead_letters) replay_.emplace(subtask_, options_.partition);
   }
 
   ~PartitionSink() override {
@@ -55,6 +58,10 @@ class PartitionSink final : public ChangeSink {
   }
 
   void begin() override { STARSINK_ASSERT(!has_changes_); }
+
+  void begin_letter(const LetterHeader& header) override {
+    if (replay_) replay_->begin(header);
+  }
 
   void write(const Change& change, ChangeTags tags) override {
     STARSINK_DEBUG_ASSERT(!change.after || change.after.values.size() == change.after.shape->columns.size());
@@ -69,6 +76,7 @@ class PartitionSink final : public ChangeSink {
         reject_again(change, route, target, tags.place);
       return;
     }
+    if (job_.excluded_columns().any()) screen(change, route);
     if (shows_schema && route.written_version[change.all_columns] != route.history->version()) {
       follow_drift(change, route, tags);
     }
@@ -78,7 +86,12 @@ class PartitionSink final : public ChangeSink {
         continue;
       }
       try {
-        write_or_widen(change, route, target, row_tags(tags.place));
+        if (!replay_) [[likely]] {
+          write_or_widen(change, route, target, row_tags(tags.place));
+        } else if (const auto left =
+                       replay_->remainder(map_table(change.shape().table, route.targets[target]), change, tags.place)) {
+          write_or_widen(*left, route, target, row_tags(tags.place));
+        }
       } catch (const Error& error) {
         if (!is_row_at_fault(error)) throw;
         reject_row(change, route.targets[target], error, tags.place);
@@ -88,7 +101,7 @@ class PartitionSink final : public ChangeSink {
 
   bool try_upsert(const Shape& shape, std::string_view json, uint64_t place) override {
     auto* route = static_cast<ShapeRoute*>(shape.memo.get());
-    if (route == nullptr || route->targets.size() != 1 || options_.traits.from_database) return false;
+    if (route == nullptr || route->targets.size() != 1 || options_.traits.from_database || replay_) return false;
     EncodingPlan& plan = route->plans[subtask_.index];
     const Table* table = plan.verbatim_table(writer_, shape);
     if (table == nullptr || !keys_.lets_pass(*plan.target) || !writer_.try_upsert(*table, json, row_tags(place)))
@@ -102,6 +115,7 @@ class PartitionSink final : public ChangeSink {
     for (const TableName& name : targets) {
       if (holds(name, tags)) continue;
       const TableMapping mapping = map_table(table, name);
+      if (replay_ && mapping.target->table && !replay_->truncates(mapping, tags.place)) continue;
       keys_.forget(*mapping.target, true);
       if (mapping.target->table) Removal(mapping).truncate(row_tags(tags.place));
     }
@@ -127,6 +141,7 @@ class PartitionSink final : public ChangeSink {
     const bool accepted = accept(targets, tags);
     for (const TableName& name : targets) {
       const TableMapping mapping = map_table(ddl.table, name);
+      job_.excluded_columns().follow(mapping, ddl);
       if (!accepted || holds(name, tags)) {
         if (mapping.target->table) Dating(mapping).skip(ddl);
         continue;
@@ -140,11 +155,13 @@ class PartitionSink final : public ChangeSink {
   void reject(const std::string& reason, std::optional<std::string_view> input, uint64_t place) override {
     has_changes_ = true;
     keys_.reject();
-    writer_.reject(reason, input ? unparsed_line(*input) : "", row_tags(place));
+    if (replay_) replay_->open(place);
+    writer_.reject(reason, input ? line_for_input(*input) : "", row_tags(place));
   }
 
   void commit(std::optional<Position> position, Completion done, bool autocommit) override {
     keys_.commit(autocommit);
+    if (replay_) done = replay_->commit(std::move(done));
     if (!has_changes_ && !position && !done) return;
     // The writer would take a transaction at a lower position for a repeat, and skip its rows.
     STARSINK_ASSERT(!position || !last_offset_ || position->offset > *last_offset_);
@@ -159,6 +176,7 @@ class PartitionSink final : public ChangeSink {
   }
 
   void abort() override {
+    if (replay_) replay_->abort();
     keys_.abort();
     if (std::exchange(has_changes_, false)) writer_.abort_transaction(partition_);
   }
@@ -174,11 +192,13 @@ class PartitionSink final : public ChangeSink {
     set_bad_row_policy();
   }
 
-  void set_aside(const std::string& reason, std::string_view input) override {
+  void set_aside(const std::string& reason, std::string_view input, uint64_t place) override {
     STARSINK_ASSERT(dead_letters_);
-    const std::string line = unparsed_line(input);
-    const auto rows = [&](const auto& visit) { visit(RejectedRow{.kind = RejectedRow::Kind::kUnread, .text = line}); };
-    job_.handle_rejection({options_.partition, reason, rows});
+    // It goes through the writer, so that it takes its turn among the rows. Its partition is never claimed.
+    const std::string name = options_.partition + " (unparsed)";
+    job_.set_bad_row_policy(name, job_.bad_row_policy(options_.partition));
+    writer_.reject(reason, line_for_input(input),
+                   {.partition = writer_.partition(name), .txn_end = true, .place = place});
   }
 
   bool has_target(const Shape& shape) override { return !route_of(shape).targets.empty(); }
@@ -211,7 +231,27 @@ class PartitionSink final : public ChangeSink {
  private:
   void set_bad_row_policy() {
     if (options_.bad_rows == BadRows::kRefuse) return;
-    job_.set_bad_row_policy(options_.partition, {options_.describe, dead_letters_ ? Verdict::kSkip : Verdict::kStop});
+    // A letter that is fed back stays whole, because the index knows it only as a whole.
+    const bool rows_alone = dead_letters_ && !options_.traits.from_dead_letters &&
+                            job_.settings().pipeline.dead_letter_scope == config::DeadLetterScope::kRow;
+    job_.set_bad_row_policy(options_.partition,
+                            {options_.describe, dead_letters_ ? Verdict::kSkip : Verdict::kStop, rows_alone});
+  }
+
+  [[nodiscard]] std::string line_for_input(std::string_view input) const {
+    // A line of a dead-letter file has been through this already.
+    return job_.excluded_columns().any() && !replay_ ? std::string(kWithheldLine) : unparsed_line(input);
+  }
+
+  /// Throws kConfig if a column of the change may be an excluded one under another name.
+  void screen(const Change& change, ShapeRoute& route) {
+    const Coverage coverage = coverage_of(change, options_.traits);
+    bool& screened = route.screened.at(static_cast<size_t>(coverage));
+    for (size_t target = 0; !screened && target < route.targets.size(); ++target) {
+      job_.excluded_columns().check(map_table(change.shape().table, route.targets[target]), change.shape().columns,
+                                    coverage);
+    }
+    screened = true;
   }
 
   [[nodiscard]] Tags row_tags(uint64_t place) const { return {.partition = partition_, .place = place}; }
@@ -282,7 +322,9 @@ class PartitionSink final : public ChangeSink {
   }
 
   [[nodiscard]] TableMapping map_table(const SourceTable& source, const TableName& target) const {
-    return {subtask_, traits_, source, subtask_.target(target), options_.partition};
+    auto found = subtask_.target(target);
+    job_.excluded_columns().extend(*found);
+    return {subtask_, traits_, source, std::move(found), options_.partition};
   }
 
   /// Whether all targets of the shape exist and have keys, and the shape has all their key columns.
@@ -341,7 +383,10 @@ class PartitionSink final : public ChangeSink {
     const std::string reason = (names_table ? "" : "table " + printable(target.text()) + ": ") + error.what();
     if (!dead_letters_) throw Error(ErrorKind::kBadData, reason);
     keys_.reject();
-    const std::string line = dead_letter_line(map_table(change.shape().table, target), change);
+    const TableMapping mapping = map_table(change.shape().table, target);
+    if (mapping.target->table) job_.letters().note_schema(mapping.target->name, mapping.target->schema());
+    if (replay_) replay_->open(place);
+    const std::string line = dead_letter_line(mapping, change);
     writer_.reject(options_.describe(place) + ": " + reason, line, row_tags(place));
   }
 
@@ -403,6 +448,7 @@ class PartitionSink final : public ChangeSink {
   std::map<std::string, std::set<std::string>> remade_tables_;
   ChangeTraits traits_ = options_.traits;  ///< `reject_again` turns on `trial` in these.
   std::unordered_set<uint64_t> skipped_shapes_;
+  std::optional<LetterReplay> replay_;  ///< Set if the changes come from dead letters.
   bool has_changes_ = false;
   std::optional<uint64_t> last_offset_;
 };

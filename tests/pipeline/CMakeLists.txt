@@ -3,7 +3,9 @@ starsink_test(pipeline
   SOURCES
     bad_rows_test.cpp
     change_sink_test.cpp
+    dead_letters_test.cpp
     debezium_test.cpp
+    excluded_columns_test.cpp
     following_test.cpp
     harness.cpp
     plain_rows_test.cpp

@@ -127,6 +127,8 @@ int run_command(const RunArguments& arguments, Console& console) {
       config::load_settings(arguments.pipeline, formats::with_encoding_check({.skip_connection = arguments.sandbox}));
   if (!arguments.inputs.empty())
     settings.source.replaced_paths = std::exchange(settings.source.paths, arguments.inputs);
+  // The job whose dead letters are being fed back may be running, and serving its own metrics.
+  settings.pipeline.metrics_optional = !arguments.inputs.empty();
   settings.sink.dry_run = arguments.dry_run;
   if (arguments.dry_run) settings.source.follow = false;
   console.configure(settings);

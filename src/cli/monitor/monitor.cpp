@@ -19,8 +19,14 @@ Monitor::Monitor(const config::Settings& settings, const Hooks& hooks) {
   const auto screen = [this](const http::Request& request) {
     return page(request).value_or(plain_reply(404, "the paths here are /healthz, /readyz and /metrics"));
   };
-  server_.emplace(config::HttpSettings{.listen = *address, .max_connections = kMaxScrapers}, "pipeline.metrics.listen",
-                  http::Handlers{.screen = screen, .log = hooks.log});
+  try {
+    server_.emplace(config::HttpSettings{.listen = *address, .max_connections = kMaxScrapers},
+                    "pipeline.metrics.listen", http::Handlers{.screen = screen, .log = hooks.log});
+  } catch (const Error& error) {
+    if (!settings.pipeline.metrics_optional) throw;
+    hooks.log(LogLevel::kWarning, fmt::format("this run serves no metrics: {}", error.what()));
+    return;
+  }
   hooks.log(LogLevel::kInfo, fmt::format("monitoring on {}/metrics", server_->url()));
 }
 

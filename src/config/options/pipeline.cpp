@@ -24,6 +24,9 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
        "Whether a row goes to the target of every matching `route` rule, or only to that of the first."},
       {"dead-letter", path(p.dead_letter),
        "A file that receives each source transaction with a bad row. If unset, a bad row stops the run."},
+      {"dead-letter.scope", choice(p.dead_letter_scope, {"transaction", "row"}),
+       "Whether a bad row takes its source transaction to the dead-letter file, or goes alone while the rest is "
+       "stored."},
       {"log.format", choice(p.log_format, {"text", "json"}), "The format of the log, which goes to stderr."},
       {"log.level", choice(p.log_level, {"debug", "info", "warning", "error"}), "The lowest level that is logged."},
       {"metrics.listen", address(p.metrics_listen),
@@ -86,7 +89,8 @@ OptionGroup add_table_entry(Settings& settings) {
        "values."},
       {"include-columns", list(t.include_columns), "If set, starsink loads only these columns."},
       {"exclude-columns", list(t.exclude_columns),
-       "starsink drops these columns from rows, and never creates or adds them."},
+       "starsink drops these columns from rows, and never creates or adds them. The lists of all matching entries "
+       "count; see docs/bad-rows.md."},
       {"partial-update", flag(t.partial_update), "Columns that an upsert omits keep their stored values."},
       {"merge-condition", text(t.merge_condition),
        "Names a column. StarRocks applies a row only if its value there is at least the stored value."},

@@ -173,8 +173,8 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
 void ExcludedColumns::check_entries(const TableMapping& mapping, std::span<const SourceColumn> columns) const {
   const Target& target = *mapping.target;
   const bool any_case = mapping.subtask.writer.ignores_name_case();
-  const std::vector<TableName> targets =
-      mapping.subtask.job.router().targets(TableName{mapping.source.database, mapping.source.name});
+  const std::vector<TableName> targets = mapping.subtask.job.router().targets(
+      TableName{mapping.source.database, mapping.source.name}, mapping.source.catalog);
   for (const TableSettings& entry : settings_.sink.tables) {
     const auto kept_out = std::ranges::find_if(columns, [&](const SourceColumn& column) {
       return target.includes(column.name) && !config::takes_column(entry, column.name);

@@ -28,7 +28,9 @@ Hooks guarded_hooks(Hooks hooks) {
           .on_commit = guard_callback("Hooks::on_commit", std::move(hooks.on_commit)),
           .on_ddl = guard_callback("Hooks::on_ddl", std::move(hooks.on_ddl)),
           .on_rejected = guard_callback("Hooks::on_rejected", std::move(hooks.on_rejected)),
-          .describe_place = guard_callback("Hooks::describe_place", std::move(hooks.describe_place))};
+          .describe_place = guard_callback("Hooks::describe_place", std::move(hooks.describe_place)),
+          .rejects_rows_alone = guard_callback("Hooks::rejects_rows_alone", std::move(hooks.rejects_rows_alone)),
+          .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write))};
 }
 
 }  // namespace

@@ -321,7 +321,8 @@ void FileStream::commit_in_log(bool has_position) {
 
 void FileStream::divert(const std::string& reason, std::string_view text, formats::BadRecord standing) {
   FilePartition& current = partition();
-  if (standing == formats::BadRecord::kUnknown) condemn_others(reason);
+  const bool takes_others = context_.settings().pipeline.dead_letter_scope == config::DeadLetterScope::kTransaction;
+  if (takes_others && standing == formats::BadRecord::kUnknown) condemn_others(reason);
   if (exactly_once_ && !current.claimed && current.writer->knows_progress_database()) claim(current);
   const bool inside = inside_transaction();
   if (log_ && inside) log_->add_unreadable();
@@ -331,8 +332,8 @@ void FileStream::divert(const std::string& reason, std::string_view text, format
     if ((inside || ends) && (current.claimed || !exactly_once_)) {
       reject(reason, text);
     } else {
-      current.sink->set_aside(reason, text);
-      if (standing != formats::BadRecord::kLast) current.pending_rejection = reason;
+      current.sink->set_aside(reason, text, place_);
+      if (takes_others && standing != formats::BadRecord::kLast) current.pending_rejection = reason;
     }
   }
   if (ends) end_at(offset_, std::nullopt);
@@ -355,7 +356,7 @@ void FileStream::on_incomplete(const std::string& reason) {
   if (exactly_once_ && !current.claimed && current.writer->knows_progress_database()) claim(current);
   if (already_stored()) return;
   if (current.claimed || !exactly_once_ || !has_dead_letters()) return RecordStream::on_incomplete(reason);
-  current.sink->set_aside(describe(place_) + ": " + reason, {});
+  current.sink->set_aside(describe(place_) + ": " + reason, {}, place_);
 }
 
 }  // namespace starsink::sources::file
