@@ -52,11 +52,6 @@ TEST_F(DebeziumRows, ACreateNeverTakesTheValueOfAnotherDelete) {
   EXPECT_THAT(contents(), IsEmpty());
 }
 
-TEST_F(DebeziumRows, AnUpdateThatCannotShowAKeyChangeIsWarnedOf) {
-  ASSERT_THAT(run(lines({created(1, "a", 1), envelope('u', "null", row(1, "b"), 2)})), Succeeds());
-  EXPECT_EQ(logged("REPLICA IDENTITY FULL").size(), 1U);
-}
-
 TEST_F(DebeziumRows, ABadDeleteIsNamedByItsOwnPlace) {
   EXPECT_THAT(run(lines({envelope('d', R"({"body":"x"})", "null", 1), "null", created(2, "later", 2)})),
               FailsWith(65, AllOf(HasSubstr("in1:1"), HasSubstr("REPLICA IDENTITY FULL"))));

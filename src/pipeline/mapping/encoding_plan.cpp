@@ -28,6 +28,15 @@ values::Encoder make_encoder(const TableMapping& mapping, const SourceType& sour
   return {source, target, state, learns ? &mapping.memory(target.name) : nullptr, mapping.rules_of(column)};
 }
 
+/// What the old images have shown is a fact about the source, so it outlasts a plan.
+void replace_plan(EncodingPlan& plan, EncodingPlan fresh) {
+  for (EncodingPlan::Field& field : fresh.fields) {
+    const EncodingPlan::Field* old = plan.field_for(field.column);
+    if (old != nullptr && old->source == field.source) field.old_values = old->old_values;
+  }
+  plan = std::move(fresh);
+}
+
 }  // namespace
 
 EncodingPlan::Field make_field(const TableMapping& mapping, const SourceType& type, size_t source, size_t column,
@@ -121,12 +130,12 @@ void ChangePlans::remake(const TableMapping& mapping, const Change& change) cons
     pending_before = Evolution(mapping).add_new_columns(change.before);
   // Images of the same shape share one plan, so the new image's is made last.
   if (before != nullptr) {
-    *before = EncodingPlan::make(mapping, *change.before.shape);
+    replace_plan(*before, EncodingPlan::make(mapping, *change.before.shape));
     before->columns_added = stores_old_values(change);
     before->pending_columns = std::move(pending_before);
   }
   if (after != nullptr) {
-    *after = EncodingPlan::make(mapping, *change.after.shape);
+    replace_plan(*after, EncodingPlan::make(mapping, *change.after.shape));
     after->columns_added = true;
     after->pending_columns = std::move(pending_after);
   }

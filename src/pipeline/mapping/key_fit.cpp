@@ -83,6 +83,7 @@ KeyFit KeyFit::make(const TableMapping& mapping, const Shape& shape, const Encod
     return fit;
   }
   if (!configured) check_other_key(mapping, fit, added.empty());
+  fit.inserts_are_distinct = fit.source_key.empty() && !mapping.traits.repeats;
   // A deleted row that stays is replaced by the next one with its key.
   if (sources.size() == fit.source_key.size() && !target.ignores_deletes()) fit.owner_sources = std::move(sources);
   return fit;

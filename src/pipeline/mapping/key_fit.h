@@ -26,6 +26,8 @@ struct KeyFit {
   bool enforced = false;
   /// Neither the records nor the settings say which key the source has, so an update may change the target's unseen.
   bool unknown = false;
+  /// The source has no key, and sends each insert once, so two inserts are two rows.
+  bool inserts_are_distinct = false;
   /// A key column of the target that can change while the source's key stays the same.
   std::optional<size_t> unstable_column;
   std::vector<size_t> source_key_columns;  ///< The target's columns that hold the source's key.

@@ -193,10 +193,18 @@ void KeyHandover::add_row(KeySlot& slot, KnownRow row, bool replaces_all) const 
     slot.complete = true;
     slot.former.reset();
   }
+  if (plan_.key.inserts_are_distinct && change_.op == Op::kInsert) {
+    if (slot.former && slot.former->birth != row.birth) {
+      slot.rows.insert(slot.rows.begin(), std::move(*slot.former));
+      slot.former.reset();
+      slot.complete = true;
+    }
+    if (!slot.rows.empty()) row.arrival = KnownRow::Arrival::kRival;
+  }
   // A source that inserts one key over and over has no key of its own, and only its last rows matter.
   constexpr size_t kMostRows = 16;
   if (slot.rows.size() == kMostRows) {
-    if (row.arrival != KnownRow::Arrival::kInserted && row.owner == 0) {
+    if (change_.op != Op::kInsert && row.owner == 0) {
       throw Error(
           ErrorKind::kBadData,
           "more than 16 rows have this key at once; key the target on columns that tell the source's rows apart");

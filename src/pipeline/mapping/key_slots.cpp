@@ -86,7 +86,9 @@ void settle_slot(KeySlot& slot, Cells key) {
 }  // namespace
 
 bool KeySlot::has_rivals() const {
-  return std::ranges::count_if(rows, [](const KnownRow& row) { return row.owner != 0; }) > 1;
+  if (rows.size() < 2) return false;
+  return std::ranges::count(rows, KnownRow::Arrival::kRival, &KnownRow::arrival) > 0 ||
+         std::ranges::count_if(rows, [](const KnownRow& row) { return row.owner != 0; }) > 1;
 }
 
 void KeySlots::end_transaction() {

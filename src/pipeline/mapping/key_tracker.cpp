@@ -40,11 +40,11 @@ void KeyTracker::write(const KeyedChange& keyed, const std::function<void()>& wr
   deleted_again_ = handover.is_repeat();
   const bool moves = !keyed.old_key.empty() && !keyed.row.empty();
   changes_keys_ = traits_.from_database && !plan.key.enforced && (moves || starts_key_change || follows_delete);
-  if (!plan.key.owner_sources.empty()) subtask_.keys.has_owners = true;
+  if (!plan.key.owner_sources.empty() || plan.key.inserts_are_distinct) subtask_.keys.has_owners = true;
   if (!handover.has_rivals()) return;
   has_rivals_ = true;
   inserted_rival_ = inserted_rival_ || (!moves && !follows_delete);
-  source_keys_[plan.target.get()] = key_text(plan.key.source_key);
+  source_keys_[plan.target.get()] = plan.key.source_key.empty() ? "" : key_text(plan.key.source_key);
 }
 
 void KeyTracker::start_transaction(uint64_t id) {
@@ -92,11 +92,13 @@ void KeyTracker::check_rivals() {
   }
   const std::string& source_key = source_keys_[&target];
   throw FatalDataError(fmt::format(
-      "table {} has the key {}, and two rows that the source's key {} tells apart have the same value there{}{}. {}",
-      printable(target.name.text()), key_text(target.schema()), source_key,
+      "table {} has the key {}, and two rows of the source, which has {}, have the same value there{}{}. {}. Or, to "
+      "keep "
+      "only the later row, give the target's key as the table's `source-key` under `tables`",
+      printable(target.name.text()), key_text(target.schema()), source_key.empty() ? "no key" : "the key " + source_key,
       subtask_.job.settings().sink.sanitize_error_log ? "" : ", " + key_text(values),
       slots_.in_transaction() ? "" : "; the later one has replaced the other, which must be loaded again",
-      rebuild_advice(target.name, source_key)));
+      rebuild_advice(target.name, source_key.empty() ? "on columns that tell the rows apart" : source_key)));
 }
 
 }  // namespace starsink::pipeline

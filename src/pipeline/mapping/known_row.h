@@ -36,6 +36,7 @@ struct KnownRow {
     kInserted,
     kAfterDelete,  ///< It was inserted right after a delete, which is how some sources send a key change.
     kMoved,
+    kRival,  ///< A source without a key inserted it while another row had the target's key.
   };
 
   PackedRow values;

@@ -245,10 +245,10 @@ class RowWriter {
     }
     throw Error(
         ErrorKind::kBadData,
-        fmt::format("{} cannot be applied to a table without a primary key. {}. Or set `deletes: ignore` under "
-                    "`tables`, to skip deletes and append updates",
-                    action,
-                    rebuild_advice(target_.name, key.empty() ? "on columns that tell the rows apart" : key_text(key))));
+        fmt::format(
+            "{} cannot be applied to a table without a primary key. {}. Or, under `tables`, give it a "
+            "`primary-key` and have it created anew, or set `deletes: ignore` to skip deletes and append updates",
+            action, rebuild_advice(target_.name, key.empty() ? "on columns that tell the rows apart" : key_text(key))));
   }
 
   [[noreturn]] void throw_lacks_key(size_t column) const {

@@ -55,12 +55,31 @@ void check_earlier_runs(const TableMapping& mapping, const Shard& shard, const E
   };
   const auto rival = std::ranges::find_if(sources, is_rival);
   if (rival == sources.end()) return;
+  Subtask& subtask = mapping.subtask;
+  if (!subtask.job.has_had_other_sources(shard.table, plan.target->name) &&
+      subtask.writer.has_row(*plan.target->table) == false) {
+    // The table has been emptied, so nothing of the other source tables can be overwritten.
+    update_record(mapping, [&](TableRecord& record) { std::erase_if(record.origin.sources, is_rival); });
+    return;
+  }
   if (shard.mark) {
     if (std::ranges::any_of(sources, is_own)) return;
     const PackedRow mark = mark_cells(plan, image);
-    if (!mapping.subtask.writer.find_row(*plan.target->table, mark.cells(), Writer::Match::kAll)) return;
+    if (!subtask.writer.find_row(*plan.target->table, mark.cells(), Writer::Match::kAll)) return;
   }
   throw_shared_target(*plan.target, {.table = SourceTable::parse(*rival)}, shard);
+}
+
+/// `note_source` leaves a user's table alone. If the routes can merge shards in it, a later run must know the first.
+void record_first_shard(const TableMapping& mapping) {
+  const TableOrigin& origin = origin_of(mapping);
+  if (origin.created || !origin.sources.empty() ||
+      !mapping.subtask.job.has_other_sources(mapping.source, mapping.target->name)) {
+    return;
+  }
+  update_record(mapping, [&](TableRecord& record) {
+    if (record.origin.sources.empty()) record.origin.sources.push_back(origin_name(mapping.source));
+  });
 }
 
 /// The image's values in the columns that may name its shard, if there are such columns.
@@ -98,6 +117,7 @@ void check_shard(const TableMapping& mapping, const Change& change, EncodingPlan
       throw_shared_target(target, *other, shard);
     // If the mark has just proved to vary, it no longer tells this shard from those of earlier runs.
     if (!shard.mark) check_earlier_runs(mapping, shard, plan, image);
+    if (!shard.mark && plan.key_size > 0) record_first_shard(mapping);
   }
   note_source(mapping);
   plan.checks_shard = shard.mark.has_value();

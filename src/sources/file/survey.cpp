@@ -46,9 +46,9 @@ class Surveyor final : public TableScanner {
   }
 
   void on_table(const SourceTable& table) override {
-    if (survey_.source_tables.contains(table.id) || survey_.left_out.contains(table.id)) return;
-    const auto targets = router_.targets(TableName{table.database, table.name});
-    (targets.empty() ? survey_.left_out : survey_.source_tables).insert(table.id);
+    if (survey_.source_tables.contains(table.full_id()) || survey_.left_out.contains(table.full_id())) return;
+    const auto targets = router_.targets(TableName{table.database, table.name}, table.catalog);
+    (targets.empty() ? survey_.left_out : survey_.source_tables).insert(table.full_id());
     for (const auto& target : targets) {
       if (std::ranges::find(survey_.targets, target) == survey_.targets.end()) survey_.targets.push_back(target);
     }
