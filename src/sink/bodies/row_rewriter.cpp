@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sink/protocol/load.h"
+#include "sink/protocol/row_probe.h"
 #include "sink/rows/load_options.h"
 #include "sink/rows/value_check.h"
 #include "starrocks/catalog.h"
@@ -15,14 +16,6 @@ namespace starsink::sink {
 namespace {
 
 constexpr size_t kRowsPerQuery = 64;
-
-/// Turns a value as a query prints it into JSON. Numbers and times become strings, which the server also accepts.
-std::string json_from_sql(const ColumnType& type, const std::optional<std::string>& text) {
-  if (!text) return std::string(kNull);
-  if (type.array_depth == 0 && type.kind != TypeKind::kOther)
-    return type.kind == TypeKind::kJson ? *text : json_string(*text);
-  return starrocks::json_of_nested_value(*text);
-}
 
 /// The value that the server would store now for a column's DEFAULT CURRENT_TIMESTAMP, as "YYYY-MM-DD HH:MM:SS[.fff]".
 Task<std::string> current_timestamp_for(Session& session, const Column& column) {
@@ -200,7 +193,7 @@ Task<> RowRewriter::fetch() {
   const transport::SqlReply reply = co_await session_.read(query);
   for (const auto& row : reply.rows) {
     std::vector<std::string> texts(columns.size());
-    for (size_t i = 0; i < fetched.size(); ++i) texts[fetched[i]] = json_from_sql(columns[fetched[i]].type, row.at(i));
+    for (size_t i = 0; i < fetched.size(); ++i) texts[fetched[i]] = json_of_stored(columns[fetched[i]].type, row.at(i));
     const Key key = keys_.make(Values(texts.begin(), texts.end()));
     stored_.emplace_back(key, std::move(texts));
   }
@@ -267,7 +260,7 @@ void RowRewriter::fill_defaults(Values& values, const Draft& draft) {
                  "rows of a source transaction, or in none",
                  printable(column.name)));
     } else if (column.default_value) {
-      if (defaults_[i].empty()) defaults_[i] = json_from_sql(column.type, column.default_value);
+      if (defaults_[i].empty()) defaults_[i] = json_of_stored(column.type, column.default_value);
       values[i] = defaults_[i];
     }
   }
