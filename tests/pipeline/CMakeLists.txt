@@ -8,7 +8,9 @@ starsink_test(pipeline
     excluded_columns_test.cpp
     following_test.cpp
     harness.cpp
+    key_changes_test.cpp
     plain_rows_test.cpp
+    row_identity_test.cpp
     rows_test.cpp
     samples_test.cpp
     schema_changes_test.cpp

@@ -1,0 +1,287 @@
+// Rows that exchange keys, and changes that may not show a row's old key.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "base/text.h"
+#include "pipeline/harness.h"
+#include "pipeline/state/scratch_map.h"
+
+namespace starsink::pipeline {
+namespace {
+
+/// A row of a table whose target is keyed on `seat`.
+struct Seated {
+  int seat = 0;
+  std::string who;
+
+  [[nodiscard]] std::string json() const { return fmt::format(R"({{"seat":{},"who":"{}"}})", seat, who); }
+  [[nodiscard]] std::string wal() const {
+    return fmt::format(R"([{{"name":"seat","type":"integer","value":{}}},{{"name":"who","type":"text","value":"{}"}}])",
+                       seat, who);
+  }
+};
+/// An insert, an update or a delete.
+struct Reseating {
+  std::optional<Seated> before;
+  std::optional<Seated> after;
+};
+using Statement = std::vector<Reseating>;
+
+std::string seat_envelope(char op, const std::string& before, const std::string& after, int transaction) {
+  return fmt::format(R"({{"before":{},"after":{},"op":"{}","source":{{"connector":"postgresql","schema":"s",)"
+                     R"("table":"t","txId":{}}}}})"
+                     "\n",
+                     before, after, op, transaction);
+}
+
+/// As for a DEFERRABLE key with REPLICA IDENTITY FULL.
+std::string as_wal2json(const Statement& statement, int number) {
+  std::string text;
+  for (const auto& [before, after] : statement) {
+    text += fmt::format(R"({{"action":"{}","schema":"s","table":"t",{}{}"pk":[]}})"
+                        "\n",
+                        !before ? 'I' : (after ? 'U' : 'D'), after ? R"("columns":)" + after->wal() + ',' : "",
+                        before ? R"("identity":)" + before->wal() + ',' : "");
+  }
+  return wal::transaction(number, text);
+}
+
+std::string as_debezium_updates(const Statement& statement, int number) {
+  std::string text;
+  for (const auto& [before, after] : statement)
+    text += seat_envelope(!before ? 'c' : (after ? 'u' : 'd'), before ? before->json() : "null",
+                          after ? after->json() : "null", number);
+  return text;
+}
+
+std::string as_debezium_pairs(const Statement& statement, int number) {
+  std::string text;
+  for (const auto& [before, after] : statement) {
+    if (before) text += seat_envelope('d', before->json(), "null", number);
+    if (after) text += seat_envelope('c', "null", after->json(), number);
+  }
+  return text;
+}
+
+/// The source's key is `who`.
+std::string as_maxwell(const Statement& statement, int number) {
+  std::string text;
+  for (const Reseating& each : statement) {
+    const auto& [before, after] = each;
+    text +=
+        fmt::format(R"({{"database":"s","table":"t","type":"{}","xid":{},{}"primary_key_columns":["who"],"data":{}{}}})"
+                    "\n",
+                    !before ? "insert" : (after ? "update" : "delete"), number,
+                    &each == &statement.back() ? R"("commit":true,)" : "", (after ? after : before)->json(),
+                    before && after ? R"(,"old":)" + before->json() : "");
+  }
+  return text;
+}
+
+class KeyChanges : public PipelineTest {
+ protected:
+  void SetUp() override { server.create_table("t", "seat INT NOT NULL, who STRING", "seat"); }
+  Rows contents(const std::string& table = "t") { return rows("SELECT * FROM " + table + " ORDER BY 1"); }
+
+  /// Stores six rows, and then lets random statements renumber, insert and delete rows in a random order.
+  void try_statements(std::string (*write)(const Statement&, int), int names) {
+    std::mt19937 random(names);
+    int born = 0;
+    const auto new_name = [&] { return fmt::format("n{}", names == 0 ? born++ : static_cast<int>(random() % names)); };
+    std::vector<Seated> table;
+    int number = 0;
+    for (int round = 0; round < 4; ++round) {
+      std::string input;
+      for (int count = 0; count < 6; ++count) {
+        std::vector<int> seats(8);
+        std::iota(seats.begin(), seats.end(), 1);
+        std::ranges::shuffle(seats, random);
+        Statement statement;
+        std::vector<Seated> next;
+        for (const Seated& row : table) {
+          const Seated moved{seats[next.size()], row.who};
+          const bool stays = random() % 8 != 0;
+          statement.push_back({row, stays ? std::optional(moved) : std::nullopt});
+          if (stays) next.push_back(moved);
+        }
+        std::ranges::shuffle(statement, random);
+        while (next.size() < 6) {
+          next.push_back({seats[next.size()], new_name()});
+          statement.push_back({std::nullopt, next.back()});
+        }
+        input += write(statement, ++number);
+        table = next;
+      }
+      std::ranges::sort(table, {}, &Seated::seat);
+      Rows expected;
+      for (const Seated& row : table) expected.push_back({std::to_string(row.seat), row.who});
+      for (const char* pass : {"the first run", "a repeat"}) {
+        ASSERT_THAT(run(input), Succeeds()) << pass << '\n' << input;
+        ASSERT_EQ(contents(), expected) << pass << '\n' << input;
+      }
+    }
+  }
+
+  /// Sends each line as a Kafka record whose key is `key`.
+  void send_records(const std::string& text, const std::string& key) {
+    const auto running = open();
+    auto stream = open_kafka_stream(*running, "topic-0");
+    uint64_t offset = 0;
+    for (const std::string& line : split(text, '\n'))
+      stream->write({.text = line, .line = offset + 1, .end = ++offset, .key = key, .topic = "topic"});
+    stream->stop_waiting();
+    running->finish();
+  }
+};
+
+TEST_F(KeyChanges, Wal2jsonRowsExchangeKeys) {
+  use("wal2json");
+  try_statements(as_wal2json, 0);
+}
+
+TEST_F(KeyChanges, EqualRowsExchangeKeys) {
+  use("wal2json");
+  try_statements(as_wal2json, 2);
+}
+
+TEST_F(KeyChanges, DebeziumUpdatesExchangeKeys) {
+  use("debezium-json");
+  try_statements(as_debezium_updates, 3);
+}
+
+TEST_F(KeyChanges, DebeziumDeletesAndCreatesExchangeKeys) {
+  use("debezium-json");
+  try_statements(as_debezium_pairs, 3);
+}
+
+TEST_F(KeyChanges, RowsExchangeAKeyThatOnlyTheTargetHas) {
+  use("maxwell-json");
+  try_statements(as_maxwell, 0);
+}
+
+TEST_F(KeyChanges, RowsExchangeKeysInRecordsThatAreCommittedOneByOne) {
+  use("debezium-json");
+  const Statement swap{{Seated{1, "a"}, Seated{2, "a"}}, {Seated{2, "b"}, Seated{1, "b"}}};
+  for (const auto& [text, key] : {std::pair{as_debezium_pairs(swap, 7), R"({"seat":0})"},
+                                  std::pair{as_debezium_updates(swap, 7), R"({"who":""})"}}) {
+    server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+    send_records(text, key);
+    EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"2", "a"}})) << key;
+  }
+}
+
+TEST_F(KeyChanges, ARowPassesThroughAKeyWithoutHarmingItsHolder) {
+  use("wal2json");
+  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+  ASSERT_THAT(
+      run(as_wal2json(
+          {{Seated{1, "a"}, Seated{2, "a"}}, {Seated{2, "a"}, Seated{3, "a"}}, {Seated{3, "a"}, Seated{4, "a"}}}, 1)),
+      Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"2", "b"}, {"4", "a"}}));
+}
+
+TEST_F(KeyChanges, ASwapKeepsUnchangedValuesAlsoWhenItIsRepeated) {
+  use("wal2json");
+  server.create_table("big", "seat INT NOT NULL, who STRING, body STRING", "seat");
+  server.execute("INSERT INTO big VALUES (1, 'a', 'of a'), (2, 'b', 'of b'), (3, 'c', 'of c')");
+  std::string input = as_wal2json(
+      {{Seated{1, "a"}, Seated{2, "a"}}, {Seated{2, "b"}, Seated{3, "b"}}, {Seated{3, "c"}, Seated{1, "c"}}}, 1);
+  replace_all(input, R"("table":"t")", R"("table":"big")");
+  for (int pass = 0; pass < 2; ++pass) {
+    ASSERT_THAT(run(input), Succeeds());
+    EXPECT_EQ(contents("big"), (Rows{{"1", "c", "of c"}, {"2", "a", "of a"}, {"3", "b", "of b"}}));
+  }
+}
+
+TEST_F(KeyChanges, EventsWithWholeOldRowsSwapKeys) {
+  source["transactions"] = "marked";
+  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+  ASSERT_THAT(
+      run(lines(
+          {R"({"table":"s.t","op":"update","old":{"seat":1,"who":"a"},"row":{"seat":2,"who":"a"}})",
+           R"({"table":"s.t","op":"update","old":{"seat":2,"who":"b"},"row":{"seat":1,"who":"b"},"txn_end":true})"})),
+      Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"2", "a"}}));
+}
+
+TEST_F(KeyChanges, AShiftThatOutgrowsItsMemoryKeepsEveryRow) {
+  use("wal2json");
+  sink["sink.transaction.multi-table.buffer-size"] = "2mb";
+  constexpr int kRows = 3000;
+  Statement shift;
+  for (int seat = 1; seat <= kRows; ++seat)
+    shift.push_back({Seated{seat, std::to_string(seat)}, Seated{seat + 1, std::to_string(seat)}});
+  std::ranges::shuffle(shift, std::mt19937(kRows));
+  ASSERT_THAT(run(as_wal2json(shift, 1)), Succeeds());
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM t WHERE seat = CAST(who AS INT) + 1"), std::to_string(kRows));
+}
+
+TEST_F(KeyChanges, FillerInADeleteDoesNotSaveARowOfItsOwnTransaction) {
+  use("debezium-json");
+  for (const std::string filler : {"null", R"("")", R"("a default")"}) {
+    const auto come_and_go = [&](int seat) {
+      return seat_envelope('c', "null", Seated{seat, "a"}.json(), 1) +
+             seat_envelope('d', fmt::format(R"({{"seat":{},"who":{}}})", seat, filler), "null", 1);
+    };
+    ASSERT_THAT(run(come_and_go(1) + come_and_go(2)), Succeeds());
+    EXPECT_THAT(contents(), IsEmpty()) << filler;
+  }
+}
+
+TEST_F(KeyChanges, FillerInTheKeyOfADeleteRemovesNoOtherRow) {
+  use("debezium-json");
+  const std::string rows_of_run =
+      seat_envelope('c', "null", Seated{0, "a"}.json(), 1) + seat_envelope('c', "null", Seated{5, "b"}.json(), 1);
+  const std::string deletion = seat_envelope('d', Seated{0, "b"}.json(), "null", 2);
+  for (const std::string& input : {rows_of_run + deletion, deletion}) {
+    EXPECT_THAT(run(input), FailsWith(65, HasSubstr("REPLICA IDENTITY FULL")));
+    EXPECT_EQ(contents(), (Rows{{"0", "a"}, {"5", "b"}}));
+  }
+  for (int pass = 0; pass < 2; ++pass) {
+    ASSERT_THAT(run(seat_envelope('d', Seated{0, "a"}.json(), "null", 3)), Succeeds());
+    EXPECT_EQ(contents(), (Rows{{"5", "b"}}));
+  }
+  EXPECT_THAT(run(deletion), FailsWith(65, HasSubstr("REPLICA IDENTITY FULL")));
+}
+
+TEST_F(KeyChanges, AnUpdateWithoutItsOldKeyMustNotBeOfAnotherStoredRow) {
+  use("debezium-json");
+  const auto update = [](const Seated& row, int transaction) {
+    return seat_envelope('u', "null", row.json(), transaction);
+  };
+  const std::string insert = seat_envelope('c', "null", Seated{5, "a"}.json(), 1);
+  for (const std::string& input : {insert + update({6, "a"}, 1), insert + update({6, "a"}, 2), update({6, "a"}, 2)})
+    EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr("REPLICA IDENTITY FULL"), HasSubstr("source-key"))));
+  ASSERT_THAT(run(update({5, "b"}, 3) + update({7, "new"}, 3)), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"5", "b"}, {"7", "new"}}));
+
+  tables = "[{name: $DB.t, source-key: [seat]}]";
+  ASSERT_THAT(run(update({6, "b"}, 4)), Succeeds());
+  EXPECT_EQ(contents().size(), 3U);
+}
+
+TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {
+  use("wal2json");
+  server.execute("INSERT INTO t VALUES (1, 'a')");
+  ASSERT_THAT(run(wal::transaction(1, wal::update("t", {"seat:integer=1", R"(who:text="b")"}, {R"(who:text="a")"}))),
+              Succeeds());
+  EXPECT_THAT(run(wal::transaction(2, wal::update("t", {"seat:integer=2", R"(who:text="b")"}, {R"(who:text="b")"}))),
+              FailsWith(65, HasSubstr("REPLICA IDENTITY FULL")));
+  EXPECT_EQ(contents(), (Rows{{"1", "b"}}));
+}
+
+TEST(ScratchMapTest, KeepsTheLastValueOfEachKeyOnDisk) {
+  const test::TempDir directory;
+  ScratchMap map(16 << 10, directory.path(""));
+  constexpr int kKeys = 3000;
+  for (int i = 0; i < 2 * kKeys; ++i) map.put(std::to_string(i % kKeys), std::to_string(i));
+  for (int i = 0; i < kKeys; ++i) ASSERT_EQ(map.find(std::to_string(i)), std::to_string(i + kKeys));
+  EXPECT_EQ(map.find("other"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace starsink::pipeline
