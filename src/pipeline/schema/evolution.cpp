@@ -71,6 +71,7 @@ void Evolution::follow(const Ddl& ddl, const std::optional<SourceType>& was) {
 }
 
 void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t place) {
+  look_for_new_columns(*change.after.shape);
   MissingColumns missing(mapping_, drift, change);
   Dating(mapping_).date(change, place);
   const std::vector<std::string> dropped = missing.settle();
@@ -138,17 +139,19 @@ void Evolution::check_conversion(const SourceColumn& column, const SourceType& w
          "pipeline.schema.change.behavior: evolve, which also applies every TRUNCATE and DROP");
 }
 
-std::vector<size_t> Evolution::add_new_columns(const Image& image) {
-  // A user may have added the column already, with a type of their own choice.
+void Evolution::look_for_new_columns(const Shape& shape) {
   const auto is_new = [&](const SourceColumn& column) {
     const std::string name = mapping_.resolve(column).name;
     return target_.includes(name) && find(name) == nullptr;
   };
-  if (std::ranges::any_of(image.shape->columns, is_new)) {
+  if (std::ranges::any_of(shape.columns, is_new)) {
     if (mapping_.traits.from_database) Renaming(mapping_).catch_up();
     subtask_.refresh(target_);
   }
+}
 
+std::vector<size_t> Evolution::add_new_columns(const Image& image) {
+  look_for_new_columns(*image.shape);
   std::vector<size_t> pending;
   for (size_t i = 0; i < image.values.size(); ++i) {
     SourceColumn column = mapping_.resolve(image.shape->columns[i]);

@@ -29,6 +29,9 @@ class Evolution : public TableEditor {
   bool widen_for(const Image& image);
 
  private:
+  /// If the shape has a column that the target seems to lack, reads the target again. A user may have added the column,
+  /// or another subtask may have renamed one.
+  void look_for_new_columns(const Shape& shape);
   /// Follows the addition of a column that the source is known not to have had before.
   void follow_addition(const SourceColumn& column, ColumnStep step, Value first = {});
   void follow_retyping(const SchemaDrift::Retyped& retyped);

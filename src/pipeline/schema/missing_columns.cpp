@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/exact_number.h"
 #include "base/stable_hash.h"
 #include "base/text.h"
 #include "pipeline/schema/dating.h"
@@ -44,8 +45,6 @@ void MissingColumns::compare_with_target(std::vector<std::string>& dropped) {
     return target_.includes(name) && find(name) == nullptr;
   };
   if (std::ranges::none_of(change_.after.shape->columns, is_new)) return;
-  Renaming(mapping_).catch_up();
-  subtask_.refresh(target_);
   for (const Column& column : std::vector(target_.schema().columns)) {
     const ColumnStep* last = lineage_.last_step_of(column.name);
     const bool may_be_sources = target_.includes(column.name) && !column.generated && !column.auto_increment &&
@@ -89,8 +88,7 @@ bool MissingColumns::has_type_of(const Column& lacked, const SourceColumn& colum
   if (column.type.declared()) return values::target_type(column.type, lacked.key).kind == lacked.type.kind;
   // A value alone says too little about a column that may be a user's own.
   if (drift_.is_first && !origin_of(mapping_).created) return false;
-  const auto inferred = is_blank(value) ? std::nullopt : values::infer_type(column.type, value, false);
-  return !inferred || is_numeric(inferred->kind) == is_numeric(lacked.type.kind);
+  return is_blank(value) || is_json_number(value.view()) == is_numeric(lacked.type.kind);
 }
 
 bool MissingColumns::is_whole_update() const {

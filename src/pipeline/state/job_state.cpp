@@ -101,17 +101,6 @@ values::ColumnMemory& JobState::memory(const TableName& target, std::string_view
   return memories_[{target.text(), to_lower(column)}];
 }
 
-void JobState::note_rename(const TableName& target, std::string_view from, const std::string& to) {
-  const std::lock_guard lock(mutex_);
-  renames_[{target.text(), to_lower(from)}] = to;
-}
-
-std::string JobState::renamed_to(const TableName& target, std::string_view column) {
-  const std::lock_guard lock(mutex_);
-  const auto found = renames_.find({target.text(), to_lower(column)});
-  return found == renames_.end() ? std::string() : found->second;
-}
-
 void JobState::set_bad_row_policy(const std::string& partition, BadRowPolicy policy) {
   // With kSkip the position moves past the rows, so they must be kept somewhere.
   STARSINK_ASSERT(policy.verdict != Verdict::kSkip || !settings_.pipeline.dead_letter.empty());

@@ -54,10 +54,6 @@ class JobState {
   [[nodiscard]] bool created(const TableName& target);
   /// The reference is valid as long as the job.
   values::ColumnMemory& memory(const TableName& target, std::string_view column);
-  /// Records a column's new name. An empty `to` means that a new column has taken the name `from`.
-  void note_rename(const TableName& target, std::string_view from, const std::string& to);
-  /// The name that `note_rename` last recorded for the column, or an empty string.
-  [[nodiscard]] std::string renamed_to(const TableName& target, std::string_view column);
 
   void set_bad_row_policy(const std::string& partition, BadRowPolicy policy);
   BadRowPolicy bad_row_policy(std::string_view partition);
@@ -89,7 +85,6 @@ class JobState {
   std::set<std::string> warnings_;
   std::map<std::string, TargetUse> target_uses_;
   std::map<ColumnId, values::ColumnMemory> memories_;
-  std::map<ColumnId, std::string> renames_;
   std::map<std::string, BadRowPolicy, std::less<>> policies_;
 };
 
