@@ -304,6 +304,25 @@ TEST_F(KnownTargets, ATableThatWasNoTargetBeforeLacksTheRowsThatAreSkipped) {
   EXPECT_EQ(skipping("missing", true), "no error");
 }
 
+TEST_F(KnownTargets, AKeylessTableKeepsItsPositionWhenTheSemanticChanges) {
+  const auto load = [&](Semantic semantic, int last) {
+    Config settings = exactly_once();
+    settings.semantic = semantic;
+    Sink sink = Sink::open(settings);
+    sink.writer(0).resume({"0"}, {.keep = KeepPosition::kNever, .check_targets = semantic == Semantic::kExactlyOnce});
+    for (int n = 1; n <= last; ++n) {
+      write_pair(sink.writer(0), n, 0, false);
+      sink.writer(0).end_transaction(0, Position{static_cast<uint64_t>(n)});
+    }
+    sink.close();
+  };
+  for (int last = 1; last <= 5; ++last) load(last % 2 == 0 ? Semantic::kExactlyOnce : Semantic::kAtLeastOnce, last);
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3", "4", "5"));
+  server().execute("TRUNCATE TABLE log");
+  for (int last = 1; last <= 2; ++last) load(Semantic::kAtLeastOnce, last);
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2"));
+}
+
 TEST_F(KnownTargets, ATombstoneIsDatedByTheServer) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   run(1);

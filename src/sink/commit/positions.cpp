@@ -1,12 +1,28 @@
 #include "sink/commit/positions.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <utility>
 #include <variant>
 
+#include "sink/protocol/stored_rows.h"
+
 namespace starsink::sink {
+namespace {
+
+/// How far exactly-once has got in the table of this rank, which may be ahead of the partition.
+std::optional<Position> position_of_table(const Progress& progress, uint64_t rank) {
+  std::optional<Position> furthest = progress.position;
+  for (const PartialCommit& partial : progress.partial_commits) {
+    if (rank <= partial.last_rank && (!furthest || partial.position.offset > furthest->offset))
+      furthest = partial.position;
+  }
+  return furthest;
+}
+
+}  // namespace
 
 Positions::Positions(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger,
                      const LogDictionary& dictionary)
@@ -16,6 +32,8 @@ Positions::Positions(Session& session, CommitProtocol& protocol, TableAdmin& adm
       keyed(session, keeper, store, dictionary),
       repeats(session.context, keeper, keyed, dictionary),
       targets(session, store, ids),
+      session_(session),
+      admin_(admin),
       context_(session.context),
       ledger_(ledger),
       dictionary_(dictionary) {}
@@ -32,6 +50,7 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
   const std::set<std::string> wanted(partitions.begin(), partitions.end());
   std::erase_if(records, [&](const PositionRecord& record) { return !wanted.contains(record.partition); });
 
+  if (ledger_ == nullptr && !context_.config.job_name.empty()) co_await inherit_from_exactly_once(records);
   // Under exactly-once, the keeper only honours the tables' positions from a time when the job was at-least-once.
   if (ledger_ != nullptr) options.keep = KeepPosition::kNever;
   keeps_any_ = keeps_any_ || options.keep != KeepPosition::kNever;
@@ -46,6 +65,48 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
   }
   if (options.check_targets) co_await targets.watch(has_position, records);
   co_return stored;
+}
+
+Task<> Positions::inherit_from_exactly_once(PositionStore::Records& records) {
+  std::map<std::string, PositionStore::Records> by_database;
+  for (const PositionRecord& record : records) {
+    if (record.kind == PositionRecord::Kind::kTarget) by_database[record.table.database].push_back(record);
+  }
+  for (const auto& group : by_database) {
+    ProgressStore committed(session_, group.first);
+    const auto found =
+        co_await databases_with_table(session_, committed.table_name(ProgressStore::kProgress), group.first);
+    if (found.empty()) continue;
+    std::vector<std::string> partitions;
+    for (const PositionRecord& target : group.second) partitions.push_back(target.partition);
+    auto progress = co_await committed.progress(partitions);
+
+    PositionStore::Change change;
+    for (const PositionRecord& target : group.second) {
+      const auto position = position_of_table(progress[target.partition], context_.table(target.table)->rank);
+      if (!position) continue;
+      const auto info = co_await admin_.describe(target.table);
+      if (!info || info->schema.keyed()) continue;
+      PositionRecord lane = target;
+      lane.kind = PositionRecord::Kind::kTable;
+      lane.id = session_.random_id();
+      // The rows were not counted. This count only puts the record ahead of the table's older ones.
+      lane.progress = {.position = position, .rows = 1};
+      for (const PositionRecord& older : records) {
+        if (older.partition == lane.partition && older.table == lane.table)
+          lane.progress.rows = std::max(lane.progress.rows, older.progress.rows + 1);
+      }
+      const auto is_further = [&](const PositionRecord& other) {
+        return other.partition == lane.partition && other.table == lane.table && other.progress.position &&
+               other.progress.position->offset >= position->offset;
+      };
+      if (std::ranges::none_of(records, is_further)) change.stored.push_back(lane);
+      // The target's record goes, so that the position does not come back after the table has been emptied.
+      change.deleted.push_back(target);
+    }
+    co_await store.write(group.first, change);
+    records.insert(records.end(), change.stored.begin(), change.stored.end());
+  }
 }
 
 void Positions::release(const std::string& partition) {

@@ -39,6 +39,12 @@ class Positions {
   TargetRegister targets;
 
  private:
+  /// For a job that has gone from exactly-once to at-least-once: gives each keyless target the position that it had
+  /// then. `records` are the partitions' own, and are brought up to date.
+  Task<> inherit_from_exactly_once(PositionStore::Records& records);
+
+  Session& session_;
+  TableAdmin& admin_;
   Context& context_;
   Ledger* ledger_;
   const LogDictionary& dictionary_;
