@@ -79,6 +79,7 @@ TEST_F(Values, MaxwellsBase64BecomesTheBytesOfABinaryColumn) {
 TEST_F(Values, AColumnThatMaxwellLeavesOutIsNullAndNotItsDefault) {
   use("maxwell-json");
   server.create_table("t", "id INT NOT NULL, a INT DEFAULT '7', b INT DEFAULT '8', own INT DEFAULT '9'", "id");
+  tables = "[{name: $DB.t, exclude-columns: [own]}]";
   const std::string start = R"({"database":"s","table":"t","type":)";
   ASSERT_THAT(run(lines({start + R"("table-alter","sql":"ALTER TABLE t ADD b INT DEFAULT 8"})",
                          start + R"("insert","data":{"id":1,"a":1}})", start + R"("insert","data":{"id":2}})"})),

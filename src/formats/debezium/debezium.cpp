@@ -224,6 +224,9 @@ class DebeziumDecoder final : public JsonDecoder {
     Change change = change_to_store(op, value_.after, table, record);
     if (op != Op::kUpdate || value_.before.names.empty()) return change;
     const bool same_columns = value_.before.names == value_.after.names;
+    // A column that the schema lists and neither image has cannot have changed.
+    change.absent_unchanged =
+        same_columns && value_.schema != nullptr && value_.after.names.size() < value_.schema->image_types.size();
     change.before = same_columns ? Image{change.after.shape, value_.before.values}
                                  : image_of(value_.before, value_.schema, table, record);
     return change;

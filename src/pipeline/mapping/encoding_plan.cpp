@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "change/change_sink.h"
 #include "pipeline/mapping/other_spellings.h"
 #include "pipeline/schema/evolution.h"
 
@@ -111,11 +112,33 @@ const std::vector<size_t>& EncodingPlan::omitted_columns(const ChangeTraits& tra
     // Until an insert has shown all source columns, assume that the source has every column that can be large.
     const bool known = history != nullptr && history->has(column.name);
     const bool possible = (history == nullptr || !history->complete()) && can_be_large(column.type);
-    const bool omitted =
-        traits.omits_nulls ? known && column.nullable : !traits.omits_only_large_values || known || possible;
-    if (omitted) omitted_.push_back(index);
+    if (!known && history != nullptr && history->lacks(column.name)) continue;
+    // A table without a key cannot keep a value, so there a column counts only once the source has shown it.
+    const bool may_be_own = traits.from_database && key_size == 0;
+    if (known || (traits.omits_only_large_values ? possible : !may_be_own)) omitted_.push_back(index);
   }
   return omitted_;
+}
+
+const std::vector<size_t>& EncodingPlan::null_columns(const ChangeTraits& traits, const SchemaHistory* history) {
+  const uint64_t version = history != nullptr ? history->version() : 0;
+  if (nulls_version_ == version) return nulls_;
+  nulls_.clear();
+  for (size_t index = 0; index < column_count; ++index) {
+    const Column& column = target->schema().columns[index];
+    if (!column.nullable || column.generated || field_for(index) != nullptr || !target->includes(column.name)) continue;
+    if (traits.omits_nulls || (history != nullptr && history->has(column.name))) {
+      nulls_.push_back(index);
+    } else if (column.default_value) {
+      throw FatalDataError(fmt::format(
+          "table {}: the row lacks column '{}', so it is either NULL in the source, or the target's own and gets its "
+          "DEFAULT. If the source has the column, set source.maxwell.missing-columns to null. If not, list it in the "
+          "table's exclude-columns",
+          printable(target->name.text()), printable(column.name)));
+    }
+  }
+  nulls_version_ = version;
+  return nulls_;
 }
 
 void ChangePlans::remake(const TableMapping& mapping, const Change& change) const {

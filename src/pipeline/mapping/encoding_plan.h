@@ -69,8 +69,11 @@ struct EncodingPlan {
   }
   /// Returns the field for a target column, or null if the shape has none.
   [[nodiscard]] const Field* field_for(size_t column) const;
-  /// The target columns that the source table may have, but that rows of this shape leave out as unchanged or NULL.
+  /// The target columns that the source table may have, but that updates of this shape leave out as unchanged.
   const std::vector<size_t>& omitted_columns(const ChangeTraits& traits, const SchemaHistory* history);
+  /// The target columns that rows of this shape leave out as NULL, and that would get their DEFAULT instead. Throws
+  /// FatalDataError for one that may just as well be the target's own.
+  const std::vector<size_t>& null_columns(const ChangeTraits& traits, const SchemaHistory* history);
 
   std::shared_ptr<Target> target;
   uint64_t generation = 0;
@@ -92,6 +95,8 @@ struct EncodingPlan {
   std::optional<Table> verbatim_table_;
   std::vector<size_t> omitted_;
   std::optional<uint64_t> omitted_version_;
+  std::vector<size_t> nulls_;
+  std::optional<uint64_t> nulls_version_;
 };
 
 /// Makes the field from the shape's column `source`, of this type, to the target's column `column`.

@@ -24,9 +24,23 @@ void add_cell(RowBuffer& buffer, const EncodingPlan::Field& field, Value value) 
   buffer.cells.push_back(cell);  // g++ inlines this overload, and not the one for a temporary.
 }
 
+/// Whether a value that could not be decoded, such as an ENUM's number, would pass for a plain value in a dead letter.
+bool is_misread_if_plain(const TableMapping& mapping, const SourceType& source, size_t column, Value value) {
+  if (source.wire != Wire::kConnect && source.wire != Wire::kOrdinal && source.sign == Sign::kSigned) return false;
+  values::EncoderState state = mapping.subtask.encoding;
+  try {
+    std::string buffer;
+    make_field(mapping, {}, 0, column, state).encode(value, buffer);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// Returns the value as the target would store it if it can be converted, and otherwise as it came, for the user to
-/// fix. Throws kBadData for a typed value that JSON cannot hold, such as NaN.
-std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, Value value) {
+/// fix. Sets `undecoded` if it would then be read as another value. Throws kBadData for a typed value that JSON cannot
+/// hold, such as NaN.
+std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, Value value, bool& undecoded) {
   const Target& target = *mapping.target;
   if (const auto index = target.table ? target.schema().find(column.name) : std::nullopt) {
     values::EncoderState state = mapping.subtask.encoding;  // A copy, so that nothing is counted twice.
@@ -35,6 +49,7 @@ std::string best_encoding(const TableMapping& mapping, const SourceColumn& colum
       return std::string(make_field(mapping, column.type, 0, *index, state).encode(value, buffer));
     } catch (const Error&) {
       // This may be the value that made the row bad.
+      undecoded = undecoded || is_misread_if_plain(mapping, column.type, *index, value);
     }
   }
   std::string json;
@@ -52,7 +67,7 @@ std::string object_of(const TableMapping& mapping, const Image& image, bool& los
     if (is_unchanged(image.values[i]) || !mapping.target->includes(column.name)) continue;
     std::string& member = members.emplace_back(json_string(column.name) + ':');
     try {
-      member += best_encoding(mapping, column, image.values[i]);
+      member += best_encoding(mapping, column, image.values[i], lossy);
     } catch (const Error& error) {
       lossy = true;
       member += R"({"error":)" + json_string(error.what()) + R"(,"hex":)";
@@ -109,8 +124,8 @@ class RowWriter {
   void upsert_or_update(const ChangeTraits& traits) {
     const bool partial = !subtask_.kept_columns.empty();
     // Even an update with every known column must keep any column that another client has added in the meantime.
-    const bool keeps_others = change_.absent_unchanged && !traits.omits_only_large_values &&
-                              !target_.ignores_deletes() && subtask_.row.cells.size() == plan_.stored_count;
+    const bool keeps_others = change_.absent_unchanged && !traits.from_database && !target_.ignores_deletes() &&
+                              subtask_.row.cells.size() == plan_.stored_count;
     const bool updates = partial || keeps_others;
     bool moves = (updates || !target_.ignores_deletes()) && key_changed();
     if (!plan_.other_spellings.empty()) [[unlikely]]
@@ -186,9 +201,9 @@ class RowWriter {
       const std::vector<size_t>& absent = plan_.omitted_columns(traits, history);
       kept.insert(kept.end(), absent.begin(), absent.end());
     }
-    if (traits.omits_nulls) {
+    if (traits.omits_nulls || change_.may_omit_nulls) {
       // Without an explicit NULL, these columns would get their DEFAULT.
-      for (const size_t column : plan_.omitted_columns(traits, history)) subtask_.row.cells.push_back({column, "null"});
+      for (const size_t column : plan_.null_columns(traits, history)) subtask_.row.cells.push_back({column, "null"});
     }
     if (!kept.empty() && change_.before) fill_from_old_image();
   }
