@@ -103,7 +103,10 @@ void DeclaredColumns::record(const Ddl& step) {
 
 void DeclaredColumns::apply_to(Shape& shape) const {
   const std::lock_guard lock(mutex_);
-  const auto table = tables_.find(shape.table.id);
+  auto table = tables_.find(shape.table.id);
+  // A flattened row is named by its topic, which has a prefix before the database.
+  if (const size_t dot = shape.table.database.rfind('.'); table == tables_.end() && dot != std::string::npos)
+    table = tables_.find(shape.table.id.substr(dot + 1));
   if (table == tables_.end()) return;
   for (SourceColumn& column : shape.columns) {
     const auto declared = table->second.find(to_lower(column.name));

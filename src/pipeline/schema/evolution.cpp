@@ -203,7 +203,8 @@ std::optional<ColumnType> Evolution::wider_declared_type(const Column& current, 
   const bool outgrown = same_family(current.type, needed)
                             ? sized || has_other_sources()
                             : mapping_.traits.from_database && gains_fractions(current.type, needed);
-  if (!outgrown || current.type.holds(needed)) return std::nullopt;
+  if (!outgrown || current.type.holds(needed) || values::grows_with_values(current.type, column.type))
+    return std::nullopt;
   try {
     std::string buffer;
     const std::string_view encoded = values::Encoder(column.type, current, state).encode(value, buffer);
@@ -243,9 +244,7 @@ bool Evolution::add_inferred(const SourceColumn& column, Value value) {
 void Evolution::widen_to_declared_type(const Column& current, const SourceColumn& column) {
   const ColumnType needed = values::target_type(column.type, current.key);
   if (current.key || current.type.holds(needed) || !allows(ChangeType::kAlterColumnType)) return;
-  if (target_.keeps_type(current.name) ||
-      (values::is_open_decimal(column.type) && current.type.kind == TypeKind::kDecimal))
-    return;
+  if (target_.keeps_type(current.name) || values::grows_with_values(current.type, column.type)) return;
   // In a user's table, a column grows only when a value does not fit. A FLOAT or DECIMAL would round that value
   // instead.
   const bool rounds = same_family(current.type, needed) &&
@@ -261,9 +260,7 @@ void Evolution::retype(const SourceColumn& column) {
   if (current == nullptr || !target_.includes(column.name) || !column.type.declared()) return;
   const ColumnType needed = values::target_type(column.type, current->key);
   if (!check_allowed(ChangeType::kAlterColumnType, about_column("changed the type of", column.name))) return;
-  if (target_.keeps_type(current->name) ||
-      (values::is_open_decimal(column.type) && current->type.kind == TypeKind::kDecimal))
-    return;
+  if (target_.keeps_type(current->name) || values::grows_with_values(current->type, column.type)) return;
   const auto type = current->type.widened_for(needed);
   if (!type && is_floating(needed.kind) && current->type.converts_to({TypeKind::kDouble})) {
     apply(WidenColumn{.name = current->name, .type = {TypeKind::kDouble}, .may_round = true});  // As the source has.

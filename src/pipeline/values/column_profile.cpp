@@ -10,6 +10,7 @@
 #include "pipeline/values/numbers.h"
 #include "pipeline/values/times.h"
 #include "pipeline/values/type_mapping.h"
+#include "pipeline/values/wire_forms.h"
 
 namespace starsink::values {
 namespace {
@@ -42,6 +43,8 @@ void ColumnProfile::add(const SourceType& source, Value value, const EncoderStat
     kinds_ |= kNumber;
     exponent_ |= number->has_exponent;
     add_number(*number);
+  } else if (const auto decimal = self_scaled_decimal(source, token)) {
+    add({}, *decimal, state);
   } else {
     kinds_ |= find_json_losses(token).rounds_number ? kLongDocument : kDocument;
   }

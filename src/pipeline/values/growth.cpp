@@ -17,6 +17,10 @@ namespace {
 
 constexpr int64_t kMostDigits = ColumnType::kMaxDecimalDigits;
 
+bool is_open_decimal(const SourceType& source) {
+  return source.kind == SourceKind::kDecimal && !source.array && source.length == 0 && source.scale < 0;
+}
+
 /// What a text column would store for the value. Empty if it is blank or cannot be converted.
 std::string as_text(const SourceType& source, Value value, EncoderState state) {
   if (is_blank(value)) return {};
@@ -52,6 +56,11 @@ std::optional<ColumnType> grown_decimal(const ColumnType& current, const ExactNu
 
 }  // namespace
 
+bool grows_with_values(const ColumnType& current, const SourceType& source) {
+  return is_numeric(current.kind) && source.kind == SourceKind::kDecimal && !source.array &&
+         (is_open_decimal(source) || is_character(target_type(source, false).kind));
+}
+
 ColumnType first_type(const SourceType& source, Value value, const EncoderState& state) {
   ColumnType type = target_type(source, false);
   if (type.kind == TypeKind::kJson) return json_would_round(as_text(source, value, state)) ? kTypeForNulls : type;
@@ -81,8 +90,11 @@ std::optional<ColumnType> grown_type(const ColumnType& current, const SourceType
         is_character(declared.kind) && text.size() > length && text.size() <= ColumnType::kMaxVarcharBytes;
     return outgrown ? std::optional(kTypeForNulls) : std::nullopt;
   }
-  const auto number = is_open_decimal(source) ? parse_loose_number(text) : std::nullopt;
-  return number && current.kind == TypeKind::kDecimal ? grown_decimal(current, *number) : std::nullopt;
+  const auto number = grows_with_values(current, source) ? parse_loose_number(text) : std::nullopt;
+  if (!number || is_floating(current.kind) || number->fits(current)) return std::nullopt;
+  const auto decimal = current.kind == TypeKind::kDecimal ? current : current.widened_for({TypeKind::kDecimal, 1, 0});
+  if (!decimal || decimal->kind != TypeKind::kDecimal) return std::nullopt;
+  return number->fits(*decimal) ? decimal : grown_decimal(*decimal, *number);
 }
 
 }  // namespace starsink::values

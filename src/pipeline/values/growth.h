@@ -14,10 +14,9 @@ namespace starsink::values {
 
 inline constexpr ColumnType kFirstOpenDecimal{TypeKind::kDecimal, 12, 0};
 
-/// Whether the type is a decimal without a size, such as PostgreSQL's plain NUMERIC.
-inline bool is_open_decimal(const SourceType& source) {
-  return source.kind == SourceKind::kDecimal && !source.array && source.length == 0 && source.scale < 0;
-}
+/// Whether a column of numbers is fed by a decimal that has no size, or one larger than any DECIMAL. Such a column
+/// cannot take the source's type, and grows only as its values need.
+bool grows_with_values(const ColumnType& current, const SourceType& source);
 
 /// The type of a new column of declared type that is no key, given its first value, which may be blank.
 ColumnType first_type(const SourceType& source, Value value, const EncoderState& state);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <memory>
 #include <new>
+#include <vector>
 
 #include "base/assertion.h"
 #include "base/json_cursor.h"
@@ -263,6 +264,18 @@ bool may_have_wrapped(const SourceType& source, const ColumnType& target) {
   if (source.sign != Sign::kUnknown) return false;
   const ColumnType flinks_type{TypeKind::kDecimal, 20, 0};
   return target.kind == TypeKind::kLargeInt || (source.declared() && target == flinks_type);
+}
+
+std::optional<std::string> self_scaled_decimal(const SourceType& source, std::string_view token) {
+  std::vector<JsonMember> members;
+  if (source.wire != Wire::kConnect || !token.starts_with('{') || split_object(token, members)) return std::nullopt;
+  if (members.size() != 2 || members[0].name != R"("scale")" || members[1].name != R"("value")") return std::nullopt;
+  try {
+    std::string buffer;
+    return std::string(unpack_decimal({}, token, buffer));
+  } catch (const BadValue&) {
+    return std::nullopt;
+  }
 }
 
 bool is_packed(const SourceType& source) {

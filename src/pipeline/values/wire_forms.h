@@ -26,6 +26,10 @@ std::string_view unwrap(const SourceType& source, std::string_view token, std::s
 /// that open, and the column must have a type that is made for BIGINT UNSIGNED.
 bool may_have_wrapped(const SourceType& source, const ColumnType& target);
 
+/// Returns the number if an untyped value is Debezium's decimal with its own scale. Kafka Connect writes documents as
+/// strings, so this object can be nothing else.
+std::optional<std::string> self_scaled_decimal(const SourceType& source, std::string_view token);
+
 /// Whether `unpack` can change a value of this type.
 bool is_packed(const SourceType& source);
 
