@@ -95,6 +95,8 @@ class ChangeSink {
   /// target or it does not exist. If the pipeline file does not name the progress database, the target's database
   /// becomes it; see `Writer::knows_progress_database`.
   virtual std::vector<std::string> look_up_target(const SourceTable& table) = 0;
+  /// Whether the shape's first target stores all its columns as text. Nullopt if there is none, or it does not exist.
+  virtual std::optional<bool> stores_only_text(const Shape& shape) = 0;
 };
 
 /// Bad data that stops the run even if there is a dead-letter file, because every later row would be bad too.

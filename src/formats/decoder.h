@@ -63,6 +63,8 @@ class DecoderOutput {
   virtual bool takes_table(const SourceTable& /*table*/) { return true; }
   /// Returns the columns of the table's target, or none if it does not exist. It may ask the server.
   virtual std::vector<std::string> target_columns(const SourceTable& /*table*/) { return {}; }
+  /// See `ChangeSink::stores_only_text`.
+  virtual std::optional<bool> stores_only_text(const Shape& /*shape*/) { return std::nullopt; }
   /// Runs a RecordScan of the current input. Its records may start before the current one; their `line` tells.
   virtual void look_ahead(const RecordVisit& /*visit*/) {}
 };

@@ -16,6 +16,7 @@ starsink_module(pipeline
     mapping/old_image.cpp
     mapping/other_spellings.cpp
     mapping/row_writer.cpp
+    mapping/stray_rows.cpp
     mapping/shard_check.cpp
     schema/backfill.cpp
     schema/conversions.cpp

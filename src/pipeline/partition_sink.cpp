@@ -10,6 +10,7 @@
 #include "pipeline/mapping/letter_replay.h"
 #include "pipeline/mapping/row_writer.h"
 #include "pipeline/mapping/shard_check.h"
+#include "pipeline/mapping/stray_rows.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/dating.h"
@@ -81,6 +82,8 @@ class PartitionSink final : public ChangeSink {
       follow_drift(change, route, tags);
     }
     for (size_t target = 0; target < route.targets.size(); ++target) {
+      if (change.may_be_filler && skips_filler(map_table(change.shape().table, route.targets[target]), change.shape()))
+        continue;
       if (holds(route.targets[target], tags)) {
         reject_again(change, route, target, tags.place);
         continue;
@@ -226,6 +229,11 @@ class PartitionSink final : public ChangeSink {
       }
     }
     return names;
+  }
+
+  std::optional<bool> stores_only_text(const Shape& shape) override {
+    const std::vector<TableName> targets = targets_of(shape.table);
+    return targets.empty() ? std::nullopt : holds_only_text(map_table(shape.table, targets.front()), shape);
   }
 
  private:

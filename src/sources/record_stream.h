@@ -83,6 +83,7 @@ class RecordStream : protected formats::DecoderOutput {
   void on_notice(std::string_view text) override;
   bool takes_table(const SourceTable& table) override { return current_->sink->has_target({.table = table}); }
   std::vector<std::string> target_columns(const SourceTable& table) override;
+  std::optional<bool> stores_only_text(const Shape& shape) override { return current_->sink->stores_only_text(shape); }
   void look_ahead(const formats::RecordVisit& visit) override { preview_.look_ahead(visit); }
 
   /// Adds the current record to the open transaction, and marks that transaction as bad.

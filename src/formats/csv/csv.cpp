@@ -72,6 +72,7 @@ class CsvDecoder final : public Decoder {
     std::vector<bool> assumed_point;  ///< By field: a number such as 1.234 was passed on before any mark was known.
     bool has_bare_fields = false;     ///< Some field has no quotes.
     bool looked_ahead = false;
+    bool skipped_header = false;
     bool warned_of_escapes = false;
   };
 
@@ -151,12 +152,22 @@ class CsvDecoder final : public Decoder {
     });
   }
 
-  /// Decides about a row that has the header's words, as concatenated files have.
-  bool skips_repeated_header(std::string_view row, const Record& record, DecoderOutput& output) {
-    if (settings_.csv_repeated_header) return settings_.csv_repeated_header == SkipOrKeep::kSkip;
+  /// Whether the current row, which has the header's words, has one in a column of numbers or dates.
+  bool cannot_be_data(const Record& record, DecoderOutput& output) {
+    if (const auto only_text = output.stores_only_text(*input_.shape)) return !*only_text;
     look_ahead(record, output);
     for (size_t i = 0; i < fields_.size(); ++i) {
       if (input_.styles.is_out_of_place(i, fields_[i])) return true;
+    }
+    return false;
+  }
+
+  /// Decides about a row that has the header's words, as concatenated files have.
+  bool skips_repeated_header(std::string_view row, const Record& record, DecoderOutput& output) {
+    if (settings_.csv_repeated_header) return settings_.csv_repeated_header == SkipOrKeep::kSkip;
+    if (cannot_be_data(record, output)) {
+      if (!std::exchange(input_.skipped_header, true)) output.on_notice("skipped a repeat of the CSV header");
+      return true;
     }
     if (row != header().text || fields_.size() == 1) return false;
     throw FatalDataError(
