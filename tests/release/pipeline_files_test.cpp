@@ -102,7 +102,10 @@ TEST(Release100PipelineFiles, PassTheBinarysCheckAndLoadInTheLibrary) {
     SCOPED_TRACE(file);
     std::string text = read_file(kRelease100 / file);
     // The changelog's upgrade step for TLS that is half set.
-    if (contains(text, "useSSL=true")) replace_all(text, "fe1:8030;fe2:8030", "http://fe1:8030;http://fe2:8030");
+    const std::string hosts = "fe1:8030;fe2:8030";
+    if (text.find("useSSL=true") != std::string::npos && text.find(hosts) != std::string::npos) {
+      text.replace(text.find(hosts), hosts.size(), "http://fe1:8030;http://fe2:8030");
+    }
     const std::string pipeline = files.write("pipeline.yaml", text);
     const Finished check = run_process({starsink_binary(), "check", pipeline, "--offline"});
     EXPECT_EQ(check.exit_code, 0) << check.err;
