@@ -96,7 +96,7 @@ TEST_P(FileRotation, AFileThatIsGoneWithoutACopyStopsTheRun) {
 TEST_P(FileRotation, AnOlderCopyThatIsPackedLaterIsNotLoadedAgain) {
   source["path"] = "log*";
   dir.write("log", log_rows(1, 1));
-  const auto process = start();
+  auto process = start();
   ASSERT_TRUE(becomes_logged("1"));
   shell("mv log log.1");
   dir.write("log", log_rows(2, 2));
@@ -105,8 +105,18 @@ TEST_P(FileRotation, AnOlderCopyThatIsPackedLaterIsNotLoadedAgain) {
   dir.write("log", log_rows(3, 3));
   ASSERT_TRUE(becomes_logged("1-3")) << process->err();
   stop(*process);
+
   dir.append("log", log_rows(4, 4));
-  follow_until("1-4");
+  process = start();
+  ASSERT_TRUE(becomes_logged("1-4"));
+  process->signal(SIGSTOP);
+  shell("mv log.2.gz log.3.gz; mv log.1 log.2; gzip log.2; mv log log.1");
+  dir.write("log", log_rows(5, 5));
+  process->signal(SIGCONT);
+  ASSERT_TRUE(becomes_logged("1-5")) << process->err();
+  dir.append("log", log_rows(6, 6));
+  ASSERT_TRUE(becomes_logged("1-6")) << process->err();
+  stop(*process);
 }
 
 TEST_P(FileRotation, QuickRotationsSkipNoFile) {

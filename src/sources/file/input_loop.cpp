@@ -98,7 +98,13 @@ class InputLoop {
     waiting_for_files_ = false;
     listed_paths_.clear();
     listed_files_.clear();
-    for (const auto& input : state_.inputs) {
+    state_.rotated_paths.clear();
+    for (auto& input : state_.inputs) {
+      // The listing cannot tell a copy between the rename of a file and the making of its successor.
+      for (const std::string_view origin : possible_origins(input.path)) {
+        if (input.from_glob && input.copy_of.empty() && by_path_.contains(origin)) input.copy_of = origin;
+      }
+      state_.rotated_paths.insert(input.copy_of);
       waiting_for_files_ |= input.missing() || input.from_glob;
       listed_paths_.insert(input.path);
       if (input.status) listed_files_.insert(input.status->identity);
@@ -181,18 +187,18 @@ class InputLoop {
     if (finished != state_.finished.end() && (finished->second >= input.status->size || !follows_)) return true;
     if (state_.held.contains(input.status->identity)) return true;
     if (!follows_ || finished != state_.finished.end()) return false;
-    return (!input.copy_of.empty() && input.status->size == 0) || is_copy_in_the_making(input);
+    return (!input.copy_of.empty() && input.status->size == 0) || is_pending_copy(input);
   }
 
-  /// Whether it is a packed or rotated copy of a file that is still there.
-  [[nodiscard]] bool is_copy_in_the_making(const Input& input) const {
+  /// Whether it is a packed copy of a file that is still there, or a rotated copy that is left to the original's tail.
+  [[nodiscard]] bool is_pending_copy(const Input& input) const {
     const std::string unpacked(unpacked_path(input.path));
     const bool has_twin = unpacked != input.path && listed_paths_.contains(unpacked);
     const auto live = by_path_.find(input.copy_of);
     if (!has_twin && live == by_path_.end()) return false;
     try {
       const auto file = InputFile::open(input.path, state_.waiter);
-      if (!file || (live != by_path_.end() && live->second->starts_like(*file))) return true;
+      if (!file || (live != by_path_.end() && live->second->may_yet_read(*file))) return true;
       if (!has_twin) return false;
       const auto twin = InputFile::open(unpacked, state_.waiter);
       const FileCheckpoint start = FileCheckpoint::after(*file, state_.framing, 2);
@@ -206,7 +212,7 @@ class InputLoop {
     if (follows_ && input.from_glob) state_.waiter.watch_directory(std::filesystem::path(input.path).parent_path());
     Input started = input;
     // Nothing else will read the later files of this name.
-    if (follows_ && !listed_paths_.contains(input.copy_of)) started.copy_of.clear();
+    if (follows_ && !by_path_.contains(input.copy_of)) started.copy_of.clear();
     followed_.push_back({std::make_unique<Tail>(state_, std::move(started))});
     Tail& tail = *followed_.back().tail;
     catch_up(followed_.back());
@@ -235,9 +241,9 @@ class InputLoop {
   const bool follows_ = state_.settings.source.follow;
   const size_t most_open_ = most_open_files();
   std::list<Followed> followed_;
-  std::map<std::string, Tail*> by_path_;  ///< The tails that go on with each file that takes their path.
-  std::set<std::string> read_once_;       ///< The paths that are not followed.
-  size_t opened_ = 0;                     ///< At least as many as the files that are open.
+  std::map<std::string, Tail*, std::less<>> by_path_;  ///< The tails that go on with each file that takes their path.
+  std::set<std::string> read_once_;                    ///< The paths that are not followed.
+  size_t opened_ = 0;                                  ///< At least as many as the files that are open.
   std::set<std::string> listed_paths_;
   std::set<FileIdentity> listed_files_;
   bool waiting_for_files_ = false;

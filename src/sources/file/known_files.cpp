@@ -242,6 +242,10 @@ bool KnownFiles::is_same_file(const Match& found, const std::string& name, Input
     if (known.identity == file.status().identity) return true;
     if (unpacked_path(known.path) == unpacked_path(file.label()) && known.path != file.label()) return true;
     if (are_related(known.path, file.label())) return telling || !is_newest;
+    // Each rotation gives a copy another name.
+    const auto is_its_origin = [&](std::string_view origin) { return are_related(origin, known.path); };
+    if (!is_newest && found.fit == Fit::kWhole && std::ranges::any_of(possible_origins(file.label()), is_its_origin))
+      return true;
   } else if (!known.in_use && known.name == name) {
     if (!is_newest) return true;
     if (!telling && (known.is_closed() || found.fit != Fit::kWhole)) return false;

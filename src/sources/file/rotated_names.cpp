@@ -110,10 +110,9 @@ class LiveFiles {
   std::optional<Origin> origin_of(std::string_view copy) {
     const std::string_view name = unpacked_path(copy);
     const std::string_view extension = name.substr(name.size() - extension_length(name));
-    for (size_t at = name.rfind('/') + 2; at < name.size(); ++at) {
-      const std::string_view added = name.substr(at);
-      if (!starts_with_stamp(added)) continue;
-      std::string path(name.substr(0, at));
+    for (const std::string_view origin : possible_origins(name)) {
+      const std::string_view added = name.substr(origin.size());
+      std::string path(origin);
       if (status(path)) return Origin{path, Naming::kAtTheEnd, added};
       if (added.size() > extension.size() && status(path += extension)) {
         return Origin{path, Naming::kBeforeExtension, added.substr(0, added.size() - extension.size())};
@@ -146,6 +145,14 @@ bool are_related(std::string_view a, std::string_view b) {
   b = unpacked_path(b);
   if (a.size() > b.size()) std::swap(a, b);
   return a == b || (b.starts_with(a) && starts_with_stamp(b.substr(a.size())));
+}
+
+std::vector<std::string_view> possible_origins(std::string_view path) {
+  std::vector<std::string_view> origins;
+  for (size_t at = path.rfind('/') + 2; at < path.size(); ++at) {
+    if (starts_with_stamp(path.substr(at))) origins.push_back(path.substr(0, at));
+  }
+  return origins;
 }
 
 std::vector<Input> rotated_copies(const std::string& path, Naming naming) {

@@ -22,6 +22,9 @@ std::string_view unpacked_path(std::string_view path);
 /// Whether one path names a packed or rotated copy of the other.
 bool are_related(std::string_view a, std::string_view b);
 
+/// Returns each path of which this one may name a rotated copy, the shortest first.
+std::vector<std::string_view> possible_origins(std::string_view path);
+
 /// Returns the rotated copies of `path` that are not empty, oldest first. A copy that is there both packed and unpacked
 /// is listed once.
 std::vector<Input> rotated_copies(const std::string& path, Naming naming = Naming::kAtTheEnd);

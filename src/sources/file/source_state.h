@@ -40,7 +40,8 @@ class FileSourceState {
   const formats::LogPositions* const log_positions = formats::format_of(settings).log_positions;  ///< May be null.
   const bool exactly_once = is_exactly_once(settings);
 
-  std::vector<Input> inputs;  ///< As last listed.
+  std::vector<Input> inputs;            ///< As last listed.
+  std::set<std::string> rotated_paths;  ///< The paths of which some inputs are rotated copies.
   KnownFiles known{settings, waiter, inputs};
   FileSamples samples{settings, waiter, inputs};
   std::set<FileIdentity> held;                ///< The files that are being read.

@@ -58,8 +58,9 @@ void Tail::catch_up() {
     }
     lost_since_.reset();
     const auto named = status_of(input_.path);
-    const bool is_rotated = named && named->identity != file_->status().identity && input_.copy_of.empty();
-    const auto next = is_rotated ? successor(mark()) : Rotation::Successor();
+    const bool is_rotated =
+        named ? named->identity != file_->status().identity : state_.rotated_paths.contains(input_.path);
+    const auto next = is_rotated && input_.copy_of.empty() ? successor(mark()) : Rotation::Successor();
     if (!next.file) {
       stream_->reach_end_of_file();
       break;
@@ -336,7 +337,10 @@ void Tail::put_back(bool rotated) {
   is_partial_ = false;
 }
 
-bool Tail::starts_like(InputFile& other) const {
+bool Tail::may_yet_read(InputFile& other) const {
+  const auto named = status_of(input_.path);
+  const bool has_caught_up = file_ && named && named->identity == file_->status().identity && !reader_->cut_short();
+  if (stream_ != nullptr && !has_caught_up) return true;
   const FileCheckpoint start = FileCheckpoint::after(other, framing_, 2);
   const auto live = rotation_.open_live();
   if (start.records == 0 || (live && holds(compare(*live, framing_, start)))) return true;

@@ -33,8 +33,9 @@ class Tail {
   [[nodiscard]] const Input& input() const { return input_; }
   /// The file that is being read. It is null while the tail waits for one.
   [[nodiscard]] const InputFile* file() const { return file_.get(); }
-  /// Whether `other` starts like the file that is being read, or like the one that has the input's name.
-  bool starts_like(InputFile& other) const;
+  /// Whether this tail may come to a file that has the name of a rotated copy: it has not reached the live file yet, or
+  /// that may be what was copied.
+  bool may_yet_read(InputFile& other) const;
 
  private:
   /// These three return whether there is a file to read.
