@@ -273,9 +273,11 @@ TEST(Loader, ResolvesSchemaChangeListsAsFlinkDoes) {
   using enum SchemaChangeType;
   const auto pipeline = [](const std::string& rest) { return settings_of(with_sink(rest)).pipeline; };
   EXPECT_TRUE(pipeline("").allows(kDropColumn));
-  EXPECT_FALSE(pipeline("").allows(kTruncateTable));
-  EXPECT_FALSE(pipeline("  include.schema.changes: [all]").allows(kDropTable));
-  EXPECT_TRUE(pipeline("  exclude.schema.changes: []").allows(kTruncateTable));
+  EXPECT_TRUE(pipeline("").allows(kTruncateTable));
+  const std::string lenient = "\npipeline: {schema.change.behavior: lenient}";
+  EXPECT_FALSE(pipeline(lenient).allows(kTruncateTable));
+  EXPECT_FALSE(pipeline("  include.schema.changes: [all]" + lenient).allows(kDropTable));
+  EXPECT_TRUE(pipeline("  exclude.schema.changes: []" + lenient).allows(kTruncateTable));
   EXPECT_TRUE(pipeline("pipeline: {schema.change.behavior: EVOLVE}").allows(kDropTable));
 
   const auto some = pipeline("  include.schema.changes: [column]\n  exclude.schema.changes: [drop]");

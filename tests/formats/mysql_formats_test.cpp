@@ -70,8 +70,8 @@ TEST(MysqlDdl, ReadsAlterTable) {
           "-- why\nALTER TABLE t ADD COLUMN a INT DEFAULT 5 AFTER id, ADD (b TEXT, `key` DATE), ADD INDEX i (a, b), "
           "MODIFY c BIGINT FIRST, CHANGE d e ENUM('x,y'), CHANGE f F INT, DROP g, DROP INDEX h, RENAME COLUMN i TO j, "
           "ALGORITHM=INSTANT;"),
-      ElementsAre("add d.t a=5", "add d.t b", "add d.t key", "modify d.t c", "rename d.t d e", "modify d.t e",
-                  "modify d.t F", "drop d.t g", "rename d.t i j"));
+      ElementsAre("drop d.t g", "rename d.t d e i j", "modify d.t c", "modify d.t e", "modify d.t F", "add d.t a=5",
+                  "add d.t b", "add d.t key"));
 }
 
 TEST(MysqlDdl, ReadsDropsAndTruncates) {
@@ -126,10 +126,16 @@ TEST(Maxwell, AMalformedDefinitionDropsNoColumn) {
   EXPECT_THAT(transcribe(kMaxwell, mysql_message("table-alter", both)), ElementsAre(HasSubstr("error 65")));
 }
 
+TEST(Maxwell, DefinitionsAloneDoNotTellARenameFromADrop) {
+  const std::string both =
+      R"("old":{"columns":[{"name":"a","type":"text"}]},"def":{"columns":[{"name":"b","type":"text"}]})";
+  EXPECT_THAT(transcribe(kMaxwell, mysql_message("table-alter", both)), ElementsAre("unsupported d.t", "end"));
+}
+
 TEST(Maxwell, FollowsDdlByItsTextOrItsDefinitions) {
   const std::string before =
       R"({"columns":[{"name":"id","type":"int","signed":true},{"name":"a","type":"text"}],"primary-key":["id"]})";
-  const std::string after = R"({"columns":[{"name":"id","type":"int","signed":false},{"name":"b","type":"text"}]})";
+  const std::string after = R"({"columns":[{"name":"id","type":"int","signed":false},{"name":"b","type":"int"}]})";
   const std::string both = R"("old":)" + before + R"(,"def":)" + after;
   Lines lines = transcribe(
       kMaxwell, mysql_message("database-create", R"("sql":"")") + mysql_message("table-create", R"("def":)" + before) +

@@ -249,6 +249,7 @@ TEST_F(SchemaChanges, OneThatCannotBeFollowedStopsTheRun) {
 TEST_F(SchemaChanges, MergedSourcesGetTheWidestSchemaAndLoseNothing) {
   behave("evolve");
   routes = R"([{source-table: 'public.part\.*', sink-table: $DB.t}])";
+  tables = "[{name: $DB.t, disjoint-keys: true}]";
   ASSERT_THAT(run(wal::transaction(1, wal::insert("part1", {"id:integer=1", "a:integer=1"}) +
                                           wal::insert("part2", {"id:integer=2", "a:bigint=2", "b:integer=2"}) +
                                           wal::insert("part1", {"id:integer=3"}))),

@@ -42,6 +42,14 @@ Ddl maxwell_table(const RowText& definition, const SourceTable& table) {
 }
 
 std::vector<Ddl> differences(const Ddl& before, const Ddl& after) {
+  const auto lacks = [](const Ddl& table, const SourceColumn& column) {
+    return std::ranges::count(table.columns, column.name, &SourceColumn::name) == 0;
+  };
+  for (size_t i = 0; i < std::min(before.columns.size(), after.columns.size()); ++i) {
+    if (before.columns[i].type == after.columns[i].type && lacks(after, before.columns[i]) &&
+        lacks(before, after.columns[i]))
+      return {{.table = after.table, .statement = "a column has taken another's place, which may be a rename"}};
+  }
   std::vector<Ddl> steps;
   for (const auto& column : after.columns) {
     const auto old = std::ranges::find(before.columns, column.name, &SourceColumn::name);
@@ -53,9 +61,6 @@ std::vector<Ddl> differences(const Ddl& before, const Ddl& after) {
     if (std::ranges::find(after.columns, column.name, &SourceColumn::name) != after.columns.end()) continue;
     steps.push_back({.kind = Ddl::Kind::kDropColumn, .table = after.table, .name = column.name});
   }
-  const auto has = [&](Ddl::Kind kind) { return std::ranges::count(steps, kind, &Ddl::kind) > 0; };
-  if (has(Ddl::Kind::kAddColumn) && has(Ddl::Kind::kDropColumn))
-    return {{.table = after.table, .statement = "a column has gone and another has come, which may be a rename"}};
   return steps;
 }
 

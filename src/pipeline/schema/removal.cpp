@@ -14,7 +14,7 @@ namespace starsink::pipeline {
 void Removal::truncate(const Tags& tags) {
   if (!mapping_.traits.from_dead_letters) {
     if (!check_emptying_allowed(ChangeType::kTruncateTable, "was truncated")) return;
-    if (const auto reason = why_rows_stay(ChangeType::kTruncateTable)) {
+    if (const auto reason = why_rows_stay()) {
       // An empty table loses nothing, unless the open transaction has another source table's rows for it.
       if (job_.has_had_other_sources(mapping_.source, target_.name) || holds_values())
         return refuse_emptying("was truncated", *reason);
@@ -28,7 +28,7 @@ void Removal::truncate(const Tags& tags) {
 
 void Removal::drop_table() {
   if (!check_emptying_allowed(ChangeType::kDropTable, "was dropped")) return;
-  if (!why_rows_stay(ChangeType::kDropTable)) {
+  if (!why_rows_stay()) {
     if (const auto first = lineage_.first_row()) subtask_.dropped_tables.emplace(target_.name.text(), *first);
     apply(DropTable{});
   } else if (holds_values()) {
@@ -55,8 +55,7 @@ void Removal::check_not_dropped() {
   const std::string source = origin_name(mapping_.source);
   if (!target_.dropped_sources.contains(source)) return;
   if (check_emptying_allowed(ChangeType::kDropTable, "was dropped") && holds_values()) {
-    if (const auto reason = why_rows_stay(ChangeType::kDropTable))
-      return refuse_emptying("was dropped and made anew", *reason);
+    if (const auto reason = why_rows_stay()) return refuse_emptying("was dropped and made anew", *reason);
     target_.dropped_sources.erase(source);
     apply(DropTable{});
     return;
@@ -99,8 +98,10 @@ bool Removal::check_emptying_allowed(ChangeType type, const std::string& what) {
   return false;
 }
 
-std::optional<std::string> Removal::why_rows_stay(ChangeType type) {
-  const bool asked = behavior_ != Behavior::kFollow || (mapping_.policy().asks_for(type) && !has_other_sources());
+std::optional<std::string> Removal::why_rows_stay() {
+  // An empty exclude list is Flink's way to ask for TRUNCATE and DROP TABLE, and has no other use.
+  const auto& excluded = mapping_.policy().exclude_schema_changes;
+  const bool asked = behavior_ != Behavior::kFollow || (excluded && excluded->empty() && !has_other_sources());
   return asked ? std::nullopt : why_not_own(mapping_);
 }
 

@@ -31,7 +31,7 @@ class Removal : public TableEditor {
   /// Whether the settings allow a change that removes all rows, and the target takes deletes and has one source.
   bool check_emptying_allowed(ChangeType type, const std::string& what);
   /// Returns why the rows may not be removed unless the user asks for that, or nullopt if they may.
-  std::optional<std::string> why_rows_stay(ChangeType type);
+  std::optional<std::string> why_rows_stay();
   void refuse_emptying(const std::string& what, const std::string& reason);
   [[nodiscard]] bool may_drop(const Column& column) const;
   [[nodiscard]] bool fits(const Image& image) const;
