@@ -142,8 +142,11 @@ const std::vector<size_t>& EncodingPlan::null_columns(const ChangeTraits& traits
 }
 
 void ChangePlans::remake(const TableMapping& mapping, const Change& change) const {
-  // Where deleted rows stay, a row under a key change's new key is no sign of a repeat.
-  if (!mapping.target->ignores_deletes())
+  // Under exactly-once only the producer repeats changes. Where deleted rows stay, a row under a key change's new key
+  // is no sign of a repeat.
+  const bool may_repeat = mapping.subtask.job.settings().sink.semantic != Semantic::kExactlyOnce ||
+                          (mapping.traits.from_database && mapping.traits.repeats);
+  if (may_repeat && !mapping.target->ignores_deletes())
     mapping.subtask.writer.expect_repeats(*mapping.target->table, mapping.traits.from_database);
   // All new columns are added before either plan is made, because adding one outdates the plans.
   std::vector<size_t> pending_after;

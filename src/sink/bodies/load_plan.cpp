@@ -127,7 +127,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
     if (updates || (lists_all && !columns[i].auto_increment)) listed[i] = true;
   }
   plan_numbers(may_carry_numbers && any_layout(&LayoutUse::moves));
-  may_repeat = config.semantic != Semantic::kExactlyOnce;
+  may_repeat = config.semantic != Semantic::kExactlyOnce || table.expects_repeats;
   list_inputs_of_expressions();
 
   for (auto& [number, plan] : layouts) {
