@@ -210,6 +210,7 @@ void Appender::update(WriterTable& table, const Row* old_key, const Row& row, co
   // Under partial update, the server itself keeps the values of the columns that an upsert leaves out.
   if (table.shared.partial() && !moved) return append_upsert(table, row, tags);
   if (!complete) table.note_kept_values(row_.key);
+  table.has_had_updates = true;
   // Even a row with every column is logged as an update: the table may have gained a column whose value must be kept.
   const uint32_t layout = layout_listing(table, is_listed, complete);
   Entry entry = entry_from(tags, EntryKind::kUpdate, layout, row_.key);
@@ -284,6 +285,8 @@ void Appender::alter(WriterTable& table, const SchemaChange& change) {
   if (after->columns == table.schema()->columns) return;
 
   if (std::holds_alternative<DropTable>(change)) table.note_removal_of_all();
+  // A repeat of an update that was whole would leave the new column out, and need a row that may be gone.
+  if (add != nullptr && table.has_had_updates) table.shared.needs_position = true;
   Entry entry = entry_from({}, EntryKind::kAlter, layout_listing(table));
   entry.attach(&changes_.emplace_back(change));
   log_.append(entry);

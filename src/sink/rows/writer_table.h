@@ -76,6 +76,7 @@ class WriterTable {
   std::optional<size_t> condition_column;  ///< The column of the merge condition.
   bool has_optional_columns = false;
   bool includes_all_columns = true;
+  bool has_had_updates = false;
   uint64_t auto_increment_rows = 0;  ///< How many rows have left their key to AUTO_INCREMENT.
 
   /// The numbers of this schema's layouts, looked up by `RowLayout::listed` and `RowLayout::exact`.
