@@ -129,6 +129,25 @@ TEST_P(Rereading, TheTablesPlaceIsFoundInAnEditedInput) {
   expect_after_each_of_two_runs({"1b", "2a", "6c"});
 }
 
+TEST_P(Rereading, TheTablesPlaceIsFoundInAnEditedInputThatTruncatesIt) {
+  pipeline["schema.change.behavior"] = "evolve";
+  const std::string truncate = R"({"table":"public.t","op":"truncate"})" + std::string("\n");
+  const std::string changes = next_batch() + update(1) + truncate + insert(5, "c") + move(5, 6);
+  const std::string added = R"({"table":"public.other","row":{"id":-1}})" + std::string("\n");
+  dir.write("input.ndjson", insert(9, "z") + changes);
+  EXPECT_THAT(starsink("run"), exits(0));
+  dir.write("input.ndjson", insert(9, "z") + added + changes + insert(7, "d"));
+  expect_after_each_of_two_runs({"6c", "7d"});
+}
+
+TEST_P(Rereading, AnUpdateThatWasWholeBeforeAColumnWasAddedIsPassedOver) {
+  tables = "tables:\n  - name: " + server.database() + ".t\n    primary-key: [id]\n";
+  dir.write("input.ndjson", event("update", R"("row":{"id":1,"n":1,"s":"c"})") + next_batch() + remove(1) +
+                                event("upsert", R"("row":{"id":3,"n":0,"s":"d","added":1})"));
+  pipeline["schema.change.behavior"] = "evolve";
+  expect_after_each_of_two_runs({"2b", "3d"});
+}
+
 TEST_P(Rereading, AKeyChangeMayReplaceAnotherRow) {
   dir.write("input.ndjson", move(1, 2));
   expect_after_each_of_two_runs({"2a"});

@@ -27,6 +27,12 @@ void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableP
   }
 }
 
+void count_truncate(uint64_t offset, TableProgress& progress) {
+  if (std::exchange(progress.truncated_at, offset) == offset) return;
+  progress.hash = XXH3_64bits_withSeed("", 0, progress.hash);
+  ++progress.rows;
+}
+
 Task<bool> KeyedPositions::start_lanes(SharedTable& table) {
   const Config& config = session_.context.config;
   if (config.semantic == Semantic::kExactlyOnce || config.dry_run || !keeper_.resumed_any()) co_return false;
@@ -131,7 +137,7 @@ void KeyedPositions::count(const Shipment& shipment, const SharedTable& table, s
 }
 
 void KeyedPositions::note_truncate(const SharedTable& table, const std::string& partition, uint64_t offset) {
-  counted_[table.name.text()][partition].truncated_at = offset;
+  count_truncate(offset, counted_[table.name.text()][partition]);
 }
 
 Task<> KeyedPositions::note_emptied(const SharedTable& table) {

@@ -14,6 +14,10 @@ namespace starsink::sink {
 /// Adds rows to the count and the hash of those that a table has been given.
 void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableProgress& progress);
 
+/// Counts the TRUNCATE of the source transaction that ends at `offset` like a row, so that an edited input is compared
+/// by its truncates too.
+void count_truncate(uint64_t offset, TableProgress& progress);
+
 /// Decides when a keyed table gets positions under at-least-once. Its key undoes a repeat of whole rows, but not of
 /// changes that take values from the stored rows; see `SharedTable::needs_position`. Most tables never have such a
 /// change, so until one comes, this class counts in memory what each partition has given to the table.

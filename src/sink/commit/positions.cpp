@@ -122,6 +122,7 @@ Task<bool> Positions::before_step(const Shipment& shipment, SchemaStep step) {
     const bool repeated = co_await repeats.repeats_truncate(shipment, step);
     co_return !repeated;
   }
+  co_await repeats.before_change(step);
   if (!std::holds_alternative<DropTable>(*step.change)) co_return true;
   co_await repeats.before_drop(step);
   const std::set<std::string> no_others;

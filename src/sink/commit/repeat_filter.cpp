@@ -78,22 +78,27 @@ Error other_input(const std::string& partition, const TableName& table, std::str
 
 Error changed_rows(const Lane& lane) {
   return other_input(lane.partition, lane.table,
-                     lane.stored.truncated_at
-                         ? "it has been edited, and it truncates the table"
-                         : fmt::format("its first {} row(s) for the table have changed", lane.stored.rows));
+                     fmt::format("its first {} row(s){} for the table have changed", lane.stored.rows,
+                                 lane.stored.truncated_at ? " and TRUNCATEs" : ""));
 }
 
-/// Passes over one transaction's rows in an edited input. With the last row that the table holds, the lane takes that
-/// transaction's position.
-void pass_over(const Shipment& shipment, std::span<const EntryRun> runs, const Entry& end, Lane& lane) {
-  if (lane.stored.truncated_at) throw changed_rows(lane);
-  TableProgress& passed = lane.passed.value();
-  count_rows(shipment, runs, passed);
+/// Call when more of an edited input has been passed over. With the last thing that the table holds, the lane takes the
+/// positions that this input has.
+void end_passing_if_level(Lane& lane) {
+  const TableProgress& passed = lane.passed.value();
   if (passed.rows < lane.stored.rows) return;
   if (passed.rows > lane.stored.rows || passed.hash != lane.stored.hash) throw changed_rows(lane);
-  lane.stored.position = position_at(end);
+  lane.stored.position = passed.position;
+  lane.stored.truncated_at = passed.truncated_at;
   lane.passed.reset();
   lane.unsaved = true;
+}
+
+/// Passes over one transaction's rows in an edited input.
+void pass_over(const Shipment& shipment, std::span<const EntryRun> runs, const Entry& end, Lane& lane) {
+  count_rows(shipment, runs, lane.passed.value());
+  lane.passed->position = position_at(end);
+  end_passing_if_level(lane);
 }
 
 }  // namespace
@@ -238,8 +243,12 @@ Task<bool> RepeatFilter::repeats_truncate(const Shipment& shipment, SchemaStep s
   const bool is_keyless = co_await needs_lanes(*step.table, schema, std::span<const EntryRun>());
   const std::map<uint32_t, Lane*> lanes = co_await lanes_of(*step.table, partition, is_keyless);
   if (lanes.empty()) co_return false;
-  const Lane& lane = *lanes.begin()->second;
-  if (lane.passed) throw changed_rows(lane);
+  Lane& lane = *lanes.begin()->second;
+  if (lane.passed) {
+    count_truncate(end->key.low, *lane.passed);
+    end_passing_if_level(lane);
+    co_return true;
+  }
   co_return lane.stored.truncated_at >= end->key.low ||
       (lane.stored.position && lane.stored.position->offset >= end->key.low);
 }
@@ -251,17 +260,19 @@ Task<> RepeatFilter::note_truncate(const Shipment& shipment, SchemaStep step) {
   const auto found = lanes.find(step.table->name.text());
   if (found == lanes.end())
     co_return keyed_.note_truncate(*step.table, dictionary_.partitions[end->partition], end->key.low);
-  found->second.stored.truncated_at = end->key.low;
+  count_truncate(end->key.low, found->second.stored);
   found->second.unsaved = true;
   const std::vector<Lane*> alone(1, &found->second);
   co_await keeper_.save(alone);
 }
 
+Task<> RepeatFilter::before_change(SchemaStep step) {
+  const SchemaRef schema = step.table->schema();
+  if (schema) co_await needs_lanes(*step.table, schema, std::span<const EntryRun>());
+}
+
 Task<> RepeatFilter::before_drop(SchemaStep step) {
-  if (const SchemaRef schema = step.table->schema(); schema) {
-    co_await needs_lanes(*step.table, schema, std::span<const EntryRun>());
-    co_await keyed_.note_emptied(*step.table);
-  }
+  co_await keyed_.note_emptied(*step.table);
   std::set<std::string> earlier;
   for (const auto& [partition, txn] : caught_up_[step.table->name.text()]) {
     if (txn < step.txn) earlier.insert(partition);

@@ -31,7 +31,9 @@ class RepeatFilter {
   Task<bool> repeats_truncate(const Shipment& shipment, SchemaStep step);
   /// Call when a TRUNCATE that was no repeat has run.
   Task<> note_truncate(const Shipment& shipment, SchemaStep step);
-  /// Call before a DROP TABLE runs.
+  /// Call before a schema change runs, which may be what makes a keyed table need positions.
+  Task<> before_change(SchemaStep step);
+  /// Call after that, if the change is a DROP TABLE.
   Task<> before_drop(SchemaStep step);
   /// See `Writer::confirm_edited`. All of the partition's rows must have been shipped.
   Task<> confirm_edited(std::string partition);

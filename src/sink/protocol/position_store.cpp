@@ -31,9 +31,11 @@ TableProgress progress_at(const transport::SqlRow& row, size_t first) {
 }
 
 std::string progress_fields(std::string_view prefix, const TableProgress& progress) {
-  if (!progress.position) return {};
-  return fmt::format(R"(,"{0}source_offset":"{1}","{0}note":{2},"{0}row_count":"{3}","{0}row_hash":"{4}")", prefix,
-                     progress.position->offset, json_string(progress.position->note), progress.rows, progress.hash);
+  std::string fields =
+      fmt::format(R"(,"{0}row_count":"{1}","{0}row_hash":"{2}")", prefix, progress.rows, progress.hash);
+  if (!progress.position) return fields;
+  return fields + fmt::format(R"(,"{0}source_offset":"{1}","{0}note":{2})", prefix, progress.position->offset,
+                              json_string(progress.position->note));
 }
 
 PositionRecord record_of(const std::string& database, const transport::SqlRow& row) {
