@@ -181,9 +181,10 @@ class EventsDecoder final : public JsonDecoder {
 
   void open_dead_letter(const EventText& event, const Record& record, DecoderOutput& output) {
     if (parse_number<int>(event.dead_letter) != kDeadLetterVersion) {
-      throw Error(ErrorKind::kConfig,
-                  fmt::format("this dead-letter file has version {}, and this starsink reads version {}; upgrade it",
-                              printable(event.dead_letter, 20), kDeadLetterVersion));
+      throw Error(
+          ErrorKind::kConfig,
+          fmt::format("this dead-letter file has version {}, and this starsink reads version {}; use a newer starsink",
+                      printable(event.dead_letter, 20), kDeadLetterVersion));
     }
     const LetterHeader header = LetterHeader::parse(record.text);
     std::string name = header.id.empty() ? header.reason : header.id;
