@@ -65,8 +65,8 @@ void JobState::note_mapping(const SourceTable& source, const TableName& target) 
                     printable(name), settings_.pipeline.max_tables));
   }
   TargetUse& use = target_uses_[name];
-  if (use.first_source.empty()) use.first_source = source.id;
-  if (use.first_source != source.id) use.has_several_sources = true;
+  if (use.first_source.empty()) use.first_source = source.full_id();
+  if (use.first_source != source.full_id()) use.has_several_sources = true;
 }
 
 bool JobState::has_other_sources(const SourceTable& source, const TableName& target) {
