@@ -156,7 +156,7 @@ TEST_F(Postgres, RecipeFollowsPgbenchFromExistingRowsThroughAnAlterTable) {
   const Words rotation = shell_blocks("docs/feeding.md", "Rotating the wal2json file");
   postgres.run(PostgresCluster::in_shell("RECEIVER=" + std::to_string(receiver.pid()) + "\n" + rotation.at(0)),
                dir.path());
-  postgres.sql("ALTER TABLE pgbench_history ADD COLUMN note text, ALTER COLUMN note SET DEFAULT 'new'");
+  postgres.sql("ALTER TABLE pgbench_history ADD COLUMN note text DEFAULT 'new'");
   postgres.sql("DELETE FROM pgbench_accounts WHERE aid < 100; UPDATE pgbench_accounts SET aid = 1 WHERE aid = 800");
   ASSERT_TRUE(arrives("pgbench_history WHERE note = 'new'", 100)) << process->err();
   pgbench.signal(SIGTERM);
