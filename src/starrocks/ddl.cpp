@@ -125,6 +125,10 @@ void apply(TableSchema& schema, const AddColumn& add) {
 /// The type that `widen` gives the column, or nullopt if StarRocks cannot make the change.
 std::optional<ColumnType> widened_type(const TableSchema& schema, const Column& column, const WidenColumn& widen) {
   const ColumnType& current = column.type;
+  // JSON counts as holding any text, so only a caller that accepts changed values can have it turned into text.
+  if (widen.may_round && current.kind == TypeKind::kJson && is_character(widen.type.kind) &&
+      current.converts_to(widen.type))
+    return widen.type;
   if (!current.holds(widen.type) && current.converts_to(widen.type) && !widen.type.holds(current)) {
     if (widen.may_round) return widen.type;
     throw refusal(schema, fmt::format("changing column {} from {} to {} can round its values; choose a type that holds "

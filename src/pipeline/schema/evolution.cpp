@@ -183,7 +183,8 @@ bool Evolution::widen_for(const Image& image) {
     const bool may_grow = current->type.kind != TypeKind::kJson || target_.record.origin.created;
     if (const auto grown = may_grow ? values::grown_type(current->type, column.type, image.values[i], subtask_.encoding)
                                     : std::nullopt) {
-      widened |= apply(WidenColumn{current->name, *grown});
+      widened |=
+          apply(WidenColumn{.name = current->name, .type = *grown, .may_round = current->type.kind == TypeKind::kJson});
       continue;
     }
     const auto type = column.type.declared() ? wider_declared_type(*current, column, image.values[i])
