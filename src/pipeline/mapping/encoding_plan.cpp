@@ -38,6 +38,20 @@ void replace_plan(EncodingPlan& plan, EncodingPlan fresh) {
   plan = std::move(fresh);
 }
 
+/// Whether a rerun has yet to reach the statement that added the column, and so gave the rows before it their DEFAULT.
+bool is_added_later(const ColumnLineage& lineage, const std::string& column) {
+  const std::vector<ColumnStep>& steps = lineage.steps();
+  std::string name = column;
+  for (size_t step = steps.size(); lineage.retraces() && step > lineage.epoch(); --step) {
+    if (equals_ignoring_case(steps[step - 1].added, name)) return true;
+    const auto& renames = steps[step - 1].renames;
+    const auto rename =
+        std::ranges::find_if(renames, [&](const RenameColumn& one) { return equals_ignoring_case(one.to, name); });
+    if (rename != renames.end()) name = rename->from;
+  }
+  return false;
+}
+
 }  // namespace
 
 EncodingPlan::Field make_field(const TableMapping& mapping, const SourceType& type, size_t source, size_t column,
@@ -127,6 +141,7 @@ const std::vector<size_t>& EncodingPlan::null_columns(const ChangeTraits& traits
   for (size_t index = 0; index < column_count; ++index) {
     const Column& column = target->schema().columns[index];
     if (!column.nullable || column.generated || field_for(index) != nullptr || !target->includes(column.name)) continue;
+    if (is_added_later(target->lineage, column.name)) continue;
     if (traits.omits_nulls || (history != nullptr && history->has(column.name))) {
       nulls_.push_back(index);
     } else if (column.default_value) {
