@@ -14,5 +14,6 @@ starsink_test(pipeline
     rows_test.cpp
     samples_test.cpp
     schema_changes_test.cpp
+    stated_values_test.cpp
     streams_test.cpp
 )
