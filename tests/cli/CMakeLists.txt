@@ -10,6 +10,7 @@ starsink_test(cli
     fixture.cpp
     follow_test.cpp
     keyless_test.cpp
+    inference_test.cpp
     load_expressions_test.cpp
     manual_commands_test.cpp
     memory_test.cpp

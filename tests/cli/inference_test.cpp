@@ -1,0 +1,162 @@
+// Tables that are created from CSV and JSON, and folders with a file for each table.
+
+#include <filesystem>
+
+#include "cli/fixture.h"
+
+namespace starsink::test {
+namespace {
+
+class Inference : public CliTest {
+ protected:
+  Inference() {
+    source = {{"type", "file"}, {"format", "csv"}, {"path", "in/*"}, {"table", "public.t"}};
+    std::filesystem::create_directory(dir.path("in"));
+    configure("primary-key: [id]");
+  }
+
+  void configure(const std::string& entry) {
+    tables = "tables: [{name: '" + server.database() + ".t', " + entry + "}]\n";
+  }
+  /// Loads one more file, in a run of its own.
+  Finished load(const std::string& text) {
+    return starsink("run", {"--input", dir.write("in/" + std::to_string(++files_), text)});
+  }
+  std::string type_of(const std::string& column) {
+    return server.value("SELECT DATA_TYPE FROM information_schema.columns WHERE TABLE_SCHEMA = '" + server.database() +
+                        "' AND TABLE_NAME = 't' AND COLUMN_NAME = '" + column + "'");
+  }
+  Rows all() { return server.rows("SELECT * FROM t ORDER BY 1"); }
+
+  /// Sends the first part through a pipe, and the second only once the first is stored.
+  int stream(const std::string& first, const std::string& second, std::string* errors = nullptr) {
+    const auto process = start({"--input", "-"});
+    process->write_stdin(first);
+    EXPECT_TRUE(wait_until([&] { return !server.rows("SHOW TABLES LIKE 't'").empty() && !all().empty(); }));
+    process->write_stdin(second);
+    process->close_stdin();
+    const int code = process->wait();
+    if (errors != nullptr) *errors = process->err();
+    return code;
+  }
+
+ private:
+  int files_ = 0;
+};
+
+TEST_F(Inference, LooksAtAllTheFilesOfATable) {
+  dir.write("in/1.csv", "id,sku,total,day,at,when\n1,12,,2026-01-31,2026-01-31,2026-01-31\n");
+  dir.write("in/2.csv", "id,sku,total,day,at,when\n2,12E3,10.50,2026-02-01,2026-02-01T10:00:00,soon\n");
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "12", "NULL", "2026-01-31", "2026-01-31 00:00:00", "2026-01-31"},
+                         {"2", "12E3", "10.50", "2026-02-01", "2026-02-01 10:00:00", "soon"}}));
+  EXPECT_THAT(type_of("total"), HasSubstr("decimal"));
+  EXPECT_EQ(type_of("day"), "date");
+}
+
+TEST_F(Inference, LooksAheadInJsonThatComesThroughAPipe) {
+  source["format"] = "json";
+  ASSERT_THAT(starsink("run", {"--input", "-"},
+                       R"({"id":1,"v":1.10,"total":20}
+{"id":2,"v":"n/a","total":19.99,"day":null}
+{"id":3,"day":"2026-01-31"}
+)"),
+              exits(0));
+  EXPECT_EQ(all(),
+            (Rows{{"1", "1.10", "20.00", "NULL"}, {"2", "n/a", "19.99", "NULL"}, {"3", "NULL", "NULL", "2026-01-31"}}));
+}
+
+TEST_F(Inference, DecimalCommasCountForAllColumnsOfAFile) {
+  ASSERT_THAT(load("id;price;qty\n1;;1.200\n2;1.234,50;3\n"), exits(0));
+  ASSERT_THAT(load("id\tprice\tqty\n3\t1.200\t\n4\t\t2,0\n"), exits(0));
+  ASSERT_THAT(load("id,price,qty\n5,1.5,\"1,200\"\n"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "NULL", "1200"},
+                         {"2", "1234.50", "3"},
+                         {"3", "1200.00", "NULL"},
+                         {"4", "NULL", "2"},
+                         {"5", "1.50", "1200"}}));
+
+  EXPECT_THAT(load("id;price\n6;1.200\n"), exits(65, HasSubstr("source.decimal-separator")));
+  source["decimal-separator"] = ".";
+  ASSERT_THAT(load("id;price\n6;1.200\n"), exits(0));
+  EXPECT_EQ(server.value("SELECT price FROM t WHERE id = 6"), "1.20");
+}
+
+TEST_F(Inference, ADecimalCommaAfterAnAssumedPointStopsAStream) {
+  std::string errors;
+  EXPECT_EQ(stream("id\tqty\tprice\n1\t1.200\t1\n", "2\t3\t19,99\n", &errors), 65);
+  EXPECT_THAT(errors, AllOf(HasSubstr("'qty'"), HasSubstr("source.decimal-separator")));
+}
+
+TEST_F(Inference, AStreamWidensItsColumnsForLaterValues) {
+  configure("append-only: true");
+  std::string errors;
+  ASSERT_EQ(stream("n,sku,version,total,day\n27,12,1.10,1.50,2026-01-31\n",
+                   "48.5,12E3,1.2.3,2.125,2026-02-01 10:00:00\n", &errors),
+            0)
+      << errors;
+  EXPECT_EQ(all(), (Rows{{"27.0", "12", "1.10", "1.500", "2026-01-31 00:00:00"},
+                         {"48.5", "12E3", "1.2.3", "2.125", "2026-02-01 10:00:00"}}));
+}
+
+TEST_F(Inference, NumbersThatLostTheirSpellingNeverBecomeText) {
+  source["format"] = "json";
+  std::string errors;
+  EXPECT_EQ(stream("{\"id\":1,\"v\":1.25}\n", "{\"id\":2,\"v\":1.5}\n{\"id\":3,\"v\":\"n/a\"}\n", &errors), 65);
+  EXPECT_THAT(errors, AllOf(HasSubstr("stdin:3"), HasSubstr("column-types")));
+  EXPECT_THAT(type_of("v"), HasSubstr("decimal"));
+}
+
+TEST_F(Inference, ALaterRunKnowsWhichTypesWereInferred) {
+  ASSERT_THAT(load("id,n,sku,day\n1,9007199254740993,12,2026-01-31\n"), exits(0));
+  ASSERT_THAT(load("id,n\n2,0.25\n"), exits(0));
+  EXPECT_EQ(server.rows("SELECT n FROM t ORDER BY id"), (Rows{{"9007199254740993.00"}, {"0.25"}}));
+  for (const char* text : {"id,sku\n3,12E3\n", "id,sku\n3,007\n", "id,day\n3,soon\n", "id,n\nA7,1\n"})
+    EXPECT_THAT(load(text), exits(65, HasSubstr("column-types"))) << text;
+
+  server.execute("DROP TABLE t");
+  configure("primary-key: [id], column-types: {sku: 'VARCHAR(1048576)'}");
+  ASSERT_THAT(load("id,sku\n1,12\n"), exits(0));
+  ASSERT_THAT(load("id,sku\n3,12E3\n"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "12"}, {"3", "12E3"}}));
+}
+
+TEST_F(Inference, AKeylessTableKeepsTheOrderOfItsColumnsAndItsRowsOfNulls) {
+  configure("append-only: true");
+  ASSERT_THAT(load("lat,lon\n,\n1.5,2.5\n"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"NULL", "NULL"}, {"1.5", "2.5"}}));
+}
+
+TEST_F(Inference, AKeyedTableSkipsTheUnusedRowsOfASpreadsheet) {
+  ASSERT_THAT(load("id,v\n,\n1,a\n,\n"), exits(0, HasSubstr("no values")));
+  EXPECT_EQ(all(), (Rows{{"1", "a"}}));
+}
+
+TEST_F(Inference, ARowLikeTheHeaderIsSkippedOnlyIfTheTableCannotHoldIt) {
+  const std::string text = "id,v\n1,a\nid,v\n";
+  ASSERT_THAT(load(text), exits(0, HasSubstr("repeat")));
+  EXPECT_EQ(all(), (Rows{{"1", "a"}}));
+
+  server.execute("DROP TABLE t");
+  server.create_table("t", "id VARCHAR(9) NOT NULL, v VARCHAR(9)", "id");
+  EXPECT_THAT(load(text), exits(65, HasSubstr("source.csv.repeated-header")));
+  source["csv.repeated-header"] = "keep";
+  ASSERT_THAT(load(text), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "a"}, {"id", "v"}}));
+}
+
+TEST_F(Inference, AFolderHasAFileForEachTable) {
+  source.erase("table");
+  source["path"] = "in";
+  tables = "tables: [{name: '" + server.database() + ".\\.*', append-only: true}]\n";
+  sink["database"] = server.database();
+  dir.write("in/t.csv", "id,v\n1,a\n");
+  dir.write("in/public.u.csv", "name;total\nb;2,50\n");
+  dir.write("in/.hidden", "not CSV \"");
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "a"}}));
+  EXPECT_EQ(server.rows("SELECT * FROM u"), (Rows{{"b", "2.50"}}));
+}
+
+}  // namespace
+}  // namespace starsink::test
