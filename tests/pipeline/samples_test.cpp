@@ -170,7 +170,7 @@ class Samples : public PipelineTest {
                      "6d6f7265206279746573", timestamp}}));
   }
   void expect_decimals(const std::string& file, const std::string& source_types) {
-    // The file is one object that holds two events.
+    // The file is one object that holds two events, from two databases.
     std::vector<std::string> events;
     for_each_row({.format = "json", .table = "s.t"}, {test::read_file(fmt::format("{}debezium/{}", kDirectory, file))},
                  [&](const Image& image) {
@@ -179,7 +179,8 @@ class Samples : public PipelineTest {
     ASSERT_EQ(events.size(), 2U);
     use("debezium-json");
     source["table"] = "s.full_types";
-    tables = fmt::format("[{{name: $DB.full_types, primary-key: [id], source-types: {{{}}}}}]", source_types);
+    tables = fmt::format("[{{name: $DB.full_types, primary-key: [id], disjoint-keys: true, source-types: {{{}}}}}]",
+                         source_types);
     ASSERT_THAT(run(events), Succeeds());
     const Rows found = rows("SELECT decimal_c, numeric_c, big_decimal_c, big_un_c FROM full_types");
     ASSERT_EQ(found.size(), 1U);
@@ -266,7 +267,7 @@ class CanalEvolution : public Samples {
  protected:
   CanalEvolution() {
     routes = R"([{source-table: '\.*.\.*', sink-table: $DB.merged}])";
-    key("pt, _id");
+    tables = "[{name: $DB.merged, primary-key: [pt, _id], disjoint-keys: true}]";
   }
   const std::vector<std::string> files{"evolution-1.txt", "evolution-2.txt", "evolution-3.txt", "evolution-4.txt",
                                        "evolution-5.txt"};
