@@ -26,10 +26,13 @@ class KafkaOffsets : public KafkaJob {
   }
   void refuse_commits() { refuse(kOffsetCommitRequest, RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE); }
   testing::AssertionResult has_lag(const Process& process, int records) {
+    return has_sample(process, R"(starsink_source_lag_records{partition="log-0"})", records);
+  }
+  testing::AssertionResult has_sample(const Process& process, const std::string& sample, int value) {
     const std::string log = process.err();
     const size_t start = log.find("http://", log.find("monitoring on"));
     const std::string url = log.substr(start, log.find('\n', start) - start);
-    const std::string line = R"(starsink_source_lag_records{partition="log-0"} )" + std::to_string(records) + "\n";
+    const std::string line = sample + ' ' + std::to_string(value) + '\n';
     return eventually([&] { return contains(run_process({"curl", "-s", "--noproxy", "*", url}).out, line); });
   }
   void give_up_on_requests_soon() { source_["properties.socket.timeout.ms"] = "1100"; }
@@ -61,14 +64,17 @@ TEST_F(KafkaOffsets, SigtermCommitsTheRowsAndThenTheirOffsets) {
   sink_["sink.buffer-flush.interval-ms"] = "600000";
   pipeline_["dead-letter"] = "dead.ndjson";
   send(0, 1, 5);
-  kafka_.produce("log", 0, "{the dead-letter file shows that this has been read");
+  kafka_.produce("log", 0, "{the offset passes a bad record too");
+  pipeline_["metrics.listen"] = "127.0.0.1:0";
   Process& process = start();
-  ASSERT_TRUE(eventually([&] { return std::filesystem::exists(directory_.path("dead.ndjson")); }));
+  ASSERT_TRUE(logs(process, "Kafka: reading"));
+  ASSERT_TRUE(has_sample(process, "starsink_source_records_total", 6));
   EXPECT_EQ(server_.value("SELECT COUNT(*) FROM log"), "0");
 
   stop(process);
   EXPECT_TRUE(has_ids(1, 5));
   EXPECT_TRUE(has_offset("log", 0, 6));
+  EXPECT_TRUE(std::filesystem::exists(directory_.path("dead.ndjson")));
 }
 
 TEST_F(KafkaOffsets, TheStoredPositionIsTheTruthAndTheGroupFollowsIt) {
