@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "starrocks/reply.h"
@@ -74,7 +75,11 @@ class Client {
 
   /// Runs the statements on one connection. Throws if the login or TLS is refused, and returns any other error.
   Task<transport::SqlReply> query(std::vector<std::string> statements, transport::Duration timeout,
-                                  transport::SqlRoute route = {});
+                                  transport::SqlRoute route);
+  /// Over any connection. This is no default argument, because g++ 12 mishandles such a temporary in a co_await.
+  Task<transport::SqlReply> query(std::vector<std::string> statements, transport::Duration timeout) {
+    return query(std::move(statements), timeout, transport::SqlRoute());
+  }
 
  private:
   enum class Redirects { kFollow, kStopAtBackEnd };

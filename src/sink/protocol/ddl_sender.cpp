@@ -53,8 +53,7 @@ struct ConnectionList {
 
 Task<SqlReply> send_over(Session& session, std::string statement, SqlRoute route) {
   std::vector<std::string> statements(1, std::move(statement));
-  co_return co_await session.client.query(std::move(statements), session.context.config.request_timeout,
-                                          std::move(route));
+  return session.client.query(std::move(statements), session.context.config.request_timeout, std::move(route));
 }
 
 /// An empty `host` stands for any FE.
@@ -87,8 +86,9 @@ Task<> outwait(Session& session, ListedConnection connection, std::string statem
 }  // namespace
 
 Task<std::optional<SqlReply>> send_ddl(Session& session, std::string statement) {
+  const SqlRoute any_route;
   // A late CREATE IF NOT EXISTS harms nothing.
-  if (statement.starts_with("CREATE ")) co_return co_await send_over(session, statement, SqlRoute());
+  if (statement.starts_with("CREATE ")) co_return co_await send_over(session, statement, any_route);
 
   // An FE may list only its own connections. The last round finds one that answers, and the statement goes there.
   std::vector<std::string> hosts = starrocks::sql_options(session.context.config).hosts;
