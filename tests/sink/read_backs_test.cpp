@@ -55,6 +55,20 @@ TEST_P(ReadBacks, ADeletedRowDoesNotStandInForAMissingOne) {
   EXPECT_THAT(stored_rows(), IsEmpty());
 }
 
+class ReadBacksOnce : public SinkFixture {};
+
+TEST_F(ReadBacksOnce, TheRowUnderTheNewKeyIsAFallbackOnlyIfTheProducerRepeatsChanges) {
+  server().execute("INSERT INTO orders VALUES (2, 5)");
+  for (const bool repeats : {true, false}) {
+    auto sink = Sink::open(exactly_once(), hooks());
+    Writer& writer = sink.writer(0);
+    if (repeats) writer.expect_repeats(table(writer, "orders"), true);
+    writer.update(table(writer, "orders"), R"({"id":1})", Row(R"({"id":2})"), {});
+    EXPECT_THAT(failure_of([&] { sink.close(); }), HasSubstr(repeats ? "no error" : "no stored row"));
+    EXPECT_THAT(orders(), ElementsAre("2|5"));
+  }
+}
+
 TEST_P(ReadBacks, ARowThatLosesToTheMergeConditionLendsNothing) {
   create("state STRING NULL, qty INT NULL, version INT NULL",
          "(1, 'paid', 3, 10), (2, 'paid', 3, 10), (3, 'paid', 3, 10), (4, 'paid', 3, 10)");
