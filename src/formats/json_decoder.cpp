@@ -47,6 +47,7 @@ void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
     layouts_.clear();
     envelopes_.clear();
   }
+  if (record.text.starts_with("```")) refuse("this line is a Markdown code fence; remove it, and the other one");
   ignored_.clear();
   JsonCursor json(record.text.starts_with('{') ? record.text : strip_confluent_framing(record.text),
                   options_.max_nesting);

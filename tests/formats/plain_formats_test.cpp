@@ -52,6 +52,7 @@ TEST(Events, WhatIsNotUnderstoodIsRefusedWhole) {
       {R"({"table":"d.t","row":{"id":1,"x":[tru]}})", "malformed JSON at byte 35"},
       {R"({"table":"d.t","row":{"id":1}} x})", "the end of the record"},
       {R"({"table":"d.t","row":[1]})", "expected an object"},
+      {"```json", "code fence"},
       {R"({"table":"d.t"})", "no \"row\""},
       {R"({"row":{"id":1}})", "names no table"},
       {R"({"unparsed":"oops"})", "still \"unparsed\""},

@@ -29,7 +29,7 @@ TEST_F(Tables, MustExistForEventsUnlessInferenceIsAskedFor) {
   tables = "[{name: $DB.t, primary-key: [id]}]";
   ASSERT_THAT(run(input), Succeeds());
   EXPECT_EQ(rows("SELECT * FROM t"), (Rows{{"1", "b"}}));
-  EXPECT_THAT(logged("inferred"), ElementsAre(HasSubstr("id BIGINT")));
+  EXPECT_THAT(logged("inferred from"), ElementsAre(HasSubstr("id BIGINT")));
 }
 
 TEST_F(Tables, InferredColumnsGrowWithTheirValues) {
@@ -45,20 +45,20 @@ TEST_F(Tables, InferredColumnsGrowWithTheirValues) {
 }
 
 TEST_F(Tables, AnInferredColumnWidensOnlyToWhatKeepsEveryDigit) {
-  use("csv");
+  use("json");
   source["table"] = "s.t";
   tables = "[{name: $DB.t, primary-key: [id]}]";
-  ASSERT_THAT(run(lines({"id,small,large,fine,zip", "1,1,9007199254740993,0.5,12345",
-                         "2,2.5,2.5,0.12345678901234567891,01234"})),
+  // The harness offers no preview, so each type comes from the first row.
+  ASSERT_THAT(run(lines({R"({"id":1,"small":1,"large":9007199254740993,"total":1.25,"zip":12345})",
+                         R"({"id":2,"small":2.5,"large":2.5,"total":1.125,"zip":"01234"})"})),
               Succeeds());
   EXPECT_EQ(type_of("t", "small"), "double");
-  EXPECT_EQ(rows("SELECT large, fine, zip FROM t ORDER BY id"),
-            (Rows{{"9007199254740993", "0.5", "12345"}, {"2.5", "0.12345678901234567891", "01234"}}));
+  EXPECT_EQ(rows("SELECT large, total, zip FROM t ORDER BY id"),
+            (Rows{{"9007199254740993.0", "1.250", "12345"}, {"2.5", "1.125", "01234"}}));
 
-  // A later run cannot tell who chose the type, so it asks.
-  const std::string longer = lines({"id,small", "3,0.10000000000000001", "4,9007199254740993"});
-  EXPECT_THAT(run(longer), FailsWith(65, AllOf(HasSubstr("in1:3"), HasSubstr("'small'"), HasSubstr("lossy-columns"))));
-  tables = "[{name: $DB.t, primary-key: [id], source-types: {small: double}}]";
+  const std::string longer = lines({R"({"id":3,"small":0.10000000000000001})", R"({"id":4,"small":9007199254740993})"});
+  EXPECT_THAT(run(longer), FailsWith(65, AllOf(HasSubstr("in1:2"), HasSubstr("'small'"), HasSubstr("column-types"))));
+  tables = "[{name: $DB.t, primary-key: [id], lossy-columns: [small]}]";
   EXPECT_THAT(run(longer), Succeeds());
 }
 
@@ -97,10 +97,14 @@ TEST_F(Keys, TwoInstantsNeverBecomeOneWhenClocksGoBack) {
 }
 
 TEST_F(Tables, AKeylessOneIsSortedByItsFirstSortableColumn) {
-  tables = "[{name: $DB.t, append-only: true}]";
-  ASSERT_THAT(run(lines({R"({"table":"s.t","row":{"x":1.5,"id":1}})", R"({"table":"s.t","row":{"x":2.5,"id":null}})"})),
+  tables = "[{name: $DB.t, append-only: true}, {name: $DB.u, append-only: true}]";
+  ASSERT_THAT(run(lines({R"({"table":"s.t","row":{"doc":[1],"x":1.5}})",
+                         R"({"table":"s.t","row":{"doc":[2],"x":null}})", R"({"table":"s.u","row":{"doc":[3]}})"})),
               Succeeds());
-  EXPECT_EQ(rows("SELECT * FROM t ORDER BY x"), (Rows{{"1", "1.5"}, {"NULL", "2.5"}}));
+  EXPECT_THAT(columns("t"), ElementsAre("x", "doc"));
+  EXPECT_EQ(type_of("t", "doc"), "json");
+  EXPECT_EQ(rows("SELECT x FROM t ORDER BY x"), (Rows{{"NULL"}, {"1.5"}}));
+  EXPECT_EQ(rows("SELECT doc FROM u"), (Rows{{"[3]"}}));
 }
 
 TEST_F(Tables, AnUnknownColumnInEventsIsASlipUnlessABehaviorIsSet) {

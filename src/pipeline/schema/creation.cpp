@@ -72,14 +72,18 @@ Column column_for(const TableMapping& mapping, const Sample& sample, ColumnRole 
   return infer_column(mapping, sample.column, sample.value, role);
 }
 
+bool is_sortable(const Column& column) {
+  const TypeKind kind = column.type.kind;
+  return column.type.array_depth == 0 && !is_floating(kind) && kind != TypeKind::kVarbinary &&
+         kind != TypeKind::kJson && kind != TypeKind::kOther;
+}
+
 /// Makes the first sortable column the only sort key of a keyless table. By default the server sorts by up to three
 /// columns, and a sort column can never be widened or dropped.
 void sort_by_one_column(std::vector<Column>& columns) {
-  const auto first = std::ranges::find_if(columns, [](const Column& column) {
-    const TypeKind kind = column.type.kind;
-    return column.type.array_depth == 0 && !is_floating(kind) && kind != TypeKind::kVarbinary &&
-           kind != TypeKind::kJson && kind != TypeKind::kOther;
-  });
+  const auto is_document = [](const Column& column) { return column.type == ColumnType{TypeKind::kJson}; };
+  if (std::ranges::all_of(columns, is_document)) columns.front().type = values::kTypeForNulls;
+  const auto first = std::ranges::find_if(columns, is_sortable);
   if (first == columns.end()) return;
   first->key = true;
   std::rotate(columns.begin(), first, first + 1);
@@ -105,7 +109,8 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
   for (const Sample& sample : samples) {
     if (schema.find(sample.column.name)) continue;
     const auto is_named = [&](const std::string& name) { return equals_ignoring_case(name, sample.column.name); };
-    const bool sorts = order_by.empty() ? schema.columns.empty() : std::ranges::any_of(order_by, is_named);
+    const bool sorts =
+        order_by.empty() ? std::ranges::none_of(schema.columns, is_sortable) : std::ranges::any_of(order_by, is_named);
     schema.columns.push_back(column_for(mapping, sample, sorts ? ColumnRole::kSortKey : ColumnRole::kValue));
   }
   if (schema.columns.empty()) throw Error(ErrorKind::kBadData, "the row has no columns to create the table from");

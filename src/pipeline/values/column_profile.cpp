@@ -145,8 +145,8 @@ std::optional<ColumnType> ColumnProfile::type(Role role) const {
   if (kinds_ == kBoolean) return ColumnType{TypeKind::kBoolean};
   if (kinds_ == kDate) return ColumnType{TypeKind::kDate};
   if (kinds_ == kInstant || (kinds_ & ~kDate) == kLocalTime) return ColumnType{TypeKind::kDateTime};
-  return (kinds_ & (kDocument | kLongDocument)) == kDocument && role == Role::kValue ? ColumnType{TypeKind::kJson}
-                                                                                     : kTypeForNulls;
+  return (kinds_ & (kDocument | kLongDocument)) == kDocument && role != Role::kPrimaryKey ? ColumnType{TypeKind::kJson}
+                                                                                          : kTypeForNulls;
 }
 
 ColumnType ColumnProfile::number_type(Role role) const {
