@@ -51,8 +51,8 @@ TEST_F(Csv, FindsTheHeaderByTheTargetsColumns) {
   EXPECT_THAT(rows("Exported by,me\nid,7\n\n ID ,First Name,new\n1,\"x\n\"\"y\"\"\",\"\"\n", {"id", "first_name"}),
               ElementsAre(R"(id="1" first_name="x\n\"y\"" new="")"));
   EXPECT_THAT(rows("Title\nid\n1\n", {"id"}), ElementsAre(R"(id="1")"));
-  EXPECT_THAT([&] { rows("1,a\n", {"id", "name"}); }, testing::ThrowsMessage<Error>(HasSubstr("source.csv.header")));
-  EXPECT_THAT([&] { rows("1,a\nid,name\n", {"id", "name"}); }, testing::Throws<Error>());
+  EXPECT_THAT(rows("1,a\n", {"id", "name"}), ElementsAre(HasSubstr("source.csv.header")));
+  EXPECT_THAT(rows("1,a\nid,name\n", {"id", "name"}).at(0), AllOf(StartsWith("error 78"), HasSubstr("may be data")));
 }
 
 TEST_F(Csv, TheFirstRowIsTheHeaderUnlessItIsPlainlyATitle) {
@@ -68,10 +68,10 @@ TEST_F(Csv, TheFirstRowIsTheHeaderUnlessItIsPlainlyATitle) {
 }
 
 TEST_F(Csv, AFirstRowThatMayBeDataStopsAndHasAWayOut) {
-  EXPECT_THAT([&] { rows("7,a\n"); }, testing::ThrowsMessage<Error>(HasSubstr("put each name in quotes")));
+  EXPECT_THAT(rows("7,a\n8,b\n").at(0), AllOf(StartsWith("error 78"), HasSubstr("put each name in quotes")));
   EXPECT_THAT(rows("\"7\",\"a\"\n8,b\n"), ElementsAre(R"(7="8" a="b")"));
 
-  EXPECT_THAT([&] { rows("tags\nred;blue\n"); }, testing::Throws<Error>());
+  EXPECT_THAT(rows("tags\nred;blue\n").at(0), AllOf(StartsWith("error 78"), HasSubstr("source.csv.delimiter")));
   settings.csv_delimiter = ',';
   EXPECT_THAT(rows("tags\nred;blue\n"), ElementsAre(R"(tags="red;blue")"));
   settings.csv_delimiter = ';';
