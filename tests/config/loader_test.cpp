@@ -249,7 +249,7 @@ TEST(Loader, PointsALeftoverCaptureOptionToTheFeedingPage) {
 TEST(Loader, ChecksSourceOptionsAgainstEachOther) {
   EXPECT_THAT(problems_of(with_source("  topics: [a]\n  type: file")), one_problem(3, "source.topics", "type file"));
   EXPECT_THAT(problems_of(with_source("  type: http\n  follow: true")), one_problem(4, "type http"));
-  EXPECT_THAT(problems_of(with_source("  type: file\n  format: csv")), one_problem(4, "table: database.table"));
+  EXPECT_THAT(problems_of(with_source("  type: stdin\n  format: csv")), one_problem(4, "table: database.table"));
   EXPECT_THAT(problems_of(with_source("  type: http\n  tls.key-file: k")), one_problem(4, "tls.cert-file"));
   EXPECT_THAT(problems_of(with_source("  type: file\n  tables: shop.*")), one_problem(4, R"(shop.\.*)"));
   EXPECT_THAT(problems_of(with_source("  type: kafka")), ElementsAre(HasSubstr("topics"), HasSubstr("bootstrap")));
