@@ -275,6 +275,14 @@ TEST_F(Following, AColumnThatInsertsNoLongerHaveIsDropped) {
                "v", {{"NULL"}, {"NULL"}, {"3"}});
 }
 
+TEST_F(Following, AnUpdateFromBeforeAColumnKeepsNoValueOfItOnARerun) {
+  const std::string moved = R"({"type":"UPDATE","database":"shop","table":"t","pkNames":["id"],)"
+                            R"("mysqlType":{"id":"int","n":"int"},"data":[{"id":"2","n":"1"}],"old":[{"id":"1"}]})"
+                            "\n";
+  ASSERT_THAT(run(row({"id=1", "n=1"})), Succeeds());
+  expect_twice(moved + alter("ADD z int") + row({"id=1", "n=5", "z=9"}), "*", {{"1", "5", "9"}, {"2", "1", "NULL"}});
+}
+
 TEST_F(Following, OldRowsGetMysqlsDefaults) {
   const std::string adding = alter(
       "ADD a int NOT NULL, ADD b varchar(3) NOT NULL, ADD c enum('x','y') NOT NULL, ADD d bit(4) DEFAULT b'101', "

@@ -127,6 +127,7 @@ const std::vector<size_t>& EncodingPlan::omitted_columns(const ChangeTraits& tra
     const bool known = history != nullptr && history->has(column.name);
     const bool possible = (history == nullptr || !history->complete()) && can_be_large(column.type);
     if (!known && history != nullptr && history->lacks(column.name)) continue;
+    if (target->lineage.will_be_added(column.name)) continue;  // The row is read again, and is older than the column.
     // A table without a key cannot keep a value, so there a column counts only once the source has shown it.
     const bool may_be_own = traits.from_database && key_size == 0;
     if (known || (traits.omits_only_large_values ? possible : !may_be_own)) omitted_.push_back(index);

@@ -59,6 +59,15 @@ bool ColumnLineage::will_be_dropped(std::string_view name) const {
   return false;
 }
 
+bool ColumnLineage::will_be_added(std::string_view present) const {
+  for (size_t i = epoch_; retraces() && i < steps_.size(); ++i) {
+    const ColumnStep& step = steps_[i];
+    if (!step.added.empty() && !step.from_rows && equals_ignoring_case(name_after(step.added, i + 1), present))
+      return true;
+  }
+  return false;
+}
+
 bool ColumnLineage::was_called(std::string_view former, std::string_view present) const {
   for (size_t i = 0; i < steps_.size(); ++i) {
     if (rename_with(steps_[i], &RenameColumn::from, former) == nullptr) continue;

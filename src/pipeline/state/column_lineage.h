@@ -41,6 +41,8 @@ class ColumnLineage {
   [[nodiscard]] std::string present_name(std::string_view name) const { return name_after(name, epoch_); }
   /// Whether a statement that the input is sure to repeat drops this column of the current epoch.
   [[nodiscard]] bool will_be_dropped(std::string_view name) const;
+  /// Likewise, whether one adds the column that now has this name.
+  [[nodiscard]] bool will_be_added(std::string_view present) const;
   /// Whether a column that was renamed from `former` is now called `present`, or anything at all if that is empty.
   [[nodiscard]] bool was_called(std::string_view former, std::string_view present = {}) const;
   /// The last step that names the column, or null.
