@@ -164,6 +164,10 @@ class PartitionSink final : public ChangeSink {
 
   void commit(std::optional<Position> position, Completion done, bool autocommit) override {
     keys_.commit(autocommit);
+    if (const auto held = std::exchange(held_place_, std::nullopt);
+        held && position && job_.letters().repeats_letter(options_.partition, *position)) {
+      writer_.reject(LetterKeeper::kSetAsideBefore, "", row_tags(*held));
+    }
     if (replay_) done = replay_->commit(std::move(done));
     if (!has_changes_ && !position && !done) return;
     // The writer would take a transaction at a lower position for a repeat, and skip its rows.
@@ -179,6 +183,7 @@ class PartitionSink final : public ChangeSink {
   }
 
   void abort() override {
+    held_place_.reset();
     if (replay_) replay_->abort();
     keys_.abort();
     if (std::exchange(has_changes_, false)) writer_.abort_transaction(partition_);
@@ -291,6 +296,7 @@ class PartitionSink final : public ChangeSink {
   void reject_again(const Change& change, const ShapeRoute& route, size_t target, uint64_t place) {
     if (!dead_letters_) return;
     has_changes_ = true;
+    held_place_ = place;
     const bool was_trial = std::exchange(traits_.trial, true);
     keys_.suspend(true);
     try {
@@ -457,6 +463,7 @@ class PartitionSink final : public ChangeSink {
   ChangeTraits traits_ = options_.traits;  ///< `reject_again` turns on `trial` in these.
   std::unordered_set<uint64_t> skipped_shapes_;
   std::optional<LetterReplay> replay_;  ///< Set if the changes come from dead letters.
+  std::optional<uint64_t> held_place_;  ///< Of a row of the open transaction that went through `reject_again`.
   bool has_changes_ = false;
   std::optional<uint64_t> last_offset_;
 };

@@ -111,7 +111,6 @@ std::optional<Stamp> LetterIndex::stamp_of(std::string_view letter) {
 
 void LetterIndex::put(std::string_view letter, Stamp stamp) {
   file_.run("REPLACE INTO letters VALUES (?, ?, ?)", {letter, stamp.moment, stamp.place});
-  file_.run("DELETE FROM fed WHERE letter = ?", {letter});
 }
 
 void LetterIndex::watch(std::string_view letter, std::string_view table, const Digest& key, Stamp stamp) {
@@ -139,6 +138,10 @@ void LetterIndex::watch_all_keys() {
 bool LetterIndex::was_fed(std::string_view letter, std::string_view table, std::string_view cluster) {
   return file_.number("SELECT 1 FROM fed WHERE letter = ? AND target = ? AND cluster = ?", {letter, table, cluster}) !=
          0;
+}
+
+void LetterIndex::forget_fed(std::string_view letter, std::string_view table) {
+  file_.run("DELETE FROM fed WHERE letter = ?1 AND (length(?2) = 0 OR target = ?2)", {letter, table});
 }
 
 void LetterIndex::note_fed(std::string_view letter, std::string_view table, std::string_view cluster) {

@@ -70,6 +70,8 @@ class LetterIndex {
   void watch_all_keys();
   /// Whether the letter's rows for the table have been fed back to this cluster.
   bool was_fed(std::string_view letter, std::string_view table, std::string_view cluster);
+  /// An empty `table` stands for all.
+  void forget_fed(std::string_view letter, std::string_view table);
   void note_fed(std::string_view letter, std::string_view table, std::string_view cluster);
 
   // Changes.

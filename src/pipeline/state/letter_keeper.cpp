@@ -32,14 +32,17 @@ bool file_exists(const std::string& path) {
   return std::filesystem::exists(path, ignored);
 }
 
+std::string transaction_name(std::string_view partition, uint64_t offset, std::string_view note) {
+  // What follows a semicolon in a note may differ from run to run.
+  return fmt::format("{}\n{}\n{}", partition, offset, note.substr(0, note.find(';')));
+}
+
 /// Returns a name that the same rows get again if the source repeats them after a restart. `repeatable` is false if
 /// they are new rows even then.
 std::string letter_id(const Rejection& rejection, std::string_view place, bool repeatable) {
-  // What follows a semicolon in a note may differ from run to run.
-  const std::string_view fingerprint = rejection.note.substr(0, rejection.note.find(';'));
-  std::string state = rejection.offset
-                          ? fmt::format("{}\n{}\n{}", rejection.partition, *rejection.offset, fingerprint)
-                          : fmt::format("{}\n{}", place, repeatable ? 0 : nanoseconds_now<std::chrono::system_clock>());
+  const int64_t salt = repeatable ? 0 : nanoseconds_now<std::chrono::system_clock>();
+  std::string state = rejection.offset ? transaction_name(rejection.partition, *rejection.offset, rejection.note)
+                                       : fmt::format("{}\n{}", place, salt);
   state += fmt::format("\n{}", rejection.number);
   rejection.for_each_row([&](const RejectedRow& row) { state = Digest::of(state + line_for(row)).view(); });
   std::string id;
@@ -135,7 +138,9 @@ void LetterKeeper::keep(const Rejection& rejection, std::string_view place) {
   LetterHeader header = fed != nullptr ? fed->header : LetterHeader{.index = index_path_};
   if (fed == nullptr) {
     // Without a position, rows that come again are stored again unless a key undoes that, and so are their letters.
-    header.id = letter_id(rejection, place, all_keyed);
+    header.id = rejection.reason == kSetAsideBefore
+                    ? index.fact(transaction_name(rejection.partition, rejection.offset.value_or(0), rejection.note))
+                    : letter_id(rejection, place, all_keyed);
   } else if (!header.id.empty() && rejection.offset &&
              (!all_keyed || settings_.sink.semantic == Semantic::kExactlyOnce)) {
     // The position passes the copy that was fed, and with it the same copy in the file, so the file needs another.
@@ -156,9 +161,16 @@ void LetterKeeper::register_letter(LetterIndex& index, const std::string& id, co
   const Stamp stamp = stamp_at(rejection.moment, last_place);
   const std::optional<Stamp> earlier = index.stamp_of(id);
   index.put(id, stamp);
+  // The input that comes again takes the tables back to before the letter was fed, unless a position prevents that.
+  if (!keyless_rows_stay_) index.forget_fed(id, {});
+  if (rejection.offset && settings_.sink.multi_table &&
+      settings_.pipeline.dead_letter_scope == config::DeadLetterScope::kTransaction) {
+    index.set_fact(transaction_name(rejection.partition, *rejection.offset, rejection.note), id);
+  }
   const bool all_read = for_each_key(rejection, [&](const RowIdentity& identity, const KeyChange& own) {
     index.retract(own.key, own.stamp);
     index.watch(id, identity.table(), own.key, stamp);
+    if (earlier) index.forget_fed(id, identity.table());
     if (!earlier || !rejection.offset) return;
     // What overtook the letter in an earlier run may have a position of its own, and then does not come again.
     int64_t place = std::numeric_limits<int64_t>::max() / 2;
@@ -169,6 +181,13 @@ void LetterKeeper::register_letter(LetterIndex& index, const std::string& id, co
     }
   });
   if (!all_read) index.watch_all_keys();
+}
+
+bool LetterKeeper::repeats_letter(std::string_view partition, const Position& position) {
+  const std::lock_guard lock(mutex_);
+  keyless_rows_stay_ = true;
+  LetterIndex* index = index_at(index_path_, false);
+  return index != nullptr && !index->fact(transaction_name(partition, position.offset, position.note)).empty();
 }
 
 void LetterKeeper::note_write(const TableWrite& write) {

@@ -15,6 +15,7 @@
 #include "config/settings.h"
 #include "pipeline/state/letter_index.h"
 #include "starsink/hooks.h"
+#include "starsink/writer.h"
 
 namespace starsink::pipeline {
 
@@ -42,6 +43,10 @@ class LetterKeeper {
   /// Writes the letter, and returns once it is on disk. `place` describes `Rejection::place`. The text of a kUnread
   /// row must be a line from `event_line` or `unparsed_line`.
   void keep(const Rejection& rejection, std::string_view place);
+  /// For a transaction that comes again, and that a keyless table's position has passed. Returns whether it was set
+  /// aside whole. If so, it must be rejected with `kSetAsideBefore`, or the other tables would store their part of it.
+  bool repeats_letter(std::string_view partition, const Position& position);
+  static constexpr std::string_view kSetAsideBefore = "an earlier run has set this transaction aside";
   /// Implements `Hooks::on_table_write`.
   void note_write(const TableWrite& write);
 
@@ -80,6 +85,7 @@ class LetterKeeper {
   std::map<std::string, std::unique_ptr<LetterIndex>> indexes_;
   std::map<std::string, TableSchema, std::less<>> schemas_;
   std::map<std::string, std::string> merge_conditions_;
+  bool keyless_rows_stay_ = false;  ///< This run repeats input, and keyless tables keep what they have of it.
   std::multiset<std::string> fed_ids_;
   std::map<std::string, std::map<uint64_t, FedLetter>, std::less<>> fed_;  ///< By partition and first place.
 };
