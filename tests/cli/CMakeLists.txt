@@ -3,6 +3,7 @@ starsink_test(cli
   SOURCES
     bench_test.cpp
     commands_test.cpp
+    dead_letters_test.cpp
     encoding_test.cpp
     exactly_once_test.cpp
     file_identity_test.cpp

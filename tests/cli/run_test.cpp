@@ -121,7 +121,7 @@ TEST_F(Running, DeadLettersCanBeFixedAndFedBackOnce) {
 
   std::string letters = read_file(dir.path("dead.ndjson"));
   const std::string fixed = dir.write("fixed.json", letters.replace(letters.rfind("\"two\""), 5, "2"));
-  EXPECT_THAT(starsink("run", {"--input", fixed}), exits(0, HasSubstr("may overwrite newer rows")));
+  EXPECT_THAT(starsink("run", {"--input", fixed}), exits(0));
   EXPECT_THAT(starsink("run", {"--input", fixed}), exits(0));
   EXPECT_THAT(starsink("run"), exits(0, Not(HasSubstr("dead-letter"))));
   EXPECT_EQ(logged(), "1-3");

@@ -1,0 +1,72 @@
+#include <string>
+
+#include "base/text.h"
+#include "cli/fixture.h"
+
+namespace starsink::test {
+namespace {
+
+using testing::HasSubstr;
+
+class FeedingBack : public CliTest {
+ protected:
+  FeedingBack() {
+    create_log();
+    pipeline["name"] = "job";
+    pipeline["dead-letter"] = "dead.ndjson";
+  }
+
+  /// Writes a copy of the dead-letter file in which `wrong` is replaced, and returns its path.
+  std::string mended(const std::string& wrong, const std::string& right) {
+    std::string letters = read_file(dir.path("dead.ndjson"));
+    replace_all(letters, wrong, right);
+    return dir.write("mended.ndjson", letters);
+  }
+
+  const std::string bad_row = "{\"table\":\"public.log\",\"row\":{\"id\":\"two\"}}\n";
+};
+
+TEST_F(FeedingBack, RecognisesACompressedFile) {
+  dir.write("input.ndjson", bad_row);
+  ASSERT_THAT(starsink("run"), exits(0));
+  const std::string path = mended("\"two\"", "2");
+  ASSERT_THAT(run_process({"/usr/bin/env", "gzip", path}), exits(0));
+  source["format"] = "wal2json";
+  EXPECT_THAT(starsink("run", {"--input", path + ".gz"}), exits(0));
+  EXPECT_EQ(logged(), "2");
+}
+
+TEST_F(FeedingBack, GoesOnIfTheMetricsAddressIsTaken) {
+  dir.write("input.ndjson", bad_row);
+  ASSERT_THAT(starsink("run"), exits(0));
+  const std::string url = server.sink_options().at("load-url");
+  pipeline["metrics.listen"] = url.substr(url.rfind('/') + 1);
+  EXPECT_THAT(starsink("run"), exits(78, HasSubstr("metrics.listen")));
+  EXPECT_THAT(starsink("run", {"--input", mended("\"two\"", "2")}), exits(0, HasSubstr("serves no metrics")));
+  EXPECT_EQ(logged(), "2");
+}
+
+TEST_F(FeedingBack, ARerunNeitherStoresHalfOfALetterNorLetsItBeFedTwice) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  server.create_table("keyed", "id INT NOT NULL", "id");
+  server.sandbox().inject("reject-rows,text=poison");
+  source["transactions"] = "marked";
+  dir.write("input.ndjson", R"({"table":"public.keyed","row":{"id":1}}
+{"table":"public.log","row":{"id":1,"note":"poison"},"txn_end":true}
+{"table":"public.log","row":{"id":2},"txn_end":true}
+)");
+  ASSERT_THAT(starsink("run"), exits(0));
+  const std::string letters = read_file(dir.path("dead.ndjson"));
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(read_file(dir.path("dead.ndjson")), letters);
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM keyed"), "0");
+
+  ASSERT_THAT(starsink("run", {"--input", mended("poison", "fine")}), exits(0));
+  ASSERT_THAT(starsink("run"), exits(0));
+  ASSERT_THAT(starsink("run", {"--input", mended("poison", "finer")}), exits(0));
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM keyed"), "1");
+  EXPECT_EQ(logged(), "1-2");
+}
+
+}  // namespace
+}  // namespace starsink::test
