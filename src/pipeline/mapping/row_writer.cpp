@@ -127,6 +127,7 @@ class RowWriter {
     const bool keeps_others = change_.absent_unchanged && !traits.from_database && !target_.ignores_deletes() &&
                               subtask_.row.cells.size() == plan_.stored_count;
     const bool updates = partial || keeps_others;
+    if (change_.absent_unchanged && !traits.omits_only_large_values) target_.has_had_updates = true;
     bool moves = (updates || !target_.ignores_deletes()) && key_changed();
     if (!plan_.other_spellings.empty()) [[unlikely]]
       moves = replace_other_spellings(moves, partial);

@@ -107,6 +107,8 @@ void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& s
 }
 
 void Subtask::alter(Target& target, const SchemaChange& change) {
+  // An earlier update that is read again would seem to keep the new column, from a row that may be gone or another one.
+  if (target.has_had_updates && std::holds_alternative<AddColumn>(change)) writer.keep_position(*target.table);
   writer.alter(*target.table, change);
   ++target.generation;
   if (std::holds_alternative<DropTable>(change)) {

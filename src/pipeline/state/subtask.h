@@ -36,6 +36,7 @@ struct Target {
   std::set<std::string> dropped_sources;  ///< The source tables that this run has seen dropped while their rows stayed.
   uint64_t create_stamp = 0;              ///< Of the last CREATE TABLE that this run has read for it.
   TargetKeys keys;
+  bool has_had_updates = false;  ///< From a source whose updates may leave out any column as unchanged.
 
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
   /// Whether `include-columns` and `exclude-columns` let the column through.
