@@ -268,6 +268,7 @@ class PipelineScenario {
       if (!contains(letter, "\"unparsed\"")) mended += letter;
       letter.clear();
     }
+    if (mended.empty()) return;
     replace_all(mended, kBadNumber, "17");
     replace_all(mended, kRefusedWord, "mended");
     append("mended.ndjson", mended);
