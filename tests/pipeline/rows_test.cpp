@@ -183,11 +183,12 @@ TEST_F(Values, AwkwardNamesStayNames) {
 
 TEST_F(Values, ExcludedColumnsAreNeverCreatedOrAdded) {
   use("wal2json");
-  tables = "[{name: $DB.t, exclude-columns: [PIN, card]}, {name: $DB.u, include-columns: [id]}]";
+  // Only a pattern may name a column that its table does not have yet.
+  tables = "[{name: '$DB.[st]', exclude-columns: [PIN, card]}, {name: $DB.u, include-columns: [id]}]";
   ASSERT_THAT(
-      run(wal::transaction(1, wal::insert("t", {"id:integer=1", "pin:integer=1"}) +
-                                  wal::insert("t", {"id:integer=2", "pin:integer=1", "card:integer=1", "v:integer=1"}) +
-                                  wal::insert("u", {"id:integer=1", "v:integer=1"}))),
+      run(wal::transaction(
+          1, wal::insert("u", {"id:integer=1", "v:integer=1"}) + wal::insert("t", {"id:integer=1", "pin:integer=1"}) +
+                 wal::insert("t", {"id:integer=2", "pin:integer=1", "card:integer=1", "v:integer=1"}))),
       Succeeds());
   EXPECT_THAT(columns("t"), ElementsAre("id", "v"));
   EXPECT_THAT(columns("u"), ElementsAre("id"));

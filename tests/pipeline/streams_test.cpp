@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/text.h"
 #include "pipeline/harness.h"
 #include "sources/file/file_stream.h"
 #include "sources/http/request_stream.h"
@@ -134,12 +135,20 @@ TEST_F(Streams, TheSourceIsShownItsNoteBeforeAnythingIsSkipped) {
   file->partition = "input";
   file->file = sources::file::InputFile::open("/dev/null", waiter);
   file->verify = [](sources::file::InputFile& /*file*/, const Position& stored) {
-    throw Error(ErrorKind::kBadData, fmt::format("stored up to {}", stored.offset));
+    throw FatalDataError(fmt::format("stored up to {}", stored.offset));
   };
   FileStream stream(*running, options);
-  stream.begin_file(file);
-  const auto write_one = [&] { stream.write({.text = plain(1), .end = 1}, *file); };
-  EXPECT_THAT(write_one, testing::ThrowsMessage<Error>(HasSubstr(fmt::format("up to {}", plain(1).size()))));
+  const std::string text = plain(1);
+  const formats::Record record{.text = text, .end = text.size()};
+  std::string refusal;
+  try {
+    stream.begin_file(file);
+    file->advance(record);
+    stream.write(record, *file);
+  } catch (const Error& error) {
+    refusal = error.what();
+  }
+  EXPECT_THAT(refusal, HasSubstr(fmt::format("stored up to {}", trim(text).size())));
 }
 
 TEST_F(Streams, ALogsOffsetMovesWithWholeTransactionsAndEmptyRecords) {
