@@ -65,11 +65,28 @@ constexpr LogPositions kCommitLsns{
         "and use include-transaction=1 and include-lsn=1",
 };
 
+std::string_view read_default(JsonCursor& json) {
+  if (json.peek() != '"') return json.value();
+  const std::string_view unescaped = unescaped_default(json.rest());
+  if (!unescaped.empty() && is_utf8(unescaped) && json.take(unescaped)) return unescaped;
+  try {
+    return json.value();
+  } catch (const Error& error) {
+    refuse(fmt::format(
+        R"({}. That is in a column's "default", where wal2json leaves line breaks as they are. If the record goes on )"
+        R"(in the next lines, join them with \n, and change that default or stop passing include-default)",
+        error.what()));
+  }
+}
+
 /// An array of {"name","type","value"} objects.
 struct TypedRowText {
   RowText row;
   std::vector<std::string_view> types;
-  std::vector<std::string_view> defaults;  ///< From include-default, up to the last column that has one.
+  /// From include-default and include-not-null, up to the last column that has one. A NOT NULL column without a default
+  /// has `kRequired`.
+  std::vector<std::string_view> defaults;
+  static constexpr std::string_view kRequired = "NOT NULL";
 
   void clear() {
     row.clear();
@@ -85,13 +102,20 @@ struct TypedRowText {
       std::string_view type;
       std::string_view value;
       std::string_view expression;
-      json.read_object({{"name", &name}, {"type", &type}, {"value", &value}, {"default", &expression}});
+      std::string_view optional;
+      json.object([&](std::string_view key) {
+        if (key == "default") {
+          expression = read_default(json);
+        } else {
+          json.read_member(key, {{"name", &name}, {"type", &type}, {"value", &value}, {"optional", &optional}});
+        }
+      });
       if (!is_string(name) || value.empty()) refuse(R"(a column lacks its "name" or "value")");
       row.add(name, value);
       types.push_back(type);
-      if (!is_set(expression)) return;
+      if (!is_set(expression) && optional != "false") return;
       defaults.resize(types.size() - 1);
-      defaults.push_back(expression);
+      defaults.push_back(is_set(expression) ? expression : kRequired);
     });
   }
 
@@ -273,8 +297,11 @@ class Wal2jsonDecoder final : public JsonDecoder {
       for (size_t i = 0; i < typed.types.size(); ++i) {
         if (typed.types[i].empty()) refuse_without("include-types=1", "columns have no types");
         made.columns[i].type = postgres_type(text_of(typed.types[i]));
-        if (i < typed.defaults.size() && !typed.defaults[i].empty())
-          made.columns[i].backfill = postgres_backfill(text_of(typed.defaults[i]), made.columns[i].type);
+        if (i >= typed.defaults.size() || typed.defaults[i].empty()) continue;
+        // The stored rows of an identity column, or of one whose default was dropped, have values that no record gives.
+        made.columns[i].backfill = typed.defaults[i] == TypedRowText::kRequired
+                                       ? Backfill{.unknown = true}
+                                       : postgres_backfill(typed.defaults[i], made.columns[i].type);
       }
       made.key = key_of(wal.pk);
     });

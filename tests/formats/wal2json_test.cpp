@@ -64,6 +64,49 @@ TEST(Wal2json, ATransactionWithADamagedEndStillEnds) {
               ElementsAre("begin 5", StartsWith("error 65 at 2"), StartsWith("incomplete"), "late end 5", "begin 6"));
 }
 
+/// An insert as wal2json writes it with include-default, which does not escape the default.
+std::string wal_with_default(const std::string& expression) {
+  const std::string column = R"(","type":"text","value":"x","default":")" + expression + R"("})";
+  return wal_row('I', R"("columns":[)" + kWalId + R"(,{"name":"a)" + column + R"(,{"name":"b)" + column + "]");
+}
+
+TEST(Wal2json, ReadsDefaultsThatAreNotEscaped) {
+  const std::pair<std::string, Backfill> cases[] = {
+      {R"x(nextval('"Order_id_seq"'::regclass))x", {.unknown = true}},
+      {R"('USER'::"Role")", {.json = R"("USER")"}},
+      {R"('USER'::\"Role\")", {.json = R"("USER")"}},
+      {R"('it''s'::"it's ""a""")", {.unknown = true}},
+      {R"('C:\dir\'::text)", {.json = R"("C:\\dir\\")"}},
+      {R"('C:\new'::text)", {.unknown = true}},
+      {"'a\tb'::text", {.json = R"("a\tb")"}},
+      {R"('[{"name":"a"},{"name":"b"}]'::text)", {.json = R"("[{\"name\":\"a\"},{\"name\":\"b\"}]")"}},
+      {R"('a","value":"b'::text)", {.json = R"("a\",\"value\":\"b")"}},
+  };
+  for (const auto& [expression, backfill] : cases) {
+    test::Transcript seen;
+    seen.read(kWal, wal_mark('B', "0/1") + wal_with_default(expression) + wal_with_default(expression));
+    const std::string row = R"(insert s.t id=1 a="x" b="x")";
+    ASSERT_THAT(seen.lines, ElementsAre("begin 1", row, row)) << expression;
+    EXPECT_EQ(seen.shapes.at(0).columns.at(1).backfill, backfill) << expression;
+    EXPECT_EQ(seen.shapes.at(0).columns.at(2).backfill, backfill) << expression;
+  }
+}
+
+TEST(Wal2json, ReadsDefaultsInRecordsThatWereRewritten) {
+  const std::string columns = R"("columns":[{"name":"id","type":"integer","value":1,"default":"5","optional":true},)"
+                              R"({"name": "a", "type": "text", "value": "x", "default": "'y'::text" }, )"
+                              R"({"name":"b","type":"integer","value":2,"default":"6"}])";
+  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/1") + wal_row('I', columns)),
+              ElementsAre("begin 1", R"(insert s.t id=1 a="x" b=2)"));
+}
+
+TEST(Wal2json, ALineBreakInADefaultIsRefusedWithARepair) {
+  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/1") + wal_with_default("'a\nb'::text")),
+              Contains(AllOf(StartsWith("error 65 at 2"), HasSubstr("include-default"))));
+  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/1") + wal_with_default(R"('a\nb'::text)")),
+              ElementsAre("begin 1", StartsWith("insert")));
+}
+
 TEST(Wal2json, NamesTheMissingOption) {
   const std::string begin = wal_mark('B', "0/1");
   const std::pair<std::string, std::string> cases[] = {
