@@ -322,6 +322,43 @@ TEST_F(Following, OldRowsGetPostgresDefaults) {
                "a, b, c", {{"it's", "-7", "1"}, {"y", "1", "0"}});
 }
 
+/// A wal2json update of row 1 that is the first change with column "c". `old` is its value under REPLICA IDENTITY FULL.
+std::string update_with_new_column(const std::string& members, const std::string& old = "") {
+  const std::string id = R"({"name":"id","type":"integer","value":1})";
+  const std::string c = R"(,{"name":"c","type":"integer","value":)";
+  return wal::transaction(3, R"({"action":"U","schema":"public","table":"t","columns":[)" + id + c + "9," + members +
+                                 R"(}],"identity":[)" + id + (old.empty() ? "" : c + old + "}") +
+                                 R"(],"pk":[{"name":"id"}]})" + "\n");
+}
+
+TEST_F(Following, ARequiredColumnWithoutADefaultStopsUntilTheUserAddsIt) {
+  use("wal2json");
+  const std::string input = inserted(1, {"id:integer=1"}) + inserted(2, {"id:integer=2"}) +
+                            update_with_new_column(R"("optional":false,"default":null)");
+  EXPECT_THAT(run(input), FailsWith(65, HasSubstr("'c'")));
+  rows("ALTER TABLE t ADD COLUMN c INT DEFAULT '5'");
+  expect_twice(input, "c", {{"9"}, {"5"}});
+}
+
+TEST_F(Following, AnOldImageOverrulesTheDefaultOfANewColumn) {
+  use("wal2json");
+  const std::string first = inserted(1, {"id:integer=1"}) + inserted(2, {"id:integer=2"});
+  const std::string generated = update_with_new_column(R"("default":null)", "4");
+  EXPECT_THAT(run(first + generated), FailsWith(65, HasSubstr("'c'")));
+  EXPECT_THAT(run(generated), FailsWith(65, HasSubstr("'c'")));
+  EXPECT_THAT(run(update_with_new_column(R"("default":"5")", "4")), FailsWith(65, HasSubstr("'c'")));
+  expect_twice(first + update_with_new_column(R"("default":"5")", "null"), "c", {{"9"}, {"NULL"}});
+}
+
+TEST_F(Following, AnUpdateThatLacksASmallColumnDropsIt) {
+  use("wal2json");
+  expect_twice(inserted(1, {"id:integer=1", "a:integer=1", "n:integer=1"}) +
+                   inserted(2, {"id:integer=2", "a:integer=2", "n:integer=2"}) +
+                   wal::transaction(3, wal::update("t", {"id:integer=1", "a:integer=5"}, {"id:integer=1"})) +
+                   inserted(4, {"id:integer=3", "a:integer=3", "n:integer=3"}),
+               "a, n", {{"5", "NULL"}, {"2", "NULL"}, {"3", "3"}});
+}
+
 TEST_F(Following, OldRowsGetTheSchemaBlocksDefaults) {
   use_debezium();
   const std::string first = debezium("", R"({"id":1})");

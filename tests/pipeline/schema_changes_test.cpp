@@ -92,9 +92,11 @@ TEST_F(SchemaChanges, AColumnThatTheSourceNeverHadIsNeverDroppedOrRetyped) {
   EXPECT_THAT(ddl, Not(Contains(HasSubstr("MODIFY"))));
 }
 
-TEST_F(SchemaChanges, OnlyAnInsertProvesADrop) {
+TEST_F(SchemaChanges, OnlyAnInsertProvesTheDropOfAColumnThatMayBeLarge) {
   behave("evolve");
-  ASSERT_THAT(run(shape_changes()[0] + wal::transaction(2, wal::update("t", {"id:integer=1"}))), Succeeds());
+  ASSERT_THAT(run(wal::transaction(1, wal::insert("t", {"id:integer=1", "a:numeric(9,0)=1"})) +
+                  wal::transaction(2, wal::update("t", {"id:integer=1"}))),
+              Succeeds());
   EXPECT_EQ(contents(), (Rows{{"1", "1"}}));
 }
 

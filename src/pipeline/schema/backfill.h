@@ -13,4 +13,8 @@ namespace starsink::pipeline {
 /// for a message, if no DEFAULT does that.
 std::optional<std::string> set_backfill(const SourceColumn& source, values::EncoderState state, Column& target);
 
+/// Corrects the backfill of a new column by `before`, the old image of the first change that has the column. A value
+/// there is what the source gave a stored row, whatever the column's default has become since.
+SourceColumn checked_against_old_row(SourceColumn column, const Image& before);
+
 }  // namespace starsink::pipeline

@@ -77,6 +77,9 @@ void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t 
   const std::vector<std::string> dropped = missing.settle();
   const auto stamp_for = [&](const std::string& name) { return stable_hash(name, hash_of_change(change)); };
 
+  // Other streams may fill an old image with stand-ins, or leave values out of it.
+  const Image old_row = mapping_.traits.omits_only_large_values ? change.before : Image{};
+
   // New columns are added before any is dropped, so that a table is never left with only its key.
   const std::vector<SourceColumn>& columns = change.after.shape->columns;
   for (const SourceColumn& column : drift.added) {
@@ -84,8 +87,13 @@ void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t 
     const ColumnStep* last = lineage_.last_step_of(column.name);
     if (!column.type.declared() || (last != nullptr && !last->renames.empty())) continue;
     const auto index = static_cast<size_t>(std::ranges::find(columns, column) - columns.begin());
-    follow_addition(column, {.stamp = stamp_for(column.name), .added = column.name, .from_rows = true},
+    follow_addition(checked_against_old_row(column, old_row),
+                    {.stamp = stamp_for(column.name), .added = column.name, .from_rows = true},
                     change.after.values[index]);
+  }
+  for (size_t i = 0; drift.is_first && old_row && !has_other_sources() && i < columns.size(); ++i) {
+    const SourceColumn checked = checked_against_old_row(columns[i], old_row);
+    if (checked != columns[i]) add(mapping_.resolve(checked), change.after.values[i]);
   }
   if (!dropped.empty()) add_new_columns(change.after);
   for (const SchemaDrift::Retyped& retyped : drift.retyped) follow_retyping(retyped);
