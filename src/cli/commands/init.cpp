@@ -43,7 +43,7 @@ route:
 #     primary-key: [id]       # The key with which starsink creates the table, if the source gives none.
 
 pipeline:
-  name: my-pipeline           # Identifies the job. Exactly-once stores its positions under this name.
+  name: my-pipeline           # Identifies the job. starsink stores its positions under this name.
   local-time-zone: UTC        # Timestamps that have a time zone are converted to this one.
   # dead-letter: rejected.ndjson  # Write transactions with a bad row to this file, instead of stopping.
 )";
