@@ -264,6 +264,25 @@ TEST_F(KeyChanges, AnUpdateWithoutItsOldKeyMustNotBeOfAnotherStoredRow) {
   EXPECT_EQ(contents().size(), 3U);
 }
 
+TEST_F(KeyChanges, ADefaultInADeleteDoesNotSaveARowThatItsTransactionInserted) {
+  use("debezium-json");
+  const std::string image = R"({"type":"struct","fields":[{"type":"int32","optional":false,"field":"seat"},)"
+                            R"({"type":"string","optional":false,"default":"nobody","field":"who"}],"field":)";
+  const std::string start =
+      R"({"schema":{"type":"struct","fields":[)" + image + R"("before"},)" + image + R"("after"}]},"payload":)";
+  const auto with_schema = [&](const std::string& envelope) { return start + std::string(trim(envelope)) + "}\n"; };
+  send_records(with_schema(seat_envelope('c', "null", Seated{1, "a"}.json(), 1)) +
+                   with_schema(seat_envelope('d', Seated{1, "nobody"}.json(), "null", 1)),
+               R"({"seat":1})");
+  EXPECT_THAT(contents(), IsEmpty());
+
+  server.execute("ALTER TABLE t ADD COLUMN note STRING");
+  send_records(seat_envelope('c', "null", R"({"seat":1,"who":"a","note":"n"})", 2) +
+                   seat_envelope('d', R"({"seat":1,"who":"nobody","note":null})", "null", 2),
+               R"({"seat":1})");
+  EXPECT_THAT(contents(), IsEmpty());
+}
+
 TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {
   use("wal2json");
   server.execute("INSERT INTO t VALUES (1, 'a')");

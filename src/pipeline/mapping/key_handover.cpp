@@ -57,7 +57,8 @@ void KeyHandover::prove_key() {
     if (keyed_.plans.before->key.is_source_key(cell.column)) return false;
     const EncodingPlan::Field* field = keyed_.plans.before->field_for(cell.column);
     return looks_like_filler(cell.value.view()) ||
-           (field != nullptr && change_.before.shape->columns[field->source].default_value);
+           (field != nullptr &&
+            (change_.before.shape->columns[field->source].default_value || OldImage::shows_default(change_, *field)));
   };
   if (!keyed_.borrows_key && !(traits_.pads_old_rows && std::ranges::any_of(old_key_, may_be_filler))) return;
   if (old_key_.empty()) {

@@ -18,6 +18,11 @@ void OldImage::study(const Change& change, EncodingPlan& plan) {
   }
 }
 
+bool OldImage::shows_default(const Change& change, const EncodingPlan::Field& field) {
+  const std::string& json = change.before.shape->columns[field.source].backfill.json;
+  return !json.empty() && json == change.before.values[field.source].view();
+}
+
 OldImage::OldImage(Subtask& subtask, const ChangeTraits& traits, const Change& change, EncodingPlan& plan)
     : traits_(traits),
       change_(change),
@@ -42,7 +47,7 @@ bool OldImage::may_be_filler(const Cell& cell) const {
   const EncodingPlan::Field& field = *plan_.field_for(cell.column);
   const auto& fallback = change_.before.shape->columns[field.source].default_value;
   return looks_like_filler(json) || (!placeholder_.empty() && contains(json, placeholder_)) ||
-         (field.old_values.is_filler && !field.old_values.varied) ||
+         (field.old_values.is_filler && !field.old_values.varied) || shows_default(change_, field) ||
          (fallback && same_value(plan_.target->schema().columns[cell.column].type, json, json_string(*fallback)));
 }
 
@@ -66,7 +71,7 @@ std::vector<Cell> OldImage::differences(const PackedRow& row) const {
   return cells;
 }
 
-OldImage::Difference OldImage::weigh(const Cell& differing) const {
+OldImage::Difference OldImage::weigh(const Cell& differing, bool looks_padded) const {
   if (!traits_.pads_old_rows) {
     // Where the log has no old value, the image shows the new one.
     const bool is_minimal = traits_.from_database && change_.absent_unchanged && !traits_.omits_only_large_values;
@@ -75,14 +80,17 @@ OldImage::Difference OldImage::weigh(const Cell& differing) const {
   const EncodingPlan::Field& field = *plan_.field_for(differing.column);
   if (may_be_filler(differing)) return field.old_values.varied ? Difference::kLikely : Difference::kNone;
   if (field.old_values.varied) return Difference::kCertain;
-  if (field.old_values.count > 1) return Difference::kUnlikely;
+  if (field.old_values.count > 1 || looks_padded) return Difference::kUnlikely;
   const SourceColumn& column = change_.before.shape->columns[field.source];
   return column.type.declared() && !column.default_value ? Difference::kLikely : Difference::kUnknown;
 }
 
 OldImage::Difference OldImage::compare(const PackedRow& row) const {
   Difference most = Difference::kNone;
-  for (const Cell& cell : differences(row)) most = std::max(most, weigh(cell));
+  const std::vector<Cell> cells = differences(row);
+  // If the image has filler where the row has a value, its other values may be DEFAULTs that no schema has shown.
+  const bool looks_padded = std::ranges::any_of(cells, [&](const Cell& cell) { return may_be_filler(cell); });
+  for (const Cell& cell : cells) most = std::max(most, weigh(cell, looks_padded));
   return most;
 }
 

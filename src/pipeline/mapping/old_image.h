@@ -25,6 +25,9 @@ class OldImage {
   /// Notes which columns of the image vary. Filler never does. Call it for each delete and key change.
   static void study(const Change& change, EncodingPlan& plan);
 
+  /// Whether the old image has the value that the record's schema gives as the column's DEFAULT.
+  static bool shows_default(const Change& change, const EncodingPlan::Field& field);
+
   /// `plan` is that of `change.before`.
   OldImage(Subtask& subtask, const ChangeTraits& traits, const Change& change, EncodingPlan& plan);
 
@@ -41,7 +44,7 @@ class OldImage {
 
  private:
   [[nodiscard]] bool may_be_filler(const Cell& cell) const;
-  [[nodiscard]] Difference weigh(const Cell& differing) const;
+  [[nodiscard]] Difference weigh(const Cell& differing, bool looks_padded) const;
   [[nodiscard]] std::vector<Cell> differences(const PackedRow& row) const;
 
   const ChangeTraits& traits_;
