@@ -283,6 +283,35 @@ TEST_F(KeyChanges, ADefaultInADeleteDoesNotSaveARowThatItsTransactionInserted) {
   EXPECT_THAT(contents(), IsEmpty());
 }
 
+TEST_F(KeyChanges, UpdatesAreNoLongerLookedUpOnceTheKeyIsConfirmed) {
+  use("debezium-json");
+  std::string updates;
+  std::vector<std::string> stored;
+  for (int seat = 1; seat <= 100; ++seat) {
+    stored.push_back(fmt::format("({}, 'a')", seat));
+    updates += seat_envelope('u', "null", Seated{seat, "b"}.json(), seat);
+  }
+  server.execute("INSERT INTO t VALUES " + join(stored, ", "));
+  // A lookup would stop the run at an update whose row is not stored.
+  ASSERT_THAT(run(updates + seat_envelope('u', "null", Seated{101, "b"}.json(), 101)), Succeeds());
+
+  std::string deletes;
+  for (const int seat : {1, 2}) deletes += seat_envelope('d', Seated{seat, ""}.json(), "null", 101 + seat);
+  ASSERT_THAT(run(deletes + seat_envelope('u', "null", Seated{102, "b"}.json(), 104)), Succeeds());
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM t WHERE who = 'b'"), "100");
+}
+
+TEST_F(KeyChanges, AnUpdateMayComeAgainAfterItsRowIsDeleted) {
+  use("debezium-json");
+  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+  const std::string input =
+      seat_envelope('u', "null", Seated{1, "b"}.json(), 1) + seat_envelope('d', Seated{1, ""}.json(), "null", 2);
+  for (int pass = 0; pass < 2; ++pass) {
+    ASSERT_THAT(run(input), Succeeds());
+    EXPECT_EQ(contents(), (Rows{{"2", "b"}}));
+  }
+}
+
 TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {
   use("wal2json");
   server.execute("INSERT INTO t VALUES (1, 'a')");

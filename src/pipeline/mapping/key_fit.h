@@ -26,6 +26,9 @@ struct KeyFit {
   bool enforced = false;
   /// Neither the records nor the settings say which key the source has, so an update may change the target's unseen.
   bool unknown = false;
+  /// The last update from a source that pads old rows had no old image. Such a table's rows cannot swap their own key.
+  bool lacks_old_rows = false;
+  size_t queried_updates = 0;  ///< How many updates under an `unknown` key have been looked up in the target.
   /// The source has no key, and sends each insert once, so two inserts are two rows.
   bool inserts_are_distinct = false;
   /// A key column of the target that can change while the source's key stays the same.

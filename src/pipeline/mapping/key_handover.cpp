@@ -49,8 +49,10 @@ void KeyHandover::write(bool follows_delete, bool follows_repeat, const std::fun
 
 void KeyHandover::prove_key() {
   if (!change_.before) {
-    if (change_.op == Op::kUpdate && plan_.key.unknown)
-      demand_updated_row(slots_, target_, slots_.load(plan_.target, new_key()), keyed_.row, plan_.key_size);
+    if (change_.op != Op::kUpdate || !may_hide_key_change(plan_)) return;
+    const KeySlot slot = slots_.load(plan_.target, new_key());
+    demand_updated_row(slots_, target_, slot, keyed_.row, plan_.key_size);
+    if (slot.rows.empty() && !slot.former) ++plan_.key.queried_updates;
     return;
   }
   const auto may_be_filler = [&](const Cell& cell) {

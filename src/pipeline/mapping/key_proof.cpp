@@ -10,6 +10,9 @@
 namespace starsink::pipeline {
 namespace {
 
+/// A source's key usually comes first in its rows. If the target's does, this many lookups are taken to confirm it.
+constexpr size_t kUpdatesToConfirmKey = 100;
+
 enum class Occupant { kNone, kOther, kWanted };
 
 /// Finds out whether a row has the key, and whether it has these values.
@@ -45,6 +48,20 @@ std::vector<Cell> searchable(const TableSchema& schema, Cells cells) {
 }
 
 }  // namespace
+
+bool may_hide_key_change(const EncodingPlan& plan) {
+  if (!plan.key.unknown) return false;
+  bool is_logged = true;
+  bool comes_first = true;
+  for (size_t column = 0; column < plan.key_size; ++column) {
+    const EncodingPlan::Field* field = plan.field_for(column);
+    if (field == nullptr) return true;
+    // Filler never varies, so a column that has varied in old images is one whose changes the source logs.
+    is_logged = is_logged && field->old_values.varied;
+    comes_first = comes_first && field->source < plan.key_size;
+  }
+  return !is_logged && !(comes_first && plan.key.queried_updates >= kUpdatesToConfirmKey);
+}
 
 void demand_updated_row(KeySlots& slots, const Target& target, const KeySlot& slot, Cells row, size_t key_size) {
   const TableSchema& schema = target.schema();

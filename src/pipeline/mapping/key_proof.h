@@ -8,7 +8,10 @@
 
 namespace starsink::pipeline {
 
-/// For an update without an old image, from a source whose key is unknown. `row` starts with the cells of `slot`'s key.
+/// Whether an update of this plan's shape may change the target's key without having an old image.
+bool may_hide_key_change(const EncodingPlan& plan);
+
+/// For such an update. `row` starts with the cells of `slot`'s key.
 void demand_updated_row(KeySlots& slots, const Target& target, const KeySlot& slot, Cells row, size_t key_size);
 
 /// For a change whose old key, `key`, may hold filler or values of the new row. Returns false if the row that the image

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "change/change_sink.h"
 #include "pipeline/mapping/key_handover.h"
+#include "pipeline/mapping/key_proof.h"
 
 namespace starsink::pipeline {
 
@@ -25,15 +26,19 @@ bool KeyTracker::needs(const Change& change, const EncodingPlan& plan, bool chan
   if (plan.target->ignores_deletes()) return false;
   // Rows can be told apart only by an old image that has more than the key.
   if (!traits_.from_database) return change.before.values.size() > plan.key_size;
-  if (key.unknown || changes_key) return true;
-  return change.op != Op::kUpsert || key.unstable_column.has_value();
+  if (changes_key || key.unstable_column) return true;
+  if (key.lacks_old_rows && !change.before) return may_hide_key_change(plan);
+  return key.unknown || change.op != Op::kUpsert;
 }
 
 void KeyTracker::write(const KeyedChange& keyed, const std::function<void()>& write_plainly) {
-  const EncodingPlan& plan = keyed.plan();
+  EncodingPlan& plan = keyed.plan();
+  if (keyed.change.op == Op::kUpdate) plan.key.lacks_old_rows = traits_.pads_old_rows && !keyed.change.before;
+  if (!keyed.old_key.empty()) note_removal(*plan.target);
   const bool follows_delete = deleted_ == plan.target.get() && keyed.change.op == Op::kInsert;
   KeyHandover handover(subtask_, traits_, slots_, keyed);
   handover.write(follows_delete, follows_delete && deleted_again_, write_plainly);
+  if (plan.key.queried_updates > 0) queried_.insert(plan.target.get());
 
   const bool starts_key_change = traits_.pads_old_rows && keyed.change.op == Op::kDelete;
   deleted_ = starts_key_change ? plan.target.get() : nullptr;
@@ -45,6 +50,11 @@ void KeyTracker::write(const KeyedChange& keyed, const std::function<void()>& wr
   has_rivals_ = true;
   inserted_rival_ = inserted_rival_ || (!moves && !follows_delete);
   source_keys_[plan.target.get()] = plan.key.source_key.empty() ? "" : key_text(plan.key.source_key);
+}
+
+void KeyTracker::note_removal(const Target& target) {
+  // If an update of the removed row came again, its query would find nothing, and stop the run.
+  if (target.table && queried_.contains(&target)) subtask_.writer.keep_position(*target.table);
 }
 
 void KeyTracker::start_transaction(uint64_t id) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "pipeline/mapping/encoding_plan.h"
@@ -56,6 +57,7 @@ class KeyTracker {
   /// Call when DDL changes the target's source table, or when the open transaction empties the target.
   void forget(Target& target, bool emptied) {
     if (!slots_.in_transaction()) start_transaction(source_id_);
+    if (emptied) note_removal(target);
     slots_.forget(target, emptied);
   }
   /// While this is set, changes are not followed. It is for those that an earlier run has stored.
@@ -73,6 +75,7 @@ class KeyTracker {
   void start_transaction(uint64_t id);
   void end_transaction(bool autocommit);
   [[nodiscard]] bool needs(const Change& change, const EncodingPlan& plan, bool changes_key) const;
+  void note_removal(const Target& target);
   void end_scope();
   void drop_scope();
   void check_rivals();
@@ -89,6 +92,7 @@ class KeyTracker {
   bool has_rivals_ = false;                           ///< Two source rows have had one key in this scope.
   bool inserted_rival_ = false;                       ///< In the open transaction, one of them was inserted.
   std::map<const Target*, std::string> source_keys_;  ///< For the targets that have had rivals.
+  std::set<const Target*> queried_;                   ///< The targets in which updates have been looked up.
 };
 
 }  // namespace starsink::pipeline
