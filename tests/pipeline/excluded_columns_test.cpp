@@ -90,6 +90,27 @@ TEST_F(Excluding, StopsWhereTheColumnGoesAndAnotherComes) {
   EXPECT_THAT(columns("t"), ElementsAre("id", "note"));
 }
 
+TEST_F(Excluding, TheTargetsOwnColumnIsNotTakenForANewOnesOldName) {
+  use("wal2json");
+  server.create_table("t", "id INT NOT NULL, name STRING, loaded STRING", "id");
+  exclude("loaded");
+  EXPECT_THAT(run(wal_row(1, "note")), FailsWith(78, HasSubstr("names 'loaded'")));
+  const std::string wider = wal::insert("t", {"id:integer=2", R"(name:text="a")", R"(note:text="b")"});
+  ASSERT_THAT(run(wal_row(1, "name") + wal::transaction(2, wider)), Succeeds());
+  EXPECT_THAT(columns("t"), ElementsAre("id", "name", "loaded", "note"));
+}
+
+TEST_F(Excluding, ARenamedColumnMustBeIncludedUnderItsNewName) {
+  use("canal-json");
+  const std::string input =
+      canal_row("email") + canal::ddl("t", "ALTER", "ALTER TABLE t CHANGE email contact TEXT") + canal_row("contact");
+  tables = "[{name: $DB.t, include-columns: [id, email]}]";
+  EXPECT_THAT(run(input), FailsWith(78, HasSubstr("Add 'contact'")));
+  tables = "[{name: $DB.t, include-columns: [id, email, contact]}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(rows("SELECT id, contact FROM t"), (Rows{{"1", "private"}}));
+}
+
 TEST_F(Excluding, KeepsTheColumnOutOfDeadLettersAndTheLog) {
   server.create_table("t", "id INT NOT NULL, n INT", "id");
   use_dead_letters();

@@ -41,6 +41,19 @@ bool is_part_of(std::string_view part, std::string_view whole) {
 
 bool has_column(const Target& target, std::string_view name) { return target.table && target.schema().find(name); }
 
+/// Throws kConfig if a column would stop being loaded because `include-columns` lacks its new name.
+void check_still_included(const TableMapping& mapping, const RenameColumn& rename) {
+  const Target& target = *mapping.target;
+  const auto behavior = mapping.policy().schema_change_behavior;
+  if (behavior == config::SchemaChangeBehavior::kLenient || behavior == config::SchemaChangeBehavior::kIgnore) return;
+  if (target.sink_settings.include_columns.empty() || !target.includes(rename.from) || target.includes(rename.to))
+    return;
+  throw Error(ErrorKind::kConfig,
+              fmt::format("table {0}: the source renames column '{1}' to '{2}', which include-columns does not list. "
+                          "Add '{2}' there; or, to stop loading the column, remove '{1}'",
+                          printable(target.name.text()), printable(rename.from), printable(rename.to)));
+}
+
 }  // namespace
 
 Coverage coverage_of(const Change& change, const ChangeTraits& traits) {
@@ -91,6 +104,7 @@ void ExcludedColumns::follow(const TableMapping& mapping, const Ddl& ddl) {
   if (!any_) return;
   if (ddl.kind == Ddl::Kind::kCreateTable && !ddl.columns.empty())
     return check(mapping, ddl.columns, Coverage::kComplete);
+  for (const RenameColumn& rename : ddl.renames) check_still_included(mapping, rename);
   std::unique_lock lock(mutex_);
   for (Exclusion& exclusion : exclusions_of(*mapping.target)) {
     Sighting& sighting = exclusion.sightings[mapping.source.id];
@@ -151,12 +165,15 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
     if (is_misspelling(exclusion.name, name)) return sighting.seen || !seen_elsewhere;
     if (!expected || (coverage == Coverage::kPartial && !is_new)) return false;
     if (is_part_of(exclusion.name, name) || is_part_of(name, exclusion.name)) return true;
-    return !by_name_only && coverage != Coverage::kSparse;
+    return !by_name_only && coverage != Coverage::kSparse && (sighting.seen || sighting.others.empty());
   };
   auto suspect = std::ranges::find_if(given, [&](const std::string& name) { return may_be_it(name, true); });
   const bool alike = suspect != given.end();
   if (!alike) suspect = std::ranges::find_if(given, [&](const std::string& name) { return may_be_it(name, false); });
   if (suspect == given.end()) {
+    // The target's own column is excluded, since the source has none of that name. So its next new column is no rename.
+    if (in_target && !sighting.seen && coverage == Coverage::kComplete && sighting.others.empty())
+      sighting.others.insert(given.begin(), given.end());
     // A whole row with no new column shows that the column is gone, and has not been renamed.
     sighting.dropped = sighting.seen && coverage == Coverage::kComplete && !mapping.traits.omits_nulls;
     return;
