@@ -318,8 +318,11 @@ TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {
   ASSERT_THAT(run(wal::transaction(1, wal::update("t", {"seat:integer=1", R"(who:text="b")"}, {R"(who:text="a")"}))),
               Succeeds());
   EXPECT_THAT(run(wal::transaction(2, wal::update("t", {"seat:integer=2", R"(who:text="b")"}, {R"(who:text="b")"}))),
-              FailsWith(65, HasSubstr("REPLICA IDENTITY FULL")));
+              FailsWith(65, AllOf(HasSubstr("Add the old key"), HasSubstr("REPLICA IDENTITY FULL"))));
   EXPECT_EQ(contents(), (Rows{{"1", "b"}}));
+  const wal::Columns mended{"seat:integer=1", R"(who:text="b")"};
+  ASSERT_THAT(run(wal::transaction(2, wal::update("t", {"seat:integer=2", R"(who:text="b")"}, mended))), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"2", "b"}}));
 }
 
 TEST(ScratchMapTest, KeepsTheLastValueOfEachKeyOnDisk) {

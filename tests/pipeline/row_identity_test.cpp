@@ -115,6 +115,17 @@ TEST_F(RowIdentity, ASecondShardStopsThisRunOrALaterOne) {
   EXPECT_EQ(contents(), (Rows{{"1", "0"}, {"2", "1"}}));
 }
 
+TEST_F(RowIdentity, TheShardJoinsTheKeyOnceTheTableIsDropped) {
+  use("canal-json");
+  merge_shards();
+  const std::string input = message("t_0", by_id, 1, 0) + message("t_1", by_id, 1, 1);
+  EXPECT_THAT(run(input), FailsWith(78, HasSubstr("drop or rebuild the table")));
+  server.execute("DROP TABLE t");
+  tables = "[{name: $DB.t, primary-key: [tenant, id]}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"0", "1"}, {"1", "1"}}));
+}
+
 TEST_F(RowIdentity, AUsersTableRemembersItsShardUntilItIsEmptied) {
   use("canal-json");
   merge_shards();

@@ -95,6 +95,14 @@ bool confirm_old_key(KeySlots& slots, const std::shared_ptr<Target>& target, con
   const auto is_meant = [&](const PackedRow& row) { return agrees(target->schema(), row, values); };
   if (occupant == Occupant::kNone && !slots.may_have_written(*target, is_meant) && !slots.look_up(*target, values))
     return true;
+  const std::vector<Cell> given = image.values().cells();
+  if (std::ranges::any_of(key, [&](const Cell& cell) { return value_in(given, cell.column).empty(); })) {
+    throw Error(ErrorKind::kBadData,
+                fmt::format("the update seems to change the key {}, but its old row lacks that. Add the old key to the "
+                            "record's old row, or skip the record with pipeline.dead-letter and mend the row by hand. "
+                            "For later changes, set REPLICA IDENTITY FULL or DEFAULT",
+                            key_text(target->schema())));
+  }
   throw_unproven_key(*target,
                      "the row under the old key is not the one that the old image describes, so the source seems not "
                      "to have logged that key");

@@ -24,7 +24,8 @@ std::string shard_text(const Shard& shard, const Shard& other) {
   throw Error(
       ErrorKind::kConfig,
       fmt::format("source tables {} and {} both write to {}, where they {}. Give each its own table with a "
-                  "route{}; or add a column that names the shard to the table's key; or, if they never use the "
+                  "route{}; or drop or rebuild the table, so that its key also has a column that names the shard; or, "
+                  "if they never use the "
                   "same key, set `disjoint-keys: true` for the table under `tables`",
                   shard_text(first, second), shard_text(second, first), printable(target.name.text()),
                   target.schema().keyed() ? "could overwrite and delete each other's rows" : "could not be told apart",
