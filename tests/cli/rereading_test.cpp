@@ -176,6 +176,13 @@ TEST_P(Rereading, AKeyChangeThatTheProducerRepeatsTakesNothingFromTheOldKeysNewR
   expect_after_each_of_two_runs({"1c", "2b", "3a"});
 }
 
+TEST_P(Rereading, AnUpdateWithoutAnOldImageIsPassedOverOnceItsRowIsDeleted) {
+  source["format"] = "debezium-json";
+  dir.write("input.ndjson", debezium("u", "null", R"({"id":1,"n":0,"s":"c"})", 1) +
+                                debezium("d", R"({"id":1,"n":null,"s":null})", "null", 2));
+  expect_after_each_of_two_runs({"2b"});
+}
+
 TEST_P(Rereading, AWholeRowTakesItsAutoIncrementNumberToItsNewKey) {
   server.execute("DROP TABLE t");
   server.create_table("t", "id INT NOT NULL, n INT NULL, s BIGINT NOT NULL AUTO_INCREMENT", "id");

@@ -301,17 +301,6 @@ TEST_F(KeyChanges, UpdatesAreNoLongerLookedUpOnceTheKeyIsConfirmed) {
   EXPECT_EQ(server.value("SELECT COUNT(*) FROM t WHERE who = 'b'"), "100");
 }
 
-TEST_F(KeyChanges, AnUpdateMayComeAgainAfterItsRowIsDeleted) {
-  use("debezium-json");
-  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
-  const std::string input =
-      seat_envelope('u', "null", Seated{1, "b"}.json(), 1) + seat_envelope('d', Seated{1, ""}.json(), "null", 2);
-  for (int pass = 0; pass < 2; ++pass) {
-    ASSERT_THAT(run(input), Succeeds());
-    EXPECT_EQ(contents(), (Rows{{"2", "b"}}));
-  }
-}
-
 TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {
   use("wal2json");
   server.execute("INSERT INTO t VALUES (1, 'a')");
