@@ -65,6 +65,7 @@ class PartitionSink final : public ChangeSink {
   ~PartitionSink() override {
     try {
       abort();
+      finish_keys();
     } catch (const Error&) {
       // The subtask has failed, so the rows are gone anyway. Closing the sink reports the failure.
     }
@@ -254,6 +255,19 @@ class PartitionSink final : public ChangeSink {
   }
 
  private:
+  /// Fails the subtask if the partition ends while two source rows have one key. Whoever reads on from here cannot know
+  /// that, so one of the rows would be lost even if the rest of a swap followed.
+  void finish_keys() {
+    try {
+      keys_.finish();
+    } catch (const FatalDataError& error) {
+      const std::string name = options_.partition + " (end)";
+      job_.set_bad_row_policy(name, {.verdict = Verdict::kStop});
+      writer_.reject(printable(options_.partition) + ", at the last record that was read: " + error.what(), "",
+                     {.partition = writer_.partition(name), .txn_end = true});
+    }
+  }
+
   void set_bad_row_policy() {
     if (options_.bad_rows == BadRows::kRefuse) return;
     // A letter that is fed back stays whole, because the index knows it only as a whole.

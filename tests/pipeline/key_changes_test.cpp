@@ -134,6 +134,7 @@ class KeyChanges : public PipelineTest {
     for (const std::string& line : split(text, '\n'))
       stream->write({.text = line, .line = offset + 1, .end = ++offset, .key = key, .topic = "topic"});
     stream->stop_waiting();
+    stream.reset();
     running->finish();
   }
 };
@@ -299,6 +300,15 @@ TEST_F(KeyChanges, UpdatesAreNoLongerLookedUpOnceTheKeyIsConfirmed) {
   for (const int seat : {1, 2}) deletes += seat_envelope('d', Seated{seat, ""}.json(), "null", 101 + seat);
   ASSERT_THAT(run(deletes + seat_envelope('u', "null", Seated{102, "b"}.json(), 104)), Succeeds());
   EXPECT_EQ(server.value("SELECT COUNT(*) FROM t WHERE who = 'b'"), "100");
+}
+
+TEST_F(KeyChanges, ACollisionInTheLastRecordFailsTheRun) {
+  use("debezium-json");
+  use_dead_letters();
+  const std::string input = as_debezium_updates({{{}, Seated{1, "a"}}, {{}, Seated{2, "b"}}}, 1) +
+                            as_debezium_updates({{Seated{1, "a"}, Seated{2, "a"}}}, 2);
+  EXPECT_THAT([&] { send_records(input, R"({"who":""})"); },
+              testing::ThrowsMessage<Error>(AllOf(HasSubstr("two rows of the source"), HasSubstr("(seat)"))));
 }
 
 TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {

@@ -12,14 +12,6 @@
 
 namespace starsink::pipeline {
 
-KeyTracker::~KeyTracker() {
-  try {
-    end_scope();
-  } catch (const Error& error) {
-    subtask_.job.log(LogLevel::kWarning, fmt::format("unless the rest of its transaction follows: {}", error.what()));
-  }
-}
-
 bool KeyTracker::needs(const Change& change, const EncodingPlan& plan, bool changes_key) const {
   const KeyFit& key = plan.key;
   if (!key.owner_sources.empty()) return true;
@@ -86,15 +78,17 @@ void KeyTracker::drop_scope() {
 }
 
 void KeyTracker::end_scope() {
-  if (has_rivals_) check_rivals();
+  if (std::exchange(has_rivals_, false)) check_rivals();
   slots_.end_scope();
   deleted_ = nullptr;
 }
 
 void KeyTracker::check_rivals() {
   const auto found = slots_.find_rivals();
-  has_rivals_ = found.has_value();
-  if (!found) return source_keys_.clear();
+  if (!found) {
+    has_rivals_ = false;
+    return source_keys_.clear();
+  }
   const Target& target = *found->first;
   std::vector<std::string> values;
   for (const Cell& cell : found->second.values.cells()) {
@@ -103,8 +97,7 @@ void KeyTracker::check_rivals() {
   const std::string& source_key = source_keys_[&target];
   throw FatalDataError(fmt::format(
       "table {} has the key {}, and two rows of the source, which has {}, have the same value there{}{}. {}. Or, to "
-      "keep "
-      "only the later row, give the target's key as the table's `source-key` under `tables`",
+      "keep only the later row, give the target's key as the table's `source-key` under `tables`",
       printable(target.name.text()), key_text(target.schema()), source_key.empty() ? "no key" : "the key " + source_key,
       subtask_.job.settings().sink.sanitize_error_log ? "" : ", " + key_text(values),
       slots_.in_transaction() ? "" : "; the later one has replaced the other, which must be loaded again",

@@ -30,8 +30,6 @@ class KeyTracker {
  public:
   /// `traits` must outlive the tracker.
   KeyTracker(Subtask& subtask, const ChangeTraits& traits) : subtask_(subtask), traits_(traits), slots_(subtask) {}
-  /// Warns if the input has ended while two source rows had one key.
-  ~KeyTracker();
 
   /// Whether the change must go through `write`. If not, the caller writes it.
   bool wants(const Change& change, const EncodingPlan& plan, bool changes_key) {
@@ -70,6 +68,8 @@ class KeyTracker {
   }
   /// Call when the open transaction, if there is one, is dropped.
   void abort();
+  /// Call when no more changes will come. Throws FatalDataError if two source rows are left with one key.
+  void finish() { end_scope(); }
 
  private:
   void start_transaction(uint64_t id);
