@@ -311,6 +311,15 @@ TEST_F(KeyChanges, ACollisionInTheLastRecordFailsTheRun) {
               testing::ThrowsMessage<Error>(AllOf(HasSubstr("two rows of the source"), HasSubstr("(seat)"))));
 }
 
+TEST_F(KeyChanges, FillerInADeleteIsFillerAlsoAfterWholeOldRows) {
+  use("debezium-json");
+  send_records(seat_envelope('d', Seated{1, "a"}.json(), "null", 1) +
+                   seat_envelope('c', "null", Seated{1, "b"}.json(), 2) +
+                   seat_envelope('d', Seated{1, ""}.json(), "null", 2),
+               R"({"seat":1})");
+  EXPECT_THAT(contents(), IsEmpty());
+}
+
 TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {
   use("wal2json");
   server.execute("INSERT INTO t VALUES (1, 'a')");

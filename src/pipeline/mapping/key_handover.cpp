@@ -128,6 +128,8 @@ bool KeyHandover::means_earlier_row(const KeySlot& slot, Cells key, OldImage::Di
   if (difference == kCertain) return true;
   if (slot.former) return image().compare(slot.former->values) == kNone;
   if (slots_.is_unstored(slot)) return slots_.look_up(target_, key).has_value();
+  // A row that was simply inserted is no part of a swap, and the source may have stopped logging whole old rows.
+  if (slot.rows.back().arrival == KnownRow::Arrival::kInserted && !image().tells_more_than_key()) return false;
   if (difference != kUnknown) return difference == kLikely;
   throw Error(
       ErrorKind::kBadData,
