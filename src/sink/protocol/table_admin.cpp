@@ -141,7 +141,17 @@ Task<SchemaRef> TableAdmin::create(SharedTable& table, TableSchema schema, std::
   // mode is the server known to be recent enough to have it.
   if (config.multi_table) options.properties.try_emplace("fast_schema_evolution", "true");
   const std::vector<TableSchema> schemas(1, schema);
-  const bool created = co_await create_missing(schemas, options);
+  bool created = false;
+  for (bool answered = false; !answered;) {
+    try {
+      created = co_await create_missing(schemas, options);
+      answered = true;
+    } catch (const Error& error) {
+      // A cluster with enable_automatic_bucket off never adds buckets, and refuses even a bucket_size of 0.
+      if (options.loads_add_buckets || !contains(error.what(), "Setting bucket size is not allowed")) throw;
+      options.loads_add_buckets = true;
+    }
+  }
   if (!created) table.set_schema(std::move(schema));
   existing = co_await open(table);
   if (!existing) {
