@@ -54,6 +54,11 @@ bool is_added_later(const ColumnLineage& lineage, const std::string& column) {
 
 }  // namespace
 
+bool is_null_if_omitted(const Target& target, const Column& column) {
+  return column.nullable && !column.generated && target.includes(column.name) &&
+         !is_added_later(target.lineage, column.name);
+}
+
 EncodingPlan::Field make_field(const TableMapping& mapping, const SourceType& type, size_t source, size_t column,
                                values::EncoderState& state) {
   const TableSchema& schema = mapping.target->schema();
@@ -75,9 +80,13 @@ EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape)
     const Column& target = schema.columns[*column];
     if (target.generated && !mapping.target->sink_settings.load_expressions.contains(to_lower(target.name))) continue;
     if (const auto other = sources[*column]) {
-      throw Error(ErrorKind::kBadData, fmt::format("'{}' and '{}' are one column to StarRocks, which ignores letter "
-                                                   "case and cannot use a renamed column's old name again; rename one",
-                                                   printable(shape.columns[*other].name), printable(name)));
+      const std::string& first = shape.columns[*other].name;
+      throw Error(ErrorKind::kBadData,
+                  fmt::format("'{}' and '{}' {}", printable(first), printable(name),
+                              equals_ignoring_case(first, name)
+                                  ? "are one column to StarRocks, which ignores letter case; rename one"
+                                  : "are one column, as one is the other's former name. If the source uses that name "
+                                    "for a new column, remove it from the table's renamed-columns"));
     }
     sources[*column] = source;
   }
@@ -141,8 +150,7 @@ const std::vector<size_t>& EncodingPlan::null_columns(const ChangeTraits& traits
   nulls_.clear();
   for (size_t index = 0; index < column_count; ++index) {
     const Column& column = target->schema().columns[index];
-    if (!column.nullable || column.generated || field_for(index) != nullptr || !target->includes(column.name)) continue;
-    if (is_added_later(target->lineage, column.name)) continue;
+    if (field_for(index) != nullptr || !is_null_if_omitted(*target, column)) continue;
     if (traits.omits_nulls || (history != nullptr && history->has(column.name))) {
       nulls_.push_back(index);
     } else if (column.default_value) {

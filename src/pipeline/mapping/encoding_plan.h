@@ -119,4 +119,7 @@ struct ChangePlans {
   void remake(const TableMapping& mapping, const Change& change) const;
 };
 
+/// Whether a row that lacks the column gives it NULL, if its source leaves out NULL columns.
+bool is_null_if_omitted(const Target& target, const Column& column);
+
 }  // namespace starsink::pipeline

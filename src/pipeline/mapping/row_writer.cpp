@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <utility>
 
 #include "base/assertion.h"
@@ -58,8 +59,9 @@ std::string best_encoding(const TableMapping& mapping, const SourceColumn& colum
 }
 
 /// Returns the image as a JSON object. If a value has no JSON text, sets `lossy`, and writes the reason and the value's
-/// bytes in its place.
-std::string object_of(const TableMapping& mapping, const Image& image, bool& lossy) {
+/// bytes in its place. The object also has a null for each column of `nulls`.
+std::string object_of(const TableMapping& mapping, const Image& image, bool& lossy,
+                      const std::vector<std::string>& nulls = {}) {
   if (!image) return {};
   std::vector<std::string> members;
   for (size_t i = 0; i < image.values.size(); ++i) {
@@ -75,7 +77,24 @@ std::string object_of(const TableMapping& mapping, const Image& image, bool& los
       member += '}';
     }
   }
+  for (const std::string& name : nulls) members.push_back(json_string(name) + ":null");
   return '{' + join(members, ",") + '}';
+}
+
+/// The columns that the source has left out of a row because they are NULL, and to which a dead letter without them
+/// would give their DEFAULT or their stored value.
+std::vector<std::string> omitted_nulls(const TableMapping& mapping, const Change& change) {
+  const Target& target = *mapping.target;
+  if (!change.after || !target.table || !(mapping.traits.omits_nulls || change.may_omit_nulls)) return {};
+  std::set<std::string> given;
+  for (const SourceColumn& column : change.after.shape->columns) given.insert(to_lower(mapping.resolve(column).name));
+  std::vector<std::string> names;
+  for (const Column& column : target.schema().columns) {
+    const bool matters = column.default_value || change.op == Op::kUpdate;
+    if (matters && !given.contains(to_lower(column.name)) && is_null_if_omitted(target, column))
+      names.push_back(column.name);
+  }
+  return names;
 }
 
 class RowWriter {
@@ -190,6 +209,9 @@ class RowWriter {
     std::vector<size_t>& kept = subtask_.kept_columns;
     kept.clear();
     start_row(subtask_.row, plan_.column_count);
+    // This may stop the run, which must come before a bad value has the row set aside with a guess at its NULLs.
+    const std::vector<size_t>* nulls =
+        traits.omits_nulls || change_.may_omit_nulls ? &plan_.null_columns(traits, history) : nullptr;
     for (const EncodingPlan::Field& field : plan_.fields) {
       const Value value = change_.after.values[field.source];
       if (is_unchanged(value)) {
@@ -202,9 +224,9 @@ class RowWriter {
       const std::vector<size_t>& absent = plan_.omitted_columns(traits, history);
       kept.insert(kept.end(), absent.begin(), absent.end());
     }
-    if (traits.omits_nulls || change_.may_omit_nulls) {
+    if (nulls != nullptr) {
       // Without an explicit NULL, these columns would get their DEFAULT.
-      for (const size_t column : plan_.null_columns(traits, history)) subtask_.row.cells.push_back({column, "null"});
+      for (const size_t column : *nulls) subtask_.row.cells.push_back({column, "null"});
     }
     if (!kept.empty() && change_.before) fill_from_old_image();
   }
@@ -296,7 +318,7 @@ std::string dead_letter_line(const TableMapping& mapping, const Change& change) 
   const TableName& table = mapping.target->name;
   const bool update = change.op == Op::kUpdate || change.has_unchanged || change.absent_unchanged;
   bool lossy = false;
-  const std::string after = object_of(mapping, change.after, lossy);
+  const std::string after = object_of(mapping, change.after, lossy, omitted_nulls(mapping, change));
   const std::string before = object_of(mapping, change.before, lossy);
   const std::string line = change.op == Op::kDelete ? event_line(table, "delete", before)
                                                     : event_line(table, update ? "update" : "upsert", after, before);
