@@ -151,7 +151,8 @@ void apply(TableSchema& schema, const WidenColumn& widen) {
   if (type == column.type && nullable == column.nullable) return;
   if (!type || (column.key && schema.keyed()) || column.hashed || column.auto_increment) {
     throw refusal(schema,
-                  fmt::format("StarRocks cannot change {}column {} from {} to {}{}; recreate the table with that type",
+                  fmt::format("StarRocks cannot change {}column {} from {} to {}{}; create the table anew yourself, "
+                              "with that type, and copy its rows or load them again",
                               role_of(schema, column), printable(column.name), column.type.sql(),
                               type.value_or(widen.type).sql(), nullable == column.nullable ? "" : " NULL"));
   }

@@ -30,7 +30,7 @@ std::optional<std::string> set_backfill(const SourceColumn& source, values::Enco
   const TypeKind kind = target.type.kind;
   if (target.type.array_depth > 0 || kind == TypeKind::kJson || kind == TypeKind::kVarbinary ||
       kind == TypeKind::kOther) {
-    return fmt::format("StarRocks has no DEFAULT for a {} column, as it has for a VARCHAR", target.type.sql());
+    return fmt::format("StarRocks has no DEFAULT for a {} column", target.type.sql());
   }
   if (!values::holds_cell(target.type, json)) return "its default does not fit the column";
   target.default_value = kind == TypeKind::kBoolean ? (json == "true" || json == "1" ? "1" : "0") : text_of(json);

@@ -232,8 +232,8 @@ void Evolution::add(const SourceColumn& column, Value first) {
   if (problem && mirrors_source() && (target_.written || holds_values())) {
     refuse(
         fmt::format("{}, which the stored rows cannot be given: {}", about_column("has a new", column.name), *problem),
-        "Add the column to the target yourself, with the DEFAULT that they should have. If their values differ, have "
-        "the source send them again");
+        "Add the column to the target yourself, with the DEFAULT that they should have, and as a VARCHAR if its own "
+        "type takes no DEFAULT. If their values differ, have the source send them again");
   }
   add_column(std::move(added));
 }
