@@ -15,6 +15,7 @@
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/dating.h"
 #include "pipeline/schema/evolution.h"
+#include "pipeline/schema/inference.h"
 #include "pipeline/schema/origin.h"
 #include "pipeline/schema/removal.h"
 #include "pipeline/schema/time_zone_guard.h"
@@ -462,10 +463,13 @@ class PartitionSink final : public ChangeSink {
       mapping.target->written = true;
     }
     const uint64_t instants = subtask_.encoding.instants;
+    const uint64_t respelled = subtask_.encoding.respelled;
     EncodingPlan& plan = plans.after != nullptr ? *plans.after : *plans.before;
     if (needs_shard_check(change, plan, options_.traits)) [[unlikely]]
       check_shard(map_table(change.shape().table, route.targets[target]), change, plan);
     write_row(subtask_, keys_, change, plans, options_.traits, route.history, tags);
+    if (subtask_.encoding.respelled != respelled) [[unlikely]]
+      record_respelled_columns(map_table(change.shape().table, route.targets[target]));
     if (subtask_.encoding.instants != instants && change.after && !plans.after->target->zone_checked) [[unlikely]] {
       check_time_zone(map_table(change.shape().table, route.targets[target]), change.after, subtask_.row.cells);
       plans.after->target->zone_checked = true;

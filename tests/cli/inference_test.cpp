@@ -1,6 +1,7 @@
 // Tables that are created from CSV and JSON, and folders with a file for each table.
 
 #include <filesystem>
+#include <utility>
 
 #include "cli/fixture.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 class Inference : public CliTest {
  protected:
-  Inference() {
+  explicit Inference(sandbox::Options options = {}) : CliTest(std::move(options)) {
     source = {{"type", "file"}, {"format", "csv"}, {"path", "in/*"}, {"table", "public.t"}};
     std::filesystem::create_directory(dir.path("in"));
     configure("primary-key: [id]");
@@ -111,7 +112,7 @@ TEST_F(Inference, ALaterRunKnowsWhichTypesWereInferred) {
   ASSERT_THAT(load("id,n,sku,day\n1,9007199254740993,12,2026-01-31\n"), exits(0));
   ASSERT_THAT(load("id,n\n2,0.25\n"), exits(0));
   EXPECT_EQ(server.rows("SELECT n FROM t ORDER BY id"), (Rows{{"9007199254740993.00"}, {"0.25"}}));
-  for (const char* text : {"id,sku\n3,12E3\n", "id,sku\n3,007\n", "id,day\n3,soon\n", "id,n\nA7,1\n"})
+  for (const char* text : {"id,n\n3,12E3\n", "id,n\n3,007\n", "id,day\n3,soon\n", "id,n\nA7,1\n"})
     EXPECT_THAT(load(text), exits(65, HasSubstr("column-types"))) << text;
 
   server.execute("DROP TABLE t");
@@ -121,10 +122,62 @@ TEST_F(Inference, ALaterRunKnowsWhichTypesWereInferred) {
   EXPECT_EQ(all(), (Rows{{"1", "12"}, {"3", "12E3"}}));
 }
 
+TEST_F(Inference, ALaterRunMakesTextOfIntegersThatReadAsTheyWereWritten) {
+  ASSERT_THAT(load("id,sku,qty,size\n1,12,3,4\n"), exits(0));
+  ASSERT_THAT(load("id,qty,size\n2,1 200,5.0\n"), exits(0));
+  ASSERT_THAT(load("id,sku\n3,12E3\n4,007\n"), exits(0));
+  EXPECT_EQ(server.rows("SELECT sku FROM t ORDER BY id"), (Rows{{"12"}, {"NULL"}, {"12E3"}, {"007"}}));
+  for (const char* text : {"id,qty\n5,2x6\n", "id,size\n5,3XL\n"})
+    EXPECT_THAT(load(text), exits(65, HasSubstr("column-types"))) << text;
+}
+
+TEST_F(Inference, AWordAmongTheNumbersOfAnEarlierRunMayStandForNull) {
+  ASSERT_THAT(load("id,n\n1,12\n"), exits(0));
+  EXPECT_THAT(load("id,n\n2,n/a\n"), exits(65, HasSubstr("source.csv.null")));
+  source["csv.null"] = "n/a";
+  ASSERT_THAT(load("id,n\n2,n/a\n"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "12"}, {"2", "NULL"}}));
+}
+
+TEST_F(Inference, AMistypedNameInColumnTypesIsPointedOut) {
+  configure("primary-key: [id], column-types: {zipp: 'VARCHAR(5)'}");
+  EXPECT_THAT(load("id,zip\n1,12345\n"), exits(0, HasSubstr("did you mean 'zip'")));
+}
+
+TEST_F(Inference, ASortColumnOfNumbersNeverBecomesText) {
+  configure("append-only: true");
+  ASSERT_THAT(load("n,v\n9,a\n10,b\n"), exits(0));
+  EXPECT_THAT(load("n,v\nA7,c\n"), exits(65, AllOf(HasSubstr("sort"), HasSubstr("column-types"))));
+  EXPECT_EQ(type_of("n"), "bigint");
+}
+
+TEST_F(Inference, AColumnRemembersItsDecimalCommas) {
+  ASSERT_THAT(load("id\ttotal\tqty\n1\t1.200,50\t1.200\n"), exits(0));
+  for (const char* text : {"id\ttotal\n2\t1.200\n", "id\tqty\n2\t1.200\n"})
+    EXPECT_THAT(load(text), exits(65, HasSubstr("source.decimal-separator"))) << text;
+  source["decimal-separator"] = ",";
+  ASSERT_THAT(load("id\ttotal\tqty\n2\t1.200\t1.200\n"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "1200.50", "1200"}, {"2", "1200.00", "1200"}}));
+}
+
 TEST_F(Inference, AKeylessTableKeepsTheOrderOfItsColumnsAndItsRowsOfNulls) {
   configure("append-only: true");
   ASSERT_THAT(load("lat,lon\n,\n1.5,2.5\n"), exits(0));
   EXPECT_EQ(all(), (Rows{{"NULL", "NULL"}, {"1.5", "2.5"}}));
+}
+
+class InferenceOnOldServer : public Inference {
+ protected:
+  InferenceOnOldServer() : Inference({.version = "4.0.9"}) {}
+};
+
+TEST_F(InferenceOnOldServer, AKeylessTableIsCreatedWhereAutomaticBucketsAreOff) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  configure("append-only: true");
+  sink["sink.transaction.multi-table.enabled"] = "true";
+  server.sandbox().inject("sql:fail,times=always,statement=bucket_size,text=Setting bucket size is not allowed");
+  ASSERT_THAT(load("n\n1\n"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1"}}));
 }
 
 TEST_F(Inference, AKeyedTableSkipsTheUnusedRowsOfASpreadsheet) {

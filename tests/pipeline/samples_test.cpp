@@ -179,8 +179,10 @@ class Samples : public PipelineTest {
     ASSERT_EQ(events.size(), 2U);
     use("debezium-json");
     source["table"] = "s.full_types";
-    tables = fmt::format("[{{name: $DB.full_types, primary-key: [id], disjoint-keys: true, source-types: {{{}}}}}]",
-                         source_types);
+    tables = fmt::format(
+        "[{{name: $DB.full_types, primary-key: [id], disjoint-keys: true, source-types: {{bit_c: base64, tiny_blob_c: "
+        "base64, blob_c: base64, medium_blob_c: base64, long_blob_c: base64, {}}}}}]",
+        source_types);
     ASSERT_THAT(run(events), Succeeds());
     const Rows found = rows("SELECT decimal_c, numeric_c, big_decimal_c, big_un_c FROM full_types");
     ASSERT_EQ(found.size(), 1U);

@@ -274,6 +274,43 @@ TEST_F(StatedValues, AColumnThatMaxwellHasNeverShownIsAskedAbout) {
   EXPECT_THAT(stored(), ElementsAre("basic", "basic", "NULL"));
 }
 
+TEST_F(StatedValues, AMaxwellDeadLetterHasTheNullsThatItsRowLeftOut) {
+  use("maxwell-json");
+  use_dead_letters();
+  server.create_table("t", "id INT NOT NULL, n DATE, v VARCHAR(9) DEFAULT 'basic'", "id");
+  const std::string bad = mysql_row("insert", R"("data":{"id":2,"n":"1987-06-00"})");
+  EXPECT_THAT(run(bad), FailsWith(65, HasSubstr("maxwell.missing-columns")));
+  ASSERT_THAT(run(mysql_row("insert", R"("data":{"id":1,"v":"gold"})") + bad), Succeeds());
+  source["invalid-dates"] = "clamp";
+  ASSERT_THAT(replay(dead_letter_path()), Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("gold", "NULL"));
+}
+
+TEST_F(StatedValues, StringsThatLookLikePackedDecimalsAreNotInferredAsText) {
+  use("debezium-json");
+  tables = "[{name: $DB.t, primary-key: [id]}]";
+  const std::string input = debezium_row(1, R"("BNI=")") + debezium_row(2, R"("AYag")");
+  EXPECT_THAT(run(input), FailsWith(65, HasSubstr("decimal-base64(SCALE)")));
+  tables = "[{name: $DB.t, primary-key: [id], source-types: {v: text}}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("BNI=", "AYag"));
+
+  server.execute("DROP TABLE t");
+  tables = "[{name: $DB.t, primary-key: [id], source-types: {v: decimal-base64(2)}}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("12.34", "1000.00"));
+}
+
+TEST_F(StatedValues, ADefaultThatJsonCannotHaveGoesIntoAVarchar) {
+  use("debezium-json");
+  const std::string input = debezium_ddl("CREATE TABLE t (id INT PRIMARY KEY, v INT)") + debezium_row(1, "1") +
+                            debezium_ddl("ALTER TABLE t ADD c JSON NOT NULL DEFAULT ('{}')");
+  EXPECT_THAT(run(input), FailsWith(65, HasSubstr("as a VARCHAR")));
+  server.execute("ALTER TABLE t ADD COLUMN c VARCHAR(100) DEFAULT '{}'");
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "1", "{}"}}));
+}
+
 TEST_F(StatedValues, AMaxwellRowThatIsReadAgainKeepsTheDefaultOfALaterColumn) {
   use("maxwell-json");
   server.create_table("t", "id INT NOT NULL, n INT", "id");

@@ -61,6 +61,24 @@ TEST(ColumnProfile, KeepsCodesAsText) {
   EXPECT_EQ(type_of_json({R"("a")", "[1]"}), "JSON");
 }
 
+TEST(ColumnProfile, KeepsAddressesAsTextUnlessOtherValuesAreNumbers) {
+  EXPECT_EQ(type_of_csv({"192.168.100.101", "172.217.169.110"}, Role::kValue, DecimalMark::kComma), kInferredText);
+  EXPECT_EQ(type_of_csv({"192.168.100", "1.234.567"}, Role::kValue, DecimalMark::kComma), "BIGINT");
+}
+
+TEST(ColumnProfile, SuspectsPackedDecimalsOnlyInShortPaddedBase64) {
+  const auto suspects = [](const Texts& texts, Wire wire = Wire::kConnect) {
+    ColumnProfile profile;
+    for (const std::string& text : texts) profile.add({.wire = wire}, json_string(text), {});
+    return profile.may_be_packed_decimals();
+  };
+  EXPECT_TRUE(suspects({"AYag", "BNI="}));
+  EXPECT_FALSE(suspects({"AYag", "BNI="}, Wire::kPlain));
+  EXPECT_FALSE(suspects({"PAID", "John"}));
+  EXPECT_FALSE(suspects({"BNI=", "a = b"}));
+  EXPECT_FALSE(suspects({"1B2M2Y8AsgTpgAmY7PhCfg=="}));
+}
+
 TEST(ColumnProfile, ReadsOnlyIsoTextAsDates) {
   EXPECT_EQ(type_of_csv({"2026-01-31", "", "0000-00-00"}), "DATE");
   EXPECT_EQ(type_of_csv({"2026-01-31", "2026-01-31T10:00:00.25"}), "DATETIME");

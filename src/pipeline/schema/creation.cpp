@@ -79,7 +79,7 @@ bool is_sortable(const Column& column) {
 }
 
 /// Makes the first sortable column the only sort key of a keyless table. By default the server sorts by up to three
-/// columns, and a sort column can never be widened or dropped.
+/// columns, and a sort column can neither be dropped nor become a DOUBLE or text.
 void sort_by_one_column(std::vector<Column>& columns) {
   const auto is_document = [](const Column& column) { return column.type == ColumnType{TypeKind::kJson}; };
   if (std::ranges::all_of(columns, is_document)) columns.front().type = values::kTypeForNulls;
@@ -121,11 +121,32 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
   return schema;
 }
 
+/// An entry may be meant for another table, or for a column that comes later, so only a near miss is worth a warning.
+void warn_of_mistyped_column_types(const TableMapping& mapping, const TableSchema& schema) {
+  std::vector<std::string> unchosen;
+  for (const Column& column : schema.columns) {
+    if (!mapping.target->chosen_type(column.name)) unchosen.push_back(column.name);
+  }
+  for (const auto& entry : mapping.target->column_types) {
+    const std::string near = schema.find(entry.first) ? "" : nearest(entry.first, unchosen);
+    if (near.empty()) continue;
+    mapping.subtask.job.warn_once(fmt::format("{}: column-types names '{}', which is not a column; did you mean '{}'?",
+                                              printable(schema.name.text()), printable(entry.first), printable(near)));
+  }
+}
+
 void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
+  std::vector<std::string> encoded;  // All are named at once, so that one edit of the pipeline file is enough.
+  for (const Sample& sample : samples) {
+    if (is_inferred(mapping, sample) && looks_encoded(mapping, sample.column, sample.value))
+      encoded.push_back(sample.column.name);
+  }
+  if (!encoded.empty()) refuse_encoded(mapping, encoded);
   const TableSchema schema = design_table(mapping, samples, key);
   if (mapping.traits.trial) throw DdlNeeded{};
   JobState& job = mapping.subtask.job;
   job.note_mapping(mapping.source, schema.name);
+  warn_of_mistyped_column_types(mapping, schema);
   mapping.subtask.create(mapping.target, schema, record_of_new_table(mapping));
 
   std::vector<std::string> inferred;

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "base/text.h"
+#include "change/change_sink.h"
+#include "pipeline/schema/origin.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -50,6 +53,23 @@ std::optional<ColumnType> wider_number_type(const Column& current, const ColumnP
   return wider_decimal(current.type, number);
 }
 
+/// Whether each stored number of an inferred column is known to print as it was written.
+bool prints_as_written(const TableMapping& mapping, const Column& column) {
+  const ColumnMemory& memory = mapping.memory(column.name);
+  if (!is_integer(column.type.kind)) return memory.as_written;
+  if (memory.spelling != ColumnMemory::Spelling::kPlain) return false;
+  const TableRecord record = mapping.subtask.stored_record(*mapping.target);
+  // The record has the name that the column had at the time.
+  const bool renames = std::ranges::any_of(record.steps, [](const ColumnStep& step) { return !step.renames.empty(); });
+  return renames ? record.origin.respelled.empty() : !record.origin.respelled.contains(to_lower(column.name));
+}
+
+bool is_sort_column(const Target& target, const Column& column) {
+  const std::vector<std::string>& order_by = target.sink_settings.order_by;
+  const auto names_it = [&](const std::string& name) { return equals_ignoring_case(name, column.name); };
+  return order_by.empty() ? column.key : std::ranges::any_of(order_by, names_it);
+}
+
 [[noreturn]] void refuse_misfit(const TableMapping& mapping, const Column& column, Value value, std::string_view why) {
   const bool shown = !mapping.subtask.encoding.sanitize && value.kind() == Value::Kind::kJson;
   throw Error(
@@ -60,24 +80,43 @@ std::optional<ColumnType> wider_number_type(const Column& current, const ColumnP
                   printable(column.name), column.type.sql(), shown ? printable(value.view(), 100) + ' ' : "", why));
 }
 
-}  // namespace
-
-Column infer_column(const TableMapping& mapping, const SourceColumn& source, Value value, ColumnRole role) {
+ColumnProfile sampled_profile(const TableMapping& mapping, const SourceColumn& source, Value value) {
   JobState& job = mapping.subtask.job;
   // A trial ends before the column is made, and its rows may yet be refused.
   if (mapping.traits.preview != nullptr && !mapping.traits.trial)
     job.samples.take(*mapping.traits.preview, job.router(), mapping.subtask.encoding);
   ColumnProfile profile = job.samples.profile(mapping.target->name, source.name);
   profile.add(source.type, value, mapping.subtask.encoding);
+  return profile;
+}
+
+}  // namespace
+
+bool looks_encoded(const TableMapping& mapping, const SourceColumn& source, Value value) {
+  return source.type.wire == Wire::kConnect && sampled_profile(mapping, source, value).may_be_packed_decimals();
+}
+
+void refuse_encoded(const TableMapping& mapping, const std::vector<std::string>& columns) {
+  throw FatalDataError(
+      fmt::format("{}: the values of '{}' look like base64, and without a schema block nothing says what they encode. "
+                  "In the table's source-types, give each such column the type decimal-base64(SCALE) for a decimal, "
+                  "base64 for binary data, or text",
+                  printable(mapping.target->name.text()), printable(join(columns, "', '"), 1000)));
+}
+
+Column infer_column(const TableMapping& mapping, const SourceColumn& source, Value value, ColumnRole role) {
+  const ColumnProfile profile = sampled_profile(mapping, source, value);
+  if (profile.may_be_packed_decimals()) refuse_encoded(mapping, {source.name});
   Column column{.name = source.name,
                 .type = profile.type(role).value_or(values::kTypeForNulls),
                 .nullable = role != ColumnRole::kPrimaryKey,
                 .key = role == ColumnRole::kPrimaryKey};
   if (is_character(column.type.kind) || column.type.kind == TypeKind::kJson) return column;
-  column.comment = values::kInferredMark;
+  column.comment = profile.has_decimal_commas() ? values::kInferredFromCommasMark : values::kInferredMark;
   if (!mapping.traits.trial) {
     ColumnMemory& memory = mapping.memory(column.name);
     memory.inferred = true;
+    memory.spelling = ColumnMemory::Spelling::kPlain;
     memory.has_exponents = profile.has_exponents();
     memory.as_written = profile.keeps_spelling(column.type);
   }
@@ -87,9 +126,10 @@ Column infer_column(const TableMapping& mapping, const SourceColumn& source, Val
 std::optional<ColumnType> wider_inferred_type(const TableMapping& mapping, const Column& current,
                                               const SourceColumn& source, Value value) {
   if (is_character(current.type.kind)) return std::nullopt;
-  const bool in_key = current.key && mapping.target->schema().keyed();
+  const bool sorts = is_sort_column(*mapping.target, current);
+  const bool in_key = (current.key || sorts) && mapping.target->schema().keyed();
   ColumnProfile profile;
-  profile.add(source.type, value, mapping.subtask.encoding);
+  profile.add(values::as_read_by(current, source.type), value, mapping.subtask.encoding);
   const auto own = profile.type(ColumnRole::kValue);
   if (!own || profile.is_ambiguous()) return std::nullopt;
   if (!values::is_inferred(current)) {
@@ -113,10 +153,23 @@ std::optional<ColumnType> wider_inferred_type(const TableMapping& mapping, const
     }
     if (!is_csv) refuse_misfit(mapping, current, value, "no numeric type that the column can be changed to holds it");
   }
-  // JSON has one usual way to write an integer, so that needs no memory of earlier runs.
-  if (memory.inferred ? memory.as_written.load() : !is_csv && is_integer(current.type.kind))
-    return values::kTypeForNulls;
+  // The server would accept the change, but leave the rows in the order of the numbers, where its index misses them.
+  if (sorts) refuse_misfit(mapping, current, value, "StarRocks would not sort the table's rows again, by text");
+  // Among the numbers of an earlier run, a word such as n/a is more likely a missing value than a code.
+  if (is_csv && !memory.inferred && std::ranges::none_of(value.view(), is_digit))
+    refuse_misfit(mapping, current, value, "is no number. If it stands for NULL, set source.csv.null to it");
+  if (prints_as_written(mapping, current)) return values::kTypeForNulls;
   refuse_misfit(mapping, current, value, "as text the stored numbers might not be spelled as they were written");
+}
+
+void record_respelled_columns(const TableMapping& mapping) {
+  std::vector<std::string> names;
+  for (const Column& column : mapping.target->schema().columns) {
+    if (values::is_inferred(column) && mapping.memory(column.name).spelling == ColumnMemory::Spelling::kOther)
+      names.push_back(to_lower(column.name));
+  }
+  update_record(mapping, [&](TableRecord& record) { record.origin.respelled.insert(names.begin(), names.end()); });
+  for (const std::string& name : names) mapping.memory(name).spelling = ColumnMemory::Spelling::kRecorded;
 }
 
 }  // namespace starsink::pipeline

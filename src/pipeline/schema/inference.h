@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "pipeline/state/subtask.h"
 #include "pipeline/values/column_profile.h"
@@ -11,13 +13,21 @@ namespace starsink::pipeline {
 
 using ColumnRole = values::ColumnProfile::Role;
 
+/// Whether the column's values may be Debezium's packed decimals, from which no type can be inferred.
+bool looks_encoded(const TableMapping& mapping, const SourceColumn& source, Value value);
+[[noreturn]] void refuse_encoded(const TableMapping& mapping, const std::vector<std::string>& columns);
+
 /// Returns a new column whose type holds `value` and all values that the source's preview shows. If those are only
-/// nulls, it is one of text.
+/// nulls, it is one of text. Throws FatalDataError if they look encoded.
 Column infer_column(const TableMapping& mapping, const SourceColumn& source, Value value, ColumnRole role);
 
 /// Returns the type to which a column must be changed for a value, or nullopt if the value fits or no change is
 /// allowed. Throws kBadData, with the way out, if the column's type was inferred and cannot be changed without loss.
 std::optional<ColumnType> wider_inferred_type(const TableMapping& mapping, const Column& current,
                                               const SourceColumn& source, Value value);
+
+/// Writes to the table's record which integer columns have had values such as 1,200, so that no later run turns them
+/// into text. Call it before the row commits whose encoding raised `EncoderState::respelled`.
+void record_respelled_columns(const TableMapping& mapping);
 
 }  // namespace starsink::pipeline

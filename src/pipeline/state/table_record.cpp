@@ -62,6 +62,7 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "replaces") record.origin.predecessor = record_number(first);
   if (key == "zone") record.origin.zone = first;
   if (key == "gone") record.origin.dropped_sources[first] = record_number(second);
+  if (key == "respelled") record.origin.respelled.insert(first);
   if (key == "todo") record.unfinished.push_back({first, second});
   if (key == "step") record.steps.push_back({.stamp = record_number(first)});
   if (record.steps.empty()) return;
@@ -129,6 +130,7 @@ std::string TableRecord::comment() const {
   if (origin.predecessor != 0) add("replaces", fmt::format("{:x}", origin.predecessor));
   if (!origin.zone.empty()) add("zone", origin.zone);
   for (const auto& [source, stamp] : origin.dropped_sources) add_pair("gone", source, fmt::format("{:x}", stamp));
+  for (const std::string& column : origin.respelled) add("respelled", column);
   for (const RenameColumn& rename : unfinished) add_pair("todo", rename.from, rename.to);
   for (const ColumnStep& step : steps_to_store(steps)) {
     add("step", fmt::format("{:x}", step.stamp));

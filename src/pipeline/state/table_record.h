@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,8 @@ struct TableOrigin {
   std::map<std::string, uint64_t> dropped_sources;
   /// If the table replaces one that the source dropped: the landmark of the first row of the run that followed that.
   uint64_t predecessor = 0;
+  /// The inferred integer columns that hold a number which was written in another way than they print it.
+  std::set<std::string> respelled;
 
   bool operator==(const TableOrigin&) const = default;
 };

@@ -20,6 +20,22 @@ bool starts_as_iso_date(std::string_view text) {
          take_char(text, '-') && take_digits(text).size() == 2 && (text.empty() || text[0] == ' ' || text[0] == 'T');
 }
 
+/// Whether the text is three or more groups of three digits with points between them, as addresses and part numbers
+/// are.
+bool is_dotted_code(std::string_view text) {
+  size_t groups = 0;
+  for (bool more = true; more; more = take_char(text, '.'), ++groups) {
+    if (take_digits(text).size() != 3) return false;
+  }
+  return text.empty() && groups >= 3;
+}
+
+/// Sixteen bytes are more often a UUID or a hash than a number of 37 digits.
+bool is_short_base64(std::string_view text) {
+  constexpr size_t kLettersOfFifteenBytes = 20;
+  return !text.empty() && text.size() <= kLettersOfFifteenBytes && from_base64(text);
+}
+
 }  // namespace
 
 void ColumnProfile::add(const SourceType& source, Value value, const EncoderState& state) {
@@ -30,6 +46,8 @@ void ColumnProfile::add(const SourceType& source, Value value, const EncoderStat
     // No number or date has a character that JSON escapes.
     const std::string_view text = token.substr(1, token.size() - 2);
     written_ = source.kind == SourceKind::kCsvText;
+    only_packed_ = only_packed_ && source.wire == Wire::kConnect && is_short_base64(text);
+    padded_ |= text.ends_with('=');
     if (starts_as_iso_date(text)) {
       kinds_ |= read_time(text);
     } else if (written_ && trim(text).empty()) {
@@ -83,6 +101,8 @@ ColumnProfile::Kind ColumnProfile::read_time(std::string_view text) {
 }
 
 ColumnProfile::Kind ColumnProfile::read_written(std::string_view text, DecimalMark mark, const EncoderState& state) {
+  only_dotted_codes_ = only_dotted_codes_ && is_dotted_code(trim(text));
+  decimal_commas_ |= state.decimal_separator ? state.decimal_separator == ',' : mark == DecimalMark::kComma;
   std::optional<std::string> digits;
   if (!is_json_number(text) || !is_plain_written_number(text, state.decimal_separator)) {
     try {
@@ -136,7 +156,8 @@ void ColumnProfile::note_fraction(const ExactNumber& number) {
 }
 
 bool ColumnProfile::are_codes() const {
-  return two_spellings_ || (bare_exponent_ && !exponent_) || (like_phone_number_ && scale_ == 0);
+  return two_spellings_ || (bare_exponent_ && !exponent_) || (like_phone_number_ && scale_ == 0) ||
+         (written_ && only_dotted_codes_);
 }
 
 std::optional<ColumnType> ColumnProfile::type(Role role) const {

@@ -33,6 +33,9 @@ class ColumnProfile {
   [[nodiscard]] bool keeps_spelling(const ColumnType& type) const;
   /// Whether a number's point or comma may set off thousands or decimals.
   [[nodiscard]] bool is_ambiguous() const { return ambiguous_; }
+  [[nodiscard]] bool has_decimal_commas() const { return decimal_commas_; }
+  /// Whether the values are strings from Kafka Connect that all look like its decimals in base64.
+  [[nodiscard]] bool may_be_packed_decimals() const { return kinds_ == kText && only_packed_ && padded_; }
 
   [[nodiscard]] bool has_only_numbers() const { return kinds_ == kNumber && !are_codes(); }
   /// For numbers: the digits before and after the point that a DECIMAL needs, and whether any has an exponent.
@@ -60,13 +63,16 @@ class ColumnProfile {
   Kind read_written(std::string_view text, DecimalMark mark, const EncoderState& state);
   void add_number(const ExactNumber& number);
   void note_fraction(const ExactNumber& number);
-  /// Whether values that could be numbers are more likely codes, such as 12E3, or 1.1 beside 1.10.
+  /// Whether values that could be numbers are more likely codes, such as 12E3, 192.168.100.101, or 1.1 beside
+  /// 1.10.
   [[nodiscard]] bool are_codes() const;
   [[nodiscard]] ColumnType number_type(Role role) const;
 
   unsigned kinds_ = 0;
   bool written_ = false;  ///< The values are CSV text.
   bool ambiguous_ = false;
+  bool only_packed_ = true;  ///< Each string is base64 that is as short as a decimal's.
+  bool padded_ = false;      ///< One of them ends in '=', which a word does not.
 
   // The rest is about numbers.
   int64_t whole_digits_ = 0;
@@ -81,7 +87,9 @@ class ColumnProfile {
   bool exponent_ = false;       ///< A number such as 1.2E3 or 1e-5.
   bool bare_exponent_ = false;  ///< CSV text such as 12E3.
   bool restyled_ = false;       ///< A number had spaces, thousands separators, a decimal comma or an unusual sign.
+  bool decimal_commas_ = false;
   bool like_phone_number_ = false;
+  bool only_dotted_codes_ = true;
   bool two_spellings_ = false;
   std::map<std::string, size_t> fractions_;  ///< The first few numbers with a fraction, and the digits of that.
 };

@@ -62,9 +62,17 @@ std::optional<SourceType> type_of_typed(Value::Kind kind, const SourceType& decl
 
 }  // namespace
 
+SourceType as_read_by(const Column& column, SourceType source) {
+  if (source.kind == SourceKind::kCsvText && source.decimal_mark == DecimalMark::kUnknown &&
+      column.comment.starts_with(kInferredFromCommasMark)) {
+    source.decimal_mark = DecimalMark::kDisputed;
+  }
+  return source;
+}
+
 Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& state, ColumnMemory* memory,
                  ColumnRules rules)
-    : source_(source), target_(target), state_(&state), memory_(memory), rules_(rules) {
+    : source_(as_read_by(target, source)), target_(target), state_(&state), memory_(memory), rules_(rules) {
   rules_.orders_rows = rules.orders_rows || target.key;
   if (rules_.orders_rows && rules.loss == Loss::kWhatItMust) rules_.loss = Loss::kNothing;
   STARSINK_ASSERT(memory == nullptr || !source.declared() || source.wire == Wire::kConnect);
@@ -112,6 +120,12 @@ void Encoder::check_unchanged(std::string_view token, std::string_view number) c
 
 void Encoder::note_spelling(std::string_view token, std::string_view number) const {
   const std::string_view written = is_string(token) ? token.substr(1, token.size() - 2) : token;
+  if (is_integer(target_.type.kind) && (written != number || written == "-0") && is_inferred(target_)) {
+    auto found = ColumnMemory::Spelling::kPlain;
+    memory_->spelling.compare_exchange_strong(found, ColumnMemory::Spelling::kOther);
+    if (found != ColumnMemory::Spelling::kRecorded) ++state_->respelled;
+  }
+  if (!memory_->as_written) return;
   const auto parsed = ExactNumber::parse(written, ExactNumber::Spelling::kJson);
   if (!parsed || written != number || !is_spelled_as_stored(*parsed, target_.type)) memory_->as_written = false;
 }
@@ -123,7 +137,7 @@ std::string_view Encoder::convert(const SourceType& source, std::string_view tok
     const std::string_view cell = plain ? token : convert_value(source, conversion, token, buffer);
     if (memory_ != nullptr && integers_pass_) {
       check_unchanged(token, cell);
-      if (memory_->as_written) note_spelling(token, cell);
+      note_spelling(token, cell);
     }
     return cell;
   } catch (const BadValue& bad) {

@@ -37,6 +37,8 @@ struct EncoderState {
   uint64_t rounded = 0;        ///< Values of `lossy-columns` that lost digits.
   uint64_t cut = 0;            ///< Those that lost their end, their time of day or, like NaN, everything.
 
+  uint64_t respelled = 0;  ///< Rises with each value that leaves a column's `ColumnMemory::spelling` at kOther.
+
   [[nodiscard]] uint64_t total_count() const {
     return zero_dates + infinite_dates + cut_fractions + instants + rounded + cut;
   }
@@ -45,6 +47,12 @@ struct EncoderState {
 /// Starts the comment of a column whose type was inferred, so that later runs know that no user chose it.
 inline constexpr std::string_view kInferredMark = "inferred by starsink";
 inline bool is_inferred(const Column& column) { return column.comment.starts_with(kInferredMark); }
+/// The comment of such a column if its numbers came with decimal commas.
+inline constexpr std::string_view kInferredFromCommasMark = "inferred by starsink from numbers with decimal commas";
+
+/// The type under which the column reads the source's values. If CSV shows no decimal separator, and the column's
+/// earlier input had commas, 1.200 may be either number.
+SourceType as_read_by(const Column& column, SourceType source);
 
 /// What the pipeline has learnt about a target column whose source declares no type. All threads share it.
 struct ColumnMemory {
@@ -56,6 +64,12 @@ struct ColumnMemory {
   };
   /// Whether Kafka Connect writes the column's decimals as digits or as base64.
   enum class DecimalEncoding { kUnknown, kPlain, kPacked };
+  /// How this process has seen the values of an inferred integer column written.
+  enum class Spelling {
+    kPlain,     ///< As the column prints them.
+    kOther,     ///< Some in another way, such as 1,200 or 5.0.
+    kRecorded,  ///< Likewise, and the table's record says so.
+  };
 
   std::atomic<bool> inferred = false;  ///< This process chose the column's type.
   /// The column is known to print each of its numbers as it was written, so that it may become one of text.
@@ -63,6 +77,7 @@ struct ColumnMemory {
   std::atomic<bool> has_exponents = false;  ///< Its sample had numbers such as 1.2E3, so 12E3 is no code.
   std::atomic<Integers> integers = Integers::kShort;
   std::atomic<DecimalEncoding> decimal_encoding = DecimalEncoding::kUnknown;
+  std::atomic<Spelling> spelling = Spelling::kPlain;
 
   /// Sets `integers` to kLong or kDoubles. Returns false if it already has the other of the two.
   bool settle(Integers wanted) {
@@ -126,7 +141,7 @@ class Encoder {
   [[noreturn]] void refuse(std::string_view token, std::string_view reason) const;
   /// Throws BadValue if the column would not keep all of `token`, which was converted to `number`.
   void check_unchanged(std::string_view token, std::string_view number) const;
-  /// Clears `ColumnMemory::as_written` if the column would print the number in another way.
+  /// Notes in the ColumnMemory if the column would print the number in another way.
   void note_spelling(std::string_view token, std::string_view number) const;
 
   SourceType source_;
