@@ -51,6 +51,9 @@ struct Connector {
   /// Whether `reset --partition NAME` means this stored partition.
   bool (*is_named)(std::string_view partition, std::string_view name) =
       [](std::string_view partition, std::string_view wanted) { return partition == wanted; };
+  /// Whether the source, as the pipeline file sets it up, may store a position under this name in a job without a name.
+  /// Such jobs share their positions, so `reset` has to tell them apart.
+  bool (*may_store)(std::string_view partition, const config::Settings& settings);
 };
 
 std::span<const Connector* const> all_connectors();

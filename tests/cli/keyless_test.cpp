@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <string>
+#include <utility>
+
 #include "cli/fixture.h"
 
 namespace starsink::test {
@@ -89,6 +92,21 @@ TEST_F(KeylessTargets, StatusShowsEachTableAndResetForgetsOne) {
   EXPECT_EQ(other_ids(), "2");
   EXPECT_THAT(starsink("reset", {"--yes"}), exits(0));
   EXPECT_THAT(starsink("status").out, HasSubstr("no stored positions"));
+}
+
+TEST_F(KeylessTargets, AResetKeepsThePositionsOfOtherJobsWithoutAName) {
+  const Words other_job{"--input", dir.write("elsewhere/rows.ndjson", other_row(1, ""))};
+  ASSERT_THAT(starsink("run", other_job), exits(0));
+  dir.write("in/rows.ndjson", log_rows(1, 1));
+  std::string expected = "1";
+  for (const char* path : {"in/rows.ndjson", "in/", "i?/*.ndjson"}) {
+    source["path"] = path;
+    ASSERT_THAT(starsink("run"), exits(0));
+    EXPECT_EQ(logged(), std::exchange(expected, expected + " 1"));
+    EXPECT_THAT(starsink("reset", {"--yes"}).out, AllOf(HasSubstr("Keeping 1 partition"), HasSubstr("Forgot 1")));
+  }
+  ASSERT_THAT(starsink("run", other_job), exits(0));
+  EXPECT_EQ(other_ids(), "1");
 }
 
 TEST_F(KeylessTargets, ATableThatIsNoLongerExcludedGetsItsRowsOrStopsExactlyOnce) {

@@ -93,6 +93,20 @@ void keep_only(const std::string& name, std::vector<PartitionProgress>& partitio
   }
 }
 
+/// Leaves out the positions that other jobs without a name have stored. Returns whether there were any.
+bool leave_out_others(std::vector<PartitionProgress>& partitions, const config::Settings& settings, Console& console) {
+  if (!settings.sink.job_name.empty()) return false;
+  const sources::Connector& connector = sources::connector_for(settings.source);
+  const size_t others = std::erase_if(
+      partitions, [&](const PartitionProgress& stored) { return !connector.may_store(stored.partition, settings); });
+  if (others == 0) return false;
+  console.print(
+      fmt::format("Jobs without a name share their positions. Keeping {} that this pipeline file does not read; "
+                  "'starsink status {}' lists them all, and --partition resets one.\n",
+                  counted(others, "partition"), printable(settings.file)));
+  return true;
+}
+
 void confirm_reset(const std::string& question) {
   std::fputs((question + " [y/N] ").c_str(), stderr);
   std::string answer;
@@ -135,12 +149,13 @@ int reset_command(const ResetArguments& arguments, Console& console) {
   if (arguments.table) return reset_one_table(arguments, settings, console);
   auto partitions = read_progress(settings.sink, console.hooks());
   if (arguments.partition) keep_only(*arguments.partition, partitions, settings);
-  console.print(progress_text(partitions, settings.sink));
+  const bool keeps_some = arguments.partition || leave_out_others(partitions, settings, console);
+  if (!keeps_some || !partitions.empty()) console.print(progress_text(partitions, settings.sink));
   if (partitions.empty()) return 0;
   if (!arguments.yes) confirm_reset("Forget these positions? The next run will load their rows again.");
 
   size_t forgotten = 0;
-  if (arguments.partition) {
+  if (keeps_some) {
     for (const auto& stored : partitions) forgotten += reset_progress(settings.sink, stored.partition, console.hooks());
   } else {
     forgotten = reset_progress(settings.sink, std::nullopt, console.hooks());

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -69,13 +70,26 @@ std::unique_ptr<Source> make_file_source(const config::Settings& settings, const
   return std::make_unique<FileSource>(options.max_records);
 }
 
+bool may_store_for_files(std::string_view partition, const config::Settings& settings) {
+  const formats::LogPositions* log = formats::format_of(settings).log_positions;
+  if (log != nullptr && partition == log->partition) return true;
+  if (log != nullptr && partition.starts_with(std::string(log->partition) + ':'))
+    partition.remove_prefix(log->partition.size() + 1);
+  const auto may_match = [&](const std::string& pattern) {
+    return pattern == kStdinPath || is_matched_by(partition, pattern);
+  };
+  const std::vector<std::string>& paths = settings.source.paths;
+  return partition.starts_with('/') && (paths.empty() || std::ranges::any_of(paths, may_match));
+}
+
 constexpr Connector connector_named(std::string_view name) {
   return {.name = name,
           .lag_unit = "bytes",
           .make = make_file_source,
           .check = check_files,
           .survey = survey_files,
-          .is_named = belongs_to};
+          .is_named = belongs_to,
+          .may_store = may_store_for_files};
 }
 
 }  // namespace

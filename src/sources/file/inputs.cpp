@@ -1,6 +1,7 @@
 #include "sources/file/inputs.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -177,6 +178,18 @@ bool belongs_to(std::string_view partition, std::string_view input_name) {
   partition.remove_prefix(input_name.size());
   if (take_char(partition, '#') && take_digits(partition).empty()) return false;
   return partition.empty() || partition.front() == '/';
+}
+
+bool is_matched_by(std::string_view partition, const std::string& pattern) {
+  std::string full = full_path(pattern);
+  if (full.ends_with('/')) full.pop_back();
+  // The pattern may name a folder, and a partition's name may go on after the path of its file.
+  for (size_t end = 1; end <= partition.size(); ++end) {
+    if (end < partition.size() && partition[end] != '/' && partition[end] != '#') continue;
+    const std::string path(partition.substr(0, end));
+    if (are_related(path, full) || ::fnmatch(full.c_str(), path.c_str(), FNM_PATHNAME) == 0) return true;
+  }
+  return false;
 }
 
 std::string fixed_directory(const std::string& pattern, const config::Settings& settings) {

@@ -61,6 +61,8 @@ FirstMarker first_marker(const formats::LogPositions& log, InputFile& file, cons
 
 /// Whether a stored partition is that of a file of this name, or one of the source partitions inside such a file.
 bool belongs_to(std::string_view partition, std::string_view input_name);
+/// Whether a partition of a job without a name is that of a file which the pattern matches, or of its rotated copy.
+bool is_matched_by(std::string_view partition, const std::string& pattern);
 
 /// The deepest directory that holds everything `pattern` can match.
 std::string fixed_directory(const std::string& pattern, const config::Settings& settings);

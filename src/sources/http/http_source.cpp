@@ -259,6 +259,10 @@ extern constexpr Connector kHttpConnector{
     .lag_unit = "requests",
     .make = http::make_http_source,
     .check = http::check_http_source,
+    .may_store =
+        [](std::string_view partition, const config::Settings& /*settings*/) {
+          return partition.starts_with(std::string(http::PartitionClaims::kJobPartition) + '/');
+        },
 };
 
 }  // namespace starsink::sources

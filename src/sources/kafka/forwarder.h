@@ -57,5 +57,7 @@ class Forwarder {
 /// Writes all Kafka partitions to one sink partition, in the transactions that Debezium's transaction topic describes.
 /// It calls `wake` when it has changed an `OwnedPartition::ahead`.
 std::unique_ptr<Forwarder> make_transaction_forwarder(SourceContext& context, std::function<void()> wake);
+/// The partition under which that forwarder stores its position.
+std::string transactions_partition(const config::Settings& settings);
 
 }  // namespace starsink::sources::kafka

@@ -213,6 +213,11 @@ std::vector<Error> check_kafka_source(const config::Settings& settings, bool off
   }
 }
 
+bool may_store_for_topics(std::string_view partition, const config::Settings& settings) {
+  if (partition.find('/') != std::string_view::npos) return partition == transactions_partition(settings);
+  return Topics(settings.source.kafka).covers(partition.substr(0, partition.rfind('-')));
+}
+
 }  // namespace
 }  // namespace kafka
 
@@ -221,6 +226,7 @@ extern constexpr Connector kKafkaConnector{
     .lag_unit = "records",
     .make = kafka::make_kafka_source,
     .check = kafka::check_kafka_source,
+    .may_store = kafka::may_store_for_topics,
 };
 
 }  // namespace starsink::sources

@@ -15,12 +15,6 @@ namespace {
 constexpr const char* kSinkPartition = "kafka/transactions";
 constexpr size_t kMostWaitingBytes = size_t{32} << 20;
 
-/// Jobs without a name share their positions, and differ in their consumer group.
-std::string sink_partition(const config::Settings& settings) {
-  if (!settings.sink.job_name.empty()) return kSinkPartition;
-  return fmt::format("{}/{}", kSinkPartition, settings.source.kafka.properties.at("group.id"));
-}
-
 /// Packs a partition and an offset into a `Record::line`, and turns that into text for messages. Thread-safe.
 class Places {
  public:
@@ -182,7 +176,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   const config::Settings& settings_;
   SourceContext& context_;
   Writer& writer_;
-  const std::string partition_ = sink_partition(settings_);
+  const std::string partition_ = transactions_partition(settings_);
   const std::function<void()> wake_;
   const std::shared_ptr<Places> places_ = std::make_shared<Places>();
   const std::shared_ptr<std::atomic<bool>> taken_over_ = std::make_shared<std::atomic<bool>>(false);
@@ -197,6 +191,14 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
 };
 
 }  // namespace
+
+std::string transactions_partition(const config::Settings& settings) {
+  // Jobs without a name share their positions, and differ in their consumer group.
+  const auto& properties = settings.source.kafka.properties;
+  const auto group = properties.find("group.id");
+  if (!settings.sink.job_name.empty() || group == properties.end()) return kSinkPartition;
+  return fmt::format("{}/{}", kSinkPartition, group->second);
+}
 
 std::unique_ptr<Forwarder> make_transaction_forwarder(SourceContext& context, std::function<void()> wake) {
   return std::make_unique<TransactionForwarder>(context, std::move(wake));
