@@ -69,6 +69,31 @@ TEST_P(FileIdentity, ACopyBesideALoadedFileStopsTheRun) {
   expect_run("1 1-2 2", {"--input", dir.path("in/b")});
 }
 
+TEST_P(FileIdentity, AnExportThatEqualsTheLastOneIsLoadedIntoAKeyedTable) {
+  server.create_table("last", "id INT NOT NULL, age INT", "id");
+  source = {{"type", "file"}, {"format", "csv"}, {"path", "day-*"}, {"table", "public.last"}};
+  int day = 0;
+  for (const std::string age : {"1", "1", "1", "2"}) {
+    dir.write(fmt::format("day-{}", ++day), "id,age\n1," + age + "\n");
+    EXPECT_THAT(starsink("run"), exits(0));
+    EXPECT_EQ(server.value("SELECT age FROM last"), age);
+  }
+  shell("cp day-1 day-1-copy");
+  EXPECT_THAT(starsink("run"), exits(is_exactly_once() ? 65 : 0));
+  EXPECT_EQ(server.value("SELECT age FROM last"), "2");
+}
+
+TEST_P(FileIdentity, AFolderOfKeyedAndKeylessTablesIsLoadedTwice) {
+  server.create_table("last", "id INT NOT NULL", "id");
+  server.create_table("numbered", "number BIGINT NOT NULL AUTO_INCREMENT, id INT", "number");
+  source = {{"type", "file"}, {"format", "csv"}, {"path", "in"}};
+  for (const std::string table : {"last", "log", "numbered"}) dir.write("in/public." + table + ".csv", "id\n1\n");
+  expect_run("1");
+  expect_run("1");
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM last"), "1");
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM numbered"), "1");
+}
+
 TEST_P(FileIdentity, ANewFileUnderAnOldNameIsLoadedWhole) {
   source = {{"type", "file"}, {"format", "csv"}, {"path", "export.csv"}, {"table", "public.log"}};
   dir.write("export.csv", "id,note\n1,x\n2,x\n");

@@ -16,7 +16,7 @@ namespace starsink::sources::file {
 /// after the reader has moved on, because a transaction that goes on in the next file is stored with this one.
 struct FileProgress {
   std::string label;      ///< For messages.
-  std::string partition;  ///< Empty if the input has no positions of its own, as a pipe does.
+  std::string partition;  ///< Empty if the input has no positions of its own, as a pipe, or needs none.
   bool followed = false;
   bool edited = false;        ///< See `ResumeOptions::edited`.
   bool rotated = false;       ///< Another file has taken its name, or it was deleted.

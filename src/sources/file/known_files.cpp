@@ -235,7 +235,6 @@ bool KnownFiles::is_same_file(const Match& found, const std::string& name, Input
         "{} {} the same rows as {}. If it is a copy, take it out of the inputs. If its rows are to "
         "be stored again, {}",
         printable(file.label()), found.fit == Fit::kWhole ? "has" : "starts with", original, remedy);
-    if (is_exactly_once(settings_)) throw Error(ErrorKind::kBadData, doubted.doubt);
   };
 
   if (known.was_met() && !known.in_use) {
@@ -253,6 +252,7 @@ bool KnownFiles::is_same_file(const Match& found, const std::string& name, Input
     if (is_exactly_once(settings_) && !known.is_closed()) {
       doubt("an earlier file of its name", fmt::format("run 'starsink reset {} --partition {}'",
                                                        printable(settings_.file), printable(known.partition)));
+      throw Error(ErrorKind::kBadData, doubted.doubt);
     }
     return true;
   }
@@ -273,8 +273,17 @@ bool KnownFiles::is_same_file(const Match& found, const std::string& name, Input
   return false;
 }
 
+bool KnownFiles::includes_last_loaded(const std::vector<Match>& found, const InputFile& file) {
+  for (auto input = listed_.rbegin(); input != listed_.rend(); ++input) {
+    const KnownFile* loaded = input->path == file.label() ? nullptr : latest(name_of(*input));
+    if (loaded != nullptr) return std::ranges::find(found, loaded, &Match::known) != found.end();
+  }
+  return true;
+}
+
 KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile& file,
-                                              const formats::FramerOptions& framing, bool is_newest) {
+                                              const formats::FramerOptions& framing, bool is_newest,
+                                              bool repeats_harmlessly) {
   KnownFile* own = latest(name);
   if (own != nullptr && (own->was_met() || own->is_closed())) own = nullptr;
   if (const auto found = own != nullptr ? match(*own, file, framing) : std::nullopt) {
@@ -283,8 +292,13 @@ KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile
   std::vector<KnownFile*> candidates = candidates_for(file, framing);
   std::erase(candidates, own);
   Recognition as_new;
-  for (const Match& found : matches(candidates, file, framing)) {
+  const std::vector<Match> all_found = matches(candidates, file, framing);
+  for (const Match& found : all_found) {
     if (is_same_file(found, name, file, framing, is_newest, as_new)) return take(*found.known, file, !found.exact);
+    if (as_new.original == nullptr || !is_exactly_once(settings_)) continue;
+    // An export may have the same rows as the one before it. A copy of an older one would bring back older values.
+    if (!repeats_harmlessly || !includes_last_loaded(all_found, file)) throw Error(ErrorKind::kBadData, as_new.doubt);
+    as_new = {};
   }
   // The last records of a file may have been written between its copy and its truncation.
   for (KnownFile* known : is_newest ? std::vector<KnownFile*>() : candidates) {

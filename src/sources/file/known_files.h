@@ -78,9 +78,10 @@ class KnownFiles {
   KnownFile* unfinished_in(InputFile& file, const formats::FramerOptions& framing);
 
   /// Finds out which known file this is, or makes it a new one of this name. `is_newest` says that it is not an older
-  /// copy that rotation left behind. Throws kBadData if the content cannot tell, and a guess could double or skip rows.
-  Recognition recognise(const std::string& name, InputFile& file, const formats::FramerOptions& framing,
-                        bool is_newest);
+  /// copy that rotation left behind, and `repeats_harmlessly` that keys would undo a repeat of its rows. Throws
+  /// kBadData if the content cannot tell, and a guess could double or skip rows.
+  Recognition recognise(const std::string& name, InputFile& file, const formats::FramerOptions& framing, bool is_newest,
+                        bool repeats_harmlessly);
   /// Declares that the file is `known`.
   Recognition take(KnownFile& known, const InputFile& file, bool edited = false);
   /// Declares that this run is done with the file, which it has read up to the checkpoint.
@@ -109,6 +110,8 @@ class KnownFiles {
   /// If the answer is no but should be "perhaps", it says so in `doubted`.
   bool is_same_file(const Match& found, const std::string& name, InputFile& file, const formats::FramerOptions& framing,
                     bool is_newest, Recognition& doubted);
+  /// Whether the last of the other inputs that have been loaded is among the matches, or there is none.
+  bool includes_last_loaded(const std::vector<Match>& found, const InputFile& file);
   /// Returns how the file differs from `known`, if it is that file after an edit.
   std::optional<Fit> edit_of(KnownFile& known, bool is_latest, const std::string& name, InputFile& file,
                              const formats::FramerOptions& framing);

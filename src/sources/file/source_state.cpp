@@ -5,7 +5,20 @@
 #include <iterator>
 #include <utility>
 
+#include "config/consistency.h"
+#include "config/router.h"
+
 namespace starsink::sources::file {
+namespace {
+
+bool is_keyed_by_its_rows(const TableSchema& schema) {
+  const auto server_may_fill = [](const Column& column) {
+    return column.key && (column.auto_increment || column.default_value);
+  };
+  return schema.keyed() && std::ranges::none_of(schema.columns, server_may_fill);
+}
+
+}  // namespace
 
 void FileSourceState::read_stored_positions() {
   const auto has_no_offsets = [](const Input& input) { return input.is_pipe() && input.redirected.empty(); };
@@ -46,7 +59,7 @@ void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
   if (exactly_once || interleaved || log_positions != nullptr || fresh.size() < 2) return;
   std::set<std::string> distinct;
   for (const Input& input : fresh) {
-    if (input.missing() || input.is_pipe()) continue;
+    if (input.missing() || input.is_pipe() || needs_no_positions(input)) continue;
     if (const auto partition = known.likely_partition(known.name_of(input))) distinct.insert(*partition);
   }
   const std::vector<std::string> partitions(distinct.begin(), distinct.end());
@@ -54,6 +67,31 @@ void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
                               .check_targets = false};
   std::vector<StoredPositions> stored = context.writer(0).resume(partitions, options);
   for (size_t i = 0; i < partitions.size(); ++i) resumed_ahead_[partitions[i]] = std::move(stored[i]);
+}
+
+bool FileSourceState::repeats_harmlessly(const Input& input) {
+  const std::string id = settings.source.table.empty() ? table_named_by(input, settings) : settings.source.table;
+  if (!config::has_bare_rows(settings.source) || id.empty()) return false;
+  const auto [known, is_new] = repeats_harmlessly_.try_emplace(id, false);
+  if (!is_new) return known->second;
+  const auto is_keyed = [&](const TableName& name) {
+    const std::optional<Table> table = context.writer(0).find_table(name);
+    return table && is_keyed_by_its_rows(table->schema());
+  };
+  try {
+    const SourceTable source = SourceTable::parse(id);
+    known->second =
+        std::ranges::all_of(config::Router(settings).targets(TableName{source.database, source.name}), is_keyed);
+  } catch (const Error& error) {
+    // The input's first row meets the same problem, and is reported with its place.
+    if (error.kind() != ErrorKind::kConfig) throw;
+  }
+  return known->second;
+}
+
+bool FileSourceState::needs_no_positions(const Input& input) {
+  // The index of the dead-letter file knows a repeated letter by its position.
+  return !exactly_once && !settings.source.follow && settings.pipeline.dead_letter.empty() && repeats_harmlessly(input);
 }
 
 std::vector<TableName> FileSourceState::tables_with_rows_of(const KnownFile& file) {

@@ -29,6 +29,11 @@ class FileSourceState {
   [[nodiscard]] std::string log_partition() const { return log_stream_ ? log_stream_->partition : std::string(); }
   /// Resumes the partitions that these inputs probably have in one go, which saves a query for each.
   void resume_ahead(const std::vector<Input>& fresh);
+  /// Whether the input is known to hold only whole rows, for tables that exist and whose keys undo a repeat of them.
+  /// The answer stays the same throughout a run.
+  bool repeats_harmlessly(const Input& input);
+  /// Whether the input can be loaded without positions, which saves their cost for each row.
+  bool needs_no_positions(const Input& input);
   std::vector<TableName> tables_with_rows_of(const KnownFile& file);
   StoredPositions resume(size_t subtask, const std::string& partition, const ResumeOptions& options);
 
@@ -54,6 +59,7 @@ class FileSourceState {
   bool knows_log_stream_ = false;
   std::optional<LogStream> log_stream_;
   std::map<std::string, StoredPositions> resumed_ahead_;
+  std::map<std::string, bool> repeats_harmlessly_;  ///< By source table.
 };
 
 }  // namespace starsink::sources::file

@@ -246,12 +246,13 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
   const LogStream* log = dead_letters_ ? nullptr : state_.log_stream(*file);
   const auto progress = std::make_shared<FileProgress>(FileProgress{.label = file->label(), .followed = follows_});
   if (log == nullptr && !file->is_pipe()) {
-    const auto found = known != nullptr
-                           ? state_.known.take(*known, *file)
-                           : state_.known.recognise(name_for(*file, is_newest), *file, framing_, is_newest);
+    const bool is_harmless = !dead_letters_ && state_.repeats_harmlessly(input_);
+    const auto found =
+        known != nullptr ? state_.known.take(*known, *file)
+                         : state_.known.recognise(name_for(*file, is_newest), *file, framing_, is_newest, is_harmless);
     known_ = found.known;
     is_partial_ = found.is_partial;
-    progress->partition = known_->partition;
+    if (dead_letters_ || !state_.needs_no_positions(input_)) progress->partition = known_->partition;
     progress->edited = found.edited;
     progress->read_through = known_->read_through;
     progress->checkpoint.base = known_->base;
