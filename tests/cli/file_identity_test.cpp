@@ -29,6 +29,17 @@ TEST_P(FileIdentity, ALoadGoesOnInAMendedCopy) {
   expect_run("1-3", {"--input", dir.write("mended", log_rows(1, 3))});
 }
 
+TEST_P(FileIdentity, TheBackupOfAMendedFileDoublesNothing) {
+  source["path"] = "in/*";
+  dir.write("in/a", log_rows(1, 2) + "{oops}\n");
+  ASSERT_THAT(starsink("run"), exits(65));
+  shell("mv in/a in/a~");
+  dir.write("in/a", log_rows(1, 3));
+  for (int round = 0; round < 2; ++round) EXPECT_THAT(starsink("run"), exits(65, HasSubstr("a~ is a backup of")));
+  shell("rm in/a~");
+  expect_run("1-3");
+}
+
 TEST_P(FileIdentity, ARenamedOrPackedFileIsNotLoadedAgain) {
   source["path"] = "day-*";
   dir.write("day-1", log_rows(1, 2));

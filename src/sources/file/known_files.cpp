@@ -34,6 +34,14 @@ bool name_other_targets(const std::filesystem::path& a, const std::filesystem::p
   }
 }
 
+/// Whether the name is one that an editor gives to its backup of the other file.
+bool names_backup(const std::filesystem::path& backup, const std::filesystem::path& original) {
+  constexpr std::string_view kEndings[] = {"~", ".bak", ".old", ".orig", ".save"};
+  return std::ranges::any_of(kEndings, [&](std::string_view ending) {
+    return backup.filename().native() == original.filename().native() + std::string(ending);
+  });
+}
+
 struct StoredCheckpoint {
   FileCheckpoint checkpoint;
   bool of_table = false;
@@ -313,6 +321,15 @@ KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile
     if (!fit) continue;
     if (is_exactly_once(settings_)) throw misfit(*known, file.label(), *fit);
     return take(*known, file, /*edited=*/true);
+  }
+  // A backup from before a line was mended has only the first of the records that are stored by now.
+  for (const KnownFile* known : candidates) {
+    if (known->positions.empty() || !names_backup(file.label(), known->name)) continue;
+    as_new.original = known;
+    as_new.doubt = fmt::format(
+        "{} is a backup of {}, which was loaded before, and starts with the same rows. Take it out of the inputs",
+        printable(file.label()), printable(known->name));
+    if (is_exactly_once(settings_)) throw Error(ErrorKind::kBadData, as_new.doubt);
   }
   as_new.known = take(add_new(name), file).known;
   return as_new;
