@@ -72,21 +72,21 @@ void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
 bool FileSourceState::repeats_harmlessly(const Input& input) {
   const std::string id = settings.source.table.empty() ? table_named_by(input, settings) : settings.source.table;
   if (!config::has_bare_rows(settings.source) || id.empty()) return false;
-  const auto [known, is_new] = repeats_harmlessly_.try_emplace(id, false);
-  if (!is_new) return known->second;
+  const auto [answer, is_new] = repeats_harmlessly_.try_emplace(id, false);
+  if (!is_new) return answer->second;
   const auto is_keyed = [&](const TableName& name) {
     const std::optional<Table> table = context.writer(0).find_table(name);
     return table && is_keyed_by_its_rows(table->schema());
   };
   try {
     const SourceTable source = SourceTable::parse(id);
-    known->second =
+    answer->second =
         std::ranges::all_of(config::Router(settings).targets(TableName{source.database, source.name}), is_keyed);
   } catch (const Error& error) {
     // The input's first row meets the same problem, and is reported with its place.
     if (error.kind() != ErrorKind::kConfig) throw;
   }
-  return known->second;
+  return answer->second;
 }
 
 bool FileSourceState::needs_no_positions(const Input& input) {
