@@ -129,6 +129,16 @@ TEST_P(Rereading, TheTablesPlaceIsFoundInAnEditedInput) {
   expect_after_each_of_two_runs({"1b", "2a", "6c"});
 }
 
+TEST_P(Rereading, ATableWhoseRowsWereEditedTakesThemAgainAfterAReset) {
+  dir.write("input.ndjson", insert(5, "c") + move(5, 6) + remove(1));
+  EXPECT_THAT(starsink("run"), exits(0));
+  dir.write("input.ndjson", insert(5, "d") + move(5, 6) + remove(1) + insert(7, "e"));
+  const std::string table = server.database() + ".t";
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("--table " + table)));
+  EXPECT_THAT(starsink("reset", {"--table", table, "--yes"}), exits(0));
+  expect_after_each_of_two_runs({"2b", "6d", "7e"});
+}
+
 TEST_P(Rereading, TheTablesPlaceIsFoundInAnEditedInputThatTruncatesIt) {
   pipeline["schema.change.behavior"] = "evolve";
   const std::string truncate = R"({"table":"public.t","op":"truncate"})" + std::string("\n");

@@ -72,7 +72,8 @@ Error other_input(const std::string& partition, const TableName& table, std::str
   return {ErrorKind::kBadData,
           fmt::format("{0} is not what was loaded into table {1}: {2}. No key would undo a repeat, so none of it goes "
                       "to that table. Put the original back; or empty the table to load it anew; or, to add all of it "
-                      "to the table's rows, run 'starsink reset PIPELINE --partition {0}'",
+                      "to the table's rows, run 'starsink reset PIPELINE --partition {0}'. If it has a key that its "
+                      "rows state, 'starsink reset PIPELINE --table {1}' has only this table take them again",
                       printable(partition), printable(table.text()), sign)};
 }
 
