@@ -17,7 +17,7 @@ enum class Semantic { kAtLeastOnce, kExactlyOnce };
 enum class Compression { kNone, kLz4, kZstd };
 
 /// Settings for the tables that `name` matches. If several entries match a table, each setting is taken from the first
-/// entry that sets it.
+/// entry that sets it, except that the `exclude_columns` of all of them apply.
 struct TableSettings {
   std::string name;                          ///< "database.table", or a pattern in the syntax of `route`.
   std::vector<std::string> include_columns;  ///< If not empty, all other columns are dropped from rows.

@@ -137,7 +137,7 @@ struct WidenColumn {
   std::string name;
   ColumnType type;
   bool nullable = false;
-  /// Allows a change that can round stored values, which is BIGINT to DOUBLE. Otherwise such a change throws kConfig.
+  /// Allows a change that can alter stored values: BIGINT to DOUBLE, or JSON to VARCHAR. Otherwise it throws kConfig.
   bool may_round = false;
 };
 struct RenameColumn {

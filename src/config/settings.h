@@ -147,11 +147,6 @@ struct PipelineSettings {
     return change == SchemaChangeType::kCreateTable || !include_schema_changes || include_schema_changes->empty() ||
            include_schema_changes->contains(change);
   }
-  /// Whether the lists ask for a change that `allows` lets through: by its name, or with an empty exclude list.
-  [[nodiscard]] bool asks_for(SchemaChangeType change) const {
-    return (include_schema_changes && include_schema_changes->contains(change)) ||
-           (exclude_schema_changes && exclude_schema_changes->empty());
-  }
 };
 
 enum class Deletes { kApply, kIgnore };

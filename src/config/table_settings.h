@@ -8,8 +8,8 @@
 
 namespace starsink::config {
 
-/// Merges the `tables` entries that match `table`: each setting comes from the first entry that has it. These functions
-/// compile patterns, so call them once for each table, and never for each row.
+/// Merges the `tables` entries that match `table`: each setting comes from the first entry that has it, and excluded
+/// columns from all. These functions compile patterns, so call them once for each table, and never for each row.
 TableSettings table_settings(const Config& config, const TableName& table, bool any_case = false);
 PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table, bool any_case = false);
 
