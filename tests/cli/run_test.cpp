@@ -94,8 +94,8 @@ TEST_F(Running, MalformedLineCommitsAllBeforeAndNothingAfter) {
 TEST_F(Running, RejectedRowIsNamedByFileLineAndTable) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   create_log();
-  server.sandbox().inject("reject-rows,text=777");
-  dir.write("input.ndjson", log_rows(1, 2) + log_rows(777, 777));
+  server.sandbox().inject("reject-rows,text=poison");
+  dir.write("input.ndjson", log_rows(1, 2) + R"({"table":"public.log","row":{"id":3,"note":"poison"}})");
   EXPECT_THAT(starsink("run"), exits(65, AllOf(HasSubstr("input.ndjson:3"), HasSubstr("test.log"))));
   EXPECT_EQ(logged(), "1-2");
 }

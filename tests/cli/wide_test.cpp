@@ -46,7 +46,7 @@ TEST_F(WidePipeline, RowsWithNoTransactionsTakeFewLabels) {
   EXPECT_THAT(starsink("check"), exits(0, HasSubstr("pipeline_connector_scan_thread_num_per_cpu")));
   EXPECT_THAT(starsink("run"), exits(0, Not(HasSubstr("trying again"))));
   EXPECT_EQ(counts(), (Words{"2000", "2000"}));
-  EXPECT_EQ(server.sandbox().stats().labels_committed, 5U);
+  EXPECT_EQ(server.sandbox().requests(sandbox::RequestKind::kCommit).size(), 5U);
 }
 
 TEST_F(WidePipeline, AKillBetweenTheLabelsOfABatchDoublesNothingAndAnEditIsNoticed) {

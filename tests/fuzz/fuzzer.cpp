@@ -65,7 +65,8 @@ void fuzz_decoder(const std::string& format, std::string_view input) {
     }
     return lines;
   };
-  require(events_from({}) == events_from("topic"));
+  // On a topic of another name, Debezium's transaction records may be a user's rows.
+  require(events_from({}) == events_from("db.transaction"));
 }
 
 /// Lines are a Kafka record's key and value in turn.

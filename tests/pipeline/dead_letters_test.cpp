@@ -256,7 +256,7 @@ TEST_P(DeadLetters, TheRowScopeTakesARowOutOfASpilledTransaction) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   refuse_poison();
   pipeline["dead-letter.scope"] = "row";
-  sink["sink.transaction.multi-table.buffer-size"] = "1048576";
+  sink["sink.transaction.multi-table.buffer-size"] = "262144";
   std::string changes;
   for (int id = 0; id < 9000; ++id)
     changes += add(fmt::format(R"("id":{},"s":"{}")", id, id == 100 ? "poison" : "fine"));

@@ -78,7 +78,7 @@ TEST_F(Ddl, AHashColumnIsNeverSentForChanging) {
   Writer& writer = sink.writer(0);
   const Table target = table(writer, "t");
   EXPECT_THAT(failure_of([&] { writer.alter(target, WidenColumn{"b", ColumnType::parse("BIGINT")}); }),
-              fails(78, "hash column b", "recreate"));
+              fails(78, "hash column b", "create the table anew"));
   EXPECT_THAT(failure_of([&] { writer.alter(target, DropColumn{"b"}); }), fails(78, "hash column b"));
   writer.alter(target, WidenColumn{"a", ColumnType::parse("BIGINT")});
   sink.close();

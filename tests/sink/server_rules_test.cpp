@@ -68,7 +68,7 @@ TEST_P(ServerRules, BinaryInsideAnArrayIsRefused) {
   auto sink = open();
   Writer& writer = sink.writer(0);
   EXPECT_THAT(failure_of([&] { writer.upsert(table(writer, "t"), R"({"k":1,"a":["ff"]})"); }),
-              fails(65, "ARRAY<VARCHAR>"));
+              fails(65, "hex in a VARCHAR"));
 }
 
 TEST_P(ServerRules, AnUpdateKeepsAnArrayWithLineBreaks) {
