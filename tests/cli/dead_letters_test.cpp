@@ -1,3 +1,4 @@
+#include <csignal>
 #include <string>
 
 #include "base/text.h"
@@ -44,6 +45,26 @@ TEST_F(FeedingBack, GoesOnIfTheMetricsAddressIsTaken) {
   EXPECT_THAT(starsink("run"), exits(78, HasSubstr("metrics.listen")));
   EXPECT_THAT(starsink("run", {"--input", mended("\"two\"", "2")}), exits(0, HasSubstr("serves no metrics")));
   EXPECT_EQ(logged(), "2");
+}
+
+TEST_F(FeedingBack, ALetterIsNotOvertakenByItsOwnRowsInARunThatWasKilled) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  server.create_table("keyed", "id INT NOT NULL, note STRING", "id");
+  server.sandbox().inject("reject-rows,text=poison");
+  sink.erase(kMultiTable);
+  dir.write("input.ndjson", R"({"table":"public.keyed","row":{"id":1,"note":"poison"}})");
+  ASSERT_THAT(starsink("run"), exits(0));
+
+  server.sandbox().inject("begin:hold,table=keyed");
+  const auto killed = start();
+  ASSERT_TRUE(wait_until([&] { return server.sandbox().stats().held_requests == 1; }));
+  killed->signal(SIGKILL);
+  killed->wait();
+  server.sandbox().release();
+  ASSERT_THAT(starsink("run"), exits(0));
+
+  EXPECT_THAT(starsink("run", {"--input", mended("poison", "fine")}), exits(0));
+  EXPECT_EQ(server.rows("SELECT note FROM keyed"), Rows{{"fine"}});
 }
 
 TEST_F(FeedingBack, ARerunNeitherStoresHalfOfALetterNorLetsItBeFedTwice) {

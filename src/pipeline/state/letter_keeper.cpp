@@ -176,6 +176,8 @@ void LetterKeeper::register_letter(LetterIndex& index, const std::string& id, co
     int64_t place = std::numeric_limits<int64_t>::max() / 2;
     for (KeyChange change : index.changes_after(own.key, *earlier)) {
       if (change.stamp.moment >= started_) break;
+      // A run that died between recording the letter's own row and its refusal has not overtaken it.
+      if (change.stamp.place == own.stamp.place) continue;
       change.stamp = {stamp.moment, ++place};
       index.insert(change);
     }
