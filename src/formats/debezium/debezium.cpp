@@ -168,8 +168,8 @@ class DebeziumDecoder final : public JsonDecoder {
       read_key(record);
       set_tombstone_rule(record, false, {}, {});
       const Change change = envelope_change(table, record);
-      ignore_in_layout({value_.total_order, value_.source.lsn, value_.members["ts_ms"], value_.members["ts_us"],
-                        value_.members["ts_ns"]});
+      ignore_in_layout({value_.total_order, value_.source.lsn, value_.source.moment, value_.members["ts_ms"],
+                        value_.members["ts_us"], value_.members["ts_ns"]});
       learn_layout(record, change, transaction_extras());
       emit(change, value_.after.values, transaction, output);
     }
