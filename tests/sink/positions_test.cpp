@@ -206,7 +206,7 @@ TEST_P(KeptPositions, ATruncateOrADropThatIsReadAgainNeitherLosesNorRevivesRows)
       write_input(writer, {1}, "before");
       const Table log = table(writer, "log");
       if (drops) {
-        const TableSchema schema = log.schema();
+        const TableSchema schema = log.schema();  // NOLINT(performance-unnecessary-copy-initialization): it is dropped.
         writer.alter(log, DropTable{});
         writer.create_table(schema);
       } else {

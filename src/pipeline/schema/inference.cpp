@@ -130,7 +130,7 @@ std::optional<ColumnType> wider_inferred_type(const TableMapping& mapping, const
   const bool in_key = (current.key || sorts) && mapping.target->schema().keyed();
   ColumnProfile profile;
   profile.add(values::as_read_by(current, source.type), value, mapping.subtask.encoding);
-  const auto own = profile.type(ColumnRole::kValue);
+  auto own = profile.type(ColumnRole::kValue);
   if (!own || profile.is_ambiguous()) return std::nullopt;
   if (!values::is_inferred(current)) {
     // Release 1.0.0 did not mark its inferred columns, so a user may have chosen this type.

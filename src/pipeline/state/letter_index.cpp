@@ -29,7 +29,7 @@ std::array<uint32_t, 4> filter_bits(const Digest& key) {
 }
 
 /// SQLite would create the file for everyone to read. If this fails, SQLite reports why.
-const std::string& created_privately(const std::string& path) {
+std::string created_privately(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   return path;
 }

@@ -22,7 +22,7 @@ std::string present_name(const Target& target, const std::string& original) {
   constexpr int kMostRenames = 16;
   if (!target.table || !target.includes(original)) return original;
   if (target.lineage.will_be_dropped(original)) return std::string(kGoneColumn);
-  const std::string recorded = target.lineage.present_name(original);
+  std::string recorded = target.lineage.present_name(original);
   std::string name = recorded;
   for (int step = 0; step <= kMostRenames; ++step) {
     if (target.schema().find(name)) return name;

@@ -51,8 +51,8 @@ struct ConnectionList {
   }
 };
 
-Task<SqlReply> send_over(Session& session, std::string statement, SqlRoute route) {
-  std::vector<std::string> statements(1, std::move(statement));
+Task<SqlReply> send_over(Session& session, const std::string& statement, SqlRoute route) {
+  std::vector<std::string> statements(1, statement);
   return session.client.query(std::move(statements), session.context.config.request_timeout, std::move(route));
 }
 

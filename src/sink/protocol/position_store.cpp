@@ -130,7 +130,7 @@ Task<PositionStore::Records> PositionStore::select(std::string database, std::st
   const transport::SqlReply reply = co_await select_stored(session_, table, kRecordColumns, condition, kFormat);
   if (!reply.ok()) {
     const Error error = sql_error(reply, "a read of " + table.text());
-    if (!optional || error.kind() != ErrorKind::kDenied) throw error;
+    if (!optional || error.kind() != ErrorKind::kDenied) throw Error(error);
   }
   Records records;
   records.reserve(reply.rows.size());
@@ -152,7 +152,7 @@ Task<PositionStore::Records> PositionStore::read(std::string database, std::vect
   return select(std::move(database), job_condition(std::move(partitions)), false);
 }
 
-Task<PositionStore::Records> PositionStore::read_table(TableName table, uint64_t table_id) {
+Task<PositionStore::Records> PositionStore::read_table(const TableName& table, uint64_t table_id) {
   std::string condition = "`table_name` = " + starrocks::quoted_literal(table.table);
   if (table_id != 0) condition += fmt::format(" OR `table_id` = {}", table_id);
   return select(table.database, condition, false);

@@ -84,7 +84,7 @@ class PositionStore {
   Task<Records> read_everywhere(std::vector<std::string> partitions);
   Task<Records> read(std::string database, std::vector<std::string> partitions);
   /// The records of all jobs that name this table or have its id.
-  Task<Records> read_table(TableName table, uint64_t table_id);
+  Task<Records> read_table(const TableName& table, uint64_t table_id);
   [[nodiscard]] bool is_own(const PositionRecord& record) const { return record.job_key == job_key_; }
 
   /// Makes one attempt at the change, and waits until it is visible. After a failure it may still take effect, at any

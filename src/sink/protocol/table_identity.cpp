@@ -60,9 +60,10 @@ Task<std::optional<bool>> is_empty(Session& session, TableName table) {
   const std::string query =
       fmt::format("SELECT 1 FROM (SELECT 1 AS one FROM {} LIMIT 1) AS first_row", starrocks::quoted_name(table));
   const transport::SqlReply reply = co_await session.try_read(query);
-  if (reply.ok()) co_return reply.rows.empty();
+  const bool has_no_rows = reply.rows.empty();
+  if (reply.ok()) co_return has_no_rows;
   const Error error = sql_error(reply, query);
-  if (error.kind() != ErrorKind::kDenied) throw error;
+  if (error.kind() != ErrorKind::kDenied) throw Error(error);
   co_return std::nullopt;
 }
 

@@ -44,7 +44,7 @@ LogProgress::LogProgress(const config::Settings& settings, const LogStream& stre
       partition_(stream.partition),
       note_{.follower = stream.follower} {}
 
-void LogProgress::expect(const Position& stored, std::optional<TableName> table) {
+void LogProgress::expect(const Position& stored, const std::optional<TableName>& table) {
   const LogNote note = LogNote::of(stored);
   if (!note.mixed) expected_.push_back({stored.offset, note, table, !table, {}});
 }

@@ -38,7 +38,7 @@ class LogProgress {
   LogProgress(const config::Settings& settings, const LogStream& stream);
 
   /// Checks the stream against a stored position. If that is a table's, it matters only once the table gets a row.
-  void expect(const Position& stored, std::optional<TableName> table);
+  void expect(const Position& stored, const std::optional<TableName>& table);
 
   void begin_file() { previous_in_file_ = 0; }
   /// Call before each record is decoded.

@@ -35,9 +35,9 @@ struct StoredLog {
 // for the whole stream, so it needs a partition of its own, unless it continues the shared one.
 std::string partition_for(const config::Settings& settings, const std::vector<PartitionProgress>& stored,
                           const std::string& path, uint64_t path_hash, std::optional<uint64_t> first) {
-  const std::string shared(formats::format_of(settings).log_positions->partition);
+  std::string shared(formats::format_of(settings).log_positions->partition);
   if (!settings.sink.job_name.empty()) return shared;
-  const std::string own = shared + ":" + path;
+  std::string own = shared + ":" + path;
   if (!StoredLog(stored, own).empty()) return own;
   const StoredLog log(stored, shared);
   const auto began_alike = [&](const Position& table) { return LogNote::of(table).first == first; };

@@ -187,7 +187,7 @@ void put_copies_first(std::vector<Input>& matches) {
     sort_oldest_first(copies, live_files.status(path), naming);
     for (StampedCopy& copy : copies) {
       if (naming == Naming::kAtTheEnd) copy.input.copy_of = path;
-      placed.push_back({{places.at(path), placed.size()}, std::move(copy.input)});
+      placed.emplace_back(std::pair(places.at(path), placed.size()), std::move(copy.input));
     }
   }
   std::ranges::sort(placed, {}, [](const auto& entry) { return entry.first; });

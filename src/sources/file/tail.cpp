@@ -282,7 +282,7 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
 
 // A copy that is older than the last file of the input's name must not count as the next file of that name.
 std::string Tail::name_for(const InputFile& file, bool is_newest) const {
-  const std::string name = state_.known.name_of(input_);
+  std::string name = state_.known.name_of(input_);
   const KnownFile* latest = state_.known.latest(name);
   if (is_newest || latest == nullptr || latest->was_met() || !file.label().starts_with(input_.path)) return name;
   return name + file.label().substr(input_.path.size());
