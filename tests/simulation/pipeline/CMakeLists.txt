@@ -2,3 +2,7 @@ add_executable(simulate_pipeline change_log.cpp comparison.cpp main.cpp scenario
 starsink_compile_options(simulate_pipeline)
 target_link_libraries(simulate_pipeline PRIVATE starsink_test_support starsink_base)
 add_dependencies(simulate_pipeline starsink)
+
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  add_test(NAME simulation.pipeline_seeds COMMAND simulate_pipeline 0 30)
+endif()
