@@ -49,7 +49,7 @@ class CsvDecoder final : public Decoder {
     if (header().names.size() == 1) emit_blank_lines(record.blank_lines_above, output);
     encode_fields(empty_quotes_mean_null(record, output));
     Change change{.op = take_op(), .may_be_filler = empty};
-    (change.op == Op::kDelete ? change.before : change.after) = {&*input_.shape, values_};
+    (change.op == Op::kDelete ? change.before : change.after) = Image{&*input_.shape, values_};
     output.on_change(change);
     output.on_end(std::nullopt);
   }
