@@ -71,6 +71,7 @@ struct SourceType {
   std::vector<SourceType> members;  ///< The types of a struct's fields, or of a map's keys and values.
   std::vector<std::string> field_names;  ///< Of a struct.
   DecimalMark decimal_mark = DecimalMark::kUnknown;
+  bool binary_by_ddl = false;  ///< An untyped column is binary, says a statement that a later run may not see.
 
   /// Whether the source states the type. If not, a new column's type must be inferred from its values.
   [[nodiscard]] bool declared() const { return kind != SourceKind::kUntyped && kind != SourceKind::kCsvText; }
