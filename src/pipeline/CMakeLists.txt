@@ -5,6 +5,7 @@ starsink_module(pipeline
   SOURCES
     partition_sink.cpp
     pipeline.cpp
+    mapping/change_writer.cpp
     mapping/encoding_plan.cpp
     mapping/key_fit.cpp
     mapping/key_handover.cpp
@@ -15,6 +16,7 @@ starsink_module(pipeline
     mapping/letter_replay.cpp
     mapping/old_image.cpp
     mapping/other_spellings.cpp
+    mapping/partition_routes.cpp
     mapping/row_writer.cpp
     mapping/stray_rows.cpp
     mapping/shard_check.cpp

@@ -1,43 +1,25 @@
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <set>
 #include <unordered_set>
 #include <utility>
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "pipeline/mapping/change_writer.h"
 #include "pipeline/mapping/letter_replay.h"
+#include "pipeline/mapping/partition_routes.h"
 #include "pipeline/mapping/row_writer.h"
-#include "pipeline/mapping/shard_check.h"
 #include "pipeline/mapping/stray_rows.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/dating.h"
 #include "pipeline/schema/evolution.h"
-#include "pipeline/schema/inference.h"
-#include "pipeline/schema/origin.h"
 #include "pipeline/schema/removal.h"
-#include "pipeline/schema/time_zone_guard.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
 namespace {
-
-/// Where the rows of one shape go. It is computed once, and cached in `Shape::memo`.
-struct ShapeRoute {
-  std::vector<TableName> targets;
-  std::vector<EncodingPlan> plans;   ///< One for each subtask and target.
-  SchemaHistory* history = nullptr;  ///< Null if the source's rows cannot show a schema change.
-  uint64_t history_owner = 0;        ///< The id of the sink that owns `history`.
-  // The history's version when it last recorded this shape, from a row that was written or from one that was skipped.
-  // The index is that row's `Change::all_columns`.
-  std::array<uint64_t, 2> written_version{};
-  std::array<uint64_t, 2> skipped_version{};
-  std::array<bool, 3> screened{};  ///< Whether it has been checked for excluded columns, by Coverage.
-};
-
-std::atomic<uint64_t> last_sink_id = 0;
 
 /// Whether the shape lacks columns that earlier rows had, of which none can hold a large value.
 bool lacks_only_small_columns(const SchemaHistory& history, const Shape& shape) {
@@ -81,8 +63,8 @@ class PartitionSink final : public ChangeSink {
   void write(const Change& change, ChangeTags tags) override {
     STARSINK_DEBUG_ASSERT(!change.after || change.after.values.size() == change.after.shape->columns.size());
     STARSINK_DEBUG_ASSERT(!change.before || change.before.values.size() == change.before.shape->columns.size());
-    if (change.tentative && !can_delete(change.shape())) return;
-    ShapeRoute& route = route_of(change.shape());
+    if (change.tentative && !routes_.can_delete(change.shape())) return;
+    ShapeRoute& route = routes_.of(change.shape());
     const bool shows_schema = route.history != nullptr && change.after;
     if (!accept(route.targets, tags)) {
       if (shows_schema) record_skipped(change, route);
@@ -96,7 +78,8 @@ class PartitionSink final : public ChangeSink {
       follow_drift(change, route, tags);
     }
     for (size_t target = 0; target < route.targets.size(); ++target) {
-      if (change.may_be_filler && skips_filler(map_table(change.shape().table, route.targets[target]), change.shape()))
+      if (change.may_be_filler &&
+          skips_filler(routes_.map(change.shape().table, route.targets[target]), change.shape()))
         continue;
       if (holds(route.targets[target], tags)) {
         reject_again(change, route, target, tags.place);
@@ -104,13 +87,13 @@ class PartitionSink final : public ChangeSink {
       }
       try {
         if (!replay_) [[likely]] {
-          write_or_widen(change, route, target, row_tags(tags.place));
-        } else if (const auto left =
-                       replay_->remainder(map_table(change.shape().table, route.targets[target]), change, tags.place)) {
-          write_or_widen(*left, route, target, row_tags(tags.place));
+          write_or_widen(routes_, keys_, change, route, target, row_tags(tags.place));
+        } else if (const auto left = replay_->remainder(routes_.map(change.shape().table, route.targets[target]),
+                                                        change, tags.place)) {
+          write_or_widen(routes_, keys_, *left, route, target, row_tags(tags.place));
         }
       } catch (const Error& error) {
-        if (!is_row_at_fault(error)) throw;
+        if (!is_row_at_fault(writer_, error)) throw;
         reject_row(change, route.targets[target], error, tags.place);
       }
     }
@@ -127,11 +110,11 @@ class PartitionSink final : public ChangeSink {
   }
 
   void truncate(const SourceTable& table, ChangeTags tags) override {
-    const std::vector<TableName> targets = targets_of(table);
+    const std::vector<TableName> targets = routes_.targets_of(table);
     if (!accept(targets, tags)) return;
     for (const TableName& name : targets) {
       if (holds(name, tags)) continue;
-      const TableMapping mapping = map_table(table, name);
+      const TableMapping mapping = routes_.map(table, name);
       if (replay_ && mapping.target->table && !replay_->truncates(mapping, tags.place)) continue;
       keys_.forget(*mapping.target, true);
       if (mapping.target->table) Removal(mapping).truncate(row_tags(tags.place));
@@ -141,7 +124,7 @@ class PartitionSink final : public ChangeSink {
   void alter(const Ddl& ddl, ChangeTags tags) override {
     // The statement does not name the database's tables, so each is dropped when it is made anew.
     if (ddl.kind == Ddl::Kind::kDropDatabase) return remade_tables_[ddl.table.database].clear();
-    const std::vector<TableName> targets = targets_of(ddl.table);
+    const std::vector<TableName> targets = routes_.targets_of(ddl.table);
     if (targets.empty()) return;
     if (const auto remade = remade_tables_.find(ddl.table.database); ddl.kind == Ddl::Kind::kCreateTable &&
                                                                      remade != remade_tables_.end() &&
@@ -151,13 +134,13 @@ class PartitionSink final : public ChangeSink {
     // Later rows depend on the new columns and names, even if an earlier run has applied the statement.
     std::optional<SourceType> was;
     if (options_.traits.ordered) {
-      SchemaHistory& history = histories_[ddl.table.full_id()];
+      SchemaHistory& history = routes_.history(ddl.table);
       if (ddl.kind == Ddl::Kind::kModifyColumn) was = history.type_of(ddl.columns.at(0).name);
       history.record(ddl);
     }
     const bool accepted = accept(targets, tags);
     for (const TableName& name : targets) {
-      const TableMapping mapping = map_table(ddl.table, name);
+      const TableMapping mapping = routes_.map(ddl.table, name);
       job_.excluded_columns().follow(mapping, ddl);
       if (!accepted || holds(name, tags)) {
         if (mapping.target->table) Dating(mapping).skip(ddl);
@@ -223,36 +206,14 @@ class PartitionSink final : public ChangeSink {
                    {.partition = writer_.partition(name), .txn_end = true, .place = place});
   }
 
-  bool has_target(const Shape& shape) override { return !route_of(shape).targets.empty(); }
-
-  bool routes_to(const Shape& shape, const TableName& table) override {
-    const auto is_table = [&](const TableName& target) { return equals_ignoring_case(target.text(), table.text()); };
-    return std::ranges::any_of(route_of(shape).targets, is_table);
-  }
-
-  bool undoes_repeats(const Shape& shape) override {
-    return std::ranges::all_of(route_of(shape).targets, [&](const TableName& name) {
-      const auto target = subtask_.target(name);
-      return target->table && target->schema().model != TableModel::kDuplicateKey &&
-             target->schema().model != TableModel::kAggregate;
-    });
-  }
-
-  std::vector<std::string> look_up_target(const SourceTable& table) override {
-    std::vector<std::string> names;
-    const std::vector<TableName> targets = targets_of(table);
-    if (targets.empty()) return names;
-    if (const auto target = subtask_.target(targets.front()); target->table) {
-      for (const Column& column : target->schema().columns) {
-        if (!column.generated) names.push_back(column.name);
-      }
-    }
-    return names;
-  }
+  bool has_target(const Shape& shape) override { return !routes_.of(shape).targets.empty(); }
+  bool routes_to(const Shape& shape, const TableName& table) override { return routes_.leads_to(shape, table); }
+  bool undoes_repeats(const Shape& shape) override { return routes_.replaces_rows(shape); }
+  std::vector<std::string> look_up_target(const SourceTable& table) override { return routes_.target_columns(table); }
 
   std::optional<bool> stores_only_text(const Shape& shape) override {
-    const std::vector<TableName> targets = targets_of(shape.table);
-    return targets.empty() ? std::nullopt : holds_only_text(map_table(shape.table, targets.front()), shape);
+    const std::vector<TableName> targets = routes_.targets_of(shape.table);
+    return targets.empty() ? std::nullopt : holds_only_text(routes_.map(shape.table, targets.front()), shape);
   }
 
  private:
@@ -288,7 +249,7 @@ class PartitionSink final : public ChangeSink {
     const Coverage coverage = coverage_of(change, options_.traits);
     bool& screened = route.screened.at(static_cast<size_t>(coverage));
     for (size_t target = 0; !screened && target < route.targets.size(); ++target) {
-      job_.excluded_columns().check(map_table(change.shape().table, route.targets[target]), change.shape().columns,
+      job_.excluded_columns().check(routes_.map(change.shape().table, route.targets[target]), change.shape().columns,
                                     coverage);
     }
     screened = true;
@@ -324,68 +285,16 @@ class PartitionSink final : public ChangeSink {
     if (!dead_letters_) return;
     has_changes_ = true;
     held_place_ = place;
-    const bool was_trial = std::exchange(traits_.trial, true);
+    const bool was_trial = std::exchange(options_.traits.trial, true);
     keys_.suspend(true);
     try {
-      write_or_widen(change, route, target, row_tags(place));
+      write_or_widen(routes_, keys_, change, route, target, row_tags(place));
     } catch (const DdlNeeded&) {  // NOLINT(bugprone-empty-catch): a later statement has changed the table.
     } catch (const Error& error) {
-      if (is_row_at_fault(error)) reject_row(change, route.targets[target], error, place);
+      if (is_row_at_fault(writer_, error)) reject_row(change, route.targets[target], error, place);
     }
     keys_.suspend(false);
-    traits_.trial = was_trial;
-  }
-
-  [[nodiscard]] std::vector<TableName> targets_of(const SourceTable& table) const {
-    if (!options_.traits.from_dead_letters)
-      return job_.router().targets(TableName{table.database, table.name}, table.catalog);
-    // A dead letter names its target. The name of a database has no dot, but that of a table may.
-    const size_t dot = table.id.find('.');
-    if (dot == std::string::npos) return job_.router().targets(table.id);
-    return {{table.id.substr(0, dot), table.id.substr(dot + 1)}};
-  }
-
-  ShapeRoute& route_of(const Shape& shape) {
-    auto* known = static_cast<ShapeRoute*>(shape.memo.get());
-    return known != nullptr && (known->history == nullptr || known->history_owner == id_) ? *known : make_route(shape);
-  }
-
-  [[gnu::noinline]] ShapeRoute& make_route(const Shape& shape) {
-    auto route = std::make_shared<ShapeRoute>();
-    route->targets = targets_of(shape.table);
-    route->plans.resize(route->targets.size() * job_.settings().sink.parallelism);
-    if (options_.traits.ordered && options_.traits.from_database && !route->targets.empty()) {
-      route->history = &histories_[shape.table.full_id()];
-    }
-    route->history_owner = id_;
-    shape.memo = route;
-    return *route;
-  }
-
-  [[nodiscard]] TableMapping map_table(const SourceTable& source, const TableName& target) const {
-    auto found = subtask_.target(target);
-    job_.excluded_columns().extend(*found);
-    return {subtask_, traits_, source, std::move(found), options_.partition};
-  }
-
-  /// Whether all targets of the shape exist and have keys, and the shape has all their key columns.
-  bool can_delete(const Shape& shape) {
-    try {
-      for (const TableName& name : route_of(shape).targets) {
-        const TableMapping mapping = map_table(shape.table, name);
-        if (!mapping.target->table) return false;
-        const EncodingPlan plan = EncodingPlan::make(mapping, shape);
-        if (plan.key_size == 0) return false;
-        for (size_t column = 0; column < plan.key_size; ++column) {
-          if (plan.field_for(column) == nullptr) return false;
-        }
-      }
-      return true;
-    } catch (const Error& error) {
-      writer_.throw_if_failed();
-      if (error.kind() != ErrorKind::kConfig) throw;
-      return false;  // The routes name no table that this pipeline may write to.
-    }
+    options_.traits.trial = was_trial;
   }
 
   /// Learns the source table's columns from a row that an earlier run has stored. Changes no target.
@@ -406,7 +315,7 @@ class PartitionSink final : public ChangeSink {
     if (drift.is_first || !drift.added.empty() || !drift.retyped.empty() || !drift.missing.empty()) {
       for (const TableName& name : route.targets) {
         if (holds(name, tags)) continue;
-        const TableMapping mapping = map_table(shape.table, name);
+        const TableMapping mapping = routes_.map(shape.table, name);
         prepare_target(mapping, change, tags.place);
         if (mapping.target->table) Evolution(mapping).follow(drift, change, tags.place);
       }
@@ -416,71 +325,17 @@ class PartitionSink final : public ChangeSink {
     route.written_version[change.all_columns] = route.history->version();
   }
 
-  /// Whether the error concerns only this row. If the subtask has failed, throws that failure instead.
-  [[nodiscard]] bool is_row_at_fault(const Error& error) const {
-    writer_.throw_if_failed();
-    return is_bad_row(error);
-  }
-
   /// Sends the open transaction to the dead-letter file. Throws kBadData if there is none.
   void reject_row(const Change& change, const TableName& target, const Error& error, uint64_t place) {
     const bool names_table = dynamic_cast<const RefusedByWriter*>(&error) != nullptr;
     const std::string reason = (names_table ? "" : "table " + printable(target.text()) + ": ") + error.what();
     if (!dead_letters_) throw Error(ErrorKind::kBadData, reason);
     keys_.reject();
-    const TableMapping mapping = map_table(change.shape().table, target);
+    const TableMapping mapping = routes_.map(change.shape().table, target);
     if (mapping.target->table) job_.letters().note_schema(mapping.target->name, mapping.target->schema());
     if (replay_) replay_->open(place);
     const std::string line = dead_letter_line(mapping, change);
     writer_.reject(options_.describe(place) + ": " + reason, line, row_tags(place));
-  }
-
-  /// Writes the change to one target. If the row does not fit, tries again after reloading or widening the table.
-  void write_or_widen(const Change& change, const ShapeRoute& route, size_t target, const Tags& tags) {
-    try {
-      write_to(change, route, target, tags);
-    } catch (const Error& error) {
-      if (!change.after || !is_row_at_fault(error)) throw;
-      const TableMapping mapping = map_table(change.shape().table, route.targets[target]);
-      if (!mapping.target->table) throw;
-      if (subtask_.refresh(*mapping.target)) return write_or_widen(change, route, target, tags);
-      Dating(mapping).date(change, tags.place);
-      if (!Evolution(mapping).widen_for(change.after)) throw;
-      write_to(change, route, target, tags);
-    }
-  }
-
-  void write_to(const Change& change, const ShapeRoute& route, size_t target, const Tags& tags) {
-    const ChangePlans plans{plan_of(change.after, target), plan_of(change.before, target)};
-    if (!plans.are_current(change)) [[unlikely]] {
-      const TableMapping mapping = map_table(change.shape().table, route.targets[target]);
-      prepare_target(mapping, change, tags.place);
-      if (!mapping.target->table) create_target(mapping, change);
-      if (!mapping.target->table) return;  // A delete with only a key does not create its table.
-      Dating(mapping).date(change, tags.place);
-      if (!options_.traits.from_dead_letters) job_.note_mapping(mapping.source, mapping.target->name);
-      plans.remake(mapping, change);
-      mapping.target->written = true;
-    }
-    const uint64_t instants = subtask_.encoding.instants;
-    const uint64_t respelled = subtask_.encoding.respelled;
-    EncodingPlan& plan = plans.after != nullptr ? *plans.after : *plans.before;
-    if (needs_shard_check(change, plan, options_.traits)) [[unlikely]]
-      check_shard(map_table(change.shape().table, route.targets[target]), change, plan);
-    write_row(subtask_, keys_, change, plans, options_.traits, route.history, tags);
-    if (subtask_.encoding.respelled != respelled) [[unlikely]]
-      record_respelled_columns(map_table(change.shape().table, route.targets[target]));
-    if (subtask_.encoding.instants != instants && change.after && !plans.after->target->zone_checked) [[unlikely]] {
-      check_time_zone(map_table(change.shape().table, route.targets[target]), change.after, subtask_.row.cells);
-      plans.after->target->zone_checked = true;
-    }
-  }
-
-  EncodingPlan* plan_of(const Image& image, size_t target) {
-    if (!image) return nullptr;
-    ShapeRoute& route = route_of(*image.shape);
-    STARSINK_DEBUG_ASSERT(target < route.targets.size());  // Both images of a change belong to one table.
-    return &route.plans[subtask_.index * route.targets.size() + target];
   }
 
   Subtask& subtask_;
@@ -490,11 +345,9 @@ class PartitionSink final : public ChangeSink {
   Partition partition_ = writer_.partition(options_.partition);
   const bool dead_letters_;
   KeyTracker keys_{subtask_, options_.traits};
-  const uint64_t id_ = ++last_sink_id;
-  std::map<std::string, SchemaHistory> histories_;  ///< By source table.
+  PartitionRoutes routes_{subtask_, options_};
   /// For each database that was dropped, the tables that have been created in it since.
   std::map<std::string, std::set<std::string>> remade_tables_;
-  ChangeTraits traits_ = options_.traits;  ///< `reject_again` turns on `trial` in these.
   std::unordered_set<uint64_t> skipped_shapes_;
   std::optional<LetterReplay> replay_;  ///< Set if the changes come from dead letters.
   std::optional<uint64_t> held_place_;  ///< Of a row of the open transaction that went through `reject_again`.

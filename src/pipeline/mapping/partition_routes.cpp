@@ -1,0 +1,91 @@
+#include "pipeline/mapping/partition_routes.h"
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <utility>
+
+#include "base/text.h"
+
+namespace starsink::pipeline {
+namespace {
+
+std::atomic<uint64_t> last_routes_id = 0;
+
+}  // namespace
+
+PartitionRoutes::PartitionRoutes(Subtask& subtask, const ChangeSinkOptions& options)
+    : subtask_(subtask), options_(options), id_(++last_routes_id) {}
+
+std::vector<TableName> PartitionRoutes::targets_of(const SourceTable& table) const {
+  if (!options_.traits.from_dead_letters)
+    return subtask_.job.router().targets(TableName{table.database, table.name}, table.catalog);
+  // A dead letter names its target. The name of a database has no dot, but that of a table may.
+  const size_t dot = table.id.find('.');
+  if (dot == std::string::npos) return subtask_.job.router().targets(table.id);
+  return {{table.id.substr(0, dot), table.id.substr(dot + 1)}};
+}
+
+ShapeRoute& PartitionRoutes::make_route(const Shape& shape) {
+  auto route = std::make_shared<ShapeRoute>();
+  route->targets = targets_of(shape.table);
+  route->plans.resize(route->targets.size() * subtask_.job.settings().sink.parallelism);
+  if (options_.traits.ordered && options_.traits.from_database && !route->targets.empty()) {
+    route->history = &history(shape.table);
+  }
+  route->history_owner = id_;
+  shape.memo = route;
+  return *route;
+}
+
+TableMapping PartitionRoutes::map(const SourceTable& source, const TableName& target) const {
+  auto found = subtask_.target(target);
+  subtask_.job.excluded_columns().extend(*found);
+  return {subtask_, options_.traits, source, std::move(found), options_.partition};
+}
+
+bool PartitionRoutes::leads_to(const Shape& shape, const TableName& table) {
+  const auto is_table = [&](const TableName& target) { return equals_ignoring_case(target.text(), table.text()); };
+  return std::ranges::any_of(of(shape).targets, is_table);
+}
+
+bool PartitionRoutes::replaces_rows(const Shape& shape) {
+  return std::ranges::all_of(of(shape).targets, [&](const TableName& name) {
+    const auto target = subtask_.target(name);
+    return target->table && target->schema().model != TableModel::kDuplicateKey &&
+           target->schema().model != TableModel::kAggregate;
+  });
+}
+
+bool PartitionRoutes::can_delete(const Shape& shape) {
+  try {
+    for (const TableName& name : of(shape).targets) {
+      const TableMapping mapping = map(shape.table, name);
+      if (!mapping.target->table) return false;
+      const EncodingPlan plan = EncodingPlan::make(mapping, shape);
+      if (plan.key_size == 0) return false;
+      for (size_t column = 0; column < plan.key_size; ++column) {
+        if (plan.field_for(column) == nullptr) return false;
+      }
+    }
+    return true;
+  } catch (const Error& error) {
+    subtask_.writer.throw_if_failed();
+    if (error.kind() != ErrorKind::kConfig) throw;
+    return false;  // The routes name no table that this pipeline may write to.
+  }
+}
+
+std::vector<std::string> PartitionRoutes::target_columns(const SourceTable& table) const {
+  std::vector<std::string> names;
+  const std::vector<TableName> targets = targets_of(table);
+  if (targets.empty()) return names;
+  if (const auto target = subtask_.target(targets.front()); target->table) {
+    for (const Column& column : target->schema().columns) {
+      if (!column.generated) names.push_back(column.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace starsink::pipeline
