@@ -1,9 +1,10 @@
 find_package(fmt REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 starsink_module(base
-  LIBRARIES fmt::fmt simdjson::simdjson ${CCTZ_LIBRARY} PkgConfig::pcre2
+  LIBRARIES fmt::fmt simdjson::simdjson ${CCTZ_LIBRARY} PkgConfig::pcre2 PkgConfig::xxhash
   SOURCES
     assertion.cpp
     date_time.cpp
