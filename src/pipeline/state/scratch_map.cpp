@@ -1,16 +1,15 @@
 #include "pipeline/state/scratch_map.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <system_error>
 
+#include "base/nameless_file.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -28,15 +27,10 @@ struct ScratchHeader {
 
 void ScratchMap::Bytes::open() {
   if (file_) return;
-  if (directory_.empty()) {
-    const char* from_environment = std::getenv("TMPDIR");
-    directory_ = from_environment != nullptr && *from_environment != '\0' ? from_environment : "/var/tmp";
-  }
-  std::string path = directory_ + "/starsink-keys-XXXXXX";
-  const int number = ::mkostemp(path.data(), O_CLOEXEC);
+  directory_ = spill_directory(directory_);
+  const int number = open_nameless(directory_);
   if (number < 0) fail(errno);
   file_ = std::make_unique<Descriptor>(number);
-  ::unlink(path.c_str());
 }
 
 void ScratchMap::Bytes::fail(int error) const {

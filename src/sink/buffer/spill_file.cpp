@@ -9,37 +9,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <cstdlib>
 #include <system_error>
 #include <vector>
 
 #include "base/assertion.h"
+#include "base/nameless_file.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
 namespace starsink::sink {
-namespace {
-
-std::string default_directory() {
-  const char* from_environment = std::getenv("TMPDIR");
-  return from_environment != nullptr && *from_environment != '\0' ? from_environment : "/var/tmp";
-}
-
-int open_nameless(const std::string& directory) {
-  const int descriptor = open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-  if (descriptor >= 0 || (errno != EOPNOTSUPP && errno != EISDIR)) return descriptor;
-  std::string path = directory + "/starsink-spill-XXXXXX";
-  const int named = mkostemp(path.data(), O_CLOEXEC);
-  if (named >= 0) unlink(path.c_str());
-  return named;
-}
-
-}  // namespace
 
 SpillFile::SpillFile(const std::string& directory, size_t capacity)
-    : directory_(directory.empty() ? default_directory() : directory),
-      capacity_(capacity),
-      descriptor_(open_nameless(directory_)) {
+    : directory_(spill_directory(directory)), capacity_(capacity), descriptor_(open_nameless(directory_)) {
   if (descriptor_.get() < 0) fail(errno);
   void* mapping = mmap(nullptr, capacity_, PROT_READ, MAP_SHARED, descriptor_.get(), 0);
   if (mapping == MAP_FAILED && errno == ENOMEM) {
