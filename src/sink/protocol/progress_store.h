@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/own_tables.h"
 #include "sink/protocol/commit_protocol.h"
 #include "sink/protocol/table_admin.h"
 #include "starsink/writer.h"
@@ -52,9 +53,9 @@ class ProgressStore {
   /// Each row is written in the lowest format version that can hold it. Only partial commits need version 2.
   static constexpr int kFirstFormat = 1;
   static constexpr int kFormatWithPartialCommits = 2;
-  static constexpr const char* kClaims = "starsink_claims";
-  static constexpr const char* kProgress = "starsink_progress";
-  static constexpr const char* kWriters = "starsink_writers";
+  static constexpr const char* kClaims = config::kClaimsTable;
+  static constexpr const char* kProgress = config::kProgressTable;
+  static constexpr const char* kWriters = config::kWritersTable;
 
   using Partitions = std::vector<std::string>;
   /// The claims of each partition, lowest first.
