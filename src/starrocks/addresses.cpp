@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/text.h"
+#include "config/url_credentials.h"
 #include "starrocks/tls_settings.h"
 #include "starsink/error.h"
 #include "transport/url.h"
@@ -51,8 +52,8 @@ transport::SqlOptions sql_options(const Config& config) {
   const std::string_view url = trim(config.jdbc_url);
   transport::SqlOptions options{
       .read_timeout = config.request_timeout, .tls = jdbc_tls(url).value_or(false), .ca_file = config.tls_ca_file};
-  if (const auto address = url.substr(0, url.find('?')); contains(address, "@"))
-    refuse_address("jdbc-url", address, 9030);
+  if (const size_t at = config::end_of_credentials(url); at != kNowhere)
+    refuse_address("jdbc-url", url.substr(0, url.find('?', at)), 9030);
   if (url.starts_with("jdbc:mysql:") || url.starts_with("jdbc:starrocks:") || url.starts_with("jdbc:mariadb:")) {
     for (const auto& host : jdbc_hosts(url)) options.hosts.push_back(checked_jdbc_host(host));
   }

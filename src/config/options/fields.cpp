@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "config/table_pattern.h"
+#include "config/url_credentials.h"
 #include "starsink/error.h"
 
 namespace starsink::config::fields {
@@ -116,9 +117,6 @@ bool is_secret_key(std::string_view key) {
                                                "key.pem",  "ssl_key", "api-key", "bearer.config"};
   return std::ranges::any_of(kSecretWords, [&](std::string_view word) { return contains(lower, word); });
 }
-
-/// The place of the `@`, or npos. A password may hold a `?`, so the parameters are known by their `=`.
-size_t end_of_credentials(std::string_view url) { return url.rfind('@', url.find('=', url.find('?'))); }
 
 std::vector<std::string> secrets_in_url(std::string_view text) {
   std::vector<std::string> found;
