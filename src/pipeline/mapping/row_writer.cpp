@@ -27,7 +27,8 @@ void add_cell(RowBuffer& buffer, const EncodingPlan::Field& field, Value value) 
 
 /// Whether a value that could not be decoded, such as an ENUM's number, would pass for a plain value in a dead letter.
 bool is_misread_if_plain(const TableMapping& mapping, const SourceType& source, size_t column, Value value) {
-  if (source.wire != Wire::kConnect && source.wire != Wire::kOrdinal && source.sign == Sign::kSigned) return false;
+  const bool is_encoded = source.wire == Wire::kConnect || source.wire == Wire::kOrdinal || source.binary_by_ddl;
+  if (!is_encoded && source.sign == Sign::kSigned) return false;
   values::EncoderState state = mapping.subtask.encoding;
   try {
     std::string buffer;
