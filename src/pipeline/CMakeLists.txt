@@ -33,14 +33,17 @@ starsink_module(pipeline
     schema/renaming.cpp
     schema/table_editor.cpp
     schema/time_zone_guard.cpp
+    state/alike_names.cpp
     state/column_lineage.cpp
     state/dead_letter.cpp
     state/excluded_columns.cpp
+    state/included_columns.cpp
     state/job_state.cpp
     state/key_spelling.cpp
     state/letter_file.cpp
     state/letter_index.cpp
     state/letter_keeper.cpp
+    state/missed_entries.cpp
     state/row_identity.cpp
     state/scratch_map.cpp
     state/shard_register.cpp

@@ -102,6 +102,8 @@ class PartitionSink final : public ChangeSink {
   bool try_upsert(const Shape& shape, std::string_view json, uint64_t place) override {
     auto* route = static_cast<ShapeRoute*>(shape.memo.get());
     if (route == nullptr || route->targets.size() != 1 || options_.traits.from_database || replay_) return false;
+    // A row that the target has dealt with must go through `reject_again`.
+    if (dead_letters_ && writer_.holds(partition_, route->targets.front(), last_offset_.value_or(0) + 1)) return false;
     EncodingPlan& plan = route->plans[subtask_.index];
     const Table* table = plan.verbatim_table(writer_, shape);
     if (table == nullptr || !keys_.lets_pass(*plan.target) || !writer_.try_upsert(*table, json, row_tags(place)))
@@ -247,12 +249,13 @@ class PartitionSink final : public ChangeSink {
   /// Throws kConfig if a column of the change may be an excluded one under another name.
   void screen(const Change& change, ShapeRoute& route) {
     const Coverage coverage = coverage_of(change, options_.traits);
-    bool& screened = route.screened.at(static_cast<size_t>(coverage));
-    for (size_t target = 0; !screened && target < route.targets.size(); ++target) {
+    const uint64_t version = route.history != nullptr ? route.history->version() : 1;
+    uint64_t& screened = route.screened_version.at(static_cast<size_t>(coverage));
+    for (size_t target = 0; screened != version && target < route.targets.size(); ++target) {
       job_.excluded_columns().check(routes_.map(change.shape().table, route.targets[target]), change.shape().columns,
                                     coverage);
     }
-    screened = true;
+    screened = version;
   }
 
   [[nodiscard]] Tags row_tags(uint64_t place) const { return {.partition = partition_, .place = place}; }

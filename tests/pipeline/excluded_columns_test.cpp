@@ -67,17 +67,103 @@ TEST_F(Excluding, AnEntryThatMissesItsTableStopsTheRun) {
   EXPECT_FALSE(exists("t"));
 }
 
-TEST_F(Excluding, FollowsARenameThatTheSourceStates) {
+TEST_F(Excluding, FollowsARenameThatTheSourceStatesAlsoInLaterRuns) {
+  use("canal-json");
+  const std::string rename = canal::ddl("t", "ALTER", "ALTER TABLE t CHANGE email contact TEXT");
+  for (const std::string name : {"$DB.t", R"($DB.\.*)"}) {
+    tables = "[{name: '" + name + "', exclude-columns: [email]}]";
+    ASSERT_THAT(run(canal_row("email") + rename + canal_row("contact")), Succeeds());
+    ASSERT_THAT(run(canal::ddl("t", "ALTER", "ALTER TABLE t ADD email TEXT")), Succeeds());
+    ASSERT_THAT(run(canal_row("email") + canal_row("contact")), Succeeds());
+    EXPECT_THAT(columns("t"), ElementsAre("id", "n"));
+    rows("DROP TABLE t");
+  }
+  EXPECT_THAT(run(rename), FailsWith(78, HasSubstr("renamed-columns: {email: contact}")));
+  exclude("email", ", renamed-columns: {email: contact}");
+  ASSERT_THAT(run(rename + canal_row("contact")), Succeeds());
+  EXPECT_THAT(columns("t"), ElementsAre("id", "n"));
+}
+
+TEST_F(Excluding, StopsWhereRowsLoseTheNameAndGainAnUnknownOne) {
+  const std::string before = event(R"("id":1,"name":"a","ssn":"private")") + event(R"("id":2)");
+  const std::string after = event(R"("id":3,"name":"c","tax":"private")");
+  for (const std::string name : {"$DB.t", R"($DB.\.*)"}) {
+    tables = "[{name: '" + name + "', primary-key: [id], exclude-columns: [ssn]}]";
+    EXPECT_THAT(run(before + after), FailsWith(78, HasSubstr("'tax' may be the one")));
+    EXPECT_THAT(run(after), FailsWith(78, HasSubstr("'tax' may be the one")));
+    use("csv");
+    source["table"] = "s.t";
+    EXPECT_THAT(run("id,name,tax\n4,d,private\n"), FailsWith(78, HasSubstr("may be the one")));
+    use("events");
+    source.erase("table");
+    exclude("ssn", ", renamed-columns: {ssn: tax}");
+    ASSERT_THAT(run(after), Succeeds());
+    EXPECT_THAT(columns("t"), ElementsAre("id", "name"));
+    rows("DROP TABLE t");
+  }
+}
+
+TEST_F(Excluding, AnUnknownColumnOfAUsersTableDoesNotGoToADeadLetter) {
+  server.create_table("t", "id INT NOT NULL, n INT", "id");
+  use_dead_letters();
+  tables = "[{name: $DB.t, exclude-columns: [ssn]}]";
+  EXPECT_THAT(run(event(R"("id":3,"tax":"private")")), FailsWith(78, HasSubstr("'tax' may be the one")));
+}
+
+TEST_F(Excluding, AColumnThatIsKeptOutCannotTakeAListedName) {
+  use("canal-json");
+  const std::string both =
+      canal::insert("t", R"("id":"1","email":"a","ssn":"private")", R"("id":"int","email":"text","ssn":"text")");
+  const auto alter = [](const std::string& clauses) { return canal::ddl("t", "ALTER", "ALTER TABLE t " + clauses); };
+  const std::string takeover = alter("CHANGE ssn email TEXT") + canal_row("email");
+  tables = "[{name: $DB.t, include-columns: [id, email]}]";
+  for (const std::string& input : {both + alter("DROP email, CHANGE ssn email TEXT") + canal_row("email"),
+                                   both + alter("DROP email") + takeover, takeover}) {
+    EXPECT_THAT(run(input), FailsWith(78, HasSubstr("remove 'email'")));
+  }
+  tables = "[{name: $DB.t, include-columns: [id]}]";
+  ASSERT_THAT(run(takeover), Succeeds());
+  EXPECT_THAT(columns("t"), ElementsAre("id"));
+}
+
+TEST_F(Excluding, RowsAloneShowThatAListedNameMayHaveBeenTaken) {
+  use("wal2json");
+  int lsn = 0;
+  const auto row = [&](const std::vector<std::string>& names) {
+    wal::Columns values{"id:integer=" + std::to_string(++lsn)};
+    for (const std::string& name : names) values.push_back(name + R"(:text="a")");
+    return wal::transaction(lsn, wal::insert("t", values));
+  };
+  const auto stops = FailsWith(78, HasSubstr("may be the former 'ssn'"));
+  tables = "[{name: $DB.t, include-columns: [id, email, name]}]";
+  EXPECT_THAT(run({row({"email", "name", "ssn"}), row({"email", "name"})}), Succeeds());
+  EXPECT_THAT(run({row({"email", "name", "ssn"}), row({"name", "email"})}), stops);
+  EXPECT_THAT(run(row({"name", "email"})), stops);
+  EXPECT_THAT(run({row({"email"}), row({"email", "ssn"}), row({"ssn"}), row({"email"})}), stops);
+  EXPECT_THAT(run({row({"email", "ssn"}), row({"ssn"})}), Succeeds());
+  EXPECT_THAT(run(row({"email"})), stops);
+  tables = "[{name: $DB.t, include-columns: [id, email, name], dropped-columns: [ssn]}]";
+  EXPECT_THAT(run(row({"email"})), Succeeds());
+}
+
+TEST_F(Excluding, AnEntryMayBeForALaterTableOfASimilarName) {
+  use("wal2json");
+  tables = "[{name: $DB.tt, include-columns: [id, total]}]";
+  EXPECT_THAT(run(wal_row(1, "email")), Succeeds());
+  tables = "[{name: $DB.tt, include-columns: [id]}]";
+  EXPECT_THAT(run(wal_row(2, "email")), FailsWith(78, HasSubstr("which does not exist")));
+  tables = "[{name: $DB.tt, include-columns: [id]}, {name: $DB.t, primary-key: [id]}]";
+  EXPECT_THAT(run(wal_row(2, "email")), Succeeds());
+}
+
+TEST_F(Excluding, TheCopyThatAnOnlineSchemaChangeMakesIsNotLoaded) {
   use("canal-json");
   exclude("email");
-  const std::string rename = canal::ddl("t", "ALTER", "ALTER TABLE t CHANGE email contact TEXT");
-  ASSERT_THAT(run(canal_row("email") + rename + canal_row("contact")), Succeeds());
-  EXPECT_THAT(run(canal_row("contact")), FailsWith(78, HasSubstr("renamed-columns: {email: NEW_NAME}")));
-  tables = R"([{name: '$DB.\.*', exclude-columns: [email]}])";
-  EXPECT_THAT(run(canal_row("email") + rename), FailsWith(78, HasSubstr("renamed-columns: {email: contact}")));
-  exclude("email", ", renamed-columns: {email: contact}");
-  ASSERT_THAT(run(canal_row("contact")), Succeeds());
-  EXPECT_THAT(columns("t"), ElementsAre("id", "n"));
+  const std::string copy = canal::insert("_t_gho", R"("id":"1","email":"private")", R"("id":"int","email":"text")");
+  EXPECT_THAT(run(canal_row("email") + copy), FailsWith(78, HasSubstr("Leave shop._t_gho out")));
+  source["tables.exclude"] = "shop._t_gho";
+  EXPECT_THAT(run(canal_row("email") + copy), Succeeds());
+  EXPECT_FALSE(exists("_t_gho"));
 }
 
 TEST_F(Excluding, StopsWhereTheColumnGoesAndAnotherComes) {

@@ -23,7 +23,8 @@ struct ShapeRoute {
   // The index is that row's `Change::all_columns`.
   std::array<uint64_t, 2> written_version{};
   std::array<uint64_t, 2> skipped_version{};
-  std::array<bool, 3> screened{};  ///< Whether it has been checked for excluded columns, by Coverage.
+  /// Likewise when it was last checked for excluded columns, by Coverage. It is 1 if there is no history.
+  std::array<uint64_t, 4> screened_version{};
 };
 
 /// Finds the targets of one partition's source tables, and keeps the history of those tables' columns.

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <mutex>
 #include <vector>
 
 #include "base/text.h"
@@ -34,22 +33,14 @@ TableRecord record_of_new_table(const TableMapping& mapping) {
   if (const auto found = dropped.find(mapping.target->name.text()); found != dropped.end())
     record.origin.predecessor = found->second;
   record.origin.zone = mapping.subtask.job.settings().sink.time_zone;
+  mapping.subtask.job.excluded_columns().update(*mapping.target, record.origin);
   return record;
 }
 
 const TableOrigin& origin_of(const TableMapping& mapping) { return mapping.target->record.origin; }
 
 bool update_record(const TableMapping& mapping, const std::function<void(TableRecord&)>& change) {
-  Target& target = *mapping.target;
-  Writer& writer = mapping.subtask.writer;
-  const std::lock_guard lock(mapping.subtask.job.record_mutex);
-  TableRecord record = mapping.subtask.stored_record(target);
-  const std::string before = record.comment();
-  change(record);
-  const std::string after = record.comment();
-  if (after != before && mapping.traits.trial) throw DdlNeeded{};
-  target.record.origin = record.origin;
-  return after == before || writer.set_comment(*target.table, after);
+  return mapping.subtask.update_record(*mapping.target, mapping.traits, change);
 }
 
 void note_source(const TableMapping& mapping) {

@@ -1,6 +1,7 @@
 #include "pipeline/state/column_lineage.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <set>
 #include <utility>
@@ -47,6 +48,23 @@ std::string ColumnLineage::name_after(std::string_view name, size_t epoch) const
     } else if (rename_with(steps_[i], &RenameColumn::to, name) != nullptr) {
       return std::string(kGoneColumn);
     }
+  }
+  return std::string(name);
+}
+
+std::string ColumnLineage::name_since(std::string_view name, uint64_t time) const {
+  const auto first = std::ranges::find_if(steps_, [&](const ColumnStep& step) { return step.time > time; });
+  bool dropped = false;
+  for (auto step = first; step != steps_.end(); ++step) {
+    if (const RenameColumn* rename = rename_with(*step, &RenameColumn::from, name)) {
+      name = rename->to;
+      continue;
+    }
+    const bool drops = is_step_name(step->dropped, name);
+    if ((drops && !step->kept) || (dropped && is_step_name(step->added, name)) ||
+        rename_with(*step, &RenameColumn::to, name) != nullptr)
+      return std::string(kGoneColumn);
+    dropped = dropped || drops;
   }
   return std::string(name);
 }
@@ -226,6 +244,8 @@ bool ColumnLineage::pass(size_t step) {
 
 void ColumnLineage::append(ColumnStep step) {
   if (!step.renames.empty()) rename_since_row_ = steps_.size();
+  const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+  if (step.added.empty()) step.time = static_cast<uint64_t>(now.time_since_epoch().count());
   steps_.push_back(std::move(step));
   if (const auto first = std::exchange(first_epoch_, std::nullopt);
       first && std::ranges::count(steps_[*first].landmarks, *first_row_) == 0) {

@@ -39,6 +39,9 @@ class ColumnLineage {
 
   /// What a column of the current epoch is called now, or kGoneColumn if a rename has put another in its place.
   [[nodiscard]] std::string present_name(std::string_view name) const { return name_after(name, epoch_); }
+  /// Likewise for a column that the target had at this `ColumnStep::time`. It is also gone if it has been dropped
+  /// since.
+  [[nodiscard]] std::string name_since(std::string_view name, uint64_t time) const;
   /// Whether a statement that the input is sure to repeat drops this column of the current epoch.
   [[nodiscard]] bool will_be_dropped(std::string_view name) const;
   /// Likewise, whether one adds the column that now has this name.

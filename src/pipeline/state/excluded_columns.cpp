@@ -5,53 +5,19 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "config/table_pattern.h"
+#include "pipeline/state/alike_names.h"
+#include "pipeline/state/missed_entries.h"
 #include "pipeline/state/subtask.h"
 
 namespace starsink::pipeline {
 namespace {
 
-/// Shorter names resemble each other by chance.
-constexpr size_t kShortestAlike = 4;
 constexpr size_t kMaxOtherColumns = 10'000;
-
-std::string without_separators(std::string_view name) {
-  std::string bare = to_lower(name);
-  std::erase_if(bare, [](char c) { return c == '_' || c == '-' || c == ' '; });
-  return bare;
-}
-
-/// Whether the names differ by no more than case, separators and one slip. A difference in digits is no slip.
-bool is_misspelling(std::string_view one, std::string_view other) {
-  std::string a = without_separators(one);
-  std::string b = without_separators(other);
-  const size_t longest = std::max(a.size(), b.size());
-  const auto common = static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
-  a.erase(0, common);
-  b.erase(0, common);
-  for (; !a.empty() && !b.empty() && a.back() == b.back(); b.pop_back()) a.pop_back();
-  if (std::ranges::any_of(a + b, is_digit)) return false;
-  if (a.size() == 2 && b.size() == 2) return a[0] == b[1] && a[1] == b[0];
-  return (a.empty() && b.empty()) || (a.size() <= 1 && b.size() <= 1 && longest >= kShortestAlike);
-}
-
-bool is_part_of(std::string_view part, std::string_view whole) {
-  return part.size() >= kShortestAlike && contains(without_separators(whole), without_separators(part));
-}
 
 bool has_column(const Target& target, std::string_view name) { return target.table && target.schema().find(name); }
 
-/// Throws kConfig if a column would stop being loaded because `include-columns` lacks its new name.
-void check_still_included(const TableMapping& mapping, const RenameColumn& rename) {
-  const Target& target = *mapping.target;
-  const auto behavior = mapping.policy().schema_change_behavior;
-  if (behavior == config::SchemaChangeBehavior::kLenient || behavior == config::SchemaChangeBehavior::kIgnore) return;
-  if (target.sink_settings.include_columns.empty() || !target.includes(rename.from) || target.includes(rename.to))
-    return;
-  throw Error(ErrorKind::kConfig,
-              fmt::format("table {0}: the source renames column '{1}' to '{2}', which include-columns does not list. "
-                          "Add '{2}' there; or, to stop loading the column, remove '{1}'",
-                          printable(target.name.text()), printable(rename.from), printable(rename.to)));
+bool hides(const Target& target, const std::string& excluded) {
+  return std::ranges::count(target.record.origin.hidden, to_lower(excluded), &NamePairs::value_type::first) > 0;
 }
 
 }  // namespace
@@ -60,7 +26,8 @@ Coverage coverage_of(const Change& change, const ChangeTraits& traits) {
   const auto& columns = change.shape().columns;
   const bool has_header = !columns.empty() && columns.front().type.kind == SourceKind::kCsvText;
   if (change.op == Op::kDelete || !(traits.from_database || has_header)) return Coverage::kSparse;
-  return change.absent_unchanged ? Coverage::kPartial : Coverage::kComplete;
+  if (change.absent_unchanged) return Coverage::kPartial;
+  return traits.omits_nulls || change.may_omit_nulls ? Coverage::kWithoutNulls : Coverage::kComplete;
 }
 
 ExcludedColumns::ExcludedColumns(const config::Settings& settings)
@@ -91,7 +58,10 @@ std::vector<ExcludedColumns::Exclusion>& ExcludedColumns::exclusions_of(const Ta
 void ExcludedColumns::extend(Target& target) {
   if (target.sink_settings.exclude_columns.empty()) return;
   const std::lock_guard lock(mutex_);
-  for (const Exclusion& exclusion : exclusions_of(target)) {
+  for (Exclusion& exclusion : exclusions_of(target)) {
+    for (const auto& [excluded, name] : target.record.origin.hidden) {
+      if (equals_ignoring_case(excluded, exclusion.name)) exclusion.names.insert(name);
+    }
     for (const std::string& name : exclusion.names) {
       if (!target.includes(name)) continue;
       target.sink_settings.exclude_columns.push_back(name);
@@ -100,42 +70,77 @@ void ExcludedColumns::extend(Target& target) {
   }
 }
 
+void ExcludedColumns::update(const Target& target, TableOrigin& origin) {
+  if (target.sink_settings.exclude_columns.empty()) return;
+  const std::lock_guard lock(mutex_);
+  for (const Exclusion& exclusion : exclusions_of(target)) {
+    const std::string excluded = to_lower(exclusion.name);
+    const auto has_it = [](const auto& each) { return each.second.seen && !each.second.dropped; };
+    const auto dropped_it = [](const auto& each) { return each.second.dropped; };
+    if (std::ranges::any_of(exclusion.sightings, has_it)) {
+      origin.hidden.emplace(excluded, excluded);
+    } else if (origin.sources.size() <= 1 && std::ranges::any_of(exclusion.sightings, dropped_it)) {
+      origin.hidden.erase({excluded, excluded});
+    }
+  }
+}
+
+void ExcludedColumns::store_sightings(const TableMapping& mapping) {
+  Target& target = *mapping.target;
+  if (!target.table) return;
+  TableOrigin origin = target.record.origin;
+  update(target, origin);
+  if (origin == target.record.origin) return;
+  mapping.subtask.update_record(target, mapping.traits, [&](TableRecord& record) { update(target, record.origin); });
+}
+
 void ExcludedColumns::follow(const TableMapping& mapping, const Ddl& ddl) {
   if (!any_) return;
+  Target& target = *mapping.target;
+  if (!target.sink_settings.include_columns.empty()) return included_.follow(mapping, ddl);
   if (ddl.kind == Ddl::Kind::kCreateTable && !ddl.columns.empty())
     return check(mapping, ddl.columns, Coverage::kComplete);
-  for (const RenameColumn& rename : ddl.renames) check_still_included(mapping, rename);
+
+  NamePairs new_names;
   std::unique_lock lock(mutex_);
-  for (Exclusion& exclusion : exclusions_of(*mapping.target)) {
+  for (Exclusion& exclusion : exclusions_of(target)) {
     Sighting& sighting = exclusion.sightings[mapping.source.id];
     if (ddl.kind == Ddl::Kind::kDropColumn && exclusion.names.contains(to_lower(ddl.name))) sighting.dropped = true;
-    if (ddl.kind != Ddl::Kind::kRenameColumn) continue;
-    const std::set<std::string> before = exclusion.names;
+    if (ddl.kind == Ddl::Kind::kAddColumn) exclusion.cleared.insert(to_lower(ddl.columns.at(0).name));
     for (const RenameColumn& rename : ddl.renames) {
-      if (!before.contains(to_lower(rename.from))) continue;
-      // After a restart, a name that matches nothing is a stop for one table, but is usual under a pattern.
-      if (!exclusion.for_one_table && mapping.target->includes(rename.to)) {
-        throw Error(
-            ErrorKind::kConfig,
-            fmt::format("table {0}: the source renames the excluded column '{1}' to '{2}', and a later run would "
-                        "not know that. Give the table 'renamed-columns: {{{1}: {2}}}' under `tables`",
-                        printable(mapping.target->name.text()), printable(rename.from), printable(rename.to)));
+      if (!exclusion.names.contains(to_lower(rename.from))) {
+        exclusion.cleared.insert(to_lower(rename.to));
+      } else if (!exclusion.names.contains(to_lower(rename.to))) {
+        new_names.emplace(to_lower(exclusion.name), to_lower(rename.to));
       }
-      exclusion.names.insert(to_lower(rename.to));
     }
   }
   lock.unlock();
-  extend(*mapping.target);
+  store_sightings(mapping);
+  if (new_names.empty()) return;
+  const auto add_names = [&](TableRecord& record) { record.origin.hidden.insert(new_names.begin(), new_names.end()); };
+  if (target.table && mapping.subtask.update_record(target, mapping.traits, add_names)) return extend(target);
+  throw Error(ErrorKind::kConfig,
+              fmt::format("table {0}: the source renames the excluded column '{1}' to '{2}', and starsink cannot note "
+                          "that in the target's comment. Give the table 'renamed-columns: {{{1}: {2}}}' under `tables`",
+                          printable(target.name.text()), printable(new_names.begin()->first),
+                          printable(new_names.begin()->second)));
 }
 
 void ExcludedColumns::check(const TableMapping& mapping, std::span<const SourceColumn> columns, Coverage coverage) {
-  // A list of the columns to load lets nothing through by mistake.
-  if (!any_ || mapping.traits.from_dead_letters || !mapping.target->sink_settings.include_columns.empty()) return;
-  check_entries(mapping, columns);
+  if (!any_ || mapping.traits.from_dead_letters) return;
+  const bool whole = coverage == Coverage::kComplete;
+  if (!mapping.target->sink_settings.include_columns.empty()) return included_.check(mapping, columns, whole);
+  check_missed_entries(mapping, columns, whole);
   std::vector<std::string> given;
   for (const SourceColumn& column : columns) given.push_back(to_lower(column.name));
-  const std::lock_guard lock(mutex_);
-  for (Exclusion& exclusion : exclusions_of(*mapping.target)) check_one(mapping, exclusion, given, coverage);
+  std::unique_lock lock(mutex_);
+  for (Exclusion& exclusion : exclusions_of(*mapping.target)) {
+    check_one(mapping, exclusion, given, coverage);
+    if (exclusion.cleared.size() < kMaxOtherColumns) exclusion.cleared.insert(given.begin(), given.end());
+  }
+  lock.unlock();
+  store_sightings(mapping);
 }
 
 void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusion,
@@ -154,9 +159,8 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
   const bool seen_elsewhere =
       std::ranges::any_of(exclusion.sightings, [](const auto& each) { return each.second.seen; });
   // The user may have listed both an old name and a new one.
-  const bool has_variant = std::ranges::any_of(given, [&](const std::string& name) {
-    return !target.includes(name) && (is_part_of(exclusion.name, name) || is_part_of(name, exclusion.name));
-  });
+  const bool has_variant = std::ranges::any_of(
+      given, [&](const std::string& name) { return !target.includes(name) && is_variant(exclusion.name, name); });
   const bool expected = !has_variant && (sighting.seen || (exclusion.for_one_table && !seen_elsewhere));
   const auto may_be_it = [&](const std::string& name, bool by_name_only) {
     if (!target.includes(name) || sighting.others.contains(name)) return false;
@@ -164,18 +168,32 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
     if (in_target && !is_new) return false;
     if (is_misspelling(exclusion.name, name)) return sighting.seen || !seen_elsewhere;
     if (!expected || (coverage == Coverage::kPartial && !is_new)) return false;
-    if (is_part_of(exclusion.name, name) || is_part_of(name, exclusion.name)) return true;
+    if (is_variant(exclusion.name, name)) return true;
     return !by_name_only && coverage != Coverage::kSparse && (sighting.seen || sighting.others.empty());
   };
   auto suspect = std::ranges::find_if(given, [&](const std::string& name) { return may_be_it(name, true); });
   const bool alike = suspect != given.end();
   if (!alike) suspect = std::ranges::find_if(given, [&](const std::string& name) { return may_be_it(name, false); });
+  // A table that starsink did not create has no record of what earlier runs have seen.
+  const bool may_have_had_it = seen_elsewhere || hides(target, exclusion.name) ||
+                               (exclusion.for_one_table && target.table && !target.record.origin.created && !in_target);
+  if (suspect == given.end() && may_have_had_it && !has_variant) {
+    suspect = std::ranges::find_if(given, [&](const std::string& name) {
+      const auto outlasts_it = [&](const std::string& own) {
+        return mapping.samples().outlasts(target.name, own, name);
+      };
+      return target.includes(name) && !has_column(target, name) && !exclusion.cleared.contains(name) &&
+             (coverage != Coverage::kSparse || std::ranges::none_of(exclusion.names, outlasts_it));
+    });
+  }
   if (suspect == given.end()) {
+    const bool lacks_nothing = coverage == Coverage::kComplete || coverage == Coverage::kWithoutNulls;
     // The target's own column is excluded, since the source has none of that name. So its next new column is no rename.
-    if (in_target && !sighting.seen && coverage == Coverage::kComplete && sighting.others.empty())
+    if (in_target && !sighting.seen && lacks_nothing && sighting.others.empty())
       sighting.others.insert(given.begin(), given.end());
     // A whole row with no new column shows that the column is gone, and has not been renamed.
-    sighting.dropped = sighting.seen && coverage == Coverage::kComplete && !mapping.traits.omits_nulls;
+    sighting.dropped = (sighting.seen || hides(target, exclusion.name)) && coverage == Coverage::kComplete &&
+                       mapping.traits.from_database;
     return;
   }
   throw Error(
@@ -184,33 +202,7 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
                   "name. If the source has renamed it, add 'renamed-columns: {{{1}: NEW_NAME}}'; if it is gone, "
                   "remove it; if only some rows have it, list the columns to load in include-columns",
                   printable(target.name.text()), printable(exclusion.name), printable(mapping.source.id),
-                  alike || sighting.seen ? fmt::format(", and '{}' may be the one", printable(*suspect)) : ""));
-}
-
-void ExcludedColumns::check_entries(const TableMapping& mapping, std::span<const SourceColumn> columns) const {
-  const Target& target = *mapping.target;
-  const bool any_case = mapping.subtask.writer.ignores_name_case();
-  const std::vector<TableName> targets = mapping.subtask.job.router().targets(
-      TableName{mapping.source.database, mapping.source.name}, mapping.source.catalog);
-  for (const TableSettings& entry : settings_.sink.tables) {
-    const auto kept_out = std::ranges::find_if(columns, [&](const SourceColumn& column) {
-      return target.includes(column.name) && !config::takes_column(entry, column.name);
-    });
-    if (kept_out == columns.end()) continue;
-    const auto is_named = [&](const TableName& name) { return config::names_table(entry.name, name.text(), any_case); };
-    if (is_named(target.name) || std::ranges::any_of(targets, is_named)) continue;
-    const bool names_source = config::names_table(entry.name, mapping.source.id);
-    const bool misspelt = !names_source && config::is_plain_name(entry.name) &&
-                          is_misspelling(entry.name, target.name.text()) &&
-                          !mapping.subtask.writer.find_table(config::split_table_id(entry.name));
-    if (!names_source && !misspelt) continue;
-    throw Error(
-        ErrorKind::kConfig,
-        fmt::format("table {0} would get column '{1}', because the `tables` entry that keeps it out names {2}, {3}. "
-                    "Write 'name: {0}' there; or, to load the column, give {0} an entry with include-columns",
-                    printable(target.name.text()), printable(kept_out->name), printable(entry.name),
-                    names_source ? "which is its source table" : "which does not exist"));
-  }
+                  alike || may_have_had_it ? fmt::format(", and '{}' may be the one", printable(*suspect)) : ""));
 }
 
 }  // namespace starsink::pipeline

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 #include <variant>
 
@@ -95,6 +96,18 @@ TableRecord Subtask::stored_record(const Target& target) {
   return TableRecord::parse(target.name, writer.read_comment(*target.table));
 }
 
+bool Subtask::update_record(Target& target, const ChangeTraits& traits,
+                            const std::function<void(TableRecord&)>& change) {
+  const std::lock_guard lock(job.record_mutex);
+  TableRecord record = stored_record(target);
+  const std::string before = record.comment();
+  change(record);
+  const std::string after = record.comment();
+  if (after != before && traits.trial) throw DdlNeeded{};
+  target.record.origin = record.origin;
+  return after == before || writer.set_comment(*target.table, after);
+}
+
 void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& schema, const TableRecord& record) {
   STARSINK_ASSERT(!target->table);  // Otherwise cached plans would keep the column indexes of the old table.
   target->table = writer.create_table(schema, record.comment());
@@ -153,6 +166,13 @@ SourceColumn TableMapping::resolve(SourceColumn column) const {
     if (target->source_types.contains(name)) column.type = target->source_types.at(name);
   }
   return column;
+}
+
+Samples& TableMapping::samples() const {
+  // A trial ends before any column is made, and its rows may yet be refused.
+  if (traits.preview != nullptr && !traits.trial)
+    subtask.job.samples.take(*traits.preview, subtask.job.router(), subtask.encoding);
+  return subtask.job.samples;
 }
 
 Column TableMapping::declared_column(const SourceColumn& column, bool key, Value first) const {

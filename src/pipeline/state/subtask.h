@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -76,6 +77,9 @@ class Subtask {
   void create(const std::shared_ptr<Target>& target, const TableSchema& schema, const TableRecord& record);
   /// The record that the server has for an existing target now.
   TableRecord stored_record(const Target& target);
+  /// Reads that record, lets `change` edit it, and stores it if it has changed. Returns false if the account or the
+  /// settings do not allow that; the target's `origin` has the change even then.
+  bool update_record(Target& target, const ChangeTraits& traits, const std::function<void(TableRecord&)>& change);
   void alter(Target& target, const SchemaChange& change);
   /// Picks up the columns that another client has added or widened, and returns whether there are any.
   bool refresh(Target& target);
@@ -127,6 +131,8 @@ struct TableMapping {
   [[nodiscard]] values::ColumnMemory& memory(std::string_view column) const {
     return subtask.job.memory(target->name, column);
   }
+  /// The job's samples, with those that the source has at hand.
+  [[nodiscard]] Samples& samples() const;
   [[nodiscard]] const config::PipelineSettings& policy() const { return subtask.job.settings().pipeline; }
 };
 

@@ -63,10 +63,13 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "zone") record.origin.zone = first;
   if (key == "gone") record.origin.dropped_sources[first] = record_number(second);
   if (key == "respelled") record.origin.respelled.insert(first);
+  if (key == "hides") record.origin.hidden.emplace(first, second);
+  if (key == "vacant") record.origin.vacancies.emplace(first, second);
   if (key == "todo") record.unfinished.push_back({first, second});
   if (key == "step") record.steps.push_back({.stamp = record_number(first)});
   if (record.steps.empty()) return;
   ColumnStep& step = record.steps.back();
+  if (key == "at") step.time = record_number(first);
   if (key == "add") step.added = first;
   if (key == "drop") step.dropped = first;
   if (key == "rename") step.renames.push_back({first, second});
@@ -131,9 +134,12 @@ std::string TableRecord::comment() const {
   if (!origin.zone.empty()) add("zone", origin.zone);
   for (const auto& [source, stamp] : origin.dropped_sources) add_pair("gone", source, fmt::format("{:x}", stamp));
   for (const std::string& column : origin.respelled) add("respelled", column);
+  for (const auto& [excluded, name] : origin.hidden) add_pair("hides", excluded, name);
+  for (const auto& [listed, other] : origin.vacancies) add_pair("vacant", listed, other);
   for (const RenameColumn& rename : unfinished) add_pair("todo", rename.from, rename.to);
   for (const ColumnStep& step : steps_to_store(steps)) {
     add("step", fmt::format("{:x}", step.stamp));
+    if (step.time != 0) add("at", fmt::format("{:x}", step.time));
     if (!step.added.empty()) add("add", step.added);
     if (!step.dropped.empty()) add("drop", step.dropped);
     for (const RenameColumn& rename : step.renames) add_pair("rename", rename.from, rename.to);

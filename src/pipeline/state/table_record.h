@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "starsink/schema.h"
@@ -13,6 +14,9 @@
 // write with no further grant, and which goes when the table goes.
 
 namespace starsink::pipeline {
+
+/// Pairs of column names, in lower case.
+using NamePairs = std::set<std::pair<std::string, std::string>>;
 
 /// Where a table's rows come from. It is empty for a table that a user, another tool or starsink 1.0.0 made.
 struct TableOrigin {
@@ -27,6 +31,10 @@ struct TableOrigin {
   uint64_t predecessor = 0;
   /// The inferred integer columns that hold a number which was written in another way than they print it.
   std::set<std::string> respelled;
+  /// Names in `exclude-columns`, each with a name under which the source has had that column.
+  NamePairs hidden;
+  /// Names in `include-columns` that the source has lost, each with a column that is kept out and could take it.
+  NamePairs vacancies;
 
   bool operator==(const TableOrigin&) const = default;
 };
@@ -34,6 +42,7 @@ struct TableOrigin {
 /// One change to the source's columns, under the names that they had at the time. It adds, drops or renames.
 struct ColumnStep {
   uint64_t stamp = 0;  ///< See `Ddl::stamp`.
+  uint64_t time = 0;   ///< When the target followed a drop or a rename, in microseconds since 1970.
   std::string added;
   std::string dropped;
   std::vector<RenameColumn> renames;  ///< They happen at once, so two columns can swap names.
