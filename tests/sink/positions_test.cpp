@@ -304,6 +304,63 @@ TEST_F(KnownTargets, ATableThatWasNoTargetBeforeLacksTheRowsThatAreSkipped) {
   EXPECT_EQ(skipping("missing", true), "no error");
 }
 
+TEST_F(KnownTargets, ATableThatTheSourceLeftEmptyPassesAfterACrashBetweenItsCommitAndItsRecord) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  server().create_table("queue", "id BIGINT NOT NULL", "id");
+  run(1);
+  {
+    Sink sink = Sink::open(exactly_once());
+    Writer& writer = sink.writer(0);
+    writer.claim("0");
+    box().inject("commit:hold-reply");
+    writer.upsert(table(writer, "queue"), R"({"id":1})", {0});
+    writer.remove(table(writer, "queue"), R"({"id":1})", {0});
+    writer.end_transaction(0, Position{2});
+    writer.request_flush();
+    ASSERT_TRUE(wait_until([&] { return box().stats().held_requests > 0; }));
+    sink.cancel();
+  }
+  box().clear_faults();
+  box().release();
+  const auto skip_queue = [&] { run(3, [&](Writer& writer) { writer.demand_stored(0, named("queue"), false); }); };
+  EXPECT_EQ(failure_of(skip_queue), "no error");
+  server().execute("DROP TABLE queue");
+  EXPECT_THAT(failure_of(skip_queue), fails(78, "queue has been dropped"));
+}
+
+TEST_F(KnownTargets, ATableWhoseOnlyRowsWentWithATruncatePasses) {
+  run(1, [&](Writer& writer) {
+    writer.upsert(table(writer, "log"), R"({"n":1})", {0});
+    writer.truncate(table(writer, "log"), {0});
+  });
+  EXPECT_EQ(failure_of([&] { run(2, [&](Writer& writer) { writer.demand_stored(0, named("log"), false); }); }),
+            "no error");
+}
+
+TEST_F(KnownTargets, AnEmptyTableThatPassedBeforeIdsWereRecordedStillPasses) {
+  run(1);
+  server().execute("DROP TABLE starsink_positions");
+  for (const int position : {2, 3}) {
+    EXPECT_EQ(failure_of([&] { run(position, [&](Writer& writer) { writer.demand_stored(0, named("log"), false); }); }),
+              "no error");
+  }
+}
+
+TEST_F(KnownTargets, ATableThatRefusedItsFirstRowsMayBeMadeAnew) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  run(1);
+  const auto write_log = [&] {
+    run(2, [&](Writer& writer) { writer.upsert(table(writer, "log"), R"({"note":"poison"})", {0}); });
+  };
+  box().inject("reject-rows,text=poison");
+  EXPECT_THAT(failure_of(write_log), fails(65, "log"));
+  box().clear_faults();
+  server().execute("DROP TABLE log");
+  server().create_table("log", "n BIGINT NULL, note STRING NULL");
+  EXPECT_EQ(failure_of(write_log), "no error");
+  EXPECT_THAT(rows("SELECT note FROM log"), ElementsAre("poison"));
+}
+
 TEST_F(KnownTargets, AKeylessTableKeepsItsPositionWhenTheSemanticChanges) {
   const auto load = [&](Semantic semantic, int last) {
     Config settings = exactly_once();

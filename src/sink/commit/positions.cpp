@@ -130,6 +130,18 @@ Task<bool> Positions::before_step(const Shipment& shipment, SchemaStep step) {
   co_return true;
 }
 
+Task<> Positions::before_truncate(const Shipment& shipment, SchemaStep step) {
+  co_await keyed.note_emptied(*step.table);
+  // The transaction's earlier rows for the table are never sent, and they may be the partition's only ones.
+  const Entry* end = EndFinder(shipment).positioned(step.txn);
+  if (end == nullptr || !targets.watches(dictionary_.partitions[end->partition])) co_return;
+  TargetRegister::Uses uses;
+  uses[step.table].insert(dictionary_.partitions[end->partition]);
+  const std::vector<const SharedTable*> alone(1, step.table);
+  co_await ids.look_up(alone);
+  co_await targets.announce(uses);
+}
+
 TargetRegister::Uses Positions::target_uses(const Shipment& shipment, const BatchSlice& slice) const {
   TargetRegister::Uses uses;
   if (!targets.watches_any()) return uses;

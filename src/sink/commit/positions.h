@@ -25,6 +25,8 @@ class Positions {
 
   /// Call before a schema step. Returns false for a TRUNCATE that an earlier run has carried out.
   Task<bool> before_step(const Shipment& shipment, SchemaStep step);
+  /// Call just before a TRUNCATE runs.
+  Task<> before_truncate(const Shipment& shipment, SchemaStep step);
 
   /// Which watched partitions have rows for which tables in the slice.
   [[nodiscard]] TargetRegister::Uses target_uses(const Shipment& shipment, const BatchSlice& slice) const;

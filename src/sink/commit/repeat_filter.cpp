@@ -40,30 +40,6 @@ bool undoes_repeats(const TableSchema& schema, std::span<const EntryRun> runs, c
   return true;
 }
 
-/// Finds the ends of source transactions, which must be asked for in rising order.
-class EndFinder {
- public:
-  explicit EndFinder(const Shipment& shipment) : shipment_(shipment) {}
-
-  /// Returns null if the transaction has no position.
-  const Entry* positioned(TxnNumber txn) {
-    if (batch_ == nullptr || txn >= batch_->range.to) {
-      batch_ = &batch_of(shipment_, txn);
-      ends_ = batch_->ends;
-    }
-    // The end is usually the next one, but a table with few rows must not walk past all the others.
-    if (!ends_.empty() && ends_.front().txn < txn) ends_ = ends_.subspan(1);
-    if (!ends_.empty() && ends_.front().txn < txn) ends_ = within(ends_, {txn, batch_->range.to});
-    const bool found = !ends_.empty() && ends_.front().txn == txn && ends_.front().first->has_position;
-    return found ? ends_.front().first : nullptr;
-  }
-
- private:
-  const Shipment& shipment_;
-  const Batch* batch_ = nullptr;
-  std::span<const EntryRun> ends_;
-};
-
 bool notes_differ(std::string_view note, std::string_view other) {
   return !note.empty() && !other.empty() && note.substr(0, note.find(';')) != other.substr(0, other.find(';'));
 }

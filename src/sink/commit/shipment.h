@@ -32,6 +32,30 @@ std::vector<uint32_t> partitions_of(std::span<const EntryRun> runs);
 /// The position with which a source transaction has ended. It must have one.
 inline Position position_at(const Entry& end) { return {end.key.low, std::string(end.text())}; }
 
+/// Finds the ends of source transactions, which must be asked for in rising order.
+class EndFinder {
+ public:
+  explicit EndFinder(const Shipment& shipment) : shipment_(shipment) {}
+
+  /// Returns null if the transaction has no position.
+  const Entry* positioned(TxnNumber txn) {
+    if (batch_ == nullptr || txn >= batch_->range.to) {
+      batch_ = &batch_of(shipment_, txn);
+      ends_ = batch_->ends;
+    }
+    // The end is usually the next one, but a table with few rows must not walk past all the others.
+    if (!ends_.empty() && ends_.front().txn < txn) ends_ = ends_.subspan(1);
+    if (!ends_.empty() && ends_.front().txn < txn) ends_ = within(ends_, {txn, batch_->range.to});
+    const bool found = !ends_.empty() && ends_.front().txn == txn && ends_.front().first->has_position;
+    return found ? ends_.front().first : nullptr;
+  }
+
+ private:
+  const Shipment& shipment_;
+  const Batch* batch_ = nullptr;
+  std::span<const EntryRun> ends_;
+};
+
 /// The loads of one attempt. No DDL runs on their tables while the permit is held.
 struct PreparedLoads {
   explicit PreparedLoads(LoadResources common) : resources(std::move(common)) {}

@@ -82,7 +82,7 @@ Task<> Shipper::ship(Shipment& shipment) {
     if (step.change == nullptr) {
       if (std::exchange(tried, step.txn) != step.txn) passed = co_await passes_trial(shipment, step.txn);
       if (!passed) continue;
-      co_await positions_.keyed.note_emptied(*step.table);
+      co_await positions_.before_truncate(shipment, step);
     }
     announce(shipment, step);
     co_await admin_.apply(*step.table, step.change);
@@ -246,6 +246,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
     const KeylessRows keyless = co_await positions_.repeats.filter(shipment, slice);
     const TargetRegister::Uses targets = positions_.target_uses(shipment, slice);
     co_await positions_.targets.check(targets);
+    co_await positions_.targets.announce(targets);
     std::unique_ptr<PreparedLoads> loads = co_await load_factory_.prepare(shipment, slice);
     std::vector<Load*> parts;
     for (auto& load : loads->tables) parts.push_back(&load);

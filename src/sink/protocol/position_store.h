@@ -44,7 +44,7 @@ struct PositionRecord {
   enum class Kind {
     kPartition,  ///< Every table has had the partition's rows up to `progress.position`.
     kTable,      ///< `progress` and `sent` tell what the table holds of the partition.
-    kTarget,     ///< The partition has written to the table with this id.
+    kTarget,     ///< The partition has written to the table with this id; with `progress.emptied`, it was about to.
   };
 
   Kind kind = Kind::kTable;

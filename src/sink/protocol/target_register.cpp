@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "sink/protocol/stored_rows.h"
@@ -10,12 +11,14 @@
 namespace starsink::sink {
 namespace {
 
-PositionRecord target_record(const std::string& partition, const TableName& table, uint64_t table_id) {
+PositionRecord target_record(const std::string& partition, const TableName& table, uint64_t table_id,
+                             bool tentative = false) {
   return {.kind = PositionRecord::Kind::kTarget,
           .id = "target-" + stored_key(table.table),
           .partition = partition,
           .table = table,
-          .table_id = table_id};
+          .table_id = table_id,
+          .progress = {.emptied = tentative}};
 }
 
 Error lacks_earlier_rows(const std::string& partition, const TableName& table, std::string_view cause) {
@@ -36,13 +39,20 @@ Task<> TargetRegister::watch(std::map<std::string, bool> has_position, PositionS
   for (const PositionRecord& record : records) {
     if (record.kind != PositionRecord::Kind::kTarget) continue;
     if (has_position.at(record.partition)) {
-      partitions_[record.partition].ids[record.table.text()] = record.table_id;
+      partitions_[record.partition].tables[record.table.text()] = {record.table_id, record.progress.emptied};
       partitions_[record.partition].had_records = true;
     } else {
       stale[record.table.database].deleted.push_back(record);
     }
   }
   for (const auto& change : stale) co_await store_.write(change.first, change.second);
+}
+
+std::optional<TargetRegister::Target> TargetRegister::recorded(const std::string& partition,
+                                                               const TableName& table) const {
+  const auto& tables = partitions_.at(partition).tables;
+  const auto found = tables.find(table.text());
+  return found == tables.end() ? std::nullopt : std::optional(found->second);
 }
 
 Task<> TargetRegister::check(Uses uses) {
@@ -53,14 +63,13 @@ Task<> TargetRegister::check(Uses uses) {
     const TableName& table = use.first->name;
     const uint64_t id = ids_.of(*use.first);
     for (const std::string& partition : use.second) {
-      const auto& known = partitions_.at(partition).ids;
-      const auto recorded = known.find(table.text());
-      if (recorded == known.end() || is_same_table(recorded->second, id)) continue;
+      const std::optional<Target> known = recorded(partition, table);
+      if (!known || known->tentative || is_same_table(known->id, id)) continue;
       // The source may have dropped the table through another subtask or process.
       const std::vector<std::string> alone(1, partition);
       const PositionStore::Records records = co_await store_.read(table.database, alone);
       const auto names_another = [&](const PositionRecord& stored) {
-        return stored.kind == PositionRecord::Kind::kTarget && stored.table == table &&
+        return stored.kind == PositionRecord::Kind::kTarget && stored.table == table && !stored.progress.emptied &&
                !is_same_table(stored.table_id, id);
       };
       if (std::ranges::any_of(records, names_another)) throw lacks_earlier_rows(partition, table, kDroppedSince);
@@ -68,25 +77,50 @@ Task<> TargetRegister::check(Uses uses) {
   }
 }
 
-Task<> TargetRegister::record(Uses uses) {
-  if (refused_ || session_.context.config.dry_run) co_return;
-  std::map<std::string, PositionStore::Change> changes;
+Task<> TargetRegister::announce(Uses uses) {
+  PositionStore::Records records = std::exchange(unannounced_, {});
+  std::erase_if(records, [&](const PositionRecord& passed) {
+    const auto is_used = [&](const auto& use) {
+      return use.first->name == passed.table && use.second.contains(passed.partition);
+    };
+    return !watches(passed.partition) || recorded(passed.partition, passed.table) || std::ranges::any_of(uses, is_used);
+  });
   for (const auto& [table, partitions] : uses) {
     for (const std::string& partition : partitions) {
-      const auto& known = partitions_.at(partition).ids;
-      const auto recorded = known.find(table->name.text());
-      if (recorded == known.end() || recorded->second != ids_.of(*table))
-        changes[table->name.database].stored.push_back(target_record(partition, table->name, ids_.of(*table)));
+      const std::optional<Target> known = recorded(partition, table->name);
+      if (!known || (known->tentative && known->id != ids_.of(*table)))
+        records.push_back(target_record(partition, table->name, ids_.of(*table), /*tentative=*/true));
     }
   }
+  return store(std::move(records), /*insists=*/true);
+}
+
+Task<> TargetRegister::record(Uses uses) {
+  PositionStore::Records records;
+  for (const auto& [table, partitions] : uses) {
+    for (const std::string& partition : partitions) {
+      if (recorded(partition, table->name) != Target{ids_.of(*table)})
+        records.push_back(target_record(partition, table->name, ids_.of(*table)));
+    }
+  }
+  return store(std::move(records), /*insists=*/false);
+}
+
+Task<> TargetRegister::store(PositionStore::Records records, bool insists) {
+  if (refused_ || session_.context.config.dry_run) co_return;
+  std::map<std::string, PositionStore::Change> changes;
+  for (const PositionRecord& each : records) changes[each.table.database].stored.push_back(each);
   try {
     for (const auto& change : changes) {
       co_await store_.create(change.first, "the ids of the job's tables are kept");
       const MaybeFailure failure = co_await store_.try_write(change.first, change.second);
       if (failure && failure->cause == Cause::kPermanent) throw Error(failure->kind, failure->message);
-      if (failure) continue;
-      for (const PositionRecord& written : change.second.stored)
-        partitions_.at(written.partition).ids[written.table.text()] = written.table_id;
+      if (failure && !insists) continue;
+      if (failure) co_await store_.write(change.first, change.second);
+      for (const PositionRecord& written : change.second.stored) {
+        if (!watches(written.partition)) continue;
+        partitions_.at(written.partition).tables[written.table.text()] = {written.table_id, written.progress.emptied};
+      }
     }
   } catch (const Error& error) {
     // A job that ran before these records existed must not need a new grant for them.
@@ -99,25 +133,32 @@ Task<> TargetRegister::record(Uses uses) {
 }
 
 Task<> TargetRegister::demand_stored(std::string partition, TableName table, bool may_be_empty) {
-  if (!watches(partition) || !partitions_.at(partition).had_records) co_return;
-  const auto& known = partitions_.at(partition).ids;
-  const auto found = known.find(table.text());
-  if (found != known.end()) {
-    const uint64_t recorded = found->second;
-    if (recorded == 0) co_return;
-    std::optional<uint64_t> id = co_await ids_.remembered(table);
-    if (id != recorded) id = co_await ids_.read(table);
-    if (!id || !is_same_table(*id, recorded)) throw lacks_earlier_rows(partition, table, kDroppedSince);
+  if (!watches(partition)) co_return;
+  const std::optional<Target> known = recorded(partition, table);
+  if (known && (known->id == 0 || (known->tentative && may_be_empty))) co_return;
+  std::optional<uint64_t> id = co_await ids_.remembered(table);
+  if (known) {
+    if (id != known->id) id = co_await ids_.read(table);
+    if (!id || !is_same_table(*id, known->id)) throw lacks_earlier_rows(partition, table, kDroppedSince);
     co_return;
   }
-  // A crash can come between a commit and its record, so the lack of a record proves nothing by itself.
-  const std::optional<uint64_t> id = co_await ids_.read(table);
-  std::optional<bool> empty = !id;
-  if (id && !may_be_empty) empty = co_await is_empty(session_, table);
-  if (empty.value_or(false)) throw lacks_earlier_rows(partition, table, "was not a target of the job's earlier runs");
+  if (partitions_.at(partition).had_records) {
+    id = co_await ids_.read(table);
+    std::optional<bool> empty = !id;
+    if (id && !may_be_empty) empty = co_await is_empty(session_, table);
+    if (empty.value_or(false)) throw lacks_earlier_rows(partition, table, "was not a target of the job's earlier runs");
+  }
+  // Release 1.0 or the user has stored the rows. The table must still pass once the source has emptied it.
+  const auto is_listed = [&](const PositionRecord& other) {
+    return other.partition == partition && other.table == table;
+  };
+  if (std::ranges::none_of(unannounced_, is_listed))
+    unannounced_.push_back(target_record(partition, table, id.value_or(0), /*tentative=*/true));
 }
 
 Task<size_t> TargetRegister::accept_any(TableName table, std::set<std::string> partitions) {
+  const Uses no_uses;
+  co_await announce(no_uses);
   if (!store_.known_in(table.database)) co_return 0;
   const PositionStore::Records records = co_await store_.read_table(table, 0);
   for (const PositionRecord& stored : records) {
@@ -126,7 +167,7 @@ Task<size_t> TargetRegister::accept_any(TableName table, std::set<std::string> p
   PositionStore::Change change;
   for (const std::string& partition : partitions) {
     change.stored.push_back(target_record(partition, table, 0));
-    if (watches(partition)) partitions_.at(partition).ids[table.text()] = 0;
+    if (watches(partition)) partitions_.at(partition).tables[table.text()] = {};
   }
   co_await store_.write(table.database, change);
   co_return partitions.size();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,6 +30,10 @@ class TargetRegister {
 
   /// Call before a commit. Throws kConfig if a table is not the one that has the partition's earlier rows.
   Task<> check(Uses uses);
+  /// Call next, and also before the partitions truncate the table. A crash can come between a commit and its record,
+  /// and a table that the source has left empty would then look like one that never had the rows. So a new target first
+  /// gets a tentative record.
+  Task<> announce(Uses uses);
   /// Call after that commit. A record that cannot be written is left for the next commit.
   Task<> record(Uses uses);
   /// Throws kConfig if the table shows that it lacks the rows before the partition's position. See
@@ -39,16 +44,27 @@ class TargetRegister {
   Task<size_t> accept_any(TableName table, std::set<std::string> partitions);
 
  private:
-  struct Targets {
-    std::map<std::string, uint64_t> ids;  ///< By `TableName::text`.
-    bool had_records = false;             ///< An earlier run has recorded targets, which release 1.0 did not do.
+  struct Target {
+    uint64_t id = 0;
+    bool tentative = false;  ///< The table may have got none of the partition's rows.
+
+    bool operator==(const Target&) const = default;
   };
+  struct Targets {
+    std::map<std::string, Target> tables;  ///< By `TableName::text`.
+    bool had_records = false;              ///< An earlier run has recorded targets, which release 1.0 did not do.
+  };
+
+  [[nodiscard]] std::optional<Target> recorded(const std::string& partition, const TableName& table) const;
+  /// If `insists` is not set, a write that fails for a passing reason is not repeated.
+  Task<> store(PositionStore::Records records, bool insists);
 
   Session& session_;
   PositionStore& store_;
   TableIds& ids_;
   std::map<std::string, Targets> partitions_;
-  bool refused_ = false;  ///< The table for the records cannot be created or written.
+  PositionStore::Records unannounced_;  ///< For the tables that `demand_stored` has let pass without a record.
+  bool refused_ = false;                ///< The table for the records cannot be created or written.
 };
 
 }  // namespace starsink::sink
