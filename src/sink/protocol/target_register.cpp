@@ -144,8 +144,9 @@ Task<> TargetRegister::demand_stored(std::string partition, TableName table, boo
   }
   if (partitions_.at(partition).had_records) {
     id = co_await ids_.read(table);
-    std::optional<bool> empty = !id;
-    if (id && !may_be_empty) empty = co_await is_empty(session_, table);
+    if (id && may_be_empty) co_return;
+    std::optional<bool> empty = true;
+    if (id) empty = co_await is_empty(session_, table);
     if (empty.value_or(false)) throw lacks_earlier_rows(partition, table, "was not a target of the job's earlier runs");
   }
   // Release 1.0 or the user has stored the rows. The table must still pass once the source has emptied it.
