@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "starsink/schema.h"
@@ -14,6 +15,15 @@ namespace starsink {
 struct Position {
   uint64_t offset = 0;
   std::string note;  ///< Any UTF-8 text of up to 60,000 bytes, stored with the offset.
+
+  // The remaining members serve starsink's own sources. They are not in the manual, and may change in any release.
+
+  /// A hash of the input that the transaction was made from, or 0. It is not stored with the position. It lets an
+  /// edited input be compared with a table's rows after a schema change, which has them encoded otherwise.
+  uint64_t input_hash = 0;
+
+  /// The part of a note that the same input gets in every run. What follows a semicolon may differ.
+  static std::string_view stable_part(std::string_view of_note) { return of_note.substr(0, of_note.find(';')); }
 
   bool operator==(const Position&) const = default;
 };
@@ -48,7 +58,8 @@ struct ResumeOptions {
   /// that has been dropped since. A source that writes its earlier rows again has no need of it.
   bool check_targets = true;
   /// The input has been edited, so the stored offsets mean nothing. The source must write it from its first row. Each
-  /// table's place is then found from the number and the hash of the rows that it holds; see `Writer::confirm_edited`.
+  /// table's place is then found from the number and the hashes of the rows that it holds; see
+  /// `Writer::confirm_edited`.
   bool edited = false;
   /// Under exactly-once, if this is given, losing a partition does not fail the subtask. The partition is claimed again
   /// while the function returns true, and is otherwise given up together with its uncommitted rows. The function runs

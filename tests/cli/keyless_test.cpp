@@ -43,6 +43,37 @@ TEST_F(KeylessTargets, ALineThatOnlyTheServerRefusesIsMendedOrDeletedBehindAnoth
   EXPECT_EQ(other_ids(), "2");
 }
 
+TEST_F(KeylessTargets, ALineIsMendedBehindATableWhoseColumnsHaveChangedSinceItsFirstRows) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  source["format"] = "canal-json";
+  server.sandbox().inject("reject-rows,text=poison");
+  const auto insert = [](const char* table, const char* column, const char* type, const std::string& value) {
+    return fmt::format(R"({{"database":"public","table":"{0}","pkNames":null,"isDdl":false,"type":"INSERT",)"
+                       R"("mysqlType":{{"id":"int","{1}":"{2}"}},"data":[{{"id":"1","{1}":"{3}"}}]}})"
+                       "\n",
+                       table, column, type, value);
+  };
+  const auto alter = [](const char* clause) {
+    return fmt::format(
+        R"({{"database":"public","table":"made","isDdl":true,"type":"ALTER","sql":"ALTER TABLE made {}"}})"
+        "\n",
+        clause);
+  };
+  const auto input = [&](const std::string& first, const std::string& note) {
+    return insert("made", "a", "int", first) + alter("DROP COLUMN a") + alter("ADD COLUMN b int DEFAULT 7") +
+           insert("made", "b", "int", "2") + alter("MODIFY COLUMN b text") + alter("RENAME COLUMN b TO c") +
+           insert("other", "note", "text", note) + insert("made", "c", "text", "x");
+  };
+  const auto made = [&] { return server.rows("SELECT c FROM made ORDER BY c"); };
+  EXPECT_THAT(load(input("1", "poison")), exits(65, HasSubstr("input.ndjson:7")));
+  const auto loaded = made();
+  ASSERT_EQ(loaded.size(), 3U);
+  EXPECT_THAT(load(input("5", "mended")), exits(65, HasSubstr("have changed")));
+  EXPECT_THAT(load(input("1", "mended")), exits(0));
+  EXPECT_EQ(made(), loaded);
+  EXPECT_EQ(other_ids(), "1");
+}
+
 TEST_F(KeylessTargets, ARerunRepeatsNoStatementThatWouldWipeRowsWhichDoNotComeAgain) {
   source["format"] = "canal-json";
   const auto record = [](const std::string& rest) {

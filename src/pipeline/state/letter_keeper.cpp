@@ -33,8 +33,7 @@ bool file_exists(const std::string& path) {
 }
 
 std::string transaction_name(std::string_view partition, uint64_t offset, std::string_view note) {
-  // What follows a semicolon in a note may differ from run to run.
-  return fmt::format("{}\n{}\n{}", partition, offset, note.substr(0, note.find(';')));
+  return fmt::format("{}\n{}\n{}", partition, offset, Position::stable_part(note));
 }
 
 /// Returns a name that the same rows get again if the source repeats them after a restart. `repeatable` is false if

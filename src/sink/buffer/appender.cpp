@@ -302,6 +302,7 @@ void Appender::end(uint32_t partition, const std::optional<Position>& position, 
   Entry entry = entry_from({.partition = partition, .txn_end = true, .per_row = per_row}, EntryKind::kEnd);
   entry.has_position = position.has_value();
   entry.key.low = position ? position->offset : 0;
+  entry.place = position ? position->input_hash : 0;
   put_bytes(log_.reserve(note.size()), note);
   if (done) {
     // The reader calls and deletes the completion. If the reader may have stopped, the call must throw instead.

@@ -33,7 +33,7 @@ enum class EntryKind : uint8_t {
   kTruncate,
   kUnread,  ///< Text: the input that `Writer::reject` was given.
   kReject,  ///< Text: the reason.
-  kEnd,     ///< key.low: the position. Text: its note. Attached: a Completion that the reader deletes, or null.
+  kEnd,     ///< key.low, text and place: the Position. Attached: a Completion that the reader deletes, or null.
   kAbort,
   // Outside transactions.
   kAlter,      ///< Attached: a SchemaChange.

@@ -27,10 +27,17 @@ void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableP
   }
 }
 
-void count_truncate(uint64_t offset, TableProgress& progress) {
-  if (std::exchange(progress.truncated_at, offset) == offset) return;
+void count_input(const Entry& end, TableProgress& progress) {
+  // The result is stored, so the formula must not change.
+  const uint64_t mixed = (progress.input_hash + input_hash_at(end)) * 0x9E3779B97F4A7C15;
+  progress.input_hash = input_hash_at(end) == 0 ? 0 : mixed >> (64 - TableProgress::kInputHashBits);
+}
+
+void count_truncate(const Entry& end, TableProgress& progress) {
+  if (std::exchange(progress.truncated_at, end.key.low) == end.key.low) return;
   progress.hash = XXH3_64bits_withSeed("", 0, progress.hash);
   ++progress.rows;
+  count_input(end, progress);
 }
 
 Task<bool> KeyedPositions::start_lanes(SharedTable& table) {
@@ -104,13 +111,14 @@ Task<> KeyedPositions::note_commit(const Shipment& shipment, BatchSlice slice) {
 void KeyedPositions::count(const Shipment& shipment, const SharedTable& table, std::span<const EntryRun> runs) {
   struct Counted {
     TableProgress* progress = nullptr;  ///< Null if the partition has no positions, or has a lane.
-    TxnNumber last = 0;
+    std::optional<TxnNumber> last;
   };
   const bool hashes = table.moves_to_free_keys || rows_counted_ < kMostPlainRowsHashed;
   rows_counted_ += runs.size();
   const std::string name = table.name.text();
   std::unordered_map<uint32_t, Counted> partitions;
   auto current = partitions.end();
+  EndFinder ends(shipment);
   for (const EntryRun& run : runs) {
     const uint32_t number = run.first->partition;
     if (current == partitions.end() || current->first != number) {
@@ -122,22 +130,25 @@ void KeyedPositions::count(const Shipment& shipment, const SharedTable& table, s
     }
     Counted& counted = current->second;
     if (counted.progress == nullptr) continue;
-    counted.last = run.txn;
+    const bool starts_transaction = std::exchange(counted.last, TxnNumber{run.txn}) != run.txn;
     if (hashes) {
       count_rows(shipment, {&run, 1}, *counted.progress);
+      if (const Entry* end = starts_transaction ? ends.positioned(run.txn) : nullptr)
+        count_input(*end, *counted.progress);
     } else {
       counted.progress->rows += run.count;
+      counted.progress->input_hash = 0;
     }
   }
   for (const auto& [number, counted] : partitions) {
     if (counted.progress == nullptr) continue;
-    const auto end = within(batch_of(shipment, counted.last).ends, {counted.last, counted.last + 1});
-    if (!end.empty() && end.front().first->has_position) counted.progress->position = position_at(*end.front().first);
+    if (const Entry* end = EndFinder(shipment).positioned(counted.last.value()))
+      counted.progress->position = position_at(*end);
   }
 }
 
-void KeyedPositions::note_truncate(const SharedTable& table, const std::string& partition, uint64_t offset) {
-  count_truncate(offset, counted_[table.name.text()][partition]);
+void KeyedPositions::note_truncate(const SharedTable& table, const std::string& partition, const Entry& end) {
+  count_truncate(end, counted_[table.name.text()][partition]);
 }
 
 Task<> KeyedPositions::note_emptied(const SharedTable& table) {

@@ -14,9 +14,12 @@ namespace starsink::sink {
 /// Adds rows to the count and the hash of those that a table has been given.
 void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableProgress& progress);
 
-/// Counts the TRUNCATE of the source transaction that ends at `offset` like a row, so that an edited input is compared
-/// by its truncates too.
-void count_truncate(uint64_t offset, TableProgress& progress);
+/// Adds the input of the source transaction with this end. Call it once for all of its rows for the table.
+void count_input(const Entry& end, TableProgress& progress);
+
+/// Counts the TRUNCATE of the source transaction with this end like a row, so that an edited input is compared by its
+/// truncates too.
+void count_truncate(const Entry& end, TableProgress& progress);
 
 /// Decides when a keyed table gets positions under at-least-once. Its key undoes a repeat of whole rows, but not of
 /// changes that take values from the stored rows; see `SharedTable::needs_position`. Most tables never have such a
@@ -36,7 +39,7 @@ class KeyedPositions {
   /// Call when the slice is visible, before its lanes are saved.
   Task<> note_commit(const Shipment& shipment, BatchSlice slice);
   /// Call when a TRUNCATE has run for a partition that has no lane into the table.
-  void note_truncate(const SharedTable& table, const std::string& partition, uint64_t offset);
+  void note_truncate(const SharedTable& table, const std::string& partition, const Entry& end);
   /// Call when the table is empty, or is about to be emptied, by what the partitions have written.
   Task<> note_emptied(const SharedTable& table);
   void release(const std::string& partition);

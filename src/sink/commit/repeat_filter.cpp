@@ -41,7 +41,7 @@ bool undoes_repeats(const TableSchema& schema, std::span<const EntryRun> runs, c
 }
 
 bool notes_differ(std::string_view note, std::string_view other) {
-  return !note.empty() && !other.empty() && note.substr(0, note.find(';')) != other.substr(0, other.find(';'));
+  return !note.empty() && !other.empty() && Position::stable_part(note) != Position::stable_part(other);
 }
 
 Error other_input(const std::string& partition, const TableName& table, std::string_view sign) {
@@ -63,8 +63,17 @@ Error changed_rows(const Lane& lane) {
 /// positions that this input has.
 void end_passing_if_level(Lane& lane) {
   const TableProgress& passed = lane.passed.value();
-  if (passed.rows < lane.stored.rows) return;
-  if (passed.rows > lane.stored.rows || passed.hash != lane.stored.hash) throw changed_rows(lane);
+  // After a schema change the same input gives other rows. The same rows come from other input once the file has been
+  // saved in another form, or another table's row of the same transaction has been mended. So either will do.
+  const bool has_same_rows = passed.rows == lane.stored.rows && passed.hash == lane.stored.hash;
+  const bool compares_input = passed.input_hash != 0 && lane.stored.input_hash != 0;
+  if (!has_same_rows && !(compares_input && passed.input_hash == lane.stored.input_hash)) {
+    constexpr uint64_t kMostRowsOfAChange = 4;
+    if (passed.rows >= lane.stored.rows * (compares_input ? kMostRowsOfAChange : 1)) throw changed_rows(lane);
+    return;
+  }
+  if (passed.rows == lane.stored.rows) lane.stored.hash = passed.hash;
+  lane.stored.input_hash = passed.input_hash;
   lane.stored.position = passed.position;
   lane.stored.truncated_at = passed.truncated_at;
   lane.passed.reset();
@@ -74,6 +83,7 @@ void end_passing_if_level(Lane& lane) {
 /// Passes over one transaction's rows in an edited input.
 void pass_over(const Shipment& shipment, std::span<const EntryRun> runs, const Entry& end, Lane& lane) {
   count_rows(shipment, runs, lane.passed.value());
+  count_input(end, *lane.passed);
   lane.passed->position = position_at(end);
   end_passing_if_level(lane);
 }
@@ -191,6 +201,7 @@ void RepeatFilter::filter_table(const Shipment& shipment, const BatchSlice& slic
       caught_up_[lane.table.text()].try_emplace(lane.partition, txn);
     }
     count_rows(shipment, runs, fresh.reaches);
+    count_input(*end, fresh.reaches);
     fresh.last = &runs.back().entries().back();
     fresh.end = end;
   }
@@ -222,7 +233,7 @@ Task<bool> RepeatFilter::repeats_truncate(const Shipment& shipment, SchemaStep s
   if (lanes.empty()) co_return false;
   Lane& lane = *lanes.begin()->second;
   if (lane.passed) {
-    count_truncate(end->key.low, *lane.passed);
+    count_truncate(*end, *lane.passed);
     end_passing_if_level(lane);
     co_return true;
   }
@@ -235,9 +246,8 @@ Task<> RepeatFilter::note_truncate(const Shipment& shipment, SchemaStep step) {
   if (end == nullptr || !adds_lanes() || !keeper_.resumed(dictionary_.partitions[end->partition])) co_return;
   auto& lanes = keeper_.lanes(dictionary_.partitions[end->partition]);
   const auto found = lanes.find(step.table->name.text());
-  if (found == lanes.end())
-    co_return keyed_.note_truncate(*step.table, dictionary_.partitions[end->partition], end->key.low);
-  count_truncate(end->key.low, found->second.stored);
+  if (found == lanes.end()) co_return keyed_.note_truncate(*step.table, dictionary_.partitions[end->partition], *end);
+  count_truncate(*end, found->second.stored);
   found->second.unsaved = true;
   const std::vector<Lane*> alone(1, &found->second);
   co_await keeper_.save(alone);

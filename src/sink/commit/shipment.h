@@ -31,6 +31,8 @@ const Entry& first_row(const Shipment& shipment, TxnNumber txn);
 std::vector<uint32_t> partitions_of(std::span<const EntryRun> runs);
 /// The position with which a source transaction has ended. It must have one.
 inline Position position_at(const Entry& end) { return {end.key.low, std::string(end.text())}; }
+/// The `Position::input_hash` with which it has ended.
+inline uint64_t input_hash_at(const Entry& end) { return end.place; }
 
 /// Finds the ends of source transactions, which must be asked for in rising order.
 class EndFinder {

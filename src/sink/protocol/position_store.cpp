@@ -23,16 +23,25 @@ constexpr const char* kRecordColumns =
     "`row_hash`, `truncated_at`, `sent_label`, `sent_multi_table`, `sent_witness`, `sent_places`, "
     "`sent_source_offset`, `sent_note`, `sent_row_count`, `sent_row_hash`, `emptied`, `sent_may_empty`";
 
+/// `row_hash` holds the rows' hash in its last digits, and the input's hash, if there is one, before them.
+constexpr size_t kRowHashDigits = 20;
+
 /// Reads the four fields from `first` on, which `progress_fields` has written.
 TableProgress progress_at(const transport::SqlRow& row, size_t first) {
-  TableProgress progress{.rows = stored_number(row.at(first + 2)), .hash = stored_number(row.at(first + 3))};
+  const std::string hashes = row.at(first + 3).value_or("");
+  const size_t input_digits = hashes.size() - std::min(hashes.size(), kRowHashDigits);
+  TableProgress progress{.rows = stored_number(row.at(first + 2)),
+                         .hash = stored_number(hashes.substr(input_digits)),
+                         .input_hash = stored_number(hashes.substr(0, input_digits))};
   if (row[first]) progress.position = Position{stored_number(row[first]), row[first + 1].value_or("")};
   return progress;
 }
 
 std::string progress_fields(std::string_view prefix, const TableProgress& progress) {
-  std::string fields =
-      fmt::format(R"(,"{0}row_count":"{1}","{0}row_hash":"{2}")", prefix, progress.rows, progress.hash);
+  const std::string hashes = progress.input_hash == 0
+                                 ? std::to_string(progress.hash)
+                                 : fmt::format("{}{:0{}}", progress.input_hash, progress.hash, kRowHashDigits);
+  std::string fields = fmt::format(R"(,"{0}row_count":"{1}","{0}row_hash":"{2}")", prefix, progress.rows, hashes);
   if (!progress.position) return fields;
   return fields + fmt::format(R"(,"{0}source_offset":"{1}","{0}note":{2})", prefix, progress.position->offset,
                               json_string(progress.position->note));

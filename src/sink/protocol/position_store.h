@@ -16,9 +16,13 @@ namespace starsink::sink {
 
 /// What one table holds of one partition.
 struct TableProgress {
+  static constexpr int kInputHashBits = 59;
+
   std::optional<Position> position;
   uint64_t rows = 0;  ///< How many rows the table has been given.
   uint64_t hash = 0;  ///< Of those rows' texts, in order.
+  /// Of the `Position::input_hash` of each transaction that gave them, in `kInputHashBits`; 0 if that is not known.
+  uint64_t input_hash = 0;
   /// The offset of the last source transaction whose TRUNCATE of the table has run.
   std::optional<uint64_t> truncated_at;
   /// The input itself has left the table empty here, so the position holds although the table has no rows.

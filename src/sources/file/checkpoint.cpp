@@ -169,6 +169,7 @@ void FileCheckpoint::advance(const formats::Record& record) {
   const std::array<uint64_t, 2> link{hash, XXH3_64bits(record.text.data(), record.text.size())};
   hash = cut_to(kHashWidth, XXH3_64bits(link.data(), sizeof link));
   last_record = cut_to(kSampleWidth, link[1]);
+  record_sum += link[1];
   if (++records <= 2) start = cut_to(kTagWidth, hash);
 }
 

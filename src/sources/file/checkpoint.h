@@ -44,6 +44,7 @@ struct FileCheckpoint {
   bool legacy = false;        ///< Release 1.0.0 stored it, with only `base`, `end`, and a `hash` of another kind.
   uint64_t records = 0;       ///< Not stored.
   uint64_t last_record = 0;   ///< The hash of the last record. Not stored.
+  uint64_t record_sum = 0;    ///< The sum of all the records' hashes. Not stored.
 
   /// A note in any other format gives a checkpoint that matches no file.
   static FileCheckpoint of(const Position& position);

@@ -163,6 +163,7 @@ void FileStream::enter_file(FilePartition& entering) {
   entering.file = file_;
   entering.stored = file_->checkpoint.base + file_->read_through;
   entering.fragment_end = 0;
+  entering.record_sum = 0;
   // Under at-least-once a claim costs one query, and needs no table to name the database.
   if (!exactly_once_ && !file_->partition.empty()) claim(entering);
 }
@@ -302,7 +303,9 @@ void FileStream::commit_in_file(FilePartition& committing, uint64_t offset, bool
   FileCheckpoint checkpoint = committing.file->checkpoint_at(offset);
   checkpoint.fragment_end = committing.fragment_end;
   checkpoint.name_suffix = committing.suffix.size();
-  committing.commit(checkpoint.position(), {}, autocommit);
+  Position reached = checkpoint.position();
+  reached.input_hash = checkpoint.record_sum - std::exchange(committing.record_sum, checkpoint.record_sum);
+  committing.commit(std::move(reached), {}, autocommit);
   committing.stored = position;
 }
 

@@ -59,6 +59,7 @@ class FileStream final : public RecordStream {
     bool edited = false;        ///< It was resumed as edited, and has not been confirmed.
     uint64_t stored = 0;        ///< The transactions up to this position need not be written.
     uint64_t fragment_end = 0;  ///< See `FileCheckpoint::fragment_end`.
+    uint64_t record_sum = 0;    ///< The file's `FileCheckpoint::record_sum` at the end of its last transaction.
     /// Set if a bad record belongs to a transaction that has no row yet. Its first row rejects it for this reason.
     std::string pending_rejection;
   };
