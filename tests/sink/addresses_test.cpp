@@ -20,6 +20,14 @@ TEST(Addresses, AMalformedLoadUrlIsRefusedWithoutItsPassword) {
   }
 }
 
+TEST(Addresses, CredentialsInAJdbcUrlAreRefusedAndNotShown) {
+  for (const char* url : {"jdbc:mysql://root:hush@fe1:9030", "jdbc:mysql://root:hush?x@fe1:9030?useSSL=false"}) {
+    EXPECT_THAT(failure_of([&] { starrocks::sql_options({.jdbc_url = url, .load_urls = {"fe1:8030"}}); }),
+                AllOf(fails(78, "jdbc-url", "credentials"), Not(HasSubstr("hush"))))
+        << url;
+  }
+}
+
 TEST(Addresses, ARedirectIsRewrittenAndKeepsTls) {
   const std::map<std::string, std::string> rewrites = {{"be1", "near"}, {"be2:8040", "https://proxy:9000"}};
   const auto follow = [&](const char* from, const char* to) { return starrocks::follow(from, to, rewrites); };
