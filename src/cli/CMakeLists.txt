@@ -21,6 +21,7 @@ add_executable(starsink
     runner/runner.cpp
     runner/summary.cpp
     selftest/blocking_client.cpp
+    selftest/catalog_checks.cpp
     selftest/check.cpp
     selftest/fixture.cpp
     selftest/manual_transaction.cpp

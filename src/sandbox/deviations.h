@@ -29,6 +29,9 @@ inline constexpr std::string_view kDeviations[] = {
     "drop-column-ignored",
     "truncate-ignored",
     "loads-view-empty",
+    "tables-config-missing",
+    "table-comment-hidden",
+    "process-list-empty",
     "explicit-limit-ignored",
 };
 

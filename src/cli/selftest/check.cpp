@@ -133,7 +133,7 @@ void run_checks(Workspace& workspace, const std::function<void(CheckResult)>& on
   CheckQueue* per_table = &queues.emplace_back(workspace);
   CheckQueue* other_per_table = &queues.emplace_back(workspace);
   std::vector<std::future<CheckResult>> results;
-  for (const auto group : {type_checks, row_checks, transaction_checks, schema_checks}) {
+  for (const auto group : {type_checks, row_checks, transaction_checks, schema_checks, catalog_checks}) {
     for (const Check& check : group()) {
       const auto queue = [&](CheckQueue& usual) -> CheckQueue& {
         return check.slow ? queues.emplace_back(workspace) : usual;

@@ -32,6 +32,7 @@ std::vector<Check> type_checks();
 std::vector<Check> row_checks();
 std::vector<Check> transaction_checks();
 std::vector<Check> schema_checks();
+std::vector<Check> catalog_checks();
 
 /// Runs every check that the server's version allows, a few at a time, and passes the results to `on_result` in the
 /// order of the checks. A check that `Workspace::stop` has cut short is skipped. Throws kUnavailable if the server goes

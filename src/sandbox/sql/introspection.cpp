@@ -59,7 +59,9 @@ ResultSet SqlEngine::show(const SqlSession& session, Tokens& tokens) {
   if (tokens.accept("CREATE TABLE")) {
     const TablePtr table = store.table(TableName::read(tokens, session.database));
     result = with_columns({"Table", "Create Table"});
-    result.rows.push_back({table->name, table->definition()});
+    Table shown = *table;
+    if (deviates(shared_.options, "table-comment-hidden")) shown.comment.clear();
+    result.rows.push_back({shown.name, shown.definition()});
   } else if (tokens.accept("DATABASES") || tokens.accept("SCHEMAS")) {
     result = with_columns({"Database"});
     for (const auto& [name, tables] : store.databases()) result.rows.push_back({name});
@@ -102,6 +104,7 @@ ResultSet SqlEngine::show_schema_jobs(const SqlSession& session, Tokens& tokens)
 // An FE lists only its own connections.
 ResultSet SqlEngine::show_connections(const SqlSession& session) const {
   ResultSet result = with_columns({"Id", "User", "Db", "Command", "ConnectionStartTime", "Info"});
+  if (deviates(shared_.options, "process-list-empty")) return result;
   for (const auto& known : sessions_) {
     const auto other = known.lock();
     if (!other || other->frontend != session.frontend) continue;
@@ -132,6 +135,8 @@ TablePtr SqlEngine::readable(const SqlSession& session, Store& store, const Tabl
     require_operate(session);
     return store.live_view(view, backend_settings(shared_.options));
   }
+  if (view == "tables_config" && deviates(shared_.options, "tables-config-missing"))
+    throw Error("Unknown table 'tables_config'", 5502);
   if (view != "loads") return store.readable(name);
   if (deviates(shared_.options, "loads-view-empty")) return store.live_view(view, {});
   std::vector<Values> rows;
