@@ -44,7 +44,13 @@ void SqlTokens::skip_blanks() {
     rest_.remove_prefix(found == std::string_view::npos ? rest_.size() : found + end.size());
   };
   while (!(rest_ = trim(rest_)).empty()) {
-    if (rest_.starts_with("/*")) {
+    // MySQL logs the drop of a temporary table as DROP /*!40005 TEMPORARY */ TABLE, and runs what such a comment holds.
+    const size_t held = rest_.starts_with("/*!") ? rest_.find_first_not_of("0123456789 ", 3) : std::string_view::npos;
+    if (held != std::string_view::npos && equals_ignoring_case(rest_.substr(held, 9), "TEMPORARY")) {
+      rest_.remove_prefix(held);
+    } else if (rest_.starts_with("*/")) {
+      rest_.remove_prefix(2);
+    } else if (rest_.starts_with("/*")) {
       skip_past("*/", 2);
     } else if (rest_[0] == '#' || (rest_.starts_with("--") && trim(rest_.substr(2, 1)).empty())) {
       skip_past("\n", 1);
