@@ -48,6 +48,7 @@ struct Format {
   /// The producer can write its transaction markers to a Kafka topic of their own.
   bool has_transaction_topic = false;
   const LogPositions* log_positions = nullptr;
+  const RawLineBreaks* raw_breaks = nullptr;
 };
 
 /// For `Format::make_decoder`.

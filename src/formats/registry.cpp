@@ -39,7 +39,8 @@ FramerOptions framer_options(const config::Settings& settings) {
   return {.csv = format_of(settings).delimited,
           .max_record_bytes = settings.pipeline.max_line_size,
           .encoding = settings.source.encoding,
-          .csv_syntax = csv_syntax(settings.source.formats)};
+          .csv_syntax = csv_syntax(settings.source.formats),
+          .raw_breaks = format_of(settings).raw_breaks};
 }
 
 std::string position_text(std::string_view partition, uint64_t offset) {

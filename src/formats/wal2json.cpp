@@ -65,18 +65,22 @@ constexpr LogPositions kCommitLsns{
         "and use include-transaction=1 and include-lsn=1",
 };
 
+/// A line that breaks off in a default does not end as a row does.
+constexpr RawLineBreaks kBreaksInDefaults{
+    .record_start = R"({"action":")",
+    .goes_on =
+        [](std::string_view line, bool is_first) {
+          if (line.ends_with("}]}") || line.ends_with(R"("pk":[]})")) return false;
+          return !is_first ||
+                 (line.starts_with(R"({"action":")") && contains(line, R"("default":")") && !is_json(line));
+        },
+};
+
 std::string_view read_default(JsonCursor& json) {
   if (json.peek() != '"') return json.value();
   const std::string_view unescaped = unescaped_default(json.rest());
   if (!unescaped.empty() && is_utf8(unescaped) && json.take(unescaped)) return unescaped;
-  try {
-    return json.value();
-  } catch (const Error& error) {
-    refuse(fmt::format(
-        R"({}. That is in a column's "default", where wal2json leaves line breaks as they are. If the record goes on )"
-        R"(in the next lines, join them with \n, and change that default or stop passing include-default)",
-        error.what()));
-  }
+  return json.value();
 }
 
 /// An array of {"name","type","value"} objects.
@@ -337,6 +341,7 @@ extern constexpr Format kWal2jsonFormat{
     .make_decoder = construct<Wal2jsonDecoder>,
     .marks_every_transaction = true,
     .log_positions = &kCommitLsns,
+    .raw_breaks = &kBreaksInDefaults,
 };
 
 }  // namespace starsink::formats

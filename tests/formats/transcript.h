@@ -30,7 +30,8 @@ class Transcript : public formats::DecoderOutput {
   Transcript& read(const formats::DecoderOptions& options, std::string_view bytes, std::string_view topic = {}) {
     const auto decoder = formats::make_decoder(options);
     framing_ = {.csv = formats::format_named(options.format).delimited,
-                .csv_syntax = formats::csv_syntax(options.settings)};
+                .csv_syntax = formats::csv_syntax(options.settings),
+                .raw_breaks = formats::format_named(options.format).raw_breaks};
     input_ = bytes;
     formats::Framer framer(framing_);
     framer.feed(bytes);

@@ -79,6 +79,9 @@ TEST(Wal2json, ReadsDefaultsThatAreNotEscaped) {
       {R"('C:\dir\'::text)", {.json = R"("C:\\dir\\")"}},
       {R"('C:\new'::text)", {.unknown = true}},
       {"'a\tb'::text", {.json = R"("a\tb")"}},
+      {"'a \r\n\n{b}\n'::text", {.json = R"("a \r\n\n{b}\n")"}},
+      {"'{}\n'::text", {.json = R"("{}\n")"}},
+      {"\nCASE\n    WHEN true THEN 'a'::text\n    ELSE NULL::text\nEND", {.unknown = true}},
       {R"('[{"name":"a"},{"name":"b"}]'::text)", {.json = R"("[{\"name\":\"a\"},{\"name\":\"b\"}]")"}},
       {R"('a","value":"b'::text)", {.json = R"("a\",\"value\":\"b")"}},
   };
@@ -100,11 +103,19 @@ TEST(Wal2json, ReadsDefaultsInRecordsThatWereRewritten) {
               ElementsAre("begin 1", R"(insert s.t id=1 a="x" b=2)"));
 }
 
-TEST(Wal2json, ALineBreakInADefaultIsRefusedWithARepair) {
-  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/1") + wal_with_default("'a\nb'::text")),
-              Contains(AllOf(StartsWith("error 65 at 2"), HasSubstr("include-default"))));
-  EXPECT_THAT(transcribe(kWal, wal_mark('B', "0/1") + wal_with_default(R"('a\nb'::text)")),
-              ElementsAre("begin 1", StartsWith("insert")));
+TEST(Wal2json, ARecordWithLineBreaksEndsAtOnePlaceHoweverItArrives) {
+  const std::string broken = wal_with_default("'a\n\nb'::text");
+  const std::string cut_off = broken.substr(0, broken.find("b'::"));
+  const std::string input = wal_mark('B', "0/1") + broken + cut_off + wal_mark('B', "0/1") + cut_off;
+  for (const size_t piece : {size_t{1}, input.size()}) {
+    Framer framer({.raw_breaks = format_named("wal2json").raw_breaks});
+    std::vector<uint64_t> starts;
+    for (size_t at = 0; at < input.size() + piece; at += piece) {
+      at < input.size() ? framer.feed(std::string_view(input).substr(at, piece)) : framer.finish();
+      while (const auto record = framer.next()) starts.push_back(record->line);
+    }
+    EXPECT_THAT(starts, ElementsAre(1, 2, 7, 9, 10)) << piece;
+  }
 }
 
 TEST(Wal2json, NamesTheMissingOption) {

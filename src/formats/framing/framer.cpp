@@ -8,7 +8,7 @@ namespace starsink::formats {
 
 Framer::Framer(const FramerOptions& options)
     : transcoder_(options.encoding, options.csv),
-      splitter_(options.csv ? make_csv_splitter(options.csv_syntax) : make_json_splitter()),
+      splitter_(options.csv ? make_csv_splitter(options.csv_syntax) : make_json_splitter(options.raw_breaks)),
       max_record_bytes_(options.max_record_bytes) {}
 
 std::optional<Record> Framer::next() {

@@ -18,6 +18,7 @@ struct FramerOptions {
   size_t max_record_bytes = size_t{64} << 20;
   std::string encoding;  ///< `source.encoding`; see Transcoder.
   CsvSyntax csv_syntax;
+  const RawLineBreaks* raw_breaks = nullptr;
 };
 
 /// Splits an input into records, however its bytes are cut into pieces. It first decompresses gzip and zstd, and then

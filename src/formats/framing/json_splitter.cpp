@@ -69,6 +69,8 @@ class ObjectScan {
 
 class JsonSplitter final : public Splitter {
  public:
+  explicit JsonSplitter(const RawLineBreaks* raw_breaks) : raw_breaks_(raw_breaks) {}
+
   std::optional<Record> next(std::string_view& text, bool last) override {
     if (stage_ == Stage::kBetween && !reach_record(text, last)) {
       if (last && in_array_) refuse("the input ends inside a JSON array, so it is cut short");
@@ -80,9 +82,17 @@ class JsonSplitter final : public Splitter {
       if (feed == std::string_view::npos && !last) return wait(text);
       size_t size = std::min(feed, text.size());
       while (text[size - 1] == '\r' || text[size - 1] == ' ' || text[size - 1] == '\t') --size;
-      if (text[size - 1] == '}') return end_record(text, size, 0);
-      stage_ = Stage::kObject;
+      if (raw_breaks_ != nullptr && raw_breaks_->goes_on(text.substr(0, size), true)) {
+        stage_ = Stage::kMoreLines;
+        lines_end_ = size;
+        scanned_ = next_line_ = std::min(feed, text.size()) + 1;
+      } else if (text[size - 1] == '}') {
+        return end_record(text, size, 0);
+      } else {
+        stage_ = Stage::kObject;
+      }
     }
+    if (stage_ == Stage::kMoreLines) return more_lines(text, last);
     if (stage_ == Stage::kObject) {
       const auto result = scan_.advance(text, by_line_);
       if (result == ObjectScan::Result::kNeedMore && !last) return std::nullopt;
@@ -94,7 +104,7 @@ class JsonSplitter final : public Splitter {
   }
 
  private:
-  enum class Stage { kBetween, kLine, kObject, kAfterObject, kStrayText };
+  enum class Stage { kBetween, kLine, kMoreLines, kObject, kAfterObject, kStrayText };
   enum class Comment { kNone, kLine, kBlock };
 
   /// Skips what stands between records, and returns whether a record starts.
@@ -146,6 +156,21 @@ class JsonSplitter final : public Splitter {
     return true;
   }
 
+  /// Finds the end of a record that has raw line breaks. If it is cut off, it ends where the next one starts.
+  std::optional<Record> more_lines(std::string_view& text, bool last) {
+    while (next_line_ < text.size() || !last) {
+      const size_t feed = text.find('\n', scanned_);
+      if (feed == std::string_view::npos && !last) return wait(text);
+      const std::string_view line = text.substr(next_line_, std::min(feed, text.size()) - next_line_);
+      if (line.starts_with(raw_breaks_->record_start)) break;
+      const size_t size = line.find_last_not_of(" \t\r") + 1;
+      if (size > 0) lines_end_ = next_line_ + size;
+      scanned_ = next_line_ += line.size() + 1;
+      if (!raw_breaks_->goes_on(line.substr(0, size), false)) break;
+    }
+    return end_scanned(text, lines_end_);
+  }
+
   /// The text after an object shows whether the input has one record per line, and whether this line is malformed.
   std::optional<Record> after_object(std::string_view& text, bool last) {
     scanned_ = std::min(text.find_first_not_of(" \t", scanned_), text.size());
@@ -182,17 +207,22 @@ class JsonSplitter final : public Splitter {
     return cut(text, size, breaks);
   }
 
+  const RawLineBreaks* raw_breaks_;
   Stage stage_ = Stage::kBetween;
   Comment comment_ = Comment::kNone;
   bool at_start_ = true;
   bool by_line_ = false;  ///< The last object had a line to itself, so one memchr probably finds the next.
   bool in_array_ = false;
   size_t scanned_ = 0;
+  size_t lines_end_ = 0;  ///< In kMoreLines: where the record ends so far, and where its next line starts.
+  size_t next_line_ = 0;
   ObjectScan scan_;
 };
 
 }  // namespace
 
-std::unique_ptr<Splitter> make_json_splitter() { return std::make_unique<JsonSplitter>(); }
+std::unique_ptr<Splitter> make_json_splitter(const RawLineBreaks* raw_breaks) {
+  return std::make_unique<JsonSplitter>(raw_breaks);
+}
 
 }  // namespace starsink::formats

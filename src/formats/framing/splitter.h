@@ -31,7 +31,15 @@ class Splitter {
   uint64_t line_ = 1;
 };
 
-std::unique_ptr<Splitter> make_json_splitter();
+/// Describes a producer of JSON lines that leaves the line breaks in some strings as they are.
+struct RawLineBreaks {
+  std::string_view record_start;  ///< A line that starts so continues no record.
+  /// Whether the record goes on after this line, which has no space at its end.
+  bool (*goes_on)(std::string_view line, bool is_first);
+};
+
+/// `raw_breaks` may be null.
+std::unique_ptr<Splitter> make_json_splitter(const RawLineBreaks* raw_breaks);
 std::unique_ptr<Splitter> make_csv_splitter(const CsvSyntax& syntax);
 
 }  // namespace starsink::formats
