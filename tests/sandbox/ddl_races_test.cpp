@@ -20,6 +20,27 @@ TEST(SandboxDdlRaces, TruncateAndDropLeaveAnOpenTransactionToCommitWithoutItsRow
   }
 }
 
+TEST(SandboxDdlRaces, ASwapMovesOnlyTheNamesSoAnOpenTransactionFollowsItsTable) {
+  for (const bool multi : {false, true}) {
+    ClusterDriver d;
+    d.multi = multi;
+    const auto id_of = [&](const std::string& table) {
+      return d.sql("SELECT TABLE_ID FROM information_schema.tables_config WHERE TABLE_NAME = '" + table + "'");
+    };
+    const std::string id = id_of("a");
+    d.sql("INSERT INTO b VALUES (2, 2); ALTER TABLE b COMMENT = 'second'");
+    d.start();
+    EXPECT_THAT(d.sql("ALTER TABLE a SWAP WITH c"), HasSubstr("Table c does not exist or is not OLAP"));
+    EXPECT_THAT(d.sql("ALTER TABLE a SWAP WITH d.b"), HasSubstr("1064"));
+    EXPECT_EQ(d.sql("ALTER TABLE d.a SWAP WITH b"), "");
+    EXPECT_EQ(d.post("commit"), "OK: ");
+    EXPECT_EQ(d.sql("SELECT id FROM a"), "2");
+    EXPECT_EQ(d.sql("SELECT id FROM b"), "1");
+    EXPECT_EQ(id_of("b"), id);
+    EXPECT_THAT(d.sql("SHOW CREATE TABLE a"), HasSubstr("second"));
+  }
+}
+
 TEST(SandboxDdlRaces, ARewriteWaitsForAMultiTableTransactionOnlyFrom416) {
   for (const std::string version : {"4.1.5", "4.1.6"}) {
     ClusterDriver d({.version = version});

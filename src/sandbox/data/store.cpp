@@ -137,7 +137,12 @@ Error Store::unknown_table(const TableName& name) {
 
 TablePtr Store::current(const Table& table) const {
   TablePtr now = find({table.database, table.name});
-  return now && now->id == table.id ? now : nullptr;
+  if (now && now->id == table.id) return now;
+  if (!databases_.contains(table.database)) return nullptr;
+  for (const auto& [name, swapped] : tables(table.database)) {
+    if (swapped->id == table.id) return swapped;
+  }
+  return nullptr;
 }
 
 TablePtr Store::destination(const Table& planned) const {
@@ -206,6 +211,16 @@ void Store::drop_table(const Table& table) {
   databases_[table.database].erase(std::string(table.name));
 }
 
+void Store::swap_tables(Table one, Table other) {
+  std::swap(one.name, other.name);
+  change([&] {
+    record_definition(one);
+    record_definition(other);
+  });
+  set_table(one);
+  set_table(other);
+}
+
 void Store::truncate_table(const Table& table) {
   Table empty = table;
   empty.tablets = ++last_tablets_;
@@ -242,9 +257,10 @@ void Store::drop_shadow_tablets(const Table& table) {
   set_table(plain);
 }
 
-void Store::alter_table(const Table& table) {
+void Store::alter_table(Table table) {
   const TablePtr old = current(table);
   if (!old) throw Error("The table was dropped");
+  table.name = old->name;  // A swap may have come since a job began.
   Values parameters;
   std::vector<std::string> values;
   for (const auto& column : table.columns) {

@@ -64,9 +64,11 @@ class Store {
   void drop_database(const std::string& name);
   void create_table(Table table);
   void drop_table(const Table& table);
+  /// Exchanges the names of two tables of one database. Their ids stay with their rows.
+  void swap_tables(Table one, Table other);
   void truncate_table(const Table& table);
   /// Gives the table with this id the new definition, and converts its rows.
-  void alter_table(const Table& table);
+  void alter_table(Table table);
   /// Gives the table a definition with fewer partitions, and deletes the rows of the dropped ones.
   void drop_partitions(const Table& table);
   /// Creates the shadow tablets, into which an ALTER rewrites the table, and returns their id.

@@ -67,6 +67,7 @@ class SqlEngine {
   void alter_table(const SqlSession& session, Tokens& tokens);
   void drop_partition(Tokens& tokens, Table table);
   void rename_column(Tokens& tokens, const Table& table);
+  void swap_tables(Tokens& tokens, const Table& table);
   void change_columns(Tokens& tokens, const Table& table);
   TablePtr idle_table(const SqlSession& session, Tokens& tokens);
 

@@ -115,6 +115,7 @@ void SqlEngine::alter_table(const SqlSession& session, Tokens& tokens) {
   const TablePtr table = idle_table(session, tokens);
   if (tokens.accept("RENAME COLUMN")) return rename_column(tokens, *table);
   if (tokens.accept("DROP PARTITION")) return drop_partition(tokens, *table);
+  if (tokens.accept("SWAP WITH")) return swap_tables(tokens, *table);
   Table changed = *table;
   if (tokens.is("SET")) {
     set_properties(changed, read_properties(tokens, "SET"));
@@ -149,6 +150,15 @@ void SqlEngine::rename_column(Tokens& tokens, const Table& table) {
   if (deviates(shared_.options, "rename-column-loses-values"))
     changed.columns[table.position(old_name)].id = ++changed.last_column_id;
   shared_.store.alter_table(changed);
+}
+
+/// The server does not look for a schema change on the second table, nor wait for open transactions.
+void SqlEngine::swap_tables(Tokens& tokens, const Table& table) {
+  const std::string name = tokens.object_name();
+  expect_statement_end(tokens);
+  const TablePtr other = shared_.store.find({table.database, name});
+  if (!other) throw Error(fmt::format("Table {} does not exist or is not OLAP/LAKE table", name));
+  shared_.store.swap_tables(table, *other);
 }
 
 void SqlEngine::change_columns(Tokens& tokens, const Table& table) {
