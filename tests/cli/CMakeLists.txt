@@ -16,6 +16,7 @@ starsink_test(cli
     manual_commands_test.cpp
     memory_test.cpp
     postgres_test.cpp
+    rebuilding_test.cpp
     rereading_test.cpp
     run_test.cpp
     selftest_test.cpp

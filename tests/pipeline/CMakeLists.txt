@@ -16,4 +16,5 @@ starsink_test(pipeline
     schema_changes_test.cpp
     stated_values_test.cpp
     streams_test.cpp
+    unstated_changes_test.cpp
 )

@@ -75,7 +75,7 @@ TEST_F(SchemaChanges, CreationCanBeExcluded) {
 
 TEST_F(SchemaChanges, TryEvolveForgivesWhatStarRocksCannotDo) {
   const std::string wider_key =
-      wal::transaction(1, wal::insert("t", {"id:integer=1"}) + wal::insert("t", {"id:bigint=2"}));
+      wal::transaction(1, wal::insert("t", {"id:integer=1"}) + wal::insert("t", {R"(id:text="2")"}));
   behave("evolve");
   EXPECT_THAT(run(wider_key), FailsWith(78, HasSubstr("id")));
   behave("try_evolve");

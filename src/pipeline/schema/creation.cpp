@@ -116,7 +116,7 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
   if (schema.columns.empty()) throw Error(ErrorKind::kBadData, "the row has no columns to create the table from");
   if (key.empty() && order_by.empty()) {
     sort_by_one_column(schema.columns);
-    schema.spread_at_random = values::is_inferred(schema.columns.front());
+    schema.spread_at_random = true;  // The column that a table is distributed by cannot be widened.
   }
   return schema;
 }

@@ -33,6 +33,11 @@ bool gains_fractions(const ColumnType& current, const ColumnType& needed) {
   return is_integer(current.kind) && (needed.kind == TypeKind::kDecimal || is_floating(needed.kind));
 }
 
+/// Whether a column of the same family would round values of the needed type, and not refuse them.
+bool would_round(const ColumnType& current, const ColumnType& needed) {
+  return needed.kind == TypeKind::kDouble || (needed.kind == TypeKind::kDecimal && needed.scale > current.scale);
+}
+
 [[noreturn]] void throw_unknown_column(const TableSchema& schema, const std::string& name) {
   std::vector<std::string> names;
   for (const Column& column : schema.columns) names.push_back(column.name);
@@ -185,20 +190,22 @@ bool Evolution::widen_for(const Image& image) {
     const SourceColumn column = mapping_.resolve(image.shape->columns[i]);
     const Column* current = find(column.name);
     if (current == nullptr || !target_.includes(column.name) || is_blank(image.values[i])) continue;
-    if (current->key && (column.type.declared() || !values::is_inferred(*current))) continue;
     if (target_.keeps_type(current->name)) continue;
+    if (current->key && !column.type.declared() && !values::is_inferred(*current)) continue;
     // A JSON column becomes text only where no user chose it.
-    const bool may_grow = current->type.kind != TypeKind::kJson || target_.record.origin.created;
-    if (const auto grown = may_grow ? values::grown_type(current->type, column.type, image.values[i], subtask_.encoding)
-                                    : std::nullopt) {
-      widened |=
-          apply(WidenColumn{.name = current->name, .type = *grown, .may_round = current->type.kind == TypeKind::kJson});
-      continue;
+    const bool is_json = current->type.kind == TypeKind::kJson;
+    std::optional<ColumnType> type;
+    if (!is_json || target_.record.origin.created)
+      type = values::grown_type(current->type, column.type, image.values[i], subtask_.encoding);
+    const bool may_round = type ? is_json : !column.type.declared();
+    if (!type) {
+      type = column.type.declared() ? wider_declared_type(*current, column, image.values[i])
+                                    : wider_inferred_type(mapping_, *current, column, image.values[i]);
     }
-    const auto type = column.type.declared() ? wider_declared_type(*current, column, image.values[i])
-                                             : wider_inferred_type(mapping_, *current, column, image.values[i]);
-    if (type && *type != current->type)
-      widened |= apply(WidenColumn{.name = current->name, .type = *type, .may_round = !column.type.declared()});
+    if (!type || *type == current->type) continue;
+    if (column.type.declared() && is_fixed(*current, *type))
+      throw Error(ErrorKind::kBadData, "a value needs the source's wider type, and " + rebuild_for(*current, *type));
+    widened |= apply(WidenColumn{.name = current->name, .type = *type, .may_round = may_round});
   }
   return widened;
 }
@@ -207,7 +214,7 @@ std::optional<ColumnType> Evolution::wider_declared_type(const Column& current, 
                                                          Value value) const {
   values::EncoderState state = subtask_.encoding;  // A copy, so that nothing is counted twice.
   // The source's type may have grown while starsink was stopped. A type without a declared size is no evidence of that.
-  const ColumnType needed = values::target_type(column.type, false);
+  const ColumnType needed = values::target_type(column.type, current.key && target_.schema().keyed());
   const bool sized = column.type.length > 0;
   const bool outgrown = same_family(current.type, needed)
                             ? sized || has_other_sources()
@@ -271,6 +278,13 @@ void Evolution::retype(const SourceColumn& column) {
   if (!check_allowed(ChangeType::kAlterColumnType, about_column("changed the type of", column.name))) return;
   if (target_.keeps_type(current->name) || values::grows_with_values(current->type, column.type)) return;
   const auto type = current->type.widened_for(needed);
+  if (type && *type != current->type && is_fixed(*current, *type)) {
+    // A column that differs only in size stores each value exactly or refuses it, so it serves until one is too large.
+    if (same_family(current->type, needed) && !would_round(current->type, needed)) return;
+    if (behavior_ == Behavior::kTryEvolve) return warn("try_evolve skips a change: " + rebuild_for(*current, *type));
+    throw Error(ErrorKind::kConfig,
+                fmt::format("{}: {}", printable(target_.name.text()), rebuild_for(*current, *type)));
+  }
   if (!type && is_floating(needed.kind) && current->type.converts_to({TypeKind::kDouble})) {
     apply(WidenColumn{.name = current->name, .type = {TypeKind::kDouble}, .may_round = true});  // As the source has.
   } else if (!type) {
@@ -279,6 +293,21 @@ void Evolution::retype(const SourceColumn& column) {
   } else if (*type != current->type) {
     apply(WidenColumn{current->name, *type});
   }
+}
+
+bool Evolution::is_fixed(const Column& column, const ColumnType& wider) const {
+  if (column.hashed || (column.key && target_.schema().keyed())) return true;
+  // The server would leave the rows in the order of the old type, where its index misses them.
+  return column.key && !same_family(column.type, wider) && !is_temporal(wider.kind);
+}
+
+std::string Evolution::rebuild_for(const Column& column, const ColumnType& wider) const {
+  return fmt::format(
+      "StarRocks cannot change {0} column '{1}' from {2} to {3}. To keep the rows, create {4}_new as SHOW CREATE TABLE "
+      "shows {4}, but with that type, fill it with INSERT INTO ... SELECT, run ALTER TABLE {4} SWAP WITH {5}_new, and "
+      "start again. Or give the column that type in the table's column-types, drop the table, and load all rows again",
+      column.key ? "key" : "hash", printable(column.name), column.type.sql(), wider.sql(),
+      printable(target_.name.text()), printable(target_.name.table));
 }
 
 void Evolution::refuse_unsupported(const std::string& statement) {

@@ -42,6 +42,10 @@ class Evolution : public TableEditor {
   bool add_inferred(const SourceColumn& column, Value value);
   void widen_to_declared_type(const Column& current, const SourceColumn& column);
   void retype(const SourceColumn& column);
+  /// Whether the column's part in the table's key, order or distribution rules the change out.
+  [[nodiscard]] bool is_fixed(const Column& column, const ColumnType& wider) const;
+  /// Says that such a change is impossible, and what to do instead.
+  [[nodiscard]] std::string rebuild_for(const Column& column, const ColumnType& wider) const;
   void refuse_unsupported(const std::string& statement);
   /// Returns the type to which the column may be widened so that it holds the value, if there is one.
   std::optional<ColumnType> wider_declared_type(const Column& current, const SourceColumn& column, Value value) const;
