@@ -3,6 +3,7 @@ pkg_check_modules(letter_libraries REQUIRED IMPORTED_TARGET GLOBAL sqlite3 libxx
 starsink_module(pipeline
   LIBRARIES starsink_values starsink_formats starsink_config starsink_sink PkgConfig::letter_libraries
   SOURCES
+    finish.cpp
     partition_sink.cpp
     pipeline.cpp
     mapping/change_writer.cpp

@@ -46,7 +46,7 @@ class Pipeline final : public sources::SourceContext {
 
   /// Commits every transaction that has ended, and closes the sink. Throws if some of them are not stored. Call it
   /// after the source has returned.
-  void finish() { sink_.close(); }
+  void finish();  ///< Defined in finish.cpp.
   void cancel() { sink_.cancel(); }
 
   [[nodiscard]] Stats stats() const { return sink_.stats(); }
