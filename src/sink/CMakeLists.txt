@@ -28,6 +28,9 @@ starsink_module(sink
     protocol/column_watch.cpp
     protocol/commit_protocol.cpp
     protocol/ddl_sender.cpp
+    protocol/empty_tables.cpp
+    protocol/label_fates.cpp
+    protocol/lane_commit.cpp
     protocol/ledger.cpp
     protocol/open_loads.cpp
     protocol/position_keeper.cpp
@@ -53,5 +56,5 @@ starsink_module(sink
     rows/zoned_times.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
-set_source_files_properties(protocol/commit_protocol.cpp protocol/ledger.cpp protocol/position_keeper.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(protocol/commit_protocol.cpp protocol/label_fates.cpp protocol/lane_commit.cpp
+  protocol/ledger.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -97,16 +97,16 @@ mutant(commit_ok_is_trusted commit_protocol.cpp ${missing}
 
 # At-least-once: the positions of keyless tables.
 
-mutant(label_is_not_stored position_keeper.cpp ${doubled}
+mutant(label_is_not_stored lane_commit.cpp ${doubled}
   [[SentBatch{transaction_, {}, places, reaches, may_empty}]] [[std::nullopt]])
 
-mutant(other_writers_are_not_looked_for position_keeper.cpp ${doubled}
+mutant(other_writers_are_not_looked_for lane_commit.cpp ${doubled}
   [[co_return contention(records, ids);]] [[co_return MaybeFailure();]])
 
-mutant(stored_label_is_not_rolled_back position_keeper.cpp ${doubled}
+mutant(stored_label_is_not_rolled_back label_fates.cpp ${doubled}
   [[if (session_.context.config.dry_run) {
     const bool visible]] [[if (true) {
     const bool visible]])
 
-mutant(forgotten_label_is_sent_again position_keeper.cpp ${doubled}
+mutant(forgotten_label_is_sent_again label_fates.cpp ${doubled}
   [[co_return state == "VISIBLE";]] [[co_return true;]])

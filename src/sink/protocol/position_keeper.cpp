@@ -6,7 +6,6 @@
 #include <exception>
 #include <utility>
 
-#include "base/assertion.h"
 #include "base/text.h"
 
 namespace starsink::sink {
@@ -17,13 +16,6 @@ using RecordKind = PositionRecord::Kind;
 
 /// No table has this id, so a lane that has it is opened anew.
 constexpr uint64_t kDroppedTable = UINT64_MAX;
-
-std::string ways_out_of_doubt(const TableName& table, const std::string& label) {
-  return fmt::format(
-      "Look for those rows in the table. If it has them, run 'starsink reset PIPELINE --table {} --label {} --holds "
-      "all'; if not, run that with '--holds confirmed'",
-      printable(table.text()), printable(label, 128));
-}
 
 Error forgotten_batch(const TableName& table, const SentBatch& sent) {
   return Error::in_doubt(
@@ -44,88 +36,6 @@ Error replaced_table(const Lane& lane) {
 }
 
 }  // namespace
-
-class PositionKeeper::LabelFence final : public Fence {
- public:
-  LabelFence(PositionKeeper& keeper, const LoadTransaction& transaction, const KeylessRows& keyless)
-      : keeper_(keeper),
-        transaction_(transaction),
-        keyless_(keyless),
-        witness_(keeper.last_committed_[transaction.database]) {}
-
-  // Each writer stores its label and then looks for those of others. So of two that send the same rows, at least one
-  // finds the other, and does not commit.
-  Task<MaybeFailure> before_commit() override {
-    if (keyless_.advances.empty()) co_return MaybeFailure();
-    PositionStore::Change change;
-    std::vector<std::string> ids;
-    std::vector<std::string> partitions;
-    for (const auto& [lane, reaches, places, may_empty] : keyless_.advances) {
-      ids.push_back(keeper_.replace_records(*lane, SentBatch{transaction_, {}, places, reaches, may_empty}, change));
-      partitions.push_back(lane->partition);
-      lane->unsaved = true;
-    }
-    // The write is not repeated within the attempt: a copy that arrived late would name a witness that is too young.
-    const MaybeFailure failure = co_await keeper_.store_.try_write(transaction_.database, change, &witness_);
-    if (failure) co_return failure;
-    for (size_t i = 0; i < ids.size(); ++i) keyless_.advances[i].lane->records = {ids[i]};
-
-    const PositionStore::Records records = co_await keeper_.store_.read(transaction_.database, partitions);
-    co_return contention(records, ids);
-  }
-
-  Task<bool> finds_committed(bool unlikely) override {
-    if (unlikely) co_return false;
-    const bool would_know = co_await keeper_.is_remembered(transaction_.database, witness_);
-    if (would_know) co_return false;
-    for (const TableName& table : keyless_.tables) {
-      const std::optional<bool> empty = co_await is_empty(keeper_.session_, table);
-      if (empty.value_or(false)) co_return false;
-    }
-    const bool has_places = !keyless_.advances.empty();
-    const TableName& table = has_places ? keyless_.advances.front().lane->table : keyless_.tables.front();
-    throw Error(ErrorKind::kUnavailable,
-                fmt::format("table {}: StarRocks has forgotten label {} before starsink could learn whether it "
-                            "committed. No key would undo a repeat, so {} are not sent again. {}",
-                            printable(table.text()), transaction_.label,
-                            has_places ? "the rows of " + keyless_.advances.front().places : "its rows",
-                            has_places ? ways_out_of_doubt(table, transaction_.label)
-                                       : "Look for the last rows in the table, and send only those that it lacks"));
-  }
-
- private:
-  /// Marks the lanes that have a record from another writer, or have lost the one with this id.
-  [[nodiscard]] MaybeFailure contention(const PositionStore::Records& records,
-                                        const std::vector<std::string>& ids) const {
-    std::multimap<std::string_view, const PositionRecord*> by_partition;
-    for (const PositionRecord& record : records) by_partition.emplace(record.partition, &record);
-    MaybeFailure failure;
-    for (size_t i = 0; i < ids.size(); ++i) {
-      Lane& lane = *keyless_.advances[i].lane;
-      bool found = false;
-      for (auto [it, end] = by_partition.equal_range(lane.partition); it != end; ++it) {
-        const PositionRecord& record = *it->second;
-        if (!keeper_.belongs(record, lane)) continue;
-        found = found || record.id == ids[i];
-        if (record.id.starts_with(keeper_.writer_)) {
-          lane.records.insert(record.id);
-        } else {
-          lane.outdated = true;
-        }
-      }
-      lane.outdated = lane.outdated || !found;
-      if (!lane.outdated) continue;
-      failure = {Cause::kServer, fmt::format("another process is loading {} into {} too", printable(lane.partition),
-                                             printable(lane.table.text()))};
-    }
-    return failure;
-  }
-
-  PositionKeeper& keeper_;
-  const LoadTransaction& transaction_;
-  const KeylessRows& keyless_;
-  std::string witness_;
-};
 
 PositionKeeper::PositionKeeper(Session& session, CommitProtocol& protocol, PositionStore& store, TableIds& ids)
     : session_(session), protocol_(protocol), store_(store), ids_(ids), writer_(session.random_id()) {}
@@ -178,15 +88,11 @@ Task<> PositionKeeper::resume_lanes(PositionStore::Records records) {
   }
   for (const auto& group : by_table) {
     const TableName table{group.first.first, group.first.second};
-    std::optional<uint64_t> id;
-    if (const auto examined = examined_.find(table.text()); examined != examined_.end()) {
-      id = examined->second;
-    } else {
-      id = co_await ids_.read(table);
-    }
+    std::optional<uint64_t> id = empty_tables_.examined_id(table);
+    if (!id) id = co_await ids_.read(table);
     // A job with no name also finds the records of other pipelines, whose tables it may not be allowed to read.
     bool readable = false;
-    if (id) readable = co_await forget_if_empty(table, *id);
+    if (id) readable = co_await empty_tables_.examine(table, *id);
     const std::vector<std::string> partitions(group.second.begin(), group.second.end());
     if (readable) co_await read_lanes(table, *id, partitions);
   }
@@ -219,7 +125,7 @@ Task<> PositionKeeper::open_lanes_now(const SharedTable& table, std::vector<std:
   co_await store_.create(table.name.database,
                          fmt::format("no key of table {} would undo a repeat, so its position is kept", name));
   const uint64_t id = ids_.of(table);
-  const bool readable = co_await forget_if_empty(table.name, id);
+  const bool readable = co_await empty_tables_.examine(table.name, id);
   if (!readable) {
     throw Error(ErrorKind::kDenied,
                 fmt::format("table {} has a stored position, which holds only if the table has not been emptied; grant "
@@ -227,55 +133,6 @@ Task<> PositionKeeper::open_lanes_now(const SharedTable& table, std::vector<std:
                             name));
   }
   co_await read_lanes(table.name, id, std::move(partitions));
-}
-
-/// An empty table has no position, for any job, unless the input emptied it. This runs before the subtask first writes
-/// to the table, since afterwards nobody could tell. Returns false if the account may not read the table.
-Task<bool> PositionKeeper::forget_if_empty(TableName table, uint64_t table_id) {
-  const auto examined = examined_.find(table.text());
-  if (!store_.known_in(table.database) || (examined != examined_.end() && examined->second == table_id)) co_return true;
-  PositionStore::Change change;
-  change.deleted = co_await store_.read_table(table, table_id);
-  std::erase_if(change.deleted, [&](const PositionRecord& record) {
-    return record.kind != RecordKind::kTable || (record.table_id == 0 && inherited_records_.contains(record.id));
-  });
-  std::optional<bool> empty = false;
-  if (!change.deleted.empty()) empty = co_await is_empty(session_, table);
-  if (!empty && std::ranges::any_of(change.deleted, [&](const auto& record) { return store_.is_own(record); }))
-    co_return false;
-  for (const PositionRecord& record : change.deleted) {
-    if (!record.sent || !empty.value_or(false)) continue;
-    // A commit that was on its way may have brought the table's first rows.
-    co_await fate_of(*record.sent);
-    empty = co_await is_empty(session_, table);
-  }
-  if (empty.value_or(false)) {
-    co_await spare_emptied(change.deleted);
-    co_await store_.write(table.database, change);
-    for (const PositionRecord& record : change.deleted) {
-      if (session_.context.config.dry_run) void_records_.insert(record.id);
-    }
-  }
-  examined_[table.text()] = table_id;
-  co_return true;
-}
-
-/// Takes out of an empty table's records those at whose position the input had left it empty.
-Task<> PositionKeeper::spare_emptied(PositionStore::Records& records) {
-  bool last_batch_emptied = false;
-  for (PositionRecord& record : records) {
-    if (!record.sent || !(record.sent->may_empty || record.progress.emptied)) continue;
-    const FinalState fate = co_await fate_of(*record.sent);
-    if (fate != FinalState::kVisible) continue;
-    record.progress.emptied = record.sent->may_empty;
-    last_batch_emptied = last_batch_emptied || (record.progress.emptied && store_.is_own(record));
-  }
-  for (const PositionRecord& record : records) {
-    if (last_batch_emptied && store_.is_own(record)) emptied_records_.insert(record.id);
-  }
-  std::erase_if(records, [&](const PositionRecord& record) {
-    return record.progress.emptied || emptied_records_.contains(record.id);
-  });
 }
 
 Task<> PositionKeeper::read_lanes(TableName table, uint64_t table_id, std::vector<std::string> partitions) {
@@ -305,8 +162,7 @@ Task<> PositionKeeper::read_lanes(TableName table, uint64_t table_id, std::vecto
 }
 
 bool PositionKeeper::belongs(const PositionRecord& record, const Lane& lane) const {
-  return record.kind == RecordKind::kTable && record.partition == lane.partition &&
-         !void_records_.contains(record.id) &&
+  return record.kind == RecordKind::kTable && record.partition == lane.partition && !empty_tables_.is_void(record.id) &&
          (record.table == lane.table || (lane.table_id != 0 && record.table_id == lane.table_id));
 }
 
@@ -326,13 +182,13 @@ Task<> PositionKeeper::cover(Lane& lane, const PositionStore::Records& records) 
     }
     if (lane.stored.is_before(record.progress)) lane.stored = record.progress;
     if (!record.sent || record.id.starts_with(writer_)) continue;
-    const FinalState fate = co_await fate_of(*record.sent);
+    const FinalState fate = co_await fates_.settle(*record.sent);
     lane.unsaved = true;
     if (fate == FinalState::kVisible && lane.stored.is_before(record.sent->reaches)) lane.stored = record.sent->reaches;
     if (fate == FinalState::kForgotten && (forgotten == nullptr || forgotten->reaches.is_before(record.sent->reaches)))
       forgotten = &*record.sent;
   }
-  if (std::ranges::any_of(lane.records, [&](const std::string& id) { return emptied_records_.contains(id); }))
+  if (std::ranges::any_of(lane.records, [&](const std::string& id) { return empty_tables_.was_emptied(id); }))
     lane.stored.emptied = lane.unsaved = true;
   if (forgotten != nullptr && lane.stored.is_before(forgotten->reaches)) {
     lane.in_doubt = forgotten->reaches;
@@ -340,27 +196,6 @@ Task<> PositionKeeper::cover(Lane& lane, const PositionStore::Records& records) 
   } else if (has_other_table && !lane.stored.position) {
     lane.unknowable = replaced_table(lane);
   }
-}
-
-Task<FinalState> PositionKeeper::fate_of(SentBatch sent) {
-  if (session_.context.config.dry_run) {
-    const bool visible = co_await is_remembered(sent.transaction.database, sent.transaction.label);
-    co_return visible ? FinalState::kVisible : FinalState::kNotCommitted;
-  }
-  Backoff backoff(session_);
-  const FinalState state = co_await protocol_.settle(sent.transaction, backoff);
-  if (state == FinalState::kVisible || state == FinalState::kNotCommitted) co_return state;
-  const bool would_know = co_await is_remembered(sent.transaction.database, sent.witness);
-  co_return would_know ? FinalState::kNotCommitted : FinalState::kForgotten;
-}
-
-/// Whether the server knows the label as committed.
-Task<bool> PositionKeeper::is_remembered(std::string database, std::string label) {
-  if (label.empty()) co_return false;
-  const LoadTransaction transaction{std::move(database), std::move(label)};
-  Backoff backoff(session_);
-  const std::string state = co_await protocol_.published_state(transaction, backoff);
-  co_return state == "VISIBLE";
 }
 
 // Writing.
@@ -378,30 +213,6 @@ std::string PositionKeeper::replace_records(Lane& lane, std::optional<SentBatch>
                            .sent = std::move(sent)});
   lane.records.insert(id);
   return id;
-}
-
-Task<MaybeFailure> PositionKeeper::attempt(LoadTransaction transaction, std::vector<Load*> loads, KeylessRows keyless,
-                                           Duration timeout, Backoff& backoff) {
-  for (const auto& advance : keyless.advances) {
-    STARSINK_ASSERT(!advance.lane->unknowable && !advance.lane->passed && !advance.lane->outdated);
-    STARSINK_ASSERT(advance.lane->stored.is_before(advance.reaches));
-  }
-  LabelFence labels(*this, transaction, keyless);
-  Fence* fence = keyless.tables.empty() ? nullptr : &labels;
-  const MaybeFailure failure = co_await protocol_.attempt(transaction, loads, timeout, fence, backoff);
-  if (!failure) {
-    last_committed_[transaction.database] = transaction.label;
-    for (auto& advance : keyless.advances) advance.lane->stored = std::move(advance.reaches);
-    co_return failure;
-  }
-  // The run may end here, and the next may start only after the server has forgotten that the label failed. If this
-  // write fails too, the next attempt makes up for it.
-  PositionStore::Change change;
-  for (const auto& advance : keyless.advances) {
-    if (advance.lane->unsaved) replace_records(*advance.lane, std::nullopt, change);
-  }
-  co_await store_.try_write(transaction.database, change);
-  co_return failure;
 }
 
 Task<> PositionKeeper::save(std::vector<Lane*> lanes) {
@@ -422,23 +233,11 @@ Task<> PositionKeeper::before_drop(TableName table, std::set<std::string> partit
 }
 
 Task<> PositionKeeper::pass_on(TableName table, std::set<std::string> partitions) {
-  examined_.erase(table.text());
   for (auto& partition : partitions_) {
     const auto lane = partition.second.lanes.find(table.text());
     if (lane != partition.second.lanes.end()) lane->second.table_id = kDroppedTable;
   }
-  if (!store_.known_in(table.database)) co_return;
-  const PositionStore::Records records = co_await store_.read_table(table, 0);
-  PositionStore::Change change;
-  for (const PositionRecord& record : records) {
-    inherited_records_.erase(record.id);
-    if (record.kind != RecordKind::kTable || !store_.is_own(record) || !partitions.contains(record.partition)) continue;
-    inherited_records_.insert(record.id);
-    change.stored.push_back(record);
-    change.stored.back().table_id = 0;
-    change.stored.back().sent.reset();
-  }
-  co_await store_.write(table.database, change);
+  co_await empty_tables_.pass_on(std::move(table), std::move(partitions));
 }
 
 bool PositionKeeper::keeps_position(const std::string& partition) const {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "sink/protocol/empty_tables.h"
+#include "sink/protocol/label_fates.h"
 #include "sink/protocol/position_store.h"
 #include "sink/protocol/table_identity.h"
 
@@ -107,13 +109,9 @@ class PositionKeeper {
   Task<> resume_lanes(PositionStore::Records records);
   Task<> open_lanes_now(const SharedTable& table, std::vector<std::string> partitions);
   Task<> pass_on(TableName table, std::set<std::string> partitions);
-  Task<bool> forget_if_empty(TableName table, uint64_t table_id);
-  Task<> spare_emptied(PositionStore::Records& records);
   Task<> read_lanes(TableName table, uint64_t table_id, std::vector<std::string> partitions);
   [[nodiscard]] bool belongs(const PositionRecord& record, const Lane& lane) const;
   Task<> cover(Lane& lane, const PositionStore::Records& records);
-  Task<CommitProtocol::FinalState> fate_of(SentBatch sent);
-  Task<bool> is_remembered(std::string database, std::string label);
   /// Adds a record with the lane's state to `change`, and the deletion of those that it covers. Returns its id.
   std::string replace_records(Lane& lane, std::optional<SentBatch> sent, PositionStore::Change& change);
 
@@ -121,14 +119,12 @@ class PositionKeeper {
   CommitProtocol& protocol_;
   PositionStore& store_;
   TableIds& ids_;
+  LabelFates fates_{session_, protocol_};
+  EmptyTables empty_tables_{session_, store_, fates_};
   const std::string writer_;  ///< Starts the ids of this subtask's records.
   uint64_t last_record_ = 0;
   std::map<std::string, KeptPartition> partitions_;
   std::set<std::string> tracked_;
-  std::map<std::string, uint64_t> examined_;  ///< The id that each table had in `forget_if_empty`.
-  std::set<std::string> void_records_;        ///< Those that a dry run would have deleted.
-  std::set<std::string> inherited_records_;   ///< Those that `before_drop` has passed on, although the table is empty.
-  std::set<std::string> emptied_records_;     ///< Those of a table that the job's last batch has left empty.
   std::map<std::string, std::string> last_committed_;  ///< By database, a label to serve as a witness.
   bool turn_taken_ = false;
   transport::Signal turn_free_;
