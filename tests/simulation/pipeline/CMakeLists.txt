@@ -4,5 +4,5 @@ target_link_libraries(simulate_pipeline PRIVATE starsink_test_support starsink_b
 add_dependencies(simulate_pipeline starsink)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  add_test(NAME simulation.pipeline_seeds COMMAND simulate_pipeline 0 26)
+  add_test(NAME simulation.pipeline_seeds COMMAND simulate_pipeline 0 40)
 endif()

@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/plain_text.h"
 #include "base/text.h"
 #include "simulation/pipeline/change_log.h"
 #include "simulation/pipeline/comparison.h"
@@ -273,12 +274,37 @@ class PipelineScenario {
     replace_all(mended, kRefusedWord, "mended");
     append("mended.ndjson", mended);
     write_pipeline("changes*.ndjson", false);
-    const auto process = start({"--input", directory_.path("mended.ndjson")});
-    // Nothing tells where such a row is now, so starsink is right to ask.
-    if (process->wait() == 65 && contains(process->err(), "has given this dead letter's row another key")) return;
+    auto process = start({"--input", directory_.path("mended.ndjson")});
+    for (size_t stops = 0; process->wait() == 65 && may_stop_at_moved_row(stops, process->err()); ++stops) {
+      remove_named_line(process->err());
+      process = start({"--input", directory_.path("mended.ndjson")});
+    }
     expect_exit(0, *process);
     if (auto difference = feed_back_difference(server_, databases_, set_aside_); !difference.empty())
       throw Violation(difference);
+  }
+
+  /// Nothing tells where a letter's row is once it has changed its key, so starsink is right to ask.
+  [[nodiscard]] bool may_stop_at_moved_row(size_t earlier_stops, const std::string& log) const {
+    const auto has_moved = [](const SourceDatabase& database) { return database.moves_past_letters() > 0; };
+    size_t rows = 0;
+    for (const SetAside& letter : set_aside_) {
+      for (const Statement& statement : letter.transaction.statements) rows += statement.changes.size();
+    }
+    return earlier_stops < rows && std::ranges::any_of(databases_, has_moved) &&
+           contains(log, "has given this dead letter's row another key");
+  }
+
+  /// Takes the way out that such a stop names.
+  void remove_named_line(const std::string& log) {
+    constexpr std::string_view kPlace = "mended.ndjson:";
+    trace("# removing the line that this names\n" + log);
+    std::string_view rest = std::string_view(log).substr(std::min(log.rfind(kPlace), log.size()));
+    const size_t line = take_prefix(rest, kPlace) ? parse_number<size_t>(take_digits(rest)).value_or(0) : 0;
+    std::vector<std::string> lines = split(test::read_file(directory_.path("mended.ndjson")), '\n');
+    if (line == 0 || line > lines.size()) throw Violation("the stop names no line: " + log);
+    lines.erase(lines.begin() + static_cast<std::ptrdiff_t>(line - 1));
+    directory_.write("mended.ndjson", join(lines, "\n") + '\n');
   }
 
   const PipelineRun& run_;

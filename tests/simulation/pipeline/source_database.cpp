@@ -16,6 +16,7 @@ SourceDatabase::SourceDatabase(Dice& dice, size_t suffix, Abilities abilities)
 Transaction SourceDatabase::transaction_of(std::vector<Statement> statements) {
   for (const Statement& statement : statements) {
     if (statement.layout.table != items().layout.table) continue;
+    follow_letters(statement);
     if (statement.kind == Statement::Kind::kTruncate) ids_set_aside_.clear();
     for (const RowChange& change : statement.changes) {
       for (const SourceRow* row : {&change.before, &change.after}) {
@@ -26,6 +27,20 @@ Transaction SourceDatabase::transaction_of(std::vector<Statement> statements) {
     }
   }
   return {++transactions_, std::move(statements)};
+}
+
+void SourceDatabase::follow_letters(const Statement& statement) {
+  if (statement.kind == Statement::Kind::kTruncate) ids_with_letters_.clear();
+  for (const RowChange& change : statement.changes) {
+    const std::string id = (change.before.empty() ? change.after : change.before)[kId].value_or("");
+    if (sets_aside_) {
+      if (!change.after.empty()) ids_with_letters_.insert(change.after[kId].value_or(""));
+    } else if (statement.kind != Statement::Kind::kUpdate) {
+      ids_with_letters_.erase(id);
+    } else if (change.after[kId] != id && ids_with_letters_.contains(id)) {
+      ++moves_past_letters_;
+    }
+  }
 }
 
 std::vector<Transaction> SourceDatabase::fill() {

@@ -90,12 +90,15 @@ class SourceDatabase {
   [[nodiscard]] const SourceTable& items() const { return tables_[kItems]; }
   /// The ids in `items` whose latest change was set aside. Feeding dead letters back must change no others.
   [[nodiscard]] const std::set<std::string>& ids_set_aside() const { return ids_set_aside_; }
+  /// How many times a row of `items` has changed its key while it lacked a change that was set aside.
+  [[nodiscard]] size_t moves_past_letters() const { return moves_past_letters_; }
   [[nodiscard]] const SourceTable& notes() const { return tables_[kNotes]; }
 
  private:
   enum TableIndex : size_t { kItems, kLines, kNotes, kLog };
 
   Transaction transaction_of(std::vector<Statement> statements);
+  void follow_letters(const Statement& statement);
   Statement change_rows();
   Statement insert(TableIndex table, size_t count);
   Statement update(bool moves);
@@ -112,6 +115,8 @@ class SourceDatabase {
   const Abilities abilities_;
   std::vector<SourceTable> tables_;
   std::set<std::string> ids_set_aside_;
+  std::set<std::string> ids_with_letters_;  ///< Those for which a row was set aside since their last insert or delete.
+  size_t moves_past_letters_ = 0;
   size_t transactions_ = 0;
   size_t serial_ = 0;
   bool sets_aside_ = false;
