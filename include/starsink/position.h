@@ -43,6 +43,9 @@ struct TablePosition {
 struct StoredPositions {
   std::optional<Position> position;   ///< Every table has had the rows up to here.
   std::vector<TablePosition> tables;  ///< None is in doubt. A table that is empty or gone has no position.
+  /// With `ResumeOptions::either_semantic`: at-least-once has had the partition since exactly-once last committed to
+  /// it.
+  bool from_at_least_once = false;
 };
 
 /// When at-least-once stores a partition's own position, just after its rows. Exactly-once always stores it.
@@ -61,6 +64,9 @@ struct ResumeOptions {
   /// table's place is then found from the number and the hashes of the rows that it holds; see
   /// `Writer::confirm_edited`.
   bool edited = false;
+  /// For a source that cannot read its input again, and so must outlast a change of `Config::semantic`: the partition's
+  /// position is the furthest that either semantic has stored.
+  bool either_semantic = false;
   /// Under exactly-once, if this is given, losing a partition does not fail the subtask. The partition is claimed again
   /// while the function returns true, and is otherwise given up together with its uncommitted rows. The function runs
   /// on the subtask's commit thread.

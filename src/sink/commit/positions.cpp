@@ -50,7 +50,10 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
   const std::set<std::string> wanted(partitions.begin(), partitions.end());
   std::erase_if(records, [&](const PositionRecord& record) { return !wanted.contains(record.partition); });
 
-  if (ledger_ == nullptr && !context_.config.job_name.empty()) co_await inherit_from_exactly_once(records);
+  if (ledger_ == nullptr && !context_.config.job_name.empty()) {
+    co_await inherit_from_exactly_once(records);
+    if (options.either_semantic) co_await copy_committed_positions(partitions, records);
+  }
   // Under exactly-once, the keeper only honours the tables' positions from a time when the job was at-least-once.
   if (ledger_ != nullptr) options.keep = KeepPosition::kNever;
   keeps_any_ = keeps_any_ || options.keep != KeepPosition::kNever;
@@ -58,7 +61,13 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
 
   std::map<std::string, bool> has_position;
   for (size_t i = 0; i < partitions.size(); ++i) {
-    if (ledger_ != nullptr) stored[i].position = ledger_->claimed(partitions[i])->stored.position;
+    if (ledger_ != nullptr) {
+      const std::optional<Position>& committed = ledger_->claimed(partitions[i])->stored.position;
+      std::optional<Position>& position = stored[i].position;
+      stored[i].from_at_least_once =
+          options.either_semantic && position && (!committed || committed->offset <= position->offset);
+      if (!stored[i].from_at_least_once) position = committed;
+    }
     if (stored[i].position || !stored[i].tables.empty()) context_.resumed = true;
     has_position[partitions[i]] = stored[i].position.has_value();
     if (!options.edited) repeats.expect(partitions[i], stored[i].tables);
@@ -106,6 +115,44 @@ Task<> Positions::inherit_from_exactly_once(PositionStore::Records& records) {
     }
     co_await store.write(group.first, change);
     records.insert(records.end(), change.stored.begin(), change.stored.end());
+  }
+}
+
+Task<> Positions::copy_committed_positions(std::vector<std::string> partitions, PositionStore::Records& records) {
+  if (!ledger_databases_) {
+    const Config& config = context_.config;
+    std::string only;
+    if (config.multi_table && context_.knows_database()) only = context_.stored_name(context_.database());
+    const std::string table = config.progress_table_prefix + ProgressStore::kProgress;
+    ledger_databases_ = co_await databases_with_table(session_, table, only);
+  }
+  std::map<std::string, uint64_t> kept;
+  for (const PositionRecord& record : records) {
+    if (record.kind == PositionRecord::Kind::kPartition && record.progress.position)
+      kept[record.partition] = std::max(kept[record.partition], record.progress.position->offset);
+  }
+  for (const std::string& database : *ledger_databases_) {
+    PositionStore::Change change;
+    try {
+      ProgressStore committed(session_, database);
+      auto progress = co_await committed.progress(partitions);
+      for (const std::string& partition : partitions) {
+        const std::optional<Position>& position = progress[partition].position;
+        if (!position || position->offset <= kept[partition]) continue;
+        change.stored.push_back({.kind = PositionRecord::Kind::kPartition,
+                                 .id = session_.random_id(),
+                                 .partition = partition,
+                                 .table = {database, ""},
+                                 .progress = {.position = position}});
+      }
+      if (change.stored.empty()) continue;
+      records.insert(records.end(), change.stored.begin(), change.stored.end());
+      co_await store.create(database, "the positions of exactly-once are kept");
+      co_await store.write(database, change);
+    } catch (const Error& error) {
+      // The tables may be another job's, and a job that needs no positions needs no grant.
+      if (error.kind() != ErrorKind::kDenied) throw;
+    }
   }
 }
 

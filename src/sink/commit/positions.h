@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,12 +45,16 @@ class Positions {
   /// For a job that has gone from exactly-once to at-least-once: gives each keyless target the position that it had
   /// then. `records` are the partitions' own, and are brought up to date.
   Task<> inherit_from_exactly_once(PositionStore::Records& records);
+  /// Likewise for the partitions' own positions. The copy also shows a later exactly-once run that the job has gone on
+  /// without it.
+  Task<> copy_committed_positions(std::vector<std::string> partitions, PositionStore::Records& records);
 
   Session& session_;
   TableAdmin& admin_;
   Context& context_;
   Ledger* ledger_;
   const LogDictionary& dictionary_;
+  std::optional<std::vector<std::string>> ledger_databases_;  ///< Those that have the progress tables.
   bool discovered_ = false;
   bool keeps_any_ = false;  ///< Some partition has asked for its own position to be kept.
 };

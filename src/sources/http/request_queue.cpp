@@ -183,7 +183,7 @@ std::optional<Reply> RequestQueue::claim(const QueuedRequest& request) {
   lock.unlock();
   try {
     // No client can send a dropped table's rows again, so such a table must not stop the job.
-    const auto stored = writer_.resume(names, {.check_targets = false});
+    const auto stored = writer_.resume(names, {.check_targets = false, .either_semantic = true});
     lock.lock();
     for (size_t i = 0; i < names.size(); ++i) partitions_[names[i]].stored = last_request(stored[i]);
   } catch (const Error&) {
