@@ -196,12 +196,13 @@ void FileStream::claim(FilePartition& claiming) {
   claiming.edited = file.edited;
   ++file.claims;
   if (file.edited) return;
+  // A table's own position, which at-least-once has left, says nothing about the other tables.
+  if (exactly_once_ && stored.position) claiming.stored = std::max(claiming.stored, stored.position->offset);
   if (stored.position) stored.tables.push_back({.position = *stored.position});
   for (const TablePosition& each : stored.tables) {
     file.verify(*file.file, each.position);
     claiming.fragment_end = std::max(claiming.fragment_end, FileCheckpoint::of(each.position).fragment_end);
-    claiming.stored =
-        std::max(claiming.stored, exactly_once_ ? each.position.offset : file.checkpoint.base + claiming.fragment_end);
+    claiming.stored = std::max(claiming.stored, file.checkpoint.base + claiming.fragment_end);
   }
 }
 
