@@ -28,8 +28,11 @@ std::string names_of(const TopicPartitions& partitions) {
 }  // namespace
 
 int64_t Assignment::FetchState::safe_offset() const {
+  // In another topic the stored offset means nothing, and the group would bring it back after a reset.
+  if (expected != 0) return -1;
   const int64_t visible = owned->visible();
-  return visible != 0 ? visible : start;
+  const int64_t offset = visible != 0 ? visible : start;
+  return passed != 0 ? std::max(offset, passed) : offset;
 }
 
 Assignment::Assignment(SourceContext& context, Consumer& consumer, std::unique_ptr<Forwarder> forwarder,
@@ -70,6 +73,13 @@ void Assignment::dispatch(PollResult result) {
 }
 
 void Assignment::deliver(FetchState& state, RecordBatch batch) {
+  // Compaction may have removed the record that was to be compared.
+  if (state.expected != 0 && batch[0].offset == state.start - 1 && batch[0].fingerprint() != state.expected) {
+    const TopicPartition& partition = state.owned->partition;
+    throw_other_topic(partition,
+                      describe_record(partition, batch[0].offset) + " is not the record that was read there before");
+  }
+  state.expected = 0;
   batch.drop_before(state.next);  // librdkafka can deliver records again after a pause.
   if (batch.size() == 0) return;
   if (state.first < 0) state.first = batch[0].offset;
@@ -98,6 +108,10 @@ void Assignment::post(const FetchState& state, std::function<void(OwnedPartition
 
 void Assignment::throw_out_of_range(const FetchState& state, int64_t offset) {
   const TopicPartition& partition = state.owned->partition;
+  if (state.expected != 0 && offset < state.start) {
+    throw Error(ErrorKind::kUnavailable,
+                describe_record(partition, offset) + " was deleted just as it was to be read again; start again");
+  }
   const auto first = consumer_.offsets_at({partition}, kEarliest);
   const auto end = consumer_.offsets_at({partition}, kLatest);
   std::string cause = "Kafka no longer has that record";
@@ -111,6 +125,16 @@ void Assignment::throw_out_of_range(const FetchState& state, int64_t offset) {
               fmt::format("{} is out of range: {}. To go on all the same, {}move the offset of group '{}' into range",
                           describe_record(partition, offset), cause,
                           is_exactly_once(settings_) ? "forget its position with `starsink reset`, and " : "",
+                          printable(consumer_.property("group.id"))));
+}
+
+void Assignment::throw_other_topic(const TopicPartition& partition, const std::string& sign) const {
+  const bool has_own_position = settings_.source.kafka.transaction_topic.empty();
+  throw Error(ErrorKind::kBadData,
+              fmt::format("{}, so the topic was made anew or cut short, or is another cluster's. To add what it holds "
+                          "now, run 'starsink reset PIPELINE --partition {}', and see that source.startup-mode and any "
+                          "offset of group '{}' lead to the first record to load",
+                          sign, printable(has_own_position ? partition.name() : transactions_partition(settings_)),
                           printable(consumer_.property("group.id"))));
 }
 
@@ -165,58 +189,84 @@ void Assignment::open(const TopicPartitions& partitions) {
 bool Assignment::start(const TopicPartitions& partitions) {
   if (Clock::now() < next_start_) return false;
   StartFacts facts{.remembered = remembered_, .offsets_at = std::bind_front(&Consumer::offsets_at, &consumer_)};
-  TopicPartitions unstored;
+  TopicPartitions to_ask;
   for (const auto& partition : partitions) {
-    if (const auto stored = states_.at(partition).owned->stored) {
-      facts.stored[partition] = *stored;
-    } else {
-      unstored.push_back(partition);
-    }
+    const OwnedPartition& owned = *states_.at(partition).owned;
+    if (owned.stored) facts.stored[partition] = *owned.stored;
+    if (!owned.stored || owned.group_may_lead) to_ask.push_back(partition);
     if (!first_metadata_->has(partition.name())) facts.appeared.insert(partition);
   }
-  const auto committed = consumer_.committed(unstored);
+  const auto committed = consumer_.committed(to_ask);
   facts.committed = committed.value_or(Offsets{});
+  for (auto& [partition, stored] : facts.stored) {
+    if (facts.committed.contains(partition)) stored = std::max(stored, facts.committed.at(partition));
+  }
   const auto starts = committed ? choose_starts(settings_, partitions, facts) : std::nullopt;
-  if (!starts || !check_keyless_offsets(*starts)) {
+  const auto fetches = starts ? plan_fetches(*starts) : std::nullopt;
+  if (!fetches || !join_transaction_topic(*starts, facts.committed)) {
     next_start_ = Clock::now() + kAskAgainAfter;
     if (!stuck_since_) stuck_since_ = Clock::now();
     if (Clock::now() - *stuck_since_ < settings_.sink.retry_timeout) return false;
     throw Error(ErrorKind::kUnavailable,
                 fmt::format("Kafka did not say where to start {} within sink.retry.timeout; check the group's "
                             "coordinator and the partitions' leaders",
-                            names_of(unstored)));
+                            names_of(partitions)));
   }
   stuck_since_.reset();
   for (const auto& [partition, offset] : *starts) {
     FetchState& state = states_.at(partition);
-    // Starting anywhere else than at the stored position would lose or repeat records.
-    STARSINK_ASSERT(!state.started && state.owned->stored.value_or(offset) == offset);
+    const int64_t stored = state.owned->stored.value_or(offset);
+    // Starting anywhere else would lose or repeat records.
+    STARSINK_ASSERT(!state.started && (offset == stored || (offset > stored && state.owned->group_may_lead)));
+    if (offset > stored) {
+      state.passed = offset;
+      post(state, [&forwarder = *forwarder_, to = offset](OwnedPartition& owned) { forwarder.skip_to(owned, to); }, 0);
+    }
     state.started = true;
     state.start = state.next = offset;
     if (facts.committed.contains(partition)) state.committed = facts.committed.at(partition);
   }
-  consumer_.assign(*starts);
+  consumer_.assign(*fetches);
   commit(partitions, false);
   return true;
 }
 
-bool Assignment::check_keyless_offsets(const Offsets& starts) {
-  TopicPartitions ahead;
+std::optional<Offsets> Assignment::plan_fetches(const Offsets& starts) {
+  TopicPartitions to_check;
   for (const auto& [partition, start] : starts) {
-    if (states_.at(partition).owned->keyless_offset > std::max<int64_t>(start, 0)) ahead.push_back(partition);
+    FetchState& state = states_.at(partition);
+    const auto known = state.owned->fingerprints.find(start);
+    state.expected = known == state.owned->fingerprints.end() ? 0 : known->second;
+    if (state.expected != 0 || state.owned->keyless_offset > std::max<int64_t>(start, 0)) to_check.push_back(partition);
   }
-  if (ahead.empty()) return true;
-  const auto ends = consumer_.offsets_at(ahead, kLatest);
-  if (!ends) return false;
+  const auto firsts = consumer_.offsets_at(to_check, kEarliest);
+  const auto ends = firsts ? consumer_.offsets_at(to_check, kLatest) : std::nullopt;
+  if (!ends) return std::nullopt;
+  Offsets fetches = starts;
   for (const auto& [partition, end] : *ends) {
-    const int64_t stored = states_.at(partition).owned->keyless_offset;
-    if (stored <= end) continue;
-    throw Error(ErrorKind::kBadData,
-                fmt::format("{0} ends at offset {1}, but a keyless table has its records up to {2}, so the topic was "
-                            "made anew or cut short. To add what it holds now, run 'starsink reset PIPELINE "
-                            "--partition {0}'",
-                            partition.name(), end, stored));
+    FetchState& state = states_.at(partition);
+    if (state.owned->keyless_offset > end) {
+      throw_other_topic(partition, fmt::format("{} ends at offset {}, but a keyless table has its records up to {}",
+                                               partition.name(), end, state.owned->keyless_offset));
+    }
+    int64_t& from = fetches.at(partition);
+    if (from <= firsts->at(partition)) state.expected = 0;
+    if (state.expected != 0 && from <= end) --from;
   }
+  return fetches;
+}
+
+bool Assignment::join_transaction_topic(const Offsets& starts, const Offsets& committed) {
+  const TopicPartition markers{settings_.source.kafka.transaction_topic, 0};
+  const auto start = starts.find(markers);
+  const auto has_moved = [&](const auto& entry) { return entry.second > 0 && starts.at(entry.first) == entry.second; };
+  if (start == starts.end() || start->second != kEarliest || std::ranges::none_of(committed, has_moved)) return true;
+  const auto end = consumer_.offsets_at({markers}, kLatest);
+  if (!end) return false;
+  post(
+      states_.at(markers),
+      [&forwarder = *forwarder_, offset = end->at(markers)](OwnedPartition&) { forwarder.join_before(offset); }, 0);
+  for (auto& [partition, state] : states_) state.reports_drain = true;
   return true;
 }
 
@@ -266,7 +316,17 @@ void Assignment::apply_backpressure() {
 void Assignment::report_progress() {
   if (Clock::now() >= next_commit_) commit(partitions_where(&FetchState::active), false);
   report_lag();
+  report_drained();
   if (formats::format_of(settings_).delays_deletes) report_idle();
+}
+
+void Assignment::report_drained() {
+  for (auto& [partition, state] : states_) {
+    if (!state.reports_drain || !state.active() || state.paused || consumer_.unread(partition, state.next) != 0)
+      continue;
+    state.reports_drain = false;
+    post(state, [&forwarder = *forwarder_](OwnedPartition& owned) { forwarder.note_drained(owned); }, 0);
+  }
 }
 
 void Assignment::report_idle() {

@@ -25,7 +25,8 @@ class Assignment {
 
   /// Keeps the first metadata, by which it recognises the partitions that are created later.
   void note_metadata(const TopicMetadata& metadata);
-  /// Passes on the records, and queues the rebalance. Throws kBadData if an offset is out of range.
+  /// Passes on the records, and queues the rebalance. Throws kBadData if an offset is out of range, or a topic is not
+  /// the one that was read before.
   void dispatch(PollResult result);
   /// Continues the oldest queued rebalance without waiting for the subtasks. Returns true if that completed it.
   bool advance_rebalance();
@@ -54,10 +55,14 @@ class Assignment {
     std::shared_ptr<OwnedPartition> owned;
     bool started = false;
     bool paused = false;
+    bool reports_drain = false;  ///< The forwarder waits to hear that the partition has been read to its end.
     int64_t start = kEarliest;
     int64_t first = kEarliest;  ///< The offset of the first record that was received.
     int64_t next = kEarliest;   ///< The offset after the last record that was received.
     int64_t committed = -1;
+    int64_t passed = 0;  ///< The group's offset, if at-least-once has taken it beyond the stored one.
+    /// The fingerprint that the record before `start` must have, until the first records have come; otherwise 0.
+    uint64_t expected = 0;
 
     /// The offset that may be committed to the group. It is negative if there is none.
     [[nodiscard]] int64_t safe_offset() const;
@@ -69,16 +74,22 @@ class Assignment {
   void post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes);
   void open(const TopicPartitions& partitions);
   bool start(const TopicPartitions& partitions);
-  /// Throws kBadData if a keyless table's position lies beyond its partition's end, where it would skip new records.
-  /// Returns false if the brokers did not answer.
-  bool check_keyless_offsets(const Offsets& starts);
+  /// Returns the offsets to fetch from: one before the start where that record is to be compared with the stored one.
+  /// Returns nullopt if the brokers did not answer. Throws kBadData if a keyless table's position lies beyond its
+  /// partition's end, where it would skip new records.
+  std::optional<Offsets> plan_fetches(const Offsets& starts);
+  /// Tells the forwarder if the group has offsets for the rows, but none for their transaction topic. Returns false if
+  /// the brokers did not answer.
+  bool join_transaction_topic(const Offsets& starts, const Offsets& committed);
   void close(const TopicPartitions& partitions);
   void forget(const TopicPartitions& partitions);
   void commit(const TopicPartitions& partitions, bool last);
   void report_lag();
+  void report_drained();
   /// Calls `RecordStream::idle` for each partition that has no more records, and may be delaying a delete.
   void report_idle();
   [[noreturn]] void throw_out_of_range(const FetchState& state, int64_t offset);
+  [[noreturn]] void throw_other_topic(const TopicPartition& partition, const std::string& sign) const;
   [[nodiscard]] TopicPartitions partitions_where(const std::function<bool(const FetchState&)>& test) const;
 
   const config::Settings& settings_;

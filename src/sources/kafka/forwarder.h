@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,6 +28,10 @@ struct OwnedPartition {
   std::atomic<bool> ahead = false;
   /// The offset at which reading must resume, if the forwarder knows one. `Forwarder::open` sets it.
   std::optional<int64_t> stored;
+  /// At-least-once has had the partition since, so the group's offset counts if it is further than `stored`.
+  bool group_may_lead = false;
+  /// For some offsets, the fingerprint of the record that was read just before. `Forwarder::open` sets them.
+  std::map<int64_t, uint64_t> fingerprints;
   /// The furthest offset that a keyless table has reached, or 0. `Forwarder::open` sets it.
   int64_t keyless_offset = 0;
   /// Returns the offset below which all records are visible in StarRocks. 0 stands for the offset at which reading
@@ -45,11 +50,16 @@ class Forwarder {
 
   /// All of these partitions belong to one subtask.
   virtual void open(const OwnedPartitions& gained) = 0;
+  /// Called before any `write` if reading starts at the group's offset, beyond `OwnedPartition::stored`.
+  virtual void skip_to(OwnedPartition& /*owned*/, int64_t /*offset*/) {}
   virtual void write(OwnedPartition& owned, const RecordBatch& batch) = 0;
   /// Commits the transactions that have ended. It is called after every `open`, even one that failed.
   virtual void close(OwnedPartition& owned) = 0;
   /// Retires the stored position of each partition for whose name `listed` returns false.
   virtual void retire(const std::function<bool(const std::string&)>& listed) = 0;
+  /// See `Assembler::join_before` and `Assembler::note_drained`.
+  virtual void join_before(int64_t /*offset*/) {}
+  virtual void note_drained(OwnedPartition& /*owned*/) {}
   /// Counts time towards `source.transaction-timeout`; see `Assembler::wait`.
   virtual void wait(Duration /*elapsed*/, bool /*caught_up*/) {}
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <chrono>
 #include <compare>
 #include <cstddef>
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/stable_hash.h"
 #include "base/text.h"
 
 namespace starsink::sources::kafka {
@@ -66,6 +68,10 @@ class RecordBatch {
     int64_t offset = 0;
     std::string_view key;
     std::string_view value;  ///< Empty for a tombstone.
+
+    /// Tells the record from another at its offset, in a topic that was made anew. It is stored with positions, as at
+    /// most fifteen hex digits, which fit into a std::string without allocating.
+    [[nodiscard]] uint64_t fingerprint() const { return stable_hash(value.empty() ? key : value) >> 4; }
   };
 
   /// Ignores a record whose offset is not above that of the previous record.
@@ -98,6 +104,12 @@ class RecordBatch {
   std::string bytes_;
   std::vector<MessageSlice> slices_;
 };
+
+/// Reads a stored `RecordBatch::Message::fingerprint`. Returns 0, which stands for none, if the text is not one.
+inline uint64_t parse_fingerprint(std::string_view hex) {
+  uint64_t fingerprint = 0;
+  return std::from_chars(hex.begin(), hex.end(), fingerprint, 16).ptr == hex.end() ? fingerprint : 0;
+}
 
 inline std::string describe_record(const TopicPartition& partition, int64_t offset) {
   return partition.name() + " offset " + std::to_string(offset);

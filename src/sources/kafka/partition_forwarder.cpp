@@ -1,9 +1,9 @@
 #include "sources/kafka/partition_forwarder.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/assertion.h"
@@ -75,13 +75,21 @@ class PartitionForwarder final : public Forwarder {
     };
     // Under at-least-once the group's offsets say where to start, and keyless tables skip what they hold.
     const bool exactly_once = is_exactly_once(context_.settings());
-    const auto stored = writer.resume(
-        names, {.keep = KeepPosition::kNever, .check_targets = exactly_once, .still_assigned = still_assigned});
+    const auto stored = writer.resume(names, {.keep = KeepPosition::kNever,
+                                              .check_targets = exactly_once,
+                                              .either_semantic = true,
+                                              .still_assigned = still_assigned});
     for (size_t index = 0; index < gained.size(); ++index) {
       OwnedPartition& owned = *gained[index];
-      if (exactly_once && stored[index].position) owned.stored = static_cast<int64_t>(stored[index].position->offset);
+      const auto recall = [&owned](const Position& position) {
+        const auto offset = static_cast<int64_t>(position.offset);
+        owned.fingerprints[offset] = parse_fingerprint(Position::stable_part(position.note));
+        return offset;
+      };
       for (const TablePosition& table : stored[index].tables)
-        owned.keyless_offset = std::max(owned.keyless_offset, static_cast<int64_t>(table.position.offset));
+        owned.keyless_offset = std::max(owned.keyless_offset, recall(table.position));
+      if (exactly_once && stored[index].position) owned.stored = recall(*stored[index].position);
+      owned.group_may_lead = stored[index].from_at_least_once;
     }
   }
 
@@ -93,9 +101,7 @@ class PartitionForwarder final : public Forwarder {
 
 PartitionStream::PartitionStream(SourceContext& context, const ChangeSinkOptions& options,
                                  std::atomic<uint64_t>& visible)
-    : RecordStream(context, endless_decoding(context.settings()), options),
-      visible_(visible),
-      exactly_once_(is_exactly_once(context.settings())) {
+    : RecordStream(context, endless_decoding(context.settings()), options), visible_(visible) {
   ends_at_every_record_ = true;
   sink_options_.traits.repeats = true;
   destination_ = open(options.partition, options.subtask);
@@ -105,10 +111,7 @@ PartitionStream::PartitionStream(SourceContext& context, const ChangeSinkOptions
 
 void PartitionStream::forward(const RecordBatch::Message& record, std::string_view topic) {
   const auto end = static_cast<uint64_t>(record.offset) + 1;
-  if (!exactly_once_) {
-    hashed_end_ = end;
-    hash_ = XXH3_64bits(record.value.data(), record.value.size());
-  }
+  previous_record_ = std::exchange(current_record_, {end, record.fingerprint()});
   write({.text = record.value, .line = end, .end = end, .key = record.key, .topic = topic});
 }
 
@@ -145,8 +148,8 @@ void PartitionStream::end_at(uint64_t offset, std::optional<uint64_t> /*log_posi
     if (error == nullptr && offset > *visible) *visible = offset;
   };
   Position position{offset};
-  // The note shows whether the topic has been made anew. Fifteen digits fit into a std::string without allocating.
-  if (offset == hashed_end_) position.note = fmt::format("{:x}", hash_ >> 4);
+  const ReadRecord& last = offset == current_record_.end ? current_record_ : previous_record_;
+  if (offset == last.end) position.note = fmt::format("{:x}", last.fingerprint);
   destination_.commit(std::move(position), done, is_autocommit());
 }
 

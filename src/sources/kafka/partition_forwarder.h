@@ -24,6 +24,11 @@ class PartitionStream final : public RecordStream {
   void forward(const RecordBatch::Message& record, std::string_view topic);
 
  private:
+  struct ReadRecord {
+    uint64_t end = 0;
+    uint64_t fingerprint = 0;
+  };
+
   [[nodiscard]] uint64_t lowest_position() const override { return offset_; }
   void on_partition(std::string_view name) override;
   bool on_unparsed_row(const Shape& shape, std::string_view text) override;
@@ -33,10 +38,10 @@ class PartitionStream final : public RecordStream {
 
   Destination destination_;
   std::atomic<uint64_t>& visible_;
-  const bool exactly_once_;
-  uint64_t committed_ = 0;   ///< The position of the last transaction that ended.
-  uint64_t hashed_end_ = 0;  ///< The position after the last record, of which `hash_` is the hash.
-  uint64_t hash_ = 0;
+  uint64_t committed_ = 0;  ///< The position of the last transaction that ended.
+  // A transaction ends with the current record, or with the one before.
+  ReadRecord current_record_;
+  ReadRecord previous_record_;
   // A format may have partitions of its own. One offset covers them all, so transactions that overlap end together.
   std::string inner_partition_ = "0";
   bool inner_is_open_ = false;

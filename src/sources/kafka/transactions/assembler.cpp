@@ -83,8 +83,23 @@ std::optional<int64_t> Assembler::open(const TopicPartition& partition) {
   Cursor& cursor = cursors_[partition];
   cursor.partition = partition;
   cursor.done = &entry.done;
-  if (!cursor.next) cursor.next = entry.done.resume();
+  if (!cursor.next) {
+    cursor.next = entry.done.resume();
+    cursor.fingerprint = entry.done.fingerprint();
+  }
   return cursor.next;
+}
+
+void Assembler::skip_to(const TopicPartition& partition, int64_t offset) {
+  Cursor& cursor = cursors_.at(partition);
+  skip(cursor, {cursor.next.value_or(0), offset});
+  cursor.next = offset;
+  cursor.fingerprint = 0;
+}
+
+void Assembler::note_drained(const TopicPartition& partition) {
+  cursors_.at(partition).drained = true;
+  release();
 }
 
 void Assembler::add(const TopicPartition& partition, const RecordBatch& batch) {
@@ -94,8 +109,9 @@ void Assembler::add(const TopicPartition& partition, const RecordBatch& batch) {
     const RecordBatch::Message record = batch[index];
     if (!cursor.next) cursor.done->add({0, record.offset});
     // Offsets can have gaps, so a record's range includes the gap before it.
-    const OffsetRange range{cursor.next.value_or(record.offset), record.offset + 1};
+    const OffsetRange range{cursor.next.value_or(record.offset), record.offset + 1, record.fingerprint()};
     cursor.next = range.end;
+    cursor.fingerprint = range.fingerprint;
     if (cursor.done->contains(record.offset)) {
       skip(cursor, range);
     } else if (has_markers) {
@@ -125,7 +141,7 @@ void Assembler::add_end(Cursor& cursor, OffsetRange range, const RecordBatch::Me
   } else if (ends_.empty()) {
     cursor.done->add(range);  // This offset is stored with the next commit, and causes none itself.
   } else {
-    ends_.back().range.end = range.end;
+    ends_.back().range.extend(range);
   }
 }
 
@@ -148,7 +164,7 @@ void Assembler::add_tombstone(Cursor& cursor, OffsetRange range) {
     auto& records = waiting->second.records;
     const auto last = std::ranges::find(records.rbegin(), records.rend(), &cursor, &WaitingRecord::cursor);
     if (last != records.rend() && last->range.end == range.begin) {
-      last->range.end = range.end;
+      last->range.extend(range);
       return;
     }
   }
@@ -207,7 +223,7 @@ void Assembler::release() {
     if (!end.first_since) end.first_since = now_;
     const bool repeated = released_.contains(end.peek.id);
     if (!repeated) {
-      const bool complete = shortfall(end).empty();
+      const bool complete = shortfall(end).empty() || lacks_only_stored_rows(end);
       streaming_ = !complete && (streaming_ || row_bytes_ >= memory_limit_);
       if (complete || streaming_) write_out(transactions_[end.peek.id]);
       if (!complete) break;
@@ -274,6 +290,17 @@ std::string Assembler::shortfall(const EndRecord& end) {
     lacking.push_back(fmt::format("it has {} of {} rows", total, end.peek.event_count));
   }
   return join(lacking, ", ");
+}
+
+bool Assembler::lacks_only_stored_rows(const EndRecord& end) const {
+  return end.offset < joined_at_ &&
+         std::ranges::all_of(
+             cursors_,
+             [&](const auto& entry) {
+               const Cursor& cursor = entry.second;
+               return &cursor == end.cursor || cursor.drained ||
+                      (cursor.last_id != end.peek.id && transactions_.contains(cursor.last_id));
+             });
 }
 
 void Assembler::wait(Duration elapsed, bool caught_up) {

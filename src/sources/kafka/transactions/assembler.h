@@ -70,6 +70,17 @@ class Assembler {
 
   /// Prepares for a partition's records. Returns the offset at which they must start, if it knows one.
   std::optional<int64_t> open(const TopicPartition& partition);
+  /// The fingerprint of the record before that offset, or 0.
+  [[nodiscard]] uint64_t fingerprint(const TopicPartition& partition) const {
+    return cursors_.at(partition).fingerprint;
+  }
+  /// Counts the records from there up to `offset` as processed.
+  void skip_to(const TopicPartition& partition, int64_t offset);
+  /// For a job that has read the other topics without the transaction topic. The END records before this offset may
+  /// count rows that are stored, so each waits only for the partitions that can still bring one.
+  void join_before(int64_t offset) { joined_at_ = offset; }
+  /// Says that the partition has been read to its end since then.
+  void note_drained(const TopicPartition& partition);
   /// Throws kBadData on a malformed record of the transaction topic.
   void add(const TopicPartition& partition, const RecordBatch& batch);
   /// Advances the clock, and throws kBadData if a transaction has waited for `source.transaction-timeout`. `caught_up`
@@ -87,6 +98,8 @@ class Assembler {
     TopicPartition partition;
     OffsetSet* done = nullptr;
     std::optional<int64_t> next;
+    uint64_t fingerprint = 0;  ///< Of the record before `next`.
+    bool drained = false;
     bool after_row = false;  ///< Its last record belonged to a transaction.
     std::string last_id;     ///< The transaction that its last waiting record belongs to, or follows.
     uint64_t last_order = 0;
@@ -129,6 +142,8 @@ class Assembler {
   void end_transaction();
   /// Describes the rows that the transaction still lacks. Returns an empty string if it is complete.
   std::string shortfall(const EndRecord& end);
+  /// Whether the rows that the transaction lacks were read before `join_before`.
+  [[nodiscard]] bool lacks_only_stored_rows(const EndRecord& end) const;
   [[noreturn]] void throw_timed_out(const std::string& what) const;
 
   const config::Settings& settings_;
@@ -147,6 +162,7 @@ class Assembler {
   size_t end_bytes_ = 0;
   bool streaming_ = false;  ///< Part of the next transaction has been written.
   bool unsaved_ = false;    ///< `position_` has changed since the last end.
+  int64_t joined_at_ = 0;
   Duration now_{};
 };
 

@@ -8,16 +8,18 @@
 #include <vector>
 
 #include "base/text.h"
+#include "sources/kafka/partition.h"
 #include "starsink/error.h"
 
-// A note is a list of words: "kafka/1 orders-0=0:17,19:25 gone-0=0:4@1798188672 #571". The first gives the version.
-// Each partition follows with its offset ranges and, if it is retired, the time. The recent transaction ids come last.
+// A note is a list of words: "kafka/2 orders-0=0:17:9c4e1,19:25 gone-0=0:4@1798188672 #571". The first gives the
+// version. Each partition follows with its offset ranges and, if it is retired, the time. Since version 2, a range may
+// have the fingerprint of its last record. The recent transaction ids come last.
 
 namespace starsink::sources::kafka {
 namespace {
 
 constexpr std::string_view kNoteKind = "kafka/";
-constexpr int kNoteVersion = 1;
+constexpr int kNoteVersion = 2;
 constexpr size_t kNoteLimit = 60'000;
 
 [[noreturn]] void throw_damaged(std::string_view word) {
@@ -40,11 +42,27 @@ TopicsPosition::PartitionPosition parse_entry(std::string_view text) {
   }
   for (const std::string& range : split(text, ',')) {
     const std::vector<std::string> ends = split(range, ':');
-    if (ends.size() != 2) throw_damaged(range);
-    entry.done.add({note_number(ends[0]), note_number(ends[1])});
+    if (ends.size() != 2 && ends.size() != 3) throw_damaged(range);
+    entry.done.add({note_number(ends[0]), note_number(ends[1]), ends.size() == 3 ? parse_fingerprint(ends[2]) : 0});
   }
   if (!entry.done.resume()) throw_damaged(text);
   return entry;
+}
+
+std::string offsets_text(const TopicsPosition& position, bool with_fingerprints) {
+  std::string text = fmt::format("{}{}", kNoteKind, kNoteVersion);
+  for (const auto& [name, entry] : position.partitions) {
+    if (!entry.done.resume()) continue;
+    text.append(" ").append(name);
+    char separator = '=';
+    for (const auto& [begin, range] : entry.done.ranges()) {
+      fmt::format_to(std::back_inserter(text), "{}{}:{}", separator, begin, range.end);
+      if (std::exchange(separator, ',') == '=' && with_fingerprints && range.fingerprint != 0)
+        fmt::format_to(std::back_inserter(text), ":{:x}", range.fingerprint);
+    }
+    if (entry.retired_at) text += fmt::format("@{}", entry.retired_at->time_since_epoch().count());
+  }
+  return text;
 }
 
 bool is_plain_word(std::string_view text) {
@@ -55,35 +73,27 @@ bool is_plain_word(std::string_view text) {
 
 void OffsetSet::add(OffsetRange range) {
   auto next = ranges_.upper_bound(range.begin);
-  const bool joins = next != ranges_.begin() && std::prev(next)->second >= range.begin;
-  int64_t& end = joins ? std::prev(next)->second : ranges_[range.begin];
-  end = std::max(end, range.end);
-  while (next != ranges_.end() && next->first <= end) {
-    end = std::max(end, next->second);
+  const bool joins = next != ranges_.begin() && std::prev(next)->second.end >= range.begin;
+  OffsetRange& merged = joins ? std::prev(next)->second : ranges_.emplace(range.begin, range).first->second;
+  merged.extend(range);
+  while (next != ranges_.end() && next->first <= merged.end) {
+    merged.extend(next->second);
     next = ranges_.erase(next);
   }
 }
 
 bool OffsetSet::contains(int64_t offset) const {
   const auto next = ranges_.upper_bound(offset);
-  return next != ranges_.begin() && offset < std::prev(next)->second;
+  return next != ranges_.begin() && offset < std::prev(next)->second.end;
 }
 
 std::optional<int64_t> OffsetSet::resume() const {
-  return ranges_.empty() ? std::nullopt : std::optional(ranges_.begin()->second);
+  return ranges_.empty() ? std::nullopt : std::optional(ranges_.begin()->second.end);
 }
 
 std::string TopicsPosition::note() const {
-  std::string text = fmt::format("{}{}", kNoteKind, kNoteVersion);
-  for (const auto& [name, entry] : partitions) {
-    if (!entry.done.resume()) continue;
-    text.append(" ").append(name);
-    char separator = '=';
-    for (const auto& [begin, end] : entry.done.ranges()) {
-      fmt::format_to(std::back_inserter(text), "{}{}:{}", std::exchange(separator, ','), begin, end);
-    }
-    if (entry.retired_at) text += fmt::format("@{}", entry.retired_at->time_since_epoch().count());
-  }
+  std::string text = offsets_text(*this, /*with_fingerprints=*/true);
+  if (text.size() > kNoteLimit) text = offsets_text(*this, /*with_fingerprints=*/false);
   if (text.size() > kNoteLimit) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("source.transaction-topic: the offsets of {} partitions do not fit into one stored "

@@ -14,6 +14,12 @@ namespace starsink::sources::kafka {
 struct OffsetRange {
   int64_t begin = 0;
   int64_t end = 0;
+  uint64_t fingerprint = 0;  ///< Of the record before `end`, or 0 if that is not known.
+
+  /// Grows to the end of another range, which overlaps this one or follows it directly.
+  void extend(const OffsetRange& other) {
+    if (other.end > end || (other.end == end && other.fingerprint != 0)) *this = {begin, other.end, other.fingerprint};
+  }
 };
 
 /// The offsets of one partition that have been processed. It has holes where a row still waits for its transaction.
@@ -24,11 +30,13 @@ class OffsetSet {
   /// Returns the end of the first range, which is where reading resumes. Returns nullopt if the set is empty.
   [[nodiscard]] std::optional<int64_t> resume() const;
   [[nodiscard]] bool has_holes() const { return ranges_.size() > 1; }
-  /// Maps each range's begin to its end. Adjacent ranges are merged.
-  [[nodiscard]] const std::map<int64_t, int64_t>& ranges() const { return ranges_; }
+  /// The fingerprint of the record before `resume`, or 0.
+  [[nodiscard]] uint64_t fingerprint() const { return ranges_.empty() ? 0 : ranges_.begin()->second.fingerprint; }
+  /// By their begin. Adjacent ranges are merged.
+  [[nodiscard]] const std::map<int64_t, OffsetRange>& ranges() const { return ranges_; }
 
  private:
-  std::map<int64_t, int64_t> ranges_;
+  std::map<int64_t, OffsetRange> ranges_;
 };
 
 /// The position of all topics together, as it is stored in a note.

@@ -49,6 +49,8 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
     run_step([&] {
       for (const auto& owned : gained) {
         owned->stored = assembler_->open(owned->partition);
+        if (owned->stored) owned->fingerprints[*owned->stored] = assembler_->fingerprint(owned->partition);
+        owned->group_may_lead = group_may_lead_;
         auto& offset = offsets_[owned->partition.name()];
         if (!offset.visible) offset.visible = std::make_shared<std::atomic<int64_t>>(0);
         // A partition that is opened again resumes after its waiting rows, so its start must not be committed.
@@ -57,6 +59,10 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
         owned_[owned->partition] = owned;
       }
     });
+  }
+
+  void skip_to(OwnedPartition& owned, int64_t offset) override {
+    run_step([&] { assembler_->skip_to(owned.partition, offset); });
   }
 
   void write(OwnedPartition& owned, const RecordBatch& batch) override {
@@ -77,6 +83,14 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
       }
       writer_.retire_unlisted([](const auto& name) { return name == kSinkPartition; });
     });
+  }
+
+  void join_before(int64_t offset) override {
+    run_step([&] { assembler_->join_before(offset); });
+  }
+
+  void note_drained(OwnedPartition& owned) override {
+    run_step([&] { assembler_->note_drained(owned.partition); });
   }
 
   void wait(Duration elapsed, bool caught_up) override {
@@ -117,9 +131,12 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
     const bool exactly_once = is_exactly_once(settings_);
     // Two processes number their transactions differently, so a lost claim is never made again.
     const auto on_lost = [taken_over = taken_over_](const std::string&) { return !(*taken_over = true); };
-    const ResumeOptions options{
-        .keep = KeepPosition::kWithKeyless, .check_targets = exactly_once, .still_assigned = on_lost};
+    const ResumeOptions options{.keep = KeepPosition::kWithKeyless,
+                                .check_targets = exactly_once,
+                                .either_semantic = true,
+                                .still_assigned = on_lost};
     const StoredPositions stored = writer_.resume({partition_}, options).front();
+    group_may_lead_ = exactly_once && stored.from_at_least_once;
     // Transactions commit whole, so the furthest position of any table holds for all.
     std::optional<Position> furthest = stored.position;
     for (const TablePosition& table : stored.tables) {
@@ -187,6 +204,7 @@ class TransactionForwarder final : public Forwarder, Assembler::Output {
   std::map<std::string, GroupOffset> offsets_;
   uint64_t records_ = 0;
   uint64_t transactions_ = 0;
+  bool group_may_lead_ = false;
   bool broken_ = false;
 };
 
