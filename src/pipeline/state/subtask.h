@@ -23,6 +23,13 @@ namespace starsink::pipeline {
 
 /// A target table and its settings, as one subtask knows it.
 struct Target {
+  /// What this run has seen of a column in `TableOrigin::assumed`.
+  struct Watch {
+    size_t changes = 0;
+    size_t queries = 0;
+    std::set<uint64_t> written;  ///< Hashes of the keys of the rows that were written with the column.
+  };
+
   TableName name;
   TableSettings sink_settings;
   config::PipelineTableSettings settings;
@@ -36,6 +43,8 @@ struct Target {
   ColumnLineage lineage;                           ///< Has the steps of the record, and those that could not be stored.
   std::set<std::string> dropped_sources;  ///< The source tables that this run has seen dropped while their rows stayed.
   uint64_t create_stamp = 0;              ///< Of the last CREATE TABLE that this run has read for it.
+  std::map<std::string, Watch> watches;
+  std::optional<std::string> last_partition;  ///< Of the last row of a new shape.
   TargetKeys keys;
   bool has_had_updates = false;  ///< From a source whose updates may leave out any column as unchanged.
 
@@ -92,6 +101,7 @@ class Subtask {
   JobState& job;
   Writer& writer;
   const size_t index;
+  bool dry_run = job.settings().sink.dry_run;  ///< The writer changes nothing on the server.
   values::EncoderState encoding;
   KeyMemory keys;
   /// For each target that this run has dropped, the landmark of the first row that it had read for it.
