@@ -88,6 +88,7 @@ struct STARSINK_API Config {
 
   bool send_ddl = true;             ///< If false, a schema change is an error that quotes the statement to run.
   bool dry_run = false;             ///< Reads from the server, reports DDL and counts rows, but writes nothing.
+  bool trial_loads = false;         ///< A dry run has the server check its rows, in transactions that it rolls back.
   bool sanitize_error_log = false;  ///< Keeps row values out of messages and logs.
   int create_buckets = 0;           ///< For new tables. With 0, the server chooses.
   std::map<std::string, std::string> create_properties;

@@ -271,6 +271,10 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       label = protocol_.new_label();
       const LoadTransaction transaction{first.database, label, config.multi_table ? "" : first.table};
       failure = co_await positions_.keeper.attempt(transaction, parts, keyless, policy.timeout, backoff);
+    } else if (config.trial_loads) {
+      for (TableLoad& load : loads->tables) {
+        if (!failure) failure = co_await protocol_.trial_load(load.name().database, load, backoff);
+      }
     }
     loads->permit.release();
     if (!failure) {
