@@ -82,6 +82,16 @@ struct Image {
 
 enum class Op { kInsert, kUpdate, kUpsert, kDelete };
 
+/// Where the source's own log has a change. A producer that sends the change again gives it the same texts.
+struct LogPlace {
+  std::string_view position;  ///< Several rows may share it.
+  std::string_view row;       ///< Tells some of those apart. May be empty.
+  std::string_view time;      ///< When the source made the change. May be empty.
+  /// `position` and `time` are integers that do not fall from one change of a key to the next.
+  bool rises = false;
+  bool is_unique = false;  ///< No other row has the same place.
+};
+
 struct Change {
   Op op = Op::kUpsert;
   Image after;   ///< Absent only in a delete.
@@ -99,6 +109,7 @@ struct Change {
   /// A hash of the source's own id for the transaction, or 0 if it has none. It links the changes of a transaction that
   /// the stream commits one by one.
   uint64_t transaction = 0;
+  const LogPlace* logged = nullptr;  ///< Null if the record does not say, as in a snapshot.
   /// A row with no values, which may be only an unused row of a spreadsheet. A target that cannot hold it skips it.
   bool may_be_filler = false;
 

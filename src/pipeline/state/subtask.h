@@ -16,6 +16,7 @@
 #include "pipeline/state/column_lineage.h"
 #include "pipeline/state/job_state.h"
 #include "pipeline/state/key_memory.h"
+#include "pipeline/state/recent_rows.h"
 #include "pipeline/state/table_record.h"
 #include "starsink/writer.h"
 
@@ -104,6 +105,7 @@ class Subtask {
   bool dry_run = job.settings().sink.dry_run;  ///< The writer changes nothing on the server.
   values::EncoderState encoding;
   KeyMemory keys;
+  RecentRows recent_rows{job.settings().sink.buffer_size / 8};  ///< See `ResentChanges`.
   /// For each target that this run has dropped, the landmark of the first row that it had read for it.
   std::map<std::string, uint64_t> dropped_tables;
   RowBuffer row;
