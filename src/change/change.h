@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -162,6 +163,9 @@ struct ChangeTraits {
   bool trial = false;
   /// Shows the changes that are to come. Null if the source cannot; otherwise it outlives every call to the sink.
   Preview* preview = nullptr;
+  /// While a statement is written: the partitions whose earlier rows are all stored, and whose later rows all wait. It
+  /// is null if the source cannot tell; otherwise it outlives every call to the sink.
+  const std::set<std::string>* in_step = nullptr;
 };
 
 /// See `ChangeTraits::trial`.

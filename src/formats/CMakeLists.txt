@@ -11,6 +11,7 @@ starsink_module(formats
     json_rows.cpp
     layouts.cpp
     load_op.cpp
+    log_order.cpp
     postgres_defaults.cpp
     preview.cpp
     registry.cpp

@@ -11,6 +11,7 @@
 #include "config/settings.h"
 #include "formats/decoder.h"
 #include "formats/framing/framer.h"
+#include "formats/log_order.h"
 
 namespace starsink::formats {
 
@@ -48,6 +49,7 @@ struct Format {
   /// The producer can write its transaction markers to a Kafka topic of their own.
   bool has_transaction_topic = false;
   const LogPositions* log_positions = nullptr;
+  const LogOrder* log_order = nullptr;
   const RawLineBreaks* raw_breaks = nullptr;
 };
 
