@@ -28,6 +28,7 @@ constexpr size_t kFixedWidth = kHashWidth + 2 + 2 * kTagWidth + 3 * kSampleWidth
 constexpr uint64_t cut_to(size_t width, uint64_t hash) { return hash & ((uint64_t{1} << (6 * width)) - 1); }
 
 char* put_hash(char* out, size_t width, uint64_t hash) {
+#pragma GCC unroll 10
   for (; width > 0; --width, hash >>= 6) *out++ = kHashDigits[hash & 63];
   return out;
 }
