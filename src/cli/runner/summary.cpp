@@ -18,8 +18,11 @@ struct Figure {
 std::vector<Figure> occasional_figures(const Summary& summary) {
   uint64_t retries = 0;
   for (const auto& [cause, count] : summary.stats.retries) retries += count;
+  uint64_t replaced = 0;  // Only rows that meet in one commit are seen to replace each other.
+  for (const auto& [name, table] : summary.stats.tables) replaced += table.rows - table.rows_sent;
   const auto& counters = summary.counters;
   return {{"skipped", "Changes skipped, as already stored", counters.skipped_changes},
+          {"replaced", "Rows that a later one with the same key replaced, at least", replaced},
           {"dead_letters", "Source transactions in the dead-letter file", counters.dead_letters},
           {"ignored_deletes", "Deletes ignored", counters.ignored_deletes},
           {"zero_dates", "Zero dates replaced", counters.zero_dates},
