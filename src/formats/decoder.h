@@ -73,7 +73,7 @@ class DecoderOutput {
 enum class AfterDelete {
   kUnrelated,
   kTombstone,  ///< It is the delete's tombstone, so the next record decides.
-  kNewKey,     ///< It inserts the same row under a new key, without the values that only the stored row has.
+  kNewKey,     ///< It inserts the same row under a new key, perhaps without the values that only the stored row has.
 };
 
 /// Where a record that could not be decoded stands in its source transaction.

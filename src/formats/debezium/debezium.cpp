@@ -62,7 +62,9 @@ class DebeziumDecoder final : public JsonDecoder {
       value_.parse(next.text, schemas_, options().max_nesting);
       if (value_.kind() == Kind::kNull) return AfterDelete::kTombstone;
       const auto is_placeholder = [&](Value value) { return placeholder_.matches(value.view()); };
-      if (value_.op != R"("c")" || std::ranges::none_of(value_.after.values, is_placeholder))
+      // Without an LSN the two may be unrelated, so they are joined only if the create is of no use alone.
+      if (value_.op != R"("c")" || !value_.after.present ||
+          (!is_set(value_.source.lsn) && std::ranges::none_of(value_.after.values, is_placeholder)))
         return AfterDelete::kUnrelated;
       deleted_.parse(deletion.text, schemas_, options().max_nesting);
     } catch (const Error&) {
