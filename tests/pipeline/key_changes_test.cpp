@@ -67,6 +67,25 @@ std::string as_debezium_pairs(const Statement& statement, int number) {
   return text;
 }
 
+/// The two records of a key change, which have one LSN.
+std::string as_debezium_key_change(const Seated& before, const Seated& after, int number) {
+  std::string text = as_debezium_pairs({{before, after}}, number);
+  replace_all(text, R"("txId")", fmt::format(R"("lsn":{},"txId")", 100 * number + before.seat));
+  return text;
+}
+
+/// As from a source that logs only the key of an old row.
+std::string as_wal2json_by_key(const Statement& statement, int number) {
+  const auto seat = [](const Seated& row) { return fmt::format("seat:integer={}", row.seat); };
+  const auto columns = [&](const Seated& row) { return wal::Columns{seat(row), "who:text=" + json_string(row.who)}; };
+  std::string text;
+  for (const auto& [before, after] : statement) {
+    text += !before ? wal::insert("t", columns(*after))
+                    : (after ? wal::update("t", columns(*after), {seat(*before)}) : wal::remove("t", {seat(*before)}));
+  }
+  return wal::transaction(number, text);
+}
+
 /// The source's key is `who`.
 std::string as_maxwell(const Statement& statement, int number) {
   std::string text;
@@ -331,6 +350,134 @@ TEST_F(KeyChanges, AnIdentityIndexCannotHideAChangeOfThePrimaryKey) {
   const wal::Columns mended{"seat:integer=1", R"(who:text="b")"};
   ASSERT_THAT(run(wal::transaction(2, wal::update("t", {"seat:integer=2", R"(who:text="b")"}, mended))), Succeeds());
   EXPECT_EQ(contents(), (Rows{{"2", "b"}}));
+}
+
+TEST_F(KeyChanges, FillerThatChangesDuringARunLosesNoDelete) {
+  use("debezium-json");
+  server.execute("ALTER TABLE t ADD COLUMN note STRING");
+  const auto row = [](int seat, const std::string& who, const std::string& note) {
+    return fmt::format(R"({{"seat":{},"who":{},"note":{}}})", seat, who, note);
+  };
+  std::string input;
+  int number = 0;
+  // The column becomes NOT NULL, and then gets a DEFAULT and another one.
+  for (const std::string filler : {"null", R"("")", R"("a default")", R"("another")"}) {
+    for (int count = 0; count < 9; ++count) {
+      ++number;
+      input += seat_envelope('d', row(0, filler, "null"), "null", number) +
+               seat_envelope('c', "null", row(number, R"("a")", R"("n")"), number) +
+               seat_envelope('d', row(number, filler, "null"), "null", number);
+    }
+  }
+  send_records(input, R"({"seat":1})");
+  EXPECT_THAT(contents(), IsEmpty());
+  tables = "[{name: $DB.t, source-key: [seat]}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_THAT(contents(), IsEmpty());
+}
+
+TEST_F(KeyChanges, RowsExchangeKeysThoughTheirOldImagesHaveOnlyTheKey) {
+  use("wal2json");
+  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'b')");
+  const std::vector<std::pair<Statement, Rows>> steps{
+      {{{Seated{1}, Seated{2, "a"}}, {Seated{2}, Seated{1, "b"}}}, {{"1", "b"}, {"2", "a"}, {"3", "b"}}},
+      {{{Seated{1}, Seated{2, "b"}}, {Seated{2}, Seated{3, "a"}}, {Seated{3}, Seated{4, "b"}}},
+       {{"2", "b"}, {"3", "a"}, {"4", "b"}}},
+      // A row passes through a key that another one keeps.
+      {{{Seated{2}, Seated{3, "b"}}, {Seated{3}, Seated{9, "b"}}}, {{"3", "a"}, {"4", "b"}, {"9", "b"}}},
+      // Two swaps, of which the first changes the values too.
+      {{{Seated{3}, Seated{4, "c"}},
+        {Seated{4}, Seated{3, "d"}},
+        {Seated{3}, Seated{4, "d"}},
+        {Seated{4}, Seated{3, "c"}}},
+       {{"3", "c"}, {"4", "d"}, {"9", "b"}}}};
+  int number = 0;
+  for (const auto& [statement, expected] : steps) {
+    ASSERT_THAT(run(as_wal2json_by_key(statement, ++number)), Succeeds());
+    ASSERT_EQ(contents(), expected) << number;
+  }
+}
+
+TEST_F(KeyChanges, ARowThatMovesTwiceIsNoSwapAlsoWhenItIsRepeated) {
+  use("wal2json");
+  const std::string input =
+      as_wal2json_by_key({{{}, Seated{1, "a"}}, {{}, Seated{2, "b"}}, {{}, Seated{5, "gone"}}}, 1) +
+      as_wal2json_by_key({{Seated{1}, Seated{7, "a"}}, {Seated{2}, Seated{1, "b"}}, {Seated{7}, Seated{2, "c"}}}, 2) +
+      as_wal2json_by_key({{Seated{5}, {}}, {Seated{1}, Seated{5, "b"}}, {Seated{5}, Seated{6, "b"}}}, 3) +
+      as_wal2json_by_key({{{}, Seated{7, "later"}}}, 4);
+  for (int pass = 0; pass < 2; ++pass) {
+    ASSERT_THAT(run(input), Succeeds());
+    EXPECT_EQ(contents(), (Rows{{"2", "c"}, {"6", "b"}, {"7", "later"}}));
+  }
+}
+
+TEST_F(KeyChanges, EventsThatGiveOnlyKeysSwapThem) {
+  source["transactions"] = "marked";
+  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+  const std::string input =
+      lines({R"({"table":"s.t","op":"update","old":{"seat":1},"row":{"seat":2}})",
+             R"({"table":"s.t","op":"update","old":{"seat":2},"row":{"seat":1},"txn_end":true})"});
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"2", "a"}}));
+}
+
+TEST_F(KeyChanges, ARestartWithinASwapLosesNoRow) {
+  use("debezium-json");
+  const Reseating first{Seated{1, "a"}, Seated{2, "a"}};
+  const Reseating second{Seated{2, "b"}, Seated{1, "b"}};
+  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+  for (const Reseating& half : {first, second, second})
+    send_records(as_debezium_key_change(*half.before, *half.after, 7), R"({"seat":0})");
+  EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"2", "a"}}));
+
+  // An ordinary key change still frees its old key.
+  send_records(as_debezium_key_change({2, "a"}, {3, "a"}, 8), R"({"seat":0})");
+  send_records(as_debezium_key_change({3, "a default"}, {4, "a"}, 9), R"({"seat":0})");
+  EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"4", "a"}}));
+
+  // Where the source has another key, that tells the rows apart.
+  server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'a')");
+  send_records(as_debezium_updates({{Seated{2, "b"}, {}}}, 10), R"({"who":""})");
+  EXPECT_EQ(contents(), (Rows{{"1", "a"}, {"2", "a"}, {"4", "a"}}));
+}
+
+TEST_F(KeyChanges, ChangesThatComeAgainAreNoCollision) {
+  use("debezium-json");
+  const std::vector<std::string> changes{as_debezium_updates({{{}, Seated{1, "a"}}}, 1),
+                                         as_debezium_updates({{Seated{1, "a"}, Seated{1, "a"}}}, 2),
+                                         as_debezium_updates({{Seated{1, "a"}, Seated{2, "a"}}}, 3),
+                                         as_debezium_updates({{{}, Seated{1, "b"}}}, 4),
+                                         as_debezium_updates({{Seated{2, "a"}, {}}}, 5),
+                                         as_debezium_updates({{Seated{1, "b"}, Seated{2, "b"}}}, 6),
+                                         as_debezium_updates({{{}, Seated{1, "c"}}}, 7)};
+  for (auto resent = changes.begin(); resent != changes.end(); ++resent) {
+    send_records(join(changes, "") + join(std::vector(resent, changes.end()), ""), R"({"who":""})");
+    EXPECT_EQ(contents(), (Rows{{"1", "c"}, {"2", "b"}}));
+  }
+  const std::string returns = as_debezium_updates({{{}, Seated{1, "a"}}}, 8);
+  EXPECT_THAT([&] { send_records(join(changes, "") + returns, R"({"who":""})"); },
+              testing::ThrowsMessage<Error>(HasSubstr("two rows of the source")));
+}
+
+TEST_F(KeyChanges, ALongTransactionStillKnowsTheRowsThatItInserted) {
+  use("debezium-json");
+  server.execute("INSERT INTO t VALUES (1100, 'old')");
+  Statement statement;
+  for (int seat = 1; seat <= 1300; ++seat) statement.push_back({{}, Seated{seat, "new"}});
+  statement.push_back({Seated{1100, "old"}, Seated{0, "old"}});
+  ASSERT_THAT(run(as_debezium_updates(statement, 1) + seat_envelope('u', "null", Seated{1300, "b"}.json(), 1)),
+              Succeeds());
+  EXPECT_EQ(rows("SELECT * FROM t WHERE seat IN (0, 1100, 1300) ORDER BY 1"),
+            (Rows{{"0", "old"}, {"1100", "new"}, {"1300", "b"}}));
+}
+
+TEST_F(KeyChanges, ADebeziumKeyChangeKeepsItsRowsNumber) {
+  use("debezium-json");
+  server.execute("DROP TABLE t");
+  server.create_table("t", "seat INT NOT NULL, who STRING, number BIGINT NOT NULL AUTO_INCREMENT", "seat");
+  server.execute("INSERT INTO t VALUES (1, 'a', 901)");
+  ASSERT_THAT(run(as_debezium_key_change({1, ""}, {2, "a"}, 1)), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"2", "a", "901"}}));
 }
 
 TEST(ScratchMapTest, KeepsTheLastValueOfEachKeyOnDisk) {

@@ -70,7 +70,12 @@ TEST_F(RowIdentity, AChosenKeyServesUntilTwoRowsShareIt) {
   ASSERT_THAT(run(handed_on), Succeeds());
   EXPECT_THAT(run(handed_on + message("t", by_id, 3, 7)),
               FailsWith(65, AllOf(HasSubstr("in1:4"), HasSubstr("(tenant)"), HasSubstr("(id)"))));
+  // A run that resumes at that row stops again, until the other row is gone.
+  EXPECT_THAT(run(message("t", by_id, 3, 7)), FailsWith(65, HasSubstr("two rows of the source")));
   EXPECT_EQ(contents(), (Rows{{"7", "2"}}));
+  server.execute("DELETE FROM t WHERE tenant = 7");
+  ASSERT_THAT(run(message("t", by_id, 3, 7)), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"7", "3"}}));
 }
 
 TEST_F(RowIdentity, TwoRowsOfAKeylessSourceDoNotShareAChosenKey) {
@@ -82,6 +87,50 @@ TEST_F(RowIdentity, TwoRowsOfAKeylessSourceDoNotShareAChosenKey) {
   tables = "[{name: $DB.t, source-key: [id]}]";
   ASSERT_THAT(run(input), Succeeds());
   EXPECT_EQ(contents(), (Rows{{"1", "2"}}));
+}
+
+TEST_F(RowIdentity, EqualRowsOfOneTransactionAreTwoRowsAndResentOnesAreNot) {
+  use("wal2json");
+  tables = "[{name: $DB.t, primary-key: [id]}]";
+  const auto keyless = [](std::string text) {
+    replace_all(text, R"("pk":[{"name":"id","type":"integer"}])", R"("pk":[])");
+    return text;
+  };
+  const wal::Columns first{"id:integer=1", "v:integer=1"};
+  const std::string handed_on =
+      keyless(wal::transaction(1, wal::insert("t", first)) + wal::transaction(2, wal::remove("t", first)) +
+              wal::transaction(3, wal::insert("t", {"id:integer=1", "v:integer=2"})));
+  ASSERT_THAT(run(handed_on + handed_on), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "2"}}));
+  const std::string insert = wal::insert("t", {"id:integer=2", "v:integer=1"});
+  EXPECT_THAT(run(keyless(wal::transaction(4, insert + insert))), FailsWith(65, HasSubstr("two rows of the source")));
+}
+
+TEST_F(RowIdentity, KeysThatDifferInLeadingZerosDoNotMerge) {
+  use("csv");
+  source["table"] = "s.t";
+  server.create_table("t", "id INT NOT NULL, v INT", "id");
+  ASSERT_THAT(run("id,v\n007,1\n123,2\n1234,3\n"), Succeeds());
+  for (const std::string input : {"id,v\n007,1\n7,2\n", "id,v\n7,1\n07,2\n"}) {
+    EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr(":3"), HasSubstr("VARCHAR"), HasSubstr("source-types"))));
+    EXPECT_EQ(server.value("SELECT v FROM t WHERE id = 7"), "1");
+  }
+  tables = "[{name: $DB.t, source-types: {id: signed}}]";
+  ASSERT_THAT(run("id,v\n007,1\n7,2\n"), Succeeds());
+  EXPECT_EQ(server.value("SELECT v FROM t WHERE id = 7"), "2");
+}
+
+TEST_F(RowIdentity, AnUpdateDoesNotRenumberARowOfAUniqueKeyTableUnasked) {
+  use("canal-json");
+  server.execute(
+      "CREATE TABLE t (id INT NOT NULL, tenant INT, number BIGINT NOT NULL AUTO_INCREMENT) UNIQUE KEY (id) "
+      "DISTRIBUTED BY HASH (id)");
+  const std::string input = message("t", by_id, 1, 1) + message("t", by_id, 1, 2, "UPDATE");
+  EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr("'number'"), HasSubstr("lossy-columns"))));
+  EXPECT_EQ(server.value("SELECT tenant FROM t"), "1");
+  tables = "[{name: $DB.t, lossy-columns: [number]}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(server.value("SELECT tenant FROM t"), "2");
 }
 
 TEST_F(RowIdentity, AKeylessTableIsToldWhichKeyToTake) {
@@ -179,6 +228,27 @@ TEST_F(RowIdentity, TwoDatabasesAreKeptApartByRoutesOfThreeParts) {
   EXPECT_EQ(contents("t_eu"), (Rows{{"1", "from eu"}}));
   EXPECT_EQ(contents("t_us"), (Rows{{"1", "from us"}}));
   EXPECT_FALSE(exists("t_asia"));
+}
+
+TEST_F(RowIdentity, ASecondServerStopsThisRunAndLaterOnes) {
+  use("debezium-json");
+  tables = "[{name: $DB.t, primary-key: [id]}]";
+  const auto of_server = [](const std::string& name) {
+    return fmt::format(R"({{"after":{{"id":1,"v":"{0}"}},"op":"c","source":{{"name":"{0}","db":"d","table":"t"}}}})"
+                       "\n",
+                       name);
+  };
+  const auto names_both = FailsWith(78, AllOf(HasSubstr("d.t of eu and d.t of us"), HasSubstr("a job of its own")));
+  ASSERT_THAT(run(of_server("eu")), Succeeds());
+  EXPECT_THAT(run(of_server("us")), names_both);
+
+  server.execute("DROP TABLE t");
+  server.create_table("t", "id INT NOT NULL, v STRING", "id");
+  for (const std::string& input : {of_server("eu") + of_server("us"), of_server("us")})
+    EXPECT_THAT(run(input), names_both);
+  EXPECT_EQ(contents(), (Rows{{"1", "eu"}}));
+  tables = "[{name: $DB.t, disjoint-keys: true}]";
+  EXPECT_THAT(run(of_server("us")), Succeeds());
 }
 
 TEST_F(RowIdentity, AKeyThatLosesOrGainsItsPaddingStaysOneRow) {

@@ -21,10 +21,13 @@ namespace starsink::pipeline {
 struct EncodingPlan {
   /// What old images have shown in a column; see `OldImage::study`.
   struct OldValues {
-    uint64_t count = 0;
-    size_t first = 0;  ///< A hash.
+    std::optional<size_t> last;  ///< A hash.
+    uint64_t last_scope = 0;     ///< The source transaction of that value.
+    uint64_t varied_in = 0;      ///< The last source transaction that has shown two values.
+    uint8_t changes = 0;         ///< A bit for each of the last images, set if it differed from the one before.
+    bool stayed = false;         ///< The last two images had the same value.
     bool varied = false;
-    bool is_filler = false;  ///< The value has proved not to be the row's.
+    bool is_filler = false;  ///< The last value has proved not to be the row's.
   };
   struct Field {
     /// Like `Encoder::encode`, and gives a number that is a key in a text column its one spelling.

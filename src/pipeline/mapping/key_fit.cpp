@@ -53,6 +53,11 @@ void check_other_key(const TableMapping& mapping, const KeyFit& fit, bool is_par
 KeyFit KeyFit::make(const TableMapping& mapping, const Shape& shape, const EncodingPlan& plan) {
   Target& target = *mapping.target;
   KeyFit fit;
+  for (size_t column = 0; column < plan.key_size && !mapping.traits.from_database; ++column) {
+    const EncodingPlan::Field* field = plan.field_for(column);
+    if (field != nullptr && !field->is_declared && is_integer(target.schema().columns[column].type.kind))
+      fit.untyped_integers.push_back(column);
+  }
   const bool configured = !target.settings.source_key.empty() && !mapping.traits.from_dead_letters;
   if (!configured && !shape.key) {
     fit.unknown = mapping.traits.from_database && !names_first_column(target, shape);

@@ -20,6 +20,8 @@ struct KeyFit {
   /// A hash of the image's key in the source, or 0 if the target's key includes that or it is unknown.
   [[nodiscard]] uint64_t owner_of(const Image& image) const;
   [[nodiscard]] bool is_source_key(size_t column) const;
+  /// Whether rows can be seen to share the target's key although they differ in the source.
+  [[nodiscard]] bool may_collide() const { return !owner_sources.empty() || inserts_are_distinct; }
 
   std::vector<std::string> source_key;  ///< Empty if it is unknown, or if there is none.
   /// The target's key is the source's, or includes it, and the source lets no two rows share it even for a moment.
@@ -38,6 +40,8 @@ struct KeyFit {
   std::vector<size_t> owner_sources;
   /// The columns that the target's key adds to the whole of the source's. They may name a shard.
   std::vector<size_t> added_columns;
+  /// The target's integer key columns whose type the source does not state, so that their values may be codes.
+  std::vector<size_t> untyped_integers;
 };
 
 /// The names of the target's key columns, or of any columns, as "(a, b)".

@@ -7,14 +7,21 @@
 #include "pipeline/mapping/row_writer.h"
 
 namespace starsink::pipeline {
+namespace {
+
+// Ordinary key changes must not cost a query each, so these searches end once they have found nothing so many times.
+constexpr size_t kMostFreeKeyQueries = 100;
+constexpr size_t kMostResumeQueries = 1000;
+
+}  // namespace
 
 const OldImage& KeyHandover::image() {
   if (!image_) image_.emplace(subtask_, traits_, change_, *keyed_.plans.before);
   return *image_;
 }
 
-void KeyHandover::write(bool follows_delete, bool follows_repeat, const std::function<void()>& write_plainly) {
-  if (traits_.pads_old_rows && change_.before) OldImage::study(change_, *keyed_.plans.before);
+void KeyHandover::write(Lead lead, const std::function<void()>& write_plainly) {
+  if (traits_.pads_old_rows && change_.before) OldImage::study(change_, *keyed_.plans.before, slots_.scope());
   if (traits_.from_database) prove_key();
 
   std::optional<KeySlot> from;
@@ -27,19 +34,28 @@ void KeyHandover::write(bool follows_delete, bool follows_repeat, const std::fun
     from.reset();
     old_key_ = {};
   }
+  if (to && plan_.key.may_collide() && target_.record.origin.intruder != 0)
+    recall_holder(subtask_, traits_, slots_, plan_, *to, keyed_.row, plan_.key.owner_of(change_.after));
+  const bool is_taken = from && lead.may_resume && is_old_key_taken(*from);
   if (from) {
     was = take_row(*from, old_key_, true);
   } else if (change_.op == Op::kUpdate) {
     was = take_row(*to, new_key(), false);
   }
-  if (to) add_row(*to, changed_row(was, follows_delete), follows_repeat || (from && is_repeat_));
+  if (change_.before && plan_.key.may_collide()) {
+    const uint64_t owner = keyed_.plans.before->key.owner_of(change_.before);
+    if (from || owner != plan_.key.owner_of(change_.after))
+      (from ? from : to)->note_departure({owner, was ? was->birth : 0});
+  }
+  if (to) add_row(*to, changed_row(was, lead.follows_delete), lead.follows_repeat || (from && is_repeat_));
 
   const bool leaves_other = from && !from->rows.empty();
-  if (!leaves_other && !spares_old_key_ && !(to && to->rows.size() > 1)) {
+  if (!leaves_other && !is_taken && !spares_old_key_ && !(to && to->rows.size() > 1)) {
     write_plainly();
   } else {
     if (leaves_other && (uncovers_ || from->rows.back().is_partial())) write_whole(from->rows.back());
-    if (from && !leaves_other) call_writer([&] { subtask_.writer.remove(*target_.table, old_key_, keyed_.tags); });
+    if (from && !leaves_other && !is_taken)
+      call_writer([&] { subtask_.writer.remove(*target_.table, old_key_, keyed_.tags); });
     if (to) write_whole(to->rows.back());
   }
   if (from) slots_.save(*from);
@@ -71,6 +87,33 @@ void KeyHandover::prove_key() {
   }
 }
 
+bool KeyHandover::moves_by_key_alone() {
+  return !old_key_.empty() && !keyed_.row.empty() && plan_.key.owner_sources.empty() &&
+         !image().tells_more_than_key() && !image().is_proved_whole();
+}
+
+bool KeyHandover::is_old_key_taken(const KeySlot& slot) {
+  size_t& queries = target_.keys.resume_queries;
+  if (!slot.rows.empty() || slot.complete || keyed_.partial || queries >= kMostResumeQueries) return false;
+  // Only the source's key is relied on, and the values that the new image confirms.
+  std::vector<Cell> marks = image().telling();
+  const std::vector<Cell> moved = [&] {
+    std::vector<Cell> cells(keyed_.row.begin(), keyed_.row.end());
+    std::ranges::sort(cells, {}, &Cell::column);
+    return cells;
+  }();
+  std::erase_if(marks, [&](const Cell& cell) {
+    if (cell.column < plan_.key_size) return true;
+    return !plan_.key.is_source_key(cell.column) &&
+           (!plan_.key.owner_sources.empty() || value_in(moved, cell.column) != cell.value.view());
+  });
+  if (marks.empty()) return false;
+  const auto stored = slots_.look_up(target_, old_key_);
+  const bool is_other = stored && !agrees(target_.schema(), *stored, marks);
+  queries = is_other ? 0 : queries + 1;
+  return is_other;
+}
+
 std::optional<KnownRow> KeyHandover::take_row(KeySlot& slot, Cells key, bool leaves) {
   is_repeat_ = slot.complete && slot.rows.empty();
   const std::optional<size_t> index = slot.rows.empty() ? std::nullopt : find_row(slot, key);
@@ -86,7 +129,9 @@ std::optional<KnownRow> KeyHandover::take_row(KeySlot& slot, Cells key, bool lea
   // A change that names only a key means all rows that have it.
   const bool tells_rows_apart = row.owner != 0 || (!(plan_.key.enforced && keyed_.row.empty()) &&
                                                    (image().tells_more_than_key() || image().repeats(row.values)));
-  if (!tells_rows_apart || (!traits_.from_database && keyed_.row.empty())) {
+  if (moves_by_key_alone() && !(tells_rows_apart && traits_.from_database && !plan_.key.enforced)) {
+    if (slot.rows.empty() && !slot.complete) share_key(slot, key, row);
+  } else if (!tells_rows_apart || (!traits_.from_database && keyed_.row.empty())) {
     slot.rows.clear();
   } else if (slot.rows.empty() && !slot.complete) {
     uncover_earlier_row(slot, key, row);
@@ -105,6 +150,12 @@ std::optional<size_t> KeyHandover::find_row(const KeySlot& slot, Cells key) {
     return static_cast<size_t>(found - slot.rows.begin());
   }
   size_t best = slot.rows.size() - 1;
+  if (best > 0 && moves_by_key_alone() && !image().repeats(slot.rows[best].values)) {
+    // A statement changes each row once, so the row that came first leaves, unless the new values are another's.
+    const auto found = std::ranges::find_if(
+        slot.rows, [&](const KnownRow& row) { return agrees(target_.schema(), row.values, new_values()); });
+    return found == slot.rows.end() ? 0 : static_cast<size_t>(found - slot.rows.begin());
+  }
   // Where two rows cannot have one key, the other values of a delete are not relied on.
   const bool compares = change_.before && !spares_old_key_ && (!old_key_.empty() || !plan_.key.enforced) &&
                         (!keyed_.row.empty() || (traits_.from_database && !plan_.key.enforced));
@@ -129,7 +180,9 @@ bool KeyHandover::means_earlier_row(const KeySlot& slot, Cells key, OldImage::Di
   if (slot.former) return image().compare(slot.former->values) == kNone;
   if (slots_.is_unstored(slot)) return slots_.look_up(target_, key).has_value();
   // A row that was simply inserted is no part of a swap, and the source may have stopped logging whole old rows.
-  if (slot.rows.back().arrival == KnownRow::Arrival::kInserted && !image().tells_more_than_key()) return false;
+  if (!image().tells_more_than_key() &&
+      (slot.rows.back().arrival == KnownRow::Arrival::kInserted || !image().is_proved_whole()))
+    return false;
   if (difference != kUnknown) return difference == kLikely;
   throw Error(
       ErrorKind::kBadData,
@@ -162,6 +215,32 @@ void KeyHandover::uncover_earlier_row(KeySlot& slot, Cells key, KnownRow& row) {
   }
 }
 
+void KeyHandover::share_key(KeySlot& slot, Cells key, KnownRow& row) {
+  if (row.arrival != KnownRow::Arrival::kMoved) return;
+  const TableSchema& schema = target_.schema();
+  const bool fits_newcomer = agrees(schema, row.values, new_values());
+  size_t& queries = target_.keys.free_key_queries;
+  if (fits_newcomer && queries >= kMostFreeKeyQueries) return;
+  std::optional<KnownRow> earlier = earlier_row(slot, key);
+  queries = earlier ? 0 : queries + 1;
+  if (!earlier) return;
+
+  const bool fits_earlier = agrees(schema, earlier->values, new_values());
+  if (fits_newcomer || !fits_earlier) {
+    // The earlier row may be one that the transaction has deleted, or that a repeat finds stored by later changes.
+    if (!slots_.has_recorded_deletes(target_)) return;
+    if (row.is_partial() && !slots_.look_up(target_, Cells(row.origin.cells()).first(plan_.key_size))) return;
+  }
+  // A producer that resends a part of a transaction makes a row meet its own copy.
+  const bool resends_parts = traits_.pads_old_rows || (traits_.from_database && traits_.repeats);
+  if (resends_parts && agrees(schema, earlier->values, row.values.cells())) return;
+  if (fits_earlier || !fits_newcomer) {
+    std::swap(row, *earlier);
+    uncovers_ = false;
+  }
+  slot.rows.push_back(std::move(*earlier));
+}
+
 KnownRow KeyHandover::changed_row(const std::optional<KnownRow>& was, bool follows_delete) {
   using enum KnownRow::Arrival;
   KnownRow row{.values = PackedRow(keyed_.row), .owner = plan_.key.owner_of(change_.after)};
@@ -169,11 +248,12 @@ KnownRow KeyHandover::changed_row(const std::optional<KnownRow>& was, bool follo
     row.arrival = kMoved;
   } else if (change_.op == Op::kInsert) {
     row.arrival = follows_delete ? kAfterDelete : kInserted;
-    row.birth = std::hash<std::string>()(row.values.bytes);
   } else if (was) {
     row.arrival = was->arrival;
     row.birth = was->birth;
   }
+  if (change_.op == Op::kInsert || (row.owner != 0 && !old_key_.empty()))
+    row.birth = std::hash<std::string>()(row.values.bytes) ^ (row.owner != 0 ? change_.transaction : 0);
   if (!keyed_.partial) return row;
   if (was) {
     row.values.complete_from(was->values);
@@ -187,12 +267,29 @@ KnownRow KeyHandover::changed_row(const std::optional<KnownRow>& was, bool follo
   return row;
 }
 
+bool KeyHandover::comes_again(const KeySlot& slot, const KnownRow& row) const {
+  if (slot.is_current && !traits_.repeats) return false;
+  // A row that has left a key cannot be updated there.
+  const bool stays = row.owner != 0 && old_key_.empty() && change_.op != Op::kInsert;
+  return std::ranges::any_of(slot.past, [&](const KeySlot::Departure& past) {
+    return past.owner == row.owner && (stays || (row.birth != 0 && past.birth == row.birth));
+  });
+}
+
 void KeyHandover::add_row(KeySlot& slot, KnownRow row, bool replaces_all) const {
+  if (comes_again(slot, row)) {
+    // The changes of these rows will come again too.
+    if (slot.former) slot.rows.push_back(*std::exchange(slot.former, std::nullopt));
+    for (const KnownRow& later : std::exchange(slot.rows, {})) slot.note_departure({later.owner, later.birth});
+  }
+  // A transaction that is not resent in part inserts each row once.
+  const bool may_repeat_insert = !(plan_.key.inserts_are_distinct && slot.is_current);
   // An upsert replaces what has its key, and an insert that comes again replaces its first copy.
   const bool is_upsert = change_.op == Op::kUpsert;
   std::erase_if(slot.rows, [&](const KnownRow& other) {
     if (row.owner != 0 && other.owner != 0) return row.owner == other.owner;
-    return is_upsert || replaces_all || (row.arrival == KnownRow::Arrival::kInserted && row.birth == other.birth);
+    return is_upsert || replaces_all ||
+           (may_repeat_insert && row.arrival == KnownRow::Arrival::kInserted && row.birth == other.birth);
   });
   if (is_upsert) {
     slot.complete = true;
@@ -206,9 +303,7 @@ void KeyHandover::add_row(KeySlot& slot, KnownRow row, bool replaces_all) const 
     }
     if (!slot.rows.empty()) row.arrival = KnownRow::Arrival::kRival;
   }
-  // A source that inserts one key over and over has no key of its own, and only its last rows matter.
-  constexpr size_t kMostRows = 16;
-  if (slot.rows.size() == kMostRows) {
+  if (slot.rows.size() == kMostRowsInSlot) {
     if (change_.op != Op::kInsert && row.owner == 0) {
       throw Error(
           ErrorKind::kBadData,

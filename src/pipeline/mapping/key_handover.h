@@ -15,9 +15,15 @@ class KeyHandover {
   KeyHandover(Subtask& subtask, const ChangeTraits& traits, KeySlots& slots, const KeyedChange& keyed)
       : subtask_(subtask), traits_(traits), slots_(slots), keyed_(keyed), old_key_(keyed.old_key) {}
 
-  /// `follows_delete` says that an insert may be the second half of a key change, and `follows_repeat` that the first
-  /// half was a repeat. The slots change only if the writer takes the rows.
-  void write(bool follows_delete, bool follows_repeat, const std::function<void()>& write_plainly);
+  /// What came before the change.
+  struct Lead {
+    bool follows_delete = false;  ///< An insert may be the second half of a key change.
+    bool follows_repeat = false;  ///< The first half was a repeat.
+    bool may_resume = false;      ///< An earlier run may have stored the start of the source transaction.
+  };
+
+  /// The slots change only if the writer takes the rows.
+  void write(Lead lead, const std::function<void()>& write_plainly);
 
   /// Whether the row had left its old key before, so that the source is sending the change again.
   [[nodiscard]] bool is_repeat() const { return is_repeat_; }
@@ -26,8 +32,13 @@ class KeyHandover {
 
  private:
   [[nodiscard]] Cells new_key() const { return keyed_.row.first(keyed_.row.empty() ? 0 : plan_.key_size); }
+  [[nodiscard]] Cells new_values() const { return keyed_.row.subspan(new_key().size()); }
   const OldImage& image();
   void prove_key();
+  /// Whether the change is a key change whose old image has nothing else by which to know its row.
+  bool moves_by_key_alone();
+  /// Whether an earlier run has stored another row under the old key, in the first part of a swap.
+  bool is_old_key_taken(const KeySlot& slot);
 
   /// Takes the change's row out of the slot, and returns it if it is known.
   std::optional<KnownRow> take_row(KeySlot& slot, Cells key, bool leaves);
@@ -36,9 +47,13 @@ class KeyHandover {
   bool means_earlier_row(const KeySlot& slot, Cells key, OldImage::Difference difference);
   /// `row` has come and gone. Puts back the row that had the key all along, if there is one.
   void uncover_earlier_row(KeySlot& slot, Cells key, KnownRow& row);
+  /// Likewise, by the new values, if `moves_by_key_alone`. If it is the earlier row that leaves, exchanges the two.
+  void share_key(KeySlot& slot, Cells key, KnownRow& row);
   std::optional<KnownRow> earlier_row(const KeySlot& slot, Cells key);
 
   KnownRow changed_row(const std::optional<KnownRow>& was, bool follows_delete);
+  /// Whether the row has had the slot's key through this very change before, so that the rows there are later ones.
+  [[nodiscard]] bool comes_again(const KeySlot& slot, const KnownRow& row) const;
   void add_row(KeySlot& slot, KnownRow row, bool replaces_all) const;
   /// Writes the row with all its values, so that the writer need not find it under a key that another row has had.
   void write_whole(KnownRow& row);

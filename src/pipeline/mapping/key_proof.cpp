@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "base/json_cursor.h"
+#include "base/stable_hash.h"
+#include "pipeline/schema/origin.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -45,6 +47,29 @@ std::vector<Cell> searchable(const TableSchema& schema, Cells cells) {
                   "target as the source is; if the source's key is {1} too, give it as the table's `source-key` "
                   "under `tables`",
                   problem, key_text(target.schema())));
+}
+
+/// The cells by which the row is known in the source and in the target.
+std::vector<Cell> identifying(const Target& target, const KeyFit& fit, Cells row) {
+  std::vector<Cell> cells(row.begin(), row.end());
+  std::erase_if(cells, [&](const Cell& cell) {
+    return !fit.source_key.empty() && !fit.is_source_key(cell.column) && !target.schema().columns[cell.column].key;
+  });
+  std::ranges::sort(cells, {}, &Cell::column);
+  return cells;
+}
+
+uint64_t intruder_hash(Cells cells) {
+  uint64_t hash = 0;
+  for (const Cell& cell : cells) hash = stable_hash(cell.value.view(), hash);
+  return hash;
+}
+
+void store_intruder(Subtask& subtask, const ChangeTraits& traits, const std::shared_ptr<Target>& target,
+                    uint64_t hash) {
+  if (traits.trial) return;
+  const SourceTable no_source;
+  update_record({subtask, traits, no_source, target, {}}, [&](TableRecord& record) { record.origin.intruder = hash; });
 }
 
 }  // namespace
@@ -106,6 +131,22 @@ bool confirm_old_key(KeySlots& slots, const std::shared_ptr<Target>& target, con
   throw_unproven_key(*target,
                      "the row under the old key is not the one that the old image describes, so the source seems not "
                      "to have logged that key");
+}
+
+void record_intruder(Subtask& subtask, const ChangeTraits& traits, const std::shared_ptr<Target>& target,
+                     const KeyFit& fit, Cells row) {
+  store_intruder(subtask, traits, target, intruder_hash(identifying(*target, fit, row)));
+}
+
+void recall_holder(Subtask& subtask, const ChangeTraits& traits, KeySlots& slots, const EncodingPlan& plan,
+                   KeySlot& slot, Cells row, uint64_t owner) {
+  const Target& target = *plan.target;
+  const std::vector<Cell> cells = identifying(target, plan.key, row);
+  if (intruder_hash(cells) != target.record.origin.intruder || !slot.rows.empty() || slot.former) return;
+  auto stored = slot.complete ? std::nullopt : slots.look_up(target, row.first(plan.key_size));
+  if (!stored || agrees(target.schema(), *stored, cells)) return store_intruder(subtask, traits, plan.target, 0);
+  slot.rows.push_back({.values = std::move(*stored), .owner = owner == 0 ? 0 : ~owner});
+  slot.complete = true;
 }
 
 }  // namespace starsink::pipeline

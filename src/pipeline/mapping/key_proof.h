@@ -19,4 +19,13 @@ void demand_updated_row(KeySlots& slots, const Target& target, const KeySlot& sl
 bool confirm_old_key(KeySlots& slots, const std::shared_ptr<Target>& target, const OldImage& image, Cells key,
                      Cells new_key);
 
+/// Notes in the target's record that the run stops at `row`, which has the key of another. The next run may start after
+/// that other row, and must stop again.
+void record_intruder(Subtask& subtask, const ChangeTraits& traits, const std::shared_ptr<Target>& target,
+                     const KeyFit& fit, Cells row);
+
+/// If an earlier run stopped at this row, and the other one is still stored, puts that into the slot.
+void recall_holder(Subtask& subtask, const ChangeTraits& traits, KeySlots& slots, const EncodingPlan& plan,
+                   KeySlot& slot, Cells row, uint64_t owner);
+
 }  // namespace starsink::pipeline

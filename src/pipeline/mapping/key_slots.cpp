@@ -1,6 +1,7 @@
 #include "pipeline/mapping/key_slots.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -15,12 +16,23 @@ constexpr size_t kMostKeyMemory = size_t{8} << 20;
 constexpr uint64_t kMostOwnerBytes = uint64_t{1} << 30;
 /// A search through the open transaction gives up at this size.
 constexpr uint64_t kMostSearchedBytes = uint64_t{1} << 20;
+/// Deferred rows move to the map in blocks of this size.
+constexpr size_t kDeferredBlockBytes = 4096;
+
+struct DeferredHeader {
+  uint64_t epoch = 0;
+  uint64_t written_at = 0;
+  uint64_t size = 0;
+  uint32_t key_size = 0;
+  uint32_t inserted = 0;
+};
 
 struct SlotHeader {
   uint64_t scope = 0;
   uint64_t opened_at = 0;
   uint64_t saved_at = 0;
-  uint32_t rows = 0;
+  uint16_t rows = 0;
+  uint16_t past = 0;
   uint16_t complete = 0;
   uint16_t has_former = 0;
 };
@@ -46,6 +58,8 @@ Plain take_plain(std::string_view& bytes) {
   return plain;
 }
 
+uint64_t epoch_of(std::string_view id) { return take_plain<uint64_t>(id); }
+
 void append_known_row(std::string& out, const KnownRow& row) {
   append_plain(out, KnownRowHeader{row.owner, row.birth, row.values.bytes.size(),
                                    static_cast<uint32_t>(row.origin.bytes.size()), static_cast<uint32_t>(row.arrival)});
@@ -65,6 +79,7 @@ SlotHeader read_slot(std::string_view bytes, KeySlot& slot) {
   const auto header = take_plain<SlotHeader>(bytes);
   for (uint32_t i = 0; i < header.rows; ++i) slot.rows.push_back(take_known_row(bytes));
   if (header.has_former != 0) slot.former = take_known_row(bytes);
+  for (uint32_t i = 0; i < header.past; ++i) slot.past.push_back(take_plain<KeySlot::Departure>(bytes));
   slot.complete = header.complete != 0;
   return header;
 }
@@ -91,6 +106,15 @@ bool KeySlot::has_rivals() const {
          std::ranges::count_if(rows, [](const KnownRow& row) { return row.owner != 0; }) > 1;
 }
 
+void KeySlot::note_departure(Departure departure) {
+  const auto is_known = [&](const Departure& other) {
+    return other.owner == departure.owner && other.birth == departure.birth;
+  };
+  if ((departure.owner == 0 && departure.birth == 0) || std::ranges::any_of(past, is_known)) return;
+  if (past.size() == kMostRowsInSlot) past.erase(past.begin());
+  past.push_back(departure);
+}
+
 void KeySlots::end_transaction() {
   started_at_ = 0;
   transaction_mark_.reset();
@@ -99,6 +123,10 @@ void KeySlots::end_transaction() {
 }
 
 void KeySlots::end_scope() {
+  for (const Deferring& each : deferring_) skip(*each.target);
+  deferring_.clear();
+  deferred_.clear();
+  deferred_blocks_ = 0;
   if (!map_) return;
   map_.reset();
   followed_.clear();
@@ -138,14 +166,85 @@ void KeySlots::follow_schema(Target& target) {
   keys.generation = target.generation;
 }
 
+void KeySlots::defer(const std::shared_ptr<Target>& target, Cells row, size_t key_size, bool inserted) {
+  follow_schema(*target);
+  auto known = std::ranges::find(deferring_, target, &Deferring::target);
+  if (known == deferring_.end()) known = deferring_.insert(known, {target});
+  known->has_inserts = known->has_inserts || inserted;
+  append_plain(deferred_, DeferredHeader{target->keys.epoch, started_at_, PackedRow::size_of(row),
+                                         static_cast<uint32_t>(key_size), inserted});
+  PackedRow::append(deferred_, row);
+  if (deferred_.size() < kDeferredBlockBytes) return;
+  if (!map_) open_scope();
+  map_->put(block_id(deferred_blocks_++), deferred_);
+  deferred_.clear();
+  if (deferred_.capacity() > 4 * kDeferredBlockBytes) deferred_.shrink_to_fit();
+}
+
+bool KeySlots::has_deferred_insert(const Target& target) const {
+  return std::ranges::any_of(deferring_,
+                             [&](const Deferring& each) { return each.has_inserts && each.target.get() == &target; });
+}
+
+/// No slot's id is like it, since no target has the epoch 0.
+std::string KeySlots::block_id(uint64_t block) const {
+  std::string id;
+  append_plain(id, std::array<uint64_t, 3>{0, scope_, block});
+  return id;
+}
+
+void KeySlots::record_deferred() {
+  const std::vector<Deferring> targets = std::exchange(deferring_, {});
+  for (const Deferring& each : targets) {
+    followed_.push_back(each.target);
+    if (each.target->table) follow_schema(*each.target);
+  }
+  const uint64_t blocks = std::exchange(deferred_blocks_, 0);
+  for (uint64_t block = 0; block < blocks; ++block)
+    record_rows(std::string(map_->find(block_id(block)).value()), targets);
+  record_rows(deferred_, targets);
+  deferred_.clear();
+}
+
+void KeySlots::record_rows(std::string_view bytes, const std::vector<Deferring>& targets) {
+  while (!bytes.empty()) {
+    const auto header = take_plain<DeferredHeader>(bytes);
+    KnownRow row;
+    row.values.bytes = bytes.substr(0, header.size);
+    bytes.remove_prefix(header.size);
+    const auto found =
+        std::ranges::find(targets, header.epoch, [](const Deferring& each) { return each.target->keys.epoch; });
+    if (found == targets.end() || !found->target->table) continue;
+    const std::vector<Cell> cells = row.values.cells();
+    KeySlot slot = read(*found->target, Cells(cells).first(header.key_size), header.written_at);
+    if (header.inserted != 0) {
+      row.arrival = KnownRow::Arrival::kInserted;
+      row.birth = std::hash<std::string>()(row.values.bytes);
+      std::erase_if(slot.rows, [&](const KnownRow& other) { return other.birth == row.birth; });
+      if (slot.rows.size() == kMostRowsInSlot) slot.rows.erase(slot.rows.begin());
+    } else {
+      slot.rows.clear();
+      slot.former.reset();
+      slot.complete = true;
+    }
+    slot.rows.push_back(std::move(row));
+    header.written_at == started_at_ ? save(slot) : write(slot);
+  }
+}
+
 KeySlot KeySlots::load(const std::shared_ptr<Target>& target, Cells key) {
   if (!map_) open_scope();
+  if (std::ranges::count(deferring_, target, &Deferring::target) > 0) record_deferred();
   if (!follows(*target)) followed_.push_back(target);
   follow_schema(*target);
-  KeySlot slot{.opened_at = started_at_};
-  append_plain(slot.id, target->keys.epoch);
+  return read(*target, key, started_at_);
+}
+
+KeySlot KeySlots::read(const Target& target, Cells key, uint64_t opened_at) {
+  KeySlot slot{.opened_at = opened_at};
+  append_plain(slot.id, target.keys.epoch);
   for (const Cell& cell : key) {
-    append_comparable(slot.id, target->schema().columns[cell.column].type, cell.value.view());
+    append_comparable(slot.id, target.schema().columns[cell.column].type, cell.value.view());
     slot.id += '\xfe';  // No UTF-8 text has this byte.
   }
   const auto bytes = map_->find(slot.id);
@@ -154,21 +253,26 @@ KeySlot KeySlots::load(const std::shared_ptr<Target>& target, Cells key) {
   slot.is_current = header.scope == scope_;
   if (slot.is_current) {
     slot.opened_at = header.opened_at;
-  } else if (header.saved_at > std::max(target->keys.unrecorded_at, subtask_.keys.aborted_at)) {
+  } else if (header.saved_at > std::max(target.keys.unrecorded_at, subtask_.keys.aborted_at)) {
     settle_slot(slot, key);
   } else {
-    return {.id = std::move(slot.id), .opened_at = started_at_};
+    return {.id = std::move(slot.id), .opened_at = opened_at};
   }
   return slot;
 }
 
 void KeySlots::save(const KeySlot& slot) {
   if (!transaction_mark_) transaction_mark_ = map_->size();
+  write(slot);
+}
+
+void KeySlots::write(const KeySlot& slot) {
   buffer_.clear();
-  append_plain(buffer_, SlotHeader{scope_, slot.opened_at, subtask_.keys.clock, static_cast<uint32_t>(slot.rows.size()),
-                                   slot.complete, slot.former.has_value()});
+  append_plain(buffer_, SlotHeader{scope_, slot.opened_at, subtask_.keys.clock, static_cast<uint16_t>(slot.rows.size()),
+                                   static_cast<uint16_t>(slot.past.size()), slot.complete, slot.former.has_value()});
   for (const KnownRow& row : slot.rows) append_known_row(buffer_, row);
   if (slot.former) append_known_row(buffer_, *slot.former);
+  for (const KeySlot::Departure& departure : slot.past) append_plain(buffer_, departure);
   map_->put(slot.id, buffer_);
 }
 
@@ -176,10 +280,10 @@ bool KeySlots::may_have_written(const Target& target, const std::function<bool(c
   if (!transaction_mark_) return false;
   if (map_->size() - *transaction_mark_ > kMostSearchedBytes) return true;
   return map_->any_since(*transaction_mark_, [&](std::string_view id, std::string_view /*version*/) {
+    if (epoch_of(id) != target.keys.epoch) return false;
     KeySlot slot;
     read_slot(map_->find(id).value(), slot);
-    return take_plain<uint64_t>(id) == target.keys.epoch &&
-           std::ranges::any_of(slot.rows, [&](const KnownRow& row) { return test(row.values); });
+    return std::ranges::any_of(slot.rows, [&](const KnownRow& row) { return test(row.values); });
   });
 }
 
@@ -187,11 +291,12 @@ std::optional<std::pair<std::shared_ptr<Target>, KnownRow>> KeySlots::find_rival
   std::optional<std::pair<std::shared_ptr<Target>, KnownRow>> found;
   if (!map_) return found;
   map_->any_since(scope_mark_, [&](std::string_view id, std::string_view version) {
+    const uint64_t epoch = epoch_of(id);
+    if (epoch == 0) return false;
     const auto header = take_plain<SlotHeader>(version);
     if (header.scope != scope_ || header.rows < 2) return false;
     KeySlot slot;
     read_slot(map_->find(id).value(), slot);
-    const auto epoch = take_plain<uint64_t>(id);
     const auto target = std::ranges::find(followed_, epoch, [](const auto& each) { return each->keys.epoch; });
     if (slot.has_rivals() && target != followed_.end()) found.emplace(*target, slot.rows.back());
     return found.has_value();

@@ -16,9 +16,8 @@ bool KeyTracker::needs(const Change& change, const EncodingPlan& plan, bool chan
   const KeyFit& key = plan.key;
   if (!key.owner_sources.empty()) return true;
   if (plan.target->ignores_deletes()) return false;
-  // Rows can be told apart only by an old image that has more than the key.
-  if (!traits_.from_database) return change.before.values.size() > plan.key_size;
-  if (changes_key || key.unstable_column) return true;
+  if (changes_key) return traits_.from_database || change.before.values.size() >= plan.key_size;
+  if (key.unstable_column) return true;
   if (key.lacks_old_rows && !change.before) return may_hide_key_change(plan);
   return key.unknown || change.op != Op::kUpsert;
 }
@@ -26,10 +25,18 @@ bool KeyTracker::needs(const Change& change, const EncodingPlan& plan, bool chan
 void KeyTracker::write(const KeyedChange& keyed, const std::function<void()>& write_plainly) {
   EncodingPlan& plan = keyed.plan();
   if (keyed.change.op == Op::kUpdate) plan.key.lacks_old_rows = traits_.pads_old_rows && !keyed.change.before;
+  if (can_defer(keyed)) {
+    write_plainly();
+    slots_.defer(plan.target, keyed.row, plan.key_size, keyed.change.op == Op::kInsert);
+    deleted_ = nullptr;
+    changes_keys_ = false;
+    return;
+  }
   if (!keyed.old_key.empty()) note_removal(*plan.target);
   const bool follows_delete = deleted_ == plan.target.get() && keyed.change.op == Op::kInsert;
   KeyHandover handover(subtask_, traits_, slots_, keyed);
-  handover.write(follows_delete, follows_delete && deleted_again_, write_plainly);
+  const bool may_resume = traits_.repeats && source_id_ != 0 && source_id_ == first_id_;
+  handover.write({follows_delete, follows_delete && deleted_again_, may_resume}, write_plainly);
   if (plan.key.queried_updates > 0) queried_.insert(plan.target.get());
 
   const bool starts_key_change = traits_.pads_old_rows && keyed.change.op == Op::kDelete;
@@ -37,11 +44,24 @@ void KeyTracker::write(const KeyedChange& keyed, const std::function<void()>& wr
   deleted_again_ = handover.is_repeat();
   const bool moves = !keyed.old_key.empty() && !keyed.row.empty();
   changes_keys_ = traits_.from_database && !plan.key.enforced && (moves || starts_key_change || follows_delete);
-  if (!plan.key.owner_sources.empty() || plan.key.inserts_are_distinct) subtask_.keys.has_owners = true;
+  if (plan.key.may_collide()) subtask_.keys.has_owners = true;
   if (!handover.has_rivals()) return;
   has_rivals_ = true;
   inserted_rival_ = inserted_rival_ || (!moves && !follows_delete);
-  source_keys_[plan.target.get()] = plan.key.source_key.empty() ? "" : key_text(plan.key.source_key);
+  rival_fits_.try_emplace(plan.target.get(), plan.key);
+}
+
+/// Whether no other row can be in the change's way, and only its own source transaction may ask about it.
+bool KeyTracker::can_defer(const KeyedChange& keyed) {
+  // Rows that are recorded at once also serve later transactions, which spares a small table its queries.
+  constexpr uint64_t kRowsRecordedAtOnce = 1000;
+  const EncodingPlan& plan = keyed.plan();
+  Target& target = *plan.target;
+  if (!keyed.old_key.empty() || keyed.partial || keyed.borrows_key || slots_.follows(target)) return false;
+  if (plan.key.may_collide()) return false;
+  if (plan.key.lacks_old_rows && may_hide_key_change(plan)) return false;
+  if (keyed.change.op == Op::kUpdate && slots_.has_deferred_insert(target)) return false;
+  return ++target.keys.plain_rows > kRowsRecordedAtOnce;
 }
 
 void KeyTracker::note_removal(const Target& target) {
@@ -52,6 +72,7 @@ void KeyTracker::note_removal(const Target& target) {
 void KeyTracker::start_transaction(uint64_t id) {
   if (id != source_id_) end_scope();
   source_id_ = id;
+  if (!first_id_) first_id_ = id;
   changes_keys_ = false;
   slots_.touch();
 }
@@ -87,14 +108,16 @@ void KeyTracker::check_rivals() {
   const auto found = slots_.find_rivals();
   if (!found) {
     has_rivals_ = false;
-    return source_keys_.clear();
+    return rival_fits_.clear();
   }
   const Target& target = *found->first;
   std::vector<std::string> values;
   for (const Cell& cell : found->second.values.cells()) {
     if (target.schema().columns[cell.column].key) values.emplace_back(cell.value.view());
   }
-  const std::string& source_key = source_keys_[&target];
+  const KeyFit& fit = rival_fits_[&target];
+  record_intruder(subtask_, traits_, found->first, fit, found->second.values.cells());
+  const std::string source_key = fit.source_key.empty() ? "" : key_text(fit.source_key);
   throw FatalDataError(fmt::format(
       "table {} has the key {}, and two rows of the source, which has {}, have the same value there{}{}. {}. Or, to "
       "keep only the later row, give the target's key as the table's `source-key` under `tables`",

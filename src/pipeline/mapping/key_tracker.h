@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -39,12 +40,13 @@ class KeyTracker {
         ((changes_key || (traits_.from_database && !plan.key.enforced)) && needs(change, plan, changes_key)))
       return true;
     slots_.skip(*plan.target);
+    if (change.op == Op::kDelete) plan.target->keys.removed_at = subtask_.keys.clock;
     return false;
   }
   /// Whether an upsert may go straight to the writer.
   bool lets_pass(Target& target) {
     if (!slots_.in_transaction()) start_transaction(0);
-    if (slots_.follows(target)) return false;
+    if (slots_.follows(target) || target.keys.is_padded) return false;
     slots_.skip(target);
     return true;
   }
@@ -75,6 +77,7 @@ class KeyTracker {
   void start_transaction(uint64_t id);
   void end_transaction(bool autocommit);
   [[nodiscard]] bool needs(const Change& change, const EncodingPlan& plan, bool changes_key) const;
+  bool can_defer(const KeyedChange& keyed);
   void note_removal(const Target& target);
   void end_scope();
   void drop_scope();
@@ -83,16 +86,17 @@ class KeyTracker {
   Subtask& subtask_;
   const ChangeTraits& traits_;
   KeySlots slots_;
-  uint64_t source_id_ = 0;           ///< The scope's `Change::transaction`.
-  bool changes_keys_ = false;        ///< The last change may be a part of a statement that changes keys.
-  const Target* deleted_ = nullptr;  ///< Set if the last change was a delete that may start a key change.
-  bool deleted_again_ = false;       ///< That delete repeated an earlier one.
+  uint64_t source_id_ = 0;            ///< The scope's `Change::transaction`.
+  std::optional<uint64_t> first_id_;  ///< That of the first scope, which an earlier run may have begun.
+  bool changes_keys_ = false;         ///< The last change may be a part of a statement that changes keys.
+  const Target* deleted_ = nullptr;   ///< Set if the last change was a delete that may start a key change.
+  bool deleted_again_ = false;        ///< That delete repeated an earlier one.
   bool rejected_ = false;
   bool suspended_ = false;
-  bool has_rivals_ = false;                           ///< Two source rows have had one key in this scope.
-  bool inserted_rival_ = false;                       ///< In the open transaction, one of them was inserted.
-  std::map<const Target*, std::string> source_keys_;  ///< For the targets that have had rivals.
-  std::set<const Target*> queried_;                   ///< The targets in which updates have been looked up.
+  bool has_rivals_ = false;                     ///< Two source rows have had one key in this scope.
+  bool inserted_rival_ = false;                 ///< In the open transaction, one of them was inserted.
+  std::map<const Target*, KeyFit> rival_fits_;  ///< For the targets that have had rivals.
+  std::set<const Target*> queried_;             ///< The targets in which updates have been looked up.
 };
 
 }  // namespace starsink::pipeline

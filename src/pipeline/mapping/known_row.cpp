@@ -18,11 +18,24 @@ struct PackedCell {
 
 }  // namespace
 
-PackedRow::PackedRow(Cells cells) {
+PackedRow::PackedRow(Cells cells) { append(bytes, cells); }
+
+size_t PackedRow::size_of(Cells cells) {
   size_t size = 0;
   for (const Cell& cell : cells) size += sizeof(PackedCell) + cell.value.view().size();
-  bytes.reserve(size);
-  for (const Cell& cell : cells) add(cell.column, cell.value.view());
+  return size;
+}
+
+void PackedRow::append(std::string& out, Cells cells) {
+  const size_t start = out.size();
+  out.resize(start + size_of(cells));
+  char* at = out.data() + start;
+  for (const Cell& cell : cells) {
+    const std::string_view json = cell.value.view();
+    const PackedCell header{static_cast<uint32_t>(cell.column), static_cast<uint32_t>(json.size())};
+    std::memcpy(at, &header, sizeof header);
+    at = std::copy(json.begin(), json.end(), at + sizeof header);
+  }
 }
 
 void PackedRow::add(size_t column, std::string_view json) {

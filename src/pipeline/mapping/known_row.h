@@ -20,6 +20,10 @@ struct PackedRow {
   PackedRow() = default;
   explicit PackedRow(Cells cells);
 
+  /// The size of the cells' `bytes`, and those bytes, for a caller that keeps many rows in one buffer.
+  static size_t size_of(Cells cells);
+  static void append(std::string& out, Cells cells);
+
   void add(size_t column, std::string_view json);
   /// Views of `bytes`, in the order of the columns.
   [[nodiscard]] std::vector<Cell> cells() const;
@@ -43,7 +47,7 @@ struct KnownRow {
   /// If `values` lacks unchanged columns, the key and old values of the stored row that has them. Otherwise empty.
   PackedRow origin;
   uint64_t owner = 0;  ///< A hash of the source's key, if the target's key does not include that. Otherwise 0.
-  uint64_t birth = 0;  ///< A hash of the values with which it was inserted, or 0.
+  uint64_t birth = 0;  ///< A hash of its insert or, if it has an owner, of any change that gave it the key. Or 0.
   Arrival arrival = Arrival::kStayed;
 
   [[nodiscard]] bool is_partial() const { return !origin.bytes.empty(); }

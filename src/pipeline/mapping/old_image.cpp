@@ -1,20 +1,36 @@
 #include "pipeline/mapping/old_image.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <string>
 
 #include "base/text.h"
 
 namespace starsink::pipeline {
+namespace {
 
-void OldImage::study(const Change& change, EncodingPlan& plan) {
+bool varies_in_transaction(const EncodingPlan::OldValues& old) { return old.last && old.varied_in == old.last_scope; }
+
+/// One change may be that of a DEFAULT, of NOT NULL or of the replica identity.
+bool varies_often(const EncodingPlan::OldValues& old) { return std::popcount(old.changes) > 1; }
+
+}  // namespace
+
+void OldImage::study(const Change& change, EncodingPlan& plan, uint64_t scope) {
   for (EncodingPlan::Field& field : plan.fields) {
     const Value value = change.before.values[field.source];
-    if (field.old_values.varied || is_unchanged(value)) continue;
+    if (is_unchanged(value)) continue;
+    EncodingPlan::OldValues& old = field.old_values;
     const size_t hash = std::hash<std::string_view>()(value.view());
-    if (field.old_values.count++ == 0) field.old_values.first = hash;
-    field.old_values.varied = field.old_values.first != hash;
+    const bool differs = old.last && old.last != hash;
+    if (differs && old.last_scope == scope) old.varied_in = scope;
+    old.changes = static_cast<uint8_t>(2 * old.changes + (differs ? 1 : 0));
+    old.stayed = old.last == hash;
+    old.varied = old.varied || differs;
+    old.is_filler = old.is_filler && !differs;
+    old.last = hash;
+    old.last_scope = scope;
   }
 }
 
@@ -47,7 +63,7 @@ bool OldImage::may_be_filler(const Cell& cell) const {
   const EncodingPlan::Field& field = *plan_.field_for(cell.column);
   const auto& fallback = change_.before.shape->columns[field.source].default_value;
   return looks_like_filler(json) || (!placeholder_.empty() && contains(json, placeholder_)) ||
-         (field.old_values.is_filler && !field.old_values.varied) || shows_default(change_, field) ||
+         field.old_values.is_filler || shows_default(change_, field) ||
          (fallback && same_value(plan_.target->schema().columns[cell.column].type, json, json_string(*fallback)));
 }
 
@@ -59,6 +75,13 @@ std::vector<Cell> OldImage::telling() const {
 
 bool OldImage::tells_more_than_key() const {
   return std::ranges::any_of(telling(), [&](const Cell& cell) { return cell.column >= plan_.key_size; });
+}
+
+bool OldImage::is_proved_whole() const {
+  return std::ranges::any_of(plan_.fields, [&](const EncodingPlan::Field& field) {
+    return field.column >= plan_.key_size && !plan_.key.is_source_key(field.column) &&
+           varies_in_transaction(field.old_values);
+  });
 }
 
 std::vector<Cell> OldImage::differences(const PackedRow& row) const {
@@ -78,9 +101,14 @@ OldImage::Difference OldImage::weigh(const Cell& differing, bool looks_padded) c
     return is_minimal ? Difference::kUnlikely : Difference::kCertain;
   }
   const EncodingPlan::Field& field = *plan_.field_for(differing.column);
-  if (may_be_filler(differing)) return field.old_values.varied ? Difference::kLikely : Difference::kNone;
-  if (field.old_values.varied) return Difference::kCertain;
-  if (field.old_values.count > 1 || looks_padded) return Difference::kUnlikely;
+  const EncodingPlan::OldValues& old = field.old_values;
+  if (plan_.key.is_source_key(differing.column)) return Difference::kCertain;
+  if (varies_in_transaction(old))
+    return varies_often(old) && !may_be_filler(differing) ? Difference::kCertain : Difference::kLikely;
+  if (!varies_often(old)) {
+    if (may_be_filler(differing)) return Difference::kNone;
+    if (old.stayed || looks_padded) return Difference::kUnlikely;
+  }
   const SourceColumn& column = change_.before.shape->columns[field.source];
   return column.type.declared() && !column.default_value ? Difference::kLikely : Difference::kUnknown;
 }

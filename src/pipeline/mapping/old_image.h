@@ -17,13 +17,14 @@ class OldImage {
   enum class Difference {
     kNone,
     kUnlikely,  ///< They differ only where the image may have been filled in.
-    kLikely,    ///< They differ in a column that has shown real values, but here the image has null, 0 or the like.
+    kLikely,    ///< They differ in a value that the schema or the transaction's other images show to be real.
     kUnknown,   ///< They differ in a value that is either real or the column's DEFAULT in the source.
     kCertain,
   };
 
-  /// Notes which columns of the image vary. Filler never does. Call it for each delete and key change.
-  static void study(const Change& change, EncodingPlan& plan);
+  /// Notes which columns of the image vary. Filler does so only with DDL, so it is taken to stay the same within a
+  /// source transaction, which `scope` identifies. Call it for each delete and key change.
+  static void study(const Change& change, EncodingPlan& plan, uint64_t scope);
 
   /// Whether the old image has the value that the record's schema gives as the column's DEFAULT.
   static bool shows_default(const Change& change, const EncodingPlan::Field& field);
@@ -36,6 +37,9 @@ class OldImage {
   [[nodiscard]] std::vector<Cell> telling() const;
   /// Whether the image has such a value outside the target's key.
   [[nodiscard]] bool tells_more_than_key() const;
+  /// Whether the old images of this source transaction differ outside the target's key, which shows that they are
+  /// whole.
+  [[nodiscard]] bool is_proved_whole() const;
   [[nodiscard]] Difference compare(const PackedRow& row) const;
   /// Whether the image has every value of the row.
   [[nodiscard]] bool repeats(const PackedRow& row) const;

@@ -1,10 +1,13 @@
 #include "pipeline/mapping/other_spellings.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <span>
 #include <string>
 #include <utility>
 
+#include "base/text.h"
 #include "pipeline/schema/origin.h"
 
 namespace starsink::pipeline {
@@ -73,6 +76,32 @@ std::vector<PackedRow> other_keys(const EncodingPlan& plan, const Image& image) 
     if (other.bytes != own.bytes) keys.push_back(std::move(other));
   }
   return keys;
+}
+
+void check_padding(const EncodingPlan& plan, const Image& image) {
+  TargetKeys& keys = plan.target->keys;
+  if (keys.widths.size() < plan.key_size) keys.widths.resize(plan.key_size);
+  for (const size_t column : plan.key.untyped_integers) {
+    const Value value = image.values[plan.field_for(column)->source];
+    if (value.kind() != Value::Kind::kJson || !value.view().starts_with('"')) continue;
+    const std::string_view text = trim(value.view().substr(1, value.view().size() - 2));
+    const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+    KeyWidths widths = keys.widths[column];
+    widths.shortest = std::min(widths.shortest, text.size());
+    if (digits.size() > 1 && digits[0] == '0' && is_digit(digits[1])) {
+      widths.longest_padded = std::max(widths.longest_padded, text.size());
+      keys.is_padded = true;
+    }
+    if (widths.shortest < widths.longest_padded) {
+      throw Error(
+          ErrorKind::kBadData,
+          fmt::format("key column '{0}' has numbers with leading zeros and shorter ones, so keys such as 007 and "
+                      "7 would replace each other. If they are different keys, create the table with '{0}' as "
+                      "a VARCHAR; if not, give it as `signed` in the table's `source-types`",
+                      printable(plan.target->schema().columns[column].name)));
+    }
+    keys.widths[column] = widths;
+  }
 }
 
 }  // namespace starsink::pipeline

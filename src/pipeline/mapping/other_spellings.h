@@ -16,4 +16,8 @@ std::vector<std::vector<KeySpelling>> note_spellings(const TableMapping& mapping
 /// The image's key in each of those ways, where that is not how the plan spells it.
 std::vector<PackedRow> other_keys(const EncodingPlan& plan, const Image& image);
 
+/// Throws kBadData if an integer key comes as text with leading zeros, and also in fewer digits. `007` and `7` may then
+/// be two keys of the source, and would be one in the target. Numbers that are all padded to one width cannot merge.
+void check_padding(const EncodingPlan& plan, const Image& image);
+
 }  // namespace starsink::pipeline

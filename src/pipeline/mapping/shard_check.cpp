@@ -20,16 +20,21 @@ std::string shard_text(const Shard& shard, const Shard& other) {
 }
 
 [[noreturn]] void throw_shared_target(const Target& target, const Shard& first, const Shard& second) {
-  const std::string example = second.table.catalog.empty() ? "" : ", whose source-table may be database.schema.table";
+  std::string means = "route";
+  if (first.table.full_id() == second.table.full_id()) {
+    means = "job of its own, since a route cannot tell servers apart";
+  } else if (!second.table.catalog.empty()) {
+    means += ", whose source-table may be database.schema.table";
+  }
   throw Error(
       ErrorKind::kConfig,
       fmt::format("source tables {} and {} both write to {}, where they {}. Give each its own table with a "
-                  "route{}; or drop or rebuild the table, so that its key also has a column that names the shard; or, "
-                  "if they never use the "
-                  "same key, set `disjoint-keys: true` for the table under `tables`",
+                  "{}; or drop or rebuild the table, so that its key also has a column that names the shard; or, "
+                  "if they never use the same key, or are one table that was renamed, set `disjoint-keys: true` for "
+                  "the table under `tables`",
                   shard_text(first, second), shard_text(second, first), printable(target.name.text()),
                   target.schema().keyed() ? "could overwrite and delete each other's rows" : "could not be told apart",
-                  example));
+                  means));
 }
 
 /// Whether a name in a table's record may be that of the source. Formats differ in how many parts they give.
@@ -83,6 +88,20 @@ void record_first_shard(const TableMapping& mapping) {
   });
 }
 
+void record_server(const TableMapping& mapping, const std::string& server) {
+  if (server.empty() || origin_of(mapping).server == server) return;
+  update_record(mapping, [&](TableRecord& record) { record.origin.server = server; });
+}
+
+/// Tables of two servers can have the same name, which is all that `check_earlier_runs` compares.
+void check_earlier_server(const TableMapping& mapping, const Shard& shard) {
+  const std::string earlier = origin_of(mapping).server;
+  if (shard.server.empty() || shard.server == earlier || (earlier.empty() && !origin_of(mapping).created)) return;
+  if (!earlier.empty() && mapping.subtask.writer.has_row(*mapping.target->table) != false)
+    throw_shared_target(*mapping.target, {shard.table, earlier}, shard);
+  record_server(mapping, shard.server);
+}
+
 /// The image's values in the columns that may name its shard, if there are such columns.
 std::optional<std::string> shard_mark(const EncodingPlan& plan, const Image& image) {
   if (plan.key.added_columns.empty()) return std::nullopt;
@@ -114,8 +133,12 @@ void check_shard(const TableMapping& mapping, const Change& change, EncodingPlan
     const Image& image = change.after ? change.after : change.before;
     shard.mark = shard_mark(plan, image);
     check_earlier_runs(mapping, shard, plan, image);
-    if (const auto other = mapping.subtask.job.shards.add(target.name, plan.key_size > 0, shard))
+    if (!shard.mark && plan.key_size > 0) check_earlier_server(mapping, shard);
+    if (const auto other = mapping.subtask.job.shards.add(target.name, plan.key_size > 0, shard)) {
+      // The next run may start after the other's rows.
+      if (other->server != shard.server && !mapping.traits.trial) record_server(mapping, other->server);
       throw_shared_target(target, *other, shard);
+    }
     // If the mark has just proved to vary, it no longer tells this shard from those of earlier runs.
     if (!shard.mark) check_earlier_runs(mapping, shard, plan, image);
     if (!shard.mark && plan.key_size > 0) record_first_shard(mapping);

@@ -62,6 +62,8 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "replaces") record.origin.predecessor = record_number(first);
   if (key == "zone") record.origin.zone = first;
   if (key == "gone") record.origin.dropped_sources[first] = record_number(second);
+  if (key == "server") record.origin.server = first;
+  if (key == "intruder") record.origin.intruder = record_number(first);
   if (key == "respelled") record.origin.respelled.insert(first);
   if (key == "hides") record.origin.hidden.emplace(first, second);
   if (key == "vacant") record.origin.vacancies.emplace(first, second);
@@ -133,6 +135,8 @@ std::string TableRecord::comment() const {
   if (origin.predecessor != 0) add("replaces", fmt::format("{:x}", origin.predecessor));
   if (!origin.zone.empty()) add("zone", origin.zone);
   for (const auto& [source, stamp] : origin.dropped_sources) add_pair("gone", source, fmt::format("{:x}", stamp));
+  if (!origin.server.empty()) add("server", origin.server);
+  if (origin.intruder != 0) add("intruder", fmt::format("{:x}", origin.intruder));
   for (const std::string& column : origin.respelled) add("respelled", column);
   for (const auto& [excluded, name] : origin.hidden) add_pair("hides", excluded, name);
   for (const auto& [listed, other] : origin.vacancies) add_pair("vacant", listed, other);

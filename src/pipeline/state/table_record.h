@@ -31,6 +31,9 @@ struct TableOrigin {
   uint64_t predecessor = 0;
   /// The inferred integer columns that hold a number which was written in another way than they print it.
   std::set<std::string> respelled;
+  std::string server;  ///< The server that its rows come from, if they name one.
+  /// A hash of the row at which a run stopped because another row had its key, or 0.
+  uint64_t intruder = 0;
   /// Names in `exclude-columns`, each with a name under which the source has had that column.
   NamePairs hidden;
   /// Names in `include-columns` that the source has lost, each with a column that is kept out and could take it.
