@@ -94,6 +94,23 @@ TEST_F(Csv, ARowLikeTheHeaderIsSkippedOnlyIfItCannotBeData) {
   EXPECT_THAT(rows("a,b\nx,y\na,b\n"), ElementsAre(R"(a="x" b="y")"));
 }
 
+TEST_F(Csv, ARowOfTotalsIsSkippedOnlyIfItCannotBeData) {
+  EXPECT_THAT(rows("a,b\n1,5\nTotal:,5\n"), ElementsAre(R"(a="1" b="5")"));
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("totals")));
+  EXPECT_THAT(rows("a,b,c\n1,2026-01-31,5\n,SUM,5\n"), ElementsAre(R"(a="1" b="2026-01-31" c="5")"));
+  EXPECT_THAT(rows("a,b\nTotal,5\nShell,6\n"), ElementsAre(R"(a="Total" b="5")", R"(a="Shell" b="6")"));
+  EXPECT_THAT(rows("a,b\n1,x\nTotal,y\n"), ElementsAre(R"(a="1" b="x")", R"(a="Total" b="y")"));
+}
+
+TEST_F(Csv, AKafkaRecordMayEndInALineBreak) {
+  const auto decoder = make_decoder({.format = "csv", .table = "d.t"});
+  test::Transcript seen;
+  for (const auto* text : {"a,b\n", "1,x\r\n"}) decoder->decode({.text = text, .topic = "t"}, seen);
+  EXPECT_THAT(seen.lines, testing::Contains(R"(upsert d.t a="1" b="x")"));
+  EXPECT_THAT([&] { decoder->decode({.text = "2,y\n3,z\n", .topic = "t"}, seen); },
+              testing::ThrowsMessage<Error>(HasSubstr("several lines")));
+}
+
 TEST_F(Csv, NoTextLosesASpaceUnasked) {
   EXPECT_THAT(rows("a,b\n1,  x\n"), ElementsAre(R"(a="1" b="  x")"));
   EXPECT_THAT(rows("a, b\n1, 2.5\n1,  x\n"), ElementsAre(R"(a="1" b="2.5")", HasSubstr("source.csv.padding")));

@@ -51,6 +51,7 @@ bool ColumnStyles::learn_number(Style& style, std::string_view text) const {
     return false;
   }
   ++style.numbers;
+  style.ambiguous |= shown == SeparatorShown::kAmbiguous;
   const size_t at = text.find(separator);
   Evidence& evidence = at == std::string_view::npos ? style.groups : style.decimals;
   if (shown == SeparatorShown::kPoint) evidence.point = true;
@@ -65,6 +66,13 @@ bool ColumnStyles::learn_number(Style& style, std::string_view text) const {
 bool ColumnStyles::has_evidence() const {
   return std::ranges::any_of(columns_, [](const Style& style) {
     return style.holds_numbers() && (style.decimals.point || style.decimals.comma);
+  });
+}
+
+bool ColumnStyles::has_undecided_column() const {
+  return std::ranges::any_of(columns_, [](const Style& style) {
+    const bool shown = style.decimals.point || style.decimals.comma || style.groups.point || style.groups.comma;
+    return style.ambiguous && style.holds_numbers() && !shown;
   });
 }
 

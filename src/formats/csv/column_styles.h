@@ -22,6 +22,8 @@ class ColumnStyles {
   bool learn(std::span<const CsvField> row);
   /// Whether any row has shown a decimal separator.
   [[nodiscard]] bool has_evidence() const;
+  /// Whether a column has a number such as 1.200, and none that shows how to read it.
+  [[nodiscard]] bool has_undecided_column() const;
   /// For each column, how to read a number such as 1.200. The column's other values decide, or else all columns'.
   [[nodiscard]] std::vector<DecimalMark> decimal_marks() const;
   /// Whether most of the column's values are numbers.
@@ -41,6 +43,7 @@ class ColumnStyles {
     uint64_t numbers = 0;
     uint64_t other_figures = 0;  ///< Values that start with a digit, such as dates.
     uint64_t words = 0;
+    bool ambiguous = false;  ///< It has a number such as 1.200.
     Evidence decimals;
     Evidence groups;  ///< From values such as 1.234.567. They say nothing of other columns, as they may be codes.
   };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/json_cursor.h"
@@ -26,28 +27,44 @@ using config::SkipOrKeep;
       "as UTF-8 (in Excel, as 'CSV UTF-8')");
 }
 
+/// If the row has the form of a spreadsheet's totals, a label and after it only figures, returns the label's place.
+std::optional<size_t> place_of_total_label(std::span<const CsvField> row) {
+  constexpr std::array<std::string_view, 12> kLabels = {"total",  "totals", "grand total", "subtotal", "sum",  "summe",
+                                                        "gesamt", "totale", "totaal",      "Итого",    "合计", "合計"};
+  const auto label = std::ranges::find_if(row, [](const CsvField& field) { return !field.text.empty(); });
+  if (label == row.end() || is_digit(label->text.front())) return std::nullopt;
+  const std::string_view word = trim(label->text.substr(0, label->text.size() - (label->text.ends_with(':') ? 1 : 0)));
+  const auto is_word = [&](std::string_view known) { return equals_ignoring_case(word, known); };
+  const auto has_letter = [](const CsvField& field) { return std::ranges::any_of(field.text, is_letter); };
+  if (std::ranges::none_of(kLabels, is_word) || std::any_of(label + 1, row.end(), has_letter)) return std::nullopt;
+  return label - row.begin();
+}
+
 class CsvDecoder final : public Decoder {
  public:
   explicit CsvDecoder(DecoderOptions options) : options_(std::move(options)) {}
 
   void decode(const Record& record, DecoderOutput& output) override {
-    const std::string_view row = strip_confluent_framing(record.text);
+    const std::string_view row = strip_confluent_framing(row_of(record));
     if (!input_.shape && !find_header(row, record, output)) return;
     if (!is_utf8(row)) refuse_other_encoding();
     if (!split_csv(row, header().syntax, fields_)) {
+      if (!record.topic.empty() && !contains(row, "\"") && contains(row, "\n"))
+        refuse("the record has several lines; send each row in a record of its own");
       refuse(
           "a quote in this row is not closed, or text follows it; write a quote inside quotes as two. If the input has "
           "\\\" for a quote, set source.csv.escape to '\\'; if its quotes are data, set source.csv.quote to none");
     }
     const bool empty = std::ranges::all_of(fields_, [](const CsvField& field) { return trim(field.text).empty(); });
     if (row.empty() || (empty && fields_.size() < input_.shape->columns.size())) return;
-    if (is_header(fields_) && skips_repeated_header(row, record, output)) return;
+    if (is_header(fields_) && skips_repeated_header(row, output)) return;
+    if (skips_totals(output)) return;
     check_width();
     if (header().padded || settings_.csv_padding) remove_padding();
     if (!input_.warned_of_escapes) warn_of_escapes(row, output);
-    if (input_.styles.learn(fields_) && !settings_.decimal_separator) settle_decimal_marks(record, output);
+    if (input_.styles.learn(fields_) && !settings_.decimal_separator) settle_decimal_marks(output);
     if (header().names.size() == 1) emit_blank_lines(record.blank_lines_above, output);
-    encode_fields(empty_quotes_mean_null(record, output));
+    encode_fields(empty_quotes_mean_null(output));
     Change change{.op = take_op(), .may_be_filler = empty};
     (change.op == Op::kDelete ? change.before : change.after) = Image{&*input_.shape, values_};
     output.on_change(change);
@@ -71,18 +88,30 @@ class CsvDecoder final : public Decoder {
     std::vector<DecimalMark> marks;   ///< Those of `shape`, by field.
     std::vector<bool> assumed_point;  ///< By field: a number such as 1.234 was passed on before any mark was known.
     bool has_bare_fields = false;     ///< Some field has no quotes.
+    uint64_t header_line = 0;
     bool looked_ahead = false;
+    bool looked_to_end = false;
     bool skipped_header = false;
+    bool skipped_totals = false;
     bool warned_of_escapes = false;
   };
 
   [[nodiscard]] const CsvHeader& header() const { return input_.header; }
+
+  /// The producer of a Kafka record may have ended its row with a line break, as a file's are.
+  [[nodiscard]] std::string_view row_of(const Record& record) const {
+    std::string_view row = record.text;
+    if (record.topic.empty() || !row.ends_with('\n')) return row;
+    row.remove_suffix(row.ends_with("\r\n") ? 2 : 1);
+    return settings_.csv_escape && row.ends_with(*settings_.csv_escape) ? record.text : row;
+  }
 
   /// Looks for the header, and returns whether `row` is a data row below it.
   bool find_header(std::string_view row, const Record& record, DecoderOutput& output) {
     using Result = CsvHeaderFinder::Result;
     const SourceTable table = SourceTable::parse(options_.table.empty() ? record.topic : options_.table);
     if (table.id.empty()) throw Error(ErrorKind::kConfig, "CSV names no table; set source.table");
+    input_.header_line = record.line;
     auto& finder = input_.finder;
     if (!finder) finder.emplace(output.target_columns(table), csv_syntax(settings_));
     if (!settings_.csv_header) {
@@ -137,25 +166,44 @@ class CsvDecoder final : public Decoder {
            });
   }
 
-  /// Learns the style of the rows below the current one, once for each input.
-  void look_ahead(const Record& current, DecoderOutput& output) {
-    if (std::exchange(input_.looked_ahead, true)) return;
-    constexpr size_t kRowsAfterEvidence = 10'000;
+  /// Learns the style of the input's rows, also of those that a resumed run has passed over. It reads a sample, and at
+  /// most once goes on to the end, if the meaning of a number depends on that.
+  void look_ahead(DecoderOutput& output) {
+    if (input_.looked_to_end || (input_.looked_ahead && !input_.styles.has_undecided_column())) return;
+    constexpr size_t kRowsBetweenChecks = 10'000;
+    constexpr size_t kSampleBytes = size_t{256} << 20;
+    const bool may_stop = !std::exchange(input_.looked_ahead, true);
     std::vector<CsvField> fields;
     size_t rows = 0;
+    size_t bytes = 0;
+    input_.looked_to_end = true;
     output.look_ahead([&](const Record& record) {
-      if (record.line <= current.line || !split_csv(record.text, header().syntax, fields)) return true;
-      if (fields.size() < header().names.size() || is_header(fields)) return true;
+      if (record.line <= input_.header_line || !split_csv(row_of(record), header().syntax, fields)) return true;
+      if (fields.size() < header().names.size() || is_header(fields) || place_of_total_label(fields)) return true;
       input_.styles.learn(fields);
       input_.has_bare_fields |= !std::ranges::all_of(fields, &CsvField::quoted);
-      return ++rows % kRowsAfterEvidence != 0 || !input_.styles.has_evidence();
+      bytes += record.text.size();
+      if (may_stop && ++rows % kRowsBetweenChecks == 0 && (input_.styles.has_evidence() || bytes > kSampleBytes))
+        input_.looked_to_end = input_.styles.has_undecided_column();
+      return input_.looked_to_end;
     });
   }
 
+  /// Whether the row is a spreadsheet's totals, and cannot be data, since its label is in a column of numbers or dates.
+  bool skips_totals(DecoderOutput& output) {
+    const auto place = place_of_total_label(fields_);
+    if (!place || *place >= header().names.size()) return false;
+    const auto is_text = output.stores_only_text({.table = input_.shape->table, .columns = {{header().names[*place]}}});
+    if (!is_text) look_ahead(output);
+    if (is_text ? *is_text : !input_.styles.is_out_of_place(*place, fields_[*place])) return false;
+    if (!std::exchange(input_.skipped_totals, true)) output.on_notice("skipped a row of totals");
+    return true;
+  }
+
   /// Whether the current row, which has the header's words, has one in a column of numbers or dates.
-  bool cannot_be_data(const Record& record, DecoderOutput& output) {
+  bool cannot_be_data(DecoderOutput& output) {
     if (const auto only_text = output.stores_only_text(*input_.shape)) return !*only_text;
-    look_ahead(record, output);
+    look_ahead(output);
     for (size_t i = 0; i < fields_.size(); ++i) {
       if (input_.styles.is_out_of_place(i, fields_[i])) return true;
     }
@@ -163,9 +211,9 @@ class CsvDecoder final : public Decoder {
   }
 
   /// Decides about a row that has the header's words, as concatenated files have.
-  bool skips_repeated_header(std::string_view row, const Record& record, DecoderOutput& output) {
+  bool skips_repeated_header(std::string_view row, DecoderOutput& output) {
     if (settings_.csv_repeated_header) return settings_.csv_repeated_header == SkipOrKeep::kSkip;
-    if (cannot_be_data(record, output)) {
+    if (cannot_be_data(output)) {
       if (!std::exchange(input_.skipped_header, true)) output.on_notice("skipped a repeat of the CSV header");
       return true;
     }
@@ -235,8 +283,8 @@ class CsvDecoder final : public Decoder {
   }
 
   /// Gives the shape the decimal separators that the input has shown, for the numbers of the current row.
-  void settle_decimal_marks(const Record& record, DecoderOutput& output) {
-    look_ahead(record, output);
+  void settle_decimal_marks(DecoderOutput& output) {
+    look_ahead(output);
     std::vector<DecimalMark> marks = input_.styles.decimal_marks();
     for (size_t i = 0; i < std::min(marks.size(), fields_.size()); ++i) {
       if (marks[i] == DecimalMark::kUnknown) {
@@ -262,11 +310,10 @@ class CsvDecoder final : public Decoder {
   }
 
   /// A writer that quotes everything, the header included, has no other way to write NULL than "".
-  bool empty_quotes_mean_null(const Record& record, DecoderOutput& output) {
+  bool empty_quotes_mean_null(DecoderOutput& output) {
     if (!header().all_quoted || header().syntax.escape || input_.has_bare_fields) return false;
     input_.has_bare_fields = !std::ranges::all_of(fields_, &CsvField::quoted);
-    if (std::ranges::any_of(fields_, [](const CsvField& field) { return field.text.empty(); }))
-      look_ahead(record, output);
+    if (std::ranges::any_of(fields_, [](const CsvField& field) { return field.text.empty(); })) look_ahead(output);
     return !input_.has_bare_fields;
   }
 

@@ -40,7 +40,8 @@ uint64_t scan_input(InputFile& file, const formats::FramerOptions& framing, bool
 void FileSamples::offer(formats::RecordPreview& preview, const std::weak_ptr<InputFile>& current,
                         const formats::FramerOptions& framing) {
   const auto scan = [this, current, framing](const formats::RecordVisit& visit) {
-    if (const auto file = current.lock()) scan_input(*file, framing, settings_.source.follow, kSampleBytes, visit);
+    // The decoder ends this scan once it knows enough, which may take the whole file.
+    if (const auto file = current.lock()) scan_input(*file, framing, settings_.source.follow, UINT64_MAX, visit);
   };
   preview.offer(scan, [this, current, framing](const formats::RecordPreview::ShowInput& show_input) {
     constexpr size_t kMostRemembered = 100'000;
