@@ -48,6 +48,8 @@ void JsonCursor::fail(std::string_view expected) const {
     hint = ", but the record ends there";
   } else if (passed.ends_with('0') && is_digit(*at_)) {
     hint = ", since digits with a leading zero are not a number in JSON";
+  } else if (trim(passed).ends_with(',') && (*at_ == '}' || *at_ == ']')) {
+    hint = ", since JSON allows no comma before a closing bracket";
   }
   throw Error(ErrorKind::kBadData, fmt::format("malformed JSON at {}: expected {}{}", place, expected, hint));
 }

@@ -1,8 +1,10 @@
 #include "base/json_cursor.h"
 
+#include <gmock/gmock.h>
 #include <simdjson.h>
 
 #include "formats/property.h"
+#include "starsink/error.h"
 
 namespace starsink::formats {
 namespace {
@@ -44,6 +46,11 @@ TEST(JsonCursor, RefusesWhatJsonForbids) {
                            "{}{}"}) {
     EXPECT_FALSE(is_json(text)) << text;
   }
+}
+
+TEST(JsonCursor, NamesATrailingComma) {
+  for (const auto* text : {"[1, ]", R"({"a":1,})"})
+    EXPECT_THAT([&] { JsonCursor(text).value(); }, testing::ThrowsMessage<Error>(testing::HasSubstr("no comma")));
 }
 
 TEST(JsonCursor, AgreesWithSimdjsonOnEditedText) {
