@@ -58,6 +58,11 @@ SourceType declared_decimal_type(const SourceType& in_row, const SourceType& dec
 
 SourceType with_declared_type(const SourceType& in_row, const SourceType& declared) {
   if (in_row.array) return in_row;
+  if (!in_row.declared() && declared.kind == SourceKind::kBinary) {
+    SourceType binary = in_row;
+    binary.binary_by_ddl = true;
+    return binary;
+  }
   if (in_row.wire == Wire::kConnect) return declared_connect_type(in_row, declared);
   if (!in_row.declared()) {
     const bool is_number =

@@ -19,7 +19,7 @@ SourceType with_declared_type(const SourceType& in_row, const SourceType& declar
 /// file, request or partition than the rows. It is thread-safe.
 ///
 /// A later run may not see the DDL again. So a type is used only where the value would be a bad row without it, and
-/// never where it would be stored differently.
+/// never where it would be stored differently. How a binary column's values are stored is for its target to say.
 class DeclaredColumns {
  public:
   void record(const Ddl& step);

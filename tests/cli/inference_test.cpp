@@ -160,6 +160,56 @@ TEST_F(Inference, AColumnRemembersItsDecimalCommas) {
   EXPECT_EQ(all(), (Rows{{"1", "1200.50", "1200"}, {"2", "1200.00", "1200"}}));
 }
 
+TEST_F(Inference, AColumnRemembersWhetherItsTimesHadAZone) {
+  source["format"] = "json";
+  ASSERT_THAT(load(R"({"id":1,"local":"2026-01-01 10:00:00","zoned":"2026-01-01T10:00:00+02:00","day":"2026-01-01"})"),
+              exits(0));
+  const std::string zoned_for_local = R"({"id":2,"local":"2026-01-01T10:00:00+02:00"})";
+  const std::string local_for_zoned = R"({"id":3,"zoned":"2026-01-01 10:00:00"})";
+  EXPECT_THAT(load(zoned_for_local), exits(65, AllOf(HasSubstr("has a time zone"), HasSubstr("column-types"))));
+  EXPECT_THAT(load(local_for_zoned), exits(65, AllOf(HasSubstr("has no time zone"), HasSubstr("utc-datetime"))));
+  EXPECT_THAT(load(R"({"id":4,"day":"2026-01-01T10:00:00Z"})"), exits(65, HasSubstr("has a time zone")));
+
+  configure("primary-key: [id], column-types: {local: DATETIME}, source-types: {zoned: utc-datetime}");
+  ASSERT_THAT(load(zoned_for_local + '\n' + local_for_zoned), exits(0));
+  EXPECT_EQ(server.rows("SELECT `local`, zoned FROM t ORDER BY id"),
+            (Rows{{"2026-01-01 10:00:00", "2026-01-01 08:00:00"},
+                  {"2026-01-01 08:00:00", "NULL"},
+                  {"NULL", "2026-01-01 10:00:00"}}));
+}
+
+TEST_F(Inference, ARowOfTotalsIsSkippedOnlyIfTheTableCannotHoldIt) {
+  const std::string text = "id,total\n1,1.50\n2,2.25\nTotal,3.75\n";
+  ASSERT_THAT(load(text), exits(0, HasSubstr("totals")));
+  EXPECT_EQ(type_of("id"), "bigint");
+  EXPECT_EQ(all(), (Rows{{"1", "1.50"}, {"2", "2.25"}}));
+
+  server.execute("DROP TABLE t");
+  configure("primary-key: [id], column-types: {id: 'VARCHAR(9)'}");
+  ASSERT_THAT(load(text), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "1.50"}, {"2", "2.25"}, {"Total", "3.75"}}));
+}
+
+TEST_F(Inference, AnAmbiguousNumberIsReadByItsColumnHoweverLateThatShowsItsSeparator) {
+  std::string text = "id\tprice\tqty\n0\t1.5\t1.200\n";
+  for (int row = 0; row < 10'000; ++row) text += "1\t\t\n";
+  configure("append-only: true");
+  ASSERT_THAT(load(text + "2\t\t2,5\n"), exits(0));
+  EXPECT_EQ(server.value("SELECT qty FROM t WHERE id = 0"), "1200.0");
+}
+
+TEST_F(Inference, AResumedFileIsReadByTheDecimalCommasOfItsLoadedRows) {
+  server.create_table("t", "id INT NOT NULL, total DECIMAL(9,2)", "id");
+  sink["sink.transaction.multi-table.enabled"] = "true";
+  sink["sink.semantic"] = "exactly-once";
+  const std::string loaded = "id\ttotal\n1\t2,50\n";
+  dir.write("in/a.csv", loaded);
+  ASSERT_THAT(starsink("run"), exits(0));
+  dir.write("in/a.csv", loaded + "2\t1.200\n");
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(all(), (Rows{{"1", "2.50"}, {"2", "1200.00"}}));
+}
+
 TEST_F(Inference, AKeylessTableKeepsTheOrderOfItsColumnsAndItsRowsOfNulls) {
   configure("append-only: true");
   ASSERT_THAT(load("lat,lon\n,\n1.5,2.5\n"), exits(0));

@@ -143,8 +143,8 @@ TEST(Maxwell, FollowsDdlByItsTextOrItsDefinitions) {
                     mysql_message("table-alter", both + R"(,"sql":"alter table t change a b blob")") +
                     mysql_message("table-drop", R"("sql":"")"));
   std::erase(lines, "end");
-  EXPECT_THAT(lines, ElementsAre("create d.t id a key id", "modify d.t id", "add d.t b", "drop d.t a",
-                                 HasSubstr("source-types"), "rename d.t a b", "modify d.t b", "drop table d.t"));
+  EXPECT_THAT(lines, ElementsAre("create d.t id a key id", "modify d.t id", "add d.t b", "drop d.t a", "rename d.t a b",
+                                 "modify d.t b", "drop table d.t"));
 }
 
 }  // namespace

@@ -29,6 +29,9 @@ class StatedValues : public PipelineTest {
   static std::string mysql_row(const std::string& type, const std::string& members) {
     return fmt::format(R"({{"database":"shop","table":"t","type":"{}",{}}})", type, members) + '\n';
   }
+  static std::string maxwell_ddl(const std::string& sql) {
+    return mysql_row(sql.starts_with("CREATE") ? "table-create" : "table-alter", R"("sql":)" + json_string(sql));
+  }
   static std::string numeric(int id, const std::string& value) {
     return wal::transaction(id, wal::insert("t", {fmt::format("id:integer={}", id), "v:numeric=" + value}));
   }
@@ -144,6 +147,99 @@ TEST_F(StatedValues, AColumnOfNumbersStaysOneWhenItsSourceOutgrowsEveryDecimal) 
               Succeeds());
   EXPECT_EQ(type_of("t", "v"), "decimal(12, 2)");
   EXPECT_THAT(stored(), ElementsAre("1.25"));
+}
+
+TEST_F(StatedValues, ADecimalOfOver38DigitsIsANumberUntilTheUserChoosesText) {
+  use("wal2json");
+  const auto row = [](int id, const std::string& value) {
+    return wal::transaction(id, wal::insert("t", {fmt::format("id:integer={}", id), "v:numeric(78,0)=" + value}));
+  };
+  const std::string huge(45, '7');
+  EXPECT_THAT(run(row(1, "5") + row(2, huge)), FailsWith(65, AllOf(HasSubstr("VARCHAR"), Not(HasSubstr("widen")))));
+  EXPECT_EQ(type_of("t", "v"), "decimal(38, 0)");
+  server.execute("ALTER TABLE t MODIFY COLUMN v VARCHAR(100)");
+  ASSERT_THAT(run(row(2, huge)), Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("5", huge));
+}
+
+TEST_F(StatedValues, AWideDecimalGrowsWithItsDefaultAndItsPackedValues) {
+  use("debezium-json");
+  ASSERT_THAT(run(debezium_ddl("CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(65,30))") +
+                  debezium_row(1, R"("Eu7C6zhpr2TfYAAAAA==")") +
+                  debezium_ddl("ALTER TABLE t ADD w DECIMAL(65,30) NOT NULL DEFAULT 0.25")),
+              Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "1.50", "0.25"}}));
+}
+
+TEST_F(StatedValues, AGrowingDecimalMaySortAKeylessTable) {
+  use("canal-json");
+  ASSERT_THAT(
+      run(canal::ddl("t", "CREATE", "CREATE TABLE t (v DECIMAL(65,30), id INT)") +
+          mysql_row("INSERT", R"j("data":[{"v":"1.25","id":"1"}],"mysqlType":{"v":"decimal(65,30)","id":"int"})j")),
+      Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("1.25"));
+}
+
+TEST_F(StatedValues, MaxwellsBinaryIsStoredAsHexAlsoByARunThatLacksTheDdl) {
+  use("maxwell-json");
+  ASSERT_THAT(run(maxwell_ddl("CREATE TABLE t (id BINARY(2) PRIMARY KEY, v BLOB, s TEXT, g POINT)") +
+                  mysql_row("insert", R"j("data":{"id":"ABA=","v":"AP8K","s":"AP8K","g":"POINT (1 2)"})j") +
+                  maxwell_ddl("ALTER TABLE t ADD b VARBINARY(2) DEFAULT 'ab'")),
+              Succeeds());
+  ASSERT_THAT(run(mysql_row("insert", R"("data":{"id":"AQI=","v":"1234","s":"1234","g":null,"b":""})")), Succeeds());
+  EXPECT_EQ(contents(),
+            (Rows{{"0010", "00ff0a", "AP8K", "POINT (1 2)", "6162"}, {"0102", "d76df8", "1234", "NULL", ""}}));
+
+  const std::string now_text =
+      maxwell_ddl("ALTER TABLE t MODIFY v TEXT") + mysql_row("insert", R"("data":{"id":"AQM=","v":"Anna"})");
+  EXPECT_THAT(run(now_text), FailsWith(65, HasSubstr("source-types")));
+  tables = "[{name: $DB.t, source-types: {v: text}}]";
+  source["maxwell.missing-columns"] = "'null'";
+  ASSERT_THAT(run(now_text), Succeeds());
+  EXPECT_EQ(stored().back(), "Anna");
+}
+
+TEST_F(StatedValues, BinaryForATextColumnOfUnknownFormWaitsForItsType) {
+  use("maxwell-json");
+  server.create_table("t", "id INT NOT NULL, v VARCHAR(20)", "id");
+  const std::string input =
+      maxwell_ddl("CREATE TABLE t (id INT PRIMARY KEY, v BLOB)") + mysql_row("insert", R"("data":{"id":1,"v":"AP8K"})");
+  EXPECT_THAT(run(input), FailsWith(65, HasSubstr("base64 to store hex")));
+  tables = "[{name: $DB.t, source-types: {v: text}}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("AP8K"));
+  tables = "[{name: $DB.t, source-types: {v: base64}}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("00ff0a"));
+}
+
+TEST_F(StatedValues, DebeziumsBinaryWithoutASchemaIsReadByItsCreatedColumn) {
+  use("debezium-json");
+  ASSERT_THAT(run(debezium_ddl("CREATE TABLE t (id INT PRIMARY KEY, v VARBINARY(3))")), Succeeds());
+  EXPECT_THAT(run(debezium_row(1, R"("00ff")")), FailsWith(65, HasSubstr("base64 or hex")));
+  ASSERT_THAT(run(debezium_row(1, R"("AP8K")") + debezium_row(2, R"("1234")")), Succeeds());
+  EXPECT_THAT(stored(), ElementsAre("00ff0a", "d76df8"));
+}
+
+TEST_F(StatedValues, DebeziumsNumberForADateColumnCountsDays) {
+  use("debezium-json");
+  tables = "[{name: $DB.t, primary-key: [id], column-types: {v: DATE}}]";
+  ASSERT_THAT(run(debezium_row(1, "20454") + debezium_row(2, "-1")), Succeeds());
+  EXPECT_THAT(run(debezium_row(3, "1767225600000")), FailsWith(65, HasSubstr("years")));
+  EXPECT_THAT(stored(), ElementsAre("2026-01-01", "1969-12-31"));
+}
+
+TEST_F(StatedValues, IntegersThatLookLikeDebeziumsDatesAreNotInferredAsIntegers) {
+  use("debezium-json");
+  tables = "[{name: $DB.t, primary-key: [id]}]";
+  const std::string input = debezium_row(1, R"(20454,"due_date":20454,"paid_at":1767225600000000)");
+  EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr("'due_date' needs epoch-days"),
+                                              HasSubstr("'paid_at' needs local-epoch-micros"), Not(HasSubstr("'v'")))));
+  tables = "[{name: $DB.t, primary-key: [id], source-types: {due_date: signed, paid_at: local-epoch-micros}}]";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "20454", "20454", "2026-01-01 00:00:00"}}));
+  EXPECT_THAT(run(debezium_row(2, R"(1,"due_date":1,"paid_at":1,"sent_on":20455)")),
+              FailsWith(65, HasSubstr("'sent_on' needs epoch-days")));
 }
 
 TEST_F(StatedValues, DebeziumsDecimalWithItsOwnScaleIsInferredAsOne) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "pipeline/values/connect_encodings.h"
 
 namespace starsink::values {
 namespace {
@@ -70,13 +71,35 @@ TEST(ColumnProfile, SuspectsPackedDecimalsOnlyInShortPaddedBase64) {
   const auto suspects = [](const Texts& texts, Wire wire = Wire::kConnect) {
     ColumnProfile profile;
     for (const std::string& text : texts) profile.add({.wire = wire}, json_string(text), {});
-    return profile.may_be_packed_decimals();
+    return likely_encodings("v", profile).has_value();
   };
   EXPECT_TRUE(suspects({"AYag", "BNI="}));
   EXPECT_FALSE(suspects({"AYag", "BNI="}, Wire::kPlain));
   EXPECT_FALSE(suspects({"PAID", "John"}));
   EXPECT_FALSE(suspects({"BNI=", "a = b"}));
   EXPECT_FALSE(suspects({"1B2M2Y8AsgTpgAmY7PhCfg=="}));
+}
+
+TEST(ColumnProfile, SuspectsAnEncodingWhereNameAndValuesAgree) {
+  const auto choices = [](std::string_view column, const char* json) {
+    ColumnProfile profile;
+    profile.add({.wire = Wire::kConnect}, json, {});
+    return std::string(likely_encodings(column, profile).value_or("none"));
+  };
+  EXPECT_TRUE(choices("order_date", "20454").starts_with("epoch-days"));
+  EXPECT_TRUE(choices("DOB", "-3650").starts_with("epoch-days"));
+  EXPECT_TRUE(choices("createdAt", "1767225600000").starts_with("local-epoch-millis"));
+  EXPECT_TRUE(choices("login_time2", "1767225600000000").starts_with("local-epoch-micros"));
+  EXPECT_TRUE(choices("unit_price", R"("AYag")").starts_with("decimal-base64"));
+  EXPECT_EQ(choices("date_id", "20454"), "none");
+  EXPECT_EQ(choices("version", "20454"), "none");
+  EXPECT_EQ(choices("response_time", "20454"), "none");
+  EXPECT_EQ(choices("day", "31"), "none");
+  EXPECT_EQ(choices("date", "20260131"), "none");
+  EXPECT_EQ(choices("created_at", "1767225600"), "none");
+  EXPECT_EQ(choices("name", R"("Anna")"), "none");
+  EXPECT_EQ(choices("price", R"("12.5")"), "none");
+  EXPECT_EQ(choices("42", "20454"), "none");
 }
 
 TEST(ColumnProfile, ReadsOnlyIsoTextAsDates) {

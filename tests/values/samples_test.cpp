@@ -67,7 +67,7 @@ class Replica : public test::Transcript {
       SourceColumn source = image.shape->columns[i];
       if (source_types.contains(source.name)) source.type = parse_source_type(source_types.at(source.name));
       Column target = target_of(image.shape->table, source);
-      if (target.type.kind == TypeKind::kJson) target.type = first_type(source.type, image.values[i], state);
+      if (target.type.kind == TypeKind::kJson) target.type = first_type(source, image.values[i], state);
       cells[source.name] = text_of(Encoder(source.type, target, state).encode(image.values[i], buffer));
     }
     return cells;

@@ -64,28 +64,19 @@ std::vector<Ddl> differences(const Ddl& before, const Ddl& after) {
   return steps;
 }
 
-/// The backfill of a binary or SET column, as the text that Maxwell would write for it.
+/// The backfill of a SET column, as the text that Maxwell would write for it.
 Backfill maxwell_backfill(const SourceColumn& column) {
   if (column.backfill.json.empty()) return column.backfill;
-  const std::string text = text_of(column.backfill.json);
-  if (column.type.kind == SourceKind::kBinary) return {.json = column.backfill.json, .unknown = !text.empty()};
-  std::vector<std::string> labels = split(text, ',');
+  std::vector<std::string> labels = split(text_of(column.backfill.json), ',');
   for (std::string& label : labels) label = json_string(label);
   return {.json = json_string('[' + join(labels, ",") + ']')};
 }
 
-/// Makes binary and SET columns text. Maxwell's rows do not say which strings are base64, and after a restart the DDL
-/// is no longer known, so these columns store the values as Maxwell writes them.
-void fit_to_untyped_rows(Ddl& step, DecoderOutput& output) {
+/// Makes SET columns text. After a restart the DDL is no longer known, so they store the arrays that Maxwell writes.
+void fit_to_untyped_rows(Ddl& step) {
   for (auto& column : step.columns) {
-    if (column.type.kind == SourceKind::kBinary) {
-      output.on_notice(
-          fmt::format("Maxwell sends {}.{} as base64 text; to store it as hex, give it the type base64 in source-types",
-                      printable(step.table.id), printable(column.name)));
-    }
-    if (column.type.kind == SourceKind::kBinary || column.type.kind == SourceKind::kSet) {
+    if (column.type.kind == SourceKind::kSet)
       column = {.name = column.name, .type = {.kind = SourceKind::kText}, .backfill = maxwell_backfill(column)};
-    }
   }
 }
 
@@ -124,7 +115,7 @@ class MaxwellDecoder final : public JsonDecoder {
       std::vector<Ddl> steps = steps_of(type, message, record);
       if (steps.empty()) return;
       stamp_steps(steps, message.sql, message.moment);
-      for (Ddl& step : steps) fit_to_untyped_rows(step, output);
+      for (Ddl& step : steps) fit_to_untyped_rows(step);
       for (const Ddl& step : steps) emit_ddl(step, output);
     } else {
       const Change change = change_of(type, message, record);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -102,7 +103,8 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
     }
     Column& column = schema.columns.emplace_back(column_for(mapping, *sample, ColumnRole::kPrimaryKey));
     const SourceType& type = sample->column.type;
-    if (is_character(column.type.kind) && (type.declared() || !sample->value.view().starts_with('"')))
+    if (is_character(column.type.kind) && !values::holds_hex(column) &&
+        (type.declared() || !sample->value.view().starts_with('"')))
       column.comment = KeySpelling::of(type).comment();
   }
   const std::vector<std::string>& order_by = mapping.target->sink_settings.order_by;
@@ -138,8 +140,8 @@ void warn_of_mistyped_column_types(const TableMapping& mapping, const TableSchem
 void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
   std::vector<std::string> encoded;  // All are named at once, so that one edit of the pipeline file is enough.
   for (const Sample& sample : samples) {
-    if (is_inferred(mapping, sample) && looks_encoded(mapping, sample.column, sample.value))
-      encoded.push_back(sample.column.name);
+    if (!is_inferred(mapping, sample)) continue;
+    if (auto question = ask_encoding(mapping, sample.column, sample.value)) encoded.push_back(std::move(*question));
   }
   if (!encoded.empty()) refuse_encoded(mapping, encoded);
   const TableSchema schema = design_table(mapping, samples, key);
@@ -155,15 +157,9 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
     inferred.push_back(printable(column.name) + ' ' + column.type.sql());
   }
   if (inferred.empty()) return;
-  job.log(LogLevel::kInfo, fmt::format("{}: inferred from its first rows: {}. For other types, set its column-types",
-                                       printable(schema.name.text()), join(inferred, ", ")));
-  const auto from_connect = [](const Sample& sample) { return sample.column.type.wire == Wire::kConnect; };
-  if (std::ranges::any_of(samples, from_connect)) {
-    job.warn_once(
-        "Debezium records without a schema block do not say which numbers are dates, or which strings are packed "
-        "decimals or binary. An inferred column stores them as they are written, unless source-types says what they "
-        "are");
-  }
+  job.log(LogLevel::kInfo,
+          fmt::format("{}: inferred from its first rows: {}. For other types, set its column-types or source-types",
+                      printable(schema.name.text()), join(inferred, ", ")));
 }
 
 }  // namespace

@@ -60,6 +60,7 @@ void Evolution::follow(const Ddl& ddl, const std::optional<SourceType>& was) {
     case Ddl::Kind::kModifyColumn: {
       lineage_.date_statement(ddl.columns.at(0).name);
       const SourceColumn column = mapping_.resolve(ddl.columns.at(0));
+      if (!was || !was->declared()) check_still_binary(column);
       if (was) check_conversion(column, *was, true);
       return retype(column);
     }
@@ -150,6 +151,17 @@ void Evolution::check_conversion(const SourceColumn& column, const SourceType& w
   refuse(about_column(*change, column.name) + ", and the stream does not carry the new values of the stored rows",
          "Drop the target, and load it again from a new snapshot. To go on with the stored values as they are, set "
          "pipeline.schema.change.behavior: evolve, which also applies every TRUNCATE and DROP");
+}
+
+void Evolution::check_still_binary(const SourceColumn& column) {
+  const Column* current = find(column.name);
+  if (current == nullptr || !values::holds_hex(*current) || column.type.kind == SourceKind::kBinary ||
+      !target_.includes(column.name) || target_.source_types.contains(to_lower(column.name))) {
+    return;
+  }
+  refuse(about_column("has converted the values of binary", column.name) + ", which the target holds as hex",
+         "Drop the target, and load it again from a new snapshot. To go on with the stored values as they are, give "
+         "the column the type text in the table's source-types");
 }
 
 void Evolution::look_for_new_columns(const Shape& shape) {

@@ -37,6 +37,8 @@ class Evolution : public TableEditor {
   void follow_retyping(const SchemaDrift::Retyped& retyped);
   /// Stops the run if the source's rows now hold other values than the stored ones.
   void check_conversion(const SourceColumn& column, const SourceType& was, bool stated);
+  /// Stops the run if a column that was created for binary data is to get text, which could be taken for base64.
+  void check_still_binary(const SourceColumn& column);
   void add(const SourceColumn& column, Value first = {});
   /// Returns false if the column must wait for a value that is not null.
   bool add_inferred(const SourceColumn& column, Value value);

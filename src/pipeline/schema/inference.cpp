@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "change/change_sink.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/values/connect_encodings.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -81,38 +82,37 @@ bool is_sort_column(const Target& target, const Column& column) {
 }
 
 ColumnProfile sampled_profile(const TableMapping& mapping, const SourceColumn& source, Value value) {
-  JobState& job = mapping.subtask.job;
-  // A trial ends before the column is made, and its rows may yet be refused.
-  if (mapping.traits.preview != nullptr && !mapping.traits.trial)
-    job.samples.take(*mapping.traits.preview, job.router(), mapping.subtask.encoding);
-  ColumnProfile profile = job.samples.profile(mapping.target->name, source.name);
+  ColumnProfile profile = mapping.samples().profile(mapping.target->name, source.name);
   profile.add(source.type, value, mapping.subtask.encoding);
   return profile;
 }
 
 }  // namespace
 
-bool looks_encoded(const TableMapping& mapping, const SourceColumn& source, Value value) {
-  return source.type.wire == Wire::kConnect && sampled_profile(mapping, source, value).may_be_packed_decimals();
+std::optional<std::string> ask_encoding(const TableMapping& mapping, const SourceColumn& source, Value value) {
+  if (source.type.wire != Wire::kConnect || source.type.binary_by_ddl) return std::nullopt;
+  const auto choices = values::likely_encodings(source.name, sampled_profile(mapping, source, value));
+  return choices ? std::optional(fmt::format("'{}' needs {}", printable(source.name), *choices)) : std::nullopt;
 }
 
-void refuse_encoded(const TableMapping& mapping, const std::vector<std::string>& columns) {
+void refuse_encoded(const TableMapping& mapping, const std::vector<std::string>& questions) {
   throw FatalDataError(
-      fmt::format("{}: the values of '{}' look like base64, and without a schema block nothing says what they encode. "
-                  "In the table's source-types, give each such column the type decimal-base64(SCALE) for a decimal, "
-                  "base64 for binary data, or text",
-                  printable(mapping.target->name.text()), printable(join(columns, "', '"), 1000)));
+      fmt::format("{}: Debezium writes dates as integers and decimals as base64, and without a schema block nothing "
+                  "says which values are such. In the table's source-types, {}",
+                  printable(mapping.target->name.text()), printable(join(questions, "; "), 4000)));
 }
 
 Column infer_column(const TableMapping& mapping, const SourceColumn& source, Value value, ColumnRole role) {
+  if (source.type.binary_by_ddl)
+    return values::target_column({source.name, {.kind = SourceKind::kBinary}}, role == ColumnRole::kPrimaryKey);
+  if (const auto question = ask_encoding(mapping, source, value)) refuse_encoded(mapping, {*question});
   const ColumnProfile profile = sampled_profile(mapping, source, value);
-  if (profile.may_be_packed_decimals()) refuse_encoded(mapping, {source.name});
   Column column{.name = source.name,
                 .type = profile.type(role).value_or(values::kTypeForNulls),
                 .nullable = role != ColumnRole::kPrimaryKey,
                 .key = role == ColumnRole::kPrimaryKey};
   if (is_character(column.type.kind) || column.type.kind == TypeKind::kJson) return column;
-  column.comment = profile.has_decimal_commas() ? values::kInferredFromCommasMark : values::kInferredMark;
+  column.comment = profile.mark();
   if (!mapping.traits.trial) {
     ColumnMemory& memory = mapping.memory(column.name);
     memory.inferred = true;
@@ -139,8 +139,13 @@ std::optional<ColumnType> wider_inferred_type(const TableMapping& mapping, const
     return grows ? own : std::nullopt;
   }
   if (column_takes(mapping, current, source.type, value)) return std::nullopt;
+  if (current.type.kind == TypeKind::kDateTime && is_temporal(own->kind)) return std::nullopt;  // The encoder says why.
   if (in_key || current.hashed) refuse_misfit(mapping, current, value, "StarRocks cannot change a key column");
-  if (current.type.kind == TypeKind::kDate && own->kind == TypeKind::kDateTime) return own;
+  if (current.type.kind == TypeKind::kDate && own->kind == TypeKind::kDateTime) {
+    if (profile.mark() == values::kInferredFromInstantsMark)
+      refuse_misfit(mapping, current, value, "has a time zone, which the stored dates have not");
+    return own;
+  }
   if (!is_numeric(current.type.kind))
     refuse_misfit(mapping, current, value, "StarRocks cannot change such a column to text");
 

@@ -13,9 +13,10 @@ namespace starsink::pipeline {
 
 using ColumnRole = values::ColumnProfile::Role;
 
-/// Whether the column's values may be Debezium's packed decimals, from which no type can be inferred.
-bool looks_encoded(const TableMapping& mapping, const SourceColumn& source, Value value);
-[[noreturn]] void refuse_encoded(const TableMapping& mapping, const std::vector<std::string>& columns);
+/// If the column's values are likely to be Debezium's dates or packed decimals, from which no type can be inferred,
+/// returns the column's name with the `source-types` that would say.
+std::optional<std::string> ask_encoding(const TableMapping& mapping, const SourceColumn& source, Value value);
+[[noreturn]] void refuse_encoded(const TableMapping& mapping, const std::vector<std::string>& questions);
 
 /// Returns a new column whose type holds `value` and all values that the source's preview shows. If those are only
 /// nulls, it is one of text. Throws FatalDataError if they look encoded.

@@ -177,7 +177,7 @@ Samples& TableMapping::samples() const {
 
 Column TableMapping::declared_column(const SourceColumn& column, bool key, Value first) const {
   std::optional<ColumnType> type = target->chosen_type(column.name);
-  if (!type && !key) type = values::first_type(column.type, first, subtask.encoding);
+  if (!type && !key) type = values::first_type(column, first, subtask.encoding);
   return values::target_column(column, key, type);
 }
 
@@ -187,7 +187,8 @@ values::ColumnRules TableMapping::rules_of(size_t column) const {
   // Where starsink chooses types, a JSON column does not show that anyone accepts its rounding.
   const bool exact = target->chosen_type(stored.name) || (stored.type.kind == TypeKind::kJson && infers());
   return {.loss = target->is_lossy(stored.name) ? Loss::kWhatItMust : (exact ? Loss::kNothing : Loss::kFloatingPoint),
-          .orders_rows = config::orders_rows(target->sink_settings, target->schema(), column)};
+          .orders_rows = config::orders_rows(target->sink_settings, target->schema(), column),
+          .mixes_times = target->chosen_type(stored.name) || traits.from_dead_letters};
 }
 
 }  // namespace starsink::pipeline

@@ -4,6 +4,7 @@ starsink_module(values
   LIBRARIES starsink_change starsink_starrocks
   SOURCES
     column_profile.cpp
+    connect_encodings.cpp
     converter.cpp
     encoder.cpp
     growth.cpp

@@ -170,6 +170,12 @@ std::optional<ColumnType> ColumnProfile::type(Role role) const {
                                                                                           : kTypeForNulls;
 }
 
+std::string_view ColumnProfile::mark() const {
+  if (kinds_ == kInstant) return kInferredFromInstantsMark;
+  if ((kinds_ & (kDate | kLocalTime)) != 0) return kInferredFromLocalTimesMark;
+  return decimal_commas_ ? kInferredFromCommasMark : kInferredMark;
+}
+
 ColumnType ColumnProfile::number_type(Role role) const {
   // Programs that hold every number as a double write the key 1 as 1.0.
   const bool whole_key = role == Role::kPrimaryKey && whole_ && (!written_ || scale_ == least_scale_);

@@ -33,9 +33,12 @@ class ColumnProfile {
   [[nodiscard]] bool keeps_spelling(const ColumnType& type) const;
   /// Whether a number's point or comma may set off thousands or decimals.
   [[nodiscard]] bool is_ambiguous() const { return ambiguous_; }
-  [[nodiscard]] bool has_decimal_commas() const { return decimal_commas_; }
-  /// Whether the values are strings from Kafka Connect that all look like its decimals in base64.
-  [[nodiscard]] bool may_be_packed_decimals() const { return kinds_ == kText && only_packed_ && padded_; }
+  /// The comment for a column of these values that is not one of text.
+  [[nodiscard]] std::string_view mark() const;
+  /// Whether the values are strings from Kafka Connect that could all be its decimals in base64.
+  [[nodiscard]] bool may_be_packed_decimals() const { return kinds_ == kText && only_packed_; }
+  /// Whether one of the strings ends in '=', which a word does not.
+  [[nodiscard]] bool has_padding() const { return padded_; }
 
   [[nodiscard]] bool has_only_numbers() const { return kinds_ == kNumber && !are_codes(); }
   /// For numbers: the digits before and after the point that a DECIMAL needs, and whether any has an exponent.
@@ -72,7 +75,7 @@ class ColumnProfile {
   bool written_ = false;  ///< The values are CSV text.
   bool ambiguous_ = false;
   bool only_packed_ = true;  ///< Each string is base64 that is as short as a decimal's.
-  bool padded_ = false;      ///< One of them ends in '=', which a word does not.
+  bool padded_ = false;
 
   // The rest is about numbers.
   int64_t whole_digits_ = 0;

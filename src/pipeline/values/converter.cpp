@@ -223,11 +223,11 @@ class Converter {
   /// Whether a string from Kafka Connect is a decimal in base64 that can be unpacked. Digits such as "1234" can be read
   /// both ways, so the column's other values decide. Throws BadValue if they do not.
   bool is_packed_decimal(const ColumnType& target, std::string_view token) const {
-    using Encoding = ColumnMemory::DecimalEncoding;
+    using Encoding = ColumnMemory::Encoding;
     const bool is_number = source_.kind == SourceKind::kDecimal || source_.kind == SourceKind::kInteger;
     if (conversion_.memory == nullptr || role_ == Role::kDocumentPart || !(is_number || is_numeric(target.kind)))
       return false;
-    auto& encoding = conversion_.memory->decimal_encoding;
+    auto& encoding = conversion_.memory->encoding;
     const std::string text = text_of(token);
     const bool has_digits = parse_loose_number(text).has_value();
     if (text.empty() || (has_digits && text.front() == '-') || !from_base64(text) || names_no_finite_number(token)) {
@@ -306,12 +306,32 @@ class Converter {
   std::string_view to_text(std::string_view token, std::string& out) {
     if (has_date(source_.kind) && is_time_unit(source_.wire))
       return to_time(source_.kind != SourceKind::kDate, token, out);
-    if (is_string(token)) return token;
+    if (is_string(token)) return is_untyped_binary(source_, conversion_.column) ? base64_as_hex(token, out) : token;
     if (is_nested(token)) return minified(token, out);
     // A number is quoted, so that it keeps all its digits whatever its size.
     out = '"';
     out += token;
     return out += '"';
+  }
+
+  std::string_view base64_as_hex(std::string_view token, std::string& out) const {
+    using Encoding = ColumnMemory::Encoding;
+    const std::string text = text_of(token);
+    const auto bytes = from_base64(text);
+    if (!bytes || bytes->empty()) return token;  // MySQL's geometries are binary too, but Maxwell writes them as text.
+    if (!holds_hex(conversion_.column)) {
+      throw BadValue{
+          "is binary data in base64, and nothing shows how the column holds such data; in its table's source-types, "
+          "give the column the type base64 to store hex, or text to store the base64"};
+    }
+    // Under binary.handling.mode=hex, Debezium writes digits that are valid base64 as well.
+    if (source_.wire == Wire::kConnect && conversion_.memory != nullptr) {
+      auto& encoding = conversion_.memory->encoding;
+      if (text.find_first_not_of("0123456789abcdef") != std::string::npos) encoding = Encoding::kPacked;
+      if (encoding != Encoding::kPacked)
+        throw BadValue{"may be base64 or hex; give the column the type base64 or hex in its table's source-types"};
+    }
+    return quoted_hex(*bytes, out);
   }
 
   std::string_view to_binary(std::string_view token, std::string& out) const {
@@ -342,8 +362,11 @@ class Converter {
     return token;
   }
 
-  SourceTime read_time(std::string_view text) const {
+  SourceTime read_time(bool with_time, std::string_view text) const {
     const bool number = is_json_number(text);
+    // Debezium counts a date in days under all its settings. A count of any smaller unit is out of a date's range.
+    if (number && !with_time && source_.wire == Wire::kConnect && !source_.declared())
+      return read_epoch_time(text, Wire::kDays);
     if (number && has_date(source_.kind) && is_time_unit(source_.wire)) return read_epoch_time(text, source_.wire);
     constexpr size_t kSerialDigits = 5;
     if (number && source_.kind == SourceKind::kCsvText && text.substr(0, text.find('.')).size() == kSerialDigits) {
@@ -387,11 +410,28 @@ class Converter {
            (role_ == Role::kColumn && !conversion_.column.nullable);
   }
 
+  /// Throws BadValue if the column was inferred from values with a zone and this one has none, or the reverse.
+  void check_zone(bool has_zone) const {
+    const std::string_view other = has_zone ? kInferredFromLocalTimesMark : kInferredFromInstantsMark;
+    if (conversion_.column.comment != other || source_.declared() || conversion_.rules.mixes_times) return;
+    throw BadValue{
+        std::string(has_zone ? "has a time zone, and the column's earlier values had none"
+                             : "has no time zone, and the column's earlier values had one") +
+        ". If the times without a zone are in pipeline.local-time-zone, give the column its present type in its "
+        "table's column-types; " +
+        (has_zone ? "if not, write the new times as the earlier ones"
+                  : "if they are in UTC, give it the type utc-datetime in source-types")};
+  }
+
   std::string_view to_time(bool with_time, std::string_view token, std::string& out) {
     const std::string_view text = unquote(token, out);
     const bool is_instant = source_.kind == SourceKind::kInstant;
-    if (!is_instant && has_stored_form(text, with_time)) return token;
-    SourceTime time = read_time(text);
+    if (!is_instant && has_stored_form(text, with_time)) {
+      check_zone(false);
+      return token;
+    }
+    SourceTime time = read_time(with_time, text);
+    if (time.special == SourceTime::Special::kNone) check_zone(time.utc_offset.has_value());
     // Debezium's IsoDate and IsoTimestamp put a Z after a wall-clock time.
     const bool is_local = source_.kind == SourceKind::kDate || source_.kind == SourceKind::kDateTime;
     if (time.special != SourceTime::Special::kNone) {
@@ -426,6 +466,11 @@ class Converter {
 };
 
 }  // namespace
+
+bool is_untyped_binary(const SourceType& source, const Column& target) {
+  const bool writes_base64 = !source.declared() && (source.wire == Wire::kBase64 || source.wire == Wire::kConnect);
+  return writes_base64 && (source.binary_by_ddl || holds_hex(target));
+}
 
 std::string_view convert_value(const SourceType& source, const Conversion& conversion, std::string_view token,
                                std::string& out) {

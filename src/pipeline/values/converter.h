@@ -17,6 +17,9 @@ struct Conversion {
   ColumnRules rules;
 };
 
+/// Whether the DDL or the target shows that the strings of an untyped column are binary data in base64.
+bool is_untyped_binary(const SourceType& source, const Column& target);
+
 /// Converts a JSON value, `token`, to the JSON text that a column's type needs. The encoder calls it for the values
 /// that it cannot pass on unchanged.
 ///

@@ -82,10 +82,10 @@ Encoder::Encoder(const SourceType& source, const Column& target, EncoderState& s
   const bool encoded = source.wire == Wire::kFiniteOrNull || (source.declared() && source.wire == Wire::kConnect) ||
                        source.sign == Sign::kUnsigned || is_time_unit(source.wire);
   if (source.sign == Sign::kUnsigned || may_have_wrapped(source, target.type)) sign_bytes_ = 0;
-  strings_pass_ = is_character(kind) && !encoded && !fitted;
+  strings_pass_ = is_character(kind) && !encoded && !fitted && !is_untyped_binary(source, target);
   numbers_pass_ = (is_floating(kind) || kind == TypeKind::kDecimal) && !fitted && sign_bytes_ != 0;
   integers_pass_ = is_numeric(kind);
-  times_pass_ = is_temporal(kind) && source.kind != SourceKind::kInstant;
+  times_pass_ = is_temporal(kind) && source.kind != SourceKind::kInstant && target.comment != kInferredFromInstantsMark;
   if (memory_ != nullptr && (kind == TypeKind::kBigInt || kind == TypeKind::kDouble))
     longest_passing_number_ = kDigitsOfDouble;
   if (is_floating(kind) && (fitted || is_floating(source.kind))) {

@@ -12,6 +12,7 @@
 #include "base/plain_values.h"
 #include "change/source_type.h"
 #include "config/settings.h"
+#include "pipeline/values/column_marks.h"
 #include "pipeline/values/numbers.h"
 #include "starsink/schema.h"
 #include "starsink/value.h"
@@ -44,12 +45,6 @@ struct EncoderState {
   }
 };
 
-/// Starts the comment of a column whose type was inferred, so that later runs know that no user chose it.
-inline constexpr std::string_view kInferredMark = "inferred by starsink";
-inline bool is_inferred(const Column& column) { return column.comment.starts_with(kInferredMark); }
-/// The comment of such a column if its numbers came with decimal commas.
-inline constexpr std::string_view kInferredFromCommasMark = "inferred by starsink from numbers with decimal commas";
-
 /// The type under which the column reads the source's values. If CSV shows no decimal separator, and the column's
 /// earlier input had commas, 1.200 may be either number.
 SourceType as_read_by(const Column& column, SourceType source);
@@ -62,8 +57,8 @@ struct ColumnMemory {
     kLong,     ///< The column has been given an integer that a DOUBLE would round.
     kDoubles,  ///< The column is being changed to DOUBLE, or has been.
   };
-  /// Whether Kafka Connect writes the column's decimals as digits or as base64.
-  enum class DecimalEncoding { kUnknown, kPlain, kPacked };
+  /// Whether Kafka Connect writes the column's decimals or bytes as digits or as base64.
+  enum class Encoding { kUnknown, kPlain, kPacked };
   /// How this process has seen the values of an inferred integer column written.
   enum class Spelling {
     kPlain,     ///< As the column prints them.
@@ -76,7 +71,7 @@ struct ColumnMemory {
   std::atomic<bool> as_written = false;
   std::atomic<bool> has_exponents = false;  ///< Its sample had numbers such as 1.2E3, so 12E3 is no code.
   std::atomic<Integers> integers = Integers::kShort;
-  std::atomic<DecimalEncoding> decimal_encoding = DecimalEncoding::kUnknown;
+  std::atomic<Encoding> encoding = Encoding::kUnknown;
   std::atomic<Spelling> spelling = Spelling::kPlain;
 
   /// Sets `integers` to kLong or kDoubles. Returns false if it already has the other of the two.
@@ -97,6 +92,7 @@ enum class Loss {
 struct ColumnRules {
   Loss loss = Loss::kFloatingPoint;
   bool orders_rows = false;  ///< The value decides which row wins, as a key or a merge condition does.
+  bool mixes_times = false;  ///< A column that was inferred takes times both with and without a zone.
 };
 
 /// Converts the values of one source column for its target column. The writer then checks that the result fits the
@@ -123,7 +119,9 @@ class Encoder {
 
   /// A value that `plain_value` accepts for the column can bypass the encoder if it has at most this many bytes.
   /// Returns 0 if the source has a type of its own, since the same text may then mean another value.
-  [[nodiscard]] size_t max_verbatim_bytes() const { return source_ == SourceType{} ? longest_passing_number_ : 0; }
+  [[nodiscard]] size_t max_verbatim_bytes() const {
+    return source_ == SourceType{} && times_pass_ == is_temporal(target_.type.kind) ? longest_passing_number_ : 0;
+  }
 
  private:
   /// A quick test for the common values that need no conversion. It may miss some.

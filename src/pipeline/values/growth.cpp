@@ -17,13 +17,12 @@ namespace {
 
 constexpr int64_t kMostDigits = ColumnType::kMaxDecimalDigits;
 
-bool is_open_decimal(const SourceType& source) {
-  return source.kind == SourceKind::kDecimal && !source.array && source.length == 0 && source.scale < 0;
-}
-
 /// What a text column would store for the value. Empty if it is blank or cannot be converted.
-std::string as_text(const SourceType& source, Value value, EncoderState state) {
+std::string as_text(SourceType source, Value value, EncoderState state) {
   if (is_blank(value)) return {};
+  if (source.kind == SourceKind::kDecimal && source.wire == Wire::kConnect &&
+      !parse_loose_number(text_of(value.view())))
+    source.wire = Wire::kBase64;
   try {
     std::string buffer;
     return text_of(Encoder(source, {.type = kTypeForNulls}, state).encode(value, buffer));
@@ -54,27 +53,40 @@ std::optional<ColumnType> grown_decimal(const ColumnType& current, const ExactNu
   return decimal_of(whole, next_step(current.scale, needed_scale, {2, 6, 20}, kMostDigits - whole));
 }
 
-}  // namespace
-
-bool grows_with_values(const ColumnType& current, const SourceType& source) {
-  return is_numeric(current.kind) && source.kind == SourceKind::kDecimal && !source.array &&
-         (is_open_decimal(source) || is_character(target_type(source, false).kind));
-}
-
-ColumnType first_type(const SourceType& source, Value value, const EncoderState& state) {
-  ColumnType type = target_type(source, false);
-  if (type.kind == TypeKind::kJson) return json_would_round(as_text(source, value, state)) ? kTypeForNulls : type;
-  if (!is_open_decimal(source)) return type;
-  const std::string text = as_text(source, value, state);
+/// `usual` is the type that such a column gets if nothing is known of its values.
+ColumnType first_decimal(const ColumnType& usual, std::string_view text) {
   const auto number = parse_loose_number(text);
-  if (!number) return type;
-  if (number->whole_digits() + number->scale() > kMostDigits) return kTypeForNulls;
+  if (!number || number->whole_digits() + number->scale() > kMostDigits) return usual;
+  if (usual != kFirstOpenDecimal && number->fits(usual)) return usual;
   // The zeros in 1.50 show the scale that later values will need.
   constexpr int64_t kMostZeros = 6;
   const int64_t written =
       std::min({static_cast<int64_t>(number->fraction.size()), kMostZeros, kMostDigits - number->whole_digits()});
   const int64_t scale = std::max(number->scale(), written);
-  return decimal_of(std::max(number->whole_digits(), std::min<int64_t>(type.length, kMostDigits - scale)), scale);
+  return decimal_of(std::max(number->whole_digits(), std::min<int64_t>(usual.length, kMostDigits - scale)), scale);
+}
+
+}  // namespace
+
+bool is_open_decimal(const SourceType& source) {
+  if (source.kind != SourceKind::kDecimal || source.array) return false;
+  return source.length == 0 ? source.scale < 0 || source.scale > kLargestKeptScale
+                            : std::max(source.length, source.scale) > kMostDigits;
+}
+
+bool grows_with_values(const ColumnType& current, const SourceType& source) {
+  return is_numeric(current.kind) && is_open_decimal(source);
+}
+
+ColumnType first_type(const SourceColumn& source, Value value, const EncoderState& state) {
+  const ColumnType type = target_type(source.type, false);
+  if (type.kind == TypeKind::kJson) return json_would_round(as_text(source.type, value, state)) ? kTypeForNulls : type;
+  if (!is_open_decimal(source.type)) return type;
+  const ColumnType first = first_decimal(type, as_text(source.type, value, state));
+  if (source.backfill.json.empty()) return first;
+  SourceType of_default = source.type;
+  of_default.wire = source.backfill.wire.value_or(of_default.wire);
+  return grown_type(first, of_default, source.backfill.json, state).value_or(first);
 }
 
 std::optional<ColumnType> grown_type(const ColumnType& current, const SourceType& source, Value value,

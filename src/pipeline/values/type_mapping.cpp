@@ -92,8 +92,10 @@ ColumnType decimal_type(const SourceType& source, bool key) {
   const int scale = std::max(source.scale, 0);
   const int precision = scale_only ? kMaxDecimalDigits : std::max(source.length + scale - source.scale, scale);
   if (source.length == 0 && !scale_only) return key ? varchar(0) : kFirstOpenDecimal;
-  if (key || precision > kMaxDecimalDigits || scale > precision) return varchar(std::max(precision, scale) + 3);
-  return {TypeKind::kDecimal, precision, scale};
+  if (key) return varchar(std::max(precision, scale) + 3);
+  // Few values of a type such as DECIMAL(65,30) need its scale, which would leave little room before the point.
+  if (is_open_decimal(source) && scale > kLargestKeptScale) return kFirstOpenDecimal;
+  return {TypeKind::kDecimal, std::min(precision, kMaxDecimalDigits), scale};
 }
 
 ColumnType scalar_type(const SourceType& source, bool key) {
@@ -206,6 +208,8 @@ ColumnType parse_column_type(std::string_view text) {
 Column target_column(const SourceColumn& source, bool key, const std::optional<ColumnType>& type) {
   Column column{
       .name = source.name, .type = type.value_or(target_type(source.type, key)), .nullable = !key, .key = key};
+  if (source.type.kind == SourceKind::kBinary && !source.type.array && is_character(column.type.kind))
+    column.comment = kHexMark;
   if (source.default_value && !key) column.default_value = translate_default(source, column);
   return column;
 }

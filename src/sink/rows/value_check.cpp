@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
 #include <iterator>
 #include <optional>
 #include <set>
@@ -23,6 +24,12 @@ __extension__ using Unsigned128 = unsigned __int128;
 
 constexpr const char* kNotANumber = "it is not a number; correct it, or change the column's type";
 constexpr const char* kOutOfRange = "it is out of the column's range; widen the column";
+constexpr const char* kBeyondDecimal =
+    "the column cannot grow to hold it, as that would take more than 38 digits; change the column to a VARCHAR, which "
+    "keeps every digit";
+constexpr const char* kFinerThanDecimal =
+    "it would be rounded, and the column cannot grow past 38 digits; round it first, or change the column to a "
+    "VARCHAR. In a pipeline, lossy-columns allows rounding";
 constexpr const char* kRepeatedKey = "an object in it has a key twice; remove one";
 constexpr const char* kTooLong = "it has more bytes than the column holds; widen the column";
 
@@ -39,8 +46,10 @@ std::optional<ExactNumber> read_number(std::string_view json) {
 const char* check_integer(const ColumnType& type, std::string_view json) {
   const auto number = read_number(json);
   if (!number) return kNotANumber;
-  if (!number->fits(type))
-    return number->scale() > 0 ? "it is not a whole number; round it, or use a DECIMAL column" : kOutOfRange;
+  if (!number->fits(type)) {
+    if (number->scale() > 0) return "it is not a whole number; round it, or use a DECIMAL column";
+    return number->fits({TypeKind::kLargeInt}) ? kOutOfRange : kBeyondDecimal;
+  }
   if (number->is_written_as_integer()) return nullptr;
   // The server converts such a number to a double, which keeps 15 digits.
   const bool exact =
@@ -67,11 +76,15 @@ const char* check_floating(TypeKind kind, std::string_view json) {
 const char* check_decimal(const ColumnType& type, std::string_view json) {
   const auto number = read_number(json);
   if (!number) return kNotANumber;
-  if (number->whole_digits() > type.length - type.scale) return kOutOfRange;
-  return number->scale() > type.scale
-             ? "it would be rounded; round it first, or give the column a larger scale. In a pipeline, "
-               "lossy-columns allows rounding"
-             : nullptr;
+  const int64_t whole_digits = type.length - type.scale;
+  const int64_t scale = std::max<int64_t>(number->scale(), type.scale);
+  if (number->whole_digits() > whole_digits)
+    return number->whole_digits() + scale > ColumnType::kMaxDecimalDigits ? kBeyondDecimal : kOutOfRange;
+  if (scale == type.scale) return nullptr;
+  return whole_digits + scale > ColumnType::kMaxDecimalDigits
+             ? kFinerThanDecimal
+             : "it would be rounded; round it first, or give the column a larger scale. In a pipeline, "
+               "lossy-columns allows rounding";
 }
 
 std::optional<bool> read_boolean(std::string_view json) {
