@@ -6,6 +6,7 @@
 #include <charconv>
 #include <iterator>
 
+#include "base/stable_hash.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -67,6 +68,8 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "respelled") record.origin.respelled.insert(first);
   if (key == "hides") record.origin.hidden.emplace(first, second);
   if (key == "vacant") record.origin.vacancies.emplace(first, second);
+  if (key == "assumed") record.origin.assumed.insert(first);
+  if (key == "types") record.origin.declared = first;
   if (key == "todo") record.unfinished.push_back({first, second});
   if (key == "step") record.steps.push_back({.stamp = record_number(first)});
   if (record.steps.empty()) return;
@@ -98,6 +101,14 @@ std::vector<ColumnStep> steps_to_store(std::vector<ColumnStep> steps) {
 }
 
 }  // namespace
+
+std::string type_mark(const Column& column) {
+  return fmt::format("{:08x}", stable_hash(column.type.sql(), stable_hash(to_lower(column.name))) & 0xffffffff);
+}
+
+bool is_as_declared(const TableOrigin& origin, const Column& column) {
+  return contains(origin.declared, type_mark(column));
+}
 
 TableRecord TableRecord::parse(const TableName& table, std::string_view comment) {
   const size_t start = comment.rfind(kRecordStart);
@@ -140,6 +151,8 @@ std::string TableRecord::comment() const {
   for (const std::string& column : origin.respelled) add("respelled", column);
   for (const auto& [excluded, name] : origin.hidden) add_pair("hides", excluded, name);
   for (const auto& [listed, other] : origin.vacancies) add_pair("vacant", listed, other);
+  for (const std::string& column : origin.assumed) add("assumed", column);
+  if (!origin.declared.empty()) add("types", origin.declared);
   for (const RenameColumn& rename : unfinished) add_pair("todo", rename.from, rename.to);
   for (const ColumnStep& step : steps_to_store(steps)) {
     add("step", fmt::format("{:x}", step.stamp));

@@ -31,6 +31,10 @@ struct TableOrigin {
   uint64_t predecessor = 0;
   /// The inferred integer columns that hold a number which was written in another way than they print it.
   std::set<std::string> respelled;
+  /// The columns whose value in older rows no change has confirmed yet, in lower case. See BackfillCheck.
+  std::set<std::string> assumed;
+  /// If the table was created from a row with declared types: the `type_mark` of each such column, one after another.
+  std::string declared;
   std::string server;  ///< The server that its rows come from, if they name one.
   /// A hash of the row at which a run stopped because another row had its key, or 0.
   uint64_t intruder = 0;
@@ -41,6 +45,11 @@ struct TableOrigin {
 
   bool operator==(const TableOrigin&) const = default;
 };
+
+/// Eight hex digits for a column's name and type.
+std::string type_mark(const Column& column);
+/// Whether the column is as the source declared it when the table was created.
+bool is_as_declared(const TableOrigin& origin, const Column& column);
 
 /// One change to the source's columns, under the names that they had at the time. It adds, drops or renames.
 struct ColumnStep {
