@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/date_time.h"
 #include "base/json_cursor.h"
 
 namespace starsink {
@@ -15,6 +16,10 @@ LetterHeader LetterHeader::parse(std::string_view line) {
     if (name == R"("id")") header.id = text_of(value);
     if (name == R"("index")") header.index = text_of(value);
     if (name == R"("reason")") header.reason = text_of(value);
+    if (name == R"("force")") header.force = value == "true";
+    const auto fields = name == R"("time")" ? DateTimeFields::parse(text_of(value)) : std::nullopt;
+    if (const auto time = fields ? fields->local_time() : std::nullopt)
+      header.time = static_cast<uint64_t>(time->time_since_epoch().count());
   }
   return header;
 }

@@ -15,10 +15,12 @@ starsink_module(pipeline
     mapping/key_tracker.cpp
     mapping/known_row.cpp
     mapping/letter_replay.cpp
+    mapping/mended_rows.cpp
     mapping/old_image.cpp
     mapping/other_spellings.cpp
     mapping/partition_routes.cpp
     mapping/row_writer.cpp
+    mapping/stored_rows.cpp
     mapping/stray_rows.cpp
     mapping/shard_check.cpp
     schema/backfill.cpp

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "pipeline/mapping/change_writer.h"
 #include "pipeline/mapping/letter_replay.h"
+#include "pipeline/mapping/mended_rows.h"
 #include "pipeline/mapping/partition_routes.h"
 #include "pipeline/mapping/row_writer.h"
 #include "pipeline/mapping/stray_rows.h"
@@ -43,6 +44,7 @@ class PartitionSink final : public ChangeSink {
         dead_letters_(options_.bad_rows == BadRows::kAsConfigured && !job_.settings().pipeline.dead_letter.empty()) {
     set_bad_row_policy();
     if (options_.traits.from_dead_letters) replay_.emplace(subtask_, options_.partition);
+    if (dead_letters_ && !replay_) mended_.move_to(options_.partition);
   }
 
   ~PartitionSink() override {
@@ -60,7 +62,8 @@ class PartitionSink final : public ChangeSink {
     if (replay_) replay_->begin(header);
   }
 
-  void write(const Change& change, ChangeTags tags) override {
+  void write(const Change& given, ChangeTags tags) override {
+    const Change& change = replay_ ? replay_->with_present_names(routes_, given) : given;
     STARSINK_DEBUG_ASSERT(!change.after || change.after.values.size() == change.after.shape->columns.size());
     STARSINK_DEBUG_ASSERT(!change.before || change.before.values.size() == change.before.shape->columns.size());
     if (change.tentative && !routes_.can_delete(change.shape())) return;
@@ -86,7 +89,10 @@ class PartitionSink final : public ChangeSink {
         continue;
       }
       try {
-        if (!replay_) [[likely]] {
+        if (mended_.watches(tags.place) &&
+            mended_.was_fed_back(routes_.map(change.shape().table, route.targets[target]), change, tags)) [[unlikely]] {
+          subtask_.skipped_changes.add(1);
+        } else if (!replay_) [[likely]] {
           write_or_widen(routes_, keys_, change, route, target, row_tags(tags.place));
         } else if (const auto left = replay_->remainder(routes_.map(change.shape().table, route.targets[target]),
                                                         change, tags.place)) {
@@ -102,6 +108,7 @@ class PartitionSink final : public ChangeSink {
   bool try_upsert(const Shape& shape, std::string_view json, uint64_t place) override {
     auto* route = static_cast<ShapeRoute*>(shape.memo.get());
     if (route == nullptr || route->targets.size() != 1 || options_.traits.from_database || replay_) return false;
+    if (mended_.watches(place)) return false;
     // A row that the target has dealt with must go through `reject_again`.
     if (dead_letters_ && writer_.holds(partition_, route->targets.front(), last_offset_.value_or(0) + 1)) return false;
     EncodingPlan& plan = route->plans[subtask_.index];
@@ -196,13 +203,14 @@ class PartitionSink final : public ChangeSink {
     partition_ = writer_.partition(partition);
     last_offset_.reset();
     skipped_shapes_.clear();
+    if (dead_letters_ && !replay_) mended_.move_to(partition);
     set_bad_row_policy();
   }
 
   void set_aside(const std::string& reason, std::string_view input, uint64_t place) override {
     STARSINK_ASSERT(dead_letters_);
     // It goes through the writer, so that it takes its turn among the rows. Its partition is never claimed.
-    const std::string name = options_.partition + " (unparsed)";
+    const std::string name = options_.partition + std::string(LetterKeeper::kUnparsedSuffix);
     job_.set_bad_row_policy(name, job_.bad_row_policy(options_.partition));
     writer_.reject(reason, line_for_input(input),
                    {.partition = writer_.partition(name), .txn_end = true, .place = place});
@@ -288,6 +296,7 @@ class PartitionSink final : public ChangeSink {
     if (!dead_letters_) return;
     has_changes_ = true;
     held_place_ = place;
+    job_.letters().note_held(options_.partition, route.targets[target]);
     const bool was_trial = std::exchange(options_.traits.trial, true);
     keys_.suspend(true);
     try {
@@ -353,6 +362,7 @@ class PartitionSink final : public ChangeSink {
   std::map<std::string, std::set<std::string>> remade_tables_;
   std::unordered_set<uint64_t> skipped_shapes_;
   std::optional<LetterReplay> replay_;  ///< Set if the changes come from dead letters.
+  MendedRows mended_{job_.letters()};
   std::optional<uint64_t> held_place_;  ///< Of a row of the open transaction that went through `reject_again`.
   bool has_changes_ = false;
   std::optional<uint64_t> last_offset_;

@@ -37,6 +37,37 @@ TEST_F(FeedingBack, RecognisesACompressedFile) {
   EXPECT_EQ(logged(), "2");
 }
 
+TEST_F(FeedingBack, ARowThatIsAlsoMendedInTheInputIsStoredOnce) {
+  const auto input = [&](const std::string& last) { dir.write("input.ndjson", log_rows(1, 1) + last); };
+  const std::string good_row = "{\"table\":\"public.log\",\"row\":{\"id\":2}}\n";
+  for (const bool feeds_first : {true, false}) {
+    input(bad_row);
+    ASSERT_THAT(starsink("run"), exits(0));
+    const Words feeding{"--input", mended("\"two\"", feeds_first ? "2" : "\"2\"")};
+    input(good_row + good_row);
+    EXPECT_THAT(starsink("run", feeds_first ? feeding : Words()), exits(0));
+    EXPECT_THAT(starsink("run", feeds_first ? Words() : feeding), exits(0));
+    EXPECT_THAT(starsink("run"), exits(0));
+    EXPECT_EQ(logged(), "1-2 2");
+
+    server.rows("TRUNCATE TABLE log");
+    EXPECT_THAT(starsink("run"), exits(0));
+    EXPECT_EQ(logged(), "1-2 2") << "an emptied table lacks the row that was fed back";
+    server.rows("TRUNCATE TABLE log");
+  }
+}
+
+TEST_F(FeedingBack, ARerunWritesNoSecondLetterForRowsThatItReadsOtherwise) {
+  server.create_table("keyed", "id INT NOT NULL, n INT, note STRING", "id");
+  dir.write("input.ndjson", R"({"table":"public.keyed","row":{"id":1,"n":"x","note":5}})");
+  ASSERT_THAT(starsink("run"), exits(0));
+  const std::string letters = read_file(dir.path("dead.ndjson"));
+  server.rows("DROP TABLE keyed");
+  server.create_table("keyed", "id INT NOT NULL, n INT, note INT", "id");
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(read_file(dir.path("dead.ndjson")), letters);
+}
+
 TEST_F(FeedingBack, GoesOnIfTheMetricsAddressIsTaken) {
   dir.write("input.ndjson", bad_row);
   ASSERT_THAT(starsink("run"), exits(0));

@@ -46,6 +46,10 @@ class DeadLetters : public PipelineTest, public testing::WithParamInterface<bool
     replace_all(text, R"(,"id":")", R"(,"was":")");
     return text;
   }
+  static std::string forced(std::string text) {
+    replace_all(text, R"("reason")", R"("force":true,"reason")");
+    return text;
+  }
   std::string stored(const std::string& table = "t") {
     std::vector<std::string> all;
     for (const auto& row : rows("SELECT * FROM " + table + " ORDER BY 1, 2")) all.push_back(join(row, " "));
@@ -203,15 +207,109 @@ TEST_P(DeadLetters, AKeyThatWasUnreadableIsCheckedOnceItIsMended) {
   EXPECT_EQ(stored(), "1 2 new, 2 0 old");
 }
 
-TEST_P(DeadLetters, WhatTheIndexCannotTellStopsTheRunUntilTheIdIsRemoved) {
+TEST_P(DeadLetters, WhatTheIndexCannotTellStopsTheRunUntilTheLetterIsForced) {
   ASSERT_THAT(run(txn(put(R"("id":7,"n":"x","s":"old")")) + txn(put(R"("id":1,"n":2,"s":"new")"))), Succeeds());
   const std::string copy = fixed(R"("id":7,"n":"x")", R"("id":1,"n":1)");
-  EXPECT_THAT(replay(copy), FailsWith(65, AllOf(HasSubstr("cannot tell"), HasSubstr(R"(remove "id")"))));
+  EXPECT_THAT(replay(copy), FailsWith(65, AllOf(HasSubstr("cannot tell"), HasSubstr(R"("force":true)"))));
   std::filesystem::remove(LetterIndex::path_for(dead_letter_path()));
   EXPECT_THAT(replay(copy), FailsWith(65, HasSubstr("not in its index")));
   EXPECT_EQ(stored(), "1 2 new");
-  ASSERT_THAT(replay(directory.write("forced.ndjson", without_ids(copy))), Succeeds());
+  ASSERT_THAT(replay(directory.write("forced.ndjson", forced(test::read_file(copy)))), Succeeds());
   EXPECT_EQ(stored(), "1 1 old");
+}
+
+TEST_P(DeadLetters, OneWithoutAnIdIsLoadedOnlyWhereItCanUndoNothing) {
+  ASSERT_THAT(run(txn(put(R"("id":1,"n":"x")")) + txn(put(R"("id":2,"n":"x")")) + txn(put(R"("id":1,"n":2)")) +
+                  txn(change("t", "delete", R"("id":2)"))),
+              Succeeds());
+  const auto feed_back = [&](std::string changes) {
+    replace_all(changes, "s.", "$DB.");
+    return replay(directory.write("old.ndjson", R"({"starsink_dead_letter":1,"reason":"r"})" + ('\n' + txn(changes))));
+  };
+  const auto stops = FailsWith(65, AllOf(HasSubstr("release 1.0.0"), HasSubstr(R"("force":true)")));
+  EXPECT_THAT(replay(directory.write("old.ndjson", without_ids(fixed()))), stops);
+  for (const std::string& harmful : {put(R"("id":2,"n":1)"), change("t", "delete", R"("id":1)"), truncate("t"),
+                                     change("t", "update", R"("id":1,"n":2)", R"("id":3)")}) {
+    EXPECT_THAT(feed_back(harmful), stops) << harmful;
+  }
+  ASSERT_THAT(feed_back(put(R"("id":1,"n":2)") + change("t", "delete", R"("id":2)") + add(R"("id":7,"s":"a")")),
+              Succeeds());
+  EXPECT_EQ(stored(), "1 2 NULL");
+  EXPECT_EQ(stored("log"), "7 a");
+  ASSERT_THAT(replay(directory.write("old.ndjson", forced(without_ids(fixed())))), Succeeds());
+  EXPECT_EQ(stored(), "1 1 NULL, 2 1 NULL");
+}
+
+TEST_P(DeadLetters, AnIndexThatIsPutBackCountsOnlyIfItHasMissedNothing) {
+  ASSERT_THAT(run(txn(put(R"("id":1,"n":"x")")) + txn(put(R"("id":2,"n":"y")"))), Succeeds());
+  const std::string index = LetterIndex::path_for(dead_letter_path());
+  std::filesystem::rename(index, index + ".moved");
+  EXPECT_THAT(replay(fixed()), FailsWith(65, HasSubstr("not in its index")));
+  std::filesystem::rename(index + ".moved", index);
+  ASSERT_THAT(replay(fixed()), Succeeds());
+
+  std::filesystem::rename(index, index + ".moved");
+  ASSERT_THAT(run(txn(put(R"("id":2,"n":9)"))), Succeeds());
+  std::filesystem::rename(index + ".moved", index);
+  std::string text = test::read_file(fixed());
+  replace_all(text, R"("y")", "2");
+  EXPECT_THAT(replay(directory.write("both.ndjson", text)), FailsWith(65, HasSubstr("has run without")));
+  EXPECT_EQ(stored(), "1 1 NULL, 2 9 NULL");
+}
+
+TEST_P(DeadLetters, ARerunLeavesWhatWasFedBack) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  refuse_poison();
+  const std::string input = txn(put(R"("id":1,"n":0,"s":"a")") + put(R"("id":2,"n":0,"s":"b")")) +
+                            txn(change("t", "update", R"("id":1,"n":9)") + change("t", "delete", R"("id":2)") +
+                                put(R"("id":"x","n":3,"s":"c")")) +
+                            txn(put(R"("id":4,"n":0,"s":"d")")) + txn(put(R"("id":4,"n":4,"s":"poison")"));
+  ASSERT_THAT(run(input), Succeeds());
+  std::string text = test::read_file(fixed(R"("x")", "3"));
+  replace_all(text, "poison", "fine");
+  ASSERT_THAT(replay(directory.write("fixed.ndjson", text)), Succeeds());
+  std::filesystem::remove(directory.path("fixed.ndjson"));
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(stored(), "1 9 a, 3 3 c, 4 4 fine");
+  for (int rerun = 0; rerun < 2; ++rerun) {
+    ASSERT_THAT(run(input + txn(change("t", "update", R"("id":4,"n":5)")) + txn(change("t", "delete", R"("id":3)"))),
+                Succeeds());
+    EXPECT_EQ(stored(), "1 9 a, 4 5 fine");
+  }
+}
+
+TEST_F(PipelineTest, ADeadLettersColumnsAreThoseOfItsTime) {
+  use("canal-json");
+  use_dead_letters();
+  const auto row = [](const std::string& id, const std::string& day) {
+    return canal::insert("t", R"("id":")" + id + R"(","day":")" + day + R"(","b":"2","d":"3","e":"4")",
+                         R"("id":"int","day":"date","b":"int","d":"int","e":"int")");
+  };
+  const auto alter = [](const std::string& clauses) { return canal::ddl("t", "ALTER", "ALTER TABLE t " + clauses); };
+  ASSERT_THAT(run(row("1", "2026-01-01") + row("2", "1987-06-00") + alter("CHANGE b c INT, DROP d, DROP e") +
+                  alter("ADD b INT DEFAULT 9, ADD d INT")),
+              Succeeds());
+  std::string text = test::read_file(dead_letter_path());
+  replace_all(text, "06-00", "06-01");
+  ASSERT_THAT(replay(directory.write("fixed.ndjson", text)), Succeeds());
+  EXPECT_EQ(rows("SELECT id, c, b, d FROM t ORDER BY id"), (Rows{{"1", "2", "9", "NULL"}, {"2", "2", "9", "NULL"}}));
+}
+
+TEST_F(PipelineTest, ABatchMayHaveAnyNumberOfRowsThatOnlyTheServerRefuses) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  use_dead_letters();
+  sink["sink.buffer-flush.interval-ms"] = "600000";
+  server.create_table("t", "id INT NOT NULL, s VARCHAR(20)", "id");
+  server.sandbox().inject("reject-rows,text=poison");
+  // Halving the batch until each bad row is alone takes over 4,096 refused commits.
+  std::string input;
+  for (int id = 0; id < 2080; ++id)
+    input +=
+        fmt::format(R"({{"table":"s.t","row":{{"id":{},"s":"{}"}}}})", id, id % 100 == 0 ? "fine" : "poison") + '\n';
+  const Outcome outcome = run(input);
+  ASSERT_THAT(outcome, Succeeds());
+  EXPECT_EQ(outcome.counters.dead_letters, 2059U);
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM t WHERE s = 'fine'"), "21");
 }
 
 TEST_P(DeadLetters, ATruncateOvertakesOlderLettersAndNeverWipesNewerRows) {

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/mapping/mended_rows.h"
+#include "pipeline/mapping/partition_routes.h"
 #include "pipeline/state/letter_keeper.h"
 #include "pipeline/state/subtask.h"
 
@@ -22,6 +24,8 @@ class LetterReplay {
   void begin(const LetterHeader& header) { header_ = header; }
   /// Call before a line of the letter is rejected without going through `remainder`.
   void open(uint64_t place);
+  /// Returns the change with the names that its columns have now. It is valid until the next call.
+  const Change& with_present_names(PartitionRoutes& routes, const Change& change);
   /// Returns what is left to apply of a change, or nullopt. It is valid until the next call.
   std::optional<Change> remainder(const TableMapping& mapping, const Change& change, uint64_t place);
   /// Whether the letter's TRUNCATE of an existing table is still to be applied.
@@ -46,9 +50,19 @@ class LetterReplay {
     bool written = false;
     bool truncated = false;
     std::vector<KeyChange> unrecorded;
+    std::vector<std::string> mended;  ///< The lines that the index has yet to get.
+    size_t mended_bytes = 0;
+    bool mended_begun = false;
   };
 
   TableChanges& table_of(const TableMapping& mapping);
+  /// For a letter that no index knows. Returns the change if it can overwrite and revive nothing, and nullopt if the
+  /// table is as the change would leave it.
+  std::optional<Change> if_harmless(const TableMapping& mapping, const Change& change);
+  [[noreturn]] void refuse_unindexed(const TableMapping& mapping) const;
+  /// Throws FatalDataError, unless the letter is forced.
+  void refuse(const std::string& table, std::string_view problem) const;
+  void keep_mended(TableChanges& table, std::string line);
   Newer newer_than_letter(const std::string& table, const Digest& key);
   void note_left_out(const TableMapping& mapping);
   std::optional<Change> trim(const TableMapping& mapping, TableChanges& table, Change change);
@@ -57,6 +71,7 @@ class LetterReplay {
                           std::vector<Value>& values);
   /// Records the letter's own changes, which overtake older letters.
   void record(TableChanges& table);
+  void reset();
 
   Subtask& subtask_;
   JobState& job_ = subtask_.job;
@@ -65,6 +80,10 @@ class LetterReplay {
   std::optional<FedLetter> letter_;
   uint64_t first_place_ = 0;
   std::map<std::string, TableChanges> tables_;
+  RowCopies copies_{Way::kLetter};
+  bool has_written_ = false;          ///< Rows may be queued, which a query would not see.
+  std::map<uint64_t, Shape> shapes_;  ///< For `with_present_names`, by the id of the letter's own shape.
+  Change renamed_;
   std::vector<Value> after_;
   std::vector<Value> before_;
 };

@@ -16,7 +16,7 @@ namespace starsink::pipeline {
 namespace {
 
 constexpr int64_t kIndexApplication = 0x73736C69;  // "ssli"
-constexpr int64_t kIndexVersion = 1;
+constexpr int64_t kIndexVersion = 2;
 constexpr size_t kFilterBits = size_t{1} << 24;
 /// How many changes are kept after a letter whose keys cannot be read, and how many for all such letters together.
 constexpr int64_t kChangesPerBlindLetter = 100'000;
@@ -45,6 +45,8 @@ std::string LetterIndex::path_for(const std::string& dead_letter_file) {
 LetterIndex::LetterIndex(const std::string& path) : file_(created_privately(path)), key_filter_(kFilterBits) {
   file_.transact([&] {
     if (file_.number("SELECT count(*) FROM sqlite_master") == 0) create_tables();
+    if (file_.number("PRAGMA application_id") == kIndexApplication && file_.number("PRAGMA user_version") == 1)
+      upgrade();
   });
   if (file_.number("PRAGMA application_id") != kIndexApplication ||
       file_.number("PRAGMA user_version") != kIndexVersion) {
@@ -55,8 +57,7 @@ LetterIndex::LetterIndex(const std::string& path) : file_(created_privately(path
 }
 
 void LetterIndex::create_tables() {
-  file_.execute(
-      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kIndexApplication, kIndexVersion).c_str());
+  file_.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = 1", kIndexApplication).c_str());
   file_.run("CREATE TABLE letters (id PRIMARY KEY, moment, place) WITHOUT ROWID");
   file_.run("CREATE INDEX letters_by_age ON letters (moment, place)");
   file_.run(
@@ -70,6 +71,17 @@ void LetterIndex::create_tables() {
   file_.run("CREATE TABLE facts (name PRIMARY KEY, value) WITHOUT ROWID");
   file_.run("CREATE TABLE budget (changes_left, changes_granted)");
   file_.run("INSERT INTO budget VALUES (0, 0)");
+}
+
+void LetterIndex::upgrade() {
+  file_.execute("PRAGMA user_version = 2");
+  file_.run("CREATE INDEX watches_by_letter ON watches (letter)");
+  file_.run("CREATE TABLE mended (number INTEGER PRIMARY KEY, letter, target, time, line)");
+  file_.run("CREATE INDEX mended_by_letter ON mended (letter, target)");
+  file_.run("CREATE TABLE undone (letter, target, cluster, PRIMARY KEY (letter, target, cluster)) WITHOUT ROWID");
+  file_.run(
+      "CREATE TABLE origins (source, letter, start, finish, position, PRIMARY KEY (source, letter)) WITHOUT ROWID");
+  file_.run("CREATE TABLE copies (letter, way, digest, amount, PRIMARY KEY (letter, way, digest)) WITHOUT ROWID");
 }
 
 void LetterIndex::transact(const std::function<void()>& work, bool durable) {
@@ -111,6 +123,7 @@ std::optional<Stamp> LetterIndex::stamp_of(std::string_view letter) {
 
 void LetterIndex::put(std::string_view letter, Stamp stamp) {
   file_.run("REPLACE INTO letters VALUES (?, ?, ?)", {letter, stamp.moment, stamp.place});
+  file_.run("UPDATE watches SET moment = ?2, place = ?3 WHERE letter = ?1", {letter, stamp.moment, stamp.place});
 }
 
 void LetterIndex::watch(std::string_view letter, std::string_view table, const Digest& key, Stamp stamp) {
@@ -146,6 +159,84 @@ void LetterIndex::forget_fed(std::string_view letter, std::string_view table) {
 
 void LetterIndex::note_fed(std::string_view letter, std::string_view table, std::string_view cluster) {
   file_.run("INSERT OR IGNORE INTO fed VALUES (?, ?, ?)", {letter, table, cluster});
+}
+
+void LetterIndex::add_mended(const UndoneLetter& letter, const std::vector<std::string>& lines, bool restart) {
+  if (restart) file_.run("DELETE FROM mended WHERE letter = ? AND target = ?", {letter.letter, letter.table});
+  for (const std::string& line : lines) {
+    file_.run("INSERT INTO mended VALUES (NULL, ?, ?, ?, ?)",
+              {letter.letter, letter.table, static_cast<int64_t>(letter.time), line});
+  }
+}
+
+bool LetterIndex::has_mended() { return file_.number("SELECT 1 FROM mended LIMIT 1") != 0; }
+
+std::vector<std::string> LetterIndex::mended_lines(std::string_view letter, std::string_view table, int64_t& next) {
+  std::vector<std::string> lines;
+  file_.run("SELECT number, line FROM mended WHERE letter = ? AND target = ? AND number >= ? ORDER BY number LIMIT 16",
+            {letter, table, next}, [&](auto row) {
+              next = row.number(0) + 1;
+              lines.emplace_back(row.bytes(1));
+            });
+  return lines;
+}
+
+std::vector<std::string> LetterIndex::mended_tables(std::string_view letter, std::string_view cluster) {
+  std::vector<std::string> tables;
+  file_.run(
+      "SELECT target FROM fed WHERE letter = ?1 AND cluster = ?2 AND EXISTS (SELECT 1 FROM mended WHERE letter = ?1 "
+      "AND mended.target = fed.target)",
+      {letter, cluster}, [&](auto row) { tables.emplace_back(row.bytes(0)); });
+  return tables;
+}
+
+void LetterIndex::set_undone(std::string_view letter, std::string_view table, std::string_view cluster, bool undone) {
+  file_.run(undone ? "INSERT OR IGNORE INTO undone VALUES (?, ?, ?)"
+                   : "DELETE FROM undone WHERE letter = ? AND target = ? AND cluster = ?",
+            {letter, table, cluster});
+}
+
+std::vector<UndoneLetter> LetterIndex::undone(std::string_view cluster) {
+  std::vector<UndoneLetter> letters;
+  file_.run(
+      "SELECT letter, target, (SELECT time FROM mended WHERE letter = id AND mended.target = undone.target LIMIT 1) "
+      "FROM undone JOIN letters ON id = letter WHERE cluster = ? ORDER BY moment, place",
+      {cluster}, [&](auto row) {
+        letters.push_back({std::string(row.bytes(0)), std::string(row.bytes(1)), static_cast<uint64_t>(row.number(2))});
+      });
+  return letters;
+}
+
+void LetterIndex::put_origin(std::string_view partition, const LetterOrigin& origin) {
+  file_.run("REPLACE INTO origins VALUES (?, ?, ?, ?, ?)",
+            {partition, origin.letter, static_cast<int64_t>(origin.first_place),
+             static_cast<int64_t>(origin.last_place), static_cast<int64_t>(origin.offset)});
+}
+
+std::vector<LetterOrigin> LetterIndex::origins(std::string_view partition) {
+  std::vector<LetterOrigin> found;
+  file_.run(
+      "SELECT letter, start, finish, position FROM origins JOIN letters ON id = letter WHERE source = ? ORDER BY "
+      "start, moment LIMIT 100000",
+      {partition}, [&](auto row) {
+        const auto number = [&](int column) { return static_cast<uint64_t>(row.number(column)); };
+        found.push_back({std::string(row.bytes(0)), number(1), number(2), number(3)});
+      });
+  return found;
+}
+
+int64_t LetterIndex::copies(const RowCopy& copy, Way way) {
+  return file_.number("SELECT amount FROM copies WHERE letter = ? AND way = ? AND digest = ?",
+                      {copy.letter, static_cast<int64_t>(way), copy.row.view()});
+}
+
+void LetterIndex::set_copies(const RowCopy& copy, Way way, int64_t count) {
+  file_.run("REPLACE INTO copies VALUES (?, ?, ?, ?)",
+            {copy.letter, static_cast<int64_t>(way), copy.row.view(), count});
+}
+
+void LetterIndex::forget_copies(std::string_view letter, Way way) {
+  file_.run("DELETE FROM copies WHERE letter = ? AND way = ?", {letter, static_cast<int64_t>(way)});
 }
 
 bool LetterIndex::may_record(const std::string& table) const {

@@ -42,8 +42,34 @@ enum class TableMark : uint8_t {
   kEmptied = 2,
 };
 
+/// The stretch of a partition's input that a letter was made from.
+struct LetterOrigin {
+  std::string letter;
+  uint64_t first_place = 0;
+  uint64_t last_place = 0;
+  uint64_t offset = 0;  ///< Of the transaction's position, or 0.
+};
+
+/// How a letter's row reaches its table. The index stores these numbers.
+enum class Way : uint8_t { kLetter = 0, kInput = 1 };
+
+/// Stands for the equal rows that a letter has for a keyless table.
+struct RowCopy {
+  std::string letter;
+  std::string table;
+  Digest row;
+};
+
+/// A letter that was fed back to a keyed table, after which the input has come again.
+struct UndoneLetter {
+  std::string letter;
+  std::string table;
+  uint64_t time = 0;  ///< When it was fed; see `LetterHeader::time`.
+};
+
 /// Remembers which keys the dead letters hold, and which changes have overtaken them. It lies beside the dead-letter
-/// file and not in it, so that it stays true while that file is edited, copied or moved. It holds no row values.
+/// file and not in it, so that it stays true while that file is edited, copied or moved. The only row values
+/// in it are those that were fed back to keyed tables.
 ///
 /// Calls throw kIo. Make those that change it inside `transact`. Not thread-safe.
 class LetterIndex {
@@ -74,6 +100,25 @@ class LetterIndex {
   void forget_fed(std::string_view letter, std::string_view table);
   void note_fed(std::string_view letter, std::string_view table, std::string_view cluster);
 
+  // Letters whose input comes again.
+
+  /// Keeps lines that are fed back. `restart` discards the table's earlier ones.
+  void add_mended(const UndoneLetter& letter, const std::vector<std::string>& lines, bool restart);
+  bool has_mended();
+  /// Returns some of those lines from number `next` on, and advances it.
+  std::vector<std::string> mended_lines(std::string_view letter, std::string_view table, int64_t& next);
+  /// The tables of this cluster that the letter's mended lines have been fed to.
+  std::vector<std::string> mended_tables(std::string_view letter, std::string_view cluster);
+  void set_undone(std::string_view letter, std::string_view table, std::string_view cluster, bool undone);
+  /// Oldest first.
+  std::vector<UndoneLetter> undone(std::string_view cluster);
+  void put_origin(std::string_view partition, const LetterOrigin& origin);
+  /// By place, and then by age.
+  std::vector<LetterOrigin> origins(std::string_view partition);
+  int64_t copies(const RowCopy& copy, Way way);
+  void set_copies(const RowCopy& copy, Way way, int64_t count);
+  void forget_copies(std::string_view letter, Way way);
+
   // Changes.
 
   /// If these return false, `record` would too. They are quick, and true to the start of the last `transact`.
@@ -102,6 +147,7 @@ class LetterIndex {
 
  private:
   void create_tables();
+  void upgrade();
   /// Catches up with what has been added since the last call, also by other processes.
   void refresh();
   Stamp read_stamp(const char* sql, SqliteFile::Arguments arguments = {});

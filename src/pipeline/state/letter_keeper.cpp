@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <fstream>
 #include <limits>
 #include <system_error>
 #include <utility>
 
 #include "base/json_cursor.h"
 #include "base/text.h"
-#include "change/change_sink.h"
 #include "config/table_settings.h"
 #include "pipeline/state/dead_letter.h"
 #include "pipeline/state/letter_file.h"
@@ -21,6 +21,9 @@ namespace {
 
 /// Stands between a letter's id and what tells a later copy of it from the first.
 constexpr char kCopySeparator = '.';
+
+/// A longer letter's rows are not compared with a mended input.
+constexpr uint64_t kMostComparedPlaces = 10'000;
 
 template <typename Clock>
 int64_t nanoseconds_now() {
@@ -32,8 +35,35 @@ bool file_exists(const std::string& path) {
   return std::filesystem::exists(path, ignored);
 }
 
+/// The file that says when the job last ran without the index of its letters.
+std::string gap_path(const std::string& index_path) { return index_path + ".gap"; }
+
+int64_t last_gap(const std::string& index_path) {
+  int64_t moment = 0;
+  std::ifstream(gap_path(index_path)) >> moment;
+  return moment;
+}
+
 std::string transaction_name(std::string_view partition, uint64_t offset, std::string_view note) {
   return fmt::format("{}\n{}\n{}", partition, offset, Position::stable_part(note));
+}
+
+/// Counts a rejection's rows for each table, under a name for that part of its transaction. Unlike the rows' text, the
+/// name does not depend on the table's columns. There are none unless the position's note tells inputs apart.
+std::map<std::string, size_t> parts_of(const Rejection& rejection) {
+  if (!rejection.offset || rejection.note.empty()) return {};
+  const std::string transaction = transaction_name(rejection.partition, *rejection.offset, rejection.note) + '\n';
+  std::map<std::string, size_t> parts;
+  rejection.for_each_row([&](const RejectedRow& row) {
+    ++parts[transaction + (row.table != nullptr ? row.table->text() : read_event_line(row.text).table)];
+  });
+  return parts;
+}
+
+/// The id of the letter that has at least this many rows of the part, or nothing. The fact is "ROWS ID".
+std::string letter_with(LetterIndex& index, const std::string& part, size_t rows) {
+  const std::vector<std::string> words = split(index.fact(part), ' ');
+  return words.size() == 2 && parse_number<size_t>(words[0]) >= rows ? words[1] : "";
 }
 
 /// Returns a name that the same rows get again if the source repeats them after a restart. `repeatable` is false if
@@ -82,7 +112,8 @@ LetterIndex* LetterKeeper::index_at(const std::string& path, bool create) {
   // The user may have discarded the index along with its letters while the job was running.
   if (found != indexes_.end() && (!create || !fed_.empty() || file_exists(path))) return found->second.get();
   if (!create && !file_exists(path)) return nullptr;
-  indexes_.erase(path);
+  // A caller of `use_index` may still hold the old one.
+  if (found != indexes_.end()) discarded_.push_back(std::move(indexes_.extract(found).mapped()));
   return indexes_.emplace(path, std::make_unique<LetterIndex>(path)).first->second.get();
 }
 
@@ -136,10 +167,7 @@ void LetterKeeper::keep(const Rejection& rejection, std::string_view place) {
   const FedLetter* fed = fed_letter(rejection.partition, rejection.place);
   LetterHeader header = fed != nullptr ? fed->header : LetterHeader{.index = index_path_};
   if (fed == nullptr) {
-    // Without a position, rows that come again are stored again unless a key undoes that, and so are their letters.
-    header.id = rejection.reason == kSetAsideBefore
-                    ? index.fact(transaction_name(rejection.partition, rejection.offset.value_or(0), rejection.note))
-                    : letter_id(rejection, place, all_keyed);
+    header.id = id_for(index, rejection, place, all_keyed);
   } else if (!header.id.empty() && rejection.offset &&
              (!all_keyed || settings_.sink.semantic == Semantic::kExactlyOnce)) {
     // The position passes the copy that was fed, and with it the same copy in the file, so the file needs another.
@@ -154,29 +182,62 @@ void LetterKeeper::keep(const Rejection& rejection, std::string_view place) {
           [&](const auto& add) { rejection.for_each_row([&](const RejectedRow& row) { add(line_for(row)); }); });
 }
 
+std::string LetterKeeper::id_for(LetterIndex& index, const Rejection& rejection, std::string_view place,
+                                 bool all_keyed) const {
+  if (rejection.reason == kSetAsideBefore)
+    return index.fact(transaction_name(rejection.partition, rejection.offset.value_or(0), rejection.note));
+  std::set<std::string> earlier;
+  if (settings_.pipeline.dead_letter_scope == config::DeadLetterScope::kTransaction) {
+    for (const auto& [part, rows] : parts_of(rejection)) earlier.insert(letter_with(index, part, rows));
+  }
+  if (earlier.size() == 1 && !earlier.begin()->empty()) return *earlier.begin();
+  // Without a position, rows that come again are stored again unless a key undoes that, and so are their letters.
+  return letter_id(rejection, place, all_keyed);
+}
+
+/// The input that comes again takes the tables back to before the letter was fed, unless a position prevents that.
+void LetterKeeper::renew_letter(LetterIndex& index, const std::string& id, const Rejection& rejection) {
+  const std::string& cluster = settings_.sink.jdbc_url;
+  for (const std::string& table : index.mended_tables(id, cluster)) {
+    if (held_.contains({std::string(rejection.partition), table})) continue;
+    index.set_undone(id, table, cluster, true);
+    index.forget_fed(id, table);
+  }
+  if (!keyless_rows_stay_) index.forget_fed(id, {});
+  index.forget_copies(id, Way::kInput);
+}
+
 void LetterKeeper::register_letter(LetterIndex& index, const std::string& id, const Rejection& rejection) {
-  uint64_t last_place = rejection.place;
-  rejection.for_each_row([&](const RejectedRow& row) { last_place = std::max(last_place, row.place); });
-  const Stamp stamp = stamp_at(rejection.moment, last_place);
+  LetterOrigin origin{id, rejection.place, rejection.place, rejection.offset.value_or(0)};
+  rejection.for_each_row([&](const RejectedRow& row) {
+    origin.first_place = std::min(origin.first_place, row.place);
+    origin.last_place = std::max(origin.last_place, row.place);
+  });
+  std::string_view partition = rejection.partition;
+  if (partition.ends_with(kUnparsedSuffix)) partition.remove_suffix(kUnparsedSuffix.size());
+  if (origin.last_place - origin.first_place < kMostComparedPlaces) index.put_origin(partition, origin);
+  const Stamp stamp = stamp_at(rejection.moment, origin.last_place);
   const std::optional<Stamp> earlier = index.stamp_of(id);
   index.put(id, stamp);
-  // The input that comes again takes the tables back to before the letter was fed, unless a position prevents that.
-  if (!keyless_rows_stay_) index.forget_fed(id, {});
-  if (rejection.offset && settings_.sink.multi_table &&
-      settings_.pipeline.dead_letter_scope == config::DeadLetterScope::kTransaction) {
-    index.set_fact(transaction_name(rejection.partition, *rejection.offset, rejection.note), id);
+  if (earlier) renew_letter(index, id, rejection);
+  if (rejection.offset && settings_.pipeline.dead_letter_scope == config::DeadLetterScope::kTransaction) {
+    if (settings_.sink.multi_table) index.set_fact(transaction_name(partition, *rejection.offset, rejection.note), id);
+    for (const auto& [part, rows] : parts_of(rejection)) {
+      if (letter_with(index, part, rows) != id) index.set_fact(part, fmt::format("{} {}", rows, id));
+    }
   }
   const bool all_read = for_each_key(rejection, [&](const RowIdentity& identity, const KeyChange& own) {
     index.retract(own.key, own.stamp);
     index.watch(id, identity.table(), own.key, stamp);
-    if (earlier) index.forget_fed(id, identity.table());
+    const bool held = held_.contains({std::string(partition), identity.table()});
+    if (earlier && !held) index.forget_fed(id, identity.table());
     if (!earlier || !rejection.offset) return;
     // What overtook the letter in an earlier run may have a position of its own, and then does not come again.
     int64_t place = std::numeric_limits<int64_t>::max() / 2;
     for (KeyChange change : index.changes_after(own.key, *earlier)) {
       if (change.stamp.moment >= started_) break;
-      // A run that died between recording the letter's own row and its refusal has not overtaken it.
-      if (change.stamp.place == own.stamp.place) continue;
+      // A run that repeated the input, and ended before it had set the letter aside again, has not overtaken it.
+      if (change.stamp.place == own.stamp.place || (!held && change.stamp.place < own.stamp.place)) continue;
       change.stamp = {stamp.moment, ++place};
       index.insert(change);
     }
@@ -191,12 +252,28 @@ bool LetterKeeper::repeats_letter(std::string_view partition, const Position& po
   return index != nullptr && !index->fact(transaction_name(partition, position.offset, position.note)).empty();
 }
 
+void LetterKeeper::note_held(const std::string& partition, const TableName& table) {
+  const std::lock_guard lock(mutex_);
+  held_.emplace(partition, table.text());
+}
+
+/// An index that has been moved away misses this run's changes, so it must not be trusted if it is put back.
+void LetterKeeper::note_gap() {
+  std::error_code error;
+  if (std::exchange(gap_noted_, true) || std::filesystem::file_size(settings_.pipeline.dead_letter, error) == 0 ||
+      error)
+    return;
+  if (std::ofstream(gap_path(index_path_)) << started_ << std::flush) return;
+  throw Error(ErrorKind::kIo, fmt::format("cannot write {}; make room, or change pipeline.dead-letter",
+                                          printable(gap_path(index_path_))));
+}
+
 void LetterKeeper::note_write(const TableWrite& write) {
   if (settings_.sink.dry_run) return;
   const std::lock_guard lock(mutex_);
   if (write.visible) return note_fed(write);
   LetterIndex* index = index_at(index_path_, false);
-  if (index == nullptr) return;
+  if (index == nullptr) return fed_.empty() ? note_gap() : void();
   index->transact([&] {
     const std::string table = write.last.table->text();
     const bool emptied = write.last.kind == RejectedRow::Kind::kTruncate;
@@ -261,17 +338,11 @@ FedLetter LetterKeeper::open_letter(const std::string& partition, uint64_t place
   for (const std::string& path : {index_path_, letter.header.index}) {
     if (id.empty() || letter.index != nullptr || !path.ends_with(".index")) continue;
     LetterIndex* index = index_at(path, false);
-    if (const auto stamp = index != nullptr ? index->stamp_of(id) : std::nullopt) {
+    if (const auto stamp = index != nullptr ? index->stamp_of(id) : std::nullopt;
+        stamp && stamp->moment >= last_gap(path)) {
       letter.index = index;
       letter.stamp = *stamp;
     }
-  }
-  if (!id.empty() && letter.index == nullptr) {
-    throw FatalDataError(
-        fmt::format("this dead letter is not in its index, {}, so starsink cannot tell whether newer changes have "
-                    "overtaken it. Put "
-                    R"(that file back; or, to load the letter whatever it overwrites, remove "id" from its first line)",
-                    printable(letter.header.index)));
   }
   fed_ids_.insert(id);
   return fed_[partition][place] = std::move(letter);
@@ -297,6 +368,37 @@ const FedLetter* LetterKeeper::fed_letter(std::string_view partition, uint64_t p
 void LetterKeeper::use_index(const FedLetter& letter, const std::function<void(LetterIndex&)>& use) {
   const std::lock_guard lock(mutex_);
   use(*letter.index);
+}
+
+std::vector<LetterOrigin> LetterKeeper::origins(const std::string& partition) {
+  const std::lock_guard lock(mutex_);
+  LetterIndex* index = index_at(index_path_, false);
+  return index != nullptr ? index->origins(partition) : std::vector<LetterOrigin>();
+}
+
+FedLetter LetterKeeper::own_letter(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  return {.header = {.id = id}, .index = index_at(index_path_, false)};
+}
+
+bool LetterKeeper::has_mended() {
+  const std::lock_guard lock(mutex_);
+  LetterIndex* index = index_at(index_path_, false);
+  return index != nullptr && index->has_mended();
+}
+
+std::vector<UndoneLetter> LetterKeeper::undone() {
+  const std::lock_guard lock(mutex_);
+  LetterIndex* index = index_at(index_path_, false);
+  return index != nullptr ? index->undone(settings_.sink.jdbc_url) : std::vector<UndoneLetter>();
+}
+
+void LetterKeeper::close_undone(const std::vector<UndoneLetter>& letters) {
+  const std::lock_guard lock(mutex_);
+  LetterIndex& index = *index_at(index_path_, true);
+  index.transact([&] {
+    for (const UndoneLetter& each : letters) index.set_undone(each.letter, each.table, settings_.sink.jdbc_url, false);
+  });
 }
 
 void LetterKeeper::retract_fed(const Rejection& rejection) {

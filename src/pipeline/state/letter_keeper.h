@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "change/letter_header.h"
@@ -22,7 +23,7 @@ namespace starsink::pipeline {
 /// A dead letter that is being fed back.
 struct FedLetter {
   LetterHeader header;
-  LetterIndex* index = nullptr;  ///< Null if the letter has no id. Use it only through `LetterKeeper::use_index`.
+  LetterIndex* index = nullptr;  ///< Null if no index knows the letter. Use it only through `LetterKeeper::use_index`.
   Stamp stamp;
 };
 
@@ -47,13 +48,14 @@ class LetterKeeper {
   /// aside whole. If so, it must be rejected with `kSetAsideBefore`, or the other tables would store their part of it.
   bool repeats_letter(std::string_view partition, const Position& position);
   static constexpr std::string_view kSetAsideBefore = "an earlier run has set this transaction aside";
+  /// Call when the table's position has passed a row that comes again, so that nothing in the table is undone.
+  void note_held(const std::string& partition, const TableName& table);
   /// Implements `Hooks::on_table_write`.
   void note_write(const TableWrite& write);
 
   // Feeding back.
 
-  /// Declares that the partition's rows from `place` on belong to this letter, until `close_letter`. Throws
-  /// FatalDataError if the letter has an id that no index knows.
+  /// Declares that the partition's rows from `place` on belong to this letter, until `close_letter`.
   FedLetter open_letter(const std::string& partition, uint64_t place, LetterHeader header);
   /// Whether the outcome of another copy of this letter is still unknown.
   bool is_in_flight_twice(const FedLetter& letter);
@@ -61,6 +63,20 @@ class LetterKeeper {
   void use_index(const FedLetter& letter, const std::function<void(LetterIndex&)>& use);
   /// Forgets what a fed letter's rows were recorded to change, because they have been rejected again.
   void retract_fed(const Rejection& rejection);
+
+  // Letters whose input comes again.
+
+  /// Where this job's earlier letters are from.
+  std::vector<LetterOrigin> origins(const std::string& partition);
+  /// A letter of this job's own index, for `use_index`.
+  FedLetter own_letter(const std::string& id);
+  bool has_mended();
+  /// The letters whose mended rows must be fed again, through `kRedoPartition`, and then be given to `close_undone`.
+  std::vector<UndoneLetter> undone();
+  void close_undone(const std::vector<UndoneLetter>& letters);
+  static constexpr std::string_view kRedoPartition = "(mended letters)";
+  /// Ends the name of the partition that takes a partition's lines which belong to no transaction.
+  static constexpr std::string_view kUnparsedSuffix = " (unparsed)";
 
  private:
   using KeyVisitor = std::function<void(const RowIdentity&, const KeyChange&)>;
@@ -72,7 +88,11 @@ class LetterKeeper {
   RowIdentity identity_for(const TableSchema& schema);
   /// Visits the keys of a letter's rows. Returns false if some cannot be read.
   bool for_each_key(const Rejection& rejection, const KeyVisitor& visit);
+  /// The id of the letter for a new rejection. A transaction that comes again gets that of its earlier letter.
+  std::string id_for(LetterIndex& index, const Rejection& rejection, std::string_view place, bool all_keyed) const;
   void register_letter(LetterIndex& index, const std::string& id, const Rejection& rejection);
+  void renew_letter(LetterIndex& index, const std::string& id, const Rejection& rejection);
+  void note_gap();
   void record_rows(LetterIndex& index, const TableWrite& write);
   void note_fed(const TableWrite& write);
 
@@ -83,9 +103,12 @@ class LetterKeeper {
 
   std::mutex mutex_;  ///< Guards the members below, and the indexes themselves.
   std::map<std::string, std::unique_ptr<LetterIndex>> indexes_;
+  std::vector<std::unique_ptr<LetterIndex>> discarded_;
   std::map<std::string, TableSchema, std::less<>> schemas_;
   std::map<std::string, std::string> merge_conditions_;
   bool keyless_rows_stay_ = false;  ///< This run repeats input, and keyless tables keep what they have of it.
+  std::set<std::pair<std::string, std::string>> held_;  ///< The partitions and tables from `note_held`.
+  bool gap_noted_ = false;
   std::multiset<std::string> fed_ids_;
   std::map<std::string, std::map<uint64_t, FedLetter>, std::less<>> fed_;  ///< By partition and first place.
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "base/date_time.h"
 #include "base/exact_number.h"
@@ -11,9 +12,7 @@
 #include "base/text.h"
 
 namespace starsink::pipeline {
-namespace {
 
-/// Returns the one spelling of a value, or nullopt if a column of this type cannot hold it.
 std::optional<std::string> canonical_value(const ColumnType& type, std::string_view json) {
   std::string text = text_of(json);
   if (type.kind == TypeKind::kBoolean) {
@@ -34,7 +33,23 @@ std::optional<std::string> canonical_value(const ColumnType& type, std::string_v
   return text;
 }
 
-}  // namespace
+Digest content_digest(const TableSchema& schema, std::string_view row) {
+  std::map<std::string, std::string> values;
+  JsonCursor json(row);
+  json.object([&](std::string_view name) {
+    const auto column = schema.find(name);
+    std::string& text = values[to_lower(name)];
+    const std::string_view value = json.value();
+    if (!is_set(value)) return;
+    const auto canonical = column ? canonical_value(schema.columns[*column].type, value) : std::nullopt;
+    text = json_string(canonical.value_or(text_of(value)));
+  });
+  std::string all = schema.name.text();
+  for (const auto& [name, text] : values) {
+    if (!text.empty()) all += json_string(name) + text;
+  }
+  return Digest::of(all);
+}
 
 Digest Digest::of(std::string_view bytes) {
   XXH128_canonical_t canonical;

@@ -42,6 +42,11 @@ class RowIdentity {
   std::string canonical_;
 };
 
+/// Returns the one spelling of a value, or nullopt if a column of this type cannot hold it.
+std::optional<std::string> canonical_value(const ColumnType& type, std::string_view json);
+/// A hash of a row's values, whatever their order and spelling.
+Digest content_digest(const TableSchema& schema, std::string_view row);
+
 /// The names of a JSON object's members in lower case, in a form for `lists_column`.
 std::string column_list(std::string_view row);
 bool lists_column(std::string_view list, std::string_view column);

@@ -1,0 +1,40 @@
+#include "pipeline/mapping/stored_rows.h"
+
+#include <vector>
+
+#include "base/json_cursor.h"
+#include "pipeline/state/row_identity.h"
+
+namespace starsink::pipeline {
+namespace {
+
+bool compares_exactly(const Column& column, std::string_view json) {
+  const TypeKind kind = column.type.kind;
+  if (column.type.array_depth > 0 || is_floating(kind) || kind == TypeKind::kJson || kind == TypeKind::kOther ||
+      column.input_only || !column.aggregation.empty())
+    return false;
+  return json == "null" || canonical_value(column.type, json);
+}
+
+}  // namespace
+
+std::optional<bool> is_stored(const TableMapping& mapping, std::string_view row, Likeness likeness) {
+  const TableSchema& schema = mapping.target->schema();
+  std::vector<Cell> cells;
+  bool skipped = false;
+  JsonCursor json(row);
+  json.object([&](std::string_view name) {
+    const auto column = schema.find(name);
+    const std::string_view value = json.value();
+    if (likeness == Likeness::kKey && !(column && schema.columns[*column].key)) return;
+    if (column && compares_exactly(schema.columns[*column], value)) {
+      cells.push_back({*column, value});
+    } else {
+      skipped = true;
+    }
+  });
+  if (skipped && likeness != Likeness::kComparable) return std::nullopt;
+  return mapping.subtask.writer.has_row(*mapping.target->table, cells);
+}
+
+}  // namespace starsink::pipeline
