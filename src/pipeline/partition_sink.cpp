@@ -22,18 +22,6 @@
 namespace starsink::pipeline {
 namespace {
 
-/// Whether the shape lacks columns that earlier rows had, of which none can hold a large value.
-bool lacks_only_small_columns(const SchemaHistory& history, const Shape& shape) {
-  const auto is_small = [&](const SchemaDrift::Missing& missing) {
-    using enum SourceKind;
-    constexpr std::array kFixedSize = {kBoolean, kInteger, kFloat, kDouble, kDate, kTime, kDateTime, kInstant};
-    const SourceType type = history.type_of(missing.name).value();
-    return !type.array && std::ranges::count(kFixedSize, type.kind) > 0;
-  };
-  const SchemaDrift drift = history.compare(shape, /*all_columns=*/true, /*repeats=*/false);
-  return !drift.missing.empty() && std::ranges::all_of(drift.missing, is_small);
-}
-
 /// The change sink at the end of the pipeline. It routes one partition's changes to their target tables, creates and
 /// alters those tables as the changes require, and writes the rows to the subtask's Writer.
 class PartitionSink final : public ChangeSink {
@@ -320,10 +308,7 @@ class PartitionSink final : public ChangeSink {
   /// Alters the targets if the row shows that the source has changed its columns.
   void follow_drift(const Change& change, ShapeRoute& route, ChangeTags tags) {
     const Shape& shape = *change.after.shape;
-    const bool shows_drop = !change.all_columns && options_.traits.omits_only_large_values &&
-                            !options_.traits.repeats && lacks_only_small_columns(*route.history, shape);
-    const bool all_columns = change.all_columns || shows_drop;
-    const SchemaDrift drift = route.history->compare(shape, all_columns, options_.traits.repeats);
+    const SchemaDrift drift = route.history->compare(shape, change.all_columns, options_.traits);
     if (drift.is_first || !drift.added.empty() || !drift.retyped.empty() || !drift.missing.empty()) {
       for (const TableName& name : route.targets) {
         if (holds(name, tags)) continue;
@@ -333,7 +318,8 @@ class PartitionSink final : public ChangeSink {
       }
     }
     // An update cannot complete the history, since the table may have large values that no row has shown.
-    route.history->record(shape, all_columns, /*skipped=*/shows_drop && !route.history->complete());
+    const bool shows_drop = drift.all_columns && !change.all_columns;
+    route.history->record(shape, drift.all_columns, /*skipped=*/shows_drop && !route.history->complete());
     route.written_version[change.all_columns] = route.history->version();
   }
 

@@ -1,6 +1,7 @@
 #include "pipeline/schema/history.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/text.h"
@@ -14,6 +15,12 @@ constexpr size_t kMaxSuccessors = 8;
 bool is_retyped(const SourceType& was, const SourceType& now) {
   return was.declared() && now.declared() &&
          (values::target_type(was, false) != values::target_type(now, false) || was.labels != now.labels);
+}
+
+bool has_fixed_size(const SourceType& type) {
+  using enum SourceKind;
+  constexpr std::array kFixedSize = {kBoolean, kInteger, kFloat, kDouble, kDate, kTime, kDateTime, kInstant};
+  return !type.array && std::ranges::count(kFixedSize, type.kind) > 0;
 }
 
 std::set<std::string> lower_names_of(const Shape& shape) {
@@ -36,7 +43,8 @@ std::vector<std::string> SchemaHistory::new_names(const Shape& shape) const {
   return names;
 }
 
-SchemaDrift SchemaHistory::compare(const Shape& shape, bool all_columns, bool repeats) const {
+SchemaDrift SchemaHistory::compare(const Shape& shape, bool all_columns, const ChangeTraits& traits) const {
+  const bool repeats = traits.repeats;
   SchemaDrift drift{.is_first = columns_.empty()};
   for (const SourceColumn& column : shape.columns) {
     const auto known = columns_.find(to_lower(column.name));
@@ -50,12 +58,19 @@ SchemaDrift SchemaHistory::compare(const Shape& shape, bool all_columns, bool re
   }
   const std::set<std::string> present = lower_names_of(shape);
   const std::vector<std::string> newcomers = new_names(shape);
+  std::vector<const SourceColumn*> lacked;
   for (const auto& [name, column] : columns_) {
-    if (present.contains(name)) continue;
-    SchemaDrift::Missing missing{.name = column.name};
+    if (!present.contains(name)) lacked.push_back(&column);
+  }
+  const auto is_small = [](const SourceColumn* column) { return has_fixed_size(column->type); };
+  drift.all_columns = all_columns || (traits.omits_only_large_values && !repeats && !lacked.empty() &&
+                                      std::ranges::all_of(lacked, is_small));
+  for (const SourceColumn* column : lacked) {
+    const std::string name = to_lower(column->name);
+    SchemaDrift::Missing missing{.name = column->name};
     if (const auto earlier = successors_.find(name); earlier != successors_.end()) missing.successors = earlier->second;
     add_successors(missing.successors, newcomers);
-    missing.gone = all_columns && !(repeats && added_later_.contains(name) && missing.successors.empty());
+    missing.gone = drift.all_columns && !(repeats && added_later_.contains(name) && missing.successors.empty());
     if (missing.gone || !missing.successors.empty()) drift.missing.push_back(std::move(missing));
   }
   return drift;

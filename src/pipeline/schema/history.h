@@ -27,7 +27,8 @@ struct SchemaDrift {
     std::vector<std::string> successors;
   };
 
-  bool is_first = false;  ///< There are no earlier rows to compare with.
+  bool is_first = false;     ///< There are no earlier rows to compare with.
+  bool all_columns = false;  ///< The row has every column that the source table has had and still has.
   std::vector<SourceColumn> added;
   std::vector<Retyped> retyped;
   std::vector<Missing> missing;
@@ -38,9 +39,9 @@ struct SchemaDrift {
 /// partitions reach a schema change at different times.
 class SchemaHistory {
  public:
-  /// `all_columns` and `repeats` are those of Change and ChangeTraits. If old rows can repeat, a column that was added
-  /// after the first row never counts as gone, unless another takes its place.
-  [[nodiscard]] SchemaDrift compare(const Shape& shape, bool all_columns, bool repeats) const;
+  /// `all_columns` is that of Change. If old rows can repeat, a column that was added after the first row never counts
+  /// as gone, unless another takes its place.
+  [[nodiscard]] SchemaDrift compare(const Shape& shape, bool all_columns, const ChangeTraits& traits) const;
   /// `skipped` says that an earlier run stored the row. That run may have seen later columns too, so such a row leaves
   /// the history incomplete.
   void record(const Shape& shape, bool all_columns, bool skipped);
