@@ -174,6 +174,7 @@ void record_respelled_columns(const TableMapping& mapping) {
       names.push_back(to_lower(column.name));
   }
   update_record(mapping, [&](TableRecord& record) { record.origin.respelled.insert(names.begin(), names.end()); });
+  if (mapping.subtask.dry_run) return;
   for (const std::string& name : names) mapping.memory(name).spelling = ColumnMemory::Spelling::kRecorded;
 }
 
