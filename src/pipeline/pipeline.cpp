@@ -17,11 +17,36 @@ Sink open_sink(JobState& job, Hooks hooks) {
   return Sink::open(job.settings().sink, std::move(hooks));
 }
 
+Sink open_rehearsal_sink(JobState& job) {
+  Config config = job.settings().sink;
+  config.dry_run = config.trial_loads = true;
+  config.parallelism = 1;
+  config.semantic = Semantic::kAtLeastOnce;
+  Hooks hooks;
+  hooks.log = [](LogLevel /*level*/, std::string_view /*message*/) {};
+  hooks.on_rejected = [](const Rejection& /*rejection*/) { return Verdict::kRefuse; };
+  hooks.describe_place = [&job](std::string_view partition, uint64_t place) {
+    return job.bad_row_policy(partition).describe(place);
+  };
+  return Sink::open(config, std::move(hooks));
+}
+
 }  // namespace
 
 Pipeline::Pipeline(config::Settings settings, const Hooks& hooks)
-    : job_(std::move(settings), hooks.log), sink_(open_sink(job_, hooks)), record_counters_(sink_.parallelism()) {
+    : shared_(std::make_shared<Shared>(std::move(settings), hooks)),
+      sink_(open_sink(job_, hooks)),
+      record_counters_(sink_.parallelism()) {
   for (size_t index = 0; index < sink_.parallelism(); ++index) subtasks_.emplace_back(job_, writer(index), index);
+}
+
+Pipeline::Pipeline(std::shared_ptr<Shared> shared)
+    : shared_(std::move(shared)), sink_(open_rehearsal_sink(job_)), record_counters_(1) {
+  subtasks_.emplace_back(job_, writer(0), 0).dry_run = true;
+}
+
+std::unique_ptr<sources::SourceContext> Pipeline::rehearsal() {
+  return std::unique_ptr<Pipeline>(new Pipeline(shared_));
 }
 
 Counters Pipeline::counters() const {

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "pipeline/state/subtask.h"
@@ -60,7 +61,8 @@ class Pipeline final : public sources::SourceContext {
   [[nodiscard]] size_t subtask_for(std::string_view partition) override;
   std::unique_ptr<ChangeSink> open(ChangeSinkOptions options) override;  ///< Defined in partition_sink.cpp.
   Writer& writer(size_t subtask) override { return sink_.writer(subtask); }
-  DeclaredColumns& declared_columns() override { return declared_columns_; }
+  std::unique_ptr<SourceContext> rehearsal() override;
+  DeclaredColumns& declared_columns() override { return shared_->declared_columns; }
   sources::RecordCounters& record_counters(size_t subtask) override { return record_counters_.at(subtask); }
   [[nodiscard]] bool retrying() const override { return stats().retrying; }
   void log(LogLevel level, std::string_view message) override { job_.log(level, message); }
@@ -69,11 +71,22 @@ class Pipeline final : public sources::SourceContext {
   void set_lag(const std::string& partition, std::optional<uint64_t> lag) override;
 
  private:
-  JobState job_;  ///< The sink's hooks use it, so it must outlive the sink.
+  /// What a rehearsal has in common with its pipeline.
+  struct Shared {
+    Shared(config::Settings settings, const Hooks& hooks) : job(std::move(settings), hooks.log) {}
+
+    JobState job;
+    DeclaredColumns declared_columns;
+  };
+
+  /// Makes a rehearsal.
+  explicit Pipeline(std::shared_ptr<Shared> shared);
+
+  std::shared_ptr<Shared> shared_;  ///< The sink's hooks use it, so it must outlive the sink.
+  JobState& job_ = shared_->job;
   Sink sink_;
   std::deque<Subtask> subtasks_;
   std::vector<sources::RecordCounters> record_counters_;  ///< One for each subtask.
-  DeclaredColumns declared_columns_;
   std::atomic<bool> ready_ = false;
   mutable std::mutex lag_mutex_;
   std::map<std::string, uint64_t> lag_;

@@ -40,6 +40,9 @@ class SourceContext {
   virtual std::unique_ptr<ChangeSink> open(ChangeSinkOptions options) = 0;
   /// For claiming and releasing partitions, flushing and checking for failure. Rows go through a change sink.
   virtual Writer& writer(size_t subtask) = 0;
+  /// Returns a pipeline of one subtask that knows what this one has learnt, and changes nothing on the server. It has
+  /// the server check each transaction's rows, which works only for tables that it has not pretended to change.
+  virtual std::unique_ptr<SourceContext> rehearsal() = 0;
   /// Whether some subtask is retrying after a server failure. It takes locks, so do not call it for every record.
   [[nodiscard]] virtual bool retrying() const = 0;
 

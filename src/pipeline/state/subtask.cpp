@@ -92,7 +92,7 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
 }
 
 TableRecord Subtask::stored_record(const Target& target) {
-  if (job.settings().sink.dry_run) return target.record;  // A dry run stores none.
+  if (dry_run) return target.record;  // A dry run stores none.
   return TableRecord::parse(target.name, writer.read_comment(*target.table));
 }
 

@@ -1,5 +1,6 @@
 #include "sources/http/request_stream.h"
 
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -21,19 +22,40 @@ RequestStream::RequestStream(SourceContext& context, size_t subtask)
 void RequestStream::submit(std::string_view partition, std::string_view body, std::optional<Position> position,
                            Completion done) {
   // The trial runs no DDL, so a bad body changes no table. If the body needs no DDL, the trial's rows are committed.
-  read(partition, body, true);
-  if (!tables_needing_ddl_.empty() || !shapes_needing_ddl_.empty()) read(partition, body, false);
+  read(partition, body, Pass::kTrial);
+  if (alters_table_) check_before_ddl(body);
+  if (needs_ddl_) read(partition, body, Pass::kReal);
   commit(std::move(position), std::move(done));
 }
 
 void RequestStream::rehearse(std::string_view body) {
-  read({}, body, true);
+  read({}, body, Pass::kTrial);
   destination_.abort();
 }
 
-void RequestStream::read(std::string_view partition, std::string_view body, bool trial) {
+void RequestStream::check_before_ddl(std::string_view body) {
   destination_.abort();
-  sink_options_.traits.trial = trial;
+  destination_.writer->flush();
+  std::optional<Error> refusal;
+  const std::unique_ptr<SourceContext> rehearsal = context_.rehearsal();
+  RequestStream stream(*rehearsal, 0);
+  stream.read({}, body, Pass::kForServer);
+  stream.commit(std::nullopt, [&refusal](const Error* error) {
+    if (error != nullptr) refusal = *error;
+  });
+  rehearsal->writer(0).flush();
+  if (refusal) throw Error(*refusal);
+
+  // The rows that need the DDL are checked against the tables as they will be.
+  const std::unique_ptr<SourceContext> with_ddl = context_.rehearsal();
+  RequestStream(*with_ddl, 0).read({}, body, Pass::kReal);
+}
+
+void RequestStream::read(std::string_view partition, std::string_view body, Pass pass) {
+  destination_.abort();
+  pass_ = pass;
+  sink_options_.traits.trial = pass != Pass::kReal;
+  needs_ddl_ = alters_table_ = false;
   destination_ = open(std::string(partition.empty() ? kAnonymousPartition : partition), sink_options_.subtask);
   shapes_needing_ddl_.clear();
   tables_needing_ddl_.clear();
@@ -64,11 +86,17 @@ void RequestStream::write_records(std::string_view body) {
 }
 
 void RequestStream::on_change(const Change& change) {
-  if (tables_needing_ddl_.contains(change.shape().table.id) || shapes_needing_ddl_.contains(change.shape().id)) return;
+  const Shape& shape = change.shape();
+  if (tables_needing_ddl_.contains(shape.table.id) || shapes_needing_ddl_.contains(shape.id)) return;
   try {
     RecordStream::on_change(change);
   } catch (const DdlNeeded&) {
-    shapes_needing_ddl_.insert(change.shape().id);
+    note_ddl_for(shape.table);
+    shapes_needing_ddl_.insert(shape.id);
+    if (pass_ == Pass::kForServer) tables_needing_ddl_.insert(shape.table.id);
+  } catch (const Error& error) {
+    if (pass_ != Pass::kForServer || error.kind() != ErrorKind::kBadData) throw;
+    tables_needing_ddl_.insert(shape.table.id);
   }
 }
 
@@ -76,8 +104,15 @@ void RequestStream::on_ddl(const Ddl& ddl) {
   try {
     RecordStream::on_ddl(ddl);
   } catch (const DdlNeeded&) {
-    tables_needing_ddl_.insert(ddl.table.id);
+    note_ddl_for(ddl.table);
+    // A table that still has a dropped column can take the rows without it.
+    if (pass_ != Pass::kForServer || ddl.kind != Ddl::Kind::kDropColumn) tables_needing_ddl_.insert(ddl.table.id);
   }
+}
+
+void RequestStream::note_ddl_for(const SourceTable& table) {
+  needs_ddl_ = true;
+  alters_table_ = alters_table_ || !destination_.sink->look_up_target(table).empty();
 }
 
 }  // namespace starsink::sources::http

@@ -28,13 +28,25 @@ class RequestStream final : private ManualStream {
   void rehearse(std::string_view body);
 
  private:
-  /// Writes the body into a new transaction, which is dropped if this throws. A trial changes no table.
-  void read(std::string_view partition, std::string_view body, bool trial);
+  enum class Pass {
+    kReal,
+    kTrial,      ///< Changes no table, and leaves out the changes that need that.
+    kForServer,  ///< Likewise, and also leaves out the rows that may build on those, or are bad only without them.
+  };
+
+  /// Throws if the body would be refused after it has changed a table.
+  void check_before_ddl(std::string_view body);
+  /// Writes the body into a new transaction, which is dropped if this throws.
+  void read(std::string_view partition, std::string_view body, Pass pass);
+  void note_ddl_for(const SourceTable& table);
   void write_records(std::string_view body);
   void on_change(const Change& change) override;
   void on_ddl(const Ddl& ddl) override;
 
+  Pass pass_ = Pass::kReal;
   // What the trial has found to need DDL.
+  bool needs_ddl_ = false;
+  bool alters_table_ = false;  ///< Some of it is for a table that exists.
   std::set<uint64_t> shapes_needing_ddl_;
   std::set<std::string> tables_needing_ddl_;
 };
