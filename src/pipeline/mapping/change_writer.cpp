@@ -3,6 +3,7 @@
 #include "base/assertion.h"
 #include "pipeline/mapping/row_writer.h"
 #include "pipeline/mapping/shard_check.h"
+#include "pipeline/schema/backfill_check.h"
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/dating.h"
 #include "pipeline/schema/evolution.h"
@@ -30,6 +31,8 @@ void write_to(PartitionRoutes& routes, KeyTracker& keys, const Change& change, c
     if (!mapping.target->table) return;  // A delete with only a key does not create its table.
     Dating(mapping).date(change, tags.place);
     if (!routes.traits().from_dead_letters) subtask.job.note_mapping(mapping.source, mapping.target->name);
+    if (change.after && !routes.traits().from_database && !routes.traits().from_dead_letters)
+      Evolution(mapping).follow_header(change);
     plans.remake(mapping, change);
     mapping.target->written = true;
   }
@@ -38,6 +41,8 @@ void write_to(PartitionRoutes& routes, KeyTracker& keys, const Change& change, c
   EncodingPlan& plan = plans.after != nullptr ? *plans.after : *plans.before;
   if (needs_shard_check(change, plan, routes.traits())) [[unlikely]]
     check_shard(routes.map(change.shape().table, route.targets[target]), change, plan);
+  if (!plan.target->record.origin.assumed.empty()) [[unlikely]]
+    BackfillCheck(routes.map(change.shape().table, route.targets[target])).check(change);
   write_row(subtask, keys, change, plans, routes.traits(), route.history, tags);
   if (subtask.encoding.respelled != respelled) [[unlikely]]
     record_respelled_columns(routes.map(change.shape().table, route.targets[target]));

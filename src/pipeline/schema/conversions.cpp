@@ -22,6 +22,31 @@ bool may_round(const SourceType& was, const SourceType& now) {
 
 }  // namespace
 
+std::optional<SourceType> type_behind(const ColumnType& created, const ColumnType& needed) {
+  if (created.array_depth != 0 || is_character(needed.kind) || (is_integer(created.kind) && is_integer(needed.kind)))
+    return std::nullopt;
+  switch (created.kind) {
+    case TypeKind::kVarchar:
+      return SourceType{.kind = SourceKind::kText};
+    case TypeKind::kDecimal:
+      return SourceType{.kind = SourceKind::kDecimal, .scale = created.scale};
+    case TypeKind::kFloat:
+      return SourceType{.kind = SourceKind::kFloat};
+    case TypeKind::kDouble:
+      return SourceType{.kind = SourceKind::kDouble};
+    case TypeKind::kDate:
+      return SourceType{.kind = SourceKind::kDate};
+    case TypeKind::kDateTime:
+      return SourceType{.kind = SourceKind::kDateTime};
+    case TypeKind::kBoolean:
+      return SourceType{.kind = SourceKind::kBoolean};
+    case TypeKind::kJson:
+      return SourceType{.kind = SourceKind::kJson};
+    default:
+      return is_integer(created.kind) ? std::optional(SourceType{.kind = SourceKind::kInteger}) : std::nullopt;
+  }
+}
+
 std::optional<std::string> rewriting_change(const SourceType& was, const SourceType& now, bool stated) {
   if (!was.declared() || !now.declared()) return std::nullopt;
   // PostgreSQL can rename a label, and cannot remove one. MySQL can remove one that no row has.

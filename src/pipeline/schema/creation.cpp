@@ -149,7 +149,17 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
   JobState& job = mapping.subtask.job;
   job.note_mapping(mapping.source, schema.name);
   warn_of_mistyped_column_types(mapping, schema);
-  mapping.subtask.create(mapping.target, schema, record_of_new_table(mapping));
+  constexpr size_t kMostMarkedColumns = 200;
+  TableRecord record = record_of_new_table(mapping);
+  for (size_t index = 0; index < std::min(schema.columns.size(), kMostMarkedColumns); ++index) {
+    const Column& column = schema.columns[index];
+    // Only a row has values. The types of a statement are not named as those of the rows after it.
+    const Sample& sample = *find_sample(samples, column.name);
+    if (mapping.traits.from_database && sample.column.type.declared() && !is_unchanged(sample.value) &&
+        !mapping.target->chosen_type(column.name))
+      record.origin.declared += type_mark(column);
+  }
+  mapping.subtask.create(mapping.target, schema, record);
 
   std::vector<std::string> inferred;
   for (const Column& column : schema.columns) {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "change/change_sink.h"
 #include "pipeline/schema/backfill.h"
+#include "pipeline/schema/backfill_check.h"
 #include "pipeline/schema/conversions.h"
 #include "pipeline/schema/dating.h"
 #include "pipeline/schema/inference.h"
@@ -86,25 +87,52 @@ void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t 
   // Other streams may fill an old image with stand-ins, or leave values out of it.
   const Image old_row = mapping_.traits.omits_only_large_values ? change.before : Image{};
 
-  // New columns are added before any is dropped, so that a table is never left with only its key.
   const std::vector<SourceColumn>& columns = change.after.shape->columns;
+  const auto checked = [&](size_t index) {
+    SourceColumn column = checked_against_old_row(columns[index], old_row);
+    if (!column.backfill.json.empty() && mirrors_source() && BackfillCheck(mapping_).may_keep_null(change, index))
+      column.backfill = {.unknown = true};
+    return column;
+  };
+
+  // New columns are added before any is dropped, so that a table is never left with only its key.
   for (const SourceColumn& column : drift.added) {
     // A column without a type may only have been NULL until now, and one with a new name is not new.
     const ColumnStep* last = lineage_.last_step_of(column.name);
     if (!column.type.declared() || (last != nullptr && !last->renames.empty())) continue;
     const auto index = static_cast<size_t>(std::ranges::find(columns, column) - columns.begin());
-    follow_addition(checked_against_old_row(column, old_row),
-                    {.stamp = stamp_for(column.name), .added = column.name, .from_rows = true},
+    follow_addition(checked(index), {.stamp = stamp_for(column.name), .added = column.name, .from_rows = true},
                     change.after.values[index]);
   }
-  for (size_t i = 0; drift.is_first && old_row && !has_other_sources() && i < columns.size(); ++i) {
-    const SourceColumn checked = checked_against_old_row(columns[i], old_row);
-    if (checked != columns[i]) add(mapping_.resolve(checked), change.after.values[i]);
+  for (size_t i = 0; drift.is_first && i < columns.size(); ++i) {
+    const SourceColumn column = mapping_.resolve(columns[i]);
+    if (const Column* current = find(column.name)) {
+      if (const auto was = type_at_creation(*current, column.type)) check_conversion(column, *was, false);
+    } else if (const SourceColumn corrected = checked(i); corrected != columns[i] && !has_other_sources()) {
+      add(mapping_.resolve(corrected), change.after.values[i]);
+    }
   }
   if (!dropped.empty()) add_new_columns(change.after);
   for (const SchemaDrift::Retyped& retyped : drift.retyped) follow_retyping(retyped);
   for (const std::string& name : dropped)
     Removal(mapping_).drop_column({.stamp = stamp_for(name), .dropped = name, .from_rows = true});
+}
+
+void Evolution::follow_header(const Change& change) {
+  look_for_new_columns(*change.after.shape);
+  const SchemaDrift drift{.is_first = true};
+  const std::vector<std::string> dropped = MissingColumns(mapping_, drift, change).settle();
+  target_.last_partition = mapping_.partition;
+  if (!dropped.empty()) add_new_columns(change.after);
+  for (const std::string& name : dropped)
+    Removal(mapping_).drop_column(
+        {.stamp = stable_hash(name, hash_of_change(change)), .dropped = name, .from_rows = true});
+}
+
+std::optional<SourceType> Evolution::type_at_creation(const Column& current, const SourceType& now) const {
+  if (!now.declared() || !is_as_declared(target_.record.origin, current) || has_other_sources()) return std::nullopt;
+  const ColumnType needed = values::target_type(now, current.key && target_.schema().keyed());
+  return needed == current.type ? std::nullopt : type_behind(current.type, needed);
 }
 
 void Evolution::follow_addition(const SourceColumn& column, ColumnStep step, Value first) {
@@ -254,7 +282,8 @@ void Evolution::add(const SourceColumn& column, Value first) {
         "Add the column to the target yourself, with the DEFAULT that they should have, and as a VARCHAR if its own "
         "type takes no DEFAULT. If their values differ, have the source send them again");
   }
-  add_column(std::move(added));
+  // A statement has no row, and leaves no doubt.
+  if (add_column(std::move(added)) && !is_unchanged(first)) BackfillCheck(mapping_).watch(column.name);
 }
 
 bool Evolution::add_inferred(const SourceColumn& column, Value value) {
@@ -263,6 +292,7 @@ bool Evolution::add_inferred(const SourceColumn& column, Value value) {
   if (is_blank(value)) return false;
   const Column inferred = infer_column(mapping_, column, value, ColumnRole::kValue);
   if (add_column(inferred)) {
+    BackfillCheck(mapping_).watch(column.name);
     job_.log(LogLevel::kInfo, fmt::format("{}: inferred {} for the new column '{}'", printable(target_.name.text()),
                                           inferred.type.sql(), printable(column.name)));
   }

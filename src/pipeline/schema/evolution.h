@@ -21,6 +21,9 @@ class Evolution : public TableEditor {
   void follow(const Ddl& ddl, const std::optional<SourceType>& was);
   /// `change` is the row that showed the drift, and `place` is where it came from.
   void follow(const SchemaDrift& drift, const Change& change, uint64_t place);
+  /// For a row of a new shape from a source that is no database. It may have one of the target's columns under a new
+  /// name, as a CSV file has after its header was changed.
+  void follow_header(const Change& change);
 
   /// Adds the image's columns that the target lacks, and widens those whose declared type needs it. Returns the indexes
   /// of the columns that cannot be added yet, because a type cannot be inferred from a null.
@@ -35,6 +38,8 @@ class Evolution : public TableEditor {
   /// Follows the addition of a column that the source is known not to have had before.
   void follow_addition(const SourceColumn& column, ColumnStep step, Value first = {});
   void follow_retyping(const SchemaDrift::Retyped& retyped);
+  /// If the source has changed the column's type since the table was created, returns one like the earlier type.
+  [[nodiscard]] std::optional<SourceType> type_at_creation(const Column& current, const SourceType& now) const;
   /// Stops the run if the source's rows now hold other values than the stored ones.
   void check_conversion(const SourceColumn& column, const SourceType& was, bool stated);
   /// Stops the run if a column that was created for binary data is to get text, which could be taken for base64.

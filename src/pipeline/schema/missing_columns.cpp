@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/exact_number.h"
 #include "base/stable_hash.h"
@@ -44,18 +45,27 @@ void MissingColumns::compare_with_target(std::vector<std::string>& dropped) {
     const std::string name = mapping_.resolve(column).name;
     return target_.includes(name) && find(name) == nullptr;
   };
-  if (std::ranges::none_of(change_.after.shape->columns, is_new)) return;
+  const bool has_new = std::ranges::any_of(change_.after.shape->columns, is_new);
+  if (!has_new && !change_.all_columns) return;
+  std::set<std::string> present;
+  for (const SourceColumn& column : change_.after.shape->columns)
+    present.insert(to_lower(mapping_.resolve(column).name));
   for (const Column& column : std::vector(target_.schema().columns)) {
     const ColumnStep* last = lineage_.last_step_of(column.name);
     const bool may_be_sources = target_.includes(column.name) && !column.generated && !column.auto_increment &&
                                 (last == nullptr || !last->kept);
-    if (!may_be_sources || row_has(column.name) || rename_if_listed(column.name, column.name)) continue;
-    const SourceColumn* successor = has_other_sources() ? nullptr : likely_successor(column);
-    if (successor == nullptr) continue;
-    if (Removal(mapping_).is_listed_as_dropped(column.name)) {
+    if (!may_be_sources || present.contains(to_lower(column.name))) continue;
+    // No row that is read again lacks a column which the source had when the table was created.
+    const bool gone = change_.all_columns && behavior_ == Behavior::kFollow && last == nullptr && !column.key &&
+                      is_as_declared(origin_of(mapping_), column) && !why_not_own(mapping_);
+    if (has_new && rename_if_listed(column.name, column.name)) continue;
+    const SourceColumn* successor = has_new && !has_other_sources() ? likely_successor(column) : nullptr;
+    if (gone && has_new && successor == nullptr)
+      successor = &*std::ranges::find_if(change_.after.shape->columns, is_new);
+    if (successor != nullptr && must_ask(column.name) && holds_values(column.name)) {
+      ask(column.name, successor->name, gone);
+    } else if (gone || (successor != nullptr && Removal(mapping_).is_listed_as_dropped(column.name))) {
       dropped.push_back(column.name);
-    } else if (must_ask(column.name) && holds_values(column.name)) {
-      ask(column.name, successor->name, false);
     }
   }
 }
@@ -68,24 +78,67 @@ bool MissingColumns::rename_if_listed(const std::string& source_name, const std:
   return true;
 }
 
-const SourceColumn* MissingColumns::likely_successor(const Column& lacked) const {
-  if (change_.may_omit_nulls || mapping_.traits.omits_nulls) return nullptr;
-  const bool omits_large = change_.absent_unchanged && mapping_.traits.omits_only_large_values;
-  if (change_.absent_unchanged && !omits_large && !is_whole_update()) return nullptr;
+const SourceColumn* MissingColumns::likely_successor(const Column& lacked) {
+  if (!mapping_.infers() || (!mapping_.traits.from_database && target_.sink_settings.partial_update.value_or(false)))
+    return nullptr;
   const std::vector<SourceColumn>& columns = change_.after.shape->columns;
   for (size_t i = 0; i < columns.size(); ++i) {
     const SourceColumn column = mapping_.resolve(columns[i]);
     // A column that the lineage knows is one of old rows that are read again.
     if (!target_.includes(column.name) || find(column.name) != nullptr || lineage_.last_step_of(column.name) != nullptr)
       continue;
-    if (has_type_of(lacked, column, change_.after.values[i]) && (!omits_large || takes_place_of(columns[i], lacked)))
-      return &columns[i];
+    if (has_type_of(lacked, column, change_.after.values[i]) && may_replace(i, lacked)) return &columns[i];
   }
   return nullptr;
 }
 
+bool MissingColumns::may_replace(size_t source, const Column& lacked) {
+  const SourceColumn& column = change_.after.shape->columns[source];
+  if (change_.absent_unchanged) {
+    if (mapping_.traits.omits_only_large_values) return takes_place_of(column, lacked);
+    return mapping_.traits.from_database && (is_whole_update() || had_another_value(source));
+  }
+  if (mapping_.traits.omits_nulls) return false;
+  if (column.type.kind == SourceKind::kCsvText)
+    return origin_of(mapping_).created || (!lacked.default_value && takes_place_of(column, lacked));
+  if (mapping_.traits.from_database) return !change_.may_omit_nulls || is_not_just_null(source, lacked);
+  // The keys of JSON rows may vary within an input, and any request or Kafka record may be the first of its kind.
+  const bool is_new_input = mapping_.traits.repeats
+                                ? mapping_.traits.ordered && !target_.last_partition && !job_.created(target_.name)
+                                : target_.last_partition != mapping_.partition;
+  return is_new_input && is_not_just_null(source, lacked);
+}
+
+bool MissingColumns::is_not_just_null(size_t source, const Column& lacked) {
+  const Image& row = change_.after;
+  const SourceColumn& column = row.shape->columns[source];
+  if (row.values.size() < target_.schema().columns.size()) return false;
+  if (mapping_.samples().outlasts(target_.name, lacked.name, column.name) || !holds_values(lacked.name)) return false;
+  const size_t index = target_.schema().find(lacked.name).value();
+  if (std::ranges::any_of(row.values, is_blank) || !holds_row({{index, "null"}})) return true;
+  Cells stored = key_of(row);
+  const auto value = stored_form(column.type, row.values[source], lacked);
+  if (stored.empty() || !value || !is_comparable(lacked)) return false;
+  stored[index] = *value;
+  return holds_row(stored);
+}
+
+bool MissingColumns::had_another_value(size_t source) const {
+  if (!change_.before) return false;
+  const std::vector<SourceColumn>& columns = change_.before.shape->columns;
+  const auto old = std::ranges::find(columns, change_.after.shape->columns[source].name, &SourceColumn::name);
+  if (old == columns.end()) return false;
+  const Value value = change_.before.values[static_cast<size_t>(old - columns.begin())];
+  return !is_blank(value) && value.view() != change_.after.values[source].view();
+}
+
 bool MissingColumns::has_type_of(const Column& lacked, const SourceColumn& column, Value value) const {
   if (column.type.declared()) return values::target_type(column.type, lacked.key).kind == lacked.type.kind;
+  if (column.type.kind == SourceKind::kCsvText) {
+    // A number that needs a wider column than the stored ones is still a number.
+    return stored_form(column.type, value, lacked) ||
+           (is_numeric(lacked.type.kind) && stored_form(column.type, value, {lacked.name, {TypeKind::kDouble}}));
+  }
   // A value alone says too little about a column that may be a user's own.
   if (drift_.is_first && !origin_of(mapping_).created) return false;
   return is_blank(value) || is_json_number(value.view()) == is_numeric(lacked.type.kind);

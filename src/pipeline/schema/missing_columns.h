@@ -21,14 +21,20 @@ class MissingColumns : public TableEditor {
  private:
   /// Returns whether `renamed-columns` gives the column a name that the row has. If so, renames it.
   bool rename_if_listed(const std::string& source_name, const std::string& name);
-  /// For the first row of a run, which only the target can be compared with.
+  /// For a row that only the target can be compared with, such as the first of a run.
   void compare_with_target(std::vector<std::string>& dropped);
   /// Returns a column of the row that the target lacks, and that may be `lacked` under a new name; or null.
-  [[nodiscard]] const SourceColumn* likely_successor(const Column& lacked) const;
+  const SourceColumn* likely_successor(const Column& lacked);
+  /// Whether the row's new column of this index leaves no ordinary reason for the row to lack the other.
+  bool may_replace(size_t source, const Column& lacked);
+  /// For a row that may leave out its NULLs: whether it stands out from the stored and the coming rows by lacking one.
+  bool is_not_just_null(size_t source, const Column& lacked);
+  /// Whether an update replaces a value in the new column, which the target has never been given.
+  [[nodiscard]] bool had_another_value(size_t source) const;
   [[nodiscard]] bool has_type_of(const Column& lacked, const SourceColumn& column, Value value) const;
   /// Whether an update that may have only the changed columns has so many that it seems to have all.
   [[nodiscard]] bool is_whole_update() const;
-  /// Whether an update, which leaves out only large values, has the column where it would have had `lacked`.
+  /// Whether the row has the column where it would have had `lacked`.
   [[nodiscard]] bool takes_place_of(const SourceColumn& column, const Column& lacked) const;
   [[nodiscard]] bool row_has(std::string_view name) const;
   [[nodiscard]] bool must_ask(const std::string& name) const;

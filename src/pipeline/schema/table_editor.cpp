@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "change/change_sink.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
 
@@ -24,6 +25,52 @@ const Column* TableEditor::find(std::string_view name) const {
 bool TableEditor::holds_values(std::string_view column) {
   finish_changes();
   return subtask_.writer.has_row(*target_.table, {}, target_.schema().find(column)).value_or(true);
+}
+
+bool TableEditor::holds_row(const Cells& cells) {
+  finish_changes();
+  std::vector<Cell> equal;
+  for (const auto& [column, json] : cells) equal.push_back({column, std::string_view(json)});
+  return subtask_.writer.has_row(*target_.table, equal).value_or(false);
+}
+
+bool TableEditor::is_comparable(const Column& column) {
+  const TypeKind kind = column.type.kind;
+  return column.type.array_depth == 0 && !column.generated && !column.input_only && !is_floating(kind) &&
+         kind != TypeKind::kJson && kind != TypeKind::kOther;
+}
+
+std::optional<std::string> TableEditor::stored_form(const SourceType& type, Value value, const Column& column) const {
+  if (is_blank(value)) return "null";
+  values::EncoderState state = subtask_.encoding;  // A copy, so that nothing is counted twice.
+  try {
+    std::string buffer;
+    const std::string json(values::Encoder(type, column, state).encode(value, buffer));
+    return values::holds_cell(column.type, json) ? std::optional(json) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+TableEditor::Cells TableEditor::comparable_cells(const Image& image) const {
+  constexpr size_t kLongestCompared = 1024;
+  Cells cells;
+  for (size_t i = 0; i < image.values.size(); ++i) {
+    const SourceColumn source = mapping_.resolve(image.shape->columns[i]);
+    const auto index = target_.includes(source.name) ? target_.schema().find(source.name) : std::nullopt;
+    if (!index || is_unchanged(image.values[i]) || !is_comparable(target_.schema().columns[*index])) continue;
+    const auto json = stored_form(source.type, image.values[i], target_.schema().columns[*index]);
+    if (json && json->size() <= kLongestCompared) cells[*index] = *json;
+  }
+  return cells;
+}
+
+TableEditor::Cells TableEditor::key_of(const Image& image) const {
+  const std::vector<Column>& columns = target_.schema().columns;
+  Cells key = comparable_cells(image);
+  std::erase_if(key, [&](const auto& cell) { return !columns[cell.first].key; });
+  const bool is_whole = std::cmp_equal(key.size(), std::ranges::count_if(columns, &Column::key));
+  return is_whole && target_.schema().keyed() ? key : Cells();
 }
 
 bool TableEditor::mirrors_source() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +18,9 @@ class TableEditor {
  public:
   explicit TableEditor(const TableMapping& mapping) : mapping_(mapping) { STARSINK_ASSERT(target_.table); }
 
+  /// Values as JSON text, by the index of their column in the target.
+  using Cells = std::map<size_t, std::string>;
+
  protected:
   using ChangeType = config::SchemaChangeType;
   using Behavior = config::SchemaChangeBehavior;
@@ -29,6 +34,16 @@ class TableEditor {
   /// Whether the table has a row, or one with a value in this column, once the ended transactions are stored. The
   /// answer is yes if the account may not look.
   bool holds_values(std::string_view column = {});
+  /// Likewise, whether it has a row with these values. The answer is no if the account may not look.
+  bool holds_row(const Cells& cells);
+  /// Whether a query finds the column's values exactly.
+  static bool is_comparable(const Column& column);
+  /// The value as the column would store it, or nullopt if it does not fit.
+  [[nodiscard]] std::optional<std::string> stored_form(const SourceType& type, Value value, const Column& column) const;
+  /// The image's values in the target's comparable columns, without those that are long or do not fit.
+  [[nodiscard]] Cells comparable_cells(const Image& image) const;
+  /// Those of the target's key, or none if it has no key or the image lacks a part of it.
+  [[nodiscard]] Cells key_of(const Image& image) const;
 
   /// Whether the target is to hold what the source holds, as it does by default and under `evolve` and `try_evolve`.
   [[nodiscard]] bool mirrors_source() const;
