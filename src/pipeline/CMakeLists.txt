@@ -24,6 +24,7 @@ starsink_module(pipeline
     mapping/stray_rows.cpp
     mapping/shard_check.cpp
     schema/backfill.cpp
+    schema/backfill_check.cpp
     schema/conversions.cpp
     schema/creation.cpp
     schema/dating.cpp
