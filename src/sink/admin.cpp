@@ -123,7 +123,9 @@ void add_record(const PositionRecord& record, ProgressMap& found) {
   PartitionProgress& entry = entry_of(found, record.table.database, record.partition);
   const std::optional<Position>& position = record.progress.position;
   if (record.kind == PositionRecord::Kind::kPartition) {
-    if (entry.owner.empty()) entry.position = position;
+    // A job that has changed its semantic has a position from each.
+    const bool is_further = position && (!entry.position || entry.position->offset < position->offset);
+    if (entry.owner.empty() || is_further) entry.position = position;
     return;
   }
   if (position) {
