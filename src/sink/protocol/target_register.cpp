@@ -24,7 +24,8 @@ PositionRecord target_record(const std::string& partition, const TableName& tabl
 Error lacks_earlier_rows(const std::string& partition, const TableName& table, std::string_view cause) {
   return {ErrorKind::kConfig,
           fmt::format("table {0} {1}, so it lacks the rows before the stored position of {2}. To load them, empty the "
-                      "job's keyless tables and run 'starsink reset PIPELINE'. To go on without them, or if they have "
+                      "job's keyless tables and run 'starsink reset PIPELINE'; for Kafka, also set "
+                      "source.startup-mode: earliest. To go on without them, or if they have "
                       "been copied in, run 'starsink reset PIPELINE --table {0} --holds all'",
                       printable(table.text()), cause, printable(partition))};
 }
