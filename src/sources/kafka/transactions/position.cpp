@@ -56,8 +56,8 @@ std::string offsets_text(const TopicsPosition& position, bool with_fingerprints)
     text.append(" ").append(name);
     char separator = '=';
     for (const auto& [begin, range] : entry.done.ranges()) {
-      fmt::format_to(std::back_inserter(text), "{}{}:{}", separator, begin, range.end);
-      if (std::exchange(separator, ',') == '=' && with_fingerprints && range.fingerprint != 0)
+      fmt::format_to(std::back_inserter(text), "{}{}:{}", std::exchange(separator, ','), begin, range.end);
+      if (with_fingerprints && range.fingerprint != 0)
         fmt::format_to(std::back_inserter(text), ":{:x}", range.fingerprint);
     }
     if (entry.retired_at) text += fmt::format("@{}", entry.retired_at->time_since_epoch().count());
