@@ -74,6 +74,21 @@ TEST_F(KeylessTargets, ALineIsMendedBehindATableWhoseColumnsHaveChangedSinceItsF
   EXPECT_EQ(other_ids(), "1");
 }
 
+TEST_F(KeylessTargets, ExactlyOnceTakesOverEachTableWhereAtLeastOnceLeftIt) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  pipeline["name"] = "job";
+  server.sandbox().inject("reject-rows,text=poison");
+  const std::string input = log_rows(1, 2) + other_row(1, "") + other_row(2, "poison") + log_rows(3, 4);
+  EXPECT_THAT(load(input), exits(65));
+  EXPECT_EQ(logged(), "1-4");
+  server.sandbox().clear_faults();
+  sink[kMultiTable] = "true";
+  exactly_once();
+  EXPECT_THAT(load(input + log_rows(5, 5)), exits(0));
+  EXPECT_EQ(logged(), "1-5");
+  EXPECT_EQ(other_ids(), "2");
+}
+
 TEST_F(KeylessTargets, ARerunRepeatsNoStatementThatWouldWipeRowsWhichDoNotComeAgain) {
   source["format"] = "canal-json";
   const auto record = [](const std::string& rest) {

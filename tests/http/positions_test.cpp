@@ -142,6 +142,27 @@ TEST_F(Positions, OfManyClientsAreEachStoredOnceAmidFaults) {
   EXPECT_EQ(server_->rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM log"), (Rows{{total, total}}));
 }
 
+TEST_F(Positions, OutlastEachChangeOfTheSemantic) {
+  int position = 0;
+  for (const char* semantic : {"exactly-once", "at-least-once", "exactly-once", "at-least-once"}) {
+    SCOPED_TRACE(++position);
+    sink_["sink.semantic"] = semantic;
+    Sidecar sidecar = start();
+    for (const char* table : {"log", "orders"}) {
+      if (position > 1) {
+        EXPECT_THAT(sidecar.post(event(table, 9), at(table, position - 1)), Says(200, "already-stored"));
+      }
+      EXPECT_THAT(sidecar.post(event(table, position), at(table, position)), Says(200, R"("outcome":"stored")"));
+    }
+    EXPECT_EQ(sidecar.terminate(), 0) << sidecar.err();
+  }
+  EXPECT_EQ(ids("log"), "1 2 3 4");
+  EXPECT_EQ(ids("orders"), "1 2 3 4");
+  std::vector<std::string> status = command("status");
+  status.emplace_back("--json");
+  EXPECT_THAT(run_process(status).out, HasSubstr(R"("partition":"http/orders","position":4)"));
+}
+
 TEST_F(Positions, HaveABoundedNumberOfNames) {
   source_["max-partitions"] = "2";
   Sidecar sidecar = start();

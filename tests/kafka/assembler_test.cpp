@@ -41,7 +41,10 @@ class Assembling : public testing::Test, public Assembler::Output {
     assembler_.emplace(settings_, memory_limit_, note_.empty() ? TopicsPosition{} : TopicsPosition::parse(note_),
                        *this);
     for (const auto& partition : {kOrders0, kOrders1, kItems0, kMarks0}) {
-      read_[partition] = assembler_->open(partition).value_or(0);
+      const int64_t next = read_[partition] = assembler_->open(partition).value_or(0);
+      if (next == 0) continue;
+      EXPECT_EQ(assembler_->fingerprint(partition),
+                RecordBatch::Message{.value = logs_[partition][next - 1]}.fingerprint());
     }
   }
 
@@ -109,7 +112,8 @@ TEST_F(Assembling, RepeatsAreNeitherCountedNorReleasedAgainEvenAfterARestart) {
   arrive(kOrders0, 1, 2);
   arrive(kMarks0, debezium_end(1, {{"orders", 2}}));
   EXPECT_THAT(released_, ElementsAre(Ids{101, 102}));
-  EXPECT_EQ(note_, "kafka/1 shop.public.orders-0=0:4 shop.transaction-0=0:2 #1");
+  EXPECT_THAT(note_,
+              testing::MatchesRegex("kafka/2 shop.public.orders-0=0:4:[0-9a-f]+ shop.transaction-0=0:2:[0-9a-f]+ #1"));
 }
 
 TEST_F(Assembling, ATombstoneIsNotCountedAndItsOffsetIsPassed) {
@@ -119,7 +123,7 @@ TEST_F(Assembling, ATombstoneIsNotCountedAndItsOffsetIsPassed) {
   EXPECT_THAT(released_, IsEmpty());
   arrive(kOrders1, 1, 2);
   EXPECT_THAT(released_, ElementsAre(Ids{101, 102}));
-  EXPECT_THAT(note_, HasSubstr("orders-0=0:2 "));
+  EXPECT_THAT(note_, HasSubstr("orders-0=0:2:"));
 }
 
 TEST_F(Assembling, ASnapshotRowWaitsOnlyForTheRowsBeforeItInItsPartition) {
@@ -151,6 +155,20 @@ TEST_F(Assembling, ATableWithoutATopicIsAwaitedOnlyOnceAndItsLateRowIsNotLost) {
   arrive(kOrders1, test::debezium_row("audit", 5, test::debezium_place(2, 2)));
   EXPECT_THAT(released_, ElementsAre(Ids{101}, Ids{201}, Ids{5}));
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("public.audit")));
+}
+
+TEST_F(Assembling, AfterJoiningOnlyTheEarlierEndsGoWithoutRowsThatNoPartitionCanStillBring) {
+  assembler_->join_before(1);
+  arrive(kMarks0, debezium_end(1, {{"orders", 1}, {"items", 1}}));
+  arrive(kMarks0, debezium_end(2, {{"orders", 1}, {"items", 1}}));
+  arrive(kOrders0, 2, 1);
+  arrive(kItems0, 1, 2);
+  assembler_->note_drained(kOrders1);
+  EXPECT_THAT(released_, IsEmpty());
+  assembler_->note_drained(kItems0);
+  EXPECT_THAT(released_, ElementsAre(Ids{102}));
+  arrive(kItems0, 2, 2);
+  EXPECT_THAT(released_, ElementsAre(Ids{102}, Ids{201, 202}));
 }
 
 TEST_F(Assembling, APatternAwaitsATableWhoseTopicItHasNotFoundYet) {
@@ -192,11 +210,11 @@ TEST_F(Assembling, AnUnlistedPartitionKeepsItsOffsetForTheRetention) {
   const auto listed = [](const std::string& name) { return name != kItems0.name(); };
   const std::chrono::sys_seconds now(std::chrono::seconds(1000));
   EXPECT_THAT(assembler_->retire(listed, now), IsEmpty());
-  EXPECT_EQ(note_, "kafka/1 shop.public.items-0=0:1@1000");
+  EXPECT_THAT(note_, testing::MatchesRegex("kafka/2 shop.public.items-0=0:1:[0-9a-f]+@1000"));
   EXPECT_EQ(TopicsPosition::parse(note_).note(), note_);
 
   EXPECT_THAT(assembler_->retire(listed, now + std::chrono::days(7)), ElementsAre(kItems0.name()));
-  EXPECT_EQ(note_, "kafka/1");
+  EXPECT_EQ(note_, "kafka/2");
 }
 
 TEST_F(Assembling, AnyOrderOfArrivalWithCrashesReleasesEachTransactionOnceAndWhole) {
@@ -234,8 +252,17 @@ TEST_F(Assembling, AnyOrderOfArrivalWithCrashesReleasesEachTransactionOnceAndWho
   }
 }
 
+TEST(KafkaNote, FingerprintsGiveWayToOffsets) {
+  TopicsPosition position;
+  for (int number = 0; number < 3000; ++number)
+    position.partitions["t-" + std::to_string(number)].done.add({0, 5, UINT64_MAX >> 4});
+  const TopicsPosition read = TopicsPosition::parse(position.note());
+  EXPECT_EQ(read.partitions.at("t-2999").done.resume(), 5);
+  EXPECT_EQ(read.partitions.at("t-2999").done.fingerprint(), 0);
+}
+
 TEST(KafkaNote, ANewerOrDamagedOneIsRefused) {
-  EXPECT_THAT([] { TopicsPosition::parse("kafka/2 whatever"); }, ThrowsMessage<Error>(HasSubstr("format version 2")));
+  EXPECT_THAT([] { TopicsPosition::parse("kafka/3 whatever"); }, ThrowsMessage<Error>(HasSubstr("format version 3")));
   for (const char* note : {"", "crc 12", "kafka/1 a-0", "kafka/1 a-0=", "kafka/1 a-0=1", "kafka/1 a-0=0:x"}) {
     EXPECT_THAT([&] { TopicsPosition::parse(note); }, ThrowsMessage<Error>(HasSubstr("damaged"))) << note;
   }

@@ -138,6 +138,46 @@ TEST_F(KafkaOffsets, AKeylessTableSkipsNothingOfATopicThatWasMadeAnew) {
   stop(last);
 }
 
+TEST_F(KafkaOffsets, ExactlyOnceSkipsNothingOfATopicThatWasMadeAnew) {
+  send(0, 1, 2);
+  Process& first = start();
+  ASSERT_TRUE(has_ids(1, 2));
+  stop(first);
+
+  MockKafka anew;
+  anew.create_topic("log", 1);
+  for (int id = 3; id <= 5; ++id) anew.produce("log", 0, R"({"id":)" + std::to_string(id) + "}");
+  anew.flush();
+  source_["properties.bootstrap.servers"] = anew.address();
+  expect_exit(start(), 65, "log-0 offset 1 is not the record that was read there before");
+  EXPECT_EQ(anew.committed(kGroup, "log", 0), -1);
+  EXPECT_EQ(run_process({starsink_binary(), "reset", pipeline_file(), "--partition", "log-0", "--yes"}).exit_code, 0);
+  change_group();
+  Process& last = start();
+  EXPECT_TRUE(has_ids(1, 5));
+  stop(last);
+}
+
+TEST_F(KafkaOffsets, TheGroupLeadsExactlyOnceOnlyAfterAtLeastOnceHasRun) {
+  server_.create_table("keyed", "id INT NOT NULL, note VARCHAR(20)", "id");
+  source_["table"] = "test.keyed";
+  const auto run = [&](const char* semantic, const char* group, int group_offset, int last_id) {
+    sink_["sink.semantic"] = semantic;
+    source_["properties.group.id"] = group;
+    send(0, last_id, last_id);
+    kafka_.commit(group, "log", 0, group_offset);
+    Process& process = start();
+    EXPECT_TRUE(eventually([&] { return server_.value("SELECT MAX(id) FROM keyed") == std::to_string(last_id); }));
+    stop(process);
+  };
+  run("exactly-once", "a", 0, 1);
+  run("at-least-once", "b", 1, 2);
+  server_.execute("DELETE FROM keyed WHERE id = 2");  // It would come back if its record were read again.
+  run("exactly-once", "c", 2, 3);
+  run("exactly-once", "d", 4, 4);
+  EXPECT_EQ(server_.rows("SELECT id FROM keyed ORDER BY id"), (Rows{{"1"}, {"3"}, {"4"}}));
+}
+
 TEST_F(KafkaOffsets, LatestIsFixedAtTheFirstStart) {
   source_["startup-mode"] = "latest";
   send(0, 1, 3);

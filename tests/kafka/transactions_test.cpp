@@ -98,7 +98,7 @@ TEST_F(KafkaTransactions, ARowReleasedBeyondAWaitingOneIsNotDoubledByARestart) {
   ASSERT_TRUE(has_ids(1, 2));
   EXPECT_TRUE(has_offset(kLog, 0, 1));
   EXPECT_THAT(progress("kafka/transactions").value().position.value().note,
-              testing::AllOf(testing::StartsWith("kafka/1 "), testing::HasSubstr("shop.public.log-0=0:1,2:3")));
+              testing::ContainsRegex("^kafka/2 .*shop.public.log-0=0:1:[0-9a-f]+,2:3"));
   stop(first);
 
   send_item_row(3);
@@ -167,6 +167,67 @@ TEST_F(KafkaTransactions, ATopicThatVanishesAndReturnsIsReadOnFromWhereItWas) {
   send_marks(2);
   send_whole(3);
   EXPECT_TRUE(has_rows("SELECT id FROM items ORDER BY id", {{"1"}, {"2"}, {"3"}}));
+}
+
+TEST_F(KafkaTransactions, ExactlyOnceGoesOnWhereAtLeastOnceHasStopped) {
+  server_.create_table("keyed", "id INT NOT NULL, note VARCHAR(20)", "id");
+  other_blocks_ = "route:\n  - source-table: public.log\n    sink-table: test.keyed\n";
+  const auto run = [&](int xid, const char* semantic) {
+    kafka_.produce(kMarks, 0, debezium_end(xid, {{"log", 1}}));
+    send_log_row(xid, xid == 2 ? 1 : 0);
+    if (xid == 1) kafka_.produce(kLog, 1, debezium_row("log", 1));
+    sink_["sink.semantic"] = semantic;
+    Process& process = start();
+    EXPECT_TRUE(has_offset(kMarks, 0, xid));
+    EXPECT_TRUE(has_offset(kLog, 1, xid == 1 ? 1 : 2));
+    stop(process);
+  };
+  run(1, "exactly-once");
+  run(2, "at-least-once");
+  server_.execute("DELETE FROM keyed WHERE id = 2");  // It would come back if its record were read again.
+  run(3, "exactly-once");
+  run(4, "exactly-once");
+  EXPECT_EQ(server_.rows("SELECT id FROM keyed ORDER BY id"), (Rows{{"1"}, {"3"}, {"4"}}));
+}
+
+TEST_F(KafkaTransactions, AJobThatGainsTheTopicPassesOverTheRowsThatItHasStored) {
+  for (int xid = 1; xid <= 3; ++xid) {
+    send_marks(xid);
+    send_log_row(xid);
+    send_item_row(xid);
+  }
+  kafka_.flush();
+  kafka_.commit(kGroup, kLog, 0, 1);
+  kafka_.commit(kGroup, kItems, 0, 2);
+  Process& process = start();
+  EXPECT_TRUE(has_offset(kMarks, 0, 6));
+  EXPECT_TRUE(has_ids(2, 3));
+  EXPECT_EQ(server_.rows("SELECT id FROM items"), Rows{{"3"}});
+  stop(process);
+}
+
+TEST_F(KafkaTransactions, AnotherClustersTopicsStopTheRun) {
+  send_whole(4);
+  Process& first = start();
+  ASSERT_TRUE(has_ids(4, 4));
+  stop(first);
+
+  MockKafka other;
+  for (const char* topic : {kLog, kItems, kMarks}) other.create_topic(topic, 1);
+  for (const int xid : {5, 6}) {
+    other.produce(kLog, 0, debezium_row("log", xid, debezium_place(xid, 1)));
+    other.produce(kItems, 0, debezium_row("items", xid, debezium_place(xid, 2)));
+    other.produce(kMarks, 0, debezium_end(xid, {{"log", 1}, {"items", 1}}));
+  }
+  other.flush();
+  source_["properties.bootstrap.servers"] = other.address();
+  expect_exit(start(), 65, "reset PIPELINE --partition kafka/transactions");
+  EXPECT_EQ(run_process({starsink_binary(), "reset", pipeline_file(), "--partition", "kafka/transactions", "--yes"})
+                .exit_code,
+            0);
+  Process& last = start();
+  EXPECT_TRUE(has_ids(4, 6));
+  stop(last);
 }
 
 TEST_F(KafkaTransactions, ATransactionTopicWithTwoPartitionsIsRefused) {
