@@ -67,9 +67,12 @@ uint64_t intruder_hash(Cells cells) {
 
 void store_intruder(Subtask& subtask, const ChangeTraits& traits, const std::shared_ptr<Target>& target,
                     uint64_t hash) {
-  if (traits.trial) return;
+  // A request that is only tried out is refused all the same, and may come again.
+  ChangeTraits in_earnest = traits;
+  in_earnest.trial = false;
   const SourceTable no_source;
-  update_record({subtask, traits, no_source, target, {}}, [&](TableRecord& record) { record.origin.intruder = hash; });
+  update_record({subtask, in_earnest, no_source, target, {}},
+                [&](TableRecord& record) { record.origin.intruder = hash; });
 }
 
 }  // namespace

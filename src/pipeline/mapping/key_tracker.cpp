@@ -59,8 +59,9 @@ bool KeyTracker::can_defer(const KeyedChange& keyed) {
   Target& target = *plan.target;
   if (!keyed.old_key.empty() || keyed.partial || keyed.borrows_key || slots_.follows(target)) return false;
   if (plan.key.may_collide()) return false;
-  if (plan.key.lacks_old_rows && may_hide_key_change(plan)) return false;
-  if (keyed.change.op == Op::kUpdate && slots_.has_deferred_insert(target)) return false;
+  const bool is_update = keyed.change.op == Op::kUpdate;
+  if ((plan.key.lacks_old_rows || (is_update && !keyed.change.before)) && may_hide_key_change(plan)) return false;
+  if (is_update && slots_.has_deferred_insert(target)) return false;
   return ++target.keys.plain_rows > kRowsRecordedAtOnce;
 }
 

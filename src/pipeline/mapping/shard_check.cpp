@@ -136,7 +136,7 @@ void check_shard(const TableMapping& mapping, const Change& change, EncodingPlan
     if (!shard.mark && plan.key_size > 0) check_earlier_server(mapping, shard);
     if (const auto other = mapping.subtask.job.shards.add(target.name, plan.key_size > 0, shard)) {
       // The next run may start after the other's rows.
-      if (other->server != shard.server && !mapping.traits.trial) record_server(mapping, other->server);
+      if (other->server != shard.server) record_server(mapping, other->server);
       throw_shared_target(target, *other, shard);
     }
     // If the mark has just proved to vary, it no longer tells this shard from those of earlier runs.
