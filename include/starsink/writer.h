@@ -13,6 +13,7 @@
 
 #include "starsink/error.h"
 #include "starsink/export.h"
+#include "starsink/mark.h"
 #include "starsink/position.h"
 #include "starsink/schema.h"
 #include "starsink/value.h"
@@ -246,6 +247,11 @@ class STARSINK_API Writer {
   /// if the table cannot have them: it has been dropped since, or was no target then. `may_be_empty` says that all of
   /// those rows may have been rejected.
   void demand_stored(Partition partition, const TableName& table, bool may_be_empty);
+  /// The job's marks for the partition, which need not be claimed. A claim reads them anew.
+  Marks read_marks(const std::string& partition);
+  /// The mark is stored after a later commit, by `release`, or by `save_marks`.
+  void set_mark(const std::string& partition, const std::string& key, const Position& value, MarkStorage storage);
+  void save_marks();
   /// Call at the end of an input that was resumed as edited. It flushes, and throws kBadData if the input had fewer
   /// rows for a table than the table holds.
   void confirm_edited(const std::string& partition);

@@ -32,6 +32,7 @@ starsink_module(sink
     protocol/label_fates.cpp
     protocol/lane_commit.cpp
     protocol/ledger.cpp
+    protocol/mark_store.cpp
     protocol/open_loads.cpp
     protocol/position_keeper.cpp
     protocol/position_store.cpp

@@ -119,7 +119,7 @@ Task<PositionStore::Records> read_records(Committer& committer) {
 }
 
 void add_record(const PositionRecord& record, ProgressMap& found) {
-  if (record.kind == PositionRecord::Kind::kTarget) return;
+  if (record.kind == PositionRecord::Kind::kTarget || record.kind == PositionRecord::Kind::kMark) return;
   PartitionProgress& entry = entry_of(found, record.table.database, record.partition);
   const std::optional<Position>& position = record.progress.position;
   if (record.kind == PositionRecord::Kind::kPartition) {
@@ -166,7 +166,9 @@ Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds h
   const sink::Context& context = committer.session().context;
   table = {context.stored_name(table.database), context.stored_name(table.table)};
   sink::Positions& positions = committer.positions();
-  if (!positions.store.known_in(table.database)) co_return 0;
+  size_t marked = 0;
+  if (holds == TableHolds::kAll && label.empty()) marked = co_await positions.marks.add_target(table);
+  if (!positions.store.known_in(table.database)) co_return marked;
   if (holds == TableHolds::kNothing) {
     const std::function<bool(const PositionRecord&)> of_table = [&](const PositionRecord& record) {
       return record.kind == PositionRecord::Kind::kTable && record.table == table;

@@ -156,6 +156,7 @@ struct Writer::State {
   sink::Throttle refreshes{std::chrono::milliseconds(500)};
   std::vector<uint32_t> numbered;  ///< Caches the row log's numbers of partitions that the caller gives by number.
   uint32_t default_partition = kUnknown;
+  bool has_set_marks = false;
 
   /// What a claim has found.
   struct Claimed {
@@ -384,6 +385,7 @@ void Writer::release(const std::string& partition) {
   const uint32_t number = state_->idle_partition(partition, "release");
   flush();
   if (!state_->appender.is_claimed(number)) return;
+  save_marks();
   state_->between_commits(
       [&](Committer& committer) -> sink::Task<> { co_return committer.positions().release(partition); });
   state_->appender.set_claimed(number, false);
@@ -409,6 +411,25 @@ void Writer::demand_stored(Partition partition, const TableName& table, bool may
   worker().run([&](Committer& committer) {
     return committer.positions().targets.demand_stored(claimed->second.name, name, may_be_empty);
   });
+}
+
+Marks Writer::read_marks(const std::string& partition) {
+  Marks marks;
+  worker().run(
+      [&](Committer& committer) -> sink::Task<> { marks = co_await committer.positions().marks.read(partition); });
+  return marks;
+}
+
+void Writer::set_mark(const std::string& partition, const std::string& key, const Position& value,
+                      MarkStorage storage) {
+  state_->has_set_marks = true;
+  worker().run([&](Committer& committer) -> sink::Task<> {
+    co_return committer.positions().marks.set(partition, key, value, storage);
+  });
+}
+
+void Writer::save_marks() {
+  if (state_->has_set_marks) worker().run([](Committer& committer) { return committer.positions().marks.save(); });
 }
 
 void Writer::confirm_edited(const std::string& partition) {

@@ -32,6 +32,7 @@ Positions::Positions(Session& session, CommitProtocol& protocol, TableAdmin& adm
       keyed(session, keeper, store, dictionary),
       repeats(session.context, keeper, keyed, dictionary),
       targets(session, store, ids),
+      marks(session, store, [this](const std::string& partition) { return stores_positions(partition); }),
       session_(session),
       admin_(admin),
       context_(session.context),
@@ -59,6 +60,10 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
   keeps_any_ = keeps_any_ || options.keep != KeepPosition::kNever;
   stored = co_await keeper.resume(partitions, options, records);
 
+  std::map<std::string, PositionStore::Records> marked;
+  for (const PositionRecord& record : records) {
+    if (record.kind == PositionRecord::Kind::kMark) marked[record.partition].push_back(record);
+  }
   std::map<std::string, bool> has_position;
   for (size_t i = 0; i < partitions.size(); ++i) {
     if (ledger_ != nullptr) {
@@ -70,6 +75,9 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
     }
     if (stored[i].position || !stored[i].tables.empty()) context_.resumed = true;
     has_position[partitions[i]] = stored[i].position.has_value();
+    // Under exactly-once the marks of a partition whose position has expired tell of another input.
+    if (ledger_ != nullptr && !stored[i].position) marked.erase(partitions[i]);
+    marks.adopt(partitions[i], marked[partitions[i]]);
     if (!options.edited) repeats.expect(partitions[i], stored[i].tables);
   }
   if (options.check_targets) co_await targets.watch(has_position, records);
@@ -162,6 +170,12 @@ void Positions::release(const std::string& partition) {
   keyed.release(partition);
   repeats.expect(partition, {});
   targets.release(partition);
+  marks.release(partition);
+}
+
+bool Positions::stores_positions(const std::string& partition) {
+  return keeper.resumed(partition) &&
+         (ledger_ != nullptr || keeper.keeps_position(partition) || !keeper.lanes(partition).empty());
 }
 
 Task<bool> Positions::before_step(const Shipment& shipment, SchemaStep step) {

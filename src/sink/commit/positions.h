@@ -7,6 +7,7 @@
 
 #include "sink/commit/repeat_filter.h"
 #include "sink/protocol/ledger.h"
+#include "sink/protocol/mark_store.h"
 #include "sink/protocol/target_register.h"
 
 namespace starsink::sink {
@@ -40,8 +41,10 @@ class Positions {
   KeyedPositions keyed;
   RepeatFilter repeats;
   TargetRegister targets;
+  MarkStore marks;
 
  private:
+  bool stores_positions(const std::string& partition);
   /// For a job that has gone from exactly-once to at-least-once: gives each keyless target the position that it had
   /// then. `records` are the partitions' own, and are brought up to date.
   Task<> inherit_from_exactly_once(PositionStore::Records& records);

@@ -285,6 +285,7 @@ Task<std::optional<Refusal>> Shipper::commit(Shipment& shipment, BatchSlice slic
       co_await positions_.keyed.note_commit(shipment, slice);
       co_await positions_.keeper.save(keyless.lanes());
       co_await positions_.targets.record(targets);
+      co_await positions_.marks.save();
       co_return std::nullopt;
     }
 

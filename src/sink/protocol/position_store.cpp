@@ -16,7 +16,7 @@ namespace starsink::sink {
 namespace {
 
 /// In the order of PositionRecord::Kind.
-constexpr std::array<std::string_view, 3> kRecordKinds = {"partition", "table", "target"};
+constexpr std::array<std::string_view, 4> kRecordKinds = {"partition", "table", "target", "mark"};
 
 constexpr const char* kRecordColumns =
     "`job_key`, `record`, `kind`, `partition_name`, `table_name`, `table_id`, `source_offset`, `note`, `row_count`, "

@@ -49,6 +49,7 @@ struct PositionRecord {
     kPartition,  ///< Every table has had the partition's rows up to `progress.position`.
     kTable,      ///< `progress` and `sent` tell what the table holds of the partition.
     kTarget,     ///< The partition has written to the table with this id; with `progress.emptied`, it was about to.
+    kMark,       ///< `progress.position` is a mark, whose key stands in for the table's name. See MarkStore.
   };
 
   Kind kind = Kind::kTable;
