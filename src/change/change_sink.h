@@ -91,6 +91,8 @@ class ChangeSink {
   virtual bool routes_to(const Shape& shape, const TableName& table) = 0;
   /// Whether every target of the shape exists, and replaces a row that it is given again.
   virtual bool undoes_repeats(const Shape& shape) = 0;
+  /// Whether some target of the shape exists, in which a row may replace an earlier one.
+  virtual bool has_keyed_target(const Shape& shape) = 0;
   /// Looks up the table's first target, and returns the columns that rows can give to it. Returns none if there is no
   /// target or it does not exist. If the pipeline file does not name the progress database, the target's database
   /// becomes it; see `Writer::knows_progress_database`.

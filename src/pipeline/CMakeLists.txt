@@ -19,6 +19,7 @@ starsink_module(pipeline
     mapping/old_image.cpp
     mapping/other_spellings.cpp
     mapping/partition_routes.cpp
+    mapping/route_register.cpp
     mapping/row_writer.cpp
     mapping/stored_rows.cpp
     mapping/stray_rows.cpp

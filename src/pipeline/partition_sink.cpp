@@ -10,6 +10,7 @@
 #include "pipeline/mapping/letter_replay.h"
 #include "pipeline/mapping/mended_rows.h"
 #include "pipeline/mapping/partition_routes.h"
+#include "pipeline/mapping/route_register.h"
 #include "pipeline/mapping/row_writer.h"
 #include "pipeline/mapping/stray_rows.h"
 #include "pipeline/pipeline.h"
@@ -56,6 +57,8 @@ class PartitionSink final : public ChangeSink {
     STARSINK_DEBUG_ASSERT(!change.before || change.before.values.size() == change.before.shape->columns.size());
     if (change.tentative && !routes_.can_delete(change.shape())) return;
     ShapeRoute& route = routes_.of(change.shape());
+    if (!register_.knows(change.shape(), route)) [[unlikely]]
+      register_.check(change.shape(), route, tags);
     const bool shows_schema = route.history != nullptr && change.after;
     if (!accept(route.targets, tags)) {
       if (shows_schema) record_skipped(change, route);
@@ -99,6 +102,7 @@ class PartitionSink final : public ChangeSink {
     if (mended_.watches(place)) return false;
     // A row that the target has dealt with must go through `reject_again`.
     if (dead_letters_ && writer_.holds(partition_, route->targets.front(), last_offset_.value_or(0) + 1)) return false;
+    if (!register_.knows(shape, *route)) return false;
     EncodingPlan& plan = route->plans[subtask_.index];
     const Table* table = plan.verbatim_table(writer_, shape);
     if (table == nullptr || !keys_.lets_pass(*plan.target) || !writer_.try_upsert(*table, json, row_tags(place)))
@@ -157,6 +161,7 @@ class PartitionSink final : public ChangeSink {
   }
 
   void commit(std::optional<Position> position, Completion done, bool autocommit) override {
+    if (position) register_.check_unplaced(position->offset);
     keys_.commit(autocommit);
     if (const auto held = std::exchange(held_place_, std::nullopt);
         held && position && job_.letters().repeats_letter(options_.partition, *position)) {
@@ -190,6 +195,7 @@ class PartitionSink final : public ChangeSink {
     options_.partition = partition;
     partition_ = writer_.partition(partition);
     last_offset_.reset();
+    register_.restart();
     skipped_shapes_.clear();
     if (dead_letters_ && !replay_) mended_.move_to(partition);
     set_bad_row_policy();
@@ -208,6 +214,13 @@ class PartitionSink final : public ChangeSink {
   bool routes_to(const Shape& shape, const TableName& table) override { return routes_.leads_to(shape, table); }
   bool undoes_repeats(const Shape& shape) override { return routes_.replaces_rows(shape); }
   std::vector<std::string> look_up_target(const SourceTable& table) override { return routes_.target_columns(table); }
+
+  bool has_keyed_target(const Shape& shape) override {
+    return std::ranges::any_of(routes_.of(shape).targets, [&](const TableName& name) {
+      const auto target = subtask_.target(name);
+      return target->table && target->schema().model != TableModel::kDuplicateKey;
+    });
+  }
 
   std::optional<bool> stores_only_text(const Shape& shape) override {
     const std::vector<TableName> targets = routes_.targets_of(shape.table);
@@ -342,6 +355,7 @@ class PartitionSink final : public ChangeSink {
   ChangeSinkOptions options_;
   Partition partition_ = writer_.partition(options_.partition);
   const bool dead_letters_;
+  RouteRegister register_{subtask_, options_};
   KeyTracker keys_{subtask_, options_.traits};
   PartitionRoutes routes_{subtask_, options_};
   /// For each database that was dropped, the tables that have been created in it since.

@@ -25,6 +25,7 @@ struct ShapeRoute {
   std::array<uint64_t, 2> skipped_version{};
   /// Likewise when it was last checked for excluded columns, by Coverage. It is 1 if there is no history.
   std::array<uint64_t, 4> screened_version{};
+  uint64_t registered_in = 0;  ///< The id of a RouteRegister that knows the shape.
 };
 
 /// Finds the targets of one partition's source tables, and keeps the history of those tables' columns.
