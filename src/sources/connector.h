@@ -59,5 +59,8 @@ struct Connector {
 std::span<const Connector* const> all_connectors();
 /// The connector of `source.type`, or that of files if there are paths: `--input` replaces a source of any type.
 const Connector& connector_for(const config::SourceSettings& source);
+/// The partition for the marks that concern a whole pipeline. Jobs without a name are told apart by their paths and
+/// routes, and the result is stored, so this function must not change.
+std::string bookmark_partition(const config::Settings& settings);
 
 }  // namespace starsink::sources

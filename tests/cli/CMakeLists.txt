@@ -2,6 +2,7 @@ starsink_test(cli
   LIBRARIES starsink_test_support starsink_base
   SOURCES
     bench_test.cpp
+    changed_jobs_test.cpp
     commands_test.cpp
     dead_letters_test.cpp
     encoding_test.cpp
@@ -12,6 +13,7 @@ starsink_test(cli
     follow_test.cpp
     keyless_test.cpp
     inference_test.cpp
+    late_files_test.cpp
     load_expressions_test.cpp
     manual_commands_test.cpp
     memory_test.cpp

@@ -151,8 +151,11 @@ int reset_command(const ResetArguments& arguments, Console& console) {
   if (arguments.partition) keep_only(*arguments.partition, partitions, settings);
   const bool keeps_some = arguments.partition || leave_out_others(partitions, settings, console);
   if (!keeps_some || !partitions.empty()) console.print(progress_text(partitions, settings.sink));
+  if (!partitions.empty() && !arguments.yes)
+    confirm_reset("Forget these positions? The next run will load their rows again.");
+  // They would lead the next run back to the files that were read before.
+  reset_progress(settings.sink, sources::bookmark_partition(settings), console.hooks());
   if (partitions.empty()) return 0;
-  if (!arguments.yes) confirm_reset("Forget these positions? The next run will load their rows again.");
 
   size_t forgotten = 0;
   if (keeps_some) {

@@ -2,6 +2,7 @@ pkg_check_modules(file_libraries REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 starsink_module(file
   LIBRARIES starsink_sources PkgConfig::file_libraries
   SOURCES
+    bookmarks.cpp
     checkpoint.cpp
     file_samples.cpp
     file_source.cpp
@@ -11,6 +12,8 @@ starsink_module(file
     input_loop.cpp
     inputs.cpp
     known_files.cpp
+    log_history.cpp
+    log_parts.cpp
     log_progress.cpp
     log_stream.cpp
     rotated_names.cpp

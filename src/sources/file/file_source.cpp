@@ -10,6 +10,7 @@
 #include "sources/connector.h"
 #include "sources/file/input_loop.h"
 #include "sources/file/inputs.h"
+#include "sources/file/log_stream.h"
 #include "sources/file/survey.h"
 
 namespace starsink::sources {
@@ -72,6 +73,7 @@ std::unique_ptr<Source> make_file_source(const config::Settings& settings, const
 
 bool may_store_for_files(std::string_view partition, const config::Settings& settings) {
   const formats::LogPositions* log = formats::format_of(settings).log_positions;
+  if (log != nullptr) partition = without_late_part(partition);
   if (log != nullptr && partition == log->partition) return true;
   if (log != nullptr && partition.starts_with(std::string(log->partition) + ':'))
     partition.remove_prefix(log->partition.size() + 1);
@@ -82,13 +84,17 @@ bool may_store_for_files(std::string_view partition, const config::Settings& set
   return partition.starts_with('/') && (paths.empty() || std::ranges::any_of(paths, may_match));
 }
 
+bool is_named_for_files(std::string_view partition, std::string_view name) {
+  return belongs_to(partition, name) || without_late_part(partition) == name;
+}
+
 constexpr Connector connector_named(std::string_view name) {
   return {.name = name,
           .lag_unit = "bytes",
           .make = make_file_source,
           .check = check_files,
           .survey = survey_files,
-          .is_named = belongs_to,
+          .is_named = is_named_for_files,
           .may_store = may_store_for_files};
 }
 

@@ -54,9 +54,7 @@ FileStream::FileStream(SourceContext& context, FileStreamOptions options)
     }
   }
   if (options_.log == nullptr) return;
-  log_.emplace(context.settings(), *options_.log);
-  // Exactly-once checks the stream before it claims, since a claim would end the process that has the right stream.
-  if (exactly_once_ && options_.log->position) log_->expect(*options_.log->position, std::nullopt);
+  log_ = &log_parts_.emplace(context.settings(), *options_.log, *options_.bookmarks).main();
 }
 
 void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
@@ -70,7 +68,7 @@ void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
   file->origin = offset_;
   file_ = file;
   if (current_ == nullptr) return select("0");
-  if (log_) return log_->begin_file();
+  if (log_) return log_parts_->begin_file();
   for (auto& [name, each] : partitions_) {
     const bool is_open = each.began_at || !each.pending_rejection.empty() || (&each == current_ && delete_waits());
     if (!is_open) leave_file(each);
@@ -102,10 +100,15 @@ void FileStream::reach_end_of_file() {
       current.pending_rejection.empty()) {
     commit_in_file(current, offset_, /*autocommit=*/true);
   }
+  if (!file_->followed) save_histories();
   if (log_ || !file_->followed) return;
   for (auto& [name, each] : partitions_) {
     if (!each.began_at && std::exchange(each.edited, false)) each.writer->confirm_edited(each.name);
   }
+}
+
+void FileStream::save_histories() {
+  if (log_parts_) log_parts_->save_histories();
 }
 
 void FileStream::abandon() {
@@ -154,7 +157,7 @@ void FileStream::select(std::string_view name) {
 
 void FileStream::enter_file(FilePartition& entering) {
   const std::string& file_name = file_->partition.empty() ? file_->label : file_->partition;
-  entering.name = (log_ ? options_.log->partition : file_name) + entering.suffix;
+  entering.name = (log_ ? log_->partition() : file_name) + entering.suffix;
   if (entering.sink) {
     entering.sink->move_to(entering.name);
   } else {
@@ -206,11 +209,20 @@ void FileStream::claim(FilePartition& claiming) {
   }
 }
 
+void FileStream::select_log_part(uint64_t position) {
+  LogProgress& part = log_parts_->part_for(position);
+  if (&part == log_) return;
+  std::string rejection = std::exchange(partition().pending_rejection, {});
+  log_ = &part;
+  select(&part == &log_parts_->main() ? "0" : part.partition());
+  partition().pending_rejection = std::move(rejection);
+}
+
 void FileStream::claim_in_log(FilePartition& claiming) {
   const bool follows = options_.log->follower != 0;
   const ResumeOptions options{.keep = follows ? KeepPosition::kAlways : KeepPosition::kNever,
                               .check_targets = exactly_once_,
-                              .edited = !exactly_once_ && options_.log->mixed};
+                              .edited = !exactly_once_ && log_->was_mixed()};
   const StoredPositions stored = options_.resume(claiming.subtask, claiming.name, options);
   claiming.claimed = true;
   claiming.edited = options.edited && !follows;
@@ -227,9 +239,14 @@ void FileStream::on_partition(std::string_view name) {
 }
 
 void FileStream::on_begin(std::optional<uint64_t> position) {
+  if (log_ && position) {
+    // The main part is claimed in any case, because its tables' positions decide what a late part may load.
+    if (!exactly_once_ && !partition().claimed) claim(partition());
+    if (!current_->began_at) select_log_part(*position);
+    if (!exactly_once_ && !partition().claimed) claim(partition());
+  }
   RecordStream::on_begin(position);
   if (!log_) return;
-  if (position && !exactly_once_ && !partition().claimed) claim(partition());
   log_->begin(position);
 }
 
@@ -240,6 +257,7 @@ void FileStream::on_change(const Change& change) {
 
 void FileStream::on_truncate(const SourceTable& table) {
   if (log_) log_->add_truncate(table);
+  truncating_ = true;
   RecordStream::on_truncate(table);
 }
 
@@ -253,6 +271,7 @@ bool FileStream::on_unparsed_row(const Shape& shape, std::string_view text) {
 
 bool FileStream::admit(const Shape& shape) {
   FilePartition& current = partition();
+  const bool truncates = std::exchange(truncating_, false);
   writing_->checkpoint.sample();
   for (const TableName& table : writing_->doubtful_tables) {
     if (current.sink->routes_to(shape, table)) throw FatalDataError(writing_->doubt);
@@ -264,7 +283,7 @@ bool FileStream::admit(const Shape& shape) {
     claim(current);
   }
   if (already_stored()) return log_ && log_->needs_rewriting() && current.sink->undoes_repeats(shape);
-  if (log_) log_->use_tables(shape, *current.sink);
+  if (log_) log_parts_->admit(*log_, shape, truncates, *current.sink);
   if (!current.pending_rejection.empty() && current.sink->has_target(shape)) {
     current.sink->reject(std::exchange(current.pending_rejection, {}), std::nullopt, place_);
   }
@@ -316,6 +335,7 @@ void FileStream::commit_in_log(bool has_position) {
     throw Error(ErrorKind::kConfig, fmt::format("{}: {}", describe(place_), format_.log_positions->remedy));
   }
   std::optional<Position> position = log_->end();
+  if (log_->began_file()) save_histories();
   if (!current.claimed && !exactly_once_) return current.commit({}, {}, is_autocommit());
   STARSINK_DEBUG_ASSERT(current.claimed || !current.sink->has_changes());
   if (!current.claimed || !position || position->offset <= current.stored) return current.abort();

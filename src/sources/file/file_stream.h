@@ -9,8 +9,7 @@
 #include <string_view>
 
 #include "sources/file/file_progress.h"
-#include "sources/file/log_progress.h"
-#include "sources/file/log_stream.h"
+#include "sources/file/log_parts.h"
 #include "sources/record_stream.h"
 
 namespace starsink::sources::file {
@@ -20,6 +19,7 @@ struct FileStreamOptions {
   /// Set if the input is a dead-letter file that is being loaded again: its path, or empty for a pipe.
   std::optional<std::string> dead_letter_path;
   const LogStream* log = nullptr;  ///< Set if positions are the format's own, and not offsets in files.
+  Bookmarks* bookmarks = nullptr;
   /// Does `Writer::resume` for one partition.
   std::function<StoredPositions(size_t subtask, const std::string& partition, const ResumeOptions&)> resume;
   std::string table;  ///< If not empty, it stands in for `source.table`.
@@ -44,6 +44,8 @@ class FileStream final : public RecordStream {
   void reach_end_of_file();
   /// Call when the input has ended by itself, and not by a signal. Throws kBadData if a transaction is still open.
   void finish();
+  /// Sets the marks that tell which transactions of a log have been read.
+  void save_histories();
   /// Drops the open transactions, and gives up the partitions.
   void abandon();
   [[nodiscard]] bool in_transaction() const;
@@ -83,6 +85,8 @@ class FileStream final : public RecordStream {
   void enter_file(FilePartition& entering);
   void leave_file(FilePartition& leaving);
   void claim(FilePartition& claiming);
+  /// Makes the log's part for this position the current partition.
+  void select_log_part(uint64_t position);
   void claim_in_log(FilePartition& claiming);
   void commit_in_file(FilePartition& committing, uint64_t offset, bool autocommit);
   void commit_in_log(bool has_position);
@@ -94,7 +98,9 @@ class FileStream final : public RecordStream {
   const std::shared_ptr<Labels> labels_;
   const bool exactly_once_;
   const bool interleaved_;
-  std::optional<LogProgress> log_;
+  std::optional<LogParts> log_parts_;
+  LogProgress* log_ = nullptr;  ///< The part that the current partition stands for.
+  bool truncating_ = false;     ///< The current change is a truncate.
   std::shared_ptr<FileProgress> file_;
   FileProgress* writing_ = nullptr;  ///< The file of the current record.
   std::string first_rejection_;      ///< The `pending_rejection` of a partition that has not been met yet.

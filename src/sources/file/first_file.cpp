@@ -15,16 +15,24 @@ class FirstFileSearch {
       : state_(state), input_(input), rotation_(rotation), live_(live) {}
 
   FirstFile run() {
+    FirstFile first = by_position();
+    if (first.is_lost) return first;
+    if (FirstFile marked = by_bookmark(first); marked.copy) first = std::move(marked);
+    return with_listed(std::move(first));
+  }
+
+ private:
+  FirstFile by_position() {
     if (state_.log_positions != nullptr) {
       const auto copies = live_ == nullptr ? rotated_copies(input_.path) : std::vector<Input>();
       const auto newest = copies.empty() ? nullptr : rotation_.open_listed(copies.back());
       if (live_ == nullptr && !newest) return {};
-      if (const LogStream* log = state_.log_stream(live_ != nullptr ? *live_ : *newest))
-        return with_listed(by_log(*log));
+      log_ = state_.log_stream(live_ != nullptr ? *live_ : *newest);
+      if (log_ != nullptr) return by_log(*log_);
     }
-    KnownFile* latest = state_.known.latest(state_.known.name_of(input_));
-    if (latest == nullptr) return with_listed(under_earlier_name());
-    if (latest->was_met()) return with_listed({});
+    KnownFile* latest = state_.known.latest(name_);
+    if (latest == nullptr) return under_earlier_name();
+    if (latest->was_met()) return {};
     FirstFile first = by_checkpoint(*latest);
     if (first.is_lost) return first;
     // With several partitions in a file, some may have gone on to the next file before the others were done.
@@ -32,10 +40,70 @@ class FirstFileSearch {
     if (earlier != nullptr && !earlier->is_complete() && !earlier->was_met()) {
       if (auto copy = rotation_.find_copy(earlier->furthest())) first = from(std::move(*copy), *earlier);
     }
-    return with_listed(std::move(first));
+    return first;
   }
 
- private:
+  /// Returns a copy only if it is to be read before the one that the positions have led to.
+  FirstFile by_bookmark(const FirstFile& by_positions) {
+    const KnownFile* latest = log_ == nullptr ? state_.known.latest(name_) : nullptr;
+    const bool has_position = latest != nullptr || (log_ != nullptr && log_->position);
+    if (!follows_ || !has_position) {
+      if (by_positions.copy || input_.has_listed_copies) return {};
+      return {.copy = marked_copy()};
+    }
+    // Another job without a name may have taken the positions to a later file.
+    if (!state_.settings.sink.job_name.empty() || (latest != nullptr && latest->generation == 1)) return {};
+    auto copy = marked_copy();
+    if (!copy || (by_positions.copy && by_positions.copy->status().identity == copy->status().identity)) return {};
+    if (latest == nullptr) {
+      const auto first = first_marker(*state_.log_positions, *copy, state_.framing).position;
+      return first && *first <= log_->position->offset ? FirstFile{.copy = std::move(copy)} : FirstFile();
+    }
+    for (KnownFile* known = state_.known.latest(name_, latest->generation); known != nullptr;
+         known = state_.known.latest(name_, known->generation)) {
+      if (!known->was_met() && state_.known.is_in(*known, *copy, state_.framing))
+        return {.copy = std::move(copy), .known = known};
+    }
+    return {};
+  }
+
+  /// The oldest rotated copy that has records beyond the input's bookmark. May be null.
+  std::shared_ptr<InputFile> marked_copy() {
+    const std::optional<FileMark> mark = state_.bookmarks.of_input(name_);
+    if (!mark) return nullptr;
+    const FileCheckpoint& checkpoint = mark->checkpoint;
+    const bool is_closed = checkpoint.state == FileCheckpoint::State::kClosed;
+    if (!is_closed && live_ != nullptr && holds(compare(*live_, state_.framing, checkpoint))) return nullptr;
+    const auto copy = checkpoint.end == 0 ? std::nullopt : rotation_.find_copy(checkpoint);
+    if (copy && holds(copy->fit))
+      return copy->fit == Fit::kGrown && !is_closed ? unless_read_anyway(copy->file) : copy_after(*copy->file);
+    for (const Input& newer : is_closed ? rotated_copies(input_.path) : std::vector<Input>()) {
+      if (newer.status->modified_ns > mark->modified_ns) return unless_read_anyway(rotation_.open_listed(newer));
+    }
+    return nullptr;
+  }
+
+  std::shared_ptr<InputFile> copy_after(const InputFile& copy) {
+    const auto newer = rotation_.copies_after({copy.status().identity}, /*by_content=*/false);
+    if (!newer || newer->empty()) return nullptr;
+    // An old backup may have a name that makes it look newer.
+    const bool is_older =
+        newer->front().status->modified_ns < copy.status().modified_ns && unpacked_path(copy.label()) == copy.label();
+    return is_older ? nullptr : unless_read_anyway(rotation_.open_listed(newer->front()));
+  }
+
+  /// Leaves out a copy that is an input itself, or that is only a backup of the live file.
+  std::shared_ptr<InputFile> unless_read_anyway(std::shared_ptr<InputFile> copy) {
+    if (!copy) return nullptr;
+    const auto is_it = [identity = copy->status().identity](const Input& input) {
+      return input.status && input.status->identity == identity;
+    };
+    const bool is_read = (!follows_ && std::ranges::any_of(state_.inputs, is_it)) ||
+                         state_.held.contains(copy->status().identity) ||
+                         (live_ != nullptr && copy->is_prefix_of(*live_));
+    return is_read ? nullptr : copy;
+  }
+
   static FirstFile from(Rotation::Copy copy, KnownFile& known) {
     return {.copy = std::move(copy.file), .known = &known, .is_partial = copy.fit == Fit::kShorter};
   }
@@ -70,7 +138,8 @@ class FirstFileSearch {
     if (copy && state_.held.contains(copy->file->status().identity)) return {};
     // A new file may start with the same few records as the one that was renamed.
     if (is_live && !(copy && has_its_inode(*copy->file))) return {};
-    if (copy && !follows_ && latest.is_complete() && copy->fit != Fit::kGrown) {
+    if (copy && !follows_ && latest.is_complete() && copy->fit != Fit::kGrown &&
+        (!holds(copy->fit) || !copy_after(*copy->file))) {
       if (has_its_inode(*copy->file))
         state_.known.put_back(*state_.known.take(latest, *copy->file).known, *copy->file, {});
       return {};
@@ -113,6 +182,8 @@ class FirstFileSearch {
   const Input& input_;
   const Rotation& rotation_;
   InputFile* const live_;
+  const std::string name_ = state_.known.name_of(input_);
+  const LogStream* log_ = nullptr;  ///< Set if the input is a part of a log.
   const bool follows_ = state_.settings.source.follow;
 };
 

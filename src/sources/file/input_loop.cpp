@@ -41,8 +41,13 @@ class InputLoop {
       if (state_.common_stream) state_.common_stream->stop_waiting();
     } catch (const Error&) {
       if (state_.common_stream) state_.common_stream->stop_waiting();
+      try {
+        save_marks();
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller's last commit reports a failed subtask.
+      }
       throw;
     }
+    save_marks();
   }
 
  private:
@@ -58,6 +63,11 @@ class InputLoop {
     Clock::time_point last_listed = Clock::now();
     std::optional<Clock::time_point> unreadable_since;
   };
+
+  void save_marks() {
+    if (state_.common_stream) state_.common_stream->save_histories();
+    state_.bookmarks.finish();
+  }
 
   void read_passes() {
     pass(/*first=*/true);
@@ -83,9 +93,7 @@ class InputLoop {
     catch_up();
     std::vector<Input> fresh;
     std::ranges::copy_if(state_.inputs, std::back_inserter(fresh), [&](const Input& input) { return is_fresh(input); });
-    if (state_.log_positions != nullptr) {
-      sort_by_log_position(*state_.log_positions, fresh, state_.framing, state_.waiter);
-    }
+    state_.sort_log(fresh);
     state_.resume_ahead(fresh);
     state_.context.set_ready(true);
     for (const auto& input : fresh) {

@@ -157,9 +157,9 @@ FirstMarker first_marker(const formats::LogPositions& log, InputFile& file, cons
   return marker;
 }
 
-void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
-                          const formats::FramerOptions& framing, Waiter& waiter) {
-  if (inputs.size() < 2 || std::ranges::any_of(inputs, &Input::is_pipe)) return;
+uint64_t sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
+                              const formats::FramerOptions& framing, Waiter& waiter) {
+  if (inputs.size() < 2 || std::ranges::any_of(inputs, &Input::is_pipe)) return 0;
   std::map<std::string, uint64_t> positions;
   uint64_t previous = 0;
   for (const auto& input : inputs) {
@@ -171,6 +171,7 @@ void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& 
     positions[input.path] = previous;
   }
   std::ranges::stable_sort(inputs, {}, [&](const Input& input) { return positions.at(input.path); });
+  return positions.at(inputs.back().path);
 }
 
 bool belongs_to(std::string_view partition, std::string_view input_name) {

@@ -47,9 +47,10 @@ std::vector<std::string> glob_matches(const std::string& pattern);
 /// Returns the pattern that matches only this text.
 std::string glob_literal(std::string_view text);
 
-/// Sorts files by their first log position. Once a later transaction is stored, earlier ones would be skipped.
-void sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
-                          const formats::FramerOptions& framing, Waiter& waiter);
+/// Sorts files by their first log position. Once a later transaction is stored, earlier ones would be late.
+/// Returns the last file's first position, or 0 if it has not looked.
+uint64_t sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
+                              const formats::FramerOptions& framing, Waiter& waiter);
 
 /// The first record of a file that begins or ends a transaction.
 struct FirstMarker {

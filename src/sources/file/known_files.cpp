@@ -257,12 +257,11 @@ bool KnownFiles::is_same_file(const Match& found, const std::string& name, Input
     if (!is_newest) return true;
     if (!telling && (known.is_closed() || found.fit != Fit::kWhole)) return false;
     // Its rows have been overwritten by those of the later files, and may be meant to come back.
-    if (is_exactly_once(settings_) && !known.is_closed()) {
-      doubt("an earlier file of its name", fmt::format("run 'starsink reset {} --partition {}'",
-                                                       printable(settings_.file), printable(known.partition)));
-      throw Error(ErrorKind::kBadData, doubted.doubt);
-    }
-    return true;
+    if (known.is_closed() || (!is_exactly_once(settings_) && known.tables.empty())) return true;
+    doubt("an earlier file of its name",
+          fmt::format("run 'starsink reset {} --partition {}'", printable(settings_.file), printable(known.partition)));
+    if (is_exactly_once(settings_)) throw Error(ErrorKind::kBadData, doubted.doubt);
+    return false;
   }
 
   const auto home = home_of(known, file, framing);
@@ -322,17 +321,37 @@ KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile
     if (is_exactly_once(settings_)) throw misfit(*known, file.label(), *fit);
     return take(*known, file, /*edited=*/true);
   }
-  // A backup from before a line was mended has only the first of the records that are stored by now.
   for (const KnownFile* known : candidates) {
-    if (known->positions.empty() || !names_backup(file.label(), known->name)) continue;
-    as_new.original = known;
-    as_new.doubt = fmt::format(
-        "{} is a backup of {}, which was loaded before, and starts with the same rows. Take it out of the inputs",
-        printable(file.label()), printable(known->name));
-    if (is_exactly_once(settings_)) throw Error(ErrorKind::kBadData, as_new.doubt);
+    std::string doubt = doubt_of_variant(*known, file, framing, repeats_harmlessly);
+    if (doubt.empty()) continue;
+    if (is_exactly_once(settings_)) throw Error(ErrorKind::kBadData, doubt);
+    as_new = {.original = known, .doubt = std::move(doubt)};
   }
   as_new.known = take(add_new(name), file).known;
   return as_new;
+}
+
+std::string KnownFiles::doubt_of_variant(const KnownFile& known, InputFile& file, const formats::FramerOptions& framing,
+                                         bool repeats_harmlessly) const {
+  if (known.positions.empty()) return {};
+  // A backup from before a line was mended has only the first of the records that are stored by now.
+  if (names_backup(file.label(), known.name)) {
+    return fmt::format(
+        "{} is a backup of {}, which was loaded before, and starts with the same rows. Take it out of the inputs",
+        printable(file.label()), printable(known.name));
+  }
+  FileCheckpoint last_row = known.furthest();
+  auto& [first, last, lowest] = last_row.samples;
+  if (repeats_harmlessly || settings_.source.follow || last_row.legacy || !last_row.is_telling() || first == last)
+    return {};
+  first = lowest = last;
+  const Fit fit = compare(file, framing, last_row, Search::kThorough);
+  if (holds(fit) || fit == Fit::kOther) return {};
+  return fmt::format(
+      "{} has the first and the last rows of {}, which was loaded before, but differs in between. If it replaces that "
+      "file, take the old one out of the inputs, empty the keyless tables and run 'starsink reset {}'. If its rows are "
+      "to be added, load it once under another pipeline.name, and take it out then",
+      printable(file.label()), printable(known.name), printable(settings_.file));
 }
 
 std::optional<Fit> KnownFiles::edit_of(KnownFile& known, bool is_latest, const std::string& name, InputFile& file,
@@ -344,7 +363,9 @@ std::optional<Fit> KnownFiles::edit_of(KnownFile& known, bool is_latest, const s
   // A file whose load did not end may have been written again in another form, with none of its records left.
   const bool is_edit =
       is_latest ? fit != Fit::kOther || !known.is_complete() : fit == Fit::kEdited || fit == Fit::kShorter;
-  const auto has_it = [&](const Input& input) { return is_elsewhere(known, input.path, file, framing); };
+  const auto has_it = [&](const Input& input) {
+    return !name_other_targets(known.name, input.path, settings_) && is_elsewhere(known, input.path, file, framing);
+  };
   return is_edit && std::ranges::none_of(listed_, has_it) ? std::optional(fit) : std::nullopt;
 }
 
@@ -398,11 +419,12 @@ std::string_view KnownFiles::file_partition(std::string_view partition) const {
 
 Error KnownFiles::misfit(const KnownFile& known, const std::string& path, Fit fit) const {
   return {ErrorKind::kBadData,
-          fmt::format("{}: this file was {} after rows were loaded from it, or source.encoding has changed, so its "
-                      "stored position does not fit. Put the original back; or, to load it from its start, run "
-                      "'starsink reset {} --partition {}'",
-                      printable(path), fit == Fit::kShorter ? "cut short or replaced" : "replaced",
-                      printable(settings_.file), printable(known.partition))};
+          fmt::format(
+              "{}: this file was {} after rows were loaded from it, or source.encoding has changed, so its "
+              "stored position does not fit. Put the original back; or, to load it from its start, take its "
+              "rows out of the keyless tables, which would get them twice, and run 'starsink reset {} --partition {}'",
+              printable(path), fit == Fit::kShorter ? "cut short or replaced" : "replaced", printable(settings_.file),
+              printable(known.partition))};
 }
 
 }  // namespace starsink::sources::file

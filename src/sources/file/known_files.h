@@ -112,6 +112,9 @@ class KnownFiles {
                     bool is_newest, Recognition& doubted);
   /// Whether the last of the other inputs that have been loaded is among the matches, or there is none.
   bool includes_last_loaded(const std::vector<Match>& found, const InputFile& file);
+  /// For a file that starts like `known` and is not that file: the error message if it may be another version of it.
+  std::string doubt_of_variant(const KnownFile& known, InputFile& file, const formats::FramerOptions& framing,
+                               bool repeats_harmlessly) const;
   /// Returns how the file differs from `known`, if it is that file after an edit.
   std::optional<Fit> edit_of(KnownFile& known, bool is_latest, const std::string& name, InputFile& file,
                              const formats::FramerOptions& framing);

@@ -16,6 +16,10 @@ namespace {
 /// How many transactions are remembered, to be compared with their repeats.
 constexpr size_t kRecentTransactions = 100'000;
 
+constexpr std::string_view kVoidHistory = "void";
+/// The first transaction of a snapshot has this position.
+constexpr uint64_t kSnapshotStart = 1;
+
 uint64_t hash_after(uint64_t seed, std::string_view text) {
   return XXH3_64bits_withSeed(text.data(), text.size(), seed);
 }
@@ -38,11 +42,19 @@ std::string LogNote::text() const {
                      mixed ? ";mixed" : "");
 }
 
-LogProgress::LogProgress(const config::Settings& settings, const LogStream& stream)
+LogProgress::LogProgress(const config::Settings& settings, const LogStream& stream, std::string_view history)
     : settings_(settings),
       log_(*formats::format_of(settings).log_positions),
       partition_(stream.partition),
-      note_{.follower = stream.follower} {}
+      range_(stream.range),
+      furthest_stored_(stream.furthest),
+      was_mixed_(stream.mixed),
+      history_(LogHistory::parse(history)),
+      history_is_void_(history == kVoidHistory || stream.mixed),
+      note_{.follower = stream.follower} {
+  // Exactly-once checks the stream before it claims, since a claim would end the process that has the right stream.
+  if (is_exactly_once(settings) && stream.position) expect(*stream.position, std::nullopt);
+}
 
 void LogProgress::expect(const Position& stored, const std::optional<TableName>& table) {
   const LogNote note = LogNote::of(stored);
@@ -53,10 +65,10 @@ void LogProgress::refuse(const std::string& reason, const std::optional<TableNam
   // Jobs without a name share the partition, so each may reset only its own tables.
   const std::string scope = table && settings_.sink.job_name.empty()
                                 ? fmt::format("--table {} --holds nothing", printable(table->text()))
-                                : "--partition " + printable(partition_);
+                                : "--partition " + printable(without_late_part(partition_));
   throw FatalDataError(
       fmt::format("{}. To load a new snapshot, empty the target tables and run 'starsink reset {} {}'. To load another "
-                  "database's stream, give it a pipeline.name of its own",
+                  "database's stream, or a file that this one lacked, give it a pipeline.name of its own",
                   reason, printable(settings_.file), scope));
 }
 
@@ -73,7 +85,9 @@ void LogProgress::use_tables(const Shape& shape, ChangeSink& sink) {
   for (Expectation& expected : expected_) {
     if (expected.matters || !sink.routes_to(shape, *expected.table)) continue;
     expected.matters = true;
-    if (!expected.doubt.empty()) refuse(expected.doubt, expected.table);
+    if (expected.doubt.empty()) continue;
+    history_changed_ = false;  // A stream that is refused must not make the history void.
+    refuse(expected.doubt, expected.table);
   }
 }
 
@@ -90,16 +104,89 @@ void LogProgress::check_begin(uint64_t position) {
   }
 }
 
+void LogProgress::check_history(uint64_t position) {
+  if (history_is_void_ || position > std::min(history_.last(), furthest_stored_)) return;
+  // A file that has been loaded may have lost a transaction since, such as one that was set aside.
+  const bool passes_one = follows_ != 0 && !file_is_known_ && history_.has_any({follows_, position});
+  if (!passes_one && !history_.lacks(position)) {
+    file_is_known_ = file_is_known_ || history_.has(position);
+    return;
+  }
+  const std::string reason = fmt::format(
+      "{} {}", passes_one ? "this lacks its transactions before" : "that had no transaction at", log_.text(position));
+  for (Expectation& expected : expected_) {
+    if (position <= expected.position) doubt(expected, reason);
+  }
+  history_is_void_ = history_changed_ = true;
+}
+
+void LogProgress::extend_history(uint64_t position) {
+  using enum LogHistory::Before;
+  if (history_is_void_) return;
+  LogHistory::Before between_files = kGap;
+  if (position <= history_.last()) {
+    if (position <= furthest_stored_ ||
+        (history_.has(position) && (follows_ == 0 || !history_.has_any({follows_, position}))))
+      return;
+    // No position covers what was read from here on, and it may have been changed since.
+    if (!history_.lacks(position)) between_files = kUnknown;
+    history_.forget_from(follows_ == 0 ? position : std::max(follows_, furthest_stored_) + 1);
+  }
+  if (history_.last() < furthest_stored_) {
+    // The history may have missed a run. In a job without a name, the position may also be another job's.
+    const auto is_ahead = [&](const Expectation& expected) {
+      return expected.matters && expected.position > history_.last();
+    };
+    const bool is_current =
+        settings_.sink.job_name.empty() && history_.last() != 0 && std::ranges::none_of(expected_, is_ahead);
+    between_files = is_current && between_files == kGap ? kNothing : kUnknown;
+  }
+  began_file_ = follows_ == 0;
+  history_.add(position, began_file_ ? between_files : follows_ == history_.last() ? kNothing : kUnknown);
+  history_changed_ = true;
+}
+
+std::optional<LogRange> LogProgress::gap_around(uint64_t position) const {
+  if (history_is_void_ || position == kSnapshotStart || position >= std::max(furthest_stored_, highest_))
+    return std::nullopt;
+  const auto gap = history_.gap_around(position);
+  return gap && (previous_in_file_ == 0 || previous_in_file_ == gap->from) ? gap : std::nullopt;
+}
+
+bool LogProgress::has_position_in(const Shape& shape, ChangeSink& sink, uint64_t position) const {
+  return std::ranges::any_of(expected_, [&](const Expectation& expected) {
+    return expected.table && expected.position >= position && sink.routes_to(shape, *expected.table);
+  });
+}
+
+bool LogProgress::changed_since(std::string_view table, uint64_t position, bool truncated) const {
+  const bool missed_some = history_is_void_ || (history_.last() < furthest_stored_ && !settings_.sink.job_name.empty());
+  return missed_some || history_.changed_since(table, position, truncated);
+}
+
+void LogProgress::note_change(std::string_view table, uint64_t position, bool truncates) {
+  history_.add_change(table, position, /*truncates=*/false);
+  if (truncates) history_.add_change(table, position, /*truncates=*/true);
+  history_changed_ = true;
+}
+
+std::optional<std::string> LogProgress::changed_history() {
+  if (!std::exchange(history_changed_, false)) return std::nullopt;
+  return history_is_void_ ? std::string(kVoidHistory) : history_.text();
+}
+
 void LogProgress::begin(std::optional<uint64_t> position) {
   open_ = position;
   transaction_ = {.position = position.value_or(0)};
   text_hash_ = 0;
+  follows_ = previous_in_file_;
   repeated_ = nullptr;
   in_head_ = is_old_ = false;
   if (!position) return;
   if (first_ == 0) first_ = *position;
   if (*position > highest_) {
     check_begin(*position);
+    check_history(*position);
     in_head_ = highest_ == 0 || *position == note_.last + 1;
     return;
   }
@@ -152,7 +239,7 @@ void LogProgress::go_back() {
   for (Expectation& expected : expected_) {
     if (expected.position > highest_) doubt(expected, reason);
   }
-  note_.mixed = true;
+  note_.mixed = history_is_void_ = history_changed_ = true;
   note_text_.clear();
 }
 
@@ -187,8 +274,9 @@ std::optional<Position> LogProgress::end() {
     refuse(fmt::format("the transaction at {} comes again, with other rows", log_.text(position)));
   }
   repeated_ = nullptr;
-  is_old_ = false;
+  is_old_ = began_file_ = false;
   if (position > highest_) {
+    extend_history(position);
     if (std::exchange(in_head_, false)) extend_head(position);
     highest_ = previous_in_file_ = position;
     recent_.push_back(transaction_);
@@ -197,6 +285,8 @@ std::optional<Position> LogProgress::end() {
       forgot_some_ = true;
     }
   } else if (!note_.mixed || (!is_repeat && transaction_.first_change == 0)) {
+    // A file that overlaps the last one leaves no gap.
+    if (is_repeat && position == highest_) previous_in_file_ = position;
     return std::nullopt;
   }
   if (note_text_.empty()) note_text_ = note_.text();

@@ -35,12 +35,21 @@ struct LogNote {
 /// the database sends twice, and notices a stream that is not the one whose position is stored.
 class LogProgress {
  public:
-  LogProgress(const config::Settings& settings, const LogStream& stream);
+  /// `history` is what `changed_history` last gave for the stream.
+  LogProgress(const config::Settings& settings, const LogStream& stream, std::string_view history);
+
+  [[nodiscard]] const std::string& partition() const { return partition_; }
+  [[nodiscard]] const LogRange& range() const { return range_; }
+  /// Whether the stored positions were made up; see `LogNote::mixed`.
+  [[nodiscard]] bool was_mixed() const { return was_mixed_; }
 
   /// Checks the stream against a stored position. If that is a table's, it matters only once the table gets a row.
   void expect(const Position& stored, const std::optional<TableName>& table);
 
-  void begin_file() { previous_in_file_ = 0; }
+  void begin_file() {
+    previous_in_file_ = 0;
+    file_is_known_ = false;
+  }
   /// Call before each record is decoded.
   void add_record(std::string_view text);
   /// The calls below throw FatalDataError if the stored position cannot be trusted for this stream.
@@ -60,6 +69,19 @@ class LogProgress {
   [[nodiscard]] bool needs_rewriting() const { return repeats() && note_.mixed; }
   /// The lowest position that the open transaction, or else the next, can get.
   [[nodiscard]] uint64_t lowest_position() const { return std::max(open_.value_or(0), last_given_ + 1); }
+  [[nodiscard]] uint64_t highest() const { return highest_; }
+
+  /// If the next transaction is at this position, and belongs between two files that have been loaded: that gap.
+  [[nodiscard]] std::optional<LogRange> gap_around(uint64_t position) const;
+  /// Whether a target of the shape had a position of its own at or beyond this one when the run began.
+  bool has_position_in(const Shape& shape, ChangeSink& sink, uint64_t position) const;
+  /// As `LogHistory::changed_since` and `add_change`.
+  [[nodiscard]] bool changed_since(std::string_view table, uint64_t position, bool truncated) const;
+  void note_change(std::string_view table, uint64_t position, bool truncates);
+  /// Whether the last transaction began a file, so that the history must be stored along with it.
+  [[nodiscard]] bool began_file() const { return began_file_; }
+  /// The text to store, unless it is the same as before.
+  std::optional<std::string> changed_history();
 
  private:
   struct Expectation {
@@ -79,6 +101,8 @@ class LogProgress {
   void add_hash(uint64_t hash);
   [[nodiscard]] bool differs(uint64_t Transaction::* hash) const;
   void check_begin(uint64_t position);
+  void check_history(uint64_t position);
+  void extend_history(uint64_t position);
   void extend_head(uint64_t position);
   void go_back();
   void doubt(Expectation& expected, const std::string& reason) const;
@@ -87,6 +111,14 @@ class LogProgress {
   const config::Settings& settings_;
   const formats::LogPositions& log_;
   const std::string partition_;
+  const LogRange range_;
+  const uint64_t furthest_stored_;
+  const bool was_mixed_;
+  LogHistory history_;
+  bool history_is_void_;  ///< Several streams have come under this name, so the history says nothing.
+  bool history_changed_ = false;
+  bool file_is_known_ = false;  ///< The current file has had a transaction of the history.
+  bool began_file_ = false;
   std::vector<Expectation> expected_;
   std::set<std::string> source_tables_;  ///< Those whose targets have been looked up.
   std::deque<Transaction> recent_;       ///< By rising position.
@@ -102,6 +134,7 @@ class LogProgress {
   std::optional<uint64_t> open_;
   Transaction transaction_;
   uint64_t text_hash_ = 0;
+  uint64_t follows_ = 0;  ///< The position of the transaction before it in its file, or 0.
   bool in_head_ = false;
   bool is_old_ = false;                    ///< It was loaded so long ago that it cannot be compared.
   const Transaction* repeated_ = nullptr;  ///< The transaction that it repeats, judging by what has been read of it.

@@ -4,6 +4,8 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <charconv>
+#include <set>
 
 #include "base/text.h"
 #include "sources/file/inputs.h"
@@ -12,6 +14,9 @@
 
 namespace starsink::sources::file {
 namespace {
+
+/// A late part's partition is that of its log, then this, and then its range as two hexadecimal numbers.
+constexpr std::string_view kLatePart = ":late-";
 
 /// What is stored under one name, in all databases.
 struct StoredLog {
@@ -28,6 +33,11 @@ struct StoredLog {
   }
 
   [[nodiscard]] bool empty() const { return !position && tables.empty(); }
+  [[nodiscard]] uint64_t furthest() const {
+    uint64_t highest = position ? position->offset : 0;
+    for (const Position& table : tables) highest = std::max(highest, table.offset);
+    return highest;
+  }
   [[nodiscard]] uint64_t follower() const { return position ? LogNote::of(*position).follower : 0; }
 };
 
@@ -46,7 +56,37 @@ std::string partition_for(const config::Settings& settings, const std::vector<Pa
   return !settings.source.follow || continues ? shared : own;
 }
 
+void read_stored(LogStream& stream, const StoredLog& log) {
+  stream.position = log.position;
+  stream.furthest = log.furthest();
+  stream.mixed = std::ranges::any_of(log.tables, [](const Position& table) { return LogNote::of(table).mixed; });
+}
+
+std::set<LogRange> late_ranges(const std::vector<PartitionProgress>& stored, const std::string& partition) {
+  const std::string start = partition + std::string(kLatePart);
+  std::set<LogRange> ranges;
+  for (const PartitionProgress& progress : stored) {
+    if (!progress.partition.starts_with(start)) continue;
+    const std::string_view text = std::string_view(progress.partition).substr(start.size());
+    LogRange range;
+    const char* dash = std::from_chars(text.begin(), text.end(), range.from, 16).ptr;
+    if (dash != text.end()) std::from_chars(dash + 1, text.end(), range.to, 16);
+    ranges.insert(range);
+  }
+  return ranges;
+}
+
 }  // namespace
+
+std::string_view without_late_part(std::string_view partition) {
+  return partition.substr(0, partition.rfind(kLatePart));
+}
+
+LogStream LogStream::late_part(LogRange gap) const {
+  return {.partition = fmt::format("{}{}{:X}-{:X}", partition, kLatePart, gap.from, gap.to),
+          .follower = follower,
+          .range = gap};
+}
 
 LogStream LogStream::find(const config::Settings& settings, const std::vector<PartitionProgress>& stored,
                           std::optional<uint64_t> first) {
@@ -66,8 +106,11 @@ LogStream LogStream::find(const config::Settings& settings, const std::vector<Pa
                             "stop the job and name the input in source.path",
                             printable(settings.sink.job_name)));
   }
-  stream.position = log.position;
-  stream.mixed = std::ranges::any_of(log.tables, [](const Position& table) { return LogNote::of(table).mixed; });
+  read_stored(stream, log);
+  for (const LogRange& range : late_ranges(stored, stream.partition)) {
+    LogStream& late = stream.late_parts.emplace_back(stream.late_part(range));
+    read_stored(late, StoredLog(stored, late.partition));
+  }
   return stream;
 }
 

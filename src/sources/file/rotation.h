@@ -52,11 +52,11 @@ class Rotation {
   /// there is none yet.
   [[nodiscard]] Successor successor(const FileMark& previous,
                                     const std::function<bool(const FileIdentity&)>& taken) const;
+  /// Lists the rotated copies that are newer than `previous`, or returns nullopt if it is not among them.
+  [[nodiscard]] std::optional<std::vector<Input>> copies_after(const FileMark& previous, bool by_content) const;
 
  private:
   [[nodiscard]] std::optional<Copy> find_among(const std::vector<Input>& files, const FileCheckpoint& checkpoint) const;
-  /// Lists the rotated copies that are newer than `previous`, or returns nullopt if it is not among them.
-  [[nodiscard]] std::optional<std::vector<Input>> copies_after(const FileMark& previous, bool by_content) const;
 
   const std::string path_;
   const formats::FramerOptions& framing_;

@@ -20,16 +20,20 @@ bool is_keyed_by_its_rows(const TableSchema& schema) {
 
 }  // namespace
 
+std::vector<PartitionProgress> FileSourceState::read_stored(const Config& job) {
+  try {
+    return read_progress(job, {.log = std::bind_front(&SourceContext::log, &context)});
+  } catch (const Error& error) {
+    // A job that stores no positions needs no grant. One that does is refused when it resumes.
+    if (job.semantic == Semantic::kExactlyOnce || error.kind() != ErrorKind::kDenied) throw;
+    return {};
+  }
+}
+
 void FileSourceState::read_stored_positions() {
   const auto has_no_offsets = [](const Input& input) { return input.is_pipe() && input.redirected.empty(); };
   if (log_positions == nullptr && std::ranges::all_of(inputs, has_no_offsets)) return;
-  std::vector<PartitionProgress> stored;
-  try {
-    stored = read_progress(settings.sink, {.log = std::bind_front(&SourceContext::log, &context)});
-  } catch (const Error& error) {
-    // A job that stores no positions needs no grant. One that does is refused when it resumes.
-    if (exactly_once || error.kind() != ErrorKind::kDenied) throw;
-  }
+  std::vector<PartitionProgress> stored = read_stored(settings.sink);
   const auto is_log = [&](const PartitionProgress& progress) {
     if (log_positions == nullptr) return false;
     return std::string_view(progress.partition).substr(0, progress.partition.find(':')) == log_positions->partition;
@@ -47,10 +51,15 @@ const LogStream* FileSourceState::log_stream(InputFile& file) {
     // Exactly-once refuses a stream that has no positions, but at-least-once can use the offsets instead.
     if (exactly_once || (!per_row && (first.position || !first.begins))) {
       log_stream_ = LogStream::find(settings, stored_logs_, first.position);
+      log_stream_->last_input_start = last_log_start_;
     }
     knows_log_stream_ = true;
   }
   return log_stream_ ? &*log_stream_ : nullptr;
+}
+
+void FileSourceState::sort_log(std::vector<Input>& fresh) {
+  if (log_positions != nullptr) last_log_start_ = sort_by_log_position(*log_positions, fresh, framing, waiter);
 }
 
 void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
@@ -106,6 +115,31 @@ std::vector<TableName> FileSourceState::tables_with_rows_of(const KnownFile& fil
     context.writer(0).release(partition);
     resumed_ahead_.erase(partition);
     for (const TablePosition& each : claimed.front().tables) tables.push_back(each.table);
+  }
+  return tables;
+}
+
+std::vector<TableName> FileSourceState::tables_loaded_without_name(const Input& input, InputFile& file) {
+  if (settings.sink.job_name.empty() || file.is_pipe()) return {};
+  if (!nameless_) {
+    Config job = settings.sink;
+    job.job_name.clear();
+    job.semantic = Semantic::kAtLeastOnce;
+    nameless_.emplace();
+    for (const PartitionProgress& stored : read_stored(job)) {
+      for (const TablePosition& each : stored.tables) nameless_->emplace(stored.partition, each);
+    }
+  }
+  const std::string path = input.redirected.empty() ? full_path(input.path) : input.redirected;
+  const std::string name = log_stream_ ? std::string(log_positions->partition) : path;
+  std::vector<TableName> tables;
+  for (auto it = nameless_->lower_bound(name); it != nameless_->end() && it->first.starts_with(name); ++it) {
+    const TablePosition& stored = it->second;
+    const bool has_file =
+        log_stream_ ? LogNote::of(stored.position).first == first_marker(*log_positions, file, framing).position
+                    : belongs_to(it->first, name) && holds(compare(file, framing, FileCheckpoint::of(stored.position)));
+    const std::optional<Table> table = has_file ? context.writer(0).find_table(stored.table) : std::nullopt;
+    if (table && context.writer(0).has_row(*table).value_or(false)) tables.push_back(stored.table);
   }
   return tables;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "sources/file/bookmarks.h"
 #include "sources/file/file_samples.h"
 #include "sources/file/file_stream.h"
 #include "sources/file/known_files.h"
@@ -27,6 +28,8 @@ class FileSourceState {
   /// decides that, from the start of `file`.
   const LogStream* log_stream(InputFile& file);
   [[nodiscard]] std::string log_partition() const { return log_stream_ ? log_stream_->partition : std::string(); }
+  /// Puts the inputs of a log in its order.
+  void sort_log(std::vector<Input>& fresh);
   /// Resumes the partitions that these inputs probably have in one go, which saves a query for each.
   void resume_ahead(const std::vector<Input>& fresh);
   /// Whether the input is known to hold only whole rows, for tables that exist and whose keys undo a repeat of them.
@@ -35,6 +38,8 @@ class FileSourceState {
   /// Whether the input can be loaded without positions, which saves their cost for each row.
   bool needs_no_positions(const Input& input);
   std::vector<TableName> tables_with_rows_of(const KnownFile& file);
+  /// For a file of which a named job has no position: the tables that have its rows from a job without a name.
+  std::vector<TableName> tables_loaded_without_name(const Input& input, InputFile& file);
   StoredPositions resume(size_t subtask, const std::string& partition, const ResumeOptions& options);
 
   SourceContext& context;
@@ -48,6 +53,7 @@ class FileSourceState {
   std::vector<Input> inputs;            ///< As last listed.
   std::set<std::string> rotated_paths;  ///< The paths of which some inputs are rotated copies.
   KnownFiles known{settings, waiter, inputs};
+  Bookmarks bookmarks{context};
   FileSamples samples{settings, waiter, inputs};
   std::set<FileIdentity> held;                ///< The files that are being read.
   std::map<FileIdentity, uint64_t> finished;  ///< The files that this run is done with, and their sizes then.
@@ -55,7 +61,11 @@ class FileSourceState {
   bool endless = false;                       ///< The common stream's `FileStreamOptions::endless`.
 
  private:
+  std::vector<PartitionProgress> read_stored(const Config& job);
+
+  std::optional<std::multimap<std::string, TablePosition>> nameless_;  ///< By the name of the file, or of the log.
   std::vector<PartitionProgress> stored_logs_;
+  uint64_t last_log_start_ = 0;
   bool knows_log_stream_ = false;
   std::optional<LogStream> log_stream_;
   std::map<std::string, StoredPositions> resumed_ahead_;

@@ -79,8 +79,42 @@ void Tail::read_whole() {
   }
   read_to_end();
   stream_->reach_end_of_file();
+  const bool can_rotate = !file_->is_pipe() && !dead_letters_ && input_.path != kStdinPath && input_.copy_of.empty();
   put_back(/*rotated=*/false);
   if (own_stream_) own_stream_->finish();
+  if (can_rotate && previous_ && state_.bookmarks.marks_inputs() && !stream_->in_transaction())
+    state_.bookmarks.mark_input_at_finish(state_.known.name_of(input_), *previous_);
+}
+
+void Tail::mark_first_start(const InputFile* live) {
+  constexpr uint64_t kTellingRecords = 100;
+  const std::string name = state_.known.name_of(input_);
+  if (!follows_ || state_.bookmarks.of_input(name)) return;
+  FileMark before;
+  if (input_.from_glob) {
+    // Listing the copies of each of many files would take long.
+    if (live == nullptr || !state_.settings.sink.job_name.empty()) return;
+    before.modified_ns = live->status().modified_ns - 1;
+  } else if (const auto copies = rotated_copies(input_.path); !copies.empty()) {
+    before.modified_ns = copies.back().status->modified_ns;
+    try {
+      if (const auto newest = rotation_.open_listed(copies.back()))
+        before.checkpoint = FileCheckpoint::after(*newest, framing_, kTellingRecords);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the time does for a copy that cannot be read.
+    }
+  }
+  before.checkpoint.state = FileCheckpoint::State::kClosed;
+  state_.bookmarks.mark_input(name, before);
+  if (!input_.from_glob) state_.bookmarks.save();
+}
+
+void Tail::mark_rotation() {
+  const std::string name = state_.known.name_of(input_);
+  if (!follows_ || !previous_ || stream_->in_transaction() || !state_.bookmarks.of_input(name)) return;
+  state_.bookmarks.flush_rows();
+  FileMark closed = *previous_;
+  closed.checkpoint.state = FileCheckpoint::State::kClosed;
+  state_.bookmarks.mark_input(name, closed);
 }
 
 void Tail::finish() {
@@ -124,6 +158,7 @@ bool Tail::open_first() {
     return false;
   }
   if (first.all_copies_are_new) previous_ = FileMark();
+  if (!previous_) mark_first_start(live.get());
   if (previous_) return open_next();
   if (live) {
     begin(std::move(live), /*is_newest=*/true);
@@ -235,6 +270,7 @@ void Tail::rotate(const Rotation::Successor& next) {
   }
   read_to_end();
   put_back(/*rotated=*/true);
+  mark_rotation();
   state_.context.log(LogLevel::kDebug, fmt::format("{} was rotated", printable(input_.path)));
   const KnownFile* latest = state_.known.latest(state_.known.name_of(input_));
   begin(next.file, is_live || (next.in_order && (latest == nullptr || latest->was_met())));
@@ -264,6 +300,15 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
     throw Error(ErrorKind::kConfig, fmt::format("{} is a pipe, and under exactly-once its records resume by their "
                                                 "place in a file; give a file's path to --input",
                                                 printable(file->label())));
+  }
+  const bool is_new = log != nullptr ? log->furthest == 0 : !progress->partition.empty() && known_->positions.empty();
+  if (is_new && progress->doubtful_tables.empty()) {
+    progress->doubtful_tables = state_.tables_loaded_without_name(input_, *file);
+    progress->doubt = fmt::format(
+        "{} has been loaded by a job without a name, whose positions job '{}' does not share. To go on where that "
+        "stopped, take pipeline.name out. To load it anew under the name, empty the job's tables first. To store its "
+        "rows a second time, first run 'starsink reset' on the pipeline file without the name",
+        printable(file->label()), printable(state_.settings.sink.job_name));
   }
   // A file that starts inside a transaction which is stored cannot be decoded from its first record.
   uint64_t fragment_end = 0;
@@ -297,6 +342,7 @@ void Tail::open_stream(const LogStream* log) {
   if (!stream) {
     FileStreamOptions options{.endless = own ? follows_ : state_.endless,
                               .log = log,
+                              .bookmarks = &state_.bookmarks,
                               .resume = std::bind_front(&FileSourceState::resume, &state_),
                               .table = table};
     if (dead_letters_)

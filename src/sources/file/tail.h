@@ -48,6 +48,9 @@ class Tail {
   void report_lost();
   void rotate(const Rotation::Successor& next);
   void read_whole();
+  /// Marks the copies that a followed input has when it is first met, so that a restart can tell the later ones.
+  void mark_first_start(const InputFile* live);
+  void mark_rotation();
 
   void begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* known = nullptr);
   [[nodiscard]] std::string name_for(const InputFile& file, bool is_newest) const;
