@@ -135,15 +135,20 @@ TEST_F(Excluding, RowsAloneShowThatAListedNameMayHaveBeenTaken) {
     return wal::transaction(lsn, wal::insert("t", values));
   };
   const auto stops = FailsWith(78, HasSubstr("may be the former 'ssn'"));
-  tables = "[{name: $DB.t, include-columns: [id, email, name]}]";
-  EXPECT_THAT(run({row({"email", "name", "ssn"}), row({"email", "name"})}), Succeeds());
-  EXPECT_THAT(run({row({"email", "name", "ssn"}), row({"name", "email"})}), stops);
-  EXPECT_THAT(run(row({"name", "email"})), stops);
-  EXPECT_THAT(run({row({"email"}), row({"email", "ssn"}), row({"ssn"}), row({"email"})}), stops);
-  EXPECT_THAT(run({row({"email", "ssn"}), row({"ssn"})}), Succeeds());
-  EXPECT_THAT(run(row({"email"})), stops);
-  tables = "[{name: $DB.t, include-columns: [id, email, name], dropped-columns: [ssn]}]";
-  EXPECT_THAT(run(row({"email"})), Succeeds());
+  for (const std::string list : {"include-columns: [id, email, name]", "exclude-columns: [ssn]"}) {
+    SCOPED_TRACE(list);
+    tables = R"([{name: '$DB.\.*', )" + list + "}]";
+    EXPECT_THAT(run({row({"email", "name", "ssn"}), row({"email", "name"})}), Succeeds());
+    EXPECT_THAT(run({row({"email", "name", "ssn"}), row({"name", "email"})}), stops);
+    EXPECT_THAT(run(row({"name", "email"})), stops);
+    rows("DROP TABLE t");
+    EXPECT_THAT(run({row({"email"}), row({"email", "ssn"}), row({"ssn"}), row({"email"})}), stops);
+    EXPECT_THAT(run({row({"email", "ssn"}), row({"ssn"})}), Succeeds());
+    EXPECT_THAT(run(row({"email"})), FailsWith(78, HasSubstr("'email'")));
+    tables = R"([{name: '$DB.\.*', dropped-columns: [ssn], )" + list + "}]";
+    EXPECT_THAT(run(row({"email"})), Succeeds());
+    rows("DROP TABLE t");
+  }
 }
 
 TEST_F(Excluding, AnEntryMayBeForALaterTableOfASimilarName) {

@@ -14,6 +14,10 @@ namespace {
 
 constexpr size_t kMaxOtherColumns = 10'000;
 
+bool keeps_any_out(const TableSettings& settings) {
+  return !settings.exclude_columns.empty() || !settings.include_columns.empty();
+}
+
 bool has_column(const Target& target, std::string_view name) { return target.table && target.schema().find(name); }
 
 bool hides(const Target& target, const std::string& excluded) {
@@ -31,9 +35,7 @@ Coverage coverage_of(const Change& change, const ChangeTraits& traits) {
 }
 
 ExcludedColumns::ExcludedColumns(const config::Settings& settings)
-    : settings_(settings), any_(std::ranges::any_of(settings.sink.tables, [](const TableSettings& entry) {
-        return !entry.exclude_columns.empty() || !entry.include_columns.empty();
-      })) {}
+    : settings_(settings), any_(std::ranges::any_of(settings.sink.tables, keeps_any_out)) {}
 
 std::vector<ExcludedColumns::Exclusion>& ExcludedColumns::exclusions_of(const Target& target) {
   const auto [found, is_new] = exclusions_.try_emplace(target.name.text());
@@ -97,7 +99,8 @@ void ExcludedColumns::store_sightings(const TableMapping& mapping) {
 void ExcludedColumns::follow(const TableMapping& mapping, const Ddl& ddl) {
   if (!any_) return;
   Target& target = *mapping.target;
-  if (!target.sink_settings.include_columns.empty()) return included_.follow(mapping, ddl);
+  if (keeps_any_out(target.sink_settings)) included_.follow(mapping, ddl);
+  if (!target.sink_settings.include_columns.empty()) return;
   if (ddl.kind == Ddl::Kind::kCreateTable && !ddl.columns.empty())
     return check(mapping, ddl.columns, Coverage::kComplete);
 
@@ -140,6 +143,7 @@ void ExcludedColumns::check(const TableMapping& mapping, std::span<const SourceC
     if (exclusion.cleared.size() < kMaxOtherColumns) exclusion.cleared.insert(given.begin(), given.end());
   }
   lock.unlock();
+  if (keeps_any_out(mapping.target->sink_settings)) included_.check(mapping, columns, whole);
   store_sightings(mapping);
 }
 
@@ -153,7 +157,8 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
     if (sighting.others.size() < kMaxOtherColumns) sighting.others.insert(given.begin(), given.end());
     return;
   }
-  if (sighting.dropped) return;
+  const auto names_it = [&](const std::string& name) { return exclusion.names.contains(to_lower(name)); };
+  if (sighting.dropped || std::ranges::any_of(target.settings.dropped_columns, names_it)) return;
 
   const bool in_target = has_column(target, exclusion.name);
   const bool seen_elsewhere =
@@ -200,7 +205,7 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
       ErrorKind::kConfig,
       fmt::format("table {0}: exclude-columns names '{1}', but a row of {2} has no such column{3}. Correct the "
                   "name. If the source has renamed it, add 'renamed-columns: {{{1}: NEW_NAME}}'; if it is gone, "
-                  "remove it; if only some rows have it, list the columns to load in include-columns",
+                  "list it in dropped-columns; if only some rows have it, list the columns to load in include-columns",
                   printable(target.name.text()), printable(exclusion.name), printable(mapping.source.id),
                   alike || may_have_had_it ? fmt::format(", and '{}' may be the one", printable(*suspect)) : ""));
 }

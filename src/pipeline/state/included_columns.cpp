@@ -38,20 +38,23 @@ void note_vacancies(const Target& target, SourceColumns now, SourceColumns befor
   std::erase_if(vacancies, [&](const auto& pair) {
     return column_named(now, pair.first) == nullptr && column_named(now, pair.second) == nullptr;
   });
-  for (const std::string& name : target.sink_settings.include_columns) {
-    if (const SourceColumn* listed = column_named(now, name)) {
-      for (const SourceColumn& gone : before) {
-        if (!target.includes(gone.name) && column_named(now, gone.name) == nullptr &&
-            takes_place_of(*listed, now, gone, before))
-          vacancies.emplace(to_lower(name), to_lower(gone.name));
-      }
-    } else if (before.empty() ? target.table && target.schema().find(name) : column_named(before, name) != nullptr) {
-      for (const SourceColumn& other : now) {
-        if (!target.includes(other.name) && vacancies.size() < kMaxVacancies)
-          vacancies.emplace(to_lower(name), to_lower(other.name));
-      }
+  for (const SourceColumn& gone : before) {
+    if (target.includes(gone.name) || column_named(now, gone.name) != nullptr) continue;
+    for (const SourceColumn& column : now) {
+      if (target.includes(column.name) && vacancies.size() < kMaxVacancies && takes_place_of(column, now, gone, before))
+        vacancies.emplace(to_lower(column.name), to_lower(gone.name));
     }
   }
+  const auto note_if_lost = [&](const std::string& name) {
+    if (!target.includes(name) || column_named(now, name) != nullptr) return;
+    for (const SourceColumn& other : now) {
+      if (!target.includes(other.name) && vacancies.size() < kMaxVacancies)
+        vacancies.emplace(to_lower(name), to_lower(other.name));
+    }
+  };
+  for (const SourceColumn& column : before) note_if_lost(column.name);
+  if (!before.empty() || !target.table) return;
+  for (const Column& column : target.schema().columns) note_if_lost(column.name);
 }
 
 void store_vacancies(const TableMapping& mapping, const NamePairs& vacancies) {
@@ -64,7 +67,8 @@ void store_vacancies(const TableMapping& mapping, const NamePairs& vacancies) {
 void check_stated_rename(const TableMapping& mapping, const RenameColumn& rename) {
   using enum config::SchemaChangeBehavior;
   const Target& target = *mapping.target;
-  if (target.includes(rename.from) == target.includes(rename.to)) return;
+  if (target.sink_settings.include_columns.empty() || target.includes(rename.from) == target.includes(rename.to))
+    return;
   const auto behavior = mapping.policy().schema_change_behavior;
   if (target.includes(rename.from) && (behavior == kLenient || behavior == kIgnore)) return;
   const std::string from = printable(rename.from);
@@ -112,9 +116,9 @@ void IncludedColumns::check(const TableMapping& mapping, SourceColumns columns, 
     if (column_named(columns, listed) == nullptr) continue;
     throw Error(
         ErrorKind::kConfig,
-        fmt::format("table {0}: column '{1}' of {2} may be the former '{3}', which include-columns keeps out. "
-                    "If it is, remove '{1}' there, or add '{3}' to load it. If the source has dropped '{3}', "
-                    "list that in the table's dropped-columns",
+        fmt::format("table {0}: column '{1}' of {2} may be the former '{3}', which is not to be loaded. If it is, have "
+                    "include-columns or exclude-columns keep '{1}' out too, or let both through. If the source has "
+                    "dropped '{3}', list that in the table's dropped-columns",
                     printable(target.name.text()), printable(listed), printable(mapping.source.id), printable(other)));
   }
 }

@@ -13,8 +13,8 @@ namespace starsink::pipeline {
 
 struct TableMapping;
 
-/// Sees to it that `include-columns` fails closed: a column that is left out must not be loaded because it has taken
-/// the name of a listed one. Calls throw kConfig where it has, or may have. Thread-safe.
+/// Guards the names of the columns that are loaded, under either list: a column that is kept out must not get in by
+/// taking one of them. Calls throw kConfig where it has, or may have. Thread-safe.
 class IncludedColumns {
  public:
   void follow(const TableMapping& mapping, const Ddl& ddl);
