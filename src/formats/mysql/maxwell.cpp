@@ -183,15 +183,39 @@ class MaxwellDecoder final : public JsonDecoder {
     change.absent_unchanged = update && missing() != config::MissingColumns::kNull;
     if (update) complete_update(message);
     const std::array context{message.database, message.table, message.key, implied_table(record)};
-    const Shape& shape = shapes().find({context, data_.names}, [&](Shape& made) {
+    read_record_key(is_set(message.key) ? std::string_view() : record.key);
+    const Shape& shape = shapes().find({context, record_key_.names, data_.names}, [&](Shape& made) {
       made.table = table_of(message.database, message.table, record);
-      made.key = names_of(message.key);
+      made.key = is_set(message.key) ? names_of(message.key) : key_in_record_key();
       made.columns = data_.columns({.wire = Wire::kBase64});
       add_declared_types(made);
     });
     (change.op == Op::kDelete ? change.before : change.after) = {&shape, data_.values};
     if (update && old_.present) change.before = {&shape, old_.values};
     return change;
+  }
+
+  void read_record_key(std::string_view key) {
+    record_key_.clear();
+    try {
+      if (key.starts_with('{')) record_key_.parse(key);
+    } catch (const Error&) {
+      record_key_.clear();
+    }
+  }
+
+  /// A Kafka record's key has a member "pk.NAME" for each key column, with the name in lower case.
+  [[nodiscard]] std::optional<std::vector<std::string>> key_in_record_key() const {
+    std::vector<std::string> key;
+    for (const std::string_view member : record_key_.names) {
+      const std::string name = text_of(member);
+      if (!name.starts_with("pk.")) continue;
+      const auto column = std::ranges::find_if(
+          data_.names, [&](std::string_view other) { return equals_ignoring_case(text_of(other), name.substr(3)); });
+      if (column == data_.names.end()) return std::nullopt;
+      key.push_back(text_of(*column));
+    }
+    return key.empty() ? std::nullopt : std::optional(key);
   }
 
   void complete_update(const MaxwellMessage& message) {
@@ -205,6 +229,7 @@ class MaxwellDecoder final : public JsonDecoder {
 
   RowText data_;
   RowText old_;
+  RowText record_key_;
   bool open_ = false;
   bool writes_nulls_ = false;
 };
