@@ -242,6 +242,21 @@ TEST_F(StatedValues, IntegersThatLookLikeDebeziumsDatesAreNotInferredAsIntegers)
               FailsWith(65, HasSubstr("'sent_on' needs epoch-days")));
 }
 
+TEST_F(StatedValues, ADeadLetterKeepsAConvertedInstantApartFromATimeWithoutAZone) {
+  tables = "[{name: $DB.t, primary-key: [id]}]";
+  pipeline["local-time-zone"] = "Europe/Berlin";
+  use_dead_letters();
+  const auto row = [](const std::string& members) { return R"({"table":"s.t","row":{)" + members + "}}\n"; };
+  ASSERT_THAT(run(row(R"("id":1,"v":"2026-01-01T10:00:00Z")")), Succeeds());
+  ASSERT_THAT(run(row(R"("id":"x","v":"2026-01-01T11:00:00Z")") + row(R"("id":3,"v":"2026-01-01 11:00:00")")),
+              Succeeds());
+  std::string letters = test::read_file(dead_letter_path());
+  replace_all(letters, R"("id":"x")", R"("id":2)");
+  pipeline.erase("dead-letter");
+  EXPECT_THAT(replay(directory.write("mended.ndjson", letters)), FailsWith(65, HasSubstr("unparsed")));
+  EXPECT_THAT(stored(), ElementsAre("2026-01-01 11:00:00", "2026-01-01 12:00:00"));
+}
+
 TEST_F(StatedValues, DebeziumsDecimalWithItsOwnScaleIsInferredAsOne) {
   use("debezium-json");
   tables = "[{name: $DB.t, primary-key: [id]}]";

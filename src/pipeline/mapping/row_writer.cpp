@@ -28,11 +28,15 @@ void add_cell(RowBuffer& buffer, const EncodingPlan::Field& field, Value value) 
 /// Whether a value that could not be decoded, such as an ENUM's number, would pass for a plain value in a dead letter.
 bool is_misread_if_plain(const TableMapping& mapping, const SourceType& source, size_t column, Value value) {
   const bool is_encoded = source.wire == Wire::kConnect || source.wire == Wire::kOrdinal || source.binary_by_ddl;
-  if (!is_encoded && source.sign == Sign::kSigned) return false;
+  const Column& stored = mapping.target->schema().columns[column];
+  const bool checks_zone = is_temporal(stored.type.kind) && values::is_inferred(stored);
+  if (!is_encoded && !checks_zone && source.sign == Sign::kSigned) return false;
   values::EncoderState state = mapping.subtask.encoding;
+  const ChangeTraits of_letters{.from_dead_letters = true};
   try {
     std::string buffer;
-    make_field(mapping, {}, 0, column, state).encode(value, buffer);
+    make_field({mapping.subtask, of_letters, mapping.source, mapping.target, mapping.partition}, {}, 0, column, state)
+        .encode(value, buffer);
     return true;
   } catch (const Error&) {
     return false;
