@@ -201,7 +201,7 @@ TEST_F(Inference, AnAmbiguousNumberIsReadByItsColumnHoweverLateThatShowsItsSepar
 TEST_F(Inference, AResumedFileIsReadByTheDecimalCommasOfItsLoadedRows) {
   server.create_table("t", "id INT NOT NULL, total DECIMAL(9,2)", "id");
   sink["sink.transaction.multi-table.enabled"] = "true";
-  sink["sink.semantic"] = "exactly-once";
+  exactly_once();
   const std::string loaded = "id\ttotal\n1\t2,50\n";
   dir.write("in/a.csv", loaded);
   ASSERT_THAT(starsink("run"), exits(0));
