@@ -29,6 +29,12 @@ std::set<std::string> lower_names_of(const Shape& shape) {
   return names;
 }
 
+std::map<std::string, size_t> places_in(const Shape& shape) {
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < shape.columns.size(); ++i) places[to_lower(shape.columns[i].name)] = i;
+  return places;
+}
+
 void add_successors(std::vector<std::string>& successors, const std::vector<std::string>& names) {
   for (size_t i = 0; i < names.size() && successors.size() < kMaxSuccessors; ++i) successors.push_back(names[i]);
 }
@@ -39,6 +45,19 @@ std::vector<std::string> SchemaHistory::new_names(const Shape& shape) const {
   std::vector<std::string> names;
   for (const SourceColumn& column : shape.columns) {
     if (!columns_.empty() && !has(column.name)) names.push_back(column.name);
+  }
+  return names;
+}
+
+std::vector<std::string> SchemaHistory::moved_names(const Shape& shape) const {
+  std::vector<std::string> names;
+  if (places_in(shape) == former_places_) return names;  // The row is one that was sent again.
+  size_t latest = 0;
+  for (const SourceColumn& column : shape.columns) {
+    const auto place = places_.find(to_lower(column.name));
+    if (place == places_.end()) continue;
+    if (place->second < latest) names.push_back(column.name);
+    latest = std::max(latest, place->second);
   }
   return names;
 }
@@ -73,6 +92,10 @@ SchemaDrift SchemaHistory::compare(const Shape& shape, bool all_columns, const C
     missing.gone = drift.all_columns && !(repeats && added_later_.contains(name) && missing.successors.empty());
     if (missing.gone || !missing.successors.empty()) drift.missing.push_back(std::move(missing));
   }
+  // PostgreSQL cannot reorder columns, and adds a new one last.
+  if (all_columns && traits.omits_only_large_values && !repeats) {
+    for (const std::string& name : moved_names(shape)) drift.missing.push_back({.name = name, .moved = true});
+  }
   return drift;
 }
 
@@ -86,6 +109,11 @@ void SchemaHistory::record(const Shape& shape, bool all_columns, bool skipped) {
       add_successors(successors_[name], newcomers);
     }
   }
+
+  // A row that shows a drop may be an update, which can have its large values out of order.
+  const auto is_gone = [&](const auto& place) { return !present.contains(place.first); };
+  if (all_columns && std::erase_if(places_, is_gone) == 0 && places_in(shape) != places_)
+    former_places_ = std::exchange(places_, places_in(shape));
 
   auto columns = all_columns ? decltype(columns_){} : columns_;
   for (const SourceColumn& column : shape.columns) {

@@ -25,6 +25,7 @@ struct SchemaDrift {
     bool gone = false;  ///< The row proves that the source no longer has it.
     /// The columns that have appeared in rows that lacked it, of which one may be the same under a new name.
     std::vector<std::string> successors;
+    bool moved = false;  ///< The row has the name after all, but in a later place, so it is another column's.
   };
 
   bool is_first = false;     ///< There are no earlier rows to compare with.
@@ -61,6 +62,8 @@ class SchemaHistory {
 
  private:
   [[nodiscard]] std::vector<std::string> new_names(const Shape& shape) const;
+  /// The columns of a whole row that stand after one which they used to precede.
+  [[nodiscard]] std::vector<std::string> moved_names(const Shape& shape) const;
   void forget(const std::string& column);
 
   // The keys are names in lower case.
@@ -70,7 +73,9 @@ class SchemaHistory {
   std::set<std::string> removed_;                               ///< The names that DDL has dropped or renamed.
   std::map<std::string, std::vector<std::string>> successors_;  ///< See `SchemaDrift::Missing`.
   std::map<std::string, SourceType> former_types_;
-  bool created_ = false;  ///< `declared_` began with the table's CREATE TABLE.
+  std::map<std::string, size_t> places_;         ///< In the last row that had all columns.
+  std::map<std::string, size_t> former_places_;  ///< Before they last changed.
+  bool created_ = false;                         ///< `declared_` began with the table's CREATE TABLE.
   bool complete_ = false;
   uint64_t version_ = 1;
 };

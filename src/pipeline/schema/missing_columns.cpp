@@ -27,8 +27,9 @@ std::vector<std::string> MissingColumns::settle() {
   for (size_t i = 0; i < names_.size(); ++i) {
     const SchemaDrift::Missing& missing = drift_.missing[i];
     const std::string& name = names_[i];
-    if (find(name) == nullptr || !target_.includes(name) || row_has(name) || rename_if_listed(missing.name, name))
-      continue;
+    if (find(name) == nullptr || !target_.includes(name)) continue;
+    if (missing.moved) settle_moved(name);
+    if (row_has(name) || rename_if_listed(missing.name, name)) continue;
     if (missing.gone && !missing.successors.empty() && must_ask(name)) {
       ask(name, missing.successors.front(), true);
     } else if (missing.gone) {
@@ -38,6 +39,22 @@ std::vector<std::string> MissingColumns::settle() {
     }
   }
   return dropped;
+}
+
+void MissingColumns::settle_moved(const std::string& name) {
+  if (behavior_ != Behavior::kFollow || !allows(ChangeType::kDropColumn) || has_other_sources() || find(name)->key)
+    return;
+  if (Removal(mapping_).is_listed_as_dropped(name)) {
+    // The row adds it again.
+    Removal(mapping_).drop_column(
+        {.stamp = stable_hash(name, hash_of_change(change_)), .dropped = name, .from_rows = true});
+  } else if (target_.written || holds_values(name)) {
+    refuse(fmt::format("has column '{}' in another place, so it is not the one whose values the target holds",
+                       printable(name)),
+           "If it was dropped and added again, list it in the table's dropped-columns. If columns have swapped names, "
+           "load the table from a new snapshot. To go on with the stored values as they are, set "
+           "pipeline.schema.change.behavior: evolve, which also applies every TRUNCATE and DROP");
+  }
 }
 
 void MissingColumns::compare_with_target(std::vector<std::string>& dropped) {

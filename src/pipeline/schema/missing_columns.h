@@ -21,6 +21,8 @@ class MissingColumns : public TableEditor {
  private:
   /// Returns whether `renamed-columns` gives the column a name that the row has. If so, renames it.
   bool rename_if_listed(const std::string& source_name, const std::string& name);
+  /// For a name that has become another column's.
+  void settle_moved(const std::string& name);
   /// For a row that only the target can be compared with, such as the first of a run.
   void compare_with_target(std::vector<std::string>& dropped);
   /// Returns a column of the row that the target lacks, and that may be `lacked` under a new name; or null.
