@@ -61,7 +61,7 @@ CsvHeaderFinder::Result CsvHeaderFinder::examine(std::string_view row, uint64_t 
   cells.comment = starts_as_comment(row);
   cells.rows_above = rows_++;
   cells.text = row;
-  return known_.empty() ? judge_by_form(std::move(cells), output) : judge_by_names(std::move(cells));
+  return known_.empty() ? judge_by_form(std::move(cells), output) : judge_by_names(std::move(cells), output);
 }
 
 void CsvHeaderFinder::assume_no_header(std::string_view row) {
@@ -128,13 +128,13 @@ bool CsvHeaderFinder::is_row_of_nulls(std::string_view row) const {
   return width == read(row, best_->syntax.delimiter.value()).names.size() && (width > 1 || contains(row, "\""));
 }
 
-CsvHeaderFinder::Result CsvHeaderFinder::judge_by_names(CsvHeader row) {
+CsvHeaderFinder::Result CsvHeaderFinder::judge_by_names(CsvHeader row, DecoderOutput& output) {
   // A title or a "name,value" line may hold one column's name by chance.
   const size_t matches = known_names(row);
   const size_t width = named_cells(row);
   const bool whole_row =
       matches == width && width * 2 >= row.names.size() && (matches > 1 || known_.size() == 1 || rows_ == 1);
-  if (matches == 0 || (!whole_row && matches < std::min<size_t>(known_.size(), 2))) {
+  if (matches == 0 || (!whole_row && matches < std::min<size_t>(known_.size(), 2) && !has_new_names(row, output))) {
     if (row.comment || is_label(row) || width == 0) return Result::kNotYet;
     widest_above_ = std::max(widest_above_, width);
     numbers_above_ |= is_quantity(row.names.front());
@@ -147,6 +147,19 @@ CsvHeaderFinder::Result CsvHeaderFinder::judge_by_names(CsvHeader row) {
   }
   best_ = std::move(row);
   return Result::kThisRow;
+}
+
+bool CsvHeaderFinder::has_new_names(const CsvHeader& row, DecoderOutput& output) const {
+  if (rows_ != 1 || row.comment || named_cells(row) != known_.size() || std::ranges::any_of(row.names, is_quantity) ||
+      row.names.front() != known_.front())
+    return false;
+  size_t rows = 0;
+  bool has_rival = false;
+  output.look_ahead([&](const Record& record) {
+    has_rival = record.line > line_ && known_names(read_best(record.text)) > 1;
+    return !has_rival && ++rows <= kMaxRowsAboveHeader;
+  });
+  return !has_rival;
 }
 
 CsvHeaderFinder::Result CsvHeaderFinder::judge_by_form(CsvHeader row, DecoderOutput& output) {

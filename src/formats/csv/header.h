@@ -55,7 +55,9 @@ class CsvHeaderFinder {
 
   /// Whether a row without values is data below the header, and not a gap below a title.
   [[nodiscard]] bool is_row_of_nulls(std::string_view row) const;
-  Result judge_by_names(CsvHeader row);
+  Result judge_by_names(CsvHeader row, DecoderOutput& output);
+  /// Whether a first row that names only the first known column is the header all the same, with the others renamed.
+  [[nodiscard]] bool has_new_names(const CsvHeader& row, DecoderOutput& output) const;
   Result judge_by_form(CsvHeader row, DecoderOutput& output);
   [[nodiscard]] bool is_title(const CsvHeader& row, const CsvHeader& below, DecoderOutput& output) const;
   [[nodiscard]] bool is_lone_title(const CsvHeader& row, const CsvHeader& below, DecoderOutput& output) const;
