@@ -9,6 +9,7 @@ starsink_test(http
     monitor_test.cpp
     positions_test.cpp
     reaching_test.cpp
+    refused_statements_test.cpp
     requests_test.cpp
     sidecar.cpp
 )
