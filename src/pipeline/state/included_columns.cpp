@@ -26,7 +26,7 @@ const SourceColumn* column_named(SourceColumns columns, std::string_view name) {
 bool takes_place_of(const SourceColumn& listed, SourceColumns now, const SourceColumn& gone, SourceColumns before) {
   const SourceColumn* was = column_named(before, listed.name);
   if (was == nullptr || (listed.type != was->type && listed.type == gone.type)) return true;
-  const auto [first, last] = std::minmax(was, &gone);
+  const auto [first, last] = std::minmax({was, &gone});
   return std::any_of(first + 1, last, [&](const SourceColumn& between) {
     const SourceColumn* still = column_named(now, between.name);
     return still != nullptr && (still < &listed) == (was < &gone);
