@@ -22,6 +22,7 @@ starsink_module(formats
     csv/csv.cpp
     csv/header.cpp
     csv/row.cpp
+    csv/totals.cpp
     debezium/ddl.cpp
     debezium/debezium.cpp
     debezium/message.cpp

@@ -102,6 +102,15 @@ TEST_F(Csv, ARowOfTotalsIsSkippedOnlyIfItCannotBeData) {
   EXPECT_THAT(rows("a,b\n1,x\nTotal,y\n"), ElementsAre(R"(a="1" b="x")", R"(a="Total" b="y")"));
 }
 
+TEST_F(Csv, ARowWithTheLabelOfTotalsIsDataUnlessItAddsUp) {
+  EXPECT_EQ(rows("code,qty\n1101,5\nSUM,77\n2330,6\n").size(), 3U);
+  EXPECT_EQ(rows("age,people\nTOTAL,11\n0-17,5\n18-64,6\n").size(), 3U);
+  EXPECT_EQ(rows("code\n1\nsum\n").size(), 2U);
+  EXPECT_EQ(rows("code,qty\n1,0\nSUM,0\n").size(), 2U);
+  EXPECT_THAT(notices, IsEmpty());
+  EXPECT_EQ(rows("a;b\n1;1.000,50\n2;2,25\nSubtotal;1.002,75\n3;40\nSubtotal;40\nTotal;1.042,76\n").size(), 3U);
+}
+
 TEST_F(Csv, AKafkaRecordMayEndInALineBreak) {
   const auto decoder = make_decoder({.format = "csv", .table = "d.t"});
   test::Transcript seen;

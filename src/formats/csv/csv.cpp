@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/json_cursor.h"
@@ -12,6 +11,7 @@
 #include "formats/csv/column_styles.h"
 #include "formats/csv/header.h"
 #include "formats/csv/row.h"
+#include "formats/csv/totals.h"
 #include "formats/format.h"
 #include "formats/load_op.h"
 #include "formats/shapes.h"
@@ -25,19 +25,6 @@ using config::SkipOrKeep;
   refuse(
       "the row is not UTF-8; set source.encoding to the file's encoding, such as windows-1252 or GBK, or save the file "
       "as UTF-8 (in Excel, as 'CSV UTF-8')");
-}
-
-/// If the row has the form of a spreadsheet's totals, a label and after it only figures, returns the label's place.
-std::optional<size_t> place_of_total_label(std::span<const CsvField> row) {
-  constexpr std::array<std::string_view, 12> kLabels = {"total",  "totals", "grand total", "subtotal", "sum",  "summe",
-                                                        "gesamt", "totale", "totaal",      "Итого",    "合计", "合計"};
-  const auto label = std::ranges::find_if(row, [](const CsvField& field) { return !field.text.empty(); });
-  if (label == row.end() || is_digit(label->text.front())) return std::nullopt;
-  const std::string_view word = trim(label->text.substr(0, label->text.size() - (label->text.ends_with(':') ? 1 : 0)));
-  const auto is_word = [&](std::string_view known) { return equals_ignoring_case(word, known); };
-  const auto has_letter = [](const CsvField& field) { return std::ranges::any_of(field.text, is_letter); };
-  if (std::ranges::none_of(kLabels, is_word) || std::any_of(label + 1, row.end(), has_letter)) return std::nullopt;
-  return label - row.begin();
 }
 
 class CsvDecoder final : public Decoder {
@@ -58,7 +45,7 @@ class CsvDecoder final : public Decoder {
     const bool empty = std::ranges::all_of(fields_, [](const CsvField& field) { return trim(field.text).empty(); });
     if (row.empty() || (empty && fields_.size() < input_.shape->columns.size())) return;
     if (is_header(fields_) && skips_repeated_header(row, output)) return;
-    if (skips_totals(output)) return;
+    if (skips_totals(record.line, output)) return;
     check_width();
     if (header().padded || settings_.csv_padding) remove_padding();
     if (!input_.warned_of_escapes) warn_of_escapes(row, output);
@@ -89,6 +76,8 @@ class CsvDecoder final : public Decoder {
     std::vector<bool> assumed_point;  ///< By field: a number such as 1.234 was passed on before any mark was known.
     bool has_bare_fields = false;     ///< Some field has no quotes.
     uint64_t header_line = 0;
+    std::vector<uint64_t> lines_of_totals;  ///< Those that the last search found, in order.
+    uint64_t summed_to_line = 0;            ///< Where that search ended.
     bool looked_ahead = false;
     bool looked_to_end = false;
     bool skipped_header = false;
@@ -189,13 +178,33 @@ class CsvDecoder final : public Decoder {
     });
   }
 
-  /// Whether the row is a spreadsheet's totals, and cannot be data, since its label is in a column of numbers or dates.
-  bool skips_totals(DecoderOutput& output) {
+  /// Whether the row of this line adds up rows above it. One search serves many such rows.
+  bool adds_up(uint64_t line, DecoderOutput& output) {
+    constexpr size_t kMostLines = 100'000;
+    std::vector<uint64_t>& lines = input_.lines_of_totals;
+    if (line > input_.summed_to_line) {
+      lines.clear();
+      ColumnSums sums;
+      std::vector<CsvField> fields;
+      output.look_ahead([&](const Record& record) {
+        input_.summed_to_line = record.line;
+        if (record.line > input_.header_line && split_csv(row_of(record), header().syntax, fields) &&
+            !is_header(fields) && sums.is_totals(fields) && record.line >= line)
+          lines.push_back(record.line);
+        return lines.size() < kMostLines;
+      });
+    }
+    return std::ranges::binary_search(lines, line);
+  }
+
+  /// Whether the row is a spreadsheet's totals: its label is in a column of numbers or dates, and its figures add up.
+  bool skips_totals(uint64_t line, DecoderOutput& output) {
     const auto place = place_of_total_label(fields_);
     if (!place || *place >= header().names.size()) return false;
     const auto is_text = output.stores_only_text({.table = input_.shape->table, .columns = {{header().names[*place]}}});
     if (!is_text) look_ahead(output);
     if (is_text ? *is_text : !input_.styles.is_out_of_place(*place, fields_[*place])) return false;
+    if (!adds_up(line, output)) return false;
     if (!std::exchange(input_.skipped_totals, true)) output.on_notice("skipped a row of totals");
     return true;
   }
