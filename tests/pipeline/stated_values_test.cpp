@@ -226,6 +226,7 @@ TEST_F(StatedValues, DebeziumsNumberForADateColumnCountsDays) {
   tables = "[{name: $DB.t, primary-key: [id], column-types: {v: DATE}}]";
   ASSERT_THAT(run(debezium_row(1, "20454") + debezium_row(2, "-1")), Succeeds());
   EXPECT_THAT(run(debezium_row(3, "1767225600000")), FailsWith(65, HasSubstr("years")));
+  EXPECT_THAT(run(debezium_row(4, R"("2026")")), FailsWith(65, HasSubstr("never guessed")));
   EXPECT_THAT(stored(), ElementsAre("2026-01-01", "1969-12-31"));
 }
 

@@ -362,10 +362,10 @@ class Converter {
     return token;
   }
 
-  SourceTime read_time(bool with_time, std::string_view text) const {
+  SourceTime read_time(bool may_count_days, std::string_view text) const {
     const bool number = is_json_number(text);
     // Debezium counts a date in days under all its settings. A count of any smaller unit is out of a date's range.
-    if (number && !with_time && source_.wire == Wire::kConnect && !source_.declared())
+    if (number && may_count_days && source_.wire == Wire::kConnect && !source_.declared())
       return read_epoch_time(text, Wire::kDays);
     if (number && has_date(source_.kind) && is_time_unit(source_.wire)) return read_epoch_time(text, source_.wire);
     constexpr size_t kSerialDigits = 5;
@@ -430,7 +430,7 @@ class Converter {
       check_zone(false);
       return token;
     }
-    SourceTime time = read_time(with_time, text);
+    SourceTime time = read_time(!with_time && !is_string(token), text);
     if (time.special == SourceTime::Special::kNone) check_zone(time.utc_offset.has_value());
     // Debezium's IsoDate and IsoTimestamp put a Z after a wall-clock time.
     const bool is_local = source_.kind == SourceKind::kDate || source_.kind == SourceKind::kDateTime;
