@@ -91,6 +91,10 @@ TEST(ColumnProfile, SuspectsAnEncodingWhereNameAndValuesAgree) {
   EXPECT_TRUE(choices("createdAt", "1767225600000").starts_with("local-epoch-millis"));
   EXPECT_TRUE(choices("login_time2", "1767225600000000").starts_with("local-epoch-micros"));
   EXPECT_TRUE(choices("unit_price", R"("AYag")").starts_with("decimal-base64"));
+  EXPECT_TRUE(choices("date_of_birth", "1987").starts_with("epoch-days"));
+  EXPECT_TRUE(choices("year_end_date", "20453").starts_with("epoch-days"));
+  EXPECT_EQ(choices("year_of_birth", "1987"), "none");
+  EXPECT_EQ(choices("limitPerDay", "5000"), "none");
   EXPECT_EQ(choices("date_id", "20454"), "none");
   EXPECT_EQ(choices("version", "20454"), "none");
   EXPECT_EQ(choices("response_time", "20454"), "none");
