@@ -33,7 +33,11 @@ class CsvDecoder final : public Decoder {
 
   void decode(const Record& record, DecoderOutput& output) override {
     const std::string_view row = strip_confluent_framing(row_of(record));
-    if (!input_.shape && !find_header(row, record, output)) return;
+    if (!input_.shape) {
+      const bool is_data = find_header(row, record, output);
+      input_.first_data_line = record.line + (is_data ? 0 : 1);
+      if (!is_data) return;
+    }
     if (!is_utf8(row)) refuse_other_encoding();
     if (!split_csv(row, header().syntax, fields_)) {
       if (!record.topic.empty() && !contains(row, "\"") && contains(row, "\n"))
@@ -75,7 +79,7 @@ class CsvDecoder final : public Decoder {
     std::vector<DecimalMark> marks;   ///< Those of `shape`, by field.
     std::vector<bool> assumed_point;  ///< By field: a number such as 1.234 was passed on before any mark was known.
     bool has_bare_fields = false;     ///< Some field has no quotes.
-    uint64_t header_line = 0;
+    uint64_t first_data_line = 0;
     std::vector<uint64_t> lines_of_totals;  ///< Those that the last search found, in order.
     uint64_t summed_to_line = 0;            ///< Where that search ended.
     bool looked_ahead = false;
@@ -100,7 +104,6 @@ class CsvDecoder final : public Decoder {
     using Result = CsvHeaderFinder::Result;
     const SourceTable table = SourceTable::parse(options_.table.empty() ? record.topic : options_.table);
     if (table.id.empty()) throw Error(ErrorKind::kConfig, "CSV names no table; set source.table");
-    input_.header_line = record.line;
     auto& finder = input_.finder;
     if (!finder) finder.emplace(output.target_columns(table), csv_syntax(settings_));
     if (!settings_.csv_header) {
@@ -167,7 +170,7 @@ class CsvDecoder final : public Decoder {
     size_t bytes = 0;
     input_.looked_to_end = true;
     output.look_ahead([&](const Record& record) {
-      if (record.line <= input_.header_line || !split_csv(row_of(record), header().syntax, fields)) return true;
+      if (record.line < input_.first_data_line || !split_csv(row_of(record), header().syntax, fields)) return true;
       if (fields.size() < header().names.size() || is_header(fields) || place_of_total_label(fields)) return true;
       input_.styles.learn(fields);
       input_.has_bare_fields |= !std::ranges::all_of(fields, &CsvField::quoted);
@@ -188,7 +191,7 @@ class CsvDecoder final : public Decoder {
       std::vector<CsvField> fields;
       output.look_ahead([&](const Record& record) {
         input_.summed_to_line = record.line;
-        if (record.line > input_.header_line && split_csv(row_of(record), header().syntax, fields) &&
+        if (record.line >= input_.first_data_line && split_csv(row_of(record), header().syntax, fields) &&
             !is_header(fields) && sums.is_totals(fields) && record.line >= line)
           lines.push_back(record.line);
         return lines.size() < kMostLines;
