@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <set>
 
 #include "base/text.h"
 
@@ -52,6 +53,22 @@ std::string undone_changes(test::TestServer& server, const SourceDatabase& datab
     if (!database.ids_set_aside().contains(row.front())) stored.push_back(join(row, " "));
   }
   return rows_difference(database.items().layout.table, expected, stored);
+}
+
+/// The model takes each such transaction back, so a later one may update a row that an earlier one has removed. `freed`
+/// has the keys that earlier letters freed, and gets those of this one.
+bool updates_freed_key(const Transaction& letter, std::set<std::string>& freed) {
+  const std::set<std::string> earlier = freed;
+  bool found = false;
+  for (const Statement& statement : letter.statements) {
+    for (const RowChange& change : statement.changes) {
+      if (change.before.empty()) continue;
+      const std::string key = statement.layout.table + ' ' + change.before[kId].value_or("");
+      found = found || (!change.after.empty() && earlier.contains(key));
+      if (change.after.empty() || change.after[kId] != change.before[kId]) freed.insert(key);
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -109,14 +126,17 @@ std::string feed_back_difference(test::TestServer& server, const std::vector<Sou
   for (const SourceDatabase& database : databases) {
     if (const auto undone = undone_changes(server, database); !undone.empty()) return "after feeding back, " + undone;
   }
+  std::set<std::string> freed;
   for (const SetAside& letter : set_aside) {
     if (letter.transaction.flaw == Flaw::kMalformed) continue;
+    const bool may_be_refused = updates_freed_key(letter.transaction, freed);
     for (const Statement& statement : letter.transaction.statements) {
       if (statement.layout.table != "log" && !statement.layout.table.starts_with("notes")) continue;
       for (const RowChange& change : statement.changes) {
         const std::string note = change.after[kNote].value_or("");
         const int stored = times_stored(server, statement, note);
-        if (stored != 1) return fmt::format("after feeding back, row {} is stored {} times", note, stored);
+        if (stored > 1 || (stored == 0 && !may_be_refused))
+          return fmt::format("after feeding back, row {} is stored {} times", note, stored);
       }
     }
   }
