@@ -70,8 +70,9 @@ Layouts::Match* Layouts::fill(uint32_t leaf_index) {
   match_.after = {values_.data(), change.after.values.size()};
   change.after.values = match_.after;
   change.before.values = {values_.data() + match_.after.size(), change.before.values.size()};
-  std::transform(values - match_.extras.size(), values, match_.extras.begin(),
-                 [](Value extra) { return extra.view(); });
+  std::transform(values - leaf.extra_count, values, match_.extras.begin(), [](Value extra) { return extra.view(); });
+  for (size_t i = leaf.extra_count; i < matched_extras_; ++i) match_.extras[i] = {};
+  matched_extras_ = leaf.extra_count;
   return &match_;
 }
 
@@ -82,7 +83,9 @@ void Layouts::learn(std::string_view record, const Change& change, const Extras&
   for (const Image& image : {change.after, change.before}) {
     for (const Value value : image.values) wanted.push_back(value.view());
   }
-  wanted.insert(wanted.end(), extras.begin(), extras.end());
+  size_t extra_count = extras.size();
+  while (extra_count > 0 && extras[extra_count - 1].empty()) --extra_count;
+  wanted.insert(wanted.end(), extras.begin(), extras.begin() + extra_count);
   std::vector<std::string_view> in_order = wanted;
   in_order.insert(in_order.end(), ignored.begin(), ignored.end());
   std::erase(in_order, "");
@@ -107,7 +110,7 @@ void Layouts::learn(std::string_view record, const Change& change, const Extras&
   if (nodes_[node].leaf != kNone) return;
 
   nodes_[node].leaf = static_cast<uint32_t>(leaves_.size());
-  Leaf& leaf = leaves_.emplace_back(Leaf{change});
+  Leaf& leaf = leaves_.emplace_back(Leaf{.change = change, .extra_count = extra_count});
   for (const std::string_view value : wanted) {
     const auto place = std::ranges::lower_bound(in_order, value.data(), {}, start_of_value) - in_order.begin();
     leaf.places.push_back(value.empty() ? kNone : static_cast<uint32_t>(place));

@@ -18,7 +18,7 @@ namespace starsink::formats {
 class Layouts {
  public:
   /// Values besides the row's that a decoder needs from each record; empty where the record has none.
-  using Extras = std::array<std::string_view, 4>;
+  using Extras = std::array<std::string_view, 9>;
 
   struct Match {
     Change change;
@@ -56,6 +56,7 @@ class Layouts {
     Change change;
     /// For each value of `after`, `before` and the extras, its index among the record's values.
     std::vector<uint32_t> places;
+    size_t extra_count = 0;  ///< The later extras are empty, and have no place.
   };
 
   Match* fill(uint32_t leaf_index);
@@ -69,6 +70,7 @@ class Layouts {
   std::vector<Value> found_;
   std::vector<Value> values_;
   Match match_;
+  size_t matched_extras_ = 0;  ///< The later ones of `match_.extras` are empty.
   uint32_t matched_leaf_ = 0;
 };
 

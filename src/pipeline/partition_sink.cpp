@@ -10,6 +10,7 @@
 #include "pipeline/mapping/letter_replay.h"
 #include "pipeline/mapping/mended_rows.h"
 #include "pipeline/mapping/partition_routes.h"
+#include "pipeline/mapping/resent_changes.h"
 #include "pipeline/mapping/route_register.h"
 #include "pipeline/mapping/row_writer.h"
 #include "pipeline/mapping/stray_rows.h"
@@ -63,8 +64,9 @@ class PartitionSink final : public ChangeSink {
     if (!accept(route.targets, tags)) {
       if (shows_schema) record_skipped(change, route);
       if (tags.already_stored && change.after) demand_stored(change.shape(), route);
-      for (size_t target = 0; !tags.already_stored && target < route.targets.size(); ++target)
-        reject_again(change, route, target, tags.place);
+      for (size_t target = 0; target < route.targets.size(); ++target) {
+        if (resent_.pass_over(change, target) && !tags.already_stored) reject_again(change, route, target, tags.place);
+      }
       return;
     }
     if (job_.excluded_columns().any()) screen(change, route);
@@ -75,6 +77,11 @@ class PartitionSink final : public ChangeSink {
       if (change.may_be_filler &&
           skips_filler(routes_.map(change.shape().table, route.targets[target]), change.shape()))
         continue;
+      const Change* const fresh = resent_.remainder(change, target);
+      if (fresh == nullptr) {
+        subtask_.skipped_changes.add(1);
+        continue;
+      }
       if (holds(route.targets[target], tags)) {
         reject_again(change, route, target, tags.place);
         continue;
@@ -84,7 +91,7 @@ class PartitionSink final : public ChangeSink {
             mended_.was_fed_back(routes_.map(change.shape().table, route.targets[target]), change, tags)) [[unlikely]] {
           subtask_.skipped_changes.add(1);
         } else if (!replay_) [[likely]] {
-          write_or_widen(routes_, keys_, change, route, target, row_tags(tags.place));
+          write_or_widen(routes_, keys_, *fresh, route, target, row_tags(tags.place));
         } else if (const auto left = replay_->remainder(routes_.map(change.shape().table, route.targets[target]),
                                                         change, tags.place)) {
           write_or_widen(routes_, keys_, *left, route, target, row_tags(tags.place));
@@ -112,6 +119,7 @@ class PartitionSink final : public ChangeSink {
 
   void truncate(const SourceTable& table, ChangeTags tags) override {
     const std::vector<TableName> targets = routes_.targets_of(table);
+    for (const TableName& name : targets) resent_.forget(name);
     if (!accept(targets, tags)) return;
     for (const TableName& name : targets) {
       if (holds(name, tags)) continue;
@@ -143,6 +151,7 @@ class PartitionSink final : public ChangeSink {
     for (const TableName& name : targets) {
       const TableMapping mapping = routes_.map(ddl.table, name);
       job_.excluded_columns().follow(mapping, ddl);
+      if (ddl.kind == Ddl::Kind::kDropTable) resent_.forget(name);
       if (!accepted || holds(name, tags)) {
         if (mapping.target->table) Dating(mapping).skip(ddl);
         continue;
@@ -185,6 +194,7 @@ class PartitionSink final : public ChangeSink {
     held_place_.reset();
     if (replay_) replay_->abort();
     keys_.abort();
+    if (has_changes_) resent_.forget_all();
     if (std::exchange(has_changes_, false)) writer_.abort_transaction(partition_);
   }
 
@@ -358,6 +368,7 @@ class PartitionSink final : public ChangeSink {
   RouteRegister register_{subtask_, options_};
   KeyTracker keys_{subtask_, options_.traits};
   PartitionRoutes routes_{subtask_, options_};
+  ResentChanges resent_{routes_};
   /// For each database that was dropped, the tables that have been created in it since.
   std::map<std::string, std::set<std::string>> remade_tables_;
   std::unordered_set<uint64_t> skipped_shapes_;

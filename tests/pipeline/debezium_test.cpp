@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "pipeline/harness.h"
 #include "sources/http/request_stream.h"
 #include "support/wait.h"
@@ -44,6 +45,79 @@ TEST_F(DebeziumRows, AKeyChangeKeepsAnUnchangedValueFromTheBatchOrTheTable) {
     ASSERT_THAT(run(start + moved(2, 3, 3) + moved(3, 4, 4) + lines({deleted(7, 5)})), Succeeds());
     EXPECT_EQ(contents(), (Rows{{"4", "large"}}));
   }
+}
+
+TEST_F(DebeziumRows, KeyChangesThatAreSentAgainTakeNoOtherRowsValue) {
+  use_exactly_once();
+  const std::string start = lines({created(1, "a", 1), created(2, "b", 2), created(3, "c", 3), created(5, "gone", 4)});
+  const std::string changes = lines({envelope('u', "null", row(5, kUnchanged), 5), deleted(5, 6)}) + moved(1, 9, 7) +
+                              moved(2, 1, 8) + moved(9, 2, 9) + moved(3, 5, 10);
+  const std::string later = lines({created(3, "new", 11)});
+  for (const bool restarts : {false, true}) {
+    pipeline["name"] = restarts ? "restarted" : "running";
+    server.execute("TRUNCATE TABLE t");
+    ASSERT_THAT(run(restarts ? start + changes : start), Succeeds());
+    ASSERT_THAT(run(start + changes + changes + later), Succeeds());
+    EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"2", "a"}, {"3", "new"}, {"5", "c"}}));
+  }
+}
+
+TEST_F(DebeziumRows, ChangesAreWrittenAgainAfterARepeatedTruncateOrAnAbortedTransaction) {
+  server.execute("DROP TABLE t");
+  tables = "[{name: $DB.t, primary-key: [id]}]";
+  const std::string refilled = lines({envelope('t', "null", "null", 2), created(1, "a", 3)}) + moved(1, 2, 4);
+  const std::string cut = lines({R"({"status":"BEGIN","id":"5:1"})", created(1, "b", 5)}) + moved(1, 3, 6);
+  ASSERT_THAT(run(lines({created(7, "", 1)}) + refilled + refilled + cut + cut + R"({"status":"END","id":"5:9"})"),
+              Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"2", "a"}, {"3", "b"}}));
+}
+
+TEST_F(DebeziumRows, ALowerLsnAtALaterTimeIsANewChange) {
+  const auto at = [](int time, std::string records) {
+    replace_all(records, R"("txId")", fmt::format(R"("ts_ms":{},"txId")", time));
+    return records;
+  };
+  ASSERT_THAT(run(at(100, lines({created(1, "a", 50)}) + moved(1, 2, 51)) + at(200, lines({created(1, "b", 7)}))),
+              Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"2", "a"}}));
+}
+
+TEST_F(DebeziumRows, AKeylessTableGetsResentRowsOnceAndEqualRowsOfOneLogRecordEach) {
+  server.create_table("log", "id INT");
+  const auto logged_row = [](int id, const std::string& place, char op = 'c') {
+    return fmt::format(R"({{"after":{{"id":{}}},"op":"{}","source":{{"db":"s","table":"log",{}}}}})", id, op, place);
+  };
+  const std::string copied = logged_row(2, R"("lsn":20)");
+  const std::string snapshot = logged_row(0, R"("lsn":5)", 'r');
+  const std::string binlog = logged_row(3, R"("pos":4,"row":0,"ts_ms":1)");
+  const std::string first = lines({snapshot, logged_row(1, R"("lsn":30)"), snapshot, copied,
+                                   logged_row(4, R"("lsn":9,"name":"other")"), copied, binlog});
+  const std::string resent = lines({copied, copied, copied, binlog});
+  const std::string others =
+      lines({logged_row(3, R"("pos":4,"row":1,"ts_ms":1)"), logged_row(3, R"("pos":4,"row":0,"ts_ms":2)"),
+             logged_row(3, R"("pos":4,"row":0,"ts_ms":1,"name":"other")"),
+             logged_row(3, R"("pos":4,"row":0,"ts_ms":1,"file":"next")"),
+             logged_row(3, R"("pos":4,"row":0,"ts_ms":1,"server_id":2)")});
+  use_exactly_once();
+  ASSERT_THAT(run(first), Succeeds());
+  ASSERT_THAT(run(first + resent + others), Succeeds());
+  EXPECT_EQ(rows("SELECT id, COUNT(*) FROM log GROUP BY id ORDER BY id"),
+            (Rows{{"0", "2"}, {"1", "1"}, {"2", "3"}, {"3", "6"}, {"4", "1"}}));
+}
+
+TEST_F(PipelineTest, AKeylessTableGetsATransactionOnceThatMaxwellSendsAgain) {
+  use("maxwell-json");
+  server.create_table("log", "id INT");
+  const auto inserted = [](int xid, const char* place) {
+    return fmt::format(R"({{"database":"s","table":"log","type":"insert","ts":1,"xid":{0},{1},"data":{{"id":{0}}}}})",
+                       xid, place);
+  };
+  const std::string cut = lines({inserted(1, R"("xoffset":0)")});
+  const std::string whole = cut + lines({inserted(1, R"("xoffset":1)"), inserted(1, R"("commit":true)")});
+  const std::string unnumbered =
+      lines({inserted(2, R"("x":0)"), inserted(2, R"("x":0)"), inserted(2, R"("commit":true)")});
+  ASSERT_THAT(run(cut + whole + whole + unnumbered + unnumbered), Succeeds());
+  EXPECT_EQ(rows("SELECT id, COUNT(*) FROM log GROUP BY id ORDER BY id"), (Rows{{"1", "3"}, {"2", "3"}}));
 }
 
 TEST_F(DebeziumRows, ACreateNeverTakesTheValueOfAnotherDelete) {

@@ -88,7 +88,7 @@ class DebeziumDecoder final : public JsonDecoder {
     read_key(deletion);
     RowText& old = deleted_.before.names.empty() ? key_.members : deleted_.before;
     change.before = image_of(old, &old == &key_.members ? key_.schema : deleted_.schema, table, deletion);
-    emit(change, value_.after.values, transaction_of(transaction_extras(), false), output);
+    emit(change, value_.after.values, transaction_of(extras(), false), extras(), output);
     boundaries_.after_change(output);
   }
 
@@ -148,13 +148,16 @@ class DebeziumDecoder final : public JsonDecoder {
     boundaries_.after_change(output);
   }
 
-  /// The values that may identify a row's transaction.
-  [[nodiscard]] Layouts::Extras transaction_extras() const {
-    return {value_.transaction_id, value_.source.tx_id, value_.source.gtid, value_.source.snapshot};
+  /// The values that may identify a row's transaction, and its place in the database's log.
+  [[nodiscard]] Layouts::Extras extras() const {
+    const DebeziumMessage::SourceBlock& source = value_.source;
+    const std::string_view position = is_set(source.lsn) ? source.lsn : source.binlog_position;
+    return {value_.transaction_id, source.tx_id,      source.gtid,        source.snapshot, position,
+            source.moment,         source.binlog_row, source.binlog_file, source.server_id};
   }
 
   static std::string_view transaction_of(const Layouts::Extras& extras, bool is_read) {
-    const auto& [id, tx_id, gtid, snapshot] = extras;
+    const auto& [id, tx_id, gtid, snapshot, position, time, row, file, server] = extras;
     if (is_read || is_snapshot(snapshot)) return {};
     return transaction_key(is_set(id) ? id : (is_set(tx_id) ? tx_id : gtid));
   }
@@ -162,7 +165,7 @@ class DebeziumDecoder final : public JsonDecoder {
   void decode_envelope(const Record& record, DecoderOutput& output) {
     if (value_.op == R"("m")") return;
     const TableText table = TableText::of(value_.source);
-    const std::string_view transaction = transaction_of(transaction_extras(), value_.op == R"("r")");
+    const std::string_view transaction = transaction_of(extras(), value_.op == R"("r")");
     boundaries_.before_change(transaction, output);
     if (value_.op == R"("t")") {
       output.on_truncate(source_table(table, record));
@@ -170,10 +173,10 @@ class DebeziumDecoder final : public JsonDecoder {
       read_key(record);
       set_tombstone_rule(record, false, {}, {});
       const Change change = envelope_change(table, record);
-      ignore_in_layout({value_.total_order, value_.source.lsn, value_.source.moment, value_.members["ts_ms"],
+      ignore_in_layout({value_.total_order, value_.source.lsn, value_.source.binlog_position, value_.members["ts_ms"],
                         value_.members["ts_us"], value_.members["ts_ns"]});
-      learn_layout(record, change, transaction_extras());
-      emit(change, value_.after.values, transaction, output);
+      learn_layout(record, change, extras());
+      emit(change, value_.after.values, transaction, extras(), output);
     }
     boundaries_.after_change(output);
   }
@@ -181,13 +184,19 @@ class DebeziumDecoder final : public JsonDecoder {
   void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
     const std::string_view transaction = transaction_of(match.extras, match.change.op == Op::kUpsert);
     boundaries_.before_change(transaction, output);
-    emit(match.change, match.after, transaction, output);
+    emit(match.change, match.after, transaction, match.extras, output);
     boundaries_.after_change(output);
   }
 
   /// `after` holds the values of `change.after`.
-  void emit(const Change& change, std::span<Value> after, std::string_view transaction, DecoderOutput& output) {
+  void emit(const Change& change, std::span<Value> after, std::string_view transaction, const Layouts::Extras& values,
+            DecoderOutput& output) {
     Change emitted = without_placeholders(change, after);
+    const auto& [id, tx_id, gtid, snapshot, position, time, row, file, server] = values;
+    // Only a binlog numbers its rows. Its positions start anew in each file.
+    if (!row.empty()) binlog_row_.assign(row).append(file).append(server);
+    const LogPlace place{position, row.empty() ? row : binlog_row_, time, /*rises=*/row.empty()};
+    if (is_set(position) && change.op != Op::kUpsert && !is_snapshot(snapshot)) emitted.logged = &place;
     if (!transaction.empty()) emitted.transaction = std::hash<std::string_view>()(transaction);
     output.on_change(emitted);
   }
@@ -408,6 +417,7 @@ class DebeziumDecoder final : public JsonDecoder {
   DebeziumMessage key_;
   DebeziumMessage deleted_;  ///< The first half of a key change.
   std::vector<Value> old_values_;
+  std::string binlog_row_;  ///< The `LogPlace::row` of the last row from a binlog.
   bool has_envelopes_ = false;
   std::map<std::string, TombstoneRule, std::less<>> tombstone_rules_;
 };

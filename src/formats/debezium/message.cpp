@@ -95,6 +95,10 @@ void DebeziumMessage::read_member(JsonCursor& json, std::string_view quoted) {
                       {"txId", &source.tx_id},
                       {"gtid", &source.gtid},
                       {"lsn", &source.lsn},
+                      {"pos", &source.binlog_position},
+                      {"row", &source.binlog_row},
+                      {"file", &source.binlog_file},
+                      {"server_id", &source.server_id},
                       {"ts_ms", &source.moment}});
   } else if (nested && name == "transaction") {
     json.read_object({{"id", &transaction_id}, {"total_order", &total_order}});

@@ -25,6 +25,10 @@ class DebeziumMessage {
     std::string_view tx_id;
     std::string_view gtid;
     std::string_view lsn;
+    std::string_view binlog_position;
+    std::string_view binlog_row;
+    std::string_view binlog_file;
+    std::string_view server_id;
     std::string_view moment;  ///< When the database made the change.
 
     /// The first part of a table's id: its schema, or else its database.

@@ -19,6 +19,7 @@ struct MaxwellMessage {
   std::string_view database;
   std::string_view table;
   std::string_view xid;
+  std::string_view xoffset;
   std::string_view commit;
   std::string_view key;
   std::string_view sql;
@@ -118,7 +119,11 @@ class MaxwellDecoder final : public JsonDecoder {
       for (Ddl& step : steps) fit_to_untyped_rows(step);
       for (const Ddl& step : steps) emit_ddl(step, output);
     } else {
-      const Change change = change_of(type, message, record);
+      Change change = change_of(type, message, record);
+      // A transaction's last row has "commit" in place of its number.
+      const std::string_view row = message.commit == "true" ? message.commit : message.xoffset;
+      const LogPlace place{.position = message.xid, .row = row, .time = message.moment, .is_unique = is_set(row)};
+      if (is_set(message.xid) && is_set(message.moment)) change.logged = &place;
       // Bootstrap rows have no xid, and neither wait for a commit nor end a transaction that is open.
       if (is_set(message.xid) || message.commit == "true") open_ = message.commit != "true" && !per_row();
       output.on_change(change);
@@ -137,6 +142,7 @@ class MaxwellDecoder final : public JsonDecoder {
                              {"database", &message.database},
                              {"table", &message.table},
                              {"xid", &message.xid},
+                             {"xoffset", &message.xoffset},
                              {"commit", &message.commit},
                              {"primary_key_columns", &message.key},
                              {"sql", &message.sql},

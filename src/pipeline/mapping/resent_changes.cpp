@@ -1,0 +1,130 @@
+#include "pipeline/mapping/resent_changes.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "base/text.h"
+
+namespace starsink::pipeline {
+namespace {
+
+uint64_t hash_with(uint64_t seed, std::string_view text) {
+  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
+}
+
+}  // namespace
+
+void ResentChanges::forget(const TableName& target) {
+  identities_.clear();
+  memories_.erase(target.text());
+}
+
+void ResentChanges::forget_all() {
+  identities_.clear();
+  memories_.clear();
+}
+
+const ResentChanges::Identity& ResentChanges::identity_of(const Shape& shape, size_t target, bool may_create) {
+  std::vector<Identity>& known = identities_[shape.id];
+  if (known.empty()) known.resize(routes_.of(shape).targets.size());
+  Identity& identity = known[target];
+  if (identity.has_table || (identity.memory != nullptr && !may_create)) return identity;
+
+  const TableName& name = routes_.of(shape).targets[target];
+  identity.memory = &memories_[name.text()];
+  if (identity.memory->salt == 0) identity.memory->salt = routes_.subtask().recent_rows.next_number();
+  identity.burst = &bursts_[shape.server + '\n' + shape.table.catalog + '\n' + shape.table.database];
+  identity.seed = hash_with(hash_with(identity.memory->salt, shape.server), shape.table.full_id());
+  const TableMapping mapping = routes_.map(shape.table, name);
+  identity.has_table = mapping.target->table.has_value();
+  if (!identity.has_table) return identity;
+  const TableSchema& schema = mapping.target->schema();
+  identity.keyless = schema.model == TableModel::kDuplicateKey;
+  for (size_t i = 0; schema.keyed() && i < schema.columns.size() && schema.columns[i].key; ++i) {
+    const auto source = std::ranges::find_if(shape.columns, [&](const SourceColumn& column) {
+      return equals_ignoring_case(mapping.resolve(column).name, schema.columns[i].name);
+    });
+    if (source == shape.columns.end()) {
+      identity.key.clear();
+      break;
+    }
+    identity.key.push_back(static_cast<size_t>(source - shape.columns.begin()));
+  }
+  return identity;
+}
+
+const Change* ResentChanges::examine(const Change& change, size_t target, bool may_create) {
+  constexpr size_t kMostShapes = 4096;
+  if (identities_.size() > kMostShapes) identities_.clear();
+  const Identity& identity = identity_of(change.shape(), target, may_create && change.after);
+  TargetMemory& memory = *identity.memory;
+  if (identity.keyless) return change.after && repeats_row(change, identity) && identity.has_table ? nullptr : &change;
+  memory.keeps_values = memory.keeps_values || change.has_unchanged;
+  if (!memory.keeps_values || !change.logged->rises) return &change;
+
+  const std::optional<uint64_t> new_key = key_of(change.after, target);
+  const std::optional<uint64_t> old_key = key_of(change.before, target);
+  const LogPlace& place = *change.logged;
+  if (!new_key || !old_key || new_key == old_key) {
+    const std::optional<uint64_t> key = change.after ? new_key : old_key;
+    return key && is_overtaken(memory, *key, place, /*starts=*/!change.after) ? nullptr : &change;
+  }
+  const uint64_t move = *old_key * 3 + *new_key;
+  const bool leaves_old_key = !is_overtaken(memory, *old_key, place, /*starts=*/true, move);
+  const bool takes_new_key = !is_overtaken(memory, *new_key, place, /*starts=*/true, move);
+  if (leaves_old_key == takes_new_key) return takes_new_key ? &change : nullptr;
+  // The change has been made, so only one of its halves is left to repeat.
+  remainder_ = takes_new_key ? change : Change{.op = Op::kDelete, .before = change.before};
+  if (takes_new_key) remainder_.before = {};
+  return &remainder_;
+}
+
+bool ResentChanges::repeats_row(const Change& change, const Identity& identity) {
+  RecentRows& recent = routes_.subtask().recent_rows;
+  // One record of the log may hold equal rows, as after a COPY in PostgreSQL.
+  const uint64_t place = hash_with(hash_with(change.transaction, change.logged->position), change.logged->time);
+  Burst& burst = *identity.burst;
+  if (burst.place != place || change.logged->is_unique) burst.number = recent.next_number();
+  burst.place = change.logged->is_unique ? 0 : place;
+  uint64_t hash = hash_with(identity.seed ^ place, change.logged->row);
+  for (const Value value : change.after.values) hash = hash_with(hash, value.view());
+  return recent.repeats(hash, burst.number);
+}
+
+std::optional<uint64_t> ResentChanges::key_of(const Image& image, size_t target) {
+  if (!image) return std::nullopt;
+  const Identity& identity = identity_of(*image.shape, target, /*may_create=*/true);
+  if (identity.key.empty()) return std::nullopt;
+  uint64_t hash = identity.seed;
+  for (const size_t column : identity.key) {
+    if (is_blank(image.values[column])) return std::nullopt;
+    hash = hash_with(hash, image.values[column].view());
+  }
+  return hash;
+}
+
+bool ResentChanges::is_overtaken(TargetMemory& memory, uint64_t key, const LogPlace& place, bool starts,
+                                 uint64_t move) {
+  constexpr size_t kKeysPerGeneration = 8192;
+  const Stamp* last = nullptr;
+  for (const Stamps* stamps : {&memory.older, &memory.newer}) {
+    if (const auto found = stamps->find(key); found != stamps->end()) last = &found->second;
+  }
+  if (last == nullptr && !starts) return false;
+  const Stamp stamp{parse_number<uint64_t>(place.position).value_or(0), parse_number<uint64_t>(place.time).value_or(0),
+                    move};
+  if (stamp.position == 0) return false;
+  // A lower position at a later time is that of another log, as after a move to another server.
+  if (last != nullptr && stamp.time <= last->time) {
+    if (stamp.position < last->position || (stamp.position == last->position && move != 0 && move == last->move))
+      return true;
+  }
+  if (memory.newer.size() == kKeysPerGeneration) memory.older = std::exchange(memory.newer, {});
+  memory.newer[key] = stamp;
+  return false;
+}
+
+}  // namespace starsink::pipeline
