@@ -480,6 +480,15 @@ TEST_F(KeyChanges, ADebeziumKeyChangeKeepsItsRowsNumber) {
   EXPECT_EQ(contents(), (Rows{{"2", "a", "901"}}));
 }
 
+TEST_F(KeyChanges, MaxwellsRecordKeyStatesTheSourcesKey) {
+  use("maxwell-json");
+  const std::string insert = R"({"database":"s","table":"t","type":"insert","data":{"seat":1,"Who":"a"}})";
+  EXPECT_THAT([&] { send_records(insert, R"({"database":"s","table":"t","pk.seat":1,"pk.who":"a"})"); },
+              testing::ThrowsMessage<std::exception>(HasSubstr("the key (seat, Who)")));
+  send_records(insert, R"({"database":"s","table":"t","pk.seat":1})");
+  EXPECT_EQ(contents(), (Rows{{"1", "a"}}));
+}
+
 TEST(ScratchMapTest, KeepsTheLastValueOfEachKeyOnDisk) {
   const test::TempDir directory;
   ScratchMap map(16 << 10, directory.path(""));
