@@ -411,12 +411,12 @@ TEST_F(KeyChanges, ARowThatMovesTwiceIsNoSwapAlsoWhenItIsRepeated) {
   }
 }
 
-TEST_F(KeyChanges, EventsThatGiveOnlyKeysSwapThem) {
+TEST_F(KeyChanges, EventsThatGiveOnlyTheOldKeysSwapThem) {
   source["transactions"] = "marked";
   server.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')");
   const std::string input =
-      lines({R"({"table":"s.t","op":"update","old":{"seat":1},"row":{"seat":2}})",
-             R"({"table":"s.t","op":"update","old":{"seat":2},"row":{"seat":1},"txn_end":true})"});
+      lines({R"({"table":"s.t","op":"update","old":{"seat":1},"row":{"seat":2,"who":"a"}})",
+             R"({"table":"s.t","op":"update","old":{"seat":2},"row":{"seat":1,"who":"b"},"txn_end":true})"});
   ASSERT_THAT(run(input), Succeeds());
   EXPECT_EQ(contents(), (Rows{{"1", "b"}, {"2", "a"}}));
 }

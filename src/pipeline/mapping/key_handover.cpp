@@ -217,6 +217,8 @@ void KeyHandover::uncover_earlier_row(KeySlot& slot, Cells key, KnownRow& row) {
 
 void KeyHandover::share_key(KeySlot& slot, Cells key, KnownRow& row) {
   if (row.arrival != KnownRow::Arrival::kMoved) return;
+  // Without the values, a swap looks like a row that moves there and back and is read again over a later table.
+  if (!traits_.from_database && (keyed_.partial || row.is_partial())) return;
   const TableSchema& schema = target_.schema();
   const bool fits_newcomer = agrees(schema, row.values, new_values());
   size_t& queries = target_.keys.free_key_queries;
