@@ -181,6 +181,17 @@ class KeyedJobs : public CliTest {
   }
 };
 
+TEST_F(KeyedJobs, OneWithANameRunsWithoutTheGrantForBookmarks) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  server.sandbox().configure([](auto& options) { options.allow_ddl = false; });
+  pipeline["name"] = "job";
+  dir.write("input.ndjson", log_rows(1, 2));
+  EXPECT_THAT(starsink("run"), exits(0, Not(HasSubstr("warn"))));
+  sink["sink.ddl.enabled"] = "false";
+  EXPECT_THAT(starsink("run"), exits(0, Not(HasSubstr("starsink_positions"))));
+  EXPECT_EQ(logged(), "1-2");
+}
+
 TEST_F(KeyedJobs, TwoWithoutANameEachFinishARotatedFile) {
   server.create_table("other", "id BIGINT");
   source["follow"] = "true";

@@ -44,7 +44,8 @@ std::string MarkStore::database_for(const std::string& partition, MarkStorage st
   if (!database.empty() || !session_.context.knows_database()) return database;
   const std::string named = session_.context.stored_name(session_.context.database());
   const bool is_wanted = storage != MarkStorage::kWithPositions || has_positions_(partition);
-  if (is_wanted && (storage == MarkStorage::kIfAllowed || store_.known_in(named))) database = named;
+  const bool may_create = storage == MarkStorage::kIfAllowed && session_.context.config.send_ddl;
+  if (is_wanted && (may_create || store_.known_in(named))) database = named;
   return database;
 }
 
