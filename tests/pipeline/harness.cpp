@@ -117,7 +117,8 @@ Outcome PipelineTest::feed(Pipeline& running, const std::vector<std::string>& in
       if (outcome.exit_code == 0) outcome = {error.exit_code(), error.what()};
     }
   };
-  sources::file::FileStreamOptions options;
+  sources::file::Bookmarks bookmarks(running);
+  sources::file::FileStreamOptions options{.bookmarks = &bookmarks};
   options.resume = [&](size_t subtask, const std::string& partition, const ResumeOptions& how) {
     return running.writer(subtask).resume({partition}, how).front();
   };
