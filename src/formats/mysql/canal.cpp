@@ -164,6 +164,7 @@ class CanalDecoder final : public JsonDecoder {
 extern constexpr Format kCanalFormat{
     .name = "canal-json",
     .make_decoder = construct<CanalDecoder>,
+    .log_order = &kCanalOrder,
 };
 
 }  // namespace starsink::formats

@@ -246,6 +246,7 @@ extern constexpr Format kMaxwellFormat{
     .name = "maxwell-json",
     .make_decoder = construct<MaxwellDecoder>,
     .marks_every_transaction = true,
+    .log_order = &kMaxwellOrder,
 };
 
 }  // namespace starsink::formats
