@@ -39,6 +39,9 @@ Assignment::Assignment(SourceContext& context, Consumer& consumer, std::unique_p
                        size_t subtasks)
     : settings_(context.settings()), context_(context), consumer_(consumer), forwarder_(std::move(forwarder)) {
   while (threads_.size() < subtasks) threads_.emplace_back(std::bind_front(&Consumer::wake, &consumer));
+  const formats::LogOrder* order = formats::format_of(settings_).log_order;
+  if (order != nullptr && settings_.source.kafka.transaction_topic.empty())
+    sequencer_.emplace(settings_, *order, static_cast<Sequencer::Output&>(*this));
 }
 
 std::future<void> Assignment::post_step(std::function<void(Forwarder&)> work) {
@@ -51,6 +54,7 @@ void Assignment::throw_if_failed() const {
 
 void Assignment::note_metadata(const TopicMetadata& metadata) {
   if (!first_metadata_) first_metadata_ = metadata;
+  if (sequencer_) sequencer_->note_metadata(metadata);
 }
 
 void Assignment::dispatch(PollResult result) {
@@ -73,25 +77,62 @@ void Assignment::dispatch(PollResult result) {
 }
 
 void Assignment::deliver(FetchState& state, RecordBatch batch) {
-  // Compaction may have removed the record that was to be compared.
-  if (state.expected != 0 && batch[0].offset == state.start - 1 && batch[0].fingerprint() != state.expected) {
-    const TopicPartition& partition = state.owned->partition;
-    throw_other_topic(partition,
-                      describe_record(partition, batch[0].offset) + " is not the record that was read there before");
+  const TopicPartition& partition = state.owned->partition;
+  for (size_t index = 0; index < batch.size() && batch[index].offset < state.start; ++index) {
+    const RecordBatch::Message stored = batch[index];
+    if (state.expected != 0 && stored.offset == state.start - 1 && stored.fingerprint() != state.expected) {
+      throw_other_topic(partition,
+                        describe_record(partition, stored.offset) + " is not the record that was read there before");
+    }
+    if (sequencer_ && state.first < 0) sequencer_->note_stored(partition, stored.value);
   }
-  state.expected = 0;
+  state.fetched = std::max(state.fetched, batch[batch.size() - 1].offset + 1);
+  // Compaction may have removed the record that was to be compared.
+  if (state.fetched >= state.start) state.expected = 0;
   batch.drop_before(state.next);  // librdkafka can deliver records again after a pause.
   if (batch.size() == 0) return;
   if (state.first < 0) state.first = batch[0].offset;
   STARSINK_ASSERT(state.active() && batch[batch.size() - 1].offset >= state.next);
   state.next = batch[batch.size() - 1].offset + 1;
-  const size_t bytes = batch.memory();
+  if (!sequencer_) return pass(partition, std::move(batch));
+  sequencer_->add(partition, std::move(batch), Clock::now());
+}
+
+bool Assignment::advance_records() {
+  if (sequencer_) sequencer_->advance(Clock::now());
+  return sequencer_ && sequencer_->holds_records();
+}
+
+Sequencer::Fetching Assignment::fetching(const TopicPartition& partition) {
+  using enum Sequencer::Fetching;
+  const FetchState& state = states_.at(partition);
+  if (state.paused) return kPaused;
+  return consumer_.unread(partition, state.fetched) == 0 ? kAtEnd : kUnderWay;
+}
+
+void Assignment::pass(const TopicPartition& partition, RecordBatch records) {
+  flushes_.clear();
+  const size_t bytes = records.memory();
   post(
-      state,
-      [&forwarder = *forwarder_, records = std::move(batch)](OwnedPartition& owned) {
-        forwarder.write(owned, records);
-      },
+      states_.at(partition),
+      [&forwarder = *forwarder_, batch = std::move(records)](OwnedPartition& owned) { forwarder.write(owned, batch); },
       bytes);
+}
+
+void Assignment::pass_statement(const TopicPartition& partition, RecordBatch record, std::set<std::string> in_step) {
+  const FetchState& state = states_.at(partition);
+  const size_t bytes = in_step.size() * sizeof(std::string);
+  post(state, [names = std::move(in_step)](OwnedPartition& owned) { owned.in_step = names; }, bytes);
+  pass(partition, std::move(record));
+  post(state, [](OwnedPartition& owned) { owned.in_step.clear(); }, 0);
+}
+
+bool Assignment::settle() {
+  for (size_t index = flushes_.size(); index < threads_.size(); ++index)
+    flushes_.push_back(threads_[index].post_step([&writer = context_.writer(index)] { writer.flush(); }));
+  if (!std::ranges::all_of(flushes_, is_done)) return false;
+  throw_if_failed();
+  return true;
 }
 
 void Assignment::post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes) {
@@ -108,7 +149,7 @@ void Assignment::post(const FetchState& state, std::function<void(OwnedPartition
 
 void Assignment::throw_out_of_range(const FetchState& state, int64_t offset) {
   const TopicPartition& partition = state.owned->partition;
-  if (state.expected != 0 && offset < state.start) {
+  if (offset < state.start && state.fetched < state.start) {
     throw Error(ErrorKind::kUnavailable,
                 describe_record(partition, offset) + " was deleted just as it was to be read again; start again");
   }
@@ -224,6 +265,8 @@ bool Assignment::start(const TopicPartitions& partitions) {
     }
     state.started = true;
     state.start = state.next = offset;
+    state.fetched = fetches->at(partition);
+    if (sequencer_) sequencer_->open(partition, Clock::now());
     if (facts.committed.contains(partition)) state.committed = facts.committed.at(partition);
   }
   consumer_.assign(*fetches);
@@ -237,7 +280,8 @@ std::optional<Offsets> Assignment::plan_fetches(const Offsets& starts) {
     FetchState& state = states_.at(partition);
     const auto known = state.owned->fingerprints.find(start);
     state.expected = known == state.owned->fingerprints.end() ? 0 : known->second;
-    if (state.expected != 0 || state.owned->keyless_offset > std::max<int64_t>(start, 0)) to_check.push_back(partition);
+    if (state.expected != 0 || (sequencer_ && start > 0) || state.owned->keyless_offset > std::max<int64_t>(start, 0))
+      to_check.push_back(partition);
   }
   const auto firsts = consumer_.offsets_at(to_check, kEarliest);
   const auto ends = firsts ? consumer_.offsets_at(to_check, kLatest) : std::nullopt;
@@ -251,7 +295,9 @@ std::optional<Offsets> Assignment::plan_fetches(const Offsets& starts) {
     }
     int64_t& from = fetches.at(partition);
     if (from <= firsts->at(partition)) state.expected = 0;
-    if (state.expected != 0 && from <= end) --from;
+    // The last record may be a tombstone, which has no date.
+    const int64_t back = sequencer_ ? 2 : static_cast<int64_t>(state.expected != 0);
+    if (from > firsts->at(partition) && from <= end) from = std::max(from - back, firsts->at(partition));
   }
   return fetches;
 }
@@ -274,6 +320,7 @@ void Assignment::close(const TopicPartitions& partitions) {
   OwnedPartitions closing;
   for (const auto& partition : partitions) {
     if (states_.contains(partition)) closing.emplace_back(states_.at(partition).owned)->reading = false;
+    if (sequencer_) sequencer_->close(partition);
   }
   for (const auto& owned : closing) {
     steps_->push_back(
@@ -303,7 +350,8 @@ void Assignment::apply_backpressure() {
   TopicPartitions to_pause;
   TopicPartitions to_resume;
   for (auto& [partition, state] : states_) {
-    const bool pause = full[state.owned->subtask] || state.owned->ahead;
+    const bool pause =
+        full[state.owned->subtask] || state.owned->ahead || (sequencer_ && sequencer_->is_ahead(partition));
     if (state.active() && pause != std::exchange(state.paused, pause)) {
       (pause ? to_pause : to_resume).push_back(partition);
     }
@@ -333,7 +381,9 @@ void Assignment::report_idle() {
   constexpr size_t kTaskBytes = 128;  // A nominal size, so that these calls cannot pile up behind a blocked subtask.
   for (const auto& [partition, state] : states_) {
     const bool under_way = state.active() && state.first >= 0 && state.safe_offset() < state.next;
-    if (!under_way || state.paused || consumer_.unread(partition, state.next) > 0) continue;
+    if (!under_way || state.paused || (sequencer_ && sequencer_->holds_records_of(partition)) ||
+        consumer_.unread(partition, state.next) > 0)
+      continue;
     const auto idle = [](OwnedPartition& owned) {
       if (owned.stream) owned.stream->idle();
     };

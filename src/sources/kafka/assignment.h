@@ -7,18 +7,20 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "sources/kafka/consumer.h"
 #include "sources/kafka/forwarder.h"
+#include "sources/kafka/sequencer.h"
 #include "sources/kafka/subtask_thread.h"
 
 namespace starsink::sources::kafka {
 
 /// The partitions that this process owns. It carries out rebalances, passes records to the subtasks' threads, and
 /// commits offsets to the group. It runs on the consumer's thread, and only `finish` waits for the sink.
-class Assignment {
+class Assignment final : Sequencer::Output {
  public:
   /// Starts a thread for each of the first `subtasks` subtasks.
   Assignment(SourceContext& context, Consumer& consumer, std::unique_ptr<Forwarder> forwarder, size_t subtasks);
@@ -28,6 +30,8 @@ class Assignment {
   /// Passes on the records, and queues the rebalance. Throws kBadData if an offset is out of range, or a topic is not
   /// the one that was read before.
   void dispatch(PollResult result);
+  /// Passes on the records that have waited for a statement's turn, and returns whether any still wait.
+  bool advance_records();
   /// Continues the oldest queued rebalance without waiting for the subtasks. Returns true if that completed it.
   bool advance_rebalance();
   /// Pauses the partitions whose records the forwarder cannot take at present, and resumes the others.
@@ -57,8 +61,9 @@ class Assignment {
     bool paused = false;
     bool reports_drain = false;  ///< The forwarder waits to hear that the partition has been read to its end.
     int64_t start = kEarliest;
-    int64_t first = kEarliest;  ///< The offset of the first record that was received.
-    int64_t next = kEarliest;   ///< The offset after the last record that was received.
+    int64_t first = kEarliest;    ///< The offset of the first record that was received.
+    int64_t next = kEarliest;     ///< The offset after the last record that was received.
+    int64_t fetched = kEarliest;  ///< Like `next`, but also counts the records that are read again before `start`.
     int64_t committed = -1;
     int64_t passed = 0;  ///< The group's offset, if at-least-once has taken it beyond the stored one.
     /// The fingerprint that the record before `start` must have, until the first records have come; otherwise 0.
@@ -70,11 +75,15 @@ class Assignment {
   };
 
   void deliver(FetchState& state, RecordBatch batch);
+  Sequencer::Fetching fetching(const TopicPartition& partition) override;
+  void pass(const TopicPartition& partition, RecordBatch records) override;
+  void pass_statement(const TopicPartition& partition, RecordBatch record, std::set<std::string> in_step) override;
+  bool settle() override;
   /// Queues work on the partition's subtask. The work is dropped if the partition is no longer being read by then.
   void post(const FetchState& state, std::function<void(OwnedPartition&)> work, size_t bytes);
   void open(const TopicPartitions& partitions);
   bool start(const TopicPartitions& partitions);
-  /// Returns the offsets to fetch from: one before the start where that record is to be compared with the stored one.
+  /// Returns the offsets to fetch from: before the start where the last stored record is to be compared or dated.
   /// Returns nullopt if the brokers did not answer. Throws kBadData if a keyless table's position lies beyond its
   /// partition's end, where it would skip new records.
   std::optional<Offsets> plan_fetches(const Offsets& starts);
@@ -99,6 +108,8 @@ class Assignment {
   std::deque<SubtaskThread> threads_;  ///< Declared after the forwarder, because their work uses it.
 
   std::map<TopicPartition, FetchState> states_;
+  std::optional<Sequencer> sequencer_;      ///< Unset if the records have no order, or a transaction topic gives it.
+  std::vector<std::future<void>> flushes_;  ///< See `settle`.
   std::deque<Rebalance> rebalances_;
   std::optional<std::vector<std::future<void>>> steps_;  ///< The subtasks' work for the rebalance in progress.
   std::optional<TopicMetadata> first_metadata_;

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ struct OwnedPartition {
   /// Returns the offset below which all records are visible in StarRocks. 0 stands for the offset at which reading
   /// started, and -1 for none. `Forwarder::open` sets the function, and the consumer's thread may call it after that.
   std::function<int64_t()> visible = [] { return 0; };
+  std::set<std::string> in_step;         ///< See `ChangeTraits::in_step`. Only the subtask's thread uses it.
   std::unique_ptr<RecordStream> stream;  ///< Null with a transaction topic, where all partitions share one stream.
 };
 

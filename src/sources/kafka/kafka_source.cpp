@@ -21,6 +21,8 @@ namespace {
 /// The intervals at which offsets are committed and the lag is reported, when the source is busy and when it is idle.
 constexpr Duration kTick{250};
 constexpr Duration kIdleTick{3000};
+/// How often records that wait for their turn are looked at.
+constexpr Duration kWaitingTick{20};
 /// Positions of deleted partitions are retired once per tombstone retention period, clamped to these limits.
 constexpr Duration kShortestSweep{1000};
 constexpr Duration kLongestSweep{3'600'000};
@@ -74,9 +76,11 @@ class ConsumerLoop {
       return;
     }
     if (Clock::now() >= next_tick_) tick();
+    const bool records_wait = assignment_.advance_records();
     assignment_.apply_backpressure();
     assignment_.throw_if_failed();
-    const auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_refresh()) - Clock::now());
+    auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_refresh()) - Clock::now());
+    if (records_wait) left = std::min(left, kWaitingTick);
     // The first empty poll wakes librdkafka's fetchers, so the timeout is short while records are arriving.
     PollResult result = consumer_.poll(assignment_.receiving() ? Duration(2) : std::max(left, Duration(1)));
     if (!result.batches.empty() || result.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);

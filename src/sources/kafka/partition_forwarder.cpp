@@ -28,10 +28,12 @@ class PartitionForwarder final : public Forwarder {
         return describe_record(partition, static_cast<int64_t>(place) - 1);
       };
       std::atomic<uint64_t>& visible = visible_.of(owned->partition);
-      owned->stream = std::make_unique<PartitionStream>(
-          context_,
-          ChangeSinkOptions{.subtask = owned->subtask, .partition = owned->partition.name(), .describe = describe},
-          visible);
+      owned->stream = std::make_unique<PartitionStream>(context_,
+                                                        ChangeSinkOptions{.subtask = owned->subtask,
+                                                                          .partition = owned->partition.name(),
+                                                                          .traits = {.in_step = &owned->in_step},
+                                                                          .describe = describe},
+                                                        visible);
       owned->visible = [&visible] { return static_cast<int64_t>(visible.load()); };
     }
   }
@@ -104,6 +106,7 @@ PartitionStream::PartitionStream(SourceContext& context, const ChangeSinkOptions
     : RecordStream(context, endless_decoding(context.settings()), options), visible_(visible) {
   ends_at_every_record_ = true;
   sink_options_.traits.repeats = true;
+  sink_options_.traits.in_step = options.traits.in_step;
   destination_ = open(options.partition, options.subtask);
   current_ = &destination_;
   visible_ = 0;

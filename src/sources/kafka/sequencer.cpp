@@ -1,0 +1,233 @@
+#include "sources/kafka/sequencer.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "starsink/error.h"
+
+namespace starsink::sources::kafka {
+namespace {
+
+/// A producer's records for two partitions can overtake each other. So a partition's end counts only if it is still the
+/// end this long after the waiting record came.
+constexpr Duration kRowPatience{50};
+constexpr Duration kStatementPatience{500};
+constexpr Duration kProbeInterval{20};
+/// A partition that has records and gives none for this long, as when it has no leader, holds up the others no more.
+constexpr Duration kLongestSilence{30'000};
+/// With this many bytes waiting, rows are a backlog, which nothing can overtake any more.
+constexpr size_t kBacklogBytes = size_t{4} << 20;
+constexpr size_t kMostLaneBytes = size_t{8} << 20;
+constexpr size_t kMostSequencedBytes = size_t{32} << 20;
+/// How many records are read to find one with a moment. A tombstone has none.
+constexpr size_t kMostUnmarked = 4;
+
+RecordBatch slice_of(const RecordBatch& batch, size_t from, size_t to) {
+  RecordBatch slice;
+  for (size_t index = from; index < to; ++index) slice.add(batch[index]);
+  return slice;
+}
+
+}  // namespace
+
+formats::LogMark Sequencer::mark_of(std::string_view record) const {
+  try {
+    return record.empty() ? formats::LogMark{} : order_.read(record);
+  } catch (const Error&) {
+    return {};  // The decoder reports it.
+  }
+}
+
+void Sequencer::close(const TopicPartition& partition) {
+  if (const auto node = lanes_.extract(partition)) bytes_ -= node.mapped().bytes;
+}
+
+void Sequencer::note_stored(const TopicPartition& partition, std::string_view record) {
+  if (record.empty()) return;
+  Lane& lane = lanes_.at(partition);
+  const formats::LogMark mark = mark_of(record);
+  (mark.is_statement ? lane.has_had_statements : lane.has_had_rows) = true;
+  lane.passed = lane.received = mark.moment;
+  lane.blind = !mark.moment;
+}
+
+Sequencer::Piece Sequencer::piece_of_rows(RecordBatch records, Clock::time_point arrived) const {
+  Piece piece{.arrived = arrived};
+  for (size_t i = 0; i < std::min(records.size(), kMostUnmarked); ++i) {
+    if (!piece.first) piece.first = mark_of(records[i].value).moment;
+    if (!piece.last) piece.last = mark_of(records[records.size() - 1 - i].value).moment;
+  }
+  if (!piece.last) piece.last = piece.first;
+  piece.records = std::move(records);
+  return piece;
+}
+
+void Sequencer::add(const TopicPartition& partition, RecordBatch batch, Clock::time_point now) {
+  Lane& lane = lanes_.at(partition);
+  lane.heard = now;
+  const auto listed = metadata_.topics.find(partition.topic);
+  const bool is_whole_topic = listed != metadata_.topics.end() && listed->second == 1;
+  size_t from = 0;
+  for (size_t index = 0; lanes_.size() > 1 && index < batch.size(); ++index) {
+    if (lane.has_had_rows && is_whole_topic) break;  // Its statements are about its own rows.
+    if (lane.has_had_rows && !order_.may_be_statement(batch[index].value)) continue;
+    const formats::LogMark mark = mark_of(batch[index].value);
+    (mark.is_statement ? lane.has_had_statements : lane.has_had_rows) = true;
+    if (!mark.is_statement || !mark.moment || (!mark.table.empty() && !router_.selects(mark.table))) continue;
+    if (from < index) queue(lane, piece_of_rows(slice_of(batch, from, index), now));
+    queue(lane, {slice_of(batch, index, index + 1), now, true, mark.moment, mark.moment});
+    from = index + 1;
+  }
+  if (from < batch.size())
+    queue(lane, piece_of_rows(from == 0 ? std::move(batch) : slice_of(batch, from, batch.size()), now));
+}
+
+void Sequencer::queue(Lane& lane, Piece piece, bool in_front) {
+  if (piece.last) lane.received = lane.waiting.empty() && !in_front ? piece.last : std::max(lane.received, piece.last);
+  lane.bytes += piece.records.memory();
+  bytes_ += piece.records.memory();
+  if (piece.is_statement) ++lane.statements;
+  lane.waiting.insert(in_front ? lane.waiting.begin() : lane.waiting.end(), std::move(piece));
+}
+
+Sequencer::Piece Sequencer::take(Lane& lane) {
+  Piece piece = std::move(lane.waiting.front());
+  lane.waiting.pop_front();
+  lane.bytes -= piece.records.memory();
+  bytes_ -= piece.records.memory();
+  if (piece.is_statement) --lane.statements;
+  return piece;
+}
+
+bool Sequencer::is_ahead(const TopicPartition& partition) const {
+  const auto found = lanes_.find(partition);
+  return found != lanes_.end() && found->second.bytes > (bytes_ > kMostSequencedBytes ? 0 : kMostLaneBytes);
+}
+
+bool Sequencer::may_lead(const Entry& entry) const {
+  const auto& [partition, lane] = entry;
+  return !lane.has_had_rows || lane.has_had_statements || (order_.uses_first_partition && partition.number == 0);
+}
+
+bool Sequencer::leads(const Entry& leader, const Entry& follower) const {
+  return &leader != &follower && (!leader.second.has_had_rows || leader.first.topic == follower.first.topic);
+}
+
+void Sequencer::probe(Clock::time_point now, bool all) {
+  if (now < next_probe_) return;
+  next_probe_ = now + kProbeInterval;
+  for (Entry& entry : lanes_) {
+    Lane& lane = entry.second;
+    const Fetching fetching = all || may_lead(entry) ? output_.fetching(entry.first) : Fetching::kPaused;
+    lane.at_end = fetching == Fetching::kAtEnd;
+    if (lane.at_end) lane.last_at_end = now;
+    if (fetching != Fetching::kUnderWay) lane.heard = now;
+  }
+}
+
+Sequencer::Entry* Sequencer::next_statement() {
+  Entry* earliest = nullptr;
+  Moment least;
+  for (Entry& entry : lanes_) {
+    if (entry.second.statements == 0) continue;
+    const Moment& moment = std::ranges::find_if(entry.second.waiting, &Piece::is_statement)->last;
+    if (earliest != nullptr && moment >= least) continue;
+    earliest = &entry;
+    least = moment;
+  }
+  return earliest;
+}
+
+void Sequencer::advance(Clock::time_point now) {
+  while (holds_records()) {
+    Entry* stating = next_statement();
+    probe(now, stating != nullptr);
+    pass_rows(stating, now);
+    if (stating == nullptr || !pass_statement(*stating, now)) return;
+  }
+}
+
+bool Sequencer::cut_at(Lane& lane, const formats::LogMoment& moment) {
+  const Piece& head = lane.waiting.front();
+  if (head.last < moment) return true;
+  if (head.first >= moment) return false;
+  size_t index = 0;
+  while (mark_of(head.records[index].value).moment < moment) ++index;
+  const Piece whole = take(lane);
+  queue(lane, piece_of_rows(slice_of(whole.records, index, whole.records.size()), whole.arrived), true);
+  queue(lane, piece_of_rows(slice_of(whole.records, 0, index), whole.arrived), true);
+  return true;
+}
+
+void Sequencer::pass_rows(const Entry* stating, Clock::time_point now) {
+  // A partition whose statement waits has been read beyond the rows that may pass.
+  std::vector<const Entry*> leaders;
+  for (const Entry& entry : lanes_) {
+    if (may_lead(entry) && entry.second.statements == 0 && now - entry.second.heard < kLongestSilence)
+      leaders.push_back(&entry);
+  }
+  Moment limit;
+  if (stating != nullptr) limit = std::ranges::find_if(stating->second.waiting, &Piece::is_statement)->last;
+  const bool is_backlog = bytes_ > kBacklogBytes;
+
+  for (Entry& entry : lanes_) {
+    Lane& lane = entry.second;
+    while (!lane.waiting.empty() && !lane.waiting.front().is_statement) {
+      if (limit && &entry != stating && !cut_at(lane, *limit)) break;
+      const Piece& head = lane.waiting.front();
+      const auto is_behind = [&](const Entry* leader) {
+        const Lane& other = leader->second;
+        return leads(*leader, entry) && other.received < head.last && !(is_backlog && other.at_end) &&
+               other.last_at_end < head.arrived + kRowPatience;
+      };
+      if (std::ranges::any_of(leaders, is_behind) || !take_turn(entry.first, false)) break;
+      if (head.last) lane.passed = head.last;
+      if (head.last || !head.records[0].value.empty()) lane.blind = !head.last;
+      output_.pass(entry.first, take(lane).records);
+    }
+  }
+}
+
+bool Sequencer::pass_statement(Entry& stating, Clock::time_point now) {
+  const Piece& statement = stating.second.waiting.front();
+  if (!statement.is_statement) return false;
+  std::map<std::string_view, int32_t> ordered;  // For each topic, how many of its partitions are in step.
+  for (const auto& [partition, lane] : lanes_) {
+    const Piece* head = lane.waiting.empty() ? nullptr : &lane.waiting.front();
+    const bool is_own = head == &statement;
+    if (head != nullptr && !head->is_statement && (head->first < statement.last || head->last < statement.last))
+      return false;
+    const bool reached = head != nullptr || lane.last_at_end >= statement.arrived + kStatementPatience;
+    const bool overtaken = lane.blind || lane.passed >= statement.last;
+    if (!reached && !overtaken && now - lane.heard < kLongestSilence) return false;
+    if (is_own || (reached && !overtaken && (head == nullptr || head->first != statement.last)))
+      ++ordered[partition.topic];
+  }
+  if (!take_turn(stating.first, true)) return false;
+
+  // A table's rows may be in any partition of their topic, so it takes all of them.
+  std::set<std::string> in_step;
+  for (const auto& [partition, lane] : lanes_) {
+    const auto listed = metadata_.topics.find(partition.topic);
+    if (listed != metadata_.topics.end() && listed->second > 0 && ordered[partition.topic] >= listed->second)
+      in_step.insert(partition.name());
+  }
+  stating.second.passed = statement.last;
+  output_.pass_statement(stating.first, take(stating.second).records, std::move(in_step));
+  return true;
+}
+
+bool Sequencer::take_turn(const TopicPartition& partition, bool is_statement) {
+  if (is_statement ? unsettled_.size() > unsettled_.count(partition) : statement_unsettled_) {
+    if (!output_.settle()) return false;
+    unsettled_.clear();
+    statement_unsettled_ = false;
+  }
+  unsettled_.insert(partition);
+  statement_unsettled_ = statement_unsettled_ || is_statement;
+  return true;
+}
+
+}  // namespace starsink::sources::kafka

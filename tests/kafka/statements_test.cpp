@@ -1,0 +1,125 @@
+// DDL and TRUNCATE in another partition than the rows, and across restarts.
+
+#include <fmt/format.h>
+
+#include "kafka/kafka_job.h"
+
+namespace starsink::test {
+namespace {
+
+class KafkaStatements : public KafkaJob {
+ protected:
+  KafkaStatements() {
+    other_blocks_ = "route:\n  - source-table: shop.t\n    sink-table: " + server_.database() + ".t\n";
+  }
+
+  /// Debezium's layout. Each record has the next position in the log, and all have one time.
+  void use_debezium() {
+    source_["format"] = "debezium-json";
+    source_["topics"] = "[db, db.shop.t]";
+    kafka_.create_topic("db", 1);
+    kafka_.create_topic("db.shop.t", 2);
+  }
+  std::string source_block() {
+    return fmt::format(R"("source":{{"connector":"mysql","db":"shop","table":"t","ts_ms":1000,)"
+                       R"("file":"binlog.000002","pos":{}}})",
+                       ++position_);
+  }
+  std::string statement(const std::string& sql) {
+    return fmt::format(R"({{{},"databaseName":"shop","ddl":"{}","tableChanges":[]}})", source_block(), sql);
+  }
+  void state(const std::string& sql) { kafka_.produce("db", 0, statement(sql)); }
+  void insert(int id, const std::string& others = "") {
+    kafka_.produce("db.shop.t", id % 2,
+                   fmt::format(R"({{"before":null,"after":{{"id":{}{}}},{},"op":"c"}})", id, others, source_block()),
+                   fmt::format(R"({{"id":{}}})", id));
+  }
+
+  void use_canal() {
+    source_["format"] = "canal-json";
+    source_["topics"] = "[canal]";
+    kafka_.create_topic("canal", 2);
+  }
+  std::string canal(const std::string& members) {
+    return fmt::format(R"({{"database":"shop","table":"t","es":1000,"ts":{},{}}})", ++position_, members);
+  }
+  std::string canal_statement(const std::string& sql) {
+    return canal(fmt::format(R"("isDdl":true,"type":"ALTER","sql":"{}")", sql));
+  }
+  std::string canal_row(const std::string& row) {
+    return canal(fmt::format(
+        R"("isDdl":false,"type":"INSERT","pkNames":["id"],"mysqlType":{{"id":"int","c":"int"}},"data":[{}])", row));
+  }
+
+  Process& flush_and_start() {
+    kafka_.flush();
+    return start();
+  }
+
+  int position_ = 0;
+};
+
+TEST_F(KafkaStatements, ABacklogIsReadInTheOrderOfTheLog) {
+  use_debezium();
+  pipeline_["parallelism"] = "2";
+  state("CREATE TABLE t (id int PRIMARY KEY, a int, d int)");
+  for (const int id : {1, 2}) insert(id, R"(,"a":1,"d":1)");
+  state("TRUNCATE TABLE t");
+  for (const int id : {3, 4}) insert(id, R"(,"a":2,"d":2)");
+  state("ALTER TABLE t RENAME COLUMN a TO b");
+  state("ALTER TABLE t DROP d");
+  for (const int id : {5, 6}) insert(id, R"(,"b":3)");
+  state("ALTER TABLE t ADD d int NOT NULL DEFAULT 9");
+  for (const int id : {7, 8}) insert(id, R"(,"b":4,"d":4)");
+  Process& process = flush_and_start();
+  ASSERT_TRUE(has_offset("db.shop.t", 0, 4));
+  ASSERT_TRUE(has_offset("db.shop.t", 1, 4));
+  EXPECT_EQ(
+      server_.rows("SELECT id, b, d FROM t ORDER BY id"),
+      (Rows{{"3", "2", "9"}, {"4", "2", "9"}, {"5", "3", "9"}, {"6", "3", "9"}, {"7", "4", "4"}, {"8", "4", "4"}}));
+
+  insert(10, R"(,"b":5,"d":5)");
+  state("TRUNCATE TABLE t");
+  insert(11, R"(,"b":6,"d":6)");
+  kafka_.flush();
+  EXPECT_TRUE(has_rows("SELECT id FROM t", {{"11"}}));
+  stop(process);
+}
+
+TEST_F(KafkaStatements, ATruncateThatARowHasOvertakenStopsUntilTheRowsAreReadAgain) {
+  use_debezium();
+  state("CREATE TABLE t (id int PRIMARY KEY)");
+  insert(2);
+  const std::string late = statement("TRUNCATE TABLE t");
+  insert(4);
+  Process& first = flush_and_start();
+  ASSERT_TRUE(has_offset("db.shop.t", 0, 2));
+  kafka_.produce("db", 0, late);
+  kafka_.flush();
+  expect_exit(first, 65, "again from before this change");
+
+  source_["properties.group.id"] = "second";  // A new group does not wait for the old one's session to end.
+  expect_exit(start(), 65, "again from before this change");
+  EXPECT_EQ(server_.rows("SELECT id FROM t ORDER BY id"), (Rows{{"2"}, {"4"}}));
+
+  source_["properties.group.id"] = "third";
+  ASSERT_EQ(run_process({starsink_binary(), "reset", pipeline_file(), "--yes", "--partition", "db.shop.t-0"}).exit_code,
+            0);
+  start();
+  EXPECT_TRUE(has_rows("SELECT id FROM t", {{"4"}}));
+}
+
+TEST_F(KafkaStatements, OldRowsGetTheDefaultThatCanalStatesInItsFirstPartition) {
+  use_canal();
+  use_at_least_once();
+  kafka_.produce("canal", 0, canal_row(R"({"id":"1"})"));
+  kafka_.produce("canal", 1, canal_row(R"({"id":"2"})"));
+  kafka_.produce("canal", 0, canal_statement("ALTER TABLE t ADD c int NOT NULL DEFAULT 5"));
+  kafka_.produce("canal", 1, canal_row(R"({"id":"3","c":"6"})"));
+  flush_and_start();
+  ASSERT_TRUE(has_offset("canal", 1, 2));
+  EXPECT_EQ(server_.rows("SELECT id, c FROM t ORDER BY id"), (Rows{{"1", "5"}, {"2", "5"}, {"3", "6"}}));
+}
+
+}  // namespace
+}  // namespace starsink::test
