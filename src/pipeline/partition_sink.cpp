@@ -17,6 +17,7 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/schema/creation.h"
 #include "pipeline/schema/dating.h"
+#include "pipeline/schema/dropped_database.h"
 #include "pipeline/schema/evolution.h"
 #include "pipeline/schema/removal.h"
 #include "pipeline/state/dead_letter.h"
@@ -131,8 +132,7 @@ class PartitionSink final : public ChangeSink {
   }
 
   void alter(const Ddl& ddl, ChangeTags tags) override {
-    // The statement does not name the database's tables, so each is dropped when it is made anew.
-    if (ddl.kind == Ddl::Kind::kDropDatabase) return remade_tables_[ddl.table.database].clear();
+    if (ddl.kind == Ddl::Kind::kDropDatabase) return drop_database(ddl.table.database, tags);
     const std::vector<TableName> targets = routes_.targets_of(ddl.table);
     if (targets.empty()) return;
     if (const auto remade = remade_tables_.find(ddl.table.database); ddl.kind == Ddl::Kind::kCreateTable &&
@@ -146,6 +146,9 @@ class PartitionSink final : public ChangeSink {
       SchemaHistory& history = routes_.history(ddl.table);
       if (ddl.kind == Ddl::Kind::kModifyColumn) was = history.type_of(ddl.columns.at(0).name);
       history.record(ddl);
+      const bool removes = ddl.kind == Ddl::Kind::kDropTable || ddl.kind == Ddl::Kind::kDropColumn;
+      if (removes && options_.traits.in_step != nullptr && !options_.traits.in_step->empty())
+        known_removals_[ddl.table.full_id()] = job_.count_removals(ddl.table, 1);
     }
     const bool accepted = accept(targets, tags);
     for (const TableName& name : targets) {
@@ -251,6 +254,17 @@ class PartitionSink final : public ChangeSink {
     }
   }
 
+  /// The statement does not name the database's tables, so each is dropped when it is made anew.
+  void drop_database(const std::string& database, ChangeTags tags) {
+    remade_tables_[database].clear();
+    if (tags.already_stored) return;
+    for (const auto& [source, name] : likely_targets_of(subtask_, database)) {
+      if (std::ranges::count(routes_.targets_of(source), name) == 0 || holds(name, tags)) continue;
+      const TableMapping mapping = routes_.map(source, name);
+      if (mapping.target->table) Removal(mapping).note_dropped();
+    }
+  }
+
   void set_bad_row_policy() {
     if (options_.bad_rows == BadRows::kRefuse) return;
     // A letter that is fed back stays whole, because the index knows it only as a whole.
@@ -331,6 +345,10 @@ class PartitionSink final : public ChangeSink {
   /// Alters the targets if the row shows that the source has changed its columns.
   void follow_drift(const Change& change, ShapeRoute& route, ChangeTags tags) {
     const Shape& shape = *change.after.shape;
+    // After another partition's statement has removed a column, one of that name is not what earlier rows showed.
+    const uint64_t removals = job_.count_removals(shape.table);
+    if (std::exchange(known_removals_[shape.table.full_id()], removals) != removals)
+      route.history->record(Ddl{.kind = Ddl::Kind::kDropTable});
     const SchemaDrift drift = route.history->compare(shape, change.all_columns, options_.traits);
     if (drift.is_first || !drift.added.empty() || !drift.retyped.empty() || !drift.missing.empty()) {
       for (const TableName& name : route.targets) {
@@ -371,6 +389,7 @@ class PartitionSink final : public ChangeSink {
   ResentChanges resent_{routes_};
   /// For each database that was dropped, the tables that have been created in it since.
   std::map<std::string, std::set<std::string>> remade_tables_;
+  std::map<std::string, uint64_t> known_removals_;  ///< By source table; see `JobState::count_removals`.
   std::unordered_set<uint64_t> skipped_shapes_;
   std::optional<LetterReplay> replay_;  ///< Set if the changes come from dead letters.
   MendedRows mended_{job_.letters()};

@@ -16,6 +16,7 @@
 #include "pipeline/schema/missing_columns.h"
 #include "pipeline/schema/removal.h"
 #include "pipeline/schema/renaming.h"
+#include "pipeline/schema/stale_values.h"
 #include "pipeline/values/growth.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -62,7 +63,7 @@ void Evolution::follow(const Ddl& ddl, const std::optional<SourceType>& was) {
       lineage_.date_statement(ddl.columns.at(0).name);
       const SourceColumn column = mapping_.resolve(ddl.columns.at(0));
       if (!was || !was->declared()) check_still_binary(column);
-      if (was) check_conversion(column, *was, true);
+      StaleValues(mapping_).check_statement(column, was, ddl.stamp);
       return retype(column);
     }
     case Ddl::Kind::kRenameColumn:
@@ -79,6 +80,7 @@ void Evolution::follow(const Ddl& ddl, const std::optional<SourceType>& was) {
 
 void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t place) {
   look_for_new_columns(*change.after.shape);
+  if (drift.is_first) StaleValues(mapping_).check_earlier_conversions();
   MissingColumns missing(mapping_, drift, change);
   Dating(mapping_).date(change, place);
   const std::vector<std::string> dropped = missing.settle();
@@ -96,7 +98,11 @@ void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t 
   };
 
   // New columns are added before any is dropped, so that a table is never left with only its key.
-  for (const SourceColumn& column : drift.added) {
+  std::vector<SourceColumn> added = drift.added;
+  for (const SourceColumn& column : columns) {
+    if (drift.is_first && StaleValues(mapping_).is_readded(column.name, place)) added.push_back(column);
+  }
+  for (const SourceColumn& column : added) {
     // A column without a type may only have been NULL until now, and one with a new name is not new.
     const ColumnStep* last = lineage_.last_step_of(column.name);
     if (!column.type.declared() || (last != nullptr && !last->renames.empty())) continue;
@@ -107,7 +113,8 @@ void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t 
   for (size_t i = 0; drift.is_first && i < columns.size(); ++i) {
     const SourceColumn column = mapping_.resolve(columns[i]);
     if (const Column* current = find(column.name)) {
-      if (const auto was = type_at_creation(*current, column.type)) check_conversion(column, *was, false);
+      if (const auto was = type_at_creation(*current, column.type))
+        StaleValues(mapping_).check_conversion(column, *was, false);
     } else if (const SourceColumn corrected = checked(i); corrected != columns[i] && !has_other_sources()) {
       add(mapping_.resolve(corrected), change.after.values[i]);
     }
@@ -115,7 +122,11 @@ void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t 
   if (!dropped.empty()) add_new_columns(change.after);
   for (const SchemaDrift::Retyped& retyped : drift.retyped) follow_retyping(retyped);
   for (const std::string& name : dropped)
-    Removal(mapping_).drop_column({.stamp = stamp_for(name), .dropped = name, .from_rows = true});
+    Removal(mapping_).drop_column({.stamp = stamp_for(name),
+                                   .dropped = name,
+                                   .from_rows = true,
+                                   .partition = std::string(mapping_.traits.repeats ? mapping_.partition : ""),
+                                   .place = place});
 }
 
 void Evolution::follow_header(const Change& change) {
@@ -131,6 +142,8 @@ void Evolution::follow_header(const Change& change) {
 
 std::optional<SourceType> Evolution::type_at_creation(const Column& current, const SourceType& now) const {
   if (!now.declared() || !is_as_declared(target_.record.origin, current) || has_other_sources()) return std::nullopt;
+  if (std::ranges::count(target_.record.origin.retypings, to_lower(current.name), &Retyping::column) > 0)
+    return std::nullopt;
   const ColumnType needed = values::target_type(now, current.key && target_.schema().keyed());
   return needed == current.type ? std::nullopt : type_behind(current.type, needed);
 }
@@ -147,6 +160,7 @@ void Evolution::follow_addition(const SourceColumn& column, ColumnStep step, Val
 
   if (!repeated && mirrors_source() && allows(ChangeType::kAddColumn) && target_.includes(resolved.name)) {
     Removal(mapping_).drop_stale_column(resolved.name);
+    if (!step.from_rows) StaleValues(mapping_).check_addition(resolved);
     // A rerun must know the addition from a later one of the same name. Where the target has the column, this may be
     // an old statement itself, which must not be put after a rename.
     const ColumnStep* last = lineage_.last_step_of(column.name);
@@ -165,20 +179,8 @@ void Evolution::follow_retyping(const SchemaDrift::Retyped& retyped) {
   const ColumnType was = values::target_type(retyped.was, current->key);
   const bool followed_source = same_family(current->type, was) || behavior_ == Behavior::kException;
   const bool needs_other_type = values::target_type(column.type, current->key) != was;
-  if (!retyped.is_old_type) check_conversion(column, retyped.was, false);
+  if (!retyped.is_old_type) StaleValues(mapping_).check_conversion(column, retyped.was, false);
   if (followed_source && needs_other_type) retype(column);
-}
-
-void Evolution::check_conversion(const SourceColumn& column, const SourceType& was, bool stated) {
-  if (behavior_ != Behavior::kFollow || !allows(ChangeType::kAlterColumnType) || find(column.name) == nullptr ||
-      !target_.includes(column.name) || target_.source_types.contains(to_lower(column.name))) {
-    return;
-  }
-  const auto change = rewriting_change(was, column.type, stated);
-  if (!change || !(target_.written || holds_values(column.name))) return;
-  refuse(about_column(*change, column.name) + ", and the stream does not carry the new values of the stored rows",
-         "Drop the target, and load it again from a new snapshot. To go on with the stored values as they are, set "
-         "pipeline.schema.change.behavior: evolve, which also applies every TRUNCATE and DROP");
 }
 
 void Evolution::check_still_binary(const SourceColumn& column) {
@@ -282,6 +284,7 @@ void Evolution::add(const SourceColumn& column, Value first) {
         "Add the column to the target yourself, with the DEFAULT that they should have, and as a VARCHAR if its own "
         "type takes no DEFAULT. If their values differ, have the source send them again");
   }
+  if (!is_unchanged(first) && column.backfill == Backfill{}) StaleValues(mapping_).note_unfilled(column.name);
   // A statement has no row, and leaves no doubt.
   if (add_column(std::move(added)) && !is_unchanged(first)) BackfillCheck(mapping_).watch(column.name);
 }
@@ -291,6 +294,7 @@ bool Evolution::add_inferred(const SourceColumn& column, Value value) {
   if (!mapping_.infers()) throw_unknown_column(target_.schema(), column.name);
   if (is_blank(value)) return false;
   const Column inferred = infer_column(mapping_, column, value, ColumnRole::kValue);
+  StaleValues(mapping_).note_unfilled(column.name);
   if (add_column(inferred)) {
     BackfillCheck(mapping_).watch(column.name);
     job_.log(LogLevel::kInfo, fmt::format("{}: inferred {} for the new column '{}'", printable(target_.name.text()),

@@ -40,8 +40,6 @@ class Evolution : public TableEditor {
   void follow_retyping(const SchemaDrift::Retyped& retyped);
   /// If the source has changed the column's type since the table was created, returns one like the earlier type.
   [[nodiscard]] std::optional<SourceType> type_at_creation(const Column& current, const SourceType& now) const;
-  /// Stops the run if the source's rows now hold other values than the stored ones.
-  void check_conversion(const SourceColumn& column, const SourceType& was, bool stated);
   /// Stops the run if a column that was created for binary data is to get text, which could be taken for base64.
   void check_still_binary(const SourceColumn& column);
   void add(const SourceColumn& column, Value first = {});

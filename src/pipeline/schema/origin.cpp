@@ -18,6 +18,15 @@ bool lacks_name(const std::vector<std::string>& names, const std::string& name) 
 
 const std::string& job_name_of(const TableMapping& mapping) { return mapping.subtask.job.settings().sink.job_name; }
 
+std::optional<std::string> unordered_partition(const TableMapping& mapping, const TableOrigin& origin) {
+  const auto* in_step = mapping.traits.in_step;
+  for (const std::string& name : origin.partitions) {
+    if (mapping.traits.repeats && name != mapping.partition && (in_step == nullptr || !in_step->contains(name)))
+      return printable(name);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string origin_name(const SourceTable& source) { return source.full_id(); }
@@ -76,12 +85,22 @@ std::optional<std::string> why_not_own(const TableMapping& mapping) {
     if (const auto other = other_than(origin->jobs, job_name_of(mapping)))
       return other->empty() ? "a job without a name has also written to the target"
                             : fmt::format("job '{}' has also written to the target", *other);
-    if (const auto other = other_than(origin->partitions, mapping.partition); other && mapping.traits.repeats)
+    if (const auto other = unordered_partition(mapping, *origin))
       return fmt::format("partition {} also carries the table's rows, in no order with this one", *other);
   }
   if (mapping.subtask.job.has_had_other_sources(mapping.source, target.name))
     return "the target also holds the rows of other source tables";
   return std::nullopt;
+}
+
+std::string how_to_order(const TableMapping& mapping) {
+  const auto other = unordered_partition(mapping, origin_of(mapping));
+  if (!other || mapping.traits.in_step == nullptr || !mapping.traits.from_database) return "";
+  return fmt::format(
+      ". Removing also takes what has come after this change. To keep that, run one process alone, and have it read "
+      "the topic of {} again from before this change: run 'starsink reset PIPELINE --partition NAME' for each of its "
+      "other partitions, and move the group's offsets back",
+      *other);
 }
 
 }  // namespace starsink::pipeline

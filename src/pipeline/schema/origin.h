@@ -28,4 +28,8 @@ void note_source(const TableMapping& mapping);
 /// Otherwise returns the reason, for a message. Asks the server.
 std::optional<std::string> why_not_own(const TableMapping& mapping);
 
+/// If another partition has the table's rows in no order with the current statement, a sentence on how to get that
+/// order, to end a message with. Otherwise it is empty.
+std::string how_to_order(const TableMapping& mapping);
+
 }  // namespace starsink::pipeline

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/schema/stale_values.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -33,12 +34,17 @@ void Removal::drop_table() {
     apply(DropTable{});
   } else if (holds_values()) {
     // The rows do no harm until a new table of that name mixes with them.
-    const std::string source = origin_name(mapping_.source);
-    target_.dropped_sources.insert(source);
+    target_.dropped_sources.insert(origin_name(mapping_.source));
     ++target_.generation;
-    update_record(mapping_, [&](TableRecord& stored) { stored.origin.dropped_sources[source] = target_.create_stamp; });
+    note_dropped();
     warn(fmt::format("source table {} was dropped, and its rows stay", printable(mapping_.source.id)));
   }
+}
+
+void Removal::note_dropped() {
+  if (!allows(ChangeType::kDropTable)) return;
+  const std::string source = origin_name(mapping_.source);
+  update_record(mapping_, [&](TableRecord& stored) { stored.origin.dropped_sources[source] = target_.create_stamp; });
 }
 
 void Removal::create_table(uint64_t stamp) {
@@ -106,13 +112,13 @@ std::optional<std::string> Removal::why_rows_stay() {
 }
 
 void Removal::refuse_emptying(const std::string& what, const std::string& reason) {
-  refuse(
-      fmt::format("{}, but {}", what, reason),
-      fmt::format("To keep the old rows, set sink.exclude.schema.changes: [truncate.table, drop.table]. To remove "
-                  "them, {}",
-                  has_other_sources() ? "set that too and delete them yourself, or route each source table to a "
-                                        "target of its own"
-                                      : "and all others in the target, set pipeline.schema.change.behavior: evolve"));
+  refuse(fmt::format("{}, but {}", what, reason),
+         fmt::format("To keep the old rows, set sink.exclude.schema.changes: [truncate.table, drop.table]. To remove "
+                     "them, {}{}",
+                     has_other_sources() ? "set that too and delete them yourself, or route each source table to a "
+                                           "target of its own"
+                                         : "and all others in the target, set pipeline.schema.change.behavior: evolve",
+                     how_to_order(mapping_)));
 }
 
 bool Removal::is_listed_as_dropped(std::string_view column) const {
@@ -156,12 +162,15 @@ void Removal::drop_stale_column(const std::string& name) {
   const Column stale = *find(name);
   if ((last->from_rows && behavior_ == Behavior::kFollow && !is_listed_as_dropped(name)) || !may_drop(stale)) {
     if (!target_.written && !holds_values(name)) return;
+    if (last->from_rows) StaleValues(mapping_).note_readded(name);
     refuse(fmt::format("dropped column '{}' and has added it again, but the target still holds the old values",
                        printable(name)),
            "To remove them, list the column in the table's dropped-columns. To keep them, set "
-           "pipeline.schema.change.behavior: lenient");
+           "pipeline.schema.change.behavior: lenient" +
+               how_to_order(mapping_));
   } else if (apply(DropColumn{stale.name})) {
     finish_changes();
+    StaleValues(mapping_).forget(name);
   }
 }
 

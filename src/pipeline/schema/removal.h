@@ -14,6 +14,8 @@ class Removal : public TableEditor {
 
   void truncate(const Tags& tags);
   void drop_table();
+  /// Notes in the record that the source table is gone, so that any later run knows a new one of its name.
+  void note_dropped();
   /// Follows a CREATE TABLE whose target exists.
   void create_table(uint64_t stamp);
   /// Stops the run if the source table was dropped in this run, and its rows stayed.

@@ -85,6 +85,11 @@ bool JobState::has_had_other_sources(const SourceTable& source, const TableName&
   return target_uses_[target.text()].has_several_sources;
 }
 
+uint64_t JobState::count_removals(const SourceTable& source, uint64_t more) {
+  const std::lock_guard lock(mutex_);
+  return removals_[source.full_id()] += more;
+}
+
 void JobState::note_created(const TableName& target) {
   const std::lock_guard lock(mutex_);
   target_uses_[target.text()].created = true;

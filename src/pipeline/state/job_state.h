@@ -49,6 +49,8 @@ class JobState {
   [[nodiscard]] bool has_other_sources(const SourceTable& source, const TableName& target);
   /// Like `has_other_sources`, without the routes.
   [[nodiscard]] bool has_had_other_sources(const SourceTable& source, const TableName& target);
+  /// Counts the statements that have dropped the source table or a column of it, and returns the new count.
+  uint64_t count_removals(const SourceTable& source, uint64_t more = 0);
   void note_created(const TableName& target);
   /// Whether this process created the table, in which case no user chose its column types.
   [[nodiscard]] bool created(const TableName& target);
@@ -84,6 +86,7 @@ class JobState {
   std::mutex mutex_;  ///< Guards the members below.
   std::set<std::string> warnings_;
   std::map<std::string, TargetUse> target_uses_;
+  std::map<std::string, uint64_t> removals_;  ///< By source table.
   std::map<ColumnId, values::ColumnMemory> memories_;
   std::map<std::string, BadRowPolicy, std::less<>> policies_;
 };

@@ -70,6 +70,9 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "vacant") record.origin.vacancies.emplace(first, second);
   if (key == "assumed") record.origin.assumed.insert(first);
   if (key == "types") record.origin.declared = first;
+  if (key == "stale") record.origin.stale.emplace(first, second);
+  if (key == "typed") record.origin.retypings.push_back({first, second});
+  if (key == "by" && !record.origin.retypings.empty()) record.origin.retypings.back().stamp = record_number(first);
   if (key == "todo") record.unfinished.push_back({first, second});
   if (key == "step") record.steps.push_back({.stamp = record_number(first)});
   if (record.steps.empty()) return;
@@ -80,6 +83,8 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "rename") step.renames.push_back({first, second});
   if (key == "seen") step.from_rows = true;
   if (key == "kept") step.kept = true;
+  if (key == "in") step.partition = first;
+  if (key == "in") step.place = record_number(second);
   if (key == "order") step.order = record_number(first);
   if (key == "after") step.landmarks.push_back(record_number(first));
 }
@@ -153,6 +158,11 @@ std::string TableRecord::comment() const {
   for (const auto& [listed, other] : origin.vacancies) add_pair("vacant", listed, other);
   for (const std::string& column : origin.assumed) add("assumed", column);
   if (!origin.declared.empty()) add("types", origin.declared);
+  for (const auto& [column, cause] : origin.stale) add_pair("stale", column, cause);
+  for (const Retyping& retyping : origin.retypings) {
+    add_pair("typed", retyping.column, retyping.type);
+    add("by", fmt::format("{:x}", retyping.stamp));
+  }
   for (const RenameColumn& rename : unfinished) add_pair("todo", rename.from, rename.to);
   for (const ColumnStep& step : steps_to_store(steps)) {
     add("step", fmt::format("{:x}", step.stamp));
@@ -162,6 +172,7 @@ std::string TableRecord::comment() const {
     for (const RenameColumn& rename : step.renames) add_pair("rename", rename.from, rename.to);
     if (step.from_rows) text += " seen";
     if (step.kept) text += " kept";
+    if (step.kept && !step.partition.empty()) add_pair("in", step.partition, fmt::format("{:x}", step.place));
     if (step.order != 0) add("order", fmt::format("{:x}", step.order));
     for (const uint64_t landmark : step.landmarks) add("after", fmt::format("{:x}", landmark));
   }

@@ -18,6 +18,15 @@ namespace starsink::pipeline {
 /// Pairs of column names, in lower case.
 using NamePairs = std::set<std::pair<std::string, std::string>>;
 
+/// A statement that has given a column a type.
+struct Retyping {
+  std::string column;  ///< In lower case.
+  std::string type;    ///< The one that a new target column would get.
+  uint64_t stamp = 0;  ///< See `Ddl::stamp`.
+
+  bool operator==(const Retyping&) const = default;
+};
+
 /// Where a table's rows come from. It is empty for a table that a user, another tool or starsink 1.0.0 made.
 struct TableOrigin {
   bool created = false;                 ///< starsink created the table, for the first of `sources` and of `jobs`.
@@ -42,6 +51,9 @@ struct TableOrigin {
   NamePairs hidden;
   /// Names in `include-columns` that the source has lost, each with a column that is kept out and could take it.
   NamePairs vacancies;
+  /// Columns whose stored values may be unlike the source's, each with a word for the cause. See StaleValues.
+  NamePairs stale;
+  std::vector<Retyping> retypings;  ///< The latest few, oldest first.
 
   bool operator==(const TableOrigin&) const = default;
 };
@@ -60,6 +72,8 @@ struct ColumnStep {
   std::vector<RenameColumn> renames;  ///< They happen at once, so two columns can swap names.
   bool from_rows = false;             ///< No statement gave the change; the columns of a row showed it.
   bool kept = false;                  ///< The target still has the dropped column, with its values.
+  std::string partition;              ///< With `place`, where a log first had a row without the column that was kept.
+  uint64_t place = 0;
   /// Hashes of rows that came after the previous step and before this one, and at which a run has started.
   std::vector<uint64_t> landmarks;
   uint64_t order = 0;  ///< A hash of the order of the columns before a swap, if that tells older rows from newer ones.
