@@ -30,6 +30,7 @@ starsink_module(pipeline
     schema/conversions.cpp
     schema/creation.cpp
     schema/dating.cpp
+    schema/dropped_database.cpp
     schema/evolution.cpp
     schema/history.cpp
     schema/missing_columns.cpp
@@ -37,6 +38,7 @@ starsink_module(pipeline
     schema/origin.cpp
     schema/removal.cpp
     schema/renaming.cpp
+    schema/stale_values.cpp
     schema/table_editor.cpp
     schema/time_zone_guard.cpp
     state/alike_names.cpp

@@ -10,6 +10,7 @@ starsink_test(pipeline
     harness.cpp
     key_changes_test.cpp
     plain_rows_test.cpp
+    restarts_test.cpp
     row_identity_test.cpp
     rows_test.cpp
     samples_test.cpp
