@@ -429,7 +429,6 @@ extern constexpr Format kDebeziumFormat{
     .make_decoder = construct<DebeziumDecoder>,
     .delays_deletes = true,
     .has_transaction_topic = true,
-    .log_order = &kDebeziumOrder,
 };
 
 }  // namespace starsink::formats
