@@ -429,6 +429,7 @@ extern constexpr Format kDebeziumFormat{
     .make_decoder = construct<DebeziumDecoder>,
     .delays_deletes = true,
     .has_transaction_topic = true,
+    .log_order = &kDebeziumOrder,
 };
 
 }  // namespace starsink::formats
