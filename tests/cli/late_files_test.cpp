@@ -83,6 +83,27 @@ TEST_P(LateFiles, TheyNeverUndoALaterChange) {
   EXPECT_EQ(server.value("SELECT price FROM item"), "300");
 }
 
+TEST_P(LateFiles, TheyDropNoColumnThatLaterOnesHaveFilled) {
+  const auto note_at = [](int lsn, const std::string& more_columns) {
+    return fmt::format(R"({{"action":"B","lsn":"0/{0:X}"}})"
+                       "\n"
+                       R"({{"action":"I","schema":"public","table":"note","pk":[],)"
+                       R"("columns":[{{"name":"id","type":"bigint","value":{0}}}{1}]}})"
+                       "\n"
+                       R"({{"action":"C","lsn":"0/{0:X}"}})"
+                       "\n",
+                       lsn, more_columns);
+  };
+  const std::string body = R"(,{"name":"body","type":"text","value":"kept"})";
+  dir.write("part-1", note_at(10, body));
+  dir.write("part-3", note_at(40, body));
+  ASSERT_THAT(starsink("run"), exits(0));
+  dir.write("part-2", note_at(20, body) + note_at(30, ""));
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM note"), "4");
+  EXPECT_EQ(server.value("SELECT body FROM note WHERE id = 40"), "kept");
+}
+
 TEST_P(LateFiles, TheirRowsDoNotOutliveALaterTruncate) {
   pipeline["schema.change.behavior"] = "evolve";
   dir.write("part-1", wal(0x10, {1}));
