@@ -111,6 +111,8 @@ struct Change {
   /// the stream commits one by one.
   uint64_t transaction = 0;
   const LogPlace* logged = nullptr;  ///< Null if the record does not say, as in a snapshot.
+  /// A log position or a time, by which it compares with its source's changes in other inputs; 0 if it has neither.
+  uint64_t moment = 0;
   /// A row with no values, which may be only an unused row of a spreadsheet. A target that cannot hold it skips it.
   bool may_be_filler = false;
 

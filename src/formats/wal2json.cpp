@@ -192,8 +192,9 @@ class Wal2jsonDecoder final : public JsonDecoder {
     if (action == 'T') {
       output.on_truncate(table_of(wal.schema, wal.table, record));
     } else {
-      const Change change = change_of(action, wal, record);
+      Change change = change_of(action, wal, record);
       learn_layout(record, change, {wal.lsn});
+      change.moment = position_.value_or(0);
       output.on_change(change);
     }
     if (per_row()) output.on_end(std::nullopt);
@@ -201,6 +202,7 @@ class Wal2jsonDecoder final : public JsonDecoder {
 
   void emit_matched(Layouts::Match& match, DecoderOutput& output) override {
     if (!open_ && !per_row()) begin_without_marker(output);
+    match.change.moment = position_.value_or(0);
     output.on_change(match.change);
     if (per_row()) output.on_end(std::nullopt);
   }

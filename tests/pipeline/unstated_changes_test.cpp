@@ -82,6 +82,29 @@ TEST_F(UnstatedChanges, AColumnThatIsDroppedBetweenRunsDoesNotComeBack) {
   EXPECT_EQ(select("id, own, v"), (Rows{{"1", "7", "NULL"}, {"2", "7", "NULL"}, {"3", "7", "3"}}));
 }
 
+TEST_F(UnstatedChanges, RowsFromBeforeTheTableWasCreatedShowNoChange) {
+  ASSERT_THAT(run(inserted(5, {"id:integer=5", "n:numeric(9,3)=1.125", "v:integer=5"})), Succeeds());
+  ASSERT_THAT(run(inserted(1, {"id:integer=1", "n:numeric(8,2)=1.25"})), Succeeds());
+  EXPECT_EQ(select("id, n, v"), (Rows{{"1", "1.250", "NULL"}, {"5", "1.125", "5"}}));
+}
+
+TEST_F(UnstatedChanges, DebeziumsTimesTellOlderRowsFromADrop) {
+  use("debezium-json");
+  tables = "[{name: $DB.t, primary-key: [id]}]";
+  const auto created = [](int id, bool has_v) {
+    return fmt::format(R"({{"schema":{{"type":"struct","fields":[{{"field":"after","type":"struct","fields":[)"
+                       R"({{"field":"id","type":"int32"}}{1}]}}]}},"payload":{{"after":{{"id":{0}{2}}},"op":"c",)"
+                       R"("source":{{"connector":"postgresql","schema":"public","table":"t","ts_ms":{0}}}}}}})"
+                       "\n",
+                       id, has_v ? R"(,{"field":"v","type":"int32"})" : "", has_v ? R"(,"v":7)" : "");
+  };
+  ASSERT_THAT(run(created(5, true)), Succeeds());
+  ASSERT_THAT(run(created(1, false)), Succeeds());
+  EXPECT_EQ(select("*"), (Rows{{"1", "NULL"}, {"5", "7"}}));
+  ASSERT_THAT(run(created(9, false)), Succeeds());
+  EXPECT_EQ(select("*"), (Rows{{"1"}, {"5"}, {"9"}}));
+}
+
 TEST_F(UnstatedChanges, AColumnThatComesBackInAnotherPlaceStops) {
   const std::string input = inserted(1, {"id:integer=1", R"(v:text="erased")", "n:integer=1"}) +
                             inserted(2, {"id:integer=2", "n:integer=2", R"(v:text="new")"});

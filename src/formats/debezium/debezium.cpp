@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "base/text.h"
 #include "formats/debezium/boundaries.h"
 #include "formats/debezium/message.h"
 #include "formats/debezium/toast_placeholder.h"
@@ -197,6 +198,7 @@ class DebeziumDecoder final : public JsonDecoder {
     if (!row.empty()) binlog_row_.assign(row).append(file).append(server);
     const LogPlace place{position, row.empty() ? row : binlog_row_, time, /*rises=*/row.empty()};
     if (is_set(position) && change.op != Op::kUpsert && !is_snapshot(snapshot)) emitted.logged = &place;
+    emitted.moment = parse_number<uint64_t>(time).value_or(0);
     if (!transaction.empty()) emitted.transaction = std::hash<std::string_view>()(transaction);
     output.on_change(emitted);
   }

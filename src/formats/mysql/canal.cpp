@@ -5,6 +5,7 @@
 #include <array>
 #include <span>
 
+#include "base/text.h"
 #include "formats/json_decoder.h"
 #include "formats/mysql/ddl.h"
 #include "formats/mysql/partial_update.h"
@@ -124,8 +125,9 @@ class CanalDecoder final : public JsonDecoder {
     if (has_old && message.old.size() != message.data.size())
       refuse(R"("old" and "data" hold different numbers of rows)");
     changes_.clear();
+    const uint64_t moment = parse_number<uint64_t>(message.moment).value_or(0);
     for (size_t i = 0; i < message.data.size(); ++i) {
-      Change& change = changes_.emplace_back(Change{.op = op, .absent_unchanged = op == Op::kUpdate});
+      Change& change = changes_.emplace_back(Change{.op = op, .absent_unchanged = op == Op::kUpdate, .moment = moment});
       if (has_old) complete_from_old(message.data[i], message.old[i], message.key);
       const Shape& shape = shape_of(message.data[i], message, record);
       (op == Op::kDelete ? change.before : change.after) = Image{&shape, message.data[i].values};

@@ -51,9 +51,9 @@ KeyNames choose_key(const TableMapping& mapping, const std::vector<Sample>& samp
     throw_missing(mapping, "exclude.schema.changes rules out create.table. Create it, or remove that entry");
   }
   if (target.asks_inference()) return target.settings.primary_key;
+  if (source_key) return *source_key;
   const bool declared =
       std::ranges::all_of(samples, [](const Sample& sample) { return sample.column.type.declared(); });
-  if (source_key && (declared || !source_key->empty())) return *source_key;
   throw_missing(mapping,
                 fmt::format("must exist because these records {}. Create it first, or have it made by giving it "
                             "`primary-key` or `append-only: true` under `tables`",
@@ -137,7 +137,8 @@ void warn_of_mistyped_column_types(const TableMapping& mapping, const TableSchem
   }
 }
 
-void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key) {
+void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key,
+                 uint64_t moment) {
   std::vector<std::string> encoded;  // All are named at once, so that one edit of the pipeline file is enough.
   for (const Sample& sample : samples) {
     if (!is_inferred(mapping, sample)) continue;
@@ -159,6 +160,7 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
         !mapping.target->chosen_type(column.name))
       record.origin.declared += type_mark(column);
   }
+  if (!record.origin.declared.empty()) record.origin.declared_at = moment;
   mapping.subtask.create(mapping.target, schema, record);
 
   std::vector<std::string> inferred;
@@ -185,14 +187,14 @@ void create_target(const TableMapping& mapping, const Change& change) {
     const auto shown = std::ranges::count_if(samples, [](const Sample& sample) { return !is_blank(sample.value); });
     if (!key.empty() && static_cast<size_t>(shown) <= key.size()) return;
   }
-  create_from(mapping, samples, key);
+  create_from(mapping, samples, key, change.moment);
 }
 
 void create_target(const TableMapping& mapping, const Ddl& ddl) {
   if (ddl.columns.empty() || !mapping.policy().allows(config::SchemaChangeType::kCreateTable)) return;
   std::vector<Sample> samples;
   for (const SourceColumn& column : ddl.columns) add_sample(mapping, column, {}, samples);
-  create_from(mapping, samples, choose_key(mapping, samples, ddl.key));
+  create_from(mapping, samples, choose_key(mapping, samples, ddl.key), /*moment=*/0);
 }
 
 }  // namespace starsink::pipeline

@@ -14,6 +14,7 @@
 #include "pipeline/schema/dating.h"
 #include "pipeline/schema/inference.h"
 #include "pipeline/schema/missing_columns.h"
+#include "pipeline/schema/origin.h"
 #include "pipeline/schema/removal.h"
 #include "pipeline/schema/renaming.h"
 #include "pipeline/schema/stale_values.h"
@@ -113,6 +114,7 @@ void Evolution::follow(const SchemaDrift& drift, const Change& change, uint64_t 
   for (size_t i = 0; drift.is_first && i < columns.size(); ++i) {
     const SourceColumn column = mapping_.resolve(columns[i]);
     if (const Column* current = find(column.name)) {
+      if (predates(change.moment, origin_of(mapping_))) continue;
       if (const auto was = type_at_creation(*current, column.type))
         StaleValues(mapping_).check_conversion(column, *was, false);
     } else if (const SourceColumn corrected = checked(i); corrected != columns[i] && !has_other_sources()) {

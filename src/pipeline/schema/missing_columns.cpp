@@ -28,6 +28,9 @@ std::vector<std::string> MissingColumns::settle() {
     const SchemaDrift::Missing& missing = drift_.missing[i];
     const std::string& name = names_[i];
     if (find(name) == nullptr || !target_.includes(name)) continue;
+    const bool is_newer =
+        predates(change_.moment, origin_of(mapping_)) && is_as_declared(origin_of(mapping_), *find(name));
+    if (is_newer && missing.successors.empty()) continue;
     if (missing.moved) settle_moved(name);
     if (row_has(name) || rename_if_listed(missing.name, name)) continue;
     if (missing.gone && !missing.successors.empty() && must_ask(name)) {
@@ -72,9 +75,10 @@ void MissingColumns::compare_with_target(std::vector<std::string>& dropped) {
     const bool may_be_sources = target_.includes(column.name) && !column.generated && !column.auto_increment &&
                                 (last == nullptr || !last->kept);
     if (!may_be_sources || present.contains(to_lower(column.name))) continue;
-    // No row that is read again lacks a column which the source had when the table was created.
+    // No row that is read again lacks a column which the source had when the table was created. An older one may.
     const bool gone = change_.all_columns && behavior_ == Behavior::kFollow && last == nullptr && !column.key &&
-                      is_as_declared(origin_of(mapping_), column) && !why_not_own(mapping_);
+                      is_as_declared(origin_of(mapping_), column) && !predates(change_.moment, origin_of(mapping_)) &&
+                      !why_not_own(mapping_);
     if (has_new && rename_if_listed(column.name, column.name)) continue;
     const SourceColumn* successor = has_new && !has_other_sources() ? likely_successor(column) : nullptr;
     if (gone && has_new && successor == nullptr)

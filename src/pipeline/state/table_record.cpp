@@ -70,6 +70,7 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "vacant") record.origin.vacancies.emplace(first, second);
   if (key == "assumed") record.origin.assumed.insert(first);
   if (key == "types") record.origin.declared = first;
+  if (key == "since") record.origin.declared_at = record_number(first);
   if (key == "stale") record.origin.stale.emplace(first, second);
   if (key == "typed") record.origin.retypings.push_back({first, second});
   if (key == "by" && !record.origin.retypings.empty()) record.origin.retypings.back().stamp = record_number(first);
@@ -115,6 +116,8 @@ bool is_as_declared(const TableOrigin& origin, const Column& column) {
   return contains(origin.declared, type_mark(column));
 }
 
+bool predates(uint64_t moment, const TableOrigin& origin) { return moment != 0 && moment < origin.declared_at; }
+
 TableRecord TableRecord::parse(const TableName& table, std::string_view comment) {
   const size_t start = comment.rfind(kRecordStart);
   const size_t end = comment.find(']', start);
@@ -158,6 +161,7 @@ std::string TableRecord::comment() const {
   for (const auto& [listed, other] : origin.vacancies) add_pair("vacant", listed, other);
   for (const std::string& column : origin.assumed) add("assumed", column);
   if (!origin.declared.empty()) add("types", origin.declared);
+  if (origin.declared_at != 0) add("since", fmt::format("{:x}", origin.declared_at));
   for (const auto& [column, cause] : origin.stale) add_pair("stale", column, cause);
   for (const Retyping& retyping : origin.retypings) {
     add_pair("typed", retyping.column, retyping.type);

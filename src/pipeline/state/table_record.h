@@ -44,7 +44,8 @@ struct TableOrigin {
   std::set<std::string> assumed;
   /// If the table was created from a row with declared types: the `type_mark` of each such column, one after another.
   std::string declared;
-  std::string server;  ///< The server that its rows come from, if they name one.
+  uint64_t declared_at = 0;  ///< The `Change::moment` of that row.
+  std::string server;        ///< The server that its rows come from, if they name one.
   /// A hash of the row at which a run stopped because another row had its key, or 0.
   uint64_t intruder = 0;
   /// Names in `exclude-columns`, each with a name under which the source has had that column.
@@ -62,6 +63,9 @@ struct TableOrigin {
 std::string type_mark(const Column& column);
 /// Whether the column is as the source declared it when the table was created.
 bool is_as_declared(const TableOrigin& origin, const Column& column);
+/// Whether a change with this `Change::moment` is known to be older than that declaration, as in a backfill. Its
+/// columns then say nothing of what the source has done since.
+bool predates(uint64_t moment, const TableOrigin& origin);
 
 /// One change to the source's columns, under the names that they had at the time. It adds, drops or renames.
 struct ColumnStep {
