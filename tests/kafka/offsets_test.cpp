@@ -178,6 +178,23 @@ TEST_F(KafkaOffsets, TheGroupLeadsExactlyOnceOnlyAfterAtLeastOnceHasRun) {
   EXPECT_EQ(server_.rows("SELECT id FROM keyed ORDER BY id"), (Rows{{"1"}, {"3"}, {"4"}}));
 }
 
+TEST_F(KafkaOffsets, AKeyedJobLeavesExactlyOnceWithoutDdl) {
+  server_.create_table("keyed", "id INT NOT NULL, note VARCHAR(20)", "id");
+  source_["table"] = "test.keyed";
+  const auto run = [&](int last_id) {
+    send(0, last_id, last_id);
+    Process& process = start();
+    EXPECT_TRUE(eventually([&] { return server_.value("SELECT MAX(id) FROM keyed") == std::to_string(last_id); }));
+    stop(process);
+  };
+  run(1);
+  server_.execute("DROP TABLE starsink_positions");  // Release 1.0.0 did not have it.
+  sink_["sink.semantic"] = "at-least-once";
+  sink_["sink.ddl.enabled"] = "false";
+  change_group();
+  run(2);
+}
+
 TEST_F(KafkaOffsets, LatestIsFixedAtTheFirstStart) {
   source_["startup-mode"] = "latest";
   send(0, 1, 3);

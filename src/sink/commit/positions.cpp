@@ -158,8 +158,9 @@ Task<> Positions::copy_committed_positions(std::vector<std::string> partitions, 
       co_await store.create(database, "the positions of exactly-once are kept");
       co_await store.write(database, change);
     } catch (const Error& error) {
-      // The tables may be another job's, and a job that needs no positions needs no grant.
-      if (error.kind() != ErrorKind::kDenied) throw;
+      // The tables may be another job's, and a job that needs no positions needs neither a grant nor DDL.
+      const bool lacks_table = error.kind() == ErrorKind::kConfig && !change.stored.empty();
+      if (error.kind() != ErrorKind::kDenied && !lacks_table) throw;
     }
   }
 }
