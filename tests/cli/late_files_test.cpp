@@ -18,6 +18,18 @@ std::string item_at(int lsn, const char* action, int price) {
                      lsn, action, price);
 }
 
+/// A transaction that inserts a row into the keyless table `note`.
+std::string note_at(int lsn, const std::string& more_columns) {
+  return fmt::format(R"({{"action":"B","lsn":"0/{0:X}"}})"
+                     "\n"
+                     R"({{"action":"I","schema":"public","table":"note","pk":[],)"
+                     R"("columns":[{{"name":"id","type":"bigint","value":{0}}}{1}]}})"
+                     "\n"
+                     R"({{"action":"C","lsn":"0/{0:X}"}})"
+                     "\n",
+                     lsn, more_columns);
+}
+
 class LateFiles : public FileTest {
  protected:
   LateFiles() {
@@ -84,16 +96,6 @@ TEST_P(LateFiles, TheyNeverUndoALaterChange) {
 }
 
 TEST_P(LateFiles, TheyDropNoColumnThatLaterOnesHaveFilled) {
-  const auto note_at = [](int lsn, const std::string& more_columns) {
-    return fmt::format(R"({{"action":"B","lsn":"0/{0:X}"}})"
-                       "\n"
-                       R"({{"action":"I","schema":"public","table":"note","pk":[],)"
-                       R"("columns":[{{"name":"id","type":"bigint","value":{0}}}{1}]}})"
-                       "\n"
-                       R"({{"action":"C","lsn":"0/{0:X}"}})"
-                       "\n",
-                       lsn, more_columns);
-  };
   const std::string body = R"(,{"name":"body","type":"text","value":"kept"})";
   dir.write("part-1", note_at(10, body));
   dir.write("part-3", note_at(40, body));
@@ -102,6 +104,17 @@ TEST_P(LateFiles, TheyDropNoColumnThatLaterOnesHaveFilled) {
   ASSERT_THAT(starsink("run"), exits(0));
   EXPECT_EQ(server.value("SELECT COUNT(*) FROM note"), "4");
   EXPECT_EQ(server.value("SELECT body FROM note WHERE id = 40"), "kept");
+
+  dir.write("part-0", note_at(2, body) + note_at(3, ""));
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(server.value("SELECT COUNT(body) FROM note"), "4");
+}
+
+TEST_P(LateFiles, OneFromBeforeTheFirstMayShowARename) {
+  dir.write("part-2", note_at(20, R"(,{"name":"body","type":"text","value":"new"})"));
+  ASSERT_THAT(starsink("run"), exits(0));
+  dir.write("part-1", note_at(10, R"(,{"name":"words","type":"text","value":"old"})"));
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("renamed-columns: {words: body}")));
 }
 
 TEST_P(LateFiles, TheirRowsDoNotOutliveALaterTruncate) {

@@ -28,9 +28,7 @@ std::vector<std::string> MissingColumns::settle() {
     const SchemaDrift::Missing& missing = drift_.missing[i];
     const std::string& name = names_[i];
     if (find(name) == nullptr || !target_.includes(name)) continue;
-    const bool is_newer =
-        predates(change_.moment, origin_of(mapping_)) && is_as_declared(origin_of(mapping_), *find(name));
-    if (is_newer && missing.successors.empty()) continue;
+    if (predates(change_.moment, origin_of(mapping_)) && missing.successors.empty()) continue;
     if (missing.moved) settle_moved(name);
     if (row_has(name) || rename_if_listed(missing.name, name)) continue;
     if (missing.gone && !missing.successors.empty() && must_ask(name)) {
@@ -194,6 +192,14 @@ bool MissingColumns::must_ask(const std::string& name) const {
 }
 
 void MissingColumns::ask(const std::string& name, const std::string& successor, bool gone) {
+  if (predates(change_.moment, origin_of(mapping_))) {
+    return refuse(fmt::format("had column '{}' and lacked '{}' before the target was created, and the stream does not "
+                              "say whether that is a rename",
+                              printable(successor), printable(name)),
+                  fmt::format("Under `tables`, give the target `renamed-columns: {{{0}: {1}}}` if it is; if not, add "
+                              "'{0}' yourself",
+                              printable(successor), printable(name)));
+  }
   refuse(
       fmt::format("has a new column '{}' where a row lacks '{}', and the stream does not say whether that is a rename",
                   printable(successor), printable(name)),

@@ -161,8 +161,8 @@ void FileStream::enter_file(FilePartition& entering) {
   if (entering.sink) {
     entering.sink->move_to(entering.name);
   } else {
-    // The target has already followed the changes that came after a late part, so its rows show no schema change.
-    if (log_) sink_options_.traits.ordered = log_ == &log_parts_->main();
+    // The target has followed the schema from one end of a gap to the other, so the rows within it show no change.
+    if (log_) sink_options_.traits.ordered = log_->range().from == 0;
     static_cast<Destination&>(entering) = open(entering.name, entering.subtask);
   }
   entering.file = file_;
