@@ -261,5 +261,22 @@ TEST_F(Inference, AFolderHasAFileForEachTable) {
   EXPECT_EQ(server.rows("SELECT * FROM u"), (Rows{{"b", "2.50"}}));
 }
 
+TEST_F(Inference, DatedFilesAndSubfoldersAreNeitherMergedNorLost) {
+  source.erase("table");
+  source["path"] = "in";
+  tables = "tables: [{name: '" + server.database() + ".\\.*', append-only: true}]\n";
+  sink["database"] = server.database();
+  dir.write("in/orders.2026.csv", "id,v\n1,a\n");
+  dir.write("in/items.2026.csv", "id,v\n2,b\n");
+  dir.write("in/notes/plan.txt", "no input");
+  dir.write("in/late/users.csv", "id,v\n3,c\n");
+  EXPECT_THAT(starsink("run"),
+              exits(78, testing::AllOf(testing::HasSubstr("users.csv"), testing::HasSubstr("in/*/*.csv"))));
+  source["path"] = "in/*.csv";
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(server.rows("SELECT * FROM orders_2026"), (Rows{{"1", "a"}}));
+  EXPECT_EQ(server.rows("SELECT * FROM items_2026"), (Rows{{"2", "b"}}));
+}
+
 }  // namespace
 }  // namespace starsink::test

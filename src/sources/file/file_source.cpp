@@ -51,6 +51,7 @@ class FileSource final : public Source {
 std::vector<Error> input_problems(const config::Settings& settings, bool must_exist) {
   try {
     const auto inputs = list_inputs(settings);
+    refuse_nested_data(inputs, settings);
     if (!inputs.empty()) return problems_of(inputs, settings, must_exist);
     return {{ErrorKind::kConfig, fmt::format("{}: there is no input; set source.path, or give --input PATH ('-' is "
                                              "stdin)",

@@ -126,7 +126,31 @@ std::string table_named_by(const Input& input, const config::Settings& settings)
   if (!settings.source.table.empty() || !config::has_bare_rows(settings.source) || input.is_pipe()) return {};
   std::filesystem::path name = std::filesystem::path(input.copy_of.empty() ? input.path : input.copy_of).filename();
   if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
-  return name.stem();
+  std::string table = name.stem();
+  // In "orders.2026.csv" the dot starts a date or a number. As a qualifier it would put "items.2026.csv" in that table
+  // too.
+  for (size_t i = 0; i + 1 < table.size(); ++i) {
+    if (table[i] == '.' && is_digit(table[i + 1])) table[i] = '_';
+  }
+  return table;
+}
+
+void refuse_nested_data(const std::vector<Input>& inputs, const config::Settings& settings) {
+  std::set<std::string> extensions;
+  for (const Input& input : inputs) extensions.insert(std::filesystem::path(input.path).extension());
+  for (const std::string& pattern : settings.source.paths) {
+    if (const auto status = status_of(pattern); !status || !status->directory) continue;
+    const std::string folder = std::filesystem::path(pattern) / "";
+    for (const std::string& nested : glob_matches(glob_literal(folder) + "*/*")) {
+      const std::string extension = std::filesystem::path(nested).extension();
+      const auto is_listed = [&](const Input& input) { return full_path(input.path) == full_path(nested); };
+      if (extension.empty() || !extensions.contains(extension) || std::ranges::any_of(inputs, is_listed)) continue;
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("{0}: this is in a subfolder of source.path, so it may or may not be input; write "
+                              "'{1}*{2}' to leave subfolders out, and list '{1}*/*{2}' too to load them",
+                              printable(nested), printable(folder), printable(extension)));
+    }
+  }
 }
 
 Error no_such_input(const Input& input) {

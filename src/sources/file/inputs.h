@@ -37,6 +37,8 @@ std::vector<Input> list_inputs(const config::Settings& settings);
 /// The source table that the file's name stands for, such as "orders" for "orders.csv.gz". It is empty if the records
 /// or the settings name the table, and for a pipe.
 std::string table_named_by(const Input& input, const config::Settings& settings);
+/// Throws kConfig if a folder of `source.path` has a subfolder with files like the inputs, which would not be loaded.
+void refuse_nested_data(const std::vector<Input>& inputs, const config::Settings& settings);
 Error no_such_input(const Input& input);
 /// Whether `--input` names other files than the pipeline file does, and those exist. The job may be running on them.
 bool stands_in_for_own_inputs(const config::Settings& settings);
