@@ -54,6 +54,8 @@ struct Connector {
   /// Whether the source, as the pipeline file sets it up, may store a position under this name in a job without a name.
   /// Such jobs share their positions, so `reset` has to tell them apart.
   bool (*may_store)(std::string_view partition, const config::Settings& settings);
+  /// What `reset` adds to its report, if the source does not then start over by itself.
+  std::string_view after_reset;
 };
 
 std::span<const Connector* const> all_connectors();

@@ -131,7 +131,9 @@ TEST_F(KafkaOffsets, AKeylessTableSkipsNothingOfATopicThatWasMadeAnew) {
   send_anew(5, "unused");
   send_anew(6, "as-long");
   expect_exit(start(), 65, "differs at position 3");
-  EXPECT_EQ(run_process({starsink_binary(), "reset", pipeline_file(), "--partition", "log-0", "--yes"}).exit_code, 0);
+  const auto reset = run_process({starsink_binary(), "reset", pipeline_file(), "--partition", "log-0", "--yes"});
+  EXPECT_EQ(reset.exit_code, 0);
+  EXPECT_THAT(reset.out, testing::HasSubstr("The consumer group keeps its offsets"));
   send_anew(7, "reset");
   Process& last = start();
   EXPECT_TRUE(has_ids(1, 7));

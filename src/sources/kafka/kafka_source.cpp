@@ -231,6 +231,9 @@ extern constexpr Connector kKafkaConnector{
     .make = kafka::make_kafka_source,
     .check = kafka::check_kafka_source,
     .may_store = kafka::may_store_for_topics,
+    .after_reset =
+        "The consumer group keeps its offsets. To load the earlier records again, move those, or under "
+        "exactly-once set source.startup-mode: earliest.\n",
 };
 
 }  // namespace starsink::sources
