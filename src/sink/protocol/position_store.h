@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "config/own_tables.h"
 #include "sink/protocol/commit_protocol.h"
 #include "sink/protocol/table_admin.h"
 #include "starsink/position.h"
@@ -65,7 +66,7 @@ struct PositionRecord {
 /// Reads and writes the table `starsink_positions`, of which each target database has its own. Calls may overlap.
 class PositionStore {
  public:
-  static constexpr const char* kTable = "starsink_positions";
+  static constexpr const char* kTable = config::kPositionsTable;
   static constexpr int kFormat = 1;
 
   using Records = std::vector<PositionRecord>;
