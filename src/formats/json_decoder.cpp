@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "change/server_name.h"
+
 namespace starsink::formats {
 namespace {
 
@@ -37,10 +39,16 @@ bool JsonDecoder::decode_by_layout(const Record& record, DecoderOutput& output) 
   return true;
 }
 
+void JsonDecoder::enter_topic(std::string_view topic) {
+  shapes_.assume_server(topic_.empty() && traits().from_database ? server_of_topic(topic) : std::string());
+  topic_ = topic;
+}
+
 void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
   const uint64_t version = declared_.version();
   const bool outdated = version != declared_version_;
   if (!outdated && can_use_layouts(record) && decode_by_layout(record, output)) return;
+  if (record.topic != topic_) enter_topic(record.topic);
   if (outdated || shapes_.evict_if_full()) {
     declared_version_ = version;
     shapes_.clear();

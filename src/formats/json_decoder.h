@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -56,11 +57,15 @@ class JsonDecoder : public Decoder {
  private:
   /// Returns false if no layout matches.
   bool decode_by_layout(const Record& record, DecoderOutput& output);
+  /// Lets the topic stand for the server of a database's rows. A decoder that reads several topics shares its shapes
+  /// between them, so it assumes no server after the first.
+  void enter_topic(std::string_view topic);
 
   DecoderOptions options_;
   DeclaredColumns own_declared_;
   DeclaredColumns& declared_ = options_.declared != nullptr ? *options_.declared : own_declared_;
   uint64_t declared_version_ = 0;  ///< The version with which the cached shapes were made.
+  std::string topic_;
   ShapeCache shapes_;
   Layouts layouts_;
   Layouts envelopes_;

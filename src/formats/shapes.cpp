@@ -151,6 +151,7 @@ std::string_view ShapeCache::signature_of(std::initializer_list<std::span<const 
 
 const Shape& ShapeCache::insert(std::string_view signature, Shape shape) {
   finish_shape(shape);
+  if (shape.server.empty()) shape.server = assumed_server_;
   bytes_ += sizeof(Shape) + 2 * signature.size() + shape.columns.size() * sizeof(SourceColumn);
   return shapes_.emplace(signature, std::move(shape)).first->second;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "base/json_cursor.h"
@@ -81,6 +82,8 @@ class ShapeCache {
   /// Empties the cache if it is over its size limit, and returns whether it did. Call it only between records.
   bool evict_if_full();
   void clear();
+  /// Sets the server of the shapes that are made from now on, and that name none.
+  void assume_server(std::string name) { assumed_server_ = std::move(name); }
 
   /// Calls `describe(Shape&)` to fill in a shape that is not cached. `parts` must hold all the text that it reads.
   template <typename Describe>
@@ -102,6 +105,7 @@ class ShapeCache {
 
   std::unordered_map<std::string, Shape, Hash, std::equal_to<>> shapes_;
   std::string signature_;
+  std::string assumed_server_;
   size_t bytes_ = 0;
 };
 

@@ -140,5 +140,90 @@ TEST_F(KafkaRecords, ABadRecordGoesToTheDeadLetterFileAndItsOffsetIsPassed) {
   EXPECT_THAT(read_file(directory_.path("dead.ndjson")), testing::HasSubstr("log-0 offset 2"));
 }
 
+/// The table test.t in the topics eu and us, which have two partitions each.
+class KafkaShards : public KafkaJob {
+ protected:
+  void SetUp() override {
+    KafkaJob::SetUp();
+    if (IsSkipped()) return;
+    use_at_least_once();
+    source_["format"] = "canal-json";
+    source_["topics"] = "[eu, us]";
+    for (const char* topic : {"eu", "us"}) kafka_.create_topic(topic, 2);
+  }
+  void insert(const std::string& topic, int partition, int id) {
+    const std::string row = fmt::format(R"({{"id":{},"region":"{}"}})", id, topic);
+    const std::map<std::string, std::string> records{
+        {"canal-json", R"({"database":"test","table":"t","type":"INSERT","pkNames":["id"],"data":[)" + row + "]}"},
+        {"maxwell-json", R"({"database":"test","table":"t","type":"insert","commit":true,"data":)" + row + "}"}};
+    const auto record = records.find(source_["format"]);
+    kafka_.produce(topic, partition, record == records.end() ? row : record->second);
+  }
+  void expect_stop_at_second_topic() {
+    server_.create_table("t", "id INT NOT NULL, region VARCHAR(9)", "id");
+    insert("eu", 0, 1);
+    insert("eu", 1, 2);
+    Process& process = start();
+    ASSERT_TRUE(has_rows(kAll, of_eu_));
+    insert("us", 0, 1);
+    expect_exit(process, 78, kBoth);
+    EXPECT_EQ(server_.rows(kAll), of_eu_);
+  }
+
+  static constexpr const char* kAll = "SELECT id, region FROM t ORDER BY id, region";
+  static constexpr const char* kBoth = "test.t of topic eu and test.t of topic us";
+  const Rows of_eu_{{"1", "eu"}, {"2", "eu"}};
+};
+
+TEST_F(KafkaShards, ASecondCanalTopicStopsEachRunUntilItHasAJobOfItsOwn) {
+  expect_stop_at_second_topic();
+  expect_exit(start(), 78, kBoth);
+
+  source_["topics"] = "[us]";
+  pipeline_["name"] = "us";
+  other_blocks_ = "route:\n  - source-table: test.t\n    sink-table: test.t_us\n";
+  start();
+  ASSERT_TRUE(eventually([&] { return server_.rows("SHOW TABLES LIKE 't_us'").size() == 1; }));
+  EXPECT_TRUE(has_rows("SELECT * FROM t_us", {{"1", "us"}}));
+  EXPECT_EQ(server_.rows(kAll), of_eu_);
+}
+
+TEST_F(KafkaShards, ASecondMaxwellTopicStops) {
+  source_["format"] = "maxwell-json";
+  expect_stop_at_second_topic();
+}
+
+TEST_F(KafkaShards, ASecondTopicOfFlattenedRowsStops) {
+  source_["format"] = "debezium-json";
+  source_["table"] = "test.t";
+  expect_stop_at_second_topic();
+}
+
+TEST_F(KafkaShards, TopicsShareATableWhoseKeyNamesThem) {
+  server_.create_table("t", "id INT NOT NULL, region VARCHAR(9) NOT NULL", "id, region");
+  for (const char* topic : {"eu", "us"}) insert(topic, 0, 1);
+  start();
+  EXPECT_TRUE(has_rows(kAll, {{"1", "eu"}, {"1", "us"}}));
+}
+
+TEST_F(KafkaShards, TopicsShareATableWithDisjointKeys) {
+  server_.create_table("t", "id INT NOT NULL, region VARCHAR(9)", "id");
+  other_blocks_ = "tables:\n  - name: test.t\n    disjoint-keys: true\n";
+  insert("eu", 0, 1);
+  insert("us", 0, 2);
+  start();
+  EXPECT_TRUE(has_rows(kAll, {{"1", "eu"}, {"2", "us"}}));
+}
+
+TEST_F(KafkaShards, PlainRowsOfOneTableMayBeInSeveralTopics) {
+  source_["format"] = "json";
+  source_["table"] = "test.t";
+  server_.create_table("t", "id INT NOT NULL, region VARCHAR(9)", "id");
+  insert("eu", 0, 1);
+  insert("us", 0, 2);
+  start();
+  EXPECT_TRUE(has_rows(kAll, {{"1", "eu"}, {"2", "us"}}));
+}
+
 }  // namespace
 }  // namespace starsink::test

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "change/server_name.h"
 #include "pipeline/mapping/known_row.h"
 #include "pipeline/schema/origin.h"
 
@@ -30,8 +31,8 @@ std::string shard_text(const Shard& shard, const Shard& other) {
       ErrorKind::kConfig,
       fmt::format("source tables {} and {} both write to {}, where they {}. Give each its own table with a "
                   "{}; or drop or rebuild the table, so that its key also has a column that names the shard; or, "
-                  "if they never use the same key, or are one table that was renamed, set `disjoint-keys: true` for "
-                  "the table under `tables`",
+                  "if they never use the same key, or are one table that was renamed or moved, set "
+                  "`disjoint-keys: true` for the table under `tables`",
                   shard_text(first, second), shard_text(second, first), printable(target.name.text()),
                   target.schema().keyed() ? "could overwrite and delete each other's rows" : "could not be told apart",
                   means));
@@ -97,7 +98,7 @@ void record_server(const TableMapping& mapping, const std::string& server) {
 void check_earlier_server(const TableMapping& mapping, const Shard& shard) {
   const std::string earlier = origin_of(mapping).server;
   if (shard.server.empty() || shard.server == earlier || (earlier.empty() && !origin_of(mapping).created)) return;
-  if (!earlier.empty() && mapping.subtask.writer.has_row(*mapping.target->table) != false)
+  if (are_two_servers(earlier, shard.server) && mapping.subtask.writer.has_row(*mapping.target->table) != false)
     throw_shared_target(*mapping.target, {shard.table, earlier}, shard);
   record_server(mapping, shard.server);
 }

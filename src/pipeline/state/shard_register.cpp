@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "change/server_name.h"
+
 namespace starsink::pipeline {
 namespace {
 
@@ -11,7 +13,7 @@ bool same_or_unstated(const std::string& a, const std::string& b) { return a == 
 
 bool Shard::may_be(const Shard& other) const {
   return table.name == other.table.name && same_or_unstated(table.database, other.table.database) &&
-         same_or_unstated(table.catalog, other.table.catalog) && same_or_unstated(server, other.server);
+         same_or_unstated(table.catalog, other.table.catalog) && !are_two_servers(server, other.server);
 }
 
 std::optional<Shard> ShardRegister::add(const TableName& target, bool keyed, Shard& shard) {
