@@ -89,6 +89,15 @@ TEST_F(RowIdentity, TwoRowsOfAKeylessSourceDoNotShareAChosenKey) {
   EXPECT_EQ(contents(), (Rows{{"1", "2"}}));
 }
 
+TEST_F(RowIdentity, AMaxwellTableThatStatesNoKeyIsCreatedWithoutOne) {
+  use("maxwell-json");
+  const std::string insert = R"({"database":"shop","table":"t","type":"insert","commit":true,)"
+                             R"("primary_key_columns":[],"data":{"id":1,"v":"a"}})"
+                             "\n";
+  ASSERT_THAT(run(insert + insert), Succeeds());
+  EXPECT_EQ(contents(), (Rows{{"1", "a"}, {"1", "a"}}));
+}
+
 TEST_F(RowIdentity, EqualRowsOfOneTransactionAreTwoRowsAndResentOnesAreNot) {
   use("wal2json");
   tables = "[{name: $DB.t, primary-key: [id]}]";
