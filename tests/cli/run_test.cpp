@@ -52,6 +52,22 @@ TEST_F(Running, JsonSummaryIsOneObjectAlsoOnFailure) {
   EXPECT_EQ(query(log_rows(4, 5) + "{\"oops\n"), "[2,true,[2],65,true]\n");
 }
 
+TEST_F(Running, TheSummaryCountsRowsThatALaterOneReplaced) {
+  sink[kInterval] = "60000";  // Only rows that meet in one commit are counted.
+  server.create_table("last", "id INT NOT NULL", "id");
+  const auto rows_with = [](std::initializer_list<int> ids) {
+    std::string text;
+    for (const int id : ids) text += R"({"table":"public.last","row":{"id":)" + std::to_string(id) + "}}\n";
+    return text;
+  };
+  dir.write("input.ndjson", rows_with({1, 2}));
+  EXPECT_THAT(starsink("run").out, AllOf(HasSubstr("Loaded 2 rows"), Not(HasSubstr("replaced"))));
+  dir.write("input.ndjson", rows_with({3, 4, 3, 3}));
+  EXPECT_THAT(starsink("run").out, HasSubstr("same key replaced, at least: 2\n"));
+  dir.write("input.ndjson", rows_with({5, 5}));
+  EXPECT_THAT(starsink("run", {"--json"}).out, HasSubstr(R"("replaced":1,)"));
+}
+
 TEST_F(Running, ReadsInputsInOrderAndGlobsNaturally) {
   server.create_table("last", "id INT NOT NULL, part INT", "id");
   const auto row = [](int id, int part) {

@@ -264,5 +264,22 @@ TEST_F(Requests, OneWithTooManyTablesIsRefusedAlone) {
   EXPECT_EQ(ids("log"), "");
 }
 
+TEST_F(Requests, OneWhoseRowSharesAChosenKeyIsRefusedAgainWhenResent) {
+  source_["format"] = "canal-json";
+  server_->create_table("seats", "seat INT NOT NULL, id INT", "seat");
+  const auto insert = [](int id, int seat) {
+    return fmt::format(R"({{"database":"test","table":"seats","type":"INSERT","pkNames":["id"],)"
+                       R"("data":[{{"id":"{}","seat":"{}"}}]}})",
+                       id, seat);
+  };
+  Sidecar sidecar = start();
+  ASSERT_THAT(sidecar.post(insert(1, 7)), Is(200));
+  for (int attempt = 0; attempt < 3; ++attempt)
+    EXPECT_THAT(sidecar.post(insert(2, 7)), Says(400, "two rows of the source")) << attempt;
+  EXPECT_EQ(ids("seats"), "1");
+  EXPECT_THAT(sidecar.post(insert(2, 8)), Is(200));
+  EXPECT_EQ(ids("seats"), "1 2");
+}
+
 }  // namespace
 }  // namespace starsink::test
