@@ -40,7 +40,7 @@ bool JsonDecoder::decode_by_layout(const Record& record, DecoderOutput& output) 
 }
 
 void JsonDecoder::enter_topic(std::string_view topic) {
-  shapes_.assume_server(topic_.empty() && traits().from_database ? server_of_topic(topic) : std::string());
+  shapes_.assume_server(!topic.empty() && traits().from_database ? server_of_topic(topic) : std::string());
   topic_ = topic;
 }
 

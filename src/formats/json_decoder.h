@@ -57,8 +57,7 @@ class JsonDecoder : public Decoder {
  private:
   /// Returns false if no layout matches.
   bool decode_by_layout(const Record& record, DecoderOutput& output);
-  /// Lets the topic stand for the server of a database's rows. A decoder that reads several topics shares its shapes
-  /// between them, so it assumes no server after the first.
+  /// Lets the topic stand for the server of a database's rows.
   void enter_topic(std::string_view topic);
 
   DecoderOptions options_;

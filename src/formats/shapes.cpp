@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/plain_text.h"
+#include "change/server_name.h"
 #include "formats/record.h"
 
 namespace starsink::formats {
@@ -132,7 +133,7 @@ void ShapeCache::clear() {
 
 std::string_view ShapeCache::signature_of(std::initializer_list<std::span<const std::string_view>> parts) {
   // The separators are bytes that JSON text cannot hold.
-  size_t size = 0;
+  size_t size = assumed_server_.size();
   for (const auto texts : parts) {
     size += texts.size() + 1;
     for (const auto text : texts) size += text.size();
@@ -146,12 +147,13 @@ std::string_view ShapeCache::signature_of(std::initializer_list<std::span<const 
     }
     *to++ = '\1';
   }
+  assumed_server_.copy(to, assumed_server_.size());
   return {signature_.data(), size};
 }
 
 const Shape& ShapeCache::insert(std::string_view signature, Shape shape) {
   finish_shape(shape);
-  if (shape.server.empty()) shape.server = assumed_server_;
+  if (without_server_id(shape.server).empty()) shape.server.insert(0, assumed_server_);
   bytes_ += sizeof(Shape) + 2 * signature.size() + shape.columns.size() * sizeof(SourceColumn);
   return shapes_.emplace(signature, std::move(shape)).first->second;
 }

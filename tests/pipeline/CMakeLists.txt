@@ -15,6 +15,7 @@ starsink_test(pipeline
     rows_test.cpp
     samples_test.cpp
     schema_changes_test.cpp
+    servers_test.cpp
     stated_values_test.cpp
     streams_test.cpp
     unstated_changes_test.cpp

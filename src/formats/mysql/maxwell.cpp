@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+#include "change/server_name.h"
 #include "formats/bad_record.h"
 #include "formats/json_decoder.h"
 #include "formats/mysql/ddl.h"
@@ -25,6 +27,7 @@ struct MaxwellMessage {
   std::string_view sql;
   std::string_view moment;
   std::string_view definition;
+  std::string_view server_id;
 };
 
 SourceColumn maxwell_column(const RowText& fields) {
@@ -147,7 +150,8 @@ class MaxwellDecoder final : public JsonDecoder {
                              {"primary_key_columns", &message.key},
                              {"sql", &message.sql},
                              {"ts", &message.moment},
-                             {"def", &message.definition}});
+                             {"def", &message.definition},
+                             {"server_id", &message.server_id}});
     });
     json.expect_end();
     return message;
@@ -188,10 +192,12 @@ class MaxwellDecoder final : public JsonDecoder {
     change.may_omit_nulls = !missing() && !update && !writes_nulls_;
     change.absent_unchanged = update && missing() != config::MissingColumns::kNull;
     if (update) complete_update(message);
-    const std::array context{message.database, message.table, message.key, implied_table(record)};
+    const std::array context{message.database, message.table, message.key, message.server_id, implied_table(record)};
     read_record_key(is_set(message.key) ? std::string_view() : record.key);
     const Shape& shape = shapes().find({context, record_key_.names, data_.names}, [&](Shape& made) {
       made.table = table_of(message.database, message.table, record);
+      if (const auto id = parse_number<uint64_t>(message.server_id))
+        made.server = fmt::format("{}{}", kServerIdMark, *id);
       made.key = is_set(message.key) ? names_of(message.key) : key_in_record_key();
       made.columns = data_.columns({.wire = Wire::kBase64});
       add_declared_types(made);

@@ -41,6 +41,8 @@ void write_to(PartitionRoutes& routes, KeyTracker& keys, const Change& change, c
   EncodingPlan& plan = plans.after != nullptr ? *plans.after : *plans.before;
   if (needs_shard_check(change, plan, routes.traits())) [[unlikely]]
     check_shard(routes.map(change.shape().table, route.targets[target]), change, plan);
+  if (needs_overlap_check(change, plan)) [[unlikely]]
+    check_overlap(routes.map(change.shape().table, route.targets[target]), change, plan);
   if (!plan.target->record.origin.assumed.empty()) [[unlikely]]
     BackfillCheck(routes.map(change.shape().table, route.targets[target])).check(change);
   write_row(subtask, keys, change, plans, routes.traits(), route.history, tags);

@@ -88,6 +88,7 @@ struct EncodingPlan {
   std::vector<std::vector<KeySpelling>> other_spellings;  ///< See other_spellings.h.
   bool checks_shard = true;                               ///< See shard_check.h.
   std::optional<std::string> shard_mark;
+  std::optional<uint64_t> next_overlap_check = 0;  ///< A row's time. Unset if `check_overlap` has nothing to check.
   bool columns_added = false;  ///< The shape's new columns have been added to the target, apart from pending ones.
   std::vector<size_t> pending_columns;  ///< Source columns to add once they have a value to infer their type from.
 

@@ -90,13 +90,13 @@ void record_first_shard(const TableMapping& mapping) {
 }
 
 void record_server(const TableMapping& mapping, const std::string& server) {
-  if (server.empty() || origin_of(mapping).server == server) return;
+  if (server.empty() || without_server_id(origin_of(mapping).server) == server) return;
   update_record(mapping, [&](TableRecord& record) { record.origin.server = server; });
 }
 
 /// Tables of two servers can have the same name, which is all that `check_earlier_runs` compares.
 void check_earlier_server(const TableMapping& mapping, const Shard& shard) {
-  const std::string earlier = origin_of(mapping).server;
+  const std::string earlier(without_server_id(origin_of(mapping).server));
   if (shard.server.empty() || shard.server == earlier || (earlier.empty() && !origin_of(mapping).created)) return;
   if (are_two_servers(earlier, shard.server) && mapping.subtask.writer.has_row(*mapping.target->table) != false)
     throw_shared_target(*mapping.target, {shard.table, earlier}, shard);
@@ -114,11 +114,29 @@ std::optional<std::string> shard_mark(const EncodingPlan& plan, const Image& ima
   return mark;
 }
 
+/// Under partial update, several source tables fill different columns of the same rows on purpose.
+bool may_be_shared(const Target& target) {
+  return target.settings.disjoint_keys.value_or(false) || target.sink_settings.partial_update.value_or(false);
+}
+
+/// A tombstone before its topic's first row shows its server, but not its table, so nothing is recorded of it.
+void check_early_tombstone(const TableMapping& mapping, const Shard& shard) {
+  const Target& target = *mapping.target;
+  if (may_be_shared(target)) return;
+  if (const auto other = mapping.subtask.job.shards.find_on_other_server(target.name, shard.server)) {
+    record_server(mapping, other->server);
+    throw_shared_target(target, *other, shard);
+  }
+  const std::string earlier = origin_of(mapping).server;
+  if (are_two_servers(earlier, shard.server) && mapping.subtask.writer.has_row(*target.table) != false)
+    throw_shared_target(target, {shard.table, earlier}, shard);
+}
+
 }  // namespace
 
 bool shows_new_shard(const Change& change, const EncodingPlan& plan, const ChangeTraits& traits) {
-  // A dead letter names only its target, and an early tombstone only its topic.
-  if (traits.from_dead_letters || change.tentative) return false;
+  // A dead letter names only its target.
+  if (traits.from_dead_letters) return false;
   const auto is_filler = [&](size_t column) {
     return looks_like_filler(change.before.values[plan.field_for(column)->source].view());
   };
@@ -128,9 +146,9 @@ bool shows_new_shard(const Change& change, const EncodingPlan& plan, const Chang
 
 void check_shard(const TableMapping& mapping, const Change& change, EncodingPlan& plan) {
   const Target& target = *mapping.target;
-  Shard shard{mapping.source, change.shape().server};
-  // Under partial update, several source tables fill different columns of the same rows on purpose.
-  if (!target.settings.disjoint_keys.value_or(false) && !target.sink_settings.partial_update.value_or(false)) {
+  Shard shard{mapping.source, std::string(without_server_id(change.shape().server))};
+  if (change.tentative) return check_early_tombstone(mapping, shard);
+  if (!may_be_shared(target)) {
     const Image& image = change.after ? change.after : change.before;
     shard.mark = shard_mark(plan, image);
     check_earlier_runs(mapping, shard, plan, image);
@@ -147,6 +165,33 @@ void check_shard(const TableMapping& mapping, const Change& change, EncodingPlan
   note_source(mapping);
   plan.checks_shard = shard.mark.has_value();
   plan.shard_mark = shard.mark;
+}
+
+void check_overlap(const TableMapping& mapping, const Change& change, EncodingPlan& plan) {
+  const Target& target = *mapping.target;
+  const std::string& server = change.shape().server;
+  const std::string id(server_id_in(server));
+  if (id.empty() || plan.key_size == 0 || may_be_shared(target)) return plan.next_overlap_check.reset();
+  const auto stop_beside = [&](std::string_view other) {
+    throw_shared_target(target, {mapping.source, fmt::format("server_id {}", other)},
+                        {mapping.source, "server_id " + id});
+  };
+  // The next run may start after the other's rows, so a stop records this server, followed by the other's id.
+  const std::string stopped = server + std::string(kServerIdMark);
+  if (origin_of(mapping).server.starts_with(stopped)) {
+    if (mapping.subtask.writer.has_row(*target.table) != false) stop_beside(server_id_in(origin_of(mapping).server));
+    update_record(mapping, [&](TableRecord& record) { record.origin.server = without_server_id(server); });
+  }
+  const uint64_t time = parse_number<uint64_t>(change.logged->time).value_or(0);
+  // Kafka's partitions have no common order, so one may still have rows from before a failover that another is past.
+  const std::string stream = fmt::format("{}\n{}\n{}", target.name.text(), mapping.source.id,
+                                         mapping.traits.repeats ? mapping.partition : std::string_view());
+  const auto mark = shard_mark(plan, change.after ? change.after : change.before);
+  if (const auto other = time == 0 ? std::nullopt : mapping.subtask.job.shards.add_time(stream, {id, time, mark})) {
+    update_record(mapping, [&](TableRecord& record) { record.origin.server = stopped + *other; });
+    stop_beside(*other);
+  }
+  plan.next_overlap_check = time + ServerTime::kStep;
 }
 
 }  // namespace starsink::pipeline

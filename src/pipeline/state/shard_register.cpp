@@ -1,6 +1,7 @@
 #include "pipeline/state/shard_register.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "change/server_name.h"
 
@@ -33,6 +34,35 @@ std::optional<Shard> ShardRegister::add(const TableName& target, bool keyed, Sha
     own->mark.reset();
   } else if (keyed || !shard.table.catalog.empty()) {
     known.push_back(shard);
+  }
+  return std::nullopt;
+}
+
+std::optional<Shard> ShardRegister::find_on_other_server(const TableName& target, const std::string& server) {
+  const std::lock_guard lock(mutex_);
+  for (const Shard& other : shards_[target.text()]) {
+    if (are_two_servers(other.server, server)) return other;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> ShardRegister::add_time(const std::string& stream, ServerTime row) {
+  constexpr uint64_t kMostClockSkew = 60;
+  constexpr size_t kMostServers = 16;
+  const std::lock_guard lock(mutex_);
+  std::vector<ServerTime>& known = times_[stream];
+  const auto own = std::ranges::find(known, row.id, &ServerTime::id);
+  if (own != known.end() && row.time < own->time + ServerTime::kStep) return std::nullopt;
+  for (const ServerTime& other : known) {
+    const bool told_apart = row.mark && other.mark && row.mark != other.mark;
+    if (other.time > row.time + kMostClockSkew && !told_apart) return other.id;
+  }
+  if (own != known.end()) {
+    *own = std::move(row);
+  } else if (known.size() < kMostServers) {
+    known.push_back(std::move(row));
+  } else {
+    *std::ranges::min_element(known, {}, &ServerTime::time) = std::move(row);
   }
   return std::nullopt;
 }

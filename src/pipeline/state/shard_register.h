@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -23,16 +24,32 @@ struct Shard {
   [[nodiscard]] bool may_be(const Shard& other) const;
 };
 
+/// The latest row of a MySQL server that is known only by its `server_id`.
+struct ServerTime {
+  /// A server's rows are noted only this many seconds apart.
+  static constexpr uint64_t kStep = 10;
+
+  std::string id;
+  uint64_t time = 0;                ///< In seconds.
+  std::optional<std::string> mark;  ///< The row's; see `Shard::mark`.
+};
+
 /// Knows which source tables have written to each target in this run. It is thread-safe.
 class ShardRegister {
  public:
   /// Adds the shard, unless its keys could be those of another, which is then returned. Only tables that have the same
   /// id are compared if the target has no key. Clears `shard.mark` if the shard has had another mark.
   std::optional<Shard> add(const TableName& target, bool keyed, Shard& shard);
+  /// Returns a shard of the target that is on another server than this one.
+  std::optional<Shard> find_on_other_server(const TableName& target, const std::string& server);
+  /// Notes a row of a stream, which is any name for rows that come in order. If another server has written a clearly
+  /// later row, and this one is not resent, returns that server's id instead.
+  std::optional<std::string> add_time(const std::string& stream, ServerTime row);
 
  private:
   std::mutex mutex_;
   std::map<std::string, std::vector<Shard>> shards_;
+  std::map<std::string, std::vector<ServerTime>> times_;  ///< By stream.
 };
 
 }  // namespace starsink::pipeline
