@@ -221,16 +221,22 @@ TEST_F(RenamedFields, ACsvFileWithMoreOrFewerColumnsLoads) {
   EXPECT_THAT(columns("t"), ElementsAre("id", "n", "own", "a", "b"));
 }
 
-TEST_F(RenamedFields, AJsonKeyThatEveryRowHadStops) {
+TEST_F(RenamedFields, AJsonKeyThatBringsAnothersStoredValueStops) {
   use("json");
   ASSERT_THAT(run(lines({R"({"id":1,"name":"a"})", R"({"id":2,"name":"b"})"})), Succeeds());
-  EXPECT_THAT(run(lines({R"({"id":3,"full_name":"c"})"})), asks());
   ASSERT_THAT(run(lines({R"({"id":4,"name":null})"})), Succeeds());
   const std::string again = lines({R"({"id":2,"full_name":"b"})"});
   EXPECT_THAT(run(again), asks());
   list_rename();
   ASSERT_THAT(run(again), Succeeds());
   EXPECT_EQ(select("id, full_name"), (Rows{{"1", "a"}, {"2", "b"}, {"4", "NULL"}}));
+}
+
+TEST_F(RenamedFields, AnotherKindOfJsonRowIsNoRename) {
+  use("json");
+  ASSERT_THAT(run(lines({R"({"id":1,"url":"x"})"})), Succeeds());
+  ASSERT_THAT(run(lines({R"({"id":2,"query":"y"})"})), Succeeds());
+  EXPECT_EQ(select("id, url, query"), (Rows{{"1", "x", "NULL"}, {"2", "NULL", "y"}}));
 }
 
 TEST_F(RenamedFields, SparseJsonLoads) {

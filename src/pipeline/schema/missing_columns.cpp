@@ -125,20 +125,29 @@ bool MissingColumns::may_replace(size_t source, const Column& lacked) {
   const bool is_new_input = mapping_.traits.repeats
                                 ? mapping_.traits.ordered && !target_.last_partition && !job_.created(target_.name)
                                 : target_.last_partition != mapping_.partition;
-  return is_new_input && is_not_just_null(source, lacked);
+  return is_new_input && replaces_for_good(source, lacked) && has_stored_value_of(source, lacked);
+}
+
+bool MissingColumns::replaces_for_good(size_t source, const Column& lacked) {
+  const Image& row = change_.after;
+  return row.values.size() >= target_.schema().columns.size() &&
+         !mapping_.samples().outlasts(target_.name, lacked.name, row.shape->columns[source].name) &&
+         holds_values(lacked.name);
 }
 
 bool MissingColumns::is_not_just_null(size_t source, const Column& lacked) {
-  const Image& row = change_.after;
-  const SourceColumn& column = row.shape->columns[source];
-  if (row.values.size() < target_.schema().columns.size()) return false;
-  if (mapping_.samples().outlasts(target_.name, lacked.name, column.name) || !holds_values(lacked.name)) return false;
+  if (!replaces_for_good(source, lacked)) return false;
   const size_t index = target_.schema().find(lacked.name).value();
-  if (std::ranges::any_of(row.values, is_blank) || !holds_row({{index, "null"}})) return true;
+  return std::ranges::any_of(change_.after.values, is_blank) || !holds_row({{index, "null"}}) ||
+         has_stored_value_of(source, lacked);
+}
+
+bool MissingColumns::has_stored_value_of(size_t source, const Column& lacked) {
+  const Image& row = change_.after;
   Cells stored = key_of(row);
-  const auto value = stored_form(column.type, row.values[source], lacked);
+  const auto value = stored_form(row.shape->columns[source].type, row.values[source], lacked);
   if (stored.empty() || !value || !is_comparable(lacked)) return false;
-  stored[index] = *value;
+  stored[target_.schema().find(lacked.name).value()] = *value;
   return holds_row(stored);
 }
 

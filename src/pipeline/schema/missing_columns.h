@@ -31,6 +31,10 @@ class MissingColumns : public TableEditor {
   bool may_replace(size_t source, const Column& lacked);
   /// For a row that may leave out its NULLs: whether it stands out from the stored and the coming rows by lacking one.
   bool is_not_just_null(size_t source, const Column& lacked);
+  /// Whether the row is as wide as the target, and the coming rows lack a column in which the target has values.
+  bool replaces_for_good(size_t source, const Column& lacked);
+  /// Whether the stored row with this key has, in the lacked column, the value that the row has in its new one.
+  bool has_stored_value_of(size_t source, const Column& lacked);
   /// Whether an update replaces a value in the new column, which the target has never been given.
   [[nodiscard]] bool had_another_value(size_t source) const;
   [[nodiscard]] bool has_type_of(const Column& lacked, const SourceColumn& column, Value value) const;
