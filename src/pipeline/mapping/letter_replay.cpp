@@ -49,13 +49,13 @@ void LetterReplay::open(uint64_t place) {
 
 const Change& LetterReplay::with_present_names(PartitionRoutes& routes, const Change& change) {
   const std::vector<TableName>& targets = routes.of(change.shape()).targets;
-  if (targets.empty()) return change;
+  renamed_ = change;
+  if (targets.empty()) return renamed_;
   const std::shared_ptr<Target> target = subtask_.target(targets.front());
   const ColumnLineage& lineage = target->lineage;
   if (std::ranges::none_of(lineage.steps(), [&](const ColumnStep& step) { return step.time > header_.time; }))
-    return change;
+    return renamed_;
   if (shapes_.size() >= kMaxRenamedShapes) shapes_.clear();
-  renamed_ = change;
   for (Image* image : {&renamed_.after, &renamed_.before}) {
     if (!*image) continue;
     const auto [found, is_new] = shapes_.try_emplace(image->shape->id, *image->shape);

@@ -79,10 +79,10 @@ bool grows_with_values(const ColumnType& current, const SourceType& source) {
 }
 
 ColumnType first_type(const SourceColumn& source, Value value, const EncoderState& state) {
-  const ColumnType type = target_type(source.type, false);
+  ColumnType type = target_type(source.type, false);
   if (type.kind == TypeKind::kJson) return json_would_round(as_text(source.type, value, state)) ? kTypeForNulls : type;
   if (!is_open_decimal(source.type)) return type;
-  const ColumnType first = first_decimal(type, as_text(source.type, value, state));
+  ColumnType first = first_decimal(type, as_text(source.type, value, state));
   if (source.backfill.json.empty()) return first;
   SourceType of_default = source.type;
   of_default.wire = source.backfill.wire.value_or(of_default.wire);

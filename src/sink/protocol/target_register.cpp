@@ -96,7 +96,7 @@ Task<> TargetRegister::announce(Uses uses) {
   return store(std::move(records), /*insists=*/true);
 }
 
-Task<> TargetRegister::record(Uses uses) {
+Task<> TargetRegister::record(const Uses& uses) {
   PositionStore::Records records;
   for (const auto& [table, partitions] : uses) {
     for (const std::string& partition : partitions) {

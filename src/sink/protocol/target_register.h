@@ -35,7 +35,7 @@ class TargetRegister {
   /// gets a tentative record.
   Task<> announce(Uses uses);
   /// Call after that commit. A record that cannot be written is left for the next commit.
-  Task<> record(Uses uses);
+  Task<> record(const Uses& uses);
   /// Throws kConfig if the table shows that it lacks the rows before the partition's position. See
   /// `Writer::demand_stored`.
   Task<> demand_stored(std::string partition, TableName table, bool may_be_empty);

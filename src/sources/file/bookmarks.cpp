@@ -32,7 +32,7 @@ Marks& Bookmarks::marks() {
   return *marks_;
 }
 
-void Bookmarks::set(const std::string& key, Position value, MarkStorage storage) {
+void Bookmarks::set(const std::string& key, const Position& value, MarkStorage storage) {
   if (std::exchange(marks()[key], value) != value) context_.writer(0).set_mark(partition_, key, value, storage);
 }
 

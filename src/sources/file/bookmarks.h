@@ -37,7 +37,7 @@ class Bookmarks {
 
  private:
   Marks& marks();
-  void set(const std::string& key, Position value, MarkStorage storage);
+  void set(const std::string& key, const Position& value, MarkStorage storage);
 
   SourceContext& context_;
   const std::string partition_;

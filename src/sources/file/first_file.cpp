@@ -93,7 +93,7 @@ class FirstFileSearch {
   }
 
   /// Leaves out a copy that is an input itself, or that is only a backup of the live file.
-  std::shared_ptr<InputFile> unless_read_anyway(std::shared_ptr<InputFile> copy) {
+  std::shared_ptr<InputFile> unless_read_anyway(const std::shared_ptr<InputFile>& copy) {
     if (!copy) return nullptr;
     const auto is_it = [identity = copy->status().identity](const Input& input) {
       return input.status && input.status->identity == identity;
