@@ -205,6 +205,22 @@ class Trouble : public BothModes {
 };
 INSTANTIATE_TEST_SUITE_P(Sink, Trouble, testing::Bool(), mode_name);
 
+TEST_P(Trouble, ALabelThatTheLeaderLostBeforeItsCommitIsNotInDoubt) {
+  auto earlier = open();
+  write_pair(earlier.writer(0), 1);
+  earlier.close();
+  // This sink has committed nothing yet, so no label of its own shows how far back the server remembers.
+  auto sink = open();
+  box().inject("load:hold-reply,table=log");
+  sink.writer(0).upsert(table(sink.writer(0), "log"), R"({"n":2})");
+  sink.writer(0).request_flush();
+  ASSERT_TRUE(wait_until([&] { return box().stats().held_requests == 1; }));
+  box().restart_leader();
+  box().release();
+  sink.close();
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2"));
+}
+
 TEST_P(Trouble, AnOutageIsRiddenOut) {
   auto sink = open();
   write_pair(sink.writer(0), 1);

@@ -193,7 +193,9 @@ Task<MaybeFailure> CommitProtocol::send_bodies(const LoadTransaction& transactio
 Task<MaybeFailure> CommitProtocol::commit(const LoadTransaction& transaction, transport::Instant deadline,
                                           Backoff& backoff) {
   LoadReply reply = co_await client_.commit(transaction);
-  if (!reply.may_have_arrived()) labels_in_doubt_.erase(transaction.label);
+  // An FE that does not know the label, as after the leader's restart, passes the only commit on to nobody.
+  const bool turned_away = !transaction.multi() && !reply.redirected && reply.says("no transaction found");
+  if (turned_away || !reply.may_have_arrived()) labels_in_doubt_.erase(transaction.label);
   // Only a BE's OK proves that the rows are visible.
   if (reply.ok() && !transaction.multi() && reply.redirected && reply.load_bytes) co_return MaybeFailure();
 
