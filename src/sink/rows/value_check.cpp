@@ -25,7 +25,7 @@ __extension__ using Unsigned128 = unsigned __int128;
 constexpr const char* kNotANumber = "it is not a number; correct it, or change the column's type";
 constexpr const char* kOutOfRange = "it is out of the column's range; widen the column";
 constexpr const char* kBeyondDecimal =
-    "the column cannot grow to hold it, as that would take more than 38 digits; change the column to a VARCHAR, which "
+    "it is out of the column's range, and the column cannot grow past 38 digits; change the column to a VARCHAR, which "
     "keeps every digit";
 constexpr const char* kFinerThanDecimal =
     "it would be rounded, and the column cannot grow past 38 digits; round it first, or change the column to a "
