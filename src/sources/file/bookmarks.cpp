@@ -51,7 +51,7 @@ void Bookmarks::mark_input(const std::string& name, const FileMark& mark) {
   value.note += fmt::format(" {}", mark.modified_ns);
   const config::Settings& settings = context_.settings();
   const bool is_one_off = settings.sink.job_name.empty() && settings.source.replaced_paths && !settings.source.follow;
-  set("input " + name, std::move(value), is_one_off ? MarkStorage::kIfTableExists : MarkStorage::kIfAllowed);
+  set("input " + name, value, is_one_off ? MarkStorage::kIfTableExists : MarkStorage::kIfAllowed);
 }
 
 std::string Bookmarks::history(const std::string& partition) { return marks()["history of " + partition].note; }
