@@ -45,7 +45,7 @@ class Wide : public SinkFixture {
   void expect_whole_transactions_in_order(int width) {
     box().on_commit([this, width](const sandbox::Commit&) {
       const std::string seen = totals();
-      const int highest = std::atoi(seen.substr(seen.rfind('|') + 1).c_str());
+      const long highest = std::strtol(seen.substr(seen.rfind('|') + 1).c_str(), nullptr, 10);
       if (highest > 0) {
         EXPECT_EQ(seen, fmt::format("{0}|{1}|{1}", highest * width, highest));
       }
