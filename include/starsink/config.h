@@ -75,6 +75,7 @@ struct STARSINK_API Config {
 
   Duration connect_timeout{5000};
   Duration request_timeout{120'000};      ///< For one HTTP request or query.
+  Duration stall_threshold{15'000};       ///< A request that waits this long is logged, and listed in `Stats::stalled`.
   Duration transaction_timeout{240'000};  ///< From begin to commit.
   Duration retry_timeout{330'000};        ///< How long failures may last before the sink gives up.
   Duration schema_change_timeout{1'800'000};

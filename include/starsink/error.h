@@ -52,12 +52,17 @@ class STARSINK_API Error : public std::runtime_error {
   /// `may_have_committed` is false, and while the sink is still running, as after a flush that timed out.
   [[nodiscard]] std::string_view label() const noexcept { return label_ ? *label_ : std::string_view(); }
 
+  /// The table at fault, as "database.table". It is empty if the error concerns no single table, or does not say.
+  [[nodiscard]] std::string_view table() const noexcept { return table_ ? *table_ : std::string_view(); }
+  void set_table(std::string_view table) { table_ = std::make_shared<const std::string>(table); }
+
  private:
   ErrorKind kind_;
-  // Both texts are shared, so that a copy allocates nothing. The base class shares its message too, but with a count
+  // The texts are shared, so that a copy allocates nothing. The base class shares its message too, but with a count
   // that ThreadSanitizer cannot see, so reading that message would look like a race with a copy on another thread.
   std::shared_ptr<const std::string> message_;
   std::shared_ptr<const std::string> label_;
+  std::shared_ptr<const std::string> table_;
 };
 
 }  // namespace starsink

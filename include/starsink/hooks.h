@@ -101,6 +101,10 @@ struct Hooks {
   std::function<bool(std::string_view partition)> rejects_rows_alone;
   /// Called before changes are sent to a table, again before each smaller part of them, and once rows are visible.
   std::function<void(const TableWrite&)> on_table_write;
+
+  /// Serves starsink's own trial loads, and may change too. If set, it takes the messages about stalled requests in
+  /// place of `log`.
+  std::function<void(LogLevel, std::string_view)> log_stall;
 };
 
 }  // namespace starsink

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "starsink/config.h"
 #include "starsink/error.h"
@@ -14,6 +17,18 @@
 #include "starsink/writer.h"
 
 namespace starsink {
+
+struct ParkedTable {
+  TableName table;
+  std::string reason;
+  std::chrono::sys_seconds since;
+};
+
+/// A request that has waited for StarRocks longer than `Config::stall_threshold`, and still does.
+struct StalledRequest {
+  std::string description;  ///< What it asks of which node, and under which label. It has no row data.
+  std::chrono::steady_clock::time_point sent;
+};
 
 /// Totals since the sink was opened.
 struct Stats {
@@ -32,6 +47,13 @@ struct Stats {
   uint64_t spilled_bytes = 0;
   size_t buffered_bytes = 0;  ///< The current value, not a total.
   bool retrying = false;      ///< Whether a subtask is retrying after a failure at this moment.
+  std::vector<ParkedTable> parked;
+  std::vector<StalledRequest> stalled;  ///< The oldest comes first.
+  /// When the last of `commits` became visible.
+  std::optional<std::chrono::system_clock::time_point> last_commit;
+  /// How long the oldest row that is not stored has waited, even in an open transaction. It is zero if there is none.
+  /// The count starts when the commit thread sees the row, which takes up to a second.
+  std::chrono::milliseconds oldest_row_age{};
 };
 
 /// Writes rows into StarRocks through `Config::parallelism` subtasks. Each subtask commits independently of the others,

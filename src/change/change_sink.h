@@ -131,7 +131,9 @@ inline bool is_bad_row(const Error& error) {
 class PlacedError : public Error {
  public:
   PlacedError(const std::string& place, const Error& cause)
-      : Error(cause.kind(), place + ": " + cause.what()), cause_(cause) {}
+      : Error(cause.kind(), place + ": " + cause.what()), cause_(cause) {
+    set_table(cause.table());
+  }
 
   [[nodiscard]] const Error& cause() const { return cause_; }
 

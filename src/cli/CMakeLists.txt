@@ -15,8 +15,10 @@ add_executable(starsink
     commands/nameless_jobs.cpp
     commands/progress.cpp
     commands/run.cpp
+    commands/running_job.cpp
     commands/sandbox.cpp
     commands/selftest.cpp
+    monitor/health.cpp
     monitor/metrics.cpp
     monitor/monitor.cpp
     runner/runner.cpp

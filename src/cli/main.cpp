@@ -126,7 +126,8 @@ class CommandLine {
   }
 
   void add_status() {
-    auto [app, arguments] = add("status", "Show the positions that the job has stored", status_command);
+    auto [app, arguments] =
+        add("status", "Show how the job is doing, and the positions that it has stored", status_command);
     app.add_flag("--json", arguments.json, "Print one JSON object");
   }
 

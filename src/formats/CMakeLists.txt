@@ -16,6 +16,7 @@ starsink_module(formats
     preview.cpp
     registry.cpp
     shapes.cpp
+    source_times.cpp
     type_names.cpp
     wal2json.cpp
     csv/column_styles.cpp

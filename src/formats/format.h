@@ -12,6 +12,7 @@
 #include "formats/decoder.h"
 #include "formats/framing/framer.h"
 #include "formats/log_order.h"
+#include "formats/source_times.h"
 
 namespace starsink::formats {
 
@@ -51,6 +52,7 @@ struct Format {
   const LogPositions* log_positions = nullptr;
   const LogOrder* log_order = nullptr;
   const RawLineBreaks* raw_breaks = nullptr;
+  ReadSourceTime source_time = nullptr;
 };
 
 /// For `Format::make_decoder`.

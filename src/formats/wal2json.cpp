@@ -344,6 +344,7 @@ extern constexpr Format kWal2jsonFormat{
     .marks_every_transaction = true,
     .log_positions = &kCommitLsns,
     .raw_breaks = &kBreaksInDefaults,
+    .source_time = wal2json_source_time,
 };
 
 }  // namespace starsink::formats

@@ -6,6 +6,7 @@ starsink_module(pipeline
     finish.cpp
     partition_sink.cpp
     pipeline.cpp
+    source_lag.cpp
     mapping/change_writer.cpp
     mapping/encoding_plan.cpp
     mapping/key_fit.cpp

@@ -1,5 +1,7 @@
 #include "pipeline/pipeline.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "pipeline/state/feeding_check.h"
@@ -26,6 +28,7 @@ Sink open_rehearsal_sink(JobState& job) {
   config.semantic = Semantic::kAtLeastOnce;
   Hooks hooks;
   hooks.log = [](LogLevel /*level*/, std::string_view /*message*/) {};
+  hooks.log_stall = [&job](LogLevel level, std::string_view message) { job.log(level, message); };
   hooks.on_rejected = [](const Rejection& /*rejection*/) { return Verdict::kRefuse; };
   hooks.describe_place = [&job](std::string_view partition, uint64_t place) {
     return job.bad_row_policy(partition).describe(place);
@@ -46,6 +49,24 @@ Pipeline::Pipeline(config::Settings settings, const Hooks& hooks)
 Pipeline::Pipeline(std::shared_ptr<Shared> shared)
     : shared_(std::move(shared)), sink_(open_rehearsal_sink(job_)), record_counters_(1) {
   subtasks_.emplace_back(job_, writer(0), 0).dry_run = true;
+  const std::lock_guard lock(shared_->rehearsals_mutex);
+  shared_->rehearsals.insert(&sink_);
+}
+
+Pipeline::~Pipeline() noexcept {
+  cancel();
+  const std::lock_guard lock(shared_->rehearsals_mutex);
+  shared_->rehearsals.erase(&sink_);
+}
+
+Stats Pipeline::stats() const {
+  Stats stats = sink_.stats();
+  const std::lock_guard lock(shared_->rehearsals_mutex);
+  for (const Sink* other : shared_->rehearsals) {
+    if (other != &sink_) std::ranges::move(other->stats().stalled, std::back_inserter(stats.stalled));
+  }
+  std::ranges::sort(stats.stalled, {}, &StalledRequest::sent);
+  return stats;
 }
 
 std::unique_ptr<sources::SourceContext> Pipeline::rehearsal() {
@@ -77,6 +98,18 @@ size_t Pipeline::subtask_for(std::string_view partition) {
 std::map<std::string, uint64_t> Pipeline::lag() const {
   const std::lock_guard lock(lag_mutex_);
   return lag_;
+}
+
+std::optional<std::chrono::microseconds> Pipeline::time_lag() const {
+  return time_lag_.at(std::chrono::floor<UtcTime::duration>(std::chrono::system_clock::now()));
+}
+
+SourceLag::Instant Pipeline::stored_before() const {
+  // A row waits this long before its age starts to count. The margin is for a commit thread that is late.
+  using namespace std::chrono_literals;
+  const Config::Duration unseen = std::min<Config::Duration>(settings().sink.flush_interval, 1s) + 250ms;
+  const Config::Duration age = sink_.stats().oldest_row_age;
+  return std::chrono::steady_clock::now() - age - unseen;
 }
 
 void Pipeline::set_lag(const std::string& partition, std::optional<uint64_t> lag) {

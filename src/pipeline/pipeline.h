@@ -8,11 +8,13 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "pipeline/source_lag.h"
 #include "pipeline/state/subtask.h"
 #include "sources/source.h"
 #include "starsink/sink.h"
@@ -43,7 +45,7 @@ class Pipeline final : public sources::SourceContext {
   /// Opens the sink, and throws what Sink::open throws. The pipeline sets the hooks `on_rejected` and `describe_place`.
   Pipeline(config::Settings settings, const Hooks& hooks);
   /// Cancels the sink, which has no effect after `finish`.
-  ~Pipeline() noexcept override { cancel(); }
+  ~Pipeline() noexcept override;
 
   /// Call before `finish` if the source has read its whole input. Throws kBadData if that has left a table short.
   void note_end_of_input();  ///< Defined in finish.cpp.
@@ -52,11 +54,14 @@ class Pipeline final : public sources::SourceContext {
   void finish();  ///< Defined in finish.cpp.
   void cancel() { sink_.cancel(); }
 
-  [[nodiscard]] Stats stats() const { return sink_.stats(); }
+  /// `Stats::stalled` includes the requests of rehearsals, since the source waits for those too.
+  [[nodiscard]] Stats stats() const;
   [[nodiscard]] Counters counters() const;
   /// What the source last passed to `set_ready` and `set_lag`.
   [[nodiscard]] bool ready() const { return ready_; }
   [[nodiscard]] std::map<std::string, uint64_t> lag() const;
+  /// See `SourceLag::at`.
+  [[nodiscard]] std::optional<std::chrono::microseconds> time_lag() const;
 
   [[nodiscard]] const config::Settings& settings() const override { return job_.settings(); }
   [[nodiscard]] size_t parallelism() const override { return subtasks_.size(); }
@@ -71,6 +76,10 @@ class Pipeline final : public sources::SourceContext {
   void warn_once(const std::string& message) override { job_.warn_once(message); }
   void set_ready(bool ready) override { ready_ = ready; }
   void set_lag(const std::string& partition, std::optional<uint64_t> lag) override;
+  void set_oldest_unstored(std::optional<UtcTime> made) override { time_lag_.set_oldest_unstored(made); }
+  void note_reading(std::optional<UtcTime> made) override {
+    time_lag_.note_reading(made, std::chrono::steady_clock::now());
+  }
 
  private:
   /// What a rehearsal has in common with its pipeline.
@@ -79,10 +88,15 @@ class Pipeline final : public sources::SourceContext {
 
     JobState job;
     DeclaredColumns declared_columns;
+    std::mutex rehearsals_mutex;
+    std::set<const Sink*> rehearsals;
   };
 
   /// Makes a rehearsal.
   explicit Pipeline(std::shared_ptr<Shared> shared);
+
+  /// A moment such that all rows that were written before it are stored.
+  [[nodiscard]] SourceLag::Instant stored_before() const;
 
   std::shared_ptr<Shared> shared_;  ///< The sink's hooks use it, so it must outlive the sink.
   JobState& job_ = shared_->job;
@@ -92,6 +106,7 @@ class Pipeline final : public sources::SourceContext {
   std::atomic<bool> ready_ = false;
   mutable std::mutex lag_mutex_;
   std::map<std::string, uint64_t> lag_;
+  SourceLag time_lag_{[this] { return stored_before(); }};
 };
 
 }  // namespace starsink::pipeline

@@ -57,6 +57,7 @@ starsink_module(sink
     rows/value_check.cpp
     rows/writer_table.cpp
     rows/zoned_times.cpp
+    stall_watch.cpp
 )
 # The simulation's mutants link their own copies of these in place of the library's.
 set_source_files_properties(protocol/commit_protocol.cpp protocol/label_fates.cpp protocol/lane_commit.cpp

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <exception>
+#include <iterator>
 #include <vector>
 
 #include "base/exceptions.h"
@@ -178,7 +180,15 @@ void Sink::cancel() {
 
 Stats Sink::stats() const {
   Stats stats = state_->context.stats();
-  for (sink::Worker* worker : state_->workers) stats.buffered_bytes += worker->log().used();
+  const transport::Instant now = std::chrono::steady_clock::now();
+  transport::Instant oldest_row = now;
+  for (sink::Worker* worker : state_->workers) {
+    stats.buffered_bytes += worker->log().used();
+    oldest_row = std::min(oldest_row, worker->log().oldest_row());
+    std::ranges::move(worker->stalled(), std::back_inserter(stats.stalled));
+  }
+  stats.oldest_row_age = std::chrono::ceil<std::chrono::milliseconds>(now - oldest_row);
+  std::ranges::sort(stats.stalled, {}, &StalledRequest::sent);
   return stats;
 }
 

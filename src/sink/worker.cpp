@@ -8,6 +8,8 @@
 namespace starsink::sink {
 namespace {
 
+constexpr Duration kLookInterval{1000};
+
 // The queued work owns its promise. If the subtask stops and drops the work, the broken promise wakes the caller.
 using Promise = std::shared_ptr<std::promise<std::optional<Error>>>;
 
@@ -44,7 +46,9 @@ Error timeout_error() {
 Worker::Worker(Context& context)
     : log_(context.config.buffer_size, [this] { post([this] { committer_->pump(); }); }),
       loop_(std::make_unique<transport::EventLoop>(context.config, starrocks::sql_options(context.config))),
-      committer_(std::make_unique<Committer>(*loop_, context, log_)) {
+      watch_(*loop_, context),
+      committer_(std::make_unique<Committer>(watch_, context, log_)) {
+  if (context.config.flush_interval > kLookInterval) look_for_rows();
   thread_ = transport::start_quiet_thread([this, loop = loop_.get()] {
     try {
       while (running_) loop->run_once();
@@ -56,6 +60,7 @@ Worker::Worker(Context& context)
     auto ended = std::move(loop_);
     lock.unlock();
     ended.reset();
+    watch_.forget_requests();
     committer_.reset();
   });
 }
@@ -73,6 +78,13 @@ void Worker::stop(const Error& reason) {
 void Worker::post(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
   if (loop_) loop_->post(std::move(work));
+}
+
+void Worker::look_for_rows() {
+  watch_.after(kLookInterval, [this] {
+    committer_->look_for_rows();
+    look_for_rows();
+  });
 }
 
 void Worker::run(const std::function<Task<>(Committer&)>& work, transport::Instant deadline) {

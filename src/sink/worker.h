@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "sink/commit/committer.h"
+#include "sink/stall_watch.h"
 #include "transport/event_loop.h"
 
 namespace starsink::sink {
@@ -31,6 +32,7 @@ class Worker {
   ~Worker();
 
   RowLog& log() { return log_; }
+  [[nodiscard]] std::vector<StalledRequest> stalled() const { return watch_.stalled(); }
 
   /// Runs a task on the subtask's thread, blocks until it ends, and throws the Error that it throws. Any other
   /// exception, and any exception from one of the program's callbacks, also fails the subtask.
@@ -70,12 +72,16 @@ class Worker {
 
  private:
   void post(std::function<void()> work);
+  /// Has the committer read the log every second, so that `RowLog::oldest_row` does not wait for a longer flush
+  /// interval.
+  void look_for_rows();
 
   RowLog log_;
   std::mutex mutex_;
   std::unique_ptr<transport::EventLoop> loop_;  // Guarded by mutex_; null once stopped.
-  std::unique_ptr<Committer> committer_;        // Used only on the subtask's thread.
-  bool running_ = true;                         // Used only on the subtask's thread.
+  StallWatch watch_;
+  std::unique_ptr<Committer> committer_;  // Used only on the subtask's thread.
+  bool running_ = true;                   // Used only on the subtask's thread.
   std::once_flag stopped_;
   std::thread thread_;
 };

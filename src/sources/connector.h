@@ -56,6 +56,8 @@ struct Connector {
   bool (*may_store)(std::string_view partition, const config::Settings& settings);
   /// What `reset` adds to its report, if the source does not then start over by itself.
   std::string_view after_reset;
+  /// Whether the source serves `SourceOptions::monitoring` at the address and with the TLS of `source.http`.
+  bool serves_monitor = false;
 };
 
 std::span<const Connector* const> all_connectors();

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/date_time.h"
 #include "base/relaxed_counter.h"
 #include "change/change_sink.h"
 #include "change/declared_columns.h"
@@ -55,6 +56,13 @@ class SourceContext {
   virtual void set_ready(bool ready) = 0;
   /// How far a partition is behind, in `Connector::lag_unit`. Nullopt removes the gauge.
   virtual void set_lag(const std::string& partition, std::optional<uint64_t> lag) = 0;
+
+  // A source whose records have times calls one of the next two now and then, for the lag in seconds.
+
+  /// For a source that learns what is stored: when its oldest change that is not stored was made, if there is one.
+  virtual void set_oldest_unstored(std::optional<UtcTime> made) = 0;
+  /// For any other: when the change that it is about to write was made, or nullopt once it has written all it has.
+  virtual void note_reading(std::optional<UtcTime> made) = 0;
 
   /// An idle source calls this now and then, so that a failed subtask ends the run.
   void throw_if_failed() {

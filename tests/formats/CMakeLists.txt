@@ -12,5 +12,6 @@ starsink_test(formats
     layouts_test.cpp
     mysql_formats_test.cpp
     plain_formats_test.cpp
+    source_times_test.cpp
     wal2json_test.cpp
 )

@@ -18,6 +18,7 @@ starsink_test(pipeline
     samples_test.cpp
     schema_changes_test.cpp
     servers_test.cpp
+    source_lag_test.cpp
     stated_values_test.cpp
     stored_values_test.cpp
     streams_test.cpp

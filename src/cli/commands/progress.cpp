@@ -1,4 +1,3 @@
-#include <cctz/time_zone.h>
 #include <fmt/format.h>
 
 #include <cstdio>
@@ -8,6 +7,8 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/nameless_jobs.h"
+#include "cli/commands/running_job.h"
+#include "cli/monitor/health.h"
 #include "config/loader.h"
 #include "config/router.h"
 #include "formats/format.h"
@@ -23,12 +24,14 @@ config::Settings load_job(const std::string& path, Console& console) {
   return settings;
 }
 
-std::string utc_text(std::chrono::sys_seconds time) {
-  return cctz::format("%Y-%m-%dT%H:%M:%SZ", time, cctz::utc_time_zone());
-}
-
 std::string position_text(const PartitionProgress& stored) {
   return stored.position ? formats::position_text(stored.partition, stored.position->offset) : "none";
+}
+
+/// A claim outlasts its owner, so no state says that the job is running.
+std::string state_text(const PartitionProgress& stored) {
+  if (stored.retired_at) return "tombstone, retired " + utc_text(*stored.retired_at);
+  return stored.position ? "stored" : "no position yet";
 }
 
 std::string job_text(const Config& config) {
@@ -43,7 +46,7 @@ std::string progress_text(const std::vector<PartitionProgress>& partitions, cons
     if (stored.position || stored.tables.empty() || !stored.owner.empty()) {
       rows.push_back({printable(stored.database), printable(stored.partition), position_text(stored),
                       stored.owner.empty() ? "none" : printable(stored.owner), std::to_string(stored.epoch),
-                      stored.retired_at ? "tombstone, retired " + utc_text(*stored.retired_at) : "active"});
+                      state_text(stored)});
     }
     for (const TablePosition& own : stored.tables) {
       tables.push_back(
@@ -68,7 +71,7 @@ std::string tables_json(const PartitionProgress& stored) {
   return objects.empty() ? "" : fmt::format(R"(,"tables":[{}])", join(objects, ","));
 }
 
-std::string progress_json(const std::vector<PartitionProgress>& partitions, const Config& config) {
+std::string progress_json(const std::vector<PartitionProgress>& partitions) {
   std::vector<std::string> objects;
   for (const auto& stored : partitions) {
     objects.push_back(fmt::format(
@@ -80,7 +83,12 @@ std::string progress_json(const std::vector<PartitionProgress>& partitions, cons
         stored.owner.empty() ? "null" : json_string(stored.owner), stored.epoch, stored.retired_at.has_value(),
         stored.retired_at ? json_string(utc_text(*stored.retired_at)) : "null", tables_json(stored)));
   }
-  return fmt::format("{{\"job\":{},\"partitions\":[{}]}}\n", json_string(config.job_name), join(objects, ","));
+  return fmt::format("[{}]", join(objects, ","));
+}
+
+std::string status_json(const Config& config, std::string_view partitions, const RunningJob& process) {
+  return fmt::format("{{\"job\":{},\"partitions\":{},\"process\":{}}}\n", json_string(config.job_name), partitions,
+                     process.json());
 }
 
 /// Keeps the partitions that `name` selects. A file's name selects all the source partitions in that file.
@@ -135,8 +143,18 @@ int reset_one_table(const ResetArguments& arguments, const config::Settings& set
 
 int status_command(const StatusArguments& arguments, Console& console) {
   const config::Settings settings = load_job(arguments.pipeline, console);
-  const auto partitions = read_progress(settings.sink, console.hooks());
-  console.print(arguments.json ? progress_json(partitions, settings.sink) : progress_text(partitions, settings.sink));
+  const RunningJob process = RunningJob::ask(settings);
+  // It comes first, because it matters most when StarRocks does not answer.
+  if (!arguments.json) console.print(process.text() + "\n");
+  std::vector<PartitionProgress> partitions;
+  try {
+    partitions = read_progress(settings.sink, console.hooks());
+  } catch (const Error&) {
+    if (arguments.json && process.health) console.print(status_json(settings.sink, "null", process));
+    throw;
+  }
+  console.print(arguments.json ? status_json(settings.sink, progress_json(partitions), process)
+                               : progress_text(partitions, settings.sink));
   return 0;
 }
 

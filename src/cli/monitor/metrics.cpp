@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "base/text.h"
+#include "cli/monitor/health.h"
 #include "sources/connector.h"
 
 namespace starsink::cli {
@@ -16,6 +17,9 @@ namespace {
 using prometheus::MetricType;
 
 constexpr size_t kMaxLabelBytes = 4096;
+constexpr size_t kMaxRefusedTables = 200;
+
+double in_seconds(std::chrono::duration<double> duration) { return duration.count(); }
 
 /// Collects the metric families of one scrape.
 class Scrape {
@@ -36,8 +40,22 @@ class Scrape {
   std::vector<prometheus::MetricFamily> families;
 };
 
-void scrape_sink(Scrape& scrape, const pipeline::Pipeline& pipeline) {
-  Stats stats = pipeline.stats();
+void scrape_health(Scrape& scrape, const pipeline::Pipeline& pipeline, const Stats& stats) {
+  scrape.family("starsink_last_commit_timestamp_seconds", "When the last label became visible; 0 before the first.")
+      .add(stats.last_commit ? in_seconds(stats.last_commit->time_since_epoch()) : 0);
+  scrape.family("starsink_oldest_unstored_row_age_seconds", "How long the oldest row that is not stored has waited.")
+      .add(in_seconds(stats.oldest_row_age));
+  scrape.family("starsink_stalled_request_age_seconds", "How long the oldest stalled request has waited; 0 if none.")
+      .add(stats.stalled.empty() ? 0 : in_seconds(std::chrono::steady_clock::now() - stats.stalled.front().sent));
+  scrape.family("starsink_table_parked", "1 for each table that is parked.");
+  for (const ParkedTable& parked : stats.parked) scrape.add(1, "table", parked.table.text());
+  if (const auto lag = pipeline.time_lag()) {
+    scrape.family("starsink_source_lag_seconds", "The age of the oldest change that is not stored, by its source time.")
+        .add(in_seconds(*lag));
+  }
+}
+
+void scrape_sink(Scrape& scrape, const pipeline::Pipeline& pipeline, Stats stats) {
   const auto per_table = [&](const char* name, const char* help, uint64_t Stats::Table::* field) {
     scrape.family(name, help);
     for (const auto& [table, totals] : stats.tables) scrape.add(totals.*field, "table", table);
@@ -104,18 +122,35 @@ Metrics::Metrics()
       replies_(prometheus::BuildCounter()
                    .Name("starsink_http_requests_total")
                    .Help("Replies to /v1/events.")
-                   .Register(registry_)) {}
+                   .Register(registry_)),
+      refusals_(prometheus::BuildCounter()
+                    .Name("starsink_http_refused_requests_total")
+                    .Help("Replies to /v1/events that report a failure.")
+                    .Register(registry_)) {}
 
-void Metrics::count_commit(const CommitReport& report) {
-  commit_durations_.Observe(std::chrono::duration<double>(report.latency).count());
+void Metrics::count_commit(const CommitReport& report) { commit_durations_.Observe(in_seconds(report.latency)); }
+
+void Metrics::count_reply(const sources::http::Reply& reply) {
+  replies_.Add({{"code", std::to_string(reply.status)}}).Increment();
+  if (!reply.reason.empty()) refusals_.Add({{"table", table_label(reply.table)}}).Increment();
 }
 
-void Metrics::count_reply(int status) { replies_.Add({{"code", std::to_string(status)}}).Increment(); }
+std::string Metrics::table_label(const std::string& table) {
+  if (table.empty()) return "(none)";
+  std::string label = printable(table, kMaxLabelBytes);
+  const std::lock_guard lock(mutex_);
+  if (refused_tables_.size() < kMaxRefusedTables) refused_tables_.insert(label);
+  return refused_tables_.contains(label) ? label : "(other)";
+}
 
 std::string Metrics::text(const pipeline::Pipeline* pipeline) const {
   Scrape scrape{registry_.Collect()};
+  const Stats stats = pipeline != nullptr ? pipeline->stats() : Stats();
+  scrape.family("starsink_ready", "1 while /readyz succeeds.")
+      .add(pipeline != nullptr && reasons_not_ready(*pipeline, stats).empty());
   if (pipeline != nullptr) {
-    scrape_sink(scrape, *pipeline);
+    scrape_health(scrape, *pipeline, stats);
+    scrape_sink(scrape, *pipeline, stats);
     scrape_source(scrape, *pipeline);
   }
   scrape_process(scrape);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "cli/monitor/metrics.h"
 #include "config/settings.h"
@@ -12,7 +13,7 @@
 
 namespace starsink::cli {
 
-/// Serves /healthz, /readyz and /metrics, as docs/operating.md describes. It is thread-safe.
+/// Serves /healthz, /readyz, /metrics and /status, as docs/monitoring.md describes. It is thread-safe.
 class Monitor {
  public:
   /// Listens on `pipeline.metrics.listen` if that is set, and throws kConfig if it cannot. Uses only the `log` hook.
@@ -28,6 +29,9 @@ class Monitor {
  private:
   std::optional<sources::http::Reply> page(const sources::http::Request& request);
 
+  const std::string job_name_;
+  const std::string identity_;
+  const bool may_quote_rows_;
   std::mutex mutex_;
   const pipeline::Pipeline* pipeline_ = nullptr;
   std::optional<sources::http::Server> server_;  ///< Declared last, so that its thread ends first.

@@ -30,7 +30,7 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
       {"log.format", choice(p.log_format, {"text", "json"}), "The format of the log, which goes to stderr."},
       {"log.level", choice(p.log_level, {"debug", "info", "warning", "error"}), "The lowest level that is logged."},
       {"metrics.listen", address(p.metrics_listen),
-       "The address that serves `/healthz`, `/readyz` and `/metrics`. It works with every source."},
+       "The address that serves `/healthz`, `/readyz`, `/metrics` and `/status`. It works with every source."},
       {"shutdown.timeout", duration(p.shutdown_timeout),
        "How long starsink may take to commit its buffered rows after SIGTERM or SIGINT."},
       {"max-line-size", size(p.max_line_size, 1024, size_t{2} << 30), "The size limit for one line or record."},

@@ -138,6 +138,8 @@ void add_sink_groups(Settings& settings, OptionGroups& groups) {
   groups.back().options = {
       {"sink.connect.timeout-ms", duration(c.connect_timeout), "The time limit for opening one connection."},
       {"sink.request.timeout", duration(c.request_timeout), "The time limit for one HTTP request or query."},
+      {"sink.request.stall-threshold", duration(c.stall_threshold),
+       "How long an HTTP request or query may wait for StarRocks before starsink logs a warning and `/readyz` fails."},
       {"sink.transaction.timeout", duration(c.transaction_timeout, std::chrono::seconds{1}),
        "The time limit for a StarRocks transaction, from begin to commit."},
       {"sink.retry.timeout", duration(c.retry_timeout, Config::Duration{0}),

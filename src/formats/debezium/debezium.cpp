@@ -454,6 +454,7 @@ extern constexpr Format kDebeziumFormat{
     .delays_deletes = true,
     .has_transaction_topic = true,
     .log_order = &kDebeziumOrder,
+    .source_time = debezium_source_time,
 };
 
 }  // namespace starsink::formats

@@ -167,6 +167,7 @@ extern constexpr Format kCanalFormat{
     .name = "canal-json",
     .make_decoder = construct<CanalDecoder>,
     .log_order = &kCanalOrder,
+    .source_time = canal_source_time,
 };
 
 }  // namespace starsink::formats

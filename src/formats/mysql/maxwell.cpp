@@ -277,6 +277,7 @@ extern constexpr Format kMaxwellFormat{
     .make_decoder = construct<MaxwellDecoder>,
     .marks_every_transaction = true,
     .log_order = &kMaxwellOrder,
+    .source_time = maxwell_source_time,
 };
 
 }  // namespace starsink::formats

@@ -12,7 +12,11 @@ namespace starsink::pipeline {
 void RowRejector::reject(const Change& change, const TableName& target, const Error& error, const Tags& tags) {
   const bool names_table = dynamic_cast<const RefusedByWriter*>(&error) != nullptr;
   const std::string reason = (names_table ? "" : "table " + printable(target.text()) + ": ") + error.what();
-  if (!dead_letters_) throw Error(ErrorKind::kBadData, reason);
+  if (!dead_letters_) {
+    Error refusal(ErrorKind::kBadData, reason);
+    refusal.set_table(target.text());
+    throw Error(refusal);
+  }
   keys_.reject();
   const TableMapping mapping = routes_.map(change.shape().table, target);
   if (mapping.target->table) job_.letters().note_schema(mapping.target->name, mapping.target->schema());

@@ -87,6 +87,7 @@ struct LogDictionary {
 struct Batch {
   TxnRange range;
   uint64_t first_moment = 0;  ///< The `RejectedRow::moment` of the first transaction.
+  SeenAt oldest_row = kNoRow;
   std::vector<TableRows> tables;
   std::vector<SchemaStep> steps;
   std::vector<EntryRun> ends;    ///< The ends of the transactions that have a position or a completion.

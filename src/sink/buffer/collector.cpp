@@ -35,6 +35,7 @@ void Collector::recycle(Batch& finished) {
 }
 
 [[gnu::flatten]] void Collector::drain() {
+  read_at_ = std::chrono::steady_clock::now();
   for (const auto& [block, from, to] : log_.read()) {
     const bool held = !filling_->blocks.empty() && filling_->blocks.back() == block;
     if (!held && from < to) {
@@ -43,6 +44,16 @@ void Collector::recycle(Batch& finished) {
     }
     for (size_t i = from; i < to; ++i) take(block->entry(i));
   }
+}
+
+SeenAt Collector::oldest_row() {
+  if (!oldest_open_) {
+    oldest_open_ = kNoRow;
+    for (const auto& open : open_) {
+      if (!open.runs.empty()) oldest_open_ = std::min(*oldest_open_, open.first_seen);
+    }
+  }
+  return std::min(filling_->oldest_row, *oldest_open_);
 }
 
 void Collector::take(const Entry& entry) {
@@ -93,9 +104,11 @@ void Collector::take(const Entry& entry) {
       dictionary_.changes.push_back(filling_->steps.back());
       if (!std::holds_alternative<DropTable>(*entry.attached<const SchemaChange>())) break;
       for (auto& open : open_) open.drop_rows_of(table_of_layout_[entry.layout]);
+      oldest_open_.reset();
       break;
     case EntryKind::kAbort:
       open_[entry.partition].clear();
+      oldest_open_.reset();
       break;
     case EntryKind::kTruncate:
       open_[entry.partition].drop_rows_of(table_of_layout_[entry.layout]);
@@ -108,7 +121,11 @@ void Collector::take(const Entry& entry) {
 
 void Collector::hold(const Entry& entry, uint32_t table) {
   OpenTransaction& open = open_[entry.partition];
-  if (open.runs.empty()) open.first_place = entry.place;
+  if (open.runs.empty()) {
+    open.first_place = entry.place;
+    open.first_seen = read_at_;
+    if (oldest_open_ == kNoRow) oldest_open_ = read_at_;
+  }
   open.runs.emplace_back() = {&entry, 1, table};
   STARSINK_DEBUG_ASSERT(!filling_->blocks.empty());
   const size_t block = filling_->blocks.size() - 1;
@@ -116,6 +133,7 @@ void Collector::hold(const Entry& entry, uint32_t table) {
 }
 
 void Collector::end_transaction(OpenTransaction& open) {
+  if (!open.runs.empty()) filling_->oldest_row = std::min(filling_->oldest_row, open.first_seen);
   for (size_t i = 0; i < open.runs.size(); ++i) {
     const OpenRun& rows = open.runs[i];
     if (rows.table == kNoTable) {
@@ -150,6 +168,7 @@ void Collector::add(const OpenRun& rows) {
     table.runs = spare_runs_.take();
     if (table.runs.capacity() < table.last_size) table.runs.reserve(table.last_size + table.last_size / 8);
     table.layout = entry.layout;
+    filling_->oldest_row = std::min(filling_->oldest_row, read_at_);
   }
   if (table.layout != entry.layout || entry.kind != EntryKind::kUpsert) table.mixed_layouts = true;
   table.runs.emplace_back() = {&entry, filling_->range.to, 1, entry.text_distance, entry.text_size};
@@ -159,6 +178,7 @@ std::unique_ptr<Batch> Collector::seal() {
   auto sealed = std::exchange(filling_, std::make_unique<Batch>());
   filling_->range = {sealed->range.to, sealed->range.to};
   per_row_ = false;
+  oldest_open_.reset();
   spare_runs_.age();
   for (auto& table : tables_) {
     table.last_size = table.runs.size();
@@ -235,6 +255,7 @@ void Collector::spill(OpenTransaction& open) {
 
 void Collector::abandon_open() {
   for (auto& open : open_) open.clear();
+  oldest_open_.reset();
 }
 
 std::vector<std::string> Collector::open_transactions() const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -32,6 +33,8 @@ class Collector {
 
   Batch& filling() { return *filling_; }
   [[nodiscard]] const LogDictionary& dictionary() const { return dictionary_; }
+  /// Of the filling batch and the open transactions.
+  SeenAt oldest_row();
   /// Describes where each open transaction began, for a message.
   [[nodiscard]] std::vector<std::string> open_transactions() const;
   /// Whether an open transaction has a row for the table that passes the test. Deletes do not count.
@@ -50,6 +53,7 @@ class Collector {
     std::vector<OpenRun> runs;
     size_t spilled_runs = 0;  ///< How many runs at the start of `runs` are on disk.
     uint64_t first_place = 0;
+    SeenAt first_seen;
     std::vector<size_t> blocks;  ///< Indexes into the filling batch's blocks.
     std::vector<std::shared_ptr<SpillFile>> spills;
 
@@ -83,6 +87,9 @@ class Collector {
   std::unordered_map<const SharedTable*, uint32_t> table_indexes_;
   std::vector<FillingTable> tables_;
   std::vector<OpenTransaction> open_;  ///< By partition.
+  SeenAt read_at_;                     ///< Of the entries that `drain` is reading.
+  /// The oldest row in `open_`, or one that has moved from there to the filling batch. Unset if it must be looked up.
+  std::optional<SeenAt> oldest_open_;
   std::weak_ptr<SpillFile> spill_file_;
   SpareVectors<EntryRun> spare_runs_;
   bool per_row_ = false;  ///< Whether the filling batch's last transaction with rows was an independent record.

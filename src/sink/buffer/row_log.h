@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <bit>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -23,6 +24,11 @@
 namespace starsink::sink {
 
 using BlockMemory = std::unique_ptr<char[], void (*)(char*)>;
+
+/// When the reader first saw a row, for `Stats::oldest_row_age`.
+using SeenAt = std::chrono::steady_clock::time_point;
+/// Stands for no row. It is later than any time, so that the oldest of several rows is their minimum.
+inline constexpr SeenAt kNoRow = SeenAt::max();
 
 enum class EntryKind : uint8_t {
   // Rows. Their text is a JSON object and a newline.
@@ -143,6 +149,7 @@ class RowLog {
   };
   /// Returns the entries that have been published since the last call, in order.
   std::vector<Unread> read();
+  void set_oldest_row(SeenAt seen) { oldest_row_.store(seen, std::memory_order_relaxed); }
 
   // For any thread.
 
@@ -160,6 +167,8 @@ class RowLog {
   /// Returns the failure, unless a call has already thrown it.
   [[nodiscard]] std::optional<Error> unreported_failure() const;
   [[nodiscard]] size_t used() const { return used_.load(std::memory_order_relaxed); }
+  /// Of the rows that have been read and are not stored.
+  [[nodiscard]] SeenAt oldest_row() const { return oldest_row_.load(std::memory_order_relaxed); }
   [[nodiscard]] size_t limit() const { return limit_; }
 
  private:
@@ -184,6 +193,7 @@ class RowLog {
   mutable std::atomic<bool> reported_{false};
   std::deque<BlockRef> unread_;  // Guarded by mutex_.
   size_t read_ = 0;              // How many entries of the first block in unread_ have been read.
+  std::atomic<SeenAt> oldest_row_{kNoRow};
 
   alignas(64) BlockRef writing_;
   char* text_ = nullptr;     // The start of the free space in `writing_`.

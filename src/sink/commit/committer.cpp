@@ -98,6 +98,20 @@ void Committer::flush(Completion done) {
   pump();
 }
 
+void Committer::look_for_rows() {
+  collector_.drain();
+  report_oldest_row();
+}
+
+void Committer::report_oldest_row() {
+  // A later batch may have the older row, since a transaction joins a batch only when it ends.
+  SeenAt oldest = collector_.oldest_row();
+  for (const Sealed& sealed : sealed_) {
+    if (sealed.unfinished > 0) oldest = std::min(oldest, sealed.batch->oldest_row);
+  }
+  log_.set_oldest_row(oldest);
+}
+
 TxnNumber Committer::count_ended() {
   collector_.drain();
   return collector_.filling().range.to;
@@ -123,6 +137,7 @@ void Committer::pump() {
     note_failure(current_error());
   }
   pumping_ = false;
+  report_oldest_row();
   // Shipments that are in progress finish before the failure is reported.
   if (failure_ && shipping_ == 0 && !storing_positions_) fail_waiters(*failure_);
 }
@@ -256,6 +271,7 @@ void Committer::acknowledge() {
         continue;
       }
     }
+    report_oldest_row();  // Whoever hears of the commit must not find its rows waiting.
     auto thrown = done.batch->complete_before(done.batch->range.to, nullptr);
     if (!done.stop) done.stop = std::move(thrown);
     if (done.stop) return note_failure(*done.stop);

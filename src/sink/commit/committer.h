@@ -24,6 +24,8 @@ class Committer {
   void pump();
   /// Calls `done` when every source transaction that has ended so far is visible, or when the subtask has failed.
   void flush(Completion done);
+  /// Reads the log, only to bring `RowLog::oldest_row` up to date.
+  void look_for_rows();
   /// Reads the log, and returns how many source transactions have ended.
   TxnNumber count_ended();
   /// Records that the program has been told the outcome of the source transactions before `end`.
@@ -70,6 +72,7 @@ class Committer {
   Task<> ship_tables();
   Task<> store_positions(Sealed& sealed, std::map<std::string, Position> reached);
   void acknowledge();
+  void report_oldest_row();
   void fail_waiters(const Error& error);
 
   Session session_;

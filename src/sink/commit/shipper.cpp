@@ -193,7 +193,8 @@ bool Shipper::set_aside(Shipment& shipment, TxnNumber txn, const Finding& findin
                      .whole = !alone && session_.context.config.multi_table,
                      .reason = finding.message,
                      .kind = finding.kind,
-                     .number = batch.refused_parts[{txn, dictionary_.layouts[culprit.layout]->table}]++};
+                     .number = batch.refused_parts[{txn, dictionary_.layouts[culprit.layout]->table}]++,
+                     .table = finding.row != nullptr ? dictionary_.layouts[culprit.layout]->table : nullptr};
   if (auto stop = filter_.reject(batch, part)) throw Error(*stop);
   if (!alone) erase_rows(shipment.tables, {{.txn = txn}});
   return alone;
@@ -327,7 +328,10 @@ void Shipper::report(const PreparedLoads& loads, const std::string& label, trans
                       .tables = loads.tables.size(),
                       .latency = std::chrono::duration_cast<std::chrono::microseconds>(session_.io.now() - started)};
   session_.context.count([&](Stats& stats) {
-    if (!label.empty()) ++stats.commits;
+    if (!label.empty()) {
+      ++stats.commits;
+      stats.last_commit = session_.io.wall_time();
+    }
     for (const auto& load : loads.tables) {
       Stats::Table& table = stats.tables[load.name().text()];
       table.rows += load.selection().rows;

@@ -126,7 +126,8 @@ std::optional<Error> TransactionFilter::reject(Batch& batch, const BadPart& part
   const Hooks& hooks = context_.hooks;
   const Verdict verdict = hooks.on_rejected ? hooks.on_rejected(rejection) : Verdict::kStop;
   if (verdict == Verdict::kStop) return Error(part.kind, part.reason);
-  const Error error(ErrorKind::kBadData, part.reason);
+  Error error(ErrorKind::kBadData, part.reason);
+  if (part.table != nullptr) error.set_table(part.table->name.text());
 
   if (!batch.left_out.contains(txn)) context_.count([](Stats& stats) { ++stats.rejected_transactions; });
   if (verdict == Verdict::kRefuse) batch.left_out[txn] = error;

@@ -17,7 +17,8 @@ struct BadPart {
   bool whole = true;  ///< Nothing else of the transaction is still to be stored.
   std::string reason;
   ErrorKind kind = ErrorKind::kBadData;
-  size_t number = 0;  ///< See `Rejection::number`.
+  size_t number = 0;                   ///< See `Rejection::number`.
+  const SharedTable* table = nullptr;  ///< Of the row at fault, if that is known.
 };
 
 /// Decides which of a batch's source transactions are left out.

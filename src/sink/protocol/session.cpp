@@ -14,9 +14,6 @@ namespace {
 /// This allows several claims on each partition of a writer that has the most partitions.
 constexpr size_t kMaxRowsRead = 10'000'000;
 
-/// Cuts a query for use in a message, because the text after WHERE may hold a row's key.
-std::string_view without_condition(std::string_view query) { return query.substr(0, query.find(" WHERE ")); }
-
 const char* cause_name(Cause cause) {
   switch (cause) {
     case Cause::kNetwork:

@@ -70,6 +70,8 @@ class Backoff {
   int polls_ = 0;
 };
 
+/// Cuts a query for use in a message, because the text after WHERE may hold a row's key.
+inline std::string_view without_condition(std::string_view query) { return query.substr(0, query.find(" WHERE ")); }
 /// Whether a retry of the failed query may succeed. Most errors have no code of their own, so this checks their text.
 bool is_transient(const transport::SqlReply& reply);
 /// Turns the exception that is being handled into a failure, for tasks that must not end by throwing.

@@ -39,7 +39,7 @@ std::vector<Error> check_config(const Config& config) {
   require(config.buffer_size >= 1024, "sink.transaction.multi-table.buffer-size must be at least 1kb");
   require(config.max_requests_in_flight >= 1, "sink.max-requests-in-flight must be at least 1");
   require(std::min({config.flush_interval, config.connect_timeout, config.request_timeout, config.transaction_timeout,
-                    config.schema_change_timeout}) > Config::Duration::zero(),
+                    config.schema_change_timeout, config.stall_threshold}) > Config::Duration::zero(),
           "the flush interval and the timeouts must be above zero");
   require(load_time_zone(config.time_zone).has_value(),
           "pipeline.local-time-zone must be a zone such as Asia/Shanghai or GMT-08:00");

@@ -16,8 +16,9 @@ namespace {
 
 /// Shortens the durations that mean "no limit", so that they can be added to the time without overflow.
 Config with_bounded_durations(Config config) {
-  for (auto* duration : {&config.flush_interval, &config.connect_timeout, &config.request_timeout,
-                         &config.retry_timeout, &config.schema_change_timeout, &config.tombstone_retention})
+  for (auto* duration :
+       {&config.flush_interval, &config.connect_timeout, &config.request_timeout, &config.retry_timeout,
+        &config.schema_change_timeout, &config.tombstone_retention, &config.stall_threshold})
     *duration = transport::bounded(*duration);
   config.transaction_timeout = std::min(config.transaction_timeout, starrocks::kLongestTransaction);
   return config;
@@ -30,7 +31,8 @@ Hooks guarded_hooks(Hooks hooks) {
           .on_rejected = guard_callback("Hooks::on_rejected", std::move(hooks.on_rejected)),
           .describe_place = guard_callback("Hooks::describe_place", std::move(hooks.describe_place)),
           .rejects_rows_alone = guard_callback("Hooks::rejects_rows_alone", std::move(hooks.rejects_rows_alone)),
-          .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write))};
+          .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write)),
+          .log_stall = guard_callback("Hooks::log_stall", std::move(hooks.log_stall))};
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ class InputLoop {
     state_.waiter.while_idle([this] {
       state_.context.throw_if_failed();
       if (state_.common_stream) state_.common_stream->idle();
+      state_.times.note_wait();
     });
     try {
       read_passes();
@@ -73,6 +74,7 @@ class InputLoop {
     pass(/*first=*/true);
     while (follows_ && (!followed_.empty() || waiting_for_files_)) {
       // Some file systems, such as NFS, report no changes, so the files are also polled: less often the more there are.
+      state_.times.note_wait();
       state_.waiter.wait_for_change(1 + followed_.size() / 20);
       pass(/*first=*/false);
     }

@@ -13,6 +13,7 @@
 #include "sources/file/file_stream.h"
 #include "sources/file/known_files.h"
 #include "sources/file/log_stream.h"
+#include "sources/file/time_sampler.h"
 
 namespace starsink::sources::file {
 
@@ -54,6 +55,7 @@ class FileSourceState {
   std::set<std::string> rotated_paths;  ///< The paths of which some inputs are rotated copies.
   KnownFiles known{settings, waiter, inputs};
   Bookmarks bookmarks{context};
+  TimeSampler times{context};
   FileSamples samples{settings, waiter, inputs};
   std::set<FileIdentity> held;                ///< The files that are being read.
   std::map<FileIdentity, uint64_t> finished;  ///< The files that this run is done with, and their sizes then.

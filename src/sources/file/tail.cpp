@@ -449,6 +449,7 @@ bool Tail::write(const Record& record, bool is_last) {
   if (record.end > progress_->checkpoint.end) progress_->advance(record);
   if (record.end <= skip_until_) return true;
   if (is_last) progress_->checkpoint.state = FileCheckpoint::State::kFinished;
+  state_.times.note(record.text);
   stream_->write(record, *progress_);
   if (--state_.records_left == 0) throw Stopped{};
   return true;

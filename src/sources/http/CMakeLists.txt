@@ -8,6 +8,7 @@ starsink_module(http
     connection.cpp
     http_source.cpp
     message.cpp
+    refusal_log.cpp
     request_queue.cpp
     request_stream.cpp
     server.cpp

@@ -54,6 +54,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void start() {
     ErrorCode ignored;
     socket_.set_option(Tcp::no_delay(true), ignored);
+    client_ = serialized(socket_.remote_endpoint(ignored));
     if (!connections_.tls) return await_request();
     enter(Phase::kIdle, connections_.settings.request_timeout);
     tls_.emplace(socket_, *connections_.tls);
@@ -192,7 +193,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void reply(const Reply& answer) {
     const Request& request = parser_->request;
-    if (connections_.handlers.on_reply) connections_.handlers.on_reply(request.path, answer.status);
+    if (connections_.handlers.on_reply) connections_.handlers.on_reply(client_, request.path, answer);
     release_body();
     enter(Phase::kReplying, connections_.settings.request_timeout);
     write(serialize_reply(answer, request.method, parser_->allows_next_request() && !connections_.closing),
@@ -215,6 +216,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Connections& connections_;
   Tcp::socket socket_;
+  std::string client_;
   std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
   asio::steady_timer timer_;
   Phase phase_ = Phase::kIdle;

@@ -18,6 +18,7 @@
 #include "base/exceptions.h"
 #include "base/text.h"
 #include "sources/connector.h"
+#include "sources/http/refusal_log.h"
 #include "sources/http/request_queue.h"
 #include "sources/http/server.h"
 
@@ -148,6 +149,7 @@ class HttpSource final : public Source {
     for (RequestQueue& queue : queues_) queue.close();
     tick_until([this] { return ended_threads_ == queues_.size(); });
     for (std::thread& thread : threads) thread.join();
+    refusals_.close_period(RefusalLog::Clock::time_point::max());
     if (!failures_.empty()) throw Error(failures_.front());
   }
 
@@ -174,6 +176,7 @@ class HttpSource final : public Source {
       for (RequestQueue& queue : queues_) waiting += queue.expire();
       context_->set_lag(PartitionClaims::kJobPartition, waiting);
       retrying_ticks_ = context_->retrying() ? retrying_ticks_ + 1 : 0;
+      refusals_.close_period(RefusalLog::Clock::now());
     }
   }
 
@@ -183,8 +186,9 @@ class HttpSource final : public Source {
     return {.screen = [this](const Request& request) { return screen(request); },
             .take = [this](Request request, Respond respond) { take(std::move(request), std::move(respond)); },
             .on_reply =
-                [this](std::string_view path, int status) {
-                  if (path == kEventsPath && monitoring_.on_reply) monitoring_.on_reply(status);
+                [this](std::string_view client, std::string_view path, const Reply& reply) {
+                  if (!reply.reason.empty()) refusals_.note(client, reply, RefusalLog::Clock::now());
+                  if (path == kEventsPath && monitoring_.on_reply) monitoring_.on_reply(reply);
                 },
             .log = [this](LogLevel level, std::string_view message) { context_->log(level, message); }};
   }
@@ -221,6 +225,7 @@ class HttpSource final : public Source {
   std::deque<RequestQueue> queues_;
   size_t next_subtask_ = 0;
   std::atomic<int> retrying_ticks_ = 0;
+  RefusalLog refusals_{[this](LogLevel level, std::string_view message) { context_->log(level, message); }};
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -263,6 +268,7 @@ extern constexpr Connector kHttpConnector{
         [](std::string_view partition, const config::Settings& /*settings*/) {
           return partition.starts_with(std::string(http::PartitionClaims::kJobPartition) + '/');
         },
+    .serves_monitor = true,
 };
 
 }  // namespace starsink::sources

@@ -18,6 +18,7 @@ constexpr size_t kMaxReasonBytes = 4000;
 Reply failure(int status, std::string_view outcome, std::string_view reason, std::string_view more_fields = {}) {
   Reply reply{status, fmt::format(R"({{"outcome":"{}","error":{}{}}})", outcome,
                                   json_string(printable(reason, kMaxReasonBytes)), more_fields)};
+  reply.reason = printable(reason, kMaxReasonBytes);
   if (status == 429 || status == 503) reply.headers["Retry-After"] = "1";
   return reply;
 }

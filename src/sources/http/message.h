@@ -28,6 +28,11 @@ struct Reply {
   std::string body;
   std::string content_type = "application/json";
   std::map<std::string, std::string> headers;
+
+  // For the log and the metrics. Neither is sent.
+
+  std::string reason;  ///< Why the request failed, made printable. Empty if it did not.
+  std::string table;   ///< See `Error::table`.
 };
 
 /// Sends a request's reply. Call it once, from any thread; it never blocks, and does nothing if the client or the
@@ -50,8 +55,8 @@ std::optional<Reply> decompress_body(std::string& body, bool declared_gzip, size
 struct Monitoring {
   /// The reply to a request for one of the monitor's paths, or nullopt.
   std::function<std::optional<Reply>(const Request&)> page;
-  /// Called with the status of each reply to /v1/events.
-  std::function<void(int status)> on_reply;
+  /// Called with each reply to /v1/events.
+  std::function<void(const Reply&)> on_reply;
 };
 
 }  // namespace starsink::sources::http

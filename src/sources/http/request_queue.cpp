@@ -36,7 +36,9 @@ uint64_t last_request(const StoredPositions& stored) {
 /// The reply to an error because of which nothing of the request was stored.
 Reply refusal_for(const Error& error) {
   const bool about_the_body = error.kind() == ErrorKind::kBadData || error.kind() == ErrorKind::kConfig;
-  return refusal(about_the_body ? 400 : error.kind() == ErrorKind::kDenied ? 403 : 503, error.what());
+  Reply reply = refusal(about_the_body ? 400 : error.kind() == ErrorKind::kDenied ? 403 : 503, error.what());
+  reply.table = error.table();
+  return reply;
 }
 
 }  // namespace

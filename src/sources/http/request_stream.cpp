@@ -94,7 +94,8 @@ void RequestStream::on_change(const Change& change) {
     note_ddl_for(shape.table);
     shapes_needing_ddl_.insert(shape.id);
     if (pass_ == Pass::kForServer) tables_needing_ddl_.insert(shape.table.id);
-  } catch (const Error& error) {
+  } catch (Error& error) {
+    if (error.table().empty()) error.set_table(shape.table.id);
     if (pass_ != Pass::kForServer || error.kind() != ErrorKind::kBadData) throw;
     tables_needing_ddl_.insert(shape.table.id);
   }
@@ -107,6 +108,9 @@ void RequestStream::on_ddl(const Ddl& ddl) {
     note_ddl_for(ddl.table);
     // A table that still has a dropped column can take the rows without it.
     if (pass_ != Pass::kForServer || ddl.kind != Ddl::Kind::kDropColumn) tables_needing_ddl_.insert(ddl.table.id);
+  } catch (Error& error) {
+    if (error.table().empty()) error.set_table(ddl.table.id);
+    throw;
   }
 }
 

@@ -18,8 +18,9 @@ struct Handlers {
   std::function<std::optional<Reply>(const Request&)> screen;
   /// Called with each complete request for which `screen` returned no reply.
   std::function<void(Request, Respond)> take;
-  /// Optional. Called for every reply. The path is empty if the request could not be parsed.
-  std::function<void(std::string_view path, int status)> on_reply;
+  /// Optional. Called for every reply. The client is "address:port". The path is empty if the request could not be
+  /// parsed.
+  std::function<void(std::string_view client, std::string_view path, const Reply&)> on_reply;
   std::function<void(LogLevel, std::string_view)> log;
 };
 

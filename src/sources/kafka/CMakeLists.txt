@@ -8,6 +8,7 @@ starsink_module(kafka
     kafka_source.cpp
     partition_forwarder.cpp
     properties.cpp
+    record_times.cpp
     sequencer.cpp
     start.cpp
     subtask_thread.cpp

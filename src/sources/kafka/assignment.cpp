@@ -114,6 +114,7 @@ void Assignment::deliver(FetchState& state, RecordBatch batch) {
   if (state.first < 0) state.first = batch[0].offset;
   STARSINK_ASSERT(state.active() && batch[batch.size() - 1].offset >= state.next);
   state.next = batch[batch.size() - 1].offset + 1;
+  state.times.add(batch, formats::format_of(settings_).source_time, Clock::now());
   if (!is_sequenced(partition)) return pass(partition, std::move(batch));
   sequencer_->add(partition, std::move(batch), Clock::now());
 }
@@ -387,7 +388,6 @@ void Assignment::apply_backpressure() {
 
 void Assignment::report_progress() {
   if (Clock::now() >= next_commit_) commit(partitions_where(&FetchState::active), false);
-  report_lag();
   report_drained();
   if (formats::format_of(settings_).delays_deletes) report_idle();
 }
@@ -442,22 +442,30 @@ void Assignment::commit(const TopicPartitions& partitions, bool last) {
                                                       : "Another process would read the latest records again"));
 }
 
-void Assignment::report_lag() {
+void Assignment::report_lag(bool reachable) {
   // librdkafka fetches nothing for a paused partition, so its end offset needs a query.
   Offsets ends;
   const TopicPartitions paused =
       partitions_where([](const FetchState& state) { return state.active() && state.paused; });
-  if (!paused.empty() && Clock::now() >= next_end_lookup_) {
+  if (reachable && !paused.empty() && Clock::now() >= next_end_lookup_) {
     ends = consumer_.offsets_at(paused, kLatest).value_or(Offsets{});
     next_end_lookup_ = Clock::now() + kEndLookupInterval;
   }
-  for (const auto& [partition, state] : states_) {
-    if (!state.active() || (state.paused && !ends.contains(partition))) continue;
-    const auto unread =
-        state.paused ? ends.at(partition) - std::max<int64_t>(state.next, 0) : consumer_.unread(partition, state.next);
+  const auto now = std::chrono::floor<UtcTime::duration>(std::chrono::system_clock::now());
+  std::optional<UtcTime> oldest;
+  for (auto& [partition, state] : states_) {
+    if (!state.active()) continue;
+    std::optional<int64_t> unread;
+    if (!state.paused) unread = consumer_.unread(partition, state.next);
+    if (ends.contains(partition)) unread = ends.at(partition) - std::max<int64_t>(state.next, 0);
+    // Between two lookups of its end, a paused partition stays behind if it was.
+    const bool has_unread = unread ? *unread > 0 : state.paused && state.times.oldest_unstored();
+    state.times.advance(state.safe_offset(), has_unread, now);
+    if (const auto made = state.times.oldest_unstored()) oldest = std::min(oldest.value_or(*made), *made);
     const int64_t under_way = state.first < 0 ? 0 : state.next - std::max(state.safe_offset(), state.first);
     if (unread) context_.set_lag(partition.name(), static_cast<uint64_t>(std::max<int64_t>(0, *unread + under_way)));
   }
+  context_.set_oldest_unstored(oldest);
 }
 
 void Assignment::finish() {

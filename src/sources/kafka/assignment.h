@@ -13,6 +13,7 @@
 
 #include "sources/kafka/consumer.h"
 #include "sources/kafka/forwarder.h"
+#include "sources/kafka/record_times.h"
 #include "sources/kafka/sequencer.h"
 #include "sources/kafka/subtask_thread.h"
 
@@ -36,8 +37,10 @@ class Assignment final : Sequencer::Output {
   bool advance_rebalance();
   /// Pauses the partitions whose records the forwarder cannot take at present, and resumes the others.
   void apply_backpressure();
-  /// Commits the offsets that have become visible, and reports the lag.
+  /// Commits the offsets that have become visible.
   void report_progress();
+  /// It needs no answer from the brokers unless `reachable` is set.
+  void report_lag(bool reachable);
   /// Stops reading, waits until every ended transaction is visible, and commits the offsets.
   void finish();
   /// Calls the forwarder on the thread of subtask 0.
@@ -69,6 +72,7 @@ class Assignment final : Sequencer::Output {
     int64_t passed = 0;  ///< The group's offset, if at-least-once has taken it beyond the stored one.
     /// The fingerprint that the record before `start` must have, until the first records have come; otherwise 0.
     uint64_t expected = 0;
+    RecordTimes times;
 
     /// The offset that may be committed to the group. It is negative if there is none.
     [[nodiscard]] int64_t safe_offset() const;
@@ -97,7 +101,6 @@ class Assignment final : Sequencer::Output {
   void close(const TopicPartitions& partitions);
   void forget(const TopicPartitions& partitions);
   void commit(const TopicPartitions& partitions, bool last);
-  void report_lag();
   void report_drained();
   /// Calls `RecordStream::idle` for each partition that has no more records, and may be delaying a delete.
   void report_idle();

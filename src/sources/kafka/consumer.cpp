@@ -332,8 +332,8 @@ PollResult Consumer::poll(Duration timeout) {
         current->first.topic != topic) {
       current = result.batches.try_emplace({topic, message->partition}).first;
     }
-    current->second.add(
-        {message->offset, view_of(message->key, message->key_len), view_of(message->payload, message->len)});
+    current->second.add({message->offset, view_of(message->key, message->key_len),
+                         view_of(message->payload, message->len), rd_kafka_message_timestamp(message.get(), nullptr)});
     bytes += message->key_len + message->len;
   }
   state_->throw_if_fatal();

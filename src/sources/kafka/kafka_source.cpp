@@ -90,6 +90,7 @@ class ConsumerLoop {
   void tick() {
     context_.throw_if_failed();
     if (watch_.reachable()) assignment_.report_progress();
+    assignment_.report_lag(watch_.reachable());
     const bool ready = watch_.reachable() && (has_assignment_ || metadata_.topics.empty());
     context_.set_ready(ready);
     const bool idle = ready && assignment_.at_rest();

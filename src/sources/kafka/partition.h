@@ -68,6 +68,7 @@ class RecordBatch {
     int64_t offset = 0;
     std::string_view key;
     std::string_view value;  ///< Empty for a tombstone.
+    int64_t time_ms = -1;    ///< Kafka's timestamp, or -1 for none.
 
     /// Tells the record from another at its offset, in a topic that was made anew. It is stored with positions, as at
     /// most fifteen hex digits, which fit into a std::string without allocating.
@@ -77,7 +78,7 @@ class RecordBatch {
   /// Ignores a record whose offset is not above that of the previous record.
   void add(const Message& record) {
     if (!slices_.empty() && record.offset <= slices_.back().offset) return;
-    slices_.push_back({record.offset, bytes_.size(), record.key.size(), record.value.size()});
+    slices_.push_back({record.offset, bytes_.size(), record.key.size(), record.value.size(), record.time_ms});
     bytes_.append(record.key).append(record.value);
   }
 
@@ -90,7 +91,7 @@ class RecordBatch {
   Message operator[](size_t index) const {
     const MessageSlice& slice = slices_[index];
     const std::string_view rest = std::string_view(bytes_).substr(slice.start);
-    return {slice.offset, rest.substr(0, slice.key_size), rest.substr(slice.key_size, slice.value_size)};
+    return {slice.offset, rest.substr(0, slice.key_size), rest.substr(slice.key_size, slice.value_size), slice.time_ms};
   }
 
  private:
@@ -99,6 +100,7 @@ class RecordBatch {
     size_t start;
     size_t key_size;
     size_t value_size;
+    int64_t time_ms;
   };
 
   std::string bytes_;
