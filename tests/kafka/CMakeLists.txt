@@ -9,12 +9,14 @@ add_executable(mock_kafka mock/main.cpp)
 target_link_libraries(mock_kafka PRIVATE starsink_mock_kafka)
 
 starsink_test(kafka
-  LIBRARIES starsink_connectors starsink_mock_kafka starsink_test_support
+  LIBRARIES starsink_connectors starsink_mock_kafka starsink_test_support PkgConfig::yaml_cpp
   SOURCES
     assembler_test.cpp
     gained_tables_test.cpp
     group_test.cpp
     kafka_job.cpp
+    lag_test.cpp
+    manifest_test.cpp
     offsets_test.cpp
     records_test.cpp
     sequencer_test.cpp
