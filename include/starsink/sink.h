@@ -18,9 +18,10 @@
 
 namespace starsink {
 
+/// A table that gets no more changes, while the others do. Only starsink's own sources park tables.
 struct ParkedTable {
   TableName table;
-  std::string reason;
+  std::string reason;  ///< The message of the error that has parked it.
   std::chrono::sys_seconds since;
 };
 
@@ -45,9 +46,9 @@ struct Stats {
   /// Source transactions that exactly-once left out, because their partition had already reached their position.
   uint64_t skipped_transactions = 0;
   uint64_t spilled_bytes = 0;
-  size_t buffered_bytes = 0;  ///< The current value, not a total.
-  bool retrying = false;      ///< Whether a subtask is retrying after a failure at this moment.
-  std::vector<ParkedTable> parked;
+  size_t buffered_bytes = 0;            ///< The current value, not a total.
+  bool retrying = false;                ///< Whether a subtask is retrying after a failure at this moment.
+  std::vector<ParkedTable> parked;      ///< In the order in which they were parked.
   std::vector<StalledRequest> stalled;  ///< The oldest comes first.
   /// When the last of `commits` became visible.
   std::optional<std::chrono::system_clock::time_point> last_commit;
