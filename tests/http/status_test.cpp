@@ -54,6 +54,26 @@ TEST_F(Status, AsksTheRunningJobAndNeverCallsADeadOneActive) {
             R"(["not-listening",1])");
 }
 
+TEST_F(Status, NamesAParkedTableWhileTheJobRunsAndAfterIt) {
+  sink_ = {{"sink.buffer-flush.interval-ms", "20"}};
+  source_ = {
+      {"type", "file"},
+      {"follow", "true"},
+      {"path", files_.write("in.ndjson", event("log", 1) + "{\"table\":\"test.orders\",\"row\":{\"id\":\"one\"}}\n")}};
+  pipeline_["metrics.listen"] = "127.0.0.1:0";
+  Sidecar sidecar(command(), "monitoring on ");
+  pipeline_["metrics.listen"] = fmt::format("127.0.0.1:{}", sidecar.port());
+  ASSERT_TRUE(wait_until([&] { return contains(sidecar.get("/readyz").body, "table test.orders is parked"); }))
+      << sidecar.err();
+  EXPECT_THAT(sidecar.get("/readyz"), Is(503));
+  EXPECT_THAT(sidecar.get("/readyz").body, Not(HasSubstr("not a number")));
+  EXPECT_EQ(sidecar.metric(R"(starsink_table_parked{table="test.orders"})"), 1);
+  EXPECT_THAT(text(), testing::ContainsRegex("Parked: +test.orders since 20.*not a number"));
+  EXPECT_EQ(sidecar.terminate(), 65);
+  EXPECT_THAT(text(), testing::ContainsRegex("not-listening.*PARKED TABLE.*test.orders +20.*not a number"));
+  EXPECT_EQ(json("[.parked[].table]"), R"(["test.orders"])");
+}
+
 TEST_F(Status, TakesNoOtherJobOrProgramForThisOne) {
   Sidecar sidecar = start();
   name_port(sidecar);

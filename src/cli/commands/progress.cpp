@@ -18,6 +18,8 @@
 namespace starsink::cli {
 namespace {
 
+constexpr size_t kMaxNoteBytes = 2000;
+
 config::Settings load_job(const std::string& path, Console& console) {
   config::Settings settings = config::load_settings(path, formats::with_encoding_check({.source_optional = true}));
   console.configure(settings);
@@ -86,9 +88,27 @@ std::string progress_json(const std::vector<PartitionProgress>& partitions) {
   return fmt::format("[{}]", join(objects, ","));
 }
 
-std::string status_json(const Config& config, std::string_view partitions, const RunningJob& process) {
-  return fmt::format("{{\"job\":{},\"partitions\":{},\"process\":{}}}\n", json_string(config.job_name), partitions,
-                     process.json());
+std::string parked_text(const std::vector<ParkedTable>& parked) {
+  if (parked.empty()) return "";
+  TextRows rows{{"PARKED TABLE", "SINCE", "REASON"}};
+  for (const auto& [table, reason, since] : parked)
+    rows.push_back({printable(table.text()), utc_text(since), printable(reason, kMaxNoteBytes)});
+  return aligned(rows);
+}
+
+std::string parked_json(const std::vector<ParkedTable>& parked) {
+  std::vector<std::string> objects;
+  for (const auto& [table, reason, since] : parked) {
+    objects.push_back(fmt::format(R"({{"table":{},"since":"{}","reason":{}}})", json_string(table.text()),
+                                  utc_text(since), json_string(printable(reason, kMaxNoteBytes))));
+  }
+  return fmt::format("[{}]", join(objects, ","));
+}
+
+std::string status_json(const Config& config, std::string_view partitions, std::string_view parked,
+                        const RunningJob& process) {
+  return fmt::format("{{\"job\":{},\"partitions\":{},\"parked\":{},\"process\":{}}}\n", json_string(config.job_name),
+                     partitions, parked, process.json());
 }
 
 /// Keeps the partitions that `name` selects. A file's name selects all the source partitions in that file.
@@ -147,14 +167,16 @@ int status_command(const StatusArguments& arguments, Console& console) {
   // It comes first, because it matters most when StarRocks does not answer.
   if (!arguments.json) console.print(process.text() + "\n");
   std::vector<PartitionProgress> partitions;
+  std::vector<ParkedTable> parked;
   try {
     partitions = read_progress(settings.sink, console.hooks());
+    parked = read_parked(settings.sink, console.hooks());
   } catch (const Error&) {
-    if (arguments.json && process.health) console.print(status_json(settings.sink, "null", process));
+    if (arguments.json && process.health) console.print(status_json(settings.sink, "null", "null", process));
     throw;
   }
-  console.print(arguments.json ? status_json(settings.sink, progress_json(partitions), process)
-                               : progress_text(partitions, settings.sink));
+  console.print(arguments.json ? status_json(settings.sink, progress_json(partitions), parked_json(parked), process)
+                               : progress_text(partitions, settings.sink) + parked_text(parked));
   return 0;
 }
 
