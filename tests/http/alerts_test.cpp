@@ -134,6 +134,7 @@ TEST_F(Alerts, FireForEachTroubleOnARealPrometheusWhichAlsoAnswersTheDashboard) 
   outage.server.sandbox().stop_listening();
   outage.files.append("in.ndjson", event("orders", 1));
 
+  start("parked", events).files.append("in.ndjson", bad_row);
   start("letters", events, {}, "  dead-letter: dead.ndjson\n").files.append("in.ndjson", bad_row);
 
   Job& refusing =
@@ -150,10 +151,8 @@ TEST_F(Alerts, FireForEachTroubleOnARealPrometheusWhichAlsoAnswersTheDashboard) 
                        labels);
   };
   const std::map<std::string, std::string> expected = {
-      {"hung", "StarsinkRequestStalled"},
-      {"letters", "StarsinkDeadLetters"},
-      {"outage", "StarsinkServerFailing"},
-      {"refusing", "StarsinkRequestsRefused"},
+      {"hung", "StarsinkRequestStalled"}, {"letters", "StarsinkDeadLetters"},      {"outage", "StarsinkServerFailing"},
+      {"parked", "StarsinkTableParked"},  {"refusing", "StarsinkRequestsRefused"},
   };
   std::vector<std::string> expected_pairs;
   for (const auto& [job, alert] : expected) {
