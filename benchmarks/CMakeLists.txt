@@ -26,3 +26,10 @@ add_dependencies(starsink_bench starsink)
 # Fails if the server counts other rows than a contender wrote. A missed target is no failure.
 add_test(NAME Benchmarks.DeliverEveryRow COMMAND starsink_bench --count-rows --seconds 0.02 --repetitions 1)
 set_tests_properties(Benchmarks.DeliverEveryRow PROPERTIES LABELS benchmarks TIMEOUT 300)
+
+add_executable(starsink_growth growth/cases.cpp growth/main.cpp growth/trial.cpp http_client.cpp)
+starsink_compile_options(starsink_growth)
+target_compile_options(starsink_growth PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
+target_include_directories(starsink_growth PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(starsink_growth PRIVATE starsink_base starsink_test_support PkgConfig::bench_curl CLI11::CLI11)
+add_dependencies(starsink_growth starsink)

@@ -1,5 +1,6 @@
 #include "http_client.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace starsink::bench {
@@ -23,7 +24,8 @@ HttpClient::HttpClient() : easy_(curl_easy_init(), curl_easy_cleanup) {
 
 HttpClient::Reply HttpClient::send(const char* method, const std::string& url, const std::vector<std::string>& headers,
                                    std::string_view body) {
-  curl_slist* list = curl_slist_append(nullptr, "Expect:");
+  const bool expects = std::ranges::any_of(headers, [](const auto& header) { return header.starts_with("Expect:"); });
+  curl_slist* list = expects ? nullptr : curl_slist_append(nullptr, "Expect:");
   for (const auto& header : headers) list = curl_slist_append(list, header.c_str());
   Reply reply;
   curl_easy_setopt(easy_.get(), CURLOPT_CUSTOMREQUEST, method);
