@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/sketch.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -44,8 +45,8 @@ constexpr std::array<TypeSpelling, 27> kTypeSpellings = {{
     {"DECIMALV2", TypeKind::kDecimal, 27},
     {"MAP", TypeKind::kOther},
     {"STRUCT", TypeKind::kOther},
-    {"HLL", TypeKind::kOther},
-    {"BITMAP", TypeKind::kOther},
+    {"HLL", TypeKind::kOther, kHllLength},
+    {"BITMAP", TypeKind::kOther, kBitmapLength},
 }};
 
 /// Reads a type as DDL or information_schema spells it.
@@ -118,7 +119,7 @@ class TypeReader {
     const auto length = parse_number<int>(word());
     const auto scale = take(',') ? parse_number<int>(word()) : 0;
     expect(')');
-    if (type.length == 0) return;  // The number is only a display width.
+    if (type.length == 0 || is_sketch(type)) return;  // The number is only a display width.
     if (!length || !scale || *length < 1 || *scale < 0 || *scale > *length) refuse();
     type.length = *length;
     if (type.kind == TypeKind::kDecimal) type.scale = *scale;
@@ -146,6 +147,7 @@ class TypeReader {
 };
 
 std::string nested_type_sql(const ColumnType& type) {
+  if (is_sketch(type)) return is_hll(type) ? "HLL" : "BITMAP";
   if (type.members.empty()) return "MAP or STRUCT";
   std::vector<std::string> members;
   for (const ColumnType& member : type.members) {

@@ -192,8 +192,7 @@ TEST_P(ServerRules, ALastingPlanningErrorEndsAtOnce) {
 TEST_P(ServerRules, AnHllColumnWithoutAnExpressionNamesTheSetting) {
   server().create_table("t", "k INT NOT NULL, h HLL NULL", "k");
   auto sink = open();
-  sink.writer(0).upsert(table(sink.writer(0), "t"), R"({"k":1})");
-  EXPECT_THAT(failure_of([&] { sink.close(); }), fails(78, "load-expressions", "hll_hash"));
+  EXPECT_THAT(failure_of([&] { table(sink.writer(0), "t"); }), fails(78, "load-expressions", "hll_hash"));
 }
 
 TEST_P(ServerRules, ATableNameBeyondAsciiLoadsOrIsRefusedUpFront) {

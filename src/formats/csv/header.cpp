@@ -136,6 +136,7 @@ CsvHeaderFinder::Result CsvHeaderFinder::judge_by_names(CsvHeader row, DecoderOu
       matches == width && width * 2 >= row.names.size() && (matches > 1 || known_.size() == 1 || rows_ == 1);
   if (matches == 0 || (!whole_row && matches < std::min<size_t>(known_.size(), 2) && !has_new_names(row, output))) {
     if (row.comment || is_label(row) || width == 0) return Result::kNotYet;
+    if (widest_above_ == 0 && std::ranges::none_of(row.names, is_quantity)) other_header_ = join(row.names, ", ");
     widest_above_ = std::max(widest_above_, width);
     numbers_above_ |= is_quantity(row.names.front());
     return Result::kNotYet;
@@ -225,6 +226,14 @@ void CsvHeaderFinder::check_names() const {
 }
 
 void CsvHeaderFinder::give_up() const {
+  if (!other_header_.empty()) {
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("the CSV input has no header that names the table's columns ({}); its first row is ({}). If "
+                    "that is another table's header, take the file out of source.path. Otherwise rename those "
+                    "columns, add a header, or set source.csv.header to false",
+                    printable(join(known_, ", ")), printable(other_header_)));
+  }
   const std::string sought =
       known_.empty() ? "a row of column names with data below it"
                      : fmt::format("a row that names the table's columns ({})", printable(join(known_, ", ")));

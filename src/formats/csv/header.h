@@ -70,6 +70,7 @@ class CsvHeaderFinder {
   std::vector<std::string> known_;
   CsvSyntax syntax_;
   std::optional<CsvHeader> best_;
+  std::string other_header_;    ///< The first skipped row that may be the header of another table.
   bool below_title_ = false;    ///< `best_` is directly below a title that is no comment.
   size_t widest_above_ = 0;     ///< The most values in a skipped row that may be data.
   bool numbers_above_ = false;  ///< A skipped row starts with a number.

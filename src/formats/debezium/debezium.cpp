@@ -241,6 +241,12 @@ class DebeziumDecoder final : public JsonDecoder {
   }
 
   Change envelope_change(const TableText& table, const Record& record) {
+    if (value_.source.connector == R"("mongodb")") {
+      throw Error(ErrorKind::kConfig,
+                  "Debezium's MongoDB connector sends documents as strings, and not as rows. Add the transform "
+                  "io.debezium.connector.mongodb.transforms.ExtractNewDocumentState to the connector, and have it send "
+                  "these events again");
+    }
     const Op op = op_of(value_.op);
     // The transform of StarRocks' Kafka connector repeats the operation within the rows.
     for (RowText* row : {&value_.before, &value_.after}) {

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "base/sketch.h"
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "sink/rows/load_options.h"
@@ -65,6 +68,14 @@ std::vector<Error> load_problems(const SharedTable& table, const starrocks::Tabl
     if (column.input_only && !config::takes_column(table.settings, column.name)) {
       report(fmt::format("its settings leave out field {}, which a load expression reads; include it",
                          printable(column.name)));
+    }
+    const auto computes_it = [&](const ColumnMapping& each) { return equals_ignoring_case(each.column, column.name); };
+    // The server demands an expression even for rows that leave the column out.
+    if (is_hll(column.type) && !table.partial() && std::ranges::none_of(table.mappings, computes_it)) {
+      report(
+          fmt::format("column {0} is an HLL, which only an expression can load; add '{0}: hll_hash({0})' to the "
+                      "table's load-expressions, or '{0}: hll_empty()' if the rows have no such field",
+                      printable(column.name)));
     }
     const bool needed = !column.generated && !is_optional(column, table.partial()) &&
                         (!column.nullable || (column.key && schema.keyed()));

@@ -21,7 +21,9 @@ constexpr std::string_view kUseTables = "remove it, and choose columns in the ta
 
 /// Headers that would change which rows or columns land, or break the protocol.
 constexpr std::array kOwnedProperties = std::to_array<OwnedProperty>({
-    {"columns", kUseTables},
+    {"columns",
+     "remove it. In the tables block, include-columns chooses columns, and load-expressions computes them, as in "
+     "'users: to_bitmap(uid)'"},
     {"jsonpaths", kUseTables},
     {"json_root", kUseTables},
     {"label", "use sink.label-prefix"},

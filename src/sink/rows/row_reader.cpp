@@ -206,7 +206,9 @@ void RowReader::make_key(WriterTable& table) {
   if (key_is_too_long(table)) {
     const size_t last = keys.columns().back();
     refuse(table, last, values[last],
-           fmt::format("the primary key takes {} bytes, and StarRocks allows {}; use a shorter key",
+           fmt::format("the primary key takes {} bytes, and StarRocks allows {}. Key the table on other columns that "
+                       "are unique and shorter (primary-key under tables, for a new table). If the source deletes no "
+                       "rows and changes no keys, you can instead create it with UNIQUE KEY, which has no such limit",
                        keys.encoded_size(), kMaxKeyBytes));
   }
 }

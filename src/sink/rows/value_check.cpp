@@ -14,6 +14,7 @@
 #include "base/json_cursor.h"
 #include "base/json_document.h"
 #include "base/plain_values.h"
+#include "base/sketch.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -32,6 +33,17 @@ constexpr const char* kFinerThanDecimal =
     "VARCHAR. In a pipeline, lossy-columns allows rounding";
 constexpr const char* kRepeatedKey = "an object in it has a key twice; remove one";
 constexpr const char* kTooLong = "it has more bytes than the column holds; widen the column";
+constexpr const char* kBeyondText =
+    "it has more than 1048576 bytes, the most that a StarRocks column holds; shorten it, or leave the column out with "
+    "the table's exclude-columns. In a pipeline, pipeline.dead-letter sets such rows aside";
+constexpr const char* kNeedsExpression =
+    "the server cannot make a BITMAP or HLL from a value by itself; give the column one of the table's "
+    "load-expressions, such as 'c: to_bitmap(c)' or 'c: hll_hash(c)' for a column c";
+
+const char* check_length(const ColumnType& type, size_t bytes) {
+  if (bytes <= static_cast<size_t>(type.length)) return nullptr;
+  return bytes > ColumnType::kMaxVarcharBytes ? kBeyondText : kTooLong;
+}
 
 std::string_view unquoted(std::string_view json) {
   return json.starts_with('"') ? json.substr(1, json.size() - 2) : json;
@@ -63,10 +75,16 @@ std::optional<double> read_floating(TypeKind kind, std::string_view json) {
   return parse_number<double>(unquoted(json));
 }
 
+const char* range_problem(std::string_view json) {
+  return read_floating(TypeKind::kDouble, json)
+             ? kOutOfRange
+             : "it is out of the range of a DOUBLE, the widest such type; change the column to a VARCHAR";
+}
+
 const char* check_floating(TypeKind kind, std::string_view json) {
   const auto number = read_number(json);
   if (!number) return kNotANumber;
-  if ((number->has_exponent || json.size() >= 38) && !read_floating(kind, json)) return kOutOfRange;
+  if ((number->has_exponent || json.size() >= 38) && !read_floating(kind, json)) return range_problem(json);
   return !number->is_written_as_integer() || number->fits({kind})
              ? nullptr
              : "the column would round this whole number; use an integer or DECIMAL column. In a pipeline, "
@@ -116,7 +134,7 @@ const char* check_hex(const ColumnType& type, std::string_view json) {
   if (json.front() != '"' || !is_hex_bytes(digits)) {
     return "it is not a string of hex digits; encode it so";
   }
-  return digits.size() / 2 > static_cast<size_t>(type.length) ? kTooLong : nullptr;
+  return check_length(type, digits.size() / 2);
 }
 
 const char* check_any(std::string_view json) {
@@ -199,13 +217,13 @@ const char* check_text(const ColumnType& type, std::string_view json) {
     append_unescaped(unescaped, json);
     bytes = unescaped.size();
   }
-  return bytes > static_cast<size_t>(type.length) ? kTooLong : nullptr;
+  return check_length(type, bytes);
 }
 
 /// Checks that a FLOAT or DOUBLE holds an exact number. A whole one counts as an integer, however it is written.
 const char* check_unrounded(TypeKind floating, std::string_view json) {
   const ExactNumber written = read_number(json).value();
-  if (!read_floating(floating, json)) return kOutOfRange;
+  if (!read_floating(floating, json)) return range_problem(json);
   const bool fits = written.is_written_as_integer() || written.scale() > 0
                         ? written.fits({floating})
                         : read_number(written.text()).value().fits({floating});
@@ -233,6 +251,7 @@ const char* check_at_depth(const ColumnType& type, int depth, std::string_view j
     case TypeKind::kJson:
       return check_document(json);
     case TypeKind::kOther:
+      if (is_sketch(type)) return kNeedsExpression;
       return type.members.empty() ? check_any(json) : check_members(type, json);
     default:
       return check_integer(type, json);
@@ -248,6 +267,7 @@ const char* check_value(const ColumnType& type, std::string_view json) {
 const char* check_value_kind(const ColumnType& type, Value::Kind kind, std::string_view json) {
   using Kind = Value::Kind;
   if (kind == Kind::kJson || kind == Kind::kNull) return nullptr;
+  if (is_sketch(type)) return kNeedsExpression;
   if (type.array_depth > 0 || type.kind == TypeKind::kOther)
     return "the column takes a JSON array or object; pass its JSON text as a plain string";
   if (type.kind == TypeKind::kVarbinary)
