@@ -9,6 +9,9 @@ add_executable(starsink
     signals.cpp
     bench/driver.cpp
     bench/rows.cpp
+    check/addresses.cpp
+    check/dry_runs.cpp
+    check/findings.cpp
     commands/bench.cpp
     commands/check.cpp
     commands/init.cpp

@@ -10,7 +10,10 @@ namespace {
 Sink open_sink(JobState& job, Hooks hooks) {
   // Without a log hook, the sink's destructor would throw about lost rows.
   hooks.log = [&job](LogLevel level, std::string_view message) { job.log(level, message); };
-  hooks.on_rejected = [&job](const Rejection& rejection) { return job.handle_rejection(rejection); };
+  hooks.on_rejected = [&job, observer = hooks.on_rejected](const Rejection& rejection) {
+    if (observer) observer(rejection);
+    return job.handle_rejection(rejection);
+  };
   hooks.rejects_rows_alone = [&job](std::string_view partition) { return job.bad_row_policy(partition).rows_alone; };
   hooks.on_table_write = [&job](const TableWrite& write) { job.letters().note_write(write); };
   hooks.describe_place = [&job](std::string_view partition, uint64_t place) {

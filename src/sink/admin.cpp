@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/exceptions.h"
+#include "base/text.h"
 #include "sink/commit/batch_splitter.h"
 #include "sink/protocol/startup.h"
 #include "sink/protocol/stored_rows.h"
@@ -72,6 +73,12 @@ Task<> check_table(Committer& committer, TableName name, std::vector<Error>& pro
   if (!info) co_return;
   for (auto& problem : sink::load_problems(*table, *info, context)) problems.push_back(std::move(problem));
   for (auto& problem : sink::growth_problems(*info, context)) problems.push_back(std::move(problem));
+  const bool is_refused = co_await committer.session().client.refuses_loads(table->name);
+  if (!is_refused) co_return;
+  problems.emplace_back(ErrorKind::kDenied,
+                        fmt::format("table {0}: the server refuses account '{1}' a load into it; run GRANT INSERT ON "
+                                    "TABLE {0} TO USER {1}",
+                                    printable(table->name.text()), printable(context.config.username)));
 }
 
 /// By database and partition.

@@ -1,4 +1,5 @@
-starsink_module(sources LIBRARIES starsink_formats starsink_config starsink_sink SOURCES record_recall.cpp record_stream.cpp)
+starsink_module(sources LIBRARIES starsink_formats starsink_config starsink_sink
+                SOURCES inspection.cpp record_recall.cpp record_stream.cpp)
 starsink_module(connectors SOURCES registry.cpp)
 
 # Each source is a module of its own.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <set>
 #include <span>
@@ -22,8 +21,8 @@ struct Monitoring;
 
 /// What a source is given besides the pipeline file.
 struct SourceOptions {
-  /// For the dry run of `check`: a source that has a survey stops after this many records, which is at least one.
-  uint64_t max_records = std::numeric_limits<uint64_t>::max();
+  /// The run is the dry run of `check`; see `SourceContext::inspection`.
+  bool is_inspected = false;
   /// The monitor's pages, for a source that has an HTTP port of its own. May be null.
   const http::Monitoring* monitoring = nullptr;
 };
@@ -31,11 +30,13 @@ struct SourceOptions {
 /// What `check` learns from the start of the input, without asking StarRocks.
 struct Survey {
   std::vector<std::string> paths;  ///< The files that can be read. Pipes are left out, since reading consumes them.
+  bool has_left_inputs = false;    ///< There are pipes, or files that cannot be read.
   uint64_t records = 0;
   std::set<std::string> source_tables;  ///< The tables that `source.tables` selects.
   std::set<std::string> left_out;       ///< The other tables.
   std::vector<TableName> targets;       ///< In the order in which they were met.
-  std::vector<Error> problems;
+  std::vector<Error> problems;          ///< With inputs as a whole.
+  std::vector<Error> bad_records;       ///< A run may start after them.
 };
 
 /// All that code outside a source's folder may know about it. Each source defines one, and registry.cpp lists them.
@@ -48,6 +49,7 @@ struct Connector {
   std::vector<Error> (*check)(const config::Settings& settings, bool offline);
   /// Decodes up to `max_records` records. Null if the source cannot look at its input without consuming it.
   Survey (*survey)(const config::Settings& settings, uint64_t max_records) = nullptr;
+  bool listens = false;  ///< Its input comes to `source.listen`.
   /// Whether `reset --partition NAME` means this stored partition.
   bool (*is_named)(std::string_view partition, std::string_view name) =
       [](std::string_view partition, std::string_view wanted) { return partition == wanted; };

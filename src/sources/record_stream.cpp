@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "formats/log_order.h"
+#include "sources/inspection.h"
 
 namespace starsink::sources {
 namespace {
@@ -101,8 +102,18 @@ void RecordStream::stop_waiting() {
 
 void RecordStream::finish_decoding() {
   stop_waiting();
-  decoder_->finish(*this);
+  finish_decoder();
   if (doubtful_end_ != 0 && doubtful_end_ == offset_ && current_->began_at) end_at(offset_, std::nullopt);
+}
+
+void RecordStream::finish_decoder() {
+  try {
+    decoder_->finish(*this);
+  } catch (const Error& error) {
+    // Only a missing header is found so late. Other formats end transactions here, whose errors have their own places.
+    if (!format_.has_header) throw;
+    throw PlacedError(describe(place_), error);
+  }
 }
 
 void RecordStream::reset_decoder() {
@@ -114,7 +125,9 @@ void RecordStream::handle_failure(const Error& error, const Record& record) {
   current_->writer->throw_if_failed();
   if (error.kind() != ErrorKind::kBadData && error.kind() != ErrorKind::kConfig) throw error;
   context_.throw_if_failed();  // A failed subtask ends the run, so its error matters more than this record's.
-  if (!has_dead_letters() || !is_bad_row(error)) throw PlacedError(describe(place_), error);
+  const bool stops = !has_dead_letters() || !is_bad_row(error);
+  if (inspection_ != nullptr) inspection_->note_bad_record(stops && inspected_table_ ? &*inspected_table_ : nullptr);
+  if (stops) throw PlacedError(describe(place_), error);
   const formats::BadRecord standing = decoder_->skip_bad_record(record.text, *this);
   if (standing == formats::BadRecord::kUnknown) doubtful_end_ = offset_;
   divert(describe(place_) + ": " + error.what(), record.text, standing);
@@ -142,7 +155,10 @@ void RecordStream::reject(const std::string& reason, std::string_view text) {
 
 ChangeTags RecordStream::start_change(const Shape& shape) {
   open_transaction();
-  return {.place = place_, .already_stored = !admit(shape), .offset = lowest_position()};
+  const ChangeTags tags{.place = place_, .already_stored = !admit(shape), .offset = lowest_position()};
+  if (inspection_ != nullptr) [[unlikely]]
+    inspection_->note_change(inspected_table_.emplace(shape.table), tags.already_stored);
+  return tags;
 }
 
 void RecordStream::on_begin(std::optional<uint64_t> /*position*/) {

@@ -60,6 +60,8 @@ class RecordStream : protected formats::DecoderOutput {
   Destination open(std::string partition, size_t subtask);
   /// Call at the end of the input. A transaction that lacks its end marker stays open.
   void finish_decoding();
+  /// Throws if the decoder cannot end its input here. The error has the place of the last record.
+  void finish_decoder();
   /// Prepares for an unrelated input.
   void reset_decoder();
 
@@ -73,7 +75,7 @@ class RecordStream : protected formats::DecoderOutput {
   virtual void divert(const std::string& reason, std::string_view text, formats::BadRecord standing);
   /// Offers an unparsed row to the sink. A subclass calls it from `on_unparsed_row` if `admit` would only return true.
   bool try_upsert(const Shape& shape, std::string_view text) {
-    if (!current_->sink->try_upsert(shape, text, place_)) return false;
+    if (inspection_ != nullptr || !current_->sink->try_upsert(shape, text, place_)) return false;
     open_transaction();
     return true;
   }
@@ -137,12 +139,14 @@ class RecordStream : protected formats::DecoderOutput {
   formats::RecordPreview preview_;
   std::optional<RecordRecall> recall_;
   RecordCounters& counters_;
+  Inspection* const inspection_ = context_.inspection;
   const bool autocommits_;
   uint64_t previous_offset_ = 0;
   bool ended_ = false;                 ///< The format has ended a transaction with the current record.
   uint64_t doubtful_end_ = 0;          ///< The `end` of the last bad record that may have ended its transaction.
   std::string_view text_;              ///< Of the record being decoded.
   const Record* delayable_ = nullptr;  ///< The record being decoded, unless it has waited already.
+  std::optional<SourceTable> inspected_table_;  ///< Of the current change, during an inspection.
   WaitingDelete waiting_delete_;
   bool waiting_ = false;
 };

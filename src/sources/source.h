@@ -19,6 +19,8 @@
 
 namespace starsink::sources {
 
+class Inspection;
+
 /// What a source has read for one subtask, for the metrics. Each has its own cache line.
 struct alignas(64) RecordCounters {
   RelaxedCounter records;
@@ -60,6 +62,9 @@ class SourceContext {
   void throw_if_failed() {
     for (size_t subtask = 0; subtask < parallelism(); ++subtask) writer(subtask).throw_if_failed();
   }
+
+  /// Set for the dry run of `check`, before the source runs.
+  Inspection* inspection = nullptr;
 };
 
 /// A source outlives its pipeline, so its completions may refer to it.

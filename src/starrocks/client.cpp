@@ -146,6 +146,16 @@ Task<> Client::check_back_end_tls(TableName table) {
   }
 }
 
+Task<bool> Client::refuses_loads(TableName table) {
+  // The FE checks the privilege before it redirects to a BE, where the transaction would start.
+  HttpRequest call = request("PUT", front_ends_[front_end_] + stream_load_path(table.database, table.table));
+  call.expect_continue = true;
+  call.timeout = kSideRequestTimeout;
+  call.login = credentials_.current();
+  const HttpReply reply = co_await transport::exchange<HttpReply>(io_, call);
+  co_return reply.status == 401 || reply.status == 403;
+}
+
 Task<LoadReply> Client::ask_front_end(HttpRequest request, Redirects redirects) {
   const std::string path = request.url;
   const size_t first = front_end_;

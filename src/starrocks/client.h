@@ -70,6 +70,8 @@ class Client {
   Task<LoadReply> health(std::string front_end);
   /// Throws kConfig if the load URLs use TLS and the BE that they lead to has none. It loads nothing.
   Task<> check_back_end_tls(TableName table);
+  /// Whether an FE refuses the account a Stream Load into the table. It loads nothing.
+  Task<bool> refuses_loads(TableName table);
   /// Returns a sentence that quotes the start of the error log at `url`, or says why it cannot be read.
   Task<std::string> error_log(std::string url);
 

@@ -1,8 +1,9 @@
 starsink_test(cli
-  LIBRARIES starsink_test_support starsink_base
+  LIBRARIES starsink_test_support starsink_base PkgConfig::letter_libraries
   SOURCES
     bench_test.cpp
     changed_jobs_test.cpp
+    check_test.cpp
     commands_test.cpp
     dead_letters_test.cpp
     encoding_test.cpp
@@ -19,6 +20,7 @@ starsink_test(cli
     memory_test.cpp
     postgres_test.cpp
     rebuilding_test.cpp
+    remedies_test.cpp
     rereading_test.cpp
     run_test.cpp
     selftest_test.cpp

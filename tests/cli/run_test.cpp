@@ -1,4 +1,5 @@
 #include <csignal>
+#include <filesystem>
 
 #include "base/text.h"
 #include "cli/fixture.h"

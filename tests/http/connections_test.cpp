@@ -178,7 +178,7 @@ TEST_F(Connections, FromWebPagesNeedAToken) {
   EXPECT_THAT(start().post(event("log", 1), {{"Origin", "null"}}), Says(403, "source.auth-token"));
 }
 
-// `check` binds nothing, so no port is ever opened beyond loopback.
+// `check` does not listen, so no port is ever opened beyond loopback.
 TEST_F(Connections, FromBeyondLoopbackNeedATokenOrAnOptOut) {
   source_["listen"] = "0.0.0.0:0";
   const Finished refused = run_process(command("check"));

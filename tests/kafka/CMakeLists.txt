@@ -12,6 +12,7 @@ starsink_test(kafka
   LIBRARIES starsink_connectors starsink_mock_kafka starsink_test_support
   SOURCES
     assembler_test.cpp
+    dry_runs_test.cpp
     gained_tables_test.cpp
     group_test.cpp
     kafka_job.cpp

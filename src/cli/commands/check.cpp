@@ -1,12 +1,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
+#include <cerrno>
+#include <set>
+#include <system_error>
 #include <utility>
 
+#include "base/descriptor.h"
+#include "base/nameless_file.h"
 #include "base/text.h"
+#include "cli/check/addresses.h"
+#include "cli/check/dry_runs.h"
+#include "cli/check/findings.h"
 #include "cli/commands/commands.h"
-#include "cli/runner/runner.h"
 #include "config/loader.h"
 #include "config/router.h"
 #include "config/table_pattern.h"
@@ -16,158 +22,187 @@
 #include "pipeline/values/type_mapping.h"
 #include "sources/connector.h"
 #include "starsink/admin.h"
+#include "starsink/sink.h"
 
 namespace starsink::cli {
 namespace {
 
-constexpr uint64_t kRecordsChecked = 10'000;
-/// A dry run ends at its first problem. To find the others, each table then gets its own run, up to this many tables.
-constexpr size_t kTablesTriedAlone = 50;
+constexpr size_t kLongestNameList = 2000;
 
-struct Findings {
-  std::vector<Error> problems;     ///< Without repeats. The first decides the exit code.
-  std::vector<std::string> notes;  ///< What was checked, and what could not be.
-  std::vector<std::string> ddl;    ///< The statements that the start of the input needs.
-};
+void check_spill_directory(const std::string& configured) {
+  const std::string directory = spill_directory(configured);
+  const Descriptor file(open_nameless(directory));
+  if (file.get() >= 0) return;
+  const std::string cause = std::generic_category().message(errno);
+  throw Error(ErrorKind::kIo, fmt::format("sink.spill-directory: cannot write in {}: {}. A source transaction that "
+                                          "outgrows the buffer would stop the run; name a writable directory",
+                                          printable(directory), cause));
+}
 
-/// Makes every start-up check, and a dry run over the start of the input. It writes nothing to the server.
+/// Makes every start-up check, and a dry run over the first records that a run would load. It writes nothing to the
+/// server.
 class Preflight {
  public:
   Preflight(const config::Settings& settings, bool offline, Console& console, Findings& findings)
       : settings_(settings), offline_(offline), console_(console), findings_(findings) {}
 
-  void run(bool read_input) {
-    const bool connectable = add(check_config(settings_.sink)) && !offline_;
+  void run(bool has_source) {
+    const bool connectable = findings_.add(check_config(settings_.sink)) && !offline_;
     check_value_settings();
-    check_dead_letter_file();
-    const sources::Connector& connector = sources::connector_for(settings_.source);
-    const bool surveys = connector.survey != nullptr && read_input;
-    if (surveys) survey_ = connector.survey(settings_, kRecordsChecked);
-    const std::vector<TableName> tables = tables_to_load();
+    check_this_machine();
+    if (connector_.survey != nullptr && has_source) survey_ = connector_.survey(settings_, kRecordsChecked);
+    add_targets(survey_.targets);
     const auto server_problems =
-        connectable ? check_server(settings_.sink, tables, console_.hooks()) : std::vector<Error>{};
-    add(server_problems);
-    add(survey_.problems);
-    add(connector.check(settings_, offline_));
-    if (surveys) note_survey();
-    const bool reachable =
-        std::ranges::all_of(server_problems, [](const Error& problem) { return problem.kind() == ErrorKind::kConfig; });
-    if (connectable && reachable) find_ddl_and_bad_rows(server_problems.empty());
+        connectable ? check_server(settings_.sink, tables_, console_.hooks()) : std::vector<Error>{};
+    findings_.add(server_problems);
+    findings_.add(survey_.problems);
+    const bool source_is_fine = findings_.add(connector_.check(settings_, offline_));
+    const bool reachable = connectable && std::ranges::all_of(server_problems, [](const Error& problem) {
+                             return problem.kind() == ErrorKind::kConfig;
+                           });
+    const bool has_input = connector_.survey != nullptr ? !survey_.paths.empty() : source_is_fine;
+    if (reachable && has_source && has_input && !second_database_) {
+      check_input(source_is_fine);
+    } else {
+      findings_.add(survey_.bad_records);
+      if (has_source) note_survey();
+    }
+    note_tables();
+    if (reachable && server_problems.empty() && (!has_records_ || must_record_targets())) dry_run_claim();
+    judge_ddl();
   }
 
  private:
-  [[nodiscard]] bool is_known(const Error& problem) const {
-    const std::string_view message = problem.what();
-    return std::ranges::any_of(findings_.problems, [&](const Error& known) { return message == known.what(); });
-  }
-
-  void add(const Error& problem) {
-    // The dry run may meet an earlier step's problem again, and report it with a place in the input.
-    const auto* placed = dynamic_cast<const PlacedError*>(&problem);
-    if (!is_known(problem) && (placed == nullptr || !is_known(placed->cause()))) findings_.problems.push_back(problem);
-  }
-
-  /// Returns true if `problems` is empty.
-  bool add(const std::vector<Error>& problems) {
-    for (const auto& problem : problems) add(problem);
-    return problems.empty();
-  }
-
-  bool passes(const std::function<void()>& step) {
-    try {
-      step();
-      return true;
-    } catch (const Error& error) {
-      add(error);
-      return false;
-    }
-  }
-
   void check_value_settings() {
-    passes([&] { pipeline::make_encoder_state(settings_); });
+    findings_.passes([&] { pipeline::make_encoder_state(settings_); });
     for (const auto& table : settings_.tables) {
-      for (const auto& entry : table.source_types) passes([&] { values::parse_source_type(entry.second); });
-      for (const auto& entry : table.column_types) passes([&] { values::parse_column_type(entry.second); });
+      for (const auto& entry : table.source_types) findings_.passes([&] { values::parse_source_type(entry.second); });
+      for (const auto& entry : table.column_types) findings_.passes([&] { values::parse_column_type(entry.second); });
     }
   }
 
-  void check_dead_letter_file() {
-    try {
-      if (!settings_.pipeline.dead_letter.empty()) pipeline::check_dead_letter_path(settings_.pipeline.dead_letter);
-    } catch (const Error& error) {
-      // An offline check may run on another machine than the one whose files the pipeline names.
-      if (offline_) {
-        findings_.notes.emplace_back(error.what());
-      } else {
-        add(error);
+  /// An offline check may run on another machine than the one whose files and addresses the pipeline names.
+  void check_this_machine() {
+    const auto check = [&](bool is_problem, const auto& step) {
+      try {
+        step();
+      } catch (const Error& error) {
+        is_problem ? findings_.add(error) : findings_.note(error.what());
       }
+    };
+    const config::PipelineSettings& options = settings_.pipeline;
+    if (!options.dead_letter.empty()) check(!offline_, [&] { pipeline::check_dead_letter_path(options.dead_letter); });
+    // A job whose transactions are small never needs the default directory.
+    const std::string& spill = settings_.sink.spill_directory;
+    check(!offline_ && !spill.empty(), [&] { check_spill_directory(spill); });
+    if (offline_) return;
+    // A run with --input goes on without its metrics.
+    if (options.metrics_listen && !settings_.source.replaced_paths)
+      check_listen_address(settings_, *options.metrics_listen, false, "pipeline.metrics.listen", findings_);
+    if (!connector_.listens) return;
+    const config::HttpSettings& http = settings_.source.http;
+    check_listen_address(settings_, http.listen, !http.tls_cert_file.empty(), "source.listen", findings_);
+    if (options.metrics_listen && http.listen.port != 0 && http.listen.port == options.metrics_listen->port &&
+        http.listen.host == options.metrics_listen->host) {
+      findings_.add({ErrorKind::kConfig,
+                     "source.listen and pipeline.metrics.listen are one address; remove the second, since the "
+                     "source's port serves the metrics too"});
     }
   }
 
-  /// The target tables that the file and the input name, except those in a second database in multi-table mode.
-  std::vector<TableName> tables_to_load() {
-    std::vector<TableName> tables = config::declared_tables(settings_);
-    std::string database = settings_.sink.database;
-    for (const auto& target : survey_.targets) {
-      if (database.empty()) database = target.database;
-      if (settings_.sink.multi_table && target.database != database) {
+  /// Returns the targets that are new to `tables_`. Those in a second database in multi-table mode are problems.
+  std::vector<TableName> add_targets(const std::vector<TableName>& targets) {
+    std::vector<TableName> added;
+    for (const TableName& target : targets) {
+      targets_read_.insert(target.text());
+      if (database_.empty()) database_ = target.database;
+      if (settings_.sink.multi_table && target.database != database_) {
         second_database_ = true;
-        add({ErrorKind::kConfig,
+        findings_.add(
+            {ErrorKind::kConfig,
              fmt::format("the input has rows for database '{}' and for '{}', but sink.transaction.multi-table.enabled "
                          "allows one database. Turn it off, or add a route such as: {}",
-                         printable(database), printable(target.database),
-                         config::route_between(target.database, database))});
-      } else if (std::ranges::find(tables, target) == tables.end()) {
-        tables.push_back(target);
+                         printable(database_), printable(target.database),
+                         config::route_between(target.database, database_))});
+      } else if (std::ranges::find(tables_, target) == tables_.end()) {
+        added.push_back(tables_.emplace_back(target));
       }
     }
-    return tables;
+    return added;
+  }
+
+  void check_input(bool source_is_fine) {
+    config::Settings settings = settings_;
+    if (connector_.survey != nullptr && (survey_.has_left_inputs || !source_is_fine)) {
+      config::SourceSettings& source = settings.source;
+      if (!source.replaced_paths) source.replaced_paths = source.paths;
+      source.paths = survey_.paths;
+    }
+    const sources::Inspection::Coverage coverage = run_dry(std::move(settings), console_, findings_);
+    has_records_ = std::ranges::any_of(coverage.inputs, [](const auto& input) { return input.records != 0; });
+    if (connector_.listens) {
+      findings_.note("no input was read; give a file to --input to check its rows and tables too");
+    } else {
+      note_coverage(coverage, survey_.paths, findings_);
+    }
+    if (survey_.has_left_inputs) findings_.note("not checked: pipes, which reading would consume, and missing files");
+
+    const config::Router router(settings_);
+    std::vector<TableName> targets;
+    for (const auto& [id, table] : coverage.tables) {
+      findings_.passes([&, &named = table, &name = id] {
+        const auto routed = router.targets(TableName{named.database, named.name}, named.catalog);
+        if (routed.empty()) survey_.left_out.insert(name);
+        targets.insert(targets.end(), routed.begin(), routed.end());
+      });
+    }
+    targets_read_.clear();  // The survey's records may lie before the stored position.
+    if (const auto added = add_targets(targets); !added.empty()) findings_.add(check_server(settings_.sink, added));
   }
 
   void note_survey() {
-    findings_.notes.push_back(
-        survey_.paths.empty() ? "no input was read; give a file to --input to check its rows and tables too"
-                              : fmt::format("read {} from the start of the input", counted(survey_.records, "record")));
-    // A misspelt table name matches nothing. These are only notes, because the table may come later in the input.
+    if (survey_.paths.empty()) {
+      findings_.note("no input was read; give a file to --input to check its rows and tables too");
+      return;
+    }
+    findings_.note(fmt::format("read {} from the start of the input, and checked only their format",
+                               counted(survey_.records, "record")));
+  }
+
+  // A misspelt table name matches nothing. These are only notes, because the table may come later in the input.
+  void note_tables() {
+    const auto listed = [](const std::set<std::string>& names) {
+      return printable(join({names.begin(), names.end()}, ", "), kLongestNameList);
+    };
     if (!survey_.left_out.empty()) {
-      findings_.notes.push_back(
-          fmt::format("source.tables and source.tables.exclude leave out {}: {}",
-                      survey_.targets.empty() ? "every table read; check their spelling" : "these",
-                      printable(join({survey_.left_out.begin(), survey_.left_out.end()}, ", "))));
+      findings_.note(fmt::format(
+          "source.tables and source.tables.exclude leave out {}: {}",
+          targets_read_.empty() && survey_.targets.empty() ? "every table read; check their spelling" : "these",
+          listed(survey_.left_out)));
     }
-    if (survey_.targets.empty()) return;
+    if (targets_read_.empty()) return;
+    findings_.note(
+        fmt::format("the records go to {}: {}", counted(targets_read_.size(), "table"), listed(targets_read_)));
     for (const auto& entry : settings_.tables) {
-      const auto named = [&](const TableName& target) { return config::names_table(entry.name, target.text()); };
-      if (std::ranges::any_of(survey_.targets, named)) continue;
-      findings_.notes.push_back(
-          fmt::format("no record read goes to '{}' of `tables`; it must name a target, such as {}",
-                      printable(entry.name), printable(survey_.targets.front().text())));
+      const auto named = [&](const std::string& target) { return config::names_table(entry.name, target); };
+      if (targets_read_.contains(entry.name) || std::ranges::any_of(targets_read_, named)) continue;
+      findings_.note(fmt::format("no record read goes to '{}' of `tables`; it must name a target, such as {}",
+                                 printable(entry.name), printable(*targets_read_.begin())));
     }
   }
 
-  void find_ddl_and_bad_rows(bool server_is_fine) {
-    const bool has_input = settings_.source.follow ? survey_.records != 0 : !survey_.paths.empty();
-    if (has_input && survey_.problems.empty() && !second_database_) {
-      dry_run_input();
-      if (server_is_fine && must_record_targets()) dry_run_claim();
-    } else if (server_is_fine) {
-      dry_run_claim();
+  void judge_ddl() {
+    if (!findings_.has_ddl()) return;
+    if (settings_.sink.send_ddl) {
+      findings_.note("not checked: whether the account may run the statements below, which only running them shows");
+      return;
     }
-    if (findings_.ddl.empty() || settings_.sink.send_ddl) return;
-    add({ErrorKind::kConfig,
-         "sink.ddl.enabled is false, and tables or columns are missing; have an administrator run the statements "
-         "shown"});
+    findings_.add({ErrorKind::kConfig,
+                   "sink.ddl.enabled is false, and tables or columns are missing; have an administrator run the "
+                   "statements shown"});
   }
 
-  void dry_run_input() {
-    const auto& tables = survey_.source_tables;
-    if (dry_run(settings_.source.tables) || tables.size() < 2 || tables.size() > kTablesTriedAlone) return;
-    for (const auto& table : tables) {
-      if (config::is_plain_name(table)) dry_run(table);
-    }
-  }
-
-  /// Whether exactly-once needs the positions table. The dry run of the input reads it as whole files, which do not.
+  /// Whether exactly-once needs the positions table. Whole files do not.
   [[nodiscard]] bool must_record_targets() const {
     const config::SourceSettings& source = settings_.source;
     return source.follow || !source.kafka.topics.empty() || !source.kafka.topic_pattern.empty();
@@ -179,39 +214,25 @@ class Preflight {
     Config config = settings_.sink;
     config.dry_run = true;
     Hooks hooks = console_.hooks();
-    hooks.on_ddl = [this](std::string_view sql) { add_ddl(sql); };
-    passes([&] {
+    hooks.on_ddl = [this](std::string_view sql) { findings_.add_ddl(sql); };
+    findings_.passes([&] {
       Sink sink = Sink::open(config, hooks);
       sink.writer(0).resume({"check"}, {.check_targets = must_record_targets()});
       sink.close();
     });
   }
 
-  bool dry_run(const std::string& source_tables) {
-    config::Settings settings = settings_;
-    settings.sink.dry_run = true;
-    settings.source.paths = survey_.paths;
-    settings.source.tables = source_tables;
-    settings.source.follow = false;
-    settings.pipeline.metrics_listen.reset();
-    // A followed file may end in the middle of a line or a transaction, so the run stops short of its end.
-    Runner runner(settings, console_, settings_.source.follow ? survey_.records : kRecordsChecked);
-    const bool passed = passes([&] { runner.run(); });
-    const Summary summary = runner.summary();
-    for (const auto& sql : summary.ddl) add_ddl(sql);
-    return passed;
-  }
-
-  void add_ddl(std::string_view sql) {
-    if (std::ranges::find(findings_.ddl, sql) == findings_.ddl.end()) findings_.ddl.emplace_back(sql);
-  }
-
   const config::Settings& settings_;
   const bool offline_;
   Console& console_;
   Findings& findings_;
+  const sources::Connector& connector_ = sources::connector_for(settings_.source);
   sources::Survey survey_;
+  std::vector<TableName> tables_ = config::declared_tables(settings_);  ///< Those to ask the server about.
+  std::set<std::string> targets_read_;
+  std::string database_ = settings_.sink.database;
   bool second_database_ = false;
+  bool has_records_ = false;
 };
 
 }  // namespace
@@ -226,21 +247,14 @@ int check_command(const CheckArguments& arguments, Console& console) {
   // A wrong option keeps its default, so the server would be checked against settings that the user did not mean.
   const bool offline = arguments.offline || !loaded.problems.empty();
   Findings findings;
-  for (const auto& problem : loaded.problems) findings.problems.emplace_back(ErrorKind::kConfig, problem);
+  for (const auto& problem : loaded.problems) findings.add({ErrorKind::kConfig, problem});
   if (loaded.readable) Preflight(loaded.settings, offline, console, findings).run(loaded.source_read);
 
-  // The notes are SQL comments, so that stdout is a valid SQL script.
-  for (const auto& note : findings.notes) console.print(fmt::format("-- {}\n", console.masked(note)));
-  if (!findings.ddl.empty()) {
-    console.print(loaded.settings.sink.send_ddl ? "-- a run would send:\n" : "-- an administrator must run:\n");
-    console.print(sql_script(findings.ddl));
-  }
-  const std::vector<Error>& problems = findings.problems;
-  for (const auto& problem : problems) console.log(LogLevel::kError, problem.what());
+  findings.report(console, loaded.settings.sink.send_ddl);
   console.print(fmt::format("-- {}: {}{}\n", printable(arguments.pipeline),
-                            problems.empty() ? "ok" : counted(problems.size(), "problem"),
+                            findings.problems() == 0 ? "ok" : counted(findings.problems(), "problem"),
                             offline ? "; the server was not asked" : ""));
-  return problems.empty() ? 0 : problems.front().exit_code();
+  return findings.exit_code();
 }
 
 }  // namespace starsink::cli

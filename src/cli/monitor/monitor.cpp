@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "cli/monitor/job_identity.h"
+
 namespace starsink::cli {
 namespace {
 
@@ -13,7 +15,7 @@ http::Reply plain_reply(int status, std::string text) { return {status, std::mov
 
 }  // namespace
 
-Monitor::Monitor(const config::Settings& settings, const Hooks& hooks) {
+Monitor::Monitor(const config::Settings& settings, const Hooks& hooks) : job_(job_identity(settings)) {
   const auto& address = settings.pipeline.metrics_listen;
   if (!address) return;
   const auto screen = [this](const http::Request& request) {
@@ -42,6 +44,7 @@ http::Monitoring Monitor::monitoring() {
 
 std::optional<http::Reply> Monitor::page(const http::Request& request) {
   const std::string& path = request.path;
+  if (path == kJobPath && request.method == "GET") return plain_reply(200, job_);
   if (path != "/healthz" && path != "/readyz" && path != "/metrics") return std::nullopt;
   if (request.method != "GET" && request.method != "HEAD") return http::wrong_method("GET, HEAD");
   if (path == "/healthz") return plain_reply(200, "ok");

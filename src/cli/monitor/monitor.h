@@ -28,6 +28,7 @@ class Monitor {
  private:
   std::optional<sources::http::Reply> page(const sources::http::Request& request);
 
+  const std::string job_;  ///< See `job_identity`.
   std::mutex mutex_;
   const pipeline::Pipeline* pipeline_ = nullptr;
   std::optional<sources::http::Server> server_;  ///< Declared last, so that its thread ends first.

@@ -4,11 +4,12 @@
 
 #include "cli/monitor/monitor.h"
 #include "sources/connector.h"
+#include "sources/inspection.h"
 
 namespace starsink::cli {
 
 void Runner::run() {
-  Hooks hooks = console_.hooks();
+  Hooks hooks = checking_ ? checking_->hooks : console_.hooks();
   Monitor monitor(settings_, hooks);
   hooks.on_commit = [&](const CommitReport& report) { monitor.metrics.count_commit(report); };
   if (settings_.sink.dry_run) {
@@ -18,8 +19,12 @@ void Runner::run() {
     };
   }
   const sources::http::Monitoring monitoring = monitor.monitoring();
-  const auto source = sources::connector_for(settings_.source).make(settings_, {max_records_, &monitoring});
+  const auto source = sources::connector_for(settings_.source).make(settings_, {checking_.has_value(), &monitoring});
   pipeline::Pipeline pipeline(settings_, hooks);
+  if (checking_) {
+    pipeline.inspection = checking_->inspection;
+    pipeline.inspection->watch_skips([&pipeline] { return pipeline.counters().skipped_changes; });
+  }
   {
     const std::scoped_lock lock(mutex_);
     if (summary_.interrupted) return;
@@ -43,7 +48,10 @@ void Runner::run() {
 void Runner::read_and_commit() {
   try {
     source_->run(*pipeline_);
-    if (!summary().interrupted && max_records_ == UINT64_MAX) pipeline_->note_end_of_input();
+    // A dry run also ends where an endless input does for now, and an inspection where it has had enough.
+    const bool is_endless = settings_.source.follow || sources::connector_for(settings_.source).survey == nullptr;
+    const bool has_more = is_endless || (checking_ && checking_->inspection->has_enough());
+    if (!summary().interrupted && !(settings_.sink.dry_run && has_more)) pipeline_->note_end_of_input();
   } catch (const Error& source_error) {
     try {
       pipeline_->finish();

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
-#include <limits>
 #include <mutex>
+#include <optional>
+#include <utility>
 
 #include "cli/console.h"
 #include "cli/runner/summary.h"
@@ -16,10 +16,18 @@ namespace starsink::cli {
 /// Reads a pipeline's source into its sink. Call `run` once; the other methods are thread-safe.
 class Runner {
  public:
-  /// `settings` must outlive the runner. A file source stops after `max_records`.
-  Runner(const config::Settings& settings, Console& console,
-         uint64_t max_records = std::numeric_limits<uint64_t>::max())
-      : settings_(settings), console_(console), max_records_(max_records), summary_{.dry_run = settings.sink.dry_run} {}
+  /// What the dry run of `check` has in addition.
+  struct Checking {
+    sources::Inspection* inspection;
+    Hooks hooks;  ///< In place of the console's.
+  };
+
+  /// `settings` must outlive the runner.
+  Runner(const config::Settings& settings, Console& console, std::optional<Checking> checking = {})
+      : settings_(settings),
+        console_(console),
+        checking_(std::move(checking)),
+        summary_{.dry_run = settings.sink.dry_run} {}
 
   /// Checks the source's settings and the server, then reads until the input ends or `stop` is called. It commits every
   /// complete source transaction, even if the source fails.
@@ -37,7 +45,7 @@ class Runner {
 
   const config::Settings& settings_;
   Console& console_;
-  const uint64_t max_records_;
+  const std::optional<Checking> checking_;
 
   std::mutex mutex_;
   sources::Source* source_ = nullptr;  ///< This and `pipeline_` are set while `run` reads and commits.

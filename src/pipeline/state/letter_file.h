@@ -11,6 +11,9 @@
 
 namespace starsink::pipeline {
 
+/// As a dry run's `pipeline.dead-letter`, this makes it go past bad rows although the job has no such file.
+inline constexpr const char* kNoLetterFile = "/dev/null";
+
 /// Throws kConfig if this process could not write a dead-letter file and its index at `path`. Creates neither.
 void check_dead_letter_path(const std::string& path);
 

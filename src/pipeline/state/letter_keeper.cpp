@@ -124,7 +124,11 @@ LetterKeeper::LetterKeeper(const config::Settings& settings)
       index_path_(settings.pipeline.dead_letter.empty() ? "" : letter_index_path(settings.pipeline.dead_letter)),
       started_(nanoseconds_now<std::chrono::system_clock>()) {
   const std::string& path = settings.pipeline.dead_letter;
-  if (!path.empty()) check_dead_letter_path(path);
+  if (!path.empty() && !(settings.sink.dry_run && path == kNoLetterFile)) check_dead_letter_path(path);
+  // Opening an index that has content changes nothing in it, and refuses one that a run would refuse.
+  if (std::error_code missing;
+      settings.sink.dry_run && std::filesystem::file_size(index_path_, missing) > 0 && !missing)
+    const LetterIndex opened(index_path_);
   if (LetterIndex* index = settings.sink.dry_run ? nullptr : index_at(index_path_, false)) {
     started_ = std::max(started_, index->latest_moment() + 1);
     if (file_exists(path)) const LetterFile repaired(path, *index);

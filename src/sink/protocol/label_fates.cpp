@@ -11,8 +11,12 @@ namespace starsink::sink {
 Task<CommitProtocol::FinalState> LabelFates::settle(SentBatch sent) {
   using FinalState = CommitProtocol::FinalState;
   if (session_.context.config.dry_run) {
-    const bool visible = co_await is_remembered(sent.transaction.database, sent.transaction.label);
-    co_return visible ? FinalState::kVisible : FinalState::kNotCommitted;
+    // The label may be a running job's, so it is not rolled back.
+    Backoff backoff(session_);
+    const std::string state = co_await protocol_.published_state(sent.transaction, backoff);
+    if (state != "UNKNOWN") co_return state == "VISIBLE" ? FinalState::kVisible : FinalState::kNotCommitted;
+    const bool would_know = co_await is_remembered(sent.transaction.database, sent.witness);
+    co_return would_know ? FinalState::kNotCommitted : FinalState::kForgotten;
   }
   Backoff backoff(session_);
   const FinalState state = co_await protocol_.settle(sent.transaction, backoff);

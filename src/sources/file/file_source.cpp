@@ -38,13 +38,10 @@ std::vector<Error> problems_of(const std::vector<Input>& inputs, const config::S
 
 class FileSource final : public Source {
  public:
-  explicit FileSource(uint64_t max_records) : max_records_(max_records) {}
-
-  void run(SourceContext& context) override { read_inputs(context, waiter_, max_records_); }
+  void run(SourceContext& context) override { read_inputs(context, waiter_); }
   void stop() override { waiter_.stop(); }
 
  private:
-  const uint64_t max_records_;
   Waiter waiter_;
 };
 
@@ -67,9 +64,9 @@ std::vector<Error> check_files(const config::Settings& settings, bool offline) {
   return input_problems(settings, !offline);
 }
 
-std::unique_ptr<Source> make_file_source(const config::Settings& settings, const SourceOptions& options) {
+std::unique_ptr<Source> make_file_source(const config::Settings& settings, const SourceOptions& /*options*/) {
   if (auto problems = input_problems(settings, true); !problems.empty()) throw Error(problems.front());
-  return std::make_unique<FileSource>(options.max_records);
+  return std::make_unique<FileSource>();
 }
 
 bool may_store_for_files(std::string_view partition, const config::Settings& settings) {

@@ -61,7 +61,10 @@ FileStream::FileStream(SourceContext& context, FileStreamOptions options)
 }
 
 void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
-  if (format_.has_header) reset_decoder();
+  if (format_.has_header) {
+    finish_decoder();  // The rows of a file in which no header was found must not vanish.
+    reset_decoder();
+  }
   {
     const std::scoped_lock lock(labels_->mutex);
     auto& labels = labels_->by_number;

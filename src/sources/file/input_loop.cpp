@@ -27,7 +27,7 @@ size_t most_open_files() {
 
 class InputLoop {
  public:
-  InputLoop(SourceContext& context, Waiter& waiter, uint64_t max_records) : state_(context, waiter, max_records) {}
+  InputLoop(SourceContext& context, Waiter& waiter) : state_(context, waiter) {}
 
   void run() {
     state_.waiter.while_idle([this] {
@@ -72,6 +72,8 @@ class InputLoop {
   void read_passes() {
     pass(/*first=*/true);
     while (follows_ && (!followed_.empty() || waiting_for_files_)) {
+      const auto seems_lost = [](const Followed& followed) { return followed.tail->seems_lost(); };
+      if (state_.inspection != nullptr && std::ranges::none_of(followed_, seems_lost)) throw Stopped{};
       // Some file systems, such as NFS, report no changes, so the files are also polled: less often the more there are.
       state_.waiter.wait_for_change(1 + followed_.size() / 20);
       pass(/*first=*/false);
@@ -262,8 +264,6 @@ class InputLoop {
 
 }  // namespace
 
-void read_inputs(SourceContext& context, Waiter& waiter, uint64_t max_records) {
-  InputLoop(context, waiter, max_records).run();
-}
+void read_inputs(SourceContext& context, Waiter& waiter) { InputLoop(context, waiter).run(); }
 
 }  // namespace starsink::sources::file

@@ -19,8 +19,8 @@ namespace starsink::sources::file {
 /// The state that the inputs of one run share.
 class FileSourceState {
  public:
-  FileSourceState(SourceContext& source_context, Waiter& source_waiter, uint64_t max_records)
-      : context(source_context), waiter(source_waiter), records_left(max_records) {}
+  FileSourceState(SourceContext& source_context, Waiter& source_waiter)
+      : context(source_context), waiter(source_waiter) {}
 
   /// Call once, after `inputs` is set.
   void read_stored_positions();
@@ -44,7 +44,7 @@ class FileSourceState {
 
   SourceContext& context;
   Waiter& waiter;
-  uint64_t records_left;
+  Inspection* const inspection = context.inspection;  ///< May be null.
   const config::Settings& settings = context.settings();
   const formats::FramerOptions framing = formats::framer_options(settings);
   const formats::LogPositions* const log_positions = formats::format_of(settings).log_positions;  ///< May be null.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "config/router.h"
 #include "sources/file/inputs.h"
@@ -38,9 +39,10 @@ class Surveyor final : public TableScanner {
       if (error.kind() == ErrorKind::kBadData && !settings_.pipeline.dead_letter.empty()) return true;
       // Finding a CSV header can take the target's columns, so only a run can judge CSV.
       if (formats::format_of(settings_).has_header) return false;
-      survey_.problems.emplace_back(error.kind(),
-                                    fmt::format("{}:{}: {}", printable(label), record.line, error.what()));
-      return false;
+      survey_.bad_records.emplace_back(error.kind(),
+                                       fmt::format("{}:{}: {}", printable(label), record.line, error.what()));
+      if (!is_bad_row(error)) return false;
+      decoder.skip_bad_record(record.text, *this);
     }
     return true;
   }
@@ -67,10 +69,14 @@ Survey survey_files(const config::Settings& settings, uint64_t max_records) {
     Waiter waiter;
     Surveyor surveyor(settings, survey);
     for (const auto& input : list_inputs(settings)) {
-      const auto file = input.is_pipe() ? nullptr : InputFile::open(input.path, waiter);
-      if (!file) continue;
-      survey.paths.push_back(input.path);
-      if (survey.records < max_records) surveyor.read(input, *file, max_records);
+      std::shared_ptr<InputFile> file;
+      if (!input.is_pipe()) passes(survey.problems, [&] { file = InputFile::open(input.path, waiter); });
+      // A followed file that is missing may have rotated copies, which a run reads.
+      const bool is_awaited = input.missing() && settings.source.follow;
+      if (file || is_awaited) survey.paths.push_back(input.path);
+      survey.has_left_inputs |= !file && !is_awaited;
+      if (file && survey.records < max_records)
+        passes(survey.bad_records, [&] { surveyor.read(input, *file, max_records); });
     }
   } catch (const Error& error) {
     survey.problems.push_back(error);

@@ -11,6 +11,7 @@
 #include "change/letter_header.h"
 #include "sources/file/first_file.h"
 #include "sources/file/rotated_names.h"
+#include "sources/inspection.h"
 
 namespace starsink::sources::file {
 namespace {
@@ -450,7 +451,7 @@ bool Tail::write(const Record& record, bool is_last) {
   if (record.end <= skip_until_) return true;
   if (is_last) progress_->checkpoint.state = FileCheckpoint::State::kFinished;
   stream_->write(record, *progress_);
-  if (--state_.records_left == 0) throw Stopped{};
+  if (state_.inspection != nullptr && !state_.inspection->note_line(progress_->label, record.line)) throw Stopped{};
   return true;
 }
 

@@ -30,6 +30,8 @@ class Tail {
   /// Pipes and dead-letter files are read once, even under `source.follow`.
   [[nodiscard]] bool follows() const { return follows_; }
   [[nodiscard]] bool dead_letters() const { return dead_letters_; }
+  /// Whether `catch_up` will throw in a moment, unless the file that was read last turns up again.
+  [[nodiscard]] bool seems_lost() const { return lost_since_.has_value(); }
   [[nodiscard]] const Input& input() const { return input_; }
   /// The file that is being read. It is null while the tail waits for one.
   [[nodiscard]] const InputFile* file() const { return file_.get(); }

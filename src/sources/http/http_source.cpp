@@ -131,6 +131,10 @@ class HttpSource final : public Source {
         claims_(settings) {}
 
   void run(SourceContext& context) override {
+    if (context.inspection != nullptr) {
+      if (context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
+      return;
+    }
     context_ = &context;
     for (size_t i = 0; i < context.parallelism(); ++i) queues_.emplace_back(context, i, claims_);
     // Listening comes before claiming, so that a process that cannot bind the port does not fence the one that has it.
@@ -236,11 +240,6 @@ std::vector<Error> check_http_source(const config::Settings& settings, bool /*of
                           "source.type: http stores each request whole, which needs multi-table mode; set "
                           "sink.transaction.multi-table.enabled: true");
   }
-  if (settings.sink.dry_run) {
-    problems.emplace_back(
-        ErrorKind::kUsage,
-        "--dry-run would answer 200 for rows that are not stored; try the HTTP source with --sandbox");
-  }
   passes(problems, [&] { token_digest(settings.source.http); });
   passes(problems, [&] { check_tls_files(settings.source.http); });
   return problems;
@@ -248,6 +247,10 @@ std::vector<Error> check_http_source(const config::Settings& settings, bool /*of
 
 std::unique_ptr<Source> make_http_source(const config::Settings& settings, const SourceOptions& options) {
   if (const auto problems = check_http_source(settings, false); !problems.empty()) throw Error(problems.front());
+  if (settings.sink.dry_run && !options.is_inspected) {
+    throw Error(ErrorKind::kUsage,
+                "--dry-run would answer 200 for rows that are not stored; try the HTTP source with --sandbox");
+  }
   return std::make_unique<HttpSource>(settings, options.monitoring != nullptr ? *options.monitoring : Monitoring{});
 }
 
@@ -259,6 +262,7 @@ extern constexpr Connector kHttpConnector{
     .lag_unit = "requests",
     .make = http::make_http_source,
     .check = http::check_http_source,
+    .listens = true,
     .may_store =
         [](std::string_view partition, const config::Settings& /*settings*/) {
           return partition.starts_with(std::string(http::PartitionClaims::kJobPartition) + '/');

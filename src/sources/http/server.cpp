@@ -39,6 +39,16 @@ Tcp::endpoint resolve_endpoint(const config::Address& address, std::string_view 
   return found.begin()->endpoint();
 }
 
+std::string authority_text(const Tcp::endpoint& endpoint) {
+  const std::string ip = endpoint.address().to_string();
+  return fmt::format("{}:{}", endpoint.address().is_v6() ? '[' + ip + ']' : ip, endpoint.port());
+}
+
+Error cannot_listen(const Tcp::endpoint& endpoint, std::string_view option, const ErrorCode& cause) {
+  return {ErrorKind::kConfig, fmt::format("{}: cannot listen on {}: {}; choose another address, or stop what holds it",
+                                          option, authority_text(endpoint), cause.message())};
+}
+
 std::optional<asio::ssl::context> load_tls(const config::HttpSettings& settings) {
   if (settings.tls_cert_file.empty() && settings.tls_key_file.empty()) return std::nullopt;
   asio::ssl::context tls(asio::ssl::context::tls_server);
@@ -93,16 +103,12 @@ class Server::Listener {
 
  private:
   void listen(const Tcp::endpoint& endpoint, std::string_view option) {
-    const std::string ip = endpoint.address().to_string();
-    const std::string host = endpoint.address().is_v6() ? '[' + ip + ']' : ip;
     try {
       acceptor_ = Tcp::acceptor(io_, endpoint, /*reuse_addr=*/true);
       acceptor_.non_blocking(true);
-      url = fmt::format("{}://{}:{}", connections_.tls ? "https" : "http", host, acceptor_.local_endpoint().port());
+      url = fmt::format("{}://{}", connections_.tls ? "https" : "http", authority_text(acceptor_.local_endpoint()));
     } catch (const boost::system::system_error& error) {
-      throw Error(ErrorKind::kConfig,
-                  fmt::format("{}: cannot listen on {}:{}: {}; choose another address, or stop what holds it", option,
-                              host, endpoint.port(), error.code().message()));
+      throw cannot_listen(endpoint, option, error.code());
     }
   }
 
@@ -175,6 +181,22 @@ const std::string& Server::url() const { return listener_->url; }
 
 bool is_loopback(const config::Address& address, std::string_view option) {
   return resolve_endpoint(address, option).address().is_loopback();
+}
+
+std::optional<std::string> try_address(const config::Address& address, std::string_view option) {
+  Tcp::endpoint endpoint = resolve_endpoint(address, option);
+  asio::io_context io;
+  try {
+    Tcp::acceptor acceptor(io, endpoint.protocol());
+    acceptor.set_option(Tcp::acceptor::reuse_address(true));
+    acceptor.bind(endpoint);
+    return std::nullopt;
+  } catch (const boost::system::system_error& error) {
+    if (error.code() != asio::error::address_in_use) throw cannot_listen(endpoint, option, error.code());
+  }
+  if (endpoint.address().is_unspecified())
+    endpoint.address(asio::ip::make_address(endpoint.address().is_v6() ? "::1" : "127.0.0.1"));
+  return authority_text(endpoint);
 }
 
 void check_tls_files(const config::HttpSettings& settings) { load_tls(settings); }

@@ -42,6 +42,10 @@ class Server {
 /// Whether only this machine can reach the address. Throws kConfig if the host does not resolve.
 bool is_loopback(const config::Address& address, std::string_view option);
 
+/// Binds the address for a moment, without listening. If something else listens there, it returns the "host:port" at
+/// which this machine reaches that. Throws kConfig if the address cannot be had for another reason.
+std::optional<std::string> try_address(const config::Address& address, std::string_view option);
+
 /// Throws kConfig if TLS is configured, and the certificate or key cannot be used.
 void check_tls_files(const config::HttpSettings& settings);
 

@@ -7,6 +7,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "sources/inspection.h"
 #include "sources/kafka/start.h"
 
 namespace starsink::sources::kafka {
@@ -132,6 +133,10 @@ Sequencer::Fetching Assignment::fetching(const TopicPartition& partition) {
 
 void Assignment::pass(const TopicPartition& partition, RecordBatch records) {
   flushes_.clear();
+  if (context_.inspection != nullptr && records.size() > 0) {
+    context_.inspection->note_records(partition.name(), records.size());
+    states_.at(partition).handed = records[records.size() - 1].offset + 1;
+  }
   const size_t bytes = records.memory();
   post(
       states_.at(partition),
@@ -264,7 +269,8 @@ bool Assignment::start(const TopicPartitions& partitions) {
   }
   const auto starts = committed ? choose_starts(settings_, partitions, facts) : std::nullopt;
   const auto fetches = starts ? plan_fetches(*starts) : std::nullopt;
-  if (!fetches || !join_transaction_topic(*starts, facts.committed)) {
+  if (!fetches || (settings_.sink.dry_run && !plan_ends(*starts)) ||
+      !join_transaction_topic(*starts, facts.committed)) {
     next_start_ = Clock::now() + kAskAgainAfter;
     if (!stuck_since_) stuck_since_ = Clock::now();
     if (Clock::now() - *stuck_since_ < settings_.sink.retry_timeout) return false;
@@ -323,6 +329,41 @@ std::optional<Offsets> Assignment::plan_fetches(const Offsets& starts) {
     if (from > firsts->at(partition) && from <= end) from = std::max(from - back, firsts->at(partition));
   }
   return fetches;
+}
+
+bool Assignment::plan_ends(const Offsets& starts) {
+  TopicPartitions starting;
+  for (const auto& entry : starts) starting.push_back(entry.first);
+  const auto firsts = consumer_.offsets_at(starting, kEarliest);
+  const auto ends = firsts ? consumer_.offsets_at(starting, kLatest) : std::nullopt;
+  if (!ends) return false;
+  for (const auto& [partition, start] : starts) {
+    FetchState& state = states_.at(partition);
+    state.end = ends->at(partition);
+    state.handed = start == kEarliest ? firsts->at(partition) : start;
+    if (state.handed < firsts->at(partition) || state.handed > state.end) throw_out_of_range(state, start);
+    if (context_.inspection != nullptr)
+      context_.inspection->note_start(partition.name(), fmt::format("offset {}", state.handed));
+  }
+  return true;
+}
+
+bool Assignment::has_passed_all() const {
+  const auto is_fetched = [this](const auto& entry) {
+    const FetchState& state = entry.second;
+    // The last offsets may be those of control records, which never arrive.
+    return state.started && (state.fetched >= state.end || (state.fetched < 0 && state.handed == state.end) ||
+                             consumer_.unread(entry.first, state.fetched) == 0);
+  };
+  return !rebalancing() && !(sequencer_ && sequencer_->holds_records()) && std::ranges::all_of(states_, is_fetched);
+}
+
+void Assignment::finish_passed() {
+  for (SubtaskThread& thread : threads_) thread.post_step([] {}).wait();
+  throw_if_failed();
+  if (context_.inspection == nullptr || has_passed_all()) return;
+  for (const auto& [partition, state] : states_)
+    context_.inspection->note_unread(partition.name(), std::max<int64_t>(0, state.end - state.handed));
 }
 
 bool Assignment::join_transaction_topic(const Offsets& starts, const Offsets& committed) {
@@ -417,6 +458,7 @@ void Assignment::report_idle() {
 }
 
 void Assignment::commit(const TopicPartitions& partitions, bool last) {
+  if (settings_.sink.dry_run) return;  // It has stored nothing, so a later run must read the same records.
   Offsets offsets;
   for (const auto& partition : partitions) {
     const auto found = states_.find(partition);

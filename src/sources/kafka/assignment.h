@@ -38,6 +38,10 @@ class Assignment final : Sequencer::Output {
   void apply_backpressure();
   /// Commits the offsets that have become visible, and reports the lag.
   void report_progress();
+  /// For a dry run: whether the records that the partitions had at their start have all been passed on.
+  [[nodiscard]] bool has_passed_all() const;
+  /// For a dry run: waits until the subtasks have written what they were given, and tells an inspection what is left.
+  void finish_passed();
   /// Stops reading, waits until every ended transaction is visible, and commits the offsets.
   void finish();
   /// Calls the forwarder on the thread of subtask 0.
@@ -66,6 +70,8 @@ class Assignment final : Sequencer::Output {
     int64_t next = kEarliest;     ///< The offset after the last record that was received.
     int64_t fetched = kEarliest;  ///< Like `next`, but also counts the records that are read again before `start`.
     int64_t committed = -1;
+    int64_t end = 0;     ///< In a dry run, where the partition ended at its start.
+    int64_t handed = 0;  ///< In a dry run, the offset after the last record that was passed on.
     int64_t passed = 0;  ///< The group's offset, if at-least-once has taken it beyond the stored one.
     /// The fingerprint that the record before `start` must have, until the first records have come; otherwise 0.
     uint64_t expected = 0;
@@ -91,6 +97,8 @@ class Assignment final : Sequencer::Output {
   /// Returns nullopt if the brokers did not answer. Throws kBadData if a keyless table's position lies beyond its
   /// partition's end, where it would skip new records.
   std::optional<Offsets> plan_fetches(const Offsets& starts);
+  /// For a dry run. Returns false if the brokers did not answer. Throws kBadData if a start is out of range.
+  bool plan_ends(const Offsets& starts);
   /// Tells the forwarder if the group has offsets for the rows, but none for their transaction topic. Returns false if
   /// the brokers did not answer.
   bool join_transaction_topic(const Offsets& starts, const Offsets& committed);

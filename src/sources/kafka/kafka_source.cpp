@@ -8,6 +8,7 @@
 #include "base/exceptions.h"
 #include "base/text.h"
 #include "sources/connector.h"
+#include "sources/inspection.h"
 #include "sources/kafka/assignment.h"
 #include "sources/kafka/partition_forwarder.h"
 #include "sources/kafka/properties.h"
@@ -26,6 +27,8 @@ constexpr Duration kWaitingTick{20};
 /// Positions of deleted partitions are retired once per tombstone retention period, clamped to these limits.
 constexpr Duration kShortestSweep{1000};
 constexpr Duration kLongestSweep{3'600'000};
+/// An inspection ends if no record comes for this long, as when a Kafka transaction that is still open hides the rest.
+constexpr Duration kDryRunPatience{10'000};
 
 std::vector<std::string> offline_problems(const config::Settings& settings) {
   std::vector<std::string> problems = setting_problems(settings);
@@ -55,7 +58,8 @@ class ConsumerLoop {
   void run(const std::stop_token& stop) {
     std::vector<Error> failures;
     passes(failures, [&] {
-      while (!stop.stop_requested()) step();
+      while (!stop.stop_requested() && !(dry_run_ && has_read_enough())) step();
+      if (dry_run_ && !stop.stop_requested()) assignment_.finish_passed();
     });
     context_.set_ready(false);
     passes(failures, [&] { assignment_.finish(); });
@@ -67,10 +71,19 @@ class ConsumerLoop {
   /// With a transaction topic, this process reads every partition, and uses the group only to store offsets.
   [[nodiscard]] bool in_group() const { return kafka_.transaction_topic.empty(); }
 
+  /// A dry run reads the records that are there, and does not wait for more.
+  [[nodiscard]] bool has_read_enough() const {
+    if (!watch_.reachable() || assignment_.rebalancing()) return false;
+    if (context_.inspection != nullptr && context_.inspection->has_enough()) return true;
+    return assignment_.has_passed_all() ||
+           (context_.inspection != nullptr && Clock::now() - last_news_ > kDryRunPatience);
+  }
+
   void step() {
     if (auto metadata = watch_.refresh()) on_metadata(std::move(*metadata));
     if (assignment_.advance_rebalance()) {
       has_assignment_ = true;
+      last_news_ = Clock::now();
       next_sweep_ = next_tick_ = {};
       watch_.refresh_soon();
       return;
@@ -80,10 +93,11 @@ class ConsumerLoop {
     assignment_.apply_backpressure();
     assignment_.throw_if_failed();
     auto left = std::chrono::ceil<Duration>(std::min(next_tick_, watch_.next_refresh()) - Clock::now());
-    if (records_wait) left = std::min(left, kWaitingTick);
+    if (records_wait || dry_run_) left = std::min(left, kWaitingTick);
     // The first empty poll wakes librdkafka's fetchers, so the timeout is short while records are arriving.
     PollResult result = consumer_.poll(assignment_.receiving() ? Duration(2) : std::max(left, Duration(1)));
     if (!result.batches.empty() || result.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);
+    if (dry_run_ && !result.batches.empty()) last_news_ = Clock::now();
     assignment_.dispatch(std::move(result));
   }
 
@@ -111,7 +125,8 @@ class ConsumerLoop {
     missing_ = std::move(missing);
     if (metadata != metadata_) next_sweep_ = {};
     metadata_ = std::move(metadata);
-    if (in_group()) {
+    // Joining the group would take partitions from a running job.
+    if (in_group() && !dry_run_) {
       subscribe();
     } else if (!assignment_.rebalancing()) {
       assign_to_self();
@@ -158,11 +173,13 @@ class ConsumerLoop {
   Consumer& consumer_;
   TopicWatch watch_;
   Assignment assignment_;
+  const bool dry_run_ = context_.settings().sink.dry_run;
 
   TopicMetadata metadata_;
   std::vector<std::string> missing_;
   std::set<std::string> subscription_;
   bool has_assignment_ = false;
+  Clock::time_point last_news_;
   Clock::time_point next_tick_;
   Clock::time_point next_sweep_;
   std::future<void> swept_;
@@ -172,8 +189,7 @@ class ConsumerLoop {
 class KafkaSource final : public Source {
  public:
   void run(SourceContext& context) override {
-    await_progress_database(context, stop_.get_token());
-    if (stop_.stop_requested()) return;
+    if (!await_progress_database(context, stop_.get_token())) return;
     Consumer consumer(context.settings(), std::bind_front(&SourceContext::log, &context));
     const std::stop_callback wake_on_stop(stop_.get_token(), [&consumer] { consumer.wake(); });
     ConsumerLoop(context, consumer, visible_).run(stop_.get_token());

@@ -49,8 +49,9 @@ void assign_new_partitions(Consumer& consumer, const TopicMetadata& metadata, st
   if (!starts.empty()) consumer.assign(starts);
 }
 
-/// Returns when the database is known, when the records cannot name it, or when the source is stopped.
-void search_records(SourceContext& context, const std::stop_token& stop) {
+/// Returns when the database is known, when the records cannot name it, or when the source is stopped. Returns false
+/// if a dry run has come to the end of the records.
+bool search_records(SourceContext& context, const std::stop_token& stop) {
   const config::Settings& settings = context.settings();
   TargetFinder finder(context);
   const Consumer::Log log = std::bind_front(&SourceContext::log, &context);
@@ -63,14 +64,19 @@ void search_records(SourceContext& context, const std::stop_token& stop) {
     if (const auto metadata = watch.refresh()) assign_new_partitions(consumer, *metadata, assigned);
     context.set_ready(watch.reachable());
     const PollResult result = consumer.poll(kSearchPoll);
-    if (records > kMostSearchedRecords || (unreadable && result.batches.empty())) return;
+    if (records > kMostSearchedRecords || (unreadable && result.batches.empty())) return true;
+    const auto is_at_end = [&](const TopicPartition& partition) { return consumer.unread(partition, 0) == 0; };
+    if (settings.sink.dry_run && watch.reachable() && result.batches.empty() &&
+        std::ranges::all_of(assigned, is_at_end))
+      return false;
     for (const auto& [partition, batch] : result.batches) {
       for (size_t index = 0; index < batch.size(); ++index, ++records) {
         unreadable = !finder.read(batch[index].value) || unreadable;
-        if (context.writer(0).knows_progress_database()) return;
+        if (context.writer(0).knows_progress_database()) return true;
       }
     }
   }
+  return true;
 }
 
 std::optional<int64_t> offset_of(const Offsets& offsets, const TopicPartition& partition) {
@@ -91,13 +97,15 @@ std::optional<int64_t> resumed_at(const config::Settings& settings, const TopicP
 
 }  // namespace
 
-void await_progress_database(SourceContext& context, const std::stop_token& stop) {
+bool await_progress_database(SourceContext& context, const std::stop_token& stop) {
   Writer& writer = context.writer(0);
-  if (!is_exactly_once(context.settings()) || writer.knows_progress_database()) return;
+  if (!is_exactly_once(context.settings()) || writer.knows_progress_database()) return !stop.stop_requested();
   // With "latest", the start offset would lie beyond the records that the search has waited for.
-  if (context.settings().source.kafka.startup_mode != StartupMode::kLatest) search_records(context, stop);
+  if (context.settings().source.kafka.startup_mode != StartupMode::kLatest && !search_records(context, stop))
+    return false;
   // Any claim throws the writer's explanation while the database is unknown.
   if (!stop.stop_requested() && !writer.knows_progress_database()) writer.claim_all({});
+  return !stop.stop_requested();
 }
 
 std::optional<Offsets> choose_starts(const config::Settings& settings, const TopicPartitions& partitions,

@@ -13,8 +13,9 @@ namespace starsink::sources::kafka {
 
 /// Under exactly-once, the stored positions must be read before any record is consumed, and they are in the target
 /// database. If the pipeline file does not name that database, this waits for a record whose table does. It joins no
-/// group and stores nothing. Throws kConfig if the records name no table.
-void await_progress_database(SourceContext& context, const std::stop_token& stop);
+/// group and stores nothing. Throws kConfig if the records name no table. Returns false if the source has been
+/// stopped, or if a dry run finds no such record.
+bool await_progress_database(SourceContext& context, const std::stop_token& stop);
 
 /// The inputs for choosing the offsets at which newly assigned partitions start.
 struct StartFacts {
