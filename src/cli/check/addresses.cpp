@@ -37,7 +37,7 @@ void check_listen_address(const config::Settings& settings, const config::Addres
     const std::string origin = (tls ? "https://" : "http://") + *taken;
     const transport::HttpReply job = ask_holder(origin + std::string(kJobPath));
     const bool is_starsink = job.status == 200 && job.body.starts_with(kJobPrefix);
-    if (is_starsink && job.body == job_identity(settings))
+    if (is_starsink && trim(job.body) == job_identity(settings))
       return findings.note(fmt::format("{}: the running job holds {}", option, *taken));
     // Release 1.0.0 does not say which job it runs.
     if (job.status == 404 && contains(ask_holder(origin + "/metrics").body, "\nstarsink_"))
