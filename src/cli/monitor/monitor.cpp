@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/monitor/health.h"
+#include "cli/monitor/job_identity.h"
 #include "sources/connector.h"
 
 namespace starsink::cli {
@@ -32,6 +33,7 @@ bool may_quote_rows(const config::Settings& settings) {
 Monitor::Monitor(const config::Settings& settings, const Hooks& hooks)
     : job_name_(settings.sink.job_name),
       identity_(job_identity(settings)),
+      job_(job_page(settings)),
       may_quote_rows_(settings.sink.sanitize_error_log || may_quote_rows(settings)) {
   const auto& address = settings.pipeline.metrics_listen;
   if (!address) return;
@@ -61,6 +63,7 @@ http::Monitoring Monitor::monitoring() {
 
 std::optional<http::Reply> Monitor::page(const http::Request& request) {
   const std::string& path = request.path;
+  if (path == kJobPath && request.method == "GET") return plain_reply(200, job_);
   if (path != "/healthz" && path != "/readyz" && path != "/metrics" && path != "/status") return std::nullopt;
   if (request.method != "GET" && request.method != "HEAD") return http::wrong_method("GET, HEAD");
   if (path == "/healthz") return plain_reply(200, "ok");
