@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/column_index.h"
 #include "base/text.h"
 #include "starrocks/sql_text.h"
 #include "starsink/error.h"
@@ -121,6 +122,7 @@ void read_create_statement(std::string_view statement, TableInfo& info) {
   // Only a range-distributed table shows no distribution.
   info.range_distributed = contains(statement, "ENGINE=OLAP");
   bool random = false;
+  const ColumnIndex columns(info.schema);
   for (const auto& line : split(statement, '\n')) {
     if (line.starts_with("DISTRIBUTED BY")) {
       info.range_distributed = false;
@@ -135,7 +137,7 @@ void read_create_statement(std::string_view statement, TableInfo& info) {
     }
     const size_t name_end = line.find("` ");
     if (!line.starts_with('`') || name_end == std::string::npos) continue;
-    if (const auto index = info.schema.find(line.substr(1, name_end - 1))) {
+    if (const auto index = columns.find(line.substr(1, name_end - 1))) {
       read_column_definition(std::string_view(line).substr(name_end + 2), info.schema.columns[*index]);
     }
   }

@@ -73,7 +73,7 @@ EncodingPlan EncodingPlan::make(const TableMapping& mapping, const Shape& shape)
   std::vector<std::optional<size_t>> sources(schema.columns.size());
   for (size_t source = 0; source < shape.columns.size(); ++source) {
     const std::string& name = shape.columns[source].name;
-    const auto column = schema.find(mapping.resolve(shape.columns[source]).name);
+    const auto column = mapping.target->find_column(mapping.resolve(shape.columns[source]).name);
     if (!column || !mapping.target->includes(name)) continue;
     // The server computes a generated column, so the source's value is dropped. If a load expression computes the
     // column, the value is passed on, and the writer refuses it.

@@ -48,7 +48,7 @@ bool is_misread_if_plain(const TableMapping& mapping, const SourceType& source, 
 /// hold, such as NaN.
 std::string best_encoding(const TableMapping& mapping, const SourceColumn& column, Value value, bool& undecoded) {
   const Target& target = *mapping.target;
-  if (const auto index = target.table ? target.schema().find(column.name) : std::nullopt) {
+  if (const auto index = target.table ? target.find_column(column.name) : std::nullopt) {
     values::EncoderState state = mapping.subtask.encoding;  // A copy, so that nothing is counted twice.
     try {
       std::string buffer;

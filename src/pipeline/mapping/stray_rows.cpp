@@ -13,7 +13,7 @@ namespace {
 bool feeds_a_column(const TableMapping& mapping, const Shape& shape, const auto& test) {
   const TableSchema& schema = mapping.target->schema();
   return std::ranges::any_of(shape.columns, [&](const SourceColumn& source) {
-    const auto index = schema.find(mapping.resolve(source).name);
+    const auto index = mapping.target->find_column(mapping.resolve(source).name);
     return index && mapping.target->includes(source.name) && test(schema.columns[*index]);
   });
 }

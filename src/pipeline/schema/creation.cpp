@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,11 +30,18 @@ auto find_sample(const std::vector<Sample>& samples, std::string_view name) {
                               [&](const Sample& sample) { return equals_ignoring_case(sample.column.name, name); });
 }
 
-void add_sample(const TableMapping& mapping, const SourceColumn& column, Value value, std::vector<Sample>& samples) {
-  if (mapping.target->includes(column.name) && find_sample(samples, column.name) == samples.end()) {
+/// Gathers a sample for each column that the target takes, from the first place that shows the column.
+struct SampleGatherer {
+  void add(const SourceColumn& column, Value value) {
+    if (!mapping.target->includes(column.name) || lower_names.contains(to_lower(column.name))) return;
     samples.push_back({mapping.resolve(column), value});
+    lower_names.insert(to_lower(samples.back().column.name));
   }
-}
+
+  const TableMapping& mapping;
+  std::vector<Sample> samples;
+  std::set<std::string> lower_names;
+};
 
 [[noreturn]] void throw_missing(const TableMapping& mapping, std::string_view explanation) {
   const TableName& name = mapping.target->name;
@@ -108,8 +116,10 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
       column.comment = KeySpelling::of(type).comment();
   }
   const std::vector<std::string>& order_by = mapping.target->sink_settings.order_by;
+  std::set<std::string> names;
+  for (const Column& column : schema.columns) names.insert(to_lower(column.name));
   for (const Sample& sample : samples) {
-    if (schema.find(sample.column.name)) continue;
+    if (!names.insert(to_lower(sample.column.name)).second) continue;
     const auto is_named = [&](const std::string& name) { return equals_ignoring_case(name, sample.column.name); };
     const bool sorts =
         order_by.empty() ? std::ranges::none_of(schema.columns, is_sortable) : std::ranges::any_of(order_by, is_named);
@@ -177,11 +187,11 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
 }  // namespace
 
 void create_target(const TableMapping& mapping, const Change& change) {
-  std::vector<Sample> samples;
+  SampleGatherer gathered{mapping};
   for (const Image& image : {change.after, change.before}) {
-    for (size_t i = 0; i < image.values.size(); ++i)
-      add_sample(mapping, image.shape->columns[i], image.values[i], samples);
+    for (size_t i = 0; i < image.values.size(); ++i) gathered.add(image.shape->columns[i], image.values[i]);
   }
+  const std::vector<Sample>& samples = gathered.samples;
   const KeyNames key = choose_key(mapping, samples, change.shape().key);
   if (change.op == Op::kDelete) {
     const auto shown = std::ranges::count_if(samples, [](const Sample& sample) { return !is_blank(sample.value); });
@@ -192,9 +202,9 @@ void create_target(const TableMapping& mapping, const Change& change) {
 
 void create_target(const TableMapping& mapping, const Ddl& ddl) {
   if (ddl.columns.empty() || !mapping.policy().allows(config::SchemaChangeType::kCreateTable)) return;
-  std::vector<Sample> samples;
-  for (const SourceColumn& column : ddl.columns) add_sample(mapping, column, {}, samples);
-  create_from(mapping, samples, choose_key(mapping, samples, ddl.key), /*moment=*/0);
+  SampleGatherer gathered{mapping};
+  for (const SourceColumn& column : ddl.columns) gathered.add(column, {});
+  create_from(mapping, gathered.samples, choose_key(mapping, gathered.samples, ddl.key), /*moment=*/0);
 }
 
 }  // namespace starsink::pipeline

@@ -185,7 +185,7 @@ bool MissingColumns::takes_place_of(const SourceColumn& column, const Column& la
   const size_t lacked_index = schema.find(lacked.name).value();
   for (const SourceColumn& other : change_.after.shape->columns) {
     if (&other == &column) break;
-    if (schema.find(mapping_.resolve(other).name) > lacked_index && !lacked.key) return false;
+    if (target_.find_column(mapping_.resolve(other).name) > lacked_index && !lacked.key) return false;
   }
   return true;
 }

@@ -19,13 +19,13 @@ std::string TableEditor::about_column(std::string_view action, std::string_view 
 }
 
 const Column* TableEditor::find(std::string_view name) const {
-  const auto index = target_.schema().find(name);
+  const auto index = target_.find_column(name);
   return index ? &target_.schema().columns[*index] : nullptr;
 }
 
 bool TableEditor::holds_values(std::string_view column) {
   finish_changes();
-  return subtask_.writer.has_row(*target_.table, {}, target_.schema().find(column)).value_or(true);
+  return subtask_.writer.has_row(*target_.table, {}, target_.find_column(column)).value_or(true);
 }
 
 bool TableEditor::may_hold_values(std::string_view column) {
@@ -57,7 +57,7 @@ TableEditor::Cells TableEditor::comparable_cells(const Image& image) const {
   Cells cells;
   for (size_t i = 0; i < image.values.size(); ++i) {
     const SourceColumn source = mapping_.resolve(image.shape->columns[i]);
-    const auto index = target_.includes(source.name) ? target_.schema().find(source.name) : std::nullopt;
+    const auto index = target_.includes(source.name) ? target_.find_column(source.name) : std::nullopt;
     if (!index || is_unchanged(image.values[i]) || !is_comparable(target_.schema().columns[*index])) continue;
     const auto json = stored_form(source.type, image.values[i], target_.schema().columns[*index]);
     if (json && json->size() <= kLongestCompared) cells[*index] = *json;

@@ -29,7 +29,7 @@ std::vector<size_t> instant_columns(const TableMapping& mapping, const Shape& sh
   std::vector<size_t> columns;
   for (const SourceColumn& original : shape.columns) {
     const SourceColumn column = mapping.resolve(original);
-    const auto index = schema.find(column.name);
+    const auto index = mapping.target->find_column(column.name);
     if (!index) continue;
     const bool may_be_instant = !column.type.declared() && is_temporal(schema.columns[*index].type.kind);
     if (column.type.kind == SourceKind::kInstant || may_be_instant) columns.push_back(*index);

@@ -18,7 +18,7 @@ bool keeps_any_out(const TableSettings& settings) {
   return !settings.exclude_columns.empty() || !settings.include_columns.empty();
 }
 
-bool has_column(const Target& target, std::string_view name) { return target.table && target.schema().find(name); }
+bool has_column(const Target& target, std::string_view name) { return target.table && target.find_column(name); }
 
 bool hides(const Target& target, const std::string& excluded) {
   return std::ranges::count(target.record.origin.hidden, to_lower(excluded), &NamePairs::value_type::first) > 0;

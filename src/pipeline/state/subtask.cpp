@@ -26,7 +26,7 @@ std::string present_name(const Target& target, const std::string& original) {
   std::string recorded = target.lineage.present_name(original);
   std::string name = recorded;
   for (int step = 0; step <= kMostRenames; ++step) {
-    if (target.schema().find(name)) return name;
+    if (target.find_column(name)) return name;
     const auto configured = target.settings.renamed_columns.find(to_lower(name));
     if (configured == target.settings.renamed_columns.end()) break;
     name = configured->second;
@@ -35,6 +35,12 @@ std::string present_name(const Target& target, const std::string& original) {
 }
 
 }  // namespace
+
+std::optional<size_t> Target::find_column(std::string_view column) const {
+  const std::pair present(generation, schema().columns.size());
+  if (std::exchange(indexed_, present) != present) columns_ = ColumnIndex(schema());
+  return columns_.find(column);
+}
 
 std::optional<ColumnType> Target::chosen_type(std::string_view column) const {
   const auto found = column_types.find(to_lower(column));

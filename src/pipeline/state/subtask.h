@@ -9,8 +9,10 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "base/column_index.h"
 #include "base/relaxed_counter.h"
 #include "config/table_settings.h"
 #include "pipeline/state/column_lineage.h"
@@ -51,6 +53,8 @@ struct Target {
   bool has_had_updates = false;  ///< From a source whose updates may leave out any column as unchanged.
 
   [[nodiscard]] const TableSchema& schema() const { return table->schema(); }
+  /// Does `schema().find` in constant time.
+  [[nodiscard]] std::optional<size_t> find_column(std::string_view column) const;
   /// Whether `include-columns` and `exclude-columns` let the column through.
   [[nodiscard]] bool includes(std::string_view column) const {
     return column != kGoneColumn && config::takes_column(sink_settings, column);
@@ -65,6 +69,11 @@ struct Target {
   [[nodiscard]] bool asks_inference() const {
     return !settings.primary_key.empty() || settings.append_only.value_or(false);
   }
+
+ private:
+  mutable ColumnIndex columns_;
+  /// The generation and the number of columns for which `columns_` was made.
+  mutable std::pair<uint64_t, size_t> indexed_;
 };
 
 /// The encoders' settings, from the pipeline file. Throws kConfig on an unknown time zone.

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/column_index.h"
 #include "base/text.h"
 #include "sink/rows/load_options.h"
 #include "starrocks/catalog.h"
@@ -63,8 +64,8 @@ bool header_can_carry(std::string_view names, const Config& config) {
 /// Returns the current name of a layout's column, after other subtasks' changes too. It is empty if the column was
 /// dropped, and nullopt if no known change explains its absence.
 std::optional<std::string> current_name(const std::string& original, uint32_t layout, TxnNumber txn,
-                                        const TableSchema& schema, const LogDictionary& dictionary) {
-  const auto is_resolved = [&](const std::string& name) { return name.empty() || schema.find(name); };
+                                        const ColumnIndex& columns, const LogDictionary& dictionary) {
+  const auto is_resolved = [&](const std::string& name) { return name.empty() || columns.find(name); };
   std::string name = after_own_changes(original, layout, txn, dictionary);
   if (is_resolved(name)) return name;
   name = dictionary.layouts[layout]->table->successor(name).value_or(name);
@@ -85,6 +86,7 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
 
   // The load names every column that any layout lists. `supplied` holds the columns that each layout lists itself.
   std::unordered_map<uint32_t, std::vector<bool>> supplied;
+  std::optional<ColumnIndex> by_name;
   for (const auto& [number, use] : used) {
     const RowLayout& layout = *dictionary.layouts[number];
     LayoutPlan& plan = layouts[number];
@@ -96,9 +98,10 @@ LoadPlan::LoadPlan(const TableRows& rows, std::span<const EntryRun> runs, Schema
       const std::string& name = layout.schema->columns[i].name;
       std::optional<size_t> index = i;
       if (layout.schema != schema) {
-        const auto called = current_name(name, number, runs.front().txn, *schema, dictionary);
+        if (!by_name) by_name.emplace(*schema);
+        const auto called = current_name(name, number, runs.front().txn, *by_name, dictionary);
         if (!called) plan.lost.push_back(json_string(name));
-        index = schema->find(called.value_or(""));
+        index = by_name->find(called.value_or(""));
       }
       if (!index || columns[*index].name != name) plan.upserts_verbatim = plan.removes_verbatim = false;
       if (!index) continue;

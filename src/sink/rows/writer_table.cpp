@@ -22,6 +22,7 @@ void WriterTable::set_schema(SchemaRef schema) {
   first_template_id += expected_templates.size();
   expected_templates.clear();
   by_quoted_name_.clear();
+  by_any_case_.reset();
 
   columns_.assign(schema_->columns.size(), {});
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -48,13 +49,16 @@ void WriterTable::apply(const SchemaChange& change, SchemaRef after) {
 
 bool WriterTable::follow(const TableSchema& stored) {
   TableSchema followed = *schema_;
+  const ColumnIndex known(*schema_);
+  const ColumnIndex still_stored(stored);
   for (const Column& found : stored.columns) {
     // This writer's DROP or RENAME may not have run yet, so the server can still show the old name.
     if (removed_names_.contains(to_lower(found.name))) continue;
     const auto was_renamed_to_it = [&](const Column& column) {
-      return !stored.find(column.name) && equals_ignoring_case(shared.successor(column.name).value_or(""), found.name);
+      return !still_stored.find(column.name) &&
+             equals_ignoring_case(shared.successor(column.name).value_or(""), found.name);
     };
-    if (const auto index = followed.find(found.name)) {
+    if (const auto index = known.find(found.name)) {
       Column& column = followed.columns[*index];
       if (found.type.holds(column.type)) column.type = found.type;
       column.nullable = column.nullable || found.nullable;
@@ -80,7 +84,9 @@ std::optional<size_t> WriterTable::column_of(std::string_view quoted_name, bool&
   verbatim = false;
   std::string name;
   if (!append_unescaped(name, quoted_name)) return std::nullopt;
-  return config::takes_column(shared.settings, name) ? schema_->find(name) : kExcluded;
+  if (!config::takes_column(shared.settings, name)) return kExcluded;
+  if (!by_any_case_) by_any_case_.emplace(*schema_);
+  return by_any_case_->find(name);
 }
 
 }  // namespace starsink::sink

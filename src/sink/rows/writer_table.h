@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/column_index.h"
 #include "sink/rows/extent.h"
 #include "sink/rows/key.h"
 #include "sink/rows/row_template.h"
@@ -109,6 +110,8 @@ class WriterTable {
   std::set<std::string> removed_names_;  ///< The columns that this writer has dropped or renamed, in lower case.
   std::vector<ColumnFacts> columns_;
   std::unordered_map<std::string_view, size_t> by_quoted_name_;
+  /// Made when a row first spells a name in another way.
+  mutable std::optional<ColumnIndex> by_any_case_;
 };
 
 }  // namespace starsink::sink
