@@ -7,7 +7,9 @@ starsink_module(sink
     worker.cpp
     writer.cpp
     bodies/deduplicator.cpp
+    bodies/key_shares.cpp
     bodies/load_plan.cpp
+    bodies/read_back.cpp
     bodies/row_rewriter.cpp
     bodies/table_load.cpp
     buffer/appender.cpp

@@ -7,6 +7,7 @@ starsink_test(sink
     errors_test.cpp
     exactly_once_test.cpp
     faults_test.cpp
+    large_batches_test.cpp
     members_test.cpp
     nested_values_test.cpp
     outside_changes_test.cpp

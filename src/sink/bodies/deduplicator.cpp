@@ -12,16 +12,59 @@ namespace starsink::sink {
 namespace {
 
 constexpr size_t kRowsBetweenTrims = 4096;
+/// Comparing two rows' conditions may bring pages from anywhere in a spill file into memory.
+constexpr size_t kComparisonsBetweenTrims = 32;
 constexpr size_t kBucketLookAhead = 8;
+constexpr size_t kLeastRowsPerShare = 1000;
+/// The winners of so many rows take 3 MB, and mostly stay in the processor's cache.
+constexpr size_t kMostRowsPerShare = 60'000;
+
+/// The winning row of each key in one share of the keys.
+class Winners {
+ public:
+  void clear() {
+    rows_.clear();
+    std::ranges::fill(slots_, kFree);
+  }
+
+  /// Returns the winner of the row's key. If the key is new, the row becomes its winner, and the result is null.
+  KeyedRow* find_or_add(const KeyedRow& row) {
+    if (2 * rows_.size() == slots_.size()) grow();
+    uint32_t& slot = slot_of(row.key);
+    if (slot != kFree) return &rows_[slot];
+    slot = static_cast<uint32_t>(rows_.size());
+    rows_.push_back(row);
+    return nullptr;
+  }
+
+ private:
+  static constexpr uint32_t kFree = UINT32_MAX;
+
+  uint32_t& slot_of(const Key& key) {
+    const size_t mask = slots_.size() - 1;
+    size_t at = key.hash() & mask;
+    while (slots_[at] != kFree && rows_[slots_[at]].key != key) at = (at + 1) & mask;
+    return slots_[at];
+  }
+
+  void grow() {
+    slots_.assign(2 * slots_.size(), kFree);
+    for (size_t i = 0; i < rows_.size(); ++i) slot_of(rows_[i].key) = static_cast<uint32_t>(i);
+  }
+
+  std::vector<KeyedRow> rows_;
+  std::vector<uint32_t> slots_ = std::vector<uint32_t>(16, kFree);  ///< Indexes into `rows_`.
+};
 
 }  // namespace
 
-Deduplicator::Deduplicator(const LogDictionary& dictionary, size_t buffer_size)
+Deduplicator::Deduplicator(const LogDictionary& dictionary, const Config& config)
     : dictionary_(dictionary),
-      max_buckets_(std::bit_floor(std::max<size_t>(buffer_size / 8 / sizeof(Bucket), 1 << 18))) {}
+      config_(config),
+      max_buckets_(std::bit_floor(std::max<size_t>(config.buffer_size / 8 / sizeof(Bucket), 1 << 18))) {}
 
 Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable& table, const TableSchema& schema,
-                               const std::function<void()>& trim) {
+                               bool spilled, const std::function<void()>& trim) {
   Selection selection;
   for (const EntryRun& run : runs) selection.rows += run.count;
   selection.selected = selection.rows;
@@ -30,7 +73,14 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
   links_whole_rows_ = schema.model == TableModel::kPrimaryKey &&
                       std::ranges::any_of(schema.columns, [&](const Column& c) { return has_row_number(schema, c); });
 
-  // If the keys do not fit the hash table, each pass handles the share of them that their hash selects.
+  spilled ? select_spilled(runs, table, trim, selection) : select_in_memory(runs, table, selection);
+  STARSINK_ASSERT(selection.selected >= 1 && selection.selected <= selection.rows);
+  return selection;
+}
+
+void Deduplicator::select_in_memory(std::span<const EntryRun> runs, const SharedTable& table, Selection& selection) {
+  // If the keys do not fit the hash table, each pass handles the share of them that their hash selects. The table grows
+  // with the buffer, so there are only a few.
   const size_t bucket_count = std::min(std::bit_ceil(selection.rows * 2), max_buckets_);
   const size_t passes = std::bit_ceil((selection.rows * 2 + bucket_count - 1) / bucket_count);
   const size_t mask = bucket_count - 1;
@@ -45,7 +95,6 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
         ahead.prefetch();
         ahead.next();
       }
-      if (cursor.index() % kRowsBetweenTrims == 0) trim();
       const Entry& row = cursor.row();
       const uint64_t hash = row.key.hash();
       const auto tag = static_cast<uint32_t>(hash >> 32);
@@ -54,50 +103,71 @@ Selection Deduplicator::select(std::span<const EntryRun> runs, const SharedTable
       size_t at = hash & mask;
       while (buckets_[at].row != nullptr && (buckets_[at].tag != tag || buckets_[at].row->key != row.key))
         at = (at + 1) & mask;
-      if (buckets_[at].row == nullptr) {
-        buckets_[at] = {&row, static_cast<uint32_t>(cursor.index()), tag};
-      } else {
-        replace(buckets_[at], cursor, table, selection);
-      }
+      Bucket& bucket = buckets_[at];
+      if (bucket.row == nullptr || replace({*bucket.row, bucket.index}, {row, cursor.index()}, table, selection))
+        bucket = {&row, static_cast<uint32_t>(cursor.index()), tag};
       if (row.moved && row.kind == EntryKind::kUpdate) selection.predecessors.try_emplace(&row, before);
     }
   }
-  STARSINK_ASSERT(selection.selected >= 1 && selection.selected <= selection.rows);
-  return selection;
 }
 
-void Deduplicator::replace(Bucket& bucket, const RowCursor& later, const SharedTable& table, Selection& selection) {
-  const Entry& row = later.row();
+void Deduplicator::select_spilled(std::span<const EntryRun> runs, const SharedTable& table,
+                                  const std::function<void()>& trim, Selection& selection) {
+  // The two halves of a key change go to different shares, so they are linked first.
+  const Entry* before = nullptr;
+  for (RowCursor cursor(runs); !cursor.done(); before = &cursor.row(), cursor.next()) {
+    if (cursor.index() % kRowsBetweenTrims == 0) trim();
+    const Entry& row = cursor.row();
+    if (row.moved && row.kind == EntryKind::kUpdate) selection.predecessors.emplace(&row, before);
+  }
+
+  Winners winners;
+  size_t comparisons = 0;
+  const auto take = [&](std::span<const KeyedRow> rows) {
+    for (const KeyedRow& row : rows) {
+      KeyedRow* const winner = winners.find_or_add(row);
+      if (winner == nullptr) continue;
+      if (replace(*winner, row, table, selection)) *winner = row;
+      if (!table.settings.merge_condition.empty() && ++comparisons % kComparisonsBetweenTrims == 0) trim();
+    }
+  };
+  const size_t per_share = std::clamp(config_.buffer_size / 16, kLeastRowsPerShare, kMostRowsPerShare);
+  visit_by_share(runs, (selection.rows + per_share - 1) / per_share, config_.spill_directory, trim,
+                 {.begin_share = [&] { winners.clear(); }, .take = take});
+}
+
+bool Deduplicator::replace(const KeyedRow& earlier, const KeyedRow& row, const SharedTable& table,
+                           Selection& selection) {
   --selection.selected;
   selection.superseded.resize(selection.rows);
-  STARSINK_DEBUG_ASSERT(bucket.index < later.index() && !selection.superseded[bucket.index]);
-  if (!table.settings.merge_condition.empty() && fails_condition(row, *bucket.row, table.settings.merge_condition)) {
-    selection.superseded[later.index()] = true;
-    return;
+  STARSINK_DEBUG_ASSERT(earlier.index < row.index && !selection.superseded[earlier.index]);
+  const std::string& condition = table.settings.merge_condition;
+  if (!condition.empty() && fails_condition(*row.entry, *earlier.entry, condition)) {
+    selection.superseded[row.index] = true;
+    return false;
   }
-  selection.superseded[bucket.index] = true;
+  selection.superseded[earlier.index] = true;
 
   // If the source moves rows only to free keys, a move to one that is taken has been made before. It then builds on the
   // row that is there, like any update.
-  const bool is_repeat = bucket.row->kind != EntryKind::kRemove && table.moves_to_free_keys;
+  const bool is_repeat = earlier.kind != EntryKind::kRemove && table.moves_to_free_keys;
   if (row.kind == EntryKind::kUpdate && row.moved && !is_repeat) {
-    selection.takes_freed_key.insert(&row);
+    selection.takes_freed_key.insert(row.entry);
   } else if (row.kind == EntryKind::kUpdate || row.moved) {
-    selection.predecessors[&row] = bucket.row;
+    selection.predecessors[row.entry] = earlier.entry;
   } else if (row.kind == EntryKind::kUpsert && table.partial()) {
-    selection.revives = selection.revives || bucket.row->kind == EntryKind::kRemove;
-    const bool overwrites = bucket.row->kind == EntryKind::kUpsert && bucket.row->layout == row.layout &&
-                            dictionary_.layouts[row.layout]->exact;
+    selection.revives = selection.revives || earlier.kind == EntryKind::kRemove;
+    const bool overwrites =
+        earlier.kind == EntryKind::kUpsert && earlier.layout == row.layout && dictionary_.layouts[row.layout]->exact;
     if (!overwrites) {
-      selection.predecessors[&row] = bucket.row;
-    } else if (auto link = selection.predecessors.extract(bucket.row)) {
-      selection.predecessors[&row] = link.mapped();
+      selection.predecessors[row.entry] = earlier.entry;
+    } else if (auto link = selection.predecessors.extract(earlier.entry)) {
+      selection.predecessors[row.entry] = link.mapped();
     }
-  } else if (links_whole_rows_ && (bucket.row->moved || selection.predecessors.contains(bucket.row))) {
-    selection.predecessors[&row] = bucket.row;
+  } else if (links_whole_rows_ && (earlier.moved || selection.predecessors.contains(earlier.entry))) {
+    selection.predecessors[row.entry] = earlier.entry;
   }
-  bucket.row = &row;
-  bucket.index = static_cast<uint32_t>(later.index());
+  return true;
 }
 
 bool Deduplicator::fails_condition(const Entry& later, const Entry& earlier, const std::string& column) {

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "base/json_cursor.h"
+#include "sink/bodies/key_shares.h"
 #include "sink/buffer/batch.h"
+#include "starsink/config.h"
 
 namespace starsink::sink {
 
@@ -67,13 +69,14 @@ struct Selection {
   [[nodiscard]] bool sends(size_t row) const { return superseded.empty() || !superseded[row]; }
 };
 
-/// Finds the row to send for each key. It reuses one hash table of bounded size.
+/// Finds the row to send for each key, in time that is linear in the rows, with a hash table of bounded size.
 class Deduplicator {
  public:
-  Deduplicator(const LogDictionary& dictionary, size_t buffer_size);
+  Deduplicator(const LogDictionary& dictionary, const Config& config);
 
-  /// Calls `trim` at intervals, so that the pages of spilled rows do not accumulate in memory.
-  Selection select(std::span<const EntryRun> runs, const SharedTable& table, const TableSchema& schema,
+  /// If some of the rows may be `spilled`, it calls `trim` at intervals, so that their pages do not accumulate in
+  /// memory, and throws kIo if the disk fails.
+  Selection select(std::span<const EntryRun> runs, const SharedTable& table, const TableSchema& schema, bool spilled,
                    const std::function<void()>& trim);
 
  private:
@@ -83,10 +86,15 @@ class Deduplicator {
     uint32_t tag = 0;
   };
 
-  void replace(Bucket& bucket, const RowCursor& later, const SharedTable& table, Selection& selection);
+  void select_in_memory(std::span<const EntryRun> runs, const SharedTable& table, Selection& selection);
+  void select_spilled(std::span<const EntryRun> runs, const SharedTable& table, const std::function<void()>& trim,
+                      Selection& selection);
+  /// Decides between two rows of one key, and returns whether the later one wins.
+  bool replace(const KeyedRow& earlier, const KeyedRow& row, const SharedTable& table, Selection& selection);
   bool fails_condition(const Entry& later, const Entry& earlier, const std::string& column);
 
   const LogDictionary& dictionary_;
+  const Config& config_;
   size_t max_buckets_;
   std::vector<Bucket> buckets_;
   std::vector<JsonMember> fields_;

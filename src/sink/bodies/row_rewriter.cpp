@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/assertion.h"
 #include "base/text.h"
 #include "sink/protocol/load.h"
 #include "sink/protocol/position_store.h"
@@ -11,12 +12,15 @@
 #include "sink/rows/load_options.h"
 #include "sink/rows/value_check.h"
 #include "starrocks/catalog.h"
-#include "starrocks/sql_text.h"
 
 namespace starsink::sink {
 namespace {
 
 constexpr size_t kRowsPerQuery = 64;
+/// A stored value is held by the client library, the reply, the read-back and the body at once.
+constexpr size_t kCopiesOfStoredValue = 4;
+/// With many tables, a body's share of the memory is so small that each row would take a query.
+constexpr size_t kLeastRewritingBudget = size_t{512} << 10;
 
 /// The value that the server would store now for a column's DEFAULT CURRENT_TIMESTAMP, as "YYYY-MM-DD HH:MM:SS[.fff]".
 Task<std::string> current_timestamp_for(Session& session, const Column& column) {
@@ -40,8 +44,14 @@ Task<std::string> current_timestamp_for(Session& session, const Column& column) 
 
 }  // namespace
 
-RowRewriter::RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session)
-    : plan_(plan), selection_(selection), session_(session), keys_(*plan.schema), defaults_(plan.listed.size()) {
+RowRewriter::RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session, size_t budget)
+    : plan_(plan),
+      selection_(selection),
+      session_(session),
+      budget_(std::max(budget / kCopiesOfStoredValue, kLeastRewritingBudget)),
+      keys_(*plan.schema),
+      stored_(plan, session, budget_),
+      defaults_(plan.listed.size()) {
   for (size_t i = 0; i < plan.listed.size(); ++i) {
     if (plan.listed[i] && starrocks::is_current_timestamp(plan.schema->columns[i])) timestamp_columns_.push_back(i);
     if (plan.listed[i] && has_row_number(*plan.schema, plan.schema->columns[i])) lists_row_number_ = true;
@@ -107,15 +117,19 @@ void RowRewriter::refuse_new_row(const Draft& draft, const Column& number) {
 }
 
 void RowRewriter::add(const Entry& row, TxnNumber txn) {
+  STARSINK_DEBUG_ASSERT(!is_writing());
   Draft& draft = drafts_.emplace_back(Draft{.source = {&row, txn}});
+  stored_.add_request();
   const std::vector<const Entry*> known_as = trace(draft);
   if (known_as.empty() || !want_stored_values(draft)) return;
-  for (const Entry* key : known_as) draft.keys.push_back(values_of(*key));
+  for (const Entry* key : known_as) stored_.ask_for(draft.keys.emplace_back(values_of(*key)));
   const auto takes_freed_key = [&](const Entry* link) { return selection_.takes_freed_key.contains(link); };
   if (!plan_.table.lacks_position || draft.starts_whole || std::ranges::none_of(draft.chain, takes_freed_key)) return;
   draft.freed_key = values_of(row);
-  for (size_t i = 0; i < wanted_.size(); ++i)
-    wanted_[i] = wanted_[i] || (plan_.listed[i] && !plan_.schema->columns[i].input_only);
+  stored_.ask_for(draft.freed_key);
+  for (size_t i = 0; i < plan_.listed.size(); ++i) {
+    if (plan_.listed[i] && !plan_.schema->columns[i].input_only) stored_.want(i);
+  }
 }
 
 /// Follows the row back through the batch, and fills the draft's chain. Returns an entry for each key under which the
@@ -160,13 +174,13 @@ bool RowRewriter::want_stored_values(const Draft& draft) {
 
   Values values(columns.size());
   for (const Entry* link : draft.chain) read_into(values, *link);
-  wanted_.resize(columns.size());
   bool wants_any = false;
   for (size_t i = 0; i < columns.size(); ++i) {
     const bool kept = values[i].empty() && (!draft.starts_whole || has_row_number(*plan_.schema, columns[i]));
     if (!plan_.listed[i] || !(kept || conditional)) continue;
     if (!columns[i].input_only) {
-      wants_any = wanted_[i] = true;
+      stored_.want(i);
+      wants_any = true;
     } else if (kept) {
       refuse_missing_input(draft, columns[i]);
     }
@@ -174,57 +188,9 @@ bool RowRewriter::want_stored_values(const Draft& draft) {
   return wants_any;
 }
 
-std::string RowRewriter::key_condition(const Values& key) const {
-  std::vector<std::string> terms;
-  for (const size_t i : keys_.columns()) {
-    const Column& column = plan_.schema->columns[i];
-    if (key[i].empty() || key[i] == kNull) {
-      terms.push_back(starrocks::quoted_name(column.name) + " IS NULL");
-      continue;
-    }
-    std::string text = text_of(key[i]);
-    if (column.type.kind == TypeKind::kDateTime) std::ranges::replace(text, 'T', ' ');
-    // Numbers were validated when the row was written. They stay unquoted, or the server would compare them as doubles.
-    terms.push_back(fmt::format("{} = {}", starrocks::quoted_name(column.name),
-                                is_numeric(column.type.kind) || column.type.kind == TypeKind::kBoolean
-                                    ? text
-                                    : starrocks::quoted_literal(text)));
-  }
-  return '(' + join(terms, " AND ") + ')';
-}
-
-Task<> RowRewriter::fetch() {
-  std::vector<std::string> conditions;
-  for (const Draft& draft : drafts_) {
-    for (const Values& key : draft.keys) conditions.push_back(key_condition(key));
-    if (!draft.freed_key.empty()) conditions.push_back(key_condition(draft.freed_key));
-  }
-  if (conditions.empty() || plan_.table_is_empty) co_return;
-
-  const auto& columns = plan_.schema->columns;
-  std::vector<size_t> fetched;
-  std::vector<std::string> selected;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    if (!wanted_[i] && !columns[i].key) continue;
-    const std::string name = starrocks::quoted_name(columns[i].name);
-    fetched.push_back(i);
-    selected.push_back(columns[i].type.kind == TypeKind::kVarbinary ? "hex(" + name + ')' : name);
-  }
-  const std::string query = fmt::format("SELECT {} FROM {} WHERE {}", join(selected, ", "),
-                                        starrocks::quoted_name(plan_.table.name), join(conditions, " OR "));
-  const transport::SqlReply reply = co_await session_.read(query);
-  for (const auto& row : reply.rows) {
-    std::vector<std::string> texts(columns.size());
-    for (size_t i = 0; i < fetched.size(); ++i) texts[fetched[i]] = json_of_stored(columns[fetched[i]].type, row.at(i));
-    const Key key = keys_.make(Values(texts.begin(), texts.end()));
-    stored_.emplace_back(key, std::move(texts));
-  }
-}
-
 const std::vector<std::string>* RowRewriter::find_stored(const Draft& draft) {
   for (const Values& key : draft.keys) {
-    const auto found = std::ranges::find(stored_, keys_.make(key), [](const auto& row) { return row.first; });
-    if (found != stored_.end()) return &found->second;
+    if (const ReadBack::Row* found = stored_.find(key)) return found;
   }
   if (draft.keys.empty() || !needs_a_row(draft)) return nullptr;
   refuse(&draft,
@@ -250,14 +216,14 @@ size_t RowRewriter::count_applied(const Draft& draft, const std::vector<std::str
 /// earlier run has then made the move, and the row to move is another one.
 void RowRewriter::demand_not_moved_yet(const Draft& draft, const Values& stated,
                                        const std::vector<std::string>& stored) {
-  const auto found = std::ranges::find(stored_, keys_.make(draft.freed_key), [](const auto& row) { return row.first; });
-  if (found == stored_.end()) return;
+  const ReadBack::Row* found = stored_.find(draft.freed_key);
+  if (found == nullptr) return;
   bool has_moved = false;
   for (size_t i = 0; i < stated.size(); ++i) {
-    if (stated[i].empty() || plan_.schema->columns[i].key || found->second[i] == stored[i]) continue;
+    if (stated[i].empty() || plan_.schema->columns[i].key || (*found)[i] == stored[i]) continue;
     const std::string value = text_of(stated[i]);
     if (value == text_of(stored[i])) return;
-    has_moved = has_moved || value == text_of(found->second[i]);
+    has_moved = has_moved || value == text_of((*found)[i]);
   }
   if (!has_moved) return;
   throw Error(ErrorKind::kConfig,
@@ -325,9 +291,11 @@ void RowRewriter::append_json(std::string& out, const Values& values, bool remov
 }
 
 Task<> RowRewriter::write(std::string& out, std::deque<std::string>& later) {
-  co_await fetch();
   std::string row;
-  for (const Draft& draft : drafts_) {
+  for (size_t bytes = 0; written_ < drafts_.size(); ++written_) {
+    if (bytes >= budget_) co_return;
+    const Draft& draft = drafts_[written_];
+    if (!draft.keys.empty()) co_await stored_.hold(written_);
     Values values = merge(draft);
     for (const size_t i : timestamp_columns_) {
       if (!defaults_[i].empty() || !values[i].empty() || draft.source.row->kind == EntryKind::kRemove) continue;
@@ -337,6 +305,7 @@ Task<> RowRewriter::write(std::string& out, std::deque<std::string>& later) {
     fill_defaults(values, draft);
     row.clear();
     append_json(row, values, draft.source.row->kind == EntryKind::kRemove);
+    bytes += row.size();
     if (row.size() > kLargeRowBytes || (!later.empty() && later.back().size() + row.size() > kLargeRowBytes)) {
       later.push_back(std::move(row));
     } else {
@@ -347,12 +316,14 @@ Task<> RowRewriter::write(std::string& out, std::deque<std::string>& later) {
 }
 
 Task<bool> RowRewriter::has_number_at_stake() {
-  co_await fetch();
-  const bool is_at_stake = std::ranges::any_of(drafts_, [&](const Draft& draft) {
-    const std::vector<std::string>* stored = find_stored(draft);
-    if (stored == nullptr || plan_.schema->model == TableModel::kUniqueKey) return stored != nullptr;
-    return keys_.make(Values(stored->begin(), stored->end())) != keys_.make(values_of(*draft.source.row));
-  });
+  bool is_at_stake = false;
+  for (size_t i = 0; i < drafts_.size() && !is_at_stake; ++i) {
+    co_await stored_.hold(i);
+    const std::vector<std::string>* stored = find_stored(drafts_[i]);
+    if (stored == nullptr) continue;
+    is_at_stake = plan_.schema->model == TableModel::kUniqueKey ||
+                  keys_.make(Values(stored->begin(), stored->end())) != keys_.make(values_of(*drafts_[i].source.row));
+  }
   forget_drafts();
   co_return is_at_stake;
 }
@@ -360,7 +331,7 @@ Task<bool> RowRewriter::has_number_at_stake() {
 void RowRewriter::forget_drafts() {
   drafts_.clear();
   stored_.clear();
-  wanted_.clear();
+  written_ = 0;
 }
 
 }  // namespace starsink::sink

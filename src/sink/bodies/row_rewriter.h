@@ -9,6 +9,7 @@
 
 #include "base/json_cursor.h"
 #include "sink/bodies/load_plan.h"
+#include "sink/bodies/read_back.h"
 #include "sink/protocol/session.h"
 #include "sink/rows/key.h"
 
@@ -24,13 +25,18 @@ struct BadRow {
 /// rows that take some columns from an earlier row, the stored row or a default.
 class RowRewriter {
  public:
-  RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session);
+  /// `budget` is about how many bytes of rows it may read back or write at a time.
+  RowRewriter(const LoadPlan& plan, const Selection& selection, Session& session, size_t budget);
 
+  /// Not to be called while `is_writing`.
   void add(const Entry& row, TxnNumber txn);
   /// Whether enough rows have been added for one query.
   [[nodiscard]] bool full() const;
-  /// Appends the added rows to `out`. The first large row and all after it go to `later`, as further bodies. Throws
-  /// kBadData if a row cannot be completed, and sets `bad_row`, unless the row would be valid in a load of its own.
+  /// Whether `write` has stopped at its budget, and must be called again for the other rows.
+  [[nodiscard]] bool is_writing() const { return written_ > 0; }
+  /// Appends the added rows to `out`, or at least one of them. The first large row and all after it go to `later`, as
+  /// further bodies. Throws kBadData if a row cannot be completed, and sets `bad_row`, unless the row would be valid in
+  /// a load of its own.
   Task<> write(std::string& out, std::deque<std::string>& later);
   /// Instead of writing the added rows, returns whether one has a stored AUTO_INCREMENT number that it would lose if
   /// the load left the numbers to the server.
@@ -53,9 +59,7 @@ class RowRewriter {
   [[nodiscard]] bool needs_a_row(const Draft& draft) const;
   std::vector<const Entry*> trace(Draft& draft);
   bool want_stored_values(const Draft& draft);
-  Task<> fetch();
   void forget_drafts();
-  [[nodiscard]] std::string key_condition(const Values& key) const;
   const std::vector<std::string>* find_stored(const Draft& draft);
   size_t count_applied(const Draft& draft, const std::vector<std::string>* stored);
   Values merge(const Draft& draft);
@@ -69,11 +73,12 @@ class RowRewriter {
   const LoadPlan& plan_;
   const Selection& selection_;
   Session& session_;
+  const size_t budget_;
   KeyMaker keys_;
+  ReadBack stored_;  ///< It has one request for each draft.
   std::vector<JsonMember> fields_;
   std::vector<Draft> drafts_;
-  std::vector<bool> wanted_;  ///< By column: whether any draft needs the stored value.
-  std::vector<std::pair<Key, std::vector<std::string>>> stored_;
+  size_t written_ = 0;                     ///< How many of the drafts have been written.
   std::vector<std::string> defaults_;      ///< Each column's default as JSON, filled in when a row first needs it.
   std::vector<size_t> timestamp_columns_;  ///< The columns of the load that default to CURRENT_TIMESTAMP.
   bool lists_row_number_ = false;

@@ -40,7 +40,7 @@ TableLoad::TableLoad(const TableRows& rows, std::span<const EntryRun> runs, cons
                      const LoadResources& resources, bool may_carry_numbers)
     : resources_(resources),
       runs_(runs),
-      selection_(resources.deduplicator.select(runs, *rows.table, *schema, resources.trim)),
+      selection_(resources.deduplicator.select(runs, *rows.table, *schema, resources.spilled, resources.trim)),
       plan_(rows, runs, schema, selection_, resources.dictionary, resources.trim, resources.session.context.config,
             may_carry_numbers),
       cursor_(runs),
@@ -70,7 +70,7 @@ void TableLoad::rewind(size_t first, size_t end) {
 Task<bool> TableLoad::has_number_at_stake() {
   // In a primary-key table, only a row with a history can have come from another key.
   const bool asks_all = plan_.schema->model == TableModel::kUniqueKey;
-  RowRewriter rewriter(plan_, selection_, resources_.session);
+  RowRewriter rewriter(plan_, selection_, resources_.session, resources_.copy_budget);
   try {
     for (RowCursor cursor(runs_); !cursor.done();) {
       for (; !cursor.done() && !rewriter.full(); cursor.next()) {
@@ -117,7 +117,7 @@ size_t TableLoad::gather(size_t budget, bool& at_large_row) {
       }
       size += text.size();
     } else {
-      if (!rewriter_) rewriter_.emplace(plan_, selection_, resources_.session);
+      if (!rewriter_) rewriter_.emplace(plan_, selection_, resources_.session, resources_.copy_budget);
       if (rewriter_->full()) break;
       rewriter_->add(cursor.row(), cursor.txn());
       rewritten += cursor.row().text_size;
@@ -134,8 +134,8 @@ size_t TableLoad::gather(size_t budget, bool& at_large_row) {
 Task<size_t> TableLoad::fill_body(size_t budget) {
   size_t size = 0;
   bool at_large_row = false;
-  while (rows_left_ > 0 && size + built_.size() < budget && !at_large_row && queued_bodies_.empty()) {
-    size += gather(budget - size - built_.size(), at_large_row);
+  while (has_rows_left() && size + built_.size() < budget && !at_large_row && queued_bodies_.empty()) {
+    if (!rewriter_ || !rewriter_->is_writing()) size += gather(budget - size - built_.size(), at_large_row);
     if (rewriter_) co_await rewriter_->write(built_, queued_bodies_);
   }
   if (size + built_.size() > 0) co_return size;
@@ -154,7 +154,7 @@ Task<starrocks::Body> TableLoad::next_body() {
   resources_.trim();
   resources_.spare_pieces.give(std::exchange(pieces_, {}));
   built_ = std::string();
-  if (rows_left_ == 0 && queued_bodies_.empty()) co_return starrocks::Body();
+  if (!has_rows_left() && queued_bodies_.empty()) co_return starrocks::Body();
 
   const Compression codec = resources_.session.context.config.compression;
   const bool takes_memory = resources_.spilled || !plan_.all_verbatim || codec != Compression::kNone;

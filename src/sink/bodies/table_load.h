@@ -53,6 +53,7 @@ class TableLoad final : public Load {
 
  private:
   [[nodiscard]] RowCursor cursor_at(size_t selected_index) const;
+  [[nodiscard]] bool has_rows_left() const { return rows_left_ > 0 || (rewriter_ && rewriter_->is_writing()); }
   size_t gather(size_t budget, bool& at_large_row);
   Task<size_t> fill_body(size_t budget);
 

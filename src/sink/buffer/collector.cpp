@@ -1,6 +1,7 @@
 #include "sink/buffer/collector.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/assertion.h"
@@ -92,7 +93,7 @@ void Collector::take(const Entry& entry) {
           {filling_->range.to, dictionary_.layouts[entry.layout]->table, entry.attached<const SchemaChange>()});
       dictionary_.changes.push_back(filling_->steps.back());
       if (!std::holds_alternative<DropTable>(*entry.attached<const SchemaChange>())) break;
-      for (auto& open : open_) open.drop_rows_of(table_of_layout_[entry.layout]);
+      for (const uint32_t partition : active_) open_[partition].drop_rows_of(table_of_layout_[entry.layout]);
       break;
     case EntryKind::kAbort:
       open_[entry.partition].clear();
@@ -108,7 +109,10 @@ void Collector::take(const Entry& entry) {
 
 void Collector::hold(const Entry& entry, uint32_t table) {
   OpenTransaction& open = open_[entry.partition];
-  if (open.runs.empty()) open.first_place = entry.place;
+  if (open.runs.empty()) {
+    open.first_place = entry.place;
+    if (!std::exchange(open.is_active, true)) active_.push_back(entry.partition);
+  }
   open.runs.emplace_back() = {&entry, 1, table};
   STARSINK_DEBUG_ASSERT(!filling_->blocks.empty());
   const size_t block = filling_->blocks.size() - 1;
@@ -167,9 +171,10 @@ std::unique_ptr<Batch> Collector::seal() {
     sealed->tables.push_back({table.shared, std::exchange(table.runs, {}), std::exchange(table.mixed_layouts, false)});
   }
 
+  release_idle_partitions();
   // The next batch also refers to the blocks that hold rows of open transactions, in the same order.
   std::vector<size_t> kept;
-  for (const auto& open : open_) kept.insert(kept.end(), open.blocks.begin(), open.blocks.end());
+  for (const uint32_t partition : active_) std::ranges::copy(open_[partition].blocks, std::back_inserter(kept));
   std::ranges::sort(kept);
   kept.erase(std::unique(kept.begin(), kept.end()), kept.end());
   STARSINK_ASSERT(kept.empty() || kept.back() < sealed->blocks.size());
@@ -177,17 +182,26 @@ std::unique_ptr<Batch> Collector::seal() {
     filling_->blocks.push_back(sealed->blocks[block]);
     filling_->block_bytes += sealed->blocks[block]->size;
   }
-  for (auto& open : open_) {
-    for (size_t& block : open.blocks) block = static_cast<size_t>(std::ranges::lower_bound(kept, block) - kept.begin());
+  for (const uint32_t partition : active_) {
+    for (size_t& block : open_[partition].blocks)
+      block = static_cast<size_t>(std::ranges::lower_bound(kept, block) - kept.begin());
   }
   return sealed;
+}
+
+void Collector::release_idle_partitions() {
+  std::erase_if(active_, [this](uint32_t partition) {
+    if (!open_[partition].runs.empty()) return false;
+    open_[partition] = {};
+    return true;
+  });
 }
 
 void Collector::spill_if_crowded() {
   if (filling_->block_bytes < log_.limit() / 8 * 3) return;
   // The blocks are released below, so no ended transaction may point into them.
   STARSINK_ASSERT(filling_->range.from == filling_->range.to);
-  for (auto& open : open_) spill(open);
+  for (const uint32_t partition : active_) spill(open_[partition]);
   filling_->blocks.clear();
   filling_->block_bytes = 0;
 }
@@ -198,6 +212,8 @@ void Collector::spill(OpenTransaction& open) {
   std::vector<OpenRun> rows(open.runs.begin() + static_cast<ptrdiff_t>(open.spilled_runs), open.runs.end());
   std::ranges::stable_sort(rows, {}, &OpenRun::table);
   open.runs.resize(open.spilled_runs);
+  // Otherwise each of many transactions could keep an index as large as the buffer's.
+  if (open.runs.capacity() > 4 * open.runs.size()) open.runs.shrink_to_fit();
 
   std::vector<Entry> entries;
   std::vector<std::string_view> pieces;
@@ -234,7 +250,7 @@ void Collector::spill(OpenTransaction& open) {
 }
 
 void Collector::abandon_open() {
-  for (auto& open : open_) open.clear();
+  for (const uint32_t partition : active_) open_[partition].clear();
 }
 
 std::vector<std::string> Collector::open_transactions() const {
@@ -252,7 +268,8 @@ bool Collector::has_open_row(const SharedTable& table, const std::function<bool(
     return rows.table != kNoTable && tables_[rows.table].shared == &table &&
            std::ranges::any_of(std::span(rows.first, rows.count), passes);
   };
-  return std::ranges::any_of(open_, [&](const auto& open) { return std::ranges::any_of(open.runs, has_one); });
+  return std::ranges::any_of(active_,
+                             [&](uint32_t partition) { return std::ranges::any_of(open_[partition].runs, has_one); });
 }
 
 }  // namespace starsink::sink

@@ -52,6 +52,7 @@ class Collector {
     uint64_t first_place = 0;
     std::vector<size_t> blocks;  ///< Indexes into the filling batch's blocks.
     std::vector<std::shared_ptr<SpillFile>> spills;
+    bool is_active = false;  ///< Its partition is in `active_`.
 
     void clear();
     /// Forgets the rows of one table.
@@ -75,6 +76,7 @@ class Collector {
   /// Adds a row that is in memory to the filling batch.
   void add(const OpenRun& rows);
   void spill(OpenTransaction& open);
+  void release_idle_partitions();
 
   Context& context_;
   RowLog& log_;
@@ -83,6 +85,8 @@ class Collector {
   std::unordered_map<const SharedTable*, uint32_t> table_indexes_;
   std::vector<FillingTable> tables_;
   std::vector<OpenTransaction> open_;  ///< By partition.
+  /// The partitions that have had an open transaction since the last seal. The others take no time and hold no index.
+  std::vector<uint32_t> active_;
   std::weak_ptr<SpillFile> spill_file_;
   SpareVectors<EntryRun> spare_runs_;
   bool per_row_ = false;  ///< Whether the filling batch's last transaction with rows was an independent record.

@@ -15,31 +15,30 @@
 #include "base/assertion.h"
 #include "base/nameless_file.h"
 #include "base/text.h"
-#include "starsink/error.h"
 
 namespace starsink::sink {
 
+Error spill_failure(const std::string& directory, int error) {
+  return {ErrorKind::kIo,
+          fmt::format("a source transaction outgrew the buffer, and cannot spill to {}: {}; make room there, "
+                      "name another sink.spill-directory, or enlarge the buffer",
+                      printable(directory), std::generic_category().message(error))};
+}
+
 SpillFile::SpillFile(const std::string& directory, size_t capacity)
     : directory_(spill_directory(directory)), capacity_(capacity), descriptor_(open_nameless(directory_)) {
-  if (descriptor_.get() < 0) fail(errno);
+  if (descriptor_.get() < 0) throw spill_failure(directory_, errno);
   void* mapping = mmap(nullptr, capacity_, PROT_READ, MAP_SHARED, descriptor_.get(), 0);
   if (mapping == MAP_FAILED && errno == ENOMEM) {
     throw Error(ErrorKind::kIo,
                 "a source transaction outgrew the buffer, and the process has no address space left to map its spill "
                 "file; raise `ulimit -v`, or LimitAS in the service's unit");
   }
-  if (mapping == MAP_FAILED) fail(errno);
+  if (mapping == MAP_FAILED) throw spill_failure(directory_, errno);
   mapping_ = static_cast<char*>(mapping);
 }
 
 SpillFile::~SpillFile() { munmap(mapping_, capacity_); }
-
-void SpillFile::fail(int error) const {
-  throw Error(ErrorKind::kIo,
-              fmt::format("a source transaction outgrew the buffer, and cannot spill to {}: {}; make room there, "
-                          "name another sink.spill-directory, or enlarge the buffer",
-                          printable(directory_), std::generic_category().message(error)));
-}
 
 const char* SpillFile::append(std::span<const std::string_view> pieces) {
   const char* start = mapping_ + size_;
@@ -53,7 +52,7 @@ const char* SpillFile::append(std::span<const std::string_view> pieces) {
   for (std::span left(parts); !left.empty();) {
     const ssize_t result = pwritev(descriptor_.get(), left.data(),
                                    static_cast<int>(std::min<size_t>(left.size(), IOV_MAX)), static_cast<off_t>(size_));
-    if (result <= 0) fail(result == 0 ? ENOSPC : errno);
+    if (result <= 0) throw spill_failure(directory_, result == 0 ? ENOSPC : errno);
     auto written = static_cast<size_t>(result);
     size_ += written;
     for (; !left.empty() && written >= left.front().iov_len; left = left.subspan(1)) written -= left.front().iov_len;

@@ -6,8 +6,12 @@
 #include <string_view>
 
 #include "base/descriptor.h"
+#include "starsink/error.h"
 
 namespace starsink::sink {
+
+/// The error for a system call on a file in the spill directory that has failed with this errno.
+Error spill_failure(const std::string& directory, int error);
 
 /// Holds the rows of open transactions that outgrow the buffer. The file has no name, so it disappears even after a
 /// crash. It is read through a mapping, but written with system calls, so that a full disk throws kIo and raises no
@@ -27,8 +31,6 @@ class SpillFile {
   void trim() const;
 
  private:
-  [[noreturn]] void fail(int error) const;
-
   std::string directory_;
   size_t capacity_;
   size_t size_ = 0;

@@ -71,7 +71,7 @@ struct PreparedLoads {
 class LoadFactory {
  public:
   LoadFactory(Session& session, const LogDictionary& dictionary)
-      : session_(session), dictionary_(dictionary), deduplicator_(dictionary, session.context.config.buffer_size) {}
+      : session_(session), dictionary_(dictionary), deduplicator_(dictionary, session.context.config) {}
 
   /// Builds a load for each table that has rows in the slice. `before_truncates` says that those of its one source
   /// transaction have yet to run, so that the rows are built as they will be afterwards.
