@@ -51,7 +51,7 @@ void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
   if (record.topic != topic_) enter_topic(record.topic);
   if (outdated || shapes_.evict_if_full()) {
     declared_version_ = version;
-    shapes_.clear();
+    if (outdated) shapes_.clear();
     layouts_.clear();
     envelopes_.clear();
   }

@@ -65,7 +65,7 @@ class JsonDecoder : public Decoder {
   DeclaredColumns& declared_ = options_.declared != nullptr ? *options_.declared : own_declared_;
   uint64_t declared_version_ = 0;  ///< The version with which the cached shapes were made.
   std::string topic_;
-  ShapeCache shapes_;
+  ShapeCache shapes_{options_.cache_bytes};
   Layouts layouts_;
   Layouts envelopes_;
   std::vector<std::string_view> ignored_;

@@ -27,11 +27,13 @@ config::LoadOptions with_encoding_check(config::LoadOptions options) {
 }
 
 DecoderOptions decoder_options(const config::Settings& settings) {
+  constexpr size_t kLeastCacheBytes = size_t{8} << 20;
   const config::SourceSettings& source = settings.source;
   return {.format = source.format,
           .transactions = source.transactions,
           .table = source.table,
           .max_nesting = settings.pipeline.max_nesting,
+          .cache_bytes = std::max(settings.sink.buffer_size / 2, kLeastCacheBytes),
           .settings = source.formats};
 }
 

@@ -13,7 +13,14 @@
 namespace starsink::formats {
 namespace {
 
-constexpr size_t kMaxShapeBytes = size_t{32} << 20;
+constexpr size_t kMaxFirstShapeBytes = size_t{32} << 20;
+constexpr size_t kFirstShapesPerTable = 4;
+/// So many extra shapes stay whatever their size, so that a small share of the budget is still of use.
+constexpr size_t kLeastExtraShapes = 4;
+/// About what the pipeline's plan and the decoder's layout add for each column of a shape.
+constexpr size_t kDerivedColumnBytes = 1024;
+
+std::atomic<size_t> caches_with_extras = 0;
 
 std::string_view without_quotes(std::string_view name) { return {name.data() + 1, name.size() - 2}; }
 
@@ -121,14 +128,28 @@ void finish_shape(Shape& shape) {
 }
 
 bool ShapeCache::evict_if_full() {
-  if (bytes_ <= kMaxShapeBytes) return false;
-  clear();
+  if (first_bytes_ > kMaxFirstShapeBytes) {
+    clear();
+    return true;
+  }
+  if (extras_.size() <= kLeastExtraShapes || extra_bytes_ * caches_with_extras <= extra_budget_) return false;
+  drop_extras();
   return true;
 }
 
+void ShapeCache::drop_extras() {
+  if (extras_.empty()) return;
+  for (const std::string_view signature : extras_) shapes_.erase(shapes_.find(signature));
+  extras_.clear();
+  extra_bytes_ = 0;
+  --caches_with_extras;
+}
+
 void ShapeCache::clear() {
+  drop_extras();
   shapes_.clear();
-  bytes_ = 0;
+  first_shapes_.clear();
+  first_bytes_ = 0;
 }
 
 std::string_view ShapeCache::signature_of(std::initializer_list<std::span<const std::string_view>> parts) {
@@ -154,8 +175,17 @@ std::string_view ShapeCache::signature_of(std::initializer_list<std::span<const 
 const Shape& ShapeCache::insert(std::string_view signature, Shape shape) {
   finish_shape(shape);
   if (without_server_id(shape.server).empty()) shape.server.insert(0, assumed_server_);
-  bytes_ += sizeof(Shape) + 2 * signature.size() + shape.columns.size() * sizeof(SourceColumn);
-  return shapes_.emplace(signature, std::move(shape)).first->second;
+  const size_t bytes = sizeof(Shape) + 2 * signature.size() + shape.columns.size() * sizeof(SourceColumn);
+  const auto& [key, cached] = *shapes_.emplace(signature, std::move(shape)).first;
+  if (size_t& count = first_shapes_[cached.table.full_id()]; count < kFirstShapesPerTable) {
+    ++count;
+    first_bytes_ += bytes;
+  } else {
+    extras_.emplace_back(key);
+    if (extras_.size() == 1) ++caches_with_extras;
+    extra_bytes_ += bytes + cached.columns.size() * kDerivedColumnBytes;
+  }
+  return cached;
 }
 
 }  // namespace starsink::formats

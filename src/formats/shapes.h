@@ -77,9 +77,18 @@ std::optional<std::vector<std::string>> names_of(std::string_view token);
 void finish_shape(Shape& shape);
 
 /// Caches shapes by the JSON text that describes them, so that names and types are parsed only once.
+///
+/// A table's first few shapes are those that any source has, and it would be slow to make them again and again. Further
+/// ones, as from rows with ever new sets of columns, are *extra*. All caches of the process share a budget for those,
+/// which also covers what a change sink keeps in `Shape::memo`.
 class ShapeCache {
  public:
-  /// Empties the cache if it is over its size limit, and returns whether it did. Call it only between records.
+  explicit ShapeCache(size_t extra_budget) : extra_budget_(extra_budget) {}
+  ~ShapeCache() { drop_extras(); }
+  ShapeCache(const ShapeCache&) = delete;
+  ShapeCache& operator=(const ShapeCache&) = delete;
+
+  /// Drops shapes if the cache is over a limit, and returns whether it did. Call it only between records.
   bool evict_if_full();
   void clear();
   /// Sets the server of the shapes that are made from now on, and that name none.
@@ -102,11 +111,16 @@ class ShapeCache {
 
   std::string_view signature_of(std::initializer_list<std::span<const std::string_view>> parts);
   const Shape& insert(std::string_view signature, Shape shape);
+  void drop_extras();
 
+  const size_t extra_budget_;
   std::unordered_map<std::string, Shape, Hash, std::equal_to<>> shapes_;
+  std::unordered_map<std::string, size_t> first_shapes_;  ///< By table, how many it has that are not extra.
+  std::vector<std::string_view> extras_;                  ///< Keys of `shapes_`.
   std::string signature_;
   std::string assumed_server_;
-  size_t bytes_ = 0;
+  size_t first_bytes_ = 0;
+  size_t extra_bytes_ = 0;
 };
 
 }  // namespace starsink::formats

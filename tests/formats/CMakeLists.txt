@@ -12,5 +12,6 @@ starsink_test(formats
     layouts_test.cpp
     mysql_formats_test.cpp
     plain_formats_test.cpp
+    shape_cache_test.cpp
     wal2json_test.cpp
 )
