@@ -4,6 +4,7 @@ starsink_test(http
   LIBRARIES starsink_test_support starsink_base simdjson::simdjson
   SOURCES
     altered_targets_test.cpp
+    body_memory_test.cpp
     client.cpp
     connections_test.cpp
     monitor_test.cpp

@@ -151,7 +151,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (parser_->failure) return reply(*parser_->failure);
     if (parser_->has_head != had_head) return screen();
     if (!reserve_body_budget()) {
-      return reply(refusal(429, "too many large bodies are arriving at once; send it again later"));
+      return reply(refusal(429, "too many large bodies are arriving or waiting at once; send it again later"));
     }
     parser_->complete() ? dispatch() : read();
   }
@@ -165,16 +165,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Charges the budget for the bytes that have arrived, not for those that Content-Length announces.
   bool reserve_body_budget() {
     const size_t needed = std::max(parser_->request.body.size(), kFreeBodyBytes) - kFreeBodyBytes - budget_held_;
-    while (needed > connections_.body_budget) {
+    while (*connections_.body_bytes + needed > connections_.body_budget) {
       if (!connections_.evict_slowest(this)) return false;
     }
-    connections_.body_budget -= needed;
+    *connections_.body_bytes += needed;
     budget_held_ += needed;
     return true;
   }
 
   void release_body() {
-    connections_.body_budget += std::exchange(budget_held_, 0);
+    *connections_.body_bytes -= std::exchange(budget_held_, 0);
     if (parser_) std::string().swap(parser_->request.body);
   }
 
@@ -182,6 +182,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     phase_ = Phase::kWaiting;
     Request& read = parser_->request;
     Request request{read.method, read.path, std::move(read.headers), std::move(read.body)};
+    if (const size_t held = std::exchange(budget_held_, 0); held > 0)
+      request.charge = BodyCharge(nullptr, [total = connections_.body_bytes, held](void*) { *total -= held; });
     release_body();
     connections_.handlers.take(std::move(request), [io = connections_.io, weak = weak_from_this()](Reply answer) {
       asio::post(*io, [weak, answer = std::move(answer)] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ssl/context.hpp>
@@ -34,7 +35,9 @@ struct Connections {
   Handlers handlers;
   std::optional<asio::ssl::context> tls;
   std::set<std::shared_ptr<Connection>> open;
-  size_t body_budget = 0;  ///< How many more bytes the bodies that are being received may use, in total.
+  size_t body_budget = 0;  ///< How many bytes all bodies may take, from their arrival until their rows are written.
+  /// How many they take. Only the network thread adds to it, but any may end a BodyCharge.
+  std::shared_ptr<std::atomic<size_t>> body_bytes = std::make_shared<std::atomic<size_t>>(0);
   bool closing = false;
 };
 

@@ -205,6 +205,7 @@ class HttpSource final : public Source {
     }
     QueuedRequest queued{.position = position_of(request),
                          .body = std::move(request.body),
+                         .charge = std::move(request.charge),
                          .gzip = encoding_of(request) == "gzip",
                          .respond = std::move(respond)};
     const auto name = request.header(kPartitionHeader);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -37,7 +38,7 @@ std::optional<Reply> gunzip(std::string_view packed, std::string& text, size_t l
     for (size_t made = 0; !packed.empty() || made == piece.size();) {
       made = gzip->decompress(packed, piece);
       if (made > limit - text.size()) return body_too_large(limit);
-      text.append(piece.data(), made);
+      append_to_body(text, {piece.data(), made}, limit);
     }
   } catch (const Error&) {
     return damaged();
@@ -46,6 +47,13 @@ std::optional<Reply> gunzip(std::string_view packed, std::string& text, size_t l
 }
 
 }  // namespace
+
+void append_to_body(std::string& body, std::string_view piece, size_t limit) {
+  constexpr size_t kLeastLargeBody = size_t{1} << 20;
+  // A client that only announces a large body gets no address space for it.
+  if (body.size() >= std::max(limit / 32, kLeastLargeBody) && body.capacity() < limit) body.reserve(limit);
+  body.append(piece);
+}
 
 Reply refusal(int status, std::string_view reason) { return failure(status, "not-stored", reason); }
 

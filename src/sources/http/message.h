@@ -3,11 +3,19 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace starsink::sources::http {
+
+/// Keeps a body's bytes charged to the server's budget. Whoever holds the body holds this too, on any thread.
+using BodyCharge = std::shared_ptr<void>;
+
+/// Appends to a body that will have at most `limit` bytes. Growing a string takes twice its memory for a moment, so a
+/// large body gets all its room at once, which costs no memory until it is filled.
+void append_to_body(std::string& body, std::string_view piece, size_t limit);
 
 struct Request {
   std::string method;
@@ -15,6 +23,7 @@ struct Request {
   /// Names are in lower case. The values of a repeated header are joined by commas.
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;
+  BodyCharge charge;
 
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
     const auto found = headers.find(name);

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
 #include <cstddef>
 #include <cstdint>
@@ -112,8 +113,12 @@ class RequestParser final : public beast::http::basic_parser<true> {
     on_field_impl(field, name, value, error);
   }
 
+  void on_body_init_impl(const boost::optional<uint64_t>& length, beast::error_code& /*error*/) override {
+    longest_body_ = std::min<uint64_t>(length.value_or(max_body_size_), max_body_size_);
+  }
+
   size_t on_body_impl(Text body, beast::error_code& /*error*/) override {
-    request.body.append(body.data(), body.size());
+    append_to_body(request.body, {body.data(), body.size()}, longest_body_);
     return body.size();
   }
 
@@ -123,11 +128,11 @@ class RequestParser final : public beast::http::basic_parser<true> {
 
   void on_response_impl(int /*code*/, Text /*reason*/, int /*version*/, beast::error_code& /*error*/) override {}
   void on_header_impl(beast::error_code& /*error*/) override {}
-  void on_body_init_impl(const boost::optional<uint64_t>& /*length*/, beast::error_code& /*error*/) override {}
   void on_chunk_header_impl(uint64_t /*size*/, Text /*extensions*/, beast::error_code& /*error*/) override {}
   void on_finish_impl(beast::error_code& /*error*/) override {}
 
   size_t max_body_size_;
+  size_t longest_body_ = 0;
   size_t head_bytes_ = 0;
   int version_ = 0;
 };

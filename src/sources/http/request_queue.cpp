@@ -131,6 +131,7 @@ void RequestQueue::work_until_closed() {
       conclude(request, refusal_for(error), false);
     }
     std::string().swap(request->body);
+    request->charge.reset();
   }
 }
 

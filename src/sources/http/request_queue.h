@@ -22,6 +22,7 @@ struct QueuedRequest {
   std::string partition;  ///< The name under which its position is stored; empty if it has none.
   uint64_t position = 0;
   std::string body;
+  BodyCharge charge;
   bool gzip = false;
   Respond respond;
   std::chrono::steady_clock::time_point deadline;  ///< The queue sets it.
