@@ -11,6 +11,7 @@ starsink_test(cli
     file_rotation_test.cpp
     fixture.cpp
     follow_test.cpp
+    growth_test.cpp
     keyless_test.cpp
     inference_test.cpp
     late_files_test.cpp

@@ -16,6 +16,9 @@ namespace {
 
 /// A place has the line number in these low bits, and the file's number above them.
 constexpr int kLineBits = 40;
+// A partition takes about 6 KB for as long as its file is read, since it may come again and its position must rise.
+constexpr size_t kPartitionsWithAnyBuffer = 2048;
+constexpr size_t kBufferBytesPerPartition = size_t{16} << 10;
 
 formats::DecoderOptions file_decoding(const config::Settings& settings, const FileStreamOptions& options) {
   formats::DecoderOptions decoding = formats::decoder_options(settings);
@@ -167,13 +170,34 @@ void FileStream::finish() {
 void FileStream::select(std::string_view name) {
   auto found = partitions_.find(name);
   if (found == partitions_.end()) {
+    const size_t subtask = interleaved_ ? context_.subtask_for(name) : 0;
+    if (interleaved_) make_room_for(name, subtask);
     found = partitions_.try_emplace(std::string(name)).first;
     found->second.pending_rejection = first_rejection_;
     if (interleaved_) found->second.suffix = "/" + std::string(name);
-    if (interleaved_) found->second.subtask = context_.subtask_for(name);
+    found->second.subtask = subtask;
   }
   if (!found->second.file) enter_file(found->second);
   current_ = &found->second;
+}
+
+void FileStream::make_room_for(std::string_view name, size_t subtask) {
+  const size_t most = kPartitionsWithAnyBuffer + context_.settings().sink.buffer_size / kBufferBytesPerPartition;
+  size_t& count = partition_counts_[subtask];
+  if (count == most) {
+    count -= std::erase_if(partitions_, [&](const auto& entry) {
+      const FilePartition& each = entry.second;
+      return each.subtask == subtask && !each.file && each.pending_rejection.empty() && &each != current_;
+    });
+  }
+  if (count == most) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("partition '{}' is one more than the {} that a subtask takes from one file. Have the "
+                            "producer use a name again once its transaction has ended, or raise "
+                            "sink.transaction.multi-table.buffer-size by 16 KB for each further partition",
+                            printable(name), most));
+  }
+  ++count;
 }
 
 void FileStream::enter_file(FilePartition& entering) {

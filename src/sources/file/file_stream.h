@@ -85,6 +85,8 @@ class FileStream final : public RecordStream {
   void condemn_others(const std::string& reason);
 
   void select(std::string_view name);
+  /// Throws kConfig if the subtask has as many partitions as its buffer pays for, and none can be forgotten.
+  void make_room_for(std::string_view name, size_t subtask);
   /// Makes the partition's next transactions those of the current file.
   void enter_file(FilePartition& entering);
   void leave_file(FilePartition& leaving);
@@ -106,8 +108,9 @@ class FileStream final : public RecordStream {
   LogProgress* log_ = nullptr;  ///< The part that the current partition stands for.
   bool truncating_ = false;     ///< The current change is a truncate.
   std::shared_ptr<FileProgress> file_;
-  FileProgress* writing_ = nullptr;  ///< The file of the current record.
-  std::string first_rejection_;      ///< The `pending_rejection` of a partition that has not been met yet.
+  FileProgress* writing_ = nullptr;            ///< The file of the current record.
+  std::string first_rejection_;                ///< The `pending_rejection` of a partition that has not been met yet.
+  std::map<size_t, size_t> partition_counts_;  ///< By subtask, if `interleaved_`.
   std::map<std::string, FilePartition, std::less<>> partitions_;  ///< By the name that the format gives them.
 };
 
