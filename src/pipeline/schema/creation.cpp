@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -160,12 +161,14 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
   JobState& job = mapping.subtask.job;
   job.note_mapping(mapping.source, schema.name);
   warn_of_mistyped_column_types(mapping, schema);
+  std::map<std::string, const Sample*> by_name;
+  for (const Sample& sample : samples) by_name.emplace(to_lower(sample.column.name), &sample);
   constexpr size_t kMostMarkedColumns = 200;
   TableRecord record = record_of_new_table(mapping);
   for (size_t index = 0; index < std::min(schema.columns.size(), kMostMarkedColumns); ++index) {
     const Column& column = schema.columns[index];
     // Only a row has values. The types of a statement are not named as those of the rows after it.
-    const Sample& sample = *find_sample(samples, column.name);
+    const Sample& sample = *by_name.at(to_lower(column.name));
     if (mapping.traits.from_database && sample.column.type.declared() && !is_unchanged(sample.value) &&
         !mapping.target->chosen_type(column.name))
       record.origin.declared += type_mark(column);
@@ -175,7 +178,7 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
 
   std::vector<std::string> inferred;
   for (const Column& column : schema.columns) {
-    if (!is_inferred(mapping, *find_sample(samples, column.name))) continue;
+    if (!is_inferred(mapping, *by_name.at(to_lower(column.name)))) continue;
     inferred.push_back(printable(column.name) + ' ' + column.type.sql());
   }
   if (inferred.empty()) return;
