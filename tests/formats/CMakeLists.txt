@@ -12,6 +12,7 @@ starsink_test(formats
     layouts_test.cpp
     mysql_formats_test.cpp
     plain_formats_test.cpp
+    shape_cache_test.cpp
     source_times_test.cpp
     wal2json_test.cpp
 )

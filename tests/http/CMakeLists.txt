@@ -5,6 +5,7 @@ starsink_test(http
   SOURCES
     alerts_test.cpp
     altered_targets_test.cpp
+    body_memory_test.cpp
     client.cpp
     connections_test.cpp
     health_test.cpp

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,11 +31,18 @@ auto find_sample(const std::vector<Sample>& samples, std::string_view name) {
                               [&](const Sample& sample) { return equals_ignoring_case(sample.column.name, name); });
 }
 
-void add_sample(const TableMapping& mapping, const SourceColumn& column, Value value, std::vector<Sample>& samples) {
-  if (mapping.target->includes(column.name) && find_sample(samples, column.name) == samples.end()) {
+/// Gathers a sample for each column that the target takes, from the first place that shows the column.
+struct SampleGatherer {
+  void add(const SourceColumn& column, Value value) {
+    if (!mapping.target->includes(column.name) || lower_names.contains(to_lower(column.name))) return;
     samples.push_back({mapping.resolve(column), value});
+    lower_names.insert(to_lower(samples.back().column.name));
   }
-}
+
+  const TableMapping& mapping;
+  std::vector<Sample> samples;
+  std::set<std::string> lower_names;
+};
 
 [[noreturn]] void throw_missing(const TableMapping& mapping, std::string_view explanation) {
   const TableName& name = mapping.target->name;
@@ -108,8 +117,10 @@ TableSchema design_table(const TableMapping& mapping, const std::vector<Sample>&
       column.comment = KeySpelling::of(type).comment();
   }
   const std::vector<std::string>& order_by = mapping.target->sink_settings.order_by;
+  std::set<std::string> names;
+  for (const Column& column : schema.columns) names.insert(to_lower(column.name));
   for (const Sample& sample : samples) {
-    if (schema.find(sample.column.name)) continue;
+    if (!names.insert(to_lower(sample.column.name)).second) continue;
     const auto is_named = [&](const std::string& name) { return equals_ignoring_case(name, sample.column.name); };
     const bool sorts =
         order_by.empty() ? std::ranges::none_of(schema.columns, is_sortable) : std::ranges::any_of(order_by, is_named);
@@ -150,12 +161,14 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
   JobState& job = mapping.subtask.job;
   job.note_mapping(mapping.source, schema.name);
   warn_of_mistyped_column_types(mapping, schema);
+  std::map<std::string, const Sample*> by_name;
+  for (const Sample& sample : samples) by_name.emplace(to_lower(sample.column.name), &sample);
   constexpr size_t kMostMarkedColumns = 200;
   TableRecord record = record_of_new_table(mapping);
   for (size_t index = 0; index < std::min(schema.columns.size(), kMostMarkedColumns); ++index) {
     const Column& column = schema.columns[index];
     // Only a row has values. The types of a statement are not named as those of the rows after it.
-    const Sample& sample = *find_sample(samples, column.name);
+    const Sample& sample = *by_name.at(to_lower(column.name));
     if (mapping.traits.from_database && sample.column.type.declared() && !is_unchanged(sample.value) &&
         !mapping.target->chosen_type(column.name))
       record.origin.declared += type_mark(column);
@@ -165,7 +178,7 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
 
   std::vector<std::string> inferred;
   for (const Column& column : schema.columns) {
-    if (!is_inferred(mapping, *find_sample(samples, column.name))) continue;
+    if (!is_inferred(mapping, *by_name.at(to_lower(column.name)))) continue;
     inferred.push_back(printable(column.name) + ' ' + column.type.sql());
   }
   if (inferred.empty()) return;
@@ -177,11 +190,11 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
 }  // namespace
 
 void create_target(const TableMapping& mapping, const Change& change) {
-  std::vector<Sample> samples;
+  SampleGatherer gathered{mapping};
   for (const Image& image : {change.after, change.before}) {
-    for (size_t i = 0; i < image.values.size(); ++i)
-      add_sample(mapping, image.shape->columns[i], image.values[i], samples);
+    for (size_t i = 0; i < image.values.size(); ++i) gathered.add(image.shape->columns[i], image.values[i]);
   }
+  const std::vector<Sample>& samples = gathered.samples;
   const KeyNames key = choose_key(mapping, samples, change.shape().key);
   if (change.op == Op::kDelete) {
     const auto shown = std::ranges::count_if(samples, [](const Sample& sample) { return !is_blank(sample.value); });
@@ -192,9 +205,9 @@ void create_target(const TableMapping& mapping, const Change& change) {
 
 void create_target(const TableMapping& mapping, const Ddl& ddl) {
   if (ddl.columns.empty() || !mapping.policy().allows(config::SchemaChangeType::kCreateTable)) return;
-  std::vector<Sample> samples;
-  for (const SourceColumn& column : ddl.columns) add_sample(mapping, column, {}, samples);
-  create_from(mapping, samples, choose_key(mapping, samples, ddl.key), /*moment=*/0);
+  SampleGatherer gathered{mapping};
+  for (const SourceColumn& column : ddl.columns) gathered.add(column, {});
+  create_from(mapping, gathered.samples, choose_key(mapping, gathered.samples, ddl.key), /*moment=*/0);
 }
 
 }  // namespace starsink::pipeline

@@ -56,6 +56,7 @@ class Collector {
     SeenAt first_seen;
     std::vector<size_t> blocks;  ///< Indexes into the filling batch's blocks.
     std::vector<std::shared_ptr<SpillFile>> spills;
+    bool is_active = false;  ///< Its partition is in `active_`.
 
     void clear();
     /// Forgets the rows of one table.
@@ -79,6 +80,7 @@ class Collector {
   /// Adds a row that is in memory to the filling batch.
   void add(const OpenRun& rows);
   void spill(OpenTransaction& open);
+  void release_idle_partitions();
 
   Context& context_;
   RowLog& log_;
@@ -90,6 +92,8 @@ class Collector {
   SeenAt read_at_;                     ///< Of the entries that `drain` is reading.
   /// The oldest row in `open_`, or one that has moved from there to the filling batch. Unset if it must be looked up.
   std::optional<SeenAt> oldest_open_;
+  /// The partitions that have had an open transaction since the last seal. The others take no time and hold no index.
+  std::vector<uint32_t> active_;
   std::weak_ptr<SpillFile> spill_file_;
   SpareVectors<EntryRun> spare_runs_;
   bool per_row_ = false;  ///< Whether the filling batch's last transaction with rows was an independent record.
