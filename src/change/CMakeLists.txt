@@ -5,4 +5,5 @@ starsink_module(change
     letter_header.cpp
     written_number.cpp
     declared_columns.cpp
+    shadow_names.cpp
 )

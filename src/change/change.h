@@ -144,14 +144,19 @@ struct Change {
 /// One step of a DDL statement.
 struct Ddl {
   enum class Kind {
-    kCreateTable,   ///< `columns` and `key`.
+    kCreateTable,   ///< `columns` and `key`, if they are known. `other` is the table that it is made LIKE, if any.
     kAddColumn,     ///< `columns[0]`.
     kModifyColumn,  ///< `columns[0]`.
     kRenameColumn,  ///< `renames`, which happen at once.
     kDropColumn,    ///< `name`.
     kDropTable,
-    kUnsupported,   ///< `statement` changes the table in a way that cannot be applied, such as a new key or name.
+    kUnsupported,   ///< `statement` changes the table in a way that cannot be applied.
     kDropDatabase,  ///< `table.database`.
+    kRenameTable,   ///< `other` gets the name of `table`.
+    kSetKey,        ///< `key` becomes the primary key.
+    kRemoveRows,    ///< `statement` removes some rows, and the stream does not say which.
+    kReplaceRows,   ///< Likewise, and it may bring others.
+    kMirrorRows,    ///< pt-online-schema-change begins to copy the changes of `table` to `other`.
   };
   Kind kind = Kind::kUnsupported;
   SourceTable table;
@@ -159,7 +164,12 @@ struct Ddl {
   std::vector<std::string> key;
   std::string name;
   std::vector<RenameColumn> renames;
-  std::string statement;
+  SourceTable other;
+  std::string statement;  ///< The start of its text, for messages.
+  /// In the first step of an ALTER TABLE: all its text, for `ChangeTraits::parse_alter`.
+  std::string sql;
+  /// A CREATE TABLE or a rename is written as an online schema change writes it, which people seldom do.
+  bool in_tool_style = false;
   /// A hash of the step, its statement and the time of that. It is the same whenever the statement is read again.
   uint64_t stamp = 0;
 };
@@ -190,6 +200,8 @@ struct ChangeTraits {
   /// While a statement is written: the partitions whose earlier rows are all stored, and whose later rows all wait. It
   /// is null if the source cannot tell; otherwise it outlives every call to the sink.
   const std::set<std::string>* in_step = nullptr;
+  /// Gives the steps of a `Ddl::sql` again, without their stamps. Null if no step has one.
+  std::vector<Ddl> (*parse_alter)(std::string_view sql, std::string_view database) = nullptr;
 };
 
 /// See `ChangeTraits::trial`.

@@ -49,6 +49,8 @@ struct ChangeTags {
   /// The lowest position at which the change's transaction can end, or 0 if that is not known. A target whose own
   /// position has reached it is treated as if `already_stored` were set.
   uint64_t offset = 0;
+  /// For a TRUNCATE or a step of DDL: a hash of the record that has the statement.
+  uint64_t statement = 0;
 };
 
 /// The key of a mark which says that `ChangeSink::recall` is of use for a partition, from the mark's offset on.

@@ -79,8 +79,20 @@ SourceType with_declared_type(const SourceType& in_row, const SourceType& declar
 }
 
 void DeclaredColumns::record(const Ddl& step) {
+  using enum Ddl::Kind;
+  if (step.kind == kSetKey || step.kind == kRemoveRows || step.kind == kReplaceRows || step.kind == kMirrorRows) return;
   const std::lock_guard lock(mutex_);
   ++version_;
+  Columns inherited;
+  if (const auto other = tables_.find(step.other.id); !step.other.id.empty() && other != tables_.end()) {
+    inherited = other->second;
+    if (step.kind == kRenameTable) {
+      for (const auto& [name, type] : inherited) recorded_bytes_ -= bytes_of(name, type);
+      tables_.erase(other);
+    }
+  }
+  // The statement may have IF NOT EXISTS.
+  if (step.kind == kCreateTable && !step.other.id.empty() && tables_.contains(step.table.id)) return;
   Columns& columns = tables_[step.table.id];
   const auto forget = [&](const std::string& name) {
     auto known = columns.extract(to_lower(name));
@@ -103,6 +115,7 @@ void DeclaredColumns::record(const Ddl& step) {
   }
   for (const auto& [name, type] : renamed) remember(name, type);
   for (const SourceColumn& column : step.columns) remember(column.name, column.type);
+  for (const auto& [name, type] : inherited) remember(name, type);
   if (columns.empty()) tables_.erase(step.table.id);
 }
 

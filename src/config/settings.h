@@ -122,6 +122,7 @@ struct PipelineSettings {
   bool schema_change_behavior_set = false;                           ///< Whether the file gives it.
   std::optional<std::set<SchemaChangeType>> include_schema_changes;  ///< Use `allows` to apply these two.
   std::optional<std::set<SchemaChangeType>> exclude_schema_changes;
+  std::vector<std::string> skip_statements;  ///< The ids that stops at statements have printed.
   RouteMode route_mode = RouteMode::kAllMatch;
   std::string dead_letter;  ///< A path; if empty, a bad row stops the run.
   DeadLetterScope dead_letter_scope = DeadLetterScope::kTransaction;

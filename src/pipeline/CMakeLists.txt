@@ -26,6 +26,8 @@ starsink_module(pipeline
     mapping/row_writer.cpp
     mapping/stored_rows.cpp
     mapping/stray_rows.cpp
+    mapping/migration_store.cpp
+    mapping/shadow_tables.cpp
     mapping/shard_check.cpp
     mapping/snapshot_check.cpp
     mapping/snapshot_messages.cpp
@@ -43,6 +45,7 @@ starsink_module(pipeline
     schema/removal.cpp
     schema/renaming.cpp
     schema/stale_values.cpp
+    schema/statement_stop.cpp
     schema/table_editor.cpp
     schema/time_zone_guard.cpp
     state/alike_names.cpp

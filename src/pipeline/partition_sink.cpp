@@ -15,6 +15,7 @@
 #include "pipeline/mapping/resent_changes.h"
 #include "pipeline/mapping/route_register.h"
 #include "pipeline/mapping/row_rejector.h"
+#include "pipeline/mapping/shadow_tables.h"
 #include "pipeline/mapping/snapshot_check.h"
 #include "pipeline/mapping/stray_rows.h"
 #include "pipeline/pipeline.h"
@@ -23,6 +24,7 @@
 #include "pipeline/schema/dropped_database.h"
 #include "pipeline/schema/evolution.h"
 #include "pipeline/schema/removal.h"
+#include "pipeline/schema/statement_stop.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
@@ -63,6 +65,8 @@ class PartitionSink final : public ChangeSink {
     snapshots_.note_read(change);
     if (change.tentative && !routes_.can_delete(change.shape())) return;
     ShapeRoute& route = routes_.of(change.shape());
+    if (route.may_be_shadow && !admit_shadow_row(change.shape().table, tags)) [[unlikely]]
+      return;
     const std::vector<bool> late = late_rows_.find(change, route);
     if (!late.empty() && std::ranges::all_of(late, std::identity())) [[unlikely]]
       return subtask_.skipped_changes.add(late.size());
@@ -151,12 +155,15 @@ class PartitionSink final : public ChangeSink {
   }
 
   void truncate(const SourceTable& table, ChangeTags tags) override {
+    shadows_.note_truncated(table, tags.already_stored);
+    const std::string id = statement_id(options_, tags);
     const std::vector<TableName> targets = routes_.targets_of(table);
     for (const TableName& name : targets) note_emptied(routes_.map(table, name), tags);
     if (!accept(targets, tags)) return;
     for (const TableName& name : targets) {
       if (holds(name, tags)) continue;
-      const TableMapping mapping = routes_.map(table, name);
+      TableMapping mapping = routes_.map(table, name);
+      mapping.statement = id;
       if (replay_ && mapping.target->table && !replay_->truncates(mapping, tags.place)) continue;
       keys_.forget(*mapping.target, true);
       if (mapping.target->table) Removal(mapping).truncate(row_tags(tags.place));
@@ -166,12 +173,18 @@ class PartitionSink final : public ChangeSink {
 
   void alter(const Ddl& ddl, ChangeTags tags) override {
     if (ddl.kind == Ddl::Kind::kDropDatabase) return drop_database(ddl.table.database, tags);
+    for (const Ddl& step : shadows_.translate(ddl, tags.already_stored))
+      follow(step, tags, statement_id(options_, tags));
+  }
+
+  /// `id` is that of the statement, or empty if the step was held back until a row.
+  void follow(const Ddl& ddl, ChangeTags tags, std::string_view id) {
     const std::vector<TableName> targets = routes_.targets_of(ddl.table);
     if (targets.empty()) return;
     if (const auto remade = remade_tables_.find(ddl.table.database); ddl.kind == Ddl::Kind::kCreateTable &&
                                                                      remade != remade_tables_.end() &&
                                                                      remade->second.insert(ddl.table.name).second) {
-      alter({.kind = Ddl::Kind::kDropTable, .table = ddl.table}, tags);
+      follow({.kind = Ddl::Kind::kDropTable, .table = ddl.table}, tags, id);
     }
     // Later rows depend on the new columns and names, even if an earlier run has applied the statement.
     std::optional<SourceType> was;
@@ -185,7 +198,8 @@ class PartitionSink final : public ChangeSink {
     }
     const bool accepted = accept(targets, tags);
     for (const TableName& name : targets) {
-      const TableMapping mapping = routes_.map(ddl.table, name);
+      TableMapping mapping = routes_.map(ddl.table, name);
+      mapping.statement = id;
       job_.excluded_columns().follow(mapping, ddl);
       if (ddl.kind == Ddl::Kind::kDropTable) note_emptied(mapping, tags);
       if (!accepted || holds(name, tags)) {
@@ -196,6 +210,7 @@ class PartitionSink final : public ChangeSink {
       if (mapping.target->table) Evolution(mapping).follow(ddl, was);
       if (ddl.kind == Ddl::Kind::kDropTable) late_rows_.note_statement(mapping, config::SchemaChangeType::kDropTable);
       if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
+      if (!mapping.target->table && ddl.kind == Ddl::Kind::kRenameTable) refuse_step(mapping, ddl);
     }
   }
 
@@ -295,6 +310,14 @@ class PartitionSink final : public ChangeSink {
       writer_.reject(printable(options_.partition) + ", at the last record that was read: " + error.what(), "",
                      {.partition = writer_.partition(name), .txn_end = true});
     }
+  }
+
+  /// Returns false if the row is a copy that an online schema change has made.
+  bool admit_shadow_row(const SourceTable& table, ChangeTags tags) {
+    const auto held = shadows_.admit(table);
+    if (!held) return false;
+    for (const Ddl& step : *held) follow(step, tags, {});
+    return true;
   }
 
   /// The statement does not name the database's tables, so each is dropped when it is made anew.
@@ -431,6 +454,7 @@ class PartitionSink final : public ChangeSink {
   RouteRegister register_{subtask_, options_, std::bind_front(&PartitionSink::holds, this)};
   KeyTracker keys_{subtask_, options_.traits};
   PartitionRoutes routes_{subtask_, options_};
+  ShadowTables shadows_{routes_};
   ResentChanges resent_{routes_, options_.continues_stream};
   LateRows late_rows_{subtask_, options_};
   bool asked_for_recall_ = false;

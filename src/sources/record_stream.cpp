@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/stable_hash.h"
 #include "formats/log_order.h"
 
 namespace starsink::sources {
@@ -157,10 +158,16 @@ void RecordStream::on_change(const Change& change) {
 }
 
 void RecordStream::on_truncate(const SourceTable& table) {
-  current_->sink->truncate(table, start_change({.table = table}));
+  ChangeTags tags = start_change({.table = table});
+  tags.statement = stable_hash(text_);
+  current_->sink->truncate(table, tags);
 }
 
-void RecordStream::on_ddl(const Ddl& ddl) { current_->sink->alter(ddl, start_change({.table = ddl.table})); }
+void RecordStream::on_ddl(const Ddl& ddl) {
+  ChangeTags tags = start_change({.table = ddl.table});
+  tags.statement = stable_hash(text_);
+  current_->sink->alter(ddl, tags);
+}
 
 void RecordStream::on_end(std::optional<uint64_t> position) {
   if (waiting_) return;

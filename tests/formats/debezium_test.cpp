@@ -167,7 +167,7 @@ TEST(Debezium, FollowsSchemaChanges) {
               R"({"type":"CREATE","id":"\"d\".\"t\"","table":{"primaryKeyColumnNames":["id"],"columns":[{"name":"id","typeName":"INT UNSIGNED","length":null},{"name":"n","typeName":"DECIMAL","length":9,"scale":2}]}})") +
           change("ALTER TABLE t RENAME COLUMN n TO m", "") + change("", dropped));
   ASSERT_THAT(seen.lines,
-              ElementsAre("create d.t id n key id", "end", "rename d.t n m", "end", "drop table d.t", "end"));
+              ElementsAre("create d.t d.u id n key id", "end", "rename d.t n m", "end", "drop table d.t", "end"));
   EXPECT_EQ(seen.steps[0].columns[0].type, formats::mysql_type("int unsigned"));
   EXPECT_EQ(seen.steps[0].columns[1].type, formats::mysql_type("decimal(9,2)"));
   for (const char* malformed : {R"("DROP")", R"({"type":"CREATE","id":"t","table":"t"})"}) {

@@ -82,15 +82,27 @@ TEST(MysqlDdl, ReadsDropsAndTruncates) {
 
 TEST(MysqlDdl, TellsWhatChangesNothingFromWhatCannotBeFollowed) {
   for (const auto* sql : {"CREATE DATABASE x", "CREATE INDEX i ON t (a)", "ALTER TABLE t AUTO_INCREMENT = 5",
-                          "DROP TEMPORARY TABLE t", "CREATE TABLE t LIKE u", "ALTER TABLE t RENAME INDEX a TO b"}) {
+                          "DROP TEMPORARY TABLE t", "ALTER TABLE t RENAME INDEX a TO b"}) {
     EXPECT_THAT(steps_of_statement(sql), ElementsAre()) << sql;
   }
-  for (const auto* sql : {"ALTER TABLE t RENAME TO u", "ALTER TABLE t DROP PRIMARY KEY",
-                          "ALTER TABLE t ADD PRIMARY KEY (a)", "ALTER TABLE t TRUNCATE PARTITION p",
-                          "ALTER TABLE t DROP PARTITION p, q", "ALTER TABLE t ADD COLUMN a", "CREATE TABLE t (a INT"}) {
+  for (const auto* sql : {"ALTER TABLE t DROP PRIMARY KEY", "ALTER TABLE t ADD SYSTEM VERSIONING", "RENAME TABLE t TO",
+                          "ALTER TABLE t ADD COLUMN a", "CREATE TABLE t (a INT"}) {
     EXPECT_THAT(steps_of_statement(sql), ElementsAre("unsupported d.t")) << sql;
   }
-  EXPECT_THAT(steps_of_statement("RENAME TABLE a TO b"), ElementsAre("unsupported d.a", "unsupported d.b"));
+}
+
+TEST(MysqlDdl, ReadsWhatChangesATablesNameKeyOrRows) {
+  EXPECT_THAT(steps_of_statement("RENAME TABLE a TO b, e.c TO a"),
+              ElementsAre("rename table d.b d.a", "rename table d.a e.c"));
+  EXPECT_THAT(steps_of_statement("ALTER TABLE t RENAME AS u, ADD a INT"),
+              ElementsAre("add d.t a", "rename table d.u d.t"));
+  EXPECT_THAT(steps_of_statement("CREATE TABLE t (LIKE u)"), ElementsAre("create d.t d.u"));
+  EXPECT_THAT(steps_of_statement("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (a)"),
+              ElementsAre("set key d.t key a"));
+  for (const char* clause : {"TRUNCATE PARTITION p", "DROP PARTITION p, q", "CONVERT PARTITION p TO TABLE u"})
+    EXPECT_THAT(steps_of_statement(std::string("ALTER TABLE t ") + clause), ElementsAre("remove rows d.t")) << clause;
+  EXPECT_THAT(steps_of_statement("ALTER TABLE t EXCHANGE PARTITION p WITH TABLE e.u WITHOUT VALIDATION"),
+              ElementsAre("replace rows d.t", "replace rows e.u"));
 }
 
 TEST(Maxwell, ATransactionRunsToItsCommitFlag) {

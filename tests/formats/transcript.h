@@ -90,9 +90,10 @@ class Transcript : public formats::DecoderOutput {
   }
 
   void on_ddl(const Ddl& ddl) override {
-    constexpr std::array kKinds = {"create", "add",        "modify",      "rename",
-                                   "drop",   "drop table", "unsupported", "drop database"};
-    Lines words = {kKinds.at(static_cast<size_t>(ddl.kind)), ddl.table.id, ddl.name};
+    constexpr std::array kKinds = {"create",      "add",          "modify",        "rename",       "drop",
+                                   "drop table",  "unsupported",  "drop database", "rename table", "set key",
+                                   "remove rows", "replace rows", "mirror"};
+    Lines words = {kKinds.at(static_cast<size_t>(ddl.kind)), ddl.table.id, ddl.name, ddl.other.id};
     for (const auto& rename : ddl.renames) words.insert(words.end(), {rename.from, rename.to});
     for (const auto& column : ddl.columns)
       words.push_back(column.name + (column.default_value ? '=' + *column.default_value : ""));

@@ -51,6 +51,18 @@ TEST_F(RefusedStatements, RunOnceWhenTheRequestIsMended) {
   EXPECT_EQ(server_->rows("SELECT c, b FROM t ORDER BY id"), (Rows{{"1", "NULL"}, {"5", "NULL"}, {"6", "7"}}));
 }
 
+TEST_F(RefusedStatements, ASwapWaitsForItsRequestToBeMended) {
+  Sidecar sidecar = start();
+  EXPECT_THAT(sidecar.post(statement("create table _t_gho like t") + statement("alter table _t_gho change b c int") +
+                           row(R"("id":"1","c":"1")", "_t_gho")),
+              Is(200));
+  const std::string swap = statement("rename table t to _t_del, _t_gho to t");
+  EXPECT_THAT(sidecar.post(swap + row(R"("id":"2","c":"bad")")), Says(400, "line 2"));
+  EXPECT_EQ(server_->rows("SELECT b FROM t"), (Rows{{"1"}}));
+  EXPECT_THAT(sidecar.post(swap + row(R"("id":"2","c":"2")")), Is(200));
+  EXPECT_EQ(server_->rows("SELECT c FROM t ORDER BY id"), (Rows{{"1"}, {"2"}}));
+}
+
 TEST_F(RefusedStatements, DoNotRunIfOnlyTheServerRefusesARow) {
   STARSINK_SKIP_ON_REAL_CLUSTER();
   box().inject("reject-rows,text=poison");

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/text.h"
 #include "kafka/debezium_records.h"
 #include "kafka/kafka_job.h"
 
@@ -103,6 +104,34 @@ TEST_P(KafkaBacklog, IsReadInTheOrderOfTheLog) {
   kafka_.flush();
   EXPECT_TRUE(has_rows("SELECT id FROM t", {{"11"}}));
   stop(process);
+}
+
+TEST_F(KafkaStatements, ASwapComesBetweenTheRowsAfterARestart) {
+  use_debezium();
+  pipeline_["parallelism"] = "2";
+  source_["tables"] = "shop.t";
+  const auto state_for = [&](const std::string& table, const std::string& sql) {
+    std::string record = statement(sql);
+    replace_all(record, R"("table":"t")", fmt::format(R"("table":"{}")", table));
+    kafka_.produce("db", 0, record);
+  };
+  state("CREATE TABLE t (id int PRIMARY KEY, a int, d int)");
+  state_for("_t_gho", "create table _t_gho like t");
+  state_for("_t_gho", "alter table _t_gho change a b int, drop d, add fee int default 9");
+  for (const int id : {1, 2}) insert(id, R"(,"a":1,"d":1)");
+  Process& first = flush_and_start();
+  ASSERT_TRUE(has_offset("db", 0, 3));
+  stop(first);
+
+  for (const int id : {3, 4}) insert(id, R"(,"a":2,"d":2)");
+  state_for("_t_del", "rename table t to _t_del");
+  state_for("_t_gho", "rename table _t_gho to t");
+  for (const int id : {5, 6}) insert(id, R"(,"b":3,"fee":3)");
+  Process& second = flush_and_start();
+  ASSERT_TRUE(has_offset("db.shop.t", 0, 3) && has_offset("db.shop.t", 1, 3));
+  EXPECT_EQ(server_.rows("SELECT * FROM t WHERE id IN (1, 4, 5) ORDER BY id"),
+            (Rows{{"1", "1", "9"}, {"4", "2", "9"}, {"5", "3", "3"}}));
+  stop(second);
 }
 
 class KafkaOvertakenTruncate : public KafkaStatements {

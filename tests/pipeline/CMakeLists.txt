@@ -10,8 +10,10 @@ starsink_test(pipeline
     grants_test.cpp
     harness.cpp
     key_changes_test.cpp
+    online_changes_test.cpp
     plain_rows_test.cpp
     restarts_test.cpp
+    routine_statements_test.cpp
     row_identity_test.cpp
     row_numbers_test.cpp
     rows_test.cpp

@@ -164,11 +164,11 @@ TEST_F(Excluding, AnEntryMayBeForALaterTableOfASimilarName) {
 TEST_F(Excluding, TheCopyThatAnOnlineSchemaChangeMakesIsNotLoaded) {
   use("canal-json");
   exclude("email");
-  const std::string copy = canal::insert("_t_gho", R"("id":"1","email":"private")", R"("id":"int","email":"text")");
-  EXPECT_THAT(run(canal_row("email") + copy), FailsWith(78, HasSubstr("Leave shop._t_gho out")));
-  source["tables.exclude"] = "shop._t_gho";
+  const std::string copy = canal::insert("_t_new", R"("id":"1","email":"private")", R"("id":"int","email":"text")");
+  EXPECT_THAT(run(canal_row("email") + copy), FailsWith(78, HasSubstr("Leave shop._t_new out")));
+  source["tables.exclude"] = "shop._t_new";
   EXPECT_THAT(run(canal_row("email") + copy), Succeeds());
-  EXPECT_FALSE(exists("_t_gho"));
+  EXPECT_FALSE(exists("_t_new"));
 }
 
 TEST_F(Excluding, StopsWhereTheColumnGoesAndAnotherComes) {

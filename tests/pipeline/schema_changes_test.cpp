@@ -243,7 +243,7 @@ TEST_F(SchemaChanges, OneThatCannotBeFollowedStopsTheRun) {
   use("canal-json");
   const std::string input =
       canal::insert("t", R"("id":"1")", R"("id":"int")") + canal::ddl("t", "ALTER", "ALTER TABLE t DROP PRIMARY KEY");
-  EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr("DROP PRIMARY KEY"), HasSubstr("try_evolve"))));
+  EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr("DROP PRIMARY KEY"), HasSubstr("skip-statements"))));
   behave("try_evolve");
   EXPECT_THAT(run(input), Succeeds());
 }

@@ -20,6 +20,9 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
       {"schema.change.behavior",
        choice(p.schema_change_behavior, {"exception", "evolve", "try_evolve", "lenient", "ignore", "follow"}),
        "What starsink does to the target when a source table's schema changes; see docs/schema-changes.md."},
+      {"skip-statements", list(p.skip_statements),
+       "The ids of source statements that do not stop the run. Each stop at a statement prints its id; see "
+       "docs/statements.md."},
       {"route-mode", choice(p.route_mode, {"ALL_MATCH", "FIRST_MATCH"}),
        "Whether a row goes to the target of every matching `route` rule, or only to that of the first."},
       {"dead-letter", path(p.dead_letter),

@@ -52,12 +52,19 @@ DdlEffect debezium_ddl_effect(const DebeziumMessage& message) {
   std::vector<Ddl>& steps = effect.steps;
 
   // The text is preferred, since "tableChanges" shows a table only as it is afterwards.
-  if (steps.empty()) {
+  if (steps.empty() || lacks_definition(steps)) {
     for_each_object(message.members["tableChanges"], [&](const RowText& change) {
       const SourceTable table = changed_table(change["id"]);
       const std::string_view type = change["type"];
       const std::string_view definition = change["table"];
-      if (type == R"("CREATE")" && is_set(definition)) steps.push_back(described_table(definition, table));
+      if (type == R"("CREATE")" && is_set(definition) && !is_cut_over_sentry(table.name, sql)) {
+        Ddl create = described_table(definition, table);
+        if (lacks_definition(steps)) {
+          create.other = steps.back().other;
+          steps.pop_back();
+        }
+        steps.push_back(std::move(create));
+      }
       if (type == R"("DROP")") steps.push_back({.kind = Ddl::Kind::kDropTable, .table = table});
     });
   }

@@ -43,7 +43,9 @@ class DebeziumDecoder final : public JsonDecoder {
   explicit DebeziumDecoder(const DecoderOptions& options)
       : JsonDecoder(options), boundaries_(options), placeholder_(options.settings.debezium_unavailable_value) {}
 
-  [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true, .pads_old_rows = true}; }
+  [[nodiscard]] ChangeTraits traits() const override {
+    return {.from_database = true, .pads_old_rows = true, .parse_alter = parse_mysql_steps};
+  }
 
   void decode(const Record& record, DecoderOutput& output) override {
     schemas_.evict_if_full();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -43,21 +44,29 @@ class CanalDecoder final : public JsonDecoder {
  public:
   using JsonDecoder::JsonDecoder;
 
-  [[nodiscard]] ChangeTraits traits() const override { return {.from_database = true}; }
+  [[nodiscard]] ChangeTraits traits() const override {
+    return {.from_database = true, .parse_alter = parse_mysql_steps};
+  }
 
  private:
   void decode_object(JsonCursor& json, const Record& record, DecoderOutput& output) override {
     const CanalMessage message = read(json);
     if (message.is_ddl == "true") return emit_statement(message, output);
     if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Canal's; check source.format)");
-    // With binlog_rows_query_log_events, a message with the statement's text precedes its rows.
-    if (message.data.empty() && message.type == R"("QUERY")") return;
+    if (message.data.empty() && changes_nothing(message.type)) return;
     if (message.data.empty() && is_string(message.sql) && message.sql != R"("")")
       return refuse_statement(message, record, output);
     check_whole_rows(message);
     collect_changes(message, record);
     for (const Change& change : changes_) output.on_change(change);
     output.on_end(std::nullopt);
+  }
+
+  /// With binlog_rows_query_log_events, a QUERY with the statement's text precedes its rows. The others show progress.
+  static bool changes_nothing(std::string_view type) {
+    constexpr auto kTypes = std::to_array<std::string_view>(
+        {R"("QUERY")", R"("TIDB_WATERMARK")", R"("HEARTBEAT")", R"("MHEARTBEAT")", R"("GTID")"});
+    return std::ranges::count(kTypes, type) > 0;
   }
 
   CanalMessage read(JsonCursor& json) {

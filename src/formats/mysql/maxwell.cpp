@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "base/text.h"
 #include "change/server_name.h"
@@ -85,12 +86,20 @@ void fit_to_untyped_rows(Ddl& step) {
   }
 }
 
+std::vector<Ddl> parse_maxwell_alter(std::string_view sql, std::string_view database) {
+  std::vector<Ddl> steps = parse_mysql_steps(sql, database);
+  for (Ddl& step : steps) fit_to_untyped_rows(step);
+  return steps;
+}
+
 class MaxwellDecoder final : public JsonDecoder {
  public:
   using JsonDecoder::JsonDecoder;
 
   [[nodiscard]] ChangeTraits traits() const override {
-    return {.from_database = true, .omits_nulls = missing() == config::MissingColumns::kNull};
+    return {.from_database = true,
+            .omits_nulls = missing() == config::MissingColumns::kNull,
+            .parse_alter = parse_maxwell_alter};
   }
   [[nodiscard]] bool in_transaction() const override { return open_ || starts_bootstrap_; }
   BadRecord skip_bad_record(std::string_view text, DecoderOutput& output) override {
@@ -102,7 +111,10 @@ class MaxwellDecoder final : public JsonDecoder {
     if (commits || is_set(member_named(*members, R"("xid")"))) open_ = !commits;
     return JsonDecoder::skip_bad_record(text, output);
   }
-  void reset() override { open_ = starts_bootstrap_ = false; }
+  void reset() override {
+    open_ = starts_bootstrap_ = false;
+    last_rename_ = 0;
+  }
 
  private:
   [[nodiscard]] std::optional<config::MissingColumns> missing() const {
@@ -113,6 +125,7 @@ class MaxwellDecoder final : public JsonDecoder {
     const MaxwellMessage message = read(json);
     if (!is_string(message.type)) refuse(R"(the record has no "type", so it is not Maxwell's; check source.format)");
     const std::string_view type = message.type.substr(1, message.type.size() - 2);
+    const uint64_t earlier_rename = std::exchange(last_rename_, 0);
     starts_bootstrap_ = type == "bootstrap-start";
     if (starts_bootstrap_ || type == "bootstrap-complete") return note_bootstrap(message);
     if ((type.starts_with("database-") && type != "database-drop") || type == "heartbeat") return;
@@ -120,8 +133,13 @@ class MaxwellDecoder final : public JsonDecoder {
       std::vector<Ddl> steps = steps_of(type, message, record);
       if (steps.empty()) return;
       stamp_steps(steps, message.sql, message.moment);
+      // Maxwell sends the whole of a RENAME TABLE for each of its tables.
+      if (steps.size() > 1 && steps.front().kind == Ddl::Kind::kRenameTable) last_rename_ = steps.front().stamp;
+      if (last_rename_ != 0 && last_rename_ == earlier_rename) steps.clear();
       for (Ddl& step : steps) fit_to_untyped_rows(step);
       for (const Ddl& step : steps) emit_ddl(step, output);
+    } else if (is_own_row(message)) {
+      note_transaction(message);
     } else {
       Change change = change_of(type, message, record);
       // A transaction's last row has "commit" in place of its number.
@@ -137,11 +155,25 @@ class MaxwellDecoder final : public JsonDecoder {
         stage.may_be_partial = true;
         if (start) stage.time = start.mapped();
       }
-      // Bootstrap rows have no xid, and neither wait for a commit nor end a transaction that is open.
-      if (is_set(message.xid) || message.commit == "true") open_ = message.commit != "true" && !per_row();
+      note_transaction(message);
       output.on_change(change);
     }
     if (!open_) output.on_end(std::nullopt);
+  }
+
+  void note_transaction(const MaxwellMessage& message) {
+    // Bootstrap rows have no xid, and neither wait for a commit nor end a transaction that is open.
+    if (is_set(message.xid) || message.commit == "true") open_ = message.commit != "true" && !per_row();
+  }
+
+  /// Maxwell's filter lets two of its own tables through. Their database can have any name, so the columns tell.
+  [[nodiscard]] bool is_own_row(const MaxwellMessage& message) const {
+    const auto has = [&](std::initializer_list<std::string_view> columns) {
+      return std::ranges::all_of(columns, [&](std::string_view column) { return !data_[column].empty(); });
+    };
+    if (message.table == R"("bootstrap")") return has({"database_name", "table_name", "is_complete", "inserted_rows"});
+    return message.table == R"("heartbeats")" && data_.names.size() == 3 &&
+           has({"server_id", "client_id", "heartbeat"});
   }
 
   static std::string table_text(const MaxwellMessage& message) {
@@ -186,7 +218,13 @@ class MaxwellDecoder final : public JsonDecoder {
     if (type == "table-drop") return {{.kind = Ddl::Kind::kDropTable, .table = table}};
     if (type != "table-create" && type != "table-alter") refuse_type(type);
     std::vector<Ddl> steps = parse_mysql_ddl(text_of(message.sql), table.database).steps;
+    if (lacks_definition(steps) && is_set(message.definition)) {
+      Ddl described = maxwell_table(members_of(message.definition), table);
+      described.other = steps.back().other;
+      return {described};
+    }
     if (!steps.empty() && (type == "table-alter" || steps.back().kind != Ddl::Kind::kUnsupported)) return steps;
+    if (is_cut_over_sentry(table.name, text_of(message.sql))) return {};
     if (!is_set(message.definition)) refuse(R"(a DDL message has no "def")");
     const Ddl after = maxwell_table(members_of(message.definition), table);
     return type == "table-create" ? std::vector{after} : differences(maxwell_table(old_, table), after);
@@ -268,6 +306,7 @@ class MaxwellDecoder final : public JsonDecoder {
   bool starts_bootstrap_ = false;
   bool open_ = false;
   bool writes_nulls_ = false;
+  uint64_t last_rename_ = 0;  ///< The stamp of the last record, if that renamed several tables.
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "pipeline/mapping/partition_routes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <atomic>
 #include <memory>
@@ -7,6 +9,8 @@
 
 #include "base/keyless.h"
 #include "base/text.h"
+#include "change/shadow_names.h"
+#include "config/table_pattern.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -30,12 +34,34 @@ PartitionRoutes::PartitionRoutes(Subtask& subtask, const ChangeSinkOptions& opti
     : subtask_(subtask), options_(options), id_(++last_routes_id) {}
 
 std::vector<TableName> PartitionRoutes::targets_of(const SourceTable& table) const {
-  if (!options_.traits.from_dead_letters)
-    return subtask_.job.router().targets(TableName{table.database, table.name}, table.catalog);
+  if (!options_.traits.from_dead_letters) {
+    std::vector<TableName> targets =
+        subtask_.job.router().targets(TableName{table.database, table.name}, table.catalog);
+    if (targets.empty() || options_.traits.parse_alter == nullptr || !is_tool_table(table.name) || is_listed(table))
+      return targets;
+    note_left_out(table);
+    return {};
+  }
   // A dead letter names its target. The name of a database has no dot, but that of a table may.
   const size_t dot = table.id.find('.');
   if (dot == std::string::npos) return subtask_.job.router().targets(table.id);
   return {{table.id.substr(0, dot), table.id.substr(dot + 1)}};
+}
+
+bool PartitionRoutes::is_listed(const SourceTable& table) const {
+  const auto lists_it = [&](const std::string& patterns) {
+    return std::ranges::count(config::pattern_alternatives(patterns), table.id) > 0;
+  };
+  const config::Settings& settings = subtask_.job.settings();
+  return lists_it(settings.source.tables) ||
+         std::ranges::any_of(settings.routes, lists_it, &config::Route::source_table);
+}
+
+void PartitionRoutes::note_left_out(const SourceTable& table) const {
+  subtask_.job.warn_once(
+      fmt::format("{} belongs to an online schema change, so it is not loaded. To load it, give its "
+                  "exact name in source.tables",
+                  printable(table.id)));
 }
 
 ShapeRoute& PartitionRoutes::make_route(const Shape& shape) {
@@ -46,6 +72,8 @@ ShapeRoute& PartitionRoutes::make_route(const Shape& shape) {
     route->history = &history(shape.table);
   }
   route->history_owner = id_;
+  route->may_be_shadow = options_.traits.parse_alter != nullptr && !route->targets.empty() &&
+                         !shadowed_tables(shape.table.name).empty() && !is_listed(shape.table);
   shape.memo = route;
   return *route;
 }

@@ -27,6 +27,7 @@ struct ShapeRoute {
   std::array<uint64_t, 4> screened_version{};
   uint64_t registered_in = 0;     ///< The id of a RouteRegister that knows the shape.
   uint64_t emptyings_passed = 0;  ///< The `Emptyings::count` when a row last proved not to be late; see LateRows.
+  bool may_be_shadow = false;     ///< See `ShadowTables::admit`.
 };
 
 /// Whether the target, which must exist, would keep or add up a row of this shape that it is given twice.
@@ -42,7 +43,12 @@ class PartitionRoutes {
     auto* known = static_cast<ShapeRoute*>(shape.memo.get());
     return known != nullptr && (known->history == nullptr || known->history_owner == id_) ? *known : make_route(shape);
   }
+  /// The tables of gh-ost and LHM have none, unless `is_listed`.
   [[nodiscard]] std::vector<TableName> targets_of(const SourceTable& table) const;
+  /// Whether `source.tables` or a route has the table's very name, and not only a pattern that matches it.
+  [[nodiscard]] bool is_listed(const SourceTable& table) const;
+  /// Tells the user, once, that the table is not loaded although the settings select it.
+  void note_left_out(const SourceTable& table) const;
   [[nodiscard]] TableMapping map(const SourceTable& source, const TableName& target) const;
   SchemaHistory& history(const SourceTable& table) { return histories_[table.full_id()]; }
 

@@ -18,6 +18,7 @@
 #include "pipeline/schema/removal.h"
 #include "pipeline/schema/renaming.h"
 #include "pipeline/schema/stale_values.h"
+#include "pipeline/schema/statement_stop.h"
 #include "pipeline/values/growth.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -74,8 +75,17 @@ void Evolution::follow(const Ddl& ddl, const std::optional<SourceType>& was) {
     case Ddl::Kind::kDropTable:
     case Ddl::Kind::kDropDatabase:
       return Removal(mapping_).drop_table();
+    case Ddl::Kind::kSetKey:
+      if (!keeps_rows_apart(ddl.key)) refuse_step(mapping_, ddl);
+      return;
+    case Ddl::Kind::kRemoveRows:
+    case Ddl::Kind::kReplaceRows:
+      return Removal(mapping_).move_rows(ddl);
+    case Ddl::Kind::kMirrorRows:
+      return;
+    case Ddl::Kind::kRenameTable:
     case Ddl::Kind::kUnsupported:
-      return refuse_unsupported(ddl.statement);
+      return refuse_step(mapping_, ddl);
   }
 }
 
@@ -330,8 +340,9 @@ void Evolution::retype(const SourceColumn& column) {
     // A column that differs only in size stores each value exactly or refuses it, so it serves until one is too large.
     if (same_family(current->type, needed) && !would_round(current->type, needed)) return;
     if (behavior_ == Behavior::kTryEvolve) return warn("try_evolve skips a change: " + rebuild_for(*current, *type));
-    throw Error(ErrorKind::kConfig,
-                fmt::format("{}: {}", printable(target_.name.text()), rebuild_for(*current, *type)));
+    if (skips(mapping_, about_column("the source has changed the type of", column.name))) return;
+    throw Error(ErrorKind::kConfig, fmt::format("{}: {}{}", printable(target_.name.text()),
+                                                rebuild_for(*current, *type), how_to_skip(mapping_)));
   }
   if (!type && is_floating(needed.kind) && current->type.converts_to({TypeKind::kDouble})) {
     apply(WidenColumn{.name = current->name, .type = {TypeKind::kDouble}, .may_round = true});  // As the source has.
@@ -358,14 +369,13 @@ std::string Evolution::rebuild_for(const Column& column, const ColumnType& wider
       printable(target_.name.text()), printable(target_.name.table));
 }
 
-void Evolution::refuse_unsupported(const std::string& statement) {
-  const bool sanitize = job_.settings().sink.sanitize_error_log;
-  const std::string problem = fmt::format("cannot follow a change to {}{}", printable(mapping_.source.id),
-                                          sanitize ? "" : ": " + printable(statement));
-  if (behavior_ == Behavior::kIgnore || behavior_ == Behavior::kTryEvolve) return warn(problem);
-  throw FatalDataError(
-      fmt::format("{}: {}. Make the change by hand, and pass it with pipeline.schema.change.behavior: try_evolve",
-                  printable(target_.name.text()), problem));
+bool Evolution::keeps_rows_apart(const std::vector<std::string>& key) const {
+  const std::vector<std::string>& stated = target_.settings.source_key;
+  return std::ranges::all_of(key, [&](const std::string& name) {
+    const auto is_it = [&](const std::string& other) { return equals_ignoring_case(name, other); };
+    const Column* current = find(mapping_.resolve({.name = name}).name);
+    return std::ranges::any_of(stated, is_it) || (current != nullptr && current->key && target_.schema().keyed());
+  });
 }
 
 }  // namespace starsink::pipeline

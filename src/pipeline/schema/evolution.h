@@ -51,7 +51,8 @@ class Evolution : public TableEditor {
   [[nodiscard]] bool is_fixed(const Column& column, const ColumnType& wider) const;
   /// Says that such a change is impossible, and what to do instead.
   [[nodiscard]] std::string rebuild_for(const Column& column, const ColumnType& wider) const;
-  void refuse_unsupported(const std::string& statement);
+  /// Whether rows that differ in these source columns also differ in the key that tells them apart now.
+  [[nodiscard]] bool keeps_rows_apart(const std::vector<std::string>& key) const;
   /// Returns the type to which the column may be widened so that it holds the value, if there is one.
   std::optional<ColumnType> wider_declared_type(const Column& current, const SourceColumn& column, Value value) const;
 };

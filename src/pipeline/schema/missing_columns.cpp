@@ -12,6 +12,7 @@
 #include "pipeline/schema/origin.h"
 #include "pipeline/schema/removal.h"
 #include "pipeline/schema/renaming.h"
+#include "pipeline/schema/statement_stop.h"
 #include "pipeline/state/row_identity.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -54,8 +55,8 @@ void MissingColumns::settle_moved(const std::string& name) {
     refuse(fmt::format("has column '{}' in another place, so it is not the one whose values the target holds",
                        printable(name)),
            "If it was dropped and added again, list it in the table's dropped-columns. If columns have swapped names, "
-           "load the table from a new snapshot. To go on with the stored values as they are, set "
-           "pipeline.schema.change.behavior: evolve, which also applies every TRUNCATE and DROP");
+           "load the table from a new snapshot" +
+               how_to_keep_values(mapping_));
   }
 }
 

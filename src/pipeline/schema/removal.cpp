@@ -8,12 +8,14 @@
 #include "base/text.h"
 #include "pipeline/schema/origin.h"
 #include "pipeline/schema/stale_values.h"
+#include "pipeline/schema/statement_stop.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
 
 bool may_empty(const TableMapping& mapping, config::SchemaChangeType type) {
   using enum config::SchemaChangeBehavior;
+  if (is_skipped(mapping)) return false;
   const auto behavior = mapping.policy().schema_change_behavior;
   if (behavior == kIgnore || behavior == kException || !mapping.policy().allows(type)) return false;
   return behavior == kFollow ? !mapping.target->ignores_deletes()
@@ -21,6 +23,7 @@ bool may_empty(const TableMapping& mapping, config::SchemaChangeType type) {
 }
 
 void Removal::truncate(const Tags& tags) {
+  if (skips(mapping_, fmt::format("source table {} was truncated", printable(mapping_.source.id)))) return;
   if (!mapping_.traits.from_dead_letters) {
     if (!check_emptying_allowed(ChangeType::kTruncateTable, "was truncated")) return;
     if (const auto reason = why_rows_stay()) {
@@ -35,7 +38,21 @@ void Removal::truncate(const Tags& tags) {
   ++target_.generation;
 }
 
+void Removal::move_rows(const Ddl& ddl) {
+  const bool only_removes = ddl.kind == Ddl::Kind::kRemoveRows;
+  const std::string what = fmt::format("has {} rows that the stream does not name{}",
+                                       only_removes ? "lost" : "gained or lost", quoted_statement(mapping_, ddl));
+  const bool keeps_rows = behavior_ == Behavior::kLenient || (only_removes && target_.ignores_deletes());
+  if (keeps_rows || behavior_ == Behavior::kIgnore || !mapping_.policy().allows(ChangeType::kTruncateTable))
+    return warn(fmt::format("source table {} {}. The target keeps its rows", printable(mapping_.source.id), what));
+  if (only_removes && behavior_ != Behavior::kException && !may_hold_values()) return;
+  refuse(what, fmt::format("{} first, unless the target is to stay as it is. To pass all such statements, and each "
+                           "TRUNCATE, set sink.exclude.schema.changes: [truncate.table]",
+                           only_removes ? "Delete them from the target" : "Delete and load them in the target"));
+}
+
 void Removal::drop_table() {
+  if (skips(mapping_, fmt::format("source table {} was dropped", printable(mapping_.source.id)))) return;
   if (!check_emptying_allowed(ChangeType::kDropTable, "was dropped")) return;
   if (!why_rows_stay()) {
     if (const auto first = lineage_.first_row()) subtask_.dropped_tables.emplace(target_.name.text(), *first);
@@ -69,7 +86,8 @@ void Removal::create_table(uint64_t stamp) {
 void Removal::check_not_dropped() {
   const std::string source = origin_name(mapping_.source);
   if (!target_.dropped_sources.contains(source)) return;
-  if (check_emptying_allowed(ChangeType::kDropTable, "was dropped") && holds_values()) {
+  if (!skips(mapping_, fmt::format("source table {} was dropped and made anew", printable(mapping_.source.id))) &&
+      check_emptying_allowed(ChangeType::kDropTable, "was dropped") && holds_values()) {
     if (const auto reason = why_rows_stay()) return refuse_emptying("was dropped and made anew", *reason);
     target_.dropped_sources.erase(source);
     apply(DropTable{});
@@ -109,7 +127,9 @@ bool Removal::check_emptying_allowed(ChangeType type, const std::string& what) {
   if (may_empty(mapping_, type)) return true;
   const bool by_default = behavior_ == Behavior::kFollow;
   warn(fmt::format("source table {} {}, which is not applied because {}", printable(mapping_.source.id), what,
-                   by_default ? "the table has `deletes: ignore`" : "the routes can send other tables here too"));
+                   by_default ? "the table has `deletes: ignore`. To apply it, set `deletes: apply`"
+                              : "the routes can send other tables here too. To apply it, give the table a `route` and "
+                                "a target of its own"));
   return false;
 }
 

@@ -16,6 +16,8 @@ class Removal : public TableEditor {
   using TableEditor::TableEditor;
 
   void truncate(const Tags& tags);
+  /// For a statement that removes or brings some of the rows, as DROP PARTITION does. The target's rows stay.
+  void move_rows(const Ddl& ddl);
   void drop_table();
   /// Notes in the record that the source table is gone, so that any later run knows a new one of its name.
   void note_dropped();

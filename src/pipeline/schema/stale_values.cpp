@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "pipeline/schema/conversions.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/schema/statement_stop.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -51,7 +52,7 @@ void StaleValues::check_statement(const SourceColumn& column, const std::optiona
                                                     : may_come_alone);
   if (may_narrow) check_stored_values(column.name, *now);
   const bool may_be_checked = now && mirrors_source() && (may_narrow || may_come_alone);
-  if (!may_be_checked && !(mapping_.traits.repeats && origin.created)) return;
+  if (!may_be_checked && !(mapping_.traits.repeats && origin.created) && !is_skipped(mapping_)) return;
 
   const Retyping retyping{to_lower(column.name), values::target_type(column.type, false).sql(), stamp};
   update_record(mapping_, [&](TableRecord& stored) {
@@ -74,9 +75,7 @@ void StaleValues::check_stored_values(const std::string& name, const ColumnType&
           (found ? ", and the target has values that the source has now rounded or cut"
                  : ", or may have, and the account lacks SELECT to look for values that this has rounded"),
       "Give the stored rows the source's values with UPDATE, or empty the target and load it from a new snapshot. If "
-      "an earlier run has passed this statement, the values are later ones, so take it out of the input. To "
-      "go on with the stored values as they are, set pipeline.schema.change.behavior: evolve, which also applies "
-      "every TRUNCATE and DROP");
+      "an earlier run has passed this statement, the values are later ones, so take it out of the input");
 }
 
 std::optional<SourceType> StaleValues::recorded_type(const SourceColumn& column) const {
@@ -98,7 +97,7 @@ void StaleValues::check_conversion(const SourceColumn& column, const SourceType&
   if (!guards(column.name)) return;
   const auto change = rewriting_change(was, column.type, stated);
   if (!change || !may_hold_values(column.name)) return;
-  note(column.name, kConverted);
+  if (!is_skipped(mapping_)) note(column.name, kConverted);
   refuse_conversion(*change, column.name);
 }
 
@@ -112,8 +111,8 @@ void StaleValues::check_earlier_conversions() {
 
 void StaleValues::refuse_conversion(const std::string& change, const std::string& name) {
   refuse(about_column(change, name) + ", and the stream does not carry the new values of the stored rows",
-         "With starsink stopped, drop the target, and then load it again from a new snapshot. To go on with the stored "
-         "values as they are, set pipeline.schema.change.behavior: evolve, which also applies every TRUNCATE and DROP");
+         "With starsink stopped, drop the target, and then load it again from a new snapshot" +
+             how_to_keep_values(mapping_));
 }
 
 void StaleValues::note_unfilled(const std::string& name) {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "change/change_sink.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/schema/statement_stop.h"
 #include "pipeline/state/row_identity.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -90,13 +91,26 @@ bool TableEditor::check_allowed(ChangeType type, const std::string& what) {
   if (allows(type)) return true;
   const std::string change = fmt::format("source table {} {}", printable(mapping_.source.id), what);
   if (behavior_ == Behavior::kException && mapping_.policy().allows(type)) {
+    if (skips(mapping_, change)) return false;
     throw FatalDataError(
         fmt::format("{}: {}, and pipeline.schema.change.behavior is exception. Choose another behavior, or name "
-                    "the change in exclude.schema.changes",
-                    printable(target_.name.text()), change));
+                    "the change in exclude.schema.changes{}",
+                    printable(target_.name.text()), change, how_to_skip(mapping_)));
   }
-  warn(change + ", which is not applied, by pipeline.schema.change.behavior and the lists of schema changes");
+  warn(change + ", which is not applied" + why_not_allowed(type));
   return false;
+}
+
+std::string TableEditor::why_not_allowed(ChangeType type) const {
+  const config::PipelineSettings& policy = mapping_.policy();
+  if (behavior_ == Behavior::kIgnore)
+    return " because pipeline.schema.change.behavior is ignore. To apply such changes, set it to follow";
+  if (policy.exclude_schema_changes && policy.exclude_schema_changes->contains(type))
+    return " because sink.exclude.schema.changes has it. To apply such changes, take it out of that list";
+  if (const auto& included = policy.include_schema_changes; included && !included->empty() && !included->contains(type))
+    return " because sink.include.schema.changes lacks it. To apply such changes, add it to that list";
+  return " because pipeline.schema.change.behavior is lenient. To apply TRUNCATE and DROP TABLE, set "
+         "sink.exclude.schema.changes: []";
 }
 
 bool TableEditor::apply(const SchemaChange& change) {
@@ -106,8 +120,14 @@ bool TableEditor::apply(const SchemaChange& change) {
     return true;
   } catch (const Error& error) {
     subtask_.writer.throw_if_failed();
-    if (error.kind() != ErrorKind::kConfig || behavior_ != Behavior::kTryEvolve) throw;
-    warn(fmt::format("try_evolve skips a change: {}", error.what()));
+    if (error.kind() != ErrorKind::kConfig) throw;
+    if (behavior_ == Behavior::kTryEvolve) {
+      warn(fmt::format("try_evolve skips a change: {}", error.what()));
+    } else if (mapping_.statement.empty()) {
+      throw;
+    } else if (!skips(mapping_, error.what())) {
+      throw Error(ErrorKind::kConfig, error.what() + how_to_skip(mapping_));
+    }
     return false;
   }
 }
@@ -167,7 +187,9 @@ bool TableEditor::pass_if_repeated(uint64_t stamp) {
 void TableEditor::refuse(const std::string& what, std::string_view remedy) {
   const std::string problem = fmt::format("source table {} {}", printable(mapping_.source.id), what);
   if (behavior_ == Behavior::kTryEvolve) return warn("try_evolve goes on, although " + problem);
-  throw FatalDataError(fmt::format("{}: {}. {}", printable(target_.name.text()), problem, remedy));
+  if (skips(mapping_, problem)) return;
+  throw FatalDataError(
+      fmt::format("{}: {}. {}{}", printable(target_.name.text()), problem, remedy, how_to_skip(mapping_)));
 }
 
 void TableEditor::warn(std::string_view message) {

@@ -53,8 +53,10 @@ class TableEditor {
   [[nodiscard]] bool allows(ChangeType type) const;
   /// Like `allows`, but warns or throws if the answer is no. `what` completes the sentence "source table T ...".
   bool check_allowed(ChangeType type, const std::string& what);
+  /// Names the setting that rules this type of change out. It completes a sentence.
+  [[nodiscard]] std::string why_not_allowed(ChangeType type) const;
 
-  /// Queues the change. Returns false if it is impossible and the behavior is `try_evolve`.
+  /// Queues the change. Returns false if it is impossible, and `try_evolve` or `skip-statements` says to go on.
   bool apply(const SchemaChange& change);
   /// Like `apply`, also for a name that a renamed column once had.
   bool add_column(Column column);
@@ -68,7 +70,8 @@ class TableEditor {
   /// If the lineage has a step with this stamp, moves past it and returns true.
   bool pass_if_repeated(uint64_t stamp);
 
-  /// Stops the run, because the target would go wrong. Under `try_evolve` it warns instead. `what` is as above.
+  /// Stops the run, because the target would go wrong. Under `try_evolve`, or at a statement in
+  /// `skip-statements`, it warns instead. `what` is as above.
   void refuse(const std::string& what, std::string_view remedy);
   void warn(std::string_view message);
 

@@ -16,6 +16,7 @@
 #include "pipeline/state/emptyings.h"
 #include "pipeline/state/excluded_columns.h"
 #include "pipeline/state/letter_keeper.h"
+#include "pipeline/state/migrations.h"
 #include "pipeline/state/samples.h"
 #include "pipeline/state/shard_register.h"
 #include "pipeline/state/snapshot_record.h"
@@ -73,6 +74,7 @@ class JobState {
   std::mutex record_mutex;
   ShardRegister shards;
   Emptyings emptyings;
+  Migrations migrations;
   SnapshotEnds snapshot_ends;
   Samples samples;
 

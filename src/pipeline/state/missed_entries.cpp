@@ -8,21 +8,13 @@
 #include <vector>
 
 #include "base/text.h"
+#include "change/shadow_names.h"
 #include "config/table_pattern.h"
 #include "pipeline/state/alike_names.h"
 #include "pipeline/state/subtask.h"
 
 namespace starsink::pipeline {
 namespace {
-
-/// The table whose rows an online schema change copies to a table of this name, or nothing. The names are those of
-/// gh-ost, pt-online-schema-change and LHM.
-std::string_view shadowed_table(std::string_view name) {
-  if (name.starts_with("lhmn_")) return name.substr(name.find('_') + 1);
-  if (!name.starts_with('_') || !(name.ends_with("_gho") || name.ends_with("_new"))) return {};
-  name = name.substr(0, name.rfind('_'));
-  return name.substr(std::min(name.find_first_not_of('_'), name.size()));
-}
 
 /// Whether the entry's name is a slip for the target's, and not that of a table which is yet to be created.
 bool misspells_target(const TableMapping& mapping, const TableSettings& entry, std::span<const SourceColumn> columns,
@@ -66,7 +58,7 @@ void check_missed_entries(const TableMapping& mapping, std::span<const SourceCol
     std::string remedy = fmt::format("Write 'name: {}' there", name);
     if (config::names_table(entry.name, mapping.source.id)) {
       relation = "is its source table";
-    } else if (names_target_of(shadowed_table(mapping.source.name))) {
+    } else if (std::ranges::any_of(shadowed_tables(mapping.source.name), names_target_of)) {
       relation = "an online schema change copies to it";
       remedy = fmt::format("Leave {} out with source.tables.exclude", printable(mapping.source.id));
     } else if (misspells_target(mapping, entry, columns, whole)) {

@@ -131,6 +131,7 @@ struct TableMapping {
   const SourceTable& source;
   std::shared_ptr<Target> target;
   std::string_view partition;  ///< The one that carries the change.
+  std::string_view statement;  ///< The id of the TRUNCATE or DDL that is being followed. Empty for a row.
 
   /// Returns the column with the name that it has in the target, and with the type that `source-types` gives it.
   [[nodiscard]] SourceColumn resolve(SourceColumn column) const;

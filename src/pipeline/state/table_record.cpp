@@ -75,6 +75,17 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "rows") record.origin.snapshots[first] = second;
   if (key == "typed") record.origin.retypings.push_back({first, second});
   if (key == "by" && !record.origin.retypings.empty()) record.origin.retypings.back().stamp = record_number(first);
+  if (key == "shadow") record.origin.migrations.emplace_back(first, Migration{.shadow = second});
+  if (!record.origin.migrations.empty()) {
+    Migration& migration = record.origin.migrations.back().second;
+    if (key == "alter") migration.alters.push_back({record_number(first), second});
+    if (key == "made") migration.created = true;
+    if (key == "mirrored") migration.mirrored = true;
+    if (key == "foreign") migration.foreign = true;
+    if (key == "overflowed") migration.overflowed = true;
+    if (key == "aside") migration.set_aside = record_number(first);
+    if (key == "ended") migration.ended = record_number(first);
+  }
   if (key == "todo") record.unfinished.push_back({first, second});
   if (key == "step") record.steps.push_back({.stamp = record_number(first)});
   if (record.steps.empty()) return;
@@ -168,6 +179,16 @@ std::string TableRecord::comment() const {
   for (const Retyping& retyping : origin.retypings) {
     add_pair("typed", retyping.column, retyping.type);
     add("by", fmt::format("{:x}", retyping.stamp));
+  }
+  for (const auto& [source, migration] : origin.migrations) {
+    add_pair("shadow", source, migration.shadow);
+    for (const auto& [stamp, sql] : migration.alters) add_pair("alter", fmt::format("{:x}", stamp), sql);
+    if (migration.created) text += " made";
+    if (migration.mirrored) text += " mirrored";
+    if (migration.foreign) text += " foreign";
+    if (migration.overflowed) text += " overflowed";
+    if (migration.set_aside != 0) add("aside", fmt::format("{:x}", migration.set_aside));
+    if (migration.ended != 0) add("ended", fmt::format("{:x}", migration.ended));
   }
   for (const RenameColumn& rename : unfinished) add_pair("todo", rename.from, rename.to);
   for (const ColumnStep& step : steps_to_store(steps)) {

@@ -27,6 +27,27 @@ struct Retyping {
   bool operator==(const Retyping&) const = default;
 };
 
+/// What the statements so far have shown of a source table's latest online schema change. See ShadowTables.
+struct Migration {
+  struct Alter {
+    uint64_t stamp = 0;
+    std::string sql;
+
+    bool operator==(const Alter&) const = default;
+  };
+
+  std::string shadow;         ///< The shadow table's name. Empty if no statement has named it.
+  std::vector<Alter> alters;  ///< Of the shadow table. They stay after the swap, since that may be read again.
+  bool created = false;       ///< The shadow's CREATE TABLE was read, so `alters` lacks none.
+  bool mirrored = false;      ///< The triggers of pt-online-schema-change fill the shadow.
+  bool foreign = false;       ///< The shadow was made or filled as no tool does it.
+  bool overflowed = false;    ///< There was no room for `alters`.
+  uint64_t set_aside = 0;     ///< The stamp of the step that took the table's name away, or 0.
+  uint64_t ended = 0;         ///< The stamp of the step that swapped or dropped the shadow, or 0.
+
+  bool operator==(const Migration&) const = default;
+};
+
 /// Where a table's rows come from. It is empty for a table that a user, another tool or starsink 1.0.0 made.
 struct TableOrigin {
   bool created = false;                 ///< starsink created the table, for the first of `sources` and of `jobs`.
@@ -56,7 +77,8 @@ struct TableOrigin {
   NamePairs stale;
   /// Each `SourceRows::text` of a keyless table, by a hash of the source.
   std::map<std::string, std::string> snapshots;
-  std::vector<Retyping> retypings;  ///< The latest few, oldest first.
+  std::vector<Retyping> retypings;                            ///< The latest few, oldest first.
+  std::vector<std::pair<std::string, Migration>> migrations;  ///< Each with its source table.
 
   bool operator==(const TableOrigin&) const = default;
 };

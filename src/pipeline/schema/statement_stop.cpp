@@ -1,0 +1,68 @@
+#include "pipeline/schema/statement_stop.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/stable_hash.h"
+#include "base/text.h"
+
+namespace starsink::pipeline {
+
+std::string statement_id(const ChangeSinkOptions& options, const ChangeTags& tags) {
+  // A client may send the statement again in another line of another request.
+  const std::string place = options.traits.ordered ? fmt::format("{} {}", options.partition, tags.place) : "";
+  constexpr int kUnusedBits = 24;
+  // The letter keeps YAML from reading it as a number.
+  return fmt::format("s{:010x}", stable_hash(place, tags.statement) >> kUnusedBits);
+}
+
+bool is_skipped(const TableMapping& mapping) {
+  return !mapping.statement.empty() && std::ranges::count(mapping.policy().skip_statements, mapping.statement) > 0;
+}
+
+bool skips(const TableMapping& mapping, std::string_view problem) {
+  if (!is_skipped(mapping)) return false;
+  mapping.subtask.job.warn_once(fmt::format("{}: going past statement {}, as pipeline.skip-statements says: {}",
+                                            printable(mapping.target->name.text()), mapping.statement, problem));
+  return true;
+}
+
+std::string how_to_skip(const TableMapping& mapping) {
+  if (mapping.statement.empty()) return "";
+  return fmt::format(
+      ". To go past this one statement, and leave undone what stops the run, set "
+      "pipeline.skip-statements: [{}]",
+      mapping.statement);
+}
+
+std::string how_to_keep_values(const TableMapping& mapping) {
+  if (!mapping.statement.empty()) return "";
+  return ". To go on with the stored values as they are, set pipeline.schema.change.behavior: evolve, with "
+         "sink.exclude.schema.changes: [truncate.table, drop.table] so that it removes no rows";
+}
+
+std::string quoted_statement(const TableMapping& mapping, const Ddl& ddl) {
+  return mapping.subtask.job.settings().sink.sanitize_error_log ? "" : ": " + printable(ddl.statement);
+}
+
+void refuse_step(const TableMapping& mapping, const Ddl& ddl) {
+  using enum config::SchemaChangeBehavior;
+  const std::string target = printable(mapping.target->name.text());
+  const bool replaces = ddl.kind == Ddl::Kind::kRenameTable;
+  const std::string problem =
+      (replaces ? fmt::format("source table {} was replaced by {}, which may have other rows, since nothing shows that "
+                              "an online schema change has filled it",
+                              printable(mapping.source.id), printable(ddl.other.id))
+                : fmt::format("cannot follow a change to {}", printable(mapping.source.id))) +
+      quoted_statement(mapping, ddl);
+  const auto behavior = mapping.policy().schema_change_behavior;
+  if (behavior == kIgnore || behavior == kTryEvolve) return mapping.subtask.job.warn_once(target + ": " + problem);
+  if (skips(mapping, problem)) return;
+  throw FatalDataError(fmt::format("{}: {}. {}{}", target, problem,
+                                   replaces ? "Unless it has the same rows, give the target the new ones first"
+                                            : "If the target needs the change, make it by hand first",
+                                   how_to_skip(mapping)));
+}
+
+}  // namespace starsink::pipeline
