@@ -12,6 +12,7 @@
 #include "starsink/export.h"
 #include "starsink/hooks.h"
 #include "starsink/mark.h"
+#include "starsink/sink.h"
 #include "starsink/writer.h"
 
 // Checks and maintenance that need no open sink. Each call opens its own connections, blocks, and is thread-safe.
@@ -42,11 +43,16 @@ struct PartitionProgress {
   std::vector<TablePosition> tables;
   /// In a job without a name, the marks that list the targets of the partition's source tables; see `kTargetsMark`.
   Marks targets;
+  std::optional<Position> held;  ///< The value of the partition's `kHeldMark`, if it has one.
 };
 
 /// Reads the stored state of the job `Config::job_name`. In multi-table mode it reads only `Config::database`, if that
 /// is set. All jobs without a name share their state.
 STARSINK_API std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& hooks = {});
+
+/// Reads which tables a run of the job has parked, and no later run has taken past that point. It lists each table
+/// once. A job that has no table for positions, or may not write to it, leaves no such notes.
+STARSINK_API std::vector<ParkedTable> read_parked(const Config& config, const Hooks& hooks = {});
 
 /// Deletes the stored state of all the job's partitions, or of the named one, and returns the number of partitions.
 /// Under exactly-once, a writer that still owns one is fenced off first, so it can commit nothing more to it.

@@ -101,6 +101,10 @@ struct Hooks {
   std::function<bool(std::string_view partition)> rejects_rows_alone;
   /// Called before changes are sent to a table, again before each smaller part of them, and once rows are visible.
   std::function<void(const TableWrite&)> on_table_write;
+
+  /// Whether a table may be parked now, instead of failing the subtask; see `Writer::park`. It serves starsink's own
+  /// sources, and may change in any release.
+  std::function<bool()> may_park;
 };
 
 }  // namespace starsink

@@ -25,4 +25,8 @@ enum class MarkStorage {
 /// each target, to which `reset_table` adds a table that the user vouches for.
 inline constexpr std::string_view kTargetsMark = "targets of ";
 
+/// The key of a mark which says that a run has stopped moving a file's own position, because a table was parked. The
+/// value is the first position that was not stored. The mark stays when a later run has caught up.
+inline constexpr const char* kHeldMark = "held";
+
 }  // namespace starsink

@@ -71,6 +71,9 @@ struct ResumeOptions {
   /// while the function returns true, and is otherwise given up together with its uncommitted rows. The function runs
   /// on the subtask's commit thread.
   std::function<bool(const std::string&)> still_assigned;
+  /// The source resumes this partition without reading any other again, unlike a file that a rotated one precedes. So a
+  /// parked table can hold it alone, and keyed tables can skip what they are given meanwhile; see `Writer::park`.
+  bool stands_alone = false;
 };
 
 }  // namespace starsink

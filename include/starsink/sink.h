@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "starsink/config.h"
 #include "starsink/error.h"
@@ -14,6 +16,13 @@
 #include "starsink/writer.h"
 
 namespace starsink {
+
+/// A table that gets no more changes, while the others do. Only starsink's own sources park tables.
+struct ParkedTable {
+  TableName table;
+  std::string reason;  ///< The message of the error that has parked it.
+  std::chrono::sys_seconds since;
+};
 
 /// Totals since the sink was opened.
 struct Stats {
@@ -30,8 +39,9 @@ struct Stats {
   /// Source transactions that exactly-once left out, because their partition had already reached their position.
   uint64_t skipped_transactions = 0;
   uint64_t spilled_bytes = 0;
-  size_t buffered_bytes = 0;  ///< The current value, not a total.
-  bool retrying = false;      ///< Whether a subtask is retrying after a failure at this moment.
+  size_t buffered_bytes = 0;        ///< The current value, not a total.
+  bool retrying = false;            ///< Whether a subtask is retrying after a failure at this moment.
+  std::vector<ParkedTable> parked;  ///< In the order in which they were parked.
 };
 
 /// Writes rows into StarRocks through `Config::parallelism` subtasks. Each subtask commits independently of the others,

@@ -281,6 +281,20 @@ class STARSINK_API Writer {
   /// revives it. Under at-least-once the call does nothing, because jobs without a name share their positions.
   void retire_unlisted(std::function<bool(const std::string&)> listed);
 
+  /// Parks the table because of this error, or returns false if `Hooks::may_park` says no, or the cause is not the
+  /// table's alone. It works only under at-least-once. The caller must write nothing more to a parked table, and call
+  /// `skip_parked` instead. In per-table mode the sink also parks a table whose commit fails for good. `Sink::close`
+  /// throws the error of the first parked table.
+  bool park(const TableName& table, const Error& error);
+  /// How many tables the sink has parked. Never blocks.
+  [[nodiscard]] size_t parked_count() const;
+  /// The error that has parked this table, or else the first table if none is given. Never blocks.
+  [[nodiscard]] std::optional<Error> parked_error(const std::optional<TableName>& table = {}) const;
+  /// Says that the partition has a change for a parked table. The table gets nothing of the source transactions that
+  /// have not ended yet. The partition is held: its position stays where it is, and its completions report an error.
+  /// For a TRUNCATE or DDL, which has an order with other partitions, all partitions are held.
+  void skip_parked(Partition partition, const TableName& table, bool is_statement);
+
   /// Starts a flush and returns at once.
   void request_flush();
   /// The share of the buffer in use. Writing blocks at 1.

@@ -33,6 +33,8 @@ struct ChangeSinkOptions {
   /// The partitions with this option are parts of one stream, each read after the last was closed. So one may have
   /// changes that the producer has sent in an earlier one.
   bool continues_stream = false;
+  /// A later run gets the changes again unless their position was stored, so a table can be parked.
+  bool can_be_read_again = false;
   /// Turns `ChangeTags::place` into text such as "changes.ndjson:17". It is called from any thread, also after the
   /// source is gone, so it must own what it uses.
   std::function<std::string(uint64_t place)> describe = [](uint64_t place) { return "line " + std::to_string(place); };

@@ -83,6 +83,24 @@ std::vector<Conflict> delete_conflicts(const Settings& settings) {
   return conflicts;
 }
 
+std::vector<Conflict> parking_conflicts(const Settings& settings) {
+  const PipelineSettings& pipeline = settings.pipeline;
+  if (pipeline.on_table_error != OnTableError::kPark) return {};
+  std::string_view cause;
+  if (settings.sink.semantic == Semantic::kExactlyOnce) {
+    cause = "exactly-once keeps one position for all tables. Set it to stop, or use at-least-once";
+  } else if (!settings.source.kafka.transaction_topic.empty()) {
+    cause = "source.transaction-topic keeps one position for all tables. Set it to stop, or remove that option";
+  } else if (settings.sink.multi_table && !pipeline.dead_letter.empty() &&
+             pipeline.dead_letter_scope == DeadLetterScope::kTransaction) {
+    cause =
+        "in multi-table mode a dead letter stands for a whole transaction, and would lack the parked table's rows. Set "
+        "it to stop, or set pipeline.dead-letter.scope: row";
+  }
+  if (cause.empty()) return {};
+  return {{"pipeline.on-table-error", fmt::format("no table can be parked, because {}", cause)}};
+}
+
 std::vector<Conflict> resolve_database(Settings& settings) {
   const auto declared = declared_targets(settings);
   if (declared.empty()) {

@@ -25,6 +25,9 @@ std::vector<Conflict> table_conflicts(Settings& settings);
 /// StarRocks does not apply a merge condition to deletes, so a table that has one must ignore deletes.
 std::vector<Conflict> delete_conflicts(const Settings& settings);
 
+/// The settings under which a parked table's changes could be lost.
+std::vector<Conflict> parking_conflicts(const Settings& settings);
+
 /// Sets `sink.database` if the file declares only one target database. A second one is a conflict in multi-table mode.
 std::vector<Conflict> resolve_database(Settings& settings);
 

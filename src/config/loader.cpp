@@ -74,6 +74,7 @@ class SettingsReader {
     read_block("pipeline");
     settings_.pipeline.time_zone_set = lines_.contains("pipeline.local-time-zone");
     settings_.pipeline.schema_change_behavior_set = lines_.contains("pipeline.schema.change.behavior");
+    if (!options_.for_library) report(parking_conflicts(settings_));
     read_tables();
     if (!ignored_.empty()) {
       settings_.notices.push_back(fmt::format("{}: these Flink options mean nothing here and are ignored: {}",

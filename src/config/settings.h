@@ -115,6 +115,7 @@ enum class SchemaChangeType {
   kAlterTableComment,
 };
 enum class DeadLetterScope { kTransaction, kRow };
+enum class OnTableError { kPark, kStop };
 enum class LogFormat { kText, kJson };
 
 struct PipelineSettings {
@@ -125,7 +126,8 @@ struct PipelineSettings {
   RouteMode route_mode = RouteMode::kAllMatch;
   std::string dead_letter;  ///< A path; if empty, a bad row stops the run.
   DeadLetterScope dead_letter_scope = DeadLetterScope::kTransaction;
-  bool time_zone_set = false;  ///< Whether the file gives `local-time-zone`.
+  std::optional<OnTableError> on_table_error;  ///< Use `Settings::parks_tables`.
+  bool time_zone_set = false;                  ///< Whether the file gives `local-time-zone`.
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;
   Config::Duration shutdown_timeout{30'000};
@@ -174,6 +176,11 @@ struct Settings {
   PipelineSettings pipeline;
   std::vector<PipelineTableSettings> tables;
   std::vector<std::string> notices;  ///< The caller logs these once, at the start.
+
+  /// Parking splits source transactions, so multi-table mode does it only if asked to.
+  [[nodiscard]] bool parks_tables() const {
+    return pipeline.on_table_error ? pipeline.on_table_error == OnTableError::kPark : !sink.multi_table;
+  }
 };
 
 }  // namespace starsink::config

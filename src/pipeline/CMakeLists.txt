@@ -19,6 +19,7 @@ starsink_module(pipeline
     mapping/mended_rows.cpp
     mapping/old_image.cpp
     mapping/other_spellings.cpp
+    mapping/parked_targets.cpp
     mapping/partition_routes.cpp
     mapping/route_register.cpp
     mapping/resent_changes.cpp

@@ -50,6 +50,7 @@ void feed_again(sources::SourceContext& context, LetterKeeper& letters, const st
 void redo_letters(sources::SourceContext& context, LetterKeeper& letters) {
   if (context.settings().sink.dry_run || !letters.has_mended()) return;
   for (size_t subtask = 0; subtask < context.parallelism(); ++subtask) context.writer(subtask).flush();
+  if (context.writer(0).parked_count() > 0) return;  // The index keeps them for the run that catches up.
   const std::vector<UndoneLetter> undone = letters.undone();
   if (undone.empty()) return;
   try {
@@ -69,7 +70,10 @@ void redo_letters(sources::SourceContext& context, LetterKeeper& letters) {
 
 }  // namespace
 
-void Pipeline::note_end_of_input() { demand_snapshots(subtasks_.front()); }
+void Pipeline::note_end_of_input() {
+  // A parked table has not seen its whole input.
+  if (writer(0).parked_count() == 0) demand_snapshots(subtasks_.front());
+}
 
 void Pipeline::finish() {
   try {

@@ -11,6 +11,7 @@
 #include "pipeline/mapping/late_rows.h"
 #include "pipeline/mapping/letter_replay.h"
 #include "pipeline/mapping/mended_rows.h"
+#include "pipeline/mapping/parked_targets.h"
 #include "pipeline/mapping/partition_routes.h"
 #include "pipeline/mapping/resent_changes.h"
 #include "pipeline/mapping/route_register.h"
@@ -61,8 +62,10 @@ class PartitionSink final : public ChangeSink {
     STARSINK_DEBUG_ASSERT(!change.after || change.after.values.size() == change.after.shape->columns.size());
     STARSINK_DEBUG_ASSERT(!change.before || change.before.values.size() == change.before.shape->columns.size());
     snapshots_.note_read(change);
-    if (change.tentative && !routes_.can_delete(change.shape())) return;
     ShapeRoute& route = routes_.of(change.shape());
+    if (parked_.skips_all(route.targets)) [[unlikely]]
+      return;
+    if (change.tentative && !routes_.can_delete(change.shape())) return;
     const std::vector<bool> late = late_rows_.find(change, route);
     if (!late.empty() && std::ranges::all_of(late, std::identity())) [[unlikely]]
       return subtask_.skipped_changes.add(late.size());
@@ -73,59 +76,18 @@ class PartitionSink final : public ChangeSink {
       if (shows_schema) record_skipped(change, route);
       if (tags.already_stored) demand_stored(change.shape(), route, /*deletes=*/!change.after);
       for (size_t target = 0; target < route.targets.size(); ++target) {
-        if (!snapshots_.admits(change, target, tags.offset, /*is_held=*/true)) continue;
-        const bool was_new = resent_.pass_over(change, target);
-        if (tags.already_stored) continue;
-        if (was_new) {
-          reject_again(change, route, target, tags.place);
-        } else {
-          rejector_.try_resent(change, route, target, tags.place);
-        }
+        parked_.try_row(change.shape().table, route.targets[target], tags.place,
+                        [&] { pass_over(change, route, target, tags); });
       }
       return;
     }
-    if (job_.excluded_columns().any()) screen(change, route);
+    if (job_.excluded_columns().any()) screen(change, route, tags.place);
     if (shows_schema && route.written_version[change.all_columns] != route.history->version()) {
       follow_drift(change, route, tags);
     }
     for (size_t target = 0; target < route.targets.size(); ++target) {
-      if (change.may_be_filler &&
-          skips_filler(routes_.map(change.shape().table, route.targets[target]), change.shape()))
-        continue;
-      const bool is_held = holds(route.targets[target], tags);
-      if ((!late.empty() && late[target]) || !snapshots_.admits(change, target, tags.offset, is_held)) {
-        subtask_.skipped_changes.add(1);
-        continue;
-      }
-      const Change* const fresh = resent_.remainder(change, target);
-      if (resent_.has_memory() && !asked_for_recall_) [[unlikely]]
-        ask_for_recall(tags.offset);
-      if (fresh == nullptr) {
-        subtask_.skipped_changes.add(1);
-        rejector_.try_resent(change, route, target, tags.place);
-        continue;
-      }
-      if (is_held) {
-        reject_again(change, route, target, tags.place);
-        continue;
-      }
-      rejector_.note_new_row();
-      try {
-        if (mended_.watches(tags.place) &&
-            mended_.was_fed_back(routes_.map(change.shape().table, route.targets[target]), change, tags)) [[unlikely]] {
-          subtask_.skipped_changes.add(1);
-        } else if (!replay_) [[likely]] {
-          write_or_widen(routes_, keys_, *fresh, route, target, row_tags(tags.place));
-        } else if (const auto left = replay_->remainder(routes_.map(change.shape().table, route.targets[target]),
-                                                        change, tags.place)) {
-          write_or_widen(routes_, keys_, *left, route, target, row_tags(tags.place));
-        }
-      } catch (const Error& error) {
-        if (!is_row_at_fault(writer_, error)) throw;
-        rejector_.reject(change, route.targets[target], error, row_tags(tags.place));
-        continue;
-      }
-      snapshots_.note_written(change, target, tags.offset);
+      parked_.try_row(change.shape().table, route.targets[target], tags.place,
+                      [&] { write_to_target(change, route, target, tags, !late.empty() && late[target]); });
     }
   }
 
@@ -139,7 +101,7 @@ class PartitionSink final : public ChangeSink {
   bool try_upsert(const Shape& shape, std::string_view json, uint64_t place) override {
     auto* route = static_cast<ShapeRoute*>(shape.memo.get());
     if (route == nullptr || route->targets.size() != 1 || options_.traits.from_database || replay_) return false;
-    if (mended_.watches(place)) return false;
+    if (mended_.watches(place) || parked_.skips_all(route->targets)) return false;
     // A row that the target has dealt with must go through `reject_again`.
     if (dead_letters_ && writer_.holds(partition_, route->targets.front(), last_offset_.value_or(0) + 1)) return false;
     if (!register_.knows(shape, *route)) return false;
@@ -152,15 +114,18 @@ class PartitionSink final : public ChangeSink {
 
   void truncate(const SourceTable& table, ChangeTags tags) override {
     const std::vector<TableName> targets = routes_.targets_of(table);
-    for (const TableName& name : targets) note_emptied(routes_.map(table, name), tags);
+    for (const TableName& name : targets)
+      parked_.try_statement(table, name, tags.place, [&] { note_emptied(routes_.map(table, name), tags); });
     if (!accept(targets, tags)) return;
     for (const TableName& name : targets) {
       if (holds(name, tags)) continue;
-      const TableMapping mapping = routes_.map(table, name);
-      if (replay_ && mapping.target->table && !replay_->truncates(mapping, tags.place)) continue;
-      keys_.forget(*mapping.target, true);
-      if (mapping.target->table) Removal(mapping).truncate(row_tags(tags.place));
-      late_rows_.note_statement(mapping, config::SchemaChangeType::kTruncateTable);
+      parked_.try_statement(table, name, tags.place, [&] {
+        const TableMapping mapping = routes_.map(table, name);
+        if (replay_ && mapping.target->table && !replay_->truncates(mapping, tags.place)) return;
+        keys_.forget(*mapping.target, true);
+        if (mapping.target->table) Removal(mapping).truncate(row_tags(tags.place));
+        late_rows_.note_statement(mapping, config::SchemaChangeType::kTruncateTable);
+      });
     }
   }
 
@@ -185,23 +150,27 @@ class PartitionSink final : public ChangeSink {
     }
     const bool accepted = accept(targets, tags);
     for (const TableName& name : targets) {
-      const TableMapping mapping = routes_.map(ddl.table, name);
-      job_.excluded_columns().follow(mapping, ddl);
-      if (ddl.kind == Ddl::Kind::kDropTable) note_emptied(mapping, tags);
-      if (!accepted || holds(name, tags)) {
-        if (mapping.target->table) Dating(mapping).skip(ddl);
-        continue;
-      }
-      keys_.forget(*mapping.target, ddl.kind == Ddl::Kind::kDropTable);
-      if (mapping.target->table) Evolution(mapping).follow(ddl, was);
-      if (ddl.kind == Ddl::Kind::kDropTable) late_rows_.note_statement(mapping, config::SchemaChangeType::kDropTable);
-      if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
+      parked_.try_statement(ddl.table, name, tags.place, [&] {
+        const TableMapping mapping = routes_.map(ddl.table, name);
+        job_.excluded_columns().follow(mapping, ddl);
+        if (ddl.kind == Ddl::Kind::kDropTable) note_emptied(mapping, tags);
+        if (!accepted || holds(name, tags)) {
+          if (mapping.target->table) Dating(mapping).skip(ddl);
+          return;
+        }
+        keys_.forget(*mapping.target, ddl.kind == Ddl::Kind::kDropTable);
+        if (mapping.target->table) Evolution(mapping).follow(ddl, was);
+        if (ddl.kind == Ddl::Kind::kDropTable) late_rows_.note_statement(mapping, config::SchemaChangeType::kDropTable);
+        if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
+      });
     }
   }
 
   void reject(const std::string& reason, std::optional<std::string_view> input, uint64_t place) override {
     has_changes_ = true;
     keys_.reject();
+    if (!input || job_.settings().pipeline.dead_letter_scope == config::DeadLetterScope::kTransaction)
+      rejects_all_ = true;
     if (replay_) replay_->open(place);
     writer_.reject(reason, input ? line_for_input(*input) : "", row_tags(place));
   }
@@ -210,7 +179,8 @@ class PartitionSink final : public ChangeSink {
     if (position) register_.check_unplaced(position->offset);
     keys_.commit(autocommit);
     snapshots_.end_transaction();
-    rejector_.commit(partition_, position);
+    const bool has_bad_row = rejector_.commit(partition_, position);
+    parked_.end_transaction(/*is_set_aside=*/std::exchange(rejects_all_, false) || has_bad_row);
     if (replay_) done = replay_->commit(position ? position->offset : 0, std::move(done));
     if (!has_changes_ && !position && !done) return;
     // The writer would take a transaction at a lower position for a repeat, and skip its rows.
@@ -227,6 +197,8 @@ class PartitionSink final : public ChangeSink {
 
   void abort() override {
     rejector_.abort();
+    rejects_all_ = false;
+    parked_.end_transaction(/*is_set_aside=*/false);
     if (replay_) replay_->abort();
     keys_.abort();
     snapshots_.end_transaction();
@@ -247,6 +219,7 @@ class PartitionSink final : public ChangeSink {
     snapshots_.forget_order();
     skipped_shapes_.clear();
     rejector_.restart();
+    parked_.restart();
     if (dead_letters_ && !replay_) mended_.move_to(partition, options_.reads_files);
     set_bad_row_policy();
   }
@@ -284,6 +257,50 @@ class PartitionSink final : public ChangeSink {
   }
 
  private:
+  /// For a change that all its targets have dealt with.
+  void pass_over(const Change& change, const ShapeRoute& route, size_t target, ChangeTags tags) {
+    if (!snapshots_.admits(change, target, tags.offset, /*is_held=*/true)) return;
+    const bool was_new = resent_.pass_over(change, target);
+    if (tags.already_stored) return;
+    if (was_new) {
+      reject_again(change, route, target, tags.place);
+    } else {
+      rejector_.try_resent(change, route, target, tags.place);
+    }
+  }
+
+  void write_to_target(const Change& change, const ShapeRoute& route, size_t target, ChangeTags tags, bool is_late) {
+    if (change.may_be_filler && skips_filler(routes_.map(change.shape().table, route.targets[target]), change.shape()))
+      return;
+    const bool is_held = holds(route.targets[target], tags);
+    if (is_late || !snapshots_.admits(change, target, tags.offset, is_held)) return subtask_.skipped_changes.add(1);
+    const Change* const fresh = resent_.remainder(change, target);
+    if (resent_.has_memory() && !asked_for_recall_) [[unlikely]]
+      ask_for_recall(tags.offset);
+    if (fresh == nullptr) {
+      subtask_.skipped_changes.add(1);
+      return rejector_.try_resent(change, route, target, tags.place);
+    }
+    if (is_held) return reject_again(change, route, target, tags.place);
+    rejector_.note_new_row();
+    try {
+      if (mended_.watches(tags.place) &&
+          mended_.was_fed_back(routes_.map(change.shape().table, route.targets[target]), change, tags)) [[unlikely]] {
+        subtask_.skipped_changes.add(1);
+      } else if (!replay_) [[likely]] {
+        write_or_widen(routes_, keys_, *fresh, route, target, row_tags(tags.place));
+      } else if (const auto left =
+                     replay_->remainder(routes_.map(change.shape().table, route.targets[target]), change, tags.place)) {
+        write_or_widen(routes_, keys_, *left, route, target, row_tags(tags.place));
+      }
+    } catch (const Error& error) {
+      // If the table has just been parked, the row may only seem bad because earlier ones are missing.
+      if (!is_row_at_fault(writer_, error) || writer_.parked_error(route.targets[target])) throw;
+      return rejector_.reject(change, route.targets[target], error, row_tags(tags.place));
+    }
+    snapshots_.note_written(change, target, tags.offset);
+  }
+
   /// Fails the subtask if the partition ends while two source rows have one key. Whoever reads on from here cannot know
   /// that, so one of the rows would be lost even if the rest of a swap followed.
   void finish_keys() {
@@ -303,8 +320,10 @@ class PartitionSink final : public ChangeSink {
     if (tags.already_stored) return;
     for (const auto& [source, name] : likely_targets_of(subtask_, database)) {
       if (std::ranges::count(routes_.targets_of(source), name) == 0 || holds(name, tags)) continue;
-      const TableMapping mapping = routes_.map(source, name);
-      if (mapping.target->table) Removal(mapping).note_dropped();
+      parked_.try_statement(source, name, tags.place, [&] {
+        const TableMapping mapping = routes_.map(source, name);
+        if (mapping.target->table) Removal(mapping).note_dropped();
+      });
     }
   }
 
@@ -323,13 +342,15 @@ class PartitionSink final : public ChangeSink {
   }
 
   /// Throws kConfig if a column of the change may be an excluded one under another name.
-  void screen(const Change& change, ShapeRoute& route) {
+  void screen(const Change& change, ShapeRoute& route, uint64_t place) {
     const Coverage coverage = coverage_of(change, options_.traits);
     const uint64_t version = route.history != nullptr ? route.history->version() : 1;
     uint64_t& screened = route.screened_version.at(static_cast<size_t>(coverage));
     for (size_t target = 0; screened != version && target < route.targets.size(); ++target) {
-      job_.excluded_columns().check(routes_.map(change.shape().table, route.targets[target]), change.shape().columns,
-                                    coverage);
+      parked_.try_row(change.shape().table, route.targets[target], place, [&] {
+        job_.excluded_columns().check(routes_.map(change.shape().table, route.targets[target]), change.shape().columns,
+                                      coverage);
+      });
     }
     screened = version;
   }
@@ -411,9 +432,11 @@ class PartitionSink final : public ChangeSink {
     if (drift.is_first || !drift.added.empty() || !drift.retyped.empty() || !drift.missing.empty()) {
       for (const TableName& name : route.targets) {
         if (holds(name, tags)) continue;
-        const TableMapping mapping = routes_.map(shape.table, name);
-        prepare_target(mapping, change, tags.place);
-        if (mapping.target->table) Evolution(mapping).follow(drift, change, tags.place);
+        parked_.try_row(shape.table, name, tags.place, [&] {
+          const TableMapping mapping = routes_.map(shape.table, name);
+          prepare_target(mapping, change, tags.place);
+          if (mapping.target->table) Evolution(mapping).follow(drift, change, tags.place);
+        });
       }
     }
     // An update cannot complete the history, since the table may have large values that no row has shown.
@@ -442,7 +465,9 @@ class PartitionSink final : public ChangeSink {
   std::optional<LetterReplay> replay_;  ///< Set if the changes come from dead letters.
   MendedRows mended_{job_.letters()};
   RowRejector rejector_{routes_, keys_, options_, replay_, dead_letters_};
+  ParkedTargets parked_{subtask_, options_, keys_, partition_};
   bool has_changes_ = false;
+  bool rejects_all_ = false;  ///< `reject` has condemned the whole open transaction.
   std::optional<uint64_t> last_offset_;
 };
 

@@ -20,6 +20,7 @@ starsink_module(sink
     commit/diagnosis.cpp
     commit/keyed_positions.cpp
     commit/lane_sources.cpp
+    commit/parking.cpp
     commit/positions.cpp
     commit/repeat_filter.cpp
     commit/shipment.cpp
@@ -36,6 +37,7 @@ starsink_module(sink
     protocol/ledger.cpp
     protocol/mark_store.cpp
     protocol/open_loads.cpp
+    protocol/parked_note.cpp
     protocol/position_keeper.cpp
     protocol/position_store.cpp
     protocol/progress_store.cpp
@@ -50,6 +52,7 @@ starsink_module(sink
     rows/context.cpp
     rows/key.cpp
     rows/load_options.cpp
+    rows/parked_tables.cpp
     rows/row_reader.cpp
     rows/row_template.cpp
     rows/shared_table.cpp

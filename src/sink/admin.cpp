@@ -9,6 +9,7 @@
 
 #include "base/exceptions.h"
 #include "sink/commit/batch_splitter.h"
+#include "sink/protocol/parked_note.h"
 #include "sink/protocol/startup.h"
 #include "sink/protocol/stored_rows.h"
 #include "sink/protocol/table_checks.h"
@@ -119,6 +120,8 @@ Task<PositionStore::Records> read_records(Committer& committer) {
 }
 
 void add_record(const PositionRecord& record, ProgressMap& found) {
+  if (record.kind == PositionRecord::Kind::kMark && record.table.table == kHeldMark)
+    entry_of(found, record.table.database, record.partition).held = record.progress.position;
   if (record.kind != PositionRecord::Kind::kPartition && record.kind != PositionRecord::Kind::kTable) return;
   PartitionProgress& entry = entry_of(found, record.table.database, record.partition);
   const std::optional<Position>& position = record.progress.position;
@@ -175,12 +178,18 @@ Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds h
   sink::Positions& positions = committer.positions();
   size_t marked = 0;
   if (holds == TableHolds::kAll && label.empty()) marked = co_await positions.marks.add_target(table);
-  if (!positions.store.known_in(table.database)) co_return marked;
+  const std::function<bool(const PositionRecord&)> notes_parking = [&](const PositionRecord& record) {
+    const auto note = sink::ParkedNote::of(record);
+    return label.empty() && note && note->parked.table == table;
+  };
+  const size_t noted = co_await delete_records(committer, notes_parking);
+  if (!positions.store.known_in(table.database)) co_return std::max(marked, noted);
   if (holds == TableHolds::kNothing) {
     const std::function<bool(const PositionRecord&)> of_table = [&](const PositionRecord& record) {
       return record.kind == PositionRecord::Kind::kTable && record.table == table;
     };
-    co_return co_await delete_records(committer, of_table);
+    const size_t deleted = co_await delete_records(committer, of_table);
+    co_return std::max(deleted, noted);
   }
   const size_t kept = co_await positions.keeper.vouch_for(table, holds == TableHolds::kAll, label);
   if (!label.empty()) co_return kept;
@@ -189,7 +198,7 @@ Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds h
     if (entry.second.position) resumable.insert(entry.second.partition);
   }
   const size_t accepted = co_await positions.targets.accept_any(table, resumable);
-  co_return std::max(accepted, kept);
+  co_return std::max({accepted, kept, noted});
 }
 
 }  // namespace
@@ -223,6 +232,22 @@ std::vector<PartitionProgress> read_progress(const Config& config, const Hooks& 
   all.reserve(found.size());
   for (auto& [key, progress] : found) all.push_back(std::move(progress));
   return all;
+}
+
+std::vector<ParkedTable> read_parked(const Config& config, const Hooks& hooks) {
+  PositionStore::Records records;
+  run_on_new_worker(for_stored_state(config), hooks, [&](Committer& committer) -> Task<> {
+    co_await sink::connect_to_server(committer.session());
+    records = co_await read_records(committer);
+  });
+  std::vector<ParkedTable> parked;
+  for (const PositionRecord& record : records) {
+    if (auto note = sink::ParkedNote::of(record)) parked.push_back(std::move(note->parked));
+  }
+  std::ranges::stable_sort(parked, {}, &ParkedTable::since);
+  std::set<std::string> listed;
+  std::erase_if(parked, [&](const ParkedTable& each) { return !listed.insert(each.table.text()).second; });
+  return parked;
 }
 
 size_t reset_progress(const Config& config, const std::optional<std::string>& partition, const Hooks& hooks) {

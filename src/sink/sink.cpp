@@ -152,6 +152,7 @@ void Sink::close(Timeout timeout) {
   try {
     const auto flushed = state_->flush(deadline);
     for (sink::Worker* worker : state_->workers) worker->run(finish, deadline);
+    if (const auto parked = state_->context.parked.error_of(std::nullopt)) throw Error(*parked);
     if (!open.empty()) {
       throw Error(ErrorKind::kBadData,
                   fmt::format("the source transaction that began at {} never ended, and is not stored; end or abort it",

@@ -244,6 +244,7 @@ Table Writer::create_table(const TableSchema& schema, const std::string& comment
 void Writer::alter(Table table, const SchemaChange& change) {
   throw_if_failed();
   WriterTable& target = state_->own(table);
+  if (const auto parked = parked_error(target.shared.name)) throw Error(*parked);
   state_->appender.alter(target, change);
   auto& dropped = state_->dropped;
   if (std::holds_alternative<DropTable>(change) && std::ranges::find(dropped, target.shared.name) == dropped.end())
@@ -267,6 +268,8 @@ std::string Writer::read_comment(Table table) {
 
 bool Writer::set_comment(Table table, const std::string& comment) {
   const TableName& name = state_->own(table).shared.name;
+  // A flush returns although a parked table's queued changes have not run, so the comment must not say that they have.
+  if (const auto parked = parked_error(name)) throw Error(*parked);
   return worker().ask<bool>([&](Committer& committer) { return committer.admin().set_comment(name, comment); });
 }
 
@@ -505,6 +508,28 @@ void Writer::retire_unlisted(std::function<bool(const std::string&)> listed) {
   if (state_->context.config.semantic != Semantic::kExactlyOnce) return;
   state_->context.database();  // If it is unknown, throwing on this thread spares the subtask from failing.
   state_->between_commits([&](Committer& committer) { return committer.ledger()->retire_unlisted(listed); });
+}
+
+bool Writer::park(const TableName& table, const Error& error) {
+  const TableName name = state_->context.stored_table_name(table);
+  return worker().ask<bool>(
+      [&](Committer& committer) { return committer.park(name, error, sink::ParkedTables::Finder::kWriter); });
+}
+
+size_t Writer::parked_count() const { return state_->context.parked.count(); }
+
+std::optional<Error> Writer::parked_error(const std::optional<TableName>& table) const {
+  const sink::Context& context = state_->context;
+  return context.parked.error_of(table ? std::optional(context.stored_table_name(*table)) : std::nullopt);
+}
+
+void Writer::skip_parked(Partition partition, const TableName& table, bool is_statement) {
+  const uint32_t number = state_->log_number(partition);
+  const TableName name = state_->context.stored_table_name(table);
+  worker().run([&](Committer& committer) -> sink::Task<> {
+    const sink::TxnNumber from = committer.count_ended();
+    co_return committer.positions().parking.skip(name, number, from, is_statement);
+  });
 }
 
 void Writer::flush(Timeout timeout) {

@@ -17,6 +17,7 @@ starsink_test(cli
     load_expressions_test.cpp
     manual_commands_test.cpp
     memory_test.cpp
+    parking_test.cpp
     postgres_test.cpp
     rebuilding_test.cpp
     rereading_test.cpp

@@ -16,6 +16,7 @@ starsink_test(kafka
     group_test.cpp
     kafka_job.cpp
     offsets_test.cpp
+    parking_test.cpp
     records_test.cpp
     sequencer_test.cpp
     resending_test.cpp

@@ -27,6 +27,10 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
       {"dead-letter.scope", choice(p.dead_letter_scope, {"transaction", "row"}),
        "Whether a bad row takes its source transaction to the dead-letter file, or goes alone while the rest is "
        "stored."},
+      {"on-table-error", choice(p.on_table_error, {"park", "stop"}),
+       "Whether trouble with one table parks that table while the others go on, or stops the run. The default is "
+       "`park` "
+       "in per-table mode, and `stop` in multi-table mode; see docs/operating.md."},
       {"log.format", choice(p.log_format, {"text", "json"}), "The format of the log, which goes to stderr."},
       {"log.level", choice(p.log_level, {"debug", "info", "warning", "error"}), "The lowest level that is logged."},
       {"metrics.listen", address(p.metrics_listen),

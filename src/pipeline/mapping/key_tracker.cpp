@@ -119,7 +119,7 @@ void KeyTracker::check_rivals() {
   const KeyFit& fit = rival_fits_[&target];
   record_intruder(subtask_, traits_, found->first, fit, found->second.values.cells());
   const std::string source_key = fit.source_key.empty() ? "" : key_text(fit.source_key);
-  throw FatalDataError(fmt::format(
+  throw RivalRows(fmt::format(
       "table {} has the key {}, and two rows of the source, which has {}, have the same value there{}{}. {}. Or, to "
       "keep only the later row, give the target's key as the table's `source-key` under `tables`",
       printable(target.name.text()), key_text(target.schema()), source_key.empty() ? "no key" : "the key " + source_key,

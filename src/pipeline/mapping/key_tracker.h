@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+#include "change/change_sink.h"
 #include "pipeline/mapping/encoding_plan.h"
 #include "pipeline/mapping/key_slots.h"
 
@@ -23,6 +24,12 @@ struct KeyedChange {
   const Tags& tags;
 
   [[nodiscard]] EncodingPlan& plan() const { return change.after ? *plans.after : *plans.before; }
+};
+
+/// Two source rows have one key. That may show only at a later change to another table, so it parks none.
+class RivalRows : public FatalDataError {
+ public:
+  using FatalDataError::FatalDataError;
 };
 
 /// Follows the rows of one partition from key to key. Within a source transaction, a row can take a key before its
@@ -60,6 +67,8 @@ class KeyTracker {
     if (emptied) note_removal(target);
     slots_.forget(target, emptied);
   }
+  /// Call when the target gets none of the open transaction, which may have left it in the middle of a swap.
+  void abandon(Target& target) { slots_.forget(target, /*emptied=*/false); }
   /// While this is set, changes are not followed. It is for those that an earlier run has stored.
   void suspend(bool suspended) { suspended_ = suspended; }
   /// Call when a row of the open transaction is rejected.

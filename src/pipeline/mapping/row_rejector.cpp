@@ -14,6 +14,7 @@ void RowRejector::reject(const Change& change, const TableName& target, const Er
   const std::string reason = (names_table ? "" : "table " + printable(target.text()) + ": ") + error.what();
   if (!dead_letters_) throw Error(ErrorKind::kBadData, reason);
   keys_.reject();
+  rejects_all_ = job_.settings().pipeline.dead_letter_scope == config::DeadLetterScope::kTransaction;
   const TableMapping mapping = routes_.map(change.shape().table, target);
   if (mapping.target->table) job_.letters().note_schema(mapping.target->name, mapping.target->schema());
   if (replay_) replay_->open(tags.place);
@@ -43,19 +44,22 @@ void RowRejector::try_resent(const Change& change, const ShapeRoute& route, size
   writer_.abort_transaction(scratch);
 }
 
-void RowRejector::commit(Partition partition, const std::optional<Position>& position) {
+bool RowRejector::commit(Partition partition, const std::optional<Position>& position) {
   const auto held = std::exchange(held_place_, std::nullopt);
   if (held && position && job_.letters().repeats_letter(options_.partition, *position))
     writer_.reject(LetterKeeper::kSetAsideBefore, "", {.partition = partition, .place = *held});
   const auto resent = std::exchange(bad_resent_row_, std::nullopt);
-  if (std::exchange(has_new_rows_, false) && resent)
+  if (std::exchange(has_new_rows_, false) && resent) {
     writer_.reject(resent->reason, "", {.partition = partition, .place = resent->place});
+    rejects_all_ = true;
+  }
+  return std::exchange(rejects_all_, false);
 }
 
 void RowRejector::abort() {
   held_place_.reset();
   bad_resent_row_.reset();
-  has_new_rows_ = false;
+  has_new_rows_ = rejects_all_ = false;
 }
 
 void RowRejector::try_row(const Change& change, const ShapeRoute& route, size_t target, const Tags& tags,

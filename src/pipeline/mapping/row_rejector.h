@@ -34,8 +34,8 @@ class RowRejector {
   /// Call for a row that is neither held nor resent.
   void note_new_row() { has_new_rows_ = true; }
 
-  /// Call before the transaction ends.
-  void commit(Partition partition, const std::optional<Position>& position);
+  /// Call before the transaction ends. Returns whether this object has made a new letter of all of it.
+  bool commit(Partition partition, const std::optional<Position>& position);
   void abort();
   /// Call when the options name another partition.
   void restart() { held_tables_.clear(); }
@@ -64,6 +64,7 @@ class RowRejector {
   std::optional<uint64_t> held_place_;  ///< Of a row that went through `try_held`.
   std::optional<BadRow> bad_resent_row_;
   bool has_new_rows_ = false;
+  bool rejects_all_ = false;
 };
 
 }  // namespace starsink::pipeline

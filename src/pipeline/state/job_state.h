@@ -69,6 +69,13 @@ class JobState {
   Verdict handle_rejection(const Rejection& rejection);
   [[nodiscard]] uint64_t dead_letters() const { return dead_letters_; }
 
+  /// Call for each change sink. Tables can be parked only while all input can be read again.
+  void note_input(bool can_be_read_again) { (can_be_read_again ? has_lasting_input_ : has_fleeting_input_) = true; }
+  /// Implements `Hooks::may_park`.
+  [[nodiscard]] bool may_park() const {
+    return settings_.parks_tables() && !settings_.sink.dry_run && has_lasting_input_ && !has_fleeting_input_;
+  }
+
   /// Held while a table's record is read, changed and written back.
   std::mutex record_mutex;
   ShardRegister shards;
@@ -90,6 +97,8 @@ class JobState {
   LetterKeeper letters_{settings_};
   ExcludedColumns excluded_columns_{settings_};
   std::atomic<uint64_t> dead_letters_ = 0;
+  std::atomic<bool> has_lasting_input_ = false;
+  std::atomic<bool> has_fleeting_input_ = false;
 
   std::mutex mutex_;  ///< Guards the members below.
   std::set<std::string> warnings_;

@@ -94,6 +94,11 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
   return targets_[key_of(name)] = target;
 }
 
+Target* Subtask::known_target(const TableName& name) const {
+  const auto found = targets_.find(key_of(name));
+  return found == targets_.end() ? nullptr : found->second.get();
+}
+
 TableRecord Subtask::stored_record(const Target& target) {
   if (dry_run) return target.record;  // A dry run stores none.
   return TableRecord::parse(target.name, writer.read_comment(*target.table));

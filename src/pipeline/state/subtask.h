@@ -85,6 +85,8 @@ class Subtask {
 
   /// Returns the target, whose `table` is unset if it does not exist. Only targets that exist are cached.
   std::shared_ptr<Target> target(const TableName& name);
+  /// Like `target`, without asking the server. Returns null for a target that is not cached.
+  [[nodiscard]] Target* known_target(const TableName& name) const;
   void create(const std::shared_ptr<Target>& target, const TableSchema& schema, const TableRecord& record);
   /// The record that the server has for an existing target now.
   TableRecord stored_record(const Target& target);

@@ -7,11 +7,13 @@
 
 #include "base/assertion.h"
 #include "base/exceptions.h"
+#include "base/text.h"
 
 namespace starsink::sink {
 namespace {
 
 constexpr Duration kWatchInterval{3000};
+constexpr Duration kParkedReminderInterval = std::chrono::minutes(5);
 constexpr TxnNumber kEveryTransaction = std::numeric_limits<TxnNumber>::max();
 
 void complete_flushes(Batch& batch, const Error* error) {
@@ -91,6 +93,26 @@ Task<> Committer::watch_claims() {
   }
 }
 
+Task<> Committer::remind_of_parked() {
+  while (true) {
+    co_await transport::sleep(session_.io, kParkedReminderInterval);
+    session_.context.log(LogLevel::kWarning, session_.context.parked.reminder());
+  }
+}
+
+Task<bool> Committer::park(TableName table, Error error, ParkedTables::Finder finder) {
+  const bool allowed = co_await positions_.parking.allows(table, error);
+  if (!allowed) co_return false;
+  const std::optional<size_t> number = session_.context.parked.add(table, error, finder);
+  if (!number) co_return true;
+  session_.context.log(LogLevel::kError,
+                       fmt::format("{} is parked, and the other tables go on. Its changes wait in the source, which "
+                                   "must keep them. Mend the cause, and start the job again: {}",
+                                   printable(table.text()), error.what()));
+  if (number == 0U) spawn(remind_of_parked());
+  co_return true;
+}
+
 void Committer::flush(Completion done) {
   collector_.drain();
   auto& flushes = collector_.filling().flushes;
@@ -128,7 +150,8 @@ void Committer::pump() {
 }
 
 bool Committer::seal_is_due() {
-  const bool takes_more = sealed_.empty() || (!session_.context.config.multi_table && !sealed_.back().stop);
+  const bool takes_more = sealed_.empty() || (!session_.context.config.multi_table && !sealed_.back().stop &&
+                                              !positions_.parking.needs_quiet());
   const Batch& filling = collector_.filling();
   if (filling.empty()) interval_passed_ = false;
   return takes_more && (interval_passed_ || !filling.flushes.empty() || filling.block_bytes >= log_.limit() / 2);
@@ -149,12 +172,14 @@ void Committer::seal() {
     collector_.abandon_open();
   }
   positions_.repeats.verify(*sealed.batch);
+  positions_.parking.verify(*sealed.batch);
   if (session_.context.config.multi_table) {
     STARSINK_ASSERT(sealed_.size() == 1);
     ++shipping_;
     spawn(ship_batch(sealed));
   } else {
     if (auto stop = filter_.filter(*sealed.batch)) sealed.stop = std::move(stop);
+    positions_.parking.cut(*sealed.batch);
     queue_by_table(sealed);
   }
 }
@@ -163,6 +188,7 @@ Task<> Committer::ship_batch(Sealed& sealed) {
   const auto ship = [&]() -> Task<> {
     Batch& batch = *sealed.batch;
     if (auto stop = filter_.filter(batch)) sealed.stop = std::move(stop);
+    positions_.parking.cut(batch);
     Shipment shipment{batch.tables, batch.steps, batch.range, {&batch}};
     co_await shipper_.ship(shipment);
     sealed.unfinished = 0;
@@ -209,10 +235,22 @@ Task<> Committer::ship_tables() {
       tables[0].runs.insert(tables[0].runs.end(), rows->runs.begin(), rows->runs.end());
       tables[0].mixed_layouts = tables[0].mixed_layouts || rows->mixed_layouts;
     }
+    std::optional<Error> error;
+    bool may_park = false;
     try {
       co_await shipper_.ship(shipment);
+    } catch (const CallbackError& thrown) {
+      error = thrown;
     } catch (...) {
-      note_failure(current_error());
+      error = current_error();
+      may_park = true;
+    }
+    if (may_park) {
+      const bool is_parked = co_await park_queue(*table, queued, shipment.delivered_end, *error);
+      if (is_parked) error.reset();
+    }
+    if (error) {
+      note_failure(*error);
       // The table's queue stays, so that no later rows are sent to it. The other tables go on only if the cause was a
       // bad row.
       if (failure_->kind() != ErrorKind::kBadData) waiting_.clear();
@@ -232,9 +270,26 @@ Task<> Committer::ship_tables() {
   --shipping_;
 }
 
+/// Parks a table whose shipment has failed at source transaction `from`, and takes its later changes out of the batches
+/// that are sealed. Returns false if the subtask must fail instead.
+Task<bool> Committer::park_queue(SharedTable& table, std::vector<QueuedRows> shipped, TxnNumber from, Error error) {
+  try {
+    if (failure_) co_return false;
+    const bool is_parked = co_await park(table.name, error, ParkedTables::Finder::kCommit);
+    if (!is_parked) co_return false;
+  } catch (...) {
+    co_return false;
+  }
+  positions_.parking.cut_off(table.name, from);
+  shipped.insert(shipped.end(), queues_[&table].begin(), queues_[&table].end());
+  for (const QueuedRows& part : shipped) positions_.parking.cut(*part.sealed->batch);
+  co_return true;
+}
+
 /// The batch stays unfinished if this fails.
 Task<> Committer::store_positions(Sealed& sealed, std::map<std::string, Position> reached) {
   try {
+    co_await positions_.parking.store();
     co_await positions_.keeper.reach(std::move(reached));
     sealed.unfinished = 0;
   } catch (...) {
@@ -247,9 +302,12 @@ void Committer::acknowledge() {
   while (!sealed_.empty() && sealed_.front().unfinished == 0) {
     Sealed& done = sealed_.front();
     STARSINK_ASSERT(done.batch->range.from == next_to_acknowledge_);
-    if (!session_.context.config.multi_table && !std::exchange(done.positions_stored, true)) {
+    if (!session_.context.config.multi_table && !done.positions_stored) {
+      if (positions_.parking.needs_quiet() && shipping_ > 0) return;
+      done.positions_stored = true;
+      positions_.parking.hold_back(*done.batch, done.batch->range);
       auto reached = positions_.reached(*done.batch, done.batch->range);
-      if (!reached.empty()) {
+      if (!reached.empty() || positions_.parking.has_unstored()) {
         done.unfinished = 1;
         storing_positions_ = true;
         spawn(store_positions(done, std::move(reached)));

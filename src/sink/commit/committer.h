@@ -36,6 +36,9 @@ class Committer {
   /// state of the claims is then unknown.
   Task<> between_commits(Task<> task);
 
+  /// See `Writer::park`.
+  Task<bool> park(TableName table, Error error, ParkedTables::Finder finder);
+
   /// Fails the subtask at the next `pump`, unless it has failed already.
   void note_failure(const Error& error) {
     if (!failure_) failure_ = error;
@@ -62,12 +65,14 @@ class Committer {
 
   Task<> run_flush_timer();
   Task<> watch_claims();
+  Task<> remind_of_parked();
   Task<> guarded(Task<> task);
   [[nodiscard]] bool seal_is_due();
   void seal();
   Task<> ship_batch(Sealed& sealed);
   void queue_by_table(Sealed& sealed);
   Task<> ship_tables();
+  Task<bool> park_queue(SharedTable& table, std::vector<QueuedRows> shipped, TxnNumber from, Error error);
   Task<> store_positions(Sealed& sealed, std::map<std::string, Position> reached);
   void acknowledge();
   void fail_waiters(const Error& error);

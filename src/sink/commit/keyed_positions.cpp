@@ -16,6 +16,11 @@ namespace {
 /// find a table's place in an edited input, and without it that input stops the run.
 constexpr uint64_t kMostPlainRowsHashed = 1'000'000;
 
+constexpr std::string_view kRepeatMayStop =
+    "some changes take values from stored rows, but no position can be kept, so a run that reads them again may stop";
+constexpr std::string_view kRepeatShowsOlderValues =
+    "no position can be kept, so keyed tables will show older values while the parked table catches up";
+
 }  // namespace
 
 void count_rows(const Shipment& shipment, std::span<const EntryRun> runs, TableProgress& progress) {
@@ -44,9 +49,9 @@ Task<bool> KeyedPositions::start_lanes(SharedTable& table) {
   const Config& config = session_.context.config;
   if (config.semantic == Semantic::kExactlyOnce || config.dry_run || !keeper_.resumed_any()) co_return false;
   if (!keeper_.tracks(table.name)) {
-    if (!table.needs_position) co_return false;
-    const std::optional<Error> refusal = co_await find_refusal(table.name.database);
-    if (refusal) table.lacks_position = true;
+    if (!table.needs_position && !table.runs_ahead) co_return false;
+    const std::optional<Error> refusal = co_await find_refusal(table.name.database, table.needs_position);
+    if (refusal && table.needs_position) table.lacks_position = true;
     if (refusal && table.reuses_keys && !keeper_.has_only_whole_files()) {
       throw Error(
           refusal->kind(),
@@ -63,7 +68,7 @@ Task<bool> KeyedPositions::start_lanes(SharedTable& table) {
   if (partitions.empty()) co_return true;
   co_await keeper_.open_lanes(table, partitions);
   std::vector<Lane*> started;
-  for (const auto& [partition, progress] : counted_[name]) {
+  for (const auto& [partition, progress] : counts_of(table)) {
     Lane& lane = keeper_.lanes(partition).at(name);
     if (!lane.stored.is_before(progress)) continue;
     lane.stored = progress;
@@ -83,8 +88,20 @@ std::vector<std::string> KeyedPositions::counted_partitions(const SharedTable& t
   return partitions;
 }
 
+std::vector<SharedTable*> KeyedPositions::counted_tables() const {
+  std::vector<SharedTable*> tables;
+  for (const auto& entry : counted_) tables.push_back(tables_.at(entry.first));
+  return tables;
+}
+
+std::map<std::string, TableProgress>& KeyedPositions::counts_of(SharedTable& table) {
+  const std::string name = table.name.text();
+  tables_[name] = &table;
+  return counted_[name];
+}
+
 /// Tries each thing that the keeper will do with the positions table.
-Task<std::optional<Error>> KeyedPositions::find_refusal(std::string database) {
+Task<std::optional<Error>> KeyedPositions::find_refusal(std::string database, bool is_needed) {
   if (const auto known = refusals_.find(database); known != refusals_.end()) co_return known->second;
   const std::vector<std::string> no_partition(1, session_.random_id());
   PositionStore::Change nothing;
@@ -96,10 +113,9 @@ Task<std::optional<Error>> KeyedPositions::find_refusal(std::string database) {
     co_await store_.write(database, nothing);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kConfig && error.kind() != ErrorKind::kDenied) throw;
-    session_.context.log(LogLevel::kWarning,
-                         fmt::format("some changes take values from stored rows, but no position can be kept, so a run "
-                                     "that reads them again may stop. A table's {}",
-                                     error.what()));
+    session_.context.log(
+        LogLevel::kWarning,
+        fmt::format("{}. A table's {}", is_needed ? kRepeatMayStop : kRepeatShowsOlderValues, error.what()));
     refusal = error;
   }
   co_return refusals_[database] = refusal;
@@ -117,7 +133,7 @@ Task<> KeyedPositions::note_commit(const Shipment& shipment, BatchSlice slice) {
   }
 }
 
-void KeyedPositions::count(const Shipment& shipment, const SharedTable& table, std::span<const EntryRun> runs) {
+void KeyedPositions::count(const Shipment& shipment, SharedTable& table, std::span<const EntryRun> runs) {
   struct Counted {
     TableProgress* progress = nullptr;  ///< Null if the partition has no positions, or has a lane.
     std::optional<TxnNumber> last;
@@ -134,7 +150,7 @@ void KeyedPositions::count(const Shipment& shipment, const SharedTable& table, s
       const auto [found, is_new] = partitions.try_emplace(number);
       const std::string& partition = dictionary_.partitions[number];
       if (is_new && keeper_.resumed(partition) && !keeper_.lanes(partition).contains(name))
-        found->second.progress = &counted_[name][partition];
+        found->second.progress = &counts_of(table)[partition];
       current = found;
     }
     Counted& counted = current->second;
@@ -156,8 +172,8 @@ void KeyedPositions::count(const Shipment& shipment, const SharedTable& table, s
   }
 }
 
-void KeyedPositions::note_truncate(const SharedTable& table, const std::string& partition, const Entry& end) {
-  count_truncate(end, counted_[table.name.text()][partition]);
+void KeyedPositions::note_truncate(SharedTable& table, const std::string& partition, const Entry& end) {
+  count_truncate(end, counts_of(table)[partition]);
 }
 
 Task<> KeyedPositions::note_emptied(const SharedTable& table) {

@@ -37,25 +37,30 @@ class KeyedPositions {
   Task<bool> start_lanes(SharedTable& table);
   /// The partitions that have given rows to the table, and have no lane into it.
   [[nodiscard]] std::vector<std::string> counted_partitions(const SharedTable& table) const;
+  /// The tables that may have such partitions.
+  [[nodiscard]] std::vector<SharedTable*> counted_tables() const;
 
   /// Call when the slice is visible, before its lanes are saved.
   Task<> note_commit(const Shipment& shipment, BatchSlice slice);
   /// Call when a TRUNCATE has run for a partition that has no lane into the table.
-  void note_truncate(const SharedTable& table, const std::string& partition, const Entry& end);
+  void note_truncate(SharedTable& table, const std::string& partition, const Entry& end);
   /// Call when the table is empty, or is about to be emptied, by what the partitions have written.
   Task<> note_emptied(const SharedTable& table);
   void release(const std::string& partition);
 
  private:
-  void count(const Shipment& shipment, const SharedTable& table, std::span<const EntryRun> runs);
+  void count(const Shipment& shipment, SharedTable& table, std::span<const EntryRun> runs);
   /// Returns why the account cannot store positions in the database, if it cannot.
-  Task<std::optional<Error>> find_refusal(std::string database);
+  Task<std::optional<Error>> find_refusal(std::string database, bool is_needed);
+  /// By partition.
+  std::map<std::string, TableProgress>& counts_of(SharedTable& table);
 
   Session& session_;
   PositionKeeper& keeper_;
   PositionStore& store_;
   const LogDictionary& dictionary_;
   std::map<std::string, std::map<std::string, TableProgress>> counted_;  ///< By table and partition.
+  std::map<std::string, SharedTable*> tables_;                           ///< For each key of `counted_`.
   std::map<std::string, std::optional<Error>> refusals_;                 ///< By database.
   uint64_t rows_counted_ = 0;
 };

@@ -36,6 +36,7 @@ Positions::Positions(Session& session, CommitProtocol& protocol, TableAdmin& adm
       filled(session, store),
       targets(session, store, ids, filled),
       marks(session, store, [this](const std::string& partition) { return stores_positions(partition); }),
+      parking(session, keyed, marks, dictionary),
       session_(session),
       admin_(admin),
       context_(session.context),
@@ -58,6 +59,7 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
     co_await inherit_from_exactly_once(records);
     if (options.either_semantic) co_await copy_committed_positions(partitions, records);
   }
+  const ResumeOptions asked = options;
   const bool whole_files = is_whole_file(options);
   // Under exactly-once, the keeper only honours the tables' positions from a time when the job was at-least-once.
   if (ledger_ != nullptr) options.keep = KeepPosition::kNever;
@@ -82,6 +84,8 @@ Task<std::vector<StoredPositions>> Positions::resume(std::vector<std::string> pa
     // Under exactly-once the marks of a partition whose position has expired tell of another input.
     if (ledger_ != nullptr && !stored[i].position) marked.erase(partitions[i]);
     marks.adopt(partitions[i], marked[partitions[i]]);
+    keyed.release(partitions[i]);
+    parking.adopt(partitions[i], asked, marked[partitions[i]]);
     if (!options.edited) repeats.expect(partitions[i], stored[i].tables);
   }
   if (options.check_targets) co_await targets.watch(has_position, records, whole_files);
@@ -173,8 +177,12 @@ Task<> Positions::copy_committed_positions(std::vector<std::string> partitions, 
 
 void Positions::release(const std::string& partition) {
   if (ledger_ != nullptr) ledger_->release(partition);
-  keeper.release(partition);
-  keyed.release(partition);
+  // A restart reads a held file again. If a keyed table gets lanes later, it needs one from that file too, or it would
+  // take the file's rows again and skip the newer ones.
+  if (!parking.release(partition)) {
+    keeper.release(partition);
+    keyed.release(partition);
+  }
   sources.release(partition);
   repeats.expect(partition, {});
   targets.release(partition);

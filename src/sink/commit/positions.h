@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "sink/commit/parking.h"
 #include "sink/commit/repeat_filter.h"
 #include "sink/protocol/ledger.h"
 #include "sink/protocol/mark_store.h"
@@ -47,6 +48,7 @@ class Positions {
   FilledTables filled;
   TargetRegister targets;
   MarkStore marks;
+  Parking parking;
 
  private:
   bool stores_positions(const std::string& partition);

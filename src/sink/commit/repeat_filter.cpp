@@ -112,7 +112,7 @@ void RepeatFilter::verify(const Batch& batch) {
 
 Task<bool> RepeatFilter::needs_lanes(SharedTable& table, SchemaRef schema, std::span<const EntryRun> runs) {
   if (!undoes_repeats(*schema, runs, dictionary_)) co_return true;
-  if (!table.needs_position && !keeper_.tracks(table.name)) co_return false;
+  if (!table.needs_position && !table.runs_ahead && !keeper_.tracks(table.name)) co_return false;
   for (const std::string& partition : keyed_.counted_partitions(table))
     caught_up_[table.name.text()].try_emplace(partition, 0);
   co_return co_await keyed_.start_lanes(table);

@@ -19,6 +19,7 @@ struct Shipment {
   TxnRange range;
   std::vector<Batch*> batches;
   size_t parallel_shipments = 1;
+  TxnNumber delivered_end = range.from;  ///< The source transactions before this one need no more work.
 };
 
 /// Returns the source transactions that have rows in the slice, in order.

@@ -150,12 +150,15 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
       if (session_.context.config.multi_table && slice.tables.reaches_end()) {
         Batch& batch = *shipment.batches.front();
         STARSINK_ASSERT(slice.txns.from == std::max(batch.range.from, batch.acknowledged_end));
+        positions_.parking.hold_back(batch, slice.txns);
+        co_await positions_.parking.store();
         co_await positions_.keeper.reach(positions_.reached(batch, slice.txns));
         if (const auto failure = batch.complete_before(slice.txns.to, nullptr)) throw Error(*failure);
       }
       // Remove the committed rows. If another table then refuses a row of the same record, they must not be reported as
       // rejected too.
       if (!slice.tables.reaches_end()) erase_slice(shipment.tables, slice);
+      if (slice.tables.reaches_end()) shipment.delivered_end = slice.txns.to;
       pending.pop_back();
       backoff.reset();
       continue;

@@ -39,6 +39,12 @@ void MarkStore::set(const std::string& partition, const std::string& key, Positi
   if (!refused_ && !session_.context.config.dry_run) waiting_[partition][key] = {std::move(value), storage};
 }
 
+void MarkStore::erase(const std::string& partition, const std::string& key) {
+  partitions_[partition].marks.erase(key);
+  if (!refused_ && !session_.context.config.dry_run)
+    waiting_[partition][key] = {std::nullopt, MarkStorage::kWithPositions};
+}
+
 std::string MarkStore::database_for(const std::string& partition, MarkStorage storage) {
   std::string& database = partitions_.at(partition).database;
   if (!database.empty() || !session_.context.knows_database()) return database;
@@ -58,11 +64,13 @@ Task<> MarkStore::save() {
     const std::string database = database_for(partition, storage);
     if (database.empty()) return false;
     for (const auto& mark : marks) {
-      changes[database].stored.push_back({.kind = PositionRecord::Kind::kMark,
-                                          .id = "mark-" + stored_key(mark.first),
-                                          .partition = partition,
-                                          .table = {database, mark.first},
-                                          .progress = {.position = mark.second.value}});
+      PositionStore::Change& change = changes[database];
+      (mark.second.value ? change.stored : change.deleted)
+          .push_back({.kind = PositionRecord::Kind::kMark,
+                      .id = "mark-" + stored_key(mark.first),
+                      .partition = partition,
+                      .table = {database, mark.first},
+                      .progress = {.position = mark.second.value}});
     }
     return true;
   });

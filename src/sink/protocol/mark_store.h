@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -25,6 +26,8 @@ class MarkStore {
   /// Asks the server, unless the partition's marks have been adopted.
   Task<Marks> read(std::string partition);
   void set(const std::string& partition, const std::string& key, Position value, MarkStorage storage);
+  /// The stored mark is deleted by the next `save`.
+  void erase(const std::string& partition, const std::string& key);
   /// Stores the waiting marks that can be stored by now. It does nothing if the account may not.
   Task<> save();
   /// Adds the table to all the job's marks that list targets; see `kTargetsMark`. Returns how many lacked it.
@@ -36,7 +39,7 @@ class MarkStore {
     Marks marks;
   };
   struct Waiting {
-    Position value;
+    std::optional<Position> value;  ///< Unset if the mark is to be deleted.
     MarkStorage storage;
   };
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "starsink/mark.h"
 
 namespace starsink::sink {
 namespace {
@@ -62,6 +63,9 @@ Task<std::vector<StoredPositions>> PositionKeeper::resume(std::vector<std::strin
   for (const auto& name : partitions)
     partitions_[name] = {options.keep, options.edited, is_whole_file(options), {.partition = name}};
   for (const PositionRecord& record : records) {
+    // Only its own position can show that a file which was held has been read to its end since.
+    if (record.kind == RecordKind::kMark && record.table.table == kHeldMark && options.keep != KeepPosition::kNever)
+      partitions_.at(record.partition).keep = KeepPosition::kAlways;
     if (record.kind != RecordKind::kPartition) continue;
     Lane& own = partitions_.at(record.partition).own;
     if (own.table.database.empty()) own.table.database = record.table.database;

@@ -30,7 +30,8 @@ Hooks guarded_hooks(Hooks hooks) {
           .on_rejected = guard_callback("Hooks::on_rejected", std::move(hooks.on_rejected)),
           .describe_place = guard_callback("Hooks::describe_place", std::move(hooks.describe_place)),
           .rejects_rows_alone = guard_callback("Hooks::rejects_rows_alone", std::move(hooks.rejects_rows_alone)),
-          .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write))};
+          .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write)),
+          .may_park = guard_callback("Hooks::may_park", std::move(hooks.may_park))};
 }
 
 }  // namespace
@@ -132,6 +133,7 @@ Stats Context::stats() const {
   const std::lock_guard lock(mutex_);
   Stats stats = stats_;
   stats.retrying = retries_in_progress > 0;
+  stats.parked = parked.list();
   return stats;
 }
 

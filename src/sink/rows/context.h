@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "sink/rows/parked_tables.h"
 #include "sink/rows/shared_table.h"
 #include "sink/rows/table_budget.h"
 #include "sink/rows/throttle.h"
@@ -30,6 +31,7 @@ class Context {
   /// The server's version. It is known in multi-table mode, and is set before any subtask writes.
   starrocks::Version version;
   TableBudget table_budget;
+  ParkedTables parked;
   std::atomic<bool> freed_scan_threads = false;  ///< Makes `OpenLoads::free_scan_threads` run only at the start.
   std::atomic<int> retries_in_progress = 0;      ///< The operations that have failed and are being retried.
   std::atomic<bool> resumed = false;             ///< See `Writer::resumed`.

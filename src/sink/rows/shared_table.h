@@ -49,6 +49,8 @@ class SharedTable {
   /// Some change has come whose repeat the key would not undo: a key change that takes values from the stored row, or
   /// the removal of a row from which an update has taken values.
   std::atomic<bool> needs_position = false;
+  /// It has changes from a partition that is held for a parked table, and that a restart will read again.
+  std::atomic<bool> runs_ahead = false;
   std::atomic<bool> has_position = false;    ///< The changes that the table holds are skipped when they come again.
   std::atomic<bool> may_renumber = false;    ///< See `Writer::allow_renumbering`.
   std::atomic<bool> lacks_position = false;  ///< It needs one, but the account cannot store it.

@@ -60,8 +60,9 @@ void Bookmarks::set_history(const std::string& partition, std::string text) {
   set("history of " + partition, Position{0, std::move(text)}, MarkStorage::kIfTableExists);
 }
 
-void Bookmarks::flush_rows() {
+bool Bookmarks::flush_rows() {
   for (size_t subtask = 0; subtask < context_.parallelism(); ++subtask) context_.writer(subtask).flush();
+  return context_.writer(0).parked_count() == 0;
 }
 
 void Bookmarks::save() {
@@ -69,7 +70,7 @@ void Bookmarks::save() {
 }
 
 void Bookmarks::finish() {
-  flush_rows();
+  if (!flush_rows()) at_finish_.clear();
   for (const auto& [name, mark] : std::exchange(at_finish_, {})) mark_input(name, mark);
   save();
 }

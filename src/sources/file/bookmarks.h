@@ -28,8 +28,8 @@ class Bookmarks {
   std::string history(const std::string& partition);
   void set_history(const std::string& partition, std::string text);
 
-  /// Waits until the rows that have been written are visible.
-  void flush_rows();
+  /// Waits until the rows that have been written are visible. Returns false if a parked table lacks some.
+  [[nodiscard]] bool flush_rows();
   /// Stores what has been set, here and by the change sinks, without waiting for the next commit.
   void save();
   /// Call when the inputs have ended, or the run is stopped.

@@ -45,6 +45,7 @@ FileStream::FileStream(SourceContext& context, FileStreamOptions options)
     return fmt::format("{}:{}", file < labels->by_number.size() ? printable(labels->by_number[file]) : "input",
                        place - (file << kLineBits));
   };
+  sink_options_.can_be_read_again = options_.can_be_read_again;
   sink_options_.reads_files = options_.log == nullptr;
   // Under at-least-once, files that are read one after the other share this object instead.
   sink_options_.continues_stream = exactly_once_ && !options_.endless && !options_.dead_letter_path;
@@ -245,7 +246,8 @@ void FileStream::claim_in_log(FilePartition& claiming) {
   const bool follows = options_.log->follower != 0;
   const ResumeOptions options{.keep = follows ? KeepPosition::kAlways : KeepPosition::kNever,
                               .check_targets = exactly_once_,
-                              .edited = !exactly_once_ && log_->was_mixed()};
+                              .edited = !exactly_once_ && log_->was_mixed(),
+                              .stands_alone = follows};
   const StoredPositions stored = options_.resume(claiming.subtask, claiming.name, options);
   claiming.claimed = true;
   claiming.edited = options.edited && !follows;

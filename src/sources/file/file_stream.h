@@ -16,7 +16,8 @@
 namespace starsink::sources::file {
 
 struct FileStreamOptions {
-  bool endless = false;  ///< The input may fall silent without ending, as a pipe or a followed file does.
+  bool endless = false;            ///< The input may fall silent without ending, as a pipe or a followed file does.
+  bool can_be_read_again = false;  ///< See `ChangeSinkOptions::can_be_read_again`.
   /// Set if the input is a dead-letter file that is being loaded again: its path, or empty for a pipe.
   std::optional<std::string> dead_letter_path;
   const LogStream* log = nullptr;  ///< Set if positions are the format's own, and not offsets in files.

@@ -33,7 +33,9 @@ class FirstFileSearch {
     KnownFile* latest = state_.known.latest(name_);
     if (latest == nullptr) return under_earlier_name();
     if (latest->was_met()) return {};
-    FirstFile first = by_checkpoint(*latest);
+    FirstFile first = oldest_held();
+    if (first.known != nullptr) latest = first.known;
+    if (!first.copy && !first.is_lost) first = by_checkpoint(*latest);
     if (first.is_lost) return first;
     // With several partitions in a file, some may have gone on to the next file before the others were done.
     KnownFile* earlier = follows_ ? state_.known.latest(latest->name, latest->generation) : nullptr;
@@ -41,6 +43,30 @@ class FirstFileSearch {
       if (auto copy = rotation_.find_copy(earlier->furthest())) first = from(std::move(*copy), *earlier);
     }
     return first;
+  }
+
+  /// While a table was parked, the other tables' positions may have gone on through any number of rotations.
+  FirstFile oldest_held() {
+    for (KnownFile* held : state_.known.held(name_)) {
+      if (held->name != name_) continue;
+      FirstFile first = by_checkpoint(*held);
+      if (first.copy && !first.is_partial) return first;
+      // `KnownFiles::recognise` takes such a copy for the edited file that it is.
+      if (auto edited = first.copy ? first.copy : edited_copy(*held)) return {.copy = std::move(edited)};
+      if (first.is_lost) return {.known = held, .is_lost = true};
+    }
+    return {};
+  }
+
+  std::shared_ptr<InputFile> edited_copy(const KnownFile& known) {
+    const auto is_edit = [&](InputFile& file) {
+      return compare(file, state_.framing, known.furthest(), Search::kThorough) != Fit::kOther;
+    };
+    if (live_ != nullptr && &known == state_.known.latest(name_) && is_edit(*live_)) return nullptr;
+    for (const Input& listed : rotated_copies(input_.path)) {
+      if (auto copy = rotation_.open_listed(listed); copy && is_edit(*copy)) return copy;
+    }
+    return nullptr;
   }
 
   /// Returns a copy only if it is to be read before the one that the positions have led to.

@@ -57,6 +57,12 @@ std::vector<TablePosition> positions_of(const PartitionProgress& stored) {
   return all;
 }
 
+/// The offsets that are stored for one partition, in all databases.
+struct StoredOffsets {
+  uint64_t own = 0;
+  uint64_t furthest = 0;
+};
+
 std::string partition_of_file(const std::string& partition, const std::vector<TablePosition>& positions,
                               const config::Settings& settings) {
   const FileCheckpoint any = FileCheckpoint::of(positions.empty() ? Position() : positions.front().position);
@@ -74,17 +80,21 @@ const FileCheckpoint& KnownFile::furthest() const {
 }
 
 bool KnownFile::is_closed() const {
-  return std::ranges::count(checkpoints, FileCheckpoint::State::kClosed, &FileCheckpoint::state) != 0;
+  return !lags && std::ranges::count(checkpoints, FileCheckpoint::State::kClosed, &FileCheckpoint::state) != 0;
 }
 
 bool KnownFile::is_complete() const {
-  return std::ranges::any_of(std::span(checkpoints).first(settled), [&](const FileCheckpoint& checkpoint) {
+  return !lags && std::ranges::any_of(std::span(checkpoints).first(settled), [&](const FileCheckpoint& checkpoint) {
     return (checkpoint.state == FileCheckpoint::State::kFinished || checkpoint.is_past_end()) &&
            checkpoint.end == furthest().end;
   });
 }
 
-bool KnownFile::was_cut_off() const { return !is_complete() && furthest().state == FileCheckpoint::State::kOpen; }
+bool KnownFile::was_cut_off() const {
+  const FileCheckpoint::State state = furthest().state;
+  return !is_complete() &&
+         (state == FileCheckpoint::State::kOpen || (lags && state == FileCheckpoint::State::kFinished));
+}
 
 KnownFile& KnownFiles::entry(const std::string& partition) {
   const auto [found, is_new] = by_partition_.try_emplace(partition);
@@ -101,8 +111,25 @@ KnownFile& KnownFiles::entry(const std::string& partition) {
 
 void KnownFiles::add_stored(const std::vector<PartitionProgress>& stored) {
   std::map<KnownFile*, std::vector<StoredCheckpoint>> by_file;
+  std::map<std::string, StoredOffsets> offsets;
   for (const PartitionProgress& progress : stored) {
-    const std::vector<TablePosition> positions = positions_of(progress);
+    StoredOffsets& partition = offsets[progress.partition];
+    if (progress.position) partition.own = std::max(partition.own, progress.position->offset);
+    for (const TablePosition& each : positions_of(progress))
+      partition.furthest = std::max(partition.furthest, each.position.offset);
+  }
+  for (const PartitionProgress& progress : stored) {
+    std::vector<TablePosition> positions = positions_of(progress);
+    StoredOffsets& partition = offsets[progress.partition];
+    // A file that was held from its first transaction on is known only by the mark.
+    if (progress.held && partition.furthest == 0) positions.push_back({.position = *progress.held});
+    if (progress.held) {
+      const std::vector<TablePosition> mark{{.position = *progress.held}};
+      KnownFile& held = entry(partition_of_file(progress.partition, mark, settings_));
+      if (!std::exchange(held.was_held, true)) were_held_.push_back(&held);
+      held.lags = held.lags || partition.own == 0 || partition.own < partition.furthest;
+      if (positions.empty()) continue;
+    }
     KnownFile& known = entry(partition_of_file(progress.partition, positions, settings_));
     known.has_one_position =
         known.positions.empty() && positions.size() == 1 && progress.position && progress.partition == known.partition;
@@ -115,6 +142,7 @@ void KnownFiles::add_stored(const std::vector<PartitionProgress>& stored) {
       known.highest_offset = std::max(known.highest_offset, position.offset);
     }
   }
+  std::ranges::sort(were_held_, {}, &KnownFile::generation);
   for (auto& [known, all] : by_file) {
     std::ranges::sort(all, {}, &StoredCheckpoint::in_doubt);
     for (const auto& [checkpoint, of_table, in_doubt] : all) {
@@ -142,6 +170,14 @@ KnownFile* KnownFiles::latest(const std::string& name, uint64_t generation) {
     if (!it->second->checkpoints.empty()) return it->second;
   }
   return nullptr;
+}
+
+std::vector<KnownFile*> KnownFiles::held(const std::string& name) const {
+  std::vector<KnownFile*> found;
+  for (KnownFile* known : were_held_) {
+    if (known->is_held() && name.starts_with(known->name) && are_related(known->name, name)) found.push_back(known);
+  }
+  return found;
 }
 
 std::optional<std::string> KnownFiles::likely_partition(const std::string& name) {
@@ -339,6 +375,11 @@ KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile
     if (!is_current) throw Error(ErrorKind::kBadData, as_new.doubt);
     as_new = {};
   }
+  // The line that has parked a table may have been mended in a copy that was rotated meanwhile.
+  for (KnownFile* known : is_newest ? std::vector<KnownFile*>() : held(name)) {
+    if (compare(file, framing, known->furthest(), Search::kThorough) != Fit::kOther)
+      return take(*known, file, /*edited=*/true);
+  }
   // The last records of a file may have been written between its copy and its truncation.
   for (KnownFile* known : is_newest ? std::vector<KnownFile*>() : candidates) {
     const bool is_its_copy = !known->in_use && !known->furthest().legacy && are_related(known->name, name);
@@ -437,6 +478,7 @@ void KnownFiles::put_back(KnownFile& known, const InputFile& file, const FileChe
   last_ = {};
   if (reached.end == 0) return;
   known.checkpoints = {reached};
+  known.lags = false;
   known.settled = 1;
   known.read_through = reached.end;
   known.highest_offset = std::max(known.highest_offset, reached.base + reached.end + 1);

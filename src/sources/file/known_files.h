@@ -30,6 +30,8 @@ struct KnownFile {
   std::map<std::string, std::vector<TableName>> tables;
   bool predates_edit = false;     ///< Some table's position is from before the last edit.
   bool has_one_position = false;  ///< All tables have its records up to the same place, and none beyond it.
+  bool was_held = false;          ///< A run has read on while a table was parked; see `kHeldMark`.
+  bool lags = false;              ///< Since then, its own position has not caught up with those of its tables.
 
   // What this run has done with it.
 
@@ -43,6 +45,8 @@ struct KnownFile {
   [[nodiscard]] bool is_closed() const;
   /// Whether some run has seen the end of the file.
   [[nodiscard]] bool is_complete() const;
+  /// Whether a table that was parked may still lack some of its rows.
+  [[nodiscard]] bool is_held() const { return was_held && !was_met() && !is_complete(); }
   /// Whether a run that was to read it whole has stopped early.
   [[nodiscard]] bool was_cut_off() const;
 };
@@ -78,6 +82,8 @@ class KnownFiles {
   [[nodiscard]] std::string name_of(const Input& input) const;
   /// The last file of this name that has a position, or the last before `generation`. May be null.
   KnownFile* latest(const std::string& name, uint64_t generation = UINT64_MAX);
+  /// The files for which `is_held` is true, of this name or that of a rotated copy, oldest first.
+  [[nodiscard]] std::vector<KnownFile*> held(const std::string& name) const;
   /// The partition that a file of this name probably has, unless this run has used it.
   std::optional<std::string> likely_partition(const std::string& name);
   /// Whether the file has the records of `known`.
@@ -143,6 +149,7 @@ class KnownFiles {
   std::map<std::string, KnownFile, std::less<>> by_partition_;
   std::map<std::pair<std::string, uint64_t>, KnownFile*> by_name_;
   std::set<std::pair<uint64_t, KnownFile*>> by_start_;
+  std::vector<KnownFile*> were_held_;                                ///< By generation.
   std::vector<std::pair<FileCheckpoint, KnownFile*>> before_edits_;  ///< The tables' positions that predate an edit.
   /// The last result of `match`, which reads the whole file and is usually asked for twice.
   struct {

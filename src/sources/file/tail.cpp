@@ -130,7 +130,7 @@ void Tail::mark_first_start(const InputFile* live) {
 void Tail::mark_rotation() {
   const std::string name = state_.known.name_of(input_);
   if (!follows_ || !previous_ || stream_->in_transaction() || !state_.bookmarks.of_input(name)) return;
-  state_.bookmarks.flush_rows();
+  if (!state_.bookmarks.flush_rows()) return;
   FileMark closed = *previous_;
   closed.checkpoint.state = FileCheckpoint::State::kClosed;
   state_.bookmarks.mark_input(name, closed);
@@ -173,6 +173,7 @@ bool Tail::open_first() {
     return true;
   }
   if (first.is_lost) {
+    lost_ = first.known;
     if (live) report_lost();
     return false;
   }
@@ -269,7 +270,8 @@ void Tail::report_lost() {
   const auto now = std::chrono::steady_clock::now();
   if (!lost_since_) lost_since_ = now;
   if (now - *lost_since_ < kLostGrace) return;
-  const KnownFile* known = known_ != nullptr ? known_ : state_.known.latest(state_.known.name_of(input_));
+  const KnownFile* known = known_ != nullptr ? known_ : lost_;
+  if (known == nullptr) known = state_.known.latest(state_.known.name_of(input_));
   const std::string partition = known != nullptr ? known->partition : state_.log_partition();
   throw Error(ErrorKind::kBadData,
               fmt::format("{0}: this file was cut short or replaced, and no copy beside it has the rows that were read "
@@ -388,11 +390,13 @@ void Tail::open_stream(const LogStream* log) {
   const bool own = dead_letters_ || !table.empty() || (log == nullptr && (follows_ || state_.exactly_once));
   auto& stream = own ? own_stream_ : state_.common_stream;
   if (!stream) {
-    FileStreamOptions options{.endless = own ? follows_ : state_.endless,
-                              .log = log,
-                              .bookmarks = &state_.bookmarks,
-                              .resume = std::bind_front(&FileSourceState::resume, &state_),
-                              .table = table};
+    FileStreamOptions options{
+        .endless = own ? follows_ : state_.endless,
+        .can_be_read_again = !dead_letters_ && std::ranges::none_of(state_.inputs, &Input::is_pipe),
+        .log = log,
+        .bookmarks = &state_.bookmarks,
+        .resume = std::bind_front(&FileSourceState::resume, &state_),
+        .table = table};
     if (dead_letters_)
       options.dead_letter_path = file_->is_pipe() || input_.path == kStdinPath ? input_.redirected : file_->label();
     stream = std::make_unique<FileStream>(state_.context, std::move(options));

@@ -86,9 +86,10 @@ class Tail {
   std::shared_ptr<InputFile> file_;
   std::optional<RecordReader> reader_;
   std::shared_ptr<FileProgress> progress_;
-  KnownFile* known_ = nullptr;  ///< Null if its positions are not offsets in it.
-  uint64_t skip_until_ = 0;     ///< The records up to here are not passed on.
-  bool is_partial_ = false;     ///< See `FirstFile::is_partial`.
+  KnownFile* known_ = nullptr;       ///< Null if its positions are not offsets in it.
+  const KnownFile* lost_ = nullptr;  ///< The file at which reading must start, if that is nowhere and not the latest.
+  uint64_t skip_until_ = 0;          ///< The records up to here are not passed on.
+  bool is_partial_ = false;          ///< See `FirstFile::is_partial`.
   int watch_ = -1;
 };
 

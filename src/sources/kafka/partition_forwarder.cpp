@@ -32,6 +32,7 @@ class PartitionForwarder final : public Forwarder {
                                                         ChangeSinkOptions{.subtask = owned->subtask,
                                                                           .partition = owned->partition.name(),
                                                                           .traits = {.in_step = &owned->in_step},
+                                                                          .can_be_read_again = true,
                                                                           .describe = describe},
                                                         visible);
       owned->visible = [&visible] { return static_cast<int64_t>(visible.load()); };
@@ -85,7 +86,8 @@ class PartitionForwarder final : public Forwarder {
     const auto stored = writer.resume(names, {.keep = KeepPosition::kNever,
                                               .check_targets = exactly_once,
                                               .either_semantic = true,
-                                              .still_assigned = still_assigned});
+                                              .still_assigned = still_assigned,
+                                              .stands_alone = true});
     for (size_t index = 0; index < gained.size(); ++index) {
       OwnedPartition& owned = *gained[index];
       const auto take = [&owned](const Position& position) {

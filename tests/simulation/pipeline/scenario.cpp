@@ -147,17 +147,30 @@ class PipelineScenario {
     mark_ends();
     for (size_t kills = dice_.below(3); kills > 0; --kills) run_and_kill();
     if (mend_) {
-      expect_exit(65, *start());
+      run_into_flaw();
       std::exchange(mend_, nullptr)();
     }
     if (choices_.follows) mark_ends();  // Otherwise the signal could come before the process is ready for it.
     const auto process = start();
     if (choices_.follows) {
-      if (!test::wait_until([&] { return !process->running() || has_read_all(); })) throw Violation("no progress");
+      if (!test::wait_until([&] { return !process->running() || has_read_all(*process); }))
+        throw Violation("no progress");
       process->signal(SIGTERM);
     }
     expect_exit(0, *process);
     compare();
+  }
+
+  /// A run that follows its input goes on once it has parked the flawed row's table.
+  void run_into_flaw() {
+    if (choices_.follows) mark_ends();
+    const auto process = start();
+    if (choices_.follows) {
+      const auto has_parked = [&] { return contains(process->err(), "is parked") && has_read_all(*process); };
+      if (!test::wait_until([&] { return !process->running() || has_parked(); })) throw Violation("no progress");
+      if (process->running()) process->signal(SIGTERM);
+    }
+    expect_exit(65, *process);
   }
 
   /// Ends each input with a row that shows, once it is stored, that the whole input has been read.
@@ -167,8 +180,8 @@ class PipelineScenario {
 
   void log_changes(size_t input) {
     for (size_t left = 3 + dice_.below(8); left > 0; --left) {
-      // Without a dead-letter file, a flaw stops the run until somebody mends the input.
-      const bool may_be_flawed = choices_.dead_letters || (!choices_.follows && !mend_);
+      // Without a dead-letter file, a flaw stops the run or parks a table until somebody mends the input.
+      const bool may_be_flawed = choices_.dead_letters || (!mend_ && !(choices_.follows && choices_.multi_table));
       if (may_be_flawed && dice_.percent(7)) {
         log_flawed(input);
       } else {
@@ -190,9 +203,13 @@ class PipelineScenario {
     transaction.flaw = Flaw::kNone;
     mend_ = [this, input, flawed, mended = choices_.log.write(transaction)] {
       trace("# mending the bad line");
-      std::string text = test::read_file(directory_.path(input_name(input)));
-      replace_all(text, flawed, mended);
-      directory_.write(input_name(input), text);
+      for (const auto& file : std::filesystem::directory_iterator(directory_.path())) {
+        const std::string name = file.path().filename();
+        std::string text = name.starts_with(input_name(input)) ? test::read_file(file.path()) : "";
+        if (!contains(text, flawed)) continue;
+        replace_all(text, flawed, mended);
+        directory_.write(name, text);
+      }
     };
   }
 
@@ -217,7 +234,7 @@ class PipelineScenario {
     sandbox.inject(moment);
     const auto process = start();
     const auto is_time = [&] {
-      return !process->running() || sandbox.stats().held_requests > 0 || (choices_.follows && has_read_all());
+      return !process->running() || sandbox.stats().held_requests > 0 || (choices_.follows && has_read_all(*process));
     };
     if (!test::wait_until(is_time)) throw Violation("no progress: " + process->err());
     process->signal(SIGKILL);
@@ -228,9 +245,10 @@ class PipelineScenario {
     if (exit_code != 128 + SIGKILL) expect_exit(mend_ ? 65 : 0, *process);
   }
 
-  bool has_read_all() {
+  bool has_read_all(const test::Process& process) {
     return std::ranges::all_of(databases_, [&](const SourceDatabase& database) {
       const SourceTable& notes = database.notes();
+      if (contains(process.err(), notes.layout.table + " is parked")) return true;
       try {
         return !server_
                     .rows(fmt::format("SELECT id FROM {} WHERE id = {}", notes.layout.table,
