@@ -1,5 +1,5 @@
 starsink_test(cli
-  LIBRARIES starsink_test_support starsink_base
+  LIBRARIES starsink_test_support starsink_sink starsink_base
   SOURCES
     bench_test.cpp
     changed_jobs_test.cpp

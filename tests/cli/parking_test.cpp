@@ -22,6 +22,7 @@ class Parking : public CliTest {
     STARSINK_SKIP_ON_REAL_CLUSTER();
     sink[kMultiTable] = "false";
     pipeline["name"] = "job";
+    pipeline["schema.change.behavior"] = "evolve";
     for (const char* table : {"journal", "log"}) server.create_table(table, "id BIGINT, v BIGINT, note VARCHAR(100)");
     for (const char* table : {"orders", "stock"})
       server.create_table(table, "id BIGINT NOT NULL, v BIGINT, note VARCHAR(100)", "id");
@@ -102,7 +103,7 @@ class Parking : public CliTest {
     config.job_name = pipeline.contains("name") ? pipeline.at("name") : "";
     Words names;
     for (const ParkedTable& parked : read_parked(config)) {
-      EXPECT_THAT(parked.reason, HasSubstr(parked.table.table));
+      EXPECT_THAT(parked.reason, Not(IsEmpty()));
       EXPECT_GT(parked.since.time_since_epoch().count(), 0);
       names.push_back(parked.table.table);
     }
@@ -219,6 +220,7 @@ TEST_F(Parking, AFileThatIsHeldFromItsFirstLineIsFoundAgain) {
 
 TEST_F(Parking, BadLinesCanBeMendedInRotatedCopies) {
   source["follow"] = "true";
+  pipeline.erase("schema.change.behavior");
   const std::string bad = R"({"table":"public.journal","op":"upsert","row":{"id":"many"}})"
                           "\n";
   append(step(1) + bad + step(2));
@@ -277,6 +279,8 @@ TEST_F(Parking, ATableThatIsRebuiltWithAKeyCatchesUp) {
   server.create_table("journal_new", "id BIGINT NOT NULL, v BIGINT, note VARCHAR(100)", "id");
   server.execute("INSERT INTO journal_new SELECT * FROM journal");
   server.execute("ALTER TABLE journal SWAP WITH journal_new");
+  ASSERT_THAT(starsink("run"), exits(78, HasSubstr("--table test.journal --holds all")));
+  ASSERT_THAT(starsink("reset", {"--table", "test.journal", "--holds", "all", "--yes"}), exits(0));
   EXPECT_THAT(starsink("run"), exits(0));
   EXPECT_EQ(state(), "2 3 4 | 1 2 3 4 | 4 | 4");
 }

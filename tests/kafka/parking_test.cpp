@@ -17,6 +17,7 @@ class KafkaParking : public KafkaJob {
     if (IsSkipped()) return;
     use_at_least_once();
     sink_.erase("sink.transaction.multi-table.enabled");
+    pipeline_["schema.change.behavior"] = "evolve";
     source_["format"] = "events";
     source_["topics"] = "[shop]";
     kafka_.create_topic("shop", 2);

@@ -34,8 +34,12 @@ class FirstFileSearch {
     if (latest == nullptr) return under_earlier_name();
     if (latest->was_met()) return {};
     FirstFile first = oldest_held();
-    if (first.known != nullptr) latest = first.known;
-    if (!first.copy && !first.is_lost) first = by_checkpoint(*latest);
+    if (first.is_lost || (first.copy && first.known == nullptr)) return first;
+    if (first.copy) {
+      latest = first.known;
+    } else {
+      first = by_checkpoint(*latest);
+    }
     if (first.is_lost) return first;
     // With several partitions in a file, some may have gone on to the next file before the others were done.
     KnownFile* earlier = follows_ ? state_.known.latest(latest->name, latest->generation) : nullptr;
