@@ -316,6 +316,17 @@ TEST_F(Parking, ADroppedTargetAndAMissingGrantParkTheirTables) {
   stop(*process);
 }
 
+TEST_F(Parking, ARefusedLoginEndsTheRun) {
+  source["follow"] = "true";
+  append(step(1));
+  auto process = start();
+  ASSERT_TRUE(reaches(*process, "1 | 1 | 1 | 1"));
+  server.sandbox().inject("unauthorized,times=always");
+  append(step(2));
+  EXPECT_EQ(process->wait(), 77);
+  EXPECT_THAT(process->err(), Not(HasSubstr("is parked")));
+}
+
 TEST_F(Parking, ARefusedSchemaChangeParksItsTable) {
   source["format"] = "wal2json";
   std::string wider = row("orders", 1, 2);
