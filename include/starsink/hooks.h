@@ -105,6 +105,9 @@ struct Hooks {
   /// Serves starsink's own trial loads, and may change too. If set, it takes the messages about stalled requests in
   /// place of `log`.
   std::function<void(LogLevel, std::string_view)> log_stall;
+  /// Whether a table may be parked now, instead of failing the subtask; see `Writer::park`. It serves starsink's own
+  /// sources, and may change in any release.
+  std::function<bool()> may_park;
 };
 
 }  // namespace starsink

@@ -1,5 +1,5 @@
 starsink_test(cli
-  LIBRARIES starsink_test_support starsink_base PkgConfig::letter_libraries
+  LIBRARIES starsink_test_support starsink_sink starsink_base PkgConfig::letter_libraries
   SOURCES
     bench_test.cpp
     changed_jobs_test.cpp
@@ -19,6 +19,7 @@ starsink_test(cli
     load_expressions_test.cpp
     manual_commands_test.cpp
     memory_test.cpp
+    parking_test.cpp
     postgres_test.cpp
     rebuilding_test.cpp
     remedies_test.cpp

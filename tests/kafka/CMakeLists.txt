@@ -19,6 +19,7 @@ starsink_test(kafka
     lag_test.cpp
     manifest_test.cpp
     offsets_test.cpp
+    parking_test.cpp
     records_test.cpp
     sequencer_test.cpp
     resending_test.cpp

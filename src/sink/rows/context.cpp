@@ -32,7 +32,8 @@ Hooks guarded_hooks(Hooks hooks) {
           .describe_place = guard_callback("Hooks::describe_place", std::move(hooks.describe_place)),
           .rejects_rows_alone = guard_callback("Hooks::rejects_rows_alone", std::move(hooks.rejects_rows_alone)),
           .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write)),
-          .log_stall = guard_callback("Hooks::log_stall", std::move(hooks.log_stall))};
+          .log_stall = guard_callback("Hooks::log_stall", std::move(hooks.log_stall)),
+          .may_park = guard_callback("Hooks::may_park", std::move(hooks.may_park))};
 }
 
 }  // namespace
@@ -134,6 +135,7 @@ Stats Context::stats() const {
   const std::lock_guard lock(mutex_);
   Stats stats = stats_;
   stats.retrying = retries_in_progress > 0;
+  stats.parked = parked.list();
   return stats;
 }
 
