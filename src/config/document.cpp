@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <exception>
 #include <map>
 #include <optional>
 #include <sstream>
@@ -19,6 +20,36 @@ namespace {
 
 constexpr int kMaxDepth = 16;
 constexpr size_t kMaxNodes = 200'000;
+constexpr size_t kMaxExpandedBytes = size_t{16} << 20;
+
+[[noreturn]] void refuse_size(const std::string& path, int line, const std::string& reason) {
+  throw Error(ErrorKind::kConfig,
+              fmt::format("{}:{}: too deep or too large for a pipeline file: {}", path, line, reason));
+}
+
+[[noreturn]] void refuse_depth(const std::string& path, int line) {
+  refuse_size(path, line, fmt::format("it nests more than {} levels; write dotted keys, such as csv.quote", kMaxDepth));
+}
+
+[[noreturn]] void refuse_count(const std::string& path, int line, std::string_view what) {
+  refuse_size(path, line,
+              fmt::format("it has more than {}; name many tables with one pattern, or split the job", what));
+}
+
+[[noreturn]] void refuse_nodes(const std::string& path, int line) {
+  refuse_count(path, line, fmt::format("{} values, counting each use of an alias", kMaxNodes));
+}
+
+/// yaml-cpp may read all of a list in brackets into memory before it reports the first item.
+void refuse_long_lists(std::string_view text, const std::string& path) {
+  size_t signs = 0;
+  int line = 1;
+  for (const char c : text) {
+    if (c == '\n') ++line;
+    if ((c == ',' || c == '[' || c == '{') && ++signs > kMaxNodes)
+      refuse_count(path, line, fmt::format("{} commas and opening brackets", kMaxNodes));
+  }
+}
 
 /// Removes what editors leave and yaml-cpp does not expect: carriage returns, repeated byte order marks and a final
 /// Ctrl-Z. Text with zero bytes is not UTF-8, so it goes to yaml-cpp unchanged.
@@ -68,14 +99,16 @@ std::string_view yaml_advice(const YAML::Exception& error, std::string_view text
          "and a value that holds ': ' needs quotes";
 }
 
-/// Finds what YAML::Load drops silently: later documents, the spelling of null, and a quote that is never closed.
+/// Finds what YAML::Load drops silently: later documents, the spelling of null, and a quote that is never closed. It
+/// also refuses a document that is too large, before YAML::Load builds a tree of it.
 class DocumentScan : public YAML::EventHandler {
  public:
   std::optional<int> second_document_line;
   std::map<int, std::string> null_words;       ///< Each unquoted null, Null or NULL, by its offset.
   std::map<int, YAML::anchor_t> empty_values;  ///< The anchor, if any, of each empty value, by its offset.
+  std::exception_ptr syntax_error;             ///< Its message may quote the altered copy.
 
-  explicit DocumentScan(std::string text) {
+  DocumentScan(std::string text, const std::string& path) : path_(path) {
     // yaml-cpp reports null, Null and NULL as "no value", but `csv.null: NULL` means the word. The word cannot be read
     // at its offset, because offsets count the text after yaml-cpp has converted it to UTF-8. So this parses a copy
     // with t for n and P for N, in which the three are ordinary words at the same offsets. These two letters are chosen
@@ -87,13 +120,34 @@ class DocumentScan : public YAML::EventHandler {
     std::replace_if(text.begin() + tail, text.end(), [](char c) { return c == '\r' || c == '\n'; }, ' ');
     std::istringstream stream(text);
     YAML::Parser parser(stream);
-    // The loop needs a bound, because yaml-cpp finds documents without end at a stray comma.
-    while (documents_ <= kMaxDepth && parser.HandleNextDocument(*this)) ++documents_;
+    try {
+      // The loop needs a bound, because yaml-cpp finds documents without end at a stray comma.
+      while (documents_ <= kMaxDepth && parser.HandleNextDocument(*this)) ++documents_;
+    } catch (const YAML::Exception&) {
+      syntax_error = std::current_exception();
+    }
   }
 
  private:
+  enum class Next { kItem, kKey, kValue };
+
+  void note_node(const YAML::Mark& mark) {
+    if (open_.empty()) return;
+    Next& next = open_.back();
+    if (next != Next::kKey && ++values_ > kMaxNodes) refuse_nodes(path_, mark.line + 1);
+    if (next != Next::kItem) next = next == Next::kKey ? Next::kValue : Next::kKey;
+  }
+
   void note_content(const YAML::Mark& mark) {
+    note_node(mark);
     if (documents_ > 0 && !second_document_line) second_document_line = mark.line + 1;
+  }
+
+  void open(const YAML::Mark& mark, Next first) {
+    note_content(mark);
+    open_.push_back(first);
+    // A list and a mapping in it count as one level.
+    if (open_.size() > 2 * (kMaxDepth + 1)) refuse_depth(path_, mark.line + 1);
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string& value) override {
@@ -102,18 +156,24 @@ class DocumentScan : public YAML::EventHandler {
     if (value == "Pull" || value == "PULL") null_words[mark.pos] = 'N' + value.substr(1);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
-    note_content(mark);
+    open(mark, Next::kItem);
   }
   void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
-    note_content(mark);
+    open(mark, Next::kKey);
   }
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { empty_values.emplace(mark.pos, anchor); }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    note_node(mark);
+    empty_values.emplace(mark.pos, anchor);
+  }
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
-  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnSequenceEnd() override {}
-  void OnMapEnd() override {}
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t) override { note_node(mark); }
+  void OnSequenceEnd() override { open_.pop_back(); }
+  void OnMapEnd() override { open_.pop_back(); }
 
+  const std::string& path_;
+  std::vector<Next> open_;  ///< What each open list or mapping has next.
+  size_t values_ = 0;
   int documents_ = 0;
 };
 
@@ -131,6 +191,7 @@ class Flattener {
       YamlKey entry{.key = prefix + as_written(pair.first), .line = line};
       if (is_misdecoded(entry.key)) entry.problem = "the key is not UTF-8; save the file as UTF-8";
       count_node(depth, line);
+      count_bytes(entry.key, line);
       if (pair.second.IsMap() && pair.second.size() > 0) {
         add_mapping(pair.second, entry.key + '.', depth + 1, entries);
         continue;
@@ -147,8 +208,14 @@ class Flattener {
  private:
   /// Bounds the work, because aliases can expand a small file without limit.
   void count_node(int depth, int line) {
-    if (depth <= kMaxDepth && ++nodes_ <= kMaxNodes) return;
-    throw Error(ErrorKind::kConfig, fmt::format("{}:{}: too deep or too large for a pipeline file", path_, line));
+    if (depth > kMaxDepth) refuse_depth(path_, line);
+    if (++nodes_ > kMaxNodes) refuse_nodes(path_, line);
+  }
+
+  void count_bytes(std::string_view text, int line) {
+    bytes_ += text.size();
+    if (bytes_ > kMaxExpandedBytes)
+      refuse_count(path_, line, fmt::format("{} MiB of text, counting each use of an alias", kMaxExpandedBytes >> 20));
   }
 
   void add_list(const YAML::Node& list, int depth, YamlKey& entry) {
@@ -163,10 +230,11 @@ class Flattener {
     }
   }
 
-  void add_item(const YAML::Node& node, YamlKey& entry) const {
+  void add_item(const YAML::Node& node, YamlKey& entry) {
     const auto empty = scan_.empty_values.find(node.Mark().pos);
     const bool is_empty = node.IsNull() && empty != scan_.empty_values.end();
     const std::string& value = entry.items.emplace_back(is_empty ? "" : as_written(node));
+    count_bytes(value, entry.line);
     const bool tagged = node.Tag().size() > 1 && !node.Tag().starts_with("tag:yaml.org");
     if (node.IsSequence()) {
       entry.problem = "takes no list inside a list";
@@ -189,6 +257,7 @@ class Flattener {
   const DocumentScan& scan_;
   const std::string& path_;
   size_t nodes_ = 0;
+  size_t bytes_ = 0;
 };
 
 bool is_variable_name(std::string_view name) {
@@ -215,10 +284,12 @@ std::optional<std::string> variable_value(std::string_view reference, std::strin
 std::vector<YamlKey> parse_document(std::string_view content, const std::string& path) {
   refuse_zero_byte_in_utf8(content, path);
   const std::string text = without_editor_marks(content);
+  refuse_long_lists(text, path);
   std::vector<YamlKey> entries;
   try {
+    const DocumentScan scan(text, path);
     const YAML::Node root = YAML::Load(text);
-    const DocumentScan scan(text);
+    if (scan.syntax_error) std::rethrow_exception(scan.syntax_error);
     if (const auto line = scan.second_document_line) {
       throw Error(ErrorKind::kConfig, fmt::format("{}:{}: a second YAML document starts here; remove the '---' above "
                                                   "it, and start every block in the same column",

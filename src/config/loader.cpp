@@ -36,7 +36,9 @@ std::string read_pipeline_file(const std::string& path) {
   }
   if (size > kMaxFileSize) {
     throw Error(ErrorKind::kConfig,
-                fmt::format("{}: too large for a pipeline file; if it holds rows, give it with --input", path));
+                fmt::format("{}: too large for a pipeline file, which may have {} MiB; if it holds rows, give it with "
+                            "--input, and otherwise name many tables with one pattern",
+                            path, kMaxFileSize >> 20));
   }
   return {buffer.get(), size};
 }
