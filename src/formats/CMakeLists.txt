@@ -32,6 +32,7 @@ starsink_module(formats
     framing/decompressor.cpp
     framing/framer.cpp
     framing/json_splitter.cpp
+    framing/long_line.cpp
     framing/splitter.cpp
     framing/transcoder.cpp
     mysql/canal.cpp

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,8 @@ struct Record {
   std::string_view key;            ///< Kafka only.
   std::string_view topic;          ///< Kafka only.
   uint64_t blank_lines_above = 0;  ///< CSV only: those between the previous record and this one.
+  /// Set if the record was too long to keep: the XXH3 hash of its text. `text` then only says so.
+  std::optional<uint64_t> omitted_hash;
 };
 
 /// Returns whether to go on. The record is valid only during the call.
@@ -28,5 +31,9 @@ using RecordScan = std::function<void(const RecordVisit&)>;
 
 /// Rejects the input as bad data. The caller that knows the place adds it to the message.
 [[noreturn]] inline void refuse(const std::string& reason) { throw Error(ErrorKind::kBadData, reason); }
+
+inline void refuse_if_omitted(const Record& record) {
+  if (record.omitted_hash) refuse(std::string(record.text));
+}
 
 }  // namespace starsink::formats

@@ -40,7 +40,8 @@ FramerOptions framer_options(const config::Settings& settings) {
           .max_record_bytes = settings.pipeline.max_line_size,
           .encoding = settings.source.encoding,
           .csv_syntax = csv_syntax(settings.source.formats),
-          .raw_breaks = format_of(settings).raw_breaks};
+          .raw_breaks = format_of(settings).raw_breaks,
+          .omits_long_lines = !settings.pipeline.dead_letter.empty()};
 }
 
 std::string position_text(std::string_view partition, uint64_t offset) {

@@ -10,6 +10,7 @@ starsink_test(formats
     framer_test.cpp
     json_cursor_test.cpp
     layouts_test.cpp
+    long_lines_test.cpp
     mysql_formats_test.cpp
     plain_formats_test.cpp
     wal2json_test.cpp

@@ -32,6 +32,9 @@ class CsvDecoder final : public Decoder {
   explicit CsvDecoder(DecoderOptions options) : options_(std::move(options)) {}
 
   void decode(const Record& record, DecoderOutput& output) override {
+    // If a header were set aside, a data row would take its place.
+    if (record.omitted_hash && !input_.shape && settings_.csv_header) throw FatalDataError(std::string(record.text));
+    refuse_if_omitted(record);
     const std::string_view row = strip_confluent_framing(row_of(record));
     if (!input_.shape) {
       const bool is_data = find_header(row, record, output);

@@ -62,13 +62,26 @@ class CsvSplitter final : public Splitter {
     Record record = cut(text, size, breaks);
     record.blank_lines_above = record.line - std::min(record.line, next_line_);
     if (next_line_ == 1 && !syntax_.delimiter) syntax_.delimiter = separator_line(record.text);
-    next_line_ = line() + 1;
-    tokenizer_ = CsvTokenizer(syntax_);
-    guess_.end_row();
+    end_row();
     return record;
   }
 
+  [[nodiscard]] std::optional<LongLine> long_line() const override {
+    return syntax_.escape ? std::nullopt : std::optional(LongLine(syntax_));
+  }
+
+  void drop_record() override {
+    scanned_ = 0;
+    end_row();
+  }
+
  private:
+  void end_row() {
+    next_line_ = line() + 1;
+    tokenizer_ = CsvTokenizer(syntax_);
+    guess_.end_row();
+  }
+
   /// Skips line breaks, and returns whether a row starts at the front of the text.
   bool reach_row(std::string_view& text, bool last) {
     while (!text.empty()) {

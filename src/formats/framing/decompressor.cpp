@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <array>
@@ -60,6 +61,11 @@ class ZstdDecompressor final : public Decompressor {
     ZSTD_inBuffer from{input.data(), input.size(), 0};
     ZSTD_outBuffer to{output.data(), output.size(), 0};
     const size_t wanted = ZSTD_decompressStream(stream_, &to, &from);
+    if (ZSTD_getErrorCode(wanted) == ZSTD_error_frameParameter_windowTooLarge) {
+      refuse(
+          "the zstd data needs a window of over 128 MiB, which is the limit (zstd --long=27); pack it anew with "
+          "'zstd -dc --long=31 < OLD | zstd > NEW'");
+    }
     if (ZSTD_isError(wanted) != 0) refuse(fmt::format("the zstd data cannot be read: {}", ZSTD_getErrorName(wanted)));
     complete_ = wanted == 0;
     filled_output_ = !complete_ && to.pos == to.size;

@@ -19,6 +19,8 @@ struct FramerOptions {
   std::string encoding;  ///< `source.encoding`; see Transcoder.
   CsvSyntax csv_syntax;
   const RawLineBreaks* raw_breaks = nullptr;
+  /// A line over the limit that is one whole record does not end the input, but becomes a `Record::omitted_hash`.
+  bool omits_long_lines = false;
 };
 
 /// Splits an input into records, however its bytes are cut into pieces. It first decompresses gzip and zstd, and then
@@ -46,7 +48,11 @@ class Framer {
   [[nodiscard]] uint64_t line() const { return splitter_->line(); }
 
  private:
-  void check_size(size_t size) const;
+  /// Starts to pass over a record that is too long, or throws.
+  void begin_long_line(uint64_t start);
+  /// Returns the record once `text` has its end.
+  std::optional<Record> pass_long_line(std::string_view& text, bool last);
+  [[noreturn]] void refuse_size() const;
   /// Adds the next piece of input to `text_`. Returns false if there is nothing new for the splitter.
   bool pull();
 
@@ -54,6 +60,10 @@ class Framer {
   Transcoder transcoder_;
   std::unique_ptr<Splitter> splitter_;
   size_t max_record_bytes_;
+  bool omits_long_lines_;
+  std::optional<LongLine> long_line_;
+  uint64_t long_line_start_ = 0;
+  std::string omission_;  ///< The text of the last record that was omitted.
   std::string text_;
   std::string_view unread_;  ///< The suffix of `text_` that the splitter has not consumed.
   uint64_t text_end_ = 0;    ///< The offset just past `text_`, in the whole decoded input.

@@ -103,6 +103,16 @@ class JsonSplitter final : public Splitter {
     return stage_ == Stage::kAfterObject ? after_object(text, last) : stray_text(text, last);
   }
 
+  [[nodiscard]] std::optional<LongLine> long_line() const override {
+    return in_array_ ? std::nullopt : std::optional(LongLine(std::nullopt));
+  }
+
+  void drop_record() override {
+    scan_ = {};
+    stage_ = Stage::kBetween;
+    scanned_ = 0;
+  }
+
  private:
   enum class Stage { kBetween, kLine, kMoreLines, kObject, kAfterObject, kStrayText };
   enum class Comment { kNone, kLine, kBlock };

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "formats/csv/fields.h"
+#include "formats/framing/long_line.h"
 #include "formats/record.h"
 
 namespace starsink::formats {
@@ -19,6 +20,11 @@ class Splitter {
   /// the next call's text must start with it. `last` says that the input ends with this text.
   virtual std::optional<Record> next(std::string_view& text, bool last) = 0;
   [[nodiscard]] uint64_t line() const { return line_; }
+
+  /// Returns what can pass over the current record, if that may have a line to itself.
+  [[nodiscard]] virtual std::optional<LongLine> long_line() const = 0;
+  /// Forgets the incomplete record, which the caller has removed from the text up to its line break.
+  virtual void drop_record() = 0;
 
  protected:
   /// Skips one line break or byte order mark, and returns whether there was one, or nullopt if it needs more text.

@@ -170,7 +170,8 @@ FileCheckpoint FileCheckpoint::after(InputFile& file, const formats::FramerOptio
 void FileCheckpoint::advance(const formats::Record& record) {
   STARSINK_DEBUG_ASSERT(record.end > end);
   end = record.end;
-  const std::array<uint64_t, 2> link{hash, XXH3_64bits(record.text.data(), record.text.size())};
+  const std::array<uint64_t, 2> link{
+      hash, record.omitted_hash ? *record.omitted_hash : XXH3_64bits(record.text.data(), record.text.size())};
   hash = cut_to(kHashWidth, XXH3_64bits(link.data(), sizeof link));
   last_record = cut_to(kSampleWidth, link[1]);
   record_sum += link[1];

@@ -25,7 +25,7 @@ uint64_t scan_input(InputFile& file, const formats::FramerOptions& framing, bool
       if (bytes.empty() && (file.is_pipe() ? file.pipe_ends_at(offset) : !grows)) framer.finish();
       while (const auto record = framer.next()) {
         visited = record->end;
-        if (!visit(*record) || visited >= budget) return visited;
+        if ((!record->omitted_hash && !visit(*record)) || visited >= budget) return visited;
       }
       if (bytes.empty()) break;
     }

@@ -60,6 +60,12 @@ int open_for_reading(const std::string& path) {
   return descriptor;
 }
 
+formats::FramerOptions framing_for(const InputFile& file, formats::FramerOptions options) {
+  // The dead letter of an omitted line only names its place, and a pipe has none to go back to.
+  options.omits_long_lines &= !file.is_pipe();
+  return options;
+}
+
 }  // namespace
 
 std::optional<FileStatus> status_of(const std::string& path) { return status_at(AT_FDCWD, path.c_str(), 0); }
@@ -187,6 +193,9 @@ bool InputFile::is_prefix_of(InputFile& other) {
     offset += bytes.size();
   }
 }
+
+RecordReader::RecordReader(InputFile& file, const formats::FramerOptions& options)
+    : file_(file), framer_(framing_for(file, options)) {}
 
 bool RecordReader::read(const Visit& visit, uint64_t limit) {
   // The buffer exists only during a read, so that an idle followed file uses no memory for one.

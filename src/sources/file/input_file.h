@@ -112,7 +112,7 @@ class RecordReader {
   using Visit = std::function<bool(const formats::Record&)>;
   static constexpr uint64_t kNoLimit = std::numeric_limits<uint64_t>::max();
 
-  RecordReader(InputFile& file, const formats::FramerOptions& options) : file_(file), framer_(options) {}
+  RecordReader(InputFile& file, const formats::FramerOptions& options);
 
   /// Visits each complete record up to byte `limit`, or up to the input's present end. A partly written record waits
   /// for the next call. Stops early if the file was `cut_short`. Returns false if a visit returned false.
