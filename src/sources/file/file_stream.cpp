@@ -179,12 +179,18 @@ void FileStream::select(std::string_view name) {
 void FileStream::enter_file(FilePartition& entering) {
   const std::string& file_name = file_->partition.empty() ? file_->label : file_->partition;
   entering.name = (log_ ? log_->partition() : file_name) + entering.suffix;
-  if (entering.sink) {
-    entering.sink->move_to(entering.name);
-  } else {
-    // The target has followed the schema from one end of a gap to the other, so the rows within it show no change.
-    if (log_) sink_options_.traits.ordered = log_->range().from == 0;
-    static_cast<Destination&>(entering) = open(entering.name, entering.subtask);
+  try {
+    if (entering.sink) {
+      entering.sink->move_to(entering.name);
+    } else {
+      // The target has followed the schema from one end of a gap to the other, so the rows within it show no change.
+      if (log_) sink_options_.traits.ordered = log_->range().from == 0;
+      static_cast<Destination&>(entering) = open(entering.name, entering.subtask);
+    }
+  } catch (const Error& error) {
+    // The writer blames its caller for a partition that it cannot take, but here the input has named it.
+    if (error.kind() != ErrorKind::kUsage) throw;
+    throw FatalDataError(std::string(error.what()) + "; rename the file, or split the input among several runs");
   }
   entering.file = file_;
   entering.stored = file_->checkpoint.base + file_->read_through;

@@ -60,7 +60,7 @@ class InputLoop {
 
   struct Followed {
     std::unique_ptr<Tail> tail;
-    Clock::time_point last_listed = Clock::now();
+    std::optional<Clock::time_point> unlisted_since;
     std::optional<Clock::time_point> unreadable_since;
   };
 
@@ -73,10 +73,35 @@ class InputLoop {
     pass(/*first=*/true);
     while (follows_ && (!followed_.empty() || waiting_for_files_)) {
       // Some file systems, such as NFS, report no changes, so the files are also polled: less often the more there are.
-      state_.waiter.wait_for_change(1 + followed_.size() / 20);
+      follow_appends(Clock::now() + std::chrono::seconds(1 + followed_.size() / 20));
       pass(/*first=*/false);
     }
     if (state_.common_stream) state_.common_stream->finish();
+  }
+
+  /// Reads what is appended to the followed files, without a look at the others. Returns when anything else has
+  /// happened, or at the deadline.
+  void follow_appends(Clock::time_point deadline) {
+    std::vector<Followed*> in_order;
+    std::multimap<int, size_t> by_watch;
+    for (Followed& followed : followed_) {
+      by_watch.emplace(followed.tail->watch(), in_order.size());
+      in_order.push_back(&followed);
+    }
+    while (const auto written = state_.waiter.wait_for_change(deadline)) {
+      std::set<size_t> due;  // The files of a log must be read in their order.
+      for (const int watch : *written) {
+        if (by_watch.count(watch) != 1) return;
+        due.insert(by_watch.find(watch)->second);
+      }
+      for (const size_t place : due) {
+        const Tail& tail = *in_order[place]->tail;
+        const int watch = tail.watch();
+        if (!tail.is_at_live_file()) return;
+        catch_up(*in_order[place]);
+        if (tail.watch() != watch || !tail.is_at_live_file()) return;
+      }
+    }
   }
 
   // The inputs are listed before any is read, so that an old file is read to its end before its successor starts.
@@ -99,6 +124,7 @@ class InputLoop {
     for (const auto& input : fresh) {
       if (!is_read_by_another(input)) start(input);
     }
+    state_.release_unused();
     if (state_.exactly_once) retire_unlisted();
   }
 
@@ -163,10 +189,11 @@ class InputLoop {
     const auto status = tail.file() != nullptr ? std::optional(tail.file()->status()) : std::nullopt;
     const bool has_name = tail.input().copy_of.empty() && listed_paths_.contains(tail.input().path);
     if (has_name || (status && listed_files_.contains(status->identity))) {
-      followed.last_listed = Clock::now();
+      followed.unlisted_since.reset();
       return false;
     }
-    return !status || status->deleted || Clock::now() - followed.last_listed > kMovedFileGrace;
+    if (!followed.unlisted_since) followed.unlisted_since = Clock::now();
+    return !status || status->deleted || Clock::now() - *followed.unlisted_since > kMovedFileGrace;
   }
 
   /// Closes the half of the open files that have been unchanged for longest.

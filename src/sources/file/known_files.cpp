@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "config/router.h"
 #include "sources/file/rotated_names.h"
 #include "sources/source.h"
 
@@ -18,21 +17,6 @@ namespace {
 
 /// Stands for the start of a checkpoint of release 1.0.0, which has none.
 constexpr uint64_t kAnyStart = UINT64_MAX;
-
-/// Whether the files' names say which tables their rows go to, and those differ.
-bool name_other_targets(const std::filesystem::path& a, const std::filesystem::path& b,
-                        const config::Settings& settings) {
-  const auto table_of = [&](const std::string& path) {
-    return table_named_by({.path = path, .status = FileStatus{.regular = true}}, settings);
-  };
-  if (table_of(a) == table_of(b) || are_related(a.filename().native(), b.filename().native())) return false;
-  try {
-    const config::Router router(settings);
-    return router.targets(table_of(a)) != router.targets(table_of(b));
-  } catch (const Error&) {
-    return true;  // One of them has no target at all.
-  }
-}
 
 /// Whether the name is one that an editor gives to its backup of the other file.
 bool names_backup(const std::filesystem::path& backup, const std::filesystem::path& original) {
@@ -86,6 +70,18 @@ bool KnownFile::is_complete() const {
 
 bool KnownFile::was_cut_off() const { return !is_complete() && furthest().state == FileCheckpoint::State::kOpen; }
 
+bool KnownFiles::name_other_targets(const std::filesystem::path& a, const std::filesystem::path& b) const {
+  const auto table_of = [&](const std::string& path) {
+    return table_named_by({.path = path, .status = FileStatus{.regular = true}}, settings_);
+  };
+  if (table_of(a) == table_of(b) || are_related(a.filename().native(), b.filename().native())) return false;
+  try {
+    return router_.targets(table_of(a)) != router_.targets(table_of(b));
+  } catch (const Error&) {
+    return true;  // One of them has no target at all.
+  }
+}
+
 KnownFile& KnownFiles::entry(const std::string& partition) {
   const auto [found, is_new] = by_partition_.try_emplace(partition);
   KnownFile& known = found->second;
@@ -104,6 +100,7 @@ void KnownFiles::add_stored(const std::vector<PartitionProgress>& stored) {
   for (const PartitionProgress& progress : stored) {
     const std::vector<TablePosition> positions = positions_of(progress);
     KnownFile& known = entry(partition_of_file(progress.partition, positions, settings_));
+    if (!positions.empty() && !progress.retired_at) known.stored_as.push_back(progress.partition);
     known.has_one_position =
         known.positions.empty() && positions.size() == 1 && progress.position && progress.partition == known.partition;
     for (const auto& [table, position, label_in_doubt] : positions) {
@@ -203,7 +200,7 @@ std::vector<KnownFile*> KnownFiles::candidates_for(InputFile& file, const format
       // Files that one run is given side by side are different files, whatever they hold.
       const bool is_given_too = known.positions.empty() && !settings_.source.follow;
       if (is_given_too && !are_related(known.path, file.label())) continue;
-      if (!name_other_targets(known.name, file.label(), settings_)) candidates.insert(it->second);
+      if (!name_other_targets(known.name, file.label())) candidates.insert(it->second);
     }
   }
   return {candidates.begin(), candidates.end()};
@@ -294,7 +291,7 @@ bool KnownFiles::includes_last_loaded(const std::vector<Match>& found, const Inp
 
 bool KnownFiles::precedes_loaded(const InputFile& file, const formats::FramerOptions& framing) {
   return std::any_of(std::ranges::find(listed_, file.label(), &Input::path), listed_.end(), [&](const Input& later) {
-    KnownFile* loaded = name_other_targets(file.label(), later.path, settings_) ? nullptr : latest(name_of(later));
+    KnownFile* loaded = name_other_targets(file.label(), later.path) ? nullptr : latest(name_of(later));
     return loaded != nullptr && is_elsewhere(*loaded, later.path, file, framing);
   });
 }
@@ -368,7 +365,7 @@ KnownFiles::Recognition KnownFiles::recognise(const std::string& name, InputFile
 
 KnownFiles::Recognition KnownFiles::doubt_of_original(InputFile& file, const formats::FramerOptions& framing) const {
   for (const auto& [checkpoint, known] : before_edits_) {
-    if (name_other_targets(known->name, file.label(), settings_)) continue;
+    if (name_other_targets(known->name, file.label())) continue;
     const Fit fit = compare(file, framing, checkpoint);
     if (fit != Fit::kWhole && !(holds(fit) && checkpoint.is_telling())) continue;
     return {
@@ -414,7 +411,7 @@ std::optional<Fit> KnownFiles::edit_of(KnownFile& known, bool is_latest, const s
   const bool is_edit =
       is_latest ? fit != Fit::kOther || !known.is_complete() : fit == Fit::kEdited || fit == Fit::kShorter;
   const auto has_it = [&](const Input& input) {
-    return !name_other_targets(known.name, input.path, settings_) && is_elsewhere(known, input.path, file, framing);
+    return !name_other_targets(known.name, input.path) && is_elsewhere(known, input.path, file, framing);
   };
   return is_edit && std::ranges::none_of(listed_, has_it) ? std::optional(fit) : std::nullopt;
 }

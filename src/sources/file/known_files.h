@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
@@ -8,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/router.h"
 #include "sources/file/checkpoint.h"
 #include "sources/file/inputs.h"
 #include "starsink/admin.h"
@@ -21,6 +23,7 @@ struct KnownFile {
   std::string name;
   uint64_t generation = 1;
 
+  std::vector<std::string> stored_as;       ///< The stored partitions that have its positions, except retired ones.
   std::vector<Position> positions;          ///< All that earlier runs have stored.
   std::vector<FileCheckpoint> checkpoints;  ///< Those since its last edit. The ones in doubt come last.
   size_t settled = 0;                       ///< How many of them are not in doubt.
@@ -136,8 +139,11 @@ class KnownFiles {
   bool is_elsewhere(KnownFile& known, const std::string& path, const InputFile& file,
                     const formats::FramerOptions& framing);
   KnownFile& add_new(const std::string& name);
+  /// Whether the files' names say which tables their rows go to, and those differ.
+  [[nodiscard]] bool name_other_targets(const std::filesystem::path& a, const std::filesystem::path& b) const;
 
   const config::Settings& settings_;
+  const config::Router router_{settings_};
   Waiter& waiter_;
   const std::vector<Input>& listed_;
   std::map<std::string, KnownFile, std::less<>> by_partition_;

@@ -56,7 +56,8 @@ void FileSourceState::sort_log(std::vector<Input>& fresh) {
 void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
   const bool interleaved =
       formats::format_of(settings).has_partitions && settings.source.transactions == formats::Transactions::kMarked;
-  if (exactly_once || interleaved || log_positions != nullptr || fresh.size() < 2) return;
+  if (log_positions != nullptr || fresh.size() < 2) return;
+  if (exactly_once || interleaved) return expect_stored(fresh);
   std::set<std::string> distinct;
   for (const Input& input : fresh) {
     if (input.missing() || input.is_pipe() || needs_no_positions(input)) continue;
@@ -67,6 +68,26 @@ void FileSourceState::resume_ahead(const std::vector<Input>& fresh) {
                               .check_targets = false};
   std::vector<StoredPositions> stored = context.writer(0).resume(partitions, options);
   for (size_t i = 0; i < partitions.size(); ++i) resumed_ahead_[partitions[i]] = std::move(stored[i]);
+}
+
+std::pair<std::string, std::string> FileSourceState::key_of(const std::string& partition) const {
+  return {partition.substr(known.file_partition(partition).size()), partition};
+}
+
+void FileSourceState::expect_stored(const std::vector<Input>& fresh) {
+  // Files of the same names may be those of a running job, which a claim would stop.
+  if (exactly_once && stands_in_for_own_inputs(settings)) return;
+  for (const Input& input : fresh) {
+    const KnownFile* file = input.missing() || input.is_pipe() ? nullptr : known.latest(known.name_of(input));
+    if (file == nullptr || file->was_met() || file->is_closed()) continue;
+    for (const std::string& partition : file->stored_as) expected_.insert(key_of(partition));
+  }
+}
+
+void FileSourceState::release_unused() {
+  expected_.clear();
+  for (const auto& [partition, claimed] : std::exchange(claimed_ahead_, {}))
+    context.writer(claimed.subtask).release(partition);
 }
 
 bool FileSourceState::repeats_harmlessly(const Input& input) {
@@ -80,8 +101,7 @@ bool FileSourceState::repeats_harmlessly(const Input& input) {
   };
   try {
     const SourceTable source = SourceTable::parse(id);
-    answer->second =
-        std::ranges::all_of(config::Router(settings).targets(TableName{source.database, source.name}), is_keyed);
+    answer->second = std::ranges::all_of(router_.targets(TableName{source.database, source.name}), is_keyed);
   } catch (const Error& error) {
     // The input's first row meets the same problem, and is reported with its place.
     if (error.kind() != ErrorKind::kConfig) throw;
@@ -101,6 +121,7 @@ std::vector<TableName> FileSourceState::tables_with_rows_of(const KnownFile& fil
       tables.insert(tables.end(), stored.begin(), stored.end());
       continue;
     }
+    if (const auto ahead = claimed_ahead_.extract(partition)) context.writer(ahead.mapped().subtask).release(partition);
     // Only a claim leaves out the tables that have been emptied.
     const auto claimed = context.writer(0).resume({partition}, {.keep = KeepPosition::kNever, .check_targets = false});
     context.writer(0).release(partition);
@@ -137,7 +158,22 @@ std::vector<TableName> FileSourceState::tables_loaded_without_name(const Input& 
 
 StoredPositions FileSourceState::resume(size_t subtask, const std::string& partition, const ResumeOptions& options) {
   if (auto ahead = resumed_ahead_.extract(partition); ahead && !options.edited) return std::move(ahead.mapped());
-  return context.writer(subtask).resume({partition}, options).front();
+  if (auto ahead = claimed_ahead_.extract(partition)) {
+    if (!options.edited && ahead.mapped().subtask == subtask) return std::move(ahead.mapped().stored);
+    context.writer(ahead.mapped().subtask).release(partition);
+  }
+  constexpr size_t kResumedTogether = 500;
+  std::vector<std::string> partitions{partition};
+  if (const auto expected = expected_.extract(key_of(partition)); expected && !options.edited) {
+    const std::string& suffix = expected.value().first;
+    auto alike = expected_.lower_bound({suffix, ""});
+    for (; alike != expected_.end() && alike->first == suffix && partitions.size() < kResumedTogether;
+         alike = expected_.erase(alike))
+      partitions.push_back(alike->second);
+  }
+  std::vector<StoredPositions> stored = context.writer(subtask).resume(partitions, options);
+  for (size_t i = 1; i < partitions.size(); ++i) claimed_ahead_[partitions[i]] = {subtask, std::move(stored[i])};
+  return std::move(stored.front());
 }
 
 }  // namespace starsink::sources::file

@@ -31,7 +31,10 @@ class FileSourceState {
   /// Puts the inputs of a log in its order.
   void sort_log(std::vector<Input>& fresh);
   /// Resumes the partitions that these inputs probably have in one go, which saves a query for each.
+  /// Where that would claim a partition, or its subtask is not known yet, it only notes the stored ones for `resume`.
   void resume_ahead(const std::vector<Input>& fresh);
+  /// Gives up the partitions that `resume` has claimed for inputs which turned out to be other files.
+  void release_unused();
   /// Whether the input is known to hold only whole rows, for tables that exist and whose keys undo a repeat of them.
   /// The answer stays the same throughout a run.
   bool repeats_harmlessly(const Input& input);
@@ -40,6 +43,7 @@ class FileSourceState {
   std::vector<TableName> tables_with_rows_of(const KnownFile& file);
   /// For a file of which a named job has no position: the tables that have its rows from a job without a name.
   std::vector<TableName> tables_loaded_without_name(const Input& input, InputFile& file);
+  /// Does `Writer::resume`. With a partition that `resume_ahead` has noted, it resumes many of the others too.
   StoredPositions resume(size_t subtask, const std::string& partition, const ResumeOptions& options);
 
   SourceContext& context;
@@ -62,13 +66,24 @@ class FileSourceState {
 
  private:
   std::vector<PartitionProgress> read_stored(const Config& job);
+  void expect_stored(const std::vector<Input>& fresh);
+  /// A key for `expected_`: what the name has after the file's, which decides the subtask, and then the whole name.
+  [[nodiscard]] std::pair<std::string, std::string> key_of(const std::string& partition) const;
 
+  struct Claimed {
+    size_t subtask = 0;
+    StoredPositions stored;
+  };
+
+  const config::Router router_{settings};
   std::optional<std::multimap<std::string, TablePosition>> nameless_;  ///< By the name of the file, or of the log.
   std::vector<PartitionProgress> stored_logs_;
   uint64_t last_log_start_ = 0;
   bool knows_log_stream_ = false;
   std::optional<LogStream> log_stream_;
   std::map<std::string, StoredPositions> resumed_ahead_;
+  std::set<std::pair<std::string, std::string>> expected_;  ///< The partitions that are likely to be resumed.
+  std::map<std::string, Claimed> claimed_ahead_;
   std::map<std::string, bool> repeats_harmlessly_;  ///< By source table.
 };
 

@@ -432,6 +432,12 @@ void Tail::put_back(bool rotated) {
   is_partial_ = false;
 }
 
+bool Tail::is_at_live_file() const {
+  const auto named = file_ ? status_of(input_.path) : std::nullopt;
+  return named && named->identity == file_->status().identity && named->size >= reader_->offset() &&
+         !reader_->cut_short();
+}
+
 bool Tail::may_yet_read(InputFile& other) const {
   const auto named = status_of(input_.path);
   const bool has_caught_up = file_ && named && named->identity == file_->status().identity && !reader_->cut_short();

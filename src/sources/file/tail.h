@@ -33,6 +33,10 @@ class Tail {
   [[nodiscard]] const Input& input() const { return input_; }
   /// The file that is being read. It is null while the tail waits for one.
   [[nodiscard]] const InputFile* file() const { return file_.get(); }
+  /// The Waiter's handle for that file. It changes whenever the tail moves to another one.
+  [[nodiscard]] int watch() const { return watch_; }
+  /// Whether the file that is being read still has the input's name, and all the bytes that were read.
+  [[nodiscard]] bool is_at_live_file() const;
   /// Whether this tail may come to a file that has the name of a rotated copy: it has not reached the live file yet, or
   /// that may be what was copied.
   bool may_yet_read(InputFile& other) const;

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
+#include <chrono>
+#include <cstdint>
 #include <functional>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "base/descriptor.h"
@@ -26,8 +29,9 @@ class Waiter {
   void while_idle(std::function<void()> check) { idle_check_ = std::move(check); }
 
   void wait_until_readable(int descriptor);
-  /// Returns when something that is watched has changed, or after `seconds` at the latest.
-  void wait_for_change(size_t seconds);
+  /// Returns when something that is watched has changed, or soon after `deadline`. If nothing has happened but writes
+  /// to watched files, and the deadline has not passed, it returns the handles of those files.
+  std::optional<std::set<int>> wait_for_change(std::chrono::steady_clock::time_point deadline);
 
   /// Watching only shortens `wait_for_change`, so a failure to watch is no error. Returns a handle for `unwatch`.
   int watch_file(const std::string& path);
@@ -36,10 +40,12 @@ class Waiter {
 
  private:
   bool poll_one_second(int descriptor);
+  int add_watch(const char* path, uint32_t events);
 
   std::atomic<bool> stopped_{false};
   Descriptor wake_;
   Descriptor changes_;
+  bool lacks_watches_ = false;  ///< The system has refused a watch, so some changes go unreported.
   std::function<void()> idle_check_;
 };
 
