@@ -11,6 +11,7 @@ starsink_module(base
     exact_number.cpp
     json_cursor.cpp
     json_document.cpp
+    name_limits.cpp
     nameless_file.cpp
     regex.cpp
     schema.cpp

@@ -28,6 +28,7 @@ Regex::Regex(std::string_view pattern) : pattern_(pattern) {
   code_.reset(
       pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern_.c_str()), pattern_.size(), kFlags, &error, &offset, nullptr),
       pcre2_code_free);
+  if (!code_ && error == PCRE2_ERROR_PATTERN_TOO_LARGE) throw TooLarge(ErrorKind::kConfig, pcre2_message(error));
   if (!code_) throw Error(ErrorKind::kConfig, pcre2_message(error));
 }
 
@@ -56,9 +57,18 @@ size_t Regex::group_count() const {
   return count;
 }
 
-std::optional<size_t> Regex::group_number(const std::string& name) const {
-  const int number = pcre2_substring_number_from_name(code_.get(), reinterpret_cast<PCRE2_SPTR>(name.c_str()));
-  return number > 0 ? std::optional<size_t>(number) : std::nullopt;
+std::map<std::string, size_t> Regex::named_groups() const {
+  uint32_t count = 0;
+  uint32_t entry_size = 0;
+  PCRE2_SPTR entry = nullptr;
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_NAMECOUNT, &count);
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_NAMEENTRYSIZE, &entry_size);
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_NAMETABLE, static_cast<void*>(&entry));
+  std::map<std::string, size_t> groups;
+  // An entry has the group's number in two bytes, and then its name.
+  for (; count > 0; --count, entry += entry_size)
+    groups.emplace(reinterpret_cast<const char*>(entry + 2), entry[0] << 8 | entry[1]);
+  return groups;
 }
 
 }  // namespace starsink

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "starsink/error.h"
 
 struct pcre2_real_code_8;
 
@@ -15,6 +18,11 @@ namespace starsink {
 /// between threads.
 class Regex {
  public:
+  /// The compiled expression would pass PCRE2's limit of 64 KiB.
+  struct TooLarge : Error {
+    using Error::Error;
+  };
+
   /// Throws kConfig with PCRE2's reason if `pattern` is malformed. The caller adds which option it came from.
   explicit Regex(std::string_view pattern);
 
@@ -22,8 +30,8 @@ class Regex {
   /// matching exceeds PCRE2's limits.
   [[nodiscard]] std::optional<std::vector<std::string_view>> match(std::string_view text) const;
   [[nodiscard]] size_t group_count() const;
-  /// The number of the group `(?<name>...)`, or nothing if there is no such group.
-  [[nodiscard]] std::optional<size_t> group_number(const std::string& name) const;
+  /// The number of each group `(?<name>...)`, by its name.
+  [[nodiscard]] std::map<std::string, size_t> named_groups() const;
 
  private:
   std::string pattern_;

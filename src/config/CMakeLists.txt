@@ -7,6 +7,7 @@ starsink_module(config
     consistency.cpp
     document.cpp
     loader.cpp
+    pattern_index.cpp
     reference.cpp
     router.cpp
     table_pattern.cpp

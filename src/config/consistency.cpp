@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/name_limits.h"
 #include "base/text.h"
 #include "config/router.h"
 #include "config/table_pattern.h"
@@ -35,6 +36,7 @@ void check_table_name(const std::string& name) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("'{0}' has no database; write the sink table as database.{0}", printable(name)));
   }
+  check_entry_name(name);
 }
 
 std::string database_of_jdbc_url(std::string_view url) {
@@ -72,10 +74,11 @@ std::vector<Conflict> table_conflicts(Settings& settings) {
 std::vector<Conflict> delete_conflicts(const Settings& settings) {
   if (has_bare_rows(settings.source)) return {};
   std::vector<Conflict> conflicts;
+  const TableEntries entries(settings.sink);
   for (size_t i = 0; i < settings.tables.size(); ++i) {
     const TableSettings& entry = settings.sink.tables[i];
     if (entry.merge_condition.empty()) continue;
-    if (pipeline_table_settings(settings, split_table_id(entry.name)).deletes == Deletes::kIgnore) continue;
+    if (entries.pipeline_settings_of(settings, split_table_id(entry.name)).deletes == Deletes::kIgnore) continue;
     conflicts.push_back({fmt::format("tables {}", i + 1),
                          "StarRocks does not apply a merge-condition to deletes, which this format can carry; add "
                          "'deletes: ignore', or remove the condition"});
@@ -85,6 +88,13 @@ std::vector<Conflict> delete_conflicts(const Settings& settings) {
 
 std::vector<Conflict> resolve_database(Settings& settings) {
   const auto declared = declared_targets(settings);
+  for (const DeclaredTarget& target : declared) {
+    try {
+      check_name(target.name, ErrorKind::kConfig);
+    } catch (const Error& error) {
+      return {{target.origin, error.what()}};
+    }
+  }
   if (declared.empty()) {
     settings.sink.database = database_of_jdbc_url(settings.sink.jdbc_url);
     return {};

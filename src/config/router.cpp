@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <set>
+#include <utility>
 
 #include "base/text.h"
 #include "starsink/error.h"
@@ -26,13 +29,20 @@ std::string fixed_database(std::string_view alternative) {
   return std::string(alternative.substr(0, dot));
 }
 
-bool may_be_routed(const std::vector<Route>& routes, const std::string& database) {
-  return std::ranges::any_of(routes, [&](const Route& route) {
-    return std::ranges::any_of(pattern_alternatives(route.source_table), [&](const std::string& alternative) {
-      const std::string fixed = fixed_database(alternative);
-      return fixed.empty() || fixed == database;
-    });
-  });
+/// The databases whose tables some route may match. An empty name stands for any.
+std::set<std::string> routed_databases(const std::vector<Route>& routes) {
+  std::set<std::string> databases;
+  for (const Route& route : routes) {
+    for (const std::string& alternative : pattern_alternatives(route.source_table))
+      databases.insert(fixed_database(alternative));
+  }
+  return databases;
+}
+
+std::vector<std::string> source_patterns(const std::vector<Route>& routes) {
+  std::vector<std::string> patterns;
+  std::ranges::transform(routes, std::back_inserter(patterns), &Route::source_table);
+  return patterns;
 }
 
 /// Returns a rule's target. A part that depends on the source table is left empty.
@@ -44,20 +54,13 @@ TableName fixed_target(const Route& route) {
   return name;
 }
 
-std::vector<TableName> targets_if_known(const Router& router, std::string_view id) {
-  try {
-    return router.targets(id);
-  } catch (const Error&) {
-    return {};  // The target has no database yet, but another option may declare one.
-  }
-}
-
 std::vector<TableName> targets_of_selection(const Settings& settings, const Router& router) {
   std::vector<TableName> names;
+  const std::set<std::string> routed = routed_databases(settings.routes);
   for (const auto& alternative : pattern_alternatives(settings.source.tables)) {
     if (is_plain_name(alternative)) {
       for (const auto& name : targets_if_known(router, alternative)) names.push_back(name);
-    } else if (const auto database = fixed_database(alternative); !may_be_routed(settings.routes, database)) {
+    } else if (const auto database = fixed_database(alternative); !routed.contains("") && !routed.contains(database)) {
       if (settings.source.tables_exclude.empty()) names.push_back({database, ""});
     }
   }
@@ -99,7 +102,9 @@ std::optional<std::string_view> Router::Matcher::match(std::string_view id, std:
 }
 
 Router::Router(const Settings& settings)
-    : mode_(settings.pipeline.route_mode), default_database_(settings.sink.database) {
+    : rule_index_(source_patterns(settings.routes)),
+      mode_(settings.pipeline.route_mode),
+      default_database_(settings.sink.database) {
   if (!settings.source.tables.empty()) include_.emplace(settings.source.tables);
   if (!settings.source.tables_exclude.empty()) exclude_.emplace(settings.source.tables_exclude);
   for (const auto& route : settings.routes) rules_.push_back({Matcher(route.source_table), route});
@@ -133,7 +138,11 @@ std::vector<TableName> Router::route(std::string_view id, std::string_view full_
     }
     add_once(names, name);
   };
-  for (const auto& [matcher, rule] : rules_) {
+  std::set<size_t> candidates;
+  for (const std::string_view each : {id, full_id})
+    std::ranges::copy(rule_index_.candidates(each), std::inserter(candidates, candidates.end()));
+  for (const size_t number : candidates) {
+    const auto& [matcher, rule] = rules_[number];
     if (mode_ == RouteMode::kFirstMatch && !names.empty()) break;
     const auto matched = matcher.match(id, full_id);
     if (!matched) continue;
@@ -148,6 +157,14 @@ std::vector<TableName> Router::route(std::string_view id, std::string_view full_
   }
   if (names.empty()) add(source);
   return names;
+}
+
+std::vector<TableName> targets_if_known(const Router& router, std::string_view id) {
+  try {
+    return router.targets(id);
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 TableName split_table_id(std::string_view id) {
@@ -187,8 +204,9 @@ std::vector<DeclaredTarget> declared_targets(const Settings& settings) {
 
 std::vector<TableName> declared_tables(const Settings& settings) {
   std::vector<TableName> names;
+  std::set<std::string> seen;
   for (const auto& target : declared_targets(settings)) {
-    if (!target.name.table.empty()) add_once(names, target.name);
+    if (!target.name.table.empty() && seen.insert(target.name.text()).second) names.push_back(target.name);
   }
   return names;
 }

@@ -50,9 +50,13 @@ class Router {
   std::optional<Matcher> include_;
   std::optional<Matcher> exclude_;
   std::vector<Rule> rules_;
+  PatternIndex rule_index_;
   RouteMode mode_;
   std::string default_database_;
 };
+
+/// Like `Router::targets`, but returns none if a target has no database yet. Another option may declare one.
+std::vector<TableName> targets_if_known(const Router& router, std::string_view id);
 
 /// Returns the last two dot-separated parts of an id. The database is empty if the id has only one part.
 TableName split_table_id(std::string_view id);

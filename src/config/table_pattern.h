@@ -1,17 +1,19 @@
 #pragma once
 
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/regex.h"
+#include "config/pattern_index.h"
 
 namespace starsink::config {
 
 /// A pattern in the syntax of Flink CDC's `route`: regular expressions separated by commas, in which a bare `.` matches
 /// a dot and `\.` matches any character. It is case-sensitive, and must match a whole id. It is cheap to copy, and safe
-/// to share between threads.
+/// to share between threads. The time of a match hardly grows with the number of its expressions.
 class TablePattern {
  public:
   /// Throws kConfig if `pattern` is malformed.
@@ -24,7 +26,22 @@ class TablePattern {
   void check_replacement(std::string_view replacement) const;
 
  private:
-  Regex regex_;
+  struct Parts;
+
+  std::shared_ptr<const Parts> parts_;
+};
+
+/// Many patterns, each compiled once. A malformed one matches nothing. It is safe to share between threads.
+class PatternList {
+ public:
+  explicit PatternList(const std::vector<std::string>& patterns = {});
+
+  /// Returns the numbers of the patterns that match, in rising order.
+  [[nodiscard]] std::vector<size_t> matching(std::string_view id) const;
+
+ private:
+  std::vector<std::optional<TablePattern>> patterns_;
+  PatternIndex index_;
 };
 
 /// Splits a pattern at its commas, except those inside brackets or braces.
@@ -35,8 +52,5 @@ std::string wildcard_mistake(std::string_view pattern);
 
 /// Whether `text`, read as a pattern, matches only itself.
 bool is_plain_name(std::string_view text);
-
-/// Whether the `name` of a `tables` entry is `id` itself, or a pattern that matches it.
-bool names_table(std::string_view name, std::string_view id, bool any_case = false);
 
 }  // namespace starsink::config

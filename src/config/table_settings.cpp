@@ -2,15 +2,44 @@
 
 #include <algorithm>
 
+#include "base/name_limits.h"
 #include "base/text.h"
-#include "config/table_pattern.h"
 
 namespace starsink::config {
 
-TableSettings table_settings(const Config& config, const TableName& table, bool any_case) {
+void check_entry_name(std::string_view name) {
+  if (name.size() <= kDatabaseName.characters + 1 + kTableName.characters) return;
+  const TablePattern well_formed(name);
+}
+
+TableEntries::TableEntries(const Config& config) : entries_(config.tables) {
+  std::vector<std::string> patterns;
+  for (size_t number = 0; number < entries_.size(); ++number) {
+    const std::string& name = entries_[number].name;
+    by_name_.emplace(to_lower(name), number);
+    (is_plain_name(name) ? plain_ : patterned_).push_back(number);
+    if (!is_plain_name(name)) patterns.push_back(name);
+  }
+  same_case_ = PatternList(patterns);
+  for (std::string& pattern : patterns) pattern.insert(0, kAnyCase);
+  any_case_ = PatternList(patterns);
+}
+
+std::vector<size_t> TableEntries::naming(std::string_view id, bool any_case) const {
+  std::vector<size_t> numbers;
+  for (auto [it, end] = by_name_.equal_range(to_lower(id)); it != end; ++it) {
+    if (any_case || entries_[it->second].name == id) numbers.push_back(it->second);
+  }
+  for (const size_t pattern : (any_case ? any_case_ : same_case_).matching(id)) numbers.push_back(patterned_[pattern]);
+  std::ranges::sort(numbers);
+  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+  return numbers;
+}
+
+TableSettings TableEntries::settings_of(const TableName& table, bool any_case) const {
   TableSettings merged{.name = table.text()};
-  for (const auto& entry : config.tables) {
-    if (!names_table(entry.name, merged.name, any_case)) continue;
+  for (const size_t number : naming(merged.name, any_case)) {
+    const TableSettings& entry = entries_[number];
     if (merged.include_columns.empty()) merged.include_columns = entry.include_columns;
     merged.exclude_columns.insert(merged.exclude_columns.end(), entry.exclude_columns.begin(),
                                   entry.exclude_columns.end());
@@ -25,10 +54,11 @@ TableSettings table_settings(const Config& config, const TableName& table, bool 
   return merged;
 }
 
-PipelineTableSettings pipeline_table_settings(const Settings& settings, const TableName& table, bool any_case) {
+PipelineTableSettings TableEntries::pipeline_settings_of(const Settings& settings, const TableName& table,
+                                                         bool any_case) const {
   PipelineTableSettings merged{.name = table.text()};
-  for (const auto& entry : settings.tables) {
-    if (!names_table(entry.name, merged.name, any_case)) continue;
+  for (const size_t number : naming(merged.name, any_case)) {
+    const PipelineTableSettings& entry = settings.tables.at(number);
     if (merged.primary_key.empty()) merged.primary_key = entry.primary_key;
     if (merged.source_key.empty()) merged.source_key = entry.source_key;
     if (!merged.disjoint_keys) merged.disjoint_keys = entry.disjoint_keys;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/name_limits.h"
 #include "change/change_sink.h"
 #include "formats/bad_record.h"
 #include "formats/json_decoder.h"
@@ -38,8 +39,9 @@ class EventsDecoder final : public JsonDecoder {
     if (!members) return dead_letters_ ? JsonDecoder::skip_bad_record(text, output) : BadRecord::kUnknown;
     const std::string_view partition = member_named(*members, R"("partition")");
     const std::string_view txn_end = member_named(*members, R"("txn_end")");
-    const bool has_partition =
-        is_string(partition) ? is_json(partition) : partition.empty() || parse_number<uint64_t>(partition);
+    const bool has_partition = is_string(partition)
+                                   ? is_json(partition) && text_of(partition).size() <= kMaxRecordNameBytes
+                                   : partition.empty() || parse_number<uint64_t>(partition);
     if (!has_partition || !(txn_end.empty() || txn_end == "true" || txn_end == "false")) return BadRecord::kUnknown;
     start_line(partition, txn_end, output);
     open_ = txn_end != "true";
@@ -173,6 +175,7 @@ class EventsDecoder final : public JsonDecoder {
     if (!is_set(token)) token = kFirstPartition;
     if (!is_string(token) && !parse_number<uint64_t>(token)) refuse(R"("partition" must be a whole number or a name)");
     std::string name = text_of(token);
+    check_record_name("partition", name);
     if (open_) open_elsewhere_.insert(partition_);
     open_ = open_elsewhere_.erase(name) > 0;
     partition_ = std::move(name);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/name_limits.h"
 #include "change/server_name.h"
 
 namespace starsink::formats {
@@ -48,6 +49,7 @@ void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
   const uint64_t version = declared_.version();
   const bool outdated = version != declared_version_;
   if (!outdated && can_use_layouts(record) && decode_by_layout(record, output)) return;
+  refuse_if_omitted(record);
   if (record.topic != topic_) enter_topic(record.topic);
   if (outdated || shapes_.evict_if_full()) {
     declared_version_ = version;
@@ -67,6 +69,12 @@ void JsonDecoder::decode(const Record& record, DecoderOutput& output) {
 }
 
 void JsonDecoder::emit_ddl(const Ddl& step, DecoderOutput& output) {
+  check_record_name("column", step.name);
+  for (const SourceColumn& column : step.columns) check_record_name("column", column.name);
+  for (const RenameColumn& rename : step.renames) {
+    check_record_name("column", rename.from);
+    check_record_name("column", rename.to);
+  }
   declared_.record(step);
   output.on_ddl(step);
 }

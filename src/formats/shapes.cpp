@@ -6,6 +6,7 @@
 #include <atomic>
 #include <unordered_set>
 
+#include "base/name_limits.h"
 #include "base/plain_text.h"
 #include "change/server_name.h"
 #include "formats/record.h"
@@ -112,8 +113,11 @@ void finish_shape(Shape& shape) {
   static std::atomic<uint64_t> last_id = 0;
   if (shape.table.name.empty()) refuse("the record names no table");
   if (shape.columns.empty()) refuse(fmt::format("a row of {} has no columns", printable(shape.table.id)));
+  check_record_name("server", shape.server);
+  for (const std::string& name : shape.key.value_or(std::vector<std::string>())) check_record_name("column", name);
   std::unordered_set<std::string_view> seen;
   for (const auto& column : shape.columns) {
+    check_record_name("column", column.name);
     if (seen.insert(column.name).second) continue;
     refuse(fmt::format("a row of {} has column '{}' twice", printable(shape.table.id), printable(column.name)));
   }

@@ -57,6 +57,7 @@ starsink_module(pipeline
     state/letter_index.cpp
     state/letter_keeper.cpp
     state/missed_entries.cpp
+    state/routed_sources.cpp
     state/row_identity.cpp
     state/scratch_map.cpp
     state/shard_register.cpp

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/name_limits.h"
 #include "base/text.h"
 #include "starrocks/catalog.h"
 #include "starrocks/sql_text.h"
@@ -38,6 +39,7 @@ std::string column_definition(const TableSchema& schema, const Column& column, s
   if (equals_ignoring_case(column.name, "__op") || equals_ignoring_case(column.name, "__row")) {
     throw refusal(schema, fmt::format("StarRocks reserves the column name {}; exclude the column", column.name));
   }
+  check_name(kColumnName, column.name, ErrorKind::kConfig);
   std::string text = quoted_name(column.name) + ' ' + column.type.sql();
   if (!attribute.empty()) text += fmt::format(" {}", attribute);
   text += column.nullable ? " NULL" : " NOT NULL";
@@ -246,6 +248,7 @@ std::optional<std::string> change_statement(const TableSchema& schema, const Sch
   const std::string table = quoted_name(schema.name);
   if (std::holds_alternative<DropTable>(change)) return "DROP TABLE IF EXISTS " + table;
   if (const auto* rename = std::get_if<RenameColumn>(&change)) {
+    check_name(kColumnName, rename->to, ErrorKind::kConfig);
     return fmt::format("ALTER TABLE {} RENAME COLUMN {} TO {}", table, quoted_name(rename->from),
                        quoted_name(rename->to));
   }

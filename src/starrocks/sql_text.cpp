@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/name_limits.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -26,6 +27,7 @@ std::string quoted_name(std::string_view name) {
 }
 
 std::string quoted_name(const TableName& name) {
+  check_name(name, ErrorKind::kConfig);
   if (trim(name.database) != name.database || trim(name.table) != name.table) throw unusable_name(name.text());
   return quoted_name(name.database) + '.' + quoted_name(name.table);
 }

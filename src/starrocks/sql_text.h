@@ -11,7 +11,7 @@ namespace starsink::starrocks {
 
 /// Throws kConfig on a name with a backtick, which the server would delete, or with a control character.
 std::string quoted_name(std::string_view name);
-/// Also throws on white space at either end of a name, which an HTTP header would lose.
+/// Also throws on white space at either end of a name, which an HTTP header would lose, and on one that is too long.
 std::string quoted_name(const TableName& name);
 std::string quoted_literal(std::string_view text);
 

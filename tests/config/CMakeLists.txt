@@ -3,6 +3,7 @@ starsink_test(config
   SOURCES
     loader_test.cpp
     options_test.cpp
+    patterns_test.cpp
     reference_page_test.cpp
     router_test.cpp
 )

@@ -121,22 +121,22 @@ TEST(TableSettings, EachComesFromTheFirstEntryThatHasIt) {
     primary-key: id, tenant
     source-types: {born: epoch-millis, price: decimal-base64(4)}
 )"));
-  const TableSettings table = table_settings(settings.sink, {"a", "t"});
+  const TableSettings table = TableEntries(settings.sink).settings_of({"a", "t"});
   EXPECT_EQ(table.partial_update, false);
   EXPECT_FALSE(takes_column(table, "CARD"));
   EXPECT_TRUE(takes_column(table, "name"));
-  EXPECT_EQ(table_settings(settings.sink, {"a", "u"}).partial_update, true);
-  EXPECT_EQ(table_settings(settings.sink, {"b", "t"}).partial_update, std::nullopt);
+  EXPECT_EQ(TableEntries(settings.sink).settings_of({"a", "u"}).partial_update, true);
+  EXPECT_EQ(TableEntries(settings.sink).settings_of({"b", "t"}).partial_update, std::nullopt);
 
-  const PipelineTableSettings own = pipeline_table_settings(settings, {"a", "t"});
+  const PipelineTableSettings own = TableEntries(settings.sink).pipeline_settings_of(settings, {"a", "t"});
   EXPECT_THAT(own.primary_key, ElementsAre("id", "tenant"));
   EXPECT_THAT(own.source_types, ElementsAre(Pair("born", "epoch-days"), Pair("price", "decimal-base64(4)")));
 }
 
 TEST(TableSettings, AnExactNameMatchesItself) {
   const Config config{.tables = {{.name = "a.b(", .order_by = {"x"}}, {.name = "a.c$+", .order_by = {"y"}}}};
-  EXPECT_THAT(table_settings(config, {"a", "b("}).order_by, ElementsAre("x"));
-  EXPECT_THAT(table_settings(config, {"a", "c$+"}).order_by, ElementsAre("y"));
+  EXPECT_THAT(TableEntries(config).settings_of({"a", "b("}).order_by, ElementsAre("x"));
+  EXPECT_THAT(TableEntries(config).settings_of({"a", "c$+"}).order_by, ElementsAre("y"));
 }
 
 TEST(TableSettings, ExclusionBeatsInclusion) {

@@ -9,7 +9,7 @@
 #include "cli/runner/runner.h"
 #include "config/loader.h"
 #include "config/router.h"
-#include "config/table_pattern.h"
+#include "config/table_settings.h"
 #include "formats/format.h"
 #include "pipeline/state/letter_file.h"
 #include "pipeline/state/subtask.h"
@@ -136,9 +136,14 @@ class Preflight {
                       printable(join({survey_.left_out.begin(), survey_.left_out.end()}, ", "))));
     }
     if (survey_.targets.empty()) return;
-    for (const auto& entry : settings_.tables) {
-      const auto named = [&](const TableName& target) { return config::names_table(entry.name, target.text()); };
-      if (std::ranges::any_of(survey_.targets, named)) continue;
+    const config::TableEntries entries(settings_.sink);
+    std::vector<bool> is_used(settings_.tables.size());
+    for (const TableName& target : survey_.targets) {
+      for (const size_t number : entries.naming(target.text())) is_used[number] = true;
+    }
+    for (size_t number = 0; number < is_used.size(); ++number) {
+      if (is_used[number]) continue;
+      const auto& entry = settings_.tables[number];
       findings_.notes.push_back(
           fmt::format("no record read goes to '{}' of `tables`; it must name a target, such as {}",
                       printable(entry.name), printable(survey_.targets.front().text())));

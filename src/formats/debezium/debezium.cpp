@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "base/name_limits.h"
 #include "base/text.h"
 #include "formats/debezium/boundaries.h"
 #include "formats/debezium/message.h"
@@ -228,6 +229,7 @@ class DebeziumDecoder final : public JsonDecoder {
   [[nodiscard]] SourceTable source_table(const TableText& text, const Record& record) const {
     SourceTable table = table_of(text.qualifier, text.name, record);
     if (is_string(text.name)) table.catalog = text_of(text.catalog);
+    check_record_name("database", table.catalog);
     return table;
   }
 

@@ -6,37 +6,12 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
-#include "config/table_pattern.h"
 
 namespace starsink::pipeline {
 namespace {
 
 constexpr size_t kMaxWarnings = 10'000;
 constexpr uint64_t kDeadLettersLogged = 100;
-
-bool is_routed_to(const config::Router& router, std::string_view source_id, const TableName& target) {
-  return std::ranges::count(router.targets(source_id), target) > 0;
-}
-
-/// Whether one alternative of a route's pattern sends a table other than `source` to `target`. The matches of a regular
-/// expression cannot be listed, so the answer is yes if the route has a fixed sink table or picks several databases.
-bool routes_others(const config::Router& router, const config::Route& route, const std::string& pattern,
-                   const SourceTable& source, const TableName& target) {
-  if (config::is_plain_name(pattern)) return pattern != source.id && is_routed_to(router, pattern, target);
-  if (route.replace_symbol.empty() || !contains(route.sink_table, route.replace_symbol)) {
-    const TableName fixed = config::split_table_id(route.sink_table);
-    return fixed.table == target.table && (fixed.database.empty() || fixed.database == target.database);
-  }
-  size_t dot = pattern.find('.');
-  while (dot != std::string::npos && dot > 0 && pattern[dot - 1] == '\\') dot = pattern.find('.', dot + 1);
-  if (dot == std::string::npos) return false;
-  const std::string database = pattern.substr(0, dot);
-  if (config::is_plain_name(database)) {
-    return database != source.database && is_routed_to(router, database + '.' + source.name, target);
-  }
-  const bool any_database = database == R"(\.*)" || database == R"(\.+)";
-  return !any_database && config::TablePattern(route.source_table).matches(source.id);
-}
 
 }  // namespace
 
@@ -71,12 +46,7 @@ void JobState::note_mapping(const SourceTable& source, const TableName& target) 
 
 bool JobState::has_other_sources(const SourceTable& source, const TableName& target) {
   // After a restart, the other source tables may not have sent a row yet, so check the routes too.
-  for (const config::Route& route : settings_.routes) {
-    for (const std::string& pattern : config::pattern_alternatives(route.source_table)) {
-      if (routes_others(router_, route, pattern, source, target)) return true;
-    }
-  }
-  return has_had_other_sources(source, target);
+  return routed_sources_.has_others(source, target) || has_had_other_sources(source, target);
 }
 
 bool JobState::has_had_other_sources(const SourceTable& source, const TableName& target) {

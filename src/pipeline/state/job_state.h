@@ -13,9 +13,11 @@
 #include "change/change_sink.h"
 #include "config/router.h"
 #include "config/settings.h"
+#include "config/table_settings.h"
 #include "pipeline/state/emptyings.h"
 #include "pipeline/state/excluded_columns.h"
 #include "pipeline/state/letter_keeper.h"
+#include "pipeline/state/routed_sources.h"
 #include "pipeline/state/samples.h"
 #include "pipeline/state/shard_register.h"
 #include "pipeline/state/snapshot_record.h"
@@ -38,6 +40,7 @@ class JobState {
 
   [[nodiscard]] const config::Settings& settings() const { return settings_; }
   [[nodiscard]] const config::Router& router() const { return router_; }
+  [[nodiscard]] const config::TableEntries& entries() const { return entries_; }
 
   LetterKeeper& letters() { return letters_; }
   ExcludedColumns& excluded_columns() { return excluded_columns_; }
@@ -86,6 +89,8 @@ class JobState {
 
   const config::Settings settings_;
   const config::Router router_;
+  const RoutedSources routed_sources_{settings_, router_};
+  const config::TableEntries entries_{settings_.sink};
   const decltype(Hooks::log) log_;
   LetterKeeper letters_{settings_};
   ExcludedColumns excluded_columns_{settings_};

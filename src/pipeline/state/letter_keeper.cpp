@@ -13,7 +13,6 @@
 #include "base/json_cursor.h"
 #include "base/keyless.h"
 #include "base/text.h"
-#include "config/table_settings.h"
 #include "pipeline/state/dead_letter.h"
 #include "pipeline/state/letter_file.h"
 
@@ -148,7 +147,7 @@ Stamp LetterKeeper::stamp_at(uint64_t moment, uint64_t place) const {
 
 RowIdentity LetterKeeper::identity_for(const TableSchema& schema) {
   const auto [condition, is_new] = merge_conditions_.try_emplace(schema.name.text());
-  if (is_new) condition->second = config::table_settings(settings_.sink, schema.name).merge_condition;
+  if (is_new) condition->second = entries_.settings_of(schema.name).merge_condition;
   return {schema, condition->second};
 }
 

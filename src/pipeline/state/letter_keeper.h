@@ -14,6 +14,7 @@
 
 #include "change/letter_header.h"
 #include "config/settings.h"
+#include "config/table_settings.h"
 #include "pipeline/state/letter_index.h"
 #include "starsink/hooks.h"
 #include "starsink/writer.h"
@@ -118,6 +119,7 @@ class LetterKeeper {
   void note_fed(const TableWrite& write);
 
   const config::Settings& settings_;
+  const config::TableEntries entries_{settings_.sink};
   const std::string index_path_;  ///< Empty if the job has no dead-letter file.
   int64_t clock_offset_ = 0;      ///< Turns the sink's moments into those of the index.
   int64_t started_ = 0;           ///< The index's moment at which this run began.

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <numeric>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +27,29 @@ std::string_view shadowed_table(std::string_view name) {
   return name.substr(std::min(name.find_first_not_of('_'), name.size()));
 }
 
+bool has_own_entry(const TableMapping& mapping) {
+  const JobState& job = mapping.subtask.job;
+  const std::string name = mapping.target->name.text();
+  return std::ranges::any_of(job.entries().naming(name),
+                             [&](size_t number) { return job.settings().sink.tables[number].name == name; });
+}
+
+/// The numbers of the entries that may be meant for the target although they do not name it, in rising order.
+std::vector<size_t> suspect_entries(const TableMapping& mapping) {
+  const JobState& job = mapping.subtask.job;
+  std::vector<size_t> numbers;
+  if (!shadowed_table(mapping.source.name).empty()) {
+    numbers.resize(job.settings().sink.tables.size());
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return numbers;
+  }
+  numbers = job.entries().naming(mapping.source.id);
+  if (!has_own_entry(mapping))
+    numbers.insert(numbers.end(), job.entries().plain().begin(), job.entries().plain().end());
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
 /// Whether the entry's name is a slip for the target's, and not that of a table which is yet to be created.
 bool misspells_target(const TableMapping& mapping, const TableSettings& entry, std::span<const SourceColumn> columns,
                       bool whole) {
@@ -31,8 +57,7 @@ bool misspells_target(const TableMapping& mapping, const TableSettings& entry, s
   if (!config::is_plain_name(entry.name) || !is_misspelling(entry.name, target.text())) return false;
   const config::Settings& settings = mapping.subtask.job.settings();
   const TableName named = config::split_table_id(entry.name);
-  if (std::ranges::count(settings.sink.tables, target.text(), &TableSettings::name) > 0 ||
-      std::ranges::count(settings.routes, entry.name, &config::Route::sink_table) > 0 ||
+  if (has_own_entry(mapping) || std::ranges::count(settings.routes, entry.name, &config::Route::sink_table) > 0 ||
       mapping.subtask.writer.find_table(named) || mapping.samples().shows(named))
     return false;
   const auto is_there = [&](const std::string& name) {
@@ -50,23 +75,30 @@ void check_missed_entries(const TableMapping& mapping, std::span<const SourceCol
   const Target& target = *mapping.target;
   const JobState& job = mapping.subtask.job;
   const bool any_case = mapping.subtask.writer.ignores_name_case();
-  for (const TableSettings& entry : job.settings().sink.tables) {
+  const auto entries_of_targets = [&](std::string_view table) {
+    std::set<size_t> numbers;
+    const TableName source{mapping.source.database, std::string(table)};
+    for (const TableName& name : job.router().targets(source, mapping.source.catalog))
+      std::ranges::copy(job.entries().naming(name.text(), any_case), std::inserter(numbers, numbers.end()));
+    return numbers;
+  };
+  const std::set<size_t> of_targets = entries_of_targets(mapping.source.name);
+  const std::vector<size_t> of_target = job.entries().naming(target.name.text(), any_case);
+  const std::vector<size_t> of_source = job.entries().naming(mapping.source.id);
+  const std::string_view shadowed = shadowed_table(mapping.source.name);
+  for (const size_t number : suspect_entries(mapping)) {
+    if (of_targets.contains(number) || std::ranges::binary_search(of_target, number)) continue;
+    const TableSettings& entry = job.settings().sink.tables[number];
     const auto kept_out = std::ranges::find_if(columns, [&](const SourceColumn& column) {
       return target.includes(column.name) && !config::takes_column(entry, column.name);
     });
     if (kept_out == columns.end()) continue;
-    const auto is_named = [&](const TableName& name) { return config::names_table(entry.name, name.text(), any_case); };
-    const auto names_target_of = [&](std::string_view table) {
-      const TableName source{mapping.source.database, std::string(table)};
-      return !table.empty() && std::ranges::any_of(job.router().targets(source, mapping.source.catalog), is_named);
-    };
-    if (is_named(target.name) || names_target_of(mapping.source.name)) continue;
     const std::string name = printable(target.name.text());
     std::string_view relation;
     std::string remedy = fmt::format("Write 'name: {}' there", name);
-    if (config::names_table(entry.name, mapping.source.id)) {
+    if (std::ranges::binary_search(of_source, number)) {
       relation = "is its source table";
-    } else if (names_target_of(shadowed_table(mapping.source.name))) {
+    } else if (!shadowed.empty() && entries_of_targets(shadowed).contains(number)) {
       relation = "an online schema change copies to it";
       remedy = fmt::format("Leave {} out with source.tables.exclude", printable(mapping.source.id));
     } else if (misspells_target(mapping, entry, columns, whole)) {

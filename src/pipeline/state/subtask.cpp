@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "base/assertion.h"
+#include "base/name_limits.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "config/own_tables.h"
@@ -67,6 +68,7 @@ std::string Subtask::key_of(const TableName& name) const {
 
 std::shared_ptr<Target> Subtask::target(const TableName& name) {
   if (const auto found = targets_.find(key_of(name)); found != targets_.end()) return found->second;
+  check_name(name, ErrorKind::kBadData);
   if (config::is_own_table(name.table)) {
     throw Error(ErrorKind::kBadData,
                 fmt::format("starsink keeps its own state in {}, so no input may change it; route the table to another "
@@ -76,8 +78,8 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
 
   auto target = std::make_shared<Target>();
   target->name = name;
-  target->sink_settings = config::table_settings(job.settings().sink, name, writer.ignores_name_case());
-  target->settings = config::pipeline_table_settings(job.settings(), name, writer.ignores_name_case());
+  target->sink_settings = job.entries().settings_of(name, writer.ignores_name_case());
+  target->settings = job.entries().pipeline_settings_of(job.settings(), name, writer.ignores_name_case());
   for (const auto& [column, type] : target->settings.source_types) {
     target->source_types[column] = values::parse_source_type(type);
   }

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "base/exceptions.h"
+#include "base/name_limits.h"
 #include "base/text.h"
 #include "base/time_zone.h"
+#include "config/table_settings.h"
 #include "sink/rows/load_options.h"
 #include "starrocks/addresses.h"
 #include "starrocks/sql_text.h"
@@ -23,7 +25,9 @@ std::vector<Error> check_config(const Config& config) {
   passes(problems, [&] { starrocks::front_ends(config); });
   passes(problems,
          [&] { starrocks::quoted_name(TableName{config.database.empty() ? "any" : config.database, "any"}); });
+  passes(problems, [&] { check_name(kJobName, config.job_name, ErrorKind::kConfig); });
   for (const auto& table : config.tables) {
+    passes(problems, [&] { config::check_entry_name(table.name); });
     if (!passes(problems, [&] { sink::column_mappings(table); }))
       problems.back() = {ErrorKind::kConfig,
                          fmt::format("tables: {}: {}", printable(table.name), problems.back().what())};

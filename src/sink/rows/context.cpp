@@ -6,7 +6,6 @@
 
 #include "base/exceptions.h"
 #include "base/text.h"
-#include "config/table_settings.h"
 #include "sink/rows/load_options.h"
 #include "starrocks/client.h"
 #include "starrocks/sql_text.h"
@@ -79,7 +78,7 @@ std::shared_ptr<SharedTable> Context::table(const TableName& given) {
     std::erase_if(tables_, [](const auto& entry) { return entry.second.use_count() == 1; });
     sweep_at_ = 2 * tables_.size();
   }
-  return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name, lowercases_names_));
+  return tables_[key] = std::make_shared<SharedTable>(name, entries_.settings_of(name, lowercases_names_));
 }
 
 void Context::settle_database(const TableName& name) {

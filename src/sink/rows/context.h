@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "config/table_settings.h"
 #include "sink/rows/shared_table.h"
 #include "sink/rows/table_budget.h"
 #include "sink/rows/throttle.h"
@@ -77,6 +78,7 @@ class Context {
  private:
   void refuse_second_database(const TableName& name) const;
 
+  const config::TableEntries entries_{config};
   bool lowercases_names_ = false;
   mutable std::mutex mutex_;
   std::string database_;
