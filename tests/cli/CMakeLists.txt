@@ -25,5 +25,7 @@ starsink_test(cli
     settings_test.cpp
     snapshots_test.cpp
     wide_test.cpp
+    limits_test.cpp
+    many_files_test.cpp
 )
 add_dependencies(cli_test starsink)
