@@ -9,6 +9,7 @@ starsink_test(http
     client.cpp
     connections_test.cpp
     health_test.cpp
+    long_names_test.cpp
     monitor_test.cpp
     positions_test.cpp
     reaching_test.cpp

@@ -15,7 +15,7 @@
 #include "cli/commands/commands.h"
 #include "config/loader.h"
 #include "config/router.h"
-#include "config/table_pattern.h"
+#include "config/table_settings.h"
 #include "formats/format.h"
 #include "pipeline/state/letter_file.h"
 #include "pipeline/state/subtask.h"
@@ -183,9 +183,14 @@ class Preflight {
     if (targets_read_.empty()) return;
     findings_.note(
         fmt::format("the records go to {}: {}", counted(targets_read_.size(), "table"), listed(targets_read_)));
-    for (const auto& entry : settings_.tables) {
-      const auto named = [&](const std::string& target) { return config::names_table(entry.name, target); };
-      if (targets_read_.contains(entry.name) || std::ranges::any_of(targets_read_, named)) continue;
+    const config::TableEntries entries(settings_.sink);
+    std::vector<bool> is_used(settings_.tables.size());
+    for (const std::string& target : targets_read_) {
+      for (const size_t number : entries.naming(target)) is_used[number] = true;
+    }
+    for (size_t number = 0; number < is_used.size(); ++number) {
+      if (is_used[number]) continue;
+      const auto& entry = settings_.tables[number];
       findings_.note(fmt::format("no record read goes to '{}' of `tables`; it must name a target, such as {}",
                                  printable(entry.name), printable(*targets_read_.begin())));
     }
