@@ -63,6 +63,8 @@ struct Rejection {
   std::optional<uint64_t> offset;  ///< Of the transaction's position, if it has one.
   std::string_view note;           ///< Likewise.
   size_t number = 0;               ///< Tells apart the rows of one transaction and table that are rejected one by one.
+  /// Set if this table is at fault and not a row; see `Hooks::rejects_for_tables`. `kind` is then kConfig or kDenied.
+  const TableName* faulty_table = nullptr;
 };
 
 /// Changes that are on their way to one table. See `Hooks::on_table_write`.
@@ -101,6 +103,9 @@ struct Hooks {
   std::function<bool(std::string_view partition)> rejects_rows_alone;
   /// Called before changes are sent to a table, again before each smaller part of them, and once rows are visible.
   std::function<void(const TableWrite&)> on_table_write;
+  /// Trouble with one table does not fail the subtask, but sends the transactions that write to it to `on_rejected`.
+  /// The table becomes outdated (`Writer::is_outdated`) if it is gone or has changed, and after a verdict of kSkip.
+  bool rejects_for_tables = false;
 };
 
 }  // namespace starsink

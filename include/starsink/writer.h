@@ -192,8 +192,17 @@ class STARSINK_API Writer {
   std::vector<std::string> list_tables(std::string_view database);
   /// Whether the cluster accepts the names of databases and tables in any letter case. Never blocks.
   [[nodiscard]] bool ignores_name_case() const;
-  /// Like the other `create_table`, with a comment for the new table.
+  /// Like the other `create_table`, with a comment for the new table. Throws kBadData if the server refuses the names
+  /// or the number of the columns.
   Table create_table(const TableSchema& schema, const std::string& comment);
+  /// Like `alter`, but flushes, and waits for the change. Returns why StarRocks cannot make it: kBadData for the name
+  /// or the number of the columns, else kConfig. Throws on other trouble, such as a missing table or privilege. In both
+  /// cases the subtask goes on with the table as it was, except that DropTable has dropped open transactions' rows.
+  std::optional<Error> try_alter(Table table, const SchemaChange& change);
+  /// Whether all rows for this handle are rejected, so that the table must be looked up again. Never blocks.
+  [[nodiscard]] bool is_outdated(Table table) const;
+  /// How many of the sink's tables have become outdated. Never blocks.
+  [[nodiscard]] uint64_t outdated_tables() const;
   /// The table's comment as it is now; empty if the account cannot see it. Queries the server.
   std::string read_comment(Table table);
   /// Replaces the table's comment at once, ahead of queued changes. Returns false if the account or the settings do not

@@ -37,6 +37,7 @@ class PartitionSink final : public ChangeSink {
         options_(std::move(options)),
         dead_letters_(options_.bad_rows == BadRows::kAsConfigured && !job_.settings().pipeline.dead_letter.empty()) {
     set_bad_row_policy();
+    if (options_.bad_rows == BadRows::kRefuse) subtask_.forget_outdated_targets();
     if (options_.traits.from_dead_letters) replay_.emplace(subtask_, options_.partition);
     if (dead_letters_ && !replay_) mended_.move_to(options_.partition, options_.reads_files);
   }

@@ -12,6 +12,7 @@ Sink open_sink(JobState& job, Hooks hooks) {
   hooks.log = [&job](LogLevel level, std::string_view message) { job.log(level, message); };
   hooks.on_rejected = [&job](const Rejection& rejection) { return job.handle_rejection(rejection); };
   hooks.rejects_rows_alone = [&job](std::string_view partition) { return job.bad_row_policy(partition).rows_alone; };
+  hooks.rejects_for_tables = true;
   hooks.on_table_write = [&job](const TableWrite& write) { job.letters().note_write(write); };
   hooks.describe_place = [&job](std::string_view partition, uint64_t place) {
     return job.bad_row_policy(partition).describe(place);

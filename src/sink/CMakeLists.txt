@@ -21,6 +21,7 @@ starsink_module(sink
     commit/keyed_positions.cpp
     commit/lane_sources.cpp
     commit/positions.cpp
+    commit/rejector.cpp
     commit/repeat_filter.cpp
     commit/shipment.cpp
     commit/shipper.cpp

@@ -12,10 +12,12 @@
 #include "base/assertion.h"
 #include "base/text.h"
 #include "sink/buffer/appender.h"
+#include "sink/protocol/ddl_sender.h"
 #include "sink/protocol/row_probe.h"
 #include "sink/rows/throttle.h"
 #include "sink/worker.h"
 #include "starrocks/catalog.h"
+#include "starrocks/ddl.h"
 
 namespace starsink {
 
@@ -87,6 +89,18 @@ struct Writer::State {
     if (!is_new) found->second.set_schema(std::move(schema));
     found->second.owner = &writer;
     return Table(&found->second);
+  }
+
+  /// Throws an error of the kind `for_names` if the server refuses the names or the number of the columns.
+  Table create(const TableSchema& schema, const std::string& comment, ErrorKind for_names) {
+    const auto shared = context.table(schema.name);
+    return adopt(shared, worker.ask<SchemaRef>([&](Committer& committer) -> sink::Task<SchemaRef> {
+      try {
+        co_return co_await committer.admin().create(*shared, schema, comment);
+      } catch (const sink::DdlRefused& refusal) {
+        throw Error(refusal.blames_names ? for_names : refusal.kind(), refusal.what());
+      }
+    }));
   }
 
   /// The number that the row log uses for the partition.
@@ -231,14 +245,14 @@ std::optional<Table> Writer::find_table(const TableName& name) {
   return state_->adopt(shared, std::move(schema));
 }
 
-Table Writer::create_table(const TableSchema& schema) { return create_table(schema, {}); }
+Table Writer::create_table(const TableSchema& schema) {
+  if (const auto found = find_table(schema.name)) return *found;
+  return state_->create(schema, {}, ErrorKind::kConfig);
+}
 
 Table Writer::create_table(const TableSchema& schema, const std::string& comment) {
   if (const auto found = find_table(schema.name)) return *found;
-  const auto shared = state_->context.table(schema.name);
-  return state_->adopt(shared, worker().ask<SchemaRef>([&](Committer& committer) {
-    return committer.admin().create(*shared, schema, comment);
-  }));
+  return state_->create(schema, comment, ErrorKind::kBadData);
 }
 
 void Writer::alter(Table table, const SchemaChange& change) {
@@ -249,6 +263,35 @@ void Writer::alter(Table table, const SchemaChange& change) {
   if (std::holds_alternative<DropTable>(change) && std::ranges::find(dropped, target.shared.name) == dropped.end())
     dropped.push_back(target.shared.name);
 }
+
+std::optional<Error> Writer::try_alter(Table table, const SchemaChange& change) {
+  WriterTable& target = state_->own(table);
+  const SchemaRef before = target.schema();
+  try {
+    starrocks::changed(*before, change);
+  } catch (const Error& impossible) {
+    return impossible;
+  }
+  flush();  // No other change is then on its way.
+  worker().run([](Committer& committer) -> sink::Task<> { co_return committer.begin_tentative_change(); });
+  const size_t dropped = state_->dropped.size();
+  alter(table, change);
+  flush();
+  std::optional<sink::FailedChange> failed;
+  worker().run([&](Committer& committer) -> sink::Task<> {
+    failed = committer.end_tentative_change();
+    co_return;
+  });
+  if (!failed) return std::nullopt;
+  target.undo(change, before);
+  state_->dropped.resize(dropped);
+  if (!failed->refused) throw Error(failed->error);
+  return failed->error;
+}
+
+bool Writer::is_outdated(Table table) const { return state_->own(table).shared.outdated().has_value(); }
+
+uint64_t Writer::outdated_tables() const { return state_->context.outdated_tables; }
 
 bool Writer::refresh(Table table) {
   constexpr int kBurst = 100;

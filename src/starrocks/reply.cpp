@@ -16,7 +16,13 @@ struct Symptom {
   Cause cause;
   std::string_view remedy;
   ErrorKind kind = ErrorKind::kConfig;
+  bool hits_all_tables = false;
 };
+
+/// A permanent failure that no table is to blame for.
+constexpr Symptom of_sink(std::string_view words, std::string_view remedy) {
+  return {words, Cause::kPermanent, remedy, ErrorKind::kConfig, true};
+}
 
 constexpr std::string_view kCheckLoadUrl = "load-url must name the FE's HTTP port, 8030 by default";
 constexpr std::string_view kCheckTable = "check that the table exists as it did when the sink started";
@@ -80,12 +86,12 @@ constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"cannot cast", Cause::kPermanent, kCheckExpressions},
     {"table with empty partition", Cause::kPermanent, "add a partition to the table"},
     {"unknown partition", Cause::kPermanent, "check sink.properties.partitions"},
-    {"can only be sent to fe nodes", Cause::kPermanent, "load-url must name an FE, not a BE"},
+    of_sink("can only be sent to fe nodes", "load-url must name an FE, not a BE"),
     {"not equal", Cause::kPermanent, kCheckSettings},
     {"analysis_error", Cause::kPermanent, kCheckSettings},
     {"invalid_argument", Cause::kPermanent, kCheckSettings},
-    {"unsupported compression", Cause::kPermanent, "turn sink.compression off"},
-    {"label format error", Cause::kPermanent, "check sink.label-prefix"},
+    of_sink("unsupported compression", "turn sink.compression off"),
+    of_sink("label format error", "check sink.label-prefix"),
     {"exceed the max size", Cause::kPermanent, kSmallerBatches},
     {"body size", Cause::kPermanent, kSmallerBatches},
     {"json payload limit", Cause::kPermanent, kSmallerBatches},
@@ -93,7 +99,7 @@ constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"has already been cancelled", Cause::kSuspect},
     {"is aborting", Cause::kSuspect},
     {"current transaction is aborted", Cause::kSuspect},
-    {"http 404", Cause::kPermanent, kCheckLoadUrl},
+    of_sink("http 404", kCheckLoadUrl),
     {"http 400", Cause::kPermanent, kCheckSettings},
 });
 
@@ -159,6 +165,7 @@ Failure classify(const LoadReply& reply, std::string_view step) {
     if (!reply.says(symptom.words)) continue;
     failure.cause = symptom.cause;
     failure.kind = symptom.kind;
+    failure.fits_one_table = symptom.cause == Cause::kPermanent && !symptom.hits_all_tables;
     failure.stalled = symptom.cause == Cause::kTimeout;
     if (!symptom.remedy.empty()) failure.message += fmt::format("; {}", symptom.remedy);
     break;

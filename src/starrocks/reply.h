@@ -53,6 +53,9 @@ struct Failure {
   ErrorKind kind = ErrorKind::kConfig;  ///< The kind of the error to throw for kPermanent.
   bool unanswered = false;              ///< A load or a commit was sent, and the server did not reply.
   bool stalled = false;                 ///< The server gave no reply for a long time, or the transaction timed out.
+  bool fits_one_table = false;          ///< It is permanent, but other tables may not have it.
+  /// Set if one of the users' tables is to blame; see `sink::TableFault::table`.
+  std::optional<std::string> faulty_table;
 };
 
 /// Empty on success.

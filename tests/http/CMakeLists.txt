@@ -6,6 +6,7 @@ starsink_test(http
     altered_targets_test.cpp
     client.cpp
     connections_test.cpp
+    faulty_tables_test.cpp
     monitor_test.cpp
     positions_test.cpp
     reaching_test.cpp

@@ -50,13 +50,14 @@ TEST_F(AlteredTarget, NoRowIsAcknowledgedWithoutAValueThatNowHasAColumn) {
   EXPECT_EQ(server_->rows("SELECT z FROM t WHERE id = 2"), acknowledged ? Rows{{"2"}} : Rows{});
 }
 
-TEST_F(AlteredTarget, ARenamedColumnStopsTheRunWithItsValuesIntact) {
+TEST_F(AlteredTarget, ARenamedColumnRefusesItsOldNameWithItsValuesIntact) {
   Sidecar sidecar = start();
   EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"a"})")), Is(200));
   server_->execute("ALTER TABLE t RENAME COLUMN s TO z");
-  EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"b"})")), Not(Is(200)));
-  EXPECT_EQ(sidecar.wait(), 78);
-  EXPECT_EQ(stored(), (Rows{{"1", "NULL", "a"}}));
+  EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"b"})")), Says(400, "altered from outside"));
+  EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"b"})")), Says(400, "no column 's'"));
+  EXPECT_THAT(sidecar.post(change("upsert", R"({"id":2,"z":"c"})")), Is(200));
+  EXPECT_EQ(stored(), (Rows{{"1", "NULL", "a"}, {"2", "NULL", "c"}}));
 }
 
 }  // namespace

@@ -101,6 +101,14 @@ bool TableEditor::check_allowed(ChangeType type, const std::string& what) {
 
 bool TableEditor::apply(const SchemaChange& change) {
   if (mapping_.traits.trial) throw DdlNeeded{};
+  // A queued change that fails would fail the subtask, with the requests of other clients.
+  if (!subtask_.dry_run && job_.bad_row_policy(mapping_.partition).verdict == Verdict::kRefuse) {
+    const std::optional<Error> refusal = subtask_.try_alter(target_, change);
+    if (!refusal) return true;
+    if (behavior_ != Behavior::kTryEvolve) throw Error(*refusal);
+    warn(fmt::format("try_evolve skips a change: {}", refusal->what()));
+    return false;
+  }
   try {
     subtask_.alter(target_, change);
     return true;

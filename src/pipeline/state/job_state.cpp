@@ -131,7 +131,7 @@ Verdict JobState::handle_rejection(const Rejection& rejection) {
   const BadRowPolicy policy = bad_row_policy(rejection.partition);
   const Verdict verdict = policy.verdict;
   if (verdict != Verdict::kSkip) return verdict;
-  // Valid rows that only the settings keep out are not dead letters. The run stops until the settings are corrected.
+  // Valid rows that the settings or their table keep out are not dead letters. The run stops until that is corrected.
   if (rejection.kind != ErrorKind::kBadData) return Verdict::kStop;
   if (!settings_.sink.dry_run) letters_.keep(rejection, policy.describe(rejection.place));
   const uint64_t count = ++dead_letters_;

@@ -123,14 +123,41 @@ void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& s
 }
 
 void Subtask::alter(Target& target, const SchemaChange& change) {
+  before_change(target, change);
+  writer.alter(*target.table, change);
+  after_change(target, change);
+}
+
+std::optional<Error> Subtask::try_alter(Target& target, const SchemaChange& change) {
+  before_change(target, change);
+  ++target.generation;  // Even a change that fails ends the templates of the writer.
+  std::optional<Error> refusal = writer.try_alter(*target.table, change);
+  if (!refusal) after_change(target, change);
+  return refusal;
+}
+
+void Subtask::before_change(const Target& target, const SchemaChange& change) {
   // An earlier update that is read again would seem to keep the new column, from a row that may be gone or another one.
   if (target.has_had_updates && std::holds_alternative<AddColumn>(change)) writer.keep_position(*target.table);
-  writer.alter(*target.table, change);
+}
+
+void Subtask::after_change(Target& target, const SchemaChange& change) {
   ++target.generation;
   if (std::holds_alternative<DropTable>(change)) {
     target.table.reset();
     targets_.erase(key_of(target.name));
   }
+}
+
+void Subtask::forget_outdated_targets() {
+  const uint64_t outdated = writer.outdated_tables();
+  if (std::exchange(outdated_tables_, outdated) == outdated) return;
+  std::erase_if(targets_, [&](const auto& entry) {
+    Target& target = *entry.second;
+    if (!writer.is_outdated(*target.table)) return false;
+    ++target.generation;
+    return true;
+  });
 }
 
 bool Subtask::refresh(Target& target) {

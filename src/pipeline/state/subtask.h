@@ -92,6 +92,11 @@ class Subtask {
   /// settings do not allow that; the target's `origin` has the change even then.
   bool update_record(Target& target, const ChangeTraits& traits, const std::function<void(TableRecord&)>& change);
   void alter(Target& target, const SchemaChange& change);
+  /// Like `alter`, but waits for the outcome; see `Writer::try_alter`.
+  std::optional<Error> try_alter(Target& target, const SchemaChange& change);
+  /// Makes `target` look up anew the tables that have been dropped or changed from outside. Call it between source
+  /// transactions, and only if later rows may be stored although earlier ones were rejected.
+  void forget_outdated_targets();
   /// Picks up the columns that another client has added or widened, and returns whether there are any.
   bool refresh(Target& target);
 
@@ -117,9 +122,12 @@ class Subtask {
 
  private:
   void report_new_values(Target& target);
+  void before_change(const Target& target, const SchemaChange& change);
+  void after_change(Target& target, const SchemaChange& change);
   [[nodiscard]] std::string key_of(const TableName& name) const;
 
   std::map<std::string, std::shared_ptr<Target>> targets_;
+  uint64_t outdated_tables_ = 0;  ///< The `Writer::outdated_tables` that `targets_` reflects.
   uint64_t values_reported_ = 0;
   bool fractions_reported_ = false;
 };

@@ -32,6 +32,8 @@ class Collector {
 
   Batch& filling() { return *filling_; }
   [[nodiscard]] const LogDictionary& dictionary() const { return dictionary_; }
+  /// Keeps rows from being adapted to the last schema change, which has not been made.
+  void forget_last_change() { dictionary_.changes.back().table = nullptr; }
   /// Describes where each open transaction began, for a message.
   [[nodiscard]] std::vector<std::string> open_transactions() const;
   /// Whether an open transaction has a row for the table that passes the test. Deletes do not count.

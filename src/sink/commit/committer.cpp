@@ -98,6 +98,12 @@ void Committer::flush(Completion done) {
   pump();
 }
 
+std::optional<FailedChange> Committer::end_tentative_change() {
+  std::optional<FailedChange> failed = shipper_.end_tentative_change();
+  if (failed) collector_.forget_last_change();
+  return failed;
+}
+
 TxnNumber Committer::count_ended() {
   collector_.drain();
   return collector_.filling().range.to;

@@ -41,6 +41,10 @@ class Committer {
     if (!failure_) failure_ = error;
   }
 
+  /// These enclose one schema change and its flush; see `Shipper::begin_tentative_change`.
+  void begin_tentative_change() { shipper_.begin_tentative_change(); }
+  std::optional<FailedChange> end_tentative_change();
+
   Session& session() { return session_; }
   TableAdmin& admin() { return admin_; }
   Ledger* ledger() { return ledger_ ? &*ledger_ : nullptr; }

@@ -23,7 +23,7 @@ Task<std::optional<Finding>> Diagnosis::explain(const Shipment& shipment, TxnNum
   const auto place_of = [&](const Entry& row) {
     return session_.context.describe(dictionary_.partitions[row.partition], row.place);
   };
-  Finding finding;
+  Finding finding{.txn = txn};
   if (refusal.bad_row) {
     finding.row = refusal.bad_row->row;
     finding.message = fmt::format("{}: {}", place_of(*finding.row), refusal.failure.message);

@@ -16,9 +16,11 @@ struct Refusal {
 
 /// Why a source transaction cannot be stored.
 struct Finding {
+  TxnNumber txn = 0;
   std::string message;         ///< Names the row and the cause.
   const Entry* row = nullptr;  ///< Null if no single row is known to be at fault.
   ErrorKind kind = ErrorKind::kBadData;
+  SharedTable* faulty_table = nullptr;  ///< Set if that table is at fault, and not a row.
 };
 
 /// Finds the bad row in a source transaction that fails when it is committed alone.

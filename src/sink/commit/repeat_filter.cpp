@@ -9,6 +9,7 @@
 
 #include "base/keyless.h"
 #include "base/text.h"
+#include "sink/rows/table_fault.h"
 
 namespace starsink::sink {
 namespace {
@@ -128,12 +129,18 @@ Task<std::map<uint32_t, Lane*>> RepeatFilter::lanes_of(const SharedTable& table,
   std::vector<std::string> names;
   names.reserve(partitions.size());
   for (const uint32_t number : partitions) names.push_back(dictionary_.partitions[number]);
-  if (!names.empty()) co_await keeper_.open_lanes(table, names);
+  try {
+    if (!names.empty()) co_await keeper_.open_lanes(table, names);
+    for (const std::string& partition : names) {
+      if (const auto& unknowable = keeper_.lanes(partition).at(name).unknowable) throw Error(*unknowable);
+    }
+  } catch (const Error& error) {
+    rethrow_blaming(table.name.table, error);
+  }
 
   std::map<uint32_t, Lane*> lanes;
   for (const uint32_t number : partitions) {
     Lane& lane = keeper_.lanes(dictionary_.partitions[number]).at(name);
-    if (lane.unknowable) throw Error(*lane.unknowable);
     sources_.verify(lane);
     lanes[number] = &lane;
   }

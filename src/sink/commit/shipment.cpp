@@ -5,6 +5,7 @@
 
 #include "base/assertion.h"
 #include "sink/protocol/table_checks.h"
+#include "sink/rows/table_fault.h"
 
 namespace starsink::sink {
 
@@ -63,28 +64,39 @@ Task<std::unique_ptr<PreparedLoads>> LoadFactory::prepare(const Shipment& shipme
   for (const auto& rows : shipment.tables) {
     const auto runs = rows.in(slice);
     if (runs.empty()) continue;
-    // Read the fingerprint first. If another subtask refreshes the table between the two reads, the column check then
-    // fails and the attempt is retried. In the other order, the check would miss the change.
-    const uint64_t fingerprint = rows.table->fingerprint();
-    const SchemaRef schema = rows.table->schema();
-    if (!schema) throw table_is_gone(rows.table->name);
     const auto empties_it = [&](const SchemaStep& step) {
       return step.txn == slice.txns.from && step.change == nullptr && step.table == rows.table;
     };
     const bool is_emptied = before_truncates && std::ranges::any_of(shipment.steps, empties_it);
-    loads->tables.emplace_back(rows, runs, schema, loads->resources, !is_emptied && !session_.context.config.dry_run);
-    // A load that carries numbers fails on a new row, and is then split, so it carries them only if it must.
-    if (loads->tables.back().carries_numbers()) {
-      const bool must_carry = co_await loads->tables.back().has_number_at_stake();
-      if (!must_carry) {
-        loads->tables.pop_back();
-        loads->tables.emplace_back(rows, runs, schema, loads->resources, false);
-      }
+    try {
+      co_await add_load(*loads, rows, runs, is_emptied);
+    } catch (const Error& error) {
+      rethrow_blaming(rows.table->name.table, error);
     }
-    if (is_emptied) loads->tables.back().assume_empty_table();
-    loads->tables.back().fingerprint = fingerprint;
   }
   co_return loads;
+}
+
+Task<> LoadFactory::add_load(PreparedLoads& loads, const TableRows& rows, std::span<const EntryRun> runs,
+                             bool is_emptied) {
+  // Read the fingerprint first. If another subtask refreshes the table between the two reads, the column check then
+  // fails and the attempt is retried. In the other order, the check would miss the change.
+  const uint64_t fingerprint = rows.table->fingerprint();
+  const SchemaRef schema = rows.table->schema();
+  if (!schema) session_.context.outdate(*rows.table, table_is_gone(rows.table->name));
+  if (!schema) throw table_is_gone(rows.table->name);
+  rows.table->throw_if_outdated();
+  loads.tables.emplace_back(rows, runs, schema, loads.resources, !is_emptied && !session_.context.config.dry_run);
+  // A load that carries numbers fails on a new row, and is then split, so it carries them only if it must.
+  if (loads.tables.back().carries_numbers()) {
+    const bool must_carry = co_await loads.tables.back().has_number_at_stake();
+    if (!must_carry) {
+      loads.tables.pop_back();
+      loads.tables.emplace_back(rows, runs, schema, loads.resources, false);
+    }
+  }
+  if (is_emptied) loads.tables.back().assume_empty_table();
+  loads.tables.back().fingerprint = fingerprint;
 }
 
 }  // namespace starsink::sink

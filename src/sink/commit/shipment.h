@@ -79,6 +79,8 @@ class LoadFactory {
                                                bool before_truncates = false);
 
  private:
+  Task<> add_load(PreparedLoads& loads, const TableRows& rows, std::span<const EntryRun> runs, bool is_emptied);
+
   Session& session_;
   const LogDictionary& dictionary_;
   Deduplicator deduplicator_;

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <variant>
 
 #include "base/assertion.h"
 #include "base/text.h"
 #include "sink/commit/truncate_trial.h"
+#include "sink/protocol/ddl_sender.h"
 
 namespace starsink::sink {
 namespace {
@@ -42,6 +44,18 @@ struct RetryPolicy {
   }
 };
 
+/// Splits the next of the pending slices before this source transaction.
+void cut_next(std::vector<BatchSlice>& pending, TxnNumber txn) {
+  const BatchSlice slice = pending.back();
+  pending.back().txns.from = txn;
+  pending.push_back({{slice.txns.from, txn}, slice.tables});
+}
+
+/// Whether the subtask can go on after a statement has failed with this error.
+bool leaves_subtask_sound(const Error& error) {
+  return may_blame_table(error) && dynamic_cast<const DdlInDoubt*>(&error) == nullptr;
+}
+
 }  // namespace
 
 Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, Ledger* ledger,
@@ -55,6 +69,7 @@ Shipper::Shipper(Session& session, CommitProtocol& protocol, TableAdmin& admin, 
       dictionary_(dictionary),
       load_factory_(session, dictionary),
       diagnosis_(session, protocol, load_factory_, dictionary),
+      rejector_(session, admin, filter, dictionary),
       splitter_(session, admin.open_loads(), dictionary) {}
 
 CommitFrontier Shipper::frontier() const {
@@ -62,54 +77,108 @@ CommitFrontier Shipper::frontier() const {
   return in_doubt.empty() ? committed_ : CommitFrontier{attempted_end_, *in_doubt.begin(), false};
 }
 
+std::optional<FailedChange> Shipper::end_tentative_change() {
+  change_is_tentative_ = false;
+  return std::exchange(failed_change_, std::nullopt);
+}
+
 Task<> Shipper::ship(Shipment& shipment) {
   TxnNumber next = shipment.range.from;
   std::optional<TxnNumber> tried;
   bool passed = false;
-  for (const SchemaStep& step : shipment.steps) {
+  for (size_t index = 0; index < shipment.steps.size(); ++index) {
+    const SchemaStep& step = shipment.steps[index];
     const TxnRange earlier{std::exchange(next, step.txn), step.txn};
     co_await deliver(shipment, earlier);
-    if (step.change == nullptr) {
-      // A TRUNCATE cannot be fenced like a commit. It is skipped if its source transaction is already stored, or its
-      // partition has been given up.
-      if (ledger_ != nullptr) co_await ledger_->watch();
-      Batch& batch = batch_of(shipment, step.txn);
-      filter_.skip_stored(batch, {.txns = {step.txn, step.txn + 1}});
-      if (batch.left_out.contains(step.txn)) continue;
+    if (step.change != nullptr) {
+      co_await run_change(shipment, step);
+      continue;
     }
-    const bool is_due = co_await positions_.before_step(shipment, step);
-    if (!is_due) continue;
-    if (step.change == nullptr) {
-      if (std::exchange(tried, step.txn) != step.txn) passed = co_await passes_trial(shipment, step.txn);
-      if (!passed) continue;
-      co_await positions_.before_truncate(shipment, step);
+    // A TRUNCATE cannot be fenced like a commit. It is skipped if its source transaction is already stored, or its
+    // partition has been given up.
+    if (ledger_ != nullptr) co_await ledger_->watch();
+    Batch& batch = batch_of(shipment, step.txn);
+    filter_.skip_stored(batch, {.txns = {step.txn, step.txn + 1}});
+    if (batch.left_out.contains(step.txn) || (tried == step.txn && !passed)) continue;
+
+    const std::vector<EntryRun> truncates = truncates_of(shipment, std::span(shipment.steps).subspan(index));
+    std::optional<TableFault> fault;
+    try {
+      const bool is_due = co_await positions_.before_step(shipment, step);
+      if (!is_due) continue;
+      if (std::exchange(tried, step.txn) != step.txn) passed = co_await passes_trial(shipment, step.txn, truncates);
+      if (passed) co_await run_truncate(shipment, step);
+    } catch (const TableFault& thrown) {
+      if (!session_.context.hooks.rejects_for_tables) throw;
+      fault = thrown;
     }
-    announce(shipment, step);
-    co_await admin_.apply(*step.table, step.change);
-    co_await positions_.after_step(shipment, step);
-    splitter_.note_schema_step();
+    if (!fault) continue;
+    tried = step.txn;
+    passed = false;
+    const BatchSlice whole{.txns = {step.txn, step.txn + 1}};
+    co_await rejector_.set_aside_for(*fault, shipment, whole, truncates);
   }
   const TxnRange rest{next, shipment.range.to};
   co_await deliver(shipment, rest);
 }
 
-/// Looks for a bad row in a source transaction before its truncates run. Returns false if that has set the transaction
-/// aside, together with the truncates.
-Task<bool> Shipper::passes_trial(Shipment& shipment, TxnNumber txn) {
-  const BatchSlice whole{.txns = {txn, txn + 1}};
-  co_await positions_.repeats.filter(shipment, whole);
+Task<> Shipper::run_change(Shipment& shipment, const SchemaStep& step) {
+  try {
+    co_await positions_.before_step(shipment, step);
+    announce(shipment, step);
+    co_await admin_.apply(*step.table, step.change);
+  } catch (const Error& error) {
+    if (!change_is_tentative_ || !leaves_subtask_sound(error)) throw;
+    const auto* refusal = dynamic_cast<const DdlRefused*>(&error);
+    const ErrorKind kind = refusal != nullptr && refusal->blames_names ? ErrorKind::kBadData : error.kind();
+    failed_change_ = FailedChange{Error(kind, error.what()), refusal != nullptr};
+    co_return;
+  }
+  co_await positions_.after_step(shipment, step);
+  splitter_.note_schema_step();
+}
+
+Task<> Shipper::run_truncate(Shipment& shipment, const SchemaStep& step) {
+  co_await positions_.before_truncate(shipment, step);
+  announce(shipment, step);
+  try {
+    co_await admin_.apply(*step.table, nullptr);
+  } catch (const Error& error) {
+    if (!leaves_subtask_sound(error)) throw;
+    throw TableFault(error, step.table->name.table);
+  }
+  co_await positions_.after_step(shipment, step);
+  splitter_.note_schema_step();
+}
+
+/// The entries of the truncates among `steps` that belong to the same source transaction as the first.
+std::vector<EntryRun> Shipper::truncates_of(const Shipment& shipment, std::span<const SchemaStep> steps) const {
+  const TxnNumber txn = steps.front().txn;
+  std::set<const SharedTable*> tables;
+  for (size_t i = 0; i < steps.size() && steps[i].txn == txn; ++i) tables.insert(steps[i].table);
   std::vector<EntryRun> truncates;
-  for (const EntryRun& event : within(batch_of(shipment, txn).events, whole.txns)) {
-    const auto is_its_step = [&](const SchemaStep& step) {
-      return step.table == dictionary_.layouts[event.first->layout]->table;
-    };
-    if (event.first->kind == EntryKind::kTruncate && std::ranges::any_of(shipment.steps, is_its_step))
+  for (const EntryRun& event : within(batch_of(shipment, txn).events, {txn, txn + 1})) {
+    if (event.first->kind == EntryKind::kTruncate && tables.contains(dictionary_.layouts[event.first->layout]->table))
       truncates.push_back(event);
   }
+  return truncates;
+}
+
+/// Looks for a bad row in a source transaction before its truncates run. Returns false if that has set the transaction
+/// aside, together with the truncates.
+Task<bool> Shipper::passes_trial(Shipment& shipment, TxnNumber txn, std::span<const EntryRun> truncates) {
+  const BatchSlice whole{.txns = {txn, txn + 1}};
+  // No table is emptied if a later one is known to be gone.
+  for (size_t i = 1; i < truncates.size() && !session_.context.config.dry_run; ++i) {
+    SharedTable& table = *dictionary_.layouts[truncates[i].first->layout]->table;
+    table.throw_if_outdated();
+    if (table.schema()) co_await admin_.refresh(table);
+  }
+  co_await positions_.repeats.filter(shipment, whole);
   try {
     co_await splitter_.cut(shipment, whole);
   } catch (const TooManyTables& error) {
-    set_aside(shipment, txn, {.message = error.what(), .kind = error.kind()}, truncates);
+    rejector_.set_aside(shipment, {.txn = txn, .message = error.what(), .kind = error.kind()}, truncates);
     co_return false;
   }
   for (Backoff backoff(session_);;) {
@@ -118,7 +187,7 @@ Task<bool> Shipper::passes_trial(Shipment& shipment, TxnNumber txn) {
     const auto finding = co_await diagnosis_.explain(shipment, txn, whole.tables, *refusal);
     if (!finding) {
       co_await backoff.after(refusal->failure);
-    } else if (!set_aside(shipment, txn, *finding, truncates)) {
+    } else if (!rejector_.set_aside(shipment, *finding, truncates)) {
       co_return false;
     }
   }
@@ -131,72 +200,64 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   std::vector<BatchSlice> pending(1, {.txns = whole});
   Backoff backoff(session_);
   while (!pending.empty()) {
-    const BatchSlice slice = pending.back();
-    std::optional<Refusal> refusal;
+    std::optional<TableFault> fault;
     try {
-      const std::optional<SlicePair> halves = co_await splitter_.cut(shipment, slice);
-      if (halves) {
-        pending.back() = halves->second;
-        pending.push_back(halves->first);
-        continue;
-      }
-      refusal = co_await commit(shipment, slice, backoff);
+      co_await deliver_next(shipment, pending, backoff);
     } catch (const TooManyTables& error) {
-      set_aside(shipment, error.txn, {.message = error.what(), .kind = error.kind()});
-      continue;
+      rejector_.set_aside(shipment, {.txn = error.txn, .message = error.what(), .kind = error.kind()});
+    } catch (const TableFault& thrown) {
+      if (!session_.context.hooks.rejects_for_tables) throw;
+      fault = thrown;
     }
-    if (!refusal) {
-      splitter_.note_committed(slice);
-      if (session_.context.config.multi_table && slice.tables.reaches_end()) {
-        Batch& batch = *shipment.batches.front();
-        STARSINK_ASSERT(slice.txns.from == std::max(batch.range.from, batch.acknowledged_end));
-        co_await positions_.keeper.reach(positions_.reached(batch, slice.txns));
-        if (const auto failure = batch.complete_before(slice.txns.to, nullptr)) throw Error(*failure);
-      }
-      // Remove the committed rows. If another table then refuses a row of the same record, they must not be reported as
-      // rejected too.
-      if (!slice.tables.reaches_end()) erase_slice(shipment.tables, slice);
-      pending.pop_back();
-      backoff.reset();
-      continue;
-    }
-    const auto txns = transactions_with_rows(shipment, slice);
-    if (txns.empty())
-      throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
-    if (txns.size() > 1) {
-      const TxnNumber cut = refusal->bad_row ? std::max(refusal->bad_row->txn, txns[1]) : txns[txns.size() / 2];
-      pending.back().txns.from = cut;
-      pending.push_back({{slice.txns.from, cut}, slice.tables});
-      continue;
-    }
-    const auto finding = co_await diagnosis_.explain(shipment, txns.front(), slice.tables, *refusal);
-    if (!finding) {
-      co_await backoff.after(refusal->failure);
-      continue;
-    }
-    set_aside(shipment, txns.front(), *finding);
+    if (!fault) continue;
+    const bool removed = co_await rejector_.set_aside_for(*fault, shipment, pending.back());
+    if (removed) continue;
+    const auto txns = transactions_with_rows(shipment, pending.back());
+    cut_next(pending, txns[txns.size() / 2]);
   }
 }
 
-/// Removes a bad row from the shipment, with the other rows that its source transaction has there unless it is rejected
-/// alone, and returns whether it was. `truncates` are those of the transaction that have not run. Throws if
-/// `Hooks::on_rejected` says to stop.
-bool Shipper::set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding,
-                        std::span<const EntryRun> truncates) {
-  Batch& batch = batch_of(shipment, txn);
-  const Entry& culprit = finding.row != nullptr ? *finding.row : first_row(shipment, txn);
-  const bool alone = finding.row != nullptr && filter_.rejects_alone(culprit);
-  const auto runs = alone ? take_row(shipment.tables, txn, culprit) : runs_in_order(txn, shipment.tables, truncates);
-  const BadPart part{.txn = txn,
-                     .culprit = culprit,
-                     .runs = runs,
-                     .whole = !alone && session_.context.config.multi_table,
-                     .reason = finding.message,
-                     .kind = finding.kind,
-                     .number = batch.refused_parts[{txn, dictionary_.layouts[culprit.layout]->table}]++};
-  if (auto stop = filter_.reject(batch, part)) throw Error(*stop);
-  if (!alone) erase_rows(shipment.tables, {{.txn = txn}});
-  return alone;
+/// One round of `deliver`, for the last of `pending`. If it throws, `pending` is as it was.
+Task<> Shipper::deliver_next(Shipment& shipment, std::vector<BatchSlice>& pending, Backoff& backoff) {
+  const BatchSlice slice = pending.back();
+  for (const TableRows& rows : shipment.tables) {
+    if (!rows.in(slice).empty()) rows.table->throw_if_outdated();
+  }
+  const std::optional<SlicePair> halves = co_await splitter_.cut(shipment, slice);
+  if (halves) {
+    pending.back() = halves->second;
+    pending.push_back(halves->first);
+    co_return;
+  }
+  const std::optional<Refusal> refusal = co_await commit(shipment, slice, backoff);
+  if (!refusal) {
+    splitter_.note_committed(slice);
+    if (session_.context.config.multi_table && slice.tables.reaches_end()) {
+      Batch& batch = *shipment.batches.front();
+      STARSINK_ASSERT(slice.txns.from == std::max(batch.range.from, batch.acknowledged_end));
+      co_await positions_.keeper.reach(positions_.reached(batch, slice.txns));
+      if (const auto failure = batch.complete_before(slice.txns.to, nullptr)) throw Error(*failure);
+    }
+    // Remove the committed rows. If another table then refuses a row of the same record, they must not be reported as
+    // rejected too.
+    if (!slice.tables.reaches_end()) erase_slice(shipment.tables, slice);
+    pending.pop_back();
+    backoff.reset();
+    co_return;
+  }
+  const auto txns = transactions_with_rows(shipment, slice);
+  if (txns.empty())
+    throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
+  if (txns.size() > 1) {
+    cut_next(pending, refusal->bad_row ? std::max(refusal->bad_row->txn, txns[1]) : txns[txns.size() / 2]);
+    co_return;
+  }
+  const auto finding = co_await diagnosis_.explain(shipment, txns.front(), slice.tables, *refusal);
+  if (finding) {
+    rejector_.set_aside(shipment, *finding);
+  } else {
+    co_await backoff.after(refusal->failure);
+  }
 }
 
 /// Calls `Hooks::on_table_write` for each table that has rows in the slice.

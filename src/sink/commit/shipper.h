@@ -3,11 +3,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "sink/commit/batch_splitter.h"
 #include "sink/commit/diagnosis.h"
 #include "sink/commit/positions.h"
-#include "sink/commit/transaction_filter.h"
+#include "sink/commit/rejector.h"
 
 namespace starsink::sink {
 
@@ -16,6 +17,12 @@ struct CommitFrontier {
   TxnNumber end = 0;
   std::string label;  ///< Names a StarRocks transaction that may hold some of the last rows before `end`.
   bool outcome_known = true;
+};
+
+/// Why a schema change has not been made.
+struct FailedChange {
+  Error error;
+  bool refused = false;  ///< StarRocks cannot make it. Otherwise something stood in the way, such as a missing grant.
 };
 
 /// Commits a shipment: it runs the schema steps in order, retries failures, and searches for bad source transactions.
@@ -33,10 +40,17 @@ class Shipper {
   /// Counts commits of unknown outcome as if they had succeeded.
   [[nodiscard]] CommitFrontier frontier() const;
 
+  /// Until `end_tentative_change`, a schema change that fails for good does not fail the subtask.
+  void begin_tentative_change() { change_is_tentative_ = true; }
+  std::optional<FailedChange> end_tentative_change();
+
  private:
+  Task<> run_change(Shipment& shipment, const SchemaStep& step);
+  Task<> run_truncate(Shipment& shipment, const SchemaStep& step);
+  [[nodiscard]] std::vector<EntryRun> truncates_of(const Shipment& shipment, std::span<const SchemaStep> steps) const;
+  Task<bool> passes_trial(Shipment& shipment, TxnNumber txn, std::span<const EntryRun> truncates);
   Task<> deliver(Shipment& shipment, TxnRange whole);
-  Task<bool> passes_trial(Shipment& shipment, TxnNumber txn);
-  bool set_aside(Shipment& shipment, TxnNumber txn, const Finding& finding, std::span<const EntryRun> truncates = {});
+  Task<> deliver_next(Shipment& shipment, std::vector<BatchSlice>& pending, Backoff& backoff);
   void announce(const Shipment& shipment, const BatchSlice& slice, bool visible) const;
   void announce(const Shipment& shipment, const SchemaStep& step) const;
   Task<std::optional<Refusal>> commit(Shipment& shipment, BatchSlice slice, Backoff& backoff);
@@ -52,6 +66,9 @@ class Shipper {
   const LogDictionary& dictionary_;
   LoadFactory load_factory_;
   Diagnosis diagnosis_;
+  Rejector rejector_;
+  bool change_is_tentative_ = false;
+  std::optional<FailedChange> failed_change_;
   bool has_committed_ = false;
   CommitFrontier committed_;
   TxnNumber attempted_end_ = 0;  ///< One past the last source transaction that any attempt has had rows of.

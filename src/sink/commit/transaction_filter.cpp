@@ -117,7 +117,8 @@ std::optional<Error> TransactionFilter::reject(Batch& batch, const BadPart& part
       .kind = part.kind,
       .moment = batch.moment_of(txn),
       .place = row.place,
-      .number = part.number};
+      .number = part.number,
+      .faulty_table = part.faulty_table};
   const auto own_end = within(batch.ends, {txn, txn + 1});
   if (!own_end.empty() && own_end.front().first->has_position) {
     rejection.offset = own_end.front().first->key.low;

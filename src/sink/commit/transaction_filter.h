@@ -18,6 +18,7 @@ struct BadPart {
   std::string reason;
   ErrorKind kind = ErrorKind::kBadData;
   size_t number = 0;  ///< See `Rejection::number`.
+  const TableName* faulty_table = nullptr;
 };
 
 /// Decides which of a batch's source transactions are left out.

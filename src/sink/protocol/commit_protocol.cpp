@@ -6,6 +6,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "sink/rows/table_fault.h"
 
 namespace starsink::sink {
 namespace {
@@ -26,6 +27,19 @@ bool outranks(const Failure& failure, const MaybeFailure& other) {
     return cause == Cause::kServer || cause == Cause::kSuspect ? 0 : cause < Cause::kData ? 1 : 2;
   };
   return !other || rank(failure.cause) > rank(other->cause);
+}
+
+/// `table` is the user's table that the failed call was for, or empty if it was for several.
+void blame_table(MaybeFailure& failure, const std::string& table) {
+  if (failure && failure->fits_one_table) failure->faulty_table = table;
+}
+
+Task<starrocks::Body> next_body_of(Load& load) {
+  try {
+    co_return co_await load.next_body();
+  } catch (const Error& error) {
+    rethrow_blaming(load.table, error);
+  }
 }
 
 /// Whether a commit that ended with this failure can have taken effect, going by its reply alone.
@@ -71,7 +85,9 @@ Task<MaybeFailure> CommitProtocol::attempt(LoadTransaction transaction, std::spa
   const LoadReply begun = co_await client_.begin(transaction, timeout);
   const transport::Instant deadline = session_.io.now() + timeout;
   MaybeFailure failure;
+  const bool has_user_rows = std::ranges::any_of(loads, [](const Load* load) { return load->fingerprint.has_value(); });
   if (!begun.ok()) failure = failure_of(begun, "begin", transaction);
+  if (has_user_rows) blame_table(failure, transaction.table);
   if (failure && (!begun.may_have_arrived() || failure->cause == Cause::kPermanent)) co_return failure;
 
   if (!failure && fence != nullptr) failure = co_await fence->check();
@@ -81,9 +97,9 @@ Task<MaybeFailure> CommitProtocol::attempt(LoadTransaction transaction, std::spa
   // After a failed load the server may hold half a body, so the transaction must not commit.
   const bool commit_sent = !failure;
   for (const Load* load : loads) STARSINK_ASSERT(!commit_sent || load->state == Load::State::kSent);
-  const bool has_user_rows = std::ranges::any_of(loads, [](const Load* load) { return load->fingerprint.has_value(); });
   if (commit_sent && has_user_rows) labels_in_doubt_.insert(transaction.label);
   if (commit_sent) failure = co_await commit(transaction, deadline, backoff);
+  if (commit_sent && has_user_rows) blame_table(failure, transaction.table);
 
   if (failure) {
     const FinalState final_state = co_await settle(transaction, backoff);
@@ -148,7 +164,10 @@ Task<> CommitProtocol::load_table(const LoadTransaction& transaction, Load& load
     failure = co_await send_bodies(transaction, load, std::move(back_end), loading.failure, on_planned);
   } catch (...) {
     failure = current_failure();
+    // The begin has just passed with the same credentials, so a refused login is a missing grant.
+    failure->fits_one_table = failure->kind == ErrorKind::kDenied;
   }
+  if (load.fingerprint) blame_table(failure, load.table);
   if (failure && outranks(*failure, loading.failure)) loading.failure = std::move(failure);
   on_planned();
 }
@@ -165,7 +184,7 @@ Task<MaybeFailure> CommitProtocol::send_bodies(const LoadTransaction& transactio
     on_planned();
   }
   for (bool first = true; !abandoned; first = false) {
-    const starrocks::Body body = co_await load.next_body();
+    const starrocks::Body body = co_await next_body_of(load);
     if (body.empty()) {
       STARSINK_ASSERT(!first);
       load.state = Load::State::kSent;
@@ -283,15 +302,21 @@ Task<MaybeFailure> CommitProtocol::trial_load(std::string database, Load& load, 
   const LoadTransaction transaction{std::move(database), new_label(), load.table};
   note_new_label(transaction.label);
   const LoadReply begun = co_await client_.begin(transaction, session_.context.config.transaction_timeout);
-  if (!begun.ok()) co_return failure_of(begun, "begin", transaction);
-  Loading loading{.unplanned = 1};
-  co_await load_table(transaction, load, begun.url, loading);
-  MaybeFailure failure = loading.failure;
+  MaybeFailure failure;
+  if (begun.ok()) {
+    Loading loading{.unplanned = 1};
+    co_await load_table(transaction, load, begun.url, loading);
+    failure = loading.failure;
+  } else {
+    failure = failure_of(begun, "begin", transaction);
+  }
   if (!failure) {
     const LoadReply prepared = co_await client_.prepare(transaction);
     if (!prepared.ok()) failure = failure_of(prepared, "prepare", transaction);
   }
-  co_await settle(transaction, backoff);
+  blame_table(failure, load.table);
+  // An unanswered begin may have opened the label, which would hold up the table's next ALTER until it times out.
+  if (begun.ok() || (!begun.answered() && begun.may_have_arrived())) co_await settle(transaction, backoff);
   co_return failure;
 }
 

@@ -105,10 +105,11 @@ Task<std::optional<SqlReply>> send_ddl(Session& session, std::string statement) 
   SqlReply reply = co_await send_over(session, statement, list.reply.route);
   if (reply.reach != Reach::kUnanswered) co_return reply;
   if (!list.own) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("{} got no reply ({}) and may yet run, but the server does not list starsink's connection "
-                            "({}); start again once SHOW PROCESSLIST on every FE no longer has the statement",
-                            printable(statement), printable(reply.error), printable(list.reply.error)));
+    throw DdlInDoubt(
+        ErrorKind::kConfig,
+        fmt::format("{} got no reply ({}) and may yet run, but the server does not list starsink's connection "
+                    "({}); start again once SHOW PROCESSLIST on every FE no longer has the statement",
+                    printable(statement), printable(reply.error), printable(list.reply.error)));
   }
   co_await outwait(session, *list.own, statement, false);
   co_return reply;

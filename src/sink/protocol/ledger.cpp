@@ -242,7 +242,7 @@ Task<MaybeFailure> Ledger::attempt(std::vector<Load*> loads, Changes changes, Du
     for (const auto& [partition, progress] : changes) claimed_.at(partition).stored = progress.value_or(Progress());
     co_return failure;
   }
-  if (failure->cause == Cause::kPermanent) co_return failure;
+  if (failure->cause == Cause::kPermanent && !failure->faulty_table) co_return failure;
   co_await acquire(partitions_to_reclaim(fence.lost), backoff);
   if (last_label_ - last_committed_ >= kAttemptWindow) co_await take_new_id(backoff);
   co_return failure;

@@ -60,7 +60,8 @@ Task<> PositionKeeper::take_turn(Task<> task) {
 Task<std::vector<StoredPositions>> PositionKeeper::resume(std::vector<std::string> partitions, ResumeOptions options,
                                                           PositionStore::Records records) {
   for (const auto& name : partitions)
-    partitions_[name] = {options.keep, options.edited, is_whole_file(options), {.partition = name}};
+    partitions_[name] = {
+        options.keep, options.edited, is_whole_file(options), options.either_semantic, {.partition = name}};
   for (const PositionRecord& record : records) {
     if (record.kind != RecordKind::kPartition) continue;
     Lane& own = partitions_.at(record.partition).own;
@@ -167,6 +168,14 @@ bool PositionKeeper::belongs(const PositionRecord& record, const Lane& lane) con
          (record.table == lane.table || (lane.table_id != 0 && record.table_id == lane.table_id));
 }
 
+/// Whether the source may write rows again that a table's record covers.
+bool PositionKeeper::may_come_again(const PositionRecord& record) const {
+  const auto kept = partitions_.find(record.partition);
+  if (kept == partitions_.end() || !kept->second.reads_once || record.sent) return true;
+  const std::optional<Position>& own = kept->second.own.stored.position;
+  return record.progress.position && (!own || own->offset < record.progress.position->offset);
+}
+
 /// Settles the labels in the lane's records, and moves the lane to the furthest point that any of them proves.
 Task<> PositionKeeper::cover(Lane& lane, const PositionStore::Records& records) {
   lane.outdated = false;
@@ -178,7 +187,7 @@ Task<> PositionKeeper::cover(Lane& lane, const PositionStore::Records& records) 
     if (!belongs(record, lane)) continue;
     lane.records.insert(record.id);
     if (!is_same_table(record.table_id, lane.table_id)) {
-      has_other_table = true;
+      has_other_table = has_other_table || may_come_again(record);
       continue;
     }
     if (lane.stored.is_before(record.progress)) lane.stored = record.progress;

@@ -109,11 +109,13 @@ class PositionKeeper {
     KeepPosition keep = KeepPosition::kNever;
     bool edited = false;
     bool whole_file = false;
-    Lane own;  ///< The partition's own position. It has no table, and no database until one is chosen.
+    bool reads_once = false;  ///< See `ResumeOptions::either_semantic`.
+    Lane own;                 ///< The partition's own position. It has no table, and no database until one is chosen.
     std::map<std::string, Lane> lanes;
   };
 
   Task<> take_turn(Task<> task);
+  [[nodiscard]] bool may_come_again(const PositionRecord& record) const;
   Task<> resume_lanes(PositionStore::Records records);
   Task<> open_lanes_now(const SharedTable& table, std::vector<std::string> partitions);
   Task<> pass_on(TableName table, std::set<std::string> partitions);

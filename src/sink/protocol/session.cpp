@@ -7,6 +7,7 @@
 
 #include "base/exceptions.h"
 #include "base/text.h"
+#include "sink/rows/table_fault.h"
 
 namespace starsink::sink {
 namespace {
@@ -112,6 +113,7 @@ void Backoff::throw_if_exhausted(std::optional<transport::Instant>& since, const
 }
 
 Task<> Backoff::after(Failure failure) {
+  if (failure.faulty_table) throw TableFault(Error(failure.kind, failure.message), *failure.faulty_table);
   if (failure.cause == Cause::kPermanent) throw Error(failure.kind, failure.message);
   throw_if_exhausted(failing_since_, failure.message);
   polling_since_.reset();
@@ -138,6 +140,8 @@ Failure current_failure() {
   Failure failure{.cause = Cause::kPermanent, .message = error.what(), .kind = error.kind()};
   try {
     throw;
+  } catch (const TableFault& fault) {
+    failure.faulty_table = fault.table;
   } catch (const CallbackError&) {
     // A callback's error never blames the rows that are being sent.
   } catch (...) {

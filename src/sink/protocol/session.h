@@ -52,8 +52,8 @@ class Backoff {
 
   /// Restarts the delays and the time limit. Call it when the operation has made progress.
   void reset();
-  /// Waits before the next attempt. Throws at once on a permanent failure, and throws kUnavailable when the time limit
-  /// has passed.
+  /// Waits before the next attempt. Throws at once on a permanent failure, as a TableFault if it blames a table, and
+  /// throws kUnavailable when the time limit has passed.
   Task<> after(Failure failure);
   /// Waits before polling again for a state that is expected to change. It has the same time limit, but logs nothing
   /// and counts no retry.

@@ -11,6 +11,7 @@
 #include "config/table_settings.h"
 #include "sink/protocol/ddl_sender.h"
 #include "sink/protocol/table_checks.h"
+#include "sink/rows/table_fault.h"
 #include "starrocks/sql_text.h"
 
 namespace starsink::sink {
@@ -88,7 +89,12 @@ Task<SchemaRef> TableAdmin::open(SharedTable& table) {
 
 Task<> TableAdmin::refresh(SharedTable& table) {
   const SchemaRef schema = co_await read_schema(table);
-  if (!schema) throw table_is_gone(table.name);
+  if (!schema) give_up(table, table_is_gone(table.name));
+}
+
+void TableAdmin::give_up(SharedTable& table, const Error& reason) {
+  session_.context.outdate(table, reason);
+  throw TableFault(reason, table.name.table);
 }
 
 Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
@@ -102,7 +108,7 @@ Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
   if (table.schema() != known || (known && info->fingerprint == table.fingerprint())) co_return table.schema();
   session_.context.settle_database(table.name);
   if (const auto problems = load_problems(table, *info, session_.context); !problems.empty())
-    throw Error(problems.front());
+    give_up(table, problems.front());
   for (const Error& problem : growth_problems(*info, session_.context))
     session_.context.log(LogLevel::kWarning, problem.what());
   adopt(table, known.get(), std::move(*info));
@@ -111,8 +117,10 @@ Task<SchemaRef> TableAdmin::read_schema(SharedTable& table) {
 
 /// Makes `found` the table's schema. `expected` is the schema that rows were written for, or null if there is none.
 void TableAdmin::adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found) {
-  if (expected != nullptr)
-    check_external_change(table, *expected, with_input_fields(found.schema, table.mappings), session_.context);
+  if (expected != nullptr) {
+    const TableSchema now = with_input_fields(found.schema, table.mappings);
+    if (const auto problem = check_external_change(table, *expected, now, session_.context)) give_up(table, *problem);
+  }
   table.set_schema(std::move(found.schema), found.fingerprint);
 }
 
@@ -205,6 +213,7 @@ Task<bool> TableAdmin::set_comment(TableName name, std::string comment) {
 }
 
 Task<> TableAdmin::apply(SharedTable& table, const SchemaChange* change) {
+  table.throw_if_outdated();
   const transport::Instant deadline = session_.io.now() + session_.context.config.schema_change_timeout;
   while (!table.try_start_ddl()) co_await transport::sleep(session_.io, kGatePause);
   const std::unique_ptr<SharedTable, void (*)(SharedTable*)> gate(&table,
@@ -243,7 +252,7 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     AlterJob job;
     if (config.send_ddl) job = co_await await_jobs(table.name, deadline);
     auto info = co_await describe(table.name);
-    if (!info && !std::holds_alternative<DropTable>(change)) throw table_is_gone(table.name);
+    if (!info && !std::holds_alternative<DropTable>(change)) give_up(table, table_is_gone(table.name));
     if (!info) co_return table.set_schema({});
     const auto statement = starrocks::change_statement(info->schema, change, config.schema_change_timeout);
     if (!statement) {
@@ -256,10 +265,10 @@ Task<> TableAdmin::change_columns(SharedTable& table, const SchemaChange& change
     // On servers where a schema change job does not wait for loads, another process's commit can cancel the job.
     const int most_cancelled = session_.context.loads_are_unregistered() ? kMaxCancelledJobs : 1;
     if (ineffective >= (cancelled ? most_cancelled : kMaxIneffectiveStatements)) {
-      throw Error(ErrorKind::kConfig,
-                  fmt::format("the server did not carry out {}: {}; make the change by hand and restart, or if it adds "
-                              "a renamed column's old name, list that in the table's renamed-columns",
-                              printable(*statement, 1000), cancelled ? printable(job.message) : "it had no effect"));
+      throw DdlRefused(
+          fmt::format("the server did not carry out {}: {}; make the change by hand and restart, or if it adds "
+                      "a renamed column's old name, list that in the table's renamed-columns",
+                      printable(*statement, 1000), cancelled ? printable(job.message) : "it had no effect"));
     }
     if (std::exchange(reported, *statement) != *statement) may_send({*statement});
     // End other processes' transactions only before a new job, and not on every round in which the server makes this
@@ -354,7 +363,9 @@ Task<bool> TableAdmin::try_statement(const std::string& statement, transport::In
     const Failure failure{Cause::kNetwork, fmt::format("{}: {}", printable(statement), printable(reply.error, 1000))};
     co_await backoff.after(failure);
   } else {
-    throw sql_error(reply, statement);
+    const Error error = sql_error(reply, statement);
+    if (error.kind() == ErrorKind::kDenied) throw Error(error);
+    throw DdlRefused(error.what());
   }
   co_return false;
 }

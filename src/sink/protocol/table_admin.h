@@ -35,7 +35,7 @@ class TableAdmin {
   Task<std::optional<starrocks::TableInfo>> describe(TableName name);
   /// Returns the table's schema, after checking it against the table's settings. Null if the table does not exist.
   Task<SchemaRef> open(SharedTable& table);
-  /// Reads the schema of an open table again. Throws kConfig if buffered rows cannot be loaded into the changed table.
+  /// Reads the schema of an open table again. Throws TableFault if buffered rows cannot be loaded into it.
   Task<> refresh(SharedTable& table);
   /// Like `open`, but creates the table if it does not exist.
   Task<SchemaRef> create(SharedTable& table, TableSchema schema, std::string comment = {});
@@ -60,6 +60,8 @@ class TableAdmin {
   };
 
   Task<SchemaRef> read_schema(SharedTable& table);
+  /// Outdates the table, and throws TableFault.
+  [[noreturn]] void give_up(SharedTable& table, const Error& reason);
   void adopt(SharedTable& table, const TableSchema* expected, starrocks::TableInfo found);
   Task<> change_columns(SharedTable& table, const SchemaChange& change, transport::Instant deadline);
   [[nodiscard]] bool needs_guard(const SchemaChange& change) const;

@@ -127,8 +127,8 @@ bool takes_same_values(const ColumnType& found, const ColumnType& known) {
 
 }  // namespace
 
-void check_external_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
-                           const Context& context) {
+std::optional<Error> check_external_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
+                                           const Context& context) {
   std::vector<std::string> changes;
   bool safe = true;
   const auto note = [&](bool harmless, std::string change) {
@@ -159,14 +159,17 @@ void check_external_change(const SharedTable& table, const TableSchema& known, c
     note(!withheld, fmt::format("column {} is new{}", printable(now.name),
                                 withheld ? ", and the source's values for it were being left out" : ""));
   }
-  if (changes.empty()) return;
+  if (changes.empty()) return std::nullopt;
 
   const std::string message =
       fmt::format("table {} was altered from outside: {}", printable(table.name.text()), join(changes, "; "));
-  if (safe) return context.log(LogLevel::kInfo, message);
-  throw Error(ErrorKind::kConfig, message +
-                                      ". Rows that were made for the old table are not stored; start again to "
-                                      "load them into the new one, or undo the change");
+  if (safe) {
+    context.log(LogLevel::kInfo, message);
+    return std::nullopt;
+  }
+  return Error(ErrorKind::kConfig, message +
+                                       ". Rows that were made for the old table are not stored; start again to "
+                                       "load them into the new one, or undo the change");
 }
 
 }  // namespace starsink::sink

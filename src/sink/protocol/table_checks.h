@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "sink/rows/context.h"
@@ -15,8 +16,8 @@ std::vector<Error> load_problems(const SharedTable& table, const starrocks::Tabl
 std::vector<Error> growth_problems(const starrocks::TableInfo& info, const Context& context);
 
 /// Compares the schema that rows were written for with the one that the server has. Logs what another client has
-/// changed, or throws kConfig if those rows would no longer be stored correctly.
-void check_external_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
-                           const Context& context);
+/// changed, or returns why those rows would no longer be stored correctly.
+std::optional<Error> check_external_change(const SharedTable& table, const TableSchema& known, const TableSchema& found,
+                                           const Context& context);
 
 }  // namespace starsink::sink

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "sink/protocol/stored_rows.h"
+#include "sink/rows/table_fault.h"
 
 namespace starsink::sink {
 namespace {
@@ -80,11 +81,12 @@ Task<> TargetRegister::check(Uses uses) {
   for (const auto& use : uses) {
     const TableName& table = use.first->name;
     const uint64_t id = ids_.of(*use.first);
-    if (const std::optional<Error> doubt = doubt_about(table)) throw Error(*doubt);
+    if (const std::optional<Error> doubt = doubt_about(table)) throw TableFault(*doubt, table.table);
     co_await examine(table, id);
     for (const std::string& partition : use.second) {
       const std::optional<Target> known = recorded(partition, table);
-      if (known && known->id == FilledTables::kEmptied) throw lacks_earlier_rows(partition, table, kEmptiedSince);
+      if (known && known->id == FilledTables::kEmptied)
+        throw TableFault(lacks_earlier_rows(partition, table, kEmptiedSince), table.table);
       if (!known || known->tentative || is_same_table(known->id, id)) continue;
       // The source may have dropped the table through another subtask or process.
       const std::vector<std::string> alone(1, partition);
@@ -93,7 +95,8 @@ Task<> TargetRegister::check(Uses uses) {
         return stored.kind == PositionRecord::Kind::kTarget && stored.table == table && !stored.progress.emptied &&
                !is_same_table(stored.table_id, id);
       };
-      if (std::ranges::any_of(records, names_another)) throw lacks_earlier_rows(partition, table, kDroppedSince);
+      if (std::ranges::any_of(records, names_another))
+        throw TableFault(lacks_earlier_rows(partition, table, kDroppedSince), table.table);
     }
   }
 }

@@ -30,7 +30,8 @@ Hooks guarded_hooks(Hooks hooks) {
           .on_rejected = guard_callback("Hooks::on_rejected", std::move(hooks.on_rejected)),
           .describe_place = guard_callback("Hooks::describe_place", std::move(hooks.describe_place)),
           .rejects_rows_alone = guard_callback("Hooks::rejects_rows_alone", std::move(hooks.rejects_rows_alone)),
-          .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write))};
+          .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write)),
+          .rejects_for_tables = hooks.rejects_for_tables};
 }
 
 }  // namespace
@@ -80,6 +81,14 @@ std::shared_ptr<SharedTable> Context::table(const TableName& given) {
     sweep_at_ = 2 * tables_.size();
   }
   return tables_[key] = std::make_shared<SharedTable>(name, config::table_settings(config, name, lowercases_names_));
+}
+
+void Context::outdate(SharedTable& table, const Error& reason) {
+  if (!hooks.rejects_for_tables) return;
+  const std::lock_guard lock(mutex_);
+  if (!table.set_outdated(reason)) return;
+  tables_.erase({table.name.database, table.name.table});
+  ++outdated_tables;
 }
 
 void Context::settle_database(const TableName& name) {

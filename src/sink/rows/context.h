@@ -33,6 +33,7 @@ class Context {
   std::atomic<bool> freed_scan_threads = false;  ///< Makes `OpenLoads::free_scan_threads` run only at the start.
   std::atomic<int> retries_in_progress = 0;      ///< The operations that have failed and are being retried.
   std::atomic<bool> resumed = false;             ///< See `Writer::resumed`.
+  std::atomic<uint64_t> outdated_tables = 0;
   /// Paces writes to the progress tables. Each adds a version to the same tablets, which sustain about eight a second.
   Throttle progress_commits{transport::Duration(167)};
 
@@ -61,6 +62,10 @@ class Context {
   std::string database();
   /// Whether `database` would succeed.
   [[nodiscard]] bool knows_database() const;
+
+  /// Under `Hooks::rejects_for_tables`, gives up what is known of a table. All rows that are written for this object
+  /// are rejected with `reason`, and `table` returns a new one for its name.
+  void outdate(SharedTable& table, const Error& reason);
 
   /// Records a writer id that this sink uses in its labels under at-least-once.
   void add_writer(std::string id);

@@ -7,6 +7,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "sink/rows/table_fault.h"
 #include "starrocks/load_expression.h"
 
 namespace starsink::sink {
@@ -77,6 +78,22 @@ void SharedTable::set_schema(TableSchema stored, uint64_t fingerprint) {
   const std::lock_guard lock(mutex_);
   schema_ = std::move(schema);
   fingerprint_ = fingerprint;
+}
+
+std::optional<Error> SharedTable::outdated() const {
+  const std::lock_guard lock(mutex_);
+  return outdated_;
+}
+
+bool SharedTable::set_outdated(const Error& reason) {
+  const std::lock_guard lock(mutex_);
+  if (outdated_) return false;
+  outdated_ = reason;
+  return true;
+}
+
+void SharedTable::throw_if_outdated() const {
+  if (const auto reason = outdated()) throw TableFault(*reason, name.table);
 }
 
 void SharedTable::withhold(std::string_view field) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "starsink/config.h"
+#include "starsink/error.h"
 #include "starsink/schema.h"
 
 namespace starsink::sink {
@@ -76,6 +77,13 @@ class SharedTable {
   /// A schema without columns means that the table does not exist.
   void set_schema(TableSchema stored, uint64_t fingerprint = 0);
 
+  /// Why no more rows may be loaded through this object; see `Context::outdate`.
+  [[nodiscard]] std::optional<Error> outdated() const;
+  /// Returns false if it was outdated already.
+  bool set_outdated(const Error& reason);
+  /// Throws TableFault.
+  void throw_if_outdated() const;
+
   /// Records that rows are written without a field of their source, because the table has no such column.
   void withhold(std::string_view field);
   [[nodiscard]] bool withholds(std::string_view field) const;
@@ -98,6 +106,7 @@ class SharedTable {
   mutable std::mutex mutex_;
   SchemaRef schema_;
   uint64_t fingerprint_ = 0;
+  std::optional<Error> outdated_;
   std::set<std::string> withheld_;  ///< In lower case.
   std::map<std::string, std::string> successors_;
   int loads_ = 0;

@@ -46,6 +46,12 @@ void WriterTable::apply(const SchemaChange& change, SchemaRef after) {
   replaced_schemas_.clear();
 }
 
+void WriterTable::undo(const SchemaChange& change, SchemaRef before) {
+  if (const auto* rename = std::get_if<RenameColumn>(&change)) removed_names_.erase(to_lower(rename->from));
+  if (const auto* drop = std::get_if<DropColumn>(&change)) removed_names_.erase(to_lower(drop->name));
+  set_schema(std::move(before));
+}
+
 bool WriterTable::follow(const TableSchema& stored) {
   TableSchema followed = *schema_;
   for (const Column& found : stored.columns) {

@@ -38,6 +38,8 @@ class WriterTable {
   void set_schema(SchemaRef schema);
   /// Switches to `after`, the schema that results from this writer's own change.
   void apply(const SchemaChange& change, SchemaRef after);
+  /// Takes back the last `apply`. `before` is the schema that it replaced.
+  void undo(const SchemaChange& change, SchemaRef before);
   /// Picks up the columns that other clients have added or widened, without changing any column's index. Returns false
   /// if there are none.
   bool follow(const TableSchema& stored);

@@ -1,0 +1,111 @@
+#include "sink/commit/rejector.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+namespace starsink::sink {
+namespace {
+
+/// The row at fault, or else an entry that stands for the source transaction.
+const Entry& culprit_of(const Shipment& shipment, const Finding& finding, std::span<const EntryRun> truncates) {
+  if (finding.row != nullptr) return *finding.row;
+  for (const TableRows& rows : shipment.tables) {
+    const auto runs = within(rows.runs, {finding.txn, finding.txn + 1});
+    if (!runs.empty() && (finding.faulty_table == nullptr || finding.faulty_table == rows.table))
+      return *runs.front().first;
+  }
+  return truncates.empty() ? first_row(shipment, finding.txn) : *truncates.front().first;
+}
+
+}  // namespace
+
+bool Rejector::set_aside(Shipment& shipment, const Finding& finding, std::span<const EntryRun> truncates) {
+  const bool alone = report(shipment, finding, truncates);
+  if (!alone) erase_rows(shipment.tables, {{.txn = finding.txn}});
+  return alone;
+}
+
+/// Like `set_aside`, but leaves it to the caller to erase a whole transaction.
+bool Rejector::report(Shipment& shipment, const Finding& finding, std::span<const EntryRun> truncates) {
+  const TxnNumber txn = finding.txn;
+  Batch& batch = batch_of(shipment, txn);
+  const Entry& culprit = culprit_of(shipment, finding, truncates);
+  const bool alone = finding.row != nullptr && filter_.rejects_alone(culprit);
+  const auto runs = alone ? take_row(shipment.tables, txn, culprit) : runs_in_order(txn, shipment.tables, truncates);
+  const BadPart part{.txn = txn,
+                     .culprit = culprit,
+                     .runs = runs,
+                     .whole = !alone && session_.context.config.multi_table,
+                     .reason = finding.message,
+                     .kind = finding.kind,
+                     .number = batch.refused_parts[{txn, dictionary_.layouts[culprit.layout]->table}]++,
+                     .faulty_table = finding.faulty_table != nullptr ? &finding.faulty_table->name : nullptr};
+  if (auto stop = filter_.reject(batch, part)) throw Error(*stop);
+  // The program keeps these rows for later, so no later ones may overtake them.
+  if (finding.faulty_table != nullptr && !batch.refused(txn))
+    session_.context.outdate(*finding.faulty_table, Error(finding.kind, finding.message));
+  return alone;
+}
+
+Task<bool> Rejector::set_aside_for(TableFault fault, Shipment& shipment, BatchSlice slice,
+                                   std::span<const EntryRun> truncates) {
+  std::vector<SharedTable*> suspects;
+  for (const TableRows& rows : shipment.tables) {
+    if (!rows.in(slice).empty()) suspects.push_back(rows.table);
+  }
+  for (const EntryRun& truncate : truncates) {
+    SharedTable* table = dictionary_.layouts[truncate.first->layout]->table;
+    if (std::ranges::count(suspects, table) == 0) suspects.push_back(table);
+  }
+  if (!fault.table.empty())
+    std::erase_if(suspects, [&](const auto* table) { return table->name.table != fault.table; });
+  if (suspects.empty()) throw Error(fault);
+
+  const auto is_outdated = [](const SharedTable* table) { return table->outdated().has_value(); };
+  for (size_t i = 0; i < suspects.size() && std::ranges::none_of(suspects, is_outdated); ++i)
+    co_await look_at(*suspects[i]);
+  const auto outdated = std::ranges::find_if(suspects, is_outdated);
+  SharedTable* table = outdated != suspects.end() ? *outdated : suspects.size() == 1 ? suspects.front() : nullptr;
+
+  std::set<TxnNumber> txns;
+  if (!truncates.empty()) txns.insert(truncates.front().txn);
+  bool lacks_column = false;
+  for (const TableRows& rows : shipment.tables) {
+    if (table != nullptr && rows.table != table) continue;
+    for (const EntryRun& run : rows.in(slice)) txns.insert(txns.end(), run.txn);
+    lacks_column = table != nullptr && gives_missing_column(rows, slice);
+  }
+  const bool hits_all = table != nullptr && (is_outdated(table) || fault.kind() == ErrorKind::kDenied);
+  if (txns.size() > 1 && !hits_all) co_return false;
+
+  if (lacks_column) session_.context.outdate(*table, fault);
+  std::vector<TransactionRows> rejected;
+  for (const TxnNumber txn : txns) {
+    report(shipment, {.txn = txn, .message = fault.what(), .kind = fault.kind(), .faulty_table = table}, truncates);
+    rejected.push_back({txn});
+  }
+  erase_rows(shipment.tables, rejected);
+  co_return true;
+}
+
+/// Outdates the table if it is gone, or has changed in a way that its rows cannot follow.
+Task<> Rejector::look_at(SharedTable& table) {
+  if (session_.context.config.dry_run) co_return;
+  try {
+    co_await admin_.refresh(table);
+  } catch (const TableFault&) {
+    // The table keeps the reason.
+  }
+}
+
+/// Whether the writer knows a column that the table no longer has. It would never learn of that by itself.
+bool Rejector::gives_missing_column(const TableRows& rows, const BatchSlice& slice) const {
+  const SchemaRef stored = rows.table->schema();
+  const auto runs = rows.in(slice);
+  if (!stored || runs.empty()) return false;
+  const TableSchema& known = *dictionary_.layouts[runs.back().entries().back().layout]->schema;
+  return std::ranges::any_of(known.columns, [&](const Column& column) { return !stored->find(column.name); });
+}
+
+}  // namespace starsink::sink
