@@ -108,6 +108,9 @@ std::string printable(std::string_view text, size_t limit) {
       out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[at]));
     } else if (is_control(text[at])) {
       append_escape(out, text[at]);
+    } else if (text[at] == '\xC2' && static_cast<unsigned char>(text[at + 1]) < 0xA0) {
+      // Terminals obey the C1 controls too.
+      out += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[at + 1]));
     } else {
       out += text.substr(at, length);
     }

@@ -46,6 +46,7 @@ starsink_module(pipeline
     schema/table_editor.cpp
     schema/time_zone_guard.cpp
     state/alike_names.cpp
+    state/bad_names.cpp
     state/column_lineage.cpp
     state/dead_letter.cpp
     state/excluded_columns.cpp

@@ -23,6 +23,7 @@
 #include "pipeline/schema/dropped_database.h"
 #include "pipeline/schema/evolution.h"
 #include "pipeline/schema/removal.h"
+#include "pipeline/state/bad_names.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
@@ -194,9 +195,13 @@ class PartitionSink final : public ChangeSink {
         continue;
       }
       keys_.forget(*mapping.target, ddl.kind == Ddl::Kind::kDropTable);
-      if (mapping.target->table) Evolution(mapping).follow(ddl, was);
-      if (ddl.kind == Ddl::Kind::kDropTable) late_rows_.note_statement(mapping, config::SchemaChangeType::kDropTable);
-      if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
+      try {
+        if (mapping.target->table) Evolution(mapping).follow(ddl, was);
+        if (ddl.kind == Ddl::Kind::kDropTable) late_rows_.note_statement(mapping, config::SchemaChangeType::kDropTable);
+        if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
+      } catch (const BadName& error) {
+        throw FatalDataError(error.what());  // As a dead letter, it would take the statement's other clauses along.
+      }
     }
   }
 

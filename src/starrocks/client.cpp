@@ -90,7 +90,7 @@ Task<HttpReply> Client::send_with_login(HttpRequest& request) {
     HttpReply reply = co_await transport::exchange<HttpReply>(io_, request);
     if (reply.status != 401 && reply.status != 403) co_return reply;
     if (renewed || !credentials_.renew(*request.login))
-      throw login_refused(authority_of(request.url), config_.username);
+      throw login_refused(printable(authority_of(request.url)), config_.username);
   }
 }
 
@@ -224,8 +224,9 @@ Task<std::string> Client::error_log(std::string url) {
   if (nodes_.contains(authority_of(call.url))) call.login = credentials_.current();
   const HttpReply reply = co_await transport::exchange<HttpReply>(io_, call);
   if (reply.status == 200) co_return "the server's error log says: " + printable(trim(reply.body), 2000);
-  co_return fmt::format("the server's error log at {} is out of reach ({})", printable(url),
-                        reply.reach == Reach::kAnswered ? fmt::format("HTTP {}", reply.status) : reply.error);
+  co_return fmt::format(
+      "the server's error log at {} is out of reach ({})", printable(url),
+      reply.reach == Reach::kAnswered ? fmt::format("HTTP {}", reply.status) : printable(reply.error));
 }
 
 Task<transport::SqlReply> Client::query(std::vector<std::string> statements, transport::Duration timeout,
@@ -234,11 +235,15 @@ Task<transport::SqlReply> Client::query(std::vector<std::string> statements, tra
   for (bool renewed = false;; renewed = true) {
     call.login = credentials_.current();
     transport::SqlReply reply = co_await transport::exchange<transport::SqlReply>(io_, call);
+    if (reply.ok()) credentials_.have_worked = true;
+    // The client library reports a handshake that is cut off like a bad certificate. Settings that have worked are
+    // right.
+    if (reply.reach == Reach::kTlsRefused && credentials_.have_worked) reply.reach = Reach::kNotSent;
     if (reply.reach == Reach::kTlsRefused) {
       throw Error(ErrorKind::kConfig,
                   fmt::format("jdbc-url asks for TLS, which failed: {}; the FE must offer TLS, with a certificate "
                               "for that host name from the CA in sink.tls.ca-file",
-                              reply.error));
+                              printable(reply.error, 1000)));
     }
     if (reply.code != kAccessDenied) co_return reply;
     if (renewed || !credentials_.renew(call.login)) {

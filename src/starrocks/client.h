@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <set>
 #include <span>
@@ -38,6 +39,8 @@ class Credentials {
   transport::Login current();
   /// Reads the password again after the server refused `refused`, and returns whether it has changed.
   bool renew(const transport::Login& refused);
+
+  std::atomic<bool> have_worked = false;  ///< Some subtask has logged in on the query port.
 
  private:
   [[nodiscard]] std::string read() const;

@@ -33,6 +33,9 @@ constexpr std::string_view kGiveExpression =
     "give the column one of the table's load-expressions, such as to_bitmap(uid) or hll_hash(uid)";
 constexpr std::string_view kSmallerBatches = "lower sink.transaction.multi-table.buffer-size";
 
+/// Before 4.1.6, this is all that a multi-table commit says if the server has rejected every row of a table.
+constexpr std::string_view kNoRows = "no rows were imported";
+
 // The first match counts.
 constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"automatic create partition failed", Cause::kPermanent,
@@ -60,7 +63,7 @@ constexpr std::array kSymptoms = std::to_array<Symptom>({
     {"tracking_url", Cause::kData},
     {"must provide all sort key columns", Cause::kPermanent,
      "give each partial row the sort key, or order the table by key columns"},
-    {"no rows were imported", Cause::kSuspect},
+    {kNoRows, Cause::kSuspect},
     {"not_authorized", Cause::kPermanent, "grant the account INSERT on the table", ErrorKind::kDenied},
     {"access denied", Cause::kPermanent, "grant the account INSERT on the table", ErrorKind::kDenied},
     {"failed to find table", Cause::kPermanent, kCheckTable},
@@ -113,7 +116,7 @@ std::string tracking_url(std::string_view message) {
 }  // namespace
 
 LoadReply LoadReply::parse(const transport::HttpReply& http, std::string url) {
-  LoadReply reply{.reach = http.reach, .url = std::move(url), .message = http.error};
+  LoadReply reply{.reach = http.reach, .url = std::move(url), .message = printable(http.error, 1000)};
   if (http.reach != transport::Reach::kAnswered) return reply;
 
   simdjson::dom::parser parser;
@@ -125,14 +128,14 @@ LoadReply LoadReply::parse(const transport::HttpReply& http, std::string url) {
       if (key == "online_backend_num" && value.get(number) == simdjson::SUCCESS) reply.live_back_ends = number;
       std::string_view text;
       if (value.get(text) != simdjson::SUCCESS) continue;
-      if (key == "Status" || key == "status") reply.status = text;
+      if (key == "Status" || key == "status") reply.status = printable(text);
       if (key == "Message" || key == "msg") reply.message = text;
-      if (key == "state") reply.state = text;
+      if (key == "state") reply.state = printable(text);
       if (key == "ErrorURL") reply.error_url = text;
     }
   }
   if (!reply.answered()) reply.message = fmt::format("HTTP {} {}", http.status, printable(trim(http.body)));
-  if (reply.error_url.empty()) reply.error_url = tracking_url(reply.message);
+  reply.error_url = printable(reply.error_url.empty() ? tracking_url(reply.message) : reply.error_url, 1000);
   return reply;
 }
 
@@ -141,8 +144,9 @@ bool LoadReply::says(std::string_view words) const { return contains(to_lower(st
 Failure classify(const LoadReply& reply, std::string_view step) {
   using transport::Reach;
   if (reply.reach != Reach::kAnswered) {
-    Failure failure{.cause = reply.reach == Reach::kUnresolved ? Cause::kUnresolved : Cause::kNetwork,
-                    .message = fmt::format("{}: no answer from {}: {}", step, authority_of(reply.url), reply.message)};
+    Failure failure{
+        .cause = reply.reach == Reach::kUnresolved ? Cause::kUnresolved : Cause::kNetwork,
+        .message = fmt::format("{}: no answer from {}: {}", step, printable(authority_of(reply.url)), reply.message)};
     if (reply.reach == Reach::kTlsRefused) {
       failure.cause = Cause::kPermanent;
       failure.message += "; name the server's CA in sink.tls.ca-file";
@@ -166,6 +170,7 @@ Failure classify(const LoadReply& reply, std::string_view step) {
     failure.cause = symptom.cause;
     failure.kind = symptom.kind;
     failure.fits_one_table = symptom.cause == Cause::kPermanent && !symptom.hits_all_tables;
+    failure.suggests_bad_row = symptom.words == kNoRows;
     failure.stalled = symptom.cause == Cause::kTimeout;
     if (!symptom.remedy.empty()) failure.message += fmt::format("; {}", symptom.remedy);
     break;

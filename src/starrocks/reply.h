@@ -10,7 +10,8 @@
 
 namespace starsink::starrocks {
 
-/// The result of a Stream Load call. The server has several reply formats, and all are read into this one.
+/// The result of a Stream Load call. The server has several reply formats, and all are read into this one. `status`,
+/// `state` and `error_url` are cut and escaped, so that messages can quote them.
 struct LoadReply {
   transport::Reach reach = transport::Reach::kAnswered;
   std::string url;      ///< The URL that answered, or the target of a redirect that was not followed.
@@ -53,6 +54,7 @@ struct Failure {
   ErrorKind kind = ErrorKind::kConfig;  ///< The kind of the error to throw for kPermanent.
   bool unanswered = false;              ///< A load or a commit was sent, and the server did not reply.
   bool stalled = false;                 ///< The server gave no reply for a long time, or the transaction timed out.
+  bool suggests_bad_row = false;        ///< It is kSuspect, and a bad row is the likelier cause.
   bool fits_one_table = false;          ///< It is permanent, but other tables may not have it.
   /// Set if one of the users' tables is to blame; see `sink::TableFault::table`.
   std::optional<std::string> faulty_table;

@@ -4,8 +4,10 @@ starsink_test(http
   LIBRARIES starsink_test_support starsink_base simdjson::simdjson
   SOURCES
     altered_targets_test.cpp
+    bad_names_test.cpp
     client.cpp
     connections_test.cpp
+    cut_handshakes_test.cpp
     faulty_tables_test.cpp
     monitor_test.cpp
     positions_test.cpp

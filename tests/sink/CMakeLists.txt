@@ -14,6 +14,7 @@ starsink_test(sink
     plain_text_test.cpp
     positions_test.cpp
     read_backs_test.cpp
+    refusals_test.cpp
     row_log_test.cpp
     rows_test.cpp
     server_rules_test.cpp

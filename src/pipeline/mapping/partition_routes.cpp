@@ -7,6 +7,7 @@
 
 #include "base/keyless.h"
 #include "base/text.h"
+#include "pipeline/state/bad_names.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -75,7 +76,7 @@ bool PartitionRoutes::can_delete(const Shape& shape) {
     return true;
   } catch (const Error& error) {
     subtask_.writer.throw_if_failed();
-    if (error.kind() != ErrorKind::kConfig) throw;
+    if (error.kind() != ErrorKind::kConfig && dynamic_cast<const BadName*>(&error) == nullptr) throw;
     return false;  // The routes name no table that this pipeline may write to.
   }
 }

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "pipeline/schema/inference.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/state/bad_names.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
@@ -139,6 +140,9 @@ void warn_of_mistyped_column_types(const TableMapping& mapping, const TableSchem
 
 void create_from(const TableMapping& mapping, const std::vector<Sample>& samples, const KeyNames& key,
                  uint64_t moment) {
+  for (const Sample& sample : samples) {
+    if (const auto problem = column_name_problem(mapping.target->name, sample.column.name)) throw BadName(*problem);
+  }
   std::vector<std::string> encoded;  // All are named at once, so that one edit of the pipeline file is enough.
   for (const Sample& sample : samples) {
     if (!is_inferred(mapping, sample)) continue;

@@ -161,6 +161,7 @@ void Evolution::follow_addition(const SourceColumn& column, ColumnStep step, Val
   if (!step.from_rows && resolved.name != kGoneColumn) resolved.name = lineage_.present_name(column.name);
 
   if (!repeated && mirrors_source() && allows(ChangeType::kAddColumn) && target_.includes(resolved.name)) {
+    if (find(resolved.name) == nullptr) demand_addable(resolved.name);
     Removal(mapping_).drop_stale_column(resolved.name);
     if (!step.from_rows) StaleValues(mapping_).check_addition(resolved);
     // A rerun must know the addition from a later one of the same name. Where the target has the column, this may be

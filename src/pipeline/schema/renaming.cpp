@@ -70,7 +70,16 @@ void Renaming::rename(ColumnStep step) {
   lineage_.append(std::move(step));
   ++target_.generation;
   const std::vector<RenameColumn> sequence = one_by_one(wanted);
-  if (store_lineage(sequence) || !exchanges) return carry_out(sequence);
+  try {
+    if (store_lineage(sequence) || !exchanges) return carry_out(sequence);
+  } catch (const Error&) {
+    subtask_.writer.throw_if_failed();
+    // If no rename has been made, none may be left for later rows or runs to follow.
+    if (exchanges || sequence.empty() || find(sequence.front().from) == nullptr) throw;
+    lineage_.retract();
+    store_lineage();
+    throw;
+  }
   lineage_.retract();
   refuse("gave one column the name of another, which starsink follows only if it can note that in the target's comment",
          "Grant it ALTER on the target, and leave sink.ddl.enabled on");

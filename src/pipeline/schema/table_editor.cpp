@@ -5,14 +5,33 @@
 #include <algorithm>
 #include <chrono>
 #include <utility>
+#include <variant>
 
 #include "base/text.h"
 #include "change/change_sink.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/state/bad_names.h"
 #include "pipeline/state/row_identity.h"
 #include "pipeline/values/type_mapping.h"
 
 namespace starsink::pipeline {
+namespace {
+
+/// The name that the change gives to a column, or null.
+const std::string* new_name_in(const SchemaChange& change) {
+  if (const auto* add = std::get_if<AddColumn>(&change)) return &add->column.name;
+  const auto* rename = std::get_if<RenameColumn>(&change);
+  return rename != nullptr ? &rename->to : nullptr;
+}
+
+/// Identifies a change that a row can ask for. It is empty for the others, which come only once.
+std::string request_for(const SchemaChange& change) {
+  if (const auto* add = std::get_if<AddColumn>(&change)) return "add " + add->column.name;
+  const auto* widen = std::get_if<WidenColumn>(&change);
+  return widen != nullptr ? fmt::format("widen {} {} {}", widen->name, widen->type.sql(), widen->nullable) : "";
+}
+
+}  // namespace
 
 std::string TableEditor::about_column(std::string_view action, std::string_view column) {
   return fmt::format("{} column '{}'", action, printable(column));
@@ -99,25 +118,59 @@ bool TableEditor::check_allowed(ChangeType type, const std::string& what) {
   return false;
 }
 
-bool TableEditor::apply(const SchemaChange& change) {
+std::optional<Error> TableEditor::known_refusal(const SchemaChange& change) const {
+  const std::string* name = new_name_in(change);
+  if (const auto problem = name != nullptr ? column_name_problem(target_.name, *name) : std::nullopt) return *problem;
+  return target_.refused_changes.find(request_for(change));
+}
+
+void TableEditor::demand_addable(const std::string& column) const {
+  const auto refusal = behavior_ == Behavior::kTryEvolve ? std::nullopt : known_refusal(AddColumn{{.name = column}});
+  if (refusal) throw BadName(refusal->what());
+}
+
+/// Whether the run can go on if the server refuses the change. A queued change that fails would fail the subtask.
+bool TableEditor::needs_outcome(const SchemaChange& change) const {
+  if (subtask_.dry_run) return false;
+  if (job_.bad_row_policy(mapping_.partition).verdict == Verdict::kRefuse) return true;
+  const std::string* name = new_name_in(change);
+  if (name != nullptr && (is_doubtful_column_name(*name) || target_.schema().columns.size() >= kUsualColumnLimit))
+    return true;
+  return behavior_ == Behavior::kTryEvolve;
+}
+
+/// Returns why StarRocks cannot make the change, as far as that is known by the return.
+std::optional<Error> TableEditor::attempt(const SchemaChange& change) {
+  if (auto known = known_refusal(change)) return known;
   if (mapping_.traits.trial) throw DdlNeeded{};
-  // A queued change that fails would fail the subtask, with the requests of other clients.
-  if (!subtask_.dry_run && job_.bad_row_policy(mapping_.partition).verdict == Verdict::kRefuse) {
-    const std::optional<Error> refusal = subtask_.try_alter(target_, change);
-    if (!refusal) return true;
-    if (behavior_ != Behavior::kTryEvolve) throw Error(*refusal);
-    warn(fmt::format("try_evolve skips a change: {}", refusal->what()));
-    return false;
+  if (needs_outcome(change)) {
+    std::optional<Error> refusal = subtask_.try_alter(target_, change);
+    // Any other refusal is reported, and its cause may be mended before the change comes again.
+    const bool is_final = refusal && (refusal->kind() == ErrorKind::kBadData || behavior_ == Behavior::kTryEvolve);
+    if (const std::string request = request_for(change); is_final && !request.empty())
+      target_.refused_changes.add(request, *refusal);
+    return refusal;
   }
   try {
     subtask_.alter(target_, change);
-    return true;
+    return std::nullopt;
   } catch (const Error& error) {
     subtask_.writer.throw_if_failed();
-    if (error.kind() != ErrorKind::kConfig || behavior_ != Behavior::kTryEvolve) throw;
-    warn(fmt::format("try_evolve skips a change: {}", error.what()));
-    return false;
+    if (error.kind() != ErrorKind::kConfig) throw;
+    return error;
   }
+}
+
+bool TableEditor::apply(const SchemaChange& change) {
+  const std::optional<Error> refusal = attempt(change);
+  if (!refusal) return true;
+  // A refused DROP TABLE has already taken the table's rows out of open transactions.
+  if (behavior_ != Behavior::kTryEvolve || std::holds_alternative<DropTable>(change)) {
+    if (refusal->kind() == ErrorKind::kBadData) throw BadName(refusal->what());
+    throw Error(*refusal);
+  }
+  warn(fmt::format("try_evolve skips a change: {}", refusal->what()));
+  return false;
 }
 
 bool TableEditor::add_column(Column column) {

@@ -54,7 +54,9 @@ class TableEditor {
   /// Like `allows`, but warns or throws if the answer is no. `what` completes the sentence "source table T ...".
   bool check_allowed(ChangeType type, const std::string& what);
 
-  /// Queues the change. Returns false if it is impossible and the behavior is `try_evolve`.
+  /// Throws BadName if it is known that the table cannot get this column, unless the behavior is `try_evolve`.
+  void demand_addable(const std::string& column) const;
+  /// Makes or queues the change. If it is impossible, returns false under `try_evolve`, and otherwise throws.
   bool apply(const SchemaChange& change);
   /// Like `apply`, also for a name that a renamed column once had.
   bool add_column(Column column);
@@ -78,6 +80,11 @@ class TableEditor {
   Subtask& subtask_ = mapping_.subtask;
   JobState& job_ = subtask_.job;
   const Behavior behavior_ = mapping_.policy().schema_change_behavior;
+
+ private:
+  [[nodiscard]] std::optional<Error> known_refusal(const SchemaChange& change) const;
+  [[nodiscard]] bool needs_outcome(const SchemaChange& change) const;
+  std::optional<Error> attempt(const SchemaChange& change);
 };
 
 }  // namespace starsink::pipeline

@@ -8,9 +8,11 @@
 #include <variant>
 
 #include "base/assertion.h"
+#include "base/stable_hash.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "config/own_tables.h"
+#include "pipeline/state/bad_names.h"
 #include "pipeline/values/growth.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -35,6 +37,17 @@ std::string present_name(const Target& target, const std::string& original) {
 }
 
 }  // namespace
+
+std::optional<Error> Refusals::find(const std::string& request) const {
+  const auto found = by_hash_.find(stable_hash(request));
+  return found == by_hash_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Refusals::add(const std::string& request, const Error& refusal) {
+  constexpr size_t kMostRemembered = 256;
+  if (by_hash_.size() == kMostRemembered) by_hash_.clear();
+  by_hash_.emplace(stable_hash(request), refusal);
+}
 
 std::optional<ColumnType> Target::chosen_type(std::string_view column) const {
   const auto found = column_types.find(to_lower(column));
@@ -73,6 +86,7 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
                             "name, or leave it out with source.tables.exclude",
                             printable(name.text())));
   }
+  demand_usable_name(name, job.settings().sink.multi_table);
 
   auto target = std::make_shared<Target>();
   target->name = name;
@@ -113,7 +127,17 @@ bool Subtask::update_record(Target& target, const ChangeTraits& traits,
 
 void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& schema, const TableRecord& record) {
   STARSINK_ASSERT(!target->table);  // Otherwise cached plans would keep the column indexes of the old table.
-  target->table = writer.create_table(schema, record.comment());
+  std::string names = schema.name.text();
+  for (const Column& column : schema.columns) names += '`' + column.name;
+  if (const auto refusal = refused_tables_.find(names)) throw BadName(refusal->what());
+  try {
+    target->table = writer.create_table(schema, record.comment());
+  } catch (const Error& error) {
+    writer.throw_if_failed();
+    if (error.kind() != ErrorKind::kBadData) throw;
+    refused_tables_.add(names, error);
+    throw BadName(error.what());
+  }
   target->record = record;
   target->record = stored_record(*target);  // Another process may have created the table first.
   target->lineage = ColumnLineage(target->record.steps);

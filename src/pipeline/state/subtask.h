@@ -23,6 +23,16 @@
 
 namespace starsink::pipeline {
 
+/// Remembers what the server has refused for good, so that it is not asked again for each row.
+class Refusals {
+ public:
+  [[nodiscard]] std::optional<Error> find(const std::string& request) const;
+  void add(const std::string& request, const Error& refusal);
+
+ private:
+  std::map<uint64_t, Error> by_hash_;
+};
+
 /// A target table and its settings, as one subtask knows it.
 struct Target {
   /// What this run has seen of a column in `TableOrigin::assumed`.
@@ -46,6 +56,7 @@ struct Target {
   std::set<std::string> dropped_sources;  ///< The source tables that this run has seen dropped while their rows stayed.
   uint64_t create_stamp = 0;              ///< Of the last CREATE TABLE that this run has read for it.
   std::map<std::string, Watch> watches;
+  Refusals refused_changes;                   ///< Those that rows would ask for again and again.
   std::optional<std::string> last_partition;  ///< Of the last row of a new shape.
   TargetKeys keys;
   bool has_had_updates = false;  ///< From a source whose updates may leave out any column as unchanged.
@@ -127,6 +138,7 @@ class Subtask {
   [[nodiscard]] std::string key_of(const TableName& name) const;
 
   std::map<std::string, std::shared_ptr<Target>> targets_;
+  Refusals refused_tables_;
   uint64_t outdated_tables_ = 0;  ///< The `Writer::outdated_tables` that `targets_` reflects.
   uint64_t values_reported_ = 0;
   bool fractions_reported_ = false;

@@ -221,15 +221,19 @@ Task<> RowRewriter::fetch() {
   }
 }
 
-const std::vector<std::string>* RowRewriter::find_stored(const Draft& draft) {
+const std::vector<std::string>* RowRewriter::look_up(const Draft& draft) {
   for (const Values& key : draft.keys) {
     const auto found = std::ranges::find(stored_, keys_.make(key), [](const auto& row) { return row.first; });
     if (found != stored_.end()) return &found->second;
   }
-  if (draft.keys.empty() || !needs_a_row(draft)) return nullptr;
-  refuse(&draft,
-         "the update leaves columns unchanged, but no stored row has its key; load the existing rows first, or have "
-         "the source send whole rows (in PostgreSQL, REPLICA IDENTITY FULL)");
+  return nullptr;
+}
+
+/// Like `look_up`, but refuses a draft that cannot do without the stored row.
+const std::vector<std::string>* RowRewriter::find_stored(const Draft& draft) {
+  const std::vector<std::string>* stored = look_up(draft);
+  if (stored == nullptr && !draft.keys.empty() && needs_a_row(draft)) refuse(&draft, kNoRowToUpdate);
+  return stored;
 }
 
 /// Returns how many rows at the start of the chain give values. The others lose to the stored row under the merge
@@ -355,6 +359,22 @@ Task<bool> RowRewriter::has_number_at_stake() {
   });
   forget_drafts();
   co_return is_at_stake;
+}
+
+Task<> RowRewriter::find_rowless_updates(std::unordered_set<const Entry*>& found) {
+  co_await fetch();
+  for (const Draft& draft : drafts_) {
+    if (draft.keys.empty() || look_up(draft) != nullptr) continue;
+    // The oldest link is the first change of its key. Without it, the next one is.
+    for (auto link = draft.chain.rbegin(); link != draft.chain.rend(); ++link) {
+      const Entry& row = **link;
+      if (row.kind != EntryKind::kUpdate || row.moved || plan_.layouts.at(row.layout).exact) break;
+      found.insert(&row);
+      // A whole row that has lost to this one under the merge condition is not in the chain.
+      if (!plan_.table.settings.merge_condition.empty()) break;
+    }
+  }
+  forget_drafts();
 }
 
 void RowRewriter::forget_drafts() {

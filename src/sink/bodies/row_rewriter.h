@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "base/json_cursor.h"
@@ -19,6 +20,10 @@ struct BadRow {
   const Entry* row = nullptr;
   TxnNumber txn = 0;
 };
+
+inline constexpr std::string_view kNoRowToUpdate =
+    "the update leaves columns unchanged, but no stored row has its key; load the existing rows first, or have the "
+    "source send whole rows (in PostgreSQL, REPLICA IDENTITY FULL)";
 
 /// Builds the JSON of rows that cannot be sent as they were written. These are rows from before a schema change, and
 /// rows that take some columns from an earlier row, the stored row or a default.
@@ -35,6 +40,9 @@ class RowRewriter {
   /// Instead of writing the added rows, returns whether one has a stored AUTO_INCREMENT number that it would lose if
   /// the load left the numbers to the server.
   Task<bool> has_number_at_stake();
+  /// Instead of writing the added rows, adds to `found` the updates behind them that have no row to update. It finds
+  /// only those that stay bad whichever other rows are rejected.
+  Task<> find_rowless_updates(std::unordered_set<const Entry*>& found);
 
   std::optional<BadRow> bad_row;
 
@@ -56,6 +64,7 @@ class RowRewriter {
   Task<> fetch();
   void forget_drafts();
   [[nodiscard]] std::string key_condition(const Values& key) const;
+  const std::vector<std::string>* look_up(const Draft& draft);
   const std::vector<std::string>* find_stored(const Draft& draft);
   size_t count_applied(const Draft& draft, const std::vector<std::string>* stored);
   Values merge(const Draft& draft);

@@ -51,7 +51,9 @@ TableLoad::TableLoad(const TableRows& rows, std::span<const EntryRun> runs, cons
 }
 
 RowCursor TableLoad::cursor_at(size_t selected_index) const {
-  RowCursor cursor(runs_);
+  const bool goes_on = selected_index >= rewound_index_;
+  RowCursor cursor = goes_on ? rewound_ : RowCursor(runs_);
+  if (goes_on) selected_index -= rewound_index_;
   while (!selection_.sends(cursor.index()) || selected_index-- > 0) cursor.next();
   return cursor;
 }
@@ -61,7 +63,8 @@ const Entry& TableLoad::selected_row(size_t index) const { return cursor_at(inde
 void TableLoad::rewind(size_t first, size_t end) {
   STARSINK_ASSERT(first < end && end <= selection_.selected);
   state = State::kUnsent;
-  cursor_ = cursor_at(first);
+  cursor_ = rewound_ = cursor_at(first);
+  rewound_index_ = first;
   rows_left_ = end - first;
   rewriter_.reset();
   queued_bodies_.clear();
@@ -86,6 +89,28 @@ Task<bool> TableLoad::has_number_at_stake() {
     co_return true;  // The load will fail on the same row.
   }
   co_return false;
+}
+
+Task<std::vector<BadRow>> TableLoad::find_rowless_updates() {
+  std::unordered_set<const Entry*> found;
+  RowRewriter rewriter(plan_, selection_, resources_.session);
+  for (RowCursor cursor(runs_); !plan_.all_verbatim && !cursor.done();) {
+    for (; !cursor.done() && !rewriter.full(); cursor.next()) {
+      if (!selection_.sends(cursor.index()) || plan_.verbatim(cursor.row())) continue;
+      try {
+        rewriter.add(cursor.row(), cursor.txn());
+      } catch (const Error&) {
+        // The row has another fault, which its load will report.
+      }
+    }
+    co_await rewriter.find_rowless_updates(found);
+    resources_.trim();
+  }
+  std::vector<BadRow> rows;
+  for (RowCursor cursor(runs_); rows.size() < found.size(); cursor.next()) {
+    if (found.contains(&cursor.row())) rows.push_back({&cursor.row(), cursor.txn()});
+  }
+  co_return rows;
 }
 
 /// Takes rows until they fill `budget` or the rewriter, or until the next row is large and needs no rewriting. Returns

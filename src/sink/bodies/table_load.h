@@ -38,6 +38,8 @@ class TableLoad final : public Load {
   void rewind(size_t first, size_t end);
   /// Whether a row would lose its stored AUTO_INCREMENT number, if the load did not carry the numbers.
   Task<bool> has_number_at_stake();
+  /// In row order; see `RowRewriter::find_rowless_updates`.
+  Task<std::vector<BadRow>> find_rowless_updates();
   /// Builds the rows as they will be once the table has been truncated.
   void assume_empty_table() { plan_.table_is_empty = true; }
   /// The `index`th selected row.
@@ -63,6 +65,9 @@ class TableLoad final : public Load {
   std::optional<RowRewriter> rewriter_;
   RowCursor cursor_;
   size_t rows_left_;
+  // Where the last `rewind` began. A search for bad rows goes on from there.
+  RowCursor rewound_{runs_};
+  size_t rewound_index_ = 0;
   uint64_t bytes_ = 0;
   std::vector<std::string_view> pieces_;
   std::string built_;                      ///< Rewritten rows, or the compressed body.

@@ -1,7 +1,6 @@
 #include "sink/buffer/batch.h"
 
 #include <algorithm>
-#include <functional>
 #include <unordered_map>
 
 #include "base/assertion.h"
@@ -36,17 +35,22 @@ std::string key_of_delete(std::string_view text, const TableSchema& schema) {
   return std::string(text.data(), last.data() + last.size()) + '}';
 }
 
-/// Removes one entry from the run that holds it.
-void cut_out(std::vector<EntryRun>& runs, const Entry* entry) {
-  auto at = std::ranges::find_if(runs, [&](const EntryRun& run) {
-    return !std::less<>()(entry, run.first) && std::less<>()(entry, run.first + run.count);
-  });
-  STARSINK_ASSERT(at != runs.end());
-  const EntryRun whole = *at;
-  const auto before = static_cast<uint64_t>(entry - whole.first);
-  at = runs.erase(at);
-  if (before + 1 < whole.count) at = runs.insert(at, {entry + 1, whole.txn, whole.count - before - 1});
-  if (before > 0) runs.insert(at, {whole.first, whole.txn, before});
+/// Removes entries from the runs of these transactions.
+void cut_out(std::vector<EntryRun>& runs, TxnRange txns, const std::unordered_set<const Entry*>& entries) {
+  const std::span<const EntryRun> part = within(runs, txns);
+  std::vector<EntryRun> kept;
+  for (const EntryRun& run : part) {
+    const Entry* from = run.first;
+    for (const Entry& entry : run.entries()) {
+      if (!entries.contains(&entry)) continue;
+      if (&entry > from) kept.push_back({from, run.txn, static_cast<uint64_t>(&entry - from)});
+      from = &entry + 1;
+    }
+    const auto left = static_cast<uint64_t>(run.first + run.count - from);
+    if (left > 0) kept.push_back(from == run.first ? run : EntryRun{from, run.txn, left});
+  }
+  const auto first = runs.begin() + (part.data() - runs.data());
+  runs.insert(runs.erase(first, first + std::ssize(part)), kept.begin(), kept.end());
 }
 
 }  // namespace
@@ -150,20 +154,29 @@ std::vector<EntryRun> runs_in_order(TxnNumber txn, const std::vector<TableRows>&
   return runs;
 }
 
-std::vector<EntryRun> take_row(std::vector<TableRows>& tables, TxnNumber txn, const Entry& row) {
-  std::vector<EntryRun> taken;
+std::unordered_map<const Entry*, std::vector<EntryRun>> take_rows(std::vector<TableRows>& tables, TxnRange txns,
+                                                                  const std::unordered_set<const Entry*>& rows) {
+  std::unordered_map<const Entry*, std::vector<EntryRun>> taken;
   for (auto& table : tables) {
+    std::unordered_set<const Entry*> gone;
+    const auto take = [&](const Entry* with, const Entry* entry, TxnNumber txn) {
+      taken[with].push_back({entry, txn});
+      gone.insert(entry);
+    };
     const Entry* previous = nullptr;
-    for (const EntryRun& run : within(table.runs, {txn, txn + 1})) {
+    for (const EntryRun& run : within(table.runs, txns)) {
       for (const Entry& entry : run.entries()) {
         const bool ends_move = entry.moved && entry.kind == EntryKind::kUpdate;
-        if (&entry == &row && ends_move) taken.push_back({previous, txn});
-        if (&entry == &row || (previous == &row && ends_move)) taken.push_back({&entry, txn});
+        if (ends_move && rows.contains(previous)) {
+          take(previous, &entry, run.txn);
+        } else if (rows.contains(&entry)) {
+          if (ends_move) take(&entry, previous, run.txn);
+          take(&entry, &entry, run.txn);
+        }
         previous = &entry;
       }
     }
-    for (const EntryRun& each : taken) cut_out(table.runs, each.first);
-    if (!taken.empty()) break;
+    if (!gone.empty()) cut_out(table.runs, txns, gone);
   }
   STARSINK_ASSERT(!taken.empty());
   return taken;
@@ -182,10 +195,14 @@ void erase_rows(std::vector<TableRows>& tables, const std::vector<TransactionRow
   if (erased.empty()) return;
   STARSINK_ASSERT(std::ranges::is_sorted(erased, {}, &TransactionRows::txn));
   for (auto& rows : tables) {
-    std::erase_if(rows.runs, [&](const EntryRun& run) {
+    const std::span<const EntryRun> part = within(rows.runs, {erased.front().txn, erased.back().txn + 1});
+    const auto first = rows.runs.begin() + (part.data() - rows.runs.data());
+    const auto last = first + std::ssize(part);
+    const auto is_erased = [&](const EntryRun& run) {
       const auto found = std::ranges::lower_bound(erased, TxnNumber{run.txn}, {}, &TransactionRows::txn);
       return found != erased.end() && found->txn == run.txn && rows.table->rank <= found->last_rank;
-    });
+    };
+    rows.runs.erase(std::remove_if(first, last, is_erased), last);
   }
 }
 

@@ -8,6 +8,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -129,8 +131,10 @@ struct Batch {
 /// table is kept.
 std::vector<EntryRun> runs_in_order(TxnNumber txn, const std::vector<TableRows>& tables,
                                     std::span<const EntryRun> events);
-/// Takes one row of a transaction out of `tables`, and returns it. The two halves of a key change go together.
-std::vector<EntryRun> take_row(std::vector<TableRows>& tables, TxnNumber txn, const Entry& row);
+/// Takes rows of these transactions out of `tables`, and returns each with its runs. The two halves of a key change go
+/// together, under the first that is among `rows`.
+std::unordered_map<const Entry*, std::vector<EntryRun>> take_rows(std::vector<TableRows>& tables, TxnRange txns,
+                                                                  const std::unordered_set<const Entry*>& rows);
 
 void erase_slice(std::vector<TableRows>& tables, const BatchSlice& slice);
 

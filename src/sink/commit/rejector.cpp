@@ -2,37 +2,52 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 namespace starsink::sink {
 namespace {
 
 /// The row at fault, or else an entry that stands for the source transaction.
-const Entry& culprit_of(const Shipment& shipment, const Finding& finding, std::span<const EntryRun> truncates) {
+const Entry& culprit_of(const Shipment& shipment, const Finding& finding, std::span<const EntryRun> rejected) {
   if (finding.row != nullptr) return *finding.row;
   for (const TableRows& rows : shipment.tables) {
     const auto runs = within(rows.runs, {finding.txn, finding.txn + 1});
     if (!runs.empty() && (finding.faulty_table == nullptr || finding.faulty_table == rows.table))
       return *runs.front().first;
   }
-  return truncates.empty() ? first_row(shipment, finding.txn) : *truncates.front().first;
+  return *rejected.front().first;
 }
 
 }  // namespace
 
-bool Rejector::set_aside(Shipment& shipment, const Finding& finding, std::span<const EntryRun> truncates) {
-  const bool alone = report(shipment, finding, truncates);
-  if (!alone) erase_rows(shipment.tables, {{.txn = finding.txn}});
-  return alone;
+bool Rejector::set_aside(Shipment& shipment, const std::vector<Finding>& findings,
+                         std::span<const EntryRun> truncates) {
+  std::unordered_set<const Entry*> alone;
+  for (const Finding& finding : findings) {
+    if (finding.row != nullptr && filter_.rejects_alone(*finding.row)) alone.insert(finding.row);
+  }
+  std::unordered_map<const Entry*, std::vector<EntryRun>> taken;
+  if (!alone.empty()) taken = take_rows(shipment.tables, {findings.front().txn, findings.back().txn + 1}, alone);
+
+  std::vector<TransactionRows> whole;
+  for (const Finding& finding : findings) {
+    if (const auto own = taken.find(finding.row); own != taken.end()) {
+      report(shipment, finding, own->second, /*alone=*/true);
+    } else if (!alone.contains(finding.row) && (whole.empty() || whole.back().txn != finding.txn)) {
+      report(shipment, finding, runs_in_order(finding.txn, shipment.tables, truncates), /*alone=*/false);
+      whole.push_back({finding.txn});
+    }
+  }
+  erase_rows(shipment.tables, whole);
+  return whole.empty();
 }
 
-/// Like `set_aside`, but leaves it to the caller to erase a whole transaction.
-bool Rejector::report(Shipment& shipment, const Finding& finding, std::span<const EntryRun> truncates) {
+void Rejector::report(Shipment& shipment, const Finding& finding, std::span<const EntryRun> runs, bool alone) {
   const TxnNumber txn = finding.txn;
   Batch& batch = batch_of(shipment, txn);
-  const Entry& culprit = culprit_of(shipment, finding, truncates);
-  const bool alone = finding.row != nullptr && filter_.rejects_alone(culprit);
-  const auto runs = alone ? take_row(shipment.tables, txn, culprit) : runs_in_order(txn, shipment.tables, truncates);
+  const Entry& culprit = culprit_of(shipment, finding, runs);
   const BadPart part{.txn = txn,
                      .culprit = culprit,
                      .runs = runs,
@@ -45,7 +60,7 @@ bool Rejector::report(Shipment& shipment, const Finding& finding, std::span<cons
   // The program keeps these rows for later, so no later ones may overtake them.
   if (finding.faulty_table != nullptr && !batch.refused(txn))
     session_.context.outdate(*finding.faulty_table, Error(finding.kind, finding.message));
-  return alone;
+  has_gone_on_ = true;
 }
 
 Task<bool> Rejector::set_aside_for(TableFault fault, Shipment& shipment, BatchSlice slice,
@@ -80,12 +95,10 @@ Task<bool> Rejector::set_aside_for(TableFault fault, Shipment& shipment, BatchSl
   if (txns.size() > 1 && !hits_all) co_return false;
 
   if (lacks_column) session_.context.outdate(*table, fault);
-  std::vector<TransactionRows> rejected;
-  for (const TxnNumber txn : txns) {
-    report(shipment, {.txn = txn, .message = fault.what(), .kind = fault.kind(), .faulty_table = table}, truncates);
-    rejected.push_back({txn});
-  }
-  erase_rows(shipment.tables, rejected);
+  std::vector<Finding> findings;
+  for (const TxnNumber txn : txns)
+    findings.push_back({.txn = txn, .message = fault.what(), .kind = fault.kind(), .faulty_table = table});
+  set_aside(shipment, findings, truncates);
   co_return true;
 }
 

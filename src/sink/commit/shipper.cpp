@@ -29,6 +29,7 @@ struct RetryPolicy {
   bool blames_rows(const Failure& failure, size_t txns) {
     const bool unresolved = failure.cause == Cause::kUnresolved && !has_committed;
     suspect_failures = unresolved || failure.cause == Cause::kSuspect ? suspect_failures + 1 : 0;
+    if (failure.suggests_bad_row && txns > 0) return true;
     if (suspect_failures < kMaxSuspectFailures) return failure.cause == Cause::kData;
     if (unresolved) throw Error(ErrorKind::kUnavailable, failure.message);
     return txns > 0;
@@ -178,16 +179,19 @@ Task<bool> Shipper::passes_trial(Shipment& shipment, TxnNumber txn, std::span<co
   try {
     co_await splitter_.cut(shipment, whole);
   } catch (const TooManyTables& error) {
-    rejector_.set_aside(shipment, {.txn = txn, .message = error.what(), .kind = error.kind()}, truncates);
+    rejector_.set_aside(shipment, {{.txn = txn, .message = error.what(), .kind = error.kind()}}, truncates);
     co_return false;
   }
   for (Backoff backoff(session_);;) {
     const auto refusal = co_await try_before_truncate(session_, protocol_, load_factory_, shipment, txn);
     if (!refusal) co_return true;
-    const auto finding = co_await diagnosis_.explain(shipment, txn, whole.tables, *refusal);
-    if (!finding) {
+    std::vector<Finding> findings;
+    if (refusal->bad_row)
+      findings = co_await diagnosis_.find_rowless_updates(shipment, whole, /*before_truncates=*/true);
+    if (findings.empty()) findings = co_await diagnosis_.explain(shipment, txn, whole.tables, *refusal);
+    if (findings.empty()) {
       co_await backoff.after(refusal->failure);
-    } else if (!rejector_.set_aside(shipment, *finding, truncates)) {
+    } else if (!rejector_.set_aside(shipment, findings, truncates)) {
       co_return false;
     }
   }
@@ -197,14 +201,16 @@ Task<bool> Shipper::passes_trial(Shipment& shipment, TxnNumber txn, std::span<co
 /// slice is halved until the bad source transaction is alone. Each round commits, halves or removes rows, or else backs
 /// off, so the search ends.
 Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
-  std::vector<BatchSlice> pending(1, {.txns = whole});
+  Delivery delivery;
+  std::vector<BatchSlice>& pending = delivery.pending;
+  pending.push_back({.txns = whole});
   Backoff backoff(session_);
   while (!pending.empty()) {
     std::optional<TableFault> fault;
     try {
-      co_await deliver_next(shipment, pending, backoff);
+      co_await deliver_next(shipment, delivery, backoff);
     } catch (const TooManyTables& error) {
-      rejector_.set_aside(shipment, {.txn = error.txn, .message = error.what(), .kind = error.kind()});
+      rejector_.set_aside(shipment, {{.txn = error.txn, .message = error.what(), .kind = error.kind()}});
     } catch (const TableFault& thrown) {
       if (!session_.context.hooks.rejects_for_tables) throw;
       fault = thrown;
@@ -217,9 +223,16 @@ Task<> Shipper::deliver(Shipment& shipment, TxnRange whole) {
   }
 }
 
-/// One round of `deliver`, for the last of `pending`. If it throws, `pending` is as it was.
-Task<> Shipper::deliver_next(Shipment& shipment, std::vector<BatchSlice>& pending, Backoff& backoff) {
+/// One round of `deliver`, for the next pending slice. If it throws, that is still the next.
+Task<> Shipper::deliver_next(Shipment& shipment, Delivery& delivery, Backoff& backoff) {
+  std::vector<BatchSlice>& pending = delivery.pending;
   const BatchSlice slice = pending.back();
+  // Where bad rows are many, a long slice would fail again at each halving. So no slice is longer than the way since
+  // the last bad transaction but one, and each row is sent only a few times.
+  if (const size_t found = delivery.bad.size(); found > 1 && slice.txns.from > delivery.bad[found - 2]) {
+    const TxnNumber limit = 2 * slice.txns.from - delivery.bad[found - 2];
+    if (limit < slice.txns.to) co_return cut_next(pending, limit);
+  }
   for (const TableRows& rows : shipment.tables) {
     if (!rows.in(slice).empty()) rows.table->throw_if_outdated();
   }
@@ -248,13 +261,16 @@ Task<> Shipper::deliver_next(Shipment& shipment, std::vector<BatchSlice>& pendin
   const auto txns = transactions_with_rows(shipment, slice);
   if (txns.empty())
     throw Error(ErrorKind::kConfig, "the progress tables refuse their rows: " + refusal->failure.message);
-  if (txns.size() > 1) {
-    cut_next(pending, refusal->bad_row ? std::max(refusal->bad_row->txn, txns[1]) : txns[txns.size() / 2]);
-    co_return;
+  std::vector<Finding> findings;
+  if (refusal->bad_row && rejector_.has_gone_on()) findings = co_await diagnosis_.find_rowless_updates(shipment, slice);
+  if (findings.empty() && txns.size() > 1)
+    co_return cut_next(pending, refusal->bad_row ? std::max(refusal->bad_row->txn, txns[1]) : txns[txns.size() / 2]);
+  if (findings.empty()) {
+    findings = co_await diagnosis_.explain(shipment, txns.front(), slice.tables, *refusal);
+    if (!findings.empty()) delivery.bad.push_back(txns.front());
   }
-  const auto finding = co_await diagnosis_.explain(shipment, txns.front(), slice.tables, *refusal);
-  if (finding) {
-    rejector_.set_aside(shipment, *finding);
+  if (!findings.empty()) {
+    rejector_.set_aside(shipment, findings);
   } else {
     co_await backoff.after(refusal->failure);
   }

@@ -45,12 +45,18 @@ class Shipper {
   std::optional<FailedChange> end_tentative_change();
 
  private:
+  /// The state of one `deliver`.
+  struct Delivery {
+    std::vector<BatchSlice> pending;  ///< The last is the next.
+    std::vector<TxnNumber> bad;       ///< The transactions that halving has singled out.
+  };
+
   Task<> run_change(Shipment& shipment, const SchemaStep& step);
   Task<> run_truncate(Shipment& shipment, const SchemaStep& step);
   [[nodiscard]] std::vector<EntryRun> truncates_of(const Shipment& shipment, std::span<const SchemaStep> steps) const;
   Task<bool> passes_trial(Shipment& shipment, TxnNumber txn, std::span<const EntryRun> truncates);
   Task<> deliver(Shipment& shipment, TxnRange whole);
-  Task<> deliver_next(Shipment& shipment, std::vector<BatchSlice>& pending, Backoff& backoff);
+  Task<> deliver_next(Shipment& shipment, Delivery& delivery, Backoff& backoff);
   void announce(const Shipment& shipment, const BatchSlice& slice, bool visible) const;
   void announce(const Shipment& shipment, const SchemaStep& step) const;
   Task<std::optional<Refusal>> commit(Shipment& shipment, BatchSlice slice, Backoff& backoff);

@@ -35,18 +35,27 @@ bool must_wait(std::string_view refusal) {
          contains(refusal, "transactions in the COMMITTED state");
 }
 
+/// Whether the server refuses a name, or the number of columns. An FE may send these errors without their codes.
+bool refuses_names(const transport::SqlReply& reply) {
+  constexpr std::string_view kWords[] = {"Incorrect column name", "Incorrect table name", "Incorrect database name",
+                                         "is a system reserved name", "The number of columns in a table must be"};
+  return std::ranges::any_of(kWords, [&](std::string_view words) { return contains(reply.error, words); });
+}
+
 /// DDL has too many permanent errors to list. So errors that point to trouble inside the cluster are retried until the
-/// time limit, and unknown ones only a few times.
+/// time limit, those that point to the statement not at all, and unknown ones only a few times.
 bool is_worth_repeating(const transport::SqlReply& reply, const Backoff& backoff) {
   constexpr int kTriesInDoubt = 3;
   constexpr std::string_view kClusterTrouble[] = {
       "leader", "master",  "forward",     "rpc",       "thrift",    "connection",     "timed out", "timeout",
       "lock",   "journal", "unavailable", "not ready", "not alive", "internal error", "try again", "retry"};
+  constexpr std::string_view kRefusals[] = {"can not", "cannot",      "not allowed", "not support",    "not supported",
+                                            "invalid", "unsupported", "duplicate",   "replication num"};
   if (reply.reach != transport::Reach::kAnswered) return true;
   const std::string text = to_lower(reply.error);
-  return is_transient(reply) &&
-         (backoff.failures() < kTriesInDoubt ||
-          std::ranges::any_of(kClusterTrouble, [&](std::string_view words) { return has_words(text, words); }));
+  const auto is_said = [&](std::string_view words) { return has_words(text, words); };
+  return is_transient(reply) && (std::ranges::any_of(kClusterTrouble, is_said) ||
+                                 (backoff.failures() < kTriesInDoubt && std::ranges::none_of(kRefusals, is_said)));
 }
 
 }  // namespace
@@ -330,8 +339,8 @@ Task<TableAdmin::AlterJob> TableAdmin::await_jobs(const TableName& name, transpo
   while (true) {
     const AlterJob job = co_await latest_job(name);
     if (job.state == "FINISHED" || job.state == "CANCELLED") co_return job;
-    co_await pause_for(fmt::format("the schema change on {}, which is {}", printable(name.text()), job.state),
-                       deadline);
+    co_await pause_for(
+        fmt::format("the schema change on {}, which is {}", printable(name.text()), printable(job.state)), deadline);
   }
 }
 
@@ -355,6 +364,13 @@ Task<bool> TableAdmin::try_statement(const std::string& statement, transport::In
   const std::optional<transport::SqlReply> sent = co_await send_ddl(session_, statement);
   if (!sent) co_return false;
   const transport::SqlReply& reply = *sent;
+  // This comes first, because the reply quotes the name, which may have any words in it.
+  if (refuses_names(reply)) {
+    throw DdlRefused(fmt::format("{}; list the column in the table's exclude-columns, or route the table to another "
+                                 "name if that is at fault",
+                                 sql_error(reply, statement).what()),
+                     /*for_names=*/true);
+  }
   // Another process may have just made the same change.
   if (reply.ok() || contains(reply.error, "already exists") || contains(reply.error, "does not exists")) co_return true;
   if (must_wait(reply.error)) {
