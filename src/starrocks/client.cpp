@@ -34,6 +34,12 @@ Error login_refused(std::string_view where, std::string_view user) {
                                           where, printable(user))};
 }
 
+/// The client library has one code for a TLS handshake that is cut off and for a bad certificate.
+bool was_cut_off(const transport::SqlReply& reply) {
+  const std::string text = to_lower(reply.error);
+  return contains(text, "unexpected eof") || contains(text, "reset by peer");
+}
+
 }  // namespace
 
 std::string Credentials::read() const {
@@ -236,9 +242,9 @@ Task<transport::SqlReply> Client::query(std::vector<std::string> statements, tra
     call.login = credentials_.current();
     transport::SqlReply reply = co_await transport::exchange<transport::SqlReply>(io_, call);
     if (reply.ok()) credentials_.have_worked = true;
-    // The client library reports a handshake that is cut off like a bad certificate. Settings that have worked are
-    // right.
-    if (reply.reach == Reach::kTlsRefused && credentials_.have_worked) reply.reach = Reach::kNotSent;
+    // TLS settings that have worked once are right, whatever has failed now.
+    if (reply.reach == Reach::kTlsRefused && (credentials_.have_worked || was_cut_off(reply)))
+      reply.reach = Reach::kNotSent;
     if (reply.reach == Reach::kTlsRefused) {
       throw Error(ErrorKind::kConfig,
                   fmt::format("jdbc-url asks for TLS, which failed: {}; the FE must offer TLS, with a certificate "

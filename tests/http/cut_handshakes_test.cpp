@@ -94,6 +94,9 @@ TEST_F(CutHandshakes, AreRetriedOnBothPorts) {
   sink_["jdbc-url"] = fmt::format("jdbc:mysql://127.0.0.1:{}?useSSL=true", sql.port);
   sink_["load-url"] = fmt::format("https://127.0.0.1:{}", http.port);
   sink_["sink.tls.ca-file"] = "server.pem";
+  sql.cut();
+  ASSERT_TRUE(wait_until([&] { return sql.has_closed(); }));
+  EXPECT_EQ(run_process(command()).exit_code, 69) << "a service manager may restart it";
   Sidecar sidecar = start();
   int id = 0;
   EXPECT_THAT(sidecar.post(event("log", ++id)), Is(200));

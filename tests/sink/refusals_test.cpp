@@ -171,7 +171,7 @@ TEST_F(Refusals, ASearchForManyRowsThatOnlyTheServerRefusesSendsEachRowAFewTimes
 }
 
 TEST(ServerText, IsCutAndEscapedInEveryField) {
-  const std::string text = R"(X\n2026 info: not ours\u001b[2J\u009b)" + std::string(100'000, 'z');
+  const std::string text = R"(X\n2026 info: not ours\u001b[2J\u009b)" + std::string(5000, 'z');
   const std::string body = fmt::format(R"({{"Status":"{0}","Message":"{0}","state":"{0}","ErrorURL":"{0}"}})", text);
   const auto answered = starrocks::LoadReply::parse({.status = 200, .body = body}, "http://fe:8030");
   const auto broken =

@@ -54,11 +54,13 @@ std::optional<BadName> column_name_problem(const TableName& table, std::string_v
       printable(table.text()), printable(column), is_reserved ? "StarRocks reserves that name" : kUnquotable));
 }
 
+bool has_operator(std::string_view column) { return column.find_first_of("=<>!*") != std::string_view::npos; }
+
 bool is_doubtful_column_name(std::string_view column) {
   constexpr size_t kLongestName = 1024;
   // Virtual columns have names such as _row_id_.
   const bool may_be_reserved = column.starts_with("__generated_") || (column.starts_with('_') && column.ends_with('_'));
-  return may_be_reserved || column.size() > kLongestName || column.find_first_of("=<>!*") != std::string_view::npos;
+  return may_be_reserved || column.size() > kLongestName || has_operator(column);
 }
 
 }  // namespace starsink::pipeline

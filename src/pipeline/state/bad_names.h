@@ -19,6 +19,8 @@ class BadName : public Error {
 void demand_usable_name(const TableName& table, bool multi_table);
 /// Returns why no cluster can have a column of this name.
 std::optional<BadName> column_name_problem(const TableName& table, std::string_view column);
+/// Whether the name has a character that only shared-data clusters allow in a column's.
+bool has_operator(std::string_view column);
 /// Whether some clusters refuse a column of this name, by their run mode, release or settings. Only the server can
 /// tell.
 bool is_doubtful_column_name(std::string_view column);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "pipeline/state/alike_names.h"
+#include "pipeline/state/bad_names.h"
 #include "pipeline/state/missed_entries.h"
 #include "pipeline/state/subtask.h"
 
@@ -167,6 +168,8 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
   const bool has_variant = std::ranges::any_of(
       given, [&](const std::string& name) { return !target.includes(name) && is_variant(exclusion.name, name); });
   const bool expected = !has_variant && (sighting.seen || (exclusion.for_one_table && !seen_elsewhere));
+  // A name that StarRocks may refuse is listed for that reason, and the rows from before it was added lack it.
+  const bool is_bad_name = column_name_problem(target.name, exclusion.name) || has_operator(exclusion.name);
   const auto may_be_it = [&](const std::string& name, bool by_name_only) {
     if (!target.includes(name) || sighting.others.contains(name)) return false;
     const bool is_new = !has_column(target, name);
@@ -174,7 +177,8 @@ void ExcludedColumns::check_one(const TableMapping& mapping, Exclusion& exclusio
     if (is_misspelling(exclusion.name, name)) return sighting.seen || !seen_elsewhere;
     if (!expected || (coverage == Coverage::kPartial && !is_new)) return false;
     if (is_variant(exclusion.name, name)) return true;
-    return !by_name_only && coverage != Coverage::kSparse && (sighting.seen || sighting.others.empty());
+    return !by_name_only && coverage != Coverage::kSparse &&
+           (sighting.seen || (sighting.others.empty() && !is_bad_name));
   };
   auto suspect = std::ranges::find_if(given, [&](const std::string& name) { return may_be_it(name, true); });
   const bool alike = suspect != given.end();

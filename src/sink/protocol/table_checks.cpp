@@ -12,7 +12,7 @@ namespace starsink::sink {
 
 Error table_is_gone(const TableName& name) {
   return {ErrorKind::kConfig, fmt::format("table {} is gone, or the account can no longer see it, and its rows have "
-                                          "nowhere to go; restore it, and restart",
+                                          "nowhere to go; restore it, and load them again",
                                           printable(name.text()))};
 }
 
