@@ -63,6 +63,8 @@ struct Rejection {
   std::optional<uint64_t> offset;  ///< Of the transaction's position, if it has one.
   std::string_view note;           ///< Likewise.
   size_t number = 0;               ///< Tells apart the rows of one transaction and table that are rejected one by one.
+  /// Set if this table is at fault and not a row; see `Hooks::rejects_for_tables`. `kind` is then kConfig or kDenied.
+  const TableName* faulty_table = nullptr;
 };
 
 /// Changes that are on their way to one table. See `Hooks::on_table_write`.
@@ -108,6 +110,9 @@ struct Hooks {
   /// Whether a table may be parked now, instead of failing the subtask; see `Writer::park`. It serves starsink's own
   /// sources, and may change in any release.
   std::function<bool()> may_park;
+  /// Trouble with one table does not fail the subtask, but sends the transactions that write to it to `on_rejected`.
+  /// The table becomes outdated (`Writer::is_outdated`) if it is gone or has changed, and after a verdict of kSkip.
+  bool rejects_for_tables = false;
 };
 
 }  // namespace starsink

@@ -26,6 +26,7 @@
 #include "pipeline/schema/evolution.h"
 #include "pipeline/schema/removal.h"
 #include "pipeline/schema/statement_stop.h"
+#include "pipeline/state/bad_names.h"
 #include "pipeline/state/dead_letter.h"
 
 namespace starsink::pipeline {
@@ -40,6 +41,7 @@ class PartitionSink final : public ChangeSink {
         options_(std::move(options)),
         dead_letters_(options_.bad_rows == BadRows::kAsConfigured && !job_.settings().pipeline.dead_letter.empty()) {
     set_bad_row_policy();
+    if (options_.bad_rows == BadRows::kRefuse) subtask_.forget_outdated_targets();
     if (options_.traits.from_dead_letters) replay_.emplace(subtask_, options_.partition);
     if (dead_letters_ && !replay_) mended_.move_to(options_.partition, options_.reads_files);
   }
@@ -173,9 +175,15 @@ class PartitionSink final : public ChangeSink {
           return;
         }
         keys_.forget(*mapping.target, ddl.kind == Ddl::Kind::kDropTable);
-        if (mapping.target->table) Evolution(mapping).follow(ddl, was);
-        if (ddl.kind == Ddl::Kind::kDropTable) late_rows_.note_statement(mapping, config::SchemaChangeType::kDropTable);
-        if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
+        try {
+          if (mapping.target->table) Evolution(mapping).follow(ddl, was);
+          if (ddl.kind == Ddl::Kind::kDropTable)
+            late_rows_.note_statement(mapping, config::SchemaChangeType::kDropTable);
+          if (!mapping.target->table && ddl.kind == Ddl::Kind::kCreateTable) create_target(mapping, ddl);
+        } catch (const BadName& error) {
+          // As a dead letter, it would take the statement's other clauses along.
+          throw FatalDataError(error.what());
+        }
         if (!mapping.target->table && ddl.kind == Ddl::Kind::kRenameTable) refuse_step(mapping, ddl);
       });
     }

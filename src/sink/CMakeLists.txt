@@ -24,6 +24,7 @@ starsink_module(sink
     commit/lane_sources.cpp
     commit/parking.cpp
     commit/positions.cpp
+    commit/rejector.cpp
     commit/repeat_filter.cpp
     commit/shipment.cpp
     commit/shipper.cpp

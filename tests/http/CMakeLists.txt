@@ -5,9 +5,12 @@ starsink_test(http
   SOURCES
     alerts_test.cpp
     altered_targets_test.cpp
+    bad_names_test.cpp
     body_memory_test.cpp
     client.cpp
     connections_test.cpp
+    cut_handshakes_test.cpp
+    faulty_tables_test.cpp
     health_test.cpp
     long_names_test.cpp
     monitor_test.cpp

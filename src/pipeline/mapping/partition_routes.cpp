@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "change/shadow_names.h"
 #include "config/table_pattern.h"
+#include "pipeline/state/bad_names.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -103,7 +104,7 @@ bool PartitionRoutes::can_delete(const Shape& shape) {
     return true;
   } catch (const Error& error) {
     subtask_.writer.throw_if_failed();
-    if (error.kind() != ErrorKind::kConfig) throw;
+    if (error.kind() != ErrorKind::kConfig && dynamic_cast<const BadName*>(&error) == nullptr) throw;
     return false;  // The routes name no table that this pipeline may write to.
   }
 }

@@ -56,7 +56,10 @@ class TableEditor {
   /// Names the setting that rules this type of change out. It completes a sentence.
   [[nodiscard]] std::string why_not_allowed(ChangeType type) const;
 
-  /// Queues the change. Returns false if it is impossible, and `try_evolve` or `skip-statements` says to go on.
+  /// Throws BadName if it is known that the table cannot get this column, unless the behavior is `try_evolve`.
+  void demand_addable(const std::string& column) const;
+  /// Makes or queues the change. If it is impossible, returns false under `try_evolve` or for a statement in
+  /// `skip-statements`, and otherwise throws.
   bool apply(const SchemaChange& change);
   /// Like `apply`, also for a name that a renamed column once had.
   bool add_column(Column column);
@@ -81,6 +84,11 @@ class TableEditor {
   Subtask& subtask_ = mapping_.subtask;
   JobState& job_ = subtask_.job;
   const Behavior behavior_ = mapping_.policy().schema_change_behavior;
+
+ private:
+  [[nodiscard]] std::optional<Error> known_refusal(const SchemaChange& change) const;
+  [[nodiscard]] bool needs_outcome(const SchemaChange& change) const;
+  std::optional<Error> attempt(const SchemaChange& change);
 };
 
 }  // namespace starsink::pipeline

@@ -9,9 +9,11 @@
 
 #include "base/assertion.h"
 #include "base/name_limits.h"
+#include "base/stable_hash.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "config/own_tables.h"
+#include "pipeline/state/bad_names.h"
 #include "pipeline/values/growth.h"
 #include "pipeline/values/type_mapping.h"
 
@@ -41,6 +43,17 @@ std::optional<size_t> Target::find_column(std::string_view column) const {
   const std::pair present(generation, schema().columns.size());
   if (std::exchange(indexed_, present) != present) columns_ = ColumnIndex(schema());
   return columns_.find(column);
+}
+
+std::optional<Error> Refusals::find(const std::string& request) const {
+  const auto found = by_hash_.find(stable_hash(request));
+  return found == by_hash_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Refusals::add(const std::string& request, const Error& refusal) {
+  constexpr size_t kMostRemembered = 256;
+  if (by_hash_.size() == kMostRemembered) by_hash_.clear();
+  by_hash_.emplace(stable_hash(request), refusal);
 }
 
 std::optional<ColumnType> Target::chosen_type(std::string_view column) const {
@@ -81,6 +94,7 @@ std::shared_ptr<Target> Subtask::target(const TableName& name) {
                             "name, or leave it out with source.tables.exclude",
                             printable(name.text())));
   }
+  demand_usable_name(name, job.settings().sink.multi_table);
 
   auto target = std::make_shared<Target>();
   target->name = name;
@@ -126,7 +140,17 @@ bool Subtask::update_record(Target& target, const ChangeTraits& traits,
 
 void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& schema, const TableRecord& record) {
   STARSINK_ASSERT(!target->table);  // Otherwise cached plans would keep the column indexes of the old table.
-  target->table = writer.create_table(schema, record.comment());
+  std::string names = schema.name.text();
+  for (const Column& column : schema.columns) names += '`' + column.name;
+  if (const auto refusal = refused_tables_.find(names)) throw BadName(refusal->what());
+  try {
+    target->table = writer.create_table(schema, record.comment());
+  } catch (const Error& error) {
+    writer.throw_if_failed();
+    if (error.kind() != ErrorKind::kBadData) throw;
+    refused_tables_.add(names, error);
+    throw BadName(error.what());
+  }
   target->record = record;
   target->record = stored_record(*target);  // Another process may have created the table first.
   target->lineage = ColumnLineage(target->record.steps);
@@ -136,14 +160,41 @@ void Subtask::create(const std::shared_ptr<Target>& target, const TableSchema& s
 }
 
 void Subtask::alter(Target& target, const SchemaChange& change) {
+  before_change(target, change);
+  writer.alter(*target.table, change);
+  after_change(target, change);
+}
+
+std::optional<Error> Subtask::try_alter(Target& target, const SchemaChange& change) {
+  before_change(target, change);
+  ++target.generation;  // Even a change that fails ends the templates of the writer.
+  std::optional<Error> refusal = writer.try_alter(*target.table, change);
+  if (!refusal) after_change(target, change);
+  return refusal;
+}
+
+void Subtask::before_change(const Target& target, const SchemaChange& change) {
   // An earlier update that is read again would seem to keep the new column, from a row that may be gone or another one.
   if (target.has_had_updates && std::holds_alternative<AddColumn>(change)) writer.keep_position(*target.table);
-  writer.alter(*target.table, change);
+}
+
+void Subtask::after_change(Target& target, const SchemaChange& change) {
   ++target.generation;
   if (std::holds_alternative<DropTable>(change)) {
     target.table.reset();
     targets_.erase(key_of(target.name));
   }
+}
+
+void Subtask::forget_outdated_targets() {
+  const uint64_t outdated = writer.outdated_tables();
+  if (std::exchange(outdated_tables_, outdated) == outdated) return;
+  std::erase_if(targets_, [&](const auto& entry) {
+    Target& target = *entry.second;
+    if (!writer.is_outdated(*target.table)) return false;
+    ++target.generation;
+    return true;
+  });
 }
 
 bool Subtask::refresh(Target& target) {

@@ -25,6 +25,16 @@
 
 namespace starsink::pipeline {
 
+/// Remembers what the server has refused for good, so that it is not asked again for each row.
+class Refusals {
+ public:
+  [[nodiscard]] std::optional<Error> find(const std::string& request) const;
+  void add(const std::string& request, const Error& refusal);
+
+ private:
+  std::map<uint64_t, Error> by_hash_;
+};
+
 /// A target table and its settings, as one subtask knows it.
 struct Target {
   /// What this run has seen of a column in `TableOrigin::assumed`.
@@ -48,6 +58,7 @@ struct Target {
   std::set<std::string> dropped_sources;  ///< The source tables that this run has seen dropped while their rows stayed.
   uint64_t create_stamp = 0;              ///< Of the last CREATE TABLE that this run has read for it.
   std::map<std::string, Watch> watches;
+  Refusals refused_changes;                   ///< Those that rows would ask for again and again.
   std::optional<std::string> last_partition;  ///< Of the last row of a new shape.
   TargetKeys keys;
   bool has_had_updates = false;  ///< From a source whose updates may leave out any column as unchanged.
@@ -103,6 +114,11 @@ class Subtask {
   /// settings do not allow that; the target's `origin` has the change even then.
   bool update_record(Target& target, const ChangeTraits& traits, const std::function<void(TableRecord&)>& change);
   void alter(Target& target, const SchemaChange& change);
+  /// Like `alter`, but waits for the outcome; see `Writer::try_alter`.
+  std::optional<Error> try_alter(Target& target, const SchemaChange& change);
+  /// Makes `target` look up anew the tables that have been dropped or changed from outside. Call it between source
+  /// transactions, and only if later rows may be stored although earlier ones were rejected.
+  void forget_outdated_targets();
   /// Picks up the columns that another client has added or widened, and returns whether there are any.
   bool refresh(Target& target);
 
@@ -128,9 +144,13 @@ class Subtask {
 
  private:
   void report_new_values(Target& target);
+  void before_change(const Target& target, const SchemaChange& change);
+  void after_change(Target& target, const SchemaChange& change);
   [[nodiscard]] std::string key_of(const TableName& name) const;
 
   std::map<std::string, std::shared_ptr<Target>> targets_;
+  Refusals refused_tables_;
+  uint64_t outdated_tables_ = 0;  ///< The `Writer::outdated_tables` that `targets_` reflects.
   uint64_t values_reported_ = 0;
   bool fractions_reported_ = false;
 };

@@ -134,6 +134,12 @@ void Committer::report_oldest_row() {
   log_.set_oldest_row(oldest);
 }
 
+std::optional<FailedChange> Committer::end_tentative_change() {
+  std::optional<FailedChange> failed = shipper_.end_tentative_change();
+  if (failed) collector_.forget_last_change();
+  return failed;
+}
+
 TxnNumber Committer::count_ended() {
   collector_.drain();
   return collector_.filling().range.to;

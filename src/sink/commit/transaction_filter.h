@@ -17,8 +17,9 @@ struct BadPart {
   bool whole = true;  ///< Nothing else of the transaction is still to be stored.
   std::string reason;
   ErrorKind kind = ErrorKind::kBadData;
-  size_t number = 0;                   ///< See `Rejection::number`.
-  const SharedTable* table = nullptr;  ///< Of the row at fault, if that is known.
+  size_t number = 0;                        ///< See `Rejection::number`.
+  const SharedTable* table = nullptr;       ///< Of the row at fault, if that is known.
+  const TableName* faulty_table = nullptr;  ///< See `Rejection::faulty_table`.
 };
 
 /// Decides which of a batch's source transactions are left out.

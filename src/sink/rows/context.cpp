@@ -32,7 +32,8 @@ Hooks guarded_hooks(Hooks hooks) {
           .rejects_rows_alone = guard_callback("Hooks::rejects_rows_alone", std::move(hooks.rejects_rows_alone)),
           .on_table_write = guard_callback("Hooks::on_table_write", std::move(hooks.on_table_write)),
           .log_stall = guard_callback("Hooks::log_stall", std::move(hooks.log_stall)),
-          .may_park = guard_callback("Hooks::may_park", std::move(hooks.may_park))};
+          .may_park = guard_callback("Hooks::may_park", std::move(hooks.may_park)),
+          .rejects_for_tables = hooks.rejects_for_tables};
 }
 
 }  // namespace
@@ -82,6 +83,14 @@ std::shared_ptr<SharedTable> Context::table(const TableName& given) {
     sweep_at_ = 2 * tables_.size();
   }
   return tables_[key] = std::make_shared<SharedTable>(name, entries_.settings_of(name, lowercases_names_));
+}
+
+void Context::outdate(SharedTable& table, const Error& reason) {
+  if (!hooks.rejects_for_tables) return;
+  const std::lock_guard lock(mutex_);
+  if (!table.set_outdated(reason)) return;
+  tables_.erase({table.name.database, table.name.table});
+  ++outdated_tables;
 }
 
 void Context::settle_database(const TableName& name) {
