@@ -16,6 +16,7 @@ enum class ErrorKind {
   kBadData = 65,      ///< The same rows would fail again; fix the input.
   kUnavailable = 69,  ///< The server stayed unreachable, a timeout expired, or the sink was cancelled.
   kInternal = 70,     ///< A hook, a callback or starsink itself threw an exception that is not an `Error`.
+  kExhausted = 71,    ///< The process ran out of memory, threads or file descriptors.
   kIo = 74,           ///< An operation on a local file failed, such as writing a spill file to a full disk.
   kTakenOver = 75,    ///< Another writer has taken over the partition or the job.
   kDenied = 77,       ///< The server refused the credentials, or the account lacks a privilege.

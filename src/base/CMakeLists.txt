@@ -13,7 +13,9 @@ starsink_module(base
     json_document.cpp
     nameless_file.cpp
     regex.cpp
+    resources.cpp
     schema.cpp
+    small_file.cpp
     text.cpp
     time_zone.cpp
     value.cpp

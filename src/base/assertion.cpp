@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <exception>
 
+#include "base/resources.h"
+
 namespace starsink {
 
 void fail_assertion(const char* condition, const char* file, int line) noexcept {
@@ -23,6 +25,10 @@ void exit_on_uncaught_exceptions() {
     try {
       if (uncaught) std::rethrow_exception(uncaught);
     } catch (const std::exception& error) {
+      if (const auto resource = lacking_resource(error)) {
+        std::fprintf(stderr, "starsink: %s\n", shortage_text(*resource));
+        std::_Exit(EX_OSERR);
+      }
       cause = error.what();
     } catch (...) {
       cause = "an exception of unknown type";

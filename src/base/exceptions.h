@@ -7,18 +7,24 @@
 #include <utility>
 #include <vector>
 
+#include "base/resources.h"
 #include "starsink/error.h"
 
 namespace starsink {
 
-/// Returns the exception that is being handled as an Error. Any other exception becomes kInternal, with a message that
-/// names `thrower`.
-inline Error current_error(std::string_view thrower = "starsink itself") {
+/// Returns the exception that is being handled as an Error. A lack of memory, threads or descriptors becomes
+/// kExhausted. Any other exception becomes kInternal, with a message that names the program's `callback` if it came
+/// from one.
+inline Error current_error(std::string_view callback = {}) {
+  const std::string_view thrower = callback.empty() ? "starsink itself" : callback;
   try {
     throw;
   } catch (const Error& error) {
     return error;
   } catch (const std::exception& error) {
+    // A callback's system errors have causes of their own.
+    const auto resource = lacking_resource(error);
+    if (resource && (callback.empty() || resource == Resource::kMemory)) return exhausted(*resource);
     return {ErrorKind::kInternal, std::string(thrower) + " threw an unexpected exception: " + error.what()};
   } catch (...) {
     return {ErrorKind::kInternal, std::string(thrower) + " threw something that is not a std::exception"};

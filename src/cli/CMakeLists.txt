@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
@@ -7,6 +8,7 @@ add_executable(starsink
     local_sandbox.cpp
     main.cpp
     signals.cpp
+    standard_streams.cpp
     bench/driver.cpp
     bench/rows.cpp
     commands/bench.cpp
@@ -19,8 +21,11 @@ add_executable(starsink
     commands/selftest.cpp
     monitor/metrics.cpp
     monitor/monitor.cpp
+    runner/ca_snapshot.cpp
+    runner/reloader.cpp
     runner/runner.cpp
     runner/summary.cpp
+    runner/watchdog.cpp
     selftest/blocking_client.cpp
     selftest/catalog_checks.cpp
     selftest/check.cpp
@@ -38,6 +43,6 @@ add_executable(starsink
 starsink_compile_options(starsink)
 target_compile_options(starsink PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Werror>)
 target_link_libraries(starsink PRIVATE starsink_pipeline starsink_connectors starsink_sandbox
-                                       CLI11::CLI11 spdlog::spdlog PkgConfig::prometheus)
+                                       CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog PkgConfig::prometheus)
 target_compile_definitions(starsink PRIVATE STARSINK_VERSION="${PROJECT_VERSION}")
 set_target_properties(starsink PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

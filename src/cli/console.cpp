@@ -1,21 +1,42 @@
 #include "cli/console.h"
 
+#include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <cerrno>
+#include <iterator>
+#include <system_error>
 #include <utility>
 
 #include "base/text.h"
 #include "config/reference.h"
+#include "starsink/error.h"
 
 namespace starsink::cli {
 namespace {
 
 /// Masking a shorter secret would garble every message, and the gaps would reveal the secret.
 constexpr size_t kShortestMasked = 4;
+/// Each reload may bring new secrets. Past this number, the oldest are no longer masked.
+constexpr size_t kMostSecrets = 1000;
+
+class StreamSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit StreamSink(OutputStream& stream) : stream_(stream) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    stream_.write({line.data(), line.size()});
+  }
+  void flush_() override {}
+
+  OutputStream& stream_;
+};
 
 /// LogLevel lists debug, info, warning and error in the same order as spdlog.
 spdlog::level::level_enum spdlog_level(LogLevel level) {
@@ -24,21 +45,36 @@ spdlog::level::level_enum spdlog_level(LogLevel level) {
 
 }  // namespace
 
-Console::Console()
-    : logger_(std::make_shared<spdlog::logger>("starsink", std::make_shared<spdlog::sinks::stderr_sink_st>())) {
+Console::Console() : logger_(std::make_shared<spdlog::logger>("starsink", std::make_shared<StreamSink>(err_))) {
   logger_->set_pattern("%l: %v");
 }
 
 void Console::configure(const config::Settings& settings) {
-  secrets_ = config::secrets(settings);
-  std::erase_if(secrets_, [](const std::string& secret) { return secret.size() < kShortestMasked; });
+  hide(config::secrets(settings));
   json_ = settings.pipeline.log_format == config::LogFormat::kJson;
-  logger_->set_level(spdlog_level(settings.pipeline.log_level));
+  set_level(settings.pipeline.log_level);
   logger_->set_pattern(
       json_ ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})" : "%Y-%m-%dT%H:%M:%S.%eZ %l: %v",
       spdlog::pattern_time_type::utc);
   for (const auto& notice : settings.notices) log(LogLevel::kInfo, notice);
   for (const auto& option : config::describe(settings)) log(LogLevel::kDebug, option);
+}
+
+void Console::set_level(LogLevel level) { logger_->set_level(spdlog_level(level)); }
+
+void Console::hide(const std::vector<std::string>& secrets) {
+  const std::scoped_lock lock(secrets_mutex_);
+  for (const std::string& secret : secrets) {
+    if (secret.size() < kShortestMasked) continue;
+    std::erase(secrets_, secret);
+    secrets_.push_back(secret);
+    if (secrets_.size() > kMostSecrets) secrets_.erase(secrets_.begin());
+  }
+}
+
+void Console::never_give_up() {
+  out_.never_give_up();
+  err_.never_give_up();
 }
 
 void Console::log(LogLevel level, std::string_view message) {
@@ -54,26 +90,36 @@ Hooks Console::hooks() {
 }
 
 void Console::print(std::string_view text) {
-  if (text.empty()) return;  // Its data may be null, which fwrite does not allow.
-  const std::scoped_lock lock(mutex_);
-  clear_progress();
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  std::fflush(stdout);
+  if (shows_progress()) show_progress("");
+  const std::scoped_lock lock(out_mutex_);
+  if (const int cause = out_.write(text); cause != 0) {
+    throw Error(ErrorKind::kIo,
+                fmt::format("cannot write to stdout: {}; make room on its disk, or check what reads it",
+                            cause == ETIMEDOUT ? "nothing reads it" : std::generic_category().message(cause)));
+  }
 }
 
-std::string Console::masked(std::string_view text) const { return config::without_secrets(text, secrets_); }
+std::string Console::masked(std::string_view text) const {
+  std::vector<std::string> present;
+  const std::scoped_lock lock(secrets_mutex_);
+  std::ranges::copy_if(secrets_, std::back_inserter(present),
+                       [&](const auto& secret) { return contains(text, secret); });
+  // Longer secrets are masked first, because a new one may contain an old one.
+  std::ranges::sort(present, std::greater{}, &std::string::size);
+  return config::without_secrets(text, present);
+}
 
 bool Console::shows_progress() const { return !json_ && ::isatty(STDERR_FILENO) == 1; }
 
 void Console::show_progress(std::string_view text) {
   const std::scoped_lock lock(mutex_);
   clear_progress();
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  err_.write(text);
   progress_shown_ = !text.empty();
 }
 
 void Console::clear_progress() {
-  if (std::exchange(progress_shown_, false)) std::fputs("\r\033[K", stderr);
+  if (std::exchange(progress_shown_, false)) err_.write("\r\033[K");
 }
 
 std::string aligned(const TextRows& rows) {

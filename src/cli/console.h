@@ -1,11 +1,14 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cli/standard_streams.h"
 #include "config/settings.h"
 #include "starsink/hooks.h"
 
@@ -16,7 +19,7 @@ class logger;
 namespace starsink::cli {
 
 /// Writes the program's output: results to stdout, and logs and the progress line to stderr. It masks the pipeline
-/// file's secrets in logs. It is thread-safe, except for `configure`.
+/// file's secrets in logs. It is thread-safe, except for `configure` and `never_give_up`.
 class Console {
  public:
   Console();
@@ -24,10 +27,17 @@ class Console {
   /// Applies the pipeline file's log format, log level and secrets, and logs the loader's notices.
   void configure(const config::Settings& settings);
 
+  void set_level(LogLevel level);
+  /// Masks these secrets too, besides the earlier ones.
+  void hide(const std::vector<std::string>& secrets);
+  /// See `OutputStream::never_give_up`.
+  void never_give_up();
+
+  /// A line that cannot be written is lost, and stops nothing.
   void log(LogLevel level, std::string_view message);
   /// Returns hooks whose `log` writes to this console.
   Hooks hooks();
-  /// Writes to stdout, and flushes it.
+  /// Writes to stdout, or throws kIo.
   void print(std::string_view text);
   [[nodiscard]] std::string masked(std::string_view text) const;
 
@@ -39,9 +49,13 @@ class Console {
  private:
   void clear_progress();
 
-  std::mutex mutex_;
+  std::mutex mutex_;  ///< For stderr.
+  OutputStream err_{STDERR_FILENO};
   std::shared_ptr<spdlog::logger> logger_;
-  std::vector<std::string> secrets_;
+  std::mutex out_mutex_;
+  OutputStream out_{STDOUT_FILENO};
+  mutable std::mutex secrets_mutex_;
+  std::vector<std::string> secrets_;  ///< The latest is last.
   bool json_ = false;
   bool progress_shown_ = false;
 };

@@ -1,3 +1,4 @@
+#include <sys/resource.h>
 #include <sysexits.h>
 
 #include <CLI/CLI.hpp>
@@ -6,11 +7,14 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <sstream>
 
 #include "base/assertion.h"
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "cli/bench/rows.h"
 #include "cli/commands/commands.h"
+#include "cli/standard_streams.h"
 #include "config/reference.h"
 #include "starsink/error.h"
 
@@ -52,7 +56,10 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : EX_USAGE;
+      std::ostringstream help;
+      const int status = app_.exit(error, help);
+      console_.print(help.str());
+      return status == 0 ? 0 : EX_USAGE;
     }
     if (chosen_) return chosen_();
     std::cerr << app_.help();
@@ -203,10 +210,20 @@ class CommandLine {
   std::function<int()> chosen_;
 };
 
+/// Each followed file, client and concurrent load holds a descriptor, and the usual soft limit is 1,024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 }  // namespace
 }  // namespace starsink::cli
 
 int main(int argc, char** argv) {
+  starsink::cli::raise_descriptor_limit();
+  starsink::cli::fill_closed_standard_streams();
   starsink::exit_on_uncaught_exceptions();
   std::signal(SIGPIPE, SIG_IGN);
   // A write past the file size limit then fails with a message, instead of killing the process.
@@ -214,11 +231,9 @@ int main(int argc, char** argv) {
   starsink::cli::Console console;
   try {
     return starsink::cli::CommandLine(console).run(argc, argv);
-  } catch (const starsink::Error& error) {
+  } catch (...) {
+    const starsink::Error error = starsink::current_error();
     console.log(starsink::LogLevel::kError, error.what());
     return error.exit_code();
-  } catch (const std::exception& error) {
-    console.log(starsink::LogLevel::kError, std::string("internal error: ") + error.what());
-    return EX_SOFTWARE;
   }
 }

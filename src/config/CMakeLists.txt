@@ -8,6 +8,7 @@ starsink_module(config
     document.cpp
     loader.cpp
     reference.cpp
+    reloading.cpp
     router.cpp
     table_pattern.cpp
     table_settings.cpp

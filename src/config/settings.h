@@ -54,6 +54,7 @@ struct FormatSettings {
 struct HttpSettings {
   Address listen{"127.0.0.1", 8470};
   std::string auth_token;
+  std::string second_auth_token;
   std::string auth_token_file;
   bool allow_unauthenticated = false;
   std::string tls_cert_file;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <set>
@@ -26,6 +27,8 @@ struct SourceOptions {
   uint64_t max_records = std::numeric_limits<uint64_t>::max();
   /// The monitor's pages, for a source that has an HTTP port of its own. May be null.
   const http::Monitoring* monitoring = nullptr;
+  /// Is told each secret that the source reads from a file, so that the log can mask it.
+  std::function<void(const std::string&)> on_secret = [](const std::string& /*secret*/) {};
 };
 
 /// What `check` learns from the start of the input, without asking StarRocks.

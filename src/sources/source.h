@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/relaxed_counter.h"
 #include "change/change_sink.h"
@@ -62,6 +64,12 @@ class SourceContext {
   }
 };
 
+/// New secrets and certificates that a source has read and checked, but does not use yet.
+struct Reload {
+  std::function<void()> apply;              ///< Optional. It does not fail.
+  std::vector<std::string> need_a_restart;  ///< What has changed in files that the source cannot read again.
+};
+
 /// A source outlives its pipeline, so its completions may refer to it.
 class Source {
  public:
@@ -73,6 +81,9 @@ class Source {
   virtual void run(SourceContext& context) = 0;
   /// Makes `run` return soon, even if it has not started yet. Any thread may call it, more than once.
   virtual void stop() = 0;
+  /// Reads what SIGHUP reloads, or throws an Error and changes nothing. `settings` differ from the source's own only in
+  /// options that reload. One other thread may call it, and the result's `apply`, before, during or after `run`.
+  virtual Reload prepare_reload(const config::Settings& /*settings*/) { return {}; }
 };
 
 inline bool is_exactly_once(const config::Settings& settings) {

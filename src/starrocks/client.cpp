@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <fstream>
 
 #include "base/exceptions.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "starrocks/addresses.h"
 #include "transport/url.h"
@@ -43,6 +45,7 @@ std::string Credentials::read() const {
   if (config_.password_file.empty()) return config_.password;
 
   std::ifstream file(config_.password_file);
+  if (!file) throw_if_lacking(errno, "password-file");
   std::string password(4096, '\0');
   file.read(password.data(), static_cast<std::streamsize>(password.size()));
   if (!file.eof()) {

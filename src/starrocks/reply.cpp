@@ -134,6 +134,8 @@ bool LoadReply::says(std::string_view words) const { return contains(to_lower(st
 
 Failure classify(const LoadReply& reply, std::string_view step) {
   using transport::Reach;
+  if (reply.reach == Reach::kExhausted)
+    return {.cause = Cause::kNetwork, .message = fmt::format("{}: {}", step, reply.message)};
   if (reply.reach != Reach::kAnswered) {
     Failure failure{.cause = reply.reach == Reach::kUnresolved ? Cause::kUnresolved : Cause::kNetwork,
                     .message = fmt::format("{}: no answer from {}: {}", step, authority_of(reply.url), reply.message)};

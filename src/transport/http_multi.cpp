@@ -1,23 +1,59 @@
 #include "transport/http_multi.h"
 
 #include <curl/curl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstring>
+#include <ctime>
 #include <new>
+#include <optional>
+
+#include "base/resources.h"
+#include "transport/quiet_thread.h"
 
 namespace starsink::transport {
 namespace {
 
 constexpr size_t kMaxReplyBytes = 1 << 20;
 constexpr size_t kPrefetchedPieces = 8;
+/// How long fewer requests run at once after descriptors ran out.
+constexpr Duration kLoweredFor{5000};
 
 CURLM* new_multi() {
   [[maybe_unused]] static const CURLcode kInitialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   CURLM* multi = curl_multi_init();
   if (multi == nullptr) throw std::bad_alloc();
+  // libcurl goes on without the sockets that wake it, if it cannot open them.
+  if (curl_multi_wakeup(multi) != CURLM_OK) {
+    curl_multi_cleanup(multi);
+    throw exhausted(Resource::kDescriptors, "cannot start a subtask");
+  }
   return multi;
+}
+
+/// libcurl needs descriptors and a thread to resolve a name, and a descriptor to read the CA file. Without them it
+/// blames the name or the file.
+std::optional<Resource> resource_behind(CURLcode code) {
+  if (code == CURLE_OUT_OF_MEMORY) return Resource::kMemory;
+  const bool unresolved = code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY;
+  if (!unresolved && code != CURLE_SSL_CACERT_BADFILE) return std::nullopt;
+  if (lacks_descriptors()) return Resource::kDescriptors;
+  try {
+    if (unresolved) start_quiet_thread([] {}).join();
+    return std::nullopt;
+  } catch (const Error&) {
+    return Resource::kThreads;
+  }
+}
+
+/// The whole seconds since a file was written or renamed; 0 if that is not known.
+[[maybe_unused]] long seconds_unchanged(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? std::max<long>(0, std::time(nullptr) - status.st_ctime - 1) : 0;
 }
 
 Reach reach_before_sending(CURLcode code) {
@@ -42,6 +78,8 @@ struct HttpMulti::Transfer {
   std::array<char, CURL_ERROR_SIZE> error{};
   HttpReply reply;
   bool sent = false;
+  bool alone = false;               ///< It started with the lowest limits: one request and one connection.
+  std::optional<Resource> lacking;  ///< Why it could not be sent.
   size_t piece = 0;
   size_t offset = 0;
 
@@ -49,6 +87,12 @@ struct HttpMulti::Transfer {
   // second try.
   static int before_sending(void* self, char* /*ip*/, char* /*local_ip*/, int /*port*/, int /*local_port*/) {
     return std::exchange(static_cast<Transfer*>(self)->sent, true) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+  }
+
+  static curl_socket_t open_socket(void* self, curlsocktype /*purpose*/, curl_sockaddr* address) {
+    const int opened = ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    static_cast<Transfer*>(self)->lacking = opened < 0 ? lacking_resource(errno) : std::nullopt;
+    return opened;
   }
 
   static size_t read_body(char* out, size_t /*one*/, size_t room, void* self) {
@@ -124,12 +168,18 @@ struct HttpMulti::Transfer {
       set(CURLOPT_CAINFO, config.tls_ca_file.c_str());
       // Otherwise libcurl would trust the system's folder of certificates as well.
       set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+      // libcurl keeps the certificates for a day. It must not use any that it read before the file last changed.
+      set(CURLOPT_CA_CACHE_TIMEOUT, seconds_unchanged(config.tls_ca_file));
+#endif
     }
     if (request->login) {
       set(CURLOPT_USERNAME, request->login->user.c_str());
       set(CURLOPT_PASSWORD, request->login->password.c_str());
     }
     set(CURLOPT_ERRORBUFFER, error.data());
+    set(CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    set(CURLOPT_OPENSOCKETDATA, this);
     set(CURLOPT_PREREQFUNCTION, before_sending);
     set(CURLOPT_PREREQDATA, this);
     set(CURLOPT_WRITEFUNCTION, write_reply);
@@ -140,6 +190,12 @@ struct HttpMulti::Transfer {
   }
 
   void conclude(CURLcode code) {
+    if (code != CURLE_OK && !sent && !lacking) lacking = resource_behind(code);
+    if (code != CURLE_OK && !sent && lacking) {
+      reply.reach = Reach::kExhausted;
+      reply.error = exhausted(*lacking, "cannot open a connection").what();
+      return;
+    }
     // A BE can refuse a load after reading only its headers, and close the connection while the body is still being
     // sent. Its reply is valid then.
     if (code != CURLE_OK && (code != CURLE_SEND_ERROR || reply.body.empty())) {
@@ -158,10 +214,7 @@ struct HttpMulti::Transfer {
   }
 };
 
-HttpMulti::HttpMulti(const Config& config) : config_(config), multi_(new_multi()) {
-  // Keep a full set of connections to the FE open, besides those to the BEs.
-  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(3 * config_.max_requests_in_flight));
-}
+HttpMulti::HttpMulti(const Config& config) : config_(config), multi_(new_multi()) {}
 
 HttpMulti::~HttpMulti() {
   for (const auto& [easy, transfer] : active_) curl_multi_remove_handle(multi_, easy);
@@ -175,8 +228,27 @@ void HttpMulti::send(const HttpRequest& request, std::function<void(HttpReply)> 
   transfer->done = std::move(done);
 }
 
+void HttpMulti::limit_requests(size_t requests, size_t connections) {
+  most_active_ = requests;
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(connections));
+  // At this limit, libcurl closes an idle connection before it opens another.
+  curl_multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, static_cast<long>(connections));
+}
+
+/// Nothing of the request has been sent. It waits for the connection of one of those that are running.
+void HttpMulti::queue_again_with_fewer(Transfer& failed) {
+  const size_t requests = std::clamp<size_t>(active_.size(), 1, most_active_);
+  limit_requests(requests, requests);
+  lowered_until_ = std::chrono::steady_clock::now() + kLoweredFor;
+  send(*failed.request, std::move(failed.done));
+}
+
 void HttpMulti::start_queued() {
-  while (!queued_.empty() && active_.size() < config_.max_requests_in_flight) {
+  const size_t usual = config_.max_requests_in_flight;
+  if (most_active_ != usual && std::chrono::steady_clock::now() >= lowered_until_)
+    limit_requests(usual, kConnectionsPerRequest * usual);
+  while (!queued_.empty() && active_.size() < most_active_) {
+    queued_.front()->alone = most_active_ == 1 && lowered_until_ > std::chrono::steady_clock::now();
     queued_.front()->configure(config_);
     CURL* easy = queued_.front()->easy.get();
     active_.emplace(easy, std::move(queued_.front()));
@@ -194,7 +266,11 @@ void HttpMulti::poll(Duration limit) {
     const auto transfer = std::move(active_.extract(message->easy_handle).mapped());
     transfer->conclude(message->data.result);
     curl_multi_remove_handle(multi_, transfer->easy.get());
-    transfer->done(std::move(transfer->reply));
+    if (transfer->reply.reach == Reach::kExhausted && !transfer->alone) {
+      queue_again_with_fewer(*transfer);
+    } else {
+      transfer->done(std::move(transfer->reply));
+    }
   }
 }
 

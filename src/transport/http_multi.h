@@ -26,9 +26,13 @@ class HttpMulti {
  private:
   struct Transfer;
   void start_queued();
+  void limit_requests(size_t requests, size_t connections);
+  void queue_again_with_fewer(Transfer& failed);
 
   const Config& config_;
   void* multi_;
+  size_t most_active_ = 0;  ///< Below `max_requests_in_flight` for a while after descriptors ran out.
+  Instant lowered_until_;
   std::deque<std::unique_ptr<Transfer>> queued_;
   std::unordered_map<void*, std::unique_ptr<Transfer>> active_;
 };

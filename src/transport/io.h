@@ -40,8 +40,9 @@ struct HttpRequest {
   Duration timeout{};
 };
 
-/// How far a request got. It can have had an effect only after kAnswered or kUnanswered.
-enum class Reach { kAnswered, kUnanswered, kNotSent, kUnresolved, kTlsRefused };
+/// How far a request got. It can have had an effect only after kAnswered or kUnanswered. After kExhausted, this
+/// process lacked a descriptor or a thread for it, and the reply's `error` has the remedy.
+enum class Reach { kAnswered, kUnanswered, kNotSent, kUnresolved, kTlsRefused, kExhausted };
 
 struct HttpReply {
   Reach reach = Reach::kAnswered;

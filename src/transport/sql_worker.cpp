@@ -13,14 +13,17 @@
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
+#include <new>
 #include <optional>
 
+#include "base/resources.h"
 #include "base/text.h"
 #include "transport/quiet_thread.h"
 
 namespace starsink::transport {
 namespace {
 
+constexpr int kOutOfMemory = 2008;
 constexpr int kTlsError = 2026;
 
 std::atomic<uint64_t> last_connection_number = 0;
@@ -115,6 +118,11 @@ SqlReply SqlConnection::connect(const SqlRequest& request) {
       return {};
     } catch (const sql::SQLException& error) {
       if (!is_client_error(error.getErrorCode())) return {.code = error.getErrorCode(), .error = error.what()};
+      if (error.getErrorCode() == kOutOfMemory) throw std::bad_alloc();
+      if (lacks_descriptors()) {
+        return {.reach = Reach::kExhausted,
+                .error = exhausted(Resource::kDescriptors, "cannot connect to " + options_.hosts[host_]).what()};
+      }
       if (error.getErrorCode() != kTlsError) failure.reach = Reach::kNotSent;
       errors.push_back(fmt::format("{}: {}", options_.hosts[host_], error.what()));
     }
@@ -181,7 +189,8 @@ struct SqlWorker::Mailbox {
         if (!connection) connection.emplace(options);
         reply = connection->run(*request);
       } catch (const std::exception& error) {
-        reply = {.reach = Reach::kUnanswered, .error = error.what()};
+        const auto lacking = lacking_resource(error);
+        reply = {.reach = Reach::kUnanswered, .error = lacking ? shortage_text(*lacking) : error.what()};
       }
       lock.lock();
       request.reset();

@@ -17,7 +17,7 @@ TEST(AssertionDeathTest, EndsTheProcessWithExitCode70FromAnyThread) {
   EXPECT_EXIT(std::thread(expect_one, 2).join(), testing::ExitedWithCode(70), "bug in starsink");
 }
 
-TEST(AssertionDeathTest, AnUncaughtExceptionIsExitCode70FromAnyThread) {
+TEST(AssertionDeathTest, AnUncaughtExceptionEndsTheProcessFromAnyThread) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto throw_on_a_thread = [](auto thrown) {
     exit_on_uncaught_exceptions();
@@ -25,6 +25,7 @@ TEST(AssertionDeathTest, AnUncaughtExceptionIsExitCode70FromAnyThread) {
   };
   EXPECT_EXIT(throw_on_a_thread(std::out_of_range("no key")), testing::ExitedWithCode(70), "internal error: no key");
   EXPECT_EXIT(throw_on_a_thread(7), testing::ExitedWithCode(70), "unknown type");
+  EXPECT_EXIT(throw_on_a_thread(std::bad_alloc()), testing::ExitedWithCode(71), "starsink: out of memory; raise");
 }
 
 }  // namespace

@@ -20,10 +20,12 @@ starsink_test(cli
     postgres_test.cpp
     rebuilding_test.cpp
     rereading_test.cpp
+    resources_test.cpp
     run_test.cpp
     selftest_test.cpp
     settings_test.cpp
     snapshots_test.cpp
+    standard_streams_test.cpp
     wide_test.cpp
 )
 add_dependencies(cli_test starsink)

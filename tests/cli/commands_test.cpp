@@ -264,20 +264,6 @@ TEST_F(Check, FindsThePipelineFileAfterItsInputs) {
   }
 }
 
-TEST_F(Check, AnUnexpectedExceptionIsExit70) {
-  if (kSanitized) GTEST_SKIP() << "a sanitizer needs more address space than this test allows";
-  create_log();
-  dir.write("input.ndjson", log_rows(1, 1));
-  // No thread's stack fits into the address space, so std::thread throws.
-  for (const char* command : {"run", "check", "selftest"}) {
-    EXPECT_THAT(run_process({"prlimit", "--as=2000000000:", "--stack=4000000000:", starsink_binary(), command,
-                             pipeline_file()}),
-                exits(70, HasSubstr("internal error")))
-        << command;
-  }
-  EXPECT_EQ(logged(), "");
-}
-
 TEST(Usage, AnUnknownCommandGetsTheKnownOnes) {
   EXPECT_THAT(run_process({starsink_binary(), "chek", "p.yaml"}), exits(64, HasSubstr("did you mean 'check'")));
   EXPECT_THAT(run_process({starsink_binary(), "p.yaml"}), exits(64, HasSubstr("run, check")));

@@ -6,10 +6,12 @@ starsink_test(http
     altered_targets_test.cpp
     client.cpp
     connections_test.cpp
+    descriptors_test.cpp
     monitor_test.cpp
     positions_test.cpp
     reaching_test.cpp
     refused_statements_test.cpp
+    reloading_test.cpp
     requests_test.cpp
     sidecar.cpp
 )

@@ -18,6 +18,7 @@ starsink_test(kafka
     offsets_test.cpp
     records_test.cpp
     sequencer_test.cpp
+    reloading_test.cpp
     resending_test.cpp
     settings_test.cpp
     statements_test.cpp

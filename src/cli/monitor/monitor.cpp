@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/resources.h"
+
 namespace starsink::cli {
 namespace {
 
 namespace http = sources::http;
-
-constexpr size_t kMaxScrapers = 64;
 
 http::Reply plain_reply(int status, std::string text) { return {status, std::move(text), "text/plain"}; }
 
@@ -20,7 +20,7 @@ Monitor::Monitor(const config::Settings& settings, const Hooks& hooks) {
     return page(request).value_or(plain_reply(404, "the paths here are /healthz, /readyz and /metrics"));
   };
   try {
-    server_.emplace(config::HttpSettings{.listen = *address, .max_connections = kMaxScrapers},
+    server_.emplace(config::HttpSettings{.listen = *address, .max_connections = most_monitor_clients()},
                     "pipeline.metrics.listen", http::Handlers{.screen = screen, .log = hooks.log});
   } catch (const Error& error) {
     if (!settings.pipeline.metrics_optional) throw;

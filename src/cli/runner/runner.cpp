@@ -1,6 +1,7 @@
 #include "cli/runner/runner.h"
 
 #include <memory>
+#include <utility>
 
 #include "cli/monitor/monitor.h"
 #include "sources/connector.h"
@@ -18,21 +19,24 @@ void Runner::run() {
     };
   }
   const sources::http::Monitoring monitoring = monitor.monitoring();
-  const auto source = sources::connector_for(settings_.source).make(settings_, {max_records_, &monitoring});
+  const auto hide = [this](const std::string& secret) { console_.hide({secret}); };
+  auto source = sources::connector_for(settings_.source).make(settings_, {max_records_, &monitoring, hide});
+  {
+    const std::scoped_lock lock(mutex_);
+    source_ = std::move(source);
+  }
   pipeline::Pipeline pipeline(settings_, hooks);
   {
     const std::scoped_lock lock(mutex_);
     if (summary_.interrupted) return;
-    source_ = source.get();
     pipeline_ = &pipeline;
     started_ = std::chrono::steady_clock::now();
   }
-  // Other threads must stop using the source and the pipeline before those are destroyed, however the run ends.
+  // Other threads must stop using the pipeline before it is destroyed, however the run ends.
   const auto detach = [this](Monitor* watcher) {
     watcher->watch(nullptr);
     const std::scoped_lock lock(mutex_);
     update_summary();
-    source_ = nullptr;
     pipeline_ = nullptr;
   };
   const std::unique_ptr<Monitor, decltype(detach)> attached(&monitor, detach);
@@ -61,7 +65,7 @@ void Runner::read_and_commit() {
 bool Runner::stop() {
   const std::scoped_lock lock(mutex_);
   summary_.interrupted = true;
-  if (source_ != nullptr) source_->stop();
+  if (pipeline_ != nullptr) source_->stop();
   return started_ != std::chrono::steady_clock::time_point{};
 }
 
@@ -74,6 +78,11 @@ Summary Runner::summary() {
   const std::scoped_lock lock(mutex_);
   if (pipeline_ != nullptr) update_summary();
   return summary_;
+}
+
+std::shared_ptr<sources::Source> Runner::source() {
+  const std::scoped_lock lock(mutex_);
+  return source_;
 }
 
 void Runner::update_summary() {

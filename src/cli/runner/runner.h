@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <mutex>
 
 #include "cli/console.h"
@@ -30,6 +31,8 @@ class Runner {
   void cancel();
 
   Summary summary();
+  /// The source, for reloading. It is null until `run` has made it.
+  std::shared_ptr<sources::Source> source();
 
  private:
   void read_and_commit();
@@ -40,8 +43,8 @@ class Runner {
   const uint64_t max_records_;
 
   std::mutex mutex_;
-  sources::Source* source_ = nullptr;  ///< This and `pipeline_` are set while `run` reads and commits.
-  pipeline::Pipeline* pipeline_ = nullptr;
+  std::shared_ptr<sources::Source> source_;
+  pipeline::Pipeline* pipeline_ = nullptr;  ///< Set while `run` reads and commits.
   std::chrono::steady_clock::time_point started_;
   Summary summary_;
 };

@@ -1,12 +1,13 @@
 #include "cli/selftest/check.h"
 
 #include <fmt/format.h>
-
 #include <algorithm>
 #include <deque>
 #include <future>
 #include <optional>
 #include <thread>
+
+#include "base/resources.h"
 
 namespace starsink::cli::selftest {
 namespace {
@@ -43,7 +44,7 @@ class CheckQueue {
     return tasks_.emplace_back([=, this] { return run_with_retries(check, multi_table); }).get_future();
   }
 
-  /// Runs all the checks, and then throws kUnavailable if one of them found the server gone.
+  /// Runs all the checks, and then throws if one of them found the server gone, or the process short of a resource.
   void run() {
     for (auto& task : tasks_) task();
     if (outage_) throw Error(*outage_);
@@ -93,8 +94,10 @@ class CheckQueue {
       if (error.kind() == ErrorKind::kDenied)
         result.detail += "; the self-test needs CREATE TABLE, and SELECT, INSERT, DELETE, ALTER and DROP on all tables";
       failed_transiently = error.kind() == ErrorKind::kUnavailable;
+      if (error.kind() == ErrorKind::kExhausted) stop_with(error);
     } catch (const std::exception& failure) {
       result.detail = failure.what();
+      if (const auto resource = lacking_resource(failure)) stop_with(exhausted(*resource));
     }
     if (failed_transiently) stop_if_unreachable(fixture);
     try {
@@ -112,10 +115,15 @@ class CheckQueue {
       fixture.connection.execute({"SYNC"});
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUnavailable) return;
-      outage_.emplace(error.kind(), fmt::format("lost the server during the self-test: {}", error.what()));
-      workspace_.raise(Stop::kNow);
+      stop_with({error.kind(), fmt::format("lost the server during the self-test: {}", error.what())});
     } catch (const Interrupted&) {
     }
+  }
+
+  /// Ends the self-test for a cause that says nothing about the server's rules.
+  void stop_with(const Error& cause) {
+    outage_ = cause;
+    workspace_.raise(Stop::kNow);
   }
 
   Workspace& workspace_;

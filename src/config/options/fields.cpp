@@ -308,7 +308,13 @@ OptionField map(std::map<std::string, std::string>& field, Keys keys) {
     }
     return found;
   };
-  return {"map", read, show, secrets, /*is_map=*/true};
+  return {"map", read, show, secrets, /*is_map=*/true, &field};
+}
+
+OptionField reloaded(OptionField field, Reloads when, std::vector<std::string_view> keys) {
+  field.reloads = when;
+  field.reloaded_keys = std::move(keys);
+  return field;
 }
 
 size_t choose(std::string_view word, const std::vector<std::string>& names) {

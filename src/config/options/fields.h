@@ -46,6 +46,9 @@ enum class Keys { kAsWritten, kLowerCase };
 /// its value secret.
 OptionField map(std::map<std::string, std::string>& field, Keys keys = Keys::kAsWritten);
 
+/// Marks an option that SIGHUP reloads. For a map, `keys` are the entries that it reloads.
+OptionField reloaded(OptionField field, Reloads when = Reloads::kAlways, std::vector<std::string_view> keys = {});
+
 /// Returns the index of `word` in `names`, ignoring letter case and treating `_` as `-`. Throws kConfig if it is
 /// absent.
 size_t choose(std::string_view word, const std::vector<std::string>& names);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,13 @@ struct OptionText {
   [[nodiscard]] std::vector<std::string> parts() const;
 };
 
+/// Whether a running job takes a new value of an option at SIGHUP.
+enum class Reloads {
+  kNever,
+  kAlways,
+  kWhileSet,  ///< One value can replace another, but it takes a restart to set or unset the option.
+};
+
 /// Reads and prints one field of the settings, which must outlive this object. fields.h creates these.
 struct OptionField {
   std::string kind;                                   ///< The type as the manual gives it, such as "size" or "a | b".
@@ -32,6 +40,9 @@ struct OptionField {
   std::function<std::string()> show;                  ///< Returns an empty string if the field is unset.
   std::function<std::vector<std::string>()> secrets;  ///< Optional. Returns the parts of the value to mask.
   bool is_map = false;
+  const std::map<std::string, std::string>* entries = nullptr;  ///< Of a map.
+  Reloads reloads = Reloads::kNever;
+  std::vector<std::string_view> reloaded_keys;  ///< Of a map: the keys to which `reloads` applies.
 };
 
 struct Option {

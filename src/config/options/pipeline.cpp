@@ -28,7 +28,8 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
        "Whether a bad row takes its source transaction to the dead-letter file, or goes alone while the rest is "
        "stored."},
       {"log.format", choice(p.log_format, {"text", "json"}), "The format of the log, which goes to stderr."},
-      {"log.level", choice(p.log_level, {"debug", "info", "warning", "error"}), "The lowest level that is logged."},
+      {"log.level", reloaded(choice(p.log_level, {"debug", "info", "warning", "error"})),
+       "The lowest level that is logged."},
       {"metrics.listen", address(p.metrics_listen),
        "The address that serves `/healthz`, `/readyz` and `/metrics`. It works with every source."},
       {"shutdown.timeout", duration(p.shutdown_timeout),

@@ -21,6 +21,10 @@ void add_http_conflicts(const SourceSettings& source, std::vector<Conflict>& con
   if (!http.auth_token.empty() && !http.auth_token_file.empty()) {
     conflicts.push_back({"source.auth-token-file", "give auth-token or auth-token-file, not both"});
   }
+  if (!http.second_auth_token.empty() && !http.auth_token_file.empty()) {
+    conflicts.push_back(
+        {"source.second-auth-token", "with auth-token-file, put the second token on that file's second line"});
+  }
 }
 
 void add_kafka_conflicts(const SourceSettings& source, std::vector<Conflict>& conflicts) {
@@ -212,13 +216,17 @@ void add_source_groups(Settings& settings, OptionGroups& groups) {
   groups.back().options = {
       {"listen", address(s.http.listen),
        "The address to listen on. Any but a loopback address needs a token, or `allow-unauthenticated`."},
-      {"auth-token", secret(s.http.auth_token), "The token that clients must send as `Authorization: Bearer TOKEN`."},
-      {"auth-token-file", path(s.http.auth_token_file), "A file that holds the token, instead of `auth-token`."},
+      {"auth-token", reloaded(secret(s.http.auth_token)),
+       "The token that clients must send as `Authorization: Bearer TOKEN`."},
+      {"second-auth-token", reloaded(secret(s.http.second_auth_token)),
+       "A token that is valid besides `auth-token`, while clients move from one to the other."},
+      {"auth-token-file", reloaded(path(s.http.auth_token_file)),
+       "A file that holds the token, or two tokens on two lines, instead of `auth-token`."},
       {"allow-unauthenticated", flag(s.http.allow_unauthenticated),
        "Lets anyone who can reach the address write rows."},
-      {"tls.cert-file", path(s.http.tls_cert_file),
+      {"tls.cert-file", reloaded(path(s.http.tls_cert_file), Reloads::kWhileSet),
        "A PEM certificate chain. Together with `tls.key-file`, it enables TLS."},
-      {"tls.key-file", path(s.http.tls_key_file), "The certificate's PEM private key."},
+      {"tls.key-file", reloaded(path(s.http.tls_key_file), Reloads::kWhileSet), "The certificate's PEM private key."},
       {"max-body-size", size(s.http.max_body_size, 1), "The largest request body, before or after decompression."},
       {"request-timeout", duration(s.http.request_timeout), "How long a client may take to send one request."},
       {"idle-timeout", duration(s.http.idle_timeout), "How long a connection may stay open between requests."},
@@ -234,7 +242,7 @@ void add_source_groups(Settings& settings, OptionGroups& groups) {
       {"topics", list(s.kafka.topics), "The topics to read."},
       {"topic-pattern", text(s.kafka.topic_pattern),
        "Instead of `topics`, an ordinary regular expression that must match the whole topic name."},
-      {"properties", map(s.kafka.properties),
+      {"properties", reloaded(map(s.kafka.properties), Reloads::kWhileSet, {"sasl.username", "sasl.password"}),
        "Consumer properties for librdkafka. `bootstrap.servers` is required. `group.id` defaults to `starsink-` "
        "followed by `pipeline.name`."},
       {"startup-mode", startup_mode(s.kafka.startup_mode),

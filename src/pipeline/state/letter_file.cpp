@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/assertion.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "change/letter_header.h"
 #include "formats/decoder.h"
@@ -159,6 +160,7 @@ void LetterFile::write(std::string_view text) const {
 
 void LetterFile::check(bool succeeded) const {
   if (succeeded) return;
+  throw_if_lacking(errno, "cannot write the dead-letter file");
   throw Error(ErrorKind::kIo, fmt::format("cannot write the dead-letter file {}: {}. Make room, or change "
                                           "pipeline.dead-letter; the position has not moved past the bad row",
                                           path_, std::generic_category().message(errno)));

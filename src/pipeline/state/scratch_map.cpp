@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/nameless_file.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -34,6 +35,7 @@ void ScratchMap::Bytes::open() {
 }
 
 void ScratchMap::Bytes::fail(int error) const {
+  throw_if_lacking(error, "the keys of recent rows outgrew their memory, and cannot spill");
   throw Error(ErrorKind::kIo, fmt::format("the keys of recent rows outgrew their memory, and cannot spill to {}: {}; "
                                           "make room there, or name another sink.spill-directory",
                                           printable(directory_), std::generic_category().message(error)));

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/resources.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -89,6 +90,8 @@ void SqliteFile::transact(const std::function<void()>& work) {
 
 void SqliteFile::check(int status) const {
   if (status == SQLITE_OK) return;
+  if (status == SQLITE_NOMEM) throw exhausted(Resource::kMemory, printable(path_));
+  if (status == SQLITE_CANTOPEN && lacks_descriptors()) throw exhausted(Resource::kDescriptors, printable(path_));
   throw Error(ErrorKind::kIo, fmt::format("cannot use {}, the index of the dead-letter file: {}. Make room, or check "
                                           "its permissions; if it is damaged, move it away",
                                           printable(path_), sqlite3_errmsg(database_.get())));

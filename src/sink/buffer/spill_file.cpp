@@ -14,6 +14,7 @@
 
 #include "base/assertion.h"
 #include "base/nameless_file.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "starsink/error.h"
 
@@ -35,6 +36,7 @@ SpillFile::SpillFile(const std::string& directory, size_t capacity)
 SpillFile::~SpillFile() { munmap(mapping_, capacity_); }
 
 void SpillFile::fail(int error) const {
+  throw_if_lacking(error, "a source transaction outgrew the buffer, and cannot spill");
   throw Error(ErrorKind::kIo,
               fmt::format("a source transaction outgrew the buffer, and cannot spill to {}: {}; make room there, "
                           "name another sink.spill-directory, or enlarge the buffer",

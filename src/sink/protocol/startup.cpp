@@ -104,6 +104,7 @@ Task<transport::SqlReply> query_at_startup(Session& session, std::string query, 
 }
 
 std::string only_value(const transport::SqlReply& reply) {
+  if (reply.reach == transport::Reach::kExhausted) throw Error(ErrorKind::kExhausted, reply.error);
   if (!reply.ok()) {
     throw Error(ErrorKind::kUnavailable,
                 fmt::format("cannot query StarRocks: {}; check that it runs, and that jdbc-url names the FE's "

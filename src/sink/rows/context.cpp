@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/exceptions.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "config/table_settings.h"
 #include "sink/rows/load_options.h"
@@ -23,6 +24,12 @@ Config with_bounded_durations(Config config) {
   return config;
 }
 
+Config within_descriptor_limit(Config config) {
+  config.max_requests_in_flight =
+      descriptor_budget(config.parallelism, config.max_requests_in_flight).requests_in_flight;
+  return config;
+}
+
 Hooks guarded_hooks(Hooks hooks) {
   return {.log = guard_callback("Hooks::log", std::move(hooks.log)),
           .on_commit = guard_callback("Hooks::on_commit", std::move(hooks.on_commit)),
@@ -36,7 +43,7 @@ Hooks guarded_hooks(Hooks hooks) {
 }  // namespace
 
 Context::Context(Config settings, Hooks host_hooks)
-    : config(with_bounded_durations(with_properties_applied(std::move(settings)))),
+    : config(within_descriptor_limit(with_bounded_durations(with_properties_applied(std::move(settings))))),
       hooks(guarded_hooks(std::move(host_hooks))),
       credentials(config),
       database_(config.database) {}

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/resources.h"
 #include "base/text.h"
 #include "formats/decoder.h"
 #include "formats/framing/decompressor.h"
@@ -45,6 +46,7 @@ std::optional<FileStatus> status_at(int descriptor, const char* path, int flags)
 
 [[noreturn]] void throw_unreadable(std::string_view path) {
   const int cause = errno;
+  throw_if_lacking(cause, printable(path));
   const std::string message =
       fmt::format("{}: cannot read it: {}", printable(path), std::generic_category().message(cause));
   if (cause == EACCES) throw Unreadable(message);

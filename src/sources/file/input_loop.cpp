@@ -1,7 +1,6 @@
 #include "sources/file/input_loop.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
@@ -12,18 +11,13 @@
 #include <set>
 #include <utility>
 
+#include "base/resources.h"
 #include "base/text.h"
 #include "sources/file/rotated_names.h"
 #include "sources/file/tail.h"
 
 namespace starsink::sources::file {
 namespace {
-
-/// Leaves half of the process's descriptors to its connections.
-size_t most_open_files() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? std::max<size_t>(2, limit.rlim_cur / 2) : 512;
-}
 
 class InputLoop {
  public:
@@ -247,7 +241,8 @@ class InputLoop {
 
   FileSourceState state_;
   const bool follows_ = state_.settings.source.follow;
-  const size_t most_open_ = most_open_files();
+  const size_t most_open_ =
+      descriptor_budget(state_.settings.sink.parallelism, state_.settings.sink.max_requests_in_flight).source;
   std::list<Followed> followed_;
   std::map<std::string, Tail*, std::less<>> by_path_;  ///< The tails that go on with each file that takes their path.
   std::set<std::string> read_once_;                    ///< The paths that are not followed.

@@ -6,10 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 #include <map>
+#include <new>
 #include <set>
 
+#include "base/resources.h"
 #include "base/text.h"
 #include "config/consistency.h"
 #include "config/router.h"
@@ -75,7 +78,12 @@ std::vector<Input> inputs_of(const std::string& pattern, const config::Settings&
 std::vector<std::string> glob_matches(const std::string& pattern) {
   glob_t found{};
   const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
-  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return {};
+  // A folder that cannot be opened for lack of descriptors must not count as empty.
+  const auto aborts = [](const char* /*folder*/, int cause) { return cause == EMFILE || cause == ENFILE ? 1 : 0; };
+  const int result = ::glob(pattern.c_str(), GLOB_NOSORT, aborts, &found);
+  if (result == GLOB_NOSPACE) throw std::bad_alloc();
+  if (result == GLOB_ABORTED) throw exhausted(Resource::kDescriptors, "cannot list " + printable(pattern));
+  if (result != 0) return {};
   std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   std::ranges::sort(paths, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return paths;

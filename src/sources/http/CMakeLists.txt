@@ -5,6 +5,7 @@ find_package(OpenSSL REQUIRED)
 starsink_module(http
   LIBRARIES starsink_sources
   SOURCES
+    access.cpp
     connection.cpp
     http_source.cpp
     message.cpp

@@ -9,6 +9,7 @@
 #include <boost/beast/http/write.hpp>
 #include <chrono>
 #include <cstring>
+#include <optional>
 #include <sstream>
 #include <utility>
 
@@ -54,9 +55,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void start() {
     ErrorCode ignored;
     socket_.set_option(Tcp::no_delay(true), ignored);
-    if (!connections_.tls) return await_request();
+    if (!certificate_) return await_request();
     enter(Phase::kIdle, connections_.settings.request_timeout);
-    tls_.emplace(socket_, *connections_.tls);
+    tls_.emplace(socket_, certificate_->tls);
     tls_->async_handshake(asio::ssl::stream_base::server, [self = shared_from_this()](const ErrorCode& error) {
       error || self->phase_ == Phase::kClosed ? self->close() : self->await_request();
     });
@@ -215,6 +216,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Connections& connections_;
   Tcp::socket socket_;
+  const std::shared_ptr<Certificate> certificate_ = connections_.certificate;  ///< Must outlive `tls_`.
   std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
   asio::steady_timer timer_;
   Phase phase_ = Phase::kIdle;

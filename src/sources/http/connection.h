@@ -5,7 +5,6 @@
 #include <boost/asio/ssl/context.hpp>
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <set>
 
 #include "sources/http/server.h"
@@ -17,6 +16,10 @@ using Tcp = asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 
 class Connection;
+
+struct Certificate {
+  asio::ssl::context tls{asio::ssl::context::tls_server};
+};
 
 /// A server's open connections, and the state that they share. Only the network thread uses it.
 struct Connections {
@@ -32,7 +35,7 @@ struct Connections {
   std::shared_ptr<asio::io_context> io = std::make_shared<asio::io_context>(1);
   config::HttpSettings settings;
   Handlers handlers;
-  std::optional<asio::ssl::context> tls;
+  std::shared_ptr<Certificate> certificate;  ///< For new connections. Null without TLS.
   std::set<std::shared_ptr<Connection>> open;
   size_t body_budget = 0;  ///< How many more bytes the bodies that are being received may use, in total.
   bool closing = false;

@@ -1,23 +1,22 @@
 #include <fmt/format.h>
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
-#include <fstream>
 #include <functional>
+#include <memory>
 #include <mutex>
-#include <new>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "base/exceptions.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "sources/connector.h"
+#include "sources/http/access.h"
 #include "sources/http/request_queue.h"
 #include "sources/http/server.h"
 
@@ -28,64 +27,10 @@ namespace {
 constexpr std::string_view kEventsPath = "/v1/events";
 constexpr std::string_view kPartitionHeader = "starsink-partition";
 constexpr std::string_view kPositionHeader = "starsink-position";
-constexpr std::string_view kBearer = "Bearer ";
 constexpr size_t kMaxNameBytes = 128;
-constexpr size_t kMaxTokenBytes = 8192;
 constexpr std::chrono::milliseconds kTick{500};
 /// New requests get a 503 once the sink has been retrying for this many ticks. Shorter failures only delay them.
 constexpr int kTicksUntilOutage = 3;
-
-using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
-
-Digest digest_of(std::string_view text) {
-  Digest digest{};
-  if (SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data()) == nullptr) {
-    throw std::bad_alloc();
-  }
-  return digest;
-}
-
-std::string read_token(const config::HttpSettings& settings) {
-  if (settings.auth_token_file.empty()) return std::string(trim(settings.auth_token));
-  std::ifstream file(settings.auth_token_file);
-  std::string content(kMaxTokenBytes, '\0');
-  file.read(content.data(), kMaxTokenBytes);
-  content.resize(static_cast<size_t>(file.gcount()));
-  if (!file.eof() || trim(content).empty()) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("source.auth-token-file: cannot read a token from '{}'; check its path, permissions and "
-                            "content",
-                            printable(settings.auth_token_file)));
-  }
-  return std::string(trim(content));
-}
-
-/// Returns nullopt if there is no token. Throws kConfig if it cannot be read, or if the address needs one.
-std::optional<Digest> token_digest(const config::HttpSettings& settings) {
-  if (const std::string token = read_token(settings); !token.empty()) return digest_of(token);
-  if (settings.allow_unauthenticated || is_loopback(settings.listen, "source.listen")) return std::nullopt;
-  throw Error(ErrorKind::kConfig,
-              fmt::format("source.listen: '{}' is not loopback, so anyone who reaches it could write rows; set "
-                          "source.auth-token, or source.allow-unauthenticated: true",
-                          printable(settings.listen.host)));
-}
-
-/// Returns an error reply if the request may not write rows. It compares tokens in constant time.
-std::optional<Reply> access_problem(const Request& request, const std::optional<Digest>& token) {
-  if (!token) {
-    // Any web page can make a browser send a POST to loopback. Browsers add an Origin header to such requests.
-    if (!request.header("origin")) return std::nullopt;
-    return refusal(403, "a request with an Origin header needs a token; set source.auth-token");
-  }
-  const std::string_view given = request.header("authorization").value_or("");
-  if (equals_ignoring_case(given.substr(0, kBearer.size()), kBearer)) {
-    const Digest digest = digest_of(trim(given.substr(kBearer.size())));
-    if (CRYPTO_memcmp(digest.data(), token->data(), digest.size()) == 0) return std::nullopt;
-  }
-  Reply reply = refusal(401, "the token is missing or wrong; send source.auth-token as Authorization: Bearer TOKEN");
-  reply.headers["WWW-Authenticate"] = "Bearer";
-  return reply;
-}
 
 bool is_valid_name(std::string_view name) {
   // The values of a repeated header are joined by commas, so a comma means that the name is ambiguous.
@@ -124,29 +69,36 @@ std::optional<Reply> header_problem(const Request& request, bool exactly_once) {
 
 class HttpSource final : public Source {
  public:
-  HttpSource(const config::Settings& settings, Monitoring monitoring)
+  HttpSource(const config::Settings& settings, const SourceOptions& options)
       : exactly_once_(is_exactly_once(settings)),
-        monitoring_(std::move(monitoring)),
-        token_(token_digest(settings.source.http)),
-        claims_(settings) {}
+        monitoring_(options.monitoring != nullptr ? *options.monitoring : Monitoring{}),
+        on_secret_(options.on_secret),
+        claims_(settings) {
+    prepare_reload(settings).apply();
+  }
 
   void run(SourceContext& context) override {
     context_ = &context;
     for (size_t i = 0; i < context.parallelism(); ++i) queues_.emplace_back(context, i, claims_);
     // Listening comes before claiming, so that a process that cannot bind the port does not fence the one that has it.
-    const Server server(context.settings().source.http, "source.listen", handlers());
+    const std::shared_ptr<const Server> server = listen();
     // If the progress database is still unknown, the first request names it, and the job is claimed then.
     if (context.writer(0).knows_progress_database()) claims_.claim_job(context.writer(0));
 
     context.set_ready(true);
-    context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server.url(), kEventsPath));
+    context.log(LogLevel::kInfo, fmt::format("listening on {}{}", server->url(), kEventsPath));
     std::vector<std::thread> threads;
-    for (RequestQueue& queue : queues_) threads.emplace_back([this, &queue] { on_thread_end(queue.run()); });
+    try {
+      for (RequestQueue& queue : queues_) threads.emplace_back([this, &queue] { on_thread_end(queue.run()); });
+    } catch (const std::system_error&) {
+      const std::lock_guard lock(mutex_);
+      failures_.push_back(current_error());
+    }
     tick_until([this] { return stopping_ || !failures_.empty(); });
 
     context.set_ready(false);
     for (RequestQueue& queue : queues_) queue.close();
-    tick_until([this] { return ended_threads_ == queues_.size(); });
+    tick_until([&] { return ended_threads_ == threads.size(); });
     for (std::thread& thread : threads) thread.join();
     if (!failures_.empty()) throw Error(failures_.front());
   }
@@ -157,7 +109,33 @@ class HttpSource final : public Source {
     changed_.notify_one();
   }
 
+  Reload prepare_reload(const config::Settings& settings) override {
+    const config::HttpSettings& http = settings.source.http;
+    return {.apply = [this, access = Access(http, on_secret_), certificate = load_certificate(http)] {
+      const std::lock_guard lock(access_mutex_);
+      access_ = access;
+      certificate_ = certificate;
+      if (server_ != nullptr) server_->use_certificate(certificate);
+    }};
+  }
+
  private:
+  /// Starts the server, which gets each reloaded certificate until it is destroyed.
+  std::shared_ptr<const Server> listen() {
+    const Config& sink = context_->settings().sink;
+    config::HttpSettings http = context_->settings().source.http;
+    http.max_connections =
+        std::min(http.max_connections, descriptor_budget(sink.parallelism, sink.max_requests_in_flight).source);
+    std::unique_lock lock(access_mutex_);
+    Server* started = server_ = new Server(http, "source.listen", handlers(), certificate_);
+    lock.unlock();
+    return {started, [this](const Server* server) {
+              const std::unique_ptr<const Server> stopped_after_unlocking(server);
+              const std::lock_guard detaching(access_mutex_);
+              server_ = nullptr;
+            }};
+  }
+
   void on_thread_end(const std::optional<Error>& failure) {
     const std::lock_guard lock(mutex_);
     if (failure) failures_.push_back(*failure);
@@ -195,8 +173,13 @@ class HttpSource final : public Source {
       return page ? page : refusal(404, fmt::format("there is no such path; POST rows to {}", kEventsPath));
     }
     if (request.method != "POST") return wrong_method("POST");
-    if (auto denial = access_problem(request, token_)) return denial;
+    if (auto denial = access_problem(request)) return denial;
     return header_problem(request, exactly_once_);
+  }
+
+  std::optional<Reply> access_problem(const Request& request) const {
+    const std::lock_guard lock(access_mutex_);
+    return access_->problem(request);
   }
 
   void take(Request request, Respond respond) {
@@ -215,12 +198,17 @@ class HttpSource final : public Source {
 
   const bool exactly_once_;
   const Monitoring monitoring_;
-  const std::optional<Digest> token_;
+  const std::function<void(const std::string&)> on_secret_;
   PartitionClaims claims_;
   SourceContext* context_ = nullptr;
   std::deque<RequestQueue> queues_;
   size_t next_subtask_ = 0;
   std::atomic<int> retrying_ticks_ = 0;
+
+  mutable std::mutex access_mutex_;
+  std::optional<Access> access_;
+  std::shared_ptr<Certificate> certificate_;
+  Server* server_ = nullptr;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -241,14 +229,14 @@ std::vector<Error> check_http_source(const config::Settings& settings, bool /*of
         ErrorKind::kUsage,
         "--dry-run would answer 200 for rows that are not stored; try the HTTP source with --sandbox");
   }
-  passes(problems, [&] { token_digest(settings.source.http); });
-  passes(problems, [&] { check_tls_files(settings.source.http); });
+  passes(problems, [&] { const Access access(settings.source.http, [](const std::string& /*token*/) {}); });
+  passes(problems, [&] { load_certificate(settings.source.http); });
   return problems;
 }
 
 std::unique_ptr<Source> make_http_source(const config::Settings& settings, const SourceOptions& options) {
   if (const auto problems = check_http_source(settings, false); !problems.empty()) throw Error(problems.front());
-  return std::make_unique<HttpSource>(settings, options.monitoring != nullptr ? *options.monitoring : Monitoring{});
+  return std::make_unique<HttpSource>(settings, options);
 }
 
 }  // namespace

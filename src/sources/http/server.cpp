@@ -1,7 +1,6 @@
 #include "sources/http/server.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <boost/asio/post.hpp>
@@ -10,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/resources.h"
 #include "base/text.h"
 #include "sources/http/connection.h"
 #include "starsink/error.h"
@@ -21,7 +21,6 @@ constexpr std::chrono::milliseconds kAcceptPause{100};
 constexpr std::chrono::seconds kLastRepliesLimit{2};
 constexpr std::chrono::minutes kWarningInterval{1};
 constexpr size_t kMinBodyBudget = 16 << 20;
-constexpr rlim_t kDescriptorsForTheSink = 1024;
 
 /// Prefers an IPv4 address, because every client that connects to "localhost" tries IPv4.
 Tcp::endpoint resolve_endpoint(const config::Address& address, std::string_view option) {
@@ -30,6 +29,7 @@ Tcp::endpoint resolve_endpoint(const config::Address& address, std::string_view 
   const auto found = Tcp::resolver(io).resolve(address.host, std::to_string(address.port),
                                                Tcp::resolver::passive | Tcp::resolver::numeric_service, error);
   if (error || found.empty()) {
+    if (lacks_descriptors()) throw exhausted(Resource::kDescriptors, option);
     throw Error(ErrorKind::kConfig, fmt::format("{}: cannot resolve '{}': {}; give an address of this machine", option,
                                                 printable(address.host), error.message()));
   }
@@ -39,46 +39,17 @@ Tcp::endpoint resolve_endpoint(const config::Address& address, std::string_view 
   return found.begin()->endpoint();
 }
 
-std::optional<asio::ssl::context> load_tls(const config::HttpSettings& settings) {
-  if (settings.tls_cert_file.empty() && settings.tls_key_file.empty()) return std::nullopt;
-  asio::ssl::context tls(asio::ssl::context::tls_server);
-  SSL_CTX* native = tls.native_handle();
-  SSL_CTX_set_min_proto_version(native, TLS1_2_VERSION);
-  SSL_CTX_set_options(native, SSL_OP_NO_RENEGOTIATION);
-  // Without this callback, OpenSSL would prompt on the terminal for an encrypted key's passphrase.
-  SSL_CTX_set_default_passwd_cb(native, [](char*, int, int, void*) { return 0; });
-  const auto demand = [](int result, const char* option, const std::string& path, const char* content) {
-    ERR_clear_error();
-    if (result == 1) return;
-    throw Error(ErrorKind::kConfig,
-                fmt::format("source.tls.{}: cannot use '{}'; it must be a readable PEM file with {}", option,
-                            printable(path), content));
-  };
-  demand(SSL_CTX_use_certificate_chain_file(native, settings.tls_cert_file.c_str()), "cert-file",
-         settings.tls_cert_file, "a certificate chain");
-  const int loaded = SSL_CTX_use_PrivateKey_file(native, settings.tls_key_file.c_str(), SSL_FILETYPE_PEM);
-  demand(loaded == 1 ? SSL_CTX_check_private_key(native) : 0, "key-file", settings.tls_key_file,
-         "the certificate's key, and no passphrase");
-  return tls;
-}
-
-/// Lowers the connection limit so that clients cannot use up the file descriptors that the sink needs.
-size_t affordable_connections(size_t wanted) {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return wanted;
-  return std::min(wanted, limit.rlim_cur - std::min(limit.rlim_cur / 2, kDescriptorsForTheSink));
-}
-
 }  // namespace
 
 class Server::Listener {
  public:
-  Listener(const config::HttpSettings& settings, std::string_view option, Handlers handlers)
+  Listener(const config::HttpSettings& settings, std::string_view option, Handlers handlers,
+           std::shared_ptr<Certificate> certificate)
       : connections_{.settings = settings,
                      .handlers = std::move(handlers),
-                     .tls = load_tls(settings),
+                     .certificate = std::move(certificate),
                      .body_budget = std::max(2 * settings.max_body_size, kMinBodyBudget)},
-        max_connections_(affordable_connections(settings.max_connections)) {
+        max_connections_(settings.max_connections) {
     listen(resolve_endpoint(settings.listen, option), option);
     await_client();
     thread_ = std::thread([this] { serve(); });
@@ -87,6 +58,10 @@ class Server::Listener {
   ~Listener() {
     asio::post(io_, [this] { stop_serving(); });
     thread_.join();
+  }
+
+  void use_certificate(std::shared_ptr<Certificate> certificate) {
+    asio::post(io_, [this, next = std::move(certificate)] { connections_.certificate = next; });
   }
 
   std::string url;
@@ -98,8 +73,10 @@ class Server::Listener {
     try {
       acceptor_ = Tcp::acceptor(io_, endpoint, /*reuse_addr=*/true);
       acceptor_.non_blocking(true);
-      url = fmt::format("{}://{}:{}", connections_.tls ? "https" : "http", host, acceptor_.local_endpoint().port());
+      url = fmt::format("{}://{}:{}", connections_.certificate ? "https" : "http", host,
+                        acceptor_.local_endpoint().port());
     } catch (const boost::system::system_error& error) {
+      throw_if_lacking(error.code().value(), option);
       throw Error(ErrorKind::kConfig,
                   fmt::format("{}: cannot listen on {}:{}: {}; choose another address, or stop what holds it", option,
                               host, endpoint.port(), error.code().message()));
@@ -166,17 +143,48 @@ class Server::Listener {
   std::thread thread_;
 };
 
-Server::Server(const config::HttpSettings& settings, std::string_view option, Handlers handlers)
-    : listener_(std::make_unique<Listener>(settings, option, std::move(handlers))) {}
+Server::Server(const config::HttpSettings& settings, std::string_view option, Handlers handlers,
+               std::shared_ptr<Certificate> certificate) try
+    : listener_(std::make_unique<Listener>(settings, option, std::move(handlers), std::move(certificate))) {
+} catch (const boost::system::system_error& error) {
+  // Asio's event loop takes descriptors too.
+  throw_if_lacking(error.code().value(), option);
+}
 
 Server::~Server() = default;
 
 const std::string& Server::url() const { return listener_->url; }
 
+void Server::use_certificate(std::shared_ptr<Certificate> certificate) {
+  listener_->use_certificate(std::move(certificate));
+}
+
 bool is_loopback(const config::Address& address, std::string_view option) {
   return resolve_endpoint(address, option).address().is_loopback();
 }
 
-void check_tls_files(const config::HttpSettings& settings) { load_tls(settings); }
+std::shared_ptr<Certificate> load_certificate(const config::HttpSettings& settings) {
+  if (settings.tls_cert_file.empty() && settings.tls_key_file.empty()) return nullptr;
+  auto certificate = std::make_shared<Certificate>();
+  SSL_CTX* native = certificate->tls.native_handle();
+  SSL_CTX_set_min_proto_version(native, TLS1_2_VERSION);
+  SSL_CTX_set_options(native, SSL_OP_NO_RENEGOTIATION);
+  // Without this callback, OpenSSL would prompt on the terminal for an encrypted key's passphrase.
+  SSL_CTX_set_default_passwd_cb(native, [](char*, int, int, void*) { return 0; });
+  const auto demand = [](int result, const char* option, const std::string& path, const char* content) {
+    ERR_clear_error();
+    if (result == 1) return;
+    if (lacks_descriptors()) throw exhausted(Resource::kDescriptors, printable(path));
+    throw Error(ErrorKind::kConfig,
+                fmt::format("source.tls.{}: cannot use '{}'; it must be a readable PEM file with {}", option,
+                            printable(path), content));
+  };
+  demand(SSL_CTX_use_certificate_chain_file(native, settings.tls_cert_file.c_str()), "cert-file",
+         settings.tls_cert_file, "a certificate chain");
+  const int loaded = SSL_CTX_use_PrivateKey_file(native, settings.tls_key_file.c_str(), SSL_FILETYPE_PEM);
+  demand(loaded == 1 ? SSL_CTX_check_private_key(native) : 0, "key-file", settings.tls_key_file,
+         "the certificate's key, and no passphrase");
+  return certificate;
+}
 
 }  // namespace starsink::sources::http

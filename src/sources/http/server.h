@@ -23,16 +23,27 @@ struct Handlers {
   std::function<void(LogLevel, std::string_view)> log;
 };
 
+/// A certificate chain and its key, in memory.
+struct Certificate;
+
+/// Returns null if TLS is not configured. Throws kConfig if the certificate or key cannot be used.
+std::shared_ptr<Certificate> load_certificate(const config::HttpSettings& settings);
+
 /// An HTTP/1.1 server on one thread of its own, with bounds on time, connections and memory.
 class Server {
  public:
   /// Starts to listen and serve, or throws kConfig. `option` is the option that gave the address, for messages.
-  Server(const config::HttpSettings& settings, std::string_view option, Handlers handlers);
+  /// With a certificate, it speaks TLS.
+  Server(const config::HttpSettings& settings, std::string_view option, Handlers handlers,
+         std::shared_ptr<Certificate> certificate = nullptr);
   /// Spends up to two seconds on sending the replies that are ready, and then closes every connection.
   ~Server();
 
   /// The base URL, such as "http://127.0.0.1:8470". If port 0 was configured, it has the port that the kernel chose.
   [[nodiscard]] const std::string& url() const;
+
+  /// Makes new connections use this certificate. Any thread may call it.
+  void use_certificate(std::shared_ptr<Certificate> certificate);
 
  private:
   class Listener;
@@ -41,8 +52,5 @@ class Server {
 
 /// Whether only this machine can reach the address. Throws kConfig if the host does not resolve.
 bool is_loopback(const config::Address& address, std::string_view option);
-
-/// Throws kConfig if TLS is configured, and the certificate or key cannot be used.
-void check_tls_files(const config::HttpSettings& settings);
 
 }  // namespace starsink::sources::http

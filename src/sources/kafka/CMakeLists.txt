@@ -1,4 +1,4 @@
-pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka>=2.0)
 pkg_check_modules(kafka_hash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 starsink_module(kafka
   LIBRARIES starsink_sources Threads::Threads

@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/resources.h"
 #include "base/text.h"
 #include "config/reference.h"
 #include "sources/kafka/properties.h"
@@ -151,7 +152,8 @@ struct Consumer::State {
       state.connection_errors.all_down = true;
       rd_kafka_yield(client);
     } else if (denied || !state.connection_errors.denied) {
-      state.connection_errors.cause = safe_text(reason, state.secrets);
+      state.connection_errors.cause =
+          lacks_descriptors() ? shortage_text(Resource::kDescriptors) : safe_text(reason, state.secrets);
       state.connection_errors.denied = denied;
     }
   }
@@ -281,6 +283,9 @@ Consumer::Consumer(const config::Settings& settings, Log log)
   std::array<char, 512> reason{};
   state_->client = rd_kafka_new(RD_KAFKA_CONSUMER, conf.get(), reason.data(), reason.size());
   if (state_->client == nullptr) {
+    if (lacks_descriptors()) throw exhausted(Resource::kDescriptors, "the Kafka consumer");
+    if (rd_kafka_last_error() == RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE)
+      throw exhausted(Resource::kThreads, "the Kafka consumer");
     throw Error(ErrorKind::kConfig, "source.properties: " + safe_text(reason.data(), state_->secrets));
   }
   std::ignore = conf.release();  // The client owns it now.
@@ -295,6 +300,14 @@ Consumer::~Consumer() {
   const bool closed = state_->close();
   state_->queue.reset();
   if (closed) destroy_or_abandon(state_->client);
+}
+
+void Consumer::set_login(const config::KafkaSettings& settings) {
+  const auto user = settings.properties.find("sasl.username");
+  const auto password = settings.properties.find("sasl.password");
+  if (user == settings.properties.end() || password == settings.properties.end()) return;
+  // It fails only for a null argument.
+  const ErrorHandle none(rd_kafka_sasl_set_credentials(state_->client, user->second.c_str(), password->second.c_str()));
 }
 
 std::string Consumer::property(const char* name) const {

@@ -35,8 +35,8 @@ struct ConnectionErrors {
   bool all_down = false;
 };
 
-/// Wraps librdkafka's consumer. Only `wake` may be called from another thread. Every call returns within seconds: a
-/// query returns nullopt if the brokers do not answer it, and throws kDenied if they refuse access.
+/// Wraps librdkafka's consumer. Only `wake` and `set_login` may be called from another thread. Every call returns
+/// within seconds: a query returns nullopt if the brokers do not answer it, and throws kDenied if they refuse access.
 class Consumer {
  public:
   using Log = std::function<void(LogLevel, std::string_view)>;
@@ -57,6 +57,8 @@ class Consumer {
   PollResult poll(Duration timeout);
   /// Makes the current or next `poll` return.
   void wake();
+  /// Makes later SASL logins use the `sasl.username` and `sasl.password` of `settings`, if it has both.
+  void set_login(const config::KafkaSettings& settings);
 
   void assign(const Offsets& starts);
   void unassign(const TopicPartitions& partitions);

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <functional>
 #include <iterator>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <set>
 #include <stop_token>
 #include <utility>
@@ -171,19 +174,49 @@ class ConsumerLoop {
 
 class KafkaSource final : public Source {
  public:
+  explicit KafkaSource(const config::KafkaSettings& settings)
+      : tls_files_(tls_file_hashes(settings)), reloaded_(settings) {}
+
   void run(SourceContext& context) override {
     await_progress_database(context, stop_.get_token());
     if (stop_.stop_requested()) return;
     Consumer consumer(context.settings(), std::bind_front(&SourceContext::log, &context));
+    const auto detach = [](KafkaSource* source) { source->attach(nullptr); };
+    const std::unique_ptr<KafkaSource, decltype(detach)> attached(this, detach);
+    attach(&consumer);
     const std::stop_callback wake_on_stop(stop_.get_token(), [&consumer] { consumer.wake(); });
     ConsumerLoop(context, consumer, visible_).run(stop_.get_token());
   }
 
   void stop() override { stop_.request_stop(); }
 
+  /// librdkafka takes a new SASL login while it runs, but reads its certificates only once.
+  Reload prepare_reload(const config::Settings& settings) override {
+    Reload reload{.apply = [this, kafka = settings.source.kafka] {
+      const std::lock_guard lock(mutex_);
+      reloaded_ = kafka;
+      if (consumer_ != nullptr) consumer_->set_login(reloaded_);
+    }};
+    for (const auto& [property, hash] : tls_file_hashes(settings.source.kafka)) {
+      if (tls_files_.at(property) != hash) reload.need_a_restart.push_back("the file in source.properties." + property);
+    }
+    return reload;
+  }
+
  private:
+  void attach(Consumer* consumer) {
+    const std::lock_guard lock(mutex_);
+    consumer_ = consumer;
+    if (consumer_ != nullptr) consumer_->set_login(reloaded_);
+  }
+
+  const std::map<std::string, uint64_t> tls_files_;
   VisibleOffsets visible_;
   std::stop_source stop_;
+
+  std::mutex mutex_;
+  config::KafkaSettings reloaded_;
+  Consumer* consumer_ = nullptr;
 };
 
 std::vector<Error> cluster_problems(const config::Settings& settings) {
@@ -203,7 +236,7 @@ std::vector<Error> cluster_problems(const config::Settings& settings) {
 std::unique_ptr<Source> make_kafka_source(const config::Settings& settings, const SourceOptions& /*options*/) {
   const std::vector<std::string> problems = offline_problems(settings);
   if (!problems.empty()) throw Error(ErrorKind::kConfig, join(problems, "\n"));
-  return std::make_unique<KafkaSource>();
+  return std::make_unique<KafkaSource>(settings.source.kafka);
 }
 
 std::vector<Error> check_kafka_source(const config::Settings& settings, bool offline) {

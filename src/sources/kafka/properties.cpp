@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <string_view>
 
+#include "base/small_file.h"
 #include "base/text.h"
 #include "formats/format.h"
 
@@ -69,6 +71,17 @@ Properties effective_properties(const config::Settings& settings) {
   }
   for (const Reserved& reserved : kReserved) properties[std::string(reserved.name)] = reserved.value;
   return properties;
+}
+
+std::map<std::string, uint64_t> tls_file_hashes(const config::KafkaSettings& settings) {
+  std::map<std::string, uint64_t> hashes;
+  for (const auto& [name, path] : settings.properties) {
+    if (!name.starts_with("ssl.") || !name.ends_with(".location")) continue;
+    // A pipe is left to librdkafka, since reading would consume it.
+    const auto content = is_regular_file(path) ? read_small_file(path, kLargestCertificateFile) : std::nullopt;
+    hashes[name] = content ? std::hash<std::string>()(*content) : 0;
+  }
+  return hashes;
 }
 
 std::vector<std::string> setting_problems(const config::Settings& settings) {
