@@ -14,7 +14,9 @@ starsink_module(base
     name_limits.cpp
     nameless_file.cpp
     regex.cpp
+    resources.cpp
     schema.cpp
+    small_file.cpp
     text.cpp
     time_zone.cpp
     value.cpp

@@ -9,6 +9,7 @@ starsink_module(config
     loader.cpp
     pattern_index.cpp
     reference.cpp
+    reloading.cpp
     router.cpp
     table_pattern.cpp
     table_settings.cpp

@@ -24,10 +24,12 @@ starsink_test(cli
     rebuilding_test.cpp
     remedies_test.cpp
     rereading_test.cpp
+    resources_test.cpp
     run_test.cpp
     selftest_test.cpp
     settings_test.cpp
     snapshots_test.cpp
+    standard_streams_test.cpp
     wide_test.cpp
     limits_test.cpp
     many_files_test.cpp

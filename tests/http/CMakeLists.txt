@@ -10,6 +10,7 @@ starsink_test(http
     client.cpp
     connections_test.cpp
     cut_handshakes_test.cpp
+    descriptors_test.cpp
     faulty_tables_test.cpp
     health_test.cpp
     long_names_test.cpp
@@ -17,6 +18,7 @@ starsink_test(http
     positions_test.cpp
     reaching_test.cpp
     refused_statements_test.cpp
+    reloading_test.cpp
     requests_test.cpp
     sidecar.cpp
     status_test.cpp

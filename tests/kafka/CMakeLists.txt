@@ -22,6 +22,7 @@ starsink_test(kafka
     parking_test.cpp
     records_test.cpp
     sequencer_test.cpp
+    reloading_test.cpp
     resending_test.cpp
     settings_test.cpp
     statements_test.cpp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -38,6 +39,8 @@ class Runner {
   void cancel();
 
   Summary summary();
+  /// The source, for reloading. It is null until `run` has made it.
+  std::shared_ptr<sources::Source> source();
 
  private:
   void read_and_commit();
@@ -48,8 +51,8 @@ class Runner {
   const std::optional<Checking> checking_;
 
   std::mutex mutex_;
-  sources::Source* source_ = nullptr;  ///< This and `pipeline_` are set while `run` reads and commits.
-  pipeline::Pipeline* pipeline_ = nullptr;
+  std::shared_ptr<sources::Source> source_;
+  pipeline::Pipeline* pipeline_ = nullptr;  ///< Set while `run` reads and commits.
   std::chrono::steady_clock::time_point started_;
   Summary summary_;
 };

@@ -37,6 +37,7 @@ class GzipDecompressor final : public Decompressor {
     stream_.next_out = reinterpret_cast<Bytef*>(output.data());
     stream_.avail_out = static_cast<uInt>(output.size());
     const int status = inflate(&stream_, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
     if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
       refuse(fmt::format("the gzip data is damaged: {}", stream_.msg ? stream_.msg : zError(status)));
     }
@@ -66,6 +67,7 @@ class ZstdDecompressor final : public Decompressor {
           "the zstd data needs a window of over 128 MiB, which is the limit (zstd --long=27); pack it anew with "
           "'zstd -dc --long=31 < OLD | zstd > NEW'");
     }
+    if (ZSTD_getErrorCode(wanted) == ZSTD_error_memory_allocation) throw std::bad_alloc();
     if (ZSTD_isError(wanted) != 0) refuse(fmt::format("the zstd data cannot be read: {}", ZSTD_getErrorName(wanted)));
     complete_ = wanted == 0;
     filled_output_ = !complete_ && to.pos == to.size;

@@ -14,11 +14,13 @@
 
 #include "base/assertion.h"
 #include "base/nameless_file.h"
+#include "base/resources.h"
 #include "base/text.h"
 
 namespace starsink::sink {
 
 Error spill_failure(const std::string& directory, int error) {
+  throw_if_lacking(error, "a source transaction outgrew the buffer, and cannot spill");
   return {ErrorKind::kIo,
           fmt::format("a source transaction outgrew the buffer, and cannot spill to {}: {}; make room there, "
                       "name another sink.spill-directory, or enlarge the buffer",

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/exceptions.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "sink/rows/load_options.h"
 #include "starrocks/client.h"
@@ -20,6 +21,12 @@ Config with_bounded_durations(Config config) {
         &config.schema_change_timeout, &config.tombstone_retention, &config.stall_threshold})
     *duration = transport::bounded(*duration);
   config.transaction_timeout = std::min(config.transaction_timeout, starrocks::kLongestTransaction);
+  return config;
+}
+
+Config within_descriptor_limit(Config config) {
+  config.max_requests_in_flight =
+      descriptor_budget(config.parallelism, config.max_requests_in_flight).requests_in_flight;
   return config;
 }
 
@@ -39,7 +46,7 @@ Hooks guarded_hooks(Hooks hooks) {
 }  // namespace
 
 Context::Context(Config settings, Hooks host_hooks)
-    : config(with_bounded_durations(with_properties_applied(std::move(settings)))),
+    : config(within_descriptor_limit(with_bounded_durations(with_properties_applied(std::move(settings))))),
       hooks(guarded_hooks(std::move(host_hooks))),
       credentials(config),
       database_(config.database) {}
