@@ -93,7 +93,7 @@ Task<bool> TableLoad::has_number_at_stake() {
 
 Task<std::vector<BadRow>> TableLoad::find_rowless_updates() {
   std::unordered_set<const Entry*> found;
-  RowRewriter rewriter(plan_, selection_, resources_.session);
+  RowRewriter rewriter(plan_, selection_, resources_.session, resources_.copy_budget);
   for (RowCursor cursor(runs_); !plan_.all_verbatim && !cursor.done();) {
     for (; !cursor.done() && !rewriter.full(); cursor.next()) {
       if (!selection_.sends(cursor.index()) || plan_.verbatim(cursor.row())) continue;
