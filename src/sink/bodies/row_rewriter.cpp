@@ -10,6 +10,7 @@
 #include "sink/protocol/position_store.h"
 #include "sink/protocol/row_probe.h"
 #include "sink/rows/load_options.h"
+#include "sink/rows/table_fault.h"
 #include "sink/rows/value_check.h"
 #include "starrocks/catalog.h"
 
@@ -230,11 +231,12 @@ void RowRewriter::demand_not_moved_yet(const Draft& draft, const Values& stated,
     has_moved = has_moved || value == text_of((*found)[i]);
   }
   if (!has_moved) return;
-  throw Error(ErrorKind::kConfig,
-              fmt::format("table {}: a key change that leaves values out seems to have been made before, and would now "
-                          "take another row's values. If an earlier run has loaded this input, take it out of the "
-                          "inputs. Only if none has, let starsink keep a position. {}",
-                          printable(plan_.table.name.text()), how_to_allow_positions(plan_.table.name.database)));
+  throw BatchFault(
+      ErrorKind::kConfig,
+      fmt::format("table {}: a key change that leaves values out seems to have been made before, and would now "
+                  "take another row's values. If an earlier run has loaded this input, take it out of the "
+                  "inputs. Only if none has, let starsink keep a position. {}",
+                  printable(plan_.table.name.text()), how_to_allow_positions(plan_.table.name.database)));
 }
 
 RowRewriter::Values RowRewriter::merge(const Draft& draft) {

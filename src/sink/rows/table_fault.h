@@ -15,10 +15,16 @@ struct TableFault : Error {
   std::string table;  ///< Without the database. It is empty if the server has not said which of a commit's tables.
 };
 
+/// Only several source transactions together show this fault. The search for the one that a TableFault concerns would
+/// part them, and store them all.
+struct BatchFault : Error {
+  using Error::Error;
+};
+
 /// Whether an error from work on one table may be blamed on that table.
 inline bool may_blame_table(const Error& error) {
   return (error.kind() == ErrorKind::kConfig || error.kind() == ErrorKind::kDenied) &&
-         dynamic_cast<const CallbackError*>(&error) == nullptr;
+         dynamic_cast<const CallbackError*>(&error) == nullptr && dynamic_cast<const BatchFault*>(&error) == nullptr;
 }
 
 /// Rethrows `error`, which is being handled, as a fault of the table if it may be one.
