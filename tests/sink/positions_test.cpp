@@ -55,6 +55,28 @@ class KeptPositions : public BothModes {
 
 INSTANTIATE_TEST_SUITE_P(Modes, KeptPositions, testing::Bool(), mode_name);
 
+TEST_P(KeptPositions, ASubtaskThatFindsATableEmptyLeavesAnothersFirstCommitAlone) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  Config both = config();
+  both.parallelism = 2;
+  Sink sink = Sink::open(both, hooks());
+  sink.writer(0).resume({"a"}, kWholeFile);
+  sink.writer(1).resume({"b"}, kWholeFile);
+  box().inject("commit:hold,table=log");
+  write_input(sink.writer(0), {1}, "a");
+  sink.writer(0).request_flush();
+  ASSERT_TRUE(wait_until([&] { return box().stats().held_requests > 0; }));
+  write_input(sink.writer(1), {2}, "b");
+  sink.writer(1).flush();
+  box().release();
+  sink.close();
+  EXPECT_THAT(box().requests(RequestKind::kRollback), IsEmpty());
+  EXPECT_THAT(sink.stats().retries, IsEmpty());
+  run({1, 3}, "a");
+  run({2}, "b");
+  EXPECT_THAT(log_numbers(), ElementsAre("1", "2", "3"));
+}
+
 TEST_P(KeptPositions, ARerunAddsOnlyNewRowsToAKeylessTableAndRewritesAKeyedOne) {
   if (!multi_table()) start({.version = "3.3.16"});
   run({1, 2});

@@ -18,6 +18,14 @@ Task<bool> EmptyTables::examine(TableName table, uint64_t table_id) {
   if (!change.deleted.empty()) empty = co_await is_empty(session_, table);
   if (!empty && std::ranges::any_of(change.deleted, [&](const auto& record) { return store_.is_own(record); }))
     co_return false;
+  // Another subtask of this sink sends rows only after it has examined the table. To settle its label would roll it
+  // back.
+  const auto is_being_sent_here = [&](const PositionRecord& record) {
+    if (!record.sent || !is_same_table(record.table_id, table_id)) return false;
+    const auto label = NumberedLabel::parse(record.sent->transaction.label, session_.context.config.label_prefix);
+    return label && session_.context.has_writer(label->writer);
+  };
+  if (std::ranges::any_of(change.deleted, is_being_sent_here)) empty = false;
   for (const PositionRecord& record : change.deleted) {
     if (!record.sent || !empty.value_or(false)) continue;
     // A commit that was on its way may have brought the table's first rows.
