@@ -1,6 +1,7 @@
 #include "sink/worker.h"
 
 #include "base/exceptions.h"
+#include "base/job_fault.h"
 #include "sink/protocol/startup.h"
 #include "starrocks/addresses.h"
 #include "transport/quiet_thread.h"
@@ -92,7 +93,11 @@ void Worker::run(const std::function<Task<>(Committer&)>& work, transport::Insta
   auto promise = std::make_shared<Promise::element_type>();
   auto ended = promise->get_future();
   post([this, &work, owned = std::move(promise)] { committer_->spawn(fulfil(owned, work, *committer_)); });
-  if (const std::optional<Error> error = await(std::move(ended), deadline)) throw Error(*error);
+  const std::optional<Error> error = await(std::move(ended), deadline);
+  if (!error) return;
+  // The work asks the server questions of starsink's own, which no row can make it refuse.
+  if (error->kind() == ErrorKind::kConfig || error->kind() == ErrorKind::kDenied) throw JobFault(*error);
+  throw Error(*error);
 }
 
 std::string Worker::connect() {

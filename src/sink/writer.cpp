@@ -10,10 +10,12 @@
 #include <variant>
 
 #include "base/assertion.h"
+#include "base/job_fault.h"
 #include "base/text.h"
 #include "sink/buffer/appender.h"
 #include "sink/protocol/ddl_sender.h"
 #include "sink/protocol/row_probe.h"
+#include "sink/rows/table_fault.h"
 #include "sink/rows/throttle.h"
 #include "sink/worker.h"
 #include "starrocks/catalog.h"
@@ -94,13 +96,22 @@ struct Writer::State {
   /// Throws an error of the kind `for_names` if the server refuses the names or the number of the columns.
   Table create(const TableSchema& schema, const std::string& comment, ErrorKind for_names) {
     const auto shared = context.table(schema.name);
-    return adopt(shared, worker.ask<SchemaRef>([&](Committer& committer) -> sink::Task<SchemaRef> {
+    SchemaRef created;
+    std::optional<Error> impossible;  // It is thrown outside, since the worker would take it for a JobFault.
+    worker.run([&](Committer& committer) -> sink::Task<> {
       try {
-        co_return co_await committer.admin().create(*shared, schema, comment);
+        created = co_await committer.admin().create(*shared, schema, comment);
       } catch (const sink::DdlRefused& refusal) {
-        throw Error(refusal.blames_names ? for_names : refusal.kind(), refusal.what());
+        // The statement is starsink's own, so anything but its names comes from the settings or the cluster.
+        if (!refusal.blames_names) throw;
+        impossible = Error(for_names, refusal.what());
+      } catch (const Error& error) {
+        if (!sink::may_blame_table(error)) throw;
+        impossible = error;
       }
-    }));
+    });
+    if (impossible) throw Error(*impossible);
+    return adopt(shared, std::move(created));
   }
 
   /// The number that the row log uses for the partition.
@@ -276,18 +287,28 @@ std::optional<Error> Writer::try_alter(Table table, const SchemaChange& change) 
   flush();  // No other change is then on its way.
   worker().run([](Committer& committer) -> sink::Task<> { co_return committer.begin_tentative_change(); });
   const size_t dropped = state_->dropped.size();
-  alter(table, change);
+  const auto end_tentative_change = [&] {
+    std::optional<sink::FailedChange> outcome;
+    worker().run([&](Committer& committer) -> sink::Task<> {
+      outcome = committer.end_tentative_change();
+      co_return;
+    });
+    return outcome;
+  };
+  try {
+    alter(table, change);
+  } catch (const Error&) {
+    end_tentative_change();  // Otherwise nobody would learn that a later change has failed.
+    throw;
+  }
   flush();
-  std::optional<sink::FailedChange> failed;
-  worker().run([&](Committer& committer) -> sink::Task<> {
-    failed = committer.end_tentative_change();
-    co_return;
-  });
+  const std::optional<sink::FailedChange> failed = end_tentative_change();
   if (!failed) return std::nullopt;
   target.undo(change, before);
   state_->dropped.resize(dropped);
-  if (!failed->refused) throw Error(failed->error);
-  return failed->error;
+  if (failed->refused) return failed->error;
+  if (failed->error.kind() == ErrorKind::kDenied) throw Error(failed->error);
+  throw JobFault(failed->error);
 }
 
 bool Writer::is_outdated(Table table) const { return state_->own(table).shared.outdated().has_value(); }

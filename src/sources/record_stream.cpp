@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/job_fault.h"
 #include "base/stable_hash.h"
 #include "formats/log_order.h"
 #include "sources/inspection.h"
@@ -124,8 +125,11 @@ void RecordStream::reset_decoder() {
 
 void RecordStream::handle_failure(const Error& error, const Record& record) {
   current_->writer->throw_if_failed();
+  const bool answers_sender = sink_options_.bad_rows == BadRows::kRefuse;
+  if (answers_sender && is_job_fault(error)) throw JobFault(error);
   if (error.kind() != ErrorKind::kBadData && error.kind() != ErrorKind::kConfig) throw error;
-  context_.throw_if_failed();  // A failed subtask ends the run, so its error matters more than this record's.
+  // A failed subtask ends the run, so its error matters more than this record's, except to the record's sender.
+  if (!answers_sender) context_.throw_if_failed();
   const bool stops = !has_dead_letters() || !is_bad_row(error);
   if (inspection_ != nullptr) inspection_->note_bad_record(stops && inspected_table_ ? &*inspected_table_ : nullptr);
   if (stops) throw PlacedError(describe(place_), error);

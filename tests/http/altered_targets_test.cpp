@@ -54,7 +54,7 @@ TEST_F(AlteredTarget, ARenamedColumnRefusesItsOldNameWithItsValuesIntact) {
   Sidecar sidecar = start();
   EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"a"})")), Is(200));
   server_->execute("ALTER TABLE t RENAME COLUMN s TO z");
-  EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"b"})")), Says(400, "altered from outside"));
+  EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"b"})")), Says(503, "altered from outside"));
   EXPECT_THAT(sidecar.post(change("upsert", R"({"id":1,"s":"b"})")), Says(400, "no column 's'"));
   EXPECT_THAT(sidecar.post(change("upsert", R"({"id":2,"z":"c"})")), Is(200));
   EXPECT_EQ(stored(), (Rows{{"1", "NULL", "a"}, {"2", "NULL", "c"}}));

@@ -2,10 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+
+#include "base/text.h"
 #include "http/sidecar.h"
 
 namespace starsink::test {
 namespace {
+
+auto not_stored_for_now(const char* reason) { return AllOf(Says(503, reason), Says(503, "not-stored")); }
 
 class FaultyTables : public SidecarTest, public testing::WithParamInterface<const char*> {
  protected:
@@ -78,7 +83,7 @@ TEST_P(FaultyTables, AnotherKeyIsFollowedAfterOneRefusal) {
   EXPECT_THAT(sidecar.post(event("log", 1)), Is(200));
   server_->execute("DROP TABLE log");
   server_->create_table("log", "id INT NOT NULL, note VARCHAR(9)", "id");
-  EXPECT_THAT(sidecar.post(event("log", 2)), Says(400, "altered from outside"));
+  EXPECT_THAT(sidecar.post(event("log", 2)), not_stored_for_now("altered from outside"));
   EXPECT_THAT(sidecar.post(event("log", 2) + event("log", 2)), Is(200));
   EXPECT_EQ(ids("log"), "2");
 }
@@ -87,10 +92,11 @@ TEST_P(FaultyTables, ARevokedGrantRefusesAnyNumberOfRequests) {
   sink_["sink.buffer-flush.interval-ms"] = "1";
   Sidecar sidecar = start();
   box().inject("route:fail,table=log,times=always,text=Access denied; you need INSERT");
-  for (int id = 0; id < 20; ++id) ASSERT_THAT(sidecar.post(event("log", id)), Says(400, "grant the account INSERT"));
+  for (int id = 0; id < 20; ++id)
+    ASSERT_THAT(sidecar.post(event("log", id)), not_stored_for_now("grant the account INSERT"));
   box().clear_faults();
   box().inject("route:unauthorized,table=log");
-  EXPECT_THAT(sidecar.post(event("log", 1)), Says(400, "grants"));
+  EXPECT_THAT(sidecar.post(event("log", 1)), not_stored_for_now("grants"));
   EXPECT_THAT(sidecar.post(event("log", 7) + event("orders", 7)), Is(200));
   EXPECT_EQ(ids("log"), "7");
   EXPECT_EQ(sidecar.terminate(), 0);
@@ -101,10 +107,10 @@ TEST_P(FaultyTables, AFaultThatOnlySomeRowsBringOutSparesTheTablesOtherRequests)
   Sidecar sidecar = start();
   EXPECT_THAT(sidecar.post(event("orders", 1) + row_of("t", R"({"id":1,"n":1})")), Is(200));
   box().inject("commit:fail,table=t,times=3,text=automatic create partition failed");
-  EXPECT_THAT(sidecar.post(event("orders", 2) + row_of("t", R"({"id":2})")), Says(400, "create them ahead"));
+  EXPECT_THAT(sidecar.post(event("orders", 2) + row_of("t", R"({"id":2})")), not_stored_for_now("create them ahead"));
   // The batch fails, and then its first half.
   EXPECT_THAT(statuses_in_one_batch(sidecar, {row_of("t", R"({"id":3})"), row_of("t", R"({"id":4})")}),
-              testing::UnorderedElementsAre(400, 200));
+              testing::UnorderedElementsAre(503, 200));
   EXPECT_THAT(ids("t"), testing::AnyOf("1 3", "1 4"));
   EXPECT_EQ(ids("orders"), "0 1");
 }
@@ -121,7 +127,7 @@ TEST_P(FaultyTables, ATruncateOfADroppedOneEmptiesNoOther) {
   server_->execute("DROP TABLE log");
   EXPECT_THAT(sidecar.post(truncate("orders") + truncate("log")), Says(400, "test.log"));
   box().configure([](sandbox::Options& options) { options.allow_ddl = false; });
-  EXPECT_THAT(sidecar.post(truncate("orders") + event("orders", 2)), Says(400, "denied"));
+  EXPECT_THAT(sidecar.post(truncate("orders") + event("orders", 2)), not_stored_for_now("denied"));
   EXPECT_THAT(sidecar.post(event("orders", 3)), Is(200));
   EXPECT_EQ(ids("orders"), "1 3");
 }
@@ -140,6 +146,74 @@ TEST_P(FaultyTables, ARefusedAlterRefusesOnlyItsRequest) {
   box().configure([](sandbox::Options& options) { options.allow_ddl = true; });
   EXPECT_THAT(sidecar.post(wider), Is(200));
   EXPECT_EQ(server_->rows("SELECT id, z FROM orders ORDER BY id"), (Rows{{"1", "NULL"}, {"2", "5"}, {"3", "NULL"}}));
+}
+
+/// A client may drop a request that gets a 4xx, so a good one gets none for the server's or the job's faults.
+class JobFaults : public FaultyTables {
+ protected:
+  void SetUp() override {
+    STARSINK_SKIP_ON_REAL_CLUSTER();
+    SidecarTest::SetUp();
+    pipeline_["schema.change.behavior"] = "evolve";
+  }
+  const std::string wider_ = row_of("orders", R"({"id":2,"z":5})");
+};
+
+TEST_F(JobFaults, ARefusedLookUp) {
+  Sidecar sidecar = start();
+  EXPECT_THAT(sidecar.post(event("orders", 1)), Is(200));
+  for (const char* words : {"Getting analyzing error", "Access denied"}) {
+    box().inject(fmt::format("sql:fail,times=always,statement=SELECT,text={}", words));
+    EXPECT_THAT(sidecar.post(event("log", 2)), not_stored_for_now(words));
+    box().clear_faults();
+  }
+  EXPECT_THAT(sidecar.post(event("log", 2)), Is(200));
+  EXPECT_EQ(ids("orders"), "1");
+  EXPECT_EQ(ids("log"), "2");
+}
+
+TEST_F(JobFaults, ATlsFailureOrARefusedLoginOfTheConnectionThatChecksAChange) {
+  make_certificate("server");
+  make_certificate("stranger");
+  open_server({.tls_certificate_file = files_.path("server.pem"), .tls_key_file = files_.path("server.key")});
+  sink_["jdbc-url"] = box().jdbc_url() + "?useSSL=true";
+  sink_["load-url"] = fmt::format("https://127.0.0.1:{}", box().http_port());
+  sink_["sink.tls.ca-file"] = "server.pem";
+  Sidecar sidecar = start();
+  const auto trust = [&](const char* file) {
+    sink_["sink.tls.ca-file"] = file;
+    command();
+    const size_t before = sidecar.err().size();
+    sidecar.signal(SIGHUP);
+    return wait_until([&] { return contains(sidecar.err().substr(before), "SIGHUP: reloaded"); });
+  };
+  EXPECT_THAT(sidecar.post(event("orders", 1)), Is(200));
+  ASSERT_TRUE(trust("stranger.pem"));
+  EXPECT_THAT(sidecar.post(wider_), not_stored_for_now("TLS"));
+  ASSERT_TRUE(trust("server.pem"));
+  box().configure([](sandbox::Options& options) { options.password = "another"; });
+  EXPECT_THAT(sidecar.post(wider_), not_stored_for_now("refused user"));
+  box().configure([](sandbox::Options& options) { options.password = ""; });
+  EXPECT_THAT(sidecar.post(wider_), Is(200));
+  EXPECT_EQ(ids("orders"), "1 2");
+}
+
+TEST_F(JobFaults, AChangeThatTheSettingsForbid) {
+  sink_["sink.ddl.enabled"] = "false";
+  Sidecar sidecar = start();
+  EXPECT_THAT(sidecar.post(wider_), not_stored_for_now("sink.ddl.enabled"));
+  server_->execute("ALTER TABLE orders ADD COLUMN z INT");
+  EXPECT_THAT(sidecar.post(wider_), Is(200));
+}
+
+TEST_F(JobFaults, ATableThatTheClusterIsTooSmallFor) {
+  source_["format"] = "canal-json";
+  const std::string insert = R"({"database":"test","table":"t","type":"INSERT","pkNames":["id"],)"
+                             R"("mysqlType":{"id":"int"},"data":[{"id":"1"}]})";
+  Sidecar sidecar = start();
+  box().inject("sql:fail,statement=CREATE TABLE,text=Table replication num should be less than the number of BEs");
+  EXPECT_THAT(sidecar.post(insert), not_stored_for_now("replication_num"));
+  EXPECT_THAT(sidecar.post(insert), Is(200));
 }
 
 }  // namespace

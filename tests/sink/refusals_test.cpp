@@ -84,6 +84,17 @@ TEST_P(FaultyTable, ARefusedRenameLeavesTheRowsOfAnOpenTransactionAsTheyAre) {
   EXPECT_THAT(orders(), ElementsAre("1|1", "2|2"));
 }
 
+TEST_F(Refusals, ATriedChangeThatThrowsDoesNotHideTheFailureOfALaterOne) {
+  auto sink = Sink::open(config(), {.log = hooks().log, .may_park = [] { return true; }});
+  Writer& writer = sink.writer(0);
+  const Table log = table(writer, "log");
+  ASSERT_TRUE(writer.park(log.schema().name, Error(ErrorKind::kConfig, "in trouble")));
+  EXPECT_THAT(failure_of([&] { writer.try_alter(log, DropColumn{"note"}); }), fails(78, "in trouble"));
+  box().inject("sql:fail,times=always,statement=DROP COLUMN,text=Can not drop it");
+  writer.alter(table(writer, "orders"), DropColumn{"total"});
+  EXPECT_THAT(failure_of([&] { writer.flush(); }), fails(78, "Can not drop it"));
+}
+
 TEST_F(Refusals, APassingErrorOnTheWayToAnAlterIsRetried) {
   auto sink = open();
   for (const char* statement : {"SHOW ALTER TABLE", "ADD COLUMN"})

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/job_fault.h"
 #include "base/text.h"
 
 namespace starsink::pipeline {
@@ -65,11 +66,12 @@ void demand_record(const TableMapping& mapping, const std::string& what,
   TableRecord wanted = mapping.subtask.stored_record(target);
   change(wanted);
   const std::string comment = wanted.comment();
-  throw Error(ErrorKind::kConfig,
-              fmt::format("table {0}: later runs must know that {1}, but starsink cannot note that in the table's "
-                          "comment. Run 'GRANT ALTER ON TABLE {0} TO USER ...' and leave sink.ddl.enabled on; or have "
-                          "an administrator set the comment to: {2}",
-                          printable(target.name.text()), what, printable(comment, comment.size())));
+  throw JobFault(
+      Error(ErrorKind::kConfig,
+            fmt::format("table {0}: later runs must know that {1}, but starsink cannot note that in the table's "
+                        "comment. Run 'GRANT ALTER ON TABLE {0} TO USER ...' and leave sink.ddl.enabled on; or have "
+                        "an administrator set the comment to: {2}",
+                        printable(target.name.text()), what, printable(comment, comment.size()))));
 }
 
 bool may_update_record(const TableMapping& mapping) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/job_fault.h"
 #include "base/text.h"
 #include "base/time_zone.h"
 #include "pipeline/schema/origin.h"
@@ -76,16 +77,18 @@ void check_time_zone(const TableMapping& mapping, const Image& image, std::span<
   const std::string table = printable(target.name.text());
   const std::string column = printable(target.schema().columns[*filled].name);
   if (recorded.empty()) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("{}: column '{}' already holds times, and nothing says in which time zone. Set "
-                            "pipeline.local-time-zone to that zone: Flink uses its host's, and starsink used UTC",
-                            table, column));
+    throw JobFault(
+        Error(ErrorKind::kConfig,
+              fmt::format("{}: column '{}' already holds times, and nothing says in which time zone. Set "
+                          "pipeline.local-time-zone to that zone: Flink uses its host's, and starsink used UTC",
+                          table, column)));
   }
-  throw Error(ErrorKind::kConfig,
-              fmt::format("{0}: column '{1}' holds times in the zone {2}, and this job would add times in {3}. Set "
-                          "pipeline.local-time-zone to {2}; or convert the stored times, and change zone={2} in the "
-                          "table's comment",
-                          table, column, printable(recorded), printable(zone)));
+  throw JobFault(
+      Error(ErrorKind::kConfig,
+            fmt::format("{0}: column '{1}' holds times in the zone {2}, and this job would add times in {3}. Set "
+                        "pipeline.local-time-zone to {2}; or convert the stored times, and change zone={2} in the "
+                        "table's comment",
+                        table, column, printable(recorded), printable(zone))));
 }
 
 }  // namespace starsink::pipeline

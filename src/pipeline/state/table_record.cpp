@@ -6,6 +6,7 @@
 #include <charconv>
 #include <iterator>
 
+#include "base/job_fault.h"
 #include "base/stable_hash.h"
 #include "base/text.h"
 #include "starsink/error.h"
@@ -138,10 +139,11 @@ TableRecord TableRecord::parse(const TableName& table, std::string_view comment)
   const size_t first_word = start + kRecordStart.size();
   const std::vector<std::string> words = split(comment.substr(first_word, end - first_word), ' ');
   if (words.empty() || parse_number<int>(words.front()) != kRecordVersion) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("the comment of table {} holds a record in a format that this starsink does not know; "
-                            "upgrade starsink",
-                            printable(table.text())));
+    throw JobFault(
+        Error(ErrorKind::kConfig,
+              fmt::format("the comment of table {} holds a record in a format that this starsink does not know; "
+                          "upgrade starsink",
+                          printable(table.text()))));
   }
   TableRecord record;
   record.users_comment = trim(fmt::format("{}{}", comment.substr(0, start), comment.substr(end + 1)));

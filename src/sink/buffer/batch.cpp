@@ -5,6 +5,7 @@
 
 #include "base/assertion.h"
 #include "base/exceptions.h"
+#include "base/job_fault.h"
 #include "base/json_cursor.h"
 
 namespace starsink::sink {
@@ -85,7 +86,12 @@ std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
     const std::unique_ptr<Completion> done(end.first->attached<Completion>());
     if (done && error == nullptr) reported_end = end.txn + 1;
     try {
-      if (done) (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
+      if (done && blameless.contains(end.txn)) {
+        const JobFault fault(left_out.at(end.txn).value());
+        (*done)(&fault);
+      } else if (done) {
+        (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
+      }
     } catch (...) {
       if (!thrown) thrown = current_error("a completion");
     }

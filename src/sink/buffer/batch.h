@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -104,6 +105,8 @@ struct Batch {
 
   /// Transactions that this batch does not store, each with the error for its completion, or nullopt for success.
   std::map<TxnNumber, std::optional<Error>> left_out;
+  /// Those of them whose rows may be good, so that their completions get a JobFault.
+  std::set<TxnNumber> blameless;
   /// How many times the server has refused a part of a transaction, by the part's table.
   std::map<std::pair<TxnNumber, const SharedTable*>, size_t> refused_parts;
   size_t completed_ends = 0;       ///< How many of `ends` have had their completion called.

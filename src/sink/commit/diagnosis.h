@@ -22,6 +22,7 @@ struct Finding {
   const Entry* row = nullptr;  ///< Null if no single row is known to be at fault.
   ErrorKind kind = ErrorKind::kBadData;
   SharedTable* faulty_table = nullptr;  ///< Set if that table is at fault, and not a row.
+  bool blameless = false;               ///< See `Batch::blameless`.
 };
 
 /// Finds the bad rows behind a refusal.

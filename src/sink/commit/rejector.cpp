@@ -57,7 +57,8 @@ void Rejector::report(Shipment& shipment, const Finding& finding, std::span<cons
       .kind = finding.kind,
       .number = batch.refused_parts[{txn, dictionary_.layouts[culprit.layout]->table}]++,
       .table = finding.row != nullptr ? dictionary_.layouts[culprit.layout]->table : finding.faulty_table,
-      .faulty_table = finding.faulty_table != nullptr ? &finding.faulty_table->name : nullptr};
+      .faulty_table = finding.faulty_table != nullptr ? &finding.faulty_table->name : nullptr,
+      .blameless = finding.blameless};
   if (auto stop = filter_.reject(batch, part)) throw Error(*stop);
   // The program keeps these rows for later, so no later ones may overtake them.
   if (finding.faulty_table != nullptr && !batch.refused(txn))
@@ -97,9 +98,17 @@ Task<bool> Rejector::set_aside_for(TableFault fault, Shipment& shipment, BatchSl
   if (txns.size() > 1 && !hits_all) co_return false;
 
   if (lacks_column) session_.context.outdate(*table, fault);
+  // To name a table that does not exist is the one fault of a table that counts against its rows.
+  bool blameless = true;
+  if (table != nullptr && is_outdated(table)) {
+    const std::optional<starrocks::TableInfo> present = co_await admin_.describe(table->name);
+    blameless = present.has_value();
+  }
   std::vector<Finding> findings;
-  for (const TxnNumber txn : txns)
-    findings.push_back({.txn = txn, .message = fault.what(), .kind = fault.kind(), .faulty_table = table});
+  for (const TxnNumber txn : txns) {
+    findings.push_back(
+        {.txn = txn, .message = fault.what(), .kind = fault.kind(), .faulty_table = table, .blameless = blameless});
+  }
   set_aside(shipment, findings, truncates);
   co_return true;
 }

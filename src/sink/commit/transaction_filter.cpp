@@ -131,14 +131,18 @@ std::optional<Error> TransactionFilter::reject(Batch& batch, const BadPart& part
   if (part.table != nullptr) error.set_table(part.table->name.text());
 
   if (!batch.left_out.contains(txn)) context_.count([](Stats& stats) { ++stats.rejected_transactions; });
-  if (verdict == Verdict::kRefuse) batch.left_out[txn] = error;
+  const auto refuse = [&](TxnNumber refused) {
+    batch.left_out[refused] = error;
+    if (part.blameless) batch.blameless.insert(refused);
+  };
+  if (verdict == Verdict::kRefuse) refuse(txn);
   if (part.whole) batch.left_out.try_emplace(txn);
   // Later transactions that repeat the refused position were skipped as if it were stored, so they are refused too.
   if (verdict == Verdict::kRefuse && !own_end.empty()) {
     for (const EntryRun& later : within(batch.ends, {txn + 1, batch.range.to})) {
       const bool repeats =
           later.first->partition == row.partition && later.first->key.low <= own_end.front().first->key.low;
-      if (repeats && ledger_ != nullptr && later.first->has_position) batch.left_out[later.txn] = error;
+      if (repeats && ledger_ != nullptr && later.first->has_position) refuse(later.txn);
     }
   }
   return std::nullopt;

@@ -20,6 +20,7 @@ struct BadPart {
   size_t number = 0;                        ///< See `Rejection::number`.
   const SharedTable* table = nullptr;       ///< Of the row at fault, if that is known.
   const TableName* faulty_table = nullptr;  ///< See `Rejection::faulty_table`.
+  bool blameless = false;                   ///< See `Batch::blameless`.
 };
 
 /// Decides which of a batch's source transactions are left out.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/assertion.h"
+#include "base/job_fault.h"
 #include "base/text.h"
 
 namespace starsink::sources::http {
@@ -33,10 +34,16 @@ uint64_t last_request(const StoredPositions& stored) {
   return last;
 }
 
+/// A client may drop a request that gets a 4xx, so none is given for a fault that is not the request's.
+int status_for(const Error& error) {
+  if (is_job_fault(error)) return 503;
+  if (error.kind() == ErrorKind::kBadData || error.kind() == ErrorKind::kConfig) return 400;
+  return error.kind() == ErrorKind::kDenied ? 403 : 503;
+}
+
 /// The reply to an error because of which nothing of the request was stored.
 Reply refusal_for(const Error& error) {
-  const bool about_the_body = error.kind() == ErrorKind::kBadData || error.kind() == ErrorKind::kConfig;
-  Reply reply = refusal(about_the_body ? 400 : error.kind() == ErrorKind::kDenied ? 403 : 503, error.what());
+  Reply reply = refusal(status_for(error), error.what());
   reply.table = error.table();
   return reply;
 }

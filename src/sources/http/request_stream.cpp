@@ -1,5 +1,7 @@
 #include "sources/http/request_stream.h"
 
+#include "base/job_fault.h"
+
 #include <memory>
 #include <string>
 #include <utility>
@@ -9,6 +11,16 @@ namespace {
 
 /// No client can send a name that starts with a space.
 constexpr const char* kAnonymousPartition = " requests";
+
+/// For a step that a bad row cannot make fail.
+template <typename Step>
+auto blaming_the_job(const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    throw JobFault(error);
+  }
+}
 
 }  // namespace
 
@@ -37,17 +49,18 @@ void RequestStream::check_before_ddl(std::string_view body) {
   destination_.abort();
   destination_.writer->flush();
   std::optional<Error> refusal;
-  const std::unique_ptr<SourceContext> rehearsal = context_.rehearsal();
+  const auto connect = [this] { return context_.rehearsal(); };
+  const std::unique_ptr<SourceContext> rehearsal = blaming_the_job(connect);
   RequestStream stream(*rehearsal, 0);
   stream.read({}, body, Pass::kForServer);
   stream.commit(std::nullopt, [&refusal](const Error* error) {
     if (error != nullptr) refusal = *error;
   });
-  rehearsal->writer(0).flush();
+  blaming_the_job([&] { rehearsal->writer(0).flush(); });
   if (refusal) throw Error(*refusal);
 
   // The rows that need the DDL are checked against the tables as they will be.
-  const std::unique_ptr<SourceContext> with_ddl = context_.rehearsal();
+  const std::unique_ptr<SourceContext> with_ddl = blaming_the_job(connect);
   RequestStream(*with_ddl, 0).read({}, body, Pass::kReal);
 }
 

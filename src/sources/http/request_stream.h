@@ -21,7 +21,8 @@ class RequestStream final : private ManualStream {
   ///
   /// A bad body throws kBadData with the line and the reason, and `done` is not called. If only the server rejects the
   /// body, `done` gets kBadData. In both cases nothing is stored, not even the position, and nothing goes to the
-  /// dead-letter file. After any error the stream can take the next body, unless the subtask has failed.
+  /// dead-letter file. After any error the stream can take the next body, unless the subtask has failed. Either
+  /// error is a JobFault if the body may be good.
   void submit(std::string_view partition, std::string_view body, std::optional<Position> position, Completion done);
   /// Reads a body and throws as `submit` does, but stores nothing and changes no table. The body's tables are looked
   /// up, which names the progress database.
