@@ -27,6 +27,7 @@ struct DecoderOptions {
   bool need_positions = false;  ///< A format with `Format::log_positions` refuses a transaction that has no position.
   size_t max_nesting = 128;     ///< How deeply one value may be nested.
   size_t cache_bytes = size_t{64} << 20;  ///< What the process's decoders share for their shapes; see ShapeCache.
+  bool sanitize = false;                  ///< Messages leave out what may be a row's values.
   config::FormatSettings settings;
   DeclaredColumns* declared = nullptr;  ///< Shared with the job's other decoders. If null, the decoder has its own.
 };

@@ -34,6 +34,7 @@ DecoderOptions decoder_options(const config::Settings& settings) {
           .table = source.table,
           .max_nesting = settings.pipeline.max_nesting,
           .cache_bytes = std::max(settings.sink.buffer_size / 2, kLeastCacheBytes),
+          .sanitize = settings.sink.sanitize_error_log,
           .settings = source.formats};
 }
 

@@ -113,7 +113,7 @@ class CsvDecoder final : public Decoder {
     const SourceTable table = SourceTable::parse(options_.table.empty() ? record.topic : options_.table);
     if (table.id.empty()) throw Error(ErrorKind::kConfig, "CSV names no table; set source.table");
     auto& finder = input_.finder;
-    if (!finder) finder.emplace(output.target_columns(table), csv_syntax(settings_));
+    if (!finder) finder.emplace(output.target_columns(table), csv_syntax(settings_), options_.sanitize);
     if (!settings_.csv_header) {
       if (trim(row).empty()) return false;
       finder->assume_no_header(row);

@@ -40,8 +40,8 @@ bool is_label(const CsvHeader& row) { return !row.names.empty() && row.names.fro
 
 }  // namespace
 
-CsvHeaderFinder::CsvHeaderFinder(std::vector<std::string> known, const CsvSyntax& syntax)
-    : known_(std::move(known)), syntax_(syntax) {}
+CsvHeaderFinder::CsvHeaderFinder(std::vector<std::string> known, const CsvSyntax& syntax, bool sanitize)
+    : known_(std::move(known)), syntax_(syntax), sanitize_(sanitize) {}
 
 CsvHeaderFinder::Result CsvHeaderFinder::examine(std::string_view row, uint64_t line, DecoderOutput& output) {
   if (row.find_first_not_of(" \t,;|\"\r\n") == std::string_view::npos) {
@@ -227,12 +227,12 @@ void CsvHeaderFinder::check_names() const {
 
 void CsvHeaderFinder::give_up() const {
   if (!other_header_.empty()) {
-    throw Error(
-        ErrorKind::kConfig,
-        fmt::format("the CSV input has no header that names the table's columns ({}); its first row is ({}). If "
-                    "that is another table's header, take the file out of source.path. Otherwise rename those "
-                    "columns, add a header, or set source.csv.header to false",
-                    printable(join(known_, ", ")), printable(other_header_)));
+    const std::string shown = sanitize_ ? "withheld by sink.sanitize-error-log" : "(" + printable(other_header_) + ")";
+    throw Error(ErrorKind::kConfig,
+                fmt::format("the CSV input has no header that names the table's columns ({}); its first row is {}. If "
+                            "that is another table's header, take the file out of source.path. Otherwise rename those "
+                            "columns, add a header, or set source.csv.header to false",
+                            printable(join(known_, ", ")), shown));
   }
   const std::string sought =
       known_.empty() ? "a row of column names with data below it"

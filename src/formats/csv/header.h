@@ -35,8 +35,8 @@ class CsvHeaderFinder {
   };
 
   /// The header is the first row that names the target's `known` columns. If there are none, it is the first row that
-  /// is not plainly a title.
-  CsvHeaderFinder(std::vector<std::string> known, const CsvSyntax& syntax);
+  /// is not plainly a title. With `sanitize`, no error quotes a row.
+  CsvHeaderFinder(std::vector<std::string> known, const CsvSyntax& syntax, bool sanitize);
 
   [[nodiscard]] const CsvHeader& header() const { return best_.value(); }
 
@@ -69,6 +69,7 @@ class CsvHeaderFinder {
 
   std::vector<std::string> known_;
   CsvSyntax syntax_;
+  bool sanitize_;
   std::optional<CsvHeader> best_;
   std::string other_header_;    ///< The first skipped row that may be the header of another table.
   bool below_title_ = false;    ///< `best_` is directly below a title that is no comment.
