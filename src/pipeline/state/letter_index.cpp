@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
+#include <system_error>
 
 #include "base/descriptor.h"
 #include "base/text.h"
@@ -33,17 +36,35 @@ std::string created_privately(const std::string& path) {
   return path;
 }
 
+void require_known_version(SqliteFile& file, const std::string& path) {
+  if (file.number("PRAGMA application_id") == kIndexApplication && file.number("PRAGMA user_version") == kIndexVersion)
+    return;
+  throw Error(ErrorKind::kConfig, fmt::format("{} is not a dead-letter index of version {}; upgrade starsink",
+                                              printable(path), kIndexVersion));
+}
+
 }  // namespace
+
+LetterIndex::LetterIndex(SqliteFile file) : file_(std::move(file)), key_filter_(kFilterBits) {}
+
+std::unique_ptr<LetterIndex> LetterIndex::open_to_read(const std::string& path) {
+  if (::access(path.c_str(), R_OK | W_OK) != 0) {
+    const std::string cause = std::generic_category().message(errno);
+    throw Error(ErrorKind::kIo,
+                fmt::format("cannot use {}, the index of the dead-letter file: {}. Check its permissions",
+                            printable(path), cause));
+  }
+  SqliteFile file(path, SqliteFile::Access::kRead);
+  if (file.number("SELECT count(*) FROM sqlite_master") == 0) return nullptr;
+  require_known_version(file, path);
+  return std::unique_ptr<LetterIndex>(new LetterIndex(std::move(file)));
+}
 
 LetterIndex::LetterIndex(const std::string& path) : file_(created_privately(path)), key_filter_(kFilterBits) {
   file_.transact([&] {
     if (file_.number("SELECT count(*) FROM sqlite_master") == 0) create_tables();
   });
-  if (file_.number("PRAGMA application_id") != kIndexApplication ||
-      file_.number("PRAGMA user_version") != kIndexVersion) {
-    throw Error(ErrorKind::kConfig, fmt::format("{} is not a dead-letter index of version {}; upgrade starsink",
-                                                printable(path), kIndexVersion));
-  }
+  require_known_version(file_, path);
   file_.execute("PRAGMA journal_mode = WAL");
 }
 

@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -87,6 +88,9 @@ class LetterIndex {
  public:
   /// Creates the index if it is missing. Throws kConfig if the file is not an index that this release can read.
   explicit LetterIndex(const std::string& path);
+  /// For a dry run: it takes no write lock, and any change throws. Refuses the files that the constructor refuses.
+  /// Returns null if the file has no content yet.
+  static std::unique_ptr<LetterIndex> open_to_read(const std::string& path);
 
   /// If `durable`, returns once the changes are on disk. Otherwise they survive only the end of the process.
   void transact(const std::function<void()>& work, bool durable = true);
@@ -164,6 +168,8 @@ class LetterIndex {
   void clear_filed();
 
  private:
+  explicit LetterIndex(SqliteFile file);
+
   void create_tables();
   /// Catches up with what has been added since the last call, also by other processes.
   void refresh();

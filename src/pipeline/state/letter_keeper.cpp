@@ -124,11 +124,8 @@ LetterKeeper::LetterKeeper(const config::Settings& settings)
       started_(nanoseconds_now<std::chrono::system_clock>()) {
   const std::string& path = settings.pipeline.dead_letter;
   if (!path.empty() && !(settings.sink.dry_run && path == kNoLetterFile)) check_dead_letter_path(path);
-  // Opening an index that has content changes nothing in it, and refuses one that a run would refuse.
-  if (std::error_code missing;
-      settings.sink.dry_run && std::filesystem::file_size(index_path_, missing) > 0 && !missing)
-    const LetterIndex opened(index_path_);
-  if (LetterIndex* index = settings.sink.dry_run ? nullptr : index_at(index_path_, false)) {
+  // A dry run opens it too, and so refuses an index that a run would refuse.
+  if (LetterIndex* index = index_at(index_path_, false); index != nullptr && !settings.sink.dry_run) {
     started_ = std::max(started_, index->latest_moment() + 1);
     if (file_exists(path)) const LetterFile repaired(path, *index);
   }
@@ -142,7 +139,8 @@ LetterIndex* LetterKeeper::index_at(const std::string& path, bool create) {
   if (!create && !file_exists(path)) return nullptr;
   // A caller of `use_index` may still hold the old one.
   if (found != indexes_.end()) discarded_.push_back(std::move(indexes_.extract(found).mapped()));
-  return indexes_.emplace(path, std::make_unique<LetterIndex>(path)).first->second.get();
+  auto index = settings_.sink.dry_run ? LetterIndex::open_to_read(path) : std::make_unique<LetterIndex>(path);
+  return index ? indexes_.emplace(path, std::move(index)).first->second.get() : nullptr;
 }
 
 Stamp LetterKeeper::stamp_at(uint64_t moment, uint64_t place) const {

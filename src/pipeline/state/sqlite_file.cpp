@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include <chrono>
+#include <filesystem>
 #include <utility>
 
 #include "base/resources.h"
@@ -27,12 +28,17 @@ std::string_view SqliteFile::Result::bytes(int column) const {
 void SqliteFile::Close::operator()(sqlite3* database) const { sqlite3_close(database); }
 void SqliteFile::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-SqliteFile::SqliteFile(std::string path) : path_(std::move(path)) {
+SqliteFile::SqliteFile(std::string path, Access access) : path_(std::move(path)) {
   sqlite3* opened = nullptr;
   const int status = sqlite3_open_v2(path_.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
   database_.reset(opened);
   check(status);
   check(sqlite3_busy_timeout(opened, kLockTimeoutMs));
+  if (access == Access::kWrite) return;
+  // SQLITE_OPEN_READONLY would create a log where there is none, and could not remove it.
+  if (std::error_code ignored; std::filesystem::exists(path_ + "-wal", ignored))
+    check(sqlite3_db_config(opened, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr));
+  execute("PRAGMA query_only = ON");
 }
 
 void SqliteFile::run(const char* sql, Arguments arguments, const std::function<void(Result)>& visit) {

@@ -27,8 +27,13 @@ class SqliteFile {
     sqlite3_stmt* statement;
   };
 
+  enum class Access {
+    kWrite,
+    kRead,  ///< Leaves the file and its write-ahead log as they are, and keeps no writer waiting.
+  };
+
   /// The file must exist, and may be empty.
-  explicit SqliteFile(std::string path);
+  explicit SqliteFile(std::string path, Access access = Access::kWrite);
 
   /// Runs one statement. It is compiled once, so `sql` must be a literal. Text is bound as bytes.
   void run(const char* sql, Arguments arguments = {}, const std::function<void(Result)>& visit = {});
