@@ -64,6 +64,28 @@ TEST_F(KafkaDryRuns, CheckDoesNotWaitForARecordThatNamesTheDatabase) {
   EXPECT_THAT(output_of({"check"}, 0), HasSubstr("read 0 records"));
 }
 
+TEST_F(KafkaDryRuns, CheckReadsTheOtherTopicsIfOneIsMissing) {
+  source_["topics"] = "[log, absent]";
+  rd_kafka_mock_topic_set_error(kafka_.cluster(), "absent", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+  kafka_.produce("log", 0, R"({"id":"abc"})");
+  kafka_.flush();
+  EXPECT_THAT(output_of({"check"}, 78), AllOf(HasSubstr("no topic 'absent'"), HasSubstr("log-0 offset 0: "),
+                                              HasSubstr(": 2 problems"), Not(HasSubstr("waiting"))));
+  source_["topics"] = "absent";
+  EXPECT_THAT(output_of({"check"}, 78), AllOf(HasSubstr("read 0 records"), HasSubstr(": 1 problem")));
+}
+
+TEST_F(KafkaDryRuns, EndWhenRecordsDoNotComeAndSayWhichAreLeft) {
+  sink_["sink.retry.timeout"] = "3s";
+  send(0, 1, 3);
+  // The mock hides nothing behind an open transaction, so its fetches fail instead. They are retried twice a second.
+  constexpr int16_t kFetchRequest = 1;
+  const std::vector<rd_kafka_resp_err_t> errors(1000, RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT);
+  rd_kafka_mock_push_request_errors_array(kafka_.cluster(), kFetchRequest, errors.size(), errors.data());
+  EXPECT_THAT(output_of({"run", "--dry-run"}, 0),
+              AllOf(HasSubstr("It has not read log-0 from offset 0."), HasSubstr("0 rows")));
+}
+
 TEST_F(KafkaDryRuns, CheckAssemblesTransactions) {
   source_["format"] = "debezium-json";
   source_["transaction-topic"] = "marks";

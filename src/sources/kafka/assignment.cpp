@@ -359,12 +359,17 @@ bool Assignment::has_passed_all() const {
   return !rebalancing() && !(sequencer_ && sequencer_->holds_records()) && std::ranges::all_of(states_, is_fetched);
 }
 
-void Assignment::finish_passed() {
+std::vector<std::string> Assignment::finish_passed() {
   for (SubtaskThread& thread : threads_) thread.post_step([] {}).wait();
   throw_if_failed();
-  if (context_.inspection == nullptr || has_passed_all()) return;
-  for (const auto& [partition, state] : states_)
-    context_.inspection->note_unread(partition.name(), std::max<int64_t>(0, state.end - state.handed));
+  std::vector<std::string> unread;
+  if (has_passed_all()) return unread;
+  for (const auto& [partition, state] : states_) {
+    if (state.end <= state.handed) continue;
+    unread.push_back(fmt::format("{} from offset {}", partition.name(), state.handed));
+    if (context_.inspection != nullptr) context_.inspection->note_unread(partition.name(), state.end - state.handed);
+  }
+  return unread;
 }
 
 bool Assignment::join_transaction_topic(const Offsets& starts, const Offsets& committed) {
@@ -412,6 +417,7 @@ void Assignment::forget(const TopicPartitions& partitions) {
 void Assignment::apply_backpressure() {
   std::vector<bool> full;
   for (SubtaskThread& thread : threads_) full.push_back(thread.stays_full(kPauseAfter));
+  waits_for_subtask_ = std::find(full.begin(), full.end(), true) != full.end();
   TopicPartitions to_pause;
   TopicPartitions to_resume;
   for (auto& [partition, state] : states_) {

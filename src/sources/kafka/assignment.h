@@ -44,7 +44,8 @@ class Assignment final : Sequencer::Output {
   /// For a dry run: whether the records that the partitions had at their start have all been passed on.
   [[nodiscard]] bool has_passed_all() const;
   /// For a dry run: waits until the subtasks have written what they were given, and tells an inspection what is left.
-  void finish_passed();
+  /// Returns where each unfinished partition stands, such as "log-0 from offset 7".
+  std::vector<std::string> finish_passed();
   /// Stops reading, waits until every ended transaction is visible, and commits the offsets.
   void finish();
   /// Calls the forwarder on the thread of subtask 0.
@@ -55,6 +56,8 @@ class Assignment final : Sequencer::Output {
   [[nodiscard]] bool rebalancing() const { return !rebalances_.empty(); }
   /// Whether the last poll returned records.
   [[nodiscard]] bool receiving() const { return receiving_; }
+  /// Whether fetching is paused because a subtask is full.
+  [[nodiscard]] bool waits_for_subtask() const { return waits_for_subtask_; }
   /// Whether every record that was received is visible, and its offset is committed.
   [[nodiscard]] bool at_rest() const;
   [[nodiscard]] TopicPartitions partitions() const;
@@ -130,6 +133,7 @@ class Assignment final : Sequencer::Output {
   std::optional<TopicMetadata> first_metadata_;
   Offsets remembered_;
   bool receiving_ = false;
+  bool waits_for_subtask_ = false;
   int failed_commits_ = 0;
   std::optional<Clock::time_point> stuck_since_;  ///< Since when the queries for start offsets have failed.
   Clock::time_point next_start_;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <iterator>
@@ -30,8 +32,10 @@ constexpr Duration kWaitingTick{20};
 /// Positions of deleted partitions are retired once per tombstone retention period, clamped to these limits.
 constexpr Duration kShortestSweep{1000};
 constexpr Duration kLongestSweep{3'600'000};
-/// An inspection ends if no record comes for this long, as when a Kafka transaction that is still open hides the rest.
-constexpr Duration kDryRunPatience{10'000};
+/// A dry run ends if no record comes for `sink.retry.timeout`, clamped to these limits. That happens when a Kafka
+/// transaction that is still open hides the rest.
+constexpr Duration kLeastPatience{3000};
+constexpr Duration kMostPatience{10'000};
 
 std::vector<std::string> offline_problems(const config::Settings& settings) {
   std::vector<std::string> problems = setting_problems(settings);
@@ -62,7 +66,7 @@ class ConsumerLoop {
     std::vector<Error> failures;
     passes(failures, [&] {
       while (!stop.stop_requested() && !(dry_run_ && has_read_enough())) step();
-      if (dry_run_ && !stop.stop_requested()) assignment_.finish_passed();
+      if (dry_run_ && !stop.stop_requested()) end_dry_run();
     });
     context_.set_ready(false);
     passes(failures, [&] { assignment_.finish(); });
@@ -78,8 +82,17 @@ class ConsumerLoop {
   [[nodiscard]] bool has_read_enough() const {
     if (!watch_.reachable() || assignment_.rebalancing()) return false;
     if (context_.inspection != nullptr && context_.inspection->has_enough()) return true;
-    return assignment_.has_passed_all() ||
-           (context_.inspection != nullptr && Clock::now() - last_news_ > kDryRunPatience);
+    return assignment_.has_passed_all() || Clock::now() - last_news_ > patience_;
+  }
+
+  /// An inspection reports what is left by itself.
+  void end_dry_run() {
+    const std::vector<std::string> unread = assignment_.finish_passed();
+    if (context_.inspection != nullptr || unread.empty()) return;
+    context_.log(LogLevel::kWarning,
+                 fmt::format("the dry run ends, since no record has come for {} s. It has not read {}. A Kafka "
+                             "transaction may still be open there; run it again once that has ended",
+                             patience_.count() / 1000, printable(join(unread, ", "), 2000)));
   }
 
   void step() {
@@ -100,7 +113,8 @@ class ConsumerLoop {
     // The first empty poll wakes librdkafka's fetchers, so the timeout is short while records are arriving.
     PollResult result = consumer_.poll(assignment_.receiving() ? Duration(2) : std::max(left, Duration(1)));
     if (!result.batches.empty() || result.rebalance) next_tick_ = std::min(next_tick_, Clock::now() + kTick);
-    if (dry_run_ && !result.batches.empty()) last_news_ = Clock::now();
+    if (dry_run_ && (!result.batches.empty() || assignment_.waits_for_subtask() || !watch_.reachable()))
+      last_news_ = Clock::now();
     assignment_.dispatch(std::move(result));
   }
 
@@ -124,7 +138,9 @@ class ConsumerLoop {
     assignment_.note_metadata(metadata);
     std::vector<std::string> missing = missing_topics(kafka_, metadata);
     for (const std::string& line : missing) {
-      if (std::ranges::find(missing_, line) == missing_.end()) context_.log(LogLevel::kWarning, line + "; waiting");
+      // `check` lists these as problems.
+      if (context_.inspection != nullptr || std::ranges::find(missing_, line) != missing_.end()) continue;
+      context_.log(LogLevel::kWarning, dry_run_ ? line : line + "; waiting");
     }
     missing_ = std::move(missing);
     if (metadata != metadata_) next_sweep_ = {};
@@ -178,6 +194,7 @@ class ConsumerLoop {
   TopicWatch watch_;
   Assignment assignment_;
   const bool dry_run_ = context_.settings().sink.dry_run;
+  const Duration patience_ = std::clamp(context_.settings().sink.retry_timeout, kLeastPatience, kMostPatience);
 
   TopicMetadata metadata_;
   std::vector<std::string> missing_;
