@@ -33,3 +33,9 @@ target_compile_options(starsink_growth PRIVATE $<$<BOOL:${STARSINK_WERROR}>:-Wer
 target_include_directories(starsink_growth PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(starsink_growth PRIVATE starsink_base starsink_test_support PkgConfig::bench_curl CLI11::CLI11)
 add_dependencies(starsink_growth starsink)
+
+# Keeps the cases working. At this scale each still has its bad rows, and unoptimised code would take too long.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  add_test(NAME Benchmarks.GrowthCasesLoadEveryRow COMMAND starsink_growth --count-rows --scale 0.25)
+  set_tests_properties(Benchmarks.GrowthCasesLoadEveryRow PROPERTIES LABELS benchmarks TIMEOUT 300)
+endif()
