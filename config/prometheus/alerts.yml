@@ -40,26 +40,42 @@ groups:
           summary: "Table {{ $labels.table }} is parked on {{ $labels.instance }}"
           description: Its changes wait while the other tables go on. The log gives the cause and the remedy.
 
-      # increase() misses what a counter had before its first scrape, so this rule and the next also look for new series.
+      # increase() misses what a counter had before its first scrape, so this rule and the next also compare with the
+      # last value of 15 minutes ago. A plain offset would find none after a failed scrape.
       - alert: StarsinkDeadLetters
         expr: >-
           increase(starsink_dead_letters_total[15m]) > 0
-          or (starsink_dead_letters_total > 0 unless starsink_dead_letters_total offset 15m)
+          or (starsink_dead_letters_total > 0
+          unless starsink_dead_letters_total == last_over_time(starsink_dead_letters_total[1d] offset 15m))
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} has set rows aside in its dead-letter file"
           description: Each letter gives its reason. Mend the rows or the table, and feed the file back.
 
+      # The last clause finds a series that a restarted process has brought back with its old value.
       - alert: StarsinkRequestsRefused
         expr: >-
-          increase(starsink_http_refused_requests_total[15m]) > 0
-          or (starsink_http_refused_requests_total unless starsink_http_refused_requests_total offset 15m)
+          increase(starsink_http_refused_requests_total{code!="429"}[15m]) > 0
+          or (starsink_http_refused_requests_total{code!="429"}
+          unless starsink_http_refused_requests_total == last_over_time(starsink_http_refused_requests_total[1d] offset 15m))
+          or ((starsink_http_refused_requests_total{code!="429"} unless starsink_http_refused_requests_total offset 15m)
+          and on (job, instance) starsink_ready offset 15m)
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} has refused requests for table {{ $labels.table }}"
           description: The log names each client and reason.
+
+      # A 429 asks the client to try again, so only a long series of them is trouble.
+      - alert: StarsinkClientsHeldBack
+        expr: increase(starsink_http_requests_total{code="429"}[5m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has kept answering 429 for 15 minutes"
+          description: The log names the limit, which is the buffer, the room for large bodies or source.max-partitions.
 
       - alert: StarsinkRowsNotStored
         expr: starsink_oldest_unstored_row_age_seconds > 300

@@ -13,7 +13,7 @@ tests:
       - {series: 'starsink_stalled_request_age_seconds{instance="a"}', values: 0x60}
       - {series: 'starsink_retrying{instance="a"}', values: 0x60}
       - {series: 'starsink_dead_letters_total{instance="a"}', values: 3x60}
-      - {series: 'starsink_http_refused_requests_total{instance="a",table="d.t"}', values: 3x60}
+      - {series: 'starsink_http_refused_requests_total{instance="a",code="400",table="d.t"}', values: 3x60}
       - {series: 'starsink_oldest_unstored_row_age_seconds{instance="a"}', values: 1x60}
       - {series: 'starsink_source_lag_seconds{instance="a"}', values: 2x60}
     alert_rule_test:
@@ -129,12 +129,12 @@ tests:
   - name: a table's first refused request, and a later one
     interval: 30s
     input_series:
-      - {series: 'starsink_http_refused_requests_total{instance="a",table="d.t"}', values: 1x40 2x4}
+      - {series: 'starsink_http_refused_requests_total{instance="a",code="400",table="d.t"}', values: 1x40 2x4}
     alert_rule_test:
       - eval_time: 1m
         alertname: StarsinkRequestsRefused
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a, table: d.t}
+          - exp_labels: {severity: warning, instance: a, code: "400", table: d.t}
             exp_annotations:
               summary: a has refused requests for table d.t
               description: The log names each client and reason.
@@ -142,10 +142,53 @@ tests:
       - eval_time: 21m
         alertname: StarsinkRequestsRefused
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a, table: d.t}
+          - exp_labels: {severity: warning, instance: a, code: "400", table: d.t}
             exp_annotations:
               summary: a has refused requests for table d.t
               description: The log names each client and reason.
+
+  - name: one failed scrape, long after the last dead letter and refusal
+    interval: 30s
+    input_series:
+      - {series: 'starsink_ready{instance="a"}', values: 1x39 stale 1x40}
+      - {series: 'starsink_dead_letters_total{instance="a"}', values: 3x39 stale 3x40}
+      - {series: 'starsink_http_refused_requests_total{instance="a",code="400",table="d.t"}', values: 3x39 stale 3x40}
+    alert_rule_test:
+      - {eval_time: 35m, alertname: StarsinkDeadLetters}
+      - {eval_time: 35m, alertname: StarsinkRequestsRefused}
+
+  - name: the first refusal after a restart, with the count that the earlier process had
+    interval: 30s
+    input_series:
+      - {series: 'starsink_ready{instance="a"}', values: 1x90}
+      - {series: 'starsink_http_refused_requests_total{instance="a",code="400",table="d.t"}', values: 1x9 stale _x69 1x10}
+    alert_rule_test:
+      - {eval_time: 39m, alertname: StarsinkRequestsRefused}
+      - eval_time: 41m
+        alertname: StarsinkRequestsRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, code: "400", table: d.t}
+            exp_annotations:
+              summary: a has refused requests for table d.t
+              description: The log names each client and reason.
+
+  - name: a buffer that is full once, and later all the time
+    interval: 30s
+    input_series:
+      - {series: 'starsink_ready{instance="a"}', values: 1x90}
+      - {series: 'starsink_http_requests_total{instance="a",code="429"}', values: 1 2x38 3+1x50}
+      - {series: 'starsink_http_refused_requests_total{instance="a",code="429",table="(none)"}', values: 1 2x38 3+1x50}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: StarsinkRequestsRefused}
+      - {eval_time: 16m, alertname: StarsinkClientsHeldBack}
+      - {eval_time: 40m, alertname: StarsinkRequestsRefused}
+      - eval_time: 40m
+        alertname: StarsinkClientsHeldBack
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, code: "429"}
+            exp_annotations:
+              summary: a has kept answering 429 for 15 minutes
+              description: The log names the limit, which is the buffer, the room for large bodies or source.max-partitions.
 
   - name: a row that keeps waiting
     interval: 30s

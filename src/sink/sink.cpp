@@ -189,6 +189,11 @@ Stats Sink::stats() const {
     std::ranges::move(worker->stalled(), std::back_inserter(stats.stalled));
   }
   stats.oldest_row_age = std::chrono::ceil<std::chrono::milliseconds>(now - oldest_row);
+  // A parked table's changes wait in the source, and no buffer has them.
+  for (const ParkedTable& parked : stats.parked) {
+    const auto waited = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::system_clock::now() - parked.since);
+    stats.oldest_row_age = std::max(stats.oldest_row_age, waited);
+  }
   std::ranges::sort(stats.stalled, {}, &StalledRequest::sent);
   return stats;
 }

@@ -181,8 +181,8 @@ TEST_F(Ages, TheLagOfAFileIsThatOfItsOldestUnstoredChangeAndZeroWhenIdle) {
 
 class Refusals : public SidecarTest {
  protected:
-  static double refused(const Sidecar& sidecar, std::string_view table) {
-    return sidecar.metric(fmt::format(R"(starsink_http_refused_requests_total{{table="{}"}})", table));
+  static double refused(const Sidecar& sidecar, std::string_view table, int code = 400) {
+    return sidecar.metric(fmt::format(R"(starsink_http_refused_requests_total{{code="{}",table="{}"}})", code, table));
   }
 };
 
@@ -201,7 +201,8 @@ TEST_F(Refusals, AreLoggedWithClientTableAndReasonAndCountedByTable) {
                           ContainsRegex("answered 400 .*:[0-9]+: line 1"), ContainsRegex("answered 403 .*Origin")));
   EXPECT_EQ(refused(sidecar, "test.orders"), 1);
   EXPECT_EQ(refused(sidecar, "test.log"), 1);
-  EXPECT_EQ(refused(sidecar, "(none)"), 2);
+  EXPECT_EQ(refused(sidecar, "(none)"), 1);
+  EXPECT_EQ(refused(sidecar, "(none)", 403), 1);
 }
 
 TEST_F(Refusals, FillNeitherTheLogNorTheMetrics) {

@@ -69,6 +69,11 @@ TEST_F(Status, NamesAParkedTableWhileTheJobRunsAndAfterIt) {
   EXPECT_THAT(sidecar.get("/readyz").body, Not(HasSubstr("not a number")));
   EXPECT_EQ(sidecar.metric(R"(starsink_table_parked{table="test.orders"})"), 1);
   EXPECT_THAT(text(), testing::ContainsRegex("Parked: +test.orders since 20.*not a number"));
+  // No buffer has the withheld changes, and yet they are not stored.
+  EXPECT_TRUE(wait_until([&] { return sidecar.metric("starsink_oldest_unstored_row_age_seconds") > 2; }));
+  EXPECT_EQ(json(".process | .parked[0].since as $since | [.oldest_unstored_row_age_seconds | (. > 2, . <= now + 1 - "
+                 "($since | fromdate))]"),
+            "[true,true]");
   EXPECT_EQ(sidecar.terminate(), 65);
   EXPECT_THAT(text(), testing::ContainsRegex("not-listening.*PARKED TABLE.*test.orders +20.*not a number"));
   EXPECT_EQ(json("[.parked[].table]"), R"(["test.orders"])");

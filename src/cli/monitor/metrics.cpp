@@ -131,8 +131,9 @@ Metrics::Metrics()
 void Metrics::count_commit(const CommitReport& report) { commit_durations_.Observe(in_seconds(report.latency)); }
 
 void Metrics::count_reply(const sources::http::Reply& reply) {
-  replies_.Add({{"code", std::to_string(reply.status)}}).Increment();
-  if (!reply.reason.empty()) refusals_.Add({{"table", table_label(reply.table)}}).Increment();
+  const std::string code = std::to_string(reply.status);
+  replies_.Add({{"code", code}}).Increment();
+  if (!reply.reason.empty()) refusals_.Add({{"code", code}, {"table", table_label(reply.table)}}).Increment();
 }
 
 std::string Metrics::table_label(const std::string& table) {
