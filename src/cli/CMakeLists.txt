@@ -14,13 +14,13 @@ add_executable(starsink
     check/addresses.cpp
     check/dry_runs.cpp
     check/findings.cpp
+    check/running_job.cpp
     commands/bench.cpp
     commands/check.cpp
     commands/init.cpp
     commands/nameless_jobs.cpp
     commands/progress.cpp
     commands/run.cpp
-    commands/running_job.cpp
     commands/sandbox.cpp
     commands/selftest.cpp
     monitor/health.cpp

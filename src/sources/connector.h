@@ -52,7 +52,8 @@ struct Connector {
   std::vector<Error> (*check)(const config::Settings& settings, bool offline);
   /// Decodes up to `max_records` records. Null if the source cannot look at its input without consuming it.
   Survey (*survey)(const config::Settings& settings, uint64_t max_records) = nullptr;
-  bool listens = false;  ///< Its input comes to `source.listen`.
+  /// Its input comes to the address of `source.http`, where it also serves `SourceOptions::monitoring`.
+  bool listens = false;
   /// Whether `reset --partition NAME` means this stored partition.
   bool (*is_named)(std::string_view partition, std::string_view name) =
       [](std::string_view partition, std::string_view wanted) { return partition == wanted; };
@@ -61,8 +62,6 @@ struct Connector {
   bool (*may_store)(std::string_view partition, const config::Settings& settings);
   /// What `reset` adds to its report, if the source does not then start over by itself.
   std::string_view after_reset;
-  /// Whether the source serves `SourceOptions::monitoring` at the address and with the TLS of `source.http`.
-  bool serves_monitor = false;
 };
 
 std::span<const Connector* const> all_connectors();

@@ -57,6 +57,7 @@ void RecordStream::process(const Record& record, const Decode& decode) {
   place_ = record.line;
   text_ = record.text;
   ended_ = false;
+  inspected_table_.reset();
   try {
     decode();
   } catch (const Error& error) {

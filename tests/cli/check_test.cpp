@@ -35,6 +35,10 @@ class CheckAndRun : public CliTest {
   /// The "host:port" that the job's log gives after this text.
   static std::string address_after(Process& job, const std::string& text) {
     EXPECT_TRUE(wait_until([&] { return contains(job.err(), "/v1/events") || !job.running(); }));
+    return logged_address(job, text);
+  }
+
+  static std::string logged_address(Process& job, const std::string& text) {
     const std::string log = job.err();
     const size_t start = log.find(text + " http://") + text.size() + 8;
     return log.substr(start, log.find('/', start) - start);
@@ -203,6 +207,10 @@ TEST_F(CheckAndRun, AnAddressThatIsTakenByAnyButTheJobItself) {
   EXPECT_THAT(own, exits(0));
   EXPECT_THAT(own.out, HasSubstr("source.listen: the running job holds"));
 
+  const TestServer other_cluster;
+  sink["jdbc-url"] = other_cluster.sink_options().at("jdbc-url");
+  EXPECT_THAT(starsink("check"), exits(78, HasSubstr("another starsink job holds it")));
+  sink.erase("jdbc-url");
   pipeline["name"] = "second";
   EXPECT_THAT(starsink("check").out, HasSubstr(": 2 problems"));
   expect_both(78, "pipeline.metrics.listen: cannot listen on");
@@ -219,6 +227,109 @@ TEST_F(CheckAndRun, AnAccountThatMayNotLoadATable) {
   EXPECT_THAT(starsink("check"), exits(77, HasSubstr("GRANT INSERT ON TABLE test.log")));
   EXPECT_EQ(server.sandbox().stats().labels_committed, 0U);
   EXPECT_THAT(starsink("run"), exits(77));
+}
+
+TEST_F(CheckAndRun, AMissingGrantHidesNoOtherProblem) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  server.sandbox().inject("route:unauthorized,times=always");
+  dir.append("input.ndjson", row_of("log", R"("id":"abc")"));
+  const Finished check = starsink("check");
+  EXPECT_THAT(check, exits(77, AllOf(HasSubstr("GRANT INSERT"), HasSubstr("ndjson:3: "))));
+  EXPECT_THAT(check.out, HasSubstr(": 2 problems"));
+
+  sink["password"] = "wrong";
+  EXPECT_THAT(starsink("check").out, HasSubstr("checked only their format"));
+}
+
+TEST_F(CheckAndRun, AnEditedFileOfARunningJobWithoutAName) {
+  source["follow"] = "true";
+  pipeline["metrics.listen"] = "127.0.0.1:0";
+  const auto job = start();
+  ASSERT_TRUE(becomes_logged("1-2"));
+  pipeline["metrics.listen"] = logged_address(*job, "monitoring on");
+  source["tables.exclude"] = "public.audit";
+  const Finished check = starsink("check");
+  EXPECT_THAT(check, exits(0));
+  EXPECT_THAT(check.out, HasSubstr("the running job holds"));
+  EXPECT_THAT(starsink("status").out, HasSubstr("running: it answers"));
+
+  std::filesystem::copy_file(pipeline_file(), dir.path("other.yaml"));
+  EXPECT_THAT(run_process({starsink_binary(), "check", dir.path("other.yaml")}),
+              exits(78, HasSubstr("another starsink job holds it")));
+  stop(*job);
+}
+
+TEST_F(CheckAndRun, ARowThatMayBeAHeaderIsNotShownWhenSanitizing) {
+  source = {{"type", "file"}, {"format", "csv"}, {"path", "input.csv"}, {"table", "public.log"}};
+  dir.write("input.csv", "alice,alice@example.com\nbob,bob@example.com\n");
+  expect_both(78, "alice@example.com");
+  sink["sink.sanitize-error-log"] = "true";
+  for (const char* command : {"check", "run"}) {
+    const Finished finished = starsink(command);
+    EXPECT_THAT(finished, exits(78, HasSubstr("has no header")));
+    EXPECT_THAT(finished.out + finished.err, Not(HasSubstr("alice")));
+  }
+}
+
+TEST_F(CheckAndRun, ARecordThatTheDecoderRefusesBlamesNoEarlierTable) {
+  source["format"] = "debezium-json";
+  const auto insert = [](const char* connector, const char* table) {
+    return fmt::format(R"({{"op":"c","after":{{"id":1}},"source":{{"connector":"{}","db":"public","table":"{}"}}}})"
+                       "\n",
+                       connector, table);
+  };
+  dir.write("input.ndjson", insert("mysql", "log") + insert("mongodb", "documents"));
+  const Finished check = starsink("check");
+  EXPECT_THAT(check, exits(78, HasSubstr("ndjson:2: Debezium's MongoDB")));
+  EXPECT_THAT(check.out, AllOf(HasSubstr(": 1 problem"), Not(HasSubstr("the later records of"))));
+}
+
+TEST_F(CheckAndRun, ATableThatARunWouldParkIsAProblem) {
+  sink.erase(kMultiTable);
+  server.create_table("keyed", "id BIGINT NOT NULL", "id");
+  dir.write("input.ndjson", row_of("keyed", R"("id":"abc")") + row_of("apples", R"("id":1)") + log_rows(1, 2));
+  const Finished check = starsink("check");
+  EXPECT_THAT(check, exits(65, AllOf(HasSubstr("ndjson:1: "), HasSubstr("ndjson:2: "), Not(HasSubstr("is parked")))));
+  EXPECT_THAT(check.out, HasSubstr(": 2 problems"));
+  EXPECT_THAT(starsink("run"), exits(65, AllOf(HasSubstr("test.keyed is parked"), HasSubstr("test.apples is parked"))));
+  EXPECT_EQ(logged(), "1-2");
+  EXPECT_THAT(starsink("check").out, HasSubstr(": 2 problems")) << "the held changes are read again";
+}
+
+TEST_F(CheckAndRun, ATableThatTheServersRefusalHasParkedIsANote) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  sink.erase(kMultiTable);
+  pipeline["name"] = "job";
+  server.sandbox().inject("reject-rows,times=always,text=poison");
+  dir.append("input.ndjson", row_of("log", R"("id":3,"note":"poison")"));
+  ASSERT_THAT(starsink("run"), exits(65, HasSubstr("is parked")));
+  const Finished check = starsink("check");
+  EXPECT_THAT(check, exits(0));
+  EXPECT_THAT(check.out, HasSubstr("table test.log was parked, and a run parks it again"));
+}
+
+TEST_F(CheckAndRun, TheDeadLetterIndexIsNeitherLockedNorChanged) {
+  pipeline["dead-letter"] = "dead.ndjson";
+  dir.append("input.ndjson", row_of("log", R"("id":"abc")"));
+  ASSERT_THAT(starsink("run"), exits(0));
+  dir.append("input.ndjson", log_rows(3, 3) + row_of("log", R"("id":"def")"));
+  const std::string path = dir.path(".dead.ndjson.index");
+  EXPECT_THAT(starsink("check"), exits(0));
+  EXPECT_FALSE(std::filesystem::exists(path + "-wal"));
+
+  sqlite3* opened = nullptr;
+  ASSERT_EQ(sqlite3_open_v2(path.c_str(), &opened, SQLITE_OPEN_READWRITE, nullptr), SQLITE_OK);
+  std::unique_ptr<sqlite3, decltype(&sqlite3_close)> index(opened, sqlite3_close);
+  ASSERT_EQ(sqlite3_exec(opened, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr), SQLITE_OK);
+  EXPECT_THAT(starsink("check"), exits(0));
+
+  // A killed job leaves its last changes in the write-ahead log.
+  ASSERT_EQ(sqlite3_exec(opened, "PRAGMA user_version = 99; COMMIT", nullptr, nullptr, nullptr), SQLITE_OK);
+  sqlite3_db_config(opened, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  index.reset();
+  const std::string before = read_file(path) + read_file(path + "-wal");
+  EXPECT_THAT(starsink("check"), exits(78, HasSubstr("upgrade starsink")));
+  EXPECT_TRUE(read_file(path) + read_file(path + "-wal") == before);
 }
 
 TEST_F(CheckAndRun, AnAccountThatMayNotReadItsPositions) {

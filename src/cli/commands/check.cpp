@@ -28,6 +28,9 @@ namespace starsink::cli {
 namespace {
 
 constexpr size_t kLongestNameList = 2000;
+constexpr size_t kLongestReason = 2000;
+
+bool is_config_problem(const Error& problem) { return problem.kind() == ErrorKind::kConfig; }
 
 void check_spill_directory(const std::string& configured) {
   const std::string directory = spill_directory(configured);
@@ -52,16 +55,12 @@ class Preflight {
     check_this_machine();
     if (connector_.survey != nullptr && has_source) survey_ = connector_.survey(settings_, kRecordsChecked);
     add_targets(survey_.targets);
-    const auto server_problems =
-        connectable ? check_server(settings_.sink, tables_, console_.hooks()) : std::vector<Error>{};
-    findings_.add(server_problems);
+    const std::vector<Error> server_problems = connectable ? ask_server() : std::vector<Error>{};
     findings_.add(survey_.problems);
-    const bool source_is_fine = findings_.add(connector_.check(settings_, offline_));
-    const bool reachable = connectable && std::ranges::all_of(server_problems, [](const Error& problem) {
-                             return problem.kind() == ErrorKind::kConfig;
-                           });
-    const bool has_input = connector_.survey != nullptr ? !survey_.paths.empty() : source_is_fine;
-    if (reachable && has_source && has_input && !second_database_) {
+    const std::vector<Error> source_problems = connector_.check(settings_, offline_);
+    const bool source_is_fine = findings_.add(source_problems);
+    const bool reachable = connectable && std::ranges::all_of(server_problems, is_config_problem);
+    if (reachable && has_source && has_input(source_problems) && !second_database_) {
       check_input(source_is_fine);
     } else {
       findings_.add(survey_.bad_records);
@@ -69,10 +68,44 @@ class Preflight {
     }
     note_tables();
     if (reachable && server_problems.empty() && (!has_records_ || must_record_targets())) dry_run_claim();
+    if (reachable && findings_.problems() == 0) note_parked_tables();
     judge_ddl();
   }
 
  private:
+  /// Adds the server's problems, and returns them without the refusals that concern only a table.
+  std::vector<Error> ask_server() {
+    std::vector<Error> problems = check_server(settings_.sink, tables_, console_.hooks());
+    findings_.add(problems);
+    const auto is_refusal = [](const Error& problem) { return problem.kind() == ErrorKind::kDenied; };
+    if (tables_.empty() || std::ranges::none_of(problems, is_refusal)) return problems;
+    // A refused login and a missing grant are errors of one kind. Only the first remains when no table is named.
+    const Hooks quiet{.log = [](LogLevel /*level*/, std::string_view /*message*/) {}};
+    if (std::ranges::all_of(check_server(settings_.sink, {}, quiet), is_config_problem))
+      std::erase_if(problems, is_refusal);
+    return problems;
+  }
+
+  /// Whether a dry run can start, although the source may lack some of its inputs.
+  [[nodiscard]] bool has_input(const std::vector<Error>& source_problems) const {
+    if (connector_.survey != nullptr) return !survey_.paths.empty();
+    if (source_problems.empty()) return true;
+    // If the settings alone are right, then the source's server has answered, and lacks something that they name.
+    return !connector_.listens && std::ranges::all_of(source_problems, is_config_problem) &&
+           connector_.check(settings_, /*offline=*/true).empty();
+  }
+
+  /// The cause may be a row that only the server refuses, which a dry run cannot tell from a mended one.
+  void note_parked_tables() {
+    if (!settings_.parks_tables()) return;
+    findings_.passes([&] {
+      for (const ParkedTable& parked : read_parked(settings_.sink, console_.hooks())) {
+        findings_.note(fmt::format("table {} was parked, and a run parks it again unless this is mended: {}",
+                                   printable(parked.table.text()), printable(parked.reason, kLongestReason)));
+      }
+    });
+  }
+
   void check_value_settings() {
     findings_.passes([&] { pipeline::make_encoder_state(settings_); });
     for (const auto& table : settings_.tables) {

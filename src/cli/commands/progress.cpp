@@ -5,9 +5,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "cli/check/running_job.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/nameless_jobs.h"
-#include "cli/commands/running_job.h"
 #include "cli/monitor/health.h"
 #include "config/loader.h"
 #include "config/router.h"

@@ -3,10 +3,12 @@
 #include <cctz/time_zone.h>
 #include <fmt/format.h>
 
+#include <filesystem>
+#include <system_error>
+
 #include "base/json_cursor.h"
 #include "base/stable_hash.h"
 #include "base/text.h"
-#include "sources/connector.h"
 
 namespace starsink::cli {
 namespace {
@@ -92,10 +94,13 @@ Health Health::parse(std::string_view json) {
 
 std::string job_identity(const config::Settings& settings) {
   const Config& sink = settings.sink;
-  // The bookmarks' name tells apart jobs that have none of their own.
-  return fmt::format("{:016x}", stable_hash(join({sink.job_name, sink.jdbc_url, sink.database,
-                                                  sources::bookmark_partition(settings), sink.dry_run ? "dry run" : ""},
-                                                 "\n")));
+  std::error_code ignored;
+  // Links are not followed, because an update of a Kubernetes ConfigMap changes their targets.
+  const std::string file =
+      sink.job_name.empty() ? std::filesystem::absolute(settings.file, ignored).lexically_normal().string() : "";
+  const std::string server = sink.jdbc_url.substr(0, sink.jdbc_url.find('?'));
+  return fmt::format(
+      "{:016x}", stable_hash(join({sink.job_name, file, server, sink.database, sink.dry_run ? "dry run" : ""}, "\n")));
 }
 
 std::string utc_text(std::chrono::sys_seconds time) {

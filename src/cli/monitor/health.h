@@ -38,7 +38,9 @@ struct Health {
   std::vector<Parked> parked;
 };
 
-/// Tells the process of one pipeline file from those of other jobs, and from a run of that file on the sandbox.
+/// Tells a job's process from those of other jobs, and from a dry run or a run on the sandbox. It is a hash of the
+/// name, or else the pipeline file's path, and of the server and database, so other edits of the file leave it as it
+/// is.
 std::string job_identity(const config::Settings& settings);
 
 /// Such as "2024-07-01T09:15:00Z".

@@ -5,7 +5,6 @@
 #include "base/resources.h"
 #include "base/text.h"
 #include "cli/monitor/health.h"
-#include "cli/monitor/job_identity.h"
 #include "sources/connector.h"
 
 namespace starsink::cli {
@@ -20,7 +19,7 @@ bool may_quote_rows(const config::Settings& settings) {
   const auto& own = settings.pipeline.metrics_listen;
   try {
     if (own && !http::is_loopback(*own, "pipeline.metrics.listen")) return false;
-    return !sources::connector_for(settings.source).serves_monitor ||
+    return !sources::connector_for(settings.source).listens ||
            http::is_loopback(settings.source.http.listen, "source.listen");
   } catch (const Error&) {
     return false;  // Listening on that address fails too, and reports it.
@@ -32,7 +31,6 @@ bool may_quote_rows(const config::Settings& settings) {
 Monitor::Monitor(const config::Settings& settings, const Hooks& hooks)
     : job_name_(settings.sink.job_name),
       identity_(job_identity(settings)),
-      job_(job_page(settings)),
       may_quote_rows_(settings.sink.sanitize_error_log || may_quote_rows(settings)) {
   const auto& address = settings.pipeline.metrics_listen;
   if (!address) return;
@@ -62,7 +60,6 @@ http::Monitoring Monitor::monitoring() {
 
 std::optional<http::Reply> Monitor::page(const http::Request& request) {
   const std::string& path = request.path;
-  if (path == kJobPath && request.method == "GET") return plain_reply(200, job_);
   if (path != "/healthz" && path != "/readyz" && path != "/metrics" && path != "/status") return std::nullopt;
   if (request.method != "GET" && request.method != "HEAD") return http::wrong_method("GET, HEAD");
   if (path == "/healthz") return plain_reply(200, "ok");

@@ -31,7 +31,6 @@ class Monitor {
 
   const std::string job_name_;
   const std::string identity_;
-  const std::string job_;  ///< See `job_page`.
   const bool may_quote_rows_;
   std::mutex mutex_;
   const pipeline::Pipeline* pipeline_ = nullptr;

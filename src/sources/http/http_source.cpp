@@ -261,7 +261,6 @@ extern constexpr Connector kHttpConnector{
         [](std::string_view partition, const config::Settings& /*settings*/) {
           return partition.starts_with(std::string(http::PartitionClaims::kJobPartition) + '/');
         },
-    .serves_monitor = true,
 };
 
 }  // namespace starsink::sources

@@ -1,4 +1,4 @@
-#include "cli/commands/running_job.h"
+#include "cli/check/running_job.h"
 
 #include <fmt/format.h>
 
@@ -27,39 +27,43 @@ std::optional<std::string> monitor_origin(const config::Settings& settings) {
   if (const auto& own = settings.pipeline.metrics_listen; own && own->port != 0)
     return "http://" + authority_to_ask(*own);
   const config::HttpSettings& source = settings.source.http;
-  if (!sources::connector_for(settings.source).serves_monitor || source.listen.port == 0) return std::nullopt;
+  if (!sources::connector_for(settings.source).listens || source.listen.port == 0) return std::nullopt;
   return (source.tls_cert_file.empty() ? "http://" : "https://") + authority_to_ask(source.listen);
 }
 
-transport::HttpReply fetch_status_page(const std::string& origin) {
+RunningJob read_status_page(const std::string& page, const std::string& origin, const config::Settings& settings) {
+  using enum RunningJob::Holder;
+  try {
+    std::string_view job, identity;
+    JsonCursor(page).read_object({{"job", &job}, {"identity", &identity}});
+    if (identity == json_string(job_identity(settings)))
+      return {"running", "it answers at " + origin, kThisJob, Health::parse(page)};
+    if (is_string(identity) && is_string(job)) {
+      return {"unknown",
+              fmt::format("the starsink at {} runs job '{}', which has another name, server, database or "
+                          "pipeline file; give each job an address of its own",
+                          origin, printable(text_of(job))),
+              kOtherJob};
+    }
+  } catch (const Error&) {
+    // Another program has the port.
+  }
+  return {"unknown", fmt::format("what answers at {} is another program, or a starsink before 1.1", origin),
+          kOtherProgram};
+}
+
+}  // namespace
+
+transport::HttpReply fetch_page(const std::string& url) {
   // The certificate names the host that clients use, which is seldom the listen address. The request has no secret.
   const Config connection{.connect_timeout = kStatusTimeout, .tls_verify = false};
-  const transport::HttpRequest request{.method = "GET", .url = origin + "/status", .timeout = kStatusTimeout};
+  const transport::HttpRequest request{.method = "GET", .url = url, .timeout = kStatusTimeout};
   std::optional<transport::HttpReply> reply;
   transport::HttpMulti client(connection);
   client.send(request, [&](transport::HttpReply arrived) { reply = std::move(arrived); });
   while (!reply) client.poll(kStatusTimeout);
   return *reply;
 }
-
-RunningJob read_status_page(const std::string& page, const std::string& origin, const config::Settings& settings) {
-  try {
-    std::string_view job, identity;
-    JsonCursor(page).read_object({{"job", &job}, {"identity", &identity}});
-    if (identity == json_string(job_identity(settings)))
-      return {"running", "it answers at " + origin, Health::parse(page)};
-    if (is_string(identity) && is_string(job)) {
-      return {"unknown", fmt::format("the starsink at {} runs job '{}', which has another name, server or input than "
-                                     "this file; give each job an address of its own",
-                                     origin, printable(text_of(job)))};
-    }
-  } catch (const Error&) {
-    // Another program has the port.
-  }
-  return {"unknown", fmt::format("what answers at {} is another program, or a starsink before 1.1", origin)};
-}
-
-}  // namespace
 
 RunningJob RunningJob::ask(const config::Settings& settings) {
   const auto origin = monitor_origin(settings);
@@ -68,8 +72,12 @@ RunningJob RunningJob::ask(const config::Settings& settings) {
             "stored positions do not show whether the job runs. Set pipeline.metrics.listen to a fixed address, such "
             "as 127.0.0.1:9464, and status asks the job there"};
   }
-  const transport::HttpReply reply = fetch_status_page(*origin);
-  const std::string shown = printable(*origin);
+  return ask_at(*origin, settings);
+}
+
+RunningJob RunningJob::ask_at(const std::string& origin, const config::Settings& settings) {
+  const transport::HttpReply reply = fetch_page(origin + "/status");
+  const std::string shown = printable(origin);
   if (reply.reach == transport::Reach::kAnswered) return read_status_page(reply.body, shown, settings);
   if (reply.reach == transport::Reach::kNotSent) {
     return {"not-listening",
