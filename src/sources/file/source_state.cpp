@@ -21,7 +21,20 @@ std::vector<PartitionProgress> FileSourceState::read_stored(const Config& job) {
   }
 }
 
+void FileSourceState::read_nameless_positions() {
+  if (nameless_ || settings.sink.job_name.empty()) return;
+  Config job = settings.sink;
+  job.job_name.clear();
+  job.semantic = Semantic::kAtLeastOnce;
+  nameless_.emplace();
+  for (const PartitionProgress& stored : read_stored(job)) {
+    for (const TablePosition& each : stored.tables) nameless_->emplace(stored.partition, each);
+  }
+}
+
 void FileSourceState::read_stored_positions() {
+  // Such a read does not wait out an outage, so it must not be left until the job is ready and a first record comes.
+  if (settings.source.follow) read_nameless_positions();
   const auto has_no_offsets = [](const Input& input) { return input.is_pipe() && input.redirected.empty(); };
   if (log_positions == nullptr && std::ranges::all_of(inputs, has_no_offsets)) return;
   std::vector<PartitionProgress> stored = read_stored(settings.sink);
@@ -133,15 +146,7 @@ std::vector<TableName> FileSourceState::tables_with_rows_of(const KnownFile& fil
 
 std::vector<TableName> FileSourceState::tables_loaded_without_name(const Input& input, InputFile& file) {
   if (settings.sink.job_name.empty() || file.is_pipe()) return {};
-  if (!nameless_) {
-    Config job = settings.sink;
-    job.job_name.clear();
-    job.semantic = Semantic::kAtLeastOnce;
-    nameless_.emplace();
-    for (const PartitionProgress& stored : read_stored(job)) {
-      for (const TablePosition& each : stored.tables) nameless_->emplace(stored.partition, each);
-    }
-  }
+  read_nameless_positions();
   const std::string path = input.redirected.empty() ? full_path(input.path) : input.redirected;
   const std::string name = log_stream_ ? std::string(log_positions->partition) : path;
   std::vector<TableName> tables;

@@ -68,6 +68,8 @@ class FileSourceState {
 
  private:
   std::vector<PartitionProgress> read_stored(const Config& job);
+  /// Fills `nameless_` once, if the job has a name.
+  void read_nameless_positions();
   void expect_stored(const std::vector<Input>& fresh);
   /// A key for `expected_`: what the name has after the file's, which decides the subtask, and then the whole name.
   [[nodiscard]] std::pair<std::string, std::string> key_of(const std::string& partition) const;
