@@ -53,4 +53,14 @@ bool is_archive_of(std::string_view name, std::string_view table) {
   return std::ranges::count(percona_tables(name, "_old"), table) > 0;
 }
 
+bool may_be_given_by_tool(std::string_view name) {
+  const auto has_suffix = [&](std::string_view suffix) { return !name_between(name, "_", suffix).empty(); };
+  return is_tool_table(name) || name.starts_with("lhma_") || has_suffix("_new") || has_suffix("_old") ||
+         has_suffix("_del");
+}
+
+bool may_stand_for_swap(std::string_view table_id) {
+  return may_be_given_by_tool(table_id.substr(table_id.rfind('.') + 1));
+}
+
 }  // namespace starsink

@@ -25,9 +25,7 @@ LogMark make_log_mark(const LogMoment& moment, bool is_statement, std::string_vi
   LogMark mark{.is_statement = is_statement};
   if (moment != LogMoment{}) mark.moment = moment;
   // For a RENAME, Debezium lists both names.
-  // Other producers may give only the name of a shadow or an archive, for the swap of an online schema change.
-  const bool may_swap = table.starts_with("\"_") || table.starts_with("\"lhm");
-  if (!text_of(database).empty() && !text_of(table).empty() && !contains(table, ",") && !may_swap)
+  if (!text_of(database).empty() && !text_of(table).empty() && !contains(table, ","))
     mark.table = text_of(database) + '.' + text_of(table);
   return mark;
 }

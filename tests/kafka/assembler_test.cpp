@@ -7,6 +7,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/text.h"
 #include "kafka/debezium_records.h"
 #include "starsink/error.h"
 
@@ -164,6 +165,22 @@ TEST_F(Assembling, AStatementGoesBetweenTheTransactionsAroundItAndOnlyOnce) {
   arrive(kOrders1, logged("t", 20));
   arrive(kOrders1, logged("t", 28));
   EXPECT_THAT(released_, ElementsAre(Ids{kOvertaken}));
+}
+
+TEST_F(Assembling, ATruncateIsOvertakenWhateverItsTableIsCalled) {
+  int position = 0;
+  for (const char* name : {R"("_PostToTag")", R"("_orders_old")"}) {
+    const auto renamed = [&](std::string record) {
+      replace_all(record, R"("orders")", name);
+      return record;
+    };
+    position += 100;
+    released_.clear();
+    assembler_->note_stored(renamed(logged("c", position + 30)));
+    arrive(kOrders1, renamed(logged("t", position + 20)));
+    assembler_->wait(2 * settings_.source.kafka.transaction_timeout, true);
+    EXPECT_THAT(released_, ElementsAre(Ids{kOvertaken})) << name;
+  }
 }
 
 TEST_F(Assembling, MariaDbsTruncateNeedsNoEndRecord) {

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "change/shadow_names.h"
+
 namespace starsink::sources::kafka {
 namespace {
 
@@ -67,7 +69,8 @@ void Sequencer::add(const TopicPartition& partition, RecordBatch batch, Clock::t
     const formats::LogMark mark = order_.mark_of(batch[index].value);
     (mark.is_statement ? lane.has_had_statements : lane.has_had_rows) = true;
     if (mark.moment) rows_pass_freely_ = assembles_ && !mark.rises;
-    if (!mark.is_statement || !mark.moment || (!mark.table.empty() && !router_.selects(mark.table))) continue;
+    if (!mark.is_statement || !mark.moment) continue;
+    if (!mark.table.empty() && !router_.selects(mark.table) && !may_stand_for_swap(mark.table)) continue;
     if (from < index) queue(lane, piece_of_rows(slice_of(batch, from, index), now));
     queue(lane, {slice_of(batch, index, index + 1), now, true, mark.moment, mark.moment});
     from = index + 1;

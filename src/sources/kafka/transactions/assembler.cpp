@@ -8,6 +8,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "change/shadow_names.h"
 #include "starsink/error.h"
 
 namespace starsink::sources::kafka {
@@ -218,7 +219,8 @@ void Assembler::add_row(Cursor& cursor, OffsetRange range, const RecordBatch::Me
 bool Assembler::add_statement(Cursor& cursor, OffsetRange range, const RecordBatch::Message& record) {
   if (!formats::kDebeziumOrder.may_be_statement(record.value)) return false;
   formats::LogMark mark = formats::kDebeziumOrder.mark_of(record.value);
-  if (!mark.is_statement || !mark.moment || (!mark.table.empty() && !tables_.selects(mark.table))) return false;
+  if (!mark.is_statement || !mark.moment) return false;
+  if (!mark.table.empty() && !tables_.selects(mark.table) && !may_stand_for_swap(mark.table)) return false;
   if (cursor.after_row && !mark.rises) return false;  // PostgreSQL's TRUNCATE is a row of its transaction.
   last_statement_ = *mark.moment;
   ++cursor.queued;
