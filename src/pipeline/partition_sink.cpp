@@ -120,7 +120,6 @@ class PartitionSink final : public ChangeSink {
 
   void truncate(const SourceTable& table, ChangeTags tags) override {
     shadows_.note_truncated(table, tags.already_stored);
-    const std::string id = statement_id(options_, tags);
     const std::vector<TableName> targets = routes_.targets_of(table);
     for (const TableName& name : targets)
       parked_.try_statement(table, name, tags.place, [&] { note_emptied(routes_.map(table, name), tags); });
@@ -129,6 +128,7 @@ class PartitionSink final : public ChangeSink {
       if (holds(name, tags)) continue;
       parked_.try_statement(table, name, tags.place, [&] {
         TableMapping mapping = routes_.map(table, name);
+        const std::string id = statement_id(options_, tags, name);
         mapping.statement = id;
         if (replay_ && mapping.target->table && !replay_->truncates(mapping, tags.place)) return;
         keys_.forget(*mapping.target, true);
@@ -140,18 +140,17 @@ class PartitionSink final : public ChangeSink {
 
   void alter(const Ddl& ddl, ChangeTags tags) override {
     if (ddl.kind == Ddl::Kind::kDropDatabase) return drop_database(ddl.table.database, tags);
-    for (const Ddl& step : shadows_.translate(ddl, tags.already_stored))
-      follow(step, tags, statement_id(options_, tags));
+    for (const Ddl& step : shadows_.translate(ddl, tags.already_stored)) follow(step, tags, /*was_held=*/false);
   }
 
-  /// `id` is that of the statement, or empty if the step was held back until a row.
-  void follow(const Ddl& ddl, ChangeTags tags, std::string_view id) {
+  /// `was_held` says that the step was held back until a row, so that `tags` are not those of its statement.
+  void follow(const Ddl& ddl, ChangeTags tags, bool was_held) {
     const std::vector<TableName> targets = routes_.targets_of(ddl.table);
     if (targets.empty()) return;
     if (const auto remade = remade_tables_.find(ddl.table.database); ddl.kind == Ddl::Kind::kCreateTable &&
                                                                      remade != remade_tables_.end() &&
                                                                      remade->second.insert(ddl.table.name).second) {
-      follow({.kind = Ddl::Kind::kDropTable, .table = ddl.table}, tags, id);
+      follow({.kind = Ddl::Kind::kDropTable, .table = ddl.table}, tags, was_held);
     }
     // Later rows depend on the new columns and names, even if an earlier run has applied the statement.
     std::optional<SourceType> was;
@@ -167,6 +166,7 @@ class PartitionSink final : public ChangeSink {
     for (const TableName& name : targets) {
       parked_.try_statement(ddl.table, name, tags.place, [&] {
         TableMapping mapping = routes_.map(ddl.table, name);
+        const std::string id = was_held ? "" : statement_id(options_, tags, name);
         mapping.statement = id;
         job_.excluded_columns().follow(mapping, ddl);
         if (ddl.kind == Ddl::Kind::kDropTable) note_emptied(mapping, tags);
@@ -341,7 +341,7 @@ class PartitionSink final : public ChangeSink {
   bool admit_shadow_row(const SourceTable& table, ChangeTags tags) {
     const auto held = shadows_.admit(table);
     if (!held) return false;
-    for (const Ddl& step : *held) follow(step, tags, {});
+    for (const Ddl& step : *held) follow(step, tags, /*was_held=*/true);
     return true;
   }
 

@@ -5,6 +5,7 @@
 #include "base/stable_hash.h"
 #include "formats/log_order.h"
 #include "sources/inspection.h"
+#include "sources/passing_tables.h"
 
 namespace starsink::sources {
 namespace {
@@ -15,6 +16,12 @@ constexpr std::chrono::milliseconds kKeyChangeWait{500};
 formats::DecoderOptions with_declared_columns(formats::DecoderOptions decoding, SourceContext& context) {
   decoding.declared = &context.declared_columns();
   return decoding;
+}
+
+/// Returns 0 if the record has neither a place nor a time that tells it from an equal later one.
+uint64_t statement_hash(std::string_view record, const formats::Format& format, const ChangeTraits& traits) {
+  const bool is_distinct = traits.ordered || (format.source_time != nullptr && format.source_time(record));
+  return is_distinct ? stable_hash(record) : 0;
 }
 
 }  // namespace
@@ -157,8 +164,10 @@ void RecordStream::reject(const std::string& reason, std::string_view text) {
 ChangeTags RecordStream::start_change(const Shape& shape) {
   open_transaction();
   const ChangeTags tags{.place = place_, .already_stored = !admit(shape), .offset = lowest_position()};
-  if (inspection_ != nullptr) [[unlikely]]
-    inspection_->note_change(inspected_table_.emplace(shape.table), tags.already_stored);
+  if (inspection_ != nullptr) [[unlikely]] {
+    if (!is_passing_table(inspected_table_.emplace(shape.table), sink_options_.traits, context_.settings()))
+      inspection_->note_change(shape.table, tags.already_stored);
+  }
   return tags;
 }
 
@@ -175,13 +184,13 @@ void RecordStream::on_change(const Change& change) {
 
 void RecordStream::on_truncate(const SourceTable& table) {
   ChangeTags tags = start_change({.table = table});
-  tags.statement = stable_hash(text_);
+  tags.statement = statement_hash(text_, format_, sink_options_.traits);
   current_->sink->truncate(table, tags);
 }
 
 void RecordStream::on_ddl(const Ddl& ddl) {
   ChangeTags tags = start_change({.table = ddl.table});
-  tags.statement = stable_hash(text_);
+  tags.statement = statement_hash(text_, format_, sink_options_.traits);
   current_->sink->alter(ddl, tags);
 }
 

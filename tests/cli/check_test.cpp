@@ -62,6 +62,25 @@ TEST_F(CheckAndRun, OfflineListsEveryMalformedRecord) {
   EXPECT_THAT(check.out, AllOf(HasSubstr("checked only their format"), HasSubstr(": 2 problems")));
 }
 
+TEST_F(CheckAndRun, TheTablesOfAnOnlineSchemaChangeAreNoTargets) {
+  source["format"] = "canal-json";
+  const auto row = [](const std::string& table) {
+    return fmt::format(R"({{"database":"public","table":"{}","isDdl":false,"type":"INSERT","pkNames":["id"],)"
+                       R"("mysqlType":{{"id":"int"}},"data":[{{"id":"1"}}]}})",
+                       table) +
+           '\n';
+  };
+  const auto statement = [](const std::string& sql) {
+    return fmt::format(R"({{"database":"public","isDdl":true,"type":"QUERY","es":1,"sql":"{}"}})", sql) + '\n';
+  };
+  dir.write("input.ndjson", row("t") + statement("create table _t_gho like t") + row("_t_ghc") + row("_t_gho") +
+                                statement("rename table t to _t_del, _t_gho to t") + statement("drop table _t_del"));
+  for (const Finished& check : {starsink("check"), starsink("check", {"--offline"})}) {
+    EXPECT_THAT(check, exits(0));
+    EXPECT_THAT(check.out, HasSubstr("the records go to 1 table"));
+  }
+}
+
 TEST_F(CheckAndRun, ABadRowThatARunSetsAsideIsANote) {
   pipeline["dead-letter"] = "dead.ndjson";
   dir.append("input.ndjson", row_of("log", R"("id":"abc")"));

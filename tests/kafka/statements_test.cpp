@@ -134,6 +134,29 @@ TEST_F(KafkaStatements, ASwapComesBetweenTheRowsAfterARestart) {
   stop(second);
 }
 
+TEST_F(KafkaStatements, AListedStatementIsPassedAndAnEqualLaterOneIsNot) {
+  use_canal();
+  const std::string refused = canal_statement("ALTER TABLE t DROP PRIMARY KEY");
+  const auto send_row = [&](int id) { kafka_.produce("canal", 0, canal_row(fmt::format(R"({{"id":"{}"}})", id))); };
+  send_row(1);
+  kafka_.produce("canal", 0, refused);
+  send_row(2);
+  Process& first = flush_and_start();
+  const std::string option = "pipeline.skip-statements: ";
+  expect_exit(first, 65, option);
+  const std::string log = first.err();
+  const size_t list = log.find(option) + option.size();
+  pipeline_["skip-statements"] = log.substr(list, log.find(']', list) + 1 - list);
+
+  source_["properties.group.id"] = "second";  // A new group does not wait for the old one's session to end.
+  Process& second = start();
+  ASSERT_TRUE(has_rows("SELECT id FROM t ORDER BY id", {{"1"}, {"2"}}));
+  kafka_.produce("canal", 0, refused);
+  kafka_.flush();
+  expect_exit(second, 65, option);
+  EXPECT_THAT(second.err(), testing::HasSubstr("going past statement"));
+}
+
 class KafkaOvertakenTruncate : public KafkaStatements {
  protected:
   /// The TRUNCATE between rows 2 and 4 reaches Kafka once the process has stored both.

@@ -1,6 +1,7 @@
 // Statements and records that do not stop the run, and the way past one that does.
 
 #include "pipeline/statements.h"
+#include "sources/http/request_stream.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -132,6 +133,40 @@ TEST_F(SkippedStatements, ATruncateIsPassedAlone) {
   ASSERT_THAT(run(input), Succeeds());
   EXPECT_THAT(run(input + wal::transaction(4, wal::truncate("t"))), FailsWith(65, HasSubstr("was truncated")));
   EXPECT_EQ(select(), (Rows{{"1"}, {"2"}}));
+}
+
+TEST_F(SkippedStatements, AnIdConcernsOnlyTheTargetThatStopped) {
+  routes = "[{source-table: shop.t, sink-table: $DB.users}, {source-table: shop.t, sink-table: $DB.own}]";
+  server.create_table("users", "id INT NOT NULL", "id");
+  const std::string input = row({"id=1"}) + sql("TRUNCATE t") + row({"id=2"});
+  skip_statement_of(run(input));
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_EQ(select("id", "users"), (Rows{{"1"}, {"2"}}));
+  EXPECT_EQ(select("id", "own"), (Rows{{"2"}}));
+}
+
+TEST_F(SkippedStatements, OverHttpOnlyARecordWithATimeHasAnId) {
+  server.create_table("t", "id INT NOT NULL", "id");
+  server.execute("INSERT INTO t VALUES (1)");
+  const auto post = [&](const std::string& body) {
+    const auto running = open();
+    sources::http::RequestStream requests(*running, 0);
+    try {
+      requests.submit({}, body, {}, {});
+      running->writer(0).flush();
+    } catch (const Error& error) {
+      return Outcome{.exit_code = error.kind() == ErrorKind::kBadData ? 65 : 1, .error = error.what()};
+    }
+    return Outcome{};
+  };
+  const std::string timed = sql("TRUNCATE t");
+  skip_statement_of(post(timed));
+  EXPECT_THAT(post(timed), Succeeds());
+  EXPECT_THAT(post(sql("TRUNCATE t")), FailsWith(65, HasSubstr("skip-statements")));
+  use("events");
+  EXPECT_THAT(post(lines({R"({"op":"truncate","table":"shop.t"})"})),
+              FailsWith(65, AllOf(HasSubstr("was truncated"), Not(HasSubstr("skip-statements")))));
+  EXPECT_EQ(select(), (Rows{{"1"}}));
 }
 
 TEST_F(SkippedStatements, TheOtherClausesAreApplied) {

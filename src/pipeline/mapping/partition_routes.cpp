@@ -10,7 +10,7 @@
 #include "base/keyless.h"
 #include "base/text.h"
 #include "change/shadow_names.h"
-#include "config/table_pattern.h"
+#include "config/listed_tables.h"
 #include "pipeline/state/bad_names.h"
 
 namespace starsink::pipeline {
@@ -50,12 +50,7 @@ std::vector<TableName> PartitionRoutes::targets_of(const SourceTable& table) con
 }
 
 bool PartitionRoutes::is_listed(const SourceTable& table) const {
-  const auto lists_it = [&](const std::string& patterns) {
-    return std::ranges::count(config::pattern_alternatives(patterns), table.id) > 0;
-  };
-  const config::Settings& settings = subtask_.job.settings();
-  return lists_it(settings.source.tables) ||
-         std::ranges::any_of(settings.routes, lists_it, &config::Route::source_table);
+  return config::lists_table(subtask_.job.settings(), table.id);
 }
 
 void PartitionRoutes::note_left_out(const SourceTable& table) const {

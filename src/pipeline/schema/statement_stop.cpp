@@ -9,12 +9,13 @@
 
 namespace starsink::pipeline {
 
-std::string statement_id(const ChangeSinkOptions& options, const ChangeTags& tags) {
+std::string statement_id(const ChangeSinkOptions& options, const ChangeTags& tags, const TableName& target) {
+  if (!options.traits.ordered && tags.statement == 0) return "";
   // A client may send the statement again in another line of another request.
   const std::string place = options.traits.ordered ? fmt::format("{} {}", options.partition, tags.place) : "";
   constexpr int kUnusedBits = 24;
   // The letter keeps YAML from reading it as a number.
-  return fmt::format("s{:010x}", stable_hash(place, tags.statement) >> kUnusedBits);
+  return fmt::format("s{:010x}", stable_hash(target.text(), stable_hash(place, tags.statement)) >> kUnusedBits);
 }
 
 bool is_skipped(const TableMapping& mapping) {

@@ -10,8 +10,9 @@
 
 namespace starsink::pipeline {
 
-/// The same each time that the record is read from the same place. Equal records in other places have other ids.
-std::string statement_id(const ChangeSinkOptions& options, const ChangeTags& tags);
+/// The same each time that the record is read from the same place. Equal records in other places have other ids, and so
+/// has each target. It is empty if nothing tells the record from an equal later one.
+std::string statement_id(const ChangeSinkOptions& options, const ChangeTags& tags, const TableName& target);
 
 /// Whether the mapping has a statement that the user has listed.
 bool is_skipped(const TableMapping& mapping);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/router.h"
 #include "sources/file/inputs.h"
+#include "sources/passing_tables.h"
 #include "sources/record_stream.h"
 
 namespace starsink::sources::file {
@@ -24,6 +25,7 @@ class Surveyor final : public TableScanner {
     options.need_positions = is_exactly_once(settings_);
     if (options.table.empty()) options.table = table_named_by(input, settings_);
     const auto decoder = formats::make_decoder(options);
+    traits_ = decoder->traits();
     const auto visit = [&](const formats::Record& record) {
       return decode(*decoder, record, file.label()) && ++survey_.records < max_records;
     };
@@ -49,6 +51,7 @@ class Surveyor final : public TableScanner {
 
   void on_table(const SourceTable& table) override {
     if (survey_.source_tables.contains(table.full_id()) || survey_.left_out.contains(table.full_id())) return;
+    if (is_passing_table(table, traits_, settings_)) return;
     const auto targets = router_.targets(TableName{table.database, table.name}, table.catalog);
     (targets.empty() ? survey_.left_out : survey_.source_tables).insert(table.full_id());
     for (const auto& target : targets) {
@@ -59,6 +62,7 @@ class Surveyor final : public TableScanner {
   const config::Settings& settings_;
   const config::Router router_;
   Survey& survey_;
+  ChangeTraits traits_;  ///< Of the file being read.
 };
 
 }  // namespace
