@@ -189,6 +189,8 @@ struct ChangeTraits {
   bool omits_nulls = false;
   /// Where the source logs only a row's key, the old image has null, 0, "" or the DEFAULT in the other columns.
   bool pads_old_rows = false;
+  /// The producer sends DDL, but not that of triggers.
+  bool omits_triggers = false;
   /// The producer may send old rows again after newer ones.
   bool repeats = false;
   /// Rows arrive in the source's order, so a row of a new shape shows that the table's schema has changed.

@@ -52,6 +52,12 @@ class OnlineChanges : public StatementTest {
            sql("DROP TRIGGER IF EXISTS `shop`.`pt_osc_shop_t_ins`");
   }
 
+  /// A user's table that is written as the tool would, and has another row than `t`.
+  std::string own_replacement() {
+    return sql(fmt::format("CREATE TABLE `shop`.`_t_new` {}", kColumns), "_t_new") +
+           row({"id=9", "a=1", "b=2"}, "_t_new");
+  }
+
   void expect_changed() {
     EXPECT_THAT(columns("t"), ElementsAre("id", "c", "fee"));
     EXPECT_EQ(select(), (Rows{{"1", "10", "5"}, {"2", "11", "7"}}));
@@ -169,10 +175,111 @@ TEST_F(OnlineChanges, ANewScaleAppliesToRowsWithoutASchema) {
 }
 
 TEST_F(OnlineChanges, WithoutTheShadowsStatementsTheRowsTell) {
-  ASSERT_THAT(run(old_row() + percona_swap() + row({"id=2", "a=11", "b=21", "fee=7"})), Succeeds());
-  EXPECT_EQ(select("id, fee"), (Rows{{"1", "NULL"}, {"2", "7"}}));
-  EXPECT_THAT(logged("statements are not known"), testing::SizeIs(1));
-  EXPECT_THAT(run(ghost_swap() + row({"id=3", "c=12", "b=22", "fee=7"})), FailsWith(65, HasSubstr("renamed-columns")));
+  const std::string input = old_row() + percona_swap() + row({"id=2", "a=11"});
+  for (int pass = 0; pass < 2; ++pass) {
+    ASSERT_THAT(run(input), Succeeds());
+    EXPECT_EQ(select("id, a"), (Rows{{"1", "10"}, {"2", "11"}}));
+  }
+  EXPECT_THAT(logged("statements are not known"), Not(IsEmpty()));
+  EXPECT_THAT(run(ghost_swap() + row({"id=3", "c=12"})), FailsWith(65, HasSubstr("renamed-columns")));
+}
+
+TEST_P(OnlineChangesIn, ANewColumnAfterUnknownStatementsStopsUntilItIsAddedByHand) {
+  const std::string first = start() + percona_swap() + row({"id=2", "a=11", "b=21"});
+  const std::string later = row({"id=3", "a=12", "b=22", "fee=7"});
+  ASSERT_THAT(run(first), Succeeds());
+  for (const std::string& input : {later, first + later})
+    EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr("'fee'"), HasSubstr("Add the column to the target"))));
+  server.execute("ALTER TABLE t ADD COLUMN fee INT DEFAULT '5'");
+  ASSERT_THAT(run(later), Succeeds());
+  EXPECT_EQ(select("fee"), (Rows{{"5"}, {"5"}, {"7"}}));
+}
+
+TEST_F(OnlineChanges, TheWayPastANewColumnWorksWhenTheFileIsReadAgain) {
+  const std::string input = old_row() + ghost_swap() + row({"id=2", "a=11", "b=21", "fee=7"});
+  ASSERT_THAT(run(input), FailsWith(65, HasSubstr("'fee'")));
+  server.execute("ALTER TABLE t ADD COLUMN fee INT DEFAULT '5'");
+  ASSERT_THAT(run(input + sql("ALTER TABLE t ADD note int")), Succeeds());
+  EXPECT_EQ(select("fee, note"), (Rows{{"5", "NULL"}, {"7", "NULL"}}));
+}
+
+TEST_F(OnlineChanges, ANullInTheNewColumnStopsToo) {
+  use("maxwell-json");
+  EXPECT_THAT(run(old_row() + ghost_swap() + row({"id=2", "a=11", "b=21", "fee=null"})),
+              FailsWith(65, HasSubstr("'fee'")));
+}
+
+TEST_F(OnlineChanges, UnknownStatementsDoNoHarmToAnEmptyTarget) {
+  ASSERT_THAT(
+      run(sql(fmt::format("CREATE TABLE t {}", kColumns)) + ghost_swap() + row({"id=2", "a=1", "b=2", "fee=7"})),
+      Succeeds());
+  EXPECT_EQ(select("fee"), (Rows{{"7"}}));
+}
+
+TEST_F(OnlineChanges, AShardThatTheRecordHadNoRoomForStopsAtItsNewColumn) {
+  routes = R"([{source-table: 'shop.t\.*', sink-table: $DB.t}])";
+  source["tables"] = R"('shop.t\.*')";
+  std::string input = old_row();
+  for (int shard = 0; shard < 16; ++shard) input += sql(fmt::format("create table _t{0}_gho like t{0}", shard));
+  ASSERT_THAT(run(input + ghost_alter("ADD fee int DEFAULT 5")), Succeeds());
+  EXPECT_THAT(logged("no room"), testing::SizeIs(1));
+  EXPECT_THAT(run(ghost_swap() + row({"id=2", "a=1", "b=2", "fee=7"})), FailsWith(65, HasSubstr("'fee'")));
+}
+
+TEST_P(OnlineChangesIn, AUsersOwnSwapAfterADropKeepsTheOnlyCopyOfItsRows) {
+  EXPECT_THAT(
+      run(start() + own_replacement() + sql("DROP TABLE t") + sql("RENAME TABLE `shop`.`_t_new` TO `shop`.`t`")),
+      FailsWith(65, HasSubstr("may have other rows")));
+  EXPECT_EQ(select("id", "_t_new"), (Rows{{"9"}}));
+}
+
+TEST_F(OnlineChanges, AShadowThatGetsRowsWithoutTriggersIsTheUsers) {
+  EXPECT_THAT(run(start() + own_replacement() + percona_swap()), FailsWith(65, HasSubstr("may have other rows")));
+  EXPECT_EQ(select("id", "_t_new"), (Rows{{"9"}}));
+}
+
+TEST_F(OnlineChanges, ALeftOverShadowDoesNotHideADrop) {
+  ASSERT_THAT(run(start() + ghost_alter() + sql("DROP TABLE t")), Succeeds());
+  EXPECT_FALSE(exists("t"));
+  EXPECT_THAT(run(sql("RENAME TABLE _t_gho TO t")), FailsWith(65, HasSubstr("may have other rows")));
+}
+
+TEST_P(OnlineChangesIn, ARollbackToTheArchiveStopsTheRun) {
+  ASSERT_THAT(run(start() + ghost_alter() + ghost_swap() + new_row()), Succeeds());
+  for (const auto& [aside, archive] : {std::pair("_t_old", "_t_del"), std::pair("lhma_2_t", "lhma_1_t")}) {
+    EXPECT_THAT(run(rename_both("RENAME TABLE ", fmt::format("t TO {}", aside), fmt::format("{} TO t", archive))),
+                FailsWith(65, AllOf(HasSubstr("cannot follow"), HasSubstr("skip-statements"))));
+  }
+}
+
+TEST_F(OnlineChanges, ASharedTargetIsNotAlteredBeforeTheSwap) {
+  routes = R"([{source-table: 'shop.\.*', sink-table: $DB.t}])";
+  const std::string created = sql(fmt::format("CREATE TABLE `shop`.`_t_new` {}", kColumns));
+  ASSERT_THAT(run(start() + created + sql("ALTER TABLE _t_new ADD fee int DEFAULT 3")), Succeeds());
+  ASSERT_THAT(run(sql("ALTER TABLE _t_new ADD tax int") + sql("DROP TABLE _t_new")), Succeeds());
+  ASSERT_THAT(run(percona_alter("_t_new", "ADD fee int DEFAULT 5") + copied_row("_t_new")), Succeeds());
+  EXPECT_THAT(columns("t"), ElementsAre("id", "a", "b"));
+  ASSERT_THAT(run(percona_swap()), Succeeds());
+  EXPECT_EQ(select(), (Rows{{"1", "10", "20", "5"}}));
+}
+
+TEST_F(OnlineChanges, WithoutTheAlterPrivilegeOnlyAToolMaySetATableAside) {
+  STARSINK_SKIP_ON_REAL_CLUSTER();
+  source["path"] = "input";
+  source["follow"] = "true";
+  server.sandbox().inject("sql:fail,statement=COMMENT =,times=always,text=Access denied");
+  ASSERT_THAT(run(start() + ghost_alter("ADD KEY (a)") + ghost_swap()), Succeeds());
+  EXPECT_THAT(run(sql("RENAME TABLE t TO _t_old")), FailsWith(78, HasSubstr("GRANT ALTER")));
+}
+
+TEST_F(OnlineChanges, MaxwellsShadowMustBeLeftOutToKeepAColumnOut) {
+  use("maxwell-json");
+  tables = "[{name: $DB.t, exclude-columns: [a]}]";
+  const std::string input = start() + percona_alter() + copied_row("_t_new") + percona_swap() + new_row();
+  EXPECT_THAT(run(input), FailsWith(78, HasSubstr("source.tables.exclude")));
+  source["tables.exclude"] = "shop._t_new";
+  ASSERT_THAT(run(input), Succeeds());
+  EXPECT_THAT(columns("t"), ElementsAre("id", "fee"));
 }
 
 TEST_F(OnlineChanges, StatementsThatTheRecordHadNoRoomForStopALaterRun) {

@@ -99,6 +99,7 @@ class MaxwellDecoder final : public JsonDecoder {
   [[nodiscard]] ChangeTraits traits() const override {
     return {.from_database = true,
             .omits_nulls = missing() == config::MissingColumns::kNull,
+            .omits_triggers = true,
             .parse_alter = parse_maxwell_alter};
   }
   [[nodiscard]] bool in_transaction() const override { return open_ || starts_bootstrap_; }

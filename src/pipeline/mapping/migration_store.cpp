@@ -1,9 +1,12 @@
 #include "pipeline/mapping/migration_store.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "base/text.h"
 #include "pipeline/schema/origin.h"
 
 namespace starsink::pipeline {
@@ -83,6 +86,11 @@ void MigrationStore::save(const SourceTable& table, const Migration& migration, 
     bool fits = false;
     const auto put = [&](TableRecord& record) { fits = put_migration(record.origin, origin_name(table), migration); };
     is_stored = update_record(mapping, put) && fits && is_stored;
+    if (fits) continue;
+    mapping.subtask.job.warn_once(
+        fmt::format("{}: its record has no room for the online schema change of {}, so a restart before the swap may "
+                    "make the run stop there",
+                    printable(mapping.target->name.text()), printable(table.id)));
   }
   remember(table, {migration, is_stored});
 }

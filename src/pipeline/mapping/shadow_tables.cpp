@@ -12,6 +12,7 @@
 #include "change/shadow_names.h"
 #include "pipeline/schema/origin.h"
 #include "pipeline/schema/removal.h"
+#include "pipeline/schema/stale_values.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -32,6 +33,21 @@ bool is_shadow_of(const SourceTable& shadow, const SourceTable& table) {
 }
 
 bool is_under_way(const Migration& migration) { return !migration.shadow.empty() && migration.ended == 0; }
+
+bool is_run_by_tool(const Migration& migration) {
+  return is_under_way(migration) && !migration.foreign && (migration.created || migration.mirrored);
+}
+
+constexpr uint64_t kArchiveBits = 0xffffffff;
+
+/// A value for `Migration::set_aside`. Its upper half stands for the step, and its lower half for the archive's name.
+uint64_t archive_mark(uint64_t stamp, std::string_view archive) {
+  return (stamp & ~kArchiveBits) | (stable_hash(archive) & kArchiveBits);
+}
+
+bool is_set_aside_as(const Migration& migration, std::string_view archive) {
+  return migration.ended == 0 && migration.set_aside == archive_mark(migration.set_aside, archive);
+}
 
 Ddl refusal_for(const SourceTable& table, std::string statement) {
   return {.kind = Ddl::Kind::kUnsupported, .table = table, .statement = std::move(statement)};
@@ -113,7 +129,11 @@ void ShadowTables::note_mirror(const Ddl& ddl, std::vector<Ddl>& steps) {
 bool ShadowTables::hold(const Ddl& ddl) {
   if (shadowed_tables(ddl.table.name).empty() || is_tool_table(ddl.table.name) || routes_.is_listed(ddl.table))
     return false;
-  const bool starts = ddl.kind == Ddl::Kind::kCreateTable && ddl.in_tool_style && store_.targets_of(ddl.table).empty();
+  const bool creates = ddl.kind == Ddl::Kind::kCreateTable;
+  // On a target that it shares with the real table, its later steps must wait too, even after a restart.
+  const bool starts =
+      (creates ? ddl.in_tool_style : !store_.targets_of(ddl.table).empty() && is_made_by_tool(ddl.table, ddl.stamp)) &&
+      !is_loaded(ddl.table);
   const std::lock_guard lock(job_.migrations.mutex);
   auto& held = job_.migrations.held;
   const std::string id = ddl.table.full_id();
@@ -121,14 +141,31 @@ bool ShadowTables::hold(const Ddl& ddl) {
   if (!starts && found == held.end()) return false;
   if (routes_.traits().trial) throw DdlNeeded{};
   // Without the held steps, the table's first row creates its target.
-  if (ddl.kind == Ddl::Kind::kCreateTable || ddl.kind == Ddl::Kind::kDropTable ||
-      found->second.size() == kMostHeldSteps) {
+  const bool drops = ddl.kind == Ddl::Kind::kDropTable;
+  if (creates || drops || found == held.end() || found->second.size() == kMostHeldSteps) {
     held.erase(id);
-    if (!starts) return false;
+    if (!starts || drops) return starts;
     if (held.size() == kMostHeldTables) held.erase(held.begin());
   }
   held[id].push_back(ddl);
   return true;
+}
+
+bool ShadowTables::is_made_by_tool(const SourceTable& shadow, uint64_t stamp) {
+  return std::ranges::any_of(shadowed_tables(shadow.name), [&](const std::string& name) {
+    const Migration migration = store_.load(sibling_of(shadow, name));
+    return migration.shadow == shadow.name && (is_run_by_tool(migration) || migration.ended == stamp);
+  });
+}
+
+bool ShadowTables::is_loaded(const SourceTable& shadow) const {
+  return std::ranges::any_of(store_.targets_of(shadow), [&](const TableMapping& mapping) {
+    const auto shares_it = [&](const std::string& name) {
+      return std::ranges::count(routes_.targets_of(sibling_of(shadow, name)), mapping.target->name) > 0;
+    };
+    return std::ranges::none_of(shadowed_tables(shadow.name), shares_it) ||
+           std::ranges::count(origin_of(mapping).sources, origin_name(shadow)) > 0;
+  });
 }
 
 std::optional<std::vector<Ddl>> ShadowTables::admit(const SourceTable& table) {
@@ -160,23 +197,25 @@ bool ShadowTables::makes_way(const Ddl& ddl) {
   if (ddl.kind != Ddl::Kind::kDropTable) return false;
   Migration migration = store_.load(ddl.table);
   const bool is_repeated = migration.set_aside != 0 && migration.set_aside == ddl.stamp;
-  if (!is_repeated && (!is_under_way(migration) || migration.foreign || !(migration.created || migration.mirrored)))
+  if (!is_repeated && !(is_run_by_tool(migration) && migration.mirrored)) {
+    // The target may go with the table, so a later swap would lack its rows.
+    if (is_under_way(migration) && !std::exchange(migration.foreign, true)) store_.save(ddl.table, migration, is_past_);
     return false;
+  }
   job_.warn_once(fmt::format("source table {} was dropped during an online schema change, so its target stays for {}",
                              printable(ddl.table.id), printable(migration.shadow)));
   set_aside(ddl.table, std::move(migration), ddl.stamp);
   return true;
 }
 
-void ShadowTables::set_aside(const SourceTable& table, Migration migration, uint64_t stamp) {
-  if (migration.ended != 0 && migration.set_aside != stamp) migration = {};
-  migration.set_aside = stamp;
+void ShadowTables::set_aside(const SourceTable& table, Migration migration, uint64_t mark) {
+  if (migration.ended != 0 && migration.set_aside != mark) migration = {};
+  migration.set_aside = mark;
   store_.save(table, migration, is_past_);
   if (is_past_) return;
   for (const TableMapping& mapping : store_.targets_of(table)) {
-    update_record(mapping, [&](TableRecord& record) {
-      record.origin.dropped_sources[origin_name(table)] = mapping.target->create_stamp;
-    });
+    // A tool gives the name back at once, so that is no reason to demand the ALTER privilege.
+    if (!is_run_by_tool(migration) || may_update_record(mapping)) Removal(mapping).note_dropped();
   }
 }
 
@@ -192,12 +231,12 @@ std::vector<Ddl> ShadowTables::rename(const Ddl& ddl) {
   if (is_shadow_of(from, to)) return swap(ddl);
   const bool stays_in_database = from.database == to.database;
   if (stays_in_database && is_archive_of(to.name, from.name)) {
-    set_aside(from, store_.load(from), ddl.stamp);
+    set_aside(from, store_.load(from), archive_mark(ddl.stamp, to.name));
     return {};
   }
   if (stays_in_database && is_archive_of(from.name, to.name)) {
     // A cut-over in two steps has failed at the second.
-    if (Migration migration = store_.load(to); migration.set_aside != 0 && migration.ended == 0) {
+    if (Migration migration = store_.load(to); is_set_aside_as(migration, from.name)) {
       migration.set_aside = 0;
       store_.save(to, migration, is_past_);
       note_returned(to);
@@ -219,12 +258,17 @@ std::vector<Ddl> ShadowTables::swap(const Ddl& ddl) {
   const bool has_proof = is_tool_table(shadow.name) || migration.mirrored;
   // A table that has been loaded, and that no statement has made lately, is the user's.
   if (!has_proof && !migration.created && !store_.targets_of(shadow).empty()) migration.foreign = true;
+  // Where the stream has triggers, the tool's come before its first row.
+  if (!has_proof && !routes_.traits().omits_triggers && is_loaded(shadow)) migration.foreign = true;
   // Otherwise the table may have been dropped, and its target with it.
   if (migration.set_aside == 0 && !migration.created) migration.foreign = true;
   if (!has_proof && (!ddl.in_tool_style || migration.set_aside == 0)) migration.foreign = true;
   migration.ended = ddl.stamp;
   store_.save(ddl.table, migration, is_past_);
   note_returned(ddl.table);
+  if (!migration.created && !is_past_) {
+    for (const TableMapping& mapping : store_.targets_of(ddl.table)) StaleValues(mapping).note_unseen_statements();
+  }
 
   std::vector<Ddl> steps = steps_of(migration, ddl);
   if (migration.foreign) {
@@ -240,7 +284,7 @@ std::vector<Ddl> ShadowTables::swap(const Ddl& ddl) {
   } else {
     job_.warn_once(event +
                    ", whose statements are not known, so the next rows must show what has changed. If they do not give "
-                   "the default of a new column, the stored rows have NULL there. Have the producer send the DDL of "
+                   "the default of a new column, the run stops there. Have the producer send the DDL of "
                    "shadow tables, and let starsink ALTER the target");
   }
   return steps;

@@ -32,13 +32,18 @@ class ShadowTables {
   /// Whether the step drops a table to make way for its shadow, as `--alter-foreign-keys-method=drop_swap` does.
   bool makes_way(const Ddl& ddl);
   /// The table has lost its name. Its target stays, but counts as dropped if a new table takes the name.
-  void set_aside(const SourceTable& table, Migration migration, uint64_t stamp);
+  /// `mark` is for `Migration::set_aside`.
+  void set_aside(const SourceTable& table, Migration migration, uint64_t mark);
   void note_returned(const SourceTable& table);
   void note_mirror(const Ddl& ddl, std::vector<Ddl>& steps);
   /// Notes a step of a table that has the name of a shadow.
   void note_step(const Ddl& ddl);
   /// Keeps a step from the target of a table that pt-online-schema-change seems to have made, until it has a row.
   bool hold(const Ddl& ddl);
+  /// Whether the record of a table that it may be the shadow of says that a tool has made it.
+  bool is_made_by_tool(const SourceTable& shadow, uint64_t stamp);
+  /// Whether a possible shadow has a target of its own, or is known to have rows in that of the real table.
+  [[nodiscard]] bool is_loaded(const SourceTable& shadow) const;
   /// Removes the target that a shadow has got before it was known to be one.
   void drop_stray(const SourceTable& shadow, std::vector<Ddl>& steps);
 

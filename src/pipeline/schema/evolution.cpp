@@ -297,7 +297,10 @@ void Evolution::add(const SourceColumn& column, Value first) {
         "Add the column to the target yourself, with the DEFAULT that they should have, and as a VARCHAR if its own "
         "type takes no DEFAULT. If their values differ, have the source send them again");
   }
-  if (!is_unchanged(first) && column.backfill == Backfill{}) StaleValues(mapping_).note_unfilled(column.name);
+  if (!is_unchanged(first) && column.backfill == Backfill{}) {
+    StaleValues(mapping_).check_not_in_doubt(column.name);
+    StaleValues(mapping_).note_unfilled(column.name);
+  }
   // A statement has no row, and leaves no doubt.
   if (add_column(std::move(added)) && !is_unchanged(first)) BackfillCheck(mapping_).watch(column.name);
 }
@@ -305,6 +308,8 @@ void Evolution::add(const SourceColumn& column, Value first) {
 bool Evolution::add_inferred(const SourceColumn& column, Value value) {
   if (!check_allowed(ChangeType::kAddColumn, about_column("has a new", column.name))) return true;
   if (!mapping_.infers()) throw_unknown_column(target_.schema(), column.name);
+  // A row that is stored with NULL now would later take the DEFAULT that the older rows need.
+  StaleValues(mapping_).check_not_in_doubt(column.name);
   if (is_blank(value)) return false;
   const Column inferred = infer_column(mapping_, column, value, ColumnRole::kValue);
   StaleValues(mapping_).note_unfilled(column.name);

@@ -20,6 +20,10 @@ class StaleValues : public TableEditor {
   /// Repeats the stop for a conversion, unless the user has dealt with it.
   void check_earlier_conversions();
 
+  /// Notes that an online schema change may have altered the source table by statements that were not read.
+  void note_unseen_statements();
+  /// For a row with a new column that has no stated default. Stops the run if such a statement may have given it one.
+  void check_not_in_doubt(const std::string& name);
   /// Notes that a row has added the column, and has not said what value the stored rows have.
   void note_unfilled(const std::string& name);
   /// For a statement that adds a resolved column, which a row may have added already.
@@ -34,6 +38,8 @@ class StaleValues : public TableEditor {
 
  private:
   static constexpr std::string_view kConverted = "converted", kReadded = "readded", kUnfilled = "unfilled";
+  /// The note of unseen statements concerns no one column. It stays, since no row proves that it shows every column.
+  static constexpr std::string_view kAnyColumn = "-", kSwapped = "swapped";
 
   [[nodiscard]] bool guards(const std::string& name) const;
   /// The column's type in the source before this statement, as far as the target shows it.

@@ -42,7 +42,7 @@ struct Migration {
   bool mirrored = false;      ///< The triggers of pt-online-schema-change fill the shadow.
   bool foreign = false;       ///< The shadow was made or filled as no tool does it.
   bool overflowed = false;    ///< There was no room for `alters`.
-  uint64_t set_aside = 0;     ///< The stamp of the step that took the table's name away, or 0.
+  uint64_t set_aside = 0;     ///< Marks the step that took the table's name away, and the archive's name. Or 0.
   uint64_t ended = 0;         ///< The stamp of the step that swapped or dropped the shadow, or 0.
 
   bool operator==(const Migration&) const = default;
