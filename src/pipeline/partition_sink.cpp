@@ -7,6 +7,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "change/shadow_names.h"
 #include "pipeline/mapping/change_writer.h"
 #include "pipeline/mapping/late_rows.h"
 #include "pipeline/mapping/letter_replay.h"
@@ -120,6 +121,7 @@ class PartitionSink final : public ChangeSink {
 
   void truncate(const SourceTable& table, ChangeTags tags) override {
     shadows_.note_truncated(table, tags.already_stored);
+    hold_for_migration(table, tags);
     const std::string id = statement_id(options_, tags);
     const std::vector<TableName> targets = routes_.targets_of(table);
     for (const TableName& name : targets)
@@ -140,8 +142,10 @@ class PartitionSink final : public ChangeSink {
 
   void alter(const Ddl& ddl, ChangeTags tags) override {
     if (ddl.kind == Ddl::Kind::kDropDatabase) return drop_database(ddl.table.database, tags);
-    for (const Ddl& step : shadows_.translate(ddl, tags.already_stored))
-      follow(step, tags, statement_id(options_, tags));
+    const std::vector<Ddl> steps = shadows_.translate(ddl, tags.already_stored);
+    hold_for_migration(ddl.table, tags);
+    hold_for_migration(ddl.other, tags);
+    for (const Ddl& step : steps) follow(step, tags, statement_id(options_, tags));
   }
 
   /// `id` is that of the statement, or empty if the step was held back until a row.
@@ -343,6 +347,19 @@ class PartitionSink final : public ChangeSink {
     if (!held) return false;
     for (const Ddl& step : *held) follow(step, tags, {});
     return true;
+  }
+
+  /// The record of a parked table cannot keep what a statement says about an online schema change. So the statement
+  /// must come again, even if it names only the table's shadow.
+  void hold_for_migration(const SourceTable& named, ChangeTags tags) {
+    if (writer_.parked_count() == 0 || named.name.empty()) return;
+    std::vector<std::string> names = shadowed_tables(named.name);
+    names.push_back(named.name);
+    for (const std::string& name : names) {
+      SourceTable table = SourceTable::of(named.database, name);
+      table.catalog = named.catalog;
+      for (const TableName& target : routes_.targets_of(table)) parked_.try_statement(table, target, tags.place, [] {});
+    }
   }
 
   /// The statement does not name the database's tables, so each is dropped when it is made anew.

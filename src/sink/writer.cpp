@@ -94,6 +94,13 @@ struct Writer::State {
   /// Throws an error of the kind `for_names` if the server refuses the names or the number of the columns.
   Table create(const TableSchema& schema, const std::string& comment, ErrorKind for_names) {
     const auto shared = context.table(schema.name);
+    if (context.parked.is_gone(shared->name)) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("table {0} is gone since it was parked, and a new one would lack its earlier rows. "
+                              "Restore it, or the account's grants on it. To go on without those rows, create it "
+                              "yourself, or run 'starsink reset PIPELINE --table {0}'",
+                              printable(shared->name.text())));
+    }
     return adopt(shared, worker.ask<SchemaRef>([&](Committer& committer) -> sink::Task<SchemaRef> {
       try {
         co_return co_await committer.admin().create(*shared, schema, comment);
@@ -242,6 +249,7 @@ std::optional<Table> Writer::find_table(const TableName& name) {
   }
   auto schema = worker().ask<SchemaRef>([&](Committer& committer) { return committer.admin().open(*shared); });
   if (!schema) return std::nullopt;
+  state_->context.parked.set_gone(shared->name, false);
   return state_->adopt(shared, std::move(schema));
 }
 
@@ -259,6 +267,14 @@ void Writer::alter(Table table, const SchemaChange& change) {
   throw_if_failed();
   WriterTable& target = state_->own(table);
   if (const auto parked = parked_error(target.shared.name)) throw Error(*parked);
+  // Only this subtask's positions pass to the next table of that name, so the others' held rows would load into it.
+  if (std::holds_alternative<DropTable>(change) && parked_count() > 0 && state_->context.config.parallelism > 1 &&
+      state_->context.parked.streams().size() > 1) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("table {} is not dropped while another table is parked, because a restart reads its "
+                            "earlier rows again. Mend the other table",
+                            printable(target.shared.name.text())));
+  }
   state_->appender.alter(target, change);
   auto& dropped = state_->dropped;
   if (std::holds_alternative<DropTable>(change) && std::ranges::find(dropped, target.shared.name) == dropped.end())
@@ -276,13 +292,20 @@ std::optional<Error> Writer::try_alter(Table table, const SchemaChange& change) 
   flush();  // No other change is then on its way.
   worker().run([](Committer& committer) -> sink::Task<> { co_return committer.begin_tentative_change(); });
   const size_t dropped = state_->dropped.size();
-  alter(table, change);
-  flush();
   std::optional<sink::FailedChange> failed;
-  worker().run([&](Committer& committer) -> sink::Task<> {
+  const auto end_change = [&](Committer& committer) -> sink::Task<> {
     failed = committer.end_tentative_change();
     co_return;
-  });
+  };
+  try {
+    alter(table, change);
+  } catch (const Error&) {
+    // The writer goes on if the table is parked, and the failure of its next change must not pass for this one's.
+    worker().run(end_change);
+    throw;
+  }
+  flush();
+  worker().run(end_change);
   if (!failed) return std::nullopt;
   target.undo(change, before);
   state_->dropped.resize(dropped);

@@ -316,6 +316,57 @@ TEST_F(Parking, ADroppedTargetAndAMissingGrantParkTheirTables) {
   stop(*process);
 }
 
+TEST_F(Parking, ADroppedTargetIsNotReplacedByAnEmptyOne) {
+  source["format"] = "wal2json";
+  source["follow"] = "true";
+  pipeline["dead-letter"] = "dead";
+  const auto goes_on_without_orders = [&](int last, const std::string& logged) {
+    append(step(last));
+    auto process = start();
+    ASSERT_TRUE(wait_until([&] { return version("stock") == std::to_string(last) || !process->running(); }));
+    process->signal(SIGTERM);
+    EXPECT_EQ(process->wait(), 78);
+    EXPECT_THAT(process->err(), HasSubstr(logged));
+    EXPECT_THAT(server.rows("SHOW TABLES"), Not(testing::Contains(Words{"orders"})));
+  };
+  append(step(1, row("orders", 7, 7)));
+  auto process = start();
+  ASSERT_TRUE(reaches(*process, "1 | 1 | 1 | 1"));
+  server.execute("DROP TABLE orders");
+  append(step(2, row("orders", 8, 8)));
+  ASSERT_TRUE(wait_until([&] { return !noted().empty() || !process->running(); }));
+  append(step(3, truncate("log")));
+  ASSERT_TRUE(wait_until([&] { return version("stock") == "3" || !process->running(); }));
+  process->signal(SIGTERM);
+  EXPECT_EQ(process->wait(), 78);
+  EXPECT_THAT(process->err(), HasSubstr("test.orders is parked"));
+  for (const int last : {4, 5}) goes_on_without_orders(last, "a new one would lack its earlier rows");
+
+  server.create_table("orders", "id BIGINT NOT NULL, v BIGINT, note VARCHAR(100)", "id");
+  server.execute("INSERT INTO orders VALUES (1, 1, ''), (7, 7, '')");
+  process = start();
+  ASSERT_TRUE(reaches(*process, "1 2 3 4 5 | 4 5 | 5 | 5"));
+  stop(*process);
+  EXPECT_EQ(ids("orders"), "1 7 8");
+  EXPECT_THAT(noted(), IsEmpty());
+  EXPECT_FALSE(std::filesystem::exists(dir.path("dead")) && !read_file(dir.path("dead")).empty());
+}
+
+TEST_F(Parking, AChangeThatMeetsAParkedTableDoesNotHideTheNextFailure) {
+  source["format"] = "wal2json";
+  sink["sink.buffer-flush.interval-ms"] = "60000";
+  const auto wider = [&](const std::string& table, const std::string& column) {
+    std::string text = row(table, 1, 9);
+    return text.insert(text.rfind(']'), fmt::format(R"(,{{"name":"{}","type":"bigint","value":7}})", column));
+  };
+  // starsink waits for the outcome of adding such a name, and the commit before that parks the table.
+  append(step(1, row("orders", 2, 2, "poison")) + step(2, wider("orders", "_odd_")) + step(3, wider("stock", "more")));
+  server.sandbox().inject("reject-rows,times=always,text=poison");
+  server.sandbox().inject("sql:fail,statement=ADD COLUMN,times=always,text=Access denied");
+  EXPECT_THAT(starsink("run"), exits(65, testing::ContainsRegex("test.stock is parked[^\n]*Access denied")));
+  EXPECT_EQ(state(), "1 2 3 | 1 2 3 |  | 2");
+}
+
 TEST_F(Parking, ARefusedLoginEndsTheRun) {
   source["follow"] = "true";
   append(step(1));
@@ -370,6 +421,49 @@ TEST_F(Parking, NothingIsParkedWhereThatCouldLoseChanges) {
   EXPECT_THAT(starsink("run"), exits(78, AllOf(HasSubstr("pipeline.on-table-error"), HasSubstr("dead letter"))));
   exactly_once();
   EXPECT_THAT(starsink("run"), exits(78, AllOf(HasSubstr("pipeline.on-table-error"), HasSubstr("exactly-once"))));
+}
+
+TEST_F(Parking, ALaterDeadLetterLeavesOutWhatTheOtherTablesHaveStored) {
+  source["format"] = "wal2json";
+  std::string bad = row("journal", 0, 77);
+  replace_all(bad, ":77", R"(:"many")");
+  append(step(1) + step(2, bad) + step(3));
+  ASSERT_THAT(starsink("run"), exits(65, HasSubstr("test.journal is parked")));
+  ASSERT_EQ(state(), "1 | 1 2 3 | 3 | 3");
+
+  // In the second of these runs, the position of `journal` has passed the bad row too.
+  pipeline["dead-letter"] = "dead";
+  ASSERT_THAT(starsink("run"), exits(0));
+  std::string letters = read_file(dir.path("dead"));
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(read_file(dir.path("dead")), letters);
+  EXPECT_EQ(state(), "1 3 | 1 2 3 | 3 | 3");
+
+  replace_all(letters, R"("many")", "0");
+  EXPECT_THAT(starsink("run", {"--input", dir.write("mended", letters)}), exits(0));
+  EXPECT_EQ(state(), "0 1 2 3 | 1 2 3 | 3 | 3");
+}
+
+TEST_F(Parking, ALaterDeadLetterDoesNotRevertATableThatRanAhead) {
+  source["format"] = "wal2json";
+  source["follow"] = "true";
+  std::string bad = row("journal", 0, 77);
+  replace_all(bad, ":77", R"(:"many")");
+  append(step(1) + step(2, bad) + step(3));
+  auto process = start();
+  ASSERT_TRUE(reaches(*process, "1 | 1 2 3 | 3 | 3"));
+  process->signal(SIGTERM);
+  ASSERT_EQ(process->wait(), 65);
+
+  pipeline["dead-letter"] = "dead";
+  process = start();
+  ASSERT_TRUE(reaches(*process, "1 3 | 1 2 3 | 3 | 3"));
+  stop(*process);
+  std::string letters = read_file(dir.path("dead"));
+  replace_all(letters, R"("many")", "0");
+  source.erase("follow");
+  EXPECT_THAT(starsink("run", {"--input", dir.write("mended", letters)}), exits(0));
+  EXPECT_EQ(state(), "0 1 2 3 | 1 2 3 | 3 | 3");
 }
 
 TEST_F(Parking, ADeadLetterNeverLacksAParkedTablesRows) {

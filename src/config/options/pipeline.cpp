@@ -26,7 +26,8 @@ void add_pipeline_groups(Settings& settings, OptionGroups& groups) {
       {"route-mode", choice(p.route_mode, {"ALL_MATCH", "FIRST_MATCH"}),
        "Whether a row goes to the target of every matching `route` rule, or only to that of the first."},
       {"dead-letter", path(p.dead_letter),
-       "A file that receives each source transaction with a bad row. If unset, a bad row stops the run."},
+       "A file that receives each source transaction with a bad row. If unset, a bad row parks its table or "
+       "stops the run; see `on-table-error`."},
       {"dead-letter.scope", choice(p.dead_letter_scope, {"transaction", "row"}),
        "Whether a bad row takes its source transaction to the dead-letter file, or goes alone while the rest is "
        "stored."},

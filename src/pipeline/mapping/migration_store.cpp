@@ -40,6 +40,7 @@ bool put_migration(TableOrigin& origin, const std::string& source, Migration mig
 std::vector<TableMapping> MigrationStore::targets_of(const SourceTable& table) const {
   std::vector<TableMapping> existing;
   for (const TableName& name : routes_.targets_of(table)) {
+    if (routes_.subtask().writer.parked_error(name)) continue;
     if (TableMapping mapping = routes_.map(table, name); mapping.target->table) existing.push_back(std::move(mapping));
   }
   return existing;

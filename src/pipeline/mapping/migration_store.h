@@ -19,7 +19,7 @@ class MigrationStore {
   /// `is_past` says that an earlier run has dealt with the statement, so that the records know better.
   void save(const SourceTable& table, const Migration& migration, bool is_past);
 
-  /// The table's targets that exist.
+  /// The table's targets that exist, and are not parked.
   [[nodiscard]] std::vector<TableMapping> targets_of(const SourceTable& table) const;
 
  private:

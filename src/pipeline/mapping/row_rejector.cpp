@@ -30,8 +30,16 @@ void RowRejector::reject(const Change& change, const TableName& target, const Er
 void RowRejector::try_held(const Change& change, const ShapeRoute& route, size_t target, const Tags& tags) {
   held_place_ = tags.place;
   const TableName& table = route.targets[target];
-  if (held_tables_[table.database].insert(table.table).second) job_.letters().note_held(options_.partition, table);
-  try_row(change, route, target, tags, [&](const Error& error) { reject(change, route.targets[target], error, tags); });
+  HeldTable& held = held_tables_[table.database][table.table];
+  if (held.name.empty()) {
+    held.name = writer_.ignores_name_case() ? to_lower(table.text()) : table.text();
+    job_.letters().note_held(options_.partition, table);
+  }
+  if (std::exchange(held.transaction, transaction_) != transaction_) passed_by_.push_back(&held);
+  try_row(change, route, target, tags, [&](const Error& error) {
+    has_bad_held_row_ = true;
+    reject(change, table, error, tags);
+  });
 }
 
 void RowRejector::try_resent(const Change& change, const ShapeRoute& route, size_t target, uint64_t place) {
@@ -49,9 +57,15 @@ void RowRejector::try_resent(const Change& change, const ShapeRoute& route, size
 }
 
 bool RowRejector::commit(Partition partition, const std::optional<Position>& position) {
-  const auto held = std::exchange(held_place_, std::nullopt);
-  if (held && position && job_.letters().repeats_letter(options_.partition, *position))
-    writer_.reject(LetterKeeper::kSetAsideBefore, "", {.partition = partition, .place = *held});
+  const bool repeats_letter = held_place_ && position && job_.letters().repeats_letter(options_.partition, *position);
+  if (repeats_letter)
+    writer_.reject(LetterKeeper::kSetAsideBefore, "", {.partition = partition, .place = *held_place_});
+  if (held_place_ && position && !replay_ && (repeats_letter || rejects_all_)) {
+    LetterKeeper::PassedBy passed{.has_bad_row = has_bad_held_row_};
+    for (const HeldTable* table : passed_by_) passed.tables.push_back(table->name);
+    job_.letters().note_passed(options_.partition, position->offset, std::move(passed));
+  }
+  forget_held_rows();
   const auto resent = std::exchange(bad_resent_row_, std::nullopt);
   if (std::exchange(has_new_rows_, false) && resent) {
     writer_.reject(resent->reason, "", {.partition = partition, .place = resent->place});
@@ -60,8 +74,15 @@ bool RowRejector::commit(Partition partition, const std::optional<Position>& pos
   return std::exchange(rejects_all_, false);
 }
 
-void RowRejector::abort() {
+void RowRejector::forget_held_rows() {
   held_place_.reset();
+  passed_by_.clear();
+  has_bad_held_row_ = false;
+  ++transaction_;
+}
+
+void RowRejector::abort() {
+  forget_held_rows();
   bad_resent_row_.reset();
   has_new_rows_ = rejects_all_ = false;
 }

@@ -5,8 +5,8 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
+#include <vector>
 
 #include "pipeline/mapping/key_tracker.h"
 #include "pipeline/mapping/letter_replay.h"
@@ -38,7 +38,10 @@ class RowRejector {
   bool commit(Partition partition, const std::optional<Position>& position);
   void abort();
   /// Call when the options name another partition.
-  void restart() { held_tables_.clear(); }
+  void restart() {
+    forget_held_rows();
+    held_tables_.clear();
+  }
 
  private:
   struct BadRow {
@@ -46,10 +49,16 @@ class RowRejector {
     uint64_t place = 0;
   };
 
+  struct HeldTable {
+    std::string name;          ///< As the server stores it.
+    uint64_t transaction = 0;  ///< The last in which it had a row.
+  };
+
   /// Writes the row without any DDL, and without following its keys.
   void try_row(const Change& change, const ShapeRoute& route, size_t target, const Tags& tags,
                const std::function<void(const Error&)>& if_bad);
   void note_logged(const Change& bad, uint64_t place);
+  void forget_held_rows();
 
   PartitionRoutes& routes_;
   JobState& job_ = routes_.subtask().job;
@@ -58,10 +67,14 @@ class RowRejector {
   ChangeSinkOptions& options_;
   std::optional<LetterReplay>& replay_;
   const bool dead_letters_;
-  std::map<std::string, std::set<std::string>> held_tables_;  ///< Those given to `note_held`, by database.
+  /// Those given to `note_held`, by database and table.
+  std::map<std::string, std::map<std::string, HeldTable>> held_tables_;
+  uint64_t transaction_ = 1;
 
   // Of the open transaction.
-  std::optional<uint64_t> held_place_;  ///< Of a row that went through `try_held`.
+  std::optional<uint64_t> held_place_;       ///< Of a row that went through `try_held`.
+  std::vector<const HeldTable*> passed_by_;  ///< The tables of all such rows.
+  bool has_bad_held_row_ = false;
   std::optional<BadRow> bad_resent_row_;
   bool has_new_rows_ = false;
   bool rejects_all_ = false;

@@ -144,32 +144,32 @@ void SnapshotCheck::note_emptied(const TableMapping& mapping, bool is_held) {
 SnapshotCheck::Watch* SnapshotCheck::watch_of(const Change& change, size_t target) {
   constexpr size_t kMostShapes = 4096;
   const Shape& shape = change.shape();
-  if (const auto found = by_shape_.find(shape.id); found != by_shape_.end()) return found->second[target];
+  if (by_shape_.size() == kMostShapes && !by_shape_.contains(shape.id)) by_shape_.clear();
+  std::vector<std::optional<Watch*>>& watches = by_shape_[shape.id];
+  if (watches.size() <= target) watches.resize(target + 1);
+  std::optional<Watch*>& known = watches[target];
+  if (known) return *known;
 
-  std::vector<Watch*> watches;
-  bool all_exist = true;
-  for (const TableName& name : routes_.of(shape).targets) {
-    const TableMapping mapping = routes_.map(shape.table, name);
-    all_exist = all_exist && mapping.target->table;
-    if (watches.size() == target) lacked_table_ = !mapping.target->table;
-    Watch*& watch = watches.emplace_back();
-    if (!mapping.target->table || !is_keyless_for(mapping, shape) || mapping.subtask.dry_run) continue;
-    const uint64_t server = stable_hash(change.stage->topic, stable_hash(shape.server));
-    const std::string key = fmt::format("{}{:08x}", source_prefix(mapping), server & 0xffffffff);
-    watch = &watches_[key + name.text()];
-    if (watch->shared != nullptr) continue;
+  // The other targets are not looked at, since their trouble must not park this one.
+  const TableName& name = routes_.of(shape).targets[target];
+  const TableMapping mapping = routes_.map(shape.table, name);
+  lacked_table_ = !mapping.target->table;
+  if (lacked_table_) return nullptr;
+  if (!is_keyless_for(mapping, shape) || mapping.subtask.dry_run) return known.emplace(nullptr);
+  const uint64_t server = stable_hash(change.stage->topic, stable_hash(shape.server));
+  const std::string key = fmt::format("{}{:08x}", source_prefix(mapping), server & 0xffffffff);
+  Watch& watch = watches_[key + name.text()];
+  if (watch.shared == nullptr) {
     TargetRows& shared = mapping.subtask.job.rows_of(name);
     const std::lock_guard lock(shared.mutex);
     if (!shared.is_examined) examine_table(mapping, shared);
-    *watch = {.key = key,
-              .server = server_of(shape),
-              .shared = &shared,
-              .emptyings = shared.emptyings,
-              .rows = shared.sources[key]};
+    watch = {.key = key,
+             .server = server_of(shape),
+             .shared = &shared,
+             .emptyings = shared.emptyings,
+             .rows = shared.sources[key]};
   }
-  if (by_shape_.size() == kMostShapes) by_shape_.clear();
-  if (all_exist) by_shape_[shape.id] = watches;
-  return watches[target];
+  return known.emplace(&watch);
 }
 
 void SnapshotCheck::note_end(const Change& change) {

@@ -94,8 +94,9 @@ class SnapshotCheck {
 
   PartitionRoutes& routes_;
   const ChangeSinkOptions& options_;
-  std::map<std::string, Watch> watches_;                        ///< By `Watch::key` and target.
-  std::unordered_map<uint64_t, std::vector<Watch*>> by_shape_;  ///< By the shape's id, and then by target.
+  std::map<std::string, Watch> watches_;  ///< By `Watch::key` and target.
+  /// By the shape's id, and then by target. It has a value once the target has been found to exist.
+  std::unordered_map<uint64_t, std::vector<std::optional<Watch*>>> by_shape_;
   bool lacked_table_ = false;  ///< The target of the last call to `admits` did not exist.
   bool has_open_rows_ = false;
 };

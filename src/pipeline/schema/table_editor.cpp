@@ -171,7 +171,8 @@ std::optional<Error> TableEditor::attempt(const SchemaChange& change) {
     return std::nullopt;
   } catch (const Error& error) {
     subtask_.writer.throw_if_failed();
-    if (error.kind() != ErrorKind::kConfig) throw;
+    // The change of a parked table must wait in the source, so no setting may skip it.
+    if (error.kind() != ErrorKind::kConfig || subtask_.writer.parked_error(target_.name)) throw;
     return error;
   }
 }

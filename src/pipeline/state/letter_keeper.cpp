@@ -210,14 +210,55 @@ const TableSchema* LetterKeeper::schema_of(const RejectedRow& row) const {
   return known == schemas_.end() ? row.schema : &known->second;
 }
 
-void LetterKeeper::keep(const Rejection& rejection, std::string_view place) {
-  const std::lock_guard lock(mutex_);
-  LetterIndex& index = *index_at(index_path_, true);
+bool LetterKeeper::has_only_keyed_rows(const Rejection& rejection) const {
   bool all_keyed = true;
   rejection.for_each_row([&](const RejectedRow& row) {
     const TableSchema* schema = schema_of(row);
     all_keyed = all_keyed && (schema == nullptr || schema->keyed());
   });
+  return all_keyed;
+}
+
+void LetterKeeper::note_passed(const std::string& partition, uint64_t offset, PassedBy passed) {
+  if (settings_.sink.dry_run) return;
+  const std::lock_guard lock(mutex_);
+  passed_[{partition, offset}] = std::move(passed);
+}
+
+std::set<std::string> LetterKeeper::take_stored_parts(LetterIndex& index, const Rejection& rejection,
+                                                      std::string_view place) {
+  std::set<std::string> stored;
+  const auto passed = passed_.extract({std::string(rejection.partition), rejection.offset.value_or(0)});
+  if (passed.empty()) return stored;
+  // A position also passes a transaction that was set aside, but then the index knows its letter. The outcome is
+  // recorded, because the next run finds a letter either way.
+  const bool is_first_letter =
+      !passed.mapped().has_bad_row && !index.stamp_of(id_for(index, rejection, place, has_only_keyed_rows(rejection)));
+  const std::string transaction = transaction_name(rejection.partition, rejection.offset.value_or(0), rejection.note);
+  for (const std::string& table : passed.mapped().tables) {
+    const std::string name = fmt::format("stored {}\n{}", transaction, table);
+    if (is_first_letter) index.transact([&] { index.set_fact(name, "1"); });
+    if (!index.fact(name).empty()) stored.insert(table);
+  }
+  return stored;
+}
+
+void LetterKeeper::keep(const Rejection& rejection, std::string_view place) {
+  const std::lock_guard lock(mutex_);
+  LetterIndex& index = *index_at(index_path_, true);
+  const std::set<std::string> stored = take_stored_parts(index, rejection, place);
+  if (stored.empty()) return write_letter(index, rejection, place);
+  Rejection rest = rejection;
+  rest.for_each_row = [&](const RowVisitor& visit) {
+    rejection.for_each_row([&](const RejectedRow& row) {
+      if (row.table == nullptr || !stored.contains(row.table->text())) visit(row);
+    });
+  };
+  write_letter(index, rest, place);
+}
+
+void LetterKeeper::write_letter(LetterIndex& index, const Rejection& rejection, std::string_view place) {
+  const bool all_keyed = has_only_keyed_rows(rejection);
   // A letter that is still bad keeps its id, and with it its age.
   const FedLetter* fed = fed_letter(rejection.partition, rejection.place);
   LetterHeader header = fed != nullptr ? fed->header : LetterHeader{.index = index_path_};

@@ -55,6 +55,14 @@ class LetterKeeper {
   static constexpr std::string_view kSetAsideBefore = "an earlier run has set this transaction aside";
   /// Call once the table's position has passed a row that comes again, so that nothing in the table is undone.
   void note_held(const std::string& partition, const TableName& table);
+  /// The tables whose positions have passed a transaction that comes again, and that is set aside whole.
+  struct PassedBy {
+    std::vector<std::string> tables;
+    bool has_bad_row = false;  ///< A row for one of them is bad, so it cannot have stored its part.
+  };
+  /// Call before that transaction ends. If the bad row's table was parked in an earlier run, the others have stored
+  /// their parts, which the letter must then leave out.
+  void note_passed(const std::string& partition, uint64_t offset, PassedBy passed);
   /// Implements `Hooks::on_table_write`.
   void note_write(const TableWrite& write);
 
@@ -104,6 +112,10 @@ class LetterKeeper {
   RowIdentity identity_for(const TableSchema& schema);
   /// Visits the keys of a letter's rows. Returns false if some cannot be read.
   bool for_each_key(const Rejection& rejection, const KeyVisitor& visit);
+  /// The tables that have stored their part of the rejection's transaction; see `note_passed`.
+  std::set<std::string> take_stored_parts(LetterIndex& index, const Rejection& rejection, std::string_view place);
+  bool has_only_keyed_rows(const Rejection& rejection) const;
+  void write_letter(LetterIndex& index, const Rejection& rejection, std::string_view place);
   /// The id of the letter for a new rejection. A transaction that comes again gets that of its earlier letter.
   std::string id_for(LetterIndex& index, const Rejection& rejection, std::string_view place, bool all_keyed);
   /// Returns a name that the producer's other copies of the rejection get too, or nothing; see `note_logged`. It leaves
@@ -132,6 +144,7 @@ class LetterKeeper {
   std::set<std::pair<std::string, std::string>> held_;           ///< The partitions and tables from `note_held`.
   std::map<std::string, int64_t, std::less<>> file_starts_;      ///< The moments of `begin_file`.
   std::map<std::pair<std::string, uint64_t>, uint64_t> logged_;  ///< From `note_logged`.
+  std::map<std::pair<std::string, uint64_t>, PassedBy> passed_;  ///< By partition and offset, until it is kept.
   bool gap_noted_ = false;
   std::multiset<std::string> fed_ids_;
   std::map<std::string, std::map<uint64_t, FedLetter>, std::less<>> fed_;  ///< By partition and first place.

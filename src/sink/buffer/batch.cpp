@@ -77,6 +77,12 @@ bool Batch::refused(TxnNumber txn) const {
   return found != left_out.end() && found->second;
 }
 
+const Error* Batch::refusal_of(const EntryRun& end) const {
+  const auto found = held.empty() ? held.end() : held.find(end.first->partition);
+  if (found != held.end() && found->second.from <= end.txn && end.txn < found->second.to) return &hold_cause.value();
+  return refused(end.txn) ? &left_out.at(end.txn).value() : nullptr;
+}
+
 std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
   std::optional<Error> thrown;
   if (error == nullptr) acknowledged_end = std::max(acknowledged_end, std::min(txn, range.to));
@@ -85,7 +91,9 @@ std::optional<Error> Batch::complete_before(TxnNumber txn, const Error* error) {
     const std::unique_ptr<Completion> done(end.first->attached<Completion>());
     if (done && error == nullptr) reported_end = end.txn + 1;
     try {
-      if (done) (*done)(refused(end.txn) ? &left_out.at(end.txn).value() : error);
+      if (!done) continue;
+      const Error* refusal = refusal_of(end);
+      (*done)(refusal != nullptr ? refusal : error);
     } catch (...) {
       if (!thrown) thrown = current_error("a completion");
     }

@@ -104,6 +104,9 @@ struct Batch {
 
   /// Transactions that this batch does not store, each with the error for its completion, or nullopt for success.
   std::map<TxnNumber, std::optional<Error>> left_out;
+  /// By partition, the transactions that wait in the source for a parked table. Their completions get `hold_cause`.
+  std::unordered_map<uint32_t, TxnRange> held;
+  std::optional<Error> hold_cause;
   /// How many times the server has refused a part of a transaction, by the part's table.
   std::map<std::pair<TxnNumber, const SharedTable*>, size_t> refused_parts;
   size_t completed_ends = 0;       ///< How many of `ends` have had their completion called.
@@ -116,6 +119,8 @@ struct Batch {
   [[nodiscard]] TxnNumber per_row_until(TxnNumber txn) const;
   /// Whether the transaction is left out with an error.
   [[nodiscard]] bool refused(TxnNumber txn) const;
+  /// Why the transaction with this end is refused or held, or null.
+  [[nodiscard]] const Error* refusal_of(const EntryRun& end) const;
   /// Runs the completions of the transactions before `txn` that have not run yet. If any throws, the others still run,
   /// and the first exception is returned.
   std::optional<Error> complete_before(TxnNumber txn, const Error* error);

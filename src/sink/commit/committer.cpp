@@ -8,6 +8,7 @@
 #include "base/assertion.h"
 #include "base/exceptions.h"
 #include "base/text.h"
+#include "sink/rows/table_fault.h"
 
 namespace starsink::sink {
 namespace {
@@ -103,6 +104,15 @@ Task<> Committer::remind_of_parked() {
 Task<bool> Committer::park(TableName table, Error error, ParkedTables::Finder finder) {
   const bool allowed = co_await positions_.parking.allows(table, error);
   if (!allowed) co_return false;
+  // A table that could not be created is missing too, but the writer has never known its columns.
+  if (finder == ParkedTables::Finder::kCommit || session_.context.table(table)->schema()) {
+    try {
+      const auto info = co_await admin_.describe(table);
+      if (!info) session_.context.parked.set_gone(table, true);
+    } catch (const Error& unreadable) {
+      if (!may_blame_table(unreadable)) throw;
+    }
+  }
   const std::optional<size_t> number = session_.context.parked.add(table, error, finder);
   if (!number) co_return true;
   session_.context.log(LogLevel::kError,

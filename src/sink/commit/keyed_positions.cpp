@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -129,7 +130,9 @@ Task<> KeyedPositions::note_commit(const Shipment& shipment, BatchSlice slice) {
     count(shipment, *rows.table, runs);
     if (!keeper_.tracks(rows.table->name) || runs.back().entries().back().kind != EntryKind::kRemove) continue;
     const std::optional<bool> empty = co_await is_empty(session_, rows.table->name);
-    if (empty.value_or(false)) co_await note_emptied(*rows.table);
+    if (!empty.value_or(false)) continue;
+    co_await note_emptied(*rows.table);
+    co_await note_emptied_while_parked(rows.table->name);
   }
 }
 
@@ -182,6 +185,27 @@ Task<> KeyedPositions::note_emptied(const SharedTable& table) {
   const std::vector<Lane*> lanes = keeper_.lanes_into(table.name);
   for (Lane* lane : lanes) lane->unsaved = !std::exchange(lane->stored.emptied, true) || lane->unsaved;
   co_await keeper_.save(lanes);
+}
+
+Task<> KeyedPositions::note_emptied_while_parked(TableName table) {
+  if (session_.context.parked.count() == 0 || !store_.known_in(table.database)) co_return;
+  const std::set<std::string> streams = session_.context.parked.streams();
+  std::vector<Lane*> lanes = keeper_.lanes_into(table);
+  std::erase_if(lanes, [&](const Lane* lane) { return !streams.contains(lane->partition); });
+  for (Lane* lane : lanes) lane->unsaved = !std::exchange(lane->stored.emptied, true) || lane->unsaved;
+  co_await keeper_.save(lanes);
+  if (session_.context.config.parallelism == 1) co_return;
+
+  // Each record keeps its id, so that the next write of its subtask replaces it as usual. One with a sent batch is
+  // left alone, since those rows may yet arrive.
+  PositionStore::Change change;
+  change.stored = co_await store_.read_table(table, 0);
+  std::erase_if(change.stored, [&](const PositionRecord& record) {
+    return record.kind != PositionRecord::Kind::kTable || !store_.is_own(record) || record.sent ||
+           record.progress.emptied || !streams.contains(record.partition);
+  });
+  for (PositionRecord& record : change.stored) record.progress.emptied = true;
+  co_await store_.write(table.database, change);
 }
 
 void KeyedPositions::release(const std::string& partition) {

@@ -46,6 +46,9 @@ class KeyedPositions {
   void note_truncate(SharedTable& table, const std::string& partition, const Entry& end);
   /// Call when the table is empty, or is about to be emptied, by what the partitions have written.
   Task<> note_emptied(const SharedTable& table);
+  /// Likewise, for any table and for the streams of all subtasks. While a table is parked, a restart reads their
+  /// earlier rows again, so their positions must outlast an empty table.
+  Task<> note_emptied_while_parked(TableName table);
   void release(const std::string& partition);
 
  private:

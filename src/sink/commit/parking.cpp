@@ -31,6 +31,10 @@ void Parking::adopt(const std::string& partition, const ResumeOptions& options, 
   for (const PositionRecord& record : marks) {
     if (auto note = ParkedNote::of(record)) state.notes.push_back(std::move(*note));
   }
+  if (options.stands_alone) context_.parked.note_stream(partition);
+  for (const ParkedNote& note : state.notes) {
+    if (note.is_gone) context_.parked.set_gone(note.parked.table, true);
+  }
   has_had_notes_ = has_had_notes_ || !state.notes.empty();
 }
 
@@ -143,9 +147,10 @@ void Parking::cut_steps(Batch& batch) {
     if (!ends.empty()) hold(ends.front().first->partition, step.table->name, step.txn);
     return true;
   });
-  // A restart can put a statement among the rows of other partitions only if it reads those again too.
+  // A restart can put a statement among the rows of other partitions only if it reads those again too. Another subtask
+  // may have held its partitions since before any step of this batch.
   for (const SchemaStep& step : batch.steps) {
-    if (step.txn >= first_held_) hold_all(step.txn);
+    if (step.txn >= first_held_ || context_.config.parallelism > 1) hold_all(step.txn);
   }
 }
 
@@ -165,7 +170,7 @@ void Parking::hold_back(Batch& batch, TxnRange txns) {
   for (const SchemaStep& step : batch.steps) {
     if (step.txn >= first_held_) hold_all(step.txn);
   }
-  const std::optional<Error> cause = context_.parked.error_of(std::nullopt);
+  if (!batch.hold_cause) batch.hold_cause = context_.parked.error_of(std::nullopt);
   std::optional<uint32_t> last;
   PartitionState* state = nullptr;
   for (const EntryRun& run : within(batch.ends, txns)) {
@@ -174,7 +179,7 @@ void Parking::hold_back(Batch& batch, TxnRange txns) {
     if (std::exchange(last, uint32_t{end.partition}) != end.partition) state = &partitions_[partition];
     if (end.has_position && !state->notes.empty()) clear_notes(partition, *state, end.key.low);
     if (run.txn < std::min(all_held_from_, state->held_from)) continue;
-    batch.left_out.insert_or_assign(batch.left_out.end(), TxnNumber{run.txn}, cause.value());
+    batch.held.try_emplace(uint32_t{end.partition}, TxnRange{run.txn}).first->second.to = run.txn + 1;
     if (end.has_position && state->is_resumed) add_marks(partition, *state, run);
   }
 }
@@ -203,7 +208,9 @@ void Parking::add_marks(const std::string& partition, PartitionState& state, con
       return note.parked.table == lack.table && state.has_passed_over(note);
     };
     if (std::ranges::any_of(state.notes, says_more)) continue;
-    const ParkedNote note{context_.parked.describe(lack.table), end.first->key.low};
+    // A whole file is read from its start, so a new table would get all of its rows.
+    const ParkedNote note{context_.parked.describe(lack.table), end.first->key.low,
+                          !state.is_whole_file && context_.parked.is_gone(lack.table)};
     const bool is_one_off = state.is_whole_file && context_.config.job_name.empty();
     marks_.set(partition, note.key(), note.value(), is_one_off ? MarkStorage::kIfTableExists : MarkStorage::kIfAllowed);
     has_unsaved_marks_ = true;

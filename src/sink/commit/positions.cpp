@@ -209,6 +209,7 @@ Task<bool> Positions::before_step(const Shipment& shipment, SchemaStep step) {
 
 Task<> Positions::before_truncate(const Shipment& shipment, SchemaStep step) {
   co_await keyed.note_emptied(*step.table);
+  co_await keyed.note_emptied_while_parked(step.table->name);
   co_await filled.forget(step.table->name);
   step.table->may_be_empty = true;
   // The transaction's earlier rows for the table are never sent, and they may be the partition's only ones.
@@ -258,7 +259,7 @@ std::map<std::string, Position> Positions::reached(const Batch& batch, TxnRange 
   if (!keeps_any_) return positions;
   std::unordered_map<uint32_t, const Entry*> furthest;
   for (const EntryRun& run : within(batch.ends, txns)) {
-    if (!run.first->has_position || batch.refused(run.txn)) continue;
+    if (!run.first->has_position || batch.refusal_of(run) != nullptr) continue;
     const Entry*& end = furthest[run.first->partition];
     if (end == nullptr || run.first->key.low > end->key.low) end = run.first;
   }

@@ -13,6 +13,7 @@ namespace starsink::sink {
 struct ParkedNote {
   ParkedTable parked;
   uint64_t offset = 0;
+  bool is_gone = false;  ///< Somebody has dropped the table, and the source does not give its earlier rows again.
 
   /// Returns nullopt if the record is no such mark. Throws kConfig if a newer release has written it.
   static std::optional<ParkedNote> of(const PositionRecord& record);

@@ -44,6 +44,30 @@ std::vector<ParkedTable> ParkedTables::list() const {
   return all;
 }
 
+void ParkedTables::set_gone(const TableName& table, bool is_gone) {
+  const std::lock_guard lock(mutex_);
+  if (is_gone) {
+    gone_.insert(table.text());
+  } else if (!indexes_.contains(table.text())) {
+    gone_.erase(table.text());
+  }
+}
+
+bool ParkedTables::is_gone(const TableName& table) const {
+  const std::lock_guard lock(mutex_);
+  return gone_.contains(table.text());
+}
+
+void ParkedTables::note_stream(const std::string& partition) {
+  const std::lock_guard lock(mutex_);
+  streams_.insert(partition);
+}
+
+std::set<std::string> ParkedTables::streams() const {
+  const std::lock_guard lock(mutex_);
+  return streams_;
+}
+
 std::string ParkedTables::reminder() const {
   std::vector<std::string> names;
   for (const ParkedTable& parked : list()) names.push_back(parked.table.text());

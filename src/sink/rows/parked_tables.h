@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,14 @@ class ParkedTables {
   /// A short line for the log.
   [[nodiscard]] std::string reminder() const;
 
+  /// Says whether somebody has dropped a parked table. One that was created in its place would lack the earlier rows.
+  void set_gone(const TableName& table, bool is_gone);
+  [[nodiscard]] bool is_gone(const TableName& table) const;
+
+  /// Call when any subtask resumes a partition that `ResumeOptions::stands_alone`.
+  void note_stream(const std::string& partition);
+  [[nodiscard]] std::set<std::string> streams() const;
+
   /// Some subtask has found that no partition's position may move any more.
   std::atomic<bool> holds_all = false;
 
@@ -44,6 +53,8 @@ class ParkedTables {
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::map<std::string, size_t> indexes_;  ///< Into `entries_`, by `TableName::text`.
+  std::set<std::string> gone_;
+  std::set<std::string> streams_;
   size_t errors_ = 0;
   std::atomic<size_t> count_ = 0;
 };
