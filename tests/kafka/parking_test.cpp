@@ -135,12 +135,12 @@ TEST_P(KafkaParkingSubtasks, RowsThatTheOtherHasTruncatedDoNotReturn) {
   use_two_subtasks();
   event(0, "journal", "delete");
   step(1);
+  Process& parked = start();
+  ASSERT_TRUE(has_ids(1, 1));
   if (GetParam()) {
     event(1, "journal", "upsert", 2);
     event(1, "stock", "upsert", 2);
   }
-  Process& parked = start();
-  ASSERT_TRUE(has_ids(1, 1));
   ASSERT_TRUE(has_rows("SELECT COUNT(*) FROM stock", {{GetParam() ? "2" : "1"}}));
   ASSERT_TRUE(has_rows("SELECT COUNT(*) FROM starsink_positions WHERE sent_label IS NOT NULL", {{"0"}}));
   for (const char* table : {"stock", "log"}) {
@@ -204,7 +204,7 @@ TEST_F(KafkaParking, OneTargetsTroubleDoesNotParkItsSibling) {
   source_["format"] = "debezium-json";
   other_blocks_ = fmt::format(
       "route:\n  - source-table: shop.t\n    sink-table: {0}.log\n  - source-table: shop.t\n    sink-table: {0}.stock\n"
-      "tables:\n  - name: {0}.stock\n    merge-condition: missing\n",
+      "tables:\n  - name: {0}.stock\n    merge-condition: missing\n    deletes: ignore\n",
       server_.database());
   for (const int id : {1, 2}) {
     kafka_.produce("shop", 0,
