@@ -96,6 +96,13 @@ struct Writer::State {
   /// Throws an error of the kind `for_names` if the server refuses the names or the number of the columns.
   Table create(const TableSchema& schema, const std::string& comment, ErrorKind for_names) {
     const auto shared = context.table(schema.name);
+    if (context.parked.is_gone(shared->name)) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("table {0} is gone since it was parked, and a new one would lack its earlier rows. "
+                              "Restore it, or the account's grants on it. To go on without those rows, create it "
+                              "yourself, or run 'starsink reset PIPELINE --table {0}'",
+                              printable(shared->name.text())));
+    }
     SchemaRef created;
     std::optional<Error> impossible;  // It is thrown outside, since the worker would take it for a JobFault.
     worker.run([&](Committer& committer) -> sink::Task<> {
@@ -253,6 +260,7 @@ std::optional<Table> Writer::find_table(const TableName& name) {
   }
   auto schema = worker().ask<SchemaRef>([&](Committer& committer) { return committer.admin().open(*shared); });
   if (!schema) return std::nullopt;
+  state_->context.parked.set_gone(shared->name, false);
   return state_->adopt(shared, std::move(schema));
 }
 
@@ -270,6 +278,14 @@ void Writer::alter(Table table, const SchemaChange& change) {
   throw_if_failed();
   WriterTable& target = state_->own(table);
   if (const auto parked = parked_error(target.shared.name)) throw Error(*parked);
+  // Only this subtask's positions pass to the next table of that name, so the others' held rows would load into it.
+  if (std::holds_alternative<DropTable>(change) && parked_count() > 0 && state_->context.config.parallelism > 1 &&
+      state_->context.parked.streams().size() > 1) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("table {} is not dropped while another table is parked, because a restart reads its "
+                            "earlier rows again. Mend the other table",
+                            printable(target.shared.name.text())));
+  }
   state_->appender.alter(target, change);
   auto& dropped = state_->dropped;
   if (std::holds_alternative<DropTable>(change) && std::ranges::find(dropped, target.shared.name) == dropped.end())
