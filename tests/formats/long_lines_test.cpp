@@ -7,7 +7,7 @@
 namespace starsink::formats {
 namespace {
 
-/// Each record's line, end and hash, which are all that a file's position depends on.
+/// Each record's line, end and hash, on which a file's position depends, and the blank lines above it.
 std::vector<std::string> fingerprints(std::string_view bytes, size_t piece, const FramerOptions& options) {
   Framer framer(options);
   std::vector<std::string> records;
@@ -16,7 +16,7 @@ std::vector<std::string> fingerprints(std::string_view bytes, size_t piece, cons
     while (const auto record = framer.next()) {
       EXPECT_TRUE(record->omitted_hash || record->text.size() <= options.max_record_bytes);
       const uint64_t hash = record->omitted_hash.value_or(XXH3_64bits(record->text.data(), record->text.size()));
-      records.push_back(fmt::format("{} {} {}", record->line, record->end, hash));
+      records.push_back(fmt::format("{} {} {} {}", record->line, record->end, hash, record->blank_lines_above));
     }
   }
   return records;
@@ -34,6 +34,7 @@ FramerOptions omitting(bool csv) { return {.csv = csv, .max_record_bytes = 20, .
 TEST(LongLines, AreOmittedWithoutChangingAnyPosition) {
   for (const auto& [csv, form] : {std::pair(false, "{\"a\":\"@\"}\n{}\n{\"a\":[\"@}\\\"\"]} \t\r\n{}\n{\"@\":1}"),
                                   {false, "{}\r{\"a\":\"@\"}\r{}\r"},
+                                  {true, "v\n1\n\n\n@\n\n2\n"},
                                   {true, "a,b\n1,\"@\"\"x\"\"y\"\r\n\"@\",3\n4,5\n6,@"}}) {
     SCOPED_TRACE(form);
     const std::string text = lengthened(form);
@@ -59,6 +60,14 @@ TEST(LongLines, EndTheInputIfTheNextLineMayBeAPartOfThem) {
           << form;
     }
   }
+}
+
+TEST(LongLines, HaveNoSayInTheGuessOfTheDelimiter) {
+  const std::string text = lengthened("a;b\nx,y,@;1\n1;\"a\nb;c\"\n2;d\n");
+  const auto expected = fingerprints(text, text.size(), {.csv = true});
+  ASSERT_EQ(expected.size(), 4U);
+  for (const size_t piece : {size_t{1}, size_t{7}, text.size()})
+    EXPECT_EQ(fingerprints(text, piece, omitting(true)), expected) << piece;
 }
 
 }  // namespace

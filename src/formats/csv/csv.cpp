@@ -32,32 +32,29 @@ class CsvDecoder final : public Decoder {
   explicit CsvDecoder(DecoderOptions options) : options_(std::move(options)) {}
 
   void decode(const Record& record, DecoderOutput& output) override {
-    // If a header were set aside, a data row would take its place.
-    if (record.omitted_hash && !input_.shape && settings_.csv_header) throw FatalDataError(std::string(record.text));
-    refuse_if_omitted(record);
+    if (record.omitted_hash && !input_.shape) refuse_long_first_row(record);
     const std::string_view row = strip_confluent_framing(row_of(record));
     if (!input_.shape) {
       const bool is_data = find_header(row, record, output);
       input_.first_data_line = record.line + (is_data ? 0 : 1);
       if (!is_data) return;
     }
-    if (!is_utf8(row)) refuse_other_encoding();
-    if (!split_csv(row, header().syntax, fields_)) {
-      if (!record.topic.empty() && !contains(row, "\"") && contains(row, "\n"))
-        refuse("the record has several lines; send each row in a record of its own");
-      refuse(
-          "a quote in this row is not closed, or text follows it; write a quote inside quotes as two. If the input has "
-          "\\\" for a quote, set source.csv.escape to '\\'; if its quotes are data, set source.csv.quote to none");
+    bool empty = false;
+    try {
+      split_row(row, record);
+      empty = std::ranges::all_of(fields_, [](const CsvField& field) { return trim(field.text).empty(); });
+      if (row.empty() || (empty && fields_.size() < input_.shape->columns.size())) return;
+      if (is_header(fields_) && skips_repeated_header(row, output)) return;
+      if (skips_totals(record.line, output)) return;
+      check_width();
+    } catch (const Error& error) {
+      if (is_bad_row(error)) emit_blank_lines(record, output);
+      throw;
     }
-    const bool empty = std::ranges::all_of(fields_, [](const CsvField& field) { return trim(field.text).empty(); });
-    if (row.empty() || (empty && fields_.size() < input_.shape->columns.size())) return;
-    if (is_header(fields_) && skips_repeated_header(row, output)) return;
-    if (skips_totals(record.line, output)) return;
-    check_width();
     if (header().padded || settings_.csv_padding) remove_padding();
     if (!input_.warned_of_escapes) warn_of_escapes(row, output);
     if (input_.styles.learn(fields_) && !settings_.decimal_separator) settle_decimal_marks(output);
-    if (header().names.size() == 1) emit_blank_lines(record.blank_lines_above, output);
+    emit_blank_lines(record, output);
     encode_fields(empty_quotes_mean_null(output));
     Change change{.op = take_op(), .may_be_filler = empty};
     (change.op == Op::kDelete ? change.before : change.after) = Image{&*input_.shape, values_};
@@ -105,6 +102,26 @@ class CsvDecoder final : public Decoder {
     if (record.topic.empty() || !row.ends_with('\n')) return row;
     row.remove_suffix(row.ends_with("\r\n") ? 2 : 1);
     return settings_.csv_escape && row.ends_with(*settings_.csv_escape) ? record.text : row;
+  }
+
+  /// If a header were set aside, a data row would take its place. Nor is it known yet whether blank lines are rows.
+  [[noreturn]] void refuse_long_first_row(const Record& record) const {
+    if (!settings_.csv_header && record.blank_lines_above == 0) refuse(std::string(record.text));
+    throw FatalDataError(
+        "the line is longer than pipeline.max-line-size, and cannot be set aside before the file's columns are known; "
+        "raise that option");
+  }
+
+  void split_row(std::string_view row, const Record& record) {
+    refuse_if_omitted(record);
+    if (!is_utf8(row)) refuse_other_encoding();
+    if (!split_csv(row, header().syntax, fields_)) {
+      if (!record.topic.empty() && !contains(row, "\"") && contains(row, "\n"))
+        refuse("the record has several lines; send each row in a record of its own");
+      refuse(
+          "a quote in this row is not closed, or text follows it; write a quote inside quotes as two. If the input has "
+          "\\\" for a quote, set source.csv.escape to '\\'; if its quotes are data, set source.csv.quote to none");
+    }
   }
 
   /// Looks for the header, and returns whether `row` is a data row below it.
@@ -331,10 +348,12 @@ class CsvDecoder final : public Decoder {
     make_shape(SourceTable(input_.shape->table));
   }
 
-  /// In an input of one column, a NULL is a blank line. Such rows join the transaction of the row below them.
-  void emit_blank_lines(uint64_t count, DecoderOutput& output) {
+  /// In an input of one column, a NULL is a blank line. Such rows join the transaction of the row below them, even if
+  /// that is bad.
+  void emit_blank_lines(const Record& below, DecoderOutput& output) {
+    if (header().names.size() != 1) return;
     const Value null = "null";
-    for (; count > 0; --count)
+    for (uint64_t count = below.blank_lines_above; count > 0; --count)
       output.on_change({.op = Op::kUpsert, .after = {&*input_.shape, {&null, 1}}, .may_be_filler = true});
   }
 

@@ -27,12 +27,20 @@ class DelimiterGuess {
     return std::ranges::max_element(counts_) == &counts_[index];
   }
 
-  void end_row() {
+  /// Learns from the row that has ended, unless it was dropped.
+  void begin_row() {
+    if (!std::exchange(has_row_, true)) return;
     std::bitset<kCount> present;
     for (size_t i = 0; i < kCount; ++i) present[i] = std::exchange(counts_[i], 0) > 0;
     // A title may hold other characters than the rows below it.
     if (present.any()) shared_ = (shared_ & present).any() ? shared_ & present : present;
     ++rows_;
+  }
+
+  /// How much of a long row has been counted depends on how its bytes arrived, so none of it may count.
+  void drop_row() {
+    counts_ = {};
+    has_row_ = false;
   }
 
  private:
@@ -41,6 +49,7 @@ class DelimiterGuess {
   std::array<size_t, kCount> counts_{};
   std::bitset<kCount> shared_;  ///< The characters that all the latest rows hold.
   uint64_t rows_ = 0;
+  bool has_row_ = false;  ///< `counts_` belongs to a row.
 };
 
 class CsvSplitter final : public Splitter {
@@ -48,7 +57,11 @@ class CsvSplitter final : public Splitter {
   explicit CsvSplitter(const CsvSyntax& syntax) : syntax_(syntax), tokenizer_(syntax) {}
 
   std::optional<Record> next(std::string_view& text, bool last) override {
-    if (scanned_ == 0 && !reach_row(text, last)) return std::nullopt;
+    if (scanned_ == 0) {
+      if (!reach_row(text, last)) return std::nullopt;
+      blank_lines_ = line() - std::min(line(), next_line_);
+      guess_.begin_row();
+    }
     scan_row(text);
     if (scanned_ == text.size() && !last) return std::nullopt;
     if (tokenizer_.in_quotes()) {
@@ -60,7 +73,7 @@ class CsvSplitter final : public Splitter {
     if (syntax_.escape && size > 1 && size < text.size() && text[size - 1] == '\r') --size;
     const uint64_t breaks = count_line_breaks(text.substr(0, syntax_.escape ? size : tokenizer_.closing_quote()));
     Record record = cut(text, size, breaks);
-    record.blank_lines_above = record.line - std::min(record.line, next_line_);
+    record.blank_lines_above = blank_lines_;
     if (next_line_ == 1 && !syntax_.delimiter) syntax_.delimiter = separator_line(record.text);
     end_row();
     return record;
@@ -70,16 +83,17 @@ class CsvSplitter final : public Splitter {
     return syntax_.escape ? std::nullopt : std::optional(LongLine(syntax_));
   }
 
-  void drop_record() override {
+  uint64_t drop_record() override {
     scanned_ = 0;
+    guess_.drop_row();
     end_row();
+    return blank_lines_;
   }
 
  private:
   void end_row() {
     next_line_ = line() + 1;
     tokenizer_ = CsvTokenizer(syntax_);
-    guess_.end_row();
   }
 
   /// Skips line breaks, and returns whether a row starts at the front of the text.
@@ -115,7 +129,8 @@ class CsvSplitter final : public Splitter {
   CsvTokenizer tokenizer_;
   DelimiterGuess guess_;
   size_t scanned_ = 0;
-  uint64_t next_line_ = 1;  ///< The line just below the last row.
+  uint64_t next_line_ = 1;    ///< The line just below the last row.
+  uint64_t blank_lines_ = 0;  ///< Those above the current row.
 };
 
 }  // namespace

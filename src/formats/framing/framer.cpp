@@ -17,10 +17,7 @@ Framer::Framer(const FramerOptions& options)
 std::optional<Record> Framer::next() {
   while (true) {
     if (long_line_) {
-      if (auto record = pass_long_line(unread_, ended_)) {
-        splitter_->drop_record();
-        return record;
-      }
+      if (auto record = pass_long_line(unread_, ended_)) return record;
     } else if (auto record = splitter_->next(unread_, ended_)) {
       record->end = text_end_ - unread_.size();
       if (record->text.size() > max_record_bytes_) [[unlikely]] {
@@ -55,10 +52,14 @@ std::optional<Record> Framer::pass_long_line(std::string_view& text, bool last) 
   const LongLine passed = *std::exchange(long_line_, std::nullopt);
   omission_ = fmt::format(
       "the line has {} bytes, which is over pipeline.max-line-size, so only the input holds it; to load it, raise that "
-      "option and give the line in a file of its own",
+      "option, write the line as an event in place of this note, and feed the dead letter back",
       passed.size());
   last_end_ = long_line_start_ + passed.size();
-  return Record{.text = omission_, .line = line(), .end = last_end_, .omitted_hash = passed.hash()};
+  return Record{.text = omission_,
+                .line = line(),
+                .end = last_end_,
+                .blank_lines_above = splitter_->drop_record(),
+                .omitted_hash = passed.hash()};
 }
 
 void Framer::refuse_size() const {

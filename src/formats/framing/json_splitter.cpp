@@ -107,10 +107,11 @@ class JsonSplitter final : public Splitter {
     return in_array_ ? std::nullopt : std::optional(LongLine(std::nullopt));
   }
 
-  void drop_record() override {
+  uint64_t drop_record() override {
     scan_ = {};
     stage_ = Stage::kBetween;
     scanned_ = 0;
+    return 0;
   }
 
  private:

@@ -23,8 +23,9 @@ class Splitter {
 
   /// Returns what can pass over the current record, if that may have a line to itself.
   [[nodiscard]] virtual std::optional<LongLine> long_line() const = 0;
-  /// Forgets the incomplete record, which the caller has removed from the text up to its line break.
-  virtual void drop_record() = 0;
+  /// Forgets a record that is too long: the one that `next` has just returned, or an incomplete one that the caller has
+  /// removed from the text up to its line break. Returns its `Record::blank_lines_above`.
+  virtual uint64_t drop_record() = 0;
 
  protected:
   /// Skips one line break or byte order mark, and returns whether there was one, or nullopt if it needs more text.
