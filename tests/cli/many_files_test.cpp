@@ -17,6 +17,14 @@ class ManyFiles : public FileTest {
     for (int id = first; id <= last; ++id) dir.write(fmt::format("in/p{}.json", id), log_rows(id, id, extra));
   }
 
+  /// Follows the files, and adds so many empty ones that a test gives up long before they are next polled.
+  void follow_without_polls() {
+    source["follow"] = "true";
+    constexpr int64_t kFilesPerSecondOfPolling = 20;
+    for (int64_t i = 0; i < (kPatience.count() + 30) * kFilesPerSecondOfPolling; ++i)
+      dir.write(fmt::format("in/empty{}.json", i), "");
+  }
+
   size_t requests_of_a_rerun() {
     EXPECT_THAT(starsink("run"), exits(0));
     server.sandbox().clear_requests();
@@ -53,8 +61,9 @@ INSTANTIATE_TEST_SUITE_P(Modes, ManyFiles, all_modes(), mode_name);
 using ManyFollowedFiles = ManyFiles;
 
 TEST_P(ManyFollowedFiles, AnAppendListsNoFolderAndARotationIsStillSeenAtOnce) {
-  source["follow"] = "true";
-  write_files(1, 200);  // So many that they are polled only every 11 s.
+  follow_without_polls();
+  write_files(1, 3);
+  dir.append("in/p3.json", log_rows(4, 200));
   const auto process = start();
   ASSERT_TRUE(becomes_logged("1-200"));
 
@@ -80,6 +89,19 @@ TEST_P(ManyFollowedFiles, AnAppendListsNoFolderAndARotationIsStillSeenAtOnce) {
   dir.append("in/p2.json", log_rows(208, 208));
   dir.append("in/p3.json", log_rows(209, 209));
   EXPECT_TRUE(becomes_logged("1-209")) << logged();
+  stop(*process);
+}
+
+TEST_P(ManyFollowedFiles, ADebeziumDeleteDoesNotWaitForThePoll) {
+  exactly_once();
+  sink[kMultiTable] = "true";
+  follow_without_polls();
+  source["format"] = "debezium-json";
+  server.create_table("t", "id INT NOT NULL", "id");
+  server.execute("INSERT INTO t VALUES (1)");
+  dir.write("in/p1.json", R"({"op":"d","before":{"id":1},"source":{"table":"t","db":")" + server.database() + "\"}}\n");
+  const auto process = start();
+  EXPECT_TRUE(wait_until([&] { return server.rows("SELECT id FROM t").empty(); })) << process->err();
   stop(*process);
 }
 

@@ -31,5 +31,16 @@ TEST_F(LongNames, Get400WithinTheMemoryBoundAndReachNoServer) {
   }
 }
 
+using LongLines = SidecarTest;
+
+TEST_F(LongLines, Get400WithARemedyForTheClientDespiteADeadLetterFile) {
+  pipeline_["max-line-size"] = "1kb";
+  pipeline_["dead-letter"] = files_.path("dead.ndjson");
+  Sidecar sidecar = start();
+  const Answer answer = sidecar.post('{' + std::string(2000, ' ') + event("orders", 1).substr(1));
+  EXPECT_EQ(answer.status, 400);
+  EXPECT_THAT(answer.body, testing::HasSubstr("longer than the limit of 1024 bytes"));
+}
+
 }  // namespace
 }  // namespace starsink::test

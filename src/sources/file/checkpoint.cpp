@@ -97,6 +97,12 @@ class Comparison {
     return !ahead_.empty() || !reached_.empty() || (seeks_rows && !holds(furthest_fit()));
   }
 
+  /// Whether a checkpoint of release 1.0.0, whose hash needs every record's text, may cover the record.
+  [[nodiscard]] bool needs_text_of(const formats::Record& record) const {
+    return std::ranges::any_of(ahead_,
+                               [&](size_t i) { return checkpoints_[i].legacy && checkpoints_[i].end >= record.end; });
+  }
+
   std::vector<Fit> finish() {
     if (holds(furthest_fit())) return fits_;
     const bool ended_early = !ahead_.empty() && checkpoints_[ahead_.front()].end == furthest_.end;
@@ -135,6 +141,10 @@ std::optional<std::string_view> note_body(std::string_view note) {
                   printable(version)));
 }
 
+uint64_t record_hash(const formats::Record& record) {
+  return record.omitted_hash ? *record.omitted_hash : XXH3_64bits(record.text.data(), record.text.size());
+}
+
 FileCheckpoint FileCheckpoint::of(const Position& position) {
   FileCheckpoint checkpoint;
   const auto body = note_body(position.note);
@@ -170,8 +180,7 @@ FileCheckpoint FileCheckpoint::after(InputFile& file, const formats::FramerOptio
 void FileCheckpoint::advance(const formats::Record& record) {
   STARSINK_DEBUG_ASSERT(record.end > end);
   end = record.end;
-  const std::array<uint64_t, 2> link{
-      hash, record.omitted_hash ? *record.omitted_hash : XXH3_64bits(record.text.data(), record.text.size())};
+  const std::array<uint64_t, 2> link{hash, record_hash(record)};
   hash = cut_to(kHashWidth, XXH3_64bits(link.data(), sizeof link));
   last_record = cut_to(kSampleWidth, link[1]);
   record_sum += link[1];
@@ -205,7 +214,16 @@ std::vector<Fit> compare(InputFile& file, const formats::FramerOptions& options,
                          std::span<const FileCheckpoint> checkpoints, Search search) {
   if (checkpoints.empty()) return {};
   Comparison comparison(checkpoints, search);
-  visit_readable(file, options, [&](const formats::Record& record) { return comparison.add(record); });
+  visit_readable(file, options, [&](const formats::Record& record) {
+    // Taking the file for another one would load it twice.
+    if (record.omitted_hash && comparison.needs_text_of(record)) {
+      throw Error(ErrorKind::kConfig,
+                  fmt::format("{}:{}: the line is longer than pipeline.max-line-size, so the file cannot be compared "
+                              "with a position that release 1.0.0 stored; raise that option",
+                              printable(file.label()), record.line));
+    }
+    return comparison.add(record);
+  });
   return comparison.finish();
 }
 

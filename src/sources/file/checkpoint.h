@@ -19,6 +19,9 @@ namespace starsink::sources::file {
 std::optional<std::string_view> note_body(std::string_view note);
 inline constexpr std::string_view kNoteVersion = "2:";
 
+/// The hash of a record's text in the input. It is the same whether or not the record was too long to keep.
+uint64_t record_hash(const formats::Record& record);
+
 /// An offset in a file, with a fingerprint of the records before it. It is stored as a Position, so a change to the
 /// note or to a hash function needs a new `kNoteVersion`.
 struct FileCheckpoint {

@@ -91,7 +91,7 @@ void FileStream::write(Record record, FileProgress& file) {
   record.line |= file.number << kLineBits;
   record.end = log_ ? offset_ + 1 : file.origin + record.end;
   STARSINK_DEBUG_ASSERT(record.end > offset_);
-  if (log_) log_->add_record(record.text);
+  if (log_) log_->add_record(record);
   RecordStream::write(record);
 }
 

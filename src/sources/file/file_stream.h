@@ -54,6 +54,7 @@ class FileStream final : public RecordStream {
   /// Drops the open transactions, and gives up the partitions.
   void abandon();
   [[nodiscard]] bool in_transaction() const;
+  using RecordStream::delete_waits;
 
  private:
   struct Labels;

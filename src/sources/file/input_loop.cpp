@@ -27,6 +27,7 @@ class InputLoop {
     state_.waiter.while_idle([this] {
       state_.context.throw_if_failed();
       if (state_.common_stream) state_.common_stream->idle();
+      std::erase_if(with_waiting_delete_, [](Tail* tail) { return !tail->idle(); });
       state_.times.note_wait();
     });
     try {
@@ -157,6 +158,7 @@ class InputLoop {
         ++it;
         continue;
       }
+      with_waiting_delete_.erase(&tail);
       if (tail.follows()) tail.finish();
       if (const auto named = by_path_.find(tail.input().path); named != by_path_.end() && named->second == &tail) {
         by_path_.erase(named);
@@ -169,7 +171,9 @@ class InputLoop {
     Tail& tail = *followed.tail;
     const bool was_open = tail.file() != nullptr && tail.file()->is_open();
     try {
+      with_waiting_delete_.erase(&tail);
       tail.catch_up();
+      if (tail.idle()) with_waiting_delete_.insert(&tail);
       followed.unreadable_since.reset();
     } catch (const Unreadable& error) {
       if (!follows_) throw;
@@ -280,6 +284,7 @@ class InputLoop {
   std::map<std::string, Tail*, std::less<>> by_path_;  ///< The tails that go on with each file that takes their path.
   std::set<std::string> read_once_;                    ///< The paths that are not followed.
   size_t opened_ = 0;                                  ///< At least as many as the files that are open.
+  std::set<Tail*> with_waiting_delete_;
   std::set<std::string> listed_paths_;
   std::set<FileIdentity> listed_files_;
   bool waiting_for_files_ = false;

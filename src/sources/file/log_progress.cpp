@@ -196,8 +196,10 @@ void LogProgress::begin(std::optional<uint64_t> position) {
             (*position < first_ ? is_exactly_once(settings_) && std::ranges::any_of(expected_, has_it) : forgot_some_);
 }
 
-void LogProgress::add_record(std::string_view text) {
-  if (in_head_) text_hash_ = stable_hash(text, text_hash_);
+void LogProgress::add_record(const formats::Record& record) {
+  if (!in_head_) return;
+  const uint64_t hash = record_hash(record);
+  text_hash_ = XXH3_64bits_withSeed(&hash, sizeof hash, text_hash_);
 }
 
 // Values are hashed, and not records, because a repeat may come from a connection with other options.

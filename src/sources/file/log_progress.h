@@ -11,6 +11,7 @@
 
 #include "change/change_sink.h"
 #include "formats/format.h"
+#include "formats/record.h"
 #include "sources/file/log_stream.h"
 #include "starsink/writer.h"
 
@@ -51,7 +52,7 @@ class LogProgress {
     file_is_known_ = false;
   }
   /// Call before each record is decoded.
-  void add_record(std::string_view text);
+  void add_record(const formats::Record& record);
   /// The calls below throw FatalDataError if the stored position cannot be trusted for this stream.
   void begin(std::optional<uint64_t> position);
   void add_change(const Change& change);

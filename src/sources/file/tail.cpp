@@ -87,7 +87,12 @@ void Tail::catch_up() {
     }
     rotate(next);
   }
+}
+
+bool Tail::idle() {
+  if (stream_ == nullptr || !follows_) return false;
   stream_->idle();
+  return stream_->delete_waits();
 }
 
 void Tail::read_whole() {

@@ -22,6 +22,8 @@ class Tail {
   /// Reads what has been written since the last call, across rotations. An input that is not followed is read whole.
   /// Throws kBadData if rows could be lost or doubled, because a file has changed or is gone.
   void catch_up();
+  /// Writes a delete that has waited long enough for the next record. Returns whether one still waits.
+  bool idle();
   /// Reads the rest of a followed input that is gone, and ends it.
   void finish();
   /// Frees the descriptor until the file next changes.

@@ -70,7 +70,8 @@ void RequestStream::read(std::string_view partition, std::string_view body, Pass
 }
 
 void RequestStream::write_records(std::string_view body) {
-  const formats::FramerOptions framing = formats::framer_options(context_.settings());
+  formats::FramerOptions framing = formats::framer_options(context_.settings());
+  framing.omits_long_lines = false;  // The client gets 400, and keeps the line.
   preview().offer(formats::scan_of(body, framing));
   formats::Framer framer(framing);
   framer.feed(body);
