@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/name_limits.h"
 #include "base/text.h"
 #include "pipeline/schema/inference.h"
 #include "pipeline/schema/origin.h"
@@ -162,7 +161,6 @@ void create_from(const TableMapping& mapping, const std::vector<Sample>& samples
   }
   if (!encoded.empty()) refuse_encoded(mapping, encoded);
   const TableSchema schema = design_table(mapping, samples, key);
-  for (const Column& column : schema.columns) check_name(kColumnName, column.name, ErrorKind::kBadData);
   if (mapping.traits.trial) throw DdlNeeded{};
   JobState& job = mapping.subtask.job;
   job.note_mapping(mapping.source, schema.name);

@@ -7,7 +7,6 @@
 #include <utility>
 #include <variant>
 
-#include "base/name_limits.h"
 #include "base/text.h"
 #include "change/change_sink.h"
 #include "pipeline/schema/origin.h"
@@ -192,7 +191,6 @@ bool TableEditor::apply(const SchemaChange& change) {
 }
 
 bool TableEditor::add_column(Column column) {
-  check_name(kColumnName, column.name, ErrorKind::kBadData);
   if (!lineage_.was_called(column.name)) return apply(AddColumn{std::move(column)});
   // StarRocks knows a column by its first name for ever, so it cannot add that name again, but can rename to it.
   const std::string name = column.name;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/name_limits.h"
 #include "base/text.h"
 
 namespace starsink::pipeline {
@@ -23,9 +24,20 @@ bool is_database_name(std::string_view name) {
   return starts_well && std::ranges::all_of(name, is_allowed);
 }
 
+std::optional<BadName> length_problem(const NameLimit& limit, std::string_view name) {
+  try {
+    check_name(limit, name, ErrorKind::kBadData);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return BadName(error.what());
+  }
+}
+
 }  // namespace
 
 void demand_usable_name(const TableName& table, bool multi_table) {
+  if (const auto problem = length_problem(kDatabaseName, table.database)) throw BadName(*problem);
+  if (const auto problem = length_problem(kTableName, table.table)) throw BadName(*problem);
   std::string_view why;
   if (!is_database_name(table.database)) {
     why = "a database's name starts with a letter, and has only ASCII letters, digits and _-~!@#$%^&<>=+";
@@ -45,6 +57,8 @@ void demand_usable_name(const TableName& table, bool multi_table) {
 }
 
 std::optional<BadName> column_name_problem(const TableName& table, std::string_view column) {
+  if (const auto problem = length_problem(kColumnName, column))
+    return BadName(fmt::format("table {}: {}", printable(table.text()), problem->what()));
   const bool is_reserved = equals_ignoring_case(column, "__op") || equals_ignoring_case(column, "__row") ||
                            column.starts_with("__starrocks_shadow_");
   if (!is_reserved && can_be_quoted(column)) return std::nullopt;
@@ -57,10 +71,10 @@ std::optional<BadName> column_name_problem(const TableName& table, std::string_v
 bool has_operator(std::string_view column) { return column.find_first_of("=<>!*") != std::string_view::npos; }
 
 bool is_doubtful_column_name(std::string_view column) {
-  constexpr size_t kLongestName = 1024;
   // Virtual columns have names such as _row_id_.
   const bool may_be_reserved = column.starts_with("__generated_") || (column.starts_with('_') && column.ends_with('_'));
-  return may_be_reserved || column.size() > kLongestName || has_operator(column);
+  const bool is_long_in_bytes = column.size() > kColumnName.characters;
+  return may_be_reserved || is_long_in_bytes || has_operator(column);
 }
 
 }  // namespace starsink::pipeline

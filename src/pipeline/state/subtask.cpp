@@ -8,7 +8,6 @@
 #include <variant>
 
 #include "base/assertion.h"
-#include "base/name_limits.h"
 #include "base/stable_hash.h"
 #include "base/text.h"
 #include "base/time_zone.h"
@@ -87,7 +86,6 @@ std::string Subtask::key_of(const TableName& name) const {
 
 std::shared_ptr<Target> Subtask::target(const TableName& name) {
   if (const auto found = targets_.find(key_of(name)); found != targets_.end()) return found->second;
-  check_name(name, ErrorKind::kBadData);
   if (config::is_own_table(name.table)) {
     throw Error(ErrorKind::kBadData,
                 fmt::format("starsink keeps its own state in {}, so no input may change it; route the table to another "
