@@ -98,6 +98,17 @@ void table_patterns(Trial& trial, uint64_t count) {
   trial.dry_run(count);
 }
 
+void routes(Trial& trial, uint64_t count) {
+  trial.buffer_bytes = size_t{16} << 20;
+  for (uint64_t i = 0; i < count; ++i) {
+    trial.routes +=
+        fmt::format("  - {{source-table: 'db{0}.\\.*', sink-table: 'd.db{0}_<>', replace-symbol: <>}}\n", i);
+    trial.tables += fmt::format("  - {{name: d.other{}, exclude-columns: [n]}}\n", i);
+  }
+  trial.write(count, [](uint64_t i) { return event(1, R"(,"n":1)", "", fmt::format("db{}.t", i)); });
+  trial.dry_run(count);
+}
+
 void ended_partitions(Trial& trial, uint64_t count) {
   trial.source["transactions"] = "marked";
   trial.source["path"] = "part-*.ndjson";
@@ -201,6 +212,7 @@ constexpr std::array kGrowthCases = std::to_array<GrowthCase>({
     {"files", 300, files},
     {"followed-files", 300, followed_files},
     {"table-patterns", 200, table_patterns},
+    {"routes", 200, routes},
     {"ended-partitions", 20'000, ended_partitions},
     {"open-transactions", 250, open_transactions},
     {"read-backs", 20, read_backs},

@@ -64,7 +64,7 @@ std::vector<std::string> Trial::command() const {
                      {"sink.spill-directory", directory_.path()},
                      {"sink.transaction.multi-table.buffer-size", std::to_string(buffer_bytes)}});
   const std::string yaml = block_of("source", source) + block_of("sink", whole_sink) + block_of("pipeline", pipeline) +
-                           (tables.empty() ? "" : "tables:\n" + tables);
+                           (tables.empty() ? "" : "tables:\n" + tables) + (routes.empty() ? "" : "route:\n" + routes);
   const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
   return {build / "starsink", "run", directory_.write("pipeline.yaml", yaml), "--json"};
 }

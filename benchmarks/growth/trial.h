@@ -53,6 +53,7 @@ class Trial {
   Options sink{{"sink.transaction.multi-table.enabled", "true"}};
   Options pipeline;
   std::string tables;  ///< The entries of the `tables` block.
+  std::string routes;  ///< Those of the `route` block.
   size_t buffer_bytes = size_t{4} << 20;
   size_t bytes_beyond_bound = 0;  ///< What the manual adds to the bound for this kind of input.
 

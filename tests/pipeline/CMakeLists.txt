@@ -25,4 +25,5 @@ starsink_test(pipeline
     stored_values_test.cpp
     streams_test.cpp
     unstated_changes_test.cpp
+    many_routes_test.cpp
 )

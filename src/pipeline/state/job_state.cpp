@@ -114,4 +114,13 @@ Verdict JobState::handle_rejection(const Rejection& rejection) {
   return verdict;
 }
 
+MisspellingIndex JobState::index_filtering_entries() const {
+  std::vector<std::pair<std::string_view, size_t>> names;
+  for (const size_t number : entries_.plain()) {
+    const TableSettings& entry = settings_.sink.tables[number];
+    if (!entry.include_columns.empty() || !entry.exclude_columns.empty()) names.emplace_back(entry.name, number);
+  }
+  return MisspellingIndex(names);
+}
+
 }  // namespace starsink::pipeline

@@ -14,6 +14,7 @@
 #include "config/router.h"
 #include "config/settings.h"
 #include "config/table_settings.h"
+#include "pipeline/state/alike_names.h"
 #include "pipeline/state/emptyings.h"
 #include "pipeline/state/excluded_columns.h"
 #include "pipeline/state/letter_keeper.h"
@@ -42,6 +43,8 @@ class JobState {
   [[nodiscard]] const config::Settings& settings() const { return settings_; }
   [[nodiscard]] const config::Router& router() const { return router_; }
   [[nodiscard]] const config::TableEntries& entries() const { return entries_; }
+  /// The entries that name one table, and keep columns out of it.
+  [[nodiscard]] const MisspellingIndex& filtering_entries() const { return filtering_entries_; }
 
   LetterKeeper& letters() { return letters_; }
   ExcludedColumns& excluded_columns() { return excluded_columns_; }
@@ -89,6 +92,7 @@ class JobState {
   Samples samples;
 
  private:
+  [[nodiscard]] MisspellingIndex index_filtering_entries() const;
   using ColumnId = std::pair<std::string, std::string>;  ///< The table, and the column in lower case.
   struct TargetUse {
     std::string first_source;
@@ -100,6 +104,7 @@ class JobState {
   const config::Router router_;
   const RoutedSources routed_sources_{settings_, router_};
   const config::TableEntries entries_{settings_.sink};
+  const MisspellingIndex filtering_entries_ = index_filtering_entries();
   const decltype(Hooks::log) log_;
   LetterKeeper letters_{settings_};
   ExcludedColumns excluded_columns_{settings_};

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <numeric>
 #include <set>
 #include <string>
 #include <string_view>
@@ -24,22 +23,6 @@ bool has_own_entry(const TableMapping& mapping) {
   const std::string name = mapping.target->name.text();
   return std::ranges::any_of(job.entries().naming(name),
                              [&](size_t number) { return job.settings().sink.tables[number].name == name; });
-}
-
-/// The numbers of the entries that may be meant for the target although they do not name it, in rising order.
-std::vector<size_t> suspect_entries(const TableMapping& mapping) {
-  const JobState& job = mapping.subtask.job;
-  std::vector<size_t> numbers;
-  if (!shadowed_tables(mapping.source.name).empty()) {
-    numbers.resize(job.settings().sink.tables.size());
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return numbers;
-  }
-  numbers = job.entries().naming(mapping.source.id);
-  if (!has_own_entry(mapping))
-    numbers.insert(numbers.end(), job.entries().plain().begin(), job.entries().plain().end());
-  std::ranges::sort(numbers);
-  return numbers;
 }
 
 /// Whether the entry's name is a slip for the target's, and not that of a table which is yet to be created.
@@ -79,7 +62,10 @@ void check_missed_entries(const TableMapping& mapping, std::span<const SourceCol
   const std::vector<size_t> of_source = job.entries().naming(mapping.source.id);
   std::set<size_t> of_shadowed;
   for (const std::string& table : shadowed_tables(mapping.source.name)) of_shadowed.merge(entries_of_targets(table));
-  for (const size_t number : suspect_entries(mapping)) {
+  std::set<size_t> suspects = job.filtering_entries().near(target.name.text());
+  suspects.insert(of_source.begin(), of_source.end());
+  suspects.insert(of_shadowed.begin(), of_shadowed.end());
+  for (const size_t number : suspects) {
     if (of_targets.contains(number) || std::ranges::binary_search(of_target, number)) continue;
     const TableSettings& entry = job.settings().sink.tables[number];
     const auto kept_out = std::ranges::find_if(columns, [&](const SourceColumn& column) {
