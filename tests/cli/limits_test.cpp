@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
+#include "base/stable_hash.h"
 #include "base/text.h"
-#include "cli/fixture.h"
+#include "cli/file_fixture.h"
 
 namespace starsink::test {
 namespace {
@@ -85,6 +86,13 @@ TEST_F(Limits, ARecordWithALongerNameIsBad) {
   EXPECT_THAT(load(all + log_rows(1, 1, end)), exits(0));
   for (const auto& [message, line] : lines) EXPECT_THAT(letters(), testing::ContainsRegex(message));
   EXPECT_EQ(logged(), "1");
+}
+
+TEST_F(Limits, TryEvolveSkipsAColumnWithALongerName) {
+  pipeline["schema.change.behavior"] = "try_evolve";
+  EXPECT_THAT(load(row_with(",\"" + std::string(1025, 'n') + "\":1")),
+              exits(0, AllOf(HasSubstr("try_evolve skips"), HasSubstr("limit is 1024"))));
+  EXPECT_EQ(logged(), "2");
 }
 
 TEST_F(Limits, ALongNameThatNeverReachesTheServerIsTaken) {
@@ -220,6 +228,145 @@ TEST_F(Limits, ALongLineThatNoFileKeepsOrThatIsAHeaderStopsTheRun) {
   EXPECT_THAT(load("id," + text + "\nid,note\n1,a\n"), exits(65, HasSubstr("pipeline.max-line-size")));
   EXPECT_THAT(load("id,note\n1,a\n2,\"" + text + "\"\n3,c\n"), exits(0));
   EXPECT_EQ(logged(), "1 3");
+}
+
+TEST_F(Limits, RaisingTheLineLimitKeepsALogsPosition) {
+  exactly_once();
+  source["format"] = "wal2json";
+  pipeline = {{"name", "job"}, {"max-line-size", "1kb"}, {"dead-letter", "dead.ndjson"}};
+  std::string input = wal(1, {1}) + wal(2, {2});
+  input.insert(input.find(R"("action":"I")"), 2000, ' ');
+  EXPECT_THAT(load(input), exits(0));
+  pipeline["max-line-size"] = "1mb";
+  EXPECT_THAT(load(input + wal(3, {3})), exits(0));
+  EXPECT_EQ(logged(), "2-3");
+}
+
+TEST_F(Limits, ALongLineBeforeAPositionOfRelease100StopsTheRun) {
+  exactly_once();
+  pipeline["dead-letter"] = "dead.ndjson";
+  const std::string input = log_rows(1, 1) + line_of(2000) + log_rows(3, 3);
+  ASSERT_THAT(load(input), exits(0));
+  uint64_t hash = 0;
+  for (const std::string& line : split(trim(input), '\n')) hash = stable_hash(line, hash) & (UINT64_MAX >> 4);
+  server.execute(
+      fmt::format("INSERT INTO starsink_progress SELECT job_key, partition_key, format_version, job, partition_name, "
+                  "source_offset, '{:x}', retired_at FROM starsink_progress",
+                  hash));
+  pipeline["max-line-size"] = "1kb";
+  EXPECT_THAT(load(input + log_rows(4, 4)), exits(78, HasSubstr("input.ndjson:2: the line is longer")));
+  pipeline["max-line-size"] = "1mb";
+  EXPECT_THAT(load(input + log_rows(4, 4)), exits(0));
+  EXPECT_EQ(logged(), "1-4");
+}
+
+TEST_F(Limits, ALongLineIsLoadedInPlaceOfItsNote) {
+  source["transactions"] = "marked";
+  pipeline = {{"max-line-size", "1kb"}, {"dead-letter", "dead.ndjson"}};
+  ASSERT_THAT(load(log_rows(1, 1) + line_of(2000) + log_rows(3, 3, R"(,"txn_end":true)")), exits(0));
+  EXPECT_THAT(letters(), HasSubstr("as an event in place of this note"));
+  std::string event = line_of(2000);
+  replace_all(event, "public", server.database());
+  std::string mended;
+  for (const std::string& line : split(trim(letters()), '\n'))
+    mended += contains(line, R"("unparsed":)") ? event : line + '\n';
+  pipeline["max-line-size"] = "1mb";
+  EXPECT_THAT(starsink("run", {"--input", dir.write("mended.ndjson", mended)}), exits(0));
+  EXPECT_EQ(logged(), "1-3");
+}
+
+TEST_F(Limits, TheBlankRowsAboveALongOrMalformedRowAreKept) {
+  server.create_table("single", "v VARCHAR(10)");
+  source["format"] = "csv";
+  source["table"] = "public.single";
+  pipeline = {{"max-line-size", "1kb"}, {"dead-letter", "dead.ndjson"}, {"dead-letter.scope", "row"}};
+  const std::string input = "v\n1\n\n\n" + std::string(2000, 'x') + "\n2\n\n\"a\"b\n3\n";
+  const auto nulls = [&] { return server.value("SELECT COUNT(*) FROM single WHERE v IS NULL"); };
+  EXPECT_THAT(load(input), exits(0));
+  EXPECT_EQ(nulls(), "3");
+  EXPECT_EQ(server.value("SELECT COUNT(*) FROM single"), "6");
+
+  pipeline["dead-letter.scope"] = "transaction";
+  EXPECT_THAT(starsink("run", {"--input", dir.write("other.csv", "v\n0" + input.substr(1))}), exits(0));
+  EXPECT_EQ(nulls(), "3");
+  const auto is_null_row = [](const std::string& line) { return contains(line, R"("v":null)"); };
+  EXPECT_EQ(std::ranges::count_if(split(letters(), '\n'), is_null_row), 3);
+}
+
+TEST_F(Limits, ALongCsvRowStopsTheRunUntilTheColumnsAreKnown) {
+  source["format"] = "csv";
+  source["table"] = "public.fresh";
+  pipeline = {{"max-line-size", "1kb"}, {"dead-letter", "dead.ndjson"}};
+  const std::string rows = "1," + std::string(2000, 'x') + "\n2,b\n";
+  const auto stops = exits(65, HasSubstr("before the file's columns are known; raise that option"));
+  EXPECT_THAT(load("id,note\n" + rows), stops);
+  source["table"] = "public.log";
+  source["csv.header"] = "false";
+  EXPECT_THAT(load('\n' + rows), stops);
+  EXPECT_THAT(load(rows), exits(0));
+  EXPECT_EQ(logged(), "2");
+}
+
+TEST_F(Limits, TheRowsAboveACsvHeader) {
+  source["format"] = "csv";
+  source["table"] = "public.log";
+  EXPECT_THAT(load(repeated("title\n", 51) + "id,note\n1,a\n"), exits(78, HasSubstr("header")));
+  EXPECT_THAT(load(repeated("title\n", 50) + "id,note\n1,a\n"), exits(0));
+  EXPECT_EQ(logged(), "1");
+}
+
+TEST_F(Limits, APrimaryKeysSize) {
+  server.create_table("keyed", "k VARCHAR(200) NOT NULL", "k");
+  const auto row = [](size_t size) {
+    return fmt::format(R"({{"table":"public.keyed","row":{{"k":"{}"}}}})", std::string(size, 'k')) + '\n';
+  };
+  EXPECT_THAT(load(row(128) + row(129)), exits(65, AllOf(HasSubstr("input.ndjson:2"), HasSubstr("128"))));
+  EXPECT_EQ(server.value("SELECT k FROM keyed"), std::string(128, 'k'));
+}
+
+TEST_F(Limits, TheGreatestValuesOfOptions) {
+  const auto give = [&](size_t more) {
+    pipeline = {{"parallelism", std::to_string(1024 + more)},
+                {"max-nesting", std::to_string(1024 + more)},
+                {"max-tables", std::to_string(1'000'000 + more)},
+                {"max-line-size", fmt::format("{}mb", 2048 + more)}};
+    sink["sink.max-requests-in-flight"] = std::to_string(4096 + more);
+    sink["table.create.num-buckets"] = std::to_string(1'048'576 + more);
+    sink["sink.retry.timeout"] = fmt::format("{}d", 36'500 + 100 * more);
+    // An option that is always wrong keeps `check` from starting so many subtasks.
+    pipeline["no-such-option"] = "1";
+    return check();
+  };
+  EXPECT_THAT(give(0), exits(78, Not(HasSubstr("is not a"))));
+  const Finished past = give(1);
+  for (const char* range : {"1 to 1024", "8 to 1024", "to 1000000", "to 2gb", "to 4096", "to 1048576", "100 years"})
+    EXPECT_THAT(past, exits(78, HasSubstr(range)));
+}
+
+TEST_F(Limits, TheLabelPrefixAndATypesNesting) {
+  const auto give = [&](size_t more) {
+    sink["sink.label-prefix"] = std::string(90 + more, 'p');
+    return check_with(fmt::format("tables:\n  - {{name: {}.t, column-types: {{c: '{}INT{}'}}}}\n", server.database(),
+                                  repeated("ARRAY<", 64 + more), repeated(">", 64 + more)));
+  };
+  dir.write("input.ndjson", "");
+  EXPECT_THAT(give(0), exits(0));
+  EXPECT_THAT(give(1), exits(78, AllOf(HasSubstr("up to 90"), HasSubstr("column-types"))));
+}
+
+TEST_F(Limits, TheStepsOfOneRegularExpression) {
+  source["tables"] = "public.(a|aa)+(a|aa)+[cd]";
+  EXPECT_THAT(load(row_with("", std::string(60, 'a') + 'b')), exits(78, HasSubstr("match limit exceeded")));
+}
+
+TEST_F(Limits, TheTokenFile) {
+  source = {{"type", "http"}, {"listen", "127.0.0.1:0"}, {"auth-token-file", "token"}};
+  dir.write("token", std::string(8191, 'a') + '\n' + std::string(8191, 'b') + '\n');
+  EXPECT_THAT(check(), exits(0));
+  dir.append("token", "\n");
+  EXPECT_THAT(check(), exits(78, HasSubstr("at most 16 KiB")));
+  dir.write("token", "a\nb\nc\n");
+  EXPECT_THAT(check(), exits(78, HasSubstr("two on two lines")));
 }
 
 TEST_F(Limits, TheZstdWindow) {

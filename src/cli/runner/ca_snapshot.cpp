@@ -33,9 +33,11 @@ CaSnapshot::CaSnapshot(const std::string& file) : copy_(::memfd_create("starsink
   if (copy_.get() < 0) throw_if_lacking(errno, "sink.tls.ca-file");
   const std::string text = read_small_file(file, kLargestCertificateFile).value_or("");
   if (::write(copy_.get(), text.data(), text.size()) == std::ssize(text) && holds_certificates(path())) return;
-  throw Error(ErrorKind::kConfig,
-              fmt::format("sink.tls.ca-file: cannot use '{}'; it must be a readable PEM file of certificates",
-                          printable(file)));
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format(
+          "sink.tls.ca-file: cannot use '{}'; it must be a readable PEM file of certificates, of at most {} MiB",
+          printable(file), kLargestCertificateFile >> 20));
 }
 
 std::string CaSnapshot::path() const { return fmt::format("/proc/self/fd/{}", copy_.get()); }

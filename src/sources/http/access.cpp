@@ -38,8 +38,8 @@ std::vector<std::string> read_tokens(const config::HttpSettings& settings) {
   if (!path.empty() && (tokens.empty() || tokens.size() > kMostTokens)) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("source.auth-token-file: cannot read a token from '{}'; check its path and permissions, "
-                            "and that it holds one token, or two on two lines",
-                            printable(path)));
+                            "and that it holds one token, or two on two lines, in at most {} KiB",
+                            printable(path), kMaxTokenFileBytes >> 10));
   }
   return tokens;
 }
