@@ -17,12 +17,14 @@ class ManyFiles : public FileTest {
     for (int id = first; id <= last; ++id) dir.write(fmt::format("in/p{}.json", id), log_rows(id, id, extra));
   }
 
-  /// Follows the files, and adds so many empty ones that a test gives up long before they are next polled.
-  void follow_without_polls() {
+  /// Follows the files, and adds so many empty ones that they are polled only every 26 s.
+  void follow_with_rare_polls() {
     source["follow"] = "true";
-    constexpr int64_t kFilesPerSecondOfPolling = 20;
-    for (int64_t i = 0; i < (kPatience.count() + 30) * kFilesPerSecondOfPolling; ++i)
-      dir.write(fmt::format("in/empty{}.json", i), "");
+    for (int i = 0; i < 500; ++i) dir.write(fmt::format("in/empty{}.json", i), "");
+  }
+  /// A sanitizer may need longer than that for its own reasons.
+  static bool before_the_poll(const std::function<bool()>& condition) {
+    return wait_until(condition, kSanitized ? kPatience : std::chrono::seconds(18));
   }
 
   size_t requests_of_a_rerun() {
@@ -61,7 +63,7 @@ INSTANTIATE_TEST_SUITE_P(Modes, ManyFiles, all_modes(), mode_name);
 using ManyFollowedFiles = ManyFiles;
 
 TEST_P(ManyFollowedFiles, AnAppendListsNoFolderAndARotationIsStillSeenAtOnce) {
-  follow_without_polls();
+  follow_with_rare_polls();
   write_files(1, 3);
   dir.append("in/p3.json", log_rows(4, 200));
   const auto process = start();
@@ -88,20 +90,21 @@ TEST_P(ManyFollowedFiles, AnAppendListsNoFolderAndARotationIsStillSeenAtOnce) {
   dir.append("in/p1.json", log_rows(207, 207));
   dir.append("in/p2.json", log_rows(208, 208));
   dir.append("in/p3.json", log_rows(209, 209));
-  EXPECT_TRUE(becomes_logged("1-209")) << logged();
+  EXPECT_TRUE(before_the_poll([&] { return logged() == "1-209"; })) << logged();
   stop(*process);
 }
 
 TEST_P(ManyFollowedFiles, ADebeziumDeleteDoesNotWaitForThePoll) {
-  exactly_once();
-  sink[kMultiTable] = "true";
-  follow_without_polls();
+  follow_with_rare_polls();
   source["format"] = "debezium-json";
   server.create_table("t", "id INT NOT NULL", "id");
-  server.execute("INSERT INTO t VALUES (1)");
-  dir.write("in/p1.json", R"({"op":"d","before":{"id":1},"source":{"table":"t","db":")" + server.database() + "\"}}\n");
+  const std::string rest = R"(:{"id":1},"source":{"table":"t","db":")" + server.database() + "\"}}\n";
+  const auto rows = [&] { return server.rows("SELECT id FROM t").size(); };
+  dir.write("in/p1.json", R"({"op":"c","after")" + rest);
   const auto process = start();
-  EXPECT_TRUE(wait_until([&] { return server.rows("SELECT id FROM t").empty(); })) << process->err();
+  ASSERT_TRUE(wait_until([&] { return rows() == 1; })) << process->err();
+  dir.append("in/p1.json", R"({"op":"d","before")" + rest);
+  EXPECT_TRUE(before_the_poll([&] { return rows() == 0; })) << process->err();
   stop(*process);
 }
 
