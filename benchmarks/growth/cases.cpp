@@ -99,6 +99,7 @@ void table_patterns(Trial& trial, uint64_t count) {
 }
 
 void routes(Trial& trial, uint64_t count) {
+  trial.tables = "  - {name: 'd.db[0-9]+_t', primary-key: [id]}\n";
   trial.buffer_bytes = size_t{16} << 20;
   for (uint64_t i = 0; i < count; ++i) {
     trial.routes +=
