@@ -99,16 +99,10 @@ void table_patterns(Trial& trial, uint64_t count) {
 }
 
 void ended_partitions(Trial& trial, uint64_t count) {
+  constexpr size_t kBytesPerPartition = size_t{6} << 10;
   trial.source["transactions"] = "marked";
-  trial.source["path"] = "part-*.ndjson";
-  // One file may have only so many partitions.
-  constexpr uint64_t kPerFile = 2000;
-  for (uint64_t first = 0; first < count; first += kPerFile) {
-    const auto line = [&](uint64_t i) {
-      return event(i % 9, "", fmt::format(R"(,"partition":{},"txn_end":true)", first + i));
-    };
-    trial.write(std::min(kPerFile, count - first), line, fmt::format("part-{}.ndjson", first));
-  }
+  trial.bytes_beyond_bound = count * kBytesPerPartition;
+  trial.write(count, [](uint64_t i) { return event(i % 9, "", fmt::format(R"(,"partition":{},"txn_end":true)", i)); });
   trial.run(count);
 }
 
@@ -201,7 +195,7 @@ constexpr std::array kGrowthCases = std::to_array<GrowthCase>({
     {"files", 300, files},
     {"followed-files", 300, followed_files},
     {"table-patterns", 200, table_patterns},
-    {"ended-partitions", 20'000, ended_partitions},
+    {"ended-partitions", 5'000, ended_partitions},
     {"open-transactions", 250, open_transactions},
     {"read-backs", 20, read_backs},
     {"long-array", 2'500'000, long_array},

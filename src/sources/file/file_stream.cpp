@@ -16,9 +16,11 @@ namespace {
 
 /// A place has the line number in these low bits, and the file's number above them.
 constexpr int kLineBits = 40;
-// A partition takes about 6 KB for as long as its file is read, since it may come again and its position must rise.
-constexpr size_t kPartitionsWithAnyBuffer = 2048;
-constexpr size_t kBufferBytesPerPartition = size_t{16} << 10;
+/// A subtask keeps this many transactions open, and one more for each `kBufferBytesPerOpen` of its buffer.
+constexpr size_t kOpenWithAnyBuffer = 2048;
+constexpr size_t kBufferBytesPerOpen = size_t{16} << 10;
+/// Up to this many partitions keep their change sinks for the next file, which is likely to name them again.
+constexpr size_t kMostKeptPartitions = 2048;
 
 formats::DecoderOptions file_decoding(const config::Settings& settings, const FileStreamOptions& options) {
   formats::DecoderOptions decoding = formats::decoder_options(settings);
@@ -84,6 +86,13 @@ void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
     if (!is_open) leave_file(each);
   }
   if (!partition().file) enter_file(partition());
+  forget_idle_partitions();
+}
+
+void FileStream::forget_idle_partitions() {
+  // A name that came back would be taken for a new one, and lose another transaction to the same unreadable line.
+  if (partitions_.size() <= kMostKeptPartitions || !first_rejection_.empty()) return;
+  std::erase_if(partitions_, [](const auto& entry) { return !entry.second.file; });
 }
 
 void FileStream::write(Record record, FileProgress& file) {
@@ -142,8 +151,10 @@ void FileStream::save_histories() {
 void FileStream::abandon() {
   for (auto& [name, each] : partitions_) {
     each.abort();
+    each.is_left_open = false;
     leave_file(each);
   }
+  left_open_.clear();
 }
 
 bool FileStream::in_transaction() const {
@@ -174,34 +185,29 @@ void FileStream::finish() {
 void FileStream::select(std::string_view name) {
   auto found = partitions_.find(name);
   if (found == partitions_.end()) {
-    const size_t subtask = interleaved_ ? context_.subtask_for(name) : 0;
-    if (interleaved_) make_room_for(name, subtask);
     found = partitions_.try_emplace(std::string(name)).first;
     found->second.pending_rejection = first_rejection_;
     if (interleaved_) found->second.suffix = "/" + std::string(name);
-    found->second.subtask = subtask;
+    if (interleaved_) found->second.subtask = context_.subtask_for(name);
   }
   if (!found->second.file) enter_file(found->second);
   current_ = &found->second;
+  if (std::exchange(found->second.is_left_open, false)) --left_open_[found->second.subtask];
 }
 
-void FileStream::make_room_for(std::string_view name, size_t subtask) {
-  const size_t most = kPartitionsWithAnyBuffer + context_.settings().sink.buffer_size / kBufferBytesPerPartition;
-  size_t& count = partition_counts_[subtask];
+void FileStream::leave_open(FilePartition& leaving) {
+  const size_t most = kOpenWithAnyBuffer + context_.settings().sink.buffer_size / kBufferBytesPerOpen;
+  size_t& count = left_open_[leaving.subtask];
   if (count == most) {
-    count -= std::erase_if(partitions_, [&](const auto& entry) {
-      const FilePartition& each = entry.second;
-      return each.subtask == subtask && !each.file && each.pending_rejection.empty() && &each != current_;
-    });
-  }
-  if (count == most) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("partition '{}' is one more than the {} that a subtask takes from one file. Have the "
-                            "producer use a name again once its transaction has ended, or raise "
-                            "sink.transaction.multi-table.buffer-size by 16 KB for each further partition",
-                            printable(name), most));
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("the transaction of partition '{}', which began at {}, is one more than the {} that a "
+                    "subtask keeps open. Have the producer end its transactions with \"txn_end\":true, or raise "
+                    "sink.transaction.multi-table.buffer-size by 16 KB for each further one",
+                    printable(leaving.suffix.substr(1)), describe(*leaving.began_at), most));
   }
   ++count;
+  leaving.is_left_open = true;
 }
 
 void FileStream::enter_file(FilePartition& entering) {
@@ -293,7 +299,9 @@ void FileStream::claim_in_log(FilePartition& claiming) {
 }
 
 void FileStream::on_partition(std::string_view name) {
-  if (interleaved_) select(name);
+  if (!interleaved_) return;
+  if (current_->began_at) leave_open(partition());
+  select(name);
 }
 
 void FileStream::on_begin(std::optional<uint64_t> position) {

@@ -63,6 +63,7 @@ class FileStream final : public RecordStream {
     std::string name;
     std::shared_ptr<FileProgress> file;  ///< The file in which its open or next transaction begins.
     bool claimed = false;
+    bool is_left_open = false;  ///< It has an open transaction, and is not the current partition.
     bool edited = false;        ///< It was resumed as edited, and has not been confirmed.
     uint64_t stored = 0;        ///< The transactions up to this position need not be written.
     uint64_t fragment_end = 0;  ///< See `FileCheckpoint::fragment_end`.
@@ -86,8 +87,11 @@ class FileStream final : public RecordStream {
   void condemn_others(const std::string& reason);
 
   void select(std::string_view name);
-  /// Throws kConfig if the subtask has as many partitions as its buffer pays for, and none can be forgotten.
-  void make_room_for(std::string_view name, size_t subtask);
+  /// Counts a transaction that stays open while another partition is read. Throws kConfig if it is one too many.
+  void leave_open(FilePartition& leaving);
+  /// Drops the partitions that have left their file, if there are many. One whose file is still being read must stay: a
+  /// keyed table that comes to need positions needs one from every partition that a restart would read again.
+  void forget_idle_partitions();
   /// Makes the partition's next transactions those of the current file.
   void enter_file(FilePartition& entering);
   void leave_file(FilePartition& leaving);
@@ -109,9 +113,9 @@ class FileStream final : public RecordStream {
   LogProgress* log_ = nullptr;  ///< The part that the current partition stands for.
   bool truncating_ = false;     ///< The current change is a truncate.
   std::shared_ptr<FileProgress> file_;
-  FileProgress* writing_ = nullptr;            ///< The file of the current record.
-  std::string first_rejection_;                ///< The `pending_rejection` of a partition that has not been met yet.
-  std::map<size_t, size_t> partition_counts_;  ///< By subtask, if `interleaved_`.
+  FileProgress* writing_ = nullptr;     ///< The file of the current record.
+  std::string first_rejection_;         ///< The `pending_rejection` of a partition that has not been met yet.
+  std::map<size_t, size_t> left_open_;  ///< By subtask, how many partitions have `is_left_open`.
   std::map<std::string, FilePartition, std::less<>> partitions_;  ///< By the name that the format gives them.
 };
 
