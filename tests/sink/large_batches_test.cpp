@@ -123,6 +123,30 @@ TEST_P(LargeBatches, ShortValuesInALongColumnTakeOneQueryAndLongOnesAreNotTakenF
   EXPECT_THAT(failure_of([&] { update_all(3); }), fails(65, "no stored row"));
 }
 
+TEST_P(LargeBatches, NestedValuesAreReadBackAFewRowsAtATime) {
+  server().create_table("t", "k INT NOT NULL, n INT NULL, a ARRAY<STRING>", "k");
+  auto sink = open({{kBufferSize, "1mb"}});
+  Writer& writer = sink.writer(0);
+  const Table target = table(writer, "t");
+  const auto update_all = [&](int n) {
+    writer.flush();
+    box().clear_requests();
+    for (int k = 0; k < 60; ++k) writer.update(target, fmt::format(R"({{"k":{},"n":{}}})", k, n), {.partition = 1});
+    writer.end_transaction(1);
+    writer.flush();
+  };
+  for (int k = 0; k < 60; ++k) writer.upsert(target, fmt::format(R"({{"k":{},"a":[]}})", k));
+  update_all(1);
+  EXPECT_EQ(read_backs(), 9U) << "empty arrays do not show that the next rows are short";
+
+  const std::string item(50'000, 'x');
+  writer.upsert(target, fmt::format(R"({{"k":0,"a":["{0}","{0}","{0}","{0}"]}})", item));
+  update_all(2);
+  EXPECT_LE(read_backs(), 10U) << "one long array does not slow down all later rows";
+  EXPECT_EQ(server().value("SELECT SUM(n) FROM t"), "120");
+  EXPECT_GT(server().value("SELECT a FROM t WHERE k = 0").size(), 4 * item.size());
+}
+
 TEST_P(LargeBatches, APartitionThatWasIdleAtACommitCanStayOpenOverTheNext) {
   auto sink = open({{kBufferSize, "16kb"}});
   Writer& writer = sink.writer(0);

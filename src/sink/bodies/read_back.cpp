@@ -21,6 +21,8 @@ constexpr size_t kLargestJsonBytes = size_t{16} << 20;
 constexpr size_t kMostSummedLengths = 64;
 /// How many rows with nested values are read before anything is known of their size.
 constexpr size_t kFirstNestedRows = 4;
+/// The most that are read at a time. Short values in some rows say nothing of the next rows.
+constexpr size_t kMostNestedRows = 8;
 
 std::string readable_form(const Column& column) {
   const std::string name = starrocks::quoted_name(column.name);
@@ -102,9 +104,11 @@ ReadBack::Columns ReadBack::classify() const {
 
 size_t ReadBack::end_of_fitting(size_t first, const Columns& columns, size_t budget) const {
   const size_t nested = columns.nested.empty() ? 0 : nested_bytes_.value_or(budget / kFirstNestedRows);
+  const size_t least = columns.nested.empty() ? 0 : budget / kMostNestedRows;
   size_t bytes = 0;
   for (size_t end = first; end < requests_.size(); ++end) {
-    for (const WantedKey& wanted : requests_[end]) bytes += columns.short_bytes + nested + wanted.measured_bytes;
+    for (const WantedKey& wanted : requests_[end])
+      bytes += std::max(columns.short_bytes + nested + wanted.measured_bytes, least);
     if (bytes > budget && end > first) return end;
   }
   return requests_.size();
@@ -161,6 +165,7 @@ Task<> ReadBack::read(size_t first, size_t end, const Columns& columns, std::str
   std::vector<std::string> terms;
   for (const size_t i : columns.read) terms.push_back(readable_form(plan_.schema->columns[i]));
   transport::SqlReply reply = co_await select(first, end, terms, std::move(filter));
+  if (!reply.rows.empty() && !columns.nested.empty()) nested_bytes_ = 0;
   for (transport::SqlRow& found : reply.rows) {
     Row row = key_in(found);
     const Key key = keys_.make(Values(row.begin(), row.end()));

@@ -79,7 +79,7 @@ class ReadBack {
   size_t held_end_ = 0;  ///< One past the last request whose rows are in `rows_`.
   bool is_measured_ = false;
   bool has_met_long_rows_ = false;
-  std::optional<size_t> nested_bytes_;  ///< The most that a row's nested values have taken so far.
+  std::optional<size_t> nested_bytes_;  ///< The most that a row's nested values took in the last piece.
 };
 
 }  // namespace starsink::sink
