@@ -14,6 +14,7 @@ namespace starsink::sources::http {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 4000;
+constexpr size_t kLeastLargeBody = size_t{1} << 20;
 
 /// `more_fields` is JSON text that starts with a comma.
 Reply failure(int status, std::string_view outcome, std::string_view reason, std::string_view more_fields = {}) {
@@ -50,9 +51,18 @@ std::optional<Reply> gunzip(std::string_view packed, std::string& text, size_t l
 }  // namespace
 
 void append_to_body(std::string& body, std::string_view piece, size_t limit) {
-  constexpr size_t kLeastLargeBody = size_t{1} << 20;
+  const size_t needed = body.size() + piece.size();
+  if (needed > body.capacity() && needed >= kLeastLargeBody) {
+    size_t room = limit;
+    while (room / 4 >= needed) room /= 4;
+    body.reserve(room);
+  }
+  body.append(piece);
+}
+
+void append_to_announced_body(std::string& body, std::string_view piece, size_t length) {
   // A client that only announces a large body gets no address space for it.
-  if (body.size() >= std::max(limit / 32, kLeastLargeBody) && body.capacity() < limit) body.reserve(limit);
+  if (body.size() >= std::max(length / 32, kLeastLargeBody) && body.capacity() < length) body.reserve(length);
   body.append(piece);
 }
 

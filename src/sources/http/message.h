@@ -13,9 +13,12 @@ namespace starsink::sources::http {
 /// Keeps a body's bytes charged to the server's budget. Whoever holds the body holds this too, on any thread.
 using BodyCharge = std::shared_ptr<void>;
 
-/// Appends to a body that will have at most `limit` bytes. Growing a string takes twice its memory for a moment, so a
-/// large body gets all its room at once, which costs no memory until it is filled.
+/// Appends to a body that will have at most `limit` bytes. Growing a string copies it, so a large body grows fourfold,
+/// in steps that end at the limit. No copy is then larger than a quarter of the limit.
 void append_to_body(std::string& body, std::string_view piece, size_t limit);
+/// Likewise, for a body that will have `length` bytes. A large one gets all its room at once, which costs no memory
+/// until it is filled.
+void append_to_announced_body(std::string& body, std::string_view piece, size_t length);
 
 struct Request {
   std::string method;

@@ -114,16 +114,17 @@ class RequestParser final : public beast::http::basic_parser<true> {
   }
 
   void on_body_init_impl(const boost::optional<uint64_t>& length, beast::error_code& /*error*/) override {
-    longest_body_ = std::min<uint64_t>(length.value_or(max_body_size_), max_body_size_);
+    announced_length_ = std::min<uint64_t>(length.value_or(0), max_body_size_);
   }
 
   size_t on_body_impl(Text body, beast::error_code& /*error*/) override {
-    append_to_body(request.body, {body.data(), body.size()}, longest_body_);
+    append_to_announced_body(request.body, {body.data(), body.size()}, announced_length_);
     return body.size();
   }
 
-  size_t on_chunk_body_impl(uint64_t /*remain*/, Text body, beast::error_code& error) override {
-    return on_body_impl(body, error);
+  size_t on_chunk_body_impl(uint64_t /*remain*/, Text body, beast::error_code& /*error*/) override {
+    append_to_body(request.body, {body.data(), body.size()}, max_body_size_);
+    return body.size();
   }
 
   void on_response_impl(int /*code*/, Text /*reason*/, int /*version*/, beast::error_code& /*error*/) override {}
@@ -132,7 +133,7 @@ class RequestParser final : public beast::http::basic_parser<true> {
   void on_finish_impl(beast::error_code& /*error*/) override {}
 
   size_t max_body_size_;
-  size_t longest_body_ = 0;
+  size_t announced_length_ = 0;
   size_t head_bytes_ = 0;
   int version_ = 0;
 };
