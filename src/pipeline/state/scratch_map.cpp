@@ -53,12 +53,8 @@ void ScratchMap::Bytes::read(uint64_t offset, void* out, size_t size) const {
     std::memcpy(out, tail_.data() + (offset - on_disk_), size);
     return;
   }
-  for (size_t done = 0; done < size;) {
-    const ssize_t count =
-        ::pread(file_->get(), static_cast<char*>(out) + done, size - done, static_cast<off_t>(offset + done));
-    if (count <= 0) fail(count == 0 ? EIO : errno);
-    done += static_cast<size_t>(count);
-  }
+  if (const int error = read_all_at(file_->get(), offset, {static_cast<std::byte*>(out), size}); error != 0)
+    fail(error);
 }
 
 void ScratchMap::Bytes::write(uint64_t offset, const void* bytes, size_t size) {
@@ -67,12 +63,7 @@ void ScratchMap::Bytes::write(uint64_t offset, const void* bytes, size_t size) {
 }
 
 void ScratchMap::Bytes::write_file(uint64_t offset, std::string_view bytes) {
-  for (size_t done = 0; done < bytes.size();) {
-    const ssize_t count =
-        ::pwrite(file_->get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
-    if (count <= 0) fail(count == 0 ? ENOSPC : errno);
-    done += static_cast<size_t>(count);
-  }
+  if (const int error = write_all_at(file_->get(), offset, std::as_bytes(std::span(bytes))); error != 0) fail(error);
 }
 
 void ScratchMap::Bytes::move_to_disk() {

@@ -1,7 +1,5 @@
 #include "sink/bodies/key_shares.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <vector>
@@ -25,18 +23,16 @@ class KeyedRowFile {
     if (descriptor_.get() < 0) throw spill_failure(directory_, errno);
   }
 
-  void write(size_t at, std::span<const KeyedRow> rows) const { transfer(pwrite, at, std::as_bytes(rows)); }
-  void read(size_t at, std::span<KeyedRow> rows) const { transfer(pread, at, std::as_writable_bytes(rows)); }
+  void write(size_t at, std::span<const KeyedRow> rows) const {
+    check(write_all_at(descriptor_.get(), at * sizeof(KeyedRow), std::as_bytes(rows)));
+  }
+  void read(size_t at, std::span<KeyedRow> rows) const {
+    check(read_all_at(descriptor_.get(), at * sizeof(KeyedRow), std::as_writable_bytes(rows)));
+  }
 
  private:
-  template <typename Call, typename Byte>
-  void transfer(Call call, size_t at, std::span<Byte> bytes) const {
-    for (auto offset = static_cast<off_t>(at * sizeof(KeyedRow)); !bytes.empty();) {
-      const ssize_t done = call(descriptor_.get(), bytes.data(), bytes.size(), offset);
-      if (done <= 0) throw spill_failure(directory_, done == 0 ? ENOSPC : errno);
-      offset += done;
-      bytes = bytes.subspan(static_cast<size_t>(done));
-    }
+  void check(int error) const {
+    if (error != 0) throw spill_failure(directory_, error);
   }
 
   std::string directory_;
