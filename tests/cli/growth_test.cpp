@@ -102,9 +102,9 @@ class ManyPartitions : public Growth {
       input += fmt::format("{{\"table\":\"public.other\",\"row\":{{\"id\":1}},\"partition\":\"{}\"}}\n", i);
     return input;
   }
-  void expect_loaded_once() {
-    dir.write("input.ndjson", ended(1, "a") + log_rows(2, 2, R"(,"partition":"b")") +
-                                  empty_transactions(kMostOpen + 1) + ended(3, "a") + ended(4, "b") + ended(5, "c"));
+  void expect_loaded_once(int partitions) {
+    dir.write("input.ndjson", ended(1, "a") + log_rows(2, 2, R"(,"partition":"b")") + empty_transactions(partitions) +
+                                  ended(3, "a") + ended(4, "b") + ended(5, "c"));
     EXPECT_THAT(starsink("run"), exits(0));
     EXPECT_EQ(logged(), "1-5");
     dir.append("input.ndjson", ended(6, "a") + ended(7, "d"));
@@ -113,11 +113,13 @@ class ManyPartitions : public Growth {
   }
 };
 
-TEST_F(ManyPartitions, EndedOnesLoadOnceUnderAtLeastOnce) { expect_loaded_once(); }
+TEST_F(ManyPartitions, EndedOnesLoadOnceUnderAtLeastOnce) {
+  expect_loaded_once(kSanitized ? 20 : kMostOpen + 1);  // Each takes a query.
+}
 
 TEST_F(ManyPartitions, EndedOnesLoadOnceUnderExactlyOnce) {
   exactly_once();
-  expect_loaded_once();
+  expect_loaded_once(kMostOpen + 1);
 }
 
 TEST_F(ManyPartitions, AnOpenTransactionPastTheLimitStopsTheRunAndTheRemedyWorks) {
@@ -127,8 +129,8 @@ TEST_F(ManyPartitions, AnOpenTransactionPastTheLimitStopsTheRunAndTheRemedyWorks
   const std::string input = ended(1, "a") + open_transactions(kMostOpen) + ended(2, "a") +
                             empty_transactions(kMostOpen) + open_transactions(kMostOpen + 1) + ended(3, "a") +
                             empty_transactions(kMostOpen + 1);
-  EXPECT_THAT(run_bounded(input, 100),
-              exits(78, HasSubstr("'2112', which began at input.ndjson:6339, is one more than the 2112")));
+  EXPECT_THAT(run_bounded(input, 100), exits(78, AllOf(HasSubstr("partition '2112'"),
+                                                       HasSubstr("input.ndjson:6339, is one more than the 2112"))));
   EXPECT_EQ(logged(), "1-2");
 
   sink[kBufferSize] = std::to_string(kBuffer + (16 << 10));
