@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "base/text.h"
 #include "config/options/option.h"
@@ -62,10 +63,24 @@ OptionGroup entry_options(const Settings& settings, size_t index, Settings& scra
   return group;
 }
 
+/// A reload may change the tokens, but must not take the last one away, which would let every client in.
+void keep_last_tokens(const HttpSettings& running, HttpSettings& fresh, Reloaded& result) {
+  constexpr std::pair<const char*, std::string HttpSettings::*> kTokenOptions[] = {
+      {"source.auth-token", &HttpSettings::auth_token},
+      {"source.second-auth-token", &HttpSettings::second_auth_token},
+      {"source.auth-token-file", &HttpSettings::auth_token_file}};
+  if (std::ranges::any_of(kTokenOptions, [&](const auto& option) { return !trim(fresh.*option.second).empty(); }))
+    return;
+  for (const auto& [name, field] : kTokenOptions) {
+    if (std::exchange(fresh.*field, running.*field) != running.*field) result.need_a_restart.emplace_back(name);
+  }
+}
+
 }  // namespace
 
 Reloaded reload_options(const Settings& running, Settings fresh) {
   Reloaded result{.settings = running};
+  keep_last_tokens(running.source.http, fresh.source.http, result);
   const OptionGroups groups = block_groups(result.settings);
   const OptionGroups fresh_groups = block_groups(fresh);
   for (size_t index = 0; index < groups.size(); ++index) reload_group(groups[index], fresh_groups[index], "", result);

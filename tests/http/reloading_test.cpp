@@ -80,6 +80,22 @@ TEST_F(Reloading, RotatesTheTokensOfAFileAndKeepsThemIfItIsInvalid) {
   for (const char* token : {"second", "third"}) EXPECT_EQ(status_with(sidecar, token), 200);
 }
 
+TEST_F(Reloading, KeepsTheLastTokenUntilARestart) {
+  source_["auth-token-file"] = files_.write("token", "first\n");
+  Sidecar sidecar = start();
+  source_.erase("auth-token-file");
+  EXPECT_THAT(reload(sidecar, "a restart"), HasSubstr("need a restart: source.auth-token-file"));
+  EXPECT_EQ(status_with(sidecar, "wrong"), 401);
+  EXPECT_EQ(status_with(sidecar, "first"), 200);
+
+  source_["auth-token"] = "second";
+  EXPECT_THAT(reload(sidecar), HasSubstr("reloaded source.auth-token, source.auth-token-file"));
+  source_.erase("auth-token");
+  EXPECT_THAT(reload(sidecar, "a restart"), HasSubstr("need a restart: source.auth-token"));
+  EXPECT_EQ(status_with(sidecar, "first"), 401);
+  EXPECT_EQ(status_with(sidecar, "second"), 200);
+}
+
 TEST_F(Reloading, TakesANewPasswordOnceTheOldOneIsRefused) {
   set_password("old-secret");
   sink_["password"] = "old-secret";
