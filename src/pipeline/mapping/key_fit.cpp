@@ -124,11 +124,16 @@ std::string key_text(const TableSchema& schema) {
 std::string rebuild_advice(const Target& target, const std::string& key) {
   // The new table's counter would not pass over copied numbers, and would issue them again.
   const bool has_numbers = std::ranges::any_of(target.schema().columns, &Column::auto_increment);
+  // A keyless table has a position, which does not pass to another table by itself.
+  const std::string reset =
+      target.schema().keyed()
+          ? ""
+          : fmt::format(" and 'starsink reset PIPELINE --table {} --holds all',", printable(target.name.text()));
   return fmt::format(
       "To keep the rows, create {0}_new with the same columns and PRIMARY KEY {2}, fill it with INSERT INTO ... "
-      "SELECT{3}, run ALTER TABLE {0} SWAP WITH {1}_new or route the source there, and start again",
+      "SELECT{3}, run ALTER TABLE {0} SWAP WITH {1}_new{4} or route the source there, and start again",
       printable(target.name.text()), printable(target.name.table), key,
-      has_numbers ? ", leaving out an AUTO_INCREMENT column that StarRocks is to fill" : "");
+      has_numbers ? ", leaving out an AUTO_INCREMENT column that StarRocks is to fill" : "", reset);
 }
 
 }  // namespace starsink::pipeline

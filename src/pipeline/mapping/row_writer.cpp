@@ -297,11 +297,18 @@ class RowWriter {
   }
 
   [[noreturn]] void throw_lacks_key(size_t column) const {
-    throw Error(
-        ErrorKind::kBadData,
-        fmt::format("the old row lacks key column '{}', so the stored row cannot be found. Have the source send "
-                    "whole old rows (in PostgreSQL, REPLICA IDENTITY FULL), or key the target as the source is",
-                    printable(target_.schema().columns[column].name)));
+    const std::string_view for_later_changes =
+        plan_.key.is_source_key(column)
+            ? "That column is in the source's own key, so have the source send it in old rows (in PostgreSQL, REPLICA "
+              "IDENTITY DEFAULT or FULL)"
+            : "Have the source send whole old rows (in PostgreSQL, REPLICA IDENTITY FULL), or key the target on "
+              "columns "
+              "that the old rows have";
+    throw Error(ErrorKind::kBadData,
+                fmt::format("the old row lacks key column '{}', so the stored row cannot be found. {}. To get past the "
+                            "changes that are written already, set pipeline.dead-letter, and add the column to their "
+                            "letters",
+                            printable(target_.schema().columns[column].name), for_later_changes));
   }
 
   Subtask& subtask_;

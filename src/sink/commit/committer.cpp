@@ -8,6 +8,7 @@
 #include "base/assertion.h"
 #include "base/exceptions.h"
 #include "base/text.h"
+#include "sink/rows/table_fault.h"
 
 namespace starsink::sink {
 namespace {
@@ -15,6 +16,15 @@ namespace {
 constexpr Duration kWatchInterval{3000};
 constexpr Duration kParkedReminderInterval = std::chrono::minutes(5);
 constexpr TxnNumber kEveryTransaction = std::numeric_limits<TxnNumber>::max();
+
+Error dropped_under_the_job(const TableName& table) {
+  return {ErrorKind::kConfig,
+          fmt::format("table {0} is gone, or the account can no longer see it. Restore it. Or, if the source still has "
+                      "all its input, empty the job's keyless tables, run 'starsink reset PIPELINE', and load that "
+                      "input from its start. To go on without the table's earlier rows, run 'starsink reset PIPELINE "
+                      "--table {0}'",
+                      printable(table.text()))};
+}
 
 void complete_flushes(Batch& batch, const Error* error) {
   for (const auto& done : std::exchange(batch.flushes, {})) {
@@ -296,6 +306,10 @@ Task<> Committer::ship_tables() {
 Task<bool> Committer::park_queue(SharedTable& table, std::vector<QueuedRows> shipped, TxnNumber from, Error error) {
   try {
     if (failure_) co_return false;
+    if (error.kind() == ErrorKind::kConfig && may_blame_table(error) && !error.may_have_committed()) {
+      const std::optional<uint64_t> id = co_await positions_.ids.read(table.name);
+      if (!id) error = dropped_under_the_job(table.name);
+    }
     const bool is_parked = co_await park(table.name, error, ParkedTables::Finder::kCommit);
     if (!is_parked) co_return false;
   } catch (...) {

@@ -30,10 +30,11 @@ Error forgotten_batch(const TableName& table, const SentBatch& sent) {
 
 Error replaced_table(const Lane& lane) {
   return {ErrorKind::kConfig,
-          fmt::format("table {0} is not the one into which {1} was loaded, but it has rows, and no key would undo a "
-                      "repeat. If the old table's rows were copied into it, run 'starsink reset PIPELINE --table {0} "
-                      "--holds all'; to load them again, run it with '--holds nothing'",
-                      printable(lane.table.text()), printable(lane.partition))};
+          fmt::format(
+              "table {0} is not the one into which {1} was loaded, but it has rows, so the stored position "
+              "may not fit it. If the old table's rows were copied into it, run 'starsink reset PIPELINE --table {0} "
+              "--holds all'; to load them again, run it with '--holds nothing'",
+              printable(lane.table.text()), printable(lane.partition))};
 }
 
 }  // namespace

@@ -59,6 +59,12 @@ Task<std::optional<bool>> is_empty(Session& session, TableName table) {
   const transport::SqlReply reply = co_await session.try_read(query);
   const bool has_no_rows = reply.rows.empty();
   if (reply.ok()) co_return has_no_rows;
+  if (session.context.config.dry_run) {
+    // Its creation may only have been planned.
+    TableIds ids(session);
+    const std::optional<uint64_t> id = co_await ids.read(table);
+    if (!id) co_return true;
+  }
   const Error error = sql_error(reply, query);
   if (error.kind() != ErrorKind::kDenied) throw Error(error);
   co_return std::nullopt;
