@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/exceptions.h"
+#include "base/parking_marks.h"
 #include "base/text.h"
 #include "sink/commit/batch_splitter.h"
 #include "sink/protocol/parked_note.h"
@@ -177,6 +178,28 @@ Task<size_t> delete_records(Committer& committer, std::function<bool(const Posit
   co_return partitions.size();
 }
 
+/// Marks the partitions whose own position was held or lags, so that a file source may pass over a file that is gone.
+Task<> give_up_held_changes(PositionStore& store, const ProgressMap& found, TableName table) {
+  std::map<std::string, uint64_t> furthest;
+  for (const auto& entry : found) {
+    uint64_t& offset = furthest[entry.second.partition];
+    for (const TablePosition& own : entry.second.tables) offset = std::max(offset, own.position.offset);
+  }
+  std::map<std::string, PositionStore::Change> changes;
+  for (const auto& entry : found) {
+    const PartitionProgress& stored = entry.second;
+    const uint64_t offset = std::max(furthest.at(stored.partition), stored.held ? stored.held->offset : 0);
+    const bool lags = stored.owner.empty() && stored.position && stored.position->offset < offset;
+    if (!stored.held && !lags) continue;
+    const Position value{offset, std::string(kGivenUpVersion)};
+    changes[stored.database].stored.push_back(
+        sink::MarkStore::record(stored.database, stored.partition, std::string(kGivenUpMark) + table.text(), value));
+  }
+  for (const auto& change : changes) {
+    if (store.known_in(change.first)) co_await store.write(change.first, change.second);
+  }
+}
+
 Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds holds, std::string label) {
   ProgressMap found;
   co_await collect_progress(committer, found);
@@ -184,7 +207,10 @@ Task<size_t> vouch_for_table(Committer& committer, TableName table, TableHolds h
   table = context.stored_table_name(table);
   sink::Positions& positions = committer.positions();
   size_t marked = 0;
-  if (holds == TableHolds::kAll && label.empty()) marked = co_await positions.marks.add_target(table);
+  if (holds == TableHolds::kAll && label.empty()) {
+    marked = co_await positions.marks.add_target(table);
+    co_await give_up_held_changes(positions.store, found, table);
+  }
   const std::function<bool(const PositionRecord&)> notes_parking = [&](const PositionRecord& record) {
     const auto note = sink::ParkedNote::of(record);
     return label.empty() && note && note->parked.table == table;

@@ -178,6 +178,84 @@ TEST_P(ParkingInFormat, AFollowedFileIsHeldThroughRotationsAndAKill) {
   stop(*process);
 }
 
+TEST_P(ParkingInFormat, AHeldCopyThatIsGoneCanBeGivenUpWithoutDoublingRows) {
+  source["follow"] = "true";
+  append(step(1));
+  auto process = start();
+  ASSERT_TRUE(reaches(*process, "1 | 1 | 1 | 1"));
+  append(step(2, keyless_delete()) + step(3));
+  rotate(step(4));
+  ASSERT_TRUE(reaches(*process, before_delete() + " | 1 2 3 4 | 4 | 4"));
+  process->signal(SIGTERM);
+  ASSERT_EQ(process->wait(), 65);
+  std::filesystem::remove(dir.path("input.ndjson-20260101"));
+
+  // Giving up another table's rows does not give up these.
+  ASSERT_THAT(starsink("reset", {"--table", "test.log", "--holds", "all", "--yes"}), exits(0));
+  EXPECT_THAT(starsink("run"),
+              exits(65, AllOf(HasSubstr("--table test.journal --holds all"), Not(HasSubstr("--partition")))));
+  ASSERT_THAT(starsink("reset", {"--table", "test.journal", "--holds", "all", "--yes"}), exits(0));
+  append(step(5));
+  process = start();
+  ASSERT_TRUE(reaches(*process, before_delete() + " 4 5 | 1 2 3 4 5 | 5 | 5"));
+  stop(*process);
+  EXPECT_THAT(process->err(), HasSubstr("given up for test.journal"));
+
+  rotate(step(6));
+  process = start();
+  EXPECT_TRUE(reaches(*process, before_delete() + " 4 5 6 | 1 2 3 4 5 6 | 6 | 6"));
+  stop(*process);
+  EXPECT_THAT(process->err(), Not(HasSubstr("is gone")));
+}
+
+TEST_F(Parking, TheCopiesBeforeOneThatIsGoneAreNotReadAgain) {
+  source["follow"] = "true";
+  pipeline.erase("name");
+  append(step(1) + keyless_delete() + step(2));
+  auto process = start();
+  ASSERT_TRUE(reaches(*process, "1 | 1 2 | 2 | 2"));
+  rotate(step(3));
+  ASSERT_TRUE(reaches(*process, "1 | 1 2 3 | 3 | 3"));
+  rotate(row("log", 4, 4));
+  ASSERT_TRUE(reaches(*process, "1 | 1 2 3 4 | 3 | 3"));
+  process->signal(SIGTERM);
+  ASSERT_EQ(process->wait(), 65);
+  std::filesystem::remove(dir.path("input.ndjson-20260102"));
+  ignore_deletes();
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("--table test.journal --holds all")));
+  ASSERT_THAT(starsink("reset", {"--table", "test.journal", "--holds", "all", "--yes"}), exits(0));
+  append(row("journal", 5, 5));
+  process = start();
+  EXPECT_TRUE(reaches(*process, "1 5 | 1 2 3 4 | 3 | 3"));
+  stop(*process);
+  EXPECT_EQ(state(), "1 5 | 1 2 3 4 | 3 | 3");
+}
+
+TEST_F(Parking, CheckDoesNotReadAKeylessTableThatItOnlyPlans) {
+  source["format"] = "wal2json";
+  append(step(1));
+  ASSERT_THAT(starsink("run"), exits(0));
+  server.execute("DROP TABLE log");
+  EXPECT_THAT(starsink("check"), exits(0));
+}
+
+TEST_F(Parking, ADeleteWithoutTheSourcesOwnKeyCanBeMendedInItsLetter) {
+  source["format"] = "wal2json";
+  append(step(1, row("orders", 2, 7)) +
+         step(2, R"({"action":"D","schema":"public","table":"orders","pk":[{"name":"id","type":"bigint"}],)"
+                 R"("identity":[{"name":"v","type":"bigint","value":7}]})"
+                 "\n"));
+  EXPECT_THAT(starsink("run"), exits(65, AllOf(HasSubstr("pipeline.dead-letter"), Not(HasSubstr("key the target")))));
+  pipeline["dead-letter"] = "dead";
+  pipeline["dead-letter.scope"] = "row";
+  ASSERT_THAT(starsink("run"), exits(0));
+  EXPECT_EQ(ids("orders"), "1 2");
+  std::string letters = read_file(dir.path("dead"));
+  replace_all(letters, R"("v":7)", R"("id":2,"v":7)");
+  EXPECT_THAT(starsink("run", {"--input", dir.write("mended", letters)}), exits(0));
+  EXPECT_EQ(ids("orders"), "1") << letters;
+}
+
 TEST_P(ParkingInFormat, ARowThatOnlyTheServerRefusesParksItsTable) {
   source["follow"] = "true";
   server.sandbox().inject("reject-rows,times=always,text=poison");
@@ -211,7 +289,7 @@ TEST_F(Parking, AFileThatIsHeldFromItsFirstLineIsFoundAgain) {
   ignore_deletes();
   const TempDir away;
   std::filesystem::rename(dir.path("input.ndjson-20260102"), away.path("copy"));
-  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("--partition input.ndjson#2")));
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("Put the copy back")));
   std::filesystem::rename(away.path("copy"), dir.path("input.ndjson-20260102"));
   process = start();
   EXPECT_TRUE(reaches(*process, "1 2 3 | 1 3 | 3 | 3"));
@@ -275,7 +353,9 @@ TEST_F(Parking, TheUserCanGiveUpWhatTheTableLacks) {
 TEST_F(Parking, ATableThatIsRebuiltWithAKeyCatchesUp) {
   source["format"] = "wal2json";
   append(steps(1, 2) + step(3, keyless_delete()) + step(4));
-  ASSERT_THAT(starsink("run"), exits(65, HasSubstr("SWAP WITH")));
+  ASSERT_THAT(
+      starsink("run"),
+      exits(65, HasSubstr("SWAP WITH journal_new and 'starsink reset PIPELINE --table test.journal --holds all'")));
   server.create_table("journal_new", "id BIGINT NOT NULL, v BIGINT, note VARCHAR(100)", "id");
   server.execute("INSERT INTO journal_new SELECT * FROM journal");
   server.execute("ALTER TABLE journal SWAP WITH journal_new");
@@ -308,6 +388,7 @@ TEST_F(Parking, ADroppedTargetAndAMissingGrantParkTheirTables) {
   ASSERT_TRUE(process->running()) << process->err();
   process->signal(SIGTERM);
   EXPECT_THAT(process->wait(), testing::AnyOf(77, 78));
+  EXPECT_THAT(process->err(), HasSubstr("table test.orders is gone"));
 
   server.sandbox().clear_faults();
   server.create_table("orders", "id BIGINT NOT NULL, v BIGINT, note VARCHAR(100)", "id");

@@ -10,6 +10,15 @@
 
 namespace starsink::sink {
 
+PositionRecord MarkStore::record(const std::string& database, const std::string& partition, const std::string& key,
+                                 const std::optional<Position>& value) {
+  return {.kind = PositionRecord::Kind::kMark,
+          .id = "mark-" + stored_key(key),
+          .partition = partition,
+          .table = {database, key},
+          .progress = {.position = value}};
+}
+
 void MarkStore::adopt(const std::string& partition, const PositionStore::Records& records) {
   Stored& stored = partitions_[partition] = {};
   for (const PositionRecord& record : records) {
@@ -66,11 +75,7 @@ Task<> MarkStore::save() {
     for (const auto& mark : marks) {
       PositionStore::Change& change = changes[database];
       (mark.second.value ? change.stored : change.deleted)
-          .push_back({.kind = PositionRecord::Kind::kMark,
-                      .id = "mark-" + stored_key(mark.first),
-                      .partition = partition,
-                      .table = {database, mark.first},
-                      .progress = {.position = mark.second.value}});
+          .push_back(record(database, partition, mark.first, mark.second.value));
     }
     return true;
   });

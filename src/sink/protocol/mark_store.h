@@ -33,6 +33,10 @@ class MarkStore {
   /// Adds the table to all the job's marks that list targets; see `kTargetsMark`. Returns how many lacked it.
   Task<size_t> add_target(TableName table);
 
+  /// The record in which a mark is stored.
+  static PositionRecord record(const std::string& database, const std::string& partition, const std::string& key,
+                               const std::optional<Position>& value);
+
  private:
   struct Stored {
     std::string database;  ///< Empty until one of the marks is stored.

@@ -12,6 +12,7 @@ starsink_module(file
     input_loop.cpp
     inputs.cpp
     known_files.cpp
+    lacking_tables.cpp
     log_history.cpp
     log_parts.cpp
     log_progress.cpp

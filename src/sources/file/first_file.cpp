@@ -17,7 +17,7 @@ class FirstFileSearch {
   FirstFile run() {
     FirstFile first = by_position();
     if (first.is_lost) return first;
-    if (FirstFile marked = by_bookmark(first); marked.copy) first = std::move(marked);
+    if (FirstFile marked = first.follows_gap ? FirstFile() : by_bookmark(first); marked.copy) first = std::move(marked);
     return with_listed(std::move(first));
   }
 
@@ -51,14 +51,36 @@ class FirstFileSearch {
 
   /// While a table was parked, the other tables' positions may have gone on through any number of rotations.
   FirstFile oldest_held() {
-    for (KnownFile* held : state_.known.held(name_)) {
-      if (held->name != name_) continue;
+    std::vector<KnownFile*> all_held = state_.known.held(name_);
+    std::erase_if(all_held, [&](const KnownFile* held) { return held->name != name_; });
+    if (FirstFile lost = pass_lost(all_held); lost.is_lost) return lost;
+    for (KnownFile* held : all_held) {
+      if (held->generation <= given_up_generation_) continue;
       FirstFile first = by_checkpoint(*held);
       if (first.copy && !first.is_partial) return first;
       // `KnownFiles::recognise` takes such a copy for the edited file that it is.
       if (auto edited = first.copy ? first.copy : edited_copy(*held)) return {.copy = std::move(edited)};
       if (first.is_lost) return {.known = held, .is_lost = true};
     }
+    return {};
+  }
+
+  /// Reports the newest held file that is lost, unless the user has given it up. The older ones are given up with it:
+  /// a keyed table that took their rows again, and not the lost ones, would keep older values.
+  FirstFile pass_lost(const std::vector<KnownFile*>& all_held) {
+    const auto is_lost = [&](KnownFile* held) { return by_checkpoint(*held).is_lost && !edited_copy(*held); };
+    const auto newest = follows_ ? std::find_if(all_held.rbegin(), all_held.rend(), is_lost) : all_held.rend();
+    if (newest == all_held.rend()) return {};
+    FirstFile lost{.known = *newest, .is_lost = true, .was_passed = *newest != state_.known.latest(name_)};
+    for (auto held = newest; held != all_held.rend(); ++held) {
+      // What was given up in an older file says nothing about the lost one.
+      const uint64_t passed = held == newest ? 0 : UINT64_MAX;
+      for (const std::string& partition : (*held)->stored_as) lost.lacking.read(state_.context, partition, passed);
+    }
+    if (!lost.was_passed || !lost.lacking.are_given_up()) return lost;
+    given_up_generation_ = lost.known->generation;
+    if (std::any_of(all_held.rbegin(), newest, [](const KnownFile* later) { return later->lags; }))
+      state_.context.log(LogLevel::kWarning, lost.lacking.warning(input_.path));
     return {};
   }
 
@@ -89,7 +111,8 @@ class FirstFileSearch {
       const auto first = first_marker(*state_.log_positions, *copy, state_.framing).position;
       return first && *first <= log_->position->offset ? FirstFile{.copy = std::move(copy)} : FirstFile();
     }
-    for (KnownFile* known = state_.known.latest(name_, latest->generation); known != nullptr;
+    for (KnownFile* known = state_.known.latest(name_, latest->generation);
+         known != nullptr && known->generation > given_up_generation_;
          known = state_.known.latest(name_, known->generation)) {
       if (!known->was_met() && state_.known.is_in(*known, *copy, state_.framing))
         return {.copy = std::move(copy), .known = known};
@@ -140,8 +163,10 @@ class FirstFileSearch {
 
   FirstFile by_log(const LogStream& log) {
     if (!follows_ || !log.position) return {};
+    uint64_t earliest = UINT64_MAX;
     const auto reaches_back = [&](InputFile& file) {
       const auto first = first_marker(*state_.log_positions, file, state_.framing).position;
+      if (first) earliest = std::min(earliest, *first);
       return first && *first <= log.position->offset;
     };
     if (live_ != nullptr && reaches_back(*live_)) return {};
@@ -153,8 +178,15 @@ class FirstFileSearch {
     }
     // Among several inputs, another one may have the position.
     const bool is_only_input = state_.inputs.size() == 1 && !input_.from_glob;
-    if (log.was_followed && is_only_input) return {.is_lost = true};
-    return {.copy = copies.empty() || !is_only_input ? nullptr : rotation_.open_listed(copies.front())};
+    if (!is_only_input) return {};
+    FirstFile first{.copy = copies.empty() ? nullptr : rotation_.open_listed(copies.front())};
+    if (!log.was_followed) return first;
+    FirstFile lost{.is_lost = true, .was_passed = !state_.exactly_once && earliest <= log.furthest};
+    lost.lacking.read(state_.context, log.partition, log.position->offset);
+    if (!lost.was_passed || !lost.lacking.are_given_up() || (!first.copy && !copies.empty())) return lost;
+    state_.context.log(LogLevel::kWarning, lost.lacking.warning(input_.path));
+    first.follows_gap = true;
+    return first;
   }
 
   FirstFile by_checkpoint(KnownFile& latest) {
@@ -213,7 +245,8 @@ class FirstFileSearch {
   const Rotation& rotation_;
   InputFile* const live_;
   const std::string name_ = state_.known.name_of(input_);
-  const LogStream* log_ = nullptr;  ///< Set if the input is a part of a log.
+  const LogStream* log_ = nullptr;    ///< Set if the input is a part of a log.
+  uint64_t given_up_generation_ = 0;  ///< The files up to this one are not read again.
   const bool follows_ = state_.settings.source.follow;
 };
 

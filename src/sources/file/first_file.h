@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "sources/file/lacking_tables.h"
 #include "sources/file/rotation.h"
 #include "sources/file/source_state.h"
 
@@ -15,6 +16,10 @@ struct FirstFile {
   bool is_partial = false;          ///< The copy may end in the middle of a record that has been loaded.
   bool all_copies_are_new = false;  ///< The last file that was loaded is complete and gone.
   bool is_lost = false;             ///< The file that was being followed is nowhere, and may have had more rows.
+  /// An earlier run has gone on to a later file, so only the tables that had fallen behind lack the lost one's rows.
+  bool was_passed = false;
+  LackingTables lacking;     ///< Those of the lost file.
+  bool follows_gap = false;  ///< The user has given up a lost file of a log, and this one comes after it.
 };
 
 /// `live` is the file that has the input's name now, or null.

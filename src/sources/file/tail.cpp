@@ -9,7 +9,6 @@
 
 #include "base/text.h"
 #include "change/letter_header.h"
-#include "sources/file/first_file.h"
 #include "sources/file/rotated_names.h"
 #include "sources/inspection.h"
 
@@ -168,13 +167,14 @@ bool Tail::open_first() {
 
   FirstFile first = find_first_file(state_, input_, rotation_, live.get());
   has_searched_ = true;
+  lost_ = first.is_lost ? first : FirstFile();
+  follows_gap_ = first.follows_gap;
   if (first.copy) {
     begin(std::move(first.copy), /*is_newest=*/false, first.known);
     is_partial_ |= first.is_partial;
     return true;
   }
   if (first.is_lost) {
-    lost_ = first.known;
     if (live) report_lost();
     return false;
   }
@@ -271,14 +271,17 @@ void Tail::report_lost() {
   const auto now = std::chrono::steady_clock::now();
   if (!lost_since_) lost_since_ = now;
   if (now - *lost_since_ < kLostGrace) return;
-  const KnownFile* known = known_ != nullptr ? known_ : lost_;
+  // Resetting the partition would also forget how far the tables have got in the later files.
+  if (lost_.was_passed) throw Error(ErrorKind::kBadData, lost_.lacking.refusal(input_.path, state_.settings.file));
+  const KnownFile* known = known_ != nullptr ? known_ : lost_.known;
   if (known == nullptr) known = state_.known.latest(state_.known.name_of(input_));
   const std::string partition = known != nullptr ? known->partition : state_.log_partition();
   throw Error(ErrorKind::kBadData,
               fmt::format("{0}: this file was cut short or replaced, and no copy beside it has the rows that were read "
                           "last, so later rows may be missing. Put the old file back as {0}.1; or, if it had no more "
-                          "rows, run 'starsink reset {1} --partition {2}'",
-                          printable(input_.path), printable(state_.settings.file), printable(partition)));
+                          "rows, run 'starsink reset {1} --partition {2}'{3}",
+                          printable(input_.path), printable(state_.settings.file), printable(partition),
+                          lost_.lacking.remark()));
 }
 
 void Tail::rotate(const Rotation::Successor& next) {
@@ -340,7 +343,8 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
   if (log != nullptr && log->position && !state_.common_stream && !file->is_pipe() &&
       (follows_ || state_.exactly_once)) {
     const FirstMarker first = first_marker(*state_.log_positions, *file, framing_);
-    if (!first.begins && first.position && *first.position <= log->position->offset) fragment_end = first.end;
+    const uint64_t stored = std::exchange(follows_gap_, false) ? log->furthest : log->position->offset;
+    if (!first.begins && first.position && *first.position <= stored) fragment_end = first.end;
   }
   progress_ = progress;
   continue_in(std::move(file));

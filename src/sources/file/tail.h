@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "sources/file/first_file.h"
 #include "sources/file/rotation.h"
 #include "sources/file/source_state.h"
 
@@ -92,10 +93,11 @@ class Tail {
   std::shared_ptr<InputFile> file_;
   std::optional<RecordReader> reader_;
   std::shared_ptr<FileProgress> progress_;
-  KnownFile* known_ = nullptr;       ///< Null if its positions are not offsets in it.
-  const KnownFile* lost_ = nullptr;  ///< The file at which reading must start, if that is nowhere and not the latest.
-  uint64_t skip_until_ = 0;          ///< The records up to here are not passed on.
-  bool is_partial_ = false;          ///< See `FirstFile::is_partial`.
+  KnownFile* known_ = nullptr;  ///< Null if its positions are not offsets in it.
+  FirstFile lost_;              ///< The file at which reading must start, while that is nowhere.
+  bool follows_gap_ = false;    ///< See `FirstFile::follows_gap`.
+  uint64_t skip_until_ = 0;     ///< The records up to here are not passed on.
+  bool is_partial_ = false;     ///< See `FirstFile::is_partial`.
   int watch_ = -1;
 };
 
