@@ -234,6 +234,10 @@ class STARSINK_API Writer {
   /// repeat of that, so under at-least-once the table gets positions, if the account can store them. `reuses_key` says
   /// that a repeat would take another row's values, so that only whole files go on without positions.
   void keep_position(Table table, bool reuses_key = false);
+  /// Flushes, and stores the table's positions now, so that a later run does not give it the changes so far again.
+  /// Returns false if the partition is not claimed, or the account cannot store positions. An empty table loses its
+  /// positions at the next claim, unless `may_be_emptied` says that it is right for it to be empty at this point.
+  bool store_position(Table table, const std::string& partition, bool may_be_emptied);
 
   /// Returns a handle to the same table with which `try_upsert` takes rows that have exactly these fields, in this
   /// order, until the table's schema changes. Returns nullopt if such rows cannot be stored as they are written, or if

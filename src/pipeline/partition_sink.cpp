@@ -7,6 +7,7 @@
 
 #include "base/assertion.h"
 #include "base/text.h"
+#include "change/shadow_names.h"
 #include "pipeline/mapping/change_writer.h"
 #include "pipeline/mapping/late_rows.h"
 #include "pipeline/mapping/letter_replay.h"
@@ -122,6 +123,7 @@ class PartitionSink final : public ChangeSink {
     shadows_.note_truncated(table, tags.already_stored);
     const std::string id = statement_id(options_, tags);
     const std::vector<TableName> targets = routes_.targets_of(table);
+    hold_for_records(table, tags);
     for (const TableName& name : targets)
       parked_.try_statement(table, name, tags.place, [&] { note_emptied(routes_.map(table, name), tags); });
     if (!accept(targets, tags)) return;
@@ -142,6 +144,8 @@ class PartitionSink final : public ChangeSink {
     if (ddl.kind == Ddl::Kind::kDropDatabase) return drop_database(ddl.table.database, tags);
     for (const Ddl& step : shadows_.translate(ddl, tags.already_stored))
       follow(step, tags, statement_id(options_, tags));
+    hold_for_records(ddl.table, tags);
+    if (ddl.kind == Ddl::Kind::kRenameTable) hold_for_records(ddl.other, tags);
   }
 
   /// `id` is that of the statement, or empty if the step was held back until a row.
@@ -342,7 +346,25 @@ class PartitionSink final : public ChangeSink {
     const auto held = shadows_.admit(table);
     if (!held) return false;
     for (const Ddl& step : *held) follow(step, tags, {});
+    if (held->empty()) return true;
+    // An earlier migration of the table had a shadow of the same name, whose rows a restart may read again.
+    for (const TableName& name : routes_.targets_of(table))
+      parked_.try_row(table, name, tags.place,
+                      [&] { guard_from_rereading(routes_.map(table, name), Repair::kKeepsRows); });
     return true;
+  }
+
+  /// A parked target's record misses what a statement says of an online schema change, so that must be read again.
+  void hold_for_records(const SourceTable& table, ChangeTags tags) {
+    if (writer_.parked_count() == 0 || tags.already_stored) return;
+    std::vector<std::string> names = shadowed_tables(table.name);
+    names.push_back(table.name);
+    for (const std::string& name : names) {
+      SourceTable concerned = SourceTable::of(table.database, name);
+      concerned.catalog = table.catalog;
+      for (const TableName& target : routes_.targets_of(concerned))
+        parked_.try_statement(concerned, target, tags.place, [] {});
+    }
   }
 
   /// The statement does not name the database's tables, so each is dropped when it is made anew.

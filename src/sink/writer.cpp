@@ -364,6 +364,17 @@ void Writer::keep_position(Table table, bool reuses_key) {
   shared.needs_position = true;
 }
 
+bool Writer::store_position(Table table, const std::string& partition, bool may_be_emptied) {
+  if (state_->context.config.semantic == Semantic::kExactlyOnce) return true;
+  sink::SharedTable& shared = state_->own(table).shared;
+  flush();
+  bool is_stored = false;
+  state_->between_commits([&](Committer& committer) -> sink::Task<> {
+    is_stored = co_await committer.positions().store_now(shared, partition, may_be_emptied);
+  });
+  return is_stored;
+}
+
 void Writer::upsert(Table table, Row row, const Tags& tags) {
   write_or_refresh(*this, table, row,
                    [&] { state_->appender.upsert(state_->own(table), row, state_->log_tags(tags)); });

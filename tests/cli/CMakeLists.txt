@@ -33,5 +33,6 @@ starsink_test(cli
     wide_test.cpp
     limits_test.cpp
     many_files_test.cpp
+    repairs_test.cpp
 )
 add_dependencies(cli_test starsink)

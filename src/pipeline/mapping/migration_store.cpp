@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMostKnownMigrations = 10'000;
 constexpr size_t kMostStoredMigrations = 16;
+constexpr size_t kMostStoredSwaps = 16;
 constexpr size_t kMostStoredAlterBytes = 8192;
 
 size_t alter_bytes(const Migration& migration) {
@@ -45,6 +46,33 @@ std::vector<TableMapping> MigrationStore::targets_of(const SourceTable& table) c
   return existing;
 }
 
+std::vector<TableMapping> MigrationStore::active_targets_of(const SourceTable& table) const {
+  std::vector<TableMapping> active;
+  for (TableMapping& mapping : targets_of(table)) {
+    if (!mapping.subtask.writer.parked_error(mapping.target->name)) active.push_back(std::move(mapping));
+  }
+  return active;
+}
+
+std::optional<PastSwap> MigrationStore::find_swap(const SourceTable& table, uint64_t stamp) const {
+  for (const TableMapping& mapping : targets_of(table)) {
+    const std::vector<PastSwap> swaps = mapping.subtask.stored_record(*mapping.target).origin.swaps;
+    if (const auto found = std::ranges::find(swaps, stamp, &PastSwap::ended); found != swaps.end()) return *found;
+  }
+  return std::nullopt;
+}
+
+void MigrationStore::note_swap(const SourceTable& table, PastSwap swap) {
+  for (const TableMapping& mapping : active_targets_of(table)) {
+    update_record(mapping, [&](TableRecord& record) {
+      std::vector<PastSwap>& swaps = record.origin.swaps;
+      if (std::ranges::count(swaps, swap.ended, &PastSwap::ended) > 0) return;
+      if (swaps.size() >= kMostStoredSwaps) swaps.erase(swaps.begin());
+      swaps.push_back(swap);
+    });
+  }
+}
+
 Migration MigrationStore::load(const SourceTable& table) {
   {
     const std::lock_guard lock(shared_.mutex);
@@ -76,7 +104,7 @@ void MigrationStore::save(const SourceTable& table, const Migration& migration, 
     if (migration != load(table)) throw DdlNeeded{};
     return;
   }
-  const std::vector<TableMapping> targets = is_past ? std::vector<TableMapping>() : targets_of(table);
+  const std::vector<TableMapping> targets = is_past ? std::vector<TableMapping>() : active_targets_of(table);
   // A dry run changes no record.
   bool is_stored = !targets.empty() && !routes_.subtask().dry_run;
   for (const TableMapping& mapping : targets) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "pipeline/mapping/partition_routes.h"
@@ -19,8 +20,14 @@ class MigrationStore {
   /// `is_past` says that an earlier run has dealt with the statement, so that the records know better.
   void save(const SourceTable& table, const Migration& migration, bool is_past);
 
+  /// The swap with this stamp, if it has been read before. Asks the server.
+  [[nodiscard]] std::optional<PastSwap> find_swap(const SourceTable& table, uint64_t stamp) const;
+  void note_swap(const SourceTable& table, PastSwap swap);
+
   /// The table's targets that exist.
   [[nodiscard]] std::vector<TableMapping> targets_of(const SourceTable& table) const;
+  /// Those of them that are not parked, so that their records can be changed.
+  [[nodiscard]] std::vector<TableMapping> active_targets_of(const SourceTable& table) const;
 
  private:
   void remember(const SourceTable& table, Migrations::Known known);

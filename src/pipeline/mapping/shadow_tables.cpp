@@ -55,10 +55,20 @@ std::vector<Ddl> ShadowTables::translate(const Ddl& ddl, bool is_past) {
   if (ddl.kind == Ddl::Kind::kMirrorRows) {
     note_mirror(ddl, steps);
   } else if (!makes_way(ddl)) {
+    if (starts_anew(ddl)) drop_stray(ddl.table, steps);
     note_step(ddl);
     if (!hold(ddl)) steps.push_back(ddl);
   }
   return steps;
+}
+
+bool ShadowTables::starts_anew(const Ddl& ddl) {
+  if (ddl.kind != Ddl::Kind::kCreateTable || !ddl.in_tool_style || is_past_) return false;
+  return std::ranges::any_of(shadowed_tables(ddl.table.name), [&](const std::string& name) {
+    const Migration other = store_.load(sibling_of(ddl.table, name));
+    return other.shadow == ddl.table.name && is_under_way(other) && !other.foreign && other.began != 0 &&
+           other.began != ddl.stamp;
+  });
 }
 
 void ShadowTables::note_step(const Ddl& ddl) {
@@ -71,7 +81,7 @@ void ShadowTables::note_step(const Ddl& ddl) {
     if (ddl.kind == Ddl::Kind::kCreateTable || ddl.kind == Ddl::Kind::kRenameTable) {
       const bool by_tool = ddl.kind == Ddl::Kind::kCreateTable && (is_tool_table(shadow) || ddl.in_tool_style);
       if (by_tool || is_current || !is_under_way(before))
-        migration = {.shadow = shadow, .created = true, .foreign = !by_tool};
+        migration = {.shadow = shadow, .created = true, .foreign = !by_tool, .began = ddl.stamp};
     } else if (ddl.kind == Ddl::Kind::kDropTable) {
       // Its rows may still come by another partition, or be read again.
       if (is_current && is_under_way(before))
@@ -173,7 +183,7 @@ void ShadowTables::set_aside(const SourceTable& table, Migration migration, uint
   migration.set_aside = stamp;
   store_.save(table, migration, is_past_);
   if (is_past_) return;
-  for (const TableMapping& mapping : store_.targets_of(table)) {
+  for (const TableMapping& mapping : store_.active_targets_of(table)) {
     update_record(mapping, [&](TableRecord& record) {
       record.origin.dropped_sources[origin_name(table)] = mapping.target->create_stamp;
     });
@@ -182,7 +192,7 @@ void ShadowTables::set_aside(const SourceTable& table, Migration migration, uint
 
 void ShadowTables::note_returned(const SourceTable& table) {
   if (is_past_) return;
-  for (const TableMapping& mapping : store_.targets_of(table))
+  for (const TableMapping& mapping : store_.active_targets_of(table))
     update_record(mapping, [&](TableRecord& record) { record.origin.dropped_sources.erase(origin_name(table)); });
 }
 
@@ -216,6 +226,12 @@ std::vector<Ddl> ShadowTables::swap(const Ddl& ddl) {
   if (migration.ended != 0 && migration.ended != ddl.stamp) migration = {};
   const bool was_announced = migration.shadow == shadow.name;
   if (!was_announced) migration = {.shadow = shadow.name, .set_aside = migration.set_aside};
+  if (const std::optional<PastSwap> past = store_.find_swap(ddl.table, ddl.stamp)) {
+    // The input starts after this shadow's CREATE TABLE, so the record may have the statements of a later one.
+    if (migration.began != 0 && migration.began != past->began)
+      migration = {.shadow = shadow.name, .set_aside = migration.set_aside};
+    migration.created = true;  // An earlier run has dealt with any statements that are missing now.
+  }
   const bool has_proof = is_tool_table(shadow.name) || migration.mirrored;
   // A table that has been loaded, and that no statement has made lately, is the user's.
   if (!has_proof && !migration.created && !store_.targets_of(shadow).empty()) migration.foreign = true;
@@ -233,6 +249,7 @@ std::vector<Ddl> ShadowTables::swap(const Ddl& ddl) {
   }
   drop_stray(shadow, steps);
   if (is_past_ || routes_.targets_of(ddl.table).empty()) return steps;
+  store_.note_swap(ddl.table, {migration.began, migration.ended});
   const std::string event =
       fmt::format("an online schema change has swapped {} for {}", printable(ddl.table.id), printable(shadow.name));
   if (migration.created || !migration.alters.empty() || migration.overflowed) {

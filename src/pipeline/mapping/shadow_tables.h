@@ -35,6 +35,9 @@ class ShadowTables {
   void set_aside(const SourceTable& table, Migration migration, uint64_t stamp);
   void note_returned(const SourceTable& table);
   void note_mirror(const Ddl& ddl, std::vector<Ddl>& steps);
+  /// Whether the step creates a shadow while the record tells of another of that name, as when a rerun meets an earlier
+  /// migration. The other one's target must not get these rows, and the input will fill it again.
+  bool starts_anew(const Ddl& ddl);
   /// Notes a step of a table that has the name of a shadow.
   void note_step(const Ddl& ddl);
   /// Keeps a step from the target of a table that pt-online-schema-change seems to have made, until it has a row.

@@ -46,9 +46,11 @@ void Removal::move_rows(const Ddl& ddl) {
   if (keeps_rows || behavior_ == Behavior::kIgnore || !mapping_.policy().allows(ChangeType::kTruncateTable))
     return warn(fmt::format("source table {} {}. The target keeps its rows", printable(mapping_.source.id), what));
   if (only_removes && behavior_ != Behavior::kException && !may_hold_values()) return;
-  refuse(what, fmt::format("{} first, unless the target is to stay as it is. To pass all such statements, and each "
-                           "TRUNCATE, set sink.exclude.schema.changes: [truncate.table]",
-                           only_removes ? "Delete them from the target" : "Delete and load them in the target"));
+  refuse(what,
+         fmt::format("{} first, unless the target is to stay as it is. To pass all such statements, and each "
+                     "TRUNCATE, set sink.exclude.schema.changes: [truncate.table]",
+                     only_removes ? "Delete them from the target" : "Delete and load them in the target"),
+         Repair::kMayEmpty);
 }
 
 void Removal::drop_table() {
@@ -153,7 +155,8 @@ void Removal::refuse_emptying(const std::string& what, const std::string& reason
                      has_other_sources() ? "set that too and delete them yourself, or route each source table to a "
                                            "target of its own"
                                          : "and all others in the target, set pipeline.schema.change.behavior: evolve",
-                     how_to_order(mapping_)));
+                     how_to_order(mapping_)),
+         Repair::kMayEmpty);
 }
 
 bool Removal::is_listed_as_dropped(std::string_view column) const {

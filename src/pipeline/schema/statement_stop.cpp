@@ -36,6 +36,25 @@ std::string how_to_skip(const TableMapping& mapping) {
       mapping.statement);
 }
 
+bool guard_from_rereading(const TableMapping& mapping, Repair repair) {
+  const Target& target = *mapping.target;
+  // Other sources go on from what they have acknowledged, and a keyless table has its positions anyway.
+  if (mapping.traits.repeats || mapping.traits.from_dead_letters || mapping.subtask.dry_run || !target.table ||
+      !target.schema().keyed())
+    return true;
+  return mapping.subtask.writer.store_position(*target.table, std::string(mapping.partition),
+                                               repair == Repair::kMayEmpty);
+}
+
+void stop_for_repair(const TableMapping& mapping, const std::string& message, Repair repair) {
+  constexpr std::string_view kRestartUndoesRepair =
+      ". No position is kept for this target, so reading its earlier changes again undoes a repair by hand. Give later "
+      "runs only the input from this statement's transaction on, where the statement has another id. Or read a file, "
+      "with an account that may read the target and keep starsink_positions, and run to this stop before the repair";
+  const bool is_safe = mapping.statement.empty() || guard_from_rereading(mapping, repair);
+  throw FatalDataError(fmt::format("{}{}{}", message, is_safe ? "" : kRestartUndoesRepair, how_to_skip(mapping)));
+}
+
 std::string how_to_keep_values(const TableMapping& mapping) {
   if (!mapping.statement.empty()) return "";
   return ". To go on with the stored values as they are, set pipeline.schema.change.behavior: evolve, with "
@@ -59,10 +78,11 @@ void refuse_step(const TableMapping& mapping, const Ddl& ddl) {
   const auto behavior = mapping.policy().schema_change_behavior;
   if (behavior == kIgnore || behavior == kTryEvolve) return mapping.subtask.job.warn_once(target + ": " + problem);
   if (skips(mapping, problem)) return;
-  throw FatalDataError(fmt::format("{}: {}. {}{}", target, problem,
-                                   replaces ? "Unless it has the same rows, give the target the new ones first"
-                                            : "If the target needs the change, make it by hand first",
-                                   how_to_skip(mapping)));
+  stop_for_repair(mapping,
+                  fmt::format("{}: {}. {}", target, problem,
+                              replaces ? "Unless it has the same rows, give the target the new ones first"
+                                       : "If the target needs the change, make it by hand first"),
+                  replaces ? Repair::kMayEmpty : Repair::kKeepsRows);
 }
 
 }  // namespace starsink::pipeline

@@ -19,6 +19,14 @@ bool is_skipped(const TableMapping& mapping);
 bool skips(const TableMapping& mapping, std::string_view problem);
 /// A sentence on how to get past the mapping's statement, to end a message with. For a row it is empty.
 std::string how_to_skip(const TableMapping& mapping);
+/// What a repair by hand may do to the target at a stop.
+enum class Repair { kKeepsRows, kMayEmpty };
+/// Keeps later runs from giving a keyed target the changes that it has had from a file. Returns false if it cannot.
+bool guard_from_rereading(const TableMapping& mapping, Repair repair);
+/// Throws FatalDataError. At a statement it adds how to get past, and first sees to it that a restart does not undo a
+/// repair.
+[[noreturn]] void stop_for_repair(const TableMapping& mapping, const std::string& message,
+                                  Repair repair = Repair::kKeepsRows);
 /// A sentence on how to keep stored values that the source has changed. A statement has `how_to_skip` for that.
 std::string how_to_keep_values(const TableMapping& mapping);
 

@@ -112,10 +112,13 @@ bool TableEditor::check_allowed(ChangeType type, const std::string& what) {
   const std::string change = fmt::format("source table {} {}", printable(mapping_.source.id), what);
   if (behavior_ == Behavior::kException && mapping_.policy().allows(type)) {
     if (skips(mapping_, change)) return false;
-    throw FatalDataError(
+    const bool empties = type == ChangeType::kTruncateTable || type == ChangeType::kDropTable;
+    stop_for_repair(
+        mapping_,
         fmt::format("{}: {}, and pipeline.schema.change.behavior is exception. Choose another behavior, or name "
-                    "the change in exclude.schema.changes{}",
-                    printable(target_.name.text()), change, how_to_skip(mapping_)));
+                    "the change in exclude.schema.changes",
+                    printable(target_.name.text()), change),
+        empties ? Repair::kMayEmpty : Repair::kKeepsRows);
   }
   warn(change + ", which is not applied" + why_not_allowed(type));
   return false;
@@ -244,12 +247,11 @@ bool TableEditor::pass_if_repeated(uint64_t stamp) {
       printable(target_.name.text()), printable(mapping_.source.id)));
 }
 
-void TableEditor::refuse(const std::string& what, std::string_view remedy) {
+void TableEditor::refuse(const std::string& what, std::string_view remedy, Repair repair) {
   const std::string problem = fmt::format("source table {} {}", printable(mapping_.source.id), what);
   if (behavior_ == Behavior::kTryEvolve) return warn("try_evolve goes on, although " + problem);
   if (skips(mapping_, problem)) return;
-  throw FatalDataError(
-      fmt::format("{}: {}. {}{}", printable(target_.name.text()), problem, remedy, how_to_skip(mapping_)));
+  stop_for_repair(mapping_, fmt::format("{}: {}. {}", printable(target_.name.text()), problem, remedy), repair);
 }
 
 void TableEditor::warn(std::string_view message) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/assertion.h"
+#include "pipeline/schema/statement_stop.h"
 #include "pipeline/state/subtask.h"
 
 namespace starsink::pipeline {
@@ -75,7 +76,7 @@ class TableEditor {
 
   /// Stops the run, because the target would go wrong. Under `try_evolve`, or at a statement in
   /// `skip-statements`, it warns instead. `what` is as above.
-  void refuse(const std::string& what, std::string_view remedy);
+  void refuse(const std::string& what, std::string_view remedy, Repair repair = Repair::kKeepsRows);
   void warn(std::string_view message);
 
   const TableMapping& mapping_;

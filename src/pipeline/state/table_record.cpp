@@ -75,6 +75,7 @@ void read_record_word(std::string_view word, TableRecord& record) {
   if (key == "rows") record.origin.snapshots[first] = second;
   if (key == "typed") record.origin.retypings.push_back({first, second});
   if (key == "by" && !record.origin.retypings.empty()) record.origin.retypings.back().stamp = record_number(first);
+  if (key == "swap") record.origin.swaps.push_back({record_number(first), record_number(second)});
   if (key == "shadow") record.origin.migrations.emplace_back(first, Migration{.shadow = second});
   if (!record.origin.migrations.empty()) {
     Migration& migration = record.origin.migrations.back().second;
@@ -83,6 +84,7 @@ void read_record_word(std::string_view word, TableRecord& record) {
     if (key == "mirrored") migration.mirrored = true;
     if (key == "foreign") migration.foreign = true;
     if (key == "overflowed") migration.overflowed = true;
+    if (key == "began") migration.began = record_number(first);
     if (key == "aside") migration.set_aside = record_number(first);
     if (key == "ended") migration.ended = record_number(first);
   }
@@ -180,6 +182,8 @@ std::string TableRecord::comment() const {
     add_pair("typed", retyping.column, retyping.type);
     add("by", fmt::format("{:x}", retyping.stamp));
   }
+  for (const auto& [began, ended] : origin.swaps)
+    add_pair("swap", fmt::format("{:x}", began), fmt::format("{:x}", ended));
   for (const auto& [source, migration] : origin.migrations) {
     add_pair("shadow", source, migration.shadow);
     for (const auto& [stamp, sql] : migration.alters) add_pair("alter", fmt::format("{:x}", stamp), sql);
@@ -187,6 +191,7 @@ std::string TableRecord::comment() const {
     if (migration.mirrored) text += " mirrored";
     if (migration.foreign) text += " foreign";
     if (migration.overflowed) text += " overflowed";
+    if (migration.began != 0) add("began", fmt::format("{:x}", migration.began));
     if (migration.set_aside != 0) add("aside", fmt::format("{:x}", migration.set_aside));
     if (migration.ended != 0) add("ended", fmt::format("{:x}", migration.ended));
   }

@@ -42,10 +42,19 @@ struct Migration {
   bool mirrored = false;      ///< The triggers of pt-online-schema-change fill the shadow.
   bool foreign = false;       ///< The shadow was made or filled as no tool does it.
   bool overflowed = false;    ///< There was no room for `alters`.
+  uint64_t began = 0;         ///< The stamp of the shadow's CREATE TABLE, or 0.
   uint64_t set_aside = 0;     ///< The stamp of the step that took the table's name away, or 0.
   uint64_t ended = 0;         ///< The stamp of the step that swapped or dropped the shadow, or 0.
 
   bool operator==(const Migration&) const = default;
+};
+
+/// An online schema change that has reached its swap, by `Migration::began` and `Migration::ended`.
+struct PastSwap {
+  uint64_t began = 0;
+  uint64_t ended = 0;
+
+  bool operator==(const PastSwap&) const = default;
 };
 
 /// Where a table's rows come from. It is empty for a table that a user, another tool or starsink 1.0.0 made.
@@ -79,6 +88,7 @@ struct TableOrigin {
   std::map<std::string, std::string> snapshots;
   std::vector<Retyping> retypings;                            ///< The latest few, oldest first.
   std::vector<std::pair<std::string, Migration>> migrations;  ///< Each with its source table.
+  std::vector<PastSwap> swaps;                                ///< The latest few, oldest first.
 
   bool operator==(const TableOrigin&) const = default;
 };

@@ -20,6 +20,8 @@ constexpr std::string_view kRepeatMayStop =
     "some changes take values from stored rows, but no position can be kept, so a run that reads them again may stop";
 constexpr std::string_view kRepeatShowsOlderValues =
     "no position can be kept, so keyed tables will show older values while the parked table catches up";
+constexpr std::string_view kRepeatIsApplied =
+    "no position can be kept, so keyed tables take the changes that are read again";
 
 }  // namespace
 
@@ -50,7 +52,8 @@ Task<bool> KeyedPositions::start_lanes(SharedTable& table) {
   if (config.semantic == Semantic::kExactlyOnce || config.dry_run || !keeper_.resumed_any()) co_return false;
   if (!keeper_.tracks(table.name)) {
     if (!table.needs_position && !table.runs_ahead) co_return false;
-    const std::optional<Error> refusal = co_await find_refusal(table.name.database, table.needs_position);
+    const std::string_view result = table.needs_position ? kRepeatMayStop : kRepeatShowsOlderValues;
+    const std::optional<Error> refusal = co_await find_refusal(table.name.database, result);
     if (refusal && table.needs_position) table.lacks_position = true;
     if (refusal && table.reuses_keys && !keeper_.has_only_whole_files()) {
       throw Error(
@@ -80,6 +83,18 @@ Task<bool> KeyedPositions::start_lanes(SharedTable& table) {
   co_return true;
 }
 
+Task<bool> KeyedPositions::ask_for_lanes(SharedTable& table) {
+  if (!keeper_.tracks(table.name)) {
+    // A later run honours a position only if it can see that the table has not been emptied.
+    const std::optional<bool> empty = co_await is_empty(session_, table.name);
+    if (!empty) co_return false;
+    const std::optional<Error> refusal = co_await find_refusal(table.name.database, kRepeatIsApplied);
+    if (refusal) co_return false;
+  }
+  table.needs_position = true;
+  co_return true;
+}
+
 std::vector<std::string> KeyedPositions::counted_partitions(const SharedTable& table) const {
   std::vector<std::string> partitions;
   if (const auto found = counted_.find(table.name.text()); found != counted_.end()) {
@@ -101,7 +116,7 @@ std::map<std::string, TableProgress>& KeyedPositions::counts_of(SharedTable& tab
 }
 
 /// Tries each thing that the keeper will do with the positions table.
-Task<std::optional<Error>> KeyedPositions::find_refusal(std::string database, bool is_needed) {
+Task<std::optional<Error>> KeyedPositions::find_refusal(std::string database, std::string_view result) {
   if (const auto known = refusals_.find(database); known != refusals_.end()) co_return known->second;
   const std::vector<std::string> no_partition(1, session_.random_id());
   PositionStore::Change nothing;
@@ -113,9 +128,7 @@ Task<std::optional<Error>> KeyedPositions::find_refusal(std::string database, bo
     co_await store_.write(database, nothing);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kConfig && error.kind() != ErrorKind::kDenied) throw;
-    session_.context.log(
-        LogLevel::kWarning,
-        fmt::format("{}. A table's {}", is_needed ? kRepeatMayStop : kRepeatShowsOlderValues, error.what()));
+    session_.context.log(LogLevel::kWarning, fmt::format("{}. A table's {}", result, error.what()));
     refusal = error;
   }
   co_return refusals_[database] = refusal;

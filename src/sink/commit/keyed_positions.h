@@ -35,6 +35,8 @@ class KeyedPositions {
   /// positions, the job goes on without, and stops before a change whose repeat could take another row's values. Whole
   /// files need no grant, so for them only the repeat stops, where RowRewriter sees it.
   Task<bool> start_lanes(SharedTable& table);
+  /// Makes the table need positions, and returns true, if the account can store them and read the table.
+  Task<bool> ask_for_lanes(SharedTable& table);
   /// The partitions that have given rows to the table, and have no lane into it.
   [[nodiscard]] std::vector<std::string> counted_partitions(const SharedTable& table) const;
   /// The tables that may have such partitions.
@@ -50,8 +52,8 @@ class KeyedPositions {
 
  private:
   void count(const Shipment& shipment, SharedTable& table, std::span<const EntryRun> runs);
-  /// Returns why the account cannot store positions in the database, if it cannot.
-  Task<std::optional<Error>> find_refusal(std::string database, bool is_needed);
+  /// Returns why the account cannot store positions in the database, if it cannot. Logs that with `result`.
+  Task<std::optional<Error>> find_refusal(std::string database, std::string_view result);
   /// By partition.
   std::map<std::string, TableProgress>& counts_of(SharedTable& table);
 

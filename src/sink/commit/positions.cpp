@@ -189,6 +189,16 @@ void Positions::release(const std::string& partition) {
   marks.release(partition);
 }
 
+Task<bool> Positions::store_now(SharedTable& table, std::string partition, bool may_be_emptied) {
+  if (!keeper.resumed(partition)) co_return false;
+  const bool is_allowed = co_await keyed.ask_for_lanes(table);
+  if (!is_allowed) co_return false;
+  const SchemaStep no_change{.table = &table};
+  co_await repeats.before_change(no_change);
+  if (may_be_emptied) co_await keyed.note_emptied(table);
+  co_return true;
+}
+
 bool Positions::stores_positions(const std::string& partition) {
   return keeper.resumed(partition) &&
          (ledger_ != nullptr || keeper.keeps_position(partition) || !keeper.lanes(partition).empty());

@@ -25,6 +25,8 @@ class Positions {
   Task<std::vector<StoredPositions>> resume(std::vector<std::string> partitions, ResumeOptions options);
   /// All of the partition's rows must have been shipped.
   void release(const std::string& partition);
+  /// See `Writer::store_position`. No shipment may be in progress.
+  Task<bool> store_now(SharedTable& table, std::string partition, bool may_be_emptied);
 
   /// Call before a schema step. Returns false for a TRUNCATE that an earlier run has carried out.
   Task<bool> before_step(const Shipment& shipment, SchemaStep step);
