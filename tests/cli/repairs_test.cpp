@@ -45,10 +45,10 @@ class Repairs : public CliTest {
   void append(const std::string& text) { dir.append("input.ndjson", text); }
   Rows stored() { return server.rows("SELECT * FROM t ORDER BY id"); }
   void skip_statement_of(const Finished& stop) {
-    const std::string option = "pipeline.skip-statements: ";
+    const std::string option = "pipeline.skip-statements: [";
     const size_t start = stop.err.rfind(option);
     ASSERT_NE(start, std::string::npos) << stop.err;
-    pipeline["skip-statements"] = split(stop.err.substr(start + option.size()), '\n').front();
+    pipeline["skip-statements"] = split(stop.err.substr(start + option.size()), ']').front();
   }
   static testing::Matcher<const Finished&> is_quiet() {
     return exits(0, AllOf(Not(HasSubstr("error")), Not(HasSubstr("not known"))));
@@ -93,7 +93,7 @@ TEST_F(Repairs, ACorrectedValueStays) {
 }
 
 TEST_F(Repairs, APipeIsToldToStartAtTheStatement) {
-  source["path"] = "'-'";
+  source["path"] = "-";
   const std::string before = start_t() + row(R"("id":100,"a":1)");
   const std::string rest = sql("ALTER TABLE t DROP PARTITION p0") + row(R"("id":101,"a":2)");
   ASSERT_THAT(starsink("run", {}, before + rest), exits(65, HasSubstr("only the input from this statement")));
@@ -121,7 +121,7 @@ TEST_F(Repairs, ARestartKeepsTwoMigrationsApart) {
   for (const bool is_piped : {false, true}) {
     SCOPED_TRACE(is_piped);
     server.execute("DROP TABLE IF EXISTS t");
-    if (is_piped) source["path"] = "'-'";
+    if (is_piped) source["path"] = "-";
     std::string input = start_t();
     input += shadow("a", "CHANGE a b int") + row(R"("id":1,"b":10)", "_t_new");
     input += swap();
