@@ -347,6 +347,11 @@ class PartitionSink final : public ChangeSink {
     const auto held = shadows_.admit(table);
     if (!held) return false;
     for (const Ddl& step : *held) follow(step, tags, /*was_held=*/true);
+    if (held->empty()) return true;
+    // An earlier migration of the table had a shadow of the same name, whose rows a restart may read again.
+    for (const TableName& name : routes_.targets_of(table))
+      parked_.try_row(table, name, tags.place,
+                      [&] { guard_from_rereading(routes_.map(table, name), Repair::kKeepsRows); });
     return true;
   }
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kMostKnownMigrations = 10'000;
 constexpr size_t kMostStoredMigrations = 16;
+constexpr size_t kMostStoredSwaps = 16;
 constexpr size_t kMostStoredAlterBytes = 8192;
 
 size_t alter_bytes(const Migration& migration) {
@@ -47,6 +48,25 @@ std::vector<TableMapping> MigrationStore::targets_of(const SourceTable& table) c
     if (TableMapping mapping = routes_.map(table, name); mapping.target->table) existing.push_back(std::move(mapping));
   }
   return existing;
+}
+
+std::optional<PastSwap> MigrationStore::find_swap(const SourceTable& table, uint64_t stamp) const {
+  for (const TableMapping& mapping : targets_of(table)) {
+    const std::vector<PastSwap> swaps = mapping.subtask.stored_record(*mapping.target).origin.swaps;
+    if (const auto found = std::ranges::find(swaps, stamp, &PastSwap::ended); found != swaps.end()) return *found;
+  }
+  return std::nullopt;
+}
+
+void MigrationStore::note_swap(const SourceTable& table, PastSwap swap) {
+  for (const TableMapping& mapping : targets_of(table)) {
+    update_record(mapping, [&](TableRecord& record) {
+      std::vector<PastSwap>& swaps = record.origin.swaps;
+      if (std::ranges::count(swaps, swap.ended, &PastSwap::ended) > 0) return;
+      if (swaps.size() >= kMostStoredSwaps) swaps.erase(swaps.begin());
+      swaps.push_back(swap);
+    });
+  }
 }
 
 Migration MigrationStore::load(const SourceTable& table) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "pipeline/mapping/partition_routes.h"
@@ -18,6 +19,10 @@ class MigrationStore {
   bool is_mirrored_to(const SourceTable& table, const std::string& shadow);
   /// `is_past` says that an earlier run has dealt with the statement, so that the records know better.
   void save(const SourceTable& table, const Migration& migration, bool is_past);
+
+  /// The swap with this stamp, if it has been read before. Asks the server.
+  [[nodiscard]] std::optional<PastSwap> find_swap(const SourceTable& table, uint64_t stamp) const;
+  void note_swap(const SourceTable& table, PastSwap swap);
 
   /// The table's targets that exist, and are not parked.
   [[nodiscard]] std::vector<TableMapping> targets_of(const SourceTable& table) const;

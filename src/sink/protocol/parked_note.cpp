@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "base/parking_marks.h"
 #include "base/text.h"
 
 namespace starsink::sink {
@@ -11,7 +12,6 @@ namespace {
 
 // The key is this and the table. The note is the version, "gone" if that is so, the seconds since 1970 and the reason,
 // with a space between.
-constexpr std::string_view kParkedKey = "parked ";
 constexpr std::string_view kParkedVersion = "1 ";
 constexpr std::string_view kGoneWord = "gone ";
 
@@ -19,9 +19,9 @@ constexpr std::string_view kGoneWord = "gone ";
 
 std::optional<ParkedNote> ParkedNote::of(const PositionRecord& record) {
   const std::optional<Position>& value = record.progress.position;
-  if (record.kind != PositionRecord::Kind::kMark || !record.table.table.starts_with(kParkedKey) || !value)
+  if (record.kind != PositionRecord::Kind::kMark || !record.table.table.starts_with(kParkedMark) || !value)
     return std::nullopt;
-  const std::string name = record.table.table.substr(kParkedKey.size());
+  const std::string name = record.table.table.substr(kParkedMark.size());
   if (!value->note.starts_with(kParkedVersion)) {
     throw Error(ErrorKind::kConfig,
                 fmt::format("a newer release of starsink has parked table {}; run that release", printable(name)));
@@ -39,7 +39,7 @@ std::optional<ParkedNote> ParkedNote::of(const PositionRecord& record) {
       is_gone};
 }
 
-std::string ParkedNote::key() const { return std::string(kParkedKey) + parked.table.text(); }
+std::string ParkedNote::key() const { return std::string(kParkedMark) + parked.table.text(); }
 
 Position ParkedNote::value() const {
   constexpr size_t kLongestReason = 4000;
