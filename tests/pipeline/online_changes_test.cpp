@@ -184,36 +184,10 @@ TEST_F(OnlineChanges, WithoutTheShadowsStatementsTheRowsTell) {
   EXPECT_THAT(run(ghost_swap() + row({"id=3", "c=12"})), FailsWith(65, HasSubstr("renamed-columns")));
 }
 
-TEST_P(OnlineChangesIn, ANewColumnAfterUnknownStatementsStopsUntilItIsAddedByHand) {
-  const std::string first = start() + percona_swap() + row({"id=2", "a=11", "b=21"});
-  const std::string later = row({"id=3", "a=12", "b=22", "fee=7"});
-  ASSERT_THAT(run(first), Succeeds());
-  for (const std::string& input : {later, first + later})
-    EXPECT_THAT(run(input), FailsWith(65, AllOf(HasSubstr("'fee'"), HasSubstr("Add the column to the target"))));
-  server.execute("ALTER TABLE t ADD COLUMN fee INT DEFAULT '5'");
-  ASSERT_THAT(run(later), Succeeds());
-  EXPECT_EQ(select("fee"), (Rows{{"5"}, {"5"}, {"7"}}));
-}
-
-TEST_F(OnlineChanges, TheWayPastANewColumnWorksWhenTheFileIsReadAgain) {
-  const std::string input = old_row() + ghost_swap() + row({"id=2", "a=11", "b=21", "fee=7"});
-  ASSERT_THAT(run(input), FailsWith(65, HasSubstr("'fee'")));
-  server.execute("ALTER TABLE t ADD COLUMN fee INT DEFAULT '5'");
-  ASSERT_THAT(run(input + sql("ALTER TABLE t ADD note int")), Succeeds());
-  EXPECT_EQ(select("fee, note"), (Rows{{"5", "NULL"}, {"7", "NULL"}}));
-}
-
-TEST_F(OnlineChanges, ANullInTheNewColumnStopsToo) {
-  use("maxwell-json");
-  EXPECT_THAT(run(old_row() + ghost_swap() + row({"id=2", "a=11", "b=21", "fee=null"})),
-              FailsWith(65, HasSubstr("'fee'")));
-}
-
-TEST_F(OnlineChanges, UnknownStatementsDoNoHarmToAnEmptyTarget) {
-  ASSERT_THAT(
-      run(sql(fmt::format("CREATE TABLE t {}", kColumns)) + ghost_swap() + row({"id=2", "a=1", "b=2", "fee=7"})),
-      Succeeds());
-  EXPECT_EQ(select("fee"), (Rows{{"7"}}));
+TEST_F(OnlineChanges, ANewColumnAfterUnknownStatementsIsTakenLikeOneWithoutDdl) {
+  ASSERT_THAT(run(old_row() + percona_swap() + row({"id=2", "a=11", "b=21", "fee=7"})), Succeeds());
+  EXPECT_EQ(select("id, fee"), (Rows{{"1", "NULL"}, {"2", "7"}}));
+  EXPECT_THAT(logged("the stored rows get NULL"), testing::SizeIs(1));
 }
 
 TEST_F(OnlineChanges, AShardThatTheRecordHadNoRoomForStopsAtItsNewColumn) {
@@ -223,7 +197,11 @@ TEST_F(OnlineChanges, AShardThatTheRecordHadNoRoomForStopsAtItsNewColumn) {
   for (int shard = 0; shard < 16; ++shard) input += sql(fmt::format("create table _t{0}_gho like t{0}", shard));
   ASSERT_THAT(run(input + ghost_alter("ADD fee int DEFAULT 5")), Succeeds());
   EXPECT_THAT(logged("no room"), testing::SizeIs(1));
-  EXPECT_THAT(run(ghost_swap() + row({"id=2", "a=1", "b=2", "fee=7"})), FailsWith(65, HasSubstr("'fee'")));
+  const std::string rest = ghost_swap() + row({"id=2", "a=1", "b=2", "fee=7"});
+  ASSERT_THAT(run(rest), FailsWith(65, AllOf(HasSubstr("'fee'"), HasSubstr("Add the column to the target"))));
+  server.execute("ALTER TABLE t ADD COLUMN fee INT DEFAULT '5'");
+  ASSERT_THAT(run(rest), Succeeds());
+  EXPECT_EQ(select("fee"), (Rows{{"5"}, {"7"}}));
 }
 
 TEST_P(OnlineChangesIn, AUsersOwnSwapAfterADropKeepsTheOnlyCopyOfItsRows) {

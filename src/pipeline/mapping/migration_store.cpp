@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "pipeline/schema/origin.h"
+#include "pipeline/schema/stale_values.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -108,6 +109,7 @@ void MigrationStore::save(const SourceTable& table, const Migration& migration, 
     const auto put = [&](TableRecord& record) { fits = put_migration(record.origin, origin_name(table), migration); };
     is_stored = update_record(mapping, put) && fits && is_stored;
     if (fits) continue;
+    StaleValues(mapping).note_lost_statements();
     mapping.subtask.job.warn_once(
         fmt::format("{}: its record has no room for the online schema change of {}, so a restart before the swap may "
                     "make the run stop there",

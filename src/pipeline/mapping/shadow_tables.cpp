@@ -12,7 +12,6 @@
 #include "change/shadow_names.h"
 #include "pipeline/schema/origin.h"
 #include "pipeline/schema/removal.h"
-#include "pipeline/schema/stale_values.h"
 
 namespace starsink::pipeline {
 namespace {
@@ -282,9 +281,6 @@ std::vector<Ddl> ShadowTables::swap(const Ddl& ddl) {
   migration.ended = ddl.stamp;
   store_.save(ddl.table, migration, is_past_);
   note_returned(ddl.table);
-  if (!migration.created && !is_past_) {
-    for (const TableMapping& mapping : store_.targets_of(ddl.table)) StaleValues(mapping).note_unseen_statements();
-  }
 
   std::vector<Ddl> steps = steps_of(migration, ddl);
   if (migration.foreign) {
@@ -301,7 +297,7 @@ std::vector<Ddl> ShadowTables::swap(const Ddl& ddl) {
   } else {
     job_.warn_once(event +
                    ", whose statements are not known, so the next rows must show what has changed. If they do not give "
-                   "the default of a new column, the run stops there. Have the producer send the DDL of "
+                   "the default of a new column, the stored rows get NULL there. Have the producer send the DDL of "
                    "shadow tables, and let starsink ALTER the target");
   }
   return steps;

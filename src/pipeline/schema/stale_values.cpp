@@ -115,16 +115,16 @@ void StaleValues::refuse_conversion(const std::string& change, const std::string
              how_to_keep_values(mapping_));
 }
 
-void StaleValues::note_unseen_statements() {
+void StaleValues::note_lost_statements() {
   update_record(mapping_, [](TableRecord& stored) { stored.origin.stale.emplace(kAnyColumn, kSwapped); });
 }
 
 void StaleValues::check_not_in_doubt(const std::string& name) {
-  const NamePairs::value_type unseen(kAnyColumn, kSwapped);
-  // Another subtask may have read the swap.
+  const NamePairs::value_type lost(kAnyColumn, kSwapped);
+  // Another subtask may have read the statements.
   const bool is_in_doubt =
       mapping_.traits.parse_alter != nullptr && mirrors_source() &&
-      (origin_of(mapping_).stale.contains(unseen) || subtask_.stored_record(target_).origin.stale.contains(unseen));
+      (origin_of(mapping_).stale.contains(lost) || subtask_.stored_record(target_).origin.stale.contains(lost));
   if (is_in_doubt && may_hold_values()) {
     refuse(about_column("has a new", name) +
                " after an online schema change whose statements are not known, so nothing says what value the stored "

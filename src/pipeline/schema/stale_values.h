@@ -20,8 +20,8 @@ class StaleValues : public TableEditor {
   /// Repeats the stop for a conversion, unless the user has dealt with it.
   void check_earlier_conversions();
 
-  /// Notes that an online schema change may have altered the source table by statements that were not read.
-  void note_unseen_statements();
+  /// Notes that the record had no room for the statements of an online schema change.
+  void note_lost_statements();
   /// For a row with a new column that has no stated default. Stops the run if such a statement may have given it one.
   void check_not_in_doubt(const std::string& name);
   /// Notes that a row has added the column, and has not said what value the stored rows have.
@@ -38,7 +38,7 @@ class StaleValues : public TableEditor {
 
  private:
   static constexpr std::string_view kConverted = "converted", kReadded = "readded", kUnfilled = "unfilled";
-  /// The note of unseen statements concerns no one column. It stays, since no row proves that it shows every column.
+  /// The note of lost statements concerns no one column. It stays, since no row proves that it shows every column.
   static constexpr std::string_view kAnyColumn = "-", kSwapped = "swapped";
 
   [[nodiscard]] bool guards(const std::string& name) const;
