@@ -92,9 +92,9 @@ TEST(Shapes, AreForgottenOnceTheyGrowTooMany) {
   const auto decoder = make_decoder({.format = "json", .table = "d.t"});
   test::Transcript first;
   decoder->decode({.text = R"({"a":1})"}, first);
-  for (int i = 0; i < 20; ++i) {
+  for (int i = 0; i < 1300; ++i) {
     test::Transcript other;
-    decoder->decode({.text = fmt::format(R"({{"{}{}":1}})", i, std::string(1 << 20, 'x'))}, other);
+    decoder->decode({.text = fmt::format(R"({{"{}{}":1}})", i, std::string(16'000, 'x'))}, other);
   }
   decoder->decode({.text = R"({"a":1})"}, first);
   EXPECT_NE(first.shapes.at(0).id, first.shapes.at(1).id);

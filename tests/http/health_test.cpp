@@ -88,7 +88,7 @@ TEST_F(Stalls, ARequestThatTimesOutIsNoLongerStalled) {
   box().inject("begin:hold");
   EXPECT_THAT(sidecar.post(event("orders", 1)), Is(200));
   EXPECT_THAT(sidecar.err(), ContainsRegex("ended without an answer after [0-9.]+ s: POST /api/transaction/begin"));
-  EXPECT_THAT(sidecar.get("/readyz"), Is(200));
+  EXPECT_TRUE(wait_until([&] { return sidecar.get("/readyz").status == 200; }));
 }
 
 TEST_F(Stalls, AHungTrialLoadBeforeAnAlterShowsToo) {

@@ -211,7 +211,14 @@ TEST_P(ReloadingTheCa, AppliesToNewConnectionsUnlessItIsInvalid) {
   sink_["sink.tls.ca-file"] = "stranger.pem";
   EXPECT_THAT(reload(sidecar), HasSubstr("reloaded sink.tls.ca-file"));
   drop_connections();
-  EXPECT_THAT(sidecar.post(event("log", 2)).body, HasSubstr(sql ? "jdbc-url asks for TLS" : "name the server's CA"));
+  // On the SQL port a bad certificate looks like a handshake that was cut, so it is retried.
+  const size_t logged = sidecar.err().size();
+  Client client = sidecar.begin_post(event("log", 2));
+  if (sql) {
+    EXPECT_TRUE(wait_until([&] { return contains(sidecar.err().substr(logged), "certificate"); })) << sidecar.err();
+  } else {
+    EXPECT_THAT(client.read().body, HasSubstr("name the server's CA"));
+  }
   EXPECT_EQ(ids("log"), "");
 }
 
