@@ -105,8 +105,8 @@ mutant(other_writers_are_not_looked_for lane_commit.cpp ${doubled}
 
 mutant(stored_label_is_not_rolled_back label_fates.cpp ${doubled}
   [[if (session_.context.config.dry_run) {
-    const bool visible]] [[if (true) {
-    const bool visible]])
+    // The label may be]] [[if (true) {
+    // The label may be]])
 
 mutant(forgotten_label_is_sent_again label_fates.cpp ${doubled}
   [[co_return state == "VISIBLE";]] [[co_return true;]])
