@@ -208,6 +208,29 @@ TEST_P(ParkingInFormat, AHeldCopyThatIsGoneCanBeGivenUpWithoutDoublingRows) {
   EXPECT_THAT(process->err(), Not(HasSubstr("is gone")));
 }
 
+TEST_P(ParkingInFormat, AGoneCopyAfterTheHeldOneIsNoticed) {
+  source["follow"] = "true";
+  append(step(1));
+  auto process = start();
+  ASSERT_TRUE(reaches(*process, "1 | 1 | 1 | 1"));
+  append(step(2, keyless_delete()));
+  rotate(step(3));
+  ASSERT_TRUE(reaches(*process, before_delete() + " | 1 2 3 | 3 | 3"));
+  rotate(step(4));
+  ASSERT_TRUE(reaches(*process, before_delete() + " | 1 2 3 4 | 4 | 4"));
+  process->signal(SIGTERM);
+  ASSERT_EQ(process->wait(), 65);
+  std::filesystem::remove(dir.path("input.ndjson-20260102"));
+  ignore_deletes();
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("--table test.journal --holds all")));
+
+  ASSERT_THAT(starsink("reset", {"--table", "test.journal", "--holds", "all", "--yes"}), exits(0));
+  append(step(5));
+  process = start();
+  EXPECT_TRUE(reaches(*process, before_delete() + " 4 5 | 1 2 3 4 5 | 5 | 5"));
+  stop(*process);
+}
+
 TEST_F(Parking, TheCopiesBeforeOneThatIsGoneAreNotReadAgain) {
   source["follow"] = "true";
   pipeline.erase("name");

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "sources/file/log_history.h"
 #include "sources/file/rotated_names.h"
 
 namespace starsink::sources::file {
@@ -170,21 +171,42 @@ class FirstFileSearch {
       return first && *first <= log.position->offset;
     };
     if (live_ != nullptr && reaches_back(*live_)) return {};
+    // Among several inputs, another one may have the position.
+    const bool is_only_input = state_.inputs.size() == 1 && !input_.from_glob;
+    LackingTables lacking;
+    lacking.read(state_.context, log.partition, log.position->offset);
     const std::vector<Input> copies = rotated_copies(input_.path);
+    std::shared_ptr<InputFile> newer;  // Null stands for the live file.
     for (auto it = copies.rbegin(); it != copies.rend(); ++it) {
       auto copy = rotation_.open_listed(*it);
       if (!copy) return {.is_lost = true};
+      if (is_only_input && !lacking.empty() && was_read_between(log, *copy, earliest))
+        return after_gap(log, std::move(newer), earliest, std::move(lacking));
       if (reaches_back(*copy)) return {.copy = std::move(copy)};
+      newer = std::move(copy);
     }
-    // Among several inputs, another one may have the position.
-    const bool is_only_input = state_.inputs.size() == 1 && !input_.from_glob;
     if (!is_only_input) return {};
-    FirstFile first{.copy = copies.empty() ? nullptr : rotation_.open_listed(copies.front())};
-    if (!log.was_followed) return first;
-    FirstFile lost{.is_lost = true, .was_passed = !state_.exactly_once && earliest <= log.furthest};
-    lost.lacking.read(state_.context, log.partition, log.position->offset);
-    if (!lost.was_passed || !lost.lacking.are_given_up() || (!first.copy && !copies.empty())) return lost;
-    state_.context.log(LogLevel::kWarning, lost.lacking.warning(input_.path));
+    if (!log.was_followed) return {.copy = std::move(newer)};
+    return after_gap(log, std::move(newer), earliest, std::move(lacking));
+  }
+
+  /// Whether an earlier run has read transactions that come after both the log's position and the copy, and before
+  /// `next`. While a table is parked, the others go on through any number of files.
+  bool was_read_between(const LogStream& log, InputFile& copy, uint64_t next) {
+    const uint64_t last = std::max(log.position->offset, last_position(*state_.log_positions, copy, state_.framing));
+    return LogHistory::parse(state_.bookmarks.history(log.partition)).has_any({last, next});
+  }
+
+  /// For a log that lacks a file before `next`, which starts at `earliest`, and is null for the live file.
+  FirstFile after_gap(const LogStream& log, std::shared_ptr<InputFile> next, uint64_t earliest, LackingTables lacking) {
+    const bool was_passed = !state_.exactly_once && earliest <= log.furthest;
+    if (!was_passed || !lacking.are_given_up()) {
+      FirstFile lost{.is_lost = true, .was_passed = was_passed};
+      lost.lacking = std::move(lacking);
+      return lost;
+    }
+    state_.context.log(LogLevel::kWarning, lacking.warning(input_.path));
+    FirstFile first{.copy = std::move(next)};
     first.follows_gap = true;
     return first;
   }

@@ -189,6 +189,17 @@ FirstMarker first_marker(const formats::LogPositions& log, InputFile& file, cons
   return marker;
 }
 
+uint64_t last_position(const formats::LogPositions& log, InputFile& file, const formats::FramerOptions& framing) {
+  uint64_t last = 0;
+  const RecordReader::Visit visit = [&](const formats::Record& record) {
+    last = std::max(last, log.of_marker(record.text).value_or(0));
+    return true;
+  };
+  RecordReader reader(file, framing);
+  if (reader.read(visit)) reader.finish(visit);
+  return last;
+}
+
 uint64_t sort_by_log_position(const formats::LogPositions& log, std::vector<Input>& inputs,
                               const formats::FramerOptions& framing, Waiter& waiter) {
   if (inputs.size() < 2 || std::ranges::any_of(inputs, &Input::is_pipe)) return 0;

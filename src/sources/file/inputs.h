@@ -61,6 +61,8 @@ struct FirstMarker {
   uint64_t end = 0;  ///< The offset after the record.
 };
 FirstMarker first_marker(const formats::LogPositions& log, InputFile& file, const formats::FramerOptions& framing);
+/// The highest log position in the file, or 0. It reads the whole file.
+uint64_t last_position(const formats::LogPositions& log, InputFile& file, const formats::FramerOptions& framing);
 
 /// Whether a stored partition is that of a file of this name, or one of the source partitions inside such a file.
 bool belongs_to(std::string_view partition, std::string_view input_name);

@@ -14,6 +14,7 @@ class LackingTables {
   /// `position` is how far all tables have the partition's rows.
   void read(SourceContext& context, const std::string& partition, uint64_t position = 0);
 
+  [[nodiscard]] bool empty() const { return parked_.empty() && given_up_.empty(); }
   /// Whether the user has given those rows up, for every table that was parked.
   [[nodiscard]] bool are_given_up() const { return parked_.empty() && !given_up_.empty(); }
   /// The message for a gone file that an earlier run has read to its end, unless `are_given_up`.
