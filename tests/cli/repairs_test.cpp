@@ -117,6 +117,26 @@ TEST_F(Repairs, AJobThatCannotKeepPositionsSaysSo) {
   EXPECT_EQ(stored(), (Rows{{"100", "1"}}));
 }
 
+TEST_F(Repairs, AMarkedInputWithSeveralSubtasksSaysSo) {
+  server.create_table("t", "id INT NOT NULL, a INT", "id");
+  source["format"] = "events";
+  source["transactions"] = "marked";
+  append(R"({"table":"public.t","row":{"id":1,"a":1},"partition":"p","txn_end":true})"
+         "\n"
+         R"({"table":"public.t","op":"truncate","partition":"p","txn_end":true})"
+         "\n");
+  pipeline["parallelism"] = "2";
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("with pipeline.parallelism 1")));
+  pipeline["parallelism"] = "1";
+  EXPECT_THAT(starsink("run"), exits(65, Not(HasSubstr("No position"))));
+}
+
+TEST_F(Repairs, AParkedTableOfTheUsersIsNotTakenForAShadow) {
+  server.create_table("_t_new", "id INT NOT NULL, a INT", "id");
+  append(start_t() + row(R"("id":9,"a":"no number")", "_t_new") + swap());
+  EXPECT_THAT(starsink("run"), exits(65, HasSubstr("may have other rows")));
+}
+
 TEST_F(Repairs, ARestartKeepsTwoMigrationsApart) {
   for (const bool is_piped : {false, true}) {
     SCOPED_TRACE(is_piped);

@@ -271,10 +271,13 @@ std::vector<Ddl> ShadowTables::swap(const Ddl& ddl) {
     migration.created = true;  // An earlier run has dealt with any statements that are missing now.
   }
   const bool has_proof = is_tool_table(shadow.name) || migration.mirrored;
+  const bool is_parked = std::ranges::any_of(routes_.targets_of(shadow), [&](const TableName& name) {
+    return routes_.subtask().writer.parked_error(name).has_value();
+  });
   // A table that has been loaded, and that no statement has made lately, is the user's.
-  if (!has_proof && !migration.created && !store_.targets_of(shadow).empty()) migration.foreign = true;
+  if (!has_proof && !migration.created && (is_parked || !store_.targets_of(shadow).empty())) migration.foreign = true;
   // Where the stream has triggers, the tool's come before its first row.
-  if (!has_proof && !routes_.traits().omits_triggers && is_loaded(shadow)) migration.foreign = true;
+  if (!has_proof && !routes_.traits().omits_triggers && (is_parked || is_loaded(shadow))) migration.foreign = true;
   // Otherwise the table may have been dropped, and its target with it.
   if (migration.set_aside == 0 && !migration.created) migration.foreign = true;
   if (!has_proof && (!ddl.in_tool_style || migration.set_aside == 0)) migration.foreign = true;

@@ -43,15 +43,19 @@ bool guard_from_rereading(const TableMapping& mapping, Repair repair) {
   if (mapping.traits.repeats || mapping.traits.from_dead_letters || mapping.subtask.dry_run || !target.table ||
       !target.schema().keyed())
     return true;
-  return mapping.subtask.writer.store_position(*target.table, std::string(mapping.partition),
-                                               repair == Repair::kMayEmpty);
+  const bool is_stored =
+      mapping.subtask.writer.store_position(*target.table, std::string(mapping.partition), repair == Repair::kMayEmpty);
+  // The partitions of a marked input may have given the table rows through other subtasks, which store nothing now.
+  const config::Settings& settings = mapping.subtask.job.settings();
+  return is_stored && (settings.sink.parallelism == 1 || settings.source.transactions != config::Transactions::kMarked);
 }
 
 void stop_for_repair(const TableMapping& mapping, const std::string& message, Repair repair) {
   constexpr std::string_view kRestartUndoesRepair =
       ". No position is kept for this target, so reading its earlier changes again undoes a repair by hand. Give later "
       "runs only the input from this statement's transaction on, where the statement has another id. Or read a file, "
-      "with an account that may read the target and keep starsink_positions, and run to this stop before the repair";
+      "with pipeline.parallelism 1 and an account that may read the target and keep starsink_positions, and run to "
+      "this stop before the repair";
   const bool is_safe = mapping.statement.empty() || guard_from_rereading(mapping, repair);
   throw FatalDataError(fmt::format("{}{}{}", message, is_safe ? "" : kRestartUndoesRepair, how_to_skip(mapping)));
 }
