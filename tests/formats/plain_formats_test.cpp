@@ -89,14 +89,15 @@ TEST(Shapes, AreSharedByLikeRowsOfATableOnly) {
 }
 
 TEST(Shapes, AreForgottenOnceTheyGrowTooMany) {
-  const auto decoder = make_decoder({.format = "json", .table = "d.t"});
+  const auto decoder = make_decoder({.format = "json"});
   test::Transcript first;
-  decoder->decode({.text = R"({"a":1})"}, first);
+  decoder->decode({.text = R"({"a":1})", .topic = "d.t"}, first);
+  const std::string long_row = fmt::format(R"({{"{}":1}})", std::string(16'000, 'x'));
   for (int i = 0; i < 1300; ++i) {
     test::Transcript other;
-    decoder->decode({.text = fmt::format(R"({{"{}{}":1}})", i, std::string(16'000, 'x'))}, other);
+    decoder->decode({.text = long_row, .topic = fmt::format("d.t{}", i)}, other);
   }
-  decoder->decode({.text = R"({"a":1})"}, first);
+  decoder->decode({.text = R"({"a":1})", .topic = "d.t"}, first);
   EXPECT_NE(first.shapes.at(0).id, first.shapes.at(1).id);
 }
 
