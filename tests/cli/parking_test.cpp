@@ -57,7 +57,7 @@ class Parking : public CliTest {
   }
   /// `more` comes last in the step, and in a log it is part of the step's transaction.
   [[nodiscard]] std::string step(int n, const std::string& more = "") const {
-    const std::string rows = row("journal", n, n) + row("log", n, n) + row("orders", 1, n) + row("stock", 1, n) + more;
+    std::string rows = row("journal", n, n) + row("log", n, n) + row("orders", 1, n) + row("stock", 1, n) + more;
     if (!is_log()) return rows;
     return fmt::format("{{\"action\":\"B\",\"lsn\":\"0/{0:X}\"}}\n{1}{{\"action\":\"C\",\"lsn\":\"0/{0:X}\"}}\n",
                        n * 16, rows);

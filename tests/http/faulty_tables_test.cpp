@@ -153,7 +153,7 @@ class JobFaults : public FaultyTables {
  protected:
   void SetUp() override {
     STARSINK_SKIP_ON_REAL_CLUSTER();
-    SidecarTest::SetUp();
+    SidecarTest::SetUp();  // NOLINT(bugprone-parent-virtual-call): these tests have no parameter to read.
     pipeline_["schema.change.behavior"] = "evolve";
   }
   const std::string wider_ = row_of("orders", R"({"id":2,"z":5})");
