@@ -42,7 +42,7 @@ std::optional<int> Signals::wait(std::chrono::milliseconds timeout) {
   if (number == SIGHUP) return number;
   if (number != SIGTERM && number != SIGINT) return std::nullopt;
   received_stop = true;
-  constexpr std::chrono::milliseconds kSameStop{1000};
+  constexpr std::chrono::milliseconds kSameStop{500};
   const auto now = std::chrono::steady_clock::now();
   if (number == last_signal_ && now - last_signal_at_ < kSameStop) return std::nullopt;
   last_signal_at_ = now;
