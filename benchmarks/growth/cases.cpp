@@ -111,9 +111,7 @@ void routes(Trial& trial, uint64_t count) {
 }
 
 void ended_partitions(Trial& trial, uint64_t count) {
-  constexpr size_t kBytesPerPartition = size_t{7} << 10;
   trial.source["transactions"] = "marked";
-  trial.bytes_beyond_bound = count * kBytesPerPartition;
   trial.write(count, [](uint64_t i) { return event(i % 9, "", fmt::format(R"(,"partition":{},"txn_end":true)", i)); });
   trial.run(count);
 }

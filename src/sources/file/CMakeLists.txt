@@ -16,6 +16,7 @@ starsink_module(file
     log_parts.cpp
     log_progress.cpp
     log_stream.cpp
+    name_pool.cpp
     rotated_names.cpp
     rotation.cpp
     source_state.cpp

@@ -27,15 +27,18 @@ struct FileProgress {
   /// The tables that may hold its rows already, from a file with the same content. A row for one of them stops the run.
   std::vector<TableName> doubtful_tables;
   std::string doubt;  ///< The error message for that.
+  /// This run has loaded it before an edit, and does not know which of its names have stored positions by now.
+  bool edited_in_run = false;
 
   FileCheckpoint checkpoint;  ///< After the current record.
   FileCheckpoint previous;    ///< After the record before it.
 
   // These are the stream's.
 
-  uint64_t number = 0;  ///< Stands for the label in a place.
-  uint64_t origin = 0;  ///< The stream's offset at the start of the file.
-  size_t claims = 0;    ///< How many of the stream's partitions store positions for it now.
+  uint64_t number = 0;     ///< Stands for the label in a place.
+  uint64_t origin = 0;     ///< The stream's offset at the start of the file.
+  size_t claims = 0;       ///< How many of the stream's partitions store positions for it now.
+  bool is_pooled = false;  ///< Some of its names have borrowed a slot; see `NamePool`.
 
   void advance(const formats::Record& record) {
     previous = checkpoint;

@@ -21,6 +21,12 @@ constexpr size_t kOpenWithAnyBuffer = 2048;
 constexpr size_t kBufferBytesPerOpen = size_t{16} << 10;
 /// Up to this many partitions keep their change sinks for the next file, which is likely to name them again.
 constexpr size_t kMostKeptPartitions = 2048;
+/// All slots are in one subtask, so that the transactions of a name keep their order.
+constexpr size_t kPoolSubtask = 0;
+constexpr size_t kMostPaidBytes = size_t{4} << 20;
+constexpr size_t kBytesPerPaidName = 96;
+/// A line that turns the decoder to the default partition, and does nothing else.
+constexpr std::string_view kDefaultNameLine = R"({"txn_end":false})";
 
 formats::DecoderOptions file_decoding(const config::Settings& settings, const FileStreamOptions& options) {
   formats::DecoderOptions decoding = formats::decoder_options(settings);
@@ -31,6 +37,13 @@ formats::DecoderOptions file_decoding(const config::Settings& settings, const Fi
 }
 
 }  // namespace
+
+FatalDataError edited_while_pooled(const std::string& path) {
+  return FatalDataError(
+      fmt::format("{} was edited while it was followed, and has so many partition names that they share positions. Run "
+                  "again, so that it is compared with the stored ones",
+                  printable(path)));
+}
 
 struct FileStream::Labels {
   std::mutex mutex;
@@ -71,6 +84,12 @@ void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
     finish_decoder();  // The rows of a file in which no header was found must not vanish.
     reset_decoder();
   }
+  if (interleaved_ && current_ != nullptr) {
+    // The decoder reports only a change of name, and the pool must see the same as if the run began with this file.
+    decoder_->decode({.text = kDefaultNameLine}, *this);
+    reset_pool();
+  }
+  pools_.last_written = nullptr;
   {
     const std::scoped_lock lock(labels_->mutex);
     auto& labels = labels_->by_number;
@@ -79,7 +98,7 @@ void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
   }
   file->origin = offset_;
   file_ = file;
-  if (current_ == nullptr) return select("0");
+  if (current_ == nullptr) return select(kDefaultName);
   if (log_) return log_parts_->begin_file();
   for (auto& [name, each] : partitions_) {
     const bool is_open = each.began_at || !each.pending_rejection.empty() || (&each == current_ && delete_waits());
@@ -87,11 +106,60 @@ void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
   }
   if (!partition().file) enter_file(partition());
   forget_idle_partitions();
+  for (const auto& [name, each] : partitions_) {
+    // The slot would be lent a second time.
+    if (each.borrower && !file->partition.empty() && each.file->partition == file->partition) {
+      throw FatalDataError(fmt::format(
+          "{} repeats {}, which ends inside a transaction of partition '{}'. Take one of them out of the inputs",
+          printable(file->label), printable(each.file->label), printable(name)));
+    }
+  }
+}
+
+void FileStream::reset_pool() {
+  std::vector<std::string> slots;
+  for (const auto& [name, each] : partitions_) {
+    if (name.starts_with(kSlotPrefix)) slots.push_back(name);
+  }
+  for (const std::string& name : slots) {
+    FilePartition& slot = partitions_.at(name);
+    if (slot.borrower && has_begun(slot)) {
+      auto carried = partitions_.extract(name);
+      carried.key() = *slot.borrower;
+      partitions_.erase(carried.key());
+      partitions_.insert(std::move(carried));
+      continue;
+    }
+    slot.borrower.reset();
+    slot.pending_rejection.clear();
+    if (std::exchange(slot.is_left_open, false)) --left_open_[slot.subtask];
+  }
+  pool_ = {};
+}
+
+void FileStream::prepare_pool(const Record& record) {
+  if (pools_.last_written != &pool_) {
+    if (pools_.last_was_used || pool_.is_used()) flush_subtasks();
+    pools_.last_written = &pool_;
+    pools_.last_was_used = pool_.is_used();
+  }
+  if (!record.omitted_hash || !has_dead_letters()) return;
+  // A run with a higher limit would see the line's name, and so lend other slots from here on.
+  if (!pool_.is_used() && !pools_.has_stored_slots(file_->partition)) return pool_.close();
+  if (file_->partition.empty()) return;
+  throw FatalDataError(
+      fmt::format("{}: the line is longer than pipeline.max-line-size, and cannot be set aside in a file with so many "
+                  "partition names that they share positions; raise that option",
+                  describe(record.line)));
+}
+
+void FileStream::flush_subtasks() const {
+  if (context_.parallelism() == 1) return;
+  for (size_t subtask = 0; subtask < context_.parallelism(); ++subtask) context_.writer(subtask).flush();
 }
 
 void FileStream::forget_idle_partitions() {
-  // A name that came back would be taken for a new one, and lose another transaction to the same unreadable line.
-  if (partitions_.size() <= kMostKeptPartitions || !first_rejection_.empty()) return;
+  if (partitions_.size() <= kMostKeptPartitions) return;
   std::erase_if(partitions_, [](const auto& entry) { return !entry.second.file; });
 }
 
@@ -101,7 +169,9 @@ void FileStream::write(Record record, FileProgress& file) {
   record.end = log_ ? offset_ + 1 : file.origin + record.end;
   STARSINK_DEBUG_ASSERT(record.end > offset_);
   if (log_) log_->add_record(record);
+  if (interleaved_) prepare_pool(record);
   RecordStream::write(record);
+  if (interleaved_) pool_.note_line(decoder_->in_transaction());
 }
 
 void FileStream::recall_file(RecordReader reader, uint64_t end, const std::vector<TableName>& tables) {
@@ -174,7 +244,8 @@ void FileStream::finish() {
   std::vector<std::string> unfinished;
   for (const auto& [name, each] : partitions_) {
     if (!each.began_at || unfinished.size() == kMostNamed) continue;
-    unfinished.push_back(fmt::format("partition {}, which began at {}", printable(name), describe(*each.began_at)));
+    unfinished.push_back(
+        fmt::format("partition {}, which began at {}", printable(each.input_name()), describe(*each.began_at)));
   }
   throw Error(ErrorKind::kBadData,
               fmt::format("the input ends inside the open transaction of {}. It is not stored, and the complete ones "
@@ -186,9 +257,9 @@ void FileStream::select(std::string_view name) {
   auto found = partitions_.find(name);
   if (found == partitions_.end()) {
     found = partitions_.try_emplace(std::string(name)).first;
-    found->second.pending_rejection = first_rejection_;
+    found->second.pending_rejection = owed_rejection();
     if (interleaved_) found->second.suffix = "/" + std::string(name);
-    if (interleaved_) found->second.subtask = context_.subtask_for(name);
+    if (interleaved_) found->second.subtask = name.starts_with(kSlotPrefix) ? kPoolSubtask : context_.subtask_for(name);
   }
   if (!found->second.file) enter_file(found->second);
   current_ = &found->second;
@@ -204,7 +275,7 @@ void FileStream::leave_open(FilePartition& leaving) {
         fmt::format("the transaction of partition '{}', which began at {}, is one more than the {} that a "
                     "subtask keeps open. Have the producer end its transactions with \"txn_end\":true, or raise "
                     "sink.transaction.multi-table.buffer-size by 16 KB for each further one",
-                    printable(leaving.suffix.substr(1)), describe(*leaving.began_at), most));
+                    printable(leaving.input_name()), describe(leaving.began_at.value_or(place_)), most));
   }
   ++count;
   leaving.is_left_open = true;
@@ -300,8 +371,69 @@ void FileStream::claim_in_log(FilePartition& claiming) {
 
 void FileStream::on_partition(std::string_view name) {
   if (!interleaved_) return;
-  if (current_->began_at) leave_open(partition());
-  select(name);
+  FilePartition& leaving = partition();
+  if (leaving.began_at || (leaving.borrower && !pool_.current_is_done())) {
+    leave_open(leaving);
+  } else {
+    leaving.borrower.reset();
+  }
+  name_ = apart_from_slots(name);
+  const std::optional<std::string> slot = pool_.turn_to(name_);
+  if (slot && !file_->is_pooled) {
+    if (file_->edited_in_run) throw edited_while_pooled(file_->label);
+    flush_subtasks();
+    file_->is_pooled = pools_.last_was_used = true;
+  }
+  if (slot && !keeps_own_partition()) return borrow(*slot);
+  select(name_);
+}
+
+bool FileStream::has_begun(const FilePartition& each) const {
+  return each.began_at || (!each.pending_rejection.empty() && each.pending_rejection != first_rejection_);
+}
+
+bool FileStream::keeps_own_partition() {
+  const std::string stored_as = fmt::format("{}/{}", file_->partition, name_);
+  if (const auto own = partitions_.find(name_); own != partitions_.end() && own->second.file) {
+    if (own->second.file == file_) return true;
+    // The rest of a transaction from an earlier file must come first in its partition; see `fragment_end`.
+    if (has_begun(own->second)) {
+      if (!file_->partition.empty()) pools_.stored.insert(stored_as);
+      return true;
+    }
+    if (pools_.stored.contains(stored_as)) return true;
+    own->second.pending_rejection.clear();  // The slot takes it over.
+    leave_file(own->second);
+  }
+  return pools_.stored.contains(stored_as);
+}
+
+void FileStream::borrow(const std::string& slot) {
+  select(slot);
+  FilePartition& borrowed = partition();
+  STARSINK_ASSERT(!borrowed.borrower || *borrowed.borrower == name_);
+  if (borrowed.borrower) return;
+  borrowed.borrower = name_;
+  borrowed.pending_rejection = owed_rejection();
+}
+
+void FileStream::leave_carried_slot() {
+  flush_subtasks();
+  auto slot = partitions_.extract(name_);
+  try {
+    select(name_);
+  } catch (const Error&) {
+    // The stream still needs a current partition to report the error.
+    partitions_.erase(name_);
+    partitions_.insert(std::move(slot));
+    throw;
+  }
+}
+
+std::string FileStream::owed_rejection() const { return paid_.contains(name_) ? std::string() : first_rejection_; }
+
+void FileStream::note_rejection_paid() {
+  if (paid_bytes_ < kMostPaidBytes && paid_.insert(name_).second) paid_bytes_ += kBytesPerPaidName + name_.size();
 }
 
 void FileStream::on_begin(std::optional<uint64_t> position) {
@@ -370,15 +502,23 @@ void FileStream::end_at(uint64_t offset, std::optional<uint64_t> log_position) {
   current.pending_rejection.clear();
   if (log_) return commit_in_log(log_position.has_value());
   commit_in_file(current, offset, is_autocommit());
+  pool_.note_end();
+  if (!first_rejection_.empty()) note_rejection_paid();
   if (current.file == file_) return;
 
   const bool has_fragment = current.claimed && offset > file_->origin && !file_->partition.empty();
   leave_file(current);
-  enter_file(current);
+  if (current.borrower) {
+    leave_carried_slot();
+  } else {
+    enter_file(current);
+  }
+  FilePartition& next = partition();
+  next.pending_rejection.clear();
   if (!has_fragment) return;
-  if (!current.claimed) claim(current);
-  current.fragment_end = offset - file_->origin;
-  commit_in_file(current, offset, /*autocommit=*/true);
+  if (!next.claimed) claim(next);
+  next.fragment_end = offset - file_->origin;
+  commit_in_file(next, offset, /*autocommit=*/true);
 }
 
 void FileStream::commit_in_file(FilePartition& committing, uint64_t offset, bool autocommit) {
@@ -431,6 +571,8 @@ void FileStream::divert(const std::string& reason, std::string_view text, format
 
 void FileStream::condemn_others(const std::string& reason) {
   first_rejection_ = reason;
+  paid_.clear();
+  paid_bytes_ = 0;
   for (auto& [name, other] : partitions_) {
     if (&other == current_) continue;
     if (other.sink->has_changes()) {

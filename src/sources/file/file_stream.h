@@ -5,12 +5,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sources/file/file_progress.h"
 #include "sources/file/log_parts.h"
+#include "sources/file/name_pool.h"
 #include "sources/record_stream.h"
 
 namespace starsink::sources::file {
@@ -22,10 +24,14 @@ struct FileStreamOptions {
   std::optional<std::string> dead_letter_path;
   const LogStream* log = nullptr;  ///< Set if positions are the format's own, and not offsets in files.
   Bookmarks* bookmarks = nullptr;
+  SharedPools* pools = nullptr;  ///< Null if the run has no other stream, and no stored positions.
   /// Does `Writer::resume` for one partition.
   std::function<StoredPositions(size_t subtask, const std::string& partition, const ResumeOptions&)> resume;
   std::string table;  ///< If not empty, it stands in for `source.table`.
 };
+
+/// The error for a file with a `NamePool` in use that is edited while it is followed.
+FatalDataError edited_while_pooled(const std::string& path);
 
 /// The records of one or more files, in which the format ends the transactions. Files are always read from the start,
 /// and every transaction gets a position. Under exactly-once the stream claims each partition when it first has a
@@ -33,7 +39,7 @@ struct FileStreamOptions {
 ///
 /// Each file has a partition, unless all share that of `FileStreamOptions::log`. The partitions of a format with
 /// `Format::has_partitions` are stored as "<partition>/<name>" and spread over all subtasks, so no other thread may use
-/// any subtask.
+/// any subtask. The later names of a file share partitions; see `NamePool`.
 class FileStream final : public RecordStream {
  public:
   FileStream(SourceContext& context, FileStreamOptions options);
@@ -71,6 +77,9 @@ class FileStream final : public RecordStream {
     uint64_t record_sum = 0;    ///< The file's `FileCheckpoint::record_sum` at the end of its last transaction.
     /// Set if a bad record belongs to a transaction that has no row yet. Its first row rejects it for this reason.
     std::string pending_rejection;
+    std::optional<std::string> borrower;  ///< Set if it is a slot, while a name has it.
+
+    [[nodiscard]] std::string input_name() const { return borrower.value_or(suffix.substr(1)); }
   };
 
   void on_partition(std::string_view name) override;
@@ -86,6 +95,24 @@ class FileStream final : public RecordStream {
   void on_incomplete(const std::string& reason) override;
   /// Rejects the open or next transaction of every other partition, since any of them may own an unreadable line.
   void condemn_others(const std::string& reason);
+
+  /// Why the current name's next transaction is to be rejected, if it has no partition that knows. May be empty.
+  [[nodiscard]] std::string owed_rejection() const;
+  void note_rejection_paid();
+
+  /// Whether the partition has a transaction that has begun, or has had a bad line of its own.
+  [[nodiscard]] bool has_begun(const FilePartition& each) const;
+  /// Whether the current name has its own partition in this file, although it is not among the first.
+  bool keeps_own_partition();
+  void borrow(const std::string& slot);
+  /// Frees the slots at the end of a file. One with an open transaction is kept under the name of its borrower.
+  void reset_pool();
+  /// Goes on in the name's own partition, after a transaction that a slot has brought from an earlier file.
+  void leave_carried_slot();
+  /// Call before a record of a file whose names are interleaved.
+  void prepare_pool(const Record& record);
+  /// Keeps a name's transactions in order where it may change its subtask.
+  void flush_subtasks() const;
 
   void select(std::string_view name);
   /// Counts a transaction that stays open while another partition is read. Throws kConfig if it is one too many.
@@ -110,6 +137,8 @@ class FileStream final : public RecordStream {
   const std::shared_ptr<Labels> labels_;
   const bool exactly_once_;
   const bool interleaved_;
+  SharedPools unshared_pools_;
+  SharedPools& pools_ = options_.pools != nullptr ? *options_.pools : unshared_pools_;
   std::optional<LogParts> log_parts_;
   LogProgress* log_ = nullptr;  ///< The part that the current partition stands for.
   bool truncating_ = false;     ///< The current change is a truncate.
@@ -117,7 +146,12 @@ class FileStream final : public RecordStream {
   FileProgress* writing_ = nullptr;     ///< The file of the current record.
   std::string first_rejection_;         ///< The `pending_rejection` of a partition that has not been met yet.
   std::map<size_t, size_t> left_open_;  ///< By subtask, how many partitions have `is_left_open`.
-  std::map<std::string, FilePartition, std::less<>> partitions_;  ///< By the name that the format gives them.
+  std::map<std::string, FilePartition, std::less<>> partitions_;  ///< By the name in the input, or that of the slot.
+  NamePool pool_;                                                 ///< Of the current file.
+  std::string name_{kDefaultName};                                ///< Of the current record's partition in the input.
+  /// Names that have ended a transaction since `first_rejection_`, as many as fit.
+  std::set<std::string> paid_;
+  size_t paid_bytes_ = 0;
 };
 
 }  // namespace starsink::sources::file

@@ -45,6 +45,8 @@ void FileSourceState::read_stored_positions() {
   std::ranges::copy_if(stored, std::back_inserter(stored_logs_), is_log);
   std::erase_if(stored, is_log);
   known.add_stored(stored);
+  if (!formats::format_of(settings).has_partitions) return;
+  for (PartitionProgress& progress : stored) pools.stored.insert(std::move(progress.partition));
 }
 
 const LogStream* FileSourceState::log_stream(InputFile& file) {

@@ -59,6 +59,7 @@ class FileSourceState {
   std::set<std::string> rotated_paths;  ///< The paths of which some inputs are rotated copies.
   KnownFiles known{settings, waiter, inputs};
   Bookmarks bookmarks{context};
+  SharedPools pools;
   TimeSampler times{context};
   FileSamples samples{settings, waiter, inputs};
   std::set<FileIdentity> held;                ///< The files that are being read.

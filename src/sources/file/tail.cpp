@@ -52,6 +52,12 @@ bool has_own_letters(InputFile& file, const formats::FramerOptions& framing, con
   return !first.id.empty() && (first.index.empty() || first.index == letter_index_path(dead_letter_file));
 }
 
+/// Whether a table that would keep the file's rows twice has a position in one of its slots.
+bool has_rows_in_slots(const KnownFile& known) {
+  const std::string prefix = fmt::format("{}/{}", known.partition, kSlotPrefix);
+  return std::ranges::any_of(known.tables, [&](const auto& entry) { return entry.first.starts_with(prefix); });
+}
+
 }  // namespace
 
 Tail::Tail(FileSourceState& state, Input input)
@@ -264,12 +270,14 @@ bool Tail::recover() {
 void Tail::read_again(std::shared_ptr<InputFile> edited) {
   KnownFile& known = *known_;
   if (state_.exactly_once) throw state_.known.misfit(known, input_.path, Fit::kEdited);
+  if (progress_->is_pooled) throw edited_while_pooled(input_.path);
   put_back(/*rotated=*/false);
   stream_->abandon();
   own_stream_.reset();
   stream_ = nullptr;
   known.predates_edit = true;
   begin(std::move(edited), /*is_newest=*/true, &known);
+  progress_->edited_in_run = true;
 }
 
 void Tail::report_lost() {
@@ -316,6 +324,9 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
     const auto found = known != nullptr
                            ? state_.known.take(*known, *file)
                            : state_.known.recognise(name_for(*file, is_newest), *file, framing_, is_newest, repeats);
+    // An edit may move transactions to other slots, whose positions would then skip or repeat them.
+    if (found.edited && has_rows_in_slots(*found.known))
+      throw state_.known.misfit(*found.known, file->label(), Fit::kEdited);
     known_ = found.known;
     is_partial_ = found.is_partial;
     if (dead_letters_ || !state_.needs_no_positions(input_)) progress->partition = known_->partition;
@@ -401,6 +412,7 @@ void Tail::open_stream(const LogStream* log) {
         .can_be_read_again = !dead_letters_ && std::ranges::none_of(state_.inputs, &Input::is_pipe),
         .log = log,
         .bookmarks = &state_.bookmarks,
+        .pools = &state_.pools,
         .resume = std::bind_front(&FileSourceState::resume, &state_),
         .table = table};
     if (dead_letters_)
