@@ -273,6 +273,34 @@ TEST_F(ManyPartitionsInRotation, OpenOnesGoOnUnderExactlyOnce) {
   expect_loaded_once_in_rotation();
 }
 
+TEST_F(ManyPartitionsInRotation, ARestartReturnsForOneThatIsStillOpen) {
+  exactly_once();
+  dir.write("input.ndjson", opened(2, "a") + opened(4, "b") + own_names() + opened(5, "c") + ended(1, "d"));
+  auto process = start();
+  ASSERT_TRUE(becomes_logged("1")) << process->err();
+  rotate(ended(3, "a"));
+  ASSERT_TRUE(becomes_logged("1-3")) << process->err();
+  stop(*process);
+
+  // Two outlast the second file, in which another begins.
+  dir.append("input.ndjson", opened(6, "b") + opened(10, "e"));
+  std::filesystem::rename(dir.path("input.ndjson.1"), dir.path("input.ndjson.2"));
+  rotate(ended(7, "b"));
+  process = start();
+  ASSERT_TRUE(becomes_logged("1-4 6-7")) << process->err();
+  stop(*process);
+
+  dir.append("input.ndjson", ended(8, "c"));
+  process = start();
+  ASSERT_TRUE(becomes_logged("1-8")) << process->err();
+  stop(*process);
+
+  dir.append("input.ndjson", ended(9, "e"));
+  process = start();
+  EXPECT_TRUE(becomes_logged("1-10")) << process->err();
+  stop(*process);
+}
+
 TEST_F(ManyPartitionsInRotation, AnUnreadableLineCostsEachOnlyOneTransaction) {
   exactly_once();
   pipeline["dead-letter"] = "dead.ndjson";

@@ -88,6 +88,11 @@ void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
     // The decoder reports only a change of name, and the pool must see the same as if the run began with this file.
     decoder_->decode({.text = kDefaultNameLine}, *this);
     reset_pool();
+    for (auto& [name, each] : partitions_) {
+      if (!each.began_at || each.file == file_ || !file_->rotated || file_->partition.empty()) continue;
+      std::erase_if(each.outlasted, [](const auto& earlier) { return earlier.expired(); });
+      each.outlasted.push_back(file_);
+    }
   }
   pools_.last_written = nullptr;
   {
@@ -281,8 +286,8 @@ void FileStream::leave_open(FilePartition& leaving) {
   leaving.is_left_open = true;
 }
 
-void FileStream::enter_file(FilePartition& entering) {
-  const std::string& file_name = file_->partition.empty() ? file_->label : file_->partition;
+void FileStream::enter_file(FilePartition& entering, const std::shared_ptr<FileProgress>& file) {
+  const std::string& file_name = file->partition.empty() ? file->label : file->partition;
   entering.name = (log_ ? log_->partition() : file_name) + entering.suffix;
   try {
     if (entering.sink) {
@@ -297,12 +302,23 @@ void FileStream::enter_file(FilePartition& entering) {
     if (error.kind() != ErrorKind::kUsage) throw;
     throw FatalDataError(std::string(error.what()) + "; rename the file, or split the input among several runs");
   }
-  entering.file = file_;
-  entering.stored = file_->checkpoint.base + file_->read_through;
+  entering.file = file;
+  entering.stored = file->checkpoint.base + file->read_through;
   entering.fragment_end = 0;
   entering.record_sum = 0;
   // Under at-least-once a claim costs one query, and needs no table to name the database.
-  if (!exactly_once_ && !file_->partition.empty()) claim(entering);
+  if (!exactly_once_ && !file->partition.empty()) claim(entering);
+}
+
+void FileStream::mark_outlasted(const std::shared_ptr<FileProgress>& file, uint64_t offset) {
+  FilePartition marking;
+  marking.suffix = "/" + name_;
+  marking.subtask = context_.subtask_for(name_);
+  enter_file(marking, file);
+  if (!marking.claimed) claim(marking);
+  marking.fragment_end = file->checkpoint.end + 1;
+  commit_in_file(marking, offset, /*autocommit=*/true);
+  leave_file(marking);
 }
 
 void FileStream::leave_file(FilePartition& leaving) {
@@ -507,7 +523,11 @@ void FileStream::end_at(uint64_t offset, std::optional<uint64_t> log_position) {
   if (current.file == file_) return;
 
   const bool has_fragment = current.claimed && offset > file_->origin && !file_->partition.empty();
+  const bool was_claimed = current.claimed;
   leave_file(current);
+  for (const auto& outlasted : std::exchange(current.outlasted, {})) {
+    if (const auto file = outlasted.lock(); file && was_claimed) mark_outlasted(file, offset);
+  }
   if (current.borrower) {
     leave_carried_slot();
   } else {

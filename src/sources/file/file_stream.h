@@ -77,6 +77,8 @@ class FileStream final : public RecordStream {
     uint64_t record_sum = 0;    ///< The file's `FileCheckpoint::record_sum` at the end of its last transaction.
     /// Set if a bad record belongs to a transaction that has no row yet. Its first row rejects it for this reason.
     std::string pending_rejection;
+    /// The later files that its open transaction has outlasted. One that has expired is closed.
+    std::vector<std::weak_ptr<FileProgress>> outlasted;
     std::optional<std::string> borrower;  ///< Set if it is a slot, while a name has it.
 
     [[nodiscard]] std::string input_name() const { return borrower.value_or(suffix.substr(1)); }
@@ -121,7 +123,10 @@ class FileStream final : public RecordStream {
   /// keyed table that comes to need positions needs one from every partition that a restart would read again.
   void forget_idle_partitions();
   /// Makes the partition's next transactions those of the current file.
-  void enter_file(FilePartition& entering);
+  void enter_file(FilePartition& entering) { enter_file(entering, file_); }
+  void enter_file(FilePartition& entering, const std::shared_ptr<FileProgress>& file);
+  /// Stores that the current name's lines in this file belong to a transaction from an earlier one, which has ended.
+  void mark_outlasted(const std::shared_ptr<FileProgress>& file, uint64_t offset);
   void leave_file(FilePartition& leaving);
   void claim(FilePartition& claiming);
   /// Makes the log's part for this position the current partition.

@@ -43,10 +43,21 @@ class FirstFileSearch {
     if (first.is_lost) return first;
     // With several partitions in a file, some may have gone on to the next file before the others were done.
     KnownFile* earlier = follows_ ? state_.known.latest(latest->name, latest->generation) : nullptr;
-    if (earlier != nullptr && !earlier->is_complete() && !earlier->was_met()) {
+    for (bool is_previous = true; earlier != nullptr && !earlier->was_met();
+         is_previous = false, earlier = state_.known.latest(earlier->name, earlier->generation)) {
+      if (!(is_previous && !earlier->is_complete()) && !may_have_open_transaction(*earlier)) continue;
       if (auto copy = rotation_.find_copy(earlier->furthest())) first = from(std::move(*copy), *earlier);
     }
     return first;
+  }
+
+  /// One partition that has reached the end of a followed file says nothing about the others. The last one closes it.
+  static bool may_have_open_transaction(const KnownFile& known) {
+    const auto was_followed_in_parts = [](const FileCheckpoint& each) {
+      using enum FileCheckpoint::State;
+      return each.name_suffix != 0 && (each.state == kFollowed || each.state == kOverrun);
+    };
+    return !known.is_closed() && std::ranges::any_of(known.checkpoints, was_followed_in_parts);
   }
 
   /// While a table was parked, the other tables' positions may have gone on through any number of rotations.
