@@ -78,6 +78,8 @@ void files(Trial& trial, uint64_t count) {
 
 /// The appends grow with the files, so an append whose cost depends on their number shows as quadratic.
 void followed_files(Trial& trial, uint64_t count) {
+  constexpr size_t kBytesPerFollowedFile = size_t{20} << 10;
+  trial.bytes_beyond_bound = count * kBytesPerFollowedFile;
   trial.source["follow"] = "true";
   trial.sink["sink.buffer-flush.interval-ms"] = "10";
   write_files(trial, count);
@@ -206,7 +208,7 @@ constexpr std::array kGrowthCases = std::to_array<GrowthCase>({
     {"followed-files", 300, followed_files},
     {"table-patterns", 200, table_patterns},
     {"routes", 200, routes},
-    {"ended-partitions", 5'000, ended_partitions},
+    {"ended-partitions", 50'000, ended_partitions},
     {"open-transactions", 250, open_transactions},
     {"read-backs", 20, read_backs},
     {"long-array", 2'500'000, long_array},
