@@ -301,6 +301,29 @@ TEST_F(ManyPartitionsInRotation, ARestartReturnsForOneThatIsStillOpen) {
   stop(*process);
 }
 
+TEST_F(ManyPartitionsInRotation, OneThatEndedIsNotStoredAgainFromAClosedFile) {
+  exactly_once();
+  const auto rotate_to = [&](int copy, const std::string& text) {
+    std::filesystem::rename(dir.path("input.ndjson"), dir.path(fmt::format("input.ndjson-2026010{}", copy)));
+    dir.write("input.ndjson", text);
+  };
+  dir.write("input.ndjson", opened(4, "p") + ended(1, "d"));
+  auto process = start();
+  ASSERT_TRUE(becomes_logged("1")) << process->err();
+  rotate_to(1, opened(7, "q") + ended(2, "d"));
+  ASSERT_TRUE(becomes_logged("1-2")) << process->err();
+  rotate_to(2, opened(5, "p") + ended(3, "d"));
+  ASSERT_TRUE(becomes_logged("1-3")) << process->err();
+  rotate_to(3, ended(6, "p"));
+  ASSERT_TRUE(becomes_logged("1-6")) << process->err();
+  stop(*process);
+
+  dir.append("input.ndjson", ended(8, "q"));
+  process = start();
+  EXPECT_TRUE(becomes_logged("1-8")) << process->err();
+  stop(*process);
+}
+
 TEST_F(ManyPartitionsInRotation, AnUnreadableLineCostsEachOnlyOneTransaction) {
   exactly_once();
   pipeline["dead-letter"] = "dead.ndjson";

@@ -88,11 +88,6 @@ void FileStream::begin_file(const std::shared_ptr<FileProgress>& file) {
     // The decoder reports only a change of name, and the pool must see the same as if the run began with this file.
     decoder_->decode({.text = kDefaultNameLine}, *this);
     reset_pool();
-    for (auto& [name, each] : partitions_) {
-      if (!each.began_at || each.file == file_ || !file_->rotated || file_->partition.empty()) continue;
-      std::erase_if(each.outlasted, [](const auto& earlier) { return earlier.expired(); });
-      each.outlasted.push_back(file_);
-    }
   }
   pools_.last_written = nullptr;
   {
@@ -176,6 +171,10 @@ void FileStream::write(Record record, FileProgress& file) {
   if (log_) log_->add_record(record);
   if (interleaved_) prepare_pool(record);
   RecordStream::write(record);
+  if (FilePartition& open = partition(); interleaved_ && open.began_at && open.file != file_ &&
+                                         !file_->partition.empty() &&
+                                         (open.outlasted.empty() || open.outlasted.back() != file_))
+    open.outlasted.push_back(file_);
   if (interleaved_) pool_.note_line(decoder_->in_transaction());
 }
 
@@ -525,8 +524,8 @@ void FileStream::end_at(uint64_t offset, std::optional<uint64_t> log_position) {
   const bool has_fragment = current.claimed && offset > file_->origin && !file_->partition.empty();
   const bool was_claimed = current.claimed;
   leave_file(current);
-  for (const auto& outlasted : std::exchange(current.outlasted, {})) {
-    if (const auto file = outlasted.lock(); file && was_claimed) mark_outlasted(file, offset);
+  for (const auto& file : std::exchange(current.outlasted, {})) {
+    if (was_claimed && file != file_ && file->rotated) mark_outlasted(file, offset);
   }
   if (current.borrower) {
     leave_carried_slot();

@@ -77,8 +77,8 @@ class FileStream final : public RecordStream {
     uint64_t record_sum = 0;    ///< The file's `FileCheckpoint::record_sum` at the end of its last transaction.
     /// Set if a bad record belongs to a transaction that has no row yet. Its first row rejects it for this reason.
     std::string pending_rejection;
-    /// The later files that its open transaction has outlasted. One that has expired is closed.
-    std::vector<std::weak_ptr<FileProgress>> outlasted;
+    /// The later files in which its open transaction has a line.
+    std::vector<std::shared_ptr<FileProgress>> outlasted;
     std::optional<std::string> borrower;  ///< Set if it is a slot, while a name has it.
 
     [[nodiscard]] std::string input_name() const { return borrower.value_or(suffix.substr(1)); }

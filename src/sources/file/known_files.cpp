@@ -489,8 +489,15 @@ std::set<std::string> KnownFiles::unlisted() {
     if (input.status) identities.insert(input.status->identity);
     if (!input.status || input.status->size == 0) awaited.insert(latest(name_of(input)));
   }
+  // A restart returns to a rotated file with an open transaction, and then needs the positions of the later ones.
+  std::set<std::string_view> names_left_open;
+  for (const auto& [partition, known] : by_partition_) {
+    if (const auto file = known.progress.lock(); file && file->rotated && file->claims != 0)
+      names_left_open.insert(known.name);
+  }
   std::set<std::string> partitions;
   for (const auto& [partition, known] : by_partition_) {
+    if (names_left_open.contains(known.name)) continue;
     if (known.in_use || (known.was_met() ? identities.contains(known.identity) : awaited.contains(&known))) continue;
     // Another process may be reading a file that nobody has finished, and --input does not say that it is gone.
     if (!settings_.source.replaced_paths || known.is_complete()) partitions.insert(partition);

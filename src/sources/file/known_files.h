@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -11,6 +12,7 @@
 
 #include "config/router.h"
 #include "sources/file/checkpoint.h"
+#include "sources/file/file_progress.h"
 #include "sources/file/inputs.h"
 #include "starsink/admin.h"
 
@@ -42,6 +44,7 @@ struct KnownFile {
   FileIdentity identity;
   bool in_use = false;
   uint64_t read_through = 0;
+  std::weak_ptr<FileProgress> progress;  ///< It outlives the reader while a transaction is open in the file.
 
   [[nodiscard]] bool was_met() const { return !path.empty(); }
   [[nodiscard]] const FileCheckpoint& furthest() const;

@@ -331,6 +331,7 @@ void Tail::begin(std::shared_ptr<InputFile> file, bool is_newest, KnownFile* kno
     if (found.edited && has_rows_in_slots(*found.known))
       throw state_.known.misfit(*found.known, file->label(), Fit::kEdited);
     known_ = found.known;
+    known_->progress = progress;
     is_partial_ = found.is_partial;
     if (dead_letters_ || !state_.needs_no_positions(input_)) progress->partition = known_->partition;
     progress->edited = found.edited;
