@@ -39,14 +39,14 @@ class Memory : public CliTest {
     }
   }
 
-  Finished expect_bounded_run(size_t rows = kRows, size_t longest_line = kRowSize) {
+  Finished expect_bounded_run(size_t rows = kRows, size_t longest_line = kRowSize, size_t table_bytes = 0) {
     Finished run = starsink("run", {"--json"});
     EXPECT_THAT(run, exits(0));
     EXPECT_THAT(run.out, HasSubstr(fmt::format("{{\"rows\":{},", rows)));
     EXPECT_GT(server.sandbox().stats().bytes_loaded, rows * longest_line);
     RecordProperty("peak_rss_mib", std::to_string(run.peak_rss_bytes / kMiB));
     if (!kSanitized) {
-      EXPECT_LT(run.peak_rss_bytes, 2 * kBuffer + 48'000'000 + 6 * longest_line);
+      EXPECT_LT(run.peak_rss_bytes, 2 * kBuffer + 48'000'000 + 6 * longest_line + table_bytes);
     }
     return run;
   }
@@ -60,8 +60,10 @@ TEST_F(Memory, IsBoundedWithOneTableAndASlowServer) {
 }
 
 TEST_F(Memory, IsBoundedWithTwoThousandTables) {
-  write_input(kSanitized ? 100 : 2000);
-  expect_bounded_run();
+  constexpr size_t kTables = kSanitized ? 100 : 2000;
+  write_input(kTables);
+  // The manual adds 1 KB for each of a table's two columns.
+  expect_bounded_run(kRows, kRowSize, kTables * 2 * 1000);
 }
 
 TEST_F(Memory, IsBoundedWithLongLines) {
